@@ -1,0 +1,97 @@
+"""The errors and warnings that ordstat raises, and the phrases they share."""
+
+import difflib
+import sys
+import warnings
+from collections.abc import Iterable
+
+import numpy as np
+
+
+class OrdstatError(ValueError):
+    """Root of every error that ordstat raises."""
+
+
+class FormulaError(OrdstatError):
+    """The formula cannot be read, or asks for something that cannot be honoured."""
+
+
+class DataError(OrdstatError):
+    """The data cannot be used as they are."""
+
+
+class OptionError(OrdstatError, TypeError):
+    """An argument is unknown or has an impossible value."""
+
+
+class LimitError(OrdstatError):
+    """The job is past a stated limit."""
+
+
+class UnsupportedError(OrdstatError, AttributeError):
+    """This model does not have what was asked for."""
+
+
+class OrdstatWarning(UserWarning):
+    """Root of every warning that ordstat issues."""
+
+
+class DataWarning(OrdstatWarning):
+    """The data were used, but may not mean what was intended."""
+
+
+class AliasingWarning(OrdstatWarning):
+    """A column adds nothing to the ones before it, and was dropped."""
+
+
+class SeparationWarning(OrdstatWarning):
+    """Predictors order the ranks perfectly, so some estimates are infinite."""
+
+
+class InfluenceWarning(OrdstatWarning):
+    """One row, or a few, decide the estimates."""
+
+
+class ConvergenceWarning(OrdstatWarning):
+    """The optimiser stopped short of the optimum."""
+
+
+def warn(warning: OrdstatWarning) -> None:
+    """Issue a warning against the user's own line, however deep it arose."""
+    frame, level = sys._getframe(), 1
+    while frame.f_back and frame.f_globals.get("__name__", "").startswith("ordstat."):
+        frame, level = frame.f_back, level + 1
+    warnings.warn(warning, stacklevel=level)
+
+
+def shown(value: object) -> str:
+    """A value as a user would type it."""
+    if isinstance(value, np.generic):
+        value = value.item()
+    if isinstance(value, str):
+        return f'"{value}"' if value.isprintable() and '"' not in value else repr(value)
+    if isinstance(value, float) and value.is_integer() and abs(value) < 1e15:
+        return str(int(value))
+    return str(value)
+
+
+def listed(items: Iterable[str], most: int = 8, last: str = "and") -> str:
+    """``a, b and c``, cut short after `most` items."""
+    words = list(items)
+    if len(words) > most:
+        words = [*words[: most - 1], f"{len(words) - most + 1:,} more"]
+    if len(words) < 2:
+        return "".join(words)
+    return f"{', '.join(words[:-1])} {last} {words[-1]}"
+
+
+def counted(count: float, noun: str) -> str:
+    """``1 row``, ``2,000 rows``."""
+    return f"{count:,.12g} {noun}{'' if count == 1 else 's'}"
+
+
+def suggestion(typed: object, known: Iterable[object]) -> str:
+    """A sentence that offers the nearest known spelling, or nothing."""
+    by_spelling = {str(name).casefold(): name for name in known}
+    nearest = difflib.get_close_matches(str(typed).casefold(), by_spelling, n=1)
+    return f" Did you mean {shown(by_spelling[nearest[0]])}?" if nearest else ""

@@ -1,0 +1,176 @@
+"""The ordered ranks of a response."""
+
+import numbers
+from collections import Counter
+from collections.abc import Hashable, Iterable, Mapping, Sequence, Set
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from pandas.api.extensions import ExtensionArray
+
+from ordstat.arrays import Ints
+from ordstat.errors import (
+    DataError,
+    DataWarning,
+    OptionError,
+    counted,
+    listed,
+    shown,
+    suggestion,
+    warn,
+)
+from ordstat.scales import familiar_order, non_answers, numbered_order
+
+_MOST_LABELS_SHOWN = 30
+
+
+def plain_labels(values: Iterable[Any]) -> tuple[Hashable, ...]:
+    """Python's own scalars, with whole numbers as integers if all of them are."""
+    labels = [v.item() if isinstance(v, np.generic) else v for v in values]
+    if all(isinstance(v, float) and v.is_integer() and abs(v) < 2**62 for v in labels):
+        return tuple(map(int, labels))
+    return tuple(labels)
+
+
+def positions_in(labels: Sequence[Hashable], values: "pd.Series[Any]") -> Ints:
+    """Where each value stands in `labels`: -1 if missing, -2 if not among them."""
+    codes, distinct = pd.factorize(values)
+    position = {label: i for i, label in enumerate(labels)}
+    found = [position.get(value, -2) for value in distinct]
+    lookup: Ints = np.array([*found, -1], dtype=np.intp)
+    return lookup[codes]
+
+
+@dataclass(frozen=True)
+class Levels:
+    """Labels from the lowest rank to the highest. A rank is a position among them."""
+
+    labels: tuple[Hashable, ...]
+    categorical: bool = False
+    """Whether numeric labels came as a categorical, and should be returned as one."""
+
+    def __len__(self) -> int:
+        return len(self.labels)
+
+    @property
+    def names(self) -> list[str]:
+        return [str(label) for label in self.labels]
+
+    def encode(self, response: "pd.Series[Any]") -> Ints:
+        """The rank of each value, with -1 where it is missing."""
+        ranks = positions_in(self.labels, response)
+        if (stray := ranks == -2).any():
+            values = list(response[stray].unique())
+            raise DataError(
+                f"{response.name} has {listed(map(shown, values))} in "
+                f"{counted(stray.sum(), 'row')}, but its ranks are "
+                f"{listed(map(shown, self.labels), most=12)}."
+                f"{suggestion(values[0], self.labels)} List every rank in levels=, "
+                "or recode these values as a rank or as missing."
+            )
+        return ranks
+
+    def decode(self, ranks: Ints) -> ExtensionArray:
+        """The labels of ranks, in a type that compares in rank order; -1 is missing."""
+        index = pd.Index(self.labels, tupleize_cols=False)
+        is_numeric = index.dtype.kind in "if" and index.is_monotonic_increasing
+        if is_numeric and not self.categorical:
+            numbers: ExtensionArray = pd.array(index.to_numpy()).take(
+                ranks, allow_fill=True
+            )
+            return numbers
+        return pd.Categorical.from_codes(ranks, index, ordered=True)
+
+
+def find_levels(response: "pd.Series[Any]", given: object = None) -> Levels:
+    """Settle the order of ranks. It never comes from the alphabet."""
+    is_categorical = isinstance(response.dtype, pd.CategoricalDtype)
+    if given is not None:
+        return Levels(_given_labels(given), is_categorical)
+    if is_categorical and response.cat.ordered:
+        labels = plain_labels(response.cat.categories)
+        warn_if_alphabetical(labels, str(response.name), "Pass levels=")
+    else:
+        labels = _inferred_labels(response)
+    if strays := non_answers([label for label in labels if isinstance(label, str)]):
+        warn(
+            DataWarning(
+                f"{response.name} counts {listed(map(shown, strays))} as a rank. If "
+                "that is no answer, recode it as missing; if it is a rank, pass levels=."
+            )
+        )
+    return Levels(labels, is_categorical)
+
+
+def warn_if_alphabetical(labels: Sequence[Hashable], owner: str, fix: str) -> None:
+    """Warn of a known scale that was sorted as text."""
+    words = [label for label in labels if isinstance(label, str)]
+    is_sorted = words in (sorted(words), sorted(words, key=str.casefold))
+    if len(words) < len(labels) or not is_sorted:
+        return
+    order = numbered_order(words) or familiar_order(words)
+    if order and order != words:
+        warn(
+            DataWarning(
+                f"The ranks of {owner} are in alphabetical order "
+                f"({' < '.join(words[:_MOST_LABELS_SHOWN])}), which is not the order "
+                f"of this scale. {fix}{_as_code(order)}."
+            )
+        )
+
+
+def _as_code(labels: Sequence[Hashable]) -> str:
+    return f"[{', '.join(map(shown, labels))}]"
+
+
+def _given_labels(given: Any) -> tuple[Hashable, ...]:
+    if isinstance(given, str | bytes | Set | Mapping) or not np.iterable(given):
+        raise OptionError(
+            "levels must be a list of the ranks from lowest to highest, such as "
+            f'["low", "medium", "high"], not {given!r}.'
+        )
+    labels = plain_labels(given)
+    if (
+        not all(pd.api.types.is_hashable(v) for v in labels)
+        or pd.Series(labels).hasnans
+    ):
+        raise OptionError("levels must hold plain labels, none of them missing.")
+    if repeated := [label for label, n in Counter(labels).items() if n > 1]:
+        raise OptionError(
+            f"levels repeats {listed(map(shown, repeated))}. List each rank once."
+        )
+    if len(labels) < 2:
+        raise OptionError("levels must list at least two ranks, lowest first.")
+    return labels
+
+
+def _inferred_labels(response: "pd.Series[Any]") -> tuple[Hashable, ...]:
+    found = response.dropna().drop_duplicates().sort_values()
+    labels: tuple[Any, ...] = plain_labels(found)
+    if all(isinstance(label, numbers.Real) for label in labels):
+        return tuple(sorted(labels))
+    if len(labels) == 1:
+        return labels
+    is_text = all(isinstance(label, str) for label in labels)
+    if is_text and (order := numbered_order(labels)):
+        return tuple(order)
+    raise DataError(_order_unknown(str(response.name), labels, is_text))
+
+
+def _order_unknown(name: str, labels: Sequence[Any], is_text: bool) -> str:
+    found = listed(map(shown, labels), most=_MOST_LABELS_SHOWN)
+    problem = f"{name} holds labels whose order ordstat will not guess: {found}."
+    if len(labels) > _MOST_LABELS_SHOWN:
+        return f"{problem} If these are ranks, list them lowest first in levels=[...]."
+    strays = non_answers(labels) if is_text else []
+    if strays:
+        problem += f" Recode {listed(map(shown, strays))} as missing, if not a rank."
+    ranks = [label for label in labels if label not in strays]
+    if is_text and (order := familiar_order(ranks)):
+        return f"{problem} If this order is right, pass\n    levels={_as_code(order)}"
+    return (
+        f"{problem} Reorder this list from lowest to highest, and pass\n"
+        f"    levels={_as_code(ranks)}"
+    )

@@ -1,0 +1,78 @@
+"""Checks on the arguments of public functions and classes."""
+
+import functools
+import inspect
+import math
+import numbers
+from collections.abc import Callable, Collection, Iterable
+from typing import Any, ParamSpec, TypeVar
+
+from ordstat.errors import OptionError, listed, shown, suggestion
+
+_P = ParamSpec("_P")
+_R = TypeVar("_R")
+_Class = TypeVar("_Class", bound=type[Any])
+
+DEFAULT_SEED = 0
+
+
+def check_names(owner: str, given: Iterable[str], known: Collection[str]) -> None:
+    """Refuse any option that `owner` does not have."""
+    for name in given:
+        if name not in known:
+            raise OptionError(
+                f"{owner} has no option {shown(name)}.{suggestion(name, known)} "
+                f"Its options are: {listed(known, most=30) or 'none'}."
+            )
+
+
+def checked(function: Callable[_P, _R]) -> Callable[_P, _R]:
+    """Answer a misspelt keyword with the nearest real one."""
+    known = [name for name in inspect.signature(function).parameters if name != "self"]
+
+    @functools.wraps(function)
+    def call(*args: _P.args, **kwargs: _P.kwargs) -> _R:
+        owner = function.__qualname__.removesuffix(".__init__")
+        check_names(f"{owner}()", kwargs, known)
+        return function(*args, **kwargs)
+
+    return call
+
+
+def checked_init(cls: _Class) -> _Class:
+    """`checked`, for a class's constructor."""
+    cls.__init__ = checked(cls.__init__)
+    return cls
+
+
+def check_choice(option: str, value: object, choices: Collection[str]) -> None:
+    if not isinstance(value, str) or value not in choices:
+        raise OptionError(
+            f"{option}={shown(value)} is not known.{suggestion(value, choices)} "
+            f"Choose {listed(map(shown, choices), most=30, last='or')}."
+        )
+
+
+def check_number(
+    option: str,
+    value: object,
+    *,
+    above: float = -math.inf,
+    least: float = -math.inf,
+    below: float = math.inf,
+) -> None:
+    if isinstance(value, numbers.Real) and not isinstance(value, bool):
+        number = float(value)
+        if above < number < below and number >= least:
+            return
+    bounds = {"above": above, "of at least": least, "below": below}
+    wanted = " and ".join(f"{k} {v:g}" for k, v in bounds.items() if math.isfinite(v))
+    raise OptionError(f"{option} must be a finite number {wanted}, not {shown(value)}.")
+
+
+def check_count(option: str, value: object, *, least: int) -> None:
+    is_whole = isinstance(value, numbers.Integral) and not isinstance(value, bool)
+    if not is_whole or value < least:  # type: ignore[operator]
+        raise OptionError(
+            f"{option} must be a whole number of at least {least}, not {value!r}."
+        )

@@ -1,0 +1,184 @@
+"""Reading an order out of labels: leading numbers, and familiar rating scales."""
+
+import re
+from collections.abc import Sequence
+
+# Lowest step first; "/" joins words that share a step.
+_SCALES = (
+    "none/no/absent/nil/normal/healthy, minimal/trace/very mild, mild/slight/minor,"
+    "moderate, moderately severe, marked/major/serious, severe, very severe,"
+    "extreme/critical/profound/life threatening/unbearable, fatal/death/dead",
+    "none/no/zero, lowest, very low, low/lower, medium low/lower middle/below average,"
+    "medium/med/mid/middle/moderate/average/intermediate/normal,"
+    "medium high/upper middle/above average, high/higher/upper, very high,"
+    "highest/extreme/critical",
+    "worst, terrible/awful, very poor/very bad, poor/bad, below average,"
+    "fair/average/ok/okay/neutral/acceptable/adequate/satisfactory/medium/moderate,"
+    "above average, good, very good/great, excellent/premium,"
+    "outstanding/exceptional/ideal, best",
+    "never, almost never/very rarely/hardly ever, rarely/seldom, occasionally,"
+    "sometimes/some of the time, about half the time, often/frequently,"
+    "very often/very frequently, usually/most of the time, almost always,"
+    "always/all the time/all of the time",
+    "never, rarely, yearly/annually, quarterly, monthly, fortnightly, weekly, daily",
+    "not at all/none, very little, a little/a little bit/slightly/little,"
+    "somewhat/some, moderately/a moderate amount, quite a bit/quite/fairly,"
+    "a lot/very/much, very much/a great deal, extremely, completely",
+    "much worse, worse, somewhat worse, slightly worse/a little worse,"
+    "same/the same/about the same/no change/unchanged,"
+    "slightly better/a little better, somewhat better, better/improved,"
+    "much better/much improved",
+    "far too little, too little/too few/too low, about right/just right,"
+    "too much/too many/too high, far too much",
+    "tiny/very small/extra small/xs, small/s, medium/m, large/big/l,"
+    "very large/extra large/xl, huge/xxl",
+    "definitely not/definitely no, no, probably not/probably no, maybe/possibly,"
+    "probably/probably yes, yes, definitely/definitely yes",
+    "none/no education, primary/elementary, secondary/high school, some college,"
+    "college/bachelor/bachelors/bachelor's/tertiary/university,"
+    "master/masters/master's/graduate/postgraduate, phd/doctorate",
+    "novice, beginner, intermediate, advanced, expert",
+    "underweight, normal/normal weight/healthy weight, overweight, obese",
+    "very cold, cold, cool, mild, warm, hot, very hot",
+    "fail, pass, merit/credit, distinction",
+    "bronze, silver, gold, platinum",
+)
+_LETTER_GRADES = "F E D- D D+ C- C C+ B- B B+ A- A A+"
+
+# Two-sided scales are a pole and a strength: "somewhat disagree".
+_POLES = (
+    ("disagree", "agree"),
+    ("dissatisfied/unsatisfied", "satisfied"),
+    ("unlikely", "likely"),
+    ("unimportant", "important"),
+    ("unhappy/sad", "happy"),
+    ("oppose", "support/favor/favour"),
+    ("disapprove", "approve"),
+    ("dislike", "like"),
+    ("difficult/hard", "easy"),
+    ("negative", "positive"),
+    ("uncomfortable", "comfortable"),
+    ("unconcerned", "concerned/worried"),
+    ("uninterested", "interested"),
+    ("unconfident", "confident"),
+    ("useless/unhelpful", "useful/helpful"),
+    ("liberal", "conservative"),
+)
+_STRENGTHS = (
+    "slightly/a little/mildly",
+    "somewhat/tend to/partly",
+    "moderately/fairly/quite/pretty/mostly",
+    "",
+    "very/strongly/highly",
+    "extremely/very strongly",
+    "completely/totally",
+)
+_MIDPOINT = re.compile(r"neutral|undecided|moderate|neither( .+)?")
+_NON_ANSWER = re.compile(
+    r"\b(don'?t know|do not know|refused?|no answer|not applicable|n/a|missing"
+    r"|prefer not to|unknown)\b"
+)
+_LEADING_NUMBER = re.compile(
+    r"\s*([-+]?)(?:([1-9]\d{0,2}(?:,\d{3})+)(?!\d)(\.\d+)?|(\d+(?:[.,]\d+)?|\.\d+))"
+)
+_UNIT = re.compile(
+    r"\d\+?\s*(?:[a-z]+ ){0,3}?(sec|second|min|minute|h|hr|hour|day|week|month|year"
+    r"|mg|g|kg|mm|cm|m|km|ml|l|k|thousand|million|billion)s?\b"
+)
+
+
+def _plain(label: str) -> str:
+    return " ".join(re.split(r"[\s_.\-]+", label.casefold().replace("’", "'"))).strip()
+
+
+def _two_sided(negative: str, positive: str) -> dict[str, float]:
+    steps: dict[str, float] = {}
+    for sign, pole in ((-1, negative), (1, positive)):
+        for word in pole.split("/"):
+            for strength, adverbs in enumerate(_STRENGTHS, start=1):
+                for adverb in adverbs.split("/"):
+                    for phrase in (f"{adverb} {word}", f"{word} {adverb}"):
+                        steps[phrase.strip()] = sign * strength
+    for word in positive.split("/"):
+        steps |= {f"not at all {word}": -9, f"not {word} at all": -9}
+        steps |= {f"not {word}": -0.8, f"not very {word}": -0.5}
+        steps |= {f"not too {word}": -0.5, f"not so {word}": -0.5}
+    return steps
+
+
+def _one_sided(scale: str) -> dict[str, float]:
+    steps = enumerate(scale.split(","))
+    return {word.strip(): step for step, words in steps for word in words.split("/")}
+
+
+def _sorted_by(labels: Sequence[str], keys: Sequence[float | None]) -> list[str] | None:
+    known = [key for key in keys if key is not None]
+    if len(set(known)) < len(labels):
+        return None
+    return [label for _, label in sorted(zip(known, labels, strict=True))]
+
+
+def familiar_order(labels: Sequence[str]) -> list[str] | None:
+    """The labels from lowest to highest, if they all come from one known scale."""
+    words = [_plain(label) for label in labels]
+    for scale in map(_one_sided, _SCALES):
+        if order := _sorted_by(labels, [scale.get(word) for word in words]):
+            return order
+    for poles in _POLES:
+        scale = _two_sided(*poles)
+        steps = [0 if _MIDPOINT.fullmatch(word) else scale.get(word) for word in words]
+        if order := _sorted_by(labels, steps):
+            return order
+    # Bare A, B, C could run either way; signs, or F straight after D, mean grades.
+    grades = _LETTER_GRADES.split()
+    if set(labels) <= set(grades) and (
+        any(len(label) == 2 for label in labels) or set(labels) & {"E", "F"} == {"F"}
+    ):
+        return sorted(labels, key=grades.index)
+    return None
+
+
+def _leading_number(label: str) -> float | None:
+    try:
+        return float(label) if re.search(r"\d", label) else None
+    except ValueError:
+        found = _LEADING_NUMBER.match(label.replace("−", "-"))
+    if not found:
+        return None
+    sign, grouped, fraction, plain = found.groups(default="")
+    return float(sign + grouped.replace(",", "") + fraction + plain.replace(",", "."))
+
+
+def numbered_order(labels: Sequence[str]) -> list[str] | None:
+    """The labels by the number that each starts with, if that settles their order.
+
+    It does not for "2 days" and "1 week", or for "1/2" and "3/8".
+    """
+    units = {found[1] for label in labels if (found := _UNIT.search(label.casefold()))}
+    denominators = {
+        found[1] for label in labels if (found := re.match(r"\s*\d+/(\d+)", label))
+    }
+    is_mixed_fraction = denominators and not all("/" in label for label in labels)
+    is_short_thousands = units & {"k", "thousand", "million", "billion"} and not all(
+        _UNIT.search(label.casefold()) or _leading_number(label) == 0
+        for label in labels
+    )
+    if (
+        len(units) > 1
+        or len(denominators) > 1
+        or is_mixed_fraction
+        or is_short_thousands
+    ):
+        return _item_codes(labels)
+    return _sorted_by(labels, [_leading_number(label) for label in labels])
+
+
+def _item_codes(labels: Sequence[str]) -> list[str] | None:
+    """The order of labels such as "1. 2 days" and "2 = 1 week", which carry a code."""
+    codes = [re.match(r"\s*(\d+)\s*(?:[=:)]|\. )", label) for label in labels]
+    return _sorted_by(labels, [float(code[1]) if code else None for code in codes])
+
+
+def non_answers(labels: Sequence[str]) -> list[str]:
+    """Labels such as "Don't know", which have no place on a scale."""
+    return [label for label in labels if _NON_ANSWER.search(_plain(label))]
