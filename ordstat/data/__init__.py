@@ -1,0 +1,1 @@
+"""Users' tables, made into clean pandas columns."""

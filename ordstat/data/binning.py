@@ -1,0 +1,79 @@
+"""Making ranks out of a continuous outcome."""
+
+from typing import Any, Literal
+
+import numpy as np
+import pandas as pd
+
+from ordstat.data.columns import check_finite, clean_column
+from ordstat.data.frames import as_series
+from ordstat.errors import DataError, DataWarning, counted, warn
+from ordstat.options import DEFAULT_SEED, check_choice, check_count, checked
+
+
+@checked
+def equal_frequency(
+    values: Any,
+    bins: int,
+    *,
+    ties: Literal["keep", "split"] = "keep",
+    seed: int = DEFAULT_SEED,
+) -> "pd.Series[Any]":
+    """Cut numbers into ranks that hold about equally many rows.
+
+    Parameters
+    ----------
+    values : Series, array or list
+        Missing values stay missing.
+    bins : int
+        How many ranks to make.
+    ties : {"keep", "split"}
+        ``"keep"`` cuts at the quantiles, so equal values share a rank. Ranks may
+        then be unequal, or fewer than asked for, which gives a warning.
+        ``"split"`` makes the ranks equal to within one row, dealing equal values
+        at random between neighbouring ranks.
+    seed : int
+        Fixes that dealing.
+
+    Returns
+    -------
+    Series
+        An ordered categorical with ranks 1, 2, ..., under the index of `values`.
+    """
+    check_count("bins", bins, least=2)
+    check_choice("ties", ties, ("keep", "split"))
+    check_count("seed", seed, least=0)
+    if np.ndim(values) != 1:
+        raise DataError("equal_frequency() bins one column. Pass a Series or a list.")
+    given = as_series(values)
+    name = "The outcome" if given.name is None else str(given.name)
+    column = clean_column(given.rename(name))
+    if column.dtype != np.float64:
+        raise DataError(f"{name} is not numeric, so it cannot be binned. Convert it.")
+    check_finite(column)
+    present = column.notna().to_numpy()
+    numbers = column.to_numpy()[present]
+    if len(numbers) < bins or np.ptp(numbers) == 0:
+        raise DataError(
+            f"{name} has {counted(len(np.unique(numbers)), 'distinct value')} in "
+            f"{counted(len(numbers), 'row')}, too few for {bins} bins. Ask for fewer "
+            "bins, or check the column."
+        )
+    if ties == "split":
+        lottery = np.random.default_rng(seed).random(len(numbers))
+        ranks = np.argsort(np.lexsort((lottery, numbers))) * bins // len(numbers)
+    else:
+        edges = np.quantile(numbers, np.arange(1, bins) / bins)
+        ranks = np.unique(np.searchsorted(edges, numbers), return_inverse=True)[1]
+    made = int(ranks.max()) + 1
+    if made < bins:
+        warn(
+            DataWarning(
+                f"{name} has so many ties that it fills only {made} of {bins} bins. "
+                'Ask for fewer bins, or pass ties="split".'
+            )
+        )
+    codes = np.full(len(column), -1)
+    codes[present] = ranks
+    binned = pd.Categorical.from_codes(codes, pd.Index(np.arange(1, made + 1)), True)
+    return pd.Series(binned, given.index, name=given.name)

@@ -1,0 +1,97 @@
+"""Reducing pandas' many column types to five: number, truth, text, factor, time."""
+
+import datetime
+import decimal
+import numbers
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from ordstat.data.frames import rows_where
+from ordstat.errors import DataError, shown
+
+_NUMBER_KINDS = {"integer", "floating", "mixed-integer-float", "decimal", "empty"}
+_TIME_TYPES = (datetime.date, datetime.time, datetime.timedelta, pd.Period)
+
+
+def is_time(column: "pd.Series[Any]") -> bool:
+    """Whether a clean column holds dates, times or durations."""
+    if column.dtype == object:
+        return isinstance(next(iter(column.dropna()), None), _TIME_TYPES)
+    return column.dtype.kind in "mM" or isinstance(column.dtype, pd.PeriodDtype)
+
+
+def clean_column(column: "pd.Series[Any]") -> "pd.Series[Any]":
+    """The column as float64, boolean, string or category; times pass through."""
+    dtype = column.dtype
+    if dtype == np.float64 or isinstance(dtype, pd.CategoricalDtype | pd.StringDtype):
+        return column
+    if isinstance(dtype, pd.SparseDtype):
+        return clean_column(
+            pd.Series(np.asarray(column), column.index, name=column.name)
+        )
+    if isinstance(dtype, pd.ArrowDtype) and hasattr(dtype.pyarrow_dtype, "index_type"):
+        return _from_arrow_dictionary(column)
+    if dtype.kind == "b":
+        return column.astype("boolean")
+    if dtype.kind in "iuf":
+        return _as_numbers(column)
+    if dtype.kind in "mM" or isinstance(dtype, pd.PeriodDtype):
+        return column
+    return _from_objects(column.astype(object))
+
+
+def check_finite(column: "pd.Series[Any]") -> None:
+    if column.dtype == np.float64 and (infinite := np.isinf(column.to_numpy())).any():
+        raise DataError(
+            f"{column.name} is infinite in {rows_where(column.index, infinite)}. "
+            "Correct the value, or set it to missing to leave the row out."
+        )
+
+
+def _as_numbers(column: "pd.Series[Any]") -> "pd.Series[Any]":
+    values = column.to_numpy(dtype=np.float64, na_value=np.nan)
+    return pd.Series(values, column.index, name=column.name, copy=False)
+
+
+def _from_arrow_dictionary(column: "pd.Series[Any]") -> "pd.Series[Any]":
+    import pyarrow
+
+    values = pyarrow.array(column).to_pandas().array
+    return pd.Series(values, column.index, name=column.name)
+
+
+def _from_objects(column: "pd.Series[Any]") -> "pd.Series[Any]":
+    present = column.notna().to_numpy()
+    column = column.where(present, None)
+    kind = pd.api.types.infer_dtype(column[present])
+    if kind in _NUMBER_KINDS:
+        return _as_numbers(column)
+    if kind == "boolean":
+        return column.astype("boolean")
+    if kind == "string":
+        return column.astype("string")
+    if kind == "interval":
+        return column.astype("category")
+    if is_time(column):
+        return column
+    is_number = np.array(
+        [isinstance(v, numbers.Real | decimal.Decimal) for v in column]
+    )
+    is_text = np.array([isinstance(value, str) for value in column])
+    if (is_number == present).all():
+        return _as_numbers(column)
+    usual, usual_name = max(
+        (is_number, "numbers"),
+        (is_text, "text"),
+        key=lambda pair: (pair[0] & present).sum(),
+    )
+    stray = present & ~usual
+    value = column.iloc[int(stray.argmax())]
+    mixture = f"mixes {usual_name} with" if (usual & present).any() else "holds"
+    raise DataError(
+        f"{column.name} {mixture} values such as {shown(value)} "
+        f"({type(value).__name__}), in {rows_where(column.index, stray)}. Make the "
+        "column all real numbers or all text, with missing values as None or NaN."
+    )

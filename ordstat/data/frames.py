@@ -1,0 +1,106 @@
+"""Accepting a table in any of the usual forms."""
+
+from collections.abc import Hashable, Mapping
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from ordstat.arrays import Bools
+from ordstat.errors import DataError, counted, listed, shown, suggestion
+
+
+def as_frame(data: object, *, copy: bool = False) -> pd.DataFrame:
+    """A pandas frame from pandas, polars, Arrow, a dict of columns or records."""
+    if isinstance(data, pd.DataFrame):
+        if data.columns.nlevels > 1:
+            raise DataError(
+                "The data have several rows of column names. Give each column one name."
+            )
+        return data.copy() if copy else data
+    if isinstance(data, pd.Series):
+        return as_frame(data.to_frame().T.infer_objects(), copy=copy)
+    if isinstance(data, Mapping):
+        return _from_columns(data)
+    if _is_polars(data) and hasattr(data, "collect_schema"):
+        return _from_polars(data)
+    if hasattr(data, "to_pandas") and hasattr(data, "column_names"):
+        return as_frame(data.to_pandas(), copy=copy)
+    is_records = isinstance(data, list) and all(isinstance(r, Mapping) for r in data)
+    if is_records or (isinstance(data, np.ndarray) and data.dtype.names):
+        return pd.DataFrame(data).copy()  # type: ignore[call-overload,no-any-return]
+    raise DataError(
+        "The data must be a table with named columns (a pandas or polars DataFrame, "
+        f"or a dict of columns), not a {type(data).__name__}."
+    )
+
+
+def as_series(values: Any) -> "pd.Series[Any]":
+    """One column, from a Series of either library, an array or a list."""
+    if isinstance(values, pd.Series):
+        return values
+    return _polars_column(values) if _is_polars(values) else pd.Series(values)
+
+
+def column_of(frame: pd.DataFrame, name: Hashable) -> "pd.Series[Any]":
+    """The one column called `name`."""
+    if name not in frame.columns:
+        labels = [label for label in frame.columns if str(label) == name]
+        if not labels:
+            raise DataError(no_such_column(name, list(frame.columns)))
+        name = labels[0]
+    column: Any = frame[name]
+    if isinstance(column, pd.DataFrame):
+        raise DataError(
+            f"The data have {column.shape[1]} columns named {shown(name)}. "
+            "Rename or drop all but one."
+        )
+    return column  # type: ignore[no-any-return]
+
+
+def no_such_column(name: Hashable, columns: list[Any]) -> str:
+    return (
+        f"The data have no column {shown(name)}.{suggestion(name, columns)} "
+        f"Their columns are: {listed(map(str, columns), most=20) or 'none'}."
+    )
+
+
+def rows_where(index: "pd.Index[Any]", mask: Bools) -> str:
+    """``3 rows (first at index 7)``, for messages."""
+    first = shown(index[int(mask.argmax())])
+    if mask.sum() == 1:
+        return f"the row at index {first}"
+    return f"{counted(mask.sum(), 'row')} (first at index {first})"
+
+
+def _is_polars(data: object) -> bool:
+    return any(c.__module__.startswith("polars.") for c in type(data).__mro__)
+
+
+def _from_polars(data: Any) -> pd.DataFrame:
+    columns = data.lazy().collect().get_columns()
+    return pd.DataFrame({column.name: _polars_column(column) for column in columns})
+
+
+def _polars_column(column: Any) -> "pd.Series[Any]":
+    # polars' own to_pandas() needs pyarrow, and forgets that an Enum is ordered.
+    if type(column.dtype).__name__ == "Enum":
+        categories = column.dtype.categories.to_list()
+        values: Any = pd.Categorical(column.to_list(), categories, ordered=True)
+    else:
+        values = column.to_numpy() if column.dtype.is_numeric() else column.to_list()
+    return pd.Series(values, name=column.name)
+
+
+def _from_columns(data: Mapping[Any, Any]) -> pd.DataFrame:
+    columns = {k: as_series(v) if _is_polars(v) else v for k, v in data.items()}
+    lengths = {k: len(v) for k, v in columns.items() if pd.api.types.is_list_like(v)}
+    if len(set(lengths.values())) > 1:
+        sizes = listed(f"{name} has {length}" for name, length in lengths.items())
+        raise DataError(f"The columns differ in length: {sizes}. Make them equal.")
+    try:
+        return pd.DataFrame(columns, index=None if lengths else [0], copy=True)
+    except (ValueError, TypeError) as error:
+        raise DataError(
+            f"The dict is not a table ({error}). Give each column as a flat list."
+        ) from None

@@ -1,0 +1,104 @@
+"""Frequency weights: reading them, and statistics that equal those of expanded rows."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from ordstat.arrays import Floats, Ints
+from ordstat.data.columns import clean_column
+from ordstat.data.frames import as_series, column_of, rows_where
+from ordstat.errors import DataError, LimitError
+
+MAX_EXPANDED_ROWS = 2_000_000
+
+
+def read_weights(weights: object, frame: pd.DataFrame) -> Floats:
+    """One checked weight a row, from a column name, an array or None."""
+    if weights is None:
+        return np.ones(len(frame))
+    name = f"The weight {weights}" if isinstance(weights, str) else "The weight"
+    column = clean_column(_weights_column(weights, frame).rename(name))
+    if column.dtype.kind not in "fb":
+        raise DataError(f"{name} is not numeric. Weights are counts of rows.")
+    values = column.to_numpy(dtype=np.float64, na_value=np.nan, copy=True)
+    faults = {
+        "missing": np.isnan(values),
+        "infinite": np.isinf(values),
+        "negative": values < 0,
+    }
+    for fault, mask in faults.items():
+        if mask.any():
+            raise DataError(
+                f"{name} is {fault} in {rows_where(frame.index, mask)}. Weights are "
+                "counts: correct it, or set it to 0 to leave the row out."
+            )
+    if len(values) and not values.any():
+        raise DataError(
+            f"{name} is 0 in every row, so no rows are left. Check weights=."
+        )
+    return values
+
+
+def _weights_column(weights: Any, frame: pd.DataFrame) -> "pd.Series[Any]":
+    if isinstance(weights, str):
+        return column_of(frame, weights)
+    if isinstance(weights, pd.Series) and not weights.index.equals(frame.index):
+        if weights.index.is_unique and frame.index.isin(weights.index).all():
+            return weights.loc[frame.index]
+        raise DataError(
+            "The index of weights does not match that of the data. Name a column, "
+            "or pass weights.to_numpy() to pair them by position."
+        )
+    shape = np.asarray(weights, dtype=object).shape
+    if shape != (len(frame),):
+        raise DataError(
+            f"weights must be a column name or one number for each of the "
+            f"{len(frame):,} rows, but its shape is {shape}."
+        )
+    return as_series(weights).set_axis(frame.index)
+
+
+def are_whole(weights: Floats) -> bool:
+    return bool((weights == np.rint(weights)).all())
+
+
+def expanded_rows(weights: Floats, needed_by: str, remedy: str) -> Ints:
+    """Each row's position, repeated by its weight, for code that takes no weights."""
+    if not are_whole(weights):
+        raise DataError(
+            f"{needed_by} takes no weights, so rows have to be repeated, but the "
+            f"weights are not whole numbers. {remedy}"
+        )
+    if weights.sum() > max(MAX_EXPANDED_ROWS, len(weights)):
+        raise LimitError(
+            f"{needed_by} takes no weights, and repeating the rows would make "
+            f"{weights.sum():,.0f} of them; the limit is {MAX_EXPANDED_ROWS:,}. {remedy}"
+        )
+    return np.repeat(np.arange(len(weights)), weights.astype(np.intp))
+
+
+def weighted_mean(values: Floats, weights: Floats) -> Any:
+    return weights @ values / weights.sum()
+
+
+def weighted_variance(values: Floats, weights: Floats, ddof: float = 1) -> Any:
+    deviations = values - weighted_mean(values, weights)
+    return weights @ deviations**2 / (weights.sum() - ddof)
+
+
+def weighted_quantiles(values: Floats, weights: Floats, shares: Any) -> Floats:
+    """The default quantiles of R and NumPy, as if each value were repeated."""
+    order = np.argsort(values)
+    values, weights = values[order], weights[order]
+    if not are_whole(weights):
+        weights = weights / min(weights.mean(), 1.0)
+    ends = np.cumsum(weights)
+    position = (ends[-1] - 1) * np.asarray(shares, dtype=float)
+    below = np.floor(position)
+    low, high = (
+        values[np.searchsorted(ends, place, side="right").clip(max=len(values) - 1)]
+        for place in (below, below + 1)
+    )
+    quantiles: Floats = low + (position - below) * (high - low)
+    return quantiles

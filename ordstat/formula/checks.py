@@ -1,0 +1,74 @@
+"""Refusing variables that would make a meaningless or enormous design."""
+
+from collections.abc import Hashable, Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from ordstat.arrays import Bools
+from ordstat.data.columns import is_time
+from ordstat.data.frames import rows_where
+from ordstat.errors import DataError, DataWarning, LimitError, listed, shown, warn
+from ordstat.formula.evaluation import Columns
+from ordstat.formula.factors import MAX_LEVELS
+from ordstat.formula.syntax import Node
+
+
+def check_not_time(variable: Node, values: Any) -> None:
+    if isinstance(values, pd.Series) and is_time(values):
+        raise DataError(
+            f"{variable.text} holds dates or times, which have no single meaning in a "
+            "model. Make a numeric column first, such as the year or the days since a "
+            "start, or use factor() for one level each."
+        )
+
+
+def check_defined(
+    variable: Node, undefined: Bools, columns: Columns, index: "pd.Index[Any]"
+) -> None:
+    if undefined.any():
+        first = int(undefined.argmax())
+        inputs = (f"{n} = {shown(columns[n].iloc[first])}" for n in variable.columns)
+        raise DataError(
+            f"{variable.text} is infinite or undefined in {rows_where(index, undefined)}, "
+            f"where {listed(inputs)}. Change the term, or leave such rows out."
+        )
+
+
+def check_factor(variable: Node, values: "pd.Series[Any]", n_rows: float) -> None:
+    """Catch an identifier, or numbers stored as text, before it becomes dummies."""
+    distinct = list(values.unique())
+    count = len(distinct)
+    as_text = _numbers_as_text(variable, distinct)
+    is_identifier = count > max(n_rows / 2, 20) or count == n_rows >= 8
+    if is_identifier or count > MAX_LEVELS:
+        problem = (
+            f"{variable.text} has {count:,} levels in {n_rows:,.0f} rows, so it looks "
+            "like an identifier"
+            if is_identifier
+            else f"{variable.text} has {count:,} levels; a factor may have {MAX_LEVELS:,}"
+        )
+        remedy = (
+            f"Leave it out (after a dot, write - {variable.text}), or merge levels."
+        )
+        raise LimitError(f"{problem}. {as_text or remedy}")
+    if as_text:
+        warn(
+            DataWarning(
+                f"{variable.text} is fitted as a factor with {count} levels. {as_text} "
+                f"If a factor is meant, write factor({variable.text})."
+            )
+        )
+
+
+def _numbers_as_text(variable: Node, distinct: Sequence[Hashable]) -> str:
+    labels = [label for label in distinct[:1000] if isinstance(label, str)]
+    if variable.kind != "column" or len(labels) <= 10:
+        return ""
+    numbers = pd.to_numeric(pd.Series(labels).str.replace(",", "."), errors="coerce")
+    strays = [label for label, n in zip(labels, numbers, strict=True) if np.isnan(n)]
+    if len(strays) > len(labels) / 4:
+        return ""
+    beside = f", beside {listed(map(shown, strays), most=4)}" if strays else ""
+    return f"It holds numbers stored as text{beside}: convert it with pd.to_numeric()."

@@ -1,0 +1,86 @@
+"""Turning variables into a design's columns: which contrasts, names and products."""
+
+import itertools
+from collections.abc import Hashable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import patsy
+
+from ordstat.arrays import Floats
+from ordstat.errors import FormulaError, listed, shown
+from ordstat.formula.syntax import Node
+from ordstat.formula.terms import Term
+
+
+@dataclass(frozen=True)
+class Coding:
+    """How one variable enters one term."""
+
+    variable: Node
+    suffixes: Sequence[str]
+    contrast: Floats | None = None
+    """For a factor, one row a level and one column a suffix."""
+
+
+def numeric_coding(variable: Node, width: int) -> Coding:
+    return Coding(variable, [""] if width == 1 else [f"[{i}]" for i in range(width)])
+
+
+def factor_coding(
+    variable: Node, levels: Sequence[Hashable], contrast: Any, *, every_level: bool
+) -> Coding:
+    try:
+        if every_level or len(levels) == 1:
+            coded = patsy.Treatment().code_with_intercept(list(levels))
+        else:
+            coded = _reduced(contrast, list(levels))
+        if len(coded.matrix) != len(levels):
+            raise ValueError(f"it has {len(coded.matrix)} rows")
+    except Exception as error:
+        raise FormulaError(
+            f"The contrast in {variable.text} does not fit the levels "
+            f"{listed(map(shown, levels), most=12)}: {error}."
+        ) from error
+    return Coding(variable, coded.column_suffixes, coded.matrix)
+
+
+def _reduced(contrast: Any, levels: list[Hashable]) -> Any:
+    contrast = patsy.Treatment if contrast is None else contrast
+    contrast = contrast() if isinstance(contrast, type) else contrast
+    if hasattr(contrast, "code_without_intercept"):
+        return contrast.code_without_intercept(levels)
+    if isinstance(contrast, patsy.ContrastMatrix):
+        return contrast
+    matrix = np.asarray(contrast, dtype=float)
+    return patsy.ContrastMatrix(
+        matrix, [f"[custom{i}]" for i in range(matrix.shape[1])]
+    )
+
+
+def needs_every_level(variable: Node, term: Term, earlier: Sequence[Term]) -> bool:
+    """R's rule: a factor loses a level only if the rest of the term is already in."""
+    rest = set(term) - {variable}
+    return bool(rest) and not any(rest.issubset(other) for other in earlier)
+
+
+def column_names(codings: Sequence[Coding], *, for_print: bool = False) -> list[str]:
+    """Patsy's names; as there and in R, the first variable changes fastest."""
+    pieces = [
+        [(c.variable.label if for_print else c.variable.text) + s for s in c.suffixes]
+        for c in reversed(codings)
+    ]
+    return [":".join(reversed(names)) for names in itertools.product(*pieces)]
+
+
+def term_columns(codings: Sequence[Coding], values: Mapping[Node, Any]) -> Floats:
+    """A term's block, from each factor's codes and each other variable's matrix."""
+    blocks = [
+        values[c.variable] if c.contrast is None else c.contrast[values[c.variable]]
+        for c in codings
+    ]
+    product: Floats = blocks[0]
+    for block in blocks[1:]:
+        product = (block[:, :, None] * product[:, None, :]).reshape(len(block), -1)
+    return product

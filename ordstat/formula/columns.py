@@ -1,0 +1,67 @@
+"""Taking a formula's columns out of a table, for fitting and for new rows."""
+
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from ordstat.arrays import Bools
+from ordstat.data.columns import check_finite, clean_column, is_time
+from ordstat.data.frames import column_of
+from ordstat.errors import DataError, shown
+from ordstat.formula.evaluation import Columns
+from ordstat.formula.factors import codes_of
+from ordstat.levels import plain_labels
+
+
+def clean_columns(data: pd.DataFrame, names: Iterable[str]) -> Columns:
+    return {name: clean_column(column_of(data, name)) for name in names}
+
+
+def complete_rows(columns: Columns, n_rows: int) -> Bools:
+    complete = np.ones(n_rows, dtype=bool)
+    for column in columns.values():
+        complete &= pd.notna(column.array)
+    return complete
+
+
+def select_rows(columns: Columns, rows: Bools) -> Columns:
+    """The given complete rows, checked for infinities, under a default index."""
+    selected = {}
+    for name, whole in columns.items():
+        column = whole if rows.all() else whole[rows]
+        check_finite(column)
+        values = column.to_numpy(bool) if column.dtype.kind == "b" else column.array
+        selected[name] = pd.Series(values, name=name, copy=False)
+    return selected
+
+
+def conform(columns: Columns, dtypes: Mapping[str, Any]) -> Columns:
+    """New rows in the training types, so that a value means what it meant then."""
+    return {name: _conformed(column, dtypes[name]) for name, column in columns.items()}
+
+
+def _conformed(column: "pd.Series[Any]", dtype: Any) -> "pd.Series[Any]":
+    if isinstance(dtype, pd.CategoricalDtype):
+        codes = codes_of(column, plain_labels(dtype.categories), column.name)
+        return pd.Series(
+            pd.Categorical.from_codes(codes, dtype=dtype), name=column.name
+        )
+    if isinstance(column.dtype, pd.CategoricalDtype):
+        column = clean_column(column.astype(object))
+    is_number = column.dtype.kind in "fb"
+    if dtype.kind == "f" and is_number:
+        return column.astype(float)
+    if dtype.kind == "b" and is_number and column.isin([0, 1, False, True]).all():
+        return column.astype(bool)
+    is_text = isinstance(dtype, pd.StringDtype)
+    if is_text and isinstance(column.dtype, pd.StringDtype):
+        return column
+    if not is_text and dtype.kind not in "fb" and is_time(column):
+        return column
+    was = "text" if is_text else {"f": "numbers", "b": "True or False"}.get(dtype.kind)
+    raise DataError(
+        f"{column.name} held {was or 'dates'} when the model was fitted, but now "
+        f"holds values such as {shown(column.iloc[0])}. Convert it to match."
+    )

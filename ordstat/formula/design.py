@@ -1,0 +1,194 @@
+"""The design matrix, and the recipe that builds it again for new rows."""
+
+import math
+from collections.abc import Hashable, Mapping
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from ordstat.arrays import Bools, Floats, Ints
+from ordstat.errors import DataError, LimitError
+from ordstat.formula.checks import check_defined, check_factor, check_not_time
+from ordstat.formula.coding import (
+    Coding,
+    column_names,
+    factor_coding,
+    needs_every_level,
+    numeric_coding,
+    term_columns,
+)
+from ordstat.formula.columns import clean_columns, complete_rows, conform, select_rows
+from ordstat.formula.evaluation import Columns, Evaluator, Memory
+from ordstat.formula.factors import Contrasted, codes_of, levels_of
+from ordstat.formula.syntax import Node
+from ordstat.formula.terms import MAX_COLUMNS, Formula
+from ordstat.memory import check_memory
+
+
+@dataclass(frozen=True)
+class FactorColumn:
+    """A factor's level in each row, kept so that messages can name levels."""
+
+    levels: tuple[Hashable, ...]
+    codes: Ints
+
+
+@dataclass(frozen=True)
+class Design:
+    """Predictors as numbers, without an intercept. Each column is contiguous."""
+
+    matrix: Floats
+    names: tuple[str, ...]
+    offset: Floats | None = None
+    factors: Mapping[str, FactorColumn] = field(default_factory=dict)
+
+    def __len__(self) -> int:
+        return len(self.matrix)
+
+    def take(self, rows: Ints) -> "Design":
+        return Design(
+            self.matrix.T.take(rows, axis=1).T,
+            self.names,
+            None if self.offset is None else self.offset[rows],
+            {k: replace(v, codes=v.codes[rows]) for k, v in self.factors.items()},
+        )
+
+
+@dataclass(frozen=True)
+class Recipe:
+    """All that a formula learned. Unlike patsy's own record of a design, it pickles."""
+
+    formula: Formula
+    dtypes: Mapping[str, Any]
+    memory: Memory
+    levels: Mapping[Node, tuple[Hashable, ...]]
+    codings: tuple[tuple[Coding, ...], ...]
+    """For each term, how each of its variables enters."""
+
+    def names(self, *, for_print: bool = False) -> tuple[str, ...]:
+        blocks = (column_names(term, for_print=for_print) for term in self.codings)
+        return tuple(name for block in blocks for name in block)
+
+    def reference_levels(self) -> dict[str, Hashable]:
+        """The level that each treatment-coded factor is compared with."""
+        return {
+            coding.variable.label: self.levels[coding.variable][row]
+            for term in self.codings
+            for coding in term
+            if coding.contrast is not None and coding.suffixes[0].startswith("[T.")
+            for row in np.flatnonzero(~coding.contrast.any(axis=1))
+        }
+
+    def apply(self, data: pd.DataFrame) -> tuple[Bools, Design]:
+        """Which rows of new data are complete, and the design of those."""
+        columns = clean_columns(data, self.dtypes)
+        complete = complete_rows(columns, len(data))
+        if not complete.any():
+            return complete, Design(np.empty((0, len(self.names()))), self.names())
+        columns = conform(select_rows(columns, complete), self.dtypes)
+        evaluator = Evaluator(columns, self.formula.captured, self.memory)
+        index = data.index[complete]
+        return complete, self.assemble(
+            _evaluate(self.formula, evaluator, index), len(index)
+        )
+
+    def assemble(self, variables: Mapping[Node, Any], n_rows: int) -> Design:
+        names = self.names()
+        check_memory(n_rows, len(names), "The design", "Use fewer terms or fewer rows.")
+        values = {node: self._as_array(node, variables[node]) for node in variables}
+        matrix, start = np.empty((n_rows, len(names)), order="F"), 0
+        for codings in self.codings:
+            block = term_columns(codings, values)
+            matrix[:, start : start + block.shape[1]] = block
+            start += block.shape[1]
+        offsets = [values[offset][:, 0] for offset in self.formula.offsets]
+        factors = {n.text: FactorColumn(lv, values[n]) for n, lv in self.levels.items()}
+        return Design(
+            matrix, names, np.sum(offsets, axis=0) if offsets else None, factors
+        )
+
+    def _as_array(self, node: Node, value: Any) -> Any:
+        if node in self.levels:
+            return codes_of(_without_contrast(value), self.levels[node], node.text)
+        return value.to_numpy(dtype=np.float64).reshape(len(value), -1)
+
+
+def learn_design(
+    formula: Formula,
+    columns: Columns,
+    index: "pd.Index[Any]",
+    weights: Floats,
+    *,
+    check: bool = True,
+) -> tuple[Recipe, Design]:
+    """The design of all rows, with transforms learned from those of positive weight."""
+    columns = {name: columns[name] for name in formula.predictor_columns}
+    memory = Memory()
+    variables = _evaluate(
+        formula, Evaluator(columns, formula.captured, memory, weights), index
+    )
+    levels = {}
+    for node in formula.variables:
+        values = _without_contrast(variables[node])
+        if isinstance(values, pd.Series) and values.dtype != np.float64:
+            if check:
+                check_factor(node, values, max(weights.sum(), len(weights)))
+            levels[node] = levels_of(values)
+    dtypes = {name: column.dtype for name, column in columns.items()}
+    recipe = Recipe(
+        formula, dtypes, memory, levels, _codings(formula, variables, levels)
+    )
+    return recipe, recipe.assemble(variables, len(weights))
+
+
+def _without_contrast(value: Any) -> Any:
+    return value.values if isinstance(value, Contrasted) else value
+
+
+def _evaluate(
+    formula: Formula, evaluator: Evaluator, index: "pd.Index[Any]"
+) -> dict[Node, Any]:
+    variables = {node: evaluator.variable(node) for node in formula.variables}
+    for offset in formula.offsets:
+        value = variables[offset] = evaluator.variable(offset.children[1])
+        if not isinstance(value, pd.Series) or value.dtype.kind not in "fb":
+            raise DataError(f"{offset.text} must be one column of numbers. Convert it.")
+    for node, value in variables.items():
+        values = _without_contrast(value)
+        check_not_time(node, values)
+        if node.kind != "column":
+            is_numeric = isinstance(values, pd.DataFrame) or values.dtype == np.float64
+            faults = ~np.isfinite(values) if is_numeric else values.isna()
+            undefined = np.asarray(faults).reshape(len(index), -1).any(axis=1)
+            check_defined(node, np.asarray(undefined), evaluator.columns, index)
+    return variables
+
+
+def _codings(
+    formula: Formula,
+    variables: Mapping[Node, Any],
+    levels: Mapping[Node, tuple[Hashable, ...]],
+) -> tuple[tuple[Coding, ...], ...]:
+    def coding(node: Node, place: int) -> Coding:
+        value = variables[node]
+        if node not in levels:
+            return numeric_coding(node, value.shape[1] if value.ndim == 2 else 1)
+        contrast = value.contrast if isinstance(value, Contrasted) else None
+        every_level = needs_every_level(
+            node, formula.terms[place], formula.terms[:place]
+        )
+        return factor_coding(node, levels[node], contrast, every_level=every_level)
+
+    codings, width = [], 0
+    for place, term in enumerate(formula.terms):
+        codings.append(tuple(coding(node, place) for node in term))
+        width += math.prod(len(c.suffixes) for c in codings[-1])
+        if width > MAX_COLUMNS:
+            raise LimitError(
+                f"With {':'.join(node.text for node in term)} the design reaches "
+                f"{width:,} columns; the limit is {MAX_COLUMNS:,}. Drop the term, or "
+                "merge levels."
+            )
+    return tuple(codings)

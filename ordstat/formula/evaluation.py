@@ -1,0 +1,286 @@
+"""Computing a formula's variables, and remembering what they learned."""
+
+import functools
+import inspect
+import warnings
+from collections.abc import Callable, Mapping
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from ordstat.arrays import Floats, Ints
+from ordstat.data.columns import clean_column
+from ordstat.data.weights import expanded_rows
+from ordstat.errors import FormulaError, OrdstatError, listed
+from ordstat.formula.factors import Contrasted
+from ordstat.formula.operators import infix, prefix
+from ordstat.formula.scope import Captured
+from ordstat.formula.syntax import Node
+from ordstat.formula.transforms import Transform
+from ordstat.formula.vocabulary import FUNCTIONS, OBJECTS, Statistic
+
+Columns = Mapping[str, "pd.Series[Any]"]
+"""Clean, complete columns of one length, under a default index."""
+
+
+class Memory:
+    """What the calls in a formula learned from the training rows."""
+
+    def __init__(self) -> None:
+        self.transforms: dict[Node, Transform] = {}
+        self.statistics: dict[Node, Any] = {}
+
+    @property
+    def depends_on_training(self) -> bool:
+        learned = (t.learns_from_training for t in self.transforms.values())
+        return bool(self.statistics) or any(learned)
+
+
+class _PatsyTransform(Transform):
+    """A patsy stateful transform, such as ``cr()``, in a form that pickles."""
+
+    def __init__(self, kind: type, training: "_Arguments") -> None:
+        learner = kind()
+        learner.memorize_chunk(*training.positional, **training.keywords)
+        learner.memorize_finish()
+        self.parts = Captured(kind=kind, state=vars(learner))
+
+    def __call__(self, x: "_Arguments") -> Any:
+        learner: Any = object.__new__(self.parts["kind"])
+        vars(learner).update(self.parts["state"])
+        return learner.transform(*x.positional, **x.keywords)
+
+
+class _Arguments:
+    """The evaluated parts of a call, some of which have one value a row."""
+
+    def __init__(self, call: Node, values: list[Any], by_row: list[bool]) -> None:
+        self.call, self.values, self.by_row = call, values, by_row
+        given = list(zip(call.children[1:], values[1:], strict=True))
+        self.positional = [value for node, value in given if node.kind != "keyword"]
+        self.keywords = {n.value: value for n, value in given if n.kind == "keyword"}
+
+    @property
+    def function(self) -> Any:
+        node = self.call.children[0]
+        path = node.value if node.kind == "attribute" else ()
+        return functools.reduce(getattr, path, self.values[0])
+
+    def on(self, rows: Ints) -> "_Arguments":
+        values = [
+            value.iloc[rows].reset_index(drop=True) if by_row else value
+            for value, by_row in zip(self.values, self.by_row, strict=True)
+        ]
+        return _Arguments(self.call, values, self.by_row)
+
+    def apply(self) -> Any:
+        return self.function(*self.positional, **self.keywords)
+
+
+class Evaluator:
+    """Evaluates variables on some rows.
+
+    Given `weights` it learns into `memory`, from the rows with positive weight;
+    otherwise it applies what `memory` holds.
+    """
+
+    def __init__(
+        self,
+        columns: Columns,
+        captured: Captured,
+        memory: Memory,
+        weights: Floats | None = None,
+    ) -> None:
+        self.columns = columns
+        self.captured = captured
+        self.memory = memory
+        self.weights = weights
+        self.n_rows = len(next(iter(columns.values()), ()))
+
+    def variable(self, node: Node) -> Any:
+        """A Series, a DataFrame of numbers, or a `Contrasted` factor."""
+        if node.kind == "column":
+            return self.columns[node.value]
+        # Undefined values are found and reported afterwards, with their rows.
+        with np.errstate(all="ignore"):
+            value = self._value(node)
+        if not self._is_by_row(node):
+            raise FormulaError(
+                f"{node.text} gives a summary, not one value for each row. Use it "
+                "inside a term, as in I(x - mean(x))."
+            )
+        return value
+
+    def _is_by_row(self, node: Node) -> bool:
+        if node in self.memory.statistics:
+            return False
+        return node.kind == "column" or any(map(self._is_by_row, node.children))
+
+    def _value(self, node: Node) -> Any:
+        if node in self.memory.statistics:
+            return self.memory.statistics[node]
+        try:
+            value = self._compute(node)
+            is_computed = node.kind in ("call", "operator", "sum", "attribute")
+            return (
+                self._as_rows(value, node)
+                if is_computed and self._is_by_row(node)
+                else value
+            )
+        except OrdstatError:
+            raise
+        except Exception as error:
+            cause = str(error).rstrip(".") or type(error).__name__
+            raise FormulaError(f"Cannot compute {node.text}: {cause}.") from error
+
+    def _compute(self, node: Node) -> Any:
+        if node.kind == "call":
+            return self._call(node)
+        parts = [self._value(child) for child in node.children]
+        match node.kind:
+            case "constant":
+                return node.value
+            case "column":
+                return self.columns[node.value]
+            case "builtin":
+                return FUNCTIONS.get(node.value, OBJECTS.get(node.value))
+            case "external":
+                return self.captured[node.value]
+            case "attribute":
+                return functools.reduce(getattr, node.value, parts[0])
+            case "operator":
+                apply: Callable[..., Any] = prefix if len(parts) == 1 else infix
+                return apply(node.value, *parts)
+            case "sum":
+                total = parts[0]
+                for sign, part in zip(node.value[1:], parts[1:], strict=True):
+                    total = infix(sign, total, part)
+                return total
+            case "group" | "keyword":
+                return parts[0]
+        if self._is_by_row(node):
+            raise ValueError("columns cannot be indexed or listed. Compute it first")
+        if node.kind == "item":
+            return parts[0][parts[1]]
+        if node.kind == "dict":
+            return dict(zip(parts[::2], parts[1::2], strict=True))
+        return parts
+
+    def _as_rows(self, value: Any, node: Node) -> Any:
+        if isinstance(value, Contrasted):
+            return Contrasted(self._as_rows(value.values, node), value.contrast)
+        if np.shape(value)[:1] != (self.n_rows,) or np.ndim(value) > 2:
+            raise ValueError(f"it must give one value for each of {self.n_rows:,} rows")
+        if np.ndim(value) == 2:
+            matrix = np.asarray(value, dtype=float)
+            if matrix.shape[1] != 1:
+                return pd.DataFrame(matrix)
+            value = matrix[:, 0]
+        column = pd.Series(value).reset_index(drop=True).rename(node.text)
+        column = clean_column(column)
+        return (
+            column.astype(bool)
+            if column.dtype.kind == "b" and not column.hasnans
+            else column
+        )
+
+    def _call(self, node: Node) -> Any:
+        head = node.children[0]
+        owner = head.children[0] if head.kind == "attribute" else head
+        parts = (owner, *node.children[1:])
+        values = [self._value(part) for part in parts]
+        arguments = _Arguments(node, values, [self._is_by_row(part) for part in parts])
+        if head.kind == "builtin" and head.value in FUNCTIONS:
+            return self._call_builtin(node, arguments)
+        if not any(arguments.by_row):
+            return arguments.apply()
+        if kind := getattr(arguments.function, "__patsy_stateful_transform__", None):
+            if node not in self.memory.transforms:
+                self.memory.transforms[node] = _PatsyTransform(
+                    kind, self._training(arguments)
+                )
+            return self.memory.transforms[node](arguments)
+        return self._call_foreign(node, arguments)
+
+    def _call_builtin(self, node: Node, arguments: _Arguments) -> Any:
+        function, positional = arguments.function, arguments.positional
+        keywords = {
+            k.lower().replace(".", "_"): v for k, v in arguments.keywords.items()
+        }
+        _check_arguments(function, positional, keywords)
+        if isinstance(function, Statistic):
+            assert self.weights is not None
+            self.memory.statistics[node] = function(
+                self.weights, *positional, **keywords
+            )
+            return self.memory.statistics[node]
+        if not (isinstance(function, type) and issubclass(function, Transform)):
+            return function(*positional, **keywords)
+        if node not in self.memory.transforms:
+            build: Callable[..., Transform] = function
+            self.memory.transforms[node] = build(self.weights, *positional, **keywords)
+        return self.memory.transforms[node](
+            keywords["x"] if "x" in keywords else positional[0]
+        )
+
+    def _call_foreign(self, node: Node, arguments: _Arguments) -> Any:
+        """Call the user's or a library's function, which knows nothing of training."""
+        value = arguments.apply()
+        if self.weights is None:
+            return value
+        if np.shape(value)[:1] != (self.n_rows,):
+            self.memory.statistics[node] = self._training(arguments).apply()
+            return self.memory.statistics[node]
+        if not isinstance(arguments.function, np.ufunc):
+            self._check_row_by_row(node, arguments, np.asarray(value))
+        return value
+
+    def _training(self, arguments: _Arguments) -> _Arguments:
+        assert self.weights is not None
+        remedy = "Use mean(), sd(), median(), quantile(), scale(), ns() or bs()."
+        return arguments.on(expanded_rows(self.weights, arguments.call.text, remedy))
+
+    def _check_row_by_row(self, node: Node, arguments: _Arguments, whole: Any) -> None:
+        """Refuse a function whose answer for a row changes with the rows beside it."""
+        shuffled = np.random.default_rng(0).permutation(self.n_rows)
+        for rows in (
+            shuffled[:1],
+            shuffled[1:3],
+            shuffled[: min(self.n_rows // 2, 50)],
+        ):
+            try:
+                with warnings.catch_warnings(action="ignore"):
+                    part = np.asarray(arguments.on(rows).apply()).reshape(
+                        whole[rows].shape
+                    )
+            except Exception:  # a function may need more rows than this to run at all
+                continue
+            if whole.dtype.kind == "f" == part.dtype.kind:
+                agrees = np.allclose(part, whole[rows], rtol=1e-6, equal_nan=True)
+            else:
+                agrees = bool((part.astype(str) == whole[rows].astype(str)).all())
+            if not agrees:
+                raise FormulaError(
+                    f"{node.text} gives a row a different value depending on the other "
+                    "rows, so predictions for new data would be wrong. Compute it as a "
+                    "column first, or use scale(), mean(), sd() or cut(), which "
+                    "remember the training rows."
+                )
+
+
+def _check_arguments(
+    function: Any, positional: list[Any], keywords: dict[str, Any]
+) -> None:
+    """Say which arguments one of ordstat's functions takes, if these do not fit."""
+    if isinstance(function, Statistic):
+        keywords = {name: keywords[name] for name in keywords if name != "na_rm"}
+        function = function.compute
+    parameters = dict(inspect.signature(function).parameters)
+    parameters.pop("weights", None)
+    try:
+        inspect.Signature(list(parameters.values())).bind(*positional, **keywords)
+    except TypeError as error:
+        raise ValueError(
+            f"the arguments do not fit ({error}). It takes {listed(parameters, most=12)}"
+        ) from None

@@ -1,0 +1,194 @@
+"""Formula functions that make or reorder factors."""
+
+from collections.abc import Hashable, Sequence
+from dataclasses import dataclass
+from itertools import pairwise
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from ordstat.arrays import Floats, Ints
+from ordstat.errors import DataError, counted, listed, shown, suggestion
+from ordstat.formula.transforms import (
+    Transform,
+    numbers_in,
+    training_numbers,
+    whole_number,
+)
+from ordstat.levels import plain_labels, positions_in
+
+MAX_LEVELS = 1_000
+
+
+def levels_of(x: "pd.Series[Any]") -> tuple[Hashable, ...]:
+    """The levels that occur: in a categorical's own order, else sorted."""
+    return plain_labels(x.dropna().drop_duplicates().sort_values())
+
+
+def codes_of(x: "pd.Series[Any]", levels: Sequence[Hashable], name: object) -> Ints:
+    """Each row's place among `levels`, refusing a value that is not there."""
+    codes = positions_in(levels, x)
+    if (unseen := codes == -2).any():
+        values = list(x[unseen].unique())
+        raise DataError(
+            f"{name} has {listed(map(shown, values))} in {counted(unseen.sum(), 'row')}, "
+            f"but the model knows only the levels {listed(map(shown, levels), most=12)}."
+            f"{suggestion(values[0], levels)} Recode these rows, set them to missing, "
+            "or fit on data that include the level."
+        )
+    return codes
+
+
+def _column(x: Any) -> "pd.Series[Any]":
+    if not isinstance(x, pd.Series):
+        raise ValueError("its first argument must be one column")
+    return x
+
+
+def _as_found_in(x: "pd.Series[Any]", typed: Any) -> Any:
+    """R matches levels as text, so ``ref="2"`` finds the number 2."""
+    levels = levels_of(x)
+    same_text = [level for level in levels if str(level) == shown(typed).strip('"')]
+    return same_text[0] if same_text and typed not in levels else typed
+
+
+class Factor(Transform):
+    """R's ``factor()``. It is ordered only if something other than the alphabet says so."""
+
+    learns_from_training = False
+
+    def __init__(
+        self,
+        weights: Floats,
+        x: Any,
+        levels: Any = None,
+        labels: Any = None,
+        ordered: Any = None,
+    ) -> None:
+        x = _column(x)
+        is_categorical = isinstance(x.dtype, pd.CategoricalDtype)
+        has_order = x.cat.ordered if is_categorical else x.dtype.kind in "fb"
+        self.ordered = bool(has_order or levels is not None)
+        if levels is None:
+            self.levels = levels_of(x)
+        else:
+            self.levels = plain_labels(_as_found_in(x, level) for level in levels)
+        self.labels = self.levels if labels is None else plain_labels(labels)
+        if len(self.labels) != len(self.levels):
+            raise ValueError(
+                f"it has {len(self.levels)} levels but {len(self.labels)} labels"
+            )
+
+    def __call__(self, x: Any) -> Any:
+        # Levels that share a label are merged.
+        merged, labels = pd.factorize(pd.Index(self.labels))
+        codes = np.append(merged, -1)[codes_of(x, self.levels, x.name or "The factor")]
+        return pd.Categorical.from_codes(codes, labels, self.ordered)
+
+
+class Relevel(Factor):
+    def __init__(self, weights: Floats, x: Any, ref: Any) -> None:
+        levels = levels_of(_column(x))
+        is_text = all(isinstance(level, str) for level in levels)
+        if isinstance(ref, int) and not isinstance(ref, bool):
+            by_position = levels[ref - 1] if 1 <= ref <= len(levels) else None
+            if is_text or ref not in levels:
+                ref = ref if by_position is None else by_position
+            elif by_position not in (None, ref):
+                raise ValueError(
+                    f"in R ref={ref} means the level in place {ref}, which is "
+                    f'{by_position}. Write ref="{ref}" or ref="{by_position}"'
+                )
+        ref = _as_found_in(x, ref)
+        if ref not in levels:
+            raise ValueError(
+                f"{shown(ref)} is not a level.{suggestion(ref, levels)} "
+                f"The levels are {listed(map(shown, levels), most=12)}"
+            )
+        super().__init__(
+            weights, x, [ref, *(level for level in levels if level != ref)]
+        )
+
+
+@dataclass(frozen=True)
+class Contrasted:
+    """A factor together with the patsy contrast that is to code it."""
+
+    values: Any
+    contrast: Any
+
+
+class WithContrast(Factor):
+    """``C(x, contrast, levels)``."""
+
+    def __init__(
+        self, weights: Floats, x: Any, contrast: Any = None, levels: Any = None
+    ) -> None:
+        super().__init__(weights, x, levels)
+        self.contrast = contrast
+
+    def __call__(self, x: Any) -> Contrasted:
+        return Contrasted(super().__call__(x), self.contrast)
+
+
+class Cut(Transform):
+    """R's ``cut()``: given breaks, or a number of equally wide intervals."""
+
+    def __init__(
+        self,
+        weights: Floats,
+        x: Any,
+        breaks: Any,
+        labels: Any = None,
+        include_lowest: bool = False,
+        right: bool = True,
+        ordered_result: bool = False,
+    ) -> None:
+        self.right, self.include_lowest = right, include_lowest
+        self.is_open_ended = np.ndim(breaks) == 0
+        if self.is_open_ended:
+            values, _ = training_numbers(x, weights)
+            count = whole_number("breaks", breaks, 2, MAX_LEVELS)
+            breaks = np.linspace(values.min(), values.max(), count + 1)
+            breaks[[0, -1]] += np.ptp(values) / 1000 * np.array([-1, 1])
+        self.breaks = np.sort(np.asarray(breaks, dtype=float))
+        if not (np.diff(self.breaks) > 0).all() or len(self.breaks) < 2:
+            raise ValueError("it needs at least two breaks, all different")
+        self.as_numbers = labels is False
+        self.labels = (
+            self._names() if labels is None or labels is False else list(labels)
+        )
+        if len(self.labels) != len(self.breaks) - 1:
+            raise ValueError(f"it needs {len(self.breaks) - 1} labels")
+
+    def _names(self) -> list[str]:
+        for digits in range(3, 18):
+            ends = [f"{end:.{digits}g}".replace("inf", "Inf") for end in self.breaks]
+            if len(set(ends)) == len(ends):
+                break
+        shape = "({},{}]" if self.right else "[{},{})"
+        names = [shape.format(*pair) for pair in pairwise(ends)]
+        if self.include_lowest:
+            closed = 0 if self.right else -1
+            names[closed] = f"[{names[closed][1:-1]}]"
+        return names
+
+    def __call__(self, x: Any) -> Any:
+        values, last = numbers_in(x), len(self.labels) - 1
+        codes = (
+            np.searchsorted(self.breaks, values, "left" if self.right else "right") - 1
+        )
+        if self.is_open_ended:
+            codes = codes.clip(0, last)
+        elif self.include_lowest:
+            codes[values == self.breaks[0]] = 0
+            codes[values == self.breaks[-1]] = last
+        if (outside := (codes < 0) | (codes > last)).any():
+            raise ValueError(
+                f"{shown(values[outside][0])} is outside the breaks. Widen them (-Inf "
+                "and Inf will do), or pass include.lowest=TRUE"
+            )
+        if self.as_numbers:
+            return codes + 1.0
+        return pd.Categorical.from_codes(codes, pd.Index(self.labels), ordered=True)

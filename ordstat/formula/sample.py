@@ -1,0 +1,168 @@
+"""The rows that a model is fitted to: cleaned once, with their ranks and weights."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from ordstat.arrays import Bools, Floats, Ints
+from ordstat.data.frames import rows_where
+from ordstat.data.weights import are_whole
+from ordstat.errors import DataError, DataWarning, OrdstatError, listed, shown, warn
+from ordstat.formula.checks import check_defined, check_not_time
+from ordstat.formula.columns import clean_columns, complete_rows, select_rows
+from ordstat.formula.design import Design, Recipe, learn_design
+from ordstat.formula.evaluation import Columns, Evaluator, Memory
+from ordstat.formula.factors import Contrasted
+from ordstat.formula.terms import Formula
+from ordstat.levels import Levels, find_levels
+
+
+@dataclass(frozen=True)
+class Response:
+    """How to read ranks out of a table."""
+
+    formula: Formula
+    memory: Memory
+    levels: Levels
+
+    def ranks(self, data: pd.DataFrame) -> Ints:
+        """One rank a row, with -1 where the response is missing."""
+        present, values = _response_values(self.formula, data, self.memory, None)
+        return _spread(self.levels.encode(values), present)
+
+
+@dataclass(frozen=True)
+class Sample:
+    """The complete rows of positive weight."""
+
+    data: pd.DataFrame
+    """The whole table, as it was given."""
+    rows: Ints
+    """Where in `data` the sample's rows stand."""
+    columns: Columns
+    response: Response
+    ranks: Ints
+    weights: Floats
+    n_dropped: float
+    """The weight of the incomplete rows."""
+    _designs: dict[Formula, tuple[Recipe, Design]] = field(default_factory=dict)
+
+    @property
+    def levels(self) -> Levels:
+        return self.response.levels
+
+    @property
+    def index(self) -> "pd.Index[Any]":
+        return self.data.index[self.rows]
+
+    def design(
+        self, formula: Formula, training: Floats | None = None
+    ) -> tuple[Recipe, Design]:
+        """The design of every row, having learned from the `training` weights only."""
+        if formula not in self._designs:
+            self._designs[formula] = learn_design(
+                formula, self.columns, self.index, self.weights
+            )
+        recipe, design = self._designs[formula]
+        if training is None or not recipe.memory.depends_on_training:
+            return recipe, design
+        return learn_design(formula, self.columns, self.index, training, check=False)
+
+    def own_rows(self, recipe: Recipe) -> tuple[Bools, Design]:
+        """`Recipe.apply` on the whole table, passing over dropped rows that it refuses."""
+        usable = np.ones(len(self.data), dtype=bool)
+        for name, column in clean_columns(self.data, recipe.dtypes).items():
+            if column.dtype.kind != "f":
+                usable &= column.isin(self.columns[name].unique()).to_numpy(bool)
+        try:
+            complete, design = recipe.apply(self.data[usable])
+            usable[np.flatnonzero(usable)] = complete
+        except OrdstatError:
+            usable = np.isin(np.arange(len(usable)), self.rows)
+            design = recipe.apply(self.data[usable])[1]
+        return usable, design
+
+
+def draw_sample(
+    formulas: Sequence[Formula], data: pd.DataFrame, weights: Floats, levels: object
+) -> Sample:
+    """The rows that are complete for all of `formulas`, which share a response."""
+    if not len(data):
+        raise DataError("The data have no rows. Check any filter applied to them.")
+    formula = formulas[0]
+    names = [name for each in formulas for name in each.predictor_columns]
+    columns = clean_columns(data, dict.fromkeys([*formula.response.columns, *names]))
+    complete = complete_rows(columns, len(data))
+    used = complete & (weights > 0)
+    if not used.any():
+        raise DataError(_nothing_left(columns))
+    if not are_whole(weights):
+        warn(
+            DataWarning(
+                "The weights are not whole numbers, in "
+                f"{rows_where(data.index, weights != np.rint(weights))}. They are read "
+                f"as frequencies, so the standard errors are those of "
+                f"{weights[used].sum():,.6g} rows. For survey weights those are wrong."
+            )
+        )
+    memory = Memory()
+    present, values = _response_values(formula, data, memory, weights * used)
+    response = Response(formula, memory, find_levels(values, levels))
+    ranks = _spread(response.levels.encode(values), present)[used]
+    if ranks.min() == ranks.max():
+        raise DataError(
+            f"{formula.response.text} has only one rank, "
+            f"{shown(response.levels.labels[ranks[0]])}, in the rows that can be used. "
+            "A model needs two or more: check any filter, the missing values and the "
+            "weights."
+        )
+    return Sample(
+        data,
+        np.flatnonzero(used),
+        select_rows({name: columns[name] for name in names}, used),
+        response,
+        ranks,
+        weights[used],
+        float(weights[~complete].sum()),
+    )
+
+
+def _response_values(
+    formula: Formula, data: pd.DataFrame, memory: Memory, weights: Floats | None
+) -> tuple[Bools, "pd.Series[Any]"]:
+    node = formula.response
+    columns = clean_columns(data, node.columns)
+    present = complete_rows(columns, len(data))
+    columns = select_rows(columns, present)
+    training = None if weights is None else weights[present]
+    values = Evaluator(columns, formula.captured, memory, training).variable(node)
+    values = values.values if isinstance(values, Contrasted) else values
+    if not isinstance(values, pd.Series):
+        raise DataError(
+            f"The response {node.text} has several columns. It must have one."
+        )
+    check_not_time(node, values)
+    undefined = ~np.isfinite(values) if values.dtype == np.float64 else values.isna()
+    check_defined(node, np.asarray(undefined), columns, data.index[present])
+    return present, values.rename(node.label)
+
+
+def _spread(ranks: Ints, present: Bools) -> Ints:
+    spread = np.full(len(present), -1)
+    spread[present] = ranks
+    return spread
+
+
+def _nothing_left(columns: Columns) -> str:
+    missing = {name: int(column.isna().sum()) for name, column in columns.items()}
+    worst = sorted(
+        (name for name in missing if missing[name]), key=lambda n: -missing[n]
+    )
+    counts = listed(f"{name} in {missing[name]:,}" for name in worst)
+    return (
+        f"No rows are left once those with missing values are dropped ({counts}). "
+        "Leave the emptiest column out of the formula, or fill it in."
+    )

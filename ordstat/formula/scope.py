@@ -1,0 +1,168 @@
+"""Deciding what each name in a formula refers to."""
+
+import copy
+import inspect
+import sys
+from collections import ChainMap
+from collections.abc import Mapping
+from dataclasses import replace
+from types import ModuleType
+from typing import Any
+
+import cloudpickle
+import pandas as pd
+
+from ordstat.data.frames import no_such_column
+from ordstat.errors import FormulaError, suggestion
+from ordstat.formula.syntax import Node
+from ordstat.formula.vocabulary import FUNCTIONS, OBJECTS, REFUSED, REFUSED_METHODS
+
+_ACCESSORS = ("dt", "str", "cat")
+
+
+class Captured(dict[str, Any]):
+    """Objects of the caller's, which pickle even if they are lambdas or modules."""
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _restored, (cloudpickle.dumps(dict(self)),)
+
+
+def _restored(payload: bytes) -> Captured:
+    return Captured(cloudpickle.loads(payload))
+
+
+def callers_names() -> Mapping[str, Any]:
+    """The variables visible where the user called ordstat."""
+    frame = sys._getframe()
+    while frame.f_back and frame.f_globals.get("__name__", "").startswith("ordstat."):
+        frame = frame.f_back
+    return ChainMap(dict(frame.f_locals), frame.f_globals)
+
+
+class Scope:
+    """Looks names up among columns, ordstat's functions and the caller's variables.
+
+    The caller's variables may be functions and settings, never data: a misspelt
+    column must not pick up a stray array.
+    """
+
+    def __init__(self, data: pd.DataFrame, caller: Mapping[str, Any]) -> None:
+        self.columns = dict.fromkeys(map(str, data.columns))
+        self.n_rows = len(data)
+        self.caller = caller
+        self.captured = Captured()
+
+    def variable(self, node: Node) -> Node:
+        """A term's variable with its names resolved. It must use some column."""
+        bound = self._bind(node)
+        if not bound.columns:
+            if node.kind == "name":
+                raise self._unknown(node.value)
+            outside = [n.text for n in bound.walk() if n.kind == "external"]
+            values = [name for name in outside if not callable(self.captured.get(name))]
+            if values:
+                raise self._unknown(values[0])
+            raise FormulaError(
+                f"{node.text} uses no column of the data. Write a column's name bare "
+                "or in `backticks`, not in quotes."
+            )
+        return bound
+
+    def _unknown(self, name: str) -> FormulaError:
+        return FormulaError(no_such_column(name, list(self.columns)))
+
+    def _bind(self, node: Node, is_called: bool = False) -> Node:
+        if node.kind == "name":
+            node = self._function(node) if is_called else self._value(node)
+        elif node.kind == "call" and node.children[0] == Node("name", "Q"):
+            node = self._quoted(node)
+        elif node.children:
+            bound = (
+                self._bind(child, node.kind == "call" and place == 0)
+                for place, child in enumerate(node.children)
+            )
+            node = replace(node, children=tuple(bound))
+        if node.kind == "column" and node.value not in self.columns:
+            raise self._unknown(node.value)
+        if node.kind == "attribute":
+            for name in node.value:
+                if name in REFUSED_METHODS or name.startswith("_"):
+                    reason = REFUSED_METHODS.get(name, "It is private.")
+                    raise FormulaError(f"{node.text} is not supported. {reason}")
+        return node
+
+    def _quoted(self, call: Node) -> Node:
+        arguments = call.children[1:]
+        if len(arguments) != 1 or arguments[0].kind != "constant":
+            raise FormulaError(
+                f'{call.text} should quote one name, as in Q("my column").'
+            )
+        return Node("column", str(arguments[0].value), text=call.text)
+
+    def _value(self, node: Node) -> Node:
+        if node.value in self.columns:
+            return replace(node, kind="column")
+        found = self._of_column(node)
+        if found and found.value[0] in _ACCESSORS:
+            return found
+        if not found and (found := self._outside(node)):
+            return found
+        raise self._unknown(node.value)
+
+    def _function(self, node: Node) -> Node:
+        name = node.value
+        if name in FUNCTIONS and not self._is_callers_own(name):
+            return replace(node, kind="builtin")
+        head = name.partition(".")[0]
+        is_module = isinstance(self.caller.get(head, OBJECTS.get(head)), ModuleType)
+        if not is_module and (method := self._of_column(node)):
+            return method
+        if name in REFUSED and not callable(self.caller.get(name)):
+            raise FormulaError(f"{name}() is not supported. {REFUSED[name]}")
+        if found := self._outside(node):
+            return found
+        own = (key for key, value in self.caller.items() if callable(value))
+        raise FormulaError(
+            f"The formula calls {name}(), which is neither one of ordstat's functions "
+            f"nor defined where ordstat was called.{suggestion(name, [*FUNCTIONS, *own])} "
+            "Define it, or compute the column first."
+        )
+
+    def _is_callers_own(self, name: str) -> bool:
+        """True of the user's ``def log``, but not of ``from math import log``."""
+        function = self.caller.get(name)
+        if not inspect.isfunction(function):
+            return False
+        return "-packages" not in function.__code__.co_filename
+
+    def _of_column(self, node: Node) -> Node | None:
+        parts = node.value.split(".")
+        for length in range(len(parts) - 1, 0, -1):
+            if (name := ".".join(parts[:length])) in self.columns:
+                owner = Node("column", name, text=name)
+                return Node("attribute", tuple(parts[length:]), (owner,), node.text)
+        return None
+
+    def _outside(self, node: Node) -> Node | None:
+        head, *path = (node.value,) if node.value in OBJECTS else node.value.split(".")
+        if head in self.caller:
+            self.captured[head] = self._snapshot(head)
+            owner = Node("external", head, text=head)
+        elif head in OBJECTS:
+            owner = Node("builtin", head, text=head)
+        else:
+            return None
+        return Node("attribute", tuple(path), (owner,), node.text) if path else owner
+
+    def _snapshot(self, name: str) -> Any:
+        value = self.caller[name]
+        if callable(value) or not pd.api.types.is_list_like(value):
+            return value
+        is_array = not isinstance(value, Mapping) and hasattr(value, "__len__")
+        # A short list is settings, such as knots, even if it matches the rows.
+        if is_array and len(value) == self.n_rows > 12:
+            raise FormulaError(
+                f"{no_such_column(name, list(self.columns))} Your own variable "
+                f"{name} is not used in its place: add it to the data."
+            )
+        return copy.deepcopy(value)

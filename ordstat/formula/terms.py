@@ -1,0 +1,256 @@
+"""Expanding a formula into its terms, through patsy's algebra."""
+
+import functools
+import itertools
+import math
+from collections import Counter
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any, TypeAlias
+
+import pandas as pd
+import patsy
+
+from ordstat.errors import FormulaError, LimitError, OrdstatWarning, warn
+from ordstat.formula.scope import Captured, Scope
+from ordstat.formula.syntax import Node, column_node, parse, without_quoting
+
+MAX_COLUMNS = 5_000
+_DOT = Node("name", ".")
+_OFFSET = Node("builtin", "offset")
+
+Term: TypeAlias = tuple[Node, ...]
+"""The variables that are multiplied together."""
+
+
+@dataclass(frozen=True)
+class Formula:
+    """A formula with its names resolved and its terms in R's order."""
+
+    text: str = field(compare=False)
+    response: Node
+    terms: tuple[Term, ...]
+    offsets: tuple[Node, ...]
+    """The whole ``offset(...)`` calls."""
+    captured: Captured = field(compare=False)
+
+    @functools.cached_property
+    def variables(self) -> list[Node]:
+        return list(dict.fromkeys(itertools.chain(*self.terms)))
+
+    @functools.cached_property
+    def predictor_columns(self) -> list[str]:
+        nodes = (*self.variables, *self.offsets)
+        return list(dict.fromkeys(name for node in nodes for name in node.columns))
+
+    @property
+    def label(self) -> str:
+        """The text without its quoting, for print."""
+        return without_quoting(self.text)
+
+    @property
+    def written_out(self) -> str:
+        """The formula with every term spelt out."""
+        terms = [":".join(node.text for node in term) for term in self.terms]
+        terms += [offset.text for offset in self.offsets]
+        return f"{self.response.text} ~ {' + '.join(terms) or '1'}"
+
+
+def read_formula(
+    text: str,
+    data: pd.DataFrame,
+    caller: Mapping[str, Any],
+    *,
+    not_predictors: Collection[str] = (),
+    previous: Formula | None = None,
+) -> Formula:
+    """Read a formula against the columns of `data`.
+
+    ``.`` stands for the columns other than the response and `not_predictors` or,
+    as in R's ``update()``, for the same side of a `previous` formula.
+    """
+    left, right = parse(text)
+    is_update = previous is not None and (
+        left is None or _DOT in (*left.walk(), *right.walk())
+    )
+    scope = Scope(data, caller)
+    if previous is not None and left in (None, _DOT):
+        left = parse(previous.written_out)[0]
+    if left is None:
+        raise FormulaError(f'The formula has no response. Write "y {text.strip()}".')
+    if left.kind == "operator" and left.value == "|":
+        raise FormulaError(f"{left.text} is not supported. The response is one column.")
+    response = scope.variable(left)
+    if previous is not None:
+        dot = [parse(previous.written_out)[1]]
+    else:
+        taken = {*response.columns, *not_predictors}
+        dot = [column_node(name) for name in scope.columns if name not in taken]
+    terms, offsets = _Expansion(scope, dot).terms(right)
+    _check_response_is_not_predictor(response, terms)
+    formula = Formula(" ".join(text.split()), response, terms, offsets, scope.captured)
+    if is_update:
+        return Formula(formula.written_out, response, terms, offsets, scope.captured)
+    return formula
+
+
+def _check_response_is_not_predictor(response: Node, terms: Sequence[Term]) -> None:
+    for variable in itertools.chain(*terms):
+        reuses_it = (
+            len(response.columns) == 1 and response.columns[0] in variable.columns
+        )
+        if variable == response or reuses_it:
+            raise FormulaError(
+                f"The response {response.text} is also among the predictors, in "
+                f"{variable.text}. Remove it from the right of the ~."
+            )
+
+
+@functools.lru_cache(maxsize=128)
+def _patsy_terms(description: str) -> tuple[tuple[int, ...], ...]:
+    """Terms as numbers of variables; the intercept is the empty term."""
+    try:
+        terms = patsy.ModelDesc.from_formula(description).rhs_termlist
+    except patsy.PatsyError as error:
+        raise FormulaError(
+            f"Cannot expand the formula: {error.message}. Use 0 and 1 only as terms "
+            "of their own, and I() for arithmetic."
+        ) from None
+    return tuple(tuple(int(f.code[1:]) for f in term.factors) for term in terms)
+
+
+def _balanced_sum(pieces: Sequence[str]) -> str:
+    # Patsy recurses once for each +, so a long flat sum would overflow the stack.
+    if len(pieces) <= 32:
+        return f"({' + '.join(pieces)})"
+    half = len(pieces) // 2
+    return f"({_balanced_sum(pieces[:half])} + {_balanced_sum(pieces[half:])})"
+
+
+class _Expansion:
+    """Rewrites a right-hand side for patsy, with ``v0``, ``v1``... for variables.
+
+    Each step also bounds its number of terms, to refuse an explosion beforehand.
+    """
+
+    def __init__(self, scope: Scope, dot: list[Node]) -> None:
+        self.scope = scope
+        self.dot = dot
+        self.numbers: dict[Node, int] = {}
+        self.mentions: Counter[Node] = Counter()
+
+    def terms(self, right: Node) -> tuple[tuple[Term, ...], tuple[Node, ...]]:
+        expanded = _patsy_terms(self.rewrite(right)[0])
+        if () not in expanded:
+            warn(
+                OrdstatWarning(
+                    "The formula removes the intercept, but the thresholds take its "
+                    "place and are always fitted. Drop the 0 or -1; it changes nothing."
+                )
+            )
+        variables = list(self.numbers)
+        terms = [tuple(variables[i] for i in term) for term in expanded if term]
+        offsets = [
+            v for v in variables if v.kind == "call" and v.children[0] == _OFFSET
+        ]
+        for offset in offsets:
+            is_crossed = any(offset in term and len(term) > 1 for term in terms)
+            is_subtracted = (offset,) not in terms and self.mentions[offset] == 1
+            if is_crossed or is_subtracted or len(offset.children) != 2:
+                raise FormulaError(
+                    f"{offset.text} can only be added, as a term of its own with one "
+                    "argument. Do any arithmetic inside its brackets."
+                )
+        slopes = sorted((term for term in terms if term[0] not in offsets), key=len)
+        return tuple(slopes), tuple(o for o in offsets if (o,) in terms)
+
+    def rewrite(self, node: Node) -> tuple[str, int]:
+        if node == _DOT:
+            parts = [self.rewrite(child) for child in self.dot] or [("1", 0)]
+            text, count = _balanced_sum([t for t, _ in parts]), sum(n for _, n in parts)
+        elif node.kind == "group":
+            text, count = self.rewrite(node.children[0])
+        elif node.kind == "sum":
+            text, count = self.sum(node)
+        elif node.kind == "operator":
+            text, count = self.operation(node)
+        elif node.kind == "constant" and node.text in ("0", "1"):
+            text, count = node.text, 0
+        elif node.kind == "constant" and not isinstance(node.value, str):
+            raise FormulaError(
+                f"{node.text} is not a term. Put arithmetic inside I(), as in "
+                "I(2 * x), and a column's name in `backticks`."
+            )
+        else:
+            variable = self.scope.variable(node)
+            self.mentions[variable] += 1
+            text, count = f"v{self.numbers.setdefault(variable, len(self.numbers))}", 1
+        if count > MAX_COLUMNS:
+            raise LimitError(
+                f"{node.text[:80]} expands to as many as {count:,} terms; the limit is "
+                f"{MAX_COLUMNS:,}. Name fewer predictors or interactions."
+            )
+        return text, count
+
+    def sum(self, node: Node) -> tuple[str, int]:
+        signed = zip(node.value, map(self.rewrite, node.children), strict=True)
+        text, count = "", 0
+        for (sign, has_terms), run in itertools.groupby(
+            signed, lambda s: (s[0], s[1][1] > 0)
+        ):
+            pieces, counts = zip(*(part for _, part in run), strict=True)
+            text += f" {sign} " + (
+                _balanced_sum(pieces) if has_terms else f" {sign} ".join(pieces)
+            )
+            count += sum(counts) if sign == "+" else 0
+        return f"({text.removeprefix(' + ')})", count
+
+    def operation(self, node: Node) -> tuple[str, int]:
+        symbol = node.value
+        if symbol == "|":
+            raise FormulaError(
+                f"({node.text}) asks for a random effect, which ordstat does not fit. "
+                f"For fixed effects use factor({node.children[1].text}); for a "
+                "logical or, use I()."
+            )
+        if symbol not in ("+", "-", ":", "*", "/", "^", "%in%"):
+            raise FormulaError(
+                f"{symbol} has no meaning between terms. To compute a predictor, "
+                f"write I({node.text})."
+            )
+        left, n_left = self.rewrite(node.children[0])
+        if len(node.children) == 1:
+            if symbol == "-" and n_left:
+                raise FormulaError(
+                    f"{node.text} removes a term from nothing. To reverse a sign, "
+                    f"write I({node.text})."
+                )
+            return f"({symbol}{left})", n_left
+        if symbol == "^":
+            return self.power(node, left, n_left)
+        right, n_right = self.rewrite(node.children[1])
+        if not (n_left and n_right):
+            raise FormulaError(f"{node.text} is not a term. Put arithmetic inside I().")
+        if symbol == "%in%":
+            outer = dict.fromkeys(itertools.chain(*_patsy_terms(right)))
+            return f"({''.join(f'v{i}:' for i in outer)}{left})", n_left
+        crossed = n_left * n_right
+        counts = {":": crossed, "*": crossed + n_left + n_right, "/": n_left + n_right}
+        return f"({left} {symbol} {right})", counts[symbol]
+
+    def power(self, node: Node, base: str, count: int) -> tuple[str, int]:
+        order = node.children[1].value
+        if node.children[1].kind != "constant" or type(order) is not int or order < 1:
+            raise FormulaError(
+                f"In {node.text}, the power is an order of interaction and must be "
+                f"1, 2, 3... For arithmetic, write I({node.text})."
+            )
+        if count == 1:
+            warn(
+                OrdstatWarning(
+                    f"In a formula, as in R, {node.text} is just "
+                    f"{node.children[0].text}. For the power, write I({node.text})."
+                )
+            )
+        orders = range(1, min(order, count, 20) + 1)
+        return f"({base} ** {order})", sum(math.comb(count, k) for k in orders)
