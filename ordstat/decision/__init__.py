@@ -1,0 +1,1 @@
+"""Rules that turn posteriors into intervals of ranks, and the scores of both."""

@@ -1,0 +1,95 @@
+"""Decision rules: from each row's posterior to an interval of ranks."""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+
+from ordstat.arrays import Floats
+from ordstat.decision.intervals import TIE_TOLERANCE, Intervals, best_intervals
+from ordstat.decision.scores import f_beta_reward
+from ordstat.errors import OptionError
+from ordstat.options import check_choice, check_number, checked_init
+
+
+class Rule(ABC):
+    """What `decide`, `fit` and `Fit.predict` take as ``rule=``."""
+
+    @property
+    @abstractmethod
+    def label(self) -> str:
+        """The rule's name in a table."""
+
+    @abstractmethod
+    def intervals(self, proba: Floats) -> Intervals:
+        """One interval for each row of valid posteriors."""
+
+
+@checked_init
+@dataclass(frozen=True)
+class FBeta(Rule):
+    """Predict the interval with the highest expected F-beta (Alonso et al. 2008).
+
+    Parameters
+    ----------
+    beta : float
+        Larger values favour recall, and so wider intervals.
+    """
+
+    beta: float = 1.0
+
+    def __post_init__(self) -> None:
+        check_number("beta", self.beta, above=0, below=1e100)
+
+    @property
+    def label(self) -> str:
+        return f"Interval (F-beta rule, beta = {self.beta:g})"
+
+    def intervals(self, proba: Floats) -> Intervals:
+        sizes = np.arange(1, proba.shape[1] + 1)
+        return best_intervals(proba, f_beta_reward(sizes, self.beta))
+
+
+@checked_init
+@dataclass(frozen=True)
+class Point(Rule):
+    """Predict a single rank.
+
+    Parameters
+    ----------
+    kind : {"mode", "median"}
+        The most probable rank is right most often; the median rank has the least
+        linear loss. Ties go to the lower rank.
+    """
+
+    kind: Literal["mode", "median"] = "mode"
+
+    def __post_init__(self) -> None:
+        check_choice("kind", self.kind, ("mode", "median"))
+
+    @property
+    def label(self) -> str:
+        return "Most probable rank" if self.kind == "mode" else "Median rank"
+
+    def intervals(self, proba: Floats) -> Intervals:
+        if self.kind == "mode":
+            reached = proba >= proba.max(axis=1, keepdims=True) - TIE_TOLERANCE
+        else:
+            reached = proba.cumsum(axis=1) >= 0.5 - TIE_TOLERANCE
+        ranks = reached.argmax(axis=1)
+        return Intervals(ranks, ranks, proba[np.arange(len(proba)), ranks])
+
+
+DEFAULT_RULE = FBeta()
+
+
+def as_rule(rule: object, default: Rule = DEFAULT_RULE) -> Rule:
+    if rule is None:
+        return default
+    if not isinstance(rule, Rule):
+        raise OptionError(
+            f"rule={rule!r} is not a rule. Pass one such as ordstat.FBeta(1) or "
+            'ordstat.Point("median").'
+        )
+    return rule

@@ -1,0 +1,47 @@
+"""Intervals and tests for the mean of paired differences in score."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import special
+
+from ordstat.arrays import Floats
+
+_ROUNDING = 1e-13
+
+
+@dataclass(frozen=True)
+class Difference:
+    estimate: float
+    conf_low: float
+    conf_high: float
+    p_value: float
+
+
+def corrected_difference(
+    differences: Floats, test_to_train: float, alpha: float = 0.05
+) -> Difference:
+    """Nadeau and Bengio's (2003) t test, over splits whose training rows overlap."""
+    n = len(differences)
+    variance = (1 / n + test_to_train) * differences.var(ddof=1) if n > 1 else np.nan
+    return _t_test(float(differences.mean()), variance, n - 1, alpha)
+
+
+def row_difference(
+    differences: Floats, weights: Floats, alpha: float = 0.05
+) -> Difference:
+    """The paired t test over the rows of one test set, for the models as fitted."""
+    n, mean = weights.sum(), float(np.average(differences, weights=weights))
+    variance = weights @ (differences - mean) ** 2 / (n - 1) / n if n > 1 else np.nan
+    return _t_test(mean, variance, n - 1, alpha)
+
+
+def _t_test(mean: float, variance: float, df: float, alpha: float) -> Difference:
+    error = float(np.sqrt(variance))
+    if error < _ROUNDING and abs(mean) < _ROUNDING:
+        return Difference(0.0, 0.0, 0.0, 1.0)
+    if not error >= _ROUNDING:  # one value, or the same one throughout, shows no spread
+        return Difference(mean, np.nan, np.nan, np.nan)
+    reach = -special.stdtrit(df, alpha / 2) * error
+    p = 2 * special.stdtr(df, -abs(mean) / error)
+    return Difference(mean, float(mean - reach), float(mean + reach), float(p))

@@ -1,0 +1,135 @@
+"""Wilcoxon's two tests, exact under ties and zeros."""
+
+from dataclasses import dataclass
+from typing import Literal, TypeAlias
+
+import numpy as np
+from scipy import special
+
+from ordstat.arrays import Floats, Ints
+
+Alternative: TypeAlias = Literal["two-sided", "greater", "less"]
+
+MOST_EXACT_PAIRS = 500
+_MOST_EXACT_WORK = 4e8  # table cells updated for the rank-sum distribution
+_ROUNDING = 1e-12  # of the largest value
+
+
+@dataclass(frozen=True)
+class WilcoxonResult:
+    """The outcome of `wilcoxon`.
+
+    Attributes
+    ----------
+    statistic : float
+        As in R: the sum of the ranks of the positive differences, or for
+        independent samples the number of pairs in which the first is larger.
+    pvalue : float
+    method : str
+        Which test ran, and whether exactly or by the normal approximation.
+    n : int
+        The pairs that differ, or the values in both samples.
+    """
+
+    statistic: float
+    pvalue: float
+    method: str
+    n: int
+
+
+def signed_rank(
+    a: Floats, b: Floats, alternative: Alternative = "two-sided"
+) -> WilcoxonResult:
+    """Equal pairs are dropped; the p-value is conditional on the ties that remain."""
+    differences = a - b
+    noise = _ROUNDING * np.maximum(abs(a), abs(b))
+    noise = np.maximum(noise, np.finfo(float).eps * np.median(abs(differences)))
+    differ = abs(differences) > noise
+    doubled = _doubled_midranks(abs(differences[differ]), noise[differ])
+    observed = int(doubled[differences[differ] > 0].sum())
+    if len(doubled) <= MOST_EXACT_PAIRS:
+        distribution = np.zeros(doubled.sum() + 1)
+        distribution[0], reach = 1.0, 1
+        for rank in np.sort(doubled):
+            distribution[rank : rank + reach] += distribution[:reach].copy()
+            reach += rank
+        tails = _exact_tails(distribution, observed)
+        method = "exact"
+    else:
+        variance = (doubled.astype(float) ** 2).sum() / 4
+        tails = _normal_tails(observed - doubled.sum() / 2, variance)
+        method = "normal approximation"
+    p = _p_value(*tails, alternative)
+    return WilcoxonResult(observed / 2, p, f"signed-rank, {method}", len(doubled))
+
+
+def rank_sum(
+    a: Floats, b: Floats, alternative: Alternative = "two-sided"
+) -> WilcoxonResult:
+    values = np.concatenate([a, b])
+    doubled = _doubled_midranks(values, _ROUNDING * abs(values))
+    total, m = len(values), len(a)
+    observed = int(doubled[:m].sum())
+    centred = observed - m * (total + 1)
+    fewer = min(m, total - m)
+    if 2.0 * (fewer * total) ** 2 <= _MOST_EXACT_WORK:
+        # Reflecting the ranks of the second sample keeps the direction of the first.
+        scores = doubled if m == fewer else 2 * (total + 1) - doubled
+        distribution = _sums_of_subsets(scores, fewer)
+        at = fewer * (total + 1) + centred
+        below, above = _exact_tails(distribution, at)
+        # Under ties the distribution is lopsided, so doubling one tail would be off.
+        distance = abs(np.arange(len(distribution)) - fewer * (total + 1))
+        two_sided = distribution[distance >= abs(centred)].sum() / distribution.sum()
+        p = (
+            two_sided
+            if alternative == "two-sided"
+            else _p_value(below, above, alternative)
+        )
+        method = "exact"
+    else:
+        variance = m * (total - m) / total * doubled.var(ddof=1)
+        p = _p_value(*_normal_tails(centred, variance), alternative)
+        method = "normal approximation"
+    return WilcoxonResult(
+        (observed - m * (m + 1)) / 2, min(float(p), 1.0), f"rank-sum, {method}", total
+    )
+
+
+def _doubled_midranks(values: Floats, noise: Floats) -> Ints:
+    """Whole numbers even under ties; values within their rounding noise are tied."""
+    order = np.argsort(values)
+    gaps = np.diff(values[order]) > np.maximum(noise[order][1:], noise[order][:-1])
+    groups = np.concatenate([[0], np.cumsum(gaps)])[: len(values)]
+    sizes = np.bincount(groups)
+    doubled = np.empty(len(values), dtype=np.int64)
+    doubled[order] = (2 * np.cumsum(sizes) - sizes + 1)[groups]
+    return doubled
+
+
+def _sums_of_subsets(scores: Ints, size: int) -> Floats:
+    """How many subsets of `size` scores have each sum."""
+    counts = np.zeros((size + 1, np.sort(scores)[-size:].sum() + 1))
+    counts[0, 0] = 1
+    for score in scores:
+        counts[1:, score:] += counts[:-1, :-score].copy()
+    last: Floats = counts[-1]
+    return last
+
+
+def _exact_tails(counts: Floats, observed: int) -> tuple[float, float]:
+    total = counts.sum()
+    return counts[: observed + 1].sum() / total, counts[observed:].sum() / total
+
+
+def _normal_tails(centred: float, variance: float) -> tuple[float, float]:
+    """With R's continuity correction of half a rank, which is 1 when doubled."""
+    if variance == 0:
+        return 1.0, 1.0
+    sd = np.sqrt(variance)
+    return special.ndtr((centred + 1) / sd), special.ndtr((1 - centred) / sd)
+
+
+def _p_value(below: float, above: float, alternative: Alternative) -> float:
+    tails = {"less": below, "greater": above, "two-sided": 2 * min(below, above)}
+    return min(float(tails[alternative]), 1.0)
