@@ -1,0 +1,19 @@
+"""Models, for when one needs options: ``fit(..., model=Cumulative(penalty=1))``."""
+
+from ordstat.models.cumulative.model import Cumulative
+from ordstat.models.mord.families import (
+    LAD,
+    AllThreshold,
+    ImmediateThreshold,
+    OrdinalRidge,
+    SquaredThreshold,
+)
+
+__all__ = [
+    "LAD",
+    "AllThreshold",
+    "Cumulative",
+    "ImmediateThreshold",
+    "OrdinalRidge",
+    "SquaredThreshold",
+]

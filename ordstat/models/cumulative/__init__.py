@@ -1,0 +1,1 @@
+"""Cumulative link models: ``P(Y <= j) = F(theta_j - x'beta)``."""

@@ -1,0 +1,97 @@
+"""The information matrix, whose block for the cut points is tridiagonal.
+
+Eliminating that block first keeps a Newton step linear in the number of ranks.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.linalg import lapack
+
+from ordstat.arrays import Bools, Floats
+
+
+@dataclass(frozen=True)
+class Information:
+    slopes: Floats
+    cross: Floats
+    """One row a cut point, one column a slope."""
+    diagonal: Floats
+    neighbours: Floats
+
+    def dense(self) -> Floats:
+        cuts = (
+            np.diag(self.diagonal)
+            + np.diag(self.neighbours, 1)
+            + np.diag(self.neighbours, -1)
+        )
+        return np.block([[self.slopes, self.cross.T], [self.cross, cuts]])
+
+    def inverse(self, damping: float = 0.0) -> "Inverse | None":
+        """None unless positive definite once the diagonal grows by `damping`."""
+        diagonal = self.diagonal + damping * (abs(self.diagonal) + 1e-100)
+        slopes = self.slopes + np.diag(damping * (abs(self.slopes.diagonal()) + 1e-100))
+        try:
+            pull = -_solve_tridiagonal(diagonal, self.neighbours, self.cross)
+            factor = np.linalg.cholesky(slopes + self.cross.T @ pull)
+        except np.linalg.LinAlgError:
+            return None
+        root = lapack.dtrtri(factor, lower=True)[0].T if len(factor) else factor
+        return Inverse(np.vstack([root, pull @ root]), diagonal, self.neighbours)
+
+
+@dataclass(frozen=True)
+class Inverse:
+    """``loadings @ loadings.T``, plus the tridiagonal's inverse in the cut points."""
+
+    loadings: Floats
+    diagonal: Floats
+    neighbours: Floats
+    undefined: Bools | None = None
+
+    @property
+    def n_slopes(self) -> int:
+        return len(self.loadings) - len(self.diagonal)
+
+    def times(self, vector: Floats) -> Floats:
+        product = self.loadings @ (vector @ self.loadings)
+        tail = vector[self.n_slopes :, None]
+        product[self.n_slopes :] += _solve_tridiagonal(
+            self.diagonal, self.neighbours, tail
+        )[:, 0]
+        return product
+
+    def variances(self) -> Floats:
+        variances: Floats = (self.loadings**2).sum(axis=1)
+        down = _factorised(self.diagonal, self.neighbours)[0]
+        up = _factorised(self.diagonal[::-1], self.neighbours[::-1])[0][::-1]
+        variances[self.n_slopes :] += 1 / (down + up - self.diagonal)
+        if self.undefined is not None:
+            variances[self.undefined] = np.nan
+        return variances
+
+    def matrix(self) -> Floats:
+        matrix = self.loadings @ self.loadings.T
+        cuts = slice(self.n_slopes, None)
+        identity = np.eye(len(self.diagonal))
+        matrix[cuts, cuts] += _solve_tridiagonal(
+            self.diagonal, self.neighbours, identity
+        )
+        if self.undefined is not None:
+            matrix[self.undefined] = matrix[:, self.undefined] = np.nan
+        return matrix
+
+
+def _factorised(diagonal: Floats, neighbours: Floats) -> tuple[Floats, Floats]:
+    # SciPy's wrapper wants one neighbour even for a 1 by 1 matrix.
+    pivots, multipliers, failed = lapack.dpttrf(
+        diagonal, neighbours if len(neighbours) else [0]
+    )
+    if failed or not (pivots > 0).all():
+        raise np.linalg.LinAlgError("not positive definite")
+    return pivots, multipliers
+
+
+def _solve_tridiagonal(diagonal: Floats, neighbours: Floats, right: Floats) -> Floats:
+    factors = _factorised(diagonal, neighbours)
+    return lapack.dpttrs(*factors, right)[0] if right.size else right

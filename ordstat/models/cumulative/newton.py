@@ -1,0 +1,63 @@
+"""Newton's method with step halving."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from ordstat.arrays import Floats
+from ordstat.models.cumulative.information import Information, Inverse
+from ordstat.models.cumulative.objective import Objective, Point
+
+_STEP_TOLERANCE = 1e-9
+_HALVINGS = 60
+
+
+@dataclass(frozen=True)
+class Convergence:
+    point: Point
+    converged: bool
+    iterations: int
+
+
+def damped_inverse(information: Information) -> tuple[Inverse | None, bool]:
+    """The inverse, made positive definite if need be, and whether it already was."""
+    for damping in (0.0, 1e-12, 1e-9, 1e-6, *np.logspace(-3, 8, 12)):
+        if inverse := information.inverse(damping):
+            return inverse, damping == 0
+    return None, False
+
+
+@np.errstate(all="ignore")
+def maximise(
+    objective: Objective, start: Point, max_iterations: int, *, stop_if_flat: bool
+) -> Convergence:
+    """Climb from `start` until the step vanishes.
+
+    Under separation the gain vanishes but the step does not; `stop_if_flat` gives
+    up at that sign, for the caller to look into.
+    """
+    point, flat_below = start, 1e-12 * objective.weights.sum()
+    for iteration in range(max_iterations):
+        inverse, is_concave = damped_inverse(point.information)
+        if inverse is None:
+            break
+        step = inverse.times(point.gradient)
+        size = np.max(abs(step) / (1 + abs(point.parameters)))
+        if size < _STEP_TOLERANCE:
+            return Convergence(point, is_concave, iteration)
+        if stop_if_flat and step @ point.gradient < flat_below and size > 1e-4:
+            break
+        better = _along(objective, point, step)
+        if better is None:
+            break
+        point = better
+    return Convergence(point, False, iteration + 1)
+
+
+def _along(objective: Objective, point: Point, step: Floats) -> Point | None:
+    rounding = 1e-13 * (abs(point.value) + 1e-3 * objective.weights.sum())
+    for halving in range(_HALVINGS):
+        trial = objective.at(point.parameters + step / 2**halving)
+        if trial is not None and trial.value >= point.value - rounding:
+            return trial
+    return None

@@ -1,0 +1,163 @@
+"""The log-likelihood with its analytic gradient and information, on arrays."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from ordstat.arrays import Floats, Ints
+from ordstat.models.cumulative.information import Information
+from ordstat.models.cumulative.links import Link, with_outer_cuts
+
+_CELLS_A_BLOCK = 2**17  # a block of predictors stays in the processor's cache
+
+
+@dataclass(frozen=True)
+class RowTerms:
+    """Each row's log-likelihood and its derivatives in the cut points on either side."""
+
+    log_p: Floats
+    d_lower: Floats
+    d_upper: Floats
+    pull_lower: Floats
+    """Information between the lower cut point and a shift of both."""
+    pull_upper: Floats
+
+    @classmethod
+    def at(cls, link: Link, cuts: Floats, latent: Floats, ranks: Ints) -> "RowTerms":
+        bounds = with_outer_cuts(cuts)
+        log_p, d_lower, d_upper, slope_lower, slope_upper = link.between(
+            bounds[:-1].take(ranks) - latent, bounds[1:].take(ranks) - latent
+        )
+        both = d_lower + d_upper
+        pulls = d_lower * (both - slope_lower), d_upper * (both - slope_upper)
+        return cls(log_p, d_lower, d_upper, *pulls)
+
+    def scores(self, predictors: Floats, ranks: Ints, n_cuts: int) -> Floats:
+        """Each row's gradient, unweighted; `predictors` has one row a case."""
+        rows = np.arange(len(ranks))
+        cuts = np.zeros((len(ranks), n_cuts + 2))
+        cuts[rows, ranks], cuts[rows, ranks + 1] = self.d_lower, self.d_upper
+        slopes = -(self.d_lower + self.d_upper)[:, None] * predictors
+        return np.hstack([slopes, cuts[:, 1:-1]])
+
+
+@dataclass(frozen=True)
+class Point:
+    """The penalised log-likelihood and its derivatives at some parameters."""
+
+    parameters: Floats
+    value: float
+    gradient: Floats
+    information: Information
+
+
+@dataclass(frozen=True)
+class Objective:
+    """Rows sorted by rank, with no rank absent. Parameters are slopes, then cuts."""
+
+    link: Link
+    predictors: Floats
+    """One row a predictor."""
+    ranks: Ints
+    weights: Floats
+    offset: Floats | None = None
+    ridge: Floats | None = None
+    """The objective loses ``ridge @ slopes**2 / 2``."""
+
+    @classmethod
+    def sorting(
+        cls,
+        link: Link,
+        matrix: Floats,
+        ranks: Ints,
+        weights: Floats,
+        offset: Floats | None,
+    ) -> "Objective":
+        """From rows in any order, one row of `matrix` a case. The arrays are copied."""
+        order = rank_order(ranks)
+        offset = None if offset is None else offset[order]
+        return cls(
+            link, matrix.T.take(order, axis=1), ranks[order], weights[order], offset
+        )
+
+    def start(self) -> Floats:
+        """No slopes, and the cut points that reproduce the shares of the ranks."""
+        below = np.cumsum(np.bincount(self.ranks, self.weights))
+        cuts = self.link.quantile(below[:-1] / below[-1])
+        if self.offset is not None:
+            cuts = cuts + np.average(self.offset, weights=self.weights)
+        return np.concatenate([np.zeros(len(self.predictors)), cuts])
+
+    def row_terms(self, parameters: Floats, rows: slice = slice(None)) -> RowTerms:
+        slopes, cuts = np.split(parameters, [len(self.predictors)])
+        latent = slopes @ self.predictors[:, rows]
+        if self.offset is not None:
+            latent += self.offset[rows]
+        return RowTerms.at(self.link, cuts, latent, self.ranks[rows])
+
+    def penalty(self, parameters: Floats) -> float:
+        slopes = parameters[: len(self.predictors)]
+        return 0.0 if self.ridge is None else float(self.ridge @ slopes**2) / 2
+
+    @np.errstate(all="ignore")
+    def at(self, parameters: Floats) -> Point | None:
+        """None where the cut points cross or the likelihood vanishes."""
+        n_slopes, n_ranks = len(self.predictors), int(self.ranks[-1]) + 1
+        if not (np.diff(parameters[n_slopes:]) > 0).all():
+            return None
+        value, gradient = -self.penalty(parameters), np.zeros(n_slopes)
+        slopes = np.zeros((n_slopes, n_slopes))
+        sums, cross = np.zeros((5, n_ranks)), np.zeros((2, n_slopes, n_ranks))
+        step = min(max(_CELLS_A_BLOCK // max(n_slopes, 1), 1024), 8192)
+        for first in range(0, len(self.ranks), step):
+            rows = slice(first, first + step)
+            block, ranks, weights = (
+                self.predictors[:, rows],
+                self.ranks[rows],
+                self.weights[rows],
+            )
+            t = self.row_terms(parameters, rows)
+            value += float(weights @ t.log_p)
+            terms = np.array(
+                [
+                    t.d_lower,
+                    t.d_upper,
+                    t.pull_lower,
+                    t.pull_upper,
+                    t.d_lower * t.d_upper,
+                ]
+            )
+            terms *= weights
+            present = slice(ranks[0], ranks[-1] + 1)
+            starts = np.searchsorted(ranks, np.arange(present.start, present.stop))
+            sums[:, present] += np.add.reduceat(terms, starts, axis=1)
+            gradient -= block @ (terms[0] + terms[1])
+            slopes += (block * (terms[2] + terms[3])) @ block.T
+            cross[:, :, present] -= _sums_by_rank(block, terms[2:4], starts)
+        if self.ridge is not None:
+            gradient -= self.ridge * parameters[:n_slopes]
+            slopes += np.diag(self.ridge)
+        d_lower, d_upper, pull_lower, pull_upper, between = sums
+        information = Information(
+            slopes,
+            (cross[0, :, 1:] + cross[1, :, :-1]).T,
+            (pull_lower - between)[1:] + (pull_upper - between)[:-1],
+            between[1:-1],
+        )
+        gradient = np.concatenate([gradient, d_lower[1:] + d_upper[:-1]])
+        if not np.isfinite(value + sums.sum() + slopes.sum()):
+            return None
+        return Point(parameters, value, gradient, information)
+
+
+def rank_order(ranks: Ints) -> Ints:
+    # Small integers get NumPy's radix sort.
+    return np.argsort(ranks.astype(np.min_scalar_type(ranks.max())), kind="stable")
+
+
+def _sums_by_rank(block: Floats, factors: Floats, starts: Ints) -> Floats:
+    """``sum(block * factor)`` over each rank's run of rows: factor, predictor, rank."""
+    if len(starts) > 16:
+        return np.array([np.add.reduceat(block * f, starts, axis=1) for f in factors])
+    runs = map(slice, starts, [*starts[1:], None])
+    return np.stack([factors[:, run] @ block[:, run].T for run in runs], axis=2)

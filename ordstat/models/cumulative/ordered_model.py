@@ -1,0 +1,265 @@
+"""statsmodels' ``OrderedModel`` on ordstat's likelihood, with real cut points.
+
+Every use of statsmodels' internals is in this file.
+"""
+
+from dataclasses import replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy import stats
+from statsmodels.base.model import LikelihoodModelResults
+from statsmodels.miscmodels.ordinal_model import (
+    OrderedModel,
+    OrderedResults,
+    OrderedResultsWrapper,
+)
+
+from ordstat.arrays import Floats
+from ordstat.errors import DataError, UnsupportedError, listed, warn
+from ordstat.formula.design import Design
+from ordstat.models.base import Training
+from ordstat.models.cumulative.links import LINKS
+from ordstat.models.cumulative.model import (
+    Cumulative,
+    CumulativeFit,
+    null_log_likelihood,
+)
+from ordstat.models.cumulative.objective import Objective, Point, RowTerms
+from ordstat.models.cumulative.solution import Solution
+from ordstat.options import DEFAULT_SEED
+
+
+class CumulativeLinkModel(OrderedModel):  # type: ignore[misc]
+    """Parameters are the slopes, then the cut points themselves.
+
+    ``loglike``, ``score`` and ``hessian`` are weighted, and leave out any penalty.
+    """
+
+    def __init__(
+        self,
+        endog: Any,
+        exog: Any,
+        offset: Any = None,
+        distr: str = "logit",
+        freq_weights: Any = None,
+        penalty: float = 0.0,
+    ) -> None:
+        self.options = Cumulative(distr, penalty=penalty)
+        self.link = LINKS[distr]
+        scipy_distribution = getattr(stats, self.link.scipy_name)
+        super().__init__(endog, exog, offset, scipy_distribution, hasconst=False)
+        self.endog: Any = np.asarray(self.endog).astype(np.intp)
+        unweighted = np.ones(len(self.endog))
+        self.freq_weights = (
+            unweighted if freq_weights is None else np.array(freq_weights, float)
+        )
+        predictors = np.empty((len(self.endog), 0)) if exog is None else self.exog
+        design = Design(predictors, tuple(self.exog_names[: self.k_vars]), self.offset)
+        index = pd.RangeIndex(len(self.endog))
+        self.training = Training.of(
+            design,
+            self.endog,
+            self.freq_weights,
+            tuple(self.labels),
+            index,
+            DEFAULT_SEED,
+        )
+        self.exog_names[self.k_vars :] = self.training.cut_names
+
+    @classmethod
+    def wrapping(cls, fitted: CumulativeFit, training: Training, response: str) -> Any:
+        """The results object of a fit that has already been made."""
+        design, kept = training.design, fitted.solution.coefficients.kept
+        ranks = pd.Categorical.from_codes(
+            training.ranks, pd.Index(training.present_labels), True
+        )
+        names = pd.Index(design.names)[kept]
+        model = cls(
+            pd.Series(ranks, training.index, name=response),
+            pd.DataFrame(design.matrix[:, kept], training.index, names)
+            if kept.any()
+            else None,
+            None if design.offset is None else design.offset.copy(),
+            fitted.model.link,
+            training.weights,
+            fitted.model.penalty,
+        )
+        return model._results(fitted.solution)
+
+    @property
+    def is_weighted(self) -> bool:
+        return bool((self.freq_weights != 1).any())
+
+    def _get_init_kwds(self) -> dict[str, Any]:
+        return {
+            "offset": self.offset,
+            "distr": self.options.link,
+            "freq_weights": self.freq_weights,
+            "penalty": self.options.penalty,
+        }
+
+    @cached_property
+    def _objective(self) -> Objective:
+        matrix = self.training.design.matrix
+        return Objective.sorting(
+            self.link, matrix, self.endog, self.freq_weights, self.offset
+        )
+
+    def _point(self, params: Any) -> Point:
+        point = self._objective.at(np.asarray(params, dtype=float))
+        if point is None:
+            raise DataError("The likelihood is zero here. Cut points must increase.")
+        return point
+
+    def _row_terms(self, params: Any) -> RowTerms:
+        params = np.asarray(params, dtype=float)
+        return RowTerms.at(
+            self.link, params[self.k_vars :], self._linpred(params), self.endog
+        )
+
+    @property
+    def start_params(self) -> Floats:
+        return self._objective.start()
+
+    def transform_threshold_params(self, params: Any) -> Floats:
+        return np.concatenate(
+            [[-np.inf], np.asarray(params)[1 - self.k_levels :], [np.inf]]
+        )
+
+    def transform_reverse_threshold_params(self, params: Any) -> Floats:
+        return np.asarray(params)[np.isfinite(params)]  # type: ignore[no-any-return]
+
+    def loglikeobs(self, params: Any) -> Floats:
+        weighted: Floats = self.freq_weights * self._row_terms(params).log_p
+        return weighted
+
+    def score_obs(self, params: Any, **_: Any) -> Floats:
+        matrix = self.training.design.matrix
+        scores = self._row_terms(params).scores(matrix, self.endog, self.k_levels - 1)
+        weighted: Floats = self.freq_weights[:, None] * scores
+        return weighted
+
+    def score(self, params: Any) -> Floats:
+        return self._point(params).gradient
+
+    def hessian(self, params: Any) -> Floats:
+        return -self._point(params).information.dense()
+
+    def predict(
+        self, params: Any, exog: Any = None, offset: Any = None, which: str = "prob"
+    ) -> Any:
+        if exog is not None and offset is None and self.offset is not None:
+            raise DataError(
+                "The model has an offset. Pass offset= for the new rows too."
+            )
+        if which != "prob":
+            return super().predict(params, exog, offset, which)
+        cuts = np.asarray(params)[self.k_vars :]
+        return self.link.rank_probabilities(cuts, self._linpred(params, exog, offset))
+
+    def fit(
+        self,
+        start_params: Any = None,
+        method: str = "newton",
+        maxiter: int = 300,
+        *,
+        cov_type: str = "nonrobust",
+        cov_kwds: Any = None,
+        **_: Any,
+    ) -> Any:
+        """Maximise by ordstat's Newton method, whichever optimiser is named."""
+        if cov_type != "nonrobust" and self.is_weighted:
+            raise UnsupportedError(
+                "statsmodels' robust errors are wrong under frequency weights. "
+                "Repeat the rows instead of weighting them."
+            )
+        solution = replace(self.options, max_iter=maxiter).solve(self.training)
+        if not solution.coefficients.kept.all():
+            raise DataError(" ".join(map(str, solution.problems)))
+        for problem in solution.problems:
+            warn(problem)
+        return self._results(solution, cov_type=cov_type, cov_kwds=cov_kwds)
+
+    def _results(self, solution: Solution, **covariance: Any) -> Any:
+        params, matrix = solution.coefficients.values, solution.covariance.matrix()
+        covariance.setdefault("cov_type", "nonrobust")
+        core = LikelihoodModelResults(self, params, matrix, **covariance)
+        core.mle_settings = {"optimizer": "newton"}
+        core.mle_retvals = {
+            "converged": solution.is_regular,
+            "iterations": solution.iterations,
+        }
+        return OrderedResultsWrapper(
+            CumulativeLinkResults(self, core, solution.n_parameters)
+        )
+
+
+class CumulativeLinkResults(OrderedResults):  # type: ignore[misc]
+    """Corrects what ``OrderedResults`` computes without weights or an offset."""
+
+    def __init__(
+        self, model: CumulativeLinkModel, core: Any, n_parameters: float
+    ) -> None:
+        super().__init__(model, core)
+        self.hasconst = 0
+        self.n_parameters = n_parameters
+        self.nobs = float(model.freq_weights.sum())
+        self.df_resid = self.nobs - len(core.params)
+
+    @property
+    def df_modelwc(self) -> float:
+        return self.n_parameters
+
+    @cached_property
+    def llnull(self) -> float:
+        return null_log_likelihood(self.model.training, self.model.options.link)
+
+    @property
+    def llr_pvalue(self) -> float:
+        return np.nan if self.model.options.penalty else float(super().llr_pvalue)
+
+    @property
+    def _outer_scores(self) -> Any:
+        return (self.score_obsv.T / self.model.freq_weights) @ self.score_obsv
+
+    @property
+    def covjac(self) -> Any:
+        return np.linalg.inv(self._outer_scores)
+
+    @property
+    def covjhj(self) -> Any:
+        bread = self.normalized_cov_params
+        return bread @ self._outer_scores @ bread
+
+    def predict(self, exog: Any = None, *args: Any, **options: Any) -> Any:
+        """As statsmodels does, but a DataFrame's columns are matched by name."""
+        if isinstance(exog, pd.DataFrame):
+            names = list(self.model.training.design.names)
+            if missing := [name for name in names if name not in exog]:
+                raise DataError(
+                    f"This takes the design's columns, and lacks {listed(missing)}. "
+                    "For raw data, use Fit.predict_proba()."
+                )
+            exog = exog[names].astype(float)
+        return super().predict(exog, *args, **options)
+
+    def pred_table(self) -> pd.DataFrame:
+        ranks = list(range(self.model.k_levels))
+        counts = np.zeros((len(ranks), len(ranks)))
+        cells = self.model.endog, self.predict().argmax(axis=1)
+        np.add.at(counts, cells, self.model.freq_weights)
+        table = pd.DataFrame(counts).rename_axis(index="observed", columns="predicted")
+        table["All"] = table.sum(axis=1)
+        table.loc["All"] = table.sum()
+        return table
+
+    def bootstrap(self, *args: Any, **options: Any) -> Any:
+        if self.model.is_weighted or self.model.offset is not None:
+            raise UnsupportedError(
+                "statsmodels' bootstrap does not resample weights or offsets with "
+                "their rows. Use the standard errors in bse."
+            )
+        return super().bootstrap(*args, **options)

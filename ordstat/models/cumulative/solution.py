@@ -1,0 +1,133 @@
+"""Solving a cumulative link model on well-scaled columns, and undoing the scaling."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from ordstat.arrays import Floats
+from ordstat.data.weights import weighted_variance
+from ordstat.errors import ConvergenceWarning, DataError, OrdstatWarning, listed
+from ordstat.models.aliasing import Columns, usable_columns
+from ordstat.models.base import Coefficients, Covariance, DenseCovariance, Training
+from ordstat.models.cumulative.links import LINKS
+from ordstat.models.cumulative.newton import Convergence, damped_inverse, maximise
+from ordstat.models.cumulative.objective import Objective
+from ordstat.models.separation import find_separation
+
+_ITERATIONS_BEFORE_DOUBT = 60
+
+
+@dataclass(frozen=True)
+class Solution:
+    coefficients: Coefficients
+    covariance: Covariance
+    slope_root: Floats
+    """``slope_root @ slope_root.T`` is the covariance of the kept slopes."""
+    log_likelihood: float
+    n_parameters: float
+    """Under a penalty, the effective number."""
+    is_regular: bool
+    """Whether Newton's method reached a finite maximum."""
+    iterations: int
+    problems: tuple[OrdstatWarning, ...]
+
+
+def solve(
+    training: Training, link: str, penalty: float = 0, max_iter: int = 300
+) -> Solution:
+    design = training.design
+    objective = Objective.sorting(
+        LINKS[link], design.matrix, training.ranks, training.weights, design.offset
+    )
+    columns = usable_columns(
+        objective.predictors, design.names, keep_dependent=penalty > 0
+    )
+    objective = _on_columns(objective, columns, penalty)
+    start = objective.at(objective.start())
+    if start is None:
+        raise DataError(
+            "The likelihood is zero before any predictor is fitted. Check that the "
+            "offset is on the link's scale, and that no weight dwarfs the others."
+        )
+    problems: list[OrdstatWarning] = [*columns.problems]
+    first_leg = min(max_iter, _ITERATIONS_BEFORE_DOUBT)
+    result = maximise(objective, start, first_leg, stop_if_flat=not penalty)
+    undefined = None
+    if not result.converged:
+        separation = (
+            None if penalty else find_separation(columns, objective.ranks, training)
+        )
+        if separation:
+            undefined = separation.unbounded
+            problems.append(separation.warning)
+        elif max_iter > result.iterations:
+            more = maximise(
+                objective,
+                result.point,
+                max_iter - result.iterations,
+                stop_if_flat=False,
+            )
+            result = replace(more, iterations=result.iterations + more.iterations)
+    parameters = result.point.parameters
+    if not result.converged and undefined is None:
+        undefined = np.ones(len(parameters), dtype=bool)
+        problems.append(_not_converged(result, training, columns))
+
+    values = _in_user_units(parameters, columns)
+    slopes = np.zeros(len(design.names))
+    slopes[columns.kept], cuts = np.split(values, [len(columns.values)])
+    covariance: Covariance
+    n_parameters = float(len(values))
+    if inverse := damped_inverse(result.point.information)[0]:
+        loadings = _in_user_units(inverse.loadings, columns)
+        covariance = replace(inverse, loadings=loadings, undefined=undefined)
+        if objective.ridge is not None:
+            n_parameters -= float(
+                objective.ridge @ inverse.variances()[: inverse.n_slopes]
+            )
+    else:
+        loadings = np.full((len(values), len(values)), np.nan)
+        covariance = DenseCovariance(loadings)
+    return Solution(
+        Coefficients(slopes, cuts, columns.kept, are_log_odds=link == "logit"),
+        covariance,
+        loadings[: len(columns.values)],
+        result.point.value + objective.penalty(parameters),
+        n_parameters,
+        result.converged,
+        result.iterations,
+        tuple(problems),
+    )
+
+
+def _on_columns(objective: Objective, columns: Columns, penalty: float) -> Objective:
+    if columns.whitening is not None:
+        return replace(objective, predictors=columns.whitening.T @ columns.values)
+    if not penalty:
+        return replace(objective, predictors=columns.values)
+    # The penalty falls on standardised slopes, so that units do not matter.
+    ridge = penalty * weighted_variance(columns.values.T, objective.weights, ddof=0)
+    return replace(objective, predictors=columns.values, ridge=ridge)
+
+
+def _in_user_units(parameters: Floats, columns: Columns) -> Floats:
+    """A linear map, applied to a vector or to each column of a matrix."""
+    slopes, cuts = np.split(parameters, [len(columns.values)])
+    if columns.whitening is not None:
+        slopes = columns.whitening @ slopes
+    slopes = (slopes.T / columns.spread).T
+    return np.concatenate([slopes, cuts + columns.centre @ slopes])
+
+
+def _not_converged(
+    result: Convergence, training: Training, columns: Columns
+) -> ConvergenceWarning:
+    names = np.array(training.design.names, dtype=object)[columns.kept]
+    steepest = np.argsort(-abs(result.point.gradient[: len(names)]))[:3]
+    where = f" in {listed(names[steepest])}" if len(names) else ""
+    return ConvergenceWarning(
+        f"The fit did not converge in {result.iterations} iterations: the likelihood "
+        f"is still rising{where}. The estimates are not a maximum and have no standard "
+        "errors. Look for wild values, simplify the formula, or pass "
+        "model=ordstat.models.Cumulative(...) with a penalty or a larger max_iter."
+    )

@@ -1,0 +1,1 @@
+"""mord's five models, with calibrated posteriors and standard errors."""

@@ -1,0 +1,212 @@
+"""The five models, each calling mord itself."""
+
+from abc import abstractmethod
+from dataclasses import KW_ONLY, dataclass
+from typing import Any
+
+import numpy as np
+
+from ordstat.arrays import Floats, Ints
+from ordstat.data.weights import expanded_rows
+from ordstat.errors import ConvergenceWarning, OrdstatWarning
+from ordstat.memory import check_memory
+from ordstat.models.base import Training
+from ordstat.models.mord.calibrated import MordModel
+from ordstat.models.mord.losses import ThresholdLoss
+from ordstat.options import check_count, check_number, checked_init
+
+_CONVERGED_WITHIN = 1e-3  # of the largest standardised slope, or of 1
+_FLAT_BELOW = 0.01  # ranks for each standard deviation of a predictor
+
+
+@dataclass(frozen=True)
+class _Iterative(MordModel):
+    _: KW_ONLY
+    max_iter: int = 100_000
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        check_count("max_iter", self.max_iter, least=1)
+
+    def _stopped_short(self) -> ConvergenceWarning:
+        return ConvergenceWarning(
+            "mord did not converge, so the estimates are not its optimum. Pass "
+            f"model=ordstat.models.{type(self).__name__}(...) with a larger max_iter "
+            "or a larger alpha."
+        )
+
+
+@dataclass(frozen=True)
+class _Threshold(_Iterative):
+    @staticmethod
+    @abstractmethod
+    def cost(distance: Floats) -> Floats:
+        """The weight of a threshold that lies 0.5, 1.5, ... ranks from a row."""
+
+    def estimate(self, z: Floats, training: Training) -> Any:
+        import mord
+
+        remedy = "Bin the response with equal_frequency(), or use a cumulative link."
+        check_memory(len(z), 2 * training.n_ranks, "mord's table of losses", remedy)
+        estimator = getattr(mord, self.mord_class)(
+            alpha=self.alpha, max_iter=self.max_iter
+        )
+        return estimator.fit(z, training.ranks, sample_weight=training.weights)
+
+    def _loss(self, estimator: Any, z: Floats, training: Training) -> ThresholdLoss:
+        ranks = training.ranks
+        costs = self.cost(abs(np.arange(training.n_ranks - 1) + 0.5 - ranks[:, None]))
+        return ThresholdLoss.at(
+            estimator.coef_,
+            estimator.theta_,
+            z,
+            ranks,
+            training.weights,
+            costs,
+            self.alpha,
+        )
+
+    def check(
+        self, estimator: Any, z: Floats, training: Training
+    ) -> OrdstatWarning | None:
+        step = self._loss(estimator, z, training).remaining_step()
+        is_near = abs(step).max() < _CONVERGED_WITHIN * max(
+            abs(estimator.coef_).max(), 1
+        )
+        return None if is_near else self._stopped_short()
+
+    def influence(self, estimator: Any, z: Floats, training: Training) -> Floats:
+        return self._loss(estimator, z, training).influence()
+
+
+@checked_init
+@dataclass(frozen=True)
+class AllThreshold(_Threshold):
+    """mord's ``LogisticAT``: a logistic loss at every threshold.
+
+    Parameters
+    ----------
+    alpha : float
+        mord's ridge penalty, here on standardised predictors.
+    max_iter : int
+        The most steps that mord's optimiser may take.
+    """
+
+    name = "All-threshold model"
+    mord_class = "LogisticAT"
+
+    @staticmethod
+    def cost(distance: Floats) -> Floats:
+        return np.ones_like(distance)
+
+
+@checked_init
+@dataclass(frozen=True)
+class ImmediateThreshold(_Threshold):
+    """mord's ``LogisticIT``: only the two nearest thresholds. See `AllThreshold`."""
+
+    name = "Immediate-threshold model"
+    mord_class = "LogisticIT"
+
+    @staticmethod
+    def cost(distance: Floats) -> Floats:
+        return (distance < 1).astype(float)
+
+
+@checked_init
+@dataclass(frozen=True)
+class SquaredThreshold(_Threshold):
+    """mord's ``LogisticSE``: far thresholds count for more. See `AllThreshold`."""
+
+    name = "Squared-threshold model"
+    mord_class = "LogisticSE"
+
+    @staticmethod
+    def cost(distance: Floats) -> Floats:
+        return 2 * distance
+
+
+def _rank_positions(training: Training) -> Ints:
+    return training.positions[training.ranks]
+
+
+@checked_init
+@dataclass(frozen=True)
+class OrdinalRidge(MordModel):
+    """mord's ``OrdinalRidge``: ridge regression on the positions of the ranks.
+
+    Parameters
+    ----------
+    alpha : float
+        The ridge penalty, on standardised predictors.
+    """
+
+    name = "Ordinal ridge model"
+    mord_class = "OrdinalRidge"
+
+    def estimate(self, z: Floats, training: Training) -> Any:
+        import mord
+
+        estimator = mord.OrdinalRidge(alpha=self.alpha)
+        positions = _rank_positions(training).astype(float)
+        return estimator.fit(z, positions, sample_weight=training.weights)
+
+    def influence(self, estimator: Any, z: Floats, training: Training) -> Floats:
+        residuals = (
+            _rank_positions(training) - estimator.intercept_ - z @ estimator.coef_
+        )
+        gram = (z.T * training.weights) @ z + self.alpha * np.eye(z.shape[1])
+        influence: Floats = (z * residuals[:, None]) @ np.linalg.pinv(
+            gram, hermitian=True
+        )
+        return influence
+
+
+@checked_init
+@dataclass(frozen=True)
+class LAD(_Iterative):
+    """mord's ``LAD``: least absolute deviation from the positions of the ranks.
+
+    Parameters
+    ----------
+    alpha : float
+        The ridge penalty, on standardised predictors; mord's ``C`` is its inverse.
+    max_iter : int
+        The most passes that mord's optimiser may make.
+    """
+
+    name = "Least-absolute-deviation model"
+    mord_class = "LAD"
+
+    def __post_init__(self) -> None:
+        check_number("alpha", self.alpha, above=0)
+        super().__post_init__()
+
+    def estimate(self, z: Floats, training: Training) -> Any:
+        import mord
+
+        remedy = 'Use model="ordinal_ridge" or "all_threshold".'
+        rows = expanded_rows(training.weights, "mord's LAD", remedy)
+        seed = training.seed % 2**32
+        estimator = mord.LAD(
+            C=1 / self.alpha, max_iter=self.max_iter, random_state=seed
+        )
+        return estimator.fit(z[rows], _rank_positions(training)[rows])
+
+    def direction(self, estimator: Any) -> Floats:
+        # A flat fit comes back as rounding noise, which calibration would magnify.
+        direction = super().direction(estimator)
+        return direction if abs(direction).max() >= _FLAT_BELOW else 0 * direction
+
+    def check(
+        self, estimator: Any, z: Floats, training: Training
+    ) -> OrdstatWarning | None:
+        if estimator.n_iter_ >= self.max_iter:
+            return self._stopped_short()
+        if self.direction(estimator).any():
+            return None
+        return OrdstatWarning(
+            "mord's LAD found the same median rank everywhere, so every slope is zero "
+            "and has no standard error. This is common with few ranks or weak effects. "
+            'Use model="all_threshold" or "logit".'
+        )
