@@ -1,0 +1,1 @@
+"""A frozen specification of formula, model and rule, and running it on a sample."""

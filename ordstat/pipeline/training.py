@@ -1,0 +1,73 @@
+"""Fitting a specification to a sample, or to part of one."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from ordstat.arrays import Floats, Ints
+from ordstat.formula.design import Design, Recipe
+from ordstat.formula.sample import Sample
+from ordstat.memory import check_memory
+from ordstat.models.base import Predictor, RankShares, Training
+from ordstat.pipeline.specification import Specification
+from ordstat.resampling.parts import Part
+
+_CELLS_A_CHUNK = 2**20
+
+
+@dataclass(frozen=True)
+class Trained:
+    """A fitted specification. It holds no rows, unless its model does."""
+
+    specification: Specification
+    recipe: Recipe
+    predictor: Predictor
+    positions: Ints
+    """The ranks that had training rows."""
+    shares: Floats
+    """Each rank's share of the training rows: the posterior without predictors."""
+
+    def posteriors(self, design: Design) -> Floats:
+        """One column for every rank; those absent from training are zero."""
+        n_rows, n_ranks = len(design), len(self.shares)
+        remedy = (
+            "Predict fewer rows at a time, or bin the response with equal_frequency()."
+        )
+        check_memory(n_rows, n_ranks, "The table of posteriors", remedy)
+        proba = np.zeros((n_rows, n_ranks))
+        step = max(_CELLS_A_CHUNK // n_ranks, 1)
+        for first in range(0, n_rows, step):
+            rows = np.arange(first, min(first + step, n_rows))
+            chunk = design if len(rows) == n_rows else design.take(rows)
+            proba[first : first + step, self.positions] = self.predictor.predict_proba(
+                chunk
+            )
+        return proba
+
+
+def train(
+    specification: Specification, sample: Sample, part: Part | None = None
+) -> tuple[Trained, Training, Design]:
+    """Returns the fit, what the model was given, and the design of the whole sample."""
+    learn_from = None if part is None else part.weights(len(sample.ranks))
+    recipe, design = sample.design(specification.formula, learn_from)
+    rows = slice(None) if part is None else part.rows
+    training = Training.of(
+        design if part is None else design.take(part.rows),
+        sample.ranks[rows],
+        sample.weights if part is None else part.counts,
+        sample.levels.labels,
+        sample.index[rows],
+        specification.seed,
+    )
+    is_one_rank = training.n_ranks == 1
+    predictor = (
+        RankShares(training) if is_one_rank else specification.model.fit(training)
+    )
+    shares = np.zeros(len(sample.levels))
+    shares[training.positions] = training.shares
+    return (
+        Trained(specification, recipe, predictor, training.positions, shares),
+        training,
+        design,
+    )

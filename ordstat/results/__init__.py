@@ -1,0 +1,1 @@
+"""Result objects, which hold results, build summaries and delegate the rest."""

@@ -1,0 +1,42 @@
+"""Putting a fit's summary together."""
+
+from collections.abc import Iterator, Sequence
+
+from ordstat.errors import OrdstatWarning, listed, shown
+from ordstat.formula.sample import Sample
+from ordstat.pipeline.training import Trained
+from ordstat.results.estimates import Estimates
+from ordstat.results.model_report import (
+    coefficient_tables,
+    likelihood_facts,
+    ranks_fact,
+    rows_fact,
+)
+from ordstat.tables.table import Summary, Table
+
+
+def fit_summary(
+    trained: Trained,
+    sample: Sample,
+    estimates: Estimates | None,
+    statistics: dict[str, float],
+    problems: Sequence[OrdstatWarning],
+    report: tuple[list[Table], list[str]],
+) -> Summary:
+    specification = trained.specification
+    facts = (
+        (("Formula", specification.formula.label),),
+        (ranks_fact(sample.levels),),
+        (rows_fact(sample), *likelihood_facts(statistics)),
+    )
+    report_tables, report_notes = report
+    tables = (*(coefficient_tables(estimates) if estimates else ()), *report_tables)
+    warnings = (f"Warning: {problem}" for problem in problems)
+    notes = (*warnings, *_absent_ranks(trained, sample), *report_notes)
+    return Summary(specification.model.title, facts, tables, notes)
+
+
+def _absent_ranks(trained: Trained, sample: Sample) -> Iterator[str]:
+    shares = zip(sample.levels.labels, trained.shares, strict=True)
+    if absent := [shown(label) for label, share in shares if not share]:
+        yield f"No rows have the rank {listed(absent, last='or')}, so its probability is 0."

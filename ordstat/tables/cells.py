@@ -1,0 +1,80 @@
+"""What a table's cell can hold, and how its numbers are rounded."""
+
+import math
+from dataclasses import dataclass
+from typing import Literal, TypeAlias
+
+DEFAULT_DIGITS = 3
+UNDEFINED = "n/a"
+_MOST_DECIMALS = 10
+
+
+@dataclass(frozen=True)
+class Number:
+    """A number that is rounded only when printed."""
+
+    value: float
+    style: Literal["plain", "signed", "bracketed", "count", "p"] = "plain"
+    fewer: int = 0
+    """Print this many decimals fewer than the table does."""
+    error: float = math.nan
+    """A standard error. If it would round to zero, more decimals are printed."""
+    bold: bool = False
+    mark: str = ""
+
+    def printed(self, digits: int) -> str:
+        if math.isnan(self.value):
+            return UNDEFINED
+        if self.style == "count":
+            return f"{self.value:,.0f}" if self.value % 1 == 0 else f"{self.value:,.2f}"
+        if self.style == "p":
+            digits = max(digits, 2)
+            smallest = 10.0**-digits
+            return (
+                f"<{smallest:.{digits}f}"
+                if self.value < smallest
+                else f"{self.value:.{digits}f}"
+            )
+        decimals = max(digits - self.fewer, 0)
+        if 0 < self.error < 10.0**-decimals:
+            decimals = 1 - math.floor(math.log10(self.error))
+        sign = "+" if self.style == "signed" else ""
+        size = abs(self.value)
+        if size >= 1e10 or (decimals > max(_MOST_DECIMALS, digits) and 0 < size < 1e-4):
+            text = f"{self.value:{sign}.{max(digits - 1, 1)}e}"
+        else:
+            text = f"{self.value:{sign}z.{min(decimals, 15)}f}"
+        return f"({text})" if self.style == "bracketed" else text
+
+
+@dataclass(frozen=True)
+class Span:
+    """A confidence interval."""
+
+    low: Number
+    high: Number
+
+    @classmethod
+    def of(cls, low: float, high: float, error: float = math.nan) -> "Span":
+        return cls(Number(low, error=error), Number(high, error=error))
+
+    def printed(self, digits: int) -> str:
+        if math.isnan(self.low.value):
+            return UNDEFINED
+        return f"[{self.low.printed(digits)}, {self.high.printed(digits)}]"
+
+
+@dataclass(frozen=True)
+class PValue:
+    """``p = 0.012`` or ``p < 0.001``, for running text."""
+
+    value: float
+
+    def printed(self, digits: int) -> str:
+        text = Number(self.value, "p").printed(digits)
+        return f"p < {text[1:]}" if text.startswith("<") else f"p = {text}"
+
+
+Cell: TypeAlias = str | Number | Span
+Phrase: TypeAlias = str | tuple[Cell | PValue, ...]
+"""Running text, whose numbers follow the table's digits."""

@@ -1,0 +1,88 @@
+"""HTML for notebooks and browsers. Styles are inline, so they survive pasting."""
+
+from html import escape
+
+from ordstat.tables.layout import Grid, Line, Page, Piece
+
+_BLOCK = (
+    "display:inline-block;max-width:100%;text-align:left;"
+    "font-variant-numeric:tabular-nums lining-nums;line-height:1.35"
+)
+_TABLE = "border-collapse:collapse;border:0;width:100%;margin:0.9em 0 0.3em;table-layout:auto"
+_ROW = "background:none;border:0"
+_HEAVY, _LIGHT = "1.5px solid currentColor", "0.75px solid currentColor"
+# Text as wide as the tables, without making them any wider.
+_PARAGRAPH = (
+    "width:0;min-width:100%;overflow-wrap:anywhere;margin:0.15em 0;text-align:left"
+)
+
+
+def render_html(page: Page, label: str | None = None) -> str:
+    anchor = f' id="{escape(label)}"' if label else ""
+    parts = [f'<div class="ordstat"{anchor} style="{_BLOCK};min-width:min(34em,100%)">']
+    if page.title:
+        parts.append(_paragraph(f"<strong>{_text(page.title)}</strong>"))
+    for line in page.facts:
+        facts = (f"<em>{_text(name)}</em>&ensp;{_line(value)}" for name, value in line)
+        parts.append(_paragraph("&emsp; ".join(facts)))
+    for grid in page.grids:
+        parts += [*_table(grid), *map(_note, grid.notes)]
+    return "\n".join([*parts, *map(_note, page.notes), "</div>"])
+
+
+def html_document(page: Page, label: str | None = None) -> str:
+    return (
+        '<!DOCTYPE html>\n<html lang="en">\n<head>\n<meta charset="utf-8">\n'
+        f"<title>{escape(page.title or 'Table')}</title>\n</head>\n"
+        "<body style=\"font-family:'Times New Roman',Times,serif;margin:2em\">\n"
+        f"{render_html(page, label)}\n</body>\n</html>\n"
+    )
+
+
+def _text(text: str) -> str:
+    # In a notebook MathJax would typeset what lies between two dollar signs,
+    # unless each sits in an element of its own.
+    return escape(text).replace("$", "<span>$</span>").replace("\\", "<span>\\</span>")
+
+
+def _piece(piece: Piece) -> str:
+    text = _text(piece.typeset)
+    return (f"<strong>{text}</strong>" if piece.bold else text) + piece.mark
+
+
+def _line(line: Line) -> str:
+    return "".join(map(_piece, line))
+
+
+def _paragraph(content: str, style: str = "") -> str:
+    return f'<p style="{_PARAGRAPH}{style}">{content}</p>'
+
+
+def _note(note: Line) -> str:
+    return _paragraph(_line(note), ";font-size:0.88em")
+
+
+def _cell_style(is_numeric: bool, padding: float = 0) -> str:
+    side = "right;white-space:nowrap" if is_numeric else "left"
+    right = f"calc(0.6em + {padding:g}ch)" if padding else "0.6em"
+    return f"border:0;font-weight:normal;padding:0.15em {right} 0.15em 0.6em;text-align:{side}"
+
+
+def _table(grid: Grid) -> list[str]:
+    header = "".join(
+        f'<th scope="col" style="{_cell_style(is_numeric)}">{_text(name)}</th>'
+        for name, is_numeric in zip(grid.header, grid.is_numeric, strict=True)
+    )
+    lines = [
+        f'<table style="{_TABLE};border-top:{_HEAVY};border-bottom:{_HEAVY}">',
+        f'<thead><tr style="{_ROW};border-bottom:{_LIGHT}">{header}</tr></thead>',
+        "<tbody>",
+    ]
+    for place, row in enumerate(grid.rows):
+        rule = f";border-top:{_LIGHT}" if place in grid.rules else ""
+        cells = "".join(
+            f'<td style="{_cell_style(is_numeric, piece.padding_digits)}">{_piece(piece)}</td>'
+            for piece, is_numeric in zip(row, grid.is_numeric, strict=True)
+        )
+        lines.append(f'<tr style="{_ROW}{rule}">{cells}</tr>')
+    return [*lines, "</tbody>", "</table>"]

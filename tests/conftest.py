@@ -1,0 +1,19 @@
+import pytest
+from hypothesis import settings
+
+import ordstat
+from tests.support import proportional_odds
+
+settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
+settings.load_profile("seeded")
+
+
+@pytest.fixture
+def data():
+    return proportional_odds()
+
+
+@pytest.fixture(scope="session")
+def anes_fit():
+    anes = ordstat.datasets.load("anes")
+    return ordstat.fit("PID ~ selfLR + age + educ + income", anes)

@@ -1,0 +1,79 @@
+import numpy as np
+import pandas as pd
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from numpy.testing import assert_allclose
+
+import ordstat
+from ordstat.data.weights import weighted_quantiles
+from ordstat.errors import DataError, DataWarning
+from tests.support import expanded
+
+
+@pytest.fixture
+def table(data):
+    return data.assign(n=np.random.default_rng(3).integers(0, 5, len(data)))
+
+
+@given(
+    st.lists(st.tuples(st.integers(-9, 9), st.integers(1, 6)), min_size=1),
+    st.floats(0, 1),
+)
+def test_quantiles_equal_those_of_repeated_values(pairs, share):
+    values, weights = np.array(pairs).T
+    expected = np.quantile(np.repeat(values, weights), share)
+    assert weighted_quantiles(values * 1.0, weights * 1.0, share) == pytest.approx(
+        expected
+    )
+
+
+@pytest.mark.parametrize(
+    "right",
+    [
+        "ns(x, 4) + bs(z, 5)",
+        "poly(x, 3) + scale(z) + center(u)",
+        "I(x > median(x)) + I(z / sd(z)) + I(u - u.mean())",
+        "cr(x, df=3, constraints='center') + offset(z)",
+    ],
+)
+def test_transforms_use_the_weights(right, table):
+    weighted = ordstat.fit(f"y ~ {right}", table, weights="n")
+    repeated = ordstat.fit(f"y ~ {right}", expanded(table, "n"))
+    assert_allclose(weighted.params, repeated.params, rtol=1e-7)
+    assert_allclose(weighted.bse, repeated.bse, rtol=1e-7)
+    pd.testing.assert_frame_equal(weighted.glance(), repeated.glance())
+
+
+def test_a_series_is_matched_by_index_and_an_array_by_position(table):
+    expected = ordstat.fit("y ~ x", table, weights="n")
+    for weights in (table.n[::-1], list(table.n), table.n.to_numpy()):
+        fit = ordstat.fit("y ~ x", table, weights=weights)
+        assert fit.params.equals(expected.params)
+        assert fit.score(table).equals(expected.score(table))
+
+
+@pytest.mark.parametrize(
+    ("weights", "words"),
+    [
+        ("N", 'no column "N". Did you mean "n"'),
+        ("g", "not numeric"),
+        ([1.0], "one number for each of the 300 rows"),
+        (2, "one number for each"),
+        (np.r_[-1, np.ones(299)], "negative in the row at index 0"),
+        (np.r_[np.ones(299), np.nan], "missing in the row at index 299"),
+        (np.full(300, np.inf), "infinite in 300 rows"),
+        (np.zeros(300), "0 in every row"),
+        (pd.Series(1, index=range(1, 301)), "index of weights"),
+    ],
+)
+def test_bad_weights(weights, words, table):
+    with pytest.raises(DataError, match=words):
+        ordstat.fit("y ~ x", table, weights=weights)
+
+
+def test_fractional_weights_warn_that_they_are_frequencies(table):
+    with pytest.warns(DataWarning, match="read as frequencies"):
+        fit = ordstat.fit("y ~ x", table, weights=table.n / 4)
+    assert_allclose(fit.bse, 2 * ordstat.fit("y ~ x", table, weights="n").bse)
+    assert "cross-validated" in str(fit.summary())

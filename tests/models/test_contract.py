@@ -1,0 +1,99 @@
+"""What every model in the registry, and any classifier, must do."""
+
+import pickle
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose
+from sklearn.ensemble import RandomForestClassifier
+from sklearn.linear_model import LogisticRegression
+
+import ordstat
+from ordstat.models.registry import MODELS
+from tests.support import expanded, proportional_odds
+
+FORMULA = "y ~ x + z + u + g"
+ALL = {
+    **MODELS,
+    "multinomial": LogisticRegression(),
+    "forest": RandomForestClassifier(15, min_samples_leaf=10),
+}
+DATA = proportional_odds(200, 5)
+
+
+@pytest.fixture(scope="module", params=ALL)
+def model(request):
+    return ALL[request.param]
+
+
+@pytest.fixture(scope="module")
+def fit(model):
+    return ordstat.fit(FORMULA, DATA, model)
+
+
+def test_posteriors_are_valid_and_beat_no_predictors(fit):
+    new = proportional_odds(1000, 5, seed=1)
+    proba = fit.predict_proba(new)
+    assert list(proba.columns) == [1, 2, 3, 4, 5]
+    assert (proba >= 0).all(axis=None)
+    assert_allclose(proba.sum(axis=1), 1)
+    assert fit.predict(new).equals(ordstat.decide(proba))
+    null = fit.update(". ~ 1")
+    assert_allclose(
+        null.predict_proba(new).iloc[0], DATA.y.value_counts(True).sort_index()
+    )
+    assert fit.score(new)["rps"] < 0.9 * null.score(new)["rps"]
+
+
+def test_absent_ranks_keep_their_columns(model):
+    fit = ordstat.fit(FORMULA, DATA[DATA.y != 3], model, levels=range(7))
+    proba = fit.predict_proba(DATA)
+    assert (proba[[0, 3, 6]] == 0).all(axis=None)
+    assert_allclose(proba.sum(axis=1), 1)
+
+
+def test_two_ranks(model):
+    fit = ordstat.fit("I(x + u / 2 > 0) ~ x + z", DATA, model)
+    assert fit.levels == [False, True]
+    assert fit.predict_proba()[True].corr(DATA.x) > 0.4
+
+
+def test_weights_equal_repeated_rows(model):
+    table = DATA.assign(n=np.arange(len(DATA)) % 4)
+    weighted = ordstat.fit(FORMULA, table, model, weights="n")
+    repeated = ordstat.fit(FORMULA, expanded(table, "n"), model)
+    assert weighted.nobs == repeated.nobs == 300
+    assert_allclose(
+        weighted.predict_proba(DATA), repeated.predict_proba(DATA), atol=1e-3
+    )
+
+
+def test_refitting_gives_the_same_answer(fit):
+    assert fit.update().predict_proba().equals(fit.predict_proba())
+
+
+def test_summary_tidy_glance_and_augment(fit):
+    text = str(fit.summary())
+    assert max(map(len, text.splitlines())) <= 88
+    assert "10-fold cross-validated" in text
+    assert "n/a" not in text
+    tidy = fit.tidy()
+    assert list(tidy) == [
+        "term",
+        "estimate",
+        "std_error",
+        "statistic",
+        "p_value",
+        "conf_low",
+        "conf_high",
+    ]
+    assert (tidy.conf_low < tidy.conf_high).all()
+    assert len(tidy) == (9 if hasattr(fit, "params") else 0)
+    assert fit.glance()["nobs"].item() == 200
+    assert fit.augment().shape == (200, 5 + 4 + 5)
+
+
+def test_pickles(fit):
+    restored = pickle.loads(pickle.dumps(fit))
+    assert restored.predict_proba(DATA).equals(fit.predict_proba(DATA))
+    assert str(restored.summary()) == str(fit.summary())

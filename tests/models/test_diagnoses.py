@@ -1,0 +1,106 @@
+"""Aliasing, separation and rows that dominate: found when there, and only then."""
+
+import warnings
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose
+
+import ordstat
+from ordstat.errors import AliasingWarning, InfluenceWarning, SeparationWarning
+from ordstat.models import Cumulative
+from tests.support import LINKS, flat, proportional_odds
+
+KINDS = ["logit", "all_threshold", "ordinal_ridge"]
+
+
+@pytest.mark.parametrize("model", KINDS)
+@pytest.mark.parametrize(
+    ("extra", "aliased", "words"),
+    [
+        (lambda d: 7.0, "e", "e: constant"),
+        (lambda d: "only", "e[only]", "constant"),
+        (lambda d: (d.x + 0.3) - d.x, "e", "constant"),
+        (lambda d: 1e6 + 3 * d.x - d.z / 7, "e", r"e \(determined by x and z\)"),
+        (lambda d: d.g != "a", "e[T.True]", r"determined by g\[T.b\] and g\[T.c\]"),
+    ],
+)
+def test_the_later_of_dependent_columns_goes(model, extra, aliased, words, data):
+    with pytest.warns(AliasingWarning, match=words):
+        fit = ordstat.fit("y ~ x + z + g + e + u", data.assign(e=extra), model)
+    expected = ordstat.fit("y ~ x + z + g + u", data, model)
+    assert fit.aliased == [aliased]
+    assert_allclose(fit.params, expected.params, rtol=1e-5)
+    assert_allclose(fit.bse, expected.bse, rtol=1e-5)
+
+
+@pytest.mark.parametrize("link", LINKS)
+@pytest.mark.parametrize(("rank", "end"), [(4, "top"), (1, "bottom")])
+@pytest.mark.parametrize("level", ["north", "_reference"])
+def test_a_level_at_one_end_leaves_the_rest_usable(link, rank, end, level, data):
+    moved = data.index[data.y == rank][:6]
+    data.loc[moved, "g"] = level
+    with pytest.warns(
+        SeparationWarning, match=f'every row with g = "{level}" has the {end} rank'
+    ):
+        fit = ordstat.fit("y ~ x + g", data, link)
+    rest = ordstat.fit("y ~ x + g", data.drop(moved), link)
+    usable = list(rest.params.index) if level == "north" else ["x"]
+    assert list(fit.bse.dropna().index) == usable
+    assert_allclose(fit.params[usable], rest.params[usable], rtol=1e-5)
+    assert_allclose(fit.bse[usable], rest.bse[usable], rtol=1e-5)
+    assert (fit.predict_proba(data.loc[moved])[rank] > 0.999).all()
+
+
+@pytest.mark.parametrize("model", [*LINKS, "all_threshold"])
+def test_separation_by_a_combination(model, data):
+    data["y"] = ordstat.equal_frequency(data.x + data.z, 3)
+    with pytest.warns(SeparationWarning) as caught:
+        fit = ordstat.fit("y ~ x + z", data, model)
+    assert ["x and z order the ranks" in str(w.message) for w in caught] == [True]
+    assert fit.bse.isna().all()
+    assert np.isfinite(ordstat.fit("y ~ x + z", data, Cumulative(penalty=1)).bse).all()
+
+
+def test_separation_is_found_beside_huge_weights(data):
+    data["n"] = 10**6
+    data.loc[data.index[data.y == 4][0], ["g", "n"]] = "rare", 1
+    with pytest.warns(SeparationWarning, match="rare"):
+        ordstat.fit("y ~ x + g", data, weights="n")
+
+
+def test_mord_does_not_hide_a_separated_level(data):
+    data.loc[data.index[data.y == 4][:6], "g"] = "north"
+    with pytest.warns(SeparationWarning, match="north"):
+        fit = ordstat.fit("y ~ x + g", data, "all_threshold")
+    assert list(fit.bse.index[fit.bse.isna()]) == ["g[T.north]"]
+
+
+@pytest.mark.parametrize("link", LINKS[:4])
+@pytest.mark.parametrize("wild", [1e3, 1e9, 1e13])
+def test_a_wild_value_that_agrees_with_its_rank_changes_nothing(link, wild, data):
+    row = data.index[data.y == 4][0]
+    expected = ordstat.fit("y ~ x + z", data.drop(row), link)
+    data.loc[row, "x"] = wild
+    assert_allclose(
+        ordstat.fit("y ~ x + z", data, link).params, expected.params, rtol=1e-6
+    )
+
+
+@pytest.mark.parametrize("model", [*LINKS[:4], "all_threshold"])
+@pytest.mark.parametrize(("wild", "count"), [(99, 1), (999_999, 1), (9999, 4)])
+def test_missing_value_codes_are_caught(model, wild, count, data):
+    rows = data.index[data.y == 1][:count]
+    data.loc[rows, "x"] = wild
+    with pytest.warns(InfluenceWarning, match=rf"{rows[0]} \(x = {wild}, rank 1\)"):
+        fit = ordstat.fit("y ~ x + z", data, model)
+    assert "missing-value code" in flat(fit.summary())
+
+
+@pytest.mark.parametrize("n", [20, 50, 400])
+def test_clean_data_seldom_raise_an_alarm(n):
+    with warnings.catch_warnings(record=True) as caught:
+        warnings.simplefilter("always")
+        for seed in range(100):
+            ordstat.fit("y ~ x + z + u", proportional_odds(n, 4, seed))
+    assert len(caught) <= (3 if n == 20 else 0)

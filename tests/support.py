@@ -1,0 +1,43 @@
+"""Simulated data and reference values that several test files share."""
+
+import json
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+HERE = Path(__file__).parent
+SLOPES = np.array([1.0, -0.7, 0.5])
+LINKS = ["logit", "probit", "cloglog", "loglog", "cauchit"]
+MORD = [
+    "all_threshold",
+    "immediate_threshold",
+    "squared_threshold",
+    "ordinal_ridge",
+    "lad",
+]
+
+
+def reference(name):
+    return json.loads((HERE / "reference" / f"{name}.json").read_text())
+
+
+def proportional_odds(n=300, ranks=4, seed=0):
+    """y ~ x + z + u with slopes SLOPES and about equally common ranks; g is noise."""
+    rng = np.random.default_rng(seed)
+    x = rng.normal(size=(n, 3))
+    shares = np.arange(1, ranks) / ranks
+    cuts = 1.3 * np.log(shares / (1 - shares))
+    frame = pd.DataFrame(x, columns=["x", "z", "u"])
+    frame["g"] = rng.choice(["a", "b", "c"], n)
+    frame["y"] = 1 + np.searchsorted(cuts, x @ SLOPES + rng.logistic(size=n))
+    return frame
+
+
+def expanded(frame, weights):
+    return frame.loc[frame.index.repeat(frame[weights])].reset_index(drop=True)
+
+
+def flat(text):
+    """Printed text without its line breaks and padding."""
+    return " ".join(str(text).split())

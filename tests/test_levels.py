@@ -1,0 +1,146 @@
+import re
+
+import numpy as np
+import pandas as pd
+import pytest
+from numpy.testing import assert_allclose
+
+import ordstat
+from ordstat.errors import DataError, DataWarning, OptionError
+from ordstat.levels import find_levels
+
+SCALES = [
+    ["poor", "fair", "good", "very good", "excellent"],
+    ["None", "Mild", "Moderate", "Severe"],
+    ["LOW", "MEDIUM", "HIGH"],
+    ["Never", "Rarely", "Sometimes", "Often", "Always"],
+    [
+        "Strongly disagree",
+        "Disagree",
+        "Neither agree nor disagree",
+        "Agree",
+        "Strongly agree",
+    ],
+    ["very_dissatisfied", "somewhat_dissatisfied", "neutral", "very_satisfied"],
+    [
+        "Not at all important",
+        "Slightly important",
+        "Important",
+        "Very important",
+    ],
+    ["Too Little", "About Right", "Too Much"],
+    ["F", "D", "C", "B", "A"],
+]
+
+
+def levels_of(labels, **options):
+    return list(find_levels(pd.Series(labels, name="y"), **options).labels)
+
+
+@pytest.mark.parametrize("scale", SCALES)
+def test_text_is_refused_with_the_line_to_paste(scale):
+    line = "levels=[" + ", ".join(f'"{label}"' for label in scale) + "]"
+    with pytest.raises(
+        DataError, match="If this order is right, pass\n +" + re.escape(line)
+    ):
+        levels_of(sorted(scale))
+
+
+@pytest.mark.parametrize("scale", SCALES)
+def test_an_alphabetical_scale_warns_and_a_right_one_does_not(scale):
+    with pytest.warns(DataWarning, match="alphabetical"):
+        assert levels_of(pd.Categorical(scale, ordered=True)) == sorted(scale)
+    assert levels_of(pd.Categorical(scale, scale, ordered=True)) == scale
+    assert levels_of(pd.Categorical(scale, ordered=True), given=scale) == scale
+
+
+@pytest.mark.parametrize(
+    "order",
+    [
+        [-2, 0.5, 3, 10],
+        [False, True],
+        ["1 - poor", "2 - fair", "10 - best"],
+        ["-1 against", "0", "+1 for"],
+        ["1st", "2nd", "11th"],
+        ["5-9", "10-19", "100+"],
+        ["500 to 999", "1,000 to 9,999", "10,000 or more"],
+        ["0,25", "0,5", "1"],
+        ["1 day", "2 days", "10 days"],
+        ["1. 3 days", "2. 1 week"],
+    ],
+)
+def test_numbers_and_numbered_labels_order_themselves(order):
+    assert levels_of(order[::-1]) == order
+
+
+@pytest.mark.parametrize(
+    "labels",
+    [
+        ["red", "green", "blue"],
+        ["1 week", "2 days", "3 months"],
+        ["1/2", "3/8"],
+        ["500", "2k"],
+        ["1a", "1b", "2"],
+        ["<5", "5-9"],
+        pd.Categorical(["b", "a", "c"]),
+    ],
+)
+def test_no_order_is_guessed(labels):
+    with pytest.raises(DataError, match="Reorder this list"):
+        levels_of(labels)
+
+
+def test_a_non_answer_is_pointed_out():
+    with pytest.warns(DataWarning, match="9 Don't know"):
+        levels_of(["1 low", "2 high", "9 Don't know"])
+    with pytest.raises(DataError, match=r'(?s)Recode "Refused".*\["low", "high"\]'):
+        levels_of(["high", "low", "Refused"])
+
+
+@pytest.mark.parametrize(
+    "given", ["abc", {1, 2}, [1], [1, 1, 2], [1, None], 3, [[1], [2]]]
+)
+def test_bad_levels(given):
+    with pytest.raises(OptionError, match="levels"):
+        levels_of([1, 2], given=given)
+
+
+def test_a_value_outside_levels_is_an_error_not_a_missing_value(data):
+    data["y"] = data.y.map({1: "low", 2: "Mid", 3: "mid", 4: "high"})
+    with pytest.raises(DataError, match='y has "Mid".*Did you mean "mid"'):
+        ordstat.fit("y ~ x", data, levels=["low", "mid", "high"])
+
+
+def test_the_formula_cannot_sort_text_either(data):
+    data["t"] = data.y.map({1: "w", 2: "a", 3: "q", 4: "b"})
+    with pytest.raises(DataError, match="will not guess"):
+        ordstat.fit("ordered(t) ~ x", data)
+    fit = ordstat.fit("factor(t, levels=c('w', 'a', 'q', 'b')) ~ x", data)
+    assert_allclose(fit.params, ordstat.fit("y ~ x", data).params)
+    assert fit.score(data[data.y > 2])["recall"] > 0
+
+
+def test_a_rank_seen_only_in_dropped_rows_keeps_its_column(data):
+    data.loc[data.y == 2, "x"] = np.nan
+    fit = ordstat.fit("y ~ x", data)
+    assert fit.levels == [1, 2, 3, 4]
+    assert list(fit.thresholds.index) == ["1|3", "3|4"]
+    assert (fit.predict_proba(data.dropna())[2] == 0).all()
+    assert "No rows have the rank 2" in str(fit.summary())
+
+
+def test_predictions_compare_in_rank_order(data):
+    plain = ordstat.fit("y ~ x", data)
+    recall = plain.score()["recall"]
+    names = ["w", "a", "q", "b"]
+    for y in (
+        data.y,
+        data.y * 2.5,
+        pd.Categorical(data.y, ordered=True),
+        pd.Categorical.from_codes(data.y - 1, names, ordered=True),
+    ):
+        frame = data.assign(y=y)
+        interval = ordstat.fit("y ~ x", frame).predict(frame)
+        assert (
+            (interval.lower <= frame.y) & (frame.y <= interval.upper)
+        ).mean() == recall
