@@ -37,7 +37,7 @@ def main() -> None:
     parser.add_argument("--rows", type=int, default=100_000)
     parser.add_argument("--predictors", type=int, default=20)
     parser.add_argument("--ranks", type=int, default=5)
-    parser.add_argument("--runs", type=int, default=3)
+    parser.add_argument("--runs", type=int, default=5)
     options = parser.parse_args()
     data = simulate(options.rows, options.predictors, options.ranks)
     slopes = list(data.columns[:-1])

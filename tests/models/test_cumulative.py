@@ -12,7 +12,7 @@ from ordstat.errors import ConvergenceWarning
 from ordstat.models import Cumulative
 from ordstat.models.cumulative import links
 from ordstat.models.cumulative.objective import Objective
-from tests.support import LINKS, proportional_odds, reference
+from tests.support import LINKS, expanded, proportional_odds, reference
 
 
 @pytest.mark.parametrize(
@@ -167,3 +167,13 @@ def test_ratio_test_with_an_offset_refits_the_null(data):
         stats.chi2.sf(statistic, 2)
     )
     assert fit.statsmodels.llr_pvalue == pytest.approx(stats.chi2.sf(statistic, 2))
+
+
+@pytest.mark.parametrize("link", LINKS)
+def test_shortcuts_for_many_rows_change_nothing(link):
+    table = proportional_odds(400, 5).assign(n=100)
+    weighted = ordstat.fit("y ~ x + z + g", table, link, weights="n")
+    repeated = ordstat.fit("y ~ x + z + g", expanded(table, "n"), link)
+    assert_allclose(repeated.params, weighted.params, rtol=1e-9)
+    assert_allclose(repeated.bse, weighted.bse, rtol=5e-7)
+    assert repeated.llf == pytest.approx(weighted.llf, abs=1e-7)

@@ -1,6 +1,6 @@
 """Newton's method with step halving."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -9,6 +9,9 @@ from ordstat.models.cumulative.information import Information, Inverse
 from ordstat.models.cumulative.objective import Objective, Point
 
 _STEP_TOLERANCE = 1e-9
+# With many rows a step this small is taken without another pass: it changes the
+# information by less than a part in a million.
+_LAST_STEP = 5e-7
 _HALVINGS = 60
 
 
@@ -37,14 +40,17 @@ def maximise(
     up at that sign, for the caller to look into.
     """
     point, flat_below = start, 1e-12 * objective.weights.sum()
+    is_costly = len(objective.ranks) > 1000 * len(start.parameters)
     for iteration in range(max_iterations):
         inverse, is_concave = damped_inverse(point.information)
         if inverse is None:
             break
         step = inverse.times(point.gradient)
         size = np.max(abs(step) / (1 + abs(point.parameters)))
-        if size < _STEP_TOLERANCE:
-            return Convergence(point, is_concave, iteration)
+        if size < _STEP_TOLERANCE or (is_costly and abs(step).max() < _LAST_STEP):
+            value = point.value + float(step @ point.gradient) / 2
+            last = replace(point, parameters=point.parameters + step, value=value)
+            return Convergence(last, is_concave, iteration)
         if stop_if_flat and step @ point.gradient < flat_below and size > 1e-4:
             break
         better = _along(objective, point, step)

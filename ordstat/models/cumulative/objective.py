@@ -80,6 +80,18 @@ class Objective:
             link, matrix.T.take(order, axis=1), ranks[order], weights[order], offset
         )
 
+    def thinned(self, step: int) -> "Objective | None":
+        """Every `step`-th row, standing in for the others; None if a rank is lost."""
+        ranks = self.ranks[::step]
+        if len(np.unique(ranks)) <= self.ranks[-1]:
+            return None
+        offset = None if self.offset is None else self.offset[::step]
+        predictors, weights = (
+            self.predictors[:, ::step].copy(),
+            self.weights[::step] * step,
+        )
+        return Objective(self.link, predictors, ranks, weights, offset, self.ridge)
+
     def start(self) -> Floats:
         """No slopes, and the cut points that reproduce the shares of the ranks."""
         below = np.cumsum(np.bincount(self.ranks, self.weights))
@@ -132,7 +144,7 @@ class Objective:
             starts = np.searchsorted(ranks, np.arange(present.start, present.stop))
             sums[:, present] += np.add.reduceat(terms, starts, axis=1)
             gradient -= block @ (terms[0] + terms[1])
-            slopes += (block * (terms[2] + terms[3])) @ block.T
+            slopes += _weighted_gram(block, terms[2] + terms[3])
             cross[:, :, present] -= _sums_by_rank(block, terms[2:4], starts)
         if self.ridge is not None:
             gradient -= self.ridge * parameters[:n_slopes]
@@ -155,9 +167,18 @@ def rank_order(ranks: Ints) -> Ints:
     return np.argsort(ranks.astype(np.min_scalar_type(ranks.max())), kind="stable")
 
 
+def _weighted_gram(block: Floats, weights: Floats) -> Floats:
+    if weights.min() < 0:
+        return (block * weights) @ block.T
+    rooted = block * np.sqrt(weights)  # a symmetric product is half the work
+    return rooted @ rooted.T
+
+
 def _sums_by_rank(block: Floats, factors: Floats, starts: Ints) -> Floats:
     """``sum(block * factor)`` over each rank's run of rows: factor, predictor, rank."""
     if len(starts) > 16:
         return np.array([np.add.reduceat(block * f, starts, axis=1) for f in factors])
-    runs = map(slice, starts, [*starts[1:], None])
-    return np.stack([factors[:, run] @ block[:, run].T for run in runs], axis=2)
+    runs = list(map(slice, starts, [*starts[1:], None]))
+    return np.array(
+        [[block[:, run] @ f[run] for run in runs] for f in factors]
+    ).swapaxes(1, 2)

@@ -11,10 +11,11 @@ from ordstat.models.aliasing import Columns, usable_columns
 from ordstat.models.base import Coefficients, Covariance, DenseCovariance, Training
 from ordstat.models.cumulative.links import LINKS
 from ordstat.models.cumulative.newton import Convergence, damped_inverse, maximise
-from ordstat.models.cumulative.objective import Objective
+from ordstat.models.cumulative.objective import Objective, Point
 from ordstat.models.separation import find_separation
 
 _ITERATIONS_BEFORE_DOUBT = 60
+_THINNING = 16
 
 
 @dataclass(frozen=True)
@@ -43,7 +44,7 @@ def solve(
         objective.predictors, design.names, keep_dependent=penalty > 0
     )
     objective = _on_columns(objective, columns, penalty)
-    start = objective.at(objective.start())
+    start = _head_start(objective) or objective.at(objective.start())
     if start is None:
         raise DataError(
             "The likelihood is zero before any predictor is fitted. Check that the "
@@ -98,6 +99,24 @@ def solve(
         result.iterations,
         tuple(problems),
     )
+
+
+def _head_start(objective: Objective) -> Point | None:
+    """The maximum for a thinned sample, where the optimum is unique and rows abound."""
+    n_rows, n_parameters = (
+        len(objective.ranks),
+        len(objective.predictors) + objective.ranks[-1],
+    )
+    is_unique = objective.link is not LINKS["cauchit"]
+    if not is_unique or n_rows < _THINNING * max(1000, 50 * n_parameters):
+        return None
+    thinned = objective.thinned(_THINNING)
+    if thinned is None or (start := thinned.at(thinned.start())) is None:
+        return None
+    result = maximise(thinned, start, 15, stop_if_flat=True)
+    point = objective.at(result.point.parameters) if result.converged else None
+    # A wild row outside the thinned sample can make this worse than no start at all.
+    return point if point and point.value > start.value else None
 
 
 def _on_columns(objective: Objective, columns: Columns, penalty: float) -> Objective:
