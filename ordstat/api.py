@@ -1,16 +1,31 @@
-"""The front doors: ``fit`` and ``decide``."""
+"""The front doors: fitting, deciding, evaluating and comparing."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
+from pathlib import Path
 from typing import Any
 
 import pandas as pd
 
 from ordstat.decision.posteriors import read_posteriors
 from ordstat.decision.rules import DEFAULT_RULE, Rule, as_rule
+from ordstat.errors import OptionError
 from ordstat.formula.scope import callers_names
-from ordstat.options import DEFAULT_SEED, checked
-from ordstat.pipeline.specification import pose
+from ordstat.inference.rank_tests import (
+    Alternative,
+    WilcoxonResult,
+    rank_sum,
+    signed_rank,
+)
+from ordstat.inference.samples import read_samples
+from ordstat.options import DEFAULT_SEED, check_choice, checked
+from ordstat.pipeline.problem import pose
+from ordstat.pipeline.tasks import named, read_learners, read_references, read_tasks
+from ordstat.resampling.schemes import CrossValidation, Holdout, as_scheme
+from ordstat.results.benchmark import Benchmark
+from ordstat.results.comparison import Comparison
+from ordstat.results.evaluation import Evaluation
 from ordstat.results.fit import Fit
+from ordstat.results.significance import TESTS, TestName
 
 
 @checked
@@ -22,6 +37,7 @@ def fit(
     levels: Iterable[Any] | None = None,
     weights: Any = None,
     rule: Rule = DEFAULT_RULE,
+    grid: Any = None,
     seed: int = DEFAULT_SEED,
 ) -> Fit:
     """Fit an ordinal model.
@@ -45,6 +61,9 @@ def fit(
         Frequencies: how many cases each row stands for.
     rule : Rule
         How a posterior becomes an interval.
+    grid : dict of lists, or list of such dicts, optional
+        Values to choose among by 5-fold cross-validated F1: any of the model's
+        options, "model", "formula", and the rule's "beta".
     seed : int
         Fixes the summary's folds and anything random in the model.
 
@@ -60,6 +79,7 @@ def fit(
         levels=levels,
         weights=weights,
         rule=rule,
+        grid=grid,
         seed=seed,
     )
     return Fit(problem)
@@ -85,3 +105,189 @@ def decide(proba: Any, rule: Rule = DEFAULT_RULE) -> pd.DataFrame:
     rule = as_rule(rule)
     valid, levels, index, present = read_posteriors(proba)
     return rule.intervals(valid).to_frame(levels, index, present)
+
+
+@checked
+def evaluate(
+    formula: str | Fit,
+    data: Any = None,
+    model: Any = None,
+    *,
+    scheme: Any = None,
+    grid: Any = None,
+    rule: Rule | None = None,
+    levels: Iterable[Any] | None = None,
+    weights: Any = None,
+    seed: int | None = None,
+    n_jobs: int | None = None,
+    checkpoint: str | Path | None = None,
+) -> Evaluation:
+    """Score a model on rows that played no part in fitting or tuning it.
+
+    Parameters
+    ----------
+    formula : str or Fit
+        A `Fit` brings its own data and options, and any given here replace them.
+    data, model, grid, rule, levels, weights, seed
+        As in `fit`. The grid is tuned again inside each split.
+    scheme : CrossValidation, Holdout, CrossTesting, splitter or index pairs
+        By default, 10-fold cross-validation.
+    n_jobs : int, optional
+        Worker processes; -1 uses every core. ``joblib.parallel_config`` can supply
+        another backend, such as Dask.
+    checkpoint : path, optional
+        A folder for finished splits, so that the same call resumes after a stop.
+
+    Returns
+    -------
+    Evaluation
+    """
+    options = {
+        "data": data,
+        "model": model,
+        "grid": grid,
+        "rule": rule,
+        "levels": levels,
+    }
+    options |= {"weights": weights, "seed": seed}
+    given = {name: value for name, value in options.items() if value is not None}
+    if isinstance(formula, Fit):
+        problem = (
+            formula._problem.changed(given, callers_names())
+            if given
+            else formula._problem
+        )
+    else:
+        options |= {"model": "logit", "seed": DEFAULT_SEED, **given}
+        problem = pose(callers_names(), formula=formula, **options)
+    scheme = as_scheme(scheme, CrossValidation(seed=problem.plan.first.seed))
+    return Evaluation(problem, scheme, n_jobs, checkpoint)
+
+
+@checked
+def compare(
+    fits: Mapping[str, Fit],
+    *,
+    scheme: Any = None,
+    reference: str | None = None,
+    test: TestName = "corrected",
+    n_jobs: int | None = None,
+    checkpoint: str | Path | None = None,
+) -> Comparison:
+    """Refit several models on identical splits, and test their differences.
+
+    Parameters
+    ----------
+    fits : dict of Fit
+        By name. They must share their rows, ranks and weights.
+    scheme, n_jobs, checkpoint
+        As in `evaluate`.
+    reference : str, optional
+        The model that the others are tested against; by default, the first.
+    test : {"corrected", "wilcoxon", "rank-sum"}
+        What the significance marks and ``p_adjusted`` follow. Over overlapping
+        splits, only the corrected test supports a claim about new data. "rank-sum"
+        is Alonso et al.'s one-sided test, and is not adjusted.
+
+    Returns
+    -------
+    Comparison
+    """
+    by_name = named(fits, "fits", '{"small": fit, "large": fit.update(". ~ . + age")}')
+    if len(by_name) < 2 or not all(isinstance(each, Fit) for each in by_name.values()):
+        raise OptionError(
+            "compare() takes two or more results of fit(). For one, use evaluate()."
+        )
+    reference = next(iter(by_name)) if reference is None else str(reference)
+    check_choice("reference", reference, by_name)
+    check_choice("test", test, TESTS)
+    problems = {name: each._problem for name, each in by_name.items()}
+    return Comparison(
+        problems,
+        as_scheme(scheme, CrossValidation()),
+        reference,
+        test,
+        n_jobs,
+        checkpoint,
+    )
+
+
+@checked
+def benchmark(
+    tasks: Mapping[Any, Any],
+    learners: Any,
+    *,
+    scheme: Any = None,
+    reference: str | Mapping[str, str] | None = None,
+    test: TestName = "corrected",
+    seed: int = DEFAULT_SEED,
+    n_jobs: int | None = None,
+    checkpoint: str | Path | None = None,
+) -> Benchmark:
+    """Run every learner on every data set.
+
+    Parameters
+    ----------
+    tasks : dict
+        A key is a name, or (group, name) for a table with group averages. A value is
+        (formula, data), or a dict of those and any of levels, weights and scheme.
+    learners : dict, or list of model names
+        A value is a model, or a dict of any of model, rule and grid.
+    scheme : optional
+        As in `evaluate`, for tasks without their own. By default, 20 holdouts.
+    reference : str or dict, optional
+        The learner that the others are tested against, by default the first; or a
+        dict from each learner to its own reference.
+    test
+        As in `compare`, for the marks within each task.
+    seed, n_jobs, checkpoint
+        As in `evaluate`.
+
+    Returns
+    -------
+    Benchmark
+    """
+    check_choice("test", test, TESTS)
+    by_name = read_learners(learners)
+    references = read_references(reference, list(by_name))
+    scheme = as_scheme(scheme, Holdout(repeats=20, seed=seed))
+    return Benchmark(
+        read_tasks(tasks, by_name, scheme, seed, callers_names()),
+        references,
+        test,
+        n_jobs,
+        checkpoint,
+    )
+
+
+@checked
+def wilcoxon(
+    a: Any,
+    b: Any = None,
+    *,
+    paired: bool = True,
+    alternative: Alternative = "two-sided",
+) -> WilcoxonResult:
+    """Wilcoxon's signed-rank or rank-sum test, exact under ties and zeros.
+
+    Parameters
+    ----------
+    a, b : list, array or Series
+        Numbers, or ordered categoricals with the same levels. Two Series are paired
+        by index. Without `b`, `a` holds the differences.
+    paired : bool
+        True for the signed-rank test, which drops equal pairs and is exact up to 500
+        others. False for the rank-sum test, which is exact while the smaller
+        sample's size times the total is at most 14,000.
+    alternative : {"two-sided", "greater", "less"}
+        "greater" tests whether `a` tends to exceed `b`.
+
+    Returns
+    -------
+    WilcoxonResult
+        ``statistic``, ``pvalue``, ``n``, and the ``method`` that ran.
+    """
+    check_choice("alternative", alternative, ("two-sided", "greater", "less"))
+    return (signed_rank if paired else rank_sum)(
+        *read_samples(a, b, paired), alternative
+    )

@@ -21,7 +21,7 @@ from ordstat.errors import (
     suggestion,
     warn,
 )
-from ordstat.scales import familiar_order, non_answers, numbered_order
+from ordstat.scales import likely_order, non_answers, numbered_order
 
 _MOST_LABELS_SHOWN = 30
 
@@ -110,7 +110,9 @@ def warn_if_alphabetical(labels: Sequence[Hashable], owner: str, fix: str) -> No
     is_sorted = words in (sorted(words), sorted(words, key=str.casefold))
     if len(words) < len(labels) or not is_sorted:
         return
-    order = numbered_order(words) or familiar_order(words)
+    strays = non_answers(words)
+    words = [word for word in words if word not in strays]
+    order = likely_order(words)
     if order and order != words:
         warn(
             DataWarning(
@@ -168,7 +170,7 @@ def _order_unknown(name: str, labels: Sequence[Any], is_text: bool) -> str:
     if strays:
         problem += f" Recode {listed(map(shown, strays))} as missing, if not a rank."
     ranks = [label for label in labels if label not in strays]
-    if is_text and (order := familiar_order(ranks)):
+    if is_text and (order := likely_order(ranks)):
         return f"{problem} If this order is right, pass\n    levels={_as_code(order)}"
     return (
         f"{problem} Reorder this list from lowest to highest, and pass\n"

@@ -1,5 +1,6 @@
 """Reading an order out of labels: leading numbers, and familiar rating scales."""
 
+import contextlib
 import re
 from collections.abc import Sequence
 
@@ -78,13 +79,19 @@ _NON_ANSWER = re.compile(
     r"\b(don'?t know|do not know|refused?|no answer|not applicable|n/a|missing"
     r"|prefer not to|unknown)\b"
 )
-_LEADING_NUMBER = re.compile(
-    r"\s*([-+]?)(?:([1-9]\d{0,2}(?:,\d{3})+)(?!\d)(\.\d+)?|(\d+(?:[.,]\d+)?|\.\d+))"
+_NUMBER = re.compile(
+    r"([-+]?)(?:([1-9]\d{0,2}(?:[,' \u00a0\u202f]\d{3})+)(?!\d)(\.\d+)?|(\d+(?:[.,]\d+)?|\.\d+))"
+)
+_ITEM_CODE = re.compile(r"\s*[-+]?\d+(?:\s*[=)]|[.:] | [-–] (?!\d)|_)")
+_NOT_A_UNIT = re.compile(
+    r"(?<=\d)(st|nd|rd|th)\b|\b(to|or|and|more|over|above|up|plus|less|fewer|under|below|older|than)\b"
 )
 _UNIT = re.compile(
-    r"\d\+?\s*(?:[a-z]+ ){0,3}?(sec|second|min|minute|h|hr|hour|day|week|month|year"
-    r"|mg|g|kg|mm|cm|m|km|ml|l|k|thousand|million|billion)s?\b"
+    r"\b(sec|second|min|minute|h|hr|hour|d|day|w|wk|week|mo|mth|month|y|yr|year|am|pm|per"
+    r"|[mkc]?[gml]|lb|oz|ft|inch|mile|[kmgt]b|k|thousand|million|billion)s?\b"
 )
+_OPEN_BELOW = re.compile(r"\s*(<|≤|under|below|less than|fewer than|up to)")
+_OPEN_ABOVE = re.compile(r"\s*(>|over|above|more than)")
 
 
 def _plain(label: str) -> str:
@@ -138,45 +145,90 @@ def familiar_order(labels: Sequence[str]) -> list[str] | None:
     return None
 
 
-def _leading_number(label: str) -> float | None:
-    try:
-        return float(label) if re.search(r"\d", label) else None
-    except ValueError:
-        found = _LEADING_NUMBER.match(label.replace("−", "-"))
+def _number(found: re.Match[str] | None) -> float | None:
     if not found:
         return None
     sign, grouped, fraction, plain = found.groups(default="")
-    return float(sign + grouped.replace(",", "") + fraction + plain.replace(",", "."))
+    return float(sign + re.sub(r"\D", "", grouped) + fraction + plain.replace(",", "."))
 
 
 def numbered_order(labels: Sequence[str]) -> list[str] | None:
-    """The labels by the number that each starts with, if that settles their order.
-
-    It does not for "2 days" and "1 week", or for "1/2" and "3/8".
-    """
-    units = {found[1] for label in labels if (found := _UNIT.search(label.casefold()))}
-    denominators = {
-        found[1] for label in labels if (found := re.match(r"\s*\d+/(\d+)", label))
-    }
-    is_mixed_fraction = denominators and not all("/" in label for label in labels)
-    is_short_thousands = units & {"k", "thousand", "million", "billion"} and not all(
-        _UNIT.search(label.casefold()) or _leading_number(label) == 0
+    """The labels by the number that each starts with, if that settles their order."""
+    if all(
+        re.fullmatch(r"[-+]?[\d.]+[eE][-+]?\d+|[-+]?\d+\.?\d*", label)
         for label in labels
-    )
-    if (
-        len(units) > 1
-        or len(denominators) > 1
-        or is_mixed_fraction
-        or is_short_thousands
     ):
-        return _item_codes(labels)
-    return _sorted_by(labels, [_leading_number(label) for label in labels])
+        with contextlib.suppress(ValueError):
+            return _sorted_by(labels, list(map(float, labels)))
+    numbers = [
+        _number(_NUMBER.match(label.replace("−", "-").lstrip())) for label in labels
+    ]
+    is_coded = all(
+        _ITEM_CODE.match(label) or label.strip(" +-").isdigit() for label in labels
+    )
+    return (
+        _sorted_by(labels, numbers)
+        if is_coded or _share_a_unit(labels, numbers)
+        else None
+    )
 
 
-def _item_codes(labels: Sequence[str]) -> list[str] | None:
-    """The order of labels such as "1. 2 days" and "2 = 1 week", which carry a code."""
-    codes = [re.match(r"\s*(\d+)\s*(?:[=:)]|\. )", label) for label in labels]
-    return _sorted_by(labels, [float(code[1]) if code else None for code in codes])
+def _share_a_unit(labels: Sequence[str], numbers: Sequence[float | None]) -> bool:
+    """False of "2 wks" and "1 yr", "500" and "2k", or "1/2" and "3/8"."""
+    strays = non_answers(labels)
+    answers = {
+        text.casefold(): n or 0
+        for text, n in zip(labels, numbers, strict=True)
+        if text not in strays
+    }
+    if any(re.match(r"\s*\d+[/:]\d", text) for text in answers):
+        return False
+    if (
+        any(re.match(r"\s*[1-9]\d{0,2}\.\d{3}\b", text) for text in answers)
+        and max(answers.values()) >= 100
+    ):
+        return False  # the dot may separate thousands
+    words = {
+        text: " ".join(
+            word.removesuffix("s")
+            for word in re.findall(r"[^\W\d_]+", _NOT_A_UNIT.sub(" ", text))
+        )
+        for text, number in answers.items()
+        if number != 0
+    }
+    if len(set(words.values())) <= 1:
+        return True
+    if len(set(words.values()) - {""}) == 1 and not re.search(
+        r"\b(k|m|thousand|million|billion)\b", " ".join(words.values())
+    ):
+        return True
+    # Different words are descriptions only after small whole numbers, as in "1 poor".
+    are_codes = all(
+        n % 1 == 0 and abs(n) <= max(10, len(labels)) for n in answers.values()
+    )
+    return are_codes and not any(
+        re.match(r"\s*\d+(/|[^\W\d])", text) or _UNIT.search(words[text])
+        for text in words
+    )
+
+
+def likely_order(labels: Sequence[str]) -> list[str] | None:
+    """An order good enough to suggest, but not to assume."""
+    if order := numbered_order(labels) or familiar_order(labels):
+        return order
+    found = [_NUMBER.search(label.replace("-", " - ")) for label in labels]
+    numbers = [_number(each) for each in found]
+    tails = [each.string[each.start() :] if each else "" for each in found]
+    if None in numbers or not _share_a_unit(tails, numbers):
+        return None
+    nudges = [
+        bool(_OPEN_ABOVE.match(t)) - bool(_OPEN_BELOW.match(t))
+        for t in map(str.casefold, labels)
+    ]
+    return _sorted_by(
+        labels,
+        [(n or 0) + 1e-6 * nudge for n, nudge in zip(numbers, nudges, strict=True)],
+    )
 
 
 def non_answers(labels: Sequence[str]) -> list[str]:

@@ -2,6 +2,7 @@ import pytest
 from hypothesis import settings
 
 import ordstat
+from tests.spies import Spy
 from tests.support import proportional_odds
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
@@ -17,3 +18,10 @@ def data():
 def anes_fit():
     anes = ordstat.datasets.load("anes")
     return ordstat.fit("PID ~ selfLR + age + educ + income", anes)
+
+
+@pytest.fixture
+def spied():
+    """The log of every `Spy`."""
+    Spy.log.clear()
+    return Spy.log

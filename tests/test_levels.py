@@ -29,6 +29,9 @@ SCALES = [
         "Very important",
     ],
     ["Too Little", "About Right", "Too Much"],
+    ["<5", "5-9", "10-19", "20+"],
+    ["under 18", "18-24", "25-64", "over 64"],
+    ["Stage 1", "Stage 2", "Stage 10"],
     ["F", "D", "C", "B", "A"],
 ]
 
@@ -64,6 +67,9 @@ def test_an_alphabetical_scale_warns_and_a_right_one_does_not(scale):
         ["1st", "2nd", "11th"],
         ["5-9", "10-19", "100+"],
         ["500 to 999", "1,000 to 9,999", "10,000 or more"],
+        ["500-999", "1 000-1 999", "2 000+"],
+        ["0 never", "1 seldom", "4 often"],
+        ["18-24 years", "25-64 years", "65 years or older"],
         ["0,25", "0,5", "1"],
         ["1 day", "2 days", "10 days"],
         ["1. 3 days", "2. 1 week"],
@@ -81,7 +87,13 @@ def test_numbers_and_numbered_labels_order_themselves(order):
         ["1/2", "3/8"],
         ["500", "2k"],
         ["1a", "1b", "2"],
-        ["<5", "5-9"],
+        ["2 wks", "6 mo", "1 yr"],
+        ["3d", "2w", "1y"],
+        ["2/month", "3/week", "1/day"],
+        ["9am", "11am", "1pm"],
+        ["500MB", "1GB", "2GB"],
+        ["30 drops", "2 spoons"],
+        ["500-999", "1.000-1.999"],
         pd.Categorical(["b", "a", "c"]),
     ],
 )
@@ -144,3 +156,18 @@ def test_predictions_compare_in_rank_order(data):
         assert (
             (interval.lower <= frame.y) & (frame.y <= interval.upper)
         ).mean() == recall
+
+
+def test_a_non_answer_does_not_hide_an_alphabetical_scale():
+    labels = pd.Categorical(
+        ["Agree", "Disagree", "Neutral", "Not applicable"], ordered=True
+    )
+    with pytest.warns(DataWarning) as caught:
+        levels_of(labels)
+    assert ["alphabetical" in str(w.message) for w in caught] == [True, False]
+
+
+def test_single_precision_ranks_keep_their_names(data):
+    data["y"] = (data.y / 10).astype("float32")
+    assert ordstat.fit("y ~ x", data, levels=[0.1, 0.2, 0.3, 0.4]).nobs == 300
+    assert ordstat.fit("y ~ x", data).thresholds.index[0] == "0.1|0.2"

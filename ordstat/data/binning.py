@@ -5,9 +5,10 @@ from typing import Any, Literal
 import numpy as np
 import pandas as pd
 
+from ordstat.arrays import Floats, Ints
 from ordstat.data.columns import check_finite, clean_column
 from ordstat.data.frames import as_series
-from ordstat.errors import DataError, DataWarning, counted, warn
+from ordstat.errors import DataError, DataWarning, counted, listed, warn
 from ordstat.options import DEFAULT_SEED, check_choice, check_count, checked
 
 
@@ -29,7 +30,7 @@ def equal_frequency(
         How many ranks to make.
     ties : {"keep", "split"}
         ``"keep"`` cuts at the quantiles, so equal values share a rank. Ranks may
-        then be unequal, or fewer than asked for, which gives a warning.
+        then be unequal. If ties empty one, the cuts move, with a warning.
         ``"split"`` makes the ranks equal to within one row, dealing equal values
         at random between neighbouring ranks.
     seed : int
@@ -43,7 +44,7 @@ def equal_frequency(
     check_count("bins", bins, least=2)
     check_choice("ties", ties, ("keep", "split"))
     check_count("seed", seed, least=0)
-    if np.ndim(values) != 1:
+    if np.asarray(values, dtype=object).ndim != 1:
         raise DataError("equal_frequency() bins one column. Pass a Series or a list.")
     given = as_series(values)
     name = "The outcome" if given.name is None else str(given.name)
@@ -59,21 +60,37 @@ def equal_frequency(
             f"{counted(len(numbers), 'row')}, too few for {bins} bins. Ask for fewer "
             "bins, or check the column."
         )
+    ranks: Ints
     if ties == "split":
         lottery = np.random.default_rng(seed).random(len(numbers))
         ranks = np.argsort(np.lexsort((lottery, numbers))) * bins // len(numbers)
     else:
         edges = np.quantile(numbers, np.arange(1, bins) / bins)
         ranks = np.unique(np.searchsorted(edges, numbers), return_inverse=True)[1]
-    made = int(ranks.max()) + 1
-    if made < bins:
-        warn(
-            DataWarning(
-                f"{name} has so many ties that it fills only {made} of {bins} bins. "
-                'Ask for fewer bins, or pass ties="split".'
+        if ranks.max() + 1 < bins:
+            ranks = _fullest_bins(numbers, bins)
+            sizes = listed((f"{size:,}" for size in np.bincount(ranks)), most=12)
+            warn(
+                DataWarning(
+                    f"{name} has so many ties that some of its {bins} quantile bins are empty. "
+                    f'The bins made instead hold {sizes} rows. For equal bins pass ties="split".'
+                )
             )
-        )
+    made = int(ranks.max()) + 1
     codes = np.full(len(column), -1)
     codes[present] = ranks
     binned = pd.Categorical.from_codes(codes, pd.Index(np.arange(1, made + 1)), True)
     return pd.Series(binned, given.index, name=given.name)
+
+
+def _fullest_bins(numbers: Floats, bins: int) -> Ints:
+    """As many bins as the distinct values allow, each near an equal share of the rest."""
+    _, groups, counts = np.unique(numbers, return_inverse=True, return_counts=True)
+    through, ends, first, taken = np.cumsum(counts), [], 0, 0
+    for left in range(min(bins, len(counts)), 1, -1):
+        target = taken + (len(numbers) - taken) / left
+        ends.append(
+            first + int(abs(through[first : len(counts) - left + 1] - target).argmin())
+        )
+        first, taken = ends[-1] + 1, through[ends[-1]]
+    return np.searchsorted(ends, groups)

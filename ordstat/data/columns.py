@@ -42,6 +42,15 @@ def clean_column(column: "pd.Series[Any]") -> "pd.Series[Any]":
     return _from_objects(column.astype(object))
 
 
+def as_typed(column: "pd.Series[Any]") -> "pd.Series[Any]":
+    """Single-precision labels as the decimals they stand for: 0.1, not 0.100000001."""
+    if str(column.dtype).lower() not in ("float32", "float[pyarrow]"):
+        return column
+    codes, distinct = pd.factorize(column.to_numpy(np.float32, na_value=np.nan))
+    decimals = np.append(distinct.astype(str).astype(float), np.nan)
+    return pd.Series(decimals[codes], column.index, name=column.name)
+
+
 def check_finite(column: "pd.Series[Any]") -> None:
     if column.dtype == np.float64 and (infinite := np.isinf(column.to_numpy())).any():
         raise DataError(
@@ -52,6 +61,12 @@ def check_finite(column: "pd.Series[Any]") -> None:
 
 def _as_numbers(column: "pd.Series[Any]") -> "pd.Series[Any]":
     values = column.to_numpy(dtype=np.float64, na_value=np.nan)
+    is_huge = column.dtype.kind in "iu" and (abs(values) >= 2**53).any()
+    if is_huge and column.nunique() > pd.Series(values).nunique():
+        raise DataError(
+            f"{column.name} holds whole numbers too long to tell apart as floats. If they "
+            "are codes, convert them to text; if not, subtract their smallest."
+        )
     return pd.Series(values, column.index, name=column.name, copy=False)
 
 

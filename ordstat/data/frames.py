@@ -1,6 +1,6 @@
 """Accepting a table in any of the usual forms."""
 
-from collections.abc import Hashable, Mapping
+from collections.abc import Hashable, Iterable, Mapping
 from typing import Any
 
 import numpy as np
@@ -56,6 +56,29 @@ def column_of(frame: pd.DataFrame, name: Hashable) -> "pd.Series[Any]":
             "Rename or drop all but one."
         )
     return column  # type: ignore[no-any-return]
+
+
+def stacked(
+    top: pd.DataFrame, bottom: pd.DataFrame, needed: Iterable[str]
+) -> pd.DataFrame:
+    """`bottom` under `top`, in the columns of `top` and with its order of categories."""
+    for required in needed:
+        column_of(bottom, required)
+    bottom = bottom.reindex(columns=top.columns)
+    both = pd.concat([top.astype(object), bottom.astype(object)])
+    for name, dtype in top.dtypes.to_dict().items():
+        if isinstance(dtype, pd.CategoricalDtype):
+            found = pd.Index(both[name].dropna().unique())
+            if len(unseen := found.difference(dtype.categories)) and dtype.ordered:
+                raise DataError(
+                    f"In the test rows {name} has {listed(map(shown, unseen))}, whose place "
+                    "in its order is unknown. Give both tables the same categories."
+                )
+            categories = (
+                dtype.categories.append(unseen) if len(unseen) else dtype.categories
+            )
+            both[name] = pd.Categorical(both[name], categories, dtype.ordered)
+    return both.infer_objects()
 
 
 def no_such_column(name: Hashable, columns: list[Any]) -> str:

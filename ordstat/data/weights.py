@@ -35,9 +35,21 @@ def read_weights(weights: object, frame: pd.DataFrame) -> Floats:
             )
     if len(values) and not values.any():
         raise DataError(
-            f"{name} is 0 in every row, so no rows are left. Check weights=."
+            f"{name} is zero in every row, so no rows are left. Check weights=."
         )
     return values
+
+
+def weights_columns(weights: object, counts: Floats, frame: pd.DataFrame) -> list[str]:
+    """The columns that are the weights, whether named or passed by value."""
+    if weights is None or isinstance(weights, str):
+        return [weights] if weights else []
+    numeric = frame.select_dtypes("number").items()
+    return [
+        str(name)
+        for name, column in numeric
+        if np.array_equal(column.to_numpy(float, na_value=np.nan), counts)
+    ]
 
 
 def _weights_column(weights: Any, frame: pd.DataFrame) -> "pd.Series[Any]":
@@ -63,6 +75,10 @@ def are_whole(weights: Floats) -> bool:
     return bool((weights == np.rint(weights)).all())
 
 
+def can_expand(weights: Floats) -> bool:
+    return are_whole(weights) and weights.sum() <= max(MAX_EXPANDED_ROWS, len(weights))
+
+
 def expanded_rows(weights: Floats, needed_by: str, remedy: str) -> Ints:
     """Each row's position, repeated by its weight, for code that takes no weights."""
     if not are_whole(weights):
@@ -70,7 +86,7 @@ def expanded_rows(weights: Floats, needed_by: str, remedy: str) -> Ints:
             f"{needed_by} takes no weights, so rows have to be repeated, but the "
             f"weights are not whole numbers. {remedy}"
         )
-    if weights.sum() > max(MAX_EXPANDED_ROWS, len(weights)):
+    if not can_expand(weights):
         raise LimitError(
             f"{needed_by} takes no weights, and repeating the rows would make "
             f"{weights.sum():,.0f} of them; the limit is {MAX_EXPANDED_ROWS:,}. {remedy}"

@@ -21,6 +21,10 @@ class Rule(ABC):
     def label(self) -> str:
         """The rule's name in a table."""
 
+    @property
+    def needs_tuning(self) -> bool:
+        return False
+
     @abstractmethod
     def intervals(self, proba: Floats) -> Intervals:
         """One interval for each row of valid posteriors."""
@@ -33,20 +37,32 @@ class FBeta(Rule):
 
     Parameters
     ----------
-    beta : float
-        Larger values favour recall, and so wider intervals.
+    beta : float or "tune"
+        Larger values favour recall, and so wider intervals. "tune" picks the beta
+        with the best cross-validated F1, from 0.5, 1 and 1.5, then the best ± 0.2.
     """
 
-    beta: float = 1.0
+    beta: float | Literal["tune"] = 1.0
 
     def __post_init__(self) -> None:
-        check_number("beta", self.beta, above=0, below=1e100)
+        if not self.needs_tuning:
+            check_number("beta", self.beta, above=0, below=1e100)
+
+    @property
+    def needs_tuning(self) -> bool:
+        return isinstance(self.beta, str) and self.beta == "tune"
 
     @property
     def label(self) -> str:
-        return f"Interval (F-beta rule, beta = {self.beta:g})"
+        beta = "tuned" if self.needs_tuning else f"= {self.beta:g}"
+        return f"Interval (F-beta rule, beta {beta})"
 
     def intervals(self, proba: Floats) -> Intervals:
+        if isinstance(self.beta, str):
+            raise OptionError(
+                'FBeta("tune") needs rows to tune on. Pass it to fit() or evaluate(), '
+                "and give a number here."
+            )
         sizes = np.arange(1, proba.shape[1] + 1)
         return best_intervals(proba, f_beta_reward(sizes, self.beta))
 

@@ -7,13 +7,14 @@ import numpy as np
 
 from ordstat.arrays import Floats, Ints
 from ordstat.decision.intervals import Intervals
+from ordstat.options import check_choice
 
 PROBABILITY_FLOOR = 1e-15
 
 RowScores: TypeAlias = Mapping[str, Floats]
 """For each metric, its value in every row."""
 
-METRIC_LABELS = {
+METRICS = {
     "f1": "F1",
     "recall": "Recall",
     "precision": "Precision",
@@ -22,6 +23,12 @@ METRIC_LABELS = {
     "log_loss": "Log loss",
     "rps": "RPS",
 }
+
+
+def sign_of(metric: str) -> int:
+    """1 if more of it is better, else -1."""
+    check_choice("metric", metric, METRICS)
+    return 1 if metric in ("f1", "recall", "precision") else -1
 
 
 def f_beta_reward(sizes: Ints, beta: float) -> Floats:

@@ -1,5 +1,6 @@
 """Refusing variables that would make a meaningless or enormous design."""
 
+import re
 from collections.abc import Hashable, Sequence
 from typing import Any
 
@@ -13,6 +14,8 @@ from ordstat.errors import DataError, DataWarning, LimitError, listed, shown, wa
 from ordstat.formula.evaluation import Columns
 from ordstat.formula.factors import MAX_LEVELS
 from ordstat.formula.syntax import Node
+
+_DATE = re.compile(r"\d{4}-\d\d-\d\d|\d\d?[/.]\d\d?[/.]\d{2,4}")
 
 
 def check_not_time(variable: Node, values: Any) -> None:
@@ -40,11 +43,11 @@ def check_factor(variable: Node, values: "pd.Series[Any]", n_rows: float) -> Non
     """Catch an identifier, or numbers stored as text, before it becomes dummies."""
     distinct = list(values.unique())
     count = len(distinct)
-    as_text = _numbers_as_text(variable, distinct)
-    is_identifier = count > max(n_rows / 2, 20) or count == n_rows >= 8
+    as_text = _miscast_as_text(variable, distinct)
+    is_identifier = count > max(n_rows / 2, 20) or count == len(values) >= 8
     if is_identifier or count > MAX_LEVELS:
         problem = (
-            f"{variable.text} has {count:,} levels in {n_rows:,.0f} rows, so it looks "
+            f"{variable.text} has {count:,} levels in {len(values):,} rows, so it looks "
             "like an identifier"
             if is_identifier
             else f"{variable.text} has {count:,} levels; a factor may have {MAX_LEVELS:,}"
@@ -62,10 +65,12 @@ def check_factor(variable: Node, values: "pd.Series[Any]", n_rows: float) -> Non
         )
 
 
-def _numbers_as_text(variable: Node, distinct: Sequence[Hashable]) -> str:
+def _miscast_as_text(variable: Node, distinct: Sequence[Hashable]) -> str:
     labels = [label for label in distinct[:1000] if isinstance(label, str)]
     if variable.kind != "column" or len(labels) <= 10:
         return ""
+    if all(_DATE.match(label) for label in labels):
+        return "It holds dates stored as text: make a number of them, such as the year."
     numbers = pd.to_numeric(pd.Series(labels).str.replace(",", "."), errors="coerce")
     strays = [label for label, n in zip(labels, numbers, strict=True) if np.isnan(n)]
     if len(strays) > len(labels) / 4:

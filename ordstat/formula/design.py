@@ -121,7 +121,7 @@ def learn_design(
     index: "pd.Index[Any]",
     weights: Floats,
     *,
-    check: bool = True,
+    check: bool = False,
 ) -> tuple[Recipe, Design]:
     """The design of all rows, with transforms learned from those of positive weight."""
     columns = {name: columns[name] for name in formula.predictor_columns}

@@ -152,6 +152,12 @@ class Cut(Transform):
             count = whole_number("breaks", breaks, 2, MAX_LEVELS)
             breaks = np.linspace(values.min(), values.max(), count + 1)
             breaks[[0, -1]] += np.ptp(values) / 1000 * np.array([-1, 1])
+        elif not isinstance(breaks, list):  # quantiles, say, whose ends are the data's
+            values, _ = training_numbers(x, weights)
+            self.is_open_ended = (min(breaks), max(breaks)) == (
+                values.min(),
+                values.max(),
+            )
         self.breaks = np.sort(np.asarray(breaks, dtype=float))
         if not (np.diff(self.breaks) > 0).all() or len(self.breaks) < 2:
             raise ValueError("it needs at least two breaks, all different")

@@ -8,7 +8,8 @@ import numpy as np
 import pandas as pd
 
 from ordstat.arrays import Bools, Floats, Ints
-from ordstat.data.frames import rows_where
+from ordstat.data.columns import as_typed, clean_column
+from ordstat.data.frames import column_of, rows_where
 from ordstat.data.weights import are_whole
 from ordstat.errors import DataError, DataWarning, OrdstatError, listed, shown, warn
 from ordstat.formula.checks import check_defined, check_not_time
@@ -59,17 +60,33 @@ class Sample:
         return self.data.index[self.rows]
 
     def design(
-        self, formula: Formula, training: Floats | None = None
+        self, formula: Formula, training: Floats | None = None, *, check: bool = False
     ) -> tuple[Recipe, Design]:
         """The design of every row, having learned from the `training` weights only."""
         if formula not in self._designs:
             self._designs[formula] = learn_design(
-                formula, self.columns, self.index, self.weights
+                formula, self.columns, self.index, self.weights, check=check
             )
         recipe, design = self._designs[formula]
         if training is None or not recipe.memory.depends_on_training:
             return recipe, design
-        return learn_design(formula, self.columns, self.index, training, check=False)
+        return learn_design(formula, self.columns, self.index, training)
+
+    def repeated(self, rows: Ints) -> "Sample":
+        """These rows, which may repeat, each with weight 1."""
+        columns = {
+            k: v.iloc[rows].reset_index(drop=True) for k, v in self.columns.items()
+        }
+        ranks, weights = self.ranks[rows], np.ones(len(rows))
+        return Sample(
+            self.data,
+            self.rows[rows],
+            columns,
+            self.response,
+            ranks,
+            weights,
+            self.n_dropped,
+        )
 
     def own_rows(self, recipe: Recipe) -> tuple[Bools, Design]:
         """`Recipe.apply` on the whole table, passing over dropped rows that it refuses."""
@@ -134,7 +151,9 @@ def _response_values(
     formula: Formula, data: pd.DataFrame, memory: Memory, weights: Floats | None
 ) -> tuple[Bools, "pd.Series[Any]"]:
     node = formula.response
-    columns = clean_columns(data, node.columns)
+    columns: Columns = {
+        name: clean_column(as_typed(column_of(data, name))) for name in node.columns
+    }
     present = complete_rows(columns, len(data))
     columns = select_rows(columns, present)
     training = None if weights is None else weights[present]

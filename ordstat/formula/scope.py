@@ -12,6 +12,7 @@ from typing import Any
 import cloudpickle
 import pandas as pd
 
+from ordstat.closures import with_present_variables
 from ordstat.data.frames import no_such_column
 from ordstat.errors import FormulaError, suggestion
 from ordstat.formula.syntax import Node
@@ -113,6 +114,11 @@ class Scope:
         name = node.value
         if name in FUNCTIONS and not self._is_callers_own(name):
             return replace(node, kind="builtin")
+        if name.startswith("contr."):
+            raise FormulaError(
+                f"{name}() cannot be called here. Pass it bare, as in C(g, {name}), and "
+                "set a reference level with relevel()."
+            )
         head = name.partition(".")[0]
         is_module = isinstance(self.caller.get(head, OBJECTS.get(head)), ModuleType)
         if not is_module and (method := self._of_column(node)):
@@ -156,6 +162,8 @@ class Scope:
 
     def _snapshot(self, name: str) -> Any:
         value = self.caller[name]
+        if self._is_callers_own(name):
+            return with_present_variables(value)
         if callable(value) or not pd.api.types.is_list_like(value):
             return value
         is_array = not isinstance(value, Mapping) and hasattr(value, "__len__")

@@ -27,7 +27,7 @@ _TOKEN = re.compile(
 _QUOTING = re.compile(
     r"""`([^`]+)`|\bQ\(\s*(?:"([^"]*)"|'([^']*)')\s*\)|"[^"]*"|'[^']*'"""
 )
-_SYNONYMS = {"**": "^", "&&": "&", "||": "|", "and": "&", "or": "|"}
+_SYNONYMS = {"**": "^", "&&": "&", "||": "|", "and": "&", "or": "|", "in": "%in%"}
 _CONSTANTS = {"TRUE": True, "True": True, "FALSE": False, "False": False}
 _EMPTY = ("NULL", "None")
 COMPARISONS = ("<", ">", "<=", ">=", "==", "!=")
@@ -180,6 +180,11 @@ class _Parser:
             return
         if self.next.kind == "end":
             self.refuse(f"a {text} is missing.")
+        if self.next.text in ("if", "for", "not", "is"):
+            self.refuse(
+                f"Python's {self.next.text} does not work on columns. Use ifelse(), "
+                "or a function of your own."
+            )
         if self.next.kind != "symbol":
             self.refuse(
                 f"an operator is missing before {self.next.text}. Join terms with +, "
@@ -233,8 +238,12 @@ class _Parser:
 
     def operand(self) -> Node:
         start = self.next.start
-        if self.next.text in _PREFIX_BINDING:
-            symbol = self.take().text
+        following = self.tokens[min(self.place + 1, len(self.tokens) - 1)]
+        is_not = self.next.text == "not" and (
+            following.kind not in ("symbol", "end") or following.text == "("
+        )
+        if is_not or self.next.text in _PREFIX_BINDING:
+            symbol = self.take().text.replace("not", "!")
             inner = self.expression(_PREFIX_BINDING[symbol])
             return self.node(start, "operator", symbol, inner)
         node = self.atom()

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import special
 
-from ordstat.arrays import Floats
+from ordstat.arrays import Floats, Ints
 
 _ROUNDING = 1e-13
 
@@ -16,6 +16,7 @@ class Difference:
     conf_low: float
     conf_high: float
     p_value: float
+    std_error: float
 
 
 def corrected_difference(
@@ -28,20 +29,28 @@ def corrected_difference(
 
 
 def row_difference(
-    differences: Floats, weights: Floats, alpha: float = 0.05
+    differences: Floats,
+    weights: Floats,
+    groups: Ints | None = None,
+    alpha: float = 0.05,
 ) -> Difference:
-    """The paired t test over the rows of one test set, for the models as fitted."""
-    n, mean = weights.sum(), float(np.average(differences, weights=weights))
-    variance = weights @ (differences - mean) ** 2 / (n - 1) / n if n > 1 else np.nan
+    """The paired t test over one test set's rows, or groups, for the models as fitted."""
+    total, mean = weights.sum(), float(np.average(differences, weights=weights))
+    if groups is None:
+        n, squares = total, weights @ (differences - mean) ** 2
+    else:
+        n = len(np.unique(groups))
+        squares = (np.bincount(groups, weights * (differences - mean)) ** 2).sum()
+    variance = squares / total**2 * n / (n - 1) if n > 1 else np.nan
     return _t_test(mean, variance, n - 1, alpha)
 
 
 def _t_test(mean: float, variance: float, df: float, alpha: float) -> Difference:
     error = float(np.sqrt(variance))
     if error < _ROUNDING and abs(mean) < _ROUNDING:
-        return Difference(0.0, 0.0, 0.0, 1.0)
+        return Difference(0.0, 0.0, 0.0, 1.0, 0.0)
     if not error >= _ROUNDING:  # one value, or the same one throughout, shows no spread
-        return Difference(mean, np.nan, np.nan, np.nan)
+        return Difference(mean, np.nan, np.nan, np.nan, error)
     reach = -special.stdtrit(df, alpha / 2) * error
     p = 2 * special.stdtr(df, -abs(mean) / error)
-    return Difference(mean, float(mean - reach), float(mean + reach), float(p))
+    return Difference(mean, float(mean - reach), float(mean + reach), float(p), error)

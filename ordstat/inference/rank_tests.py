@@ -11,7 +11,7 @@ from ordstat.arrays import Floats, Ints
 Alternative: TypeAlias = Literal["two-sided", "greater", "less"]
 
 MOST_EXACT_PAIRS = 500
-_MOST_EXACT_WORK = 4e8  # table cells updated for the rank-sum distribution
+_MOST_EXACT_PRODUCT = 14_000  # of the smaller sample and the total; work is its square
 _ROUNDING = 1e-12  # of the largest value
 
 
@@ -72,7 +72,7 @@ def rank_sum(
     observed = int(doubled[:m].sum())
     centred = observed - m * (total + 1)
     fewer = min(m, total - m)
-    if 2.0 * (fewer * total) ** 2 <= _MOST_EXACT_WORK:
+    if fewer * total <= _MOST_EXACT_PRODUCT:
         # Reflecting the ranks of the second sample keeps the direction of the first.
         scores = doubled if m == fewer else 2 * (total + 1) - doubled
         distribution = _sums_of_subsets(scores, fewer)

@@ -121,7 +121,7 @@ def _dependent(reasons: list[str], is_wide: bool) -> AliasingWarning:
         "There are too few rows for so many columns: use fewer, or "
         "model=ordstat.models.Cumulative(penalty=1)."
         if is_wide
-        else "The coefficients that remain include its effect. Remove one of these "
-        "terms from the formula."
+        else "The coefficients that remain include its effect. To choose what goes, "
+        "leave a term out, or add the main effects of an interaction."
     )
     return AliasingWarning(f"Dropped as aliased: {listed(reasons, most=5)}. {remedy}")

@@ -1,8 +1,8 @@
 """What every model is given, and what it must hand back."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Hashable
-from dataclasses import dataclass, replace
+from collections.abc import Hashable, Mapping
+from dataclasses import dataclass, fields, replace
 from itertools import pairwise
 from typing import Any, ClassVar, Protocol
 
@@ -154,6 +154,7 @@ class Predictor(ABC):
         return None
 
 
+@dataclass(frozen=True)
 class Model(ABC):
     """A frozen dataclass of options."""
 
@@ -167,6 +168,13 @@ class Model(ABC):
     @abstractmethod
     def fit(self, training: Training) -> Predictor:
         """Fit to two or more ranks."""
+
+    def option_names(self) -> list[str]:
+        """What a grid may vary."""
+        return [option.name for option in fields(self)]
+
+    def with_options(self, options: Mapping[str, Any]) -> "Model":
+        return replace(self, **options)
 
 
 class RankShares(Predictor):

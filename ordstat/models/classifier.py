@@ -1,17 +1,27 @@
 """Any scikit-learn classifier as a source of posteriors."""
 
-from collections.abc import Iterator
+import warnings
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
+from itertools import compress
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from ordstat.arrays import Floats
-from ordstat.data.weights import MAX_EXPANDED_ROWS, are_whole, expanded_rows
+from ordstat.arrays import Bools, Floats
+from ordstat.data.weights import can_expand, expanded_rows
 from ordstat.decision.posteriors import normalised
-from ordstat.errors import OptionError, OrdstatError
+from ordstat.errors import (
+    ConvergenceWarning,
+    DataWarning,
+    OptionError,
+    OrdstatError,
+    OrdstatWarning,
+    listed,
+    shown,
+)
 from ordstat.formula.design import Design
 from ordstat.models.base import Model, Predictor, RankShares, Training
 
@@ -32,50 +42,111 @@ class Classifier(Model):
                 f"{name} has no predict_proba, so it gives no posterior. If it is a "
                 "classifier, wrap it in sklearn.calibration.CalibratedClassifierCV."
             )
-        with _blamed_on(estimator, "be copied"):
+        with blamed_on(estimator, "be copied"):
             return cls(clone(estimator))
 
     @property
     def title(self) -> str:
         return f"{type(self.estimator).__name__} (scikit-learn classifier)"
 
+    def option_names(self) -> list[str]:
+        return list(self.estimator.get_params())
+
+    def with_options(self, options: Mapping[str, Any]) -> "Classifier":
+        copy = self.of(self.estimator).estimator
+        with blamed_on(copy, "take the grid's options"):
+            return self.of(copy.set_params(**options))
+
     def fit(self, training: Training) -> Predictor:
         from sklearn.base import clone
+        from sklearn.exceptions import ConvergenceWarning as NotConverged
         from sklearn.utils.validation import has_fit_parameter
 
-        if not training.design.names:
-            return RankShares(training)
-        estimator, weights = clone(self.estimator), training.weights
-        unseeded = {
-            name: training.seed % 2**32
-            for name, value in estimator.get_params().items()
-            if name.rpartition("__")[2] == "random_state" and value is None
-        }
-        # Repeating comes first: to a forest, a weight of 5 is not five rows.
-        can_repeat = are_whole(weights) and weights.sum() <= max(
-            MAX_EXPANDED_ROWS, len(weights)
+        if _is_constant(training).all():
+            shares = RankShares(training)
+            if training.design.names:
+                shares.problems = (
+                    DataWarning(
+                        f"{listed(training.design.names)}: constant in the rows used, "
+                        "so the model has no predictors. Check any filter."
+                    ),
+                )
+            return shares
+        estimator, weights = (
+            seeded(clone(self.estimator), training.seed),
+            training.weights,
         )
-        if can_repeat or not has_fit_parameter(estimator, "sample_weight"):
+        # Repeating comes first: to a forest, a weight of 5 is not five rows.
+        if can_expand(weights) or not has_fit_parameter(estimator, "sample_weight"):
             remedy = "Choose a model that takes weights."
             rows, options = expanded_rows(weights, type(estimator).__name__, remedy), {}
         else:
             rows, options = np.arange(len(weights)), {"sample_weight": weights}
-        with _blamed_on(estimator, "be fitted"):
-            if unseeded:
-                estimator.set_params(**unseeded)
+        _translate_class_weights(estimator, training)
+        with (
+            blamed_on(estimator, "be fitted"),
+            warnings.catch_warnings(record=True) as caught,
+        ):
+            warnings.simplefilter("always", NotConverged)
             estimator.fit(training.design.matrix[rows], training.ranks[rows], **options)
-        return _FittedClassifier(estimator, training.n_ranks)
+        problems: tuple[OrdstatWarning, ...] = ()
+        for warning in caught:
+            if issubclass(warning.category, NotConverged):
+                problems = (
+                    ConvergenceWarning(
+                        f"{type(estimator).__name__} did not converge. Put a StandardScaler "
+                        "before it in a pipeline, or raise its max_iter."
+                    ),
+                )
+            else:
+                warnings.warn_explicit(
+                    warning.message, warning.category, warning.filename, warning.lineno
+                )
+        return _FittedClassifier(estimator, training.n_ranks, problems)
+
+
+def _translate_class_weights(estimator: Any, training: Training) -> None:
+    """The user keys them by their own labels, but the estimator sees codes."""
+    for name, weights in estimator.get_params().items():
+        if name.rpartition("__")[2] == "class_weight" and isinstance(weights, dict):
+            if strays := [shown(key) for key in weights if key not in training.labels]:
+                raise OptionError(
+                    f"{name} names {listed(strays)}, which is not a rank. Key it by "
+                    "the response's labels."
+                )
+            codes = enumerate(training.present_labels)
+            estimator.set_params(
+                **{name: {code: weights.get(label, 1) for code, label in codes}}
+            )
+
+
+def _is_constant(training: Training) -> Bools:
+    return np.asarray(np.ptp(training.design.matrix, axis=0) == 0)
 
 
 class _FittedClassifier(Predictor):
-    def __init__(self, estimator: Any, n_ranks: int) -> None:
+    def __init__(
+        self, estimator: Any, n_ranks: int, problems: tuple[OrdstatWarning, ...]
+    ) -> None:
         self.estimator = estimator
         self.n_ranks = n_ranks
+        self.problems = problems
+
+    def diagnose(self, training: Training) -> list[OrdstatWarning]:
+        if not (
+            constant := listed(compress(training.design.names, _is_constant(training)))
+        ):
+            return list(self.problems)
+        remedy = "Remove it from the formula, or check any filter."
+        return [
+            *self.problems,
+            DataWarning(f"{constant}: constant in the rows used. {remedy}"),
+        ]
 
     def predict_proba(self, design: Design) -> Floats:
         proba = np.zeros((len(design), self.n_ranks))
         classes = getattr(self.estimator, "classes_", range(self.n_ranks))
-        with _blamed_on(self.estimator, "predict"):
+        with blamed_on(self.estimator, "predict"):
             # A copy, since some estimators scale their input in place.
             found = self.estimator.predict_proba(design.matrix.copy())
             proba[:, np.asarray(classes, dtype=int)] = found
@@ -83,8 +154,18 @@ class _FittedClassifier(Predictor):
         return normalised(proba, pd.RangeIndex(len(proba)), owner)
 
 
+def seeded(estimator: Any, seed: int) -> Any:
+    """The estimator, with every unset ``random_state`` in it set."""
+    unseeded = {
+        name: seed % 2**32
+        for name, value in estimator.get_params().items()
+        if name.rpartition("__")[2] == "random_state" and value is None
+    }
+    return estimator.set_params(**unseeded) if unseeded else estimator
+
+
 @contextmanager
-def _blamed_on(estimator: Any, action: str) -> Iterator[None]:
+def blamed_on(estimator: Any, action: str) -> Iterator[None]:
     try:
         yield
     except Exception as error:

@@ -1,27 +1,20 @@
-"""Predictions for rows with known ranks, from a split or from new data."""
+"""Predictions for rows whose ranks are known, and their scores."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
-from functools import partial
 
 import numpy as np
-import pandas as pd
 
 from ordstat.arrays import Floats, Ints
-from ordstat.data.weights import read_weights
 from ordstat.decision.rules import Rule
 from ordstat.decision.scores import (
     RowScores,
+    count_floored,
     interval_scores,
     mean_scores,
     posterior_scores,
 )
-from ordstat.errors import DataError, OrdstatWarning
-from ordstat.formula.sample import Response, Sample
-from ordstat.pipeline.specification import Specification
-from ordstat.pipeline.training import Trained, train
-from ordstat.resampling.loop import Record, run_splits
-from ordstat.resampling.parts import Split
-from ordstat.resampling.schemes import Cases, Scheme
+from ordstat.errors import OrdstatWarning
 
 
 @dataclass(frozen=True)
@@ -29,6 +22,7 @@ class Batch:
     """One fitted model's posteriors for rows whose ranks are known."""
 
     proba: Floats
+    rows: Ints
     ranks: Ints
     weights: Floats
     rule: Rule
@@ -53,41 +47,20 @@ class Batch:
         )
 
 
-def assess_split(specification: Specification, sample: Sample, split: Split) -> Batch:
-    trained, _, design = train(specification, sample, split.train)
-    rows = split.test.rows
-    return Batch(
-        trained.posteriors(design.take(rows)),
-        sample.ranks[rows],
-        split.test.counts,
-        specification.rule,
-        trained.shares,
-        trained.predictor.problems,
-    )
+@dataclass(frozen=True)
+class Scored:
+    """What is kept of one split. Long studies leave out the rows."""
 
+    scores: Mapping[str, float]
+    problems: tuple[str, ...]
+    """The kinds of warning that the fit ran into."""
+    n_floored: float
+    batch: Batch | None
 
-def resample(
-    specification: Specification, sample: Sample, scheme: Scheme
-) -> list[Record[Batch]]:
-    cases = Cases(sample.weights, sample.ranks)
-    return run_splits(scheme, cases, partial(assess_split, specification, sample))
-
-
-def assess_new_rows(
-    trained: Trained, response: Response, data: pd.DataFrame, weights: object
-) -> tuple[Batch, float]:
-    """The complete rows of `data`, and the weight of the others."""
-    counts, ranks = read_weights(weights, data), response.ranks(data)
-    counted = np.flatnonzero((ranks >= 0) & (counts > 0))
-    complete, design = trained.recipe.apply(data.iloc[counted])
-    rows = counted[complete]
-    if not len(rows):
-        raise DataError(
-            "No rows can be scored: none has the response and every predictor. "
-            "Check the data for missing values, and any filter."
+    @classmethod
+    def of(cls, batch: Batch, keep_rows: bool = True) -> "Scored":
+        kinds = tuple(
+            dict.fromkeys(type(problem).__name__ for problem in batch.problems)
         )
-    rule = trained.specification.rule
-    batch = Batch(
-        trained.posteriors(design), ranks[rows], counts[rows], rule, trained.shares
-    )
-    return batch, float(np.delete(counts, rows).sum())
+        floored = count_floored(batch.proba, batch.ranks, batch.weights)
+        return cls(batch.scores(), kinds, floored, batch if keep_rows else None)

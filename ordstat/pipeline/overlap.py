@@ -1,49 +1,79 @@
 """Noticing that "new" rows are really the training rows."""
 
+import math
+
+import numpy as np
 import pandas as pd
 
+from ordstat.arrays import Floats
 from ordstat.formula.columns import clean_columns, complete_rows
 from ordstat.formula.sample import Sample
 
-# Below these shares, matches are put down to chance.
-_CHANCE_BY_VALUES = 0.1
-_CHANCE_BY_INDEX = 0.5
+_BEYOND_CHANCE = 1e-4
+_NOTABLE_SHARE = 0.1
 
 
-def provenance(sample: Sample, data: pd.DataFrame) -> str:
+def provenance(
+    sample: Sample, data: pd.DataFrame, weights: Floats | None = None
+) -> str:
     """Whether rows are "apparent", "partly apparent" or "held-out".
 
-    Rows match if all their shared columns agree. Where the training rows often agree
-    among themselves, as with a few factors, their index labels must match too.
+    Rows are sought by index label, by the model's columns and by all shared columns.
+    With a few factors, new rows often equal old ones, so a match counts only where
+    the training rows' own repetition does not explain it.
     """
-    if data.equals(sample.data):
-        return "apparent"
-    used = [*sample.response.formula.response.columns, *sample.columns]
-    used = [name for name in used if name in set(map(str, data.columns))]
-    data = data[complete_rows(clean_columns(data, used), len(data))]
     training = sample.data.iloc[sample.rows]
-    old, new = _fingerprints(training, data), _fingerprints(data, training)
-    if old.sort_values().tolist() == new.sort_values().tolist():
+    shared = [name for name in training.columns if name in data.columns]
+    needed = {*sample.response.formula.response.columns, *sample.columns}
+    used = [name for name in shared if str(name) in needed]
+    kept = complete_rows(clean_columns(data, map(str, used)), len(data))
+    kept &= True if weights is None else weights > 0
+    shares = [0.0]
+    for columns in (used, shared):
+        old = _fingerprints(
+            training[columns], None if weights is None else sample.weights
+        )
+        new = _fingerprints(
+            data.loc[kept, columns], None if weights is None else weights[kept]
+        )
+        if np.array_equal(np.sort(old), np.sort(new)):
+            return "apparent"
+        if len(new):
+            shares += [_share_by_index(old, new), _share_by_values(old, new)]
+    if max(shares) == 1:
         return "apparent"
-    chance = _CHANCE_BY_VALUES
-    if old.duplicated().mean() > _CHANCE_BY_VALUES / 5 or (sample.weights != 1).any():
-        old, new = (pd.util.hash_pandas_object(rows, index=True) for rows in (old, new))
-        chance = _CHANCE_BY_INDEX
-    share = new.isin(old).mean()
+    return "partly apparent" if max(shares) > _NOTABLE_SHARE else "held-out"
+
+
+def _share_by_index(old: "pd.Series[int]", new: "pd.Series[int]") -> float:
+    if not old.index.is_unique or old.index.nlevels != new.index.nlevels:
+        return 0.0
+    places = old.index.get_indexer(new.index)
+    found = places >= 0
+    chance = float((old.value_counts(normalize=True) ** 2).sum())
+    agree = np.array_equal(old.to_numpy()[places[found]], new.to_numpy()[found])
     return (
-        "apparent"
-        if share == 1
-        else "partly apparent"
-        if share > chance
-        else "held-out"
+        float(found.mean()) if agree and chance ** found.sum() < _BEYOND_CHANCE else 0.0
     )
 
 
-def _fingerprints(frame: pd.DataFrame, other: pd.DataFrame) -> "pd.Series[int]":
-    columns = {}
-    for name in sorted(set(frame.columns) & set(other.columns), key=str):
-        column = frame[name]
-        if column.ndim == 1:
-            is_number = pd.api.types.is_numeric_dtype(column)
-            columns[name] = column.astype(float if is_number else str).to_numpy()
-    return pd.util.hash_pandas_object(pd.DataFrame(columns, frame.index), index=False)
+def _share_by_values(old: "pd.Series[int]", new: "pd.Series[int]") -> float:
+    share, chance = (
+        float(new.isin(old).mean()),
+        float(old.duplicated(keep=False).mean()),
+    )
+    noise = math.sqrt(max(chance * (1 - chance), 0) * (1 / len(new) + 2 / len(old)))
+    return share if share > chance + _NOTABLE_SHARE + 4 * noise else 0.0
+
+
+def _fingerprints(frame: pd.DataFrame, weights: Floats | None) -> "pd.Series[int]":
+    columns = [
+        column.astype(
+            float if pd.api.types.is_numeric_dtype(column) else str
+        ).to_numpy()
+        for _, column in frame.items()
+    ]
+    columns.append(np.ones(len(frame)) if weights is None else weights)
+    return pd.util.hash_pandas_object(
+        pd.DataFrame(dict(enumerate(columns)), frame.index), index=False
+    )

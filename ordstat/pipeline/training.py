@@ -9,7 +9,7 @@ from ordstat.formula.design import Design, Recipe
 from ordstat.formula.sample import Sample
 from ordstat.memory import check_memory
 from ordstat.models.base import Predictor, RankShares, Training
-from ordstat.pipeline.specification import Specification
+from ordstat.pipeline.plan import Specification
 from ordstat.resampling.parts import Part
 
 _CELLS_A_CHUNK = 2**20

@@ -1,15 +1,39 @@
-"""The one loop over a scheme's splits."""
+"""The one fold loop: tune, fit and test in each round, in parallel and resumably."""
 
-from collections.abc import Callable
+import functools
+from collections.abc import Iterable, Iterator, Sequence
+from concurrent.futures import BrokenExecutor
 from dataclasses import dataclass
-from typing import Generic, TypeVar
+from pathlib import Path
+from typing import Any, Generic, Protocol, TypeVar
 
-from ordstat.errors import OrdstatError
-from ordstat.resampling.parts import Part, Split
+from joblib import Parallel, delayed
+from threadpoolctl import ThreadpoolController
+
+from ordstat.errors import OptionError, OrdstatError
+from ordstat.resampling.cases import Cases
+from ordstat.resampling.checkpoint import Checkpoint
+from ordstat.resampling.fingerprint import fingerprint
+from ordstat.resampling.parts import Split
 from ordstat.resampling.progress import with_progress
-from ordstat.resampling.schemes import Cases, Scheme
+from ordstat.resampling.schemes import Round, Scheme
+from ordstat.resampling.tuning import Choice, attempt
 
-Outcome = TypeVar("Outcome")
+Outcome = TypeVar("Outcome", covariant=True)
+
+
+class Procedure(Protocol[Outcome]):
+    """A learner with its data. It sees rows only through the splits it is handed."""
+
+    @property
+    def is_tuned(self) -> bool: ...
+
+    def choose(self, splits: Sequence[Split]) -> Choice: ...
+
+    def assess(self, choice: Choice, split: Split) -> Outcome: ...
+
+    def identity(self) -> object:
+        """All that its results depend on, apart from the splits."""
 
 
 @dataclass(frozen=True)
@@ -18,33 +42,110 @@ class Record(Generic[Outcome]):
 
     repeat: int
     fold: int
-    test: Part
     n_train: float
+    n_test: float
+    choice: Choice | None
     outcome: Outcome | None
-    failure: str = ""
+    failure: str
 
 
-def run_splits(
-    scheme: Scheme, cases: Cases, assess: Callable[[Split], Outcome]
-) -> list[Record[Outcome]]:
-    records = []
-    for round_ in with_progress(
-        scheme.rounds(cases), scheme.n_rounds(cases), "Fitting"
-    ):
-        for split in round_.splits:
-            outcome, failure = None, ""
-            try:
-                outcome = assess(split)
-            except OrdstatError as error:
-                failure = str(error)
-            records.append(
-                Record(
-                    round_.repeat,
-                    round_.fold,
-                    split.test,
-                    split.train.size,
-                    outcome,
-                    failure,
+@dataclass(frozen=True)
+class Study(Generic[Outcome]):
+    procedure: Procedure[Outcome]
+    scheme: Scheme
+    cases: Cases
+
+
+@dataclass(frozen=True)
+class _Job(Generic[Outcome]):
+    # One opaque object, so that Dask sends it with the task. Arrays would be
+    # scattered to a worker instead, and be lost with it.
+    place: tuple[int, int]
+    key: str
+    procedure: Procedure[Outcome]
+    round: Round
+    inner: list[Split] | None
+    saved: list[Record[Outcome]] | None
+
+
+def run_studies(
+    studies: Iterable[Study[Outcome]],
+    n_rounds: int,
+    *,
+    n_jobs: int | None = None,
+    checkpoint: str | Path | None = None,
+) -> list[list[Record[Outcome]]]:
+    """Each study's records, in its scheme's order. `n_rounds` sizes the progress bar."""
+    if n_jobs is not None and (type(n_jobs) is not int or n_jobs == 0):
+        raise OptionError(
+            f"n_jobs must be a number of workers, or -1 for all, not {n_jobs!r}."
+        )
+    store = None if checkpoint is None else Checkpoint(checkpoint)
+    parallel = Parallel(n_jobs, return_as="generator_unordered")
+    finished: dict[tuple[int, int], list[Record[Outcome]]] = {}
+    try:
+        results = parallel(delayed(_run)(job) for job in _jobs(studies, store))
+        for place, key, records in with_progress(results, n_rounds, "Fitting"):
+            finished[place] = records
+            # A failure may be passing, such as a lack of memory, so it is tried again.
+            if (
+                store
+                and key
+                and not any(
+                    r.failure or (r.choice and r.choice.problem) for r in records
                 )
+            ):
+                store.save(key, records)
+    except BrokenExecutor as error:
+        raise OrdstatError(
+            "A worker process died, perhaps for lack of memory. Lower n_jobs, and pass "
+            "checkpoint= to keep the splits that finish."
+        ) from error
+    by_study: dict[int, list[Record[Outcome]]] = {}
+    for place in sorted(finished):
+        by_study.setdefault(place[0], []).extend(finished[place])
+    return list(by_study.values())
+
+
+def _jobs(
+    studies: Iterable[Study[Outcome]], store: Checkpoint | None
+) -> Iterator[_Job[Outcome]]:
+    for number, study in enumerate(studies):
+        procedure = study.procedure
+        identity = store and fingerprint(procedure.identity())
+        for place, round_ in enumerate(study.scheme.rounds(study.cases)):
+            inner = (
+                study.scheme.inner_splits(study.cases, round_)
+                if procedure.is_tuned
+                else None
             )
-    return records
+            key = fingerprint((identity, round_, inner)) if store else ""
+            saved = store.load(key) if store else None
+            yield _Job(
+                (number, place), "" if saved else key, procedure, round_, inner, saved
+            )
+
+
+@functools.cache
+def _thread_pools() -> Any:
+    return ThreadpoolController()
+
+
+def _run(job: _Job[Outcome]) -> tuple[tuple[int, int], str, list[Record[Outcome]]]:
+    # One BLAS thread a fit: workers do not compete, and their number changes no digit.
+    with _thread_pools().limit(limits=1, user_api="blas"):
+        return job.place, job.key, job.saved or list(_records(job))
+
+
+def _records(job: _Job[Outcome]) -> Iterator[Record[Outcome]]:
+    procedure, round_ = job.procedure, job.round
+    choice, failure = (
+        attempt(procedure.choose, job.inner) if job.inner else (Choice(), "")
+    )
+    for fold, split in enumerate(round_.splits, start=round_.first_fold):
+        outcome, why = (
+            attempt(procedure.assess, choice, split) if choice else (None, failure)
+        )
+        yield Record(
+            round_.repeat, fold, split.train.size, split.test.size, choice, outcome, why
+        )

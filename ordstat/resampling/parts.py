@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ordstat.arrays import Floats, Ints
+from ordstat.arrays import Bools, Floats, Ints
 
 _HYPERGEOMETRIC_LIMIT = 10**9  # NumPy's
 
@@ -29,6 +29,9 @@ class Part:
     def n_cases(self) -> int:
         """How many indivisible cases there are to deal out."""
         return int(np.ceil(self.counts).sum())
+
+    def where(self, mask: Bools) -> "Part":
+        return Part(self.rows[mask], self.counts[mask])
 
     def weights(self, n_rows: int) -> Floats:
         """The part as a weight on each of the sample's rows."""

@@ -10,4 +10,6 @@ QUIET_SECONDS = 2.0
 
 
 def with_progress(items: Iterable[_T], total: int, description: str) -> Iterable[_T]:
-    return tqdm(items, description, total, leave=False, delay=QUIET_SECONDS, unit="fit")
+    return tqdm(
+        items, description, total, leave=False, delay=QUIET_SECONDS, unit="round"
+    )

@@ -1,52 +1,347 @@
 """Partition schemes: which rows tune, which train and which test."""
 
+import numbers
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import KW_ONLY, dataclass
+from typing import Any, Literal
 
 import numpy as np
 
-from ordstat.arrays import Floats, Ints
-from ordstat.options import DEFAULT_SEED
-from ordstat.resampling.parts import Part, Split, deal, rotations
+from ordstat.errors import DataError, OptionError, counted
+from ordstat.options import (
+    DEFAULT_SEED,
+    check_choice,
+    check_count,
+    check_number,
+    checked_init,
+)
+from ordstat.resampling.cases import Cases
+from ordstat.resampling.parts import Part, Split, joined, rotations
 
-
-@dataclass(frozen=True)
-class Cases:
-    """All that a scheme may know about the rows."""
-
-    weights: Floats
-    strata: Ints
+_OUTER, _FOLDS, _INNER = range(3)  # separate streams of random numbers
 
 
 @dataclass(frozen=True)
 class Round:
+    """One choice of hyper-parameters, and the splits that are then fitted with it."""
+
     repeat: int
-    fold: int
+    first_fold: int
+    tuning: Part
     splits: tuple[Split, ...]
 
 
-class Scheme(ABC):
+class _Positional:
+    """Declared apart from the dataclasses, so that each scheme orders them itself."""
+
+    repeats: int
+    seed: int
+    test_size: float | None
+
+
+@dataclass(frozen=True, kw_only=True)
+class Scheme(_Positional, ABC):
+    groups: Any = None
+    stratify: bool = True
+    inner_folds: int = 5
+    inner_repeats: int = 1
+
+    def __post_init__(self) -> None:
+        check_count("repeats", self.repeats, least=1)
+        check_count("seed", self.seed, least=0)
+        check_count("inner_folds", self.inner_folds, least=2)
+        check_count("inner_repeats", self.inner_repeats, least=1)
+
     @abstractmethod
     def rounds(self, cases: Cases) -> Iterator[Round]: ...
 
     @abstractmethod
-    def n_rounds(self, cases: Cases) -> int: ...
+    def name(self, is_tuned: bool) -> str: ...
+
+    def n_rounds(self, cases: Cases) -> int:
+        return self.repeats
+
+    @property
+    def own_test(self) -> Any:
+        """The user's own test set, as they gave it."""
+        return None
+
+    @property
+    def has_own_splits(self) -> bool:
+        return False
+
+    @property
+    def is_pooled(self) -> bool:
+        """Whether the score weights each split by its test rows."""
+        return False
+
+    @property
+    def tests_overlap(self) -> bool:
+        """Whether each split of a repeat tests on all folds but one."""
+        return False
+
+    @property
+    def tunes_once(self) -> bool:
+        return self.repeats == 1
+
+    def inner_splits(self, cases: Cases, round_: Round) -> list[Split]:
+        folds = min(self.inner_folds, cases.n_units(round_.tuning))
+        rng = self._rng(_INNER, round_.repeat, round_.first_fold)
+        return [
+            split
+            for _ in range(self.inner_repeats)
+            for split in self._folds(cases, round_.tuning, max(folds, 2), rng, "tuning")
+        ]
+
+    def _rng(self, *stream: int) -> np.random.Generator:
+        return np.random.default_rng([self.seed, *stream])
+
+    def _folds(
+        self,
+        cases: Cases,
+        part: Part,
+        folds: int,
+        rng: np.random.Generator,
+        purpose: str,
+    ) -> list[Split]:
+        if (available := cases.n_units(part)) < folds:
+            units = counted(available, "row" if cases.groups is None else "group")
+            raise DataError(
+                f"{folds} folds cannot be made from the {units} there are for "
+                f"{purpose}. Ask for fewer folds, or change the split."
+            )
+        return rotations(
+            cases.divide(part, np.full(folds, 1 / folds), self.stratify, rng)
+        )
+
+    def _check_folds(self, folds: Any) -> None:
+        if isinstance(folds, numbers.Number | str) or folds is None:
+            check_count("folds", folds, least=2)
+        elif not hasattr(folds, "split"):
+            if not np.iterable(folds) or not (pairs := tuple(folds)):
+                raise OptionError("folds must be a number, a splitter, or index pairs.")
+            object.__setattr__(self, "folds", pairs)
 
 
+@checked_init
 @dataclass(frozen=True)
 class CrossValidation(Scheme):
-    folds: int = 10
+    """K-fold cross-validation; nested, if there is something to tune.
+
+    Parameters
+    ----------
+    folds : int, scikit-learn splitter, or list of (train, test) positions
+    repeats : int
+        How many times to draw the folds.
+    seed : int
+    groups : str or array, optional
+        Rows that share a value, such as a subject's, stay on one side of every split.
+    stratify : bool
+        Whether to keep the shares of the ranks about equal across folds.
+    inner_folds, inner_repeats : int
+        The cross-validation that chooses hyper-parameters, within the training rows.
+    """
+
+    folds: Any = 10
     repeats: int = 1
     seed: int = DEFAULT_SEED
 
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        self._check_folds(self.folds)
+        if self.has_own_splits and self.repeats > 1:
+            raise OptionError(
+                "Your own splits cannot be repeated. Use a splitter that repeats."
+            )
+
+    @property
+    def has_own_splits(self) -> bool:
+        return not isinstance(self.folds, numbers.Integral)
+
+    @property
+    def tunes_once(self) -> bool:
+        return False
+
+    def name(self, is_tuned: bool) -> str:
+        folds = "" if self.has_own_splits else f"{self.folds}-fold "
+        own = " on the splits given" if self.has_own_splits else ""
+        return f"{'nested ' * is_tuned}{folds}cross-validation{own}"
+
     def n_rounds(self, cases: Cases) -> int:
-        return self.folds * self.repeats
+        return self.repeats * (
+            len(self._splits(cases, 0)) if self.has_own_splits else int(self.folds)
+        )
 
     def rounds(self, cases: Cases) -> Iterator[Round]:
         for repeat in range(self.repeats):
-            rng = np.random.default_rng([self.seed, repeat])
-            shares = np.full(self.folds, 1 / self.folds)
-            folds = deal(Part.of(cases.weights), cases.strata, shares, rng)
-            for fold, split in enumerate(rotations(folds)):
-                yield Round(repeat, fold, (split,))
+            for fold, split in enumerate(self._splits(cases, repeat)):
+                yield Round(repeat, fold, split.train, (split,))
+
+    def _splits(self, cases: Cases, repeat: int) -> list[Split]:
+        if self.has_own_splits:
+            return cases.own_splits(self.folds, self.seed)
+        rng = self._rng(_OUTER, repeat)
+        return self._folds(cases, cases.whole, self.folds, rng, "cross-validation")
+
+
+@dataclass(frozen=True, kw_only=True)
+class _WithTestSet(Scheme):
+    train_size: float | None = None
+    test: Any = None
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        for option in ("test_size", "train_size"):
+            size = getattr(self, option)
+            if isinstance(size, numbers.Integral):
+                check_count(option, size, least=1)
+            elif size is not None:
+                check_number(option, size, above=0, below=1)
+        if self.test is not None and (
+            self.test_size or self.train_size or self.repeats > 1
+        ):
+            raise OptionError(
+                "test= fixes the split, so test_size, train_size and repeats do not apply."
+            )
+
+    @property
+    def own_test(self) -> Any:
+        return self.test
+
+    def _sides(self, cases: Cases, repeat: int, usual_share: float) -> Split:
+        whole = cases.whole
+        if cases.is_test is not None:
+            return Split(whole.where(~cases.is_test), whole.where(cases.is_test))
+        units = cases.n_units(whole)
+
+        def in_units(size: float | None) -> int | None:
+            if size is None:
+                return None
+            share = size / whole.n_cases if isinstance(size, numbers.Integral) else size
+            return max(round(share * units), 1)
+
+        n_train, n_test = in_units(self.train_size), in_units(self.test_size)
+        n_test = n_test or (units - n_train if n_train else in_units(usual_share)) or 0
+        n_train = n_train or units - n_test
+        if min(n_train, n_test) < 1 or n_train + n_test > units:
+            noun = "row" if cases.groups is None else "group"
+            raise DataError(
+                f"test_size={self.test_size} and train_size={self.train_size} leave "
+                f"nothing for one side of {counted(units, noun)}. Lower them."
+            )
+        sizes = [n for n in (n_train, n_test, units - n_train - n_test) if n]
+        parts = cases.divide(
+            whole, np.array(sizes) / units, self.stratify, self._rng(_OUTER, repeat)
+        )
+        return Split(parts[0], parts[1])
+
+
+@checked_init
+@dataclass(frozen=True)
+class Holdout(_WithTestSet):
+    """Tune and train on one part of the rows, and test on the rest.
+
+    Parameters
+    ----------
+    test_size : float or int, optional
+        A share of the rows, or a number of them. By default what `train_size` leaves,
+        or else a quarter.
+    repeats : int
+        How many times to draw the split.
+    seed : int
+    train_size : float or int, optional
+        By default, every row that is not for testing.
+    test : table, column name or array of bool, optional
+        Your own test set: further rows, or a mark on those of the data.
+    groups, stratify, inner_folds, inner_repeats
+        As in `CrossValidation`.
+    """
+
+    test_size: float | None = None
+    repeats: int = 1
+    seed: int = DEFAULT_SEED
+
+    def name(self, is_tuned: bool) -> str:
+        return "cross-validation and testing" if is_tuned else "holdout"
+
+    def rounds(self, cases: Cases) -> Iterator[Round]:
+        for repeat in range(self.repeats):
+            split = self._sides(cases, repeat, 0.25)
+            yield Round(repeat, 0, split.train, (split,))
+
+
+@checked_init
+@dataclass(frozen=True)
+class CrossTesting(_WithTestSet):
+    """Tune on one part of the rows; then let test rows join the training, fold by fold.
+
+    Parameters
+    ----------
+    test_size : float or int, optional
+        As in `Holdout`, but half of the rows by default.
+    folds : int or scikit-learn splitter, optional
+        Of the test set: 5 by default, or 3 in Vagel's variant.
+    repeats, seed
+        As in `Holdout`.
+    variant : {"korjus", "vagel"}
+        Korjus et al. (2016) add all folds but one to the training rows and test on
+        that one. Vagel (2017) adds one fold and tests on all the others.
+    train_size, test, groups, stratify, inner_folds, inner_repeats
+        As in `Holdout`.
+    """
+
+    test_size: float | None = None
+    folds: Any = None
+    repeats: int = 1
+    seed: int = DEFAULT_SEED
+    _: KW_ONLY
+    variant: Literal["korjus", "vagel"] = "korjus"
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        check_choice("variant", self.variant, ("korjus", "vagel"))
+        if self.folds is None:
+            object.__setattr__(self, "folds", 5 if self.variant == "korjus" else 3)
+        self._check_folds(self.folds)
+
+    @property
+    def has_own_splits(self) -> bool:
+        return not isinstance(self.folds, numbers.Integral)
+
+    @property
+    def is_pooled(self) -> bool:
+        return self.variant == "korjus"
+
+    @property
+    def tests_overlap(self) -> bool:
+        return self.variant == "vagel"
+
+    def name(self, is_tuned: bool) -> str:
+        folds = "" if self.has_own_splits else f"{self.folds}-fold "
+        source = "Korjus et al." if self.variant == "korjus" else "Vagel's variant"
+        return f"{'cross-validation and ' * is_tuned}{folds}cross-testing ({source})"
+
+    def rounds(self, cases: Cases) -> Iterator[Round]:
+        for repeat in range(self.repeats):
+            sides = self._sides(cases, repeat, 0.5)
+            if self.has_own_splits:
+                folds = cases.own_splits(self.folds, self.seed, sides.test)
+            else:
+                rng = self._rng(_FOLDS, repeat)
+                folds = self._folds(cases, sides.test, self.folds, rng, "testing")
+            if self.variant == "vagel":
+                folds = [Split(fold.test, fold.train) for fold in folds]
+            splits = tuple(Split(joined(sides.train, f.train), f.test) for f in folds)
+            yield Round(repeat, 0, sides.train, splits)
+
+
+def as_scheme(scheme: object, default: Scheme) -> Scheme:
+    if scheme is None or isinstance(scheme, Scheme):
+        return scheme or default
+    if isinstance(scheme, str | type | numbers.Number):
+        raise OptionError(
+            f"scheme={scheme!r} is not a scheme. Pass ordstat.CrossValidation(), "
+            "Holdout(), CrossTesting(), a scikit-learn splitter, or index pairs."
+        )
+    return CrossValidation(scheme, seed=default.seed)

@@ -1,7 +1,6 @@
 """The result of ``ordstat.fit``."""
 
 import copy
-from collections import ChainMap
 from collections.abc import Hashable
 from dataclasses import asdict
 from functools import cached_property
@@ -17,21 +16,18 @@ from ordstat.errors import DataWarning, OptionError, UnsupportedError, counted, 
 from ordstat.formula.scope import callers_names
 from ordstat.inference.likelihood import fit_statistics
 from ordstat.models.base import Likelihood, Model
-from ordstat.options import check_names, check_number, checked
-from ordstat.pipeline.assessment import Batch, assess_new_rows, resample
-from ordstat.pipeline.overlap import provenance
-from ordstat.pipeline.specification import Problem, pose
+from ordstat.options import check_number, checked
+from ordstat.pipeline.assessment import Batch, Scored
+from ordstat.pipeline.learner import Learner, tuned_on_all_rows
+from ordstat.pipeline.new_rows import assess_new_rows
+from ordstat.pipeline.problem import Problem
 from ordstat.pipeline.training import train
-from ordstat.resampling.parts import Part
-from ordstat.resampling.schemes import CrossValidation
+from ordstat.resampling.loop import Record, Study, run_studies
+from ordstat.resampling.schemes import CrossValidation, Holdout
 from ordstat.results.estimates import TIDY_COLUMNS, Estimates
 from ordstat.results.fit_summary import fit_summary
-from ordstat.results.interval_report import (
-    MOST_RANKS_REPORTED,
-    fold_report,
-    row_report,
-    split_notes,
-)
+from ordstat.results.interval_report import MOST_RANKS_REPORTED, interval_report
+from ordstat.results.run import Run
 from ordstat.tables.table import Summary, Table
 
 _LINKS = 'the cumulative links ("logit", "probit", "cloglog", "loglog", "cauchit")'
@@ -48,7 +44,11 @@ class Fit:
     def __init__(self, problem: Problem) -> None:
         self._problem = problem
         self._sample = problem.sample
-        self._trained, self._training, _ = train(problem.specification, problem.sample)
+        choice = tuned_on_all_rows(problem)
+        self._hyperparameters = problem.plan.settings(choice)
+        self._trained, self._training, _ = train(
+            problem.plan.specification(choice), problem.sample
+        )
         predictor = self._predictor = self._trained.predictor
         self._warnings = predictor.diagnose(self._training)
         fitted = predictor.coefficients
@@ -76,6 +76,11 @@ class Fit:
     @property
     def rule(self) -> Rule:
         return self._trained.specification.rule
+
+    @property
+    def hyperparameters(self) -> dict[str, Any]:
+        """What the grid, or ``FBeta("tune")``, settled on."""
+        return copy.deepcopy(dict(self._hyperparameters))
 
     @property
     def levels(self) -> list[Hashable]:
@@ -210,16 +215,7 @@ class Fit:
         return rule.intervals(proba).to_frame(self._sample.levels, data.index, present)
 
     def _assessed(self, new: Any, weights: Any) -> tuple[Batch, float, str]:
-        data, own = self._frame(new), self._problem.arguments["weights"]
-        origin = "apparent" if new is None else provenance(self._sample, data)
-        is_own_table = origin == "apparent" and data.index.equals(
-            self._sample.data.index
-        )
-        if weights is None and (own in data if isinstance(own, str) else is_own_table):
-            weights = own
-        return *assess_new_rows(
-            self._trained, self._sample.response, data, weights
-        ), origin
+        return assess_new_rows(self._trained, self._problem, self._frame(new), weights)
 
     @checked
     def score(
@@ -262,13 +258,17 @@ class Fit:
 
     @cached_property
     def _cross_validated(self) -> tuple[list[Table], list[str]]:
-        sample, specification = self._sample, self._problem.specification
-        folds = min(_SUMMARY_FOLDS, Part.of(sample.weights).n_cases)
-        records = resample(
-            specification, sample, CrossValidation(folds, seed=specification.seed)
+        seed = self._trained.specification.seed
+        cases = self._problem.under(CrossValidation())[1]
+        scheme = CrossValidation(min(_SUMMARY_FOLDS, cases.whole.n_cases), seed=seed)
+        (records,) = run_studies(
+            [Study(Learner.of(self._problem), scheme, cases)], scheme.folds
         )
-        tables = fold_report(records, sample.levels, f"{folds}-fold cross-validated")
-        return tables, list(split_notes(records))
+        run, plan = Run(records, scheme), self._problem.plan
+        heading = f"{'nested ' * plan.is_tuned}{scheme.folds}-fold cross-validated"
+        return interval_report(run, plan.rule, self._sample.levels, heading), list(
+            run.notes()
+        )
 
     def _report(self, data: Any, weights: Any) -> tuple[list[Table], list[str]]:
         if len(self.levels) > MOST_RANKS_REPORTED:
@@ -279,15 +279,21 @@ class Fit:
         if data is None:
             return self._cross_validated
         batch, dropped, origin = self._assessed(data, weights)
-        heading = f"{counted(batch.weights.sum(), 'row')}, {origin}"
-        notes = [
-            f"{counted(dropped, 'row')} with missing values could not be scored."
-        ] * bool(dropped)
-        if origin != "held-out":
+        n_test = batch.weights.sum()
+        run = Run(
+            [Record(0, 0, self.nobs, n_test, None, Scored.of(batch), "")], Holdout()
+        )
+        notes = list(run.notes())
+        if dropped:
+            notes.append(
+                f"{counted(dropped, 'row')} with missing values could not be scored."
+            )
+        if "apparent" in origin:
             notes.append(
                 "Apparent scores come from training rows, and flatter the model."
             )
-        return row_report(batch, self._sample.levels, heading), notes
+        heading = f"{counted(n_test, 'row')}, {origin}"
+        return interval_report(run, self.rule, self._sample.levels, heading), notes
 
     @checked
     def summary(self, data: Any = None, *, weights: Any = None) -> Summary:
@@ -308,6 +314,7 @@ class Fit:
             self._sample,
             self._estimates,
             self._statistics(),
+            self._hyperparameters,
             self._warnings,
             report,
         )
@@ -355,19 +362,12 @@ class Fit:
         In `formula`, a dot stands for the same side of this fit's formula, as in
         ``". ~ . + age"``.
         """
-        arguments, previous = (
-            self._problem.arguments,
-            self._problem.specification.formula,
-        )
-        check_names("update()", changes, arguments)
-        if data is not None:
-            changes["data"] = data
-        caller = ChainMap(previous.captured, dict(callers_names()))
-        if formula is None:
-            return Fit(pose(caller, **{**arguments, **changes}))
-        return Fit(
-            pose(caller, previous, **{**arguments, **changes, "formula": formula})
-        )
+        given = {
+            name: v
+            for name, v in (("formula", formula), ("data", data))
+            if v is not None
+        }
+        return Fit(self._problem.changed({**given, **changes}, callers_names()))
 
 
 def _unused(name: str, frame: pd.DataFrame) -> str:

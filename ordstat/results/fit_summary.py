@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from ordstat.errors import OrdstatWarning, listed, shown
 from ordstat.formula.sample import Sample
 from ordstat.pipeline.training import Trained
+from ordstat.resampling.tuning import Settings
 from ordstat.results.estimates import Estimates
 from ordstat.results.model_report import (
     coefficient_tables,
@@ -12,6 +13,7 @@ from ordstat.results.model_report import (
     ranks_fact,
     rows_fact,
 )
+from ordstat.results.scheme_report import settings_text
 from ordstat.tables.table import Summary, Table
 
 
@@ -20,6 +22,7 @@ def fit_summary(
     sample: Sample,
     estimates: Estimates | None,
     statistics: dict[str, float],
+    settings: Settings,
     problems: Sequence[OrdstatWarning],
     report: tuple[list[Table], list[str]],
 ) -> Summary:
@@ -29,11 +32,17 @@ def fit_summary(
         (ranks_fact(sample.levels),),
         (rows_fact(sample), *likelihood_facts(statistics)),
     )
+    tuned = ((("Tuned", settings_text(settings)),),) if settings else ()
+    if estimates and set(settings) - {"beta"}:
+        report = (
+            report[0],
+            [*report[1], "Standard errors and p-values do not allow for the tuning."],
+        )
     report_tables, report_notes = report
     tables = (*(coefficient_tables(estimates) if estimates else ()), *report_tables)
     warnings = (f"Warning: {problem}" for problem in problems)
     notes = (*warnings, *_absent_ranks(trained, sample), *report_notes)
-    return Summary(specification.model.title, facts, tables, notes)
+    return Summary(specification.model.title, (*facts, *tuned), tables, notes)
 
 
 def _absent_ranks(trained: Trained, sample: Sample) -> Iterator[str]:

@@ -28,13 +28,7 @@ class Number:
         if self.style == "count":
             return f"{self.value:,.0f}" if self.value % 1 == 0 else f"{self.value:,.2f}"
         if self.style == "p":
-            digits = max(digits, 2)
-            smallest = 10.0**-digits
-            return (
-                f"<{smallest:.{digits}f}"
-                if self.value < smallest
-                else f"{self.value:.{digits}f}"
-            )
+            return _p_text(self.value, max(digits, 2))
         decimals = max(digits - self.fewer, 0)
         if 0 < self.error < 10.0**-decimals:
             decimals = 1 - math.floor(math.log10(self.error))
@@ -45,6 +39,15 @@ class Number:
         else:
             text = f"{self.value:{sign}z.{min(decimals, 15)}f}"
         return f"({text})" if self.style == "bracketed" else text
+
+
+def _p_text(p: float, digits: int) -> str:
+    if p < 10.0**-digits:
+        return f"<{10.0**-digits:.{digits}f}"
+    # 0.0496 must not print as 0.050 beside a mark for p < 0.05.
+    while digits < 6 and any(p < level <= round(p, digits) for level in (0.01, 0.05)):
+        digits += 1
+    return f"{p:.{digits}f}"
 
 
 @dataclass(frozen=True)

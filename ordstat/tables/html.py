@@ -62,27 +62,43 @@ def _note(note: Line) -> str:
     return _paragraph(_line(note), ";font-size:0.88em")
 
 
-def _cell_style(is_numeric: bool, padding: float = 0) -> str:
+def _cell(
+    tag: str, content: str, is_numeric: bool, left: float = 0, right: float = 0
+) -> str:
     side = "right;white-space:nowrap" if is_numeric else "left"
-    right = f"calc(0.6em + {padding:g}ch)" if padding else "0.6em"
-    return f"border:0;font-weight:normal;padding:0.15em {right} 0.15em 0.6em;text-align:{side}"
+    space = f"0.15em calc(0.6em + {right:g}ch) 0.15em calc(0.6em + {left:g}ch)"
+    style = f"border:0;font-weight:normal;padding:{space};text-align:{side}"
+    return f'<{tag} style="{style}">{content}</{tag.partition(" ")[0]}>'
+
+
+def _row(grid: Grid, place: int) -> str:
+    stub, *pieces = grid.rows[place]
+    if place in grid.headings:
+        cells = [
+            _cell(f'td colspan="{len(grid.header)}"', f"<em>{_piece(stub)}</em>", False)
+        ]
+    else:
+        cells = [_cell("td", _piece(stub), False, left=grid.indent(place))]
+        cells += [
+            _cell("td", _piece(piece), is_numeric, right=piece.padding_digits)
+            for piece, is_numeric in zip(pieces, grid.is_numeric[1:], strict=True)
+        ]
+    rule = f";border-top:{_LIGHT}" if place in grid.rules else ""
+    return f'<tr style="{_ROW}{rule}">{"".join(cells)}</tr>'
 
 
 def _table(grid: Grid) -> list[str]:
     header = "".join(
-        f'<th scope="col" style="{_cell_style(is_numeric)}">{_text(name)}</th>'
+        _cell('th scope="col"', _text(name), is_numeric)
         for name, is_numeric in zip(grid.header, grid.is_numeric, strict=True)
     )
-    lines = [
+    title = _paragraph(f"<em>{_text(grid.title)}</em>", ";margin:0.9em 0 -0.7em")
+    return [
+        *[title] * bool(grid.title),
         f'<table style="{_TABLE};border-top:{_HEAVY};border-bottom:{_HEAVY}">',
         f'<thead><tr style="{_ROW};border-bottom:{_LIGHT}">{header}</tr></thead>',
         "<tbody>",
+        *(_row(grid, place) for place in range(len(grid.rows))),
+        "</tbody>",
+        "</table>",
     ]
-    for place, row in enumerate(grid.rows):
-        rule = f";border-top:{_LIGHT}" if place in grid.rules else ""
-        cells = "".join(
-            f'<td style="{_cell_style(is_numeric, piece.padding_digits)}">{_piece(piece)}</td>'
-            for piece, is_numeric in zip(row, grid.is_numeric, strict=True)
-        )
-        lines.append(f'<tr style="{_ROW}{rule}">{cells}</tr>')
-    return [*lines, "</tbody>", "</table>"]

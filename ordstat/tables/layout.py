@@ -2,7 +2,7 @@
 
 import re
 import unicodedata
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 
 from ordstat.tables.cells import Cell, Number, Phrase
@@ -10,7 +10,11 @@ from ordstat.tables.cells import Cell, Number, Phrase
 GAP = 2
 """The least space between columns, in characters."""
 
-_NARROWEST_STUB = 24
+BOLD = "•"
+"""Precedes a bold number in plain text, where an asterisk would suggest a test."""
+
+INDENT = 2
+NARROWEST_STUB = 14
 _CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028\u2029\ud800-\udfff\ufffe\uffff]+")
 
 
@@ -24,10 +28,6 @@ class Piece:
     mark: str = ""
     padding: str = ""
     """Blank space for these characters on the right aligns the decimal point."""
-
-    @property
-    def width(self) -> int:
-        return width_of(self.text + self.mark + self.padding)
 
     @property
     def typeset(self) -> str:
@@ -50,36 +50,50 @@ class Grid:
     rules: frozenset[int]
     notes: tuple[Line, ...]
     beside: bool
+    title: str
+    headings: frozenset[int]
+    """Rows whose first cell spans the table, with the rows after them indented."""
 
-    @property
-    def widths(self) -> list[int]:
-        return [
-            max([width_of(name), *(row[place].width for row in self.rows)])
-            for place, name in enumerate(self.header)
-        ]
+    def indent(self, row: int) -> int:
+        return INDENT * (
+            row not in self.headings and any(h < row for h in self.headings)
+        )
 
-    @property
-    def width(self) -> int:
-        return sum(self.widths) + GAP * (len(self.header) - 1)
+    def widths(self, measure: Callable[[str], float]) -> list[float]:
+        """Of each column, by a measure of text in which a digit is about 1."""
+        widths = list(map(measure, self.header))
+        for place, row in enumerate(self.rows):
+            if place not in self.headings:
+                own = [
+                    measure(BOLD * p.bold + p.text + p.mark + p.padding) for p in row
+                ]
+                widths = list(map(max, widths, [own[0] + self.indent(place), *own[1:]]))
+        return widths
 
-    def stub_room(self, width: int) -> int:
-        """How wide the first column may be, if the table is to fit in `width`."""
-        return max(self.widths[0] + min(width - self.width, 0), min(self.widths[0], 12))
-
-    def narrowed(self, width: int) -> Iterator["Grid"]:
+    def narrowed(
+        self, room: float, measure: Callable[[str], float], gap: float = GAP
+    ) -> Iterator["Grid"]:
         """Panels that fit once long row names wrap, each repeating the first column."""
-        widths = self.widths
-        room = width - min(widths[0], _NARROWEST_STUB)
-        chosen = [0]
+        widths = self.widths(measure)
+        room -= min(widths[0], NARROWEST_STUB)
+        chosen, title = [0], self.title
         for place in range(1, len(widths)):
             if (
                 len(chosen) > 1
-                and sum(widths[c] + GAP for c in (*chosen[1:], place)) > room
+                and sum(widths[c] + gap for c in (*chosen[1:], place)) > room
             ):
-                yield replace(self._with_columns(chosen), notes=())
-                chosen = [0]
+                yield replace(self._with_columns(chosen), notes=(), title=title)
+                chosen, title = [0], ""
             chosen.append(place)
-        yield self._with_columns(chosen)
+        yield replace(self._with_columns(chosen), title=title)
+
+    def between(self, start: int, stop: int) -> "Grid":
+        """A run of its rows."""
+        rules, headings = (
+            frozenset(row - start for row in rows if first <= row < stop)
+            for rows, first in ((self.rules, start + 1), (self.headings, start))
+        )
+        return replace(self, rows=self.rows[start:stop], rules=rules, headings=headings)
 
     def _with_columns(self, chosen: list[int]) -> "Grid":
         return replace(
@@ -109,6 +123,27 @@ def width_of(text: str) -> int:
         return len(text)
     visible = (c for c in text if not unicodedata.combining(c))
     return sum(2 if unicodedata.east_asian_width(c) in "WF" else 1 for c in visible)
+
+
+def padded_to(text: str, width: int, right: bool = False) -> str:
+    space = " " * (width - width_of(text))
+    return space + text if right else text + space
+
+
+def typeset_width(text: str) -> float:
+    """Roughly, in a serif face, in digits."""
+    narrow, wide = (
+        sum(c in " .,:;!|'()[]fijlrt" for c in text),
+        sum(c.isupper() or c in "mw%&<>+=@#-" for c in text),
+    )
+    return width_of(text) - 0.4 * narrow + 0.6 * wide
+
+
+def stub_room(widths: Sequence[float], room: float, gap: float = GAP) -> float:
+    """How wide the first column may be, if the table is to fit."""
+    return min(
+        widths[0], max(room - sum(width + gap for width in widths[1:]), NARROWEST_STUB)
+    )
 
 
 def printed_line(phrase: Phrase, digits: int) -> Line:

@@ -1,58 +1,22 @@
 """The one table type, and the summary that strings tables together."""
 
-from abc import ABC, abstractmethod
+from collections.abc import Iterator
 from dataclasses import KW_ONLY, dataclass, replace
 from typing import Any
 
-from ordstat.options import check_count, checked
-from ordstat.tables.cells import DEFAULT_DIGITS, Cell, Phrase
-from ordstat.tables.html import render_html
+import pandas as pd
+
+from ordstat.tables.cells import DEFAULT_DIGITS, Cell, Number, Phrase, Span
 from ordstat.tables.layout import Grid, Page, one_line, printed_column, printed_line
-from ordstat.tables.text import render_text
+from ordstat.tables.printable import Printable
 
 
-class Printable(ABC):
-    """Prints as text, and shows as HTML in a notebook.
-
-    Every method takes ``digits``, the number of decimals (3 by default), and
-    ``caption``, which replaces the title.
-    """
-
-    @abstractmethod
-    def _laid_out(self, digits: int) -> Page: ...
-
-    def _page(self, digits: int | None = None, caption: str | None = None) -> Page:
-        digits = DEFAULT_DIGITS if digits is None else digits
-        check_count("digits", digits, least=0)
-        page = self._laid_out(min(digits, 15))
-        return page if caption is None else replace(page, title=one_line(str(caption)))
-
-    @checked
-    def to_text(self, *, digits: int | None = None, caption: str | None = None) -> str:
-        """Plain text, at most 88 columns wide."""
-        return render_text(self._page(digits, caption))
-
-    @checked
-    def to_html(
-        self,
-        *,
-        digits: int | None = None,
-        caption: str | None = None,
-        label: str | None = None,
-    ) -> str:
-        """An HTML fragment, whose ``id`` is `label`."""
-        return render_html(self._page(digits, caption), label)
-
-    def __repr__(self) -> str:
-        return self.to_text()
-
-    def _repr_html_(self) -> str:
-        return self.to_html()
-
-
-@dataclass(frozen=True, repr=False)
+@dataclass(frozen=True, repr=False, eq=False)
 class Table(Printable):
-    """Rows of cells under a header. The first column names the rows."""
+    """Rows of cells under a header. The first column names the rows.
+
+    A row of one cell is a heading for the rows after it.
+    """
 
     header: tuple[str, ...]
     rows: tuple[tuple[Cell, ...], ...]
@@ -63,10 +27,38 @@ class Table(Printable):
     """The rows that have a line above them."""
     beside: bool = False
     """Whether text may set it to the right of the table before."""
+    digits: int = DEFAULT_DIGITS
+    data: pd.DataFrame | None = None
+    """A tidier form of the same numbers, if the rows are laid out for print."""
 
-    def _grid(self, digits: int) -> Grid:
-        columns: list[Any] = [
-            [row[c] for row in self.rows] for c in range(len(self.header))
+    def to_frame(self) -> pd.DataFrame:
+        """The numbers, unrounded. An interval's ends, and any marks, get columns."""
+        if self.data is not None:
+            return self.data.copy()
+        rows = [row for row in self.rows if len(row) > 1]
+        columns = [
+            pair
+            for place, name in enumerate(self.header)
+            for pair in _as_columns(name, [row[place] for row in rows])
+        ]
+        if len(rows) < len(self.rows):
+            groups = pd.Series(
+                [row[0] if len(row) == 1 else None for row in self.rows]
+            ).ffill()
+            columns.insert(
+                0, ("Group", list(groups[[len(row) > 1 for row in self.rows]]))
+            )
+        names, values = zip(*columns, strict=True)
+        return pd.DataFrame(zip(*values, strict=True), columns=list(names))
+
+    def _frames(self) -> list[pd.DataFrame]:
+        return [self.to_frame()]
+
+    def _grid(self, digits: int | None) -> Grid:
+        digits = self.digits if digits is None else digits
+        width = len(self.header)
+        columns = [
+            [(*row, *[""] * width)[c] for row in self.rows] for c in range(width)
         ]
         return Grid(
             tuple(map(one_line, self.header)),
@@ -81,28 +73,50 @@ class Table(Printable):
             self.rules,
             tuple(printed_line(note, digits) for note in self.notes),
             self.beside,
+            one_line(self.title),
+            frozenset(place for place, row in enumerate(self.rows) if len(row) == 1),
         )
 
-    def _laid_out(self, digits: int) -> Page:
-        return Page(one_line(self.title), (), (self._grid(digits),), ())
+    def _laid_out(self, digits: int | None) -> Page:
+        grid = self._grid(digits)
+        return Page(grid.title, (), (replace(grid, title=""),), ())
 
 
-@dataclass(frozen=True, repr=False)
+def _as_columns(name: str, cells: list[Cell]) -> Iterator[tuple[str, list[Any]]]:
+    if any(isinstance(cell, Span) for cell in cells):
+        for end in ("low", "high"):
+            yield (
+                f"{name} {end}",
+                [getattr(c, end).value if isinstance(c, Span) else None for c in cells],
+            )
+    elif any(isinstance(cell, Number) for cell in cells):
+        yield name, [c.value if isinstance(c, Number) else c or None for c in cells]
+        if any(marks := [c.mark if isinstance(c, Number) else "" for c in cells]):
+            yield f"{name} mark", marks
+    else:
+        yield name, cells
+
+
+@dataclass(frozen=True, repr=False, eq=False)
 class Summary(Printable):
-    """A title, lines of labelled facts, tables and closing notes."""
+    """A title, lines of labelled facts, `tables` and closing notes."""
 
     title: str
     facts: tuple[tuple[tuple[str, Phrase], ...], ...]
     tables: tuple[Table, ...]
     notes: tuple[Phrase, ...] = ()
 
-    def _laid_out(self, digits: int) -> Page:
+    def _frames(self) -> list[pd.DataFrame]:
+        return [table.to_frame() for table in self.tables]
+
+    def _laid_out(self, digits: int | None) -> Page:
+        own = DEFAULT_DIGITS if digits is None else digits
         return Page(
             one_line(self.title),
             tuple(
-                tuple((label, printed_line(value, digits)) for label, value in line)
+                tuple((label, printed_line(value, own)) for label, value in line)
                 for line in self.facts
             ),
             tuple(table._grid(digits) for table in self.tables),
-            tuple(printed_line(note, digits) for note in self.notes),
+            tuple(printed_line(note, own) for note in self.notes),
         )

@@ -3,7 +3,18 @@
 import textwrap
 from itertools import zip_longest
 
-from ordstat.tables.layout import GAP, Grid, Line, Page, plain_text, width_of
+from ordstat.tables.layout import (
+    BOLD,
+    GAP,
+    Grid,
+    Line,
+    Page,
+    Piece,
+    padded_to,
+    plain_text,
+    stub_room,
+    width_of,
+)
 
 WIDTH = 88
 _ROOMY_GAP = 3
@@ -22,7 +33,9 @@ def render_text(page: Page) -> str:
             and left + max(map(width_of, lines)) <= WIDTH
         ):
             pairs = zip_longest(blocks.pop(), lines, fillvalue="")
-            lines = [(_padded(a, left) + b).rstrip() for a, b in pairs]
+            lines = [(padded_to(a, left) + b).rstrip() for a, b in pairs]
+        if any(piece.bold for row in grid.rows for piece in row):
+            lines.append(f"{BOLD} stands for bold.")
         blocks.append(lines + _notes(grid.notes))
     blocks.append(_notes(page.notes))
     return "\n\n".join("\n".join(block) for block in blocks if block)
@@ -65,38 +78,44 @@ def _facts(page: Page) -> list[str]:
     return lines
 
 
-def _padded(text: str, width: int, right: bool = False) -> str:
-    space = " " * (width - width_of(text))
-    return space + text if right else text + space
+def _cell(piece: Piece) -> str:
+    return f"{BOLD * piece.bold}{piece.text}{piece.mark}{' ' * len(piece.padding)}"
 
 
 def _grid_lines(grid: Grid) -> list[str]:
-    lines: list[str] = []
-    for panel in grid.narrowed(WIDTH):
-        lines += [""] * bool(lines) + _panel_lines(panel)
-    return lines
+    first, *others = map(_panel_lines, grid.narrowed(WIDTH, width_of))
+    return [
+        *_wrapped(grid.title),
+        *first,
+        *(line for panel in others for line in ("", *panel)),
+    ]
 
 
 def _panel_lines(grid: Grid) -> list[str]:
-    widths = [grid.stub_room(WIDTH), *grid.widths[1:]]
-    is_roomy = grid.width + (_ROOMY_GAP - GAP) * (len(widths) - 1) <= WIDTH
+    widths = list(map(int, grid.widths(width_of)))
+    is_roomy = sum(widths) + _ROOMY_GAP * (len(widths) - 1) <= WIDTH
+    widths[0] = int(stub_room(widths, WIDTH))
     gap = " " * (_ROOMY_GAP if is_roomy else GAP)
     widths[-1] = min(
         widths[-1], WIDTH - sum(widths[:-1]) - len(gap) * (len(widths) - 1)
     )
-    body = [[p.text + p.mark + " " * len(p.padding) for p in row] for row in grid.rows]
+    body = [list(map(_cell, row)) for row in grid.rows]
     lines = []
     for place, cells in enumerate([list(grid.header), *body], start=-1):
         if place in grid.rules:
             lines.append("-" * (sum(widths) + len(gap) * (len(widths) - 1)))
+        if place in grid.headings:
+            lines += _wrapped(cells[0])
+            continue
+        indents = [" " * grid.indent(place), *[""] * (len(cells) - 1)]
         stacks = [
-            [cell]
-            if width_of(cell) <= width
-            else _wrapped(cell, max(width, 8), later=" ")
-            for cell, width in zip(cells, widths, strict=True)
+            [indent + cell]
+            if width_of(indent + cell) <= width
+            else _wrapped(cell, max(width, 8), indent, indent + " ")
+            for cell, width, indent in zip(cells, widths, indents, strict=True)
         ]
         for parts in zip_longest(*stacks, fillvalue=""):
             lines.append(
-                gap.join(map(_padded, parts, widths, grid.is_numeric)).rstrip()
+                gap.join(map(padded_to, parts, widths, grid.is_numeric)).rstrip()
             )
     return lines

@@ -17,10 +17,19 @@ def test_keeping_ties_cuts_where_pandas_does():
     pd.testing.assert_series_equal(binned, pd.qcut(values, 5, labels=[1, 2, 3, 4, 5]))
 
 
-def test_heavy_ties_give_fewer_bins_and_say_so():
-    with pytest.warns(DataWarning, match='only 3 of 5 bins.*ties="split"'):
-        binned = equal_frequency([0] * 6 + [1, 2, 3, 4], 5)
-    assert list(binned) == [1] * 6 + [2, 2, 3, 3]
+@pytest.mark.parametrize(
+    ("counts", "bins", "sizes"),
+    [
+        ([30, 40, 30], 3, [30, 40, 30]),
+        ([10, 90], 2, [10, 90]),
+        ([5, 5], 4, [5, 5]),
+        ([60] + [1] * 40, 5, [60, 10, 10, 10, 10]),
+    ],
+)
+def test_heavy_ties_lose_no_bin_needlessly_and_say_so(counts, bins, sizes):
+    with pytest.warns(DataWarning, match='so many ties.*ties="split"'):
+        binned = equal_frequency(np.repeat(np.arange(len(counts)), counts), bins)
+    assert list(binned) == list(np.repeat(np.arange(len(sizes)) + 1, sizes))
 
 
 @given(
@@ -49,6 +58,7 @@ def test_ties_are_split_by_the_seed_not_by_row_order():
         ([1, np.inf, 2], {}),
         ([1, 1, 1], {}),
         ([[1, 2], [3, 4]], {}),
+        ([[1, 2], [3]], {}),
         ([1, 2, 3], {"ties": "both"}),
         ([1, 2, 3], {"bins": 1}),
     ],

@@ -63,7 +63,7 @@ def test_a_series_is_matched_by_index_and_an_array_by_position(table):
         (np.r_[-1, np.ones(299)], "negative in the row at index 0"),
         (np.r_[np.ones(299), np.nan], "missing in the row at index 299"),
         (np.full(300, np.inf), "infinite in 300 rows"),
-        (np.zeros(300), "0 in every row"),
+        (np.zeros(300), "zero in every row"),
         (pd.Series(1, index=range(1, 301)), "index of weights"),
     ],
 )
@@ -77,3 +77,19 @@ def test_fractional_weights_warn_that_they_are_frequencies(table):
         fit = ordstat.fit("y ~ x", table, weights=table.n / 4)
     assert_allclose(fit.bse, 2 * ordstat.fit("y ~ x", table, weights="n").bse)
     assert "cross-validated" in str(fit.summary())
+
+
+def test_weights_follow_their_rows_into_other_tables(table):
+    fit, shuffled = (
+        ordstat.fit("y ~ x", table, weights=table.n),
+        table.sample(frac=1, random_state=0),
+    )
+    assert_allclose(fit.update(data=shuffled).params, fit.params)
+    assert_allclose(fit.score(shuffled), fit.score())
+    with pytest.raises(ordstat.OrdstatError, match="Pass weights= again"):
+        fit.update(weights=table.n.to_numpy()).update(data=shuffled)
+
+
+def test_a_dot_never_takes_the_weights_as_a_predictor(table):
+    for weights in ("n", table.n, list(table.n)):
+        assert "n" not in ordstat.fit("y ~ .", table, weights=weights).params

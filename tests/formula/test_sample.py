@@ -232,3 +232,20 @@ def test_a_design_beyond_memory_is_refused(monkeypatch):
     rows = np.arange(50_000)
     with pytest.raises(LimitError, match="50,000 rows and 499 columns"):
         ordstat.fit("y ~ factor(k)", {"y": rows % 3, "k": rows % 500})
+
+
+def test_dates_stored_as_text_are_pointed_out(data):
+    with pytest.warns(DataWarning, match="dates stored as text"):
+        ordstat.fit(
+            "y ~ day", data.assign(day=[f"2024-01-{10 + i % 12}" for i in range(300)])
+        )
+
+
+def test_an_identifier_is_refused_under_weights_too(data):
+    with pytest.raises(LimitError, match="identifier"):
+        ordstat.fit("y ~ id", data.assign(id=data.index.astype(str), n=9), weights="n")
+
+
+def test_long_codes_are_never_merged(data):
+    with pytest.raises(DataError, match="too long to tell apart"):
+        ordstat.fit("y ~ factor(k)", data.assign(k=data.k + 10**17))

@@ -154,6 +154,8 @@ def test_a_stray_variable_never_stands_in_for_a_column(data):
         ("y ~ x + (1 | k)", r"\(1 \| k\) asks for a random effect"),
         ("y ~ x + (x || g)", "random effect"),
         ("y ~ x | g", "random effect"),
+        ("y ~ C(g, contr.treatment(3))", "cannot be called"),
+        ("y ~ I(x if k else z)", "ifelse"),
         ("y ~ s(x)", r"s\(\) is not supported.*ns\("),
         ("y ~ x + strata(g)", r"strata\(\) is not supported"),
         ("cbind(y, k) ~ x", r"cbind\(\)"),
@@ -219,3 +221,31 @@ def test_an_explosion_of_terms_is_refused():
     for right in (".^6", " * ".join(wide.columns[:25])):
         with pytest.raises(LimitError, match="terms; the limit is 5,000"):
             ordstat.fit(f"y ~ {right}", wide)
+
+
+def test_pythons_words_for_logic(data):
+    fit = ordstat.fit("y ~ I(not x > 0 and g in ['a', 'b'])", data)
+    assert_allclose(fit.params, ordstat.fit("y ~ I(x <= 0 & g != 'c')", data).params)
+
+
+def test_a_variable_assigned_again_reaches_only_a_formula_typed_again(data):
+    cutoff, df = 0, 2
+
+    def high(v):
+        return v > cutoff
+
+    fit = ordstat.fit("y ~ high(x) + ns(z, df)", data)
+    before = fit.predict_proba(data)
+    cutoff, df = 1, 4
+    assert fit.predict_proba(data).equals(before)
+    assert fit.update(seed=df).params.equals(fit.params)
+    assert (
+        fit.update(". ~ high(x) + ns(z, df)").llf
+        == ordstat.fit(fit.formula, data).llf
+        != fit.llf
+    )
+
+
+def test_quartiles_can_be_cross_validated(data):
+    result = ordstat.evaluate("y ~ cut(x, quantile(x), include.lowest=TRUE)", data)
+    assert result.scores["error"].isna().all()

@@ -56,3 +56,27 @@ class Overconfident(LogisticRegression):
 def test_unusable_classifiers(model, words, data):
     with pytest.raises(ordstat.OrdstatError, match=words):
         ordstat.fit("y ~ x", data, model).predict(data)
+
+
+def test_non_convergence_is_one_warning_and_is_in_the_summary(data):
+    with pytest.warns(
+        ordstat.errors.ConvergenceWarning, match="LogisticRegression did not"
+    ):
+        fit = ordstat.fit("y ~ x + z", data, LogisticRegression(max_iter=1))
+    assert "ConvergenceWarning in 10 of 10 splits" in str(fit.summary())
+
+
+@pytest.mark.parametrize("formula", ["y ~ c", "y ~ x + c"])
+def test_a_constant_column_is_named(formula, data):
+    with pytest.warns(ordstat.OrdstatWarning, match="c: constant"):
+        ordstat.fit(formula, data.assign(c=1), LogisticRegression())
+
+
+def test_class_weights_are_keyed_by_the_users_ranks(data):
+    model = LogisticRegression(class_weight={1: 5, 2: 1})
+    fit = ordstat.fit("y ~ x", data, model)
+    assert_allclose(
+        fit.predict_proba(),
+        model.fit(data[["x"]], data.y).predict_proba(data[["x"]]),
+        atol=1e-8,
+    )

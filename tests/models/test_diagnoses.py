@@ -104,3 +104,9 @@ def test_clean_data_seldom_raise_an_alarm(n):
         for seed in range(100):
             ordstat.fit("y ~ x + z + u", proportional_odds(n, 4, seed))
     assert len(caught) <= (3 if n == 20 else 0)
+
+
+def test_a_wild_row_is_caught_under_weights(data):
+    data.loc[0, ["x", "y"]] = 999, 1
+    with pytest.warns(InfluenceWarning, match="x = 999"):
+        ordstat.fit("y ~ x + z", data.assign(n=3), weights="n")

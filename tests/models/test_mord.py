@@ -2,6 +2,7 @@ import mord
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
+from scipy import stats
 from scipy.special import expit
 
 import ordstat
@@ -58,8 +59,39 @@ def test_sandwich_equals_the_infinitesimal_jackknife(name):
 
     steps = 50 * np.eye(len(data), dtype=int)
     effects = np.array([(refit(s).params - refit(-s).params) / 100 for s in steps])
+    jackknife = 1000 * effects.T @ effects
+    # Then the floor: in units of the likelihood's covariance, no eigenvalue is below 1.
+    root = np.linalg.cholesky(
+        ordstat.fit("y ~ x + z", data, weights=np.full(50, 1000)).cov_params()
+    )
+    ratios, axes = np.linalg.eigh(
+        np.linalg.solve(root, np.linalg.solve(root, jackknife).T)
+    )
+    assert ratios.min() < 1 < ratios.max()  # so both the sandwich and the floor matter
+    expected = (root @ axes) ** 2 @ ratios.clip(min=1)
+    assert_allclose(refit(0 * steps[0]).bse, np.sqrt(expected), rtol=0.01)
+
+
+@pytest.mark.filterwarnings("ignore::ordstat.OrdstatWarning")
+@pytest.mark.parametrize("rows", [1, 3])
+def test_a_rare_level_with_no_effect_is_seldom_significant(rows):
+    samples = (
+        proportional_odds(100, 5, s).assign(rare=np.arange(100) < rows)
+        for s in range(100)
+    )
+    p = [
+        ordstat.fit("y ~ x + rare", each, "all_threshold").pvalues["rare[T.True]"]
+        for each in samples
+    ]
+    assert np.sum(np.array(p) < 0.05) <= stats.binom.ppf(0.99, len(p), 0.05)
+
+
+def test_an_effect_of_exactly_zero_has_errors():
+    data = {"y": [1, 2, 3] * 4, "g": list("aaabbb") * 2}
     assert_allclose(
-        refit(0 * steps[0]).bse, np.sqrt(1000 * (effects**2).sum(axis=0)), rtol=0.01
+        ordstat.fit("y ~ g", data, "ordinal_ridge").bse,
+        ordstat.fit("y ~ g", data).bse,
+        rtol=0.2,
     )
 
 

@@ -174,3 +174,22 @@ def test_a_warning_points_at_the_users_line(data):
     with pytest.warns(OrdstatWarning) as caught:
         ordstat.fit("y ~ x + I(2 * x)", data)
     assert caught[0].filename == __file__
+
+
+def test_training_rows_are_recognised_despite_edits_and_new_rows_despite_repetition(
+    data,
+):
+    fit = ordstat.fit("y ~ x", data)
+    assert fit.score(data.assign(z=0)[:99].reset_index(drop=True)).name == "apparent"
+    rng = np.random.default_rng(0)
+    for _ in range(20):
+        old, new = (
+            {"y": rng.choice(3, 300, p=[0.8, 0.15, 0.05]), "b": rng.random(300) < 0.2}
+            for _ in "ab"
+        )
+        assert (
+            ordstat.fit("y ~ b", old, ordstat.models.Cumulative(penalty=1))
+            .score(new)
+            .name
+            == "held-out"
+        )

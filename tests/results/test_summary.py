@@ -7,7 +7,6 @@ from sklearn.tree import DecisionTreeClassifier
 import ordstat
 from ordstat import Point
 from ordstat.resampling import progress
-from ordstat.resampling.schemes import Cases, CrossValidation
 from tests.support import flat, proportional_odds
 
 
@@ -42,20 +41,14 @@ def test_cross_validated_report_equals_refitting_by_hand(data):
     formula = "y ~ ns(x, 3) + scale(z) + g"
     scores = {"rule": [], "mode": [], "median": [], "null": []}
     hits = np.zeros(len(data))
-    for round_ in CrossValidation(10).rounds(
-        Cases(np.ones(len(data)), data.y.to_numpy() - 1)
-    ):
-        (split,) = round_.splits
-        fit, test = (
-            ordstat.fit(formula, data.iloc[split.train.rows]),
-            data.iloc[split.test.rows],
-        )
+    for _, fold in ordstat.evaluate(formula, data).predictions.groupby("fold"):
+        fit, test = ordstat.fit(formula, data.drop(fold.index)), data.loc[fold.index]
         scores["rule"].append(fit.score(test))
         scores["null"].append(fit.update(". ~ 1").score(test))
         for kind in ("mode", "median"):
             scores[kind].append(fit.score(test, Point(kind)))
         interval = fit.predict(test)
-        hits[split.test.rows] = test.y.between(interval.lower, interval.upper)
+        hits[fold.index] = test.y.between(interval.lower, interval.upper)
     text = flat(ordstat.fit(formula, data).summary())
     labels = [
         "beta = 1)",
@@ -128,7 +121,7 @@ def test_floored_probabilities_are_counted(data):
         proportional_odds(seed=1),
     )
     wrong = (fit.predict(test).lower != test.y).sum()
-    assert f"In {wrong} rows the true rank had a probability below 1e-15" in flat(
+    assert f"true rank a probability below 1e-15 in {wrong} test rows" in flat(
         fit.summary(test)
     )
 
@@ -141,7 +134,7 @@ def test_tiny_data_with_a_rare_rank_and_level():
     }
     text = flat(ordstat.fit("y ~ x + g", data).summary())
     assert "7-fold cross-validated" in text
-    assert "In 1 row the true rank" in text
+    assert "below 1e-15 in 1 test row" in text
 
 
 def test_small_coefficients_keep_their_digits(data):

@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from ordstat.arrays import Floats, Ints
+from ordstat.arrays import Bools, Floats, Ints
 from ordstat.errors import InfluenceWarning, listed, shown
 from ordstat.models.base import Coefficients, Training
 from ordstat.models.cumulative.links import Link
@@ -31,11 +31,11 @@ def dominating_rows(
     terms = RowTerms.at(
         link, fitted.cuts, fitted.latent(training.design), training.ranks
     )
-    suspects = _suspects(training, solution, terms)
+    suspects, is_remote = _suspects(training, solution, terms)
     if not len(suspects):
         return None
     weights = training.weights.copy()
-    weights[suspects] = (weights[suspects] - 1).clip(min=0)
+    weights[suspects] = np.where(is_remote, 0, weights[suspects] - 1).clip(min=0)
     if np.count_nonzero(np.bincount(training.ranks, weights)) < 2:
         return None
     without = refit(training.reweighted(weights))
@@ -49,7 +49,9 @@ def dominating_rows(
     return _warning(training, suspects, solution, without.coefficients)
 
 
-def _suspects(training: Training, solution: Solution, terms: RowTerms) -> Ints:
+def _suspects(
+    training: Training, solution: Solution, terms: RowTerms
+) -> tuple[Ints, Bools]:
     kept, matrix = solution.coefficients.kept, training.design.matrix
     root = np.zeros((len(kept), kept.sum()))
     root[kept] = solution.slope_root
@@ -67,9 +69,14 @@ def _suspects(training: Training, solution: Solution, terms: RowTerms) -> Ints:
     )
     # Several wild rows hide each other from the first test, but not from the second.
     is_remote = distance > 200 * np.median(distance[:: len(matrix) // 1000 + 1])
-    is_remote &= leverage[is_remote].sum() > 0.5 and is_remote.sum() <= _MOST_SUSPECTS
+    remote_weights = training.weights[is_remote]
+    is_remote &= (
+        remote_weights @ leverage[is_remote] > 0.5
+        and remote_weights.sum() <= _MOST_SUSPECTS
+    )
     suspects = np.flatnonzero((shift > 4) | is_remote)
-    return suspects[np.argsort(-shift[suspects])][:_MOST_SUSPECTS]
+    suspects = suspects[np.argsort(-shift[suspects])][:_MOST_SUSPECTS]
+    return suspects, is_remote[suspects]
 
 
 def _warning(

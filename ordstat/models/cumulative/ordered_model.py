@@ -48,8 +48,8 @@ class CumulativeLinkModel(OrderedModel):  # type: ignore[misc]
         penalty: float = 0.0,
     ) -> None:
         self.options = Cumulative(distr, penalty=penalty)
-        self.link = LINKS[distr]
-        scipy_distribution = getattr(stats, self.link.scipy_name)
+        self._link = LINKS[distr]
+        scipy_distribution = getattr(stats, self._link.scipy_name)
         super().__init__(endog, exog, offset, scipy_distribution, hasconst=False)
         self.endog: Any = np.asarray(self.endog).astype(np.intp)
         unweighted = np.ones(len(self.endog))
@@ -105,7 +105,7 @@ class CumulativeLinkModel(OrderedModel):  # type: ignore[misc]
     def _objective(self) -> Objective:
         matrix = self.training.design.matrix
         return Objective.sorting(
-            self.link, matrix, self.endog, self.freq_weights, self.offset
+            self._link, matrix, self.endog, self.freq_weights, self.offset
         )
 
     def _point(self, params: Any) -> Point:
@@ -117,7 +117,7 @@ class CumulativeLinkModel(OrderedModel):  # type: ignore[misc]
     def _row_terms(self, params: Any) -> RowTerms:
         params = np.asarray(params, dtype=float)
         return RowTerms.at(
-            self.link, params[self.k_vars :], self._linpred(params), self.endog
+            self._link, params[self.k_vars :], self._linpred(params), self.endog
         )
 
     @property
@@ -158,7 +158,7 @@ class CumulativeLinkModel(OrderedModel):  # type: ignore[misc]
         if which != "prob":
             return super().predict(params, exog, offset, which)
         cuts = np.asarray(params)[self.k_vars :]
-        return self.link.rank_probabilities(cuts, self._linpred(params, exog, offset))
+        return self._link.rank_probabilities(cuts, self._linpred(params, exog, offset))
 
     def fit(
         self,
@@ -245,6 +245,11 @@ class CumulativeLinkResults(OrderedResults):  # type: ignore[misc]
                 )
             exog = exog[names].astype(float)
         return super().predict(exog, *args, **options)
+
+    def get_prediction(self, *args: Any, **options: Any) -> Any:
+        raise UnsupportedError(
+            "statsmodels' get_prediction() does not handle ranks. Use predict()."
+        )
 
     def pred_table(self) -> pd.DataFrame:
         ranks = list(range(self.model.k_levels))

@@ -28,8 +28,11 @@ from ordstat.models.base import (
 from ordstat.models.cumulative.links import LINKS
 from ordstat.models.cumulative.model import Cumulative
 from ordstat.models.cumulative.solution import solve
-from ordstat.models.mord.uncertainty import bootstrap_covariance, sandwich_covariance
-from ordstat.models.separation import find_separation
+from ordstat.models.mord.uncertainty import (
+    bootstrap_covariance,
+    floored,
+    sandwich_covariance,
+)
 from ordstat.options import check_number
 
 
@@ -131,38 +134,37 @@ class MordFit(Predictor):
         ]
 
     def errors(self, training: Training) -> Errors:
-        size = len(self.coefficients.values)
         scale = (
             f"Slopes are mord's, in the data's units, times {self.factor:.3g}: a "
             "proportional-odds fit on mord's score sets that factor and the thresholds."
         )
-        if not self.calibration.is_regular or (
-            self.kept.any() and not self.direction.any()
-        ):
-            return Errors(DenseCovariance(np.full((size, size), np.nan)), scale)
+        plain = solve(training, "logit").covariance.matrix()
         z = self._standardised(training.design)
         influence = (
             self.model.influence(self.estimator, z, training) if self.kept.any() else z
         )
+        if not self.calibration.is_regular:
+            return Errors(DenseCovariance(np.nan * plain), scale)
+        if not self.direction.any():
+            if influence is None:  # a flat LAD, whose zeros are no estimates
+                plain = np.nan * plain
+                plain[z.shape[1] :, z.shape[1] :] = self.calibration.covariance.matrix()
+            return Errors(
+                DenseCovariance(plain), "mord's score is flat, so every slope is zero."
+            )
         if influence is None:
             covariance, method = bootstrap_covariance(
                 self.model, self.coefficients, training
             )
         else:
-            linear_map = self._to_user_units()
+            cuts, linear_map = self.calibration.coefficients.cuts, self._to_user_units()
             covariance = sandwich_covariance(
-                z,
-                training,
-                self.direction,
-                self.factor,
-                self.calibration.coefficients.cuts,
-                influence,
+                z, training, self.direction, self.factor, cuts, influence
             )
             covariance = linear_map @ covariance @ linear_map.T
             method = "Sandwich standard errors, which allow for both steps."
-        columns = usable_columns(training.design.matrix.T.copy(), training.design.names)
-        if separation := find_separation(columns, training.ranks, training):
-            covariance[separation.unbounded] = covariance[:, separation.unbounded] = (
-                np.nan
-            )
-        return Errors(DenseCovariance(covariance), f"{scale} {method}")
+        floor = "They are kept no smaller than those of maximum likelihood."
+        return Errors(
+            DenseCovariance(floored(covariance, plain)),
+            f"{scale} {method} {floor}",
+        )

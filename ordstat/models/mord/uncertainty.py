@@ -73,3 +73,23 @@ def bootstrap_covariance(
         method += f" (as few as {fewest} where a resample lost a rare rank or level)"
     caveat = "With few ranks the slopes jump between a few values, so tests are rough."
     return covariance, f"{method}. {caveat}"
+
+
+def floored(covariance: Floats, least: Floats) -> Floats:
+    """Raised so that no combination of parameters varies less than under `least`.
+
+    Both methods learn a rare level's variance from its few rows, and can put it near
+    zero. Under the model no estimator beats maximum likelihood, so that is the floor.
+    What is undefined in either matrix stays so.
+    """
+    known = np.isfinite(least.diagonal() + covariance.diagonal())
+    block, raised = np.ix_(known, known), np.full_like(least, np.nan)
+    if known.any():
+        scale = np.sqrt(np.outer(least.diagonal()[known], least.diagonal()[known]))
+        floor = least[block] / scale + 1e-13 * np.eye(known.sum())
+        ratios, directions = linalg.eigh(
+            np.nan_to_num(covariance[block]) / scale, floor
+        )
+        loadings = floor @ directions
+        raised[block] = (loadings * np.maximum(ratios, 1)) @ loadings.T * scale
+    return raised

@@ -1,0 +1,36 @@
+"""The outside variables that a user's function reads."""
+
+import contextlib
+import functools
+import types
+from typing import Any
+
+
+def globals_of(function: types.FunctionType) -> dict[str, Any]:
+    names = _names(function.__code__)
+    return {
+        name: function.__globals__[name]
+        for name in names
+        if name in function.__globals__
+    }
+
+
+def _names(code: types.CodeType) -> list[str]:
+    inner = (each for each in code.co_consts if isinstance(each, types.CodeType))
+    return [*code.co_names, *(name for each in inner for name in _names(each))]
+
+
+def with_present_variables(function: types.FunctionType) -> Any:
+    """A copy that will not see its outside variables being assigned again."""
+    cells = list(function.__closure__ or ())
+    for place, cell in enumerate(cells):
+        with contextlib.suppress(ValueError):  # not assigned yet
+            cells[place] = types.CellType(cell.cell_contents)
+    scope = {"__name__": function.__module__, **globals_of(function)}
+    copy = types.FunctionType(
+        function.__code__, scope, None, function.__defaults__, tuple(cells)
+    )
+    copy.__kwdefaults__ = function.__kwdefaults__
+    functools.update_wrapper(copy, function)
+    del vars(copy)["__wrapped__"]
+    return copy

@@ -1,0 +1,86 @@
+"""Several learners at once: Holm's adjustment, and ranks across data sets."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from ordstat.arrays import Floats
+from ordstat.inference.rank_tests import signed_rank
+
+
+def holm(p_values: Floats) -> Floats:
+    """Missing p-values stay missing, and still count as tests."""
+    # statsmodels' version runs the garbage collector on every call, which is slow.
+    order = np.argsort(p_values)
+    adjusted = np.empty(len(p_values))
+    adjusted[order] = np.maximum.accumulate(
+        p_values[order] * np.arange(len(order), 0, -1)
+    )
+    return adjusted.clip(max=1)
+
+
+@dataclass(frozen=True)
+class Friedman:
+    statistic: float
+    df: int
+    p_value: float
+
+
+def mean_ranks(losses: Floats) -> Floats:
+    """One row a task and one column a learner; the lowest loss has rank 1."""
+    from scipy import stats
+
+    ranks: Floats = stats.rankdata(losses.round(12), axis=1).mean(axis=0)
+    return ranks
+
+
+def friedman(losses: Floats) -> Friedman:
+    from scipy import stats
+
+    df, losses = losses.shape[1] - 1, losses.round(12)
+    if not np.ptp(losses, axis=1).any():
+        return Friedman(0.0, df, 1.0)
+    result = stats.friedmanchisquare(*losses.T)
+    return Friedman(float(result.statistic), df, float(result.pvalue))
+
+
+def critical_difference(n_tasks: int, n_learners: int, alpha: float) -> float:
+    """Nemenyi's least significant difference between two mean ranks."""
+    from scipy import stats
+
+    q = stats.studentized_range.ppf(1 - alpha, n_learners, np.inf)
+    return float(q * np.sqrt(n_learners * (n_learners + 1) / (12 * n_tasks)))
+
+
+def undistinguished(
+    losses: Floats, alpha: float, least_difference: float | None
+) -> list[tuple[int, int]]:
+    """The longest runs of columns, given in rank order, in which no two differ.
+
+    Two differ by `least_difference` in mean rank or, if that is None, by the
+    signed-rank test with Holm's adjustment over all pairs.
+    """
+    count = losses.shape[1]
+    if count > 2 and friedman(losses).p_value >= alpha:
+        return [(0, count - 1)]
+    first, second = np.triu_indices(count, 1)
+    differ = np.zeros((count, count), dtype=bool)
+    if least_difference is None:
+        p = [
+            signed_rank(losses[:, a], losses[:, b]).pvalue
+            for a, b in zip(first, second, strict=True)
+        ]
+        differ[first, second] = holm(np.array(p)) < alpha
+    else:
+        ranks = mean_ranks(losses)
+        differ[first, second] = ranks[second] - ranks[first] > least_difference
+    runs: list[tuple[int, int]] = []
+    for start in range(count):
+        end = max(
+            e
+            for e in range(start, count)
+            if not differ[start : e + 1, start : e + 1].any()
+        )
+        if end > max([start, *(last for _, last in runs)]):
+            runs.append((start, end))
+    return runs

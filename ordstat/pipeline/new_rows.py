@@ -1,0 +1,66 @@
+"""Scoring a fitted model on a table that the user brings."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from ordstat.data.weights import read_weights
+from ordstat.errors import DataError, OptionError
+from ordstat.pipeline.assessment import Batch
+from ordstat.pipeline.overlap import provenance
+from ordstat.pipeline.problem import Problem
+from ordstat.pipeline.training import Trained
+
+
+def assess_new_rows(
+    trained: Trained, problem: Problem, data: pd.DataFrame, weights: Any
+) -> tuple[Batch, float, str]:
+    """The complete rows of `data`, the weight of the others, and their `provenance`."""
+    sample = problem.sample
+    ranks = sample.response.ranks(data)
+    weights = _fits_own_weights(problem, data) if weights is None else weights
+    counts = read_weights(weights, data)
+    counted = np.flatnonzero((ranks >= 0) & (counts > 0))
+    complete, design = trained.recipe.apply(data.iloc[counted])
+    rows = counted[complete]
+    if not len(rows):
+        raise DataError(
+            "No rows can be scored: none has the response and every predictor. "
+            "Check the data for missing values, and any filter."
+        )
+    rule = trained.specification.rule
+    batch = Batch(
+        trained.posteriors(design),
+        rows,
+        ranks[rows],
+        counts[rows],
+        rule,
+        trained.shares,
+    )
+    are_both_weighted = weights is not None and problem.arguments["weights"] is not None
+    origin = (
+        "apparent"
+        if data is sample.data
+        else provenance(sample, data, counts if are_both_weighted else None)
+    )
+    return batch, float(np.delete(counts, rows).sum()), origin
+
+
+def _fits_own_weights(problem: Problem, data: pd.DataFrame) -> Any:
+    """The fit's weights, where they plainly belong to these rows too."""
+    own, training = problem.arguments["weights"], problem.sample.data
+    if own is None or isinstance(own, str):
+        return own if own in data else None
+    if data is training or data.equals(training):
+        return own
+    if training.index.is_unique and data.index.isin(training.index).all():
+        by_label = own if isinstance(own, pd.Series) else pd.Series(own, training.index)
+        counts = by_label.loc[data.index].to_numpy(float)
+        if counts.any() and provenance(problem.sample, data, counts) == "apparent":
+            return counts
+    if provenance(problem.sample, data) == "apparent":
+        raise OptionError(
+            "These are training rows, but their weights cannot be found. Pass weights=."
+        )
+    return None

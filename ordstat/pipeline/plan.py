@@ -1,0 +1,127 @@
+"""What to fit: one specification, or several to choose among."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+
+from ordstat.decision.rules import FBeta, Rule
+from ordstat.errors import FormulaError, OptionError, listed
+from ordstat.formula.terms import Formula
+from ordstat.models.base import Model
+from ordstat.models.registry import as_model
+from ordstat.options import check_names
+from ordstat.resampling.tuning import Choice, Settings, grid_points
+
+
+@dataclass(frozen=True)
+class Specification:
+    formula: Formula
+    model: Model
+    rule: Rule
+    seed: int
+
+    def __post_init__(self) -> None:
+        if self.formula.offsets and not self.model.takes_offset:
+            raise FormulaError(
+                f"{self.formula.offsets[0].text} cannot be honoured by this model "
+                f'({self.model.title}). Use a cumulative link such as "logit", or '
+                "make it an ordinary predictor."
+            )
+
+
+@dataclass(frozen=True)
+class Candidate:
+    settings: Settings
+    """Its point of the grid, apart from beta."""
+    specification: Specification
+    betas: tuple[float, ...] = ()
+    """These share the candidate's posteriors, so they cost no further fits."""
+
+
+@dataclass(frozen=True)
+class Plan:
+    candidates: tuple[Candidate, ...]
+
+    @property
+    def first(self) -> Specification:
+        return self.candidates[0].specification
+
+    @property
+    def rule(self) -> Rule:
+        """As one would describe it before tuning."""
+        return (
+            FBeta("tune") if any(c.betas for c in self.candidates) else self.first.rule
+        )
+
+    @property
+    def title(self) -> str:
+        """The models' title, without the options in which they differ."""
+        titles = list(
+            dict.fromkeys(c.specification.model.title for c in self.candidates)
+        )
+        families = dict.fromkeys(title.partition(" (")[0] for title in titles)
+        return (
+            titles[0]
+            if len(titles) == 1
+            else f"{listed(families, most=3, last='or')}, tuned"
+        )
+
+    @property
+    def formulas(self) -> list[Formula]:
+        return list(dict.fromkeys(c.specification.formula for c in self.candidates))
+
+    @property
+    def is_tuned(self) -> bool:
+        return len(self.candidates) > 1 or self.rule.needs_tuning
+
+    def specification(self, choice: Choice) -> Specification:
+        chosen = self.candidates[choice.candidate].specification
+        return (
+            replace(chosen, rule=FBeta(**choice.refinement))
+            if choice.refinement
+            else chosen
+        )
+
+    def settings(self, choice: Choice) -> Settings:
+        return {**self.candidates[choice.candidate].settings, **choice.refinement}
+
+
+def make_plan(
+    base: Formula,
+    model: Model,
+    rule: Rule,
+    seed: int,
+    grid: object,
+    reread: Callable[[str], Formula],
+) -> Plan:
+    """`reread` reads a formula of the grid, in which a dot stands for `base`."""
+    candidates: dict[object, Candidate] = {}
+    for point in grid_points(grid):
+        betas = (point.pop("beta"),) if "beta" in point else ()
+        _check_betas(betas, rule)
+        key = bool(betas), tuple((name, id(v)) for name, v in point.items())
+        if twin := candidates.get(key):
+            candidates[key] = replace(twin, betas=twin.betas + betas)
+            continue
+        options = dict(point)
+        formula = reread(options.pop("formula")) if "formula" in options else base
+        if formula.response != base.response:
+            raise OptionError(
+                f"The grid's formula {formula.text} has another response than "
+                f"{base.text}. Scores of different responses cannot be compared."
+            )
+        chosen = as_model(options.pop("model")) if "model" in options else model
+        check_names(
+            "The grid", options, ["formula", "model", "beta", *chosen.option_names()]
+        )
+        specification = Specification(formula, chosen.with_options(options), rule, seed)
+        candidates[key] = Candidate(point, specification, betas)
+    return Plan(tuple(candidates.values()))
+
+
+def _check_betas(betas: Sequence[float], rule: Rule) -> None:
+    for beta in betas:
+        if not isinstance(rule, FBeta) or rule.needs_tuning or FBeta(beta).needs_tuning:
+            raise OptionError(
+                "A grid of beta needs numbers and the F-beta rule. Leave out rule=, or "
+                'drop beta from the grid and pass rule=FBeta("tune").'
+            )

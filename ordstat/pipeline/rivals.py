@@ -1,0 +1,53 @@
+"""Setting several models up to run on identical splits."""
+
+from collections.abc import Mapping
+
+import numpy as np
+
+from ordstat.errors import DataError, listed, shown
+from ordstat.formula.sample import Sample
+from ordstat.pipeline.assessment import Scored
+from ordstat.pipeline.learner import Learner
+from ordstat.pipeline.problem import Problem
+from ordstat.resampling.loop import Study
+from ordstat.resampling.schemes import Scheme
+
+
+def rival_studies(
+    problems: Mapping[str, Problem], scheme: Scheme, *, keep_rows: bool
+) -> tuple[list[Study[Scored]], Sample]:
+    """Rows are always kept for a single round, whose tests may need them."""
+    posed = {name: problem.under(scheme) for name, problem in problems.items()}
+    (first, (leader, cases)), *others = posed.items()
+    for name, (problem, _) in others:
+        _check_same_rows(first, leader.sample, name, problem.sample)
+    keep_rows = keep_rows or scheme.n_rounds(cases) == 1
+    studies = [
+        Study(Learner.of(p, keep_rows), scheme, cases) for p, _ in posed.values()
+    ]
+    return studies, leader.sample
+
+
+def _check_same_rows(name: str, sample: Sample, other_name: str, other: Sample) -> None:
+    both = f"{shown(name)} and {shown(other_name)}"
+    if sample.levels.labels != other.levels.labels:
+        ours, theirs = (listed(each.levels.names, most=12) for each in (sample, other))
+        raise DataError(
+            f"{both} have different ranks ({ours}, against {theirs}), so their scores "
+            "cannot be compared. Fit both to the same response, with the same levels=."
+        )
+    if not sample.index.equals(other.index):
+        columns = dict.fromkeys([*sample.columns, *other.columns])
+        raise DataError(
+            f"{both} were fitted to different rows, or rows in another order "
+            f"({len(sample.rows):,} and {len(other.rows):,}). Fit both to one table, such "
+            f"as data.dropna(subset=[{', '.join(map(shown, list(columns)[:20]))}])."
+        )
+    for what, a, b in (
+        ("responses", sample.ranks, other.ranks),
+        ("weights", sample.weights, other.weights),
+    ):
+        if not np.array_equal(a, b):
+            raise DataError(
+                f"{both} have different {what} in their rows. Fit both to the same {what}."
+            )

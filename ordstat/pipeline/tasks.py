@@ -1,0 +1,92 @@
+"""Reading a benchmark's data sets and learners."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from ordstat.errors import OptionError, OrdstatError, shown
+from ordstat.options import check_choice, check_names
+from ordstat.pipeline.problem import Problem, pose
+from ordstat.resampling.schemes import Scheme, as_scheme
+
+_TASK_OPTIONS = ("formula", "data", "levels", "weights", "scheme")
+_LEARNER_OPTIONS = ("model", "rule", "grid")
+
+
+@dataclass(frozen=True)
+class Task:
+    group: str
+    name: str
+    problems: Mapping[str, Problem]
+    """One for each learner."""
+    scheme: Scheme
+
+
+def named(given: object, option: str, example: str) -> dict[str, Any]:
+    """A non-empty dict, with its keys as text."""
+    if not isinstance(given, Mapping) or not given:
+        raise OptionError(f"{option} must be a dict by name, such as {example}.")
+    by_text = {str(name): value for name, value in given.items()}
+    if len(by_text) < len(given):
+        raise OptionError(f"Two of the {option} have the same name. Rename one.")
+    return by_text
+
+
+def read_learners(given: Any) -> dict[str, dict[str, Any]]:
+    if isinstance(given, list | tuple) and all(isinstance(name, str) for name in given):
+        given = {name: name for name in given}
+    learners = {}
+    for name, value in named(given, "learners", '{"odds": "logit"}').items():
+        options = dict(value) if isinstance(value, Mapping) else {"model": value}
+        check_names(f"The learner {shown(name)}", options, _LEARNER_OPTIONS)
+        learners[name] = {"model": "logit", "rule": None, "grid": None} | options
+    return learners
+
+
+def read_references(reference: Any, names: list[str]) -> dict[str, str]:
+    """Each learner that is tested, with the one that it is tested against."""
+    if isinstance(reference, Mapping):
+        pairs = {str(name): str(other) for name, other in reference.items()}
+    else:
+        other = names[0] if reference is None else str(reference)
+        pairs = dict.fromkeys(names, other)
+    for name in (*pairs, *pairs.values()):
+        check_choice("reference", name, names)
+    return {name: other for name, other in pairs.items() if name != other}
+
+
+def read_tasks(
+    given: Any,
+    learners: Mapping[str, Mapping[str, Any]],
+    scheme: Scheme,
+    seed: int,
+    caller: Mapping[str, Any],
+) -> list[Task]:
+    named(given, "tasks", '{"wine": ("rating ~ temp", wine)}')
+    tasks = []
+    for key, value in given.items():
+        group, name = map(
+            str, key if isinstance(key, tuple) and len(key) == 2 else ("", key)
+        )
+        if isinstance(value, tuple | list) and len(value) == 2:
+            value = dict(zip(("formula", "data"), value, strict=True))
+        if not isinstance(value, Mapping) or not {"formula", "data"} <= value.keys():
+            raise OptionError(
+                f"The task {shown(name)} must be (formula, data), or a dict with those two."
+            )
+        check_names(f"The task {shown(name)}", value, _TASK_OPTIONS)
+        options: dict[str, Any] = {
+            "levels": None,
+            "weights": None,
+            **value,
+            "seed": seed,
+        }
+        own_scheme = as_scheme(options.pop("scheme", None), scheme)
+        problems = {}
+        for learner, settings in learners.items():
+            try:
+                problems[learner] = pose(caller, **options, **settings)
+            except OrdstatError as error:
+                raise type(error)(f"{learner} on {name}: {error}") from None
+        tasks.append(Task(group, name, problems, own_scheme))
+    return tasks

@@ -1,0 +1,48 @@
+"""Score by model, with the splits paired."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from matplotlib.axes import Axes
+
+from ordstat.plots.style import FONT_SIZE, axes_for, literal, series_style
+
+
+def plot_paired_scores(
+    scores: pd.DataFrame, means: Sequence[float], label: str, ax: Axes | None
+) -> Axes:
+    """`scores` has one row a split and one column a model."""
+    n_splits, n_models = scores.shape
+    ax = axes_for(ax, 1.0 + 0.45 * n_models)
+    places = np.arange(n_models)
+    faintness = min(1, max(0.15, 20 / n_splits))
+    splits = ax.plot(
+        scores.to_numpy().T,
+        places,
+        "o-",
+        color="0.65",
+        linewidth=0.6,
+        markersize=2,
+        alpha=faintness,
+    )
+    style: dict[str, Any] = series_style(0) | {
+        "marker": "D",
+        "markersize": 6,
+        "linestyle": "none",
+    }
+    (mean,) = ax.plot(means, places, **style, markeredgecolor="white", zorder=3)
+    ax.set_yticks(places, [literal(name, 18) for name in scores.columns])
+    ax.set_ylim(n_models - 0.7, -0.3)
+    ax.set_xlabel(label)
+    ax.legend(
+        [splits[0], mean],
+        ["One split", "Mean"],
+        loc="lower center",
+        bbox_to_anchor=(0.5, 1),
+        ncols=2,
+        frameon=False,
+        fontsize=FONT_SIZE,
+    )
+    return ax

@@ -1,0 +1,102 @@
+"""Choosing among candidates by inner cross-validation."""
+
+import itertools
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any, TypeVar
+
+import numpy as np
+import pandas as pd
+
+from ordstat.errors import LimitError, OptionError, OrdstatError
+from ordstat.resampling.parts import Split
+
+Settings = Mapping[str, Any]
+_Output = TypeVar("_Output")
+
+MAX_CANDIDATES = 10_000
+TIE_TOLERANCE = 1e-12
+
+
+@dataclass(frozen=True)
+class Choice:
+    candidate: int = 0
+    refinement: Settings = field(default_factory=dict)
+    """What was then settled without refitting, such as a rule's beta."""
+    problem: str = ""
+    """Inner fits that failed, if any."""
+
+
+def grid_points(grid: object) -> list[dict[str, Any]]:
+    """Every combination in a dict of lists, or in a list of such dicts.
+
+    Points that share a value share the very object.
+    """
+    grids = [{}] if grid is None else [grid] if isinstance(grid, Mapping) else grid
+    if (
+        not isinstance(grids, list | tuple)
+        or not grids
+        or not all(isinstance(g, Mapping) for g in grids)
+    ):
+        raise OptionError(
+            'grid must be a dict of lists, such as {"penalty": [0, 1, 10]}.'
+        )
+    points: list[dict[str, Any]] = []
+    for each in grids:
+        for name, values in each.items():
+            if not isinstance(
+                values, list | tuple | range | np.ndarray | pd.Series | pd.Index
+            ) or not len(values):
+                raise OptionError(
+                    f"grid[{name!r}] must be a list of values to try, not {values!r}."
+                )
+        combinations = itertools.islice(
+            itertools.product(*each.values()), MAX_CANDIDATES + 1
+        )
+        points += [dict(zip(each, values, strict=True)) for values in combinations]
+    if len(points) > MAX_CANDIDATES:
+        raise LimitError(
+            f"The grid has over {MAX_CANDIDATES:,} points. List fewer values."
+        )
+    return points
+
+
+def attempt(
+    work: Callable[..., _Output], *arguments: Any
+) -> tuple[_Output | None, str]:
+    """The result, or what went wrong. One bad split must not lose a long run."""
+    try:
+        return work(*arguments), ""
+    except OrdstatError as error:
+        return None, str(error)
+    except Exception as error:
+        return None, f"{type(error).__name__}: {error}"
+
+
+def choose(
+    n_candidates: int,
+    splits: Sequence[Split],
+    run: Callable[[int, Split], _Output],
+    judge: Callable[[int, list[_Output]], tuple[float, Settings]],
+) -> Choice:
+    """The candidate that `judge` scores highest; the earlier wins a tie.
+
+    Only those that ran on the most splits compete, so that none wins by failing on
+    the hard ones while another completes them.
+    """
+    best, best_key = None, (0, -np.inf)
+    failures: list[str] = []
+    for candidate in range(n_candidates):
+        attempts = [attempt(run, candidate, split) for split in splits]
+        failures += [failure for _, failure in attempts if failure]
+        outputs = [output for output, _ in attempts if output is not None]
+        if not outputs:
+            continue
+        score, refinement = judge(candidate, outputs)
+        if (len(outputs), score - TIE_TOLERANCE) > best_key:
+            best, best_key = (candidate, refinement), (len(outputs), score)
+    if best is None:
+        raise OrdstatError(
+            f"Every candidate failed in tuning. The first error: {failures[0]}"
+        )
+    return Choice(*best, failures[0] if failures else "")

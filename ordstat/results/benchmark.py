@@ -1,0 +1,218 @@
+"""The result of ``ordstat.benchmark``."""
+
+import itertools
+from collections.abc import Iterator, Mapping, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Literal
+
+import pandas as pd
+
+from ordstat.decision.scores import METRICS, sign_of
+from ordstat.errors import OptionError, OrdstatWarning, counted, warn
+from ordstat.inference.multiple import critical_difference, mean_ranks, undistinguished
+from ordstat.options import check_choice, check_count, check_number, checked
+from ordstat.pipeline.rivals import rival_studies
+from ordstat.pipeline.tasks import Task
+from ordstat.resampling.loop import run_studies
+from ordstat.results.benchmark_report import task_table
+from ordstat.results.run import Run, floor_notes, on_common_splits, warning_notes
+from ordstat.results.significance import TestName, marks_note, paired_tests
+from ordstat.tables.cells import DEFAULT_DIGITS
+from ordstat.tables.table import Summary, Table
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+_KEYS = ["group", "task"]
+
+
+class Benchmark:
+    """Several learners on several data sets. Made by `ordstat.benchmark`."""
+
+    def __init__(
+        self,
+        tasks: Sequence[Task],
+        references: Mapping[str, str],
+        test: TestName,
+        n_jobs: int | None,
+        checkpoint: str | Path | None,
+    ) -> None:
+        self._references, self._test = references, test
+        # Rows are kept only for a single split, whose tests need them.
+        by_task = [
+            rival_studies(t.problems, t.scheme, keep_rows=False)[0] for t in tasks
+        ]
+        studies = list(itertools.chain(*by_task))
+        n_rounds = sum(study.scheme.n_rounds(study.cases) for study in studies)
+        results = iter(
+            run_studies(studies, n_rounds, n_jobs=n_jobs, checkpoint=checkpoint)
+        )
+        self._own = {
+            (task.group, task.name): {
+                name: Run(next(results), task.scheme, own[0].cases.groups)
+                for name in task.problems
+            }
+            for task, own in zip(tasks, by_task, strict=True)
+        }
+        self._runs = {key: _comparable(runs) for key, runs in self._own.items()}
+        for name, run in self._named_runs():
+            if note := run.failure_note(name):
+                warn(OrdstatWarning(note))
+
+    def __repr__(self) -> str:
+        learners = ", ".join(next(iter(self._runs.values())))
+        return f"<Benchmark: {learners} on {counted(len(self._runs), 'task')}>"
+
+    def _named_runs(self) -> Iterator[tuple[str, Run]]:
+        for (group, task), runs in self._own.items():
+            for name, run in runs.items():
+                yield f"{name} on {task}{f' ({group})' if group else ''}", run
+
+    def _outcomes(self) -> dict[str, list[Any]]:
+        """Each learner's, over all tasks."""
+        tasks = list(self._own.values())
+        return {
+            name: [o for runs in tasks for o in runs[name].outcomes]
+            for name in tasks[0]
+        }
+
+    @property
+    def scores(self) -> pd.DataFrame:
+        """One row for each task, learner and split."""
+        frames = {
+            (*key, name): run.frame()
+            for key, runs in self._own.items()
+            for name, run in runs.items()
+        }
+        return pd.concat(frames, names=[*_KEYS, "model"]).reset_index()
+
+    @checked
+    def means(self, metric: str = "f1") -> pd.DataFrame:
+        """One row a task and one column a learner."""
+        check_choice("metric", metric, METRICS)
+        rows = [
+            {name: run.mean(metric) for name, run in runs.items()}
+            for runs in self._runs.values()
+        ]
+        return pd.DataFrame(
+            rows, pd.MultiIndex.from_tuples(list(self._runs), names=_KEYS)
+        )
+
+    def _tests(self, metrics: Sequence[str]) -> pd.DataFrame:
+        frames = {}
+        for key, runs in self._runs.items():
+            pairs = {
+                a: b
+                for a, b in self._references.items()
+                if runs[a].done and runs[b].done
+            }
+            frames[key] = paired_tests(runs, pairs, metrics, self._test)
+        return pd.concat(frames, names=_KEYS).reset_index(_KEYS).reset_index(drop=True)
+
+    @property
+    def tests(self) -> pd.DataFrame:
+        """As `Comparison.tests`, within each task."""
+        return self._tests(list(METRICS))
+
+    @checked
+    def table(self, metric: str = "f1", *, digits: int = DEFAULT_DIGITS) -> Table:
+        """One metric by task and learner, with the tests across tasks at its foot.
+
+        Scores that agree to `digits` decimals are tied.
+        """
+        check_count("digits", digits, least=0)
+        runs = [run for each in self._runs.values() for run in each.values()]
+        pairs = self._references
+        against = (
+            next(iter(pairs.values()))
+            if len(set(pairs.values())) == 1
+            else "the reference"
+        )
+        marks = [marks_note(runs, self._test, against)] if pairs else []
+        troubles = [
+            note for name, run in self._named_runs() for note in run.failure_notes(name)
+        ]
+        if any(len(run.done) < len(run.records) for run in runs):
+            troubles.append(
+                "Within a task, learners are scored on the splits in which none failed."
+            )
+        if metric == "log_loss":
+            troubles += [
+                note
+                for name, each in self._outcomes().items()
+                for note in floor_notes(each, name)
+            ]
+        return task_table(
+            self.means(metric),
+            self._tests([metric]),
+            pairs,
+            metric,
+            digits,
+            [*marks, *troubles],
+        )
+
+    @checked
+    def summary(
+        self,
+        metrics: Sequence[str] = ("f1", "recall", "mean_size", "linear_loss"),
+        *,
+        digits: int = DEFAULT_DIGITS,
+    ) -> Summary:
+        """The `table` of each metric, and any warnings that the fits gave."""
+        metrics = [metrics] if isinstance(metrics, str) else metrics
+        schemes = {
+            f"{run.scheme.name(False)}, {counted(len(run.records), 'split')}": None
+            for _, run in self._named_runs()
+        }
+        notes = (
+            note
+            for name, each in self._outcomes().items()
+            for note in warning_notes(each, name)
+        )
+        return Summary(
+            f"Benchmark on {counted(len(self._runs), 'task')}",
+            ((("Scheme", "; ".join(schemes)),),),
+            tuple(self.table(metric, digits=digits) for metric in metrics),
+            tuple(notes),
+        )
+
+    @checked
+    def plot_critical_difference(
+        self,
+        metric: str = "f1",
+        *,
+        method: Literal["wilcoxon", "nemenyi"] = "wilcoxon",
+        alpha: float = 0.05,
+        ax: "Axes | None" = None,
+    ) -> "Axes":
+        """Draw mean ranks, with a bar across learners that cannot be told apart.
+
+        `method` is pairwise signed-rank tests with Holm's adjustment, or Nemenyi's
+        critical difference. Either follows Friedman's test, for three or more.
+        """
+        from ordstat.plots.ranks import plot_critical_difference
+
+        check_choice("method", method, ("wilcoxon", "nemenyi"))
+        check_number("alpha", alpha, above=0, below=1)
+        losses = -sign_of(metric) * self.means(metric).dropna()
+        if min(losses.shape) < 2:
+            raise OptionError(
+                "This diagram needs two or more learners with scores on two or more tasks."
+            )
+        ranks = pd.Series(mean_ranks(losses.to_numpy()), losses.columns).sort_values(
+            kind="stable"
+        )
+        difference = (
+            critical_difference(*losses.shape, alpha) if method == "nemenyi" else None
+        )
+        cliques = undistinguished(losses[ranks.index].to_numpy(), alpha, difference)
+        return plot_critical_difference(ranks, cliques, difference, METRICS[metric], ax)
+
+
+def _comparable(runs: Mapping[str, Run]) -> dict[str, Run]:
+    """On common splits, but a learner that always failed does not sink the others."""
+    alive = {name: run for name, run in runs.items() if run.done}
+    return {
+        **runs,
+        **dict(zip(alive, on_common_splits(list(alive.values())), strict=True)),
+    }

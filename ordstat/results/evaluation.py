@@ -1,0 +1,176 @@
+"""The result of ``ordstat.evaluate``."""
+
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pandas as pd
+
+from ordstat.decision.scores import METRICS, sign_of
+from ordstat.options import DEFAULT_SEED, checked
+from ordstat.pipeline.learner import Learner
+from ordstat.pipeline.problem import Problem
+from ordstat.resampling.schemes import Scheme
+from ordstat.resampling.tuning import Choice, Settings
+from ordstat.results.fit import Fit
+from ordstat.results.interval_report import (
+    MOST_RANKS_REPORTED,
+    fewer_digits,
+    interval_report,
+)
+from ordstat.results.model_report import ranks_fact, rows_fact
+from ordstat.results.scheme_report import (
+    choices_table,
+    entitlement,
+    interval_note,
+    scheme_fact,
+)
+from ordstat.results.tradeoff import recall_and_size
+from ordstat.results.validated import PermutationResult, Validated
+from ordstat.tables.cells import Cell, Number, Span
+from ordstat.tables.table import Summary, Table
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+
+class Evaluation(Validated):
+    """One model's scores under a partition scheme. Made by `ordstat.evaluate`."""
+
+    def __init__(
+        self,
+        problem: Problem,
+        scheme: Scheme,
+        n_jobs: int | None,
+        checkpoint: str | Path | None,
+    ) -> None:
+        self._problem, cases = problem.under(scheme)
+        super().__init__(Learner.of(self._problem), scheme, cases, n_jobs, checkpoint)
+
+    def __repr__(self) -> str:
+        scheme = self.scheme.name(self._problem.plan.is_tuned)
+        return (
+            f"<Evaluation: {self._problem.formula.text}, {scheme}, F1 "
+            f"{self._run.mean('f1'):.3f}>"
+        )
+
+    def _settings(self, choice: Choice) -> Settings:
+        return self._problem.plan.settings(choice)
+
+    @property
+    def score(self) -> "pd.Series[float]":
+        """Each metric's mean over the splits; pooled, for Korjus et al.'s cross-testing."""
+        return pd.Series({metric: self._run.mean(metric) for metric in METRICS})
+
+    @property
+    def predictions(self) -> pd.DataFrame:
+        """One row each time a row was tested, under its index in the data.
+
+        Holds ``split``, ``repeat``, ``fold``, the ``observed`` rank, the ``weight``
+        tested, the columns of `Fit.predict`, and ``p_<rank>`` for each rank.
+        """
+        sample, frames = self._problem.sample, []
+        for split, record in enumerate(self._run.records):
+            if record.outcome:
+                batch = record.outcome.batch
+                index = sample.index[batch.rows]
+                known: dict[str, Any] = {
+                    "split": split,
+                    "repeat": record.repeat,
+                    "fold": record.fold,
+                }
+                known |= {
+                    "observed": sample.levels.decode(batch.ranks),
+                    "weight": batch.weights,
+                }
+                parts = (
+                    pd.DataFrame(known, index),
+                    batch.rule.intervals(batch.proba).to_frame(sample.levels, index),
+                    pd.DataFrame(batch.proba, index, sample.levels.names).add_prefix(
+                        "p_"
+                    ),
+                )
+                frames.append(pd.concat(parts, axis=1))
+        return pd.concat(frames)
+
+    @cached_property
+    def tested_fit(self) -> Fit:
+        """The model that a single holdout tested, as fitted to its training rows."""
+        return Fit(self._problem.settled(*self._tested()))
+
+    def summary(self) -> Summary:
+        """The scores with their intervals, and what the scheme entitles you to report."""
+        run, plan, sample = self._run, self._problem.plan, self._problem.sample
+        formulas = plan.formulas
+        facts = (
+            (
+                (
+                    "Formula",
+                    formulas[0].label
+                    if len(formulas) == 1
+                    else f"One of {len(formulas)} in the grid",
+                ),
+            ),
+            (ranks_fact(sample.levels),),
+            (rows_fact(sample),),
+            (scheme_fact(run, plan.is_tuned),),
+        )
+        spread = "Std. error" if run.is_single else "SD over splits"
+        scores = Table(
+            ("Score", "Estimate", spread, "95% CI"),
+            tuple(map(self._score_row, METRICS)),
+            notes=(interval_note(run),),
+        )
+        report = []
+        if len(sample.levels) <= MOST_RANKS_REPORTED:
+            report = interval_report(run, plan.rule, sample.levels, "on test rows")
+        tables = (
+            scores,
+            *choices_table(self._chosen()),
+            entitlement(run, plan.is_tuned),
+            *report,
+        )
+        return Summary(f"Evaluation: {plan.title}", facts, tables, tuple(run.notes()))
+
+    def _score_row(self, metric: str) -> tuple[Cell, ...]:
+        test, fewer = self._run.test(metric), fewer_digits(metric)
+        least = 1 if metric == "mean_size" else 0
+        most = {"mean_size": len(self._problem.sample.levels)}.get(
+            metric, 1 if sign_of(metric) > 0 else np.inf
+        )
+        low, high = np.clip([test.conf_low, test.conf_high], least, most)
+        mean, spread, low, high = (
+            Number(value, fewer=fewer)
+            for value in (test.estimate, self._run.spread(metric), low, high)
+        )
+        return METRICS[metric], mean, spread, Span(low, high)
+
+    @checked
+    def permutation_test(
+        self,
+        permutations: int = 999,
+        *,
+        metric: str = "f1",
+        seed: int = DEFAULT_SEED,
+        n_jobs: int | None = None,
+        checkpoint: str | Path | None = None,
+    ) -> PermutationResult:
+        """Test whether the predictors help, by shuffling the response.
+
+        Each shuffle reruns the whole procedure, tuning included.
+        """
+        return self._permutation_test(
+            metric, sign_of(metric), permutations, seed, n_jobs, checkpoint
+        )
+
+    @checked
+    def plot_recall_size(
+        self, betas: Any = None, *, ax: "Axes | None" = None
+    ) -> "Axes":
+        """Draw recall against interval size as the rule's beta grows."""
+        from ordstat.plots.tradeoff import plot_recall_size
+
+        return plot_recall_size(
+            recall_and_size({self._problem.plan.title: self._run}, betas), ax
+        )

@@ -1,0 +1,100 @@
+"""Testing each model against its reference, and the marks that show the result."""
+
+from collections.abc import Mapping, Sequence
+from typing import Literal, TypeAlias
+
+import numpy as np
+import pandas as pd
+
+from ordstat.inference.multiple import holm
+from ordstat.results.run import Run
+
+TestName: TypeAlias = Literal["corrected", "wilcoxon", "rank-sum"]
+TESTS = ("corrected", "wilcoxon", "rank-sum")
+_COLUMNS = [
+    "model",
+    "reference",
+    "metric",
+    "difference",
+    "conf_low",
+    "conf_high",
+    "p_wilcoxon",
+    "p_corrected",
+    "p_adjusted",
+]
+
+
+def paired_tests(
+    runs: Mapping[str, Run],
+    references: Mapping[str, str],
+    metrics: Sequence[str],
+    test: TestName,
+) -> pd.DataFrame:
+    """One row for each model in `references` and each metric."""
+    rows = []
+    for model, reference in references.items():
+        run, other = runs[model], runs[reference]
+        for metric in metrics:
+            t = run.test(metric, other)
+            wilcoxon = run.rank_sum_p if test == "rank-sum" else run.signed_rank_p
+            p = wilcoxon(metric, other)
+            chosen = t.p_value if test == "corrected" else p
+            rows.append(
+                (
+                    model,
+                    reference,
+                    metric,
+                    t.estimate,
+                    t.conf_low,
+                    t.conf_high,
+                    p,
+                    t.p_value,
+                    chosen,
+                )
+            )
+    frame = pd.DataFrame(rows, columns=_COLUMNS)
+    if test != "rank-sum" and rows:  # the paper's test is reported as the paper ran it
+        by_metric = frame.groupby("metric")["p_adjusted"]
+        frame["p_adjusted"] = by_metric.transform(lambda p: holm(np.asarray(p)))
+    return frame
+
+
+def mark(p_value: float) -> str:
+    return "‡" if p_value < 0.01 else "†" if p_value < 0.05 else ""
+
+
+def marks_note(runs: Sequence[Run], test: TestName, against: str) -> str:
+    """The footnote that says which test the marks follow."""
+    units = {
+        ("rows" if run.groups is None else "groups") if run.is_single else "splits"
+        for run in runs
+    }
+    over = " or ".join(sorted(units, reverse=True))
+    overlap = "splits" in units
+    if test == "corrected":
+        names = ["Nadeau and Bengio's corrected t test over the splits"] * overlap
+        names += [
+            f"the paired t test over the test {unit}"
+            for unit in sorted(units - {"splits"})
+        ]
+        method = (
+            f"{' or, for a single split, '.join(names)}, with Holm's adjustment over "
+            "the models"
+        )
+    elif test == "wilcoxon":
+        method = (
+            f"the Wilcoxon signed-rank test over the {over}, with Holm's adjustment "
+            "over the models"
+        )
+    else:
+        method = (
+            f"the one-sided Wilcoxon rank-sum test over the {over}, unadjusted, as in "
+            "Alonso et al. (2008)"
+        )
+    caution = (
+        " The splits overlap, so this test speaks of this sample, not of new data."
+    )
+    return (
+        f"† p < 0.05, ‡ p < 0.01 against {against}, by "
+        f"{method}.{caution * (overlap and test != 'corrected')}"
+    )

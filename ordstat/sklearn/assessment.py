@@ -1,0 +1,274 @@
+"""The three partition schemes, for any scikit-learn estimator."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+from functools import cached_property
+from pathlib import Path
+from typing import Any, Literal
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+from sklearn.base import is_classifier
+from sklearn.model_selection import check_cv
+
+from ordstat.errors import DataError, OptionError, OrdstatError, listed
+from ordstat.options import DEFAULT_SEED, check_count, checked
+from ordstat.resampling.cases import Cases
+from ordstat.resampling.loop import Study, run_studies
+from ordstat.resampling.schemes import CrossTesting, CrossValidation, Scheme, as_scheme
+from ordstat.resampling.tuning import Choice, Settings
+from ordstat.results.scheme_report import choices_table, entitlement, scheme_fact
+from ordstat.results.validated import PermutationResult, Validated
+from ordstat.sklearn.learner import EstimatorLearner, as_rows, n_rows
+from ordstat.tables.cells import Cell, Number, Span
+from ordstat.tables.table import Summary, Table
+
+
+def _cases(learner: EstimatorLearner, scheme: Scheme) -> Cases:
+    size = n_rows(learner.y)
+    return Cases.of(
+        np.ones(size),
+        learner.strata(),
+        learner.x,
+        np.arange(size),
+        scheme.groups,
+        scheme.own_test,
+    )
+
+
+class Assessment(Validated):
+    """An estimator's scores under a partition scheme. Made by `assess`."""
+
+    def __init__(
+        self,
+        learner: EstimatorLearner,
+        scheme: Scheme,
+        n_jobs: int | None,
+        checkpoint: str | Path | None,
+    ) -> None:
+        self._learner = learner
+        super().__init__(learner, scheme, _cases(learner, scheme), n_jobs, checkpoint)
+
+    def __repr__(self) -> str:
+        name = type(self._learner.estimator).__name__
+        return (
+            f"<Assessment: {name}, {self.scheme.name(self._learner.is_tuned)}, score "
+            f"{self.score:.3f}>"
+        )
+
+    def _settings(self, choice: Choice) -> Settings:
+        return self._learner.points[choice.candidate]
+
+    @property
+    def score(self) -> float:
+        """The mean over the splits, weighted by test rows in Korjus et al.'s scheme.
+
+        That pools accuracy or a mean error exactly. To pool a median, R² or the
+        like, compute it from `predictions`.
+        """
+        return self._run.mean("score")
+
+    @property
+    def predictions(self) -> pd.DataFrame:
+        """One row each time a row was tested, under its position in X."""
+        y, frames = np.asarray(self._learner.y), []
+        for split, record in enumerate(self._run.records):
+            if tested := record.outcome:
+                predicted = (
+                    None
+                    if tested.predicted is None
+                    else list(np.asarray(tested.predicted))
+                )
+                columns = {"split": split, "repeat": record.repeat, "fold": record.fold}
+                frames.append(
+                    pd.DataFrame(
+                        {
+                            **columns,
+                            "observed": list(y[tested.rows]),
+                            "predicted": predicted,
+                        },
+                        tested.rows,
+                    )
+                )
+        return pd.concat(frames)
+
+    @cached_property
+    def tested_estimator(self) -> Any:
+        """The estimator that a single holdout tested, as fitted to its training rows."""
+        choice, train = self._tested()
+        return self._learner.fitted(choice.candidate, train.rows)
+
+    def summary(self) -> Summary:
+        """The score, and what the scheme entitles you to report."""
+        run, learner = self._run, self._learner
+        scorer = learner.scorer or "score"
+        header: tuple[str, ...] = ("Score", "Estimate")
+        row: tuple[Cell, ...] = (
+            str(getattr(scorer, "__name__", scorer)),
+            Number(self.score),
+        )
+        notes = []
+        if not run.is_single:
+            test = run.test("score")
+            header += ("SD over splits", "95% CI")
+            row += (Number(run.spread("score")), Span.of(test.conf_low, test.conf_high))
+            notes = ["The interval allows for overlapping splits (Nadeau and Bengio)."]
+        return Summary(
+            f"Assessment: {type(learner.estimator).__name__}",
+            (
+                (("Rows", f"{n_rows(learner.y):,}"),),
+                (scheme_fact(run, learner.is_tuned),),
+            ),
+            (
+                Table(header, (row,), notes=tuple(notes)),
+                *choices_table(self._chosen()),
+                entitlement(run, learner.is_tuned),
+            ),
+            tuple(run.notes()),
+        )
+
+    @checked
+    def permutation_test(
+        self,
+        permutations: int = 999,
+        *,
+        seed: int = DEFAULT_SEED,
+        n_jobs: int | None = None,
+        checkpoint: str | Path | None = None,
+    ) -> PermutationResult:
+        """Test whether X helps, by shuffling y and rerunning everything, tuning included."""
+        return self._permutation_test(
+            "score", 1, permutations, seed, n_jobs, checkpoint
+        )
+
+
+@checked
+def assess(
+    estimator: Any,
+    X: Any,
+    y: Any,
+    *,
+    scheme: Any = None,
+    grid: Any = None,
+    scorer: Any = None,
+    seed: int = DEFAULT_SEED,
+    n_jobs: int | None = None,
+    checkpoint: str | Path | None = None,
+) -> Assessment:
+    """Score any estimator on rows that played no part in fitting or tuning it.
+
+    Parameters
+    ----------
+    estimator : classifier, regressor or pipeline
+        It is cloned, and an unset ``random_state`` takes `seed`.
+    X, y : array, sparse matrix or DataFrame
+    scheme, n_jobs, checkpoint
+        As in `ordstat.evaluate`. Splits are stratified for classifiers. A scheme's
+        ``groups`` and ``test`` take one value a row.
+    grid : dict of lists, or list of such dicts, optional
+        Parameters to choose among, by `scorer`. The earlier wins a tie.
+    scorer : str or callable, optional
+        Greater is better. By default, the estimator's ``score``.
+
+    Returns
+    -------
+    Assessment
+    """
+    check_count("seed", seed, least=0)
+    learner = EstimatorLearner.of(estimator, X, y, grid, scorer, seed)
+    return Assessment(
+        learner, as_scheme(scheme, CrossValidation(seed=seed)), n_jobs, checkpoint
+    )
+
+
+@checked
+def cross_testing(
+    estimator: Any,
+    X_train: Any,
+    X_test: Any,
+    y_train: Any,
+    y_test: Any,
+    cv: Any = None,
+    scorer: Any = None,
+    model_params: Mapping[str, Any] | None = None,
+    *,
+    variant: Literal["korjus", "vagel"] = "korjus",
+) -> list[float]:
+    """Cut the test set into folds, and let them join the training set in turn.
+
+    Parameters
+    ----------
+    estimator : classifier, regressor or pipeline
+    X_train, X_test, y_train, y_test : array, sparse matrix or DataFrame
+    cv : int, splitter or index pairs, optional
+        The folds of the test set: by default 3, stratified for classifiers.
+    scorer : str or callable, optional
+        By default, the estimator's ``score``.
+    model_params : dict, optional
+        Hyper-parameters, which must have been chosen without the test set.
+    variant : {"korjus", "vagel"}
+        Korjus et al. add all folds but one and test on that one. Vagel adds one fold
+        and tests on all the others.
+
+    Returns
+    -------
+    list of float
+        One score a fold.
+    """
+    if model_params is not None and not isinstance(model_params, Mapping):
+        raise OptionError("model_params must be a dict of parameters and their values.")
+    for side, x, y in (("train", X_train, y_train), ("test", X_test, y_test)):
+        if not (0 < n_rows(x) == n_rows(y)):
+            raise DataError(
+                f"X_{side} has {n_rows(x):,} rows and y_{side} has {n_rows(y):,}. The order is "
+                "X_train, X_test, y_train, y_test, as train_test_split() returns them."
+            )
+    grid = {name: [value] for name, value in (model_params or {}).items()}
+    x, y = _stacked(X_train, X_test, "X"), _stacked(y_train, y_test, "y")
+    learner = EstimatorLearner.of(estimator, x, y, grid, scorer, DEFAULT_SEED)
+    try:
+        splitter = check_cv(
+            3 if cv is None else cv, y_test, classifier=is_classifier(estimator)
+        )
+        folds = list(splitter.split(as_rows(X_test), y_test))
+    except (ValueError, TypeError) as error:
+        raise OptionError(f"cv={cv!r} cannot split the test set: {error}") from error
+    scheme = CrossTesting(
+        folds=folds, variant=variant, test=np.arange(n_rows(y)) >= n_rows(y_train)
+    )
+    study = Study(replace(learner, keeps_rows=False), scheme, _cases(learner, scheme))
+    (records,) = run_studies([study], 1)
+    if failed := [record for record in records if record.failure]:
+        raise OrdstatError(
+            f"The fit failed in fold {failed[0].fold}: {failed[0].failure}"
+        )
+    return [record.outcome.scores["score"] for record in records if record.outcome]
+
+
+def _stacked(train: Any, test: Any, name: str) -> Any:
+    if isinstance(train, pd.DataFrame) and isinstance(test, pd.DataFrame):
+        if odd := set(train.columns) ^ set(test.columns):
+            raise DataError(
+                f"Only one of {name}_train and {name}_test has "
+                f"{listed(map(str, odd))}. Give both the same columns."
+            )
+        return pd.concat([train, test])
+    try:
+        if sparse.issparse(train) or sparse.issparse(test):
+            return sparse.vstack(
+                [sparse.csr_matrix(train), sparse.csr_matrix(test)], format="csr"
+            )
+        if isinstance(train, pd.Series) and isinstance(test, pd.Series):
+            return pd.concat([train, test])
+        if isinstance(train, list) and isinstance(test, list):
+            return train + test
+        return (
+            train.vstack(test)
+            if hasattr(train, "vstack")
+            else np.concatenate([train, test])
+        )
+    except ValueError as error:
+        raise DataError(
+            f"{name}_train and {name}_test do not have the same columns: {error}."
+        ) from None

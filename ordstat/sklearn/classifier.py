@@ -1,0 +1,137 @@
+"""ordstat's models as a scikit-learn classifier."""
+
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.utils.multiclass import check_classification_targets
+from sklearn.utils.validation import check_is_fitted, validate_data
+
+from ordstat import api
+from ordstat.arrays import Floats
+from ordstat.data.weights import read_weights
+from ordstat.decision.rules import Rule, as_rule
+from ordstat.errors import DataError, DataWarning, warn
+from ordstat.levels import find_levels, plain_labels
+from ordstat.options import DEFAULT_SEED
+
+
+class IntervalClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
+    """An ordinal classifier that also predicts intervals of ranks.
+
+    Parameters
+    ----------
+    model : str, model or classifier
+        As in `ordstat.fit`.
+    rule : Rule, optional
+        For `predict_interval`; by default, ``FBeta(1)``.
+    levels : list, optional
+        The ranks, lowest first. Without them, text labels are sorted, with a warning.
+    random_state : int, optional
+
+    Attributes
+    ----------
+    classes_ : array
+        The ranks, sorted as scikit-learn's metrics expect. `predict_proba` follows it.
+    levels_ : list
+        The ranks from lowest to highest.
+    rule_ : Rule
+    fit_ : ordstat.Fit
+    """
+
+    def __init__(
+        self,
+        model: Any = "logit",
+        *,
+        rule: Rule | None = None,
+        levels: Any = None,
+        random_state: int | None = None,
+    ) -> None:
+        self.model = model
+        self.rule = rule
+        self.levels = levels
+        self.random_state = random_state
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.classifier_tags.poor_score = True  # on classes that have no order
+        return tags
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        """`sample_weight` holds frequencies."""
+        dtype = getattr(y, "dtype", None)
+        x, labels = validate_data(self, X, y, dtype=np.float64)
+        if self.levels is None:
+            check_classification_targets(labels)
+        table = self._table(x)
+        weights = None if sample_weight is None else np.asarray(sample_weight)
+        if len(np.unique(labels[read_weights(weights, table) > 0])) < 2:
+            raise DataError(
+                "y has only one class. An ordinal model needs two or more ranks."
+            )
+        name = "y" if "y" not in table else "y" + "_" * max(map(len, table.columns))
+        is_ordered = isinstance(dtype, pd.CategoricalDtype) and dtype.ordered
+        table[name] = pd.Series(labels, dtype=dtype if is_ordered else None)
+        self.fit_ = api.fit(
+            f"{name} ~ .",
+            table,
+            self.model,
+            levels=self._levels(table[name]),
+            weights=weights if weights is None else _column(table, weights),
+            rule=as_rule(self.rule),
+            seed=DEFAULT_SEED if self.random_state is None else self.random_state,
+        )
+        self.levels_, self.rule_ = self.fit_.levels, self.fit_.rule
+        self._sorted = np.argsort(np.array(self.levels_))
+        kind = (
+            object
+            if labels.dtype.kind in "OSU"
+            else np.result_type(labels.dtype, np.array(self.levels_).dtype)
+        )
+        self.classes_ = np.array(self.levels_, dtype=kind)[self._sorted]
+        return self
+
+    def _levels(self, y: "pd.Series[Any]") -> Any:
+        try:
+            return find_levels(y, self.levels).labels
+        except DataError:
+            labels = plain_labels(np.unique(y))
+        warn(
+            DataWarning(
+                f"The ranks are taken in sorted order, {' < '.join(map(str, labels[:12]))}. "
+                "If that is not their order, pass levels=[...], lowest first."
+            )
+        )
+        return labels
+
+    def _table(self, x: Floats) -> pd.DataFrame:
+        names = getattr(self, "feature_names_in_", [f"x{i}" for i in range(x.shape[1])])
+        return pd.DataFrame(x, columns=list(names))
+
+    def _new_rows(self, X: Any) -> pd.DataFrame:
+        check_is_fitted(self)
+        return self._table(validate_data(self, X, dtype=np.float64, reset=False))
+
+    def predict_proba(self, X: Any) -> Floats:
+        """One column for each of `classes_`."""
+        rows = self._new_rows(X)
+        return self.fit_.predict_proba(rows).to_numpy()[:, self._sorted]
+
+    def predict(self, X: Any) -> Any:
+        """The most probable rank."""
+        proba = self.predict_proba(X)
+        return self.classes_[proba.argmax(axis=1)]
+
+    def predict_interval(self, X: Any, rule: Rule | None = None) -> pd.DataFrame:
+        """``lower``, ``upper``, ``n_ranks`` and ``probability``, as `ordstat.Fit.predict`."""
+        rows = self._new_rows(X)
+        intervals = self.fit_.predict(rows, rule)
+        return intervals.set_axis(X.index) if isinstance(X, pd.DataFrame) else intervals
+
+
+def _column(table: pd.DataFrame, weights: Any) -> str:
+    """Add the weights under a free name, so that no predictor is taken for them."""
+    name = "weight" + "_" * max(map(len, table.columns))
+    table[name] = weights
+    return name

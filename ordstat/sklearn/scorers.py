@@ -1,0 +1,93 @@
+"""Interval scores in the form that ``GridSearchCV`` and ``cross_val_score`` take."""
+
+import numbers
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from ordstat.decision.rules import DEFAULT_RULE, Rule, as_rule
+from ordstat.decision.scores import interval_scores, posterior_scores, sign_of
+from ordstat.errors import OptionError
+from ordstat.levels import Levels, find_levels, plain_labels
+from ordstat.options import checked
+
+
+@dataclass(frozen=True)
+class _IntervalScorer:
+    metric: str
+    rule: Rule | None
+    levels: tuple[Any, ...] | None
+
+    def __call__(
+        self, estimator: Any, X: Any, y: Any, sample_weight: Any = None
+    ) -> float:
+        final = _final_step(estimator)
+        observed = pd.Series(np.asarray(y).ravel(), name="y")
+        classes = pd.Series(estimator.classes_, name="The classifier")
+        levels = self._levels(getattr(final, "levels_", None), classes, observed)
+        proba = np.zeros((len(observed), len(levels)))
+        proba[:, levels.encode(classes)] = estimator.predict_proba(X)
+        ranks, rule = (
+            levels.encode(observed),
+            self.rule or getattr(final, "rule_", DEFAULT_RULE),
+        )
+        scores = {
+            **interval_scores(rule.intervals(proba), ranks),
+            **posterior_scores(proba, ranks),
+        }
+        return sign_of(self.metric) * float(
+            np.average(scores[self.metric], weights=sample_weight)
+        )
+
+    def _levels(
+        self, fitted: Any, classes: "pd.Series[Any]", observed: "pd.Series[Any]"
+    ) -> Levels:
+        if self.levels is not None:
+            return Levels(self.levels)
+        known: tuple[Any, ...] = plain_labels(classes if fitted is None else fitted)
+        if all(isinstance(label, numbers.Real) for label in known) and list(
+            known
+        ) == sorted(known):
+            # The test rows may hold a rank that the training rows lacked.
+            return Levels(plain_labels(sorted({*known, *observed})))
+        if fitted is None:
+            raise OptionError(
+                "The classes are text, so their order is unknown. Pass "
+                "interval_scorer(levels=[...])."
+            )
+        return Levels(known)
+
+    def __repr__(self) -> str:
+        return f"{'neg_' * (sign_of(self.metric) < 0)}{self.metric}"
+
+
+def _final_step(estimator: Any) -> Any:
+    if hasattr(estimator, "best_estimator_"):
+        return _final_step(estimator.best_estimator_)
+    return (
+        _final_step(estimator.steps[-1][1])
+        if hasattr(estimator, "steps")
+        else estimator
+    )
+
+
+@checked
+def interval_scorer(
+    metric: str = "f1", *, rule: Rule | None = None, levels: Any = None
+) -> Any:
+    """A scorer for `IntervalClassifier`, any classifier with probabilities, or a pipeline.
+
+    Parameters
+    ----------
+    metric : {"f1", "recall", "precision", "mean_size", "linear_loss", "log_loss", "rps"}
+        The last four are negated, so that greater is always better.
+    rule : Rule, optional
+        By default the `IntervalClassifier`'s own, or else ``FBeta(1)``.
+    levels : list, optional
+        The ranks, lowest first. Needed for text classes of other classifiers.
+    """
+    sign_of(metric)
+    order = None if levels is None else find_levels(pd.Series([]), levels).labels
+    return _IntervalScorer(metric, None if rule is None else as_rule(rule), order)

@@ -1,0 +1,183 @@
+"""LaTeX floats that need only booktabs."""
+
+import math
+import re
+from collections.abc import Iterator
+from dataclasses import replace
+
+from ordstat.errors import OptionError, OrdstatWarning, listed, warn
+from ordstat.tables.latex_text import beyond_pdflatex, escaped
+from ordstat.tables.layout import (
+    Grid,
+    Line,
+    Page,
+    Piece,
+    plain_text,
+    stub_room,
+    typeset_width,
+)
+
+# What fits a page of the article class: digits a line, in \small and in
+# \footnotesize type, and lines.
+_SMALL_WIDTH, _WIDTH, _GAP = 72, 79, 1.5
+_LINES_A_FLOAT = 46
+_LINES_OF_FRAME = 3
+
+
+def render_latex(page: Page, label: str | None = None) -> str:
+    if label is not None and not re.fullmatch(r"[\w:.+/-]+", str(label), re.ASCII):
+        raise OptionError(
+            f'label={label!r} is not a LaTeX label. Use one such as "tab:fit".'
+        )
+    caption = escaped(page.title or (page.grids[0].header[0] if label else ""))
+    panels = [
+        part
+        for grid in page.grids
+        for panel in grid.narrowed(_WIDTH, typeset_width, _GAP)
+        for part in _paged(panel)
+    ]
+    is_roomy = all(_width(panel) <= _SMALL_WIDTH for panel in panels)
+    size = "small" if is_roomy else "footnotesize"
+    lines = [r"% Needs \usepackage{booktabs}"]
+    for number, body in enumerate(_floats(page, panels)):
+        lines.append(r"\begin{table}[htbp]")
+        if caption and number:
+            lines += [
+                r"\addtocounter{table}{-1}",
+                rf"\caption[]{{{caption} (continued)}}",
+            ]
+        elif caption:
+            lines += [rf"\caption{{{caption}}}", *[rf"\label{{{label}}}"] * bool(label)]
+        lines += [
+            rf"\smallskip\{size}\raggedright\setlength{{\tabcolsep}}{{3pt}}",
+            *body,
+            r"\end{table}",
+        ]
+    source = "\n".join(lines) + "\n"
+    if foreign := beyond_pdflatex(source):
+        warn(
+            OrdstatWarning(
+                f"The table holds {listed(foreign)}, which pdfLaTeX cannot set by default. "
+                "Compile with LuaLaTeX or XeLaTeX, and a font that has them."
+            )
+        )
+    return source
+
+
+def _width(grid: Grid) -> float:
+    return sum(grid.widths(typeset_width)) + _GAP * (len(grid.header) - 1)
+
+
+def _stub_width(grid: Grid) -> float | None:
+    """None unless the first column has to wrap."""
+    return (
+        stub_room(grid.widths(typeset_width), _WIDTH, _GAP)
+        if _width(grid) > _WIDTH
+        else None
+    )
+
+
+def _row_heights(grid: Grid) -> list[int]:
+    room = 0.85 * (_stub_width(grid) or math.inf)  # ragged lines are not full
+    return [1 + int(typeset_width(row[0].text) / room) for row in grid.rows]
+
+
+def _paged(grid: Grid) -> Iterator[Grid]:
+    """Runs of rows that each fit on a page."""
+    room = max(_LINES_A_FLOAT - _LINES_OF_FRAME - _note_height(grid.notes), 10)
+    start, used = 0, 0
+    for place, height in enumerate(_row_heights(grid)):
+        if used + height > room and grid.rows[place][0].text:
+            yield replace(grid.between(start, place), notes=())
+            start, used = place, 0
+        used += height
+    yield grid.between(start, len(grid.rows))
+
+
+def _note_height(notes: tuple[Line, ...]) -> int:
+    return sum(1 + len(plain_text(note)) // _WIDTH for note in notes)
+
+
+def _floats(page: Page, panels: list[Grid]) -> list[list[str]]:
+    facts = [
+        r"\quad ".join(
+            rf"\textit{{{escaped(name)}}}\enspace {_line(value)}"
+            for name, value in line
+        )
+        + r"\par"
+        for line in page.facts
+    ]
+    floats, used = [facts], _note_height(tuple(line[0][1] for line in page.facts))
+    for panel in panels:
+        height = sum(_row_heights(panel)) + _LINES_OF_FRAME + _note_height(panel.notes)
+        height += _note_height(page.notes) * (panel is panels[-1])
+        if floats[-1] and used + height > _LINES_A_FLOAT:
+            floats, used = [*floats, []], 0
+        floats[-1] += (
+            [r"\medskip"] * bool(floats[-1]) + _tabular(panel) + _notes(panel.notes)
+        )
+        used += height
+    floats[-1] += _notes(page.notes)
+    return floats
+
+
+def _piece(piece: Piece) -> str:
+    text = escaped(piece.typeset)
+    text = rf"\textbf{{{text}}}" if piece.bold else text
+    mark = rf"\textsuperscript{{{escaped(piece.mark)}}}" if piece.mark else ""
+    padding = re.sub(
+        r"[†‡]",
+        lambda found: rf"\textsuperscript{{{escaped(found[0])}}}",
+        piece.padding,
+    )
+    return (
+        text
+        + mark
+        + (rf"\phantom{{{re.sub('[0-9]', '0', padding)}}}" if padding else "")
+    )
+
+
+def _line(line: Line) -> str:
+    return "".join(map(_piece, line))
+
+
+def _notes(notes: tuple[Line, ...]) -> list[str]:
+    lines = [rf"{{\footnotesize {_line(note)}\par}}" for note in notes]
+    return [r"\smallskip", *lines] if lines else []
+
+
+def _tabular(grid: Grid) -> list[str]:
+    columns = "".join("r" if is_numeric else "l" for is_numeric in grid.is_numeric)
+    width = _stub_width(grid)
+
+    def stub(text: str, indent: int = 0) -> str:
+        lead = r"\quad " * bool(indent)
+        if width is None:
+            return lead + text
+        text = re.sub(r"(\\_|\$[<>|]\$|[:(/=,]|\](?=.))", r"\1\\allowbreak{}", text)
+        return rf"\parbox[t]{{{width / _WIDTH:.2f}\linewidth}}{{\raggedright {lead}{text}\strut}}"
+
+    def row(first: str, others: list[str]) -> str:
+        return " & ".join([first, *others]) + r" \\"
+
+    lines = [rf"\textit{{{escaped(grid.title)}}}\par\smallskip"] if grid.title else []
+    lines += [
+        rf"\begin{{tabular*}}{{\linewidth}}{{@{{\extracolsep{{\fill}}}}{columns}@{{}}}}",
+        r"\toprule",
+        row(stub(escaped(grid.header[0])), list(map(escaped, grid.header[1:]))),
+        r"\midrule",
+    ]
+    for place, (first, *others) in enumerate(grid.rows):
+        lines += [r"\midrule"] * (place in grid.rules)
+        if place in grid.headings:
+            lines.append(
+                row(
+                    rf"\multicolumn{{{len(columns)}}}{{@{{}}l}}{{\textit{{{_piece(first)}}}}}",
+                    [],
+                )
+            )
+        else:
+            lines.append(
+                row(stub(_piece(first), grid.indent(place)), list(map(_piece, others)))
+            )
+    return [*lines, r"\bottomrule", r"\end{tabular*}\par"]

@@ -1,0 +1,60 @@
+"""Markdown pipe tables, for GitHub, Pandoc and Quarto."""
+
+import re
+
+from ordstat.tables.layout import Grid, Line, Page, Piece, padded_to, width_of
+
+_SPECIAL = re.compile(r"[\\`*_\[\]<>|$~^&#@{}]|:(?=\w+:|//)|(?<=www)\.|-(?=-)")
+_LIST_START = re.compile(r"^(\w{1,4}(?=[.)] )|(?=[-+:=] ))")
+
+
+def render_markdown(page: Page) -> str:
+    blocks = [f"**{_text(page.title)}**"] if page.title else []
+    facts = (
+        "- " + "; ".join(f"*{_text(name)}:* {_line(value)}" for name, value in line)
+        for line in page.facts
+    )
+    blocks += ["\n".join(facts)] if page.facts else []
+    for grid in page.grids:
+        blocks += [f"*{_text(grid.title)}*"] if grid.title else []
+        blocks += [_table(grid), *map(_paragraph, grid.notes)]
+    return "\n\n".join([*blocks, *map(_paragraph, page.notes)]) + "\n"
+
+
+def _text(text: str) -> str:
+    return _SPECIAL.sub(r"\\\g<0>", text)
+
+
+def _piece(piece: Piece) -> str:
+    text = piece.text if piece.is_number else _text(piece.text)
+    return (f"**{text}**" if piece.bold else text) + piece.mark
+
+
+def _line(line: Line) -> str:
+    return "".join(map(_piece, line))
+
+
+def _paragraph(note: Line) -> str:
+    return _LIST_START.sub(r"\g<0>\\", _line(note).strip())
+
+
+def _table(grid: Grid) -> str:
+    rows = [list(map(_text, grid.header))]
+    for place, row in enumerate(grid.rows):
+        cells = [_piece(piece) + " " * len(piece.padding) for piece in row]
+        if place in grid.headings:
+            cells[0] = f"*{cells[0].strip()}*"
+        rows.append(cells)
+    widths = [max(3, *map(width_of, column)) for column in zip(*rows, strict=True)]
+    sides = list(zip(widths, grid.is_numeric, strict=True))
+    rows.insert(
+        1, ["-" * (w - 1) + ":" if right else ":" + "-" * (w - 1) for w, right in sides]
+    )
+    padded = (
+        (
+            padded_to(cell, width, right)
+            for cell, (width, right) in zip(row, sides, strict=True)
+        )
+        for row in rows
+    )
+    return "\n".join(f"| {' | '.join(row)} |" for row in padded)

@@ -1,0 +1,49 @@
+"""CSV in which numbers are numbers, and text can never run as a formula."""
+
+import csv
+import io
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+import pandas as pd
+
+from ordstat.tables.layout import Page, one_line, plain_text
+
+_FORMULA_STARTS = ("=", "+", "-", "@", "＝", "＋", "－", "＠")
+
+
+def render_csv(
+    page: Page, frames: Sequence[pd.DataFrame], digits: int | None, *, bare: bool
+) -> str:
+    """The frames of a page's tables; unless `bare`, with its titles, facts and notes."""
+    file = io.StringIO()
+    writer = csv.writer(file, lineterminator="\n")
+
+    def write(rows: Iterable[Iterable[Any]]) -> None:
+        writer.writerows([_field(value, digits) for value in row] for row in rows)
+
+    if not bare:
+        write([[page.title]])
+        write([name, plain_text(value)] for line in page.facts for name, value in line)
+    for grid, frame in zip(page.grids, frames, strict=True):
+        write([] if bare else [[], *[[grid.title]] * bool(grid.title)])
+        write([frame.columns, *frame.itertuples(index=False)])
+        write([] if bare else ([plain_text(note)] for note in grid.notes))
+    write([] if bare else ([plain_text(note)] for note in page.notes))
+    return file.getvalue()
+
+
+def _field(value: Any, digits: int | None) -> Any:
+    if isinstance(value, str):
+        text = one_line(value)
+        return f"'{text}" if text.lstrip().startswith(_FORMULA_STARTS) else text
+    if pd.isna(value):
+        return ""
+    if digits is None or float(value).is_integer():
+        return (
+            int(value)
+            if float(value).is_integer() and abs(value) < 1e15
+            else float(value)
+        )
+    # A small p-value or slope must not become zero.
+    return round(float(value), digits) or float(f"{value:.1e}")

@@ -1,0 +1,153 @@
+"""Native Word tables with a journal's three rules."""
+
+import io
+import re
+from typing import Any
+
+import docx
+from docx.enum.text import WD_ALIGN_PARAGRAPH
+from docx.oxml import OxmlElement
+from docx.oxml.ns import qn
+from docx.shared import Inches, Pt, RGBColor
+
+from ordstat.tables.layout import Grid, Line, Page, Piece, stub_room, typeset_width
+
+_FONT = "Times New Roman"
+_SIZE, _NOTE_SIZE = 10, 9
+_DIGIT = _SIZE / 2  # the width of a digit, in points
+_TEXT_WIDTH = 468  # points, between one-inch margins
+_DIGITS_A_LINE, _GAP = 90, 2.5
+_HEAVY, _LIGHT = 8, 4  # eighths of a point
+_ROWS_KEPT_TOGETHER = 30
+
+
+def render_word(page: Page, label: str | None = None) -> bytes:
+    document = docx.Document()
+    document.core_properties.author = document.core_properties.comments = ""
+    section = document.sections[0]
+    section.left_margin = section.right_margin = Inches(1)
+    for name in ("Normal", "Caption"):
+        style: Any = document.styles[name]
+        style.font.name, style.font.size, style.font.color.rgb = (
+            _FONT,
+            Pt(_SIZE),
+            RGBColor(0, 0, 0),
+        )
+        style.paragraph_format.space_after, style.paragraph_format.line_spacing = (
+            Pt(0),
+            1,
+        )
+    if page.title or label:
+        caption = document.add_paragraph(page.title, "Caption")
+        (
+            caption.paragraph_format.keep_with_next,
+            caption.paragraph_format.space_after,
+        ) = True, Pt(3)
+        if label:
+            name = re.sub(r"\W", "_", label)[:40]
+            caption._p.insert(1, _element("bookmarkStart", id=0, name=name))
+            caption._p.append(_element("bookmarkEnd", id=0))
+    for line in page.facts:
+        paragraph = document.add_paragraph()
+        for place, (name, value) in enumerate(line):
+            paragraph.add_run(f"{'    ' * bool(place)}{name}  ").italic = True
+            _write(paragraph, value)
+    for number, panel in enumerate(
+        p
+        for grid in page.grids
+        for p in grid.narrowed(_DIGITS_A_LINE, typeset_width, _GAP)
+    ):
+        # Word joins tables that have no paragraph between them.
+        if number or page.facts or panel.title:
+            lead = document.add_paragraph()
+            lead.add_run(panel.title).italic = True
+            lead.paragraph_format.keep_with_next = True
+            lead.paragraph_format.space_before = Pt(8 if panel.title else 0)
+        _table(document, panel)
+        _notes(document, panel.notes)
+    _notes(document, page.notes)
+    file = io.BytesIO()
+    document.save(file)
+    return file.getvalue()
+
+
+def _element(tag: str, **attributes: object) -> Any:
+    return OxmlElement(
+        f"w:{tag}", {qn(f"w:{name}"): str(v) for name, v in attributes.items()}
+    )
+
+
+def _write(paragraph: Any, line: Line) -> None:
+    for piece in line:
+        paragraph.add_run(piece.typeset).bold = piece.bold or None
+        if piece.mark:
+            paragraph.add_run(piece.mark)
+
+
+def _notes(document: Any, notes: tuple[Line, ...]) -> None:
+    for note in notes:
+        paragraph = document.add_paragraph()
+        paragraph.paragraph_format.space_before = Pt(2)
+        _write(paragraph, note)
+        for run in paragraph.runs:
+            run.font.size = Pt(_NOTE_SIZE)
+
+
+def _table(document: Any, grid: Grid) -> None:
+    table = document.add_table(len(grid.rows) + 1, len(grid.header))
+    table.autofit = False
+    natural = grid.widths(typeset_width)
+    characters = [
+        w + _GAP
+        for w in (stub_room(natural, _DIGITS_A_LINE - _GAP, _GAP), *natural[1:])
+    ]
+    widths = [Pt(_TEXT_WIDTH * count / sum(characters)) for count in characters]
+    for column, width in zip(table.columns, widths, strict=True):
+        column.width = width
+    header = tuple(map(Piece, grid.header))
+    for place, (row, pieces) in enumerate(
+        zip(table.rows, (header, *grid.rows), strict=True), -1
+    ):
+        borders = (
+            {"top": _HEAVY}
+            if place < 0
+            else {"top": _LIGHT}
+            if place in {0, *grid.rules}
+            else {}
+        )
+        is_last = place == len(grid.rows) - 1
+        borders |= {"bottom": _HEAVY} if is_last else {}
+        cells = row.cells
+        for cell, width in zip(cells, widths, strict=True):
+            cell.width = width
+        if place in grid.headings:
+            cells = [cells[0].merge(cells[-1])]
+        for cell, piece, is_numeric in zip(
+            cells, pieces, grid.is_numeric, strict=False
+        ):
+            _fill(cell, piece, is_numeric, borders)
+            style = cell.paragraphs[0].paragraph_format
+            style.keep_with_next = len(grid.rows) <= _ROWS_KEPT_TOGETHER and not (
+                is_last and not grid.notes
+            )
+        stub = cells[0].paragraphs[0]
+        stub.paragraph_format.left_indent = Pt(_DIGIT * grid.indent(place))
+        stub.runs[0].italic = place in grid.headings or None
+    table.rows[0]._tr.get_or_add_trPr().append(_element("tblHeader"))
+
+
+def _fill(cell: Any, piece: Piece, is_numeric: bool, borders: dict[str, int]) -> None:
+    paragraph = cell.paragraphs[0]
+    _write(paragraph, (piece,))
+    style = paragraph.paragraph_format
+    style.space_before = style.space_after = Pt(1.5)
+    if is_numeric:
+        style.alignment = WD_ALIGN_PARAGRAPH.RIGHT
+        style.right_indent = Pt(_DIGIT * piece.padding_digits)
+    if borders:
+        lines = _element("tcBorders")
+        lines.extend(
+            _element(side, val="single", sz=size, color="000000")
+            for side, size in borders.items()
+        )
+        cell._tc.get_or_add_tcPr().append(lines)

@@ -1,0 +1,165 @@
+import numpy as np
+import pandas as pd
+import pytest
+from numpy.testing import assert_allclose
+from scipy import stats
+from statsmodels.api import OLS
+from statsmodels.stats.multitest import multipletests
+
+import ordstat
+from ordstat import CrossValidation, Holdout, OrdstatError, compare
+from tests.spies import Spy
+from tests.support import flat, proportional_odds
+
+DATA = proportional_odds(300, 5).assign(subject=np.arange(300) // 5, id=np.arange(300))
+FORMULAS = {
+    "full": "y ~ x + z + u",
+    "no u": "y ~ x + z",
+    "extra": "y ~ x + z + u + g",
+    "only u": "y ~ u",
+}
+FITS = {name: ordstat.fit(formula, DATA) for name, formula in FORMULAS.items()}
+
+
+def test_tests_follow_from_the_split_scores():
+    result = compare(FITS, scheme=Holdout(100, repeats=12), reference="no u")
+    assert list(result.tests) == [
+        *("model", "reference", "metric", "difference", "conf_low", "conf_high"),
+        *("p_wilcoxon", "p_corrected", "p_adjusted"),
+    ]
+    assert set(result.tests["metric"]) == {
+        "f1",
+        "recall",
+        "mean_size",
+        "linear_loss",
+        "log_loss",
+    }
+    for metric, tests in result.tests.groupby("metric"):
+        scores = result.scores.pivot(index="split", columns="model", values=metric)
+        d = scores[tests["model"]].sub(scores["no u"], axis=0)
+        error = np.sqrt((1 / 12 + 100 / 200) * d.var())
+        assert_allclose(tests["difference"], d.mean())
+        assert_allclose(
+            tests[["conf_low", "conf_high"]].T,
+            stats.t.interval(0.95, 11, d.mean(), error),
+        )
+        assert_allclose(tests["p_corrected"], 2 * stats.t.sf(abs(d.mean()) / error, 11))
+        assert_allclose(
+            tests["p_wilcoxon"], [ordstat.wilcoxon(d[m].round(12)).pvalue for m in d]
+        )
+        assert_allclose(
+            tests["p_adjusted"], multipletests(tests["p_corrected"], method="holm")[1]
+        )
+
+
+def test_every_model_sees_the_splits_that_evaluate_does(spied):
+    scheme, spy = CrossValidation(3, seed=4), ordstat.fit("y ~ id", DATA, Spy())
+    result = compare(
+        {"a": spy, "b": spy.update(model=Spy(2), seed=9), "c": FITS["full"]},
+        scheme=scheme,
+    )
+    assert [list(e["tested"]) for e in spied[2:5]] == [
+        list(e["tested"]) for e in spied[5:]
+    ]
+    assert_allclose(
+        result.scores.query("model == 'c'")["f1"],
+        ordstat.evaluate(FITS["full"], scheme=scheme).scores["f1"],
+    )
+
+
+@pytest.mark.parametrize(
+    ("test", "named"),
+    [
+        ("corrected", "corrected t test"),
+        ("wilcoxon", "signed-rank test"),
+        ("rank-sum", "one-sided Wilcoxon rank-sum"),
+    ],
+)
+def test_marks_follow_the_chosen_test_and_the_note_says_which(test, named):
+    result = compare(FITS, scheme=Holdout(repeats=30), test=test)
+    text, tests = flat(result.summary()), result.tests
+    assert named in text
+    assert ("not of new data" in text) == (test != "corrected")
+    assert "No predictors" in text
+    for row in tests.query("metric == 'f1'").itertuples():
+        mark = "‡" if row.p_adjusted < 0.01 else "†" if row.p_adjusted < 0.05 else ""
+        assert f"F1 {row.difference:+z.3f}{mark} [" in text
+    basis = "p_corrected" if test == "corrected" else "p_wilcoxon"
+    assert (tests["p_adjusted"] >= tests[basis]).all()
+    assert ((tests["p_wilcoxon"] < 0.01) & (tests["p_corrected"] > 0.05)).any()
+
+
+@pytest.mark.parametrize("groups", [None, "subject"])
+def test_a_single_split_is_tested_over_its_rows_or_groups(groups):
+    scheme, losses = Holdout(0.4, groups=groups), []
+    for name in ("no u", "full"):
+        rows = ordstat.evaluate(FITS[name], scheme=scheme).predictions
+        losses.append(
+            -np.log([row[f"p_{row['observed']}"] for _, row in rows.iterrows()])
+        )
+    clusters = pd.factorize(DATA[groups or "id"][rows.index])[0]
+    expected = OLS(losses[0] - losses[1], np.ones(len(rows))).fit(
+        cov_type="cluster", cov_kwds={"groups": clusters}, use_t=True
+    )
+    result = compare(FITS, scheme=scheme)
+    found = result.tests.query("model == 'no u' and metric == 'log_loss'").iloc[0]
+    assert found["p_corrected"] == pytest.approx(expected.pvalues[0])
+    assert [found["conf_low"], found["conf_high"]] == pytest.approx(
+        expected.conf_int()[0]
+    )
+    assert f"paired t test over the test {'groups' if groups else 'rows'}" in flat(
+        result.summary()
+    )
+
+
+def test_a_model_against_itself_differs_by_nothing():
+    tests = compare({"a": FITS["full"], "b": FITS["full"]}).tests
+    assert (tests["difference"] == 0).all()
+    assert (tests.filter(like="p_") == 1).all(axis=None)
+
+
+def test_a_failed_split_is_left_out_for_every_model():
+    fussy = ordstat.fit("y ~ id", DATA, Spy(refuses=7))
+    with pytest.warns(ordstat.OrdstatWarning, match="fussy failed in 1 of 10"):
+        result = compare({"full": FITS["full"], "fussy": fussy})
+    f1 = result.scores.pivot(index="split", columns="model", values="f1").dropna()
+    assert result.tests["difference"][0] == pytest.approx(
+        (f1["fussy"] - f1["full"]).mean()
+    )
+    text = flat(result.summary())
+    assert f"full {f1['full'].mean():.3f}" in text
+    assert "scored on the 9 splits in which none failed" in text
+
+
+@pytest.mark.parametrize(
+    ("change", "words"),
+    [
+        (
+            {"data": DATA.assign(u=DATA.u[1:])},
+            r"different rows.*300 and 299.*dropna\(subset=",
+        ),
+        ({"data": DATA[::-1]}, "another order"),
+        ({"data": DATA.assign(y=DATA.y.to_numpy()[::-1])}, "different responses"),
+        ({"levels": [5, 4, 3, 2, 1]}, "different ranks"),
+        ({"levels": range(1, 7)}, "different ranks"),
+        ({"weights": np.full(300, 2)}, "different weights"),
+    ],
+)
+def test_fits_of_different_rows_or_ranks_are_refused(change, words):
+    with pytest.raises(OrdstatError, match=words):
+        compare({"a": FITS["full"], "b": FITS["full"].update(**change)})
+
+
+@pytest.mark.parametrize(
+    ("fits", "options"),
+    [
+        (list(FITS.values()), {}),
+        ({"a": FITS["full"]}, {}),
+        (FORMULAS, {}),
+        (FITS, {"reference": "ful"}),
+        (FITS, {"test": "t"}),
+    ],
+)
+def test_bad_arguments(fits, options):
+    with pytest.raises(OrdstatError):
+        compare(fits, **options)
