@@ -24,7 +24,7 @@ def plot_recall_size(curves: pd.DataFrame, ax: Axes | None) -> Axes:
         key=lambda curve: (curve["recall"] / curve["mean_size"]).mean(),
     )
     room = (curves["mean_size"].max() - curves["mean_size"].min()) / _MOST_LABELS
-    labelled: list[float] = []
+    labelled = [curves["mean_size"].min() - room / 2]  # keeps labels off the axis
     for point in sorted(
         top.to_dict("records"), key=lambda p: (p["beta"] % 1 != 0, abs(p["beta"] - 1))
     ):

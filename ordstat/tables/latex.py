@@ -18,9 +18,9 @@ from ordstat.tables.layout import (
 )
 
 # What fits a page of the article class: digits a line, in \small and in
-# \footnotesize type, and lines.
+# \footnotesize type, and lines a page in each.
 _SMALL_WIDTH, _WIDTH, _GAP = 72, 79, 1.5
-_LINES_A_FLOAT = 46
+_SMALL_LINES, _LINES = 46, 53
 _LINES_OF_FRAME = 3
 
 
@@ -31,15 +31,15 @@ def render_latex(page: Page, label: str | None = None) -> str:
         )
     caption = escaped(page.title or (page.grids[0].header[0] if label else ""))
     panels = [
-        part
+        panel
         for grid in page.grids
         for panel in grid.narrowed(_WIDTH, typeset_width, _GAP)
-        for part in _paged(panel)
     ]
     is_roomy = all(_width(panel) <= _SMALL_WIDTH for panel in panels)
-    size = "small" if is_roomy else "footnotesize"
+    size, height = ("small", _SMALL_LINES) if is_roomy else ("footnotesize", _LINES)
+    panels = [part for panel in panels for part in _paged(panel, height)]
     lines = [r"% Needs \usepackage{booktabs}"]
-    for number, body in enumerate(_floats(page, panels)):
+    for number, body in enumerate(_floats(page, panels, height)):
         lines.append(r"\begin{table}[htbp]")
         if caption and number:
             lines += [
@@ -82,9 +82,9 @@ def _row_heights(grid: Grid) -> list[int]:
     return [1 + int(typeset_width(row[0].text) / room) for row in grid.rows]
 
 
-def _paged(grid: Grid) -> Iterator[Grid]:
+def _paged(grid: Grid, page_height: int) -> Iterator[Grid]:
     """Runs of rows that each fit on a page."""
-    room = max(_LINES_A_FLOAT - _LINES_OF_FRAME - _note_height(grid.notes), 10)
+    room = max(page_height - _LINES_OF_FRAME - _note_height(grid.notes), 10)
     start, used = 0, 0
     for place, height in enumerate(_row_heights(grid)):
         if used + height > room and grid.rows[place][0].text:
@@ -98,7 +98,7 @@ def _note_height(notes: tuple[Line, ...]) -> int:
     return sum(1 + len(plain_text(note)) // _WIDTH for note in notes)
 
 
-def _floats(page: Page, panels: list[Grid]) -> list[list[str]]:
+def _floats(page: Page, panels: list[Grid], page_height: int) -> list[list[str]]:
     facts = [
         r"\quad ".join(
             rf"\textit{{{escaped(name)}}}\enspace {_line(value)}"
@@ -111,7 +111,7 @@ def _floats(page: Page, panels: list[Grid]) -> list[list[str]]:
     for panel in panels:
         height = sum(_row_heights(panel)) + _LINES_OF_FRAME + _note_height(panel.notes)
         height += _note_height(page.notes) * (panel is panels[-1])
-        if floats[-1] and used + height > _LINES_A_FLOAT:
+        if floats[-1] and used + height > page_height:
             floats, used = [*floats, []], 0
         floats[-1] += (
             [r"\medskip"] * bool(floats[-1]) + _tabular(panel) + _notes(panel.notes)

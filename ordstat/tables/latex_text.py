@@ -31,6 +31,7 @@ _PUNCTUATION = "–—‘’“”…€•"
 
 def escaped(text: str) -> str:
     text = "".join(_ESCAPES.get(c, c) for c in unicodedata.normalize("NFC", text))
+    text = text.replace(r" \textasciitilde{} ", r" $\sim$ ")  # as in a formula
     # "--" would become a dash, and "[" or "*" an option of the row before.
     return re.sub(r"^\s*[\[*]", r"{}\g<0>", re.sub(r"-(?=-)|'(?=')", r"\g<0>{}", text))
 

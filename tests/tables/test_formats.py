@@ -30,7 +30,12 @@ NAMES = [
         "*a* _b_ `c`",
         "[a](b)",
     ),
-    *("-5--6", "@cite #1 ~ ^", "&amp; Zoë", "</td><script>document.title='x'</script>"),
+    *(
+        "-5--6",
+        "@cite #1 ~2 ^",
+        "&amp; Zoë",
+        "</td><script>document.title='x'</script>",
+    ),
 ]
 AWKWARD = Table(
     ("=name|", "<i>Estimate", "95% CI"),
@@ -50,8 +55,9 @@ AWKWARD = Table(
 def program(*names):
     """CI installs these programs, so there a missing one is a failure."""
     path = next(filter(None, map(shutil.which, names)), None)
-    if path is None and not os.environ.get("ORDSTAT_RENDER_TESTS"):
-        pytest.skip(f"{names[0]} is not installed")
+    if path is None:
+        stop = pytest.fail if os.environ.get("ORDSTAT_RENDER_TESTS") else pytest.skip
+        stop(f"{names[0]} is not installed")
     return path
 
 
