@@ -12,14 +12,14 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from joblib import Parallel, delayed
 from matplotlib import pyplot
-from sklearn import config_context
+from sklearn import set_config
 from sklearn.base import is_classifier
 from sklearn.datasets import load_iris
 from sklearn.linear_model import Lasso
 from sklearn.preprocessing import minmax_scale
 from sklearn.svm import SVC, SVR
+from sklearn.utils.parallel import Parallel, delayed
 
 from ordstat import CrossTesting, CrossValidation, Holdout
 from ordstat.sklearn import assess
@@ -71,8 +71,6 @@ class Experiment:
             1 if self.is_classification else -1
         )
 
-    # The inputs are known to be valid, and checking them would take half the time.
-    @config_context(assume_finite=True, skip_parameter_validation=True)
     def scores(
         self, rows: int, share: float, schemes: list[str], repeat: int
     ) -> list[dict]:
@@ -210,7 +208,6 @@ def draw(
         pyplot.close(figure)
 
 
-@config_context(assume_finite=True, skip_parameter_validation=True)
 def noise_p_value(scheme: str, repeat: int) -> float:
     """With 19 shuffles, an exact test gives p = 0.05 once in twenty times."""
     x, y = np.random.default_rng(repeat).normal(size=(50, 20)), np.arange(50) % 2
@@ -237,6 +234,8 @@ def main() -> None:
         "--quick", action="store_true", help="2 repeats of a few settings"
     )
     options = parser.parse_args()
+    # The inputs are known to be valid, and checking them would take half the time.
+    set_config(assume_finite=True, skip_parameter_validation=True)
     shares = TEST_SHARES
     if options.quick:
         options.repeats, options.step, shares = 2, 240, (0.2, 0.5)
