@@ -52,7 +52,8 @@ def fit(
     model : str, model or scikit-learn classifier
         A cumulative link: "logit", "probit", "cloglog", "loglog" or "cauchit". One of
         mord's: "all_threshold", "immediate_threshold", "squared_threshold",
-        "ordinal_ridge" or "lad". An object from `ordstat.models`, to set options.
+        "ordinal_ridge" or "lad". The Gaussian process, "gp".
+        An object from `ordstat.models`, to set options.
         Or any classifier with ``predict_proba``.
     levels : list, optional
         The ranks from lowest to highest. Needed for text, unless the response is an
@@ -202,9 +203,10 @@ def compare(
     check_choice("reference", reference, by_name)
     check_choice("test", test, TESTS)
     problems = {name: each._problem for name, each in by_name.items()}
+    usual = CrossValidation(seed=problems[reference].plan.first.seed)
     return Comparison(
         problems,
-        as_scheme(scheme, CrossValidation()),
+        as_scheme(scheme, usual),
         reference,
         test,
         n_jobs,

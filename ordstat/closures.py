@@ -1,7 +1,9 @@
 """The outside variables that a user's function reads."""
 
 import contextlib
+import dis
 import functools
+import importlib
 import types
 from typing import Any
 
@@ -18,6 +20,16 @@ def globals_of(function: types.FunctionType) -> dict[str, Any]:
 def _names(code: types.CodeType) -> list[str]:
     inner = (each for each in code.co_consts if isinstance(each, types.CodeType))
     return [*code.co_names, *(name for each in inner for name in _names(each))]
+
+
+def modules_imported_by(code: types.CodeType) -> list[types.ModuleType]:
+    """Those imported inside the function's body."""
+    modules = []
+    for step in dis.get_instructions(code):
+        if step.opname == "IMPORT_NAME":
+            with contextlib.suppress(ImportError, ValueError):
+                modules.append(importlib.import_module(step.argval))
+    return modules
 
 
 def with_present_variables(function: types.FunctionType) -> Any:

@@ -1,7 +1,7 @@
 """What every model is given, and what it must hand back."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Hashable, Mapping
+from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass, fields, replace
 from itertools import pairwise
 from typing import Any, ClassVar, Protocol
@@ -12,6 +12,7 @@ import pandas as pd
 from ordstat.arrays import Bools, Floats, Ints
 from ordstat.errors import OrdstatWarning
 from ordstat.formula.design import Design
+from ordstat.tables.table import Table
 
 
 @dataclass(frozen=True)
@@ -149,6 +150,10 @@ class Predictor(ABC):
 
     def likelihood(self, training: Training) -> Likelihood | None:
         return None
+
+    def tables(self, training: Training, names: Sequence[str]) -> list[Table]:
+        """For the summary of a model without coefficients; `names` are the columns'."""
+        return []
 
     def statsmodels(self, training: Training, response: str) -> Any:
         return None

@@ -59,7 +59,6 @@ class Classifier(Model):
 
     def fit(self, training: Training) -> Predictor:
         from sklearn.base import clone
-        from sklearn.exceptions import ConvergenceWarning as NotConverged
         from sklearn.utils.validation import has_fit_parameter
 
         if _is_constant(training).all():
@@ -83,26 +82,30 @@ class Classifier(Model):
         else:
             rows, options = np.arange(len(weights)), {"sample_weight": weights}
         _translate_class_weights(estimator, training)
-        with (
-            blamed_on(estimator, "be fitted"),
-            warnings.catch_warnings(record=True) as caught,
-        ):
-            warnings.simplefilter("always", NotConverged)
-            estimator.fit(training.design.matrix[rows], training.ranks[rows], **options)
-        problems: tuple[OrdstatWarning, ...] = ()
-        for warning in caught:
-            if issubclass(warning.category, NotConverged):
-                problems = (
-                    ConvergenceWarning(
-                        f"{type(estimator).__name__} did not converge. Put a StandardScaler "
-                        "before it in a pipeline, or raise its max_iter."
-                    ),
-                )
-            else:
-                warnings.warn_explicit(
-                    warning.message, warning.category, warning.filename, warning.lineno
-                )
+        with blamed_on(estimator, "be fitted"):
+            problems = fit_watched(
+                estimator, training.design.matrix[rows], training.ranks[rows], **options
+            )
         return _FittedClassifier(estimator, training.n_ranks, problems)
+
+
+def fit_watched(
+    estimator: Any, x: Any, y: Any, **options: Any
+) -> tuple[OrdstatWarning, ...]:
+    """Fit, turning scikit-learn's convergence warnings into one that can be counted."""
+    from sklearn.exceptions import ConvergenceWarning as NotConverged
+
+    with warnings.catch_warnings(record=True) as caught:
+        warnings.simplefilter("always", NotConverged)
+        estimator.fit(x, y, **options)
+    others = [each for each in caught if not issubclass(each.category, NotConverged)]
+    for each in others:
+        warnings.warn_explicit(each.message, each.category, each.filename, each.lineno)
+    stopped = ConvergenceWarning(
+        f"{type(estimator).__name__} did not converge. Put a StandardScaler before it in "
+        "a pipeline, or raise its max_iter."
+    )
+    return (stopped,) if len(others) < len(caught) else ()
 
 
 def _translate_class_weights(estimator: Any, training: Training) -> None:

@@ -49,7 +49,12 @@ class Plan:
     def rule(self) -> Rule:
         """As one would describe it before tuning."""
         return (
-            FBeta("tune") if any(c.betas for c in self.candidates) else self.first.rule
+            FBeta("tune")
+            if any(
+                c.betas or c.specification.rule != self.first.rule
+                for c in self.candidates
+            )
+            else self.first.rule
         )
 
     @property
@@ -115,7 +120,18 @@ def make_plan(
         )
         specification = Specification(formula, chosen.with_options(options), rule, seed)
         candidates[key] = Candidate(point, specification, betas)
-    return Plan(tuple(candidates.values()))
+    return Plan(tuple(map(_without_lone_beta, candidates.values())))
+
+
+def _without_lone_beta(candidate: Candidate) -> Candidate:
+    """A single beta is a fixed rule, not a choice."""
+    if len(candidate.betas) != 1:
+        return candidate
+    (beta,) = candidate.betas
+    return Candidate(
+        {**candidate.settings, "beta": beta},
+        replace(candidate.specification, rule=FBeta(beta)),
+    )
 
 
 def _check_betas(betas: Sequence[float], rule: Rule) -> None:

@@ -10,14 +10,25 @@ import numpy as np
 import pandas as pd
 
 from ordstat.arrays import Floats
-from ordstat.data.frames import as_frame, stacked
+from ordstat.data.columns import is_time
+from ordstat.data.frames import as_frame, column_of, stacked
 from ordstat.data.weights import read_weights, weights_columns
 from ordstat.decision.rules import as_rule
-from ordstat.errors import FormulaError, OptionError
+from ordstat.errors import (
+    DataError,
+    DataWarning,
+    FormulaError,
+    OptionError,
+    listed,
+    shown,
+    suggestion,
+    warn,
+)
 from ordstat.formula.sample import Sample, draw_sample
 from ordstat.formula.terms import Formula, read_formula
 from ordstat.models.registry import as_model
 from ordstat.options import check_count, check_names
+from ordstat.pipeline.overlap import provenance
 from ordstat.pipeline.plan import Plan, make_plan
 from ordstat.resampling.cases import Cases
 from ordstat.resampling.parts import Part
@@ -96,11 +107,35 @@ class Problem:
                 if isinstance(name, str)
             ]
             problem = self.changed({"data": stacked(data, extra, needed)})
+            self._check_test_table(extra)
             test = np.arange(len(data) + len(extra)) >= len(data)
         sample = problem.sample
         return problem, Cases.of(
             sample.weights, sample.ranks, sample.data, sample.rows, scheme.groups, test
         )
+
+    def _check_test_table(self, test: pd.DataFrame) -> None:
+        weights = self.arguments["weights"]
+        counts = None if weights is None else read_weights(weights, test)
+        if provenance(self.sample, test, counts) != "held-out":
+            raise DataError(
+                "The test table repeats rows of the data, so its scores would be apparent. "
+                "Take them out of the data or, if they really are other cases, stack both "
+                "tables and mark the test rows in a column."
+            )
+        for name, column in self.sample.columns.items():
+            if column.dtype.kind != "f" and not is_time(column):
+                known = list(column.unique())
+                if unseen := [
+                    v for v in column_of(test, name).dropna().unique() if v not in known
+                ]:
+                    warn(
+                        DataWarning(
+                            f"{name} has {listed(map(shown, unseen))} in the test table only."
+                            f"{suggestion(unseen[0], known)} A model that never saw a level "
+                            "predicts it as another, so check its spelling."
+                        )
+                    )
 
 
 def _is_table(value: Any) -> bool:

@@ -10,7 +10,7 @@ import pandas as pd
 
 from ordstat.arrays import Bools, Floats, Ints
 from ordstat.data.frames import as_series, column_of, rows_where
-from ordstat.errors import DataError, OptionError
+from ordstat.errors import DataError, OptionError, counted
 from ordstat.resampling.parts import Part, Split, deal
 
 
@@ -47,7 +47,23 @@ class Cases:
                     "test= must be True for some usable rows and False for the others."
                 )
             is_test = marks.to_numpy(bool)
-        return cls(weights, strata, table, rows, codes, is_test)
+        cases = cls(weights, strata, table, rows, codes, is_test)
+        if is_test is not None:
+            cases._check_groups(
+                cases.whole.where(~is_test), cases.whole.where(is_test), "test="
+            )
+        return cases
+
+    def _check_groups(self, train: Part, test: Part, source: str) -> None:
+        if self.groups is None:
+            return
+        if shared := len(
+            np.intersect1d(self.groups[train.rows], self.groups[test.rows])
+        ):
+            raise OptionError(
+                f"{source} puts rows of {counted(shared, 'group')} on both sides, although "
+                "groups= was given. Split by group, or leave groups= out."
+            )
 
     @property
     def whole(self) -> Part:
@@ -104,6 +120,7 @@ class Cases:
                     f"Split {number} has no usable rows on one side. Drop incomplete "
                     "rows before making the splits."
                 )
+            self._check_groups(train, test, f"Split {number}")
             splits.append(Split(train, test))
         return splits
 
@@ -127,6 +144,8 @@ def _row_values(given: Any, option: str, table: Any, rows: Ints) -> "pd.Series[A
         raise OptionError(
             f"{option}= must name a column of the data, or give one value for each of "
             f"its {_length(table):,} rows."
+            + " Stack a separate test set under X and y, and mark its rows."
+            * (np.ndim(given) == 2)
         )
     values = values.iloc[rows]
     if values.hasnans:
@@ -137,17 +156,24 @@ def _row_values(given: Any, option: str, table: Any, rows: Ints) -> "pd.Series[A
     return values
 
 
-def _pairs_from(
-    splitter: Any, seed: int, table: Any, y: Ints, groups: Ints | None
-) -> list[Any]:
+def seeded_splitter(splitter: Any, seed: int) -> Any:
     splitter = copy.deepcopy(splitter)
     if getattr(splitter, "random_state", 0) is None and getattr(
         splitter, "shuffle", True
     ):
         splitter.random_state = seed
+    return splitter
+
+
+def _pairs_from(
+    splitter: Any, seed: int, table: Any, y: Ints, groups: Ints | None
+) -> list[Any]:
+    splitter = seeded_splitter(splitter, seed)
     try:
         with warnings.catch_warnings():
-            warnings.filterwarnings("ignore", message="The least populated class")
+            warnings.filterwarnings(
+                "ignore", message="The least populated|The groups parameter"
+            )
             return list(splitter.split(table, y, groups))
     except (ValueError, TypeError) as error:
         raise OptionError(

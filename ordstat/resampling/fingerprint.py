@@ -15,7 +15,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ordstat.closures import globals_of
+from ordstat.closures import globals_of, modules_imported_by
 
 _INSTALLED = tuple(
     {sysconfig.get_path(name) for name in ("stdlib", "purelib", "platlib")}
@@ -31,13 +31,15 @@ _BOOKKEEPING = (
 
 def fingerprint(value: object) -> str:
     digest = hashlib.sha256()
-    for piece in _pieces(value, []):
+    for piece in _pieces(value, {}):
         digest.update(len(piece).to_bytes(8) + piece)
     return digest.hexdigest()[:40]
 
 
-def _pieces(value: Any, ancestors: list[int]) -> Iterator[bytes]:
+def _pieces(value: Any, entered: dict[int, Any]) -> Iterator[bytes]:
+    """`entered` holds the containers being read, and all the code read so far."""
     yield type(value).__qualname__.encode()
+    is_code = isinstance(value, types.ModuleType | type | types.FunctionType)
     if value is None or isinstance(
         value, str | bytes | int | float | complex | np.generic
     ):
@@ -45,11 +47,16 @@ def _pieces(value: Any, ancestors: list[int]) -> Iterator[bytes]:
     elif isinstance(value, np.ndarray) and value.dtype != object:
         yield f"{value.dtype}{value.shape}".encode()
         yield value.tobytes()
-    elif id(value) not in ancestors:
-        parts = _parts(value)
+    elif id(value) in entered:
+        yield str(list(entered).index(id(value))).encode()
+    else:
+        entered[id(value)] = value
+        parts = _definition(value) if is_code else _parts(value)
         yield str(len(parts)).encode()
         for part in parts:
-            yield from _pieces(part, [*ancestors, id(value)])
+            yield from _pieces(part, entered)
+        if not is_code:
+            del entered[id(value)]
 
 
 def _parts(value: Any) -> list[Any]:
@@ -76,14 +83,12 @@ def _parts(value: Any) -> list[Any]:
         return sorted(map(fingerprint, value))
     if isinstance(value, types.CodeType):
         return [value.co_code, value.co_consts, value.co_names]
-    if isinstance(value, types.ModuleType | type | types.FunctionType):
-        return _definition(value)
     if isinstance(value, functools.partial):
         return [value.func, value.args, value.keywords]
     if isinstance(value, property | staticmethod | classmethod | types.MethodType):
         return [getattr(value, name, None) for name in ("fget", "__func__", "__self__")]
-    if hasattr(value, "get_params"):
-        return [type(value), value.get_params(deep=False)]
+    if hasattr(type(value), "cache_info"):
+        return [value.__wrapped__]
     try:
         recipe = value.__reduce_ex__(4)
     except TypeError:
@@ -114,8 +119,7 @@ def _definition(value: Any) -> list[Any]:
             closure,
         ]
     if is_module:
-        with open(file or __file__, "rb") as source:
-            return [name, source.read()]
+        return [name, {k: v for k, v in vars(value).items() if not k.startswith("__")}]
     if isinstance(value, type):
         return [
             name,
@@ -128,6 +132,7 @@ def _definition(value: Any) -> list[Any]:
         value.__kwdefaults__,
         closure,
         globals_of(value),
+        modules_imported_by(value.__code__),
     ]
 
 

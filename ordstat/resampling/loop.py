@@ -65,7 +65,6 @@ class _Job(Generic[Outcome]):
     procedure: Procedure[Outcome]
     round: Round
     inner: list[Split] | None
-    saved: list[Record[Outcome]] | None
 
 
 def run_studies(
@@ -84,7 +83,7 @@ def run_studies(
     parallel = Parallel(n_jobs, return_as="generator_unordered")
     finished: dict[tuple[int, int], list[Record[Outcome]]] = {}
     try:
-        results = parallel(delayed(_run)(job) for job in _jobs(studies, store))
+        results = parallel(_jobs(studies, store))
         for place, key, records in with_progress(results, n_rounds, "Fitting"):
             finished[place] = records
             # A failure may be passing, such as a lack of memory, so it is tried again.
@@ -107,9 +106,7 @@ def run_studies(
     return list(by_study.values())
 
 
-def _jobs(
-    studies: Iterable[Study[Outcome]], store: Checkpoint | None
-) -> Iterator[_Job[Outcome]]:
+def _jobs(studies: Iterable[Study[Outcome]], store: Checkpoint | None) -> Iterator[Any]:
     for number, study in enumerate(studies):
         procedure = study.procedure
         identity = store and fingerprint(procedure.identity())
@@ -120,10 +117,16 @@ def _jobs(
                 else None
             )
             key = fingerprint((identity, round_, inner)) if store else ""
-            saved = store.load(key) if store else None
-            yield _Job(
-                (number, place), "" if saved else key, procedure, round_, inner, saved
-            )
+            if saved := store.load(key) if store else None:
+                yield delayed(_finished)((number, place), saved)
+            else:
+                yield delayed(_run)(
+                    _Job((number, place), key, procedure, round_, inner)
+                )
+
+
+def _finished(place: tuple[int, int], records: Any) -> tuple[tuple[int, int], str, Any]:
+    return place, "", records
 
 
 @functools.cache
@@ -134,7 +137,7 @@ def _thread_pools() -> Any:
 def _run(job: _Job[Outcome]) -> tuple[tuple[int, int], str, list[Record[Outcome]]]:
     # One BLAS thread a fit: workers do not compete, and their number changes no digit.
     with _thread_pools().limit(limits=1, user_api="blas"):
-        return job.place, job.key, job.saved or list(_records(job))
+        return job.place, job.key, list(_records(job))
 
 
 def _records(job: _Job[Outcome]) -> Iterator[Record[Outcome]]:

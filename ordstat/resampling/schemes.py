@@ -50,6 +50,10 @@ class Scheme(_Positional, ABC):
     def __post_init__(self) -> None:
         check_count("repeats", self.repeats, least=1)
         check_count("seed", self.seed, least=0)
+        if not isinstance(self.stratify, bool | np.bool_):
+            raise OptionError(
+                "stratify must be True or False: the strata are always the ranks."
+            )
         check_count("inner_folds", self.inner_folds, least=2)
         check_count("inner_repeats", self.inner_repeats, least=1)
 

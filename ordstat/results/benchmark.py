@@ -8,12 +8,19 @@ from typing import TYPE_CHECKING, Any, Literal
 import pandas as pd
 
 from ordstat.decision.scores import METRICS, sign_of
-from ordstat.errors import OptionError, OrdstatWarning, counted, warn
+from ordstat.errors import (
+    OptionError,
+    OrdstatError,
+    OrdstatWarning,
+    counted,
+    listed,
+    warn,
+)
 from ordstat.inference.multiple import critical_difference, mean_ranks, undistinguished
 from ordstat.options import check_choice, check_count, check_number, checked
 from ordstat.pipeline.rivals import rival_studies
 from ordstat.pipeline.tasks import Task
-from ordstat.resampling.loop import run_studies
+from ordstat.resampling.loop import Study, run_studies
 from ordstat.results.benchmark_report import task_table
 from ordstat.results.run import Run, floor_notes, on_common_splits, warning_notes
 from ordstat.results.significance import TestName, marks_note, paired_tests
@@ -39,8 +46,9 @@ class Benchmark:
     ) -> None:
         self._references, self._test = references, test
         # Rows are kept only for a single split, whose tests need them.
-        by_task = [
-            rival_studies(t.problems, t.scheme, keep_rows=False)[0] for t in tasks
+        by_task = list(map(_studies, tasks))
+        self._tuned = [
+            name for name, problem in tasks[0].problems.items() if problem.plan.is_tuned
         ]
         studies = list(itertools.chain(*by_task))
         n_rounds = sum(study.scheme.n_rounds(study.cases) for study in studies)
@@ -67,6 +75,17 @@ class Benchmark:
         for (group, task), runs in self._own.items():
             for name, run in runs.items():
                 yield f"{name} on {task}{f' ({group})' if group else ''}", run
+
+    def _scheme_note(self) -> str:
+        runs = (run for _, run in self._named_runs())
+        schemes = dict.fromkeys(
+            f"{counted(len(r.records), 'split')} ({r.scheme.name(False)})" for r in runs
+        )
+        tuning = (
+            f" Tuned without the test rows: {listed(self._tuned, most=30)}."
+            * bool(self._tuned)
+        )
+        return f"Each score is over {listed(schemes, last='or')}.{tuning}"
 
     def _outcomes(self) -> dict[str, list[Any]]:
         """Each learner's, over all tasks."""
@@ -148,7 +167,7 @@ class Benchmark:
             pairs,
             metric,
             digits,
-            [*marks, *troubles],
+            [self._scheme_note(), *marks, *troubles],
         )
 
     @checked
@@ -160,10 +179,6 @@ class Benchmark:
     ) -> Summary:
         """The `table` of each metric, and any warnings that the fits gave."""
         metrics = [metrics] if isinstance(metrics, str) else metrics
-        schemes = {
-            f"{run.scheme.name(False)}, {counted(len(run.records), 'split')}": None
-            for _, run in self._named_runs()
-        }
         notes = (
             note
             for name, each in self._outcomes().items()
@@ -171,7 +186,7 @@ class Benchmark:
         )
         return Summary(
             f"Benchmark on {counted(len(self._runs), 'task')}",
-            ((("Scheme", "; ".join(schemes)),),),
+            (),
             tuple(self.table(metric, digits=digits) for metric in metrics),
             tuple(notes),
         )
@@ -207,6 +222,13 @@ class Benchmark:
         )
         cliques = undistinguished(losses[ranks.index].to_numpy(), alpha, difference)
         return plot_critical_difference(ranks, cliques, difference, METRICS[metric], ax)
+
+
+def _studies(task: Task) -> list[Study[Any]]:
+    try:
+        return rival_studies(task.problems, task.scheme, keep_rows=False)[0]
+    except OrdstatError as error:
+        raise type(error)(f"On {task.name}: {error}") from None
 
 
 def _comparable(runs: Mapping[str, Run]) -> dict[str, Run]:

@@ -78,10 +78,7 @@ def _across_tasks(
         return
     yield (
         "Mean rank",
-        *(
-            Number(rank, fewer=max(digits - 2, 0))
-            for rank in mean_ranks(losses.to_numpy())
-        ),
+        *(Number(rank, decimals=2) for rank in mean_ranks(losses.to_numpy())),
     )
     printed = losses.apply(_as_printed, digits=digits)
     outcomes = {
@@ -113,7 +110,10 @@ def _notes(
     means: pd.DataFrame, sign: int, references: Mapping[str, str], digits: int
 ) -> Iterator[Phrase]:
     complete = means.dropna()
-    note = f"The {'highest' if sign > 0 else 'lowest'} of each row is in bold."
+    note = (
+        f"The {'highest' if sign > 0 else 'lowest'} of each row, to "
+        f"{counted(digits, 'decimal')}, is in bold."
+    )
     if len(complete) > 1 and references:
         others = set(references.values())
         against = others.pop() if len(others) == 1 else "the reference"
@@ -127,7 +127,7 @@ def _notes(
         yield f"References: {listed((f'{b} for {a}' for a, b in references.items()), most=30)}."
     if len(complete) > 1 and complete.shape[1] > 2:
         test = friedman(-sign * complete.to_numpy())
-        statistic = Number(test.statistic, fewer=max(digits - 2, 0))
+        statistic = Number(test.statistic, decimals=2)
         yield (
             "Friedman's test across tasks: chi-squared ",
             statistic,

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
+from ordstat.decision.rules import Point
 from ordstat.decision.scores import METRICS
 from ordstat.errors import OrdstatError
 from ordstat.options import check_choice, checked
@@ -18,7 +19,7 @@ from ordstat.resampling.schemes import Scheme
 from ordstat.results.interval_report import NO_SPREAD, REPORTED_METRICS, fewer_digits
 from ordstat.results.model_report import ranks_fact, rows_fact
 from ordstat.results.run import Run, on_common_splits
-from ordstat.results.scheme_report import scheme_fact
+from ordstat.results.scheme_report import correction_name, scheme_fact
 from ordstat.results.significance import TestName, mark, marks_note, paired_tests
 from ordstat.results.tradeoff import recall_and_size
 from ordstat.tables.cells import Cell, Number, Span
@@ -100,10 +101,6 @@ class Comparison:
             (scheme_fact(run, self._is_tuned),),
         )
         notes = [note for name, own in self._own.items() for note in own.notes(name)]
-        if len(run.done) < len(run.records):
-            notes.append(
-                f"All models are scored on the {len(run.done)} splits in which none failed."
-            )
         title = (
             f"Comparison of {len(self._runs)} models for "
             f"{self._sample.response.formula.response.label}"
@@ -114,9 +111,16 @@ class Comparison:
 
     def _score_table(self) -> Table:
         reference = self._runs[self._reference]
+        # Beside a single rank without predictors, any interval would look good.
+        with_intervals = (
+            n
+            for n in (self._reference, *self._runs)
+            if not isinstance(self._runs[n].batches[0].rule, Point)
+        )
+        model = next(with_intervals, self._reference)
         runs = [
             *self._runs.items(),
-            ("No predictors", reference.changed(Batch.without_predictors)),
+            ("No predictors", self._runs[model].changed(Batch.without_predictors)),
         ]
         adjusted = self._tests.set_index(["model", "metric"])["p_adjusted"].to_dict()
         rows: list[tuple[Cell, ...]] = []
@@ -147,7 +151,10 @@ class Comparison:
             tuple(rows),
             title="Scores on the test rows",
             notes=(
-                f"In brackets: {spread}. {marks_note([reference], self._test, self._reference)}",
+                f"In brackets: {spread}. The model without predictors has the same "
+                f"rule as {model}.",
+                marks_note([reference], self._test, self._reference),
+                *reference.shortfall(),
             ),
             rules=frozenset({len(rows) - 2}),
             data=pd.DataFrame(records),
@@ -167,13 +174,18 @@ class Comparison:
         source = (
             "the paired t test"
             if is_single
-            else "Nadeau and Bengio's test, which allows for overlapping splits"
+            else correction_name(self._runs[self._reference])
         )
         whose = "its" if self._test == "corrected" else "Wilcoxon's"
         adjustment = f" Holm p adjusts {whose} p-value over the models."
         notes = [f"The interval is from {source}.{adjustment * has_holm}"]
         if self._tests["p_corrected"].hasnans:
             notes.append(NO_SPREAD)
+        if self._tests["p_wilcoxon"].hasnans:
+            notes.append(
+                "Wilcoxon's test over rows needs whole weights, with a sum of at most 2,000,000."
+            )
+        notes += self._runs[self._reference].shortfall()
         return Table(
             (*header, "Holm p") if has_holm else header,
             tuple(row[: len(header) + has_holm] for row in self._difference_rows()),

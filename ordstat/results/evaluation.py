@@ -120,7 +120,7 @@ class Evaluation(Validated):
         scores = Table(
             ("Score", "Estimate", spread, "95% CI"),
             tuple(map(self._score_row, METRICS)),
-            notes=(interval_note(run),),
+            notes=(interval_note(run), *run.shortfall()),
         )
         report = []
         if len(sample.levels) <= MOST_RANKS_REPORTED:

@@ -27,6 +27,7 @@ from ordstat.resampling.schemes import CrossValidation, Holdout
 from ordstat.results.estimates import TIDY_COLUMNS, Estimates
 from ordstat.results.fit_summary import fit_summary
 from ordstat.results.interval_report import MOST_RANKS_REPORTED, interval_report
+from ordstat.results.model_report import coefficient_tables
 from ordstat.results.run import Run
 from ordstat.tables.table import Summary, Table
 
@@ -309,10 +310,13 @@ class Fit:
         if data is None and weights is not None:
             raise OptionError("weights= belongs to held-out rows. Pass data= too.")
         report = self._report(data, weights)
+        tables = self._predictor.tables(
+            self._training, self._trained.recipe.names(for_print=True)
+        )
         return fit_summary(
             self._trained,
             self._sample,
-            self._estimates,
+            [*coefficient_tables(self._estimates)] if self._estimates else tables,
             self._statistics(),
             self._hyperparameters,
             self._warnings,

@@ -6,9 +6,7 @@ from ordstat.errors import OrdstatWarning, listed, shown
 from ordstat.formula.sample import Sample
 from ordstat.pipeline.training import Trained
 from ordstat.resampling.tuning import Settings
-from ordstat.results.estimates import Estimates
 from ordstat.results.model_report import (
-    coefficient_tables,
     likelihood_facts,
     ranks_fact,
     rows_fact,
@@ -20,7 +18,7 @@ from ordstat.tables.table import Summary, Table
 def fit_summary(
     trained: Trained,
     sample: Sample,
-    estimates: Estimates | None,
+    model_tables: Sequence[Table],
     statistics: dict[str, float],
     settings: Settings,
     problems: Sequence[OrdstatWarning],
@@ -33,13 +31,13 @@ def fit_summary(
         (rows_fact(sample), *likelihood_facts(statistics)),
     )
     tuned = ((("Tuned", settings_text(settings)),),) if settings else ()
-    if estimates and set(settings) - {"beta"}:
+    if trained.predictor.coefficients and set(settings) - {"beta"}:
         report = (
             report[0],
             [*report[1], "Standard errors and p-values do not allow for the tuning."],
         )
     report_tables, report_notes = report
-    tables = (*(coefficient_tables(estimates) if estimates else ()), *report_tables)
+    tables = (*model_tables, *report_tables)
     warnings = (f"Warning: {problem}" for problem in problems)
     notes = (*warnings, *_absent_ranks(trained, sample), *report_notes)
     return Summary(specification.model.title, (*facts, *tuned), tables, notes)

@@ -16,7 +16,7 @@ from ordstat.tables.table import Table
 
 MOST_RANKS_REPORTED = 200
 REPORTED_METRICS = ("f1", "recall", "mean_size", "linear_loss", "log_loss")
-NO_SPREAD = "A test is n/a where the difference is the same throughout, which gives it no spread."
+NO_SPREAD = "A t test is n/a if there are too few splits or rows, or the difference never varies."
 _MODE, _MEDIAN = Point("mode"), Point("median")
 
 
@@ -57,7 +57,7 @@ def interval_report(run: Run, rule: Rule, levels: Levels, heading: str) -> list[
         (levels.names[r], recall) for r, _, recall in _recall_by(ranks, hits, weights)
     )
     return [
-        Table(header, rows, notes=notes),
+        Table(header, rows, notes=(*notes, *run.shortfall())),
         *(
             []
             if is_point

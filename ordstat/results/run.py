@@ -152,6 +152,14 @@ class Run:
             f"leave out. The first error: {self.records[failed[0]].failure}"
         )
 
+    def shortfall(self) -> Iterator[str]:
+        """A note for each table, since one may be exported without its summary."""
+        if failed := len(self.records) - len(self.done):
+            yield (
+                f"This leaves out {failed} of {counted(len(self.records), 'split')}, "
+                "in which a fit failed."
+            )
+
     def announce_failures(self, name: str = "The fit") -> None:
         if not self.done:
             raise OrdstatError(

@@ -92,6 +92,14 @@ def choices_table(chosen: Sequence[Settings]) -> Iterator[Table]:
         yield Table(("Hyper-parameters chosen", "Splits"), tuple(rows))
 
 
+def correction_name(run: Run) -> str:
+    jackknife = (
+        ", on jackknife pseudo-values as the test sets overlap"
+        * run.scheme.tests_overlap
+    )
+    return f"Nadeau and Bengio's corrected t test over the splits{jackknife}"
+
+
 def interval_note(run: Run) -> str:
     if run.is_single:
         units = "rows" if run.groups is None else "groups"
@@ -99,4 +107,4 @@ def interval_note(run: Run) -> str:
     mean = (
         "pooled over the test rows" if run.scheme.is_pooled else "means over the splits"
     )
-    return f"Scores are {mean}. Intervals allow for overlapping splits (Nadeau and Bengio)."
+    return f"Scores are {mean}. Intervals are from {correction_name(run)}."

@@ -8,6 +8,7 @@ import pandas as pd
 
 from ordstat.inference.multiple import holm
 from ordstat.results.run import Run
+from ordstat.results.scheme_report import correction_name
 
 TestName: TypeAlias = Literal["corrected", "wilcoxon", "rank-sum"]
 TESTS = ("corrected", "wilcoxon", "rank-sum")
@@ -72,15 +73,14 @@ def marks_note(runs: Sequence[Run], test: TestName, against: str) -> str:
     over = " or ".join(sorted(units, reverse=True))
     overlap = "splits" in units
     if test == "corrected":
-        names = ["Nadeau and Bengio's corrected t test over the splits"] * overlap
+        names = list(
+            dict.fromkeys(correction_name(run) for run in runs if not run.is_single)
+        )
         names += [
             f"the paired t test over the test {unit}"
             for unit in sorted(units - {"splits"})
         ]
-        method = (
-            f"{' or, for a single split, '.join(names)}, with Holm's adjustment over "
-            "the models"
-        )
+        method = f"{' or '.join(names)}, with Holm's adjustment over the models"
     elif test == "wilcoxon":
         method = (
             f"the Wilcoxon signed-rank test over the {over}, with Holm's adjustment "
@@ -88,8 +88,8 @@ def marks_note(runs: Sequence[Run], test: TestName, against: str) -> str:
         )
     else:
         method = (
-            f"the one-sided Wilcoxon rank-sum test over the {over}, unadjusted, as in "
-            "Alonso et al. (2008)"
+            f"the one-sided Wilcoxon rank-sum test over the {over}, in the direction "
+            "observed and unadjusted, as in Alonso et al. (2008)"
         )
     caution = (
         " The splits overlap, so this test speaks of this sample, not of new data."

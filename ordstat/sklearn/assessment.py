@@ -1,5 +1,6 @@
 """The three partition schemes, for any scikit-learn estimator."""
 
+import itertools
 from collections.abc import Mapping
 from dataclasses import replace
 from functools import cached_property
@@ -10,15 +11,21 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 from sklearn.base import is_classifier
+from sklearn.metrics import get_scorer_names
 from sklearn.model_selection import check_cv
 
 from ordstat.errors import DataError, OptionError, OrdstatError, listed
 from ordstat.options import DEFAULT_SEED, check_count, checked
-from ordstat.resampling.cases import Cases
+from ordstat.resampling.cases import Cases, seeded_splitter
 from ordstat.resampling.loop import Study, run_studies
 from ordstat.resampling.schemes import CrossTesting, CrossValidation, Scheme, as_scheme
 from ordstat.resampling.tuning import Choice, Settings
-from ordstat.results.scheme_report import choices_table, entitlement, scheme_fact
+from ordstat.results.scheme_report import (
+    choices_table,
+    correction_name,
+    entitlement,
+    scheme_fact,
+)
 from ordstat.results.validated import PermutationResult, Validated
 from ordstat.sklearn.learner import EstimatorLearner, as_rows, n_rows
 from ordstat.tables.cells import Cell, Number, Span
@@ -60,14 +67,25 @@ class Assessment(Validated):
     def _settings(self, choice: Choice) -> Settings:
         return self._learner.points[choice.candidate]
 
+    @cached_property
+    def _pooled(self) -> float | None:
+        if not self.scheme.is_pooled:
+            return None
+        repeats = itertools.groupby(self._run.done, lambda record: record.repeat)
+        scores = [
+            self._learner.pooled_score([r.outcome for r in each if r.outcome])
+            for _, each in repeats
+        ]
+        return None if None in scores else float(np.mean(np.array(scores)))
+
     @property
     def score(self) -> float:
-        """The mean over the splits, weighted by test rows in Korjus et al.'s scheme.
+        """The mean over the splits.
 
-        That pools accuracy or a mean error exactly. To pool a median, R² or the
-        like, compute it from `predictions`.
+        Korjus et al.'s cross-testing pools each repeat's predictions instead, for a
+        named scorer that needs only those. Other scorers are averaged by test rows.
         """
-        return self._run.mean("score")
+        return self._run.mean("score") if self._pooled is None else self._pooled
 
     @property
     def predictions(self) -> pd.DataFrame:
@@ -97,35 +115,53 @@ class Assessment(Validated):
     def tested_estimator(self) -> Any:
         """The estimator that a single holdout tested, as fitted to its training rows."""
         choice, train = self._tested()
-        return self._learner.fitted(choice.candidate, train.rows)
+        return self._learner.fitted(choice.candidate, train.rows)[0]
 
     def summary(self) -> Summary:
         """The score, and what the scheme entitles you to report."""
         run, learner = self._run, self._learner
-        scorer = learner.scorer or "score"
-        header: tuple[str, ...] = ("Score", "Estimate")
-        row: tuple[Cell, ...] = (
-            str(getattr(scorer, "__name__", scorer)),
-            Number(self.score),
+        facts = (
+            (("Rows", f"{n_rows(learner.y):,}"),),
+            (scheme_fact(run, learner.is_tuned),),
         )
-        notes = []
-        if not run.is_single:
-            test = run.test("score")
-            header += ("SD over splits", "95% CI")
-            row += (Number(run.spread("score")), Span.of(test.conf_low, test.conf_high))
-            notes = ["The interval allows for overlapping splits (Nadeau and Bengio)."]
+        tables = (
+            self._score_table(),
+            *choices_table(self._chosen()),
+            entitlement(run, learner.is_tuned),
+        )
         return Summary(
             f"Assessment: {type(learner.estimator).__name__}",
-            (
-                (("Rows", f"{n_rows(learner.y):,}"),),
-                (scheme_fact(run, learner.is_tuned),),
-            ),
-            (
-                Table(header, (row,), notes=tuple(notes)),
-                *choices_table(self._chosen()),
-                entitlement(run, learner.is_tuned),
-            ),
+            facts,
+            tables,
             tuple(run.notes()),
+        )
+
+    def _score_table(self) -> Table:
+        run, name = self._run, self._learner.scorer_name
+        if run.is_single:
+            return Table(("Score", "Estimate"), ((name, Number(self.score)),))
+        test = run.test("score")
+        most = (
+            (0 if name.startswith("neg_") else 1)
+            if name in get_scorer_names()
+            else np.inf
+        )
+        interval = Span.of(test.conf_low, min(test.conf_high, most))
+        rows: list[tuple[Cell, ...]] = [
+            (
+                "Mean over splits",
+                Number(test.estimate),
+                Number(run.spread("score")),
+                interval,
+            )
+        ]
+        if not np.isclose(self.score, test.estimate):
+            rows.insert(0, ("Pooled over test rows", Number(self.score), "", ""))
+        notes = (f"The interval is from {correction_name(run)}.", *run.shortfall())
+        return Table(
+            (f"Score: {name}", "Estimate", "SD over splits", "95% CI"),
+            tuple(rows),
+            notes=notes,
         )
 
     @checked
@@ -137,7 +173,10 @@ class Assessment(Validated):
         n_jobs: int | None = None,
         checkpoint: str | Path | None = None,
     ) -> PermutationResult:
-        """Test whether X helps, by shuffling y and rerunning everything, tuning included."""
+        """Test whether X helps, by shuffling y and rerunning everything, tuning included.
+
+        The statistic is the mean score over the splits.
+        """
         return self._permutation_test(
             "score", 1, permutations, seed, n_jobs, checkpoint
         )
@@ -218,6 +257,7 @@ def cross_testing(
     """
     if model_params is not None and not isinstance(model_params, Mapping):
         raise OptionError("model_params must be a dict of parameters and their values.")
+    X_train, X_test, y_train, y_test = map(as_rows, (X_train, X_test, y_train, y_test))
     for side, x, y in (("train", X_train, y_train), ("test", X_test, y_test)):
         if not (0 < n_rows(x) == n_rows(y)):
             raise DataError(
@@ -231,7 +271,7 @@ def cross_testing(
         splitter = check_cv(
             3 if cv is None else cv, y_test, classifier=is_classifier(estimator)
         )
-        folds = list(splitter.split(as_rows(X_test), y_test))
+        folds = list(seeded_splitter(splitter, DEFAULT_SEED).split(X_test, y_test))
     except (ValueError, TypeError) as error:
         raise OptionError(f"cv={cv!r} cannot split the test set: {error}") from error
     scheme = CrossTesting(
@@ -268,7 +308,7 @@ def _stacked(train: Any, test: Any, name: str) -> Any:
             if hasattr(train, "vstack")
             else np.concatenate([train, test])
         )
-    except ValueError as error:
+    except Exception as error:  # each table library has its own
         raise DataError(
             f"{name}_train and {name}_test do not have the same columns: {error}."
         ) from None

@@ -14,7 +14,8 @@ from ordstat.data.weights import read_weights
 from ordstat.decision.rules import Rule, as_rule
 from ordstat.errors import DataError, DataWarning, warn
 from ordstat.levels import find_levels, plain_labels
-from ordstat.options import DEFAULT_SEED
+from ordstat.models.registry import as_model
+from ordstat.options import DEFAULT_SEED, check_names
 
 
 class IntervalClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
@@ -57,6 +58,19 @@ class IntervalClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         tags = super().__sklearn_tags__()
         tags.classifier_tags.poor_score = True  # on classes that have no order
         return tags
+
+    def set_params(self, **params: Any) -> Self:
+        """As usual; ``model__penalty`` and the like also reach ordstat's own models."""
+        model = params.get("model", self.model)
+        nested = [name for name in params if name.startswith("model__")]
+        if nested and not hasattr(model, "set_params"):
+            options = {
+                name.removeprefix("model__"): params.pop(name) for name in nested
+            }
+            check_names("The model", options, as_model(model).option_names())
+            params["model"] = as_model(model).with_options(options)
+        super().set_params(**params)
+        return self
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """`sample_weight` holds frequencies."""

@@ -8,13 +8,19 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 from scipy import sparse
-from sklearn.base import clone, is_classifier
-from sklearn.metrics import check_scoring
+from sklearn.base import (
+    BaseEstimator,
+    ClassifierMixin,
+    RegressorMixin,
+    clone,
+    is_classifier,
+)
+from sklearn.metrics import check_scoring, get_scorer, get_scorer_names
 from sklearn.utils import _safe_indexing, get_tags
 
 from ordstat.arrays import Ints
 from ordstat.errors import DataError, OptionError, OrdstatError
-from ordstat.models.classifier import blamed_on, seeded
+from ordstat.models.classifier import blamed_on, fit_watched, seeded
 from ordstat.options import check_names
 from ordstat.resampling.parts import Split
 from ordstat.resampling.tuning import Choice, Settings, choose, grid_points
@@ -28,10 +34,22 @@ class Tested:
     problems: tuple[str, ...] = ()
 
 
+class _Replay(BaseEstimator):  # type: ignore[misc]
+    def __init__(self, predictions: list[Any]) -> None:
+        self.predictions = predictions
+
+    def predict(self, _: Any) -> Any:
+        return np.concatenate(self.predictions)
+
+
 def as_rows(values: Any) -> Any:
     """Something whose rows can be picked by position."""
     if sparse.issparse(values):
         return values.tocsr()
+    if isinstance(values, pd.Categorical):
+        return pd.Series(values)
+    if not np.iterable(values):
+        raise DataError(f"X and y must each have one row a case, not be {values!r}.")
     return (
         values if hasattr(values, "shape") or isinstance(values, list) else list(values)
     )
@@ -48,6 +66,7 @@ class EstimatorLearner:
     y: Any
     points: Sequence[Settings]
     scorer: Any
+    seed: int
     keeps_rows: bool = True
 
     @classmethod
@@ -55,7 +74,7 @@ class EstimatorLearner:
         cls, estimator: Any, x: Any, y: Any, grid: Any, scorer: Any, seed: int
     ) -> Self:
         with blamed_on(estimator, "be used as an estimator"):
-            estimator = seeded(clone(estimator), seed)
+            estimator = clone(estimator)
             if isinstance(scorer, list | tuple | set | dict):
                 raise ValueError("pass one scorer at a time")
             check_scoring(estimator, scorer)
@@ -70,8 +89,6 @@ class EstimatorLearner:
             {name for p in points for name in p},
             estimator.get_params(),
         )
-        if not all(np.iterable(each) or sparse.issparse(each) for each in (x, y)):
-            raise DataError("X and y must each have one row a case.")
         x, y = as_rows(x), as_rows(y)
         if n_rows(x) != n_rows(y) or not n_rows(x):
             raise DataError(
@@ -79,7 +96,7 @@ class EstimatorLearner:
             )
         if np.asarray(pd.isna(y)).any():
             raise DataError("y has missing values. Drop those rows from X and y.")
-        return cls(estimator, x, y, points, scorer)
+        return cls(estimator, copy.deepcopy(x), copy.deepcopy(y), points, scorer, seed)
 
     @property
     def is_tuned(self) -> bool:
@@ -91,11 +108,14 @@ class EstimatorLearner:
         )
         return self.response() if by_class else np.zeros(n_rows(self.y), dtype=np.intp)
 
-    def fitted(self, candidate: int, rows: Ints) -> Any:
-        estimator = clone(self.estimator).set_params(
-            **clone(dict(self.points[candidate]), safe=False)
+    def fitted(self, candidate: int, rows: Ints) -> tuple[Any, tuple[str, ...]]:
+        """The estimator, and the kinds of trouble that fitting it ran into."""
+        point = clone(dict(self.points[candidate]), safe=False)
+        estimator = seeded(clone(self.estimator).set_params(**point), self.seed)
+        problems = fit_watched(
+            estimator, _safe_indexing(self.x, rows), _safe_indexing(self.y, rows)
         )
-        return estimator.fit(_safe_indexing(self.x, rows), _safe_indexing(self.y, rows))
+        return estimator, tuple(type(problem).__name__ for problem in problems)
 
     def _score(self, estimator: Any, rows: Ints) -> float:
         scorer = (
@@ -116,25 +136,48 @@ class EstimatorLearner:
         return score
 
     def assess(self, choice: Choice, split: Split) -> Tested:
-        estimator, rows = (
-            self.fitted(choice.candidate, split.train.rows),
-            split.test.rows,
-        )
+        estimator, problems = self.fitted(choice.candidate, split.train.rows)
+        rows = split.test.rows
         can_predict = self.keeps_rows and hasattr(estimator, "predict")
         predicted = (
             estimator.predict(_safe_indexing(self.x, rows)) if can_predict else None
         )
-        return Tested({"score": self._score(estimator, rows)}, rows, predicted)
+        return Tested(
+            {"score": self._score(estimator, rows)}, rows, predicted, problems
+        )
 
     def choose(self, splits: Sequence[Split]) -> Choice:
+        def run(candidate: int, split: Split) -> float:
+            return self._score(
+                self.fitted(candidate, split.train.rows)[0], split.test.rows
+            )
+
         return choose(
-            len(self.points),
-            splits,
-            lambda candidate, split: self._score(
-                self.fitted(candidate, split.train.rows), split.test.rows
-            ),
-            lambda _, scores: (float(np.mean(scores)), {}),
+            len(self.points), splits, run, lambda _, s: (float(np.mean(s)), {})
         )
+
+    @property
+    def scorer_name(self) -> str:
+        if self.scorer is not None:
+            return str(getattr(self.scorer, "__name__", self.scorer))
+        final = self.estimator
+        while hasattr(final, "steps"):
+            final = final.steps[-1][1]
+        usual = {ClassifierMixin.score: "accuracy", RegressorMixin.score: "r2"}
+        return usual.get(getattr(type(final), "score", None), "score")
+
+    def pooled_score(self, tested: Sequence[Tested]) -> float | None:
+        """Of several folds' predictions together; None if the scorer needs more than those."""
+        if self.scorer_name not in get_scorer_names() or callable(self.scorer):
+            return None
+        rows = np.concatenate([each.rows for each in tested])
+        replay = _Replay([each.predicted for each in tested])
+        try:
+            return float(
+                get_scorer(self.scorer_name)(replay, None, _safe_indexing(self.y, rows))
+            )
+        except (AttributeError, ValueError):
+            return None
 
     def identity(self) -> object:
         x = (
@@ -142,7 +185,15 @@ class EstimatorLearner:
             if sparse.issparse(self.x)
             else self.x
         )
-        return self.estimator, x, self.y, self.points, self.scorer, self.keeps_rows
+        return (
+            self.estimator,
+            x,
+            self.y,
+            self.points,
+            self.scorer,
+            self.seed,
+            self.keeps_rows,
+        )
 
     def response(self) -> Ints:
         values = pd.DataFrame(np.asarray(self.y).reshape(n_rows(self.y), -1))

@@ -17,6 +17,8 @@ class Number:
     style: Literal["plain", "signed", "bracketed", "count", "p"] = "plain"
     fewer: int = 0
     """Print this many decimals fewer than the table does."""
+    decimals: int | None = None
+    """Or exactly this many."""
     error: float = math.nan
     """A standard error. If it would round to zero, more decimals are printed."""
     bold: bool = False
@@ -29,7 +31,9 @@ class Number:
             return f"{self.value:,.0f}" if self.value % 1 == 0 else f"{self.value:,.2f}"
         if self.style == "p":
             return _p_text(self.value, max(digits, 2))
-        decimals = max(digits - self.fewer, 0)
+        decimals = (
+            max(digits - self.fewer, 0) if self.decimals is None else self.decimals
+        )
         if 0 < self.error < 10.0**-decimals:
             decimals = 1 - math.floor(math.log10(self.error))
         sign = "+" if self.style == "signed" else ""

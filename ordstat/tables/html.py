@@ -18,7 +18,7 @@ _PARAGRAPH = (
 
 
 def render_html(page: Page, label: str | None = None) -> str:
-    anchor = f' id="{escape(label)}"' if label else ""
+    anchor = f' id="{escape(str(label))}"' if label else ""
     parts = [f'<div class="ordstat"{anchor} style="{_BLOCK};min-width:min(34em,100%)">']
     if page.title:
         parts.append(_paragraph(f"<strong>{_text(page.title)}</strong>"))

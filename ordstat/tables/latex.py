@@ -108,17 +108,41 @@ def _floats(page: Page, panels: list[Grid], page_height: int) -> list[list[str]]
         for line in page.facts
     ]
     floats, used = [facts], _note_height(tuple(line[0][1] for line in page.facts))
-    for panel in panels:
-        height = sum(_row_heights(panel)) + _LINES_OF_FRAME + _note_height(panel.notes)
-        height += _note_height(page.notes) * (panel is panels[-1])
+    blocks = list(_blocks(panels))
+    for number, (lines, height) in enumerate(blocks, start=1):
+        height += _note_height(page.notes) * (number == len(blocks))
         if floats[-1] and used + height > page_height:
             floats, used = [*floats, []], 0
-        floats[-1] += (
-            [r"\medskip"] * bool(floats[-1]) + _tabular(panel) + _notes(panel.notes)
-        )
+        floats[-1] += [r"\medskip"] * bool(floats[-1]) + lines
         used += height
     floats[-1] += _notes(page.notes)
     return floats
+
+
+def _blocks(panels: list[Grid]) -> Iterator[tuple[list[str], int]]:
+    """Each panel's source and height; two narrow ones may share a line."""
+    rows: list[list[Grid]] = []
+    for panel in panels:
+        pair = [*rows[-1], panel] if rows and panel.beside else []
+        if len(pair) == 2 and all(_width(each) < 0.46 * _SMALL_WIDTH for each in pair):
+            rows[-1] = pair
+        else:
+            rows.append([panel])
+    for row in rows:
+        sources = [_tabular(panel) + _notes(panel.notes) for panel in row]
+        height = (
+            max(sum(_row_heights(p)) + _note_height(p.notes) for p in row)
+            + _LINES_OF_FRAME
+        )
+        if len(row) == 2:
+            start, end = (
+                r"\begin{minipage}[t]{0.47\linewidth}\vspace{0pt}",
+                r"\end{minipage}",
+            )
+            sources = [
+                [start, *sources[0], end + r"\hfill", start, *sources[1], end + r"\par"]
+            ]
+        yield sources[0], height
 
 
 def _piece(piece: Piece) -> str:

@@ -26,7 +26,8 @@ _ESCAPES = (
     | {character: f"$_{digit}$" for digit, character in enumerate("₀₁₂₃₄₅₆₇₈₉")}
     | {character: f"$^{digit}$" for digit, character in enumerate("⁰¹²³⁴⁵⁶⁷⁸⁹")}
 )
-_PUNCTUATION = "–—‘’“”…€•"
+_BEYOND_OT1 = "ÐÞðþĄąĐđĘęĦħĮįĸĿŀŉŊŋŦŧŲųſ"
+_ALSO_KNOWN = "ȘșȚț–—‘’“”…€•"
 
 
 def escaped(text: str) -> str:
@@ -37,7 +38,6 @@ def escaped(text: str) -> str:
 
 
 def beyond_pdflatex(source: str) -> list[str]:
-    """Characters outside the Latin alphabets, which need another engine."""
-    return sorted(
-        {c for c in source if ord(c) > 0x17F and c not in _PUNCTUATION + "ȘșȚț"}
-    )
+    """Characters that the default font encoding cannot set."""
+    foreign = {c for c in source if ord(c) > 0x17F and c not in _ALSO_KNOWN}
+    return sorted(foreign | set(source) & set(_BEYOND_OT1))

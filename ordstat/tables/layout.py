@@ -5,7 +5,7 @@ import unicodedata
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 
-from ordstat.tables.cells import Cell, Number, Phrase
+from ordstat.tables.cells import UNDEFINED, Cell, Number, Phrase
 
 GAP = 2
 """The least space between columns, in characters."""
@@ -167,7 +167,8 @@ def printed_column(cells: Sequence[Cell], digits: int) -> list[Piece]:
         if isinstance(cell, Number):
             piece = replace(piece, bold=cell.bold, mark=cell.mark)
             point = re.search(r"\.|\)|$", piece.text)
-            tails[place] = piece.text[point.start() if point else 0 :] + cell.mark
+            if piece.text != UNDEFINED:
+                tails[place] = piece.text[point.start() if point else 0 :] + cell.mark
         pieces.append(piece)
     longest = max(tails.values(), key=len, default="")
     for place, tail in tails.items():

@@ -5,7 +5,7 @@ import re
 from ordstat.tables.layout import Grid, Line, Page, Piece, padded_to, width_of
 
 _SPECIAL = re.compile(r"[\\`*_\[\]<>|$~^&#@{}]|:(?=\w+:|//)|(?<=www)\.|-(?=-)")
-_LIST_START = re.compile(r"^(\w{1,4}(?=[.)] )|(?=[-+:=] ))")
+_LIST_START = re.compile(r"^(\w{1,4}(?=[.)] )|(?=[-+:=] |\())")
 
 
 def render_markdown(page: Page) -> str:

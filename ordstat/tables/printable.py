@@ -41,10 +41,14 @@ class Printable(ABC):
         if digits is not None:
             check_count("digits", digits, least=0)
         page = self._laid_out(digits and min(digits, _MOST_DIGITS))
-        own = (
-            printed_line(str(note), 0)
-            for note in ([notes] if isinstance(notes, str) else notes or ())
+        given = (
+            []
+            if notes is None
+            else notes
+            if isinstance(notes, list | tuple)
+            else [notes]
         )
+        own = (printed_line(str(note), 0) for note in given)
         title = page.title if caption is None else one_line(str(caption)).strip()
         return replace(page, title=title, notes=(*page.notes, *own))
 

@@ -44,7 +44,7 @@ def render_word(page: Page, label: str | None = None) -> bytes:
             caption.paragraph_format.space_after,
         ) = True, Pt(3)
         if label:
-            name = re.sub(r"\W", "_", label)[:40]
+            name = re.sub(r"\W", "_", str(label))[:40]
             caption._p.insert(1, _element("bookmarkStart", id=0, name=name))
             caption._p.append(_element("bookmarkEnd", id=0))
     for line in page.facts:

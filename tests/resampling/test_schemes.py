@@ -144,6 +144,12 @@ def test_an_unseeded_splitter_is_seeded(data):
         (lambda: Holdout(0.2, test="x"), "fixes the split"),
         (lambda: CrossTesting(3), "5 folds cannot be made from the 3 rows"),
         (lambda: CrossTesting(variant="Vagel"), 'Did you mean "vagel"'),
+        (lambda: CrossValidation(stratify="g"), "True or False"),
+        (
+            lambda: CrossValidation(model_selection.KFold(3), groups="g"),
+            "3 groups on both sides",
+        ),
+        (lambda: Holdout(test=np.arange(300) < 99, groups="g"), "on both sides"),
         (lambda: 5, "not a scheme"),
         (lambda: model_selection.GroupKFold(), "groups="),
         (lambda: [(range(200), range(199, 300))], "also trains on"),

@@ -128,7 +128,18 @@ def test_a_failed_split_is_left_out_for_every_model():
     )
     text = flat(result.summary())
     assert f"full {f1['full'].mean():.3f}" in text
-    assert "scored on the 9 splits in which none failed" in text
+    assert all("leaves out 1 of 10 splits" in flat(t) for t in result.summary().tables)
+
+
+def test_the_baseline_does_not_depend_on_the_order_of_the_models():
+    fits = {
+        "single": FITS["full"].update(rule=ordstat.Point()),
+        "interval": FITS["full"],
+    }
+    first, second = (
+        compare(fits, reference=name).summary().tables[0].to_frame() for name in fits
+    )
+    assert first.iloc[-1].equals(second.iloc[-1])
 
 
 @pytest.mark.parametrize(

@@ -301,3 +301,19 @@ def test_permutation_p_values_are_uniform_on_noise(scheme):
         abs(counts[p] - 30) <= 3 * np.sqrt(120 * 0.25 * 0.75)
         for p in (0.25, 0.5, 0.75, 1)
     )
+
+
+def test_a_test_table_is_checked_for_training_rows_and_new_levels(data):
+    with pytest.raises(OrdstatError, match="repeats rows of the data"):
+        evaluate("y ~ x", data, scheme=Holdout(test=data.tail(20)))
+    with pytest.warns(
+        ordstat.OrdstatWarning,
+        match='g has "A" in the test table only. Did you mean "a"',
+    ):
+        evaluate("y ~ x + g", data[:200], scheme=Holdout(test=data[200:].assign(g="A")))
+
+
+def test_a_grid_of_one_beta_is_not_called_tuning(data):
+    text = flat(evaluate("y ~ x", data, grid={"beta": [2]}).summary())
+    assert "beta = 2)" in text
+    assert "fixed beforehand" in text

@@ -3,6 +3,7 @@ import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
 from scipy import sparse
+from sklearn import metrics
 from sklearn.base import clone
 from sklearn.datasets import load_diabetes, load_iris
 from sklearn.feature_extraction.text import CountVectorizer
@@ -14,9 +15,10 @@ from sklearn.model_selection import (
     cross_val_score,
     train_test_split,
 )
-from sklearn.pipeline import make_pipeline
+from sklearn.pipeline import Pipeline, make_pipeline
 from sklearn.preprocessing import MaxAbsScaler
 from sklearn.svm import SVC
+from sklearn.tree import ExtraTreeRegressor
 
 from ordstat import CrossTesting, CrossValidation, Holdout, OrdstatError
 from ordstat.sklearn import assess, cross_testing
@@ -155,3 +157,44 @@ def test_every_scheme_with_a_grid_and_a_permutation_test(scheme, tmp_path):
     )
     assert "C = 10" in flat(result.summary())
     assert result.permutation_test(4).pvalue == 0.2
+
+
+@pytest.mark.parametrize(
+    ("scorer", "metric"),
+    [
+        (None, metrics.r2_score),
+        ("neg_median_absolute_error", metrics.median_absolute_error),
+    ],
+)
+def test_korjus_pools_scores_that_do_not_average(scorer, metric):
+    result = assess(Ridge(), *DIABETES, scheme=CrossTesting(), scorer=scorer)
+    assert abs(result.score) == pytest.approx(
+        metric(result.predictions.observed, result.predictions.predicted)
+    )
+    assert f"Pooled over test rows {result.score:.3f}" in flat(result.summary())
+
+
+def test_everything_random_is_seeded_and_later_edits_do_not_reach_the_result():
+    x, y = DIABETES[0].copy(), DIABETES[1].copy()
+    result = assess(
+        Pipeline([("step", Ridge())]),
+        x,
+        y,
+        scheme=Holdout(),
+        grid={"step": [ExtraTreeRegressor()]},
+    )
+    rows, x[:], y[:] = result.predictions, 0, 0
+    assert result.predictions.equals(rows)
+    assert_allclose(
+        result.tested_estimator.predict(DIABETES[0][rows.index]), rows.predicted
+    )
+    parts = train_test_split(*DIABETES, random_state=0)
+    assert cross_testing(Ridge(), *parts, KFold(shuffle=True)) == cross_testing(
+        Ridge(), *parts, KFold(shuffle=True)
+    )
+
+
+def test_non_convergence_is_counted():
+    assert "ConvergenceWarning in 10 of 10" in flat(
+        assess(LogisticRegression(max_iter=1), *IRIS).summary()
+    )

@@ -92,3 +92,10 @@ def test_scorers_take_other_classifiers_and_ranks_unseen_in_training(data):
         interval_scorer()(
             LogisticRegression().fit(data[COLUMNS], data.g), data[COLUMNS], data.g
         )
+
+
+def test_a_grid_reaches_the_options_of_ordstats_models(data):
+    search = GridSearchCV(
+        IntervalClassifier(), {"model__penalty": [1e6, 1]}, scoring=interval_scorer()
+    )
+    assert search.fit(data[COLUMNS], data.y).best_estimator_.fit_.model.penalty == 1

@@ -16,6 +16,7 @@ from markdown_it import MarkdownIt
 
 import ordstat
 from ordstat.tables.cells import Number, Span
+from ordstat.tables.latex_text import beyond_pdflatex, escaped
 from ordstat.tables.table import Table
 from tests.support import flat, proportional_odds
 
@@ -254,5 +255,27 @@ def test_what_cannot_be_written_is_explained(tmp_path):
     ):
         with pytest.raises(ordstat.OrdstatError, match=words):
             call()
-    with pytest.warns(ordstat.OrdstatWarning, match="LuaLaTeX"):
-        AWKWARD.to_latex(caption="年齢")
+    for name in ("年齢", "Wałęsa"):
+        with pytest.warns(ordstat.OrdstatWarning, match="LuaLaTeX"):
+            AWKWARD.to_latex(caption=name)
+
+
+def test_every_character_without_a_warning_compiles(tmp_path):
+    text = " ".join(
+        c for c in map(chr, range(0xA1, 0x2300)) if not beyond_pdflatex(escaped(c))
+    )
+    assert set("éñßβ≥") < set(text)
+    (tmp_path / "all.tex").write_text(
+        rf"\documentclass{{article}}\begin{{document}}{escaped(text)}\end{{document}}",
+        encoding="utf-8",
+    )
+    command = [
+        program("pdflatex"),
+        "-interaction=nonstopmode",
+        "-no-shell-escape",
+        "all",
+    ]
+    run = subprocess.run(
+        command, cwd=tmp_path, capture_output=True, text=True, errors="replace"
+    )
+    assert re.findall(r"(?m)^!.*", run.stdout) == []

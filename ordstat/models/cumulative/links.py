@@ -41,8 +41,12 @@ class Link(ABC):
         """The cdf, the pdf and the slope of the log pdf."""
         return self.cdf(z), np.exp(self.log_pdf(z)), self.log_pdf_slope(z)
 
-    def rank_probabilities(self, cuts: Floats, latent: Floats) -> Floats:
+    def rank_probabilities(
+        self, cuts: Floats, latent: Floats, scale: Floats | None = None
+    ) -> Floats:
         z = with_outer_cuts(cuts) - latent[:, None]
+        if scale is not None:
+            z /= scale[:, None]
         from_above, from_below = -np.diff(self.sf(z)), np.diff(self.cdf(z))
         return abs(np.where(z[:, :-1] > 0, from_above, from_below))
 
