@@ -5,6 +5,7 @@ from ordstat.models.base import Model
 from ordstat.models.classifier import Classifier
 from ordstat.models.cumulative.links import LINKS
 from ordstat.models.cumulative.model import Cumulative
+from ordstat.models.gp.model import GaussianProcess
 from ordstat.models.mord import families
 from ordstat.options import check_choice
 
@@ -15,6 +16,7 @@ MODELS: dict[str, Model] = {
     "squared_threshold": families.SquaredThreshold(),
     "ordinal_ridge": families.OrdinalRidge(),
     "lad": families.LAD(),
+    "gp": GaussianProcess(),
 }
 
 

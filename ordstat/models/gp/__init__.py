@@ -1,0 +1,1 @@
+"""Chu and Ghahramani's (2005) Gaussian process for ordinal regression."""
