@@ -5,7 +5,9 @@ import importlib
 from ordstat import datasets, models
 from ordstat.api import benchmark, compare, decide, evaluate, fit, wilcoxon
 from ordstat.data.binning import equal_frequency
+from ordstat.decision.coverage import Coverage
 from ordstat.decision.rules import FBeta, Point
+from ordstat.decision.utility import Utility
 from ordstat.errors import OrdstatError, OrdstatWarning
 from ordstat.resampling.schemes import CrossTesting, CrossValidation, Holdout
 from ordstat.results.benchmark import Benchmark
@@ -18,6 +20,7 @@ __version__ = "0.1.0"
 __all__ = [
     "Benchmark",
     "Comparison",
+    "Coverage",
     "CrossTesting",
     "CrossValidation",
     "Evaluation",
@@ -27,6 +30,7 @@ __all__ = [
     "OrdstatError",
     "OrdstatWarning",
     "Point",
+    "Utility",
     "benchmark",
     "compare",
     "datasets",

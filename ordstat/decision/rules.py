@@ -25,6 +25,15 @@ class Rule(ABC):
     def needs_tuning(self) -> bool:
         return False
 
+    @property
+    def note(self) -> str:
+        """Anything that a summary must say about it."""
+        return ""
+
+    def for_shares(self, shares: Floats) -> "Rule":
+        """The same rule, for a model whose posterior is always `shares`."""
+        return self
+
     @abstractmethod
     def intervals(self, proba: Floats) -> Intervals:
         """One interval for each row of valid posteriors."""

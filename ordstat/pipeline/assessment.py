@@ -1,7 +1,8 @@
 """Predictions for rows whose ranks are known, and their scores."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 
@@ -30,6 +31,15 @@ class Batch:
     """Of the ranks in that model's training rows."""
     problems: tuple[OrdstatWarning, ...] = ()
 
+    @staticmethod
+    def joined(batches: Sequence["Batch"]) -> "Batch":
+        """All their rows, with the first one's rule and shares."""
+        parts = ("proba", "rows", "ranks", "weights")
+        arrays: dict[str, Any] = {
+            name: np.concatenate([getattr(b, name) for b in batches]) for name in parts
+        }
+        return replace(batches[0], **arrays)
+
     def row_scores(self, beta: float | None = None) -> RowScores:
         intervals = self.rule.intervals(self.proba)
         scores = interval_scores(intervals, self.ranks, beta)
@@ -42,8 +52,9 @@ class Batch:
         return replace(self, rule=rule)
 
     def without_predictors(self) -> "Batch":
+        proba = np.broadcast_to(self.shares, self.proba.shape)
         return replace(
-            self, proba=np.broadcast_to(self.shares, self.proba.shape), problems=()
+            self, proba=proba, rule=self.rule.for_shares(self.shares), problems=()
         )
 
 

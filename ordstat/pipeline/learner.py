@@ -7,10 +7,12 @@ from typing import Self
 import numpy as np
 
 from ordstat.arrays import Ints
+from ordstat.decision.coverage import Coverage
 from ordstat.decision.rules import FBeta, Rule
 from ordstat.decision.scores import interval_scores, mean_scores
 from ordstat.errors import OrdstatWarning, warn
 from ordstat.formula.sample import Sample
+from ordstat.levels import Levels
 from ordstat.pipeline.assessment import Batch, Scored
 from ordstat.pipeline.plan import Plan, Specification
 from ordstat.pipeline.problem import Problem
@@ -71,6 +73,9 @@ class Learner:
                 candidates[candidate].specification.rule,
                 candidates[candidate].betas,
             )
+            if isinstance(rule, Coverage):
+                rule = calibrated(rule, batches, self.sample.levels, is_held_out=False)
+                return _mean_f1(batches, rule), {"rule": rule}
             if rule.needs_tuning:
                 best = _best_beta(batches, _COARSE_BETAS)[1]["beta"]
                 betas = (best, round(best - _FINE_STEP, 1), round(best + _FINE_STEP, 1))
@@ -122,6 +127,15 @@ def tuned_on_all_rows(problem: Problem) -> Choice:
     return choice
 
 
+def calibrated(
+    rule: Coverage, batches: Sequence[Batch], levels: Levels, *, is_held_out: bool
+) -> Rule:
+    rows = Batch.joined(batches)
+    return rule.calibrated(
+        rows.proba, rows.ranks, rows.weights, levels.labels, is_held_out=is_held_out
+    )
+
+
 def _mean_f1(batches: Sequence[Batch], rule: Rule) -> float:
     scores = (
         mean_scores(interval_scores(rule.intervals(b.proba), b.ranks), b.weights)["f1"]
@@ -135,4 +149,4 @@ def _best_beta(
 ) -> tuple[float, Settings]:
     scores = np.array([_mean_f1(batches, FBeta(beta)) for beta in betas])
     best = int((scores >= scores.max() - TIE_TOLERANCE).argmax())
-    return float(scores[best]), {"beta": betas[best]}
+    return float(scores[best]), {"beta": betas[best], "rule": FBeta(betas[best])}

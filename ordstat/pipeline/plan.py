@@ -80,14 +80,13 @@ class Plan:
 
     def specification(self, choice: Choice) -> Specification:
         chosen = self.candidates[choice.candidate].specification
-        return (
-            replace(chosen, rule=FBeta(**choice.refinement))
-            if choice.refinement
-            else chosen
-        )
+        return replace(chosen, rule=choice.refinement.get("rule", chosen.rule))
 
     def settings(self, choice: Choice) -> Settings:
-        return {**self.candidates[choice.candidate].settings, **choice.refinement}
+        beta = {
+            name: value for name, value in choice.refinement.items() if name != "rule"
+        }
+        return {**self.candidates[choice.candidate].settings, **beta}
 
 
 def make_plan(

@@ -13,7 +13,7 @@ from ordstat.arrays import Floats
 from ordstat.data.columns import is_time
 from ordstat.data.frames import as_frame, column_of, stacked
 from ordstat.data.weights import read_weights, weights_columns
-from ordstat.decision.rules import as_rule
+from ordstat.decision.rules import Rule, as_rule
 from ordstat.errors import (
     DataError,
     DataWarning,
@@ -33,7 +33,7 @@ from ordstat.pipeline.plan import Plan, make_plan
 from ordstat.resampling.cases import Cases
 from ordstat.resampling.parts import Part
 from ordstat.resampling.schemes import Scheme
-from ordstat.resampling.tuning import Choice
+from ordstat.resampling.tuning import Choice, grid_points
 
 
 @dataclass(frozen=True)
@@ -69,6 +69,19 @@ class Problem:
                 "rows. Pass weights= again, or name a column."
             )
         return pose(names, previous, **{**self.arguments, **changes})
+
+    def with_rule(self, rule: Rule) -> "Problem":
+        """With another rule, in place of any grid of beta too."""
+        points = grid_points(self.arguments["grid"])
+        kept = {
+            tuple((k, id(v)) for k, v in p.items() if k != "beta"): p for p in points
+        }
+        grid = [{k: [v] for k, v in p.items() if k != "beta"} for p in kept.values()]
+        return self.changed(
+            {"rule": rule, "grid": None}
+            if grid == [{}]
+            else {"rule": rule, "grid": grid}
+        )
 
     def settled(self, choice: Choice, part: Part) -> "Problem":
         """On a part of the sample, with the hyper-parameters that were chosen for it."""

@@ -1,10 +1,11 @@
 """Fitting a specification to a sample, or to part of one."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from ordstat.arrays import Floats, Ints
+from ordstat.decision.rules import Rule
 from ordstat.formula.design import Design, Recipe
 from ordstat.formula.sample import Sample
 from ordstat.memory import check_memory
@@ -26,6 +27,9 @@ class Trained:
     """The ranks that had training rows."""
     shares: Floats
     """Each rank's share of the training rows: the posterior without predictors."""
+
+    def under(self, rule: Rule) -> "Trained":
+        return replace(self, specification=replace(self.specification, rule=rule))
 
     def posteriors(self, design: Design) -> Floats:
         """One column for every rank; those absent from training are zero."""

@@ -2,40 +2,43 @@
 
 import copy
 from collections.abc import Hashable
-from dataclasses import asdict
-from functools import cached_property
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
 
 from ordstat.arrays import Bools, Floats
 from ordstat.data.frames import as_frame
+from ordstat.decision.coverage import Coverage
 from ordstat.decision.rules import Rule, as_rule
-from ordstat.errors import DataWarning, OptionError, UnsupportedError, counted, warn
+from ordstat.errors import (
+    DataError,
+    DataWarning,
+    OptionError,
+    OrdstatWarning,
+    counted,
+    warn,
+)
 from ordstat.formula.scope import callers_names
-from ordstat.inference.likelihood import fit_statistics
-from ordstat.models.base import Likelihood, Model
-from ordstat.options import check_number, checked
-from ordstat.pipeline.assessment import Batch, Scored
-from ordstat.pipeline.learner import Learner, tuned_on_all_rows
+from ordstat.options import check_count, check_number, checked
+from ordstat.pipeline.assessment import Batch
+from ordstat.pipeline.learner import calibrated
 from ordstat.pipeline.new_rows import assess_new_rows
 from ordstat.pipeline.problem import Problem
-from ordstat.pipeline.training import train
-from ordstat.resampling.loop import Record, Study, run_studies
-from ordstat.resampling.schemes import CrossValidation, Holdout
-from ordstat.results.estimates import TIDY_COLUMNS, Estimates
+from ordstat.results.fit_checks import Checked
 from ordstat.results.fit_summary import fit_summary
-from ordstat.results.interval_report import MOST_RANKS_REPORTED, interval_report
+from ordstat.results.interval_report import MOST_RANKS_REPORTED
 from ordstat.results.model_report import coefficient_tables
-from ordstat.results.run import Run
+from ordstat.results.regression import Regression
 from ordstat.tables.table import Summary, Table
 
-_LINKS = 'the cumulative links ("logit", "probit", "cloglog", "loglog", "cauchit")'
-_SUMMARY_FOLDS = 10
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+_USUAL_COVERAGE = Coverage()
 
 
-class Fit:
+class Fit(Regression):
     """A fitted ordinal model with its decision rule. It never changes.
 
     Made by `ordstat.fit`. Methods that take ``new`` accept the same kinds of table
@@ -43,143 +46,19 @@ class Fit:
     """
 
     def __init__(self, problem: Problem) -> None:
-        self._problem = problem
-        self._sample = problem.sample
-        choice = tuned_on_all_rows(problem)
-        self._hyperparameters = problem.plan.settings(choice)
-        self._trained, self._training, _ = train(
-            problem.plan.specification(choice), problem.sample
-        )
-        predictor = self._predictor = self._trained.predictor
-        self._warnings = predictor.diagnose(self._training)
-        fitted = predictor.coefficients
-        self._estimates = (
-            Estimates(fitted, self._trained, self._training) if fitted else None
-        )
-        for warning in self._warnings:
-            warn(warning)
+        super().__init__(problem)
+        self._folds: dict[Rule | None, Checked] = {}
+        if isinstance(problem.plan.rule, Coverage):
+            warn(OrdstatWarning(self.rule.note))
 
     def __repr__(self) -> str:
-        rows = counted(self.nobs, "row")
-        return f"<Fit: {self.model.title}, {self.formula}, {rows}>"
+        return f"<Fit: {self.model.title}, {self.formula}, {counted(self.nobs, 'row')}>"
 
     def __getstate__(self) -> dict[str, Any]:
-        return {k: v for k, v in vars(self).items() if k != "statsmodels"}
-
-    @property
-    def formula(self) -> str:
-        return self._trained.specification.formula.text
-
-    @property
-    def model(self) -> Model:
-        return self._trained.specification.model
-
-    @property
-    def rule(self) -> Rule:
-        return self._trained.specification.rule
-
-    @property
-    def hyperparameters(self) -> dict[str, Any]:
-        """What the grid, or ``FBeta("tune")``, settled on."""
-        return copy.deepcopy(dict(self._hyperparameters))
-
-    @property
-    def levels(self) -> list[Hashable]:
-        """The ranks, lowest first."""
-        return list(self._sample.levels.labels)
-
-    @property
-    def nobs(self) -> float:
-        """The number of rows used, or the sum of their weights."""
-        total = float(self._sample.weights.sum())
-        return int(total) if total.is_integer() else total
-
-    @property
-    def aliased(self) -> list[str]:
-        """Columns dropped as constant, or as determined by earlier ones."""
-        if self._estimates is None:
-            return []
-        dropped = np.flatnonzero(~self._estimates.coefficients.kept)
-        return [self._training.design.names[column] for column in dropped]
-
-    def _lacks(self, what: str, who_has: str) -> UnsupportedError:
-        return UnsupportedError(f"{self.model.title} has no {what}. Only {who_has} do.")
-
-    @property
-    def _linear(self) -> Estimates:
-        if self._estimates is None:
-            raise self._lacks("coefficients", f"{_LINKS} and the mord models")
-        return self._estimates
-
-    @property
-    def params(self) -> "pd.Series[float]":
-        """Slopes, then the cut points, named ``low|high``."""
-        return self._linear.series(self._linear.coefficients.values)
-
-    @property
-    def thresholds(self) -> "pd.Series[float]":
-        return self.params.iloc[self._linear.n_slopes :]
-
-    @property
-    def bse(self) -> "pd.Series[float]":
-        """Standard errors of `params`."""
-        return self._linear.series(self._linear.wald().std_error)
-
-    @property
-    def pvalues(self) -> "pd.Series[float]":
-        """Two-sided Wald p-values of `params`."""
-        return self._linear.series(self._linear.wald().p_value)
-
-    def cov_params(self) -> pd.DataFrame:
-        """The covariance matrix of `params`."""
-        names = self.params.index
-        return pd.DataFrame(self._linear.errors.covariance.matrix(), names, names)
-
-    @checked
-    def conf_int(self, alpha: float = 0.05) -> pd.DataFrame:
-        """Wald intervals by parameter: ``conf_low`` and ``conf_high``."""
-        frame = self._linear.tidy(alpha).set_index("term").rename_axis(None)
-        return frame[["conf_low", "conf_high"]]
-
-    @cached_property
-    def _likelihood(self) -> Likelihood | None:
-        return self._predictor.likelihood(self._training)
-
-    def _from_likelihood(self, name: str) -> float:
-        if self._likelihood is None:
-            raise self._lacks("maximised likelihood", _LINKS)
-        return self._statistics()[name]
-
-    @property
-    def llf(self) -> float:
-        """The log-likelihood, without any penalty."""
-        return self._from_likelihood("log_likelihood")
-
-    @property
-    def aic(self) -> float:
-        return self._from_likelihood("aic")
-
-    @property
-    def bic(self) -> float:
-        return self._from_likelihood("bic")
-
-    @cached_property
-    def statsmodels(self) -> Any:
-        """The fit as a statsmodels results object, with real cut points."""
-        response = self._trained.specification.formula.response.label
-        results = self._predictor.statsmodels(self._training, response)
-        if results is None:
-            raise self._lacks("statsmodels results", _LINKS)
-        return results
-
-    @property
-    def estimator(self) -> Any:
-        """A copy of mord's or scikit-learn's own fitted estimator."""
-        if self._predictor.estimator is None:
-            raise self._lacks(
-                "estimator", "mord and scikit-learn models with predictors"
-            )
-        return copy.deepcopy(self._predictor.estimator)
+        state = {
+            name: value for name, value in vars(self).items() if name != "statsmodels"
+        }
+        return state | {"_folds": {}}
 
     def _frame(self, new: Any) -> pd.DataFrame:
         return self._sample.data if new is None else as_frame(new)
@@ -211,12 +90,22 @@ class Fit:
             ``lower`` and ``upper`` in the response's own labels, ``n_ranks``, and
             the posterior ``probability`` inside; missing where a predictor is.
         """
-        rule = as_rule(rule, self.rule)
+        rule = self._rule(rule)
         data, present, proba = self._posteriors(new)
         return rule.intervals(proba).to_frame(self._sample.levels, data.index, present)
 
-    def _assessed(self, new: Any, weights: Any) -> tuple[Batch, float, str]:
-        return assess_new_rows(self._trained, self._problem, self._frame(new), weights)
+    def _complete_rows(self, new: Any, weights: Any) -> tuple[Batch, str]:
+        batch, dropped, origin = assess_new_rows(
+            self._trained, self._problem, self._frame(new), weights
+        )
+        if dropped and new is not None:
+            warn(
+                DataWarning(
+                    f"The results leave out {counted(dropped, 'row')} with a missing "
+                    "response or predictor. Drop them first to silence this."
+                )
+            )
+        return batch, origin
 
     @checked
     def score(
@@ -244,57 +133,118 @@ class Fit:
             ``f1``, ``recall``, ``precision``, ``mean_size``, ``linear_loss``,
             ``log_loss`` and ``rps``. Its name is "apparent" on training rows.
         """
-        rule = as_rule(rule, self.rule)
+        rule = self._rule(rule)
         if beta is not None:
             check_number("beta", beta, above=0, below=1e100)
-        batch, dropped, origin = self._assessed(new, weights)
-        if dropped and new is not None:
-            warn(
-                DataWarning(
-                    f"The scores leave out {counted(dropped, 'row')} with a missing "
-                    "response or predictor. Drop them first to silence this."
-                )
-            )
+        batch, origin = self._complete_rows(new, weights)
         return pd.Series(batch.under(rule).scores(beta), name=origin)
 
-    @cached_property
-    def _cross_validated(self) -> tuple[list[Table], list[str]]:
-        seed = self._trained.specification.seed
-        cases = self._problem.under(CrossValidation())[1]
-        scheme = CrossValidation(min(_SUMMARY_FOLDS, cases.whole.n_cases), seed=seed)
-        (records,) = run_studies(
-            [Study(Learner.of(self._problem), scheme, cases)], scheme.folds
+    @checked
+    def calibrate(
+        self, data: Any, rule: Coverage = _USUAL_COVERAGE, *, weights: Any = None
+    ) -> "Fit":
+        """The same model, with a `Coverage` rule calibrated on held-out rows.
+
+        For new rows drawn like `data`, the intervals then hold the true rank at the
+        stated rate or more, on average over calibration sets.
+        """
+        if not isinstance(rule, Coverage):
+            raise OptionError("calibrate() takes a rule such as ordstat.Coverage(0.9).")
+        batch, origin = self._complete_rows(data, weights)
+        if origin != "held-out":
+            raise DataError(
+                "These rows include training rows, so they would guarantee nothing. "
+                "Calibrate on rows that the model was not fitted to."
+            )
+        twin = copy.copy(self)
+        twin._problem, twin._folds = self._problem.with_rule(rule), {}
+        twin._trained = self._trained.under(
+            calibrated(rule, [batch], self._sample.levels, is_held_out=True)
         )
-        run, plan = Run(records, scheme), self._problem.plan
-        heading = f"{'nested ' * plan.is_tuned}{scheme.folds}-fold cross-validated"
-        return interval_report(run, plan.rule, self._sample.levels, heading), list(
-            run.notes()
+        twin._hyperparameters = {
+            k: v for k, v in self._hyperparameters.items() if k != "beta"
+        }
+        return twin
+
+    def _rule(self, rule: Rule | None) -> Rule:
+        """The fit's own, or another; an uncalibrated one is calibrated on the folds."""
+        rule = as_rule(rule, self.rule)
+        if not isinstance(rule, Coverage):
+            return rule
+        if rule == getattr(self.rule, "asked", None):
+            return self.rule
+        run = self._checked().run
+        run.announce_failures()
+        rule = calibrated(rule, run.batches, self._sample.levels, is_held_out=False)
+        warn(OrdstatWarning(rule.note))
+        return rule
+
+    def _checked(
+        self, data: Any = None, weights: Any = None, rule: Rule | None = None
+    ) -> Checked:
+        if data is not None:
+            trained = self._trained.under(self._rule(rule))
+            return Checked.on_rows(trained, self._problem, as_frame(data), weights)
+        if weights is not None:
+            raise OptionError("weights= belongs to held-out rows. Pass data= too.")
+        if rule not in self._folds:
+            problem = (
+                self._problem
+                if rule is None
+                else self._problem.with_rule(as_rule(rule))
+            )
+            self._folds[rule] = Checked.by_folds(problem)
+        return self._folds[rule]
+
+    @checked
+    def triage(
+        self,
+        bar: Hashable,
+        data: Any = None,
+        rule: Rule | None = None,
+        *,
+        weights: Any = None,
+    ) -> Table:
+        """How many rows fall wholly below a rank, wholly at or above it, or across it.
+
+        Gives each group's share and error rate, on `data` or else cross-validated.
+        """
+        return self._checked(data, weights, rule).triage_table(bar)
+
+    @checked
+    def plot_intervals(
+        self,
+        data: Any = None,
+        rule: Rule | None = None,
+        *,
+        weights: Any = None,
+        ax: "Axes | None" = None,
+    ) -> "Axes":
+        """Draw the true ranks against each interval, on `data` or else cross-validated."""
+        from ordstat.plots.predictions import plot_intervals
+
+        rows = self._checked(data, weights, rule)
+        return plot_intervals(
+            rows.interval_counts(), rows.levels.names, rows.heading, ax
         )
 
-    def _report(self, data: Any, weights: Any) -> tuple[list[Table], list[str]]:
-        if len(self.levels) > MOST_RANKS_REPORTED:
-            return [], [
-                f"With more than {MOST_RANKS_REPORTED} ranks the interval report is left "
-                "out. Bin the response with ordstat.equal_frequency() to get one."
-            ]
-        if data is None:
-            return self._cross_validated
-        batch, dropped, origin = self._assessed(data, weights)
-        n_test = batch.weights.sum()
-        run = Run(
-            [Record(0, 0, self.nobs, n_test, None, Scored.of(batch), "")], Holdout()
+    @checked
+    def plot_calibration(
+        self,
+        data: Any = None,
+        *,
+        bins: int = 8,
+        weights: Any = None,
+        ax: "Axes | None" = None,
+    ) -> "Axes":
+        """Draw observed against predicted cumulative probabilities, for up to six cuts."""
+        from ordstat.plots.predictions import plot_calibration
+
+        check_count("bins", bins, least=1)
+        rows = self._checked(data, weights)
+        return plot_calibration(
+            rows.calibration(bins), rows.levels.names, rows.heading, ax
         )
-        notes = list(run.notes())
-        if dropped:
-            notes.append(
-                f"{counted(dropped, 'row')} with missing values could not be scored."
-            )
-        if "apparent" in origin:
-            notes.append(
-                "Apparent scores come from training rows, and flatter the model."
-            )
-        heading = f"{counted(n_test, 'row')}, {origin}"
-        return interval_report(run, self.rule, self._sample.levels, heading), notes
 
     @checked
     def summary(self, data: Any = None, *, weights: Any = None) -> Summary:
@@ -307,9 +257,8 @@ class Fit:
         weights : str or array, optional
             Frequencies of the held-out rows, as in `score`.
         """
-        if data is None and weights is not None:
-            raise OptionError("weights= belongs to held-out rows. Pass data= too.")
-        report = self._report(data, weights)
+        is_reported = len(self.levels) <= MOST_RANKS_REPORTED
+        report = self._checked(data, weights) if is_reported else None
         tables = self._predictor.tables(
             self._training, self._trained.recipe.names(for_print=True)
         )
@@ -321,28 +270,6 @@ class Fit:
             self._hyperparameters,
             self._warnings,
             report,
-        )
-
-    @checked
-    def tidy(self, alpha: float = 0.05) -> pd.DataFrame:
-        """One row a parameter, with Wald tests; no rows if the model has none."""
-        if self._estimates is None:
-            return pd.DataFrame(columns=TIDY_COLUMNS)
-        return self._estimates.tidy(alpha)
-
-    def _statistics(self) -> dict[str, float]:
-        n_slopes = self._estimates.n_slopes if self._estimates else 0
-        return asdict(fit_statistics(self._likelihood, self.nobs, n_slopes))
-
-    def glance(self) -> pd.DataFrame:
-        """One row of statistics for the whole fit; NaN where the model has none."""
-        counts = {
-            "nobs": self.nobs,
-            "n_dropped": self._sample.n_dropped,
-            "n_ranks": len(self.levels),
-        }
-        return pd.DataFrame(
-            [{"model": self.model.title, **counts, **self._statistics()}]
         )
 
     @checked

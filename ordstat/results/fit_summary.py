@@ -6,6 +6,8 @@ from ordstat.errors import OrdstatWarning, listed, shown
 from ordstat.formula.sample import Sample
 from ordstat.pipeline.training import Trained
 from ordstat.resampling.tuning import Settings
+from ordstat.results.fit_checks import Checked
+from ordstat.results.interval_report import MOST_RANKS_REPORTED, interval_report
 from ordstat.results.model_report import (
     likelihood_facts,
     ranks_fact,
@@ -22,7 +24,7 @@ def fit_summary(
     statistics: dict[str, float],
     settings: Settings,
     problems: Sequence[OrdstatWarning],
-    report: tuple[list[Table], list[str]],
+    report: Checked | None,
 ) -> Summary:
     specification = trained.specification
     facts = (
@@ -31,16 +33,27 @@ def fit_summary(
         (rows_fact(sample), *likelihood_facts(statistics)),
     )
     tuned = ((("Tuned", settings_text(settings)),),) if settings else ()
-    if trained.predictor.coefficients and set(settings) - {"beta"}:
-        report = (
-            report[0],
-            [*report[1], "Standard errors and p-values do not allow for the tuning."],
+    tables = list(model_tables)
+    notes = [
+        *(f"Warning: {problem}" for problem in problems),
+        *_absent_ranks(trained, sample),
+    ]
+    if report:
+        tables += interval_report(
+            report.run, report.rule, report.levels, report.heading
         )
-    report_tables, report_notes = report
-    tables = (*model_tables, *report_tables)
-    warnings = (f"Warning: {problem}" for problem in problems)
-    notes = (*warnings, *_absent_ranks(trained, sample), *report_notes)
-    return Summary(specification.model.title, (*facts, *tuned), tables, notes)
+        notes += report.notes
+    else:
+        notes.append(
+            f"With more than {MOST_RANKS_REPORTED} ranks the interval report is left "
+            "out. Bin the response with ordstat.equal_frequency() to get one."
+        )
+    if trained.predictor.coefficients and set(settings) - {"beta"}:
+        notes.append("Standard errors and p-values do not allow for the tuning.")
+    notes += filter(None, [specification.rule.note])
+    return Summary(
+        specification.model.title, (*facts, *tuned), tuple(tables), tuple(notes)
+    )
 
 
 def _absent_ranks(trained: Trained, sample: Sample) -> Iterator[str]:

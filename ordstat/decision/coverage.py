@@ -1,0 +1,182 @@
+"""Conformal intervals, which hold the true rank at a stated rate."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import KW_ONLY, dataclass
+from typing import Any
+
+import numpy as np
+
+from ordstat.arrays import Floats, Ints
+from ordstat.decision.intervals import TIE_TOLERANCE, Intervals
+from ordstat.decision.rules import Rule
+from ordstat.errors import DataError, OptionError, counted, shown
+from ordstat.options import check_number, checked_init
+
+_CELLS_A_CHUNK = 2**16
+
+
+@checked_init
+@dataclass(frozen=True)
+class Coverage(Rule):
+    """Predict intervals that hold the true rank at a stated rate.
+
+    The intervals grow outwards from the most probable rank, as far as a threshold
+    that is set on rows the model was not fitted to. `Fit.calibrate` sets it on your
+    held-out rows, which guarantees the rate. Otherwise cross-validation sets it,
+    which is approximate.
+
+    Parameters
+    ----------
+    level : float
+    by_rank : bool
+        Cover each true rank at that rate, so that a rare one is covered too.
+    """
+
+    level: float = 0.9
+    _: KW_ONLY
+    by_rank: bool = False
+
+    def __post_init__(self) -> None:
+        check_number("level", self.level, above=0, below=1)
+
+    @property
+    def needs_tuning(self) -> bool:
+        return True
+
+    @property
+    def label(self) -> str:
+        return f"Interval ({100 * self.level:g}% coverage{' of each rank' * bool(self.by_rank)})"
+
+    def intervals(self, proba: Floats) -> Intervals:
+        raise OptionError(
+            "Coverage() has to be calibrated on rows whose ranks are known. Pass it to "
+            "fit(), evaluate(), Fit.predict() or Fit.calibrate()."
+        )
+
+    def calibrated(
+        self,
+        proba: Floats,
+        ranks: Ints,
+        weights: Floats,
+        labels: Sequence[Any],
+        *,
+        is_held_out: bool,
+    ) -> "CalibratedCoverage":
+        claims = _claims(proba)[np.arange(len(ranks)), ranks]
+        if not self.by_rank:
+            thresholds = [self._threshold(claims, weights, "")] * len(labels)
+        else:
+            thresholds = [
+                self._threshold(
+                    claims[ranks == rank],
+                    weights[ranks == rank],
+                    f" of rank {shown(label)}",
+                )
+                if (ranks == rank).any() or proba[:, rank].any()
+                else math.inf  # a rank that has never been seen
+                for rank, label in enumerate(labels)
+            ]
+        return CalibratedCoverage(
+            self, tuple(thresholds), float(weights.sum()), is_held_out
+        )
+
+    def _threshold(self, claims: Floats, weights: Floats, whose: str) -> float:
+        """A new row's claim falls below the m-th lowest of n with chance m / (n + 1)."""
+        allowed = math.floor((1 - self.level) * (weights.sum() + 1) + 1e-9)
+        if allowed < 1:
+            needed = math.ceil(self.level / (1 - self.level) - 1e-9)
+            raise DataError(
+                f"{100 * self.level:g}% coverage needs at least "
+                f"{counted(needed, 'calibration row')}"
+                f"{whose}, but there are {weights.sum():,.6g}. Give more rows, or ask "
+                "for a lower level."
+            )
+        order = np.argsort(claims)
+        return float(
+            claims[order[np.searchsorted(np.cumsum(weights[order])[:-1], allowed)]]
+        )
+
+
+@dataclass(frozen=True)
+class CalibratedCoverage(Rule):
+    asked: Coverage
+    thresholds: tuple[float, ...]
+    """The least claim with which each rank gets in."""
+    n_rows: float
+    is_held_out: bool
+
+    @property
+    def label(self) -> str:
+        return self.asked.label
+
+    @property
+    def note(self) -> str:
+        rows = counted(self.n_rows, "row")
+        if self.is_held_out:
+            return (
+                f"The rule is calibrated on {rows} held out, so its coverage is "
+                "guaranteed on average for rows like them."
+            )
+        return (
+            "The coverage is approximate: the rule is calibrated on cross-validated "
+            "posteriors. For a guarantee, call calibrate() with held-out rows."
+        )
+
+    def intervals(self, proba: Floats) -> Intervals:
+        if proba.shape[1] != len(self.thresholds):
+            raise OptionError(
+                f"The rule was calibrated for {len(self.thresholds)} ranks, not "
+                f"{proba.shape[1]}. Calibrate it again."
+            )
+        admitted = _claims(proba) >= np.array(self.thresholds) - TIE_TOLERANCE
+        lower = admitted.argmax(axis=1)
+        upper = proba.shape[1] - 1 - admitted[:, ::-1].argmax(axis=1)
+        ranks = np.arange(proba.shape[1])
+        inside = (lower[:, None] <= ranks) & (ranks <= upper[:, None])
+        return Intervals(lower, upper, (proba * inside).sum(axis=1).clip(0, 1))
+
+    def for_shares(self, shares: Floats) -> Rule:
+        # The shares stand for a population, so there is no sampling error to allow for.
+        ranks = np.arange(len(shares))
+        proba = np.tile(shares, (len(shares), 1))[shares > 0]
+        return self.asked.calibrated(
+            proba,
+            ranks[shares > 0],
+            1e15 * shares[shares > 0],
+            list(ranks),
+            is_held_out=False,
+        )
+
+
+def _claims(proba: Floats) -> Floats:
+    """For each rank, the highest price per rank at which it is worth including.
+
+    At a price ``t``, the ranks with a claim of at least ``t`` are the interval around
+    the mode that maximises ``mass - t * size``. So the intervals are nested, and the
+    shortest for their mass. The mode's claim is infinite, so none is empty.
+    """
+    claims = np.empty(proba.shape)
+    step = max(_CELLS_A_CHUNK // proba.shape[1], 16)
+    for start in range(0, len(proba), step):
+        chunk = proba[start : start + step]
+        modes = (chunk >= chunk.max(axis=1, keepdims=True) - TIE_TOLERANCE).argmax(
+            axis=1
+        )
+        upwards = _falling_fit(chunk, modes)
+        downwards = _falling_fit(chunk[:, ::-1], chunk.shape[1] - 1 - modes)[:, ::-1]
+        claims[start : start + step] = np.minimum(upwards, downwards)
+    return claims
+
+
+def _falling_fit(proba: Floats, modes: Ints) -> Floats:
+    """The decreasing isotonic fit to the ranks above the mode; infinite elsewhere."""
+    fit = np.full(proba.shape, np.inf)
+    for first in range(int(modes.min()) + 1, proba.shape[1]):
+        rows = modes < first
+        means = proba[rows, first:].cumsum(axis=1) / np.arange(
+            1, proba.shape[1] - first + 1
+        )
+        best_from_here = np.maximum.accumulate(means[:, ::-1], axis=1)[:, ::-1]
+        fit[rows, first:] = np.minimum(fit[rows, first:], best_from_here)
+    return fit

@@ -1,0 +1,78 @@
+"""Predictions against true ranks."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import pandas as pd
+from matplotlib.axes import Axes
+
+from ordstat.plots.style import FONT_SIZE, axes_for, literal, series_style
+
+_MOST_INTERVALS = 15
+_MOST_TICKS = 12
+_MOST_CURVES = 6
+_LARGEST_DOT = 150
+
+
+def plot_intervals(
+    counts: pd.DataFrame, names: Sequence[str], heading: str, ax: Axes | None
+) -> Axes:
+    """One line a predicted interval, with a dot for each true rank of its rows."""
+    totals = counts.groupby(["lower", "upper"])["weight"].sum()
+    shown = sorted(
+        totals.nlargest(_MOST_INTERVALS).index, key=lambda ends: (sum(ends), ends)
+    )
+    ax = axes_for(ax, 1.7 + 0.2 * len(shown))
+    for place, (lower, upper) in enumerate(shown):
+        ax.barh(place, upper - lower + 1, 0.8, lower - 0.5, color="0.88")
+        own = counts[(counts["lower"] == lower) & (counts["upper"] == upper)]
+        areas = _LARGEST_DOT * own["weight"] / counts["weight"].max()
+        colours = [
+            series_style(0 if lower <= rank <= upper else 1)["color"]
+            for rank in own["rank"]
+        ]
+        ax.scatter(
+            own["rank"], [place] * len(own), areas, colours, linewidths=0, zorder=3
+        )
+    ticks = range(0, len(names), -(-len(names) // _MOST_TICKS))
+    is_long = max(map(len, names)) > 4
+    ax.set_xticks(
+        ticks,
+        [literal(names[t]) for t in ticks],
+        rotation=45 * is_long,
+        ha="right" if is_long else "center",
+    )
+    ax.set_yticks(range(len(shown)), [f"{totals[ends]:,.0f}" for ends in shown])
+    ax.set(xlim=(-0.6, len(names) - 0.4), ylim=(len(shown) - 0.4, -0.6))
+    some = f", the {len(shown)} commonest" * (len(shown) < len(totals))
+    ax.set(
+        xlabel="True rank (dots, by number of rows)",
+        ylabel=f"Rows given each interval{some}",
+    )
+    ax.set_title(f"Predicted intervals (grey): {heading}", fontsize=FONT_SIZE)
+    return ax
+
+
+def plot_calibration(
+    points: pd.DataFrame, names: Sequence[str], heading: str, ax: Axes | None
+) -> Axes:
+    """`points` has the columns cut, predicted and observed."""
+    ax = axes_for(ax, 3.5)
+    ax.plot([0, 1], [0, 1], color="0.7", linewidth=0.7)
+    cuts = np.unique(np.linspace(0, len(names) - 2, _MOST_CURVES).round().astype(int))
+    for number, cut in enumerate(cuts):
+        own = points[points["cut"] == cut]
+        ax.plot(
+            own["predicted"],
+            own["observed"],
+            label=literal(f"≤ {names[cut]}"),
+            **series_style(number),
+        )
+    ax.set(
+        xlabel="Predicted cumulative probability",
+        ylabel="Observed share",
+        aspect="equal",
+    )
+    ax.set_title(f"Calibration: {heading}", fontsize=FONT_SIZE)
+    ax.legend(frameon=False, fontsize=FONT_SIZE - 1, loc="lower right")
+    return ax

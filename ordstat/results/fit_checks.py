@@ -1,0 +1,144 @@
+"""A fit's predictions for rows with known ranks, from folds or from new data."""
+
+from collections.abc import Hashable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from ordstat.decision.rules import Rule
+from ordstat.decision.triage import triage
+from ordstat.errors import OptionError, counted, listed, shown
+from ordstat.inference.calibration import cumulative_calibration
+from ordstat.levels import Levels
+from ordstat.pipeline.assessment import Batch, Scored
+from ordstat.pipeline.learner import Learner
+from ordstat.pipeline.new_rows import assess_new_rows
+from ordstat.pipeline.problem import Problem
+from ordstat.pipeline.training import Trained
+from ordstat.resampling.loop import Record, Study, run_studies
+from ordstat.resampling.schemes import CrossValidation, Holdout
+from ordstat.results.run import Run
+from ordstat.tables.cells import Cell, Number
+from ordstat.tables.table import Table
+
+_FOLDS = 10
+
+
+@dataclass(frozen=True)
+class Checked:
+    run: Run
+    rule: Rule
+    levels: Levels
+    heading: str
+    """Where the rows came from, such as "10-fold cross-validated"."""
+    caveats: tuple[str, ...] = ()
+
+    @classmethod
+    def by_folds(cls, problem: Problem) -> "Checked":
+        plan, cases = problem.plan, problem.under(CrossValidation())[1]
+        scheme = CrossValidation(min(_FOLDS, cases.whole.n_cases), seed=plan.first.seed)
+        (records,) = run_studies(
+            [Study(Learner.of(problem), scheme, cases)], scheme.folds
+        )
+        heading = f"{'nested ' * plan.is_tuned}{scheme.folds}-fold cross-validated"
+        return cls(Run(records, scheme), plan.rule, problem.sample.levels, heading)
+
+    @classmethod
+    def on_rows(
+        cls, trained: Trained, problem: Problem, data: pd.DataFrame, weights: Any
+    ) -> "Checked":
+        batch, dropped, origin = assess_new_rows(trained, problem, data, weights)
+        n_train, n_test = problem.sample.weights.sum(), batch.weights.sum()
+        run = Run(
+            [Record(0, 0, n_train, n_test, None, Scored.of(batch), "")], Holdout()
+        )
+        caveats = [
+            f"{counted(dropped, 'row')} with missing values could not be scored."
+        ] * bool(dropped)
+        if "apparent" in origin:
+            caveats.append(
+                "Apparent scores come from training rows, and flatter the model."
+            )
+        return cls(
+            run,
+            batch.rule,
+            problem.sample.levels,
+            f"{counted(n_test, 'row')}, {origin}",
+            tuple(caveats),
+        )
+
+    @property
+    def notes(self) -> list[str]:
+        return [*self.run.notes(), *self.caveats]
+
+    def triage_table(self, bar: Hashable) -> Table:
+        labels = self.levels.labels
+        if bar not in labels[1:]:
+            raise OptionError(
+                "The bar must be a rank above the lowest: "
+                f"{listed(map(shown, labels[1:]), most=12, last='or')}, not "
+                f"{shown(bar)}."
+            )
+        self.run.announce_failures()
+        found = [
+            triage(
+                b.rule.intervals(b.proba),
+                b.proba,
+                b.ranks,
+                b.weights,
+                labels.index(bar),
+            )
+            for b in self.run.batches
+        ]
+        totals, errors = np.sum([(each.totals, each.errors) for each in found], axis=0)
+        names = (
+            f"Wholly below {bar}",
+            f"Wholly at or above {bar}",
+            "Across it: to an expert",
+        )
+        rows: list[tuple[Cell, ...]] = [
+            (
+                name,
+                Number(total, "count"),
+                Number(total / totals.sum()),
+                Number(wrong / total if total else np.nan),
+            )
+            for name, total, wrong in zip(names, totals, errors, strict=True)
+        ]
+        note = (
+            f"{self.rule.label}; {self.heading}. An error is a true rank on the other "
+            "side of the bar. "
+            "Across it, the rate is what taking the likelier side would give."
+        )
+        notes = (note, *self.run.shortfall(), *self.caveats)
+        return Table(
+            ("Interval", "Rows", "Share", "Error rate"),
+            tuple(rows),
+            title=f"Triage at {bar}",
+            notes=notes,
+        )
+
+    def interval_counts(self) -> pd.DataFrame:
+        """The weight of rows with each lower end, upper end and true rank."""
+        self.run.announce_failures()
+        frames = []
+        for batch in self.run.batches:
+            found = batch.rule.intervals(batch.proba)
+            frames.append(
+                pd.DataFrame(
+                    {
+                        "lower": found.lower,
+                        "upper": found.upper,
+                        "rank": batch.ranks,
+                        "weight": batch.weights,
+                    }
+                )
+            )
+        return pd.concat(frames).groupby(["lower", "upper", "rank"]).sum().reset_index()
+
+    def calibration(self, bins: int) -> pd.DataFrame:
+        self.run.announce_failures()
+        batch = Batch.joined(self.run.batches)
+        return cumulative_calibration(batch.proba, batch.ranks, batch.weights, bins)
