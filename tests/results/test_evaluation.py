@@ -317,3 +317,18 @@ def test_a_grid_of_one_beta_is_not_called_tuning(data):
     text = flat(evaluate("y ~ x", data, grid={"beta": [2]}).summary())
     assert "beta = 2)" in text
     assert "fixed beforehand" in text
+
+
+@pytest.mark.parametrize("scheme", [CrossValidation(), CrossTesting()])
+def test_the_scores_interval_covers_its_expectation(scheme):
+    results = (
+        evaluate("y ~ x + z", proportional_odds(120, 4, seed), scheme=scheme)
+        for seed in range(100)
+    )
+    f1 = pd.DataFrame(
+        result.summary().tables[0].to_frame().iloc[0] for result in results
+    )
+    expected = f1["Estimate"].mean()
+    assert (
+        (f1["95% CI low"] < expected) & (expected < f1["95% CI high"])
+    ).mean() >= 0.89
