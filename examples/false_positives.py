@@ -53,17 +53,12 @@ def main() -> None:
     parser.add_argument("--rows", type=int, default=300)
     parser.add_argument("--jobs", type=int, default=-1)
     options = parser.parse_args()
-    print(
-        f"{'Share with p < 0.05':28}{'F1':>8}{'Worst metric':>26}{'F1, Wilcoxon':>14}"
-    )
+    rows = {}
     for name, scheme in SCHEMES.items():
         rates = rejection_rates(scheme, options.samples, options.rows, options.jobs)
-        marked = rates["p_adjusted"]
-        worst = f"{marked.max():.3f} ({marked.idxmax()})"
-        print(
-            f"{name:28}{marked['f1']:8.3f}{worst:>26}{rates['p_wilcoxon']['f1']:14.3f}",
-            flush=True,
-        )
+        rows[name] = {**rates["p_corrected"], "f1, Wilcoxon": rates["p_wilcoxon"]["f1"]}
+    print("Share of samples with p < 0.05")
+    print(pd.DataFrame(rows).T.round(3).to_string())
 
 
 if __name__ == "__main__":

@@ -32,7 +32,10 @@ def test_equal_models_are_seldom_called_different(name):
     rates = SIMULATION["rejection_rates"](
         SIMULATION["SCHEMES"][name], samples, rows=150
     )
-    assert rates["p_adjusted"]["f1"] <= stats.binom.ppf(0.99, samples, 0.05) / samples
+    assert (
+        rates["p_adjusted"][["f1", "linear_loss", "log_loss"]].max()
+        <= stats.binom.ppf(0.99, samples, 0.05) / samples
+    )
     if name == "20 holdouts":
         assert rates["p_wilcoxon"]["f1"] > 0.3
 

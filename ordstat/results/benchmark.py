@@ -23,7 +23,13 @@ from ordstat.pipeline.tasks import Task
 from ordstat.resampling.loop import Study, run_studies
 from ordstat.results.benchmark_report import task_table
 from ordstat.results.run import Run, floor_notes, on_common_splits, warning_notes
-from ordstat.results.significance import TestName, marks_note, paired_tests
+from ordstat.results.significance import (
+    TestName,
+    marks_note,
+    paired_tests,
+    unmarked,
+    unmarked_note,
+)
 from ordstat.tables.cells import DEFAULT_DIGITS
 from ordstat.tables.table import Summary, Table
 
@@ -147,7 +153,12 @@ class Benchmark:
             if len(set(pairs.values())) == 1
             else "the reference"
         )
-        marks = [marks_note(runs, self._test, against)] if pairs else []
+        tests, marks = (
+            self._tests([metric]),
+            [marks_note(runs, self._test, against)] * bool(pairs),
+        )
+        if metric in unmarked(runs, self._test):
+            tests, marks = tests[:0], [unmarked_note([metric])]
         troubles = [
             note for name, run in self._named_runs() for note in run.failure_notes(name)
         ]
@@ -163,7 +174,7 @@ class Benchmark:
             ]
         return task_table(
             self.means(metric),
-            self._tests([metric]),
+            tests,
             pairs,
             metric,
             digits,

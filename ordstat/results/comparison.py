@@ -20,7 +20,14 @@ from ordstat.results.interval_report import NO_SPREAD, REPORTED_METRICS, fewer_d
 from ordstat.results.model_report import ranks_fact, rows_fact
 from ordstat.results.run import Run, on_common_splits
 from ordstat.results.scheme_report import correction_name, scheme_fact
-from ordstat.results.significance import TestName, mark, marks_note, paired_tests
+from ordstat.results.significance import (
+    TestName,
+    mark,
+    marks_note,
+    paired_tests,
+    unmarked,
+    unmarked_note,
+)
 from ordstat.results.tradeoff import recall_and_size
 from ordstat.tables.cells import Cell, Number, Span
 from ordstat.tables.table import Summary, Table
@@ -88,7 +95,8 @@ class Comparison:
 
         The interval and ``p_corrected`` are Nadeau and Bengio's or, for a single
         split, those of the paired t test over its rows. ``p_adjusted`` is the chosen
-        test's, with Holm's adjustment over the models.
+        test's, with Holm's adjustment over the models. The tests of
+        ``mean_size``, and of a single split's ``recall``, describe this sample only.
         """
         return self._tests.copy()
 
@@ -108,6 +116,16 @@ class Comparison:
         return Summary(
             title, facts, (self._score_table(), self._difference_table()), tuple(notes)
         )
+
+    @property
+    def _unmarked(self) -> tuple[str, ...]:
+        return unmarked([self._runs[self._reference]], self._test)
+
+    def _mark(self, metric: str, p_value: float) -> str:
+        return "" if metric in self._unmarked else mark(p_value)
+
+    def _unmarked_notes(self) -> list[str]:
+        return [unmarked_note(self._unmarked)] if self._unmarked else []
 
     def _score_table(self) -> Table:
         reference = self._runs[self._reference]
@@ -131,7 +149,7 @@ class Comparison:
             for metric in REPORTED_METRICS:
                 fewer, marked = (
                     fewer_digits(metric),
-                    mark(adjusted.get((name, metric), 1)),
+                    self._mark(metric, adjusted.get((name, metric), 1)),
                 )
                 means.append(Number(run.mean(metric), fewer=fewer, mark=marked))
                 spreads.append(Number(run.spread(metric), "bracketed", fewer))
@@ -154,6 +172,7 @@ class Comparison:
                 f"In brackets: {spread}. The model without predictors has the same "
                 f"rule as {model}.",
                 marks_note([reference], self._test, self._reference),
+                *self._unmarked_notes(),
                 *reference.shortfall(),
             ),
             rules=frozenset({len(rows) - 2}),
@@ -185,6 +204,7 @@ class Comparison:
             notes.append(
                 "Wilcoxon's test over rows needs whole weights, with a sum of at most 2,000,000."
             )
+        notes += self._unmarked_notes()
         notes += self._runs[self._reference].shortfall()
         return Table(
             (*header, "Holm p") if has_holm else header,
@@ -205,7 +225,7 @@ class Comparison:
                         test["difference"],
                         "signed",
                         fewer,
-                        mark=mark(test["p_adjusted"]),
+                        mark=self._mark(test["metric"], test["p_adjusted"]),
                     ),
                     Span(
                         Number(test["conf_low"], fewer=fewer),

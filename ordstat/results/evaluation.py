@@ -135,16 +135,15 @@ class Evaluation(Validated):
 
     def _score_row(self, metric: str) -> tuple[Cell, ...]:
         test, fewer = self._run.test(metric), fewer_digits(metric)
-        least = 1 if metric == "mean_size" else 0
-        most = {"mean_size": len(self._problem.sample.levels)}.get(
-            metric, 1 if sign_of(metric) > 0 else np.inf
+        low, high = np.clip(
+            [test.conf_low, test.conf_high], 0, 1 if sign_of(metric) > 0 else np.inf
         )
-        low, high = np.clip([test.conf_low, test.conf_high], least, most)
-        mean, spread, low, high = (
-            Number(value, fewer=fewer)
-            for value in (test.estimate, self._run.spread(metric), low, high)
+        # Size varies with the training rows, which the interval does not allow for.
+        interval = "" if metric == "mean_size" else Span.of(low, high)
+        mean, spread = (
+            Number(v, fewer=fewer) for v in (test.estimate, self._run.spread(metric))
         )
-        return METRICS[metric], mean, spread, Span(low, high)
+        return METRICS[metric], mean, spread, interval
 
     @checked
     def permutation_test(

@@ -6,6 +6,8 @@ from typing import Literal, TypeAlias
 import numpy as np
 import pandas as pd
 
+from ordstat.decision.scores import METRICS
+from ordstat.errors import listed
 from ordstat.inference.multiple import holm
 from ordstat.results.run import Run
 from ordstat.results.scheme_report import correction_name
@@ -58,6 +60,29 @@ def paired_tests(
         by_metric = frame.groupby("metric")["p_adjusted"]
         frame["p_adjusted"] = by_metric.transform(lambda p: holm(np.asarray(p)))
     return frame
+
+
+def unmarked(runs: Sequence[Run], test: TestName) -> tuple[str, ...]:
+    """Metrics in which the corrected test would call equal models different too often.
+
+    Size never meets a test row's rank, so it varies with the training rows instead,
+    which the test misses. In a single split, recall inherits that from size.
+    """
+    if test != "corrected":
+        return ()
+    return (
+        ("mean_size", "recall")
+        if any(run.is_single for run in runs)
+        else ("mean_size",)
+    )
+
+
+def unmarked_note(metrics: Sequence[str]) -> str:
+    names = listed(METRICS[metric].lower() for metric in metrics)
+    return (
+        f"No marks for {names}: chance in the training rows is not allowed for there, so "
+        "the tests describe this sample only."
+    )
 
 
 def mark(p_value: float) -> str:

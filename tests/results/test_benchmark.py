@@ -168,3 +168,8 @@ def test_bars_join_only_learners_that_do_not_differ(least):
         (2, 3),
     ]
     assert undistinguished(noise, 0.05, least) == [(0, 3)]
+
+
+def test_size_gets_no_mark_from_the_corrected_test(result):
+    assert "‡" not in str(result.table("mean_size"))
+    assert "No marks for size" in flat(result.table("mean_size"))

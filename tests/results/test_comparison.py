@@ -174,3 +174,14 @@ def test_fits_of_different_rows_or_ranks_are_refused(change, words):
 def test_bad_arguments(fits, options):
     with pytest.raises(OrdstatError):
         compare(fits, **options)
+
+
+def test_size_gets_no_mark_from_the_corrected_test():
+    fits = {"narrow": FITS["full"], "wide": FITS["full"].update(rule=ordstat.FBeta(3))}
+    for test, is_marked in (("corrected", False), ("wilcoxon", True)):
+        summary = compare(fits, test=test).summary()
+        assert bool(summary.tables[0].rows[2][3].mark) == is_marked
+        assert ("No marks for size" in flat(summary)) != is_marked
+    single = compare(fits, scheme=Holdout()).summary()
+    assert single.tables[0].rows[2][2].mark == ""
+    assert "No marks for size and recall" in flat(single)
