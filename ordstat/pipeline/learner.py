@@ -8,6 +8,7 @@ import numpy as np
 
 from ordstat.arrays import Ints
 from ordstat.decision.coverage import Coverage
+from ordstat.decision.intervals import TIE_TOLERANCE
 from ordstat.decision.rules import FBeta, Rule
 from ordstat.decision.scores import interval_scores, mean_scores
 from ordstat.errors import OrdstatWarning, warn
@@ -19,7 +20,7 @@ from ordstat.pipeline.problem import Problem
 from ordstat.pipeline.training import train
 from ordstat.resampling.parts import Split
 from ordstat.resampling.schemes import CrossValidation, Round
-from ordstat.resampling.tuning import TIE_TOLERANCE, Choice, Settings, choose
+from ordstat.resampling.tuning import Choice, Settings, choose
 
 # Alonso et al.'s search. The earlier wins a tie, so beta = 1 is first.
 _COARSE_BETAS = (1.0, 0.5, 1.5)

@@ -8,6 +8,7 @@ from typing import Any, TypeVar
 import numpy as np
 import pandas as pd
 
+from ordstat.decision.intervals import TIE_TOLERANCE
 from ordstat.errors import LimitError, OptionError, OrdstatError
 from ordstat.resampling.parts import Split
 
@@ -15,7 +16,6 @@ Settings = Mapping[str, Any]
 _Output = TypeVar("_Output")
 
 MAX_CANDIDATES = 10_000
-TIE_TOLERANCE = 1e-12
 
 
 @dataclass(frozen=True)

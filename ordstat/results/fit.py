@@ -73,7 +73,11 @@ class Fit(Regression):
     @checked
     def predict_proba(self, new: Any = None) -> pd.DataFrame:
         """Each rank's probability; missing where a predictor is missing."""
-        data, present, proba = self._posteriors(new)
+        return self._proba_frame(*self._posteriors(new))
+
+    def _proba_frame(
+        self, data: pd.DataFrame, present: Bools, proba: Floats
+    ) -> pd.DataFrame:
         filled = np.full((len(data), proba.shape[1]), np.nan)
         filled[present] = proba
         return pd.DataFrame(
@@ -278,9 +282,13 @@ class Fit(Regression):
 
         A new column whose name is taken gets ``_fit`` added.
         """
-        augmented = self._frame(new).copy()
-        proba = self.predict_proba(new).add_prefix("p_")
-        for added in (self.predict(new, rule), proba):
+        data, present, proba = self._posteriors(new)
+        intervals = self._rule(rule).intervals(proba)
+        augmented = data.copy()
+        for added in (
+            intervals.to_frame(self._sample.levels, data.index, present),
+            self._proba_frame(data, present, proba).add_prefix("p_"),
+        ):
             added.columns = pd.Index([_unused(str(name), augmented) for name in added])
             augmented = pd.concat([augmented, added], axis=1)
         return augmented

@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 
 from ordstat.arrays import Floats
+from ordstat.decision.intervals import TIE_TOLERANCE
 from ordstat.errors import OrdstatWarning, UnsupportedError, counted, warn
 from ordstat.options import check_count
 from ordstat.resampling.cases import Cases
@@ -16,7 +17,7 @@ from ordstat.resampling.loop import Study, run_studies
 from ordstat.resampling.parts import Part
 from ordstat.resampling.permutation import Permutable, shuffled_studies
 from ordstat.resampling.schemes import Scheme
-from ordstat.resampling.tuning import TIE_TOLERANCE, Choice, Settings
+from ordstat.resampling.tuning import Choice, Settings
 from ordstat.results.run import Run
 from ordstat.results.scheme_report import has_tested_model
 
