@@ -1,7 +1,7 @@
 """Conformal intervals, which hold the true rank at a stated rate."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 from dataclasses import KW_ONLY, dataclass
 from typing import Any
 
@@ -9,7 +9,7 @@ import numpy as np
 
 from ordstat.arrays import Floats, Ints
 from ordstat.decision.intervals import TIE_TOLERANCE, Intervals
-from ordstat.decision.rules import Rule
+from ordstat.decision.rules import KnownRows, Rule
 from ordstat.errors import DataError, OptionError, counted, shown
 from ordstat.options import check_number, checked_init
 
@@ -52,6 +52,15 @@ class Coverage(Rule):
         raise OptionError(
             "Coverage() has to be calibrated on rows whose ranks are known. Pass it to "
             "fit(), evaluate(), Fit.predict() or Fit.calibrate()."
+        )
+
+    def tuned(self, folds: Sequence[KnownRows], labels: Sequence[Hashable]) -> Rule:
+        return self.calibrated(
+            np.concatenate([fold.proba for fold in folds]),
+            np.concatenate([fold.ranks for fold in folds]),
+            np.concatenate([fold.weights for fold in folds]),
+            labels,
+            is_held_out=False,
         )
 
     def calibrated(

@@ -1,16 +1,34 @@
 """Decision rules: from each row's posterior to an interval of ranks."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
-from typing import Literal
+from typing import Literal, Protocol
 
 import numpy as np
 
-from ordstat.arrays import Floats
+from ordstat.arrays import Floats, Ints
 from ordstat.decision.intervals import TIE_TOLERANCE, Intervals, best_intervals
-from ordstat.decision.scores import f_beta_reward
+from ordstat.decision.scores import f_beta_reward, interval_scores
 from ordstat.errors import OptionError
 from ordstat.options import check_choice, check_number, checked_init
+
+# Alonso et al.'s search. The earlier wins a tie, so beta = 1 is first.
+_COARSE_BETAS = (1.0, 0.5, 1.5)
+_FINE_STEP = 0.2
+
+
+class KnownRows(Protocol):
+    """Posteriors for rows that the model was not fitted to, with their true ranks."""
+
+    @property
+    def proba(self) -> Floats: ...
+
+    @property
+    def ranks(self) -> Ints: ...
+
+    @property
+    def weights(self) -> Floats: ...
 
 
 class Rule(ABC):
@@ -29,6 +47,10 @@ class Rule(ABC):
     def note(self) -> str:
         """Anything that a summary must say about it."""
         return ""
+
+    def tuned(self, folds: Sequence[KnownRows], labels: Sequence[Hashable]) -> "Rule":
+        """The rule to predict with, if this one `needs_tuning`."""
+        return self
 
     def for_shares(self, shares: Floats) -> "Rule":
         """The same rule, for a model whose posterior is always `shares`."""
@@ -65,6 +87,13 @@ class FBeta(Rule):
     def label(self) -> str:
         beta = "tuned" if self.needs_tuning else f"= {self.beta:g}"
         return f"Interval (F-beta rule, beta {beta})"
+
+    def tuned(self, folds: Sequence[KnownRows], labels: Sequence[Hashable]) -> Rule:
+        if not self.needs_tuning:
+            return self
+        best = float(best_beta(folds, _COARSE_BETAS).beta)
+        nearby = (round(best + step, 1) for step in (0, -_FINE_STEP, _FINE_STEP))
+        return best_beta(folds, list(nearby))
 
     def intervals(self, proba: Floats) -> Intervals:
         if isinstance(self.beta, str):
@@ -107,6 +136,21 @@ class Point(Rule):
 
 
 DEFAULT_RULE = FBeta()
+
+
+def mean_f1(folds: Sequence[KnownRows], rule: Rule) -> float:
+    scores = [
+        np.average(
+            interval_scores(rule.intervals(f.proba), f.ranks)["f1"], weights=f.weights
+        )
+        for f in folds
+    ]
+    return float(np.mean(scores))
+
+
+def best_beta(folds: Sequence[KnownRows], betas: Sequence[float]) -> FBeta:
+    scores = np.array([mean_f1(folds, FBeta(beta)) for beta in betas])
+    return FBeta(betas[int((scores >= scores.max() - TIE_TOLERANCE).argmax())])
 
 
 def as_rule(rule: object, default: Rule = DEFAULT_RULE) -> Rule:

@@ -1,6 +1,7 @@
 """Models, for when one needs options: ``fit(..., model=Cumulative(penalty=1))``."""
 
 from ordstat.models.cumulative.model import Cumulative
+from ordstat.models.ensemble.model import Ensemble
 from ordstat.models.gp.model import GaussianProcess
 from ordstat.models.mord.families import (
     LAD,
@@ -9,11 +10,14 @@ from ordstat.models.mord.families import (
     OrdinalRidge,
     SquaredThreshold,
 )
+from ordstat.models.svm.model import SVM
 
 __all__ = [
     "LAD",
+    "SVM",
     "AllThreshold",
     "Cumulative",
+    "Ensemble",
     "GaussianProcess",
     "ImmediateThreshold",
     "OrdinalRidge",

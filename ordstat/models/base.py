@@ -137,6 +137,11 @@ class Predictor(ABC):
     estimator: Any = None
     """The outside library's own fitted object, if there is one."""
 
+    @property
+    def cuts(self) -> Floats | None:
+        """The thresholds on the latent scale, if there is one."""
+        return None if self.coefficients is None else self.coefficients.cuts
+
     @abstractmethod
     def predict_proba(self, design: Design) -> Floats:
         """One column for each rank that was present in training."""
@@ -177,6 +182,14 @@ class Model(ABC):
     def option_names(self) -> list[str]:
         """What a grid may vary."""
         return [option.name for option in fields(self)]
+
+    def open_options(self) -> list[str]:
+        """What the model searches for by itself."""
+        return []
+
+    def searched(self, training: Training) -> dict[str, Any]:
+        """The values that `fit` would find for `open_options`."""
+        return {}
 
     def with_options(self, options: Mapping[str, Any]) -> "Model":
         return replace(self, **options)

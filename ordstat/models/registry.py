@@ -5,8 +5,10 @@ from ordstat.models.base import Model
 from ordstat.models.classifier import Classifier
 from ordstat.models.cumulative.links import LINKS
 from ordstat.models.cumulative.model import Cumulative
+from ordstat.models.ensemble.model import Ensemble
 from ordstat.models.gp.model import GaussianProcess
 from ordstat.models.mord import families
+from ordstat.models.svm.model import SVM
 from ordstat.options import check_choice
 
 MODELS: dict[str, Model] = {
@@ -16,7 +18,9 @@ MODELS: dict[str, Model] = {
     "squared_threshold": families.SquaredThreshold(),
     "ordinal_ridge": families.OrdinalRidge(),
     "lad": families.LAD(),
+    "svm": SVM(),
     "gp": GaussianProcess(),
+    "ensemble": Ensemble(),
 }
 
 

@@ -1,30 +1,21 @@
 """A plan and its sample, in the form that the fold loop runs."""
 
+import functools
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Self
 
-import numpy as np
-
 from ordstat.arrays import Ints
-from ordstat.decision.coverage import Coverage
-from ordstat.decision.intervals import TIE_TOLERANCE
-from ordstat.decision.rules import FBeta, Rule
-from ordstat.decision.scores import interval_scores, mean_scores
+from ordstat.decision.rules import FBeta, best_beta, mean_f1
 from ordstat.errors import OrdstatWarning, warn
 from ordstat.formula.sample import Sample
-from ordstat.levels import Levels
 from ordstat.pipeline.assessment import Batch, Scored
 from ordstat.pipeline.plan import Plan, Specification
 from ordstat.pipeline.problem import Problem
-from ordstat.pipeline.training import train
-from ordstat.resampling.parts import Split
+from ordstat.pipeline.training import train, training_rows
+from ordstat.resampling.parts import Split, joined
 from ordstat.resampling.schemes import CrossValidation, Round
 from ordstat.resampling.tuning import Choice, Settings, choose
-
-# Alonso et al.'s search. The earlier wins a tie, so beta = 1 is first.
-_COARSE_BETAS = (1.0, 0.5, 1.5)
-_FINE_STEP = 0.2
 
 
 @dataclass(frozen=True)
@@ -46,10 +37,10 @@ class Learner:
 
     def assess(self, choice: Choice, split: Split) -> Scored:
         return Scored.of(
-            self._batch(self.plan.specification(choice), split), self.keeps_rows
+            self.batch(self.plan.specification(choice), split), self.keeps_rows
         )
 
-    def _batch(self, specification: Specification, split: Split) -> Batch:
+    def batch(self, specification: Specification, split: Split) -> Batch:
         trained, _, design = train(specification, self.sample, split.train)
         rows = split.test.rows
         return Batch(
@@ -63,27 +54,37 @@ class Learner:
         )
 
     def choose(self, splits: Sequence[Split]) -> Choice:
-        """The candidate, and the beta, with the highest mean F1."""
+        """The candidate, and the rule's settings, with the highest mean F1."""
         candidates = self.plan.candidates
+        rows = joined(splits[0].train, splits[0].test)
+
+        @functools.cache
+        def searched(candidate: int) -> tuple[Specification, Settings]:
+            """A model's own search runs once, on all the rows that tuning may see."""
+            given = candidates[candidate].specification
+            if not given.model.open_options():
+                return given, {}
+            training = training_rows(given, self.sample, rows)[1]
+            found = given.model.searched(training) if training.n_ranks > 1 else {}
+            return replace(given, model=given.model.with_options(found)), found
 
         def run(candidate: int, split: Split) -> Batch:
-            return self._batch(candidates[candidate].specification, split)
+            return self.batch(searched(candidate)[0], split)
 
         def judge(candidate: int, batches: list[Batch]) -> tuple[float, Settings]:
-            rule, betas = (
-                candidates[candidate].specification.rule,
-                candidates[candidate].betas,
+            specification, found = searched(candidate)
+            rule, betas = specification.rule, candidates[candidate].betas
+            labels = self.sample.levels.labels
+            tuned = best_beta(batches, betas) if betas else rule.tuned(batches, labels)
+            shown = (
+                {"beta": tuned.beta}
+                if isinstance(tuned, FBeta) and (betas or rule.needs_tuning)
+                else {}
             )
-            if isinstance(rule, Coverage):
-                rule = calibrated(rule, batches, self.sample.levels, is_held_out=False)
-                return _mean_f1(batches, rule), {"rule": rule}
-            if rule.needs_tuning:
-                best = _best_beta(batches, _COARSE_BETAS)[1]["beta"]
-                betas = (best, round(best - _FINE_STEP, 1), round(best + _FINE_STEP, 1))
-            return (
-                _best_beta(batches, betas) if betas else (_mean_f1(batches, rule), {})
-            )
+            return mean_f1(batches, tuned), {**found, **shown, "rule": tuned}
 
+        if len(candidates) == 1 and not self.plan.rule.needs_tuning:
+            return Choice(0, searched(0)[1])
         return choose(len(candidates), splits, run, judge)
 
     def identity(self) -> object:
@@ -126,28 +127,3 @@ def tuned_on_all_rows(problem: Problem) -> Choice:
             )
         )
     return choice
-
-
-def calibrated(
-    rule: Coverage, batches: Sequence[Batch], levels: Levels, *, is_held_out: bool
-) -> Rule:
-    rows = Batch.joined(batches)
-    return rule.calibrated(
-        rows.proba, rows.ranks, rows.weights, levels.labels, is_held_out=is_held_out
-    )
-
-
-def _mean_f1(batches: Sequence[Batch], rule: Rule) -> float:
-    scores = (
-        mean_scores(interval_scores(rule.intervals(b.proba), b.ranks), b.weights)["f1"]
-        for b in batches
-    )
-    return float(np.mean(list(scores)))
-
-
-def _best_beta(
-    batches: Sequence[Batch], betas: Sequence[float]
-) -> tuple[float, Settings]:
-    scores = np.array([_mean_f1(batches, FBeta(beta)) for beta in betas])
-    best = int((scores >= scores.max() - TIE_TOLERANCE).argmax())
-    return float(scores[best]), {"beta": betas[best], "rule": FBeta(betas[best])}

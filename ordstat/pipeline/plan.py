@@ -76,17 +76,19 @@ class Plan:
 
     @property
     def is_tuned(self) -> bool:
-        return len(self.candidates) > 1 or self.rule.needs_tuning
+        searches = bool(self.first.model.open_options())
+        return len(self.candidates) > 1 or self.rule.needs_tuning or searches
 
     def specification(self, choice: Choice) -> Specification:
         chosen = self.candidates[choice.candidate].specification
-        return replace(chosen, rule=choice.refinement.get("rule", chosen.rule))
+        found = choice.refinement
+        options = {k: found[k] for k in chosen.model.open_options() if k in found}
+        model = chosen.model.with_options(options) if options else chosen.model
+        return replace(chosen, model=model, rule=found.get("rule", chosen.rule))
 
     def settings(self, choice: Choice) -> Settings:
-        beta = {
-            name: value for name, value in choice.refinement.items() if name != "rule"
-        }
-        return {**self.candidates[choice.candidate].settings, **beta}
+        found = {k: v for k, v in choice.refinement.items() if k != "rule"}
+        return {**self.candidates[choice.candidate].settings, **found}
 
 
 def make_plan(

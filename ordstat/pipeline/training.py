@@ -49,10 +49,10 @@ class Trained:
         return proba
 
 
-def train(
-    specification: Specification, sample: Sample, part: Part | None = None
-) -> tuple[Trained, Training, Design]:
-    """Returns the fit, what the model was given, and the design of the whole sample."""
+def training_rows(
+    specification: Specification, sample: Sample, part: Part | None
+) -> tuple[Recipe, Training, Design]:
+    """What the formula learns, what the model is given, and the whole sample's design."""
     learn_from = None if part is None else part.weights(len(sample.ranks))
     recipe, design = sample.design(specification.formula, learn_from)
     rows = slice(None) if part is None else part.rows
@@ -64,6 +64,14 @@ def train(
         sample.index[rows],
         specification.seed,
     )
+    return recipe, training, design
+
+
+def train(
+    specification: Specification, sample: Sample, part: Part | None = None
+) -> tuple[Trained, Training, Design]:
+    """Returns the fit, what the model was given, and the design of the whole sample."""
+    recipe, training, design = training_rows(specification, sample, part)
     is_one_rank = training.n_ranks == 1
     predictor = (
         RankShares(training) if is_one_rank else specification.model.fit(training)

@@ -1,6 +1,5 @@
 """The result of ``ordstat.benchmark``."""
 
-import itertools
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal
@@ -10,7 +9,6 @@ import pandas as pd
 from ordstat.decision.scores import METRICS, sign_of
 from ordstat.errors import (
     OptionError,
-    OrdstatError,
     OrdstatWarning,
     counted,
     listed,
@@ -18,9 +16,8 @@ from ordstat.errors import (
 )
 from ordstat.inference.multiple import critical_difference, mean_ranks, undistinguished
 from ordstat.options import check_choice, check_count, check_number, checked
-from ordstat.pipeline.rivals import rival_studies
+from ordstat.pipeline.shared_fits import run_tasks
 from ordstat.pipeline.tasks import Task
-from ordstat.resampling.loop import Study, run_studies
 from ordstat.results.benchmark_report import task_table
 from ordstat.results.run import Run, floor_notes, on_common_splits, warning_notes
 from ordstat.results.significance import (
@@ -51,22 +48,17 @@ class Benchmark:
         checkpoint: str | Path | None,
     ) -> None:
         self._references, self._test = references, test
-        # Rows are kept only for a single split, whose tests need them.
-        by_task = list(map(_studies, tasks))
         self._tuned = [
             name for name, problem in tasks[0].problems.items() if problem.plan.is_tuned
         ]
-        studies = list(itertools.chain(*by_task))
-        n_rounds = sum(study.scheme.n_rounds(study.cases) for study in studies)
-        results = iter(
-            run_studies(studies, n_rounds, n_jobs=n_jobs, checkpoint=checkpoint)
-        )
         self._own = {
             (task.group, task.name): {
-                name: Run(next(results), task.scheme, own[0].cases.groups)
-                for name in task.problems
+                name: Run(records, study.scheme, study.cases.groups)
+                for name, (study, records) in results.items()
             }
-            for task, own in zip(tasks, by_task, strict=True)
+            for task, results in zip(
+                tasks, run_tasks(tasks, n_jobs, checkpoint), strict=True
+            )
         }
         self._runs = {key: _comparable(runs) for key, runs in self._own.items()}
         for name, run in self._named_runs():
@@ -233,13 +225,6 @@ class Benchmark:
         )
         cliques = undistinguished(losses[ranks.index].to_numpy(), alpha, difference)
         return plot_critical_difference(ranks, cliques, difference, METRICS[metric], ax)
-
-
-def _studies(task: Task) -> list[Study[Any]]:
-    try:
-        return rival_studies(task.problems, task.scheme, keep_rows=False)[0]
-    except OrdstatError as error:
-        raise type(error)(f"On {task.name}: {error}") from None
 
 
 def _comparable(runs: Mapping[str, Run]) -> dict[str, Run]:

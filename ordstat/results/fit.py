@@ -22,7 +22,6 @@ from ordstat.errors import (
 from ordstat.formula.scope import callers_names
 from ordstat.options import check_count, check_number, checked
 from ordstat.pipeline.assessment import Batch
-from ordstat.pipeline.learner import calibrated
 from ordstat.pipeline.new_rows import assess_new_rows
 from ordstat.pipeline.problem import Problem
 from ordstat.results.fit_checks import Checked
@@ -163,7 +162,9 @@ class Fit(Regression):
         twin = copy.copy(self)
         twin._problem, twin._folds = self._problem.with_rule(rule), {}
         twin._trained = self._trained.under(
-            calibrated(rule, [batch], self._sample.levels, is_held_out=True)
+            rule.calibrated(
+                batch.proba, batch.ranks, batch.weights, self.levels, is_held_out=True
+            )
         )
         twin._hyperparameters = {
             k: v for k, v in self._hyperparameters.items() if k != "beta"
@@ -171,16 +172,17 @@ class Fit(Regression):
         return twin
 
     def _rule(self, rule: Rule | None) -> Rule:
-        """The fit's own, or another; an uncalibrated one is calibrated on the folds."""
+        """The fit's own, or another; one that needs tuning is tuned on the folds."""
         rule = as_rule(rule, self.rule)
-        if not isinstance(rule, Coverage):
+        if not rule.needs_tuning:
             return rule
-        if rule == getattr(self.rule, "asked", None):
+        if rule == self._problem.plan.rule:
             return self.rule
         run = self._checked().run
         run.announce_failures()
-        rule = calibrated(rule, run.batches, self._sample.levels, is_held_out=False)
-        warn(OrdstatWarning(rule.note))
+        rule = rule.tuned(run.batches, self.levels)
+        if rule.note:
+            warn(OrdstatWarning(rule.note))
         return rule
 
     def _checked(

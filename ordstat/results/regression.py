@@ -95,7 +95,10 @@ class Regression:
 
     @property
     def thresholds(self) -> "pd.Series[float]":
-        return self.params.iloc[self._linear.n_slopes :]
+        """The cut points on the latent scale."""
+        if (cuts := self._predictor.cuts) is None:
+            raise self._lacks("thresholds", f'{_LINKS}, the mord models and "gp"')
+        return pd.Series(cuts, pd.Index(self._training.cut_names), copy=True)
 
     @property
     def bse(self) -> "pd.Series[float]":

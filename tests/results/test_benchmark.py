@@ -1,4 +1,5 @@
 import numpy as np
+import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
 from scipy import stats
@@ -6,7 +7,7 @@ from scipy import stats
 import ordstat
 from ordstat import Holdout, OrdstatError, Point, benchmark
 from ordstat.inference.multiple import critical_difference, holm, undistinguished
-from ordstat.models import Cumulative
+from ordstat.models import SVM, Cumulative
 from tests.spies import Spy
 from tests.support import flat, proportional_odds
 
@@ -173,3 +174,22 @@ def test_bars_join_only_learners_that_do_not_differ(least):
 def test_size_gets_no_mark_from_the_corrected_test(result):
     assert "‡" not in str(result.table("mean_size"))
     assert "No marks for size" in flat(result.table("mean_size"))
+
+
+def test_learners_that_differ_only_in_their_rule_share_fits_but_not_results(
+    monkeypatch,
+):
+    task, scheme = dict([next(iter(TASKS.items()))]), Holdout(repeats=2, inner_folds=2)
+    learners = {
+        "single": {"model": "svm", "rule": Point()},
+        "tuned": {"model": "svm", "rule": ordstat.FBeta("tune")},
+        "other": {"model": "logit", "rule": Point()},
+    }
+    alone = [benchmark(task, {k: v}, scheme=scheme).scores for k, v in learners.items()]
+    searches, search = [], SVM.searched
+    monkeypatch.setattr(
+        SVM, "searched", lambda *given: searches.append(1) or search(*given)
+    )
+    together = benchmark(task, learners, scheme=scheme).scores
+    assert len(searches) == 2
+    pd.testing.assert_frame_equal(together, pd.concat(alone, ignore_index=True))

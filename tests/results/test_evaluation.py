@@ -15,6 +15,7 @@ from ordstat import (
     OrdstatError,
     evaluate,
 )
+from ordstat.decision import rules
 from ordstat.models import Cumulative
 from tests.spies import Spy
 from tests.support import flat, proportional_odds
@@ -139,7 +140,6 @@ def test_own_test_set_as_a_table_a_column_or_a_mask(data):
 
 
 def test_beta_follows_alonsos_search(data, monkeypatch):
-    from ordstat.pipeline import learner
 
     tried = []
 
@@ -147,7 +147,7 @@ def test_beta_follows_alonsos_search(data, monkeypatch):
         tried.append(rule.beta)
         return -abs(rule.beta - peak)
 
-    monkeypatch.setattr(learner, "_mean_f1", peaked)
+    monkeypatch.setattr(rules, "mean_f1", peaked)
     for peak, best in ((0.1, 0.3), (0.74, 0.7), (1.05, 1.0), (1.15, 1.2), (9, 1.7)):  # noqa: B007
         assert ordstat.fit("y ~ x", data, rule=FBeta("tune")).rule == FBeta(best)
     assert set(tried[-6:]) == {0.5, 1, 1.5, 1.3, 1.7}

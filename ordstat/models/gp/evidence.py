@@ -6,7 +6,6 @@ import numpy as np
 
 from ordstat.arrays import Floats, Ints
 from ordstat.models.cumulative.links import LINKS
-from ordstat.models.gp.kernels import Profile
 from ordstat.models.gp.laplace import Hyperparameters, Laplace
 
 _START_AMPLITUDE = 2.0
@@ -15,7 +14,7 @@ _LOG_LENGTHS = (np.log(0.02), np.log(1000))  # as multiples of the starting leng
 _LOG_GAPS = (-14.0, 5.0)
 # Separate lengths have a log-normal prior about their common value, since a few
 # hundred rows cannot pin down dozens of them.
-_LENGTH_PRIOR_SD = 1.0
+_LENGTH_PRIOR_SD = 0.5
 # With little noise the evidence barely limits the amplitude, and Laplace's variances
 # then grow far too wide. A prior holds it back above this value.
 _USUAL_LOG_AMPLITUDE, _AMPLITUDE_PRIOR_SD = np.log(5), 0.3
@@ -25,7 +24,7 @@ _USUAL_LOG_AMPLITUDE, _AMPLITUDE_PRIOR_SD = np.log(5), 0.3
 class Evidence:
     """The objective, over log amplitude, log lengths, the cuts' mean and their log gaps."""
 
-    profile: Profile
+    kernel: str
     x: Floats
     anchors: Floats
     ranks: Ints
@@ -47,7 +46,7 @@ class Evidence:
     def approximation(self, vector: Floats) -> Laplace:
         hyper = self.hyperparameters(vector)
         found = Laplace(
-            self.profile,
+            self.kernel,
             hyper,
             self.x,
             self.anchors,

@@ -14,7 +14,7 @@ from scipy import linalg
 from ordstat.arrays import Floats, Ints
 from ordstat.models.cumulative.links import LINKS, with_outer_cuts
 from ordstat.models.cumulative.objective import RowTerms
-from ordstat.models.gp.kernels import Profile, by_log_length, squared_distances
+from ordstat.models.gp.kernels import KERNELS, by_log_length, squared_distances
 
 _JITTER = 1e-8
 _MAX_STEPS = 60
@@ -34,7 +34,7 @@ class Hyperparameters:
 class Posterior:
     """All that prediction needs."""
 
-    profile: Profile
+    kernel: str
     hyper: Hyperparameters
     anchors: Floats
     to_features: Floats
@@ -45,7 +45,7 @@ class Posterior:
     def latent(self, x: Floats) -> tuple[Floats, Floats]:
         """The mean and the variance of the latent function."""
         lengths = self.hyper.lengths
-        correlation = self.profile(
+        correlation = KERNELS[self.kernel](
             squared_distances(x / lengths, self.anchors / lengths)
         )[0]
         features = correlation @ self.to_features
@@ -60,7 +60,7 @@ class Laplace:
 
     def __init__(
         self,
-        profile: Profile,
+        kernel: str,
         hyper: Hyperparameters,
         x: Floats,
         anchors: Floats,
@@ -68,6 +68,7 @@ class Laplace:
         weights: Floats,
         guess: Floats | None = None,
     ) -> None:
+        profile = KERNELS[kernel]
         self.hyper, self.ranks, self.weights = hyper, ranks, weights
         self.rows, self.anchors = x / hyper.lengths, anchors / hyper.lengths
         among, self.slope_among = profile(squared_distances(self.anchors, self.anchors))
@@ -77,7 +78,7 @@ class Laplace:
         self.features = across @ to_features
         self._find_mode(np.zeros(len(x)) if guess is None else guess)
         self.posterior = Posterior(
-            profile, hyper, anchors, to_features, self.mode, self.root
+            kernel, hyper, anchors, to_features, self.mode, self.root
         )
 
     def _terms(self, latent: Floats) -> RowTerms:

@@ -1,21 +1,21 @@
 """The Gaussian process, as ``fit`` uses it."""
 
-from collections.abc import Sequence
-from dataclasses import KW_ONLY, dataclass, replace
+from collections.abc import Iterator, Sequence
+from dataclasses import KW_ONLY, dataclass
 from itertools import compress
 
 import numpy as np
 
-from ordstat.arrays import Bools, Floats
-from ordstat.data.weights import weighted_mean, weighted_variance
+from ordstat.arrays import Floats
 from ordstat.errors import ConvergenceWarning, OrdstatWarning
 from ordstat.formula.design import Design
 from ordstat.memory import check_memory
-from ordstat.models.aliasing import usable_columns
-from ordstat.models.base import Model, Predictor, RankShares, Training
+from ordstat.models.base import Predictor, Training
+from ordstat.models.cells import CellModel, Cells, Standardiser
 from ordstat.models.cumulative.links import LINKS
 from ordstat.models.gp.evidence import Evidence
 from ordstat.models.gp.kernels import KERNEL_NAMES, KERNELS
+from ordstat.models.gp.laplace import Posterior
 from ordstat.options import check_choice, check_count, checked_init
 from ordstat.tables.cells import Number, Phrase
 from ordstat.tables.table import Table
@@ -27,7 +27,7 @@ _NO_BETTER_BELOW = 1.0  # gain in log evidence
 
 @checked_init
 @dataclass(frozen=True)
-class GaussianProcess(Model):
+class GaussianProcess(CellModel):
     """Chu and Ghahramani's ordinal Gaussian process, on standardised predictors.
 
     The kernel and the thresholds maximise the Laplace approximation to the evidence,
@@ -35,7 +35,8 @@ class GaussianProcess(Model):
 
     Parameters
     ----------
-    kernel : {"rbf", "matern32", "matern52"}
+    kernel : {"matern52", "matern32", "rbf"}
+        The paper's is "rbf".
     separate_lengths : bool
         One length for each predictor, so that the model can learn their relevance.
     max_exact : int
@@ -46,7 +47,7 @@ class GaussianProcess(Model):
         The most steps in maximising the evidence.
     """
 
-    kernel: str = "rbf"
+    kernel: str = "matern52"
     _: KW_ONLY
     separate_lengths: bool = False
     max_exact: int = 1_000
@@ -63,123 +64,126 @@ class GaussianProcess(Model):
         lengths = ", one length a predictor" * bool(self.separate_lengths)
         return f"Gaussian process ({KERNEL_NAMES[self.kernel]} kernel{lengths})"
 
-    def fit(self, training: Training) -> Predictor:
-        design = training.design
-        columns = usable_columns(
-            design.matrix.T.copy(), design.names, keep_dependent=True
-        )
-        fitted = (
-            GaussianProcessFit(self, training, columns.kept)
-            if columns.kept.any()
-            else RankShares(training)
-        )
-        fitted.problems = (*columns.problems, *fitted.problems)
-        return fitted
+    def fit_cells(
+        self, standardiser: Standardiser, cells: Cells, seed: int
+    ) -> Predictor:
+        return GaussianProcessFit(standardiser, Process.fitted(self, cells, seed))
 
 
-class GaussianProcessFit(Predictor):
-    def __init__(self, model: GaussianProcess, training: Training, kept: Bools) -> None:
-        self.kept, matrix = kept, training.design.matrix[:, kept]
-        self.mean = weighted_mean(matrix, training.weights)
-        self.sd = np.sqrt(weighted_variance(matrix, training.weights, ddof=0))
-        # Equal rows become one weighted row, so neither order nor repetition matters.
-        cells, cell = np.unique(
-            np.column_stack([matrix, training.ranks]), axis=0, return_inverse=True
-        )
-        x, ranks = (cells[:, :-1] - self.mean) / self.sd, cells[:, -1].astype(np.intp)
-        weights = np.bincount(cell.ravel(), training.weights).astype(float)
-        rng, anchors = np.random.default_rng(training.seed), np.unique(x, axis=0)
-        self.n_distinct = len(anchors)
-        if len(anchors) > model.max_exact:
+@dataclass(frozen=True)
+class Process:
+    """A process fitted to predictors that are already on their scale."""
+
+    posterior: Posterior
+    log_evidence: float
+    null_log_likelihood: float
+    n_distinct: int
+    n_searched: int | None
+    """How many rows chose the kernel, if not all."""
+    converged: bool
+
+    @classmethod
+    def fitted(cls, model: GaussianProcess, cells: Cells, seed: int) -> "Process":
+        rng, anchors = np.random.default_rng(seed), np.unique(cells.x, axis=0)
+        n_distinct = len(anchors)
+        if n_distinct > model.max_exact:
             anchors = rng.permutation(anchors)[: model.inducing]
         remedy = (
             "Pass model=ordstat.models.GaussianProcess(...) with a lower max_exact "
             "and inducing."
         )
-        check_memory(len(x), 2 * len(anchors), "The Gaussian process's kernel", remedy)
+        check_memory(
+            len(cells), 2 * len(anchors), "The Gaussian process's kernel", remedy
+        )
+        n_lengths = cells.x.shape[1] if model.separate_lengths else 1
 
-        n_lengths = x.shape[1] if model.separate_lengths else 1
-        evidence = Evidence(
-            KERNELS[model.kernel], x, anchors, ranks, weights, n_lengths
-        )
-        searched = evidence
-        if len(x) > _SEARCH_ROWS:
-            rows = np.union1d(
-                rng.permutation(len(x))[:_SEARCH_ROWS],
-                np.unique(ranks, return_index=True)[1],
-            )
-            searched = replace(
-                evidence, x=x[rows], ranks=ranks[rows], weights=weights[rows]
-            )
-        self.n_searched = None if searched is evidence else len(searched.x)
-        best, has_ended = searched.maximise(evidence.start(), model.max_iter)
-        found = evidence.approximation(best)
-        self.posterior, self.log_evidence = found.posterior, found.log_evidence
-        self.null_log_likelihood = float(
-            weights.sum() * training.shares @ np.log(training.shares)
-        )
-        if not (has_ended and found.converged):
-            self.problems += (
-                ConvergenceWarning(
-                    "The Gaussian process's evidence was still rising when the search stopped. "
-                    "Pass model=ordstat.models.GaussianProcess(...) with a larger max_iter."
-                ),
-            )
-        if not self.log_evidence > self.null_log_likelihood + _NO_BETTER_BELOW:
-            self.problems += (
-                OrdstatWarning(
-                    "The Gaussian process is no better than the model without predictors: its log "
-                    f"evidence is {self.log_evidence:.1f}, against {self.null_log_likelihood:.1f}. "
-                    "The predictors may say nothing of the ranks; compare it with a logit fit."
-                ),
+        def evidence(on: Cells) -> Evidence:
+            return Evidence(
+                model.kernel, on.x, anchors, on.ranks, on.weights, n_lengths
             )
 
-    def predict_proba(self, design: Design) -> Floats:
-        x = (design.matrix[:, self.kept] - self.mean) / self.sd
+        sample, whole = cells.sampled(_SEARCH_ROWS, rng), evidence(cells)
+        searched = whole if sample is cells else evidence(sample)
+        best, has_ended = searched.maximise(whole.start(), model.max_iter)
+        found, counts = (
+            whole.approximation(best),
+            np.bincount(cells.ranks, cells.weights),
+        )
+        return cls(
+            found.posterior,
+            found.log_evidence,
+            float(counts @ np.log(counts / counts.sum())),
+            n_distinct,
+            None if sample is cells else len(sample),
+            has_ended and found.converged,
+        )
+
+    def posteriors(self, x: Floats) -> Floats:
         chunks = np.array_split(x, len(x) // _ROWS_A_CHUNK + 1)
         mean, variance = np.hstack([self.posterior.latent(chunk) for chunk in chunks])
         return LINKS["probit"].rank_probabilities(
             self.posterior.hyper.cuts, mean, np.sqrt(1 + variance)
         )
 
-    def tables(self, training: Training, names: Sequence[str]) -> list[Table]:
-        hyper = self.posterior.hyper
-        notes: list[Phrase] = [
-            (
-                "Lengths are in standard deviations. Amplitude ",
-                Number(hyper.amplitude, fewer=1),
-                ", with probit noise of 1. Log evidence ",
-                Number(self.log_evidence, fewer=1),
-                "; without predictors, ",
-                Number(self.null_log_likelihood, fewer=1),
-                ".",
+    def futility(self, name: str) -> Iterator[OrdstatWarning]:
+        if not self.log_evidence > self.null_log_likelihood + _NO_BETTER_BELOW:
+            yield OrdstatWarning(
+                f"The {name} is no better than the model without predictors: its log "
+                f"evidence is {self.log_evidence:.1f}, against {self.null_log_likelihood:.1f}. "
+                "The predictors may say nothing of the ranks; compare it with a logit fit."
             )
-        ]
+
+    def approximations(self) -> Iterator[str]:
         if (n_anchors := len(self.posterior.anchors)) < self.n_distinct:
-            notes.append(
+            yield (
                 f"Approximate: {n_anchors:,} inducing points stand in for "
                 f"{self.n_distinct:,} distinct rows."
             )
         if self.n_searched:
-            notes.append(
-                f"The kernel and thresholds were chosen on {self.n_searched:,} of the rows."
+            yield f"The kernel and thresholds were chosen on {self.n_searched:,} of the rows."
+
+
+class GaussianProcessFit(Predictor):
+    def __init__(self, standardiser: Standardiser, process: Process) -> None:
+        self.standardiser, self.process = standardiser, process
+        self.problems = tuple(process.futility("Gaussian process"))
+        if not process.converged:
+            stopped = ConvergenceWarning(
+                "The Gaussian process's evidence was still rising when the search stopped. "
+                "Pass model=ordstat.models.GaussianProcess(...) with a larger max_iter."
             )
-        relevance = 1 / hyper.lengths / (1 / hyper.lengths).sum()
-        rows = zip(
-            compress(names, self.kept),
-            map(Number, hyper.lengths),
-            map(Number, relevance),
-            strict=True,
+            self.problems = (stopped, *self.problems)
+
+    @property
+    def cuts(self) -> Floats:
+        return self.process.posterior.hyper.cuts
+
+    def predict_proba(self, design: Design) -> Floats:
+        return self.process.posteriors(self.standardiser(design.matrix))
+
+    def tables(self, training: Training, names: Sequence[str]) -> list[Table]:
+        process, hyper = self.process, self.process.posterior.hyper
+        note: Phrase = (
+            "Lengths are in standard deviations. Amplitude ",
+            Number(hyper.amplitude, fewer=1),
+            ", with probit noise of 1. Log evidence ",
+            Number(process.log_evidence, fewer=1),
+            "; without predictors, ",
+            Number(process.null_log_likelihood, fewer=1),
+            ".",
         )
+        notes = (note, *process.approximations())
         if len(set(hyper.lengths)) == 1 < len(hyper.lengths):
-            lengths = Table(
-                ("Kernel", "Length"),
-                (("Every predictor", Number(hyper.lengths[0])),),
-                notes=tuple(notes),
-            )
+            row = ("Every predictor", Number(hyper.lengths[0]))
+            lengths = Table(("Kernel", "Length"), (row,), notes=notes)
         else:
-            lengths = Table(
-                ("Kernel", "Length", "Relevance"), tuple(rows), notes=tuple(notes)
+            relevance = 1 / hyper.lengths / (1 / hyper.lengths).sum()
+            rows = zip(
+                compress(names, self.standardiser.kept),
+                map(Number, hyper.lengths),
+                map(Number, relevance),
+                strict=True,
             )
+            lengths = Table(("Kernel", "Length", "Relevance"), tuple(rows), notes=notes)
         cuts = zip(training.cut_names, map(Number, hyper.cuts), strict=True)
         return [lengths, Table(("Thresholds", "Estimate"), tuple(cuts))]

@@ -1,0 +1,1 @@
+"""Gaussian processes, a forest and proportional odds, averaged."""

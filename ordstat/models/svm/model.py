@@ -1,0 +1,162 @@
+"""The support vector machine, as ``fit`` uses it."""
+
+from collections.abc import Sequence
+from dataclasses import KW_ONLY, dataclass
+from typing import Any
+
+import numpy as np
+
+from ordstat.arrays import Floats
+from ordstat.errors import ConvergenceWarning, LimitError
+from ordstat.formula.design import Design
+from ordstat.models.base import Predictor, Training
+from ordstat.models.cells import (
+    CellModel,
+    Cells,
+    Standardiser,
+    standardised,
+    varying_columns,
+)
+from ordstat.models.svm.coupling import Sigmoids
+from ordstat.models.svm.machines import (
+    Machines,
+    held_out_values,
+    machine,
+    stratified_splits,
+)
+from ordstat.models.svm.search import search
+from ordstat.options import check_choice, check_count, check_number, checked_init
+from ordstat.tables.cells import Number
+from ordstat.tables.table import Table
+
+MAX_ROWS, MAX_RANKS = 50_000, 50
+_SEARCH_ROWS = 1_000
+_PLATT_FOLDS = 5
+
+
+@checked_init
+@dataclass(frozen=True)
+class SVM(CellModel):
+    """An RBF support vector machine on standardised predictors (Alonso et al.'s nd_SVM).
+
+    One machine for each pair of ranks is scaled by Platt's method, and the pairs are
+    coupled into a posterior. It makes no use of the ranks' order.
+
+    Parameters
+    ----------
+    C, gamma : float, optional
+        As in scikit-learn's ``SVC``. Those left out are searched for, within the
+        training rows.
+    search : {"coarse", "fine"}
+        "coarse" tries powers of ten. "fine" goes on to fifths of a power about the best.
+    folds, repeats : int
+        The search's cross-validation. The paper's is ``SVM(search="fine", repeats=5)``.
+    max_iter : int
+        The most solver steps for a pair of ranks.
+    """
+
+    C: float | None = None
+    gamma: float | None = None
+    _: KW_ONLY
+    search: str = "coarse"
+    folds: int = 2
+    repeats: int = 2
+    max_iter: int = 10_000_000
+
+    def __post_init__(self) -> None:
+        for option in ("C", "gamma"):
+            if getattr(self, option) is not None:
+                check_number(option, getattr(self, option), above=0)
+        check_choice("search", self.search, ("coarse", "fine"))
+        check_count("folds", self.folds, least=2)
+        check_count("repeats", self.repeats, least=1)
+        check_count("max_iter", self.max_iter, least=1)
+
+    @property
+    def title(self) -> str:
+        return "Support vector machine (RBF kernel)"
+
+    def open_options(self) -> list[str]:
+        return [name for name in ("C", "gamma") if getattr(self, name) is None]
+
+    def searched(self, training: Training) -> dict[str, Any]:
+        kept = varying_columns(training).kept
+        if not kept.any():
+            return {}
+        found = self._settings(standardised(training, kept)[1], training.seed)
+        return {name: found[name] for name in self.open_options()}
+
+    def _settings(self, cells: Cells, seed: int) -> dict[str, float]:
+        if len(cells) > MAX_ROWS or cells.n_ranks > MAX_RANKS:
+            raise LimitError(
+                f"The SVM takes at most {MAX_ROWS:,} distinct rows and {MAX_RANKS} ranks, not "
+                f'{len(cells):,} and {cells.n_ranks:,}. Use model="gp", or bin the response.'
+            )
+        c, gamma = self.C, self.gamma
+        if c is None or gamma is None:
+            rng = np.random.default_rng(seed)
+            cells = cells.sampled(_SEARCH_ROWS, rng)
+            splits = [
+                s
+                for _ in range(self.repeats)
+                for s in stratified_splits(cells, self.folds, rng)
+            ]
+            c, gamma = search(cells, splits, c, gamma, fine=self.search == "fine")
+        return {"C": c, "gamma": gamma}
+
+    def fit_cells(
+        self, standardiser: Standardiser, cells: Cells, seed: int
+    ) -> Predictor:
+        options = {**self._settings(cells, seed), "max_iter": self.max_iter}
+        splits = list(
+            stratified_splits(cells, _PLATT_FOLDS, np.random.default_rng(seed))
+        )
+        values = [
+            held_out_values(
+                cells.x[s.train.rows], cells.x[s.test.rows], cells, s.train, **options
+            )
+            for s in splits
+        ]
+        sigmoids = Sigmoids.fitted(
+            np.concatenate(values),
+            np.concatenate([cells.ranks[s.test.rows] for s in splits]),
+            np.concatenate([s.test.counts for s in splits]),
+        )
+        return SVMFit(
+            standardiser,
+            machine(cells.x, cells.ranks, cells.weights, **options),
+            sigmoids,
+        )
+
+
+class SVMFit(Predictor):
+    def __init__(
+        self, standardiser: Standardiser, estimator: Any, sigmoids: Sigmoids
+    ) -> None:
+        self.standardiser, self.estimator, self.sigmoids = (
+            standardiser,
+            estimator,
+            sigmoids,
+        )
+        self.machines = Machines.of(estimator)
+        if estimator.fit_status_:
+            self.problems = (
+                ConvergenceWarning(
+                    "The SVM's solver stopped short. Pass "
+                    "model=ordstat.models.SVM(...) with a lower C or a larger max_iter."
+                ),
+            )
+
+    def predict_proba(self, design: Design) -> Floats:
+        x = self.standardiser(design.matrix)
+        return self.sigmoids.posteriors(self.machines.values(x))
+
+    def tables(self, training: Training, names: Sequence[str]) -> list[Table]:
+        found = self.machines
+        row = (
+            "Standardised predictors",
+            f"{found.c:.3g}",
+            f"{found.gamma:.3g}",
+            Number(len(found.vectors), "count"),
+        )
+        return [Table(("Kernel", "C", "Gamma", "Support vectors"), (row,))]
