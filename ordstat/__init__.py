@@ -3,7 +3,7 @@
 import importlib
 
 from ordstat import datasets, models
-from ordstat.api import benchmark, compare, decide, evaluate, fit, wilcoxon
+from ordstat.api import benchmark, compare, decide, evaluate, fit, table, wilcoxon
 from ordstat.data.binning import equal_frequency
 from ordstat.decision.coverage import Coverage
 from ordstat.decision.rules import FBeta, Point
@@ -39,6 +39,7 @@ __all__ = [
     "evaluate",
     "fit",
     "models",
+    "table",
     "wilcoxon",
 ]
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Mapping
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 import pandas as pd
 
@@ -20,12 +20,16 @@ from ordstat.inference.samples import read_samples
 from ordstat.options import DEFAULT_SEED, check_choice, checked
 from ordstat.pipeline.problem import pose
 from ordstat.pipeline.tasks import named, read_learners, read_references, read_tasks
-from ordstat.resampling.schemes import CrossValidation, Holdout, as_scheme
+from ordstat.resampling.schemes import Holdout, as_scheme
 from ordstat.results.benchmark import Benchmark
 from ordstat.results.comparison import Comparison
 from ordstat.results.evaluation import Evaluation
 from ordstat.results.fit import Fit
+from ordstat.results.ratios import EstimateKind
+from ordstat.results.regression import IntervalMethod
+from ordstat.results.side_by_side import SideBySide
 from ordstat.results.significance import TESTS, TestName
+from ordstat.tables.table import Table
 
 
 @checked
@@ -36,8 +40,11 @@ def fit(
     *,
     levels: Iterable[Any] | None = None,
     weights: Any = None,
+    sampling_weights: Any = None,
     rule: Rule = DEFAULT_RULE,
     grid: Any = None,
+    nominal: str | None = None,
+    scale: str | None = None,
     seed: int = DEFAULT_SEED,
 ) -> Fit:
     """Fit an ordinal model.
@@ -52,19 +59,25 @@ def fit(
     model : str, model or scikit-learn classifier
         A cumulative link: "logit", "probit", "cloglog", "loglog" or "cauchit". One of
         mord's: "all_threshold", "immediate_threshold", "squared_threshold",
-        "ordinal_ridge" or "lad". The Gaussian process, "gp".
-        An object from `ordstat.models`, to set options.
+        "ordinal_ridge" or "lad". The Gaussian process "gp", the support vector machine
+        "svm", or "ensemble". An object from `ordstat.models`, to set options.
         Or any classifier with ``predict_proba``.
     levels : list, optional
         The ranks from lowest to highest. Needed for text, unless the response is an
         ordered categorical or every label starts with a number.
     weights : str or array, optional
         Frequencies: how many cases each row stands for.
+    sampling_weights : str or array, optional
+        Survey weights, on any scale. They imply robust standard errors.
     rule : Rule
         How a posterior becomes an interval.
     grid : dict of lists, or list of such dicts, optional
         Values to choose among by 5-fold cross-validated F1: any of the model's
         options, "model", "formula", and the rule's "beta".
+    nominal : str, optional
+        Terms with an effect of their own at each threshold, as in ``"~ country"``.
+    scale : str, optional
+        Terms that change the spread of the latent scale, as in ``"~ group"``.
     seed : int
         Fixes the summary's folds and anything random in the model.
 
@@ -79,6 +92,9 @@ def fit(
         model=model,
         levels=levels,
         weights=weights,
+        sampling_weights=sampling_weights,
+        nominal=nominal,
+        scale=scale,
         rule=rule,
         grid=grid,
         seed=seed,
@@ -119,6 +135,9 @@ def evaluate(
     rule: Rule | None = None,
     levels: Iterable[Any] | None = None,
     weights: Any = None,
+    sampling_weights: Any = None,
+    nominal: str | None = None,
+    scale: str | None = None,
     seed: int | None = None,
     n_jobs: int | None = None,
     checkpoint: str | Path | None = None,
@@ -129,10 +148,10 @@ def evaluate(
     ----------
     formula : str or Fit
         A `Fit` brings its own data and options, and any given here replace them.
-    data, model, grid, rule, levels, weights, seed
+    data, model, grid, rule, levels, weights, sampling_weights, nominal, scale, seed
         As in `fit`. The grid is tuned again inside each split.
     scheme : CrossValidation, Holdout, CrossTesting, splitter or index pairs
-        By default, 10-fold cross-validation.
+        By default, 10-fold cross-validation that keeps a fit's clusters whole.
     n_jobs : int, optional
         Worker processes; -1 uses every core. ``joblib.parallel_config`` can supply
         another backend, such as Dask.
@@ -150,7 +169,8 @@ def evaluate(
         "rule": rule,
         "levels": levels,
     }
-    options |= {"weights": weights, "seed": seed}
+    options |= {"weights": weights, "sampling_weights": sampling_weights, "seed": seed}
+    options |= {"nominal": nominal, "scale": scale}
     given = {name: value for name, value in options.items() if value is not None}
     if isinstance(formula, Fit):
         problem = (
@@ -161,8 +181,7 @@ def evaluate(
     else:
         options |= {"model": "logit", "seed": DEFAULT_SEED, **given}
         problem = pose(callers_names(), formula=formula, **options)
-    scheme = as_scheme(scheme, CrossValidation(seed=problem.plan.first.seed))
-    return Evaluation(problem, scheme, n_jobs, checkpoint)
+    return Evaluation(problem, problem.scheme(scheme), n_jobs, checkpoint)
 
 
 @checked
@@ -203,10 +222,12 @@ def compare(
     check_choice("reference", reference, by_name)
     check_choice("test", test, TESTS)
     problems = {name: each._problem for name, each in by_name.items()}
-    usual = CrossValidation(seed=problems[reference].plan.first.seed)
+    clustered = (
+        p for p in (problems[reference], *problems.values()) if p.cluster is not None
+    )
     return Comparison(
         problems,
-        as_scheme(scheme, usual),
+        next(clustered, problems[reference]).scheme(scheme),
         reference,
         test,
         n_jobs,
@@ -232,9 +253,10 @@ def benchmark(
     ----------
     tasks : dict
         A key is a name, or (group, name) for a table with group averages. A value is
-        (formula, data), or a dict of those and any of levels, weights and scheme.
+        (formula, data), or a dict of those and any of levels, weights,
+        sampling_weights and scheme.
     learners : dict, or list of model names
-        A value is a model, or a dict of any of model, rule and grid.
+        A value is a model, or a dict of any of model, rule, grid, nominal and scale.
     scheme : optional
         As in `evaluate`, for tasks without their own. By default, 20 holdouts.
     reference : str or dict, optional
@@ -260,6 +282,63 @@ def benchmark(
         n_jobs,
         checkpoint,
     )
+
+
+@checked
+def table(
+    fits: Any,
+    *,
+    estimate: EstimateKind | None = None,
+    uncertainty: Literal["conf_int", "std_error"] = "conf_int",
+    method: IntervalMethod = "wald",
+    alpha: float = 0.05,
+    labels: Mapping[Any, str] | None = None,
+    stars: bool = True,
+    thresholds: bool = True,
+    scores: bool = True,
+    title: str = "",
+) -> Table:
+    """Set models side by side, as a paper's regression table does.
+
+    Parameters
+    ----------
+    fits : list of Fit, or dict of them by heading
+    estimate : {"odds_ratio", "coefficient"}, optional
+        By default, odds ratios if every model has them.
+    uncertainty : {"conf_int", "std_error"}
+        What stands under each estimate.
+    method, alpha
+        Of the intervals, as in `Fit.conf_int`.
+    labels : dict, optional
+        Your own words for a variable (``"temp"``), a level (``"warm"``) or a whole
+        line (``"temp: warm"``, or its name in `Fit.params`).
+    stars, thresholds, scores : bool
+        Whether to show significance marks, thresholds and cross-validated scores.
+    title : str
+
+    Returns
+    -------
+    Table
+    """
+    fits = [fits] if isinstance(fits, Fit) else fits
+    if isinstance(fits, list | tuple):
+        fits = {f"({number})": each for number, each in enumerate(fits, start=1)}
+    by_name = named(fits, "fits", '{"small": small, "large": large}, or a list')
+    if not all(isinstance(each, Fit) for each in by_name.values()):
+        raise OptionError("table() takes results of fit().")
+    check_choice("uncertainty", uncertainty, ("conf_int", "std_error"))
+    shows_errors = uncertainty == "std_error"
+    options = (
+        estimate,
+        shows_errors,
+        method,
+        alpha,
+        labels,
+        bool(stars),
+        thresholds,
+        scores,
+    )
+    return SideBySide(by_name, *options).table(str(title))
 
 
 @checked

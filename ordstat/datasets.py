@@ -7,6 +7,7 @@ import pandas as pd
 from ordstat.data.examples import EXAMPLES
 from ordstat.data.torgo import load_torgo
 from ordstat.data.torgo_sources import SOURCES
+from ordstat.errors import OptionError
 from ordstat.options import check_choice, checked
 
 __all__ = ["load"]
@@ -35,4 +36,6 @@ def load(name: str, folder: str | os.PathLike[str] | None = None) -> pd.DataFram
     """
     key = name.lower() if isinstance(name, str) else name
     check_choice("name", key, [*EXAMPLES, *SOURCES])
+    if not isinstance(folder, str | os.PathLike | None):
+        raise OptionError(f"folder must be a path, not {folder!r}.")
     return EXAMPLES[key].load() if key in EXAMPLES else load_torgo(key, folder)

@@ -52,6 +52,10 @@ class InfluenceWarning(OrdstatWarning):
     """One row, or a few, decide the estimates."""
 
 
+class CrossingWarning(OrdstatWarning):
+    """Nominal effects put some rows' thresholds out of order."""
+
+
 class ConvergenceWarning(OrdstatWarning):
     """The optimiser stopped short of the optimum."""
 

@@ -4,6 +4,7 @@ import numbers
 from collections import Counter
 from collections.abc import Hashable, Iterable, Mapping, Sequence, Set
 from dataclasses import dataclass
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -32,6 +33,10 @@ def plain_labels(values: Iterable[Any]) -> tuple[Hashable, ...]:
     if all(isinstance(v, float) and v.is_integer() and abs(v) < 2**62 for v in labels):
         return tuple(map(int, labels))
     return tuple(labels)
+
+
+def cut_names(labels: Iterable[Hashable]) -> list[str]:
+    return [f"{low}|{high}" for low, high in pairwise(labels)]
 
 
 def positions_in(labels: Sequence[Hashable], values: "pd.Series[Any]") -> Ints:

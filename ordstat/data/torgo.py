@@ -3,6 +3,7 @@
 import logging
 import os
 import re
+import zlib
 from pathlib import Path
 
 import pandas as pd
@@ -23,7 +24,7 @@ def load_torgo(name: str, folder: str | os.PathLike[str] | None) -> pd.DataFrame
             if path.name == SOURCES[name].file
             else pd.read_csv(path)
         )
-    except (OSError, ValueError, EOFError, LookupError) as error:
+    except (OSError, ValueError, EOFError, LookupError, zlib.error) as error:
         raise DataError(
             f"{path} cannot be read as the {name} data: {error}. Replace the file."
         ) from None
@@ -37,6 +38,8 @@ def load_torgo(name: str, folder: str | os.PathLike[str] | None) -> pd.DataFrame
 
 
 def _found(name: str, folder: Path) -> Path:
+    if folder.is_file():
+        raise DataError(f"{folder} is a file. Pass its folder: {folder.parent}.")
     files = SOURCES[name].file, f"{name}.csv.gz", f"{name}.csv"
     for file in files:
         if (folder / file).is_file():

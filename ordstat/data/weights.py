@@ -1,4 +1,4 @@
-"""Frequency weights: reading them, and statistics that equal those of expanded rows."""
+"""Weights: reading them, and statistics that equal those of expanded rows."""
 
 from typing import Any
 
@@ -13,14 +13,17 @@ from ordstat.errors import DataError, LimitError
 MAX_EXPANDED_ROWS = 2_000_000
 
 
-def read_weights(weights: object, frame: pd.DataFrame) -> Floats:
+def read_weights(
+    weights: object, frame: pd.DataFrame, option: str = "weights"
+) -> Floats:
     """One checked weight a row, from a column name, an array or None."""
     if weights is None:
         return np.ones(len(frame))
-    name = f"The weight {weights}" if isinstance(weights, str) else "The weight"
-    column = clean_column(_weights_column(weights, frame).rename(name))
+    name = f"The {option.replace('_', ' ').removesuffix('s')}"
+    name += f" {weights}" if isinstance(weights, str) else ""
+    column = clean_column(_weights_column(weights, frame, option).rename(name))
     if column.dtype.kind not in "fb":
-        raise DataError(f"{name} is not numeric. Weights are counts of rows.")
+        raise DataError(f"{name} is not numeric. Convert it with pd.to_numeric().")
     values = column.to_numpy(dtype=np.float64, na_value=np.nan, copy=True)
     faults = {
         "missing": np.isnan(values),
@@ -30,12 +33,12 @@ def read_weights(weights: object, frame: pd.DataFrame) -> Floats:
     for fault, mask in faults.items():
         if mask.any():
             raise DataError(
-                f"{name} is {fault} in {rows_where(frame.index, mask)}. Weights are "
-                "counts: correct it, or set it to 0 to leave the row out."
+                f"{name} is {fault} in {rows_where(frame.index, mask)}. "
+                "Correct it, or set it to 0 to leave the row out."
             )
     if len(values) and not values.any():
         raise DataError(
-            f"{name} is zero in every row, so no rows are left. Check weights=."
+            f"{name} is zero in every row, so no rows are left. Check {option}=."
         )
     return values
 
@@ -52,23 +55,28 @@ def weights_columns(weights: object, counts: Floats, frame: pd.DataFrame) -> lis
     ]
 
 
-def _weights_column(weights: Any, frame: pd.DataFrame) -> "pd.Series[Any]":
+def _weights_column(weights: Any, frame: pd.DataFrame, option: str) -> "pd.Series[Any]":
     if isinstance(weights, str):
         return column_of(frame, weights)
     if isinstance(weights, pd.Series) and not weights.index.equals(frame.index):
         if weights.index.is_unique and frame.index.isin(weights.index).all():
             return weights.loc[frame.index]
         raise DataError(
-            "The index of weights does not match that of the data. Name a column, "
-            "or pass weights.to_numpy() to pair them by position."
+            f"The index of {option} does not match that of the data. Name a column, "
+            "or pass .to_numpy() to pair them by position."
         )
     shape = np.asarray(weights, dtype=object).shape
     if shape != (len(frame),):
         raise DataError(
-            f"weights must be a column name or one number for each of the "
+            f"{option} must be a column name or one number for each of the "
             f"{len(frame):,} rows, but its shape is {shape}."
         )
     return as_series(weights).set_axis(frame.index)
+
+
+def normalised(sampling: Floats, frequencies: Floats) -> Floats:
+    """Sampling weights that average 1 over the cases, since their scale means nothing."""
+    return sampling / float(np.average(sampling, weights=frequencies))
 
 
 def are_whole(weights: Floats) -> bool:
@@ -94,6 +102,14 @@ def expanded_rows(weights: Floats, needed_by: str, remedy: str) -> Ints:
     return np.repeat(np.arange(len(weights)), weights.astype(np.intp))
 
 
+def drawn_cases(weights: Floats, most: int, rng: np.random.Generator) -> Ints:
+    """Rows in proportion to their weights: each case once, unless there are over `most`."""
+    ends = np.cumsum(weights)
+    count = int(np.clip(round(ends[-1]), min(len(weights), most), most))
+    places = (np.arange(count) + rng.random()) * ends[-1] / count
+    return np.asarray(np.searchsorted(ends[:-1], places))
+
+
 def weighted_mean(values: Floats, weights: Floats) -> Any:
     return weights @ values / weights.sum()
 
@@ -101,6 +117,12 @@ def weighted_mean(values: Floats, weights: Floats) -> Any:
 def weighted_variance(values: Floats, weights: Floats, ddof: float = 1) -> Any:
     deviations = values - weighted_mean(values, weights)
     return weights @ deviations**2 / (weights.sum() - ddof)
+
+
+def weighted_sd(values: Floats, weights: Floats) -> Any:
+    """Without a degree of freedom taken off, and in any units without overflow."""
+    unit = np.ldexp(1.0, np.frexp(abs(values).max(axis=0))[1] - 1)
+    return unit * np.sqrt(weighted_variance(values / unit, weights, ddof=0))
 
 
 def weighted_quantiles(values: Floats, weights: Floats, shares: Any) -> Floats:

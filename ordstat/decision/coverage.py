@@ -10,7 +10,7 @@ import numpy as np
 from ordstat.arrays import Floats, Ints
 from ordstat.decision.intervals import TIE_TOLERANCE, Intervals
 from ordstat.decision.rules import KnownRows, Rule
-from ordstat.errors import DataError, OptionError, counted, shown
+from ordstat.errors import DataError, OptionError, counted, listed, shown
 from ordstat.options import check_number, checked_init
 
 _CELLS_A_CHUNK = 2**16
@@ -86,8 +86,10 @@ class Coverage(Rule):
                 else math.inf  # a rank that has never been seen
                 for rank, label in enumerate(labels)
             ]
+        unseen = np.setdiff1d(np.arange(len(labels) * self.by_rank), ranks)
+        names = tuple(shown(labels[rank]) for rank in unseen)
         return CalibratedCoverage(
-            self, tuple(thresholds), float(weights.sum()), is_held_out
+            self, tuple(thresholds), float(weights.sum()), is_held_out, names
         )
 
     def _threshold(self, claims: Floats, weights: Floats, whose: str) -> float:
@@ -114,6 +116,8 @@ class CalibratedCoverage(Rule):
     """The least claim with which each rank gets in."""
     n_rows: float
     is_held_out: bool
+    unseen: tuple[str, ...] = ()
+    """Ranks that were to be covered, but have never had a row."""
 
     @property
     def label(self) -> str:
@@ -122,14 +126,16 @@ class CalibratedCoverage(Rule):
     @property
     def note(self) -> str:
         rows = counted(self.n_rows, "row")
+        unseen = f" No row has the rank {listed(self.unseen, last='or')}, which is not covered."
+        unseen *= bool(self.unseen)
         if self.is_held_out:
             return (
                 f"The rule is calibrated on {rows} held out, so its coverage is "
-                "guaranteed on average for rows like them."
+                f"guaranteed on average for rows like them.{unseen}"
             )
         return (
             "The coverage is approximate: the rule is calibrated on cross-validated "
-            "posteriors. For a guarantee, call calibrate() with held-out rows."
+            f"posteriors. For a guarantee, call calibrate() with held-out rows.{unseen}"
         )
 
     def intervals(self, proba: Floats) -> Intervals:

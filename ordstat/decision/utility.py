@@ -1,6 +1,6 @@
 """The interval with the highest expected reward, for any reward by size."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence, Set
 from dataclasses import dataclass
 
 import numpy as np
@@ -22,18 +22,24 @@ class Utility(Rule):
 
     Parameters
     ----------
-    reward : {"u65", "u80"}, list or function of the size
+    reward : {"u65", "u80"}, list, dict or function of the size
         What an interval earns if it holds the true rank. Under "u65" and "u80" one
         rank earns 1, and two earn 0.65 or 0.8. A list starts at size 1, and longer
         intervals than it lists are never predicted.
     """
 
-    reward: str | Sequence[float] | Callable[[int], float] = "u65"
+    reward: str | Sequence[float] | Mapping[int, float] | Callable[[int], float] = "u65"
 
     def __post_init__(self) -> None:
         if isinstance(self.reward, str):
             check_choice("reward", self.reward, _QUADRATIC)
             return
+        if isinstance(self.reward, Mapping):
+            object.__setattr__(self, "reward", dict(self.reward).__getitem__)
+        if isinstance(self.reward, Set):
+            raise OptionError(
+                "A set has no order. Give the rewards as a list, from size 1."
+            )
         try:
             rewards = np.array(
                 _tabulated(self.reward) if callable(self.reward) else list(self.reward),
@@ -77,6 +83,10 @@ class Utility(Rule):
             a, b = _QUADRATIC[self.reward]
             return best_intervals(proba, a / sizes - b / sizes**2)
         rewards = np.array(self.reward)
+        if not rewards[: len(sizes)].any():
+            raise OptionError(
+                f"No interval of up to {len(sizes)} ranks earns a reward. Give one."
+            )
         return best_intervals(proba, rewards[: len(sizes)] / rewards.max())
 
 
@@ -86,6 +96,6 @@ def _tabulated(function: Callable[[int], float]) -> list[float]:
     for size in range(1, _MOST_SIZES + 1):
         try:
             rewards.append(function(size))
-        except LookupError:
+        except (LookupError, OverflowError):
             break
     return rewards

@@ -1,7 +1,8 @@
 """The design matrix, and the recipe that builds it again for new rows."""
 
+import itertools
 import math
-from collections.abc import Hashable, Mapping
+from collections.abc import Hashable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -23,8 +24,10 @@ from ordstat.formula.columns import clean_columns, complete_rows, conform, selec
 from ordstat.formula.evaluation import Columns, Evaluator, Memory
 from ordstat.formula.factors import Contrasted, codes_of, levels_of
 from ordstat.formula.syntax import Node
-from ordstat.formula.terms import MAX_COLUMNS, Formula
+from ordstat.formula.terms import MAX_COLUMNS, Formula, Term, term_text
 from ordstat.memory import check_memory
+
+_CELLS_A_CHUNK = 2**20
 
 
 @dataclass(frozen=True)
@@ -43,6 +46,8 @@ class Design:
     names: tuple[str, ...]
     offset: Floats | None = None
     factors: Mapping[str, FactorColumn] = field(default_factory=dict)
+    nominal: "Design | None" = None
+    scale: "Design | None" = None
 
     def __len__(self) -> int:
         return len(self.matrix)
@@ -53,7 +58,29 @@ class Design:
             self.names,
             None if self.offset is None else self.offset[rows],
             {k: replace(v, codes=v.codes[rows]) for k, v in self.factors.items()},
+            *(
+                None if part is None else part.take(rows)
+                for part in (self.nominal, self.scale)
+            ),
         )
+
+    @property
+    def parts(self) -> dict[str, "Design"]:
+        every = {"location": self, "nominal": self.nominal, "scale": self.scale}
+        return {name: part for name, part in every.items() if part is not None}
+
+    def names_of(self, part: str) -> tuple[str, ...]:
+        return self.parts[part].names
+
+    def chunks(self, width: int) -> Iterator[tuple[slice, "Design"]]:
+        """Runs of rows, short enough for work that takes `width` numbers a row."""
+        step = max(_CELLS_A_CHUNK // max(width, 1), 1)
+        for first in range(0, len(self), step):
+            rows = slice(first, min(first + step, len(self)))
+            yield (
+                rows,
+                self if step >= len(self) else self.take(np.arange(first, rows.stop)),
+            )
 
 
 @dataclass(frozen=True)
@@ -64,18 +91,27 @@ class Recipe:
     dtypes: Mapping[str, Any]
     memory: Memory
     levels: Mapping[Node, tuple[Hashable, ...]]
-    codings: tuple[tuple[Coding, ...], ...]
-    """For each term, how each of its variables enters."""
+    codings: Mapping[str, tuple[tuple[Coding, ...], ...]]
+    """For each term of each part, how each of its variables enters."""
 
-    def names(self, *, for_print: bool = False) -> tuple[str, ...]:
-        blocks = (column_names(term, for_print=for_print) for term in self.codings)
+    def names_of(self, part: str, *, for_print: bool = False) -> tuple[str, ...]:
+        blocks = (
+            column_names(term, for_print=for_print) for term in self.codings[part]
+        )
         return tuple(name for block in blocks for name in block)
+
+    def columns_by_term(self, part: str) -> dict[Term, range]:
+        widths = (len(column_names(term)) for term in self.codings[part])
+        ends = itertools.pairwise(itertools.accumulate(widths, initial=0))
+        return dict(
+            zip(self.formula.parts[part], itertools.starmap(range, ends), strict=True)
+        )
 
     def reference_levels(self) -> dict[str, Hashable]:
         """The level that each treatment-coded factor is compared with."""
         return {
             coding.variable.label: self.levels[coding.variable][row]
-            for term in self.codings
+            for term in itertools.chain(*self.codings.values())
             for coding in term
             if coding.contrast is not None and coding.suffixes[0].startswith("[T.")
             for row in np.flatnonzero(~coding.contrast.any(axis=1))
@@ -86,7 +122,8 @@ class Recipe:
         columns = clean_columns(data, self.dtypes)
         complete = complete_rows(columns, len(data))
         if not complete.any():
-            return complete, Design(np.empty((0, len(self.names()))), self.names())
+            names = self.names_of("location")
+            return complete, Design(np.empty((0, len(names))), names)
         columns = conform(select_rows(columns, complete), self.dtypes)
         evaluator = Evaluator(columns, self.formula.captured, self.memory)
         index = data.index[complete]
@@ -95,19 +132,31 @@ class Recipe:
         )
 
     def assemble(self, variables: Mapping[Node, Any], n_rows: int) -> Design:
-        names = self.names()
-        check_memory(n_rows, len(names), "The design", "Use fewer terms or fewer rows.")
         values = {node: self._as_array(node, variables[node]) for node in variables}
+        offsets = [values[offset][:, 0] for offset in self.formula.offsets]
+        nominal, scale = (
+            self._part(part, values, n_rows) if self.codings[part] else None
+            for part in ("nominal", "scale")
+        )
+        return replace(
+            self._part("location", values, n_rows),
+            offset=np.sum(offsets, axis=0) if offsets else None,
+            factors={
+                n.text: FactorColumn(lv, values[n]) for n, lv in self.levels.items()
+            },
+            nominal=nominal,
+            scale=scale,
+        )
+
+    def _part(self, part: str, values: Mapping[Node, Any], n_rows: int) -> Design:
+        names = self.names_of(part)
+        check_memory(n_rows, len(names), "The design", "Use fewer terms or fewer rows.")
         matrix, start = np.empty((n_rows, len(names)), order="F"), 0
-        for codings in self.codings:
+        for codings in self.codings[part]:
             block = term_columns(codings, values)
             matrix[:, start : start + block.shape[1]] = block
             start += block.shape[1]
-        offsets = [values[offset][:, 0] for offset in self.formula.offsets]
-        factors = {n.text: FactorColumn(lv, values[n]) for n, lv in self.levels.items()}
-        return Design(
-            matrix, names, np.sum(offsets, axis=0) if offsets else None, factors
-        )
+        return Design(matrix, names)
 
     def _as_array(self, node: Node, value: Any) -> Any:
         if node in self.levels:
@@ -137,9 +186,11 @@ def learn_design(
                 check_factor(node, values, max(weights.sum(), len(weights)))
             levels[node] = levels_of(values)
     dtypes = {name: column.dtype for name, column in columns.items()}
-    recipe = Recipe(
-        formula, dtypes, memory, levels, _codings(formula, variables, levels)
-    )
+    codings = {
+        part: _codings(terms, variables, levels)
+        for part, terms in formula.parts.items()
+    }
+    recipe = Recipe(formula, dtypes, memory, levels, codings)
     return recipe, recipe.assemble(variables, len(weights))
 
 
@@ -167,7 +218,7 @@ def _evaluate(
 
 
 def _codings(
-    formula: Formula,
+    terms: tuple[Term, ...],
     variables: Mapping[Node, Any],
     levels: Mapping[Node, tuple[Hashable, ...]],
 ) -> tuple[tuple[Coding, ...], ...]:
@@ -176,18 +227,16 @@ def _codings(
         if node not in levels:
             return numeric_coding(node, value.shape[1] if value.ndim == 2 else 1)
         contrast = value.contrast if isinstance(value, Contrasted) else None
-        every_level = needs_every_level(
-            node, formula.terms[place], formula.terms[:place]
-        )
+        every_level = needs_every_level(node, terms[place], terms[:place])
         return factor_coding(node, levels[node], contrast, every_level=every_level)
 
     codings, width = [], 0
-    for place, term in enumerate(formula.terms):
+    for place, term in enumerate(terms):
         codings.append(tuple(coding(node, place) for node in term))
         width += math.prod(len(c.suffixes) for c in codings[-1])
         if width > MAX_COLUMNS:
             raise LimitError(
-                f"With {':'.join(node.text for node in term)} the design reaches "
+                f"With {term_text(term)} the design reaches "
                 f"{width:,} columns; the limit is {MAX_COLUMNS:,}. Drop the term, or "
                 "merge levels."
             )

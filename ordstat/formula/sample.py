@@ -10,7 +10,7 @@ import pandas as pd
 from ordstat.arrays import Bools, Floats, Ints
 from ordstat.data.columns import as_typed, clean_column
 from ordstat.data.frames import column_of, rows_where
-from ordstat.data.weights import are_whole
+from ordstat.data.weights import are_whole, normalised
 from ordstat.errors import DataError, DataWarning, OrdstatError, listed, shown, warn
 from ordstat.formula.checks import check_defined, check_not_time
 from ordstat.formula.columns import clean_columns, complete_rows, select_rows
@@ -49,6 +49,8 @@ class Sample:
     weights: Floats
     n_dropped: float
     """The weight of the incomplete rows."""
+    sampling: Floats | None = None
+    """Sampling weights, which multiply the frequencies in `weights`."""
     _designs: dict[Formula, tuple[Recipe, Design]] = field(default_factory=dict)
 
     @property
@@ -72,6 +74,9 @@ class Sample:
             return recipe, design
         return learn_design(formula, self.columns, self.index, training)
 
+    def sampling_of(self, rows: Ints | slice) -> Floats | None:
+        return None if self.sampling is None else self.sampling[rows]
+
     def repeated(self, rows: Ints) -> "Sample":
         """These rows, which may repeat, each with weight 1."""
         columns = {
@@ -86,6 +91,7 @@ class Sample:
             ranks,
             weights,
             self.n_dropped,
+            self.sampling_of(rows),
         )
 
     def own_rows(self, recipe: Recipe) -> tuple[Bools, Design]:
@@ -104,7 +110,11 @@ class Sample:
 
 
 def draw_sample(
-    formulas: Sequence[Formula], data: pd.DataFrame, weights: Floats, levels: object
+    formulas: Sequence[Formula],
+    data: pd.DataFrame,
+    weights: Floats,
+    levels: object,
+    sampling: Floats | None = None,
 ) -> Sample:
     """The rows that are complete for all of `formulas`, which share a response."""
     if not len(data):
@@ -113,6 +123,7 @@ def draw_sample(
     names = [name for each in formulas for name in each.predictor_columns]
     columns = clean_columns(data, dict.fromkeys([*formula.response.columns, *names]))
     complete = complete_rows(columns, len(data))
+    weights = weights if sampling is None else weights * (sampling > 0)
     used = complete & (weights > 0)
     if not used.any():
         raise DataError(_nothing_left(columns))
@@ -122,7 +133,7 @@ def draw_sample(
                 "The weights are not whole numbers, in "
                 f"{rows_where(data.index, weights != np.rint(weights))}. They are read "
                 f"as frequencies, so the standard errors are those of "
-                f"{weights[used].sum():,.6g} rows. For survey weights those are wrong."
+                f"{weights[used].sum():,.6g} rows. Pass survey weights as sampling_weights=."
             )
         )
     memory = Memory()
@@ -144,6 +155,7 @@ def draw_sample(
         ranks,
         weights[used],
         float(weights[~complete].sum()),
+        None if sampling is None else normalised(sampling[used], weights[used]),
     )
 
 

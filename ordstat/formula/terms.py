@@ -4,8 +4,8 @@ import functools
 import itertools
 import math
 from collections import Counter
-from collections.abc import Collection, Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from typing import Any, TypeAlias
 
 import pandas as pd
@@ -33,10 +33,24 @@ class Formula:
     offsets: tuple[Node, ...]
     """The whole ``offset(...)`` calls."""
     captured: Captured = field(compare=False)
+    nominal: tuple[Term, ...] = ()
+    scale: tuple[Term, ...] = ()
+
+    @property
+    def parts(self) -> dict[str, tuple[Term, ...]]:
+        return {"location": self.terms, "nominal": self.nominal, "scale": self.scale}
+
+    def with_terms(self, part: str, terms: Iterable[Term]) -> "Formula":
+        change: dict[str, Any] = {
+            "terms" if part == "location" else part: tuple(sorted(terms, key=len))
+        }
+        return replace(self, **change)
 
     @functools.cached_property
     def variables(self) -> list[Node]:
-        return list(dict.fromkeys(itertools.chain(*self.terms)))
+        return list(
+            dict.fromkeys(itertools.chain(*self.terms, *self.nominal, *self.scale))
+        )
 
     @functools.cached_property
     def predictor_columns(self) -> list[str]:
@@ -51,9 +65,17 @@ class Formula:
     @property
     def written_out(self) -> str:
         """The formula with every term spelt out."""
-        terms = [":".join(node.text for node in term) for term in self.terms]
+        terms = [term_text(term) for term in self.terms]
         terms += [offset.text for offset in self.offsets]
         return f"{self.response.text} ~ {' + '.join(terms) or '1'}"
+
+
+def term_text(term: Term) -> str:
+    return ":".join(node.text for node in term)
+
+
+def one_sided(terms: Iterable[Term]) -> str:
+    return f"~ {' + '.join(map(term_text, terms))}"
 
 
 def read_formula(
@@ -63,6 +85,8 @@ def read_formula(
     *,
     not_predictors: Collection[str] = (),
     previous: Formula | None = None,
+    nominal: str | None = None,
+    scale: str | None = None,
 ) -> Formula:
     """Read a formula against the columns of `data`.
 
@@ -87,11 +111,32 @@ def read_formula(
         taken = {*response.columns, *not_predictors}
         dot = [column_node(name) for name in scope.columns if name not in taken]
     terms, offsets = _Expansion(scope, dot).terms(right)
-    _check_response_is_not_predictor(response, terms)
-    formula = Formula(" ".join(text.split()), response, terms, offsets, scope.captured)
-    if is_update:
-        return Formula(formula.written_out, response, terms, offsets, scope.captured)
-    return formula
+    further = (
+        _further_terms("nominal", nominal, scope),
+        _further_terms("scale", scale, scope),
+    )
+    _check_response_is_not_predictor(response, [*terms, *itertools.chain(*further)])
+    formula = Formula(
+        " ".join(text.split()), response, terms, offsets, scope.captured, *further
+    )
+    return replace(formula, text=formula.written_out) if is_update else formula
+
+
+def _further_terms(option: str, text: object, scope: Scope) -> tuple[Term, ...]:
+    if text is None:
+        return ()
+    usage = f'{option}= takes terms without a response, as in {option}="~ group + age"'
+    if not isinstance(text, str):
+        raise FormulaError(f"{usage}, not a {type(text).__name__}.")
+    left, right = parse(text if "~" in text else f"~ {text}")
+    if left is not None or _DOT in right.walk():
+        raise FormulaError(f"{usage}. Name each of them; a dot has no meaning here.")
+    terms, offsets = _Expansion(scope, []).terms(right)
+    if offsets:
+        raise FormulaError(
+            f"{offsets[0].text} belongs in the main formula, not in {option}=."
+        )
+    return terms
 
 
 def _check_response_is_not_predictor(response: Node, terms: Sequence[Term]) -> None:

@@ -30,14 +30,16 @@ def corrected_difference(
 
 def row_difference(
     differences: Floats,
-    weights: Floats,
+    counts: Floats,
     groups: Ints | None = None,
+    sampling: Floats | None = None,
     alpha: float = 0.05,
 ) -> Difference:
     """The paired t test over one test set's rows, or groups, for the models as fitted."""
+    weights = counts if sampling is None else counts * sampling
     total, mean = weights.sum(), float(np.average(differences, weights=weights))
     if groups is None:
-        n, squares = total, weights @ (differences - mean) ** 2
+        n, squares = counts.sum(), (weights**2 / counts) @ (differences - mean) ** 2
     else:
         n = len(np.unique(groups))
         squares = (np.bincount(groups, weights * (differences - mean)) ** 2).sum()

@@ -3,16 +3,22 @@
 from abc import ABC, abstractmethod
 from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass, fields, replace
-from itertools import pairwise
-from typing import Any, ClassVar, Protocol
+from typing import Any, ClassVar
 
 import numpy as np
 import pandas as pd
 
 from ordstat.arrays import Bools, Floats, Ints
-from ordstat.errors import OrdstatWarning
+from ordstat.errors import OrdstatWarning, UnsupportedError
 from ordstat.formula.design import Design
+from ordstat.levels import cut_names
+from ordstat.models.coefficients import Coefficients
+from ordstat.models.covariance import Covariance
 from ordstat.tables.table import Table
+
+CUMULATIVE_LINKS = (
+    'the cumulative links ("logit", "probit", "cloglog", "loglog", "cauchit")'
+)
 
 
 @dataclass(frozen=True)
@@ -28,23 +34,30 @@ class Training:
     """The whole scale."""
     index: "pd.Index[Any]"
     seed: int
+    sampling: Floats | None = None
+    """The factor in `weights` that is a sampling weight, not a frequency."""
 
     @classmethod
     def of(
         cls,
         design: Design,
         ranks: Ints,
-        weights: Floats,
+        frequencies: Floats,
         labels: tuple[Hashable, ...],
         index: "pd.Index[Any]",
         seed: int,
+        sampling: Floats | None = None,
     ) -> "Training":
         """From ranks on the whole scale."""
         is_present = np.bincount(ranks, minlength=len(labels)) > 0
         compact = (np.cumsum(is_present) - 1)[ranks]
-        return cls(
-            design, compact, weights, np.flatnonzero(is_present), labels, index, seed
-        )
+        weights = frequencies if sampling is None else frequencies * sampling
+        positions = np.flatnonzero(is_present)
+        return cls(design, compact, weights, positions, labels, index, seed, sampling)
+
+    @property
+    def frequencies(self) -> Floats:
+        return self.weights if self.sampling is None else self.weights / self.sampling
 
     @property
     def n_ranks(self) -> int:
@@ -58,57 +71,30 @@ class Training:
     def present_labels(self) -> list[Hashable]:
         return [self.labels[position] for position in self.positions]
 
-    def reweighted(self, weights: Floats) -> "Training":
-        """The same rows with other weights, less any that fall to zero."""
-        rows = np.flatnonzero(weights > 0)
-        ranks = self.positions[self.ranks[rows]]
-        design, index = self.design.take(rows), self.index[rows]
-        return Training.of(design, ranks, weights[rows], self.labels, index, self.seed)
+    def split_at(self, cut: int) -> "Training":
+        """With two ranks: those up to the cut point, and those above it."""
+        ranks = (self.ranks > cut).astype(np.intp)
+        return replace(self, ranks=ranks, positions=self.positions[cut : cut + 2])
+
+    def reweighted(self, frequencies: Floats) -> "Training":
+        """The same rows with other frequencies, less any that fall to zero."""
+        rows = np.flatnonzero(frequencies > 0)
+        return Training.of(
+            self.design.take(rows),
+            self.positions[self.ranks[rows]],
+            frequencies[rows],
+            self.labels,
+            self.index[rows],
+            self.seed,
+            None if self.sampling is None else self.sampling[rows],
+        )
 
     @property
     def cut_names(self) -> list[str]:
-        return [f"{low}|{high}" for low, high in pairwise(self.present_labels)]
+        return cut_names(self.present_labels)
 
     def with_predictors(self, matrix: Floats, names: tuple[str, ...]) -> "Training":
         return replace(self, design=Design(matrix, names, self.design.offset))
-
-
-class Covariance(Protocol):
-    """Of the slopes, then the cut points. The whole matrix can be large."""
-
-    def variances(self) -> Floats: ...
-
-    def matrix(self) -> Floats: ...
-
-
-@dataclass(frozen=True)
-class DenseCovariance:
-    values: Floats
-
-    def variances(self) -> Floats:
-        return self.values.diagonal().copy()
-
-    def matrix(self) -> Floats:
-        return self.values.copy()
-
-
-@dataclass(frozen=True)
-class Coefficients:
-    """``P(Y <= j) = F(cuts[j] - x'slopes)``, in the user's units."""
-
-    slopes: Floats
-    """One for each column of the design; zero where it was dropped."""
-    cuts: Floats
-    kept: Bools
-    are_log_odds: bool
-
-    @property
-    def values(self) -> Floats:
-        return np.concatenate([self.slopes[self.kept], self.cuts])
-
-    def latent(self, design: Design) -> Floats:
-        latent = design.matrix @ self.slopes
-        return latent if design.offset is None else latent + design.offset
 
 
 @dataclass(frozen=True)
@@ -126,6 +112,7 @@ class Likelihood:
     n_parameters: float
     null_value: float | None
     """With thresholds and offset only; None where the ratio test would not hold."""
+    null_parameters: float
 
 
 class Predictor(ABC):
@@ -134,6 +121,8 @@ class Predictor(ABC):
     problems: tuple[OrdstatWarning, ...] = ()
     """Faults that the fitting itself ran into."""
     coefficients: Coefficients | None = None
+    is_smooth: ClassVar[bool] = False
+    """Whether its probabilities have derivatives in the predictors."""
     estimator: Any = None
     """The outside library's own fitted object, if there is one."""
 
@@ -145,6 +134,15 @@ class Predictor(ABC):
     @abstractmethod
     def predict_proba(self, design: Design) -> Floats:
         """One column for each rank that was present in training."""
+
+    @property
+    def undefined(self) -> Bools | None:
+        """Which coefficients have no finite estimate, if any lack one."""
+        return None
+
+    def doubts(self, design: Design) -> list[OrdstatWarning]:
+        """Faults in its predictions for these rows."""
+        return []
 
     def diagnose(self, training: Training) -> list[OrdstatWarning]:
         """Every fault, after checks that are too costly to run in each fold."""
@@ -160,7 +158,9 @@ class Predictor(ABC):
         """For the summary of a model without coefficients; `names` are the columns'."""
         return []
 
-    def statsmodels(self, training: Training, response: str) -> Any:
+    def statsmodels(
+        self, training: Training, response: str, robust: Errors | None
+    ) -> Any:
         return None
 
 
@@ -168,7 +168,8 @@ class Predictor(ABC):
 class Model(ABC):
     """A frozen dataclass of options."""
 
-    takes_offset: ClassVar[bool] = False
+    is_cumulative_link: ClassVar[bool] = False
+    """Only these take offsets, nominal and scale effects, and sampling weights."""
 
     @property
     @abstractmethod
@@ -178,6 +179,9 @@ class Model(ABC):
     @abstractmethod
     def fit(self, training: Training) -> Predictor:
         """Fit to two or more ranks."""
+
+    def lacks(self, what: str, who_has: str) -> UnsupportedError:
+        return UnsupportedError(f"{self.title} has no {what}. Only {who_has} do.")
 
     def option_names(self) -> list[str]:
         """What a grid may vary."""

@@ -1,14 +1,18 @@
 """Training rows as the kernel and tree models want them: distinct and weighted."""
 
 from abc import abstractmethod
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
 
 from ordstat.arrays import Bools, Floats, Ints
-from ordstat.data.weights import weighted_mean, weighted_variance
+from ordstat.data.weights import weighted_mean, weighted_sd
+from ordstat.errors import DataWarning
 from ordstat.models.aliasing import Columns, usable_columns
 from ordstat.models.base import Model, Predictor, RankShares, Training
+
+_FEW_COPIES = 20
 
 
 @dataclass(frozen=True)
@@ -37,6 +41,21 @@ class Cells:
     def with_predictors(self, x: Floats) -> "Cells":
         return Cells(x, self.ranks, self.weights)
 
+    def copies(self) -> Iterator[DataWarning]:
+        """A warning if the repeats look like copies of one case, not like further cases."""
+        pattern = np.unique(self.x, axis=0, return_inverse=True)[1].ravel()
+        totals = np.bincount(pattern, self.weights)
+        is_repeated = totals >= 2
+        is_copied = is_repeated & (np.bincount(pattern) == 1)
+        is_common = totals[is_copied].sum() > totals.sum() / 2
+        if is_common and is_copied.sum() >= max(_FEW_COPIES, 0.9 * is_repeated.sum()):
+            yield DataWarning(
+                f"{is_copied.sum():,} rows of predictors are repeated, or have a weight above 1, "
+                "always with the same rank. If these are copies of one case, a flexible model "
+                "learns them by heart and cross-validation flatters it. Drop the copies; for "
+                "survey weights, use a cumulative link with sampling_weights=."
+            )
+
     def sampled(self, most: int, rng: np.random.Generator) -> "Cells":
         """About `most` of them, with every rank present."""
         if len(self) <= most:
@@ -59,7 +78,7 @@ class Standardiser:
 def standardised(training: Training, kept: Bools) -> tuple[Standardiser, Cells]:
     cells = Cells.of(training.design.matrix[:, kept], training.ranks, training.weights)
     mean = weighted_mean(cells.x, cells.weights)
-    sd = np.sqrt(weighted_variance(cells.x, cells.weights, ddof=0))
+    sd = weighted_sd(cells.x, cells.weights)
     return Standardiser(kept, mean, sd), cells.with_predictors((cells.x - mean) / sd)
 
 
@@ -79,10 +98,11 @@ class CellModel(Model):
 
     def fit(self, training: Training) -> Predictor:
         columns = varying_columns(training)
+        standardiser, cells = standardised(training, columns.kept)
         fitted = (
-            self.fit_cells(*standardised(training, columns.kept), training.seed)
+            self.fit_cells(standardiser, cells, training.seed)
             if columns.kept.any()
             else RankShares(training)
         )
-        fitted.problems = (*columns.problems, *fitted.problems)
+        fitted.problems = (*columns.problems, *fitted.problems, *cells.copies())
         return fitted

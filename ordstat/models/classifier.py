@@ -24,6 +24,7 @@ from ordstat.errors import (
 )
 from ordstat.formula.design import Design
 from ordstat.models.base import Model, Predictor, RankShares, Training
+from ordstat.models.cells import Cells
 
 
 @dataclass(frozen=True)
@@ -86,7 +87,8 @@ class Classifier(Model):
             problems = fit_watched(
                 estimator, training.design.matrix[rows], training.ranks[rows], **options
             )
-        return _FittedClassifier(estimator, training.n_ranks, problems)
+        copies = Cells.of(training.design.matrix, training.ranks, weights).copies()
+        return _FittedClassifier(estimator, training.n_ranks, (*problems, *copies))
 
 
 def fit_watched(

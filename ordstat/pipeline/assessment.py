@@ -25,16 +25,22 @@ class Batch:
     proba: Floats
     rows: Ints
     ranks: Ints
-    weights: Floats
+    counts: Floats
     rule: Rule
     shares: Floats
     """Of the ranks in that model's training rows."""
     problems: tuple[OrdstatWarning, ...] = ()
+    sampling: Floats | None = None
+
+    @property
+    def weights(self) -> Floats:
+        return self.counts if self.sampling is None else self.counts * self.sampling
 
     @staticmethod
     def joined(batches: Sequence["Batch"]) -> "Batch":
         """All their rows, with the first one's rule and shares."""
-        parts = ("proba", "rows", "ranks", "weights")
+        parts = ["proba", "rows", "ranks", "counts"]
+        parts += ["sampling"] * (batches[0].sampling is not None)
         arrays: dict[str, Any] = {
             name: np.concatenate([getattr(b, name) for b in batches]) for name in parts
         }
@@ -73,5 +79,5 @@ class Scored:
         kinds = tuple(
             dict.fromkeys(type(problem).__name__ for problem in batch.problems)
         )
-        floored = count_floored(batch.proba, batch.ranks, batch.weights)
+        floored = count_floored(batch.proba, batch.ranks, batch.counts)
         return cls(batch.scores(), kinds, floored, batch if keep_rows else None)

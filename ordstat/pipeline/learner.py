@@ -43,14 +43,16 @@ class Learner:
     def batch(self, specification: Specification, split: Split) -> Batch:
         trained, _, design = train(specification, self.sample, split.train)
         rows = split.test.rows
+        tested = design.take(rows)
         return Batch(
-            trained.posteriors(design.take(rows)),
+            trained.posteriors(tested),
             rows,
             self.sample.ranks[rows],
             split.test.counts,
             specification.rule,
             trained.shares,
-            trained.predictor.problems,
+            (*trained.predictor.problems, *trained.predictor.doubts(tested)),
+            self.sample.sampling_of(rows),
         )
 
     def choose(self, splits: Sequence[Split]) -> Choice:
@@ -97,7 +99,12 @@ class Learner:
                 (s.formula.written_out, s.model, s.rule, s.seed, betas)
                 for s, betas in specifications
             ],
-            [(d.matrix, d.offset, d.names) for d in designs],
+            [
+                (part, d.matrix, d.offset, d.names)
+                for each in designs
+                for part, d in each.parts.items()
+            ],
+            sample.sampling,
             [dict(formula.captured) for formula in self.plan.formulas],
             (dict(sample.columns), sample.ranks, sample.levels.names, self.keeps_rows),
         )

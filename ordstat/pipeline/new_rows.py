@@ -5,8 +5,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ordstat.data.weights import read_weights
-from ordstat.errors import DataError, OptionError
+from ordstat.arrays import Floats
+from ordstat.data.weights import normalised, read_weights
+from ordstat.errors import DataError, DataWarning, OptionError, warn
 from ordstat.pipeline.assessment import Batch
 from ordstat.pipeline.overlap import provenance
 from ordstat.pipeline.problem import Problem
@@ -20,7 +21,8 @@ def assess_new_rows(
     sample = problem.sample
     ranks = sample.response.ranks(data)
     weights = _fits_own_weights(problem, data) if weights is None else weights
-    counts = read_weights(weights, data)
+    counts, sampling = read_weights(weights, data), _sampling_weights(problem, data)
+    counts = counts if sampling is None else counts * (sampling > 0)
     counted = np.flatnonzero((ranks >= 0) & (counts > 0))
     complete, design = trained.recipe.apply(data.iloc[counted])
     rows = counted[complete]
@@ -30,6 +32,7 @@ def assess_new_rows(
             "Check the data for missing values, and any filter."
         )
     rule = trained.specification.rule
+    doubts = tuple(trained.predictor.doubts(design))
     batch = Batch(
         trained.posteriors(design),
         rows,
@@ -37,6 +40,8 @@ def assess_new_rows(
         counts[rows],
         rule,
         trained.shares,
+        doubts,
+        None if sampling is None else normalised(sampling[rows], counts[rows]),
     )
     are_both_weighted = weights is not None and problem.arguments["weights"] is not None
     origin = (
@@ -45,6 +50,21 @@ def assess_new_rows(
         else provenance(sample, data, counts if are_both_weighted else None)
     )
     return batch, float(np.delete(counts, rows).sum()), origin
+
+
+def _sampling_weights(problem: Problem, data: pd.DataFrame) -> Floats | None:
+    own = problem.arguments["sampling_weights"]
+    if own is None:
+        return None
+    if (isinstance(own, str) and own in data) or data.equals(problem.sample.data):
+        return read_weights(own, data, "sampling_weights")
+    warn(
+        DataWarning(
+            "The model has sampling weights but these rows have none, so each counts "
+            "once. To weight them, name a column of both tables in sampling_weights=."
+        )
+    )
+    return None
 
 
 def _fits_own_weights(problem: Problem, data: pd.DataFrame) -> Any:

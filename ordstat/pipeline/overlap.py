@@ -28,6 +28,10 @@ def provenance(
     used = [name for name in shared if str(name) in needed]
     kept = complete_rows(clean_columns(data, map(str, used)), len(data))
     kept &= True if weights is None else weights > 0
+    # In two tables of counts, many cells can have the same count by chance.
+    coincidence = (
+        0.0 if weights is None else min(float((sample.weights > 1).mean()), 0.7)
+    )
     shares = [0.0]
     for columns in (used, shared):
         old = _fingerprints(
@@ -39,10 +43,13 @@ def provenance(
         if np.array_equal(np.sort(old), np.sort(new)):
             return "apparent"
         if len(new):
-            shares += [_share_by_index(old, new), _share_by_values(old, new)]
+            shares += [
+                _share_by_index(old, new),
+                _share_by_values(old, new, coincidence),
+            ]
     if max(shares) == 1:
         return "apparent"
-    return "partly apparent" if max(shares) > _NOTABLE_SHARE else "held-out"
+    return "partly apparent" if max(shares) else "held-out"
 
 
 def _share_by_index(old: "pd.Series[int]", new: "pd.Series[int]") -> float:
@@ -52,24 +59,28 @@ def _share_by_index(old: "pd.Series[int]", new: "pd.Series[int]") -> float:
     found = places >= 0
     chance = float((old.value_counts(normalize=True) ** 2).sum())
     agree = np.array_equal(old.to_numpy()[places[found]], new.to_numpy()[found])
-    return (
-        float(found.mean()) if agree and chance ** found.sum() < _BEYOND_CHANCE else 0.0
-    )
+    is_telling = chance ** found.sum() < _BEYOND_CHANCE
+    return float(found.mean()) if agree and is_telling else 0.0
 
 
-def _share_by_values(old: "pd.Series[int]", new: "pd.Series[int]") -> float:
+def _share_by_values(
+    old: "pd.Series[int]", new: "pd.Series[int]", coincidence: float
+) -> float:
     share, chance = (
         float(new.isin(old).mean()),
         float(old.duplicated(keep=False).mean()),
     )
     noise = math.sqrt(max(chance * (1 - chance), 0) * (1 / len(new) + 2 / len(old)))
-    return share if share > chance + _NOTABLE_SHARE + 4 * noise else 0.0
+    margin = min(_NOTABLE_SHARE, 10 / len(old) + 3 / len(new))
+    return share if share > max(chance, coincidence) + margin + 4 * noise else 0.0
 
 
+@np.errstate(over="ignore")
 def _fingerprints(frame: pd.DataFrame, weights: Floats | None) -> "pd.Series[int]":
+    """In single precision, so that rows are still known after a round trip through a file."""
     columns = [
         column.astype(
-            float if pd.api.types.is_numeric_dtype(column) else str
+            np.float32 if pd.api.types.is_numeric_dtype(column) else str
         ).to_numpy()
         for _, column in frame.items()
     ]

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from ordstat.decision.rules import FBeta, Rule
 from ordstat.errors import FormulaError, OptionError, listed
 from ordstat.formula.terms import Formula
-from ordstat.models.base import Model
+from ordstat.models.base import CUMULATIVE_LINKS, Model
 from ordstat.models.registry import as_model
 from ordstat.options import check_names
 from ordstat.resampling.tuning import Choice, Settings, grid_points
@@ -20,12 +20,16 @@ class Specification:
     seed: int
 
     def __post_init__(self) -> None:
-        if self.formula.offsets and not self.model.takes_offset:
+        if self.model.is_cumulative_link:
+            return
+        if self.formula.offsets:
             raise FormulaError(
                 f"{self.formula.offsets[0].text} cannot be honoured by this model "
                 f'({self.model.title}). Use a cumulative link such as "logit", or '
                 "make it an ordinary predictor."
             )
+        if self.formula.nominal or self.formula.scale:
+            raise self.model.lacks("nominal or scale effects", CUMULATIVE_LINKS)
 
 
 @dataclass(frozen=True)

@@ -3,37 +3,40 @@
 import copy
 from collections import ChainMap
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from ordstat.arrays import Floats
-from ordstat.data.columns import is_time
-from ordstat.data.frames import as_frame, column_of, stacked
+from ordstat.arrays import Floats, Ints
+from ordstat.data.frames import as_frame, stacked
 from ordstat.data.weights import read_weights, weights_columns
+from ordstat.decision.coverage import CalibratedCoverage, Coverage
 from ordstat.decision.rules import Rule, as_rule
 from ordstat.errors import (
     DataError,
-    DataWarning,
     FormulaError,
     OptionError,
-    listed,
-    shown,
-    suggestion,
+    OrdstatWarning,
+    UnsupportedError,
     warn,
 )
 from ordstat.formula.sample import Sample, draw_sample
 from ordstat.formula.terms import Formula, read_formula
+from ordstat.inference.robust import Robust
+from ordstat.models.base import CUMULATIVE_LINKS
 from ordstat.models.registry import as_model
 from ordstat.options import check_count, check_names
-from ordstat.pipeline.overlap import provenance
 from ordstat.pipeline.plan import Plan, make_plan
-from ordstat.resampling.cases import Cases
+from ordstat.pipeline.separate_test import check_test_table, is_table
+from ordstat.resampling.cases import Cases, row_values
 from ordstat.resampling.parts import Part
-from ordstat.resampling.schemes import Scheme
+from ordstat.resampling.schemes import CrossValidation, Scheme, as_scheme
 from ordstat.resampling.tuning import Choice, grid_points
+
+_WEIGHTS = ("weights", "sampling_weights")
+_USUAL_FOLDS = 10
 
 
 @dataclass(frozen=True)
@@ -44,6 +47,7 @@ class Problem:
     """As given, before any grid replaced it."""
     arguments: Mapping[str, Any]
     """Private copies of what the user passed."""
+    robust: Robust | None = None
 
     def changed(
         self, changes: Mapping[str, Any], caller: Mapping[str, Any] | None = None
@@ -59,16 +63,59 @@ class Problem:
             else ChainMap(*captured, present)
         )
         previous = self.formula if "formula" in changes else None
-        if (
-            "data" in changes
-            and "weights" not in changes
-            and isinstance(self.arguments["weights"], np.ndarray)
-        ):
+        for option in _WEIGHTS:
+            is_array = isinstance(self.arguments[option], np.ndarray)
+            if "data" in changes and option not in changes and is_array:
+                raise OptionError(
+                    f"The fit's {option} were an array, which cannot be matched with other "
+                    f"rows. Pass {option}= again, or name a column."
+                )
+        if "data" in changes and not isinstance(self.cluster, str | None):
             raise OptionError(
-                "The fit's weights were an array, which cannot be matched with other "
-                "rows. Pass weights= again, or name a column."
+                "The fit's clusters were an array, which cannot be matched with other rows. "
+                "Name a column in robust(cluster=...)."
             )
-        return pose(names, previous, **{**self.arguments, **changes})
+        posed = pose(names, previous, **{**self.arguments, **changes})
+        return replace(posed, robust=self.robust)
+
+    @property
+    def cluster(self) -> Any:
+        """As it was given to ``robust``."""
+        return None if self.robust is None else self.robust.cluster
+
+    def cluster_codes(self) -> Ints | None:
+        if self.cluster is None:
+            return None
+        values = row_values(self.cluster, "cluster", self.sample.data, self.sample.rows)
+        if values.nunique() < 2:
+            raise DataError(
+                "Every row is in the same cluster. Name a column that varies."
+            )
+        return pd.factorize(values)[0]
+
+    def scheme(self, given: object = None) -> Scheme:
+        """The user's, or else the usual cross-validation, which keeps clusters whole."""
+        codes = self.cluster_codes()
+        units = np.ceil(self.sample.weights).sum() if codes is None else codes.max() + 1
+        folds = int(np.clip(units, 2, _USUAL_FOLDS))
+        usual = CrossValidation(folds, seed=self.plan.first.seed, groups=self.cluster)
+        scheme = as_scheme(given, usual)
+        is_drawn = not scheme.has_own_splits and scheme.own_test is None
+        if codes is not None and scheme.groups is None and is_drawn:
+            warn(
+                OrdstatWarning(
+                    "The fit has clusters, but this scheme puts rows of one cluster on both "
+                    "sides, which can flatter the model. Give the scheme groups=."
+                )
+            )
+        return scheme
+
+    def check_rule(self, rule: Rule) -> None:
+        if isinstance(rule, Coverage) and self.sample.sampling is not None:
+            raise UnsupportedError(
+                "Coverage's guarantee does not hold under sampling weights. Use another "
+                "rule, or fit without them."
+            )
 
     def with_rule(self, rule: Rule) -> "Problem":
         """With another rule, in place of any grid of beta too."""
@@ -94,75 +141,54 @@ class Problem:
             data = data.assign(**{weights: part.counts})
         elif weights is not None:
             weights = pd.Series(part.counts, data.index)
+        sampling = self.arguments["sampling_weights"]
+        if not isinstance(sampling, str | None):
+            sampling = sample.sampling_of(part.rows)
         changes = {
+            "sampling_weights": sampling,
             "formula": chosen.formula.written_out,
             "data": data,
             "weights": weights,
             "levels": sample.levels.labels,
         }
-        return self.changed(
-            {**changes, "model": chosen.model, "rule": chosen.rule, "grid": None}
-        )
+        changes |= {"model": chosen.model, "rule": chosen.rule, "grid": None}
+        robust = self.robust
+        if (
+            robust
+            and (
+                codes := None
+                if isinstance(robust.cluster, str)
+                else self.cluster_codes()
+            )
+            is not None
+        ):
+            robust = replace(robust, cluster=codes[part.rows])
+        return replace(replace(self, robust=None).changed(changes), robust=robust)
 
     def under(self, scheme: Scheme) -> tuple["Problem", Cases]:
         """The cases that a scheme divides. A separate test table joins the sample."""
         problem, test = self, scheme.own_test
-        if test is not None and not isinstance(test, str) and _is_table(test):
-            if not isinstance(self.arguments["weights"], str | None):
+        if test is not None and not isinstance(test, str) and is_table(test):
+            weights = [self.arguments[option] for option in _WEIGHTS]
+            if not all(isinstance(each, str | None) for each in weights):
                 raise OptionError(
-                    "With a separate test table, weights= must name a column of both tables."
+                    "With a separate test table, any weights must name a column of both tables."
                 )
             data, extra = self.sample.data, as_frame(test)
             needed = [*self.formula.response.columns, *self.sample.columns]
             needed += [
-                name
-                for name in (self.arguments["weights"], scheme.groups)
-                if isinstance(name, str)
+                name for name in (*weights, scheme.groups) if isinstance(name, str)
             ]
             problem = self.changed({"data": stacked(data, extra, needed)})
-            self._check_test_table(extra)
+            check_test_table(self.sample, extra, weights[0])
             test = np.arange(len(data) + len(extra)) >= len(data)
         sample = problem.sample
         return problem, Cases.of(
             sample.weights, sample.ranks, sample.data, sample.rows, scheme.groups, test
         )
 
-    def _check_test_table(self, test: pd.DataFrame) -> None:
-        weights = self.arguments["weights"]
-        counts = None if weights is None else read_weights(weights, test)
-        if provenance(self.sample, test, counts) != "held-out":
-            raise DataError(
-                "The test table repeats rows of the data, so its scores would be apparent. "
-                "Take them out of the data or, if they really are other cases, stack both "
-                "tables and mark the test rows in a column."
-            )
-        for name, column in self.sample.columns.items():
-            if column.dtype.kind != "f" and not is_time(column):
-                known = list(column.unique())
-                if unseen := [
-                    v for v in column_of(test, name).dropna().unique() if v not in known
-                ]:
-                    warn(
-                        DataWarning(
-                            f"{name} has {listed(map(shown, unseen))} in the test table only."
-                            f"{suggestion(unseen[0], known)} A model that never saw a level "
-                            "predicts it as another, so check its spelling."
-                        )
-                    )
 
-
-def _is_table(value: Any) -> bool:
-    is_records = (
-        isinstance(value, list) and bool(value) and isinstance(value[0], Mapping)
-    )
-    return (
-        is_records
-        or isinstance(value, pd.DataFrame | Mapping)
-        or hasattr(value, "columns")
-    )
-
-
-def _own_copy(weights: Any, counts: Floats) -> Any:
+def _own_copy(weights: Any, counts: Floats | None) -> Any:
     if isinstance(weights, pd.Series):
         return weights.copy()
     return weights if weights is None or isinstance(weights, str) else np.array(counts)
@@ -175,8 +201,11 @@ def pose(
     formula: str,
     data: Any,
     model: Any,
-    levels: Any,
-    weights: Any,
+    levels: Any = None,
+    weights: Any = None,
+    sampling_weights: Any = None,
+    nominal: str | None = None,
+    scale: str | None = None,
     rule: Any,
     grid: Any,
     seed: int,
@@ -184,22 +213,41 @@ def pose(
     """Check a user's arguments, and take copies that later edits cannot reach."""
     check_count("seed", seed, least=0)
     model, rule, grid = as_model(model), as_rule(rule), copy.deepcopy(grid)
+    # A calibration belongs to the model that it was made for.
+    rule = rule.asked if isinstance(rule, CalibratedCoverage) else rule
     if isinstance(data, str) and not isinstance(formula, str):
         raise FormulaError(
             'The formula comes first, then the data: fit("y ~ x", data).'
         )
     frame = as_frame(data, copy=True)
     counts = read_weights(weights, frame)
-    by_name = weights_columns(weights, counts, frame)
+    by_name, sampling = weights_columns(weights, counts, frame), None
+    if sampling_weights is not None:
+        sampling = read_weights(sampling_weights, frame, "sampling_weights")
+        by_name += weights_columns(sampling_weights, sampling, frame)
 
     def read(text: str, relative_to: Formula | None) -> Formula:
         return read_formula(
-            text, frame, caller, not_predictors=by_name, previous=relative_to
+            text,
+            frame,
+            caller,
+            not_predictors=by_name,
+            previous=relative_to,
+            nominal=nominal,
+            scale=scale,
         )
 
     base = read(formula, previous)
     plan = make_plan(base, model, rule, seed, grid, lambda text: read(text, base))
-    sample = draw_sample(plan.formulas, frame, counts, levels)
+    sample = draw_sample(plan.formulas, frame, counts, levels, sampling)
+    for candidate in plan.candidates:
+        if (
+            sampling is not None
+            and not candidate.specification.model.is_cumulative_link
+        ):
+            raise candidate.specification.model.lacks(
+                "sampling weights", CUMULATIVE_LINKS
+            )
     for each in plan.formulas:
         sample.design(each, check=True)
     arguments = {
@@ -208,8 +256,13 @@ def pose(
         "model": model,
         "levels": None if levels is None else sample.levels.labels,
         "weights": _own_copy(weights, counts),
+        "sampling_weights": _own_copy(sampling_weights, sampling),
+        "nominal": nominal,
+        "scale": scale,
         "rule": rule,
         "grid": grid,
         "seed": seed,
     }
-    return Problem(plan, sample, base, arguments)
+    problem = Problem(plan, sample, base, arguments)
+    problem.check_rule(rule)
+    return problem

@@ -20,7 +20,7 @@ def rival_studies(
     posed = {name: problem.under(scheme) for name, problem in problems.items()}
     (first, (leader, cases)), *others = posed.items()
     for name, (problem, _) in others:
-        _check_same_rows(first, leader.sample, name, problem.sample)
+        check_same_rows(first, leader.sample, name, problem.sample)
     keep_rows = keep_rows or scheme.n_rounds(cases) == 1
     studies = [
         Study(Learner.of(p, keep_rows), scheme, cases) for p, _ in posed.values()
@@ -28,12 +28,12 @@ def rival_studies(
     return studies, leader.sample
 
 
-def _check_same_rows(name: str, sample: Sample, other_name: str, other: Sample) -> None:
+def check_same_rows(name: str, sample: Sample, other_name: str, other: Sample) -> None:
     both = f"{shown(name)} and {shown(other_name)}"
     if sample.levels.labels != other.levels.labels:
         ours, theirs = (listed(each.levels.names, most=12) for each in (sample, other))
         raise DataError(
-            f"{both} have different ranks ({ours}, against {theirs}), so their scores "
+            f"{both} have different ranks ({ours}, against {theirs}), so they "
             "cannot be compared. Fit both to the same response, with the same levels=."
         )
     if not sample.index.equals(other.index):
@@ -46,6 +46,7 @@ def _check_same_rows(name: str, sample: Sample, other_name: str, other: Sample) 
     for what, a, b in (
         ("responses", sample.ranks, other.ranks),
         ("weights", sample.weights, other.weights),
+        ("sampling weights", np.asarray(sample.sampling), np.asarray(other.sampling)),
     ):
         if not np.array_equal(a, b):
             raise DataError(

@@ -9,8 +9,8 @@ from ordstat.options import check_choice, check_names
 from ordstat.pipeline.problem import Problem, pose
 from ordstat.resampling.schemes import Scheme, as_scheme
 
-_TASK_OPTIONS = ("formula", "data", "levels", "weights", "scheme")
-_LEARNER_OPTIONS = ("model", "rule", "grid")
+_TASK_OPTIONS = ("formula", "data", "levels", "weights", "sampling_weights", "scheme")
+_LEARNER_OPTIONS = ("model", "rule", "grid", "nominal", "scale")
 
 
 @dataclass(frozen=True)
@@ -75,12 +75,7 @@ def read_tasks(
                 f"The task {shown(name)} must be (formula, data), or a dict with those two."
             )
         check_names(f"The task {shown(name)}", value, _TASK_OPTIONS)
-        options: dict[str, Any] = {
-            "levels": None,
-            "weights": None,
-            **value,
-            "seed": seed,
-        }
+        options: dict[str, Any] = {**value, "seed": seed}
         own_scheme = as_scheme(options.pop("scheme", None), scheme)
         problems = {}
         for learner, settings in learners.items():

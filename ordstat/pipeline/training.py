@@ -1,5 +1,6 @@
 """Fitting a specification to a sample, or to part of one."""
 
+from collections.abc import Hashable
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -7,9 +8,12 @@ import numpy as np
 from ordstat.arrays import Floats, Ints
 from ordstat.decision.rules import Rule
 from ordstat.formula.design import Design, Recipe
-from ordstat.formula.sample import Sample
+from ordstat.formula.sample import Response, Sample
+from ordstat.inference.fitted import coefficients_of
+from ordstat.levels import cut_names
 from ordstat.memory import check_memory
 from ordstat.models.base import Predictor, RankShares, Training
+from ordstat.models.parameters import Parameter, parameter_list
 from ordstat.pipeline.plan import Specification
 from ordstat.resampling.parts import Part
 
@@ -21,12 +25,26 @@ class Trained:
     """A fitted specification. It holds no rows, unless its model does."""
 
     specification: Specification
+    response: Response
     recipe: Recipe
     predictor: Predictor
     positions: Ints
     """The ranks that had training rows."""
     shares: Floats
     """Each rank's share of the training rows: the posterior without predictors."""
+
+    @property
+    def present_labels(self) -> list[Hashable]:
+        return [self.response.levels.labels[position] for position in self.positions]
+
+    @property
+    def cut_names(self) -> list[str]:
+        return cut_names(self.present_labels)
+
+    @property
+    def parameters(self) -> list[Parameter]:
+        fitted = coefficients_of(self.specification.model, self.predictor)
+        return parameter_list(fitted, self.recipe, self.cut_names)
 
     def under(self, rule: Rule) -> "Trained":
         return replace(self, specification=replace(self.specification, rule=rule))
@@ -63,6 +81,7 @@ def training_rows(
         sample.levels.labels,
         sample.index[rows],
         specification.seed,
+        sample.sampling_of(rows),
     )
     return recipe, training, design
 
@@ -79,7 +98,14 @@ def train(
     shares = np.zeros(len(sample.levels))
     shares[training.positions] = training.shares
     return (
-        Trained(specification, recipe, predictor, training.positions, shares),
+        Trained(
+            specification,
+            sample.response,
+            recipe,
+            predictor,
+            training.positions,
+            shares,
+        ),
         training,
         design,
     )

@@ -6,16 +6,22 @@ import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 
-from ordstat.plots.style import FONT_SIZE, axes_for, literal, series_style
+from ordstat.plots.style import (
+    FONT_SIZE,
+    axes_for,
+    label_categories,
+    legend_below,
+    literal,
+    series_style,
+)
 
 _MOST_INTERVALS = 15
-_MOST_TICKS = 12
 _MOST_CURVES = 6
 _LARGEST_DOT = 150
 
 
 def plot_intervals(
-    counts: pd.DataFrame, names: Sequence[str], heading: str, ax: Axes | None
+    counts: pd.DataFrame, names: Sequence[str], title: str, ax: Axes | None
 ) -> Axes:
     """One line a predicted interval, with a dot for each true rank of its rows."""
     totals = counts.groupby(["lower", "upper"])["weight"].sum()
@@ -34,22 +40,15 @@ def plot_intervals(
         ax.scatter(
             own["rank"], [place] * len(own), areas, colours, linewidths=0, zorder=3
         )
-    ticks = range(0, len(names), -(-len(names) // _MOST_TICKS))
-    is_long = max(map(len, names)) > 4
-    ax.set_xticks(
-        ticks,
-        [literal(names[t]) for t in ticks],
-        rotation=45 * is_long,
-        ha="right" if is_long else "center",
-    )
+    label_categories(ax, names, room=48)
     ax.set_yticks(range(len(shown)), [f"{totals[ends]:,.0f}" for ends in shown])
-    ax.set(xlim=(-0.6, len(names) - 0.4), ylim=(len(shown) - 0.4, -0.6))
+    ax.set(ylim=(len(shown) - 0.4, -0.6))
     some = f", the {len(shown)} commonest" * (len(shown) < len(totals))
     ax.set(
         xlabel="True rank (dots, by number of rows)",
         ylabel=f"Rows given each interval{some}",
     )
-    ax.set_title(f"Predicted intervals (grey): {heading}", fontsize=FONT_SIZE)
+    ax.set_title(title, fontsize=FONT_SIZE)
     return ax
 
 
@@ -57,7 +56,7 @@ def plot_calibration(
     points: pd.DataFrame, names: Sequence[str], heading: str, ax: Axes | None
 ) -> Axes:
     """`points` has the columns cut, predicted and observed."""
-    ax = axes_for(ax, 3.5)
+    is_own, ax = ax is None, axes_for(ax, 3.5)
     ax.plot([0, 1], [0, 1], color="0.7", linewidth=0.7)
     cuts = np.unique(np.linspace(0, len(names) - 2, _MOST_CURVES).round().astype(int))
     for number, cut in enumerate(cuts):
@@ -74,5 +73,5 @@ def plot_calibration(
         aspect="equal",
     )
     ax.set_title(f"Calibration: {heading}", fontsize=FONT_SIZE)
-    ax.legend(frameon=False, fontsize=FONT_SIZE - 1, loc="lower right")
+    legend_below(ax, whole_figure=is_own)
     return ax

@@ -39,9 +39,9 @@ class Cases:
         """`groups` and `test` are a column's name, or one value for each row of `table`."""
         codes = is_test = None
         if groups is not None:
-            codes = pd.factorize(_row_values(groups, "groups", table, rows))[0]
+            codes = pd.factorize(row_values(groups, "groups", table, rows))[0]
         if test is not None:
-            marks = _row_values(test, "test", table, rows)
+            marks = row_values(test, "test", table, rows)
             if not marks.isin([True, False]).all() or marks.nunique() < 2:
                 raise OptionError(
                     "test= must be True for some usable rows and False for the others."
@@ -129,7 +129,7 @@ def _length(table: Any) -> int:
     return int(table.shape[0]) if hasattr(table, "shape") else len(table)
 
 
-def _row_values(given: Any, option: str, table: Any, rows: Ints) -> "pd.Series[Any]":
+def row_values(given: Any, option: str, table: Any, rows: Ints) -> "pd.Series[Any]":
     if isinstance(given, str) and isinstance(table, pd.DataFrame):
         values = column_of(table, given)
     elif np.ndim(given) == 1 and len(given) == _length(table):

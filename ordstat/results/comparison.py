@@ -202,7 +202,8 @@ class Comparison:
             notes.append(NO_SPREAD)
         if self._tests["p_wilcoxon"].hasnans:
             notes.append(
-                "Wilcoxon's test over rows needs whole weights, with a sum of at most 2,000,000."
+                "Wilcoxon's test over rows needs whole frequencies, with a sum of at "
+                "most 2,000,000, and no sampling weights."
             )
         notes += self._unmarked_notes()
         notes += self._runs[self._reference].shortfall()

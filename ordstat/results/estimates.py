@@ -1,4 +1,4 @@
-"""A fit's named parameters with their errors, as frames."""
+"""A fit's named parameters with their errors. It holds no rows."""
 
 from dataclasses import asdict, dataclass
 from functools import cached_property
@@ -6,9 +6,10 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
-from ordstat.arrays import Floats
 from ordstat.inference.wald import Wald, wald
-from ordstat.models.base import Coefficients, Errors, Training
+from ordstat.models.base import Errors
+from ordstat.models.coefficients import Coefficients
+from ordstat.models.parameters import Parameter
 from ordstat.options import check_number
 from ordstat.pipeline.training import Trained
 
@@ -25,34 +26,29 @@ TIDY_COLUMNS = [
 
 @dataclass(frozen=True)
 class Estimates:
-    """Errors are computed on first use, since some models bootstrap them."""
-
     coefficients: Coefficients
     trained: Trained
-    training: Training
-
-    def names(self, *, for_print: bool = False) -> list[str]:
-        slopes = self.trained.recipe.names(for_print=for_print)
-        kept = np.flatnonzero(self.coefficients.kept)
-        return [slopes[column] for column in kept] + self.training.cut_names
-
-    @property
-    def n_slopes(self) -> int:
-        return int(self.coefficients.kept.sum())
+    errors: Errors
 
     @cached_property
-    def errors(self) -> Errors:
-        errors = self.trained.predictor.errors(self.training)
-        assert errors is not None
-        return errors
+    def parameters(self) -> list[Parameter]:
+        return self.trained.parameters
 
-    def series(self, values: Floats) -> "pd.Series[float]":
-        return pd.Series(values, pd.Index(self.names()), copy=True)
+    @property
+    def names(self) -> list[str]:
+        return [parameter.name for parameter in self.parameters]
 
     def wald(self, alpha: float = 0.05) -> Wald:
         check_number("alpha", alpha, above=0, below=1)
-        std_errors = np.sqrt(self.errors.covariance.variances())
-        return wald(self.coefficients.values, std_errors, alpha)
+        return wald(
+            self.coefficients.values, np.sqrt(self.errors.covariance.variances()), alpha
+        )
+
+    def printable(self, alpha: float = 0.05) -> Wald:
+        """Without the numbers at which the search merely stopped, which mean nothing."""
+        test = self.wald(alpha)
+        test.estimate[np.isnan(test.std_error) & (test.estimate != 0)] = np.nan
+        return test
 
     def tidy(self, alpha: float) -> pd.DataFrame:
-        return pd.DataFrame({"term": self.names(), **asdict(self.wald(alpha))})
+        return pd.DataFrame({"term": self.names, **asdict(self.wald(alpha))})

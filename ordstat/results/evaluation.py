@@ -19,7 +19,7 @@ from ordstat.results.interval_report import (
     fewer_digits,
     interval_report,
 )
-from ordstat.results.model_report import ranks_fact, rows_fact
+from ordstat.results.model_report import formula_facts, ranks_fact, rows_fact
 from ordstat.results.scheme_report import (
     choices_table,
     entitlement,
@@ -103,15 +103,12 @@ class Evaluation(Validated):
         """The scores with their intervals, and what the scheme entitles you to report."""
         run, plan, sample = self._run, self._problem.plan, self._problem.sample
         formulas = plan.formulas
+        first, *further = formula_facts(formulas[0])
         facts = (
-            (
-                (
-                    "Formula",
-                    formulas[0].label
-                    if len(formulas) == 1
-                    else f"One of {len(formulas)} in the grid",
-                ),
-            ),
+            first
+            if len(formulas) == 1
+            else (("Formula", f"One of {len(formulas)} in the grid"),),
+            *further,
             (ranks_fact(sample.levels),),
             (rows_fact(sample),),
             (scheme_fact(run, plan.is_tuned),),

@@ -2,6 +2,7 @@
 
 import copy
 from collections.abc import Hashable
+from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -24,20 +25,20 @@ from ordstat.options import check_count, check_number, checked
 from ordstat.pipeline.assessment import Batch
 from ordstat.pipeline.new_rows import assess_new_rows
 from ordstat.pipeline.problem import Problem
-from ordstat.results.fit_checks import Checked
+from ordstat.results.diagnostics import Diagnostics
+from ordstat.results.effects import Effects
+from ordstat.results.fit_checks import Checked, Validation
 from ordstat.results.fit_summary import fit_summary
+from ordstat.results.hypotheses import Hypotheses
 from ordstat.results.interval_report import MOST_RANKS_REPORTED
 from ordstat.results.model_report import coefficient_tables
-from ordstat.results.regression import Regression
 from ordstat.tables.table import Summary, Table
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
-_USUAL_COVERAGE = Coverage()
 
-
-class Fit(Regression):
+class Fit(Hypotheses, Effects, Diagnostics):
     """A fitted ordinal model with its decision rule. It never changes.
 
     Made by `ordstat.fit`. Methods that take ``new`` accept the same kinds of table
@@ -46,27 +47,30 @@ class Fit(Regression):
 
     def __init__(self, problem: Problem) -> None:
         super().__init__(problem)
-        self._folds: dict[Rule | None, Checked] = {}
         if isinstance(problem.plan.rule, Coverage):
             warn(OrdstatWarning(self.rule.note))
 
     def __repr__(self) -> str:
         return f"<Fit: {self.model.title}, {self.formula}, {counted(self.nobs, 'row')}>"
 
-    def __getstate__(self) -> dict[str, Any]:
-        state = {
-            name: value for name, value in vars(self).items() if name != "statsmodels"
-        }
-        return state | {"_folds": {}}
+    @cached_property
+    def _folds(self) -> dict[Rule | None, Checked]:
+        return {}
 
-    def _frame(self, new: Any) -> pd.DataFrame:
-        return self._sample.data if new is None else as_frame(new)
+    @cached_property
+    def _validation(self) -> Validation:
+        return self._checked().validation()
+
+    @cached_property
+    def _rows_key(self) -> str:
+        """Equal for fits to the same ranks and weights."""
+        sample = self._sample
+        weights = self._fitted.training.weights
+        rows = pd.DataFrame({"rank": sample.ranks, "weight": weights}, sample.index)
+        return f"{pd.util.hash_pandas_object(rows).to_numpy().sum():x}"
 
     def _posteriors(self, new: Any) -> tuple[pd.DataFrame, Bools, Floats]:
-        data, recipe = self._frame(new), self._trained.recipe
-        present, design = (
-            self._sample.own_rows(recipe) if new is None else recipe.apply(data)
-        )
+        data, present, design = self._design(new)
         return data, present, self._trained.posteriors(design)
 
     @checked
@@ -95,12 +99,16 @@ class Fit(Regression):
         """
         rule = self._rule(rule)
         data, present, proba = self._posteriors(new)
-        return rule.intervals(proba).to_frame(self._sample.levels, data.index, present)
+        return rule.intervals(proba).to_frame(
+            self._trained.response.levels, data.index, present
+        )
 
     def _complete_rows(self, new: Any, weights: Any) -> tuple[Batch, str]:
         batch, dropped, origin = assess_new_rows(
             self._trained, self._problem, self._frame(new), weights
         )
+        for doubt in batch.problems:
+            warn(doubt)
         if dropped and new is not None:
             warn(
                 DataWarning(
@@ -144,15 +152,19 @@ class Fit(Regression):
 
     @checked
     def calibrate(
-        self, data: Any, rule: Coverage = _USUAL_COVERAGE, *, weights: Any = None
+        self, data: Any, rule: Coverage | None = None, *, weights: Any = None
     ) -> "Fit":
         """The same model, with a `Coverage` rule calibrated on held-out rows.
 
         For new rows drawn like `data`, the intervals then hold the true rank at the
-        stated rate or more, on average over calibration sets.
+        stated rate or more, on average over calibration sets. By default the rule is
+        the fit's own if that is a `Coverage`, and otherwise ``Coverage(0.9)``.
         """
+        own = self._problem.plan.rule
+        rule = as_rule(rule, own if isinstance(own, Coverage) else Coverage())  # type: ignore[assignment]
         if not isinstance(rule, Coverage):
             raise OptionError("calibrate() takes a rule such as ordstat.Coverage(0.9).")
+        problem = self._problem.with_rule(rule)
         batch, origin = self._complete_rows(data, weights)
         if origin != "held-out":
             raise DataError(
@@ -160,7 +172,7 @@ class Fit(Regression):
                 "Calibrate on rows that the model was not fitted to."
             )
         twin = copy.copy(self)
-        twin._problem, twin._folds = self._problem.with_rule(rule), {}
+        twin._problem = problem
         twin._trained = self._trained.under(
             rule.calibrated(
                 batch.proba, batch.ranks, batch.weights, self.levels, is_held_out=True
@@ -176,6 +188,7 @@ class Fit(Regression):
         rule = as_rule(rule, self.rule)
         if not rule.needs_tuning:
             return rule
+        self._problem.check_rule(rule)
         if rule == self._problem.plan.rule:
             return self.rule
         run = self._checked().run
@@ -231,7 +244,10 @@ class Fit(Regression):
 
         rows = self._checked(data, weights, rule)
         return plot_intervals(
-            rows.interval_counts(), rows.levels.names, rows.heading, ax
+            rows.interval_counts(),
+            rows.levels.names,
+            f"{rows.rule.label} in grey\n{rows.heading}",
+            ax,
         )
 
     @checked
@@ -265,14 +281,15 @@ class Fit(Regression):
         """
         is_reported = len(self.levels) <= MOST_RANKS_REPORTED
         report = self._checked(data, weights) if is_reported else None
-        tables = self._predictor.tables(
-            self._training, self._trained.recipe.names(for_print=True)
-        )
+        names = self._trained.recipe.names_of("location", for_print=True)
+        tables = self._trained.predictor.tables(self._fitted.training, names)
         return fit_summary(
             self._trained,
             self._sample,
-            [*coefficient_tables(self._estimates)] if self._estimates else tables,
-            self._statistics(),
+            [*coefficient_tables(self._estimates)]
+            if self._has_coefficients
+            else tables,
+            self._statistics,
             self._hyperparameters,
             self._warnings,
             report,
@@ -288,7 +305,7 @@ class Fit(Regression):
         intervals = self._rule(rule).intervals(proba)
         augmented = data.copy()
         for added in (
-            intervals.to_frame(self._sample.levels, data.index, present),
+            intervals.to_frame(self._trained.response.levels, data.index, present),
             self._proba_frame(data, present, proba).add_prefix("p_"),
         ):
             added.columns = pd.Index([_unused(str(name), augmented) for name in added])

@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from ordstat.decision.rules import Rule
+from ordstat.decision.scores import METRICS
 from ordstat.decision.triage import triage
 from ordstat.errors import OptionError, counted, listed, shown
 from ordstat.inference.calibration import cumulative_calibration
@@ -18,12 +19,18 @@ from ordstat.pipeline.new_rows import assess_new_rows
 from ordstat.pipeline.problem import Problem
 from ordstat.pipeline.training import Trained
 from ordstat.resampling.loop import Record, Study, run_studies
-from ordstat.resampling.schemes import CrossValidation, Holdout
+from ordstat.resampling.schemes import Holdout
 from ordstat.results.run import Run
 from ordstat.tables.cells import Cell, Number
 from ordstat.tables.table import Table
 
-_FOLDS = 10
+
+@dataclass(frozen=True)
+class Validation:
+    """The mean scores alone, and a phrase for how they were made."""
+
+    scores: dict[str, float]
+    description: str
 
 
 @dataclass(frozen=True)
@@ -37,12 +44,12 @@ class Checked:
 
     @classmethod
     def by_folds(cls, problem: Problem) -> "Checked":
-        plan, cases = problem.plan, problem.under(CrossValidation())[1]
-        scheme = CrossValidation(min(_FOLDS, cases.whole.n_cases), seed=plan.first.seed)
-        (records,) = run_studies(
-            [Study(Learner.of(problem), scheme, cases)], scheme.folds
-        )
-        heading = f"{'nested ' * plan.is_tuned}{scheme.folds}-fold cross-validated"
+        plan, scheme = problem.plan, problem.scheme()
+        cases = problem.under(scheme)[1]
+        folds = scheme.n_rounds(cases)
+        (records,) = run_studies([Study(Learner.of(problem), scheme, cases)], folds)
+        heading = f"{'nested ' * plan.is_tuned}{folds}-fold cross-validated"
+        heading += " by cluster" * (problem.cluster is not None)
         return cls(Run(records, scheme), plan.rule, problem.sample.levels, heading)
 
     @classmethod
@@ -50,10 +57,12 @@ class Checked:
         cls, trained: Trained, problem: Problem, data: pd.DataFrame, weights: Any
     ) -> "Checked":
         batch, dropped, origin = assess_new_rows(trained, problem, data, weights)
-        n_train, n_test = problem.sample.weights.sum(), batch.weights.sum()
-        run = Run(
-            [Record(0, 0, n_train, n_test, None, Scored.of(batch), "")], Holdout()
-        )
+        n_train, n_test = problem.sample.weights.sum(), batch.counts.sum()
+        groups = None
+        if isinstance(problem.cluster, str) and problem.cluster in data:
+            groups = pd.factorize(data[problem.cluster], use_na_sentinel=False)[0]
+        record = Record(0, 0, n_train, n_test, None, Scored.of(batch), "")
+        run = Run([record], Holdout(), groups)
         caveats = [
             f"{counted(dropped, 'row')} with missing values could not be scored."
         ] * bool(dropped)
@@ -73,9 +82,16 @@ class Checked:
     def notes(self) -> list[str]:
         return [*self.run.notes(), *self.caveats]
 
+    def validation(self) -> Validation:
+        rule = self.rule.label[0].lower() + self.rule.label[1:]
+        description = " ".join([f"{self.heading}: {rule}.", *self.run.shortfall()])
+        return Validation(
+            {metric: self.run.mean(metric) for metric in METRICS}, description
+        )
+
     def triage_table(self, bar: Hashable) -> Table:
         labels = self.levels.labels
-        if bar not in labels[1:]:
+        if not pd.api.types.is_hashable(bar) or bar not in set(labels[1:]):
             raise OptionError(
                 "The bar must be a rank above the lowest: "
                 f"{listed(map(shown, labels[1:]), most=12, last='or')}, not "

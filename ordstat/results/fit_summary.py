@@ -9,6 +9,7 @@ from ordstat.resampling.tuning import Settings
 from ordstat.results.fit_checks import Checked
 from ordstat.results.interval_report import MOST_RANKS_REPORTED, interval_report
 from ordstat.results.model_report import (
+    formula_facts,
     likelihood_facts,
     ranks_fact,
     rows_fact,
@@ -28,7 +29,7 @@ def fit_summary(
 ) -> Summary:
     specification = trained.specification
     facts = (
-        (("Formula", specification.formula.label),),
+        *formula_facts(specification.formula),
         (ranks_fact(sample.levels),),
         (rows_fact(sample), *likelihood_facts(statistics)),
     )
@@ -51,6 +52,14 @@ def fit_summary(
     if trained.predictor.coefficients and set(settings) - {"beta"}:
         notes.append("Standard errors and p-values do not allow for the tuning.")
     notes += filter(None, [specification.rule.note])
+    if (
+        report
+        and report.rule.needs_tuning
+        and getattr(specification.rule, "is_held_out", False)
+    ):
+        notes.append(
+            "The cross-validated figures calibrate it afresh within each fold."
+        )
     return Summary(
         specification.model.title, (*facts, *tuned), tuple(tables), tuple(notes)
     )

@@ -93,8 +93,9 @@ class Run:
         (batch,) = self.batches
         return row_difference(
             values,
-            batch.weights,
+            batch.counts,
             None if self.groups is None else self.groups[batch.rows],
+            batch.sampling,
         )
 
     def _unweighted_units(self, metric: str) -> Floats | None:
@@ -102,6 +103,8 @@ class Run:
         if not self.is_single or not self.done:
             return values if self.done else None
         (batch,) = self.batches
+        if batch.sampling is not None:
+            return None
         if self.groups is not None:
             groups = np.unique(self.groups[batch.rows], return_inverse=True)[1]
             totals = np.bincount(groups, batch.weights * values)

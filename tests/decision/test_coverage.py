@@ -1,6 +1,7 @@
 import pickle
 
 import numpy as np
+import pandas as pd
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -129,3 +130,35 @@ def test_without_held_out_rows_it_says_that_it_is_approximate():
 def test_bad_use(call, words):
     with pytest.raises(OrdstatError, match=words):
         call(proportional_odds(100, 7, seed=1))
+
+
+@pytest.mark.filterwarnings("ignore:The coverage is approximate")
+def test_calibration_keeps_the_fits_level_and_stays_with_its_model(data):
+    rule = Coverage(0.8, by_rank=True)
+    sure = ordstat.fit("y ~ x", data, rule=rule, levels=range(1, 6)).calibrate(
+        proportional_odds(seed=1)
+    )
+    assert sure.rule.asked == rule
+    assert "No row has the rank 5" in sure.rule.note
+    assert "approximate" in ordstat.fit("y ~ z", data, rule=sure.rule).rule.note
+
+
+def test_independent_tables_of_counts_are_held_out():
+    tables = [
+        proportional_odds(100, seed=s)
+        .value_counts(["y", "g"])
+        .sort_index()
+        .reset_index(name="n")
+        for s in range(30)
+    ]
+    fit = ordstat.fit("y ~ g", tables[0], weights="n")
+    assert {fit.score(table).name for table in tables[1:]} == {"held-out"}
+
+
+def test_a_few_training_rows_in_single_precision_are_noticed(data):
+    mixed = pd.concat(
+        [proportional_odds(seed=1), data[:25].astype({"x": "float32"})],
+        ignore_index=True,
+    )
+    with pytest.raises(ordstat.OrdstatError, match="include training rows"):
+        ordstat.fit("y ~ x", data).calibrate(mixed)

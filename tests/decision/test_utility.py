@@ -46,3 +46,9 @@ def test_a_function_of_the_size():
 def test_bad_rewards(reward):
     with pytest.raises(OrdstatError, match="reward"):
         Utility(reward)
+
+
+def test_a_dict_gives_rewards_by_size():
+    assert ordstat.Utility({2: 0.7, 1: 1}) == ordstat.Utility([1, 0.7])
+    with pytest.raises(ordstat.OrdstatError, match="no order"):
+        ordstat.Utility({1, 0.7})

@@ -26,6 +26,7 @@ def test_posteriors_are_the_classifiers_own_in_rank_order(data):
     )
 
 
+@pytest.mark.filterwarnings("ignore:.*learns them by heart")
 def test_weights_too_large_to_repeat_go_to_sample_weight(data):
     weights = np.full(len(data), 10**6)
     fit = ordstat.fit("y ~ x", data, LogisticRegression(tol=1e-9), weights=weights)

@@ -58,6 +58,7 @@ def test_two_ranks(model):
     assert fit.predict_proba()[True].corr(DATA.x) > 0.4
 
 
+@pytest.mark.filterwarnings("ignore:.*learns them by heart")
 def test_weights_equal_repeated_rows(model):
     table = DATA.assign(n=np.arange(len(DATA)) % 4)
     weighted = ordstat.fit(FORMULA, table, model, weights="n")

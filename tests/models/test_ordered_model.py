@@ -28,7 +28,7 @@ def test_agrees_with_a_converged_stock_model(link, distr, data):
     fit = ordstat.fit("y ~ x + z + offset(u / 2)", data, link)
     model = OrderedModel(data.y, data[["x", "z"]], offset=data.u / 2, distr=distr)
     rough = model.fit(method="bfgs", disp=False)
-    stock = model.fit(rough.params, method="newton", disp=False)
+    stock = model.fit(rough.params, method="newton", disp=False, tol=1e-7)
     cuts = model.transform_threshold_params(stock.params.to_numpy())[1:-1]
     assert_allclose(fit.params, [*stock.params[:2], *cuts], rtol=1e-6)
     # The stock errors come from a difference step too small to be accurate.

@@ -109,8 +109,37 @@ def test_a_rank_with_one_row(data):
     assert 0 < proba[9].mean() < 0.05
 
 
+@pytest.mark.filterwarnings("ignore:.*no better than")
 def test_stopping_short_warns_and_too_many_ranks_are_refused(data):
     with pytest.warns(ConvergenceWarning, match="max_iter"):
         ordstat.fit(FORMULA, data, SVM(100, 1, max_iter=3))
     with pytest.raises(LimitError, match="50 ranks"):
         ordstat.fit(FORMULA, data.assign(y=np.arange(300) % 60), "svm")
+
+
+def test_a_sigmoid_never_inverts_its_machine():
+    ranks = np.array([0] * 6 + [1] * 2)
+    found = Sigmoids.fitted(ranks[:, None] - 0.5, ranks, np.ones(8))
+    assert_allclose(
+        found.posteriors(np.array([[-9.0], [9.0]]))[:, 0], (6 * 7 / 8 + 2 / 4) / 8
+    )
+
+
+def test_a_wild_value_that_swamps_the_scale_warns(data):
+    data.loc[0, "x"] = 1e7
+    with pytest.warns(ordstat.OrdstatWarning, match="wild value"):
+        ordstat.fit("y ~ x", data, "svm")
+
+
+@pytest.mark.parametrize("unit", [1e-200, 1e170])
+def test_any_units(unit, data):
+    proba = [
+        ordstat.fit("y ~ x", rows, SVM(1, 0.5)).predict_proba()
+        for rows in (data, data.assign(x=data.x * unit))
+    ]
+    assert_allclose(*proba, atol=1e-3)
+
+
+def test_copied_rows_warn(data):
+    with pytest.warns(ordstat.OrdstatWarning, match="learns them by heart"):
+        ordstat.fit("y ~ x", data[:60].assign(n=3), SVM(1, 0.5), weights="n")

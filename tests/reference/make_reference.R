@@ -2,7 +2,8 @@
 #
 #   Rscript tests/reference/make_reference.R
 #
-# Needs the R packages ordinal, MASS, carData, coin, numDeriv and jsonlite.
+# Needs the R packages ordinal, MASS, carData, coin, numDeriv, jsonlite, rms, VGAM,
+# sandwich and marginaleffects.
 
 suppressMessages({
   library(ordinal)
@@ -172,3 +173,5 @@ for (size in list(c(7, 7), c(12, 5), c(20, 20), c(9, 40), c(600, 600))) {
   )
 }
 save_json(rank_tests, "wilcoxon.json")
+
+source("tests/reference/inference.R")

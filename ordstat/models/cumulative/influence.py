@@ -6,7 +6,8 @@ import numpy as np
 
 from ordstat.arrays import Bools, Floats, Ints
 from ordstat.errors import InfluenceWarning, listed, shown
-from ordstat.models.base import Coefficients, Training
+from ordstat.models.base import Training
+from ordstat.models.coefficients import Coefficients
 from ordstat.models.cumulative.links import Link
 from ordstat.models.cumulative.objective import RowTerms
 from ordstat.models.cumulative.solution import Solution
@@ -26,7 +27,12 @@ def dominating_rows(
 ) -> InfluenceWarning | None:
     """Screen every row cheaply, then refit without the suspects."""
     fitted = solution.coefficients
-    if not solution.is_regular or not fitted.kept.any():
+    # Under sampling weights the likelihood ratio below means nothing.
+    if (
+        not solution.is_regular
+        or not fitted.kept.any()
+        or training.sampling is not None
+    ):
         return None
     terms = RowTerms.at(
         link, fitted.cuts, fitted.latent(training.design), training.ranks

@@ -6,9 +6,10 @@ Eliminating that block first keeps a Newton step linear in the number of ranks.
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.linalg import lapack
+from scipy.linalg import lapack, solve_banded
 
 from ordstat.arrays import Bools, Floats
+from ordstat.models.covariance import masked
 
 
 @dataclass(frozen=True)
@@ -28,7 +29,6 @@ class Information:
         return np.block([[self.slopes, self.cross.T], [self.cross, cuts]])
 
     def inverse(self, damping: float = 0.0) -> "Inverse | None":
-        """None unless positive definite once the diagonal grows by `damping`."""
         diagonal = self.diagonal + damping * (abs(self.diagonal) + 1e-100)
         slopes = self.slopes + np.diag(damping * (abs(self.slopes.diagonal()) + 1e-100))
         try:
@@ -77,9 +77,37 @@ class Inverse:
         matrix[cuts, cuts] += _solve_tridiagonal(
             self.diagonal, self.neighbours, identity
         )
-        if self.undefined is not None:
-            matrix[self.undefined] = matrix[:, self.undefined] = np.nan
-        return matrix
+        return masked(matrix, self.undefined)
+
+    def along(self, rows: Floats) -> Floats:
+        pivots, multipliers = _factorised(self.diagonal, self.neighbours)
+        bands = np.ones((2, len(pivots)))
+        bands[1, :-1] = multipliers[: len(pivots) - 1]
+        cuts = solve_banded((1, 0), bands, rows[:, self.n_slopes :].T)
+        return np.hstack([rows @ self.loadings, cuts.T / np.sqrt(pivots)])
+
+
+@dataclass(frozen=True)
+class DenseInformation:
+    """For the models that lack that structure."""
+
+    values: Floats
+
+    def dense(self) -> Floats:
+        return self.values
+
+    def inverse(self, damping: float = 0.0) -> "_Cholesky | None":
+        ridge = np.diag(damping * (abs(self.values.diagonal()) + 1e-100))
+        factor, failed = lapack.dpotrf(self.values + ridge)
+        return None if failed else _Cholesky(factor)
+
+
+@dataclass(frozen=True)
+class _Cholesky:
+    factor: Floats
+
+    def times(self, vector: Floats) -> Floats:
+        return np.asarray(lapack.dpotrs(self.factor, vector)[0])
 
 
 def _factorised(diagonal: Floats, neighbours: Floats) -> tuple[Floats, Floats]:

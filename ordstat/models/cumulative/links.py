@@ -73,7 +73,9 @@ class Link(ABC):
 
 
 def with_outer_cuts(cuts: Floats) -> Floats:
-    return np.concatenate([[-FAR], cuts, [FAR]])
+    """Along the last axis."""
+    far = np.full((*cuts.shape[:-1], 1), FAR)
+    return np.concatenate([-far, cuts, far], axis=-1)
 
 
 class _Logit(Link):

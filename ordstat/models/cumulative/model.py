@@ -1,17 +1,31 @@
 """The cumulative link model, as ``fit`` uses it."""
 
-from dataclasses import KW_ONLY, dataclass
+from dataclasses import KW_ONLY, dataclass, replace
 from typing import Any, ClassVar
 
 import numpy as np
 
-from ordstat.arrays import Floats
-from ordstat.errors import OrdstatWarning
+from ordstat.arrays import Bools, Floats
+from ordstat.errors import (
+    CrossingWarning,
+    OptionError,
+    OrdstatWarning,
+    UnsupportedError,
+    counted,
+)
 from ordstat.formula.design import Design
 from ordstat.models.base import Errors, Likelihood, Model, Predictor, Training
+from ordstat.models.coefficients import Coefficients
+from ordstat.models.cumulative.general_solution import (
+    BARRIERS,
+    GeneralSetting,
+    solve_general,
+)
 from ordstat.models.cumulative.influence import dominating_rows
 from ordstat.models.cumulative.links import LINKS
-from ordstat.models.cumulative.solution import Solution, solve
+from ordstat.models.cumulative.newton import Surface
+from ordstat.models.cumulative.solution import Solution, in_user_units, set_up, solve
+from ordstat.models.cumulative.thresholds import STRUCTURES, threshold_basis
 from ordstat.options import check_choice, check_count, check_number, checked_init
 
 
@@ -24,6 +38,8 @@ class Cumulative(Model):
     ----------
     link : {"logit", "probit", "cloglog", "loglog", "cauchit"}
         The logit gives proportional odds.
+    thresholds : {"flexible", "equidistant", "symmetric"}
+        Whether the thresholds are free, evenly spaced, or mirrored about their centre.
     penalty : float
         A ridge penalty for wide or separated data. The log-likelihood loses
         ``penalty / 2`` times the sum of the squared standardised slopes.
@@ -33,30 +49,56 @@ class Cumulative(Model):
 
     link: str = "logit"
     _: KW_ONLY
+    thresholds: str = "flexible"
     penalty: float = 0.0
     max_iter: int = 300
 
-    takes_offset: ClassVar[bool] = True
+    is_cumulative_link: ClassVar[bool] = True
 
     def __post_init__(self) -> None:
         check_choice("link", self.link, LINKS)
+        check_choice("thresholds", self.thresholds, STRUCTURES)
         check_number("penalty", self.penalty, least=0)
         check_count("max_iter", self.max_iter, least=1)
 
     @property
     def title(self) -> str:
         family = "Proportional-odds" if self.link == "logit" else "Cumulative link"
+        tied = f", {self.thresholds} thresholds" * (self.thresholds != "flexible")
         ridge = f", ridge penalty {self.penalty:g}" if self.penalty else ""
-        return f"{family} model ({self.link} link{ridge})"
+        return f"{family} model ({self.link} link{tied}{ridge})"
+
+    def is_plain(self, design: Design) -> bool:
+        """Whether it has only slopes and free thresholds, and so the fast solver."""
+        return self.thresholds == "flexible" and len(design.parts) == 1
 
     def solve(self, training: Training) -> Solution:
-        return solve(training, self.link, self.penalty, self.max_iter)
+        if self.is_plain(training.design):
+            return solve(training, self.link, self.penalty, self.max_iter)
+        if self.penalty:
+            raise OptionError(
+                "A penalty cannot be combined with nominal effects, scale effects or tied "
+                "thresholds. Leave one of them out."
+            )
+        return solve_general(training, self.link, self.thresholds, self.max_iter)
 
     def fit(self, training: Training) -> "CumulativeFit":
         return CumulativeFit(self, self.solve(training))
 
+    def null_log_likelihood(self, training: Training) -> float:
+        """The maximum with thresholds and any offset, but no predictors."""
+        if training.design.offset is None and self.thresholds == "flexible":
+            return float(
+                training.weights.sum() * training.shares @ np.log(training.shares)
+            )
+        bare = training.with_predictors(np.empty((len(training.ranks), 0)), ())
+        return self.solve(bare).log_likelihood
+
 
 class CumulativeFit(Predictor):
+    coefficients: Coefficients
+    is_smooth = True
+
     def __init__(self, model: Cumulative, solution: Solution) -> None:
         self.model = model
         self.solution = solution
@@ -64,12 +106,28 @@ class CumulativeFit(Predictor):
         self.problems = solution.problems
 
     def predict_proba(self, design: Design) -> Floats:
-        fitted = self.solution.coefficients
-        return LINKS[self.model.link].rank_probabilities(
-            fitted.cuts, fitted.latent(design)
+        return self.coefficients.probabilities(design)
+
+    @property
+    def undefined(self) -> Bools | None:
+        return self.solution.undefined
+
+    def doubts(self, design: Design) -> list[OrdstatWarning]:
+        if self.coefficients.nominal is None or not len(design):
+            return []
+        crossed = (
+            (np.diff(self.coefficients.row_cuts(design)) < -1e-6).any(axis=1).sum()
         )
+        warning = CrossingWarning(
+            f"The thresholds cross for {counted(crossed, 'row')}, whose nominal terms lie "
+            "beyond the training rows'. They were put back in order, so the probabilities are "
+            "valid, but extrapolated. A term in scale= cannot cross."
+        )
+        return [warning] if crossed else []
 
     def diagnose(self, training: Training) -> list[OrdstatWarning]:
+        if not self.coefficients.is_parallel:
+            return list(self.problems)
         link = LINKS[self.model.link]
         warning = dominating_rows(training, link, self.solution, self.model.solve)
         return [*self.problems, warning] if warning else list(self.problems)
@@ -83,23 +141,39 @@ class CumulativeFit(Predictor):
         return Errors(self.solution.covariance, method if self.model.penalty else "")
 
     def likelihood(self, training: Training) -> Likelihood:
-        solution = self.solution
-        null = (
-            None
-            if self.model.penalty
-            else null_log_likelihood(training, self.model.link)
+        model, n_cuts = self.model, training.n_ranks - 1
+        null = None if model.penalty else model.null_log_likelihood(training)
+        if model.thresholds != "flexible":
+            n_cuts = threshold_basis(model.thresholds, n_cuts).shape[1]
+        return Likelihood(
+            self.solution.log_likelihood, self.solution.n_parameters, null, n_cuts
         )
-        return Likelihood(solution.log_likelihood, solution.n_parameters, null)
 
-    def statsmodels(self, training: Training, response: str) -> Any:
+    def surfaces(self, training: Training) -> tuple[list[Surface], Floats]:
+        """What was climbed, and the matrix from its parameters to the coefficients.
+
+        Any further surfaces lead back to it through a fading barrier.
+        """
+        model = self.model
+        if model.is_plain(training.design):
+            objective, columns = set_up(training, model.link, model.penalty)
+            return [objective], in_user_units(
+                np.eye(len(self.solution.working)), columns
+            )
+        setting = GeneralSetting.of(training, model.link, model.thresholds)
+        barriers = self.solution.barrier, *BARRIERS * bool(self.coefficients.nominal)
+        return [
+            replace(setting.objective, barrier=b) for b in barriers
+        ], setting.to_user
+
+    def statsmodels(
+        self, training: Training, response: str, robust: Errors | None
+    ) -> Any:
         from ordstat.models.cumulative.ordered_model import CumulativeLinkModel
 
-        return CumulativeLinkModel.wrapping(self, training, response)
-
-
-def null_log_likelihood(training: Training, link: str) -> float:
-    """The maximum with thresholds and any offset, but no predictors."""
-    if training.design.offset is None:
-        return float(training.weights.sum() * training.shares @ np.log(training.shares))
-    bare = training.with_predictors(np.empty((len(training.ranks), 0)), ())
-    return solve(bare, link).log_likelihood
+        if not self.model.is_plain(training.design) or training.sampling is not None:
+            raise UnsupportedError(
+                "statsmodels' OrderedModel has no nominal effects, scale effects, tied "
+                "thresholds or sampling weights. For contrasts, use wald_test()."
+            )
+        return CumulativeLinkModel.wrapping(self, training, response, robust)

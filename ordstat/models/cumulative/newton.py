@@ -1,18 +1,47 @@
 """Newton's method with step halving."""
 
 from dataclasses import dataclass, replace
+from typing import Protocol
 
 import numpy as np
 
 from ordstat.arrays import Floats
-from ordstat.models.cumulative.information import Information, Inverse
-from ordstat.models.cumulative.objective import Objective, Point
 
 _STEP_TOLERANCE = 1e-9
 # With many rows a step this small is taken without another pass: it changes the
 # information by less than a part in a million.
 _LAST_STEP = 5e-7
 _HALVINGS = 60
+
+
+class Solver(Protocol):
+    def times(self, vector: Floats) -> Floats: ...
+
+
+class Curvature(Protocol):
+    def dense(self) -> Floats: ...
+
+    def inverse(self, damping: float = 0.0) -> Solver | None:
+        """None unless positive definite once the diagonal grows by `damping`."""
+
+
+@dataclass(frozen=True)
+class Point:
+    """The penalised log-likelihood and its derivatives at some parameters."""
+
+    parameters: Floats
+    value: float
+    gradient: Floats
+    information: Curvature
+
+
+class Surface(Protocol):
+    """A log-likelihood to climb."""
+
+    @property
+    def weights(self) -> Floats: ...
+
+    def at(self, parameters: Floats) -> Point | None: ...
 
 
 @dataclass(frozen=True)
@@ -22,7 +51,7 @@ class Convergence:
     iterations: int
 
 
-def damped_inverse(information: Information) -> tuple[Inverse | None, bool]:
+def damped_inverse(information: Curvature) -> tuple[Solver | None, bool]:
     """The inverse, made positive definite if need be, and whether it already was."""
     for damping in (0.0, 1e-12, 1e-9, 1e-6, *np.logspace(-3, 8, 12)):
         if inverse := information.inverse(damping):
@@ -32,7 +61,7 @@ def damped_inverse(information: Information) -> tuple[Inverse | None, bool]:
 
 @np.errstate(all="ignore")
 def maximise(
-    objective: Objective, start: Point, max_iterations: int, *, stop_if_flat: bool
+    objective: Surface, start: Point, max_iterations: int, *, stop_if_flat: bool
 ) -> Convergence:
     """Climb from `start` until the step vanishes.
 
@@ -40,7 +69,7 @@ def maximise(
     up at that sign, for the caller to look into.
     """
     point, flat_below = start, 1e-12 * objective.weights.sum()
-    is_costly = len(objective.ranks) > 1000 * len(start.parameters)
+    is_costly = len(objective.weights) > 1000 * len(start.parameters)
     for iteration in range(max_iterations):
         inverse, is_concave = damped_inverse(point.information)
         if inverse is None:
@@ -60,7 +89,7 @@ def maximise(
     return Convergence(point, False, iteration + 1)
 
 
-def _along(objective: Objective, point: Point, step: Floats) -> Point | None:
+def _along(objective: Surface, point: Point, step: Floats) -> Point | None:
     rounding = 1e-13 * (abs(point.value) + 1e-3 * objective.weights.sum())
     for halving in range(_HALVINGS):
         trial = objective.at(point.parameters + step / 2**halving)

@@ -7,6 +7,7 @@ import numpy as np
 from ordstat.arrays import Floats, Ints
 from ordstat.models.cumulative.information import Information
 from ordstat.models.cumulative.links import Link, with_outer_cuts
+from ordstat.models.cumulative.newton import Point
 
 _CELLS_A_BLOCK = 2**17  # a block of predictors stays in the processor's cache
 
@@ -39,16 +40,6 @@ class RowTerms:
         cuts[rows, ranks], cuts[rows, ranks + 1] = self.d_lower, self.d_upper
         slopes = -(self.d_lower + self.d_upper)[:, None] * predictors
         return np.hstack([slopes, cuts[:, 1:-1]])
-
-
-@dataclass(frozen=True)
-class Point:
-    """The penalised log-likelihood and its derivatives at some parameters."""
-
-    parameters: Floats
-    value: float
-    gradient: Floats
-    information: Information
 
 
 @dataclass(frozen=True)

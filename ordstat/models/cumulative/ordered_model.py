@@ -20,14 +20,14 @@ from statsmodels.miscmodels.ordinal_model import (
 from ordstat.arrays import Floats
 from ordstat.errors import DataError, UnsupportedError, listed, warn
 from ordstat.formula.design import Design
-from ordstat.models.base import Training
+from ordstat.models.base import Errors, Training
 from ordstat.models.cumulative.links import LINKS
 from ordstat.models.cumulative.model import (
     Cumulative,
     CumulativeFit,
-    null_log_likelihood,
 )
-from ordstat.models.cumulative.objective import Objective, Point, RowTerms
+from ordstat.models.cumulative.newton import Point
+from ordstat.models.cumulative.objective import Objective, RowTerms
 from ordstat.models.cumulative.solution import Solution
 from ordstat.options import DEFAULT_SEED
 
@@ -70,7 +70,13 @@ class CumulativeLinkModel(OrderedModel):  # type: ignore[misc]
         self.exog_names[self.k_vars :] = self.training.cut_names
 
     @classmethod
-    def wrapping(cls, fitted: CumulativeFit, training: Training, response: str) -> Any:
+    def wrapping(
+        cls,
+        fitted: CumulativeFit,
+        training: Training,
+        response: str,
+        robust: Errors | None,
+    ) -> Any:
         """The results object of a fit that has already been made."""
         design, kept = training.design, fitted.solution.coefficients.kept
         ranks = pd.Categorical.from_codes(
@@ -87,7 +93,12 @@ class CumulativeLinkModel(OrderedModel):  # type: ignore[misc]
             training.weights,
             fitted.model.penalty,
         )
-        return model._results(fitted.solution)
+        if robust is None:
+            return model._results(fitted.solution)
+        results = model._results(replace(fitted.solution, covariance=robust.covariance))
+        results._results.cov_type = "robust"
+        results._results.cov_kwds = {"description": robust.method}
+        return results
 
     @property
     def is_weighted(self) -> bool:
@@ -174,7 +185,7 @@ class CumulativeLinkModel(OrderedModel):  # type: ignore[misc]
         if cov_type != "nonrobust" and self.is_weighted:
             raise UnsupportedError(
                 "statsmodels' robust errors are wrong under frequency weights. "
-                "Repeat the rows instead of weighting them."
+                "Use Fit.robust()."
             )
         solution = replace(self.options, max_iter=maxiter).solve(self.training)
         if not solution.coefficients.kept.all():
@@ -215,11 +226,12 @@ class CumulativeLinkResults(OrderedResults):  # type: ignore[misc]
 
     @cached_property
     def llnull(self) -> float:
-        return null_log_likelihood(self.model.training, self.model.options.link)
+        return float(self.model.options.null_log_likelihood(self.model.training))
 
     @property
     def llr_pvalue(self) -> float:
-        return np.nan if self.model.options.penalty else float(super().llr_pvalue)
+        is_valid = not self.model.options.penalty and self.cov_type == "nonrobust"
+        return float(super().llr_pvalue) if is_valid else np.nan
 
     @property
     def _outer_scores(self) -> Any:

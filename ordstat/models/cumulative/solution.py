@@ -4,14 +4,22 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from ordstat.arrays import Floats
+from ordstat.arrays import Bools, Floats
 from ordstat.data.weights import weighted_variance
 from ordstat.errors import ConvergenceWarning, DataError, OrdstatWarning, listed
 from ordstat.models.aliasing import Columns, usable_columns
-from ordstat.models.base import Coefficients, Covariance, DenseCovariance, Training
+from ordstat.models.base import Training
+from ordstat.models.coefficients import Coefficients
+from ordstat.models.covariance import Covariance, RootCovariance
+from ordstat.models.cumulative.information import Inverse
 from ordstat.models.cumulative.links import LINKS
-from ordstat.models.cumulative.newton import Convergence, damped_inverse, maximise
-from ordstat.models.cumulative.objective import Objective, Point
+from ordstat.models.cumulative.newton import (
+    Convergence,
+    Point,
+    damped_inverse,
+    maximise,
+)
+from ordstat.models.cumulative.objective import Objective
 from ordstat.models.separation import find_separation
 
 _ITERATIONS_BEFORE_DOUBT = 60
@@ -31,11 +39,15 @@ class Solution:
     """Whether Newton's method reached a finite maximum."""
     iterations: int
     problems: tuple[OrdstatWarning, ...]
+    working: Floats
+    """The maximum in the parameters of the objective that was climbed."""
+    undefined: Bools | None
+    """The parameters without a finite estimate, if there are any."""
+    barrier: float = 0.0
+    """The weight of that objective's barrier, if it needed one."""
 
 
-def solve(
-    training: Training, link: str, penalty: float = 0, max_iter: int = 300
-) -> Solution:
+def set_up(training: Training, link: str, penalty: float) -> tuple[Objective, Columns]:
     design = training.design
     objective = Objective.sorting(
         LINKS[link], design.matrix, training.ranks, training.weights, design.offset
@@ -43,13 +55,23 @@ def solve(
     columns = usable_columns(
         objective.predictors, design.names, keep_dependent=penalty > 0
     )
-    objective = _on_columns(objective, columns, penalty)
-    start = _head_start(objective) or objective.at(objective.start())
+    return _on_columns(objective, columns, penalty), columns
+
+
+def first_point(start: Point | None) -> Point:
     if start is None:
         raise DataError(
             "The likelihood is zero before any predictor is fitted. Check that the "
             "offset is on the link's scale, and that no weight dwarfs the others."
         )
+    return start
+
+
+def solve(
+    training: Training, link: str, penalty: float = 0, max_iter: int = 300
+) -> Solution:
+    objective, columns = set_up(training, link, penalty)
+    start = first_point(_head_start(objective) or objective.at(objective.start()))
     problems: list[OrdstatWarning] = [*columns.problems]
     first_leg = min(max_iter, _ITERATIONS_BEFORE_DOUBT)
     result = maximise(objective, start, first_leg, stop_if_flat=not penalty)
@@ -74,13 +96,14 @@ def solve(
         undefined = np.ones(len(parameters), dtype=bool)
         problems.append(_not_converged(result, training, columns))
 
-    values = _in_user_units(parameters, columns)
-    slopes = np.zeros(len(design.names))
+    values = in_user_units(parameters, columns)
+    slopes = np.zeros(len(columns.kept))
     slopes[columns.kept], cuts = np.split(values, [len(columns.values)])
     covariance: Covariance
     n_parameters = float(len(values))
-    if inverse := damped_inverse(result.point.information)[0]:
-        loadings = _in_user_units(inverse.loadings, columns)
+    inverse = damped_inverse(result.point.information)[0]
+    if isinstance(inverse, Inverse):
+        loadings = in_user_units(inverse.loadings, columns)
         covariance = replace(inverse, loadings=loadings, undefined=undefined)
         if objective.ridge is not None:
             n_parameters -= float(
@@ -88,9 +111,9 @@ def solve(
             )
     else:
         loadings = np.full((len(values), len(values)), np.nan)
-        covariance = DenseCovariance(loadings)
+        covariance = RootCovariance.of(loadings)
     return Solution(
-        Coefficients(slopes, cuts, columns.kept, are_log_odds=link == "logit"),
+        Coefficients(slopes, cuts, columns.kept, link),
         covariance,
         loadings[: len(columns.values)],
         result.point.value + objective.penalty(parameters),
@@ -98,6 +121,8 @@ def solve(
         result.converged,
         result.iterations,
         tuple(problems),
+        parameters,
+        undefined,
     )
 
 
@@ -129,7 +154,7 @@ def _on_columns(objective: Objective, columns: Columns, penalty: float) -> Objec
     return replace(objective, predictors=columns.values, ridge=ridge)
 
 
-def _in_user_units(parameters: Floats, columns: Columns) -> Floats:
+def in_user_units(parameters: Floats, columns: Columns) -> Floats:
     """A linear map, applied to a vector or to each column of a matrix."""
     slopes, cuts = np.split(parameters, [len(columns.values)])
     if columns.whitening is not None:

@@ -8,8 +8,9 @@ import pandas as pd
 
 from ordstat.arrays import Floats
 from ordstat.formula.design import Design
-from ordstat.models.base import Coefficients, Predictor, Training
+from ordstat.models.base import Predictor, Training
 from ordstat.models.cells import CellModel, Cells, Standardiser
+from ordstat.models.coefficients import Coefficients
 from ordstat.models.cumulative.links import LINKS
 from ordstat.models.cumulative.solution import solve
 from ordstat.models.ensemble.forest import forest_shares, grow_forest

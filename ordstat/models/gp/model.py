@@ -130,7 +130,8 @@ class Process:
             yield OrdstatWarning(
                 f"The {name} is no better than the model without predictors: its log "
                 f"evidence is {self.log_evidence:.1f}, against {self.null_log_likelihood:.1f}. "
-                "The predictors may say nothing of the ranks; compare it with a logit fit."
+                "The predictors may say nothing of the ranks, or a wild value may "
+                "swamp a column's scale; compare it with a logit fit."
             )
 
     def approximations(self) -> Iterator[str]:
@@ -144,6 +145,8 @@ class Process:
 
 
 class GaussianProcessFit(Predictor):
+    is_smooth = True
+
     def __init__(self, standardiser: Standardiser, process: Process) -> None:
         self.standardiser, self.process = standardiser, process
         self.problems = tuple(process.futility("Gaussian process"))

@@ -12,24 +12,23 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from ordstat.arrays import Floats
-from ordstat.data.weights import weighted_mean, weighted_variance
+from ordstat.arrays import Bools, Floats
+from ordstat.data.weights import weighted_mean, weighted_sd
 from ordstat.errors import InfluenceWarning, OrdstatWarning, SeparationWarning
 from ordstat.formula.design import Design
 from ordstat.models.aliasing import usable_columns
 from ordstat.models.base import (
-    Coefficients,
-    DenseCovariance,
     Errors,
     Model,
     Predictor,
     Training,
 )
-from ordstat.models.cumulative.links import LINKS
+from ordstat.models.bootstrap import bootstrap_errors
+from ordstat.models.coefficients import Coefficients
+from ordstat.models.covariance import RootCovariance
 from ordstat.models.cumulative.model import Cumulative
 from ordstat.models.cumulative.solution import solve
 from ordstat.models.mord.uncertainty import (
-    bootstrap_covariance,
     floored,
     sandwich_covariance,
 )
@@ -73,6 +72,7 @@ class MordModel(Model):
 
 class MordFit(Predictor):
     coefficients: Coefficients
+    is_smooth = True
 
     def __init__(self, model: MordModel, training: Training) -> None:
         self.model = model
@@ -80,9 +80,7 @@ class MordFit(Predictor):
         columns = usable_columns(design.matrix.T.copy(), design.names)
         self.kept = columns.kept
         self.mean = weighted_mean(design.matrix[:, self.kept], weights)
-        self.sd = np.sqrt(
-            weighted_variance(design.matrix[:, self.kept], weights, ddof=0)
-        )
+        self.sd = weighted_sd(design.matrix[:, self.kept], weights)
         z = self._standardised(design)
         problems: list[OrdstatWarning | None] = [*columns.problems]
         self.direction: Floats = np.zeros(z.shape[1])
@@ -105,7 +103,7 @@ class MordFit(Predictor):
         values = self._to_user_units() @ self._standardised_values()
         slopes = np.zeros(len(self.kept))
         slopes[self.kept], cuts = np.split(values, [z.shape[1]])
-        self.coefficients = Coefficients(slopes, cuts, self.kept, are_log_odds=True)
+        self.coefficients = Coefficients(slopes, cuts, self.kept, "logit")
 
     def _standardised(self, design: Design) -> Floats:
         z: Floats = (design.matrix[:, self.kept] - self.mean) / self.sd
@@ -122,8 +120,14 @@ class MordFit(Predictor):
         return linear_map
 
     def predict_proba(self, design: Design) -> Floats:
-        fitted = self.coefficients
-        return LINKS["logit"].rank_probabilities(fitted.cuts, fitted.latent(design))
+        return self.coefficients.probabilities(design)
+
+    @property
+    def undefined(self) -> Bools | None:
+        is_regular = self.calibration.is_regular
+        return (
+            None if is_regular else np.ones(len(self.coefficients.values), dtype=bool)
+        )
 
     def diagnose(self, training: Training) -> list[OrdstatWarning]:
         """mord's penalty hides separation and wild rows; the plain likelihood does not."""
@@ -144,18 +148,19 @@ class MordFit(Predictor):
             self.model.influence(self.estimator, z, training) if self.kept.any() else z
         )
         if not self.calibration.is_regular:
-            return Errors(DenseCovariance(np.nan * plain), scale)
+            return Errors(RootCovariance.of(np.nan * plain), scale)
         if not self.direction.any():
             if influence is None:  # a flat LAD, whose zeros are no estimates
                 plain = np.nan * plain
                 plain[z.shape[1] :, z.shape[1] :] = self.calibration.covariance.matrix()
             return Errors(
-                DenseCovariance(plain), "mord's score is flat, so every slope is zero."
+                RootCovariance.of(plain),
+                "mord's score is flat, so every slope is zero.",
             )
         if influence is None:
-            covariance, method = bootstrap_covariance(
-                self.model, self.coefficients, training
-            )
+            resampled = bootstrap_errors(self.model, self, training)
+            covariance, method = resampled.covariance.matrix(), resampled.method
+            method += " With few ranks the slopes jump between a few values, so tests are rough."
         else:
             cuts, linear_map = self.calibration.coefficients.cuts, self._to_user_units()
             covariance = sandwich_covariance(
@@ -165,6 +170,6 @@ class MordFit(Predictor):
             method = "Sandwich standard errors, which allow for both steps."
         floor = "They are kept no smaller than those of maximum likelihood."
         return Errors(
-            DenseCovariance(floored(covariance, plain)),
+            RootCovariance.of(floored(covariance, plain)),
             f"{scale} {method} {floor}",
         )

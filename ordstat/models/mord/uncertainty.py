@@ -1,16 +1,12 @@
 """The covariance of a mord model's calibrated coefficients."""
 
 import numpy as np
-import pandas as pd
 from scipy import linalg
 
 from ordstat.arrays import Floats
-from ordstat.models.base import Coefficients, Model, Training
+from ordstat.models.base import Training
 from ordstat.models.cumulative.links import LINKS
 from ordstat.models.cumulative.objective import Objective, RowTerms
-from ordstat.resampling.progress import with_progress
-
-BOOTSTRAP_RESAMPLES = 200
 
 
 def sandwich_covariance(
@@ -47,32 +43,6 @@ def sandwich_covariance(
     effects -= np.average(effects, axis=0, weights=weights)
     covariance: Floats = (effects.T * weights) @ effects
     return covariance
-
-
-def bootstrap_covariance(
-    model: Model, fitted: Coefficients, training: Training
-) -> tuple[Floats, str]:
-    """Refit on resampled cases. Each parameter uses the resamples that estimate it."""
-    rng = np.random.default_rng(training.seed)
-    total, n_slopes = training.weights.sum(), int(fitted.kept.sum())
-    draws = np.full((BOOTSTRAP_RESAMPLES, len(fitted.values)), np.nan)
-    for draw in with_progress(draws, BOOTSTRAP_RESAMPLES, "Bootstrap"):
-        counts = rng.multinomial(round(total), training.weights / total)
-        resample = training.reweighted(counts.astype(float))
-        refitted = model.fit(resample).coefficients if resample.n_ranks > 1 else None
-        if refitted is not None and (refitted.kept == fitted.kept).all():
-            draw[:n_slopes] = refitted.slopes[fitted.kept]
-            # A cut is the same cut only if the ranks on both sides are still there.
-            ranks = np.searchsorted(training.positions, resample.positions)
-            is_same = np.diff(ranks) == 1
-            draw[n_slopes + ranks[:-1][is_same]] = refitted.cuts[is_same]
-    covariance = pd.DataFrame(draws).cov().to_numpy(copy=True)
-    fewest = int(np.isfinite(draws).sum(axis=0).min())
-    method = f"Bootstrap standard errors, from {BOOTSTRAP_RESAMPLES} resamples"
-    if fewest < BOOTSTRAP_RESAMPLES:
-        method += f" (as few as {fewest} where a resample lost a rare rank or level)"
-    caveat = "With few ranks the slopes jump between a few values, so tests are rough."
-    return covariance, f"{method}. {caveat}"
 
 
 def floored(covariance: Floats, least: Floats) -> Floats:

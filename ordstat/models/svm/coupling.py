@@ -6,7 +6,7 @@ Pairs run (0, 1), (0, 2), ..., and a positive value favours the lower rank.
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.special import expit
+from scipy.special import expit, logit
 
 from ordstat.arrays import Floats, Ints
 
@@ -32,10 +32,15 @@ class Sigmoids:
         doubt = 1 / (totals[ranks[rows]] + 2)
         targets = np.where(ranks[rows] == lower[pairs], 1 - doubt, doubt)
         start = np.log((totals[lower] + 1) / (totals[upper] + 1))
-        found = _logistic_fits(
-            values[rows, pairs], targets, weights[rows], pairs, start
+        own = weights[rows]
+        slopes, intercepts = _logistic_fits(
+            values[rows, pairs], targets, own, pairs, start
         )
-        return cls(len(totals), *found)
+        # A falling sigmoid is an artefact of small folds, and would invert the machine.
+        flat = logit(np.bincount(pairs, own * targets) / np.bincount(pairs, own))
+        return cls(
+            len(totals), slopes.clip(min=0), np.where(slopes < 0, flat, intercepts)
+        )
 
     def posteriors(self, values: Floats) -> Floats:
         chances = expit(values * self.slopes + self.intercepts)

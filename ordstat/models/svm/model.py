@@ -1,13 +1,13 @@
 """The support vector machine, as ``fit`` uses it."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import KW_ONLY, dataclass
 from typing import Any
 
 import numpy as np
 
-from ordstat.arrays import Floats
-from ordstat.errors import ConvergenceWarning, LimitError
+from ordstat.arrays import Floats, Ints
+from ordstat.errors import ConvergenceWarning, LimitError, OrdstatWarning
 from ordstat.formula.design import Design
 from ordstat.models.base import Predictor, Training
 from ordstat.models.cells import (
@@ -117,19 +117,36 @@ class SVM(CellModel):
             )
             for s in splits
         ]
-        sigmoids = Sigmoids.fitted(
-            np.concatenate(values),
-            np.concatenate([cells.ranks[s.test.rows] for s in splits]),
-            np.concatenate([s.test.counts for s in splits]),
-        )
-        return SVMFit(
+        held_out = np.concatenate(values)
+        ranks = np.concatenate([cells.ranks[s.test.rows] for s in splits])
+        counts = np.concatenate([s.test.counts for s in splits])
+        sigmoids = Sigmoids.fitted(held_out, ranks, counts)
+        fitted = SVMFit(
             standardiser,
             machine(cells.x, cells.ranks, cells.weights, **options),
             sigmoids,
         )
+        fitted.problems += tuple(_futility(sigmoids, held_out, ranks, counts))
+        return fitted
+
+
+def _futility(
+    sigmoids: Sigmoids, held_out: Floats, ranks: Ints, counts: Floats
+) -> Iterator[OrdstatWarning]:
+    own = sigmoids.posteriors(held_out)[np.arange(len(ranks)), ranks]
+    shares = np.bincount(ranks, counts) / counts.sum()
+    # Each pair's slope was fitted to these values, which is worth about one unit.
+    if counts @ np.log(own.clip(min=1e-15) / shares[ranks]) < len(sigmoids.slopes):
+        yield OrdstatWarning(
+            "On held-out folds the SVM is no better than the model without predictors. The "
+            "predictors may say nothing of the ranks, or a wild value may swamp a column's "
+            "scale; compare it with a logit fit."
+        )
 
 
 class SVMFit(Predictor):
+    is_smooth = True
+
     def __init__(
         self, standardiser: Standardiser, estimator: Any, sigmoids: Sigmoids
     ) -> None:

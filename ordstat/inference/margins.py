@@ -1,0 +1,121 @@
+"""Average predictions and effects, by changing a column and building the design again."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from ordstat.arrays import Floats, Ints
+from ordstat.data.columns import is_time
+from ordstat.data.weights import weighted_quantiles, weighted_sd
+from ordstat.errors import DataError, OptionError, OrdstatWarning
+from ordstat.formula.design import Recipe
+from ordstat.formula.factors import levels_of
+from ordstat.inference.probabilities import Smooth, averaged
+from ordstat.models.base import Predictor
+
+_SETTLED_BELOW = 1e-5
+_STEPS = 2.0 ** -np.arange(10, 30, 4)  # of a standard deviation
+
+
+@dataclass(frozen=True)
+class Population:
+    """The rows that are averaged over."""
+
+    predictor: Predictor
+    recipe: Recipe
+    n_ranks: int
+    observed: pd.DataFrame
+    frequencies: Floats
+    weights: Floats
+    groups: Ints
+    fixed: Mapping[str, Any]
+    """Columns that are set to one value in every row."""
+    doubts: list[OrdstatWarning]
+    """Filled with what the model says of the rows that it is given."""
+
+    def at(self, values: Mapping[str, Any]) -> "Population":
+        return replace(self, fixed={**self.fixed, **values})
+
+    def average(self) -> Smooth:
+        rows = self.observed.copy(deep=False)
+        for name, value in self.fixed.items():
+            rows[name] = value
+        complete, design = self.recipe.apply(rows)
+        if not complete.all():
+            raise OptionError(
+                "A predictor cannot be set to a missing value. Give a real one."
+            )
+        self.doubts.extend(self.predictor.doubts(design))
+        return averaged(self.predictor, design, self.n_ranks, self.groups, self.weights)
+
+    def categories(self, name: str) -> list[Any] | None:
+        """The values of a column that is a factor or has two of them, reference first."""
+        values = list(levels_of(self.observed[name]))
+        for node, levels in self.recipe.levels.items():
+            if list(node.columns) == [name] and len(levels) == len(values):
+                reference = self.recipe.reference_levels().get(node.label, levels[0])
+                ordered = list(levels) if set(levels) == set(values) else values
+                return sorted(ordered, key=lambda value: value != reference)
+        if is_time(self.observed[name]):
+            raise OptionError(
+                f"{name} holds dates. Name two to compare: {{{name!r}: (a, b)}}."
+            )
+        return (
+            values
+            if self.observed[name].dtype.kind != "f" or values == [0, 1]
+            else None
+        )
+
+    def contrast(self, name: str, low: Any, high: Any) -> tuple[str, Smooth]:
+        before, after = (self.at({name: value}).average() for value in (low, high))
+        return f"{value_text(high)} - {value_text(low)}", after.minus(before)
+
+    def effects(self, name: str) -> Iterator[tuple[str, Smooth]]:
+        """Each level against the reference; a slope; or, without one, the quartiles."""
+        if (levels := self.categories(name)) is not None:
+            yield from (self.contrast(name, levels[0], level) for level in levels[1:])
+        elif (slope := self._slope(name)) is not None:
+            yield "dY/dX", slope
+        else:
+            values = self.observed[name].to_numpy()
+            low, high = weighted_quantiles(values, self.frequencies, [0.25, 0.75])
+            yield self.contrast(
+                name, *((low, high) if low < high else (values.min(), values.max()))
+            )
+
+    def _slope(self, name: str) -> Smooth | None:
+        """Central differences, with a step that shrinks until they settle."""
+        if not self.predictor.is_smooth or any(
+            name in node.columns for node in self.recipe.levels
+        ):
+            return None
+        observed = self.observed[name].to_numpy()
+        spread = weighted_sd(observed, self.frequencies) or 1.0
+        values, last = self.fixed.get(name, observed), None
+        # Powers of two are added without rounding.
+        for step in _STEPS * 2.0 ** np.floor(np.log2(spread)):
+            try:
+                below, above = (
+                    self.at({name: values + s}).average() for s in (-step, step)
+                )
+            except (
+                DataError
+            ):  # such as the logarithm of a value that the step made negative
+                continue
+            slope = above.minus(below, 2 * step)
+            size = abs(slope.value).max()
+            if (
+                last is not None
+                and abs(slope.value - last.value).max()
+                <= _SETTLED_BELOW * size + 1e-9 / spread
+            ):
+                return slope if size or not np.ptp(observed) else None
+            last = slope
+        return None
+
+
+def value_text(value: Any) -> str:
+    return f"{value:.10g}" if isinstance(value, float) else str(value)

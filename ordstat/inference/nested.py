@@ -1,0 +1,144 @@
+"""Testing a model against a smaller one inside it."""
+
+import numpy as np
+from scipy import linalg
+
+from ordstat.arrays import Floats
+from ordstat.errors import (
+    ConvergenceWarning,
+    CrossingWarning,
+    OptionError,
+    UnsupportedError,
+)
+from ordstat.inference.fitted import Fitted
+from ordstat.inference.wald import ChiSquare, joint_wald, spread_of
+from ordstat.models.cumulative.thresholds import threshold_basis
+
+_OUTSIDE_ABOVE = 1e-6
+_DEPENDENT_BELOW = 1e-10
+
+
+def nested_test(small: Fitted, large: Fitted) -> ChiSquare:
+    """By the likelihood ratio where that is valid, else by Wald's test in `large`."""
+    rows = restrictions(small, large)
+    if large.obstacle:
+        estimates = rows @ large.coefficients.values
+        return joint_wald(estimates, spread_of(rows, large.errors.covariance))
+    problems = (*small.predictor.problems, *large.predictor.problems)
+    if any(isinstance(problem, ConvergenceWarning) for problem in problems):
+        return ChiSquare(np.nan, len(rows), "LR", "a fit did not converge")
+    assert small.likelihood
+    assert large.likelihood
+    statistic = max(2 * (large.likelihood.value - small.likelihood.value), 0.0)
+    is_touching = any(isinstance(problem, CrossingWarning) for problem in problems)
+    caveat = (
+        "two thresholds meet for some rows, so the test is approximate" * is_touching
+    )
+    return ChiSquare(statistic if len(rows) else np.nan, len(rows), "LR", caveat)
+
+
+def restrictions(small: Fitted, large: Fitted) -> Floats:
+    """Independent combinations of `large`'s parameters that are zero just in `small`.
+
+    They come from the spans of the columns, so the two may be coded differently.
+    """
+    _check_same_family(small, large)
+    (slopes, shifts, scales), (own_slopes, own_shifts, own_scales) = map(
+        _columns, (large, small)
+    )
+    at_slopes, at_cuts, at_shifts, at_scales = large.coefficients.places
+    blocks = []
+
+    def restrict(places: np.ndarray, rows: Floats) -> None:
+        blocks.append(np.zeros((len(rows), len(large.coefficients.values))))
+        blocks[-1][:, places] = rows
+
+    # A row moves all of its thresholds together, moves them apart, and scales them.
+    together = _outside(
+        np.hstack([-slopes, shifts]), np.hstack([own_slopes, own_shifts])
+    )
+    of_slopes, of_shifts = np.split(together, [len(at_slopes)], axis=1)
+    mean = np.full(len(at_cuts), 1 / len(at_cuts))
+    restrict(
+        np.concatenate([at_slopes, at_shifts]),
+        np.hstack([of_slopes, np.kron(of_shifts, mean)]),
+    )
+    if shifts.size or own_shifts.size or small.structure != large.structure:
+        apart, own_apart = (_spacings(each) for each in (large, small))
+        restrict(at_shifts, np.kron(_outside(shifts, own_shifts), own_apart.T))
+        untied = _outside(apart, own_apart) @ apart.T
+        restrict(
+            np.concatenate([at_cuts, at_shifts]),
+            np.kron(np.eye(1 + shifts.shape[1]), untied),
+        )
+    restrict(at_scales, _outside(scales, own_scales))
+    return np.vstack(blocks)
+
+
+def _not_nested(reason: str) -> OptionError:
+    return OptionError(
+        f"The models are not nested: {reason}. Compare their AIC, or use ordstat.compare()."
+    )
+
+
+def _check_same_family(small: Fitted, large: Fitted) -> None:
+    kinds = [
+        (type(each.model), each.coefficients.link, each.penalty)
+        for each in (small, large)
+    ]
+    if kinds[0] != kinds[1]:
+        raise _not_nested(
+            f"one is {small.model.title} and the other {large.model.title}"
+        )
+    offsets = [
+        np.zeros(1) if (o := each.training.design.offset) is None else o
+        for each in (small, large)
+    ]
+    if not np.allclose(offsets[0], offsets[1], rtol=1e-12, atol=0):
+        raise _not_nested("their offsets differ")
+
+
+def _columns(fitted: Fitted) -> list[Floats]:
+    """The kept location, nominal and scale columns."""
+    found, design = fitted.coefficients, fitted.training.design
+    further = ((found.nominal, design.nominal), (found.scale, design.scale))
+    return [
+        design.matrix[:, found.kept],
+        *(
+            effects.columns(part) if effects else np.empty((len(design), 0))
+            for effects, part in further
+        ),
+    ]
+
+
+def _spacings(fitted: Fitted) -> Floats:
+    """An orthonormal basis of the ways in which the thresholds may move apart."""
+    basis = threshold_basis(fitted.structure, len(fitted.coefficients.cuts))
+    return np.asarray(linalg.orth(basis - basis.mean(axis=0), rcond=_DEPENDENT_BELOW))
+
+
+def _outside(columns: Floats, own: Floats) -> Floats:
+    """Rows that vanish on ``b`` just if ``columns @ b`` is a constant plus some of `own`."""
+    (basis, triangle), (own_basis, _) = _factorised(columns), _factorised(own)
+    inside = basis.T @ own_basis
+    if (np.linalg.norm(own_basis - basis @ inside, axis=0) > _OUTSIDE_ABOVE).any():
+        raise _not_nested("each has a term that the other lacks")
+    beyond = np.linalg.qr(inside, mode="complete")[0][:, own.shape[1] :]
+    rows: Floats = beyond.T @ triangle
+    # Rounding must not draw in a parameter that has no finite estimate.
+    rows[abs(rows) < 1e-13 * np.linalg.norm(triangle, axis=0)] = 0
+    return rows
+
+
+def _factorised(columns: Floats) -> tuple[Floats, Floats]:
+    basis, triangle = np.linalg.qr(columns - columns.mean(axis=0))
+    lengths = np.linalg.norm(triangle, axis=0)
+    if (
+        len(triangle) < len(lengths)
+        or (abs(triangle.diagonal()) <= _DEPENDENT_BELOW * lengths).any()
+    ):
+        raise UnsupportedError(
+            "Some columns are determined by others and only the penalty tells them apart, so "
+            "terms cannot be tested. Drop the redundant terms."
+        )
+    return basis, triangle

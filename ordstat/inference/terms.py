@@ -1,0 +1,89 @@
+"""Tests of a formula's terms, by fitting the formula without them or with more."""
+
+from collections.abc import Collection, Iterator
+from dataclasses import dataclass, field, replace
+from typing import TypeAlias
+
+from ordstat.formula.design import learn_design
+from ordstat.formula.sample import Sample
+from ordstat.formula.terms import Formula, Term
+from ordstat.inference.fitted import Fitted
+from ordstat.inference.nested import nested_test
+from ordstat.inference.wald import ChiSquare
+
+Placed: TypeAlias = tuple[str, Term]
+"""A term, and the part of the model that it is in."""
+
+
+def term_label(term: Term, part: str = "location") -> str:
+    label = ":".join(node.label for node in term)
+    return label if part == "location" else f"{label} ({part})"
+
+
+@dataclass(frozen=True)
+class TermTests:
+    fitted: Fitted
+    formula: Formula
+    sample: Sample = field(repr=False)
+
+    @property
+    def placed(self) -> list[Placed]:
+        return [
+            (part, term) for part, terms in self.formula.parts.items() for term in terms
+        ]
+
+    def drop1(self) -> Iterator[tuple[str, ChiSquare]]:
+        return (self._tested(each) for each in self.placed if not self._relatives(each))
+
+    def type_two(self) -> Iterator[tuple[str, ChiSquare]]:
+        return map(self._tested, self.placed)
+
+    def added(self, part: str) -> Iterator[tuple[Term, ChiSquare]]:
+        """Each term in turn, given nominal or scale effects too."""
+        own = self.formula.parts[part]
+        for term in dict.fromkeys(term for _, term in self.placed):
+            if not any(set(term) == set(other) for other in own):
+                larger = self._refit(self.formula.with_terms(part, (*own, term)))
+                yield term, nested_test(self.fitted, larger)
+
+    def _relatives(self, placed: Placed) -> list[Placed]:
+        """The terms that must go before this one may."""
+        part, variables = placed[0], set(placed[1])
+        is_slope = any(variables == set(term) for term in self.formula.terms)
+        above = {
+            "location": ("location", "nominal"),
+            "nominal": ("nominal",),
+            "scale": ("scale",),
+        }
+        parts = above["location" if part == "nominal" and not is_slope else part]
+        return [
+            other
+            for other in self.placed
+            if other != placed and other[0] in parts and variables <= set(other[1])
+        ]
+
+    def _tested(self, placed: Placed) -> tuple[str, ChiSquare]:
+        relatives, label = self._relatives(placed), term_label(placed[1], placed[0])
+        large, small = self._without(relatives), self._without([*relatives, placed])
+        if not (self.fitted.obstacle and relatives):
+            return label, nested_test(small, large)
+        # Wald's type II test is what the term adds to the statistic of its relatives.
+        both, above = (nested_test(each, self.fitted) for each in (small, large))
+        statistic = both.statistic - (above.statistic if above.df else 0)
+        return label, replace(
+            both, statistic=max(statistic, 0.0), df=both.df - above.df
+        )
+
+    def _without(self, dropped: Collection[Placed]) -> Fitted:
+        formula = self.formula
+        for part, terms in formula.parts.items():
+            formula = formula.with_terms(
+                part, (t for t in terms if (part, t) not in dropped)
+            )
+        return self._refit(formula) if dropped else self.fitted
+
+    def _refit(self, formula: Formula) -> Fitted:
+        sample = self.sample
+        return self.fitted.on(
+            learn_design(formula, sample.columns, sample.index, sample.weights)[1]
+        )

@@ -1,0 +1,88 @@
+"""The covariance of any model's coefficients, by refitting on resamples."""
+
+import numpy as np
+import pandas as pd
+
+from ordstat.arrays import Floats, Ints
+from ordstat.errors import OrdstatError
+from ordstat.models.base import Errors, Model, Predictor, Training
+from ordstat.models.coefficients import Coefficients
+from ordstat.models.covariance import RootCovariance
+from ordstat.resampling.progress import with_progress
+
+USUAL_RESAMPLES = 200
+
+
+def bootstrap_errors(
+    model: Model,
+    predictor: Predictor,
+    training: Training,
+    clusters: Ints | None = None,
+    resamples: int = USUAL_RESAMPLES,
+) -> Errors:
+    """Resample cases, or whole clusters. A parameter uses the resamples that estimate it."""
+    fitted, rng = predictor.coefficients, np.random.default_rng(training.seed)
+    assert fitted is not None
+    draws = np.full((resamples, len(fitted.values)), np.nan)
+    for draw in with_progress(draws, resamples, "Bootstrap"):
+        resample = training.reweighted(_resampled(training.frequencies, clusters, rng))
+        # Tied thresholds would be tied differently without one of the ranks.
+        is_tied = getattr(model, "thresholds", "flexible") != "flexible"
+        if resample.n_ranks >= (training.n_ranks if is_tied else 2):
+            ranks = np.searchsorted(training.positions, resample.positions)
+            try:
+                _record(draw, fitted, model.fit(resample), ranks)
+            except OrdstatError:
+                continue
+    if predictor.undefined is not None:
+        draws[:, predictor.undefined] = np.nan
+    counts = np.isfinite(draws).sum(axis=0)
+    units = "" if clusters is None else " of whole clusters"
+    method = f"Bootstrap standard errors, from {resamples:,} resamples{units}"
+    if (fewest := counts[counts > 0].min(initial=resamples)) < resamples:
+        method += (
+            f" (as few as {fewest:,} where a resample lost a rare rank or level, or was "
+            "separated)"
+        )
+    covariance = RootCovariance.of(pd.DataFrame(draws).cov(min_periods=2).to_numpy())
+    return Errors(covariance, f"{method}.")
+
+
+def _resampled(
+    frequencies: Floats, clusters: Ints | None, rng: np.random.Generator
+) -> Floats:
+    if clusters is None:
+        total = frequencies.sum()
+        return rng.multinomial(round(total), frequencies / total).astype(float)
+    count = int(clusters.max()) + 1
+    return (
+        frequencies
+        * np.bincount(rng.integers(count, size=count), minlength=count)[clusters]
+    )
+
+
+def _record(draw: Floats, fitted: Coefficients, refit: Predictor, ranks: Ints) -> None:
+    """Fill in the parameters that mean in `refit` what they mean in `fitted`."""
+    other = refit.coefficients
+    if other is None or _kept_columns(other) != _kept_columns(fitted):
+        return
+    # A cut is the same cut only if the ranks on both sides are still there.
+    is_same = np.diff(ranks) == 1
+
+    def shared(coefficients: Coefficients, cuts: Ints) -> Ints:
+        slopes, own_cuts, shifts, scales = coefficients.places
+        by_cut = np.concatenate([own_cuts, shifts]).reshape(-1, len(own_cuts))
+        return np.concatenate([slopes, by_cut[:, cuts].ravel(), scales])
+
+    values = other.values
+    if refit.undefined is not None:
+        values[refit.undefined] = np.nan
+    draw[shared(fitted, ranks[:-1][is_same])] = values[
+        shared(other, np.flatnonzero(is_same))
+    ]
+
+
+def _kept_columns(fitted: Coefficients) -> list[object]:
+    return [
+        part and part.kept.tolist() for part in (fitted, fitted.nominal, fitted.scale)
+    ]

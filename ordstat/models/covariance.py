@@ -1,0 +1,71 @@
+"""Forms of a covariance matrix. Work on a root of it loses half as many digits."""
+
+from dataclasses import dataclass
+from typing import Protocol
+
+import numpy as np
+
+from ordstat.arrays import Bools, Floats
+
+_ROUNDING = 1e-15
+
+
+class Covariance(Protocol):
+    """Of `Coefficients.values`. The whole matrix can be large."""
+
+    def variances(self) -> Floats:
+        """NaN for a parameter without a finite estimate."""
+
+    def matrix(self) -> Floats: ...
+
+    def along(self, rows: Floats) -> Floats:
+        """``rows @ root``, for a root of the matrix in which nothing is NaN."""
+
+
+@dataclass(frozen=True)
+class RootCovariance:
+    """``root @ root.T``."""
+
+    root: Floats
+    undefined: Bools | None = None
+
+    @classmethod
+    def of(cls, matrix: Floats) -> "RootCovariance":
+        """From a matrix that may hold NaN. If it is indefinite, its variances are kept."""
+        known = matrix.diagonal() > 0
+        errors = np.sqrt(matrix.diagonal()[known])
+        own = root_of(
+            np.nan_to_num(matrix[np.ix_(known, known)]) / np.outer(errors, errors)
+        )
+        root = np.zeros((len(matrix), len(own)))
+        root[known] = own * (errors / np.linalg.norm(own, axis=1))[:, None]
+        return cls(root, np.isnan(matrix.diagonal()))
+
+    def variances(self) -> Floats:
+        variances: Floats = (self.root**2).sum(axis=1)
+        return (
+            variances
+            if self.undefined is None
+            else np.where(self.undefined, np.nan, variances)
+        )
+
+    def matrix(self) -> Floats:
+        return masked(self.root @ self.root.T, self.undefined)
+
+    def along(self, rows: Floats) -> Floats:
+        return rows @ self.root
+
+
+def masked(matrix: Floats, undefined: Bools | None) -> Floats:
+    if undefined is not None:
+        matrix[undefined] = matrix[:, undefined] = np.nan
+    return matrix
+
+
+def root_of(matrix: Floats) -> Floats:
+    """Of a well-scaled matrix. Directions that hold only rounding get exactly zero."""
+    sizes, axes = np.linalg.eigh(matrix)
+    root: Floats = axes * np.sqrt(
+        sizes.clip(min=0) * (sizes > _ROUNDING * len(sizes) * sizes.max(initial=0))
+    )
+    return root

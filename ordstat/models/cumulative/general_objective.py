@@ -1,0 +1,91 @@
+"""The log-likelihood under nominal effects, scale effects or tied thresholds."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from ordstat.arrays import Floats, Ints
+from ordstat.formula.design import Design
+from ordstat.models.coefficients import Coefficients, RowLikelihood
+from ordstat.models.cumulative.information import DenseInformation
+from ordstat.models.cumulative.links import LINKS
+from ordstat.models.cumulative.newton import Point
+
+
+@dataclass(frozen=True)
+class GeneralObjective:
+    shape: Coefficients
+    """Which parts there are. Its values are not used."""
+    design: Design
+    ranks: Ints
+    weights: Floats
+    expansion: Floats
+    """From the free parameters to `Coefficients.values`."""
+    barrier: float = 0.0
+    """The weight of a term that holds each row's thresholds apart."""
+
+    def coefficients(self, parameters: Floats) -> Coefficients:
+        return self.shape.with_values(self.expansion @ parameters)
+
+    def start(self) -> Floats:
+        """No effects, and the allowed cut points nearest to the shares of the ranks."""
+        below = np.cumsum(np.bincount(self.ranks, self.weights))
+        cuts = LINKS[self.shape.link].quantile(below[:-1] / below[-1])
+        if self.design.offset is not None:
+            cuts = cuts + np.average(self.design.offset, weights=self.weights)
+        values = np.zeros(len(self.expansion))
+        values[self.shape.places[1]] = cuts
+        return np.linalg.lstsq(self.expansion, values, rcond=None)[0]
+
+    def gaps(self, parameters: Floats) -> Floats:
+        """Between each row's neighbouring thresholds."""
+        design = self.design if self.shape.nominal else self.design.take(np.arange(1))
+        return np.diff(self.coefficients(parameters).row_cuts(design))
+
+    @np.errstate(all="ignore")
+    def at(self, parameters: Floats) -> Point | None:
+        """None where any row's thresholds cross or the likelihood vanishes."""
+        gaps, fitted = self.gaps(parameters), self.coefficients(parameters)
+        if not (gaps > 0).all():
+            return None
+        size, scales = len(self.expansion), fitted.places[3]
+        value, gradient, information = 0.0, np.zeros(size), np.zeros((size, size))
+        for rows, design in self.design.chunks(4 * size):
+            own, weights = (
+                RowLikelihood.at(fitted, design, self.ranks[rows]),
+                self.weights[rows],
+            )
+            scores = own.scores * weights[:, None]
+            pulled = (own.information * weights[:, None, None]) @ own.gradients
+            value += float(weights @ own.log_p)
+            gradient += scores.sum(axis=0)
+            information += own.gradients.reshape(-1, size).T @ pulled.reshape(-1, size)
+            if fitted.scale:  # the bounds themselves curve in the scale
+                curvature = scores.T @ fitted.scale.columns(design.scale)
+                information[:, scales] += curvature
+                information[scales, : scales[0]] += curvature[: scales[0]].T
+        if self.barrier:
+            value += self._add_barrier(gaps, gradient, information)
+        if not np.isfinite(value + information.sum()):
+            return None
+        free = DenseInformation(self.expansion.T @ information @ self.expansion)
+        return Point(parameters, value, gradient @ self.expansion, free)
+
+    def _add_barrier(
+        self, gaps: Floats, gradient: Floats, information: Floats
+    ) -> float:
+        """``log(1 - exp(-gap))`` levels off, so it does not push wide gaps wider."""
+        assert self.shape.nominal is not None
+        _, cuts, shifts, _ = self.shape.places
+        places = np.concatenate([cuts, shifts]).reshape(-1, len(cuts))
+        columns = self.shape.nominal.columns(self.design.nominal)
+        columns = np.column_stack([np.ones(len(columns)), columns])
+        weights = self.barrier * self.weights
+        for low, gap in enumerate(gaps.T):
+            push, widening = 1 / np.expm1(gap), np.hstack([-columns, columns])
+            both = places[:, low : low + 2].T.ravel()
+            gradient[both] += (weights * push) @ widening
+            information[np.ix_(both, both)] += (
+                widening.T * (weights * push * (1 + push))
+            ) @ widening
+        return float(weights @ np.log(-np.expm1(-gaps)).sum(axis=1))

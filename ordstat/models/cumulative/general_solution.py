@@ -1,0 +1,263 @@
+"""Solving a model with nominal effects, scale effects or tied thresholds."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from itertools import compress
+
+import numpy as np
+from scipy import linalg
+
+from ordstat.arrays import Bools, Floats
+from ordstat.errors import (
+    ConvergenceWarning,
+    CrossingWarning,
+    LimitError,
+    OrdstatWarning,
+    SeparationWarning,
+    counted,
+    listed,
+)
+from ordstat.formula.design import Design
+from ordstat.models.aliasing import Columns, usable_columns
+from ordstat.models.base import Training
+from ordstat.models.coefficients import Coefficients, Effects
+from ordstat.models.covariance import RootCovariance
+from ordstat.models.cumulative.general_objective import GeneralObjective
+from ordstat.models.cumulative.newton import Convergence, Point, maximise
+from ordstat.models.cumulative.solution import Solution, first_point
+from ordstat.models.cumulative.thresholds import threshold_basis
+from ordstat.models.parameters import parameter_list
+
+MAX_PARAMETERS = 2_000
+BARRIERS = (1e-2, 1e-4, 1e-6, 1e-8, 1e-10)
+_TOUCHING_BELOW = 1e-4
+_FLAT_BELOW = 1e-9  # of the largest curvature
+_LOADS_ABOVE = 1e-4
+
+
+@dataclass(frozen=True)
+class GeneralSetting:
+    """The objective on well-scaled columns, and the way back to the user's."""
+
+    objective: GeneralObjective
+    shape: Coefficients
+    to_user: Floats
+    """From the objective's parameters to `Coefficients.values`."""
+    problems: tuple[OrdstatWarning, ...]
+
+    @classmethod
+    def of(cls, training: Training, link: str, structure: str) -> "GeneralSetting":
+        design, n_cuts = training.design, training.n_ranks - 1
+        nominal, scale = (
+            Design(np.empty((len(design), 0)), ()) if part is None else part
+            for part in (design.nominal, design.scale)
+        )
+        _check_size(
+            len(design.names) + len(scale.names), (len(nominal.names) + 1) * n_cuts
+        )
+        # Nominal columns come first, so a term that is in both parts loses its slope.
+        both = usable_columns(
+            np.vstack([nominal.matrix.T, design.matrix.T]),
+            (*nominal.names, *design.names),
+        )
+        spreads = usable_columns(scale.matrix.T.copy(), scale.names)
+        is_nominal, is_slope = np.split(both.kept, [len(nominal.names)])
+        n_nominal, basis = int(is_nominal.sum()), threshold_basis(structure, n_cuts)
+        working = (
+            both.values if both.whitening is None else both.whitening.T @ both.values
+        ).T
+        # The scale has no intercept to take up a centre, so its columns keep their zero.
+        sizes = abs(scale.matrix[:, spreads.kept]).max(axis=0)
+        scaled = Design(
+            working[:, n_nominal:],
+            (),
+            design.offset,
+            nominal=Design(working[:, :n_nominal], ()),
+            scale=Design(scale.matrix[:, spreads.kept] / sizes, ()),
+        )
+        n_slopes, masks = int(is_slope.sum()), (is_slope, is_nominal, spreads.kept)
+        expansion = linalg.block_diag(
+            np.eye(n_slopes), *[basis] * (n_nominal + 1), np.eye(len(sizes))
+        )
+        objective = GeneralObjective(
+            _shape(link, n_cuts, *(kept[kept] for kept in masks)),
+            scaled,
+            training.ranks,
+            training.weights,
+            expansion,
+        )
+        to_user = linalg.block_diag(
+            _unscaling(both, n_nominal, n_cuts), np.diag(1 / sizes)
+        )
+        problems = (*_aliasing(design, nominal, both), *spreads.problems)
+        return cls(
+            objective, _shape(link, n_cuts, *masks), to_user @ expansion, problems
+        )
+
+
+def _check_size(n_effects: int, n_thresholds: int) -> None:
+    if n_effects + n_thresholds > MAX_PARAMETERS:
+        raise LimitError(
+            f"This model has {n_effects + n_thresholds:,} parameters; with nominal effects, "
+            f"scale effects or tied thresholds the limit is {MAX_PARAMETERS:,}. Use fewer "
+            "terms, or bin the response with equal_frequency()."
+        )
+
+
+def _shape(
+    link: str, n_cuts: int, slopes: Bools, nominal: Bools, scale: Bools
+) -> Coefficients:
+    return Coefficients(
+        np.zeros(len(slopes)),
+        np.zeros(n_cuts),
+        slopes,
+        link,
+        Effects(np.zeros((nominal.sum(), n_cuts)), nominal) if nominal.any() else None,
+        Effects(np.zeros(scale.sum()), scale) if scale.any() else None,
+    )
+
+
+def _unscaling(columns: Columns, n_nominal: int, n_cuts: int) -> Floats:
+    """The linear map on slopes, cut points and nominal effects."""
+    mixing = (
+        np.eye(len(columns.spread)) if columns.whitening is None else columns.whitening
+    )
+    mixing = mixing / columns.spread[:, None]
+    # [1, working columns] = [1, the user's columns] @ change, which is upper triangular.
+    change = linalg.block_diag(1.0, mixing)
+    change[0, 1:] = -columns.centre @ mixing
+    own, slopes = slice(n_nominal + 1), slice(n_nominal + 1, None)
+    thresholds = np.kron(change[own, own], np.eye(n_cuts))
+    from_slopes = -np.repeat(change[own, slopes], n_cuts, axis=0)
+    return np.block(
+        [[change[slopes, slopes], 0 * from_slopes.T], [from_slopes, thresholds]]
+    )
+
+
+def _aliasing(
+    design: Design, nominal: Design, both: Columns
+) -> Iterator[OrdstatWarning]:
+    """What either part would lose by itself. The overlap between them is expected."""
+    if not both.kept.all():
+        for part in (design, nominal):
+            yield from usable_columns(part.matrix.T.copy(), part.names).problems
+
+
+def solve_general(
+    training: Training, link: str, structure: str, max_iter: int
+) -> Solution:
+    setting = GeneralSetting.of(training, link, structure)
+    objective, result = _climbed(setting.objective, max_iter)
+    parameters, to_user = result.point.parameters, setting.to_user
+    fitted = setting.shape.with_values(to_user @ parameters)
+    problems = list(setting.problems)
+    root, flat = _inverse_root(result.point, objective, result.converged)
+    reach = abs(to_user).max(axis=1)
+    undefined = abs(to_user @ flat).max(axis=1, initial=0) > _LOADS_ABOVE * reach
+    has_ended = result.converged or (
+        flat.size and ((result.point.gradient @ root) ** 2).sum() < 1e-6
+    )
+    if not has_ended:
+        undefined[:] = True
+        problems.append(_not_converged(result, fitted))
+    elif undefined.any():
+        problems.append(_unbounded(training, fitted, undefined))
+    if has_ended and objective.barrier:
+        problems += _touching(training, objective.gaps(parameters) < _TOUCHING_BELOW)
+    plain = (
+        replace(objective, barrier=0.0).at(parameters) if objective.barrier else None
+    )
+    loadings = to_user @ root
+    return Solution(
+        fitted,
+        RootCovariance(loadings, undefined),
+        loadings[: fitted.kept.sum()],
+        (plain or result.point).value,
+        float(len(parameters)),
+        result.converged and not undefined.any(),
+        result.iterations,
+        tuple(problems),
+        parameters,
+        undefined if undefined.any() else None,
+        objective.barrier,
+    )
+
+
+def _climbed(
+    objective: GeneralObjective, max_iter: int
+) -> tuple[GeneralObjective, Convergence]:
+    """Plain Newton steps; if they run into crossing thresholds, a fading barrier."""
+    start = objective.start()
+    result = maximise(
+        objective, first_point(objective.at(start)), max_iter, stop_if_flat=True
+    )
+    gaps = objective.gaps(result.point.parameters)
+    is_blocked = objective.shape.nominal and (gaps < _TOUCHING_BELOW).any()
+    if result.converged or not is_blocked:
+        return objective, result
+    for barrier in BARRIERS:
+        objective = replace(objective, barrier=barrier)
+        point = objective.at(start) or first_point(objective.at(objective.start()))
+        result = maximise(objective, point, max_iter, stop_if_flat=True)
+        start = result.point.parameters
+    return objective, result
+
+
+def _inverse_root(
+    point: Point, objective: GeneralObjective, converged: bool
+) -> tuple[Floats, Floats]:
+    """A root of the information's generalised inverse, and its flat directions."""
+    information = point.information.dense()
+    # A direction that runs off to infinity is flat outright; a ridge, only in proportion.
+    sizes = (
+        np.sqrt(abs(information.diagonal()) + 1e-300)
+        if converged
+        else np.ones(len(information))
+    )
+    curvatures, directions = np.linalg.eigh(information / np.outer(sizes, sizes))
+    if converged:
+        is_flat = curvatures < 1e-14
+    else:
+        floor = max(_FLAT_BELOW * objective.weights.sum(), 1e-14 * curvatures[-1])
+        is_flat = curvatures < floor
+    directions = directions / sizes[:, None]
+    flat = directions[:, is_flat]
+    return directions[:, ~is_flat] / np.sqrt(
+        curvatures[~is_flat]
+    ), flat / np.linalg.norm(flat, axis=0)
+
+
+def _not_converged(result: Convergence, fitted: Coefficients) -> ConvergenceWarning:
+    centre = "centre any numeric scale term, " * bool(fitted.scale)
+    return ConvergenceWarning(
+        f"The fit did not converge in {result.iterations} iterations, so the estimates are "
+        f"not a maximum and have no standard errors. Look for wild values, {centre}use "
+        "fewer nominal or scale terms, or merge rare ranks."
+    )
+
+
+def _unbounded(
+    training: Training, fitted: Coefficients, undefined: Bools
+) -> SeparationWarning:
+    parameters = parameter_list(fitted, training.design, training.cut_names)
+    names = (each.name for each in compress(parameters, undefined))
+    return SeparationWarning(
+        f"The data set no bounds on {listed(names, most=6)}, so there is no estimate or "
+        "standard error there. The log-likelihood and the other parameters are usable. This "
+        "happens when a group has no rows in an end rank, or when nominal and scale terms "
+        "overlap: merge ranks or levels, or drop a term."
+    )
+
+
+def _touching(training: Training, is_touching: Bools) -> Iterator[CrossingWarning]:
+    if is_touching.any():
+        ranks = compress(
+            training.present_labels[1:], np.asarray(is_touching.any(axis=0))
+        )
+        rows = counted(float(training.frequencies @ is_touching.any(axis=1)), "row")
+        yield CrossingWarning(
+            f"The nominal effects would make the thresholds around rank "
+            f"{listed(map(str, ranks))} cross for {rows}, so the fit holds them where they "
+            "meet. Standard errors and tests take that as given, and are approximate. Merge "
+            "the rank with a neighbour, or try the term in scale= instead."
+        )

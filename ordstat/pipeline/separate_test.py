@@ -1,0 +1,47 @@
+"""Checking a separate table of test rows against the data."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import pandas as pd
+
+from ordstat.data.columns import is_time
+from ordstat.data.frames import column_of
+from ordstat.data.weights import read_weights
+from ordstat.errors import DataError, DataWarning, listed, shown, suggestion, warn
+from ordstat.formula.sample import Sample
+from ordstat.pipeline.overlap import provenance
+
+
+def check_test_table(sample: Sample, test: pd.DataFrame, weights: Any) -> None:
+    counts = None if weights is None else read_weights(weights, test)
+    if provenance(sample, test, counts) != "held-out":
+        raise DataError(
+            "The test table repeats rows of the data, so its scores would be apparent. "
+            "Take them out of the data or, if they really are other cases, stack both "
+            "tables and mark the test rows in a column."
+        )
+    for name, column in sample.columns.items():
+        if column.dtype.kind != "f" and not is_time(column):
+            known = list(column.unique())
+            if unseen := [
+                v for v in column_of(test, name).dropna().unique() if v not in known
+            ]:
+                warn(
+                    DataWarning(
+                        f"{name} has {listed(map(shown, unseen))} in the test table only."
+                        f"{suggestion(unseen[0], known)} A model that never saw a level "
+                        "predicts it as another, so check its spelling."
+                    )
+                )
+
+
+def is_table(value: Any) -> bool:
+    is_records = (
+        isinstance(value, list) and bool(value) and isinstance(value[0], Mapping)
+    )
+    return (
+        is_records
+        or isinstance(value, pd.DataFrame | Mapping)
+        or hasattr(value, "columns")
+    )

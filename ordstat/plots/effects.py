@@ -1,0 +1,100 @@
+"""Probabilities of the ranks against one predictor."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from matplotlib import colormaps
+from matplotlib.axes import Axes
+
+from ordstat.errors import LimitError
+from ordstat.plots.style import (
+    FONT_SIZE,
+    label_categories,
+    legend_below,
+    literal,
+    panels,
+    series_style,
+)
+
+_MOST_PANELS, _MOST_RANKS = 12, 20
+
+
+def plot_effect(
+    points: pd.DataFrame, variable: str, response: str, is_stacked: bool, ax: Any
+) -> Any:
+    """`points` has panel, x (text for a factor), group, estimate, conf_low and conf_high."""
+    by_panel = points.groupby("panel", sort=False)
+    if by_panel.ngroups > _MOST_PANELS or points["group"].nunique() > _MOST_RANKS:
+        raise LimitError(
+            f"An effect plot takes at most {_MOST_PANELS} panels and {_MOST_RANKS} ranks. Ask for "
+            "fewer, or draw from average_probabilities().to_frame()."
+        )
+    is_single = by_panel.ngroups == 1
+    axes = panels(ax, by_panel.ngroups, 2, 2.2 if is_single else 1.6, sharey=True)
+    for own, (title, panel) in zip(axes, by_panel, strict=True):
+        is_factor = panel["x"].dtype.kind != "f"
+        if is_factor:
+            codes, names = pd.factorize(panel["x"])
+            panel = panel.assign(x=codes)
+            label_categories(own, list(names))
+        ranks = [
+            (literal(rank), rows)
+            for rank, rows in panel.groupby("group", sort=False, observed=True)
+        ]
+        (_stacked if is_stacked else _lines)(own, ranks, is_factor)
+        own.set_title(literal(title, 24), fontsize=FONT_SIZE)
+        own.set_xlabel(literal(variable))
+    for own in axes[::2]:
+        own.set_ylabel("Average probability")
+    axes[0].set_ylim(
+        0,
+        1
+        if is_stacked
+        else min(1, 1.05 * np.nanmax(points[["estimate", "conf_high"]])),
+    )
+    legend_below(axes[-1], literal(response), whole_figure=ax is None)
+    return axes[0] if is_single else axes
+
+
+def _lines(ax: Axes, ranks: list[tuple[str, pd.DataFrame]], is_factor: bool) -> None:
+    for number, (name, rows) in enumerate(ranks):
+        style, x = series_style(number), rows["x"].to_numpy(float)
+        if is_factor:
+            x = x + 0.4 * ((number + 0.5) / len(ranks) - 0.5)
+            ax.vlines(
+                x, rows["conf_low"], rows["conf_high"], style["color"], linewidth=0.8
+            )
+        else:
+            ax.fill_between(
+                x,
+                rows["conf_low"],
+                rows["conf_high"],
+                color=style["color"],
+                alpha=0.15,
+                linewidth=0,
+            )
+            style["markevery"] = (number % 6, 6)
+        ax.plot(x, rows["estimate"], label=name, **style)
+
+
+def _stacked(ax: Axes, ranks: list[tuple[str, pd.DataFrame]], is_factor: bool) -> None:
+    # Cividis darkens steadily, so the ranks keep their order in greyscale.
+    colours, base = (
+        colormaps["cividis_r"](np.linspace(0, 1, len(ranks))),
+        np.zeros(len(ranks[0][1])),
+    )
+    for colour, (name, rows) in zip(colours, ranks, strict=True):
+        x, heights = rows["x"].to_numpy(float), rows["estimate"].to_numpy()
+        look: dict[str, Any] = {
+            "facecolor": colour,
+            "edgecolor": "white",
+            "linewidth": 0.5,
+            "label": name,
+        }
+        if is_factor:
+            ax.bar(x, heights, 0.8, base, **look)
+        else:
+            ax.fill_between(x, base, base + heights, **look)
+            ax.margins(x=0)
+        base = base + heights

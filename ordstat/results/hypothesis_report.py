@@ -1,0 +1,156 @@
+"""Tables of chi-square tests."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import asdict
+
+import numpy as np
+import pandas as pd
+
+from ordstat.errors import listed
+from ordstat.formula.terms import Formula, Term, one_sided
+from ordstat.inference.fitted import Fitted
+from ordstat.inference.terms import term_label
+from ordstat.inference.wald import ChiSquare, Wald
+from ordstat.results.model_report import TESTED_HEADER, interval_heading, tested_cells
+from ordstat.tables.cells import Cell, Number, PValue
+from ordstat.tables.table import Table
+
+LEVEL = 0.05
+_COLUMNS = ["term", "df", "statistic", "p_value", "test"]
+
+Named = tuple[str, ChiSquare]
+
+
+def _cells(test: ChiSquare) -> tuple[Cell, ...]:
+    return (
+        Number(test.df, "count"),
+        Number(test.statistic, fewer=1),
+        Number(test.p_value, "p"),
+    )
+
+
+def _frame(tests: Sequence[Named]) -> pd.DataFrame:
+    rows = ((name, t.df, t.statistic, t.p_value, t.test) for name, t in tests)
+    return pd.DataFrame(rows, columns=_COLUMNS)
+
+
+def _caveats(tests: Sequence[Named]) -> Iterator[str]:
+    for caveat in dict.fromkeys(test.caveat for _, test in tests if test.caveat):
+        yield f"For {listed(name for name, test in tests if test.caveat == caveat)}, {caveat}."
+    if idle := listed(name for name, test in tests if test.df == 0):
+        yield f"For {idle} there is nothing to test: the other terms leave no degree of freedom."
+
+
+def method_notes(fitted: Fitted) -> list[str]:
+    if not fitted.obstacle:
+        return ["Likelihood-ratio tests."]
+    return [
+        f"Wald tests, not likelihood ratios, because {fitted.obstacle}.",
+        fitted.errors.method,
+    ]
+
+
+def chi_square_table(
+    title: str, tests: Iterable[Named], notes: Iterable[str], heading: str = "Term"
+) -> Table:
+    found = list(tests)
+    return Table(
+        (heading, "df", "Chi-square", "p"),
+        tuple((name, *_cells(test)) for name, test in found),
+        title=title,
+        notes=(*filter(None, notes), *_caveats(found)),
+        data=_frame(found),
+    )
+
+
+def nested_table(
+    fits: Sequence[tuple[str, dict[str, float]]],
+    tests: Sequence[ChiSquare],
+    notes: Iterable[str],
+) -> Table:
+    """`fits` holds each model's description and statistics, smallest first."""
+    names = [f"Model {number}" for number in range(1, len(fits) + 1)]
+    sizes = pd.DataFrame([each for _, each in fits])[
+        ["n_params", "log_likelihood", "aic"]
+    ]
+    named = list(
+        zip(names, [ChiSquare(np.nan, np.nan, tests[0].test), *tests], strict=True)
+    )
+    rows = tuple(
+        (
+            name,
+            Number(size, "count"),
+            Number(value, fewer=1),
+            Number(aic, fewer=1),
+            *cells,
+        )
+        for name, (size, value, aic), cells in zip(
+            names, sizes.to_numpy(), [("",) * 3, *map(_cells, tests)], strict=True
+        )
+    )
+    described = (f"{name}: {text}" for name, (text, _) in zip(names, fits, strict=True))
+    return Table(
+        ("Model", "Parameters", "Log-likelihood", "AIC", "df", "Chi-square", "p"),
+        rows,
+        title="Each model against the one before",
+        notes=(*described, *filter(None, notes), *_caveats(named)),
+        data=_frame(named).assign(term=[text for text, _ in fits]).join(sizes),
+    )
+
+
+def contrast_table(
+    labels: Sequence[str], each: Wald, joint: ChiSquare, alpha: float, method: str
+) -> Table:
+    """In the frame, every statistic is a chi-square."""
+    frame = pd.DataFrame({"term": labels, "df": 1, **asdict(each), "test": "Wald"})
+    frame["statistic"] **= 2
+    notes: list[str | tuple[Cell | PValue, ...]] = [
+        "Each estimate is the left side minus the right."
+    ]
+    if len(labels) > 1:
+        frame = pd.concat([frame, _frame([("Joint", joint)])], ignore_index=True)
+        statistic = Number(joint.statistic, fewer=1)
+        notes.append(
+            (
+                "Jointly, chi-square ",
+                statistic,
+                f" on {joint.df} df, ",
+                PValue(joint.p_value),
+                ".",
+            )
+        )
+    return Table(
+        ("Contrast", *TESTED_HEADER, interval_heading(alpha)),
+        tuple(
+            (label, *tested_cells(each, place)) for place, label in enumerate(labels)
+        ),
+        title="Wald tests",
+        notes=(
+            *notes,
+            *_caveats([("the joint test" if len(labels) > 1 else labels[0], joint)]),
+            *filter(None, [method]),
+        ),
+        data=frame,
+    )
+
+
+def repair_note(formula: Formula, part: str, failing: Sequence[Term]) -> Iterator[str]:
+    """Names the terms that fail a check, and the call that frees them."""
+    if not failing:
+        return
+    # A term is freed together with the lower-order terms inside it.
+    inside = (t for t in formula.terms if any(set(t) < set(term) for term in failing))
+    terms = one_sided(
+        sorted(dict.fromkeys([*formula.parts[part], *inside, *failing]), key=len)
+    )
+    code = repr(terms) if '"' in terms else f'"{terms}"'
+    fault = (
+        "Parallel effects fail for"
+        if part == "nominal"
+        else "The latent scale varies with"
+    )
+    yield (
+        f"{fault} {listed(map(term_label, failing), most=30)} (p < {LEVEL}, "
+        "unadjusted). To allow for that, "
+        f"use fit.update({part}={code}). Start with the largest statistic, and check again."
+    )

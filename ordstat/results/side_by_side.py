@@ -1,0 +1,241 @@
+"""Several regression models in one table."""
+
+import math
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from ordstat.decision.scores import METRICS
+from ordstat.errors import listed
+from ordstat.results.fit import Fit
+from ordstat.results.interval_report import MOST_RANKS_REPORTED, fewer_digits
+from ordstat.results.labels import Labels
+from ordstat.results.model_report import NOMINAL_SIGN, interval_heading, ratio_cells
+from ordstat.results.ratios import (
+    PART_HEADINGS,
+    EstimateKind,
+    as_odds_ratios,
+    labelled_estimates,
+)
+from ordstat.results.regression import IntervalMethod
+from ordstat.tables.cells import Cell, Number, Span
+from ordstat.tables.table import Table
+
+_STARS = {0.001: "***", 0.01: "**", 0.05: "*"}
+_STATISTICS = {
+    "log_likelihood": "Log-likelihood",
+    "aic": "AIC",
+    "r2_mcfadden": "McFadden's R²",
+}
+_SCORES = ("f1", "recall", "mean_size", "linear_loss")
+
+Row = tuple[Cell, ...]
+
+
+@dataclass(frozen=True)
+class SideBySide:
+    """The arguments of `ordstat.table`."""
+
+    fits: Mapping[str, Fit]
+    estimate: EstimateKind | None
+    shows_errors: bool
+    method: IntervalMethod
+    alpha: float
+    labels: Any
+    stars: bool
+    thresholds: bool
+    scores: bool
+
+    def table(self, title: str) -> Table:
+        linear = {name: fit for name, fit in self.fits.items() if fit._has_coefficients}
+        as_odds = as_odds_ratios(
+            self.estimate, [fit._estimates for fit in linear.values()]
+        )
+        labels = Labels.of(self.labels, [fit._trained for fit in self.fits.values()])
+        frames, methods = [], {}
+        for name, fit in linear.items():
+            ends, methods[name] = fit._intervals(self.alpha, self.method)
+            frames.append(
+                labelled_estimates(fit._estimates, ends, labels, as_odds).assign(
+                    model=name
+                )
+            )
+        lines = pd.concat(frames) if frames else pd.DataFrame(columns=["part"])
+        lines = lines if self.thresholds else lines[lines["part"] != "threshold"]
+        body, statistics, scores = (
+            list(self._body(lines)),
+            list(self._statistics()),
+            list(self._scores()),
+        )
+        foot = [row for row in (*statistics, *scores) if len(row) > 1]
+        return Table(
+            ("Odds ratios" if as_odds else "Coefficients", *self.fits),
+            (*body, *statistics, *scores),
+            title=title,
+            rules=frozenset(
+                {len(body), len(body) + len(statistics)}
+                - {0, len(body + statistics + scores)}
+            ),
+            notes=tuple(self._notes(set(lines["part"]), as_odds, methods)),
+            data=self._tidy(lines, foot),
+        )
+
+    def _body(self, lines: pd.DataFrame) -> Iterator[Row]:
+        for part, heading in PART_HEADINGS.items():
+            by_term: dict[str, dict[Any, dict[str, Any]]] = {}
+            for line in lines[lines["part"] == part].to_dict("records"):
+                by_term.setdefault(line["key"][0], {}).setdefault(line["key"], {})[
+                    line["model"]
+                ] = line
+            if by_term and heading:
+                yield (heading,)
+            # Main effects come first, whichever model brought them.
+            for term in sorted(
+                by_term.values(), key=lambda term: len(next(iter(term)))
+            ):
+                for by_model in term.values():
+                    above, below = zip(
+                        *(self._cells(by_model.get(name)) for name in self.fits),
+                        strict=True,
+                    )
+                    yield (next(iter(by_model.values()))["label"], *above)
+                    if any(below):
+                        yield ("", *below)
+
+    def _cells(self, line: dict[str, Any] | None) -> tuple[Cell, Cell]:
+        if line is None or line["is_reference"]:
+            return "" if line is None else "reference", ""
+        value, error, low, high = (
+            line[k] for k in ("estimate", "std_error", "conf_low", "conf_high")
+        )
+        number, span = (
+            ratio_cells(value, error, low, high)
+            if line["is_ratio"]
+            else (Number(value, error=error), Span.of(low, high, error))
+        )
+        if self.stars and line["part"] != "threshold":
+            number = replace(
+                number,
+                mark=next(
+                    (s for level, s in _STARS.items() if line["p_value"] < level), ""
+                ),
+            )
+        error *= number.value if line["is_ratio"] else 1
+        return number, Number(
+            error, "bracketed", error=error
+        ) if self.shows_errors else span
+
+    def _statistics(self) -> Iterator[Row]:
+        yield ("Fit",)
+        yield ("Rows", *(Number(fit.nobs, "count") for fit in self.fits.values()))
+        for key, label in _STATISTICS.items():
+            values = [fit._statistics[key] for fit in self.fits.values()]
+            if not all(map(math.isnan, values)):
+                fewer = int(not key.startswith("r2"))
+                yield (
+                    label,
+                    *("" if math.isnan(v) else Number(v, fewer=fewer) for v in values),
+                )
+
+    @property
+    def _scored(self) -> dict[str, Fit]:
+        return {
+            n: f
+            for n, f in self.fits.items()
+            if self.scores and len(f.levels) <= MOST_RANKS_REPORTED
+        }
+
+    def _scores(self) -> Iterator[Row]:
+        if scored := self._scored:
+            yield ("Predictions",)
+            for metric in _SCORES:
+                means = {
+                    name: fit._validation.scores[metric] for name, fit in scored.items()
+                }
+                cells = (
+                    Number(means[n], fewer=fewer_digits(metric)) if n in means else ""
+                    for n in self.fits
+                )
+                yield (METRICS[metric], *cells)
+
+    def _notes(
+        self, parts: set[str], as_odds: bool, methods: dict[str, str]
+    ) -> Iterator[str]:
+        interval = interval_heading(self.alpha).replace("CI", "intervals")
+        if self.shows_errors and parts:
+            yield f"In brackets: standard errors{', by the delta method' * as_odds}."
+        elif parts:
+            yield from self._grouped(
+                {n: f"In brackets: {m} {interval}." for n, m in methods.items()}
+            )
+        if as_odds and parts:
+            yield (
+                "An odds ratio above 1 favours higher ranks."
+                + " Thresholds are log odds." * ("threshold" in parts)
+            )
+        elif "nominal" in parts:
+            yield NOMINAL_SIGN
+        if self.stars and parts:
+            yield "* p < 0.05, ** p < 0.01, *** p < 0.001, by Wald's test."
+        yield from self._grouped(
+            {n: f"{fit.model.title}." for n, fit in self.fits.items()}
+        )
+        yield from self._grouped(
+            {n: self.fits[n]._estimates.errors.method for n in methods}
+        )
+        yield from self._grouped(
+            {
+                n: f"Predictions are {fit._validation.description}"
+                for n, fit in self._scored.items()
+            }
+        )
+        responses = {
+            n: f"The response is {f._trained.specification.formula.response.label}."
+            for n, f in self.fits.items()
+        }
+        if len(set(responses.values())) > 1:
+            yield from self._grouped(responses)
+        if len({fit._rows_key for fit in self.fits.values()}) > 1:
+            yield "The models differ in their rows or ranks, so their fit cannot be compared."
+        for name, fit in self.fits.items():
+            yield from (f"{name}: {warning}" for warning in fit._diagnoses)
+
+    def _grouped(self, sentences: dict[str, str]) -> Iterator[str]:
+        """Each distinct sentence once, with its models unless it holds for all."""
+        for sentence in filter(None, dict.fromkeys(sentences.values())):
+            names = [name for name, own in sentences.items() if own == sentence]
+            yield (
+                sentence
+                if len(names) == len(self.fits)
+                else f"{listed(names, most=30)}: {sentence}"
+            )
+
+    @np.errstate(over="ignore")
+    def _tidy(self, lines: pd.DataFrame, foot: list[Row]) -> pd.DataFrame:
+        columns = [
+            "model",
+            "part",
+            "term",
+            "label",
+            "estimate",
+            "std_error",
+            "p_value",
+            "conf_low",
+            "conf_high",
+        ]
+        rows = lines.to_dict("records")
+        for row in (row for row in rows if row["is_ratio"]):
+            row.update(
+                {k: np.exp(row[k]) for k in ("estimate", "conf_low", "conf_high")}
+            )
+            row["std_error"] *= row["estimate"]
+        rows += [
+            {"model": name, "part": "fit", "label": label, "estimate": cell.value}
+            for label, *cells in foot
+            for name, cell in zip(self.fits, cells, strict=True)
+            if isinstance(cell, Number)
+        ]
+        return pd.DataFrame(rows, columns=columns)

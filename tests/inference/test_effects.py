@@ -1,0 +1,158 @@
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose
+from scipy import stats
+from sklearn.ensemble import RandomForestClassifier
+
+import ordstat
+from tests.support import LINKS, flat, proportional_odds
+
+
+def shifted(fit, rows, name, low, high):
+    return (
+        fit.predict_proba(rows.assign(**{name: high}))
+        - fit.predict_proba(rows.assign(**{name: low}))
+    ).mean()
+
+
+@pytest.mark.parametrize("model", ["cauchit", "lad", "gp", "svm"])
+def test_a_slope_is_the_derivative_of_the_predictions(model):
+    data = proportional_odds(120)
+    fit = ordstat.fit("y ~ x + z + x:z", data, model)
+    expected = shifted(fit, data, "x", data.x - 1e-5, data.x + 1e-5) / 2e-5
+    assert_allclose(fit.margins("x").to_frame().estimate, expected, atol=1e-5)
+
+
+@pytest.mark.parametrize(
+    ("formula", "model"),
+    [
+        ("y ~ x", RandomForestClassifier(10)),
+        ("y ~ cut(x, 4)", "logit"),
+        ("y ~ round(x)", "logit"),
+        ("y ~ x + I(x > 0)", "logit"),
+    ],
+)
+def test_without_a_slope_the_quartiles_are_compared(formula, model, data):
+    fit = ordstat.fit(formula, data, model)
+    table = fit.margins()
+    assert "dY/dX" not in str(table)
+    assert_allclose(
+        table.to_frame().estimate,
+        shifted(fit, data, "x", *data.x.quantile([0.25, 0.75])),
+        atol=1e-9,
+    )
+
+
+def test_kinds_of_column(data):
+    data = data.assign(
+        k=np.arange(300) % 3, on=(data.u > 0) * 1, skewed=np.exp(4 * data.z)
+    )
+    fit = ordstat.fit('y ~ factor(k) + on + relevel(g, "c") + log(skewed)', data)
+    found = fit.margins().to_frame()
+    assert list(found.contrast[::4]) == [
+        "1 - 0",
+        "2 - 0",
+        "1 - 0",
+        "a - c",
+        "b - c",
+        "dY/dX",
+    ]
+    step = 1e-6
+    proba = [
+        fit.predict_proba(data.assign(skewed=data.skewed * (1 + s)))
+        for s in (-step, step)
+    ]
+    expected = (proba[1] - proba[0]).div(2 * step * data.skewed, axis=0).mean()
+    assert_allclose(found.estimate[-4:], expected, rtol=1e-4)
+    pair = fit.margins({"skewed": (1, 5)}).to_frame()
+    assert_allclose(pair.estimate, shifted(fit, data, "skewed", 1, 5))
+
+
+@pytest.mark.parametrize("link", LINKS)
+def test_errors_with_nominal_and_scale_effects_agree_with_finite_differences(
+    link, data
+):
+    fit = ordstat.fit("y ~ x", data, link, nominal="~ g", scale="~ z")
+    design, values = fit._design(data[:5])[2], fit.params.to_numpy()
+    gradient = np.array(
+        [
+            np.subtract(
+                *(
+                    fit._coefficients.with_values(values + s * step)
+                    .probabilities(design)
+                    .ravel()
+                    for s in (1, -1)
+                )
+            )
+            / 2e-6
+            for step in 1e-6 * np.eye(len(values))
+        ]
+    ).T
+    expected = np.sqrt(np.diag(gradient @ fit.cov_params().to_numpy() @ gradient.T))
+    assert_allclose(fit.probabilities(data[:5]).std_error, expected, rtol=1e-5)
+
+
+@pytest.mark.parametrize("cumulative", [False, True])
+@pytest.mark.parametrize("link", LINKS)
+def test_intervals_stay_inside_the_unit_interval(link, cumulative, data):
+    new = data[:6].assign(x=[-1e4, -30, 0, 30, 1e4, np.nan])
+    found = ordstat.fit("y ~ x + z", data, link).probabilities(
+        new, cumulative=cumulative
+    )
+    assert found.loc[5].estimate.isna().all()
+    ends = found.drop(5).assign(zero=0, one=1)[
+        ["zero", "conf_low", "estimate", "conf_high", "one"]
+    ]
+    assert (np.diff(ends) >= -1e-12).all()
+
+
+def test_a_model_without_errors_gives_estimates_and_says_so(data):
+    table = ordstat.fit("y ~ x + g", data[:100], "gp").margins(by="g")
+    assert table.to_frame().std_error.isna().all()
+    assert "no standard errors" in flat(table)
+    assert "n/a" not in str(table)
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"variables": "xx"}, 'mean "x"'),
+        ({"at": {"u": 1}}, "not known"),
+        ({"at": {"g": "d"}}, "knows only"),
+        ({"at": {"x": np.nan}}, "missing"),
+        ({"at": {"x": "high"}}, "held numbers"),
+        ({"at": [1]}, "dict"),
+        ({"by": "nope"}, "nope"),
+        ({"variables": {"x": 3}}, "two values"),
+        ({"at": {"x": range(2000)}}, "limit"),
+    ],
+)
+def test_bad_scenarios(options, message, data):
+    with pytest.raises(ordstat.OrdstatError, match=message):
+        ordstat.fit("y ~ x + g", data).margins(**options)
+
+
+def test_surrogate_residuals_follow_the_link_and_show_a_missing_term():
+    data = proportional_odds(2000)
+    residuals = ordstat.fit("y ~ x + z + u", data).residuals("surrogate")
+    assert stats.kstest(residuals, "logistic").pvalue > 0.05
+    assert abs(residuals.corr(data.z)) < 0.04
+    assert ordstat.fit("y ~ x + u", data).residuals("surrogate").corr(data.z) < -0.2
+
+
+@pytest.mark.parametrize(
+    "options", [{}, {"model": "probit", "nominal": "~ z"}, {"scale": "~ z"}]
+)
+def test_influence_is_close_to_refitting_without_the_row(options, data):
+    fit = ordstat.fit("y ~ x + u", data, **options)
+    found = fit.influence()
+    for row in (0, found.cooks_distance.idxmax()):
+        change = fit.params - fit.update(data=data.drop(row)).params
+        assert_allclose(
+            found.loc[row].iloc[2:] / fit.bse.to_numpy(),
+            change / fit.bse,
+            rtol=0.1,
+            atol=0.02,
+        )
+    if "scale" not in options:
+        assert found.leverage.sum() == pytest.approx(len(fit.params))

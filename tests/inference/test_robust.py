@@ -1,0 +1,135 @@
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose
+
+import ordstat
+from tests.support import flat, proportional_odds
+
+
+@pytest.fixture
+def twins():
+    """Every subject is recorded four times over."""
+    single = proportional_odds(120).assign(subject=range(120))
+    return single, single.loc[single.index.repeat(4)].reset_index(drop=True)
+
+
+@pytest.mark.parametrize("options", [{}, {"nominal": "~ u"}, {"scale": "~ u"}])
+def test_clustering_undoes_repeated_rows(options, twins):
+    single, repeated = (ordstat.fit("y ~ x + z", rows, **options) for rows in twins)
+    assert_allclose(
+        repeated.robust("subject").bse,
+        single.robust().bse * np.sqrt(120 / 119),
+        rtol=1e-6,
+    )
+
+
+@pytest.mark.parametrize(
+    ("model", "method"), [("logit", "bootstrap"), ("ordinal_ridge", "sandwich")]
+)
+def test_a_bootstrap_of_clusters_does_too(model, method, twins):
+    single, repeated = (ordstat.fit("y ~ x + z", rows, model) for rows in twins)
+    assert_allclose(
+        repeated.robust("subject", method=method, resamples=200).bse,
+        single.robust().bse,
+        rtol=0.2,
+    )
+
+
+def test_everything_later_uses_the_clusters(twins):
+    plain = ordstat.fit("y ~ x + z", twins[1])
+    before, fit = plain.bse, plain.robust("subject")
+    assert plain.bse.equals(before)
+    assert fit.update().bse.equals(fit.bse)
+    assert_allclose(fit.statsmodels.bse, fit.bse)
+    assert (
+        fit.margins().to_frame().std_error.mean()
+        > 1.7 * plain.margins().to_frame().std_error.mean()
+    )
+    text = flat(fit.summary())
+    for phrase in (
+        "G/(G-1)",
+        "120 clusters of subject",
+        "cross-validated by cluster",
+        "Wald test",
+    ):
+        assert phrase in text
+    folds = ordstat.evaluate(fit).predictions["fold"]
+    assert (folds.groupby(twins[1].subject).nunique() == 1).all()
+    with pytest.warns(ordstat.OrdstatWarning, match="groups="):
+        ordstat.evaluate(fit, scheme=ordstat.CrossValidation(3))
+
+
+def test_few_clusters_and_collapsed_errors_warn(data):
+    with pytest.warns(ordstat.OrdstatWarning) as caught:
+        ordstat.fit("y ~ x + g", data).robust("g")
+    assert "only 3 clusters" in str(caught[0].message)
+    assert "g[T.b]" in str(caught[1].message)
+
+
+@pytest.mark.parametrize(
+    ("cluster", "message"),
+    [
+        ("gg", 'mean "g"'),
+        (np.ones(300), "same cluster"),
+        ([1, 2], "300 rows"),
+        ("holes", "missing"),
+    ],
+)
+def test_bad_clusters(cluster, message, data):
+    fit = ordstat.fit("y ~ x", data.assign(holes=data.g.mask(data.index == 4)))
+    with pytest.raises(ordstat.OrdstatError, match=message):
+        fit.robust(cluster)
+
+
+def test_the_bootstrap_survives_losing_a_rare_rank(data):
+    data.loc[data.y >= 3, "y"] += 1
+    data.loc[data.x.abs().idxmin(), "y"] = 3
+    fit = ordstat.fit("y ~ x + z", data)
+    resampled = fit.robust(method="bootstrap", resamples=200)
+    assert_allclose(resampled.bse, fit.bse, rtol=0.2)
+    assert "lost a rare rank" in flat(resampled.drop1())
+
+
+def test_sampling_weights_recover_the_population_with_honest_errors():
+    estimates, errors = [], []
+    for seed in range(100):
+        everyone = proportional_odds(1500, 3, seed)
+        chance = np.where((everyone.y == 3) & (everyone.x > 0), 0.9, 0.2)
+        drawn = everyone.assign(v=1 / chance)[
+            np.random.default_rng(seed + 500).random(1500) < chance
+        ]
+        fit = ordstat.fit("y ~ x + z + u", drawn, sampling_weights="v")
+        estimates.append(fit.params["x"])
+        errors.append(fit.bse["x"])
+    assert np.mean(estimates) == pytest.approx(1, abs=0.05)
+    assert np.mean(errors) == pytest.approx(np.std(estimates), rel=0.2)
+
+
+def test_sampling_weights_reach_the_scores_but_not_the_counts(data):
+    data["v"] = 1 + 9 * (data.y == 1)
+    fit = ordstat.fit("y ~ . - g", data, sampling_weights="v")
+    as_counts = ordstat.fit("y ~ x + z + u", data, weights="v")
+    assert_allclose(fit.params, as_counts.params)
+    assert_allclose(fit.score(data), as_counts.score(data))
+    assert_allclose(
+        fit.margins().to_frame().estimate,
+        as_counts.margins().to_frame().estimate,
+        rtol=1e-6,
+    )
+    assert "300 (0 dropped), with sampling weights" in flat(fit.summary())
+    assert ordstat.evaluate(fit, scheme=ordstat.Holdout()).tested_fit.nobs == 225
+    with pytest.warns(ordstat.OrdstatWarning, match="these rows have none"):
+        fit.score(proportional_odds(50, seed=9))
+    for refused, message in [
+        (lambda: fit.aic, "no AIC"),
+        (lambda: fit.update(model="gp"), "no sampling weights"),
+        (lambda: fit.predict(rule=ordstat.Coverage()), "sampling weights"),
+        (
+            lambda: ordstat.compare(
+                {"a": fit, "b": fit.update("y ~ x", sampling_weights=None)}
+            ),
+            "sampling weights",
+        ),
+    ]:
+        with pytest.raises(ordstat.OrdstatError, match=message):
+            refused()
