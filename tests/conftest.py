@@ -1,11 +1,17 @@
 import pytest
-from hypothesis import settings
+from hypothesis import Phase, settings
 
 import ordstat
 from tests.spies import Spy
 from tests.support import proportional_odds
 
-settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
+settings.register_profile(
+    "seeded",
+    derandomize=True,
+    deadline=None,
+    database=None,
+    phases=[Phase.explicit, Phase.generate],
+)
 settings.load_profile("seeded")
 
 

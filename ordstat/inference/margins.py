@@ -39,7 +39,7 @@ class Population:
     def at(self, values: Mapping[str, Any]) -> "Population":
         return replace(self, fixed={**self.fixed, **values})
 
-    def average(self) -> Smooth:
+    def average(self, factor: Floats | float = 1.0) -> Smooth:
         rows = self.observed.copy(deep=False)
         for name, value in self.fixed.items():
             rows[name] = value
@@ -49,7 +49,10 @@ class Population:
                 "A predictor cannot be set to a missing value. Give a real one."
             )
         self.doubts.extend(self.predictor.doubts(design))
-        return averaged(self.predictor, design, self.n_ranks, self.groups, self.weights)
+        shares = (
+            factor * self.weights / np.bincount(self.groups, self.weights)[self.groups]
+        )
+        return averaged(self.predictor, design, self.n_ranks, self.groups, shares)
 
     def categories(self, name: str) -> list[Any] | None:
         """The values of a column that is a factor or has two of them, reference first."""
@@ -87,32 +90,44 @@ class Population:
             )
 
     def _slope(self, name: str) -> Smooth | None:
-        """Central differences, with a step that shrinks until they settle."""
         if not self.predictor.is_smooth or any(
             name in node.columns for node in self.recipe.levels
         ):
             return None
+        if name in self.fixed:
+            self.average()  # refuses a value that the column cannot take
         observed = self.observed[name].to_numpy()
-        spread = weighted_sd(observed, self.frequencies) or 1.0
-        values, last = self.fixed.get(name, observed), None
-        # Powers of two are added without rounding.
-        for step in _STEPS * 2.0 ** np.floor(np.log2(spread)):
+        values, spread = (
+            self.fixed.get(name, observed),
+            weighted_sd(observed, self.frequencies) or 1.0,
+        )
+        slope = self._differenced(name, values, spread)
+        if slope is None and np.all(
+            values
+        ):  # under a logarithm, small values need small steps
+            slope = self._differenced(name, values, np.minimum(abs(values), spread))
+        return (
+            slope
+            if slope is None or slope.value.any() or not np.ptp(observed)
+            else None
+        )
+
+    def _differenced(self, name: str, values: Any, unit: Any) -> Smooth | None:
+        """Central differences, with a step that shrinks until they settle."""
+        last = None
+        for share in _STEPS:
+            step = share * 2.0 ** np.floor(np.log2(unit))  # a power of two adds exactly
             try:
                 below, above = (
-                    self.at({name: values + s}).average() for s in (-step, step)
+                    self.at({name: values + s}).average(0.5 / step)
+                    for s in (-step, step)
                 )
-            except (
-                DataError
-            ):  # such as the logarithm of a value that the step made negative
+            except DataError:  # a step out of a term's domain
                 continue
-            slope = above.minus(below, 2 * step)
-            size = abs(slope.value).max()
-            if (
-                last is not None
-                and abs(slope.value - last.value).max()
-                <= _SETTLED_BELOW * size + 1e-9 / spread
-            ):
-                return slope if size or not np.ptp(observed) else None
+            slope = above.minus(below)
+            allowed = _SETTLED_BELOW * abs(slope.value).max() + 1e-9 / np.max(unit)
+            if last is not None and abs(slope.value - last.value).max() <= allowed:
+                return slope
             last = slope
         return None
 

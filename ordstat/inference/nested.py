@@ -1,5 +1,7 @@
 """Testing a model against a smaller one inside it."""
 
+from dataclasses import replace
+
 import numpy as np
 from scipy import linalg
 
@@ -21,19 +23,26 @@ _DEPENDENT_BELOW = 1e-10
 def nested_test(small: Fitted, large: Fitted) -> ChiSquare:
     """By the likelihood ratio where that is valid, else by Wald's test in `large`."""
     rows = restrictions(small, large)
+    meet = [
+        any(isinstance(p, CrossingWarning) for p in each.predictor.problems)
+        for each in (small, large)
+    ]
+    caveat = "two thresholds meet for some rows, so the test is approximate" * any(meet)
     if large.obstacle:
-        estimates = rows @ large.coefficients.values
-        return joint_wald(estimates, spread_of(rows, large.errors.covariance))
+        if meet == [False, True]:
+            return ChiSquare(
+                np.nan, len(rows), "Wald", "the larger model's thresholds would cross"
+            )
+        test = joint_wald(
+            rows @ large.coefficients.values, spread_of(rows, large.errors.covariance)
+        )
+        return replace(test, caveat=test.caveat or caveat)
     problems = (*small.predictor.problems, *large.predictor.problems)
     if any(isinstance(problem, ConvergenceWarning) for problem in problems):
         return ChiSquare(np.nan, len(rows), "LR", "a fit did not converge")
     assert small.likelihood
     assert large.likelihood
     statistic = max(2 * (large.likelihood.value - small.likelihood.value), 0.0)
-    is_touching = any(isinstance(problem, CrossingWarning) for problem in problems)
-    caveat = (
-        "two thresholds meet for some rows, so the test is approximate" * is_touching
-    )
     return ChiSquare(statistic if len(rows) else np.nan, len(rows), "LR", caveat)
 
 

@@ -29,10 +29,8 @@ class Smooth:
             return cls(proba, np.empty((*proba.shape, 0)))
         return cls(proba, _gradient(predictor.coefficients, design))
 
-    def minus(self, other: "Smooth", over: float = 1.0) -> "Smooth":
-        return Smooth(
-            (self.value - other.value) / over, (self.gradient - other.gradient) / over
-        )
+    def minus(self, other: "Smooth") -> "Smooth":
+        return Smooth(self.value - other.value, self.gradient - other.gradient)
 
     def errors(self, covariance: Covariance | None) -> Floats:
         if covariance is None:
@@ -59,10 +57,9 @@ def work_a_row(predictor: Predictor, n_ranks: int) -> int:
 
 
 def averaged(
-    predictor: Predictor, design: Design, n_ranks: int, groups: Ints, weights: Floats
+    predictor: Predictor, design: Design, n_ranks: int, groups: Ints, shares: Floats
 ) -> Smooth:
-    """The weighted mean of each rank's probability, one row a group."""
-    shares = weights / np.bincount(groups, weights)[groups]
+    """Each rank's probability times the rows' shares, summed within each group."""
     means = sparse.csc_array((shares, (groups, np.arange(len(groups)))))
     value, gradient = np.zeros(1), np.zeros(1)
     for rows, part in design.chunks(work_a_row(predictor, n_ranks)):

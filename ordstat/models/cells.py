@@ -8,11 +8,12 @@ import numpy as np
 
 from ordstat.arrays import Bools, Floats, Ints
 from ordstat.data.weights import weighted_mean, weighted_sd
-from ordstat.errors import DataWarning
+from ordstat.errors import DataWarning, shown
 from ordstat.models.aliasing import Columns, usable_columns
 from ordstat.models.base import Model, Predictor, RankShares, Training
 
 _FEW_COPIES = 20
+_SWAMPED_BELOW = 0.1  # standard deviations, for the middle 90% of a column
 
 
 @dataclass(frozen=True)
@@ -87,6 +88,22 @@ def varying_columns(training: Training) -> Columns:
     return usable_columns(design.matrix.T.copy(), design.names, keep_dependent=True)
 
 
+def _swamped(
+    cells: Cells, training: Training, standardiser: Standardiser
+) -> Iterator[DataWarning]:
+    low, high = np.quantile(cells.x, [0.05, 0.95], axis=0)
+    is_swamped = (low < high) & (high - low < _SWAMPED_BELOW)
+    for column in np.flatnonzero(standardiser.kept)[is_swamped]:
+        values = training.design.matrix[:, column]
+        row = int(abs(values - np.median(values)).argmax())
+        yield DataWarning(
+            f"A wild value swamps the scale of {training.design.names[column]}: "
+            f"{values[row]:.6g}, at "
+            f"index {shown(training.index[row])}. The model can hardly tell the other rows apart. "
+            "Check for a missing-value code, or take a logarithm."
+        )
+
+
 @dataclass(frozen=True)
 class CellModel(Model):
     """A model of the standardised columns that vary."""
@@ -104,5 +121,10 @@ class CellModel(Model):
             if columns.kept.any()
             else RankShares(training)
         )
-        fitted.problems = (*columns.problems, *fitted.problems, *cells.copies())
+        fitted.problems = (
+            *columns.problems,
+            *fitted.problems,
+            *cells.copies(),
+            *_swamped(cells, training, standardiser),
+        )
         return fitted

@@ -5,6 +5,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+import ordstat
 from ordstat import FBeta, OrdstatError, Utility, decide
 
 COUNTS = st.lists(st.integers(0, 6), min_size=2, max_size=8).filter(any)

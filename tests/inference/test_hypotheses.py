@@ -41,7 +41,8 @@ def test_a_thresholds_profile_is_the_binomials(data):
             - CRITICAL
         )
 
-    expected = [optimize.brentq(excess, *ends) for ends in ((-2, 0), (0, 2))]
+    top = np.log(below / (n - below))
+    expected = [optimize.brentq(excess, *ends) for ends in ((-2, top), (top, 2))]
     assert_allclose(
         ordstat.fit("y ~ 1", data).conf_int(method="profile").loc["2|3"],
         expected,

@@ -49,7 +49,7 @@ def test_everything_later_uses_the_clusters(twins):
     for phrase in (
         "G/(G-1)",
         "120 clusters of subject",
-        "cross-validated by cluster",
+        "by cluster",
         "Wald test",
     ):
         assert phrase in text

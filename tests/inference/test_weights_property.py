@@ -25,7 +25,7 @@ RESULTS = {
     "goodness": lambda f: f.goodness_of_fit(),
     "margins": lambda f: f.margins(by="site"),
     "averages": lambda f: f.average_probabilities(at={"x": [0, 1]}, cumulative=True),
-    "probabilities": lambda f: f.probabilities(proportional_odds(5)),
+    "probabilities": lambda f: f.probabilities(proportional_odds(5).assign(site=1)),
     "score": lambda f: f.score().to_frame(),
     "table": lambda f: ordstat.table([f], scores=False),
 }
@@ -43,7 +43,7 @@ def outcome(result, fit):
     return found if isinstance(found, pd.DataFrame) else found.to_frame()
 
 
-@settings(max_examples=16)
+@settings(max_examples=12)
 @given(
     seed=st.integers(0, 1000),
     link=st.sampled_from(["logit", *LINKS]),

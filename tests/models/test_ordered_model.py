@@ -32,7 +32,11 @@ def test_agrees_with_a_converged_stock_model(link, distr, data):
     cuts = model.transform_threshold_params(stock.params.to_numpy())[1:-1]
     assert_allclose(fit.params, [*stock.params[:2], *cuts], rtol=1e-6)
     # The stock errors come from a difference step too small to be accurate.
-    hessian = approx_hess3(stock.params.to_numpy(), model.loglike, epsilon=2e-4)
+    fine, coarse = (
+        approx_hess3(stock.params.to_numpy(), model.loglike, epsilon=step)
+        for step in (2e-3, 4e-3)
+    )
+    hessian = (4 * fine - coarse) / 3
     assert_allclose(
         fit.bse[:3], np.sqrt(np.diag(np.linalg.inv(-hessian)))[:3], rtol=1e-6
     )

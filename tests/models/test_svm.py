@@ -125,9 +125,10 @@ def test_a_sigmoid_never_inverts_its_machine():
     )
 
 
+@pytest.mark.filterwarnings("ignore:.*no better than")
 def test_a_wild_value_that_swamps_the_scale_warns(data):
     data.loc[0, "x"] = 1e7
-    with pytest.warns(ordstat.OrdstatWarning, match="wild value"):
+    with pytest.warns(ordstat.OrdstatWarning, match="scale of x: 1e.07, at index 0"):
         ordstat.fit("y ~ x", data, "svm")
 
 

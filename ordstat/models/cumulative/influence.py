@@ -59,7 +59,7 @@ def _suspects(
     training: Training, solution: Solution, terms: RowTerms
 ) -> tuple[Ints, Bools]:
     kept, matrix = solution.coefficients.kept, training.design.matrix
-    root = np.zeros((len(kept), kept.sum()))
+    root = np.zeros((len(kept), solution.slope_root.shape[1]))
     root[kept] = solution.slope_root
     curvature = (terms.pull_lower + terms.pull_upper).clip(min=0)
     mass = curvature * training.weights

@@ -130,8 +130,7 @@ class Process:
             yield OrdstatWarning(
                 f"The {name} is no better than the model without predictors: its log "
                 f"evidence is {self.log_evidence:.1f}, against {self.null_log_likelihood:.1f}. "
-                "The predictors may say nothing of the ranks, or a wild value may "
-                "swamp a column's scale; compare it with a logit fit."
+                "The predictors may say nothing of the ranks; compare it with a logit fit."
             )
 
     def approximations(self) -> Iterator[str]:

@@ -139,8 +139,7 @@ def _futility(
     if counts @ np.log(own.clip(min=1e-15) / shares[ranks]) < len(sigmoids.slopes):
         yield OrdstatWarning(
             "On held-out folds the SVM is no better than the model without predictors. The "
-            "predictors may say nothing of the ranks, or a wild value may swamp a column's "
-            "scale; compare it with a logit fit."
+            "predictors may say nothing of the ranks; compare it with a logit fit."
         )
 
 
