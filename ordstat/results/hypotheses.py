@@ -187,6 +187,10 @@ class Hypotheses(Regression):
 
     def _added(self, part: str) -> Table:
         self._need_link(f"{part} effects to test")
+        if self._fitted.penalty:
+            raise UnsupportedError(
+                f"A fit with a penalty cannot take {part} effects. Test the fit without it."
+            )
         terms = self._terms
         tests = dict(terms.added(part))
         failing = [term for term, test in tests.items() if test.p_value < LEVEL]

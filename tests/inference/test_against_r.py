@@ -35,8 +35,6 @@ def three_rows(case):
 
 
 def test_profile_intervals(fit, r):
-    if r["data"] in ("wvs", "soup") and r["link"] != "cloglog":
-        pytest.skip("one link is enough for the large data sets")
     assert_allclose(fit.conf_int(method="profile")[:2], r["profile"], atol=1e-6)
 
 

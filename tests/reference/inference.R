@@ -2,6 +2,7 @@
 #
 # Weighted data are expanded first: R's sandwiches are wrong under frequency weights.
 # Cauchit is left out, since clm truncates it; the tests check it by direct maximisation.
+# Type II Wald tests are car's; those of anova.clm ignore the covariance in their contrasts.
 
 set.seed(3)
 links <- c("logit", "probit", "cloglog", "loglog")
@@ -65,7 +66,7 @@ for (name in names(analyses)) {
       drop1 = tests_of(drop1(fit, test = "Chisq"), "Df", "LRT"),
       nominal_test = tests_of(nominal_test(fit), "Df", "LRT"),
       scale_test = tests_of(scale_test(fit), "Df", "LRT"),
-      wald_type_two = with(anova(fit, type = "II"), list(df = I(Df), statistic = I(Chisq))),
+      wald_type_two = with(car::Anova(fit), list(df = I(Df), statistic = I(Chisq))),
       robust = robust_errors(formula, data, link, sandwich::sandwich),
       clustered = robust_errors(formula, data, link, function(fit) {
         sandwich::vcovCL(fit, data[[extra$cluster]], type = "HC0")

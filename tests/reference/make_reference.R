@@ -3,7 +3,7 @@
 #   Rscript tests/reference/make_reference.R
 #
 # Needs the R packages ordinal, MASS, carData, coin, numDeriv, jsonlite, rms, VGAM,
-# sandwich and marginaleffects.
+# car, sandwich and marginaleffects.
 
 suppressMessages({
   library(ordinal)
