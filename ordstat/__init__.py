@@ -1,21 +1,33 @@
 """R-style ordinal regression that predicts intervals of ranks."""
 
 import importlib
+from typing import TYPE_CHECKING
 
-from ordstat import datasets, models
-from ordstat.api import benchmark, compare, decide, evaluate, fit, table, wilcoxon
-from ordstat.data.binning import equal_frequency
-from ordstat.decision.coverage import Coverage
-from ordstat.decision.rules import FBeta, Point
-from ordstat.decision.utility import Utility
-from ordstat.errors import OrdstatError, OrdstatWarning
-from ordstat.resampling.schemes import CrossTesting, CrossValidation, Holdout
-from ordstat.results.benchmark import Benchmark
-from ordstat.results.comparison import Comparison
-from ordstat.results.evaluation import Evaluation
-from ordstat.results.fit import Fit
+from ordstat.version import __version__ as __version__
 
-__version__ = "0.1.0"
+if TYPE_CHECKING:
+    from ordstat import datasets, models
+    from ordstat.api import (
+        benchmark,
+        compare,
+        decide,
+        evaluate,
+        fit,
+        load,
+        table,
+        wilcoxon,
+    )
+    from ordstat.data.binning import equal_frequency
+    from ordstat.data.files.reader import read
+    from ordstat.decision.coverage import Coverage
+    from ordstat.decision.rules import FBeta, Point
+    from ordstat.decision.utility import Utility
+    from ordstat.errors import OrdstatError, OrdstatWarning
+    from ordstat.resampling.schemes import CrossTesting, CrossValidation, Holdout
+    from ordstat.results.benchmark import Benchmark
+    from ordstat.results.comparison import Comparison
+    from ordstat.results.evaluation import Evaluation
+    from ordstat.results.fit import Fit
 
 __all__ = [
     "Benchmark",
@@ -38,14 +50,40 @@ __all__ = [
     "equal_frequency",
     "evaluate",
     "fit",
+    "load",
     "models",
+    "read",
     "table",
     "wilcoxon",
 ]
 
+# Everything loads on first use, so that the command line can answer --help at once.
+_HOMES = {
+    "api": "benchmark compare decide evaluate fit load table wilcoxon",
+    "data.binning": "equal_frequency",
+    "data.files.reader": "read",
+    "decision.coverage": "Coverage",
+    "decision.rules": "FBeta Point",
+    "decision.utility": "Utility",
+    "errors": "OrdstatError OrdstatWarning",
+    "resampling.schemes": "CrossTesting CrossValidation Holdout",
+    "results.benchmark": "Benchmark",
+    "results.comparison": "Comparison",
+    "results.evaluation": "Evaluation",
+    "results.fit": "Fit",
+}
+_MODULES = ("datasets", "errors", "models", "sklearn")
+
 
 def __getattr__(name: str) -> object:
-    # scikit-learn is slow to import, so ordstat.sklearn loads on first use.
-    if name == "sklearn":
-        return importlib.import_module("ordstat.sklearn")
+    if name in _MODULES:
+        return importlib.import_module(f"ordstat.{name}")
+    for home, names in _HOMES.items():
+        if name in names.split():
+            globals()[name] = getattr(importlib.import_module(f"ordstat.{home}"), name)
+            return globals()[name]
     raise AttributeError(f"module 'ordstat' has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return sorted({*__all__, *_MODULES, "__version__"})

@@ -1,5 +1,6 @@
 """The front doors: fitting, deciding, evaluating and comparing."""
 
+import os
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any, Literal
@@ -9,6 +10,7 @@ import pandas as pd
 from ordstat.decision.posteriors import read_posteriors
 from ordstat.decision.rules import DEFAULT_RULE, Rule, as_rule
 from ordstat.errors import OptionError
+from ordstat.files import existing_file
 from ordstat.formula.scope import callers_names
 from ordstat.inference.rank_tests import (
     Alternative,
@@ -25,10 +27,12 @@ from ordstat.results.benchmark import Benchmark
 from ordstat.results.comparison import Comparison
 from ordstat.results.evaluation import Evaluation
 from ordstat.results.fit import Fit
+from ordstat.results.persistence import restore
 from ordstat.results.ratios import EstimateKind
 from ordstat.results.regression import IntervalMethod
 from ordstat.results.side_by_side import SideBySide
 from ordstat.results.significance import TESTS, TestName
+from ordstat.storage.loading import open_saved
 from ordstat.tables.table import Table
 
 
@@ -100,6 +104,33 @@ def fit(
         seed=seed,
     )
     return Fit(problem)
+
+
+@checked
+def load(path: str | os.PathLike[str], *, data: Any = None, trust: bool = False) -> Fit:
+    """Open a model that `Fit.save` wrote. No code in the file is run.
+
+    Parameters
+    ----------
+    path : str or path
+    data : table, optional
+        The training rows, for the methods that need them. They are checked.
+    trust : bool
+        Let the stored formula call any function, including those of yours that are
+        defined where you call this. A formula is code, so trust only files you know.
+
+    Returns
+    -------
+    Fit
+    """
+    if not isinstance(trust, bool):
+        raise OptionError("trust must be True or False.")
+    saved = open_saved(
+        existing_file(path, "model.ordstat"), callers_names(), trust=trust
+    )
+    loaded = Fit.__new__(Fit)
+    restore(loaded, saved, data)
+    return loaded
 
 
 @checked

@@ -5,8 +5,6 @@ import sys
 import warnings
 from collections.abc import Iterable
 
-import numpy as np
-
 
 class OrdstatError(ValueError):
     """Root of every error that ordstat raises."""
@@ -70,8 +68,8 @@ def warn(warning: OrdstatWarning) -> None:
 
 def shown(value: object) -> str:
     """A value as a user would type it."""
-    if isinstance(value, np.generic):
-        value = value.item()
+    if type(value).__module__ == "numpy" and getattr(value, "shape", None) == ():
+        value = value.item()  # type: ignore[attr-defined]
     if isinstance(value, str):
         return f'"{value}"' if value.isprintable() and '"' not in value else repr(value)
     if isinstance(value, float) and value.is_integer() and abs(value) < 1e15:

@@ -16,6 +16,15 @@ _Class = TypeVar("_Class", bound=type[Any])
 DEFAULT_SEED = 0
 
 
+def as_list(given: Any) -> list[Any]:
+    """For an option that takes one value or several."""
+    return (
+        list(given)
+        if isinstance(given, Iterable) and not isinstance(given, str | bytes)
+        else [given]
+    )
+
+
 def check_names(owner: str, given: Iterable[str], known: Collection[str]) -> None:
     """Refuse any option that `owner` does not have."""
     for name in given:

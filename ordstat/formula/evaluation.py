@@ -37,7 +37,7 @@ class Memory:
         return bool(self.statistics) or any(learned)
 
 
-class _PatsyTransform(Transform):
+class PatsyTransform(Transform):
     """A patsy stateful transform, such as ``cr()``, in a form that pickles."""
 
     def __init__(self, kind: type, training: "_Arguments") -> None:
@@ -197,7 +197,7 @@ class Evaluator:
             return arguments.apply()
         if kind := getattr(arguments.function, "__patsy_stateful_transform__", None):
             if node not in self.memory.transforms:
-                self.memory.transforms[node] = _PatsyTransform(
+                self.memory.transforms[node] = PatsyTransform(
                     kind, self._training(arguments)
                 )
             return self.memory.transforms[node](arguments)

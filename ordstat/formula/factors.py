@@ -122,6 +122,8 @@ class Contrasted:
 class WithContrast(Factor):
     """``C(x, contrast, levels)``."""
 
+    contrast: Any = None  # a saved model needs none, since its recipe holds the matrix
+
     def __init__(
         self, weights: Floats, x: Any, contrast: Any = None, levels: Any = None
     ) -> None:

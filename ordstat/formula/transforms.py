@@ -105,7 +105,9 @@ class Poly(Transform):
         if isinstance(degree, pd.Series):
             raise ValueError("poly() takes one column. Write poly(x, 2) * poly(z, 2)")
         self.degree = whole_number("degree", degree, 1, self.MAX_DEGREE)
-        self.raw = raw
+        self.raw, self.centre = raw, 0.0
+        self.shifts: list[float] = []
+        self.norms: list[float] = []
         values, weights = training_numbers(x, weights)
         if raw:
             return
@@ -114,7 +116,6 @@ class Poly(Transform):
                 f"the column has only {distinct} distinct values. Lower the degree"
             )
         self.centre = float(weighted_mean(values, weights))
-        self.shifts: list[float] = []
         self.norms = [float(np.sqrt(weights.sum()))]
         values = values - self.centre
         before, current = np.zeros_like(values), np.full_like(values, 1 / self.norms[0])

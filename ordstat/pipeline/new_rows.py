@@ -1,5 +1,6 @@
 """Scoring a fitted model on a table that the user brings."""
 
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
@@ -8,20 +9,31 @@ import pandas as pd
 from ordstat.arrays import Floats
 from ordstat.data.weights import normalised, read_weights
 from ordstat.errors import DataError, DataWarning, OptionError, warn
+from ordstat.formula.sample import Sample
 from ordstat.pipeline.assessment import Batch
 from ordstat.pipeline.overlap import provenance
-from ordstat.pipeline.problem import Problem
 from ordstat.pipeline.training import Trained
 
 
 def assess_new_rows(
-    trained: Trained, problem: Problem, data: pd.DataFrame, weights: Any
+    trained: Trained,
+    arguments: Mapping[str, Any],
+    sample: Sample | None,
+    data: pd.DataFrame,
+    weights: Any,
 ) -> tuple[Batch, float, str]:
-    """The complete rows of `data`, the weight of the others, and their `provenance`."""
-    sample = problem.sample
-    ranks = sample.response.ranks(data)
-    weights = _fits_own_weights(problem, data) if weights is None else weights
-    counts, sampling = read_weights(weights, data), _sampling_weights(problem, data)
+    """The complete rows of `data`, the weight of the others, and their `provenance`.
+
+    A loaded model may lack the `sample` that it was fitted to.
+    """
+    ranks = trained.response.ranks(data)
+    weights = (
+        _fits_own_weights(arguments["weights"], sample, data)
+        if weights is None
+        else weights
+    )
+    counts = read_weights(weights, data)
+    sampling = _sampling_weights(arguments["sampling_weights"], sample, data)
     counts = counts if sampling is None else counts * (sampling > 0)
     counted = np.flatnonzero((ranks >= 0) & (counts > 0))
     complete, design = trained.recipe.apply(data.iloc[counted])
@@ -43,20 +55,22 @@ def assess_new_rows(
         doubts,
         None if sampling is None else normalised(sampling[rows], counts[rows]),
     )
-    are_both_weighted = weights is not None and problem.arguments["weights"] is not None
-    origin = (
-        "apparent"
-        if data is sample.data
-        else provenance(sample, data, counts if are_both_weighted else None)
-    )
+    if sample is None:
+        origin = "not checked against the training rows"
+    elif data is sample.data:
+        origin = "apparent"
+    else:
+        are_both_weighted = weights is not None and arguments["weights"] is not None
+        origin = provenance(sample, data, counts if are_both_weighted else None)
     return batch, float(np.delete(counts, rows).sum()), origin
 
 
-def _sampling_weights(problem: Problem, data: pd.DataFrame) -> Floats | None:
-    own = problem.arguments["sampling_weights"]
+def _sampling_weights(
+    own: Any, sample: Sample | None, data: pd.DataFrame
+) -> Floats | None:
     if own is None:
         return None
-    if (isinstance(own, str) and own in data) or data.equals(problem.sample.data):
+    if (isinstance(own, str) and own in data) or (sample and data.equals(sample.data)):
         return read_weights(own, data, "sampling_weights")
     warn(
         DataWarning(
@@ -67,19 +81,21 @@ def _sampling_weights(problem: Problem, data: pd.DataFrame) -> Floats | None:
     return None
 
 
-def _fits_own_weights(problem: Problem, data: pd.DataFrame) -> Any:
+def _fits_own_weights(own: Any, sample: Sample | None, data: pd.DataFrame) -> Any:
     """The fit's weights, where they plainly belong to these rows too."""
-    own, training = problem.arguments["weights"], problem.sample.data
     if own is None or isinstance(own, str):
         return own if own in data else None
+    if sample is None:
+        return None
+    training = sample.data
     if data is training or data.equals(training):
         return own
     if training.index.is_unique and data.index.isin(training.index).all():
         by_label = own if isinstance(own, pd.Series) else pd.Series(own, training.index)
         counts = by_label.loc[data.index].to_numpy(float)
-        if counts.any() and provenance(problem.sample, data, counts) == "apparent":
+        if counts.any() and provenance(sample, data, counts) == "apparent":
             return counts
-    if provenance(problem.sample, data) == "apparent":
+    if provenance(sample, data) == "apparent":
         raise OptionError(
             "These are training rows, but their weights cannot be found. Pass weights=."
         )

@@ -16,7 +16,7 @@ from ordstat.inference.margins import Population
 from ordstat.inference.probabilities import Smooth, with_intervals
 from ordstat.inference.wald import wald
 from ordstat.models.covariance import Covariance
-from ordstat.options import check_choice, check_number
+from ordstat.options import as_list, check_choice, check_number
 from ordstat.pipeline.training import Trained
 from ordstat.resampling.cases import row_values
 
@@ -32,14 +32,6 @@ RESERVED = (
     "conf_low",
     "conf_high",
 )
-
-
-def as_list(given: Any) -> list[Any]:
-    return (
-        [given]
-        if isinstance(given, str | bytes) or not np.iterable(given)
-        else list(given)
-    )
 
 
 def column_for(name: str) -> str:

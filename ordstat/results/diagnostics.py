@@ -14,8 +14,7 @@ from ordstat.inference.residuals import (
     row_influence,
     surrogate_residuals,
 )
-from ordstat.options import DEFAULT_SEED, check_choice, check_count, checked
-from ordstat.pipeline.scenarios import as_list
+from ordstat.options import DEFAULT_SEED, as_list, check_choice, check_count, checked
 from ordstat.resampling.cases import row_values
 from ordstat.results.hypothesis_report import chi_square_table
 from ordstat.results.regression import Regression

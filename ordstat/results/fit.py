@@ -1,6 +1,7 @@
 """The result of ``ordstat.fit``."""
 
 import copy
+import os
 from collections.abc import Hashable
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
@@ -20,11 +21,13 @@ from ordstat.errors import (
     counted,
     warn,
 )
+from ordstat.files import as_path
 from ordstat.formula.scope import callers_names
 from ordstat.options import check_count, check_number, checked
 from ordstat.pipeline.assessment import Batch
 from ordstat.pipeline.new_rows import assess_new_rows
 from ordstat.pipeline.problem import Problem
+from ordstat.pipeline.training import Trained
 from ordstat.results.diagnostics import Diagnostics
 from ordstat.results.effects import Effects
 from ordstat.results.fit_checks import Checked, Validation
@@ -32,6 +35,8 @@ from ordstat.results.fit_summary import fit_summary
 from ordstat.results.hypotheses import Hypotheses
 from ordstat.results.interval_report import MOST_RANKS_REPORTED
 from ordstat.results.model_report import coefficient_tables
+from ordstat.results.persistence import posed_again, save_fit
+from ordstat.storage.saved import Saved
 from ordstat.tables.table import Summary, Table
 
 if TYPE_CHECKING:
@@ -44,6 +49,9 @@ class Fit(Hypotheses, Effects, Diagnostics):
     Made by `ordstat.fit`. Methods that take ``new`` accept the same kinds of table
     as `ordstat.fit`, and use the fit's own data if it is left out.
     """
+
+    _saved: Saved
+    """What a loaded fit came from."""
 
     def __init__(self, problem: Problem) -> None:
         super().__init__(problem)
@@ -103,9 +111,20 @@ class Fit(Hypotheses, Effects, Diagnostics):
             self._trained.response.levels, data.index, present
         )
 
+    def _assessed(
+        self, trained: Trained, data: pd.DataFrame, weights: Any
+    ) -> tuple[Batch, float, str]:
+        return assess_new_rows(
+            trained,
+            self._arguments,
+            self._sample if self._rows else None,
+            data,
+            weights,
+        )
+
     def _complete_rows(self, new: Any, weights: Any) -> tuple[Batch, str]:
-        batch, dropped, origin = assess_new_rows(
-            self._trained, self._problem, self._frame(new), weights
+        batch, dropped, origin = self._assessed(
+            self._trained, self._frame(new), weights
         )
         for doubt in batch.problems:
             warn(doubt)
@@ -172,7 +191,7 @@ class Fit(Hypotheses, Effects, Diagnostics):
                 "Calibrate on rows that the model was not fitted to."
             )
         twin = copy.copy(self)
-        twin._problem = problem
+        twin._attach(problem, self._fitted.training, self._fitted.predictor)
         twin._trained = self._trained.under(
             rule.calibrated(
                 batch.proba, batch.ranks, batch.weights, self.levels, is_held_out=True
@@ -188,9 +207,9 @@ class Fit(Hypotheses, Effects, Diagnostics):
         rule = as_rule(rule, self.rule)
         if not rule.needs_tuning:
             return rule
-        self._problem.check_rule(rule)
-        if rule == self._problem.plan.rule:
+        if rule == (self._problem.plan.rule if self._rows else self._arguments["rule"]):
             return self.rule
+        self._problem.check_rule(rule)
         run = self._checked().run
         run.announce_failures()
         rule = rule.tuned(run.batches, self.levels)
@@ -203,7 +222,12 @@ class Fit(Hypotheses, Effects, Diagnostics):
     ) -> Checked:
         if data is not None:
             trained = self._trained.under(self._rule(rule))
-            return Checked.on_rows(trained, self._problem, as_frame(data), weights)
+            frame, cluster = as_frame(data), self._robust and self._robust.cluster
+            clusters = frame.get(cluster) if isinstance(cluster, str) else None
+            assessed = self._assessed(trained, frame, weights)
+            return Checked.on_rows(
+                assessed, trained.response.levels, self.nobs, clusters
+            )
         if weights is not None:
             raise OptionError("weights= belongs to held-out rows. Pass data= too.")
         if rule not in self._folds:
@@ -279,6 +303,17 @@ class Fit(Hypotheses, Effects, Diagnostics):
         weights : str or array, optional
             Frequencies of the held-out rows, as in `score`.
         """
+        return (
+            self._own_summary
+            if data is None and weights is None
+            else self._summary(data, weights)
+        )
+
+    @cached_property
+    def _own_summary(self) -> Summary:
+        return self._summary(None, None)
+
+    def _summary(self, data: Any, weights: Any) -> Summary:
         is_reported = len(self.levels) <= MOST_RANKS_REPORTED
         report = self._checked(data, weights) if is_reported else None
         names = self._trained.recipe.names_of("location", for_print=True)
@@ -325,7 +360,23 @@ class Fit(Hypotheses, Effects, Diagnostics):
             for name, v in (("formula", formula), ("data", data))
             if v is not None
         }
-        return Fit(self._problem.changed({**given, **changes}, callers_names()))
+        problem = (
+            self._problem
+            if self._rows or data is None
+            else posed_again(self._saved, data, changes)
+        )
+        return Fit(problem.changed({**given, **changes}, callers_names()))
+
+    @checked
+    def save(self, path: str | os.PathLike[str], *, rows: bool = False) -> None:
+        """Write the model and its summary to one file, which `ordstat.load` opens.
+
+        Parameters
+        ----------
+        rows : bool
+            Include the whole training table, so that every method works after loading.
+        """
+        save_fit(self, as_path(path, "model.ordstat"), rows=bool(rows))
 
 
 def _unused(name: str, frame: pd.DataFrame) -> str:

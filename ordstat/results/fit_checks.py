@@ -15,9 +15,7 @@ from ordstat.inference.calibration import cumulative_calibration
 from ordstat.levels import Levels
 from ordstat.pipeline.assessment import Batch, Scored
 from ordstat.pipeline.learner import Learner
-from ordstat.pipeline.new_rows import assess_new_rows
 from ordstat.pipeline.problem import Problem
-from ordstat.pipeline.training import Trained
 from ordstat.resampling.loop import Record, Study, run_studies
 from ordstat.resampling.schemes import Holdout
 from ordstat.results.run import Run
@@ -48,19 +46,29 @@ class Checked:
         cases = problem.under(scheme)[1]
         folds = scheme.n_rounds(cases)
         (records,) = run_studies([Study(Learner.of(problem), scheme, cases)], folds)
-        heading = f"{'nested ' * plan.is_tuned}{folds}-fold cross-validated"
-        heading += " by cluster" * (problem.cluster is not None)
+        kind = (
+            f"{folds}-fold cross-validated"
+            if problem.cluster is None
+            else "cross-validated by cluster"
+        )
+        heading = f"{'nested ' * plan.is_tuned}{kind}"
         return cls(Run(records, scheme), plan.rule, problem.sample.levels, heading)
 
     @classmethod
     def on_rows(
-        cls, trained: Trained, problem: Problem, data: pd.DataFrame, weights: Any
+        cls,
+        assessed: tuple[Batch, float, str],
+        levels: Levels,
+        n_train: float,
+        clusters: "pd.Series[Any] | None",
     ) -> "Checked":
-        batch, dropped, origin = assess_new_rows(trained, problem, data, weights)
-        n_train, n_test = problem.sample.weights.sum(), batch.counts.sum()
-        groups = None
-        if isinstance(problem.cluster, str) and problem.cluster in data:
-            groups = pd.factorize(data[problem.cluster], use_na_sentinel=False)[0]
+        batch, dropped, origin = assessed
+        n_test = batch.counts.sum()
+        groups = (
+            None
+            if clusters is None
+            else pd.factorize(clusters, use_na_sentinel=False)[0]
+        )
         record = Record(0, 0, n_train, n_test, None, Scored.of(batch), "")
         run = Run([record], Holdout(), groups)
         caveats = [
@@ -73,7 +81,7 @@ class Checked:
         return cls(
             run,
             batch.rule,
-            problem.sample.levels,
+            levels,
             f"{counted(n_test, 'row')}, {origin}",
             tuple(caveats),
         )

@@ -1,7 +1,7 @@
 """The regression side of a `Fit`: parameters, errors and likelihood."""
 
 import copy
-from collections.abc import Hashable
+from collections.abc import Hashable, Mapping
 from dataclasses import asdict, replace
 from functools import cached_property
 from typing import Any, Literal, Self, TypeAlias
@@ -13,6 +13,7 @@ from ordstat.arrays import Bools, Floats
 from ordstat.data.frames import as_frame
 from ordstat.decision.rules import Rule
 from ordstat.errors import (
+    DataError,
     OrdstatWarning,
     UnsupportedError,
     warn,
@@ -24,7 +25,7 @@ from ordstat.inference.fitted import Fitted, coefficients_of
 from ordstat.inference.likelihood import fit_statistics
 from ordstat.inference.profile import profile_intervals
 from ordstat.inference.robust import Robust
-from ordstat.models.base import CUMULATIVE_LINKS, Model
+from ordstat.models.base import CUMULATIVE_LINKS, Model, Predictor, Training
 from ordstat.models.coefficients import Coefficients
 from ordstat.options import check_choice, check_count, checked
 from ordstat.pipeline.learner import tuned_on_all_rows
@@ -37,27 +38,58 @@ _LINEAR = f"{CUMULATIVE_LINKS} and the mord models"
 
 
 class Regression:
+    _rows: tuple[Problem, Fitted] | None
+    """None in a model that was saved without them."""
+    _arguments: Mapping[str, Any]
+    _robust: Robust | None
+
     def __init__(self, problem: Problem) -> None:
-        self._problem, choice = problem, tuned_on_all_rows(problem)
+        choice = tuned_on_all_rows(problem)
         self._hyperparameters = problem.plan.settings(choice)
         self._trained, training, _ = train(
             problem.plan.specification(choice), problem.sample
         )
-        predictor = self._trained.predictor
-        self._fitted = Fitted(
-            self.model, training, predictor, problem.robust, problem.cluster_codes()
-        )
-        self._diagnoses = predictor.diagnose(training)
+        self._attach(problem, training, self._trained.predictor)
+        self._diagnoses = self._trained.predictor.diagnose(training)
         for warning in self._warnings:
             warn(warning)
 
+    def _attach(
+        self, problem: Problem, training: Training, predictor: Predictor
+    ) -> None:
+        self._arguments, self._robust = problem.arguments, problem.robust
+        self._rows = (
+            problem,
+            Fitted(
+                self.model, training, predictor, problem.robust, problem.cluster_codes()
+            ),
+        )
+
     def __getstate__(self) -> dict[str, Any]:
-        """Copies and pickles leave out whatever can be computed again."""
+        """Copies and pickles leave out whatever the rows can give again."""
         return {
             name: value
             for name, value in vars(self).items()
-            if not isinstance(getattr(type(self), name, None), cached_property)
+            if self._rows is None
+            or not isinstance(getattr(type(self), name, None), cached_property)
         }
+
+    def _needed_rows(self) -> tuple[Problem, Fitted]:
+        if self._rows is None:
+            raise DataError(
+                "This needs the training rows, which the saved model leaves out. Give them back "
+                "with ordstat.load(path, data=...), or save with rows=True. To "
+                "predict, pass new rows."
+            )
+        return self._rows
+
+    @property
+    def _problem(self) -> Problem:
+        return self._needed_rows()[0]
+
+    @property
+    def _fitted(self) -> Fitted:
+        return self._needed_rows()[1]
 
     @property
     def _sample(self) -> Sample:
@@ -105,7 +137,9 @@ class Regression:
     @property
     def nobs(self) -> float:
         """The number of rows used, or the sum of their weights."""
-        total = float(self._sample.weights.sum())
+        total = float(
+            self._sample.weights.sum() if self._rows else self._glance["nobs"]
+        )
         return int(total) if total.is_integer() else total
 
     @property
@@ -239,10 +273,8 @@ class Regression:
             copy.copy(self),
             Robust(copy.deepcopy(cluster), method, resamples),
         )
-        twin._problem = replace(self._problem, robust=robust)
-        twin._fitted = replace(
-            self._fitted, robust=robust, clusters=twin._problem.cluster_codes()
-        )
+        problem, fitted = self._needed_rows()
+        twin._attach(replace(problem, robust=robust), fitted.training, fitted.predictor)
         for warning in twin._warnings[len(self._diagnoses) :]:
             warn(warning)
         return twin
@@ -284,11 +316,11 @@ class Regression:
     @property
     def estimator(self) -> Any:
         """A copy of mord's or scikit-learn's own fitted estimator."""
-        if self._trained.predictor.estimator is None:
+        if self._fitted.predictor.estimator is None:
             raise self.model.lacks(
                 "estimator", "mord and scikit-learn models with predictors"
             )
-        return copy.deepcopy(self._trained.predictor.estimator)
+        return copy.deepcopy(self._fitted.predictor.estimator)
 
     @checked
     def tidy(self, alpha: float = 0.05) -> pd.DataFrame:

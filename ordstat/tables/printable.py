@@ -4,11 +4,11 @@ import os
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import replace
-from pathlib import Path
 
 import pandas as pd
 
-from ordstat.errors import OptionError, OrdstatError, listed
+from ordstat.errors import OptionError, listed
+from ordstat.files import as_path, write_whole
 from ordstat.options import check_count, checked
 from ordstat.tables.html import html_document, render_html
 from ordstat.tables.latex import render_latex
@@ -17,7 +17,7 @@ from ordstat.tables.markdown import render_markdown
 from ordstat.tables.spreadsheet import render_csv
 from ordstat.tables.text import render_text
 
-_SUFFIXES = (".tex", ".html", ".md", ".docx", ".csv", ".txt")
+SUFFIXES = (".tex", ".html", ".md", ".docx", ".csv", ".txt")
 _MOST_DIGITS = 15
 
 Notes = str | Sequence[str]
@@ -125,16 +125,12 @@ class Printable(ABC):
         notes: Notes = (),
     ) -> None:
         """Write a .tex, .html, .md, .docx, .csv or .txt file."""
-        if not isinstance(path, str | os.PathLike):
-            raise OptionError(
-                f'save() takes a file name, such as "table.tex", not {path!r}.'
-            )
-        path = Path(path).expanduser()
+        path = as_path(path, "table.tex")
         suffix, page = path.suffix.lower(), self._page(digits, caption, notes)
-        if suffix not in _SUFFIXES:
+        if suffix not in SUFFIXES:
             raise OptionError(
                 f"The format of {path.name} is not known. End the name in "
-                f"{listed(_SUFFIXES, last='or')}."
+                f"{listed(SUFFIXES, last='or')}."
             )
         if suffix == ".docx":
             from ordstat.tables.word import render_word
@@ -152,13 +148,7 @@ class Printable(ABC):
             content = (
                 render_markdown(page) if suffix == ".md" else render_text(page) + "\n"
             ).encode()
-        try:
-            path.write_bytes(content)
-        except OSError as error:
-            raise OrdstatError(
-                f"Cannot write {path}: {error.strerror}. Check that its folder exists, and "
-                "that no other program has it open."
-            ) from None
+        write_whole(path, content)
 
     def __repr__(self) -> str:
         return self.to_text()

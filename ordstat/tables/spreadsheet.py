@@ -33,10 +33,13 @@ def render_csv(
     return file.getvalue()
 
 
+def inert(text: str) -> str:
+    return f"'{text}" if text.lstrip().startswith(_FORMULA_STARTS) else text
+
+
 def _field(value: Any, digits: int | None) -> Any:
     if isinstance(value, str):
-        text = one_line(value)
-        return f"'{text}" if text.lstrip().startswith(_FORMULA_STARTS) else text
+        return inert(one_line(value))
     if pd.isna(value):
         return ""
     if digits is None or float(value).is_integer():

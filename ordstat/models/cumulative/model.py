@@ -7,15 +7,12 @@ import numpy as np
 
 from ordstat.arrays import Bools, Floats
 from ordstat.errors import (
-    CrossingWarning,
     OptionError,
     OrdstatWarning,
     UnsupportedError,
-    counted,
 )
 from ordstat.formula.design import Design
-from ordstat.models.base import Errors, Likelihood, Model, Predictor, Training
-from ordstat.models.coefficients import Coefficients
+from ordstat.models.base import Errors, Likelihood, Model, Training
 from ordstat.models.cumulative.general_solution import (
     BARRIERS,
     GeneralSetting,
@@ -26,6 +23,7 @@ from ordstat.models.cumulative.links import LINKS
 from ordstat.models.cumulative.newton import Surface
 from ordstat.models.cumulative.solution import Solution, in_user_units, set_up, solve
 from ordstat.models.cumulative.thresholds import STRUCTURES, threshold_basis
+from ordstat.models.linear import LinearPredictor
 from ordstat.options import check_choice, check_count, check_number, checked_init
 
 
@@ -95,35 +93,16 @@ class Cumulative(Model):
         return self.solve(bare).log_likelihood
 
 
-class CumulativeFit(Predictor):
-    coefficients: Coefficients
-    is_smooth = True
-
+class CumulativeFit(LinearPredictor):
     def __init__(self, model: Cumulative, solution: Solution) -> None:
         self.model = model
         self.solution = solution
-        self.coefficients = solution.coefficients
+        super().__init__(solution.coefficients)
         self.problems = solution.problems
-
-    def predict_proba(self, design: Design) -> Floats:
-        return self.coefficients.probabilities(design)
 
     @property
     def undefined(self) -> Bools | None:
         return self.solution.undefined
-
-    def doubts(self, design: Design) -> list[OrdstatWarning]:
-        if self.coefficients.nominal is None or not len(design):
-            return []
-        crossed = (
-            (np.diff(self.coefficients.row_cuts(design)) < -1e-6).any(axis=1).sum()
-        )
-        warning = CrossingWarning(
-            f"The thresholds cross for {counted(crossed, 'row')}, whose nominal terms lie "
-            "beyond the training rows'. They were put back in order, so the probabilities are "
-            "valid, but extrapolated. A term in scale= cannot cross."
-        )
-        return [warning] if crossed else []
 
     def diagnose(self, training: Training) -> list[OrdstatWarning]:
         if not self.coefficients.is_parallel:

@@ -20,7 +20,6 @@ from ordstat.models.aliasing import usable_columns
 from ordstat.models.base import (
     Errors,
     Model,
-    Predictor,
     Training,
 )
 from ordstat.models.bootstrap import bootstrap_errors
@@ -28,6 +27,7 @@ from ordstat.models.coefficients import Coefficients
 from ordstat.models.covariance import RootCovariance
 from ordstat.models.cumulative.model import Cumulative
 from ordstat.models.cumulative.solution import solve
+from ordstat.models.linear import LinearPredictor
 from ordstat.models.mord.uncertainty import (
     floored,
     sandwich_covariance,
@@ -70,10 +70,7 @@ class MordModel(Model):
         return MordFit(self, training)
 
 
-class MordFit(Predictor):
-    coefficients: Coefficients
-    is_smooth = True
-
+class MordFit(LinearPredictor):
     def __init__(self, model: MordModel, training: Training) -> None:
         self.model = model
         design, weights = training.design, training.weights
@@ -103,7 +100,7 @@ class MordFit(Predictor):
         values = self._to_user_units() @ self._standardised_values()
         slopes = np.zeros(len(self.kept))
         slopes[self.kept], cuts = np.split(values, [z.shape[1]])
-        self.coefficients = Coefficients(slopes, cuts, self.kept, "logit")
+        super().__init__(Coefficients(slopes, cuts, self.kept, "logit"))
 
     def _standardised(self, design: Design) -> Floats:
         z: Floats = (design.matrix[:, self.kept] - self.mean) / self.sd
@@ -118,9 +115,6 @@ class MordFit(Predictor):
         linear_map = np.diag(np.concatenate([1 / self.sd, np.ones(n_cuts)]))
         linear_map[n_slopes:, :n_slopes] = self.mean / self.sd
         return linear_map
-
-    def predict_proba(self, design: Design) -> Floats:
-        return self.coefficients.probabilities(design)
 
     @property
     def undefined(self) -> Bools | None:

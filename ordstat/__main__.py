@@ -1,0 +1,5 @@
+"""``python -m ordstat``."""
+
+from ordstat.cli.commands import main
+
+main()

@@ -1,0 +1,1 @@
+"""The command line, which is thin over the library."""

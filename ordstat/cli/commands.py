@@ -1,0 +1,193 @@
+"""The commands. Each loads the library only once it runs, so that --help is quick."""
+
+import sys
+import warnings
+from pathlib import Path
+from typing import Annotated
+
+import typer
+from typer import Argument, Option
+
+from ordstat.cli.flags import (
+    Data,
+    Fitting,
+    Formula,
+    Json,
+    Model,
+    Out,
+    Reading,
+    Rule,
+    Splitting,
+    grouped,
+)
+from ordstat.cli.messages import show_warning, with_flags
+from ordstat.version import __version__
+
+app = typer.Typer(
+    add_completion=False,
+    no_args_is_help=True,
+    rich_markup_mode=None,
+    pretty_exceptions_enable=False,
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+
+
+def _print_version(is_asked: bool) -> None:
+    if is_asked:
+        print(f"ordstat {__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def about(
+    version: Annotated[
+        bool,
+        Option(
+            "--version",
+            callback=_print_version,
+            is_eager=True,
+            help="Print the version.",
+        ),
+    ] = False,
+) -> None:
+    """Ordinal regression that predicts intervals of ranks."""
+
+
+@app.command()
+@grouped
+def fit(
+    formula: Formula,
+    data: Data,
+    fitting: Fitting,
+    reading: Reading,
+    model: Model = "logit",
+    out: Out = None,
+    table: Annotated[
+        Path | None,
+        Option(help="Write a paper's regression table, in the same formats."),
+    ] = None,
+    save: Annotated[Path | None, Option(help="Save the model, for predict.")] = None,
+    robust: Annotated[
+        bool, Option("--robust", help="Use sandwich standard errors.")
+    ] = False,
+    cluster: Annotated[
+        str | None, Option(help="A column to cluster those errors by.")
+    ] = None,
+    json: Json = False,
+) -> None:
+    """Fit a model and print its summary."""
+    import ordstat
+    from ordstat.cli import inputs, outputs
+
+    outputs.check_targets([data], [out, table], save)
+    result = ordstat.fit(model=model, **inputs.problem(formula, data, fitting, reading))
+    result = result.robust(cluster) if robust or cluster else result
+    if save:
+        result.save(save)
+    if table:
+        ordstat.table({result.formula.partition("~")[0].strip(" `"): result}).save(
+            table
+        )
+    outputs.report(result.summary(), out, outputs.fit_record(result) if json else None)
+
+
+@app.command()
+@grouped
+def predict(
+    model: Annotated[Path, Argument(help="A file from fit --save.")],
+    data: Data,
+    reading: Reading,
+    rule: Rule = None,
+    out: Annotated[
+        Path | None,
+        Option(help="Write a .csv, .tsv or .json file instead of printing."),
+    ] = None,
+    trust: Annotated[
+        bool, Option("--trust", help="Let the stored formula call any function.")
+    ] = False,
+    json: Json = False,
+) -> None:
+    """Print every row and column of the data, with its interval and probabilities."""
+    import ordstat
+    from ordstat.cli import inputs, outputs, predictions
+
+    outputs.check_targets([data, model], [out], suffixes=predictions.SUFFIXES)
+    loaded = ordstat.load(model, trust=trust)
+    contents = inputs.contents(data, reading, like=loaded)
+    predictions.write(
+        contents, loaded.augment(contents.table, inputs.rule(rule)), out, as_json=json
+    )
+
+
+@app.command()
+@grouped
+def evaluate(
+    formula: Formula,
+    data: Data,
+    fitting: Fitting,
+    splitting: Splitting,
+    reading: Reading,
+    model: Model = "logit",
+    out: Out = None,
+    json: Json = False,
+) -> None:
+    """Score a model on rows that it was not fitted to."""
+    import ordstat
+    from ordstat.cli import inputs, outputs
+
+    outputs.check_targets([data], [out])
+    scheme = inputs.scheme(splitting, fitting.seed)
+    problem = inputs.problem(formula, data, fitting, reading)
+    result = ordstat.evaluate(
+        model=model, scheme=scheme, n_jobs=splitting.jobs, **problem
+    )
+    record = {"score": result.score, "splits": result.scores}
+    outputs.report(result.summary(), out, record if json else None)
+
+
+@app.command()
+@grouped
+def compare(
+    formula: Formula,
+    data: Data,
+    fitting: Fitting,
+    splitting: Splitting,
+    reading: Reading,
+    model: Annotated[
+        list[str] | None,
+        Option(help="Repeat it for each model; the first is the reference."),
+    ] = None,
+    against: Annotated[
+        list[str] | None,
+        Option(help='A further formula, such as ". ~ . + age". May be repeated.'),
+    ] = None,
+    out: Out = None,
+    json: Json = False,
+) -> None:
+    """Compare models or formulas on the same splits."""
+    import ordstat
+    from ordstat.cli import inputs, outputs
+
+    outputs.check_targets([data], [out])
+    scheme = inputs.scheme(splitting, fitting.seed)
+    fits = inputs.rivals(
+        inputs.problem(formula, data, fitting, reading), model or [], against or []
+    )
+    result = ordstat.compare(fits, scheme=scheme, n_jobs=splitting.jobs)
+    record = {"tests": result.tests, "splits": result.scores}
+    outputs.report(result.summary(), out, record if json else None)
+
+
+def main() -> None:
+    from ordstat.errors import OrdstatError
+
+    warnings.showwarning = show_warning
+    for stream in (sys.stdout, sys.stderr):
+        if hasattr(stream, "reconfigure"):
+            stream.reconfigure(
+                encoding=None if stream.isatty() else "utf-8", errors="backslashreplace"
+            )
+    try:
+        app(prog_name="ordstat")
+    except OrdstatError as error:
+        sys.exit(f"Error: {with_flags(str(error))}")

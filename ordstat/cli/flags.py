@@ -1,0 +1,121 @@
+"""The flags that several commands share. This imports nothing slow."""
+
+import functools
+import inspect
+from collections.abc import Callable
+from dataclasses import dataclass, is_dataclass
+from pathlib import Path
+from typing import Annotated, Any, TypeAlias
+
+from typer import Argument, Option
+
+Formula: TypeAlias = Annotated[str, Argument(help='Such as "rating ~ temp + contact".')]
+Data: TypeAlias = Annotated[
+    str, Argument(help="A file, or an example such as anes or housing.")
+]
+Model: TypeAlias = Annotated[
+    str,
+    Option(
+        help="logit, probit, cloglog, loglog, cauchit, gp, svm, ensemble, or one of mord's."
+    ),
+]
+Rule: TypeAlias = Annotated[
+    str | None,
+    Option(
+        help="beta=1 (the default), beta=tune, mode, median, coverage=0.9, u65 or u80."
+    ),
+]
+Json: TypeAlias = Annotated[bool, Option("--json", help="Print JSON, for scripts.")]
+Out: TypeAlias = Annotated[
+    Path | None,
+    Option(help="Also write the result as .tex, .docx, .html, .md, .csv or .txt."),
+]
+
+
+@dataclass(frozen=True)
+class Fitting:
+    levels: Annotated[
+        str | None, Option(help='The ranks from lowest to highest: "low,mid,high".')
+    ] = None
+    weights: Annotated[str | None, Option(help="A column of frequencies.")] = None
+    sampling_weights: Annotated[
+        str | None, Option(help="A column of survey weights.")
+    ] = None
+    nominal: Annotated[
+        str | None, Option(help="Terms with an effect at each threshold.")
+    ] = None
+    scale: Annotated[
+        str | None, Option(help="Terms that change the latent spread.")
+    ] = None
+    rule: Rule = None
+    seed: Annotated[int, Option(help="Fixes the folds and anything else random.")] = 0
+
+
+@dataclass(frozen=True)
+class Splitting:
+    scheme: Annotated[
+        str, Option(help="cross-validation, holdout or cross-testing.")
+    ] = "cross-validation"
+    folds: Annotated[
+        int | None, Option(help="By default 10, or 5 in cross-testing.")
+    ] = None
+    test_size: Annotated[float | None, Option(help="The share of rows to test on.")] = (
+        None
+    )
+    repeats: Annotated[int, Option(help="How many times to draw the splits.")] = 1
+    groups: Annotated[
+        str | None, Option(help="A column whose groups stay together.")
+    ] = None
+    jobs: Annotated[int | None, Option(help="Worker processes; -1 for every core.")] = (
+        None
+    )
+
+
+@dataclass(frozen=True)
+class Reading:
+    sep: Annotated[str | None, Option(help="The file's separator; tab for a tab.")] = (
+        None
+    )
+    decimal: Annotated[str | None, Option(help="Its decimal mark.")] = None
+    encoding: Annotated[str | None, Option(help="Its text encoding.")] = None
+    sheet: Annotated[
+        str | None, Option(help="A workbook's sheet, or an R data frame.")
+    ] = None
+    header: Annotated[
+        int | None, Option(help="The line of column names; 0 for none.")
+    ] = None
+    skip: Annotated[str | None, Option(help='Lines to leave out: "2,3".')] = None
+    missing: Annotated[
+        str | None, Option(help='Codes for a missing value: "n/a,-99".')
+    ] = None
+    text: Annotated[str | None, Option(help="Columns to keep as text.")] = None
+    value_labels: Annotated[
+        bool, Option(help="Turn labelled codes into their labels.")
+    ] = True
+
+
+def grouped(command: Callable[..., None]) -> Callable[..., None]:
+    """Show typer the fields of each dataclass argument as flags of their own."""
+    own = inspect.signature(command).parameters
+    groups: dict[str, Any] = {
+        name: p.annotation for name, p in own.items() if is_dataclass(p.annotation)
+    }
+    members = {
+        name: inspect.signature(group).parameters for name, group in groups.items()
+    }
+    flat = [p for name, p in own.items() if name not in groups]
+    flat += [p for each in members.values() for p in each.values()]
+
+    @functools.wraps(command)
+    def call(**flags: Any) -> None:
+        gathered = {
+            name: group(**{k: flags.pop(k) for k in members[name]})
+            for name, group in groups.items()
+        }
+        command(**flags, **gathered)
+
+    vars(call)["__signature__"] = inspect.Signature(
+        [p.replace(kind=p.KEYWORD_ONLY) for p in flat]
+    )
+    call.__annotations__ = {p.name: p.annotation for p in flat}
+    return call

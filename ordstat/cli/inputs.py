@@ -1,0 +1,138 @@
+"""From flags to the library's arguments."""
+
+import csv
+import os
+from collections.abc import Sequence
+from dataclasses import asdict
+from typing import Any
+
+import pandas as pd
+
+import ordstat
+from ordstat.cli.flags import Fitting, Reading, Splitting
+from ordstat.data.examples import EXAMPLES
+from ordstat.data.files.numbers import number_in
+from ordstat.data.files.options import ReadOptions
+from ordstat.data.files.reader import Contents, read_file
+from ordstat.data.torgo_sources import SOURCES
+from ordstat.decision.rules import Rule
+from ordstat.errors import OptionError, shown
+from ordstat.options import check_choice
+from ordstat.resampling.schemes import Scheme
+from ordstat.results.fit import Fit
+
+_SCHEMES: dict[str, Any] = {
+    "cross-validation": (ordstat.CrossValidation, {"folds"}),
+    "holdout": (ordstat.Holdout, {"test_size"}),
+    "cross-testing": (ordstat.CrossTesting, {"folds", "test_size"}),
+}
+
+
+def _items(text: str | None) -> list[str]:
+    """Separated by commas, as in a CSV file, or by " < " if they hold commas."""
+    if not text:
+        return []
+    items = (
+        text.split(" < ")
+        if " < " in text
+        else next(csv.reader(text.splitlines(), skipinitialspace=True))
+    )
+    return [item.strip() for item in items]
+
+
+def _number_or_text(item: str) -> Any:
+    return item if (number := number_in(item, ".")) is None else number
+
+
+def contents(data: str, reading: Reading, like: Fit | None = None) -> Contents:
+    """`like` is a model, whose text columns stay text even where they hold only digits."""
+    if not os.path.exists(data) and data.lower() in (*EXAMPLES, *SOURCES):
+        table = ordstat.datasets.load(data)
+        return Contents(table, table)
+    given: dict[str, Any] = asdict(reading)
+    given |= {
+        "sep": "\t" if reading.sep in ("tab", "\\t") else reading.sep,
+        "skip": list(map(_number_or_text, _items(reading.skip))),
+        "missing": None
+        if reading.missing is None
+        else list(map(_number_or_text, _items(reading.missing))),
+        "text": _items(reading.text),
+    }
+    if like is not None:
+        dtypes = like._trained.recipe.dtypes
+        given["text_if_present"] = tuple(
+            name for name in dtypes if isinstance(dtypes[name], pd.StringDtype)
+        )
+    return read_file(data, ReadOptions(**given))
+
+
+def problem(
+    formula: str, data: str, fitting: Fitting, reading: Reading
+) -> dict[str, Any]:
+    if "~" in data and "~" not in formula:
+        raise OptionError(f'The formula comes first, then the data: "{data}" {formula}')
+    table, levels = contents(data, reading).table, _items(fitting.levels)
+    response = table.get(formula.partition("~")[0].strip(" `"))
+    is_text = (
+        response is not None
+        and pd.api.types.infer_dtype(response.to_numpy(object)) == "string"
+    )
+    return asdict(fitting) | {
+        "formula": formula,
+        "data": table,
+        "levels": (levels if is_text else list(map(_number_or_text, levels))) or None,
+        "rule": rule(fitting.rule),
+    }
+
+
+def rule(text: str | None) -> Rule | None:
+    if text is None:
+        return None
+    name, _, value = text.lower().replace(" ", "").partition("=")
+    if name in ("beta", "coverage"):
+        kind: Any = ordstat.FBeta if name == "beta" else ordstat.Coverage
+        return kind(*[_number_or_text(value)] * bool(value))  # type: ignore[no-any-return]
+    fixed = {"mode": ordstat.Point("mode"), "median": ordstat.Point("median")}
+    rules = {**fixed, "u65": ordstat.Utility("u65"), "u80": ordstat.Utility("u80")}
+    if name not in rules or value:
+        raise OptionError(
+            f"--rule {shown(text)} is not known. Use beta=2, beta=tune, mode, median, "
+            "coverage=0.9, u65 or u80."
+        )
+    return rules[name]
+
+
+def scheme(splitting: Splitting, seed: int) -> Scheme:
+    check_choice("--scheme", splitting.scheme, _SCHEMES)
+    kind, takes = _SCHEMES[splitting.scheme]
+    sizes = {"folds": splitting.folds, "test_size": splitting.test_size}
+    given = {name: value for name, value in sizes.items() if value is not None}
+    for name in given.keys() - takes:
+        raise OptionError(
+            f"--{name.replace('_', '-')} does not apply to {splitting.scheme}. Leave "
+            "it out, or change --scheme."
+        )
+    return kind(repeats=splitting.repeats, seed=seed, groups=splitting.groups, **given)  # type: ignore[no-any-return]
+
+
+def rivals(
+    problem: dict[str, Any], models: Sequence[str], formulas: Sequence[str]
+) -> dict[str, Fit]:
+    """Every model with every formula."""
+    models = list(dict.fromkeys(name for each in models for name in _items(each))) or [
+        "logit"
+    ]
+    if len(models) == 1 and not formulas:
+        raise OptionError(
+            "There is nothing to compare. Give --model twice or more, or --against a "
+            "second formula."
+        )
+    fits = {}
+    for model in models:
+        first = ordstat.fit(model=model, **problem)
+        for each in (first, *map(first.update, formulas)):
+            name = ", ".join(
+                [model] * (len(models) > 1) + [each.formula] * bool(formulas)
+            )
+            fits[name] = each
+    return fits

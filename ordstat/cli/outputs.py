@@ -1,0 +1,85 @@
+"""Results on standard output and in files."""
+
+import json
+import math
+import os
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from ordstat.errors import OptionError, listed
+from ordstat.results.fit import Fit
+from ordstat.results.interval_report import MOST_RANKS_REPORTED
+from ordstat.tables.printable import SUFFIXES
+from ordstat.tables.table import Summary
+
+
+def check_targets(
+    inputs: Sequence[str | Path],
+    tables: Sequence[Path | None],
+    model: Path | None = None,
+    suffixes: Sequence[str] = SUFFIXES,
+) -> None:
+    """Before any work: each file can be written, and none is an input or another's."""
+    taken = set(map(os.path.realpath, inputs))
+    for target in filter(None, (*tables, model)):
+        if target is not model and target.suffix.lower() not in suffixes:
+            raise OptionError(
+                f"The format of {target} is not known. End the name in "
+                f"{listed(suffixes, last='or')}."
+            )
+        if os.path.realpath(target) in taken:
+            raise OptionError(
+                f"{target} is already an input or an output here, and would be lost. "
+                "Choose another name."
+            )
+        if not os.path.isdir(target.parent):
+            raise OptionError(
+                f"There is no folder {target.parent}. Create it, or choose another."
+            )
+        taken.add(os.path.realpath(target))
+
+
+def report(
+    summary: Summary, out: Path | None, record: Mapping[str, Any] | None
+) -> None:
+    if out:
+        summary.save(out)
+    print(summary if record is None else as_json(record))
+
+
+def fit_record(fit: Fit) -> dict[str, Any]:
+    is_scored = len(fit.levels) <= MOST_RANKS_REPORTED
+    return {
+        "formula": fit.formula,
+        "levels": fit.levels,
+        "glance": fit.glance().iloc[0],
+        "tidy": fit.tidy(),
+        "cross_validated": fit._validation.scores if is_scored else None,
+        "warnings": list(map(str, fit._warnings)),
+    }
+
+
+def as_json(value: Any) -> str:
+    return json.dumps(_plain(value), indent=2, ensure_ascii=False, allow_nan=False)
+
+
+def _plain(value: Any) -> Any:
+    """JSON has no NaN or infinity, so those are null."""
+    if isinstance(value, pd.DataFrame):
+        value = value.to_dict("records")
+    if isinstance(value, Mapping | pd.Series):
+        return {str(name): _plain(each) for name, each in value.items()}
+    if isinstance(value, list):
+        return list(map(_plain, value))
+    value = value.item() if isinstance(value, np.generic) else value
+    if (
+        value is pd.NA
+        or value is pd.NaT
+        or (isinstance(value, float) and not math.isfinite(value))
+    ):
+        return None
+    return value if isinstance(value, str | int | float | None) else str(value)

@@ -1,0 +1,91 @@
+"""The user's rows as they were written, with the predictions beside them."""
+
+import csv
+import io
+import sys
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from ordstat.cli import outputs
+from ordstat.data.files.numbers import looks_numeric
+from ordstat.data.files.reader import Contents
+from ordstat.errors import DataError, DataWarning, counted, warn
+from ordstat.files import write_whole
+from ordstat.tables.spreadsheet import inert
+
+SUFFIXES = (".csv", ".tsv", ".json")
+
+
+def write(
+    contents: Contents, augmented: pd.DataFrame, out: Path | None, *, as_json: bool
+) -> None:
+    added, suffix = (
+        augmented.iloc[:, contents.table.shape[1] :],
+        out.suffix.lower() if out else "",
+    )
+    if skipped := added.iloc[:, 0].isna().sum():
+        warn(
+            DataWarning(
+                f"There is no prediction for {counted(skipped, 'row')} with a missing predictor."
+            )
+        )
+    if suffix == ".json" or (as_json and not out):
+        if augmented.columns.has_duplicates:
+            raise DataError(
+                "Two columns share a name, which JSON cannot hold. Rename one, or write CSV."
+            )
+        content = outputs.as_json(_with_row_names(augmented)) + "\n"
+    else:
+        written = contents.as_written
+        written = (
+            _with_row_names(written)
+            if written.shape[1] == contents.table.shape[1]
+            else written
+        )
+        sep = (
+            "\t"
+            if suffix == ".tsv"
+            else ","
+            if suffix and contents.sep == "\t"
+            else contents.sep
+        )
+        content = _delimited(written, added, sep, contents.decimal)
+    if out:  # Excel needs the byte-order mark to read UTF-8
+        write_whole(out, content.encode("utf-8" if suffix == ".json" else "utf-8-sig"))
+    else:
+        sys.stdout.write(content)
+
+
+def _with_row_names(table: pd.DataFrame) -> pd.DataFrame:
+    return (
+        table
+        if isinstance(table.index, pd.RangeIndex)
+        else table.reset_index(allow_duplicates=True)
+    )
+
+
+def _delimited(
+    written: pd.DataFrame, added: pd.DataFrame, sep: str, decimal: str
+) -> str:
+    """With the input's own separator and decimal mark, so that the same program opens it."""
+
+    def field(value: Any) -> str:
+        if isinstance(value, float):
+            return (
+                ""
+                if value != value
+                else repr(float(value)).removesuffix(".0").replace(".", decimal)
+            )
+        text = "" if value is None or value is pd.NA or value is pd.NaT else str(value)
+        return text if text[:1] in "+-" and looks_numeric(text) else inert(text)
+
+    file = io.StringIO()
+    writer = csv.writer(file, delimiter=sep, lineterminator="\n")
+    writer.writerow(map(field, (*written.columns, *added.columns)))
+    for own, predicted in zip(
+        written.itertuples(index=False), added.itertuples(index=False), strict=True
+    ):
+        writer.writerow(map(field, (*own, *predicted)))
+    return file.getvalue()

@@ -1,0 +1,118 @@
+"""From the bytes of a CSV or TSV file to rows of text."""
+
+import contextlib
+import csv
+import io
+import json
+import re
+from collections import Counter
+from itertools import islice
+
+from ordstat.data.files.grid import Grid
+from ordstat.data.files.options import ReadOptions
+from ordstat.data.files.source import Source
+from ordstat.errors import DataError, DataWarning, warn
+
+# On a tie the earlier wins, so that decimal commas are not taken for separators.
+_SEPARATORS = ("\t", ";", "|", ",")
+_MOST_TITLE_LINES = 10
+_SAMPLE_ROWS, _SAMPLE_CHARACTERS = 500, 2_000_000
+_NOT_A_TABLE = re.compile(
+    r'\s*(%PDF|<(\?xml|!doctype|html|table)|\{\\rtf|(\[\s*)?\{\s*")', re.IGNORECASE
+)
+
+
+def read_delimited(source: Source, options: ReadOptions) -> Grid:
+    text = _decoded(source, options.encoding).lstrip("\ufeff").rstrip("\0\x1a")
+    text = (
+        re.sub(r"\0+(?=[,;|\t\r\n\"])", "", text) if "\0" in text else text
+    )  # padding
+    if "\0" in text or _NOT_A_TABLE.match(text):
+        raise DataError(
+            f"{source.path.name} is not a table in a format that ordstat reads. Save it as CSV, "
+            "or as an Excel, SPSS, Stata, SAS, Parquet or R file."
+        )
+    sep = options.sep or _separator(text[:_SAMPLE_CHARACTERS])
+    try:
+        lines, rows = _records(source, text, sep, strict=True)
+    except _QuotingError as error:
+        # Text beside a closing quote is harmless, unless the quote swallowed lines.
+        lines, rows = _records(source, text, sep, strict=False)
+        if any(re.search(r"[\r\n]", cell) for cell in rows[lines.index(error.line)]):
+            raise
+    return Grid(rows, lines, "line", sep)
+
+
+def _decoded(source: Source, encoding: str | None) -> str:
+    # JSON's rule finds byte-order marks, and UTF-16 without one.
+    found = encoding or json.detect_encoding(source.content)
+    try:
+        return source.content.decode(found)
+    except (UnicodeError, LookupError):
+        if found != "utf-8" or encoding:
+            raise DataError(
+                f"{source.path.name} is not {found} text. Pass another encoding=."
+            ) from None
+    text = source.content.decode("cp1252", errors="replace")
+    if odd := re.search(r"[^\x00-\x7f]{4,}|[ÃÂ][^\x00-\x7f]|\ufffd", text):
+        warn(
+            DataWarning(
+                f"{source.path.name} is not UTF-8, and read as Windows-1252 it has "
+                f'"{odd[0][:20]}". '
+                'If that is wrong, pass encoding=, such as encoding="cp1251".'
+            )
+        )
+    return text
+
+
+def _separator(sample: str) -> str:
+    def evenly_split(sep: str) -> int:
+        rows = csv.reader(
+            io.StringIO(sample, newline=""), delimiter=sep, skipinitialspace=True
+        )
+        widths: Counter[int] = Counter()
+        with contextlib.suppress(csv.Error):
+            widths.update(len(row) for row in islice(rows, _SAMPLE_ROWS) if any(row))
+        commonest = max(
+            (count for width, count in widths.items() if width > 1), default=0
+        )
+        is_usual = min(2, widths.total()) <= commonest > widths[1] - _MOST_TITLE_LINES
+        return commonest if is_usual else 0
+
+    best = max(_SEPARATORS, key=evenly_split)
+    # One column of labels may hold spaces, so those must split every line.
+    is_spaced = all(
+        " " in line.strip()
+        for line in sample.splitlines()[:_SAMPLE_ROWS]
+        if line.strip()
+    )
+    return best if evenly_split(best) else " " if is_spaced else "\t"
+
+
+class _QuotingError(DataError):
+    line: int
+
+
+def _records(
+    source: Source, text: str, sep: str, *, strict: bool
+) -> tuple[list[int], list[list[str]]]:
+    reader = csv.reader(
+        io.StringIO(text, newline=""),
+        delimiter=sep,
+        skipinitialspace=True,
+        strict=strict,
+    )
+    lines, rows, line = [], [], 1
+    try:
+        for row in reader:
+            lines.append(line)
+            rows.append(row)
+            line = reader.line_num + 1
+    except csv.Error:
+        error = _QuotingError(
+            f"In {source.path.name}, a quotation mark on line {line:,} is never closed, or a field "
+            f"there is longer than {csv.field_size_limit():,} characters. Correct that line."
+        )
+        error.line = line
+        raise error from None
+    return lines, rows

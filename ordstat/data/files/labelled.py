@@ -1,0 +1,69 @@
+"""SPSS, Stata and SAS files, whose value labels give the order of ranks."""
+
+import io
+from collections import Counter
+from collections.abc import Mapping
+from typing import Any
+
+import pandas as pd
+
+from ordstat.data.files.grid import trimmed
+from ordstat.data.files.options import ReadOptions
+from ordstat.data.files.source import Source
+from ordstat.errors import DataWarning, listed, shown, warn
+
+
+def read_labelled(source: Source, options: ReadOptions) -> pd.DataFrame:
+    readstat = source.library("pyreadstat", "stats")
+    reader = getattr(readstat, f"read_{source.kind}")
+    own = {} if source.kind == "por" else {"encoding": options.encoding}
+    described = reader(io.BytesIO(source.content), metadataonly=True, **own)[1]
+    source.check_cells(described.number_rows or 0, described.number_columns)
+    frame, described = reader(io.BytesIO(source.content), **own)
+    sets = described.value_labels
+    if source.kind == "sas7bdat":  # SAS keeps its labels in a catalogue beside the data
+        beside = (
+            source.path.with_suffix(".sas7bcat"),
+            source.path.with_name("formats.sas7bcat"),
+        )
+        if catalogue := next((path for path in beside if path.is_file()), None):
+            sets = readstat.read_sas7bcat(str(catalogue))[1].value_labels
+    for name, label_set in described.variable_to_label.items():
+        if label_set in sets and name in frame:
+            frame[name] = with_labels(frame[name], sets[label_set], options)
+    return pd.DataFrame(frame)
+
+
+def with_labels(
+    column: "pd.Series[Any]", labels: Mapping[Any, str], options: ReadOptions
+) -> "pd.Series[Any]":
+    """Ordered by code, if every code that occurs has a label."""
+    gone = [code for code, label in labels.items() if label in options.missing_codes]
+    column = column.mask(column.isin([*gone, *options.missing_codes, ""]))
+    codes = sorted(column.dropna().unique())
+    labelled = [code for code in codes if trimmed(labels.get(code, ""))]
+    if not options.value_labels or not labelled:
+        return column
+    if len(labelled) < len(codes) and not options.keeps_text(column.name):
+        pairs = listed(
+            (f"{shown(code)} = {shown(labels[code])}" for code in labelled), most=5
+        )
+        warn(
+            DataWarning(
+                f"{column.name} keeps its codes, since only some have labels: {pairs}. If one of "
+                "those stands for no answer, list it in missing=[...]."
+            )
+        )
+        return column
+    names = [trimmed(labels.get(code, "")) or shown(code) for code in codes]
+    uses = Counter(names)
+    names = [
+        name if uses[name] == 1 else f"{name} ({shown(code)})"
+        for name, code in zip(names, codes, strict=True)
+    ]
+    places = pd.Index(codes).get_indexer(pd.Index(column))
+    return pd.Series(
+        pd.Categorical.from_codes(places, pd.Index(names), ordered=True),
+        column.index,
+        name=column.name,
+    )

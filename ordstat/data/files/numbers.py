@@ -1,0 +1,44 @@
+"""Numbers as people write them, with either decimal mark."""
+
+import re
+from typing import Any
+
+MARKS = (".", ",")
+_SIGNED = re.compile(r"([-−]?)([€$£¥]?)\s?(.*\d)\s?([%€$£¥]?)")
+_GAPS = " '’\u00a0\u202f\u2009"
+
+
+def _pattern(mark: str, other: str) -> re.Pattern[str]:
+    # Groups of three or, in India, of two before the last three.
+    grouped = rf"[1-9]\d{{0,2}}(?:[{other}{_GAPS}]\d{{3}})+"
+    grouped += rf"|[1-9]\d?(?:[{other}]\d\d)+[{other}]\d{{3}}"
+    body = rf"(?:\d+|{grouped})(?:[{mark}]\d*)?|[{mark}]\d+"
+    return re.compile(rf"[-+−–]?(?:(?:{body})(?:[eE][-+]?\d+)?|[Ii]nf)", re.ASCII)
+
+
+_PATTERNS = {mark: _pattern(mark, other) for mark, other in (MARKS, MARKS[::-1])}
+_TO_PLAIN = {
+    mark: str.maketrans({mark: ".", "−": "-", "–": "-", **dict.fromkeys(other + _GAPS)})
+    for mark, other in (MARKS, MARKS[::-1])
+}
+
+
+def number_in(cell: Any, mark: str) -> float | None:
+    """A whole number stays an integer, so that a long code keeps its digits."""
+    if not isinstance(cell, str):
+        return cell if isinstance(cell, int | float) else None
+    if len(cell) > 400 or not _PATTERNS[mark].fullmatch(cell):
+        return None
+    plain = cell.translate(_TO_PLAIN[mark])
+    return int(plain) if plain.lstrip("+-").isdigit() else float(plain)
+
+
+def without_sign(cell: Any) -> tuple[Any, str]:
+    """The cell without a currency or percent sign at either end, and that sign."""
+    if not isinstance(cell, str) or not (found := _SIGNED.fullmatch(cell)):
+        return cell, ""
+    return found[1] + found[3], found[2] + found[4]
+
+
+def looks_numeric(cell: Any) -> bool:
+    return any(number_in(without_sign(cell)[0], mark) is not None for mark in MARKS)

@@ -1,0 +1,142 @@
+"""Between a `Fit` and what a saved model holds."""
+
+import warnings
+from collections.abc import Mapping
+from dataclasses import asdict, fields, replace
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from ordstat.decision.scores import PROBABILITY_FLOOR
+from ordstat.errors import DataError, OrdstatWarning, UnsupportedError, counted
+from ordstat.inference.likelihood import FitStatistics
+from ordstat.models.base import Predictor, Training
+from ordstat.models.classifier import Classifier
+from ordstat.pipeline.problem import Problem, pose
+from ordstat.pipeline.training import training_rows
+from ordstat.results.estimates import Estimates
+from ordstat.results.fit_checks import Validation
+from ordstat.results.interval_report import MOST_RANKS_REPORTED
+from ordstat.storage.saved import LeftOut, Saved
+from ordstat.storage.saving import probe_of, save
+
+if TYPE_CHECKING:
+    from ordstat.results.fit import Fit
+
+
+def save_fit(fit: "Fit", path: Path, *, rows: bool) -> None:
+    if isinstance(fit.model, Classifier):
+        raise UnsupportedError(
+            "A scikit-learn classifier cannot be saved without running code to load it. Use one of "
+            "ordstat's own models, or pickle the fit."
+        )
+    if fit._rows is None and not rows:
+        return save(path, fit._saved, rows=False)
+    problem, trained = fit._problem, fit._trained
+    formulas = (problem.formula, *problem.plan.formulas)
+    saved = Saved(
+        trained,
+        dict(problem.arguments),
+        problem.robust,
+        {
+            name: value
+            for formula in formulas
+            for name, value in formula.captured.items()
+        },
+        list(map(str, problem.sample.data.columns)),
+        dict(fit._hyperparameters),
+        fit._estimates.errors if fit._has_coefficients else None,
+        fit._diagnoses,
+        fit._glance,
+        fit.summary(),
+        asdict(fit._validation) if len(fit.levels) <= MOST_RANKS_REPORTED else None,
+        fit._rows_key,
+        _log_loss(trained.predictor, fit._fitted.training),
+        probe_of(trained, problem.sample),
+    )
+    return save(path, saved, rows=rows)
+
+
+def restore(fit: "Fit", saved: Saved, data: Any) -> None:
+    """Fill in a blank fit. With rows, it can do all that the original could."""
+    fit._saved, fit._trained, fit._rows = saved, saved.trained, None
+    fit._arguments, fit._robust = saved.arguments, saved.robust
+    fit._hyperparameters, fit._diagnoses = saved.hyperparameters, saved.diagnoses
+    fit._glance, fit._own_summary, fit._rows_key = (
+        saved.glance,
+        saved.summary,
+        saved.rows_key,
+    )
+    fit._statistics = {
+        each.name: saved.glance.get(each.name, np.nan) for each in fields(FitStatistics)
+    }
+    if saved.errors:
+        fit._estimates = Estimates(fit._coefficients, saved.trained, saved.errors)
+    if saved.validation:
+        fit._validation = Validation(**saved.validation)
+    data = saved.arguments["data"] if data is None else data
+    if isinstance(data, LeftOut):
+        return
+    predictor = saved.trained.predictor
+    with warnings.catch_warnings(
+        action="ignore", category=OrdstatWarning
+    ):  # given at the first fit
+        problem = posed_again(saved, data, {})
+    training = training_rows(saved.trained.specification, problem.sample, None)[1]
+    _check_same_rows(saved, problem, training)
+    # Tests and profiles start from the solver's own state, which a file does not keep.
+    fit._attach(
+        problem,
+        training,
+        fit.model.fit(training) if predictor.coefficients else predictor,
+    )
+
+
+def posed_again(saved: Saved, data: Any, changes: Mapping[str, Any]) -> Problem:
+    arguments = {**saved.arguments, "data": data}
+    arguments |= {
+        name: changes[name]
+        for name in ("weights", "sampling_weights")
+        if name in changes
+    }
+    cluster = saved.robust and saved.robust.cluster
+    for name, value in {**arguments, "clusters": cluster}.items():
+        if isinstance(value, LeftOut):
+            raise DataError(
+                f"The fit's {name} were an array, which was left out with the rows. Fit the model "
+                "anew, and name a column or save with rows=True."
+            )
+    return replace(
+        pose(saved.trained.recipe.formula.captured, **arguments), robust=saved.robust
+    )
+
+
+def _log_loss(predictor: Predictor, training: Training) -> float:
+    total = 0.0
+    for rows, design in training.design.chunks(training.n_ranks):
+        own = predictor.predict_proba(design)[
+            np.arange(len(design)), training.ranks[rows]
+        ]
+        total -= float(training.weights[rows] @ np.log(own.clip(min=PROBABILITY_FLOOR)))
+    return total / float(training.weights.sum())
+
+
+def _check_same_rows(saved: Saved, problem: Problem, training: Training) -> None:
+    trained, nobs = saved.trained, problem.sample.weights.sum()
+    is_alike = (
+        np.isclose(nobs, saved.glance["nobs"], rtol=1e-9)
+        and training.present_labels == trained.present_labels
+        and all(
+            part.names == trained.recipe.names_of(name)
+            for name, part in training.design.parts.items()
+        )
+    )
+    if not is_alike or not np.isclose(
+        _log_loss(trained.predictor, training), saved.log_loss, rtol=1e-8, atol=0
+    ):
+        raise DataError(
+            f"These are not the {counted(saved.glance['nobs'], 'row')} that the model "
+            "was fitted to. To predict "
+            "them, use load(path).predict(data); to refit on them, load(path).update(data=data)."
+        )

@@ -1,0 +1,50 @@
+"""What a saved model holds."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import pandas as pd
+
+from ordstat.errors import OrdstatWarning
+from ordstat.inference.robust import Robust
+from ordstat.models.base import Errors
+from ordstat.pipeline.training import Trained
+from ordstat.tables.table import Summary
+
+
+@dataclass(frozen=True)
+class Probe:
+    """Made-up rows with their posteriors, to check a loaded model against."""
+
+    rows: pd.DataFrame
+    proba: Any
+
+
+@dataclass(frozen=True)
+class Saved:
+    trained: Trained
+    arguments: dict[str, Any]
+    """Of ``fit``. Those with a value for each row are `LEFT_OUT` unless the rows were asked for."""
+    robust: Robust | None
+    captured: dict[str, Any]
+    """The settings, such as knots, that the formulas name."""
+    columns: list[str]
+    """The names in the training table, against which the formulas were read."""
+    hyperparameters: dict[str, Any]
+    errors: Errors | None
+    diagnoses: list[OrdstatWarning]
+    glance: dict[str, Any]
+    summary: Summary
+    validation: dict[str, Any] | None
+    rows_key: str
+    log_loss: float
+    """On the training rows, by which they can be known again."""
+    probe: Probe | None
+
+
+@dataclass(frozen=True)
+class LeftOut:
+    """Stands for rows, or for a function of the user's."""
+
+
+LEFT_OUT = LeftOut()

@@ -1,0 +1,206 @@
+"""Values as JSON, with their arrays set aside. Decoding calls nothing that a file names."""
+
+import datetime
+import decimal
+import math
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from ordstat.errors import OrdstatWarning, UnsupportedError
+from ordstat.formula.scope import Captured
+from ordstat.formula.terms import Formula
+from ordstat.storage.records import FIELDS, WARNINGS, built, record_class
+from ordstat.storage.vetting import KNOWN_OBJECTS, known_name
+
+_SEQUENCES: dict[str, Any] = {kind.__name__: kind for kind in (tuple, frozenset, set)}
+_FROM_TEXT: dict[str, Callable[[str], Any]] = {
+    "float": float,
+    "decimal": decimal.Decimal,
+    "timedelta": pd.Timedelta,
+    "timestamp": pd.Timestamp,
+    "date": datetime.date.fromisoformat,
+    "time": datetime.time.fromisoformat,
+    "known": KNOWN_OBJECTS.__getitem__,
+}
+_AS_TEXT = (
+    (float, "float"),
+    (decimal.Decimal, "decimal"),
+    (datetime.timedelta, "timedelta"),
+    (datetime.datetime, "timestamp"),
+    (datetime.date, "date"),
+    (datetime.time, "time"),
+)
+_PLAIN_KINDS = "biufmM"
+
+
+@dataclass
+class Encoder:
+    """Anything but a plain JSON value or a list becomes ``{tag: content}``."""
+
+    arrays: list[Any] = field(default_factory=list)
+
+    def __call__(self, value: Any) -> Any:
+        if isinstance(value, np.datetime64 | np.timedelta64):
+            value = pd.Series([value]).iloc[0]
+        value = value.item() if isinstance(value, np.generic) else value
+        if value is None or value is pd.NA or value is pd.NaT:
+            return None
+        if isinstance(value, str | int) or (
+            isinstance(value, float) and math.isfinite(value)
+        ):
+            return value
+        if isinstance(value, list | range):
+            return list(map(self, value))
+        for kind, tag in _AS_TEXT:
+            if isinstance(value, kind):
+                return {tag: str(value)}
+        if name := known_name(value):
+            return {"known": name}
+        tag, content = self._tagged(value)
+        return {tag: content}
+
+    def _tagged(self, value: Any) -> tuple[str, Any]:
+        if kind := record_class(value):
+            # What the formulas captured is saved once, beside them.
+            return kind.__name__, {
+                name: {"captured": None}
+                if (kind, name) == (Formula, "captured")
+                else self(getattr(value, name))
+                for name in FIELDS[kind]
+            }
+        if isinstance(value, OrdstatWarning):
+            return "warning", [type(value).__name__, str(value)]
+        if isinstance(value, Mapping):
+            return "dict", [[self(key), self(each)] for key, each in value.items()]
+        for tag, sequence in _SEQUENCES.items():
+            if isinstance(value, sequence):
+                return tag, self(list(value))
+        if isinstance(value, np.ndarray):
+            if value.dtype.kind not in _PLAIN_KINDS:
+                return "objects", self(value.tolist())
+            self.arrays.append(value)
+            return "array", len(self.arrays) - 1
+        return self._of_pandas(value)
+
+    def _of_pandas(self, value: Any) -> tuple[str, Any]:
+        match value:
+            case pd.DataFrame():
+                columns = [self._column(column) for _, column in value.items()]
+                return "frame", [columns, self(value.index), self(list(value.columns))]
+            case pd.Series():
+                return "series", [
+                    self._column(value),
+                    self(value.index),
+                    self(value.name),
+                ]
+            case pd.RangeIndex():
+                return "range", [value.start, value.stop, value.step, self(value.name)]
+            case pd.Index():
+                levels = [
+                    self._column(value.get_level_values(i).to_series())
+                    for i in range(value.nlevels)
+                ]
+                return "index", [levels, self(list(value.names))]
+            case pd.Interval():
+                return "interval", self([value.left, value.right, value.closed])
+            case pd.Period():
+                return "period", [str(value), value.freqstr]
+            case pd.CategoricalDtype():
+                return "categories", [self(value.categories), bool(value.ordered)]
+            case np.dtype() | pd.api.extensions.ExtensionDtype():
+                return "dtype", "string" if isinstance(value, pd.StringDtype) else str(
+                    value
+                )
+        raise UnsupportedError(
+            f"a {type(value).__name__} cannot be saved without running code to load it"
+        )
+
+    def _column(self, column: "pd.Series[Any]") -> Any:
+        dtype = column.dtype
+        if isinstance(dtype, pd.CategoricalDtype):
+            return [self(column.cat.codes.to_numpy()), self(dtype)]
+        if isinstance(dtype, np.dtype) and dtype.kind in _PLAIN_KINDS:
+            return [self(column.to_numpy()), None]
+        try:
+            cells = self(column.astype(object).where(column.notna(), None).tolist())
+        except UnsupportedError as error:
+            raise UnsupportedError(f"in the column {column.name}, {error}") from None
+        # Each version of pandas has its own default type for text.
+        return [cells, None if str(dtype) == "str" else self(dtype)]
+
+
+@dataclass(frozen=True)
+class Decoder:
+    array: Callable[[int], Any]
+    captured: Captured
+    """Shared by every formula, and filled once the file has been vetted."""
+
+    def __call__(self, value: Any) -> Any:
+        if isinstance(value, list):
+            return list(map(self, value))
+        if not isinstance(value, dict):
+            return value
+        ((tag, content),) = value.items()
+        if tag in _FROM_TEXT:
+            return _FROM_TEXT[tag](content)
+        if tag[0].isupper():
+            return built(tag, {name: self(each) for name, each in content.items()})
+        content = self(content)
+        return (
+            _SEQUENCES[tag](content)
+            if tag in _SEQUENCES
+            else self._untagged(tag, content)
+        )
+
+    def _untagged(self, tag: str, content: Any) -> Any:
+        match tag:
+            case "warning":
+                return WARNINGS[content[0]](content[1])
+            case "captured":
+                return self.captured
+            case "dict":
+                return dict(content)
+            case "objects":
+                return np.array(content, dtype=object)
+            case "array":
+                return self.array(content)
+            case "frame":
+                columns = dict(enumerate(map(_column, content[0])))
+                frame = pd.DataFrame(columns, range(len(content[1])))
+                return frame.set_axis(content[1]).set_axis(
+                    pd.Index(content[2], tupleize_cols=False), axis=1
+                )
+            case "series":
+                return _column(content[0]).set_axis(content[1]).rename(content[2])
+            case "range":
+                return pd.RangeIndex(
+                    content[0], content[1], content[2], name=content[3]
+                )
+            case "index":
+                levels = list(map(_column, content[0]))
+                index = (
+                    pd.MultiIndex.from_arrays(levels)
+                    if len(levels) > 1
+                    else pd.Index(levels[0])
+                )
+                return index.set_names(content[1])
+            case "interval":
+                return pd.Interval(*content)
+            case "period":
+                return pd.Period(*content)
+            case "categories":
+                return pd.CategoricalDtype(*content)
+            case "dtype":
+                return pd.api.types.pandas_dtype(str(content))
+        raise ValueError(f"it holds an unknown kind of value, {tag!r:.40}")
+
+
+def _column(content: Any) -> "pd.Series[Any]":
+    cells, dtype = content
+    if isinstance(dtype, pd.CategoricalDtype):
+        return pd.Series(pd.Categorical.from_codes(cells, dtype=dtype))
+    return pd.Series(cells, dtype=dtype)

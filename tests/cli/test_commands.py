@@ -1,0 +1,130 @@
+import csv
+import io
+import json
+import shlex
+import subprocess
+import sys
+import warnings
+
+import docx
+import pytest
+
+import ordstat
+from ordstat.cli.commands import main
+from tests.support import proportional_odds
+
+RANKS = ["None", "Mild", "Severe"]
+FIT = 'fit "pain ~ x + g" survey.csv --levels None,Mild,Severe'
+NEW = "id;x;g;note\n007;-0,5;a;=SUM(A1)\n008;;b;-2+3\n009;1,5;c;two\twords\n"
+
+
+@pytest.fixture
+def run(tmp_path, monkeypatch, capsys):
+    table = proportional_odds(120, 3).round(4)
+    table["pain"] = [RANKS[y - 1] for y in table.y]
+    (tmp_path / "survey.csv").write_text(
+        "Pain survey\n" + table.to_csv(sep=";", decimal=",", index=False)
+    )
+    (tmp_path / "new.csv").write_text(NEW)
+    monkeypatch.chdir(tmp_path)
+
+    def running(line):
+        monkeypatch.setattr(sys, "argv", ["ordstat", *shlex.split(line)])
+        with (
+            warnings.catch_warnings(action="always"),
+            pytest.raises(SystemExit) as stop,
+        ):
+            main()
+        return stop.value.code, *capsys.readouterr()
+
+    return running
+
+
+def test_from_an_export_to_predictions(run):
+    fit = ordstat.fit("pain ~ x + g", ordstat.read("survey.csv"), levels=RANKS)
+    assert run(f"{FIT} --out s.tex --table t.docx --save m.ordstat") == (
+        0,
+        f"{fit.summary()}\n",
+        "",
+    )
+    assert docx.Document("t.docx").tables[0].cell(0, 1).text == "pain"
+    status, out, err = run("predict m.ordstat new.csv")
+    rows = list(csv.reader(io.StringIO(out), delimiter=";"))
+    assert (status, err) == (
+        0,
+        "Warning: There is no prediction for 1 row with a missing predictor.\n",
+    )
+    assert [row[:4] for row in rows[1:]] == [
+        ["007", "-0,5", "a", "'=SUM(A1)"],
+        ["008", "", "b", "'-2+3"],
+        ["009", "1,5", "c", "two\twords"],
+    ]
+    expected = fit.augment(ordstat.read("new.csv"))
+    run("predict m.ordstat new.csv --out p.csv")
+    assert list(ordstat.read("p.csv").p_Severe.dropna()) == pytest.approx(
+        list(expected.p_Severe.dropna())
+    )
+    records = json.loads(run("predict m.ordstat new.csv --json --rule median")[1])
+    assert [record["n_ranks"] for record in records] == [1, None, 1]
+
+
+def test_json_holds_the_librarys_numbers(run):
+    housing = ordstat.datasets.load("housing")
+    fit = ordstat.fit("Sat ~ Infl", housing, weights="Freq")
+    given = '"Sat ~ Infl" housing --weights Freq --json'
+    assert [
+        row["std_error"] for row in json.loads(run(f"fit {given} --robust")[1])["tidy"]
+    ] == list(fit.robust().bse)
+    scores = ordstat.evaluate(fit, scheme=ordstat.Holdout(0.4)).score
+    assert json.loads(run(f"evaluate {given} --scheme holdout --test-size 0.4")[1])[
+        "score"
+    ] == dict(scores)
+    tests = json.loads(run(f"compare {given} --model logit --model probit")[1])["tests"]
+    expected = ordstat.compare(
+        {"logit": fit, "probit": fit.update(model="probit")}
+    ).tests
+    assert [row["difference"] for row in tests] == list(expected.difference)
+    assert "Sat ~ Infl + Cont" in run(f"compare {given} --against '. ~ . + Cont'")[1]
+
+
+@pytest.mark.parametrize(
+    ("line", "message"),
+    [
+        ('fit "pain ~ x" survey.csv', '--levels "None,Mild,Severe"'),
+        ('fit survey.csv "pain ~ x"', "formula comes first"),
+        ('fit "y ~ x" survy.csv', 'mean "survey.csv"'),
+        (f"{FIT} --out survey.csv", "would be lost"),
+        (f"{FIT} --out table.pdf", ".docx"),
+        (f"{FIT} --save nowhere/m", "no folder"),
+        (f"{FIT} --rule best", "beta=2"),
+        (f"{FIT} --model gpp", 'mean "gp"'),
+        ('evaluate "y ~ x" survey.csv --test-size 0.3', "does not apply"),
+        ('compare "y ~ x" survey.csv', "nothing to compare"),
+        ("predict survey.csv new.csv", "not a model"),
+    ],
+)
+def test_bad_input_gets_one_message(line, message, run):
+    status, out, _ = run(line)
+    assert status.startswith("Error: ")
+    assert message in status
+    assert out == ""
+
+
+def test_a_real_process_fails_on_standard_error():
+    done = subprocess.run(
+        [sys.executable, "-m", "ordstat", "fit", "y ~ x", "absent.csv"],
+        capture_output=True,
+        text=True,
+    )
+    assert (done.returncode, done.stdout, done.stderr.count("\n")) == (1, "", 1)
+
+
+def test_help_loads_nothing_slow():
+    done = subprocess.run(
+        [sys.executable, "-X", "importtime", "-m", "ordstat", "fit", "--help"],
+        capture_output=True,
+        text=True,
+    )
+    assert "--levels" in done.stdout
+    loaded = {line.rpartition("|")[2].strip() for line in done.stderr.splitlines()}
+    assert not loaded & {"numpy", "pandas", "scipy", "rich"}

@@ -1,0 +1,19 @@
+# Writes the files beside it. Run it in this folder; it needs the R package haven.
+
+ranks <- c(None = 1, Mild = 2, Severe = 3)
+codes <- c(1, 2, 3, 2, 1, 3)
+survey <- tibble::tibble(
+  pain = factor(c(codes, NA), ranks, names(ranks)),
+  dose = c(0.5, 1.25, 2.75, -1.5, 0.125, NA, 1),
+  income = c(12500L, 8300L, 1045000L, 1200L, 950L, 23000L, 1L),
+  clinic = c("Z\u00fcrich", "Bern", "Gen\u00e8ve; Nord, 2", "Bern", "Z\u00fcrich", "Bern", "Bern")
+)
+saveRDS(transform(survey, clinic = factor(clinic)), "survey.rds")
+save(survey, ranks, file = "survey.rda", compress = "xz")
+haven::write_xpt(survey, "survey.xpt")
+
+survey$pain <- haven::labelled(c(codes, haven::tagged_na("r")), c(ranks, Refused = haven::tagged_na("r")))
+haven::write_dta(survey, "survey.dta")
+survey$pain <- haven::labelled_spss(c(codes, 9), c(ranks, Refused = 9), na_values = 9)
+haven::write_sav(survey, "survey.sav")
+saveRDS(survey, "labelled.rds")

@@ -1,0 +1,71 @@
+"""Writes a saved model of each kind, which every later release must open.
+
+Run it once for a new format, as ``python -m tests.storage.make_fixtures``. Never
+rewrite the folder of an earlier format.
+"""
+
+import json
+import warnings
+
+import pandas as pd
+
+import ordstat
+from ordstat.models import Cumulative
+from ordstat.models.registry import MODELS
+from ordstat.storage.archive import FORMAT
+from tests.support import HERE, proportional_odds
+
+RANKS = ["none", "mild", "severe"]
+
+
+def rows(n, seed):
+    table = proportional_odds(n, 3, seed).round(3)
+    table["y"] = pd.Categorical.from_codes(table.y - 1, RANKS, ordered=True)
+    return table.assign(n=1 + table.index % 2, subject=table.index % 35)
+
+
+def fits():
+    data, knots = rows(70, 0), [-0.5, 0.5]  # noqa: F841 (a formula names it)
+    found = {name: ordstat.fit("y ~ x + g", data, name) for name in MODELS}
+    plain = found["logit"]
+    return found | {
+        "splines": plain.update(
+            "y ~ ns(x, 2) + bs(z, knots=knots, degree=1) + poly(u, 2)"
+        ),
+        "transforms": plain.update(
+            "y ~ scale(x) + I(z - mean(z)) + cut(u, 2) + C(g, Sum) + offset(np.tanh(u))"
+        ),
+        "patsy": plain.update(
+            'y ~ cr(x, df=3, constraints="center") + relevel(g, "b")'
+        ),
+        "general": plain.update(
+            model=Cumulative(thresholds="symmetric"), nominal="~ g", scale="~ z"
+        ),
+        "clustered": plain.update(sampling_weights="n").robust("subject"),
+        "tuned": plain.update(
+            grid={"penalty": [0, 5]}, rule=ordstat.FBeta("tune"), weights="n"
+        ),
+        "calibrated": plain.calibrate(rows(60, 1), ordstat.Coverage(0.8, by_rank=True)),
+        "utility": plain.update(rule=ordstat.Utility([1, 0.7])),
+        "no_predictors": plain.update(
+            "y ~ 1", model="gp", rule=ordstat.Point("median")
+        ),
+        "with_rows": plain,
+    }
+
+
+if __name__ == "__main__":
+    warnings.simplefilter("ignore", ordstat.OrdstatWarning)
+    folder, new = HERE / "storage" / f"format_{FORMAT}", rows(5, 2)
+    folder.mkdir()
+    expected = {}
+    for name, fit in fits().items():
+        fit.save(folder / f"{name}.ordstat", rows=name == "with_rows")
+        expected[name] = {
+            "proba": fit.predict_proba(new).to_numpy().tolist(),
+            "n_ranks": fit.predict(new).n_ranks.tolist(),
+            "std_error": fit.tidy().std_error.tolist(),
+            "summary": str(fit.summary()).splitlines(),
+        }
+    new.to_csv(folder / "new.csv", index=False)
+    (folder / "expected.json").write_text(json.dumps(expected, indent=1) + "\n")

@@ -1,0 +1,35 @@
+"""Files of every released format, opened by a process that did not write them."""
+
+import json
+
+import pytest
+from numpy.testing import assert_allclose
+
+import ordstat
+from ordstat.models.registry import MODELS
+from ordstat.storage.archive import FORMAT
+from tests.storage.make_fixtures import rows
+from tests.support import HERE, flat
+
+FILES = sorted((HERE / "storage").glob("format_*/*.ordstat"))
+
+
+@pytest.mark.parametrize(
+    "path", FILES, ids=lambda path: f"{path.parent.name}-{path.stem}"
+)
+def test_it_opens_whole(path, tmp_path):
+    expected = json.loads(path.with_name("expected.json").read_text())[path.stem]
+    new = ordstat.read(path.with_name("new.csv"))
+    ordstat.load(path).save(tmp_path / "again.ordstat")
+    for fit in (ordstat.load(path), ordstat.load(tmp_path / "again.ordstat")):
+        assert_allclose(fit.predict_proba(new), expected["proba"], rtol=0, atol=1e-10)
+        assert fit.predict(new).n_ranks.tolist() == expected["n_ranks"]
+        assert_allclose(fit.tidy().std_error.tolist(), expected["std_error"])
+        assert flat(fit.summary()) == flat(" ".join(expected["summary"]))
+    assert ordstat.load(path, data=rows(70, 0)).residuals().abs().max() < 1
+
+
+def test_every_model_has_a_file():
+    assert {
+        path.stem for path in FILES if path.parent.name == f"format_{FORMAT}"
+    } >= set(MODELS)

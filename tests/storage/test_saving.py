@@ -1,0 +1,161 @@
+import json
+import os
+import pickle
+import zipfile
+
+import numpy as np
+import pandas as pd
+import pytest
+from pandas.testing import assert_frame_equal
+from sklearn.linear_model import LogisticRegression
+
+import ordstat
+from ordstat.errors import DataError
+from tests.support import proportional_odds
+
+NEW = proportional_odds(40, seed=5)
+
+
+@pytest.fixture
+def path(tmp_path):
+    return tmp_path / "model.ordstat"
+
+
+@pytest.fixture
+def fit(data, path):
+    fitted = ordstat.fit("y ~ ns(x, 2) + g", data)
+    fitted.save(path)
+    return fitted
+
+
+def rewrite(path, name, change):
+    with zipfile.ZipFile(path) as archive:
+        members = {each: archive.read(each) for each in archive.namelist()}
+    members[name] = change(members[name])
+    with zipfile.ZipFile(path, "w") as archive:
+        for each, content in members.items():
+            archive.writestr(each, content)
+
+
+@pytest.mark.parametrize("model", ["probit", "ordinal_ridge", "gp", "svm"])
+def test_a_loaded_model_answers_as_the_original(model, path):
+    fit = ordstat.fit("y ~ scale(x) + g", proportional_odds(90), model)
+    fit.save(path)
+    for loaded in (ordstat.load(path), pickle.loads(pickle.dumps(ordstat.load(path)))):
+        for result in (
+            lambda f: f.augment(NEW),
+            lambda f: f.probabilities(NEW),
+            lambda f: f.tidy(),
+            lambda f: f.glance(),
+            lambda f: f.triage(3, NEW).to_frame(),
+            lambda f: ordstat.table([f]).to_frame(),
+        ):
+            assert_frame_equal(result(loaded), result(fit), rtol=1e-10)
+        assert loaded.summary().to_latex() == fit.summary().to_latex()
+        assert list(loaded.score(NEW)) == pytest.approx(list(fit.score(NEW)))
+        assert repr(loaded) == repr(fit)
+
+
+def test_rows_are_left_out_and_can_be_given_back(fit, data, path):
+    with zipfile.ZipFile(path) as archive:
+        assert max(
+            m.file_size for m in archive.infolist() if m.filename.endswith(".npy")
+        ) < 8 * len(data)
+    with pytest.raises(DataError, match=r"load\(path, data=...\)"):
+        ordstat.load(path).drop1()
+    assert "not checked" in ordstat.load(path).score(NEW).name
+    assert_frame_equal(
+        ordstat.load(path, data=data[::-1]).drop1().to_frame(), fit.drop1().to_frame()
+    )
+    with pytest.raises(DataError, match="not the 300 rows"):
+        ordstat.load(path, data=data.assign(x=data.x + (data.index == 0) / 100))
+    assert (
+        ordstat.load(path).update(data=NEW).params.equals(fit.update(data=NEW).params)
+    )
+
+
+def test_rows_of_every_type_survive(data, path):
+    table = data.assign(
+        on=data.u > 0,
+        maybe=pd.array([1, None, 3] * 100, "Int64"),
+        day=pd.date_range("2020-01-01", periods=300, tz="Europe/Paris"),
+        band=pd.cut(data.u, 3),
+        mixed=[1, "a", None] * 100,
+    ).set_index([data.g.rename("site"), data.index])
+    fit = ordstat.fit(
+        "y ~ x + on + band + day.dt.month", table, weights=1 + np.arange(300) % 2
+    )
+    fit.robust(np.arange(300) % 40).save(path, rows=True)
+    loaded = ordstat.load(path)
+    assert_frame_equal(loaded.augment(), fit.augment())
+    assert "clusters" in str(loaded.drop1())
+
+
+def test_an_unknown_function_needs_trust(data, path):
+    def doubled(x):
+        return 2 * x
+
+    fit = ordstat.fit("y ~ doubled(x) + np.sinc(z)", data)
+    fit.save(path)
+    with pytest.raises(DataError, match="doubled and np.sinc.*trust=True"):
+        ordstat.load(path)
+    assert (
+        ordstat.load(path, trust=True).predict_proba(NEW).equals(fit.predict_proba(NEW))
+    )
+    doubled = np.negative  # noqa: F811
+    with pytest.warns(ordstat.OrdstatWarning, match="no longer predicts"):
+        ordstat.load(path, trust=True)
+    del doubled
+    with pytest.raises(DataError, match="your own doubled"):
+        ordstat.load(path, trust=True)
+
+
+@pytest.mark.parametrize("count", [1, -1], ids=["in one place", "everywhere"])
+def test_an_edited_formula_is_not_run(count, data, path, monkeypatch):
+    ordstat.fit("y ~ np.tanh(x)", data).save(path)
+    rewrite(
+        path,
+        "model.json",
+        lambda text: text.replace(b"np.tanh", b"np.load", count).replace(
+            b'"tanh"', b'"load"', count
+        ),
+    )
+    calls = []
+    monkeypatch.setattr(np, "load", calls.append)
+    with pytest.raises(DataError, match="np.load"):
+        ordstat.load(path)
+    assert not calls
+
+
+def test_bad_files(fit, path):
+    whole = path.read_bytes()
+    rewrite(
+        path, "ordstat.json", lambda _: json.dumps({"format": 99, "ordstat": "9.0"})
+    )
+    with pytest.raises(DataError, match="ordstat 9.0 in format 99.*Upgrade"):
+        ordstat.load(path)
+    for content, message in [
+        (whole[:-50], "cut short"),
+        (pickle.dumps(fit), "not a model"),
+        (b"", "not a model"),
+    ]:
+        path.write_bytes(content)
+        with pytest.raises(DataError, match=message):
+            ordstat.load(path)
+
+
+def test_a_failed_save_leaves_the_earlier_file(fit, path, monkeypatch):
+    def full(_):
+        raise OSError(28, "No space left on device")
+
+    before = path.read_bytes()
+    monkeypatch.setattr(os, "fsync", full)
+    with pytest.raises(ordstat.OrdstatError, match="No space"):
+        fit.update("y ~ z").save(path)
+    assert path.read_bytes() == before
+    assert list(path.parent.iterdir()) == [path]
+
+
+def test_a_classifier_is_refused(data, path):
+    with pytest.raises(ordstat.OrdstatError, match="pickle"):
+        ordstat.fit("y ~ x", data, LogisticRegression()).save(path)
