@@ -1,7 +1,7 @@
 import re
 import runpy
+import shutil
 
-import matplotlib
 import pytest
 from matplotlib import pyplot
 
@@ -10,16 +10,9 @@ from tests.support import HERE
 PAGES = [HERE.parent / "README.md", *sorted((HERE.parent / "docs").glob("*.md"))]
 
 
-@pytest.mark.filterwarnings(
-    "ignore::ordstat.errors.SeparationWarning"
-)  # iris separates
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
-def test_examples_run_and_links_lead_somewhere(page, tmp_path, monkeypatch):
-    matplotlib.use("agg")
-    monkeypatch.chdir(tmp_path)
+def test_links_lead_somewhere(page):
     text = page.read_text(encoding="utf-8")
-    exec("\n".join(re.findall(r"(?s)```python\n(.*?)```", text)), {"__name__": "page"})
-    pyplot.close("all")
     links = re.findall(r"\]\(([\w./-]+)(?:#[\w-]+)?\)", text)
     assert [link for link in links if not (page.parent / link).exists()] == []
 
@@ -30,3 +23,19 @@ def test_the_readme_shows_the_examples_real_code_and_output(capsys):
     runpy.run_path(script)
     assert re.search(r"(?s)```python\n(.*?)```", readme)[1] in script.read_text()
     assert re.search(r"(?s)```text\n(.*?)```", readme)[1] == capsys.readouterr().out
+
+
+def test_the_readmes_own_file_example_runs(tmp_path, monkeypatch):
+    """The manual's examples are run when it is built."""
+    shutil.copytree(HERE.parent / "docs" / "samples", tmp_path, dirs_exist_ok=True)
+    monkeypatch.chdir(tmp_path)
+    exec(
+        "\n".join(
+            re.findall(r"(?s)```python\n(.*?)```", PAGES[0].read_text(encoding="utf-8"))
+        ),
+        {},
+    )
+    pyplot.close("all")
+    assert {"table1.docx", "pain.ordstat", "predictions.csv"} <= {
+        path.name for path in tmp_path.iterdir()
+    }
