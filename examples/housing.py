@@ -22,5 +22,5 @@ models = {"Logit": fit, "Robust errors": robust, "Scale effect": scaled}
 table = ordstat.table(models, uncertainty="std_error", labels=labels)
 print(table)
 table.save("housing.html")
-panels = scaled.plot_effect("Infl", by="Cont", kind="stacked")
+panels = scaled.plot_effect("Infl", by="Cont", kind="stacked", labels=labels)
 panels[0].figure.savefig("housing.png")

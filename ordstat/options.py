@@ -41,7 +41,7 @@ def checked(function: Callable[_P, _R]) -> Callable[_P, _R]:
 
     @functools.wraps(function)
     def call(*args: _P.args, **kwargs: _P.kwargs) -> _R:
-        owner = function.__qualname__.removesuffix(".__init__")
+        owner = function.__qualname__.removesuffix(".__init__").rpartition(".")[2]
         check_names(f"{owner}()", kwargs, known)
         return function(*args, **kwargs)
 

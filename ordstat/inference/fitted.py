@@ -8,6 +8,7 @@ from itertools import compress
 import numpy as np
 
 from ordstat.arrays import Ints
+from ordstat.data.weights import weighted_mean
 from ordstat.errors import OptionError, OrdstatWarning, listed
 from ordstat.formula.design import Design
 from ordstat.inference.robust import Robust, sandwich_errors
@@ -43,9 +44,25 @@ class Fitted:
     clusters: Ints | None = None
 
     def on(self, design: Design) -> "Fitted":
-        """The same model, rows and kind of errors, with other terms."""
+        """The same model, rows and kind of errors, with other terms, for a test."""
+        if design.scale is not None and design.offset is None:
+            # Only an offset ties the model to the scale's zero, which may lie far from the rows.
+            centred = design.scale.matrix - weighted_mean(
+                design.scale.matrix, self.training.weights
+            )
+            design = replace(design, scale=replace(design.scale, matrix=centred))
         training = replace(self.training, design=design)
         return replace(self, training=training, predictor=self.model.fit(training))
+
+    @cached_property
+    def centred(self) -> "Fitted":
+        """For tests that do not depend on where a scale term's zero lies."""
+        scale, weights = self.training.design.scale, self.training.weights
+        if scale is None or np.allclose(
+            weighted_mean(scale.matrix, weights), 0, atol=1e-12
+        ):
+            return self
+        return self.on(self.training.design)
 
     @staticmethod
     def with_common_errors(fits: Sequence["Fitted"]) -> list["Fitted"]:

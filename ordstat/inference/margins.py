@@ -1,17 +1,17 @@
 """Average predictions and effects, by changing a column and building the design again."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from ordstat.arrays import Floats, Ints
+from ordstat.arrays import Bools, Floats, Ints
 from ordstat.data.columns import is_time
 from ordstat.data.weights import weighted_quantiles, weighted_sd
 from ordstat.errors import DataError, OptionError, OrdstatWarning
-from ordstat.formula.design import Recipe
+from ordstat.formula.design import Design, Recipe
 from ordstat.formula.factors import levels_of
 from ordstat.inference.probabilities import Smooth, averaged
 from ordstat.models.base import Predictor
@@ -26,6 +26,7 @@ class Population:
 
     predictor: Predictor
     recipe: Recipe
+    unestimable: Callable[[Design], Bools]
     n_ranks: int
     observed: pd.DataFrame
     frequencies: Floats
@@ -52,7 +53,10 @@ class Population:
         shares = (
             factor * self.weights / np.bincount(self.groups, self.weights)[self.groups]
         )
-        return averaged(self.predictor, design, self.n_ranks, self.groups, shares)
+        found = averaged(self.predictor, design, self.n_ranks, self.groups, shares)
+        unknown = np.unique(self.groups[self.unestimable(design)])
+        found.value[unknown] = found.gradient[unknown] = np.nan
+        return found
 
     def categories(self, name: str) -> list[Any] | None:
         """The values of a column that is a factor or has two of them, reference first."""
@@ -85,8 +89,12 @@ class Population:
         else:
             values = self.observed[name].to_numpy()
             low, high = weighted_quantiles(values, self.frequencies, [0.25, 0.75])
-            yield self.contrast(
-                name, *((low, high) if low < high else (values.min(), values.max()))
+            found = self.contrast(name, low, high)
+            # A step beyond the quartiles would read as no effect.
+            yield (
+                found
+                if found[1].value.any()
+                else self.contrast(name, values.min(), values.max())
             )
 
     def _slope(self, name: str) -> Smooth | None:
@@ -125,10 +133,11 @@ class Population:
             except DataError:  # a step out of a term's domain
                 continue
             slope = above.minus(below)
-            allowed = _SETTLED_BELOW * abs(slope.value).max() + 1e-9 / np.max(unit)
-            if last is not None and abs(slope.value - last.value).max() <= allowed:
+            value = np.nan_to_num(slope.value)
+            allowed = _SETTLED_BELOW * abs(value).max() + 1e-9 / np.max(unit)
+            if last is not None and abs(value - last).max() <= allowed:
                 return slope
-            last = slope
+            last = value
         return None
 
 

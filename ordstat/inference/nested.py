@@ -22,6 +22,7 @@ _DEPENDENT_BELOW = 1e-10
 
 def nested_test(small: Fitted, large: Fitted) -> ChiSquare:
     """By the likelihood ratio where that is valid, else by Wald's test in `large`."""
+    small, large = small.centred, large.centred
     rows = restrictions(small, large)
     meet = [
         any(isinstance(p, CrossingWarning) for p in each.predictor.problems)

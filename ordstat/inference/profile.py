@@ -11,6 +11,7 @@ from ordstat.errors import LimitError
 from ordstat.inference.fitted import Fitted
 from ordstat.models.cumulative.model import CumulativeFit
 from ordstat.models.cumulative.newton import (
+    Convergence,
     Curvature,
     Point,
     Solver,
@@ -22,7 +23,7 @@ from ordstat.resampling.progress import with_progress
 
 MAX_PARAMETERS = 500
 _DOUBLINGS = 9
-_MOST_MOVES = 60
+_MOST_MOVES, _MOST_STEPS, _STEPS_BEFORE_DOUBT = 60, 100, 10
 
 
 def profile_intervals(fitted: Fitted, alpha: float) -> Floats:
@@ -37,14 +38,22 @@ def profile_intervals(fitted: Fitted, alpha: float) -> Floats:
     surfaces, to_user = predictor.surfaces(fitted.training)
     top = surfaces[0].at(predictor.solution.working)
     assert top is not None
+    starts = [top]
+    if len(surfaces) > 1 and (inside := surfaces[1].at(top.parameters)):
+        starts.append(
+            maximise(surfaces[1], inside, _MOST_STEPS, stop_if_flat=True).point
+        )
     errors, z = np.sqrt(fitted.errors.covariance.variances()), -special.ndtri(alpha / 2)
     ends = np.empty((size, 2))
     for place in with_progress(range(size), size, "Profile"):
         row = to_user[place]
         # Without a standard error, the columns' own scale sets the first step.
         step = z * errors[place] if errors[place] > 0 else float(np.linalg.norm(row))
+        paths = [
+            _Path(s, row, [start]) for s, start in zip(surfaces, starts, strict=False)
+        ]
         ends[place] = [
-            _Profile(surfaces, row, [top]).end(side * step, z) for side in (-1, 1)
+            _Profile(top, paths, surfaces[2:]).end(side * step, z) for side in (-1, 1)
         ]
     return ends
 
@@ -54,21 +63,55 @@ class _LostError(Exception):
 
 
 @dataclass(frozen=True)
-class _Profile:
-    surfaces: Sequence[Surface]
+class _Path:
+    """The maxima of one surface, as ``row @ parameters`` is held at other values."""
+
+    surface: Surface
     row: Floats
-    """The profiled parameter is this combination of the surface's."""
     visited: list[Point]
+
+    def to(
+        self, value: float, moves: int = _MOST_MOVES, steps: int = _MOST_STEPS
+    ) -> Convergence | None:
+        point = min(self.visited, key=lambda p: abs(self.row @ p.parameters - value))
+        share = 1.0
+        for _ in range(moves):
+            inverse = damped_inverse(point.information)[0]
+            if inverse is None:
+                break
+            # The others follow as they would if the surface were quadratic.
+            follow = inverse.times(self.row)
+            move = share * (value - self.row @ point.parameters) / (self.row @ follow)
+            found = _climbed(
+                self.surface, self.row, point.parameters + move * follow, steps
+            )
+            if found is None:
+                share /= 2
+            elif share < 1:
+                point, share = found.point, 1.0
+            else:
+                self.visited.extend(
+                    [found.point] * (found.converged or steps == _MOST_STEPS)
+                )
+                return found
+        return None
+
+
+@dataclass(frozen=True)
+class _Profile:
+    top: Point
+    paths: Sequence[_Path]
+    """On the likelihood itself and, if thresholds can cross, on one that holds them apart."""
+    fading: Sequence[Surface]
+    """From that second surface back to the first."""
 
     def end(self, step: float, z: float) -> float:
         from scipy.optimize import brentq
 
-        top = self.visited[0]
-
         def excess(value: float) -> float:
-            return float(np.sqrt(2 * max(top.value - self._best(value).value, 0)) - z)
+            return float(np.sqrt(2 * max(self.top.value - self._height(value), 0)) - z)
 
-        near = centre = float(self.row @ top.parameters)
+        near = centre = float(self.paths[0].row @ self.top.parameters)
         try:
             for doubling in range(_DOUBLINGS):
                 far = centre + step * 2**doubling
@@ -79,40 +122,32 @@ class _Profile:
             return np.nan
         return float(np.copysign(np.inf, step))
 
-    def _best(self, value: float) -> Point:
-        point = min(self.visited, key=lambda p: abs(self.row @ p.parameters - value))
-        share = 1.0
-        for _ in range(_MOST_MOVES):
-            inverse = damped_inverse(point.information)[0]
-            if inverse is None:
-                break
-            # The others follow as they would if the surface were quadratic.
-            follow = inverse.times(self.row)
-            move = share * (value - self.row @ point.parameters) / (self.row @ follow)
-            if (found := self._climbed(point.parameters + move * follow)) is None:
-                share /= 2
-            elif share < 1:
-                point, share = found, 1.0
-            else:
-                self.visited.append(found)
-                return found
-        raise _LostError
+    def _height(self, value: float) -> float:
+        if len(self.paths) > 1:
+            found = self.paths[0].to(value, 1, _STEPS_BEFORE_DOUBT)
+            if found and found.converged:
+                return found.point.value
+        found = self.paths[-1].to(value)
+        for surface in self.fading:
+            found = found and _climbed(
+                surface, self.paths[0].row, found.point.parameters, _MOST_STEPS
+            )
+        if found is None:
+            raise _LostError
+        return found.point.value
 
-    def _climbed(self, start: Floats) -> Point | None:
-        best = None
-        for number, surface in enumerate(self.surfaces):
-            held = _HeldSurface(surface, self.row)
-            if (point := held.at(start)) is None:
-                return best
-            result = maximise(held, point, 100, stop_if_flat=True)
-            assert isinstance(result.point.information, _HeldCurvature)
-            found = replace(result.point, information=result.point.information.free)
-            if result.converged and not number:
-                return found
-            start = found.parameters if number else start
-            if best is None or found.value > best.value:
-                best = found
-        return best
+
+def _climbed(
+    surface: Surface, row: Floats, start: Floats, steps: int
+) -> Convergence | None:
+    held = _HeldSurface(surface, row)
+    if (point := held.at(start)) is None:
+        return None
+    found = maximise(held, point, steps, stop_if_flat=True)
+    assert isinstance(found.point.information, _HeldCurvature)
+    return replace(
+        found, point=replace(found.point, information=found.point.information.free)
+    )
 
 
 @dataclass(frozen=True)

@@ -112,7 +112,7 @@ def _constant(names: Sequence[str], is_constant: Bools) -> AliasingWarning:
     constant = compress(names, is_constant)
     return AliasingWarning(
         f"Dropped {listed(constant)}: constant in the rows used, so there is no "
-        "effect to estimate. Remove it from the formula, or check any filter."
+        "effect to estimate. Check any filter, or look for a combination of levels without rows."
     )
 
 

@@ -11,6 +11,7 @@ import pandas as pd
 from ordstat.arrays import Bools, Floats, Ints
 from ordstat.errors import OrdstatWarning, UnsupportedError
 from ordstat.formula.design import Design
+from ordstat.formula.terms import Formula
 from ordstat.levels import cut_names
 from ordstat.models.coefficients import Coefficients
 from ordstat.models.covariance import Covariance
@@ -179,6 +180,9 @@ class Model(ABC):
     @abstractmethod
     def fit(self, training: Training) -> Predictor:
         """Fit to two or more ranks."""
+
+    def title_for(self, formula: Formula) -> str:
+        return self.title
 
     def lacks(self, what: str, who_has: str) -> UnsupportedError:
         return UnsupportedError(f"{self.title} has no {what}. Only {who_has} do.")

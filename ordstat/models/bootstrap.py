@@ -1,9 +1,11 @@
 """The covariance of any model's coefficients, by refitting on resamples."""
 
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 
-from ordstat.arrays import Floats, Ints
+from ordstat.arrays import Bools, Floats, Ints
 from ordstat.errors import OrdstatError
 from ordstat.models.base import Errors, Model, Predictor, Training
 from ordstat.models.coefficients import Coefficients
@@ -44,8 +46,34 @@ def bootstrap_errors(
             f" (as few as {fewest:,} where a resample lost a rare rank or level, or was "
             "separated)"
         )
-    covariance = RootCovariance.of(pd.DataFrame(draws).cov(min_periods=2).to_numpy())
-    return Errors(covariance, f"{method}.")
+    # Far from the rows, thresholds are so correlated that unequal sets of draws would show.
+    centring = _centring(fitted, training, counts > 0)
+    centred = np.where(
+        np.isnan(draws) @ (centring.T != 0), np.nan, np.nan_to_num(draws) @ centring.T
+    )
+    found = RootCovariance.of(pd.DataFrame(centred).cov(min_periods=2).to_numpy())
+    return Errors(
+        replace(found, root=np.linalg.solve(centring, found.root)), f"{method}."
+    )
+
+
+def _centring(fitted: Coefficients, training: Training, is_defined: Bools) -> Floats:
+    """The map that moves the thresholds to the mean of each numeric column."""
+
+    def means(columns: Floats) -> Floats:
+        is_dummy = np.isin(columns, (0, 1)).all(axis=0)
+        return np.asarray(
+            np.average(columns, axis=0, weights=training.weights) * ~is_dummy
+        )
+
+    (slopes, cuts, shifts, _), design = fitted.places, training.design
+    change = np.zeros((len(is_defined), len(is_defined)))
+    change[np.ix_(cuts, slopes)] = -means(design.matrix[:, fitted.kept])
+    if fitted.nominal:
+        change[np.ix_(cuts, shifts)] = np.kron(
+            means(fitted.nominal.columns(design.nominal)), np.eye(len(cuts))
+        )
+    return np.eye(len(change)) + change * is_defined
 
 
 def _resampled(

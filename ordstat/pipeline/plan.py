@@ -19,6 +19,10 @@ class Specification:
     rule: Rule
     seed: int
 
+    @property
+    def title(self) -> str:
+        return self.model.title_for(self.formula)
+
     def __post_init__(self) -> None:
         if self.model.is_cumulative_link:
             return
@@ -64,9 +68,7 @@ class Plan:
     @property
     def title(self) -> str:
         """The models' title, without the options in which they differ."""
-        titles = list(
-            dict.fromkeys(c.specification.model.title for c in self.candidates)
-        )
+        titles = list(dict.fromkeys(c.specification.title for c in self.candidates))
         families = dict.fromkeys(title.partition(" (")[0] for title in titles)
         return (
             titles[0]

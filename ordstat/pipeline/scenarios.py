@@ -9,7 +9,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ordstat.errors import LimitError, OptionError, warn
+from ordstat.data.columns import is_time
+from ordstat.errors import LimitError, OptionError, listed, shown, warn
 from ordstat.formula.factors import MAX_LEVELS, codes_of, levels_of
 from ordstat.formula.sample import Sample
 from ordstat.inference.margins import Population
@@ -71,6 +72,16 @@ class Scenarios:
         check_number("alpha", alpha, above=0, below=1)
         names = trained.specification.formula.predictor_columns
         fixed = _read_at(at, names)
+        for name, values in fixed.items():
+            if sample.columns[name].dtype.kind == "O" and not is_time(
+                sample.columns[name]
+            ):
+                known = levels_of(sample.columns[name])
+                if strays := [shown(value) for value in values if value not in known]:
+                    raise OptionError(
+                        f"at= sets {name} to {listed(strays)}, but the model knows only "
+                        f"{listed(map(shown, known), most=12)}."
+                    )
         codes, groups = _read_by(by, sample, fixed)
         if (count := len(groups) * math.prod(map(len, fixed.values()))) > MAX_SCENARIOS:
             raise LimitError(
@@ -88,6 +99,7 @@ class Scenarios:
         population = Population(
             trained.predictor,
             trained.recipe,
+            trained.unestimable,
             len(trained.positions),
             observed,
             sample.weights,
@@ -135,7 +147,7 @@ class Scenarios:
                 ]
         if not frames:
             raise OptionError(
-                "There is no predictor that varies, so there are no effects."
+                "There are no effects to give. Name a predictor that varies."
             )
         return self._joined(frames)
 

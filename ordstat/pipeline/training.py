@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from ordstat.arrays import Floats, Ints
+from ordstat.arrays import Bools, Floats, Ints
 from ordstat.decision.rules import Rule
 from ordstat.formula.design import Design, Recipe
 from ordstat.formula.sample import Response, Sample
@@ -13,6 +13,7 @@ from ordstat.inference.fitted import coefficients_of
 from ordstat.levels import cut_names
 from ordstat.memory import check_memory
 from ordstat.models.base import Predictor, RankShares, Training
+from ordstat.models.estimability import Aliases
 from ordstat.models.parameters import Parameter, parameter_list
 from ordstat.pipeline.plan import Specification
 from ordstat.resampling.parts import Part
@@ -32,6 +33,7 @@ class Trained:
     """The ranks that had training rows."""
     shares: Floats
     """Each rank's share of the training rows: the posterior without predictors."""
+    aliases: Aliases | None = None
 
     @property
     def present_labels(self) -> list[Hashable]:
@@ -45,6 +47,11 @@ class Trained:
     def parameters(self) -> list[Parameter]:
         fitted = coefficients_of(self.specification.model, self.predictor)
         return parameter_list(fitted, self.recipe, self.cut_names)
+
+    def unestimable(self, design: Design) -> Bools:
+        if self.aliases is None or not len(design):
+            return np.zeros(len(design), dtype=bool)
+        return self.aliases.broken_by(design)
 
     def under(self, rule: Rule) -> "Trained":
         return replace(self, specification=replace(self.specification, rule=rule))

@@ -82,7 +82,8 @@ def plot_forest(
                 "no finite estimate",
                 (0.02, y[row]),
                 xycoords=("axes fraction", "data"),
-                va="bottom",
+                va="center",
+                backgroundcolor="white",
                 size=FONT_SIZE - 2,
             )
     if as_odds:

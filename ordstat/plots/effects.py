@@ -39,7 +39,7 @@ def plot_effect(
             panel = panel.assign(x=codes)
             label_categories(own, list(names))
         ranks = [
-            (literal(rank), rows)
+            (literal(rank), rows.sort_values("x"))
             for rank, rows in panel.groupby("group", sort=False, observed=True)
         ]
         (_stacked if is_stacked else _lines)(own, ranks, is_factor)

@@ -27,7 +27,8 @@ def plot_residuals(
     for own, values in zip(axes[1:], against, strict=True):
         own.axhline(float(np.median(quantiles)), color="0.5", linewidth=0.7)
         is_number = values.dtype.kind in "fiu" and values.nunique() > _FEW_VALUES
-        (_dots if is_number else _boxes)(own, values, residuals)
+        is_known = values.notna().to_numpy()
+        (_dots if is_number else _boxes)(own, values[is_known], residuals[is_known])
         own.set_xlabel(literal(values.name, 22))
     for own in axes[::2]:
         own.set_ylabel("Surrogate residual")

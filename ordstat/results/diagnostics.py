@@ -5,6 +5,7 @@ from typing import Any, Literal
 import numpy as np
 import pandas as pd
 
+from ordstat.data.frames import column_of
 from ordstat.data.weights import drawn_cases
 from ordstat.inference.concordance import ordering_score
 from ordstat.inference.goodness import cell_tests, lipsitz_test
@@ -15,7 +16,6 @@ from ordstat.inference.residuals import (
     surrogate_residuals,
 )
 from ordstat.options import DEFAULT_SEED, as_list, check_choice, check_count, checked
-from ordstat.resampling.cases import row_values
 from ordstat.results.hypothesis_report import chi_square_table
 from ordstat.results.regression import Regression
 from ordstat.tables.table import Table
@@ -137,8 +137,7 @@ class Diagnostics(Regression):
             )
         ]
         against += [
-            row_values(str(name), "variables", sample.data, sample.rows[rows])
-            for name in names
+            column_of(sample.data, name).iloc[sample.rows[rows]] for name in names
         ]
         quantiles = reference_link(fitted.predictor).quantile(
             (np.arange(len(rows)) + 0.5) / len(rows)

@@ -1,6 +1,6 @@
 """Tables of average probabilities and marginal effects."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 import pandas as pd
@@ -12,8 +12,17 @@ from ordstat.tables.cells import Cell, Number, Span
 from ordstat.tables.table import Table
 
 
-def scenario_text(row: Any, keys: Sequence[str]) -> str:
-    return ", ".join(f"{key} = {value_text(row[column_for(key)])}" for key in keys)
+def scenario_text(
+    row: Any, keys: Sequence[str], label: Callable[[object], str] = str
+) -> str:
+    return ", ".join(
+        f"{label(key)} = {label(value_text(row[column_for(key)]))}" for key in keys
+    )
+
+
+def _gaps(frame: pd.DataFrame) -> Iterator[str]:
+    if frame["estimate"].hasnans:
+        yield "An estimate is n/a if it needs a combination of values that no row has."
 
 
 def effect_table(
@@ -64,6 +73,6 @@ def effect_table(
         (rank, *(header if has_errors else header[:1])),
         tuple(rows()),
         title=title,
-        notes=tuple(filter(None, notes)),
+        notes=tuple(filter(None, [*notes, *_gaps(frame)])),
         data=frame,
     )

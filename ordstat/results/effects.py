@@ -6,10 +6,12 @@ from typing import TYPE_CHECKING, Any, Literal
 import numpy as np
 import pandas as pd
 
+from ordstat.errors import OptionError, listed
+from ordstat.formula.factors import levels_of
 from ordstat.inference.probabilities import Smooth, with_intervals, work_a_row
 from ordstat.memory import check_memory
 from ordstat.models.covariance import Covariance
-from ordstat.options import check_choice, check_number, checked
+from ordstat.options import as_list, check_choice, check_number, checked
 from ordstat.pipeline.scenarios import Scenarios, check_ranks, column_for
 from ordstat.results.effect_report import effect_table, scenario_text
 from ordstat.results.labels import Labels
@@ -43,8 +45,12 @@ class Effects(Regression):
             return [
                 "This model has no standard errors; the cumulative links and mord's have."
             ]
+        undefined = listed(self.bse.index[self.bse.isna()])
+        lacking = (
+            f" There are none where {undefined} enters, as it has no finite estimate."
+        )
         return [
-            "Standard errors are by the delta method.",
+            f"Standard errors are by the delta method.{lacking * bool(undefined)}",
             self._estimates.errors.method,
         ]
 
@@ -91,6 +97,7 @@ class Effects(Regression):
             numbers[:, places[rows]] = [
                 found[name].reshape(len(part), -1) for name in _NUMBERS
             ]
+        numbers[:, places[self._trained.unestimable(design)]] = np.nan
         group = self._trained.response.levels.decode(np.tile(ranks, len(data)))
         columns = dict(zip(_NUMBERS, numbers.reshape(len(_NUMBERS), -1), strict=True))
         return pd.DataFrame({"group": group, **columns}, data.index.repeat(len(ranks)))
@@ -163,9 +170,12 @@ class Effects(Regression):
         at: Mapping[str, Any] | None = None,
         kind: Literal["lines", "stacked"] = "lines",
         alpha: float = 0.05,
+        labels: Mapping[Any, str] | None = None,
         ax: Any = None,
     ) -> Any:
         """Draw `average_probabilities` as one predictor runs over its values.
+
+        `labels` renames columns, levels and ranks.
 
         Returns
         -------
@@ -181,18 +191,29 @@ class Effects(Regression):
             given.population.observed[variable],
             given.population.categories(variable),
         )
-        values = categories or np.linspace(
-            observed.min(), observed.max(), _POINTS_A_CURVE
+        if variable in as_list(by):
+            raise OptionError(
+                f"{variable} is already along the axis. Leave it out of by=."
+            )
+        values = (
+            levels_of(observed)
+            if categories
+            else np.linspace(observed.min(), observed.max(), _POINTS_A_CURVE)
         )
         scenarios = self._scenarios({variable: values, **given.at}, by, alpha)
         frame = scenarios.probabilities(cumulative=False)
         others = [key for key in scenarios.keys if key != variable]
-        tidy = frame[["group", *_NUMBERS]].assign(
-            x=frame[column_for(variable)].astype(str if categories else float),
-            panel=[scenario_text(row, others) for row in frame.to_dict("records")],
+        x, own = (
+            frame[column_for(variable)],
+            Labels.of(labels, [self._trained], frame[list(map(column_for, others))]),
+        )
+        tidy = frame[list(_NUMBERS)].assign(
+            group=[own(rank) for rank in frame["group"]],
+            x=[own(value) for value in x] if categories else x.astype(float),
+            panel=[scenario_text(row, others, own) for row in frame.to_dict("records")],
         )
         response = self._trained.specification.formula.response.label
-        return plot_effect(tidy, variable, response, kind == "stacked", ax)
+        return plot_effect(tidy, own(variable), own(response), kind == "stacked", ax)
 
     @checked
     def plot_forest(

@@ -59,7 +59,8 @@ class Fit(Hypotheses, Effects, Diagnostics):
             warn(OrdstatWarning(self.rule.note))
 
     def __repr__(self) -> str:
-        return f"<Fit: {self.model.title}, {self.formula}, {counted(self.nobs, 'row')}>"
+        title = self._trained.specification.title
+        return f"<Fit: {title}, {self.formula}, {counted(self.nobs, 'row')}>"
 
     @cached_property
     def _folds(self) -> dict[Rule | None, Checked]:

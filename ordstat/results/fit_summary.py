@@ -60,9 +60,7 @@ def fit_summary(
         notes.append(
             "The cross-validated figures calibrate it afresh within each fold."
         )
-    return Summary(
-        specification.model.title, (*facts, *tuned), tuple(tables), tuple(notes)
-    )
+    return Summary(specification.title, (*facts, *tuned), tuple(tables), tuple(notes))
 
 
 def _absent_ranks(trained: Trained, sample: Sample) -> Iterator[str]:

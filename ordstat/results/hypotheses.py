@@ -43,10 +43,18 @@ class Hypotheses(Regression):
             self._fitted, self._trained.specification.formula, self._sample
         )
 
+    @property
+    def _method_notes(self) -> list[str]:
+        is_tuned = bool(set(self._hyperparameters) - {"beta"})
+        return [
+            *method_notes(self._fitted),
+            *["The p-values do not allow for the tuning."] * is_tuned,
+        ]
+
     def drop1(self) -> Table:
         """Test each term that no higher-order term contains, by dropping it."""
         return chi_square_table(
-            "Dropping single terms", self._terms.drop1(), method_notes(self._fitted)
+            "Dropping single terms", self._terms.drop1(), self._method_notes
         )
 
     def anova(self, *others: "Hypotheses") -> Table:
@@ -57,9 +65,7 @@ class Hypotheses(Regression):
         if not others:
             tests = self._terms.type_two()
             note = "Each term is tested after all others, except those that contain it."
-            return chi_square_table(
-                "Type II tests", tests, [note, *method_notes(self._fitted)]
-            )
+            return chi_square_table("Type II tests", tests, [note, *self._method_notes])
         if not all(isinstance(other, Hypotheses) for other in others):
             raise OptionError(
                 "anova() takes other results of fit(), as in small.anova(large)."
@@ -187,6 +193,10 @@ class Hypotheses(Regression):
 
     def _added(self, part: str) -> Table:
         self._need_link(f"{part} effects to test")
+        if part == "nominal" and len(self._coefficients.cuts) < 2:
+            raise UnsupportedError(
+                "With two ranks there is one threshold, so there is nothing to test."
+            )
         if self._fitted.penalty:
             raise UnsupportedError(
                 f"A fit with a penalty cannot take {part} effects. Test the fit without it."
@@ -197,7 +207,7 @@ class Hypotheses(Regression):
         return chi_square_table(
             f"Tests of {part} effects",
             ((term_label(term), test) for term, test in tests.items()),
-            [*method_notes(self._fitted), *repair_note(terms.formula, part, failing)],
+            [*self._method_notes, *repair_note(terms.formula, part, failing)],
         )
 
     @checked

@@ -5,6 +5,8 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
+import pandas as pd
+
 from ordstat.errors import OptionError, listed, shown, suggestion
 from ordstat.formula.coding import Coding
 from ordstat.pipeline.training import Trained
@@ -28,10 +30,15 @@ class Labels:
     own: Mapping[str, str]
 
     @classmethod
-    def of(cls, given: Any, models: Sequence[Trained]) -> "Labels":
+    def of(
+        cls, given: Any, models: Sequence[Trained], columns: pd.DataFrame | None = None
+    ) -> "Labels":
+        """The names and values of any further `columns` may be labelled too."""
         if not isinstance(given, Mapping | None):
             raise OptionError('labels must be a dict, such as {"temp": "Temperature"}.')
         known = {name for trained in models for name in _nameable(trained)}
+        for name, column in ({} if columns is None else columns).items():
+            known |= {str(name), *map(str, column.unique())}
         own = {str(name): str(label) for name, label in (given or {}).items()}
         if strays := [name for name in own if name not in known]:
             raise OptionError(
@@ -63,21 +70,32 @@ class Labels:
                 continue
             pieces = sorted(
                 columns[part][parameter.column],
-                key=lambda piece: piece[0].variable.label,
+                key=lambda piece: _variable(piece[0]),
             )
-            term = ":".join(coding.variable.label for coding, _ in pieces)
-            if term in references and (part, term) not in seen:
+            term = ":".join(_variable(coding) for coding, _ in pieces)
+            typed = pieces[0][0].variable.label if len(pieces) == 1 else None
+            if typed in references and (part, term) not in seen:
                 seen.add((part, term))
-                level = str(references[term])
+                level = str(references[typed])
                 label = self._piece(pieces[0][0], f"[T.{level}]")
                 yield Line(part, (term, f"[T.{level}]", ""), label, None)
-            label = " \N{MULTIPLICATION SIGN} ".join(
-                itertools.starmap(self._piece, columns[part][parameter.column])
-            )
+            label = self._joined(columns[part][parameter.column])
             label = self.own.get(parameter.column_name, self(label))
             label += f", at {self(parameter.cut)}" * bool(parameter.cut)
             key = (term, *(suffix for _, suffix in pieces), parameter.cut)
             yield Line(part, key, self.own.get(parameter.name, label), place)
+
+    def _joined(self, pieces: Sequence[tuple[Coding, str]]) -> str:
+        """A factor that keeps every level is no contrast: it says where the effect holds."""
+        texts: dict[bool, list[str]] = {False: [], True: []}
+        for coding, suffix in pieces:
+            is_full = coding.contrast is not None and len(coding.contrast) == len(
+                coding.suffixes
+            )
+            texts[is_full].append(self._piece(coding, suffix))
+        return ", within ".join(
+            filter(None, (" × ".join(texts[False]), " and ".join(texts[True])))
+        )
 
     def _piece(self, coding: Coding, suffix: str) -> str:
         variable, level = _variable(coding), _level(coding, suffix)
@@ -116,7 +134,13 @@ def _level(coding: Coding, suffix: str) -> str:
 
 
 def _nameable(trained: Trained) -> Iterator[str]:
-    yield from trained.cut_names
+    formula = trained.specification.formula
+    yield from (
+        *trained.cut_names,
+        *trained.response.levels.names,
+        formula.response.label,
+        *formula.predictor_columns,
+    )
     yield from (line.label for line in Labels({}).lines(trained))
     if trained.predictor.coefficients is not None:
         yield from (

@@ -28,7 +28,7 @@ def as_odds_ratios(asked: EstimateKind | None, fits: list[Estimates]) -> bool:
     check_choice("estimate", asked, ("odds_ratio", "coefficient"))
     if asked == "odds_ratio" and lacking:
         raise UnsupportedError(
-            f"{lacking[0].trained.specification.model.title} has no odds ratios. Only the logit "
+            f"{lacking[0].trained.specification.title} has no odds ratios. Only the logit "
             'link without scale effects and the mord models do: pass estimate="coefficient".'
         )
     return asked == "odds_ratio"

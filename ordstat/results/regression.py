@@ -13,9 +13,12 @@ from ordstat.arrays import Bools, Floats
 from ordstat.data.frames import as_frame
 from ordstat.decision.rules import Rule
 from ordstat.errors import (
+    AliasingWarning,
     DataError,
     OrdstatWarning,
     UnsupportedError,
+    counted,
+    listed,
     warn,
 )
 from ordstat.formula.design import Design
@@ -27,6 +30,7 @@ from ordstat.inference.profile import profile_intervals
 from ordstat.inference.robust import Robust
 from ordstat.models.base import CUMULATIVE_LINKS, Model, Predictor, Training
 from ordstat.models.coefficients import Coefficients
+from ordstat.models.estimability import Aliases
 from ordstat.options import check_choice, check_count, checked
 from ordstat.pipeline.learner import tuned_on_all_rows
 from ordstat.pipeline.problem import Problem
@@ -46,10 +50,11 @@ class Regression:
     def __init__(self, problem: Problem) -> None:
         choice = tuned_on_all_rows(problem)
         self._hyperparameters = problem.plan.settings(choice)
-        self._trained, training, _ = train(
-            problem.plan.specification(choice), problem.sample
+        trained, training, _ = train(problem.plan.specification(choice), problem.sample)
+        self._trained = replace(
+            trained, aliases=Aliases.of(trained.predictor.coefficients, training.design)
         )
-        self._attach(problem, training, self._trained.predictor)
+        self._attach(problem, training, trained.predictor)
         self._diagnoses = self._trained.predictor.diagnose(training)
         for warning in self._warnings:
             warn(warning)
@@ -110,6 +115,15 @@ class Regression:
         )
         for doubt in self._trained.predictor.doubts(design):
             warn(doubt)
+        if new is not None and (count := self._trained.unestimable(design).sum()):
+            warn(
+                AliasingWarning(
+                    f"The training data hold no information on {counted(count, 'row')} "
+                    "like these, since "
+                    f"{listed(self.aliased)} was dropped. Their predictions take its "
+                    "effect to be zero."
+                )
+            )
         return data, present, design
 
     @property
@@ -241,7 +255,15 @@ class Regression:
                 )
             )
         elif method == "profile":
-            return profile_intervals(self._fitted, alpha), "profile-likelihood"
+            ends = profile_intervals(self._fitted, alpha)
+            if lost := listed(self.params.index[np.isnan(ends[:, 0] - ends[:, 1])]):
+                warn(
+                    OrdstatWarning(
+                        f"The profile of {lost} could not be followed, so an end is "
+                        "missing. Heed any warning of the fit's, or use Wald's."
+                    )
+                )
+            return ends, "profile-likelihood"
         return np.column_stack([test.conf_low, test.conf_high]), "Wald"
 
     @checked
@@ -341,7 +363,7 @@ class Regression:
         )
         ordered = concordance(scores, training.ranks, training.weights)
         return {
-            "model": self.model.title,
+            "model": self._trained.specification.title,
             "nobs": self.nobs,
             "n_dropped": self._sample.n_dropped,
             "n_ranks": len(self.levels),

@@ -181,7 +181,17 @@ class SideBySide:
         if self.stars and parts:
             yield "* p < 0.05, ** p < 0.01, *** p < 0.001, by Wald's test."
         yield from self._grouped(
-            {n: f"{fit.model.title}." for n, fit in self.fits.items()}
+            {n: f"{fit._trained.specification.title}." for n, fit in self.fits.items()}
+        )
+        sampled = (
+            n
+            for n, fit in self.fits.items()
+            if fit._arguments["sampling_weights"] is not None
+        )
+        yield from self._grouped(
+            dict.fromkeys(
+                sampled, "With sampling weights, so the log-likelihood is a pseudo one."
+            )
         )
         yield from self._grouped(
             {n: self.fits[n]._estimates.errors.method for n in methods}
@@ -199,7 +209,7 @@ class SideBySide:
         if len(set(responses.values())) > 1:
             yield from self._grouped(responses)
         if len({fit._rows_key for fit in self.fits.values()}) > 1:
-            yield "The models differ in their rows or ranks, so their fit cannot be compared."
+            yield "The models differ in their rows, ranks or weights, so cannot be compared."
         for name, fit in self.fits.items():
             yield from (f"{name}: {warning}" for warning in fit._diagnoses)
 

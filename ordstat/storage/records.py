@@ -27,6 +27,7 @@ from ordstat.models.cumulative.information import Inverse
 from ordstat.models.ensemble.forest import Tree
 from ordstat.models.ensemble.model import EnsembleFit
 from ordstat.models.ensemble.views import NormalScores
+from ordstat.models.estimability import Aliases
 from ordstat.models.gp.laplace import Hyperparameters, Posterior
 from ordstat.models.gp.model import GaussianProcessFit, Process
 from ordstat.models.linear import LinearPredictor
@@ -46,7 +47,7 @@ _DATACLASSES: tuple[Any, ...] = (
     *(Formula, Node, Response, Recipe, Coding),
     *(FBeta, Point, Coverage, CalibratedCoverage, Utility),
     *(getattr(models, name) for name in models.__all__),
-    *(Coefficients, Effects, Errors, RootCovariance, Inverse),
+    *(Coefficients, Effects, Aliases, Errors, RootCovariance, Inverse),
     *(
         Standardiser,
         Process,

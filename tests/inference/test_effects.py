@@ -5,6 +5,7 @@ from scipy import stats
 from sklearn.ensemble import RandomForestClassifier
 
 import ordstat
+from ordstat.errors import AliasingWarning
 from tests.support import LINKS, flat, proportional_odds
 
 
@@ -156,3 +157,18 @@ def test_influence_is_close_to_refitting_without_the_row(options, data):
         )
     if "scale" not in options:
         assert found.leverage.sum() == pytest.approx(len(fit.params))
+
+
+def test_an_empty_cell_has_no_effect_to_report(data):
+    data["on"] = data.u > 0
+    with pytest.warns(AliasingWarning):
+        fit = ordstat.fit("y ~ g * on + x", data[(data.g != "c") | ~data.on])
+    found = fit.margins(["on", "x"], by="g").to_frame()
+    assert list(found.estimate.isna()) == list((found.g == "c") & (found.term == "on"))
+    with pytest.warns(AliasingWarning, match="no information on 1 row"):
+        assert fit.probabilities(data[:1].assign(g="c", on=True)).estimate.isna().all()
+
+
+def test_a_step_beyond_the_quartiles_is_found(data):
+    fit = ordstat.fit("y ~ I(x > 1.2)", data)
+    assert_allclose(fit.margins().to_frame().estimate, shifted(fit, data, "x", 0, 2))

@@ -265,3 +265,24 @@ def test_a_model_without_a_method_names_those_with_it(method, data):
     fit = ordstat.fit("y ~ x", data[:80], "gp")
     with pytest.raises(UnsupportedError, match='Gaussian process.*"logit"'):
         getattr(fit, method)()
+
+
+def test_a_profile_that_runs_into_crossing_thresholds(data):
+    fit = ordstat.fit("y ~ 1", data, nominal="~ z")
+    ends, z = fit.conf_int(method="profile").loc["2|3:z"], data[["z"]].to_numpy()
+
+    def loss(p):
+        below = stats.logistic.cdf(p[:3] + z * p[3:])
+        shares = np.diff(np.pad(below, ((0, 0), (1, 1)), constant_values=(0, 1)))
+        return -np.log(shares[data.index, data.y - 1].clip(min=1e-300)).sum()
+
+    in_order = {
+        "type": "ineq",
+        "fun": lambda p: np.diff(p[:3] + np.outer([z.min(), z.max()], p[3:])).ravel(),
+    }
+    for end in ends:
+        held = {"type": "eq", "fun": lambda p, end=end: p[4] - end}
+        best = optimize.minimize(
+            loss, [-1, 0, 1, end, end, end], constraints=[in_order, held], tol=1e-10
+        )
+        assert 2 * (fit.llf + best.fun) == pytest.approx(CRITICAL, abs=1e-4)

@@ -133,3 +133,15 @@ def test_sampling_weights_reach_the_scores_but_not_the_counts(data):
     ]:
         with pytest.raises(ordstat.OrdstatError, match=message):
             refused()
+
+
+def test_bootstrap_errors_do_not_depend_on_a_predictors_zero(data):
+    data.loc[0, "y"] = 5
+    near, far = (
+        ordstat.fit("y ~ x + z", rows)
+        .robust(method="bootstrap", resamples=40)
+        .margins("x")
+        .to_frame()
+        for rows in (data, data.assign(z=data.z + 2000))
+    )
+    assert_allclose(near.std_error, far.std_error, rtol=1e-4)

@@ -8,7 +8,7 @@ from numpy.testing import assert_allclose
 from scipy import optimize, stats
 
 import ordstat
-from ordstat.errors import CrossingWarning, SeparationWarning
+from ordstat.errors import CrossingWarning, DataWarning, SeparationWarning
 from ordstat.models import Cumulative
 from ordstat.models.cumulative.general_solution import GeneralSetting
 from tests.support import LINKS, example, flat
@@ -126,3 +126,27 @@ def test_they_are_summarised_evaluated_and_compared(data):
 def test_refusals(options, message, data):
     with pytest.raises(ordstat.OrdstatError, match=message):
         ordstat.fit("y ~ x", data, **options)
+
+
+def test_a_scale_term_far_from_zero_warns_and_leaves_the_tests_alone(data):
+    far = data.assign(z=data.z + 8)
+    with pytest.warns(DataWarning, match=r"center\(z\)"):
+        fit = ordstat.fit("y ~ x + u", far, scale="~ z")
+    tests = [
+        each.robust().drop1().to_frame().statistic
+        for each in (fit, fit.update(data=data))
+    ]
+    assert_allclose(*tests, rtol=1e-6)
+    years = [
+        ordstat.fit("y ~ x + z", data.assign(z=data.z + shift)).scale_test().to_frame()
+        for shift in (0, 2000)
+    ]
+    assert_allclose(years[0].statistic, years[1].statistic, rtol=1e-6)
+
+
+def test_titles(data):
+    fit = ordstat.fit("y ~ x", data, nominal="~ g")
+    assert fit.glance().model.item() == "Partial proportional-odds model (logit link)"
+    assert "with nominal and scale effects (logit link)" in repr(
+        fit.update(scale="~ z")
+    )

@@ -35,8 +35,11 @@ def test_labels_and_reference_levels(fit):
             [fit, other], labels={"g": "Group", "b": "Bravo", "x": "Dose"}, scores=False
         )
     )
-    assert "Group: a reference" in text
-    assert "Group: Bravo reference" in text
+    assert text.count("Group: a reference") == text.count("Group: a") == 1
+    assert text.count("reference") == 2
+    assert "x, within g: b" in flat(
+        ordstat.table(fit.update("y ~ g + x:g"), scores=False)
+    )
     assert "Dose \N{MULTIPLICATION SIGN} Group: Bravo" in text
     with pytest.raises(ordstat.OrdstatError, match='mean "g"'):
         ordstat.table([fit], labels={"gg": "Group"})

@@ -2,35 +2,30 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from itertools import compress
 
 import numpy as np
 from scipy import linalg
 
 from ordstat.arrays import Bools, Floats
 from ordstat.errors import (
-    ConvergenceWarning,
-    CrossingWarning,
     LimitError,
     OrdstatWarning,
-    SeparationWarning,
-    counted,
-    listed,
 )
 from ordstat.formula.design import Design
 from ordstat.models.aliasing import Columns, usable_columns
 from ordstat.models.base import Training
 from ordstat.models.coefficients import Coefficients, Effects
 from ordstat.models.covariance import RootCovariance
+from ordstat.models.cumulative import general_warnings
 from ordstat.models.cumulative.general_objective import GeneralObjective
 from ordstat.models.cumulative.newton import Convergence, Point, maximise
 from ordstat.models.cumulative.solution import Solution, first_point
 from ordstat.models.cumulative.thresholds import threshold_basis
-from ordstat.models.parameters import parameter_list
 
 MAX_PARAMETERS = 2_000
 BARRIERS = (1e-2, 1e-4, 1e-6, 1e-8, 1e-10)
 _TOUCHING_BELOW = 1e-4
+_STEPS_A_LEG = 6
 _FLAT_BELOW = 1e-9  # of the largest curvature
 _LOADS_ABOVE = 1e-4
 
@@ -159,15 +154,21 @@ def solve_general(
     )
     if not has_ended:
         undefined[:] = True
-        problems.append(_not_converged(result, fitted))
+        problems.append(general_warnings.not_converged(result))
     elif undefined.any():
-        problems.append(_unbounded(training, fitted, undefined))
+        problems.append(general_warnings.unbounded(training, fitted, undefined))
     if has_ended and objective.barrier:
-        problems += _touching(training, objective.gaps(parameters) < _TOUCHING_BELOW)
+        problems += general_warnings.touching(
+            training, objective.gaps(parameters) < _TOUCHING_BELOW
+        )
     plain = (
         replace(objective, barrier=0.0).at(parameters) if objective.barrier else None
     )
     loadings = to_user @ root
+    if fitted.scale:
+        problems += general_warnings.far_from_zero(
+            training, fitted, loadings[fitted.places[3]], result.converged
+        )
     return Solution(
         fitted,
         RootCovariance(loadings, undefined),
@@ -188,13 +189,20 @@ def _climbed(
 ) -> tuple[GeneralObjective, Convergence]:
     """Plain Newton steps; if they run into crossing thresholds, a fading barrier."""
     start = objective.start()
-    result = maximise(
-        objective, first_point(objective.at(start)), max_iter, stop_if_flat=True
-    )
-    gaps = objective.gaps(result.point.parameters)
-    is_blocked = objective.shape.nominal and (gaps < _TOUCHING_BELOW).any()
-    if result.converged or not is_blocked:
-        return objective, result
+    result = Convergence(first_point(objective.at(start)), False, 0)
+    while True:
+        leg = min(_STEPS_A_LEG, max_iter - result.iterations)
+        further = maximise(objective, result.point, leg, stop_if_flat=True)
+        result = replace(further, iterations=result.iterations + further.iterations)
+        is_touching = (objective.gaps(result.point.parameters) < _TOUCHING_BELOW).any()
+        if objective.shape.nominal and is_touching and not result.converged:
+            break
+        if (
+            result.converged
+            or further.iterations < _STEPS_A_LEG
+            or result.iterations >= max_iter
+        ):
+            return objective, result
     for barrier in BARRIERS:
         objective = replace(objective, barrier=barrier)
         point = objective.at(start) or first_point(objective.at(objective.start()))
@@ -225,39 +233,3 @@ def _inverse_root(
     return directions[:, ~is_flat] / np.sqrt(
         curvatures[~is_flat]
     ), flat / np.linalg.norm(flat, axis=0)
-
-
-def _not_converged(result: Convergence, fitted: Coefficients) -> ConvergenceWarning:
-    centre = "centre any numeric scale term, " * bool(fitted.scale)
-    return ConvergenceWarning(
-        f"The fit did not converge in {result.iterations} iterations, so the estimates are "
-        f"not a maximum and have no standard errors. Look for wild values, {centre}use "
-        "fewer nominal or scale terms, or merge rare ranks."
-    )
-
-
-def _unbounded(
-    training: Training, fitted: Coefficients, undefined: Bools
-) -> SeparationWarning:
-    parameters = parameter_list(fitted, training.design, training.cut_names)
-    names = (each.name for each in compress(parameters, undefined))
-    return SeparationWarning(
-        f"The data set no bounds on {listed(names, most=6)}, so there is no estimate or "
-        "standard error there. The log-likelihood and the other parameters are usable. This "
-        "happens when a group has no rows in an end rank, or when nominal and scale terms "
-        "overlap: merge ranks or levels, or drop a term."
-    )
-
-
-def _touching(training: Training, is_touching: Bools) -> Iterator[CrossingWarning]:
-    if is_touching.any():
-        ranks = compress(
-            training.present_labels[1:], np.asarray(is_touching.any(axis=0))
-        )
-        rows = counted(float(training.frequencies @ is_touching.any(axis=1)), "row")
-        yield CrossingWarning(
-            f"The nominal effects would make the thresholds around rank "
-            f"{listed(map(str, ranks))} cross for {rows}, so the fit holds them where they "
-            "meet. Standard errors and tests take that as given, and are approximate. Merge "
-            "the rank with a neighbour, or try the term in scale= instead."
-        )

@@ -83,7 +83,9 @@ class Inverse:
         pivots, multipliers = _factorised(self.diagonal, self.neighbours)
         bands = np.ones((2, len(pivots)))
         bands[1, :-1] = multipliers[: len(pivots) - 1]
-        cuts = solve_banded((1, 0), bands, rows[:, self.n_slopes :].T)
+        cuts = solve_banded(
+            (1, 0), bands, rows[:, self.n_slopes :].T, check_finite=False
+        )
         return np.hstack([rows @ self.loadings, cuts.T / np.sqrt(pivots)])
 
 

@@ -10,8 +10,10 @@ from ordstat.errors import (
     OptionError,
     OrdstatWarning,
     UnsupportedError,
+    listed,
 )
 from ordstat.formula.design import Design
+from ordstat.formula.terms import Formula
 from ordstat.models.base import Errors, Likelihood, Model, Training
 from ordstat.models.cumulative.general_solution import (
     BARRIERS,
@@ -65,6 +67,17 @@ class Cumulative(Model):
         tied = f", {self.thresholds} thresholds" * (self.thresholds != "flexible")
         ridge = f", ridge penalty {self.penalty:g}" if self.penalty else ""
         return f"{family} model ({self.link} link{tied}{ridge})"
+
+    def title_for(self, formula: Formula) -> str:
+        if self.link == "logit" and formula.nominal and not formula.scale:
+            return f"Partial p{self.title[1:]}"
+        parts = listed(part for part in ("nominal", "scale") if formula.parts[part])
+        options = self.title.partition(" (")[2]
+        return (
+            f"Cumulative link model with {parts} effects ({options}"
+            if parts
+            else self.title
+        )
 
     def is_plain(self, design: Design) -> bool:
         """Whether it has only slopes and free thresholds, and so the fast solver."""

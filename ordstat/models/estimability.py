@@ -1,0 +1,57 @@
+"""Which rows a model with dropped columns can say anything about."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from ordstat.arrays import Bools, Floats
+from ordstat.formula.design import Design
+from ordstat.models.coefficients import Coefficients
+
+_TOLERANCE = 1e-6  # of a dropped column's spread
+
+
+@dataclass(frozen=True)
+class Aliases:
+    """In training, ``columns @ relations`` equalled `constants`, to within `tolerances`."""
+
+    relations: Floats
+    constants: Floats
+    tolerances: Floats
+
+    @classmethod
+    def of(cls, fitted: Coefficients | None, design: Design) -> "Aliases | None":
+        if fitted is None:
+            return None
+        width = 0 if design.nominal is None else len(design.nominal.names)
+        kept = np.append(
+            fitted.kept,
+            fitted.nominal.kept if fitted.nominal else np.zeros(width, bool),
+        )
+        if kept.all():
+            return None
+        columns = _columns(design)
+        centre, spread = columns.mean(axis=0), np.ptp(columns, axis=0)
+        units = (columns[:, kept] - centre[kept]) / spread[kept]
+        relations = np.eye(len(kept))[:, ~kept]
+        relations[kept] = (
+            -np.linalg.lstsq(units, columns[:, ~kept] - centre[~kept], rcond=None)[0]
+            / spread[kept, None]
+        )
+        rounding = 1e-12 * abs(columns).max(axis=0) @ abs(relations)
+        return cls(
+            relations, centre @ relations, _TOLERANCE * spread[~kept] + rounding + 1e-12
+        )
+
+    def broken_by(self, design: Design) -> Bools:
+        """For these rows a prediction depends on which column happened to be dropped."""
+        gaps = abs(_columns(design) @ self.relations - self.constants)
+        return np.asarray((gaps > self.tolerances).any(axis=1))
+
+
+def _columns(design: Design) -> Floats:
+    return (
+        design.matrix
+        if design.nominal is None
+        else np.hstack([design.matrix, design.nominal.matrix])
+    )
