@@ -1,9 +1,23 @@
-"""Time ordstat beside statsmodels' OrderedModel, from formula to standard errors."""
+"""Time ordstat beside its peers, on the same data and one thread.
+
+A fit runs from the formula to the slopes' standard errors. R's clm and orm are included
+if Rscript has them, and skordinal's POM if it is installed. The whole run takes about
+six minutes; `--quick` takes seconds.
+"""
 
 import argparse
-import platform
+import json
+import os
+import shutil
+import subprocess
+import tempfile
 import time
+import tracemalloc
+import warnings
+from importlib.util import find_spec
+from pathlib import Path
 
+import mord
 import numpy as np
 import pandas as pd
 from statsmodels.miscmodels.ordinal_model import OrderedModel
@@ -11,60 +25,214 @@ from threadpoolctl import threadpool_limits
 
 import ordstat
 
+EVERY = ("OrderedModel", "mord", "POM", "clm", "orm")
+# Rows, predictors and ranks, with the peers that finish in a minute.
+WORK = {
+    (1_000, 10, 5): EVERY,
+    (100_000, 20, 5): EVERY,
+    (1_000_000, 20, 5): ("clm", "orm"),
+    (5_000, 10, 100): ("OrderedModel", "orm"),
+    (50_000, 10, 5_000): ("orm",),
+}
+RUNS = 25
+# In standard errors. mord has another loss, so it only estimates the same slopes.
+AGREEMENT = {"mord": 2.0, "OrderedModel": 0.05, "POM": 0.05, "clm": 0.001, "orm": 0.001}
 
-def simulate(rows: int, predictors: int, ranks: int) -> pd.DataFrame:
+
+def simulate(rows, predictors, ranks):
     rng = np.random.default_rng(0)
     x = rng.normal(size=(rows, predictors))
     latent = x @ rng.normal(0, 0.3, predictors) + rng.logistic(size=rows)
+    data = (
+        pd.DataFrame(x)
+        .add_prefix("x")
+        .assign(y=latent.argsort().argsort() * ranks // rows)
+    )
+    return f"y ~ {' + '.join(data.columns[:-1])}", data
+
+
+def timed(work):
+    """The median of up to RUNS runs, or of as many as start within five seconds."""
+    seconds = []
+    while len(seconds) < RUNS and sum(seconds) < 5:
+        start = time.perf_counter()
+        work()
+        seconds.append(time.perf_counter() - start)
+    return np.median(seconds)
+
+
+def measured(work):
+    """Seconds, peak extra megabytes, and the answer."""
+    tracemalloc.start()
+    answer = work()
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    return timed(work), peak / 1e6, np.asarray(answer)
+
+
+def in_python(name, formula, data):
+    slopes = data.columns[:-1]
+    if name == "mord":
+        return (
+            mord.LogisticAT(alpha=0)
+            .fit(data[slopes].to_numpy(), data.y.to_numpy())
+            .coef_
+        )
+    if name == "POM":
+        from skordinal.classifiers import POM
+
+        return POM(alpha=0).fit(data[slopes].to_numpy(), data.y.to_numpy()).coef_
+    if name == "ordstat":
+        fit = ordstat.fit(formula, data)
+    else:
+        model = OrderedModel.from_formula(
+            formula,
+            data.astype({"y": pd.CategoricalDtype(ordered=True)}),
+            distr="logit",
+        )
+        fit = model.fit(method="bfgs", disp=False)
+    return np.concatenate([fit.params.iloc[: len(slopes)], fit.bse.iloc[: len(slopes)]])
+
+
+def in_r(name, data):
+    with tempfile.TemporaryDirectory() as folder:
+        path = Path(folder) / "data"
+        data.to_numpy(float).T.tofile(path)
+        command = [
+            "Rscript",
+            Path(__file__).with_suffix(".R"),
+            name,
+            path,
+            len(data),
+            RUNS,
+        ]
+        one_thread = os.environ | {"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"}
+        return json.loads(
+            subprocess.check_output(list(map(str, command)), env=one_thread)
+        )
+
+
+def is_installed(name):
+    if name not in ("clm", "orm"):
+        return name != "POM" or find_spec("skordinal")
+    check = ["Rscript", "-e", f"library({'ordinal' if name == 'clm' else 'rms'})"]
     return (
-        pd.DataFrame(x).add_prefix("x").assign(y=ordstat.equal_frequency(latent, ranks))
+        shutil.which("Rscript")
+        and not subprocess.run(check, capture_output=True).returncode
     )
 
 
-def with_ordstat(formula: str, data: pd.DataFrame) -> pd.DataFrame:
-    fit = ordstat.fit(formula, data)
-    return pd.DataFrame({"estimate": fit.params, "error": fit.bse})
-
-
-def with_statsmodels(formula: str, data: pd.DataFrame) -> pd.DataFrame:
-    model = OrderedModel.from_formula(formula, data, distr="logit")
-    fit = model.fit(method="bfgs", disp=False)
-    return pd.DataFrame({"estimate": fit.params, "error": fit.bse})
-
-
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--rows", type=int, default=100_000)
-    parser.add_argument("--predictors", type=int, default=20)
-    parser.add_argument("--ranks", type=int, default=5)
-    parser.add_argument("--runs", type=int, default=5)
-    options = parser.parse_args()
-    data = simulate(options.rows, options.predictors, options.ranks)
-    slopes = list(data.columns[:-1])
-    formula = f"y ~ {' + '.join(slopes)}"
-
-    contenders = {"ordstat": with_ordstat, "OrderedModel, BFGS": with_statsmodels}
-    seconds, answers = {name: [] for name in contenders}, {}
-    with threadpool_limits(1):
-        for _ in range(options.runs):
-            for name, contender in contenders.items():
-                start = time.perf_counter()
-                answers[name] = contender(formula, data).loc[slopes]
-                seconds[name].append(time.perf_counter() - start)
-
-    ours, theirs = answers.values()
-    gap = ((ours - theirs).abs().max(axis=1) / ours["error"]).max()
-    if gap > 0.05:
-        raise SystemExit(f"The answers differ by {gap:.2f} standard errors.")
-    medians = {name: np.median(times) for name, times in seconds.items()}
+def fits(size, peers):
+    formula, data = simulate(*size)
+    x = data.iloc[:, :-1].to_numpy()
+    ordstat.fit(formula, data[:2000])  # so that importing is not measured
+    ours, memory, answer = measured(lambda: in_python("ordstat", formula, data))
     print(
-        f"{options.rows:,} rows, {options.predictors} predictors, {options.ranks} ranks; "
-        f"one thread on {platform.machine()}; median of {options.runs} runs"
+        f"\n{size[0]:,} rows, {size[1]} predictors ({x.nbytes / 1e6:.3g} MB), {size[2]:,} ranks"
     )
-    for name, median in medians.items():
-        print(f"{name:20}{median:9.3f} s{median / medians['ordstat']:8.0f} x")
-    print(f"Slopes and errors agree within {gap:.1e} standard errors.")
+    print(
+        f"  {'ordstat':14}{ours:9.4f} s{memory:17.1f} MB   "
+        f"{ours / timed(lambda: x.T @ x):.0f} times one X'X"
+    )
+    for name in filter(is_installed, peers):
+        seconds, memory, theirs = (
+            in_r(name, data)
+            if name in ("clm", "orm")
+            else measured(lambda name=name: in_python(name, formula, data))
+        )
+        errors = np.resize(answer[size[1] :], len(theirs))
+        gap = (abs(theirs - answer[: len(theirs)]) / errors).max()
+        print(
+            f"  {name:14}{seconds:9.4f} s{seconds / ours:7.1f} x{memory:8.1f} MB   "
+            f"agrees within {gap:.0e} errors"
+        )
+        if gap > AGREEMENT[name]:
+            raise SystemExit(f"{name}'s answer differs.")
+
+
+def loop_over_lengths(proba):
+    below = np.pad(proba.cumsum(axis=1), ((0, 0), (1, 0)))
+    best, lower, sizes = np.zeros((3, len(proba)))
+    for size in range(1, proba.shape[1] + 1):
+        mass = below[:, size:] - below[:, :-size]
+        utility = mass.max(axis=1) * 2 / (1 + size)
+        better = utility > best
+        best, sizes = np.where(better, utility, best), np.where(better, size, sizes)
+        lower = np.where(better, mass.argmax(axis=1) + 1, lower)
+    return np.column_stack([lower, sizes])
+
+
+def decisions(rows):
+    proba = np.random.default_rng(0).dirichlet(np.ones(10), rows)
+    ours = measured(lambda: len(ordstat.decide(proba)))
+    theirs = measured(lambda: loop_over_lengths(proba))
+    if not np.array_equal(
+        ordstat.decide(proba)[["lower", "n_ranks"]].to_numpy(float), theirs[2]
+    ):
+        raise SystemExit("The loop's intervals differ.")
+    print(f"\ndecide, {rows:,} rows, 10 ranks")
+    print(f"  {'ordstat':14}{ours[0]:9.4f} s{ours[1]:17.1f} MB")
+    print(
+        f"  {'NumPy loop':14}{theirs[0]:9.4f} s{theirs[0] / ours[0]:7.1f} x{theirs[1]:8.1f} MB"
+    )
+
+
+def folds(rows, process_rows):
+    formula, data = simulate(rows, 20, 5)
+    single = timed(lambda: ordstat.fit(formula, data).bse)
+    tenfold = timed(lambda: ordstat.evaluate(formula, data).score)
+    print(
+        f"\n10-fold evaluate, {rows:,} rows: {tenfold:.3f} s, or {tenfold / single:.1f} single fits"
+    )
+    if process_rows:
+        formula, data = simulate(process_rows, 10, 5)
+        ordstat.evaluate(formula, data[:200], "gp", n_jobs=2)  # starts the workers
+        one, two = (
+            timed(lambda n=n: ordstat.evaluate(formula, data, "gp", n_jobs=n))
+            for n in (1, 2)
+        )
+        print(
+            f"The same for the GP, {process_rows} rows: {one:.1f} s; two workers, "
+            f"{two:.1f} s ({one / two:.2f} x)"
+        )
+
+
+def large_process(folder):
+    data = ordstat.datasets.load("california", folder).sample(frac=1, random_state=0)
+    data["target"] = ordstat.equal_frequency(data["target"], 10, ties="split")
+    print("\nThe GP on california, 10 ranks")
+    for rows, model in (
+        (16_000, "gp"),
+        (2_000, ordstat.models.GaussianProcess(max_exact=2_000)),
+    ):
+        tracemalloc.start()
+        start = time.perf_counter()
+        fit = ordstat.fit("target ~ .", data[:rows], model)
+        seconds, peak = time.perf_counter() - start, tracemalloc.get_traced_memory()[1]
+        tracemalloc.stop()
+        print(
+            f"  {rows:,} rows: {seconds:.1f} s, {peak / 1e6:.0f} MB, F1 "
+            f"{fit.score(data[16_000:])['f1']:.3f}"
+        )
 
 
 if __name__ == "__main__":
-    main()
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--quick", action="store_true", help="small sizes only")
+    parser.add_argument(
+        "--data", help="a folder with california, to spare the download"
+    )
+    options = parser.parse_args()
+    warnings.simplefilter("ignore")
+    with threadpool_limits(1):
+        if options.quick:
+            RUNS = 1
+            fits((500, 3, 4), EVERY)
+            decisions(1000)
+            folds(500, 0)
+        else:
+            for size, peers in WORK.items():
+                fits(size, peers)
+            decisions(1_000_000)
+            folds(100_000, 600)
+            large_process(options.data)

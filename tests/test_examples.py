@@ -49,7 +49,7 @@ def test_partition_schemes_in_quick_mode(tmp_path):
 
 
 def test_speed_benchmark_checks_that_the_answers_agree():
-    assert "agree within" in run("speed.py", "--rows=500", "--predictors=3", "--runs=1")
+    assert "agrees within" in run("speed.py", "--quick")
 
 
 def test_conformal_comparison_runs():

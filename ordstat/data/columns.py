@@ -2,6 +2,7 @@
 
 import datetime
 import decimal
+import math
 import numbers
 from typing import Any
 
@@ -51,8 +52,19 @@ def as_typed(column: "pd.Series[Any]") -> "pd.Series[Any]":
     return pd.Series(decimals[codes], column.index, name=column.name)
 
 
+@np.errstate(all="ignore")
+def is_surely_finite(column: "pd.Series[Any]") -> bool:
+    """A quick test, which very large numbers fail too."""
+    values: Any = column.values
+    return column.dtype == np.float64 and math.isfinite(values @ values)
+
+
 def check_finite(column: "pd.Series[Any]") -> None:
-    if column.dtype == np.float64 and (infinite := np.isinf(column.to_numpy())).any():
+    if (
+        column.dtype == np.float64
+        and not is_surely_finite(column)
+        and (infinite := np.isinf(column.to_numpy())).any()
+    ):
         raise DataError(
             f"{column.name} is infinite in {rows_where(column.index, infinite)}. "
             "Correct the value, or set it to missing to leave the row out."

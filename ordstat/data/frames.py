@@ -9,6 +9,8 @@ import pandas as pd
 from ordstat.arrays import Bools
 from ordstat.errors import DataError, counted, listed, shown, suggestion
 
+_LARGE_CELLS = 1_000_000
+
 
 def as_frame(data: object, *, copy: bool = False) -> pd.DataFrame:
     """A pandas frame from pandas, polars, Arrow, a dict of columns or records."""
@@ -17,7 +19,11 @@ def as_frame(data: object, *, copy: bool = False) -> pd.DataFrame:
             raise DataError(
                 "The data have several rows of column names. Give each column one name."
             )
-        return data.copy() if copy else data
+        # Under copy-on-write, an edit to a large table copies it then, so we need not now.
+        is_shared = (
+            data.size > _LARGE_CELLS and int(pd.__version__.partition(".")[0]) >= 3
+        )
+        return data.copy(deep=not is_shared) if copy else data
     if isinstance(data, pd.Series):
         return as_frame(data.to_frame().T.infer_objects(), copy=copy)
     if isinstance(data, Mapping):

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from ordstat.arrays import Bools
-from ordstat.data.columns import check_finite, clean_column, is_time
+from ordstat.data.columns import check_finite, clean_column, is_surely_finite, is_time
 from ordstat.data.frames import column_of
 from ordstat.errors import DataError, shown
 from ordstat.formula.evaluation import Columns
@@ -22,15 +22,16 @@ def clean_columns(data: pd.DataFrame, names: Iterable[str]) -> Columns:
 def complete_rows(columns: Columns, n_rows: int) -> Bools:
     complete = np.ones(n_rows, dtype=bool)
     for column in columns.values():
-        complete &= pd.notna(column.array)
+        if not is_surely_finite(column):
+            complete &= pd.notna(column.array)
     return complete
 
 
 def select_rows(columns: Columns, rows: Bools) -> Columns:
     """The given complete rows, checked for infinities, under a default index."""
-    selected = {}
+    selected, is_all = {}, rows.all()
     for name, whole in columns.items():
-        column = whole if rows.all() else whole[rows]
+        column = whole if is_all else whole[rows]
         check_finite(column)
         values = column.to_numpy(bool) if column.dtype.kind == "b" else column.array
         selected[name] = pd.Series(values, name=name, copy=False)

@@ -4,6 +4,7 @@ import itertools
 import math
 from collections.abc import Hashable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -40,9 +41,10 @@ class FactorColumn:
 
 @dataclass(frozen=True)
 class Design:
-    """Predictors as numbers, without an intercept. Each column is contiguous."""
+    """Predictors as numbers, without an intercept."""
 
-    matrix: Floats
+    source: Floats | tuple[Floats, ...]
+    """A matrix, or its columns; the fast solver copies from those without joining them."""
     names: tuple[str, ...]
     offset: Floats | None = None
     factors: Mapping[str, FactorColumn] = field(default_factory=dict)
@@ -50,11 +52,27 @@ class Design:
     scale: "Design | None" = None
 
     def __len__(self) -> int:
-        return len(self.matrix)
+        return len(self.source[0] if isinstance(self.source, tuple) else self.source)
+
+    @cached_property
+    def matrix(self) -> Floats:
+        """Each column is contiguous."""
+        return (
+            np.array(self.source).T if isinstance(self.source, tuple) else self.source
+        )
+
+    def transposed(self, rows: Ints) -> Floats:
+        """A copy of these rows, with one row a column."""
+        if not isinstance(self.source, tuple):
+            return self.source.T.take(rows, axis=1)
+        gathered = np.empty((len(self.source), len(rows)))
+        for column, place in zip(self.source, gathered, strict=True):
+            column.take(rows, out=place, mode="clip")  # the default mode buffers
+        return gathered
 
     def take(self, rows: Ints) -> "Design":
         return Design(
-            self.matrix.T.take(rows, axis=1).T,
+            self.transposed(rows).T,
             self.names,
             None if self.offset is None else self.offset[rows],
             {k: replace(v, codes=v.codes[rows]) for k, v in self.factors.items()},
@@ -151,12 +169,11 @@ class Recipe:
     def _part(self, part: str, values: Mapping[Node, Any], n_rows: int) -> Design:
         names = self.names_of(part)
         check_memory(n_rows, len(names), "The design", "Use fewer terms or fewer rows.")
-        matrix, start = np.empty((n_rows, len(names)), order="F"), 0
-        for codings in self.codings[part]:
-            block = term_columns(codings, values)
-            matrix[:, start : start + block.shape[1]] = block
-            start += block.shape[1]
-        return Design(matrix, names)
+        blocks = (term_columns(codings, values) for codings in self.codings[part])
+        columns = tuple(
+            np.ascontiguousarray(column) for block in blocks for column in block.T
+        )
+        return Design(columns or np.empty((n_rows, 0)), names)
 
     def _as_array(self, node: Node, value: Any) -> Any:
         if node in self.levels:

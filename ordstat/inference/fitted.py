@@ -50,7 +50,7 @@ class Fitted:
             centred = design.scale.matrix - weighted_mean(
                 design.scale.matrix, self.training.weights
             )
-            design = replace(design, scale=replace(design.scale, matrix=centred))
+            design = replace(design, scale=replace(design.scale, source=centred))
         training = replace(self.training, design=design)
         return replace(self, training=training, predictor=self.model.fit(training))
 

@@ -26,7 +26,7 @@ def lipsitz_test(fitted: Fitted, groups: int) -> tuple[ChiSquare, int]:
     shifts = group[:, None] == np.unique(group)[1:]
     names = (*design.names, *["group"] * shifts.shape[1])
     larger = fitted.on(
-        replace(design, matrix=np.hstack([design.matrix, shifts]), names=names)
+        replace(design, source=np.hstack([design.matrix, shifts]), names=names)
     )
     return nested_test(fitted, larger), shifts.shape[1] + 1
 

@@ -16,6 +16,7 @@ from ordstat.errors import AliasingWarning, listed
 _ALIASED_BELOW = 1e-9
 _ROUNDING = 100 * np.finfo(float).eps
 _WELL_CONDITIONED = 1e-3
+_CELLS_IN_CACHE = 2**17
 
 
 @dataclass(frozen=True)
@@ -46,8 +47,11 @@ def usable_columns(
     glimpse = np.sort(values[:, :: max(values.shape[1] // 500, 1)], axis=1)
     centre = glimpse[:, glimpse.shape[1] // 2]
     spread = np.maximum(high[kept] - centre, centre - low[kept])
-    values -= centre[:, None]
-    values /= spread[:, None]
+    step = max(_CELLS_IN_CACHE // max(len(values), 1), 1)
+    for first in range(0, values.shape[1], step):
+        block = values[:, first : first + step]
+        block -= centre[:, None]
+        block /= spread[:, None]
     whitening = None
     if not keep_dependent and not _is_well_conditioned(values):
         kept_names = [name for name, keep in zip(names, kept, strict=True) if keep]
@@ -62,13 +66,25 @@ def usable_columns(
 
 
 def _is_well_conditioned(values: Floats) -> bool:
+    n_rows = values.shape[1]
+    # A column's own part is no shorter in all the rows than in some, and no value exceeds 1.
+    if n_rows > 1000 * len(values):
+        some = np.ascontiguousarray(values[:, : n_rows // 32])
+        if (_own_lengths(some)[0] > _WELL_CONDITIONED * np.sqrt(n_rows)).all():
+            return True
+    own, whole = _own_lengths(values)
+    return bool((own > _WELL_CONDITIONED * whole).all())
+
+
+def _own_lengths(values: Floats) -> tuple[Floats, Floats]:
+    """Of each centred row: the part that earlier ones leave unexplained, and the whole."""
     totals = values.sum(axis=1)
     gram = values @ values.T - np.outer(totals, totals) / values.shape[1]
+    whole = np.sqrt(abs(gram.diagonal()))
     try:
-        own = np.linalg.cholesky(gram).diagonal() / np.sqrt(gram.diagonal())
+        return np.linalg.cholesky(gram).diagonal(), whole
     except np.linalg.LinAlgError:
-        return False
-    return bool((own > _WELL_CONDITIONED).all())
+        return 0 * whole, whole
 
 
 def _independent(

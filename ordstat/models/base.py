@@ -37,6 +37,8 @@ class Training:
     seed: int
     sampling: Floats | None = None
     """The factor in `weights` that is a sampling weight, not a frequency."""
+    near: Coefficients | None = None
+    """What `Model.shared_start` found on similar rows, in a fit that is only to predict."""
 
     @classmethod
     def of(
@@ -186,6 +188,10 @@ class Model(ABC):
 
     def lacks(self, what: str, who_has: str) -> UnsupportedError:
         return UnsupportedError(f"{self.title} has no {what}. Only {who_has} do.")
+
+    def shared_start(self, training: Training) -> Coefficients | None:
+        """A start for fits to parts of these rows, where it cannot change their optimum."""
+        return None
 
     def option_names(self) -> list[str]:
         """What a grid may vary."""

@@ -9,13 +9,19 @@ from ordstat.arrays import Ints
 from ordstat.decision.rules import FBeta, best_beta, mean_f1
 from ordstat.errors import OrdstatWarning, warn
 from ordstat.formula.sample import Sample
+from ordstat.models.coefficients import Coefficients
 from ordstat.pipeline.assessment import Batch, Scored
 from ordstat.pipeline.plan import Plan, Specification
 from ordstat.pipeline.problem import Problem
 from ordstat.pipeline.training import train, training_rows
 from ordstat.resampling.parts import Split, joined
 from ordstat.resampling.schemes import CrossValidation, Round
-from ordstat.resampling.tuning import Choice, Settings, choose
+from ordstat.resampling.tuning import Choice, Settings, attempt, choose
+
+_SEVERAL_ROUNDS, _MANY_ROWS = (
+    5,
+    20_000,
+)  # from here, one more fit to start them from pays
 
 
 @dataclass(frozen=True)
@@ -24,12 +30,21 @@ class Learner:
     sample: Sample
     keeps_rows: bool = True
     """Whether an outcome holds its posteriors, or only its scores."""
+    near: Coefficients | None = None
 
     @classmethod
-    def of(cls, problem: Problem, keeps_rows: bool = True) -> "Learner":
+    def of(
+        cls, problem: Problem, keeps_rows: bool = True, n_rounds: int = 1
+    ) -> "Learner":
         # Workers need the table's index, but not its unused columns.
         sample = replace(problem.sample, data=problem.sample.data.iloc[:, :0])
-        return cls(problem.plan, sample, keeps_rows)
+        first, near = problem.plan.first, None
+        is_long = n_rounds >= _SEVERAL_ROUNDS and len(sample.ranks) >= _MANY_ROWS
+        if is_long and len(problem.plan.candidates) == 1:
+            near = attempt(
+                first.model.shared_start, training_rows(first, sample, None)[1]
+            )[0]
+        return cls(problem.plan, sample, keeps_rows, near)
 
     @property
     def is_tuned(self) -> bool:
@@ -41,7 +56,7 @@ class Learner:
         )
 
     def batch(self, specification: Specification, split: Split) -> Batch:
-        trained, _, design = train(specification, self.sample, split.train)
+        trained, _, design = train(specification, self.sample, split.train, self.near)
         rows = split.test.rows
         tested = design.take(rows)
         return Batch(
@@ -116,7 +131,9 @@ class Learner:
         return replace(self, sample=self.sample.repeated(rows), keeps_rows=False)
 
     def with_response_from(self, rows: Ints) -> Self:
-        return replace(self, sample=replace(self.sample, ranks=self.sample.ranks[rows]))
+        return replace(
+            self, sample=replace(self.sample, ranks=self.sample.ranks[rows]), near=None
+        )
 
 
 def tuned_on_all_rows(problem: Problem) -> Choice:

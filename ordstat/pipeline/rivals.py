@@ -21,9 +21,11 @@ def rival_studies(
     (first, (leader, cases)), *others = posed.items()
     for name, (problem, _) in others:
         check_same_rows(first, leader.sample, name, problem.sample)
-    keep_rows = keep_rows or scheme.n_rounds(cases) == 1
+    n_rounds = scheme.n_rounds(cases)
+    keep_rows = keep_rows or n_rounds == 1
     studies = [
-        Study(Learner.of(p, keep_rows), scheme, cases) for p, _ in posed.values()
+        Study(Learner.of(p, keep_rows, n_rounds), scheme, cases)
+        for p, _ in posed.values()
     ]
     return studies, leader.sample
 

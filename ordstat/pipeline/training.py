@@ -13,6 +13,7 @@ from ordstat.inference.fitted import coefficients_of
 from ordstat.levels import cut_names
 from ordstat.memory import check_memory
 from ordstat.models.base import Predictor, RankShares, Training
+from ordstat.models.coefficients import Coefficients
 from ordstat.models.estimability import Aliases
 from ordstat.models.parameters import Parameter, parameter_list
 from ordstat.pipeline.plan import Specification
@@ -94,10 +95,14 @@ def training_rows(
 
 
 def train(
-    specification: Specification, sample: Sample, part: Part | None = None
+    specification: Specification,
+    sample: Sample,
+    part: Part | None = None,
+    near: Coefficients | None = None,
 ) -> tuple[Trained, Training, Design]:
     """Returns the fit, what the model was given, and the design of the whole sample."""
     recipe, training, design = training_rows(specification, sample, part)
+    training = replace(training, near=near)
     is_one_rank = training.n_ranks == 1
     predictor = (
         RankShares(training) if is_one_rank else specification.model.fit(training)

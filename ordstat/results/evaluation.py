@@ -46,7 +46,8 @@ class Evaluation(Validated):
         checkpoint: str | Path | None,
     ) -> None:
         self._problem, cases = problem.under(scheme)
-        super().__init__(Learner.of(self._problem), scheme, cases, n_jobs, checkpoint)
+        learner = Learner.of(self._problem, n_rounds=scheme.n_rounds(cases))
+        super().__init__(learner, scheme, cases, n_jobs, checkpoint)
 
     def __repr__(self) -> str:
         scheme = self.scheme.name(self._problem.plan.is_tuned)

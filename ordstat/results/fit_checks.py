@@ -45,7 +45,9 @@ class Checked:
         plan, scheme = problem.plan, problem.scheme()
         cases = problem.under(scheme)[1]
         folds = scheme.n_rounds(cases)
-        (records,) = run_studies([Study(Learner.of(problem), scheme, cases)], folds)
+        (records,) = run_studies(
+            [Study(Learner.of(problem, n_rounds=folds), scheme, cases)], folds
+        )
         kind = (
             f"{folds}-fold cross-validated"
             if problem.cluster is None

@@ -9,6 +9,7 @@ from scipy import optimize, stats
 
 import ordstat
 from ordstat.errors import ConvergenceWarning
+from ordstat.formula.design import Design
 from ordstat.models import Cumulative
 from ordstat.models.cumulative import links
 from ordstat.models.cumulative.objective import Objective
@@ -41,10 +42,9 @@ def test_derivatives_match_finite_differences(link, ranks):
     data, rng = proportional_odds(600, ranks), np.random.default_rng(1)
     objective = Objective.sorting(
         links.LINKS[link],
-        data[["x", "z"]].to_numpy(),
+        Design(data[["x", "z"]].to_numpy(), (), 0.3 * data["u"].to_numpy()),
         data["y"].to_numpy() - 1,
         rng.uniform(0.5, 3, len(data)),
-        0.3 * data["u"].to_numpy(),
     )
     at = objective.start() + np.r_[0.4, -0.3, np.zeros(ranks - 1)]
     point, h = objective.at(at), 1e-6

@@ -34,6 +34,9 @@ def dominating_rows(
         or training.sampling is not None
     ):
         return None
+    # The logit's scores are at most 1 and its curvature 1/2, so no row could be a suspect.
+    if fitted.link == "logit" and _MOST_SUSPECTS * solution.farthest < 1:
+        return None
     terms = RowTerms.at(
         link, fitted.cuts, fitted.latent(training.design), training.ranks
     )

@@ -15,6 +15,7 @@ from ordstat.errors import (
 from ordstat.formula.design import Design
 from ordstat.formula.terms import Formula
 from ordstat.models.base import Errors, Likelihood, Model, Training
+from ordstat.models.coefficients import Coefficients
 from ordstat.models.cumulative.general_solution import (
     BARRIERS,
     GeneralSetting,
@@ -95,6 +96,12 @@ class Cumulative(Model):
 
     def fit(self, training: Training) -> "CumulativeFit":
         return CumulativeFit(self, self.solve(training))
+
+    def shared_start(self, training: Training) -> Coefficients | None:
+        if self.link == "cauchit" or not self.is_plain(training.design):
+            return None
+        solution = self.solve(training)
+        return solution.coefficients if solution.is_regular else None
 
     def null_log_likelihood(self, training: Training) -> float:
         """The maximum with thresholds and any offset, but no predictors."""

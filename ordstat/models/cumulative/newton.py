@@ -61,7 +61,12 @@ def damped_inverse(information: Curvature) -> tuple[Solver | None, bool]:
 
 @np.errstate(all="ignore")
 def maximise(
-    objective: Surface, start: Point, max_iterations: int, *, stop_if_flat: bool
+    objective: Surface,
+    start: Point,
+    max_iterations: int,
+    *,
+    stop_if_flat: bool,
+    last_step: float = _LAST_STEP,
 ) -> Convergence:
     """Climb from `start` until the step vanishes.
 
@@ -76,7 +81,7 @@ def maximise(
             break
         step = inverse.times(point.gradient)
         size = np.max(abs(step) / (1 + abs(point.parameters)))
-        if size < _STEP_TOLERANCE or (is_costly and abs(step).max() < _LAST_STEP):
+        if size < _STEP_TOLERANCE or (is_costly and abs(step).max() < last_step):
             value = point.value + float(step @ point.gradient) / 2
             last = replace(point, parameters=point.parameters + step, value=value)
             return Convergence(last, is_concave, iteration)

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from ordstat.arrays import Floats, Ints
+from ordstat.formula.design import Design
 from ordstat.models.cumulative.information import Information
 from ordstat.models.cumulative.links import Link, with_outer_cuts
 from ordstat.models.cumulative.newton import Point
@@ -57,24 +58,17 @@ class Objective:
 
     @classmethod
     def sorting(
-        cls,
-        link: Link,
-        matrix: Floats,
-        ranks: Ints,
-        weights: Floats,
-        offset: Floats | None,
+        cls, link: Link, design: Design, ranks: Ints, weights: Floats
     ) -> "Objective":
-        """From rows in any order, one row of `matrix` a case. The arrays are copied."""
+        """From rows in any order. The arrays are copied."""
         order = rank_order(ranks)
-        offset = None if offset is None else offset[order]
-        return cls(
-            link, matrix.T.take(order, axis=1), ranks[order], weights[order], offset
-        )
+        offset = None if design.offset is None else design.offset[order]
+        return cls(link, design.transposed(order), ranks[order], weights[order], offset)
 
     def thinned(self, step: int) -> "Objective | None":
         """Every `step`-th row, standing in for the others; None if a rank is lost."""
         ranks = self.ranks[::step]
-        if len(np.unique(ranks)) <= self.ranks[-1]:
+        if np.count_nonzero(np.bincount(ranks)) <= self.ranks[-1]:
             return None
         offset = None if self.offset is None else self.offset[::step]
         predictors, weights = (

@@ -114,9 +114,8 @@ class CumulativeLinkModel(OrderedModel):  # type: ignore[misc]
 
     @cached_property
     def _objective(self) -> Objective:
-        matrix = self.training.design.matrix
         return Objective.sorting(
-            self._link, matrix, self.endog, self.freq_weights, self.offset
+            self._link, self.training.design, self.endog, self.freq_weights
         )
 
     def _point(self, params: Any) -> Point:

@@ -1,5 +1,6 @@
 """Solving a cumulative link model on well-scaled columns, and undoing the scaling."""
 
+import math
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -11,7 +12,7 @@ from ordstat.models.aliasing import Columns, usable_columns
 from ordstat.models.base import Training
 from ordstat.models.coefficients import Coefficients
 from ordstat.models.covariance import Covariance, RootCovariance
-from ordstat.models.cumulative.information import Inverse
+from ordstat.models.cumulative.information import Information, Inverse
 from ordstat.models.cumulative.links import LINKS
 from ordstat.models.cumulative.newton import (
     Convergence,
@@ -24,6 +25,8 @@ from ordstat.models.separation import find_separation
 
 _ITERATIONS_BEFORE_DOUBT = 60
 _THINNING = 16
+_ROWS_WORTH_A_BOUND = 10_000
+_LAST_STEP_TO_PREDICT = 1e-4  # leaves an error of about its square
 
 
 @dataclass(frozen=True)
@@ -45,13 +48,13 @@ class Solution:
     """The parameters without a finite estimate, if there are any."""
     barrier: float = 0.0
     """The weight of that objective's barrier, if it needed one."""
+    farthest: float = math.inf
+    """A bound on the variance of any row's linear predictor, measured from the others'."""
 
 
 def set_up(training: Training, link: str, penalty: float) -> tuple[Objective, Columns]:
     design = training.design
-    objective = Objective.sorting(
-        LINKS[link], design.matrix, training.ranks, training.weights, design.offset
-    )
+    objective = Objective.sorting(LINKS[link], design, training.ranks, training.weights)
     columns = usable_columns(
         objective.predictors, design.names, keep_dependent=penalty > 0
     )
@@ -71,10 +74,12 @@ def solve(
     training: Training, link: str, penalty: float = 0, max_iter: int = 300
 ) -> Solution:
     objective, columns = set_up(training, link, penalty)
-    start = first_point(_head_start(objective) or objective.at(objective.start()))
     problems: list[OrdstatWarning] = [*columns.problems]
-    first_leg = min(max_iter, _ITERATIONS_BEFORE_DOUBT)
-    result = maximise(objective, start, first_leg, stop_if_flat=not penalty)
+    result = _near_start(objective, columns, training.near)
+    if result is None:
+        start = first_point(_head_start(objective) or objective.at(objective.start()))
+        first_leg = min(max_iter, _ITERATIONS_BEFORE_DOUBT)
+        result = maximise(objective, start, first_leg, stop_if_flat=not penalty)
     undefined = None
     if not result.converged:
         separation = (
@@ -101,10 +106,12 @@ def solve(
     slopes[columns.kept], cuts = np.split(values, [len(columns.values)])
     covariance: Covariance
     n_parameters = float(len(values))
-    inverse = damped_inverse(result.point.information)[0]
+    inverse, farthest = damped_inverse(result.point.information)[0], math.inf
     if isinstance(inverse, Inverse):
         loadings = in_user_units(inverse.loadings, columns)
         covariance = replace(inverse, loadings=loadings, undefined=undefined)
+        if columns.whitening is None and result.converged:
+            farthest = _farthest(objective, result.point, inverse)
         if objective.ridge is not None:
             n_parameters -= float(
                 objective.ridge @ inverse.variances()[: inverse.n_slopes]
@@ -123,7 +130,41 @@ def solve(
         tuple(problems),
         parameters,
         undefined,
+        farthest=farthest,
     )
+
+
+def _farthest(objective: Objective, top: Point, inverse: Inverse) -> float:
+    """Every working value lies in [-1, 1]."""
+    information, root = top.information, inverse.loadings[: inverse.n_slopes]
+    assert isinstance(information, Information)
+    if not root.size or len(objective.ranks) < _ROWS_WORTH_A_BOUND:
+        return math.inf
+    centre = information.cross.sum(axis=0) / (
+        information.diagonal.sum() + 2 * information.neighbours.sum()
+    )
+    return float(np.linalg.norm(root, 2) ** 2 * ((1 + abs(centre)) ** 2).sum())
+
+
+def _near_start(
+    objective: Objective, columns: Columns, near: Coefficients | None
+) -> Convergence | None:
+    """The maximum from that of similar rows. Only predictions are then exact, not errors."""
+    is_alike = (
+        near
+        and np.array_equal(near.kept, columns.kept)
+        and len(near.cuts) == objective.ranks[-1]
+    )
+    if near is None or not is_alike or columns.whitening is not None:
+        return None
+    slopes = near.slopes[near.kept]
+    start = objective.at(
+        np.concatenate([slopes * columns.spread, near.cuts - columns.centre @ slopes])
+    )
+    result = start and maximise(
+        objective, start, 10, stop_if_flat=True, last_step=_LAST_STEP_TO_PREDICT
+    )
+    return result if result and result.converged else None
 
 
 def _head_start(objective: Objective) -> Point | None:

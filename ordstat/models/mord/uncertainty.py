@@ -4,6 +4,7 @@ import numpy as np
 from scipy import linalg
 
 from ordstat.arrays import Floats
+from ordstat.formula.design import Design
 from ordstat.models.base import Training
 from ordstat.models.cumulative.links import LINKS
 from ordstat.models.cumulative.objective import Objective, RowTerms
@@ -24,7 +25,7 @@ def sandwich_covariance(
     """
     link, ranks, weights = LINKS["logit"], training.ranks, training.weights
     n_slopes, slopes = len(direction), factor * direction
-    point = Objective.sorting(link, z, ranks, weights, None).at(
+    point = Objective.sorting(link, Design(z, ()), ranks, weights).at(
         np.concatenate([slopes, cuts])
     )
     assert point is not None
