@@ -26,7 +26,8 @@ TRAINING_ROWS = {
     "census": 300,
 }
 TUNED, SINGLE = ordstat.FBeta("tune"), ordstat.Point("mode")
-PAPERS_GP, PAPERS_SVM = GaussianProcess("rbf"), SVM(search="fine", folds=2, repeats=5)
+PAPERS_GP = GaussianProcess("rbf", separate_lengths=False)
+PAPERS_SVM = SVM(search="fine", folds=2, repeats=5)
 LEARNERS = {
     "nd_MAP": {"model": PAPERS_GP, "rule": TUNED},
     "nd_SVM": {"model": PAPERS_SVM, "rule": TUNED},

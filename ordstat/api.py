@@ -9,7 +9,7 @@ import pandas as pd
 
 from ordstat.decision.posteriors import read_posteriors
 from ordstat.decision.rules import DEFAULT_RULE, Rule, as_rule
-from ordstat.errors import OptionError
+from ordstat.errors import OptionError, OrdstatError
 from ordstat.files import existing_file
 from ordstat.formula.scope import callers_names
 from ordstat.inference.rank_tests import (
@@ -32,7 +32,7 @@ from ordstat.results.ratios import EstimateKind
 from ordstat.results.regression import IntervalMethod
 from ordstat.results.side_by_side import SideBySide
 from ordstat.results.significance import TESTS, TestName
-from ordstat.storage.loading import open_saved
+from ordstat.storage.loading import blamed_on_file, open_saved
 from ordstat.tables.table import Table
 
 
@@ -125,11 +125,10 @@ def load(path: str | os.PathLike[str], *, data: Any = None, trust: bool = False)
     """
     if not isinstance(trust, bool):
         raise OptionError("trust must be True or False.")
-    saved = open_saved(
-        existing_file(path, "model.ordstat"), callers_names(), trust=trust
-    )
-    loaded = Fit.__new__(Fit)
-    restore(loaded, saved, data)
+    file, loaded = existing_file(path, "model.ordstat"), Fit.__new__(Fit)
+    saved = open_saved(file, callers_names(), trust=trust)
+    with blamed_on_file(file, passing=OrdstatError):
+        restore(loaded, saved, data)
     return loaded
 
 

@@ -5,6 +5,22 @@ import sys
 import warnings
 from collections.abc import Iterable
 
+__all__ = [
+    "AliasingWarning",
+    "ConvergenceWarning",
+    "CrossingWarning",
+    "DataError",
+    "DataWarning",
+    "FormulaError",
+    "InfluenceWarning",
+    "LimitError",
+    "OptionError",
+    "OrdstatError",
+    "OrdstatWarning",
+    "SeparationWarning",
+    "UnsupportedError",
+]
+
 
 class OrdstatError(ValueError):
     """Root of every error that ordstat raises."""

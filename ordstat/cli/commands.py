@@ -113,7 +113,7 @@ def predict(
 
     outputs.check_targets([data, model], [out], suffixes=predictions.SUFFIXES)
     loaded = ordstat.load(model, trust=trust)
-    contents = inputs.contents(data, reading, like=loaded)
+    contents = inputs.contents_for(loaded, data, reading)
     predictions.write(
         contents, loaded.augment(contents.table, inputs.rule(rule)), out, as_json=json
     )

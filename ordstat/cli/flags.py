@@ -35,7 +35,8 @@ Out: TypeAlias = Annotated[
 @dataclass(frozen=True)
 class Fitting:
     levels: Annotated[
-        str | None, Option(help='The ranks from lowest to highest: "low,mid,high".')
+        str | None,
+        Option(help='The ranks from lowest to highest: "a,b,c" or "a < b < c".'),
     ] = None
     weights: Annotated[str | None, Option(help="A column of frequencies.")] = None
     sampling_weights: Annotated[

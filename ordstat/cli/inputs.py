@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from dataclasses import asdict
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 import ordstat
@@ -16,8 +17,8 @@ from ordstat.data.files.options import ReadOptions
 from ordstat.data.files.reader import Contents, read_file
 from ordstat.data.torgo_sources import SOURCES
 from ordstat.decision.rules import Rule
-from ordstat.errors import OptionError, shown
-from ordstat.options import check_choice
+from ordstat.errors import DataError, OptionError, shown
+from ordstat.options import check_choice, check_number
 from ordstat.resampling.schemes import Scheme
 from ordstat.results.fit import Fit
 
@@ -44,8 +45,7 @@ def _number_or_text(item: str) -> Any:
     return item if (number := number_in(item, ".")) is None else number
 
 
-def contents(data: str, reading: Reading, like: Fit | None = None) -> Contents:
-    """`like` is a model, whose text columns stay text even where they hold only digits."""
+def contents(data: str, reading: Reading, **further: Any) -> Contents:
     if not os.path.exists(data) and data.lower() in (*EXAMPLES, *SOURCES):
         table = ordstat.datasets.load(data)
         return Contents(table, table)
@@ -58,25 +58,64 @@ def contents(data: str, reading: Reading, like: Fit | None = None) -> Contents:
         else list(map(_number_or_text, _items(reading.missing))),
         "text": _items(reading.text),
     }
-    if like is not None:
-        dtypes = like._trained.recipe.dtypes
-        given["text_if_present"] = tuple(
-            name for name in dtypes if isinstance(dtypes[name], pd.StringDtype)
-        )
-    return read_file(data, ReadOptions(**given))
+    given["missing"] = [*(given["missing"] or ()), *further.pop("missing", ())]
+    return read_file(data, ReadOptions(**given, **further))
+
+
+def contents_for(model: Fit, data: str, reading: Reading) -> Contents:
+    """Read as the model's own rows were: the same codes are missing, and labels stay text."""
+    recipe = model._trained.recipe
+    labels = {
+        n.value: levels for n, levels in recipe.levels.items() if n.kind == "column"
+    }
+    known = {
+        name: labels.get(name, ())
+        for name, dtype in recipe.dtypes.items()
+        if pd.api.types.is_string_dtype(getattr(dtype, "categories", dtype))
+        and dtype != np.dtype(object)
+    }
+    found = contents(
+        data,
+        reading,
+        known_labels=known,
+        missing=model._saved.missing_codes,
+        keeps_empty_rows=True,
+    )
+    for name, dtype in recipe.dtypes.items():
+        if dtype.kind == "M" and name in found.table:
+            try:
+                found.table[name] = pd.to_datetime(found.table[name], format="ISO8601")
+            except ValueError:
+                raise DataError(
+                    f"{name} must hold dates, written as 2026-01-31."
+                ) from None
+    return found
 
 
 def problem(
     formula: str, data: str, fitting: Fitting, reading: Reading
 ) -> dict[str, Any]:
+    if os.path.isfile(formula) and "~" not in data:
+        raise OptionError(
+            f'{formula} is a file, but this takes a formula such as "y ~ x", then the data.'
+        )
     if "~" in data and "~" not in formula:
         raise OptionError(f'The formula comes first, then the data: "{data}" {formula}')
-    table, levels = contents(data, reading).table, _items(fitting.levels)
-    response = table.get(formula.partition("~")[0].strip(" `"))
+    levels, response = _items(fitting.levels), formula.partition("~")[0].strip(" `")
+    has_words = any(isinstance(_number_or_text(level), str) for level in levels)
+    table = contents(
+        data, reading, known_labels={response: levels} if has_words else {}
+    ).table
     is_text = (
-        response is not None
-        and pd.api.types.infer_dtype(response.to_numpy(object)) == "string"
+        response in table
+        and pd.api.types.infer_dtype(table[response].to_numpy(object)) == "string"
     )
+    if is_text and levels and " < " not in str(fitting.levels):
+        for label in table[response].dropna().unique():
+            if "," in label and label not in levels:
+                raise OptionError(
+                    f'The rank {shown(label)} holds a comma. Write --levels "low < middle < high".'
+                )
     return asdict(fitting) | {
         "formula": formula,
         "data": table,
@@ -91,6 +130,8 @@ def rule(text: str | None) -> Rule | None:
     name, _, value = text.lower().replace(" ", "").partition("=")
     if name in ("beta", "coverage"):
         kind: Any = ordstat.FBeta if name == "beta" else ordstat.Coverage
+        if name == "coverage" and value:
+            check_number("--rule coverage", _number_or_text(value), above=0, below=1)
         return kind(*[_number_or_text(value)] * bool(value))  # type: ignore[no-any-return]
     fixed = {"mode": ordstat.Point("mode"), "median": ordstat.Point("median")}
     rules = {**fixed, "u65": ordstat.Utility("u65"), "u80": ordstat.Utility("u80")}

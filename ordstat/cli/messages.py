@@ -33,7 +33,7 @@ def with_flags(message: str) -> str:
         )
         return f'{flag} "{joined}"'
 
-    return _ARGUMENT.sub(as_flag, message)
+    return message if "in Python" in message else _ARGUMENT.sub(as_flag, message)
 
 
 def show_warning(message: Warning | str, *_: Any, **__: Any) -> None:

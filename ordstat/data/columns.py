@@ -55,8 +55,10 @@ def as_typed(column: "pd.Series[Any]") -> "pd.Series[Any]":
 @np.errstate(all="ignore")
 def is_surely_finite(column: "pd.Series[Any]") -> bool:
     """A quick test, which very large numbers fail too."""
+    if column.dtype != np.float64:
+        return False
     values: Any = column.values
-    return column.dtype == np.float64 and math.isfinite(values @ values)
+    return math.isfinite(values @ values)
 
 
 def check_finite(column: "pd.Series[Any]") -> None:

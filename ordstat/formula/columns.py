@@ -62,7 +62,8 @@ def _conformed(column: "pd.Series[Any]", dtype: Any) -> "pd.Series[Any]":
     if not is_text and dtype.kind not in "fb" and is_time(column):
         return column
     was = "text" if is_text else {"f": "numbers", "b": "True or False"}.get(dtype.kind)
+    how = f", as read(..., text=[{shown(column.name)}]) does" * is_text
     raise DataError(
         f"{column.name} held {was or 'dates'} when the model was fitted, but now "
-        f"holds values such as {shown(column.iloc[0])}. Convert it to match."
+        f"holds values such as {shown(column.iloc[0])}. Convert it to match{how}."
     )

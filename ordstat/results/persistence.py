@@ -54,6 +54,7 @@ def save_fit(fit: "Fit", path: Path, *, rows: bool) -> None:
         fit._rows_key,
         _log_loss(trained.predictor, fit._fitted.training),
         probe_of(trained, problem.sample),
+        list(problem.sample.data.attrs.get("missing", ())),
     )
     return save(path, saved, rows=rows)
 

@@ -4,6 +4,7 @@ import inspect
 import itertools
 import warnings
 from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -14,6 +15,7 @@ from ordstat.closures import with_present_variables
 from ordstat.errors import (
     DataError,
     LimitError,
+    OrdstatError,
     OrdstatWarning,
     listed,
     warn,
@@ -31,22 +33,27 @@ _AGREES_WITHIN = 1e-10
 
 def open_saved(path: Path, caller: Mapping[str, Any], *, trust: bool) -> Saved:
     captured = Captured()
-    try:
+    with blamed_on_file(path, passing=NotReadableError):
         saved = read_archive(path, captured)
         captured.update(saved.captured)
         if not trust:
             _vet(path, saved)
         _find_own_functions(path, captured, caller)
         _check(path, saved)
-    except (NotReadableError, LimitError, Warning):
+    return saved
+
+
+@contextmanager
+def blamed_on_file(path: Path, passing: type[OrdstatError]) -> Iterator[None]:
+    try:
+        yield
+    except (passing, LimitError, OrdstatWarning):
         raise
     except Exception as error:
+        cause = f"{type(error).__name__}: {str(error)[:200].rstrip('.')}"
         raise DataError(
-            f"{path.name} is damaged ({type(error).__name__}: "
-            f"{str(error)[:200].rstrip('.')}). Copy it again, or fit "
-            "and save the model anew."
+            f"{path.name} is damaged ({cause}). Copy it again, or fit and save the model anew."
         ) from error
-    return saved
 
 
 def _formulas(saved: Saved) -> Iterator[Formula]:

@@ -40,6 +40,8 @@ class Saved:
     log_loss: float
     """On the training rows, by which they can be known again."""
     probe: Probe | None
+    missing_codes: list[Any]
+    """Those that ``read`` was given for the training table."""
 
 
 @dataclass(frozen=True)

@@ -5,6 +5,7 @@ import shlex
 import subprocess
 import sys
 import warnings
+from pathlib import Path
 
 import docx
 import pytest
@@ -128,3 +129,12 @@ def test_help_loads_nothing_slow():
     assert "--levels" in done.stdout
     loaded = {line.rpartition("|")[2].strip() for line in done.stderr.splitlines()}
     assert not loaded & {"numpy", "pandas", "scipy", "rich"}
+
+
+def test_predict_reads_as_the_fit_did_and_keeps_empty_rows(run):
+    table = proportional_odds(100).assign(code=["01", "NA"] * 50)
+    table.to_csv("coded.csv", index=False)
+    Path("new.csv").write_text("x,code\n-99,01\n,\n1,01\n1,NA\n")
+    run('fit "y ~ x + code" coded.csv --missing -99 --text code --save m.ordstat')
+    records = json.loads(run("predict m.ordstat new.csv --json")[1])
+    assert [record["lower"] is None for record in records] == [True, True, False, False]

@@ -71,6 +71,7 @@ FORMS = {
     "CR": text().replace("\n", "\r"),
     "title": "Pain survey, wave 2\n\n" + text(";", ","),
     "padded titles": "Pain survey;;;\nExported:;2026-01-05;;\n;;;\n" + text(";", ","),
+    "a title with commas": "Pain survey, wave 2, May\n" + text(),
     "Excel's hint": "sep=;\n" + text(";"),
     "empty rows": text().replace("\n", "\n\n,,,\n"),
     "stray spaces": text("\t").replace("\t", " \t\u00a0"),
@@ -144,7 +145,8 @@ def test_text_read_as_missing_is_reported(read):
     content = text().replace("Bern", "NA")
     with pytest.warns(DataWarning, match='clinic has "NA" in 3 rows'):
         assert read(content).clinic.isna().sum() == 3
-    assert read(content, missing=[]).clinic[1] == "NA"
+    assert read(content, text="clinic").clinic[1] == "NA"
+    assert read(content, missing="NA").clinic.isna().sum() == 3
 
 
 @pytest.mark.parametrize(
@@ -153,6 +155,8 @@ def test_text_read_as_missing_is_reported(read):
         (text().replace("Mild", "mild", 1), '"mild" and "Mild"', 6),
         (text() + "Total,3.125,1090950,\nSource: a survey\n", "Left out 2 lines", 6),
         (text() + text(), "column names again", 12),
+        ('y,picks\n1,"1,2"\n2,3\n', "lists of answers", 2),
+        ("y\tx\n1\t5\t\n2\t5\t\n", "one field more", 2),
         (text() + "Mild,2", "Line 8 has 2 fields", 7),
         ("y,x\n1,5%\n2,7%\n", "without the % sign", 2),
         ("y,x\n1,Москва\n".encode("cp1251"), "encoding=", 1),
@@ -251,3 +255,72 @@ def test_partly_labelled_codes_stay_numbers(tmp_path):
     with pytest.warns(DataWarning, match='99 = "refused"'):
         assert list(ordstat.read(path).age) == [30, 99]
     assert list(ordstat.read(path, missing="refused").age.isna()) == [False, True]
+
+
+@pytest.mark.parametrize(
+    ("content", "names"),
+    [
+        ("sat,,sex\nAgree,a,F\nNeutral,b,M\nAgree,c,M", ["sat", "V2", "sex"]),
+        ("sat,age,\n1,30,a\n2,40,b\n3,50,c", ["sat", "age", "V3"]),
+        ('"","x"\n"1",5\n"2",6\n"3",7', ["x"]),
+        (
+            "# of children,sat\nnone,Agree\none,Neutral\ntwo,Agree",
+            ["# of children", "sat"],
+        ),
+        ("Pain level\nVery low\nVery high\nVery low", ["Pain level"]),
+        ("id,x,g\nP 1,1,a\nP 2,2,b\nP 3,,", ["id", "x", "g"]),
+    ],
+)
+def test_no_row_is_taken_for_a_header_or_a_note(content, names, read):
+    table = read(content)
+    assert (list(table.columns), len(table)) == (names, 3)
+
+
+@pytest.mark.parametrize(
+    ("further", "lines"),
+    [
+        (",Response,Response\n", r"\[2\]"),
+        ('Your number,How is it?,Who?\n"{id}","{QID1}","{QID2}"\n', r"\[2, 3\]"),
+    ],
+    ids=["SurveyMonkey", "Qualtrics"],
+)
+def test_further_header_rows_are_named(further, lines, read):
+    rows = "".join(
+        f"{n},{'Agree' if n % 3 else 'Neutral'},{'FM'[n % 2]}\n" for n in range(30)
+    )
+    with pytest.raises(DataError, match=f"skip={lines}"):
+        read(f"id,sat,sex\n{further}{rows}")
+
+
+def test_scales_and_identifiers_stay_text(read):
+    table = read("id,children,rating\n001,0,1 - Poor\n002,1,2\n003,3+,3\n")
+    assert table.to_numpy().tolist()[::2] == [
+        ["001", "0", "1 - Poor"],
+        ["003", "3+", "3"],
+    ]
+
+
+@pytest.mark.filterwarnings("ignore:.*lists of answers")
+def test_quoted_commas_do_not_turn_points_into_thousands(read):
+    assert list(read('picks,bmi\n"1,2",22.125\n3,24.375\n').bmi) == [22.125, 24.375]
+
+
+def test_an_unchosen_rank_keeps_its_place(tmp_path):
+    labels = {"y": {1: "Poor", 2: "Refused", 3: "Fair", 4: "Good"}}
+    pyreadstat.write_sav(
+        pd.DataFrame({"y": [1, 4]}),
+        tmp_path / "s.sav",
+        variable_value_labels=labels,
+        missing_ranges={"y": [2]},
+    )
+    assert list(ordstat.read(tmp_path / "s.sav").y.cat.categories) == [
+        "Poor",
+        "Fair",
+        "Good",
+    ]
+
+
+def test_a_relevelled_factor_gives_no_order_and_a_matrix_is_a_column():
+    table = ordstat.read(HERE / "data" / "files" / "derived.rds")
+    assert not table.view.cat.ordered
+    assert list(table.z) == [-1, 0, 1]

@@ -1,8 +1,10 @@
 """Giving each column of cells its type, and reporting what does not fit it."""
 
+import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import compress
 from typing import Any
 
 import numpy as np
@@ -12,6 +14,7 @@ from ordstat.arrays import Bools, Ints
 from ordstat.data.files.numbers import MARKS, number_in, without_sign
 from ordstat.data.files.options import ReadOptions
 from ordstat.errors import DataError, DataWarning, counted, listed, shown, warn
+from ordstat.options import as_list
 
 # "None" is not here: it is the lowest rank of many scales.
 _MISSING = {"na", "n/a", "#n/a", "nan", "null", "<na>", ".", "n.a."}
@@ -28,6 +31,9 @@ _MISSING_NUMBER = _MISSING | {
     "#ref!",
 }
 _WRITTEN_BY_PROGRAMS = {"", "NA", "NaN", "nan", "."}
+_SCALE_POINT = re.compile(r"\d\d?(\+| ?[-=:(] ?[^\W\d].*)")  # "3+", "5 - Great"
+_PADDED = re.compile(r"0\d\d+")
+_MOST_SCALE_POINTS = 12
 _TRUTHS = {"true": True, "false": False}
 
 
@@ -46,21 +52,22 @@ class Cells:
         codes, distinct = pd.factorize(column.to_numpy(object), use_na_sentinel=False)
         return cls(str(column.name), list(distinct), codes, column.index, options)
 
+    @cached_property
+    def _is_declared(self) -> Bools:
+        """Empty, or one of the user's codes for a missing value."""
+        codes = self.options.missing_codes
+        known = {"", *codes, *(shown(code).strip('"') for code in codes)}
+        return np.array([cell in known for cell in self.distinct])
+
     def _among(self, usual: set[str]) -> Bools:
-        """Empty cells, and the user's codes for a missing value or else the usual ones."""
-        if self.options.missing is None:
-            return np.array(
-                [
-                    c == "" or (isinstance(c, str) and c.lower() in usual)
-                    for c in self.distinct
-                ]
-            )
-        codes = {
-            "",
-            *self.options.missing_codes,
-            *(shown(c).strip('"') for c in self.options.missing_codes),
-        }
-        return np.array([cell in codes for cell in self.distinct])
+        """Those, and the usual codes unless the column is to be kept as written."""
+        usual = set() if self.name in as_list(self.options.text) else usual
+        real = self.options.known_labels.get(self.name, ())
+        is_usual = [
+            isinstance(c, str) and c.lower() in usual and c not in real
+            for c in self.distinct
+        ]
+        return self._is_declared | is_usual
 
     @cached_property
     def _counts(self) -> Ints:
@@ -96,6 +103,13 @@ class Cells:
         if self.options.keeps_text(self.name):
             return False
         present = self._counts * ~self._among(_MISSING_NUMBER)
+        cells = [str(cell) for cell in compress(self.distinct, present)]
+        is_scale = len(cells) <= _MOST_SCALE_POINTS and any(
+            map(_SCALE_POINT.fullmatch, cells)
+        )
+        is_identifier = present.max() == 1 and any(map(_PADDED.fullmatch, cells))
+        if is_scale or is_identifier:
+            return False
         return bool(
             2 * present @ (self._reads_with(".") | self._reads_with(","))
             >= present.sum()
@@ -124,16 +138,19 @@ class Cells:
         )
 
     def mark(self, in_file: set[str], sep: str) -> str:
+        if not self.options.decimal and sep == "," == self.own_mark:
+            self._doubt_commas()
         if settled := self.options.decimal or self.own_mark:
             return settled
+        has_commas = any("," in str(cell) for cell in self.distinct)
+        if sep == "," and not has_commas:
+            return "."
         if len(in_file) == 1:
             return min(in_file)
         differs = np.array(
             [a != b for a, b in zip(*self._readings.values(), strict=True)]
         )
-        if not differs.any() or (
-            sep == "," and not any("," in str(c) for c in self.distinct)
-        ):
+        if not differs.any():
             return "."
         problem = (
             f"{self.name} has {self._where(differs)}: a decimal or a thousands mark?"
@@ -147,6 +164,19 @@ class Cells:
         )
         return "."
 
+    def _doubt_commas(self) -> None:
+        """Survey tools write several ticked answers as "1,3"."""
+        pairs = [str(cell).split(",") for cell in self.distinct]
+        is_pair = np.array([len(pair) == 2 for pair in pairs])
+        if all("1" <= a < b and len(a + b) < 5 for a, b in compress(pairs, is_pair)):
+            warn(
+                DataWarning(
+                    f"{self.name} has {self._where(is_pair)}, read as decimals. If "
+                    "these are lists of "
+                    f"answers, pass text=[{shown(self.name)}]."
+                )
+            )
+
     def as_numbers(self, mark: str) -> Any:
         is_missing = self._among(_MISSING_NUMBER)
         is_missing |= np.array(
@@ -155,7 +185,7 @@ class Cells:
         is_stray = ~is_missing & ~self._reads_with(mark)
         values = np.array([*self._readings[mark], None], dtype=object)[:-1]
         values[is_missing] = np.nan
-        for warning in self._number_warnings(is_missing, is_stray):
+        for warning in self._number_warnings(is_stray):
             warn(warning)
         if is_stray.any():
             values[is_stray] = np.array(self.distinct, dtype=object)[is_stray]
@@ -170,13 +200,13 @@ class Cells:
         )
         return (numbers.astype(np.int64) if is_whole else numbers)[self.codes]
 
-    def _number_warnings(
-        self, is_missing: Bools, is_stray: Bools
-    ) -> Iterator[DataWarning]:
-        unusual = is_missing & np.array(
-            [cell not in _WRITTEN_BY_PROGRAMS for cell in self.distinct]
+    def _number_warnings(self, is_stray: Bools) -> Iterator[DataWarning]:
+        unusual = (
+            self._among(_MISSING_NUMBER)
+            & ~self._is_declared
+            & np.array([cell not in _WRITTEN_BY_PROGRAMS for cell in self.distinct])
         )
-        if unusual.any() and self.options.missing is None:
+        if unusual.any():
             yield DataWarning(
                 f"{self.name} holds numbers, but also {self._where(unusual)}, read as missing. To "
                 "confirm that, list such codes in missing=[...]."
@@ -196,15 +226,12 @@ class Cells:
     def as_text(self) -> Any:
         """Or as truths or dates, if that is all that it holds."""
         is_missing = self._among(_MISSING)
-        if (
-            self.options.missing is None
-            and (coded := is_missing & np.array([c != "" for c in self.distinct])).any()
-        ):
+        if (coded := is_missing & ~self._is_declared).any():
             warn(
                 DataWarning(
                     f"{self.name} has {self._where(coded)}, read as missing. If that "
                     "is a real answer, "
-                    "pass missing=[], or list only the true codes there."
+                    f"pass text=[{shown(self.name)}]; if not, list it in missing=[...]."
                 )
             )
         values = [

@@ -80,12 +80,13 @@ def _separator(sample: str) -> str:
         return commonest if is_usual else 0
 
     best = max(_SEPARATORS, key=evenly_split)
-    # One column of labels may hold spaces, so those must split every line.
+    # One column of labels may hold spaces, so those must split every line, and numbers or quotes.
     is_spaced = all(
         " " in line.strip()
         for line in sample.splitlines()[:_SAMPLE_ROWS]
         if line.strip()
     )
+    is_spaced &= bool(re.search(r'" "|(?m:^[-.\d]+ [-.\d]+( |$))', sample))
     return best if evenly_split(best) else " " if is_spaced else "\t"
 
 

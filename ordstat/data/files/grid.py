@@ -8,13 +8,14 @@ from typing import Any
 
 import pandas as pd
 
+from ordstat.data.files.header import filled_places, find_header
 from ordstat.data.files.numbers import looks_numeric
 from ordstat.data.files.options import ReadOptions
 from ordstat.errors import DataError, DataWarning, counted, shown, warn
 from ordstat.options import as_list
 
-_SAMPLE_ROWS = 200
 _TOTAL = re.compile(r"((grand|sub) ?)?totals?|sum(me)?|gesamt|mean", re.IGNORECASE)
+_SENTENCE = re.compile(r": |\S+ \S+ \S")
 _INVISIBLE = dict.fromkeys(map(ord, "\u200b\ufeff"))
 
 
@@ -49,7 +50,11 @@ class Grid:
         }
         if not rows:
             raise DataError("The file is empty. Check that it was saved.")
-        header = self._header_line(rows) if options.header is None else options.header
+        header = (
+            find_header(rows, self.unit, self.sep)
+            if options.header is None
+            else options.header
+        )
         if header and header not in rows:
             raise DataError(
                 f"header={header}, but that {self.unit} is empty or missing. They count from 1."
@@ -65,67 +70,16 @@ class Grid:
             raise DataError(
                 "The file has column names but no rows. Check that it is complete."
             )
-        if options.header is None:
-            self._check_header(header, names, body, may_be_double=not skipped)
+        if options.keeps_empty_rows:
+            inside = (
+                n for n in self.lines if header < n < max(body) and n not in skipped
+            )
+            body = {
+                n: body.get(n, [""] * len(names))
+                for n in inside
+                if n in body or n not in rows
+            } | body
         return self._framed(names, body)
-
-    def _header_line(self, rows: dict[int, list[Any]]) -> int:
-        """The first row that names the columns which the rows after it use."""
-        first = list(rows.items())[:_SAMPLE_ROWS]
-        later = [_filled(row) for _, row in first[len(first) // 2 :]]
-        used = {
-            place
-            for place, n in Counter(p for row in later for p in row).items()
-            if 2 * n > len(later)
-        }
-        for line, row in first:
-            named = set(_filled(row))
-            is_remark = str(row[0]).startswith("#") and len(str(row[0])) > 12
-            # Row names have no heading, or R leaves the heading out.
-            lacks_first = used - named in (
-                {min(used, default=0)},
-                {len(row)} if self.sep in (" ", "\t") else None,
-            )
-            is_wide = len(named) > max(0.75 * len(used), 3)
-            if not is_remark and (
-                used <= named or (lacks_first and len(named) > 1) or is_wide
-            ):
-                return line
-        return first[0][0]
-
-    def _check_header(
-        self,
-        line: int,
-        names: list[Any],
-        body: dict[int, list[Any]],
-        *,
-        may_be_double: bool,
-    ) -> None:
-        (next_line, below), *rest = list(body.items())[:_SAMPLE_ROWS]
-        rows = [row for _, row in rest] or [below]
-        numeric = [
-            place
-            for place in range(min(len(names), len(below)))
-            if 2 * sum(looks_numeric(row[place]) for row in rows if place < len(row))
-            > len(rows)
-        ]
-        if numeric and all(looks_numeric(names[place]) for place in numeric):
-            raise DataError(
-                f"The column names would come from {self.unit} {line}, which holds "
-                "numbers like the rows "
-                f"below it. If they are names, pass header={line}; if there are none, header=0."
-            )
-        is_text = [
-            re.search(r"[^\W\d]", str(below[p])) and not looks_numeric(below[p])
-            for p in numeric
-        ]
-        is_one_code = len({below[place] for place in numeric}) == 1
-        if may_be_double and len(numeric) > 1 and all(is_text) and not is_one_code:
-            raise DataError(
-                f"Both {self.unit}s {line} and {next_line} look like column names. "
-                f"Pass header={next_line} "
-                f"to use the second, or skip=[{next_line}] to leave it out."
-            )
 
     def _drop_remarks(self, body: dict[int, list[Any]], names: list[Any]) -> None:
         """Repeated headers, comments, and notes or totals at the foot."""
@@ -137,12 +91,12 @@ class Grid:
         ]
         firsts = Counter(row[0] for row in body.values())
         for line, row in reversed(body.items()):
-            filled = _filled(row)
+            filled = filled_places(row)
             label = row[filled[0]]
             is_alone = (
                 filled == [0]
                 and len(names) > 1
-                and (len(row) == 1 or " " in str(label))
+                and (len(row) == 1 or _SENTENCE.search(str(label)))
             )
             is_note = is_alone and firsts[label] == 1 and not looks_numeric(label)
             is_total = _TOTAL.fullmatch(str(label).rstrip(":")) and not any(
@@ -160,25 +114,42 @@ class Grid:
                     f"Left out {counted(len(set(remarks)), self.unit)} holding a note, "
                     "a total or the column "
                     f"names again (first on {self.unit} {first:,}: "
-                    f"{shown(body[first][_filled(body[first])[0]])}). "
+                    f"{shown(body[first][filled_places(body[first])[0]])}). "
                     f"To silence this, pass skip={sorted(set(remarks))[:12]}."
                 )
             )
         for line in set(remarks):
             del body[line]
 
+    def _has_row_names(self, names: list[Any], body: dict[int, list[Any]]) -> bool:
+        """R's write.table gives them no heading."""
+        rows = body.values()
+        if any(len(row) != len(names) + 1 for row in rows) or len(
+            {row[0] for row in rows}
+        ) < len(rows):
+            return False
+        has_them = any(row[-1] != "" for row in rows)
+        if not has_them or self.sep == ",":
+            reading = (
+                "first is read as a row name"
+                if has_them
+                else "last is empty, and is left out"
+            )
+            warn(
+                DataWarning(
+                    f"Every row has one field more than the header. The {reading}. If the columns "
+                    "then stand under the wrong names, correct the header in the file."
+                )
+            )
+        return has_them
+
     def _framed(self, names: list[Any], body: dict[int, list[Any]]) -> pd.DataFrame:
         extents = {
-            line: _filled(row)[-1] + 1
+            line: filled_places(row)[-1] + 1
             for line, row in body.items()
             if len(row) > len(names)
         }
-        has_row_names = (
-            self.sep in (" ", "\t")
-            and len(extents) == len(body)
-            and max(extents.values()) == len(names) + 1
-        )
-        names = ["", *names] if has_row_names else names
+        names = ["", *names] if self._has_row_names(names, body) else names
         width = len(names)
         if long := [line for line, extent in extents.items() if extent > width]:
             raise DataError(
@@ -186,7 +157,7 @@ class Grid:
                 f"{width} column names. Look for an "
                 f"unquoted {shown(self.sep)} in a value, or pass sep= or header=."
             )
-        named = _filled(names)[-1] + 1
+        named = filled_places(names)[-1] + 1
         if short := [line for line, row in body.items() if len(row) < named]:
             warn(
                 DataWarning(
@@ -216,7 +187,3 @@ class Grid:
                 for p, name in enumerate(labels)
             ],
         ]
-
-
-def _filled(row: list[Any]) -> list[int]:
-    return [place for place, cell in enumerate(row) if cell != ""]

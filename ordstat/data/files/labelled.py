@@ -1,8 +1,9 @@
 """SPSS, Stata and SAS files, whose value labels give the order of ranks."""
 
 import io
+import numbers
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Container, Mapping
 from typing import Any
 
 import pandas as pd
@@ -17,7 +18,11 @@ def read_labelled(source: Source, options: ReadOptions) -> pd.DataFrame:
     readstat = source.library("pyreadstat", "stats")
     reader = getattr(readstat, f"read_{source.kind}")
     own = {} if source.kind == "por" else {"encoding": options.encoding}
-    described = reader(io.BytesIO(source.content), metadataonly=True, **own)[1]
+    with_codes = {"user_missing": True} if source.kind == "sav" else {}
+    described = reader(
+        io.BytesIO(source.content), metadataonly=True, **own, **with_codes
+    )[1]
+    ranges = described.missing_ranges
     source.check_cells(described.number_rows or 0, described.number_columns)
     frame, described = reader(io.BytesIO(source.content), **own)
     sets = described.value_labels
@@ -30,14 +35,24 @@ def read_labelled(source: Source, options: ReadOptions) -> pd.DataFrame:
             sets = readstat.read_sas7bcat(str(catalogue))[1].value_labels
     for name, label_set in described.variable_to_label.items():
         if label_set in sets and name in frame:
-            frame[name] = with_labels(frame[name], sets[label_set], options)
+            labels = sets[label_set]
+            undefined = [
+                c
+                for c in labels
+                for r in ranges.get(name, ())
+                if r["lo"] <= c <= r["hi"]
+            ]
+            frame[name] = with_labels(frame[name], labels, options, undefined)
     return pd.DataFrame(frame)
 
 
 def with_labels(
-    column: "pd.Series[Any]", labels: Mapping[Any, str], options: ReadOptions
+    column: "pd.Series[Any]",
+    labels: Mapping[Any, str],
+    options: ReadOptions,
+    undefined: Container[Any] = (),
 ) -> "pd.Series[Any]":
-    """Ordered by code, if every code that occurs has a label."""
+    """Ordered by code, if every code that occurs has a label. `undefined` codes are no answers."""
     gone = [code for code, label in labels.items() if label in options.missing_codes]
     column = column.mask(column.isin([*gone, *options.missing_codes, ""]))
     codes = sorted(column.dropna().unique())
@@ -55,6 +70,18 @@ def with_labels(
             )
         )
         return column
+    # A rank that nobody chose still stands between its neighbours.
+    inside = (
+        c
+        for c in labels
+        if isinstance(c, numbers.Real) and c not in (*gone, *options.missing_codes)
+    )
+    codes = sorted(
+        {
+            *codes,
+            *(c for c in inside if codes[0] < c < codes[-1] and c not in undefined),
+        }
+    )
     names = [trimmed(labels.get(code, "")) or shown(code) for code in codes]
     uses = Counter(names)
     names = [

@@ -2,7 +2,8 @@
 
 import codecs
 import numbers
-from dataclasses import dataclass
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass, field
 from typing import Any
 
 from ordstat.errors import OptionError
@@ -20,7 +21,9 @@ class ReadOptions:
     missing: Any = None
     text: Any = ()
     value_labels: bool = True
-    text_if_present: tuple[str, ...] = ()
+    known_labels: Mapping[str, Collection[Any]] = field(default_factory=dict)
+    """A model's text columns, which stay text, with their levels, which are never missing."""
+    keeps_empty_rows: bool = False
 
     def __post_init__(self) -> None:
         is_one_character = isinstance(self.sep, str) and len(self.sep) == 1
@@ -46,7 +49,7 @@ class ReadOptions:
             ) from None
 
     def keeps_text(self, name: object) -> bool:
-        return name in (*as_list(self.text), *self.text_if_present)
+        return name in (*as_list(self.text), *self.known_labels)
 
     @property
     def missing_codes(self) -> list[Any]:

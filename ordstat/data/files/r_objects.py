@@ -1,7 +1,8 @@
 """A data frame in one of R's rds or rda files."""
 
 import warnings
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -17,14 +18,16 @@ from ordstat.scales import likely_order
 
 def read_r(source: Source, options: ReadOptions) -> pd.DataFrame:
     rdata = source.library("rdata", "stats")
+    usual = rdata.conversion.DEFAULT_CLASS_MAP
     constructors = {
-        **rdata.conversion.DEFAULT_CLASS_MAP,
+        **usual,
         "factor": _factor,
         "ordered": _factor,
         "Date": lambda days, _: pd.to_datetime(_numbers(days), unit="D").array,
         "POSIXct": lambda seconds, _: pd.to_datetime(_numbers(seconds), unit="s").array,
-        "haven_labelled": lambda codes, attributes: _labelled(
-            codes, attributes, options
+        "haven_labelled": _Labelled,
+        "data.frame": lambda columns, attributes: usual["data.frame"](
+            dict(_flat_columns(columns, options)), attributes
         ),
     }
     with warnings.catch_warnings():
@@ -62,9 +65,9 @@ def _numbers(values: Any) -> Any:
 
 
 def _factor(codes: Any, attributes: Mapping[str, Any]) -> Any:
-    """R sorts a plain factor's levels by the alphabet, which is no order of ranks."""
+    """R sorts a plain factor's levels, and relevel() moves one first: neither orders ranks."""
     levels = [str(level) for level in attributes["levels"]]
-    is_sorted = levels in (sorted(levels), sorted(levels, key=str.casefold))
+    is_sorted = levels[1:] in (sorted(levels[1:]), sorted(levels[1:], key=str.casefold))
     is_ordered = (
         "ordered" in attributes["class"]
         or not is_sorted
@@ -75,22 +78,52 @@ def _factor(codes: Any, attributes: Mapping[str, Any]) -> Any:
     )
 
 
-def _labelled(codes: Any, attributes: Mapping[str, Any], options: ReadOptions) -> Any:
+@dataclass(frozen=True)
+class _Labelled:
     """What the haven package makes of SPSS and Stata columns."""
-    column = pd.Series(
-        _numbers(codes) if codes.dtype.kind in "if" else codes, name="A labelled column"
-    )
-    column = column.mask(column.isin(attributes.get("na_values", ())))
-    if "na_range" in attributes:
-        column = column.mask(column.between(*attributes["na_range"]))
-    labels = attributes.get("labels")
-    if labels is None:
-        return column.array
-    names = (
-        labels.coords[labels.dims[0]].values
-        if hasattr(labels, "coords")
-        else attributes["labels_names"]
-    )
-    return with_labels(
-        column, dict(zip(np.asarray(labels), map(str, names), strict=True)), options
-    ).array
+
+    codes: Any
+    attributes: Mapping[str, Any]
+
+    def column(self, name: str, options: ReadOptions) -> Any:
+        column = pd.Series(
+            _numbers(self.codes) if self.codes.dtype.kind in "if" else self.codes,
+            name=name,
+        )
+        column, given = (
+            column.mask(self._is_no_answer(column)),
+            self.attributes.get("labels"),
+        )
+        if given is None:
+            return column.array
+        codes = pd.Series(np.asarray(given))
+        labels = dict(
+            zip(codes, map(str, given.coords[given.dims[0]].values), strict=True)
+        )
+        return with_labels(
+            column, labels, options, list(codes[self._is_no_answer(codes)])
+        ).array
+
+    def _is_no_answer(self, codes: "pd.Series[Any]") -> "pd.Series[bool]":
+        is_code, ends = (
+            codes.isin(self.attributes.get("na_values", ())),
+            self.attributes.get("na_range"),
+        )
+        return is_code if ends is None else is_code | codes.between(*ends)
+
+
+def _flat_columns(
+    columns: Mapping[str, Any], options: ReadOptions
+) -> Iterator[tuple[str, Any]]:
+    """A matrix, such as scale() gives, becomes its columns."""
+    for name, values in columns.items():
+        if isinstance(values, _Labelled):
+            yield name, values.column(name, options)
+        elif getattr(values, "ndim", 1) == 2:
+            parts = np.asarray(values).T
+            yield from (
+                (f"{name}.{n}" if len(parts) > 1 else name, part)
+                for n, part in enumerate(parts, 1)
+            )
+        else:
+            yield name, values

@@ -55,10 +55,9 @@ def read(
     skip : list of int
         Lines to leave out.
     missing : list, optional
-        The codes for a missing value, in place of the usual "NA", "n/a" and the like.
-        Empty cells are always missing.
+        Codes for a missing value, beside empty cells and the usual "NA" and "n/a".
     text : str or list of str
-        Columns to keep as text, whatever they hold.
+        Columns to keep as text, even where they hold numbers or "NA".
     value_labels : bool
         Whether labelled codes become ordered categoricals, or stay numbers.
 
@@ -113,6 +112,8 @@ def read_file(given: object, options: ReadOptions) -> Contents:
         check_choice("text", name, list(map(str, contents.table.columns)))
     for name, column in contents.table.items():
         _report_twins(str(name), column)
+    if options.missing_codes:
+        contents.table.attrs["missing"] = options.missing_codes
     return contents
 
 

@@ -113,6 +113,10 @@ def _unzipped(path: Path, content: bytes) -> tuple[bytes, str]:
         _check_bytes(path, sum(member.file_size for member in members))
         if {"[Content_Types].xml", "content.xml"} & set(names):
             return content, path.name
+        if "ordstat.json" in names:
+            raise DataError(
+                f"{path.name} is a saved model, which only load and predict take. Give a data file."
+            )
         if len(members) != 1:
             raise DataError(
                 f"{path.name} holds {listed(names) or 'nothing'}. Unpack the file that you need."

@@ -39,6 +39,7 @@ class GaussianProcess(CellModel):
         The paper's is "rbf".
     separate_lengths : bool
         One length for each predictor, so that the model can learn their relevance.
+        The paper's model has one for all, which is quicker.
     max_exact : int
         The most distinct rows of predictors for an exact fit.
     inducing : int
@@ -49,7 +50,7 @@ class GaussianProcess(CellModel):
 
     kernel: str = "matern52"
     _: KW_ONLY
-    separate_lengths: bool = False
+    separate_lengths: bool = True
     max_exact: int = 1_000
     inducing: int = 500
     max_iter: int = 200
@@ -61,7 +62,7 @@ class GaussianProcess(CellModel):
 
     @property
     def title(self) -> str:
-        lengths = ", one length a predictor" * bool(self.separate_lengths)
+        lengths = "" if self.separate_lengths else ", one length for all"
         return f"Gaussian process ({KERNEL_NAMES[self.kernel]} kernel{lengths})"
 
     def fit_cells(

@@ -187,6 +187,8 @@ class LAD(_Iterative):
 
         remedy = 'Use model="ordinal_ridge" or "all_threshold".'
         rows = expanded_rows(training.weights, "mord's LAD", remedy)
+        # The solver stops at a point that depends on the order of the rows.
+        rows = rows[np.lexsort([*z[rows].T, training.ranks[rows]])]
         seed = training.seed % 2**32
         estimator = mord.LAD(
             C=1 / self.alpha, max_iter=self.max_iter, random_state=seed

@@ -17,3 +17,7 @@ haven::write_dta(survey, "survey.dta")
 survey$pain <- haven::labelled_spss(c(codes, 9), c(ranks, Refused = 9), na_values = 9)
 haven::write_sav(survey, "survey.sav")
 saveRDS(survey, "labelled.rds")
+
+derived <- data.frame(view = relevel(factor(c("Disagree", "Neutral", "Agree")), "Neutral"))
+derived$z <- scale(1:3)
+saveRDS(derived, "derived.rds")

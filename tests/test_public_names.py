@@ -1,0 +1,70 @@
+"""A released name or argument must keep working. public_names.txt may only grow."""
+
+import inspect
+from functools import cached_property
+
+from typer.main import get_command
+
+import ordstat
+from ordstat.cli.commands import app
+from ordstat.tables.table import Summary, Table
+from tests.support import HERE
+
+
+def described(name, value):
+    if isinstance(value, property | cached_property) or (
+        isinstance(value, type) and issubclass(value, Exception)
+    ):
+        return name
+    signature = inspect.signature(value)
+    bare = [
+        p.replace(annotation=p.empty)
+        for p in signature.parameters.values()
+        if p.name != "self"
+    ]
+    return f"{name}{inspect.Signature(bare)}"
+
+
+def members(kind):
+    for name, value in inspect.getmembers_static(kind):
+        is_ours = getattr(
+            getattr(value, "fget", getattr(value, "func", value)), "__module__", ""
+        )
+        if not name.startswith("_") and (is_ours or "").startswith("ordstat"):
+            yield described(f"{kind.__name__}.{name}", value)
+
+
+def public_names():
+    results = [
+        ordstat.Fit,
+        ordstat.Evaluation,
+        ordstat.Comparison,
+        ordstat.Benchmark,
+        Table,
+        Summary,
+    ]
+    results += [ordstat.sklearn.Assessment]
+    for module in (
+        ordstat,
+        ordstat.datasets,
+        ordstat.models,
+        ordstat.sklearn,
+        ordstat.errors,
+    ):
+        for name in module.__all__:
+            if (
+                not inspect.ismodule(value := getattr(module, name))
+                and value not in results
+            ):
+                yield described(f"{module.__name__}.{name}", value)
+    for kind in (*results, ordstat.sklearn.IntervalClassifier):
+        yield from members(kind)
+    for name, command in get_command(app).commands.items():
+        yield from (
+            f"ordstat {name} {parameter.opts[0]}" for parameter in command.params
+        )
+
+
+def test_signatures_are_as_pinned():
+    pinned = (HERE / "public_names.txt").read_text(encoding="utf-8").splitlines()
+    assert sorted(public_names()) == pinned
