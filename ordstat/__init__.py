@@ -27,7 +27,7 @@ if TYPE_CHECKING:
     from ordstat.results.benchmark import Benchmark
     from ordstat.results.comparison import Comparison
     from ordstat.results.evaluation import Evaluation
-    from ordstat.results.fit import Fit
+    from ordstat.results.fit.front import Fit
 
 __all__ = [
     "Benchmark",
@@ -70,7 +70,7 @@ _HOMES = {
     "results.benchmark": "Benchmark",
     "results.comparison": "Comparison",
     "results.evaluation": "Evaluation",
-    "results.fit": "Fit",
+    "results.fit.front": "Fit",
 }
 _MODULES = ("datasets", "errors", "models", "sklearn")
 

@@ -26,10 +26,10 @@ from ordstat.resampling.schemes import Holdout, as_scheme
 from ordstat.results.benchmark import Benchmark
 from ordstat.results.comparison import Comparison
 from ordstat.results.evaluation import Evaluation
-from ordstat.results.fit import Fit
-from ordstat.results.persistence import restore
-from ordstat.results.ratios import EstimateKind
-from ordstat.results.regression import IntervalMethod
+from ordstat.results.fit.front import Fit
+from ordstat.results.fit.persistence import restore
+from ordstat.results.fit.regression import IntervalMethod
+from ordstat.results.reports.ratios import EstimateKind
 from ordstat.results.side_by_side import SideBySide
 from ordstat.results.significance import TESTS, TestName
 from ordstat.storage.loading import blamed_on_file, open_saved

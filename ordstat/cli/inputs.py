@@ -20,7 +20,7 @@ from ordstat.decision.rules import Rule
 from ordstat.errors import DataError, OptionError, shown
 from ordstat.options import check_choice, check_number
 from ordstat.resampling.schemes import Scheme
-from ordstat.results.fit import Fit
+from ordstat.results.fit.front import Fit
 
 _SCHEMES: dict[str, Any] = {
     "cross-validation": (ordstat.CrossValidation, {"folds"}),

@@ -11,8 +11,8 @@ import numpy as np
 import pandas as pd
 
 from ordstat.errors import OptionError, listed
-from ordstat.results.fit import Fit
-from ordstat.results.interval_report import MOST_RANKS_REPORTED
+from ordstat.results.fit.front import Fit
+from ordstat.results.reports.intervals import MOST_RANKS_REPORTED
 from ordstat.tables.printable import SUFFIXES
 from ordstat.tables.table import Summary
 

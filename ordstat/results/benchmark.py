@@ -18,7 +18,7 @@ from ordstat.inference.multiple import critical_difference, mean_ranks, undistin
 from ordstat.options import check_choice, check_count, check_number, checked
 from ordstat.pipeline.shared_fits import run_tasks
 from ordstat.pipeline.tasks import Task
-from ordstat.results.benchmark_report import task_table
+from ordstat.results.reports.benchmark import task_table
 from ordstat.results.run import Run, floor_notes, on_common_splits, warning_notes
 from ordstat.results.significance import (
     TestName,

@@ -16,10 +16,10 @@ from ordstat.pipeline.problem import Problem
 from ordstat.pipeline.rivals import rival_studies
 from ordstat.resampling.loop import run_studies
 from ordstat.resampling.schemes import Scheme
-from ordstat.results.interval_report import NO_SPREAD, REPORTED_METRICS, fewer_digits
-from ordstat.results.model_report import ranks_fact, rows_fact
+from ordstat.results.reports.intervals import NO_SPREAD, REPORTED_METRICS, fewer_digits
+from ordstat.results.reports.model import ranks_fact, rows_fact
+from ordstat.results.reports.scheme import correction_name, scheme_fact
 from ordstat.results.run import Run, on_common_splits
-from ordstat.results.scheme_report import correction_name, scheme_fact
 from ordstat.results.significance import (
     TestName,
     mark,

@@ -13,14 +13,14 @@ from ordstat.pipeline.learner import Learner
 from ordstat.pipeline.problem import Problem
 from ordstat.resampling.schemes import Scheme
 from ordstat.resampling.tuning import Choice, Settings
-from ordstat.results.fit import Fit
-from ordstat.results.interval_report import (
+from ordstat.results.fit.front import Fit
+from ordstat.results.reports.intervals import (
     MOST_RANKS_REPORTED,
     fewer_digits,
     interval_report,
 )
-from ordstat.results.model_report import formula_facts, ranks_fact, rows_fact
-from ordstat.results.scheme_report import (
+from ordstat.results.reports.model import formula_facts, ranks_fact, rows_fact
+from ordstat.results.reports.scheme import (
     choices_table,
     entitlement,
     interval_note,

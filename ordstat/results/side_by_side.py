@@ -10,17 +10,17 @@ import pandas as pd
 
 from ordstat.decision.scores import METRICS
 from ordstat.errors import listed
-from ordstat.results.fit import Fit
-from ordstat.results.interval_report import MOST_RANKS_REPORTED, fewer_digits
-from ordstat.results.labels import Labels
-from ordstat.results.model_report import NOMINAL_SIGN, interval_heading, ratio_cells
-from ordstat.results.ratios import (
+from ordstat.results.fit.front import Fit
+from ordstat.results.fit.regression import IntervalMethod
+from ordstat.results.reports.intervals import MOST_RANKS_REPORTED, fewer_digits
+from ordstat.results.reports.labels import Labels
+from ordstat.results.reports.model import NOMINAL_SIGN, interval_heading, ratio_cells
+from ordstat.results.reports.ratios import (
     PART_HEADINGS,
     EstimateKind,
     as_odds_ratios,
     labelled_estimates,
 )
-from ordstat.results.regression import IntervalMethod
 from ordstat.tables.cells import Cell, Number, Span
 from ordstat.tables.table import Table
 

@@ -9,8 +9,8 @@ import pandas as pd
 from ordstat.decision.scores import METRICS
 from ordstat.errors import listed
 from ordstat.inference.multiple import holm
+from ordstat.results.reports.scheme import correction_name
 from ordstat.results.run import Run
-from ordstat.results.scheme_report import correction_name
 
 TestName: TypeAlias = Literal["corrected", "wilcoxon", "rank-sum"]
 TESTS = ("corrected", "wilcoxon", "rank-sum")

@@ -18,8 +18,8 @@ from ordstat.resampling.parts import Part
 from ordstat.resampling.permutation import Permutable, shuffled_studies
 from ordstat.resampling.schemes import Scheme
 from ordstat.resampling.tuning import Choice, Settings
+from ordstat.results.reports.scheme import has_tested_model
 from ordstat.results.run import Run
-from ordstat.results.scheme_report import has_tested_model
 
 
 @dataclass(frozen=True)

@@ -20,7 +20,7 @@ from ordstat.resampling.cases import Cases, seeded_splitter
 from ordstat.resampling.loop import Study, run_studies
 from ordstat.resampling.schemes import CrossTesting, CrossValidation, Scheme, as_scheme
 from ordstat.resampling.tuning import Choice, Settings
-from ordstat.results.scheme_report import (
+from ordstat.results.reports.scheme import (
     choices_table,
     correction_name,
     entitlement,

@@ -11,7 +11,7 @@ from ordstat.formula.terms import Formula, Term, one_sided
 from ordstat.inference.fitted import Fitted
 from ordstat.inference.terms import term_label
 from ordstat.inference.wald import ChiSquare, Wald
-from ordstat.results.model_report import TESTED_HEADER, interval_heading, tested_cells
+from ordstat.results.reports.model import TESTED_HEADER, interval_heading, tested_cells
 from ordstat.tables.cells import Cell, Number, PValue
 from ordstat.tables.table import Table
 

@@ -13,16 +13,16 @@ from ordstat.memory import check_memory
 from ordstat.models.covariance import Covariance
 from ordstat.options import as_list, check_choice, check_number, checked
 from ordstat.pipeline.scenarios import Scenarios, check_ranks, column_for
-from ordstat.results.effect_report import effect_table, scenario_text
-from ordstat.results.labels import Labels
-from ordstat.results.model_report import interval_heading
-from ordstat.results.ratios import (
+from ordstat.results.fit.regression import IntervalMethod, Regression
+from ordstat.results.reports.effects import effect_table, scenario_text
+from ordstat.results.reports.labels import Labels
+from ordstat.results.reports.model import interval_heading
+from ordstat.results.reports.ratios import (
     PART_HEADINGS,
     EstimateKind,
     as_odds_ratios,
     labelled_estimates,
 )
-from ordstat.results.regression import IntervalMethod, Regression
 from ordstat.tables.table import Table
 
 if TYPE_CHECKING:

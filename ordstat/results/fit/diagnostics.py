@@ -16,8 +16,8 @@ from ordstat.inference.residuals import (
     surrogate_residuals,
 )
 from ordstat.options import DEFAULT_SEED, as_list, check_choice, check_count, checked
-from ordstat.results.hypothesis_report import chi_square_table
-from ordstat.results.regression import Regression
+from ordstat.results.fit.regression import Regression
+from ordstat.results.reports.hypotheses import chi_square_table
 from ordstat.tables.table import Table
 
 _MOST_DOTS = 3_000

@@ -19,7 +19,8 @@ from ordstat.inference.nested import nested_test
 from ordstat.inference.terms import TermTests, term_label
 from ordstat.options import checked
 from ordstat.pipeline.rivals import check_same_rows
-from ordstat.results.hypothesis_report import (
+from ordstat.results.fit.regression import Regression
+from ordstat.results.reports.hypotheses import (
     LEVEL,
     chi_square_table,
     contrast_table,
@@ -27,9 +28,8 @@ from ordstat.results.hypothesis_report import (
     nested_table,
     repair_note,
 )
-from ordstat.results.labels import Labels
-from ordstat.results.model_report import formula_facts
-from ordstat.results.regression import Regression
+from ordstat.results.reports.labels import Labels
+from ordstat.results.reports.model import formula_facts
 from ordstat.tables.table import Table
 
 

@@ -9,7 +9,7 @@ from ordstat.arrays import Floats
 from ordstat.errors import UnsupportedError
 from ordstat.options import check_choice
 from ordstat.results.estimates import Estimates
-from ordstat.results.labels import Labels
+from ordstat.results.reports.labels import Labels
 
 EstimateKind: TypeAlias = Literal["odds_ratio", "coefficient"]
 PART_HEADINGS = {

@@ -16,13 +16,13 @@ from ordstat.models.classifier import Classifier
 from ordstat.pipeline.problem import Problem, pose
 from ordstat.pipeline.training import training_rows
 from ordstat.results.estimates import Estimates
-from ordstat.results.fit_checks import Validation
-from ordstat.results.interval_report import MOST_RANKS_REPORTED
+from ordstat.results.fit.checks import Validation
+from ordstat.results.reports.intervals import MOST_RANKS_REPORTED
 from ordstat.storage.saved import LeftOut, Saved
 from ordstat.storage.saving import probe_of, save
 
 if TYPE_CHECKING:
-    from ordstat.results.fit import Fit
+    from ordstat.results.fit.front import Fit
 
 
 def save_fit(fit: "Fit", path: Path, *, rows: bool) -> None:

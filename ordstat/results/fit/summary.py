@@ -6,15 +6,15 @@ from ordstat.errors import OrdstatWarning, listed, shown
 from ordstat.formula.sample import Sample
 from ordstat.pipeline.training import Trained
 from ordstat.resampling.tuning import Settings
-from ordstat.results.fit_checks import Checked
-from ordstat.results.interval_report import MOST_RANKS_REPORTED, interval_report
-from ordstat.results.model_report import (
+from ordstat.results.fit.checks import Checked
+from ordstat.results.reports.intervals import MOST_RANKS_REPORTED, interval_report
+from ordstat.results.reports.model import (
     formula_facts,
     likelihood_facts,
     ranks_fact,
     rows_fact,
 )
-from ordstat.results.scheme_report import settings_text
+from ordstat.results.reports.scheme import settings_text
 from ordstat.tables.table import Summary, Table
 
 

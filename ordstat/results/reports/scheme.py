@@ -9,7 +9,7 @@ import numpy as np
 from ordstat.errors import counted, shown
 from ordstat.resampling.schemes import CrossTesting, CrossValidation
 from ordstat.resampling.tuning import Settings
-from ordstat.results.model_report import Fact
+from ordstat.results.reports.model import Fact
 from ordstat.results.run import Run
 from ordstat.tables.cells import Cell, Number
 from ordstat.tables.table import Table

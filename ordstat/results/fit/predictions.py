@@ -1,10 +1,9 @@
-"""The result of ``ordstat.fit``."""
+"""The predictions of a `Fit`: intervals, their scores, and checks on known ranks."""
 
 import copy
-import os
 from collections.abc import Hashable
 from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 import pandas as pd
@@ -21,47 +20,19 @@ from ordstat.errors import (
     counted,
     warn,
 )
-from ordstat.files import as_path
-from ordstat.formula.scope import callers_names
 from ordstat.options import check_count, check_number, checked
 from ordstat.pipeline.assessment import Batch
 from ordstat.pipeline.new_rows import assess_new_rows
-from ordstat.pipeline.problem import Problem
 from ordstat.pipeline.training import Trained
-from ordstat.results.diagnostics import Diagnostics
-from ordstat.results.effects import Effects
-from ordstat.results.fit_checks import Checked, Validation
-from ordstat.results.fit_summary import fit_summary
-from ordstat.results.hypotheses import Hypotheses
-from ordstat.results.interval_report import MOST_RANKS_REPORTED
-from ordstat.results.model_report import coefficient_tables
-from ordstat.results.persistence import posed_again, save_fit
-from ordstat.storage.saved import Saved
-from ordstat.tables.table import Summary, Table
+from ordstat.results.fit.checks import Checked, Validation
+from ordstat.results.fit.state import FitState
+from ordstat.tables.table import Table
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 
-class Fit(Hypotheses, Effects, Diagnostics):
-    """A fitted ordinal model with its decision rule. It never changes.
-
-    Made by `ordstat.fit`. Methods that take ``new`` accept the same kinds of table
-    as `ordstat.fit`, and use the fit's own data if it is left out.
-    """
-
-    _saved: Saved
-    """What a loaded fit came from."""
-
-    def __init__(self, problem: Problem) -> None:
-        super().__init__(problem)
-        if isinstance(problem.plan.rule, Coverage):
-            warn(OrdstatWarning(self.rule.note))
-
-    def __repr__(self) -> str:
-        title = self._trained.specification.title
-        return f"<Fit: {title}, {self.formula}, {counted(self.nobs, 'row')}>"
-
+class Predictions(FitState):
     @cached_property
     def _folds(self) -> dict[Rule | None, Checked]:
         return {}
@@ -69,14 +40,6 @@ class Fit(Hypotheses, Effects, Diagnostics):
     @cached_property
     def _validation(self) -> Validation:
         return self._checked().validation()
-
-    @cached_property
-    def _rows_key(self) -> str:
-        """Equal for fits to the same ranks and weights."""
-        sample = self._sample
-        weights = self._fitted.training.weights
-        rows = pd.DataFrame({"rank": sample.ranks, "weight": weights}, sample.index)
-        return f"{pd.util.hash_pandas_object(rows).to_numpy().sum():x}"
 
     def _posteriors(self, new: Any) -> tuple[pd.DataFrame, Bools, Floats]:
         data, present, design = self._design(new)
@@ -173,7 +136,7 @@ class Fit(Hypotheses, Effects, Diagnostics):
     @checked
     def calibrate(
         self, data: Any, rule: Coverage | None = None, *, weights: Any = None
-    ) -> "Fit":
+    ) -> Self:
         """The same model, with a `Coverage` rule calibrated on held-out rows.
 
         For new rows drawn like `data`, the intervals then hold the true rank at the
@@ -294,44 +257,6 @@ class Fit(Hypotheses, Effects, Diagnostics):
         )
 
     @checked
-    def summary(self, data: Any = None, *, weights: Any = None) -> Summary:
-        """The model, its coefficients, and how well its intervals predict.
-
-        Parameters
-        ----------
-        data : table, optional
-            Held-out rows to score. Without them the model is cross-validated, once.
-        weights : str or array, optional
-            Frequencies of the held-out rows, as in `score`.
-        """
-        return (
-            self._own_summary
-            if data is None and weights is None
-            else self._summary(data, weights)
-        )
-
-    @cached_property
-    def _own_summary(self) -> Summary:
-        return self._summary(None, None)
-
-    def _summary(self, data: Any, weights: Any) -> Summary:
-        is_reported = len(self.levels) <= MOST_RANKS_REPORTED
-        report = self._checked(data, weights) if is_reported else None
-        names = self._trained.recipe.names_of("location", for_print=True)
-        tables = self._trained.predictor.tables(self._fitted.training, names)
-        return fit_summary(
-            self._trained,
-            self._sample,
-            [*coefficient_tables(self._estimates)]
-            if self._has_coefficients
-            else tables,
-            self._statistics,
-            self._hyperparameters,
-            self._warnings,
-            report,
-        )
-
-    @checked
     def augment(self, new: Any = None, rule: Rule | None = None) -> pd.DataFrame:
         """The data with the columns of `predict`, and ``p_<rank>`` for each rank.
 
@@ -347,37 +272,6 @@ class Fit(Hypotheses, Effects, Diagnostics):
             added.columns = pd.Index([_unused(str(name), augmented) for name in added])
             augmented = pd.concat([augmented, added], axis=1)
         return augmented
-
-    def update(
-        self, formula: str | None = None, data: Any = None, **changes: Any
-    ) -> "Fit":
-        """A new fit, with any arguments of `ordstat.fit` changed.
-
-        In `formula`, a dot stands for the same side of this fit's formula, as in
-        ``". ~ . + age"``.
-        """
-        given = {
-            name: v
-            for name, v in (("formula", formula), ("data", data))
-            if v is not None
-        }
-        problem = (
-            self._problem
-            if self._rows or data is None
-            else posed_again(self._saved, data, changes)
-        )
-        return Fit(problem.changed({**given, **changes}, callers_names()))
-
-    @checked
-    def save(self, path: str | os.PathLike[str], *, rows: bool = False) -> None:
-        """Write the model and its summary to one file, which `ordstat.load` opens.
-
-        Parameters
-        ----------
-        rows : bool
-            Include the whole training table, so that every method works after loading.
-        """
-        save_fit(self, as_path(path, "model.ordstat"), rows=bool(rows))
 
 
 def _unused(name: str, frame: pd.DataFrame) -> str:

@@ -1,0 +1,1 @@
+"""The result of ``ordstat.fit``, one side of it a file."""
