@@ -56,7 +56,8 @@ def legend_below(ax: Axes, title: str | None = None, *, whole_figure: bool) -> N
     if not whole_figure:
         ax.legend(handles, labels, **look)
         return
-    columns = max(60 // (longest + 8), 1)
+    fits_one_line = sum(len(label) + 8 for label in labels) <= 60
+    columns = len(labels) if fits_one_line else max(60 // (longest + 8), 1)
     if figure := ax.get_figure(root=True):
         figure.set_figheight(
             figure.get_figheight() + 0.15 * (-(-len(labels) // columns) + 1)

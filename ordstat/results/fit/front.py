@@ -24,7 +24,6 @@ from ordstat.results.fit.predictions import Predictions
 from ordstat.results.fit.summary import fit_summary
 from ordstat.results.reports.intervals import MOST_RANKS_REPORTED
 from ordstat.results.reports.model import coefficient_tables
-from ordstat.storage.saved import Saved
 from ordstat.tables.table import Summary
 
 
@@ -34,9 +33,6 @@ class Fit(Predictions, Hypotheses, Effects, Diagnostics):
     Made by `ordstat.fit`. Methods that take ``new`` accept the same kinds of table
     as `ordstat.fit`, and use the fit's own data if it is left out.
     """
-
-    _saved: Saved
-    """What a loaded fit came from."""
 
     def __init__(self, problem: Problem) -> None:
         super().__init__(problem)

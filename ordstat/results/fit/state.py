@@ -29,6 +29,7 @@ from ordstat.models.estimability import Aliases
 from ordstat.pipeline.learner import tuned_on_all_rows
 from ordstat.pipeline.problem import Problem
 from ordstat.pipeline.training import train
+from ordstat.storage.saved import Saved
 
 LINEAR_MODELS = f"{CUMULATIVE_LINKS} and the mord models"
 
@@ -36,6 +37,8 @@ LINEAR_MODELS = f"{CUMULATIVE_LINKS} and the mord models"
 class FitState:
     _rows: tuple[Problem, Fitted] | None
     """None in a model that was saved without them."""
+    _saved: Saved
+    """What a loaded fit came from."""
     _arguments: Mapping[str, Any]
     _robust: Robust | None
 
@@ -144,7 +147,7 @@ class FitState:
     def nobs(self) -> float:
         """The number of rows used, or the sum of their weights."""
         total = float(
-            self._sample.weights.sum() if self._rows else self._glance["nobs"]
+            self._sample.weights.sum() if self._rows else self._saved.glance["nobs"]
         )
         return int(total) if total.is_integer() else total
 
