@@ -35,8 +35,8 @@ WORK = {
     (50_000, 10, 5_000): ("orm",),
 }
 RUNS = 25
-# In standard errors. mord has another loss, so it only estimates the same slopes.
-AGREEMENT = {"mord": 2.0, "OrderedModel": 0.05, "POM": 0.05, "clm": 0.001, "orm": 0.001}
+# In standard errors. mord has another loss, and the other Python peers stop early.
+AGREEMENT = {"mord": 2.0, "OrderedModel": 0.05, "POM": 0.25, "clm": 0.001, "orm": 0.001}
 
 
 def simulate(rows, predictors, ranks):

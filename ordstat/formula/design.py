@@ -26,6 +26,7 @@ from ordstat.formula.evaluation import Columns, Evaluator, Memory
 from ordstat.formula.factors import Contrasted, codes_of, levels_of
 from ordstat.formula.syntax import Node
 from ordstat.formula.terms import MAX_COLUMNS, Formula, Term, term_text
+from ordstat.formula.unjoined import Unjoined
 from ordstat.memory import check_memory
 
 _CELLS_A_CHUNK = 2**20
@@ -43,8 +44,7 @@ class FactorColumn:
 class Design:
     """Predictors as numbers, without an intercept."""
 
-    source: Floats | tuple[Floats, ...]
-    """A matrix, or its columns; the fast solver copies from those without joining them."""
+    source: Floats | Unjoined
     names: tuple[str, ...]
     offset: Floats | None = None
     factors: Mapping[str, FactorColumn] = field(default_factory=dict)
@@ -52,27 +52,26 @@ class Design:
     scale: "Design | None" = None
 
     def __len__(self) -> int:
-        return len(self.source[0] if isinstance(self.source, tuple) else self.source)
+        return len(self.source)
 
     @cached_property
     def matrix(self) -> Floats:
         """Each column is contiguous."""
         return (
-            np.array(self.source).T if isinstance(self.source, tuple) else self.source
+            self.source.joined().T if isinstance(self.source, Unjoined) else self.source
         )
 
     def transposed(self, rows: Ints) -> Floats:
         """A copy of these rows, with one row a column."""
-        if not isinstance(self.source, tuple):
-            return self.source.T.take(rows, axis=1)
-        gathered = np.empty((len(self.source), len(rows)))
-        for column, place in zip(self.source, gathered, strict=True):
-            column.take(rows, out=place, mode="clip")  # the default mode buffers
-        return gathered
+        if isinstance(self.source, Unjoined):
+            return self.source.take(rows).joined()
+        return self.source.T.take(rows, axis=1)
 
     def take(self, rows: Ints) -> "Design":
         return Design(
-            self.transposed(rows).T,
+            self.source.take(rows)
+            if isinstance(self.source, Unjoined)
+            else self.transposed(rows).T,
             self.names,
             None if self.offset is None else self.offset[rows],
             {k: replace(v, codes=v.codes[rows]) for k, v in self.factors.items()},
@@ -173,7 +172,7 @@ class Recipe:
         columns = tuple(
             np.ascontiguousarray(column) for block in blocks for column in block.T
         )
-        return Design(columns or np.empty((n_rows, 0)), names)
+        return Design(Unjoined(columns) if columns else np.empty((n_rows, 0)), names)
 
     def _as_array(self, node: Node, value: Any) -> Any:
         if node in self.levels:

@@ -140,9 +140,8 @@ class Run:
             | dict(r.outcome.scores if r.outcome else {})
             for r in self.records
         )
-        frame = pd.DataFrame(rows).assign(
-            error=np.array([r.failure or None for r in self.records])
-        )
+        errors = pd.array([r.failure or None for r in self.records], dtype="string")
+        frame = pd.DataFrame(rows).assign(error=errors)
         return frame.rename_axis("split")
 
     def failure_note(self, name: str = "The fit") -> str:

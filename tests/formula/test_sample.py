@@ -183,7 +183,10 @@ def test_a_number_taken_from_a_date_is_fine(data):
             lambda d: d.assign(x=d.x.where(d.index != 4, -np.inf)),
             "x is infinite in the row at index 4",
         ),
-        (lambda d: d.assign(y=d.y.where(d.index != 4, np.inf)), "y is infinite"),
+        (
+            lambda d: d.assign(y=d.y.astype(float).where(d.index != 4, np.inf)),
+            "y is infinite",
+        ),
         (
             lambda d: d.assign(x=[*d.x[:-1], "n/a"]),
             'x mixes numbers with values such as "n/a".*299',

@@ -64,7 +64,9 @@ def test_cross_validated_report_equals_refitting_by_hand(data):
     error = np.sqrt((1 / 10 + 1 / 9) * gains.var(ddof=1))
     low, high = stats.t.interval(0.95, 9, gains.mean(), error)
     assert f"F1: {gains.mean():+.3f} [{low:.3f}, {high:.3f}]" in text
-    exact = stats.wilcoxon(gains.round(12), method=stats.PermutationMethod()).pvalue
+    changed = gains.round(12)[gains.round(12) != 0]
+    signed = np.sign(changed) * stats.rankdata(abs(changed))
+    exact = stats.permutation_test((signed,), np.sum, permutation_type="samples").pvalue
     corrected = 2 * stats.t.sf(abs(gains.mean()) / error, 9)
     assert (
         f"signed-rank p = {exact:.3f}; corrected for overlapping folds, p = {corrected:.3f}"

@@ -26,7 +26,7 @@ from ordstat.models.separation import find_separation
 _ITERATIONS_BEFORE_DOUBT = 60
 _THINNING = 16
 _ROWS_WORTH_A_BOUND = 10_000
-_LAST_STEP_TO_PREDICT = 1e-4  # leaves an error of about its square
+_LAST_STEP_TO_PREDICT = 3e-4  # leaves the probabilities within about 1e-8
 
 
 @dataclass(frozen=True)
