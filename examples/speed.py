@@ -2,7 +2,7 @@
 
 A fit runs from the formula to the slopes' standard errors. R's clm and orm are included
 if Rscript has them, and skordinal's POM if it is installed. The whole run takes about
-six minutes; `--quick` takes seconds.
+eight minutes; `--quick` takes seconds.
 """
 
 import argparse
@@ -234,5 +234,5 @@ if __name__ == "__main__":
             for size, peers in WORK.items():
                 fits(size, peers)
             decisions(1_000_000)
-            folds(100_000, 600)
+            folds(100_000, 400)
             large_process(options.data)

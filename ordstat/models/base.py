@@ -15,6 +15,7 @@ from ordstat.formula.terms import Formula
 from ordstat.levels import cut_names
 from ordstat.models.coefficients import Coefficients
 from ordstat.models.covariance import Covariance
+from ordstat.models.shared_start import SharedStart
 from ordstat.tables.table import Table
 
 CUMULATIVE_LINKS = (
@@ -38,7 +39,7 @@ class Training:
     sampling: Floats | None = None
     """The factor in `weights` that is a sampling weight, not a frequency."""
     near: Coefficients | None = None
-    """What `Model.shared_start` found on similar rows, in a fit that is only to predict."""
+    """A start from `Model.shared_start`, in a fit that is only to predict."""
 
     @classmethod
     def of(
@@ -189,7 +190,7 @@ class Model(ABC):
     def lacks(self, what: str, who_has: str) -> UnsupportedError:
         return UnsupportedError(f"{self.title} has no {what}. Only {who_has} do.")
 
-    def shared_start(self, training: Training) -> Coefficients | None:
+    def shared_start(self, training: Training) -> SharedStart | None:
         """A start for fits to parts of these rows, where it cannot change their optimum."""
         return None
 

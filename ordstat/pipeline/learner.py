@@ -9,7 +9,7 @@ from ordstat.arrays import Ints
 from ordstat.decision.rules import FBeta, best_beta, mean_f1
 from ordstat.errors import OrdstatWarning, warn
 from ordstat.formula.sample import Sample
-from ordstat.models.coefficients import Coefficients
+from ordstat.models.shared_start import SharedStart
 from ordstat.pipeline.assessment import Batch, Scored
 from ordstat.pipeline.plan import Plan, Specification
 from ordstat.pipeline.problem import Problem
@@ -30,7 +30,7 @@ class Learner:
     sample: Sample
     keeps_rows: bool = True
     """Whether an outcome holds its posteriors, or only its scores."""
-    near: Coefficients | None = None
+    start: SharedStart | None = None
 
     @classmethod
     def of(
@@ -38,13 +38,13 @@ class Learner:
     ) -> "Learner":
         # Workers need the table's index, but not its unused columns.
         sample = replace(problem.sample, data=problem.sample.data.iloc[:, :0])
-        first, near = problem.plan.first, None
+        first, start = problem.plan.first, None
         is_long = n_rounds >= _SEVERAL_ROUNDS and len(sample.ranks) >= _MANY_ROWS
         if is_long and len(problem.plan.candidates) == 1:
-            near = attempt(
+            start = attempt(
                 first.model.shared_start, training_rows(first, sample, None)[1]
             )[0]
-        return cls(problem.plan, sample, keeps_rows, near)
+        return cls(problem.plan, sample, keeps_rows, start)
 
     @property
     def is_tuned(self) -> bool:
@@ -56,7 +56,13 @@ class Learner:
         )
 
     def batch(self, specification: Specification, split: Split) -> Batch:
-        trained, _, design = train(specification, self.sample, split.train, self.near)
+        weights = self.sample.weights
+        near = (
+            self.start.without(1 - split.train.weights(len(weights)) / weights)
+            if self.start
+            else None
+        )
+        trained, _, design = train(specification, self.sample, split.train, near)
         rows = split.test.rows
         tested = design.take(rows)
         return Batch(
@@ -128,11 +134,13 @@ class Learner:
         return self.sample.ranks
 
     def on_rows(self, rows: Ints) -> Self:
-        return replace(self, sample=self.sample.repeated(rows), keeps_rows=False)
+        return replace(
+            self, sample=self.sample.repeated(rows), keeps_rows=False, start=None
+        )
 
     def with_response_from(self, rows: Ints) -> Self:
         return replace(
-            self, sample=replace(self.sample, ranks=self.sample.ranks[rows]), near=None
+            self, sample=replace(self.sample, ranks=self.sample.ranks[rows]), start=None
         )
 
 

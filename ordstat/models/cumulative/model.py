@@ -15,7 +15,6 @@ from ordstat.errors import (
 from ordstat.formula.design import Design
 from ordstat.formula.terms import Formula
 from ordstat.models.base import Errors, Likelihood, Model, Training
-from ordstat.models.coefficients import Coefficients
 from ordstat.models.cumulative.general_solution import (
     BARRIERS,
     GeneralSetting,
@@ -27,6 +26,7 @@ from ordstat.models.cumulative.newton import Surface
 from ordstat.models.cumulative.solution import Solution, in_user_units, set_up, solve
 from ordstat.models.cumulative.thresholds import STRUCTURES, threshold_basis
 from ordstat.models.linear import LinearPredictor
+from ordstat.models.shared_start import SharedStart
 from ordstat.options import check_choice, check_count, check_number, checked_init
 
 
@@ -97,11 +97,16 @@ class Cumulative(Model):
     def fit(self, training: Training) -> "CumulativeFit":
         return CumulativeFit(self, self.solve(training))
 
-    def shared_start(self, training: Training) -> Coefficients | None:
+    def shared_start(self, training: Training) -> SharedStart | None:
         if self.link == "cauchit" or not self.is_plain(training.design):
             return None
         solution = self.solve(training)
-        return solution.coefficients if solution.is_regular else None
+        rows = training.design, training.ranks, training.weights
+        return (
+            SharedStart(solution.coefficients, solution.covariance, *rows)
+            if solution.is_regular
+            else None
+        )
 
     def null_log_likelihood(self, training: Training) -> float:
         """The maximum with thresholds and any offset, but no predictors."""
