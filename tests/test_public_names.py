@@ -1,5 +1,6 @@
 """A released name or argument must keep working. public_names.txt may only grow."""
 
+import dataclasses
 import inspect
 from functools import cached_property
 
@@ -7,6 +8,8 @@ from typer.main import get_command
 
 import ordstat
 from ordstat.cli.commands import app
+from ordstat.inference.rank_tests import WilcoxonResult
+from ordstat.results.validated import PermutationResult
 from ordstat.tables.table import Summary, Table
 from tests.support import HERE
 
@@ -59,6 +62,11 @@ def public_names():
                 yield described(f"{module.__name__}.{name}", value)
     for kind in (*results, ordstat.sklearn.IntervalClassifier):
         yield from members(kind)
+    yield "Summary.tables" * ("tables" in Summary.__dataclass_fields__)
+    for record in (WilcoxonResult, PermutationResult):
+        yield from (
+            f"{record.__name__}.{field.name}" for field in dataclasses.fields(record)
+        )
     for name, command in get_command(app).commands.items():
         yield from (
             f"ordstat {name} {parameter.opts[0]}" for parameter in command.params

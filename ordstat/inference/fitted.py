@@ -22,6 +22,7 @@ from ordstat.models.base import (
 )
 from ordstat.models.bootstrap import bootstrap_errors
 from ordstat.models.coefficients import Coefficients
+from ordstat.models.covariance import RootCovariance
 from ordstat.models.cumulative.model import Cumulative
 from ordstat.models.parameters import parameter_list
 
@@ -107,9 +108,12 @@ class Fitted:
     @cached_property
     def own_errors(self) -> Errors:
         """The model's own, whatever was asked for."""
-        errors = self.predictor.errors(self.training)
-        assert errors is not None
-        return errors
+        if errors := self.predictor.errors(self.training):
+            return errors
+        unknown = np.full((len(self.coefficients.values),) * 2, np.nan)
+        return Errors(
+            RootCovariance.of(unknown), "This model gives no standard errors."
+        )
 
     @cached_property
     def errors(self) -> Errors:

@@ -13,7 +13,7 @@ from ordstat.models.cumulative.model import CumulativeFit
 from ordstat.models.cumulative.newton import (
     Convergence,
     Curvature,
-    Point,
+    Position,
     Solver,
     Surface,
     damped_inverse,
@@ -68,7 +68,7 @@ class _Path:
 
     surface: Surface
     row: Floats
-    visited: list[Point]
+    visited: list[Position]
 
     def to(
         self, value: float, moves: int = _MOST_MOVES, steps: int = _MOST_STEPS
@@ -99,7 +99,7 @@ class _Path:
 
 @dataclass(frozen=True)
 class _Profile:
-    top: Point
+    top: Position
     paths: Sequence[_Path]
     """On the likelihood itself and, if thresholds can cross, on one that holds them apart."""
     fading: Sequence[Surface]
@@ -161,7 +161,7 @@ class _HeldSurface:
     def weights(self) -> Floats:
         return self.free.weights
 
-    def at(self, parameters: Floats) -> Point | None:
+    def at(self, parameters: Floats) -> Position | None:
         point = self.free.at(parameters)
         return point and replace(
             point, information=_HeldCurvature(point.information, self.row)

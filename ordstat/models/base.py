@@ -137,7 +137,7 @@ class Predictor(ABC):
 
     @abstractmethod
     def predict_proba(self, design: Design) -> Floats:
-        """One column for each rank that was present in training."""
+        """One column for each rank that was present in training. Each row sums to 1."""
 
     @property
     def undefined(self) -> Bools | None:

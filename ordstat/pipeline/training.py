@@ -4,8 +4,10 @@ from collections.abc import Hashable
 from dataclasses import dataclass, replace
 
 import numpy as np
+import pandas as pd
 
 from ordstat.arrays import Bools, Floats, Ints
+from ordstat.decision.posteriors import normalised
 from ordstat.decision.rules import Rule
 from ordstat.formula.design import Design, Recipe
 from ordstat.formula.sample import Response, Sample
@@ -72,7 +74,12 @@ class Trained:
             proba[first : first + step, self.positions] = self.predictor.predict_proba(
                 chunk
             )
-        return proba
+        is_ours = type(self.predictor).__module__.startswith("ordstat.")
+        return (
+            proba
+            if is_ours
+            else normalised(proba, pd.RangeIndex(n_rows), "The model's posteriors")
+        )
 
 
 def training_rows(

@@ -199,18 +199,18 @@ class Benchmark:
         self,
         metric: str = "f1",
         *,
-        method: Literal["wilcoxon", "nemenyi"] = "wilcoxon",
+        test: Literal["wilcoxon", "nemenyi"] = "wilcoxon",
         alpha: float = 0.05,
         ax: "Axes | None" = None,
     ) -> "Axes":
         """Draw mean ranks, with a bar across learners that cannot be told apart.
 
-        `method` is pairwise signed-rank tests with Holm's adjustment, or Nemenyi's
+        `test` is pairwise signed-rank tests with Holm's adjustment, or Nemenyi's
         critical difference. Either follows Friedman's test, for three or more.
         """
         from ordstat.plots.ranks import plot_critical_difference
 
-        check_choice("method", method, ("wilcoxon", "nemenyi"))
+        check_choice("test", test, ("wilcoxon", "nemenyi"))
         check_number("alpha", alpha, above=0, below=1)
         losses = -sign_of(metric) * self.means(metric).dropna()
         if min(losses.shape) < 2:
@@ -221,7 +221,7 @@ class Benchmark:
             kind="stable"
         )
         difference = (
-            critical_difference(*losses.shape, alpha) if method == "nemenyi" else None
+            critical_difference(*losses.shape, alpha) if test == "nemenyi" else None
         )
         cliques = undistinguished(losses[ranks.index].to_numpy(), alpha, difference)
         return plot_critical_difference(ranks, cliques, difference, METRICS[metric], ax)

@@ -1,6 +1,6 @@
 """The classes that a saved model may hold, under names and fields that the format fixes.
 
-A file can name nothing else. To rename a field in the code, map the old name to it here.
+A file can name nothing else. Renaming a class or a field here needs a migration.
 """
 
 from dataclasses import fields
@@ -93,11 +93,17 @@ WARNINGS = {
 
 
 def record_class(value: object) -> type | None:
-    """A fitted state is kept as its nearest listed class; a user's subclass is not kept."""
+    """A fitted state is kept as its nearest listed class, if that behaves the same."""
     kind = type(value)
     if not kind.__module__.startswith("ordstat."):
         return None
-    return next((each for each in kind.__mro__ if each in FIELDS), None)
+    listed = next((each for each in kind.__mro__ if each in FIELDS), None)
+    behaviour = ("predict_proba", "intervals", "__call__")
+    is_same = all(
+        vars(each).keys().isdisjoint(behaviour)
+        for each in kind.__mro__[: kind.__mro__.index(listed or kind)]
+    )
+    return listed if is_same else None
 
 
 def built(name: str, values: dict[str, Any]) -> Any:

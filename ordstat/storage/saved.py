@@ -37,8 +37,8 @@ class Saved:
     summary: Summary
     validation: dict[str, Any] | None
     rows_key: str
-    log_loss: float
-    """On the training rows, by which they can be known again."""
+    row_sums: list[float]
+    """Of the log loss over the training rows and clusters, by which they can be known again."""
     probe: Probe | None
     missing_codes: list[Any]
     """Those that ``read`` was given for the training table."""

@@ -39,7 +39,7 @@ def save(path: Path, saved: Saved, *, rows: bool) -> None:
         )
     except UnsupportedError as error:
         raise UnsupportedError(
-            f"This fit cannot be saved: {error}. Leave that out, or use pickle."
+            f"This fit cannot be saved: {error}. Use pickle, or fit without it."
         ) from None
 
 

@@ -9,6 +9,7 @@ from sklearn.ensemble import RandomForestClassifier
 from sklearn.linear_model import LogisticRegression
 
 import ordstat
+from ordstat.models.base import Model, RankShares
 from ordstat.models.registry import MODELS
 from tests.support import expanded, proportional_odds
 
@@ -98,3 +99,18 @@ def test_pickles(fit):
     restored = pickle.loads(pickle.dumps(fit))
     assert restored.predict_proba(DATA).equals(fit.predict_proba(DATA))
     assert str(restored.summary()) == str(fit.summary())
+
+
+def test_a_model_from_outside_has_its_posteriors_checked():
+    class Unscaled(RankShares):
+        def predict_proba(self, design):
+            return 2 * super().predict_proba(design)
+
+    class Outside(Model):
+        title = "Outside"
+
+        def fit(self, training):
+            return Unscaled(training)
+
+    with pytest.raises(ordstat.OrdstatError, match="do not sum to one"):
+        ordstat.fit("y ~ x", DATA, Outside()).predict()

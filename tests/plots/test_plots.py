@@ -52,7 +52,7 @@ def test_critical_difference_diagram(method):
     tasks = {seed: ("y ~ x + z", proportional_odds(200, 4, seed)) for seed in range(10)}
     learners = {"flat": Cumulative(penalty=1e5), "logit": "logit", "probit": "probit"}
     result = ordstat.benchmark(tasks, learners, scheme=ordstat.CrossValidation(3))
-    ax = result.plot_critical_difference("log_loss", method=method)
+    ax = result.plot_critical_difference("log_loss", test=method)
     assert "flat (3.00)" in [text.get_text() for text in ax.texts]
     (bar,) = (line for line in ax.lines if line.get_linewidth() == 3)
     assert max(bar.get_xdata()) < 2.1

@@ -1,7 +1,7 @@
 """Writes a saved model of each kind, which every later release must open.
 
-Run it once for a new format, as ``python -m tests.storage.make_fixtures``. Never
-rewrite the folder of an earlier format.
+Run it as ``python -m tests.storage.make_fixtures`` for a new format or a new model. It
+leaves the files that exist as they are.
 """
 
 import json
@@ -57,9 +57,12 @@ def fits():
 if __name__ == "__main__":
     warnings.simplefilter("ignore", ordstat.OrdstatWarning)
     folder, new = HERE / "storage" / f"format_{FORMAT}", rows(5, 2)
-    folder.mkdir()
-    expected = {}
+    folder.mkdir(exist_ok=True)
+    record = folder / "expected.json"
+    expected = json.loads(record.read_text()) if record.exists() else {}
     for name, fit in fits().items():
+        if name in expected:
+            continue
         fit.save(folder / f"{name}.ordstat", rows=name == "with_rows")
         expected[name] = {
             "proba": fit.predict_proba(new).to_numpy().tolist(),
@@ -68,4 +71,4 @@ if __name__ == "__main__":
             "summary": str(fit.summary()).splitlines(),
         }
     new.to_csv(folder / "new.csv", index=False)
-    (folder / "expected.json").write_text(json.dumps(expected, indent=1) + "\n")
+    record.write_text(json.dumps(expected, indent=1) + "\n")

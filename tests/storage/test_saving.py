@@ -11,6 +11,7 @@ from sklearn.linear_model import LogisticRegression
 
 import ordstat
 from ordstat.errors import DataError
+from ordstat.storage.records import FIELDS
 from tests.support import proportional_odds
 
 NEW = proportional_odds(40, seed=5)
@@ -159,3 +160,14 @@ def test_a_failed_save_leaves_the_earlier_file(fit, path, monkeypatch):
 def test_a_classifier_is_refused(data, path):
     with pytest.raises(ordstat.OrdstatError, match="pickle"):
         ordstat.fit("y ~ x", data, LogisticRegression()).save(path)
+
+
+def test_other_clusters_are_other_rows(data, path):
+    ordstat.fit("y ~ x", data.assign(site=data.index % 50)).robust("site").save(path)
+    assert ordstat.load(path, data=data.assign(site=-(data.index % 50))).nobs == 300
+    with pytest.raises(DataError, match="not the 300 rows"):
+        ordstat.load(path, data=data.assign(site=data.index // 6))
+
+
+def test_no_two_records_share_a_name():
+    assert len({kind.__name__ for kind in FIELDS}) == len(FIELDS)

@@ -9,7 +9,7 @@ from ordstat.formula.design import Design
 from ordstat.models.coefficients import Coefficients, RowLikelihood
 from ordstat.models.cumulative.information import DenseInformation
 from ordstat.models.cumulative.links import LINKS
-from ordstat.models.cumulative.newton import Point
+from ordstat.models.cumulative.newton import Position
 
 
 @dataclass(frozen=True)
@@ -43,7 +43,7 @@ class GeneralObjective:
         return np.diff(self.coefficients(parameters).row_cuts(design))
 
     @np.errstate(all="ignore")
-    def at(self, parameters: Floats) -> Point | None:
+    def at(self, parameters: Floats) -> Position | None:
         """None where any row's thresholds cross or the likelihood vanishes."""
         gaps, fitted = self.gaps(parameters), self.coefficients(parameters)
         if not (gaps > 0).all():
@@ -69,7 +69,7 @@ class GeneralObjective:
         if not np.isfinite(value + information.sum()):
             return None
         free = DenseInformation(self.expansion.T @ information @ self.expansion)
-        return Point(parameters, value, gradient @ self.expansion, free)
+        return Position(parameters, value, gradient @ self.expansion, free)
 
     def _add_barrier(
         self, gaps: Floats, gradient: Floats, information: Floats

@@ -18,7 +18,7 @@ from ordstat.models.coefficients import Coefficients, Effects
 from ordstat.models.covariance import RootCovariance
 from ordstat.models.cumulative import general_warnings
 from ordstat.models.cumulative.general_objective import GeneralObjective
-from ordstat.models.cumulative.newton import Convergence, Point, maximise
+from ordstat.models.cumulative.newton import Convergence, Position, maximise
 from ordstat.models.cumulative.solution import Solution, first_point
 from ordstat.models.cumulative.thresholds import threshold_basis
 
@@ -212,7 +212,7 @@ def _climbed(
 
 
 def _inverse_root(
-    point: Point, objective: GeneralObjective, converged: bool
+    point: Position, objective: GeneralObjective, converged: bool
 ) -> tuple[Floats, Floats]:
     """A root of the information's generalised inverse, and its flat directions."""
     information = point.information.dense()

@@ -26,7 +26,7 @@ class Curvature(Protocol):
 
 
 @dataclass(frozen=True)
-class Point:
+class Position:
     """The penalised log-likelihood and its derivatives at some parameters."""
 
     parameters: Floats
@@ -41,12 +41,12 @@ class Surface(Protocol):
     @property
     def weights(self) -> Floats: ...
 
-    def at(self, parameters: Floats) -> Point | None: ...
+    def at(self, parameters: Floats) -> Position | None: ...
 
 
 @dataclass(frozen=True)
 class Convergence:
-    point: Point
+    point: Position
     converged: bool
     iterations: int
 
@@ -62,7 +62,7 @@ def damped_inverse(information: Curvature) -> tuple[Solver | None, bool]:
 @np.errstate(all="ignore")
 def maximise(
     objective: Surface,
-    start: Point,
+    start: Position,
     max_iterations: int,
     *,
     stop_if_flat: bool,
@@ -94,7 +94,7 @@ def maximise(
     return Convergence(point, False, iteration + 1)
 
 
-def _along(objective: Surface, point: Point, step: Floats) -> Point | None:
+def _along(objective: Surface, point: Position, step: Floats) -> Position | None:
     rounding = 1e-13 * (abs(point.value) + 1e-3 * objective.weights.sum())
     for halving in range(_HALVINGS):
         trial = objective.at(point.parameters + step / 2**halving)

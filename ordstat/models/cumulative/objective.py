@@ -8,7 +8,7 @@ from ordstat.arrays import Floats, Ints
 from ordstat.formula.design import Design
 from ordstat.models.cumulative.information import Information
 from ordstat.models.cumulative.links import Link, with_outer_cuts
-from ordstat.models.cumulative.newton import Point
+from ordstat.models.cumulative.newton import Position
 
 _CELLS_A_BLOCK = 2**17  # a block of predictors stays in the processor's cache
 
@@ -97,7 +97,7 @@ class Objective:
         return 0.0 if self.ridge is None else float(self.ridge @ slopes**2) / 2
 
     @np.errstate(all="ignore")
-    def at(self, parameters: Floats) -> Point | None:
+    def at(self, parameters: Floats) -> Position | None:
         """None where the cut points cross or the likelihood vanishes."""
         n_slopes, n_ranks = len(self.predictors), int(self.ranks[-1]) + 1
         if not (np.diff(parameters[n_slopes:]) > 0).all():
@@ -144,7 +144,7 @@ class Objective:
         gradient = np.concatenate([gradient, d_lower[1:] + d_upper[:-1]])
         if not np.isfinite(value + sums.sum() + slopes.sum()):
             return None
-        return Point(parameters, value, gradient, information)
+        return Position(parameters, value, gradient, information)
 
 
 def rank_order(ranks: Ints) -> Ints:

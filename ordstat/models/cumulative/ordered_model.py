@@ -26,7 +26,7 @@ from ordstat.models.cumulative.model import (
     Cumulative,
     CumulativeFit,
 )
-from ordstat.models.cumulative.newton import Point
+from ordstat.models.cumulative.newton import Position
 from ordstat.models.cumulative.objective import Objective, RowTerms
 from ordstat.models.cumulative.solution import Solution
 from ordstat.options import DEFAULT_SEED
@@ -118,7 +118,7 @@ class CumulativeLinkModel(OrderedModel):  # type: ignore[misc]
             self._link, self.training.design, self.endog, self.freq_weights
         )
 
-    def _point(self, params: Any) -> Point:
+    def _point(self, params: Any) -> Position:
         point = self._objective.at(np.asarray(params, dtype=float))
         if point is None:
             raise DataError("The likelihood is zero here. Cut points must increase.")

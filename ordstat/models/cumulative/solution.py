@@ -16,7 +16,7 @@ from ordstat.models.cumulative.information import Information, Inverse
 from ordstat.models.cumulative.links import LINKS
 from ordstat.models.cumulative.newton import (
     Convergence,
-    Point,
+    Position,
     damped_inverse,
     maximise,
 )
@@ -61,7 +61,7 @@ def set_up(training: Training, link: str, penalty: float) -> tuple[Objective, Co
     return _on_columns(objective, columns, penalty), columns
 
 
-def first_point(start: Point | None) -> Point:
+def first_point(start: Position | None) -> Position:
     if start is None:
         raise DataError(
             "The likelihood is zero before any predictor is fitted. Check that the "
@@ -134,7 +134,7 @@ def solve(
     )
 
 
-def _farthest(objective: Objective, top: Point, inverse: Inverse) -> float:
+def _farthest(objective: Objective, top: Position, inverse: Inverse) -> float:
     """Every working value lies in [-1, 1]."""
     information, root = top.information, inverse.loadings[: inverse.n_slopes]
     assert isinstance(information, Information)
@@ -167,7 +167,7 @@ def _near_start(
     return result if result and result.converged else None
 
 
-def _head_start(objective: Objective) -> Point | None:
+def _head_start(objective: Objective) -> Position | None:
     """The maximum for a thinned sample, where the optimum is unique and rows abound."""
     n_rows, n_parameters = (
         len(objective.ranks),

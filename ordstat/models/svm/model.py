@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from ordstat.arrays import Floats, Ints
+from ordstat.decision.scores import PROBABILITY_FLOOR
 from ordstat.errors import ConvergenceWarning, LimitError, OrdstatWarning
 from ordstat.formula.design import Design
 from ordstat.models.base import Predictor, Training
@@ -136,7 +137,9 @@ def _futility(
     own = sigmoids.posteriors(held_out)[np.arange(len(ranks)), ranks]
     shares = np.bincount(ranks, counts) / counts.sum()
     # Each pair's slope was fitted to these values, which is worth about one unit.
-    if counts @ np.log(own.clip(min=1e-15) / shares[ranks]) < len(sigmoids.slopes):
+    if counts @ np.log(own.clip(min=PROBABILITY_FLOOR) / shares[ranks]) < len(
+        sigmoids.slopes
+    ):
         yield OrdstatWarning(
             "On held-out folds the SVM is no better than the model without predictors. The "
             "predictors may say nothing of the ranks; compare it with a logit fit."

@@ -32,7 +32,7 @@ _POINTS_A_CURVE = 30
 _NUMBERS = ("estimate", "std_error", "conf_low", "conf_high")
 
 
-class Effects(Regression):
+class Marginals(Regression):
     """Every model gives point estimates; those with coefficients give intervals too."""
 
     @property

@@ -17,7 +17,7 @@ from ordstat.formula.scope import callers_names
 from ordstat.options import checked
 from ordstat.pipeline.problem import Problem
 from ordstat.results.fit.diagnostics import Diagnostics
-from ordstat.results.fit.effects import Effects
+from ordstat.results.fit.effects import Marginals
 from ordstat.results.fit.hypotheses import Hypotheses
 from ordstat.results.fit.persistence import posed_again, save_fit
 from ordstat.results.fit.predictions import Predictions
@@ -27,7 +27,7 @@ from ordstat.results.reports.model import coefficient_tables
 from ordstat.tables.table import Summary
 
 
-class Fit(Predictions, Hypotheses, Effects, Diagnostics):
+class Fit(Predictions, Hypotheses, Marginals, Diagnostics):
     """A fitted ordinal model with its decision rule. It never changes.
 
     Made by `ordstat.fit`. Methods that take ``new`` accept the same kinds of table

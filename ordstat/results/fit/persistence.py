@@ -8,13 +8,13 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from ordstat.decision.scores import PROBABILITY_FLOOR
+from ordstat.decision.scores import posterior_scores
 from ordstat.errors import DataError, OrdstatWarning, UnsupportedError, counted
 from ordstat.inference.likelihood import FitStatistics
-from ordstat.models.base import Predictor, Training
+from ordstat.models.base import Training
 from ordstat.models.classifier import Classifier
 from ordstat.pipeline.problem import Problem, pose
-from ordstat.pipeline.training import training_rows
+from ordstat.pipeline.training import Trained, training_rows
 from ordstat.results.estimates import Estimates
 from ordstat.results.fit.checks import Validation
 from ordstat.results.reports.intervals import MOST_RANKS_REPORTED
@@ -52,7 +52,7 @@ def save_fit(fit: "Fit", path: Path, *, rows: bool) -> None:
         fit.summary(),
         asdict(fit._validation) if len(fit.levels) <= MOST_RANKS_REPORTED else None,
         fit._rows_key,
-        _log_loss(trained.predictor, fit._fitted.training),
+        _row_sums(trained, problem, fit._fitted.training),
         probe_of(trained, problem.sample),
         list(problem.sample.data.attrs.get("missing", ())),
     )
@@ -113,14 +113,22 @@ def posed_again(saved: Saved, data: Any, changes: Mapping[str, Any]) -> Problem:
     )
 
 
-def _log_loss(predictor: Predictor, training: Training) -> float:
-    total = 0.0
-    for rows, design in training.design.chunks(training.n_ranks):
-        own = predictor.predict_proba(design)[
-            np.arange(len(design)), training.ranks[rows]
+def _row_sums(trained: Trained, problem: Problem, training: Training) -> list[float]:
+    """Figures by which the rows and their clusters can be known again, in any order."""
+    losses = np.concatenate(
+        [
+            posterior_scores(
+                trained.predictor.predict_proba(design), training.ranks[rows]
+            )["log_loss"]
+            for rows, design in training.design.chunks(training.n_ranks)
         ]
-        total -= float(training.weights[rows] @ np.log(own.clip(min=PROBABILITY_FLOOR)))
-    return total / float(training.weights.sum())
+    )
+    losses *= training.weights
+    clusters = problem.cluster_codes()
+    by_cluster = (
+        losses.sum(keepdims=True) if clusters is None else np.bincount(clusters, losses)
+    )
+    return [float(losses.sum()), float(by_cluster @ by_cluster)]
 
 
 def _check_same_rows(saved: Saved, problem: Problem, training: Training) -> None:
@@ -133,8 +141,8 @@ def _check_same_rows(saved: Saved, problem: Problem, training: Training) -> None
             for name, part in training.design.parts.items()
         )
     )
-    if not is_alike or not np.isclose(
-        _log_loss(trained.predictor, training), saved.log_loss, rtol=1e-8, atol=0
+    if not is_alike or not np.allclose(
+        _row_sums(trained, problem, training), saved.row_sums, rtol=1e-8, atol=0
     ):
         raise DataError(
             f"These are not the {counted(saved.glance['nobs'], 'row')} that the model "

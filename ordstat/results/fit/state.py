@@ -78,8 +78,8 @@ class FitState:
         if self._rows is None:
             raise DataError(
                 "This needs the training rows, which the saved model leaves out. Give them back "
-                "with ordstat.load(path, data=...), or save with rows=True. To "
-                "predict, pass new rows."
+                "with ordstat.load(path, data=...), or save with rows=True. Without "
+                "them, predict needs new rows and a rule that takes no tuning."
             )
         return self._rows
 
