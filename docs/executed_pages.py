@@ -6,7 +6,7 @@ from pathlib import Path
 from nbformat import NotebookNode, v4
 
 _SETUP = f"""
-import os, shutil, sys, warnings
+import os, shutil, subprocess, sys, warnings
 shutil.copytree({str(Path(__file__).parent / "samples")!r}, ".", dirs_exist_ok=True)
 os.environ["PATH"] = os.path.dirname(sys.executable) + os.pathsep + os.environ["PATH"]
 os.environ["TQDM_DISABLE"] = "1"
@@ -14,6 +14,7 @@ os.environ["MPLBACKEND"] = "module://matplotlib_inline.backend_inline"
 warnings.showwarning = lambda text, kind, *_: print(f"{{kind.__name__}}: {{text}}")
 get_ipython().ast_node_interactivity = "none"
 """
+_SHELL = 'print(subprocess.check_output(["sh", "-ec", {!r}], text=True), end="")'
 _EXAMPLE = re.compile(r"(?ms)^```(python\n|sh\n(?=ordstat ))(.*?)^```$")
 
 
@@ -28,7 +29,7 @@ def as_notebook(page: str) -> NotebookNode:
         else:
             hidden = {"tags": ["remove-input"]}
             cells.append(v4.new_markdown_cell(f"```sh\n{code}```"))
-            cells.append(v4.new_code_cell(f"%%bash\nset -e\n{code}", metadata=hidden))
+            cells.append(v4.new_code_cell(_SHELL.format(code), metadata=hidden))
         cells.append(v4.new_markdown_cell(prose))
     kernel = {"name": "python3", "display_name": "Python", "language": "python"}
     return v4.new_notebook(cells=cells, metadata={"kernelspec": kernel})

@@ -25,6 +25,18 @@ def _gaps(frame: pd.DataFrame) -> Iterator[str]:
         yield "An estimate is n/a if it needs a combination of values that no row has."
 
 
+def _cells(row: Any, unit: float) -> tuple[Cell, ...]:
+    test = (
+        (Number(row["statistic"], fewer=1), Number(row["p_value"], "p"))
+        if "p_value" in row
+        else ()
+    )
+    estimate, error = (
+        Number(row[name], error=unit) for name in ("estimate", "std_error")
+    )
+    return estimate, error, *test, Span.of(row["conf_low"], row["conf_high"], unit)
+
+
 def effect_table(
     frame: pd.DataFrame,
     keys: Sequence[str],
@@ -36,38 +48,27 @@ def effect_table(
     """A block of ranks for each effect and scenario."""
     has_errors, is_tested = frame["std_error"].notna().any(), "p_value" in frame
     header = (*TESTED_HEADER[: 4 if is_tested else 2], interval_heading(alpha))
-    # Without errors, an effect's own size sets its decimals.
-    sizes = (
-        frame["estimate"].abs().groupby(frame["term"]).max().to_dict()
-        if is_tested
-        else {}
-    )
+    n_ranks = frame["group"].nunique()
 
     def rows() -> Iterator[tuple[Cell, ...]]:
-        first = frame["group"].iloc[0]
-        for row in frame.to_dict("records"):
-            effect = f"{row['term']}: {row['contrast']}" if is_tested else ""
-            heading = "; ".join(filter(None, (effect, scenario_text(row, keys))))
-            if heading and row["group"] == first:
+        for first in range(0, len(frame), n_ranks):
+            block = frame[first : first + n_ranks]
+            top = block.to_dict("records")[0]
+            effect = f"{top['term']}: {top['contrast']}" if is_tested else ""
+            if heading := "; ".join(filter(None, (effect, scenario_text(top, keys)))):
                 yield (heading,)
-            error = (
-                row["std_error"] if has_errors else sizes.get(row.get("term"), 1) / 10
+            # The ranks of a block share their decimals.
+            errors = block["std_error"][block["std_error"] > 0]
+            unit = (
+                max(errors.min(), errors.max() / 1000)
+                if len(errors)
+                else block["estimate"].abs().max() / 10
             )
-            test = (
-                (Number(row["statistic"], fewer=1), Number(row["p_value"], "p"))
-                if is_tested
-                else ()
-            )
-            cells = (
-                Number(error, error=error),
-                *test,
-                Span.of(row["conf_low"], row["conf_high"], error),
-            )
-            yield (
-                str(row["group"]),
-                Number(row["estimate"], error=error),
-                *(cells if has_errors else ()),
-            )
+            for row in block.to_dict("records"):
+                yield (
+                    str(row["group"]),
+                    *_cells(row, unit)[: len(header) if has_errors else 1],
+                )
 
     return Table(
         (rank, *(header if has_errors else header[:1])),
