@@ -7,6 +7,7 @@ from scipy import stats
 
 from tests.support import HERE, proportional_odds
 
+pytestmark = pytest.mark.slow
 EXAMPLES = HERE.parent / "examples"
 SIMULATION = runpy.run_path(EXAMPLES / "false_positives.py")
 

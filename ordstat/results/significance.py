@@ -55,7 +55,9 @@ def paired_tests(
                     chosen,
                 )
             )
-    frame = pd.DataFrame(rows, columns=_COLUMNS)
+    frame = pd.DataFrame(rows, columns=_COLUMNS).astype(
+        dict.fromkeys(_COLUMNS[3:], float)
+    )
     if test != "rank-sum" and rows:  # the paper's test is reported as the paper ran it
         by_metric = frame.groupby("metric")["p_adjusted"]
         frame["p_adjusted"] = by_metric.transform(lambda p: holm(np.asarray(p)))

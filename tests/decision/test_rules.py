@@ -29,6 +29,7 @@ def exhaustive(p, beta):
         [Fraction(1, 2), Fraction(1), Fraction(3, 2), Fraction(2), Fraction(9)]
     ),
 )
+@pytest.mark.slow
 def test_f_beta_equals_exhaustive_search(counts, beta):
     p = [Fraction(count, sum(counts)) for count in counts]
     start, stop = exhaustive(p, beta)

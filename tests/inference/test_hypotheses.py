@@ -22,6 +22,7 @@ def only(table):
 @pytest.mark.parametrize(
     "options", [{"model": "cauchit"}, {"nominal": "~ z"}, {"scale": "~ g"}]
 )
+@pytest.mark.slow
 def test_a_profile_ends_where_the_refitted_likelihood_has_fallen(options, data):
     fit = ordstat.fit("y ~ x + u", data, **options)
     for end in fit.conf_int(method="profile").loc["x"]:
@@ -191,6 +192,7 @@ def test_brants_note_gives_a_call_that_repairs_the_model():
     assert repaired.p_value.min() > 0.05
 
 
+@pytest.mark.slow
 def test_checks_of_a_true_model_hold_their_level():
     fits = [
         ordstat.fit("y ~ x + z + u", proportional_odds(400, 3, seed))
@@ -267,6 +269,7 @@ def test_a_model_without_a_method_names_those_with_it(method, data):
         getattr(fit, method)()
 
 
+@pytest.mark.slow
 def test_a_profile_that_runs_into_crossing_thresholds(data):
     fit = ordstat.fit("y ~ 1", data, nominal="~ z")
     ends, z = fit.conf_int(method="profile").loc["2|3:z"], data[["z"]].to_numpy()

@@ -26,6 +26,7 @@ def test_clustering_undoes_repeated_rows(options, twins):
 @pytest.mark.parametrize(
     ("model", "method"), [("logit", "bootstrap"), ("ordinal_ridge", "sandwich")]
 )
+@pytest.mark.slow
 def test_a_bootstrap_of_clusters_does_too(model, method, twins):
     single, repeated = (ordstat.fit("y ~ x + z", rows, model) for rows in twins)
     assert_allclose(
@@ -81,6 +82,7 @@ def test_bad_clusters(cluster, message, data):
         fit.robust(cluster)
 
 
+@pytest.mark.slow
 def test_the_bootstrap_survives_losing_a_rare_rank(data):
     data.loc[data.y >= 3, "y"] += 1
     data.loc[data.x.abs().idxmin(), "y"] = 3
@@ -90,6 +92,7 @@ def test_the_bootstrap_survives_losing_a_rare_rank(data):
     assert "lost a rare rank" in flat(resampled.drop1())
 
 
+@pytest.mark.slow
 def test_sampling_weights_recover_the_population_with_honest_errors():
     estimates, errors = [], []
     for seed in range(100):

@@ -4,6 +4,7 @@ import warnings
 
 import numpy as np
 import pandas as pd
+import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
@@ -55,6 +56,7 @@ def outcome(result, fit):
     ),
     errors=st.sampled_from(["own", "robust", "cluster"]),
 )
+@pytest.mark.slow
 def test_weights_equal_expanded_rows(seed, link, formula, extension, errors):
     rng = np.random.default_rng(seed)
     table = proportional_odds(150, seed=seed).assign(

@@ -30,10 +30,8 @@ def test_posteriors_are_the_classifiers_own_in_rank_order(data):
 def test_weights_too_large_to_repeat_go_to_sample_weight(data):
     weights = np.full(len(data), 10**6)
     fit = ordstat.fit("y ~ x", data, LogisticRegression(tol=1e-9), weights=weights)
-    unpenalised = LogisticRegression(C=1e6, tol=1e-9).fit(data[["x"]], data.y)
-    assert_allclose(
-        fit.predict_proba(), unpenalised.predict_proba(data[["x"]]), atol=1e-5
-    )
+    direct = LogisticRegression(tol=1e-9).fit(data[["x"]], data.y, weights)
+    assert_allclose(fit.predict_proba(), direct.predict_proba(data[["x"]]), atol=1e-5)
     with pytest.raises(
         ordstat.OrdstatError, match="KNeighborsClassifier takes no weights"
     ):

@@ -22,7 +22,13 @@ ALL = {
 DATA = proportional_odds(200, 5)
 
 
-@pytest.fixture(scope="module", params=ALL)
+@pytest.fixture(
+    scope="module",
+    params=[
+        pytest.param(name, marks=[pytest.mark.slow] * (name == "ensemble"))
+        for name in ALL
+    ],
+)
 def model(request):
     return ALL[request.param]
 

@@ -43,6 +43,7 @@ def test_shares_are_shrunk_only_where_the_counts_allow():
     assert_allclose(share_corrections(np.array([20.0, 60, 150, 70])), 1, atol=0.1)
 
 
+@pytest.mark.slow
 def test_beats_proportional_odds_on_a_curve_and_keeps_up_on_its_own_ground():
     def f1(model, formula, frame):
         return ordstat.fit(formula, frame[:200], model).score(frame[200:])["f1"]

@@ -81,6 +81,7 @@ def test_a_group_without_a_middle_rank_holds_its_thresholds_together(data):
     assert_allclose(fit.predict_proba(), shares.loc[data.g], atol=1e-6)
 
 
+@pytest.mark.slow
 def test_a_group_without_an_end_rank_loses_only_its_own_estimates():
     with pytest.warns(SeparationWarning, match=r"4\|5"):
         fit = ordstat.fit("rating ~ contact", example("wine"), nominal="~ temp")

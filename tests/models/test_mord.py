@@ -49,6 +49,7 @@ def test_coefficients_are_in_the_users_units_and_give_the_posterior(name):
 
 
 @pytest.mark.parametrize("name", MORD[:4])
+@pytest.mark.slow
 def test_sandwich_equals_the_infinitesimal_jackknife(name):
     """Nudging each row's weight and refitting measures its influence directly."""
     data = proportional_odds(50, 4, seed=2).assign(x=lambda d: 3 * d.x**2 + 10)
@@ -74,6 +75,7 @@ def test_sandwich_equals_the_infinitesimal_jackknife(name):
 
 @pytest.mark.filterwarnings("ignore::ordstat.OrdstatWarning")
 @pytest.mark.parametrize("rows", [1, 3])
+@pytest.mark.slow
 def test_a_rare_level_with_no_effect_is_seldom_significant(rows):
     samples = (
         proportional_odds(100, 5, s).assign(rare=np.arange(100) < rows)
@@ -95,6 +97,7 @@ def test_an_effect_of_exactly_zero_has_errors():
     )
 
 
+@pytest.mark.slow
 def test_bootstrap_errors_match_the_spread_over_samples():
     fits = [
         ordstat.fit(FORMULA, proportional_odds(300, 10, s), "lad") for s in range(100)

@@ -22,6 +22,7 @@ def assert_same(a, b):
     pd.testing.assert_frame_equal(a.hyperparameters, b.hyperparameters)
 
 
+@pytest.mark.slow
 def test_workers_change_no_digit(data):
     def twice(v):
         return 2 * v
@@ -166,6 +167,7 @@ ordstat.evaluate("PID ~ scale(decades(age))", anes, Mine(), **options)
 """
 
 
+@pytest.mark.slow
 def test_a_scripts_own_class_resumes_in_a_new_process_until_it_is_edited(tmp_path):
     printed = []
     for factor in (1, 1, 2):

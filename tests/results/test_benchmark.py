@@ -176,6 +176,7 @@ def test_size_gets_no_mark_from_the_corrected_test(result):
     assert "No marks for size" in flat(result.table("mean_size"))
 
 
+@pytest.mark.slow
 def test_learners_that_differ_only_in_their_rule_share_fits_but_not_results(
     monkeypatch,
 ):

@@ -290,6 +290,7 @@ def test_permutation_test_moves_whole_groups_when_the_response_belongs_to_them(d
 
 
 @each_scheme
+@pytest.mark.slow
 def test_permutation_p_values_are_uniform_on_noise(scheme):
     """With three shuffles, an exact test gives each of four p-values equally often."""
     rng, counts = np.random.default_rng(0), Counter()
@@ -320,6 +321,7 @@ def test_a_grid_of_one_beta_is_not_called_tuning(data):
 
 
 @pytest.mark.parametrize("scheme", [CrossValidation(), CrossTesting()])
+@pytest.mark.slow
 def test_the_scores_interval_covers_its_expectation(scheme):
     results = (
         evaluate("y ~ x + z", proportional_odds(120, 4, seed), scheme=scheme)

@@ -56,6 +56,7 @@ for job in [
 @pytest.mark.skipif(
     sys.platform != "linux", reason="needs Linux's limit on address space"
 )
+@pytest.mark.slow
 def test_each_limit_under_a_memory_cap(tmp_path):
     script = f"FOLDER = {str(tmp_path)!r}\n{UNDER_A_CAP}"
     done = subprocess.run(
