@@ -1,5 +1,6 @@
 """The names that every formula knows, and those it refuses."""
 
+import math
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
@@ -54,7 +55,7 @@ def _elementwise(function: Callable[..., Any]) -> Callable[..., Any]:
     return lambda x: function(as_numbers(x))
 
 
-def _log(x: Any, base: Any = np.e) -> Any:
+def _log(x: Any, base: Any = math.e) -> Any:
     return np.log(as_numbers(x)) / np.log(base)
 
 
