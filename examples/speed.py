@@ -2,7 +2,7 @@
 
 A fit runs from the formula to the slopes' standard errors. R's clm and orm are included
 if Rscript has them, and skordinal's POM if it is installed. The whole run takes about
-eight minutes; `--quick` takes seconds.
+nine minutes; `--quick` takes seconds.
 """
 
 import argparse
