@@ -79,29 +79,17 @@ class BinaryFits:
         )
         parts = ((rows, *self._whitened(rows)) for rows, _ in chunks)
         if self.whole.is_robust:
+            cuts = np.arange(n_cuts)[:, None]
             scores = (
-                (
-                    rows,
-                    np.hstack(
-                        list(
-                            columns
-                            * (
-                                above
-                                - (training.ranks[rows] > np.arange(n_cuts)[:, None])
-                            )[..., None]
-                        )
-                    ),
-                )
+                (rows, _side_by_side(columns, above - (training.ranks[rows] > cuts)))
                 for rows, columns, above in parts
             )
             return meat(scores, training, self.whole.clusters)
         upper: Any = 0.0
         for rows, columns, above in parts:
             # Being above a later cut point implies being above an earlier one.
-            earlier = columns * (training.weights[rows] * (1 - above))[..., None]
-            upper += np.hstack(list(earlier)).T @ np.hstack(
-                list(columns * above[..., None])
-            )
+            earlier = _side_by_side(columns, training.weights[rows] * (1 - above))
+            upper += earlier.T @ _side_by_side(columns, above)
         return np.asarray(np.triu(upper) + np.triu(upper, 1).T)
 
     def _whitened(self, rows: slice) -> tuple[Floats, Floats]:
@@ -112,3 +100,8 @@ class BinaryFits:
             np.array([fit.own_errors.covariance.along(gradient) for fit in self.fits]),
             np.array([fit.predictor.predict_proba(design)[:, 1] for fit in self.fits]),
         )
+
+
+def _side_by_side(columns: Floats, factors: Floats) -> Floats:
+    """Each fit's columns times its factor for each row, in one matrix."""
+    return np.hstack(list(columns * factors[..., None]))

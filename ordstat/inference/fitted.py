@@ -13,7 +13,7 @@ from ordstat.errors import OptionError, OrdstatWarning, listed
 from ordstat.formula.design import Design
 from ordstat.inference.robust import Robust, sandwich_errors
 from ordstat.models.base import (
-    CUMULATIVE_LINKS,
+    LINEAR_MODELS,
     Errors,
     Likelihood,
     Model,
@@ -32,7 +32,7 @@ _COLLAPSED_BELOW = 0.3  # of the model's own standard error
 
 def coefficients_of(model: Model, predictor: Predictor) -> Coefficients:
     if predictor.coefficients is None:
-        raise model.lacks("coefficients", f"{CUMULATIVE_LINKS} and the mord models")
+        raise model.lacks("coefficients", LINEAR_MODELS)
     return predictor.coefficients
 
 

@@ -21,6 +21,7 @@ from ordstat.tables.table import Table
 CUMULATIVE_LINKS = (
     'the cumulative links ("logit", "probit", "cloglog", "loglog", "cauchit")'
 )
+LINEAR_MODELS = f"{CUMULATIVE_LINKS} and the mord models"
 
 
 @dataclass(frozen=True)

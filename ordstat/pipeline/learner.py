@@ -18,10 +18,8 @@ from ordstat.resampling.parts import Split, joined
 from ordstat.resampling.schemes import CrossValidation, Round
 from ordstat.resampling.tuning import Choice, Settings, attempt, choose
 
-_SEVERAL_ROUNDS, _MANY_ROWS = (
-    5,
-    20_000,
-)  # from here, one more fit to start them from pays
+# From here, one more fit to start the folds from pays.
+_SEVERAL_ROUNDS, _MANY_ROWS = 5, 20_000
 
 
 @dataclass(frozen=True)

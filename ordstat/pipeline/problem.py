@@ -153,15 +153,8 @@ class Problem:
         }
         changes |= {"model": chosen.model, "rule": chosen.rule, "grid": None}
         robust = self.robust
-        if (
-            robust
-            and (
-                codes := None
-                if isinstance(robust.cluster, str)
-                else self.cluster_codes()
-            )
-            is not None
-        ):
+        codes = None if isinstance(self.cluster, str) else self.cluster_codes()
+        if robust and codes is not None:
             robust = replace(robust, cluster=codes[part.rows])
         return replace(replace(self, robust=None).changed(changes), robust=robust)
 

@@ -19,9 +19,10 @@ from ordstat.inference.concordance import concordance, ordering_score
 from ordstat.inference.likelihood import fit_statistics
 from ordstat.inference.profile import profile_intervals
 from ordstat.inference.robust import Robust
+from ordstat.models.base import LINEAR_MODELS
 from ordstat.options import check_choice, check_count, checked
 from ordstat.results.estimates import TIDY_COLUMNS, Estimates
-from ordstat.results.fit.state import LINEAR_MODELS, FitState
+from ordstat.results.fit.state import FitState
 
 IntervalMethod: TypeAlias = Literal["wald", "profile"]
 

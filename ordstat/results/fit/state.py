@@ -23,15 +23,19 @@ from ordstat.formula.design import Design
 from ordstat.formula.sample import Sample
 from ordstat.inference.fitted import Fitted, coefficients_of
 from ordstat.inference.robust import Robust
-from ordstat.models.base import CUMULATIVE_LINKS, Model, Predictor, Training
+from ordstat.models.base import (
+    CUMULATIVE_LINKS,
+    LINEAR_MODELS,
+    Model,
+    Predictor,
+    Training,
+)
 from ordstat.models.coefficients import Coefficients
 from ordstat.models.estimability import Aliases
 from ordstat.pipeline.learner import tuned_on_all_rows
 from ordstat.pipeline.problem import Problem
 from ordstat.pipeline.training import train
 from ordstat.storage.saved import Saved
-
-LINEAR_MODELS = f"{CUMULATIVE_LINKS} and the mord models"
 
 
 class FitState:
