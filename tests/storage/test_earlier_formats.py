@@ -1,5 +1,6 @@
 """Files of every released format, opened by a process that did not write them."""
 
+import hashlib
 import json
 
 import pytest
@@ -12,6 +13,7 @@ from tests.storage.make_fixtures import rows
 from tests.support import HERE, flat
 
 FILES = sorted((HERE / "storage").glob("format_*/*.ordstat"))
+RELEASED = {"format_1": "cd25e04f8c8b29ca"}
 
 
 @pytest.mark.parametrize(
@@ -33,3 +35,14 @@ def test_every_model_has_a_file():
     assert {
         path.stem for path in FILES if path.parent.name == f"format_{FORMAT}"
     } >= set(MODELS)
+
+
+@pytest.mark.parametrize("folder", RELEASED)
+def test_a_released_formats_files_are_never_written_again(folder):
+    paths = sorted((HERE / "storage" / folder).iterdir())
+    # Git may change the line endings of the text files.
+    content = b"".join(
+        path.read_bytes() if path.suffix == ".ordstat" else path.read_text().encode()
+        for path in paths
+    )
+    assert hashlib.sha256(content).hexdigest().startswith(RELEASED[folder])

@@ -1,0 +1,49 @@
+"""A program written against a release gives the numbers that it gave then."""
+
+import json
+import re
+
+import pytest
+
+from tests.released.calls import COMMANDS, PROGRAMS, results_of
+from tests.support import HERE
+
+RECORDS = sorted((HERE / "released").glob("*.json"))
+# mord, libsvm and the Gaussian process stop at a tolerance, which differs between versions.
+TOLERANCES = {"mord_models": 1e-3, "flexible_models": 5e-3}
+CORRECTED = ()
+"""Results that were wrong when they were recorded. docs/upgrading.md lists each."""
+
+
+def near(value, tolerance):
+    is_number = isinstance(value, float)
+    return pytest.approx(value, tolerance, tolerance / 100) if is_number else value
+
+
+@pytest.mark.parametrize("record", RECORDS, ids=lambda path: path.stem)
+@pytest.mark.parametrize("program", PROGRAMS)
+def test_it_gives_the_recorded_results(program, record):
+    recorded = {
+        path: values
+        for path, values in json.loads(record.read_text()).items()
+        if path.startswith(f"{program}/")
+        and not any(re.fullmatch(pattern, path) for pattern in CORRECTED)
+    }
+    found, tolerance = results_of(program), TOLERANCES.get(program, 1e-6)
+    changed = {
+        path: (values, found.get(path))
+        for path, values in recorded.items()
+        if found.get(path) != [near(value, tolerance) for value in values]
+    }
+    assert recorded
+    assert changed == {}
+
+
+def test_the_commands_use_every_flag():
+    used = {
+        f"ordstat {line.split()[0]} {flag}"
+        for line in COMMANDS
+        for flag in re.findall(r"--[\w-]+", f"{line} --json")
+    }
+    names = (HERE / "public_names.txt").read_text(encoding="utf-8").splitlines()
+    assert {name for name in names if re.match(r"ordstat \w+ --", name)} == used
