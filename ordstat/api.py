@@ -59,7 +59,7 @@ def fit(
         Such as ``"rating ~ temp * contact + ns(age, 3)"``, in R's spelling or
         patsy's. It may call the caller's own functions.
     data : DataFrame, polars DataFrame or dict of columns
-        Rows with a missing value in a column that the formula uses are dropped.
+        Rows in which the response or a term is missing are dropped.
     model : str, model or scikit-learn classifier
         A cumulative link: "logit", "probit", "cloglog", "loglog" or "cauchit". One of
         mord's: "all_threshold", "immediate_threshold", "squared_threshold",

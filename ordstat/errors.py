@@ -3,7 +3,9 @@
 import difflib
 import sys
 import warnings
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
 
 __all__ = [
     "AliasingWarning",
@@ -74,8 +76,23 @@ class ConvergenceWarning(OrdstatWarning):
     """The optimiser stopped short of the optimum."""
 
 
+_IS_SILENCED = ContextVar("is_silenced", default=False)
+
+
+@contextmanager
+def silenced() -> Iterator[None]:
+    """Hold back ordstat's warnings in this thread. Python's filters belong to all threads."""
+    token = _IS_SILENCED.set(True)
+    try:
+        yield
+    finally:
+        _IS_SILENCED.reset(token)
+
+
 def warn(warning: OrdstatWarning) -> None:
     """Issue a warning against the user's own line, however deep it arose."""
+    if _IS_SILENCED.get():
+        return
     frame, level = sys._getframe(), 1
     while frame.f_back and frame.f_globals.get("__name__", "").startswith("ordstat."):
         frame, level = frame.f_back, level + 1

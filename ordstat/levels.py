@@ -1,6 +1,7 @@
 """The ordered ranks of a response."""
 
 import numbers
+import re
 from collections import Counter
 from collections.abc import Hashable, Iterable, Mapping, Sequence, Set
 from dataclasses import dataclass
@@ -12,6 +13,7 @@ import pandas as pd
 from pandas.api.extensions import ExtensionArray
 
 from ordstat.arrays import Ints
+from ordstat.collation import could_be_sorted
 from ordstat.errors import (
     DataError,
     DataWarning,
@@ -110,20 +112,30 @@ def find_levels(response: "pd.Series[Any]", given: object = None) -> Levels:
 
 
 def warn_if_alphabetical(labels: Sequence[Hashable], owner: str, fix: str) -> None:
-    """Warn of a known scale that was sorted as text."""
+    """Warn of a scale that seems to have been sorted as text."""
     words = [label for label in labels if isinstance(label, str)]
-    is_sorted = words in (sorted(words), sorted(words, key=str.casefold))
-    if len(words) < len(labels) or not is_sorted:
+    if len(words) < len(labels) or not could_be_sorted(words):
         return
     strays = non_answers(words)
     words = [word for word in words if word not in strays]
     order = likely_order(words)
+    found = (
+        f"The ranks of {owner} are in alphabetical order "
+        f"({' < '.join(words[:_MOST_LABELS_SHOWN])})"
+    )
+    # Letters and numbered stages are meant to be in that order; words seldom are.
+    first_words = {re.sub(r"(?s)[\W\d_].*", "", word.casefold()) for word in words}
     if order and order != words:
         warn(
             DataWarning(
-                f"The ranks of {owner} are in alphabetical order "
-                f"({' < '.join(words[:_MOST_LABELS_SHOWN])}), which is not the order "
-                f"of this scale. {fix}{_as_code(order)}."
+                f"{found}, which is not the order of this scale. {fix}{_as_code(order)}."
+            )
+        )
+    elif not order and sum(len(word) > 2 for word in first_words) > 2:
+        warn(
+            DataWarning(
+                f"{found}, as sorting text leaves them. Check that this runs from lowest "
+                f"to highest, and reorder it if not. {fix}{_as_code(words)}."
             )
         )
 

@@ -3,13 +3,14 @@
 import contextlib
 import re
 from collections.abc import Sequence
+from typing import Any
 
 # Lowest step first; "/" joins words that share a step.
 _SCALES = (
     "none/no/absent/nil/normal/healthy, minimal/trace/very mild, mild/slight/minor,"
     "moderate, moderately severe, marked/major/serious, severe, very severe,"
     "extreme/critical/profound/life threatening/unbearable, fatal/death/dead",
-    "none/no/zero, lowest, very low, low/lower, medium low/lower middle/below average,"
+    "none/no/nil/zero, lowest, very low, low/lower, medium low/lower middle/below average,"
     "medium/med/mid/middle/moderate/average/intermediate/normal,"
     "medium high/upper middle/above average, high/higher/upper, very high,"
     "highest/extreme/critical",
@@ -90,8 +91,17 @@ _UNIT = re.compile(
     r"\b(sec|second|min|minute|h|hr|hour|d|day|w|wk|week|mo|mth|month|y|yr|year|am|pm|per"
     r"|[mkc]?[gml]|lb|oz|ft|inch|mile|[kmgt]b|k|thousand|million|billion)s?\b"
 )
-_OPEN_BELOW = re.compile(r"\s*(<|≤|under|below|less than|fewer than|up to)")
-_OPEN_ABOVE = re.compile(r"\s*(>|over|above|more than)")
+_OPEN_BELOW = re.compile(
+    r"\s*(<|≤|under|below|less than|fewer than|up to|at most|-inf)"
+)
+_OPEN_ABOVE = re.compile(r"\s*(>|≥|over|above|more than|at least)")
+_OR_LESS = re.compile(r"\b(or|and) (less|fewer|under|below|lower|younger)\b")
+_MINUS_IN_WORDS = re.compile(r"\d(?!.*\b(or|and)\b)\D* (less|fewer|lower|below|under)$")
+_OR_MORE = re.compile(
+    r"\+|\b(or|and) (more|over|above|up|higher|older)\b|\bto \+?inf\b"
+)
+_END = r"[-+]?(?:inf|(?:\d*[.,])??\d+(?:e[-+]?\d+)?)"
+_INTERVAL = re.compile(rf"[(\[\]] *({_END}) *[,;] *({_END}) *[)\]\[]")
 
 
 def _plain(label: str) -> str:
@@ -118,7 +128,7 @@ def _one_sided(scale: str) -> dict[str, float]:
     return {word.strip(): step for step, words in steps for word in words.split("/")}
 
 
-def _sorted_by(labels: Sequence[str], keys: Sequence[float | None]) -> list[str] | None:
+def _sorted_by(labels: Sequence[str], keys: Sequence[Any]) -> list[str] | None:
     known = [key for key in keys if key is not None]
     if len(set(known)) < len(labels):
         return None
@@ -174,14 +184,17 @@ def numbered_order(labels: Sequence[str]) -> list[str] | None:
 
 
 def _share_a_unit(labels: Sequence[str], numbers: Sequence[float | None]) -> bool:
-    """False of "2 wks" and "1 yr", "500" and "2k", or "1/2" and "3/8"."""
+    """False of "2 wks" and "1 yr", "500" and "2k", "1/2" and "3/8", or "5% less"."""
     strays = non_answers(labels)
     answers = {
         text.casefold(): n or 0
         for text, n in zip(labels, numbers, strict=True)
         if text not in strays
     }
-    if any(re.match(r"\s*\d+[/:]\d", text) for text in answers):
+    if any(
+        re.match(r"\s*\d+[/:]\d", text) or _MINUS_IN_WORDS.search(text)
+        for text in answers
+    ):
         return False
     if (
         any(re.match(r"\s*[1-9]\d{0,2}\.\d{3}\b", text) for text in answers)
@@ -207,7 +220,7 @@ def _share_a_unit(labels: Sequence[str], numbers: Sequence[float | None]) -> boo
         n % 1 == 0 and abs(n) <= max(10, len(labels)) for n in answers.values()
     )
     return are_codes and not any(
-        re.match(r"\s*\d+(/|[^\W\d])", text) or _UNIT.search(words[text])
+        re.match(r"\s*\d+(/|%|[^\W\d])", text) or _UNIT.search(words[text])
         for text in words
     )
 
@@ -216,19 +229,38 @@ def likely_order(labels: Sequence[str]) -> list[str] | None:
     """An order good enough to suggest, but not to assume."""
     if order := numbered_order(labels) or familiar_order(labels):
         return order
-    found = [_NUMBER.search(label.replace("-", " - ")) for label in labels]
-    numbers = [_number(each) for each in found]
-    tails = [each.string[each.start() :] if each else "" for each in found]
-    if None in numbers or not _share_a_unit(tails, numbers):
-        return None
-    nudges = [
-        bool(_OPEN_ABOVE.match(t)) - bool(_OPEN_BELOW.match(t))
-        for t in map(str.casefold, labels)
-    ]
-    return _sorted_by(
-        labels,
-        [(n or 0) + 1e-6 * nudge for n, nudge in zip(numbers, nudges, strict=True)],
-    )
+    texts = [_with_plain_signs(label) for label in labels]
+    intervals = [_INTERVAL.fullmatch(text) for text in texts]
+    starts = [_NUMBER.search(text) for text in texts]
+    tails, numbers, places = [], [], []
+    for text, interval, start in zip(texts, intervals, starts, strict=True):
+        if interval:
+            low, high = (float(end.replace(",", ".")) for end in interval.groups())
+            places.append((low, float(low < high)))
+        elif start:
+            tails.append(text[start.start() :].lstrip("+-"))
+            numbers.append(abs(_number(start) or 0))
+            places.append(_band_place(text, start))
+        else:
+            return None
+    return _sorted_by(labels, places) if _share_a_unit(tails, numbers) else None
+
+
+def _with_plain_signs(label: str) -> str:
+    """With a hyphen left only where it is a minus, directly before its number."""
+    text = re.sub("[−–—]", "-", label.casefold()).replace("∞", "inf").strip()
+    text = re.sub(r"\bminus |-[$€£]", "-", text)
+    return re.sub(r"(?<=[\w%°])(?<!\de)-|(?<=[\d%°]) +-", " to ", text)
+
+
+def _band_place(text: str, start: re.Match[str]) -> tuple[float, float]:
+    """A band's lowest number, and whether it lies below that (-1), on it or above (1)."""
+    number, rest = _number(start) or 0.0, text[start.end() :]
+    if _OPEN_BELOW.match(text) or _OR_LESS.search(rest):
+        return number, -1
+    if other := re.match(r"\D{0,12}?\bto +[$€£]?(?=[-+]?\.?\d)", rest):
+        return min(number, _number(_NUMBER.match(rest, other.end())) or 0.0), 1
+    return number, 2 * bool(_OPEN_ABOVE.match(text) or _OR_MORE.search(rest))
 
 
 def non_answers(labels: Sequence[str]) -> list[str]:

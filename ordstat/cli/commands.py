@@ -80,8 +80,8 @@ def fit(
     from ordstat.cli import inputs, outputs
 
     outputs.check_targets([data], [out, table], save)
-    result = ordstat.fit(model=model, **inputs.problem(formula, data, fitting, reading))
-    result = result.robust(cluster) if robust or cluster else result
+    problem = inputs.problem(formula, data, fitting, reading)
+    result = inputs.fitted(problem | {"model": model}, robust, cluster)
     if save:
         result.save(save)
     if table:

@@ -17,7 +17,7 @@ from ordstat.data.files.options import ReadOptions
 from ordstat.data.files.reader import Contents, read_file
 from ordstat.data.torgo_sources import SOURCES
 from ordstat.decision.rules import Rule
-from ordstat.errors import DataError, OptionError, shown
+from ordstat.errors import DataError, OptionError, shown, silenced
 from ordstat.options import check_choice, check_number
 from ordstat.resampling.schemes import Scheme
 from ordstat.results.fit.front import Fit
@@ -122,6 +122,19 @@ def problem(
         "levels": (levels if is_text else list(map(_number_or_text, levels))) or None,
         "rule": rule(fitting.rule),
     }
+
+
+def fitted(arguments: dict[str, Any], robust: bool, cluster: str | None) -> Fit:
+    own_rule = arguments["rule"]
+    if (
+        cluster and own_rule and own_rule.needs_tuning
+    ):  # its folds must know the clusters
+        plain: dict[str, Any] = arguments | {"rule": None}
+        with silenced():
+            untuned = ordstat.fit(**plain).robust(cluster)
+        return untuned.update(rule=own_rule)
+    result = ordstat.fit(**arguments)
+    return result.robust(cluster) if robust or cluster else result
 
 
 def rule(text: str | None) -> Rule | None:

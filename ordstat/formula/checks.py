@@ -8,12 +8,15 @@ import numpy as np
 import pandas as pd
 
 from ordstat.arrays import Bools
+from ordstat.collation import could_be_sorted
 from ordstat.data.columns import is_time
 from ordstat.data.frames import rows_where
 from ordstat.errors import DataError, DataWarning, LimitError, listed, shown, warn
-from ordstat.formula.evaluation import Columns
+from ordstat.formula.evaluation import Columns, Evaluator
 from ordstat.formula.factors import MAX_LEVELS
+from ordstat.formula.missing import builtin_name
 from ordstat.formula.syntax import Node
+from ordstat.scales import likely_order
 
 _DATE = re.compile(r"\d{4}-\d\d-\d\d|\d\d?[/.]\d\d?[/.]\d{2,4}")
 
@@ -35,8 +38,28 @@ def check_defined(
         inputs = (f"{n} = {shown(columns[n].iloc[first])}" for n in variable.columns)
         raise DataError(
             f"{variable.text} is infinite or undefined in {rows_where(index, undefined)}, "
-            f"where {listed(inputs)}. Change the term, or leave such rows out."
+            f"where {listed(inputs)}. Change the term, or leave such rows out, as "
+            "ifelse(condition, value, NA) does."
         )
+
+
+def warn_if_numbered_by_alphabet(response: Node, evaluator: Evaluator) -> None:
+    for call in response.walk():
+        if builtin_name(call) not in ("as.numeric", "as.integer") or not call.columns:
+            continue
+        dtype = getattr(evaluator.variable(call.children[1]), "dtype", None)
+        if not isinstance(dtype, pd.CategoricalDtype) or dtype.ordered:
+            continue
+        labels = list(dtype.categories)
+        is_text = all(isinstance(label, str) for label in labels)
+        if is_text and could_be_sorted(labels) and likely_order(labels) != labels:
+            warn(
+                DataWarning(
+                    f"{call.text} numbers the ranks in alphabetical order "
+                    f"({' < '.join(labels[:12])}). Use the column itself as the response, "
+                    "and list its ranks from lowest to highest in levels=."
+                )
+            )
 
 
 def check_factor(variable: Node, values: "pd.Series[Any]", n_rows: float) -> None:

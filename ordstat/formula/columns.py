@@ -28,14 +28,18 @@ def complete_rows(columns: Columns, n_rows: int) -> Bools:
 
 
 def select_rows(columns: Columns, rows: Bools) -> Columns:
-    """The given complete rows, checked for infinities, under a default index."""
+    """The given rows, checked for infinities, under a default index."""
     selected, is_all = {}, rows.all()
     for name, whole in columns.items():
         column = whole if is_all else whole[rows]
         check_finite(column)
-        values = column.to_numpy(bool) if column.dtype.kind == "b" else column.array
+        values = column.to_numpy(bool) if _is_plain_truth(column) else column.array
         selected[name] = pd.Series(values, name=name, copy=False)
     return selected
+
+
+def _is_plain_truth(column: "pd.Series[Any]") -> bool:
+    return column.dtype.kind == "b" and not column.hasnans
 
 
 def conform(columns: Columns, dtypes: Mapping[str, Any]) -> Columns:
@@ -49,13 +53,20 @@ def _conformed(column: "pd.Series[Any]", dtype: Any) -> "pd.Series[Any]":
         return pd.Series(
             pd.Categorical.from_codes(codes, dtype=dtype), name=column.name
         )
+    if column.isna().all():  # an empty column has no type of its own
+        kind = "boolean" if dtype.kind == "b" else dtype
+        return pd.Series([], dtype=kind, name=column.name).reindex(column.index)
     if isinstance(column.dtype, pd.CategoricalDtype):
         column = clean_column(column.astype(object))
     is_number = column.dtype.kind in "fb"
     if dtype.kind == "f" and is_number:
-        return column.astype(float)
-    if dtype.kind == "b" and is_number and column.isin([0, 1, False, True]).all():
-        return column.astype(bool)
+        return pd.Series(column.to_numpy(float, na_value=np.nan), name=column.name)
+    if (
+        dtype.kind == "b"
+        and is_number
+        and column.dropna().isin([0, 1, False, True]).all()
+    ):
+        return column.astype("boolean" if column.hasnans else bool)
     is_text = isinstance(dtype, pd.StringDtype)
     if is_text and isinstance(column.dtype, pd.StringDtype):
         return column
@@ -65,5 +76,5 @@ def _conformed(column: "pd.Series[Any]", dtype: Any) -> "pd.Series[Any]":
     how = f", as read(..., text=[{shown(column.name)}]) does" * is_text
     raise DataError(
         f"{column.name} held {was or 'dates'} when the model was fitted, but now "
-        f"holds values such as {shown(column.iloc[0])}. Convert it to match{how}."
+        f"holds values such as {shown(column.dropna().iloc[0])}. Convert it to match{how}."
     )

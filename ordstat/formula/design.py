@@ -21,9 +21,10 @@ from ordstat.formula.coding import (
     numeric_coding,
     term_columns,
 )
-from ordstat.formula.columns import clean_columns, complete_rows, conform, select_rows
+from ordstat.formula.columns import clean_columns, conform, select_rows
 from ordstat.formula.evaluation import Columns, Evaluator, Memory
 from ordstat.formula.factors import Contrasted, codes_of, levels_of
+from ordstat.formula.rows import rows_with_columns, rows_with_values
 from ordstat.formula.syntax import Node
 from ordstat.formula.terms import MAX_COLUMNS, Formula, Term, term_text
 from ordstat.formula.unjoined import Unjoined
@@ -135,14 +136,20 @@ class Recipe:
         }
 
     def apply(self, data: pd.DataFrame) -> tuple[Bools, Design]:
-        """Which rows of new data are complete, and the design of those."""
+        """Which rows of new data give every term a value, and the design of those."""
         columns = clean_columns(data, self.dtypes)
-        complete = complete_rows(columns, len(data))
+        given = self.formula, self.formula.computed, columns
+        complete = rows_with_values(
+            *given,
+            rows_with_columns(*given, len(data)),
+            memory=self.memory,
+            dtypes=self.dtypes,
+        )
         if not complete.any():
             names = self.names_of("location")
             return complete, Design(np.empty((0, len(names))), names)
         columns = conform(select_rows(columns, complete), self.dtypes)
-        evaluator = Evaluator(columns, self.formula.captured, self.memory)
+        evaluator = Evaluator(columns, self.formula, self.memory)
         index = data.index[complete]
         return complete, self.assemble(
             _evaluate(self.formula, evaluator, index), len(index)
@@ -191,9 +198,7 @@ def learn_design(
     """The design of all rows, with transforms learned from those of positive weight."""
     columns = {name: columns[name] for name in formula.predictor_columns}
     memory = Memory()
-    variables = _evaluate(
-        formula, Evaluator(columns, formula.captured, memory, weights), index
-    )
+    variables = _evaluate(formula, Evaluator(columns, formula, memory, weights), index)
     levels = {}
     for node in formula.variables:
         values = _without_contrast(variables[node])

@@ -1,27 +1,32 @@
 """Computing a formula's variables, and remembering what they learned."""
 
+import copy
 import functools
 import inspect
-import warnings
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
+from itertools import compress
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from ordstat.arrays import Floats, Ints
+from ordstat.arrays import Bools, Floats, Ints
 from ordstat.data.columns import clean_column
 from ordstat.data.weights import expanded_rows
 from ordstat.errors import FormulaError, OrdstatError, listed
-from ordstat.formula.factors import Contrasted
+from ordstat.formula.factors import Contrasted, Factor, interaction
+from ordstat.formula.functions import if_else
+from ordstat.formula.missing import builtin_name, is_missing, on_all_rows, takes_missing
 from ordstat.formula.operators import infix, prefix
 from ordstat.formula.scope import Captured
 from ordstat.formula.syntax import Node
-from ordstat.formula.transforms import Transform
+from ordstat.formula.terms import Formula
+from ordstat.formula.transforms import Poly, Transform
 from ordstat.formula.vocabulary import FUNCTIONS, OBJECTS, Statistic
 
 Columns = Mapping[str, "pd.Series[Any]"]
-"""Clean, complete columns of one length, under a default index."""
+"""Clean columns of one length, under a default index."""
+_COMPUTED = ("call", "operator", "sum", "attribute")
 
 
 class Memory:
@@ -68,14 +73,30 @@ class _Arguments:
         return functools.reduce(getattr, path, self.values[0])
 
     def on(self, rows: Ints) -> "_Arguments":
-        values = [
-            value.iloc[rows].reset_index(drop=True) if by_row else value
-            for value, by_row in zip(self.values, self.by_row, strict=True)
-        ]
-        return _Arguments(self.call, values, self.by_row)
+        return _Arguments(
+            self.call, _on_rows(self.values, self.by_row, rows), self.by_row
+        )
 
     def apply(self) -> Any:
         return self.function(*self.positional, **self.keywords)
+
+
+def _on_rows(values: list[Any], by_row: list[bool], rows: Ints) -> list[Any]:
+    def taken(value: Any) -> Any:
+        if isinstance(value, Contrasted):
+            return Contrasted(taken(value.values), value.contrast)
+        column = value.iloc[rows].reset_index(drop=True)
+        is_truth = column.ndim == 1 and column.dtype == "boolean" and not column.hasnans
+        return column.astype(bool) if is_truth else column
+
+    return [taken(v) if own else v for v, own in zip(values, by_row, strict=True)]
+
+
+def _operands(node: Node) -> tuple[Node, ...]:
+    """A node's children, with a method's owner in place of the method."""
+    if node.kind == "call" and (head := node.children[0]).kind == "attribute":
+        return (head.children[0], *node.children[1:])
+    return node.children
 
 
 class Evaluator:
@@ -88,12 +109,12 @@ class Evaluator:
     def __init__(
         self,
         columns: Columns,
-        captured: Captured,
+        formula: Formula,
         memory: Memory,
         weights: Floats | None = None,
     ) -> None:
         self.columns = columns
-        self.captured = captured
+        self.formula = formula
         self.memory = memory
         self.weights = weights
         self.n_rows = len(next(iter(columns.values()), ()))
@@ -121,24 +142,46 @@ class Evaluator:
         if node in self.memory.statistics:
             return self.memory.statistics[node]
         try:
-            value = self._compute(node)
-            is_computed = node.kind in ("call", "operator", "sum", "attribute")
-            return (
-                self._as_rows(value, node)
-                if is_computed and self._is_by_row(node)
-                else value
-            )
+            children = _operands(node)
+            parts = [self._value(child) for child in children]
+            by_row = [self._is_by_row(child) for child in children]
+            if node.kind not in _COMPUTED or not any(by_row):
+                return self._compute(node, parts, by_row)
+            present = self._present_rows(node, compress(parts, by_row))
+            if not present.any():
+                return pd.Series(np.full(self.n_rows, np.nan), name=node.text)
+            return self._on_present_rows(node, parts, by_row, present)
         except OrdstatError:
             raise
         except Exception as error:
             cause = str(error).rstrip(".") or type(error).__name__
             raise FormulaError(f"Cannot compute {node.text}: {cause}.") from error
 
-    def _compute(self, node: Node) -> Any:
-        if node.kind == "call":
-            return self._call(node)
-        parts = [self._value(child) for child in node.children]
+    def _present_rows(self, node: Node, operands: Iterable[Any]) -> Bools:
+        """Most functions give NA for NA, and are spared those rows."""
+        if takes_missing(node) or self.formula.needs_every_column:
+            return np.ones(self.n_rows, dtype=bool)
+        return np.asarray(~np.logical_or.reduce(list(map(is_missing, operands))))
+
+    def _on_present_rows(
+        self, node: Node, parts: list[Any], by_row: list[bool], present: Bools
+    ) -> Any:
+        own = self
+        if not present.all():
+            own, rows = copy.copy(self), np.flatnonzero(present)
+            own.n_rows = len(rows)
+            own.weights = None if self.weights is None else self.weights[rows]
+            parts = _on_rows(parts, by_row, rows)
+        value = own._compute(node, parts, by_row)
+        if not self._is_by_row(node):  # it has turned out to be a summary
+            return value
+        value = own._as_rows(value, node)
+        return value if own is self else on_all_rows(value, present)
+
+    def _compute(self, node: Node, parts: list[Any], by_row: list[bool]) -> Any:
         match node.kind:
+            case "call":
+                return self._call(node, _Arguments(node, parts, by_row))
             case "constant":
                 return node.value
             case "column":
@@ -146,7 +189,7 @@ class Evaluator:
             case "builtin":
                 return FUNCTIONS.get(node.value, OBJECTS.get(node.value))
             case "external":
-                return self.captured[node.value]
+                return self.formula.captured[node.value]
             case "attribute":
                 return functools.reduce(getattr, node.value, parts[0])
             case "operator":
@@ -185,12 +228,10 @@ class Evaluator:
             else column
         )
 
-    def _call(self, node: Node) -> Any:
+    def _call(self, node: Node, arguments: _Arguments) -> Any:
+        if arguments.function is np.where and builtin_name(node):
+            return if_else(*arguments.positional)
         head = node.children[0]
-        owner = head.children[0] if head.kind == "attribute" else head
-        parts = (owner, *node.children[1:])
-        values = [self._value(part) for part in parts]
-        arguments = _Arguments(node, values, [self._is_by_row(part) for part in parts])
         if head.kind == "builtin" and head.value in FUNCTIONS:
             return self._call_builtin(node, arguments)
         if not any(arguments.by_row):
@@ -208,7 +249,14 @@ class Evaluator:
         keywords = {
             k.lower().replace(".", "_"): v for k, v in arguments.keywords.items()
         }
+        if "from" in keywords:  # a word that Python keeps for itself
+            positional = [keywords.pop("from"), *positional]
+        if function is Poly and sum(arguments.by_row) > 1:
+            raise ValueError("poly() takes one column. Write poly(x, 2) * poly(z, 2)")
         _check_arguments(function, positional, keywords)
+        if function is interaction:  # its levels are remembered as a factor's are
+            combined = pd.Series(function(*positional, **keywords), name=node.text)
+            function, positional, keywords = Factor, [combined], {}
         if isinstance(function, Statistic):
             assert self.weights is not None
             self.memory.statistics[node] = function(
@@ -250,10 +298,7 @@ class Evaluator:
             shuffled[: min(self.n_rows // 2, 50)],
         ):
             try:
-                with warnings.catch_warnings(action="ignore"):
-                    part = np.asarray(arguments.on(rows).apply()).reshape(
-                        whole[rows].shape
-                    )
+                part = np.asarray(arguments.on(rows).apply()).reshape(whole[rows].shape)
             except Exception:  # a function may need more rows than this to run at all
                 continue
             if whole.dtype.kind == "f" == part.dtype.kind:

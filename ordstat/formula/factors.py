@@ -7,9 +7,11 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+import patsy
 
 from ordstat.arrays import Floats, Ints
 from ordstat.errors import DataError, counted, listed, shown, suggestion
+from ordstat.formula.functions import paste
 from ordstat.formula.transforms import (
     Transform,
     numbers_in,
@@ -17,8 +19,10 @@ from ordstat.formula.transforms import (
     whole_number,
 )
 from ordstat.levels import plain_labels, positions_in
+from ordstat.options import as_list
 
 MAX_LEVELS = 1_000
+NA_LEVEL = "<NA>"
 
 
 def levels_of(x: "pd.Series[Any]") -> tuple[Hashable, ...]:
@@ -53,6 +57,11 @@ def _as_found_in(x: "pd.Series[Any]", typed: Any) -> Any:
     return same_text[0] if same_text and typed not in levels else typed
 
 
+def _has_order(x: "pd.Series[Any]") -> bool:
+    is_categorical = isinstance(x.dtype, pd.CategoricalDtype)
+    return bool(x.cat.ordered) if is_categorical else x.dtype.kind in "fb"
+
+
 class Factor(Transform):
     """R's ``factor()``. It is ordered only if something other than the alphabet says so."""
 
@@ -65,15 +74,21 @@ class Factor(Transform):
         levels: Any = None,
         labels: Any = None,
         ordered: Any = None,
+        *,
+        exclude: Any = np.nan,
     ) -> None:
         x = _column(x)
-        is_categorical = isinstance(x.dtype, pd.CategoricalDtype)
-        has_order = x.cat.ordered if is_categorical else x.dtype.kind in "fb"
-        self.ordered = bool(has_order or levels is not None)
+        given = [] if exclude is None else as_list(exclude)
+        self.excluded = tuple(_as_found_in(x, v) for v in given if not pd.isna(v))
+        self.ordered = _has_order(x) or levels is not None
         if levels is None:
             self.levels = levels_of(x)
         else:
             self.levels = plain_labels(_as_found_in(x, level) for level in levels)
+        self.levels = tuple(v for v in self.levels if v not in self.excluded)
+        # As in R, NA is a level unless it is among those excluded.
+        if levels is None and x.hasnans and not any(map(pd.isna, given)):
+            self.levels = (*self.levels, NA_LEVEL)
         self.labels = self.levels if labels is None else plain_labels(labels)
         if len(self.labels) != len(self.levels):
             raise ValueError(
@@ -81,10 +96,37 @@ class Factor(Transform):
             )
 
     def __call__(self, x: Any) -> Any:
+        if NA_LEVEL in self.levels:
+            x = x.astype(object).where(x.notna(), NA_LEVEL)
+        if self.excluded:
+            x = x.mask(x.isin(self.excluded))
         # Levels that share a label are merged.
         merged, labels = pd.factorize(pd.Index(self.labels))
         codes = np.append(merged, -1)[codes_of(x, self.levels, x.name or "The factor")]
         return pd.Categorical.from_codes(codes, labels, self.ordered)
+
+
+class AddNA(Factor):
+    def __init__(self, weights: Floats, x: Any) -> None:
+        super().__init__(weights, x, exclude=None)
+
+
+class DropLevels(Factor):
+    def __init__(self, weights: Floats, x: Any) -> None:
+        super().__init__(weights, x)
+
+
+def interaction(*columns: Any, sep: str = ".", drop: bool = True) -> Any:
+    """One level for each combination that occurs. The first column changes fastest."""
+    parts = [_column(column) for column in columns]
+    codes = [codes_of(part, levels_of(part), part.name) for part in parts]
+    names = np.array(paste(*parts, sep=sep), dtype=object)
+    firsts = np.unique(codes[::-1], axis=1, return_index=True)[1]
+    if len(set(names[firsts])) < len(firsts):
+        raise ValueError(
+            f'two combinations have one name. Pass another sep= than "{sep}"'
+        )
+    return pd.Categorical(names, names[firsts])
 
 
 class Relevel(Factor):
@@ -109,6 +151,8 @@ class Relevel(Factor):
         super().__init__(
             weights, x, [ref, *(level for level in levels if level != ref)]
         )
+        # The others are still as they were sorted.
+        self.ordered = _has_order(x)
 
 
 @dataclass(frozen=True)
@@ -125,9 +169,20 @@ class WithContrast(Factor):
     contrast: Any = None  # a saved model needs none, since its recipe holds the matrix
 
     def __init__(
-        self, weights: Floats, x: Any, contrast: Any = None, levels: Any = None
+        self,
+        weights: Floats,
+        x: Any,
+        contrast: Any = None,
+        levels: Any = None,
+        *,
+        base: Any = None,
     ) -> None:
         super().__init__(weights, x, levels)
+        if base is not None:
+            if contrast not in (None, patsy.Treatment):
+                raise ValueError("base= belongs to treatment contrasts. Leave one out")
+            place = whole_number("base", base, 1, len(self.levels))
+            contrast = patsy.Treatment(self.levels[place - 1])
         self.contrast = contrast
 
     def __call__(self, x: Any) -> Contrasted:

@@ -7,9 +7,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ordstat.formula.vocabulary import as_numbers
+from ordstat.formula.functions import LONGEST_SEQUENCE, as_numbers
 
-_LONGEST_RANGE = 10_000
 _ARITHMETIC: dict[str, Callable[[Any, Any], Any]] = {
     "+": operator.add,
     "-": operator.sub,
@@ -41,21 +40,33 @@ def infix(symbol: str, left: Any, right: Any) -> Any:
     if symbol in _ARITHMETIC:
         return _arithmetic(symbol, left, right)
     if symbol in _COMPARISONS:
+        if any(np.ndim(side) == 0 and pd.isna(side) for side in (left, right)):
+            raise ValueError("a comparison with NA is always NA. Write is.na(x)")
         _check_comparable(symbol, left, right)
         _check_comparable(symbol, right, left)
         return _COMPARISONS[symbol](left, right)
     if symbol == "%in%":
         members = list(right) if np.ndim(right) else [right]
-        for member in members[:1]:
+        known = [member for member in members if not pd.isna(member)]
+        for member in known[:1] if left.notna().any() else ():
             _check_comparable(symbol, left, member)
-        return left.isin(members)
+        return np.where(left.isna(), len(known) < len(members), left.isin(known))
     if symbol == ":":
-        if abs(right - left) > _LONGEST_RANGE:
-            raise ValueError(f"a range may hold at most {_LONGEST_RANGE:,} numbers")
+        if abs(right - left) > LONGEST_SEQUENCE:
+            raise ValueError(f"a range may hold at most {LONGEST_SEQUENCE:,} numbers")
         step = 1 if right >= left else -1
         return list(np.arange(left, right + step * 1e-10, step))
+    return _logic(symbol, as_numbers(left), as_numbers(right))
+
+
+def _logic(symbol: str, left: Any, right: Any) -> Any:
+    """NA only if the unknown side could change the answer."""
     combine = np.logical_and if symbol == "&" else np.logical_or
-    return combine(as_numbers(left), as_numbers(right))
+    low, high = (
+        combine(np.nan_to_num(left, nan=unknown), np.nan_to_num(right, nan=unknown))
+        for unknown in (0, 1)
+    )
+    return low if np.array_equal(low, high) else np.where(low == high, low, None)
 
 
 def _arithmetic(symbol: str, left: Any, right: Any) -> Any:

@@ -1,6 +1,6 @@
 """The rows that a model is fitted to: cleaned once, with their ranks and weights."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -9,14 +9,28 @@ import pandas as pd
 
 from ordstat.arrays import Bools, Floats, Ints
 from ordstat.data.columns import as_typed, clean_column
+from ordstat.data.counts import look_like_sampling_weights
 from ordstat.data.frames import column_of, rows_where
 from ordstat.data.weights import are_whole, normalised
-from ordstat.errors import DataError, DataWarning, OrdstatError, listed, shown, warn
-from ordstat.formula.checks import check_defined, check_not_time
-from ordstat.formula.columns import clean_columns, complete_rows, select_rows
+from ordstat.errors import (
+    DataError,
+    DataWarning,
+    OrdstatError,
+    counted,
+    listed,
+    shown,
+    warn,
+)
+from ordstat.formula.checks import (
+    check_defined,
+    check_not_time,
+    warn_if_numbered_by_alphabet,
+)
+from ordstat.formula.columns import clean_columns, select_rows
 from ordstat.formula.design import Design, Recipe, learn_design
 from ordstat.formula.evaluation import Columns, Evaluator, Memory
 from ordstat.formula.factors import Contrasted
+from ordstat.formula.rows import rows_with_columns, rows_with_values, usable_rows
 from ordstat.formula.terms import Formula
 from ordstat.levels import Levels, find_levels
 
@@ -37,7 +51,7 @@ class Response:
 
 @dataclass(frozen=True)
 class Sample:
-    """The complete rows of positive weight."""
+    """The rows of positive weight in which every term has a value."""
 
     data: pd.DataFrame
     """The whole table, as it was given."""
@@ -51,6 +65,8 @@ class Sample:
     """The weight of the incomplete rows."""
     sampling: Floats | None = None
     """Sampling weights, which multiply the frequencies in `weights`."""
+    doubts: tuple[DataWarning, ...] = ()
+    """About the weights."""
     _designs: dict[Formula, tuple[Recipe, Design]] = field(default_factory=dict)
 
     @property
@@ -99,7 +115,8 @@ class Sample:
         usable = np.ones(len(self.data), dtype=bool)
         for name, column in clean_columns(self.data, recipe.dtypes).items():
             if column.dtype.kind != "f":
-                usable &= column.isin(self.columns[name].unique()).to_numpy(bool)
+                is_known = column.isin(self.columns[name].dropna().unique())
+                usable &= (is_known | column.isna()).to_numpy(bool)
         try:
             complete, design = recipe.apply(self.data[usable])
             usable[np.flatnonzero(usable)] = complete
@@ -122,24 +139,16 @@ def draw_sample(
     formula = formulas[0]
     names = [name for each in formulas for name in each.predictor_columns]
     columns = clean_columns(data, dict.fromkeys([*formula.response.columns, *names]))
-    complete = complete_rows(columns, len(data))
     weights = weights if sampling is None else weights * (sampling > 0)
+    complete = usable_rows(formulas, columns, weights)
     used = complete & (weights > 0)
     if not used.any():
         raise DataError(_nothing_left(columns))
-    if not are_whole(weights):
-        warn(
-            DataWarning(
-                "The weights are not whole numbers, in "
-                f"{rows_where(data.index, weights != np.rint(weights))}. They are read "
-                f"as frequencies, so the standard errors are those of "
-                f"{weights[used].sum():,.6g} rows. Pass survey weights as sampling_weights=."
-            )
-        )
     memory = Memory()
     present, values = _response_values(formula, data, memory, weights * used)
     response = Response(formula, memory, find_levels(values, levels))
-    ranks = _spread(response.levels.encode(values), present)[used]
+    all_ranks = _spread(response.levels.encode(values), present)
+    ranks = all_ranks[used]
     if ranks.min() == ranks.max():
         raise DataError(
             f"{formula.response.text} has only one rank, "
@@ -147,6 +156,9 @@ def draw_sample(
             "A model needs two or more: check any filter, the missing values and the "
             "weights."
         )
+    doubts = tuple(_doubts_about(weights, complete, all_ranks, data, names))
+    for doubt in doubts:
+        warn(doubt)
     return Sample(
         data,
         np.flatnonzero(used),
@@ -156,6 +168,28 @@ def draw_sample(
         weights[used],
         float(weights[~complete].sum()),
         None if sampling is None else normalised(sampling[used], weights[used]),
+        doubts,
+    )
+
+
+def _doubts_about(
+    weights: Floats,
+    complete: Bools,
+    ranks: Ints,
+    data: pd.DataFrame,
+    predictors: list[str],
+) -> Iterator[DataWarning]:
+    """Signs that frequencies are really sampling weights."""
+    if not are_whole(weights):
+        sign = f"are not whole numbers, in {rows_where(data.index, weights != np.rint(weights))}"
+    elif look_like_sampling_weights(weights, ranks, complete, data, predictors):
+        sign = f"are large, but these {complete.sum():,} rows do not look like a table of counts"
+    else:
+        return
+    total = counted(round(weights[complete].sum(), 2), "row")
+    yield DataWarning(
+        f"The weights {sign}. They are read as frequencies, so the standard errors are those "
+        f"of {total}. Pass survey weights as sampling_weights=."
     )
 
 
@@ -166,10 +200,17 @@ def _response_values(
     columns: Columns = {
         name: clean_column(as_typed(column_of(data, name))) for name in node.columns
     }
-    present = complete_rows(columns, len(data))
+    present = rows_with_columns(formula, [node], columns, len(data))
+    learned = memory if weights is None else None
+    present = rows_with_values(
+        formula, [node], columns, present, weights=weights, memory=learned
+    )
     columns = select_rows(columns, present)
     training = None if weights is None else weights[present]
-    values = Evaluator(columns, formula.captured, memory, training).variable(node)
+    evaluator = Evaluator(columns, formula, memory, training)
+    values = evaluator.variable(node)
+    if weights is not None:
+        warn_if_numbered_by_alphabet(node, evaluator)
     values = values.values if isinstance(values, Contrasted) else values
     if not isinstance(values, pd.Series):
         raise DataError(
@@ -192,7 +233,7 @@ def _nothing_left(columns: Columns) -> str:
     worst = sorted(
         (name for name in missing if missing[name]), key=lambda n: -missing[n]
     )
-    counts = listed(f"{name} in {missing[name]:,}" for name in worst)
+    counts = listed(f"{name} in {missing[name]:,}" for name in worst) or "a term is NA"
     return (
         f"No rows are left once those with missing values are dropped ({counts}). "
         "Leave the emptiest column out of the formula, or fill it in."

@@ -16,7 +16,13 @@ from ordstat.closures import with_present_variables
 from ordstat.data.frames import no_such_column
 from ordstat.errors import FormulaError, suggestion
 from ordstat.formula.syntax import Node
-from ordstat.formula.vocabulary import FUNCTIONS, OBJECTS, REFUSED, REFUSED_METHODS
+from ordstat.formula.vocabulary import (
+    FUNCTIONS,
+    OBJECTS,
+    REFUSED,
+    REFUSED_METHODS,
+    YIELDING,
+)
 
 _ACCESSORS = ("dt", "str", "cat")
 
@@ -112,7 +118,8 @@ class Scope:
 
     def _function(self, node: Node) -> Node:
         name = node.value
-        if name in FUNCTIONS and not self._is_callers_own(name):
+        is_taken = name in YIELDING and callable(self.caller.get(name))
+        if name in FUNCTIONS and not (is_taken or self._is_callers_own(name)):
             return replace(node, kind="builtin")
         if name.startswith("contr."):
             raise FormulaError(
@@ -151,7 +158,11 @@ class Scope:
 
     def _outside(self, node: Node) -> Node | None:
         head, *path = (node.value,) if node.value in OBJECTS else node.value.split(".")
-        if head in self.caller:
+        if (
+            head == "NA" and self.caller.get(head, pd.NA) is pd.NA
+        ):  # imported from pandas
+            owner = Node("builtin", head, text=head)
+        elif head in self.caller:
             self.captured[head] = self._snapshot(head)
             owner = Node("external", head, text=head)
         elif head in OBJECTS:

@@ -6,7 +6,6 @@ mean something else than in R. So the whole text is parsed here instead.
 
 import ast
 import re
-import warnings
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple, NoReturn
@@ -27,6 +26,7 @@ _TOKEN = re.compile(
 _QUOTING = re.compile(
     r"""`([^`]+)`|\bQ\(\s*(?:"([^"]*)"|'([^']*)')\s*\)|"[^"]*"|'[^']*'"""
 )
+_ESCAPE = re.compile(r"""(\\[\\'"abfnrtv0-7xNuU])|\\.""")
 _SYNONYMS = {"**": "^", "&&": "&", "||": "|", "and": "&", "or": "|", "in": "%in%"}
 _CONSTANTS = {"TRUE": True, "True": True, "FALSE": False, "False": False}
 _EMPTY = ("NULL", "None")
@@ -291,8 +291,8 @@ class _Parser:
                 int(digits) if digits.isdigit() and len(digits) < 16 else float(digits)
             )
         try:
-            with warnings.catch_warnings(action="ignore"):
-                return ast.literal_eval(text)
+            # Python keeps the backslash of an unknown escape too, but warns.
+            return ast.literal_eval(_ESCAPE.sub(lambda m: m[1] or f"\\{m[0]}", text))
         except (SyntaxError, ValueError):
             self.refuse(f"the text {text} has a broken escape. Double the backslash.")
 

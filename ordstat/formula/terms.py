@@ -35,6 +35,8 @@ class Formula:
     captured: Captured = field(compare=False)
     nominal: tuple[Term, ...] = ()
     scale: tuple[Term, ...] = ()
+    needs_every_column: bool = False
+    """True in models of format 1, which dropped a row for any missing value in a column."""
 
     @property
     def parts(self) -> dict[str, tuple[Term, ...]]:
@@ -52,10 +54,16 @@ class Formula:
             dict.fromkeys(itertools.chain(*self.terms, *self.nominal, *self.scale))
         )
 
+    @property
+    def computed(self) -> list[Node]:
+        """The variables, and what is inside each offset."""
+        return [*self.variables, *(offset.children[1] for offset in self.offsets)]
+
     @functools.cached_property
     def predictor_columns(self) -> list[str]:
-        nodes = (*self.variables, *self.offsets)
-        return list(dict.fromkeys(name for node in nodes for name in node.columns))
+        return list(
+            dict.fromkeys(name for node in self.computed for name in node.columns)
+        )
 
     @property
     def label(self) -> str:

@@ -102,8 +102,6 @@ class Poly(Transform):
     def __init__(
         self, weights: Floats, x: Any, degree: Any = 1, raw: bool = False
     ) -> None:
-        if isinstance(degree, pd.Series):
-            raise ValueError("poly() takes one column. Write poly(x, 2) * poly(z, 2)")
         self.degree = whole_number("degree", degree, 1, self.MAX_DEGREE)
         self.raw, self.centre = raw, 0.0
         self.shifts: list[float] = []

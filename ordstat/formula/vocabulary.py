@@ -1,6 +1,5 @@
 """The names that every formula knows, and those it refuses."""
 
-import math
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
@@ -12,7 +11,17 @@ from scipy import special
 
 from ordstat.arrays import Floats
 from ordstat.data.weights import weighted_mean, weighted_quantiles, weighted_variance
-from ordstat.formula.factors import Cut, Factor, Relevel, WithContrast
+from ordstat.formula import functions
+from ordstat.formula.factors import (
+    AddNA,
+    Cut,
+    DropLevels,
+    Factor,
+    Relevel,
+    WithContrast,
+    interaction,
+)
+from ordstat.formula.functions import as_numbers, elementwise
 from ordstat.formula.splines import BSpline, NaturalSpline
 from ordstat.formula.transforms import (
     Center,
@@ -32,50 +41,11 @@ class Statistic:
     def __call__(
         self, weights: Floats, x: Any, *args: Any, na_rm: bool = True, **options: Any
     ) -> Any:
+        if isinstance(x, pd.Series) and x.hasnans:
+            x, weights = x.dropna(), weights[x.notna().to_numpy()]
+            if not weights.any():
+                raise ValueError("it has no values to summarise. Check the column")
         return self.compute(*training_numbers(x, weights), *args, **options)
-
-
-def as_numbers(x: Any) -> Any:
-    """An operand for arithmetic, where True counts as 1."""
-    if isinstance(x, pd.DataFrame):
-        return x
-    if isinstance(x, pd.Series):
-        if x.dtype.kind in "fbmM":
-            return x.astype(float) if x.dtype.kind == "b" else x
-        raise ValueError(
-            f"{x.name or 'an operand'} is not numeric. Convert it to numbers"
-        )
-    if isinstance(x, str):
-        raise ValueError(f'"{x}" is text. Put a column\'s name in `backticks`')
-    return np.asarray(x, dtype=float)[()] if isinstance(x, int | float | list) else x
-
-
-def _elementwise(function: Callable[..., Any]) -> Callable[..., Any]:
-    # A ufunc would take a surplus argument as the place for its output.
-    return lambda x: function(as_numbers(x))
-
-
-def _log(x: Any, base: Any = math.e) -> Any:
-    return np.log(as_numbers(x)) / np.log(base)
-
-
-def _as_numeric(x: Any) -> Any:
-    if isinstance(x, pd.Series) and isinstance(x.dtype, pd.CategoricalDtype):
-        return x.cat.codes + 1.0
-    if isinstance(x, pd.Series) and x.dtype.kind in "mM":
-        raise ValueError("a date has no unit. Make a column of days or years first")
-    return x.astype(float) if isinstance(x, pd.Series) else as_numbers(x)
-
-
-def _combine(*values: Any) -> list[Any]:
-    if any(isinstance(value, pd.Series) for value in values):
-        raise ValueError("c() joins constants, not columns")
-    return [v for value in values for v in (value if np.ndim(value) else [value])]
-
-
-def _if_else(test: Any, yes: Any, no: Any) -> Any:
-    chosen = np.where(test, np.asarray(yes, dtype=object), np.asarray(no, dtype=object))
-    return np.where(pd.isna(test), None, chosen)  # type: ignore[call-overload]
 
 
 def _quantile(
@@ -93,24 +63,40 @@ def _misplaced_offset(x: Any) -> None:
 _ELEMENTWISE = ("abs", "exp", "expm1", "log2", "log10", "log1p", "sqrt", "sign")
 _ELEMENTWISE_TOO = ("floor", "trunc", "sin", "cos", "tan", "tanh")
 
+# Anything of the caller's with one of these names comes first, as it always has.
+YIELDING: dict[str, Any] = {
+    "signif": functions.signif,
+    "is.na": functions.is_na,
+    "addNA": AddNA,
+    "as.character": functions.as_character,
+    "as.logical": functions.as_logical,
+    "xor": lambda x, y: np.logical_xor(as_numbers(x), as_numbers(y)),
+    "paste": functions.paste,
+    "paste0": lambda *parts: functions.paste(*parts, sep=""),
+    "interaction": interaction,
+    "droplevels": DropLevels,
+    "seq": functions.seq,
+    "findInterval": functions.find_interval,
+}
 FUNCTIONS: dict[str, Any] = {
-    **{n: _elementwise(getattr(np, n)) for n in _ELEMENTWISE + _ELEMENTWISE_TOO},
+    **YIELDING,
+    **{n: elementwise(getattr(np, n)) for n in _ELEMENTWISE + _ELEMENTWISE_TOO},
     "I": lambda x: x,
     "offset": _misplaced_offset,
-    "c": _combine,
-    "log": _log,
-    "ceiling": _elementwise(np.ceil),
-    "asin": _elementwise(np.arcsin),
-    "atan": _elementwise(np.arctan),
-    "asinh": _elementwise(np.arcsinh),
-    "qlogis": _elementwise(special.logit),
-    "plogis": _elementwise(special.expit),
+    "c": functions.combine,
+    "log": functions.log,
+    "ceiling": elementwise(np.ceil),
+    "asin": elementwise(np.arcsin),
+    "atan": elementwise(np.arctan),
+    "asinh": elementwise(np.arcsinh),
+    "qlogis": elementwise(special.logit),
+    "plogis": elementwise(special.expit),
     "round": lambda x, digits=0: np.round(as_numbers(x), int(digits)),
-    "pmin": lambda x, y: np.minimum(as_numbers(x), as_numbers(y)),
-    "pmax": lambda x, y: np.maximum(as_numbers(x), as_numbers(y)),
-    "ifelse": _if_else,
-    "as.numeric": _as_numeric,
-    "as.integer": lambda x: np.trunc(_as_numeric(x)),
+    "pmin": functions.extreme(np.minimum, np.fmin),
+    "pmax": functions.extreme(np.maximum, np.fmax),
+    "ifelse": functions.if_else,
+    "as.numeric": functions.as_numeric,
+    "as.integer": lambda x: np.trunc(functions.as_numeric(x)),
     "mean": Statistic(weighted_mean),
     "var": Statistic(lambda x, weights: weighted_variance(x, weights)),
     "sd": Statistic(lambda x, weights: np.sqrt(weighted_variance(x, weights))),
@@ -146,6 +132,7 @@ OBJECTS: dict[str, Any] = {
     "pd": pd,
     "pi": np.pi,
     "Inf": np.inf,
+    "NA": np.nan,
     "T": True,
     "F": False,
 }
@@ -155,21 +142,17 @@ _NO_GROUPS = (
     "Strata and clusters are not formula terms. Use factor() for fixed effects."
 )
 _ONE_RESPONSE = "The response must be one column of ranks; give counts as weights=."
-_ALREADY_DROPPED = (
-    "Rows with missing values are dropped before the formula sees them. "
-    "Fill or flag them in a column of the data first."
-)
 REFUSED = {
     **dict.fromkeys(("s", "lo", "ti", "pspline"), _NO_SMOOTHS),
     **dict.fromkeys(("strata", "strat", "cluster", "Error"), _NO_GROUPS),
-    **dict.fromkeys(("cbind", "Surv"), _ONE_RESPONSE),
-    "is.na": _ALREADY_DROPPED,
-    "addNA": _ALREADY_DROPPED,
+    "Surv": _ONE_RESPONSE,
+    "cbind": f"{_ONE_RESPONSE} Among the predictors, write x + z.",
     "rcs": "Use ns(x, df), which spans the same curves given the same knots.",
     "pol": "Use poly(x, degree, raw=TRUE).",
-    "interaction": "Write a:b, or a * b to keep the main effects.",
+    "rank": "A new row has no rank. Make a column first, as with data.x.rank().",
 }
 REFUSED_METHODS = dict.fromkeys(
     ("isna", "isnull", "notna", "notnull", "isnan", "fillna", "nan_to_num"),
-    _ALREADY_DROPPED,
+    "Python's functions are given only the rows without missing values. Write is.na(x), "
+    "or ifelse(is.na(x), 0, x).",
 )

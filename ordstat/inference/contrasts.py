@@ -48,11 +48,10 @@ class Contrasts:
         return cls(list(map(str, given)), np.array(rows), np.array(constants))
 
     def singly(self, values: Floats, covariance: Covariance, alpha: float) -> Wald:
-        return wald(
-            self.rows @ values - self.constants,
-            standard_errors(self.rows, covariance),
-            alpha,
-        )
+        # Without an error, a value shows only where the search stopped.
+        errors = standard_errors(self.rows, covariance)
+        estimates = self.rows @ values - self.constants
+        return wald(np.where(np.isnan(errors), np.nan, estimates), errors, alpha)
 
     def jointly(self, values: Floats, covariance: Covariance) -> ChiSquare:
         """A hypothesis that follows from the others adds no degree of freedom."""

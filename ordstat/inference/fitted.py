@@ -138,8 +138,6 @@ class Fitted:
         if self.clusters is not None:
             of = f" of {robust.cluster}" if isinstance(robust.cluster, str) else ""
             method.append(f"There are G = {self.clusters.max() + 1:,} clusters{of}.")
-        if self.penalty:
-            method.append("Slopes are shrunk by the penalty, so tests are approximate.")
         return replace(found, method=" ".join(method))
 
     @cached_property

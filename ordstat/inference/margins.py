@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from scipy import sparse
 
 from ordstat.arrays import Bools, Floats, Ints
 from ordstat.data.columns import is_time
@@ -15,6 +16,7 @@ from ordstat.formula.design import Design, Recipe
 from ordstat.formula.factors import levels_of
 from ordstat.inference.probabilities import Smooth, averaged
 from ordstat.models.base import Predictor
+from ordstat.models.covariance import Covariance
 
 _SETTLED_BELOW = 1e-5
 _STEPS = 2.0 ** -np.arange(10, 30, 4)  # of a standard deviation
@@ -25,6 +27,7 @@ class Population:
     """The rows that are averaged over."""
 
     predictor: Predictor
+    covariance: Covariance | None
     recipe: Recipe
     unestimable: Callable[[Design], Bools]
     n_ranks: int
@@ -43,18 +46,24 @@ class Population:
     def average(self, factor: Floats | float = 1.0) -> Smooth:
         rows = self.observed.copy(deep=False)
         for name, value in self.fixed.items():
+            if np.all(pd.isna(value)):
+                raise OptionError(
+                    f"{name} cannot be set to a missing value. Give a real one."
+                )
             rows[name] = value
+        # A row that skipped a question has no prediction on the branch that asks it.
         complete, design = self.recipe.apply(rows)
-        if not complete.all():
-            raise OptionError(
-                "A predictor cannot be set to a missing value. Give a real one."
-            )
         self.doubts.extend(self.predictor.doubts(design))
         shares = (
             factor * self.weights / np.bincount(self.groups, self.weights)[self.groups]
         )
-        found = averaged(self.predictor, design, self.n_ranks, self.groups, shares)
-        unknown = np.unique(self.groups[self.unestimable(design)])
+        groups, n_groups = self.groups[complete], self.groups.max() + 1
+        means = sparse.csc_array(
+            (shares[complete], (groups, np.arange(len(groups)))),
+            (n_groups, len(groups)),
+        )
+        found = averaged(self.predictor, design, self.covariance, self.n_ranks, means)
+        unknown = np.union1d(groups[self.unestimable(design)], self.groups[~complete])
         found.value[unknown] = found.gradient[unknown] = np.nan
         return found
 
@@ -87,8 +96,8 @@ class Population:
         elif (slope := self._slope(name)) is not None:
             yield "dY/dX", slope
         else:
-            values = self.observed[name].to_numpy()
-            low, high = weighted_quantiles(values, self.frequencies, [0.25, 0.75])
+            values, frequencies = self._present(name)
+            low, high = weighted_quantiles(values, frequencies, [0.25, 0.75])
             found = self.contrast(name, low, high)
             # A step beyond the quartiles would read as no effect.
             yield (
@@ -97,6 +106,11 @@ class Population:
                 else self.contrast(name, values.min(), values.max())
             )
 
+    def _present(self, name: str) -> tuple[Floats, Floats]:
+        """A numeric column's values and their frequencies."""
+        values = self.observed[name].to_numpy()
+        return values[~np.isnan(values)], self.frequencies[~np.isnan(values)]
+
     def _slope(self, name: str) -> Smooth | None:
         if not self.predictor.is_smooth or any(
             name in node.columns for node in self.recipe.levels
@@ -104,16 +118,14 @@ class Population:
             return None
         if name in self.fixed:
             self.average()  # refuses a value that the column cannot take
-        observed = self.observed[name].to_numpy()
-        values, spread = (
-            self.fixed.get(name, observed),
-            weighted_sd(observed, self.frequencies) or 1.0,
-        )
+        observed, frequencies = self._present(name)
+        values = self.fixed.get(name, self.observed[name].to_numpy())
+        spread = weighted_sd(observed, frequencies) or 1.0
         slope = self._differenced(name, values, spread)
         if slope is None and np.all(
             values
         ):  # under a logarithm, small values need small steps
-            slope = self._differenced(name, values, np.minimum(abs(values), spread))
+            slope = self._differenced(name, values, np.fmin(abs(values), spread))
         return (
             slope
             if slope is None or slope.value.any() or not np.ptp(observed)

@@ -1,6 +1,8 @@
 """Testing a model against a smaller one inside it."""
 
+from contextlib import suppress
 from dataclasses import replace
+from itertools import compress
 
 import numpy as np
 from scipy import linalg
@@ -10,49 +12,90 @@ from ordstat.errors import (
     ConvergenceWarning,
     CrossingWarning,
     OptionError,
+    OrdstatWarning,
     UnsupportedError,
 )
+from ordstat.inference.embedding import Embedding, embedding, n_identified
 from ordstat.inference.fitted import Fitted
 from ordstat.inference.wald import ChiSquare, joint_wald, spread_of
 from ordstat.models.cumulative.thresholds import threshold_basis
 
 _OUTSIDE_ABOVE = 1e-6
 _DEPENDENT_BELOW = 1e-10
+_LOWER_BY = 1e-4  # of log-likelihood; a separated fit stops a little short
 
 
 def nested_test(small: Fitted, large: Fitted) -> ChiSquare:
     """By the likelihood ratio where that is valid, else by Wald's test in `large`."""
     small, large = small.centred, large.centred
-    rows = restrictions(small, large)
-    meet = [
-        any(isinstance(p, CrossingWarning) for p in each.predictor.problems)
-        for each in (small, large)
-    ]
-    caveat = "two thresholds meet for some rows, so the test is approximate" * any(meet)
+    inside = _nesting(small, large)
+    df = max(n_identified(large) - n_identified(small), 0)
+    kind = "Wald" if large.obstacle else "LR"
+    if not df or large.model.has_biased_slopes:
+        return ChiSquare(np.nan, df, kind)
+    meet = [_has(each, CrossingWarning) for each in (small, large)]
+    caveats = {
+        "two thresholds meet for some rows, so the test is approximate": any(meet),
+        "ordstat could not confirm that the models are nested, and the test holds only "
+        "if they are": not inside.is_certain,
+    }
+    caveat = "; ".join(compress(caveats, caveats.values()))
     if large.obstacle:
         if meet == [False, True]:
             return ChiSquare(
-                np.nan, len(rows), "Wald", "the larger model's thresholds would cross"
+                np.nan, df, kind, "the larger model's thresholds would cross"
             )
         test = joint_wald(
-            rows @ large.coefficients.values, spread_of(rows, large.errors.covariance)
+            inside.rows @ large.coefficients.values - inside.constants,
+            spread_of(inside.rows, large.errors.covariance),
         )
-        return replace(test, caveat=test.caveat or caveat)
-    problems = (*small.predictor.problems, *large.predictor.problems)
-    if any(isinstance(problem, ConvergenceWarning) for problem in problems):
-        return ChiSquare(np.nan, len(rows), "LR", "a fit did not converge")
+        return replace(test, df=df, caveat=test.caveat or caveat)
+    if _has(small, ConvergenceWarning) or _has(large, ConvergenceWarning):
+        return ChiSquare(np.nan, df, kind, "a fit did not converge")
     assert small.likelihood
     assert large.likelihood
-    statistic = max(2 * (large.likelihood.value - small.likelihood.value), 0.0)
-    return ChiSquare(statistic if len(rows) else np.nan, len(rows), "LR", caveat)
+    gain = large.likelihood.value - small.likelihood.value
+    if gain < -_LOWER_BY - 1e-10 * abs(small.likelihood.value):
+        reason = (
+            "the larger model fits worse than the smaller, so it is at a local maximum "
+            "or does not contain the smaller; try fewer scale terms, or another link"
+        )
+        return ChiSquare(np.nan, df, kind, reason)
+    return ChiSquare(2 * max(gain, 0.0), df, kind, caveat)
 
 
-def restrictions(small: Fitted, large: Fitted) -> Floats:
+def _has(fitted: Fitted, kind: type[OrdstatWarning]) -> bool:
+    return any(isinstance(problem, kind) for problem in fitted.predictor.problems)
+
+
+def _nesting(small: Fitted, large: Fitted) -> Embedding:
+    """Where `small` lies in `large`: by their columns, or else by what they can express."""
+    _check_same_family(small, large)
+    offsets = [each.training.design.offset for each in (small, large)]
+    first, second = (0.0 if offset is None else offset for offset in offsets)
+    if not np.allclose(first, second, rtol=1e-12, atol=0):
+        reason = "their offsets differ"
+    else:
+        reason = "each has a term that the other lacks"
+        with suppress(_OutsideError):
+            rows = _restrictions(small, large)
+            return Embedding(rows, np.zeros(len(rows)), True)
+        if not (small.coefficients.scale or large.coefficients.scale):
+            raise _not_nested(reason)
+    if found := embedding(small, large):
+        return found
+    raise _not_nested(reason)
+
+
+class _OutsideError(Exception):
+    """A column of the smaller model is outside the span of the larger's."""
+
+
+def _restrictions(small: Fitted, large: Fitted) -> Floats:
     """Independent combinations of `large`'s parameters that are zero just in `small`.
 
     They come from the spans of the columns, so the two may be coded differently.
     """
-    _check_same_family(small, large)
     (slopes, shifts, scales), (own_slopes, own_shifts, own_scales) = map(
         _columns, (large, small)
     )
@@ -100,12 +143,6 @@ def _check_same_family(small: Fitted, large: Fitted) -> None:
         raise _not_nested(
             f"one is {small.model.title} and the other {large.model.title}"
         )
-    offsets = [
-        np.zeros(1) if (o := each.training.design.offset) is None else o
-        for each in (small, large)
-    ]
-    if not np.allclose(offsets[0], offsets[1], rtol=1e-12, atol=0):
-        raise _not_nested("their offsets differ")
 
 
 def _columns(fitted: Fitted) -> list[Floats]:
@@ -132,7 +169,7 @@ def _outside(columns: Floats, own: Floats) -> Floats:
     (basis, triangle), (own_basis, _) = _factorised(columns), _factorised(own)
     inside = basis.T @ own_basis
     if (np.linalg.norm(own_basis - basis @ inside, axis=0) > _OUTSIDE_ABOVE).any():
-        raise _not_nested("each has a term that the other lacks")
+        raise _OutsideError
     beyond = np.linalg.qr(inside, mode="complete")[0][:, own.shape[1] :]
     rows: Floats = beyond.T @ triangle
     # Rounding must not draw in a parameter that has no finite estimate.

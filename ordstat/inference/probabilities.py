@@ -1,52 +1,58 @@
 """Predicted probabilities and their averages, with errors by the delta method."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
-from scipy import sparse, special
+from scipy import special
 
-from ordstat.arrays import Floats, Ints
+from ordstat.arrays import Floats
 from ordstat.formula.design import Design
-from ordstat.inference.wald import standard_errors
 from ordstat.models.base import Predictor
 from ordstat.models.coefficients import Coefficients
-from ordstat.models.covariance import Covariance
+from ordstat.models.covariance import Covariance, is_estimable
 from ordstat.models.cumulative.links import LINKS
 
 
 @dataclass(frozen=True)
 class Smooth:
-    """Quantities by row and rank, with their gradients in the parameters."""
+    """Quantities by row and rank, with the gradients of their sums up to each cut point."""
 
     value: Floats
     gradient: Floats
-    """Its last axis is empty if the model has no coefficients."""
+    """Row, cut point, parameter. It is NaN where a row's bound has no finite estimate."""
 
     @classmethod
-    def probabilities(cls, predictor: Predictor, design: Design) -> "Smooth":
+    def probabilities(
+        cls, predictor: Predictor, design: Design, covariance: Covariance | None
+    ) -> "Smooth":
         proba = predictor.predict_proba(design)
-        if predictor.coefficients is None:
-            return cls(proba, np.empty((*proba.shape, 0)))
-        return cls(proba, _gradient(predictor.coefficients, design))
+        if predictor.coefficients is None or covariance is None:
+            return cls(proba, np.empty((len(proba), proba.shape[1] - 1, 0)))
+        return cls(proba, _gradient(predictor.coefficients, design, covariance))
 
     def minus(self, other: "Smooth") -> "Smooth":
         return Smooth(self.value - other.value, self.gradient - other.gradient)
 
-    def errors(self, covariance: Covariance | None) -> Floats:
+    def errors(
+        self, covariance: Covariance | None, *, cumulative: bool = False
+    ) -> Floats:
+        gradient = self.gradient
+        if not cumulative:
+            gradient = np.diff(gradient, axis=1, prepend=0, append=0)
         if covariance is None:
-            return np.full(self.value.shape, np.nan)
-        rows = self.gradient.reshape(self.value.size, -1)
-        return standard_errors(rows, covariance).reshape(self.value.shape)
+            return np.full(gradient.shape[:2], np.nan)
+        spread = covariance.along(gradient.reshape(-1, gradient.shape[2]))
+        return np.asarray(np.linalg.norm(spread, axis=1).reshape(gradient.shape[:2]))
 
 
-def _gradient(fitted: Coefficients, design: Design) -> Floats:
-    n_cuts, link = len(fitted.cuts), LINKS[fitted.link]
-    gradient = np.zeros((len(design), n_cuts + 1, len(fitted.values)))
+def _gradient(fitted: Coefficients, design: Design, covariance: Covariance) -> Floats:
+    gradient = np.empty((len(design), len(fitted.cuts), len(fitted.values)))
     for place, cut in enumerate(np.argsort(fitted.row_cuts(design), kind="stable").T):
         z, from_bound = fitted.bound(design, cut)
-        moved = np.exp(link.log_pdf(z))[:, None] * from_bound
-        gradient[:, place] += moved
-        gradient[:, place + 1] -= moved
+        gradient[:, place] = np.exp(LINKS[fitted.link].log_pdf(z))[:, None] * from_bound
+        # This is judged row by row: in a mean, a separated row's gradient would vanish.
+        gradient[~is_estimable(from_bound, covariance), place] = np.nan
     return gradient
 
 
@@ -57,16 +63,23 @@ def work_a_row(predictor: Predictor, n_ranks: int) -> int:
 
 
 def averaged(
-    predictor: Predictor, design: Design, n_ranks: int, groups: Ints, shares: Floats
+    predictor: Predictor,
+    design: Design,
+    covariance: Covariance | None,
+    n_ranks: int,
+    means: Any,
 ) -> Smooth:
-    """Each rank's probability times the rows' shares, summed within each group."""
-    means = sparse.csc_array((shares, (groups, np.arange(len(groups)))))
-    value, gradient = np.zeros(1), np.zeros(1)
+    """Each rank's probability by group. `means` holds each row's share in each group."""
+    n_groups, size = means.shape[0], work_a_row(predictor, 1) if covariance else 0
+    value, gradient = (
+        np.zeros((n_groups, n_ranks)),
+        np.zeros((n_groups, (n_ranks - 1) * size)),
+    )
     for rows, part in design.chunks(work_a_row(predictor, n_ranks)):
-        own = Smooth.probabilities(predictor, part)
+        own = Smooth.probabilities(predictor, part, covariance)
         value = value + means[:, rows] @ own.value
         gradient = gradient + means[:, rows] @ own.gradient.reshape(len(part), -1)
-    return Smooth(value, gradient.reshape(*value.shape, -1))
+    return Smooth(value, gradient.reshape(n_groups, n_ranks - 1, size))
 
 
 def with_intervals(
@@ -79,17 +92,14 @@ def with_intervals(
         proba.value[:, ::-1].cumsum(axis=1)[:, ::-1],
     )
     if cumulative:
-        rest = from_top[:, 1:]
-        proba = Smooth(up_to[:, :-1].clip(max=1), proba.gradient.cumsum(axis=1)[:, :-1])
+        p, rest = up_to[:, :-1].clip(max=1), from_top[:, 1:]
     else:
+        p = proba.value
         rest = np.pad(up_to[:, :-1], ((0, 0), (1, 0))) + np.pad(
             from_top[:, 1:], ((0, 0), (0, 1))
         )
-    p, rest, errors = (
-        proba.value.ravel(),
-        rest.ravel(),
-        proba.errors(covariance).ravel(),
-    )
+    p, rest = p.ravel(), rest.ravel()
+    errors = proba.errors(covariance, cumulative=cumulative).ravel()
     with np.errstate(all="ignore"):
         logit, reach = (
             np.log(p) - np.log(rest),

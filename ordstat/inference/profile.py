@@ -23,6 +23,7 @@ from ordstat.resampling.progress import with_progress
 
 MAX_PARAMETERS = 500
 _DOUBLINGS = 9
+_HIGHER_BY = 1e-3  # of log-likelihood
 _MOST_MOVES, _MOST_STEPS, _STEPS_BEFORE_DOUBT = 60, 100, 10
 
 
@@ -109,7 +110,10 @@ class _Profile:
         from scipy.optimize import brentq
 
         def excess(value: float) -> float:
-            return float(np.sqrt(2 * max(self.top.value - self._height(value), 0)) - z)
+            drop = self.top.value - self._height(value)
+            if drop < -_HIGHER_BY:  # the estimate is not the highest maximum
+                raise _LostError
+            return float(np.sqrt(2 * max(drop, 0)) - z)
 
         near = centre = float(self.paths[0].row @ self.top.parameters)
         try:

@@ -52,7 +52,7 @@ def sandwich_errors(
         if clusters is None
         else "Cluster-robust (sandwich) standard errors: HC0, with the factor G/(G-1)."
     )
-    return Errors(RootCovariance(root, np.isnan(bread.variances())), method)
+    return Errors(RootCovariance(root, np.isnan(bread.variances()), bread.flat), method)
 
 
 def meat(

@@ -6,7 +6,7 @@ import numpy as np
 from scipy import special
 
 from ordstat.arrays import Floats
-from ordstat.models.covariance import Covariance
+from ordstat.models.covariance import Covariance, is_estimable
 
 _SINGULAR_BELOW = 1e-11
 
@@ -19,6 +19,11 @@ class Wald:
     p_value: Floats
     conf_low: Floats
     conf_high: Floats
+
+    def withheld(self) -> "Wald":
+        """The estimates and their errors alone."""
+        unknown = np.full((4, len(self.estimate)), np.nan)
+        return Wald(self.estimate, self.std_error, *unknown)
 
 
 def wald(estimate: Floats, std_error: Floats, alpha: float) -> Wald:
@@ -46,7 +51,7 @@ class ChiSquare:
 def spread_of(rows: Floats, covariance: Covariance) -> Floats:
     """A root of the covariance of ``rows @ parameters``; NaN where that is undefined."""
     spread = covariance.along(rows)
-    spread[rows[:, np.isnan(covariance.variances())].any(axis=1)] = np.nan
+    spread[~is_estimable(rows, covariance)] = np.nan
     return spread
 
 

@@ -10,7 +10,7 @@ import pandas as pd
 
 from ordstat.arrays import Bools, Floats, Ints
 from ordstat.errors import OrdstatWarning, UnsupportedError
-from ordstat.formula.design import Design
+from ordstat.formula.design import Design, Recipe
 from ordstat.formula.terms import Formula
 from ordstat.levels import cut_names
 from ordstat.models.coefficients import Coefficients
@@ -22,6 +22,10 @@ CUMULATIVE_LINKS = (
     'the cumulative links ("logit", "probit", "cloglog", "loglog", "cauchit")'
 )
 LINEAR_MODELS = f"{CUMULATIVE_LINKS} and the mord models"
+WITHHELD = (
+    "The penalty biases the slopes, so tests and intervals would not hold their level "
+    "and are withheld."
+)
 
 
 @dataclass(frozen=True)
@@ -145,6 +149,11 @@ class Predictor(ABC):
         """Which coefficients have no finite estimate, if any lack one."""
         return None
 
+    @property
+    def flat(self) -> Floats | None:
+        """The directions in which those can move without a loss, if they are known."""
+        return None
+
     def doubts(self, design: Design) -> list[OrdstatWarning]:
         """Faults in its predictions for these rows."""
         return []
@@ -164,7 +173,11 @@ class Predictor(ABC):
         return []
 
     def statsmodels(
-        self, training: Training, response: str, robust: Errors | None
+        self,
+        training: Training,
+        recipe: Recipe,
+        data: pd.DataFrame,
+        robust: Errors | None,
     ) -> Any:
         return None
 
@@ -184,6 +197,16 @@ class Model(ABC):
     @abstractmethod
     def fit(self, training: Training) -> Predictor:
         """Fit to two or more ranks."""
+
+    @property
+    def has_biased_slopes(self) -> bool:
+        """Whether a penalty shrinks them so far that no test or interval holds its level."""
+        return False
+
+    @property
+    def draws_folds(self) -> bool:
+        """Whether fitting it takes a cross-validation that knows nothing of clusters."""
+        return False
 
     def title_for(self, formula: Formula) -> str:
         return self.title

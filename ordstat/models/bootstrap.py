@@ -33,10 +33,10 @@ def bootstrap_errors(
         if resample.n_ranks >= (training.n_ranks if is_tied else 2):
             ranks = np.searchsorted(training.positions, resample.positions)
             try:
-                _record(draw, fitted, model.fit(resample), ranks)
+                _record(draw, predictor, model.fit(resample), ranks)
             except OrdstatError:
                 continue
-    if predictor.undefined is not None:
+    if predictor.undefined is not None and predictor.flat is None:
         draws[:, predictor.undefined] = np.nan
     counts = np.isfinite(draws).sum(axis=0)
     units = "" if clusters is None else " of whole clusters"
@@ -52,9 +52,14 @@ def bootstrap_errors(
         np.isnan(draws) @ (centring.T != 0), np.nan, np.nan_to_num(draws) @ centring.T
     )
     found = RootCovariance.of(pd.DataFrame(centred).cov(min_periods=2).to_numpy())
-    return Errors(
-        replace(found, root=np.linalg.solve(centring, found.root)), f"{method}."
-    )
+    found = replace(found, root=np.linalg.solve(centring, found.root))
+    if predictor.flat is not None and not np.isnan(found.variances()).any():
+        found = replace(found, undefined=predictor.undefined, flat=predictor.flat)
+    elif predictor.undefined is not None:
+        found = replace(
+            found, undefined=np.isnan(found.variances()) | predictor.undefined
+        )
+    return Errors(found, f"{method}.")
 
 
 def _centring(fitted: Coefficients, training: Training, is_defined: Bools) -> Floats:
@@ -89,9 +94,10 @@ def _resampled(
     )
 
 
-def _record(draw: Floats, fitted: Coefficients, refit: Predictor, ranks: Ints) -> None:
-    """Fill in the parameters that mean in `refit` what they mean in `fitted`."""
-    other = refit.coefficients
+def _record(draw: Floats, original: Predictor, refit: Predictor, ranks: Ints) -> None:
+    """Fill in the parameters that mean in `refit` what they mean in the original."""
+    fitted, other = original.coefficients, refit.coefficients
+    assert fitted is not None
     if other is None or _kept_columns(other) != _kept_columns(fitted):
         return
     # A cut is the same cut only if the ranks on both sides are still there.
@@ -103,11 +109,27 @@ def _record(draw: Floats, fitted: Coefficients, refit: Predictor, ranks: Ints) -
         return np.concatenate([slopes, by_cut[:, cuts].ravel(), scales])
 
     values = other.values
-    if refit.undefined is not None:
+    if refit.undefined is not None and not _is_separated_alike(original, refit):
         values[refit.undefined] = np.nan
     draw[shared(fitted, ranks[:-1][is_same])] = values[
         shared(other, np.flatnonzero(is_same))
     ]
+
+
+def _is_separated_alike(original: Predictor, refit: Predictor) -> bool:
+    """If so, the infinite parameters are kept for the contrasts in which they cancel."""
+    if (
+        original.flat is None
+        or refit.flat is None
+        or len(refit.flat) != len(original.flat)
+    ):
+        return False
+    units = np.linalg.norm(original.flat, axis=1, keepdims=True).clip(min=1e-150)
+    own, other = original.flat / units, refit.flat / units
+    if not np.array_equal(own.any(axis=1), other.any(axis=1)):
+        return False
+    outside = other - own @ np.linalg.lstsq(own, other, rcond=1e-6)[0]
+    return bool(np.linalg.norm(outside) < 1e-4 * np.linalg.norm(other))
 
 
 def _kept_columns(fitted: Coefficients) -> list[object]:

@@ -1,6 +1,5 @@
 """Any scikit-learn classifier as a source of posteriors."""
 
-import warnings
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -50,6 +49,10 @@ class Classifier(Model):
     def title(self) -> str:
         return f"{type(self.estimator).__name__} (scikit-learn classifier)"
 
+    @property
+    def draws_folds(self) -> bool:
+        return any(name.rpartition("__")[2] == "cv" for name in self.option_names())
+
     def option_names(self) -> list[str]:
         return list(self.estimator.get_params())
 
@@ -94,20 +97,25 @@ class Classifier(Model):
 def fit_watched(
     estimator: Any, x: Any, y: Any, **options: Any
 ) -> tuple[OrdstatWarning, ...]:
-    """Fit, turning scikit-learn's convergence warnings into one that can be counted."""
-    from sklearn.exceptions import ConvergenceWarning as NotConverged
-
-    with warnings.catch_warnings(record=True) as caught:
-        warnings.simplefilter("always", NotConverged)
-        estimator.fit(x, y, **options)
-    others = [each for each in caught if not issubclass(each.category, NotConverged)]
-    for each in others:
-        warnings.warn_explicit(each.message, each.category, each.filename, each.lineno)
+    """Fit, with a warning that can be counted if the estimator used up its iterations."""
+    estimator.fit(x, y, **options)
     stopped = ConvergenceWarning(
         f"{type(estimator).__name__} did not converge. Put a StandardScaler before it in "
         "a pipeline, or raise its max_iter."
     )
-    return (stopped,) if len(others) < len(caught) else ()
+    return (stopped,) if _ran_out(estimator) else ()
+
+
+def _ran_out(estimator: Any) -> bool:
+    if hasattr(estimator, "steps"):
+        return any(_ran_out(step) for _, step in estimator.steps)
+    used, limit, tolerance = (
+        getattr(estimator, n, None) for n in ("n_iter_", "max_iter", "tol")
+    )
+    # Boosting, and descent without a tolerance, are meant to take every iteration.
+    if used is None or limit is None or tolerance is None:
+        return False
+    return bool(0 < limit <= np.max(used)) and not hasattr(estimator, "staged_predict")
 
 
 def _translate_class_weights(estimator: Any, training: Training) -> None:

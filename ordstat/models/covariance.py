@@ -8,10 +8,15 @@ import numpy as np
 from ordstat.arrays import Bools, Floats
 
 _ROUNDING = 1e-15
+_CANCELS_BELOW = 1e-6
 
 
 class Covariance(Protocol):
     """Of `Coefficients.values`. The whole matrix can be large."""
+
+    @property
+    def flat(self) -> Floats | None:
+        """One column for each direction in which the data set the parameters no bound."""
 
     def variances(self) -> Floats:
         """NaN for a parameter without a finite estimate."""
@@ -28,6 +33,7 @@ class RootCovariance:
 
     root: Floats
     undefined: Bools | None = None
+    flat: Floats | None = None
 
     @classmethod
     def of(cls, matrix: Floats) -> "RootCovariance":
@@ -54,6 +60,17 @@ class RootCovariance:
 
     def along(self, rows: Floats) -> Floats:
         return rows @ self.root
+
+
+def is_estimable(rows: Floats, covariance: Covariance) -> Bools:
+    """Which of ``rows @ parameters`` have a finite estimate. Infinite parts may cancel."""
+    undefined, flat = np.isnan(covariance.variances()), covariance.flat
+    rows = rows[:, undefined]
+    if flat is None or not flat[undefined].any(axis=1).all():
+        return np.asarray(~rows.any(axis=1))
+    drift = np.linalg.norm(rows @ flat[undefined], axis=1)
+    parts = abs(rows) @ np.linalg.norm(flat[undefined], axis=1)
+    return np.asarray(drift <= _CANCELS_BELOW * parts)
 
 
 def masked(matrix: Floats, undefined: Bools | None) -> Floats:

@@ -24,6 +24,8 @@ _ROWS_A_ROUND = 500
 class Separation:
     unbounded: Bools
     """Which of the kept slopes, then the cut points, have no finite estimate."""
+    flat: Floats
+    """One column for each direction in which they can move without a loss."""
     warning: SeparationWarning
 
 
@@ -57,8 +59,11 @@ def find_separation(
     free = np.column_stack([flat, *directions])
     free[n_slopes:] += (columns.centre / columns.spread / typical) @ free[:n_slopes]
     unbounded = abs(free).max(axis=1) > _MOVES
+    free[:n_slopes] /= (columns.spread * typical)[:, None]
     return Separation(
-        unbounded, _explained(columns, ranks, training, unbounded[:n_slopes])
+        unbounded,
+        free * unbounded[:, None],
+        _explained(columns, ranks, training, unbounded[:n_slopes]),
     )
 
 

@@ -15,7 +15,7 @@ from ordstat.pipeline.plan import Plan, Specification
 from ordstat.pipeline.problem import Problem
 from ordstat.pipeline.training import train, training_rows
 from ordstat.resampling.parts import Split, joined
-from ordstat.resampling.schemes import CrossValidation, Round
+from ordstat.resampling.schemes import CrossValidation
 from ordstat.resampling.tuning import Choice, Settings, attempt, choose
 
 # From here, one more fit to start the folds from pays.
@@ -145,11 +145,8 @@ class Learner:
 def tuned_on_all_rows(problem: Problem) -> Choice:
     if not problem.plan.is_tuned:
         return Choice()
-    scheme = CrossValidation(seed=problem.plan.first.seed)
-    cases = problem.under(scheme)[1]
-    choice = Learner.of(problem).choose(
-        scheme.inner_splits(cases, Round(0, 0, cases.whole, ()))
-    )
+    scheme = CrossValidation(seed=problem.plan.first.seed, groups=problem.cluster)
+    choice = Learner.of(problem).choose(scheme.tuning_splits(problem.under(scheme)[1]))
     if choice.problem:
         warn(
             OrdstatWarning(

@@ -26,7 +26,8 @@ def provenance(
     shared = [name for name in training.columns if name in data.columns]
     needed = {*sample.response.formula.response.columns, *sample.columns}
     used = [name for name in shared if str(name) in needed]
-    kept = complete_rows(clean_columns(data, map(str, used)), len(data))
+    always = [name for name in used if not training[name].hasnans]
+    kept = complete_rows(clean_columns(data, map(str, always)), len(data))
     kept &= True if weights is None else weights > 0
     # In two tables of counts, many cells can have the same count by chance.
     coincidence = (

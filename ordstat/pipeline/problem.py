@@ -18,9 +18,7 @@ from ordstat.errors import (
     DataError,
     FormulaError,
     OptionError,
-    OrdstatWarning,
     UnsupportedError,
-    warn,
 )
 from ordstat.formula.sample import Sample, draw_sample
 from ordstat.formula.terms import Formula, read_formula
@@ -75,7 +73,11 @@ class Problem:
                 "The fit's clusters were an array, which cannot be matched with other rows. "
                 "Name a column in robust(cluster=...)."
             )
-        posed = pose(names, previous, **{**self.arguments, **changes})
+        # A user's refit of a model from format 1 chooses its rows by today's rule.
+        is_old = caller is None and self.formula.needs_every_column
+        posed = pose(
+            names, previous, **{**self.arguments, **changes}, needs_every_column=is_old
+        )
         return replace(posed, robust=self.robust)
 
     @property
@@ -99,16 +101,7 @@ class Problem:
         units = np.ceil(self.sample.weights).sum() if codes is None else codes.max() + 1
         folds = int(np.clip(units, 2, _USUAL_FOLDS))
         usual = CrossValidation(folds, seed=self.plan.first.seed, groups=self.cluster)
-        scheme = as_scheme(given, usual)
-        is_drawn = not scheme.has_own_splits and scheme.own_test is None
-        if codes is not None and scheme.groups is None and is_drawn:
-            warn(
-                OrdstatWarning(
-                    "The fit has clusters, but this scheme puts rows of one cluster on both "
-                    "sides, which can flatter the model. Give the scheme groups=."
-                )
-            )
-        return scheme
+        return as_scheme(given, usual)
 
     def check_rule(self, rule: Rule) -> None:
         if isinstance(rule, Coverage) and self.sample.sampling is not None:
@@ -202,6 +195,7 @@ def pose(
     rule: Any,
     grid: Any,
     seed: int,
+    needs_every_column: bool = False,
 ) -> Problem:
     """Check a user's arguments, and take copies that later edits cannot reach."""
     check_count("seed", seed, least=0)
@@ -220,7 +214,7 @@ def pose(
         by_name += weights_columns(sampling_weights, sampling, frame)
 
     def read(text: str, relative_to: Formula | None) -> Formula:
-        return read_formula(
+        found = read_formula(
             text,
             frame,
             caller,
@@ -229,6 +223,7 @@ def pose(
             nominal=nominal,
             scale=scale,
         )
+        return replace(found, needs_every_column=True) if needs_every_column else found
 
     base = read(formula, previous)
     plan = make_plan(base, model, rule, seed, grid, lambda text: read(text, base))

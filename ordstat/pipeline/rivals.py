@@ -4,9 +4,10 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from ordstat.errors import DataError, listed, shown
+from ordstat.errors import DataError, OrdstatWarning, listed, shown
 from ordstat.formula.sample import Sample
 from ordstat.pipeline.assessment import Scored
+from ordstat.pipeline.clusters import leaks_in_scheme, with_clusters
 from ordstat.pipeline.learner import Learner
 from ordstat.pipeline.problem import Problem
 from ordstat.resampling.loop import Study
@@ -15,19 +16,21 @@ from ordstat.resampling.schemes import Scheme
 
 def rival_studies(
     problems: Mapping[str, Problem], scheme: Scheme, *, keep_rows: bool
-) -> tuple[list[Study[Scored]], Sample]:
-    """Rows are always kept for a single round, whose tests may need them."""
+) -> tuple[list[Study[Scored]], Sample, list[OrdstatWarning]]:
+    """The studies, their sample, and warnings of any clusters that the splits cut.
+
+    Rows are always kept for a single round, whose tests may need them.
+    """
     posed = {name: problem.under(scheme) for name, problem in problems.items()}
     (first, (leader, cases)), *others = posed.items()
     for name, (problem, _) in others:
         check_same_rows(first, leader.sample, name, problem.sample)
+    rivals = [problem for problem, _ in posed.values()]
+    cases = with_clusters(cases, scheme, rivals)
     n_rounds = scheme.n_rounds(cases)
     keep_rows = keep_rows or n_rounds == 1
-    studies = [
-        Study(Learner.of(p, keep_rows, n_rounds), scheme, cases)
-        for p, _ in posed.values()
-    ]
-    return studies, leader.sample
+    studies = [Study(Learner.of(p, keep_rows, n_rounds), scheme, cases) for p in rivals]
+    return studies, leader.sample, leaks_in_scheme(cases, scheme, rivals)
 
 
 def check_same_rows(name: str, sample: Sample, other_name: str, other: Sample) -> None:

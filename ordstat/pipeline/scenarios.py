@@ -48,6 +48,16 @@ def check_ranks(trained: Trained) -> None:
         )
 
 
+def with_valid_intervals(frame: pd.DataFrame, trained: Trained) -> pd.DataFrame:
+    """A tidy frame, less the tests and intervals that would not hold their level."""
+    if not trained.specification.model.has_biased_slopes:
+        return frame
+    tested = frame.columns.intersection(
+        ["statistic", "p_value", "conf_low", "conf_high"]
+    )
+    return frame.assign(**dict.fromkeys(tested, np.nan))
+
+
 @dataclass(frozen=True)
 class Scenarios:
     trained: Trained
@@ -98,6 +108,7 @@ class Scenarios:
         )
         population = Population(
             trained.predictor,
+            covariance,
             trained.recipe,
             trained.unestimable,
             len(trained.positions),
@@ -206,7 +217,7 @@ class Scenarios:
     def _joined(self, frames: list[pd.DataFrame]) -> pd.DataFrame:
         for doubt in self.population.doubts[:1]:
             warn(doubt)
-        return pd.concat(frames, ignore_index=True)
+        return with_valid_intervals(pd.concat(frames, ignore_index=True), self.trained)
 
 
 def _read_at(given: Any, names: Sequence[str]) -> dict[str, list[Any]]:

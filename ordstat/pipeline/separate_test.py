@@ -23,7 +23,7 @@ def check_test_table(sample: Sample, test: pd.DataFrame, weights: Any) -> None:
         )
     for name, column in sample.columns.items():
         if column.dtype.kind != "f" and not is_time(column):
-            known = list(column.unique())
+            known = list(column.dropna().unique())
             if unseen := [
                 v for v in column_of(test, name).dropna().unique() if v not in known
             ]:

@@ -1,7 +1,6 @@
 """What a scheme knows about the rows, and the two ways of dividing them."""
 
 import copy
-import warnings
 from dataclasses import dataclass
 from typing import Any
 
@@ -169,12 +168,12 @@ def _pairs_from(
     splitter: Any, seed: int, table: Any, y: Ints, groups: Ints | None
 ) -> list[Any]:
     splitter = seeded_splitter(splitter, seed)
+    # scikit-learn's splitters warn of groups that they ignore. The splits are checked later.
+    is_theirs = type(splitter).__module__.startswith("sklearn.")
+    if is_theirs and not splitter.get_metadata_routing().consumes("split", ["groups"]):
+        groups = None
     try:
-        with warnings.catch_warnings():
-            warnings.filterwarnings(
-                "ignore", message="The least populated|The groups parameter"
-            )
-            return list(splitter.split(table, y, groups))
+        return list(splitter.split(table, y, groups))
     except (ValueError, TypeError) as error:
         raise OptionError(
             f"{type(splitter).__name__} could not split the data: {error} If it needs "

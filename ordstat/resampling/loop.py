@@ -1,8 +1,10 @@
 """The one fold loop: tune, fit and test in each round, in parallel and resumably."""
 
 import functools
+import threading
 from collections.abc import Iterable, Iterator, Sequence
 from concurrent.futures import BrokenExecutor
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Generic, Protocol, TypeVar
@@ -20,6 +22,8 @@ from ordstat.resampling.schemes import Round, Scheme
 from ordstat.resampling.tuning import Choice, attempt
 
 Outcome = TypeVar("Outcome", covariant=True)
+_LOCK = threading.Lock()
+_LIMITS: list[Any] = []
 
 
 class Procedure(Protocol[Outcome]):
@@ -134,9 +138,24 @@ def _thread_pools() -> Any:
     return ThreadpoolController()
 
 
+@contextmanager
+def _one_blas_thread() -> Iterator[None]:
+    """The limit is the whole process's, so the last of several threads lifts it."""
+    with _LOCK:
+        _LIMITS.append(
+            None if _LIMITS else _thread_pools().limit(limits=1, user_api="blas")
+        )
+    try:
+        yield
+    finally:
+        with _LOCK:
+            if limit := _LIMITS.pop():
+                limit.restore_original_limits()
+
+
 def _run(job: _Job[Outcome]) -> tuple[tuple[int, int], str, list[Record[Outcome]]]:
     # One BLAS thread a fit: workers do not compete, and their number changes no digit.
-    with _thread_pools().limit(limits=1, user_api="blas"):
+    with _one_blas_thread():
         return job.place, job.key, list(_records(job))
 
 

@@ -98,6 +98,10 @@ class Scheme(_Positional, ABC):
             for split in self._folds(cases, round_.tuning, max(folds, 2), rng, "tuning")
         ]
 
+    def tuning_splits(self, cases: Cases) -> list[Split]:
+        """For a fit to all the rows."""
+        return self.inner_splits(cases, Round(0, 0, cases.whole, ()))
+
     def _rng(self, *stream: int) -> np.random.Generator:
         return np.random.default_rng([self.seed, *stream])
 

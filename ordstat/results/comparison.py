@@ -9,7 +9,7 @@ import pandas as pd
 
 from ordstat.decision.rules import Point
 from ordstat.decision.scores import METRICS
-from ordstat.errors import OrdstatError
+from ordstat.errors import OrdstatError, warn
 from ordstat.options import check_choice, checked
 from ordstat.pipeline.assessment import Batch
 from ordstat.pipeline.problem import Problem
@@ -17,7 +17,7 @@ from ordstat.pipeline.rivals import rival_studies
 from ordstat.resampling.loop import run_studies
 from ordstat.resampling.schemes import Scheme
 from ordstat.results.reports.intervals import NO_SPREAD, REPORTED_METRICS, fewer_digits
-from ordstat.results.reports.model import ranks_fact, rows_fact
+from ordstat.results.reports.model import ranks_fact, rows_fact, warning_lines
 from ordstat.results.reports.scheme import correction_name, scheme_fact
 from ordstat.results.run import Run, on_common_splits
 from ordstat.results.significance import (
@@ -49,7 +49,11 @@ class Comparison:
         checkpoint: str | Path | None,
     ) -> None:
         self._reference, self._test = reference, test
-        studies, self._sample = rival_studies(problems, scheme, keep_rows=True)
+        studies, self._sample, self._leaks = rival_studies(
+            problems, scheme, keep_rows=True
+        )
+        for leak in self._leaks:
+            warn(leak)
         cases = studies[0].cases
         self._is_tuned = any(study.procedure.is_tuned for study in studies)
         results = run_studies(
@@ -108,7 +112,8 @@ class Comparison:
             (rows_fact(self._sample),),
             (scheme_fact(run, self._is_tuned),),
         )
-        notes = [note for name, own in self._own.items() for note in own.notes(name)]
+        notes = warning_lines([*self._sample.doubts, *self._leaks])
+        notes += [note for name, own in self._own.items() for note in own.notes(name)]
         title = (
             f"Comparison of {len(self._runs)} models for "
             f"{self._sample.response.formula.response.label}"

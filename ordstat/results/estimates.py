@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from ordstat.inference.wald import Wald, wald
-from ordstat.models.base import Errors
+from ordstat.models.base import WITHHELD, Errors
 from ordstat.models.coefficients import Coefficients
 from ordstat.models.parameters import Parameter
 from ordstat.options import check_number
@@ -38,11 +38,21 @@ class Estimates:
     def names(self) -> list[str]:
         return [parameter.name for parameter in self.parameters]
 
+    @property
+    def are_tested(self) -> bool:
+        return not self.trained.specification.model.has_biased_slopes
+
+    @property
+    def note(self) -> str:
+        """How the errors were made, and why there are no tests if there are none."""
+        method = self.errors.method
+        return method if self.are_tested else f"{WITHHELD} {method}".strip()
+
     def wald(self, alpha: float = 0.05) -> Wald:
         check_number("alpha", alpha, above=0, below=1)
-        return wald(
-            self.coefficients.values, np.sqrt(self.errors.covariance.variances()), alpha
-        )
+        errors = np.sqrt(self.errors.covariance.variances())
+        test = wald(self.coefficients.values, errors, alpha)
+        return test if self.are_tested else test.withheld()
 
     def printable(self, alpha: float = 0.05) -> Wald:
         """Without the numbers at which the search merely stopped, which mean nothing."""

@@ -8,7 +8,9 @@ import numpy as np
 import pandas as pd
 
 from ordstat.decision.scores import METRICS, sign_of
+from ordstat.errors import warn
 from ordstat.options import DEFAULT_SEED, checked
+from ordstat.pipeline.clusters import leaks_in_scheme, with_clusters
 from ordstat.pipeline.learner import Learner
 from ordstat.pipeline.problem import Problem
 from ordstat.resampling.schemes import Scheme
@@ -19,7 +21,12 @@ from ordstat.results.reports.intervals import (
     fewer_digits,
     interval_report,
 )
-from ordstat.results.reports.model import formula_facts, ranks_fact, rows_fact
+from ordstat.results.reports.model import (
+    formula_facts,
+    ranks_fact,
+    rows_fact,
+    warning_lines,
+)
 from ordstat.results.reports.scheme import (
     choices_table,
     entitlement,
@@ -46,6 +53,10 @@ class Evaluation(Validated):
         checkpoint: str | Path | None,
     ) -> None:
         self._problem, cases = problem.under(scheme)
+        cases = with_clusters(cases, scheme, [self._problem])
+        self._leaks = leaks_in_scheme(cases, scheme, [self._problem])
+        for leak in self._leaks:
+            warn(leak)
         learner = Learner.of(self._problem, n_rounds=scheme.n_rounds(cases))
         super().__init__(learner, scheme, cases, n_jobs, checkpoint)
 
@@ -129,7 +140,8 @@ class Evaluation(Validated):
             entitlement(run, plan.is_tuned),
             *report,
         )
-        return Summary(f"Evaluation: {plan.title}", facts, tables, tuple(run.notes()))
+        notes = (*warning_lines([*sample.doubts, *self._leaks]), *run.notes())
+        return Summary(f"Evaluation: {plan.title}", facts, tables, notes)
 
     def _score_row(self, metric: str) -> tuple[Cell, ...]:
         test, fewer = self._run.test(metric), fewer_digits(metric)

@@ -124,9 +124,9 @@ class SideBySide:
                 ),
             )
         error *= number.value if line["is_ratio"] else 1
-        return number, Number(
-            error, "bracketed", error=error
-        ) if self.shows_errors else span
+        if self.shows_errors:
+            return number, Number(error, "bracketed", error=error)
+        return number, span if self.fits[line["model"]]._estimates.are_tested else ""
 
     def _statistics(self) -> Iterator[Row]:
         yield ("Fit",)
@@ -169,7 +169,7 @@ class SideBySide:
             yield f"In brackets: standard errors{', by the delta method' * as_odds}."
         elif parts:
             yield from self._grouped(
-                {n: f"In brackets: {m} {interval}." for n, m in methods.items()}
+                {n: f"In brackets: {m} {interval}." for n, m in methods.items() if m}
             )
         if as_odds and parts:
             yield (
@@ -178,7 +178,7 @@ class SideBySide:
             )
         elif "nominal" in parts:
             yield NOMINAL_SIGN
-        if self.stars and parts:
+        if self.stars and any(methods.values()):
             yield "* p < 0.05, ** p < 0.01, *** p < 0.001, by Wald's test."
         yield from self._grouped(
             {n: f"{fit._trained.specification.title}." for n, fit in self.fits.items()}
@@ -193,9 +193,7 @@ class SideBySide:
                 sampled, "With sampling weights, so the log-likelihood is a pseudo one."
             )
         )
-        yield from self._grouped(
-            {n: self.fits[n]._estimates.errors.method for n in methods}
-        )
+        yield from self._grouped({n: self.fits[n]._estimates.note for n in methods})
         yield from self._grouped(
             {
                 n: f"Predictions are {fit._validation.description}"

@@ -1,12 +1,13 @@
 """Interval scores in the form that ``GridSearchCV`` and ``cross_val_score`` take."""
 
 import numbers
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 import pandas as pd
+from sklearn.metrics import make_scorer
 
+from ordstat.arrays import Floats
 from ordstat.decision.rules import DEFAULT_RULE, Rule, as_rule
 from ordstat.decision.scores import interval_scores, posterior_scores, sign_of
 from ordstat.errors import OptionError
@@ -14,31 +15,60 @@ from ordstat.levels import Levels, find_levels, plain_labels
 from ordstat.options import checked
 
 
-@dataclass(frozen=True)
-class _IntervalScorer:
-    metric: str
-    rule: Rule | None
-    levels: tuple[Any, ...] | None
+def _mean_score(
+    y: Any, proba: Floats, *, metric: str, rule: Rule, sample_weight: Any = None
+) -> float:
+    """Of ranks 0, 1, ... and their posteriors."""
+    scores = {**interval_scores(rule.intervals(proba), y), **posterior_scores(proba, y)}
+    return float(np.average(scores[metric], weights=sample_weight))
+
+
+class _IntervalScorer(type(make_scorer(_mean_score))):  # type: ignore[misc]
+    """What ``make_scorer`` makes, and so routes weights as scikit-learn's own do.
+
+    A plain one hides the estimator from its metric, but the order of the ranks and the
+    rule may come from there.
+    """
+
+    def __init__(
+        self, metric: str, rule: Rule | None, levels: tuple[Any, ...] | None
+    ) -> None:
+        plain = make_scorer(
+            _mean_score,
+            response_method="predict_proba",
+            greater_is_better=sign_of(metric) > 0,
+        )
+        self.__dict__.update(vars(plain))
+        self.metric, self.rule, self.levels = metric, rule, levels
 
     def __call__(
-        self, estimator: Any, X: Any, y: Any, sample_weight: Any = None
+        self,
+        estimator: Any,
+        X: Any,
+        y: Any = None,
+        sample_weight: Any = None,
+        *,
+        y_true: Any = None,
+    ) -> float:
+        """``y_true`` is scikit-learn's name for `y`."""
+        observed = y if y_true is None else y_true
+        return self._score(None, estimator, X, observed, sample_weight)
+
+    def _score(
+        self, _: Any, estimator: Any, X: Any, y_true: Any, sample_weight: Any = None
     ) -> float:
         final = _final_step(estimator)
-        observed = pd.Series(np.asarray(y).ravel(), name="y")
+        observed = pd.Series(np.asarray(y_true).ravel(), name="y")
         classes = pd.Series(estimator.classes_, name="The classifier")
         levels = self._levels(getattr(final, "levels_", None), classes, observed)
         proba = np.zeros((len(observed), len(levels)))
         proba[:, levels.encode(classes)] = estimator.predict_proba(X)
-        ranks, rule = (
+        return sign_of(self.metric) * _mean_score(
             levels.encode(observed),
-            self.rule or getattr(final, "rule_", DEFAULT_RULE),
-        )
-        scores = {
-            **interval_scores(rule.intervals(proba), ranks),
-            **posterior_scores(proba, ranks),
-        }
-        return sign_of(self.metric) * float(
-            np.average(scores[self.metric], weights=sample_weight)
+            proba,
+            metric=self.metric,
+            rule=self.rule or getattr(final, "rule_", DEFAULT_RULE),
+            sample_weight=sample_weight,
         )
 
     def _levels(
@@ -87,6 +117,12 @@ def interval_scorer(
         By default the `IntervalClassifier`'s own, or else ``FBeta(1)``.
     levels : list, optional
         The ranks, lowest first. Needed for text classes of other classifiers.
+
+    Returns
+    -------
+    scorer
+        Under metadata routing, ask for weights with
+        ``.set_score_request(sample_weight=True)``.
     """
     sign_of(metric)
     order = None if levels is None else find_levels(pd.Series([]), levels).labels

@@ -3,7 +3,6 @@
 import io
 import json
 import zipfile
-from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -13,14 +12,13 @@ from ordstat.errors import DataError
 from ordstat.files import write_whole
 from ordstat.formula.scope import Captured
 from ordstat.memory import check_memory
+from ordstat.storage.migrations import MIGRATIONS
 from ordstat.storage.saved import Saved
 from ordstat.storage.values import Decoder, Encoder
 from ordstat.version import __version__
 
-FORMAT = 1
+FORMAT = 2
 _MANIFEST, _MODEL = "ordstat.json", "model.json"
-_MIGRATIONS: dict[int, Callable[[Any], Any]] = {}
-"""For each earlier format, the change that takes its document to the next."""
 
 
 class NotReadableError(DataError):
@@ -67,7 +65,7 @@ def read_archive(path: Path, captured: Captured) -> Saved:
             )
         document = json.loads(archive.read(_MODEL))
         for earlier in range(manifest["format"], FORMAT):
-            document = _MIGRATIONS[earlier](document)
+            document = MIGRATIONS[earlier](document)
 
         def array(number: int) -> Any:
             packed = io.BytesIO(archive.read(f"arrays/{number:d}.npy"))

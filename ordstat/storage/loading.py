@@ -2,7 +2,6 @@
 
 import inspect
 import itertools
-import warnings
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
@@ -18,6 +17,7 @@ from ordstat.errors import (
     OrdstatError,
     OrdstatWarning,
     listed,
+    silenced,
     warn,
 )
 from ordstat.formula.scope import Captured
@@ -77,7 +77,7 @@ def _formulas(saved: Saved) -> Iterator[Formula]:
 
 
 def _vet(path: Path, saved: Saved) -> None:
-    with warnings.catch_warnings(action="ignore", category=OrdstatWarning):
+    with silenced():
         nodes: list[Node] = [
             n for f in _formulas(saved) for n in (f.response, *f.variables, *f.offsets)
         ]

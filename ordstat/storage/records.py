@@ -64,8 +64,8 @@ _DATACLASSES: tuple[Any, ...] = (
 _STATES: dict[type, str] = {
     Memory: "transforms statistics",
     PatsyTransform: "parts",
-    factors.Factor: "ordered levels labels",
-    factors.WithContrast: "ordered levels labels",
+    factors.Factor: "ordered levels labels excluded",
+    factors.WithContrast: "ordered levels labels excluded",
     factors.Cut: "right include_lowest is_open_ended breaks as_numbers labels",
     transforms.Scale: "centre spread",
     transforms.Poly: "degree raw centre shifts norms",

@@ -42,6 +42,7 @@ class Saved:
     probe: Probe | None
     missing_codes: list[Any]
     """Those that ``read`` was given for the training table."""
+    is_tuned_by_cluster: bool = False
 
 
 @dataclass(frozen=True)

@@ -59,6 +59,7 @@ def probe_of(trained: Trained, sample: Sample) -> Probe | None:
     columns = {}
     for name in trained.recipe.dtypes:
         distinct = sample.columns[name].drop_duplicates().sort_values()
+        distinct = distinct if distinct.isna().all() else distinct.dropna()
         columns[name] = distinct.iloc[(_PROBE_SHARES * len(distinct)).astype(int)].array
     rows = pd.DataFrame(columns, range(len(_PROBE_SHARES)))
     try:

@@ -138,3 +138,17 @@ def test_predict_reads_as_the_fit_did_and_keeps_empty_rows(run):
     run('fit "y ~ x + code" coded.csv --missing -99 --text code --save m.ordstat')
     records = json.loads(run("predict m.ordstat new.csv --json")[1])
     assert [record["lower"] is None for record in records] == [True, True, False, False]
+
+
+def test_a_rule_is_tuned_with_the_clusters_whole(run):
+    table = proportional_odds(120, 3)
+    table.assign(school=table.index % 40).to_csv("schools.csv", index=False)
+    line = 'fit "y ~ x" schools.csv --cluster school --rule coverage=0.8 --json'
+    status, printed, messages = run(line)
+    clustered = ordstat.fit("y ~ x", ordstat.read("schools.csv")).robust("school")
+    with pytest.warns(ordstat.OrdstatWarning, match="approximate"):
+        expected = clustered.update(rule=ordstat.Coverage(0.8))
+    assert (status, "both sides" in messages) == (0, False)
+    assert json.loads(printed)["tidy"][0]["std_error"] == pytest.approx(
+        expected.bse["x"]
+    )

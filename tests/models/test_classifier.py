@@ -27,6 +27,7 @@ def test_posteriors_are_the_classifiers_own_in_rank_order(data):
 
 
 @pytest.mark.filterwarnings("ignore:.*learns them by heart")
+@pytest.mark.filterwarnings("ignore:The weights are large")
 def test_weights_too_large_to_repeat_go_to_sample_weight(data):
     weights = np.full(len(data), 10**6)
     fit = ordstat.fit("y ~ x", data, LogisticRegression(tol=1e-9), weights=weights)
@@ -57,7 +58,8 @@ def test_unusable_classifiers(model, words, data):
         ordstat.fit("y ~ x", data, model).predict(data)
 
 
-def test_non_convergence_is_one_warning_and_is_in_the_summary(data):
+@pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
+def test_non_convergence_is_named_and_is_in_the_summary(data):
     with pytest.warns(
         ordstat.errors.ConvergenceWarning, match="LogisticRegression did not"
     ):

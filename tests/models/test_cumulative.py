@@ -170,6 +170,7 @@ def test_ratio_test_with_an_offset_refits_the_null(data):
 
 
 @pytest.mark.parametrize("link", LINKS)
+@pytest.mark.filterwarnings("ignore:The weights are large")
 def test_shortcuts_for_many_rows_change_nothing(link):
     table = proportional_odds(400, 5).assign(n=100)
     weighted = ordstat.fit("y ~ x + z + g", table, link, weights="n")

@@ -62,6 +62,7 @@ def test_separation_by_a_combination(model, data):
     assert np.isfinite(ordstat.fit("y ~ x + z", data, Cumulative(penalty=1)).bse).all()
 
 
+@pytest.mark.filterwarnings("ignore:The weights are large")
 def test_separation_is_found_beside_huge_weights(data):
     data["n"] = 10**6
     data.loc[data.index[data.y == 4][0], ["g", "n"]] = "rare", 1

@@ -120,6 +120,7 @@ def test_weighted_errors_equal_those_of_repeated_rows(name, data):
 @pytest.mark.parametrize(
     "model", [models.AllThreshold(max_iter=1), models.LAD(max_iter=1)]
 )
+@pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
 def test_mords_silent_non_convergence_is_reported(model, data):
     with pytest.warns(errors.ConvergenceWarning, match="max_iter"):
         ordstat.fit(FORMULA, data, model)
@@ -132,6 +133,7 @@ def test_a_flat_lad_says_so(data):
     assert (fit.params[:3] == 0).all()
 
 
+@pytest.mark.filterwarnings("ignore:The weights are large")
 def test_what_mord_cannot_do_is_refused(data):
     with pytest.raises(errors.FormulaError, match=r"offset\(z\) cannot be honoured"):
         ordstat.fit("y ~ x + offset(z)", data, "all_threshold")

@@ -100,3 +100,57 @@ def test_without_predictors(data):
     results = ordstat.fit("y ~ 1", data).statsmodels
     assert results.llf == pytest.approx(results.llnull)
     assert "1|2" in str(results.summary())
+
+
+def test_predict_takes_a_series_by_name(data):
+    fit = ordstat.fit("y ~ x + z", data)
+    row = data.loc[7, ["z", "x"]].astype(float)
+    found = fit.statsmodels.predict(row)
+    assert_allclose(found, fit.predict_proba(data.loc[[7]]))
+    assert list(found.index) == [7]
+    with pytest.raises(ordstat.OrdstatError, match="lacks x"):
+        fit.statsmodels.predict(row.rename({"x": "u"}))
+    alone = fit.update("y ~ x")
+    assert_allclose(alone.statsmodels.predict(data.x), alone.predict_proba())
+
+
+def test_predict_applies_the_formula(data):
+    fit = ordstat.fit("y ~ ns(x, 2) + g * z + offset(u)", data)
+    results, new = fit.statsmodels, data[10:14].assign(z=[0, np.nan, 1, 2])
+    expected = fit.predict_proba(new)
+    for given in (new, new.to_dict("list"), new.to_records()):
+        assert_allclose(results.predict(given), expected)
+    assert results.predict(new).index.equals(new.index)
+    assert_allclose(results.predict(new.iloc[0][::-1]), expected[:1])
+    assert_allclose(results.predict(new, which="cum"), expected.cumsum(axis=1))
+    assert_allclose(results.predict(new, offset=0), fit.predict_proba(new.assign(u=0)))
+    design = results.model.data.orig_exog.iloc[:3, ::-1]
+    assert_allclose(results.predict(design, offset=data.u[:3]), results.predict()[:3])
+
+
+@pytest.mark.filterwarnings("ignore::DeprecationWarning", "ignore::FutureWarning")
+def test_tests_of_terms_and_pairs_are_those_of_a_stock_formula_model(data):
+    ranked = data.assign(y=data.y.astype("category").cat.as_ordered())
+    model = OrderedModel.from_formula("y ~ g + x + g:x", ranked, distr="logit")
+    stock = model.fit(method="newton", disp=False)
+    ours = ordstat.fit("y ~ g + x + g:x", data).statsmodels
+    for read in (
+        lambda r: r.wald_test_terms(combine_terms=["g"], scalar=True).table,
+        lambda r: r.wald_test_terms(skip_single=True, scalar=True).table,
+        lambda r: r.t_test_pairwise("g").result_frame,
+    ):
+        assert list(read(ours).index) == list(read(stock).index)
+        assert_allclose(read(ours).astype(float), read(stock).astype(float), rtol=1e-4)
+
+
+def test_it_bootstraps_and_predicts_without_its_data(data):
+    fit = ordstat.fit("y ~ x + factor(g)", data)
+    results = fit.statsmodels
+    assert results.bootstrap(3, disp=False)[2].shape == (3, 6)
+    value = data.x.to_numpy()[:1].tobytes()
+    assert value in pickle.dumps(results)
+    results.remove_data()
+    assert value not in pickle.dumps(results)
+    assert_allclose(
+        pickle.loads(pickle.dumps(results)).predict(data), fit.predict_proba()
+    )

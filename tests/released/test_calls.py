@@ -11,7 +11,7 @@ from tests.support import HERE
 RECORDS = sorted((HERE / "released").glob("*.json"))
 # mord, libsvm and the Gaussian process stop at a tolerance, which differs between versions.
 TOLERANCES = {"mord_models": 1e-3, "flexible_models": 5e-3}
-CORRECTED = ()
+CORRECTED = (r".*/(penalty|alpha=20)/tidy/(statistic|p_value|conf_low|conf_high)",)
 """Results that were wrong when they were recorded. docs/upgrading.md lists each."""
 
 

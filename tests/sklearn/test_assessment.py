@@ -194,6 +194,7 @@ def test_everything_random_is_seeded_and_later_edits_do_not_reach_the_result():
     )
 
 
+@pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
 def test_non_convergence_is_counted():
     assert "ConvergenceWarning in 10 of 10" in flat(
         assess(LogisticRegression(max_iter=1), *IRIS).summary()

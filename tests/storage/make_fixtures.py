@@ -51,6 +51,9 @@ def fits():
             "y ~ 1", model="gp", rule=ordstat.Point("median")
         ),
         "with_rows": plain,
+        "missing_values": plain.update(
+            'y ~ pmax(ifelse(z > 0, x, NA), 0, na.rm=TRUE) + addNA(factor(g, exclude="c"))'
+        ),
     }
 
 

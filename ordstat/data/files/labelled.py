@@ -2,6 +2,7 @@
 
 import io
 import numbers
+import re
 from collections import Counter
 from collections.abc import Container, Mapping
 from typing import Any
@@ -12,6 +13,7 @@ from ordstat.data.files.grid import trimmed
 from ordstat.data.files.options import ReadOptions
 from ordstat.data.files.source import Source
 from ordstat.errors import DataWarning, listed, shown, warn
+from ordstat.scales import likely_order
 
 
 def read_labelled(source: Source, options: ReadOptions) -> pd.DataFrame:
@@ -52,7 +54,10 @@ def with_labels(
     options: ReadOptions,
     undefined: Container[Any] = (),
 ) -> "pd.Series[Any]":
-    """Ordered by code, if every code that occurs has a label. `undefined` codes are no answers."""
+    """Ordered by code, if every code that occurs has a label. `undefined` codes are no answers.
+
+    Codes that are letters give no order, since only the alphabet sorts them.
+    """
     gone = [code for code, label in labels.items() if label in options.missing_codes]
     column = column.mask(column.isin([*gone, *options.missing_codes, ""]))
     codes = sorted(column.dropna().unique())
@@ -82,15 +87,21 @@ def with_labels(
             *(c for c in inside if codes[0] < c < codes[-1] and c not in undefined),
         }
     )
+    has_order = not any(isinstance(code, str) for code in codes)
+    if not has_order and all(
+        re.fullmatch(r" *[-+]?\d+\.?\d* *", code) for code in codes
+    ):
+        codes, has_order = sorted(codes, key=float), True
     names = [trimmed(labels.get(code, "")) or shown(code) for code in codes]
     uses = Counter(names)
     names = [
         name if uses[name] == 1 else f"{name} ({shown(code)})"
         for name, code in zip(names, codes, strict=True)
     ]
+    has_order = has_order or likely_order(names) == names
     places = pd.Index(codes).get_indexer(pd.Index(column))
     return pd.Series(
-        pd.Categorical.from_codes(places, pd.Index(names), ordered=True),
+        pd.Categorical.from_codes(places, pd.Index(names), has_order),
         column.index,
         name=column.name,
     )

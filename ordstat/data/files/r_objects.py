@@ -1,6 +1,5 @@
 """A data frame in one of R's rds or rda files."""
 
-import warnings
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any
@@ -8,6 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from ordstat.collation import could_be_sorted
 from ordstat.data.files.labelled import with_labels
 from ordstat.data.files.options import ReadOptions
 from ordstat.data.files.source import Source
@@ -30,15 +30,11 @@ def read_r(source: Source, options: ReadOptions) -> pd.DataFrame:
             dict(_flat_columns(columns, options)), attributes
         ),
     }
-    with warnings.catch_warnings():
-        # Such as a tibble's own classes, which add nothing to its data frame.
-        warnings.filterwarnings(
-            "ignore", "Missing constructor|Unknown encoding|Tag not implemented"
-        )
-        parsed = rdata.parser.parse_data(source.content, extension=f".{source.kind}")
-        found = rdata.conversion.convert(
-            parsed, constructors, default_encoding=options.encoding
-        )
+    parsed = rdata.parser.parse_data(source.content, extension=f".{source.kind}")
+    encoding = options.encoding or parsed.extra.encoding or "ascii"
+    found = rdata.conversion.convert(
+        parsed, _ByClass(constructors), default_encoding=encoding
+    )
     objects = found if isinstance(found, dict) else {"": found}
     frames = {
         str(name): each
@@ -60,6 +56,17 @@ def read_r(source: Source, options: ReadOptions) -> pd.DataFrame:
     return frame.reset_index(drop=True) if frame.index.dtype.kind in "iu" else frame
 
 
+class _ByClass(dict[str, Any]):
+    """Passes over the classes without a constructor, such as a tibble's; rdata would warn."""
+
+    def get(self, name: str, default: Any = None) -> Any:
+        return super().get(name, self._by_later_class)
+
+    def _by_later_class(self, value: Any, attributes: Mapping[str, Any]) -> Any:
+        known = next((name for name in attributes["class"] if name in self), None)
+        return value if known is None else self[known](value, attributes)
+
+
 def _numbers(values: Any) -> Any:
     return np.ma.filled(np.ma.asarray(values).astype(float), np.nan)
 
@@ -67,10 +74,9 @@ def _numbers(values: Any) -> Any:
 def _factor(codes: Any, attributes: Mapping[str, Any]) -> Any:
     """R sorts a plain factor's levels, and relevel() moves one first: neither orders ranks."""
     levels = [str(level) for level in attributes["levels"]]
-    is_sorted = levels[1:] in (sorted(levels[1:]), sorted(levels[1:], key=str.casefold))
     is_ordered = (
         "ordered" in attributes["class"]
-        or not is_sorted
+        or not could_be_sorted(levels[1:])
         or likely_order(levels) == levels
     )
     return pd.Categorical.from_codes(

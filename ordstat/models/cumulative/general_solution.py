@@ -18,15 +18,14 @@ from ordstat.models.coefficients import Coefficients, Effects
 from ordstat.models.covariance import RootCovariance
 from ordstat.models.cumulative import general_warnings
 from ordstat.models.cumulative.general_objective import GeneralObjective
-from ordstat.models.cumulative.newton import Convergence, Position, maximise
-from ordstat.models.cumulative.solution import Solution, first_point
+from ordstat.models.cumulative.general_search import TOUCHING_BELOW, highest_maximum
+from ordstat.models.cumulative.newton import Position
+from ordstat.models.cumulative.solution import Solution
 from ordstat.models.cumulative.thresholds import threshold_basis
 
 MAX_PARAMETERS = 2_000
-BARRIERS = (1e-2, 1e-4, 1e-6, 1e-8, 1e-10)
-_TOUCHING_BELOW = 1e-4
-_STEPS_A_LEG = 6
 _FLAT_BELOW = 1e-9  # of the largest curvature
+_UPWARDS_ABOVE = 1e-6  # for each row
 _LOADS_ABOVE = 1e-4
 
 
@@ -142,7 +141,7 @@ def solve_general(
     training: Training, link: str, structure: str, max_iter: int
 ) -> Solution:
     setting = GeneralSetting.of(training, link, structure)
-    objective, result = _climbed(setting.objective, max_iter)
+    objective, result = highest_maximum(setting.objective, max_iter)
     parameters, to_user = result.point.parameters, setting.to_user
     fitted = setting.shape.with_values(to_user @ parameters)
     problems = list(setting.problems)
@@ -150,16 +149,20 @@ def solve_general(
     reach = abs(to_user).max(axis=1)
     undefined = abs(to_user @ flat).max(axis=1, initial=0) > _LOADS_ABOVE * reach
     has_ended = result.converged or (
-        flat.size and ((result.point.gradient @ root) ** 2).sum() < 1e-6
+        flat.size
+        and ((result.point.gradient @ root) ** 2).sum() < 1e-6
+        and not _is_saddle(result.point, flat, objective)
     )
+    unbounded = None
     if not has_ended:
         undefined[:] = True
         problems.append(general_warnings.not_converged(result))
     elif undefined.any():
+        unbounded = to_user @ flat * undefined[:, None]
         problems.append(general_warnings.unbounded(training, fitted, undefined))
     if has_ended and objective.barrier:
         problems += general_warnings.touching(
-            training, objective.gaps(parameters) < _TOUCHING_BELOW
+            training, objective.gaps(parameters) < TOUCHING_BELOW
         )
     plain = (
         replace(objective, barrier=0.0).at(parameters) if objective.barrier else None
@@ -171,7 +174,7 @@ def solve_general(
         )
     return Solution(
         fitted,
-        RootCovariance(loadings, undefined),
+        RootCovariance(loadings, undefined, unbounded),
         loadings[: fitted.kept.sum()],
         (plain or result.point).value,
         float(len(parameters)),
@@ -184,31 +187,10 @@ def solve_general(
     )
 
 
-def _climbed(
-    objective: GeneralObjective, max_iter: int
-) -> tuple[GeneralObjective, Convergence]:
-    """Plain Newton steps; if they run into crossing thresholds, a fading barrier."""
-    start = objective.start()
-    result = Convergence(first_point(objective.at(start)), False, 0)
-    while True:
-        leg = min(_STEPS_A_LEG, max_iter - result.iterations)
-        further = maximise(objective, result.point, leg, stop_if_flat=True)
-        result = replace(further, iterations=result.iterations + further.iterations)
-        is_touching = (objective.gaps(result.point.parameters) < _TOUCHING_BELOW).any()
-        if objective.shape.nominal and is_touching and not result.converged:
-            break
-        if (
-            result.converged
-            or further.iterations < _STEPS_A_LEG
-            or result.iterations >= max_iter
-        ):
-            return objective, result
-    for barrier in BARRIERS:
-        objective = replace(objective, barrier=barrier)
-        point = objective.at(start) or first_point(objective.at(objective.start()))
-        result = maximise(objective, point, max_iter, stop_if_flat=True)
-        start = result.point.parameters
-    return objective, result
+def _is_saddle(point: Position, flat: Floats, objective: GeneralObjective) -> bool:
+    """Whether the likelihood curves upwards in a direction that was taken for flat."""
+    curvatures = np.diag(flat.T @ point.information.dense() @ flat)
+    return bool(curvatures.min() < -_UPWARDS_ABOVE * objective.weights.sum())
 
 
 def _inverse_root(

@@ -48,6 +48,7 @@ class Inverse:
     diagonal: Floats
     neighbours: Floats
     undefined: Bools | None = None
+    flat: Floats | None = None
 
     @property
     def n_slopes(self) -> int:

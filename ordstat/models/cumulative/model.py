@@ -4,6 +4,7 @@ from dataclasses import KW_ONLY, dataclass, replace
 from typing import Any, ClassVar
 
 import numpy as np
+import pandas as pd
 
 from ordstat.arrays import Bools, Floats
 from ordstat.errors import (
@@ -12,14 +13,11 @@ from ordstat.errors import (
     UnsupportedError,
     listed,
 )
-from ordstat.formula.design import Design
+from ordstat.formula.design import Design, Recipe
 from ordstat.formula.terms import Formula
 from ordstat.models.base import Errors, Likelihood, Model, Training
-from ordstat.models.cumulative.general_solution import (
-    BARRIERS,
-    GeneralSetting,
-    solve_general,
-)
+from ordstat.models.cumulative.general_search import BARRIERS
+from ordstat.models.cumulative.general_solution import GeneralSetting, solve_general
 from ordstat.models.cumulative.influence import dominating_rows
 from ordstat.models.cumulative.links import LINKS
 from ordstat.models.cumulative.newton import Surface
@@ -43,7 +41,8 @@ class Cumulative(Model):
         Whether the thresholds are free, evenly spaced, or mirrored about their centre.
     penalty : float
         A ridge penalty for wide or separated data. The log-likelihood loses
-        ``penalty / 2`` times the sum of the squared standardised slopes.
+        ``penalty / 2`` times the sum of the squared standardised slopes. That biases
+        them, so a penalised fit has no p-values or confidence intervals.
     max_iter : int
         The most Newton steps to take.
     """
@@ -68,6 +67,10 @@ class Cumulative(Model):
         tied = f", {self.thresholds} thresholds" * (self.thresholds != "flexible")
         ridge = f", ridge penalty {self.penalty:g}" if self.penalty else ""
         return f"{family} model ({self.link} link{tied}{ridge})"
+
+    @property
+    def has_biased_slopes(self) -> bool:
+        return self.penalty > 0
 
     def title_for(self, formula: Formula) -> str:
         if self.link == "logit" and formula.nominal and not formula.scale:
@@ -129,6 +132,10 @@ class CumulativeFit(LinearPredictor):
     def undefined(self) -> Bools | None:
         return self.solution.undefined
 
+    @property
+    def flat(self) -> Floats | None:
+        return self.solution.covariance.flat
+
     def diagnose(self, training: Training) -> list[OrdstatWarning]:
         if not self.coefficients.is_parallel:
             return list(self.problems)
@@ -138,8 +145,7 @@ class CumulativeFit(LinearPredictor):
 
     def errors(self, training: Training) -> Errors:
         method = (
-            "Slopes are shrunk by the penalty. Standard errors come from the penalised "
-            "information, so tests and intervals are approximate; AIC counts "
+            "Standard errors come from the penalised information, and AIC counts "
             f"{self.solution.n_parameters:.1f} effective parameters."
         )
         return Errors(self.solution.covariance, method if self.model.penalty else "")
@@ -171,7 +177,11 @@ class CumulativeFit(LinearPredictor):
         ], setting.to_user
 
     def statsmodels(
-        self, training: Training, response: str, robust: Errors | None
+        self,
+        training: Training,
+        recipe: Recipe,
+        data: pd.DataFrame,
+        robust: Errors | None,
     ) -> Any:
         from ordstat.models.cumulative.ordered_model import CumulativeLinkModel
 
@@ -180,4 +190,4 @@ class CumulativeFit(LinearPredictor):
                 "statsmodels' OrderedModel has no nominal effects, scale effects, tied "
                 "thresholds or sampling weights. For contrasts, use wald_test()."
             )
-        return CumulativeLinkModel.wrapping(self, training, response, robust)
+        return CumulativeLinkModel.wrapping(self, training, recipe, data, robust)

@@ -1,6 +1,6 @@
 """statsmodels' ``OrderedModel`` on ordstat's likelihood, with real cut points.
 
-Every use of statsmodels' internals is in this file.
+Every use of statsmodels' internals is in this file or in `ordered_results`.
 """
 
 from dataclasses import replace
@@ -11,16 +11,12 @@ import numpy as np
 import pandas as pd
 from scipy import stats
 from statsmodels.base.model import LikelihoodModelResults
-from statsmodels.miscmodels.ordinal_model import (
-    OrderedModel,
-    OrderedResults,
-    OrderedResultsWrapper,
-)
+from statsmodels.miscmodels.ordinal_model import OrderedModel, OrderedResultsWrapper
 
 from ordstat.arrays import Floats
-from ordstat.errors import DataError, UnsupportedError, listed, warn
-from ordstat.formula.design import Design
-from ordstat.models.base import Errors, Training
+from ordstat.errors import DataError, OrdstatWarning, UnsupportedError, warn
+from ordstat.formula.design import Design, Recipe
+from ordstat.models.base import WITHHELD, Errors, Training
 from ordstat.models.cumulative.links import LINKS
 from ordstat.models.cumulative.model import (
     Cumulative,
@@ -28,7 +24,9 @@ from ordstat.models.cumulative.model import (
 )
 from ordstat.models.cumulative.newton import Position
 from ordstat.models.cumulative.objective import Objective, RowTerms
+from ordstat.models.cumulative.ordered_results import CumulativeLinkResults
 from ordstat.models.cumulative.solution import Solution
+from ordstat.models.estimability import Aliases
 from ordstat.options import DEFAULT_SEED
 
 
@@ -37,6 +35,10 @@ class CumulativeLinkModel(OrderedModel):  # type: ignore[misc]
 
     ``loglike``, ``score`` and ``hessian`` are weighted, and leave out any penalty.
     """
+
+    recipe: Recipe | None = None
+    """That of the fit's formula, which turns new rows into the design."""
+    aliases: Aliases | None = None
 
     def __init__(
         self,
@@ -68,13 +70,15 @@ class CumulativeLinkModel(OrderedModel):  # type: ignore[misc]
             DEFAULT_SEED,
         )
         self.exog_names[self.k_vars :] = self.training.cut_names
+        self._data_attr += ["training", "freq_weights", "_objective", "data.frame"]
 
     @classmethod
     def wrapping(
         cls,
         fitted: CumulativeFit,
         training: Training,
-        response: str,
+        recipe: Recipe,
+        data: pd.DataFrame,
         robust: Errors | None,
     ) -> Any:
         """The results object of a fit that has already been made."""
@@ -84,7 +88,7 @@ class CumulativeLinkModel(OrderedModel):  # type: ignore[misc]
         )
         names = pd.Index(design.names)[kept]
         model = cls(
-            pd.Series(ranks, training.index, name=response),
+            pd.Series(ranks, training.index, name=recipe.formula.response.label),
             pd.DataFrame(design.matrix[:, kept], training.index, names)
             if kept.any()
             else None,
@@ -93,6 +97,9 @@ class CumulativeLinkModel(OrderedModel):  # type: ignore[misc]
             training.weights,
             fitted.model.penalty,
         )
+        model.recipe, model.formula = recipe, recipe.formula.text
+        model.aliases = Aliases.of(fitted.coefficients, design)
+        model.data.frame = data.copy()
         if robust is None:
             return model._results(fitted.solution)
         results = model._results(replace(fitted.solution, covariance=robust.covariance))
@@ -161,7 +168,10 @@ class CumulativeLinkModel(OrderedModel):  # type: ignore[misc]
     def predict(
         self, params: Any, exog: Any = None, offset: Any = None, which: str = "prob"
     ) -> Any:
-        if exog is not None and offset is None and self.offset is not None:
+        has_offset = (
+            self.recipe.formula.offsets if self.recipe else self.offset is not None
+        )
+        if exog is not None and offset is None and has_offset:
             raise DataError(
                 "The model has an offset. Pass offset= for the new rows too."
             )
@@ -195,6 +205,10 @@ class CumulativeLinkModel(OrderedModel):  # type: ignore[misc]
 
     def _results(self, solution: Solution, **covariance: Any) -> Any:
         params, matrix = solution.coefficients.values, solution.covariance.matrix()
+        if self.options.has_biased_slopes:
+            # statsmodels makes every test and interval from the covariance.
+            matrix, covariance = np.nan * matrix, {}
+            warn(OrdstatWarning(f"{WITHHELD} The standard errors are in Fit.bse."))
         covariance.setdefault("cov_type", "nonrobust")
         core = LikelihoodModelResults(self, params, matrix, **covariance)
         core.mle_settings = {"optimizer": "newton"}
@@ -205,77 +219,3 @@ class CumulativeLinkModel(OrderedModel):  # type: ignore[misc]
         return OrderedResultsWrapper(
             CumulativeLinkResults(self, core, solution.n_parameters)
         )
-
-
-class CumulativeLinkResults(OrderedResults):  # type: ignore[misc]
-    """Corrects what ``OrderedResults`` computes without weights or an offset."""
-
-    def __init__(
-        self, model: CumulativeLinkModel, core: Any, n_parameters: float
-    ) -> None:
-        super().__init__(model, core)
-        self.hasconst = 0
-        self.n_parameters = n_parameters
-        self.nobs = float(model.freq_weights.sum())
-        self.df_resid = self.nobs - len(core.params)
-
-    @property
-    def df_modelwc(self) -> float:
-        return self.n_parameters
-
-    @cached_property
-    def llnull(self) -> float:
-        return float(self.model.options.null_log_likelihood(self.model.training))
-
-    @property
-    def llr_pvalue(self) -> float:
-        is_valid = not self.model.options.penalty and self.cov_type == "nonrobust"
-        return float(super().llr_pvalue) if is_valid else np.nan
-
-    @property
-    def _outer_scores(self) -> Any:
-        return (self.score_obsv.T / self.model.freq_weights) @ self.score_obsv
-
-    @property
-    def covjac(self) -> Any:
-        return np.linalg.inv(self._outer_scores)
-
-    @property
-    def covjhj(self) -> Any:
-        bread = self.normalized_cov_params
-        return bread @ self._outer_scores @ bread
-
-    def predict(self, exog: Any = None, *args: Any, **options: Any) -> Any:
-        """As statsmodels does, but a DataFrame's columns are matched by name."""
-        if isinstance(exog, pd.DataFrame):
-            names = list(self.model.training.design.names)
-            if missing := [name for name in names if name not in exog]:
-                raise DataError(
-                    f"This takes the design's columns, and lacks {listed(missing)}. "
-                    "For raw data, use Fit.predict_proba()."
-                )
-            exog = exog[names].astype(float)
-        return super().predict(exog, *args, **options)
-
-    def get_prediction(self, *args: Any, **options: Any) -> Any:
-        raise UnsupportedError(
-            "statsmodels' get_prediction() does not handle ranks. Use predict()."
-        )
-
-    def pred_table(self) -> pd.DataFrame:
-        ranks = list(range(self.model.k_levels))
-        counts = np.zeros((len(ranks), len(ranks)))
-        cells = self.model.endog, self.predict().argmax(axis=1)
-        np.add.at(counts, cells, self.model.freq_weights)
-        table = pd.DataFrame(counts).rename_axis(index="observed", columns="predicted")
-        table["All"] = table.sum(axis=1)
-        table.loc["All"] = table.sum()
-        return table
-
-    def bootstrap(self, *args: Any, **options: Any) -> Any:
-        if self.model.is_weighted or self.model.offset is not None:
-            raise UnsupportedError(
-                "statsmodels' bootstrap does not resample weights or offsets with "
-                "their rows. Use the standard errors in bse."
-            )
-        return super().bootstrap(*args, **options)

@@ -21,6 +21,7 @@ from ordstat.models.cumulative.newton import (
     maximise,
 )
 from ordstat.models.cumulative.objective import Objective
+from ordstat.models.cumulative.starts import is_higher, reweightings
 from ordstat.models.separation import find_separation
 
 _ITERATIONS_BEFORE_DOUBT = 60
@@ -80,13 +81,15 @@ def solve(
         start = first_point(_head_start(objective) or objective.at(objective.start()))
         first_leg = min(max_iter, _ITERATIONS_BEFORE_DOUBT)
         result = maximise(objective, start, first_leg, stop_if_flat=not penalty)
-    undefined = None
+        if link == "cauchit":
+            result = _highest(objective, result, first_leg)
+    undefined = flat = None
     if not result.converged:
         separation = (
             None if penalty else find_separation(columns, objective.ranks, training)
         )
         if separation:
-            undefined = separation.unbounded
+            undefined, flat = separation.unbounded, separation.flat
             problems.append(separation.warning)
         elif max_iter > result.iterations:
             more = maximise(
@@ -109,7 +112,7 @@ def solve(
     inverse, farthest = damped_inverse(result.point.information)[0], math.inf
     if isinstance(inverse, Inverse):
         loadings = in_user_units(inverse.loadings, columns)
-        covariance = replace(inverse, loadings=loadings, undefined=undefined)
+        covariance = replace(inverse, loadings=loadings, undefined=undefined, flat=flat)
         if columns.whitening is None and result.converged:
             farthest = _farthest(objective, result.point, inverse)
         if objective.ridge is not None:
@@ -132,6 +135,21 @@ def solve(
         undefined,
         farthest=farthest,
     )
+
+
+def _highest(objective: Objective, best: Convergence, steps: int) -> Convergence:
+    """The cauchit's likelihood has several maxima where some rows are remote."""
+    for weights in reweightings(objective.predictors, objective.weights):
+        tamed = replace(objective, weights=weights)
+        start = tamed.at(tamed.start())
+        if start:
+            start = objective.at(
+                maximise(tamed, start, steps, stop_if_flat=True).point.parameters
+            )
+        other = start and maximise(objective, start, steps, stop_if_flat=True)
+        if other and other.converged and is_higher(other, best):
+            best = other
+    return best
 
 
 def _farthest(objective: Objective, top: Position, inverse: Inverse) -> float:

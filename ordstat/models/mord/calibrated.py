@@ -5,7 +5,6 @@ direction ``w``, and a proportional-odds model on the one predictor ``x'w`` supp
 its scale and the cut points.
 """
 
-import warnings
 from abc import abstractmethod
 from dataclasses import dataclass
 from typing import Any, ClassVar
@@ -49,6 +48,11 @@ class MordModel(Model):
     def title(self) -> str:
         return f"{self.name} (mord {self.mord_class}, alpha = {self.alpha:g})"
 
+    @property
+    def has_biased_slopes(self) -> bool:
+        # Up to mord's default, the floor under the standard errors covers the bias.
+        return self.alpha > 1
+
     @abstractmethod
     def estimate(self, z: Floats, training: Training) -> Any:
         """mord's estimator, fitted to standardised predictors."""
@@ -82,10 +86,7 @@ class MordFit(LinearPredictor):
         problems: list[OrdstatWarning | None] = [*columns.problems]
         self.direction: Floats = np.zeros(z.shape[1])
         if self.kept.any():
-            # Convergence is checked next; the rest is mord's use of old SciPy options.
-            with warnings.catch_warnings():
-                warnings.filterwarnings("ignore", message=".*(disp|failed to converge)")
-                self.estimator = model.estimate(z, training)
+            self.estimator = model.estimate(z, training)
             problems.append(model.check(self.estimator, z, training))
             self.direction = model.direction(self.estimator)
 

@@ -45,24 +45,53 @@ class _Threshold(_Iterative):
 
     def estimate(self, z: Floats, training: Training) -> Any:
         import mord
+        from scipy import optimize
 
         remedy = "Bin the response with equal_frequency(), or use a cumulative link."
         check_memory(len(z), 2 * training.n_ranks, "mord's table of losses", remedy)
         estimator = getattr(mord, self.mord_class)(
             alpha=self.alpha, max_iter=self.max_iter
         )
-        return estimator.fit(z, training.ranks, sample_weight=training.weights)
+        # mord's own fit() passes SciPy an option that is deprecated, and so always warns.
+        n_slopes, ranks = z.shape[1], np.arange(training.n_ranks)
+        sums = np.tri(len(ranks) - 1)  # from increments to thresholds
+        losses = mord.threshold_based
+        found = optimize.minimize(
+            losses.obj_margin,
+            np.append(np.zeros(n_slopes), ranks[:-1]),
+            (
+                z,
+                training.ranks,
+                self.alpha,
+                len(ranks),
+                self._costs(ranks),
+                sums,
+                training.weights,
+            ),
+            "L-BFGS-B",
+            losses.grad_margin,
+            bounds=[(None, None)] * (n_slopes + 1) + [(0, None)] * (len(ranks) - 2),
+            tol=1e-12,
+            options={"maxiter": self.max_iter},
+        )
+        estimator.classes_, estimator.n_class_ = ranks, len(ranks)
+        estimator.coef_, estimator.theta_ = (
+            found.x[:n_slopes],
+            sums @ found.x[n_slopes:],
+        )
+        return estimator
+
+    def _costs(self, ranks: Ints) -> Floats:
+        return self.cost(abs(np.arange(ranks.max()) + 0.5 - ranks[:, None]))
 
     def _loss(self, estimator: Any, z: Floats, training: Training) -> ThresholdLoss:
-        ranks = training.ranks
-        costs = self.cost(abs(np.arange(training.n_ranks - 1) + 0.5 - ranks[:, None]))
         return ThresholdLoss.at(
             estimator.coef_,
             estimator.theta_,
             z,
-            ranks,
+            training.ranks,
             training.weights,
-            costs,
+            self._costs(training.ranks),
             self.alpha,
         )
 

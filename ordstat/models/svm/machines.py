@@ -1,6 +1,5 @@
 """scikit-learn's one-against-one machines, and their decision values."""
 
-import warnings
 from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
@@ -18,14 +17,15 @@ _CELLS_A_CHUNK = 2**20
 def machine(x: Floats, ranks: Ints, weights: Floats, **options: Any) -> Any:
     """An SVC, whose ``fit_status_`` says whether it stopped short."""
     from sklearn import config_context
-    from sklearn.exceptions import ConvergenceWarning
     from sklearn.svm import SVC
 
-    unchecked = config_context(assume_finite=True, skip_parameter_validation=True)
-    with unchecked, warnings.catch_warnings():
-        warnings.simplefilter("ignore", ConvergenceWarning)
-        warnings.filterwarnings("ignore", "The number of unique classes")
-        return SVC(decision_function_shape="ovo", **options).fit(x, ranks, weights)
+    fitted = SVC(decision_function_shape="ovo", **options)
+    # A search tries settings that stop short. Only the final machine's status is reported.
+    fitted._warn_from_fit_status = lambda: None
+    with config_context(assume_finite=True, skip_parameter_validation=True):
+        fitted.fit(x, ranks, weights)
+    del fitted._warn_from_fit_status
+    return fitted
 
 
 def pair_weights(fitted: Any) -> tuple[Floats, Floats]:

@@ -77,6 +77,10 @@ class SVM(CellModel):
     def title(self) -> str:
         return "Support vector machine (RBF kernel)"
 
+    @property
+    def draws_folds(self) -> bool:
+        return True
+
     def open_options(self) -> list[str]:
         return [name for name in ("C", "gamma") if getattr(self, name) is None]
 

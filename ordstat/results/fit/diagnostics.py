@@ -15,6 +15,7 @@ from ordstat.inference.residuals import (
     row_influence,
     surrogate_residuals,
 )
+from ordstat.models.base import WITHHELD
 from ordstat.options import DEFAULT_SEED, as_list, check_choice, check_count, checked
 from ordstat.results.fit.regression import Regression
 from ordstat.results.reports.hypotheses import chi_square_table
@@ -93,7 +94,9 @@ class Diagnostics(Regression):
             else "The deviance and Pearson's test are left out: they need a plain likelihood, and "
             "an expected count of 5 in most cells.",
         ]
-        if made > self.nobs / (5 * fitted.training.n_ranks):
+        if self.model.has_biased_slopes:
+            notes = [WITHHELD]
+        elif made > self.nobs / (5 * fitted.training.n_ranks):
             notes.append(
                 "With under 5 rows for each group and rank, Lipsitz's p is rough."
             )

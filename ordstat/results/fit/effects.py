@@ -12,7 +12,12 @@ from ordstat.inference.probabilities import Smooth, with_intervals, work_a_row
 from ordstat.memory import check_memory
 from ordstat.models.covariance import Covariance
 from ordstat.options import as_list, check_choice, check_number, checked
-from ordstat.pipeline.scenarios import Scenarios, check_ranks, column_for
+from ordstat.pipeline.scenarios import (
+    Scenarios,
+    check_ranks,
+    column_for,
+    with_valid_intervals,
+)
 from ordstat.results.fit.regression import IntervalMethod, Regression
 from ordstat.results.reports.effects import effect_table, scenario_text
 from ordstat.results.reports.labels import Labels
@@ -47,11 +52,12 @@ class Marginals(Regression):
             ]
         undefined = listed(self.bse.index[self.bse.isna()])
         lacking = (
-            f" There are none where {undefined} enters, as it has no finite estimate."
+            f" There is no finite estimate of {undefined}, and so no error for a result "
+            "that depends on where the search for it stopped."
         )
         return [
             f"Standard errors are by the delta method.{lacking * bool(undefined)}",
-            self._estimates.errors.method,
+            self._estimates.note,
         ]
 
     def _scenarios(self, at: Any, by: Any, alpha: float) -> Scenarios:
@@ -89,7 +95,7 @@ class Marginals(Regression):
         )
         for rows, part in design.chunks(work_a_row(predictor, len(ranks) + 1)):
             found = with_intervals(
-                Smooth.probabilities(predictor, part),
+                Smooth.probabilities(predictor, part, self._covariance),
                 self._covariance,
                 alpha,
                 cumulative=cumulative,
@@ -100,7 +106,9 @@ class Marginals(Regression):
         numbers[:, places[self._trained.unestimable(design)]] = np.nan
         group = self._trained.response.levels.decode(np.tile(ranks, len(data)))
         columns = dict(zip(_NUMBERS, numbers.reshape(len(_NUMBERS), -1), strict=True))
-        return pd.DataFrame({"group": group, **columns}, data.index.repeat(len(ranks)))
+        frame = pd.DataFrame({"group": group, **columns}, data.index.repeat(len(ranks)))
+        self._warn_if_withheld()
+        return with_valid_intervals(frame, self._trained)
 
     @checked
     def average_probabilities(
@@ -202,6 +210,7 @@ class Marginals(Regression):
         )
         scenarios = self._scenarios({variable: values, **given.at}, by, alpha)
         frame = scenarios.probabilities(cumulative=False)
+        self._warn_if_withheld()
         others = [key for key in scenarios.keys if key != variable]
         x, own = (
             frame[column_for(variable)],
@@ -233,11 +242,14 @@ class Marginals(Regression):
             as_odds_ratios(estimate, [self._estimates]),
         )
         ends, used = self._intervals(alpha, method)
+        self._warn_if_withheld()
         lines = labelled_estimates(
             estimates, ends, Labels.of(labels, [self._trained]), as_odds
         )
         lines = lines[lines["part"] != "threshold"].assign(
             heading=lambda f: f["part"].map(PART_HEADINGS)
         )
-        label = f"{'Odds ratio' if as_odds else 'Coefficient'}, {used} {interval_heading(alpha)}"
+        label = "Odds ratio" if as_odds else "Coefficient"
+        if used:
+            label += f", {used} {interval_heading(alpha)}"
         return plot_forest(lines, label, as_odds, ax)

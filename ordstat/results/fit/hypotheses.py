@@ -1,5 +1,6 @@
 """The tests of a `Fit`: of terms, of nested models, of contrasts and of parallel effects."""
 
+from dataclasses import replace
 from itertools import pairwise
 from typing import Any
 
@@ -14,6 +15,7 @@ from ordstat.errors import (
 )
 from ordstat.inference.brant import BinaryFits
 from ordstat.inference.contrasts import Contrasts
+from ordstat.inference.embedding import n_identified
 from ordstat.inference.fitted import Fitted
 from ordstat.inference.nested import nested_test
 from ordstat.inference.terms import TermTests, term_label
@@ -60,7 +62,7 @@ class Hypotheses(Regression):
     def anova(self, *others: "Hypotheses") -> Table:
         """Test every term (type II) or, given other fits, compare the nested models.
 
-        The fits may come in any order, but must share their rows, link and offset.
+        The fits may come in any order, but must share their rows and link.
         """
         if not others:
             tests = self._terms.type_two()
@@ -74,10 +76,7 @@ class Hypotheses(Regression):
             check_same_rows("fit 1", self._sample, f"fit {number}", other._sample)
         for each in (self, *others):
             each._need_coefficients("tests of nested models")
-        fits = sorted(
-            [self, *others],
-            key=lambda f: (f._coefficients.values.size, f._statistics["n_params"]),
-        )
+        fits = sorted([self, *others], key=lambda each: n_identified(each._fitted))
         fitted = Fitted.with_common_errors([each._fitted for each in fits])
         tests_of_pairs = [
             nested_test(small, large) for small, large in pairwise(fitted)
@@ -117,9 +116,9 @@ class Hypotheses(Regression):
             contrasts.singly(values, covariance, alpha),
             contrasts.jointly(values, covariance),
         )
-        return contrast_table(
-            contrasts.labels, each, joint, alpha, estimates.errors.method
-        )
+        if self.model.has_biased_slopes:
+            each, joint = each.withheld(), replace(joint, statistic=np.nan, caveat="")
+        return contrast_table(contrasts.labels, each, joint, alpha, estimates.note)
 
     def _binary_fits(self, what: str) -> BinaryFits:
         self._need_link(what)

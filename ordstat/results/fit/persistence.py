@@ -1,6 +1,5 @@
 """Between a `Fit` and what a saved model holds."""
 
-import warnings
 from collections.abc import Mapping
 from dataclasses import asdict, fields, replace
 from pathlib import Path
@@ -9,9 +8,16 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from ordstat.decision.scores import posterior_scores
-from ordstat.errors import DataError, OrdstatWarning, UnsupportedError, counted
+from ordstat.errors import (
+    ConvergenceWarning,
+    DataError,
+    UnsupportedError,
+    counted,
+    silenced,
+    warn,
+)
 from ordstat.inference.likelihood import FitStatistics
-from ordstat.models.base import Training
+from ordstat.models.base import Predictor, Training
 from ordstat.models.classifier import Classifier
 from ordstat.pipeline.problem import Problem, pose
 from ordstat.pipeline.training import Trained, training_rows
@@ -55,6 +61,7 @@ def save_fit(fit: "Fit", path: Path, *, rows: bool) -> None:
         _row_sums(trained, problem, fit._fitted.training),
         probe_of(trained, problem.sample),
         list(problem.sample.data.attrs.get("missing", ())),
+        np.array_equal(fit._tuning_groups, problem.cluster),
     )
     return save(path, saved, rows=rows)
 
@@ -64,6 +71,8 @@ def restore(fit: "Fit", saved: Saved, data: Any) -> None:
     fit._saved, fit._trained, fit._rows = saved, saved.trained, None
     fit._arguments, fit._robust = saved.arguments, saved.robust
     fit._hyperparameters, fit._diagnoses = saved.hyperparameters, saved.diagnoses
+    if saved.robust and saved.is_tuned_by_cluster:
+        fit._tuning_groups = saved.robust.cluster
     fit._glance, fit._own_summary, fit._rows_key = (
         saved.glance,
         saved.summary,
@@ -80,18 +89,26 @@ def restore(fit: "Fit", saved: Saved, data: Any) -> None:
     if isinstance(data, LeftOut):
         return
     predictor = saved.trained.predictor
-    with warnings.catch_warnings(
-        action="ignore", category=OrdstatWarning
-    ):  # given at the first fit
+    with silenced():  # its warnings were given at the first fit
         problem = posed_again(saved, data, {})
     training = training_rows(saved.trained.specification, problem.sample, None)[1]
     _check_same_rows(saved, problem, training)
     # Tests and profiles start from the solver's own state, which a file does not keep.
-    fit._attach(
-        problem,
-        training,
-        fit.model.fit(training) if predictor.coefficients else predictor,
-    )
+    refit = fit.model.fit(training) if predictor.coefficients else predictor
+    fit._attach(problem, training, refit)
+    _check_same_maximum(saved, refit, training)
+
+
+def _check_same_maximum(saved: Saved, refit: Predictor, training: Training) -> None:
+    likelihood, stored = refit.likelihood(training), saved.glance["log_likelihood"]
+    if likelihood and abs(likelihood.value - stored) > 1e-3 + 1e-9 * abs(stored):
+        warn(
+            ConvergenceWarning(
+                f"The saved estimates have a log-likelihood of {stored:.3f}, but a fit to "
+                f"these rows now finds another maximum, at {likelihood.value:.3f}. Tests "
+                "and profiles belong to that one. Call .update() before you report either."
+            )
+        )
 
 
 def posed_again(saved: Saved, data: Any, changes: Mapping[str, Any]) -> Problem:
@@ -108,9 +125,11 @@ def posed_again(saved: Saved, data: Any, changes: Mapping[str, Any]) -> Problem:
                 f"The fit's {name} were an array, which was left out with the rows. Fit the model "
                 "anew, and name a column or save with rows=True."
             )
-    return replace(
-        pose(saved.trained.recipe.formula.captured, **arguments), robust=saved.robust
+    formula = saved.trained.recipe.formula
+    posed = pose(
+        formula.captured, **arguments, needs_every_column=formula.needs_every_column
     )
+    return replace(posed, robust=saved.robust)
 
 
 def _row_sums(trained: Trained, problem: Problem, training: Training) -> list[float]:

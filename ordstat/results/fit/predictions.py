@@ -2,6 +2,7 @@
 
 import copy
 from collections.abc import Hashable
+from dataclasses import replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, Self
 
@@ -22,10 +23,12 @@ from ordstat.errors import (
 )
 from ordstat.options import check_count, check_number, checked
 from ordstat.pipeline.assessment import Batch
+from ordstat.pipeline.clusters import leaks_into
 from ordstat.pipeline.new_rows import assess_new_rows
 from ordstat.pipeline.training import Trained
 from ordstat.results.fit.checks import Checked, Validation
 from ordstat.results.fit.state import FitState
+from ordstat.results.reports.model import warning_lines
 from ordstat.tables.table import Table
 
 if TYPE_CHECKING:
@@ -86,6 +89,15 @@ class Predictions(FitState):
             weights,
         )
 
+    def _announce_leaks(self, data: pd.DataFrame, origin: str) -> list[OrdstatWarning]:
+        """Rows that are not held out are reported as apparent already."""
+        if origin != "held-out":
+            return []
+        leaks = list(leaks_into(self._problem, data, "testing"))
+        for leak in leaks:
+            warn(leak)
+        return leaks
+
     def _complete_rows(self, new: Any, weights: Any) -> tuple[Batch, str]:
         batch, dropped, origin = self._assessed(
             self._trained, self._frame(new), weights
@@ -131,6 +143,7 @@ class Predictions(FitState):
         if beta is not None:
             check_number("beta", beta, above=0, below=1e100)
         batch, origin = self._complete_rows(new, weights)
+        self._announce_leaks(self._frame(new), origin)
         return pd.Series(batch.under(rule).scores(beta), name=origin)
 
     @checked
@@ -164,6 +177,9 @@ class Predictions(FitState):
         twin._hyperparameters = {
             k: v for k, v in self._hyperparameters.items() if k != "beta"
         }
+        twin._calibration_rows = as_frame(data, copy=True)
+        for leak in leaks_into(problem, twin._calibration_rows, "calibration"):
+            warn(leak)
         return twin
 
     def _rule(self, rule: Rule | None) -> Rule:
@@ -189,9 +205,11 @@ class Predictions(FitState):
             frame, cluster = as_frame(data), self._robust and self._robust.cluster
             clusters = frame.get(cluster) if isinstance(cluster, str) else None
             assessed = self._assessed(trained, frame, weights)
-            return Checked.on_rows(
+            leaks = warning_lines(self._announce_leaks(frame, assessed[2]))
+            found = Checked.on_rows(
                 assessed, trained.response.levels, self.nobs, clusters
             )
+            return replace(found, caveats=(*found.caveats, *leaks))
         if weights is not None:
             raise OptionError("weights= belongs to held-out rows. Pass data= too.")
         if rule not in self._folds:

@@ -19,7 +19,7 @@ from ordstat.inference.concordance import concordance, ordering_score
 from ordstat.inference.likelihood import fit_statistics
 from ordstat.inference.profile import profile_intervals
 from ordstat.inference.robust import Robust
-from ordstat.models.base import LINEAR_MODELS
+from ordstat.models.base import LINEAR_MODELS, WITHHELD
 from ordstat.options import check_choice, check_count, checked
 from ordstat.results.estimates import TIDY_COLUMNS, Estimates
 from ordstat.results.fit.state import FitState
@@ -60,7 +60,13 @@ class Regression(FitState):
     @property
     def pvalues(self) -> "pd.Series[float]":
         """Two-sided Wald p-values of `params`."""
+        self._warn_if_withheld()
         return self._by_parameter(self._estimates.wald().p_value)
+
+    def _warn_if_withheld(self) -> None:
+        """For results that have no notes in which to say so."""
+        if self.model.has_biased_slopes:
+            warn(OrdstatWarning(f"{WITHHELD} To get them, fit without the penalty."))
 
     def cov_params(self) -> pd.DataFrame:
         """The covariance matrix of `params`."""
@@ -80,14 +86,17 @@ class Regression(FitState):
             Where the likelihood is no valid basis, Wald's are given, with a warning.
         """
         ends = self._intervals(alpha, method)[0]
+        self._warn_if_withheld()
         return pd.DataFrame(
             ends, self.params.index, pd.Index(["conf_low", "conf_high"])
         )
 
     def _intervals(self, alpha: float, method: IntervalMethod) -> tuple[Floats, str]:
-        """The ends, and the name of the method that was really used."""
+        """The ends, and the name of the method that was really used, if any was."""
         check_choice("method", method, ("wald", "profile"))
         test = self._estimates.wald(alpha)
+        if not self._estimates.are_tested:
+            return np.column_stack([test.conf_low, test.conf_high]), ""
         if method == "profile" and (obstacle := self._fitted.obstacle):
             warn(
                 OrdstatWarning(
@@ -167,12 +176,12 @@ class Regression(FitState):
     def statsmodels(self) -> Any:
         """The fit as a statsmodels results object, with real cut points."""
         self._need_link("statsmodels results")
-        fitted, response = (
-            self._fitted,
-            self._trained.specification.formula.response.label,
-        )
+        fitted = self._fitted
         return fitted.predictor.statsmodels(
-            fitted.training, response, fitted.errors if fitted.is_robust else None
+            fitted.training,
+            self._trained.recipe,
+            self._sample.data,
+            fitted.errors if fitted.is_robust else None,
         )
 
     @property

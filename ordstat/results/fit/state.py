@@ -1,7 +1,7 @@
 """What a `Fit` holds: its trained model and, unless it was saved without them, its rows."""
 
 import copy
-from collections.abc import Hashable, Mapping
+from collections.abc import Hashable, Iterator, Mapping
 from dataclasses import replace
 from functools import cached_property
 from typing import Any
@@ -32,6 +32,7 @@ from ordstat.models.base import (
 )
 from ordstat.models.coefficients import Coefficients
 from ordstat.models.estimability import Aliases
+from ordstat.pipeline.clusters import leaks_in_models, leaks_in_tuning, leaks_into
 from ordstat.pipeline.learner import tuned_on_all_rows
 from ordstat.pipeline.problem import Problem
 from ordstat.pipeline.training import train
@@ -45,17 +46,22 @@ class FitState:
     """What a loaded fit came from."""
     _arguments: Mapping[str, Any]
     _robust: Robust | None
+    _tuning_groups: Any = None
+    """The clusters that were known, and so kept whole, when it was tuned."""
+    _calibration_rows: pd.DataFrame | None = None
 
     def __init__(self, problem: Problem) -> None:
         choice = tuned_on_all_rows(problem)
+        self._tuning_groups = problem.cluster
         self._hyperparameters = problem.plan.settings(choice)
         trained, training, _ = train(problem.plan.specification(choice), problem.sample)
         self._trained = replace(
             trained, aliases=Aliases.of(trained.predictor.coefficients, training.design)
         )
         self._attach(problem, training, trained.predictor)
-        self._diagnoses = self._trained.predictor.diagnose(training)
-        for warning in self._warnings:
+        announced = problem.sample.doubts
+        self._diagnoses = [*announced, *self._trained.predictor.diagnose(training)]
+        for warning in self._warnings[len(announced) :]:
             warn(warning)
 
     def _attach(
@@ -101,7 +107,21 @@ class FitState:
 
     @cached_property
     def _warnings(self) -> list[OrdstatWarning]:
-        return [*self._diagnoses, *self._fitted.doubts_about_errors()]
+        return [*self._diagnoses, *self._fitted.doubts_about_errors(), *self._leaks()]
+
+    def _leaks(self) -> Iterator[OrdstatWarning]:
+        """Of clusters, between the rows that fitted it and those that tuned or calibrated it."""
+        problem = self._problem
+        if problem.cluster is None:
+            return
+        yield from leaks_in_models(problem)
+        is_held_out = getattr(self.rule, "is_held_out", False)
+        if len(problem.plan.candidates) > 1 or (
+            problem.plan.is_tuned and not is_held_out
+        ):
+            yield from leaks_in_tuning(problem, self._tuning_groups)
+        if self._calibration_rows is not None:
+            yield from leaks_into(problem, self._calibration_rows, "calibration")
 
     def _frame(self, new: Any) -> pd.DataFrame:
         return self._sample.data if new is None else as_frame(new)

@@ -13,6 +13,7 @@ from ordstat.results.reports.model import (
     likelihood_facts,
     ranks_fact,
     rows_fact,
+    warning_lines,
 )
 from ordstat.results.reports.scheme import settings_text
 from ordstat.tables.table import Summary, Table
@@ -36,7 +37,7 @@ def fit_summary(
     tuned = ((("Tuned", settings_text(settings)),),) if settings else ()
     tables = list(model_tables)
     notes = [
-        *(f"Warning: {problem}" for problem in problems),
+        *warning_lines(problems),
         *_absent_ranks(trained, sample),
     ]
     if report:

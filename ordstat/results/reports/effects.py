@@ -22,7 +22,10 @@ def scenario_text(
 
 def _gaps(frame: pd.DataFrame) -> Iterator[str]:
     if frame["estimate"].hasnans:
-        yield "An estimate is n/a if it needs a combination of values that no row has."
+        yield (
+            "An estimate is n/a if it needs a combination of values that no row has, or a "
+            "value that some rows lack."
+        )
 
 
 def _cells(row: Any, unit: float) -> tuple[Cell, ...]:
@@ -48,6 +51,8 @@ def effect_table(
     """A block of ranks for each effect and scenario."""
     has_errors, is_tested = frame["std_error"].notna().any(), "p_value" in frame
     header = (*TESTED_HEADER[: 4 if is_tested else 2], interval_heading(alpha))
+    # Where intervals are withheld, so are tests.
+    width = len(header) if frame["conf_low"].notna().any() else 1 + has_errors
     n_ranks = frame["group"].nunique()
 
     def rows() -> Iterator[tuple[Cell, ...]]:
@@ -67,11 +72,11 @@ def effect_table(
             for row in block.to_dict("records"):
                 yield (
                     str(row["group"]),
-                    *_cells(row, unit)[: len(header) if has_errors else 1],
+                    *_cells(row, unit)[:width],
                 )
 
     return Table(
-        (rank, *(header if has_errors else header[:1])),
+        (rank, *header[:width]),
         tuple(rows()),
         title=title,
         notes=tuple(filter(None, [*notes, *_gaps(frame)])),

@@ -11,6 +11,7 @@ from ordstat.formula.terms import Formula, Term, one_sided
 from ordstat.inference.fitted import Fitted
 from ordstat.inference.terms import term_label
 from ordstat.inference.wald import ChiSquare, Wald
+from ordstat.models.base import WITHHELD
 from ordstat.results.reports.model import TESTED_HEADER, interval_heading, tested_cells
 from ordstat.tables.cells import Cell, Number, PValue
 from ordstat.tables.table import Table
@@ -42,6 +43,8 @@ def _caveats(tests: Sequence[Named]) -> Iterator[str]:
 
 
 def method_notes(fitted: Fitted) -> list[str]:
+    if fitted.model.has_biased_slopes:
+        return [WITHHELD]
     if not fitted.obstacle:
         return ["Likelihood-ratio tests."]
     return [

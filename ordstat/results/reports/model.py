@@ -1,12 +1,12 @@
 """The regression half of a summary: the model block, coefficients and thresholds."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
 import numpy as np
 
 from ordstat.arrays import Ints
-from ordstat.errors import listed
+from ordstat.errors import OrdstatWarning, listed
 from ordstat.formula.sample import Sample
 from ordstat.formula.syntax import without_quoting
 from ordstat.formula.terms import Formula, one_sided
@@ -47,6 +47,10 @@ def rows_fact(sample: Sample) -> Fact:
     reason = " for missing values" if sample.n_dropped else ""
     sampled = ", with sampling weights" * (sample.sampling is not None)
     return "Rows", (total, f"{by_weight} (", dropped, f" dropped{reason}){sampled}")
+
+
+def warning_lines(problems: Iterable[OrdstatWarning]) -> list[str]:
+    return [f"Warning: {problem}" for problem in problems]
 
 
 def formula_facts(formula: Formula) -> Iterator[tuple[Fact]]:
@@ -133,9 +137,13 @@ def coefficient_tables(estimates: Estimates) -> Iterator[Table]:
             *filter(None, [ratio]),
             interval_heading(0.05),
         )
+        if not estimates.are_tested:
+            kept = (0, 1, 2, 5) if ratio else (0, 1, 2)
+            header = tuple(header[c] for c in kept)
+            rows = [tuple(row[c] for c in kept) for row in rows]
         return Table(header, tuple(rows), notes=tuple(notes))
 
-    notes = list(filter(None, [estimates.errors.method]))
+    notes = list(filter(None, [estimates.note]))
     if references := recipe.reference_levels():
         pairs = (f"{name} = {level}" for name, level in references.items())
         notes.insert(0, f"Reference levels: {listed(pairs, most=30)}.")

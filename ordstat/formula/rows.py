@@ -1,0 +1,78 @@
+"""Deciding which rows a formula can use: those in which every variable has a value."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from ordstat.arrays import Bools, Floats
+from ordstat.formula.columns import complete_rows, conform, select_rows
+from ordstat.formula.evaluation import Columns, Evaluator, Memory
+from ordstat.formula.missing import is_missing, makes_missing, needed_columns
+from ordstat.formula.syntax import Node
+from ordstat.formula.terms import Formula
+
+
+def rows_with_columns(
+    formula: Formula, nodes: Sequence[Node], columns: Columns, n_rows: int
+) -> Bools:
+    """The rows that have every column which these variables cannot do without."""
+    needs = (
+        n.columns if formula.needs_every_column else needed_columns(n) for n in nodes
+    )
+    return complete_rows({name: columns[name] for name in set().union(*needs)}, n_rows)
+
+
+def rows_with_values(
+    formula: Formula,
+    nodes: Sequence[Node],
+    columns: Columns,
+    rows: Bools,
+    *,
+    weights: Floats | None = None,
+    memory: Memory | None = None,
+    dtypes: Mapping[str, Any] | None = None,
+) -> Bools:
+    """Those of `rows` in which no variable is missing. They must have the needed columns.
+
+    Give `weights` before a fit, and its `memory` afterwards. A value that is undefined
+    in a complete row, such as ``log(-1)``, is not missing: it is refused later.
+    """
+    kept = rows.copy()
+    for node in nodes:
+        optional = {n: columns[n] for n in set(node.columns) - needed_columns(node)}
+        if not optional and not makes_missing(node):
+            continue
+        is_suspect = rows & (makes_missing(node) | ~complete_rows(optional, len(rows)))
+        if not is_suspect.any() or (weights is not None and not weights[rows].any()):
+            continue
+        own = select_rows({name: columns[name] for name in node.columns}, rows)
+        evaluator = Evaluator(
+            own if dtypes is None else conform(own, dtypes),
+            formula,
+            memory or Memory(),
+            None if weights is None else weights[rows],
+        )
+        kept[rows] &= ~(is_missing(evaluator.variable(node)) & is_suspect[rows])
+    return kept
+
+
+def usable_rows(
+    formulas: Sequence[Formula], columns: Columns, weights: Floats
+) -> Bools:
+    """The rows in which the response and every predictor of all `formulas` have values."""
+    variables = [(each, [each.response, *each.computed]) for each in formulas]
+    rows = np.logical_and.reduce(
+        [rows_with_columns(*each, columns, len(weights)) for each in variables]
+    )
+    # What a term learns, such as a mean, can decide which branch a row takes.
+    while True:
+        kept = np.logical_and.reduce(
+            [
+                rows_with_values(*each, columns, rows, weights=weights)
+                for each in variables
+            ]
+        )
+        if np.array_equal(kept, rows):
+            return np.asarray(kept)
+        rows = kept

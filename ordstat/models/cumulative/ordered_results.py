@@ -1,0 +1,212 @@
+"""The results of `CumulativeLinkModel`, which behave as statsmodels' formula results do."""
+
+from collections.abc import Mapping
+from functools import cached_property
+from itertools import combinations
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from statsmodels.miscmodels.ordinal_model import OrderedResults
+from statsmodels.stats.contrast import MultiCompResult, t_test_multi
+
+from ordstat.arrays import Floats
+from ordstat.data.frames import as_frame
+from ordstat.errors import DataError, UnsupportedError, listed
+from ordstat.formula.terms import term_text
+from ordstat.options import check_choice
+
+
+class CumulativeLinkResults(OrderedResults):  # type: ignore[misc]
+    """Corrects what ``OrderedResults`` computes without weights or an offset."""
+
+    def __init__(self, model: Any, core: Any, n_parameters: float) -> None:
+        super().__init__(model, core)
+        self.hasconst = 0
+        self._data_attr += ["endog", "exog"]
+        self.n_parameters = n_parameters
+        total = float(model.freq_weights.sum())
+        self.nobs = int(total) if total.is_integer() else total
+        self.df_resid = self.nobs - len(core.params)
+
+    @property
+    def df_modelwc(self) -> float:
+        return self.n_parameters
+
+    @cached_property
+    def llnull(self) -> float:
+        return float(self.model.options.null_log_likelihood(self.model.training))
+
+    @property
+    def llr_pvalue(self) -> float:
+        is_valid = not self.model.options.penalty and self.cov_type == "nonrobust"
+        return float(super().llr_pvalue) if is_valid else np.nan
+
+    @property
+    def _outer_scores(self) -> Any:
+        return (self.score_obsv.T / self.model.freq_weights) @ self.score_obsv
+
+    @property
+    def covjac(self) -> Any:
+        return np.linalg.inv(self._outer_scores)
+
+    @property
+    def covjhj(self) -> Any:
+        bread = self.normalized_cov_params
+        return bread @ self._outer_scores @ bread
+
+    def predict(
+        self,
+        exog: Any = None,
+        transform: bool = True,
+        offset: Any = None,
+        which: str = "prob",
+    ) -> Any:
+        """For rows of data, as statsmodels' formula results do, or of the design.
+
+        Whatever has names is matched by name. A row with a missing predictor gives NaN.
+        """
+        recipe = self.model.recipe if transform else None
+        names, needed = self._slope_names, list(recipe.dtypes) if recipe else []
+        if (rows := _named_rows(exog, {*names, *needed})) is None:
+            return super().predict(exog, False, offset=offset, which=which)
+        lacks_offset = recipe and recipe.formula.offsets and offset is None
+        if set(names) <= set(rows) and not lacks_offset:
+            matrix = rows[names].to_numpy(float, na_value=np.nan)
+        elif missing := [n for n in (needed if recipe else names) if n not in rows]:
+            raise DataError(
+                f"The table to predict lacks {listed(missing)}. Give it the formula's "
+                "columns, or those of the design with any offset=."
+            )
+        else:
+            matrix, own_offset = self._built(rows)
+            offset = own_offset if offset is None else offset
+        design = pd.DataFrame(matrix, rows.index)
+        return super().predict(design, False, offset=offset, which=which)
+
+    @property
+    def _slope_names(self) -> list[str]:
+        return list(self.model.exog_names[: self.model.k_vars])
+
+    def _built(self, rows: pd.DataFrame) -> tuple[Floats, Floats]:
+        """The design's kept columns and its offset; NaN where there is no prediction."""
+        present, design = self.model.recipe.apply(rows)
+        matrix = np.full((len(rows), self.model.k_vars), np.nan)
+        matrix[present] = design.matrix[:, np.isin(design.names, self._slope_names)]
+        if self.model.aliases and len(design):
+            matrix[np.flatnonzero(present)[self.model.aliases.broken_by(design)]] = (
+                np.nan
+            )
+        offset = np.where(present, 0.0, np.nan)
+        if design.offset is not None:
+            offset[present] = design.offset
+        return matrix, offset
+
+    def _term_rows(self) -> dict[str, Floats]:
+        """For each term, the rows that pick its kept slopes out of the parameters."""
+        recipe, identity = self.model.recipe, np.eye(len(self.params))
+        names = np.array(recipe.names_of("location"), dtype=object)
+        return {
+            term_text(term): identity[np.isin(self.model.exog_names, names[columns])]
+            for term, columns in recipe.columns_by_term("location").items()
+        }
+
+    def wald_test_terms(
+        self,
+        skip_single: bool = False,
+        extra_constraints: Any = None,
+        combine_terms: Any = None,
+        scalar: bool = True,
+    ) -> Any:
+        """A joint test of each term of the formula."""
+        if self.model.recipe is None:
+            return super().wald_test_terms(
+                skip_single, extra_constraints, combine_terms, scalar
+            )
+        terms = self._term_rows()
+        tests = [
+            (name, rows) for name, rows in terms.items() if len(rows) > skip_single
+        ]
+        tests += [
+            (part, np.vstack([rows for name, rows in terms.items() if part in name]))
+            for part in combine_terms or ()
+        ]
+        return super().wald_test_terms(
+            True, [*tests, *(extra_constraints or ())], None, scalar
+        )
+
+    def t_test_pairwise(
+        self,
+        term_name: str,
+        method: Any = "hs",
+        alpha: float = 0.05,
+        factor_labels: Any = None,
+    ) -> Any:
+        """Tests between all pairs of a factor's levels."""
+        recipe = self.model.recipe
+        factors = {
+            coding.variable.text: coding
+            for coding, *others in (recipe.codings["location"] if recipe else ())
+            if not others and coding.contrast is not None
+        }
+        check_choice("term_name", term_name, factors)
+        coding, slopes = factors[term_name], self._term_rows()[term_name]
+        levels = (
+            recipe.levels[coding.variable] if factor_labels is None else factor_labels
+        )
+        if coding.contrast.shape != (len(levels), len(slopes)):
+            raise DataError(
+                f"{term_name} has a dropped column, or not one of factor_labels for each "
+                "level. Check the labels, or use t_test()."
+            )
+        pairs = list(combinations(range(len(levels)), 2))
+        rows = (
+            np.array([coding.contrast[b] - coding.contrast[a] for a, b in pairs])
+            @ slopes
+        )
+        labels = [f"{levels[b]}-{levels[a]}" for a, b in pairs]
+        return MultiCompResult(
+            result_frame=t_test_multi(self, rows, method, alpha, None, labels),
+            contrasts=rows,
+            term=term_name,
+            contrast_labels=labels,
+            term_encoding_matrix=coding.contrast,
+        )
+
+    def get_prediction(self, *args: Any, **options: Any) -> Any:
+        raise UnsupportedError(
+            "statsmodels' get_prediction() does not handle ranks. Use predict()."
+        )
+
+    def pred_table(self) -> pd.DataFrame:
+        ranks = list(range(self.model.k_levels))
+        counts = np.zeros((len(ranks), len(ranks)))
+        cells = self.model.endog, self.predict().argmax(axis=1)
+        np.add.at(counts, cells, self.model.freq_weights)
+        table = pd.DataFrame(counts).rename_axis(index="observed", columns="predicted")
+        table["All"] = table.sum(axis=1)
+        table.loc["All"] = table.sum()
+        return table
+
+    def bootstrap(self, *args: Any, **options: Any) -> Any:
+        if self.model.is_weighted or self.model.offset is not None:
+            raise UnsupportedError(
+                "statsmodels' bootstrap does not resample weights or offsets with "
+                "their rows. Use the standard errors in bse."
+            )
+        return super().bootstrap(*args, **options)
+
+
+def _named_rows(exog: Any, columns: set[str]) -> pd.DataFrame | None:
+    """A table, unless `exog` has no names and so can only be read by position."""
+    if isinstance(exog, pd.Series):
+        if exog.name in columns and not columns & set(exog.index):
+            return exog.to_frame()
+        if exog.index.inferred_type == "integer":
+            return None
+    is_named = (
+        isinstance(exog, pd.Series | Mapping)
+        or hasattr(exog, "columns")
+        or (isinstance(exog, np.ndarray) and exog.dtype.names)
+    )
+    return as_frame(exog).rename(columns=str) if is_named else None
