@@ -91,14 +91,19 @@ class Levels:
         return pd.Categorical.from_codes(ranks, index, ordered=True)
 
 
-def find_levels(response: "pd.Series[Any]", given: object = None) -> Levels:
-    """Settle the order of ranks. It never comes from the alphabet."""
+def find_levels(
+    response: "pd.Series[Any]", given: object = None, *, is_typed: bool = False
+) -> Levels:
+    """Settle the order of ranks. It never comes from the alphabet.
+
+    `is_typed` says that the formula lists the response's categories.
+    """
     is_categorical = isinstance(response.dtype, pd.CategoricalDtype)
     if given is not None:
         return Levels(_given_labels(given), is_categorical)
     if is_categorical and response.cat.ordered:
         labels = plain_labels(response.cat.categories)
-        warn_if_alphabetical(labels, str(response.name), "Pass levels=")
+        warn_if_alphabetical(labels, str(response.name), "Pass levels=", is_typed)
     else:
         labels = _inferred_labels(response)
     if strays := non_answers([label for label in labels if isinstance(label, str)]):
@@ -111,7 +116,9 @@ def find_levels(response: "pd.Series[Any]", given: object = None) -> Levels:
     return Levels(labels, is_categorical)
 
 
-def warn_if_alphabetical(labels: Sequence[Hashable], owner: str, fix: str) -> None:
+def warn_if_alphabetical(
+    labels: Sequence[Hashable], owner: str, fix: str, is_typed: bool = False
+) -> None:
     """Warn of a scale that seems to have been sorted as text."""
     words = [label for label in labels if isinstance(label, str)]
     if len(words) < len(labels) or not could_be_sorted(words):
@@ -131,7 +138,7 @@ def warn_if_alphabetical(labels: Sequence[Hashable], owner: str, fix: str) -> No
                 f"{found}, which is not the order of this scale. {fix}{_as_code(order)}."
             )
         )
-    elif not order and sum(len(word) > 2 for word in first_words) > 2:
+    elif not (order or is_typed) and sum(len(word) > 2 for word in first_words) > 2:
         warn(
             DataWarning(
                 f"{found}, as sorting text leaves them. Check that this runs from lowest "

@@ -78,7 +78,7 @@ _STRENGTHS = (
 _MIDPOINT = re.compile(r"neutral|undecided|moderate|neither( .+)?")
 _NON_ANSWER = re.compile(
     r"\b(don'?t know|do not know|refused?|no answer|not applicable|n/a|missing"
-    r"|prefer not to|unknown)\b"
+    r"|prefer not to|unknown)\b|<na>"
 )
 _NUMBER = re.compile(
     r"([-+]?)(?:([1-9]\d{0,2}(?:[,' \u00a0\u202f]\d{3})+)(?!\d)(\.\d+)?|(\d+(?:[.,]\d+)?|\.\d+))"
@@ -230,6 +230,9 @@ def likely_order(labels: Sequence[str]) -> list[str] | None:
     if order := numbered_order(labels) or familiar_order(labels):
         return order
     texts = [_with_plain_signs(label) for label in labels]
+    # In "grade -1", "grade -2" the hyphen only joins.
+    if all(re.match(r"(?!below|under|over|above)[^\W\d]+ -\d", text) for text in texts):
+        texts = [text.replace("-", " ", 1) for text in texts]
     intervals = [_INTERVAL.fullmatch(text) for text in texts]
     starts = [_NUMBER.search(text) for text in texts]
     tails, numbers, places = [], [], []

@@ -27,6 +27,7 @@ BANDS = [
     ["under -$500", "-$500 to -$100", "-$99 to $99", "over $99"],
     ["-Inf to -1.5", "-1.5 to -0.5", "-0.5 to 3", "3 to Inf"],
     ["<=-.5", "–0.49 to 0.49", ">=.5"],
+    ["Grade -1", "Grade -2", "Grade -3"],
     ["under-18", "18-24", "over-24"],
 ]
 
@@ -145,3 +146,18 @@ def test_a_formula_cannot_pass_sorted_text_off_as_an_order():
         ordstat.fit('relevel(y, "none") ~ x', data)
     with pytest.warns(DataWarning, match="all < none < some"):
         ordstat.fit("as.numeric(factor(y)) ~ x", data)
+    for response, is_ordered in (("as.numeric(y)", True), ("y.cat.codes", False)):
+        factor = data.assign(y=pd.Categorical(data.y, ordered=is_ordered))
+        with pytest.warns(DataWarning, match="all < none < some"):
+            ordstat.fit(f"{response} ~ x", factor)
+
+
+def test_an_order_typed_in_the_formula_was_chosen():
+    data = with_labels(["Child", "Teenager", "Young adult"])
+    fit = ordstat.fit('factor(y, c("Child", "Teenager", "Young adult")) ~ x', data)
+    assert fit.params["x"] > 0
+
+
+def test_missing_as_a_rank_is_pointed_out(data):
+    with pytest.warns(DataWarning, match="<NA>.*as a rank"):
+        ordstat.fit("addNA(y) ~ x", data.assign(y=data.y.where(data.z > -1)))

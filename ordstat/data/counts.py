@@ -1,6 +1,7 @@
 """Telling a table of counts from respondents who carry sampling weights."""
 
 from collections.abc import Collection
+from itertools import combinations
 
 import numpy as np
 import pandas as pd
@@ -9,6 +10,7 @@ from ordstat.arrays import Bools, Floats, Ints
 
 _LARGE_FROM = 30  # the median weight
 _FEWEST_ROWS = 20
+_MOST_FACTORS = 10
 
 
 def look_like_sampling_weights(
@@ -28,29 +30,50 @@ def look_like_sampling_weights(
     ranks, by_weight = ranks[rows], pd.factorize(weights[rows])[0]
     own: list[Ints] = []
     others: list[Ints] = []
+    outcomes = [ranks]
     for name, column in table[rows].items():
         codes = pd.factorize(column.astype(str), use_na_sentinel=False)[0]
         if str(name) in predictors:
             own.append(codes)
-        # An identifier classifies nothing, nor does a copy of the response or the weights.
-        elif not (
-            codes.max() >= len(codes) / 2
-            or _decides(codes, ranks)
-            or _decides(codes, by_weight)
-        ):
+        elif codes.max() >= len(codes) / 2 or _decides(codes, by_weight):
+            continue  # an identifier, or the weights in another form
+        elif _decides(codes, ranks):  # the response, perhaps before ranks were merged
+            outcomes.append(codes)
+        else:
             others.append(codes)
-    return not (_are_cells(own, ranks) or _are_cells(own + others, ranks))
+    others = [
+        codes for codes in others if not any(_decides(each, codes) for each in outcomes)
+    ]
+    # One further column may hold figures for the cells, such as percentages.
+    fewer = (
+        combinations(others, len(others) - 1)
+        if 1 < len(others) <= _MOST_FACTORS
+        else ()
+    )
+    return not any(
+        _are_cells([*own, *further], outcome, by_weight)
+        for further in ((), others, *fewer)
+        for outcome in outcomes
+    )
 
 
 def _decides(codes: Ints, values: Ints) -> bool:
     return bool(pd.Series(values).groupby(codes).nunique().max() == 1)
 
 
-def _are_cells(columns: list[Ints], ranks: Ints) -> bool:
+def _are_cells(columns: list[Ints], ranks: Ints, weights: Ints) -> bool:
     """In a table, a pattern of columns comes with several ranks, and as often with each."""
-    stacked = np.column_stack([0 * ranks, *columns])
-    patterns = np.unique(stacked, axis=0, return_inverse=True)[1].ravel()
-    by_pattern = pd.Series(ranks).groupby([patterns, ranks]).size().groupby(level=0)
-    rows_with_several = by_pattern.sum()[by_pattern.size() > 1].sum()
-    is_even = (by_pattern.nunique() == 1).all()
-    return bool(is_even and rows_with_several > len(ranks) / 2)
+    patterns = np.zeros(len(ranks), dtype=np.int64)
+    for codes in columns:
+        patterns = pd.factorize(patterns * len(ranks) + codes)[0]
+    rows = pd.DataFrame({"pattern": patterns, "rank": ranks, "weight": weights})
+    sizes = rows.groupby(["pattern", "rank"]).size()
+    is_full = len(sizes) == rows["pattern"].nunique() * rows["rank"].nunique()
+    is_even = (
+        (sizes.groupby(level=0).nunique() == 1).all()
+        if is_full
+        else sizes.nunique() == 1
+    )
+    # One respondent's several answers share a weight, as the cells of a table seldom do.
+    varies = rows.groupby("pattern").transform("nunique").min(axis=1) > 1
+    return bool(is_even and varies.mean() > 0.5)

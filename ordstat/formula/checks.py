@@ -8,7 +8,6 @@ import numpy as np
 import pandas as pd
 
 from ordstat.arrays import Bools
-from ordstat.collation import could_be_sorted
 from ordstat.data.columns import is_time
 from ordstat.data.frames import rows_where
 from ordstat.errors import DataError, DataWarning, LimitError, listed, shown, warn
@@ -16,6 +15,7 @@ from ordstat.formula.evaluation import Columns, Evaluator
 from ordstat.formula.factors import MAX_LEVELS
 from ordstat.formula.missing import builtin_name
 from ordstat.formula.syntax import Node
+from ordstat.levels import warn_if_alphabetical
 from ordstat.scales import likely_order
 
 _DATE = re.compile(r"\d{4}-\d\d-\d\d|\d\d?[/.]\d\d?[/.]\d{2,4}")
@@ -44,20 +44,24 @@ def check_defined(
 
 
 def warn_if_numbered_by_alphabet(response: Node, evaluator: Evaluator) -> None:
-    for call in response.walk():
-        if builtin_name(call) not in ("as.numeric", "as.integer") or not call.columns:
+    """For a response made of a factor's codes, which hide where their order came from."""
+    for node in response.walk():
+        is_codes = node.kind == "attribute" and node.value == ("cat", "codes")
+        is_converted = builtin_name(node) in ("as.numeric", "as.integer")
+        if not (is_codes or is_converted) or not node.columns:
             continue
-        dtype = getattr(evaluator.variable(call.children[1]), "dtype", None)
-        if not isinstance(dtype, pd.CategoricalDtype) or dtype.ordered:
+        dtype = getattr(evaluator.variable(node.children[-1]), "dtype", None)
+        if not isinstance(dtype, pd.CategoricalDtype):
             continue
         labels = list(dtype.categories)
-        is_text = all(isinstance(label, str) for label in labels)
-        if is_text and could_be_sorted(labels) and likely_order(labels) != labels:
+        fix = "Use the factor itself as the response, with levels="
+        if dtype.ordered:
+            warn_if_alphabetical(labels, node.text, fix)
+        elif all(isinstance(v, str) for v in labels) and likely_order(labels) != labels:
             warn(
                 DataWarning(
-                    f"{call.text} numbers the ranks in alphabetical order "
-                    f"({' < '.join(labels[:12])}). Use the column itself as the response, "
-                    "and list its ranks from lowest to highest in levels=."
+                    f"{node.text} numbers a factor that has no order, as "
+                    f"{' < '.join(labels[:12])}. {fix}[...] from lowest to highest."
                 )
             )
 

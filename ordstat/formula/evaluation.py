@@ -133,6 +133,25 @@ class Evaluator:
             )
         return value
 
+    @np.errstate(all="ignore")
+    def undefined(self, node: Node) -> Bools:
+        """The rows in which it has no value although its columns do, as ``log(-1)``."""
+        found = np.zeros(self.n_rows, dtype=bool)
+        if node.kind == "column" or not self._is_by_row(node):
+            return found
+        operands = [each for each in _operands(node) if self._is_by_row(each)]
+        if builtin_name(node) == "ifelse":  # only the branch that is taken counts
+            given = _Arguments(node, list(node.children), [])
+            bound = inspect.signature(if_else).bind(*given.positional, **given.keywords)
+            test, yes, no = bound.args
+            taken = if_else(self._value(test), self.undefined(yes), self.undefined(no))
+            return np.asarray(self.undefined(test) | taken.astype(bool))
+        for operand in operands:
+            found |= self.undefined(operand)
+        if not takes_missing(node):
+            found |= self._present_rows(node, map(self.variable, operands))
+        return found & is_missing(self.variable(node))
+
     def _is_by_row(self, node: Node) -> bool:
         if node in self.memory.statistics:
             return False
@@ -229,7 +248,8 @@ class Evaluator:
         )
 
     def _call(self, node: Node, arguments: _Arguments) -> Any:
-        if arguments.function is np.where and builtin_name(node):
+        is_where = arguments.function is np.where and builtin_name(node)
+        if is_where and not self.formula.needs_every_column:
             return if_else(*arguments.positional)
         head = node.children[0]
         if head.kind == "builtin" and head.value in FUNCTIONS:

@@ -82,13 +82,16 @@ class Factor(Transform):
         self.excluded = tuple(_as_found_in(x, v) for v in given if not pd.isna(v))
         self.ordered = _has_order(x) or levels is not None
         if levels is None:
-            self.levels = levels_of(x)
+            found = (*levels_of(x), *[NA_LEVEL] * x.hasnans)
         else:
-            self.levels = plain_labels(_as_found_in(x, level) for level in levels)
-        self.levels = tuple(v for v in self.levels if v not in self.excluded)
+            found = plain_labels(
+                NA_LEVEL if pd.isna(v) else _as_found_in(x, v) for v in levels
+            )
         # As in R, NA is a level unless it is among those excluded.
-        if levels is None and x.hasnans and not any(map(pd.isna, given)):
-            self.levels = (*self.levels, NA_LEVEL)
+        has_na = NA_LEVEL in levels_of(x) or not any(map(pd.isna, given))
+        self.levels = plain_labels(
+            v for v in found if v not in self.excluded and (has_na or v != NA_LEVEL)
+        )
         self.labels = self.levels if labels is None else plain_labels(labels)
         if len(self.labels) != len(self.levels):
             raise ValueError(

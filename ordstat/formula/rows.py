@@ -35,17 +35,17 @@ def rows_with_values(
 ) -> Bools:
     """Those of `rows` in which no variable is missing. They must have the needed columns.
 
-    Give `weights` before a fit, and its `memory` afterwards. A value that is undefined
-    in a complete row, such as ``log(-1)``, is not missing: it is refused later.
+    Give `weights` before a fit, and its `memory` afterwards. A value that is undefined,
+    such as ``log(-1)``, is not missing: it is refused later.
     """
     kept = rows.copy()
     for node in nodes:
         optional = {n: columns[n] for n in set(node.columns) - needed_columns(node)}
-        if not optional and not makes_missing(node):
+        has_gaps = optional and not complete_rows(optional, len(rows))[rows].all()
+        if not (has_gaps or makes_missing(node)):
             continue
-        is_suspect = rows & (makes_missing(node) | ~complete_rows(optional, len(rows)))
-        if not is_suspect.any() or (weights is not None and not weights[rows].any()):
-            continue
+        if not (rows.any() if weights is None else weights[rows].any()):
+            break
         own = select_rows({name: columns[name] for name in node.columns}, rows)
         evaluator = Evaluator(
             own if dtypes is None else conform(own, dtypes),
@@ -53,7 +53,9 @@ def rows_with_values(
             memory or Memory(),
             None if weights is None else weights[rows],
         )
-        kept[rows] &= ~(is_missing(evaluator.variable(node)) & is_suspect[rows])
+        kept[rows] &= ~(
+            is_missing(evaluator.variable(node)) & ~evaluator.undefined(node)
+        )
     return kept
 
 

@@ -146,7 +146,12 @@ def draw_sample(
         raise DataError(_nothing_left(columns))
     memory = Memory()
     present, values = _response_values(formula, data, memory, weights * used)
-    response = Response(formula, memory, find_levels(values, levels))
+    # Ranks that are named in the formula, as by factor(y, levels=c(...)), were chosen.
+    is_typed = any(
+        node.kind in ("external", "constant") and not isinstance(node.value, bool)
+        for node in formula.response.walk()
+    )
+    response = Response(formula, memory, find_levels(values, levels, is_typed=is_typed))
     all_ranks = _spread(response.levels.encode(values), present)
     ranks = all_ranks[used]
     if ranks.min() == ranks.max():

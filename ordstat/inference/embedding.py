@@ -50,17 +50,21 @@ def embedding(small: Fitted, large: Fitted) -> Embedding | None:
 
 def n_identified(fitted: Fitted) -> int:
     """How many parameters data could tell apart. A scale effect may repeat the others."""
-    found = fitted.coefficients
-    if found.scale and fitted.predictor.undefined is not None:
+    if fitted.coefficients.scale and fitted.predictor.undefined is not None:
         objective = _setting(fitted).objective
         point = _arbitrary(objective)
         gradients = _triangle(objective, point, objective, point)[:, : len(point)]
         return int(_span(gradients).shape[1])
+    return n_free(fitted)
+
+
+def n_free(fitted: Fitted) -> int:
+    found = fitted.coefficients
     n_slopes, n_cuts, n_shifts, n_scales = map(len, found.places)
     if fitted.structure == "flexible":
         return len(found.values)
-    n_free = len(threshold_basis(fitted.structure, n_cuts).T)
-    return n_slopes + n_free * (1 + n_shifts // n_cuts) + n_scales
+    n_own = len(threshold_basis(fitted.structure, n_cuts).T)
+    return n_slopes + n_own * (1 + n_shifts // n_cuts) + n_scales
 
 
 def _setting(fitted: Fitted) -> GeneralSetting:

@@ -15,11 +15,12 @@ from ordstat.errors import (
     OrdstatWarning,
     UnsupportedError,
 )
-from ordstat.inference.embedding import Embedding, embedding, n_identified
+from ordstat.inference.embedding import Embedding, embedding, n_free, n_identified
 from ordstat.inference.fitted import Fitted
 from ordstat.inference.wald import ChiSquare, joint_wald, spread_of
 from ordstat.models.cumulative.thresholds import threshold_basis
 
+UNCONFIRMED = "ordstat could not confirm that the models are nested, and the test holds only if they are"
 _OUTSIDE_ABOVE = 1e-6
 _DEPENDENT_BELOW = 1e-10
 _LOWER_BY = 1e-4  # of log-likelihood; a separated fit stops a little short
@@ -36,8 +37,10 @@ def nested_test(small: Fitted, large: Fitted) -> ChiSquare:
     meet = [_has(each, CrossingWarning) for each in (small, large)]
     caveats = {
         "two thresholds meet for some rows, so the test is approximate": any(meet),
-        "ordstat could not confirm that the models are nested, and the test holds only "
-        "if they are": not inside.is_certain,
+        UNCONFIRMED: not inside.is_certain,
+        "the degrees of freedom leave out parameters that no data could tell apart": (
+            df != n_free(large) - n_free(small)
+        ),
     }
     caveat = "; ".join(compress(caveats, caveats.values()))
     if large.obstacle:

@@ -25,6 +25,15 @@ from ordstat.formula.design import Design
 from ordstat.models.base import Model, Predictor, RankShares, Training
 from ordstat.models.cells import Cells
 
+_WRAPPED = (
+    "steps",
+    "estimator",
+    "estimator_",
+    "estimators_",
+    "best_estimator_",
+    "calibrated_classifiers_",
+)
+
 
 @dataclass(frozen=True)
 class Classifier(Model):
@@ -51,7 +60,14 @@ class Classifier(Model):
 
     @property
     def draws_folds(self) -> bool:
-        return any(name.rpartition("__")[2] == "cv" for name in self.option_names())
+        options = (
+            (k.rpartition("__")[2], v) for k, v in self.estimator.get_params().items()
+        )
+        return any(
+            (name == "cv" and not isinstance(value, list | tuple | str))
+            or (name in ("probability", "early_stopping") and value is True)
+            for name, value in options
+        )
 
     def option_names(self) -> list[str]:
         return list(self.estimator.get_params())
@@ -107,8 +123,11 @@ def fit_watched(
 
 
 def _ran_out(estimator: Any) -> bool:
-    if hasattr(estimator, "steps"):
-        return any(_ran_out(step) for _, step in estimator.steps)
+    """Whether it, or one that it wraps, stopped at its ``max_iter``."""
+    if isinstance(estimator, list | tuple):
+        return any(map(_ran_out, estimator))
+    if any(_ran_out(getattr(estimator, name, ())) for name in _WRAPPED):
+        return True
     used, limit, tolerance = (
         getattr(estimator, n, None) for n in ("n_iter_", "max_iter", "tol")
     )

@@ -1,6 +1,7 @@
 """The parameters of a cumulative link, and how they place each row's thresholds."""
 
 from dataclasses import dataclass, replace
+from itertools import accumulate, pairwise
 
 import numpy as np
 
@@ -57,8 +58,8 @@ class Coefficients:
         further = (
             part.values.size if part else 0 for part in (self.nominal, self.scale)
         )
-        ends = np.cumsum([self.kept.sum(), len(self.cuts), *further])
-        return np.split(np.arange(ends[-1]), ends[:-1])
+        sizes = [0, int(np.count_nonzero(self.kept)), len(self.cuts), *further]
+        return [np.arange(*ends) for ends in pairwise(accumulate(sizes))]
 
     def with_values(self, values: Floats) -> "Coefficients":
         slopes = np.zeros(len(self.kept))

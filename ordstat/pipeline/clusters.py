@@ -109,16 +109,24 @@ def leaks_in_tuning(problem: Problem, groups: object) -> Iterator[OrdstatWarning
         )
 
 
-def leaks_into(
-    problem: Problem, new: pd.DataFrame, use: str
+def leaks_between(
+    problem: Problem,
+    new: pd.DataFrame,
+    use: str,
+    calibration: pd.DataFrame | None = None,
 ) -> Iterator[OrdstatWarning]:
     """For rows that are meant to be held out, if they have the clusters' column."""
-    if isinstance(problem.cluster, str) and problem.cluster in new:
-        sample = problem.sample
-        known = column_of(sample.data, problem.cluster).iloc[sample.rows]
-        given = column_of(new, problem.cluster).drop_duplicates()
+    name, sample = problem.cluster, problem.sample
+    if not isinstance(name, str) or name not in new:
+        return
+    earlier = {"training": column_of(sample.data, name).iloc[sample.rows]}
+    if calibration is not None and name in calibration:
+        earlier["calibration"] = column_of(calibration, name)
+    given = column_of(new, name).dropna().drop_duplicates()
+    for stage, known in earlier.items():
         if count := int(given.isin(known.unique()).sum()):
             yield OrdstatWarning(
-                f"Rows of {_named(problem, count)} are on both sides: in training, and in "
+                f"Rows of {_named(problem, count)} are on both sides: in {stage}, and in "
                 f"{use}. The results do not hold for new clusters. Hold out whole clusters."
             )
+            return

@@ -73,10 +73,14 @@ class Problem:
                 "The fit's clusters were an array, which cannot be matched with other rows. "
                 "Name a column in robust(cluster=...)."
             )
-        # A user's refit of a model from format 1 chooses its rows by today's rule.
+        # Only a user's refit of a model from format 1 reads its rows by today's rules.
         is_old = caller is None and self.formula.needs_every_column
         posed = pose(
-            names, previous, **{**self.arguments, **changes}, needs_every_column=is_old
+            names,
+            previous,
+            **{**self.arguments, **changes},
+            needs_every_column=is_old,
+            known_ranks=self.sample.levels.labels if is_old else None,
         )
         return replace(posed, robust=self.robust)
 
@@ -196,8 +200,12 @@ def pose(
     grid: Any,
     seed: int,
     needs_every_column: bool = False,
+    known_ranks: Any = None,
 ) -> Problem:
-    """Check a user's arguments, and take copies that later edits cannot reach."""
+    """Check a user's arguments, and take copies that later edits cannot reach.
+
+    The last two let a saved model find its rows and its order of ranks again.
+    """
     check_count("seed", seed, least=0)
     model, rule, grid = as_model(model), as_rule(rule), copy.deepcopy(grid)
     # A calibration belongs to the model that it was made for.
@@ -227,7 +235,8 @@ def pose(
 
     base = read(formula, previous)
     plan = make_plan(base, model, rule, seed, grid, lambda text: read(text, base))
-    sample = draw_sample(plan.formulas, frame, counts, levels, sampling)
+    ranks = known_ranks if levels is None else levels
+    sample = draw_sample(plan.formulas, frame, counts, ranks, sampling)
     for candidate in plan.candidates:
         if (
             sampling is not None

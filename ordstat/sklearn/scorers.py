@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from sklearn import config_context
 from sklearn.metrics import make_scorer
 
 from ordstat.arrays import Floats
@@ -38,6 +39,9 @@ class _IntervalScorer(type(make_scorer(_mean_score))):  # type: ignore[misc]
             response_method="predict_proba",
             greater_is_better=sign_of(metric) > 0,
         )
+        # Without routing a search's weights reach the scorer, so with it they do too.
+        with config_context(enable_metadata_routing=True):
+            plain = plain.set_score_request(sample_weight=True)
         self.__dict__.update(vars(plain))
         self.metric, self.rule, self.levels = metric, rule, levels
 
@@ -121,8 +125,8 @@ def interval_scorer(
     Returns
     -------
     scorer
-        Under metadata routing, ask for weights with
-        ``.set_score_request(sample_weight=True)``.
+        It takes a search's weights. Under metadata routing, decline them with
+        ``.set_score_request(sample_weight=False)``.
     """
     sign_of(metric)
     order = None if levels is None else find_levels(pd.Series([]), levels).labels

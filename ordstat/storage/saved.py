@@ -43,6 +43,7 @@ class Saved:
     missing_codes: list[Any]
     """Those that ``read`` was given for the training table."""
     is_tuned_by_cluster: bool = False
+    calibration_leaks: tuple[OrdstatWarning, ...] = ()
 
 
 @dataclass(frozen=True)

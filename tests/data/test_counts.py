@@ -70,3 +70,20 @@ def test_zero_and_huge_counts_are_quiet():
             ordstat.fit(f"y ~ {terms}", table, weights="count").nobs
             == table["count"].sum()
         )
+
+
+@pytest.mark.parametrize("response", ["pmin(y, 3)", "I(y > 3)", "merged"])
+def test_merging_a_tables_ranks_keeps_it_quiet(response):
+    table = tables()["without its empty cells"]
+    table = table.assign(
+        merged=table.y.clip(upper=3), percent=(table.n / 1000).round(1)
+    )
+    assert ordstat.fit(f"{response} ~ g", table, weights="n").nobs == 100_000
+
+
+@pytest.mark.parametrize("drift", [0, 17])
+def test_a_panel_is_no_table(drift):
+    first = respondents()[:150]
+    second = first.assign(y=respondents().y[150:].to_numpy(), w=first.w + drift)
+    with pytest.warns(DataWarning, match="sampling_weights="):
+        ordstat.fit("y ~ x", pd.concat([first, second]), weights="w")

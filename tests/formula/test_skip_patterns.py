@@ -125,8 +125,17 @@ def test_a_code_in_the_response_can_be_made_missing():
         fit.score(survey(1))
 
 
-@pytest.mark.parametrize("term", ["I(log(x) > 0)", "ifelse(sqrt(x) > 1, z, 0)"])
-def test_an_undefined_value_is_not_taken_for_false(term):
+@pytest.mark.parametrize(
+    "term",
+    [
+        "I(log(x) > 0)",
+        "ifelse(sqrt(x) > 1, z, 0)",
+        "ifelse(works, log(x), NA)",
+        "ifelse(is.na(hours), no=hours, yes=sqrt(x))",
+        "I(log(x) > 0 & hours > 0)",
+    ],
+)
+def test_an_undefined_value_is_not_taken_for_false_or_missing(term):
     with pytest.raises(DataError, match="undefined"):
         ordstat.fit(f"y ~ {term}", survey())
 

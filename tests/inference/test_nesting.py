@@ -81,7 +81,8 @@ def test_models_that_are_not_nested_are_still_refused(small, large, data):
 
 def test_a_doubtful_case_is_tested_with_a_note(data):
     small = ordstat.fit("y ~ g + x", data, scale="~ g")
-    table = small.anova(ordstat.fit("y ~ x", data, nominal="~ g", scale="~ u"))
+    with pytest.warns(ordstat.OrdstatWarning, match="could not confirm"):
+        table = small.anova(ordstat.fit("y ~ x", data, nominal="~ g", scale="~ u"))
     assert 0 < second_row(table).p_value < 1
     assert "could not confirm that the models are nested" in flat(table)
 
@@ -92,6 +93,7 @@ def test_a_scale_effect_that_repeats_nominal_ones_adds_no_degree_of_freedom(data
     with pytest.warns(SeparationWarning):
         large = small.update(scale="~ g + z")
     assert second_row(small.anova(large)).df == 1
+    assert "no data could tell apart" in flat(small.anova(large))
 
 
 @pytest.mark.slow

@@ -90,6 +90,8 @@ def test_the_statsmodels_results_and_the_test_of_fit():
         results = fit.statsmodels
     assert results.pvalues.isna().all()
     assert np.isnan(results.t_test("z = 0").pvalue)
+    assert np.isnan(results.f_test("x = 0, z = 0").pvalue)
+    assert results.wald_test_terms(scalar=True).table.pvalue.isna().all()
 
 
 @pytest.mark.slow

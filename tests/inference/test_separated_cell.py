@@ -82,6 +82,13 @@ def test_what_rests_on_the_cell_is_withheld():
     assert fit.probabilities(cell, cumulative=True).conf_low.isna().all()
 
 
+def test_the_statsmodels_results_agree():
+    for fit in (both_codings()[0], both_codings()[0].robust("school")):
+        expected = fit.wald_test(IN_B).to_frame().std_error.item()
+        assert fit.statsmodels.t_test(IN_B).sd.item() == pytest.approx(expected)
+        assert np.isnan(fit.statsmodels.t_test("arm[T.new]").sd.item())
+
+
 def test_a_saved_model_still_knows_what_is_estimable(tmp_path):
     crossed, nested = both_codings()
     crossed.save(tmp_path / "model")

@@ -1,7 +1,10 @@
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
+from sklearn.calibration import CalibratedClassifierCV
 from sklearn.linear_model import LogisticRegression
+from sklearn.model_selection import GridSearchCV
+from sklearn.multiclass import OneVsRestClassifier
 from sklearn.neighbors import KNeighborsClassifier
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
@@ -81,3 +84,18 @@ def test_class_weights_are_keyed_by_the_users_ranks(data):
         model.fit(data[["x"]], data.y).predict_proba(data[["x"]]),
         atol=1e-8,
     )
+
+
+@pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
+@pytest.mark.parametrize(
+    "wrap",
+    [
+        OneVsRestClassifier,
+        CalibratedClassifierCV,
+        lambda inner: GridSearchCV(inner, {}),
+    ],
+)
+def test_non_convergence_is_seen_inside_a_wrapper(wrap, data):
+    with pytest.warns(ordstat.errors.ConvergenceWarning, match="did not converge"):
+        ordstat.fit("y ~ x + z", data, wrap(LogisticRegression(max_iter=1)))
+    ordstat.fit("y ~ x + z", data, wrap(LogisticRegression()))

@@ -52,7 +52,7 @@ def test_no_fit_ends_below_one_nested_in_it(name, seeds):
     assert max(found) < 1e-6
 
 
-@pytest.mark.filterwarnings("ignore::ordstat.errors.InfluenceWarning")
+@pytest.mark.filterwarnings("ignore::ordstat.OrdstatWarning")
 @pytest.mark.parametrize("seed", [37, 46, 79])
 def test_cauchit_finds_the_maximum_that_gives_up_remote_rows(seed):
     data = STUDY["simulated"](seed, 2, True)
@@ -94,3 +94,9 @@ def test_a_larger_model_that_fits_worse_is_not_tested():
     assert large.llf < small.llf
     assert np.isnan(test.to_frame().p_value.iloc[1])
     assert "fits worse than the smaller" in flat(test)
+
+
+def test_a_near_rival_is_pointed_out():
+    with pytest.warns(ordstat.OrdstatWarning, match="second maximum, only 1.2 lower"):
+        fit = ordstat.fit("y ~ x", STUDY["simulated"](11, 2, False), scale="~ x")
+    assert fit.bse.notna().all()

@@ -150,6 +150,7 @@ def test_it_bootstraps_and_predicts_without_its_data(data):
     value = data.x.to_numpy()[:1].tobytes()
     assert value in pickle.dumps(results)
     results.remove_data()
+    assert results.llnull == pytest.approx(fit.update("y ~ 1").llf)
     assert value not in pickle.dumps(results)
     assert_allclose(
         pickle.loads(pickle.dumps(results)).predict(data), fit.predict_proba()

@@ -14,6 +14,7 @@ terms <- c(
   "is.na(m) * x", "I(is.na(m) + is.na(n))", "is.na(log(x))", "x + offset(ifelse(w, m / 9, 0))",
   "pmin(m, x, 1, na.rm = TRUE)", "pmax(m, x, 0)", "addNA(cut(m, c(-Inf, 0, Inf)))",
   "factor(ifelse(k == 4, NA, k))", "factor(k, exclude = c(1, 2))", "factor(n, exclude = 'r') + x",
+  "factor(n, levels = c('s', NA, 'r'), exclude = NULL)", "factor(n, levels = c('s', 'r', NA))",
   "relevel(addNA(n), 's')", "addNA(g)", "paste(n, h, sep = '_')", "paste0('k', k)",
   "interaction(n, h, b)", "interaction(k, b, drop = TRUE):x", "as.numeric(interaction(g, h))",
   "I(as.character(b) == 'TRUE')", "I(as.character(k / 2) == '1')", "as.character(n)",

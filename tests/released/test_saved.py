@@ -25,6 +25,7 @@ def as_fitted():
     return {
         "skipping": ordstat.fit(SKIPPING, rows()),
         "undefined": ordstat.fit("y ~ I(log(x) > -1)", rows()),
+        "sorted": ordstat.fit('relevel(g, "b") ~ x', rows()),
         "penalised": ordstat.fit("y ~ x", rows(), Cumulative(penalty=20)),
         "false_maximum": ordstat.fit("y ~ x", two_ranks, scale="~ x"),
     }
@@ -63,3 +64,12 @@ def test_a_false_maximum_is_kept_and_pointed_out():
         old = saved("false_maximum")
     assert old.llf == pytest.approx(-240.38, abs=0.01)
     assert old.update().llf == pytest.approx(-236.1058, abs=1e-4)
+
+
+def test_a_model_keeps_its_order_of_ranks_until_it_is_updated():
+    old = saved("sorted")
+    twin = ordstat.fit("g ~ x", rows(), levels=["b", "a", "c"])
+    assert_allclose(old.drop1().to_frame().statistic, twin.drop1().to_frame().statistic)
+    assert old.triage("a", rule=ordstat.FBeta(2)).to_frame().Rows.sum() == 120
+    with pytest.raises(ordstat.OrdstatError, match="levels="):
+        old.update()

@@ -140,3 +140,14 @@ def test_held_out_rows_from_training_clusters(fit):
     with pytest.warns(OrdstatWarning, match="10 clusters of school"):
         fit.score(new)
     assert fit.score(schools(40, 1)).name == "held-out"
+
+
+def test_a_leak_in_calibration_is_remembered_by_a_saved_model(fit, tmp_path):
+    with pytest.warns(OrdstatWarning, match=BOTH_SIDES):
+        fit.calibrate(schools(30, 1)).save(tmp_path / "model", rows=True)
+    assert BOTH_SIDES in flat(ordstat.load(tmp_path / "model").summary(schools(80, 2)))
+
+
+def test_test_rows_from_the_calibrations_clusters(fit):
+    with pytest.warns(OrdstatWarning, match="in calibration, and in testing"):
+        fit.calibrate(schools(40, 1)).score(schools(40, 2))

@@ -6,7 +6,6 @@ import numpy as np
 import pytest
 import sklearn
 from numpy.testing import assert_allclose
-from sklearn.exceptions import UnsetMetadataPassedError
 from sklearn.model_selection import GridSearchCV, KFold
 
 from ordstat.sklearn import IntervalClassifier, interval_scorer
@@ -52,8 +51,7 @@ def test_with_routing(by_hand):
         )
         unweighted = interval_scorer().set_score_request(sample_weight=False)
         assert searched(classifier, unweighted) != pytest.approx([by_hand[0]])
-        with pytest.raises(UnsetMetadataPassedError):
-            searched(classifier, interval_scorer())
+        assert_allclose(searched(classifier, interval_scorer()), by_hand[0])
 
 
 @pytest.mark.skipif(

@@ -1,22 +1,28 @@
 """Searching for the highest maximum under nominal effects, scale effects or tied thresholds."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 
 import numpy as np
 
 from ordstat.arrays import Floats, Ints
 from ordstat.data.weights import weighted_mean, weighted_sd
+from ordstat.errors import OrdstatWarning
 from ordstat.formula.design import Design
 from ordstat.models.cumulative.general_objective import GeneralObjective
 from ordstat.models.cumulative.newton import Convergence, maximise
 from ordstat.models.cumulative.solution import first_point
-from ordstat.models.cumulative.starts import is_higher, reweightings
+from ordstat.models.cumulative.starts import (
+    has_remote_rows,
+    highest,
+    reweightings,
+    rival_maxima,
+)
 
 BARRIERS = (1e-2, 1e-4, 1e-6, 1e-8, 1e-10)
 TOUCHING_BELOW = 1e-4
 _STEPS_A_LEG = 6
-_STEPS_TO_EXPLORE = 40
+_STEPS_TO_EXPLORE = 30
 _MOST_COLUMNS_EXPLORED = 4
 _VANISHED_BELOW = 1e-20
 _VAGUE_ABOVE = 0.07  # the standard error of a log scale, for each SD of its column
@@ -25,7 +31,10 @@ Maximum = tuple[GeneralObjective, Convergence]
 """The objective has a barrier if the thresholds needed one."""
 
 
-def highest_maximum(objective: GeneralObjective, max_iter: int) -> Maximum:
+def highest_maximum(
+    objective: GeneralObjective, max_iter: int
+) -> tuple[Maximum, list[OrdstatWarning]]:
+    """With a warning if another is nearly as high."""
     design = objective.design
     if not objective.shape.scale or design.offset is not None:
         return _searched(objective, max_iter)
@@ -34,45 +43,45 @@ def highest_maximum(objective: GeneralObjective, max_iter: int) -> Maximum:
     centre = weighted_mean(design.scale.matrix, objective.weights)
     scale = Design(design.scale.matrix - centre, ())
     centred = replace(objective, design=replace(design, scale=scale))
-    top = _searched(centred, max_iter)[1].point
-    linear, logs = np.split(top.parameters, [-len(centre)])
+    (_, top), rivals = _searched(centred, max_iter)
+    linear, logs = np.split(top.point.parameters, [-len(centre)])
     with np.errstate(all="ignore"):
         start = np.append(linear * np.exp(centre @ logs), logs)
     point = objective.at(start)
-    if point is None or not np.isclose(
-        point.value, top.value
-    ):  # beyond a float's range
-        return _searched(objective, max_iter)
-    return _climbed(objective, start, max_iter)
+    if point is None or not np.isclose(point.value, top.point.value):
+        return _searched(objective, max_iter)  # that zero is beyond a float's range
+    return _climbed(objective, start, max_iter), rivals
 
 
-def _searched(objective: GeneralObjective, max_iter: int) -> Maximum:
-    best = _climbed(objective, objective.start(), max_iter)
+def _searched(
+    objective: GeneralObjective, max_iter: int
+) -> tuple[Maximum, list[OrdstatWarning]]:
+    found, floor = [_climbed(objective, objective.start(), max_iter)], -np.inf
     steps, size = min(max_iter, _STEPS_TO_EXPLORE), objective.expansion.shape[1]
     scales = np.arange(size - len(objective.shape.places[3]), size)
 
-    def climb(start: Floats, *, is_nested: bool = False) -> None:
-        """A guess counts only if it leads to a finite maximum."""
-        nonlocal best
-        if objective.at(start) is not None:
-            other = _climbed(objective, start, steps)
-            if (is_nested or other[1].converged) and is_higher(other[1], best[1]):
-                best = other
+    def climb(starts: Iterable[Floats]) -> None:
+        found.extend(_climbed(objective, s, steps) for s in starts if objective.at(s))
 
-    unscaled = _maximum_without(objective, scales, max_iter) if len(scales) else None
-    if unscaled is not None:
-        climb(unscaled, is_nested=True)
-    is_vague = unscaled is not None and not _is_sharp(*best)
-    if is_vague or objective.shape.link == "cauchit":
-        for start in _reweighted_maxima(objective, steps):
-            climb(start)
-    if is_vague:
-        for shift in _shifts(objective, scales):
-            climb(unscaled + shift)
-            climb(unscaled - shift)
-        for held in _blocks(objective, scales):
-            climb(_maximum_without(objective, held, steps), is_nested=True)
-    return best
+    is_rough = False
+    if len(scales):
+        unscaled = _maximum_without(objective, scales, max_iter).point
+        climb([unscaled.parameters])
+        floor, is_rough = unscaled.value, _may_have_other_peaks(found)
+    if is_rough or objective.shape.link == "cauchit":
+        climb(_reweighted_maxima(objective, steps))
+    if is_rough:
+        shifts = (sign * s for s in _shifts(objective, scales) for sign in (1, -1))
+        climb(unscaled.parameters + shift for shift in shifts)
+        nested = (
+            _maximum_without(objective, b, steps) for b in _blocks(objective, scales)
+        )
+        finite = [each.point for each in nested if each.converged]
+        climb(point.parameters for point in finite)
+        floor = max([floor, *(point.value for point in finite)])
+    results = [result for _, result in found]
+    best = found[highest(results, floor if len(scales) else results[0].point.value)]
+    return best, rival_maxima(results, best[1])
 
 
 def _spreads(objective: GeneralObjective) -> Floats:
@@ -88,15 +97,24 @@ def _shifts(objective: GeneralObjective, scales: Ints) -> Iterator[Floats]:
         yield from (units[0] + units[1], units[0] - units[1])
 
 
-def _is_sharp(objective: GeneralObjective, top: Convergence) -> bool:
-    """Whether the data fix the scale effects so closely that no other peak is likely."""
+def _may_have_other_peaks(first_two: list[Maximum]) -> bool:
+    """With three ranks the spread shows in the ranks' shares; with two, only in a curve."""
+    (objective, top), (_, other) = first_two[0], first_two[-1]
     inverse = top.point.information.inverse()
-    if not top.converged or inverse is None or len(objective.shape.cuts) == 1:
-        return False
+    agree = np.isclose(top.point.value, other.point.value, rtol=1e-8)
+    if not (top.converged and agree) or inverse is None:
+        return True
     spreads = _spreads(objective)
     units = np.eye(len(top.point.parameters))[-len(spreads) :]
     variances = np.array([unit @ inverse.times(unit) for unit in units])
-    return bool((variances * spreads**2 < _VAGUE_ABOVE**2).all())
+    if (variances * spreads**2 < _VAGUE_ABOVE**2).all():
+        return False
+    is_binary = len(objective.shape.cuts) == 1
+    return is_binary or has_remote_rows(_columns(objective), objective.weights)
+
+
+def _columns(objective: GeneralObjective) -> Floats:
+    return np.hstack([part.matrix for part in objective.design.parts.values()]).T
 
 
 def _blocks(objective: GeneralObjective, scales: Ints) -> Iterator[Ints]:
@@ -109,21 +127,22 @@ def _blocks(objective: GeneralObjective, scales: Ints) -> Iterator[Ints]:
             yield from block[:, None]
 
 
-def _maximum_without(objective: GeneralObjective, held: Ints, max_iter: int) -> Floats:
-    """Of the nested model in which these parameters are zero."""
-    free = np.delete(np.arange(objective.expansion.shape[1]), held)
-    nested = replace(objective, expansion=objective.expansion[:, free])
-    found = np.zeros(objective.expansion.shape[1])
-    found[free] = _climbed(nested, nested.start(), max_iter)[1].point.parameters
-    return found
+def _maximum_without(
+    objective: GeneralObjective, held: Ints, max_iter: int
+) -> Convergence:
+    """Of the nested model in which these parameters are zero, given among all of them."""
+    free = np.delete(np.eye(objective.expansion.shape[1]), held, axis=1)
+    nested = replace(objective, expansion=objective.expansion @ free)
+    top = _climbed(nested, nested.start(), max_iter)[1]
+    return replace(
+        top, point=replace(top.point, parameters=free @ top.point.parameters)
+    )
 
 
 def _reweighted_maxima(objective: GeneralObjective, steps: int) -> Iterator[Floats]:
-    columns = np.hstack([part.matrix for part in objective.design.parts.values()]).T
-    for weights in reweightings(columns, objective.weights):
+    for weights in reweightings(_columns(objective), objective.weights):
         tamed = replace(objective, weights=weights)
-        found = _climbed(tamed, tamed.start(), steps)
-        yield found[1].point.parameters
+        yield _climbed(tamed, tamed.start(), steps)[1].point.parameters
 
 
 def _climbed(objective: GeneralObjective, start: Floats, max_iter: int) -> Maximum:

@@ -141,10 +141,10 @@ def solve_general(
     training: Training, link: str, structure: str, max_iter: int
 ) -> Solution:
     setting = GeneralSetting.of(training, link, structure)
-    objective, result = highest_maximum(setting.objective, max_iter)
+    (objective, result), rivals = highest_maximum(setting.objective, max_iter)
     parameters, to_user = result.point.parameters, setting.to_user
     fitted = setting.shape.with_values(to_user @ parameters)
-    problems = list(setting.problems)
+    problems = [*setting.problems, *rivals]
     root, flat = _inverse_root(result.point, objective, result.converged)
     reach = abs(to_user).max(axis=1)
     undefined = abs(to_user @ flat).max(axis=1, initial=0) > _LOADS_ABOVE * reach

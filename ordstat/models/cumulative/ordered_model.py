@@ -216,6 +216,4 @@ class CumulativeLinkModel(OrderedModel):  # type: ignore[misc]
             "converged": solution.is_regular,
             "iterations": solution.iterations,
         }
-        return OrderedResultsWrapper(
-            CumulativeLinkResults(self, core, solution.n_parameters)
-        )
+        return OrderedResultsWrapper(CumulativeLinkResults(self, core, solution))

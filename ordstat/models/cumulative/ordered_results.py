@@ -14,17 +14,21 @@ from ordstat.arrays import Floats
 from ordstat.data.frames import as_frame
 from ordstat.errors import DataError, UnsupportedError, listed
 from ordstat.formula.terms import term_text
+from ordstat.models.covariance import is_estimable
+from ordstat.models.cumulative.solution import Solution
 from ordstat.options import check_choice
 
 
 class CumulativeLinkResults(OrderedResults):  # type: ignore[misc]
     """Corrects what ``OrderedResults`` computes without weights or an offset."""
 
-    def __init__(self, model: Any, core: Any, n_parameters: float) -> None:
+    def __init__(self, model: Any, core: Any, solution: Solution) -> None:
         super().__init__(model, core)
         self.hasconst = 0
         self._data_attr += ["endog", "exog"]
-        self.n_parameters = n_parameters
+        self.n_parameters = solution.n_parameters
+        is_own = self.cov_type == "nonrobust" and not model.options.has_biased_slopes
+        self._covariance = solution.covariance if is_own else None
         total = float(model.freq_weights.sum())
         self.nobs = int(total) if total.is_integer() else total
         self.df_resid = self.nobs - len(core.params)
@@ -41,6 +45,36 @@ class CumulativeLinkResults(OrderedResults):  # type: ignore[misc]
     def llr_pvalue(self) -> float:
         is_valid = not self.model.options.penalty and self.cov_type == "nonrobust"
         return float(super().llr_pvalue) if is_valid else np.nan
+
+    def cov_params(
+        self,
+        r_matrix: Any = None,
+        column: Any = None,
+        scale: Any = None,
+        cov_p: Any = None,
+        other: Any = None,
+    ) -> Any:
+        """One parameter without a finite estimate does not spoil every contrast."""
+        own = self._covariance
+        if own is None or r_matrix is None or not (scale is cov_p is other is None):
+            return super().cov_params(r_matrix, column, scale, cov_p, other)
+        rows = np.atleast_2d(np.asarray(r_matrix, dtype=float))
+        root = np.where(is_estimable(rows, own)[:, None], own.along(rows), np.nan)
+        return root @ root.T if np.ndim(r_matrix) == 2 else (root @ root.T)[0, 0]
+
+    def wald_test(self, r_matrix: Any, *args: Any, **options: Any) -> Any:
+        if not self.model.options.has_biased_slopes:
+            return super().wald_test(r_matrix, *args, **options)
+        # statsmodels refuses a covariance of NaN, so any other fills in the result's form.
+        test = super().wald_test(
+            r_matrix, **options | {"cov_p": np.eye(len(self.params))}
+        )
+        test.statistic = test.fvalue = test.pvalue = np.nan * test.pvalue
+        return test
+
+    def remove_data(self) -> None:
+        _ = self.llnull  # it is kept, and needs the rows
+        super().remove_data()
 
     @property
     def _outer_scores(self) -> Any:

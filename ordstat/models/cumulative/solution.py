@@ -1,6 +1,7 @@
 """Solving a cumulative link model on well-scaled columns, and undoing the scaling."""
 
 import math
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -21,7 +22,7 @@ from ordstat.models.cumulative.newton import (
     maximise,
 )
 from ordstat.models.cumulative.objective import Objective
-from ordstat.models.cumulative.starts import is_higher, reweightings
+from ordstat.models.cumulative.starts import highest, reweightings, rival_maxima
 from ordstat.models.separation import find_separation
 
 _ITERATIONS_BEFORE_DOUBT = 60
@@ -82,7 +83,9 @@ def solve(
         first_leg = min(max_iter, _ITERATIONS_BEFORE_DOUBT)
         result = maximise(objective, start, first_leg, stop_if_flat=not penalty)
         if link == "cauchit":
-            result = _highest(objective, result, first_leg)
+            found = [result, *_other_maxima(objective, first_leg)]
+            result = found[highest(found, floor=result.point.value)]
+            problems += rival_maxima(found, result)
     undefined = flat = None
     if not result.converged:
         separation = (
@@ -137,19 +140,15 @@ def solve(
     )
 
 
-def _highest(objective: Objective, best: Convergence, steps: int) -> Convergence:
-    """The cauchit's likelihood has several maxima where some rows are remote."""
+def _other_maxima(objective: Objective, steps: int) -> Iterator[Convergence]:
+    """The cauchit's likelihood has several where some rows are remote."""
     for weights in reweightings(objective.predictors, objective.weights):
         tamed = replace(objective, weights=weights)
-        start = tamed.at(tamed.start())
+        if start := tamed.at(tamed.start()):
+            top = maximise(tamed, start, steps, stop_if_flat=True).point
+            start = objective.at(top.parameters)
         if start:
-            start = objective.at(
-                maximise(tamed, start, steps, stop_if_flat=True).point.parameters
-            )
-        other = start and maximise(objective, start, steps, stop_if_flat=True)
-        if other and other.converged and is_higher(other, best):
-            best = other
-    return best
+            yield maximise(objective, start, steps, stop_if_flat=True)
 
 
 def _farthest(objective: Objective, top: Position, inverse: Inverse) -> float:

@@ -1,24 +1,63 @@
-"""Further starts for the likelihoods that can have several maxima.
+"""Further starts for the likelihoods that can have several maxima, and choosing among those.
 
-Those are the ones with scale effects or the cauchit link. The others are concave.
+They are the ones with scale effects or the cauchit link. The others are concave.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 
 from ordstat.arrays import Floats
 from ordstat.data.weights import weighted_quantiles
+from ordstat.errors import OrdstatWarning
 from ordstat.models.cumulative.newton import Convergence
 
 _ROUNDING = 1e-9  # of the log-likelihood
+_REMOTE_FROM = 4  # interquartile ranges from the median
+_RIVAL_WITHIN = 1.92  # of log-likelihood, so that a 95% interval would include it
 
 
-def is_higher(other: Convergence, best: Convergence) -> bool:
-    """The earlier result wins a tie, unless only the later one converged."""
-    margin = _ROUNDING * abs(best.point.value)
-    gain = other.point.value - best.point.value
-    return gain > (-margin if other.converged and not best.converged else margin)
+def highest(results: Sequence[Convergence], floor: float = -np.inf) -> int:
+    """The place of the highest finite maximum that reaches `floor`; the earlier on a tie.
+
+    Only without one does a search that ran off count. Shrinking the spread of a few
+    rows to nothing can often raise the likelihood, but that is no estimate.
+    """
+    values = np.array([result.point.value for result in results])
+    margin = _ROUNDING * abs(values.max())
+    is_finite = np.array([r.converged for r in results]) & (values >= floor - margin)
+    if is_finite.any():
+        values[~is_finite] = -np.inf
+    return int(np.argmax(values >= values.max() - margin))
+
+
+def rival_maxima(
+    results: Sequence[Convergence], best: Convergence
+) -> list[OrdstatWarning]:
+    gaps = (
+        best.point.value - other.point.value for other in results if other.converged
+    )
+    gap = min((gap for gap in gaps if gap > 1e-4), default=np.inf)
+    if not best.converged or gap > _RIVAL_WITHIN:
+        return []
+    return [
+        OrdstatWarning(
+            f"The likelihood has a second maximum, only {gap:.2g} lower, so quite other "
+            "estimates fit almost as well and the standard errors understate that. Use "
+            "fewer scale terms or another link, and look for wild values."
+        )
+    ]
+
+
+def _distances(columns: Floats, weights: Floats) -> Iterator[Floats]:
+    for column in columns:
+        low, middle, high = weighted_quantiles(column, weights, [0.25, 0.5, 0.75])
+        if low < high:
+            yield abs(column - middle) / (high - low)
+
+
+def has_remote_rows(columns: Floats, weights: Floats) -> bool:
+    return any(each.max() > _REMOTE_FROM for each in _distances(columns, weights))
 
 
 def reweightings(columns: Floats, weights: Floats) -> Iterator[Floats]:
@@ -26,12 +65,7 @@ def reweightings(columns: Floats, weights: Floats) -> Iterator[Floats]:
 
     A heavy tail can follow such rows or give them up, and each choice is a maximum.
     """
-    distances = []
-    for column in columns:
-        low, middle, high = weighted_quantiles(column, weights, [0.25, 0.5, 0.75])
-        if low < high:
-            distances.append(abs(column - middle) / (high - low))
-    if distances:
-        wild = sorted((d for d in distances if d.max() > 4), key=np.max)[-3:]
+    if distances := list(_distances(columns, weights)):
+        wild = sorted((d for d in distances if d.max() > _REMOTE_FROM), key=np.max)[-3:]
         for distance in (np.max(distances, axis=0), *wild):
             yield weights / (1 + distance**2) ** 2

@@ -8,6 +8,7 @@ import numpy as np
 
 from ordstat.errors import (
     OptionError,
+    OrdstatWarning,
     SeparationWarning,
     UnsupportedError,
     listed,
@@ -17,7 +18,7 @@ from ordstat.inference.brant import BinaryFits
 from ordstat.inference.contrasts import Contrasts
 from ordstat.inference.embedding import n_identified
 from ordstat.inference.fitted import Fitted
-from ordstat.inference.nested import nested_test
+from ordstat.inference.nested import UNCONFIRMED, nested_test
 from ordstat.inference.terms import TermTests, term_label
 from ordstat.options import checked
 from ordstat.pipeline.rivals import check_same_rows
@@ -81,6 +82,8 @@ class Hypotheses(Regression):
         tests_of_pairs = [
             nested_test(small, large) for small, large in pairwise(fitted)
         ]
+        if any(UNCONFIRMED in test.caveat for test in tests_of_pairs):
+            warn(OrdstatWarning(f"{UNCONFIRMED}. If in doubt, compare their AIC."))
         described = [(each._description, each._statistics) for each in fits]
         return nested_table(described, tests_of_pairs, method_notes(fitted[-1]))
 

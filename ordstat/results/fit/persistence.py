@@ -62,6 +62,7 @@ def save_fit(fit: "Fit", path: Path, *, rows: bool) -> None:
         probe_of(trained, problem.sample),
         list(problem.sample.data.attrs.get("missing", ())),
         np.array_equal(fit._tuning_groups, problem.cluster),
+        tuple(fit._calibration_leaks()),
     )
     return save(path, saved, rows=rows)
 
@@ -73,6 +74,7 @@ def restore(fit: "Fit", saved: Saved, data: Any) -> None:
     fit._hyperparameters, fit._diagnoses = saved.hyperparameters, saved.diagnoses
     if saved.robust and saved.is_tuned_by_cluster:
         fit._tuning_groups = saved.robust.cluster
+    fit._saved_leaks = saved.calibration_leaks
     fit._glance, fit._own_summary, fit._rows_key = (
         saved.glance,
         saved.summary,
@@ -90,7 +92,7 @@ def restore(fit: "Fit", saved: Saved, data: Any) -> None:
         return
     predictor = saved.trained.predictor
     with silenced():  # its warnings were given at the first fit
-        problem = posed_again(saved, data, {})
+        problem = posed_again(saved, data, {}, saved.trained.response.levels.labels)
     training = training_rows(saved.trained.specification, problem.sample, None)[1]
     _check_same_rows(saved, problem, training)
     # Tests and profiles start from the solver's own state, which a file does not keep.
@@ -111,7 +113,9 @@ def _check_same_maximum(saved: Saved, refit: Predictor, training: Training) -> N
         )
 
 
-def posed_again(saved: Saved, data: Any, changes: Mapping[str, Any]) -> Problem:
+def posed_again(
+    saved: Saved, data: Any, changes: Mapping[str, Any], ranks: Any = None
+) -> Problem:
     arguments = {**saved.arguments, "data": data}
     arguments |= {
         name: changes[name]
@@ -127,7 +131,10 @@ def posed_again(saved: Saved, data: Any, changes: Mapping[str, Any]) -> Problem:
             )
     formula = saved.trained.recipe.formula
     posed = pose(
-        formula.captured, **arguments, needs_every_column=formula.needs_every_column
+        formula.captured,
+        **arguments,
+        needs_every_column=formula.needs_every_column,
+        known_ranks=ranks,
     )
     return replace(posed, robust=saved.robust)
 

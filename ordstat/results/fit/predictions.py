@@ -23,7 +23,7 @@ from ordstat.errors import (
 )
 from ordstat.options import check_count, check_number, checked
 from ordstat.pipeline.assessment import Batch
-from ordstat.pipeline.clusters import leaks_into
+from ordstat.pipeline.clusters import leaks_between
 from ordstat.pipeline.new_rows import assess_new_rows
 from ordstat.pipeline.training import Trained
 from ordstat.results.fit.checks import Checked, Validation
@@ -93,7 +93,9 @@ class Predictions(FitState):
         """Rows that are not held out are reported as apparent already."""
         if origin != "held-out":
             return []
-        leaks = list(leaks_into(self._problem, data, "testing"))
+        leaks = list(
+            leaks_between(self._problem, data, "testing", self._calibration_rows)
+        )
         for leak in leaks:
             warn(leak)
         return leaks
@@ -178,7 +180,7 @@ class Predictions(FitState):
             k: v for k, v in self._hyperparameters.items() if k != "beta"
         }
         twin._calibration_rows = as_frame(data, copy=True)
-        for leak in leaks_into(problem, twin._calibration_rows, "calibration"):
+        for leak in twin._calibration_leaks():
             warn(leak)
         return twin
 

@@ -1,7 +1,7 @@
 """What a `Fit` holds: its trained model and, unless it was saved without them, its rows."""
 
 import copy
-from collections.abc import Hashable, Iterator, Mapping
+from collections.abc import Hashable, Iterable, Iterator, Mapping
 from dataclasses import replace
 from functools import cached_property
 from typing import Any
@@ -32,7 +32,7 @@ from ordstat.models.base import (
 )
 from ordstat.models.coefficients import Coefficients
 from ordstat.models.estimability import Aliases
-from ordstat.pipeline.clusters import leaks_in_models, leaks_in_tuning, leaks_into
+from ordstat.pipeline.clusters import leaks_between, leaks_in_models, leaks_in_tuning
 from ordstat.pipeline.learner import tuned_on_all_rows
 from ordstat.pipeline.problem import Problem
 from ordstat.pipeline.training import train
@@ -49,6 +49,8 @@ class FitState:
     _tuning_groups: Any = None
     """The clusters that were known, and so kept whole, when it was tuned."""
     _calibration_rows: pd.DataFrame | None = None
+    _saved_leaks: tuple[OrdstatWarning, ...] = ()
+    """What those rows gave before the fit was saved without them."""
 
     def __init__(self, problem: Problem) -> None:
         choice = tuned_on_all_rows(problem)
@@ -120,8 +122,12 @@ class FitState:
             problem.plan.is_tuned and not is_held_out
         ):
             yield from leaks_in_tuning(problem, self._tuning_groups)
-        if self._calibration_rows is not None:
-            yield from leaks_into(problem, self._calibration_rows, "calibration")
+        yield from self._calibration_leaks()
+
+    def _calibration_leaks(self) -> Iterable[OrdstatWarning]:
+        if self._calibration_rows is None:
+            return self._saved_leaks
+        return leaks_between(self._problem, self._calibration_rows, "calibration")
 
     def _frame(self, new: Any) -> pd.DataFrame:
         return self._sample.data if new is None else as_frame(new)
