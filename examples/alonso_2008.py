@@ -1,12 +1,15 @@
 """Tables 3 to 5 of Alonso et al. (2008), with ordstat's own models added.
 
-Twelve data sets, each cut into 5 and 10 ranks, with 20 random splits apiece. The
-whole run takes about two processor hours. Finished splits are kept in the output
-folder, so the same command resumes after a stop. `--quick` takes about a minute.
+Twelve data sets, each cut into 5 and 10 ranks, with 20 random splits apiece. As in the
+paper, every split trains on the same number of rows from each rank. The whole run takes
+about two processor hours. Finished splits are kept in the output folder, so the same
+command resumes after a stop. `--quick` takes about a minute.
 """
 
 import argparse
 from pathlib import Path
+
+import numpy as np
 
 import ordstat
 from ordstat.models import SVM, GaussianProcess
@@ -25,6 +28,7 @@ TRAINING_ROWS = {
     "california": 300,
     "census": 300,
 }
+SEED = 2008
 TUNED, SINGLE = ordstat.FBeta("tune"), ordstat.Point("mode")
 PAPERS_GP = GaussianProcess("rbf", separate_lengths=False)
 PAPERS_SVM = SVM(search="fine", folds=2, repeats=5)
@@ -49,17 +53,25 @@ TABLES = {
 }
 
 
+def equal_count_splits(ranks, n_train, splits):
+    """Training rows drawn in equal numbers from each rank; all the others are for testing."""
+    rng, codes = np.random.default_rng(SEED), ranks.cat.codes.to_numpy()
+    by_rank = [np.flatnonzero(codes == code) for code in np.unique(codes)]
+    count = n_train // len(by_rank)
+    for _ in range(splits):
+        train = np.concatenate([rng.permutation(rows)[:count] for rows in by_rank])
+        yield train, np.setdiff1d(np.arange(len(codes)), train)
+
+
 def tasks(names, all_bins, splits, folder):
     found = {}
     for bins in all_bins:
         for name in names:
             data = ordstat.datasets.load(name, folder)
             data["target"] = ordstat.equal_frequency(data["target"], bins, ties="split")
-            scheme = ordstat.Holdout(
-                train_size=TRAINING_ROWS[name],
-                repeats=splits,
-                seed=2008,
-                stratify=False,
+            scheme = ordstat.CrossValidation(
+                equal_count_splits(data["target"], TRAINING_ROWS[name], splits),
+                seed=SEED,
                 inner_folds=2,
                 inner_repeats=5,
             )

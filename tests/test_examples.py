@@ -5,6 +5,7 @@ import sys
 import pytest
 from scipy import stats
 
+import ordstat
 from tests.support import HERE, proportional_odds
 
 pytestmark = pytest.mark.slow
@@ -102,3 +103,18 @@ def test_whole_analyses(name, figures, tmp_path, monkeypatch):
     printed = run(f"{name}.py")
     assert [figure for figure in figures if figure not in printed] == []
     assert len(list(tmp_path.glob(f"{name}.*"))) == 2
+
+
+@pytest.mark.parametrize("bins", [5, 10])
+def test_the_papers_splits_train_on_equal_counts_of_each_rank(bins, tmp_path):
+    rows = proportional_odds(74, 40).rename(columns={"y": "target"})
+    rows.to_csv(tmp_path / "pyrimidines.csv", index=False)
+    tasks = runpy.run_path(EXAMPLES / "alonso_2008.py")["tasks"]
+    (task,) = tasks(["pyrimidines"], [bins], 3, tmp_path).values()
+    tested = ordstat.evaluate(
+        "target ~ x", task["data"], scheme=task["scheme"]
+    ).predictions
+    assert tested.split.nunique() == 3
+    for _, split in tested.groupby("split"):
+        counts = task["data"].target.drop(split.index).value_counts()
+        assert counts.tolist() == [50 // bins] * bins
