@@ -24,6 +24,8 @@ def look_like_sampling_weights(
 
     The cells may be those of the predictors, or of every column that could classify.
     """
+    if weights.max() < _LARGE_FROM:  # spares a plain fit the median
+        return False
     counted = weights[rows & (weights > 0)]
     if len(counted) < _FEWEST_ROWS or np.median(counted) < _LARGE_FROM:
         return False

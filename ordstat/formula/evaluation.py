@@ -149,7 +149,9 @@ class Evaluator:
         for operand in operands:
             found |= self.undefined(operand)
         if not takes_missing(node):
-            found |= self._present_rows(node, map(self.variable, operands))
+            found |= self._present_rows(
+                node, ((each, self.variable(each)) for each in operands)
+            )
         return found & is_missing(self.variable(node))
 
     def _is_by_row(self, node: Node) -> bool:
@@ -166,7 +168,9 @@ class Evaluator:
             by_row = [self._is_by_row(child) for child in children]
             if node.kind not in _COMPUTED or not any(by_row):
                 return self._compute(node, parts, by_row)
-            present = self._present_rows(node, compress(parts, by_row))
+            present = self._present_rows(
+                node, compress(zip(children, parts, strict=True), by_row)
+            )
             if not present.any():
                 return pd.Series(np.full(self.n_rows, np.nan), name=node.text)
             return self._on_present_rows(node, parts, by_row, present)
@@ -176,11 +180,17 @@ class Evaluator:
             cause = str(error).rstrip(".") or type(error).__name__
             raise FormulaError(f"Cannot compute {node.text}: {cause}.") from error
 
-    def _present_rows(self, node: Node, operands: Iterable[Any]) -> Bools:
+    def _present_rows(self, node: Node, operands: Iterable[tuple[Node, Any]]) -> Bools:
         """Most functions give NA for NA, and are spared those rows."""
+        present = np.ones(self.n_rows, dtype=bool)
         if takes_missing(node) or self.formula.needs_every_column:
-            return np.ones(self.n_rows, dtype=bool)
-        return np.asarray(~np.logical_or.reduce(list(map(is_missing, operands))))
+            return present
+        # Python's functions do see NaN from log(-1), since they may be meant to mend it.
+        is_pythons = node.kind in ("call", "attribute") and not builtin_name(node)
+        for operand, value in operands:
+            lacks = is_missing(value)
+            present &= ~lacks | (is_pythons and lacks.any() and self.undefined(operand))
+        return present
 
     def _on_present_rows(
         self, node: Node, parts: list[Any], by_row: list[bool], present: Bools
@@ -279,6 +289,8 @@ class Evaluator:
             function, positional, keywords = Factor, [combined], {}
         if isinstance(function, Statistic):
             assert self.weights is not None
+            if any(self.undefined(each).any() for each in node.children):
+                raise ValueError("what it is given is undefined in some rows")
             self.memory.statistics[node] = function(
                 self.weights, *positional, **keywords
             )

@@ -66,6 +66,7 @@ class Factor(Transform):
     """R's ``factor()``. It is ordered only if something other than the alphabet says so."""
 
     learns_from_training = False
+    excluded: tuple[Hashable, ...] = ()
 
     def __init__(
         self,

@@ -20,7 +20,10 @@ from ordstat.inference.fitted import Fitted
 from ordstat.inference.wald import ChiSquare, joint_wald, spread_of
 from ordstat.models.cumulative.thresholds import threshold_basis
 
-UNCONFIRMED = "ordstat could not confirm that the models are nested, and the test holds only if they are"
+UNCONFIRMED = (
+    "ordstat could not confirm that the models are nested, "
+    "and the test holds only if they are"
+)
 _OUTSIDE_ABOVE = 1e-6
 _DEPENDENT_BELOW = 1e-10
 _LOWER_BY = 1e-4  # of log-likelihood; a separated fit stops a little short

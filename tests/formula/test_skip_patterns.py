@@ -146,3 +146,12 @@ def test_the_users_own_names_come_first():
     assert (
         ordstat.fit("y ~ paste(NA)", data).llf == ordstat.fit("y ~ tanh(NA)", data).llf
     )
+
+
+def test_python_may_mend_an_undefined_value_but_a_summary_may_not_skip_it():
+    fit = ordstat.fit("y ~ np.fmax(log(x), -1)", survey())
+    assert fit.llf == pytest.approx(
+        ordstat.fit("y ~ log(pmax(x, exp(-1)))", survey()).llf
+    )
+    with pytest.raises(ordstat.OrdstatError, match="undefined"):
+        ordstat.fit("y ~ I(z > mean(log(x)))", survey())
