@@ -54,18 +54,17 @@ def subsets(text):
 
 
 def shortfall(model, seed):
-    """How far the fit is below the best nested one, and whether both have finite maxima."""
+    """How far the fit is below the best nested one, and whether it gave no warning."""
     link, n_ranks, has_remote_rows, *parts = model
     data = simulated(seed, n_ranks, has_remote_rows)
-    with warnings.catch_warnings(action="ignore", category=ordstat.OrdstatWarning):
-        *nested, whole = (
-            ordstat.fit(
+    heights = []
+    for terms, s, n in itertools.product(*map(subsets, parts)):  # the whole model last
+        with warnings.catch_warnings(record=True, action="always") as warned:
+            fit = ordstat.fit(
                 f"y ~ {terms or 1}", data, link, scale=s or None, nominal=n or None
             )
-            for terms, s, n in itertools.product(*map(subsets, parts))
-        )
-    best = max(nested, key=lambda fit: fit.llf)
-    return best.llf - whole.llf, not (best.bse.hasnans or whole.bse.hasnans)
+        heights.append(fit.llf)
+    return max(heights) - heights[-1], not warned
 
 
 def main():
@@ -73,12 +72,12 @@ def main():
     parser.add_argument("--samples", type=int, default=300)
     parser.add_argument("--jobs", type=int, default=-1)
     options = parser.parse_args()
-    print(f"Of {options.samples} data sets: below a nested fit; of those, both finite")
+    print(f"Of {options.samples} data sets: below a nested fit; of those, no warning")
     for name, model in MODELS.items():
         found = Parallel(options.jobs)(
             delayed(shortfall)(model, seed) for seed in range(options.samples)
         )
-        below = [are_finite for gap, are_finite in found if gap > 1e-6]
+        below = [is_silent for gap, is_silent in found if gap > 1e-6]
         print(f"{name:30}{len(below):4}{sum(below):4}", flush=True)
 
 

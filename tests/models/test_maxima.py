@@ -100,3 +100,17 @@ def test_a_near_rival_is_pointed_out():
     with pytest.warns(ordstat.OrdstatWarning, match="second maximum, only 1.2 lower"):
         fit = ordstat.fit("y ~ x", STUDY["simulated"](11, 2, False), scale="~ x")
     assert fit.bse.notna().all()
+
+
+def test_a_higher_likelihood_without_a_maximum_is_pointed_out():
+    with pytest.warns(ordstat.OrdstatWarning, match="higher without reaching a max"):
+        fit = ordstat.fit("y ~ x", STUDY["simulated"](231, 2, False), scale="~ x")
+    assert fit.bse.notna().all()
+
+
+@pytest.mark.filterwarnings("ignore::ordstat.OrdstatWarning")
+@pytest.mark.parametrize("seed", [117, 209])
+def test_a_second_scale_term_keeps_the_large_effect_of_the_first(seed):
+    small = ordstat.fit("y ~ x + z", STUDY["simulated"](seed, 2, False), scale="~ x")
+    assert abs(small.params["log scale:x"]) > 4
+    assert small.update(scale="~ x + z").llf >= small.llf

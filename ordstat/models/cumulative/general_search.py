@@ -73,9 +73,7 @@ def _searched(
     if is_rough:
         shifts = (sign * s for s in _shifts(objective, scales) for sign in (1, -1))
         climb(unscaled.parameters + shift for shift in shifts)
-        nested = (
-            _maximum_without(objective, b, steps) for b in _blocks(objective, scales)
-        )
+        nested = _nested_maxima(objective, scales, unscaled.parameters, steps)
         finite = [each.point for each in nested if each.converged]
         climb(point.parameters for point in finite)
         floor = max([floor, *(point.value for point in finite)])
@@ -117,23 +115,33 @@ def _columns(objective: GeneralObjective) -> Floats:
     return np.hstack([part.matrix for part in objective.design.parts.values()]).T
 
 
-def _blocks(objective: GeneralObjective, scales: Ints) -> Iterator[Ints]:
-    """The parameters that some further nested models lack."""
+def _nested_maxima(
+    objective: GeneralObjective, scales: Ints, unscaled: Floats, steps: int
+) -> Iterator[Convergence]:
+    """Of the models without slopes, without one column, and with one large scale effect."""
     slopes = objective.shape.places[0]
     if len(slopes):
-        yield slopes
+        yield _maximum_without(objective, slopes, steps)
     for block in (slopes, scales):
         if 1 < len(block) <= _MOST_COLUMNS_EXPLORED:
-            yield from block[:, None]
+            yield from (_maximum_without(objective, b, steps) for b in block[:, None])
+    if 1 < len(scales) <= _MOST_COLUMNS_EXPLORED:
+        for kept, shift in zip(scales, _shifts(objective, scales), strict=False):
+            for start in (unscaled + shift, unscaled - shift):
+                if objective.at(start):
+                    yield _maximum_without(
+                        objective, scales[scales != kept], steps, start
+                    )
 
 
 def _maximum_without(
-    objective: GeneralObjective, held: Ints, max_iter: int
+    objective: GeneralObjective, held: Ints, max_iter: int, start: Floats | None = None
 ) -> Convergence:
     """Of the nested model in which these parameters are zero, given among all of them."""
     free = np.delete(np.eye(objective.expansion.shape[1]), held, axis=1)
     nested = replace(objective, expansion=objective.expansion @ free)
-    top = _climbed(nested, nested.start(), max_iter)[1]
+    start = nested.start() if start is None else start @ free
+    top = _climbed(nested, start, max_iter)[1]
     return replace(
         top, point=replace(top.point, parameters=free @ top.point.parameters)
     )

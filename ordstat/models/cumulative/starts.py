@@ -13,6 +13,7 @@ from ordstat.errors import OrdstatWarning
 from ordstat.models.cumulative.newton import Convergence
 
 _ROUNDING = 1e-9  # of the log-likelihood
+_DISTINCT_FROM = 1e-4  # of log-likelihood
 _REMOTE_FROM = 4  # interquartile ranges from the median
 _RIVAL_WITHIN = 1.92  # of log-likelihood, so that a 95% interval would include it
 
@@ -34,17 +35,25 @@ def highest(results: Sequence[Convergence], floor: float = -np.inf) -> int:
 def rival_maxima(
     results: Sequence[Convergence], best: Convergence
 ) -> list[OrdstatWarning]:
-    gaps = (
-        best.point.value - other.point.value for other in results if other.converged
-    )
-    gap = min((gap for gap in gaps if gap > 1e-4), default=np.inf)
-    if not best.converged or gap > _RIVAL_WITHIN:
+    """A warning if quite other estimates fit better than `best`, or almost as well."""
+    gaps = np.array([best.point.value - other.point.value for other in results])
+    lower = gaps[(gaps > _DISTINCT_FROM) & [other.converged for other in results]]
+    if best.converged and gaps.min() < -_DISTINCT_FROM:
+        cause = (
+            f"From another start the likelihood rose {-gaps.min():.2g} higher without "
+            "reaching a maximum. These estimates are only at the highest finite one"
+        )
+    elif best.converged and (lower < _RIVAL_WITHIN).any():
+        cause = (
+            f"The likelihood has a second maximum, only {lower.min():.2g} lower, so "
+            "quite other estimates fit almost as well"
+        )
+    else:
         return []
     return [
         OrdstatWarning(
-            f"The likelihood has a second maximum, only {gap:.2g} lower, so quite other "
-            "estimates fit almost as well and the standard errors understate that. Use "
-            "fewer scale terms or another link, and look for wild values."
+            f"{cause}, and the standard errors understate the doubt. Use fewer scale "
+            "terms or another link, and look for wild values."
         )
     ]
 
