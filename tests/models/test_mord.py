@@ -50,6 +50,7 @@ def test_coefficients_are_in_the_users_units_and_give_the_posterior(name):
 
 @pytest.mark.parametrize("name", MORD[:4])
 @pytest.mark.slow
+@pytest.mark.filterwarnings("ignore:The weights are large")
 def test_sandwich_equals_the_infinitesimal_jackknife(name):
     """Nudging each row's weight and refitting measures its influence directly."""
     data = proportional_odds(50, 4, seed=2).assign(x=lambda d: 3 * d.x**2 + 10)
