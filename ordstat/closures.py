@@ -1,5 +1,6 @@
 """The outside variables that a user's function reads."""
 
+import builtins
 import contextlib
 import dis
 import functools
@@ -38,7 +39,9 @@ def with_present_variables(function: types.FunctionType) -> Any:
     for place, cell in enumerate(cells):
         with contextlib.suppress(ValueError):  # not assigned yet
             cells[place] = types.CellType(cell.cell_contents)
-    scope = {"__name__": function.__module__, **globals_of(function)}
+    # Code written in C, as warnings.warn is, imports through its caller's builtins.
+    scope = {"__name__": function.__module__, "__builtins__": builtins}
+    scope.update(globals_of(function))
     copy = types.FunctionType(
         function.__code__, scope, None, function.__defaults__, tuple(cells)
     )
