@@ -126,9 +126,8 @@ def problem(
 
 def fitted(arguments: dict[str, Any], robust: bool, cluster: str | None) -> Fit:
     own_rule = arguments["rule"]
-    if (
-        cluster and own_rule and own_rule.needs_tuning
-    ):  # its folds must know the clusters
+    # A tuned rule's folds must know the clusters.
+    if cluster and own_rule and own_rule.needs_tuning:
         plain: dict[str, Any] = arguments | {"rule": None}
         with silenced():
             untuned = ordstat.fit(**plain).robust(cluster)

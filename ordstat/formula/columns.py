@@ -12,6 +12,7 @@ from ordstat.data.frames import column_of
 from ordstat.errors import DataError, shown
 from ordstat.formula.evaluation import Columns
 from ordstat.formula.factors import codes_of
+from ordstat.formula.missing import is_plain_truth
 from ordstat.levels import plain_labels
 
 
@@ -33,13 +34,9 @@ def select_rows(columns: Columns, rows: Bools) -> Columns:
     for name, whole in columns.items():
         column = whole if is_all else whole[rows]
         check_finite(column)
-        values = column.to_numpy(bool) if _is_plain_truth(column) else column.array
+        values = column.to_numpy(bool) if is_plain_truth(column) else column.array
         selected[name] = pd.Series(values, name=name, copy=False)
     return selected
-
-
-def _is_plain_truth(column: "pd.Series[Any]") -> bool:
-    return column.dtype.kind == "b" and not column.hasnans
 
 
 def conform(columns: Columns, dtypes: Mapping[str, Any]) -> Columns:

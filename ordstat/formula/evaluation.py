@@ -16,7 +16,13 @@ from ordstat.data.weights import expanded_rows
 from ordstat.errors import FormulaError, OrdstatError, listed
 from ordstat.formula.factors import Contrasted, Factor, interaction
 from ordstat.formula.functions import if_else
-from ordstat.formula.missing import builtin_name, is_missing, on_all_rows, takes_missing
+from ordstat.formula.missing import (
+    builtin_name,
+    is_missing,
+    is_plain_truth,
+    on_all_rows,
+    takes_missing,
+)
 from ordstat.formula.operators import infix, prefix
 from ordstat.formula.scope import Captured
 from ordstat.formula.syntax import Node
@@ -86,8 +92,7 @@ def _on_rows(values: list[Any], by_row: list[bool], rows: Ints) -> list[Any]:
         if isinstance(value, Contrasted):
             return Contrasted(taken(value.values), value.contrast)
         column = value.iloc[rows].reset_index(drop=True)
-        is_truth = column.ndim == 1 and column.dtype == "boolean" and not column.hasnans
-        return column.astype(bool) if is_truth else column
+        return column.astype(bool) if is_plain_truth(column) else column
 
     return [taken(v) if own else v for v, own in zip(values, by_row, strict=True)]
 

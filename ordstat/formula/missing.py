@@ -64,6 +64,11 @@ def is_missing(value: Any) -> Bools:
     return np.asarray(flags.any(axis=1) if flags.ndim == 2 else flags)
 
 
+def is_plain_truth(value: Any) -> bool:
+    """Whether it is a column of True and False without NA, which NumPy can hold."""
+    return value.ndim == 1 and value.dtype.kind == "b" and not value.hasnans
+
+
 def on_all_rows(value: Any, present: Bools) -> Any:
     """A variable that was computed for the `present` rows, with NA in the others."""
     if isinstance(value, Contrasted):

@@ -158,11 +158,8 @@ class Scope:
 
     def _outside(self, node: Node) -> Node | None:
         head, *path = (node.value,) if node.value in OBJECTS else node.value.split(".")
-        if (
-            head == "NA" and self.caller.get(head, pd.NA) is pd.NA
-        ):  # imported from pandas
-            owner = Node("builtin", head, text=head)
-        elif head in self.caller:
+        is_pandas_na = head == "NA" and self.caller.get(head) is pd.NA
+        if head in self.caller and not is_pandas_na:
             self.captured[head] = self._snapshot(head)
             owner = Node("external", head, text=head)
         elif head in OBJECTS:

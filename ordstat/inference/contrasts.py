@@ -14,11 +14,10 @@ from ordstat.inference.wald import (
     ChiSquare,
     Wald,
     joint_wald,
-    spread_of,
     standard_errors,
     wald,
 )
-from ordstat.models.covariance import Covariance
+from ordstat.models.covariance import Covariance, spread_of
 
 
 @dataclass(frozen=True)

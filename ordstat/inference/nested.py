@@ -17,7 +17,8 @@ from ordstat.errors import (
 )
 from ordstat.inference.embedding import Embedding, embedding, n_free, n_identified
 from ordstat.inference.fitted import Fitted
-from ordstat.inference.wald import ChiSquare, joint_wald, spread_of
+from ordstat.inference.wald import ChiSquare, joint_wald
+from ordstat.models.covariance import spread_of
 from ordstat.models.cumulative.thresholds import threshold_basis
 
 UNCONFIRMED = (

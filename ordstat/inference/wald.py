@@ -6,7 +6,7 @@ import numpy as np
 from scipy import special
 
 from ordstat.arrays import Floats
-from ordstat.models.covariance import Covariance, is_estimable
+from ordstat.models.covariance import Covariance, spread_of
 
 _SINGULAR_BELOW = 1e-11
 
@@ -46,13 +46,6 @@ class ChiSquare:
     @property
     def p_value(self) -> float:
         return float(special.chdtrc(self.df, self.statistic)) if self.df else np.nan
-
-
-def spread_of(rows: Floats, covariance: Covariance) -> Floats:
-    """A root of the covariance of ``rows @ parameters``; NaN where that is undefined."""
-    spread = covariance.along(rows)
-    spread[~is_estimable(rows, covariance)] = np.nan
-    return spread
 
 
 def standard_errors(rows: Floats, covariance: Covariance) -> Floats:

@@ -73,6 +73,13 @@ def is_estimable(rows: Floats, covariance: Covariance) -> Bools:
     return np.asarray(drift <= _CANCELS_BELOW * parts)
 
 
+def spread_of(rows: Floats, covariance: Covariance) -> Floats:
+    """A root of the covariance of ``rows @ parameters``; NaN where that is undefined."""
+    spread = covariance.along(rows)
+    spread[~is_estimable(rows, covariance)] = np.nan
+    return spread
+
+
 def masked(matrix: Floats, undefined: Bools | None) -> Floats:
     if undefined is not None:
         matrix[undefined] = matrix[:, undefined] = np.nan

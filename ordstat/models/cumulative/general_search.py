@@ -34,7 +34,7 @@ Maximum = tuple[GeneralObjective, Convergence]
 def highest_maximum(
     objective: GeneralObjective, max_iter: int
 ) -> tuple[Maximum, list[OrdstatWarning]]:
-    """With a warning if another is nearly as high."""
+    """With a warning if other estimates fit better, or nearly as well."""
     design = objective.design
     if not objective.shape.scale or design.offset is not None:
         return _searched(objective, max_iter)
@@ -56,14 +56,14 @@ def highest_maximum(
 def _searched(
     objective: GeneralObjective, max_iter: int
 ) -> tuple[Maximum, list[OrdstatWarning]]:
-    found, floor = [_climbed(objective, objective.start(), max_iter)], -np.inf
+    found = [_climbed(objective, objective.start(), max_iter)]
     steps, size = min(max_iter, _STEPS_TO_EXPLORE), objective.expansion.shape[1]
     scales = np.arange(size - len(objective.shape.places[3]), size)
 
     def climb(starts: Iterable[Floats]) -> None:
         found.extend(_climbed(objective, s, steps) for s in starts if objective.at(s))
 
-    is_rough = False
+    floor, is_rough = found[0][1].point.value, False
     if len(scales):
         unscaled = _maximum_without(objective, scales, max_iter).point
         climb([unscaled.parameters])
@@ -78,7 +78,7 @@ def _searched(
         climb(point.parameters for point in finite)
         floor = max([floor, *(point.value for point in finite)])
     results = [result for _, result in found]
-    best = found[highest(results, floor if len(scales) else results[0].point.value)]
+    best = found[highest(results, floor)]
     return best, rival_maxima(results, best[1])
 
 

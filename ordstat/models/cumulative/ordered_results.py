@@ -14,7 +14,7 @@ from ordstat.arrays import Floats
 from ordstat.data.frames import as_frame
 from ordstat.errors import DataError, UnsupportedError, listed
 from ordstat.formula.terms import term_text
-from ordstat.models.covariance import is_estimable
+from ordstat.models.covariance import spread_of
 from ordstat.models.cumulative.solution import Solution
 from ordstat.options import check_choice
 
@@ -58,8 +58,7 @@ class CumulativeLinkResults(OrderedResults):  # type: ignore[misc]
         own = self._covariance
         if own is None or r_matrix is None or not (scale is cov_p is other is None):
             return super().cov_params(r_matrix, column, scale, cov_p, other)
-        rows = np.atleast_2d(np.asarray(r_matrix, dtype=float))
-        root = np.where(is_estimable(rows, own)[:, None], own.along(rows), np.nan)
+        root = spread_of(np.atleast_2d(np.asarray(r_matrix, dtype=float)), own)
         return root @ root.T if np.ndim(r_matrix) == 2 else (root @ root.T)[0, 0]
 
     def wald_test(self, r_matrix: Any, *args: Any, **options: Any) -> Any:

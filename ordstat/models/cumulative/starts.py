@@ -18,7 +18,7 @@ _REMOTE_FROM = 4  # interquartile ranges from the median
 _RIVAL_WITHIN = 1.92  # of log-likelihood, so that a 95% interval would include it
 
 
-def highest(results: Sequence[Convergence], floor: float = -np.inf) -> int:
+def highest(results: Sequence[Convergence], floor: float) -> int:
     """The place of the highest finite maximum that reaches `floor`; the earlier on a tie.
 
     Only without one does a search that ran off count. Shrinking the spread of a few
