@@ -1,8 +1,6 @@
 """Refusing work that cannot fit in memory, before it starts."""
 
 import contextlib
-import os
-import sys
 from pathlib import Path
 
 from ordstat.errors import LimitError
@@ -10,7 +8,7 @@ from ordstat.errors import LimitError
 # Fitting holds about this many copies of its largest array at once.
 WORKING_COPIES = 4
 _ALWAYS_FITS = 64e6
-_ASSUMED_MEMORY = 16e9  # where the system does not say
+# psutil reports the machine's memory even inside a container.
 _CONTAINER_LIMITS = (
     "/sys/fs/cgroup/memory.max",
     "/sys/fs/cgroup/memory/memory.limit_in_bytes",
@@ -18,17 +16,16 @@ _CONTAINER_LIMITS = (
 
 
 def memory_limit() -> float:
-    """Bytes this process may use: the least of machine, container and ulimit."""
-    if sys.platform == "win32":
-        return _ASSUMED_MEMORY
-    import resource
+    """Return the bytes this process may use: the least of machine, container and ulimit."""
+    import psutil
 
-    limits = [os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES")]
-    limits.append(resource.getrlimit(resource.RLIMIT_AS)[0])
+    limits = [psutil.virtual_memory().total]
+    if hasattr(psutil, "RLIMIT_AS"):
+        limits.append(psutil.Process().rlimit(psutil.RLIMIT_AS)[0])
     for path in _CONTAINER_LIMITS:
         with contextlib.suppress(OSError, ValueError):
             limits.append(int(Path(path).read_text()))
-    return min((limit for limit in limits if limit > 0), default=_ASSUMED_MEMORY)
+    return min(limit for limit in limits if limit > 0)
 
 
 def check_memory(rows: int, columns: int, what: str, remedy: str) -> None:

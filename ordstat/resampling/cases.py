@@ -48,19 +48,17 @@ class Cases:
             is_test = marks.to_numpy(bool)
         cases = cls(weights, strata, table, rows, codes, is_test)
         if is_test is not None:
-            cases._check_groups(
-                cases.whole.where(~is_test), cases.whole.where(is_test), "test="
-            )
+            whole = cases.whole
+            cases._check_groups(whole.where(~is_test), whole.where(is_test), "test=")
         return cases
 
     def _check_groups(self, train: Part, test: Part, source: str) -> None:
         if self.groups is None:
             return
-        if shared := len(
-            np.intersect1d(self.groups[train.rows], self.groups[test.rows])
-        ):
+        shared = np.intersect1d(self.groups[train.rows], self.groups[test.rows])
+        if len(shared):
             raise OptionError(
-                f"{source} puts rows of {counted(shared, 'group')} on both sides, although "
+                f"{source} puts rows of {counted(len(shared), 'group')} on both sides, although "
                 "groups= was given. Split by group, or leave groups= out."
             )
 
@@ -70,11 +68,9 @@ class Cases:
 
     def n_units(self, part: Part) -> int:
         """How many cases, or groups, there are to divide."""
-        return (
-            part.n_cases
-            if self.groups is None
-            else len(np.unique(self.groups[part.rows]))
-        )
+        if self.groups is None:
+            return part.n_cases
+        return len(np.unique(self.groups[part.rows]))
 
     def divide(
         self, part: Part, shares: Floats, stratify: bool, rng: np.random.Generator
@@ -85,9 +81,7 @@ class Cases:
             return deal(part, strata, shares, rng)
         groups = np.unique(self.groups[part.rows], return_inverse=True)[1]
         cells = pd.Series(part.counts).groupby([groups, strata[part.rows]]).sum()
-        commonest = np.array(
-            [stratum for _, stratum in cells.groupby(level=0).idxmax()]
-        )
+        commonest = np.array([cell[1] for cell in cells.groupby(level=0).idxmax()])
         hands = deal(Part.of(np.ones(len(commonest))), commonest, shares, rng)
         return [part.where(np.isin(groups, hand.rows)) for hand in hands]
 
@@ -111,9 +105,7 @@ class Cases:
             splitter = _pairs_from(splitter, seed, table, y, groups)
         splits = []
         for number, pair in enumerate(splitter, start=1):
-            train, test = (
-                part.where(mask[places]) for mask in _masks(pair, size, number)
-            )
+            train, test = map(part.where, _masks(pair, size, number)[:, places])
             if not (len(train.rows) and len(test.rows)):
                 raise DataError(
                     f"Split {number} has no usable rows on one side. Drop incomplete "
@@ -140,11 +132,10 @@ def row_values(given: Any, option: str, table: Any, rows: Ints) -> "pd.Series[An
                 "column, or pass .to_numpy() to pair them by position."
             )
     else:
+        hint = " Stack a separate test set under X and y, and mark its rows."
         raise OptionError(
             f"{option}= must name a column of the data, or give one value for each of "
-            f"its {_length(table):,} rows."
-            + " Stack a separate test set under X and y, and mark its rows."
-            * (np.ndim(given) == 2)
+            f"its {_length(table):,} rows.{hint if np.ndim(given) == 2 else ''}"
         )
     values = values.iloc[rows]
     if values.hasnans:
@@ -157,9 +148,8 @@ def row_values(given: Any, option: str, table: Any, rows: Ints) -> "pd.Series[An
 
 def seeded_splitter(splitter: Any, seed: int) -> Any:
     splitter = copy.deepcopy(splitter)
-    if getattr(splitter, "random_state", 0) is None and getattr(
-        splitter, "shuffle", True
-    ):
+    is_unseeded = getattr(splitter, "random_state", 0) is None
+    if is_unseeded and getattr(splitter, "shuffle", True):
         splitter.random_state = seed
     return splitter
 
@@ -181,10 +171,11 @@ def _pairs_from(
         ) from error
 
 
-def _masks(pair: Any, size: int, number: int) -> tuple[Bools, Bools]:
-    train, test = np.zeros((2, size), dtype=bool)
+def _masks(pair: Any, size: int, number: int) -> Bools:
+    """Return a split as two rows of flags: for training, and for testing."""
+    masks = np.zeros((2, size), dtype=bool)
     try:
-        for mask, positions in zip((train, test), pair, strict=True):
+        for mask, positions in zip(masks, pair, strict=True):
             mask[np.asarray(positions)] = True
             if np.asarray(positions).dtype != bool and mask.sum() < len(positions):
                 raise ValueError("a row is listed twice")
@@ -193,9 +184,9 @@ def _masks(pair: Any, size: int, number: int) -> tuple[Bools, Bools]:
             f"Split {number} is not a pair of training and test positions among "
             f"{size:,} rows: {error}."
         ) from None
-    if (train & test).any():
+    if masks.all(axis=0).any():
         raise OptionError(
             f"Split {number} tests on rows that it also trains on, which would flatter "
             "the model. Make the two sides disjoint."
         )
-    return train, test
+    return masks

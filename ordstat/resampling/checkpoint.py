@@ -1,72 +1,48 @@
 """A folder of finished rounds, each filed under a fingerprint of all its inputs."""
 
 import functools
-import hashlib
-import os
 import pickle
-import tempfile
 from importlib import metadata
 from pathlib import Path
 from typing import Any
 
-from ordstat.errors import OptionError, OrdstatWarning, warn
+import joblib
+
+from ordstat.errors import OptionError
+from ordstat.files import write_whole
 
 _NUMERICAL_LIBRARIES = ("numpy", "scipy", "pandas", "scikit-learn", "mord", "patsy")
 
 
 @functools.cache
-def _software() -> str:
-    """Changes with ordstat's source or a library's version, as results might."""
-    digest = hashlib.sha256(
-        " ".join(map(metadata.version, _NUMERICAL_LIBRARIES)).encode()
-    )
-    for path in sorted(Path(__file__).parents[1].rglob("*.py")):
-        digest.update(path.read_bytes())
-    return digest.hexdigest()[:12]
+def software_hash() -> str:
+    """Hash ordstat's source and its libraries' versions, on which results depend."""
+    sources = sorted(Path(__file__).parents[1].rglob("*.py"))
+    versions = [metadata.version(name) for name in _NUMERICAL_LIBRARIES]
+    return str(joblib.hash([versions, [path.read_bytes() for path in sources]]))
 
 
-class Checkpoint:
-    def __init__(self, folder: str | Path) -> None:
-        self.can_save = True
-        try:
-            self.folder = Path(folder).expanduser()
-            self.folder.mkdir(parents=True, exist_ok=True)
-        except (OSError, TypeError) as error:
-            raise OptionError(
-                f"checkpoint={folder!r} cannot be used as a folder: {error}. Name a "
-                "folder that you can write to."
-            ) from None
+def checkpoint_folder(given: str | Path) -> Path:
+    try:
+        folder = Path(given).expanduser()
+        folder.mkdir(parents=True, exist_ok=True)
+    except (OSError, TypeError) as error:
+        raise OptionError(
+            f"checkpoint={given!r} cannot be used as a folder: {error}. Name a "
+            "folder that you can write to."
+        ) from None
+    return folder
 
-    def _path(self, key: str) -> Path:
-        return self.folder / f"{_software()}-{key}.round"
 
-    def load(self, key: str) -> Any:
-        """None if the round is absent or damaged, and so has to be run."""
-        try:
-            stored = self._path(key).read_bytes()
-        except OSError:
-            return None
-        digest, payload = stored[:32], stored[32:]
-        return (
-            pickle.loads(payload)
-            if hashlib.sha256(payload).digest() == digest
-            else None
-        )
+def load_round(path: Path) -> Any:
+    """Return a round's records, or None if its file is absent or damaged."""
+    try:
+        checksum, _, payload = path.read_bytes().partition(b"\n")
+    except OSError:
+        return None
+    return pickle.loads(payload) if joblib.hash(payload).encode() == checksum else None
 
-    def save(self, key: str, records: Any) -> None:
-        payload = pickle.dumps(records)
-        try:
-            with tempfile.NamedTemporaryFile(
-                dir=self.folder, suffix=".part", delete=False
-            ) as file:
-                file.write(hashlib.sha256(payload).digest() + payload)
-            os.replace(file.name, self._path(key))
-        except OSError as error:
-            if self.can_save:
-                warn(
-                    OrdstatWarning(
-                        f"The checkpoint in {self.folder} cannot be written ({error}). "
-                        "The run goes on, but could not be resumed from here."
-                    )
-                )
-            self.can_save = False
+
+def save_round(path: Path, records: Any) -> None:
+    payload = pickle.dumps(records)
+    write_whole(path, joblib.hash(payload).encode() + b"\n" + payload)

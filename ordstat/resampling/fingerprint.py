@@ -1,141 +1,93 @@
-"""A digest that is the same in every process, and changes when a result could.
+"""A hash that is the same in every process, and changes whenever a result could.
 
-Pickles will not do: they name an importable function without its code, and they
-give a script's own classes a random identifier.
+joblib hashes pickles, and a pickle holds only the name of a function or a class.
+So the user's own code is hashed by its definition here.
 """
 
 import functools
-import hashlib
+import pickle
 import sys
 import sysconfig
 import types
-from collections.abc import Iterator, Mapping
 from typing import Any
 
 import numpy as np
-import pandas as pd
+from joblib.hashing import NumpyHasher
 
 from ordstat.closures import globals_of, modules_imported_by
 
-_INSTALLED = tuple(
-    {sysconfig.get_path(name) for name in ("stdlib", "purelib", "platlib")}
-)
-_BOOKKEEPING = (
-    "__dict__",
-    "__weakref__",
-    "_abc_impl",
-    "__slotnames__",
-    "__firstlineno__",
-)
+_INSTALLED = tuple(map(sysconfig.get_path, ("stdlib", "purelib", "platlib")))
+# Python adds these to a class, and they can change while its definition does not.
+_BOOKKEEPING = ("_abc_impl", "__slotnames__", "__firstlineno__")
 
 
 def fingerprint(value: object) -> str:
-    digest = hashlib.sha256()
-    for piece in _pieces(value, {}):
-        digest.update(len(piece).to_bytes(8) + piece)
-    return digest.hexdigest()[:40]
+    return str(_Hasher("sha1").hash(value))
 
 
-def _pieces(value: Any, entered: dict[int, Any]) -> Iterator[bytes]:
-    """`entered` holds the containers being read, and all the code read so far."""
-    yield type(value).__qualname__.encode()
-    is_code = isinstance(value, types.ModuleType | type | types.FunctionType)
-    if value is None or isinstance(
-        value, str | bytes | int | float | complex | np.generic
+class _Hasher(NumpyHasher):  # type: ignore[misc]
+    def save(self, value: Any) -> None:
+        # joblib would overlook a method's code and an array's mask.
+        if isinstance(value, types.MethodType):
+            value = (value.__func__, value.__self__)
+        elif isinstance(value, np.ma.MaskedArray):
+            value = (value.data, value.mask)
+        try:
+            super().save(value)
+        except (TypeError, pickle.PicklingError):
+            super().save(
+                repr(value)
+            )  # It holds an address, so at worst a round reruns.
+
+    def reducer_override(self, value: Any) -> Any:
+        if value is str or (contents := _contents(value)) is None:
+            return NotImplemented
+        # Pickle reads a state after noting its owner, so code may refer to itself.
+        return str, (type(value).__name__,), contents
+
+
+def _contents(value: Any) -> Any:
+    """Return what to hash in place of `value`, or None if its pickle will do."""
+    if isinstance(value, types.ModuleType | type | types.FunctionType):
+        return _definition(value)
+    if isinstance(value, types.CodeType):
+        return [value.co_code, *value.co_consts, *value.co_names]
+    if isinstance(value, property):
+        return [value.fget]
+    if isinstance(value, functools.cached_property):
+        return [value.func]
+    if isinstance(value, staticmethod | classmethod) or hasattr(
+        type(value), "cache_info"
     ):
-        yield repr(value).encode()
-    elif isinstance(value, np.ndarray) and value.dtype != object:
-        yield f"{value.dtype}{value.shape}".encode()
-        yield value.tobytes()
-    elif id(value) in entered:
-        yield str(list(entered).index(id(value))).encode()
-    else:
-        entered[id(value)] = value
-        parts = _definition(value) if is_code else _parts(value)
-        yield str(len(parts)).encode()
-        for part in parts:
-            yield from _pieces(part, entered)
-        if not is_code:
-            del entered[id(value)]
-
-
-def _parts(value: Any) -> list[Any]:
-    if isinstance(value, pd.DataFrame):
-        return [column for _, column in value.items()]
-    if isinstance(value, pd.Series):
-        is_plain = isinstance(value.dtype, np.dtype)
-        codes, distinct = (value.to_numpy(), ()) if is_plain else pd.factorize(value)
-        order = list(value.cat.categories) if value.dtype == "category" else None
-        return [
-            value.name,
-            str(value.dtype),
-            codes,
-            list(map(repr, distinct)),
-            repr(order),
-        ]
-    if isinstance(value, np.ndarray):
-        return [value.shape, *value.ravel()]
-    if isinstance(value, Mapping):
+        return [value.__wrapped__]
+    if type(value) in (dict, types.MappingProxyType):  # joblib would ignore the order
         return list(value.items())
-    if isinstance(value, list | tuple):
-        return list(value)
     if isinstance(value, set | frozenset):
         return sorted(map(fingerprint, value))
-    if isinstance(value, types.CodeType):
-        return [value.co_code, value.co_consts, value.co_names]
-    if isinstance(value, functools.partial):
-        return [value.func, value.args, value.keywords]
-    if isinstance(value, property | staticmethod | classmethod | types.MethodType):
-        return [getattr(value, name, None) for name in ("fget", "__func__", "__self__")]
-    if hasattr(type(value), "cache_info"):
-        return [value.__wrapped__]
-    try:
-        recipe = value.__reduce_ex__(4)
-    except TypeError:
-        return [repr(value)]  # holds an address, so at worst a round is run again
-    return (
-        [list(p) if isinstance(p, Iterator) else p for p in recipe]
-        if isinstance(recipe, tuple)
-        else [recipe]
-    )
+    return None
 
 
 def _definition(value: Any) -> list[Any]:
-    """A library's name and version, or the user's own code."""
+    """Return a library's name and version, or else the user's own code."""
     is_module = isinstance(value, types.ModuleType)
     module = value.__name__ if is_module else value.__module__ or ""
     package = module.partition(".")[0]
-    file = getattr(sys.modules.get(module), "__file__", None)
-    is_library = package in ("ordstat", *sys.builtin_module_names) or (
-        file or ""
-    ).startswith(_INSTALLED)
+    file = getattr(sys.modules.get(module), "__file__", None) or ""
     name = getattr(value, "__qualname__", module)
-    closure = [cell.cell_contents for cell in getattr(value, "__closure__", None) or ()]
-    if is_library:
-        return [
-            module,
-            name,
-            getattr(sys.modules.get(package), "__version__", None),
-            closure,
-        ]
+    cells = value.__closure__ if isinstance(value, types.FunctionType) else None
+    closure = [cell.cell_contents for cell in cells or ()]
+    if package in ("ordstat", *sys.builtin_module_names) or file.startswith(_INSTALLED):
+        version = getattr(sys.modules.get(package), "__version__", None)
+        return [module, name, version, closure]
     if is_module:
         return [name, {k: v for k, v in vars(value).items() if not k.startswith("__")}]
     if isinstance(value, type):
-        return [
-            name,
-            value.__bases__,
-            {k: v for k, v in vars(value).items() if _is_own(k)},
-        ]
-    return [
-        value.__code__,
-        value.__defaults__,
-        value.__kwdefaults__,
-        closure,
-        globals_of(value),
-        modules_imported_by(value.__code__),
-    ]
+        own = {k: v for k, v in vars(value).items() if not _is_generated(k)}
+        return [name, value.__bases__, own]
+    outside = [closure, globals_of(value), modules_imported_by(value.__code__)]
+    return [value.__code__, value.__defaults__, value.__kwdefaults__, outside]
 
 
-def _is_own(attribute: str) -> bool:
-    is_generated = attribute.startswith("set_") and attribute.endswith("_request")
-    return attribute not in _BOOKKEEPING and not is_generated
+def _is_generated(attribute: str) -> bool:
+    is_sklearns = attribute.startswith("set_") and attribute.endswith("_request")
+    return is_sklearns or attribute in _BOOKKEEPING

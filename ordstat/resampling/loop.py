@@ -12,9 +12,9 @@ from typing import Any, Generic, Protocol, TypeVar
 from joblib import Parallel, delayed
 from threadpoolctl import ThreadpoolController
 
-from ordstat.errors import OptionError, OrdstatError
+from ordstat.errors import OptionError, OrdstatError, OrdstatWarning, warn
+from ordstat.resampling import checkpoint as saved
 from ordstat.resampling.cases import Cases
-from ordstat.resampling.checkpoint import Checkpoint
 from ordstat.resampling.fingerprint import fingerprint
 from ordstat.resampling.parts import Split
 from ordstat.resampling.progress import with_progress
@@ -37,7 +37,7 @@ class Procedure(Protocol[Outcome]):
     def assess(self, choice: Choice, split: Split) -> Outcome: ...
 
     def identity(self) -> object:
-        """All that its results depend on, apart from the splits."""
+        """Return everything that the results depend on, apart from the splits."""
 
 
 @dataclass(frozen=True)
@@ -60,17 +60,6 @@ class Study(Generic[Outcome]):
     cases: Cases
 
 
-@dataclass(frozen=True)
-class _Job(Generic[Outcome]):
-    # One opaque object, so that Dask sends it with the task. Arrays would be
-    # scattered to a worker instead, and be lost with it.
-    place: tuple[int, int]
-    key: str
-    procedure: Procedure[Outcome]
-    round: Round
-    inner: list[Split] | None
-
-
 def run_studies(
     studies: Iterable[Study[Outcome]],
     n_rounds: int,
@@ -78,27 +67,31 @@ def run_studies(
     n_jobs: int | None = None,
     checkpoint: str | Path | None = None,
 ) -> list[list[Record[Outcome]]]:
-    """Each study's records, in its scheme's order. `n_rounds` sizes the progress bar."""
+    """Return each study's records, in its scheme's order. `n_rounds` sizes the bar."""
     if n_jobs is not None and (type(n_jobs) is not int or n_jobs == 0):
         raise OptionError(
             f"n_jobs must be a number of workers, or -1 for all, not {n_jobs!r}."
         )
-    store = None if checkpoint is None else Checkpoint(checkpoint)
+    folder = None if checkpoint is None else saved.checkpoint_folder(checkpoint)
     parallel = Parallel(n_jobs, return_as="generator_unordered")
     finished: dict[tuple[int, int], list[Record[Outcome]]] = {}
+    has_warned = False
     try:
-        results = parallel(_jobs(studies, store))
-        for place, key, records in with_progress(results, n_rounds, "Fitting"):
+        results = parallel(_jobs(studies, folder))
+        for place, path, records in with_progress(results, n_rounds, "Fitting"):
             finished[place] = records
-            # A failure may be passing, such as a lack of memory, so it is tried again.
-            if (
-                store
-                and key
-                and not any(
-                    r.failure or (r.choice and r.choice.problem) for r in records
-                )
+            # A failure may be passing, such as a lack of memory, so it is not kept.
+            if not path or any(
+                r.failure or (r.choice and r.choice.problem) for r in records
             ):
-                store.save(key, records)
+                continue
+            try:
+                saved.save_round(path, records)
+            except OrdstatError as error:
+                if not has_warned:
+                    outlook = "The run goes on, but its checkpoint is incomplete."
+                    warn(OrdstatWarning(f"{error} {outlook}"))
+                has_warned = True
     except BrokenExecutor as error:
         raise OrdstatError(
             "A worker process died, perhaps for lack of memory. Lower n_jobs, and pass "
@@ -110,27 +103,25 @@ def run_studies(
     return list(by_study.values())
 
 
-def _jobs(studies: Iterable[Study[Outcome]], store: Checkpoint | None) -> Iterator[Any]:
+def _jobs(studies: Iterable[Study[Outcome]], folder: Path | None) -> Iterator[Any]:
+    """Yield one job a round. Each returns its place, the file to save, and its records."""
     for number, study in enumerate(studies):
-        procedure = study.procedure
-        identity = store and fingerprint(procedure.identity())
-        for place, round_ in enumerate(study.scheme.rounds(study.cases)):
+        procedure, scheme = study.procedure, study.scheme
+        identity = folder and fingerprint((saved.software_hash(), procedure.identity()))
+        for place, round_ in enumerate(scheme.rounds(study.cases)):
             inner = (
-                study.scheme.inner_splits(study.cases, round_)
-                if procedure.is_tuned
-                else None
+                scheme.inner_splits(study.cases, round_) if procedure.is_tuned else []
             )
-            key = fingerprint((identity, round_, inner)) if store else ""
-            if saved := store.load(key) if store else None:
-                yield delayed(_finished)((number, place), saved)
-            else:
-                yield delayed(_run)(
-                    _Job((number, place), key, procedure, round_, inner)
-                )
-
-
-def _finished(place: tuple[int, int], records: Any) -> tuple[tuple[int, int], str, Any]:
-    return place, "", records
+            path = folder and folder / f"{fingerprint((identity, round_, inner))}.round"
+            if path and (records := saved.load_round(path)):
+                yield delayed(tuple)([(number, place), None, records])
+                continue
+            # Dask sends a partial with its task. Arguments would be scattered to
+            # a worker instead, and be lost with it.
+            job = functools.partial(
+                _run, (number, place), path, procedure, round_, inner
+            )
+            yield delayed(job)()
 
 
 @functools.cache
@@ -140,7 +131,7 @@ def _thread_pools() -> Any:
 
 @contextmanager
 def _one_blas_thread() -> Iterator[None]:
-    """The limit is the whole process's, so the last of several threads lifts it."""
+    """Limit BLAS to one thread. The limit is process-wide, so the last thread lifts it."""
     with _LOCK:
         _LIMITS.append(
             None if _LIMITS else _thread_pools().limit(limits=1, user_api="blas")
@@ -153,21 +144,19 @@ def _one_blas_thread() -> Iterator[None]:
                 limit.restore_original_limits()
 
 
-def _run(job: _Job[Outcome]) -> tuple[tuple[int, int], str, list[Record[Outcome]]]:
+def _run(
+    place: Any, path: Path | None, procedure: Procedure[Any], round_: Round, inner: Any
+) -> tuple[Any, Path | None, list[Record[Any]]]:
+    records = []
     # One BLAS thread a fit: workers do not compete, and their number changes no digit.
     with _one_blas_thread():
-        return job.place, job.key, list(_records(job))
-
-
-def _records(job: _Job[Outcome]) -> Iterator[Record[Outcome]]:
-    procedure, round_ = job.procedure, job.round
-    choice, failure = (
-        attempt(procedure.choose, job.inner) if job.inner else (Choice(), "")
-    )
-    for fold, split in enumerate(round_.splits, start=round_.first_fold):
-        outcome, why = (
-            attempt(procedure.assess, choice, split) if choice else (None, failure)
-        )
-        yield Record(
-            round_.repeat, fold, split.train.size, split.test.size, choice, outcome, why
-        )
+        choice, failure = attempt(procedure.choose, inner) if inner else (Choice(), "")
+        for fold, split in enumerate(round_.splits, start=round_.first_fold):
+            outcome = None
+            if choice:
+                outcome, failure = attempt(procedure.assess, choice, split)
+            sizes = split.train.size, split.test.size
+            records.append(
+                Record(round_.repeat, fold, *sizes, choice, outcome, failure)
+            )
+    return place, path, records

@@ -71,17 +71,15 @@ def deal(
         owed += cases[rows].sum() * shares
         quotas = _whole_quotas(int(cases[rows].sum()), shares, owed, rng)
         owed -= quotas
-        for hand, drawn in zip(
-            dealt, _draw(rows, cases[rows], quotas, rng), strict=True
-        ):
-            hand.append(drawn)
-    hands = []
+        drawn = _draw(rows, cases[rows], quotas, rng)
+        for hand, share in zip(dealt, drawn, strict=True):
+            hand.append(share)
+    hands, case_weights = [], part.counts / cases
     for hand in dealt:
-        rows, drawn_cases = map(np.concatenate, zip(*hand, strict=True))
-        by_row = np.argsort(rows)
-        rows = rows[by_row]
+        rows, n_drawn = map(np.concatenate, zip(*hand, strict=True))
+        order = np.argsort(rows)
         hands.append(
-            Part(part.rows[rows], drawn_cases[by_row] * (part.counts / cases)[rows])
+            Part(part.rows[rows[order]], (n_drawn * case_weights[rows])[order])
         )
     return hands
 
@@ -89,7 +87,7 @@ def deal(
 def _whole_quotas(
     total: int, shares: Floats, owed: Floats, rng: np.random.Generator
 ) -> Ints:
-    """Shares of `total`, rounded down; odd cases go to those `owed` the most so far."""
+    """Split `total` into whole shares. Spare cases go to the shares most `owed` so far."""
     quotas: Ints = np.floor(total * shares * (1 + 1e-15)).astype(np.int64)
     arrears = owed - quotas + rng.random(len(owed)) * 1e-9
     quotas[np.argsort(-arrears)[: total - quotas.sum()]] += 1

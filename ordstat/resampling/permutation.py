@@ -17,10 +17,10 @@ from ordstat.resampling.schemes import Scheme
 
 class Permutable(Procedure[Outcome], Protocol[Outcome]):
     def response(self) -> Ints:
-        """Codes that are equal where the response is."""
+        """Return codes that are equal where the response is equal."""
 
     def on_rows(self, rows: Ints) -> Self:
-        """On these rows, which may repeat, each with weight 1."""
+        """Return a copy that has only these rows, which may repeat, each with weight 1."""
 
     def with_response_from(self, rows: Ints) -> Self: ...
 
@@ -41,9 +41,11 @@ def shuffled_studies(
         )
     sides = _sides(scheme, cases)
     remedy = "Use the interval in summary() instead."
-    by_side = [
-        s.rows[expanded_rows(s.counts, "A permutation test", remedy)] for s in sides
-    ]
+    by_side = []
+    for side in sides:
+        by_side.append(
+            side.rows[expanded_rows(side.counts, "A permutation test", remedy)]
+        )
     rows = np.concatenate(by_side)
     blocks: Ints = np.repeat(np.arange(len(sides)), [len(each) for each in by_side])
     order = np.argsort(rows, kind="stable")

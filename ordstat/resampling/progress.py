@@ -1,5 +1,6 @@
-"""The progress bar, which appears only once work has proved slow."""
+"""The progress bar, which appears only for slow work that someone is watching."""
 
+import sys
 from collections.abc import Iterable
 from typing import TypeVar
 
@@ -10,6 +11,10 @@ QUIET_SECONDS = 2.0
 
 
 def with_progress(items: Iterable[_T], total: int, description: str) -> Iterable[_T]:
+    is_notebook = type(sys.stderr).__module__.startswith("ipykernel.")
+    is_terminal = hasattr(sys.stderr, "isatty") and sys.stderr.isatty()
+    if not (is_terminal or is_notebook):
+        return items
     return tqdm(
         items, description, total, leave=False, delay=QUIET_SECONDS, unit="round"
     )

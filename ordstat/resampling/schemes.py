@@ -7,6 +7,7 @@ from dataclasses import KW_ONLY, dataclass
 from typing import Any, Literal
 
 import numpy as np
+from numpy.random import Generator
 
 from ordstat.errors import DataError, OptionError, counted
 from ordstat.options import (
@@ -33,7 +34,7 @@ class Round:
 
 
 class _Positional:
-    """Declared apart from the dataclasses, so that each scheme orders them itself."""
+    """Fields declared outside the dataclasses, so that each scheme can order them."""
 
     repeats: int
     seed: int
@@ -90,28 +91,22 @@ class Scheme(_Positional, ABC):
         return self.repeats == 1
 
     def inner_splits(self, cases: Cases, round_: Round) -> list[Split]:
-        folds = min(self.inner_folds, cases.n_units(round_.tuning))
+        folds = max(min(self.inner_folds, cases.n_units(round_.tuning)), 2)
         rng = self._rng(_INNER, round_.repeat, round_.first_fold)
-        return [
-            split
-            for _ in range(self.inner_repeats)
-            for split in self._folds(cases, round_.tuning, max(folds, 2), rng, "tuning")
-        ]
+        splits = []
+        for _ in range(self.inner_repeats):
+            splits += self._folds(cases, round_.tuning, folds, rng, "tuning")
+        return splits
 
     def tuning_splits(self, cases: Cases) -> list[Split]:
-        """For a fit to all the rows."""
+        """Return the inner splits for a fit to all the rows."""
         return self.inner_splits(cases, Round(0, 0, cases.whole, ()))
 
-    def _rng(self, *stream: int) -> np.random.Generator:
+    def _rng(self, *stream: int) -> Generator:
         return np.random.default_rng([self.seed, *stream])
 
     def _folds(
-        self,
-        cases: Cases,
-        part: Part,
-        folds: int,
-        rng: np.random.Generator,
-        purpose: str,
+        self, cases: Cases, part: Part, folds: int, rng: Generator, purpose: str
     ) -> list[Split]:
         if (available := cases.n_units(part)) < folds:
             units = counted(available, "row" if cases.groups is None else "group")
@@ -119,9 +114,8 @@ class Scheme(_Positional, ABC):
                 f"{folds} folds cannot be made from the {units} there are for "
                 f"{purpose}. Ask for fewer folds, or change the split."
             )
-        return rotations(
-            cases.divide(part, np.full(folds, 1 / folds), self.stratify, rng)
-        )
+        shares = np.full(folds, 1 / folds)
+        return rotations(cases.divide(part, shares, self.stratify, rng))
 
     def _check_folds(self, folds: Any) -> None:
         if isinstance(folds, numbers.Number | str) or folds is None:
@@ -172,14 +166,15 @@ class CrossValidation(Scheme):
         return False
 
     def name(self, is_tuned: bool) -> str:
-        folds = "" if self.has_own_splits else f"{self.folds}-fold "
-        own = " on the splits given" if self.has_own_splits else ""
-        return f"{'nested ' * is_tuned}{folds}cross-validation{own}"
+        name = f"{self.folds}-fold cross-validation"
+        if self.has_own_splits:
+            name = "cross-validation on the splits given"
+        return f"nested {name}" if is_tuned else name
 
     def n_rounds(self, cases: Cases) -> int:
-        return self.repeats * (
-            len(self._splits(cases, 0)) if self.has_own_splits else int(self.folds)
-        )
+        if self.has_own_splits:
+            return len(self._splits(cases, 0))
+        return self.repeats * int(self.folds)
 
     def rounds(self, cases: Cases) -> Iterator[Round]:
         for repeat in range(self.repeats):
@@ -206,9 +201,8 @@ class _WithTestSet(Scheme):
                 check_count(option, size, least=1)
             elif size is not None:
                 check_number(option, size, above=0, below=1)
-        if self.test is not None and (
-            self.test_size or self.train_size or self.repeats > 1
-        ):
+        is_drawn = self.test_size or self.train_size or self.repeats > 1
+        if self.test is not None and is_drawn:
             raise OptionError(
                 "test= fixes the split, so test_size, train_size and repeats do not apply."
             )
@@ -239,9 +233,8 @@ class _WithTestSet(Scheme):
                 f"nothing for one side of {counted(units, noun)}. Lower them."
             )
         sizes = [n for n in (n_train, n_test, units - n_train - n_test) if n]
-        parts = cases.divide(
-            whole, np.array(sizes) / units, self.stratify, self._rng(_OUTER, repeat)
-        )
+        rng = self._rng(_OUTER, repeat)
+        parts = cases.divide(whole, np.array(sizes) / units, self.stratify, rng)
         return Split(parts[0], parts[1])
 
 
@@ -328,7 +321,8 @@ class CrossTesting(_WithTestSet):
     def name(self, is_tuned: bool) -> str:
         folds = "" if self.has_own_splits else f"{self.folds}-fold "
         source = "Korjus et al." if self.variant == "korjus" else "Vagel's variant"
-        return f"{'cross-validation and ' * is_tuned}{folds}cross-testing ({source})"
+        name = f"{folds}cross-testing ({source})"
+        return f"cross-validation and {name}" if is_tuned else name
 
     def rounds(self, cases: Cases) -> Iterator[Round]:
         for repeat in range(self.repeats):

@@ -1,6 +1,7 @@
 """Choosing among candidates by inner cross-validation."""
 
 import itertools
+import math
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, TypeVar
@@ -15,6 +16,7 @@ from ordstat.resampling.parts import Split
 Settings = Mapping[str, Any]
 _Output = TypeVar("_Output")
 
+_LIST_TYPES = (list, tuple, range, np.ndarray, pd.Series, pd.Index)
 MAX_CANDIDATES = 10_000
 
 
@@ -22,49 +24,41 @@ MAX_CANDIDATES = 10_000
 class Choice:
     candidate: int = 0
     refinement: Settings = field(default_factory=dict)
-    """What was then settled without refitting, such as a rule's beta."""
+    """Settings chosen afterwards without refitting, such as a rule's beta."""
     problem: str = ""
-    """Inner fits that failed, if any."""
+    """The first error among the inner fits, if any failed."""
 
 
-def grid_points(grid: object) -> list[dict[str, Any]]:
+def grid_points(grid: Any) -> list[dict[str, Any]]:
     """Every combination in a dict of lists, or in a list of such dicts.
 
     Points that share a value share the very object.
     """
-    grids = [{}] if grid is None else [grid] if isinstance(grid, Mapping) else grid
-    if (
-        not isinstance(grids, list | tuple)
-        or not grids
-        or not all(isinstance(g, Mapping) for g in grids)
-    ):
+    grids = grid if isinstance(grid, list | tuple) else [{} if grid is None else grid]
+    if not grids or not all(isinstance(each, Mapping) for each in grids):
         raise OptionError(
             'grid must be a dict of lists, such as {"penalty": [0, 1, 10]}.'
         )
     points: list[dict[str, Any]] = []
     for each in grids:
         for name, values in each.items():
-            if not isinstance(
-                values, list | tuple | range | np.ndarray | pd.Series | pd.Index
-            ) or not len(values):
+            if not isinstance(values, _LIST_TYPES) or not len(values):
                 raise OptionError(
                     f"grid[{name!r}] must be a list of values to try, not {values!r}."
                 )
-        combinations = itertools.islice(
-            itertools.product(*each.values()), MAX_CANDIDATES + 1
-        )
-        points += [dict(zip(each, values, strict=True)) for values in combinations]
-    if len(points) > MAX_CANDIDATES:
-        raise LimitError(
-            f"The grid has over {MAX_CANDIDATES:,} points. List fewer values."
-        )
+        if len(points) + math.prod(map(len, each.values())) > MAX_CANDIDATES:
+            raise LimitError(
+                f"The grid has over {MAX_CANDIDATES:,} points. List fewer values."
+            )
+        for values in itertools.product(*each.values()):
+            points.append(dict(zip(each, values, strict=True)))
     return points
 
 
 def attempt(
     work: Callable[..., _Output], *arguments: Any
 ) -> tuple[_Output | None, str]:
-    """The result, or what went wrong. One bad split must not lose a long run."""
+    """Return the result, or the error's text. One bad split must not lose a long run."""
     try:
         return work(*arguments), ""
     except OrdstatError as error:

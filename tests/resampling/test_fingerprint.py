@@ -2,6 +2,7 @@ import functools
 import types
 
 import numpy as np
+import pandas as pd
 import pytest
 from sklearn.decomposition import PCA
 from sklearn.frozen import FrozenEstimator
@@ -22,6 +23,11 @@ def through_modules(value):
     return lambda x: helper.pick(x)
 
 
+def own_class(decorator, value):
+    source = f"class Mine:\n @{decorator}\n def f(self): return {value}"
+    return module("m", source, functools=functools).Mine()
+
+
 @pytest.mark.parametrize(
     "make",
     [
@@ -33,6 +39,16 @@ def through_modules(value):
         lambda value: functools.partial(np.roll, shift=value),
         lambda value: {"a", "b", value},
         lambda value: np.array(["a", value], dtype=object),
+        lambda value: np.ma.array([1.0, 2.0], mask=[0, value]),
+        lambda value: dict.fromkeys([value, 1 - value]),
+        lambda value: pd.DataFrame({"g": ["a", None, "ab"[value]]}, dtype="string"),
+        lambda value: pd.Series(pd.Categorical([0, 1], [value, 1 - value])),
+        lambda value: module("m", f"def f(n): return f(n - {value})").f,
+        lambda value: types.MethodType(module("m", f"def f(_): return {value}").f, 1),
+        *(
+            functools.partial(own_class, decorator)
+            for decorator in ("property", "staticmethod", "functools.cached_property")
+        ),
     ],
 )
 def test_equal_for_equal_things_and_only_those(make):

@@ -1,5 +1,6 @@
 """Workers, a Dask cluster on loopback, and checkpoints."""
 
+import io
 import subprocess
 import sys
 
@@ -10,7 +11,7 @@ import pytest
 
 import ordstat
 from ordstat import CrossValidation, FBeta, OrdstatError, evaluate
-from ordstat.resampling import progress
+from ordstat.resampling import loop, progress
 from tests.spies import Saboteur, Spy
 from tests.support import proportional_odds
 
@@ -74,11 +75,38 @@ def test_a_dask_cluster_gives_the_same_even_if_a_worker_is_killed(tmp_path):
 def test_a_comparison_has_one_progress_bar(data, monkeypatch):
     bars = []
     monkeypatch.setattr(
-        progress, "tqdm", lambda items, _, total, **__: bars.append(total) or items
+        loop, "with_progress", lambda items, total, _: bars.append(total) or items
     )
     fit = ordstat.fit("y ~ x", data)
     ordstat.compare({"a": fit, "b": fit.update(rule=FBeta("tune"))}, scheme=SCHEME)
     assert bars == [12]
+
+
+@pytest.mark.parametrize(
+    ("traits", "is_shown"),
+    [
+        ({}, False),
+        ({"isatty": lambda self: True}, True),
+        ({"__module__": "ipykernel.iostream"}, True),
+    ],
+    ids=["log", "terminal", "notebook"],
+)
+def test_a_bar_is_shown_only_where_someone_watches(traits, is_shown, monkeypatch):
+    stream = type("Stream", (io.StringIO,), traits)()
+    monkeypatch.setattr(sys, "stderr", stream)
+    monkeypatch.setattr(progress, "QUIET_SECONDS", 0)
+    assert list(progress.with_progress(range(3), 3, "Fitting")) == [0, 1, 2]
+    assert bool(stream.getvalue()) == is_shown
+
+
+def test_a_checkpoint_that_cannot_be_written_warns_once(data, tmp_path, monkeypatch):
+    def full(_):
+        raise OSError(28, "No space left on device")
+
+    monkeypatch.setattr("os.fsync", full)
+    with pytest.warns(ordstat.OrdstatWarning, match="No space.*goes on") as caught:
+        result = evaluate("y ~ x", data, scheme=SCHEME, checkpoint=tmp_path)
+    assert (len(caught), len(result.scores), list(tmp_path.iterdir())) == (1, 6, [])
 
 
 def test_an_interrupted_run_resumes_where_it_stopped(
@@ -91,7 +119,7 @@ def test_an_interrupted_run_resumes_where_it_stopped(
 
     with monkeypatch.context() as patch:
         patch.setattr(
-            progress, "tqdm", lambda items, *_, **__: interrupted(items, after=4)
+            loop, "with_progress", lambda items, *_: interrupted(items, after=4)
         )
         with pytest.raises(KeyboardInterrupt):
             run()

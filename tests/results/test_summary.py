@@ -108,6 +108,7 @@ def test_report_is_computed_on_first_use_with_a_bar_only_when_slow(
 ):
     fit = ordstat.fit("y ~ x", data, Counting())
     assert Counting.fits == 1
+    monkeypatch.setattr("sys.stderr.isatty", lambda: True)
     monkeypatch.setattr(progress, "QUIET_SECONDS", 600)
     assert str(fit.summary()) == str(fit.summary())
     assert Counting.fits == 11
