@@ -7,7 +7,9 @@ import pandas as pd
 from matplotlib.axes import Axes
 
 from ordstat.plots.style import (
+    BLUE,
     FONT_SIZE,
+    ORANGE,
     axes_for,
     label_categories,
     legend_below,
@@ -23,31 +25,23 @@ _LARGEST_DOT = 150
 def plot_intervals(
     counts: pd.DataFrame, names: Sequence[str], title: str, ax: Axes | None
 ) -> Axes:
-    """One line a predicted interval, with a dot for each true rank of its rows."""
+    """Draw a bar for each predicted interval, with a dot for each true rank of its rows."""
     totals = counts.groupby(["lower", "upper"])["weight"].sum()
-    shown = sorted(
-        totals.nlargest(_MOST_INTERVALS).index, key=lambda ends: (sum(ends), ends)
-    )
+    commonest = totals.nlargest(_MOST_INTERVALS).index
+    shown = sorted(commonest, key=lambda ends: (sum(ends), ends))
     ax = axes_for(ax, 1.7 + 0.2 * len(shown))
     for place, (lower, upper) in enumerate(shown):
         ax.barh(place, upper - lower + 1, 0.8, lower - 0.5, color="0.88")
         own = counts[(counts["lower"] == lower) & (counts["upper"] == upper)]
         areas = _LARGEST_DOT * own["weight"] / counts["weight"].max()
-        colours = [
-            series_style(0 if lower <= rank <= upper else 1)["color"]
-            for rank in own["rank"]
-        ]
-        ax.scatter(
-            own["rank"], [place] * len(own), areas, colours, linewidths=0, zorder=3
-        )
+        colours = [BLUE if lower <= rank <= upper else ORANGE for rank in own["rank"]]
+        ax.scatter(own["rank"], [place] * len(own), areas, colours, lw=0, zorder=3)
     label_categories(ax, names, room=48)
     ax.set_yticks(range(len(shown)), [f"{totals[ends]:,.0f}" for ends in shown])
     ax.set(ylim=(len(shown) - 0.4, -0.6))
-    some = f", the {len(shown)} commonest" * (len(shown) < len(totals))
-    ax.set(
-        xlabel="True rank (dots, by number of rows)",
-        ylabel=f"Rows given each interval{some}",
-    )
+    some = f", the {len(shown)} commonest" if len(shown) < len(totals) else ""
+    ax.set_xlabel("True rank (dots, by number of rows)")
+    ax.set_ylabel(f"Rows given each interval{some}")
     ax.set_title(title, fontsize=FONT_SIZE)
     return ax
 
@@ -61,17 +55,10 @@ def plot_calibration(
     cuts = np.unique(np.linspace(0, len(names) - 2, _MOST_CURVES).round().astype(int))
     for number, cut in enumerate(cuts):
         own = points[points["cut"] == cut]
-        ax.plot(
-            own["predicted"],
-            own["observed"],
-            label=literal(f"≤ {names[cut]}"),
-            **series_style(number),
-        )
-    ax.set(
-        xlabel="Predicted cumulative probability",
-        ylabel="Observed share",
-        aspect="equal",
-    )
+        label = literal(f"≤ {names[cut]}")
+        ax.plot(own["predicted"], own["observed"], label=label, **series_style(number))
+    ax.set_xlabel("Predicted cumulative probability")
+    ax.set(ylabel="Observed share", aspect="equal")
     ax.set_title(f"Calibration: {heading}", fontsize=FONT_SIZE)
     legend_below(ax, whole_figure=is_own)
     return ax

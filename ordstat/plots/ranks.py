@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import pandas as pd
 from matplotlib.axes import Axes
 
-from ordstat.plots.style import FONT_SIZE, axes_for, literal, series_style
+from ordstat.plots.style import BLUE, FONT_SIZE, axes_for, literal
 
 
 def plot_critical_difference(
@@ -39,36 +39,13 @@ def plot_critical_difference(
         )
     for number, (first, last) in enumerate(cliques, start=1):
         ends = ranks.iloc[first] - margin / 2, ranks.iloc[last] + margin / 2
-        ax.plot(
-            ends,
-            [0.45 * number] * 2,
-            color=series_style(0)["color"],
-            linewidth=3,
-            solid_capstyle="butt",
-        )
+        ax.plot(ends, [0.45 * number] * 2, color=BLUE, lw=3, solid_capstyle="butt")
     if difference is not None:
-        level = depth - 0.1
-        ax.plot(
-            [1, 1 + difference],
-            [level] * 2,
-            "|-",
-            color="black",
-            linewidth=0.9,
-            clip_on=False,
-        )
-        ax.text(
-            1,
-            level + 0.3,
-            f"Critical difference {difference:.2f}",
-            va="top",
-            fontsize=FONT_SIZE,
-        )
-    ax.set(
-        xlim=(1 - margin, count + margin),
-        ylim=(depth, 0),
-        xticks=range(1, count + 1),
-        yticks=[],
-    )
+        level, text = depth - 0.1, f"Critical difference {difference:.2f}"
+        ax.plot([1, 1 + difference], [level] * 2, "k|-", linewidth=0.9, clip_on=False)
+        ax.text(1, level + 0.3, text, va="top", fontsize=FONT_SIZE)
+    ax.set(xticks=range(1, count + 1), yticks=[])
+    ax.set(xlim=(1 - margin, count + margin), ylim=(depth, 0))
     ax.spines[["left", "bottom"]].set_visible(False)
     ax.spines["top"].set_visible(True)
     ax.spines["top"].set_bounds(1, count)

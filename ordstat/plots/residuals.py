@@ -8,7 +8,7 @@ import pandas as pd
 from matplotlib.axes import Axes
 
 from ordstat.arrays import Floats
-from ordstat.plots.style import label_categories, literal, panels, series_style
+from ordstat.plots.style import BLUE, ORANGE, label_categories, literal, panels
 
 _FEW_VALUES = 3
 _BINS = 10
@@ -17,12 +17,10 @@ _BINS = 10
 def plot_residuals(
     residuals: Floats, quantiles: Floats, against: Sequence["pd.Series[Any]"], ax: Any
 ) -> Any:
-    axes = panels(ax, 1 + len(against), 2, 1.5, sharey=True)
+    axes = panels(ax, 1 + len(against), 1.5, sharey=True)
     ends = quantiles[[0, -1]]
     axes[0].plot(ends, ends, color="0.5", linewidth=0.7)
-    axes[0].plot(
-        quantiles, np.sort(residuals), ".", color=series_style(0)["color"], markersize=2
-    )
+    axes[0].plot(quantiles, np.sort(residuals), ".", color=BLUE, markersize=2)
     axes[0].set_xlabel("Expected quantile")
     for own, values in zip(axes[1:], against, strict=True):
         own.axhline(float(np.median(quantiles)), color="0.5", linewidth=0.7)
@@ -36,26 +34,13 @@ def plot_residuals(
 
 
 def _dots(ax: Axes, values: "pd.Series[Any]", residuals: Floats) -> None:
-    """With running medians, which should follow the line."""
+    """Draw the residuals with their running medians, which should follow the line."""
     points = pd.DataFrame({"x": values.to_numpy(float), "y": residuals})
-    ax.plot(
-        points["x"],
-        residuals,
-        ".",
-        color="0.55",
-        markersize=1.5,
-        alpha=min(1, 0.2 + 200 / len(points)),
-    )
+    opacity = min(1, 0.2 + 200 / len(points))
+    ax.plot(points["x"], residuals, ".", color="0.55", markersize=1.5, alpha=opacity)
     bins = np.ceil(points["x"].rank(pct=True) * np.clip(len(points) // 20, 2, _BINS))
     medians = points.groupby(bins).median()
-    ax.plot(
-        medians["x"],
-        medians["y"],
-        "s-",
-        color=series_style(1)["color"],
-        markersize=2.5,
-        linewidth=1.1,
-    )
+    ax.plot(medians["x"], medians["y"], "s-", color=ORANGE, ms=2.5, linewidth=1.1)
 
 
 def _boxes(ax: Axes, values: "pd.Series[Any]", residuals: Floats) -> None:
@@ -64,7 +49,7 @@ def _boxes(ax: Axes, values: "pd.Series[Any]", residuals: Floats) -> None:
         [residuals[codes == code] for code in range(len(levels))],
         positions=range(len(levels)),
         widths=0.5,
-        medianprops={"color": series_style(1)["color"]},
+        medianprops={"color": ORANGE},
         flierprops={"marker": ".", "markersize": 1.5},
     )
     label_categories(ax, [f"{v:.3g}" if isinstance(v, float) else v for v in levels])

@@ -1,13 +1,12 @@
 """Score by model, with the splits paired."""
 
 from collections.abc import Sequence
-from typing import Any
 
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 
-from ordstat.plots.style import FONT_SIZE, axes_for, literal, series_style
+from ordstat.plots.style import BLUE, FONT_SIZE, axes_for, literal
 
 
 def plot_paired_scores(
@@ -17,22 +16,10 @@ def plot_paired_scores(
     n_splits, n_models = scores.shape
     ax = axes_for(ax, 1.0 + 0.45 * n_models)
     places = np.arange(n_models)
-    faintness = min(1, max(0.15, 20 / n_splits))
-    splits = ax.plot(
-        scores.to_numpy().T,
-        places,
-        "o-",
-        color="0.65",
-        linewidth=0.6,
-        markersize=2,
-        alpha=faintness,
-    )
-    style: dict[str, Any] = series_style(0) | {
-        "marker": "D",
-        "markersize": 6,
-        "linestyle": "none",
-    }
-    (mean,) = ax.plot(means, places, **style, markeredgecolor="white", zorder=3)
+    opacity = min(1, max(0.15, 20 / n_splits))
+    by_split = scores.to_numpy().T
+    splits = ax.plot(by_split, places, "o-", color="0.65", lw=0.6, ms=2, alpha=opacity)
+    (mean,) = ax.plot(means, places, "D", color=BLUE, ms=6, mec="white", zorder=3)
     ax.set_yticks(places, [literal(name, 18) for name in scores.columns])
     ax.set_ylim(n_models - 0.7, -0.3)
     ax.set_xlabel(label)

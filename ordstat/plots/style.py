@@ -1,5 +1,6 @@
 """The look that all figures share: one column wide, and legible without colour."""
 
+import math
 import textwrap
 from collections.abc import Sequence
 from typing import Any
@@ -7,6 +8,7 @@ from typing import Any
 import numpy as np
 from matplotlib import pyplot
 from matplotlib.axes import Axes
+from matplotlib.figure import Figure
 
 from ordstat.errors import OptionError, counted
 
@@ -15,17 +17,22 @@ FONT_SIZE = 8
 _MOST_TICKS = 12
 # Okabe and Ito's colours, each with its own marker and dashes for greyscale.
 _COLOURS = ("#0072B2", "#D55E00", "#009E73", "#000000", "#CC79A7", "#E69F00", "#56B4E9")
+BLUE, ORANGE = _COLOURS[:2]
 _MARKERS = "os^DvPX*"
 _DASHES = ("-", "--", "-.", ":", (0, (5, 1, 1, 1, 1, 1)))
 
 
+def _new_figure(width: float, height: float) -> Figure:
+    return pyplot.figure(figsize=(width, height), dpi=150, layout="constrained")
+
+
 def axes_for(ax: Axes | None, height: float, width: float = COLUMN_WIDTH) -> Axes:
+    """Style the user's axes, or those of a new figure of this size."""
     if ax is None:
-        ax = pyplot.subplots(figsize=(width, height), dpi=150, layout="constrained")[1]
+        ax = _new_figure(width, height).subplots()
     ax.spines[["top", "right"]].set_visible(False)
     ax.tick_params(labelsize=FONT_SIZE)
-    for axis in (ax.xaxis, ax.yaxis):
-        axis.label.set_size(FONT_SIZE)  # type: ignore[attr-defined]
+    pyplot.setp([ax.xaxis.label, ax.yaxis.label], size=FONT_SIZE)
     return ax
 
 
@@ -45,62 +52,44 @@ def literal(name: object, width: int = 28) -> str:
 
 
 def legend_below(ax: Axes, title: str | None = None, *, whole_figure: bool) -> None:
-    """Under a figure of our own, where it hides no data; else wherever there is room."""
+    """Put a legend under our own figure, or wherever the user's axes have room."""
     handles, labels = ax.get_legend_handles_labels()
-    longest = max(len(line) for label in labels for line in label.split("\n"))
-    look: dict[str, Any] = {
-        "title": title,
-        "fontsize": FONT_SIZE - 1,
-        "title_fontsize": FONT_SIZE - 1,
-    }
+    size = FONT_SIZE - 1
+    look: dict[str, Any] = {"title": title, "fontsize": size, "title_fontsize": size}
     if not whole_figure:
         ax.legend(handles, labels, **look)
         return
+    longest = max(len(line) for label in labels for line in label.split("\n"))
     fits_one_line = sum(len(label) + 8 for label in labels) <= 60
     columns = len(labels) if fits_one_line else max(60 // (longest + 8), 1)
     if figure := ax.get_figure(root=True):
-        figure.set_figheight(
-            figure.get_figheight() + 0.15 * (-(-len(labels) // columns) + 1)
-        )
-    ax.figure.legend(
-        handles,
-        labels,
-        loc="outside lower center",
-        ncols=columns,
-        frameon=False,
-        columnspacing=1.2,
-        **look,
-    )
+        lines = math.ceil(len(labels) / columns) + 1
+        figure.set_figheight(figure.get_figheight() + 0.15 * lines)
+    look.update(ncols=columns, frameon=False, columnspacing=1.2)
+    ax.figure.legend(handles, labels, loc="outside lower center", **look)
 
 
 def label_categories(ax: Axes, names: Sequence[object], room: int = 20) -> None:
     """Name the places 0, 1, ... along x, slanted if they take over `room` letters."""
-    ticks = range(0, len(names), -(-len(names) // _MOST_TICKS))
-    is_long = max(len(str(name)) for name in names) * len(ticks) > room
-    slant: dict[str, Any] = (
-        {"rotation": 45, "ha": "right", "rotation_mode": "anchor"} if is_long else {}
-    )
-    ax.set_xticks(ticks, [literal(names[tick], 20) for tick in ticks], **slant)
+    ticks = range(0, len(names), math.ceil(len(names) / _MOST_TICKS))
+    labels = [literal(names[tick], 20) for tick in ticks]
+    if max(len(str(name)) for name in names) * len(ticks) > room:
+        ax.set_xticks(ticks, labels, rotation=45, ha="right", rotation_mode="anchor")
+    else:
+        ax.set_xticks(ticks, labels)
     ax.set_xlim(-0.6, len(names) - 0.4)
 
 
-def panels(ax: Any, count: int, columns: int, height: float, **sharing: Any) -> Any:
-    """An array of `count` axes: the user's, or a grid one column wide."""
+def panels(ax: Any, count: int, height: float, *, sharey: bool = False) -> Any:
+    """Return an array of `count` axes: the user's, or a new grid, two panels wide."""
     if ax is None:
-        columns = min(columns, count)
-        rows = -(-count // columns)
-        size = COLUMN_WIDTH, 0.5 + height * rows
-        grid = pyplot.subplots(
-            rows,
-            columns,
-            figsize=size,
-            dpi=150,
-            layout="constrained",
-            squeeze=False,
-            **sharing,
-        )[1]
-        ax = grid.ravel()[:count]
-        for spare in grid.ravel()[count:]:
+        rows = math.ceil(count / 2)
+        figure = _new_figure(COLUMN_WIDTH, 0.5 + height * rows)
+        grid = figure.subplots(
+            rows, min(2, count), squeeze=False, sharey=sharey
+        ).ravel()
+        ax = grid[:count]
+        for spare in grid[count:]:
             spare.remove()
     found = np.ravel(ax)
     if len(found) != count or not all(isinstance(each, Axes) for each in found):

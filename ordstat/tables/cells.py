@@ -31,9 +31,9 @@ class Number:
             return f"{self.value:,.0f}" if self.value % 1 == 0 else f"{self.value:,.2f}"
         if self.style == "p":
             return _p_text(self.value, max(digits, 2))
-        decimals = (
-            max(digits - self.fewer, 0) if self.decimals is None else self.decimals
-        )
+        decimals = self.decimals
+        if decimals is None:
+            decimals = max(digits - self.fewer, 0)
         if 0 < self.error < 10.0**-decimals:
             decimals = 1 - math.floor(math.log10(self.error))
         sign = "+" if self.style == "signed" else ""

@@ -26,6 +26,9 @@ def render_html(page: Page, label: str | None = None) -> str:
         facts = (f"<em>{_text(name)}</em>&ensp;{_line(value)}" for name, value in line)
         parts.append(_paragraph("&emsp; ".join(facts)))
     for grid in page.grids:
+        if grid.title:
+            title = f"<em>{_text(grid.title)}</em>"
+            parts.append(_paragraph(title, ";margin:0.9em 0 -0.7em"))
         parts += [*_table(grid), *map(_note, grid.notes)]
     return "\n".join([*parts, *map(_note, page.notes), "</div>"])
 
@@ -74,15 +77,14 @@ def _cell(
 def _row(grid: Grid, place: int) -> str:
     stub, *pieces = grid.rows[place]
     if place in grid.headings:
-        cells = [
-            _cell(f'td colspan="{len(grid.header)}"', f"<em>{_piece(stub)}</em>", False)
-        ]
+        tag = f'td colspan="{len(grid.header)}"'
+        cells = [_cell(tag, f"<em>{_piece(stub)}</em>", False)]
     else:
         cells = [_cell("td", _piece(stub), False, left=grid.indent(place))]
-        cells += [
-            _cell("td", _piece(piece), is_numeric, right=piece.padding_digits)
-            for piece, is_numeric in zip(pieces, grid.is_numeric[1:], strict=True)
-        ]
+        for piece, is_numeric in zip(pieces, grid.is_numeric[1:], strict=True):
+            cells.append(
+                _cell("td", _piece(piece), is_numeric, 0, piece.padding_digits)
+            )
     rule = f";border-top:{_LIGHT}" if place in grid.rules else ""
     return f'<tr style="{_ROW}{rule}">{"".join(cells)}</tr>'
 
@@ -92,9 +94,7 @@ def _table(grid: Grid) -> list[str]:
         _cell('th scope="col"', _text(name), is_numeric)
         for name, is_numeric in zip(grid.header, grid.is_numeric, strict=True)
     )
-    title = _paragraph(f"<em>{_text(grid.title)}</em>", ";margin:0.9em 0 -0.7em")
     return [
-        *[title] * bool(grid.title),
         f'<table style="{_TABLE};border-top:{_HEAVY};border-bottom:{_HEAVY}">',
         f'<thead><tr style="{_ROW};border-bottom:{_LIGHT}">{header}</tr></thead>',
         "<tbody>",

@@ -7,15 +7,7 @@ from dataclasses import replace
 
 from ordstat.errors import OptionError, OrdstatWarning, listed, warn
 from ordstat.tables.latex_text import beyond_pdflatex, escaped
-from ordstat.tables.layout import (
-    Grid,
-    Line,
-    Page,
-    Piece,
-    plain_text,
-    stub_room,
-    typeset_width,
-)
+from ordstat.tables.layout import Grid, Line, Page, Piece, stub_room, typeset_width
 
 # What fits a page of the article class: digits a line, in \small and in
 # \footnotesize type, and lines a page in each.
@@ -30,11 +22,7 @@ def render_latex(page: Page, label: str | None = None) -> str:
             f'label={label!r} is not a LaTeX label. Use one such as "tab:fit".'
         )
     caption = escaped(page.title or (page.grids[0].header[0] if label else ""))
-    panels = [
-        panel
-        for grid in page.grids
-        for panel in grid.narrowed(_WIDTH, typeset_width, _GAP)
-    ]
+    panels = page.panels(_WIDTH, _GAP)
     is_roomy = all(_width(panel) <= _SMALL_WIDTH for panel in panels)
     size, height = ("small", _SMALL_LINES) if is_roomy else ("footnotesize", _LINES)
     panels = [part for panel in panels for part in _paged(panel, height)]
@@ -42,17 +30,14 @@ def render_latex(page: Page, label: str | None = None) -> str:
     for number, body in enumerate(_floats(page, panels, height)):
         lines.append(r"\begin{table}[htbp]")
         if caption and number:
-            lines += [
-                r"\addtocounter{table}{-1}",
-                rf"\caption[]{{{caption} (continued)}}",
-            ]
+            lines.append(r"\addtocounter{table}{-1}")
+            lines.append(rf"\caption[]{{{caption} (continued)}}")
         elif caption:
-            lines += [rf"\caption{{{caption}}}", *[rf"\label{{{label}}}"] * bool(label)]
-        lines += [
-            rf"\smallskip\{size}\raggedright\setlength{{\tabcolsep}}{{3pt}}",
-            *body,
-            r"\end{table}",
-        ]
+            lines.append(rf"\caption{{{caption}}}")
+            if label:
+                lines.append(rf"\label{{{label}}}")
+        lines.append(rf"\smallskip\{size}\raggedright\setlength{{\tabcolsep}}{{3pt}}")
+        lines += [*body, r"\end{table}"]
     source = "\n".join(lines) + "\n"
     if foreign := beyond_pdflatex(source):
         warn(
@@ -69,12 +54,10 @@ def _width(grid: Grid) -> float:
 
 
 def _stub_width(grid: Grid) -> float | None:
-    """None unless the first column has to wrap."""
-    return (
-        stub_room(grid.widths(typeset_width), _WIDTH, _GAP)
-        if _width(grid) > _WIDTH
-        else None
-    )
+    """Return the width that the first column must wrap to, or None if it need not."""
+    if _width(grid) <= _WIDTH:
+        return None
+    return stub_room(grid.widths(typeset_width), _WIDTH, _GAP)
 
 
 def _row_heights(grid: Grid) -> list[int]:
@@ -95,32 +78,32 @@ def _paged(grid: Grid, page_height: int) -> Iterator[Grid]:
 
 
 def _note_height(notes: tuple[Line, ...]) -> int:
-    return sum(1 + len(plain_text(note)) // _WIDTH for note in notes)
+    return sum(1 + sum(len(piece.text) for piece in note) // _WIDTH for note in notes)
 
 
 def _floats(page: Page, panels: list[Grid], page_height: int) -> list[list[str]]:
-    facts = [
-        r"\quad ".join(
-            rf"\textit{{{escaped(name)}}}\enspace {_line(value)}"
-            for name, value in line
-        )
-        + r"\par"
-        for line in page.facts
-    ]
-    floats, used = [facts], _note_height(tuple(line[0][1] for line in page.facts))
-    blocks = list(_blocks(panels))
-    for number, (lines, height) in enumerate(blocks, start=1):
-        height += _note_height(page.notes) * (number == len(blocks))
+    """Share the page's source out among as many floats as it needs."""
+    floats: list[list[str]] = [[]]
+    for line in page.facts:
+        facts = (rf"\textit{{{escaped(k)}}}\enspace {_line(v)}" for k, v in line)
+        floats[0].append(r"\quad ".join(facts) + r"\par")
+    used = _note_height(tuple(line[0][1] for line in page.facts))
+    rows = _side_by_side(panels)
+    for row in rows:
+        height = max(sum(_row_heights(p)) + _note_height(p.notes) for p in row)
+        height += _LINES_OF_FRAME + (_note_height(page.notes) if row is rows[-1] else 0)
         if floats[-1] and used + height > page_height:
             floats, used = [*floats, []], 0
-        floats[-1] += [r"\medskip"] * bool(floats[-1]) + lines
+        if floats[-1]:
+            floats[-1].append(r"\medskip")
+        floats[-1] += _tabular(row[0]) if len(row) == 1 else _minipages(*row)
         used += height
     floats[-1] += _notes(page.notes)
     return floats
 
 
-def _blocks(panels: list[Grid]) -> Iterator[tuple[list[str], int]]:
-    """Each panel's source and height; two narrow ones may share a line."""
+def _side_by_side(panels: list[Grid]) -> list[list[Grid]]:
+    """Arrange the panels in rows. Two narrow ones may share a row."""
     rows: list[list[Grid]] = []
     for panel in panels:
         pair = [*rows[-1], panel] if rows and panel.beside else []
@@ -128,37 +111,31 @@ def _blocks(panels: list[Grid]) -> Iterator[tuple[list[str], int]]:
             rows[-1] = pair
         else:
             rows.append([panel])
-    for row in rows:
-        sources = [_tabular(panel) + _notes(panel.notes) for panel in row]
-        height = (
-            max(sum(_row_heights(p)) + _note_height(p.notes) for p in row)
-            + _LINES_OF_FRAME
-        )
-        if len(row) == 2:
-            start, end = (
-                r"\begin{minipage}[t]{0.47\linewidth}\vspace{0pt}",
-                r"\end{minipage}",
-            )
-            sources = [
-                [start, *sources[0], end + r"\hfill", start, *sources[1], end + r"\par"]
-            ]
-        yield sources[0], height
+    return rows
+
+
+def _minipages(left: Grid, right: Grid) -> list[str]:
+    start, end = r"\begin{minipage}[t]{0.47\linewidth}\vspace{0pt}", r"\end{minipage}"
+    return [
+        start,
+        *_tabular(left),
+        end + r"\hfill",
+        start,
+        *_tabular(right),
+        end + r"\par",
+    ]
+
+
+def _superscript(mark: str) -> str:
+    return rf"\textsuperscript{{{escaped(mark)}}}" if mark else ""
 
 
 def _piece(piece: Piece) -> str:
     text = escaped(piece.typeset)
-    text = rf"\textbf{{{text}}}" if piece.bold else text
-    mark = rf"\textsuperscript{{{escaped(piece.mark)}}}" if piece.mark else ""
-    padding = re.sub(
-        r"[†‡]",
-        lambda found: rf"\textsuperscript{{{escaped(found[0])}}}",
-        piece.padding,
-    )
-    return (
-        text
-        + mark
-        + (rf"\phantom{{{re.sub('[0-9]', '0', padding)}}}" if padding else "")
-    )
+    text = (rf"\textbf{{{text}}}" if piece.bold else text) + _superscript(piece.mark)
+    padding = re.sub("[0-9]", "0", piece.padding)
+    padding = re.sub("[†‡]", lambda found: _superscript(found[0]), padding)
+    return rf"{text}\phantom{{{padding}}}" if padding else text
 
 
 def _line(line: Line) -> str:
@@ -175,7 +152,7 @@ def _tabular(grid: Grid) -> list[str]:
     width = _stub_width(grid)
 
     def stub(text: str, indent: int = 0) -> str:
-        lead = r"\quad " * bool(indent)
+        lead = r"\quad " if indent else ""
         if width is None:
             return lead + text
         text = re.sub(r"(\\_|\$[<>|]\$|[:(/=,]|\](?=.))", r"\1\\allowbreak{}", text)
@@ -191,17 +168,13 @@ def _tabular(grid: Grid) -> list[str]:
         row(stub(escaped(grid.header[0])), list(map(escaped, grid.header[1:]))),
         r"\midrule",
     ]
-    for place, (first, *others) in enumerate(grid.rows):
-        lines += [r"\midrule"] * (place in grid.rules)
+    for place, pieces in enumerate(grid.rows):
+        first, *others = map(_piece, pieces)
+        if place in grid.rules:
+            lines.append(r"\midrule")
         if place in grid.headings:
-            lines.append(
-                row(
-                    rf"\multicolumn{{{len(columns)}}}{{@{{}}l}}{{\textit{{{_piece(first)}}}}}",
-                    [],
-                )
-            )
+            span = rf"\multicolumn{{{len(columns)}}}{{@{{}}l}}"
+            lines.append(row(rf"{span}{{\textit{{{first}}}}}", []))
         else:
-            lines.append(
-                row(stub(_piece(first), grid.indent(place)), list(map(_piece, others)))
-            )
-    return [*lines, r"\bottomrule", r"\end{tabular*}\par"]
+            lines.append(row(stub(first, grid.indent(place)), others))
+    return [*lines, r"\bottomrule", r"\end{tabular*}\par", *_notes(grid.notes)]

@@ -8,14 +8,8 @@ _GREEK = {
     for letter in "αβγδεζηθικλμνξπρστυφχψω"
 }
 _GREEK |= {letter.upper(): _GREEK[letter].title() for letter in "γδθλξπσφψω"}
-_MATHS = _GREEK | {
-    "≤": "le",
-    "≥": "ge",
-    "≠": "ne",
-    "≈": "approx",
-    "∞": "infty",
-    "→": "to",
-}
+_RELATIONS = {"≤": "le", "≥": "ge", "≠": "ne", "≈": "approx", "→": "to"}
+_MATHS = _GREEK | _RELATIONS | {"∞": "infty"}
 _ESCAPES = (
     {character: f"\\{character}" for character in "&%$#_{}"}
     | {character: f"$\\{name}$" for character, name in _MATHS.items()}

@@ -27,7 +27,12 @@ class Piece:
     bold: bool = False
     mark: str = ""
     padding: str = ""
-    """Blank space for these characters on the right aligns the decimal point."""
+    """Characters whose width is left blank on the right, to align the decimal point."""
+
+    @property
+    def plain(self) -> str:
+        """The piece with its marks, as plain text shows it."""
+        return (BOLD if self.bold else "") + self.text + self.mark
 
     @property
     def typeset(self) -> str:
@@ -55,18 +60,17 @@ class Grid:
     """Rows whose first cell spans the table, with the rows after them indented."""
 
     def indent(self, row: int) -> int:
-        return INDENT * (
-            row not in self.headings and any(h < row for h in self.headings)
+        is_under_heading = row not in self.headings and any(
+            h < row for h in self.headings
         )
+        return INDENT if is_under_heading else 0
 
     def widths(self, measure: Callable[[str], float]) -> list[float]:
-        """Of each column, by a measure of text in which a digit is about 1."""
+        """Return each column's width, by a measure of text in which a digit is about 1."""
         widths = list(map(measure, self.header))
         for place, row in enumerate(self.rows):
             if place not in self.headings:
-                own = [
-                    measure(BOLD * p.bold + p.text + p.mark + p.padding) for p in row
-                ]
+                own = [measure(piece.plain + piece.padding) for piece in row]
                 widths = list(map(max, widths, [own[0] + self.indent(place), *own[1:]]))
         return widths
 
@@ -78,20 +82,18 @@ class Grid:
         room -= min(widths[0], NARROWEST_STUB)
         chosen, title = [0], self.title
         for place in range(1, len(widths)):
-            if (
-                len(chosen) > 1
-                and sum(widths[c] + gap for c in (*chosen[1:], place)) > room
-            ):
+            needed = sum(widths[c] + gap for c in (*chosen[1:], place))
+            if len(chosen) > 1 and needed > room:
                 yield replace(self._with_columns(chosen), notes=(), title=title)
                 chosen, title = [0], ""
             chosen.append(place)
         yield replace(self._with_columns(chosen), title=title)
 
     def between(self, start: int, stop: int) -> "Grid":
-        """A run of its rows."""
-        rules, headings = (
-            frozenset(row - start for row in rows if first <= row < stop)
-            for rows, first in ((self.rules, start + 1), (self.headings, start))
+        """Return the rows from `start` up to `stop`, as a grid of their own."""
+        rules = frozenset(row - start for row in self.rules if start < row < stop)
+        headings = frozenset(
+            row - start for row in self.headings if start <= row < stop
         )
         return replace(self, rows=self.rows[start:stop], rules=rules, headings=headings)
 
@@ -112,13 +114,19 @@ class Page:
     grids: tuple[Grid, ...]
     notes: tuple[Line, ...]
 
+    def panels(self, room: float, gap: float) -> list[Grid]:
+        """Cut the grids into panels that fit a typeset line of `room` digits."""
+        return [
+            p for grid in self.grids for p in grid.narrowed(room, typeset_width, gap)
+        ]
+
 
 def one_line(text: str) -> str:
     return _CONTROL.sub(" ", text)
 
 
 def width_of(text: str) -> int:
-    """Columns on a terminal."""
+    """Return how many columns the text takes on a terminal."""
     if text.isascii():
         return len(text)
     visible = (c for c in text if not unicodedata.combining(c))
@@ -131,28 +139,23 @@ def padded_to(text: str, width: int, right: bool = False) -> str:
 
 
 def typeset_width(text: str) -> float:
-    """Roughly, in a serif face, in digits."""
-    narrow, wide = (
-        sum(c in " .,:;!|'()[]fijlrt" for c in text),
-        sum(c.isupper() or c in "mw%&<>+=@#-" for c in text),
-    )
+    """Estimate the text's width in a serif face, where a digit is 1."""
+    narrow = sum(c in " .,:;!|'()[]fijlrt" for c in text)
+    wide = sum(c.isupper() or c in "mw%&<>+=@#-" for c in text)
     return width_of(text) - 0.4 * narrow + 0.6 * wide
 
 
 def stub_room(widths: Sequence[float], room: float, gap: float = GAP) -> float:
     """How wide the first column may be, if the table is to fit."""
-    return min(
-        widths[0], max(room - sum(width + gap for width in widths[1:]), NARROWEST_STUB)
-    )
+    left_over = room - sum(width + gap for width in widths[1:])
+    return min(widths[0], max(left_over, NARROWEST_STUB))
 
 
 def printed_line(phrase: Phrase, digits: int) -> Line:
     parts = (phrase,) if isinstance(phrase, str) else phrase
     return tuple(
-        Piece(one_line(part))
-        if isinstance(part, str)
-        else Piece(part.printed(digits), True)
-        for part in parts
+        Piece(one_line(p)) if isinstance(p, str) else Piece(p.printed(digits), True)
+        for p in parts
     )
 
 

@@ -46,15 +46,8 @@ def _table(grid: Grid) -> str:
             cells[0] = f"*{cells[0].strip()}*"
         rows.append(cells)
     widths = [max(3, *map(width_of, column)) for column in zip(*rows, strict=True)]
-    sides = list(zip(widths, grid.is_numeric, strict=True))
-    rows.insert(
-        1, ["-" * (w - 1) + ":" if right else ":" + "-" * (w - 1) for w, right in sides]
-    )
-    padded = (
-        (
-            padded_to(cell, width, right)
-            for cell, (width, right) in zip(row, sides, strict=True)
-        )
-        for row in rows
-    )
-    return "\n".join(f"| {' | '.join(row)} |" for row in padded)
+    dashes = ("-" * (width - 1) for width in widths)
+    sides = zip(dashes, grid.is_numeric, strict=True)
+    rows.insert(1, [f"{line}:" if is_right else f":{line}" for line, is_right in sides])
+    lines = (" | ".join(map(padded_to, row, widths, grid.is_numeric)) for row in rows)
+    return "\n".join(f"| {line} |" for line in lines)

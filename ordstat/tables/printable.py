@@ -41,14 +41,9 @@ class Printable(ABC):
         if digits is not None:
             check_count("digits", digits, least=0)
         page = self._laid_out(digits and min(digits, _MOST_DIGITS))
-        given = (
-            []
-            if notes is None
-            else notes
-            if isinstance(notes, list | tuple)
-            else [notes]
-        )
-        own = (printed_line(str(note), 0) for note in given)
+        if not isinstance(notes, list | tuple):
+            notes = [] if notes is None else [str(notes)]
+        own = (printed_line(str(note), 0) for note in notes)
         title = page.title if caption is None else one_line(str(caption)).strip()
         return replace(page, title=title, notes=(*page.notes, *own))
 
@@ -135,20 +130,18 @@ class Printable(ABC):
         if suffix == ".docx":
             from ordstat.tables.word import render_word
 
-            content = render_word(page, label)
-        elif suffix == ".csv":  # Excel needs the byte-order mark to read UTF-8
-            content = self.to_csv(digits=digits, caption=caption, notes=notes).encode(
-                "utf-8-sig"
-            )
-        elif suffix in (".tex", ".html"):
-            content = (render_latex if suffix == ".tex" else html_document)(
-                page, label
-            ).encode()
+            return write_whole(path, render_word(page, label))
+        if suffix == ".csv":  # Excel needs the byte-order mark to read UTF-8
+            text = "\ufeff" + self.to_csv(digits=digits, caption=caption, notes=notes)
+        elif suffix == ".tex":
+            text = render_latex(page, label)
+        elif suffix == ".html":
+            text = html_document(page, label)
         else:
-            content = (
+            text = (
                 render_markdown(page) if suffix == ".md" else render_text(page) + "\n"
-            ).encode()
-        write_whole(path, content)
+            )
+        return write_whole(path, text.encode())
 
     def __repr__(self) -> str:
         return self.to_text()

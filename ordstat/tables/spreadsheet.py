@@ -16,24 +16,23 @@ def render_csv(
     page: Page, frames: Sequence[pd.DataFrame], digits: int | None, *, bare: bool
 ) -> str:
     """The frames of a page's tables; unless `bare`, with its titles, facts and notes."""
+    rows: list[Iterable[Any]] = [[page.title]]
+    rows += ([name, plain_text(value)] for line in page.facts for name, value in line)
+    for grid, frame in zip(page.grids, frames, strict=True):
+        rows += [[], [grid.title]] if grid.title else [[]]
+        rows += [frame.columns, *frame.itertuples(index=False)]
+        rows += ([plain_text(note)] for note in grid.notes)
+    rows += ([plain_text(note)] for note in page.notes)
+    if bare:
+        rows = [frames[0].columns, *frames[0].itertuples(index=False)]
     file = io.StringIO()
     writer = csv.writer(file, lineterminator="\n")
-
-    def write(rows: Iterable[Iterable[Any]]) -> None:
-        writer.writerows([_field(value, digits) for value in row] for row in rows)
-
-    if not bare:
-        write([[page.title]])
-        write([name, plain_text(value)] for line in page.facts for name, value in line)
-    for grid, frame in zip(page.grids, frames, strict=True):
-        write([] if bare else [[], *[[grid.title]] * bool(grid.title)])
-        write([frame.columns, *frame.itertuples(index=False)])
-        write([] if bare else ([plain_text(note)] for note in grid.notes))
-    write([] if bare else ([plain_text(note)] for note in page.notes))
+    writer.writerows([_field(value, digits) for value in row] for row in rows)
     return file.getvalue()
 
 
 def inert(text: str) -> str:
+    """Return the text in a form that a spreadsheet will not run as a formula."""
     return f"'{text}" if text.lstrip().startswith(_FORMULA_STARTS) else text
 
 
@@ -42,11 +41,9 @@ def _field(value: Any, digits: int | None) -> Any:
         return inert(one_line(value))
     if pd.isna(value):
         return ""
-    if digits is None or float(value).is_integer():
-        return (
-            int(value)
-            if float(value).is_integer() and abs(value) < 1e15
-            else float(value)
-        )
+    if float(value).is_integer():
+        return int(value) if abs(value) < 1e15 else float(value)
+    if digits is None:
+        return float(value)
     # A small p-value or slope must not become zero.
     return round(float(value), digits) or float(f"{value:.1e}")

@@ -42,12 +42,9 @@ class Table(Printable):
             for pair in _as_columns(name, [row[place] for row in rows])
         ]
         if len(rows) < len(self.rows):
-            groups = pd.Series(
-                [row[0] if len(row) == 1 else None for row in self.rows]
-            ).ffill()
-            columns.insert(
-                0, ("Group", list(groups[[len(row) > 1 for row in self.rows]]))
-            )
+            groups = pd.Series([row[0] if len(row) == 1 else None for row in self.rows])
+            is_body = [len(row) > 1 for row in self.rows]
+            columns.insert(0, ("Group", list(groups.ffill()[is_body])))
         names, values = zip(*columns, strict=True)
         return pd.DataFrame(zip(*values, strict=True), columns=list(names))
 
@@ -56,20 +53,15 @@ class Table(Printable):
 
     def _grid(self, digits: int | None) -> Grid:
         digits = self.digits if digits is None else digits
-        width = len(self.header)
+        blanks = ("",) * len(self.header)  # to fill out the rows that are headings
         columns = [
-            [(*row, *[""] * width)[c] for row in self.rows] for c in range(width)
+            [(*row, *blanks)[c] for row in self.rows] for c in range(len(blanks))
         ]
+        printed = [printed_column(column, digits) for column in columns]
         return Grid(
             tuple(map(one_line, self.header)),
-            tuple(
-                zip(
-                    *(printed_column(column, digits) for column in columns), strict=True
-                )
-            ),
-            tuple(
-                any(not isinstance(cell, str) for cell in column) for column in columns
-            ),
+            tuple(zip(*printed, strict=True)),
+            tuple(not all(isinstance(c, str) for c in column) for column in columns),
             self.rules,
             tuple(printed_line(note, digits) for note in self.notes),
             self.beside,
@@ -85,10 +77,10 @@ class Table(Printable):
 def _as_columns(name: str, cells: list[Cell]) -> Iterator[tuple[str, list[Any]]]:
     if any(isinstance(cell, Span) for cell in cells):
         for end in ("low", "high"):
-            yield (
-                f"{name} {end}",
-                [getattr(c, end).value if isinstance(c, Span) else None for c in cells],
-            )
+            ends = [
+                getattr(c, end).value if isinstance(c, Span) else None for c in cells
+            ]
+            yield f"{name} {end}", ends
     elif any(isinstance(cell, Number) for cell in cells):
         yield name, [c.value if isinstance(c, Number) else c or None for c in cells]
         if any(marks := [c.mark if isinstance(c, Number) else "" for c in cells]):

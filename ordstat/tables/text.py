@@ -9,7 +9,6 @@ from ordstat.tables.layout import (
     Grid,
     Line,
     Page,
-    Piece,
     padded_to,
     plain_text,
     stub_room,
@@ -25,13 +24,12 @@ _BETWEEN_FACTS = "    "
 def render_text(page: Page) -> str:
     blocks = [_wrapped(page.title) + _facts(page)]
     for grid in page.grids:
-        lines = _grid_lines(grid)
+        lines = _wrapped(grid.title)
+        for number, panel in enumerate(grid.narrowed(WIDTH, width_of)):
+            lines += ["", *_panel_lines(panel)] if number else _panel_lines(panel)
         left = max(map(width_of, blocks[-1]), default=0) + _BETWEEN_PANELS
-        if (
-            grid.beside
-            and len(blocks) > 1
-            and left + max(map(width_of, lines)) <= WIDTH
-        ):
+        has_room = left + max(map(width_of, lines)) <= WIDTH
+        if grid.beside and len(blocks) > 1 and has_room:
             pairs = zip_longest(blocks.pop(), lines, fillvalue="")
             lines = [(padded_to(a, left) + b).rstrip() for a, b in pairs]
         if any(piece.bold for row in grid.rows for piece in row):
@@ -44,15 +42,11 @@ def render_text(page: Page) -> str:
 def _wrapped(
     text: str, width: int = WIDTH, first: str = "", later: str = ""
 ) -> list[str]:
+    wrapper = textwrap.TextWrapper(width, first, later, break_on_hyphens=False)
     # textwrap counts characters, so narrow the measure for double-width scripts.
     for measure in range(width, 3, -1):
-        lines = textwrap.wrap(
-            text,
-            measure,
-            initial_indent=first,
-            subsequent_indent=later,
-            break_on_hyphens=False,
-        )
+        wrapper.width = measure
+        lines = wrapper.wrap(text)
         if all(width_of(line) <= width for line in lines):
             break
     return lines
@@ -63,32 +57,17 @@ def _notes(notes: tuple[Line, ...]) -> list[str]:
 
 
 def _facts(page: Page) -> list[str]:
-    indent = max((width_of(line[0][0]) for line in page.facts), default=0) + 3
+    indent = " " * (max((width_of(line[0][0]) for line in page.facts), default=0) + 3)
     lines = []
     for (label, value), *others in page.facts:
-        lines += _wrapped(
-            plain_text(value), first=label.ljust(indent), later=" " * indent
-        )
+        lines += _wrapped(plain_text(value), WIDTH, label.ljust(len(indent)), indent)
         for other_label, other_value in others:
             fact = f"{other_label} {plain_text(other_value)}"
             if width_of(lines[-1] + _BETWEEN_FACTS + fact) <= WIDTH:
                 lines[-1] += _BETWEEN_FACTS + fact
             else:
-                lines += _wrapped(fact, first=" " * indent, later=" " * indent)
+                lines += _wrapped(fact, WIDTH, indent, indent)
     return lines
-
-
-def _cell(piece: Piece) -> str:
-    return f"{BOLD * piece.bold}{piece.text}{piece.mark}{' ' * len(piece.padding)}"
-
-
-def _grid_lines(grid: Grid) -> list[str]:
-    first, *others = map(_panel_lines, grid.narrowed(WIDTH, width_of))
-    return [
-        *_wrapped(grid.title),
-        *first,
-        *(line for panel in others for line in ("", *panel)),
-    ]
 
 
 def _panel_lines(grid: Grid) -> list[str]:
@@ -96,14 +75,13 @@ def _panel_lines(grid: Grid) -> list[str]:
     is_roomy = sum(widths) + _ROOMY_GAP * (len(widths) - 1) <= WIDTH
     widths[0] = int(stub_room(widths, WIDTH))
     gap = " " * (_ROOMY_GAP if is_roomy else GAP)
-    widths[-1] = min(
-        widths[-1], WIDTH - sum(widths[:-1]) - len(gap) * (len(widths) - 1)
-    )
-    body = [list(map(_cell, row)) for row in grid.rows]
+    gaps = len(gap) * (len(widths) - 1)
+    widths[-1] = min(widths[-1], WIDTH - sum(widths[:-1]) - gaps)
+    body = [[p.plain + " " * len(p.padding) for p in row] for row in grid.rows]
     lines = []
     for place, cells in enumerate([list(grid.header), *body], start=-1):
         if place in grid.rules:
-            lines.append("-" * (sum(widths) + len(gap) * (len(widths) - 1)))
+            lines.append("-" * (sum(widths) + gaps))
         if place in grid.headings:
             lines += _wrapped(cells[0])
             continue
@@ -115,7 +93,6 @@ def _panel_lines(grid: Grid) -> list[str]:
             for cell, width, indent in zip(cells, widths, indents, strict=True)
         ]
         for parts in zip_longest(*stacks, fillvalue=""):
-            lines.append(
-                gap.join(map(padded_to, parts, widths, grid.is_numeric)).rstrip()
-            )
+            cells = list(map(padded_to, parts, widths, grid.is_numeric))
+            lines.append(gap.join(cells).rstrip())
     return lines

@@ -28,21 +28,15 @@ def render_word(page: Page, label: str | None = None) -> bytes:
     section.left_margin = section.right_margin = Inches(1)
     for name in ("Normal", "Caption"):
         style: Any = document.styles[name]
-        style.font.name, style.font.size, style.font.color.rgb = (
-            _FONT,
-            Pt(_SIZE),
-            RGBColor(0, 0, 0),
-        )
-        style.paragraph_format.space_after, style.paragraph_format.line_spacing = (
-            Pt(0),
-            1,
-        )
+        style.font.name = _FONT
+        style.font.size = Pt(_SIZE)
+        style.font.color.rgb = RGBColor(0, 0, 0)
+        style.paragraph_format.space_after = Pt(0)
+        style.paragraph_format.line_spacing = 1
     if page.title or label:
         caption = document.add_paragraph(page.title, "Caption")
-        (
-            caption.paragraph_format.keep_with_next,
-            caption.paragraph_format.space_after,
-        ) = True, Pt(3)
+        caption.paragraph_format.keep_with_next = True
+        caption.paragraph_format.space_after = Pt(3)
         if label:
             name = re.sub(r"\W", "_", str(label))[:40]
             caption._p.insert(1, _element("bookmarkStart", id=0, name=name))
@@ -50,13 +44,9 @@ def render_word(page: Page, label: str | None = None) -> bytes:
     for line in page.facts:
         paragraph = document.add_paragraph()
         for place, (name, value) in enumerate(line):
-            paragraph.add_run(f"{'    ' * bool(place)}{name}  ").italic = True
+            paragraph.add_run(f"    {name}  " if place else f"{name}  ").italic = True
             _write(paragraph, value)
-    for number, panel in enumerate(
-        p
-        for grid in page.grids
-        for p in grid.narrowed(_DIGITS_A_LINE, typeset_width, _GAP)
-    ):
+    for number, panel in enumerate(page.panels(_DIGITS_A_LINE, _GAP)):
         # Word joins tables that have no paragraph between them.
         if number or page.facts or panel.title:
             lead = document.add_paragraph()
@@ -72,9 +62,8 @@ def render_word(page: Page, label: str | None = None) -> bytes:
 
 
 def _element(tag: str, **attributes: object) -> Any:
-    return OxmlElement(
-        f"w:{tag}", {qn(f"w:{name}"): str(v) for name, v in attributes.items()}
-    )
+    qualified = {qn(f"w:{name}"): str(value) for name, value in attributes.items()}
+    return OxmlElement(f"w:{tag}", qualified)
 
 
 def _write(paragraph: Any, line: Line) -> None:
@@ -97,39 +86,28 @@ def _table(document: Any, grid: Grid) -> None:
     table = document.add_table(len(grid.rows) + 1, len(grid.header))
     table.autofit = False
     natural = grid.widths(typeset_width)
-    characters = [
-        w + _GAP
-        for w in (stub_room(natural, _DIGITS_A_LINE - _GAP, _GAP), *natural[1:])
-    ]
+    natural[0] = stub_room(natural, _DIGITS_A_LINE - _GAP, _GAP)
+    characters = [width + _GAP for width in natural]
     widths = [Pt(_TEXT_WIDTH * count / sum(characters)) for count in characters]
     for column, width in zip(table.columns, widths, strict=True):
         column.width = width
-    header = tuple(map(Piece, grid.header))
-    for place, (row, pieces) in enumerate(
-        zip(table.rows, (header, *grid.rows), strict=True), -1
-    ):
-        borders = (
-            {"top": _HEAVY}
-            if place < 0
-            else {"top": _LIGHT}
-            if place in {0, *grid.rules}
-            else {}
-        )
-        is_last = place == len(grid.rows) - 1
-        borders |= {"bottom": _HEAVY} if is_last else {}
+    lines = (tuple(map(Piece, grid.header)), *grid.rows)
+    for place, (row, pieces) in enumerate(zip(table.rows, lines, strict=True), -1):
+        borders = {}
+        if place in (-1, 0, *grid.rules):
+            borders["top"] = _HEAVY if place < 0 else _LIGHT
+        if is_last := place == len(grid.rows) - 1:
+            borders["bottom"] = _HEAVY
+        is_followed = bool(grid.notes) or not is_last
+        stays_with_next = is_followed and len(grid.rows) <= _ROWS_KEPT_TOGETHER
         cells = row.cells
         for cell, width in zip(cells, widths, strict=True):
             cell.width = width
         if place in grid.headings:
             cells = [cells[0].merge(cells[-1])]
-        for cell, piece, is_numeric in zip(
-            cells, pieces, grid.is_numeric, strict=False
-        ):
-            _fill(cell, piece, is_numeric, borders)
-            style = cell.paragraphs[0].paragraph_format
-            style.keep_with_next = len(grid.rows) <= _ROWS_KEPT_TOGETHER and not (
-                is_last and not grid.notes
-            )
+        for column, cell in enumerate(cells):
+            _fill(cell, pieces[column], grid.is_numeric[column], borders)
+            cell.paragraphs[0].paragraph_format.keep_with_next = stays_with_next
         stub = cells[0].paragraphs[0]
         stub.paragraph_format.left_indent = Pt(_DIGIT * grid.indent(place))
         stub.runs[0].italic = place in grid.headings or None
@@ -146,8 +124,6 @@ def _fill(cell: Any, piece: Piece, is_numeric: bool, borders: dict[str, int]) ->
         style.right_indent = Pt(_DIGIT * piece.padding_digits)
     if borders:
         lines = _element("tcBorders")
-        lines.extend(
-            _element(side, val="single", sz=size, color="000000")
-            for side, size in borders.items()
-        )
+        for side, size in borders.items():
+            lines.append(_element(side, val="single", sz=size, color="000000"))
         cell._tc.get_or_add_tcPr().append(lines)
