@@ -16,13 +16,11 @@ def could_be_sorted(labels: Sequence[str]) -> bool:
     if words in (sorted(words), sorted(words, key=str.casefold)):
         return True
     folded = [unicodedata.normalize("NFC", word).lower() for word in words]
-    return any(
-        all(
-            _may_precede(*pair)
-            for pair in pairwise(re.sub(ignored, "", w) for w in folded)
-        )
-        for ignored in _IGNORED
-    )
+    for ignored in _IGNORED:
+        kept = (re.sub(ignored, "", word) for word in folded)
+        if all(_may_precede(*pair) for pair in pairwise(kept)):
+            return True
+    return False
 
 
 def _may_precede(first: str, second: str) -> bool:

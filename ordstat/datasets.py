@@ -4,7 +4,7 @@ import os
 
 import pandas as pd
 
-from ordstat.data.examples import EXAMPLES
+from ordstat.data.examples import EXAMPLES, load_example
 from ordstat.data.torgo import load_torgo
 from ordstat.data.torgo_sources import SOURCES
 from ordstat.errors import OptionError
@@ -38,4 +38,4 @@ def load(name: str, folder: str | os.PathLike[str] | None = None) -> pd.DataFram
     check_choice("name", key, [*EXAMPLES, *SOURCES])
     if not isinstance(folder, str | os.PathLike | None):
         raise OptionError(f"folder must be a path, not {folder!r}.")
-    return EXAMPLES[key].load() if key in EXAMPLES else load_torgo(key, folder)
+    return load_example(key) if key in EXAMPLES else load_torgo(key, folder)

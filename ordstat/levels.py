@@ -84,10 +84,8 @@ class Levels:
         index = pd.Index(self.labels, tupleize_cols=False)
         is_numeric = index.dtype.kind in "if" and index.is_monotonic_increasing
         if is_numeric and not self.categorical:
-            numbers: ExtensionArray = pd.array(index.to_numpy()).take(
-                ranks, allow_fill=True
-            )
-            return numbers
+            values: ExtensionArray = pd.array(index.to_numpy())
+            return values.take(ranks, allow_fill=True)
         return pd.Categorical.from_codes(ranks, index, ordered=True)
 
 
@@ -133,18 +131,12 @@ def warn_if_alphabetical(
     # Letters and numbered stages are meant to be in that order; words seldom are.
     first_words = {re.sub(r"(?s)[\W\d_].*", "", word.casefold()) for word in words}
     if order and order != words:
-        warn(
-            DataWarning(
-                f"{found}, which is not the order of this scale. {fix}{_as_code(order)}."
-            )
-        )
+        problem = f"{found}, which is not the order of this scale."
+        warn(DataWarning(f"{problem} {fix}{_as_code(order)}."))
     elif not (order or is_typed) and sum(len(word) > 2 for word in first_words) > 2:
-        warn(
-            DataWarning(
-                f"{found}, as sorting text leaves them. Check that this runs from lowest "
-                f"to highest, and reorder it if not. {fix}{_as_code(words)}."
-            )
-        )
+        problem = f"{found}, as sorting text leaves them."
+        advice = "Check that this runs from lowest to highest, and reorder it if not."
+        warn(DataWarning(f"{problem} {advice} {fix}{_as_code(words)}."))
 
 
 def _as_code(labels: Sequence[Hashable]) -> str:
@@ -158,10 +150,7 @@ def _given_labels(given: Any) -> tuple[Hashable, ...]:
             f'["low", "medium", "high"], not {given!r}.'
         )
     labels = plain_labels(given)
-    if (
-        not all(pd.api.types.is_hashable(v) for v in labels)
-        or pd.Series(labels).hasnans
-    ):
+    if not all(map(pd.api.types.is_hashable, labels)) or pd.Series(labels).hasnans:
         raise OptionError("levels must hold plain labels, none of them missing.")
     if repeated := [label for label, n in Counter(labels).items() if n > 1]:
         raise OptionError(

@@ -83,6 +83,7 @@ _NON_ANSWER = re.compile(
 _NUMBER = re.compile(
     r"([-+]?)(?:([1-9]\d{0,2}(?:[,' \u00a0\u202f]\d{3})+)(?!\d)(\.\d+)?|(\d+(?:[.,]\d+)?|\.\d+))"
 )
+_BARE_NUMBER = re.compile(r"[-+]?[\d.]+[eE][-+]?\d+|[-+]?\d+\.?\d*")
 _ITEM_CODE = re.compile(r"\s*[-+]?\d+(?:\s*[=)]|[.:] | [-–] (?!\d)|_)")
 _NOT_A_UNIT = re.compile(
     r"(?<=\d)(st|nd|rd|th)\b|\b(to|or|and|more|over|above|up|plus|less|fewer|under|below|older|than)\b"
@@ -164,61 +165,42 @@ def _number(found: re.Match[str] | None) -> float | None:
 
 def numbered_order(labels: Sequence[str]) -> list[str] | None:
     """The labels by the number that each starts with, if that settles their order."""
-    if all(
-        re.fullmatch(r"[-+]?[\d.]+[eE][-+]?\d+|[-+]?\d+\.?\d*", label)
-        for label in labels
-    ):
+    if all(map(_BARE_NUMBER.fullmatch, labels)):
         with contextlib.suppress(ValueError):
             return _sorted_by(labels, list(map(float, labels)))
-    numbers = [
-        _number(_NUMBER.match(label.replace("−", "-").lstrip())) for label in labels
-    ]
-    is_coded = all(
-        _ITEM_CODE.match(label) or label.strip(" +-").isdigit() for label in labels
-    )
-    return (
-        _sorted_by(labels, numbers)
-        if is_coded or _share_a_unit(labels, numbers)
-        else None
-    )
+    numbers = [_number(_NUMBER.match(t.replace("−", "-").lstrip())) for t in labels]
+    is_coded = all(_ITEM_CODE.match(t) or t.strip(" +-").isdigit() for t in labels)
+    if is_coded or _share_a_unit(labels, numbers):
+        return _sorted_by(labels, numbers)
+    return None
+
+
+def _unit_words(text: str) -> str:
+    words = re.findall(r"[^\W\d_]+", _NOT_A_UNIT.sub(" ", text))
+    return " ".join(word.removesuffix("s") for word in words)
 
 
 def _share_a_unit(labels: Sequence[str], numbers: Sequence[float | None]) -> bool:
-    """False of "2 wks" and "1 yr", "500" and "2k", "1/2" and "3/8", or "5% less"."""
+    """Whether the labels' numbers are comparable.
+
+    They are not in "2 wks" and "1 yr", "500" and "2k", "1/2" and "3/8", or "5% less".
+    """
     strays = non_answers(labels)
-    answers = {
-        text.casefold(): n or 0
-        for text, n in zip(labels, numbers, strict=True)
-        if text not in strays
-    }
-    if any(
-        re.match(r"\s*\d+[/:]\d", text) or _MINUS_IN_WORDS.search(text)
-        for text in answers
-    ):
+    pairs = zip(labels, numbers, strict=True)
+    answers = {text.casefold(): n or 0 for text, n in pairs if text not in strays}
+    if any(re.match(r"\s*\d+[/:]\d", t) or _MINUS_IN_WORDS.search(t) for t in answers):
         return False
-    if (
-        any(re.match(r"\s*[1-9]\d{0,2}\.\d{3}\b", text) for text in answers)
-        and max(answers.values()) >= 100
-    ):
+    has_dotted_group = any(re.match(r"\s*[1-9]\d{0,2}\.\d{3}\b", t) for t in answers)
+    if has_dotted_group and max(answers.values()) >= 100:
         return False  # the dot may separate thousands
-    words = {
-        text: " ".join(
-            word.removesuffix("s")
-            for word in re.findall(r"[^\W\d_]+", _NOT_A_UNIT.sub(" ", text))
-        )
-        for text, number in answers.items()
-        if number != 0
-    }
-    if len(set(words.values())) <= 1:
-        return True
-    if len(set(words.values()) - {""}) == 1 and not re.search(
-        r"\b(k|m|thousand|million|billion)\b", " ".join(words.values())
-    ):
+    words = {text: _unit_words(text) for text, number in answers.items() if number}
+    units = set(words.values())
+    has_multiplier = re.search(r"\b(k|m|thousand|million|billion)\b", " ".join(units))
+    if len(units) <= 1 or (len(units - {""}) == 1 and not has_multiplier):
         return True
     # Different words are descriptions only after small whole numbers, as in "1 poor".
-    are_codes = all(
-        n % 1 == 0 and abs(n) <= max(10, len(labels)) for n in answers.values()
-    )
+    largest = max(10, len(labels))
+    are_codes = all(n % 1 == 0 and abs(n) <= largest for n in answers.values())
     return are_codes and not any(
         re.match(r"\s*\d+(/|%|[^\W\d])", text) or _UNIT.search(words[text])
         for text in words
@@ -226,21 +208,19 @@ def _share_a_unit(labels: Sequence[str], numbers: Sequence[float | None]) -> boo
 
 
 def likely_order(labels: Sequence[str]) -> list[str] | None:
-    """An order good enough to suggest, but not to assume."""
+    """Return an order that is good enough to suggest, but not to assume."""
     if order := numbered_order(labels) or familiar_order(labels):
         return order
     texts = [_with_plain_signs(label) for label in labels]
     # In "grade -1", "grade -2" the hyphen only joins.
     if all(re.match(r"(?!below|under|over|above)[^\W\d]+ -\d", text) for text in texts):
         texts = [text.replace("-", " ", 1) for text in texts]
-    intervals = [_INTERVAL.fullmatch(text) for text in texts]
-    starts = [_NUMBER.search(text) for text in texts]
     tails, numbers, places = [], [], []
-    for text, interval, start in zip(texts, intervals, starts, strict=True):
-        if interval:
+    for text in texts:
+        if interval := _INTERVAL.fullmatch(text):
             low, high = (float(end.replace(",", ".")) for end in interval.groups())
             places.append((low, float(low < high)))
-        elif start:
+        elif start := _NUMBER.search(text):
             tails.append(text[start.start() :].lstrip("+-"))
             numbers.append(abs(_number(start) or 0))
             places.append(_band_place(text, start))
@@ -250,7 +230,7 @@ def likely_order(labels: Sequence[str]) -> list[str] | None:
 
 
 def _with_plain_signs(label: str) -> str:
-    """With a hyphen left only where it is a minus, directly before its number."""
+    """Rewrite a label so that a hyphen is left only as the minus of a number."""
     text = re.sub("[−–—]", "-", label.casefold()).replace("∞", "inf").strip()
     text = re.sub(r"\bminus |-[$€£]", "-", text)
     return re.sub(r"(?<=[\w%°])(?<!\de)-|(?<=[\d%°]) +-", " to ", text)

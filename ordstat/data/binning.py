@@ -7,8 +7,8 @@ import pandas as pd
 
 from ordstat.arrays import Floats, Ints
 from ordstat.data.columns import check_finite, clean_column
-from ordstat.data.frames import as_series
-from ordstat.errors import DataError, DataWarning, counted, listed, warn
+from ordstat.data.frames import as_series, warn_about_data
+from ordstat.errors import DataError, counted, listed
 from ordstat.options import DEFAULT_SEED, check_choice, check_count, checked
 
 
@@ -70,11 +70,9 @@ def equal_frequency(
         if ranks.max() + 1 < bins:
             ranks = _fullest_bins(numbers, bins)
             sizes = listed((f"{size:,}" for size in np.bincount(ranks)), most=12)
-            warn(
-                DataWarning(
-                    f"{name} has so many ties that some of its {bins} quantile bins are empty. "
-                    f'The bins made instead hold {sizes} rows. For equal bins pass ties="split".'
-                )
+            warn_about_data(
+                f"{name} has so many ties that some of its {bins} quantile bins are empty. "
+                f'The bins made instead hold {sizes} rows. For equal bins pass ties="split".'
             )
     made = int(ranks.max()) + 1
     codes = np.full(len(column), -1)
@@ -84,13 +82,12 @@ def equal_frequency(
 
 
 def _fullest_bins(numbers: Floats, bins: int) -> Ints:
-    """As many bins as the distinct values allow, each near an equal share of the rest."""
+    """Make as many bins as the distinct values allow, each near an equal share of the rest."""
     _, groups, counts = np.unique(numbers, return_inverse=True, return_counts=True)
     through, ends, first, taken = np.cumsum(counts), [], 0, 0
     for left in range(min(bins, len(counts)), 1, -1):
         target = taken + (len(numbers) - taken) / left
-        ends.append(
-            first + int(abs(through[first : len(counts) - left + 1] - target).argmin())
-        )
+        candidates = through[first : len(counts) - left + 1]
+        ends.append(first + int(abs(candidates - target).argmin()))
         first, taken = ends[-1] + 1, through[ends[-1]]
     return np.searchsorted(ends, groups)

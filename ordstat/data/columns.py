@@ -13,6 +13,8 @@ from ordstat.data.frames import rows_where
 from ordstat.errors import DataError, shown
 
 _NUMBER_KINDS = {"integer", "floating", "mixed-integer-float", "decimal", "empty"}
+_DTYPES: Any = {"boolean": "boolean", "string": "string", "interval": "category"}
+_NUMBER_TYPES = (numbers.Real, decimal.Decimal)
 _TIME_TYPES = (datetime.date, datetime.time, datetime.timedelta, pd.Period)
 
 
@@ -29,11 +31,13 @@ def clean_column(column: "pd.Series[Any]") -> "pd.Series[Any]":
     if dtype == np.float64 or isinstance(dtype, pd.CategoricalDtype | pd.StringDtype):
         return column
     if isinstance(dtype, pd.SparseDtype):
-        return clean_column(
-            pd.Series(np.asarray(column), column.index, name=column.name)
-        )
+        dense = pd.Series(np.asarray(column), column.index, name=column.name)
+        return clean_column(dense)
     if isinstance(dtype, pd.ArrowDtype) and hasattr(dtype.pyarrow_dtype, "index_type"):
-        return _from_arrow_dictionary(column)
+        import pyarrow
+
+        values = pyarrow.array(column).to_pandas().array
+        return pd.Series(values, column.index, name=column.name)
     if dtype.kind == "b":
         return column.astype("boolean")
     if dtype.kind in "iuf":
@@ -54,7 +58,7 @@ def as_typed(column: "pd.Series[Any]") -> "pd.Series[Any]":
 
 @np.errstate(all="ignore")
 def is_surely_finite(column: "pd.Series[Any]") -> bool:
-    """A quick test, which very large numbers fail too."""
+    """Test quickly for finite values. Very large numbers fail the test too."""
     if column.dtype != np.float64:
         return False
     values: Any = column.values
@@ -62,11 +66,9 @@ def is_surely_finite(column: "pd.Series[Any]") -> bool:
 
 
 def check_finite(column: "pd.Series[Any]") -> None:
-    if (
-        column.dtype == np.float64
-        and not is_surely_finite(column)
-        and (infinite := np.isinf(column.to_numpy())).any()
-    ):
+    if column.dtype != np.float64 or is_surely_finite(column):
+        return
+    if (infinite := np.isinf(column.to_numpy())).any():
         raise DataError(
             f"{column.name} is infinite in {rows_where(column.index, infinite)}. "
             "Correct the value, or set it to missing to leave the row out."
@@ -84,38 +86,23 @@ def _as_numbers(column: "pd.Series[Any]") -> "pd.Series[Any]":
     return pd.Series(values, column.index, name=column.name, copy=False)
 
 
-def _from_arrow_dictionary(column: "pd.Series[Any]") -> "pd.Series[Any]":
-    import pyarrow
-
-    values = pyarrow.array(column).to_pandas().array
-    return pd.Series(values, column.index, name=column.name)
-
-
 def _from_objects(column: "pd.Series[Any]") -> "pd.Series[Any]":
     present = column.notna().to_numpy()
     column = column.where(present, None)
     kind = pd.api.types.infer_dtype(column[present])
     if kind in _NUMBER_KINDS:
         return _as_numbers(column)
-    if kind == "boolean":
-        return column.astype("boolean")
-    if kind == "string":
-        return column.astype("string")
-    if kind == "interval":
-        return column.astype("category")
+    if kind in _DTYPES:
+        return column.astype(_DTYPES[kind])
     if is_time(column):
         return column
-    is_number = np.array(
-        [isinstance(v, numbers.Real | decimal.Decimal) for v in column]
-    )
-    is_text = np.array([isinstance(value, str) for value in column])
+    is_number = np.array([isinstance(v, _NUMBER_TYPES) for v in column])
+    is_text = np.array([isinstance(v, str) for v in column])
     if (is_number == present).all():
         return _as_numbers(column)
-    usual, usual_name = max(
-        (is_number, "numbers"),
-        (is_text, "text"),
-        key=lambda pair: (pair[0] & present).sum(),
-    )
+    usual, usual_name = is_number, "numbers"
+    if is_text.sum() > (is_number & present).sum():
+        usual, usual_name = is_text, "text"
     stray = present & ~usual
     value = column.iloc[int(stray.argmax())]
     mixture = f"mixes {usual_name} with" if (usual & present).any() else "holds"

@@ -1,6 +1,6 @@
 """Telling a table of counts from respondents who carry sampling weights."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from itertools import combinations
 
 import numpy as np
@@ -43,18 +43,14 @@ def look_like_sampling_weights(
             outcomes.append(codes)
         else:
             others.append(codes)
-    others = [
-        codes for codes in others if not any(_decides(each, codes) for each in outcomes)
-    ]
+    others = [c for c in others if not any(_decides(each, c) for each in outcomes)]
+    choices: list[Sequence[Ints]] = [(), others]
     # One further column may hold figures for the cells, such as percentages.
-    fewer = (
-        combinations(others, len(others) - 1)
-        if 1 < len(others) <= _MOST_FACTORS
-        else ()
-    )
+    if 1 < len(others) <= _MOST_FACTORS:
+        choices += combinations(others, len(others) - 1)
     return not any(
         _are_cells([*own, *further], outcome, by_weight)
-        for further in ((), others, *fewer)
+        for further in choices
         for outcome in outcomes
     )
 
@@ -71,11 +67,7 @@ def _are_cells(columns: list[Ints], ranks: Ints, weights: Ints) -> bool:
     rows = pd.DataFrame({"pattern": patterns, "rank": ranks, "weight": weights})
     sizes = rows.groupby(["pattern", "rank"]).size()
     is_full = len(sizes) == rows["pattern"].nunique() * rows["rank"].nunique()
-    is_even = (
-        (sizes.groupby(level=0).nunique() == 1).all()
-        if is_full
-        else sizes.nunique() == 1
-    )
+    n_sizes = sizes.groupby(level=0).nunique().max() if is_full else sizes.nunique()
     # One respondent's several answers share a weight, as the cells of a table seldom do.
     varies = rows.groupby("pattern").transform("nunique").min(axis=1) > 1
-    return bool(is_even and varies.mean() > 0.5)
+    return bool(n_sizes == 1 and varies.mean() > 0.5)

@@ -7,12 +7,20 @@ import numpy as np
 import pandas as pd
 
 from ordstat.arrays import Bools
-from ordstat.errors import DataError, counted, listed, shown, suggestion
+from ordstat.errors import (
+    DataError,
+    DataWarning,
+    counted,
+    listed,
+    shown,
+    suggestion,
+    warn,
+)
 
 _LARGE_CELLS = 1_000_000
 
 
-def as_frame(data: object, *, copy: bool = False) -> pd.DataFrame:
+def as_frame(data: Any, *, copy: bool = False) -> pd.DataFrame:
     """A pandas frame from pandas, polars, Arrow, a dict of columns or records."""
     if isinstance(data, pd.DataFrame):
         if data.columns.nlevels > 1:
@@ -20,21 +28,21 @@ def as_frame(data: object, *, copy: bool = False) -> pd.DataFrame:
                 "The data have several rows of column names. Give each column one name."
             )
         # Under copy-on-write, an edit to a large table copies it then, so we need not now.
-        is_shared = (
-            data.size > _LARGE_CELLS and int(pd.__version__.partition(".")[0]) >= 3
-        )
+        has_copy_on_write = int(pd.__version__.partition(".")[0]) >= 3
+        is_shared = has_copy_on_write and data.size > _LARGE_CELLS
         return data.copy(deep=not is_shared) if copy else data
     if isinstance(data, pd.Series):
         return as_frame(data.to_frame().T.infer_objects(), copy=copy)
     if isinstance(data, Mapping):
         return _from_columns(data)
     if _is_polars(data) and hasattr(data, "collect_schema"):
-        return _from_polars(data)
+        columns = data.lazy().collect().get_columns()
+        return pd.DataFrame({column.name: _polars_column(column) for column in columns})
     if hasattr(data, "to_pandas") and hasattr(data, "column_names"):
         return as_frame(data.to_pandas(), copy=copy)
     is_records = isinstance(data, list) and all(isinstance(r, Mapping) for r in data)
     if is_records or (isinstance(data, np.ndarray) and data.dtype.names):
-        return pd.DataFrame(data).copy()  # type: ignore[call-overload,no-any-return]
+        return pd.DataFrame(data).copy()
     raise DataError(
         "The data must be a table with named columns (a pandas or polars DataFrame, "
         f"or a dict of columns), not a {type(data).__name__}."
@@ -74,15 +82,14 @@ def stacked(
     both = pd.concat([top.astype(object), bottom.astype(object)])
     for name, dtype in top.dtypes.to_dict().items():
         if isinstance(dtype, pd.CategoricalDtype):
-            found = pd.Index(both[name].dropna().unique())
-            if len(unseen := found.difference(dtype.categories)) and dtype.ordered:
+            known = dtype.categories
+            unseen = pd.Index(both[name].dropna().unique()).difference(known)
+            if len(unseen) and dtype.ordered:
                 raise DataError(
                     f"In the test rows {name} has {listed(map(shown, unseen))}, whose place "
                     "in its order is unknown. Give both tables the same categories."
                 )
-            categories = (
-                dtype.categories.append(unseen) if len(unseen) else dtype.categories
-            )
+            categories = known.append(unseen) if len(unseen) else known
             both[name] = pd.Categorical(both[name], categories, dtype.ordered)
     return both.infer_objects()
 
@@ -102,13 +109,12 @@ def rows_where(index: "pd.Index[Any]", mask: Bools) -> str:
     return f"{counted(mask.sum(), 'row')} (first at index {first})"
 
 
+def warn_about_data(message: str) -> None:
+    warn(DataWarning(message))
+
+
 def _is_polars(data: object) -> bool:
     return any(c.__module__.startswith("polars.") for c in type(data).__mro__)
-
-
-def _from_polars(data: Any) -> pd.DataFrame:
-    columns = data.lazy().collect().get_columns()
-    return pd.DataFrame({column.name: _polars_column(column) for column in columns})
 
 
 def _polars_column(column: Any) -> "pd.Series[Any]":

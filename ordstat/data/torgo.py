@@ -2,6 +2,7 @@
 
 import logging
 import os
+import posixpath
 import re
 import zlib
 from pathlib import Path
@@ -15,32 +16,27 @@ _TIMEOUT_SECONDS = 60
 
 
 def load_torgo(name: str, folder: str | os.PathLike[str] | None) -> pd.DataFrame:
-    path = (
-        _downloaded(name) if folder is None else _found(name, Path(folder).expanduser())
-    )
+    url, _, authors = SOURCES[name]
+    path = _downloaded(name) if folder is None else _found(name, folder)
     try:
-        frame = (
-            _from_original(name, path)
-            if path.name == SOURCES[name].file
-            else pd.read_csv(path)
-        )
+        is_original = path.name == posixpath.basename(url)
+        frame = _from_original(name, path) if is_original else pd.read_csv(path)
     except (OSError, ValueError, EOFError, LookupError, zlib.error) as error:
         raise DataError(
             f"{path} cannot be read as the {name} data: {error}. Replace the file."
         ) from None
     if "target" not in frame:
         raise DataError(f'{path} has no column "target". Give the response that name.')
-    credit = (
-        f"{SOURCES[name].credit}. From Luís Torgo's collection, University of Porto."
-    )
+    credit = f"{authors}. From Luís Torgo's collection, University of Porto."
     frame.attrs.update(response="target", credit=credit)
     return frame
 
 
-def _found(name: str, folder: Path) -> Path:
+def _found(name: str, given: str | os.PathLike[str]) -> Path:
+    folder = Path(given).expanduser()
     if folder.is_file():
         raise DataError(f"{folder} is a file. Pass its folder: {folder.parent}.")
-    files = SOURCES[name].file, f"{name}.csv.gz", f"{name}.csv"
+    files = posixpath.basename(SOURCES[name][0]), f"{name}.csv.gz", f"{name}.csv"
     for file in files:
         if (folder / file).is_file():
             return folder / file
@@ -50,25 +46,18 @@ def _found(name: str, folder: Path) -> Path:
 
 
 def _downloaded(name: str) -> Path:
-    """From the cache, if the file there has the pinned checksum."""
+    """Return the file from the cache, downloading it unless it has the pinned checksum."""
     import pooch
 
-    source, logger = SOURCES[name], pooch.get_logger()
+    url, sha256, _ = SOURCES[name]
+    logger = pooch.get_logger()
     cache = os.environ.get("ORDSTAT_DATA") or pooch.os_cache("ordstat")
+    file, checksum = posixpath.basename(url), f"sha256:{sha256}"
     level = logger.level
     logger.setLevel(logging.WARNING)
     try:
-        downloader = pooch.HTTPDownloader(timeout=_TIMEOUT_SECONDS)
-        url = source.address + source.file
-        return Path(
-            pooch.retrieve(
-                url,
-                f"sha256:{source.sha256}",
-                source.file,
-                cache,
-                downloader=downloader,
-            )
-        )
+        fetch = pooch.HTTPDownloader(timeout=_TIMEOUT_SECONDS)
+        return Path(pooch.retrieve(url, checksum, file, cache, downloader=fetch))
     except ValueError:
         problem = "what arrived does not have the pinned checksum, and was discarded"
     except OSError as error:
@@ -90,26 +79,21 @@ def _from_original(name: str, path: Path) -> pd.DataFrame:
     if name == "census":
         frame = frame.round(7)  # stored in single precision
     frame = frame.set_axis([*names, "target"], axis=1).dropna().reset_index(drop=True)
-    whole = [
-        c
-        for c, values in frame.select_dtypes("float").items()
-        if (values % 1 == 0).all()
-    ]
+    floats = frame.select_dtypes("float")
+    whole = floats.columns[(floats % 1 == 0).all()]
     return frame.astype(dict.fromkeys(whole, "int64"))
 
 
 def _read_arff(path: Path) -> pd.DataFrame:
     # SciPy's reader would turn coded numbers, such as cylinders, into bytes.
     header = re.split(r"(?im)^@data\b", path.read_text(encoding="latin-1"))[0]
-    names = [
-        a or b for a, b in re.findall(r"(?im)^@attribute\s+(?:'([^']+)'|(\S+))", header)
-    ]
-    skipped = header.count("\n") + 1
+    declared = re.findall(r"(?im)^@attribute\s+(?:'([^']+)'|(\S+))", header)
+    names = [quoted or bare for quoted, bare in declared]
     return pd.read_csv(
         path,
         names=names,
         usecols=range(len(names)),  # some files end each row with a comma
-        skiprows=skipped,
+        skiprows=header.count("\n") + 1,
         comment="%",
         na_values="?",
         skipinitialspace=True,

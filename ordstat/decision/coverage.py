@@ -46,7 +46,8 @@ class Coverage(Rule):
 
     @property
     def label(self) -> str:
-        return f"Interval ({100 * self.level:g}% coverage{' of each rank' * bool(self.by_rank)})"
+        each = " of each rank" if self.by_rank else ""
+        return f"Interval ({100 * self.level:g}% coverage{each})"
 
     def intervals(self, proba: Floats) -> Intervals:
         raise OptionError(
@@ -73,23 +74,19 @@ class Coverage(Rule):
         is_held_out: bool,
     ) -> "CalibratedCoverage":
         claims = _claims(proba)[np.arange(len(ranks)), ranks]
+        n_rows = float(weights.sum())
         if not self.by_rank:
-            thresholds = [self._threshold(claims, weights, "")] * len(labels)
-        else:
-            thresholds = [
-                self._threshold(
-                    claims[ranks == rank],
-                    weights[ranks == rank],
-                    f" of rank {shown(label)}",
-                )
-                if (ranks == rank).any() or proba[:, rank].any()
-                else math.inf  # a rank that has never been seen
-                for rank, label in enumerate(labels)
-            ]
-        unseen = np.setdiff1d(np.arange(len(labels) * self.by_rank), ranks)
-        names = tuple(shown(labels[rank]) for rank in unseen)
+            shared = (self._threshold(claims, weights, ""),) * len(labels)
+            return CalibratedCoverage(self, shared, n_rows, is_held_out)
+        thresholds, unseen = [math.inf] * len(labels), []
+        for rank, name in enumerate(map(shown, labels)):
+            own, whose = ranks == rank, f" of rank {name}"
+            if not own.any():
+                unseen.append(name)
+            if own.any() or proba[:, rank].any():  # otherwise it has never been seen
+                thresholds[rank] = self._threshold(claims[own], weights[own], whose)
         return CalibratedCoverage(
-            self, tuple(thresholds), float(weights.sum()), is_held_out, names
+            self, tuple(thresholds), n_rows, is_held_out, tuple(unseen)
         )
 
     def _threshold(self, claims: Floats, weights: Floats, whose: str) -> float:
@@ -99,14 +96,12 @@ class Coverage(Rule):
             needed = math.ceil(self.level / (1 - self.level) - 1e-9)
             raise DataError(
                 f"{100 * self.level:g}% coverage needs at least "
-                f"{counted(needed, 'calibration row')}"
-                f"{whose}, but there are {weights.sum():,.6g}. Give more rows, or ask "
-                "for a lower level."
+                f"{counted(needed, 'calibration row')}{whose}, but there are "
+                f"{weights.sum():,.6g}. Give more rows, or ask for a lower level."
             )
         order = np.argsort(claims)
-        return float(
-            claims[order[np.searchsorted(np.cumsum(weights[order])[:-1], allowed)]]
-        )
+        place = np.searchsorted(np.cumsum(weights[order])[:-1], allowed)
+        return float(claims[order[place]])
 
 
 @dataclass(frozen=True)
@@ -126,8 +121,8 @@ class CalibratedCoverage(Rule):
     @property
     def note(self) -> str:
         rows = counted(self.n_rows, "row")
-        unseen = f" No row has the rank {listed(self.unseen, last='or')}, which is not covered."
-        unseen *= bool(self.unseen)
+        names = listed(self.unseen, last="or")
+        unseen = f" No row has the rank {names}, which is not covered." if names else ""
         if self.is_held_out:
             return (
                 f"The rule is calibrated on {rows} held out, so its coverage is "
@@ -153,15 +148,10 @@ class CalibratedCoverage(Rule):
 
     def for_shares(self, shares: Floats) -> Rule:
         # The shares stand for a population, so there is no sampling error to allow for.
-        ranks = np.arange(len(shares))
-        proba = np.tile(shares, (len(shares), 1))[shares > 0]
-        return self.asked.calibrated(
-            proba,
-            ranks[shares > 0],
-            1e15 * shares[shares > 0],
-            list(ranks),
-            is_held_out=False,
-        )
+        ranks = np.flatnonzero(shares > 0)
+        proba, weights = np.tile(shares, (len(ranks), 1)), 1e15 * shares[ranks]
+        labels = range(len(shares))
+        return self.asked.calibrated(proba, ranks, weights, labels, is_held_out=False)
 
 
 def _claims(proba: Floats) -> Floats:
@@ -175,9 +165,8 @@ def _claims(proba: Floats) -> Floats:
     step = max(_CELLS_A_CHUNK // proba.shape[1], 16)
     for start in range(0, len(proba), step):
         chunk = proba[start : start + step]
-        modes = (chunk >= chunk.max(axis=1, keepdims=True) - TIE_TOLERANCE).argmax(
-            axis=1
-        )
+        highest = chunk.max(axis=1, keepdims=True)
+        modes = (chunk >= highest - TIE_TOLERANCE).argmax(axis=1)
         upwards = _falling_fit(chunk, modes)
         downwards = _falling_fit(chunk[:, ::-1], chunk.shape[1] - 1 - modes)[:, ::-1]
         claims[start : start + step] = np.minimum(upwards, downwards)
@@ -189,9 +178,8 @@ def _falling_fit(proba: Floats, modes: Ints) -> Floats:
     fit = np.full(proba.shape, np.inf)
     for first in range(int(modes.min()) + 1, proba.shape[1]):
         rows = modes < first
-        means = proba[rows, first:].cumsum(axis=1) / np.arange(
-            1, proba.shape[1] - first + 1
-        )
+        sizes = np.arange(1, proba.shape[1] - first + 1)
+        means = proba[rows, first:].cumsum(axis=1) / sizes
         best_from_here = np.maximum.accumulate(means[:, ::-1], axis=1)[:, ::-1]
         fit[rows, first:] = np.minimum(fit[rows, first:], best_from_here)
     return fit

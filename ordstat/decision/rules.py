@@ -139,12 +139,10 @@ DEFAULT_RULE = FBeta()
 
 
 def mean_f1(folds: Sequence[KnownRows], rule: Rule) -> float:
-    scores = [
-        np.average(
-            interval_scores(rule.intervals(f.proba), f.ranks)["f1"], weights=f.weights
-        )
-        for f in folds
-    ]
+    scores = []
+    for fold in folds:
+        f1 = interval_scores(rule.intervals(fold.proba), fold.ranks)["f1"]
+        scores.append(np.average(f1, weights=fold.weights))
     return float(np.mean(scores))
 
 

@@ -23,7 +23,5 @@ def triage(
     groups = np.select([intervals.upper < bar, intervals.lower >= bar], [0, 1], 2)
     passed = np.where(groups == 2, proba[:, bar:].sum(axis=1) >= 0.5, groups == 1)
     wrong = passed != (ranks >= bar)
-    totals, errors = (
-        np.bincount(groups, w, 3).astype(float) for w in (weights, weights * wrong)
-    )
-    return Triage(totals, errors)
+    totals = np.bincount(groups, weights, 3).astype(float)
+    return Triage(totals, np.bincount(groups, weights * wrong, 3).astype(float))

@@ -41,19 +41,14 @@ class Utility(Rule):
                 "A set has no order. Give the rewards as a list, from size 1."
             )
         try:
-            rewards = np.array(
-                _tabulated(self.reward) if callable(self.reward) else list(self.reward),
-                dtype=float,
-            )
+            given = _tabulated(self.reward) if callable(self.reward) else self.reward
+            rewards = np.array(list(given), dtype=float)
         except Exception as error:
             raise OptionError(
                 f"reward must give a number for each size: {error}."
             ) from error
-        if (
-            rewards.ndim != 1
-            or not np.isfinite(rewards).all()
-            or not (rewards > 0).any()
-        ):
+        is_valid = rewards.ndim == 1 and np.isfinite(rewards).all()
+        if not is_valid or not (rewards > 0).any():
             raise OptionError(
                 "reward must give a finite number for each size, and some positive."
             )
@@ -68,10 +63,8 @@ class Utility(Rule):
     def _name(self) -> str:
         if isinstance(self.reward, str):
             return self.reward
-        first = np.asarray(self.reward)[:4]
-        return ", ".join(
-            [*(f"{v:.3g}" for v in first[:3]), *["..."] * (len(first) > 3)]
-        )
+        first = [f"{reward:.3g}" for reward in np.asarray(self.reward)[:4]]
+        return ", ".join([*first[:3], "..."] if len(first) > 3 else first)
 
     @property
     def label(self) -> str:
@@ -91,7 +84,7 @@ class Utility(Rule):
 
 
 def _tabulated(function: Callable[[int], float]) -> list[float]:
-    """Up to the first size that a look-up lacks; the rule then holds no code."""
+    """List the rewards up to the first size that has none, so that the rule holds no code."""
     rewards = []
     for size in range(1, _MOST_SIZES + 1):
         try:

@@ -9,8 +9,8 @@ import pandas as pd
 
 from ordstat.arrays import Bools
 from ordstat.data.columns import is_time
-from ordstat.data.frames import rows_where
-from ordstat.errors import DataError, DataWarning, LimitError, listed, shown, warn
+from ordstat.data.frames import rows_where, warn_about_data
+from ordstat.errors import DataError, LimitError, listed, shown
 from ordstat.formula.evaluation import Columns, Evaluator
 from ordstat.formula.factors import MAX_LEVELS
 from ordstat.formula.missing import builtin_name
@@ -44,7 +44,7 @@ def check_defined(
 
 
 def warn_if_numbered_by_alphabet(response: Node, evaluator: Evaluator) -> None:
-    """For a response made of a factor's codes, which hide where their order came from."""
+    """Check a response made of a factor's codes, which hide where their order came from."""
     for node in response.walk():
         is_codes = node.kind == "attribute" and node.value == ("cat", "codes")
         is_converted = builtin_name(node) in ("as.numeric", "as.integer")
@@ -58,11 +58,9 @@ def warn_if_numbered_by_alphabet(response: Node, evaluator: Evaluator) -> None:
         if dtype.ordered:
             warn_if_alphabetical(labels, node.text, fix)
         elif all(isinstance(v, str) for v in labels) and likely_order(labels) != labels:
-            warn(
-                DataWarning(
-                    f"{node.text} numbers a factor that has no order, as "
-                    f"{' < '.join(labels[:12])}. {fix}[...] from lowest to highest."
-                )
+            warn_about_data(
+                f"{node.text} numbers a factor that has no order, as "
+                f"{' < '.join(labels[:12])}. {fix}[...] from lowest to highest."
             )
 
 
@@ -71,24 +69,21 @@ def check_factor(variable: Node, values: "pd.Series[Any]", n_rows: float) -> Non
     distinct = list(values.unique())
     count = len(distinct)
     as_text = _miscast_as_text(variable, distinct)
-    is_identifier = count > max(n_rows / 2, 20) or count == len(values) >= 8
-    if is_identifier or count > MAX_LEVELS:
-        problem = (
-            f"{variable.text} has {count:,} levels in {len(values):,} rows, so it looks "
-            "like an identifier"
-            if is_identifier
-            else f"{variable.text} has {count:,} levels; a factor may have {MAX_LEVELS:,}"
+    name = variable.text
+    remedy = as_text or f"Leave it out (after a dot, write - {name}), or merge levels."
+    if count > max(n_rows / 2, 20) or count == len(values) >= 8:
+        raise LimitError(
+            f"{name} has {count:,} levels in {len(values):,} rows, so it looks like an "
+            f"identifier. {remedy}"
         )
-        remedy = (
-            f"Leave it out (after a dot, write - {variable.text}), or merge levels."
+    if count > MAX_LEVELS:
+        raise LimitError(
+            f"{name} has {count:,} levels; a factor may have {MAX_LEVELS:,}. {remedy}"
         )
-        raise LimitError(f"{problem}. {as_text or remedy}")
     if as_text:
-        warn(
-            DataWarning(
-                f"{variable.text} is fitted as a factor with {count} levels. {as_text} "
-                f"If a factor is meant, write factor({variable.text})."
-            )
+        warn_about_data(
+            f"{name} is fitted as a factor with {count} levels. {as_text} "
+            f"If a factor is meant, write factor({name})."
         )
 
 

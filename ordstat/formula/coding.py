@@ -54,9 +54,8 @@ def _reduced(contrast: Any, levels: list[Hashable]) -> Any:
     if isinstance(contrast, patsy.ContrastMatrix):
         return contrast
     matrix = np.asarray(contrast, dtype=float)
-    return patsy.ContrastMatrix(
-        matrix, [f"[custom{i}]" for i in range(matrix.shape[1])]
-    )
+    suffixes = [f"[custom{i}]" for i in range(matrix.shape[1])]
+    return patsy.ContrastMatrix(matrix, suffixes)
 
 
 def needs_every_level(variable: Node, term: Term, earlier: Sequence[Term]) -> bool:

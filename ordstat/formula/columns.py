@@ -47,9 +47,8 @@ def conform(columns: Columns, dtypes: Mapping[str, Any]) -> Columns:
 def _conformed(column: "pd.Series[Any]", dtype: Any) -> "pd.Series[Any]":
     if isinstance(dtype, pd.CategoricalDtype):
         codes = codes_of(column, plain_labels(dtype.categories), column.name)
-        return pd.Series(
-            pd.Categorical.from_codes(codes, dtype=dtype), name=column.name
-        )
+        values = pd.Categorical.from_codes(codes, dtype=dtype)
+        return pd.Series(values, name=column.name)
     if column.isna().all():  # an empty column has no type of its own
         kind = "boolean" if dtype.kind == "b" else dtype
         return pd.Series([], dtype=kind, name=column.name).reindex(column.index)
@@ -58,11 +57,8 @@ def _conformed(column: "pd.Series[Any]", dtype: Any) -> "pd.Series[Any]":
     is_number = column.dtype.kind in "fb"
     if dtype.kind == "f" and is_number:
         return pd.Series(column.to_numpy(float, na_value=np.nan), name=column.name)
-    if (
-        dtype.kind == "b"
-        and is_number
-        and column.dropna().isin([0, 1, False, True]).all()
-    ):
+    is_binary = is_number and column.dropna().isin([0, 1, False, True]).all()
+    if dtype.kind == "b" and is_binary:
         return column.astype("boolean" if column.hasnans else bool)
     is_text = isinstance(dtype, pd.StringDtype)
     if is_text and isinstance(column.dtype, pd.StringDtype):
@@ -70,7 +66,7 @@ def _conformed(column: "pd.Series[Any]", dtype: Any) -> "pd.Series[Any]":
     if not is_text and dtype.kind not in "fb" and is_time(column):
         return column
     was = "text" if is_text else {"f": "numbers", "b": "True or False"}.get(dtype.kind)
-    how = f", as read(..., text=[{shown(column.name)}]) does" * is_text
+    how = f", as read(..., text=[{shown(column.name)}]) does" if is_text else ""
     raise DataError(
         f"{column.name} held {was or 'dates'} when the model was fitted, but now "
         f"holds values such as {shown(column.dropna().iloc[0])}. Convert it to match{how}."

@@ -3,7 +3,7 @@
 import copy
 import functools
 import inspect
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from itertools import compress
 from typing import Any
 
@@ -14,21 +14,22 @@ from ordstat.arrays import Bools, Floats, Ints
 from ordstat.data.columns import clean_column
 from ordstat.data.weights import expanded_rows
 from ordstat.errors import FormulaError, OrdstatError, listed
-from ordstat.formula.factors import Contrasted, Factor, interaction
+from ordstat.formula import missing
+from ordstat.formula.factors import Contrasted
 from ordstat.formula.functions import if_else
-from ordstat.formula.missing import (
-    builtin_name,
-    is_missing,
-    is_plain_truth,
-    on_all_rows,
-    takes_missing,
-)
+from ordstat.formula.missing import builtin_name, is_missing, takes_missing
 from ordstat.formula.operators import infix, prefix
 from ordstat.formula.scope import Captured
 from ordstat.formula.syntax import Node
 from ordstat.formula.terms import Formula
-from ordstat.formula.transforms import Poly, Transform
-from ordstat.formula.vocabulary import FUNCTIONS, OBJECTS, Statistic
+from ordstat.formula.transforms import Transform
+from ordstat.formula.vocabulary import (
+    FUNCTIONS,
+    OBJECTS,
+    STATISTICS,
+    TRANSFORMS,
+    summarise,
+)
 
 Columns = Mapping[str, "pd.Series[Any]"]
 """Clean columns of one length, under a default index."""
@@ -51,40 +52,23 @@ class Memory:
 class PatsyTransform(Transform):
     """A patsy stateful transform, such as ``cr()``, in a form that pickles."""
 
-    def __init__(self, kind: type, training: "_Arguments") -> None:
+    def __init__(self, kind: type, args: list[Any], kwargs: dict[str, Any]) -> None:
         learner = kind()
-        learner.memorize_chunk(*training.positional, **training.keywords)
+        learner.memorize_chunk(*args, **kwargs)
         learner.memorize_finish()
         self.parts = Captured(kind=kind, state=vars(learner))
 
-    def __call__(self, x: "_Arguments") -> Any:
+    def __call__(self, *args: Any, **kwargs: Any) -> Any:
         learner: Any = object.__new__(self.parts["kind"])
         vars(learner).update(self.parts["state"])
-        return learner.transform(*x.positional, **x.keywords)
+        return learner.transform(*args, **kwargs)
 
 
-class _Arguments:
-    """The evaluated parts of a call, some of which have one value a row."""
-
-    def __init__(self, call: Node, values: list[Any], by_row: list[bool]) -> None:
-        self.call, self.values, self.by_row = call, values, by_row
-        given = list(zip(call.children[1:], values[1:], strict=True))
-        self.positional = [value for node, value in given if node.kind != "keyword"]
-        self.keywords = {n.value: value for n, value in given if n.kind == "keyword"}
-
-    @property
-    def function(self) -> Any:
-        node = self.call.children[0]
-        path = node.value if node.kind == "attribute" else ()
-        return functools.reduce(getattr, path, self.values[0])
-
-    def on(self, rows: Ints) -> "_Arguments":
-        return _Arguments(
-            self.call, _on_rows(self.values, self.by_row, rows), self.by_row
-        )
-
-    def apply(self) -> Any:
-        return self.function(*self.positional, **self.keywords)
+def _arguments(call: Node, parts: Sequence[Any]) -> tuple[list[Any], dict[str, Any]]:
+    """Sort the values of a call's children into positional and keyword arguments."""
+    given = list(zip(call.children[1:], parts[1:], strict=True))
+    args = [value for node, value in given if node.kind != "keyword"]
+    return args, {node.value: value for node, value in given if node.kind == "keyword"}
 
 
 def _on_rows(values: list[Any], by_row: list[bool], rows: Ints) -> list[Any]:
@@ -92,9 +76,20 @@ def _on_rows(values: list[Any], by_row: list[bool], rows: Ints) -> list[Any]:
         if isinstance(value, Contrasted):
             return Contrasted(taken(value.values), value.contrast)
         column = value.iloc[rows].reset_index(drop=True)
-        return column.astype(bool) if is_plain_truth(column) else column
+        return column.astype(bool) if missing.is_plain_truth(column) else column
 
     return [taken(v) if own else v for v, own in zip(values, by_row, strict=True)]
+
+
+def _function(call: Node, parts: list[Any]) -> Any:
+    head = call.children[0]
+    path = head.value if head.kind == "attribute" else ()
+    return functools.reduce(getattr, path, parts[0])
+
+
+def _apply(call: Node, parts: list[Any]) -> Any:
+    args, kwargs = _arguments(call, parts)
+    return _function(call, parts)(*args, **kwargs)
 
 
 def _operands(node: Node) -> tuple[Node, ...]:
@@ -125,7 +120,7 @@ class Evaluator:
         self.n_rows = len(next(iter(columns.values()), ()))
 
     def variable(self, node: Node) -> Any:
-        """A Series, a DataFrame of numbers, or a `Contrasted` factor."""
+        """Return a Series, a DataFrame of numbers, or a `Contrasted` factor."""
         if node.kind == "column":
             return self.columns[node.value]
         # Undefined values are found and reported afterwards, with their rows.
@@ -140,23 +135,20 @@ class Evaluator:
 
     @np.errstate(all="ignore")
     def undefined(self, node: Node) -> Bools:
-        """The rows in which it has no value although its columns do, as ``log(-1)``."""
+        """Flag the rows in which a node has no value although its columns do, as ``log(-1)``."""
         found = np.zeros(self.n_rows, dtype=bool)
         if node.kind == "column" or not self._is_by_row(node):
             return found
         operands = [each for each in _operands(node) if self._is_by_row(each)]
         if builtin_name(node) == "ifelse":  # only the branch that is taken counts
-            given = _Arguments(node, list(node.children), [])
-            bound = inspect.signature(if_else).bind(*given.positional, **given.keywords)
-            test, yes, no = bound.args
+            args, kwargs = _arguments(node, node.children)
+            test, yes, no = inspect.signature(if_else).bind(*args, **kwargs).args
             taken = if_else(self._value(test), self.undefined(yes), self.undefined(no))
             return np.asarray(self.undefined(test) | taken.astype(bool))
         for operand in operands:
             found |= self.undefined(operand)
         if not takes_missing(node):
-            found |= self._present_rows(
-                node, ((each, self.variable(each)) for each in operands)
-            )
+            found |= self._present_rows(node, ((n, self.variable(n)) for n in operands))
         return found & is_missing(self.variable(node))
 
     def _is_by_row(self, node: Node) -> bool:
@@ -173,9 +165,8 @@ class Evaluator:
             by_row = [self._is_by_row(child) for child in children]
             if node.kind not in _COMPUTED or not any(by_row):
                 return self._compute(node, parts, by_row)
-            present = self._present_rows(
-                node, compress(zip(children, parts, strict=True), by_row)
-            )
+            operands = compress(zip(children, parts, strict=True), by_row)
+            present = self._present_rows(node, operands)
             if not present.any():
                 return pd.Series(np.full(self.n_rows, np.nan), name=node.text)
             return self._on_present_rows(node, parts, by_row, present)
@@ -210,12 +201,12 @@ class Evaluator:
         if not self._is_by_row(node):  # it has turned out to be a summary
             return value
         value = own._as_rows(value, node)
-        return value if own is self else on_all_rows(value, present)
+        return value if own is self else missing.on_all_rows(value, present)
 
     def _compute(self, node: Node, parts: list[Any], by_row: list[bool]) -> Any:
         match node.kind:
             case "call":
-                return self._call(node, _Arguments(node, parts, by_row))
+                return self._call(node, parts, by_row)
             case "constant":
                 return node.value
             case "column":
@@ -227,8 +218,9 @@ class Evaluator:
             case "attribute":
                 return functools.reduce(getattr, node.value, parts[0])
             case "operator":
-                apply: Callable[..., Any] = prefix if len(parts) == 1 else infix
-                return apply(node.value, *parts)
+                if len(parts) == 1:
+                    return prefix(node.value, parts[0])
+                return infix(node.value, *parts)
             case "sum":
                 total = parts[0]
                 for sign, part in zip(node.value[1:], parts[1:], strict=True):
@@ -254,114 +246,101 @@ class Evaluator:
             if matrix.shape[1] != 1:
                 return pd.DataFrame(matrix)
             value = matrix[:, 0]
-        column = pd.Series(value).reset_index(drop=True).rename(node.text)
-        column = clean_column(column)
-        return (
-            column.astype(bool)
-            if column.dtype.kind == "b" and not column.hasnans
-            else column
-        )
+        column = clean_column(pd.Series(value).reset_index(drop=True).rename(node.text))
+        return column.astype(bool) if missing.is_plain_truth(column) else column
 
-    def _call(self, node: Node, arguments: _Arguments) -> Any:
-        is_where = arguments.function is np.where and builtin_name(node)
-        if is_where and not self.formula.needs_every_column:
-            return if_else(*arguments.positional)
-        head = node.children[0]
-        if head.kind == "builtin" and head.value in FUNCTIONS:
-            return self._call_builtin(node, arguments)
-        if not any(arguments.by_row):
-            return arguments.apply()
-        if kind := getattr(arguments.function, "__patsy_stateful_transform__", None):
-            if node not in self.memory.transforms:
-                self.memory.transforms[node] = PatsyTransform(
-                    kind, self._training(arguments)
+    def _call(self, node: Node, parts: list[Any], by_row: list[bool]) -> Any:
+        function, name = _function(node, parts), builtin_name(node)
+        args, kwargs = _arguments(node, parts)
+        if name and node.children[0].kind == "builtin":
+            if name == "poly" and sum(by_row) > 1:
+                raise ValueError(
+                    "poly() takes one column. Write poly(x, 2) * poly(z, 2)"
                 )
-            return self.memory.transforms[node](arguments)
-        return self._call_foreign(node, arguments)
+            return self._call_builtin(node, name, args, kwargs)
+        if name and function is np.where and not self.formula.needs_every_column:
+            return if_else(*args)
+        kind = getattr(function, "__patsy_stateful_transform__", None)
+        if kind and any(by_row):
+            if node not in self.memory.transforms:
+                training = _arguments(node, self._training(node, parts, by_row))
+                self.memory.transforms[node] = PatsyTransform(kind, *training)
+            return self.memory.transforms[node](*args, **kwargs)
+        # The user's or a library's function knows nothing of the training rows.
+        value = function(*args, **kwargs)
+        if self.weights is None or not any(by_row):
+            return value
+        if np.shape(value)[:1] != (self.n_rows,):
+            value = _apply(node, self._training(node, parts, by_row))
+            self.memory.statistics[node] = value
+        elif not isinstance(function, np.ufunc):
+            _check_row_by_row(node, parts, by_row, np.asarray(value))
+        return value
 
-    def _call_builtin(self, node: Node, arguments: _Arguments) -> Any:
-        function, positional = arguments.function, arguments.positional
-        keywords = {
-            k.lower().replace(".", "_"): v for k, v in arguments.keywords.items()
-        }
-        if "from" in keywords:  # a word that Python keeps for itself
-            positional = [keywords.pop("from"), *positional]
-        if function is Poly and sum(arguments.by_row) > 1:
-            raise ValueError("poly() takes one column. Write poly(x, 2) * poly(z, 2)")
-        _check_arguments(function, positional, keywords)
-        if function is interaction:  # its levels are remembered as a factor's are
-            combined = pd.Series(function(*positional, **keywords), name=node.text)
-            function, positional, keywords = Factor, [combined], {}
-        if isinstance(function, Statistic):
+    def _call_builtin(
+        self, node: Node, name: str, args: list[Any], kwargs: dict[str, Any]
+    ) -> Any:
+        kwargs = {key.lower().replace(".", "_"): v for key, v in kwargs.items()}
+        if "from" in kwargs:  # a word that Python keeps for itself
+            args = [kwargs.pop("from"), *args]
+        _check_arguments(name, args, kwargs)
+        if name in STATISTICS:
             assert self.weights is not None
             if any(self.undefined(each).any() for each in node.children):
                 raise ValueError("what it is given is undefined in some rows")
-            self.memory.statistics[node] = function(
-                self.weights, *positional, **keywords
+            self.memory.statistics[node] = summarise(
+                name, self.weights, *args, **kwargs
             )
             return self.memory.statistics[node]
-        if not (isinstance(function, type) and issubclass(function, Transform)):
-            return function(*positional, **keywords)
+        if name == "interaction":  # its levels are remembered as a factor's are
+            combined = pd.Series(FUNCTIONS[name](*args, **kwargs), name=node.text)
+            name, args, kwargs = "factor", [combined], {}
+        if name not in TRANSFORMS:
+            return FUNCTIONS[name](*args, **kwargs)
         if node not in self.memory.transforms:
-            build: Callable[..., Transform] = function
-            self.memory.transforms[node] = build(self.weights, *positional, **keywords)
-        return self.memory.transforms[node](
-            keywords["x"] if "x" in keywords else positional[0]
-        )
+            self.memory.transforms[node] = TRANSFORMS[name](
+                self.weights, *args, **kwargs
+            )
+        return self.memory.transforms[node](kwargs["x"] if "x" in kwargs else args[0])
 
-    def _call_foreign(self, node: Node, arguments: _Arguments) -> Any:
-        """Call the user's or a library's function, which knows nothing of training."""
-        value = arguments.apply()
-        if self.weights is None:
-            return value
-        if np.shape(value)[:1] != (self.n_rows,):
-            self.memory.statistics[node] = self._training(arguments).apply()
-            return self.memory.statistics[node]
-        if not isinstance(arguments.function, np.ufunc):
-            self._check_row_by_row(node, arguments, np.asarray(value))
-        return value
-
-    def _training(self, arguments: _Arguments) -> _Arguments:
+    def _training(self, node: Node, parts: list[Any], by_row: list[bool]) -> list[Any]:
+        """Return a call's parts on the training rows, each repeated by its weight."""
         assert self.weights is not None
         remedy = "Use mean(), sd(), median(), quantile(), scale(), ns() or bs()."
-        return arguments.on(expanded_rows(self.weights, arguments.call.text, remedy))
-
-    def _check_row_by_row(self, node: Node, arguments: _Arguments, whole: Any) -> None:
-        """Refuse a function whose answer for a row changes with the rows beside it."""
-        shuffled = np.random.default_rng(0).permutation(self.n_rows)
-        for rows in (
-            shuffled[:1],
-            shuffled[1:3],
-            shuffled[: min(self.n_rows // 2, 50)],
-        ):
-            try:
-                part = np.asarray(arguments.on(rows).apply()).reshape(whole[rows].shape)
-            except Exception:  # a function may need more rows than this to run at all
-                continue
-            if whole.dtype.kind == "f" == part.dtype.kind:
-                agrees = np.allclose(part, whole[rows], rtol=1e-6, equal_nan=True)
-            else:
-                agrees = bool((part.astype(str) == whole[rows].astype(str)).all())
-            if not agrees:
-                raise FormulaError(
-                    f"{node.text} gives a row a different value depending on the other "
-                    "rows, so predictions for new data would be wrong. Compute it as a "
-                    "column first, or use scale(), mean(), sd() or cut(), which "
-                    "remember the training rows."
-                )
+        return _on_rows(parts, by_row, expanded_rows(self.weights, node.text, remedy))
 
 
-def _check_arguments(
-    function: Any, positional: list[Any], keywords: dict[str, Any]
+def _check_row_by_row(
+    call: Node, parts: list[Any], by_row: list[bool], whole: Any
 ) -> None:
+    """Refuse a function whose answer for a row changes with the rows beside it."""
+    order = np.random.default_rng(0).permutation(len(whole))
+    for rows in (order[:1], order[1:3], order[: min(len(whole) // 2, 50)]):
+        try:
+            part = np.asarray(_apply(call, _on_rows(parts, by_row, rows)))
+            part = part.reshape(whole[rows].shape)
+        except Exception:  # a function may need more rows than this to run at all
+            continue
+        if whole.dtype.kind == "f" == part.dtype.kind:
+            agrees = np.allclose(part, whole[rows], rtol=1e-6, equal_nan=True)
+        else:
+            agrees = bool((part.astype(str) == whole[rows].astype(str)).all())
+        if not agrees:
+            raise FormulaError(
+                f"{call.text} gives a row a different value depending on the other rows, "
+                "so predictions for new data would be wrong. Compute it as a column first, "
+                "or use scale(), mean(), sd() or cut(), which remember the training rows."
+            )
+
+
+def _check_arguments(name: str, args: list[Any], kwargs: dict[str, Any]) -> None:
     """Say which arguments one of ordstat's functions takes, if these do not fit."""
-    if isinstance(function, Statistic):
-        keywords = {name: keywords[name] for name in keywords if name != "na_rm"}
-        function = function.compute
-    parameters = dict(inspect.signature(function).parameters)
+    if name in STATISTICS:
+        kwargs = {key: value for key, value in kwargs.items() if key != "na_rm"}
+    parameters = dict(inspect.signature(FUNCTIONS[name]).parameters)
     parameters.pop("weights", None)
     try:
-        inspect.Signature(list(parameters.values())).bind(*positional, **keywords)
+        inspect.Signature(list(parameters.values())).bind(*args, **kwargs)
     except TypeError as error:
         raise ValueError(
             f"the arguments do not fit ({error}). It takes {listed(parameters, most=12)}"

@@ -83,11 +83,10 @@ class Factor(Transform):
         self.excluded = tuple(_as_found_in(x, v) for v in given if not pd.isna(v))
         self.ordered = _has_order(x) or levels is not None
         if levels is None:
-            found = (*levels_of(x), *[NA_LEVEL] * x.hasnans)
+            found = (*levels_of(x), NA_LEVEL) if x.hasnans else levels_of(x)
         else:
-            found = plain_labels(
-                NA_LEVEL if pd.isna(v) else _as_found_in(x, v) for v in levels
-            )
+            named = (NA_LEVEL if pd.isna(v) else _as_found_in(x, v) for v in levels)
+            found = plain_labels(named)
         # As in R, NA is a level unless it is among those excluded.
         has_na = NA_LEVEL in levels_of(x) or not any(map(pd.isna, given))
         self.levels = plain_labels(
@@ -110,18 +109,8 @@ class Factor(Transform):
         return pd.Categorical.from_codes(codes, labels, self.ordered)
 
 
-class AddNA(Factor):
-    def __init__(self, weights: Floats, x: Any) -> None:
-        super().__init__(weights, x, exclude=None)
-
-
-class DropLevels(Factor):
-    def __init__(self, weights: Floats, x: Any) -> None:
-        super().__init__(weights, x)
-
-
 def interaction(*columns: Any, sep: str = ".", drop: bool = True) -> Any:
-    """One level for each combination that occurs. The first column changes fastest."""
+    """Make a level for each combination that occurs. The first column changes fastest."""
     parts = [_column(column) for column in columns]
     codes = [codes_of(part, levels_of(part), part.name) for part in parts]
     names = np.array(paste(*parts, sep=sep), dtype=object)
@@ -133,30 +122,25 @@ def interaction(*columns: Any, sep: str = ".", drop: bool = True) -> Any:
     return pd.Categorical(names, names[firsts])
 
 
-class Relevel(Factor):
-    def __init__(self, weights: Floats, x: Any, ref: Any) -> None:
-        levels = levels_of(_column(x))
-        is_text = all(isinstance(level, str) for level in levels)
-        if isinstance(ref, int) and not isinstance(ref, bool):
-            by_position = levels[ref - 1] if 1 <= ref <= len(levels) else None
-            if is_text or ref not in levels:
-                ref = ref if by_position is None else by_position
-            elif by_position not in (None, ref):
-                raise ValueError(
-                    f"in R ref={ref} means the level in place {ref}, which is "
-                    f'{by_position}. Write ref="{ref}" or ref="{by_position}"'
-                )
-        ref = _as_found_in(x, ref)
-        if ref not in levels:
+def relevel(weights: Floats, x: Any, ref: Any) -> Factor:
+    levels = levels_of(_column(x))
+    if isinstance(ref, int) and not isinstance(ref, bool) and 1 <= ref <= len(levels):
+        by_position = levels[ref - 1]
+        if ref in levels and by_position != ref:
             raise ValueError(
-                f"{shown(ref)} is not a level.{suggestion(ref, levels)} "
-                f"The levels are {listed(map(shown, levels), most=12)}"
+                f"in R ref={ref} means the level in place {ref}, which is "
+                f'{by_position}. Write ref="{ref}" or ref="{by_position}"'
             )
-        super().__init__(
-            weights, x, [ref, *(level for level in levels if level != ref)]
+        ref = ref if ref in levels else by_position
+    ref = _as_found_in(x, ref)
+    if ref not in levels:
+        raise ValueError(
+            f"{shown(ref)} is not a level.{suggestion(ref, levels)} "
+            f"The levels are {listed(map(shown, levels), most=12)}"
         )
-        # The others are still as they were sorted.
-        self.ordered = _has_order(x)
+    factor = Factor(weights, x, [ref, *(level for level in levels if level != ref)])
+    factor.ordered = _has_order(x)  # the other levels are still as they were sorted
+    return factor
 
 
 @dataclass(frozen=True)
@@ -215,16 +199,15 @@ class Cut(Transform):
             breaks[[0, -1]] += np.ptp(values) / 1000 * np.array([-1, 1])
         elif not isinstance(breaks, list):  # quantiles, say, whose ends are the data's
             values, _ = training_numbers(x, weights)
-            self.is_open_ended = (min(breaks), max(breaks)) == (
-                values.min(),
-                values.max(),
+            self.is_open_ended = (
+                min(breaks) == values.min() and max(breaks) == values.max()
             )
         self.breaks = np.sort(np.asarray(breaks, dtype=float))
         if not (np.diff(self.breaks) > 0).all() or len(self.breaks) < 2:
             raise ValueError("it needs at least two breaks, all different")
         self.as_numbers = labels is False
         self.labels = (
-            self._names() if labels is None or labels is False else list(labels)
+            self._names() if labels is None or self.as_numbers else list(labels)
         )
         if len(self.labels) != len(self.breaks) - 1:
             raise ValueError(f"it needs {len(self.breaks) - 1} labels")
@@ -243,9 +226,8 @@ class Cut(Transform):
 
     def __call__(self, x: Any) -> Any:
         values, last = numbers_in(x), len(self.labels) - 1
-        codes = (
-            np.searchsorted(self.breaks, values, "left" if self.right else "right") - 1
-        )
+        side: Any = "left" if self.right else "right"
+        codes = np.searchsorted(self.breaks, values, side) - 1
         if self.is_open_ended:
             codes = codes.clip(0, last)
         elif self.include_lowest:

@@ -11,9 +11,8 @@ import pandas as pd
 from ordstat.arrays import Floats
 
 LONGEST_SEQUENCE = 10_000
-_TRUTHS = dict.fromkeys(("T", "TRUE", "True", "true"), True) | dict.fromkeys(
-    ("F", "FALSE", "False", "false"), False
-)
+_TRUTHS = dict.fromkeys(("T", "TRUE", "True", "true"), True)
+_TRUTHS |= dict.fromkeys(("F", "FALSE", "False", "false"), False)
 
 
 def as_numbers(x: Any) -> Any:
@@ -25,9 +24,8 @@ def as_numbers(x: Any) -> Any:
             return pd.Series(x.to_numpy(float, na_value=np.nan), x.index, name=x.name)
         if x.dtype.kind in "fmM":
             return x
-        raise ValueError(
-            f"{x.name or 'an operand'} is not numeric. Convert it to numbers"
-        )
+        name = x.name or "an operand"
+        raise ValueError(f"{name} is not numeric. Convert it to numbers")
     if isinstance(x, str):
         raise ValueError(f'"{x}" is text. Put a column\'s name in `backticks`')
     return np.asarray(x, dtype=float)[()] if isinstance(x, int | float | list) else x
@@ -62,10 +60,8 @@ def extreme(pick: Any, pick_present: Any) -> Callable[..., Any]:
 
 def if_else(test: Any, yes: Any, no: Any) -> Any:
     is_unknown = pd.isna(test)
-    is_true = np.where(is_unknown, False, np.asarray(test, dtype=object)).astype(bool)
-    chosen = np.where(
-        is_true, np.asarray(yes, dtype=object), np.asarray(no, dtype=object)
-    )
+    test, yes, no = (np.asarray(each, dtype=object) for each in (test, yes, no))
+    chosen = np.where(np.where(is_unknown, False, test).astype(bool), yes, no)
     return np.where(is_unknown, None, chosen)[()]  # type: ignore[call-overload]
 
 
@@ -148,8 +144,6 @@ def find_interval(
     if (np.diff(ends) < 0).any():
         raise ValueError("its second argument must be in increasing order")
     found = np.searchsorted(ends, values, "left" if left_open else "right")
-    if rightmost_closed:
-        found = (
-            found + (values == ends[0]) if left_open else found - (values == ends[-1])
-        )
-    return found
+    if rightmost_closed and left_open:
+        return found + (values == ends[0])
+    return found - (values == ends[-1]) if rightmost_closed else found

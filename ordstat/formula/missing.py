@@ -12,7 +12,7 @@ import pandas as pd
 from ordstat.arrays import Bools
 from ordstat.formula.factors import Contrasted
 from ordstat.formula.syntax import Node
-from ordstat.formula.vocabulary import FUNCTIONS, Statistic
+from ordstat.formula.vocabulary import FUNCTIONS, STATISTICS
 
 _OPERATORS = ("&", "|", "%in%")
 _FUNCTIONS = ("ifelse", "is.na", "addNA", "pmin", "pmax", "paste", "paste0")
@@ -20,7 +20,7 @@ _NA = Node("builtin", "NA")
 
 
 def builtin_name(node: Node) -> str | None:
-    """Which of ordstat's functions a node calls. ``np.where`` counts as ``ifelse``."""
+    """Name the ordstat function that a node calls. ``np.where`` counts as ``ifelse``."""
     if node.kind != "call":
         return None
     head, *arguments = node.children
@@ -36,21 +36,20 @@ def _excludes(node: Node) -> bool:
 
 
 def takes_missing(node: Node) -> bool:
-    """Whether it is given the rows in which one of its own arguments is missing."""
+    """Whether the node is given the rows in which one of its own arguments is missing."""
     if node.kind == "operator":
         return node.value in _OPERATORS
     name = builtin_name(node)
-    is_summary = isinstance(FUNCTIONS.get(name or ""), Statistic)
-    return name in _FUNCTIONS or is_summary or _excludes(node)
+    return name in _FUNCTIONS or name in STATISTICS or _excludes(node)
 
 
 def makes_missing(node: Node) -> bool:
-    """Whether it can be missing in a complete row."""
+    """Whether the node can be missing in a complete row."""
     return any(part == _NA or _excludes(part) for part in node.walk())
 
 
 def needed_columns(node: Node) -> set[str]:
-    """Those whose missing values always make it missing."""
+    """Return the columns whose missing values always make the node missing."""
     if node.kind == "column":
         return {node.value}
     if takes_missing(node):
@@ -59,7 +58,7 @@ def needed_columns(node: Node) -> set[str]:
 
 
 def is_missing(value: Any) -> Bools:
-    """For each row of a computed variable."""
+    """Flag the rows in which a computed variable is missing."""
     flags = (value.values if isinstance(value, Contrasted) else value).isna().to_numpy()
     return np.asarray(flags.any(axis=1) if flags.ndim == 2 else flags)
 
@@ -70,7 +69,7 @@ def is_plain_truth(value: Any) -> bool:
 
 
 def on_all_rows(value: Any, present: Bools) -> Any:
-    """A variable that was computed for the `present` rows, with NA in the others."""
+    """Spread a variable of the `present` rows over all rows, with NA in the others."""
     if isinstance(value, Contrasted):
         return Contrasted(on_all_rows(value.values, present), value.contrast)
     if isinstance(value, pd.Series) and value.dtype == bool:

@@ -17,10 +17,12 @@ def rows_with_columns(
     formula: Formula, nodes: Sequence[Node], columns: Columns, n_rows: int
 ) -> Bools:
     """The rows that have every column which these variables cannot do without."""
-    needs = (
-        n.columns if formula.needs_every_column else needed_columns(n) for n in nodes
-    )
-    return complete_rows({name: columns[name] for name in set().union(*needs)}, n_rows)
+    names: set[str] = set()
+    for node in nodes:
+        names.update(
+            node.columns if formula.needs_every_column else needed_columns(node)
+        )
+    return complete_rows({name: columns[name] for name in names}, n_rows)
 
 
 def rows_with_values(
@@ -47,15 +49,10 @@ def rows_with_values(
         if not (rows.any() if weights is None else weights[rows].any()):
             break
         own = select_rows({name: columns[name] for name in node.columns}, rows)
-        evaluator = Evaluator(
-            own if dtypes is None else conform(own, dtypes),
-            formula,
-            memory or Memory(),
-            None if weights is None else weights[rows],
-        )
-        kept[rows] &= ~(
-            is_missing(evaluator.variable(node)) & ~evaluator.undefined(node)
-        )
+        own = own if dtypes is None else conform(own, dtypes)
+        training = None if weights is None else weights[rows]
+        evaluator = Evaluator(own, formula, memory or Memory(), training)
+        kept[rows] &= ~is_missing(evaluator.variable(node)) | evaluator.undefined(node)
     return kept
 
 
@@ -64,17 +61,14 @@ def usable_rows(
 ) -> Bools:
     """The rows in which the response and every predictor of all `formulas` have values."""
     variables = [(each, [each.response, *each.computed]) for each in formulas]
-    rows = np.logical_and.reduce(
-        [rows_with_columns(*each, columns, len(weights)) for each in variables]
-    )
+    rows = np.ones(len(weights), dtype=bool)
+    for formula, nodes in variables:
+        rows &= rows_with_columns(formula, nodes, columns, len(weights))
     # What a term learns, such as a mean, can decide which branch a row takes.
     while True:
-        kept = np.logical_and.reduce(
-            [
-                rows_with_values(*each, columns, rows, weights=weights)
-                for each in variables
-            ]
-        )
+        kept = rows.copy()
+        for formula, nodes in variables:
+            kept &= rows_with_values(formula, nodes, columns, rows, weights=weights)
         if np.array_equal(kept, rows):
-            return np.asarray(kept)
+            return kept
         rows = kept

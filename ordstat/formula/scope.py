@@ -15,14 +15,9 @@ import pandas as pd
 from ordstat.closures import with_present_variables
 from ordstat.data.frames import no_such_column
 from ordstat.errors import FormulaError, suggestion
+from ordstat.formula import vocabulary
 from ordstat.formula.syntax import Node
-from ordstat.formula.vocabulary import (
-    FUNCTIONS,
-    OBJECTS,
-    REFUSED,
-    REFUSED_METHODS,
-    YIELDING,
-)
+from ordstat.formula.vocabulary import FUNCTIONS, OBJECTS, REFUSED, REFUSED_METHODS
 
 _ACCESSORS = ("dt", "str", "cat")
 
@@ -62,18 +57,17 @@ class Scope:
     def variable(self, node: Node) -> Node:
         """A term's variable with its names resolved. It must use some column."""
         bound = self._bind(node)
-        if not bound.columns:
-            if node.kind == "name":
-                raise self._unknown(node.value)
-            outside = [n.text for n in bound.walk() if n.kind == "external"]
-            values = [name for name in outside if not callable(self.captured.get(name))]
-            if values:
-                raise self._unknown(values[0])
-            raise FormulaError(
-                f"{node.text} uses no column of the data. Write a column's name bare "
-                "or in `backticks`, not in quotes."
-            )
-        return bound
+        if bound.columns:
+            return bound
+        if node.kind == "name":
+            raise self._unknown(node.value)
+        for part in bound.walk():
+            if part.kind == "external" and not callable(self.captured.get(part.text)):
+                raise self._unknown(part.text)
+        raise FormulaError(
+            f"{node.text} uses no column of the data. Write a column's name bare "
+            "or in `backticks`, not in quotes."
+        )
 
     def _unknown(self, name: str) -> FormulaError:
         return FormulaError(no_such_column(name, list(self.columns)))
@@ -84,11 +78,8 @@ class Scope:
         elif node.kind == "call" and node.children[0] == Node("name", "Q"):
             node = self._quoted(node)
         elif node.children:
-            bound = (
-                self._bind(child, node.kind == "call" and place == 0)
-                for place, child in enumerate(node.children)
-            )
-            node = replace(node, children=tuple(bound))
+            head = self._bind(node.children[0], is_called=node.kind == "call")
+            node = replace(node, children=(head, *map(self._bind, node.children[1:])))
         if node.kind == "column" and node.value not in self.columns:
             raise self._unknown(node.value)
         if node.kind == "attribute":
@@ -118,7 +109,7 @@ class Scope:
 
     def _function(self, node: Node) -> Node:
         name = node.value
-        is_taken = name in YIELDING and callable(self.caller.get(name))
+        is_taken = name in vocabulary.YIELDING and callable(self.caller.get(name))
         if name in FUNCTIONS and not (is_taken or self._is_callers_own(name)):
             return replace(node, kind="builtin")
         if name.startswith("contr."):

@@ -23,14 +23,10 @@ def _basis(knots: Floats, degree: int) -> Any:
 
 
 def _all_knots(
-    values: Floats,
-    weights: Floats,
-    degree: int,
-    count: int,
-    inner: Any,
-    boundary: tuple[Any, Any],
+    x: Any, weights: Floats, degree: int, count: int, inner: Any, boundary: Any
 ) -> Floats:
-    """The full knot sequence, with `count` inner knots at quantiles unless given."""
+    """Return the full knot sequence, with `count` inner knots at quantiles unless given."""
+    values, weights = training_numbers(x, weights)
     low = float(values.min() if boundary[0] is None else boundary[0])
     high = float(values.max() if boundary[1] is None else boundary[1])
     if not low < high:
@@ -53,15 +49,14 @@ def _moved_inside(inner: Floats, low: float, high: float) -> Floats:
     """As R does, move a knot on the boundary an eighth of the way to the next."""
     for edge, nearest in ((low, np.min), (high, np.max)):
         on_edge = inner == edge
-        if on_edge.any():
-            if on_edge.all():
-                raise ValueError(
-                    f"so many values equal {edge:g} that every knot falls there. "
-                    "Give knots=, or use factor()"
-                )
-            inner = np.where(
-                on_edge, edge + (nearest(inner[~on_edge]) - edge) / 8, inner
+        if not on_edge.any():
+            continue
+        if on_edge.all():
+            raise ValueError(
+                f"so many values equal {edge:g} that every knot falls there. "
+                "Give knots=, or use factor()"
             )
+        inner = np.where(on_edge, edge + (nearest(inner[~on_edge]) - edge) / 8, inner)
     return inner
 
 
@@ -93,8 +88,7 @@ class BSpline(Transform):
         count = _inner_count(df, self.degree + self.intercept)
         given = boundary_knots is not None
         low, high = sorted(boundary_knots) if given else (lower_bound, upper_bound)
-        values, weights = training_numbers(x, weights)
-        self.knots = _all_knots(values, weights, self.degree, count, knots, (low, high))
+        self.knots = _all_knots(x, weights, self.degree, count, knots, (low, high))
 
     def __call__(self, x: Any) -> Floats:
         basis: Floats = _basis(self.knots, self.degree)(numbers_in(x))
@@ -116,18 +110,15 @@ class NaturalSpline(Transform):
         self.intercept = bool(intercept)
         count = _inner_count(df, 1 + self.intercept)
         low, high = (None, None) if boundary_knots is None else sorted(boundary_knots)
-        values, weights = training_numbers(x, weights)
-        self.knots = _all_knots(values, weights, 3, count, knots, (low, high))
+        self.knots = _all_knots(x, weights, 3, count, knots, (low, high))
         curvature = _basis(self.knots, 3)(self.knots[[0, -1]], nu=2)
         constraints = curvature if self.intercept else curvature[:, 1:]
-        self.unconstrained: Floats = np.linalg.qr(constraints.T, mode="complete").Q[
-            :, 2:
-        ]
+        rotation: Floats = np.linalg.qr(constraints.T, mode="complete").Q
+        self.unconstrained = rotation[:, 2:]
 
     def __call__(self, x: Any) -> Floats:
         values, spline = numbers_in(x), _basis(self.knots, 3)
         inside = values.clip(self.knots[0], self.knots[-1])
-        basis: Floats = spline(inside) + (values - inside)[:, None] * spline(
-            inside, nu=1
-        )
+        beyond = (values - inside)[:, None]
+        basis: Floats = spline(inside) + beyond * spline(inside, nu=1)
         return (basis if self.intercept else basis[:, 1:]) @ self.unconstrained

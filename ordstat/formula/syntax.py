@@ -8,7 +8,7 @@ import ast
 import re
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple, NoReturn
+from typing import Any, NoReturn
 
 from ordstat.errors import FormulaError, shown
 
@@ -20,6 +20,8 @@ _TOKEN = re.compile(
       | (?P<quoted>`[^`]+`)
       | (?P<text>"(?:[^"\\\n]|\\.)*"|'(?:[^'\\\n]|\\.)*')
       | (?P<symbol>%in%|%%|%/%|%[*\w]%|\*\*|//|&&|\|\||[<>=!]=|[-+*/^:~|&!<>=%,()\[\]{}])
+      | (?P<stray>.)
+      | (?P<end>\Z)
     """,
     re.VERBOSE,
 )
@@ -28,8 +30,8 @@ _QUOTING = re.compile(
 )
 _ESCAPE = re.compile(r"""(\\[\\'"abfnrtv0-7xNuU])|\\.""")
 _SYNONYMS = {"**": "^", "&&": "&", "||": "|", "and": "&", "or": "|", "in": "%in%"}
-_CONSTANTS = {"TRUE": True, "True": True, "FALSE": False, "False": False}
-_EMPTY = ("NULL", "None")
+_TRUTHS = {"TRUE": True, "True": True, "FALSE": False, "False": False}
+_CONSTANTS = {**_TRUTHS, "NULL": None, "None": None}
 COMPARISONS = ("<", ">", "<=", ">=", "==", "!=")
 _SUM, _SIGN = 5, 9
 _BINDING = (
@@ -83,18 +85,15 @@ class Node:
 
 
 def without_quoting(text: str) -> str:
-    """Formula text for print, with `a b` and Q("a b") as plain a b."""
+    """Return formula text for print, with `a b` and Q("a b") as plain a b."""
     return _QUOTING.sub(
-        lambda found: next(filter(None, found.groups()), found[0]), text
+        lambda found: found[1] or found[2] or found[3] or found[0], text
     )
 
 
 def column_node(name: str) -> Node:
     """A column, quoted if a formula could not hold its bare name."""
-    is_bare = re.fullmatch(r"[^\W\d][\w.]*", name) and name not in (
-        *_CONSTANTS,
-        *_EMPTY,
-    )
+    is_bare = re.fullmatch(r"[^\W\d][\w.]*", name) and name not in _CONSTANTS
     quoted = f"Q({name!r})" if "`" in name or not name else f"`{name}`"
     return Node("column", name, text=name if is_bare else quoted)
 
@@ -109,25 +108,6 @@ def parse(formula: object) -> tuple[Node | None, Node]:
     return _Parser(formula).sides()
 
 
-class _Token(NamedTuple):
-    kind: str
-    text: str
-    start: int
-    end: int
-
-
-def _tokens(formula: str) -> Iterator[_Token]:
-    place = 0
-    while place < len(formula):
-        found = _TOKEN.match(formula, place)
-        if not found:
-            _refuse(formula, place, _stray_character(formula[place]))
-        if found.lastgroup != "space":
-            yield _Token(found.lastgroup or "", found[0], place, found.end())
-        place = found.end()
-    yield _Token("end", "", place, place)
-
-
 def _stray_character(character: str) -> str:
     if character in "`\"'":
         return f"the quote {character} is never closed."
@@ -136,67 +116,77 @@ def _stray_character(character: str) -> str:
     return f"{shown(character)} cannot stand here. Put an unusual name in `backticks`."
 
 
-def _refuse(formula: str, place: int, problem: str) -> NoReturn:
-    start = max(0, place - 50)
-    excerpt = re.sub(r"\s", " ", formula[start : place + 30])
-    raise FormulaError(
-        f"Cannot read the formula: {problem}\n    {excerpt}\n    {' ' * (place - start)}^"
-    )
-
-
 class _Parser:
     """Precedence climbing over the tokens of one formula."""
 
     def __init__(self, formula: str) -> None:
         self.formula = formula
-        self.tokens = list(_tokens(formula))
+        self.tokens = [t for t in _TOKEN.finditer(formula) if t.lastgroup != "space"]
         self.place = 0
         self.depth = 0
 
     def sides(self) -> tuple[Node | None, Node]:
-        if not any(token.text == "~" for token in self.tokens):
+        for place, token in enumerate(self.tokens):
+            if token.lastgroup == "stray":
+                self.place = place
+                self.refuse(_stray_character(self.text))
+        if not any(token[0] == "~" for token in self.tokens):
             self.refuse('it has no ~. Write "response ~ predictors".')
-        left = None if self.next.text == "~" else self.expression()
+        left = None if self.text == "~" else self.expression()
         self.expect("~")
         right = self.expression()
         self.expect("")
         return left, right
 
     @property
-    def next(self) -> _Token:
-        return self.tokens[self.place]
+    def text(self) -> str:
+        """The text of the next token."""
+        return self.tokens[self.place][0]
 
-    def take(self) -> _Token:
+    @property
+    def kind(self) -> str | None:
+        return self.tokens[self.place].lastgroup
+
+    @property
+    def start(self) -> int:
+        return self.tokens[self.place].start()
+
+    def take(self) -> str:
         self.place += 1
-        return self.tokens[self.place - 1]
+        return self.tokens[self.place - 1][0]
 
     def accept(self, text: str) -> bool:
-        found = self.next.text == text
-        self.place += found
+        if found := self.text == text:
+            self.place += 1
         return found
 
     def expect(self, text: str) -> None:
         if self.accept(text):
             return
-        if self.next.kind == "end":
+        if self.kind == "end":
             self.refuse(f"a {text} is missing.")
-        if self.next.text in ("if", "for", "not", "is"):
+        if self.text in ("if", "for", "not", "is"):
             self.refuse(
-                f"Python's {self.next.text} does not work on columns. Use ifelse(), "
+                f"Python's {self.text} does not work on columns. Use ifelse(), "
                 "or a function of your own."
             )
-        if self.next.kind != "symbol":
+        if self.kind != "symbol":
             self.refuse(
-                f"an operator is missing before {self.next.text}. Join terms with +, "
+                f"an operator is missing before {self.text}. Join terms with +, "
                 "and put a name with spaces in `backticks`."
             )
-        self.refuse(f"{self.next.text} is not supported here.")
+        self.refuse(f"{self.text} is not supported here.")
 
     def refuse(self, problem: str) -> NoReturn:
-        _refuse(self.formula, self.next.start, problem)
+        first = max(0, self.start - 50)
+        excerpt = re.sub(r"\s", " ", self.formula[first : self.start + 30])
+        pointer = " " * (self.start - first) + "^"
+        raise FormulaError(
+            f"Cannot read the formula: {problem}\n    {excerpt}\n    {pointer}"
+        )
 
     def node(self, start: int, kind: str, value: Any, *children: Node) -> Node:
-        text = self.formula[start : self.tokens[self.place - 1].end]
+        text = self.formula[start : self.tokens[self.place - 1].end()]
         return Node(kind, value, children, re.sub(r"\s*\n\s*", " ", text))
 
     def deepen(self) -> None:
@@ -205,22 +195,17 @@ class _Parser:
             self.refuse(f"it nests more than {_MAX_DEPTH} deep. Simplify it.")
 
     def expression(self, floor: int = 0) -> Node:
-        start, depth = self.next.start, self.depth
+        """Read up to the first operator that binds no tighter than `floor`."""
+        start, depth = self.start, self.depth
         self.deepen()
         left = self.operand()
-        while (
-            _BINDING.get(symbol := _SYNONYMS.get(self.next.text, self.next.text), 0)
-            > floor
-        ):
+        while _BINDING.get(symbol := _SYNONYMS.get(self.text, self.text), 0) > floor:
             self.deepen()
             if _BINDING[symbol] == _SUM:
                 left = self.sum(start, left)
                 continue
-            if (
-                symbol in COMPARISONS
-                and left.kind == "operator"
-                and left.value in COMPARISONS
-            ):
+            follows_comparison = left.kind == "operator" and left.value in COMPARISONS
+            if symbol in COMPARISONS and follows_comparison:
                 self.refuse("comparisons cannot be chained. Join two of them with &.")
             self.take()
             right = self.expression(_SIGN if symbol == "^" else _BINDING[symbol])
@@ -231,65 +216,59 @@ class _Parser:
     def sum(self, start: int, first: Node) -> Node:
         # Flat, so that thousands of predictors do not make a deep tree.
         signs, summands = ["+"], [first]
-        while self.next.text in ("+", "-"):
-            signs.append(self.take().text)
+        while self.text in ("+", "-"):
+            signs.append(self.take())
             summands.append(self.expression(_SUM))
         return self.node(start, "sum", tuple(signs), *summands)
 
     def operand(self) -> Node:
-        start = self.next.start
-        following = self.tokens[min(self.place + 1, len(self.tokens) - 1)]
-        is_not = self.next.text == "not" and (
-            following.kind not in ("symbol", "end") or following.text == "("
-        )
-        if is_not or self.next.text in _PREFIX_BINDING:
-            symbol = self.take().text.replace("not", "!")
+        start = self.start
+        after = self.tokens[min(self.place + 1, len(self.tokens) - 1)]
+        has_operand = after.lastgroup not in ("symbol", "end") or after[0] == "("
+        if self.text in _PREFIX_BINDING or (self.text == "not" and has_operand):
+            symbol = self.take().replace("not", "!")
             inner = self.expression(_PREFIX_BINDING[symbol])
             return self.node(start, "operator", symbol, inner)
         node = self.atom()
         while True:
             if self.accept("("):
-                node = self.node(
-                    start, "call", None, node, *self.until(")", self.argument)
-                )
+                arguments = self.until(")", self.argument)
+                node = self.node(start, "call", None, node, *arguments)
             elif self.accept("["):
                 key = self.expression()
                 self.expect("]")
                 node = self.node(start, "item", None, node, key)
-            elif self.next.kind == "name" and re.match(r"\.\w", self.next.text):
-                path = tuple(self.take().text[1:].split("."))
+            elif self.kind == "name" and re.match(r"\.\w", self.text):
+                path = tuple(self.take()[1:].split("."))
                 node = self.node(start, "attribute", path, node)
             else:
                 return node
             self.deepen()
 
     def atom(self) -> Node:
-        if self.next.kind == "end" or (
-            self.next.kind == "symbol" and self.next.text not in "([{"
-        ):
+        kind, start = self.kind, self.start
+        if kind == "end" or (kind == "symbol" and self.text not in "([{"):
             self.refuse("a name or a number is missing.")
-        kind, text, start, _ = self.take()
+        text = self.take()
         if kind == "quoted":
             return self.node(start, "column", text[1:-1])
-        if kind in ("number", "text"):
+        if kind in ("number", "text") or text in _CONSTANTS:
             return self.node(start, "constant", self.literal(kind, text))
         if kind == "name":
-            if text in _CONSTANTS or text in _EMPTY:
-                return self.node(start, "constant", _CONSTANTS.get(text))
             return self.node(start, "name", text)
         if text == "{":
             return self.node(start, "dict", None, *self.until("}", self.entry))
         items = self.until(")" if text == "(" else "]", lambda: [self.expression()])
-        is_group = text == "(" and len(items) == 1
-        is_group &= self.tokens[self.place - 2].text != ","
+        has_last_comma = self.tokens[self.place - 2][0] == ","
+        is_group = text == "(" and len(items) == 1 and not has_last_comma
         return self.node(start, "group" if is_group else "list", None, *items)
 
-    def literal(self, kind: str, text: str) -> Any:
+    def literal(self, kind: str | None, text: str) -> Any:
+        if kind == "name":
+            return _CONSTANTS[text]
         if kind == "number":
-            digits = text.removesuffix("L")
-            return (
-                int(digits) if digits.isdigit() and len(digits) < 16 else float(digits)
-            )
+            text = text.removesuffix("L")
+            return int(text) if text.isdigit() and len(text) < 16 else float(text)
         try:
             # Python keeps the backslash of an unknown escape too, but warns.
             return ast.literal_eval(_ESCAPE.sub(lambda m: m[1] or f"\\{m[0]}", text))
@@ -312,8 +291,8 @@ class _Parser:
         return [key, self.expression()]
 
     def argument(self) -> list[Node]:
-        name = self.next
-        if name.kind == "name" and self.tokens[self.place + 1].text == "=":
+        start, name = self.start, self.text
+        if self.kind == "name" and self.tokens[self.place + 1][0] == "=":
             self.place += 2
-            return [self.node(name.start, "keyword", name.text, self.expression())]
+            return [self.node(start, "keyword", name, self.expression())]
         return [self.expression()]

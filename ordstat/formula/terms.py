@@ -12,12 +12,12 @@ import pandas as pd
 import patsy
 
 from ordstat.errors import FormulaError, LimitError, OrdstatWarning, warn
+from ordstat.formula.missing import builtin_name
 from ordstat.formula.scope import Captured, Scope
 from ordstat.formula.syntax import Node, column_node, parse, without_quoting
 
 MAX_COLUMNS = 5_000
 _DOT = Node("name", ".")
-_OFFSET = Node("builtin", "offset")
 
 Term: TypeAlias = tuple[Node, ...]
 """The variables that are multiplied together."""
@@ -43,16 +43,13 @@ class Formula:
         return {"location": self.terms, "nominal": self.nominal, "scale": self.scale}
 
     def with_terms(self, part: str, terms: Iterable[Term]) -> "Formula":
-        change: dict[str, Any] = {
-            "terms" if part == "location" else part: tuple(sorted(terms, key=len))
-        }
-        return replace(self, **change)
+        ordered: Any = tuple(sorted(terms, key=len))
+        return replace(self, **{"terms" if part == "location" else part: ordered})
 
     @functools.cached_property
     def variables(self) -> list[Node]:
-        return list(
-            dict.fromkeys(itertools.chain(*self.terms, *self.nominal, *self.scale))
-        )
+        nodes = itertools.chain(*self.terms, *self.nominal, *self.scale)
+        return list(dict.fromkeys(nodes))
 
     @property
     def computed(self) -> list[Node]:
@@ -61,9 +58,8 @@ class Formula:
 
     @functools.cached_property
     def predictor_columns(self) -> list[str]:
-        return list(
-            dict.fromkeys(name for node in self.computed for name in node.columns)
-        )
+        names = (name for node in self.computed for name in node.columns)
+        return list(dict.fromkeys(names))
 
     @property
     def label(self) -> str:
@@ -102,9 +98,7 @@ def read_formula(
     as in R's ``update()``, for the same side of a `previous` formula.
     """
     left, right = parse(text)
-    is_update = previous is not None and (
-        left is None or _DOT in (*left.walk(), *right.walk())
-    )
+    has_dot = left is None or _DOT in (*left.walk(), *right.walk())
     scope = Scope(data, caller)
     if previous is not None and left in (None, _DOT):
         left = parse(previous.written_out)[0]
@@ -119,14 +113,23 @@ def read_formula(
         taken = {*response.columns, *not_predictors}
         dot = [column_node(name) for name in scope.columns if name not in taken]
     terms, offsets = _Expansion(scope, dot).terms(right)
-    further = (
+    formula = Formula(
+        " ".join(text.split()),
+        response,
+        terms,
+        offsets,
+        scope.captured,
         _further_terms("nominal", nominal, scope),
         _further_terms("scale", scale, scope),
     )
-    _check_response_is_not_predictor(response, [*terms, *itertools.chain(*further)])
-    formula = Formula(
-        " ".join(text.split()), response, terms, offsets, scope.captured, *further
-    )
+    own = response.columns
+    for variable in formula.variables:
+        if variable == response or (len(own) == 1 and own[0] in variable.columns):
+            raise FormulaError(
+                f"The response {response.text} is also among the predictors, in "
+                f"{variable.text}. Remove it from the right of the ~."
+            )
+    is_update = previous is not None and has_dot
     return replace(formula, text=formula.written_out) if is_update else formula
 
 
@@ -145,18 +148,6 @@ def _further_terms(option: str, text: object, scope: Scope) -> tuple[Term, ...]:
             f"{offsets[0].text} belongs in the main formula, not in {option}=."
         )
     return terms
-
-
-def _check_response_is_not_predictor(response: Node, terms: Sequence[Term]) -> None:
-    for variable in itertools.chain(*terms):
-        reuses_it = (
-            len(response.columns) == 1 and response.columns[0] in variable.columns
-        )
-        if variable == response or reuses_it:
-            raise FormulaError(
-                f"The response {response.text} is also among the predictors, in "
-                f"{variable.text}. Remove it from the right of the ~."
-            )
 
 
 @functools.lru_cache(maxsize=128)
@@ -203,9 +194,7 @@ class _Expansion:
             )
         variables = list(self.numbers)
         terms = [tuple(variables[i] for i in term) for term in expanded if term]
-        offsets = [
-            v for v in variables if v.kind == "call" and v.children[0] == _OFFSET
-        ]
+        offsets = [v for v in variables if builtin_name(v) == "offset"]
         for offset in offsets:
             is_crossed = any(offset in term and len(term) > 1 for term in terms)
             is_subtracted = (offset,) not in terms and self.mentions[offset] == 1
@@ -248,13 +237,11 @@ class _Expansion:
     def sum(self, node: Node) -> tuple[str, int]:
         signed = zip(node.value, map(self.rewrite, node.children), strict=True)
         text, count = "", 0
-        for (sign, has_terms), run in itertools.groupby(
-            signed, lambda s: (s[0], s[1][1] > 0)
-        ):
+        runs = itertools.groupby(signed, lambda each: (each[0], each[1][1] > 0))
+        for (sign, has_terms), run in runs:
             pieces, counts = zip(*(part for _, part in run), strict=True)
-            text += f" {sign} " + (
-                _balanced_sum(pieces) if has_terms else f" {sign} ".join(pieces)
-            )
+            joined = _balanced_sum(pieces) if has_terms else f" {sign} ".join(pieces)
+            text += f" {sign} {joined}"
             count += sum(counts) if sign == "+" else 0
         return f"({text.removeprefix(' + ')})", count
 
@@ -299,11 +286,9 @@ class _Expansion:
                 f"1, 2, 3... For arithmetic, write I({node.text})."
             )
         if count == 1:
-            warn(
-                OrdstatWarning(
-                    f"In a formula, as in R, {node.text} is just "
-                    f"{node.children[0].text}. For the power, write I({node.text})."
-                )
+            same = (
+                f"In a formula, as in R, {node.text} is just {node.children[0].text}."
             )
+            warn(OrdstatWarning(f"{same} For the power, write I({node.text})."))
         orders = range(1, min(order, count, 20) + 1)
         return f"({base} ** {order})", sum(math.comb(count, k) for k in orders)

@@ -74,24 +74,16 @@ class Scale(Transform):
         return (numbers_in(x) - self.centre) / self.spread
 
 
-class Center(Scale):
-    def __init__(self, weights: Floats, x: Any) -> None:
-        super().__init__(weights, x, scale=False)
+def center(weights: Floats, x: Any) -> Scale:
+    return Scale(weights, x, scale=False)
 
 
-class Standardize(Scale):
-    """Patsy's ``standardize()``, which divides by the population's."""
-
-    def __init__(
-        self,
-        weights: Floats,
-        x: Any,
-        center: bool = True,
-        rescale: bool = True,
-        ddof: int = 0,
-    ) -> None:
-        spread = np.sqrt(weighted_variance(*training_numbers(x, weights), ddof))
-        super().__init__(weights, x, bool(center), spread if rescale else False)
+def standardize(
+    weights: Floats, x: Any, center: bool = True, rescale: bool = True, ddof: int = 0
+) -> Scale:
+    """Patsy's ``standardize()``, which divides by the population standard deviation."""
+    spread = np.sqrt(weighted_variance(*training_numbers(x, weights), ddof))
+    return Scale(weights, x, bool(center), spread if rescale else False)
 
 
 class Poly(Transform):
@@ -129,8 +121,7 @@ class Poly(Transform):
             return values[:, None] ** np.arange(1, self.degree + 1)
         basis = [np.zeros_like(values), np.full_like(values, 1 / self.norms[0])]
         for k, shift in enumerate(self.shifts):
-            following = (values - self.centre - shift) * basis[-1] - self.norms[
-                k
-            ] * basis[-2]
+            centred = values - self.centre - shift
+            following = centred * basis[-1] - self.norms[k] * basis[-2]
             basis.append(following / self.norms[k + 1])
         return np.column_stack(basis[2:])

@@ -1,7 +1,6 @@
 """The names that every formula knows, and those it refuses."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -11,41 +10,19 @@ from scipy import special
 
 from ordstat.arrays import Floats
 from ordstat.data.weights import weighted_mean, weighted_quantiles, weighted_variance
-from ordstat.formula import functions
-from ordstat.formula.factors import (
-    AddNA,
-    Cut,
-    DropLevels,
-    Factor,
-    Relevel,
-    WithContrast,
-    interaction,
-)
+from ordstat.formula import factors, functions, splines, transforms
 from ordstat.formula.functions import as_numbers, elementwise
-from ordstat.formula.splines import BSpline, NaturalSpline
-from ordstat.formula.transforms import (
-    Center,
-    Poly,
-    Scale,
-    Standardize,
-    training_numbers,
-)
 
 
-@dataclass(frozen=True)
-class Statistic:
-    """A summary of a column, such as ``mean(x)``, fixed at its training value."""
-
-    compute: Callable[..., Any]
-
-    def __call__(
-        self, weights: Floats, x: Any, *args: Any, na_rm: bool = True, **options: Any
-    ) -> Any:
-        if isinstance(x, pd.Series) and x.hasnans:
-            x, weights = x.dropna(), weights[x.notna().to_numpy()]
-            if not weights.any():
-                raise ValueError("it has no values to summarise. Check the column")
-        return self.compute(*training_numbers(x, weights), *args, **options)
+def summarise(
+    name: str, weights: Floats, x: Any, *args: Any, na_rm: bool = True, **options: Any
+) -> Any:
+    """Compute one of the `STATISTICS` from the training rows in which `x` has a value."""
+    if isinstance(x, pd.Series) and x.hasnans:
+        x, weights = x.dropna(), weights[x.notna().to_numpy()]
+        if not weights.any():
+            raise ValueError("it has no values to summarise. Check the column")
+    return STATISTICS[name](*transforms.training_numbers(x, weights), *args, **options)
 
 
 def _quantile(
@@ -63,22 +40,50 @@ def _misplaced_offset(x: Any) -> None:
 _ELEMENTWISE = ("abs", "exp", "expm1", "log2", "log10", "log1p", "sqrt", "sign")
 _ELEMENTWISE_TOO = ("floor", "trunc", "sin", "cos", "tan", "tanh")
 
-# Anything of the caller's with one of these names comes first, as it always has.
+# Summaries of a column, such as mean(x), which are fixed at their training values.
+STATISTICS: dict[str, Callable[..., Any]] = {
+    "mean": weighted_mean,
+    "var": lambda x, weights: weighted_variance(x, weights),
+    "sd": lambda x, weights: np.sqrt(weighted_variance(x, weights)),
+    "median": lambda x, weights: weighted_quantiles(x, weights, 0.5),
+    "quantile": _quantile,
+    "min": lambda x, weights: x.min(),
+    "max": lambda x, weights: x.max(),
+    "sum": lambda x, weights: weights @ x,
+}
+# Each takes the training weights and then the call's arguments.
+TRANSFORMS: dict[str, Callable[..., transforms.Transform]] = {
+    **dict.fromkeys(("factor", "as.factor", "ordered", "as.ordered"), factors.Factor),
+    "addNA": lambda weights, x: factors.Factor(weights, x, exclude=None),
+    "droplevels": lambda weights, x: factors.Factor(weights, x),
+    "relevel": factors.relevel,
+    "C": factors.WithContrast,
+    "cut": factors.Cut,
+    "scale": transforms.Scale,
+    "center": transforms.center,
+    "standardize": transforms.standardize,
+    "poly": transforms.Poly,
+    **dict.fromkeys(("bs", "splines::bs"), splines.BSpline),
+    **dict.fromkeys(("ns", "splines::ns"), splines.NaturalSpline),
+}
+# A function of the caller's with one of these names is used in place of ordstat's.
 YIELDING: dict[str, Any] = {
     "signif": functions.signif,
     "is.na": functions.is_na,
-    "addNA": AddNA,
+    "addNA": TRANSFORMS["addNA"],
     "as.character": functions.as_character,
     "as.logical": functions.as_logical,
     "xor": lambda x, y: np.logical_xor(as_numbers(x), as_numbers(y)),
     "paste": functions.paste,
     "paste0": lambda *parts: functions.paste(*parts, sep=""),
-    "interaction": interaction,
-    "droplevels": DropLevels,
+    "interaction": factors.interaction,
+    "droplevels": TRANSFORMS["droplevels"],
     "seq": functions.seq,
     "findInterval": functions.find_interval,
 }
 FUNCTIONS: dict[str, Any] = {
+    **STATISTICS,
+    **TRANSFORMS,
     **YIELDING,
     **{n: elementwise(getattr(np, n)) for n in _ELEMENTWISE + _ELEMENTWISE_TOO},
     "I": lambda x: x,
@@ -97,26 +102,6 @@ FUNCTIONS: dict[str, Any] = {
     "ifelse": functions.if_else,
     "as.numeric": functions.as_numeric,
     "as.integer": lambda x: np.trunc(functions.as_numeric(x)),
-    "mean": Statistic(weighted_mean),
-    "var": Statistic(lambda x, weights: weighted_variance(x, weights)),
-    "sd": Statistic(lambda x, weights: np.sqrt(weighted_variance(x, weights))),
-    "median": Statistic(lambda x, weights: weighted_quantiles(x, weights, 0.5)),
-    "quantile": Statistic(_quantile),
-    "min": Statistic(lambda x, weights: x.min()),
-    "max": Statistic(lambda x, weights: x.max()),
-    "sum": Statistic(lambda x, weights: weights @ x),
-    **dict.fromkeys(("factor", "as.factor", "ordered", "as.ordered"), Factor),
-    "relevel": Relevel,
-    "C": WithContrast,
-    "cut": Cut,
-    "scale": Scale,
-    "center": Center,
-    "standardize": Standardize,
-    "poly": Poly,
-    "bs": BSpline,
-    "splines::bs": BSpline,
-    "ns": NaturalSpline,
-    "splines::ns": NaturalSpline,
 }
 
 # These are called as the caller's own functions are, and may stand as arguments.

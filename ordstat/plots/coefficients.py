@@ -63,10 +63,8 @@ def plot_forest(
     for row, tick in enumerate(ax.get_yticklabels()):
         tick.set_fontweight("bold" if is_heading[row] else "normal")
     for height in y[np.isnan(x) & ~is_heading]:
-        note = ax.text(
-            0.02, height, "no finite estimate", va="center", size=FONT_SIZE - 2
-        )
-        note.set(transform=ax.get_yaxis_transform(), backgroundcolor="white")
+        note = ax.text(0.02, height, "no finite estimate", backgroundcolor="white")
+        note.set(transform=ax.get_yaxis_transform(), va="center", size=FONT_SIZE - 2)
     if as_odds:
         _ratio_axis(ax, *np.exp(reach))
     ax.tick_params(axis="y", length=0)

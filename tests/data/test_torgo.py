@@ -35,12 +35,9 @@ def server(monkeypatch, tmp_path):
 
     with HTTPServer(("127.0.0.1", 0), Handler) as httpd:
         httpd.files, httpd.requests, httpd.fault = {}, 0, None
-        for name, source in SOURCES.items():
-            monkeypatch.setitem(
-                SOURCES,
-                name,
-                source._replace(address=f"http://127.0.0.1:{httpd.server_port}/"),
-            )
+        for name, (url, *others) in SOURCES.items():
+            local = f"http://127.0.0.1:{httpd.server_port}/{url.rpartition('/')[2]}"
+            monkeypatch.setitem(SOURCES, name, (local, *others))
         monkeypatch.setenv("ORDSTAT_DATA", str(tmp_path))
         monkeypatch.setenv("no_proxy", "127.0.0.1")
         threading.Thread(target=httpd.serve_forever, args=(0.01,), daemon=True).start()
@@ -51,11 +48,9 @@ def server(monkeypatch, tmp_path):
 @pytest.fixture
 def toy(server, monkeypatch):
     server.files["stock.arff"] = TOY
-    monkeypatch.setitem(
-        SOURCES,
-        "stock",
-        SOURCES["stock"]._replace(sha256=hashlib.sha256(TOY).hexdigest()),
-    )
+    url, _, credit = SOURCES["stock"]
+    checksum = hashlib.sha256(TOY).hexdigest()
+    monkeypatch.setitem(SOURCES, "stock", (url, checksum, credit))
     return server
 
 

@@ -5,6 +5,7 @@ import numbers
 import re
 from collections import Counter
 from collections.abc import Container, Mapping
+from pathlib import Path
 from typing import Any
 
 import pandas as pd
@@ -12,7 +13,8 @@ import pandas as pd
 from ordstat.data.files.grid import trimmed
 from ordstat.data.files.options import ReadOptions
 from ordstat.data.files.source import Source
-from ordstat.errors import DataWarning, listed, shown, warn
+from ordstat.data.frames import warn_about_data
+from ordstat.errors import listed, shown
 from ordstat.scales import likely_order
 
 
@@ -20,30 +22,20 @@ def read_labelled(source: Source, options: ReadOptions) -> pd.DataFrame:
     readstat = source.library("pyreadstat", "stats")
     reader = getattr(readstat, f"read_{source.kind}")
     own = {} if source.kind == "por" else {"encoding": options.encoding}
-    with_codes = {"user_missing": True} if source.kind == "sav" else {}
-    described = reader(
-        io.BytesIO(source.content), metadataonly=True, **own, **with_codes
-    )[1]
+    codes = {"user_missing": True} if source.kind == "sav" else {}
+    _, described = reader(io.BytesIO(source.content), metadataonly=True, **own, **codes)
     ranges = described.missing_ranges
     source.check_cells(described.number_rows or 0, described.number_columns)
     frame, described = reader(io.BytesIO(source.content), **own)
     sets = described.value_labels
     if source.kind == "sas7bdat":  # SAS keeps its labels in a catalogue beside the data
-        beside = (
-            source.path.with_suffix(".sas7bcat"),
-            source.path.with_name("formats.sas7bcat"),
-        )
-        if catalogue := next((path for path in beside if path.is_file()), None):
-            sets = readstat.read_sas7bcat(str(catalogue))[1].value_labels
+        names = (f"{source.path.stem}.sas7bcat", "formats.sas7bcat")
+        if found := next(filter(Path.is_file, map(source.path.with_name, names)), None):
+            sets = readstat.read_sas7bcat(str(found))[1].value_labels
     for name, label_set in described.variable_to_label.items():
         if label_set in sets and name in frame:
-            labels = sets[label_set]
-            undefined = [
-                c
-                for c in labels
-                for r in ranges.get(name, ())
-                if r["lo"] <= c <= r["hi"]
-            ]
+            labels, spans = sets[label_set], ranges.get(name, ())
+            undefined = [c for c in labels for r in spans if r["lo"] <= c <= r["hi"]]
             frame[name] = with_labels(frame[name], labels, options, undefined)
     return pd.DataFrame(frame)
 
@@ -54,43 +46,31 @@ def with_labels(
     options: ReadOptions,
     undefined: Container[Any] = (),
 ) -> "pd.Series[Any]":
-    """Ordered by code, if every code that occurs has a label. `undefined` codes are no answers.
+    """Label a column's codes, and order it by them, if every code that occurs has a label.
 
-    Codes that are letters give no order, since only the alphabet sorts them.
+    `undefined` codes stand for no answer. Codes that are letters give no order, since
+    only the alphabet sorts them.
     """
     gone = [code for code, label in labels.items() if label in options.missing_codes]
-    column = column.mask(column.isin([*gone, *options.missing_codes, ""]))
+    gone += options.missing_codes
+    column = column.mask(column.isin([*gone, ""]))
     codes = sorted(column.dropna().unique())
     labelled = [code for code in codes if trimmed(labels.get(code, ""))]
     if not options.value_labels or not labelled:
         return column
     if len(labelled) < len(codes) and not options.keeps_text(column.name):
-        pairs = listed(
-            (f"{shown(code)} = {shown(labels[code])}" for code in labelled), most=5
-        )
-        warn(
-            DataWarning(
-                f"{column.name} keeps its codes, since only some have labels: {pairs}. If one of "
-                "those stands for no answer, list it in missing=[...]."
-            )
+        pairs = (f"{shown(code)} = {shown(labels[code])}" for code in labelled)
+        warn_about_data(
+            f"{column.name} keeps its codes, since only some have labels: {listed(pairs, 5)}. "
+            "If one of those stands for no answer, list it in missing=[...]."
         )
         return column
     # A rank that nobody chose still stands between its neighbours.
-    inside = (
-        c
-        for c in labels
-        if isinstance(c, numbers.Real) and c not in (*gone, *options.missing_codes)
-    )
-    codes = sorted(
-        {
-            *codes,
-            *(c for c in inside if codes[0] < c < codes[-1] and c not in undefined),
-        }
-    )
+    answers = (c for c in labels if c not in gone and c not in undefined)
+    numeric = (c for c in answers if isinstance(c, numbers.Real))
+    codes = sorted({*codes, *(c for c in numeric if codes[0] < c < codes[-1])})
     has_order = not any(isinstance(code, str) for code in codes)
-    if not has_order and all(
-        re.fullmatch(r" *[-+]?\d+\.?\d* *", code) for code in codes
-    ):
+    if not has_order and all(re.fullmatch(r" *[-+]?\d+\.?\d* *", c) for c in codes):
         codes, has_order = sorted(codes, key=float), True
     names = [trimmed(labels.get(code, "")) or shown(code) for code in codes]
     uses = Counter(names)
@@ -100,8 +80,5 @@ def with_labels(
     ]
     has_order = has_order or likely_order(names) == names
     places = pd.Index(codes).get_indexer(pd.Index(column))
-    return pd.Series(
-        pd.Categorical.from_codes(places, pd.Index(names), has_order),
-        column.index,
-        name=column.name,
-    )
+    values = pd.Categorical.from_codes(places, pd.Index(names), has_order)
+    return pd.Series(values, column.index, name=column.name)

@@ -26,11 +26,10 @@ class ReadOptions:
     keeps_empty_rows: bool = False
 
     def __post_init__(self) -> None:
-        is_one_character = isinstance(self.sep, str) and len(self.sep) == 1
-        if self.sep is not None and (not is_one_character or self.sep in '"\r\n'):
-            raise OptionError(
-                f'sep must be one character, such as ";", not {self.sep!r}.'
-            )
+        sep = self.sep
+        is_one_character = isinstance(sep, str) and len(sep) == 1
+        if sep is not None and (not is_one_character or sep in '"\r\n'):
+            raise OptionError(f'sep must be one character, such as ";", not {sep!r}.')
         if self.decimal is not None:
             check_choice("decimal", self.decimal, (".", ","))
         if self.header is not None:

@@ -1,7 +1,7 @@
 """A data frame in one of R's rds or rda files."""
 
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -25,22 +25,17 @@ def read_r(source: Source, options: ReadOptions) -> pd.DataFrame:
         "ordered": _factor,
         "Date": lambda days, _: pd.to_datetime(_numbers(days), unit="D").array,
         "POSIXct": lambda seconds, _: pd.to_datetime(_numbers(seconds), unit="s").array,
-        "haven_labelled": _Labelled,
+        "haven_labelled": lambda codes, given: partial(_labelled, codes, given),
         "data.frame": lambda columns, attributes: usual["data.frame"](
             dict(_flat_columns(columns, options)), attributes
         ),
     }
     parsed = rdata.parser.parse_data(source.content, extension=f".{source.kind}")
     encoding = options.encoding or parsed.extra.encoding or "ascii"
-    found = rdata.conversion.convert(
-        parsed, _ByClass(constructors), default_encoding=encoding
-    )
+    by_class = _ByClass(constructors)
+    found = rdata.conversion.convert(parsed, by_class, default_encoding=encoding)
     objects = found if isinstance(found, dict) else {"": found}
-    frames = {
-        str(name): each
-        for name, each in objects.items()
-        if isinstance(each, pd.DataFrame)
-    }
+    frames = {str(k): v for k, v in objects.items() if isinstance(v, pd.DataFrame)}
     if not frames:
         raise DataError(
             f"{source.path.name} holds no data frame. In R, use saveRDS(as.data.frame(x), file)."
@@ -79,43 +74,27 @@ def _factor(codes: Any, attributes: Mapping[str, Any]) -> Any:
         or not could_be_sorted(levels[1:])
         or likely_order(levels) == levels
     )
-    return pd.Categorical.from_codes(
-        np.ma.filled(codes, 0) - 1, pd.Index(levels), is_ordered
-    )
+    places = np.ma.filled(codes, 0) - 1
+    return pd.Categorical.from_codes(places, pd.Index(levels), is_ordered)
 
 
-@dataclass(frozen=True)
-class _Labelled:
-    """What the haven package makes of SPSS and Stata columns."""
+def _labelled(
+    values: Any, attributes: Mapping[str, Any], name: str, options: ReadOptions
+) -> Any:
+    """Convert what the haven package makes of an SPSS or Stata column."""
 
-    codes: Any
-    attributes: Mapping[str, Any]
-
-    def column(self, name: str, options: ReadOptions) -> Any:
-        column = pd.Series(
-            _numbers(self.codes) if self.codes.dtype.kind in "if" else self.codes,
-            name=name,
-        )
-        column, given = (
-            column.mask(self._is_no_answer(column)),
-            self.attributes.get("labels"),
-        )
-        if given is None:
-            return column.array
-        codes = pd.Series(np.asarray(given))
-        labels = dict(
-            zip(codes, map(str, given.coords[given.dims[0]].values), strict=True)
-        )
-        return with_labels(
-            column, labels, options, list(codes[self._is_no_answer(codes)])
-        ).array
-
-    def _is_no_answer(self, codes: "pd.Series[Any]") -> "pd.Series[bool]":
-        is_code, ends = (
-            codes.isin(self.attributes.get("na_values", ())),
-            self.attributes.get("na_range"),
-        )
+    def is_no_answer(codes: "pd.Series[Any]") -> "pd.Series[bool]":
+        is_code = codes.isin(attributes.get("na_values", ()))
+        ends = attributes.get("na_range")
         return is_code if ends is None else is_code | codes.between(*ends)
+
+    values = _numbers(values) if values.dtype.kind in "if" else values
+    column = pd.Series(values, name=name).mask(is_no_answer)
+    if (given := attributes.get("labels")) is None:
+        return column.array
+    codes, texts = pd.Series(np.asarray(given)), given.coords[given.dims[0]].values
+    labels = dict(zip(codes, map(str, texts), strict=True))
+    return with_labels(column, labels, options, list(codes[is_no_answer])).array
 
 
 def _flat_columns(
@@ -123,13 +102,11 @@ def _flat_columns(
 ) -> Iterator[tuple[str, Any]]:
     """A matrix, such as scale() gives, becomes its columns."""
     for name, values in columns.items():
-        if isinstance(values, _Labelled):
-            yield name, values.column(name, options)
+        if isinstance(values, partial):  # a labelled column, which needs its name
+            yield name, values(name, options)
         elif getattr(values, "ndim", 1) == 2:
             parts = np.asarray(values).T
-            yield from (
-                (f"{name}.{n}" if len(parts) > 1 else name, part)
-                for n, part in enumerate(parts, 1)
-            )
+            for number, part in enumerate(parts, start=1):
+                yield f"{name}.{number}" if len(parts) > 1 else name, part
         else:
             yield name, values

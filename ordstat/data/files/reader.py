@@ -12,13 +12,14 @@ import pandas as pd
 
 from ordstat.data.files.cells import typed_columns
 from ordstat.data.files.delimited import read_delimited
-from ordstat.data.files.grid import trimmed
+from ordstat.data.files.grid import table_in, trimmed
 from ordstat.data.files.labelled import read_labelled
 from ordstat.data.files.options import ReadOptions
 from ordstat.data.files.r_objects import read_r
 from ordstat.data.files.source import Source
 from ordstat.data.files.workbooks import read_sheet
-from ordstat.errors import DataError, DataWarning, OrdstatError, listed, shown, warn
+from ordstat.data.frames import warn_about_data
+from ordstat.errors import DataError, OrdstatError, listed, shown
 from ordstat.files import existing_file
 from ordstat.options import as_list, check_choice, checked
 
@@ -65,17 +66,10 @@ def read(
     -------
     DataFrame
     """
-    codes = None if missing is None else as_list(missing)
+    skip, text = as_list(skip), as_list(text)
+    missing = None if missing is None else as_list(missing)
     options = ReadOptions(
-        sep,
-        decimal,
-        encoding,
-        sheet,
-        header,
-        as_list(skip),
-        codes,
-        as_list(text),
-        value_labels,
+        sep, decimal, encoding, sheet, header, skip, missing, text, value_labels
     )
     return read_file(path, options).table
 
@@ -95,18 +89,11 @@ def read_file(given: object, options: ReadOptions) -> Contents:
         contents = _contents(Source.of(path), options)
     except (OrdstatError, Warning, KeyboardInterrupt, SystemExit):
         raise
-    except (
-        BaseException
-    ) as error:  # each library has its own errors, and Rust's are not Exceptions
-        cause = (
-            error.strerror
-            if isinstance(error, OSError) and error.strerror
-            else str(error)[:200]
-        )
+    except BaseException as error:  # the errors of Rust libraries are not Exceptions
+        cause = getattr(error, "strerror", "") or str(error)[:200]
         raise DataError(
             f"{path.name} cannot be read ({cause or type(error).__name__}). It may be "
-            "damaged, cut short or "
-            "protected by a password: save it again."
+            "damaged, cut short or protected by a password: save it again."
         ) from error
     for name in as_list(options.text):
         check_choice("text", name, list(map(str, contents.table.columns)))
@@ -118,74 +105,60 @@ def read_file(given: object, options: ReadOptions) -> Contents:
 
 
 def _contents(source: Source, options: ReadOptions) -> Contents:
-    if source.kind not in ("text", "workbook"):
-        reader = {"parquet": _read_parquet, "rds": read_r, "rda": read_r}.get(
-            source.kind, read_labelled
-        )
-        stored = reader(source, options)
+    if source.kind == "text":
+        rows, sep = read_delimited(source, options)
+        cells = table_in(rows, "line", sep, options)
+    elif source.kind == "workbook":
+        sep, cells = "", table_in(read_sheet(source, options), "row", "", options)
+    else:
+        readers = {"parquet": _read_parquet, "rds": read_r, "rda": read_r}
+        stored = readers.get(source.kind, read_labelled)(source, options)
         return Contents(_cleaned(stored, options), stored)
-    grid = (read_delimited if source.kind == "text" else read_sheet)(source, options)
-    cells = grid.table(options)
-    named = cells.set_axis(
-        [name or f"V{place + 1}" for place, name in enumerate(cells.columns)], axis=1
-    )
-    values, decimal = typed_columns(named, options, grid.sep)
-    table = pd.DataFrame(dict(enumerate(values))).set_axis(named.columns, axis=1)
+    names = [name or f"V{place}" for place, name in enumerate(cells.columns, start=1)]
+    values, decimal = typed_columns(cells.set_axis(names, axis=1), options, sep)
+    table = pd.DataFrame(dict(enumerate(values))).set_axis(names, axis=1)
     # Row names, as R and pandas write them, must not pass for a predictor.
     if not cells.columns[0] and table.iloc[:, 0].is_unique and table.shape[1] > 1:
         table = table.iloc[:, 1:].set_axis(pd.Index(table.iloc[:, 0]).rename(None))
-    return Contents(
-        table, cells.set_axis(table.index), grid.sep.strip(" ") or ",", decimal
-    )
+    return Contents(table, cells.set_axis(table.index), sep.strip(" ") or ",", decimal)
 
 
 def _read_parquet(source: Source, options: ReadOptions) -> pd.DataFrame:
-    file = source.library("pyarrow.parquet", "parquet").ParquetFile(
-        io.BytesIO(source.content)
-    )
+    parquet = source.library("pyarrow.parquet", "parquet")
+    file = parquet.ParquetFile(io.BytesIO(source.content))
     source.check_cells(file.metadata.num_rows, file.metadata.num_columns)
     return pd.DataFrame(file.read(use_pandas_metadata=True).to_pandas())
 
 
 def _cleaned(stored: pd.DataFrame, options: ReadOptions) -> pd.DataFrame:
     """A typed format says what is missing, but its text can still be blank or hold numbers."""
-    table = stored.copy()
+    table, codes = stored.copy(), options.missing_codes
     for place, (name, column) in enumerate(stored.items()):
         if isinstance(column.dtype, pd.CategoricalDtype):
-            gone = column.cat.categories[
-                column.cat.categories.isin(options.missing_codes)
-            ]
+            gone = column.cat.categories[column.cat.categories.isin(codes)]
             table.isetitem(place, column.cat.remove_categories(gone).array)
         elif pd.api.types.infer_dtype(column) == "string":
             cells = column.astype(object).where(column.notna(), "").map(trimmed)
-            rows = pd.RangeIndex(1, len(cells) + 1, name="row")
-            table.isetitem(
-                place,
-                typed_columns(cells.set_axis(rows).to_frame(name), options, ",")[0][0],
-            )
-        elif column.dtype.kind in "iuf" and options.missing_codes:
-            table.isetitem(place, column.mask(column.isin(options.missing_codes)).array)
+            cells.index = pd.RangeIndex(1, len(cells) + 1, name="row")
+            (values,), _ = typed_columns(cells.to_frame(name), options, ",")
+            table.isetitem(place, values)
+        elif column.dtype.kind in "iuf" and codes:
+            table.isetitem(place, column.mask(column.isin(codes)).array)
     return table
 
 
 def _report_twins(name: str, column: "pd.Series[Any]") -> None:
-    if column.dtype.kind != "O" or pd.api.types.infer_dtype(column) not in (
-        "string",
-        "categorical",
-    ):
+    kinds = ("string", "categorical")
+    if column.dtype.kind != "O" or pd.api.types.infer_dtype(column) not in kinds:
         return
     labels = [label for label in column.dropna().unique() if isinstance(label, str)]
     spellings = defaultdict(list)
     for label in labels if len(labels) <= _MOST_LABELS else ():
         plain = "".join(unicodedata.normalize("NFKC", label).casefold().split())
-        spellings[plain.rstrip(".")].append(label)
-    if twins := [
-        " and ".join(map(shown, each)) for each in spellings.values() if len(each) > 1
-    ]:
-        warn(
-            DataWarning(
-                f"{name} has labels that differ only in case, spacing or a full stop: "
-                f"{listed(twins, most=4, last='and also')}. "
-                "They count as different levels; if they are one, spell them alike."
-            )
+        spellings[plain.rstrip(".")].append(shown(label))
+    if twins := [" and ".join(each) for each in spellings.values() if len(each) > 1]:
+        warn_about_data(
+            f"{name} has labels that differ only in case, spacing or a full stop: "
+            f"{listed(twins, most=4, last='and also')}. "
+            "They count as different levels; if they are one, spell them alike."
         )

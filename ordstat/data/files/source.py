@@ -28,21 +28,10 @@ _BY_START = {
     b"HEADER RECORD*******": "xport",
     b"PAR1\x15": "parquet",
     b"X\n\0\0": "rds",
-    **{
-        b"RD%b%b\n" % (kind, version): "rda"
-        for kind in (b"X", b"A")
-        for version in (b"2", b"3")
-    },
+    **dict.fromkeys((b"RDX2\n", b"RDX3\n", b"RDA2\n", b"RDA3\n"), "rda"),
 }
-_BY_SUFFIX = {
-    ".dta": "dta",
-    ".por": "por",
-    ".sas7bdat": "sas7bdat",
-    ".sav": "sav",
-    ".parquet": "parquet",
-    ".rds": "rds",
-    **dict.fromkeys((".rda", ".rdata"), "rda"),
-}
+_BY_SUFFIX = {f".{kind}": kind for kind in ("dta", "por", "sas7bdat", "sav", "parquet")}
+_BY_SUFFIX |= {".rds": "rds", ".rda": "rda", ".rdata": "rda"}
 
 
 @dataclass(frozen=True)
@@ -62,22 +51,15 @@ class Source:
         if content.startswith(_ZIP):
             content, name = _unzipped(path, content)
         _check_bytes(path, len(content))
-        by_start = (
-            kind for start, kind in _BY_START.items() if content.startswith(start)
-        )
-        return cls(
-            path,
-            content,
-            next(by_start, _BY_SUFFIX.get(Path(name).suffix.lower(), "text")),
-        )
+        for start, kind in _BY_START.items():
+            if content.startswith(start):
+                return cls(path, content, kind)
+        return cls(path, content, _BY_SUFFIX.get(Path(name).suffix.lower(), "text"))
 
     def check_cells(self, rows: int, columns: int) -> None:
         if rows * columns > MAX_CELLS:
-            raise _too_large(
-                self.path,
-                f"has {rows:,} rows of {columns:,} columns",
-                f"{MAX_CELLS:,} cells",
-            )
+            size = f"has {rows:,} rows of {columns:,} columns"
+            raise _too_large(self.path, size, f"{MAX_CELLS:,} cells")
 
     def library(self, module: str, extra: str) -> Any:
         try:
@@ -104,11 +86,8 @@ def _check_bytes(path: Path, size: float) -> None:
 def _unzipped(path: Path, content: bytes) -> tuple[bytes, str]:
     """A workbook as it is, or the one file in an archive."""
     with zipfile.ZipFile(io.BytesIO(content)) as archive:
-        members = [
-            m
-            for m in archive.infolist()
-            if not m.is_dir() and "__MACOSX" not in m.filename
-        ]
+        members = [m for m in archive.infolist() if not m.is_dir()]
+        members = [m for m in members if "__MACOSX" not in m.filename]
         names = [member.filename for member in members]
         _check_bytes(path, sum(member.file_size for member in members))
         if {"[Content_Types].xml", "content.xml"} & set(names):

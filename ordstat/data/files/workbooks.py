@@ -5,27 +5,25 @@ import io
 import re
 import zipfile
 
-from ordstat.data.files.grid import Grid
+from ordstat.data.files.header import Row
 from ordstat.data.files.options import ReadOptions
 from ordstat.data.files.source import Source
-from ordstat.errors import DataError, DataWarning, listed, shown, warn
+from ordstat.data.frames import warn_about_data
+from ordstat.errors import DataError, listed, shown
 from ordstat.options import check_choice
 
 _LAST_CELL = re.compile(rb'<(?:\w+:)?dimension ref="\w+:([A-Z]{1,3})(\d{1,8})"')
 _ERROR_CELL = re.compile(rb'<c r="(\w+)"[^>]* t="e"')
 
 
-def read_sheet(source: Source, options: ReadOptions) -> Grid:
+def read_sheet(source: Source, options: ReadOptions) -> dict[int, Row]:
     calamine = source.library("python_calamine", "excel")
     _inspect(source)
     book = calamine.CalamineWorkbook.from_filelike(io.BytesIO(source.content))
     names, name = book.sheet_names, options.sheet
     if name is None:
-        visible = (
-            s.name
-            for s in book.sheets_metadata
-            if s.visible == calamine.SheetVisibleEnum.Visible
-        )
+        shows = calamine.SheetVisibleEnum.Visible
+        visible = [s.name for s in book.sheets_metadata if s.visible == shows]
         sheets = {each: book.get_sheet_by_name(each) for each in visible}
         # A sheet of one column, beside a table, holds notes.
         used = [n for n, s in sheets.items() if min(s.height, s.width) > 1]
@@ -37,9 +35,8 @@ def read_sheet(source: Source, options: ReadOptions) -> Grid:
             )
         name = used[0]
     elif str(name) not in names:
-        name = {str(number): each for number, each in enumerate(names, start=1)}.get(
-            str(name), name
-        )
+        by_number = {str(number): each for number, each in enumerate(names, start=1)}
+        name = by_number.get(str(name), name)
     check_choice("sheet", str(name), names)
     sheet = book.get_sheet_by_name(str(name))
     source.check_cells(sheet.height, sheet.width)
@@ -48,8 +45,7 @@ def read_sheet(source: Source, options: ReadOptions) -> Grid:
         [str(cell).upper() if isinstance(cell, bool) else cell for cell in row]
         for row in sheet.to_python()
     ]
-    first = sheet.start[0] + 1 if rows else 1
-    return Grid(rows, list(range(first, first + len(rows))), "row")
+    return dict(enumerate(rows, start=sheet.start[0] + 1 if rows else 1))
 
 
 def _inspect(source: Source) -> None:
@@ -60,15 +56,10 @@ def _inspect(source: Source) -> None:
         for name in (name for name in archive.namelist() if "worksheets/" in name):
             xml = archive.read(name)
             if found := _LAST_CELL.search(xml[:2000]):
-                width = functools.reduce(
-                    lambda total, letter: 26 * total + letter - 64, found[1], 0
-                )
+                width = functools.reduce(lambda n, c: 26 * n + c - 64, found[1], 0)
                 source.check_cells(int(found[2]), width)
             if b't="e"' in xml and (found := _ERROR_CELL.search(xml)):
-                warn(
-                    DataWarning(
-                        f"A sheet of {source.path.name} has an error such as #DIV/0! in cell "
-                        f"{found[1].decode()}. Such cells are read as missing; correct "
-                        "or clear them."
-                    )
+                warn_about_data(
+                    f"A sheet of {source.path.name} has an error such as #DIV/0! in cell "
+                    f"{found[1].decode()}. Such cells are read as missing; correct or clear them."
                 )
