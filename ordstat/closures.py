@@ -10,12 +10,8 @@ from typing import Any
 
 
 def globals_of(function: types.FunctionType) -> dict[str, Any]:
-    names = _names(function.__code__)
-    return {
-        name: function.__globals__[name]
-        for name in names
-        if name in function.__globals__
-    }
+    scope = function.__globals__
+    return {name: scope[name] for name in _names(function.__code__) if name in scope}
 
 
 def _names(code: types.CodeType) -> list[str]:
@@ -24,7 +20,7 @@ def _names(code: types.CodeType) -> list[str]:
 
 
 def modules_imported_by(code: types.CodeType) -> list[types.ModuleType]:
-    """Those imported inside the function's body."""
+    """Return the modules that are imported inside a function's body."""
     modules = []
     for step in dis.get_instructions(code):
         if step.opname == "IMPORT_NAME":
@@ -34,7 +30,7 @@ def modules_imported_by(code: types.CodeType) -> list[types.ModuleType]:
 
 
 def with_present_variables(function: types.FunctionType) -> Any:
-    """A copy that will not see its outside variables being assigned again."""
+    """Copy a function, so that it will not see its outside variables assigned again."""
     cells = list(function.__closure__ or ())
     for place, cell in enumerate(cells):
         with contextlib.suppress(ValueError):  # not assigned yet

@@ -149,9 +149,9 @@ def familiar_order(labels: Sequence[str]) -> list[str] | None:
             return order
     # Bare A, B, C could run either way; signs, or F straight after D, mean grades.
     grades = _LETTER_GRADES.split()
-    if set(labels) <= set(grades) and (
-        any(len(label) == 2 for label in labels) or set(labels) & {"E", "F"} == {"F"}
-    ):
+    has_signs = any(len(label) == 2 for label in labels)
+    skips_e = "F" in labels and "E" not in labels
+    if set(labels) <= set(grades) and (has_signs or skips_e):
         return sorted(labels, key=grades.index)
     return None
 

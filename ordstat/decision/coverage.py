@@ -56,13 +56,10 @@ class Coverage(Rule):
         )
 
     def tuned(self, folds: Sequence[KnownRows], labels: Sequence[Hashable]) -> Rule:
-        return self.calibrated(
-            np.concatenate([fold.proba for fold in folds]),
-            np.concatenate([fold.ranks for fold in folds]),
-            np.concatenate([fold.weights for fold in folds]),
-            labels,
-            is_held_out=False,
-        )
+        proba = np.concatenate([fold.proba for fold in folds])
+        ranks = np.concatenate([fold.ranks for fold in folds])
+        weights = np.concatenate([fold.weights for fold in folds])
+        return self.calibrated(proba, ranks, weights, labels, is_held_out=False)
 
     def calibrated(
         self,
@@ -78,16 +75,13 @@ class Coverage(Rule):
         if not self.by_rank:
             shared = (self._threshold(claims, weights, ""),) * len(labels)
             return CalibratedCoverage(self, shared, n_rows, is_held_out)
-        thresholds, unseen = [math.inf] * len(labels), []
-        for rank, name in enumerate(map(shown, labels)):
-            own, whose = ranks == rank, f" of rank {name}"
-            if not own.any():
-                unseen.append(name)
+        thresholds = [math.inf] * len(labels)
+        for rank, label in enumerate(labels):
+            own, whose = ranks == rank, f" of rank {shown(label)}"
             if own.any() or proba[:, rank].any():  # otherwise it has never been seen
                 thresholds[rank] = self._threshold(claims[own], weights[own], whose)
-        return CalibratedCoverage(
-            self, tuple(thresholds), n_rows, is_held_out, tuple(unseen)
-        )
+        unseen = tuple(shown(v) for rank, v in enumerate(labels) if rank not in ranks)
+        return CalibratedCoverage(self, tuple(thresholds), n_rows, is_held_out, unseen)
 
     def _threshold(self, claims: Floats, weights: Floats, whose: str) -> float:
         """A new row's claim falls below the m-th lowest of n with chance m / (n + 1)."""

@@ -16,9 +16,8 @@ from ordstat.data.weights import expanded_rows
 from ordstat.errors import FormulaError, OrdstatError, listed
 from ordstat.formula import missing
 from ordstat.formula.factors import Contrasted
-from ordstat.formula.functions import if_else
+from ordstat.formula.functions import if_else, infix, prefix
 from ordstat.formula.missing import builtin_name, is_missing, takes_missing
-from ordstat.formula.operators import infix, prefix
 from ordstat.formula.scope import Captured
 from ordstat.formula.syntax import Node
 from ordstat.formula.terms import Formula
@@ -288,20 +287,18 @@ class Evaluator:
             assert self.weights is not None
             if any(self.undefined(each).any() for each in node.children):
                 raise ValueError("what it is given is undefined in some rows")
-            self.memory.statistics[node] = summarise(
-                name, self.weights, *args, **kwargs
-            )
-            return self.memory.statistics[node]
+            value = summarise(name, self.weights, *args, **kwargs)
+            self.memory.statistics[node] = value
+            return value
         if name == "interaction":  # its levels are remembered as a factor's are
             combined = pd.Series(FUNCTIONS[name](*args, **kwargs), name=node.text)
             name, args, kwargs = "factor", [combined], {}
         if name not in TRANSFORMS:
             return FUNCTIONS[name](*args, **kwargs)
-        if node not in self.memory.transforms:
-            self.memory.transforms[node] = TRANSFORMS[name](
-                self.weights, *args, **kwargs
-            )
-        return self.memory.transforms[node](kwargs["x"] if "x" in kwargs else args[0])
+        learned = self.memory.transforms
+        if node not in learned:
+            learned[node] = TRANSFORMS[name](self.weights, *args, **kwargs)
+        return learned[node](kwargs["x"] if "x" in kwargs else args[0])
 
     def _training(self, node: Node, parts: list[Any], by_row: list[bool]) -> list[Any]:
         """Return a call's parts on the training rows, each repeated by its weight."""

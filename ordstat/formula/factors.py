@@ -89,9 +89,8 @@ class Factor(Transform):
             found = plain_labels(named)
         # As in R, NA is a level unless it is among those excluded.
         has_na = NA_LEVEL in levels_of(x) or not any(map(pd.isna, given))
-        self.levels = plain_labels(
-            v for v in found if v not in self.excluded and (has_na or v != NA_LEVEL)
-        )
+        dropped = self.excluded if has_na else (*self.excluded, NA_LEVEL)
+        self.levels = plain_labels(v for v in found if v not in dropped)
         self.labels = self.levels if labels is None else plain_labels(labels)
         if len(self.labels) != len(self.levels):
             raise ValueError(
@@ -199,16 +198,14 @@ class Cut(Transform):
             breaks[[0, -1]] += np.ptp(values) / 1000 * np.array([-1, 1])
         elif not isinstance(breaks, list):  # quantiles, say, whose ends are the data's
             values, _ = training_numbers(x, weights)
-            self.is_open_ended = (
-                min(breaks) == values.min() and max(breaks) == values.max()
-            )
+            ends = values.min(), values.max()
+            self.is_open_ended = (min(breaks), max(breaks)) == ends
         self.breaks = np.sort(np.asarray(breaks, dtype=float))
         if not (np.diff(self.breaks) > 0).all() or len(self.breaks) < 2:
             raise ValueError("it needs at least two breaks, all different")
         self.as_numbers = labels is False
-        self.labels = (
-            self._names() if labels is None or self.as_numbers else list(labels)
-        )
+        is_unnamed = labels is None or self.as_numbers
+        self.labels = self._names() if is_unnamed else list(labels)
         if len(self.labels) != len(self.breaks) - 1:
             raise ValueError(f"it needs {len(self.breaks) - 1} labels")
 

@@ -30,9 +30,8 @@ def builtin_name(node: Node) -> str | None:
 
 
 def _excludes(node: Node) -> bool:
-    return builtin_name(node) is not None and any(
-        child.kind == "keyword" and child.value == "exclude" for child in node.children
-    )
+    keywords = (child.value for child in node.children if child.kind == "keyword")
+    return builtin_name(node) is not None and "exclude" in keywords
 
 
 def takes_missing(node: Node) -> bool:

@@ -17,11 +17,9 @@ def rows_with_columns(
     formula: Formula, nodes: Sequence[Node], columns: Columns, n_rows: int
 ) -> Bools:
     """The rows that have every column which these variables cannot do without."""
-    names: set[str] = set()
-    for node in nodes:
-        names.update(
-            node.columns if formula.needs_every_column else needed_columns(node)
-        )
+    names = set().union(*map(needed_columns, nodes))
+    if formula.needs_every_column:
+        names = {name for node in nodes for name in node.columns}
     return complete_rows({name: columns[name] for name in names}, n_rows)
 
 

@@ -86,9 +86,7 @@ class Node:
 
 def without_quoting(text: str) -> str:
     """Return formula text for print, with `a b` and Q("a b") as plain a b."""
-    return _QUOTING.sub(
-        lambda found: found[1] or found[2] or found[3] or found[0], text
-    )
+    return _QUOTING.sub(lambda found: found[found.lastindex or 0] or found[0], text)
 
 
 def column_node(name: str) -> Node:

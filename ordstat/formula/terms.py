@@ -286,9 +286,8 @@ class _Expansion:
                 f"1, 2, 3... For arithmetic, write I({node.text})."
             )
         if count == 1:
-            same = (
-                f"In a formula, as in R, {node.text} is just {node.children[0].text}."
-            )
-            warn(OrdstatWarning(f"{same} For the power, write I({node.text})."))
+            same = f"as in R, {node.text} is just {node.children[0].text}"
+            advice = f"For the power, write I({node.text})."
+            warn(OrdstatWarning(f"In a formula, {same}. {advice}"))
         orders = range(1, min(order, count, 20) + 1)
         return f"({base} ** {order})", sum(math.comb(count, k) for k in orders)

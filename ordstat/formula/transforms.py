@@ -58,9 +58,8 @@ class Scale(Transform):
         ddof: int = 1,
     ) -> None:
         values, weights = training_numbers(x, weights)
-        self.centre = float(
-            weighted_mean(values, weights) if center is True else center
-        )
+        centre = weighted_mean(values, weights) if center is True else center
+        self.centre = float(centre)
         if scale is True:
             if weights.sum() <= ddof:
                 raise ValueError("the weights sum to 1 or less, but count rows")

@@ -106,10 +106,8 @@ def plot_by_threshold(slopes: pd.DataFrame, ax: Any) -> Any:
         own.vlines(x, rows["conf_low"], rows["conf_high"], BLUE, linewidth=1.1)
         own.plot(x, rows["estimate"], "o", color=BLUE, markersize=3.5)
         for place in x[rows["estimate"].isna()]:
-            note = own.text(place, 0.5, "separated", ha="center", va="center")
-            note.set(
-                transform=own.get_xaxis_transform(), rotation=90, size=FONT_SIZE - 1
-            )
+            note = own.text(place, 0.5, "separated", size=FONT_SIZE - 1, rotation=90)
+            note.set(transform=own.get_xaxis_transform(), ha="center", va="center")
         label_categories(own, list(x + 1 if is_numbered else rows["cut"]))
         own.set_title(literal(first["term"], 22), fontsize=FONT_SIZE)
     for own in axes[:-2]:

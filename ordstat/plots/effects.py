@@ -72,14 +72,12 @@ def _stacked(ax: Axes, ranks: list[tuple[str, pd.DataFrame]], is_factor: bool) -
     # Cividis darkens steadily, so the ranks keep their order in greyscale.
     colours = colormaps["cividis_r"](np.linspace(0, 1, len(ranks)))
     base = np.zeros(len(ranks[0][1]))
-    edges: dict[str, Any] = {"edgecolor": "white", "linewidth": 0.5}
     for colour, (name, rows) in zip(colours, ranks, strict=True):
         x, heights = rows["x"].to_numpy(float), rows["estimate"].to_numpy()
+        look = {"facecolor": colour, "edgecolor": "white", "label": name}
         if is_factor:
-            ax.bar(x, heights, 0.8, base, facecolor=colour, label=name, **edges)
+            ax.bar(x, heights, 0.8, base, linewidth=0.5, **look)
         else:
-            ax.fill_between(
-                x, base, base + heights, facecolor=colour, label=name, **edges
-            )
+            ax.fill_between(x, base, base + heights, linewidth=0.5, **look)
             ax.margins(x=0)
         base = base + heights

@@ -1,6 +1,7 @@
 """Score by model, with the splits paired."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -23,13 +24,7 @@ def plot_paired_scores(
     ax.set_yticks(places, [literal(name, 18) for name in scores.columns])
     ax.set_ylim(n_models - 0.7, -0.3)
     ax.set_xlabel(label)
-    ax.legend(
-        [splits[0], mean],
-        ["One split", "Mean"],
-        loc="lower center",
-        bbox_to_anchor=(0.5, 1),
-        ncols=2,
-        frameon=False,
-        fontsize=FONT_SIZE,
-    )
+    above: Any = {"loc": "lower center", "bbox_to_anchor": (0.5, 1), "ncols": 2}
+    handles, names = [splits[0], mean], ["One split", "Mean"]
+    ax.legend(handles, names, frameon=False, fontsize=FONT_SIZE, **above)
     return ax

@@ -85,11 +85,9 @@ def panels(ax: Any, count: int, height: float, *, sharey: bool = False) -> Any:
     if ax is None:
         rows = math.ceil(count / 2)
         figure = _new_figure(COLUMN_WIDTH, 0.5 + height * rows)
-        grid = figure.subplots(
-            rows, min(2, count), squeeze=False, sharey=sharey
-        ).ravel()
-        ax = grid[:count]
-        for spare in grid[count:]:
+        grid = figure.subplots(rows, min(2, count), squeeze=False, sharey=sharey)
+        ax = grid.flat[:count]
+        for spare in grid.flat[count:]:
             spare.remove()
     found = np.ravel(ax)
     if len(found) != count or not all(isinstance(each, Axes) for each in found):

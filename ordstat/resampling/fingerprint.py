@@ -35,9 +35,7 @@ class _Hasher(NumpyHasher):  # type: ignore[misc]
         try:
             super().save(value)
         except (TypeError, pickle.PicklingError):
-            super().save(
-                repr(value)
-            )  # It holds an address, so at worst a round reruns.
+            super().save(repr(value))  # has an address, so at worst a round reruns
 
     def reducer_override(self, value: Any) -> Any:
         if value is str or (contents := _contents(value)) is None:
@@ -56,9 +54,8 @@ def _contents(value: Any) -> Any:
         return [value.fget]
     if isinstance(value, functools.cached_property):
         return [value.func]
-    if isinstance(value, staticmethod | classmethod) or hasattr(
-        type(value), "cache_info"
-    ):
+    is_cached = hasattr(type(value), "cache_info")
+    if is_cached or isinstance(value, staticmethod | classmethod):
         return [value.__wrapped__]
     if type(value) in (dict, types.MappingProxyType):  # joblib would ignore the order
         return list(value.items())

@@ -1,11 +1,11 @@
 """The one fold loop: tune, fit and test in each round, in parallel and resumably."""
 
-import functools
 import threading
 from collections.abc import Iterable, Iterator, Sequence
 from concurrent.futures import BrokenExecutor
 from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import cache, partial
 from pathlib import Path
 from typing import Any, Generic, Protocol, TypeVar
 
@@ -52,6 +52,10 @@ class Record(Generic[Outcome]):
     outcome: Outcome | None
     failure: str
 
+    @property
+    def has_failed_fit(self) -> bool:
+        return bool(self.failure or (self.choice and self.choice.problem))
+
 
 @dataclass(frozen=True)
 class Study(Generic[Outcome]):
@@ -81,9 +85,7 @@ def run_studies(
         for place, path, records in with_progress(results, n_rounds, "Fitting"):
             finished[place] = records
             # A failure may be passing, such as a lack of memory, so it is not kept.
-            if not path or any(
-                r.failure or (r.choice and r.choice.problem) for r in records
-            ):
+            if not path or any(record.has_failed_fit for record in records):
                 continue
             try:
                 saved.save_round(path, records)
@@ -106,36 +108,29 @@ def run_studies(
 def _jobs(studies: Iterable[Study[Outcome]], folder: Path | None) -> Iterator[Any]:
     """Yield one job a round. Each returns its place, the file to save, and its records."""
     for number, study in enumerate(studies):
-        procedure, scheme = study.procedure, study.scheme
+        procedure, scheme, cases = study.procedure, study.scheme, study.cases
         identity = folder and fingerprint((saved.software_hash(), procedure.identity()))
-        for place, round_ in enumerate(scheme.rounds(study.cases)):
-            inner = (
-                scheme.inner_splits(study.cases, round_) if procedure.is_tuned else []
-            )
+        for count, round_ in enumerate(scheme.rounds(cases)):
+            place = number, count
+            inner = scheme.inner_splits(cases, round_) if procedure.is_tuned else []
             path = folder and folder / f"{fingerprint((identity, round_, inner))}.round"
             if path and (records := saved.load_round(path)):
-                yield delayed(tuple)([(number, place), None, records])
-                continue
-            # Dask sends a partial with its task. Arguments would be scattered to
-            # a worker instead, and be lost with it.
-            job = functools.partial(
-                _run, (number, place), path, procedure, round_, inner
-            )
-            yield delayed(job)()
+                yield delayed(tuple)([place, None, records])
+            else:
+                # Dask sends a partial with its task. Arguments would be scattered
+                # to a worker instead, and be lost with it.
+                yield delayed(partial(_run, place, path, procedure, round_, inner))()
 
 
-@functools.cache
-def _thread_pools() -> Any:
-    return ThreadpoolController()
+_thread_pools = cache(ThreadpoolController)  # finding the libraries is slow
 
 
 @contextmanager
 def _one_blas_thread() -> Iterator[None]:
     """Limit BLAS to one thread. The limit is process-wide, so the last thread lifts it."""
     with _LOCK:
-        _LIMITS.append(
-            None if _LIMITS else _thread_pools().limit(limits=1, user_api="blas")
-        )
+        limit = None if _LIMITS else _thread_pools().limit(limits=1, user_api="blas")
+        _LIMITS.append(limit)
     try:
         yield
     finally:
@@ -155,8 +150,6 @@ def _run(
             outcome = None
             if choice:
                 outcome, failure = attempt(procedure.assess, choice, split)
-            sizes = split.train.size, split.test.size
-            records.append(
-                Record(round_.repeat, fold, *sizes, choice, outcome, failure)
-            )
+            facts = round_.repeat, fold, split.train.size, split.test.size
+            records.append(Record(*facts, choice, outcome, failure))
     return place, path, records

@@ -77,10 +77,8 @@ def deal(
     hands, case_weights = [], part.counts / cases
     for hand in dealt:
         rows, n_drawn = map(np.concatenate, zip(*hand, strict=True))
-        order = np.argsort(rows)
-        hands.append(
-            Part(part.rows[rows[order]], (n_drawn * case_weights[rows])[order])
-        )
+        order, counts = np.argsort(rows), n_drawn * case_weights[rows]
+        hands.append(Part(part.rows[rows[order]], counts[order]))
     return hands
 
 

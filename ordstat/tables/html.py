@@ -82,18 +82,15 @@ def _row(grid: Grid, place: int) -> str:
     else:
         cells = [_cell("td", _piece(stub), False, left=grid.indent(place))]
         for piece, is_numeric in zip(pieces, grid.is_numeric[1:], strict=True):
-            cells.append(
-                _cell("td", _piece(piece), is_numeric, 0, piece.padding_digits)
-            )
+            padding = piece.padding_digits
+            cells.append(_cell("td", _piece(piece), is_numeric, right=padding))
     rule = f";border-top:{_LIGHT}" if place in grid.rules else ""
     return f'<tr style="{_ROW}{rule}">{"".join(cells)}</tr>'
 
 
 def _table(grid: Grid) -> list[str]:
-    header = "".join(
-        _cell('th scope="col"', _text(name), is_numeric)
-        for name, is_numeric in zip(grid.header, grid.is_numeric, strict=True)
-    )
+    names = zip(map(_text, grid.header), grid.is_numeric, strict=True)
+    header = "".join(_cell('th scope="col"', *name) for name in names)
     return [
         f'<table style="{_TABLE};border-top:{_HEAVY};border-bottom:{_HEAVY}">',
         f'<thead><tr style="{_ROW};border-bottom:{_LIGHT}">{header}</tr></thead>',

@@ -1,12 +1,12 @@
-"""LaTeX floats that need only booktabs."""
+"""LaTeX floats that need only booktabs and the default fonts."""
 
 import math
 import re
+import unicodedata
 from collections.abc import Iterator
 from dataclasses import replace
 
 from ordstat.errors import OptionError, OrdstatWarning, listed, warn
-from ordstat.tables.latex_text import beyond_pdflatex, escaped
 from ordstat.tables.layout import Grid, Line, Page, Piece, stub_room, typeset_width
 
 # What fits a page of the article class: digits a line, in \small and in
@@ -14,6 +14,25 @@ from ordstat.tables.layout import Grid, Line, Page, Piece, stub_room, typeset_wi
 _SMALL_WIDTH, _WIDTH, _GAP = 72, 79, 1.5
 _SMALL_LINES, _LINES = 46, 53
 _LINES_OF_FRAME = 3
+_GREEK = {
+    letter: unicodedata.name(letter).split()[-1].lower().replace("lamda", "lambda")
+    for letter in "αβγδεζηθικλμνξπρστυφχψω"
+}
+_GREEK |= {letter.upper(): _GREEK[letter].title() for letter in "γδθλξπσφψω"}
+_RELATIONS = {"≤": "le", "≥": "ge", "≠": "ne", "≈": "approx", "→": "to"}
+_MATHS = _GREEK | _RELATIONS | {"∞": "infty"}
+_ESCAPES = (
+    {character: f"\\{character}" for character in "&%$#_{}"}
+    | {character: f"$\\{name}$" for character, name in _MATHS.items()}
+    | {character: f"${character}$" for character in "<>|"}
+    | {"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}"}
+    | {"−": "$-$", "†": r"\dag{}", "‡": r"\ddag{}", "`": r"\textasciigrave{}"}
+    | {'"': r"\texttt{\char34}", "«": r"$\ll$", "»": r"$\gg$", "„": ",,"}
+    | {character: f"$_{digit}$" for digit, character in enumerate("₀₁₂₃₄₅₆₇₈₉")}
+    | {character: f"$^{digit}$" for digit, character in enumerate("⁰¹²³⁴⁵⁶⁷⁸⁹")}
+)
+_BEYOND_OT1 = "ÐÞðþĄąĐđĘęĦħĮįĸĿŀŉŊŋŦŧŲųſ"
+_ALSO_KNOWN = "ȘșȚț–—‘’“”…€•"
 
 
 def render_latex(page: Page, label: str | None = None) -> str:
@@ -96,7 +115,10 @@ def _floats(page: Page, panels: list[Grid], page_height: int) -> list[list[str]]
             floats, used = [*floats, []], 0
         if floats[-1]:
             floats[-1].append(r"\medskip")
-        floats[-1] += _tabular(row[0]) if len(row) == 1 else _minipages(*row)
+        if len(row) == 1:
+            floats[-1] += _tabular(row[0])
+        else:
+            floats[-1] += _minipage(row[0], r"\hfill") + _minipage(row[1], r"\par")
         used += height
     floats[-1] += _notes(page.notes)
     return floats
@@ -114,16 +136,9 @@ def _side_by_side(panels: list[Grid]) -> list[list[Grid]]:
     return rows
 
 
-def _minipages(left: Grid, right: Grid) -> list[str]:
-    start, end = r"\begin{minipage}[t]{0.47\linewidth}\vspace{0pt}", r"\end{minipage}"
-    return [
-        start,
-        *_tabular(left),
-        end + r"\hfill",
-        start,
-        *_tabular(right),
-        end + r"\par",
-    ]
+def _minipage(grid: Grid, after: str) -> list[str]:
+    start = r"\begin{minipage}[t]{0.47\linewidth}\vspace{0pt}"
+    return [start, *_tabular(grid), r"\end{minipage}" + after]
 
 
 def _superscript(mark: str) -> str:
@@ -178,3 +193,16 @@ def _tabular(grid: Grid) -> list[str]:
         else:
             lines.append(row(stub(first, grid.indent(place)), others))
     return [*lines, r"\bottomrule", r"\end{tabular*}\par", *_notes(grid.notes)]
+
+
+def escaped(text: str) -> str:
+    text = "".join(_ESCAPES.get(c, c) for c in unicodedata.normalize("NFC", text))
+    text = text.replace(r" \textasciitilde{} ", r" $\sim$ ")  # as in a formula
+    # "--" would become a dash, and "[" or "*" an option of the row before.
+    return re.sub(r"^\s*[\[*]", r"{}\g<0>", re.sub(r"-(?=-)|'(?=')", r"\g<0>{}", text))
+
+
+def beyond_pdflatex(source: str) -> list[str]:
+    """Characters that the default font encoding cannot set."""
+    foreign = {c for c in source if ord(c) > 0x17F and c not in _ALSO_KNOWN}
+    return sorted(foreign | set(source) & set(_BEYOND_OT1))

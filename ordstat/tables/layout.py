@@ -60,10 +60,8 @@ class Grid:
     """Rows whose first cell spans the table, with the rows after them indented."""
 
     def indent(self, row: int) -> int:
-        is_under_heading = row not in self.headings and any(
-            h < row for h in self.headings
-        )
-        return INDENT if is_under_heading else 0
+        follows_heading = any(heading < row for heading in self.headings)
+        return INDENT if follows_heading and row not in self.headings else 0
 
     def widths(self, measure: Callable[[str], float]) -> list[float]:
         """Return each column's width, by a measure of text in which a digit is about 1."""
@@ -91,10 +89,8 @@ class Grid:
 
     def between(self, start: int, stop: int) -> "Grid":
         """Return the rows from `start` up to `stop`, as a grid of their own."""
-        rules = frozenset(row - start for row in self.rules if start < row < stop)
-        headings = frozenset(
-            row - start for row in self.headings if start <= row < stop
-        )
+        rules = frozenset(r - start for r in self.rules if start < r < stop)
+        headings = frozenset(r - start for r in self.headings if start <= r < stop)
         return replace(self, rows=self.rows[start:stop], rules=rules, headings=headings)
 
     def _with_columns(self, chosen: list[int]) -> "Grid":
@@ -116,9 +112,7 @@ class Page:
 
     def panels(self, room: float, gap: float) -> list[Grid]:
         """Cut the grids into panels that fit a typeset line of `room` digits."""
-        return [
-            p for grid in self.grids for p in grid.narrowed(room, typeset_width, gap)
-        ]
+        return [p for g in self.grids for p in g.narrowed(room, typeset_width, gap)]
 
 
 def one_line(text: str) -> str:

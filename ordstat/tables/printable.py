@@ -137,10 +137,10 @@ class Printable(ABC):
             text = render_latex(page, label)
         elif suffix == ".html":
             text = html_document(page, label)
+        elif suffix == ".md":
+            text = render_markdown(page)
         else:
-            text = (
-                render_markdown(page) if suffix == ".md" else render_text(page) + "\n"
-            )
+            text = render_text(page) + "\n"
         return write_whole(path, text.encode())
 
     def __repr__(self) -> str:

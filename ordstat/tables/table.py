@@ -36,11 +36,9 @@ class Table(Printable):
         if self.data is not None:
             return self.data.copy()
         rows = [row for row in self.rows if len(row) > 1]
-        columns = [
-            pair
-            for place, name in enumerate(self.header)
-            for pair in _as_columns(name, [row[place] for row in rows])
-        ]
+        columns: list[tuple[str, list[Any]]] = []
+        for place, name in enumerate(self.header):
+            columns += _as_columns(name, [row[place] for row in rows])
         if len(rows) < len(self.rows):
             groups = pd.Series([row[0] if len(row) == 1 else None for row in self.rows])
             is_body = [len(row) > 1 for row in self.rows]
@@ -53,10 +51,9 @@ class Table(Printable):
 
     def _grid(self, digits: int | None) -> Grid:
         digits = self.digits if digits is None else digits
-        blanks = ("",) * len(self.header)  # to fill out the rows that are headings
-        columns = [
-            [(*row, *blanks)[c] for row in self.rows] for c in range(len(blanks))
-        ]
+        width = len(self.header)
+        filled = [(*row, *[""] * width) for row in self.rows]  # a heading has one cell
+        columns = [[row[place] for row in filled] for place in range(width)]
         printed = [printed_column(column, digits) for column in columns]
         return Grid(
             tuple(map(one_line, self.header)),
@@ -76,11 +73,9 @@ class Table(Printable):
 
 def _as_columns(name: str, cells: list[Cell]) -> Iterator[tuple[str, list[Any]]]:
     if any(isinstance(cell, Span) for cell in cells):
-        for end in ("low", "high"):
-            ends = [
-                getattr(c, end).value if isinstance(c, Span) else None for c in cells
-            ]
-            yield f"{name} {end}", ends
+        spans = [cell if isinstance(cell, Span) else None for cell in cells]
+        yield f"{name} low", [span and span.low.value for span in spans]
+        yield f"{name} high", [span and span.high.value for span in spans]
     elif any(isinstance(cell, Number) for cell in cells):
         yield name, [c.value if isinstance(c, Number) else c or None for c in cells]
         if any(marks := [c.mark if isinstance(c, Number) else "" for c in cells]):
@@ -103,12 +98,7 @@ class Summary(Printable):
 
     def _laid_out(self, digits: int | None) -> Page:
         own = DEFAULT_DIGITS if digits is None else digits
-        return Page(
-            one_line(self.title),
-            tuple(
-                tuple((label, printed_line(value, own)) for label, value in line)
-                for line in self.facts
-            ),
-            tuple(table._grid(digits) for table in self.tables),
-            tuple(printed_line(note, own) for note in self.notes),
-        )
+        facts = (tuple((k, printed_line(v, own)) for k, v in f) for f in self.facts)
+        grids = tuple(table._grid(digits) for table in self.tables)
+        notes = tuple(printed_line(note, own) for note in self.notes)
+        return Page(one_line(self.title), tuple(facts), grids, notes)

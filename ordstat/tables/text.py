@@ -70,6 +70,13 @@ def _facts(page: Page) -> list[str]:
     return lines
 
 
+def _stack(cell: str, width: int, indent: str = "") -> list[str]:
+    """Return a cell's lines: one if it fits its column, or else several."""
+    if width_of(indent + cell) <= width:
+        return [indent + cell]
+    return _wrapped(cell, max(width, 8), indent, indent + " ")
+
+
 def _panel_lines(grid: Grid) -> list[str]:
     widths = list(map(int, grid.widths(width_of)))
     is_roomy = sum(widths) + _ROOMY_GAP * (len(widths) - 1) <= WIDTH
@@ -85,13 +92,8 @@ def _panel_lines(grid: Grid) -> list[str]:
         if place in grid.headings:
             lines += _wrapped(cells[0])
             continue
-        indents = [" " * grid.indent(place), *[""] * (len(cells) - 1)]
-        stacks = [
-            [indent + cell]
-            if width_of(indent + cell) <= width
-            else _wrapped(cell, max(width, 8), indent, indent + " ")
-            for cell, width, indent in zip(cells, widths, indents, strict=True)
-        ]
+        stacks = [_stack(cells[0], widths[0], " " * grid.indent(place))]
+        stacks += map(_stack, cells[1:], widths[1:])
         for parts in zip_longest(*stacks, fillvalue=""):
             cells = list(map(padded_to, parts, widths, grid.is_numeric))
             lines.append(gap.join(cells).rstrip())

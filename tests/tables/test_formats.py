@@ -16,7 +16,7 @@ from markdown_it import MarkdownIt
 
 import ordstat
 from ordstat.tables.cells import Number, Span
-from ordstat.tables.latex_text import beyond_pdflatex, escaped
+from ordstat.tables.latex import beyond_pdflatex, escaped
 from ordstat.tables.table import Table
 from tests.support import flat, proportional_odds
 

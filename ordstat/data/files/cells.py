@@ -109,9 +109,8 @@ class _Column:
         differs = np.array(list(map(operator.ne, *self._readings.values())))
         if not differs.any():
             return "."
-        doubt = (
-            f"{self.name} has {self._where(differs)}: a decimal or a thousands mark?"
-        )
+        cells = self._where(differs)
+        doubt = f"{self.name} has {cells}: a decimal or a thousands mark?"
         if sep != ",":
             raise DataError(f'{doubt} Pass decimal="." or decimal=",".')
         warn_about_data(

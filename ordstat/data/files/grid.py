@@ -126,7 +126,6 @@ def _framed(names: Row, body: dict[int, Row], unit: str, sep: str) -> pd.DataFra
         )
     rows = [r if len(r) == width else (r + [""] * width)[:width] for r in body.values()]
     labels = [" ".join((n if isinstance(n, str) else shown(n)).split()) for n in names]
-    frame = pd.DataFrame(
-        rows, pd.Index(body, name=unit), pd.Index(labels), dtype=object
-    )
+    lines = pd.Index(body, name=unit)
+    frame = pd.DataFrame(rows, lines, pd.Index(labels), dtype=object)
     return frame.loc[:, [bool(n) or (cells != "").any() for n, cells in frame.items()]]
