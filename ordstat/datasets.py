@@ -33,6 +33,18 @@ def load(name: str, folder: str | os.PathLike[str] | None = None) -> pd.DataFram
     DataFrame
         ``attrs["response"]`` names the outcome, and ``attrs["credit"]``
         says whom to cite.
+
+    Examples
+    --------
+    >>> import ordstat
+    >>> housing = ordstat.datasets.load("housing")
+    >>> housing.head(3)
+          Sat Infl   Type Cont  Freq
+    0     Low  Low  Tower  Low    21
+    1  Medium  Low  Tower  Low    21
+    2    High  Low  Tower  Low    28
+    >>> housing.attrs["response"]
+    'Sat'
     """
     key = name.lower() if isinstance(name, str) else name
     check_choice("name", key, [*EXAMPLES, *SOURCES])

@@ -25,7 +25,7 @@ def equal_frequency(
     Parameters
     ----------
     values : Series, array or list
-        Missing values stay missing.
+        The numbers to cut. Missing values stay missing.
     bins : int
         How many ranks to make.
     ties : {"keep", "split"}
@@ -34,12 +34,18 @@ def equal_frequency(
         ``"split"`` makes the ranks equal to within one row, dealing equal values
         at random between neighbouring ranks.
     seed : int
-        Fixes that dealing.
+        The seed of that random dealing.
 
     Returns
     -------
     Series
         An ordered categorical with ranks 1, 2, ..., under the index of `values`.
+
+    Examples
+    --------
+    >>> import ordstat
+    >>> ordstat.equal_frequency([0.2, 9.0, 3.1, 0.7, 4.5, 60.0], bins=3).tolist()
+    [1, 3, 2, 1, 2, 3]
     """
     check_count("bins", bins, least=2)
     check_choice("ties", ties, ("keep", "split"))

@@ -29,8 +29,18 @@ class Coverage(Rule):
     Parameters
     ----------
     level : float
+        The share of rows whose interval should hold the true rank.
     by_rank : bool
-        Cover each true rank at that rate, so that a rare one is covered too.
+        Whether to cover each true rank at that rate, so that a rare one is covered too.
+
+    Examples
+    --------
+    >>> import ordstat
+    >>> anes = ordstat.datasets.load("anes")
+    >>> fit = ordstat.fit("PID ~ selfLR + educ", anes[::2])
+    >>> calibrated = fit.calibrate(anes[1::4], ordstat.Coverage(0.9))
+    >>> print(f"{calibrated.score(anes[3::4])['recall']:.2f}")
+    0.94
     """
 
     level: float = 0.9

@@ -71,6 +71,17 @@ class FBeta(Rule):
     beta : float or "tune"
         Larger values favour recall, and so wider intervals. "tune" picks the beta
         with the best cross-validated F1, from 0.5, 1 and 1.5, then the best ± 0.2.
+
+    Examples
+    --------
+    >>> import ordstat
+    >>> proba = [[0.05, 0.30, 0.25, 0.40]]
+    >>> ordstat.decide(proba, ordstat.FBeta(0.5))
+       lower  upper  n_ranks  probability
+    0      4      4        1          0.4
+    >>> ordstat.decide(proba, ordstat.FBeta(2))
+       lower  upper  n_ranks  probability
+    0      2      4        3         0.95
     """
 
     beta: float | Literal["tune"] = 1.0
@@ -115,6 +126,14 @@ class Point(Rule):
     kind : {"mode", "median"}
         The most probable rank is right most often; the median rank has the least
         linear loss. Ties go to the lower rank.
+
+    Examples
+    --------
+    >>> import ordstat
+    >>> proba = [[0.05, 0.30, 0.25, 0.40]]
+    >>> ordstat.decide(proba, ordstat.Point("median"))
+       lower  upper  n_ranks  probability
+    0      3      3        1         0.25
     """
 
     kind: Literal["mode", "median"] = "mode"

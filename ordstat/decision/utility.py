@@ -26,6 +26,14 @@ class Utility(Rule):
         What an interval earns if it holds the true rank. Under "u65" and "u80" one
         rank earns 1, and two earn 0.65 or 0.8. A list starts at size 1, and longer
         intervals than it lists are never predicted.
+
+    Examples
+    --------
+    >>> import ordstat
+    >>> proba = [[0.05, 0.30, 0.25, 0.40]]
+    >>> ordstat.decide(proba, ordstat.Utility([1, 0.8]))
+       lower  upper  n_ranks  probability
+    0      3      4        2         0.65
     """
 
     reward: str | Sequence[float] | Mapping[int, float] | Callable[[int], float] = "u65"

@@ -129,20 +129,41 @@ class Scheme(_Positional, ABC):
 @checked_init
 @dataclass(frozen=True)
 class CrossValidation(Scheme):
-    """K-fold cross-validation; nested, if there is something to tune.
+    """Test on each fold in turn, after training on the others.
+
+    If there is something to tune, the cross-validation is nested.
 
     Parameters
     ----------
     folds : int, scikit-learn splitter, or list of (train, test) positions
+        The number of folds, or your own splits.
     repeats : int
         How many times to draw the folds.
     seed : int
+        The seed of the random splits.
     groups : str or array, optional
-        Rows that share a value, such as a subject's, stay on one side of every split.
+        A column's name, or one value a row. Rows that share a value, such as one
+        subject's rows, stay on one side of every split.
     stratify : bool
-        Whether to keep the shares of the ranks about equal across folds.
-    inner_folds, inner_repeats : int
-        The cross-validation that chooses hyper-parameters, within the training rows.
+        Whether to keep the shares of the ranks about equal across the parts.
+    inner_folds : int
+        The folds of the cross-validation that tunes, within the training rows.
+    inner_repeats : int
+        How many times to draw those inner folds.
+
+    Examples
+    --------
+    >>> import ordstat
+    >>> anes = ordstat.datasets.load("anes")
+    >>> scheme = ordstat.CrossValidation(folds=4)
+    >>> result = ordstat.evaluate("PID ~ selfLR", anes, scheme=scheme)
+    >>> result.scores[["fold", "n_train", "n_test"]].astype(int)
+           fold  n_train  n_test
+    split
+    0         0      708     236
+    1         1      708     236
+    2         2      708     236
+    3         3      708     236
     """
 
     folds: Any = 10
@@ -251,12 +272,31 @@ class Holdout(_WithTestSet):
     repeats : int
         How many times to draw the split.
     seed : int
+        The seed of the random splits.
+    groups : str or array, optional
+        A column's name, or one value a row. Rows that share a value, such as one
+        subject's rows, stay on one side of every split.
+    stratify : bool
+        Whether to keep the shares of the ranks about equal across the parts.
+    inner_folds : int
+        The folds of the cross-validation that tunes, within the training rows.
+    inner_repeats : int
+        How many times to draw those inner folds.
     train_size : float or int, optional
-        By default, every row that is not for testing.
+        A share or a number of rows. By default, every row that is not for testing.
     test : table, column name or array of bool, optional
-        Your own test set: further rows, or a mark on those of the data.
-    groups, stratify, inner_folds, inner_repeats
-        As in `CrossValidation`.
+        Your own test set: further rows, or a mark on rows of the data.
+
+    Examples
+    --------
+    >>> import ordstat
+    >>> anes = ordstat.datasets.load("anes")
+    >>> scheme = ordstat.Holdout(test_size=200)
+    >>> result = ordstat.evaluate("PID ~ selfLR", anes, scheme=scheme)
+    >>> result.scores[["fold", "n_train", "n_test"]].astype(int)
+           fold  n_train  n_test
+    split
+    0         0      744     200
     """
 
     test_size: float | None = None
@@ -280,16 +320,43 @@ class CrossTesting(_WithTestSet):
     Parameters
     ----------
     test_size : float or int, optional
-        As in `Holdout`, but half of the rows by default.
+        A share of the rows, or a number of them. By default what `train_size` leaves,
+        or else a half.
     folds : int or scikit-learn splitter, optional
-        Of the test set: 5 by default, or 3 in Vagel's variant.
-    repeats, seed
-        As in `Holdout`.
+        The folds of the test set: 5 by default, or 3 in Vagel's variant.
+    repeats : int
+        How many times to draw the test set and its folds.
+    seed : int
+        The seed of the random splits.
+    groups : str or array, optional
+        A column's name, or one value a row. Rows that share a value, such as one
+        subject's rows, stay on one side of every split.
+    stratify : bool
+        Whether to keep the shares of the ranks about equal across the parts.
+    inner_folds : int
+        The folds of the cross-validation that tunes, within the training rows.
+    inner_repeats : int
+        How many times to draw those inner folds.
+    train_size : float or int, optional
+        A share or a number of rows. By default, every row that is not for testing.
+    test : table, column name or array of bool, optional
+        Your own test set: further rows, or a mark on rows of the data.
     variant : {"korjus", "vagel"}
         Korjus et al. (2016) add all folds but one to the training rows and test on
         that one. Vagel (2017) adds one fold and tests on all the others.
-    train_size, test, groups, stratify, inner_folds, inner_repeats
-        As in `Holdout`.
+
+    Examples
+    --------
+    >>> import ordstat
+    >>> anes = ordstat.datasets.load("anes")
+    >>> scheme = ordstat.CrossTesting(test_size=300, folds=3)
+    >>> result = ordstat.evaluate("PID ~ selfLR", anes, scheme=scheme)
+    >>> result.scores[["fold", "n_train", "n_test"]].astype(int)
+           fold  n_train  n_test
+    split
+    0         0      844     100
+    1         1      844     100
+    2         2      844     100
     """
 
     test_size: float | None = None

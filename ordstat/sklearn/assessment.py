@@ -80,7 +80,7 @@ class Assessment(Validated):
 
     @property
     def score(self) -> float:
-        """The mean over the splits.
+        """The mean score over the splits.
 
         Korjus et al.'s cross-testing pools each repeat's predictions instead, for a
         named scorer that needs only those. Other scorers are averaged by test rows.
@@ -118,7 +118,25 @@ class Assessment(Validated):
         return self._learner.fitted(choice.candidate, train.rows)[0]
 
     def summary(self) -> Summary:
-        """The score, and what the scheme entitles you to report."""
+        """Report the score, and what the scheme entitles you to say about it.
+
+        Returns
+        -------
+        Summary
+            It prints as text, and exports to the other formats.
+
+        Examples
+        --------
+        >>> import ordstat
+        >>> from sklearn.linear_model import LogisticRegression
+        >>> anes = ordstat.datasets.load("anes")
+        >>> X, y = anes[["selfLR", "age"]], anes["vote"]
+        >>> scheme = ordstat.Holdout()
+        >>> result = ordstat.sklearn.assess(LogisticRegression(), X, y, scheme=scheme)
+        >>> print(result.summary().tables[0])
+        Score      Estimate
+        accuracy      0.780
+        """
         run, learner = self._run, self._learner
         facts = (
             (("Rows", f"{n_rows(learner.y):,}"),),
@@ -175,7 +193,33 @@ class Assessment(Validated):
     ) -> PermutationResult:
         """Test whether X helps, by shuffling y and rerunning everything, tuning included.
 
-        The statistic is the mean score over the splits.
+        Parameters
+        ----------
+        permutations : int
+            How many times to shuffle. The smallest p-value is 1 / (permutations + 1).
+        seed : int
+            The seed of the shuffles.
+        n_jobs : int, optional
+            The number of worker processes, or -1 for one a core.
+        checkpoint : path, optional
+            A folder that keeps finished splits, so that the same call can resume.
+
+        Returns
+        -------
+        PermutationResult
+            Its ``statistic`` is the mean score over the splits. It also has ``pvalue``,
+            ``null_scores`` and ``method``.
+
+        Examples
+        --------
+        >>> import ordstat
+        >>> from sklearn.linear_model import LogisticRegression
+        >>> anes = ordstat.datasets.load("anes")
+        >>> X, y = anes[["selfLR", "age"]], anes["vote"]
+        >>> scheme = ordstat.Holdout()
+        >>> result = ordstat.sklearn.assess(LogisticRegression(), X, y, scheme=scheme)
+        >>> result.permutation_test(19).pvalue
+        0.05
         """
         return self._permutation_test(
             "score", 1, permutations, seed, n_jobs, checkpoint
@@ -200,19 +244,39 @@ def assess(
     Parameters
     ----------
     estimator : classifier, regressor or pipeline
-        It is cloned, and an unset ``random_state`` takes `seed`.
-    X, y : array, sparse matrix or DataFrame
-    scheme, n_jobs, checkpoint
-        As in `ordstat.evaluate`. Splits are stratified for classifiers. A scheme's
-        ``groups`` and ``test`` take one value a row.
+        The estimator to score. It is cloned.
+    X : array, sparse matrix or DataFrame
+        The predictors.
+    y : array, Series or DataFrame
+        The response.
+    scheme : CrossValidation, Holdout, CrossTesting, splitter or index pairs, optional
+        How to split the rows; by default, into 10 folds. Splits are stratified for
+        classifiers. A scheme's ``groups`` and ``test`` take one value a row.
     grid : dict of lists, or list of such dicts, optional
         Parameters to choose among, by `scorer`. The earlier wins a tie.
     scorer : str or callable, optional
-        Greater is better. By default, the estimator's ``score``.
+        A score for which greater is better. By default, the estimator's ``score``.
+    seed : int
+        The seed of the default scheme, and of an unset ``random_state``.
+    n_jobs : int, optional
+        The number of worker processes, or -1 for one a core.
+    checkpoint : path, optional
+        A folder that keeps finished splits, so that the same call can resume.
 
     Returns
     -------
     Assessment
+        The scores and predictions of every split, with a summary.
+
+    Examples
+    --------
+    >>> import ordstat
+    >>> from sklearn.linear_model import LogisticRegression
+    >>> anes = ordstat.datasets.load("anes")
+    >>> X, y = anes[["selfLR", "age"]], anes["vote"]
+    >>> result = ordstat.sklearn.assess(LogisticRegression(), X, y)
+    >>> round(result.score, 2)
+    0.78
     """
     check_count("seed", seed, least=0)
     learner = EstimatorLearner.of(estimator, X, y, grid, scorer, seed)
@@ -239,11 +303,15 @@ def cross_testing(
     Parameters
     ----------
     estimator : classifier, regressor or pipeline
-    X_train, X_test, y_train, y_test : array, sparse matrix or DataFrame
+        The estimator to score. It is cloned.
+    X_train, X_test : array, sparse matrix or DataFrame
+        The predictors of the training set and of the test set.
+    y_train, y_test : array, Series or DataFrame
+        Their responses.
     cv : int, splitter or index pairs, optional
         The folds of the test set: by default 3, stratified for classifiers.
     scorer : str or callable, optional
-        By default, the estimator's ``score``.
+        The score to compute. By default, the estimator's ``score``.
     model_params : dict, optional
         Hyper-parameters, which must have been chosen without the test set.
     variant : {"korjus", "vagel"}
@@ -254,6 +322,17 @@ def cross_testing(
     -------
     list of float
         One score a fold.
+
+    Examples
+    --------
+    >>> import ordstat
+    >>> from sklearn.linear_model import LogisticRegression
+    >>> anes = ordstat.datasets.load("anes")
+    >>> X, y = anes[["selfLR", "age"]], anes["vote"]
+    >>> sets = X[::2], X[1::2], y[::2], y[1::2]
+    >>> scores = ordstat.sklearn.cross_testing(LogisticRegression(), *sets)
+    >>> [round(score, 2) for score in scores]
+    [0.77, 0.82, 0.78]
     """
     if model_params is not None and not isinstance(model_params, Mapping):
         raise OptionError("model_params must be a dict of parameters and their values.")

@@ -24,12 +24,13 @@ class IntervalClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     Parameters
     ----------
     model : str, model or classifier
-        As in `ordstat.fit`.
+        The model to fit, as in `ordstat.fit`.
     rule : Rule, optional
-        For `predict_interval`; by default, ``FBeta(1)``.
+        The decision rule of `predict_interval`. By default, ``FBeta(1)``.
     levels : list, optional
         The ranks, lowest first. Without them, text labels are sorted, with a warning.
     random_state : int, optional
+        The seed of anything random in the fit. By default it is fixed.
 
     Attributes
     ----------
@@ -38,7 +39,18 @@ class IntervalClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     levels_ : list
         The ranks from lowest to highest.
     rule_ : Rule
+        The decision rule, after any tuning.
     fit_ : ordstat.Fit
+        The fitted model, with its coefficients and summary.
+
+    Examples
+    --------
+    >>> import ordstat
+    >>> anes = ordstat.datasets.load("anes")
+    >>> X, y = anes[["selfLR", "age"]], anes["PID"]
+    >>> classifier = ordstat.sklearn.IntervalClassifier("probit").fit(X, y)
+    >>> print(f"{classifier.score(X, y):.2f}")
+    0.38
     """
 
     def __init__(
@@ -60,7 +72,26 @@ class IntervalClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         return tags
 
     def set_params(self, **params: Any) -> Self:
-        """As usual; ``model__penalty`` and the like also reach ordstat's own models."""
+        """Set the classifier's parameters, or those of its model.
+
+        Parameters
+        ----------
+        **params
+            New values by name. ``model__penalty`` and the like reach ordstat's own
+            models, as well as scikit-learn's.
+
+        Returns
+        -------
+        IntervalClassifier
+            This classifier.
+
+        Examples
+        --------
+        >>> import ordstat
+        >>> classifier = ordstat.sklearn.IntervalClassifier()
+        >>> classifier.set_params(model__penalty=2.0).model.penalty
+        2.0
+        """
         model = params.get("model", self.model)
         nested = [name for name in params if name.startswith("model__")]
         if nested and not hasattr(model, "set_params"):
@@ -73,7 +104,31 @@ class IntervalClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         return self
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
-        """`sample_weight` holds frequencies."""
+        """Fit the model.
+
+        Parameters
+        ----------
+        X : array or DataFrame
+            Numeric predictors, without missing values.
+        y : array or Series
+            The rank of each row.
+        sample_weight : array, optional
+            Frequencies: a row of weight 3 counts as three rows.
+
+        Returns
+        -------
+        IntervalClassifier
+            This classifier, fitted.
+
+        Examples
+        --------
+        >>> import ordstat
+        >>> anes = ordstat.datasets.load("anes")
+        >>> X, y = anes[["selfLR", "age"]], anes["PID"]
+        >>> classifier = ordstat.sklearn.IntervalClassifier().fit(X, y)
+        >>> classifier.fit_.params[["selfLR", "age"]].round(3).to_dict()
+        {'selfLR': 0.982, 'age': -0.008}
+        """
         dtype = getattr(y, "dtype", None)
         x, labels = validate_data(self, X, y, dtype=np.float64)
         if self.levels is None:
@@ -128,17 +183,81 @@ class IntervalClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         return self._table(validate_data(self, X, dtype=np.float64, reset=False))
 
     def predict_proba(self, X: Any) -> Floats:
-        """One column for each of `classes_`."""
+        """Predict the probability of each rank.
+
+        Parameters
+        ----------
+        X : array or DataFrame
+            Numeric predictors, in the columns that the classifier was fitted to.
+
+        Returns
+        -------
+        array
+            One row for each row of `X`, and one column for each of `classes_`.
+
+        Examples
+        --------
+        >>> import ordstat
+        >>> anes = ordstat.datasets.load("anes")
+        >>> X, y = anes[["selfLR", "age"]], anes["PID"]
+        >>> classifier = ordstat.sklearn.IntervalClassifier().fit(X, y)
+        >>> classifier.predict_proba(X[:1]).round(2)
+        array([[0.02, 0.03, 0.06, 0.01, 0.67, 0.02, 0.19]])
+        """
         rows = self._new_rows(X)
         return self.fit_.predict_proba(rows).to_numpy()[:, self._sorted]
 
     def predict(self, X: Any) -> Any:
-        """The most probable rank."""
+        """Predict the most probable rank.
+
+        Parameters
+        ----------
+        X : array or DataFrame
+            Numeric predictors, in the columns that the classifier was fitted to.
+
+        Returns
+        -------
+        array
+            One of `classes_` for each row.
+
+        Examples
+        --------
+        >>> import ordstat
+        >>> anes = ordstat.datasets.load("anes")
+        >>> X, y = anes[["selfLR", "age"]], anes["PID"]
+        >>> classifier = ordstat.sklearn.IntervalClassifier().fit(X, y)
+        >>> classifier.predict(X[:2]).tolist()
+        ['Strong Republican', 'Strong Democrat']
+        """
         proba = self.predict_proba(X)
         return self.classes_[proba.argmax(axis=1)]
 
     def predict_interval(self, X: Any, rule: Rule | None = None) -> pd.DataFrame:
-        """``lower``, ``upper``, ``n_ranks`` and ``probability``, as `ordstat.Fit.predict`."""
+        """Predict an interval of ranks for each row.
+
+        Parameters
+        ----------
+        X : array or DataFrame
+            Numeric predictors, in the columns that the classifier was fitted to.
+        rule : Rule, optional
+            The decision rule. By default, the classifier's own.
+
+        Returns
+        -------
+        DataFrame
+            The columns ``lower``, ``upper``, ``n_ranks`` and ``probability``.
+
+        Examples
+        --------
+        >>> import ordstat
+        >>> anes = ordstat.datasets.load("anes")
+        >>> X, y = anes[["selfLR", "age"]], anes["PID"]
+        >>> classifier = ordstat.sklearn.IntervalClassifier().fit(X, y)
+        >>> classifier.predict_interval(X[:2]).round(2)
+                       lower              upper  n_ranks  probability
+        0  Strong Republican  Strong Republican        1         0.67
+        1    Strong Democrat      Weak Democrat        2         0.61
+        """
         rows = self._new_rows(X)
         intervals = self.fit_.predict(rows, rule)
         return intervals.set_axis(X.index) if isinstance(X, pd.DataFrame) else intervals

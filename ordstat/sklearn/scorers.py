@@ -111,14 +111,16 @@ def _final_step(estimator: Any) -> Any:
 def interval_scorer(
     metric: str = "f1", *, rule: Rule | None = None, levels: Any = None
 ) -> Any:
-    """A scorer for `IntervalClassifier`, any classifier with probabilities, or a pipeline.
+    """Make a scikit-learn scorer of predicted intervals.
+
+    It scores an `IntervalClassifier`, any classifier with probabilities, or a pipeline.
 
     Parameters
     ----------
     metric : {"f1", "recall", "precision", "mean_size", "linear_loss", "log_loss", "rps"}
-        The last four are negated, so that greater is always better.
+        What to score. The last four are negated, so that greater is always better.
     rule : Rule, optional
-        By default the `IntervalClassifier`'s own, or else ``FBeta(1)``.
+        The decision rule. By default the classifier's own, or else ``FBeta(1)``.
     levels : list, optional
         The ranks, lowest first. Needed for text classes of other classifiers.
 
@@ -127,6 +129,16 @@ def interval_scorer(
     scorer
         It takes a search's weights. Under metadata routing, decline them with
         ``.set_score_request(sample_weight=False)``.
+
+    Examples
+    --------
+    >>> import ordstat
+    >>> anes = ordstat.datasets.load("anes")
+    >>> X, y = anes[["selfLR", "age"]], anes["PID"]
+    >>> classifier = ordstat.sklearn.IntervalClassifier().fit(X, y)
+    >>> scorer = ordstat.sklearn.interval_scorer("recall")
+    >>> round(scorer(classifier, X, y), 2)
+    0.63
     """
     sign_of(metric)
     order = None if levels is None else find_levels(pd.Series([]), levels).labels

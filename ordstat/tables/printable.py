@@ -24,12 +24,7 @@ Notes = str | Sequence[str]
 
 
 class Printable(ABC):
-    """Prints as text, shows as HTML in a notebook, and exports for a paper.
-
-    The methods share these options: ``digits``, the number of decimals; ``caption``,
-    which replaces the title; ``label``, to refer to the table by; and ``notes``,
-    which are added at the foot. All text is taken literally.
-    """
+    """A result that prints as text, shows as HTML in a notebook, and exports for a paper."""
 
     @abstractmethod
     def _laid_out(self, digits: int | None) -> Page: ...
@@ -55,7 +50,35 @@ class Printable(ABC):
         caption: str | None = None,
         notes: Notes = (),
     ) -> str:
-        """Plain text, at most 88 columns wide."""
+        """Format as plain text, at most 88 columns wide.
+
+        Parameters
+        ----------
+        digits : int, optional
+            The number of decimals. By default the table's own, which is usually 3.
+        caption : str, optional
+            A title to use in place of the table's own.
+        notes : str or list of str
+            Notes to add at the foot. They are taken literally, not as markup.
+
+        Returns
+        -------
+        str
+            The text that ``print`` shows.
+
+        Examples
+        --------
+        >>> import ordstat
+        >>> anes = ordstat.datasets.load("anes")
+        >>> table = ordstat.fit("PID ~ age + educ", anes).drop1()
+        >>> print(table.to_text(digits=2, caption="Party"))
+        Party
+        <BLANKLINE>
+        Term   df   Chi-square       p
+        age     1          0.1    0.79
+        educ    1         11.7   <0.01
+        Likelihood-ratio tests.
+        """
         return render_text(self._page(digits, caption, notes))
 
     @checked
@@ -66,7 +89,37 @@ class Printable(ABC):
         caption: str | None = None,
         notes: Notes = (),
     ) -> str:
-        """Pipe tables."""
+        """Format as Markdown pipe tables, for GitHub, Pandoc or Quarto.
+
+        Parameters
+        ----------
+        digits : int, optional
+            The number of decimals. By default the table's own, which is usually 3.
+        caption : str, optional
+            A title to use in place of the table's own.
+        notes : str or list of str
+            Notes to add at the foot. They are taken literally, not as markup.
+
+        Returns
+        -------
+        str
+            The Markdown source.
+
+        Examples
+        --------
+        >>> import ordstat
+        >>> anes = ordstat.datasets.load("anes")
+        >>> table = ordstat.fit("PID ~ age + educ", anes).drop1()
+        >>> print(table.to_markdown(digits=2, caption="Party"))
+        **Party**
+        <BLANKLINE>
+        | Term |  df | Chi-square |     p |
+        | :--- | --: | ---------: | ----: |
+        | age  |   1 |        0.1 |  0.79 |
+        | educ |   1 |       11.7 | <0.01 |
+        <BLANKLINE>
+        Likelihood-ratio tests.
+        """
         return render_markdown(self._page(digits, caption, notes))
 
     @checked
@@ -78,7 +131,32 @@ class Printable(ABC):
         label: str | None = None,
         notes: Notes = (),
     ) -> str:
-        """An HTML fragment, whose ``id`` is `label`."""
+        """Format as HTML with inline styles, which survive pasting.
+
+        Parameters
+        ----------
+        digits : int, optional
+            The number of decimals. By default the table's own, which is usually 3.
+        caption : str, optional
+            A title to use in place of the table's own.
+        label : str, optional
+            The ``id`` of the outer element, to link to.
+        notes : str or list of str
+            Notes to add at the foot. They are taken literally, not as markup.
+
+        Returns
+        -------
+        str
+            An HTML fragment. `save` writes a whole page.
+
+        Examples
+        --------
+        >>> import ordstat
+        >>> anes = ordstat.datasets.load("anes")
+        >>> table = ordstat.fit("PID ~ age + educ", anes).drop1()
+        >>> table.to_html(label="terms")[:31]
+        '<div class="ordstat" id="terms"'
+        """
         return render_html(self._page(digits, caption, notes), label)
 
     @checked
@@ -90,7 +168,36 @@ class Printable(ABC):
         label: str | None = None,
         notes: Notes = (),
     ) -> str:
-        """A ``table`` float that needs only booktabs; several, if it outgrows a page."""
+        """Format as a LaTeX ``table`` float that needs only booktabs.
+
+        Parameters
+        ----------
+        digits : int, optional
+            The number of decimals. By default the table's own, which is usually 3.
+        caption : str, optional
+            A title to use in place of the table's own.
+        label : str, optional
+            The LaTeX label to refer to the table by, such as "tab:fit".
+        notes : str or list of str
+            Notes to add at the foot. They are taken literally, not as markup.
+
+        Returns
+        -------
+        str
+            The LaTeX source. It holds several floats if one would outgrow a page.
+
+        Examples
+        --------
+        >>> import ordstat
+        >>> anes = ordstat.datasets.load("anes")
+        >>> table = ordstat.fit("PID ~ age + educ", anes).drop1()
+        >>> source = table.to_latex(caption="Party", label="tab:party")
+        >>> print(*source.splitlines()[:4], sep="\\n")
+        % Needs \\usepackage{booktabs}
+        \\begin{table}[htbp]
+        \\caption{Party}
+        \\label{tab:party}
+        """
         return render_latex(self._page(digits, caption, notes), label)
 
     @checked
@@ -101,9 +208,33 @@ class Printable(ABC):
         caption: str | None = None,
         notes: Notes = (),
     ) -> str:
-        """Numbers at full precision, unless `digits` is given.
+        """Format as CSV, for a spreadsheet.
 
         A lone table is only its header and rows, unless given a caption or notes.
+
+        Parameters
+        ----------
+        digits : int, optional
+            The number of decimals. By default numbers keep their full precision.
+        caption : str, optional
+            A title to use in place of the table's own.
+        notes : str or list of str
+            Notes to add at the foot. They are taken literally, not as markup.
+
+        Returns
+        -------
+        str
+            The CSV text.
+
+        Examples
+        --------
+        >>> import ordstat
+        >>> anes = ordstat.datasets.load("anes")
+        >>> table = ordstat.fit("PID ~ age + educ", anes).drop1()
+        >>> print(table.to_csv(digits=2))
+        term,df,statistic,p_value,test
+        age,1,0.07,0.79,LR
+        educ,1,11.72,0.00062,LR
         """
         page = self._page(digits, caption, notes)
         bare = not (page.facts or caption or notes) and len(page.grids) == 1
@@ -119,7 +250,33 @@ class Printable(ABC):
         label: str | None = None,
         notes: Notes = (),
     ) -> None:
-        """Write a .tex, .html, .md, .docx, .csv or .txt file."""
+        """Write to a file, in the format that its name ends in.
+
+        Parameters
+        ----------
+        path : str or path
+            A name that ends in .tex, .html, .md, .docx, .csv or .txt.
+        digits : int, optional
+            The number of decimals. By default the table's own, which is usually 3.
+            A CSV file keeps full precision by default.
+        caption : str, optional
+            A title to use in place of the table's own.
+        label : str, optional
+            A LaTeX label, an HTML ``id`` or a Word bookmark, to refer to the table by.
+        notes : str or list of str
+            Notes to add at the foot. They are taken literally, not as markup.
+
+        Examples
+        --------
+        >>> import ordstat
+        >>> anes = ordstat.datasets.load("anes")
+        >>> table = ordstat.fit("PID ~ age + educ", anes).drop1()
+        >>> import os, tempfile
+        >>> with tempfile.TemporaryDirectory() as folder:
+        ...     table.save(os.path.join(folder, "terms.docx"), caption="Party")
+        ...     os.listdir(folder)
+        ['terms.docx']
+        """
         path = as_path(path, "table.tex")
         suffix, page = path.suffix.lower(), self._page(digits, caption, notes)
         if suffix not in SUFFIXES:

@@ -32,7 +32,23 @@ class Table(Printable):
     """A tidier form of the same numbers, if the rows are laid out for print."""
 
     def to_frame(self) -> pd.DataFrame:
-        """The numbers, unrounded. An interval's ends, and any marks, get columns."""
+        """Return the numbers, unrounded.
+
+        Returns
+        -------
+        DataFrame
+            One row a row of the table. An interval's ends, and any marks, get columns.
+
+        Examples
+        --------
+        >>> import ordstat
+        >>> anes = ordstat.datasets.load("anes")
+        >>> table = ordstat.fit("PID ~ age + educ", anes).drop1()
+        >>> table.to_frame().round(2)
+           term  df  statistic  p_value test
+        0   age   1       0.07     0.79   LR
+        1  educ   1      11.72     0.00   LR
+        """
         if self.data is not None:
             return self.data.copy()
         rows = [row for row in self.rows if len(row) > 1]

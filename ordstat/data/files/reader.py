@@ -47,14 +47,19 @@ def read(
     Parameters
     ----------
     path : str or path
-    sep, decimal, encoding : str, optional
-        The field separator, the decimal mark and the text encoding.
+        The file to read.
+    sep : str, optional
+        The character between fields. By default it is detected.
+    decimal : {".", ","}, optional
+        The decimal mark. By default it is detected.
+    encoding : str, optional
+        The text encoding. By default Unicode, or failing that Windows-1252.
     sheet : str or int, optional
         A workbook's sheet, by name or counting from 1; or a data frame in an rda file.
     header : int, optional
         The line with the column names, counting from 1; 0 if there is none.
-    skip : list of int
-        Lines to leave out.
+    skip : int or list of int
+        The lines to leave out, counting from 1.
     missing : list, optional
         Codes for a missing value, beside empty cells and the usual "NA" and "n/a".
     text : str or list of str
@@ -65,6 +70,21 @@ def read(
     Returns
     -------
     DataFrame
+        The file's table, with numbers, text and categories in their own types.
+
+    Examples
+    --------
+    >>> import ordstat
+    >>> import pathlib, tempfile
+    >>> with tempfile.TemporaryDirectory() as folder:
+    ...     path = pathlib.Path(folder, "trial.csv")
+    ...     _ = path.write_text("dose;pain\\n1,5;None\\n2,5;Mild\\n-99;Severe\\n")
+    ...     trial = ordstat.read(path, missing=[-99])
+    >>> trial
+       dose    pain
+    0   1.5    None
+    1   2.5    Mild
+    2   NaN  Severe
     """
     skip, text = as_list(skip), as_list(text)
     missing = None if missing is None else as_list(missing)
