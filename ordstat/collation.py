@@ -11,7 +11,7 @@ _LATIN = re.compile(r"LATIN \w+ (?:LETTER|LIGATURE) (?:DOTLESS |SHARP )?(\w)")
 
 
 def could_be_sorted(labels: Sequence[str]) -> bool:
-    """By code point, or as any locale would. The locale that did it is never recorded."""
+    """Whether code points, or any locale, could have sorted the labels into this order."""
     words = list(labels)
     if words in (sorted(words), sorted(words, key=str.casefold)):
         return True
@@ -41,5 +41,5 @@ def _base(letter: str) -> str:
 
 
 def _has_no_fixed_place(letter: str) -> bool:
-    """True of Chinese characters, and of the Cyrillic letters that Russian lacks."""
+    """Whether it is a Chinese character, or a Cyrillic letter that Russian lacks."""
     return "\u4e00" <= letter <= "\u9fff" or "\u0452" <= letter <= "\u04ff"

@@ -30,7 +30,7 @@ def existing_file(given: object, example: str) -> Path:
 
 
 def write_whole(path: Path, content: bytes) -> None:
-    """A failure or an interruption leaves any earlier file as it was."""
+    """Write a file so that a failure or an interruption leaves any earlier one intact."""
     target = Path(os.path.realpath(path))
     draft = target.parent / f".ordstat-{secrets.token_hex(8)}.part"
     try:

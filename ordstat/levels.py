@@ -30,7 +30,7 @@ _MOST_LABELS_SHOWN = 30
 
 
 def plain_labels(values: Iterable[Any]) -> tuple[Hashable, ...]:
-    """Python's own scalars, with whole numbers as integers if all of them are."""
+    """Convert to Python's own scalars, and to integers if all are whole numbers."""
     labels = [v.item() if isinstance(v, np.generic) else v for v in values]
     if all(isinstance(v, float) and v.is_integer() and abs(v) < 2**62 for v in labels):
         return tuple(map(int, labels))
@@ -42,7 +42,7 @@ def cut_names(labels: Iterable[Hashable]) -> list[str]:
 
 
 def positions_in(labels: Sequence[Hashable], values: "pd.Series[Any]") -> Ints:
-    """Where each value stands in `labels`: -1 if missing, -2 if not among them."""
+    """Find each value in `labels`, giving -1 if it is missing and -2 if not among them."""
     codes, distinct = pd.factorize(values)
     position = {label: i for i, label in enumerate(labels)}
     found = [position.get(value, -2) for value in distinct]
@@ -66,7 +66,7 @@ class Levels:
         return [str(label) for label in self.labels]
 
     def encode(self, response: "pd.Series[Any]") -> Ints:
-        """The rank of each value, with -1 where it is missing."""
+        """Return the rank of each value, with -1 where it is missing."""
         ranks = positions_in(self.labels, response)
         if (stray := ranks == -2).any():
             values = list(response[stray].unique())
@@ -80,7 +80,7 @@ class Levels:
         return ranks
 
     def decode(self, ranks: Ints) -> ExtensionArray:
-        """The labels of ranks, in a type that compares in rank order; -1 is missing."""
+        """Return the labels of ranks, in a type that compares in rank order; -1 is missing."""
         index = pd.Index(self.labels, tupleize_cols=False)
         is_numeric = index.dtype.kind in "if" and index.is_monotonic_increasing
         if is_numeric and not self.categorical:

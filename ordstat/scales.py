@@ -137,7 +137,7 @@ def _sorted_by(labels: Sequence[str], keys: Sequence[Any]) -> list[str] | None:
 
 
 def familiar_order(labels: Sequence[str]) -> list[str] | None:
-    """The labels from lowest to highest, if they all come from one known scale."""
+    """Return the labels from lowest to highest, if they all come from one known scale."""
     words = [_plain(label) for label in labels]
     for scale in map(_one_sided, _SCALES):
         if order := _sorted_by(labels, [scale.get(word) for word in words]):
@@ -164,7 +164,7 @@ def _number(found: re.Match[str] | None) -> float | None:
 
 
 def numbered_order(labels: Sequence[str]) -> list[str] | None:
-    """The labels by the number that each starts with, if that settles their order."""
+    """Return the labels by the number that each starts with, if that settles their order."""
     if all(map(_BARE_NUMBER.fullmatch, labels)):
         with contextlib.suppress(ValueError):
             return _sorted_by(labels, list(map(float, labels)))
@@ -237,15 +237,15 @@ def _with_plain_signs(label: str) -> str:
 
 
 def _band_place(text: str, start: re.Match[str]) -> tuple[float, float]:
-    """A band's lowest number, and whether it lies below that (-1), on it or above (1)."""
+    """Return a band's lowest number, and a key that orders the bands which share it."""
     number, rest = _number(start) or 0.0, text[start.end() :]
     if _OPEN_BELOW.match(text) or _OR_LESS.search(rest):
         return number, -1
     if other := re.match(r"\D{0,12}?\bto +[$€£]?(?=[-+]?\.?\d)", rest):
         return min(number, _number(_NUMBER.match(rest, other.end())) or 0.0), 1
-    return number, 2 * bool(_OPEN_ABOVE.match(text) or _OR_MORE.search(rest))
+    return number, 2 if _OPEN_ABOVE.match(text) or _OR_MORE.search(rest) else 0
 
 
 def non_answers(labels: Sequence[str]) -> list[str]:
-    """Labels such as "Don't know", which have no place on a scale."""
+    """Return labels such as "Don't know", which have no place on a scale."""
     return [label for label in labels if _NON_ANSWER.search(_plain(label))]

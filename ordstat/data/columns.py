@@ -26,7 +26,7 @@ def is_time(column: "pd.Series[Any]") -> bool:
 
 
 def clean_column(column: "pd.Series[Any]") -> "pd.Series[Any]":
-    """The column as float64, boolean, string or category; times pass through."""
+    """Return the column as float64, boolean, string or category; times pass through."""
     dtype = column.dtype
     if dtype == np.float64 or isinstance(dtype, pd.CategoricalDtype | pd.StringDtype):
         return column
@@ -48,7 +48,7 @@ def clean_column(column: "pd.Series[Any]") -> "pd.Series[Any]":
 
 
 def as_typed(column: "pd.Series[Any]") -> "pd.Series[Any]":
-    """Single-precision labels as the decimals they stand for: 0.1, not 0.100000001."""
+    """Convert float32 labels to the decimals they stand for: 0.1, not 0.100000001."""
     if str(column.dtype).lower() not in ("float32", "float[pyarrow]"):
         return column
     codes, distinct = pd.factorize(column.to_numpy(np.float32, na_value=np.nan))

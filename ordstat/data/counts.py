@@ -60,7 +60,7 @@ def _decides(codes: Ints, values: Ints) -> bool:
 
 
 def _are_cells(columns: list[Ints], ranks: Ints, weights: Ints) -> bool:
-    """In a table, a pattern of columns comes with several ranks, and as often with each."""
+    """Whether each pattern of the columns comes with several ranks, equally often."""
     patterns = np.zeros(len(ranks), dtype=np.int64)
     for codes in columns:
         patterns = pd.factorize(patterns * len(ranks) + codes)[0]

@@ -21,7 +21,7 @@ _LARGE_CELLS = 1_000_000
 
 
 def as_frame(data: Any, *, copy: bool = False) -> pd.DataFrame:
-    """A pandas frame from pandas, polars, Arrow, a dict of columns or records."""
+    """Make a pandas frame from pandas, polars, Arrow, a dict of columns or records."""
     if isinstance(data, pd.DataFrame):
         if data.columns.nlevels > 1:
             raise DataError(
@@ -50,14 +50,14 @@ def as_frame(data: Any, *, copy: bool = False) -> pd.DataFrame:
 
 
 def as_series(values: Any) -> "pd.Series[Any]":
-    """One column, from a Series of either library, an array or a list."""
+    """Make one column from a pandas or polars Series, an array or a list."""
     if isinstance(values, pd.Series):
         return values
     return _polars_column(values) if _is_polars(values) else pd.Series(values)
 
 
 def column_of(frame: pd.DataFrame, name: Hashable) -> "pd.Series[Any]":
-    """The one column called `name`."""
+    """Return the one column called `name`."""
     if name not in frame.columns:
         labels = [label for label in frame.columns if str(label) == name]
         if not labels:
@@ -75,7 +75,7 @@ def column_of(frame: pd.DataFrame, name: Hashable) -> "pd.Series[Any]":
 def stacked(
     top: pd.DataFrame, bottom: pd.DataFrame, needed: Iterable[str]
 ) -> pd.DataFrame:
-    """`bottom` under `top`, in the columns of `top` and with its order of categories."""
+    """Put `bottom` under `top`, in the columns of `top` and with its order of categories."""
     for required in needed:
         column_of(bottom, required)
     bottom = bottom.reindex(columns=top.columns)
@@ -102,7 +102,7 @@ def no_such_column(name: Hashable, columns: list[Any]) -> str:
 
 
 def rows_where(index: "pd.Index[Any]", mask: Bools) -> str:
-    """``3 rows (first at index 7)``, for messages."""
+    """Describe the flagged rows for a message, as in ``3 rows (first at index 7)``."""
     first = shown(index[int(mask.argmax())])
     if mask.sum() == 1:
         return f"the row at index {first}"

@@ -159,7 +159,7 @@ class CalibratedCoverage(Rule):
 
 
 def _claims(proba: Floats) -> Floats:
-    """For each rank, the highest price per rank at which it is worth including.
+    """Return, for each rank, the highest price per rank at which it is worth including.
 
     At a price ``t``, the ranks with a claim of at least ``t`` are the interval around
     the mode that maximises ``mass - t * size``. So the intervals are nested, and the
@@ -178,7 +178,7 @@ def _claims(proba: Floats) -> Floats:
 
 
 def _falling_fit(proba: Floats, modes: Ints) -> Floats:
-    """The decreasing isotonic fit to the ranks above the mode; infinite elsewhere."""
+    """Return the decreasing isotonic fit to the ranks above the mode; infinite elsewhere."""
     fit = np.full(proba.shape, np.inf)
     for first in range(int(modes.min()) + 1, proba.shape[1]):
         rows = modes < first

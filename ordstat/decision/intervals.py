@@ -30,7 +30,7 @@ class Intervals:
     def to_frame(
         self, levels: Levels, index: "pd.Index[Any]", present: Bools | None = None
     ) -> pd.DataFrame:
-        """In the user's labels, with missing results in the rows not `present`."""
+        """Return the intervals in the user's labels, missing in the rows not `present`."""
         rows = slice(None) if present is None else present
         lower, upper = np.full((2, len(index)), -1)
         probability = np.full(len(index), np.nan)
@@ -46,7 +46,7 @@ class Intervals:
 
 
 def best_intervals(proba: Floats, rewards: Floats) -> Intervals:
-    """For each row, the interval with the highest ``rewards[size - 1] * mass``.
+    """Find each row's interval with the highest ``rewards[size - 1] * mass``.
 
     This is Algorithm 1 of Alonso et al. (2008) for any reward by size. Ties go to
     the shorter interval, then to the lower one.

@@ -15,7 +15,7 @@ _NEGATIVE_TOLERANCE = 1e-12  # admits differences of cumulative probabilities
 
 
 def read_posteriors(given: Any) -> tuple[Floats, Levels, "pd.Index[Any]", Bools]:
-    """Valid posteriors, their levels, the index of all rows, and which are present."""
+    """Return valid posteriors, their levels, the index of all rows, and which are present."""
     if isinstance(given, pd.Series | dict) or hasattr(given, "columns"):
         frame = as_frame(given)
         labels = plain_labels(frame.columns)
@@ -36,7 +36,7 @@ def read_posteriors(given: Any) -> tuple[Floats, Levels, "pd.Index[Any]", Bools]
 
 
 def normalised(proba: Floats, index: "pd.Index[Any]", owner: str) -> Floats:
-    """Posteriors that sum to one, refusing any that are off by more than rounding."""
+    """Rescale posteriors to sum to one, refusing any that are off by more than rounding."""
     totals = proba @ np.ones(proba.shape[1])
     if (undefined := ~np.isfinite(totals)).any():
         raise DataError(

@@ -49,16 +49,16 @@ class Rule(ABC):
         return ""
 
     def tuned(self, folds: Sequence[KnownRows], labels: Sequence[Hashable]) -> "Rule":
-        """The rule to predict with, if this one `needs_tuning`."""
+        """Return the rule to predict with, if this one `needs_tuning`."""
         return self
 
     def for_shares(self, shares: Floats) -> "Rule":
-        """The same rule, for a model whose posterior is always `shares`."""
+        """Return the same rule, for a model whose posterior is always `shares`."""
         return self
 
     @abstractmethod
     def intervals(self, proba: Floats) -> Intervals:
-        """One interval for each row of valid posteriors."""
+        """Return one interval for each row of valid posteriors."""
 
 
 @checked_init

@@ -26,13 +26,13 @@ METRICS = {
 
 
 def sign_of(metric: str) -> int:
-    """1 if more of it is better, else -1."""
+    """Return 1 if more of the metric is better, and -1 if less is."""
     check_choice("metric", metric, METRICS)
     return 1 if metric in ("f1", "recall", "precision") else -1
 
 
 def f_beta_reward(sizes: Ints, beta: float) -> Floats:
-    """F-beta of an interval that holds the true rank."""
+    """Return the F-beta of an interval that holds the true rank."""
     return (1.0 + beta**2) / (beta**2 + sizes)
 
 
@@ -54,7 +54,7 @@ def interval_scores(
 
 
 def posterior_scores(proba: Floats, ranks: Ints) -> RowScores:
-    """Log loss, and the ranked probability score summed over the cuts."""
+    """Return the log loss, and the ranked probability score summed over the cuts."""
     reached = np.arange(proba.shape[1]) >= ranks[:, None]
     return {
         "log_loss": -np.log(np.maximum(_of_true_rank(proba, ranks), PROBABILITY_FLOOR)),
@@ -63,7 +63,7 @@ def posterior_scores(proba: Floats, ranks: Ints) -> RowScores:
 
 
 def count_floored(proba: Floats, ranks: Ints, weights: Floats) -> float:
-    """How many rows' log loss rests on the floor."""
+    """Count the rows whose log loss was computed from the probability floor."""
     return float(weights[_of_true_rank(proba, ranks) < PROBABILITY_FLOOR].sum())
 
 

@@ -59,13 +59,13 @@ def _reduced(contrast: Any, levels: list[Hashable]) -> Any:
 
 
 def needs_every_level(variable: Node, term: Term, earlier: Sequence[Term]) -> bool:
-    """R's rule: a factor loses a level only if the rest of the term is already in."""
+    """Apply R's rule: a factor loses a level only if the rest of the term is already in."""
     rest = set(term) - {variable}
     return bool(rest) and not any(rest.issubset(other) for other in earlier)
 
 
 def column_names(codings: Sequence[Coding], *, for_print: bool = False) -> list[str]:
-    """Patsy's names; as there and in R, the first variable changes fastest."""
+    """Name the columns as patsy does. As in R, the first variable changes fastest."""
     pieces = [
         [(c.variable.label if for_print else c.variable.text) + s for s in c.suffixes]
         for c in reversed(codings)
@@ -74,7 +74,7 @@ def column_names(codings: Sequence[Coding], *, for_print: bool = False) -> list[
 
 
 def term_columns(codings: Sequence[Coding], values: Mapping[Node, Any]) -> Floats:
-    """A term's block, from each factor's codes and each other variable's matrix."""
+    """Build a term's columns from each factor's codes and each other variable's matrix."""
     blocks = [
         values[c.variable] if c.contrast is None else c.contrast[values[c.variable]]
         for c in codings

@@ -29,7 +29,7 @@ def complete_rows(columns: Columns, n_rows: int) -> Bools:
 
 
 def select_rows(columns: Columns, rows: Bools) -> Columns:
-    """The given rows, checked for infinities, under a default index."""
+    """Return the given rows, checked for infinities, under a default index."""
     selected, is_all = {}, rows.all()
     for name, whole in columns.items():
         column = whole if is_all else whole[rows]
@@ -40,7 +40,7 @@ def select_rows(columns: Columns, rows: Bools) -> Columns:
 
 
 def conform(columns: Columns, dtypes: Mapping[str, Any]) -> Columns:
-    """New rows in the training types, so that a value means what it meant then."""
+    """Convert new rows to the training types, so that a value means what it meant then."""
     return {name: _conformed(column, dtypes[name]) for name, column in columns.items()}
 
 

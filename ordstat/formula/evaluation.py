@@ -92,7 +92,7 @@ def _apply(call: Node, parts: list[Any]) -> Any:
 
 
 def _operands(node: Node) -> tuple[Node, ...]:
-    """A node's children, with a method's owner in place of the method."""
+    """Return a node's children, with a method's owner in place of the method."""
     if node.kind == "call" and (head := node.children[0]).kind == "attribute":
         return (head.children[0], *node.children[1:])
     return node.children
@@ -176,7 +176,7 @@ class Evaluator:
             raise FormulaError(f"Cannot compute {node.text}: {cause}.") from error
 
     def _present_rows(self, node: Node, operands: Iterable[tuple[Node, Any]]) -> Bools:
-        """Most functions give NA for NA, and are spared those rows."""
+        """Flag the rows to compute. Most functions give NA for NA, and skip those rows."""
         present = np.ones(self.n_rows, dtype=bool)
         if takes_missing(node) or self.formula.needs_every_column:
             return present

@@ -26,12 +26,12 @@ NA_LEVEL = "<NA>"
 
 
 def levels_of(x: "pd.Series[Any]") -> tuple[Hashable, ...]:
-    """The levels that occur: in a categorical's own order, else sorted."""
+    """Return the levels that occur: in a categorical's own order, else sorted."""
     return plain_labels(x.dropna().drop_duplicates().sort_values())
 
 
 def codes_of(x: "pd.Series[Any]", levels: Sequence[Hashable], name: object) -> Ints:
-    """Each row's place among `levels`, refusing a value that is not there."""
+    """Return each row's place among `levels`, refusing a value that is not there."""
     codes = positions_in(levels, x)
     if (unseen := codes == -2).any():
         values = list(x[unseen].unique())
@@ -51,7 +51,7 @@ def _column(x: Any) -> "pd.Series[Any]":
 
 
 def _as_found_in(x: "pd.Series[Any]", typed: Any) -> Any:
-    """R matches levels as text, so ``ref="2"`` finds the number 2."""
+    """Match a typed level as text, as R does, so that ``ref="2"`` finds the number 2."""
     levels = levels_of(x)
     same_text = [level for level in levels if str(level) == shown(typed).strip('"')]
     return same_text[0] if same_text and typed not in levels else typed

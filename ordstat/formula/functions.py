@@ -36,7 +36,7 @@ _COMPARISONS = {
 
 
 def as_numbers(x: Any) -> Any:
-    """An operand for arithmetic, where True counts as 1."""
+    """Prepare an operand for arithmetic, in which True counts as 1."""
     if isinstance(x, pd.DataFrame):
         return x
     if isinstance(x, pd.Series):
@@ -69,7 +69,7 @@ def signif(x: Any, digits: float = 6) -> Any:
 
 
 def extreme(pick: Any, pick_present: Any) -> Callable[..., Any]:
-    """``pmin`` or ``pmax``, whose first two arguments may also be named."""
+    """Make ``pmin`` or ``pmax``, whose first two arguments may also be named."""
 
     def of(x: Any, y: Any, *others: Any, na_rm: bool = False) -> Any:
         values = map(as_numbers, (x, y, *others))
@@ -216,7 +216,7 @@ def _arithmetic(symbol: str, left: Any, right: Any) -> Any:
 
 
 def _check_comparable(symbol: str, column: Any, other: Any) -> None:
-    """Pandas answers False where R would convert, and orders text by the alphabet."""
+    """Refuse comparisons that pandas would answer with False, or by the alphabet."""
     if not isinstance(column, pd.Series):
         return
     name, dtype = column.name or "the column", column.dtype

@@ -16,7 +16,7 @@ from ordstat.formula.terms import Formula
 def rows_with_columns(
     formula: Formula, nodes: Sequence[Node], columns: Columns, n_rows: int
 ) -> Bools:
-    """The rows that have every column which these variables cannot do without."""
+    """Flag the rows that have every column which these variables need."""
     names = set().union(*map(needed_columns, nodes))
     if formula.needs_every_column:
         names = {name for node in nodes for name in node.columns}
@@ -33,7 +33,7 @@ def rows_with_values(
     memory: Memory | None = None,
     dtypes: Mapping[str, Any] | None = None,
 ) -> Bools:
-    """Those of `rows` in which no variable is missing. They must have the needed columns.
+    """Flag the `rows` in which no variable is missing. They must have the needed columns.
 
     Give `weights` before a fit, and its `memory` afterwards. A value that is undefined,
     such as ``log(-1)``, is not missing: it is refused later.
@@ -57,7 +57,7 @@ def rows_with_values(
 def usable_rows(
     formulas: Sequence[Formula], columns: Columns, weights: Floats
 ) -> Bools:
-    """The rows in which the response and every predictor of all `formulas` have values."""
+    """Flag the rows in which the response and the predictors of all `formulas` have values."""
     variables = [(each, [each.response, *each.computed]) for each in formulas]
     rows = np.ones(len(weights), dtype=bool)
     for formula, nodes in variables:

@@ -34,7 +34,7 @@ def _restored(payload: bytes) -> Captured:
 
 
 def callers_names() -> Mapping[str, Any]:
-    """The variables visible where the user called ordstat."""
+    """Return the variables visible where the user called ordstat."""
     frame = sys._getframe()
     while frame.f_back and frame.f_globals.get("__name__", "").startswith("ordstat."):
         frame = frame.f_back
@@ -55,7 +55,7 @@ class Scope:
         self.captured = Captured()
 
     def variable(self, node: Node) -> Node:
-        """A term's variable with its names resolved. It must use some column."""
+        """Resolve the names in a term's variable, which must use some column."""
         bound = self._bind(node)
         if bound.columns:
             return bound
@@ -133,7 +133,7 @@ class Scope:
         )
 
     def _is_callers_own(self, name: str) -> bool:
-        """True of the user's ``def log``, but not of ``from math import log``."""
+        """Whether the user defined it, as with ``def log`` but not ``from math import log``."""
         function = self.caller.get(name)
         if not inspect.isfunction(function):
             return False

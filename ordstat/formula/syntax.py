@@ -90,14 +90,14 @@ def without_quoting(text: str) -> str:
 
 
 def column_node(name: str) -> Node:
-    """A column, quoted if a formula could not hold its bare name."""
+    """Make a column's node, quoted if a formula could not hold its bare name."""
     is_bare = re.fullmatch(r"[^\W\d][\w.]*", name) and name not in _CONSTANTS
     quoted = f"Q({name!r})" if "`" in name or not name else f"`{name}`"
     return Node("column", name, text=name if is_bare else quoted)
 
 
 def parse(formula: object) -> tuple[Node | None, Node]:
-    """The two sides of a formula; the left may be absent."""
+    """Return the two sides of a formula; the left may be absent."""
     if not isinstance(formula, str):
         raise FormulaError(
             'The formula comes first and is text, such as "y ~ x + z", not a '
@@ -274,7 +274,7 @@ class _Parser:
             self.refuse(f"the text {text} has a broken escape. Double the backslash.")
 
     def until(self, closer: str, read: Callable[[], list[Node]]) -> list[Node]:
-        """Comma-separated pieces, up to a closing bracket."""
+        """Read comma-separated pieces, up to a closing bracket."""
         pieces = []
         while not self.accept(closer):
             pieces += read()

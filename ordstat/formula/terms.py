@@ -152,7 +152,7 @@ def _further_terms(option: str, text: object, scope: Scope) -> tuple[Term, ...]:
 
 @functools.lru_cache(maxsize=128)
 def _patsy_terms(description: str) -> tuple[tuple[int, ...], ...]:
-    """Terms as numbers of variables; the intercept is the empty term."""
+    """Expand into terms, as numbers of variables. The intercept is the empty term."""
     try:
         terms = patsy.ModelDesc.from_formula(description).rhs_termlist
     except patsy.PatsyError as error:

@@ -25,7 +25,7 @@ class Transform(ABC):
 
 
 def numbers_in(x: Any) -> Floats:
-    """One column of finite numbers."""
+    """Return the values of a column, which must be finite numbers."""
     if not isinstance(x, pd.Series) or x.dtype.kind not in "fb":
         name = getattr(x, "name", None) or "its first argument"
         raise ValueError(f"{name} is not a column of numbers")
@@ -80,7 +80,7 @@ def center(weights: Floats, x: Any) -> Scale:
 def standardize(
     weights: Floats, x: Any, center: bool = True, rescale: bool = True, ddof: int = 0
 ) -> Scale:
-    """Patsy's ``standardize()``, which divides by the population standard deviation."""
+    """Scale as patsy's ``standardize()`` does, by the population standard deviation."""
     spread = np.sqrt(weighted_variance(*training_numbers(x, weights), ddof))
     return Scale(weights, x, bool(center), spread if rescale else False)
 

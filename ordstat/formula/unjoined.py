@@ -20,7 +20,7 @@ class Unjoined:
         return Unjoined(self.columns, rows if self.rows is None else self.rows[rows])
 
     def joined(self) -> Floats:
-        """A new array, with one row a column."""
+        """Return a new array, with one row a column."""
         if self.rows is None:
             return np.array(self.columns)
         gathered = np.empty((len(self.columns), len(self.rows)))

@@ -49,7 +49,7 @@ def plot_intervals(
 def plot_calibration(
     points: pd.DataFrame, names: Sequence[str], heading: str, ax: Axes | None
 ) -> Axes:
-    """`points` has the columns cut, predicted and observed."""
+    """Draw calibration curves from the columns cut, predicted and observed."""
     is_own, ax = ax is None, axes_for(ax, 3.5)
     ax.plot([0, 1], [0, 1], color="0.7", linewidth=0.7)
     cuts = np.unique(np.linspace(0, len(names) - 2, _MOST_CURVES).round().astype(int))

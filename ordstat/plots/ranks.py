@@ -15,7 +15,7 @@ def plot_critical_difference(
     label: str,
     ax: Axes | None,
 ) -> Axes:
-    """`ranks` runs from best to worst, and each clique is a span of places in it."""
+    """Draw `ranks`, best first, with a bar for each clique: a span of places in them."""
     count = len(ranks)
     on_left = (count + 1) // 2
     bars_end = 0.45 * len(cliques) + 0.3

@@ -13,7 +13,7 @@ from ordstat.plots.style import BLUE, FONT_SIZE, axes_for, literal
 def plot_paired_scores(
     scores: pd.DataFrame, means: Sequence[float], label: str, ax: Axes | None
 ) -> Axes:
-    """`scores` has one row a split and one column a model."""
+    """Draw `scores`, which has one row a split and one column a model."""
     n_splits, n_models = scores.shape
     ax = axes_for(ax, 1.0 + 0.45 * n_models)
     places = np.arange(n_models)

@@ -47,7 +47,7 @@ def series_style(number: int) -> dict[str, Any]:
 
 
 def literal(name: object, width: int = 28) -> str:
-    """A user's name, wrapped, and safe from matplotlib's mathematics."""
+    """Wrap a user's name, and keep matplotlib from reading it as mathematics."""
     return textwrap.fill(str(name), width).replace("$", r"\$")
 
 

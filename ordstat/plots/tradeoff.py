@@ -9,7 +9,7 @@ _MOST_LABELS = 5
 
 
 def plot_recall_size(curves: pd.DataFrame, ax: Axes | None) -> Axes:
-    """`curves` has the columns model, beta, mean_size and recall."""
+    """Draw a curve for each model from the columns model, beta, mean_size and recall."""
     ax = axes_for(ax, 2.7)
     ordered = curves.sort_values("beta", kind="stable")
     by_model = dict(list(ordered.groupby("model", sort=False)))

@@ -1,16 +1,18 @@
 """What a scheme knows about the rows, and the two ways of dividing them."""
 
 import copy
+import numbers
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 import pandas as pd
+from numpy.random import Generator
 
 from ordstat.arrays import Bools, Floats, Ints
 from ordstat.data.frames import as_series, column_of, rows_where
 from ordstat.errors import DataError, OptionError, counted
-from ordstat.resampling.parts import Part, Split, deal
+from ordstat.resampling.parts import Part, Split, deal, rotations
 
 
 @dataclass(frozen=True)
@@ -48,14 +50,16 @@ class Cases:
             is_test = marks.to_numpy(bool)
         cases = cls(weights, strata, table, rows, codes, is_test)
         if is_test is not None:
-            whole = cases.whole
-            cases._check_groups(whole.where(~is_test), whole.where(is_test), "test=")
+            cases._check_groups(cases.given_split(is_test), "test=")
         return cases
 
-    def _check_groups(self, train: Part, test: Part, source: str) -> None:
+    def given_split(self, is_test: Bools) -> Split:
+        return Split(self.whole.where(~is_test), self.whole.where(is_test))
+
+    def _check_groups(self, split: Split, source: str) -> None:
         if self.groups is None:
             return
-        shared = np.intersect1d(self.groups[train.rows], self.groups[test.rows])
+        shared = set(self.groups[split.train.rows]) & set(self.groups[split.test.rows])
         if len(shared):
             raise OptionError(
                 f"{source} puts rows of {counted(len(shared), 'group')} on both sides, although "
@@ -67,15 +71,53 @@ class Cases:
         return Part.of(self.weights)
 
     def n_units(self, part: Part) -> int:
-        """How many cases, or groups, there are to divide."""
+        """Count the cases, or the groups, that there are to divide."""
         if self.groups is None:
             return part.n_cases
         return len(np.unique(self.groups[part.rows]))
 
+    def _counted(self, units: int) -> str:
+        return counted(units, "row" if self.groups is None else "group")
+
+    def side_shares(
+        self, train_size: Any, test_size: Any, usual_share: float
+    ) -> Floats:
+        """Return the shares of the training set, the test set, and any rows left over."""
+        whole = self.whole
+        units = self.n_units(whole)
+
+        def in_units(size: Any) -> int:
+            if size is None:
+                return 0
+            is_count = isinstance(size, numbers.Integral)
+            share = float(size) / whole.n_cases if is_count else float(size)
+            return max(round(share * units), 1)
+
+        n_train, n_test = in_units(train_size), in_units(test_size)
+        n_test = n_test or (units - n_train if n_train else in_units(usual_share))
+        n_train = n_train or units - n_test
+        if min(n_train, n_test) < 1 or n_train + n_test > units:
+            raise DataError(
+                f"test_size={test_size} and train_size={train_size} leave "
+                f"nothing for one side of {self._counted(units)}. Lower them."
+            )
+        sizes = [n for n in (n_train, n_test, units - n_train - n_test) if n]
+        return np.divide(sizes, units, dtype=float)
+
+    def folds(
+        self, part: Part, count: int, stratify: bool, rng: Generator, purpose: str
+    ) -> list[Split]:
+        if (units := self.n_units(part)) < count:
+            raise DataError(
+                f"{count} folds cannot be made from the {self._counted(units)} there are "
+                f"for {purpose}. Ask for fewer folds, or change the split."
+            )
+        return rotations(self.divide(part, np.full(count, 1 / count), stratify, rng))
+
     def divide(
-        self, part: Part, shares: Floats, stratify: bool, rng: np.random.Generator
+        self, part: Part, shares: Floats, stratify: bool, rng: Generator
     ) -> list[Part]:
-        """Groups stay whole, and are stratified by their commonest rank."""
+        """Divide a part in shares. Groups stay whole, stratified by their commonest rank."""
         strata = self.strata if stratify else np.zeros_like(self.strata)
         if self.groups is None:
             return deal(part, strata, shares, rng)
@@ -88,7 +130,7 @@ class Cases:
     def own_splits(
         self, splitter: Any, seed: int, within: Part | None = None
     ) -> list[Split]:
-        """From a scikit-learn splitter or index pairs, over the table or a part of it."""
+        """Make the splits of a scikit-learn splitter or of index pairs, on the table or a part."""
         if within is None:
             part, places, table = self.whole, self.table_rows, self.table
         else:
@@ -111,8 +153,8 @@ class Cases:
                     f"Split {number} has no usable rows on one side. Drop incomplete "
                     "rows before making the splits."
                 )
-            self._check_groups(train, test, f"Split {number}")
             splits.append(Split(train, test))
+            self._check_groups(splits[-1], f"Split {number}")
         return splits
 
 

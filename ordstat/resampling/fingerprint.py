@@ -9,9 +9,11 @@ import pickle
 import sys
 import sysconfig
 import types
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from joblib.hashing import NumpyHasher
 
 from ordstat.closures import globals_of, modules_imported_by
@@ -38,6 +40,7 @@ class _Hasher(NumpyHasher):  # type: ignore[misc]
             super().save(repr(value))  # has an address, so at worst a round reruns
 
     def reducer_override(self, value: Any) -> Any:
+        """Have pickle write the `_contents` of a value in its place."""
         if value is str or (contents := _contents(value)) is None:
             return NotImplemented
         # Pickle reads a state after noting its owner, so code may refer to itself.
@@ -57,8 +60,11 @@ def _contents(value: Any) -> Any:
     is_cached = hasattr(type(value), "cache_info")
     if is_cached or isinstance(value, staticmethod | classmethod):
         return [value.__wrapped__]
-    if type(value) in (dict, types.MappingProxyType):  # joblib would ignore the order
-        return list(value.items())
+    if isinstance(value, Mapping):  # joblib would ignore the order
+        return [type(value), *value.items()]
+    if isinstance(value, pd.arrays.StringArray):  # far quicker than a string at a time
+        codes, labels = value.factorize()
+        return [codes, *labels]
     if isinstance(value, set | frozenset):
         return sorted(map(fingerprint, value))
     return None

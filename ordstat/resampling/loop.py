@@ -16,9 +16,9 @@ from ordstat.errors import OptionError, OrdstatError, OrdstatWarning, warn
 from ordstat.resampling import checkpoint as saved
 from ordstat.resampling.cases import Cases
 from ordstat.resampling.fingerprint import fingerprint
-from ordstat.resampling.parts import Split
+from ordstat.resampling.parts import Round, Split
 from ordstat.resampling.progress import with_progress
-from ordstat.resampling.schemes import Round, Scheme
+from ordstat.resampling.schemes import Scheme
 from ordstat.resampling.tuning import Choice, attempt
 
 Outcome = TypeVar("Outcome", covariant=True)

@@ -34,7 +34,7 @@ class Part:
         return Part(self.rows[mask], self.counts[mask])
 
     def weights(self, n_rows: int) -> Floats:
-        """The part as a weight on each of the sample's rows."""
+        """Return the part as a weight on each of the sample's rows."""
         weights = np.zeros(n_rows)
         weights[self.rows] = self.counts
         return weights
@@ -50,6 +50,16 @@ def joined(*parts: Part) -> Part:
 class Split:
     train: Part
     test: Part
+
+
+@dataclass(frozen=True)
+class Round:
+    """One choice of hyper-parameters, and the splits that are then fitted with it."""
+
+    repeat: int
+    first_fold: int
+    tuning: Part
+    splits: tuple[Split, ...]
 
 
 def deal(
@@ -95,7 +105,7 @@ def _whole_quotas(
 def _draw(
     rows: Ints, cases: Ints, quotas: Ints, rng: np.random.Generator
 ) -> list[tuple[Ints, Ints]]:
-    """For each quota, the rows drawn from and how many cases of each."""
+    """Return, for each quota, the rows drawn from and how many cases of each."""
     if cases.max() == 1:  # the rows are already shuffled
         pieces = np.split(rows, np.cumsum(quotas)[:-1])
         return [(piece, np.ones_like(piece)) for piece in pieces]
@@ -112,7 +122,7 @@ def _draw(
 
 
 def rotations(folds: list[Part]) -> list[Split]:
-    """Each fold in turn as the test part, with the others joined for training."""
+    """Make each fold in turn the test part, with the others joined for training."""
     return [
         Split(joined(*folds[:place], *folds[place + 1 :]), fold)
         for place, fold in enumerate(folds)

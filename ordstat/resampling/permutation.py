@@ -28,7 +28,7 @@ class Permutable(Procedure[Outcome], Protocol[Outcome]):
 def shuffled_studies(
     procedure: Permutable[Outcome], scheme: Scheme, cases: Cases, count: int, seed: int
 ) -> tuple[Iterator[Study[Outcome]], str]:
-    """The studies, and a phrase that says how the response moves.
+    """Return the studies, and a phrase that says how the response moves.
 
     A single training and test set stay as they are, and are shuffled apart, as in
     Korjus et al. Stratified folds are drawn afresh for each shuffle: the observed
@@ -81,7 +81,7 @@ def _sides(scheme: Scheme, cases: Cases) -> list[Part]:
 
 
 def _exchangeable(cases: Cases, sides: Ints, response: Ints) -> tuple[Ints, Ints, str]:
-    """The units that swap responses, and the blocks that they swap within."""
+    """Return the units that swap responses, and the blocks that they swap within."""
     rows = np.arange(len(sides))
     apart = ", in the training and test sets apart" if sides.any() else ""
     if cases.groups is None:

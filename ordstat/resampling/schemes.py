@@ -9,7 +9,7 @@ from typing import Any, Literal
 import numpy as np
 from numpy.random import Generator
 
-from ordstat.errors import DataError, OptionError, counted
+from ordstat.errors import OptionError
 from ordstat.options import (
     DEFAULT_SEED,
     check_choice,
@@ -18,19 +18,9 @@ from ordstat.options import (
     checked_init,
 )
 from ordstat.resampling.cases import Cases
-from ordstat.resampling.parts import Part, Split, joined, rotations
+from ordstat.resampling.parts import Round, Split, joined
 
 _OUTER, _FOLDS, _INNER = range(3)  # separate streams of random numbers
-
-
-@dataclass(frozen=True)
-class Round:
-    """One choice of hyper-parameters, and the splits that are then fitted with it."""
-
-    repeat: int
-    first_fold: int
-    tuning: Part
-    splits: tuple[Split, ...]
 
 
 class _Positional:
@@ -74,7 +64,8 @@ class Scheme(_Positional, ABC):
 
     @property
     def has_own_splits(self) -> bool:
-        return False
+        """Whether `folds` is the user's own splitter or index pairs."""
+        return not isinstance(getattr(self, "folds", 0), numbers.Integral)
 
     @property
     def is_pooled(self) -> bool:
@@ -95,7 +86,7 @@ class Scheme(_Positional, ABC):
         rng = self._rng(_INNER, round_.repeat, round_.first_fold)
         splits = []
         for _ in range(self.inner_repeats):
-            splits += self._folds(cases, round_.tuning, folds, rng, "tuning")
+            splits += cases.folds(round_.tuning, folds, self.stratify, rng, "tuning")
         return splits
 
     def tuning_splits(self, cases: Cases) -> list[Split]:
@@ -104,18 +95,6 @@ class Scheme(_Positional, ABC):
 
     def _rng(self, *stream: int) -> Generator:
         return np.random.default_rng([self.seed, *stream])
-
-    def _folds(
-        self, cases: Cases, part: Part, folds: int, rng: Generator, purpose: str
-    ) -> list[Split]:
-        if (available := cases.n_units(part)) < folds:
-            units = counted(available, "row" if cases.groups is None else "group")
-            raise DataError(
-                f"{folds} folds cannot be made from the {units} there are for "
-                f"{purpose}. Ask for fewer folds, or change the split."
-            )
-        shares = np.full(folds, 1 / folds)
-        return rotations(cases.divide(part, shares, self.stratify, rng))
 
     def _check_folds(self, folds: Any) -> None:
         if isinstance(folds, numbers.Number | str) or folds is None:
@@ -179,10 +158,6 @@ class CrossValidation(Scheme):
             )
 
     @property
-    def has_own_splits(self) -> bool:
-        return not isinstance(self.folds, numbers.Integral)
-
-    @property
     def tunes_once(self) -> bool:
         return False
 
@@ -206,7 +181,8 @@ class CrossValidation(Scheme):
         if self.has_own_splits:
             return cases.own_splits(self.folds, self.seed)
         rng = self._rng(_OUTER, repeat)
-        return self._folds(cases, cases.whole, self.folds, rng, "cross-validation")
+        purpose = "cross-validation"
+        return cases.folds(cases.whole, self.folds, self.stratify, rng, purpose)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -233,30 +209,11 @@ class _WithTestSet(Scheme):
         return self.test
 
     def _sides(self, cases: Cases, repeat: int, usual_share: float) -> Split:
-        whole = cases.whole
         if cases.is_test is not None:
-            return Split(whole.where(~cases.is_test), whole.where(cases.is_test))
-        units = cases.n_units(whole)
-
-        def in_units(size: float | None) -> int | None:
-            if size is None:
-                return None
-            share = size / whole.n_cases if isinstance(size, numbers.Integral) else size
-            return max(round(share * units), 1)
-
-        n_train, n_test = in_units(self.train_size), in_units(self.test_size)
-        n_test = n_test or (units - n_train if n_train else in_units(usual_share)) or 0
-        n_train = n_train or units - n_test
-        if min(n_train, n_test) < 1 or n_train + n_test > units:
-            noun = "row" if cases.groups is None else "group"
-            raise DataError(
-                f"test_size={self.test_size} and train_size={self.train_size} leave "
-                f"nothing for one side of {counted(units, noun)}. Lower them."
-            )
-        sizes = [n for n in (n_train, n_test, units - n_train - n_test) if n]
+            return cases.given_split(cases.is_test)
+        shares = cases.side_shares(self.train_size, self.test_size, usual_share)
         rng = self._rng(_OUTER, repeat)
-        parts = cases.divide(whole, np.array(sizes) / units, self.stratify, rng)
-        return Split(parts[0], parts[1])
+        return Split(*cases.divide(cases.whole, shares, self.stratify, rng)[:2])
 
 
 @checked_init
@@ -374,10 +331,6 @@ class CrossTesting(_WithTestSet):
         self._check_folds(self.folds)
 
     @property
-    def has_own_splits(self) -> bool:
-        return not isinstance(self.folds, numbers.Integral)
-
-    @property
     def is_pooled(self) -> bool:
         return self.variant == "korjus"
 
@@ -397,8 +350,8 @@ class CrossTesting(_WithTestSet):
             if self.has_own_splits:
                 folds = cases.own_splits(self.folds, self.seed, sides.test)
             else:
-                rng = self._rng(_FOLDS, repeat)
-                folds = self._folds(cases, sides.test, self.folds, rng, "testing")
+                rng, count = self._rng(_FOLDS, repeat), self.folds
+                folds = cases.folds(sides.test, count, self.stratify, rng, "testing")
             if self.variant == "vagel":
                 folds = [Split(fold.test, fold.train) for fold in folds]
             splits = tuple(Split(joined(sides.train, f.train), f.test) for f in folds)

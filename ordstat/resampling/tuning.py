@@ -30,7 +30,7 @@ class Choice:
 
 
 def grid_points(grid: Any) -> list[dict[str, Any]]:
-    """Every combination in a dict of lists, or in a list of such dicts.
+    """Return every combination in a dict of lists, or in a list of such dicts.
 
     Points that share a value share the very object.
     """
@@ -73,7 +73,7 @@ def choose(
     run: Callable[[int, Split], _Output],
     judge: Callable[[int, list[_Output]], tuple[float, Settings]],
 ) -> Choice:
-    """The candidate that `judge` scores highest; the earlier wins a tie.
+    """Return the candidate that `judge` scores highest; the earlier wins a tie.
 
     Only those that ran on the most splits compete, so that none wins by failing on
     the hard ones while another completes them.

@@ -85,7 +85,7 @@ def _row_heights(grid: Grid) -> list[int]:
 
 
 def _paged(grid: Grid, page_height: int) -> Iterator[Grid]:
-    """Runs of rows that each fit on a page."""
+    """Cut a grid into runs of rows that each fit on a page."""
     room = max(page_height - _LINES_OF_FRAME - _note_height(grid.notes), 10)
     start, used = 0, 0
     for place, height in enumerate(_row_heights(grid)):
@@ -203,6 +203,6 @@ def escaped(text: str) -> str:
 
 
 def beyond_pdflatex(source: str) -> list[str]:
-    """Characters that the default font encoding cannot set."""
+    """Return characters that the default font encoding cannot set."""
     foreign = {c for c in source if ord(c) > 0x17F and c not in _ALSO_KNOWN}
     return sorted(foreign | set(source) & set(_BEYOND_OT1))

@@ -75,7 +75,7 @@ class Grid:
     def narrowed(
         self, room: float, measure: Callable[[str], float], gap: float = GAP
     ) -> Iterator["Grid"]:
-        """Panels that fit once long row names wrap, each repeating the first column."""
+        """Yield panels that fit once long row names wrap, each with the first column."""
         widths = self.widths(measure)
         room -= min(widths[0], NARROWEST_STUB)
         chosen, title = [0], self.title
@@ -140,7 +140,7 @@ def typeset_width(text: str) -> float:
 
 
 def stub_room(widths: Sequence[float], room: float, gap: float = GAP) -> float:
-    """How wide the first column may be, if the table is to fit."""
+    """Return how wide the first column may be, if the table is to fit."""
     left_over = room - sum(width + gap for width in widths[1:])
     return min(widths[0], max(left_over, NARROWEST_STUB))
 

@@ -10,11 +10,9 @@ _LIST_START = re.compile(r"^(\w{1,4}(?=[.)] )|(?=[-+:=] |\())")
 
 def render_markdown(page: Page) -> str:
     blocks = [f"**{_text(page.title)}**"] if page.title else []
-    facts = (
-        "- " + "; ".join(f"*{_text(name)}:* {_line(value)}" for name, value in line)
-        for line in page.facts
-    )
-    blocks += ["\n".join(facts)] if page.facts else []
+    facts = ([f"*{_text(k)}:* {_line(v)}" for k, v in line] for line in page.facts)
+    if page.facts:
+        blocks.append("\n".join("- " + "; ".join(line) for line in facts))
     for grid in page.grids:
         blocks += [f"*{_text(grid.title)}*"] if grid.title else []
         blocks += [_table(grid), *map(_paragraph, grid.notes)]

@@ -15,7 +15,7 @@ _FORMULA_STARTS = ("=", "+", "-", "@", "＝", "＋", "－", "＠")
 def render_csv(
     page: Page, frames: Sequence[pd.DataFrame], digits: int | None, *, bare: bool
 ) -> str:
-    """The frames of a page's tables; unless `bare`, with its titles, facts and notes."""
+    """Write the frames of a page's tables, with its titles, facts and notes unless `bare`."""
     rows: list[Iterable[Any]] = [[page.title]]
     rows += ([name, plain_text(value)] for line in page.facts for name, value in line)
     for grid, frame in zip(page.grids, frames, strict=True):

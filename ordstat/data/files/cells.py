@@ -119,7 +119,7 @@ class _Column:
         return "."
 
     def _doubt_commas(self) -> None:
-        """Survey tools write several ticked answers as "1,3"."""
+        """Warn of "1,3", which is how survey tools write several ticked answers."""
         pairs = [str(cell).split(",") for cell in self.distinct]
         is_pair = np.array([len(pair) == 2 for pair in pairs])
         if all("1" <= a < b and len(a + b) < 5 for a, b in compress(pairs, is_pair)):
@@ -187,7 +187,7 @@ class _Column:
 def typed_columns(
     cells: pd.DataFrame, options: ReadOptions, sep: str
 ) -> tuple[list[Any], str]:
-    """Each column's values, and the file's decimal mark."""
+    """Return each column's values, and the file's decimal mark."""
     columns = [_Column(column, options) for _, column in cells.items()]
     marks = {column.own_mark for column in columns if column.own_mark}
     values = [

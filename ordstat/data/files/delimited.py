@@ -9,7 +9,7 @@ from collections import Counter
 from itertools import islice
 from typing import Any
 
-from ordstat.data.files.header import Row
+from ordstat.data.files.grid import Row
 from ordstat.data.files.options import ReadOptions
 from ordstat.data.files.source import Source
 from ordstat.data.frames import warn_about_data

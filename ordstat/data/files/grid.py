@@ -1,13 +1,13 @@
 """Finding the table among a file's rows: its header, its body, and what is neither."""
 
+import itertools
 import re
 import unicodedata
-from collections import Counter
+from collections import Counter, defaultdict
 from typing import Any
 
 import pandas as pd
 
-from ordstat.data.files.header import Row, filled_places, find_header
 from ordstat.data.files.numbers import looks_numeric
 from ordstat.data.files.options import ReadOptions
 from ordstat.data.frames import warn_about_data
@@ -17,6 +17,9 @@ from ordstat.options import as_list
 _TOTAL = re.compile(r"((grand|sub) ?)?totals?|sum(me)?|gesamt|mean", re.IGNORECASE)
 _SENTENCE = re.compile(r": |\S+ \S+ \S")
 _INVISIBLE = dict.fromkeys(map(ord, "\u200b\ufeff"))
+_SAMPLE_ROWS, _ROWS_TO_JUDGE_LABELS = 200, 8
+
+Row = list[Any]
 
 
 def trimmed(cell: Any) -> Any:
@@ -40,7 +43,7 @@ def table_in(
     rows = {n: row for n, row in lines.items() if row.count("") < len(row)}
     if not rows:
         raise DataError("The file is empty. Check that it was saved.")
-    header = find_header(rows, unit, sep) if options.header is None else options.header
+    header = _find_header(rows, unit, sep) if options.header is None else options.header
     if header and header not in rows:
         raise DataError(
             f"header={header}, but that {unit} is empty or missing. They count from 1."
@@ -69,7 +72,7 @@ def _drop_remarks(body: dict[int, Row], names: Row, unit: str) -> None:
     }
     firsts = Counter(row[0] for row in body.values())
     for line, row in reversed(body.items()):
-        place, *others = filled_places(row)
+        place, *others = _filled_places(row)
         label = row[place]
         is_alone = place == 0 and not others and len(names) > 1
         is_prose = len(row) == 1 or _SENTENCE.search(str(label))
@@ -81,7 +84,7 @@ def _drop_remarks(body: dict[int, Row], names: Row, unit: str) -> None:
         remarks.add(line)
     if remarks:
         first = min(remarks)
-        start = body[first][filled_places(body[first])[0]]
+        start = body[first][_filled_places(body[first])[0]]
         warn_about_data(
             f"Left out {counted(len(remarks), unit)} holding a note, a total or the "
             f"column names again (first on {unit} {first:,}: {shown(start)}). "
@@ -92,7 +95,7 @@ def _drop_remarks(body: dict[int, Row], names: Row, unit: str) -> None:
 
 
 def _has_row_names(names: Row, rows: list[Row], sep: str) -> bool:
-    """R's write.table gives row names no heading."""
+    """Whether rows start with a name that has no heading, as R's write.table leaves it."""
     has_extra_field = all(len(row) == len(names) + 1 for row in rows)
     if not has_extra_field or len({row[0] for row in rows}) < len(rows):
         return False
@@ -111,9 +114,9 @@ def _has_row_names(names: Row, rows: list[Row], sep: str) -> bool:
 def _framed(names: Row, body: dict[int, Row], unit: str, sep: str) -> pd.DataFrame:
     if _has_row_names(names, list(body.values()), sep):
         names = ["", *names]
-    width, named = len(names), filled_places(names)[-1] + 1
+    width, named = len(names), _filled_places(names)[-1] + 1
     for line, row in body.items():
-        if len(row) > width and (extent := filled_places(row)[-1] + 1) > width:
+        if len(row) > width and (extent := _filled_places(row)[-1] + 1) > width:
             raise DataError(
                 f"Line {line:,} has {extent} fields, but there are {width} column names. "
                 f"Look for an unquoted {shown(sep)} in a value, or pass sep= or header=."
@@ -129,3 +132,86 @@ def _framed(names: Row, body: dict[int, Row], unit: str, sep: str) -> pd.DataFra
     lines = pd.Index(body, name=unit)
     frame = pd.DataFrame(rows, lines, pd.Index(labels), dtype=object)
     return frame.loc[:, [bool(n) or (cells != "").any() for n, cells in frame.items()]]
+
+
+def _filled_places(row: Row) -> list[int]:
+    return [place for place, cell in enumerate(row) if cell != ""]
+
+
+def _column_kinds(rows: list[Row]) -> tuple[set[int], set[int], set[int]]:
+    """Find the columns in use, the numeric ones, and those with a few recurring labels."""
+    later, columns = rows[len(rows) // 2 :], defaultdict(list)
+    for row in later:
+        for place in _filled_places(row):
+            columns[place].append(row[place])
+    used = {place for place, cells in columns.items() if 2 * len(cells) > len(later)}
+    numeric, labelled = set(), set()
+    for place in used:
+        cells = columns[place]
+        if 2 * sum(map(looks_numeric, cells)) > len(cells):
+            numeric.add(place)
+        elif len(cells) >= max(_ROWS_TO_JUDGE_LABELS, 2 * len(set(cells))):
+            labelled.add(place)
+    return used, numeric, labelled
+
+
+def _recurring(row: Row, rows: list[Row]) -> set[int]:
+    """Find where a row's text comes again in a different row, and so is a value."""
+    others = [other for other in rows if other != row]
+    texts = (p for p in _filled_places(row) if not looks_numeric(row[p]))
+    return {p for p in texts if any(other[p : p + 1] == [row[p]] for other in others)}
+
+
+def _numeric_places(row: Row) -> set[int]:
+    return {place for place, cell in enumerate(row) if looks_numeric(cell)}
+
+
+def _covers(row: Row, used: set[int]) -> bool:
+    """Whether the row could name the columns in use."""
+    named = set(_filled_places(row))
+    # Row names have no heading, or R leaves theirs out.
+    lacks_one = used - named in ({min(used, default=0)}, {len(row)})
+    is_wide = len(named) > max(0.75 * len(used), 3) and not str(row[0]).startswith("#")
+    return used <= named or (lacks_one and len(named) > 1) or is_wide
+
+
+def _is_title(row: Row, below: Row, rows: list[Row], used: set[int]) -> bool:
+    """Whether the row only nearly names every column, and the row below it does."""
+    is_text = not _numeric_places(below) and not _recurring(below, rows)
+    is_fuller = used <= set(_filled_places(below)) and len(row) < len(below)
+    return is_text and is_fuller and not used <= set(_filled_places(row))
+
+
+def _find_header(lines: dict[int, Row], unit: str, sep: str) -> int:
+    """Return the first line that names the columns in use, unless that leaves a doubt."""
+    numbers, rows = list(lines)[:_SAMPLE_ROWS], list(lines.values())[:_SAMPLE_ROWS]
+    used, numeric, labelled = _column_kinds(rows)
+
+    def is_another_header(row: Row) -> bool:
+        strange = [row[p] for p in _filled_places(row) if p in numeric | labelled]
+        is_one_code = len(set(strange)) == 1 and len(str(strange[0])) < 5
+        has_values = _numeric_places(row) & numeric or _recurring(row, rows) & used
+        return len(strange) > 1 and not is_one_code and not has_values
+
+    place = next((place for place, row in enumerate(rows) if _covers(row, used)), 0)
+    if place + 1 < len(rows) and _is_title(rows[place], rows[place + 1], rows, used):
+        place += 1
+    row, recurring = rows[place], _recurring(rows[place], rows)
+    is_numbers = bool(numeric) and numeric <= _numeric_places(row)
+    width = Counter(map(len, rows)).most_common(1)[0][0]
+    if place and (is_numbers or recurring) and len(rows[place - 1]) >= width:
+        place -= 1  # some of its cells are blank
+    elif is_numbers or (not numeric and 2 * len(recurring) > len(row)):
+        hint = ' If it is one column with decimal commas, pass sep=";".'
+        raise DataError(
+            f"The column names would come from {unit} {numbers[place]}, which looks like "
+            f"the rows below it. If they are names, pass header={numbers[place]}; if there "
+            f"are none, header=0.{hint if place and width == 2 and sep == ',' else ''}"
+        )
+    if further := list(itertools.takewhile(is_another_header, rows[place + 1 : -1])):
+        others = numbers[place + 1 :][: len(further)]
+        raise DataError(
+            f"{unit.capitalize()}s {numbers[place]} to {others[-1]} all look like column names. "
+            f"Pass skip={others} to use the first, or header={others[-1]} to use the last."
+        )
+    return numbers[place]

@@ -24,7 +24,7 @@ _TO_PLAIN = {
 
 
 def number_in(cell: Any, mark: str) -> float | None:
-    """A whole number stays an integer, so that a long code keeps its digits."""
+    """Read a cell as a number. Whole numbers stay integers, so long codes keep their digits."""
     if not isinstance(cell, str):
         return cell if isinstance(cell, int | float) else None
     if len(cell) > 400 or not _PATTERNS[mark].fullmatch(cell):
@@ -34,7 +34,7 @@ def number_in(cell: Any, mark: str) -> float | None:
 
 
 def without_sign(cell: Any) -> tuple[Any, str]:
-    """The cell without a currency or percent sign at either end, and that sign."""
+    """Return the cell without a currency or percent sign at either end, and that sign."""
     if not isinstance(cell, str) or not (found := _SIGNED.fullmatch(cell)):
         return cell, ""
     return found[1] + found[3], found[2] + found[4]

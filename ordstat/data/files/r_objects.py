@@ -67,7 +67,7 @@ def _numbers(values: Any) -> Any:
 
 
 def _factor(codes: Any, attributes: Mapping[str, Any]) -> Any:
-    """R sorts a plain factor's levels, and relevel() moves one first: neither orders ranks."""
+    """Convert a factor. Levels that R sorted, or that relevel() moved, give no order."""
     levels = [str(level) for level in attributes["levels"]]
     is_ordered = (
         "ordered" in attributes["class"]
@@ -100,7 +100,7 @@ def _labelled(
 def _flat_columns(
     columns: Mapping[str, Any], options: ReadOptions
 ) -> Iterator[tuple[str, Any]]:
-    """A matrix, such as scale() gives, becomes its columns."""
+    """Yield the columns, with a matrix such as scale() gives split into its own."""
     for name, values in columns.items():
         if isinstance(values, partial):  # a labelled column, which needs its name
             yield name, values(name, options)

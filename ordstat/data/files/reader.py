@@ -151,7 +151,7 @@ def _read_parquet(source: Source, options: ReadOptions) -> pd.DataFrame:
 
 
 def _cleaned(stored: pd.DataFrame, options: ReadOptions) -> pd.DataFrame:
-    """A typed format says what is missing, but its text can still be blank or hold numbers."""
+    """Apply missing= to a typed file, and convert text that is blank or holds numbers."""
     table, codes = stored.copy(), options.missing_codes
     for place, (name, column) in enumerate(stored.items()):
         if isinstance(column.dtype, pd.CategoricalDtype):

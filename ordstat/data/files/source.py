@@ -84,7 +84,7 @@ def _check_bytes(path: Path, size: float) -> None:
 
 
 def _unzipped(path: Path, content: bytes) -> tuple[bytes, str]:
-    """A workbook as it is, or the one file in an archive."""
+    """Return a workbook as it is, or the one file in an archive."""
     with zipfile.ZipFile(io.BytesIO(content)) as archive:
         members = [m for m in archive.infolist() if not m.is_dir()]
         members = [m for m in members if "__MACOSX" not in m.filename]

@@ -5,7 +5,7 @@ import io
 import re
 import zipfile
 
-from ordstat.data.files.header import Row
+from ordstat.data.files.grid import Row
 from ordstat.data.files.options import ReadOptions
 from ordstat.data.files.source import Source
 from ordstat.data.frames import warn_about_data
