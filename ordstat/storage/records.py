@@ -1,9 +1,10 @@
-"""The classes that a saved model may hold, under names and fields that the format fixes.
+"""The classes that a saved model may hold, under the tags and fields that the format fixes.
 
-A file can name nothing else. Renaming a class or a field here needs a migration.
+A file can name nothing else. A class may be renamed or moved, but changing a tag or a
+field needs a migration.
 """
 
-from dataclasses import fields
+from dataclasses import is_dataclass
 from typing import Any
 
 from ordstat import errors, models
@@ -40,51 +41,92 @@ from ordstat.storage.saved import LeftOut, Probe, Saved
 from ordstat.tables.cells import Number, PValue, Span
 from ordstat.tables.table import Summary, Table
 
-# Dataclasses are built by their constructors, which check the values and supply a
-# default for any field that a later release adds.
-_DATACLASSES: tuple[Any, ...] = (
-    *(Saved, Probe, LeftOut, Trained, Specification, Robust, Levels),
-    *(Formula, Node, Response, Recipe, Coding),
-    *(FBeta, Point, Coverage, CalibratedCoverage, Utility),
-    *(getattr(models, name) for name in models.__all__),
-    *(Coefficients, Effects, Aliases, Errors, RootCovariance, Inverse),
-    *(
-        Standardiser,
+RECORDS: dict[str, tuple[type, str]] = {
+    "Saved": (
+        Saved,
+        "trained arguments robust captured columns hyperparameters errors diagnoses "
+        "glance summary validation rows_key row_sums probe missing_codes "
+        "is_tuned_by_cluster calibration_leaks",
+    ),
+    "Probe": (Probe, "rows proba"),
+    "LeftOut": (LeftOut, ""),
+    "Trained": (
+        Trained,
+        "specification response recipe predictor positions shares aliases",
+    ),
+    "Specification": (Specification, "formula model rule seed"),
+    "Robust": (Robust, "cluster method resamples"),
+    "Levels": (Levels, "labels categorical"),
+    "Formula": (
+        Formula,
+        "text response terms offsets captured nominal scale needs_every_column",
+    ),
+    "Node": (Node, "kind value children text"),
+    "Response": (Response, "formula memory levels"),
+    "Recipe": (Recipe, "formula dtypes memory levels codings"),
+    "Coding": (Coding, "variable suffixes contrast"),
+    "FBeta": (FBeta, "beta"),
+    "Point": (Point, "kind"),
+    "Coverage": (Coverage, "level by_rank"),
+    "CalibratedCoverage": (
+        CalibratedCoverage,
+        "asked thresholds n_rows is_held_out unseen",
+    ),
+    "Utility": (Utility, "reward"),
+    "LAD": (models.LAD, "alpha max_iter"),
+    "SVM": (models.SVM, "C gamma search folds repeats max_iter"),
+    "AllThreshold": (models.AllThreshold, "alpha max_iter"),
+    "Cumulative": (models.Cumulative, "link thresholds penalty max_iter"),
+    "Ensemble": (models.Ensemble, "shrink_shares"),
+    "GaussianProcess": (
+        models.GaussianProcess,
+        "kernel separate_lengths max_exact inducing max_iter",
+    ),
+    "ImmediateThreshold": (models.ImmediateThreshold, "alpha max_iter"),
+    "OrdinalRidge": (models.OrdinalRidge, "alpha"),
+    "SquaredThreshold": (models.SquaredThreshold, "alpha max_iter"),
+    "Coefficients": (Coefficients, "slopes cuts kept link nominal scale"),
+    "Effects": (Effects, "values kept"),
+    "Aliases": (Aliases, "relations constants tolerances"),
+    "Errors": (Errors, "covariance method"),
+    "RootCovariance": (RootCovariance, "root undefined flat"),
+    "Inverse": (Inverse, "loadings diagonal neighbours undefined flat"),
+    "Standardiser": (Standardiser, "kept mean sd"),
+    "Process": (
         Process,
-        Posterior,
-        Hyperparameters,
-        Sigmoids,
-        Machines,
-        Tree,
-        NormalScores,
+        "posterior log_evidence null_log_likelihood n_distinct n_searched converged",
     ),
-    *(Summary, Table, Number, Span, PValue),
-)
-# These learn in their constructors, so their state is set directly.
-_STATES: dict[type, str] = {
-    Memory: "transforms statistics",
-    PatsyTransform: "parts",
-    factors.Factor: "ordered levels labels excluded",
-    factors.WithContrast: "ordered levels labels excluded",
-    factors.Cut: "right include_lowest is_open_ended breaks as_numbers labels",
-    transforms.Scale: "centre spread",
-    transforms.Poly: "degree raw centre shifts norms",
-    splines.BSpline: "degree intercept knots",
-    splines.NaturalSpline: "intercept knots unconstrained",
-    RankShares: "shares",
-    LinearPredictor: "coefficients",
-    GaussianProcessFit: "standardiser process",
-    SVMFit: "standardiser sigmoids machines",
-    EnsembleFit: (
-        "standardiser normal_scores decorrelation processes trees linear "
-        "corrections weights sharpening"
+    "Posterior": (Posterior, "kernel hyper anchors to_features mode root"),
+    "Hyperparameters": (Hyperparameters, "amplitude lengths cuts"),
+    "Sigmoids": (Sigmoids, "n_ranks slopes intercepts"),
+    "Machines": (Machines, "c gamma vectors weights intercepts"),
+    "Tree": (Tree, "children columns thresholds leaf_shares"),
+    "NormalScores": (NormalScores, "knots scores"),
+    "Summary": (Summary, "title facts tables notes"),
+    "Table": (Table, "header rows title notes rules beside digits data"),
+    "Number": (Number, "value style fewer decimals error bold mark"),
+    "Span": (Span, "low high"),
+    "PValue": (PValue, "value"),
+    "Memory": (Memory, "transforms statistics"),
+    "PatsyTransform": (PatsyTransform, "parts"),
+    "Factor": (factors.Factor, "ordered levels labels excluded"),
+    "WithContrast": (factors.WithContrast, "ordered levels labels excluded"),
+    "Cut": (factors.Cut, "right include_lowest is_open_ended breaks as_numbers labels"),
+    "Scale": (transforms.Scale, "centre spread"),
+    "Poly": (transforms.Poly, "degree raw centre shifts norms"),
+    "BSpline": (splines.BSpline, "degree intercept knots"),
+    "NaturalSpline": (splines.NaturalSpline, "intercept knots unconstrained"),
+    "RankShares": (RankShares, "shares"),
+    "LinearPredictor": (LinearPredictor, "coefficients"),
+    "GaussianProcessFit": (GaussianProcessFit, "standardiser process"),
+    "SVMFit": (SVMFit, "standardiser sigmoids machines"),
+    "EnsembleFit": (
+        EnsembleFit,
+        "standardiser normal_scores decorrelation processes trees linear corrections "
+        "weights sharpening",
     ),
 }
-FIELDS: dict[type, list[str]] = {
-    **{kind: [field.name for field in fields(kind)] for kind in _DATACLASSES},
-    **{kind: names.split() for kind, names in _STATES.items()},
-}
-_BY_NAME = {kind.__name__: kind for kind in FIELDS}
+TAGS = {kind: tag for tag, (kind, _) in RECORDS.items()}
 WARNINGS = {
     name: kind
     for name, kind in vars(errors).items()
@@ -92,24 +134,25 @@ WARNINGS = {
 }
 
 
-def record_class(value: object) -> type | None:
+def tag_of(value: object) -> str | None:
     """A fitted state is kept as its nearest listed class, if that behaves the same."""
     kind = type(value)
     if not kind.__module__.startswith("ordstat."):
         return None
-    listed = next((each for each in kind.__mro__ if each in FIELDS), None)
+    listed = next((each for each in kind.__mro__ if each in TAGS), None)
     behaviour = ("predict_proba", "intervals", "__call__")
     is_same = all(
         vars(each).keys().isdisjoint(behaviour)
         for each in kind.__mro__[: kind.__mro__.index(listed or kind)]
     )
-    return listed if is_same else None
+    return TAGS[listed] if is_same and listed else None
 
 
-def built(name: str, values: dict[str, Any]) -> Any:
-    kind = _BY_NAME[name]
-    if kind not in _STATES:
+def built(tag: str, values: dict[str, Any]) -> Any:
+    kind, fields = RECORDS[tag]
+    if is_dataclass(kind):  # its constructor checks the values
         return kind(**values)
+    # The others learn in their constructors, so their state is set directly.
     record: Any = object.__new__(kind)
-    vars(record).update({field: values[field] for field in FIELDS[kind]})
+    vars(record).update({field: values[field] for field in fields.split()})
     return record

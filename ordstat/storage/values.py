@@ -12,8 +12,7 @@ import pandas as pd
 
 from ordstat.errors import OrdstatWarning, UnsupportedError
 from ordstat.formula.scope import Captured
-from ordstat.formula.terms import Formula
-from ordstat.storage.records import FIELDS, WARNINGS, built, record_class
+from ordstat.storage.records import RECORDS, WARNINGS, built, tag_of
 from ordstat.storage.vetting import KNOWN_OBJECTS, known_name
 
 _SEQUENCES: dict[str, Any] = {kind.__name__: kind for kind in (tuple, frozenset, set)}
@@ -64,13 +63,13 @@ class Encoder:
         return {tag: content}
 
     def _tagged(self, value: Any) -> tuple[str, Any]:
-        if kind := record_class(value):
+        if record := tag_of(value):
             # What the formulas captured is saved once, beside them.
-            return kind.__name__, {
+            return record, {
                 name: {"captured": None}
-                if (kind, name) == (Formula, "captured")
+                if (record, name) == ("Formula", "captured")
                 else self(getattr(value, name))
-                for name in FIELDS[kind]
+                for name in RECORDS[record][1].split()
             }
         if isinstance(value, OrdstatWarning):
             return "warning", [type(value).__name__, str(value)]

@@ -1,3 +1,4 @@
+import dataclasses
 import json
 import os
 import pickle
@@ -11,7 +12,7 @@ from sklearn.linear_model import LogisticRegression
 
 import ordstat
 from ordstat.errors import DataError
-from ordstat.storage.records import FIELDS
+from ordstat.storage.records import RECORDS
 from tests.support import proportional_odds
 
 NEW = proportional_odds(40, seed=5)
@@ -169,5 +170,9 @@ def test_other_clusters_are_other_rows(data, path):
         ordstat.load(path, data=data.assign(site=data.index // 6))
 
 
-def test_no_two_records_share_a_name():
-    assert len({kind.__name__ for kind in FIELDS}) == len(FIELDS)
+@pytest.mark.parametrize("tag", RECORDS)
+def test_a_record_lists_every_field_that_its_constructor_takes(tag):
+    kind, names = RECORDS[tag]
+    if dataclasses.is_dataclass(kind):
+        assert set(names.split()) == {each.name for each in dataclasses.fields(kind)}
+    assert [other for other, _ in RECORDS.values()].count(kind) == 1
