@@ -10,13 +10,11 @@ from ordstat.inference.rank_tests import signed_rank
 
 def holm(p_values: Floats) -> Floats:
     """Missing p-values stay missing, and still count as tests."""
-    # statsmodels' version runs the garbage collector on every call, which is slow.
-    order = np.argsort(p_values)
-    adjusted = np.empty(len(p_values))
-    adjusted[order] = np.maximum.accumulate(
-        p_values[order] * np.arange(len(order), 0, -1)
-    )
-    return adjusted.clip(max=1)
+    from statsmodels.stats.multitest import multipletests
+
+    if len(p_values) < 2:  # each call runs the garbage collector, which is slow
+        return p_values
+    return np.asarray(multipletests(p_values, method="holm")[1])
 
 
 @dataclass(frozen=True)
