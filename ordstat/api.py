@@ -20,15 +20,14 @@ from ordstat.inference.rank_tests import (
 )
 from ordstat.inference.samples import read_samples
 from ordstat.options import DEFAULT_SEED, check_choice, checked
-from ordstat.pipeline.problem import pose
+from ordstat.pipeline.arguments import read_analysis, updated
 from ordstat.pipeline.tasks import named, read_learners, read_references, read_tasks
 from ordstat.resampling.schemes import Holdout, as_scheme
 from ordstat.results.benchmark import Benchmark
 from ordstat.results.comparison import Comparison
 from ordstat.results.evaluation import Evaluation
-from ordstat.results.fit.front import Fit
-from ordstat.results.fit.persistence import restore
-from ordstat.results.fit.regression import IntervalMethod
+from ordstat.results.fit.front import Fit, fit_analysis, loaded_fit
+from ordstat.results.fit.parameters import IntervalMethod
 from ordstat.results.reports.ratios import EstimateKind
 from ordstat.results.side_by_side import SideBySide
 from ordstat.results.significance import TESTS, TestName
@@ -89,7 +88,7 @@ def fit(
     -------
     Fit
     """
-    problem = pose(
+    analysis = read_analysis(
         callers_names(),
         formula=formula,
         data=data,
@@ -103,7 +102,7 @@ def fit(
         grid=grid,
         seed=seed,
     )
-    return Fit(problem)
+    return fit_analysis(analysis)
 
 
 @checked
@@ -125,11 +124,10 @@ def load(path: str | os.PathLike[str], *, data: Any = None, trust: bool = False)
     """
     if not isinstance(trust, bool):
         raise OptionError("trust must be True or False.")
-    file, loaded = existing_file(path, "model.ordstat"), Fit.__new__(Fit)
+    file = existing_file(path, "model.ordstat")
     saved = open_saved(file, callers_names(), trust=trust)
     with blamed_on_file(file, passing=OrdstatError):
-        restore(loaded, saved, data)
-    return loaded
+        return loaded_fit(saved, data)
 
 
 @checked
@@ -203,15 +201,13 @@ def evaluate(
     options |= {"nominal": nominal, "scale": scale}
     given = {name: value for name, value in options.items() if value is not None}
     if isinstance(formula, Fit):
-        problem = (
-            formula._problem.changed(given, callers_names())
-            if given
-            else formula._problem
-        )
+        analysis = formula._analysis
+        if given:
+            analysis = updated(analysis, given, callers_names())
     else:
         options |= {"model": "logit", "seed": DEFAULT_SEED, **given}
-        problem = pose(callers_names(), formula=formula, **options)
-    return Evaluation(problem, problem.scheme(scheme), n_jobs, checkpoint)
+        analysis = read_analysis(callers_names(), formula=formula, **options)
+    return Evaluation(analysis, analysis.scheme(scheme), n_jobs, checkpoint)
 
 
 @checked
@@ -251,13 +247,13 @@ def compare(
     reference = next(iter(by_name)) if reference is None else str(reference)
     check_choice("reference", reference, by_name)
     check_choice("test", test, TESTS)
-    problems = {name: each._problem for name, each in by_name.items()}
+    analyses = {name: each._analysis for name, each in by_name.items()}
     clustered = (
-        p for p in (problems[reference], *problems.values()) if p.cluster is not None
+        p for p in (analyses[reference], *analyses.values()) if p.cluster is not None
     )
     return Comparison(
-        problems,
-        next(clustered, problems[reference]).scheme(scheme),
+        analyses,
+        next(clustered, analyses[reference]).scheme(scheme),
         reference,
         test,
         n_jobs,

@@ -64,7 +64,7 @@ def contents(data: str, reading: Reading, **further: Any) -> Contents:
 
 def contents_for(model: Fit, data: str, reading: Reading) -> Contents:
     """Read as the model's own rows were: the same codes are missing, and labels stay text."""
-    recipe = model._trained.recipe
+    recipe = model._fitted.recipe
     labels = {
         n.value: levels for n, levels in recipe.levels.items() if n.kind == "column"
     }
@@ -78,7 +78,7 @@ def contents_for(model: Fit, data: str, reading: Reading) -> Contents:
         data,
         reading,
         known_labels=known,
-        missing=model._saved.missing_codes,
+        missing=model._saved.missing_codes if model._saved else (),
         keeps_empty_rows=True,
     )
     for name, dtype in recipe.dtypes.items():

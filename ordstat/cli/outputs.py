@@ -12,7 +12,6 @@ import pandas as pd
 
 from ordstat.errors import OptionError, listed
 from ordstat.results.fit.front import Fit
-from ordstat.results.reports.intervals import MOST_RANKS_REPORTED
 from ordstat.tables.printable import SUFFIXES
 from ordstat.tables.table import Summary
 
@@ -52,13 +51,12 @@ def report(
 
 
 def fit_record(fit: Fit) -> dict[str, Any]:
-    is_scored = len(fit.levels) <= MOST_RANKS_REPORTED
     return {
         "formula": fit.formula,
         "levels": fit.levels,
         "glance": fit.glance().iloc[0],
         "tidy": fit.tidy(),
-        "cross_validated": fit._validation.scores if is_scored else None,
+        "cross_validated": fit._validation and fit._validation["scores"],
         "warnings": list(map(str, fit._warnings)),
     }
 

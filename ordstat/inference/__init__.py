@@ -1,1 +1,1 @@
-"""Tests and intervals, on arrays."""
+"""Tests and intervals. They use a model's capabilities, never its family."""

@@ -1,6 +1,7 @@
 """Brant's (1990) test: do separate binary fits at each cut point share their slopes?"""
 
-from dataclasses import asdict, dataclass, replace
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
@@ -9,97 +10,101 @@ import pandas as pd
 from scipy import linalg
 
 from ordstat.arrays import Floats, Ints
-from ordstat.formula.design import Design
-from ordstat.inference.fitted import Fitted
-from ordstat.inference.robust import check_size, meat
-from ordstat.inference.wald import ChiSquare, joint_wald, wald
-from ordstat.models.cumulative.model import Cumulative
+from ordstat.inference.estimates import Estimates
+from ordstat.models.base import Model
+from ordstat.models.numerics.covariance import RootCovariance, root_of
+from ordstat.models.parametric import HasScores
+from ordstat.variance.methods import is_robust
+from ordstat.variance.sandwich import check_size
+from ordstat.variance.variance import JointTest, Variance
 
 
 @dataclass(frozen=True)
 class BinaryFits:
     """Their slopes are the model's kept slopes, then any nominal columns."""
 
-    whole: Fitted
-    fits: list[Fitted]
+    whole: Estimates
+    fits: list[Estimates]
 
     @classmethod
-    def of(cls, whole: Fitted) -> "BinaryFits":
-        found, design = whole.coefficients, whole.training.design
-        matrix = design.matrix[:, found.kept]
-        if found.nominal:
-            matrix = np.hstack([matrix, found.nominal.columns(design.nominal)])
-        check_size(
-            (matrix.shape[1] + 1) * len(found.cuts), "A binary fit at each threshold"
+    def of(cls, whole: Estimates, binary: Model) -> "BinaryFits":
+        design, n_cuts = whole.rows.design, whole.rows.n_ranks - 1
+        kept = (
+            own.matrix[:, whole.predictor.columns_of(part)]
+            for part, own in design.parts.items()
         )
-        columns = Design(matrix, ("",) * matrix.shape[1], design.offset)
-        model = Cumulative(found.link)
-        splits = (whole.training.split_at(cut) for cut in range(len(found.cuts)))
-        return cls(
-            whole, [replace(whole, model=model, training=t).on(columns) for t in splits]
-        )
+        matrix = np.hstack(list(kept))
+        check_size((matrix.shape[1] + 1) * n_cuts, "A binary fit at each threshold")
+        rows = whole.rows.with_predictors(matrix, ("",) * matrix.shape[1])
+        start = replace(whole, model=binary)
+        return cls(whole, [start.refit(rows.split_at(cut)) for cut in range(n_cuts)])
 
     @property
     def separated(self) -> list[str]:
         """The cut points whose fit has no finite maximum."""
-        return [
-            f.training.cut_names[0]
-            for f in self.fits
-            if f.predictor.undefined is not None
-        ]
+        fits = (fit for fit in self.fits if fit.predictor.undefined is not None)
+        return [fit.rows.cut_names[0] for fit in fits]
 
-    def test(self, slopes: Ints) -> ChiSquare:
+    def test(self, slopes: Ints) -> JointTest:
         """That these of the kept slopes are the same at every cut point."""
-        n_cuts, size = len(self.fits), len(self.fits[0].coefficients.values)
+        n_cuts, size = len(self.fits), len(self.fits[0].predictor.values)
         if self.separated:
-            return ChiSquare(np.nan, len(slopes) * (n_cuts - 1), "Wald")
+            return JointTest(np.nan, len(slopes) * (n_cuts - 1), "Wald")
         rows = np.kron(np.diff(np.eye(n_cuts), axis=0), np.eye(size)[slopes])
-        values = np.concatenate([fit.coefficients.values for fit in self.fits])
-        roots = (fit.own_errors.covariance.along(np.eye(size)) for fit in self.fits)
-        return joint_wald(rows @ values, rows @ linalg.block_diag(*roots), self._middle)
+        values = np.concatenate([fit.predictor.values for fit in self.fits])
+        return self.variance.joint(rows @ values, rows)
 
     def slopes(self, alpha: float) -> pd.DataFrame:
         """One row for each cut point and kept slope; NaN where the fit is separated."""
-        frames, count = [], int(self.whole.coefficients.kept.sum())
+        frames, count = [], len(self.whole.predictor.columns_of("location"))
         for fit in self.fits:
-            errors = np.sqrt(fit.errors.covariance.variances()[:count])
-            values = np.where(np.isnan(errors), np.nan, fit.coefficients.values[:count])
-            frame = pd.DataFrame(asdict(wald(values, errors, alpha)))
+            test = fit.variance.wald(fit.predictor.values, alpha=alpha)
+            frame = pd.DataFrame(test.columns())[:count]
+            frame["estimate"] = frame["estimate"].where(frame["std_error"].notna())
             frames.append(
-                frame.assign(slope=np.arange(count), cut=fit.training.cut_names[0])
+                frame.assign(slope=np.arange(count), cut=fit.rows.cut_names[0])
             )
         return pd.concat(frames)
 
     @cached_property
-    def _middle(self) -> Floats:
-        """The covariance of all the fits' scores, each whitened by its own information."""
-        training, n_cuts = self.whole.training, len(self.fits)
-        chunks = training.design.chunks(
-            2 * n_cuts * len(self.fits[0].coefficients.values)
-        )
-        parts = ((rows, *self._whitened(rows)) for rows, _ in chunks)
-        if self.whole.is_robust:
-            cuts = np.arange(n_cuts)[:, None]
-            scores = (
-                (rows, _side_by_side(columns, above - (training.ranks[rows] > cuts)))
-                for rows, columns, above in parts
-            )
-            return meat(scores, training, self.whole.clusters)
-        upper: Any = 0.0
-        for rows, columns, above in parts:
-            # Being above a later cut point implies being above an earlier one.
-            earlier = _side_by_side(columns, training.weights[rows] * (1 - above))
-            upper += earlier.T @ _side_by_side(columns, above)
-        return np.asarray(np.triu(upper) + np.triu(upper, 1).T)
+    def _roots(self) -> Floats:
+        """For each fit, a root of its inverse information."""
+        roots = []
+        for fit in self.fits:
+            assert isinstance(fit.predictor, HasScores)
+            identity = np.eye(len(fit.predictor.values))
+            roots.append(fit.predictor.bread(fit.rows).along(identity))
+        return np.array(roots)
 
-    def _whitened(self, rows: slice) -> tuple[Floats, Floats]:
-        """For each fit, these rows' columns and their chance of being above its cut."""
-        design = self.fits[0].training.design.take(np.arange(rows.start, rows.stop))
-        gradient = np.column_stack([-design.matrix, np.ones(len(design))])
-        return (
-            np.array([fit.own_errors.covariance.along(gradient) for fit in self.fits]),
-            np.array([fit.predictor.predict_proba(design)[:, 1] for fit in self.fits]),
+    @cached_property
+    def variance(self) -> Variance:
+        """Of all the fits' parameters together."""
+        rows, cuts = self.whole.rows, np.arange(len(self.fits))[:, None]
+        middle: Any = 0.0
+        if is_robust(self.whole.robust, rows):
+            middle = rows.weighting.variance_of_sum(
+                (run, _side_by_side(columns, above - (rows.ranks[run] > cuts)))
+                for run, columns, above in self._chunks()
+            )
+        else:
+            for run, columns, above in self._chunks():
+                # Being above a later cut point implies being above an earlier one.
+                earlier = _side_by_side(columns, rows.weights[run] * (1 - above))
+                middle += earlier.T @ _side_by_side(columns, above)
+            middle = np.triu(middle) + np.triu(middle, 1).T
+        # Each fit has its own probabilities, so the estimate may not be positive.
+        return Variance(
+            RootCovariance(linalg.block_diag(*self._roots) @ root_of(middle))
         )
+
+    def _chunks(self) -> Iterator[tuple[slice, Floats, Floats]]:
+        """For each fit, some rows' whitened columns and their chance of being above its cut."""
+        for run, design in self.fits[0].rows.design.chunks(
+            2 * self._roots[..., 0].size
+        ):
+            gradient = np.column_stack([-design.matrix, np.ones(len(design))])
+            above = [fit.predictor.predict_proba(design)[:, 1] for fit in self.fits]
+            yield run, gradient @ self._roots, np.array(above)
 
 
 def _side_by_side(columns: Floats, factors: Floats) -> Floats:

@@ -11,9 +11,8 @@ _TIED_BELOW = 1e-12  # of the scores' range
 
 def ordering_score(predictor: Predictor, design: Design, n_ranks: int) -> Floats:
     """The expected rank, or the linear predictor where that gives the same order."""
-    fitted = predictor.coefficients
-    if fitted is not None and fitted.is_parallel:
-        return fitted.latent(design)
+    if (latent := predictor.linear_predictor(design)) is not None:
+        return latent
     ranks = np.arange(n_ranks)
     return np.concatenate(
         [predictor.predict_proba(part) @ ranks for _, part in design.chunks(n_ranks)]

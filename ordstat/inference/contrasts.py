@@ -1,74 +1,51 @@
 """Reading hypotheses about named parameters, and testing them."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+import pandas as pd
 import patsy
 from scipy import linalg
 
 from ordstat.arrays import Floats
 from ordstat.errors import OptionError, listed
-from ordstat.inference.wald import (
-    ChiSquare,
-    Wald,
-    joint_wald,
-    standard_errors,
-    wald,
-)
-from ordstat.models.covariance import Covariance, spread_of
+from ordstat.models.numerics.covariance import estimable
+from ordstat.variance.variance import JointTest, Variance, Wald
 
 
-@dataclass(frozen=True)
-class Contrasts:
-    """``rows @ parameters = constants``."""
-
-    labels: list[str]
-    rows: Floats
-    constants: Floats
-
-    @classmethod
-    def read(cls, given: Any, names: Sequence[str]) -> "Contrasts":
-        given = [given] if isinstance(given, str) else given
-        texts = list(given.values()) if isinstance(given, Mapping) else given
-        if (
-            not isinstance(texts, list | tuple)
-            or not texts
-            or not all(isinstance(t, str) for t in texts)
-        ):
-            raise OptionError(
-                f'Write a hypothesis as text, such as "{names[0]} = 0"; or give a list of '
-                "them, or a dict of them by name."
-            )
-        rows, constants = zip(
-            *(_constraint(text, names) for text in texts), strict=True
+def wald_tests(
+    given: Any, values: "pd.Series[float]", variance: Variance, alpha: float
+) -> tuple[list[str], Wald, JointTest]:
+    """The hypotheses' labels, the test of each, and their joint test."""
+    names = list(values.index)
+    given = [given] if isinstance(given, str) else given
+    texts = list(given.values()) if isinstance(given, Mapping) else given
+    is_list = isinstance(texts, list | tuple) and len(texts) > 0
+    if not is_list or not all(isinstance(text, str) for text in texts):
+        raise OptionError(
+            f'Write a hypothesis as text, such as "{names[0]} = 0"; or give a list of '
+            "them, or a dict of them by name."
         )
-        return cls(list(map(str, given)), np.array(rows), np.array(constants))
+    equations = [_constraint(text, names) for text in texts]
+    rows, constants = map(np.array, zip(*equations, strict=True))
+    gaps, known = (
+        rows @ values.to_numpy() - constants,
+        estimable(rows, variance.covariance),
+    )
+    # Without an error, a value shows only where the search stopped.
+    each = variance.wald(np.where(np.isnan(known[:, 0]), np.nan, gaps), known, alpha)
 
-    def singly(self, values: Floats, covariance: Covariance, alpha: float) -> Wald:
-        # Without an error, a value shows only where the search stopped.
-        errors = standard_errors(self.rows, covariance)
-        estimates = self.rows @ values - self.constants
-        return wald(np.where(np.isnan(errors), np.nan, estimates), errors, alpha)
-
-    def jointly(self, values: Floats, covariance: Covariance) -> ChiSquare:
-        """A hypothesis that follows from the others adds no degree of freedom."""
-        units = self.rows / np.linalg.norm(self.rows, axis=1, keepdims=True)
-        rank = np.linalg.matrix_rank(units)
-        kept = linalg.qr(units.T, pivoting=True)[2][:rank]
-        implied = (
-            self.rows
-            @ np.linalg.lstsq(self.rows[kept], self.constants[kept], rcond=None)[0]
+    # A hypothesis that follows from the others adds no degree of freedom.
+    units = rows / np.linalg.norm(rows, axis=1, keepdims=True)
+    kept = linalg.qr(units.T, pivoting=True)[2][: np.linalg.matrix_rank(units)]
+    implied = rows @ np.linalg.lstsq(rows[kept], constants[kept], rcond=None)[0]
+    joint = variance.joint(gaps[kept], rows[kept])
+    if not np.allclose(implied, constants):
+        joint = JointTest(
+            np.nan, len(kept), "Wald", "the hypotheses contradict each other"
         )
-        if not np.allclose(implied, self.constants):
-            return ChiSquare(
-                np.nan, rank, "Wald", "the hypotheses contradict each other"
-            )
-        return joint_wald(
-            (self.rows @ values - self.constants)[kept],
-            spread_of(self.rows[kept], covariance),
-        )
+    return list(map(str, given)), each, joint
 
 
 def _constraint(text: str, names: Sequence[str]) -> tuple[Floats, float]:

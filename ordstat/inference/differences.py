@@ -1,11 +1,13 @@
 """Intervals and tests for the mean of paired differences in score."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 from scipy import special
 
-from ordstat.arrays import Floats, Ints
+from ordstat.arrays import Floats
+from ordstat.frame.weights import Weights
 
 _ROUNDING = 1e-13
 
@@ -19,40 +21,44 @@ class Difference:
     std_error: float
 
 
-def corrected_difference(
-    differences: Floats, test_to_train: float, alpha: float = 0.05
-) -> Difference:
+def corrected_difference(differences: Floats, test_to_train: float) -> Difference:
     """Nadeau and Bengio's (2003) t test, over splits whose training rows overlap."""
     n = len(differences)
     variance = (1 / n + test_to_train) * differences.var(ddof=1) if n > 1 else np.nan
-    return _t_test(float(differences.mean()), variance, n - 1, alpha)
+    return _t_test(float(differences.mean()), variance, n - 1)
 
 
-def row_difference(
-    differences: Floats,
-    counts: Floats,
-    groups: Ints | None = None,
-    sampling: Floats | None = None,
-    alpha: float = 0.05,
-) -> Difference:
+def pseudo_values(values: Floats, repeats: Sequence[int]) -> tuple[Floats, int]:
+    """The jackknife's, and the number of folds that each split tested on.
+
+    A split that tests on all folds but one has a score that varies too little. These
+    values have the spread of a single fold.
+    """
+    codes = np.unique(repeats, return_inverse=True)[1]
+    sizes = np.bincount(codes)
+    means, others = (np.bincount(codes, values) / sizes)[codes], max(sizes.max() - 1, 1)
+    return means + others * (means - values), int(others)
+
+
+def row_difference(differences: Floats, weights: Weights) -> Difference:
     """The paired t test over one test set's rows, or groups, for the models as fitted."""
-    weights = counts if sampling is None else counts * sampling
-    total, mean = weights.sum(), float(np.average(differences, weights=weights))
-    if groups is None:
-        n, squares = counts.sum(), (weights**2 / counts) @ (differences - mean) ** 2
-    else:
-        n = len(np.unique(groups))
-        squares = (np.bincount(groups, weights * (differences - mean)) ** 2).sum()
-    variance = squares / total**2 * n / (n - 1) if n > 1 else np.nan
-    return _t_test(mean, variance, n - 1, alpha)
+    mean, n = float(np.average(differences, weights=weights.total)), weights.n_units
+    variance = np.nan
+    if n > 1:
+        deviations = (differences - mean)[:, None] / weights.total.sum()
+        variance = (
+            weights.variance_of_sum([(slice(None), deviations)]).clip(min=0).item()
+        )
+        variance *= n / (n - 1) if weights.cluster is None else 1
+    return _t_test(mean, variance, n - 1)
 
 
-def _t_test(mean: float, variance: float, df: float, alpha: float) -> Difference:
+def _t_test(mean: float, variance: float, df: float) -> Difference:
     error = float(np.sqrt(variance))
     if error < _ROUNDING and abs(mean) < _ROUNDING:
         return Difference(0.0, 0.0, 0.0, 1.0, 0.0)
     if not error >= _ROUNDING:  # one value, or the same one throughout, shows no spread
         return Difference(mean, np.nan, np.nan, np.nan, error)
-    reach = -special.stdtrit(df, alpha / 2) * error
+    reach = -special.stdtrit(df, 0.025) * error
     p = 2 * special.stdtr(df, -abs(mean) / error)
     return Difference(mean, float(mean - reach), float(mean + reach), float(p), error)

@@ -1,64 +1,53 @@
 """Statistics of a whole fit: information criteria, the overall test and pseudo R²."""
 
 import math
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import numpy as np
 
-from ordstat.formula.design import Design
-from ordstat.inference.fitted import Fitted
+from ordstat.inference.estimates import Estimates
 from ordstat.inference.nested import nested_test
-from ordstat.inference.wald import ChiSquare
+from ordstat.models.parametric import HasLikelihood, HasScores
+from ordstat.variance.variance import JointTest
+
+_NAMES = (
+    "n_params log_likelihood aic bic lr_statistic lr_df lr_p_value wald_statistic wald_df "
+    "wald_p_value r2_mcfadden r2_cox_snell r2_nagelkerke"
+)
+NO_STATISTICS = dict.fromkeys(_NAMES.split(), math.nan)
 
 
-@dataclass(frozen=True)
-class FitStatistics:
+def fit_statistics(fitted: Estimates) -> dict[str, float]:
     """NaN wherever the model gives no valid basis."""
-
-    n_params: float = math.nan
-    log_likelihood: float = math.nan
-    aic: float = math.nan
-    bic: float = math.nan
-    lr_statistic: float = math.nan
-    lr_df: float = math.nan
-    lr_p_value: float = math.nan
-    wald_statistic: float = math.nan
-    wald_df: float = math.nan
-    wald_p_value: float = math.nan
-    r2_mcfadden: float = math.nan
-    r2_cox_snell: float = math.nan
-    r2_nagelkerke: float = math.nan
-
-
-def fit_statistics(fitted: Fitted) -> FitStatistics:
-    likelihood, training = fitted.likelihood, fitted.training
-    if likelihood is None:
-        return FitStatistics()
-    size, value, null = likelihood.n_parameters, likelihood.value, likelihood.null_value
-    nobs, found = float(training.weights.sum()), FitStatistics(size, value)
-    if training.sampling is None:
-        found = replace(
-            found, aic=2 * size - 2 * value, bic=size * math.log(nobs) - 2 * value
-        )
-    if null is None:
+    found, predictor, rows = dict(NO_STATISTICS), fitted.predictor, fitted.rows
+    if not isinstance(predictor, HasScores):
         return found
-    gain = max(value - null, 0.0)
-    cox_snell = -math.expm1(-2 * gain / nobs)
-    found = replace(
-        found,
-        r2_mcfadden=-gain / null,
-        r2_cox_snell=cox_snell,
-        r2_nagelkerke=cox_snell / -math.expm1(2 * null / nobs),
-    )
-    if size == likelihood.null_parameters:
+    size, value = float(predictor.n_free), fitted.log_likelihood
+    nobs = float(rows.weights.sum())
+    if isinstance(predictor, HasLikelihood):
+        size = float(predictor.n_effective(rows))
+        if rows.weighting.sampling is None:
+            found.update(
+                aic=2 * size - 2 * value, bic=size * math.log(nobs) - 2 * value
+            )
+    found.update(n_params=size, log_likelihood=value)
+    if fitted.model.has_biased_slopes:
         return found
-    if not fitted.obstacle:
-        test = ChiSquare(2 * gain, size - likelihood.null_parameters, "LR")
-        return replace(
-            found, lr_statistic=test.statistic, lr_df=test.df, lr_p_value=test.p_value
+    null = fitted.refit(rows.without_predictors())
+    gain = max(value - null.log_likelihood, 0.0)
+    if isinstance(predictor, HasLikelihood):
+        cox_snell = -math.expm1(-2 * gain / nobs)
+        found.update(
+            r2_mcfadden=-gain / null.log_likelihood,
+            r2_cox_snell=cox_snell,
+            r2_nagelkerke=cox_snell / -math.expm1(2 * null.log_likelihood / nobs),
         )
-    bare = Design(np.empty((len(training.ranks), 0)), (), training.design.offset)
-    test = nested_test(fitted.on(bare), fitted)
-    return replace(
-        found, wald_statistic=test.statistic, wald_df=test.df, wald_p_value=test.p_value
-    )
+    if size == null.predictor.n_free:
+        return found
+    test = JointTest(2 * gain, size - null.predictor.n_free, "LR")
+    if fitted.variance.why_wald:
+        bare = rows.with_predictors(np.empty((len(rows.ranks), 0)), ())
+        test = nested_test(replace(null, rows=bare), fitted)
+    for name in ("statistic", "df", "p_value"):
+        found[f"{test.test.lower()}_{name}"] = getattr(test, name)
+    return found

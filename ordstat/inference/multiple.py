@@ -1,11 +1,10 @@
 """Several learners at once: Holm's adjustment, and ranks across data sets."""
 
-from dataclasses import dataclass
-
 import numpy as np
 
 from ordstat.arrays import Floats
 from ordstat.inference.rank_tests import signed_rank
+from ordstat.variance.variance import JointTest
 
 
 def holm(p_values: Floats) -> Floats:
@@ -17,13 +16,6 @@ def holm(p_values: Floats) -> Floats:
     return np.asarray(multipletests(p_values, method="holm")[1])
 
 
-@dataclass(frozen=True)
-class Friedman:
-    statistic: float
-    df: int
-    p_value: float
-
-
 def mean_ranks(losses: Floats) -> Floats:
     """One row a task and one column a learner; the lowest loss has rank 1."""
     from scipy import stats
@@ -32,14 +24,14 @@ def mean_ranks(losses: Floats) -> Floats:
     return ranks
 
 
-def friedman(losses: Floats) -> Friedman:
+def friedman(losses: Floats) -> JointTest:
     from scipy import stats
 
     df, losses = losses.shape[1] - 1, losses.round(12)
     if not np.ptp(losses, axis=1).any():
-        return Friedman(0.0, df, 1.0)
+        return JointTest(0.0, df, "Friedman")
     result = stats.friedmanchisquare(*losses.T)
-    return Friedman(float(result.statistic), df, float(result.pvalue))
+    return JointTest(float(result.statistic), df, "Friedman")
 
 
 def critical_difference(n_tasks: int, n_learners: int, alpha: float) -> float:

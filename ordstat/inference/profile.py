@@ -1,24 +1,24 @@
 """Profile-likelihood intervals, by climbing the likelihood with one parameter held."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Sequence
+from functools import partial
 
 import numpy as np
 from scipy import special
 
 from ordstat.arrays import Floats
 from ordstat.errors import LimitError
-from ordstat.inference.fitted import Fitted
-from ordstat.models.cumulative.model import CumulativeFit
-from ordstat.models.cumulative.newton import (
+from ordstat.frame.rows import Rows
+from ordstat.models.numerics.maximum import parameters_for
+from ordstat.models.numerics.newton import (
     Convergence,
-    Curvature,
     Position,
-    Solver,
     Surface,
     damped_inverse,
+    first_point,
     maximise,
 )
+from ordstat.models.parametric import HasLikelihood
 from ordstat.resampling.progress import with_progress
 
 MAX_PARAMETERS = 500
@@ -27,172 +27,103 @@ _HIGHER_BY = 1e-3  # of log-likelihood
 _MOST_MOVES, _MOST_STEPS, _STEPS_BEFORE_DOUBT = 60, 100, 10
 
 
-def profile_intervals(fitted: Fitted, alpha: float) -> Floats:
-    """One row a parameter. An end is infinite if the data set none, NaN if it was lost."""
-    predictor, size = fitted.predictor, len(fitted.coefficients.values)
-    assert isinstance(predictor, CumulativeFit)
+def profile_intervals(predictor: HasLikelihood, rows: Rows, alpha: float) -> Floats:
+    """One row a parameter.
+
+    An interval is unbounded on one side when the data are separated. An end is NaN if
+    the profile could not be followed.
+    """
+    size = len(predictor.values)
     if size > MAX_PARAMETERS:
         raise LimitError(
             f"This model has {size:,} parameters; profiling is limited to {MAX_PARAMETERS}. "
             'Use method="wald", or bin the response with equal_frequency().'
         )
-    surfaces, to_user = predictor.surfaces(fitted.training)
-    top = surfaces[0].at(predictor.solution.working)
-    assert top is not None
+    surfaces, to_values = predictor.surfaces(rows)
+    top = first_point(surfaces[0].at(parameters_for(predictor.values, to_values)))
     starts = [top]
     if len(surfaces) > 1 and (inside := surfaces[1].at(top.parameters)):
-        starts.append(
-            maximise(surfaces[1], inside, _MOST_STEPS, stop_if_flat=True).point
-        )
-    errors, z = np.sqrt(fitted.errors.covariance.variances()), -special.ndtri(alpha / 2)
+        starts.append(maximise(surfaces[1], inside, _MOST_STEPS).point)
+    errors, z = np.sqrt(predictor.bread(rows).variances()), -special.ndtri(alpha / 2)
     ends = np.empty((size, 2))
     for place in with_progress(range(size), size, "Profile"):
-        row = to_user[place]
+        row = to_values[place]
         # Without a standard error, the columns' own scale sets the first step.
         step = z * errors[place] if errors[place] > 0 else float(np.linalg.norm(row))
-        paths = [
-            _Path(s, row, [start]) for s, start in zip(surfaces, starts, strict=False)
-        ]
-        ends[place] = [
-            _Profile(top, paths, surfaces[2:]).end(side * step, z) for side in (-1, 1)
-        ]
+        height = partial(_height, surfaces, [[start] for start in starts], row)
+        centre = float(row @ top.parameters)
+        ends[place] = [_end(height, top.value, centre, s, z) for s in (-step, step)]
     return ends
 
 
-class _LostError(Exception):
-    """No valid parameters were found at the value to be held."""
+def _end(
+    height: Callable[[float], float], top: float, centre: float, step: float, z: float
+) -> float:
+    """Where the profile has fallen by ``z**2 / 2``, in the direction of `step`."""
+    from scipy.optimize import brentq
+
+    def excess(value: float) -> float:
+        drop = top - height(value)
+        if not drop >= -_HIGHER_BY:
+            raise ValueError("The profile was lost, or it passed a higher maximum.")
+        return float(np.sqrt(2 * max(drop, 0)) - z)
+
+    near = centre
+    try:
+        for doubling in range(_DOUBLINGS):
+            far = centre + step * 2**doubling
+            if excess(far) > 0:
+                return float(brentq(excess, near, far, xtol=1e-8 * abs(step)))
+            near = far
+    except ValueError:
+        return np.nan
+    return float(np.copysign(np.inf, step))
 
 
-@dataclass(frozen=True)
-class _Path:
-    """The maxima of one surface, as ``row @ parameters`` is held at other values."""
+def _height(
+    surfaces: Sequence[Surface], paths: list[list[Position]], row: Floats, value: float
+) -> float:
+    """The maximum where ``row @ parameters`` is `value`, or NaN if none was found.
 
-    surface: Surface
-    row: Floats
-    visited: list[Position]
-
-    def to(
-        self, value: float, moves: int = _MOST_MOVES, steps: int = _MOST_STEPS
-    ) -> Convergence | None:
-        point = min(self.visited, key=lambda p: abs(self.row @ p.parameters - value))
-        share = 1.0
-        for _ in range(moves):
-            inverse = damped_inverse(point.information)[0]
-            if inverse is None:
-                break
-            # The others follow as they would if the surface were quadratic.
-            follow = inverse.times(self.row)
-            move = share * (value - self.row @ point.parameters) / (self.row @ follow)
-            found = _climbed(
-                self.surface, self.row, point.parameters + move * follow, steps
-            )
-            if found is None:
-                share /= 2
-            elif share < 1:
-                point, share = found.point, 1.0
-            else:
-                self.visited.extend(
-                    [found.point] * (found.converged or steps == _MOST_STEPS)
-                )
-                return found
-        return None
-
-
-@dataclass(frozen=True)
-class _Profile:
-    top: Position
-    paths: Sequence[_Path]
-    """On the likelihood itself and, if thresholds can cross, on one that holds them apart."""
-    fading: Sequence[Surface]
-    """From that second surface back to the first."""
-
-    def end(self, step: float, z: float) -> float:
-        from scipy.optimize import brentq
-
-        def excess(value: float) -> float:
-            drop = self.top.value - self._height(value)
-            if drop < -_HIGHER_BY:  # the estimate is not the highest maximum
-                raise _LostError
-            return float(np.sqrt(2 * max(drop, 0)) - z)
-
-        near = centre = float(self.paths[0].row @ self.top.parameters)
-        try:
-            for doubling in range(_DOUBLINGS):
-                far = centre + step * 2**doubling
-                if excess(far) > 0:
-                    return float(brentq(excess, near, far, xtol=1e-8 * abs(step)))
-                near = far
-        except (_LostError, ValueError):
+    `paths` holds the maxima found so far on the first surface and on any second one.
+    """
+    if len(paths) > 1:
+        found = _moved(surfaces[0], paths[0], row, value, 1, _STEPS_BEFORE_DOUBT)
+        if found and found.converged:
+            return found.point.value
+    found = _moved(surfaces[len(paths) - 1], paths[-1], row, value)
+    for surface in surfaces[2:]:
+        if not found or not (start := surface.at(found.point.parameters)):
             return np.nan
-        return float(np.copysign(np.inf, step))
-
-    def _height(self, value: float) -> float:
-        if len(self.paths) > 1:
-            found = self.paths[0].to(value, 1, _STEPS_BEFORE_DOUBT)
-            if found and found.converged:
-                return found.point.value
-        found = self.paths[-1].to(value)
-        for surface in self.fading:
-            found = found and _climbed(
-                surface, self.paths[0].row, found.point.parameters, _MOST_STEPS
-            )
-        if found is None:
-            raise _LostError
-        return found.point.value
+        found = maximise(surface, start, _MOST_STEPS, held=row)
+    return found.point.value if found else np.nan
 
 
-def _climbed(
-    surface: Surface, row: Floats, start: Floats, steps: int
+def _moved(
+    surface: Surface,
+    path: list[Position],
+    row: Floats,
+    value: float,
+    moves: int = _MOST_MOVES,
+    steps: int = _MOST_STEPS,
 ) -> Convergence | None:
-    held = _HeldSurface(surface, row)
-    if (point := held.at(start)) is None:
-        return None
-    found = maximise(held, point, steps, stop_if_flat=True)
-    assert isinstance(found.point.information, _HeldCurvature)
-    return replace(
-        found, point=replace(found.point, information=found.point.information.free)
-    )
-
-
-@dataclass(frozen=True)
-class _HeldSurface:
-    """A surface on which Newton's steps leave ``row @ parameters`` as it is."""
-
-    free: Surface
-    row: Floats
-
-    @property
-    def weights(self) -> Floats:
-        return self.free.weights
-
-    def at(self, parameters: Floats) -> Position | None:
-        point = self.free.at(parameters)
-        return point and replace(
-            point, information=_HeldCurvature(point.information, self.row)
-        )
-
-
-@dataclass(frozen=True)
-class _HeldCurvature:
-    free: Curvature
-    row: Floats
-
-    def dense(self) -> Floats:
-        return self.free.dense()
-
-    def inverse(self, damping: float = 0.0) -> Solver | None:
-        inverse = self.free.inverse(damping)
-        return inverse and _HeldSolver(inverse, self.row)
-
-
-@dataclass(frozen=True)
-class _HeldSolver:
-    free: Solver
-    row: Floats
-
-    def times(self, vector: Floats) -> Floats:
-        follow = self.free.times(self.row)
-        step = self.free.times(
-            vector - self.row * (follow @ vector) / (follow @ self.row)
-        )
-        return np.asarray(step - self.row * (self.row @ step) / (self.row @ self.row))
+    """Go from the nearest point of the path to the maximum at `value`, and add that."""
+    point = min(path, key=lambda p: abs(row @ p.parameters - value))
+    share = 1.0
+    for _ in range(moves):
+        inverse = damped_inverse(point.information)[0]
+        if inverse is None:
+            break
+        # The others follow as they would if the surface were quadratic.
+        follow = inverse(row)
+        move = share * (value - row @ point.parameters) / (row @ follow)
+        if (start := surface.at(point.parameters + move * follow)) is None:
+            share /= 2
+            continue
+        found = maximise(surface, start, steps, held=row)
+        if share == 1:
+            if found.converged or steps == _MOST_STEPS:
+                path.append(found.point)
+            return found
+        point, share = found.point, 1.0
+    return None

@@ -5,11 +5,11 @@ from dataclasses import dataclass, field, replace
 from typing import TypeAlias
 
 from ordstat.formula.design import learn_design
-from ordstat.formula.sample import Sample
 from ordstat.formula.terms import Formula, Term
-from ordstat.inference.fitted import Fitted
+from ordstat.frame.model_frame import ModelFrame
+from ordstat.inference.estimates import Estimates
 from ordstat.inference.nested import nested_test
-from ordstat.inference.wald import ChiSquare
+from ordstat.variance.variance import JointTest
 
 Placed: TypeAlias = tuple[str, Term]
 """A term, and the part of the model that it is in."""
@@ -22,9 +22,9 @@ def term_label(term: Term, part: str = "location") -> str:
 
 @dataclass(frozen=True)
 class TermTests:
-    fitted: Fitted
+    fitted: Estimates
     formula: Formula
-    sample: Sample = field(repr=False)
+    frame: ModelFrame = field(repr=False)
 
     @property
     def placed(self) -> list[Placed]:
@@ -32,13 +32,13 @@ class TermTests:
             (part, term) for part, terms in self.formula.parts.items() for term in terms
         ]
 
-    def drop1(self) -> Iterator[tuple[str, ChiSquare]]:
+    def drop1(self) -> Iterator[tuple[str, JointTest]]:
         return (self._tested(each) for each in self.placed if not self._relatives(each))
 
-    def type_two(self) -> Iterator[tuple[str, ChiSquare]]:
+    def type_two(self) -> Iterator[tuple[str, JointTest]]:
         return map(self._tested, self.placed)
 
-    def added(self, part: str) -> Iterator[tuple[Term, ChiSquare]]:
+    def added(self, part: str) -> Iterator[tuple[Term, JointTest]]:
         """Each term in turn, given nominal or scale effects too."""
         own = self.formula.parts[part]
         for term in dict.fromkeys(term for _, term in self.placed):
@@ -62,10 +62,10 @@ class TermTests:
             if other != placed and other[0] in parts and variables <= set(other[1])
         ]
 
-    def _tested(self, placed: Placed) -> tuple[str, ChiSquare]:
+    def _tested(self, placed: Placed) -> tuple[str, JointTest]:
         relatives, label = self._relatives(placed), term_label(placed[1], placed[0])
         large, small = self._without(relatives), self._without([*relatives, placed])
-        if not (self.fitted.obstacle and relatives):
+        if not (self.fitted.variance.why_wald and relatives):
             return label, nested_test(small, large)
         # Wald's type II test is what the term adds to the statistic of its relatives.
         both, above = (nested_test(each, self.fitted) for each in (small, large))
@@ -74,7 +74,7 @@ class TermTests:
             both, statistic=max(statistic, 0.0), df=both.df - above.df
         )
 
-    def _without(self, dropped: Collection[Placed]) -> Fitted:
+    def _without(self, dropped: Collection[Placed]) -> Estimates:
         formula = self.formula
         for part, terms in formula.parts.items():
             formula = formula.with_terms(
@@ -82,8 +82,8 @@ class TermTests:
             )
         return self._refit(formula) if dropped else self.fitted
 
-    def _refit(self, formula: Formula) -> Fitted:
-        sample = self.sample
-        return self.fitted.on(
-            learn_design(formula, sample.columns, sample.index, sample.weights)[1]
+    def _refit(self, formula: Formula) -> Estimates:
+        frame = self.frame
+        return self.fitted.with_design(
+            learn_design(formula, frame.columns, frame.index, frame.frequency)[1]
         )

@@ -9,15 +9,16 @@ import numpy as np
 from ordstat.arrays import Bools, Floats, Ints
 from ordstat.data.weights import weighted_mean, weighted_sd
 from ordstat.errors import DataWarning, shown
-from ordstat.models.aliasing import Columns, usable_columns
-from ordstat.models.base import Model, Predictor, RankShares, Training
+from ordstat.frame.rows import Rows
+from ordstat.models.base import Model, Predictor, RankShares
+from ordstat.models.numerics.aliasing import Columns, usable_columns
 
 _FEW_COPIES = 20
 _SWAMPED_BELOW = 0.1  # standard deviations, for the middle 90% of a column
 
 
 @dataclass(frozen=True)
-class Cells:
+class DistinctRows:
     """Equal rows become one weighted row, so neither order nor repetition matters."""
 
     x: Floats
@@ -25,7 +26,7 @@ class Cells:
     weights: Floats
 
     @classmethod
-    def of(cls, x: Floats, ranks: Ints, weights: Floats) -> "Cells":
+    def of(cls, x: Floats, ranks: Ints, weights: Floats) -> "DistinctRows":
         table, cell = np.unique(
             np.column_stack([x, ranks]), axis=0, return_inverse=True
         )
@@ -39,8 +40,8 @@ class Cells:
     def n_ranks(self) -> int:
         return int(self.ranks.max()) + 1
 
-    def with_predictors(self, x: Floats) -> "Cells":
-        return Cells(x, self.ranks, self.weights)
+    def with_predictors(self, x: Floats) -> "DistinctRows":
+        return DistinctRows(x, self.ranks, self.weights)
 
     def copies(self) -> Iterator[DataWarning]:
         """A warning if the repeats look like copies of one case, not like further cases."""
@@ -57,13 +58,13 @@ class Cells:
                 "survey weights, use a cumulative link with sampling_weights=."
             )
 
-    def sampled(self, most: int, rng: np.random.Generator) -> "Cells":
+    def sampled(self, most: int, rng: np.random.Generator) -> "DistinctRows":
         """About `most` of them, with every rank present."""
         if len(self) <= most:
             return self
         firsts = np.unique(self.ranks, return_index=True)[1]
         rows = np.union1d(rng.permutation(len(self))[:most], firsts)
-        return Cells(self.x[rows], self.ranks[rows], self.weights[rows])
+        return DistinctRows(self.x[rows], self.ranks[rows], self.weights[rows])
 
 
 @dataclass(frozen=True)
@@ -76,55 +77,55 @@ class Standardiser:
         return (matrix[:, self.kept] - self.mean) / self.sd
 
 
-def standardised(training: Training, kept: Bools) -> tuple[Standardiser, Cells]:
-    cells = Cells.of(training.design.matrix[:, kept], training.ranks, training.weights)
+def standardised(rows: Rows, kept: Bools) -> tuple[Standardiser, DistinctRows]:
+    cells = DistinctRows.of(rows.design.matrix[:, kept], rows.ranks, rows.weights)
     mean = weighted_mean(cells.x, cells.weights)
     sd = weighted_sd(cells.x, cells.weights)
     return Standardiser(kept, mean, sd), cells.with_predictors((cells.x - mean) / sd)
 
 
-def varying_columns(training: Training) -> Columns:
-    design = training.design
+def varying_columns(rows: Rows) -> Columns:
+    design = rows.design
     return usable_columns(design.matrix.T.copy(), design.names, keep_dependent=True)
 
 
 def _swamped(
-    cells: Cells, training: Training, standardiser: Standardiser
+    cells: DistinctRows, rows: Rows, standardiser: Standardiser
 ) -> Iterator[DataWarning]:
     low, high = np.quantile(cells.x, [0.05, 0.95], axis=0)
     is_swamped = (low < high) & (high - low < _SWAMPED_BELOW)
     for column in np.flatnonzero(standardiser.kept)[is_swamped]:
-        values = training.design.matrix[:, column]
+        values = rows.design.matrix[:, column]
         row = int(abs(values - np.median(values)).argmax())
         yield DataWarning(
-            f"A wild value swamps the scale of {training.design.names[column]}: "
+            f"A wild value swamps the scale of {rows.design.names[column]}: "
             f"{values[row]:.6g}, at "
-            f"index {shown(training.index[row])}. The model can hardly tell the other rows apart. "
+            f"index {shown(rows.index[row])}. The model can hardly tell the other rows apart. "
             "Check for a missing-value code, or take a logarithm."
         )
 
 
 @dataclass(frozen=True)
-class CellModel(Model):
+class DistinctRowsModel(Model):
     """A model of the standardised columns that vary."""
 
     @abstractmethod
     def fit_cells(
-        self, standardiser: Standardiser, cells: Cells, seed: int
+        self, standardiser: Standardiser, cells: DistinctRows, seed: int
     ) -> Predictor: ...
 
-    def fit(self, training: Training) -> Predictor:
-        columns = varying_columns(training)
-        standardiser, cells = standardised(training, columns.kept)
+    def fit(self, rows: Rows) -> Predictor:
+        columns = varying_columns(rows)
+        standardiser, cells = standardised(rows, columns.kept)
         fitted = (
-            self.fit_cells(standardiser, cells, training.seed)
+            self.fit_cells(standardiser, cells, rows.seed)
             if columns.kept.any()
-            else RankShares(training)
+            else RankShares(rows)
         )
         fitted.problems = (
             *columns.problems,
             *fitted.problems,
             *cells.copies(),
-            *_swamped(cells, training, standardiser),
+            *_swamped(cells, rows, standardiser),
         )
         return fitted

@@ -22,8 +22,9 @@ from ordstat.errors import (
     shown,
 )
 from ordstat.formula.design import Design
-from ordstat.models.base import Model, Predictor, RankShares, Training
-from ordstat.models.cells import Cells
+from ordstat.frame.rows import Rows
+from ordstat.models.base import Model, Predictor, RankShares
+from ordstat.models.cells import DistinctRows
 
 _WRAPPED = (
     "steps",
@@ -77,37 +78,40 @@ class Classifier(Model):
         with blamed_on(copy, "take the grid's options"):
             return self.of(copy.set_params(**options))
 
-    def fit(self, training: Training) -> Predictor:
+    def fit(self, rows: Rows) -> Predictor:
         from sklearn.base import clone
         from sklearn.utils.validation import has_fit_parameter
 
-        if _is_constant(training).all():
-            shares = RankShares(training)
-            if training.design.names:
+        if _is_constant(rows).all():
+            shares = RankShares(rows)
+            if rows.design.names:
                 shares.problems = (
                     DataWarning(
-                        f"{listed(training.design.names)}: constant in the rows used, "
+                        f"{listed(rows.design.names)}: constant in the rows used, "
                         "so the model has no predictors. Check any filter."
                     ),
                 )
             return shares
         estimator, weights = (
-            seeded(clone(self.estimator), training.seed),
-            training.weights,
+            seeded(clone(self.estimator), rows.seed),
+            rows.weights,
         )
-        # Repeating comes first: to a forest, a weight of 5 is not five rows.
+        # Repeating comes first: to a forest, a weight of 5 is not five cases.
         if can_expand(weights) or not has_fit_parameter(estimator, "sample_weight"):
             remedy = "Choose a model that takes weights."
-            rows, options = expanded_rows(weights, type(estimator).__name__, remedy), {}
+            cases, options = (
+                expanded_rows(weights, type(estimator).__name__, remedy),
+                {},
+            )
         else:
-            rows, options = np.arange(len(weights)), {"sample_weight": weights}
-        _translate_class_weights(estimator, training)
+            cases, options = np.arange(len(weights)), {"sample_weight": weights}
+        _translate_class_weights(estimator, rows)
         with blamed_on(estimator, "be fitted"):
             problems = fit_watched(
-                estimator, training.design.matrix[rows], training.ranks[rows], **options
+                estimator, rows.design.matrix[cases], rows.ranks[cases], **options
             )
-        copies = Cells.of(training.design.matrix, training.ranks, weights).copies()
-        return _FittedClassifier(estimator, training.n_ranks, (*problems, *copies))
+        copies = DistinctRows.of(rows.design.matrix, rows.ranks, weights).copies()
+        return _FittedClassifier(estimator, rows.n_ranks, (*problems, *copies))
 
 
 def fit_watched(
@@ -137,23 +141,23 @@ def _ran_out(estimator: Any) -> bool:
     return bool(0 < limit <= np.max(used)) and not hasattr(estimator, "staged_predict")
 
 
-def _translate_class_weights(estimator: Any, training: Training) -> None:
+def _translate_class_weights(estimator: Any, rows: Rows) -> None:
     """The user keys them by their own labels, but the estimator sees codes."""
     for name, weights in estimator.get_params().items():
         if name.rpartition("__")[2] == "class_weight" and isinstance(weights, dict):
-            if strays := [shown(key) for key in weights if key not in training.labels]:
+            if strays := [shown(key) for key in weights if key not in rows.labels]:
                 raise OptionError(
                     f"{name} names {listed(strays)}, which is not a rank. Key it by "
                     "the response's labels."
                 )
-            codes = enumerate(training.present_labels)
+            codes = enumerate(rows.present_labels)
             estimator.set_params(
                 **{name: {code: weights.get(label, 1) for code, label in codes}}
             )
 
 
-def _is_constant(training: Training) -> Bools:
-    return np.asarray(np.ptp(training.design.matrix, axis=0) == 0)
+def _is_constant(rows: Rows) -> Bools:
+    return np.asarray(np.ptp(rows.design.matrix, axis=0) == 0)
 
 
 class _FittedClassifier(Predictor):
@@ -164,10 +168,8 @@ class _FittedClassifier(Predictor):
         self.n_ranks = n_ranks
         self.problems = problems
 
-    def diagnose(self, training: Training) -> list[OrdstatWarning]:
-        if not (
-            constant := listed(compress(training.design.names, _is_constant(training)))
-        ):
+    def diagnose(self, rows: Rows) -> list[OrdstatWarning]:
+        if not (constant := listed(compress(rows.design.names, _is_constant(rows)))):
             return list(self.problems)
         remedy = "Remove it from the formula, or check any filter."
         return [

@@ -6,7 +6,8 @@ import numpy as np
 
 from ordstat.arrays import Bools, Floats
 from ordstat.formula.design import Design
-from ordstat.models.coefficients import Coefficients
+from ordstat.models.base import Predictor
+from ordstat.models.parametric import Parametric
 
 _TOLERANCE = 1e-6  # of a dropped column's spread
 
@@ -20,14 +21,15 @@ class Aliases:
     tolerances: Floats
 
     @classmethod
-    def of(cls, fitted: Coefficients | None, design: Design) -> "Aliases | None":
-        if fitted is None:
+    def of(cls, fitted: Predictor, design: Design) -> "Aliases | None":
+        if not isinstance(fitted, Parametric):
             return None
-        width = 0 if design.nominal is None else len(design.nominal.names)
-        kept = np.append(
-            fitted.kept,
-            fitted.nominal.kept if fitted.nominal else np.zeros(width, bool),
-        )
+        masks = [
+            np.isin(np.arange(len(own.names)), fitted.columns_of(part))
+            for part, own in design.parts.items()
+            if part != "scale"
+        ]
+        kept = np.concatenate(masks)
         if kept.all():
             return None
         columns = _columns(design)

@@ -1,56 +1,49 @@
-"""Naming a cumulative link's parameters."""
+"""What each of a model's parameters is, and its name."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
-from typing import Literal, Protocol
+from collections.abc import Hashable, Iterable, Mapping, Sequence
+from typing import Literal, NamedTuple
 
-import numpy as np
+from ordstat.frame.rows import Rows
+from ordstat.levels import cut_names
 
-from ordstat.models.coefficients import Coefficients
-
-
-class Named(Protocol):
-    """A design, or the recipe for one."""
-
-    def names_of(self, part: str) -> Sequence[str]: ...
+CONSTANTS = ("threshold", "intercept")
+"""The parts whose parameters belong to no column."""
 
 
-@dataclass(frozen=True)
-class Parameter:
-    part: Literal["location", "threshold", "nominal", "scale"]
-    column: int | None
-    """In its part's design."""
-    column_name: str = ""
-    cut: str = ""
+class Parameter(NamedTuple):
+    part: Literal["location", "threshold", "intercept", "nominal", "scale"]
+    column: int | None = None
+    """Its column in that part's design, if it is an effect."""
+    cut: int | None = None
+    """Its threshold, counted from the lowest, if it belongs to one."""
+    rank: int | None = None
+    """The rank that it sets against the lowest, if it belongs to one."""
 
-    def called(self, column_name: str) -> str:
-        prefix = "log scale" if self.part == "scale" else self.cut
-        return ":".join(filter(None, (prefix, column_name)))
+    def prefix(self, labels: Sequence[Hashable]) -> str:
+        """What comes before the column in its name. `labels` are the ranks'."""
+        if self.cut is not None:
+            return cut_names(labels[self.cut : self.cut + 2])[0]
+        if self.rank is not None:
+            return str(labels[self.rank])
+        return "log scale" if self.part == "scale" else ""
 
-    @property
-    def name(self) -> str:
-        return self.called(self.column_name)
+    def name(
+        self, columns: Mapping[str, Sequence[str]], labels: Sequence[Hashable]
+    ) -> str:
+        """Such as ``age``, ``low|high`` or ``high:age``. `columns` has names by part."""
+        column = "Intercept" if self.part == "intercept" else ""
+        if self.column is not None:
+            column = columns[self.part][self.column]
+        return ":".join(filter(None, (self.prefix(labels), column)))
 
 
-def parameter_list(
-    fitted: Coefficients, source: Named, cuts: Sequence[str]
-) -> list[Parameter]:
-    """In the order of `Coefficients.values`."""
-    names = source.names_of("location")
-    found = [
-        Parameter("location", c, names[c]) for c in np.flatnonzero(fitted.kept).tolist()
-    ]
-    found += [Parameter("threshold", None, cut=cut) for cut in cuts]
-    if fitted.nominal:
-        names, kept = (
-            source.names_of("nominal"),
-            np.flatnonzero(fitted.nominal.kept).tolist(),
-        )
-        found += [Parameter("nominal", c, names[c], cut) for c in kept for cut in cuts]
-    if fitted.scale:
-        names, kept = (
-            source.names_of("scale"),
-            np.flatnonzero(fitted.scale.kept).tolist(),
-        )
-        found += [Parameter("scale", c, names[c]) for c in kept]
-    return found
+def slopes_and_thresholds(columns: Iterable[int], n_cuts: int) -> list[Parameter]:
+    slopes = [Parameter("location", int(column)) for column in columns]
+    return slopes + [Parameter("threshold", cut=cut) for cut in range(n_cuts)]
+
+
+def names_in(parameters: Iterable[Parameter], rows: Rows) -> list[str]:
+    """The names, for a message about a fit to these rows."""
+    columns = {name: part.names for name, part in rows.design.parts.items()}
+    labels = rows.present_labels
+    return [parameter.name(columns, labels) for parameter in parameters]

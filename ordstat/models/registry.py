@@ -1,23 +1,32 @@
-"""The names that ``model=`` accepts."""
+"""The names that ``model=`` accepts, and which of those models can do what."""
 
-from ordstat.errors import OptionError
-from ordstat.models.base import Model
+from collections.abc import Callable
+from typing import TypeVar, get_type_hints
+
+from ordstat.errors import OptionError, UnsupportedError, listed, shown
+from ordstat.models.base import Model, Predictor
 from ordstat.models.classifier import Classifier
-from ordstat.models.cumulative.links import LINKS
 from ordstat.models.cumulative.model import Cumulative
 from ordstat.models.ensemble.model import Ensemble
+from ordstat.models.fitted import FittedModel
 from ordstat.models.gp.model import GaussianProcess
 from ordstat.models.mord import families
+from ordstat.models.numerics.links import LINKS
 from ordstat.models.svm.model import SVM
 from ordstat.options import check_choice
 
-MODELS: dict[str, Model] = {
-    **{link: Cumulative(link) for link in LINKS},
+_Capability = TypeVar("_Capability", bound=Predictor)
+
+_MORD: dict[str, Model] = {
     "all_threshold": families.AllThreshold(),
     "immediate_threshold": families.ImmediateThreshold(),
     "squared_threshold": families.SquaredThreshold(),
     "ordinal_ridge": families.OrdinalRidge(),
     "lad": families.LAD(),
+}
+MODELS: dict[str, Model] = {
+    **{link: Cumulative(link) for link in LINKS},
+    **_MORD,
     "svm": SVM(),
     "gp": GaussianProcess(),
     "ensemble": Ensemble(),
@@ -40,3 +49,34 @@ def as_model(model: object) -> Model:
         return Classifier.of(model)
     check_choice("model", model, MODELS)
     return MODELS[str(model)]
+
+
+def lacks(model: Model, what: str, has: Callable[[Model], object]) -> UnsupportedError:
+    """The error for a missing capability. It names the models that have it."""
+    names = [name for name, each in MODELS.items() if has(each)]
+    phrases = []
+    for phrase, members in (("the cumulative links", LINKS), ("mord's models", _MORD)):
+        if set(members) <= set(names):
+            phrases.append(f"{phrase} (such as {shown(next(iter(members)))})")
+            names = [name for name in names if name not in members]
+    others = listed([*phrases, *map(shown, names)], most=30)
+    return UnsupportedError(f"{model.title} has no {what}. Only {others} do.")
+
+
+def require(
+    fitted: FittedModel, capability: type[_Capability], what: str
+) -> _Capability:
+    """The model's predictor, provided that it has the capability that `what` needs."""
+    if not isinstance(fitted.predictor, capability):
+        raise lacks(fitted.model, what, lambda each: gives(each, capability))
+    return fitted.predictor
+
+
+def gives(model: Model, capability: type[Predictor]) -> bool:
+    """Whether one of ordstat's models declares that its fit has the capability."""
+    return issubclass(get_type_hints(model.fit)["return"], capability)
+
+
+def require_option(model: Model, option: str, what: str) -> None:
+    if option not in model.accepts:
+        raise lacks(model, what, lambda each: option in each.accepts)

@@ -6,34 +6,11 @@ from dataclasses import dataclass, replace
 from ordstat.decision.rules import FBeta, Rule
 from ordstat.errors import FormulaError, OptionError, listed
 from ordstat.formula.terms import Formula
-from ordstat.models.base import CUMULATIVE_LINKS, Model
-from ordstat.models.registry import as_model
+from ordstat.models.base import Model
+from ordstat.models.fitted import Specification
+from ordstat.models.registry import as_model, require_option
 from ordstat.options import check_names
 from ordstat.resampling.tuning import Choice, Settings, grid_points
-
-
-@dataclass(frozen=True)
-class Specification:
-    formula: Formula
-    model: Model
-    rule: Rule
-    seed: int
-
-    @property
-    def title(self) -> str:
-        return self.model.title_for(self.formula)
-
-    def __post_init__(self) -> None:
-        if self.model.is_cumulative_link:
-            return
-        if self.formula.offsets:
-            raise FormulaError(
-                f"{self.formula.offsets[0].text} cannot be honoured by this model "
-                f'({self.model.title}). Use a cumulative link such as "logit", or '
-                "make it an ordinary predictor."
-            )
-        if self.formula.nominal or self.formula.scale:
-            raise self.model.lacks("nominal or scale effects", CUMULATIVE_LINKS)
 
 
 @dataclass(frozen=True)
@@ -148,3 +125,20 @@ def _check_betas(betas: Sequence[float], rule: Rule) -> None:
                 "A grid of beta needs numbers and the F-beta rule. Leave out rule=, or "
                 'drop beta from the grid and pass rule=FBeta("tune").'
             )
+
+
+def check_accepted(specification: Specification, has_sampling_weights: bool) -> None:
+    """Refuse whatever the model would otherwise ignore."""
+    formula, model = specification.formula, specification.model
+    if formula.offsets and "offset" not in model.accepts:
+        raise FormulaError(
+            f"{formula.offsets[0].text} cannot be honoured by this model ({model.title}). "
+            'Use a cumulative link such as "logit", or make it an ordinary predictor.'
+        )
+    for option, what, is_given in (
+        ("nominal", "nominal or scale effects", formula.nominal),
+        ("scale", "nominal or scale effects", formula.scale),
+        ("sampling", "sampling weights", has_sampling_weights),
+    ):
+        if is_given:
+            require_option(model, option, what)

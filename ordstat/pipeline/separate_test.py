@@ -9,19 +9,19 @@ from ordstat.data.columns import is_time
 from ordstat.data.frames import column_of
 from ordstat.data.weights import read_weights
 from ordstat.errors import DataError, DataWarning, listed, shown, suggestion, warn
-from ordstat.formula.sample import Sample
-from ordstat.pipeline.overlap import provenance
+from ordstat.frame.model_frame import ModelFrame
+from ordstat.frame.overlap import provenance
 
 
-def check_test_table(sample: Sample, test: pd.DataFrame, weights: Any) -> None:
+def check_test_table(frame: ModelFrame, test: pd.DataFrame, weights: Any) -> None:
     counts = None if weights is None else read_weights(weights, test)
-    if provenance(sample, test, counts) != "held-out":
+    if provenance(frame, test, counts) != "held-out":
         raise DataError(
             "The test table repeats rows of the data, so its scores would be apparent. "
             "Take them out of the data or, if they really are other cases, stack both "
             "tables and mark the test rows in a column."
         )
-    for name, column in sample.columns.items():
+    for name, column in frame.columns.items():
         if column.dtype.kind != "f" and not is_time(column):
             known = list(column.dropna().unique())
             if unseen := [

@@ -7,8 +7,7 @@ from typing import Any
 
 from ordstat.decision.rules import FBeta, Point, Rule
 from ordstat.errors import OrdstatError
-from ordstat.pipeline.assessment import Scored
-from ordstat.pipeline.learner import Learner
+from ordstat.pipeline.analysis import Analysis
 from ordstat.pipeline.plan import Plan
 from ordstat.pipeline.rivals import rival_studies
 from ordstat.pipeline.tasks import Task
@@ -18,10 +17,10 @@ from ordstat.resampling.tuning import Choice
 
 
 @dataclass(frozen=True)
-class _Family:
+class _SharedFit:
     """A learner, whose posteriors also go through some fixed rules."""
 
-    leader: Learner
+    leader: Analysis
     rules: tuple[Rule, ...]
 
     @property
@@ -31,10 +30,10 @@ class _Family:
     def choose(self, splits: Sequence[Split]) -> Choice:
         return self.leader.choose(splits)
 
-    def assess(self, choice: Choice, split: Split) -> list[Scored]:
-        batch = self.leader.batch(self.leader.plan.specification(choice), split)
-        batches = [batch, *map(batch.under, self.rules)]
-        return [Scored.of(each, self.leader.keeps_rows) for each in batches]
+    def assess(self, choice: Choice, split: Split) -> list[Any]:
+        own = self.leader.predict(self.leader.plan.specification(choice), split)
+        members = [own, *map(own.with_rule, self.rules)]
+        return [each.kept(self.leader.keeps_rows) for each in members]
 
     def identity(self) -> object:
         return self.leader.identity(), self.rules
@@ -50,18 +49,18 @@ def _can_follow(plan: Plan, leader: Plan) -> bool:
     return are_plain and same_fit and not plan.rule.needs_tuning
 
 
-def _families(plans: Mapping[str, Plan]) -> list[list[str]]:
-    families: list[list[str]] = []
+def _sharing(plans: Mapping[str, Plan]) -> list[list[str]]:
+    groups: list[list[str]] = []
     for name in sorted(plans, key=lambda name: not plans[name].rule.needs_tuning):
-        own = next((f for f in families if _can_follow(plans[name], plans[f[0]])), None)
+        own = next((f for f in groups if _can_follow(plans[name], plans[f[0]])), None)
         if own is None:
-            families.append([name])
+            groups.append([name])
         else:
             own.append(name)
-    return families
+    return groups
 
 
-def _member(record: Record[list[Scored]], place: int) -> Record[Any]:
+def _member(record: Record[list[Any]], place: int) -> Record[Any]:
     choice = record.choice
     if place and choice:
         found = {
@@ -78,11 +77,11 @@ def run_tasks(
     """For each task, each learner's study and records."""
     studies, places = [], []
     for number, task in enumerate(tasks):
-        own: dict[str, Any] = dict(zip(task.problems, _studies(task), strict=True))
+        own: dict[str, Any] = dict(zip(task.analyses, _studies(task), strict=True))
         plans = {name: study.procedure.plan for name, study in own.items()}
-        for names in _families(plans):
+        for names in _sharing(plans):
             study, rules = own[names[0]], tuple(plans[name].rule for name in names[1:])
-            studies.append(replace(study, procedure=_Family(study.procedure, rules)))
+            studies.append(replace(study, procedure=_SharedFit(study.procedure, rules)))
             places.append((number, names))
     n_rounds = sum(study.scheme.n_rounds(study.cases) for study in studies)
     results = run_studies(studies, n_rounds, n_jobs=n_jobs, checkpoint=checkpoint)
@@ -94,13 +93,13 @@ def run_tasks(
         for place, name in enumerate(names)
     }
     return [
-        {name: found[number, name] for name in task.problems}
+        {name: found[number, name] for name in task.analyses}
         for number, task in enumerate(tasks)
     ]
 
 
 def _studies(task: Task) -> list[Study[Any]]:
     try:
-        return rival_studies(task.problems, task.scheme, keep_rows=False)[0]
+        return rival_studies(task.analyses, task.scheme, keep_rows=False)[0]
     except OrdstatError as error:
         raise type(error)(f"On {task.name}: {error}") from None

@@ -6,7 +6,8 @@ from typing import Any
 
 from ordstat.errors import OptionError, OrdstatError, shown
 from ordstat.options import check_choice, check_names
-from ordstat.pipeline.problem import Problem, pose
+from ordstat.pipeline.analysis import Analysis
+from ordstat.pipeline.arguments import read_analysis
 from ordstat.resampling.schemes import Scheme, as_scheme
 
 _TASK_OPTIONS = ("formula", "data", "levels", "weights", "sampling_weights", "scheme")
@@ -17,7 +18,7 @@ _LEARNER_OPTIONS = ("model", "rule", "grid", "nominal", "scale")
 class Task:
     group: str
     name: str
-    problems: Mapping[str, Problem]
+    analyses: Mapping[str, Analysis]
     """One for each learner."""
     scheme: Scheme
 
@@ -77,11 +78,11 @@ def read_tasks(
         check_names(f"The task {shown(name)}", value, _TASK_OPTIONS)
         options: dict[str, Any] = {**value, "seed": seed}
         own_scheme = as_scheme(options.pop("scheme", None), scheme)
-        problems = {}
+        analyses = {}
         for learner, settings in learners.items():
             try:
-                problems[learner] = pose(caller, **options, **settings)
+                analyses[learner] = read_analysis(caller, **options, **settings)
             except OrdstatError as error:
                 raise type(error)(f"{learner} on {name}: {error}") from None
-        tasks.append(Task(group, name, problems, own_scheme))
+        tasks.append(Task(group, name, analyses, own_scheme))
     return tasks

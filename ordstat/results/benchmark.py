@@ -49,7 +49,9 @@ class Benchmark:
     ) -> None:
         self._references, self._test = references, test
         self._tuned = [
-            name for name, problem in tasks[0].problems.items() if problem.plan.is_tuned
+            name
+            for name, analysis in tasks[0].analyses.items()
+            if analysis.plan.is_tuned
         ]
         self._own = {
             (task.group, task.name): {

@@ -11,8 +11,8 @@ from ordstat.decision.rules import Point
 from ordstat.decision.scores import METRICS
 from ordstat.errors import OrdstatError, warn
 from ordstat.options import check_choice, checked
-from ordstat.pipeline.assessment import Batch
-from ordstat.pipeline.problem import Problem
+from ordstat.pipeline.analysis import Analysis
+from ordstat.pipeline.predictions import Predictions
 from ordstat.pipeline.rivals import rival_studies
 from ordstat.resampling.loop import run_studies
 from ordstat.resampling.schemes import Scheme
@@ -41,7 +41,7 @@ class Comparison:
 
     def __init__(
         self,
-        problems: Mapping[str, Problem],
+        analyses: Mapping[str, Analysis],
         scheme: Scheme,
         reference: str,
         test: TestName,
@@ -49,9 +49,8 @@ class Comparison:
         checkpoint: str | Path | None,
     ) -> None:
         self._reference, self._test = reference, test
-        studies, self._sample, self._leaks = rival_studies(
-            problems, scheme, keep_rows=True
-        )
+        studies, first, self._leaks = rival_studies(analyses, scheme, keep_rows=True)
+        self._frame = first.frame
         for leak in self._leaks:
             warn(leak)
         cases = studies[0].cases
@@ -64,12 +63,12 @@ class Comparison:
         )
         self._own = {
             name: Run(r, scheme, cases.groups)
-            for name, r in zip(problems, results, strict=True)
+            for name, r in zip(analyses, results, strict=True)
         }
         for name, run in self._own.items():
             run.announce_failures(name)
         self._runs = dict(
-            zip(problems, on_common_splits(list(self._own.values())), strict=True)
+            zip(analyses, on_common_splits(list(self._own.values())), strict=True)
         )
         if not self._runs[reference].done:
             raise OrdstatError(
@@ -108,15 +107,15 @@ class Comparison:
         """Scores with their spread, then each difference from the reference."""
         run = self._runs[self._reference]
         facts = (
-            (ranks_fact(self._sample.levels),),
-            (rows_fact(self._sample),),
+            (ranks_fact(self._frame.levels),),
+            (rows_fact(self._frame),),
             (scheme_fact(run, self._is_tuned),),
         )
-        notes = warning_lines([*self._sample.doubts, *self._leaks])
+        notes = warning_lines([*self._frame.doubts, *self._leaks])
         notes += [note for name, own in self._own.items() for note in own.notes(name)]
         title = (
             f"Comparison of {len(self._runs)} models for "
-            f"{self._sample.response.formula.response.label}"
+            f"{self._frame.response.formula.response.label}"
         )
         return Summary(
             title, facts, (self._score_table(), self._difference_table()), tuple(notes)
@@ -138,12 +137,15 @@ class Comparison:
         with_intervals = (
             n
             for n in (self._reference, *self._runs)
-            if not isinstance(self._runs[n].batches[0].rule, Point)
+            if not isinstance(self._runs[n].outcomes[0].rule, Point)
         )
         model = next(with_intervals, self._reference)
         runs = [
             *self._runs.items(),
-            ("No predictors", self._runs[model].changed(Batch.without_predictors)),
+            (
+                "No predictors",
+                self._runs[model].changed(Predictions.without_predictors),
+            ),
         ]
         adjusted = self._tests.set_index(["model", "metric"])["p_adjusted"].to_dict()
         rows: list[tuple[Cell, ...]] = []

@@ -10,12 +10,12 @@ import pandas as pd
 from ordstat.decision.scores import METRICS, sign_of
 from ordstat.errors import warn
 from ordstat.options import DEFAULT_SEED, checked
-from ordstat.pipeline.clusters import leaks_in_scheme, with_clusters
-from ordstat.pipeline.learner import Learner
-from ordstat.pipeline.problem import Problem
+from ordstat.pipeline.analysis import Analysis
+from ordstat.pipeline.arguments import on_part
+from ordstat.pipeline.rivals import rival_studies
 from ordstat.resampling.schemes import Scheme
 from ordstat.resampling.tuning import Choice, Settings
-from ordstat.results.fit.front import Fit
+from ordstat.results.fit.front import Fit, fit_analysis
 from ordstat.results.reports.intervals import (
     MOST_RANKS_REPORTED,
     fewer_digits,
@@ -47,28 +47,28 @@ class Evaluation(Validated):
 
     def __init__(
         self,
-        problem: Problem,
+        analysis: Analysis,
         scheme: Scheme,
         n_jobs: int | None,
         checkpoint: str | Path | None,
     ) -> None:
-        self._problem, cases = problem.under(scheme)
-        cases = with_clusters(cases, scheme, [self._problem])
-        self._leaks = leaks_in_scheme(cases, scheme, [self._problem])
+        (study,), self._analysis, self._leaks = rival_studies(
+            {"": analysis}, scheme, keep_rows=True
+        )
         for leak in self._leaks:
             warn(leak)
-        learner = Learner.of(self._problem, n_rounds=scheme.n_rounds(cases))
-        super().__init__(learner, scheme, cases, n_jobs, checkpoint)
+        procedure: Any = study.procedure
+        super().__init__(procedure, scheme, study.cases, n_jobs, checkpoint)
 
     def __repr__(self) -> str:
-        scheme = self.scheme.name(self._problem.plan.is_tuned)
+        scheme = self.scheme.name(self._analysis.plan.is_tuned)
         return (
-            f"<Evaluation: {self._problem.formula.text}, {scheme}, F1 "
+            f"<Evaluation: {self._analysis.formula.text}, {scheme}, F1 "
             f"{self._run.mean('f1'):.3f}>"
         )
 
     def _settings(self, choice: Choice) -> Settings:
-        return self._problem.plan.settings(choice)
+        return self._analysis.plan.settings(choice)
 
     @property
     def score(self) -> "pd.Series[float]":
@@ -82,26 +82,23 @@ class Evaluation(Validated):
         Holds ``split``, ``repeat``, ``fold``, the ``observed`` rank, the ``weight``
         tested, the columns of `Fit.predict`, and ``p_<rank>`` for each rank.
         """
-        sample, frames = self._problem.sample, []
+        frame, frames = self._analysis.frame, []
         for split, record in enumerate(self._run.records):
-            if record.outcome:
-                batch = record.outcome.batch
-                index = sample.index[batch.rows]
+            if own := record.outcome:
+                index = frame.index[own.rows]
                 known: dict[str, Any] = {
                     "split": split,
                     "repeat": record.repeat,
                     "fold": record.fold,
                 }
                 known |= {
-                    "observed": sample.levels.decode(batch.ranks),
-                    "weight": batch.weights,
+                    "observed": frame.levels.decode(own.ranks),
+                    "weight": own.weights,
                 }
                 parts = (
                     pd.DataFrame(known, index),
-                    batch.rule.intervals(batch.proba).to_frame(sample.levels, index),
-                    pd.DataFrame(batch.proba, index, sample.levels.names).add_prefix(
-                        "p_"
-                    ),
+                    own.intervals.to_frame(frame.levels, index),
+                    pd.DataFrame(own.proba, index, frame.levels.names).add_prefix("p_"),
                 )
                 frames.append(pd.concat(parts, axis=1))
         return pd.concat(frames)
@@ -109,11 +106,11 @@ class Evaluation(Validated):
     @cached_property
     def tested_fit(self) -> Fit:
         """The model that a single holdout tested, as fitted to its training rows."""
-        return Fit(self._problem.settled(*self._tested()))
+        return fit_analysis(on_part(self._analysis, *self._tested()))
 
     def summary(self) -> Summary:
         """The scores with their intervals, and what the scheme entitles you to report."""
-        run, plan, sample = self._run, self._problem.plan, self._problem.sample
+        run, plan, frame = self._run, self._analysis.plan, self._analysis.frame
         formulas = plan.formulas
         first, *further = formula_facts(formulas[0])
         facts = (
@@ -121,8 +118,8 @@ class Evaluation(Validated):
             if len(formulas) == 1
             else (("Formula", f"One of {len(formulas)} in the grid"),),
             *further,
-            (ranks_fact(sample.levels),),
-            (rows_fact(sample),),
+            (ranks_fact(frame.levels),),
+            (rows_fact(frame),),
             (scheme_fact(run, plan.is_tuned),),
         )
         spread = "Std. error" if run.is_single else "SD over splits"
@@ -132,15 +129,15 @@ class Evaluation(Validated):
             notes=(interval_note(run), *run.shortfall()),
         )
         report = []
-        if len(sample.levels) <= MOST_RANKS_REPORTED:
-            report = interval_report(run, plan.rule, sample.levels, "on test rows")
+        if len(frame.levels) <= MOST_RANKS_REPORTED:
+            report = interval_report(run, plan.rule, frame.levels, "on test rows")
         tables = (
             scores,
             *choices_table(self._chosen()),
             entitlement(run, plan.is_tuned),
             *report,
         )
-        notes = (*warning_lines([*sample.doubts, *self._leaks]), *run.notes())
+        notes = (*warning_lines([*frame.doubts, *self._leaks]), *run.notes())
         return Summary(f"Evaluation: {plan.title}", facts, tables, notes)
 
     def _score_row(self, metric: str) -> tuple[Cell, ...]:
@@ -181,5 +178,5 @@ class Evaluation(Validated):
         from ordstat.plots.tradeoff import plot_recall_size
 
         return plot_recall_size(
-            recall_and_size({self._problem.plan.title: self._run}, betas), ax
+            recall_and_size({self._analysis.plan.title: self._run}, betas), ax
         )

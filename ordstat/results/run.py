@@ -11,23 +11,31 @@ import pandas as pd
 
 from ordstat.arrays import Floats, Ints
 from ordstat.data.weights import can_expand
+from ordstat.decision.rules import Rule
 from ordstat.decision.scores import PROBABILITY_FLOOR
 from ordstat.errors import OrdstatError, OrdstatWarning, counted, listed, warn
-from ordstat.inference.differences import Difference, row_difference
+from ordstat.inference.differences import (
+    Difference,
+    corrected_difference,
+    pseudo_values,
+    row_difference,
+)
 from ordstat.inference.rank_tests import rank_sum, signed_rank
-from ordstat.inference.splits import SplitLayout
-from ordstat.pipeline.assessment import Batch, Scored
+from ordstat.pipeline.predictions import Predictions
 from ordstat.resampling.loop import Record
 from ordstat.resampling.schemes import Scheme
 
 
 @dataclass(frozen=True)
 class Run:
-    """Outcomes need ``scores`` and ``problems``; tests over rows need a ``batch`` too."""
+    """An outcome has ``scores`` and ``problems``. Tests over rows need `Predictions`."""
 
     records: Sequence[Record[Any]]
     scheme: Scheme
     groups: Ints | None = None
+    heading: str = ""
+    """Where a fit's test rows came from, such as "10-fold cross-validated"."""
+    caveats: tuple[str, ...] = ()
 
     @cached_property
     def done(self) -> list[Record[Any]]:
@@ -38,23 +46,9 @@ class Run:
         return [record.outcome for record in self.done]
 
     @property
-    def batches(self) -> list[Batch]:
-        return [outcome.batch for outcome in self.outcomes]
-
-    @property
     def is_single(self) -> bool:
         """One split, so that tests go over its rows."""
         return len(self.records) == 1
-
-    @cached_property
-    def layout(self) -> SplitLayout:
-        repeats, n_train, n_test = (
-            np.array([getattr(record, name) for record in self.done])
-            for name in ("repeat", "n_train", "n_test")
-        )
-        return SplitLayout(
-            repeats, n_train, n_test, self.scheme.is_pooled, self.scheme.tests_overlap
-        )
 
     def values(self, metric: str) -> Floats:
         return np.array(
@@ -62,7 +56,13 @@ class Run:
         )
 
     def mean(self, metric: str) -> float:
-        return self.layout.mean(self.values(metric)) if self.done else np.nan
+        return self._average(self.values(metric)) if self.done else np.nan
+
+    def _average(self, values: Floats) -> float:
+        sizes = [record.n_test for record in self.done]
+        return float(
+            np.average(values, weights=sizes if self.scheme.is_pooled else None)
+        )
 
     def spread(self, metric: str) -> float:
         """The standard deviation over splits, or one split's standard error."""
@@ -70,17 +70,20 @@ class Run:
             return self.test(metric).std_error
         return float(self.values(metric).std(ddof=1)) if len(self.done) > 1 else np.nan
 
-    def changed(self, change: Callable[[Batch], Batch]) -> "Run":
+    def changed(self, change: Callable[[Predictions], Predictions]) -> "Run":
         """The same fits, with other posteriors or another rule."""
         records = [
-            replace(r, outcome=Scored.of(change(r.outcome.batch))) if r.outcome else r
+            replace(r, outcome=change(r.outcome)) if r.outcome else r
             for r in self.records
         ]
         return replace(self, records=records)
 
+    def with_rule(self, rule: Rule) -> "Run":
+        return self.changed(lambda predictions: predictions.with_rule(rule))
+
     def _units(self, metric: str) -> Floats:
         if self.is_single and self.done:
-            return self.batches[0].row_scores()[metric]
+            return np.asarray(self.outcomes[0].row_scores()[metric])
         return self.values(metric)
 
     def test(self, metric: str, minus: "Run | None" = None) -> Difference:
@@ -88,30 +91,33 @@ class Run:
         if not self.done:
             return Difference(*[np.nan] * 5)
         values = self._units(metric) - (minus._units(metric) if minus else 0)
-        if not self.is_single:
-            return self.layout.test(values)
-        (batch,) = self.batches
-        return row_difference(
-            values,
-            batch.counts,
-            None if self.groups is None else self.groups[batch.rows],
-            batch.sampling,
-        )
+        if self.is_single:
+            (own,) = self.outcomes
+            groups = None if self.groups is None else self.groups[own.rows]
+            return row_difference(values, replace(own.weighting, cluster=groups))
+        n_train, n_test = np.mean([(r.n_train, r.n_test) for r in self.done], axis=0)
+        estimate = self._average(values)
+        if self.scheme.tests_overlap:
+            values, others = pseudo_values(values, [r.repeat for r in self.done])
+            n_train, n_test = n_train + n_test - n_test / others, n_test / others
+        # Centred on the scheme's own mean, which may weight the splits.
+        test = corrected_difference(values - values.mean() + estimate, n_test / n_train)
+        return replace(test, estimate=estimate)
 
     def _unweighted_units(self, metric: str) -> Floats | None:
         values = self._units(metric)
         if not self.is_single or not self.done:
             return values if self.done else None
-        (batch,) = self.batches
-        if batch.sampling is not None:
+        (own,) = self.outcomes
+        if own.weighting.sampling is not None:
             return None
         if self.groups is not None:
-            groups = np.unique(self.groups[batch.rows], return_inverse=True)[1]
-            totals = np.bincount(groups, batch.weights * values)
-            return np.asarray(totals / np.bincount(groups, batch.weights))
+            groups = np.unique(self.groups[own.rows], return_inverse=True)[1]
+            totals = np.bincount(groups, own.weights * values)
+            return np.asarray(totals / np.bincount(groups, own.weights))
         return (
-            np.repeat(values, batch.weights.astype(np.intp))
-            if can_expand(batch.weights)
+            np.repeat(values, own.weights.astype(np.intp))
+            if can_expand(own.weights)
             else None
         )
 

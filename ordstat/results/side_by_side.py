@@ -10,16 +10,17 @@ import pandas as pd
 
 from ordstat.decision.scores import METRICS
 from ordstat.errors import listed
+from ordstat.models.parameters import CONSTANTS
 from ordstat.results.fit.front import Fit
-from ordstat.results.fit.regression import IntervalMethod
-from ordstat.results.reports.intervals import MOST_RANKS_REPORTED, fewer_digits
+from ordstat.results.fit.parameters import IntervalMethod
+from ordstat.results.reports.intervals import fewer_digits
 from ordstat.results.reports.labels import Labels
 from ordstat.results.reports.model import NOMINAL_SIGN, interval_heading, ratio_cells
 from ordstat.results.reports.ratios import (
     PART_HEADINGS,
     EstimateKind,
-    as_odds_ratios,
     labelled_estimates,
+    ratio_name,
 )
 from ordstat.tables.cells import Cell, Number, Span
 from ordstat.tables.table import Table
@@ -50,21 +51,18 @@ class SideBySide:
     scores: bool
 
     def table(self, title: str) -> Table:
-        linear = {name: fit for name, fit in self.fits.items() if fit._has_coefficients}
-        as_odds = as_odds_ratios(
-            self.estimate, [fit._estimates for fit in linear.values()]
-        )
-        labels = Labels.of(self.labels, [fit._trained for fit in self.fits.values()])
+        linear = {name: fit for name, fit in self.fits.items() if fit._any_variance}
+        ratio = ratio_name(self.estimate, [fit._fitted for fit in linear.values()])
+        labels = Labels.of(self.labels, [fit._fitted for fit in self.fits.values()])
         frames, methods = [], {}
         for name, fit in linear.items():
             ends, methods[name] = fit._intervals(self.alpha, self.method)
-            frames.append(
-                labelled_estimates(fit._estimates, ends, labels, as_odds).assign(
-                    model=name
-                )
+            own = labelled_estimates(
+                fit._fitted, fit._variance, ends, labels, bool(ratio)
             )
+            frames.append(own.assign(model=name))
         lines = pd.concat(frames) if frames else pd.DataFrame(columns=["part"])
-        lines = lines if self.thresholds else lines[lines["part"] != "threshold"]
+        lines = lines if self.thresholds else lines[~lines["part"].isin(CONSTANTS)]
         body, statistics, scores = (
             list(self._body(lines)),
             list(self._statistics()),
@@ -72,14 +70,14 @@ class SideBySide:
         )
         foot = [row for row in (*statistics, *scores) if len(row) > 1]
         return Table(
-            ("Odds ratios" if as_odds else "Coefficients", *self.fits),
+            (f"{ratio or 'Coefficient'}s", *self.fits),
             (*body, *statistics, *scores),
             title=title,
             rules=frozenset(
                 {len(body), len(body) + len(statistics)}
                 - {0, len(body + statistics + scores)}
             ),
-            notes=tuple(self._notes(set(lines["part"]), as_odds, methods)),
+            notes=tuple(self._notes(set(lines["part"]), bool(ratio), methods)),
             data=self._tidy(lines, foot),
         )
 
@@ -116,7 +114,7 @@ class SideBySide:
             if line["is_ratio"]
             else (Number(value, error=error), Span.of(low, high, error))
         )
-        if self.stars and line["part"] != "threshold":
+        if self.stars and line["part"] not in CONSTANTS:
             number = replace(
                 number,
                 mark=next(
@@ -126,7 +124,7 @@ class SideBySide:
         error *= number.value if line["is_ratio"] else 1
         if self.shows_errors:
             return number, Number(error, "bracketed", error=error)
-        return number, span if self.fits[line["model"]]._estimates.are_tested else ""
+        return number, "" if self.fits[line["model"]]._variance.is_withheld else span
 
     def _statistics(self) -> Iterator[Row]:
         yield ("Fit",)
@@ -141,20 +139,16 @@ class SideBySide:
                 )
 
     @property
-    def _scored(self) -> dict[str, Fit]:
-        return {
-            n: f
-            for n, f in self.fits.items()
-            if self.scores and len(f.levels) <= MOST_RANKS_REPORTED
-        }
+    def _scored(self) -> dict[str, dict[str, Any]]:
+        """Each model's cross-validation, if it is shown."""
+        fits = self.fits.items() if self.scores else ()
+        return {name: fit._validation for name, fit in fits if fit._validation}
 
     def _scores(self) -> Iterator[Row]:
         if scored := self._scored:
             yield ("Predictions",)
             for metric in _SCORES:
-                means = {
-                    name: fit._validation.scores[metric] for name, fit in scored.items()
-                }
+                means = {name: own["scores"][metric] for name, own in scored.items()}
                 cells = (
                     Number(means[n], fewer=fewer_digits(metric)) if n in means else ""
                     for n in self.fits
@@ -181,27 +175,27 @@ class SideBySide:
         if self.stars and any(methods.values()):
             yield "* p < 0.05, ** p < 0.01, *** p < 0.001, by Wald's test."
         yield from self._grouped(
-            {n: f"{fit._trained.specification.title}." for n, fit in self.fits.items()}
+            {n: f"{fit._fitted.specification.title}." for n, fit in self.fits.items()}
         )
         sampled = (
             n
             for n, fit in self.fits.items()
-            if fit._arguments["sampling_weights"] is not None
+            if fit._request.arguments["sampling_weights"] is not None
         )
         yield from self._grouped(
             dict.fromkeys(
                 sampled, "With sampling weights, so the log-likelihood is a pseudo one."
             )
         )
-        yield from self._grouped({n: self.fits[n]._estimates.note for n in methods})
+        yield from self._grouped({n: self.fits[n]._variance.full_note for n in methods})
         yield from self._grouped(
             {
-                n: f"Predictions are {fit._validation.description}"
-                for n, fit in self._scored.items()
+                n: f"Predictions are {own['description']}"
+                for n, own in self._scored.items()
             }
         )
         responses = {
-            n: f"The response is {f._trained.specification.formula.response.label}."
+            n: f"The response is {f._fitted.formula.response.label}."
             for n, f in self.fits.items()
         }
         if len(set(responses.values())) > 1:

@@ -1,7 +1,6 @@
 """Recall and size over a range of beta, from posteriors that are already there."""
 
 from collections.abc import Mapping
-from functools import partial
 from typing import Any
 
 import numpy as np
@@ -9,7 +8,6 @@ import pandas as pd
 
 from ordstat.decision.rules import FBeta
 from ordstat.errors import OptionError
-from ordstat.pipeline.assessment import Batch
 from ordstat.results.run import Run
 
 _BETAS = (0.25, 0.5, 0.75, 1, 1.25, 1.5, 2, 2.5, 3, 4)
@@ -23,7 +21,7 @@ def recall_and_size(runs: Mapping[str, Run], betas: Any) -> pd.DataFrame:
     rows = []
     for name, run in runs.items():
         for rule in rules:
-            ruled = run.changed(partial(Batch.under, rule=rule))
+            ruled = run.with_rule(rule)
             rows.append(
                 (name, rule.beta, ruled.mean("mean_size"), ruled.mean("recall"))
             )

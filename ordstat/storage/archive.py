@@ -17,7 +17,7 @@ from ordstat.storage.saved import Saved
 from ordstat.storage.values import Decoder, Encoder
 from ordstat.version import __version__
 
-FORMAT = 2
+FORMAT = 3
 _MANIFEST, _MODEL = "ordstat.json", "model.json"
 
 

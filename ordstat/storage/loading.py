@@ -58,11 +58,11 @@ def blamed_on_file(path: Path, passing: type[OrdstatError]) -> Iterator[None]:
 
 def _formulas(saved: Saved) -> Iterator[Formula]:
     """Those that prediction evaluates, and those that a refit would read."""
-    trained, arguments = saved.trained, saved.arguments
+    fitted, arguments = saved.fitted, saved.arguments
     yield from (
-        trained.specification.formula,
-        trained.recipe.formula,
-        trained.response.formula,
+        fitted.specification.formula,
+        fitted.recipe.formula,
+        fitted.response.formula,
     )
     columns = pd.DataFrame(columns=saved.columns)
     # Any callable will do here, since nothing is evaluated.
@@ -114,9 +114,9 @@ def _check(path: Path, saved: Saved) -> None:
     str(saved.summary)
     if saved.probe is None:
         return
-    trained = saved.trained
-    proba = trained.posteriors(trained.recipe.apply(saved.probe.rows)[1])
-    trained.specification.rule.intervals(proba)
+    fitted = saved.fitted
+    proba = fitted.posteriors(fitted.recipe.apply(saved.probe.rows)[1])
+    fitted.specification.rule.intervals(proba)
     if not np.allclose(proba, saved.probe.proba, rtol=0, atol=_AGREES_WITHIN):
         warn(
             OrdstatWarning(

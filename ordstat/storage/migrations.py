@@ -23,4 +23,32 @@ def _from_1(value: Any) -> Any:
     return parts
 
 
-MIGRATIONS: dict[int, Callable[[Any], Any]] = {1: _from_1}
+def _from_2(document: Any) -> Any:
+    """Format 3 names the family of a fit with coefficients, and says what may be tested."""
+    saved = document["Saved"]
+    saved["fitted"], errors = saved.pop("trained"), saved.pop("errors")
+    saved["variance"] = None
+    if errors is None:
+        return document
+    fitted, errors = saved["fitted"]["Trained"], errors["Errors"]
+    model = fitted["specification"]["Specification"]["model"]
+    ((family, options),), (covariance,) = model.items(), errors["covariance"].values()
+    faults = ("SeparationWarning", "ConvergenceWarning")
+    # A bootstrap can lose a parameter that the fit itself estimated.
+    is_regular = not any(each["warning"][0] in faults for each in saved["diagnoses"])
+    state = fitted["predictor"]["LinearPredictor"] | {
+        "model": model,
+        "undefined": None if is_regular else covariance["undefined"],
+        "flat": covariance.get("flat"),
+        "problems": {"tuple": saved["diagnoses"]},
+    }
+    fitted["predictor"] = {
+        "CumulativeFit" if family == "Cumulative" else "MordFit": state
+    }
+    is_biased = options.get("penalty", 0) > 0 or options.get("alpha", 0) > 1
+    variance = {"covariance": errors["covariance"], "note": errors["method"]}
+    saved["variance"] = {"Variance": variance | {"is_withheld": is_biased}}
+    return document
+
+
+MIGRATIONS: dict[int, Callable[[Any], Any]] = {1: _from_1, 2: _from_2}

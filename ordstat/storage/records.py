@@ -15,43 +15,44 @@ from ordstat.formula import factors, splines, transforms
 from ordstat.formula.coding import Coding
 from ordstat.formula.design import Recipe
 from ordstat.formula.evaluation import Memory, PatsyTransform
-from ordstat.formula.sample import Response
 from ordstat.formula.syntax import Node
 from ordstat.formula.terms import Formula
-from ordstat.inference.robust import Robust
+from ordstat.frame.response import Response
 from ordstat.levels import Levels
-from ordstat.models.base import Errors, RankShares
+from ordstat.models.base import RankShares
 from ordstat.models.cells import Standardiser
-from ordstat.models.coefficients import Coefficients, Effects
-from ordstat.models.covariance import RootCovariance
+from ordstat.models.cumulative.coefficients import Coefficients, PartEffects
 from ordstat.models.cumulative.information import Inverse
+from ordstat.models.cumulative.model import CumulativeFit
 from ordstat.models.ensemble.forest import Tree
 from ordstat.models.ensemble.model import EnsembleFit
 from ordstat.models.ensemble.views import NormalScores
 from ordstat.models.estimability import Aliases
+from ordstat.models.fitted import FittedModel, Specification
 from ordstat.models.gp.laplace import Hyperparameters, Posterior
 from ordstat.models.gp.model import GaussianProcessFit, Process
-from ordstat.models.linear import LinearPredictor
+from ordstat.models.mord.calibrated import MordFit
+from ordstat.models.numerics.covariance import RootCovariance
 from ordstat.models.svm.coupling import Sigmoids
 from ordstat.models.svm.machines import Machines
 from ordstat.models.svm.model import SVMFit
-from ordstat.pipeline.plan import Specification
-from ordstat.pipeline.training import Trained
 from ordstat.storage.saved import LeftOut, Probe, Saved
 from ordstat.tables.cells import Number, PValue, Span
 from ordstat.tables.table import Summary, Table
+from ordstat.variance.methods import Robust
+from ordstat.variance.variance import Variance
 
 RECORDS: dict[str, tuple[type, str]] = {
     "Saved": (
         Saved,
-        "trained arguments robust captured columns hyperparameters errors diagnoses "
+        "fitted arguments robust captured columns hyperparameters variance diagnoses "
         "glance summary validation rows_key row_sums probe missing_codes "
         "is_tuned_by_cluster calibration_leaks",
     ),
     "Probe": (Probe, "rows proba"),
     "LeftOut": (LeftOut, ""),
     "Trained": (
-        Trained,
+        FittedModel,
         "specification response recipe predictor positions shares aliases",
     ),
     "Specification": (Specification, "formula model rule seed"),
@@ -86,9 +87,9 @@ RECORDS: dict[str, tuple[type, str]] = {
     "OrdinalRidge": (models.OrdinalRidge, "alpha"),
     "SquaredThreshold": (models.SquaredThreshold, "alpha max_iter"),
     "Coefficients": (Coefficients, "slopes cuts kept link nominal scale"),
-    "Effects": (Effects, "values kept"),
+    "Effects": (PartEffects, "values kept"),
     "Aliases": (Aliases, "relations constants tolerances"),
-    "Errors": (Errors, "covariance method"),
+    "Variance": (Variance, "covariance note why_wald is_withheld"),
     "RootCovariance": (RootCovariance, "root undefined flat"),
     "Inverse": (Inverse, "loadings diagonal neighbours undefined flat"),
     "Standardiser": (Standardiser, "kept mean sd"),
@@ -117,7 +118,8 @@ RECORDS: dict[str, tuple[type, str]] = {
     "BSpline": (splines.BSpline, "degree intercept knots"),
     "NaturalSpline": (splines.NaturalSpline, "intercept knots unconstrained"),
     "RankShares": (RankShares, "shares"),
-    "LinearPredictor": (LinearPredictor, "coefficients"),
+    "CumulativeFit": (CumulativeFit, "model coefficients undefined flat problems"),
+    "MordFit": (MordFit, "model coefficients undefined"),
     "GaussianProcessFit": (GaussianProcessFit, "standardiser process"),
     "SVMFit": (SVMFit, "standardiser sigmoids machines"),
     "EnsembleFit": (
@@ -132,20 +134,6 @@ WARNINGS = {
     for name, kind in vars(errors).items()
     if isinstance(kind, type) and issubclass(kind, errors.OrdstatWarning)
 }
-
-
-def tag_of(value: object) -> str | None:
-    """A fitted state is kept as its nearest listed class, if that behaves the same."""
-    kind = type(value)
-    if not kind.__module__.startswith("ordstat."):
-        return None
-    listed = next((each for each in kind.__mro__ if each in TAGS), None)
-    behaviour = ("predict_proba", "intervals", "__call__")
-    is_same = all(
-        vars(each).keys().isdisjoint(behaviour)
-        for each in kind.__mro__[: kind.__mro__.index(listed or kind)]
-    )
-    return TAGS[listed] if is_same and listed else None
 
 
 def built(tag: str, values: dict[str, Any]) -> Any:

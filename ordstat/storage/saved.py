@@ -6,10 +6,10 @@ from typing import Any
 import pandas as pd
 
 from ordstat.errors import OrdstatWarning
-from ordstat.inference.robust import Robust
-from ordstat.models.base import Errors
-from ordstat.pipeline.training import Trained
+from ordstat.models.fitted import FittedModel
 from ordstat.tables.table import Summary
+from ordstat.variance.methods import Robust
+from ordstat.variance.variance import Variance
 
 
 @dataclass(frozen=True)
@@ -22,7 +22,7 @@ class Probe:
 
 @dataclass(frozen=True)
 class Saved:
-    trained: Trained
+    fitted: FittedModel
     arguments: dict[str, Any]
     """Of ``fit``. Those with a value for each row are `LEFT_OUT` unless the rows were asked for."""
     robust: Robust | None
@@ -31,7 +31,7 @@ class Saved:
     columns: list[str]
     """The names in the training table, against which the formulas were read."""
     hyperparameters: dict[str, Any]
-    errors: Errors | None
+    variance: Variance | None
     diagnoses: list[OrdstatWarning]
     glance: dict[str, Any]
     summary: Summary

@@ -9,23 +9,31 @@ import numpy as np
 import pandas as pd
 
 from ordstat.errors import OrdstatError, UnsupportedError
-from ordstat.formula.sample import Sample
-from ordstat.pipeline.training import Trained
+from ordstat.frame.model_frame import ModelFrame
+from ordstat.models.fitted import FittedModel
 from ordstat.storage.archive import write_archive
+from ordstat.storage.records import TAGS
 from ordstat.storage.saved import LEFT_OUT, Probe, Saved
 from ordstat.storage.values import Encoder
 
-_BY_ROW = ("data", "weights", "sampling_weights")
+BY_ROW = ("data", "weights", "sampling_weights")
 _PROBE_SHARES = np.array([0.25, 0.5, 0.75])
+
+
+def check_savable(fitted: FittedModel) -> None:
+    """Refuse before the summary is worked out, since that may take long."""
+    if type(fitted.model) not in TAGS or type(fitted.predictor) not in TAGS:
+        raise UnsupportedError(
+            f"{fitted.model.title} cannot be saved without running code to load it. Use "
+            "one of ordstat's own models, or pickle the fit."
+        )
 
 
 def save(path: Path, saved: Saved, *, rows: bool) -> None:
     def kept(value: Any) -> Any:
         return value if rows or isinstance(value, str | None) else LEFT_OUT
 
-    arguments = saved.arguments | {
-        name: kept(saved.arguments[name]) for name in _BY_ROW
-    }
+    arguments = saved.arguments | {name: kept(saved.arguments[name]) for name in BY_ROW}
     robust = saved.robust and replace(saved.robust, cluster=kept(saved.robust.cluster))
     try:
         write_archive(
@@ -54,15 +62,15 @@ def _settings(captured: Mapping[str, Any]) -> dict[str, Any]:
     return settings
 
 
-def probe_of(trained: Trained, sample: Sample) -> Probe | None:
+def probe_of(fitted: FittedModel, frame: ModelFrame) -> Probe | None:
     """Each column's quartiles or levels, taken apart from the other columns'."""
     columns = {}
-    for name in trained.recipe.dtypes:
-        distinct = sample.columns[name].drop_duplicates().sort_values()
+    for name in fitted.recipe.dtypes:
+        distinct = frame.columns[name].drop_duplicates().sort_values()
         distinct = distinct if distinct.isna().all() else distinct.dropna()
         columns[name] = distinct.iloc[(_PROBE_SHARES * len(distinct)).astype(int)].array
     rows = pd.DataFrame(columns, range(len(_PROBE_SHARES)))
     try:
-        return Probe(rows, trained.posteriors(trained.recipe.apply(rows)[1]))
+        return Probe(rows, fitted.posteriors(fitted.recipe.apply(rows)[1]))
     except OrdstatError:  # the formula is undefined for this mixture
         return None

@@ -12,7 +12,7 @@ import pandas as pd
 
 from ordstat.errors import OrdstatWarning, UnsupportedError
 from ordstat.formula.scope import Captured
-from ordstat.storage.records import RECORDS, WARNINGS, built, tag_of
+from ordstat.storage.records import RECORDS, TAGS, WARNINGS, built
 from ordstat.storage.vetting import KNOWN_OBJECTS, known_name
 
 _SEQUENCES: dict[str, Any] = {kind.__name__: kind for kind in (tuple, frozenset, set)}
@@ -63,7 +63,7 @@ class Encoder:
         return {tag: content}
 
     def _tagged(self, value: Any) -> tuple[str, Any]:
-        if record := tag_of(value):
+        if record := TAGS.get(type(value)):
             # What the formulas captured is saved once, beside them.
             return record, {
                 name: {"captured": None}

@@ -1,5 +1,7 @@
 """Tests, intervals, robust errors and effects, over links and data sets."""
 
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -7,6 +9,7 @@ from numpy.testing import assert_allclose
 
 import ordstat
 from ordstat.models import Cumulative
+from ordstat.variance.methods import variance_of
 from tests.support import example, fitted_as_in, reference
 
 R = reference("inference")
@@ -54,8 +57,11 @@ def test_robust_errors(fit, r):
 
 
 def test_type_two_wald_tests(fit, r, monkeypatch):
-    monkeypatch.setattr(type(fit._fitted), "obstacle", "R's are")
-    ours = fit.anova().to_frame()
+    def as_wald(*arguments):
+        return replace(variance_of(*arguments), why_wald="R's are")
+
+    monkeypatch.setattr("ordstat.inference.estimates.variance_of", as_wald)
+    ours = fit.update().anova().to_frame()
     assert list(ours.df) == r["wald_type_two"]["df"]
     assert_allclose(ours.statistic, r["wald_type_two"]["statistic"], rtol=1e-5)
 
@@ -110,7 +116,7 @@ def test_nominal_and_scale_effects_and_tied_thresholds(case):
     )
     assert_allclose(fit.predict_proba(three_rows(case)), case["proba"], atol=1e-6)
     # R puts the thresholds and nominal effects first, and tied ones in another basis.
-    slopes, cuts, shifts, scales = fit._coefficients.places
+    slopes, cuts, shifts, scales = fit._parametric.coefficients.places
     is_tied = "threshold" in case["options"]
     order = np.concatenate(
         [slopes, scales] if is_tied else [cuts, shifts, slopes, scales]

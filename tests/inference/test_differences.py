@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 from scipy import stats
 
+from ordstat.frame.weights import Weights
 from ordstat.inference.differences import corrected_difference, row_difference
 
 D = np.random.default_rng(0).normal(0.2, 1, 12)
@@ -19,7 +20,7 @@ def test_correction_shrinks_the_plain_t_statistic():
 def test_row_test_is_the_t_test_on_repeated_rows():
     weights = np.arange(1, 13)
     expected = stats.ttest_1samp(np.repeat(D, weights), 0)
-    result = row_difference(D, weights * 1.0)
+    result = row_difference(D, Weights(weights * 1.0))
     assert result.p_value == pytest.approx(expected.pvalue)
     assert (result.conf_low, result.conf_high) == pytest.approx(
         expected.confidence_interval()

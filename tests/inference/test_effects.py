@@ -79,8 +79,8 @@ def test_errors_with_nominal_and_scale_effects_agree_with_finite_differences(
         [
             np.subtract(
                 *(
-                    fit._coefficients.with_values(values + s * step)
-                    .probabilities(design)
+                    fit._parametric.with_values(values + s * step)
+                    .predict_proba(design)
                     .ravel()
                     for s in (1, -1)
                 )

@@ -11,8 +11,8 @@ import ordstat
 from ordstat.errors import ConvergenceWarning
 from ordstat.formula.design import Design
 from ordstat.models import Cumulative
-from ordstat.models.cumulative import links
 from ordstat.models.cumulative.objective import Objective
+from ordstat.models.numerics import links
 from tests.support import LINKS, expanded, proportional_odds, reference
 
 

@@ -7,7 +7,7 @@ from sklearn.ensemble import RandomForestRegressor
 
 import ordstat
 from ordstat.models import Ensemble
-from ordstat.models.cells import Cells
+from ordstat.models.cells import DistinctRows
 from ordstat.models.ensemble.forest import forest_shares, grow_forest
 from ordstat.models.ensemble.shares import share_corrections
 from ordstat.models.ensemble.views import NormalScores
@@ -15,7 +15,7 @@ from tests.support import proportional_odds
 
 
 def test_the_trees_as_arrays_predict_what_scikit_learn_does(data):
-    cells = Cells.of(
+    cells = DistinctRows.of(
         data[["x", "z", "u"]].to_numpy(), data.y.to_numpy() - 1, np.ones(300)
     )
     theirs = RandomForestRegressor(
@@ -32,7 +32,7 @@ def test_the_trees_as_arrays_predict_what_scikit_learn_does(data):
 
 def test_normal_scores_are_those_of_the_mid_ranks():
     x = np.random.default_rng(0).poisson(3, (200, 1)).astype(float)
-    scores = NormalScores.of(Cells.of(x, np.zeros(200, int), np.ones(200)))
+    scores = NormalScores.of(DistinctRows.of(x, np.zeros(200, int), np.ones(200)))
     expected = stats.zscore(stats.norm.ppf((stats.rankdata(x) - 0.5) / 200))
     assert_allclose(scores(x)[:, 0], expected)
 

@@ -17,9 +17,7 @@ from tests.support import LINKS, example, flat
 @pytest.mark.parametrize("barrier", [0, 0.01])
 @pytest.mark.parametrize("link", LINKS)
 def test_derivatives_match_finite_differences(link, barrier, data):
-    training = ordstat.fit(
-        "y ~ x + offset(u)", data, nominal="~ g", scale="~ z"
-    )._fitted.training
+    training = ordstat.fit("y ~ x + offset(u)", data, nominal="~ g", scale="~ z")._rows
     objective = replace(
         GeneralSetting.of(training, link, "symmetric").objective, barrier=barrier
     )

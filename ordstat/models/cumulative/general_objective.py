@@ -6,10 +6,9 @@ import numpy as np
 
 from ordstat.arrays import Floats, Ints
 from ordstat.formula.design import Design
-from ordstat.models.coefficients import Coefficients, RowLikelihood
-from ordstat.models.cumulative.information import DenseInformation
-from ordstat.models.cumulative.links import LINKS
-from ordstat.models.cumulative.newton import Position
+from ordstat.models.cumulative.coefficients import Coefficients
+from ordstat.models.numerics.links import LINKS, null_cuts
+from ordstat.models.numerics.newton import DenseInformation, Position
 
 
 @dataclass(frozen=True)
@@ -29,10 +28,8 @@ class GeneralObjective:
 
     def start(self) -> Floats:
         """No effects, and the allowed cut points nearest to the shares of the ranks."""
-        below = np.cumsum(np.bincount(self.ranks, self.weights))
-        cuts = LINKS[self.shape.link].quantile(below[:-1] / below[-1])
-        if self.design.offset is not None:
-            cuts = cuts + np.average(self.design.offset, weights=self.weights)
+        link = LINKS[self.shape.link]
+        cuts = null_cuts(link, self.ranks, self.weights, self.design.offset)
         values = np.zeros(len(self.expansion))
         values[self.shape.places[1]] = cuts
         return np.linalg.lstsq(self.expansion, values, rcond=None)[0]
@@ -52,16 +49,17 @@ class GeneralObjective:
         value, gradient, information = 0.0, np.zeros(size), np.zeros((size, size))
         for rows, design in self.design.chunks(4 * size):
             own, weights = (
-                RowLikelihood.at(fitted, design, self.ranks[rows]),
+                fitted.row_likelihood(design, self.ranks[rows]),
                 self.weights[rows],
             )
-            scores = own.scores * weights[:, None]
-            pulled = (own.information * weights[:, None, None]) @ own.gradients
-            value += float(weights @ own.log_p)
-            gradient += scores.sum(axis=0)
-            information += own.gradients.reshape(-1, size).T @ pulled.reshape(-1, size)
+            totals = own.totals(weights)
+            value += totals[0]
+            gradient += totals[1]
+            information += totals[2]
             if fitted.scale:  # the bounds themselves curve in the scale
-                curvature = scores.T @ fitted.scale.columns(design.scale)
+                curvature = (own.scores.T * weights) @ fitted.scale.columns(
+                    design.scale
+                )
                 information[:, scales] += curvature
                 information[scales, : scales[0]] += curvature[: scales[0]].T
         if self.barrier:

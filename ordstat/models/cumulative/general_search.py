@@ -10,14 +10,13 @@ from ordstat.data.weights import weighted_mean, weighted_sd
 from ordstat.errors import OrdstatWarning
 from ordstat.formula.design import Design
 from ordstat.models.cumulative.general_objective import GeneralObjective
-from ordstat.models.cumulative.newton import Convergence, maximise
-from ordstat.models.cumulative.solution import first_point
 from ordstat.models.cumulative.starts import (
     has_remote_rows,
     highest,
     reweightings,
     rival_maxima,
 )
+from ordstat.models.numerics.newton import Convergence, first_point, maximise
 
 BARRIERS = (1e-2, 1e-4, 1e-6, 1e-8, 1e-10)
 TOUCHING_BELOW = 1e-4
@@ -104,7 +103,7 @@ def _may_have_other_peaks(first_two: list[Maximum]) -> bool:
         return True
     spreads = _spreads(objective)
     units = np.eye(len(top.point.parameters))[-len(spreads) :]
-    variances = np.array([unit @ inverse.times(unit) for unit in units])
+    variances = np.array([unit @ inverse(unit) for unit in units])
     if (variances * spreads**2 < _VAGUE_ABOVE**2).all():
         return False
     is_binary = len(objective.shape.cuts) == 1
@@ -158,7 +157,7 @@ def _climbed(objective: GeneralObjective, start: Floats, max_iter: int) -> Maxim
     result = Convergence(first_point(objective.at(start)), False, 0)
     while True:
         leg = min(_STEPS_A_LEG, max_iter - result.iterations)
-        further = maximise(objective, result.point, leg, stop_if_flat=True)
+        further = maximise(objective, result.point, leg)
         result = replace(further, iterations=result.iterations + further.iterations)
         is_touching = (objective.gaps(result.point.parameters) < TOUCHING_BELOW).any()
         if objective.shape.nominal and is_touching and not result.converged:
@@ -173,7 +172,7 @@ def _climbed(objective: GeneralObjective, start: Floats, max_iter: int) -> Maxim
     for barrier in BARRIERS:
         objective = replace(objective, barrier=barrier)
         point = objective.at(start) or first_point(objective.at(objective.start()))
-        result = maximise(objective, point, max_iter, stop_if_flat=True)
+        result = maximise(objective, point, max_iter)
         start = result.point.parameters
     return objective, result
 

@@ -2,31 +2,43 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from itertools import compress
 
 import numpy as np
 from scipy import linalg
 
 from ordstat.arrays import Bools, Floats
 from ordstat.errors import (
+    CrossingWarning,
+    DataWarning,
     LimitError,
     OrdstatWarning,
+    counted,
+    listed,
 )
 from ordstat.formula.design import Design
-from ordstat.models.aliasing import Columns, usable_columns
-from ordstat.models.base import Training
-from ordstat.models.coefficients import Coefficients, Effects
-from ordstat.models.covariance import RootCovariance
-from ordstat.models.cumulative import general_warnings
+from ordstat.frame.rows import Rows
+from ordstat.models.cumulative.coefficients import Coefficients, PartEffects
 from ordstat.models.cumulative.general_objective import GeneralObjective
-from ordstat.models.cumulative.general_search import TOUCHING_BELOW, highest_maximum
-from ordstat.models.cumulative.newton import Position
+from ordstat.models.cumulative.general_search import (
+    BARRIERS,
+    TOUCHING_BELOW,
+    highest_maximum,
+)
 from ordstat.models.cumulative.solution import Solution
 from ordstat.models.cumulative.thresholds import threshold_basis
+from ordstat.models.numerics.aliasing import Columns, usable_columns
+from ordstat.models.numerics.covariance import Covariance
+from ordstat.models.numerics.maximum import (
+    covariance_at,
+    parameters_for,
+    without_maximum,
+)
+from ordstat.models.numerics.newton import Convergence, first_point
+from ordstat.models.parameters import names_in
 
 MAX_PARAMETERS = 2_000
-_FLAT_BELOW = 1e-9  # of the largest curvature
-_UPWARDS_ABOVE = 1e-6  # for each row
-_LOADS_ABOVE = 1e-4
+_VAGUE_ABOVE = 0.25  # the standard error of the log spread at zero, against the rows'
 
 
 @dataclass(frozen=True)
@@ -40,8 +52,8 @@ class GeneralSetting:
     problems: tuple[OrdstatWarning, ...]
 
     @classmethod
-    def of(cls, training: Training, link: str, structure: str) -> "GeneralSetting":
-        design, n_cuts = training.design, training.n_ranks - 1
+    def of(cls, rows: Rows, link: str, structure: str) -> "GeneralSetting":
+        design, n_cuts = rows.design, rows.n_ranks - 1
         nominal, scale = (
             Design(np.empty((len(design), 0)), ()) if part is None else part
             for part in (design.nominal, design.scale)
@@ -76,8 +88,8 @@ class GeneralSetting:
         objective = GeneralObjective(
             _shape(link, n_cuts, *(kept[kept] for kept in masks)),
             scaled,
-            training.ranks,
-            training.weights,
+            rows.ranks,
+            rows.weights,
             expansion,
         )
         to_user = linalg.block_diag(
@@ -106,8 +118,10 @@ def _shape(
         np.zeros(n_cuts),
         slopes,
         link,
-        Effects(np.zeros((nominal.sum(), n_cuts)), nominal) if nominal.any() else None,
-        Effects(np.zeros(scale.sum()), scale) if scale.any() else None,
+        PartEffects(np.zeros((nominal.sum(), n_cuts)), nominal)
+        if nominal.any()
+        else None,
+        PartEffects(np.zeros(scale.sum()), scale) if scale.any() else None,
     )
 
 
@@ -137,81 +151,79 @@ def _aliasing(
             yield from usable_columns(part.matrix.T.copy(), part.names).problems
 
 
-def solve_general(
-    training: Training, link: str, structure: str, max_iter: int
-) -> Solution:
-    setting = GeneralSetting.of(training, link, structure)
+def solve_general(rows: Rows, link: str, structure: str, max_iter: int) -> Solution:
+    setting = GeneralSetting.of(rows, link, structure)
     (objective, result), rivals = highest_maximum(setting.objective, max_iter)
-    parameters, to_user = result.point.parameters, setting.to_user
-    fitted = setting.shape.with_values(to_user @ parameters)
-    problems = [*setting.problems, *rivals]
-    root, flat = _inverse_root(result.point, objective, result.converged)
-    reach = abs(to_user).max(axis=1)
-    undefined = abs(to_user @ flat).max(axis=1, initial=0) > _LOADS_ABOVE * reach
-    has_ended = result.converged or (
-        flat.size
-        and ((result.point.gradient @ root) ** 2).sum() < 1e-6
-        and not _is_saddle(result.point, flat, objective)
-    )
-    unbounded = None
-    if not has_ended:
-        undefined[:] = True
-        problems.append(general_warnings.not_converged(result))
-    elif undefined.any():
-        unbounded = to_user @ flat * undefined[:, None]
-        problems.append(general_warnings.unbounded(training, fitted, undefined))
-    if has_ended and objective.barrier:
-        problems += general_warnings.touching(
-            training, objective.gaps(parameters) < TOUCHING_BELOW
-        )
-    plain = (
-        replace(objective, barrier=0.0).at(parameters) if objective.barrier else None
-    )
-    loadings = to_user @ root
+    covariance = covariance_at(result, setting.to_user, rows.weights.sum())
+    solution = _solution_at(result, objective, setting, covariance)
+    fitted, problems = solution.coefficients, [*setting.problems, *rivals]
+    if covariance.undefined is not None:
+        names = names_in(compress(fitted.parameters, covariance.undefined), rows)
+        remedy = "merge rare ranks or levels, or use fewer nominal and scale terms"
+        problems.append(without_maximum(result, covariance, names, remedy))
+    if objective.barrier and (solution.is_regular or covariance.flat is not None):
+        gaps = objective.gaps(result.point.parameters)
+        problems += _touching(rows, gaps < TOUCHING_BELOW)
     if fitted.scale:
-        problems += general_warnings.far_from_zero(
-            training, fitted, loadings[fitted.places[3]], result.converged
-        )
+        root = covariance.root[fitted.places[3]]
+        problems += _far_from_zero(rows, fitted, root, result.converged)
+    return replace(solution, problems=tuple(problems))
+
+
+def general_solution_for(
+    rows: Rows, structure: str, fitted: Coefficients, is_regular: bool, touches: bool
+) -> Solution:
+    """What the likelihood says at known estimates. Nothing is searched for."""
+    setting = GeneralSetting.of(rows, fitted.link, structure)
+    objective = replace(setting.objective, barrier=BARRIERS[-1] if touches else 0.0)
+    point = first_point(objective.at(parameters_for(fitted.values, setting.to_user)))
+    result = Convergence(point, is_regular, 0)
+    covariance = covariance_at(result, setting.to_user, rows.weights.sum())
+    return _solution_at(result, objective, setting, covariance)
+
+
+def _solution_at(
+    result: Convergence,
+    objective: GeneralObjective,
+    setting: GeneralSetting,
+    covariance: Covariance,
+) -> Solution:
+    top = result.point
+    if objective.barrier:
+        top = replace(objective, barrier=0.0).at(top.parameters) or top
+    fitted = setting.shape.with_values(setting.to_user @ top.parameters)
+    size = float(len(top.parameters))
     return Solution(
-        fitted,
-        RootCovariance(loadings, undefined, unbounded),
-        loadings[: fitted.kept.sum()],
-        (plain or result.point).value,
-        float(len(parameters)),
-        result.converged and not undefined.any(),
-        result.iterations,
-        tuple(problems),
-        parameters,
-        undefined if undefined.any() else None,
-        objective.barrier,
+        fitted, covariance, top.value, size, result.iterations, (), objective.barrier
     )
 
 
-def _is_saddle(point: Position, flat: Floats, objective: GeneralObjective) -> bool:
-    """Whether the likelihood curves upwards in a direction that was taken for flat."""
-    curvatures = np.diag(flat.T @ point.information.dense() @ flat)
-    return bool(curvatures.min() < -_UPWARDS_ABOVE * objective.weights.sum())
+def _far_from_zero(
+    rows: Rows, fitted: Coefficients, root: Floats, has_errors: bool
+) -> Iterator[DataWarning]:
+    assert fitted.scale
+    columns = fitted.scale.columns(rows.design.scale)
+    is_far = (columns.min(axis=0) > 0) | (columns.max(axis=0) < 0)
+    centre = np.average(columns, axis=0, weights=rows.weights) * is_far
+    is_vague = not has_errors or np.linalg.norm(centre @ root) > _VAGUE_ABOVE
+    if is_far.any() and is_vague:
+        kept = compress(rows.design.names_of("scale"), fitted.scale.kept)
+        names = list(compress(kept, is_far))
+        yield DataWarning(
+            f"The slopes and thresholds describe a row where the scale term {listed(names)} "
+            "is 0, far from the data, so they and their standard errors mean little. "
+            f'Centre it, as in scale="~ center({names[0]})".'
+        )
 
 
-def _inverse_root(
-    point: Position, objective: GeneralObjective, converged: bool
-) -> tuple[Floats, Floats]:
-    """A root of the information's generalised inverse, and its flat directions."""
-    information = point.information.dense()
-    # A direction that runs off to infinity is flat outright; a ridge, only in proportion.
-    sizes = (
-        np.sqrt(abs(information.diagonal()) + 1e-300)
-        if converged
-        else np.ones(len(information))
-    )
-    curvatures, directions = np.linalg.eigh(information / np.outer(sizes, sizes))
-    if converged:
-        is_flat = curvatures < 1e-14
-    else:
-        floor = max(_FLAT_BELOW * objective.weights.sum(), 1e-14 * curvatures[-1])
-        is_flat = curvatures < floor
-    directions = directions / sizes[:, None]
-    flat = directions[:, is_flat]
-    return directions[:, ~is_flat] / np.sqrt(
-        curvatures[~is_flat]
-    ), flat / np.linalg.norm(flat, axis=0)
+def _touching(rows: Rows, is_touching: Bools) -> Iterator[CrossingWarning]:
+    if is_touching.any():
+        ranks = compress(rows.present_labels[1:], np.asarray(is_touching.any(axis=0)))
+        count = float(rows.weighting.frequency @ is_touching.any(axis=1))
+        yield CrossingWarning(
+            "The nominal effects would make the thresholds around rank "
+            f"{listed(map(str, ranks))} cross for {counted(count, 'row')}, so the fit "
+            "holds them where they meet. Standard errors and tests take that as given, "
+            "and are approximate. Merge the rank with a neighbour, or try the term in "
+            "scale= instead."
+        )

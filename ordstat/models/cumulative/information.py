@@ -9,7 +9,7 @@ import numpy as np
 from scipy.linalg import lapack, solve_banded
 
 from ordstat.arrays import Bools, Floats
-from ordstat.models.covariance import masked
+from ordstat.models.numerics.covariance import masked
 
 
 @dataclass(frozen=True)
@@ -54,7 +54,7 @@ class Inverse:
     def n_slopes(self) -> int:
         return len(self.loadings) - len(self.diagonal)
 
-    def times(self, vector: Floats) -> Floats:
+    def __call__(self, vector: Floats) -> Floats:
         product = self.loadings @ (vector @ self.loadings)
         tail = vector[self.n_slopes :, None]
         product[self.n_slopes :] += _solve_tridiagonal(
@@ -88,29 +88,6 @@ class Inverse:
             (1, 0), bands, rows[:, self.n_slopes :].T, check_finite=False
         )
         return np.hstack([rows @ self.loadings, cuts.T / np.sqrt(pivots)])
-
-
-@dataclass(frozen=True)
-class DenseInformation:
-    """For the models that lack that structure."""
-
-    values: Floats
-
-    def dense(self) -> Floats:
-        return self.values
-
-    def inverse(self, damping: float = 0.0) -> "_Cholesky | None":
-        ridge = np.diag(damping * (abs(self.values.diagonal()) + 1e-100))
-        factor, failed = lapack.dpotrf(self.values + ridge)
-        return None if failed else _Cholesky(factor)
-
-
-@dataclass(frozen=True)
-class _Cholesky:
-    factor: Floats
-
-    def times(self, vector: Floats) -> Floats:
-        return np.asarray(lapack.dpotrs(self.factor, vector)[0])
 
 
 def _factorised(diagonal: Floats, neighbours: Floats) -> tuple[Floats, Floats]:

@@ -1,13 +1,15 @@
 """The cumulative link model, as ``fit`` uses it."""
 
+from collections.abc import Collection
 from dataclasses import KW_ONLY, dataclass, replace
-from typing import Any, ClassVar
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
 
-from ordstat.arrays import Bools, Floats
+from ordstat.arrays import Floats
 from ordstat.errors import (
+    CrossingWarning,
     OptionError,
     OrdstatWarning,
     UnsupportedError,
@@ -15,16 +17,28 @@ from ordstat.errors import (
 )
 from ordstat.formula.design import Design, Recipe
 from ordstat.formula.terms import Formula
-from ordstat.models.base import Errors, Likelihood, Model, Training
+from ordstat.frame.rows import Rows
+from ordstat.models.base import Model, Predictor
 from ordstat.models.cumulative.general_search import BARRIERS
-from ordstat.models.cumulative.general_solution import GeneralSetting, solve_general
+from ordstat.models.cumulative.general_solution import (
+    general_solution_for,
+    solve_general,
+)
 from ordstat.models.cumulative.influence import dominating_rows
-from ordstat.models.cumulative.links import LINKS
-from ordstat.models.cumulative.newton import Surface
-from ordstat.models.cumulative.solution import Solution, in_user_units, set_up, solve
-from ordstat.models.cumulative.thresholds import STRUCTURES, threshold_basis
-from ordstat.models.linear import LinearPredictor
-from ordstat.models.shared_start import SharedStart
+from ordstat.models.cumulative.predictor import CumulativeLink
+from ordstat.models.cumulative.solution import (
+    Solution,
+    in_user_units,
+    set_up,
+    solution_for,
+    solve,
+)
+from ordstat.models.cumulative.thresholds import STRUCTURES
+from ordstat.models.numerics.covariance import Covariance
+from ordstat.models.numerics.links import LINKS
+from ordstat.models.numerics.newton import Surface
+from ordstat.models.numerics.row_likelihood import RowLikelihood
+from ordstat.models.parametric import Bootstrap, HasLikelihood
 from ordstat.options import check_choice, check_count, check_number, checked_init
 
 
@@ -53,7 +67,7 @@ class Cumulative(Model):
     penalty: float = 0.0
     max_iter: int = 300
 
-    is_cumulative_link: ClassVar[bool] = True
+    has_thresholds = True
 
     def __post_init__(self) -> None:
         check_choice("link", self.link, LINKS)
@@ -64,9 +78,28 @@ class Cumulative(Model):
     @property
     def title(self) -> str:
         family = "Proportional-odds" if self.link == "logit" else "Cumulative link"
-        tied = f", {self.thresholds} thresholds" * (self.thresholds != "flexible")
-        ridge = f", ridge penalty {self.penalty:g}" if self.penalty else ""
-        return f"{family} model ({self.link} link{tied}{ridge})"
+        options = [f"{self.link} link"]
+        if self.thresholds != "flexible":
+            options.append(f"{self.thresholds} thresholds")
+        if self.penalty:
+            options.append(f"ridge penalty {self.penalty:g}")
+        return f"{family} model ({', '.join(options)})"
+
+    @property
+    def accepts(self) -> Collection[str]:
+        return ("offset", "nominal", "scale", "sampling")
+
+    @property
+    def family(self) -> object:
+        return Cumulative(self.link, penalty=self.penalty)
+
+    @property
+    def needs_every_rank(self) -> bool:
+        return self.thresholds != "flexible"
+
+    @property
+    def binary(self) -> Model:
+        return Cumulative(self.link)
 
     @property
     def has_biased_slopes(self) -> bool:
@@ -87,107 +120,107 @@ class Cumulative(Model):
         """Whether it has only slopes and free thresholds, and so the fast solver."""
         return self.thresholds == "flexible" and len(design.parts) == 1
 
-    def solve(self, training: Training) -> Solution:
-        if self.is_plain(training.design):
-            return solve(training, self.link, self.penalty, self.max_iter)
+    def solve(self, rows: Rows) -> Solution:
+        if self.is_plain(rows.design):
+            return solve(rows, self.link, self.penalty, self.max_iter)
         if self.penalty:
             raise OptionError(
                 "A penalty cannot be combined with nominal effects, scale effects or tied "
                 "thresholds. Leave one of them out."
             )
-        return solve_general(training, self.link, self.thresholds, self.max_iter)
+        return solve_general(rows, self.link, self.thresholds, self.max_iter)
 
-    def fit(self, training: Training) -> "CumulativeFit":
-        return CumulativeFit(self, self.solve(training))
+    def fit(self, rows: Rows) -> "CumulativeFit":
+        return CumulativeFit(self, self.solve(rows))
 
-    def shared_start(self, training: Training) -> SharedStart | None:
-        if self.link == "cauchit" or not self.is_plain(training.design):
-            return None
-        solution = self.solve(training)
-        rows = training.design, training.ranks, training.weights
-        return (
-            SharedStart(solution.coefficients, solution.covariance, *rows)
-            if solution.is_regular
-            else None
-        )
+    def gains_from_start(self, design: Design) -> bool:
+        return self.link != "cauchit" and self.is_plain(design)
 
-    def null_log_likelihood(self, training: Training) -> float:
-        """The maximum with thresholds and any offset, but no predictors."""
-        if training.design.offset is None and self.thresholds == "flexible":
-            return float(
-                training.weights.sum() * training.shares @ np.log(training.shares)
-            )
-        bare = training.with_predictors(np.empty((len(training.ranks), 0)), ())
-        return self.solve(bare).log_likelihood
+    def fit_from(self, rows: Rows, start: Predictor) -> "CumulativeFit":
+        assert isinstance(start, CumulativeFit)
+        solution = solve(rows, self.link, self.penalty, self.max_iter, start.values)
+        return CumulativeFit(self, solution)
 
 
-class CumulativeFit(LinearPredictor):
+class CumulativeFit(CumulativeLink, HasLikelihood):
+    """A file does not keep the `solution`, so `restored` works it out again."""
+
     def __init__(self, model: Cumulative, solution: Solution) -> None:
-        self.model = model
-        self.solution = solution
-        super().__init__(solution.coefficients)
-        self.problems = solution.problems
+        self.model, self.solution = model, solution
+        self.coefficients, self.problems = solution.coefficients, solution.problems
+        self.undefined = solution.covariance.undefined
+        self.flat = solution.covariance.flat
 
     @property
-    def undefined(self) -> Bools | None:
-        return self.solution.undefined
+    def structure(self) -> str:
+        return self.model.thresholds
 
-    @property
-    def flat(self) -> Floats | None:
-        return self.solution.covariance.flat
+    def restored(self, rows: Rows) -> Self:
+        if hasattr(self, "solution"):
+            return self
+        model, fitted, undefined = self.model, self.coefficients, self.undefined
+        if model.is_plain(rows.design):
+            found = solution_for(rows, model.penalty, fitted, undefined)
+        else:
+            touches = any(isinstance(each, CrossingWarning) for each in self.problems)
+            found = general_solution_for(
+                rows, self.structure, fitted, undefined is None, touches
+            )
+        known: Any = found.covariance
+        covariance = replace(known, undefined=undefined, flat=self.flat)
+        found = replace(found, coefficients=fitted, problems=self.problems)
+        return type(self)(model, replace(found, covariance=covariance))
 
-    def diagnose(self, training: Training) -> list[OrdstatWarning]:
+    def diagnose(self, rows: Rows) -> list[OrdstatWarning]:
         if not self.coefficients.is_parallel:
             return list(self.problems)
-        link = LINKS[self.model.link]
-        warning = dominating_rows(training, link, self.solution, self.model.solve)
-        return [*self.problems, warning] if warning else list(self.problems)
+        return [*self.problems, *dominating_rows(rows, self.solution, self.model.solve)]
 
-    def errors(self, training: Training) -> Errors:
-        method = (
+    def row_likelihood(self, rows: Rows) -> RowLikelihood:
+        return self.coefficients.row_likelihood(rows.design, rows.ranks)
+
+    def work_a_row(self, rows: Rows) -> int:
+        return 4 * len(self.values)
+
+    def bread(self, rows: Rows) -> Covariance:
+        return self.solution.covariance
+
+    def covariance(self, rows: Rows, bootstrap: Bootstrap) -> tuple[Covariance, str]:
+        note = (
             "Standard errors come from the penalised information, and AIC counts "
             f"{self.solution.n_parameters:.1f} effective parameters."
         )
-        return Errors(self.solution.covariance, method if self.model.penalty else "")
+        return self.solution.covariance, note if self.model.penalty else ""
 
-    def likelihood(self, training: Training) -> Likelihood:
-        model, n_cuts = self.model, training.n_ranks - 1
-        null = None if model.penalty else model.null_log_likelihood(training)
-        if model.thresholds != "flexible":
-            n_cuts = threshold_basis(model.thresholds, n_cuts).shape[1]
-        return Likelihood(
-            self.solution.log_likelihood, self.solution.n_parameters, null, n_cuts
-        )
+    def log_likelihood(self, rows: Rows) -> float:
+        return self.solution.log_likelihood
 
-    def surfaces(self, training: Training) -> tuple[list[Surface], Floats]:
-        """What was climbed, and the matrix from its parameters to the coefficients.
+    def n_effective(self, rows: Rows) -> float:
+        return self.solution.n_parameters
 
-        Any further surfaces lead back to it through a fading barrier.
-        """
-        model = self.model
-        if model.is_plain(training.design):
-            objective, columns = set_up(training, model.link, model.penalty)
-            return [objective], in_user_units(
-                np.eye(len(self.solution.working)), columns
-            )
-        setting = GeneralSetting.of(training, model.link, model.thresholds)
-        barriers = self.solution.barrier, *BARRIERS * bool(self.coefficients.nominal)
+    def surfaces(self, rows: Rows) -> tuple[list[Surface], Floats]:
+        if self.model.is_plain(rows.design):
+            objective, columns = set_up(rows, self.model.link, self.model.penalty)
+            return [objective], in_user_units(np.eye(len(self.values)), columns)
+        setting, barriers = self.setting(rows), [self.solution.barrier]
+        if self.coefficients.nominal:
+            barriers += BARRIERS
         return [
             replace(setting.objective, barrier=b) for b in barriers
         ], setting.to_user
 
     def statsmodels(
         self,
-        training: Training,
+        rows: Rows,
         recipe: Recipe,
         data: pd.DataFrame,
-        robust: Errors | None,
+        robust: tuple[Covariance, str] | None,
     ) -> Any:
         from ordstat.models.cumulative.ordered_model import CumulativeLinkModel
 
-        if not self.model.is_plain(training.design) or training.sampling is not None:
+        if not self.model.is_plain(rows.design) or rows.weighting.sampling is not None:
             raise UnsupportedError(
                 "statsmodels' OrderedModel has no nominal effects, scale effects, tied "
                 "thresholds or sampling weights. For contrasts, use wald_test()."
             )
-        return CumulativeLinkModel.wrapping(self, training, recipe, data, robust)
+        return CumulativeLinkModel.wrapping(self, rows, recipe, data, robust)

@@ -7,40 +7,10 @@ import numpy as np
 from ordstat.arrays import Floats, Ints
 from ordstat.formula.design import Design
 from ordstat.models.cumulative.information import Information
-from ordstat.models.cumulative.links import Link, with_outer_cuts
-from ordstat.models.cumulative.newton import Position
+from ordstat.models.numerics.links import Link, RowTerms, null_cuts
+from ordstat.models.numerics.newton import Position
 
 _CELLS_A_BLOCK = 2**17  # a block of predictors stays in the processor's cache
-
-
-@dataclass(frozen=True)
-class RowTerms:
-    """Each row's log-likelihood and its derivatives in the cut points on either side."""
-
-    log_p: Floats
-    d_lower: Floats
-    d_upper: Floats
-    pull_lower: Floats
-    """Information between the lower cut point and a shift of both."""
-    pull_upper: Floats
-
-    @classmethod
-    def at(cls, link: Link, cuts: Floats, latent: Floats, ranks: Ints) -> "RowTerms":
-        bounds = with_outer_cuts(cuts)
-        log_p, d_lower, d_upper, slope_lower, slope_upper = link.between(
-            bounds[:-1].take(ranks) - latent, bounds[1:].take(ranks) - latent
-        )
-        both = d_lower + d_upper
-        pulls = d_lower * (both - slope_lower), d_upper * (both - slope_upper)
-        return cls(log_p, d_lower, d_upper, *pulls)
-
-    def scores(self, predictors: Floats, ranks: Ints, n_cuts: int) -> Floats:
-        """Each row's gradient, unweighted; `predictors` has one row a case."""
-        rows = np.arange(len(ranks))
-        cuts = np.zeros((len(ranks), n_cuts + 2))
-        cuts[rows, ranks], cuts[rows, ranks + 1] = self.d_lower, self.d_upper
-        slopes = -(self.d_lower + self.d_upper)[:, None] * predictors
-        return np.hstack([slopes, cuts[:, 1:-1]])
 
 
 @dataclass(frozen=True)
@@ -79,10 +49,7 @@ class Objective:
 
     def start(self) -> Floats:
         """No slopes, and the cut points that reproduce the shares of the ranks."""
-        below = np.cumsum(np.bincount(self.ranks, self.weights))
-        cuts = self.link.quantile(below[:-1] / below[-1])
-        if self.offset is not None:
-            cuts = cuts + np.average(self.offset, weights=self.weights)
+        cuts = null_cuts(self.link, self.ranks, self.weights, self.offset)
         return np.concatenate([np.zeros(len(self.predictors)), cuts])
 
     def row_terms(self, parameters: Floats, rows: slice = slice(None)) -> RowTerms:
@@ -90,7 +57,7 @@ class Objective:
         latent = slopes @ self.predictors[:, rows]
         if self.offset is not None:
             latent += self.offset[rows]
-        return RowTerms.at(self.link, cuts, latent, self.ranks[rows])
+        return self.link.row_terms(cuts, latent, self.ranks[rows])
 
     def penalty(self, parameters: Floats) -> float:
         slopes = parameters[: len(self.predictors)]
@@ -115,15 +82,7 @@ class Objective:
             )
             t = self.row_terms(parameters, rows)
             value += float(weights @ t.log_p)
-            terms = np.array(
-                [
-                    t.d_lower,
-                    t.d_upper,
-                    t.pull_lower,
-                    t.pull_upper,
-                    t.d_lower * t.d_upper,
-                ]
-            )
+            terms = np.array([*t[1:], t.d_lower * t.d_upper])
             terms *= weights
             present = slice(ranks[0], ranks[-1] + 1)
             starts = np.searchsorted(ranks, np.arange(present.start, present.stop))

@@ -16,18 +16,22 @@ from statsmodels.miscmodels.ordinal_model import OrderedModel, OrderedResultsWra
 from ordstat.arrays import Floats
 from ordstat.errors import DataError, OrdstatWarning, UnsupportedError, warn
 from ordstat.formula.design import Design, Recipe
-from ordstat.models.base import WITHHELD, Errors, Training
-from ordstat.models.cumulative.links import LINKS
+from ordstat.frame.rows import Rows
+from ordstat.frame.weights import Weights
+from ordstat.models.base import WITHHELD
+from ordstat.models.cumulative.coefficients import Coefficients
 from ordstat.models.cumulative.model import (
     Cumulative,
     CumulativeFit,
 )
-from ordstat.models.cumulative.newton import Position
-from ordstat.models.cumulative.objective import Objective, RowTerms
+from ordstat.models.cumulative.objective import Objective
 from ordstat.models.cumulative.ordered_results import CumulativeLinkResults
 from ordstat.models.cumulative.solution import Solution
 from ordstat.models.estimability import Aliases
-from ordstat.options import DEFAULT_SEED
+from ordstat.models.numerics.covariance import Covariance
+from ordstat.models.numerics.links import LINKS
+from ordstat.models.numerics.newton import Position
+from ordstat.models.numerics.row_likelihood import RowLikelihood
 
 
 class CumulativeLinkModel(OrderedModel):  # type: ignore[misc]
@@ -60,51 +64,44 @@ class CumulativeLinkModel(OrderedModel):  # type: ignore[misc]
         )
         predictors = np.empty((len(self.endog), 0)) if exog is None else self.exog
         design = Design(predictors, tuple(self.exog_names[: self.k_vars]), self.offset)
-        index = pd.RangeIndex(len(self.endog))
-        self.training = Training.of(
-            design,
-            self.endog,
-            self.freq_weights,
-            tuple(self.labels),
-            index,
-            DEFAULT_SEED,
-        )
-        self.exog_names[self.k_vars :] = self.training.cut_names
-        self._data_attr += ["training", "freq_weights", "_objective", "data.frame"]
+        weighting = Weights(self.freq_weights)
+        self.rows = Rows.of(design, self.endog, weighting, tuple(self.labels))
+        self.exog_names[self.k_vars :] = self.rows.cut_names
+        self._data_attr += ["rows", "freq_weights", "_objective", "data.frame"]
 
     @classmethod
     def wrapping(
         cls,
         fitted: CumulativeFit,
-        training: Training,
+        rows: Rows,
         recipe: Recipe,
         data: pd.DataFrame,
-        robust: Errors | None,
+        robust: tuple[Covariance, str] | None,
     ) -> Any:
         """The results object of a fit that has already been made."""
-        design, kept = training.design, fitted.solution.coefficients.kept
+        design, kept = rows.design, fitted.solution.coefficients.kept
         ranks = pd.Categorical.from_codes(
-            training.ranks, pd.Index(training.present_labels), True
+            rows.ranks, pd.Index(rows.present_labels), True
         )
         names = pd.Index(design.names)[kept]
         model = cls(
-            pd.Series(ranks, training.index, name=recipe.formula.response.label),
-            pd.DataFrame(design.matrix[:, kept], training.index, names)
+            pd.Series(ranks, rows.index, name=recipe.formula.response.label),
+            pd.DataFrame(design.matrix[:, kept], rows.index, names)
             if kept.any()
             else None,
             None if design.offset is None else design.offset.copy(),
             fitted.model.link,
-            training.weights,
+            rows.weights,
             fitted.model.penalty,
         )
         model.recipe, model.formula = recipe, recipe.formula.text
-        model.aliases = Aliases.of(fitted.coefficients, design)
+        model.aliases = Aliases.of(fitted, design)
         model.data.frame = data.copy()
         if robust is None:
             return model._results(fitted.solution)
-        results = model._results(replace(fitted.solution, covariance=robust.covariance))
+        results = model._results(replace(fitted.solution, covariance=robust[0]))
         results._results.cov_type = "robust"
-        results._results.cov_kwds = {"description": robust.method}
+        results._results.cov_kwds = {"description": robust[1]}
         return results
 
     @property
@@ -122,7 +119,7 @@ class CumulativeLinkModel(OrderedModel):  # type: ignore[misc]
     @cached_property
     def _objective(self) -> Objective:
         return Objective.sorting(
-            self._link, self.training.design, self.endog, self.freq_weights
+            self._link, self.rows.design, self.endog, self.freq_weights
         )
 
     def _point(self, params: Any) -> Position:
@@ -131,11 +128,12 @@ class CumulativeLinkModel(OrderedModel):  # type: ignore[misc]
             raise DataError("The likelihood is zero here. Cut points must increase.")
         return point
 
-    def _row_terms(self, params: Any) -> RowTerms:
-        params = np.asarray(params, dtype=float)
-        return RowTerms.at(
-            self._link, params[self.k_vars :], self._linpred(params), self.endog
+    def _row_likelihood(self, params: Any) -> RowLikelihood:
+        slopes, cuts = np.split(np.asarray(params, dtype=float), [self.k_vars])
+        fitted = Coefficients(
+            slopes, cuts, np.ones(self.k_vars, bool), self.options.link
         )
+        return fitted.row_likelihood(self.rows.design, self.endog)
 
     @property
     def start_params(self) -> Floats:
@@ -150,12 +148,13 @@ class CumulativeLinkModel(OrderedModel):  # type: ignore[misc]
         return np.asarray(params)[np.isfinite(params)]  # type: ignore[no-any-return]
 
     def loglikeobs(self, params: Any) -> Floats:
-        weighted: Floats = self.freq_weights * self._row_terms(params).log_p
+        cuts = np.asarray(params, dtype=float)[self.k_vars :]
+        terms = self._link.row_terms(cuts, self._linpred(params), self.endog)
+        weighted: Floats = self.freq_weights * terms.log_p
         return weighted
 
     def score_obs(self, params: Any, **_: Any) -> Floats:
-        matrix = self.training.design.matrix
-        scores = self._row_terms(params).scores(matrix, self.endog, self.k_levels - 1)
+        scores = self._row_likelihood(params).scores
         weighted: Floats = self.freq_weights[:, None] * scores
         return weighted
 
@@ -196,7 +195,7 @@ class CumulativeLinkModel(OrderedModel):  # type: ignore[misc]
                 "statsmodels' robust errors are wrong under frequency weights. "
                 "Use Fit.robust()."
             )
-        solution = replace(self.options, max_iter=maxiter).solve(self.training)
+        solution = replace(self.options, max_iter=maxiter).solve(self.rows)
         if not solution.coefficients.kept.all():
             raise DataError(" ".join(map(str, solution.problems)))
         for problem in solution.problems:

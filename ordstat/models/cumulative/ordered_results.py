@@ -14,8 +14,8 @@ from ordstat.arrays import Floats
 from ordstat.data.frames import as_frame
 from ordstat.errors import DataError, UnsupportedError, listed
 from ordstat.formula.terms import term_text
-from ordstat.models.covariance import spread_of
 from ordstat.models.cumulative.solution import Solution
+from ordstat.models.numerics.covariance import spread_of
 from ordstat.options import check_choice
 
 
@@ -39,7 +39,8 @@ class CumulativeLinkResults(OrderedResults):  # type: ignore[misc]
 
     @cached_property
     def llnull(self) -> float:
-        return float(self.model.options.null_log_likelihood(self.model.training))
+        bare = self.model.rows.without_predictors()
+        return float(self.model.options.solve(bare).log_likelihood)
 
     @property
     def llr_pvalue(self) -> float:

@@ -5,25 +5,27 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
 import numpy as np
+from scipy import linalg
 
 from ordstat.arrays import Bools, Floats
 from ordstat.data.weights import weighted_variance
-from ordstat.errors import ConvergenceWarning, DataError, OrdstatWarning, listed
-from ordstat.models.aliasing import Columns, usable_columns
-from ordstat.models.base import Training
-from ordstat.models.coefficients import Coefficients
-from ordstat.models.covariance import Covariance, RootCovariance
+from ordstat.errors import ConvergenceWarning, OrdstatWarning, listed
+from ordstat.frame.rows import Rows
+from ordstat.models.cumulative.coefficients import Coefficients
 from ordstat.models.cumulative.information import Information, Inverse
-from ordstat.models.cumulative.links import LINKS
-from ordstat.models.cumulative.newton import (
+from ordstat.models.cumulative.objective import Objective
+from ordstat.models.cumulative.starts import highest, reweightings, rival_maxima
+from ordstat.models.numerics.aliasing import Columns, usable_columns
+from ordstat.models.numerics.covariance import Covariance, RootCovariance
+from ordstat.models.numerics.links import LINKS
+from ordstat.models.numerics.newton import (
     Convergence,
     Position,
     damped_inverse,
+    first_point,
     maximise,
 )
-from ordstat.models.cumulative.objective import Objective
-from ordstat.models.cumulative.starts import highest, reweightings, rival_maxima
-from ordstat.models.separation import find_separation
+from ordstat.models.numerics.separation import find_separation, separation_warning
 
 _ITERATIONS_BEFORE_DOUBT = 60
 _THINNING = 16
@@ -35,107 +37,111 @@ _LAST_STEP_TO_PREDICT = 3e-4  # leaves the probabilities within about 1e-8
 class Solution:
     coefficients: Coefficients
     covariance: Covariance
-    slope_root: Floats
-    """``slope_root @ slope_root.T`` is the covariance of the kept slopes."""
     log_likelihood: float
     n_parameters: float
     """Under a penalty, the effective number."""
-    is_regular: bool
-    """Whether Newton's method reached a finite maximum."""
     iterations: int
     problems: tuple[OrdstatWarning, ...]
-    working: Floats
-    """The maximum in the parameters of the objective that was climbed."""
-    undefined: Bools | None
-    """The parameters without a finite estimate, if there are any."""
     barrier: float = 0.0
-    """The weight of that objective's barrier, if it needed one."""
+    """The weight of the objective's barrier, if it needed one."""
     farthest: float = math.inf
     """A bound on the variance of any row's linear predictor, measured from the others'."""
 
+    @property
+    def is_regular(self) -> bool:
+        """Whether Newton's method reached a finite maximum."""
+        return self.covariance.undefined is None
 
-def set_up(training: Training, link: str, penalty: float) -> tuple[Objective, Columns]:
-    design = training.design
-    objective = Objective.sorting(LINKS[link], design, training.ranks, training.weights)
+
+def set_up(rows: Rows, link: str, penalty: float) -> tuple[Objective, Columns]:
+    design = rows.design
+    objective = Objective.sorting(LINKS[link], design, rows.ranks, rows.weights)
     columns = usable_columns(
         objective.predictors, design.names, keep_dependent=penalty > 0
     )
     return _on_columns(objective, columns, penalty), columns
 
 
-def first_point(start: Position | None) -> Position:
-    if start is None:
-        raise DataError(
-            "The likelihood is zero before any predictor is fitted. Check that the "
-            "offset is on the link's scale, and that no weight dwarfs the others."
-        )
-    return start
-
-
 def solve(
-    training: Training, link: str, penalty: float = 0, max_iter: int = 300
+    rows: Rows,
+    link: str,
+    penalty: float = 0,
+    max_iter: int = 300,
+    start: Floats | None = None,
 ) -> Solution:
-    objective, columns = set_up(training, link, penalty)
+    """From a `start`, only the predictions are exact, and not the standard errors."""
+    objective, columns = set_up(rows, link, penalty)
     problems: list[OrdstatWarning] = [*columns.problems]
-    result = _near_start(objective, columns, training.near)
+    result = None if start is None else _from_start(objective, columns, start)
     if result is None:
-        start = first_point(_head_start(objective) or objective.at(objective.start()))
+        point = first_point(_head_start(objective) or objective.at(objective.start()))
         first_leg = min(max_iter, _ITERATIONS_BEFORE_DOUBT)
-        result = maximise(objective, start, first_leg, stop_if_flat=not penalty)
+        result = maximise(objective, point, first_leg, stop_if_flat=not penalty)
         if link == "cauchit":
             found = [result, *_other_maxima(objective, first_leg)]
             result = found[highest(found, floor=result.point.value)]
             problems += rival_maxima(found, result)
+
     undefined = flat = None
     if not result.converged:
-        separation = (
-            None if penalty else find_separation(columns, objective.ranks, training)
-        )
-        if separation:
-            undefined, flat = separation.unbounded, separation.flat
-            problems.append(separation.warning)
-        elif max_iter > result.iterations:
-            more = maximise(
-                objective,
-                result.point,
-                max_iter - result.iterations,
-                stop_if_flat=False,
+        if not penalty and (moves := find_separation(columns, objective.ranks)):
+            undefined, flat = moves
+            problems.append(
+                separation_warning(columns, objective.ranks, rows, undefined)
             )
+        elif (steps := max_iter - result.iterations) > 0:
+            more = maximise(objective, result.point, steps, stop_if_flat=False)
             result = replace(more, iterations=result.iterations + more.iterations)
-    parameters = result.point.parameters
     if not result.converged and undefined is None:
-        undefined = np.ones(len(parameters), dtype=bool)
-        problems.append(_not_converged(result, training, columns))
+        undefined = np.ones(len(result.point.parameters), dtype=bool)
+        problems.append(_not_converged(result, rows, columns))
+    solution = _solution_at(result, objective, columns, link, undefined, flat)
+    return replace(solution, problems=tuple(problems))
 
-    values = in_user_units(parameters, columns)
+
+def solution_for(
+    rows: Rows, penalty: float, fitted: Coefficients, undefined: Bools | None
+) -> Solution:
+    """What the likelihood says at known estimates. Nothing is searched for."""
+    objective, columns = set_up(rows, fitted.link, penalty)
+    point = first_point(objective.at(_in_working_units(fitted.values, columns)))
+    result = Convergence(point, undefined is None, 0)
+    return _solution_at(result, objective, columns, fitted.link, undefined, None)
+
+
+def _solution_at(
+    result: Convergence,
+    objective: Objective,
+    columns: Columns,
+    link: str,
+    undefined: Bools | None,
+    flat: Floats | None,
+) -> Solution:
+    top = result.point
+    values = in_user_units(top.parameters, columns)
     slopes = np.zeros(len(columns.kept))
     slopes[columns.kept], cuts = np.split(values, [len(columns.values)])
     covariance: Covariance
-    n_parameters = float(len(values))
-    inverse, farthest = damped_inverse(result.point.information)[0], math.inf
+    n_parameters, farthest = float(len(values)), math.inf
+    inverse = damped_inverse(top.information)[0]
     if isinstance(inverse, Inverse):
         loadings = in_user_units(inverse.loadings, columns)
         covariance = replace(inverse, loadings=loadings, undefined=undefined, flat=flat)
         if columns.whitening is None and result.converged:
-            farthest = _farthest(objective, result.point, inverse)
+            farthest = _farthest(objective, top, inverse)
         if objective.ridge is not None:
             n_parameters -= float(
                 objective.ridge @ inverse.variances()[: inverse.n_slopes]
             )
     else:
-        loadings = np.full((len(values), len(values)), np.nan)
-        covariance = RootCovariance.of(loadings)
+        covariance = RootCovariance.of(np.full((len(values), len(values)), np.nan))
     return Solution(
         Coefficients(slopes, cuts, columns.kept, link),
         covariance,
-        loadings[: len(columns.values)],
-        result.point.value + objective.penalty(parameters),
+        top.value + objective.penalty(top.parameters),
         n_parameters,
-        result.converged,
         result.iterations,
-        tuple(problems),
-        parameters,
-        undefined,
+        (),
         farthest=farthest,
     )
 
@@ -145,10 +151,10 @@ def _other_maxima(objective: Objective, steps: int) -> Iterator[Convergence]:
     for weights in reweightings(objective.predictors, objective.weights):
         tamed = replace(objective, weights=weights)
         if start := tamed.at(tamed.start()):
-            top = maximise(tamed, start, steps, stop_if_flat=True).point
+            top = maximise(tamed, start, steps).point
             start = objective.at(top.parameters)
         if start:
-            yield maximise(objective, start, steps, stop_if_flat=True)
+            yield maximise(objective, start, steps)
 
 
 def _farthest(objective: Objective, top: Position, inverse: Inverse) -> float:
@@ -163,24 +169,14 @@ def _farthest(objective: Objective, top: Position, inverse: Inverse) -> float:
     return float(np.linalg.norm(root, 2) ** 2 * ((1 + abs(centre)) ** 2).sum())
 
 
-def _near_start(
-    objective: Objective, columns: Columns, near: Coefficients | None
+def _from_start(
+    objective: Objective, columns: Columns, start: Floats
 ) -> Convergence | None:
-    """The maximum from that of similar rows. Only predictions are then exact, not errors."""
-    is_alike = (
-        near
-        and np.array_equal(near.kept, columns.kept)
-        and len(near.cuts) == objective.ranks[-1]
-    )
-    if near is None or not is_alike or columns.whitening is not None:
+    """The maximum from the values of a fit to similar rows, if they lead to it."""
+    if len(start) != len(columns.values) + objective.ranks[-1]:
         return None
-    slopes = near.slopes[near.kept]
-    start = objective.at(
-        np.concatenate([slopes * columns.spread, near.cuts - columns.centre @ slopes])
-    )
-    result = start and maximise(
-        objective, start, 10, stop_if_flat=True, last_step=_LAST_STEP_TO_PREDICT
-    )
+    point = objective.at(_in_working_units(start, columns))
+    result = point and maximise(objective, point, 10, last_step=_LAST_STEP_TO_PREDICT)
     return result if result and result.converged else None
 
 
@@ -196,7 +192,7 @@ def _head_start(objective: Objective) -> Position | None:
     thinned = objective.thinned(_THINNING)
     if thinned is None or (start := thinned.at(thinned.start())) is None:
         return None
-    result = maximise(thinned, start, 15, stop_if_flat=True)
+    result = maximise(thinned, start, 15)
     point = objective.at(result.point.parameters) if result.converged else None
     # A wild row outside the thinned sample can make this worse than no start at all.
     return point if point and point.value > start.value else None
@@ -221,10 +217,18 @@ def in_user_units(parameters: Floats, columns: Columns) -> Floats:
     return np.concatenate([slopes, cuts + columns.centre @ slopes])
 
 
+def _in_working_units(values: Floats, columns: Columns) -> Floats:
+    slopes, cuts = np.split(values, [len(columns.values)])
+    working = slopes * columns.spread
+    if columns.whitening is not None:
+        working = linalg.solve_triangular(columns.whitening, working)
+    return np.concatenate([working, cuts - columns.centre @ slopes])
+
+
 def _not_converged(
-    result: Convergence, training: Training, columns: Columns
+    result: Convergence, rows: Rows, columns: Columns
 ) -> ConvergenceWarning:
-    names = np.array(training.design.names, dtype=object)[columns.kept]
+    names = np.array(rows.design.names, dtype=object)[columns.kept]
     steepest = np.argsort(-abs(result.point.gradient[: len(names)]))[:3]
     where = f" in {listed(names[steepest])}" if len(names) else ""
     return ConvergenceWarning(

@@ -10,7 +10,7 @@ import numpy as np
 from ordstat.arrays import Floats
 from ordstat.data.weights import weighted_quantiles
 from ordstat.errors import OrdstatWarning
-from ordstat.models.cumulative.newton import Convergence
+from ordstat.models.numerics.newton import Convergence
 
 _ROUNDING = 1e-9  # of the log-likelihood
 _DISTINCT_FROM = 1e-4  # of log-likelihood

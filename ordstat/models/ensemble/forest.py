@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from ordstat.arrays import Floats, Ints
-from ordstat.models.cells import Cells
+from ordstat.models.cells import DistinctRows
 
 _TREES, _MOST_ROWS = 100, 20_000
 
@@ -31,7 +31,7 @@ class Tree:
         return self.leaf_shares.take(np.cumsum(is_leaf)[nodes] - 1, axis=0)
 
 
-def grow_forest(cells: Cells, seed: int) -> tuple[Tree, ...]:
+def grow_forest(cells: DistinctRows, seed: int) -> tuple[Tree, ...]:
     from sklearn.ensemble import RandomForestRegressor
 
     # Evenly spaced cases: with whole weights and under the limit, all of them.

@@ -4,19 +4,20 @@ from collections.abc import Sequence
 from dataclasses import KW_ONLY, dataclass
 
 import numpy as np
-import pandas as pd
 
 from ordstat.arrays import Floats
 from ordstat.formula.design import Design
-from ordstat.models.base import Predictor, Training
-from ordstat.models.cells import CellModel, Cells, Standardiser
-from ordstat.models.coefficients import Coefficients
-from ordstat.models.cumulative.links import LINKS
+from ordstat.frame.rows import Rows
+from ordstat.frame.weights import Weights
+from ordstat.models.base import Predictor
+from ordstat.models.cells import DistinctRows, DistinctRowsModel, Standardiser
+from ordstat.models.cumulative.coefficients import Coefficients
 from ordstat.models.cumulative.solution import solve
 from ordstat.models.ensemble.forest import forest_shares, grow_forest
 from ordstat.models.ensemble.shares import share_corrections
 from ordstat.models.ensemble.views import NormalScores, decorrelation
 from ordstat.models.gp.model import GaussianProcess, Process
+from ordstat.models.numerics.links import LINKS
 from ordstat.options import checked_init
 from ordstat.tables.cells import Cell, Number
 from ordstat.tables.table import Table
@@ -37,7 +38,7 @@ _SHARPENING = 1.1  # a mean of posteriors is wider than any of them
 
 @checked_init
 @dataclass(frozen=True)
-class Ensemble(CellModel):
+class Ensemble(DistinctRowsModel):
     """Three Gaussian processes, a forest and proportional odds, with fixed weights.
 
     Parameters
@@ -55,14 +56,18 @@ class Ensemble(CellModel):
         return "Ensemble of five ordinal models"
 
     def fit_cells(
-        self, standardiser: Standardiser, cells: Cells, seed: int
+        self, standardiser: Standardiser, cells: DistinctRows, seed: int
     ) -> Predictor:
         return EnsembleFit(self, standardiser, cells, seed)
 
 
 class EnsembleFit(Predictor):
     def __init__(
-        self, model: Ensemble, standardiser: Standardiser, cells: Cells, seed: int
+        self,
+        model: Ensemble,
+        standardiser: Standardiser,
+        cells: DistinctRows,
+        seed: int,
     ) -> None:
         self.standardiser, self.normal_scores = standardiser, NormalScores.of(cells)
         self.decorrelation = decorrelation(self.normal_scores(cells.x), cells.weights)
@@ -95,18 +100,16 @@ class EnsembleFit(Predictor):
         ) ** self.sharpening
         return np.asarray(proba / proba.sum(axis=1, keepdims=True))
 
-    def tables(self, training: Training, names: Sequence[str]) -> list[Table]:
+    def tables(self, rows: Rows, names: Sequence[str]) -> list[Table]:
         evidence: list[Cell] = [Number(p.log_evidence, fewer=1) for p in self.processes]
         weights = (Number(weight, fewer=1) for weight in self.weights)
-        rows = tuple(zip(_MEMBERS, weights, [*evidence, "", ""], strict=True))
+        lines = tuple(zip(_MEMBERS, weights, [*evidence, "", ""], strict=True))
         notes = tuple(self.processes[0].approximations())
-        return [Table(("Member", "Weight", "Log evidence"), rows, notes=notes)]
+        return [Table(("Member", "Weight", "Log evidence"), lines, notes=notes)]
 
 
-def _ridge_fit(cells: Cells) -> Coefficients:
+def _ridge_fit(cells: DistinctRows) -> Coefficients:
     width, labels = cells.x.shape[1], tuple(range(cells.n_ranks))
     design = Design(cells.x, tuple(map(str, range(width))))
-    rows = Training.of(
-        design, cells.ranks, cells.weights, labels, pd.RangeIndex(len(cells)), 0
-    )
+    rows = Rows.of(design, cells.ranks, Weights(cells.weights), labels)
     return solve(rows, "logit", penalty=width / 3).coefficients

@@ -7,7 +7,7 @@ from scipy.special import ndtri
 
 from ordstat.arrays import Floats
 from ordstat.data.weights import weighted_mean, weighted_variance
-from ordstat.models.cells import Cells
+from ordstat.models.cells import DistinctRows
 
 _MOST_KNOTS = 500
 # Full decorrelation would blow up directions that hold only noise.
@@ -22,7 +22,7 @@ class NormalScores:
     scores: tuple[Floats, ...]
 
     @classmethod
-    def of(cls, cells: Cells) -> "NormalScores":
+    def of(cls, cells: DistinctRows) -> "NormalScores":
         knots, scores = [], []
         for column in cells.x.T:
             values, place = np.unique(column, return_inverse=True)

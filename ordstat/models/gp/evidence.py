@@ -5,8 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from ordstat.arrays import Floats, Ints
-from ordstat.models.cumulative.links import LINKS
 from ordstat.models.gp.laplace import Hyperparameters, Laplace
+from ordstat.models.numerics.links import LINKS, null_cuts
 
 _START_AMPLITUDE = 2.0
 _LOG_AMPLITUDES = (np.log(1e-3), np.log(300))
@@ -84,10 +84,8 @@ class Evidence:
         ) / total, -gradient / total
 
     def start(self) -> Floats:
-        below = np.cumsum(np.bincount(self.ranks, self.weights))
-        cuts = np.hypot(1, _START_AMPLITUDE / 2) * LINKS["probit"].quantile(
-            below[:-1] / below[-1]
-        )
+        cuts = null_cuts(LINKS["probit"], self.ranks, self.weights)
+        cuts *= np.hypot(1, _START_AMPLITUDE / 2)
         log_gaps = np.log(np.diff(cuts)).clip(*_LOG_GAPS)
         return np.concatenate(
             [

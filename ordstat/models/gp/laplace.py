@@ -12,9 +12,8 @@ import numpy as np
 from scipy import linalg
 
 from ordstat.arrays import Floats, Ints
-from ordstat.models.cumulative.links import LINKS, with_outer_cuts
-from ordstat.models.cumulative.objective import RowTerms
 from ordstat.models.gp.kernels import KERNELS, by_log_length, squared_distances
+from ordstat.models.numerics.links import LINKS, RowTerms, with_outer_cuts
 
 _JITTER = 1e-8
 _MAX_STEPS = 60
@@ -82,7 +81,7 @@ class Laplace:
         )
 
     def _terms(self, latent: Floats) -> RowTerms:
-        return RowTerms.at(_PROBIT, self.hyper.cuts, latent, self.ranks)
+        return _PROBIT.row_terms(self.hyper.cuts, latent, self.ranks)
 
     def _find_mode(self, latent: Floats) -> None:
         mode, value = np.zeros(self.features.shape[1]), -np.inf

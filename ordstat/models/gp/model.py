@@ -9,13 +9,14 @@ import numpy as np
 from ordstat.arrays import Floats
 from ordstat.errors import ConvergenceWarning, OrdstatWarning
 from ordstat.formula.design import Design
+from ordstat.frame.rows import Rows
 from ordstat.memory import check_memory
-from ordstat.models.base import Predictor, Training
-from ordstat.models.cells import CellModel, Cells, Standardiser
-from ordstat.models.cumulative.links import LINKS
+from ordstat.models.base import Predictor
+from ordstat.models.cells import DistinctRows, DistinctRowsModel, Standardiser
 from ordstat.models.gp.evidence import Evidence
 from ordstat.models.gp.kernels import KERNEL_NAMES, KERNELS
 from ordstat.models.gp.laplace import Posterior
+from ordstat.models.numerics.links import LINKS
 from ordstat.options import check_choice, check_count, checked_init
 from ordstat.tables.cells import Number, Phrase
 from ordstat.tables.table import Table
@@ -27,7 +28,7 @@ _NO_BETTER_BELOW = 1.0  # gain in log evidence
 
 @checked_init
 @dataclass(frozen=True)
-class GaussianProcess(CellModel):
+class GaussianProcess(DistinctRowsModel):
     """Chu and Ghahramani's ordinal Gaussian process, on standardised predictors.
 
     The kernel and the thresholds maximise the Laplace approximation to the evidence,
@@ -55,6 +56,8 @@ class GaussianProcess(CellModel):
     inducing: int = 500
     max_iter: int = 200
 
+    has_thresholds = True
+
     def __post_init__(self) -> None:
         check_choice("kernel", self.kernel, KERNELS)
         for option in ("max_exact", "inducing", "max_iter"):
@@ -66,7 +69,7 @@ class GaussianProcess(CellModel):
         return f"Gaussian process ({KERNEL_NAMES[self.kernel]} kernel{lengths})"
 
     def fit_cells(
-        self, standardiser: Standardiser, cells: Cells, seed: int
+        self, standardiser: Standardiser, cells: DistinctRows, seed: int
     ) -> Predictor:
         return GaussianProcessFit(standardiser, Process.fitted(self, cells, seed))
 
@@ -84,7 +87,9 @@ class Process:
     converged: bool
 
     @classmethod
-    def fitted(cls, model: GaussianProcess, cells: Cells, seed: int) -> "Process":
+    def fitted(
+        cls, model: GaussianProcess, cells: DistinctRows, seed: int
+    ) -> "Process":
         rng, anchors = np.random.default_rng(seed), np.unique(cells.x, axis=0)
         n_distinct = len(anchors)
         if n_distinct > model.max_exact:
@@ -98,7 +103,7 @@ class Process:
         )
         n_lengths = cells.x.shape[1] if model.separate_lengths else 1
 
-        def evidence(on: Cells) -> Evidence:
+        def evidence(on: DistinctRows) -> Evidence:
             return Evidence(
                 model.kernel, on.x, anchors, on.ranks, on.weights, n_lengths
             )
@@ -164,7 +169,7 @@ class GaussianProcessFit(Predictor):
     def predict_proba(self, design: Design) -> Floats:
         return self.process.posteriors(self.standardiser(design.matrix))
 
-    def tables(self, training: Training, names: Sequence[str]) -> list[Table]:
+    def tables(self, rows: Rows, names: Sequence[str]) -> list[Table]:
         process, hyper = self.process, self.process.posterior.hyper
         note: Phrase = (
             "Lengths are in standard deviations. Amplitude ",
@@ -181,12 +186,14 @@ class GaussianProcessFit(Predictor):
             lengths = Table(("Kernel", "Length"), (row,), notes=notes)
         else:
             relevance = 1 / hyper.lengths / (1 / hyper.lengths).sum()
-            rows = zip(
+            lines = zip(
                 compress(names, self.standardiser.kept),
                 map(Number, hyper.lengths),
                 map(Number, relevance),
                 strict=True,
             )
-            lengths = Table(("Kernel", "Length", "Relevance"), tuple(rows), notes=notes)
-        cuts = zip(training.cut_names, map(Number, hyper.cuts), strict=True)
+            lengths = Table(
+                ("Kernel", "Length", "Relevance"), tuple(lines), notes=notes
+            )
+        cuts = zip(rows.cut_names, map(Number, hyper.cuts), strict=True)
         return [lengths, Table(("Thresholds", "Estimate"), tuple(cuts))]

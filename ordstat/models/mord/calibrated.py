@@ -7,30 +7,27 @@ its scale and the cut points.
 
 from abc import abstractmethod
 from dataclasses import dataclass
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Self
 
 import numpy as np
 
-from ordstat.arrays import Bools, Floats
+from ordstat.arrays import Floats
 from ordstat.data.weights import weighted_mean, weighted_sd
 from ordstat.errors import InfluenceWarning, OrdstatWarning, SeparationWarning
 from ordstat.formula.design import Design
-from ordstat.models.aliasing import usable_columns
-from ordstat.models.base import (
-    Errors,
-    Model,
-    Training,
-)
-from ordstat.models.bootstrap import bootstrap_errors
-from ordstat.models.coefficients import Coefficients
-from ordstat.models.covariance import RootCovariance
+from ordstat.frame.rows import Rows
+from ordstat.models.base import Model
+from ordstat.models.cumulative.coefficients import Coefficients
 from ordstat.models.cumulative.model import Cumulative
+from ordstat.models.cumulative.predictor import CumulativeLink
 from ordstat.models.cumulative.solution import solve
-from ordstat.models.linear import LinearPredictor
 from ordstat.models.mord.uncertainty import (
     floored,
     sandwich_covariance,
 )
+from ordstat.models.numerics.aliasing import usable_columns
+from ordstat.models.numerics.covariance import Covariance, RootCovariance
+from ordstat.models.parametric import Bootstrap
 from ordstat.options import check_number
 
 
@@ -38,6 +35,7 @@ from ordstat.options import check_number
 class MordModel(Model):
     alpha: float = 1.0
 
+    has_thresholds = True
     name: ClassVar[str]
     mord_class: ClassVar[str]
 
@@ -53,31 +51,39 @@ class MordModel(Model):
         # Up to mord's default, the floor under the standard errors covers the bias.
         return self.alpha > 1
 
+    @property
+    def family(self) -> object:
+        return type(self)
+
+    @property
+    def needs_every_rank(self) -> bool:
+        return False
+
     @abstractmethod
-    def estimate(self, z: Floats, training: Training) -> Any:
+    def estimate(self, z: Floats, rows: Rows) -> Any:
         """mord's estimator, fitted to standardised predictors."""
 
-    def check(
-        self, estimator: Any, z: Floats, training: Training
-    ) -> OrdstatWarning | None:
+    def check(self, estimator: Any, z: Floats, rows: Rows) -> OrdstatWarning | None:
         """A warning if mord, which never says so itself, missed its optimum."""
         return None
 
     def direction(self, estimator: Any) -> Floats:
         return np.array(estimator.coef_, dtype=float)
 
-    def influence(self, estimator: Any, z: Floats, training: Training) -> Floats | None:
+    def influence(self, estimator: Any, z: Floats, rows: Rows) -> Floats | None:
         """Each row's effect on the direction; None if the loss is not smooth."""
         return None
 
-    def fit(self, training: Training) -> "MordFit":
-        return MordFit(self, training)
+    def fit(self, rows: Rows) -> "MordFit":
+        return MordFit(self, rows)
 
 
-class MordFit(LinearPredictor):
-    def __init__(self, model: MordModel, training: Training) -> None:
+class MordFit(CumulativeLink):
+    """A file keeps only its coefficients, so `restored` has to fit it again."""
+
+    def __init__(self, model: MordModel, rows: Rows) -> None:
         self.model = model
-        design, weights = training.design, training.weights
+        design, weights = rows.design, rows.weights
         columns = usable_columns(design.matrix.T.copy(), design.names)
         self.kept = columns.kept
         self.mean = weighted_mean(design.matrix[:, self.kept], weights)
@@ -86,13 +92,13 @@ class MordFit(LinearPredictor):
         problems: list[OrdstatWarning | None] = [*columns.problems]
         self.direction: Floats = np.zeros(z.shape[1])
         if self.kept.any():
-            self.estimator = model.estimate(z, training)
-            problems.append(model.check(self.estimator, z, training))
+            self.estimator = model.estimate(z, rows)
+            problems.append(model.check(self.estimator, z, rows))
             self.direction = model.direction(self.estimator)
 
         score = z @ self.direction
         width = int(score.any())
-        on_score = training.with_predictors(
+        on_score = rows.with_predictors(
             score[:, None][:, :width], ("mord's score",) * width
         )
         self.calibration = solve(on_score, "logit")
@@ -101,7 +107,9 @@ class MordFit(LinearPredictor):
         values = self._to_user_units() @ self._standardised_values()
         slopes = np.zeros(len(self.kept))
         slopes[self.kept], cuts = np.split(values, [z.shape[1]])
-        super().__init__(Coefficients(slopes, cuts, self.kept, "logit"))
+        self.coefficients = Coefficients(slopes, cuts, self.kept, "logit")
+        if not self.calibration.is_regular:
+            self.undefined = np.ones(len(values), dtype=bool)
 
     def _standardised(self, design: Design) -> Floats:
         z: Floats = (design.matrix[:, self.kept] - self.mean) / self.sd
@@ -117,54 +125,50 @@ class MordFit(LinearPredictor):
         linear_map[n_slopes:, :n_slopes] = self.mean / self.sd
         return linear_map
 
-    @property
-    def undefined(self) -> Bools | None:
-        is_regular = self.calibration.is_regular
-        return (
-            None if is_regular else np.ones(len(self.coefficients.values), dtype=bool)
-        )
+    def restored(self, rows: Rows) -> Self:
+        return self if hasattr(self, "calibration") else type(self)(self.model, rows)
 
-    def diagnose(self, training: Training) -> list[OrdstatWarning]:
+    def diagnose(self, rows: Rows) -> list[OrdstatWarning]:
         """mord's penalty hides separation and wild rows; the plain likelihood does not."""
         own = [p for p in self.problems if not isinstance(p, SeparationWarning)]
-        plain = Cumulative().fit(training).diagnose(training)
+        plain = Cumulative().fit(rows).diagnose(rows)
         return own + [
             p for p in plain if isinstance(p, SeparationWarning | InfluenceWarning)
         ]
 
-    def errors(self, training: Training) -> Errors:
+    def covariance(self, rows: Rows, bootstrap: Bootstrap) -> tuple[Covariance, str]:
         scale = (
             f"Slopes are mord's, in the data's units, times {self.factor:.3g}: a "
             "proportional-odds fit on mord's score sets that factor and the thresholds."
         )
-        plain = solve(training, "logit").covariance.matrix()
-        z = self._standardised(training.design)
+        plain = solve(rows, "logit").covariance.matrix()
+        z = self._standardised(rows.design)
         influence = (
-            self.model.influence(self.estimator, z, training) if self.kept.any() else z
+            self.model.influence(self.estimator, z, rows) if self.kept.any() else z
         )
         if not self.calibration.is_regular:
-            return Errors(RootCovariance.of(np.nan * plain), scale)
+            return (RootCovariance.of(np.nan * plain), scale)
         if not self.direction.any():
             if influence is None:  # a flat LAD, whose zeros are no estimates
                 plain = np.nan * plain
                 plain[z.shape[1] :, z.shape[1] :] = self.calibration.covariance.matrix()
-            return Errors(
+            return (
                 RootCovariance.of(plain),
                 "mord's score is flat, so every slope is zero.",
             )
         if influence is None:
-            resampled = bootstrap_errors(self.model, self, training)
-            covariance, method = resampled.covariance.matrix(), resampled.method
+            resampled, method = bootstrap()
+            covariance = resampled.matrix()
             method += " With few ranks the slopes jump between a few values, so tests are rough."
         else:
             cuts, linear_map = self.calibration.coefficients.cuts, self._to_user_units()
             covariance = sandwich_covariance(
-                z, training, self.direction, self.factor, cuts, influence
+                z, rows, self.direction, self.factor, cuts, influence
             )
             covariance = linear_map @ covariance @ linear_map.T
             method = "Sandwich standard errors, which allow for both steps."
         floor = "They are kept no smaller than those of maximum likelihood."
-        return Errors(
+        return (
             RootCovariance.of(floored(covariance, plain)),
             f"{scale} {method} {floor}",
         )

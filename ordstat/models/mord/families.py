@@ -9,8 +9,8 @@ import numpy as np
 from ordstat.arrays import Floats, Ints
 from ordstat.data.weights import expanded_rows
 from ordstat.errors import ConvergenceWarning, OrdstatWarning
+from ordstat.frame.rows import Rows
 from ordstat.memory import check_memory
-from ordstat.models.base import Training
 from ordstat.models.mord.calibrated import MordModel
 from ordstat.models.mord.losses import ThresholdLoss
 from ordstat.options import check_count, check_number, checked_init
@@ -43,17 +43,17 @@ class _Threshold(_Iterative):
     def cost(distance: Floats) -> Floats:
         """The weight of a threshold that lies 0.5, 1.5, ... ranks from a row."""
 
-    def estimate(self, z: Floats, training: Training) -> Any:
+    def estimate(self, z: Floats, rows: Rows) -> Any:
         import mord
         from scipy import optimize
 
         remedy = "Bin the response with equal_frequency(), or use a cumulative link."
-        check_memory(len(z), 2 * training.n_ranks, "mord's table of losses", remedy)
+        check_memory(len(z), 2 * rows.n_ranks, "mord's table of losses", remedy)
         estimator = getattr(mord, self.mord_class)(
             alpha=self.alpha, max_iter=self.max_iter
         )
         # mord's own fit() passes SciPy an option that is deprecated, and so always warns.
-        n_slopes, ranks = z.shape[1], np.arange(training.n_ranks)
+        n_slopes, ranks = z.shape[1], np.arange(rows.n_ranks)
         sums = np.tri(len(ranks) - 1)  # from increments to thresholds
         losses = mord.threshold_based
         found = optimize.minimize(
@@ -61,12 +61,12 @@ class _Threshold(_Iterative):
             np.append(np.zeros(n_slopes), ranks[:-1]),
             (
                 z,
-                training.ranks,
+                rows.ranks,
                 self.alpha,
                 len(ranks),
                 self._costs(ranks),
                 sums,
-                training.weights,
+                rows.weights,
             ),
             "L-BFGS-B",
             losses.grad_margin,
@@ -84,28 +84,26 @@ class _Threshold(_Iterative):
     def _costs(self, ranks: Ints) -> Floats:
         return self.cost(abs(np.arange(ranks.max()) + 0.5 - ranks[:, None]))
 
-    def _loss(self, estimator: Any, z: Floats, training: Training) -> ThresholdLoss:
+    def _loss(self, estimator: Any, z: Floats, rows: Rows) -> ThresholdLoss:
         return ThresholdLoss.at(
             estimator.coef_,
             estimator.theta_,
             z,
-            training.ranks,
-            training.weights,
-            self._costs(training.ranks),
+            rows.ranks,
+            rows.weights,
+            self._costs(rows.ranks),
             self.alpha,
         )
 
-    def check(
-        self, estimator: Any, z: Floats, training: Training
-    ) -> OrdstatWarning | None:
-        step = self._loss(estimator, z, training).remaining_step()
+    def check(self, estimator: Any, z: Floats, rows: Rows) -> OrdstatWarning | None:
+        step = self._loss(estimator, z, rows).remaining_step()
         is_near = abs(step).max() < _CONVERGED_WITHIN * max(
             abs(estimator.coef_).max(), 1
         )
         return None if is_near else self._stopped_short()
 
-    def influence(self, estimator: Any, z: Floats, training: Training) -> Floats:
-        return self._loss(estimator, z, training).influence()
+    def influence(self, estimator: Any, z: Floats, rows: Rows) -> Floats:
+        return self._loss(estimator, z, rows).influence()
 
 
 @checked_init
@@ -155,8 +153,8 @@ class SquaredThreshold(_Threshold):
         return 2 * distance
 
 
-def _rank_positions(training: Training) -> Ints:
-    return training.positions[training.ranks]
+def _rank_positions(rows: Rows) -> Ints:
+    return rows.positions[rows.ranks]
 
 
 @checked_init
@@ -173,18 +171,16 @@ class OrdinalRidge(MordModel):
     name = "Ordinal ridge model"
     mord_class = "OrdinalRidge"
 
-    def estimate(self, z: Floats, training: Training) -> Any:
+    def estimate(self, z: Floats, rows: Rows) -> Any:
         import mord
 
         estimator = mord.OrdinalRidge(alpha=self.alpha)
-        positions = _rank_positions(training).astype(float)
-        return estimator.fit(z, positions, sample_weight=training.weights)
+        positions = _rank_positions(rows).astype(float)
+        return estimator.fit(z, positions, sample_weight=rows.weights)
 
-    def influence(self, estimator: Any, z: Floats, training: Training) -> Floats:
-        residuals = (
-            _rank_positions(training) - estimator.intercept_ - z @ estimator.coef_
-        )
-        gram = (z.T * training.weights) @ z + self.alpha * np.eye(z.shape[1])
+    def influence(self, estimator: Any, z: Floats, rows: Rows) -> Floats:
+        residuals = _rank_positions(rows) - estimator.intercept_ - z @ estimator.coef_
+        gram = (z.T * rows.weights) @ z + self.alpha * np.eye(z.shape[1])
         influence: Floats = (z * residuals[:, None]) @ np.linalg.pinv(
             gram, hermitian=True
         )
@@ -211,27 +207,25 @@ class LAD(_Iterative):
         check_number("alpha", self.alpha, above=0)
         super().__post_init__()
 
-    def estimate(self, z: Floats, training: Training) -> Any:
+    def estimate(self, z: Floats, rows: Rows) -> Any:
         import mord
 
         remedy = 'Use model="ordinal_ridge" or "all_threshold".'
-        rows = expanded_rows(training.weights, "mord's LAD", remedy)
+        cases = expanded_rows(rows.weights, "mord's LAD", remedy)
         # The solver stops at a point that depends on the order of the rows.
-        rows = rows[np.lexsort([*z[rows].T, training.ranks[rows]])]
-        seed = training.seed % 2**32
+        cases = cases[np.lexsort([*z[cases].T, rows.ranks[cases]])]
+        seed = rows.seed % 2**32
         estimator = mord.LAD(
             C=1 / self.alpha, max_iter=self.max_iter, random_state=seed
         )
-        return estimator.fit(z[rows], _rank_positions(training)[rows])
+        return estimator.fit(z[cases], _rank_positions(rows)[cases])
 
     def direction(self, estimator: Any) -> Floats:
         # A flat fit comes back as rounding noise, which calibration would magnify.
         direction = super().direction(estimator)
         return direction if abs(direction).max() >= _FLAT_BELOW else 0 * direction
 
-    def check(
-        self, estimator: Any, z: Floats, training: Training
-    ) -> OrdstatWarning | None:
+    def check(self, estimator: Any, z: Floats, rows: Rows) -> OrdstatWarning | None:
         if estimator.n_iter_ >= self.max_iter:
             return self._stopped_short()
         if self.direction(estimator).any():

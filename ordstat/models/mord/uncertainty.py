@@ -5,14 +5,13 @@ from scipy import linalg
 
 from ordstat.arrays import Floats
 from ordstat.formula.design import Design
-from ordstat.models.base import Training
-from ordstat.models.cumulative.links import LINKS
-from ordstat.models.cumulative.objective import Objective, RowTerms
+from ordstat.frame.rows import Rows
+from ordstat.models.cumulative.coefficients import Coefficients
 
 
 def sandwich_covariance(
     z: Floats,
-    training: Training,
+    rows: Rows,
     direction: Floats,
     factor: float,
     cuts: Floats,
@@ -23,22 +22,16 @@ def sandwich_covariance(
     The calibration sets the proportional-odds score to zero along `direction` and
     in the cuts. Linearising those equations carries mord's error into the result.
     """
-    link, ranks, weights = LINKS["logit"], training.ranks, training.weights
-    n_slopes, slopes = len(direction), factor * direction
-    point = Objective.sorting(link, Design(z, ()), ranks, weights).at(
-        np.concatenate([slopes, cuts])
-    )
-    assert point is not None
-    information = point.information.dense()
-    scores = RowTerms.at(link, cuts, z @ slopes, ranks).scores(z, ranks, len(cuts))
+    n_slopes, weights = len(direction), rows.weights
+    fitted = Coefficients(factor * direction, cuts, np.ones(n_slopes, bool), "logit")
+    own = fitted.row_likelihood(Design(z, ()), rows.ranks)
+    scores, (_, gradient, information) = own.scores, own.totals(weights)
     along = np.eye(len(cuts))
     if n_slopes:
         along = linalg.block_diag(direction[:, None] / np.linalg.norm(direction), along)
     equations = (scores - factor * influence @ information[:n_slopes]) @ along
     if n_slopes:
-        equations[:, 0] += (
-            influence @ point.gradient[:n_slopes] / np.linalg.norm(direction)
-        )
+        equations[:, 0] += influence @ gradient[:n_slopes] / np.linalg.norm(direction)
     effects = equations @ np.linalg.solve(along.T @ information @ along, along.T)
     effects[:, :n_slopes] += factor * influence
     effects -= np.average(effects, axis=0, weights=weights)

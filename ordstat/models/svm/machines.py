@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from ordstat.arrays import Floats, Ints
-from ordstat.models.cells import Cells
+from ordstat.models.cells import DistinctRows
 from ordstat.models.gp.kernels import squared_distances
 from ordstat.resampling.parts import Part, Split, deal, rotations
 
@@ -68,7 +68,7 @@ class Machines:
 
 
 def held_out_values(
-    train_x: Floats, test_x: Floats, cells: Cells, train: Part, **options: Any
+    train_x: Floats, test_x: Floats, cells: DistinctRows, train: Part, **options: Any
 ) -> Floats:
     """As in libsvm, a rank without training rows loses each of its pairs by 1."""
     ranks = cells.ranks[train.rows]
@@ -88,7 +88,7 @@ def held_out_values(
 
 
 def stratified_splits(
-    cells: Cells, folds: int, rng: np.random.Generator
+    cells: DistinctRows, folds: int, rng: np.random.Generator
 ) -> Iterator[Split]:
     whole = Part.of(cells.weights)
     folds = min(folds, whole.n_cases)

@@ -10,10 +10,11 @@ from ordstat.arrays import Floats, Ints
 from ordstat.decision.scores import PROBABILITY_FLOOR
 from ordstat.errors import ConvergenceWarning, LimitError, OrdstatWarning
 from ordstat.formula.design import Design
-from ordstat.models.base import Predictor, Training
+from ordstat.frame.rows import Rows
+from ordstat.models.base import Predictor
 from ordstat.models.cells import (
-    CellModel,
-    Cells,
+    DistinctRows,
+    DistinctRowsModel,
     Standardiser,
     standardised,
     varying_columns,
@@ -37,7 +38,7 @@ _PLATT_FOLDS = 5
 
 @checked_init
 @dataclass(frozen=True)
-class SVM(CellModel):
+class SVM(DistinctRowsModel):
     """An RBF support vector machine on standardised predictors (Alonso et al.'s nd_SVM).
 
     One machine for each pair of ranks is scaled by Platt's method, and the pairs are
@@ -84,14 +85,14 @@ class SVM(CellModel):
     def open_options(self) -> list[str]:
         return [name for name in ("C", "gamma") if getattr(self, name) is None]
 
-    def searched(self, training: Training) -> dict[str, Any]:
-        kept = varying_columns(training).kept
+    def searched(self, rows: Rows) -> dict[str, Any]:
+        kept = varying_columns(rows).kept
         if not kept.any():
             return {}
-        found = self._settings(standardised(training, kept)[1], training.seed)
+        found = self._settings(standardised(rows, kept)[1], rows.seed)
         return {name: found[name] for name in self.open_options()}
 
-    def _settings(self, cells: Cells, seed: int) -> dict[str, float]:
+    def _settings(self, cells: DistinctRows, seed: int) -> dict[str, float]:
         if len(cells) > MAX_ROWS or cells.n_ranks > MAX_RANKS:
             raise LimitError(
                 f"The SVM takes at most {MAX_ROWS:,} distinct rows and {MAX_RANKS} ranks, not "
@@ -110,7 +111,7 @@ class SVM(CellModel):
         return {"C": c, "gamma": gamma}
 
     def fit_cells(
-        self, standardiser: Standardiser, cells: Cells, seed: int
+        self, standardiser: Standardiser, cells: DistinctRows, seed: int
     ) -> Predictor:
         options = {**self._settings(cells, seed), "max_iter": self.max_iter}
         splits = list(
@@ -174,7 +175,7 @@ class SVMFit(Predictor):
         x = self.standardiser(design.matrix)
         return self.sigmoids.posteriors(self.machines.values(x))
 
-    def tables(self, training: Training, names: Sequence[str]) -> list[Table]:
+    def tables(self, rows: Rows, names: Sequence[str]) -> list[Table]:
         found = self.machines
         row = (
             "Standardised predictors",

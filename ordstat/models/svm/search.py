@@ -8,7 +8,7 @@ from ordstat.arrays import Floats
 from ordstat.decision.intervals import TIE_TOLERANCE
 from ordstat.decision.rules import FBeta
 from ordstat.decision.scores import interval_scores
-from ordstat.models.cells import Cells
+from ordstat.models.cells import DistinctRows
 from ordstat.models.gp.kernels import squared_distances
 from ordstat.models.svm.coupling import Sigmoids
 from ordstat.models.svm.machines import held_out_values
@@ -21,7 +21,7 @@ _MAX_ITER = 20_000  # a candidate that needs more is judged as it stands
 
 
 def search(
-    cells: Cells,
+    cells: DistinctRows,
     splits: Sequence[Split],
     c: float | None,
     gamma: float | None,
@@ -45,7 +45,7 @@ def search(
 
 
 def _scores(
-    kernel: Floats, cs: Floats, cells: Cells, splits: Sequence[Split]
+    kernel: Floats, cs: Floats, cells: DistinctRows, splits: Sequence[Split]
 ) -> list[float]:
     """One set of sigmoids serves all splits, which spares libsvm's five inner folds."""
     blocks = [

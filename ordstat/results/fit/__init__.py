@@ -1,1 +1,1 @@
-"""The result of ``ordstat.fit``, one side of it a file."""
+"""`Fit`, in `front`, and the functions that its methods call."""

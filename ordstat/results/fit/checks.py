@@ -1,170 +1,215 @@
-"""A fit's predictions for rows with known ranks, from folds or from new data."""
+"""A fit's predictions, and checks of them on rows with known ranks."""
 
-from collections.abc import Hashable
-from dataclasses import dataclass
-from typing import Any
+from collections.abc import Hashable, Sequence
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
 
-from ordstat.decision.rules import Rule
+from ordstat.arrays import Bools, Floats, Ints
+from ordstat.decision.coverage import Coverage
+from ordstat.decision.rules import Rule, as_rule
 from ordstat.decision.scores import METRICS
 from ordstat.decision.triage import triage
-from ordstat.errors import OptionError, counted, listed, shown
+from ordstat.errors import (
+    AliasingWarning,
+    DataError,
+    DataWarning,
+    OptionError,
+    OrdstatWarning,
+    counted,
+    listed,
+    shown,
+    warn,
+)
+from ordstat.formula.design import Design
 from ordstat.inference.calibration import cumulative_calibration
 from ordstat.levels import Levels
-from ordstat.pipeline.assessment import Batch, Scored
-from ordstat.pipeline.learner import Learner
-from ordstat.pipeline.problem import Problem
+from ordstat.models.fitted import FittedModel
+from ordstat.pipeline.analysis import Analysis
+from ordstat.pipeline.predictions import Predictions
 from ordstat.resampling.loop import Record, Study, run_studies
 from ordstat.resampling.schemes import Holdout
 from ordstat.results.run import Run
 from ordstat.tables.cells import Cell, Number
 from ordstat.tables.table import Table
 
-
-@dataclass(frozen=True)
-class Validation:
-    """The mean scores alone, and a phrase for how they were made."""
-
-    scores: dict[str, float]
-    description: str
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
 
 
-@dataclass(frozen=True)
-class Checked:
-    run: Run
-    rule: Rule
-    levels: Levels
-    heading: str
-    """Where the rows came from, such as "10-fold cross-validated"."""
-    caveats: tuple[str, ...] = ()
-
-    @classmethod
-    def by_folds(cls, problem: Problem) -> "Checked":
-        plan, scheme = problem.plan, problem.scheme()
-        cases = problem.under(scheme)[1]
-        folds = scheme.n_rounds(cases)
-        (records,) = run_studies(
-            [Study(Learner.of(problem, n_rounds=folds), scheme, cases)], folds
+def warn_of_doubts(fitted: FittedModel, design: Design, *, are_new: bool) -> None:
+    for doubt in fitted.predictor.doubts(design):
+        warn(doubt)
+    if are_new and (count := fitted.unestimable(design).sum()):
+        warn(
+            AliasingWarning(
+                f"The training data hold no information on {counted(count, 'row')} like "
+                f"these, since {listed(fitted.aliased())} was dropped. Their predictions "
+                "take its effect to be zero."
+            )
         )
-        kind = (
-            f"{folds}-fold cross-validated"
-            if problem.cluster is None
-            else "cross-validated by cluster"
-        )
-        heading = f"{'nested ' * plan.is_tuned}{kind}"
-        return cls(Run(records, scheme), plan.rule, problem.sample.levels, heading)
 
-    @classmethod
-    def on_rows(
-        cls,
-        assessed: tuple[Batch, float, str],
-        levels: Levels,
-        n_train: float,
-        clusters: "pd.Series[Any] | None",
-    ) -> "Checked":
-        batch, dropped, origin = assessed
-        n_test = batch.counts.sum()
-        groups = (
-            None
-            if clusters is None
-            else pd.factorize(clusters, use_na_sentinel=False)[0]
+
+def warn_of_gaps(found: Predictions, dropped: float) -> None:
+    for doubt in found.warnings:
+        warn(doubt)
+    if dropped:
+        warn(
+            DataWarning(
+                f"The results leave out {counted(dropped, 'row')} with a missing "
+                "response or predictor. Drop them first to silence this."
+            )
         )
-        record = Record(0, 0, n_train, n_test, None, Scored.of(batch), "")
-        run = Run([record], Holdout(), groups)
-        caveats = [
+
+
+def proba_frame(
+    proba: Floats, labels: Sequence[Hashable], index: "pd.Index[Any]", present: Bools
+) -> pd.DataFrame:
+    filled = np.full((len(index), len(labels)), np.nan)
+    filled[present] = proba
+    return pd.DataFrame(filled, index, pd.Index(list(labels), tupleize_cols=False))
+
+
+def augmented(
+    fitted: FittedModel, data: pd.DataFrame, present: Bools, design: Design, rule: Rule
+) -> pd.DataFrame:
+    proba, levels, table = fitted.posteriors(design), fitted.levels, data.copy()
+    for added in (
+        rule.intervals(proba).to_frame(levels, data.index, present),
+        proba_frame(proba, levels.labels, data.index, present).add_prefix("p_"),
+    ):
+        added.columns = pd.Index([_unused(str(name), table) for name in added])
+        table = pd.concat([table, added], axis=1)
+    return table
+
+
+def _unused(name: str, frame: pd.DataFrame) -> str:
+    return _unused(f"{name}_fit", frame) if name in frame.columns else name
+
+
+def tuned_rule(rule: Rule, run: Run, labels: Sequence[Hashable]) -> Rule:
+    run.announce_failures()
+    rule = rule.tuned(run.outcomes, labels)
+    if rule.note:
+        warn(OrdstatWarning(rule.note))
+    return rule
+
+
+def coverage_rule(given: Rule | None, own: Rule) -> Coverage:
+    rule = as_rule(given, own if isinstance(own, Coverage) else Coverage())
+    if not isinstance(rule, Coverage):
+        raise OptionError("calibrate() takes a rule such as ordstat.Coverage(0.9).")
+    return rule
+
+
+def calibrated(
+    rule: Coverage, found: Predictions, origin: str, labels: Sequence[Hashable]
+) -> Rule:
+    if origin != "held-out":
+        raise DataError(
+            "These rows include training rows, so they would guarantee nothing. "
+            "Calibrate on rows that the model was not fitted to."
+        )
+    return rule.calibrated(
+        found.proba, found.ranks, found.weights, labels, is_held_out=True
+    )
+
+
+def cross_validated(analysis: Analysis) -> Run:
+    scheme = analysis.scheme()
+    cases = analysis.cases(scheme.groups)
+    folds = scheme.n_rounds(cases)
+    (records,) = run_studies([Study(analysis.for_folds(folds), scheme, cases)], folds)
+    heading = f"{folds}-fold cross-validated"
+    if analysis.cluster is not None:
+        heading = "cross-validated by cluster"
+    if analysis.is_tuned:
+        heading = f"nested {heading}"
+    return Run(records, scheme, heading=heading)
+
+
+def held_out(found: Predictions, dropped: float, origin: str, n_train: float) -> Run:
+    n_test, caveats = found.weighting.frequency.sum(), []
+    if dropped:
+        caveats.append(
             f"{counted(dropped, 'row')} with missing values could not be scored."
-        ] * bool(dropped)
-        if "apparent" in origin:
-            caveats.append(
-                "Apparent scores come from training rows, and flatter the model."
-            )
-        return cls(
-            run,
-            batch.rule,
-            levels,
-            f"{counted(n_test, 'row')}, {origin}",
-            tuple(caveats),
         )
-
-    @property
-    def notes(self) -> list[str]:
-        return [*self.run.notes(), *self.caveats]
-
-    def validation(self) -> Validation:
-        rule = self.rule.label[0].lower() + self.rule.label[1:]
-        description = " ".join([f"{self.heading}: {rule}.", *self.run.shortfall()])
-        return Validation(
-            {metric: self.run.mean(metric) for metric in METRICS}, description
+    if "apparent" in origin:
+        caveats.append(
+            "Apparent scores come from training rows, and flatter the model."
         )
+    record = Record(0, 0, n_train, n_test, None, found, "")
+    heading = f"{counted(n_test, 'row')}, {origin}"
+    return Run([record], Holdout(), heading=heading, caveats=tuple(caveats))
 
-    def triage_table(self, bar: Hashable) -> Table:
-        labels = self.levels.labels
-        if not pd.api.types.is_hashable(bar) or bar not in set(labels[1:]):
-            raise OptionError(
-                "The bar must be a rank above the lowest: "
-                f"{listed(map(shown, labels[1:]), most=12, last='or')}, not "
-                f"{shown(bar)}."
-            )
-        self.run.announce_failures()
-        found = [
-            triage(
-                b.rule.intervals(b.proba),
-                b.proba,
-                b.ranks,
-                b.weights,
-                labels.index(bar),
-            )
-            for b in self.run.batches
-        ]
-        totals, errors = np.sum([(each.totals, each.errors) for each in found], axis=0)
-        names = (
-            f"Wholly below {bar}",
-            f"Wholly at or above {bar}",
-            "Across it: to an expert",
-        )
-        rows: list[tuple[Cell, ...]] = [
-            (
-                name,
-                Number(total, "count"),
-                Number(total / totals.sum()),
-                Number(wrong / total if total else np.nan),
-            )
-            for name, total, wrong in zip(names, totals, errors, strict=True)
-        ]
-        note = (
-            f"{self.rule.label}; {self.heading}. An error is a true rank on the other "
-            "side of the bar. "
-            "Across it, the rate is what taking the likelier side would give."
-        )
-        notes = (note, *self.run.shortfall(), *self.caveats)
-        return Table(
-            ("Interval", "Rows", "Share", "Error rate"),
-            tuple(rows),
-            title=f"Triage at {bar}",
-            notes=notes,
-        )
 
-    def interval_counts(self) -> pd.DataFrame:
-        """The weight of rows with each lower end, upper end and true rank."""
-        self.run.announce_failures()
-        frames = []
-        for batch in self.run.batches:
-            found = batch.rule.intervals(batch.proba)
-            frames.append(
-                pd.DataFrame(
-                    {
-                        "lower": found.lower,
-                        "upper": found.upper,
-                        "rank": batch.ranks,
-                        "weight": batch.weights,
-                    }
-                )
-            )
-        return pd.concat(frames).groupby(["lower", "upper", "rank"]).sum().reset_index()
+def groups_in(data: pd.DataFrame, cluster: Any) -> Ints | None:
+    """The clusters of held-out rows, if those have the fit's column."""
+    if not isinstance(cluster, str) or cluster not in data:
+        return None
+    return pd.factorize(data[cluster], use_na_sentinel=False)[0]
 
-    def calibration(self, bins: int) -> pd.DataFrame:
-        self.run.announce_failures()
-        batch = Batch.joined(self.run.batches)
-        return cumulative_calibration(batch.proba, batch.ranks, batch.weights, bins)
+
+def validation(run: Run, rule: Rule) -> dict[str, Any]:
+    label = rule.label[0].lower() + rule.label[1:]
+    return {
+        "scores": {metric: run.mean(metric) for metric in METRICS},
+        "description": " ".join([f"{run.heading}: {label}.", *run.shortfall()]),
+    }
+
+
+def triage_table(run: Run, rule: Rule, labels: list[Hashable], bar: Hashable) -> Table:
+    if not pd.api.types.is_hashable(bar) or bar not in set(labels[1:]):
+        raise OptionError(
+            "The bar must be a rank above the lowest: "
+            f"{listed(map(shown, labels[1:]), most=12, last='or')}, not {shown(bar)}."
+        )
+    run.announce_failures()
+    found = [
+        triage(own.intervals, own.proba, own.ranks, own.weights, labels.index(bar))
+        for own in run.outcomes
+    ]
+    totals, errors = np.sum([(each.totals, each.errors) for each in found], axis=0)
+    names = (
+        f"Wholly below {bar}",
+        f"Wholly at or above {bar}",
+        "Across it: to an expert",
+    )
+    rows: list[tuple[Cell, ...]] = []
+    for name, total, wrong in zip(names, totals, errors, strict=True):
+        share, rate = total / totals.sum(), wrong / total if total else np.nan
+        rows.append((name, Number(total, "count"), Number(share), Number(rate)))
+    note = (
+        f"{rule.label}; {run.heading}. An error is a true rank on the other side of the "
+        "bar. Across it, the rate is what taking the likelier side would give."
+    )
+    header, notes = (
+        ("Interval", "Rows", "Share", "Error rate"),
+        (note, *run.shortfall(), *run.caveats),
+    )
+    return Table(header, tuple(rows), title=f"Triage at {bar}", notes=notes)
+
+
+def plot_intervals(run: Run, rule: Rule, levels: Levels, ax: Any) -> "Axes":
+    from ordstat.plots import predictions
+
+    run.announce_failures()
+    cells = np.hstack(
+        [(o.intervals.lower, o.intervals.upper, o.ranks) for o in run.outcomes]
+    )
+    table = pd.DataFrame(cells.T, columns=["lower", "upper", "rank"])
+    table["weight"] = np.concatenate([own.weights for own in run.outcomes])
+    counts = table.groupby(["lower", "upper", "rank"]).sum().reset_index()
+    title = f"{rule.label} in grey\n{run.heading}"
+    return predictions.plot_intervals(counts, levels.names, title, ax)
+
+
+def plot_calibration(run: Run, levels: Levels, bins: int, ax: Any) -> "Axes":
+    from ordstat.plots import predictions
+
+    run.announce_failures()
+    parts = zip(*((o.proba, o.ranks, o.weights) for o in run.outcomes), strict=True)
+    proba, ranks, weights = map(np.concatenate, parts)
+    found = cumulative_calibration(proba, ranks, weights, bins)
+    return predictions.plot_calibration(found, levels.names, run.heading, ax)

@@ -2,11 +2,11 @@
 
 from collections.abc import Iterator, Sequence
 
+from ordstat.decision.rules import Rule
 from ordstat.errors import OrdstatWarning, listed, shown
-from ordstat.formula.sample import Sample
-from ordstat.pipeline.training import Trained
+from ordstat.frame.model_frame import ModelFrame
+from ordstat.models.fitted import FittedModel
 from ordstat.resampling.tuning import Settings
-from ordstat.results.fit.checks import Checked
 from ordstat.results.reports.intervals import MOST_RANKS_REPORTED, interval_report
 from ordstat.results.reports.model import (
     formula_facts,
@@ -16,46 +16,46 @@ from ordstat.results.reports.model import (
     warning_lines,
 )
 from ordstat.results.reports.scheme import settings_text
+from ordstat.results.run import Run
 from ordstat.tables.table import Summary, Table
 
 
 def fit_summary(
-    trained: Trained,
-    sample: Sample,
+    fitted: FittedModel,
+    frame: ModelFrame,
     model_tables: Sequence[Table],
     statistics: dict[str, float],
     settings: Settings,
     problems: Sequence[OrdstatWarning],
-    report: Checked | None,
+    report: tuple[Run, Rule] | None,
 ) -> Summary:
-    specification = trained.specification
+    specification = fitted.specification
     facts = (
         *formula_facts(specification.formula),
-        (ranks_fact(sample.levels),),
-        (rows_fact(sample), *likelihood_facts(statistics)),
+        (ranks_fact(frame.levels),),
+        (rows_fact(frame), *likelihood_facts(statistics)),
     )
     tuned = ((("Tuned", settings_text(settings)),),) if settings else ()
     tables = list(model_tables)
     notes = [
         *warning_lines(problems),
-        *_absent_ranks(trained, sample),
+        *_absent_ranks(fitted, frame),
     ]
     if report:
-        tables += interval_report(
-            report.run, report.rule, report.levels, report.heading
-        )
-        notes += report.notes
+        run, rule = report
+        tables += interval_report(run, rule, frame.levels, run.heading)
+        notes += [*run.notes(), *run.caveats]
     else:
         notes.append(
             f"With more than {MOST_RANKS_REPORTED} ranks the interval report is left "
             "out. Bin the response with ordstat.equal_frequency() to get one."
         )
-    if trained.predictor.coefficients and set(settings) - {"beta"}:
+    if fitted.parameters and set(settings) - {"beta"}:
         notes.append("Standard errors and p-values do not allow for the tuning.")
     notes += filter(None, [specification.rule.note])
     if (
         report
-        and report.rule.needs_tuning
+        and report[1].needs_tuning
         and getattr(specification.rule, "is_held_out", False)
     ):
         notes.append(
@@ -64,7 +64,7 @@ def fit_summary(
     return Summary(specification.title, (*facts, *tuned), tuple(tables), tuple(notes))
 
 
-def _absent_ranks(trained: Trained, sample: Sample) -> Iterator[str]:
-    shares = zip(sample.levels.labels, trained.shares, strict=True)
+def _absent_ranks(fitted: FittedModel, frame: ModelFrame) -> Iterator[str]:
+    shares = zip(frame.levels.labels, fitted.shares, strict=True)
     if absent := [shown(label) for label, share in shares if not share]:
         yield f"No rows have the rank {listed(absent, last='or')}, so its probability is 0."

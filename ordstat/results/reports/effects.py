@@ -5,8 +5,8 @@ from typing import Any
 
 import pandas as pd
 
-from ordstat.inference.margins import value_text
-from ordstat.pipeline.scenarios import column_for
+from ordstat.effects.margins import value_text
+from ordstat.effects.scenarios import column_for
 from ordstat.results.reports.model import TESTED_HEADER, interval_heading
 from ordstat.tables.cells import Cell, Number, Span
 from ordstat.tables.table import Table

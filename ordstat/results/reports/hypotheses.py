@@ -1,28 +1,26 @@
-"""Tables of chi-square tests."""
+"""Tables of tests."""
 
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import asdict
 
 import numpy as np
 import pandas as pd
 
 from ordstat.errors import listed
 from ordstat.formula.terms import Formula, Term, one_sided
-from ordstat.inference.fitted import Fitted
 from ordstat.inference.terms import term_label
-from ordstat.inference.wald import ChiSquare, Wald
 from ordstat.models.base import WITHHELD
 from ordstat.results.reports.model import TESTED_HEADER, interval_heading, tested_cells
 from ordstat.tables.cells import Cell, Number, PValue
 from ordstat.tables.table import Table
+from ordstat.variance.variance import JointTest, Variance, Wald
 
 LEVEL = 0.05
 _COLUMNS = ["term", "df", "statistic", "p_value", "test"]
 
-Named = tuple[str, ChiSquare]
+Named = tuple[str, JointTest]
 
 
-def _cells(test: ChiSquare) -> tuple[Cell, ...]:
+def _cells(test: JointTest) -> tuple[Cell, ...]:
     return (
         Number(test.df, "count"),
         Number(test.statistic, fewer=1),
@@ -42,18 +40,18 @@ def _caveats(tests: Sequence[Named]) -> Iterator[str]:
         yield f"For {idle} there is nothing to test: the other terms leave no degree of freedom."
 
 
-def method_notes(fitted: Fitted) -> list[str]:
-    if fitted.model.has_biased_slopes:
+def method_notes(variance: Variance) -> list[str]:
+    if variance.is_withheld:
         return [WITHHELD]
-    if not fitted.obstacle:
+    if not variance.why_wald:
         return ["Likelihood-ratio tests."]
     return [
-        f"Wald tests, not likelihood ratios, because {fitted.obstacle}.",
-        fitted.errors.method,
+        f"Wald tests, not likelihood ratios, because {variance.why_wald}.",
+        variance.note,
     ]
 
 
-def chi_square_table(
+def joint_table(
     title: str, tests: Iterable[Named], notes: Iterable[str], heading: str = "Term"
 ) -> Table:
     found = list(tests)
@@ -68,7 +66,7 @@ def chi_square_table(
 
 def nested_table(
     fits: Sequence[tuple[str, dict[str, float]]],
-    tests: Sequence[ChiSquare],
+    tests: Sequence[JointTest],
     notes: Iterable[str],
 ) -> Table:
     """`fits` holds each model's description and statistics, smallest first."""
@@ -77,7 +75,7 @@ def nested_table(
         ["n_params", "log_likelihood", "aic"]
     ]
     named = list(
-        zip(names, [ChiSquare(np.nan, np.nan, tests[0].test), *tests], strict=True)
+        zip(names, [JointTest(np.nan, np.nan, tests[0].test), *tests], strict=True)
     )
     rows = tuple(
         (
@@ -102,10 +100,10 @@ def nested_table(
 
 
 def contrast_table(
-    labels: Sequence[str], each: Wald, joint: ChiSquare, alpha: float, method: str
+    labels: Sequence[str], each: Wald, joint: JointTest, alpha: float, method: str
 ) -> Table:
     """In the frame, every statistic is a chi-square."""
-    frame = pd.DataFrame({"term": labels, "df": 1, **asdict(each), "test": "Wald"})
+    frame = pd.DataFrame({"term": labels, "df": 1, **each.columns(), "test": "Wald"})
     frame["statistic"] **= 2
     notes: list[str | tuple[Cell | PValue, ...]] = [
         "Each estimate is the left side minus the right."

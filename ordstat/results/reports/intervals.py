@@ -9,7 +9,7 @@ from ordstat.arrays import Floats, Ints
 from ordstat.decision.rules import Point, Rule
 from ordstat.decision.scores import METRICS
 from ordstat.levels import Levels
-from ordstat.pipeline.assessment import Batch
+from ordstat.pipeline.predictions import Predictions
 from ordstat.results.run import Run
 from ordstat.tables.cells import Cell, Number, Phrase, PValue, Span
 from ordstat.tables.table import Table
@@ -29,10 +29,10 @@ def interval_report(run: Run, rule: Rule, levels: Levels, heading: str) -> list[
     if not run.done:
         return []
     is_point = isinstance(rule, Point)
-    rivals = {point.label: _under(run, point) for point in (_MODE, _MEDIAN)}
+    rivals = {point.label: run.with_rule(point) for point in (_MODE, _MEDIAN)}
     rivals = {rule.label: run} | rivals
     baseline = f"{rule.label if is_point else 'Interval'}, no predictors"
-    rivals[baseline] = run.changed(Batch.without_predictors)
+    rivals[baseline] = run.changed(Predictions.without_predictors)
     rows: tuple[tuple[Cell, ...], ...] = tuple(
         (
             label,
@@ -43,12 +43,12 @@ def interval_report(run: Run, rule: Rule, levels: Levels, heading: str) -> list[
     header = (f"Predictions, {heading}", *(METRICS[m] for m in REPORTED_METRICS))
     notes = () if is_point else tuple(_against_single_rank(run, rivals[_MODE.label]))
 
-    scored = [batch.row_scores() for batch in run.batches]
+    scored = [own.row_scores() for own in run.outcomes]
     hits, sizes = (
         np.concatenate([s[m] for s in scored]) for m in ("recall", "mean_size")
     )
-    weights = np.concatenate([batch.weights for batch in run.batches])
-    ranks = np.concatenate([batch.ranks for batch in run.batches])
+    weights = np.concatenate([own.weights for own in run.outcomes])
+    ranks = np.concatenate([own.ranks for own in run.outcomes])
     by_size = tuple(
         (str(size), Number(share), recall)
         for size, share, recall in _recall_by(sizes.astype(np.intp), hits, weights)
@@ -65,10 +65,6 @@ def interval_report(run: Run, rule: Rule, levels: Levels, heading: str) -> list[
         ),
         Table(("Rank", "Recall"), by_rank, beside=not is_point),
     ]
-
-
-def _under(run: Run, rule: Rule) -> Run:
-    return run.changed(lambda batch: batch.under(rule))
 
 
 def _against_single_rank(run: Run, single: Run) -> Iterator[Phrase]:

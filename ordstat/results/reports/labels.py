@@ -3,17 +3,16 @@
 import itertools
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import pandas as pd
 
 from ordstat.errors import OptionError, listed, shown, suggestion
 from ordstat.formula.coding import Coding
-from ordstat.pipeline.training import Trained
+from ordstat.models.fitted import FittedModel
 
 
-@dataclass(frozen=True)
-class Line:
+class Line(NamedTuple):
     """A line of a table or plot: a parameter or, without a place, a reference level."""
 
     part: str
@@ -31,12 +30,15 @@ class Labels:
 
     @classmethod
     def of(
-        cls, given: Any, models: Sequence[Trained], columns: pd.DataFrame | None = None
+        cls,
+        given: Any,
+        models: Sequence[FittedModel],
+        columns: pd.DataFrame | None = None,
     ) -> "Labels":
         """The names and values of any further `columns` may be labelled too."""
         if not isinstance(given, Mapping | None):
             raise OptionError('labels must be a dict, such as {"temp": "Temperature"}.')
-        known = {name for trained in models for name in _nameable(trained)}
+        known = {name for fitted in models for name in _nameable(fitted)}
         for name, column in ({} if columns is None else columns).items():
             known |= {str(name), *map(str, column.unique())}
         own = {str(name): str(label) for name, label in (given or {}).items()}
@@ -50,40 +52,48 @@ class Labels:
     def __call__(self, name: object) -> str:
         return self.own.get(str(name), str(name))
 
-    def by_parameter(self, trained: Trained) -> list[str]:
-        by_place = {line.place: line.label for line in self.lines(trained)}
-        return [by_place[place] for place in range(len(trained.parameters))]
+    def by_parameter(self, fitted: FittedModel) -> list[str]:
+        by_place = {line.place: line.label for line in self.lines(fitted)}
+        return [by_place[place] for place in range(len(fitted.parameters))]
 
-    def lines(self, trained: Trained) -> Iterator[Line]:
-        """In the order of the parameters, with each reference level before its factor."""
-        if trained.predictor.coefficients is None:
-            return
-        references, seen = trained.recipe.reference_levels(), set()
+    def lines(self, fitted: FittedModel) -> Iterator[Line]:
+        """Part by part and column by column, with each reference level before its factor."""
+        recipe, ranks, seen = fitted.recipe, fitted.present_labels, set()
+        references, names = recipe.reference_levels(), fitted.parameter_names()
         columns = {
-            part: list(_columns(terms))
-            for part, terms in trained.recipe.codings.items()
+            part: list(_columns(terms)) for part, terms in recipe.codings.items()
         }
-        for place, parameter in enumerate(trained.parameters):
-            part = parameter.part
-            if parameter.column is None:
-                yield Line(part, ("", parameter.cut), self(parameter.name), place)
+        column_names = {part: recipe.names_of(part) for part in columns}
+        parameters = list(enumerate(fitted.parameters))
+        if any(each.rank for _, each in parameters):  # those come rank by rank
+            parameters.sort(key=lambda pair: pair[1].column or 0)
+        for place, parameter in parameters:
+            part, column = parameter.part, parameter.column
+            prefix = "" if part == "scale" else parameter.prefix(ranks)
+            against = (
+                f"{self(prefix)} against {self(ranks[0])}" if parameter.rank else ""
+            )
+            if column is None:
+                label = self.own.get(names[place], against or names[place])
+                yield Line(part, ("", prefix), label, place)
                 continue
             pieces = sorted(
-                columns[part][parameter.column],
-                key=lambda piece: _variable(piece[0]),
+                columns[part][column], key=lambda piece: _variable(piece[0])
             )
             term = ":".join(_variable(coding) for coding, _ in pieces)
             typed = pieces[0][0].variable.label if len(pieces) == 1 else None
             if typed in references and (part, term) not in seen:
                 seen.add((part, term))
-                level = str(references[typed])
-                label = self._piece(pieces[0][0], f"[T.{level}]")
-                yield Line(part, (term, f"[T.{level}]", ""), label, None)
-            label = self._joined(columns[part][parameter.column])
-            label = self.own.get(parameter.column_name, self(label))
-            label += f", at {self(parameter.cut)}" * bool(parameter.cut)
-            key = (term, *(suffix for _, suffix in pieces), parameter.cut)
-            yield Line(part, key, self.own.get(parameter.name, label), place)
+                suffix = f"[T.{references[typed]}]"
+                yield Line(
+                    part, (term, suffix, ""), self._piece(pieces[0][0], suffix), None
+                )
+            label = self._joined(columns[part][column])
+            label = self.own.get(column_names[part][column], self(label))
+            if prefix:
+                label += f", {against}" if against else f", at {self(prefix)}"
+            key = (term, *(suffix for _, suffix in pieces), prefix)
+            yield Line(part, key, self.own.get(names[place], label), place)
 
     def _joined(self, pieces: Sequence[tuple[Coding, str]]) -> str:
         """A factor that keeps every level is no contrast: it says where the effect holds."""
@@ -133,21 +143,18 @@ def _level(coding: Coding, suffix: str) -> str:
     return suffix[3 if is_treatment else 1 : -1]
 
 
-def _nameable(trained: Trained) -> Iterator[str]:
-    formula = trained.specification.formula
+def _nameable(fitted: FittedModel) -> Iterator[str]:
+    formula = fitted.formula
     yield from (
-        *trained.cut_names,
-        *trained.response.levels.names,
+        *fitted.cut_names,
+        *fitted.levels.names,
         formula.response.label,
         *formula.predictor_columns,
     )
-    yield from (line.label for line in Labels({}).lines(trained))
-    if trained.predictor.coefficients is not None:
-        yield from (
-            name
-            for each in trained.parameters
-            for name in (each.name, each.column_name)
-        )
-    for coding in itertools.chain(*itertools.chain(*trained.recipe.codings.values())):
+    yield from (line.label for line in Labels({}).lines(fitted))
+    yield from fitted.parameter_names()
+    for part in fitted.recipe.codings:
+        yield from fitted.recipe.names_of(part)
+    for coding in itertools.chain(*itertools.chain(*fitted.recipe.codings.values())):
         yield from (coding.variable.label, _variable(coding))
-        yield from map(str, trained.recipe.levels.get(coding.variable, ()))
+        yield from map(str, fitted.recipe.levels.get(coding.variable, ()))

@@ -2,19 +2,21 @@
 
 import math
 from collections.abc import Iterable, Iterator, Sequence
+from itertools import compress
 
 import numpy as np
 
-from ordstat.arrays import Ints
 from ordstat.errors import OrdstatWarning, listed
-from ordstat.formula.sample import Sample
 from ordstat.formula.syntax import without_quoting
 from ordstat.formula.terms import Formula, one_sided
-from ordstat.inference.wald import Wald
+from ordstat.frame.model_frame import ModelFrame
 from ordstat.levels import Levels
-from ordstat.results.estimates import Estimates
+from ordstat.models.fitted import FittedModel
+from ordstat.models.parameters import CONSTANTS
+from ordstat.models.parametric import Parametric
 from ordstat.tables.cells import Cell, Number, Phrase, PValue, Span
 from ordstat.tables.table import Table
+from ordstat.variance.variance import Variance, Wald
 
 _MOST_RANKS_NAMED = 12
 _MOST_THRESHOLDS_SHOWN = 199
@@ -36,16 +38,16 @@ def ranks_fact(levels: Levels) -> Fact:
     )
 
 
-def rows_fact(sample: Sample) -> Fact:
-    is_weighted = (sample.weights != 1).any()
+def rows_fact(frame: ModelFrame) -> Fact:
+    is_weighted = (frame.frequency != 1).any()
     by_weight = (
-        f" by frequency weight in {len(sample.weights):,}" if is_weighted else ""
+        f" by frequency weight in {len(frame.frequency):,}" if is_weighted else ""
     )
     total, dropped = (
-        Number(n, "count") for n in (sample.weights.sum(), sample.n_dropped)
+        Number(n, "count") for n in (frame.frequency.sum(), frame.n_dropped)
     )
-    reason = " for missing values" if sample.n_dropped else ""
-    sampled = ", with sampling weights" * (sample.sampling is not None)
+    reason = " for missing values" if frame.n_dropped else ""
+    sampled = ", with sampling weights" * (frame.weighting.sampling is not None)
     return "Rows", (total, f"{by_weight} (", dropped, f" dropped{reason}){sampled}")
 
 
@@ -105,62 +107,63 @@ def interval_heading(alpha: float) -> str:
     return f"{100 * (1 - alpha):.10g}% CI"
 
 
-def coefficient_tables(estimates: Estimates) -> Iterator[Table]:
-    test, fitted, recipe = (
-        estimates.printable(),
-        estimates.coefficients,
-        estimates.trained.recipe,
-    )
-    columns = {part: recipe.names_of(part, for_print=True) for part in recipe.codings}
-    names = [
-        p.cut if p.column is None else p.called(columns[p.part][p.column])
-        for p in estimates.parameters
-    ]
-    slopes, cuts, shifts, scales = fitted.places
+def printable(fitted: FittedModel, variance: Variance, alpha: float = 0.05) -> Wald:
+    """The parameters' tests, without the values at which a search merely stopped."""
+    assert isinstance(fitted.predictor, Parametric)
+    test = variance.wald(fitted.predictor.values.copy(), alpha=alpha)
+    test.estimate[np.isnan(test.std_error) & (test.estimate != 0)] = np.nan
+    return test
+
+
+def coefficient_tables(fitted: FittedModel, variance: Variance) -> Iterator[Table]:
+    predictor, test = fitted.predictor, printable(fitted, variance)
+    assert isinstance(predictor, Parametric)
+    names = fitted.parameter_names(for_print=True)
+    ratio, meaning = predictor.ratio or ("", "")
 
     def table(
-        heading: str, places: Ints, ratio: str, sign: int, notes: Sequence[str]
+        heading: str, places: list[int], ratio: str, sign: int, notes: Sequence[str]
     ) -> Table:
-        rows = []
-        for place in places:
-            *cells, span = tested_cells(test, place)
-            ends = sorted(sign * end[place] for end in (test.conf_low, test.conf_high))
-            last = (
-                ratio_cells(sign * test.estimate[place], test.std_error[place], *ends)
-                if ratio
-                else (span,)
-            )
-            rows.append((names[place], *cells, *last))
-        header = (
+        header = [
             heading,
             *TESTED_HEADER,
             *filter(None, [ratio]),
             interval_heading(0.05),
-        )
-        if not estimates.are_tested:
-            kept = (0, 1, 2, 5) if ratio else (0, 1, 2)
-            header = tuple(header[c] for c in kept)
-            rows = [tuple(row[c] for c in kept) for row in rows]
-        return Table(header, tuple(rows), notes=tuple(notes))
+        ]
+        rows = []
+        for place in places:
+            row = [names[place], *tested_cells(test, place)]
+            if ratio:
+                ends = sorted(sign * e[place] for e in (test.conf_low, test.conf_high))
+                error = test.std_error[place]
+                row[-1:] = ratio_cells(sign * test.estimate[place], error, *ends)
+            rows.append(row)
+        untested = (*TESTED_HEADER[2:], header[-1]) if variance.is_withheld else ()
+        kept = [name not in untested for name in header]
+        body = tuple(tuple(compress(row, kept)) for row in rows)
+        return Table(tuple(compress(header, kept)), body, notes=tuple(notes))
 
-    notes = list(filter(None, [estimates.note]))
-    if references := recipe.reference_levels():
+    notes = list(filter(None, [meaning, variance.full_note]))
+    if references := fitted.recipe.reference_levels():
         pairs = (f"{name} = {level}" for name, level in references.items())
         notes.insert(0, f"Reference levels: {listed(pairs, most=30)}.")
-    odds = "Odds ratio" * fitted.are_log_odds
-    if len(slopes):
-        yield table("Coefficients", slopes, odds, 1, notes)
+    if slopes := predictor.places_of("location"):
+        yield table("Coefficients", slopes, ratio, 1, notes)
         notes = []
-    if len(shifts):
-        as_odds = (
-            " The odds ratio, exp(-estimate), is for being above the threshold."
-            * bool(odds)
-        )
-        yield table("Nominal effects", shifts, odds, -1, [NOMINAL_SIGN + as_odds])
-    if len(scales):
+    if shifts := predictor.places_of("nominal"):
+        note = NOMINAL_SIGN
+        if ratio:
+            note += " The odds ratio, exp(-estimate), is for being above the threshold."
+        yield table("Nominal effects", shifts, ratio, -1, [note])
+    if scales := predictor.places_of("scale"):
         yield table("Scale effects", scales, "Scale ratio", 1, [])
-    if len(cuts) > _MOST_THRESHOLDS_SHOWN:
-        notes.append(f"Ten of {len(cuts):,} thresholds are shown; tidy() has them all.")
-        cuts = cuts[np.linspace(0, len(cuts) - 1, 10).astype(int)]
-    rows = tuple((names[place], *tested_cells(test, place)[:2]) for place in cuts)
-    yield Table(("Thresholds", "Estimate", "Std. error"), rows, notes=tuple(notes))
+    for part in CONSTANTS:
+        if len(cuts := predictor.places_of(part)) > _MOST_THRESHOLDS_SHOWN:
+            notes.append(
+                f"Ten of {len(cuts):,} thresholds are shown; tidy() has them all."
+            )
+            cuts = [cuts[i] for i in np.linspace(0, len(cuts) - 1, 10).astype(int)]
+        if rows := tuple((names[i], *tested_cells(test, i)[:2]) for i in cuts):
+            header = f"{part.capitalize()}s", *TESTED_HEADER[:2]
+            yield Table(header, rows, notes=tuple(notes))
+            notes = []

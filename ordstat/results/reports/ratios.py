@@ -1,5 +1,6 @@
 """A fit's effects as odds ratios or coefficients, for a table or a forest plot."""
 
+from collections.abc import Sequence
 from typing import Literal, TypeAlias
 
 import numpy as np
@@ -7,9 +8,13 @@ import pandas as pd
 
 from ordstat.arrays import Floats
 from ordstat.errors import UnsupportedError
+from ordstat.models.fitted import FittedModel
+from ordstat.models.parameters import CONSTANTS
+from ordstat.models.parametric import Parametric
 from ordstat.options import check_choice
-from ordstat.results.estimates import Estimates
 from ordstat.results.reports.labels import Labels
+from ordstat.results.reports.model import printable
+from ordstat.variance.variance import Variance
 
 EstimateKind: TypeAlias = Literal["odds_ratio", "coefficient"]
 PART_HEADINGS = {
@@ -17,56 +22,51 @@ PART_HEADINGS = {
     "nominal": "Nominal effects",
     "scale": "Scale effects (logarithms)",
     "threshold": "Thresholds",
+    "intercept": "Intercepts",
 }
 
 
-def as_odds_ratios(asked: EstimateKind | None, fits: list[Estimates]) -> bool:
-    """By default, wherever every model has them."""
-    lacking = [each for each in fits if not each.coefficients.are_log_odds]
-    if asked is None:
-        return not lacking
-    check_choice("estimate", asked, ("odds_ratio", "coefficient"))
-    if asked == "odds_ratio" and lacking:
-        raise UnsupportedError(
-            f"{lacking[0].trained.specification.title} has no odds ratios. Only the logit "
-            'link without scale effects and the mord models do: pass estimate="coefficient".'
-        )
-    return asked == "odds_ratio"
+def ratio_name(asked: EstimateKind | None, fits: Sequence[FittedModel]) -> str:
+    """What the effects are shown as, or nothing for coefficients.
+
+    By default they are ratios wherever every model has them.
+    """
+    if asked is not None:
+        check_choice("estimate", asked, ("odds_ratio", "coefficient"))
+    names = set()
+    for fitted in fits:
+        assert isinstance(fitted.predictor, Parametric)
+        if not fitted.predictor.ratio and asked == "odds_ratio":
+            raise UnsupportedError(
+                f"{fitted.specification.title} has no odds ratios. Only models with a logit "
+                'link and no scale effects do: pass estimate="coefficient".'
+            )
+        if not fitted.predictor.ratio:
+            return ""
+        names.add(fitted.predictor.ratio[0])
+    if asked == "coefficient":
+        return ""
+    return "Ratio" if len(names) > 1 else next(iter(names), "Odds ratio")
 
 
 def labelled_estimates(
-    estimates: Estimates, ends: Floats, labels: Labels, as_odds: bool
+    fitted: FittedModel,
+    variance: Variance,
+    ends: Floats,
+    labels: Labels,
+    as_ratios: bool,
 ) -> pd.DataFrame:
-    """One row a line. Where ``is_ratio``, the numbers are log odds of a higher rank."""
-    test, rows = estimates.printable(), []
-    for line in labels.lines(estimates.trained):
-        is_ratio, place = as_odds and line.part != "threshold", line.place
-        row = {
-            "part": line.part,
-            "key": line.key,
-            "label": line.label,
-            "is_ratio": is_ratio,
-        }
-        row["is_reference"] = place is None
-        if place is None:
-            numbers = [0.0, *[np.nan] * 4]
-        else:
+    """One row a line. Where ``is_ratio``, the numbers are the ratios' logarithms."""
+    test, names, rows = printable(fitted, variance), fitted.parameter_names(), []
+    for line in labels.lines(fitted):
+        is_ratio, place = as_ratios and line.part not in CONSTANTS, line.place
+        row = line._asdict() | {"is_ratio": is_ratio, "is_reference": place is None}
+        row |= dict.fromkeys(("std_error", "p_value", "conf_low", "conf_high"), np.nan)
+        row["estimate"] = 0.0
+        if place is not None:
             sign = -1 if is_ratio and line.part == "nominal" else 1
-            row["term"] = estimates.parameters[place].name
-            numbers = [
-                sign * test.estimate[place],
-                test.std_error[place],
-                test.p_value[place],
-                *sorted(sign * ends[place]),
-            ]
-        rows.append(
-            row
-            | dict(
-                zip(
-                    ("estimate", "std_error", "p_value", "conf_low", "conf_high"),
-                    numbers,
-                    strict=True,
-                )
-            )
-        )
+            row.update(term=names[place], estimate=sign * test.estimate[place])
+            row.update(std_error=test.std_error[place], p_value=test.p_value[place])
+            row["conf_low"], row["conf_high"] = sorted(sign * ends[place])
+        rows.append(row)
     return pd.DataFrame(rows)

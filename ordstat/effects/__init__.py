@@ -1,0 +1,1 @@
+"""Probabilities and marginal effects, with errors by the delta method."""

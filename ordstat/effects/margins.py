@@ -1,0 +1,162 @@
+"""Average predictions and effects, by changing a column and building the design again."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+
+from ordstat.arrays import Floats, Ints
+from ordstat.data.columns import is_time
+from ordstat.data.weights import weighted_quantiles, weighted_sd
+from ordstat.effects.probabilities import Differentiated, probabilities
+from ordstat.errors import DataError, OptionError, OrdstatWarning
+from ordstat.formula.factors import levels_of
+from ordstat.frame.weights import Weights
+from ordstat.models.fitted import FittedModel
+from ordstat.variance.variance import Variance
+
+_SETTLED_BELOW = 1e-5
+_STEPS = 2.0 ** -np.arange(10, 30, 4)  # of a standard deviation
+
+
+@dataclass(frozen=True)
+class Population:
+    """The rows that are averaged over."""
+
+    fitted: FittedModel
+    variance: Variance | None
+    observed: pd.DataFrame
+    weighting: Weights
+    groups: Ints
+    fixed: Mapping[str, Any]
+    """Columns that are set to one value in every row."""
+    doubts: list[OrdstatWarning]
+    """Filled with what the model says of the rows that it is given."""
+
+    def at(self, values: Mapping[str, Any]) -> "Population":
+        return replace(self, fixed={**self.fixed, **values})
+
+    def average(
+        self, factor: Floats | float = 1.0, cumulative: bool = False
+    ) -> Differentiated:
+        rows = self.observed.copy(deep=False)
+        for name, value in self.fixed.items():
+            if np.all(pd.isna(value)):
+                raise OptionError(
+                    f"{name} cannot be set to a missing value. Give a real one."
+                )
+            rows[name] = value
+        # A row that skipped a question has no prediction on the branch that asks it.
+        complete, design = self.fitted.recipe.apply(rows)
+        self.doubts.extend(self.fitted.predictor.doubts(design))
+        weights = self.weighting.total
+        shares = factor * weights / np.bincount(self.groups, weights)[self.groups]
+        groups, n_groups = self.groups[complete], self.groups.max() + 1
+        cells = groups, np.arange(len(groups))
+        means = sparse.csc_array((shares[complete], cells), (n_groups, len(groups)))
+        n_ranks = len(self.fitted.positions)
+        size = len(self.fitted.parameters) if self.variance else 0
+        value = np.zeros((n_groups, n_ranks))
+        gradient = np.zeros((n_groups, n_ranks - cumulative, size))
+        for run, own in probabilities(self.fitted, design, self.variance, cumulative):
+            value += means[:, run] @ own.value
+            flat = own.gradient.reshape(len(own.value), -1)
+            gradient += (means[:, run] @ flat).reshape(gradient.shape)
+        unknown = groups[self.fitted.unestimable(design)]
+        unknown = np.union1d(unknown, self.groups[~complete])
+        value[unknown] = gradient[unknown] = np.nan
+        return Differentiated(value, gradient)
+
+    def categories(self, name: str) -> list[Any] | None:
+        """The values of a column that is a factor or has two of them, reference first."""
+        values = list(levels_of(self.observed[name]))
+        for node, levels in self.fitted.recipe.levels.items():
+            if list(node.columns) == [name] and len(levels) == len(values):
+                reference = self.fitted.recipe.reference_levels().get(
+                    node.label, levels[0]
+                )
+                ordered = list(levels) if set(levels) == set(values) else values
+                return sorted(ordered, key=lambda value: value != reference)
+        if is_time(self.observed[name]):
+            raise OptionError(
+                f"{name} holds dates. Name two to compare: {{{name!r}: (a, b)}}."
+            )
+        return (
+            values
+            if self.observed[name].dtype.kind != "f" or values == [0, 1]
+            else None
+        )
+
+    def contrast(self, name: str, low: Any, high: Any) -> tuple[str, Differentiated]:
+        before, after = (self.at({name: value}).average() for value in (low, high))
+        return f"{value_text(high)} - {value_text(low)}", after - before
+
+    def effects(self, name: str) -> Iterator[tuple[str, Differentiated]]:
+        """Each level against the reference; a slope; or, without one, the quartiles."""
+        if (levels := self.categories(name)) is not None:
+            yield from (self.contrast(name, levels[0], level) for level in levels[1:])
+        elif (slope := self._slope(name)) is not None:
+            yield "dY/dX", slope
+        else:
+            values, frequencies = self._present(name)
+            low, high = weighted_quantiles(values, frequencies, [0.25, 0.75])
+            found = self.contrast(name, low, high)
+            # A step beyond the quartiles would read as no effect.
+            yield (
+                found
+                if found[1].value.any()
+                else self.contrast(name, values.min(), values.max())
+            )
+
+    def _present(self, name: str) -> tuple[Floats, Floats]:
+        """A numeric column's values and their frequencies."""
+        values = self.observed[name].to_numpy()
+        return values[~np.isnan(values)], self.weighting.frequency[~np.isnan(values)]
+
+    def _slope(self, name: str) -> Differentiated | None:
+        if not self.fitted.predictor.is_smooth or any(
+            name in node.columns for node in self.fitted.recipe.levels
+        ):
+            return None
+        if name in self.fixed:
+            self.average()  # refuses a value that the column cannot take
+        observed, frequencies = self._present(name)
+        values = self.fixed.get(name, self.observed[name].to_numpy())
+        spread = weighted_sd(observed, frequencies) or 1.0
+        slope = self._differenced(name, values, spread)
+        if slope is None and np.all(
+            values
+        ):  # under a logarithm, small values need small steps
+            slope = self._differenced(name, values, np.fmin(abs(values), spread))
+        return (
+            slope
+            if slope is None or slope.value.any() or not np.ptp(observed)
+            else None
+        )
+
+    def _differenced(self, name: str, values: Any, unit: Any) -> Differentiated | None:
+        """Central differences, with a step that shrinks until they settle."""
+        last = None
+        for share in _STEPS:
+            step = share * 2.0 ** np.floor(np.log2(unit))  # a power of two adds exactly
+            try:
+                below, above = (
+                    self.at({name: values + s}).average(0.5 / step)
+                    for s in (-step, step)
+                )
+            except DataError:  # a step out of a term's domain
+                continue
+            slope = above - below
+            value = np.nan_to_num(slope.value)
+            allowed = _SETTLED_BELOW * abs(value).max() + 1e-9 / np.max(unit)
+            if last is not None and abs(value - last).max() <= allowed:
+                return slope
+            last = value
+        return None
+
+
+def value_text(value: Any) -> str:
+    return f"{value:.10g}" if isinstance(value, float) else str(value)

@@ -1,0 +1,113 @@
+"""Predicted probabilities with their gradients, and intervals that stay inside [0, 1]."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+from scipy import special
+
+from ordstat.arrays import Bools, Floats
+from ordstat.errors import LimitError
+from ordstat.formula.design import Design
+from ordstat.memory import check_memory
+from ordstat.models.fitted import FittedModel
+from ordstat.models.parametric import Parametric
+from ordstat.options import check_number
+from ordstat.variance.variance import Variance, Wald
+
+MAX_RANKS = 200
+COLUMNS = ["estimate", "std_error", "conf_low", "conf_high"]
+
+
+@dataclass(frozen=True)
+class Differentiated:
+    """Quantities by row and rank, with what the delta method needs."""
+
+    value: Floats
+    gradient: Floats
+    """By row, rank and parameter; NaN where there is no finite estimate.
+
+    For cumulative results it is that of the sums up to each rank but the last.
+    """
+
+    def __sub__(self, other: "Differentiated") -> "Differentiated":
+        return Differentiated(self.value - other.value, self.gradient - other.gradient)
+
+    def tested(self, variance: Variance | None, alpha: float) -> Wald:
+        """A model without a variance gives the estimates alone."""
+        values = self.value.ravel()
+        if variance is None:
+            return Wald(values, *np.full((5, len(values)), np.nan))
+        return variance.wald(values, self.gradient.reshape(len(values), -1), alpha)
+
+
+def check_ranks(fitted: FittedModel) -> None:
+    if len(fitted.positions) > MAX_RANKS:
+        raise LimitError(
+            f"Effects by rank are limited to {MAX_RANKS} ranks, not {len(fitted.positions):,}. "
+            "Bin the response with equal_frequency()."
+        )
+
+
+def probabilities(
+    fitted: FittedModel, design: Design, variance: Variance | None, cumulative: bool
+) -> Iterator[tuple[slice, Differentiated]]:
+    """Each row's probabilities of the ranks that were present, in runs of rows."""
+    predictor, n_ranks = fitted.predictor, len(fitted.positions)
+    for run, chunk in design.chunks(n_ranks * max(len(fitted.parameters), 1)):
+        gradient: Floats = np.empty((len(chunk), n_ranks - cumulative, 0))
+        if isinstance(predictor, Parametric) and variance is not None:
+            gradient = predictor.jacobian(chunk, cumulative=cumulative)
+            # This is judged row by row: in a mean, a separated row's gradient would vanish.
+            if np.isnan((covariance := variance.covariance).variances()).any():
+                lost = predictor.unbounded(chunk, covariance, cumulative=cumulative)
+                gradient[lost] = np.nan
+        yield run, Differentiated(predictor.predict_proba(chunk), gradient)
+
+
+def with_intervals(
+    proba: Differentiated, variance: Variance | None, alpha: float, cumulative: bool
+) -> dict[str, Floats]:
+    """Flat tidy columns. The intervals are made on the logit scale."""
+    # The complement is summed, not subtracted, to keep its digits near 1.
+    up_to = proba.value.cumsum(axis=1)[:, :-1]
+    beyond = proba.value[:, ::-1].cumsum(axis=1)[:, -2::-1]
+    p, rest = up_to.clip(max=1), beyond
+    if not cumulative:
+        p = proba.value
+        rest = np.pad(up_to, ((0, 0), (1, 0))) + np.pad(beyond, ((0, 0), (0, 1)))
+    about_zero = Differentiated(0 * p, proba.gradient).tested(variance, alpha)
+    p, rest, reach = p.ravel(), rest.ravel(), about_zero.conf_high
+    with np.errstate(all="ignore"):
+        logit, step = np.log(p) - np.log(rest), reach / (p * rest)
+        ends = special.expit([logit - step, logit + step])
+    low, high = np.where((p * rest == 0) & ~np.isnan(reach), p, ends)
+    return dict(zip(COLUMNS, (p, about_zero.std_error, low, high), strict=True))
+
+
+def probability_frame(
+    fitted: FittedModel,
+    variance: Variance | None,
+    table: tuple[pd.DataFrame, Bools, Design],
+    cumulative: bool,
+    alpha: float,
+) -> pd.DataFrame:
+    """One row for each row and rank. `table` has the data, their complete rows and design."""
+    check_ranks(fitted)
+    check_number("alpha", alpha, above=0, below=1)
+    (data, present, design), ranks = (
+        table,
+        fitted.positions[: -1 if cumulative else None],
+    )
+    remedy = "Pass fewer rows."
+    check_memory(len(data) * len(ranks), 2, "The table of probabilities", remedy)
+    numbers = np.full((len(COLUMNS), len(data), len(ranks)), np.nan)
+    places = np.flatnonzero(present)
+    for run, proba in probabilities(fitted, design, variance, cumulative):
+        found = with_intervals(proba, variance, alpha, cumulative).values()
+        numbers[:, places[run]] = [each.reshape(-1, len(ranks)) for each in found]
+    numbers[:, places[fitted.unestimable(design)]] = np.nan
+    group = fitted.levels.decode(np.tile(ranks, len(data)))
+    columns = dict(zip(COLUMNS, numbers.reshape(len(COLUMNS), -1), strict=True))
+    return pd.DataFrame({"group": group, **columns}, data.index.repeat(len(ranks)))

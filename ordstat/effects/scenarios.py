@@ -1,0 +1,194 @@
+"""Reading ``at=`` and ``by=``, and averaging a fit's predictions under each scenario."""
+
+import itertools
+import math
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from ordstat.arrays import Floats
+from ordstat.data.columns import is_time
+from ordstat.effects.margins import Population
+from ordstat.effects.probabilities import (
+    COLUMNS,
+    Differentiated,
+    check_ranks,
+    with_intervals,
+)
+from ordstat.errors import LimitError, OptionError, listed, shown, warn
+from ordstat.formula.factors import MAX_LEVELS, codes_of, levels_of
+from ordstat.frame.model_frame import ModelFrame
+from ordstat.models.fitted import FittedModel
+from ordstat.options import as_list, check_choice, check_number
+from ordstat.resampling.cases import row_values
+from ordstat.variance.variance import Variance
+
+MAX_SCENARIOS = MAX_LEVELS
+RESERVED = ("term", "contrast", "group", "statistic", "p_value", *COLUMNS)
+
+
+def column_for(name: str) -> str:
+    """Where a variable's values go in a tidy frame, whose own names come first."""
+    return f"{name}_" if name in RESERVED else name
+
+
+@dataclass(frozen=True)
+class Scenarios:
+    alpha: float
+    population: Population
+    at: dict[str, list[Any]]
+    groups: pd.DataFrame
+    """One row for each combination of the ``by`` columns."""
+
+    @classmethod
+    def of(
+        cls,
+        fitted: FittedModel,
+        frame: ModelFrame,
+        variance: Variance | None,
+        at: Any,
+        by: Any,
+        alpha: float,
+    ) -> "Scenarios":
+        check_ranks(fitted)
+        check_number("alpha", alpha, above=0, below=1)
+        names = fitted.formula.predictor_columns
+        fixed = _read_at(at, names)
+        for name, values in fixed.items():
+            if frame.columns[name].dtype.kind == "O" and not is_time(
+                frame.columns[name]
+            ):
+                known = levels_of(frame.columns[name])
+                if strays := [shown(value) for value in values if value not in known]:
+                    raise OptionError(
+                        f"at= sets {name} to {listed(strays)}, but the model knows only "
+                        f"{listed(map(shown, known), most=12)}."
+                    )
+        codes, groups = _read_by(by, frame, fixed)
+        if (count := len(groups) * math.prod(map(len, fixed.values()))) > MAX_SCENARIOS:
+            raise LimitError(
+                f"at= and by= make {count:,} combinations; the limit is {MAX_SCENARIOS:,}. Give "
+                "fewer values, or bin a numeric column."
+            )
+        observed = pd.DataFrame(
+            {name: frame.columns[name] for name in names}, range(len(frame.ranks))
+        )
+        population = Population(
+            fitted, variance, observed, frame.weighting, codes, {}, []
+        )
+        return cls(alpha, population, fixed, groups)
+
+    @property
+    def keys(self) -> list[str]:
+        return [*self.at, *map(str, self.groups.columns)]
+
+    def probabilities(self, *, cumulative: bool) -> pd.DataFrame:
+        frames = []
+        for values, population in self._each():
+            mean = population.average(cumulative=cumulative)
+            numbers = with_intervals(mean, population.variance, self.alpha, cumulative)
+            frames.append(self._frame(values, numbers))
+        return self._joined(frames)
+
+    def margins(self, variables: Any) -> pd.DataFrame:
+        frames = []
+        for name, pair in self._read_variables(variables).items():
+            for values, population in self._each():
+                effects = (
+                    population.effects(name)
+                    if pair is None
+                    else [population.contrast(name, *pair)]
+                )
+                frames += [
+                    self._tested(name, contrast, values, effect)
+                    for contrast, effect in effects
+                ]
+        if not frames:
+            raise OptionError(
+                "There are no effects to give. Name a predictor that varies."
+            )
+        return self._joined(frames)
+
+    def _tested(
+        self, name: str, contrast: str, values: dict[str, Any], effect: Differentiated
+    ) -> pd.DataFrame:
+        test = effect.tested(self.population.variance, self.alpha)
+        table = self._frame(values, test.columns())
+        return pd.DataFrame({"term": name, "contrast": contrast}, table.index).join(
+            table
+        )
+
+    def _read_variables(self, given: Any) -> dict[str, Sequence[Any] | None]:
+        variables = self.population.fitted.formula.variables
+        names = list(dict.fromkeys(name for node in variables for name in node.columns))
+        given = names if given is None else given
+        for name in as_list(given):
+            check_choice("variables", name, names)
+        if not isinstance(given, Mapping):
+            return dict.fromkeys(as_list(given))
+        pairs = {
+            name: None if pair is None else as_list(pair)
+            for name, pair in given.items()
+        }
+        if any(pair is not None and len(pair) != 2 for pair in pairs.values()):
+            raise OptionError(
+                'Give each variable two values to compare, as in {"age": (30, 60)}.'
+            )
+        return dict(pairs)
+
+    def _each(self) -> Iterator[tuple[dict[str, Any], Population]]:
+        for combination in itertools.product(*self.at.values()):
+            values = dict(zip(self.at, combination, strict=True))
+            yield values, self.population.at(values)
+
+    def _frame(
+        self, values: dict[str, Any], numbers: dict[str, Floats]
+    ) -> pd.DataFrame:
+        fitted, n_groups = self.population.fitted, len(self.groups)
+        n_ranks = len(numbers["estimate"]) // n_groups
+        groups = self.groups.loc[self.groups.index.repeat(n_ranks)]
+        keys = values | {str(name): column.array for name, column in groups.items()}
+        ranks = fitted.levels.decode(np.tile(fitted.positions[:n_ranks], n_groups))
+        named = {column_for(name): value for name, value in keys.items()}
+        return pd.DataFrame({**named, "group": ranks, **numbers})
+
+    def _joined(self, frames: list[pd.DataFrame]) -> pd.DataFrame:
+        for doubt in self.population.doubts[:1]:
+            warn(doubt)
+        return pd.concat(frames, ignore_index=True)
+
+
+def _read_at(given: Any, names: Sequence[str]) -> dict[str, list[Any]]:
+    if not isinstance(given, Mapping | None):
+        raise OptionError(
+            'at must be a dict of values by column, such as {"age": [30, 60]}.'
+        )
+    fixed = {name: as_list(values) for name, values in (given or {}).items()}
+    for name, values in fixed.items():
+        check_choice("at", name, names)
+        if not values or not all(map(pd.api.types.is_scalar, values)):
+            raise OptionError(
+                f"at= needs a value, or a flat list of values, for {name}."
+            )
+    return fixed
+
+
+def _read_by(
+    given: Any, frame: ModelFrame, fixed: Mapping[str, Any]
+) -> tuple[Any, pd.DataFrame]:
+    names = [] if given is None else as_list(given)
+    if not all(isinstance(name, str) for name in names):
+        raise OptionError("by must be the name of a column, or a list of names.")
+    columns = {
+        n: row_values(n, "by", frame.data, frame.rows) for n in names if n not in fixed
+    }
+    codes = [
+        codes_of(values, levels_of(values), name) for name, values in columns.items()
+    ]
+    table = np.column_stack([np.zeros(len(frame.rows)), *codes])
+    _, firsts, groups = np.unique(table, axis=0, return_index=True, return_inverse=True)
+    named = {name: values.array[firsts] for name, values in columns.items()}
+    return groups.ravel(), pd.DataFrame(named, range(len(firsts)))

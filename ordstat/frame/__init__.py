@@ -1,0 +1,1 @@
+"""The model frame: the rows in use, their ranks and their weights."""

@@ -1,0 +1,214 @@
+"""The rows that a model is fitted to: cleaned once, with their ranks and weights."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from ordstat.arrays import Bools, Floats, Ints
+from ordstat.data.counts import look_like_sampling_weights
+from ordstat.data.frames import rows_where
+from ordstat.data.weights import are_whole, normalised
+from ordstat.errors import (
+    DataError,
+    DataWarning,
+    OrdstatError,
+    counted,
+    listed,
+    shown,
+    warn,
+)
+from ordstat.formula.columns import clean_columns, select_rows
+from ordstat.formula.design import Design, Recipe, learn_design
+from ordstat.formula.evaluation import Columns, Memory
+from ordstat.formula.rows import usable_rows
+from ordstat.formula.terms import Formula
+from ordstat.frame.response import Response, response_values, with_gaps
+from ordstat.frame.rows import Rows
+from ordstat.frame.weights import Weights
+from ordstat.levels import Levels, find_levels
+from ordstat.resampling.parts import Part
+
+
+@dataclass(frozen=True)
+class ModelFrame:
+    """The rows of positive weight in which every term has a value."""
+
+    data: pd.DataFrame
+    """The whole table, as it was given."""
+    rows: Ints
+    """Where in `data` the rows in use stand."""
+    columns: Columns
+    response: Response
+    ranks: Ints
+    weighting: Weights
+    n_dropped: float
+    """The weight of the incomplete rows."""
+    doubts: tuple[DataWarning, ...] = ()
+    """About the weights."""
+    _designs: dict[Formula, tuple[Recipe, Design]] = field(default_factory=dict)
+
+    @property
+    def levels(self) -> Levels:
+        return self.response.levels
+
+    @property
+    def index(self) -> "pd.Index[Any]":
+        return self.data.index[self.rows]
+
+    def design(
+        self, formula: Formula, training: Floats | None = None, *, check: bool = False
+    ) -> tuple[Recipe, Design]:
+        """The design of every row, having learned from the `training` weights only."""
+        if formula not in self._designs:
+            self._designs[formula] = learn_design(
+                formula, self.columns, self.index, self.frequency, check=check
+            )
+        recipe, design = self._designs[formula]
+        if training is None or not recipe.memory.depends_on_training:
+            return recipe, design
+        return learn_design(formula, self.columns, self.index, training)
+
+    @property
+    def frequency(self) -> Floats:
+        return self.weighting.frequency
+
+    @property
+    def key(self) -> str:
+        """A digest that is equal for frames with the same ranks and weights."""
+        columns = {"rank": self.ranks, "weight": self.weighting.total}
+        digests = pd.util.hash_pandas_object(pd.DataFrame(columns, self.index))
+        return f"{digests.to_numpy().sum():x}"
+
+    def model_rows(
+        self, formula: Formula, seed: int, part: Part | None = None
+    ) -> tuple[Recipe, Rows, Design]:
+        """What the formula learns from a part, its rows, and the design of all rows."""
+        learn_from = None if part is None else part.weights(len(self.ranks))
+        recipe, design = self.design(formula, learn_from)
+        used = slice(None) if part is None else part.rows
+        rows = Rows.of(
+            design if part is None else design.take(part.rows),
+            self.ranks[used],
+            self.weighting.take(used, None if part is None else part.counts),
+            self.levels.labels,
+            self.index[used],
+            seed,
+        )
+        return recipe, rows, design
+
+    def repeated(self, rows: Ints) -> "ModelFrame":
+        """These rows, which may repeat, each with frequency 1."""
+        columns = {
+            k: v.iloc[rows].reset_index(drop=True) for k, v in self.columns.items()
+        }
+        return replace(
+            self,
+            rows=self.rows[rows],
+            columns=columns,
+            ranks=self.ranks[rows],
+            weighting=self.weighting.take(rows, np.ones(len(rows))),
+            _designs={},
+        )
+
+    def own_rows(self, recipe: Recipe) -> tuple[Bools, Design]:
+        """`Recipe.apply` on the whole table, passing over dropped rows that it refuses."""
+        usable = np.ones(len(self.data), dtype=bool)
+        for name, column in clean_columns(self.data, recipe.dtypes).items():
+            if column.dtype.kind != "f":
+                is_known = column.isin(self.columns[name].dropna().unique())
+                usable &= (is_known | column.isna()).to_numpy(bool)
+        try:
+            complete, design = recipe.apply(self.data[usable])
+            usable[np.flatnonzero(usable)] = complete
+        except OrdstatError:
+            usable = np.isin(np.arange(len(usable)), self.rows)
+            design = recipe.apply(self.data[usable])[1]
+        return usable, design
+
+
+def model_frame(
+    formulas: Sequence[Formula],
+    data: pd.DataFrame,
+    weights: Floats,
+    levels: object,
+    sampling: Floats | None = None,
+) -> ModelFrame:
+    """The rows that are complete for all of `formulas`, which share a response."""
+    if not len(data):
+        raise DataError("The data have no rows. Check any filter applied to them.")
+    formula = formulas[0]
+    names = [name for each in formulas for name in each.predictor_columns]
+    columns = clean_columns(data, dict.fromkeys([*formula.response.columns, *names]))
+    weights = weights if sampling is None else weights * (sampling > 0)
+    complete = usable_rows(formulas, columns, weights)
+    used = complete & (weights > 0)
+    if not used.any():
+        raise DataError(_nothing_left(columns))
+    memory = Memory()
+    present, values = response_values(formula, data, memory, weights * used)
+    # Ranks that are named in the formula, as by factor(y, levels=c(...)), were chosen.
+    is_typed = any(
+        node.kind in ("external", "constant") and not isinstance(node.value, bool)
+        for node in formula.response.walk()
+    )
+    response = Response(formula, memory, find_levels(values, levels, is_typed=is_typed))
+    all_ranks = with_gaps(response.levels.encode(values), present)
+    ranks = all_ranks[used]
+    if ranks.min() == ranks.max():
+        raise DataError(
+            f"{formula.response.text} has only one rank, "
+            f"{shown(response.levels.labels[ranks[0]])}, in the rows that can be used. "
+            "A model needs two or more: check any filter, the missing values and the "
+            "weights."
+        )
+    doubts = tuple(_doubts_about(weights, complete, all_ranks, data, names))
+    for doubt in doubts:
+        warn(doubt)
+    if sampling is not None:
+        sampling = normalised(sampling[used], weights[used])
+    return ModelFrame(
+        data,
+        np.flatnonzero(used),
+        select_rows({name: columns[name] for name in names}, used),
+        response,
+        ranks,
+        Weights(weights[used], sampling),
+        float(weights[~complete].sum()),
+        doubts,
+    )
+
+
+def _doubts_about(
+    weights: Floats,
+    complete: Bools,
+    ranks: Ints,
+    data: pd.DataFrame,
+    predictors: list[str],
+) -> Iterator[DataWarning]:
+    """Signs that frequencies are really sampling weights."""
+    if not are_whole(weights):
+        sign = f"are not whole numbers, in {rows_where(data.index, weights != np.rint(weights))}"
+    elif look_like_sampling_weights(weights, ranks, complete, data, predictors):
+        sign = f"are large, but these {complete.sum():,} rows do not look like a table of counts"
+    else:
+        return
+    total = counted(round(weights[complete].sum(), 2), "row")
+    yield DataWarning(
+        f"The weights {sign}. They are read as frequencies, so the standard errors are those "
+        f"of {total}. Pass survey weights as sampling_weights=."
+    )
+
+
+def _nothing_left(columns: Columns) -> str:
+    missing = {name: int(column.isna().sum()) for name, column in columns.items()}
+    worst = sorted(
+        (name for name in missing if missing[name]), key=lambda n: -missing[n]
+    )
+    counts = listed(f"{name} in {missing[name]:,}" for name in worst) or "a term is NA"
+    return (
+        f"No rows are left once those with missing values are dropped ({counts}). "
+        "Leave the emptiest column out of the formula, or fill it in."
+    )

@@ -1,0 +1,73 @@
+"""Reading the ranks out of a table."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from ordstat.arrays import Bools, Floats, Ints
+from ordstat.data.columns import as_typed, clean_column
+from ordstat.data.frames import column_of
+from ordstat.errors import DataError
+from ordstat.formula.checks import (
+    check_defined,
+    check_not_time,
+    warn_if_numbered_by_alphabet,
+)
+from ordstat.formula.columns import select_rows
+from ordstat.formula.evaluation import Columns, Evaluator, Memory
+from ordstat.formula.factors import Contrasted
+from ordstat.formula.rows import rows_with_columns, rows_with_values
+from ordstat.formula.terms import Formula
+from ordstat.levels import Levels
+
+
+@dataclass(frozen=True)
+class Response:
+    """How to read ranks out of a table."""
+
+    formula: Formula
+    memory: Memory
+    levels: Levels
+
+    def ranks(self, data: pd.DataFrame) -> Ints:
+        """One rank a row, with -1 where the response is missing."""
+        present, values = response_values(self.formula, data, self.memory, None)
+        return with_gaps(self.levels.encode(values), present)
+
+
+def response_values(
+    formula: Formula, data: pd.DataFrame, memory: Memory, weights: Floats | None
+) -> tuple[Bools, "pd.Series[Any]"]:
+    node = formula.response
+    columns: Columns = {
+        name: clean_column(as_typed(column_of(data, name))) for name in node.columns
+    }
+    present = rows_with_columns(formula, [node], columns, len(data))
+    learned = memory if weights is None else None
+    present = rows_with_values(
+        formula, [node], columns, present, weights=weights, memory=learned
+    )
+    columns = select_rows(columns, present)
+    training = None if weights is None else weights[present]
+    evaluator = Evaluator(columns, formula, memory, training)
+    values = evaluator.variable(node)
+    if weights is not None:
+        warn_if_numbered_by_alphabet(node, evaluator)
+    values = values.values if isinstance(values, Contrasted) else values
+    if not isinstance(values, pd.Series):
+        raise DataError(
+            f"The response {node.text} has several columns. It must have one."
+        )
+    check_not_time(node, values)
+    undefined = ~np.isfinite(values) if values.dtype == np.float64 else values.isna()
+    check_defined(node, np.asarray(undefined), columns, data.index[present])
+    return present, values.rename(node.label)
+
+
+def with_gaps(ranks: Ints, present: Bools) -> Ints:
+    """The ranks of the `present` rows, with -1 for the others."""
+    spread = np.full(len(present), -1)
+    spread[present] = ranks
+    return spread

@@ -1,0 +1,113 @@
+"""The rows that a model is fitted to, as arrays."""
+
+from collections.abc import Callable, Hashable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from ordstat.arrays import Floats, Ints
+from ordstat.formula.design import Design
+from ordstat.frame.weights import Weights
+from ordstat.levels import cut_names
+from ordstat.options import DEFAULT_SEED
+
+
+@dataclass(frozen=True)
+class Rows:
+    """Rows of positive weight, whose ranks run 0, 1, ... with none absent."""
+
+    design: Design
+    ranks: Ints
+    weighting: Weights
+    positions: Ints
+    """Where each of those ranks stands on the whole scale."""
+    labels: tuple[Hashable, ...]
+    """The whole scale."""
+    index: "pd.Index[Any]"
+    seed: int
+
+    @classmethod
+    def of(
+        cls,
+        design: Design,
+        ranks: Ints,
+        weighting: Weights,
+        labels: tuple[Hashable, ...],
+        index: "pd.Index[Any] | None" = None,
+        seed: int = DEFAULT_SEED,
+    ) -> "Rows":
+        """Build them from ranks on the whole scale."""
+        is_present = np.bincount(ranks, minlength=len(labels)) > 0
+        compact = (np.cumsum(is_present) - 1)[ranks]
+        index = pd.RangeIndex(len(ranks)) if index is None else index
+        positions = np.flatnonzero(is_present)
+        return cls(design, compact, weighting, positions, labels, index, seed)
+
+    @property
+    def weights(self) -> Floats:
+        """Each row's frequency times its sampling weight."""
+        return self.weighting.total
+
+    @property
+    def n_ranks(self) -> int:
+        return len(self.positions)
+
+    @property
+    def shares(self) -> Floats:
+        return np.bincount(self.ranks, self.weights) / float(self.weights.sum())
+
+    @property
+    def present_labels(self) -> list[Hashable]:
+        return [self.labels[position] for position in self.positions]
+
+    @property
+    def cut_names(self) -> list[str]:
+        return cut_names(self.present_labels)
+
+    def chunks(self, width: int) -> Iterator[tuple[slice, "Rows"]]:
+        """Runs of rows, short enough for work that takes `width` numbers a row.
+
+        A run keeps the numbering of the ranks, although it may lack some.
+        """
+        for run, design in self.design.chunks(width):
+            ranks, weighting = self.ranks[run], self.weighting.take(run)
+            own = replace(self, design=design, ranks=ranks, weighting=weighting)
+            yield run, replace(own, index=self.index[run])
+
+    def sum(self, terms: Callable[["Rows"], Sequence[Any]], width: int) -> list[Any]:
+        """Add up each of the numbers or arrays that `terms` gives for a run of rows."""
+        found = (terms(chunk) for _, chunk in self.chunks(width))
+        totals = list(next(found))
+        for further in found:
+            totals = [a + b for a, b in zip(totals, further, strict=True)]
+        return totals
+
+    def reweighted(self, frequency: Floats) -> "Rows":
+        """The same rows with other frequencies, less any that fall to zero."""
+        kept = np.flatnonzero(frequency > 0)
+        return Rows.of(
+            self.design.take(kept),
+            self.positions[self.ranks[kept]],
+            self.weighting.take(kept, frequency[kept]),
+            self.labels,
+            self.index[kept],
+            self.seed,
+        )
+
+    def split_at(self, cut: int) -> "Rows":
+        """The same rows with two ranks: those up to the cut point, and those above."""
+        ranks = (self.ranks > cut).astype(np.intp)
+        return replace(self, ranks=ranks, positions=self.positions[cut : cut + 2])
+
+    def with_predictors(self, matrix: Floats, names: tuple[str, ...]) -> "Rows":
+        return replace(self, design=Design(matrix, names, self.design.offset))
+
+    def without_predictors(self) -> "Rows":
+        """Rows with the null model's likelihood. Without an offset, one a rank will do."""
+        if self.design.offset is not None:
+            return self.with_predictors(np.empty((len(self.ranks), 0)), ())
+        counts = Weights(np.bincount(self.ranks, self.weights).astype(float))
+        design = Design(np.empty((self.n_ranks, 0)), ())
+        return Rows.of(design, self.positions, counts, self.labels, seed=self.seed)

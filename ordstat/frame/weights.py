@@ -1,0 +1,67 @@
+"""The weights and clusters of some rows. This is the one place that combines them."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from ordstat.arrays import Floats, Ints
+from ordstat.memory import check_memory
+
+
+@dataclass(frozen=True)
+class Weights:
+    """A frequency repeats a case, and a sampling weight enlarges one."""
+
+    frequency: Floats
+    sampling: Floats | None = None
+    cluster: Ints | None = None
+    """Codes from 0. Rows that share one may be correlated."""
+
+    @cached_property
+    def total(self) -> Floats:
+        """The weight of each row in a likelihood or a mean."""
+        if self.sampling is None:
+            return self.frequency
+        return self.frequency * self.sampling
+
+    @property
+    def n_units(self) -> float:
+        """The number of independent units: clusters, or else cases."""
+        if self.cluster is None:
+            return float(self.frequency.sum())
+        return int(np.count_nonzero(np.bincount(self.cluster)))
+
+    def take(self, rows: Ints | slice, frequency: Floats | None = None) -> "Weights":
+        """The weights of these rows, with other frequencies if they are given."""
+        return Weights(
+            self.frequency[rows] if frequency is None else frequency,
+            None if self.sampling is None else self.sampling[rows],
+            None if self.cluster is None else self.cluster[rows],
+        )
+
+    def variance_of_sum(self, chunks: Iterable[tuple[slice, Floats]]) -> Floats:
+        """The covariance of the columns' weighted sums, from the spread between units.
+
+        The values come in runs of rows. G clusters get the factor G/(G-1).
+        """
+        count, sums = self.n_units, None
+        total: Any = 0.0
+        squares: Any = 0.0
+        for rows, values in chunks:
+            weighted = values * self.total[rows, None]
+            total += weighted.sum(axis=0)
+            if self.cluster is None:
+                squares += (weighted.T / self.frequency[rows]) @ weighted
+                continue
+            if sums is None:
+                shape = int(self.cluster.max()) + 1, values.shape[1]
+                check_memory(*shape, "The clusters' scores", "Use fewer terms.")
+                sums = np.zeros(shape)
+            np.add.at(sums, self.cluster[rows], weighted)
+        if self.cluster is None or sums is None:
+            return np.asarray(squares - np.outer(total, total) / count)
+        sums = sums[np.bincount(self.cluster) > 0] - total / count
+        return np.asarray(sums.T @ sums * count / (count - 1))

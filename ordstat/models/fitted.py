@@ -1,0 +1,144 @@
+"""A fitted model together with its formula: all that it takes to predict a table."""
+
+from collections.abc import Hashable
+from dataclasses import dataclass, replace
+
+import numpy as np
+import pandas as pd
+
+from ordstat.arrays import Bools, Floats, Ints
+from ordstat.decision import posteriors
+from ordstat.decision.rules import Rule
+from ordstat.formula.design import Design, Recipe
+from ordstat.formula.terms import Formula
+from ordstat.frame.model_frame import ModelFrame
+from ordstat.frame.response import Response
+from ordstat.frame.rows import Rows
+from ordstat.levels import Levels, cut_names
+from ordstat.memory import check_memory
+from ordstat.models.base import Model, Predictor, RankShares
+from ordstat.models.estimability import Aliases
+from ordstat.models.parameters import Parameter
+from ordstat.models.parametric import Parametric
+from ordstat.resampling.parts import Part
+
+_ROUNDING = 1e-9
+
+
+@dataclass(frozen=True)
+class Specification:
+    formula: Formula
+    model: Model
+    rule: Rule
+    seed: int
+
+    @property
+    def title(self) -> str:
+        return self.model.title_for(self.formula)
+
+
+@dataclass(frozen=True)
+class FittedModel:
+    """It holds no rows, unless its predictor does."""
+
+    specification: Specification
+    response: Response
+    recipe: Recipe
+    predictor: Predictor
+    positions: Ints
+    """The ranks that had training rows."""
+    shares: Floats
+    """Each rank's share of the training rows: the posterior without predictors."""
+    aliases: Aliases | None = None
+
+    @property
+    def model(self) -> Model:
+        return self.specification.model
+
+    @property
+    def formula(self) -> Formula:
+        return self.specification.formula
+
+    @property
+    def levels(self) -> Levels:
+        return self.response.levels
+
+    @property
+    def present_labels(self) -> list[Hashable]:
+        return [self.levels.labels[position] for position in self.positions]
+
+    @property
+    def cut_names(self) -> list[str]:
+        return cut_names(self.present_labels)
+
+    @property
+    def parameters(self) -> list[Parameter]:
+        predictor = self.predictor
+        return predictor.parameters if isinstance(predictor, Parametric) else []
+
+    def parameter_names(self, *, for_print: bool = False) -> list[str]:
+        recipe, labels = self.recipe, self.present_labels
+        columns = {p: recipe.names_of(p, for_print=for_print) for p in recipe.codings}
+        return [parameter.name(columns, labels) for parameter in self.parameters]
+
+    def aliased(self) -> list[str]:
+        """The columns that were dropped. One with nominal effects does not count."""
+        if not isinstance(self.predictor, Parametric):
+            return []
+        kept = {(each.part, each.column) for each in self.parameters}
+        nominal = self.recipe.names_of("nominal")
+        return [
+            name if part == "location" else f"{name} ({part})"
+            for part in self.recipe.codings
+            for column, name in enumerate(self.recipe.names_of(part))
+            if (part, column) not in kept
+            and not (part == "location" and name in nominal)
+        ]
+
+    def unestimable(self, design: Design) -> Bools:
+        """The rows whose prediction depends on which column was dropped."""
+        if self.aliases is None or not len(design):
+            return np.zeros(len(design), dtype=bool)
+        return self.aliases.broken_by(design)
+
+    def with_rule(self, rule: Rule) -> "FittedModel":
+        return replace(self, specification=replace(self.specification, rule=rule))
+
+    def posteriors(self, design: Design) -> Floats:
+        """One column for every rank; those absent from training are zero."""
+        n_rows, n_ranks = len(design), len(self.shares)
+        remedy = (
+            "Predict fewer rows at a time, or bin the response with equal_frequency()."
+        )
+        check_memory(n_rows, n_ranks, "The table of posteriors", remedy)
+        proba = np.zeros((n_rows, n_ranks))
+        for run, chunk in design.chunks(n_ranks):
+            proba[run, self.positions] = self.predictor.predict_proba(chunk)
+        gaps = abs(proba @ np.ones(n_ranks) - 1)
+        if gaps.max(initial=0) < _ROUNDING and proba.min(initial=0) >= 0:
+            return proba
+        return posteriors.normalised(
+            proba, pd.RangeIndex(n_rows), "The model's posteriors"
+        )
+
+
+def fit_model(
+    specification: Specification,
+    frame: ModelFrame,
+    part: Part | None = None,
+    start: Predictor | None = None,
+) -> tuple[FittedModel, Rows, Design]:
+    """Fit to a frame or a part of it. Also return those rows, and the design of all."""
+    formula, model = specification.formula, specification.model
+    recipe, rows, design = frame.model_rows(formula, specification.seed, part)
+    predictor: Predictor
+    if rows.n_ranks == 1:
+        predictor = RankShares(rows)
+    else:
+        predictor = model.fit(rows) if start is None else model.fit_from(rows, start)
+    shares = np.zeros(len(frame.levels))
+    shares[rows.positions] = rows.shares
+    fitted = FittedModel(
+        specification, frame.response, recipe, predictor, rows.positions, shares
+    )
+    return fitted, rows, design

@@ -1,0 +1,102 @@
+"""Forms of a covariance matrix. Work on a root of it loses half as many digits."""
+
+from dataclasses import dataclass
+from typing import Protocol
+
+import numpy as np
+
+from ordstat.arrays import Bools, Floats
+
+_ROUNDING = 1e-15
+_CANCELS_BELOW = 1e-6
+
+
+class Covariance(Protocol):
+    """Of a model's estimates. The whole matrix can be large."""
+
+    @property
+    def undefined(self) -> Bools | None:
+        """The parameters without a finite estimate, if there are any."""
+
+    @property
+    def flat(self) -> Floats | None:
+        """One column for each direction in which the data set the parameters no bound."""
+
+    def variances(self) -> Floats:
+        """NaN for a parameter without a finite estimate."""
+
+    def matrix(self) -> Floats: ...
+
+    def along(self, rows: Floats) -> Floats:
+        """``rows @ root``, for a root of the matrix in which nothing is NaN."""
+
+
+@dataclass(frozen=True)
+class RootCovariance:
+    """``root @ root.T``."""
+
+    root: Floats
+    undefined: Bools | None = None
+    flat: Floats | None = None
+
+    @classmethod
+    def of(cls, matrix: Floats) -> "RootCovariance":
+        """From a matrix that may hold NaN. If it is indefinite, its variances are kept."""
+        known = matrix.diagonal() > 0
+        errors = np.sqrt(matrix.diagonal()[known])
+        own = root_of(
+            np.nan_to_num(matrix[np.ix_(known, known)]) / np.outer(errors, errors)
+        )
+        root = np.zeros((len(matrix), len(own)))
+        root[known] = own * (errors / np.linalg.norm(own, axis=1))[:, None]
+        return cls(root, np.isnan(matrix.diagonal()))
+
+    def variances(self) -> Floats:
+        variances: Floats = (self.root**2).sum(axis=1)
+        return (
+            variances
+            if self.undefined is None
+            else np.where(self.undefined, np.nan, variances)
+        )
+
+    def matrix(self) -> Floats:
+        return masked(self.root @ self.root.T, self.undefined)
+
+    def along(self, rows: Floats) -> Floats:
+        return rows @ self.root
+
+
+def is_estimable(rows: Floats, covariance: Covariance) -> Bools:
+    """Which of ``rows @ parameters`` have a finite estimate. Infinite parts may cancel."""
+    undefined, flat = np.isnan(covariance.variances()), covariance.flat
+    rows = rows[:, undefined]
+    if flat is None or not flat[undefined].any(axis=1).all():
+        return np.asarray(~rows.any(axis=1))
+    drift = np.linalg.norm(rows @ flat[undefined], axis=1)
+    parts = abs(rows) @ np.linalg.norm(flat[undefined], axis=1)
+    return np.asarray(drift <= _CANCELS_BELOW * parts)
+
+
+def estimable(rows: Floats, covariance: Covariance) -> Floats:
+    """The rows, with NaN in place of those that have no finite estimate."""
+    return np.where(is_estimable(rows, covariance)[:, None], rows, np.nan)
+
+
+def spread_of(rows: Floats, covariance: Covariance) -> Floats:
+    """A root of the covariance of ``rows @ parameters``; NaN where that is undefined."""
+    return covariance.along(estimable(rows, covariance))
+
+
+def masked(matrix: Floats, undefined: Bools | None) -> Floats:
+    if undefined is not None:
+        matrix[undefined] = matrix[:, undefined] = np.nan
+    return matrix
+
+
+def root_of(matrix: Floats) -> Floats:
+    """Of a well-scaled matrix. Directions that hold only rounding get exactly zero."""
+    sizes, axes = np.linalg.eigh(matrix)
+    root: Floats = axes * np.sqrt(
+        sizes.clip(min=0) * (sizes > _ROUNDING * len(sizes) * sizes.max(initial=0))
+    )
+    return root

@@ -1,0 +1,230 @@
+"""The five latent distributions, accurate far into both tails."""
+
+from abc import ABC, abstractmethod
+from typing import NamedTuple
+
+import numpy as np
+from scipy import special
+
+from ordstat.arrays import Floats, Ints
+
+FAR = 1e100
+"""Stands for the infinite outer cut points; its square is still finite."""
+
+_LOG_SPACE_BELOW = 1e-5
+
+
+class RowTerms(NamedTuple):
+    """Each row's log-likelihood, and its derivatives in the bounds of the row's rank."""
+
+    log_p: Floats
+    d_lower: Floats
+    d_upper: Floats
+    pull_lower: Floats
+    """The information between the lower bound and a shift of both."""
+    pull_upper: Floats
+
+
+class Link(ABC):
+    scipy_name: str
+
+    @abstractmethod
+    def cdf(self, z: Floats) -> Floats: ...
+
+    @abstractmethod
+    def log_cdf(self, z: Floats) -> Floats: ...
+
+    @abstractmethod
+    def log_pdf(self, z: Floats) -> Floats: ...
+
+    @abstractmethod
+    def log_pdf_slope(self, z: Floats) -> Floats: ...
+
+    @abstractmethod
+    def quantile(self, p: Floats) -> Floats: ...
+
+    def sf(self, z: Floats) -> Floats:
+        return self.cdf(-z)
+
+    def log_sf(self, z: Floats) -> Floats:
+        return self.log_cdf(-z)
+
+    def body(self, z: Floats) -> tuple[Floats, Floats, Floats]:
+        """The cdf, the pdf and the slope of the log pdf."""
+        return self.cdf(z), np.exp(self.log_pdf(z)), self.log_pdf_slope(z)
+
+    def rank_probabilities(
+        self, cuts: Floats, latent: Floats, scale: Floats | None = None
+    ) -> Floats:
+        z = with_outer_cuts(cuts) - latent[:, None]
+        if scale is not None:
+            z /= scale[:, None]
+        from_above, from_below = -np.diff(self.sf(z)), np.diff(self.cdf(z))
+        return abs(np.where(z[:, :-1] > 0, from_above, from_below))
+
+    def between(self, lower: Floats, upper: Floats) -> RowTerms:
+        """``log P(lower < Z < upper)`` and its derivatives."""
+        cdf_lower, pdf_lower, slope_lower = self.body(lower)
+        cdf_upper, pdf_upper, slope_upper = self.body(upper)
+        p = cdf_upper - cdf_lower
+        with np.errstate(all="ignore"):
+            log_p, d_lower, d_upper = np.log(p), -pdf_lower / p, pdf_upper / p
+            if (tiny := np.flatnonzero(p < _LOG_SPACE_BELOW)).size:
+                lower, upper = lower[tiny], upper[tiny]
+                is_high = lower > 0
+                larger = np.where(is_high, self.log_sf(lower), self.log_cdf(upper))
+                smaller = np.where(is_high, self.log_sf(upper), self.log_cdf(lower))
+                log_p[tiny] = larger + np.log(-np.expm1(smaller - larger))
+                d_lower[tiny] = -np.exp(self.log_pdf(lower) - log_p[tiny])
+                d_upper[tiny] = np.exp(self.log_pdf(upper) - log_p[tiny])
+        both = d_lower + d_upper
+        pulls = d_lower * (both - slope_lower), d_upper * (both - slope_upper)
+        return RowTerms(log_p, d_lower, d_upper, *pulls)
+
+    def row_terms(self, cuts: Floats, latent: Floats, ranks: Ints) -> RowTerms:
+        """`between`, for rows that share their cut points."""
+        bounds = with_outer_cuts(cuts)
+        return self.between(
+            bounds[:-1].take(ranks) - latent, bounds[1:].take(ranks) - latent
+        )
+
+
+def null_cuts(
+    link: Link, ranks: Ints, weights: Floats, offset: Floats | None = None
+) -> Floats:
+    """The cut points that reproduce the shares of the ranks at the mean offset."""
+    below = np.cumsum(np.bincount(ranks, weights))
+    cuts = link.quantile(below[:-1] / below[-1])
+    return cuts if offset is None else cuts + np.average(offset, weights=weights)
+
+
+def with_outer_cuts(cuts: Floats) -> Floats:
+    """Along the last axis."""
+    far = np.full((*cuts.shape[:-1], 1), FAR)
+    return np.concatenate([-far, cuts, far], axis=-1)
+
+
+class _Logit(Link):
+    scipy_name = "logistic"
+
+    def cdf(self, z: Floats) -> Floats:
+        return np.asarray(special.expit(z))
+
+    def log_cdf(self, z: Floats) -> Floats:
+        return -np.logaddexp(0, -z)
+
+    def log_pdf(self, z: Floats) -> Floats:
+        return self.log_cdf(z) + self.log_cdf(-z)
+
+    def log_pdf_slope(self, z: Floats) -> Floats:
+        return -np.tanh(z / 2)
+
+    def quantile(self, p: Floats) -> Floats:
+        return np.asarray(special.logit(p))
+
+    def body(self, z: Floats) -> tuple[Floats, Floats, Floats]:
+        # All three from one exponential: most of a fit's time is spent here.
+        odds = np.exp(z.clip(-200, 200))
+        above = 1 / (1 + odds)
+        below = odds * above
+        return below, below * above, above - below
+
+
+class _Probit(Link):
+    scipy_name = "norm"
+
+    def cdf(self, z: Floats) -> Floats:
+        return np.asarray(special.ndtr(z))
+
+    def log_cdf(self, z: Floats) -> Floats:
+        return np.asarray(special.log_ndtr(z))
+
+    def log_pdf(self, z: Floats) -> Floats:
+        return -0.5 * z * z - 0.5 * float(np.log(2 * np.pi))
+
+    def log_pdf_slope(self, z: Floats) -> Floats:
+        return -z
+
+    def quantile(self, p: Floats) -> Floats:
+        return np.asarray(special.ndtri(p))
+
+
+class _Cloglog(Link):
+    scipy_name = "gumbel_l"
+
+    def cdf(self, z: Floats) -> Floats:
+        return -np.expm1(self.log_sf(z))
+
+    def sf(self, z: Floats) -> Floats:
+        return np.exp(self.log_sf(z))
+
+    def log_cdf(self, z: Floats) -> Floats:
+        return np.where(z < -40, z, np.log(self.cdf(z.clip(min=-40))))
+
+    def log_sf(self, z: Floats) -> Floats:
+        return np.asarray(-np.exp(z.clip(max=300)))
+
+    def log_pdf(self, z: Floats) -> Floats:
+        return z + self.log_sf(z)
+
+    def log_pdf_slope(self, z: Floats) -> Floats:
+        return 1 + self.log_sf(z)
+
+    def quantile(self, p: Floats) -> Floats:
+        return np.log(-np.log1p(-p))
+
+
+class _Loglog(Link):
+    """The mirror image of cloglog."""
+
+    scipy_name = "gumbel_r"
+    _mirror = _Cloglog()
+
+    def cdf(self, z: Floats) -> Floats:
+        return self._mirror.sf(-z)
+
+    def sf(self, z: Floats) -> Floats:
+        return self._mirror.cdf(-z)
+
+    def log_cdf(self, z: Floats) -> Floats:
+        return self._mirror.log_sf(-z)
+
+    def log_sf(self, z: Floats) -> Floats:
+        return self._mirror.log_cdf(-z)
+
+    def log_pdf(self, z: Floats) -> Floats:
+        return self._mirror.log_pdf(-z)
+
+    def log_pdf_slope(self, z: Floats) -> Floats:
+        return -self._mirror.log_pdf_slope(-z)
+
+    def quantile(self, p: Floats) -> Floats:
+        return -np.log(-np.log(p))
+
+
+class _Cauchit(Link):
+    scipy_name = "cauchy"
+
+    def cdf(self, z: Floats) -> Floats:
+        return np.arctan2(1, -z) / np.pi
+
+    def log_cdf(self, z: Floats) -> Floats:
+        return np.log(self.cdf(z))
+
+    def log_pdf(self, z: Floats) -> Floats:
+        return -np.log(np.pi * (1 + z * z))
+
+    def log_pdf_slope(self, z: Floats) -> Floats:
+        return -2 * z / (1 + z * z)
+
+    def quantile(self, p: Floats) -> Floats:
+        return np.tan(np.pi * (p - 0.5))
+
+
+LINKS: dict[str, Link] = {
+    "logit": _Logit(),
+    "probit": _Probit(),
+    "cloglog": _Cloglog(),
+    "loglog": _Loglog(),
+    "cauchit": _Cauchit(),
+}

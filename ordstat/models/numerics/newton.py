@@ -1,0 +1,137 @@
+"""Newton's method with step halving."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from typing import Protocol, TypeAlias
+
+import numpy as np
+from scipy.linalg import lapack
+
+from ordstat.arrays import Floats
+from ordstat.errors import DataError
+
+_STEP_TOLERANCE = 1e-9
+# With many rows a step this small is taken without another pass: it changes the
+# information by less than a part in a million.
+_LAST_STEP = 5e-7
+_HALVINGS = 60
+
+
+Solver: TypeAlias = Callable[[Floats], Floats]
+"""It multiplies a vector by the inverse of the information."""
+
+
+class Curvature(Protocol):
+    def dense(self) -> Floats: ...
+
+    def inverse(self, damping: float = 0.0) -> Solver | None:
+        """None unless positive definite once the diagonal grows by `damping`."""
+
+
+@dataclass(frozen=True)
+class DenseInformation:
+    """A `Curvature` without any structure."""
+
+    values: Floats
+
+    def dense(self) -> Floats:
+        return self.values
+
+    def inverse(self, damping: float = 0.0) -> Solver | None:
+        ridge = np.diag(damping * (abs(self.values.diagonal()) + 1e-100))
+        factor, failed = lapack.dpotrf(self.values + ridge)
+        return None if failed else lambda vector: lapack.dpotrs(factor, vector)[0]
+
+
+@dataclass(frozen=True)
+class Position:
+    """The penalised log-likelihood and its derivatives at some parameters."""
+
+    parameters: Floats
+    value: float
+    gradient: Floats
+    information: Curvature
+
+
+class Surface(Protocol):
+    """A log-likelihood to climb."""
+
+    @property
+    def weights(self) -> Floats: ...
+
+    def at(self, parameters: Floats) -> Position | None: ...
+
+
+@dataclass(frozen=True)
+class Convergence:
+    point: Position
+    converged: bool
+    iterations: int
+
+
+def damped_inverse(information: Curvature) -> tuple[Solver | None, bool]:
+    """The inverse, made positive definite if need be, and whether it already was."""
+    for damping in (0.0, 1e-12, 1e-9, 1e-6, *np.logspace(-3, 8, 12)):
+        if inverse := information.inverse(damping):
+            return inverse, damping == 0
+    return None, False
+
+
+@np.errstate(all="ignore")
+def maximise(
+    objective: Surface,
+    start: Position,
+    max_iterations: int,
+    *,
+    stop_if_flat: bool = True,
+    held: Floats | None = None,
+    last_step: float = _LAST_STEP,
+) -> Convergence:
+    """Climb from `start` until the step vanishes.
+
+    Under separation the gain vanishes but the step does not; `stop_if_flat` gives
+    up at that sign, for the caller to look into. The steps leave ``held @ parameters``
+    as it is.
+    """
+    point, flat_below = start, 1e-12 * objective.weights.sum()
+    is_costly = len(objective.weights) > 1000 * len(start.parameters)
+    for iteration in range(max_iterations):
+        inverse, is_concave = damped_inverse(point.information)
+        if inverse is None:
+            break
+        step = inverse(point.gradient)
+        if held is not None:
+            follow = inverse(held)
+            pull = (follow @ point.gradient) / (follow @ held)
+            step = inverse(point.gradient - pull * held)
+            step -= held * (held @ step) / (held @ held)  # undoes rounding
+        size = np.max(abs(step) / (1 + abs(point.parameters)))
+        if size < _STEP_TOLERANCE or (is_costly and abs(step).max() < last_step):
+            value = point.value + float(step @ point.gradient) / 2
+            last = replace(point, parameters=point.parameters + step, value=value)
+            return Convergence(last, is_concave, iteration)
+        if stop_if_flat and step @ point.gradient < flat_below and size > 1e-4:
+            break
+        better = _along(objective, point, step)
+        if better is None:
+            break
+        point = better
+    return Convergence(point, False, iteration + 1)
+
+
+def _along(objective: Surface, point: Position, step: Floats) -> Position | None:
+    rounding = 1e-13 * (abs(point.value) + 1e-3 * objective.weights.sum())
+    for halving in range(_HALVINGS):
+        trial = objective.at(point.parameters + step / 2**halving)
+        if trial is not None and trial.value >= point.value - rounding:
+            return trial
+    return None
+
+
+def first_point(start: Position | None) -> Position:
+    if start is None:
+        raise DataError(
+            "The likelihood is zero before any predictor is fitted. Check that the "
+            "offset is on the link's scale, and that no weight dwarfs the others."
+        )
+    return start

@@ -1,0 +1,144 @@
+"""Deciding exactly whether predictors separate the ranks, and saying which.
+
+Each row lies between two cut points. The data are separated if the parameters can
+move for ever in a direction that takes no cut point towards its row, and some away.
+That is a linear programme, and does not depend on the link.
+"""
+
+from typing import Any
+
+import numpy as np
+
+from ordstat.arrays import Bools, Floats, Ints
+from ordstat.errors import SeparationWarning, listed, shown
+from ordstat.frame.rows import Rows
+from ordstat.models.numerics.aliasing import Columns
+
+_FEASIBLE = 1e-8
+_MOVES = 1e-6
+_ROWS_A_ROUND = 500
+
+
+def find_separation(columns: Columns, ranks: Ints) -> tuple[Bools, Floats] | None:
+    """Which slopes and cut points have no finite estimate, and how they can move.
+
+    Each direction of movement is a column. `ranks` is in the order of `columns`.
+    """
+    if not len(columns.values):
+        return None
+    typical = np.array([np.median(abs(row[row != 0])) for row in columns.values])
+    margins, cuts = _margins(columns.values / typical[:, None], ranks)
+    n_slopes = len(typical)
+    growing = np.zeros(margins.shape[0], dtype=bool)
+    directions = []
+    # One row of each rank at each cut keeps the cut points bounded.
+    in_play = np.zeros_like(growing)
+    in_play[np.unique(cuts, return_index=True)[1]] = True
+    while not growing.all():
+        direction = _best_direction(margins, ~growing, in_play, n_slopes)
+        moved = margins @ direction > _MOVES
+        if not (moved & ~growing).any():
+            break
+        growing |= moved
+        directions.append(direction)
+    if not directions:
+        return None
+
+    fixed = margins[~growing]
+    eigenvalues, vectors = np.linalg.eigh((fixed.T @ fixed).toarray())
+    flat = vectors[:, eigenvalues <= 1e-12 * max(eigenvalues[-1], 1)]
+    free = np.column_stack([flat, *directions])
+    free[n_slopes:] += (columns.centre / columns.spread / typical) @ free[:n_slopes]
+    unbounded = abs(free).max(axis=1) > _MOVES
+    free[:n_slopes] /= (columns.spread * typical)[:, None]
+    return unbounded, free * unbounded[:, None]
+
+
+def _margins(values: Floats, ranks: Ints) -> tuple[Any, Ints]:
+    """One row for each row's distance to a cut point, and which side of which cut."""
+    from scipy import sparse
+
+    below, above = np.flatnonzero(ranks < ranks.max()), np.flatnonzero(ranks > 0)
+    rows = np.concatenate([below, above])
+    cuts = np.concatenate([ranks[below], ranks[above] - 1])
+    signs = np.repeat([1.0, -1.0], [len(below), len(above)])
+    at_cut = sparse.csr_matrix((np.ones(len(rows)), (np.arange(len(rows)), cuts)))
+    margins = sparse.hstack([-sparse.csr_matrix(values.T)[rows], at_cut], format="csr")
+    scale = signs / np.maximum(abs(values).max(axis=0), 1)[rows]
+    return sparse.diags(scale) @ margins, 2 * cuts + (signs < 0)
+
+
+def _best_direction(
+    margins: Any, wanted: Bools, in_play: Bools, n_slopes: int
+) -> Floats:
+    """Grow the `wanted` margins, adding rows to `in_play` only as they object."""
+    from scipy.optimize import linprog
+
+    gain = margins.T @ wanted.astype(float)
+    bounds = [(-1, 1)] * n_slopes + [(None, None)] * (margins.shape[1] - n_slopes)
+    while True:
+        solution = linprog(
+            -gain / max(abs(gain).max(), 1),
+            -margins[in_play],
+            np.zeros(in_play.sum()),
+            bounds=bounds,
+            options={"primal_feasibility_tolerance": 1e-9},
+        )
+        direction: Floats = solution.x if solution.success else np.zeros(len(bounds))
+        shortfall = np.where(in_play, 0, margins @ direction)
+        worst = np.argsort(shortfall)[:_ROWS_A_ROUND]
+        if shortfall[worst[0]] > -_FEASIBLE:
+            return direction
+        in_play[worst[shortfall[worst] < -_FEASIBLE]] = True
+
+
+def separation_warning(
+    columns: Columns, ranks: Ints, rows: Rows, unbounded: Bools
+) -> SeparationWarning:
+    names = np.array(rows.design.names, dtype=object)[columns.kept]
+    unbounded = unbounded[: len(names)]
+    penalty = "fit with model=ordstat.models.Cumulative(penalty=1)"
+    alone = [
+        name
+        for name, row in zip(names[unbounded], columns.values[unbounded], strict=True)
+        if _orders_ranks(row, ranks) or _orders_ranks(-row, ranks)
+    ]
+    remedy = f"Drop a term, or {penalty}."
+    if levels := _extreme_levels(rows):
+        cause = listed(levels, most=4)
+        remedy = f"Merge that level with another, or {penalty}."
+    elif alone:
+        cause = f"{listed(alone)} orders the ranks without overlap"
+    else:
+        cause = f"together, {listed(names[unbounded])} order the ranks without overlap"
+    if unbounded.all():
+        effect = "no coefficient has a finite estimate or a standard error"
+    else:
+        effect = (
+            f"there is no finite estimate or standard error for {listed(names[unbounded])}."
+            " The other coefficients are usable"
+        )
+    return SeparationWarning(f"There is separation: {cause}, so {effect}. {remedy}")
+
+
+def _orders_ranks(values: Floats, ranks: Ints) -> bool:
+    lowest, highest = (
+        np.full(ranks.max() + 1, np.inf),
+        np.full(ranks.max() + 1, -np.inf),
+    )
+    np.minimum.at(lowest, ranks, values)
+    np.maximum.at(highest, ranks, values)
+    return bool((highest[:-1] <= lowest[1:]).all())
+
+
+def _extreme_levels(rows: Rows) -> list[str]:
+    found = []
+    for name, factor in rows.design.factors.items():
+        counts = np.bincount(factor.codes)
+        for end, rank in (("bottom", 0), ("top", rows.n_ranks - 1)):
+            at_end = np.bincount(factor.codes, rows.ranks == rank)
+            found += [
+                f"every row with {name} = {shown(factor.levels[code])} has the {end} rank"
+                for code in np.flatnonzero((at_end == counts) & (counts > 0))
+            ]
+    return found

@@ -1,0 +1,242 @@
+"""The capabilities of a fitted model with parameters.
+
+Tests, intervals and effects are written against these, and never against a family.
+Whatever a family leaves out is worked out from its probabilities.
+"""
+
+import copy
+from abc import abstractmethod
+from collections.abc import Callable
+from dataclasses import dataclass
+from itertools import compress
+from typing import Self, TypeAlias
+
+import numpy as np
+
+from ordstat.arrays import Bools, Floats
+from ordstat.formula.design import Design
+from ordstat.frame.rows import Rows
+from ordstat.models.base import Predictor
+from ordstat.models.numerics.covariance import Covariance, RootCovariance, is_estimable
+from ordstat.models.numerics.maximum import (
+    covariance_at,
+    parameters_for,
+    without_maximum,
+)
+from ordstat.models.numerics.newton import (
+    Convergence,
+    DenseInformation,
+    Position,
+    Surface,
+    first_point,
+    maximise,
+)
+from ordstat.models.numerics.row_likelihood import RowLikelihood
+from ordstat.models.numerics.spans import (
+    Restriction,
+    have_same_offsets,
+    not_nested,
+    outside,
+)
+from ordstat.models.parameters import Parameter, names_in
+
+_STEP = 1e-5  # in the linear predictor, for central differences
+_CERTAIN_WITHIN = 1e-7
+
+Bootstrap: TypeAlias = Callable[[], tuple[Covariance, str]]
+
+
+class Parametric(Predictor):
+    """It gives ``params``, ``tidy``, margins, contrasts and tables."""
+
+    is_smooth = True
+    values: Floats
+    """The estimates, in the order of `parameters`."""
+    undefined: Bools | None = None
+    """Which of them have no finite estimate, if any lack one."""
+    flat: Floats | None = None
+    """The directions in which those can move without a loss, if they are known."""
+
+    @property
+    @abstractmethod
+    def parameters(self) -> list[Parameter]: ...
+
+    @property
+    def ratio(self) -> tuple[str, str] | None:
+        """The name of ``exp(slope)`` and a sentence on its meaning, if it has one."""
+        return None
+
+    @property
+    def cuts(self) -> Floats | None:
+        places = self.places_of("threshold")
+        return self.values[places] if places else None
+
+    @property
+    def structure(self) -> str:
+        """How its thresholds are tied together."""
+        return "flexible"
+
+    @property
+    def n_free(self) -> int:
+        """The number of parameters, less any ties between them."""
+        return len(self.values)
+
+    def n_identified(self, rows: Rows) -> int:
+        """How many of those any data could tell apart."""
+        return self.n_free
+
+    def places_of(self, part: str) -> list[int]:
+        return [i for i, each in enumerate(self.parameters) if each.part == part]
+
+    def columns_of(self, part: str) -> list[int]:
+        """The columns of that part's design that were not dropped."""
+        columns = (each.column for each in self.parameters if each.part == part)
+        return sorted({column for column in columns if column is not None})
+
+    def with_values(self, values: Floats) -> Self:
+        changed = copy.copy(self)
+        changed.values = values
+        return changed
+
+    def jacobian(self, design: Design, *, cumulative: bool = False) -> Floats:
+        """The derivatives of the probabilities, by row, rank and parameter.
+
+        With `cumulative`, they are of the probability of each rank or a lower one.
+        """
+        slopes = []
+        for each, unit in zip(self.parameters, np.eye(len(self.values)), strict=True):
+            step = _STEP
+            if each.column is not None:
+                step /= abs(design.parts[each.part].matrix[:, each.column]).max() or 1
+            above = self.with_values(self.values + step * unit).predict_proba(design)
+            below = self.with_values(self.values - step * unit).predict_proba(design)
+            slopes.append((above - below) / (2 * step))
+        jacobian = np.stack(slopes, axis=2)
+        return jacobian.cumsum(axis=1)[:, :-1] if cumulative else jacobian
+
+    def unbounded(
+        self, design: Design, covariance: Covariance, *, cumulative: bool = False
+    ) -> Bools:
+        """Which probabilities depend on a parameter that has no finite estimate."""
+        jacobian = self.jacobian(design, cumulative=cumulative)
+        proba = self.predict_proba(design)
+        proba = proba.cumsum(axis=1)[:, :-1] if cumulative else proba
+        is_known = is_estimable(jacobian.reshape(proba.size, -1), covariance)
+        # Where the search ran off, the derivatives may have vanished altogether.
+        is_certain = proba * (1 - proba) < _CERTAIN_WITHIN
+        return np.asarray(~is_known.reshape(proba.shape) | is_certain)
+
+    def covariance(self, rows: Rows, bootstrap: Bootstrap) -> tuple[Covariance, str]:
+        """The model's own covariance of `values`, and any note on its method."""
+        return bootstrap()
+
+    def restriction(self, rows: Rows, smaller: Self, its_rows: Rows) -> Restriction:
+        """The hypothesis under which this model is a smaller one of its family."""
+        if not have_same_offsets(rows.design, its_rows.design):
+            raise not_nested("their offsets differ")
+        beyond = outside(
+            rows.design.matrix[:, self.columns_of("location")],
+            its_rows.design.matrix[:, smaller.columns_of("location")],
+        )
+        if beyond is None:
+            raise not_nested("each has a term that the other lacks")
+        units, parameters = np.eye(len(self.values)), self.parameters
+        groups: dict[object, list[int]] = {}
+        for place in self.places_of("location"):
+            groups.setdefault(parameters[place][2:], []).append(place)
+        found = np.vstack([units[:0], *(beyond @ units[g] for g in groups.values())])
+        return Restriction(found, np.zeros(len(found)))
+
+
+class HasScores(Parametric):
+    """Its estimates solve equations in the rows' scores. It gives sandwiches and influence."""
+
+    def row_likelihood(self, rows: Rows) -> RowLikelihood:
+        """By default this uses the expected information, which needs only `jacobian`."""
+        proba = self.predict_proba(rows.design).clip(min=1e-150)
+        units = np.eye(proba.shape[1])
+        return RowLikelihood(
+            np.log(proba[np.arange(len(proba)), rows.ranks]),
+            self.jacobian(rows.design) / np.sqrt(proba)[:, :, None],
+            units[rows.ranks] / np.sqrt(proba),
+            np.broadcast_to(units, (len(proba), *units.shape)),
+        )
+
+    def work_a_row(self, rows: Rows) -> int:
+        """About how many numbers `row_likelihood` holds for each row."""
+        return 2 * rows.n_ranks * (len(self.values) + rows.n_ranks)
+
+    @abstractmethod
+    def bread(self, rows: Rows) -> Covariance:
+        """The inverse of the information."""
+
+    def covariance(self, rows: Rows, bootstrap: Bootstrap) -> tuple[Covariance, str]:
+        return self.bread(rows), ""
+
+    def log_likelihood(self, rows: Rows) -> float:
+        """At the estimates, and without any penalty."""
+        (total,) = rows.sum(
+            lambda run: [run.weights @ self.row_likelihood(run).log_p],
+            self.work_a_row(rows),
+        )
+        return float(total)
+
+
+class HasLikelihood(HasScores):
+    """Its estimates are a maximum. It gives AIC, likelihood-ratio tests and profiles."""
+
+    def n_effective(self, rows: Rows) -> float:
+        """The number of parameters that AIC counts."""
+        return self.n_free
+
+    def surfaces(self, rows: Rows) -> tuple[list[Surface], Floats]:
+        """The objective that was maximised, and the map from its parameters to `values`.
+
+        If the parameters have bounds, further surfaces follow. Each has a weaker barrier
+        than the last, so that they lead back to the first.
+        """
+        return [LogLikelihood(self, rows)], np.eye(len(self.values))
+
+    def bread(self, rows: Rows) -> Covariance:
+        (surface, *_), to_values = self.surfaces(rows)
+        top = first_point(surface.at(parameters_for(self.values, to_values)))
+        result = Convergence(top, self.undefined is None, 0)
+        root = covariance_at(result, to_values, rows.weights.sum()).root
+        return RootCovariance(root, self.undefined, self.flat)
+
+    def maximised(self, rows: Rows, max_iter: int = 300) -> Self:
+        """The maximum-likelihood fit, by Newton's method from the present values."""
+        (surface, *_), to_values = self.surfaces(rows)
+        start = first_point(surface.at(parameters_for(self.values, to_values)))
+        result = maximise(surface, start, max_iter)
+        covariance = covariance_at(result, to_values, rows.weights.sum())
+        fitted = self.with_values(to_values @ result.point.parameters)
+        fitted.undefined, fitted.flat = covariance.undefined, covariance.flat
+        if covariance.undefined is not None:
+            names = names_in(compress(self.parameters, covariance.undefined), rows)
+            remedy = "merge rare ranks or levels, or drop a term"
+            fitted.problems += (without_maximum(result, covariance, names, remedy),)
+        return fitted
+
+
+@dataclass(frozen=True)
+class LogLikelihood:
+    """A model's log-likelihood, as a surface for Newton's method to climb."""
+
+    predictor: HasScores
+    rows: Rows
+
+    @property
+    def weights(self) -> Floats:
+        return self.rows.weights
+
+    @np.errstate(all="ignore")
+    def at(self, parameters: Floats) -> Position | None:
+        moved = self.predictor.with_values(parameters)
+        value, gradient, information = self.rows.sum(
+            lambda run: moved.row_likelihood(run).totals(run.weights),
+            moved.work_a_row(self.rows),
+        )
+        if not np.isfinite(value + information.sum()):
+            return None
+        return Position(parameters, value, gradient, DenseInformation(information))

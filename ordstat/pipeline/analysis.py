@@ -1,0 +1,207 @@
+"""A plan and the model frame that it runs on, in the form that the fold loop takes."""
+
+import functools
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+
+from ordstat.arrays import Ints
+from ordstat.decision.coverage import Coverage
+from ordstat.decision.rules import FBeta, Rule, best_beta, mean_f1
+from ordstat.errors import DataError, UnsupportedError
+from ordstat.formula.terms import Formula
+from ordstat.frame.model_frame import ModelFrame
+from ordstat.frame.rows import Rows
+from ordstat.models.fitted import Specification, fit_model
+from ordstat.models.parametric import HasScores
+from ordstat.models.shared_start import start_without
+from ordstat.pipeline.plan import Plan
+from ordstat.pipeline.predictions import Predictions, Scores
+from ordstat.resampling.cases import Cases, row_values
+from ordstat.resampling.parts import Split, joined
+from ordstat.resampling.schemes import CrossValidation, Scheme, as_scheme
+from ordstat.resampling.tuning import Choice, Settings, attempt, choose
+from ordstat.variance.methods import Robust
+
+# From here, one more fit to start the folds from pays.
+_SEVERAL_ROUNDS, _MANY_ROWS = 5, 20_000
+_USUAL_FOLDS = 10
+
+
+@dataclass(frozen=True)
+class Analysis:
+    plan: Plan
+    frame: ModelFrame
+    formula: Formula
+    """As given, before any grid replaced it."""
+    arguments: Mapping[str, Any]
+    """Private copies of what the user passed."""
+    robust: Robust | None = None
+    keeps_rows: bool = True
+    """Whether a split's outcome holds its posteriors, or only its scores."""
+    start: tuple[HasScores, Rows] | None = None
+    """A fit to all the rows, which the fits to parts of them start from."""
+
+    @property
+    def captured(self) -> dict[str, Any]:
+        """The user's settings and functions that its formulas name."""
+        formulas = (self.formula, *self.plan.formulas)
+        return {k: v for formula in formulas for k, v in formula.captured.items()}
+
+    @property
+    def cluster(self) -> Any:
+        """As the user gave it."""
+        return None if self.robust is None else self.robust.cluster
+
+    def cluster_codes(self) -> Ints | None:
+        if self.cluster is None:
+            return None
+        values = row_values(self.cluster, "cluster", self.frame.data, self.frame.rows)
+        if values.nunique() < 2:
+            raise DataError(
+                "Every row is in the same cluster. Name a column that varies."
+            )
+        return pd.factorize(values)[0]
+
+    def with_clusters(self, rows: Rows) -> Rows:
+        weighting = replace(rows.weighting, cluster=self.cluster_codes())
+        return replace(rows, weighting=weighting)
+
+    def scheme(self, given: object = None) -> Scheme:
+        """The user's, or else the usual cross-validation, which keeps clusters whole."""
+        codes = self.cluster_codes()
+        units = (
+            np.ceil(self.frame.frequency).sum() if codes is None else codes.max() + 1
+        )
+        folds = int(np.clip(units, 2, _USUAL_FOLDS))
+        usual = CrossValidation(folds, seed=self.plan.first.seed, groups=self.cluster)
+        return as_scheme(given, usual)
+
+    def cases(self, groups: Any, test: Any = None) -> Cases:
+        """What a scheme divides."""
+        frame = self.frame
+        return Cases.of(
+            frame.frequency, frame.ranks, frame.data, frame.rows, groups, test
+        )
+
+    def tuning_splits(self, groups: Any) -> list[Split]:
+        """The splits that tune a fit to all the rows."""
+        scheme = CrossValidation(seed=self.plan.first.seed, groups=groups)
+        return scheme.tuning_splits(self.cases(groups))
+
+    def check_rule(self, rule: Rule) -> None:
+        if isinstance(rule, Coverage) and self.frame.weighting.sampling is not None:
+            raise UnsupportedError(
+                "Coverage's guarantee does not hold under sampling weights. Use another "
+                "rule, or fit without them."
+            )
+
+    def for_folds(self, n_rounds: int = 1, keeps_rows: bool = True) -> Self:
+        """A copy for the workers, who need the table's index but not its unused columns."""
+        frame = replace(self.frame, data=self.frame.data.iloc[:, :0])
+        first, start = self.plan.first, None
+        is_long = n_rounds >= _SEVERAL_ROUNDS and len(frame.ranks) >= _MANY_ROWS
+        if is_long and len(self.plan.candidates) == 1:
+            rows = frame.model_rows(first.formula, first.seed)[1]
+            if first.model.gains_from_start(rows.design):
+                whole = attempt(first.model.fit, rows)[0]
+                if isinstance(whole, HasScores) and whole.undefined is None:
+                    start = whole, rows
+        return replace(
+            self, frame=frame, arguments={}, keeps_rows=keeps_rows, start=start
+        )
+
+    @property
+    def is_tuned(self) -> bool:
+        return self.plan.is_tuned
+
+    def assess(self, choice: Choice, split: Split) -> Predictions | Scores:
+        return self.predict(self.plan.specification(choice), split).kept(
+            self.keeps_rows
+        )
+
+    def predict(self, specification: Specification, split: Split) -> Predictions:
+        """Fit to one side of a split, and predict the other."""
+        frame, rows, start = self.frame, split.test.rows, None
+        if self.start:
+            shares = 1 - split.train.weights(len(frame.ranks)) / frame.frequency
+            start = start_without(*self.start, shares)
+        fitted, _, design = fit_model(specification, frame, split.train, start)
+        tested = design.take(rows)
+        return Predictions(
+            fitted.posteriors(tested),
+            rows,
+            frame.ranks[rows],
+            frame.weighting.take(rows, split.test.counts),
+            specification.rule,
+            fitted.shares,
+            (*fitted.predictor.problems, *fitted.predictor.doubts(tested)),
+        )
+
+    def choose(self, splits: Sequence[Split]) -> Choice:
+        """The candidate, and the rule's settings, with the highest mean F1."""
+        candidates, whole = (
+            self.plan.candidates,
+            joined(splits[0].train, splits[0].test),
+        )
+
+        @functools.cache
+        def searched(candidate: int) -> tuple[Specification, Settings]:
+            """A model's own search runs once, on all the rows that tuning may see."""
+            given = candidates[candidate].specification
+            if not given.model.open_options():
+                return given, {}
+            rows = self.frame.model_rows(given.formula, given.seed, whole)[1]
+            found = given.model.searched(rows) if rows.n_ranks > 1 else {}
+            return replace(given, model=given.model.with_options(found)), found
+
+        def run(candidate: int, split: Split) -> Predictions:
+            return self.predict(searched(candidate)[0], split)
+
+        def judge(candidate: int, folds: list[Predictions]) -> tuple[float, Settings]:
+            specification, found = searched(candidate)
+            rule, betas = specification.rule, candidates[candidate].betas
+            labels = self.frame.levels.labels
+            tuned = best_beta(folds, betas) if betas else rule.tuned(folds, labels)
+            if isinstance(tuned, FBeta) and (betas or rule.needs_tuning):
+                found = {**found, "beta": tuned.beta}
+            return mean_f1(folds, tuned), {**found, "rule": tuned}
+
+        if len(candidates) == 1 and not self.plan.rule.needs_tuning:
+            return Choice(0, searched(0)[1])
+        return choose(len(candidates), splits, run, judge)
+
+    def identity(self) -> object:
+        frame, formulas = self.frame, self.plan.formulas
+        candidates = [(c.specification, c.betas) for c in self.plan.candidates]
+        # A formula's design stands in for the caller's functions that made it.
+        designs = [frame.design(formula)[1].parts for formula in formulas]
+        return (
+            [
+                (s.formula.written_out, s.model, s.rule, s.seed, b)
+                for s, b in candidates
+            ],
+            [
+                (k, d.matrix, d.offset, d.names)
+                for each in designs
+                for k, d in each.items()
+            ],
+            frame.weighting.sampling,
+            [dict(formula.captured) for formula in formulas],
+            (dict(frame.columns), frame.ranks, frame.levels.names, self.keeps_rows),
+        )
+
+    def response(self) -> Ints:
+        return self.frame.ranks
+
+    def on_rows(self, rows: Ints) -> Self:
+        return replace(
+            self, frame=self.frame.repeated(rows), keeps_rows=False, start=None
+        )
+
+    def with_response_from(self, rows: Ints) -> Self:
+        frame = replace(self.frame, ranks=self.frame.ranks[rows])
+        return replace(self, frame=frame, start=None)

@@ -1,0 +1,200 @@
+"""Reading a user's arguments into an `Analysis`, and changing them afterwards."""
+
+import copy
+from collections import ChainMap
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from ordstat.arrays import Floats
+from ordstat.data.frames import as_frame, stacked
+from ordstat.data.weights import read_weights, weights_columns
+from ordstat.decision.coverage import CalibratedCoverage
+from ordstat.decision.rules import Rule, as_rule
+from ordstat.errors import FormulaError, OptionError
+from ordstat.formula.terms import Formula, read_formula
+from ordstat.frame.model_frame import model_frame
+from ordstat.models.registry import as_model
+from ordstat.options import check_count, check_names
+from ordstat.pipeline.analysis import Analysis
+from ordstat.pipeline.plan import check_accepted, make_plan
+from ordstat.pipeline.separate_test import check_test_table, is_table
+from ordstat.resampling.cases import Cases
+from ordstat.resampling.parts import Part
+from ordstat.resampling.schemes import Scheme
+from ordstat.resampling.tuning import Choice, grid_points
+
+_WEIGHTS = ("weights", "sampling_weights")
+
+
+def read_analysis(
+    caller: Mapping[str, Any],
+    previous: Formula | None = None,
+    *,
+    formula: str,
+    data: Any,
+    model: Any,
+    levels: Any = None,
+    weights: Any = None,
+    sampling_weights: Any = None,
+    nominal: str | None = None,
+    scale: str | None = None,
+    rule: Any,
+    grid: Any,
+    seed: int,
+    needs_every_column: bool = False,
+    known_ranks: Any = None,
+) -> Analysis:
+    """Check a user's arguments, and take copies that later edits cannot reach.
+
+    The last two let a saved model find its rows and its order of ranks again.
+    """
+    check_count("seed", seed, least=0)
+    model, rule, grid = as_model(model), as_rule(rule), copy.deepcopy(grid)
+    # A calibration belongs to the model that it was made for.
+    rule = rule.asked if isinstance(rule, CalibratedCoverage) else rule
+    if isinstance(data, str) and not isinstance(formula, str):
+        raise FormulaError(
+            'The formula comes first, then the data: fit("y ~ x", data).'
+        )
+    table = as_frame(data, copy=True)
+    counts = read_weights(weights, table)
+    taken, sampling = weights_columns(weights, counts, table), None
+    if sampling_weights is not None:
+        sampling = read_weights(sampling_weights, table, "sampling_weights")
+        taken += weights_columns(sampling_weights, sampling, table)
+
+    def read(text: str, relative_to: Formula | None) -> Formula:
+        found = read_formula(
+            text,
+            table,
+            caller,
+            not_predictors=taken,
+            previous=relative_to,
+            nominal=nominal,
+            scale=scale,
+        )
+        return replace(found, needs_every_column=True) if needs_every_column else found
+
+    base = read(formula, previous)
+    plan = make_plan(base, model, rule, seed, grid, lambda text: read(text, base))
+    for candidate in plan.candidates:
+        check_accepted(candidate.specification, sampling is not None)
+    ranks = known_ranks if levels is None else levels
+    frame = model_frame(plan.formulas, table, counts, ranks, sampling)
+    for each in plan.formulas:
+        frame.design(each, check=True)
+    arguments = {
+        "formula": base.text,
+        "data": table,
+        "model": model,
+        "levels": None if levels is None else frame.levels.labels,
+        "weights": _own_copy(weights, counts),
+        "sampling_weights": _own_copy(sampling_weights, sampling),
+        "nominal": nominal,
+        "scale": scale,
+        "rule": rule,
+        "grid": grid,
+        "seed": seed,
+    }
+    analysis = Analysis(plan, frame, base, arguments)
+    analysis.check_rule(rule)
+    return analysis
+
+
+def _own_copy(weights: Any, counts: Floats | None) -> Any:
+    if isinstance(weights, pd.Series):
+        return weights.copy()
+    return weights if weights is None or isinstance(weights, str) else np.array(counts)
+
+
+def updated(
+    analysis: Analysis,
+    changes: Mapping[str, Any],
+    caller: Mapping[str, Any] | None = None,
+) -> Analysis:
+    """The analysis with other arguments. In a new formula, a dot stands for the old one."""
+    arguments, formula = analysis.arguments, analysis.formula
+    check_names("update()", changes, arguments)
+    scopes: list[Any] = [each.captured for each in (formula, *analysis.plan.formulas)]
+    is_typed_anew = "formula" in changes or changes.get("grid") is not None
+    scopes.insert(0 if is_typed_anew else len(scopes), dict(caller or {}))
+    for option in _WEIGHTS:
+        is_array = isinstance(arguments[option], np.ndarray)
+        if "data" in changes and option not in changes and is_array:
+            raise OptionError(
+                f"The fit's {option} were an array, which cannot be matched with other "
+                f"rows. Pass {option}= again, or name a column."
+            )
+    if "data" in changes and not isinstance(analysis.cluster, str | None):
+        raise OptionError(
+            "The fit's clusters were an array, which cannot be matched with other rows. "
+            "Name a column in robust(cluster=...)."
+        )
+    # Only a user's refit of a model from format 1 reads its rows by today's rules.
+    is_old = caller is None and formula.needs_every_column
+    changed = read_analysis(
+        ChainMap(*scopes),
+        formula if "formula" in changes else None,
+        **{**arguments, **changes},
+        needs_every_column=is_old,
+        known_ranks=analysis.frame.levels.labels if is_old else None,
+    )
+    return replace(changed, robust=analysis.robust)
+
+
+def with_rule(analysis: Analysis, rule: Rule) -> Analysis:
+    """The analysis with another rule, in place of any grid of beta too."""
+    points = grid_points(analysis.arguments["grid"])
+    kept = {tuple((k, id(v)) for k, v in p.items() if k != "beta"): p for p in points}
+    grid = [{k: [v] for k, v in p.items() if k != "beta"} for p in kept.values()]
+    return updated(analysis, {"rule": rule, "grid": None if grid == [{}] else grid})
+
+
+def on_part(analysis: Analysis, choice: Choice, part: Part) -> Analysis:
+    """The analysis of a part of the rows, with the hyper-parameters chosen for it."""
+    chosen, frame = analysis.plan.specification(choice), analysis.frame
+    data = frame.data.iloc[frame.rows[part.rows]]
+    weights, sampling = (analysis.arguments[option] for option in _WEIGHTS)
+    if isinstance(weights, str):
+        data = data.assign(**{weights: part.counts})
+    elif weights is not None:
+        weights = pd.Series(part.counts, data.index)
+    if not isinstance(sampling, str | None):
+        sampling = frame.weighting.take(part.rows).sampling
+    changes = {
+        "formula": chosen.formula.written_out,
+        "data": data,
+        "model": chosen.model,
+        "levels": frame.levels.labels,
+        "weights": weights,
+        "sampling_weights": sampling,
+        "rule": chosen.rule,
+        "grid": None,
+    }
+    robust = analysis.robust
+    codes = None if isinstance(analysis.cluster, str) else analysis.cluster_codes()
+    if robust and codes is not None:
+        robust = replace(robust, cluster=codes[part.rows])
+    return replace(updated(replace(analysis, robust=None), changes), robust=robust)
+
+
+def for_scheme(analysis: Analysis, scheme: Scheme) -> tuple[Analysis, Cases]:
+    """The analysis with any separate test table joined on, and the cases to divide."""
+    test, frame = scheme.own_test, analysis.frame
+    if test is not None and not isinstance(test, str) and is_table(test):
+        weights = [analysis.arguments[option] for option in _WEIGHTS]
+        if not all(isinstance(each, str | None) for each in weights):
+            raise OptionError(
+                "With a separate test table, any weights must name a column of both tables."
+            )
+        extra = as_frame(test)
+        needed = [*analysis.formula.response.columns, *frame.columns]
+        needed += [name for name in (*weights, scheme.groups) if isinstance(name, str)]
+        analysis = updated(analysis, {"data": stacked(frame.data, extra, needed)})
+        check_test_table(frame, extra, weights[0])
+        test = np.arange(len(frame.data) + len(extra)) >= len(frame.data)
+    return analysis, analysis.cases(scheme.groups, test)

@@ -1,0 +1,113 @@
+"""A fit's parameters and likelihood, in the forms that its methods return."""
+
+import copy
+from typing import Any, Literal, TypeAlias
+
+import numpy as np
+import pandas as pd
+
+from ordstat.arrays import Floats
+from ordstat.errors import OrdstatWarning, UnsupportedError, listed, warn
+from ordstat.frame.rows import Rows
+from ordstat.inference.concordance import concordance, ordering_score
+from ordstat.inference.estimates import Estimates
+from ordstat.inference.profile import profile_intervals
+from ordstat.models.base import WITHHELD, Model, Predictor
+from ordstat.models.cumulative.model import CumulativeFit
+from ordstat.models.fitted import FittedModel
+from ordstat.models.parametric import HasLikelihood, HasScores, Parametric
+from ordstat.models.registry import lacks, require
+from ordstat.variance.methods import is_robust
+from ordstat.variance.variance import Variance
+
+IntervalMethod: TypeAlias = Literal["wald", "profile"]
+_TIDY = "term estimate std_error statistic p_value conf_low conf_high"
+
+
+def warn_if_withheld(variance: Variance | None) -> None:
+    """For results that have no notes in which to say so."""
+    if variance and variance.is_withheld:
+        warn(OrdstatWarning(f"{WITHHELD} To get them, fit without the penalty."))
+
+
+def thresholds(fitted: FittedModel) -> "pd.Series[float]":
+    if (cuts := fitted.predictor.cuts) is None:
+        raise lacks(fitted.model, "thresholds", lambda each: each.has_thresholds)
+    return pd.Series(cuts, pd.Index(fitted.cut_names), copy=True)
+
+
+def tidy(fitted: FittedModel, variance: Variance | None, alpha: float) -> pd.DataFrame:
+    if variance is None or not isinstance(fitted.predictor, Parametric):
+        return pd.DataFrame(columns=_TIDY.split())
+    test = variance.wald(fitted.predictor.values, alpha=alpha)
+    return pd.DataFrame({"term": fitted.parameter_names(), **test.columns()})
+
+
+def profiles(
+    estimates: Estimates, names: "pd.Index[str]", alpha: float
+) -> Floats | None:
+    """Profile-likelihood intervals, or None and a warning if they are not valid."""
+    predictor, reason = estimates.predictor, estimates.variance.why_wald
+    if reason or not isinstance(predictor, HasLikelihood):
+        warn(
+            OrdstatWarning(f"These are Wald intervals, not profiles, because {reason}.")
+        )
+        return None
+    ends = profile_intervals(predictor, estimates.rows, alpha)
+    if lost := listed(names[np.isnan(ends[:, 0]) | np.isnan(ends[:, 1])]):
+        warn(
+            OrdstatWarning(
+                f"The profile of {lost} could not be followed, so an end is "
+                "missing. Heed any warning of the fit's, or use Wald's."
+            )
+        )
+    return ends
+
+
+def from_likelihood(
+    fitted: FittedModel, statistics: dict[str, float], name: str
+) -> float:
+    capability = HasScores if name == "log_likelihood" else HasLikelihood
+    require(fitted, capability, "maximised likelihood")
+    if np.isnan(statistics[name]):
+        raise UnsupportedError(
+            f"Sampling weights give no true likelihood, and so no {name.upper()}. Use "
+            "anova() or ordstat.compare()."
+        )
+    return statistics[name]
+
+
+def glance(
+    fitted: FittedModel,
+    rows: Rows,
+    counts: dict[str, float],
+    statistics: dict[str, float],
+) -> dict[str, Any]:
+    scores = ordering_score(fitted.predictor, rows.design, rows.n_ranks)
+    ordered = concordance(scores, rows.ranks, rows.weights)
+    return {
+        "model": fitted.specification.title,
+        **counts,
+        "n_ranks": len(fitted.levels),
+        **statistics,
+        "apparent_concordance": ordered,
+        "apparent_somers_d": 2 * ordered - 1,
+    }
+
+
+def statsmodels(fitted: FittedModel, estimates: Estimates, data: pd.DataFrame) -> Any:
+    robust = None
+    if is_robust(estimates.robust, estimates.rows):
+        robust = estimates.variance.covariance, estimates.variance.note
+    predictor = estimates.predictor
+    assert isinstance(predictor, CumulativeFit)
+    return predictor.statsmodels(estimates.rows, fitted.recipe, data, robust)
+
+
+def estimator(model: Model, predictor: Predictor) -> Any:
+    if predictor.estimator is None:
+        raise UnsupportedError(
+            f"{model.title} has no estimator. Only mord and scikit-learn models with "
+            "predictors do."
+        )
+    return copy.deepcopy(predictor.estimator)

@@ -1,0 +1,103 @@
+"""Giving a saved model its training rows back, and checking that they are its own."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from ordstat.decision.scores import posterior_scores
+from ordstat.errors import ConvergenceWarning, DataError, counted, silenced, warn
+from ordstat.frame.rows import Rows
+from ordstat.models.base import Predictor
+from ordstat.models.fitted import FittedModel
+from ordstat.models.parametric import HasLikelihood
+from ordstat.pipeline.analysis import Analysis
+from ordstat.pipeline.arguments import read_analysis
+from ordstat.storage.saved import LeftOut, Saved
+from ordstat.storage.saving import BY_ROW
+
+
+def saved_analysis(
+    saved: Saved, data: Any, changes: Mapping[str, Any], ranks: Any = None
+) -> Analysis:
+    """The analysis that was saved, on `data`. `changes` may replace what it left out."""
+    arguments = {**saved.arguments, "data": data}
+    arguments |= {name: changes[name] for name in BY_ROW[1:] if name in changes}
+    cluster = saved.robust and saved.robust.cluster
+    for name, value in {**arguments, "clusters": cluster}.items():
+        if isinstance(value, LeftOut):
+            raise DataError(
+                f"The fit's {name} were an array, which was left out with the rows. Fit the model "
+                "anew, and name a column or save with rows=True."
+            )
+    formula = saved.fitted.recipe.formula
+    analysis = read_analysis(
+        formula.captured,
+        **arguments,
+        needs_every_column=formula.needs_every_column,
+        known_ranks=ranks,
+    )
+    return replace(analysis, robust=saved.robust)
+
+
+def saved_training(saved: Saved, data: Any) -> tuple[Analysis, Rows] | None:
+    """From `data`, or else from the file if it holds the rows."""
+    data, fitted = saved.arguments["data"] if data is None else data, saved.fitted
+    if isinstance(data, LeftOut):
+        return None
+    with silenced():  # its warnings were given at the first fit
+        analysis = saved_analysis(saved, data, {}, fitted.levels.labels)
+    rows = analysis.frame.model_rows(fitted.formula, fitted.specification.seed)[1]
+    rows, nobs = analysis.with_clusters(rows), saved.glance["nobs"]
+    if not (
+        np.isclose(rows.weighting.frequency.sum(), nobs, rtol=1e-9)
+        and rows.present_labels == fitted.present_labels
+        and all(
+            d.names == fitted.recipe.names_of(k) for k, d in rows.design.parts.items()
+        )
+        and np.allclose(row_sums(fitted, rows), saved.row_sums, rtol=1e-8, atol=0)
+    ):
+        raise DataError(
+            f"These are not the {counted(nobs, 'row')} that the model was fitted to. To "
+            "predict them, use load(path).predict(data); to refit on them, "
+            "load(path).update(data=data)."
+        )
+    return analysis, rows
+
+
+def row_sums(fitted: FittedModel, rows: Rows) -> list[float]:
+    """Figures by which the rows and their clusters can be known again, in any order."""
+    losses = np.empty(len(rows.ranks))
+    for run, chunk in rows.chunks(rows.n_ranks):
+        proba = fitted.predictor.predict_proba(chunk.design)
+        losses[run] = chunk.weights * posterior_scores(proba, chunk.ranks)["log_loss"]
+    clusters = rows.weighting.cluster
+    sums = (
+        losses.sum(keepdims=True) if clusters is None else np.bincount(clusters, losses)
+    )
+    return [float(losses.sum()), float(sums @ sums)]
+
+
+def higher_maximum(saved: Saved, rows: Rows) -> Predictor | None:
+    """A better fit than the saved one, with a warning, if there is one.
+
+    Only a model from format 1 with scale effects or the cauchit link is searched again,
+    since the release that wrote it could stop at a local maximum.
+    """
+    fitted, stored = saved.fitted, saved.glance["log_likelihood"]
+    has_several = fitted.formula.scale or fitted.predictor.latent_link == "cauchit"
+    if not (fitted.formula.needs_every_column and has_several):
+        return None
+    refit = fitted.model.fit(rows)
+    assert isinstance(refit, HasLikelihood)
+    if abs((value := refit.log_likelihood(rows)) - stored) <= 1e-3 + 1e-9 * abs(stored):
+        return None
+    warn(
+        ConvergenceWarning(
+            f"The saved estimates have a log-likelihood of {stored:.3f}, but a fit to "
+            f"these rows now finds another maximum, at {value:.3f}. Tests and profiles "
+            "belong to that one. Call .update() before you report either."
+        )
+    )
+    return refit

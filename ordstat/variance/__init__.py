@@ -1,0 +1,1 @@
+"""Every way of getting the `Variance` of the estimates."""

@@ -1,0 +1,34 @@
+"""Sandwich covariances, which do not rest on the model being right."""
+
+import numpy as np
+
+from ordstat.errors import LimitError
+from ordstat.frame.rows import Rows
+from ordstat.models.numerics.covariance import RootCovariance, root_of
+from ordstat.models.parametric import HasScores
+from ordstat.variance.variance import Variance
+
+MAX_PARAMETERS = 2_000
+
+
+def check_size(n_parameters: int, what: str) -> None:
+    if n_parameters > MAX_PARAMETERS:
+        raise LimitError(
+            f"{what} would need {n_parameters:,} parameters; the limit is {MAX_PARAMETERS:,}. "
+            "Use fewer terms, or bin the response with equal_frequency()."
+        )
+
+
+def sandwich(predictor: HasScores, rows: Rows) -> Variance:
+    size = len(predictor.values)
+    check_size(size, "Robust errors")
+    bread = predictor.bread(rows)
+    scores = (
+        (run, bread.along(predictor.row_likelihood(chunk).scores))
+        for run, chunk in rows.chunks(predictor.work_a_row(rows))
+    )
+    root = bread.along(np.eye(size)) @ root_of(rows.weighting.variance_of_sum(scores))
+    note = "Cluster-robust (sandwich) standard errors: HC0, with the factor G/(G-1)."
+    if rows.weighting.cluster is None:
+        note = "Robust (sandwich) standard errors: HC0, with no small-sample factor."
+    return Variance(RootCovariance(root, bread.undefined, bread.flat), note)
