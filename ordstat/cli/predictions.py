@@ -21,10 +21,8 @@ SUFFIXES = (".csv", ".tsv", ".json")
 def write(
     contents: Contents, augmented: pd.DataFrame, out: Path | None, *, as_json: bool
 ) -> None:
-    added, suffix = (
-        augmented.iloc[:, contents.table.shape[1] :],
-        out.suffix.lower() if out else "",
-    )
+    added = augmented.iloc[:, contents.table.shape[1] :]
+    suffix = out.suffix.lower() if out else ""
     if skipped := added.iloc[:, 0].isna().sum():
         warn(
             DataWarning(

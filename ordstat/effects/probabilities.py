@@ -96,10 +96,8 @@ def probability_frame(
     """One row for each row and rank. `table` has the data, their complete rows and design."""
     check_ranks(fitted)
     check_number("alpha", alpha, above=0, below=1)
-    (data, present, design), ranks = (
-        table,
-        fitted.positions[: -1 if cumulative else None],
-    )
+    (data, present, design) = table
+    ranks = fitted.positions[: -1 if cumulative else None]
     remedy = "Pass fewer rows."
     check_memory(len(data) * len(ranks), 2, "The table of probabilities", remedy)
     numbers = np.full((len(COLUMNS), len(data), len(ranks)), np.nan)

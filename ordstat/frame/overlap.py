@@ -68,10 +68,8 @@ def _share_by_index(old: "pd.Series[int]", new: "pd.Series[int]") -> float:
 def _share_by_values(
     old: "pd.Series[int]", new: "pd.Series[int]", coincidence: float
 ) -> float:
-    share, chance = (
-        float(new.isin(old).mean()),
-        float(old.duplicated(keep=False).mean()),
-    )
+    share = float(new.isin(old).mean())
+    chance = float(old.duplicated(keep=False).mean())
     noise = math.sqrt(max(chance * (1 - chance), 0) * (1 / len(new) + 2 / len(old)))
     margin = min(_NOTABLE_SHARE, 10 / len(old) + 3 / len(new))
     return share if share > max(chance, coincidence) + margin + 4 * noise else 0.0

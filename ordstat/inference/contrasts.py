@@ -29,10 +29,8 @@ def wald_tests(
         )
     equations = [_constraint(text, names) for text in texts]
     rows, constants = map(np.array, zip(*equations, strict=True))
-    gaps, known = (
-        rows @ values.to_numpy() - constants,
-        estimable(rows, variance.covariance),
-    )
+    gaps = rows @ values.to_numpy() - constants
+    known = estimable(rows, variance.covariance)
     # Without an error, a value shows only where the search stopped.
     each = variance.wald(np.where(np.isnan(known[:, 0]), np.nan, gaps), known, alpha)
 

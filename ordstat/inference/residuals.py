@@ -60,10 +60,8 @@ def row_influence(
     root = bread.along(np.eye(size))
     root[np.isnan(bread.variances())] = np.nan
     for run, chunk in rows.chunks(predictor.work_a_row(rows)):
-        own, weight = (
-            predictor.row_likelihood(chunk).whitened(bread),
-            one_case[run, None],
-        )
+        own = predictor.row_likelihood(chunk).whitened(bread)
+        weight = one_case[run, None]
         steps, leverage = deletion_steps(
             own.gradients, weight * own.slopes, weight[..., None] * own.information
         )

@@ -92,17 +92,13 @@ class Classifier(Model):
                     ),
                 )
             return shares
-        estimator, weights = (
-            seeded(clone(self.estimator), rows.seed),
-            rows.weights,
-        )
+        estimator = seeded(clone(self.estimator), rows.seed)
+        weights = rows.weights
         # Repeating comes first: to a forest, a weight of 5 is not five cases.
         if can_expand(weights) or not has_fit_parameter(estimator, "sample_weight"):
             remedy = "Choose a model that takes weights."
-            cases, options = (
-                expanded_rows(weights, type(estimator).__name__, remedy),
-                {},
-            )
+            cases = expanded_rows(weights, type(estimator).__name__, remedy)
+            options = {}
         else:
             cases, options = np.arange(len(weights)), {"sample_weight": weights}
         _translate_class_weights(estimator, rows)

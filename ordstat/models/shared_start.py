@@ -19,10 +19,8 @@ def start_without(whole: HasScores, rows: Rows, shares: Floats) -> HasScores:
     if size > _MOST_PARAMETERS or shares.mean() > _MOST_LEFT_OUT:
         return whole
     part = replace(rows, design=rows.design.take(left_out), ranks=rows.ranks[left_out])
-    root, weights = (
-        whole.bread(rows).along(np.eye(size)),
-        (rows.weights * shares)[left_out],
-    )
+    root = whole.bread(rows).along(np.eye(size))
+    weights = (rows.weights * shares)[left_out]
     _, gradient, information = whole.row_likelihood(part).totals(weights)
     # Together they are one unit, whose linear predictors are the whitened parameters.
     unit = np.eye(size), gradient @ root, root.T @ information @ root

@@ -143,10 +143,8 @@ class Analysis:
 
     def choose(self, splits: Sequence[Split]) -> Choice:
         """The candidate, and the rule's settings, with the highest mean F1."""
-        candidates, whole = (
-            self.plan.candidates,
-            joined(splits[0].train, splits[0].test),
-        )
+        candidates = self.plan.candidates
+        whole = joined(splits[0].train, splits[0].test)
 
         @functools.cache
         def searched(candidate: int) -> tuple[Specification, Settings]:

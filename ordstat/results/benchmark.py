@@ -7,13 +7,7 @@ from typing import TYPE_CHECKING, Any, Literal
 import pandas as pd
 
 from ordstat.decision.scores import METRICS, sign_of
-from ordstat.errors import (
-    OptionError,
-    OrdstatWarning,
-    counted,
-    listed,
-    warn,
-)
+from ordstat.errors import OptionError, OrdstatWarning, counted, listed, warn
 from ordstat.inference.multiple import critical_difference, mean_ranks, undistinguished
 from ordstat.options import check_choice, check_count, check_number, checked
 from ordstat.pipeline.shared_fits import run_tasks
@@ -147,10 +141,8 @@ class Benchmark:
             if len(set(pairs.values())) == 1
             else "the reference"
         )
-        tests, marks = (
-            self._tests([metric]),
-            [marks_note(runs, self._test, against)] * bool(pairs),
-        )
+        tests = self._tests([metric])
+        marks = [marks_note(runs, self._test, against)] * bool(pairs)
         if metric in unmarked(runs, self._test):
             tests, marks = tests[:0], [unmarked_note([metric])]
         troubles = [

@@ -154,10 +154,8 @@ class Comparison:
             means, spreads = [], []
             record: dict[str, Any] = {"model": name}
             for metric in REPORTED_METRICS:
-                fewer, marked = (
-                    fewer_digits(metric),
-                    self._mark(metric, adjusted.get((name, metric), 1)),
-                )
+                fewer = fewer_digits(metric)
+                marked = self._mark(metric, adjusted.get((name, metric), 1))
                 means.append(Number(run.mean(metric), fewer=fewer, mark=marked))
                 spreads.append(Number(run.spread(metric), "bracketed", fewer))
                 record[metric] = means[-1].value

@@ -63,11 +63,9 @@ class SideBySide:
             frames.append(own.assign(model=name))
         lines = pd.concat(frames) if frames else pd.DataFrame(columns=["part"])
         lines = lines if self.thresholds else lines[~lines["part"].isin(CONSTANTS)]
-        body, statistics, scores = (
-            list(self._body(lines)),
-            list(self._statistics()),
-            list(self._scores()),
-        )
+        body = list(self._body(lines))
+        statistics = list(self._statistics())
+        scores = list(self._scores())
         foot = [row for row in (*statistics, *scores) if len(row) > 1]
         return Table(
             (f"{ratio or 'Coefficient'}s", *self.fits),

@@ -127,10 +127,8 @@ class Validated(ABC):
                     f"score counts against significance. In the first: {troubled[0]}"
                 )
             )
-        observed, null = (
-            self._run.mean(metric),
-            np.array([run.mean(metric) for run in runs]),
-        )
+        observed = self._run.mean(metric)
+        null = np.array([run.mean(metric) for run in runs])
         worse = int((sign * null < sign * observed - TIE_TOLERANCE).sum())
         method = (
             f"{metric} against {counted(permutations, 'shuffle')} of the response {how}"

@@ -48,10 +48,8 @@ class GeneralObjective:
         size, scales = len(self.expansion), fitted.places[3]
         value, gradient, information = 0.0, np.zeros(size), np.zeros((size, size))
         for rows, design in self.design.chunks(4 * size):
-            own, weights = (
-                fitted.row_likelihood(design, self.ranks[rows]),
-                self.weights[rows],
-            )
+            own = fitted.row_likelihood(design, self.ranks[rows])
+            weights = self.weights[rows]
             totals = own.totals(weights)
             value += totals[0]
             gradient += totals[1]

@@ -41,10 +41,8 @@ class Objective:
         if np.count_nonzero(np.bincount(ranks)) <= self.ranks[-1]:
             return None
         offset = None if self.offset is None else self.offset[::step]
-        predictors, weights = (
-            self.predictors[:, ::step].copy(),
-            self.weights[::step] * step,
-        )
+        predictors = self.predictors[:, ::step].copy()
+        weights = self.weights[::step] * step
         return Objective(self.link, predictors, ranks, weights, offset, self.ridge)
 
     def start(self) -> Floats:
@@ -75,11 +73,9 @@ class Objective:
         step = min(max(_CELLS_A_BLOCK // max(n_slopes, 1), 1024), 8192)
         for first in range(0, len(self.ranks), step):
             rows = slice(first, first + step)
-            block, ranks, weights = (
-                self.predictors[:, rows],
-                self.ranks[rows],
-                self.weights[rows],
-            )
+            block = self.predictors[:, rows]
+            ranks = self.ranks[rows]
+            weights = self.weights[rows]
             t = self.row_terms(parameters, rows)
             value += float(weights @ t.log_p)
             terms = np.array([*t[1:], t.d_lower * t.d_upper])

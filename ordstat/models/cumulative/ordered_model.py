@@ -20,10 +20,7 @@ from ordstat.frame.rows import Rows
 from ordstat.frame.weights import Weights
 from ordstat.models.base import WITHHELD
 from ordstat.models.cumulative.coefficients import Coefficients
-from ordstat.models.cumulative.model import (
-    Cumulative,
-    CumulativeFit,
-)
+from ordstat.models.cumulative.model import Cumulative, CumulativeFit
 from ordstat.models.cumulative.objective import Objective
 from ordstat.models.cumulative.ordered_results import CumulativeLinkResults
 from ordstat.models.cumulative.solution import Solution

@@ -182,10 +182,8 @@ def _from_start(
 
 def _head_start(objective: Objective) -> Position | None:
     """The maximum for a thinned sample, where the optimum is unique and rows abound."""
-    n_rows, n_parameters = (
-        len(objective.ranks),
-        len(objective.predictors) + objective.ranks[-1],
-    )
+    n_rows = len(objective.ranks)
+    n_parameters = len(objective.predictors) + objective.ranks[-1]
     is_unique = objective.link is not LINKS["cauchit"]
     if not is_unique or n_rows < _THINNING * max(1000, 50 * n_parameters):
         return None

@@ -113,10 +113,8 @@ class Laplace:
         """Of the log evidence, in the log amplitude, each log length and each cut."""
         features, root, weights, t = self.features, self.root, self.weights, self.terms
         bounds = with_outer_cuts(self.hyper.cuts)
-        lower, upper = (
-            bounds[self.ranks] - self.latent,
-            bounds[self.ranks + 1] - self.latent,
-        )
+        lower = bounds[self.ranks] - self.latent
+        upper = bounds[self.ranks + 1] - self.latent
         both, moment = t.d_lower + t.d_upper, lower * t.d_lower + upper * t.d_upper
         # How each row's curvature changes with the cut on either side of it.
         bend_lower = t.d_lower * (1 - lower**2 - moment) - 2 * both * t.pull_lower

@@ -111,10 +111,8 @@ class Process:
         sample, whole = cells.sampled(_SEARCH_ROWS, rng), evidence(cells)
         searched = whole if sample is cells else evidence(sample)
         best, has_ended = searched.maximise(whole.start(), model.max_iter)
-        found, counts = (
-            whole.approximation(best),
-            np.bincount(cells.ranks, cells.weights),
-        )
+        found = whole.approximation(best)
+        counts = np.bincount(cells.ranks, cells.weights)
         return cls(
             found.posterior,
             found.log_evidence,

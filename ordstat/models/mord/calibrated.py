@@ -21,10 +21,7 @@ from ordstat.models.cumulative.coefficients import Coefficients
 from ordstat.models.cumulative.model import Cumulative
 from ordstat.models.cumulative.predictor import CumulativeLink
 from ordstat.models.cumulative.solution import solve
-from ordstat.models.mord.uncertainty import (
-    floored,
-    sandwich_covariance,
-)
+from ordstat.models.mord.uncertainty import floored, sandwich_covariance
 from ordstat.models.numerics.aliasing import usable_columns
 from ordstat.models.numerics.covariance import Covariance, RootCovariance
 from ordstat.models.parametric import Bootstrap

@@ -75,10 +75,8 @@ class _Threshold(_Iterative):
             options={"maxiter": self.max_iter},
         )
         estimator.classes_, estimator.n_class_ = ranks, len(ranks)
-        estimator.coef_, estimator.theta_ = (
-            found.x[:n_slopes],
-            sums @ found.x[n_slopes:],
-        )
+        estimator.coef_ = found.x[:n_slopes]
+        estimator.theta_ = sums @ found.x[n_slopes:]
         return estimator
 
     def _costs(self, ranks: Ints) -> Floats:

@@ -122,10 +122,8 @@ def separation_warning(
 
 
 def _orders_ranks(values: Floats, ranks: Ints) -> bool:
-    lowest, highest = (
-        np.full(ranks.max() + 1, np.inf),
-        np.full(ranks.max() + 1, -np.inf),
-    )
+    lowest = np.full(ranks.max() + 1, np.inf)
+    highest = np.full(ranks.max() + 1, -np.inf)
     np.minimum.at(lowest, ranks, values)
     np.maximum.at(highest, ranks, values)
     return bool((highest[:-1] <= lowest[1:]).all())

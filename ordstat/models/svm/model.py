@@ -157,11 +157,9 @@ class SVMFit(Predictor):
     def __init__(
         self, standardiser: Standardiser, estimator: Any, sigmoids: Sigmoids
     ) -> None:
-        self.standardiser, self.estimator, self.sigmoids = (
-            standardiser,
-            estimator,
-            sigmoids,
-        )
+        self.standardiser = standardiser
+        self.estimator = estimator
+        self.sigmoids = sigmoids
         self.machines = Machines.of(estimator)
         if estimator.fit_status_:
             self.problems = (

@@ -184,10 +184,8 @@ def triage_table(run: Run, rule: Rule, labels: list[Hashable], bar: Hashable) ->
         f"{rule.label}; {run.heading}. An error is a true rank on the other side of the "
         "bar. Across it, the rate is what taking the likelier side would give."
     )
-    header, notes = (
-        ("Interval", "Rows", "Share", "Error rate"),
-        (note, *run.shortfall(), *run.caveats),
-    )
+    header = ("Interval", "Rows", "Share", "Error rate")
+    notes = (note, *run.shortfall(), *run.caveats)
     return Table(header, tuple(rows), title=f"Triage at {bar}", notes=notes)
 
 

@@ -75,10 +75,8 @@ def plot_effect(
     given = scenarios_at(at)
     population, fitted = given.population, given.population.fitted
     check_choice("variable", variable, list(map(str, population.observed)))
-    observed, categories = (
-        population.observed[variable],
-        population.categories(variable),
-    )
+    observed = population.observed[variable]
+    categories = population.categories(variable)
     if variable in by:
         raise OptionError(f"{variable} is already along the axis. Leave it out of by=.")
     values = (

@@ -37,10 +37,7 @@ def fit_summary(
     )
     tuned = ((("Tuned", settings_text(settings)),),) if settings else ()
     tables = list(model_tables)
-    notes = [
-        *warning_lines(problems),
-        *_absent_ranks(fitted, frame),
-    ]
+    notes = [*warning_lines(problems), *_absent_ranks(fitted, frame)]
     if report:
         run, rule = report
         tables += interval_report(run, rule, frame.levels, run.heading)

@@ -70,10 +70,7 @@ def effect_table(
                 else block["estimate"].abs().max() / 10
             )
             for row in block.to_dict("records"):
-                yield (
-                    str(row["group"]),
-                    *_cells(row, unit)[:width],
-                )
+                yield (str(row["group"]), *_cells(row, unit)[:width])
 
     return Table(
         (rank, *header[:width]),

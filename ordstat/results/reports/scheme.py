@@ -55,10 +55,8 @@ def entitlement(run: Run, is_tuned: bool) -> Table:
         each = "fold" if isinstance(run.scheme, CrossValidation) else "repeat"
         settings = f"No: each {each} chose its own"
     if has_tested_model(run):
-        score, model = (
-            "Yes: of the tested model",
-            "Yes: the one fitted to the training rows",
-        )
+        score = "Yes: of the tested model"
+        model = "Yes: the one fitted to the training rows"
     else:
         score, model = "Yes: of the procedure", "No: each split fitted its own"
     rows = ("A score", score), ("Hyper-parameters", settings), ("A tested model", model)
