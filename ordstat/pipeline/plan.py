@@ -32,26 +32,19 @@ class Plan:
 
     @property
     def rule(self) -> Rule:
-        """As one would describe it before tuning."""
-        return (
-            FBeta("tune")
-            if any(
-                c.betas or c.specification.rule != self.first.rule
-                for c in self.candidates
-            )
-            else self.first.rule
-        )
+        """The rule before tuning. A grid of beta counts as a tuned F-beta rule."""
+        rule = self.first.rule
+        varies = any(c.betas or c.specification.rule != rule for c in self.candidates)
+        return FBeta("tune") if varies else rule
 
     @property
     def title(self) -> str:
         """The models' title, without the options in which they differ."""
         titles = list(dict.fromkeys(c.specification.title for c in self.candidates))
         families = dict.fromkeys(title.partition(" (")[0] for title in titles)
-        return (
-            titles[0]
-            if len(titles) == 1
-            else f"{listed(families, most=3, last='or')}, tuned"
-        )
+        if len(titles) == 1:
+            return titles[0]
+        return f"{listed(families, most=3, last='or')}, tuned"
 
     @property
     def formulas(self) -> list[Formula]:
@@ -82,7 +75,7 @@ def make_plan(
     grid: object,
     reread: Callable[[str], Formula],
 ) -> Plan:
-    """`reread` reads a formula of the grid, in which a dot stands for `base`."""
+    """Expand the grid. `reread` reads its formulas, in which a dot stands for `base`."""
     candidates: dict[object, Candidate] = {}
     for point in grid_points(grid):
         betas = (point.pop("beta"),) if "beta" in point else ()
@@ -99,9 +92,8 @@ def make_plan(
                 f"{base.text}. Scores of different responses cannot be compared."
             )
         chosen = as_model(options.pop("model")) if "model" in options else model
-        check_names(
-            "The grid", options, ["formula", "model", "beta", *chosen.option_names()]
-        )
+        known = ["formula", "model", "beta", *chosen.option_names()]
+        check_names("The grid", options, known)
         specification = Specification(formula, chosen.with_options(options), rule, seed)
         candidates[key] = Candidate(point, specification, betas)
     return Plan(tuple(map(_without_lone_beta, candidates.values())))
@@ -112,10 +104,8 @@ def _without_lone_beta(candidate: Candidate) -> Candidate:
     if len(candidate.betas) != 1:
         return candidate
     (beta,) = candidate.betas
-    return Candidate(
-        {**candidate.settings, "beta": beta},
-        replace(candidate.specification, rule=FBeta(beta)),
-    )
+    specification = replace(candidate.specification, rule=FBeta(beta))
+    return Candidate({**candidate.settings, "beta": beta}, specification)
 
 
 def _check_betas(betas: Sequence[float], rule: Rule) -> None:

@@ -1,21 +1,26 @@
 """Setting one or more models up to run on identical splits."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
 from typing import Any
 
+from ordstat.decision.rules import FBeta, Point, Rule
 from ordstat.errors import OrdstatWarning
 from ordstat.frame.overlap import check_same_rows
 from ordstat.pipeline.analysis import Analysis
 from ordstat.pipeline.arguments import for_scheme
 from ordstat.pipeline.clusters import leaks_in_scheme, with_clusters
+from ordstat.pipeline.plan import Plan
 from ordstat.resampling.loop import Study
+from ordstat.resampling.parts import Split
 from ordstat.resampling.schemes import Scheme
+from ordstat.resampling.tuning import Choice
 
 
 def rival_studies(
     analyses: Mapping[str, Analysis], scheme: Scheme, *, keep_rows: bool
-) -> tuple[list[Study[Any]], Analysis, list[OrdstatWarning]]:
-    """The studies, the first analysis, and warnings of any clusters that the splits cut.
+) -> tuple[dict[str, Study[Any]], Analysis, list[OrdstatWarning]]:
+    """Return the studies, the first analysis, and warnings of clusters that are split.
 
     Rows are always kept for a single round, whose tests may need them.
     """
@@ -27,5 +32,61 @@ def rival_studies(
     cases = with_clusters(cases, scheme, rivals)
     n_rounds = scheme.n_rounds(cases)
     keep_rows = keep_rows or n_rounds == 1
-    studies = [Study(a.for_folds(n_rounds, keep_rows), scheme, cases) for a in rivals]
+    studies = {
+        name: Study(analysis.for_folds(n_rounds, keep_rows), scheme, cases)
+        for name, analysis in zip(analyses, rivals, strict=True)
+    }
     return studies, leader, leaks_in_scheme(cases, scheme, rivals)
+
+
+@dataclass(frozen=True)
+class _SharedFit:
+    """An analysis whose posteriors also go through some further, fixed rules."""
+
+    leader: Analysis
+    rules: tuple[Rule, ...]
+
+    @property
+    def is_tuned(self) -> bool:
+        return self.leader.is_tuned
+
+    def choose(self, splits: Sequence[Split]) -> Choice:
+        return self.leader.choose(splits)
+
+    def assess(self, choice: Choice, split: Split) -> list[Any]:
+        own = self.leader.predict(self.leader.plan.specification(choice), split)
+        members = [own, *map(own.with_rule, self.rules)]
+        return [each.kept(self.leader.keeps_rows) for each in members]
+
+    def identity(self) -> object:
+        return self.leader.identity(), self.rules
+
+
+def _can_follow(plan: Plan, leader: Plan) -> bool:
+    """Tell whether a plan can reuse the leader's fits.
+
+    Only rules that cannot fail take part, so that a failure is common to all members.
+    """
+    are_plain = all(
+        len(each.candidates) == 1 and isinstance(each.rule, FBeta | Point)
+        for each in (plan, leader)
+    )
+    same_fit = replace(plan.first, rule=leader.first.rule) == leader.first
+    return are_plain and same_fit and not plan.rule.needs_tuning
+
+
+def shared_studies(
+    studies: Mapping[str, Any],
+) -> Iterator[tuple[list[str], Study[Any]]]:
+    """Merge the studies that differ only in their rule, so that they are fitted once.
+
+    Each merged study comes with the names of its members, in the order of its outcomes.
+    """
+    plans = {name: study.procedure.plan for name, study in studies.items()}
+    groups: dict[str, list[str]] = {}
+    for name in sorted(plans, key=lambda name: not plans[name].rule.needs_tuning):
+        leader = next((g for g in groups if _can_follow(plans[name], plans[g])), name)
+        groups.setdefault(leader, []).append(name)
+    for leader, names in groups.items():
+        study, rules = studies[leader], tuple(plans[name].rule for name in names[1:])
+        yield names, replace(study, procedure=_SharedFit(study.procedure, rules))

@@ -22,26 +22,20 @@ def check_test_table(frame: ModelFrame, test: pd.DataFrame, weights: Any) -> Non
             "tables and mark the test rows in a column."
         )
     for name, column in frame.columns.items():
-        if column.dtype.kind != "f" and not is_time(column):
-            known = list(column.dropna().unique())
-            if unseen := [
-                v for v in column_of(test, name).dropna().unique() if v not in known
-            ]:
-                warn(
-                    DataWarning(
-                        f"{name} has {listed(map(shown, unseen))} in the test table only."
-                        f"{suggestion(unseen[0], known)} A model that never saw a level "
-                        "predicts it as another, so check its spelling."
-                    )
-                )
+        if column.dtype.kind == "f" or is_time(column):
+            continue
+        known = list(column.dropna().unique())
+        found = column_of(test, name).dropna().unique()
+        if unseen := [value for value in found if value not in known]:
+            message = (
+                f"{name} has {listed(map(shown, unseen))} in the test table only."
+                f"{suggestion(unseen[0], known)} A model that never saw a level "
+                "predicts it as another, so check its spelling."
+            )
+            warn(DataWarning(message))
 
 
 def is_table(value: Any) -> bool:
-    is_records = (
-        isinstance(value, list) and bool(value) and isinstance(value[0], Mapping)
-    )
-    return (
-        is_records
-        or isinstance(value, pd.DataFrame | Mapping)
-        or hasattr(value, "columns")
-    )
+    if isinstance(value, list):
+        return bool(value) and isinstance(value[0], Mapping)
+    return isinstance(value, Mapping) or hasattr(value, "columns")

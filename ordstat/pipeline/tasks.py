@@ -1,30 +1,24 @@
 """Reading a benchmark's data sets and learners."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
 from typing import Any
 
 from ordstat.errors import OptionError, OrdstatError, shown
 from ordstat.options import check_choice, check_names
-from ordstat.pipeline.analysis import Analysis
 from ordstat.pipeline.arguments import read_analysis
+from ordstat.pipeline.rivals import rival_studies
+from ordstat.resampling.loop import Study
 from ordstat.resampling.schemes import Scheme, as_scheme
 
 _TASK_OPTIONS = ("formula", "data", "levels", "weights", "sampling_weights", "scheme")
 _LEARNER_OPTIONS = ("model", "rule", "grid", "nominal", "scale")
 
-
-@dataclass(frozen=True)
-class Task:
-    group: str
-    name: str
-    analyses: Mapping[str, Analysis]
-    """One for each learner."""
-    scheme: Scheme
+Tasks = dict[tuple[str, str], dict[str, Study[Any]]]
+"""Each learner's study, under the group and the name of each task."""
 
 
 def named(given: object, option: str, example: str) -> dict[str, Any]:
-    """A non-empty dict, with its keys as text."""
+    """Check that an option is a non-empty dict, and turn its keys into text."""
     if not isinstance(given, Mapping) or not given:
         raise OptionError(f"{option} must be a dict by name, such as {example}.")
     by_text = {str(name): value for name, value in given.items()}
@@ -45,7 +39,7 @@ def read_learners(given: Any) -> dict[str, dict[str, Any]]:
 
 
 def read_references(reference: Any, names: list[str]) -> dict[str, str]:
-    """Each learner that is tested, with the one that it is tested against."""
+    """Map each learner that is tested to the one that it is tested against."""
     if isinstance(reference, Mapping):
         pairs = {str(name): str(other) for name, other in reference.items()}
     else:
@@ -62,13 +56,12 @@ def read_tasks(
     scheme: Scheme,
     seed: int,
     caller: Mapping[str, Any],
-) -> list[Task]:
+) -> Tasks:
     named(given, "tasks", '{"wine": ("rating ~ temp", wine)}')
-    tasks = []
+    tasks = {}
     for key, value in given.items():
-        group, name = map(
-            str, key if isinstance(key, tuple) and len(key) == 2 else ("", key)
-        )
+        is_grouped = isinstance(key, tuple) and len(key) == 2
+        group, name = map(str, key if is_grouped else ("", key))
         if isinstance(value, tuple | list) and len(value) == 2:
             value = dict(zip(("formula", "data"), value, strict=True))
         if not isinstance(value, Mapping) or not {"formula", "data"} <= value.keys():
@@ -84,5 +77,8 @@ def read_tasks(
                 analyses[learner] = read_analysis(caller, **options, **settings)
             except OrdstatError as error:
                 raise type(error)(f"{learner} on {name}: {error}") from None
-        tasks.append(Task(group, name, analyses, own_scheme))
+        try:
+            tasks[group, name] = rival_studies(analyses, own_scheme, keep_rows=False)[0]
+        except OrdstatError as error:
+            raise type(error)(f"On {name}: {error}") from None
     return tasks

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
-from typing import Protocol, Self
+from typing import Protocol, Self, cast
 
 import numpy as np
 
@@ -26,7 +26,7 @@ class Permutable(Procedure[Outcome], Protocol[Outcome]):
 
 
 def shuffled_studies(
-    procedure: Permutable[Outcome], scheme: Scheme, cases: Cases, count: int, seed: int
+    study: Study[Outcome], count: int, seed: int
 ) -> tuple[Iterator[Study[Outcome]], str]:
     """Return the studies, and a phrase that says how the response moves.
 
@@ -34,6 +34,8 @@ def shuffled_studies(
     Korjus et al. Stratified folds are drawn afresh for each shuffle: the observed
     folds suit the observed response, so keeping them would not give an exact test.
     """
+    scheme, cases = study.scheme, study.cases
+    procedure = cast(Permutable[Outcome], study.procedure)
     if scheme.has_own_splits and (cases.weights != 1).any():
         raise OptionError(
             "A permutation test cannot combine weights with your own splits. Repeat "

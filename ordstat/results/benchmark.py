@@ -1,8 +1,9 @@
 """The result of ``ordstat.benchmark``."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from operator import itemgetter
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Literal
+from typing import TYPE_CHECKING, Literal
 
 import pandas as pd
 
@@ -10,14 +11,21 @@ from ordstat.decision.scores import METRICS, sign_of
 from ordstat.errors import OptionError, OrdstatWarning, counted, listed, warn
 from ordstat.inference.multiple import critical_difference, mean_ranks, undistinguished
 from ordstat.options import check_choice, check_count, check_number, checked
-from ordstat.pipeline.shared_fits import run_tasks
-from ordstat.pipeline.tasks import Task
+from ordstat.pipeline.rivals import shared_studies
+from ordstat.pipeline.tasks import Tasks
 from ordstat.results.reports.benchmark import task_table
-from ordstat.results.run import Run, floor_notes, on_common_splits, warning_notes
+from ordstat.results.run import (
+    Run,
+    floor_notes,
+    on_common_splits,
+    run_all,
+    warning_notes,
+)
 from ordstat.results.significance import (
     TestName,
     marks_note,
     paired_tests,
+    reference_name,
     unmarked,
     unmarked_note,
 )
@@ -35,59 +43,47 @@ class Benchmark:
 
     def __init__(
         self,
-        tasks: Sequence[Task],
+        tasks: Tasks,
         references: Mapping[str, str],
         test: TestName,
         n_jobs: int | None,
         checkpoint: str | Path | None,
     ) -> None:
         self._references, self._test = references, test
-        self._tuned = [
-            name
-            for name, analysis in tasks[0].analyses.items()
-            if analysis.plan.is_tuned
+        first = next(iter(tasks.values()))
+        self._tuned = [n for n, study in first.items() if study.procedure.is_tuned]
+        self._own = _run_tasks(tasks, n_jobs, checkpoint)
+        self._runs = {key: on_common_splits(runs) for key, runs in self._own.items()}
+        self._labelled = [
+            (f"{name} on {task} ({group})" if group else f"{name} on {task}", run)
+            for (group, task), runs in self._own.items()
+            for name, run in runs.items()
         ]
-        self._own = {
-            (task.group, task.name): {
-                name: Run(records, study.scheme, study.cases.groups)
-                for name, (study, records) in results.items()
-            }
-            for task, results in zip(
-                tasks, run_tasks(tasks, n_jobs, checkpoint), strict=True
-            )
-        }
-        self._runs = {key: _comparable(runs) for key, runs in self._own.items()}
-        for name, run in self._named_runs():
-            if note := run.failure_note(name):
+        for label, run in self._labelled:
+            if note := run.failure_note(label):
                 warn(OrdstatWarning(note))
 
     def __repr__(self) -> str:
         learners = ", ".join(next(iter(self._runs.values())))
         return f"<Benchmark: {learners} on {counted(len(self._runs), 'task')}>"
 
-    def _named_runs(self) -> Iterator[tuple[str, Run]]:
-        for (group, task), runs in self._own.items():
-            for name, run in runs.items():
-                yield f"{name} on {task}{f' ({group})' if group else ''}", run
-
     def _scheme_note(self) -> str:
-        runs = (run for _, run in self._named_runs())
         schemes = dict.fromkeys(
-            f"{counted(len(r.records), 'split')} ({r.scheme.name(False)})" for r in runs
+            f"{counted(len(run.records), 'split')} ({run.scheme.name(False)})"
+            for _, run in self._labelled
         )
-        tuning = (
-            f" Tuned without the test rows: {listed(self._tuned, most=30)}."
-            * bool(self._tuned)
-        )
-        return f"Each score is over {listed(schemes, last='or')}.{tuning}"
+        note = f"Each score is over {listed(schemes, last='or')}."
+        if self._tuned:
+            note += f" Tuned without the test rows: {listed(self._tuned, most=30)}."
+        return note
 
-    def _outcomes(self) -> dict[str, list[Any]]:
-        """Each learner's, over all tasks."""
+    def _learner_notes(self, describe: Callable[..., Iterator[str]]) -> Iterator[str]:
+        """Describe each learner's outcomes, gathered over all the tasks."""
         tasks = list(self._own.values())
-        return {
-            name: [o for runs in tasks for o in runs[name].outcomes]
-            for name in tasks[0]
-        }
+        for name in tasks[0]:
+            yield from describe(
+                [o for runs in tasks for o in runs[name].outcomes], name
+            )
 
     @property
     def scores(self) -> pd.DataFrame:
@@ -107,18 +103,13 @@ class Benchmark:
             {name: run.mean(metric) for name, run in runs.items()}
             for runs in self._runs.values()
         ]
-        return pd.DataFrame(
-            rows, pd.MultiIndex.from_tuples(list(self._runs), names=_KEYS)
-        )
+        index = pd.MultiIndex.from_tuples(list(self._runs), names=_KEYS)
+        return pd.DataFrame(rows, index)
 
     def _tests(self, metrics: Sequence[str]) -> pd.DataFrame:
-        frames = {}
+        frames, wanted = {}, self._references.items()
         for key, runs in self._runs.items():
-            pairs = {
-                a: b
-                for a, b in self._references.items()
-                if runs[a].done and runs[b].done
-            }
+            pairs = {a: b for a, b in wanted if runs[a].done and runs[b].done}
             frames[key] = paired_tests(runs, pairs, metrics, self._test)
         return pd.concat(frames, names=_KEYS).reset_index(_KEYS).reset_index(drop=True)
 
@@ -135,37 +126,22 @@ class Benchmark:
         """
         check_count("digits", digits, least=0)
         runs = [run for each in self._runs.values() for run in each.values()]
-        pairs = self._references
-        against = (
-            next(iter(pairs.values()))
-            if len(set(pairs.values())) == 1
-            else "the reference"
-        )
-        tests = self._tests([metric])
-        marks = [marks_note(runs, self._test, against)] * bool(pairs)
+        pairs, tests = self._references, self._tests([metric])
+        notes = [self._scheme_note()]
         if metric in unmarked(runs, self._test):
-            tests, marks = tests[:0], [unmarked_note([metric])]
-        troubles = [
-            note for name, run in self._named_runs() for note in run.failure_notes(name)
-        ]
+            tests = tests[:0]
+            notes.append(unmarked_note([metric]))
+        elif pairs:
+            notes.append(marks_note(runs, self._test, reference_name(pairs)))
+        for label, run in self._labelled:
+            notes += run.failure_notes(label)
         if any(len(run.done) < len(run.records) for run in runs):
-            troubles.append(
+            notes.append(
                 "Within a task, learners are scored on the splits in which none failed."
             )
         if metric == "log_loss":
-            troubles += [
-                note
-                for name, each in self._outcomes().items()
-                for note in floor_notes(each, name)
-            ]
-        return task_table(
-            self.means(metric),
-            tests,
-            pairs,
-            metric,
-            digits,
-            [self._scheme_note(), *marks, *troubles],
-        )
+            notes += self._learner_notes(floor_notes)
+        return task_table(self.means(metric), tests, pairs, metric, digits, notes)
 
     @checked
     def summary(
@@ -176,17 +152,9 @@ class Benchmark:
     ) -> Summary:
         """The `table` of each metric, and any warnings that the fits gave."""
         metrics = [metrics] if isinstance(metrics, str) else metrics
-        notes = (
-            note
-            for name, each in self._outcomes().items()
-            for note in warning_notes(each, name)
-        )
-        return Summary(
-            f"Benchmark on {counted(len(self._runs), 'task')}",
-            (),
-            tuple(self.table(metric, digits=digits) for metric in metrics),
-            tuple(notes),
-        )
+        title = f"Benchmark on {counted(len(self._runs), 'task')}"
+        tables = tuple(self.table(metric, digits=digits) for metric in metrics)
+        return Summary(title, (), tables, tuple(self._learner_notes(warning_notes)))
 
     @checked
     def plot_critical_difference(
@@ -211,20 +179,23 @@ class Benchmark:
             raise OptionError(
                 "This diagram needs two or more learners with scores on two or more tasks."
             )
-        ranks = pd.Series(mean_ranks(losses.to_numpy()), losses.columns).sort_values(
-            kind="stable"
-        )
-        difference = (
-            critical_difference(*losses.shape, alpha) if test == "nemenyi" else None
-        )
+        ranks = pd.Series(mean_ranks(losses.to_numpy()), losses.columns)
+        ranks, difference = ranks.sort_values(kind="stable"), None
+        if test == "nemenyi":
+            difference = critical_difference(*losses.shape, alpha)
         cliques = undistinguished(losses[ranks.index].to_numpy(), alpha, difference)
         return plot_critical_difference(ranks, cliques, difference, METRICS[metric], ax)
 
 
-def _comparable(runs: Mapping[str, Run]) -> dict[str, Run]:
-    """On common splits, but a learner that always failed does not sink the others."""
-    alive = {name: run for name, run in runs.items() if run.done}
-    return {
-        **runs,
-        **dict(zip(alive, on_common_splits(list(alive.values())), strict=True)),
+def _run_tasks(
+    tasks: Tasks, n_jobs: int | None, checkpoint: str | Path | None
+) -> dict[tuple[str, str], dict[str, Run]]:
+    """Run every learner on every task. Those that differ only in their rule share fits."""
+    shared = [(key, *each) for key in tasks for each in shared_studies(tasks[key])]
+    runs = run_all([study for _, _, study in shared], n_jobs, checkpoint)
+    found = {
+        (key, name): run.changed(itemgetter(place))
+        for (key, names, _), run in zip(shared, runs, strict=True)
+        for place, name in enumerate(names)
     }
+    return {key: {name: found[key, name] for name in tasks[key]} for key in tasks}

@@ -1,7 +1,7 @@
 """The result of ``ordstat.compare``."""
 
 from collections.abc import Iterator, Mapping
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -14,13 +14,13 @@ from ordstat.options import check_choice, checked
 from ordstat.pipeline.analysis import Analysis
 from ordstat.pipeline.predictions import Predictions
 from ordstat.pipeline.rivals import rival_studies
-from ordstat.resampling.loop import run_studies
 from ordstat.resampling.schemes import Scheme
-from ordstat.results.reports.intervals import NO_SPREAD, REPORTED_METRICS, fewer_digits
+from ordstat.results.reports.intervals import NO_SPREAD, REPORTED_METRICS, metric_number
 from ordstat.results.reports.model import ranks_fact, rows_fact, warning_lines
 from ordstat.results.reports.scheme import correction_name, scheme_fact
-from ordstat.results.run import Run, on_common_splits
+from ordstat.results.run import on_common_splits, recall_and_size, run_all
 from ordstat.results.significance import (
+    P_VALUES,
     TestName,
     mark,
     marks_note,
@@ -28,7 +28,6 @@ from ordstat.results.significance import (
     unmarked,
     unmarked_note,
 )
-from ordstat.results.tradeoff import recall_and_size
 from ordstat.tables.cells import Cell, Number, Span
 from ordstat.tables.table import Summary, Table
 
@@ -53,24 +52,15 @@ class Comparison:
         self._frame = first.frame
         for leak in self._leaks:
             warn(leak)
-        cases = studies[0].cases
-        self._is_tuned = any(study.procedure.is_tuned for study in studies)
-        results = run_studies(
-            studies,
-            len(studies) * scheme.n_rounds(cases),
-            n_jobs=n_jobs,
-            checkpoint=checkpoint,
-        )
-        self._own = {
-            name: Run(r, scheme, cases.groups)
-            for name, r in zip(analyses, results, strict=True)
-        }
+        self._is_tuned = any(study.procedure.is_tuned for study in studies.values())
+        runs = run_all(studies.values(), n_jobs, checkpoint)
+        self._own = dict(zip(studies, runs, strict=True))
         for name, run in self._own.items():
             run.announce_failures(name)
-        self._runs = dict(
-            zip(analyses, on_common_splits(list(self._own.values())), strict=True)
-        )
-        if not self._runs[reference].done:
+        self._runs = on_common_splits(self._own)
+        self._base = self._runs[reference]
+        self._unmarked = unmarked([self._base], test)
+        if not self._base.done:
             raise OrdstatError(
                 "There is no split in which every model could be fitted. Leave out "
                 "the one that fails most."
@@ -87,10 +77,8 @@ class Comparison:
 
     @cached_property
     def _tests(self) -> pd.DataFrame:
-        references = {
-            name: self._reference for name in self._runs if name != self._reference
-        }
-        return paired_tests(self._runs, references, REPORTED_METRICS, self._test)
+        pairs = {n: self._reference for n in self._runs if n != self._reference}
+        return paired_tests(self._runs, pairs, REPORTED_METRICS, self._test)
 
     @property
     def tests(self) -> pd.DataFrame:
@@ -105,104 +93,76 @@ class Comparison:
 
     def summary(self) -> Summary:
         """Scores with their spread, then each difference from the reference."""
-        run = self._runs[self._reference]
+        frame = self._frame
         facts = (
-            (ranks_fact(self._frame.levels),),
-            (rows_fact(self._frame),),
-            (scheme_fact(run, self._is_tuned),),
+            (ranks_fact(frame.levels),),
+            (rows_fact(frame),),
+            (scheme_fact(self._base, self._is_tuned),),
         )
-        notes = warning_lines([*self._frame.doubts, *self._leaks])
+        notes = warning_lines([*frame.doubts, *self._leaks])
         notes += [note for name, own in self._own.items() for note in own.notes(name)]
-        title = (
-            f"Comparison of {len(self._runs)} models for "
-            f"{self._frame.response.formula.response.label}"
-        )
-        return Summary(
-            title, facts, (self._score_table(), self._difference_table()), tuple(notes)
-        )
-
-    @property
-    def _unmarked(self) -> tuple[str, ...]:
-        return unmarked([self._runs[self._reference]], self._test)
+        response = frame.response.formula.response.label
+        title = f"Comparison of {len(self._runs)} models for {response}"
+        tables = self._score_table(), self._difference_table()
+        return Summary(title, facts, tables, tuple(notes))
 
     def _mark(self, metric: str, p_value: float) -> str:
         return "" if metric in self._unmarked else mark(p_value)
 
-    def _unmarked_notes(self) -> list[str]:
-        return [unmarked_note(self._unmarked)] if self._unmarked else []
+    def _common_notes(self) -> Iterator[str]:
+        if self._unmarked:
+            yield unmarked_note(self._unmarked)
+        yield from self._base.shortfall()
 
     def _score_table(self) -> Table:
-        reference = self._runs[self._reference]
+        runs, base = self._runs, self._base
         # Beside a single rank without predictors, any interval would look good.
-        with_intervals = (
-            n
-            for n in (self._reference, *self._runs)
-            if not isinstance(self._runs[n].outcomes[0].rule, Point)
-        )
-        model = next(with_intervals, self._reference)
-        runs = [
-            *self._runs.items(),
-            (
-                "No predictors",
-                self._runs[model].changed(Predictions.without_predictors),
-            ),
-        ]
+        names = (self._reference, *runs)
+        model = min(names, key=lambda n: isinstance(runs[n].outcomes[0].rule, Point))
+        baseline = runs[model].changed(Predictions.without_predictors)
         adjusted = self._tests.set_index(["model", "metric"])["p_adjusted"].to_dict()
+        suffix, spread_name = "sd", "standard deviations over the splits"
+        if base.is_single:
+            suffix, spread_name = "se", "standard errors"
         rows: list[tuple[Cell, ...]] = []
         records = []
-        for name, run in runs:
+        for name, run in (*runs.items(), ("No predictors", baseline)):
             means, spreads = [], []
             record: dict[str, Any] = {"model": name}
             for metric in REPORTED_METRICS:
-                fewer = fewer_digits(metric)
+                mean, spread = run.mean(metric), run.spread(metric)
                 marked = self._mark(metric, adjusted.get((name, metric), 1))
-                means.append(Number(run.mean(metric), fewer=fewer, mark=marked))
-                spreads.append(Number(run.spread(metric), "bracketed", fewer))
-                record[metric] = means[-1].value
-                record[f"{metric}_{'se' if run.is_single else 'sd'}"] = spreads[
-                    -1
-                ].value
+                means.append(metric_number(metric, mean, mark=marked))
+                spreads.append(metric_number(metric, spread, style="bracketed"))
+                record |= {metric: mean, f"{metric}_{suffix}": spread}
             rows += [(name, *means), ("", *spreads)]
             records.append(record)
-        spread = (
-            "standard errors"
-            if reference.is_single
-            else "standard deviations over the splits"
-        )
         return Table(
             ("Model", *(METRICS[metric] for metric in REPORTED_METRICS)),
             tuple(rows),
             title="Scores on the test rows",
             notes=(
-                f"In brackets: {spread}. The model without predictors has the same "
+                f"In brackets: {spread_name}. The model without predictors has the same "
                 f"rule as {model}.",
-                marks_note([reference], self._test, self._reference),
-                *self._unmarked_notes(),
-                *reference.shortfall(),
+                marks_note([base], self._test, self._reference),
+                *self._common_notes(),
             ),
             rules=frozenset({len(rows) - 2}),
             data=pd.DataFrame(records),
         )
 
     def _difference_table(self) -> Table:
-        is_single = self._runs[self._reference].is_single
-        wilcoxon = "Rank-sum p" if self._test == "rank-sum" else "Wilcoxon p"
-        header = (
-            f"Minus {self._reference}",
-            "Difference",
-            "95% CI",
-            wilcoxon,
-            "t test p" if is_single else "Corrected p",
-        )
-        has_holm = self._test != "rank-sum"
-        source = (
-            "the paired t test"
-            if is_single
-            else correction_name(self._runs[self._reference])
-        )
-        whose = "its" if self._test == "corrected" else "Wilcoxon's"
-        adjustment = f" Holm p adjusts {whose} p-value over the models."
-        notes = [f"The interval is from {source}.{adjustment * has_holm}"]
+        t_name, source = "Corrected p", correction_name(self._base)
+        if self._base.is_single:
+            t_name, source = "t test p", "the paired t test"
+        header = [f"Minus {self._reference}", "Difference", "95% CI"]
+        notes = [f"The interval is from {source}."]
+        if self._test == "rank-sum":
+            header += ["Rank-sum p", t_name]
+        else:
+            header += ["Wilcoxon p", t_name, "Holm p"]
+            whose = "its" if self._test == "corrected" else "Wilcoxon's"
+            notes[0] += f" Holm p adjusts {whose} p-value over the models."
         if self._tests["p_corrected"].hasnans:
             notes.append(NO_SPREAD)
         if self._tests["p_wilcoxon"].hasnans:
@@ -210,13 +170,11 @@ class Comparison:
                 "Wilcoxon's test over rows needs whole frequencies, with a sum of at "
                 "most 2,000,000, and no sampling weights."
             )
-        notes += self._unmarked_notes()
-        notes += self._runs[self._reference].shortfall()
         return Table(
-            (*header, "Holm p") if has_holm else header,
-            tuple(row[: len(header) + has_holm] for row in self._difference_rows()),
+            tuple(header),
+            tuple(row[: len(header)] for row in self._difference_rows()),
             title=f"Differences from {self._reference}",
-            notes=tuple(notes),
+            notes=(*notes, *self._common_notes()),
             data=self._tests,
         )
 
@@ -224,24 +182,12 @@ class Comparison:
         for model, tests in self._tests.groupby("model", sort=False):
             yield (str(model),)
             for test in tests.to_dict("records"):
-                fewer = fewer_digits(test["metric"])
-                yield (
-                    METRICS[test["metric"]],
-                    Number(
-                        test["difference"],
-                        "signed",
-                        fewer,
-                        mark=self._mark(test["metric"], test["p_adjusted"]),
-                    ),
-                    Span(
-                        Number(test["conf_low"], fewer=fewer),
-                        Number(test["conf_high"], fewer=fewer),
-                    ),
-                    *(
-                        Number(test[p], "p")
-                        for p in ("p_wilcoxon", "p_corrected", "p_adjusted")
-                    ),
-                )
+                metric, number = test["metric"], partial(metric_number, test["metric"])
+                marked = self._mark(metric, test["p_adjusted"])
+                difference = number(test["difference"], style="signed", mark=marked)
+                interval = Span(number(test["conf_low"]), number(test["conf_high"]))
+                p_values = (Number(test[name], "p") for name in P_VALUES)
+                yield METRICS[metric], difference, interval, *p_values
 
     @checked
     def plot_scores(self, metric: str = "f1", *, ax: "Axes | None" = None) -> "Axes":
@@ -249,9 +195,7 @@ class Comparison:
         from ordstat.plots.scores import plot_paired_scores
 
         check_choice("metric", metric, METRICS)
-        scores = pd.DataFrame(
-            {name: run.values(metric) for name, run in self._runs.items()}
-        )
+        scores = pd.DataFrame({n: run.values(metric) for n, run in self._runs.items()})
         means = [run.mean(metric) for run in self._runs.values()]
         return plot_paired_scores(scores, means, METRICS[metric], ax)
 

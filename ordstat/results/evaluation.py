@@ -12,14 +12,14 @@ from ordstat.errors import warn
 from ordstat.options import DEFAULT_SEED, checked
 from ordstat.pipeline.analysis import Analysis
 from ordstat.pipeline.arguments import on_part
+from ordstat.pipeline.predictions import Predictions
 from ordstat.pipeline.rivals import rival_studies
 from ordstat.resampling.schemes import Scheme
-from ordstat.resampling.tuning import Choice, Settings
 from ordstat.results.fit.front import Fit, fit_analysis
 from ordstat.results.reports.intervals import (
     MOST_RANKS_REPORTED,
-    fewer_digits,
     interval_report,
+    metric_number,
 )
 from ordstat.results.reports.model import (
     formula_facts,
@@ -28,14 +28,12 @@ from ordstat.results.reports.model import (
     warning_lines,
 )
 from ordstat.results.reports.scheme import (
-    choices_table,
-    entitlement,
     interval_note,
     scheme_fact,
 )
-from ordstat.results.tradeoff import recall_and_size
+from ordstat.results.run import recall_and_size
 from ordstat.results.validated import PermutationResult, Validated
-from ordstat.tables.cells import Cell, Number, Span
+from ordstat.tables.cells import Cell, Span
 from ordstat.tables.table import Summary, Table
 
 if TYPE_CHECKING:
@@ -52,23 +50,16 @@ class Evaluation(Validated):
         n_jobs: int | None,
         checkpoint: str | Path | None,
     ) -> None:
-        (study,), self._analysis, self._leaks = rival_studies(
-            {"": analysis}, scheme, keep_rows=True
-        )
-        for leak in self._leaks:
+        studies, first, leaks = rival_studies({"": analysis}, scheme, keep_rows=True)
+        self._analysis, self._leaks = first, leaks
+        for leak in leaks:
             warn(leak)
-        procedure: Any = study.procedure
-        super().__init__(procedure, scheme, study.cases, n_jobs, checkpoint)
+        super().__init__(studies[""], first.plan.settings, n_jobs, checkpoint)
 
     def __repr__(self) -> str:
         scheme = self.scheme.name(self._analysis.plan.is_tuned)
-        return (
-            f"<Evaluation: {self._analysis.formula.text}, {scheme}, F1 "
-            f"{self._run.mean('f1'):.3f}>"
-        )
-
-    def _settings(self, choice: Choice) -> Settings:
-        return self._analysis.plan.settings(choice)
+        formula, f1 = self._analysis.formula.text, self._run.mean("f1")
+        return f"<Evaluation: {formula}, {scheme}, F1 {f1:.3f}>"
 
     @property
     def score(self) -> "pd.Series[float]":
@@ -82,26 +73,16 @@ class Evaluation(Validated):
         Holds ``split``, ``repeat``, ``fold``, the ``observed`` rank, the ``weight``
         tested, the columns of `Fit.predict`, and ``p_<rank>`` for each rank.
         """
-        frame, frames = self._analysis.frame, []
-        for split, record in enumerate(self._run.records):
-            if own := record.outcome:
-                index = frame.index[own.rows]
-                known: dict[str, Any] = {
-                    "split": split,
-                    "repeat": record.repeat,
-                    "fold": record.fold,
-                }
-                known |= {
-                    "observed": frame.levels.decode(own.ranks),
-                    "weight": own.weights,
-                }
-                parts = (
-                    pd.DataFrame(known, index),
-                    own.intervals.to_frame(frame.levels, index),
-                    pd.DataFrame(own.proba, index, frame.levels.names).add_prefix("p_"),
-                )
-                frames.append(pd.concat(parts, axis=1))
-        return pd.concat(frames)
+        levels = self._analysis.frame.levels
+
+        def tabulate(own: Predictions) -> pd.DataFrame:
+            index = self._analysis.frame.index[own.rows]
+            known = {"observed": levels.decode(own.ranks), "weight": own.weights}
+            intervals = own.intervals.to_frame(levels, index)
+            proba = pd.DataFrame(own.proba, index, levels.names).add_prefix("p_")
+            return pd.concat([pd.DataFrame(known, index), intervals, proba], axis=1)
+
+        return self._predictions(tabulate)
 
     @cached_property
     def tested_fit(self) -> Fit:
@@ -111,12 +92,11 @@ class Evaluation(Validated):
     def summary(self) -> Summary:
         """The scores with their intervals, and what the scheme entitles you to report."""
         run, plan, frame = self._run, self._analysis.plan, self._analysis.frame
-        formulas = plan.formulas
-        first, *further = formula_facts(formulas[0])
+        first, *further = formula_facts(plan.formulas[0])
+        if len(plan.formulas) > 1:
+            first = (("Formula", f"One of {len(plan.formulas)} in the grid"),)
         facts = (
-            first
-            if len(formulas) == 1
-            else (("Formula", f"One of {len(formulas)} in the grid"),),
+            first,
             *further,
             (ranks_fact(frame.levels),),
             (rows_fact(frame),),
@@ -128,29 +108,21 @@ class Evaluation(Validated):
             tuple(map(self._score_row, METRICS)),
             notes=(interval_note(run), *run.shortfall()),
         )
-        report = []
+        tables = (scores, *self._scheme_tables())
         if len(frame.levels) <= MOST_RANKS_REPORTED:
-            report = interval_report(run, plan.rule, frame.levels, "on test rows")
-        tables = (
-            scores,
-            *choices_table(self._chosen()),
-            entitlement(run, plan.is_tuned),
-            *report,
-        )
+            tables += tuple(
+                interval_report(run, plan.rule, frame.levels, "on test rows")
+            )
         notes = (*warning_lines([*frame.doubts, *self._leaks]), *run.notes())
         return Summary(f"Evaluation: {plan.title}", facts, tables, notes)
 
     def _score_row(self, metric: str) -> tuple[Cell, ...]:
-        test, fewer = self._run.test(metric), fewer_digits(metric)
-        low, high = np.clip(
-            [test.conf_low, test.conf_high], 0, 1 if sign_of(metric) > 0 else np.inf
-        )
+        test, most = self._run.test(metric), 1 if sign_of(metric) > 0 else np.inf
+        low, high = np.clip([test.conf_low, test.conf_high], 0, most)
         # Size varies with the training rows, which the interval does not allow for.
         interval = "" if metric == "mean_size" else Span.of(low, high)
-        mean, spread = (
-            Number(v, fewer=fewer) for v in (test.estimate, self._run.spread(metric))
-        )
-        return METRICS[metric], mean, spread, interval
+        spread = metric_number(metric, self._run.spread(metric))
+        return METRICS[metric], metric_number(metric, test.estimate), spread, interval
 
     @checked
     def permutation_test(
@@ -177,6 +149,5 @@ class Evaluation(Validated):
         """Draw recall against interval size as the rule's beta grows."""
         from ordstat.plots.tradeoff import plot_recall_size
 
-        return plot_recall_size(
-            recall_and_size({self._analysis.plan.title: self._run}, betas), ax
-        )
+        runs = {self._analysis.plan.title: self._run}
+        return plot_recall_size(recall_and_size(runs, betas), ax)

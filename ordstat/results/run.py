@@ -1,9 +1,10 @@
-"""One learner's outcomes over a scheme's splits, and the tests between two of them."""
+"""One model's outcomes over a scheme's splits, and the tests between two models."""
 
 from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -11,9 +12,16 @@ import pandas as pd
 
 from ordstat.arrays import Floats, Ints
 from ordstat.data.weights import can_expand
-from ordstat.decision.rules import Rule
+from ordstat.decision.rules import FBeta, Rule
 from ordstat.decision.scores import PROBABILITY_FLOOR
-from ordstat.errors import OrdstatError, OrdstatWarning, counted, listed, warn
+from ordstat.errors import (
+    OptionError,
+    OrdstatError,
+    OrdstatWarning,
+    counted,
+    listed,
+    warn,
+)
 from ordstat.inference.differences import (
     Difference,
     corrected_difference,
@@ -21,14 +29,18 @@ from ordstat.inference.differences import (
     row_difference,
 )
 from ordstat.inference.rank_tests import rank_sum, signed_rank
-from ordstat.pipeline.predictions import Predictions
-from ordstat.resampling.loop import Record
+from ordstat.resampling.loop import Record, Study, run_studies
 from ordstat.resampling.schemes import Scheme
+
+_BETAS = (0.25, 0.5, 0.75, 1, 1.25, 1.5, 2, 2.5, 3, 4)
 
 
 @dataclass(frozen=True)
 class Run:
-    """An outcome has ``scores`` and ``problems``. Tests over rows need `Predictions`."""
+    """The record of every split.
+
+    Each outcome has ``scores`` and ``problems``. Tests over rows need `Predictions`.
+    """
 
     records: Sequence[Record[Any]]
     scheme: Scheme
@@ -47,22 +59,24 @@ class Run:
 
     @property
     def is_single(self) -> bool:
-        """One split, so that tests go over its rows."""
+        """Whether there is only one split, in which case tests go over its rows."""
         return len(self.records) == 1
 
+    @property
+    def test_units(self) -> str:
+        if not self.is_single:
+            return "splits"
+        return "rows" if self.groups is None else "groups"
+
     def values(self, metric: str) -> Floats:
-        return np.array(
-            [outcome.scores[metric] for outcome in self.outcomes], dtype=float
-        )
+        return np.array([each.scores[metric] for each in self.outcomes], dtype=float)
 
     def mean(self, metric: str) -> float:
         return self._average(self.values(metric)) if self.done else np.nan
 
     def _average(self, values: Floats) -> float:
-        sizes = [record.n_test for record in self.done]
-        return float(
-            np.average(values, weights=sizes if self.scheme.is_pooled else None)
-        )
+        sizes = [r.n_test for r in self.done] if self.scheme.is_pooled else None
+        return float(np.average(values, weights=sizes))
 
     def spread(self, metric: str) -> float:
         """The standard deviation over splits, or one split's standard error."""
@@ -70,8 +84,8 @@ class Run:
             return self.test(metric).std_error
         return float(self.values(metric).std(ddof=1)) if len(self.done) > 1 else np.nan
 
-    def changed(self, change: Callable[[Predictions], Predictions]) -> "Run":
-        """The same fits, with other posteriors or another rule."""
+    def changed(self, change: Callable[[Any], Any]) -> "Run":
+        """Return the same splits, with `change` applied to each outcome."""
         records = [
             replace(r, outcome=change(r.outcome)) if r.outcome else r
             for r in self.records
@@ -82,12 +96,13 @@ class Run:
         return self.changed(lambda predictions: predictions.with_rule(rule))
 
     def _units(self, metric: str) -> Floats:
+        """Return the scores that a test goes over: the splits', or one split's rows'."""
         if self.is_single and self.done:
             return np.asarray(self.outcomes[0].row_scores()[metric])
         return self.values(metric)
 
     def test(self, metric: str, minus: "Run | None" = None) -> Difference:
-        """The mean, or its difference from another run on the same splits."""
+        """Test the mean score, or its difference from another run on the same splits."""
         if not self.done:
             return Difference(*[np.nan] * 5)
         values = self._units(metric) - (minus._units(metric) if minus else 0)
@@ -115,40 +130,29 @@ class Run:
             groups = np.unique(self.groups[own.rows], return_inverse=True)[1]
             totals = np.bincount(groups, own.weights * values)
             return np.asarray(totals / np.bincount(groups, own.weights))
-        return (
-            np.repeat(values, own.weights.astype(np.intp))
-            if can_expand(own.weights)
-            else None
-        )
+        if not can_expand(own.weights):
+            return None
+        return np.repeat(values, own.weights.astype(np.intp))
 
-    def signed_rank_p(self, metric: str, other: "Run") -> float:
-        a, b = self._unweighted_units(metric), other._unweighted_units(metric)
-        return np.nan if a is None or b is None else signed_rank(a, b).pvalue
-
-    def rank_sum_p(self, metric: str, other: "Run") -> float:
-        """Alonso et al.'s test: unpaired, and one-sided in the direction observed."""
+    def wilcoxon_p(self, metric: str, other: "Run", *, paired: bool = True) -> float:
+        """Unpaired, this is Alonso et al.'s test: one-sided in the direction observed."""
         a, b = self._unweighted_units(metric), other._unweighted_units(metric)
         if a is None or b is None:
             return np.nan
-        return rank_sum(
-            a, b, "greater" if self.mean(metric) > other.mean(metric) else "less"
-        ).pvalue
+        if paired:
+            return signed_rank(a, b).pvalue
+        is_greater = self.mean(metric) > other.mean(metric)
+        return rank_sum(a, b, "greater" if is_greater else "less").pvalue
 
     def frame(self) -> pd.DataFrame:
         """One row a split; scores are missing where ``error`` says why."""
         rows = (
-            {
-                "repeat": r.repeat,
-                "fold": r.fold,
-                "n_train": r.n_train,
-                "n_test": r.n_test,
-            }
+            {name: getattr(r, name) for name in ("repeat", "fold", "n_train", "n_test")}
             | dict(r.outcome.scores if r.outcome else {})
             for r in self.records
         )
         errors = pd.array([r.failure or None for r in self.records], dtype="string")
-        frame = pd.DataFrame(rows).assign(error=errors)
-        return frame.rename_axis("split")
+        return pd.DataFrame(rows).assign(error=errors).rename_axis("split")
 
     def failure_note(self, name: str = "The fit") -> str:
         failed = [split for split, record in enumerate(self.records) if record.failure]
@@ -161,7 +165,7 @@ class Run:
         )
 
     def shortfall(self) -> Iterator[str]:
-        """A note for each table, since one may be exported without its summary."""
+        """Yield a note of failed splits. Each table has it, as it may be exported alone."""
         if failed := len(self.records) - len(self.done):
             yield (
                 f"This leaves out {failed} of {counted(len(self.records), 'split')}, "
@@ -179,16 +183,15 @@ class Run:
     def failure_notes(self, name: str) -> Iterator[str]:
         if note := self.failure_note(name):
             yield note
-        if troubled := [
-            r.choice.problem for r in self.done if r.choice and r.choice.problem
-        ]:
+        choices = [record.choice for record in self.done if record.choice]
+        if troubled := [choice.problem for choice in choices if choice.problem]:
             yield (
                 f"{name} had inner fits that failed while tuning for "
                 f"{counted(len(troubled), 'split')}. The first error: {troubled[0]}"
             )
 
     def notes(self, name: str = "The fit") -> Iterator[str]:
-        """Splits that failed or ran into trouble, counted and named."""
+        """Yield notes that count and name the splits which failed or gave warnings."""
         yield from self.failure_notes(name)
         yield from warning_notes(self.outcomes, name)
         yield from floor_notes(self.outcomes, name)
@@ -208,19 +211,41 @@ def floor_notes(outcomes: Sequence[Any], name: str) -> Iterator[str]:
         )
 
 
-def on_common_splits(runs: Sequence[Run]) -> list[Run]:
-    """Each run, without any split in which one of them failed."""
-    failures = [
-        next(filter(None, (r.failure for r in split)), "")
-        for split in zip(*(run.records for run in runs), strict=True)
-    ]
+def run_all(
+    studies: Collection[Study[Any]], n_jobs: int | None, checkpoint: str | Path | None
+) -> list[Run]:
+    """Run the studies together, with one pool of workers and one progress bar."""
+    n_rounds = sum(study.scheme.n_rounds(study.cases) for study in studies)
+    results = run_studies(studies, n_rounds, n_jobs=n_jobs, checkpoint=checkpoint)
     return [
-        replace(
-            run,
-            records=[
-                replace(record, outcome=None, failure=failure) if failure else record
-                for record, failure in zip(run.records, failures, strict=True)
-            ],
-        )
-        for run in runs
+        Run(records, study.scheme, study.cases.groups)
+        for study, records in zip(studies, results, strict=True)
     ]
+
+
+def on_common_splits(runs: Mapping[str, Run]) -> dict[str, Run]:
+    """Mark a split as failed in every run if it failed in one.
+
+    A run that failed throughout is left alone, so that the others keep their scores.
+    """
+    common = {name: list(run.records) for name, run in runs.items() if run.done}
+    for split, records in enumerate(zip(*common.values(), strict=True)):
+        if failure := next((r.failure for r in records if r.failure), ""):
+            for own in common.values():
+                own[split] = replace(own[split], outcome=None, failure=failure)
+    return {**runs, **{n: replace(runs[n], records=r) for n, r in common.items()}}
+
+
+def recall_and_size(runs: Mapping[str, Run], betas: Any) -> pd.DataFrame:
+    """Score each run's posteriors again under a range of beta, without refitting."""
+    betas = _BETAS if betas is None else betas
+    if np.ndim(betas) != 1 or not len(betas):
+        raise OptionError("betas must be a list of numbers, such as [0.5, 1, 2].")
+    rules = [FBeta(beta) for beta in betas]
+    rows = []
+    for name, run in runs.items():
+        for rule in rules:
+            ruled = run.with_rule(rule)
+            size, recall = ruled.mean("mean_size"), ruled.mean("recall")
+            rows.append((name, rule.beta, size, recall))
+    return pd.DataFrame(rows, columns=["model", "beta", "mean_size", "recall"])

@@ -14,17 +14,9 @@ from ordstat.results.run import Run
 
 TestName: TypeAlias = Literal["corrected", "wilcoxon", "rank-sum"]
 TESTS = ("corrected", "wilcoxon", "rank-sum")
-_COLUMNS = [
-    "model",
-    "reference",
-    "metric",
-    "difference",
-    "conf_low",
-    "conf_high",
-    "p_wilcoxon",
-    "p_corrected",
-    "p_adjusted",
-]
+_LABELS = ["model", "reference", "metric"]
+_ESTIMATES = ["difference", "conf_low", "conf_high"]
+P_VALUES = ["p_wilcoxon", "p_corrected", "p_adjusted"]
 
 
 def paired_tests(
@@ -39,25 +31,12 @@ def paired_tests(
         run, other = runs[model], runs[reference]
         for metric in metrics:
             t = run.test(metric, other)
-            wilcoxon = run.rank_sum_p if test == "rank-sum" else run.signed_rank_p
-            p = wilcoxon(metric, other)
-            chosen = t.p_value if test == "corrected" else p
-            rows.append(
-                (
-                    model,
-                    reference,
-                    metric,
-                    t.estimate,
-                    t.conf_low,
-                    t.conf_high,
-                    p,
-                    t.p_value,
-                    chosen,
-                )
-            )
-    frame = pd.DataFrame(rows, columns=_COLUMNS).astype(
-        dict.fromkeys(_COLUMNS[3:], float)
-    )
+            p = run.wilcoxon_p(metric, other, paired=test != "rank-sum")
+            estimates = t.estimate, t.conf_low, t.conf_high
+            p_values = p, t.p_value, t.p_value if test == "corrected" else p
+            rows.append((model, reference, metric, *estimates, *p_values))
+    frame = pd.DataFrame(rows, columns=_LABELS + _ESTIMATES + P_VALUES)
+    frame = frame.astype(dict.fromkeys(_ESTIMATES + P_VALUES, float))
     if test != "rank-sum" and rows:  # the paper's test is reported as the paper ran it
         by_metric = frame.groupby("metric")["p_adjusted"]
         frame["p_adjusted"] = by_metric.transform(lambda p: holm(np.asarray(p)))
@@ -65,18 +44,15 @@ def paired_tests(
 
 
 def unmarked(runs: Sequence[Run], test: TestName) -> tuple[str, ...]:
-    """Metrics in which the corrected test would call equal models different too often.
+    """Name the metrics in which the corrected test would reject too often.
 
-    Size never meets a test row's rank, so it varies with the training rows instead,
-    which the test misses. In a single split, recall inherits that from size.
+    An interval's size does not depend on the test row's rank. It varies with the training
+    rows instead, which the test misses. In a single split, so does recall.
     """
     if test != "corrected":
         return ()
-    return (
-        ("mean_size", "recall")
-        if any(run.is_single for run in runs)
-        else ("mean_size",)
-    )
+    is_single = any(run.is_single for run in runs)
+    return ("mean_size", "recall") if is_single else ("mean_size",)
 
 
 def unmarked_note(metrics: Sequence[str]) -> str:
@@ -93,35 +69,30 @@ def mark(p_value: float) -> str:
 
 def marks_note(runs: Sequence[Run], test: TestName, against: str) -> str:
     """The footnote that says which test the marks follow."""
-    units = {
-        ("rows" if run.groups is None else "groups") if run.is_single else "splits"
-        for run in runs
-    }
+    units = {run.test_units for run in runs}
     over = " or ".join(sorted(units, reverse=True))
-    overlap = "splits" in units
+    holm_note = "with Holm's adjustment over the models"
     if test == "corrected":
-        names = list(
-            dict.fromkeys(correction_name(run) for run in runs if not run.is_single)
-        )
-        names += [
-            f"the paired t test over the test {unit}"
-            for unit in sorted(units - {"splits"})
-        ]
-        method = f"{' or '.join(names)}, with Holm's adjustment over the models"
+        names = [correction_name(run) for run in runs if not run.is_single]
+        for unit in sorted(units - {"splits"}):
+            names.append(f"the paired t test over the test {unit}")
+        method = f"{' or '.join(dict.fromkeys(names))}, {holm_note}"
     elif test == "wilcoxon":
-        method = (
-            f"the Wilcoxon signed-rank test over the {over}, with Holm's adjustment "
-            "over the models"
-        )
+        method = f"the Wilcoxon signed-rank test over the {over}, {holm_note}"
     else:
         method = (
             f"the one-sided Wilcoxon rank-sum test over the {over}, in the direction "
             "observed and unadjusted, as in Alonso et al. (2008)"
         )
-    caution = (
-        " The splits overlap, so this test speaks of this sample, not of new data."
-    )
-    return (
-        f"† p < 0.05, ‡ p < 0.01 against {against}, by "
-        f"{method}.{caution * (overlap and test != 'corrected')}"
-    )
+    note = f"† p < 0.05, ‡ p < 0.01 against {against}, by {method}."
+    if "splits" in units and test != "corrected":
+        note += (
+            " The splits overlap, so this test speaks of this sample, not of new data."
+        )
+    return note
+
+
+def reference_name(references: Mapping[str, str]) -> str:
+    """Name the reference for a footnote, if every model has the same one."""
+    names = set(references.values())
+    return names.pop() if len(names) == 1 else "the reference"

@@ -1,6 +1,6 @@
 """What the results of ``evaluate`` and ``assess`` have in common."""
 
-from abc import ABC, abstractmethod
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -12,14 +12,18 @@ from ordstat.arrays import Floats
 from ordstat.decision.intervals import TIE_TOLERANCE
 from ordstat.errors import OrdstatWarning, UnsupportedError, counted, warn
 from ordstat.options import check_count
-from ordstat.resampling.cases import Cases
 from ordstat.resampling.loop import Study, run_studies
 from ordstat.resampling.parts import Part
-from ordstat.resampling.permutation import Permutable, shuffled_studies
+from ordstat.resampling.permutation import shuffled_studies
 from ordstat.resampling.schemes import Scheme
 from ordstat.resampling.tuning import Choice, Settings
-from ordstat.results.reports.scheme import has_tested_model
-from ordstat.results.run import Run
+from ordstat.results.reports.scheme import (
+    choices_table,
+    has_tested_model,
+    reportable_table,
+)
+from ordstat.results.run import Run, run_all
+from ordstat.tables.table import Table
 
 
 @dataclass(frozen=True)
@@ -43,28 +47,23 @@ class PermutationResult:
     null_scores: Floats = field(repr=False)
 
 
-class Validated(ABC):
+class Validated:
+    """One procedure's results under a scheme. `settings` spells out a tuning choice."""
+
     def __init__(
         self,
-        procedure: Permutable[Any],
-        scheme: Scheme,
-        cases: Cases,
+        study: Study[Any],
+        settings: Callable[[Choice], Settings],
         n_jobs: int | None,
         checkpoint: str | Path | None,
     ) -> None:
-        self._procedure, self._cases = procedure, cases
-        study = Study(procedure, scheme, cases)
-        (records,) = run_studies(
-            [study], scheme.n_rounds(cases), n_jobs=n_jobs, checkpoint=checkpoint
-        )
-        self._run = Run(records, scheme, cases.groups)
+        self._study, self._settings = study, settings
+        (self._run,) = run_all([study], n_jobs, checkpoint)
         self._run.announce_failures()
-
-    @abstractmethod
-    def _settings(self, choice: Choice) -> Settings: ...
 
     @property
     def scheme(self) -> Scheme:
+        """The scheme that split the rows."""
         return self._run.scheme
 
     @property
@@ -75,27 +74,37 @@ class Validated(ABC):
     @property
     def hyperparameters(self) -> pd.DataFrame:
         """One row a split, with the settings that it was fitted with."""
-        rows = (
-            {
-                "repeat": r.repeat,
-                "fold": r.fold,
-                **(self._settings(r.choice) if r.choice else {}),
-            }
-            for r in self._run.records
-        )
+        rows = []
+        for r in self._run.records:
+            settings = self._settings(r.choice) if r.choice else {}
+            rows.append({"repeat": r.repeat, "fold": r.fold, **settings})
         return pd.DataFrame(rows).rename_axis("split")
 
-    def _chosen(self) -> list[Settings]:
-        return [self._settings(r.choice) for r in self._run.done if r.choice]
+    def _predictions(self, tabulate: Callable[[Any], pd.DataFrame]) -> pd.DataFrame:
+        """Stack the table of each split's outcome, after columns that name the split."""
+        frames = []
+        for split, r in enumerate(self._run.records):
+            if r.outcome:
+                table = tabulate(r.outcome)
+                place = {"split": split, "repeat": r.repeat, "fold": r.fold}
+                frames.append(
+                    pd.concat([pd.DataFrame(place, table.index), table], axis=1)
+                )
+        return pd.concat(frames)
+
+    def _scheme_tables(self) -> tuple[Table, ...]:
+        chosen = [self._settings(r.choice) for r in self._run.done if r.choice]
+        is_tuned = self._study.procedure.is_tuned
+        return *choices_table(chosen), reportable_table(self._run, is_tuned)
 
     def _tested(self) -> tuple[Choice, Part]:
-        """What the one tested model was fitted with, and to."""
+        """Return the tuning choice and the training rows of the one tested model."""
         if not has_tested_model(self._run):
             raise UnsupportedError(
                 "Each split fitted its own model, so none is the tested one. Use Holdout() "
                 "without repeats, or fit to all rows and report the procedure's score."
             )
-        (round_,), (record,) = self.scheme.rounds(self._cases), self._run.records
+        (round_,), (record,) = self.scheme.rounds(self._study.cases), self._run.records
         assert record.choice is not None
         return record.choice, round_.splits[0].train
 
@@ -110,29 +119,20 @@ class Validated(ABC):
     ) -> PermutationResult:
         check_count("permutations", permutations, least=1)
         check_count("seed", seed, least=0)
-        studies, how = shuffled_studies(
-            self._procedure, self.scheme, self._cases, permutations, seed
-        )
-        n_rounds = permutations * self.scheme.n_rounds(self._cases)
-        runs = [
-            Run(r, self.scheme)
-            for r in run_studies(
-                studies, n_rounds, n_jobs=n_jobs, checkpoint=checkpoint
-            )
-        ]
+        studies, how = shuffled_studies(self._study, permutations, seed)
+        n_rounds = permutations * self.scheme.n_rounds(self._study.cases)
+        results = run_studies(studies, n_rounds, n_jobs=n_jobs, checkpoint=checkpoint)
+        runs = [Run(records, self.scheme) for records in results]
         if troubled := [note for run in runs if (note := run.failure_note())]:
-            warn(
-                OrdstatWarning(
-                    f"Splits failed in {counted(len(troubled), 'permutation')}; one with no "
-                    f"score counts against significance. In the first: {troubled[0]}"
-                )
+            message = (
+                f"Splits failed in {counted(len(troubled), 'permutation')}; one with no "
+                f"score counts against significance. In the first: {troubled[0]}"
             )
+            warn(OrdstatWarning(message))
         observed = self._run.mean(metric)
         null = np.array([run.mean(metric) for run in runs])
         worse = int((sign * null < sign * observed - TIE_TOLERANCE).sum())
-        method = (
-            f"{metric} against {counted(permutations, 'shuffle')} of the response {how}"
-        )
-        return PermutationResult(
-            observed, (permutations + 1 - worse) / (permutations + 1), method, null
-        )
+        p_value = (permutations + 1 - worse) / (permutations + 1)
+        shuffles = counted(permutations, "shuffle")
+        method = f"{metric} against {shuffles} of the response {how}"
+        return PermutationResult(observed, p_value, method, null)

@@ -16,32 +16,17 @@ from sklearn.model_selection import check_cv
 
 from ordstat.errors import DataError, OptionError, OrdstatError, listed
 from ordstat.options import DEFAULT_SEED, check_count, checked
-from ordstat.resampling.cases import Cases, seeded_splitter
-from ordstat.resampling.loop import Study, run_studies
+from ordstat.resampling.cases import seeded_splitter
+from ordstat.resampling.loop import run_studies
 from ordstat.resampling.schemes import CrossTesting, CrossValidation, Scheme, as_scheme
-from ordstat.resampling.tuning import Choice, Settings
 from ordstat.results.reports.scheme import (
-    choices_table,
     correction_name,
-    entitlement,
     scheme_fact,
 )
 from ordstat.results.validated import PermutationResult, Validated
-from ordstat.sklearn.learner import EstimatorLearner, as_rows, n_rows
+from ordstat.sklearn.analysis import EstimatorAnalysis, Tested, as_rows, n_rows
 from ordstat.tables.cells import Cell, Number, Span
 from ordstat.tables.table import Summary, Table
-
-
-def _cases(learner: EstimatorLearner, scheme: Scheme) -> Cases:
-    size = n_rows(learner.y)
-    return Cases.of(
-        np.ones(size),
-        learner.strata(),
-        learner.x,
-        np.arange(size),
-        scheme.groups,
-        scheme.own_test,
-    )
 
 
 class Assessment(Validated):
@@ -49,23 +34,18 @@ class Assessment(Validated):
 
     def __init__(
         self,
-        learner: EstimatorLearner,
+        analysis: EstimatorAnalysis,
         scheme: Scheme,
         n_jobs: int | None,
         checkpoint: str | Path | None,
     ) -> None:
-        self._learner = learner
-        super().__init__(learner, scheme, _cases(learner, scheme), n_jobs, checkpoint)
+        self._analysis = analysis
+        super().__init__(analysis.study(scheme), analysis.settings, n_jobs, checkpoint)
 
     def __repr__(self) -> str:
-        name = type(self._learner.estimator).__name__
-        return (
-            f"<Assessment: {name}, {self.scheme.name(self._learner.is_tuned)}, score "
-            f"{self.score:.3f}>"
-        )
-
-    def _settings(self, choice: Choice) -> Settings:
-        return self._learner.points[choice.candidate]
+        name = type(self._analysis.estimator).__name__
+        scheme = self.scheme.name(self._analysis.is_tuned)
+        return f"<Assessment: {name}, {scheme}, score {self.score:.3f}>"
 
     @cached_property
     def _pooled(self) -> float | None:
@@ -73,7 +53,7 @@ class Assessment(Validated):
             return None
         repeats = itertools.groupby(self._run.done, lambda record: record.repeat)
         scores = [
-            self._learner.pooled_score([r.outcome for r in each if r.outcome])
+            self._analysis.pooled_score([r.outcome for r in each if r.outcome])
             for _, each in repeats
         ]
         return None if None in scores else float(np.mean(np.array(scores)))
@@ -90,32 +70,21 @@ class Assessment(Validated):
     @property
     def predictions(self) -> pd.DataFrame:
         """One row each time a row was tested, under its position in X."""
-        y, frames = np.asarray(self._learner.y), []
-        for split, record in enumerate(self._run.records):
-            if tested := record.outcome:
-                predicted = (
-                    None
-                    if tested.predicted is None
-                    else list(np.asarray(tested.predicted))
-                )
-                columns = {"split": split, "repeat": record.repeat, "fold": record.fold}
-                frames.append(
-                    pd.DataFrame(
-                        {
-                            **columns,
-                            "observed": list(y[tested.rows]),
-                            "predicted": predicted,
-                        },
-                        tested.rows,
-                    )
-                )
-        return pd.concat(frames)
+        y = np.asarray(self._analysis.y)
+
+        def tabulate(tested: Tested) -> pd.DataFrame:
+            table = pd.DataFrame({"observed": list(y[tested.rows])}, tested.rows)
+            if tested.predicted is None:
+                return table.assign(predicted=None)
+            return table.assign(predicted=list(np.asarray(tested.predicted)))
+
+        return self._predictions(tabulate)
 
     @cached_property
     def tested_estimator(self) -> Any:
         """The estimator that a single holdout tested, as fitted to its training rows."""
         choice, train = self._tested()
-        return self._learner.fitted(choice.candidate, train.rows)[0]
+        return self._analysis.fitted(choice.candidate, train.rows)[0]
 
     def summary(self) -> Summary:
         """Report the score, and what the scheme entitles you to say about it.
@@ -137,50 +106,30 @@ class Assessment(Validated):
         Score      Estimate
         accuracy      0.780
         """
-        run, learner = self._run, self._learner
+        run, analysis = self._run, self._analysis
         facts = (
-            (("Rows", f"{n_rows(learner.y):,}"),),
-            (scheme_fact(run, learner.is_tuned),),
+            (("Rows", f"{n_rows(analysis.y):,}"),),
+            (scheme_fact(run, analysis.is_tuned),),
         )
-        tables = (
-            self._score_table(),
-            *choices_table(self._chosen()),
-            entitlement(run, learner.is_tuned),
-        )
-        return Summary(
-            f"Assessment: {type(learner.estimator).__name__}",
-            facts,
-            tables,
-            tuple(run.notes()),
-        )
+        title = f"Assessment: {type(analysis.estimator).__name__}"
+        tables = self._score_table(), *self._scheme_tables()
+        return Summary(title, facts, tables, tuple(run.notes()))
 
     def _score_table(self) -> Table:
-        run, name = self._run, self._learner.scorer_name
+        run, name = self._run, self._analysis.scorer_name
         if run.is_single:
             return Table(("Score", "Estimate"), ((name, Number(self.score)),))
-        test = run.test("score")
-        most = (
-            (0 if name.startswith("neg_") else 1)
-            if name in get_scorer_names()
-            else np.inf
-        )
+        test, most = run.test("score"), np.inf
+        if name in get_scorer_names():
+            most = 0 if name.startswith("neg_") else 1
         interval = Span.of(test.conf_low, min(test.conf_high, most))
-        rows: list[tuple[Cell, ...]] = [
-            (
-                "Mean over splits",
-                Number(test.estimate),
-                Number(run.spread("score")),
-                interval,
-            )
-        ]
+        mean, spread = Number(test.estimate), Number(run.spread("score"))
+        rows: list[tuple[Cell, ...]] = [("Mean over splits", mean, spread, interval)]
         if not np.isclose(self.score, test.estimate):
             rows.insert(0, ("Pooled over test rows", Number(self.score), "", ""))
         notes = (f"The interval is from {correction_name(run)}.", *run.shortfall())
-        return Table(
-            (f"Score: {name}", "Estimate", "SD over splits", "95% CI"),
-            tuple(rows),
-            notes=notes,
-        )
+        header = f"Score: {name}", "Estimate", "SD over splits", "95% CI"
+        return Table(header, tuple(rows), notes=notes)
 
     @checked
     def permutation_test(
@@ -279,10 +228,9 @@ def assess(
     0.78
     """
     check_count("seed", seed, least=0)
-    learner = EstimatorLearner.of(estimator, X, y, grid, scorer, seed)
-    return Assessment(
-        learner, as_scheme(scheme, CrossValidation(seed=seed)), n_jobs, checkpoint
-    )
+    analysis = EstimatorAnalysis.of(estimator, X, y, grid, scorer, seed)
+    scheme = as_scheme(scheme, CrossValidation(seed=seed))
+    return Assessment(analysis, scheme, n_jobs, checkpoint)
 
 
 @checked
@@ -345,23 +293,18 @@ def cross_testing(
             )
     grid = {name: [value] for name, value in (model_params or {}).items()}
     x, y = _stacked(X_train, X_test, "X"), _stacked(y_train, y_test, "y")
-    learner = EstimatorLearner.of(estimator, x, y, grid, scorer, DEFAULT_SEED)
+    analysis = EstimatorAnalysis.of(estimator, x, y, grid, scorer, DEFAULT_SEED)
     try:
-        splitter = check_cv(
-            3 if cv is None else cv, y_test, classifier=is_classifier(estimator)
-        )
+        by_class = is_classifier(estimator)
+        splitter = check_cv(3 if cv is None else cv, y_test, classifier=by_class)
         folds = list(seeded_splitter(splitter, DEFAULT_SEED).split(X_test, y_test))
     except (ValueError, TypeError) as error:
         raise OptionError(f"cv={cv!r} cannot split the test set: {error}") from error
-    scheme = CrossTesting(
-        folds=folds, variant=variant, test=np.arange(n_rows(y)) >= n_rows(y_train)
-    )
-    study = Study(replace(learner, keeps_rows=False), scheme, _cases(learner, scheme))
-    (records,) = run_studies([study], 1)
-    if failed := [record for record in records if record.failure]:
-        raise OrdstatError(
-            f"The fit failed in fold {failed[0].fold}: {failed[0].failure}"
-        )
+    is_test = np.arange(n_rows(y)) >= n_rows(y_train)
+    scheme = CrossTesting(folds=folds, variant=variant, test=is_test)
+    (records,) = run_studies([replace(analysis, keeps_rows=False).study(scheme)], 1)
+    if failed := next((record for record in records if record.failure), None):
+        raise OrdstatError(f"The fit failed in fold {failed.fold}: {failed.failure}")
     return [record.outcome.scores["score"] for record in records if record.outcome]
 
 
@@ -375,18 +318,15 @@ def _stacked(train: Any, test: Any, name: str) -> Any:
         return pd.concat([train, test])
     try:
         if sparse.issparse(train) or sparse.issparse(test):
-            return sparse.vstack(
-                [sparse.csr_matrix(train), sparse.csr_matrix(test)], format="csr"
-            )
+            parts = [sparse.csr_matrix(train), sparse.csr_matrix(test)]
+            return sparse.vstack(parts, format="csr")
         if isinstance(train, pd.Series) and isinstance(test, pd.Series):
             return pd.concat([train, test])
         if isinstance(train, list) and isinstance(test, list):
             return train + test
-        return (
-            train.vstack(test)
-            if hasattr(train, "vstack")
-            else np.concatenate([train, test])
-        )
+        if hasattr(train, "vstack"):
+            return train.vstack(test)
+        return np.concatenate([train, test])
     except Exception as error:  # each table library has its own
         raise DataError(
             f"{name}_train and {name}_test do not have the same columns: {error}."

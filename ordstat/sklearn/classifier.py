@@ -95,9 +95,7 @@ class IntervalClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         model = params.get("model", self.model)
         nested = [name for name in params if name.startswith("model__")]
         if nested and not hasattr(model, "set_params"):
-            options = {
-                name.removeprefix("model__"): params.pop(name) for name in nested
-            }
+            options = {n.removeprefix("model__"): params.pop(n) for n in nested}
             check_names("The model", options, as_model(model).option_names())
             params["model"] = as_model(model).with_options(options)
         super().set_params(**params)
@@ -152,12 +150,10 @@ class IntervalClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
             seed=DEFAULT_SEED if self.random_state is None else self.random_state,
         )
         self.levels_, self.rule_ = self.fit_.levels, self.fit_.rule
-        self._sorted = np.argsort(np.array(self.levels_))
-        kind = (
-            object
-            if labels.dtype.kind in "OSU"
-            else np.result_type(labels.dtype, np.array(self.levels_).dtype)
-        )
+        ranks = np.array(self.levels_)
+        self._sorted = np.argsort(ranks)
+        is_text = labels.dtype.kind in "OSU"
+        kind = object if is_text else np.result_type(labels.dtype, ranks.dtype)
         self.classes_ = np.array(self.levels_, dtype=kind)[self._sorted]
         return self
 
@@ -166,12 +162,11 @@ class IntervalClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
             return find_levels(y, self.levels).labels
         except DataError:
             labels = plain_labels(np.unique(y))
-        warn(
-            DataWarning(
-                f"The ranks are taken in sorted order, {' < '.join(map(str, labels[:12]))}. "
-                "If that is not their order, pass levels=[...], lowest first."
-            )
+        message = (
+            f"The ranks are taken in sorted order, {' < '.join(map(str, labels[:12]))}. "
+            "If that is not their order, pass levels=[...], lowest first."
         )
+        warn(DataWarning(message))
         return labels
 
     def _table(self, x: Floats) -> pd.DataFrame:

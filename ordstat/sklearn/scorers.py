@@ -19,15 +19,15 @@ from ordstat.options import checked
 def _mean_score(
     y: Any, proba: Floats, *, metric: str, rule: Rule, sample_weight: Any = None
 ) -> float:
-    """Of ranks 0, 1, ... and their posteriors."""
+    """Average a metric over ranks coded 0, 1, ... and their posteriors."""
     scores = {**interval_scores(rule.intervals(proba), y), **posterior_scores(proba, y)}
     return float(np.average(scores[metric], weights=sample_weight))
 
 
 class _IntervalScorer(type(make_scorer(_mean_score))):  # type: ignore[misc]
-    """What ``make_scorer`` makes, and so routes weights as scikit-learn's own do.
+    """A subclass of ``make_scorer``'s result, so that weights are routed as usual.
 
-    A plain one hides the estimator from its metric, but the order of the ranks and the
+    A plain scorer hides the estimator from its metric, but the order of the ranks and the
     rule may come from there.
     """
 
@@ -81,9 +81,8 @@ class _IntervalScorer(type(make_scorer(_mean_score))):  # type: ignore[misc]
         if self.levels is not None:
             return Levels(self.levels)
         known: tuple[Any, ...] = plain_labels(classes if fitted is None else fitted)
-        if all(isinstance(label, numbers.Real) for label in known) and list(
-            known
-        ) == sorted(known):
+        are_numbers = all(isinstance(label, numbers.Real) for label in known)
+        if are_numbers and list(known) == sorted(known):
             # The test rows may hold a rank that the training rows lacked.
             return Levels(plain_labels(sorted({*known, *observed})))
         if fitted is None:
@@ -94,17 +93,15 @@ class _IntervalScorer(type(make_scorer(_mean_score))):  # type: ignore[misc]
         return Levels(known)
 
     def __repr__(self) -> str:
-        return f"{'neg_' * (sign_of(self.metric) < 0)}{self.metric}"
+        return self.metric if sign_of(self.metric) > 0 else f"neg_{self.metric}"
 
 
 def _final_step(estimator: Any) -> Any:
     if hasattr(estimator, "best_estimator_"):
         return _final_step(estimator.best_estimator_)
-    return (
-        _final_step(estimator.steps[-1][1])
-        if hasattr(estimator, "steps")
-        else estimator
-    )
+    if hasattr(estimator, "steps"):
+        return _final_step(estimator.steps[-1][1])
+    return estimator
 
 
 @checked

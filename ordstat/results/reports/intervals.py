@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterator
+from typing import Any
 
 import numpy as np
 
@@ -11,7 +12,7 @@ from ordstat.decision.scores import METRICS
 from ordstat.levels import Levels
 from ordstat.pipeline.predictions import Predictions
 from ordstat.results.run import Run
-from ordstat.tables.cells import Cell, Number, Phrase, PValue, Span
+from ordstat.tables.cells import Number, Phrase, PValue, Span
 from ordstat.tables.table import Table
 
 MOST_RANKS_REPORTED = 200
@@ -24,8 +25,15 @@ def fewer_digits(metric: str) -> int:
     return int(metric == "mean_size")
 
 
+def metric_number(metric: str, value: float, **options: Any) -> Number:
+    return Number(value, fewer=fewer_digits(metric), **options)
+
+
 def interval_report(run: Run, rule: Rule, levels: Levels, heading: str) -> list[Table]:
-    """`rule` is as the user gave it; each split holds the one that it used."""
+    """Tabulate the scores beside their baselines, and recall by size and by rank.
+
+    `rule` is as the user gave it. Each split holds the rule that it used.
+    """
     if not run.done:
         return []
     is_point = isinstance(rule, Point)
@@ -33,72 +41,47 @@ def interval_report(run: Run, rule: Rule, levels: Levels, heading: str) -> list[
     rivals = {rule.label: run} | rivals
     baseline = f"{rule.label if is_point else 'Interval'}, no predictors"
     rivals[baseline] = run.changed(Predictions.without_predictors)
-    rows: tuple[tuple[Cell, ...], ...] = tuple(
-        (
-            label,
-            *(Number(each.mean(m), fewer=fewer_digits(m)) for m in REPORTED_METRICS),
-        )
+    rows = tuple(
+        (label, *(metric_number(m, each.mean(m)) for m in REPORTED_METRICS))
         for label, each in rivals.items()
     )
     header = (f"Predictions, {heading}", *(METRICS[m] for m in REPORTED_METRICS))
     notes = () if is_point else tuple(_against_single_rank(run, rivals[_MODE.label]))
 
     scored = [own.row_scores() for own in run.outcomes]
-    hits, sizes = (
-        np.concatenate([s[m] for s in scored]) for m in ("recall", "mean_size")
-    )
+    hits = np.concatenate([each["recall"] for each in scored])
+    sizes = np.concatenate([each["mean_size"] for each in scored]).astype(np.intp)
     weights = np.concatenate([own.weights for own in run.outcomes])
     ranks = np.concatenate([own.ranks for own in run.outcomes])
-    by_size = tuple(
-        (str(size), Number(share), recall)
-        for size, share, recall in _recall_by(sizes.astype(np.intp), hits, weights)
-    )
-    by_rank = tuple(
-        (levels.names[r], recall) for r, _, recall in _recall_by(ranks, hits, weights)
-    )
-    return [
-        Table(header, rows, notes=(*notes, *run.shortfall())),
-        *(
-            []
-            if is_point
-            else [Table(("Interval size", "Share of rows", "Recall"), by_size)]
-        ),
-        Table(("Rank", "Recall"), by_rank, beside=not is_point),
-    ]
+    tables = [Table(header, rows, notes=(*notes, *run.shortfall()))]
+    if not is_point:
+        lines = _recall_by(sizes, hits, weights)
+        by_size = tuple((str(size), share, recall) for size, share, recall in lines)
+        tables.append(Table(("Interval size", "Share of rows", "Recall"), by_size))
+    lines = _recall_by(ranks, hits, weights)
+    by_rank = tuple((levels.names[rank], recall) for rank, _, recall in lines)
+    return [*tables, Table(("Rank", "Recall"), by_rank, beside=not is_point)]
 
 
 def _against_single_rank(run: Run, single: Run) -> Iterator[Phrase]:
     gain = run.test("f1", single)
-    yield (
-        "Interval against most probable rank, F1: ",
-        Number(gain.estimate, "signed"),
-        " ",
-        Span.of(gain.conf_low, gain.conf_high),
-    )
+    estimate, p = Number(gain.estimate, "signed"), PValue(gain.p_value)
+    interval = Span.of(gain.conf_low, gain.conf_high)
+    yield "Interval against most probable rank, F1: ", estimate, " ", interval
     if run.is_single:
-        yield (
-            f"Paired t test over {'rows' if run.groups is None else 'groups'}, ",
-            PValue(gain.p_value),
-        )
+        yield f"Paired t test over {run.test_units}, ", p
     else:
-        wilcoxon = PValue(run.signed_rank_p("f1", single))
-        yield (
-            "Wilcoxon signed-rank ",
-            wilcoxon,
-            "; corrected for overlapping folds, ",
-            PValue(gain.p_value),
-        )
+        signed = PValue(run.wilcoxon_p("f1", single))
+        yield "Wilcoxon signed-rank ", signed, "; corrected for overlapping folds, ", p
     if math.isnan(gain.p_value):
         yield NO_SPREAD
 
 
 def _recall_by(
     groups: Ints, hits: Floats, weights: Floats
-) -> Iterator[tuple[int, float, Cell]]:
+) -> Iterator[tuple[int, Number, Number]]:
+    """Yield each group that occurs, with its share of the rows and its recall."""
     totals, found = np.bincount(groups, weights), np.bincount(groups, weights * hits)
     for group in np.flatnonzero(totals):
-        yield (
-            int(group),
-            totals[group] / totals.sum(),
-            Number(found[group] / totals[group]),
-        )
+        share, recall = totals[group] / totals.sum(), found[group] / totals[group]
+        yield int(group), Number(share), Number(recall)

@@ -11,7 +11,7 @@ from ordstat.resampling.schemes import CrossTesting, CrossValidation
 from ordstat.resampling.tuning import Settings
 from ordstat.results.reports.model import Fact
 from ordstat.results.run import Run
-from ordstat.tables.cells import Cell, Number
+from ordstat.tables.cells import Number
 from ordstat.tables.table import Table
 
 _MOST_CHOICES_SHOWN = 8
@@ -23,16 +23,12 @@ def scheme_fact(run: Run, is_tuned: bool) -> Fact:
     details = [name[0].upper() + name[1:]]
     if scheme.repeats > 1:
         details.append(f"repeated {scheme.repeats:,} times")
-    if scheme.groups is not None:
-        details.append(
-            f"grouped by {scheme.groups}"
-            if isinstance(scheme.groups, str)
-            else "grouped"
-        )
-    n_train, n_test = (
-        round(np.mean([getattr(r, n) for r in run.records]))
-        for n in ("n_train", "n_test")
-    )
+    if isinstance(scheme.groups, str):
+        details.append(f"grouped by {scheme.groups}")
+    elif scheme.groups is not None:
+        details.append("grouped")
+    n_train = round(np.mean([record.n_train for record in run.records]))
+    n_test = round(np.mean([record.n_test for record in run.records]))
     about = "" if run.is_single else "about "
     sizes = (
         f"{counted(len(run.records), 'split')} of {about}{n_train:,} training and "
@@ -45,8 +41,8 @@ def has_tested_model(run: Run) -> bool:
     return run.is_single and not isinstance(run.scheme, CrossTesting)
 
 
-def entitlement(run: Run, is_tuned: bool) -> Table:
-    """What may be reported, after Korjus et al. (2016)."""
+def reportable_table(run: Run, is_tuned: bool) -> Table:
+    """Tabulate what may be reported under the scheme, after Korjus et al. (2016)."""
     if not is_tuned:
         settings = "Yes: they were fixed beforehand"
     elif run.scheme.tunes_once or run.is_single:
@@ -71,38 +67,30 @@ def setting_text(value: Any) -> str:
 
 
 def settings_text(settings: Settings) -> str:
-    return (
-        ", ".join(f"{name} = {setting_text(value)}" for name, value in settings.items())
-        or "the defaults"
-    )
+    parts = (f"{name} = {setting_text(value)}" for name, value in settings.items())
+    return ", ".join(parts) or "the defaults"
 
 
 def choices_table(chosen: Sequence[Settings]) -> Iterator[Table]:
     counts = Counter(map(settings_text, chosen)).most_common()
-    rows: list[tuple[Cell, ...]] = [
-        (text, Number(n, "count")) for text, n in counts[:_MOST_CHOICES_SHOWN]
-    ]
-    if others := counts[_MOST_CHOICES_SHOWN:]:
-        rows.append(
-            (counted(len(others), "other"), Number(sum(n for _, n in others), "count"))
-        )
+    lines, others = counts[:_MOST_CHOICES_SHOWN], counts[_MOST_CHOICES_SHOWN:]
+    if others:
+        lines.append((counted(len(others), "other"), sum(n for _, n in others)))
     if any(chosen):
-        yield Table(("Hyper-parameters chosen", "Splits"), tuple(rows))
+        rows = tuple((text, Number(n, "count")) for text, n in lines)
+        yield Table(("Hyper-parameters chosen", "Splits"), rows)
 
 
 def correction_name(run: Run) -> str:
-    jackknife = (
-        ", on jackknife pseudo-values as the test sets overlap"
-        * run.scheme.tests_overlap
-    )
-    return f"Nadeau and Bengio's corrected t test over the splits{jackknife}"
+    name = "Nadeau and Bengio's corrected t test over the splits"
+    if run.scheme.tests_overlap:
+        name += ", on jackknife pseudo-values as the test sets overlap"
+    return name
 
 
 def interval_note(run: Run) -> str:
     if run.is_single:
-        units = "rows" if run.groups is None else "groups"
-        return f"The t interval is over the test {units}, for the model as fitted."
-    mean = (
-        "pooled over the test rows" if run.scheme.is_pooled else "means over the splits"
-    )
+        return f"The t interval is over the test {run.test_units}, for the model as fitted."
+    is_pooled = run.scheme.is_pooled
+    mean = "pooled over the test rows" if is_pooled else "means over the splits"
     return f"Scores are {mean}. Intervals are from {correction_name(run)}."

@@ -22,7 +22,10 @@ from ordstat.arrays import Ints
 from ordstat.errors import DataError, OptionError, OrdstatError
 from ordstat.models.classifier import blamed_on, fit_watched, seeded
 from ordstat.options import check_names
+from ordstat.resampling.cases import Cases
+from ordstat.resampling.loop import Study
 from ordstat.resampling.parts import Split
+from ordstat.resampling.schemes import Scheme
 from ordstat.resampling.tuning import Choice, Settings, choose, grid_points
 
 
@@ -35,6 +38,8 @@ class Tested:
 
 
 class _Replay(BaseEstimator):  # type: ignore[misc]
+    """A stand-in that hands a scorer the predictions which were already made."""
+
     def __init__(self, predictions: list[Any]) -> None:
         self.predictions = predictions
 
@@ -43,16 +48,15 @@ class _Replay(BaseEstimator):  # type: ignore[misc]
 
 
 def as_rows(values: Any) -> Any:
-    """Something whose rows can be picked by position."""
+    """Convert to something whose rows can be picked by position."""
     if sparse.issparse(values):
         return values.tocsr()
     if isinstance(values, pd.Categorical):
         return pd.Series(values)
     if not np.iterable(values):
         raise DataError(f"X and y must each have one row a case, not be {values!r}.")
-    return (
-        values if hasattr(values, "shape") or isinstance(values, list) else list(values)
-    )
+    is_indexable = hasattr(values, "shape") or isinstance(values, list)
+    return values if is_indexable else list(values)
 
 
 def n_rows(values: Any) -> int:
@@ -60,7 +64,7 @@ def n_rows(values: Any) -> int:
 
 
 @dataclass(frozen=True)
-class EstimatorLearner:
+class EstimatorAnalysis:
     estimator: Any
     x: Any
     y: Any
@@ -84,11 +88,8 @@ class EstimatorLearner:
                 "A precomputed kernel cannot be split by rows alone. Pass the features."
             )
         points = grid_points(copy.deepcopy(grid))
-        check_names(
-            type(estimator).__name__,
-            {name for p in points for name in p},
-            estimator.get_params(),
-        )
+        names = {name for point in points for name in point}
+        check_names(type(estimator).__name__, names, estimator.get_params())
         x, y = as_rows(x), as_rows(y)
         if n_rows(x) != n_rows(y) or not n_rows(x):
             raise DataError(
@@ -102,32 +103,33 @@ class EstimatorLearner:
     def is_tuned(self) -> bool:
         return len(self.points) > 1
 
-    def strata(self) -> Ints:
-        by_class = is_classifier(self.estimator) and np.asarray(self.y).size == n_rows(
-            self.y
-        )
-        return self.response() if by_class else np.zeros(n_rows(self.y), dtype=np.intp)
+    def settings(self, choice: Choice) -> Settings:
+        return self.points[choice.candidate]
+
+    def study(self, scheme: Scheme) -> Study[Tested]:
+        """Set the estimator up to run. A classifier's splits are stratified by class."""
+        size = n_rows(self.y)
+        by_class = is_classifier(self.estimator) and np.asarray(self.y).size == size
+        strata = self.response() if by_class else np.zeros(size, dtype=np.intp)
+        rows, groups, test = np.arange(size), scheme.groups, scheme.own_test
+        cases = Cases.of(np.ones(size), strata, self.x, rows, groups, test)
+        return Study(self, scheme, cases)
+
+    def _take(self, rows: Ints) -> tuple[Any, Any]:
+        return _safe_indexing(self.x, rows), _safe_indexing(self.y, rows)
 
     def fitted(self, candidate: int, rows: Ints) -> tuple[Any, tuple[str, ...]]:
-        """The estimator, and the kinds of trouble that fitting it ran into."""
+        """Fit a candidate. Return it with the names of the warnings that it gave."""
         point = clone(dict(self.points[candidate]), safe=False)
         estimator = seeded(clone(self.estimator).set_params(**point), self.seed)
-        problems = fit_watched(
-            estimator, _safe_indexing(self.x, rows), _safe_indexing(self.y, rows)
-        )
+        problems = fit_watched(estimator, *self._take(rows))
         return estimator, tuple(type(problem).__name__ for problem in problems)
 
     def _score(self, estimator: Any, rows: Ints) -> float:
-        scorer = (
-            self.scorer
-            if callable(self.scorer)
-            else check_scoring(estimator, self.scorer)
-        )
-        score = float(
-            scorer(
-                estimator, _safe_indexing(self.x, rows), _safe_indexing(self.y, rows)
-            )
-        )
+        scorer = self.scorer
+        if not callable(scorer):
+            scorer = check_scoring(estimator, scorer)
+        score = float(scorer(estimator, *self._take(rows)))
         if not np.isfinite(score):
             raise OrdstatError(
                 f"The scorer gave {score} on {len(rows):,} test rows. Use fewer "
@@ -137,24 +139,19 @@ class EstimatorLearner:
 
     def assess(self, choice: Choice, split: Split) -> Tested:
         estimator, problems = self.fitted(choice.candidate, split.train.rows)
-        rows = split.test.rows
-        can_predict = self.keeps_rows and hasattr(estimator, "predict")
-        predicted = (
-            estimator.predict(_safe_indexing(self.x, rows)) if can_predict else None
-        )
-        return Tested(
-            {"score": self._score(estimator, rows)}, rows, predicted, problems
-        )
+        rows, predicted = split.test.rows, None
+        if self.keeps_rows and hasattr(estimator, "predict"):
+            predicted = estimator.predict(_safe_indexing(self.x, rows))
+        score = self._score(estimator, rows)
+        return Tested({"score": score}, rows, predicted, problems)
 
     def choose(self, splits: Sequence[Split]) -> Choice:
         def run(candidate: int, split: Split) -> float:
-            return self._score(
-                self.fitted(candidate, split.train.rows)[0], split.test.rows
-            )
+            estimator = self.fitted(candidate, split.train.rows)[0]
+            return self._score(estimator, split.test.rows)
 
-        return choose(
-            len(self.points), splits, run, lambda _, s: (float(np.mean(s)), {})
-        )
+        count = len(self.points)
+        return choose(count, splits, run, lambda _, s: (float(np.mean(s)), {}))
 
     @property
     def scorer_name(self) -> str:
@@ -167,44 +164,30 @@ class EstimatorLearner:
         return usual.get(getattr(type(final), "score", None), "score")
 
     def pooled_score(self, tested: Sequence[Tested]) -> float | None:
-        """Of several folds' predictions together; None if the scorer needs more than those."""
+        """Score several folds' predictions together; None if the scorer needs more."""
         if self.scorer_name not in get_scorer_names() or callable(self.scorer):
             return None
-        rows = np.concatenate([each.rows for each in tested])
+        y = _safe_indexing(self.y, np.concatenate([each.rows for each in tested]))
         replay = _Replay([each.predicted for each in tested])
         try:
-            return float(
-                get_scorer(self.scorer_name)(replay, None, _safe_indexing(self.y, rows))
-            )
+            return float(get_scorer(self.scorer_name)(replay, None, y))
         except (AttributeError, ValueError):
             return None
 
     def identity(self) -> object:
-        x = (
-            (self.x.data, self.x.indices, self.x.indptr, self.x.shape)
-            if sparse.issparse(self.x)
-            else self.x
-        )
-        return (
-            self.estimator,
-            x,
-            self.y,
-            self.points,
-            self.scorer,
-            self.seed,
-            self.keeps_rows,
-        )
+        x = self.x
+        if sparse.issparse(x):
+            x = x.data, x.indices, x.indptr, x.shape
+        options = self.points, self.scorer, self.seed, self.keeps_rows
+        return self.estimator, x, self.y, *options
 
     def response(self) -> Ints:
         values = pd.DataFrame(np.asarray(self.y).reshape(n_rows(self.y), -1))
         return values.groupby(list(values.columns)).ngroup().to_numpy()
 
     def on_rows(self, rows: Ints) -> Self:
-        return replace(
-            self.with_response_from(rows),
-            x=_safe_indexing(self.x, rows),
-            keeps_rows=False,
-        )
+        x, y = self._take(rows)
+        return replace(self, x=x, y=y, keeps_rows=False)
 
     def with_response_from(self, rows: Ints) -> Self:
         return replace(self, y=_safe_indexing(self.y, rows))
