@@ -105,12 +105,11 @@ def find_levels(
     else:
         labels = _inferred_labels(response)
     if strays := non_answers([label for label in labels if isinstance(label, str)]):
-        warn(
-            DataWarning(
-                f"{response.name} counts {listed(map(shown, strays))} as a rank. If "
-                "that is no answer, recode it as missing; if it is a rank, pass levels=."
-            )
+        message = (
+            f"{response.name} counts {listed(map(shown, strays))} as a rank. If "
+            "that is no answer, recode it as missing; if it is a rank, pass levels=."
         )
+        warn(DataWarning(message))
     return Levels(labels, is_categorical)
 
 

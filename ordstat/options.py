@@ -17,12 +17,9 @@ DEFAULT_SEED = 0
 
 
 def as_list(given: Any) -> list[Any]:
-    """For an option that takes one value or several."""
-    return (
-        list(given)
-        if isinstance(given, Iterable) and not isinstance(given, str | bytes)
-        else [given]
-    )
+    """Make a list of an option that takes one value or several."""
+    is_several = isinstance(given, Iterable) and not isinstance(given, str | bytes)
+    return list(given) if is_several else [given]
 
 
 def check_names(owner: str, given: Iterable[str], known: Collection[str]) -> None:

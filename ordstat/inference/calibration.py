@@ -15,12 +15,9 @@ def cumulative_calibration(
     for cut, forecast in enumerate(proba.cumsum(axis=1).T[:-1]):
         edges = weighted_quantiles(forecast, weights, np.arange(1, bins) / bins)
         groups = np.searchsorted(edges, forecast)
-        total, predicted, observed = (
-            np.bincount(groups, weights * values)
-            for values in (1, forecast, ranks <= cut)
-        )
-        rows += [
-            (cut, predicted[g] / total[g], observed[g] / total[g])
-            for g in np.flatnonzero(total)
-        ]
+        total = np.bincount(groups, weights)
+        predicted = np.bincount(groups, weights * forecast)
+        observed = np.bincount(groups, weights * (ranks <= cut))
+        for g in np.flatnonzero(total):
+            rows.append((cut, predicted[g] / total[g], observed[g] / total[g]))
     return pd.DataFrame(rows, columns=["cut", "predicted", "observed"])

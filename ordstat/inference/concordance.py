@@ -20,11 +20,10 @@ def ordering_score(predictor: Predictor, design: Design, n_ranks: int) -> Floats
 
 
 def dense_ranks(scores: Floats) -> Ints:
-    """0, 1, ... by size, with scores that differ only by rounding taken as equal."""
+    """Code scores as 0, 1, ... by size. Those that differ only by rounding are equal."""
     distinct, codes = np.unique(scores, return_inverse=True)
-    is_step = np.diff(distinct) > _TIED_BELOW * max(
-        np.ptp(distinct), abs(distinct).max()
-    )
+    size = max(np.ptp(distinct), abs(distinct).max())
+    is_step = np.diff(distinct) > _TIED_BELOW * size
     return np.concatenate([[0], np.cumsum(is_step)])[codes]
 
 
@@ -34,16 +33,12 @@ def concordance(scores: Floats, ranks: Ints, weights: Floats) -> float:
     width, ordered, pairs = int(codes.max()) + 1, 0.0, 0.0
     # Each pair is counted at the highest bit in which its ranks differ.
     for bit in range(int(ranks.max()).bit_length()):
-        keys, cell = np.unique(
-            (ranks >> (bit + 1)) * width + codes, return_inverse=True
-        )
-        is_high = (ranks >> bit) & 1
-        low, high = (
-            np.bincount(cell, weights * side) for side in (1 - is_high, is_high)
-        )
+        prefixes, is_high = ranks >> (bit + 1), (ranks >> bit) & 1
+        keys, places = np.unique(prefixes * width + codes, return_inverse=True)
+        low = np.bincount(places, weights * (1 - is_high))
+        high = np.bincount(places, weights * is_high)
         blocks, before = keys // width, np.cumsum(low) - low
-        ordered += float(
-            high @ (before - before[np.searchsorted(blocks, blocks)] + low / 2)
-        )
+        below = before - before[np.searchsorted(blocks, blocks)]
+        ordered += float(high @ (below + low / 2))
         pairs += float(np.bincount(blocks, low) @ np.bincount(blocks, high))
     return float(ordered / pairs)

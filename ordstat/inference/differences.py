@@ -29,7 +29,7 @@ def corrected_difference(differences: Floats, test_to_train: float) -> Differenc
 
 
 def pseudo_values(values: Floats, repeats: Sequence[int]) -> tuple[Floats, int]:
-    """The jackknife's, and the number of folds that each split tested on.
+    """Return jackknife pseudo-values, and how many folds each split tested on.
 
     A split that tests on all folds but one has a score that varies too little. These
     values have the spread of a single fold.
@@ -46,9 +46,8 @@ def row_difference(differences: Floats, weights: Weights) -> Difference:
     variance = np.nan
     if n > 1:
         deviations = (differences - mean)[:, None] / weights.total.sum()
-        variance = (
-            weights.variance_of_sum([(slice(None), deviations)]).clip(min=0).item()
-        )
+        of_sum = weights.variance_of_sum([(slice(None), deviations)])
+        variance = of_sum.clip(min=0).item()
         variance *= n / (n - 1) if weights.cluster is None else 1
     return _t_test(mean, variance, n - 1)
 

@@ -1,5 +1,7 @@
 """Several learners at once: Holm's adjustment, and ranks across data sets."""
 
+from itertools import combinations
+
 import numpy as np
 
 from ordstat.arrays import Floats
@@ -17,7 +19,7 @@ def holm(p_values: Floats) -> Floats:
 
 
 def mean_ranks(losses: Floats) -> Floats:
-    """One row a task and one column a learner; the lowest loss has rank 1."""
+    """Average each learner's (column's) rank over the tasks. The lowest loss ranks 1."""
     from scipy import stats
 
     ranks: Floats = stats.rankdata(losses.round(12), axis=1).mean(axis=0)
@@ -56,21 +58,15 @@ def undistinguished(
     first, second = np.triu_indices(count, 1)
     differ = np.zeros((count, count), dtype=bool)
     if least_difference is None:
-        p = [
-            signed_rank(losses[:, a], losses[:, b]).pvalue
-            for a, b in zip(first, second, strict=True)
-        ]
+        p = [signed_rank(a, b).pvalue for a, b in combinations(losses.T, 2)]
         differ[first, second] = holm(np.array(p)) < alpha
     else:
         ranks = mean_ranks(losses)
         differ[first, second] = ranks[second] - ranks[first] > least_difference
     runs: list[tuple[int, int]] = []
     for start in range(count):
-        end = max(
-            e
-            for e in range(start, count)
-            if not differ[start : e + 1, start : e + 1].any()
-        )
+        stops = range(start + 1, count + 1)
+        end = max(s for s in stops if not differ[start:s, start:s].any()) - 1
         if end > max([start, *(last for _, last in runs)]):
             runs.append((start, end))
     return runs

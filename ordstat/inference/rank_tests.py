@@ -81,23 +81,20 @@ def rank_sum(
         # Under ties the distribution is lopsided, so doubling one tail would be off.
         distance = abs(np.arange(len(distribution)) - fewer * (total + 1))
         two_sided = distribution[distance >= abs(centred)].sum() / distribution.sum()
-        p = (
-            two_sided
-            if alternative == "two-sided"
-            else _p_value(below, above, alternative)
-        )
+        p = _p_value(below, above, alternative)
+        if alternative == "two-sided":
+            p = min(float(two_sided), 1.0)
         method = "exact"
     else:
         variance = m * (total - m) / total * doubled.var(ddof=1)
         p = _p_value(*_normal_tails(centred, variance), alternative)
         method = "normal approximation"
-    return WilcoxonResult(
-        (observed - m * (m + 1)) / 2, min(float(p), 1.0), f"rank-sum, {method}", total
-    )
+    statistic = (observed - m * (m + 1)) / 2
+    return WilcoxonResult(statistic, p, f"rank-sum, {method}", total)
 
 
 def _doubled_midranks(values: Floats, noise: Floats) -> Ints:
-    """Whole numbers even under ties; values within their rounding noise are tied."""
+    """Return twice the mid-ranks, which are whole. Values within `noise` are tied."""
     order = np.argsort(values)
     gaps = np.diff(values[order]) > np.maximum(noise[order][1:], noise[order][:-1])
     groups = np.concatenate([[0], np.cumsum(gaps)])[: len(values)]
@@ -123,7 +120,7 @@ def _exact_tails(counts: Floats, observed: int) -> tuple[float, float]:
 
 
 def _normal_tails(centred: float, variance: float) -> tuple[float, float]:
-    """With R's continuity correction of half a rank, which is 1 when doubled."""
+    """Return both tails, with R's continuity correction: half a rank, or 1 doubled."""
     if variance == 0:
         return 1.0, 1.0
     sd = np.sqrt(variance)

@@ -12,18 +12,13 @@ from ordstat.errors import DataError, DataWarning, counted, warn
 
 
 def read_samples(a: Any, b: Any, paired: bool) -> tuple[Floats, Floats]:
-    """Numbers without missing values; ordered categoricals become positions."""
+    """Return numbers without missing values. Ordered categoricals become positions."""
     if b is None and not paired:
         raise DataError("The rank-sum test needs two samples. Pass b, or paired=True.")
-    if (
-        paired
-        and isinstance(a, pd.Series)
-        and isinstance(b, pd.Series)
-        and not a.index.equals(b.index)
-    ):
-        if not (
-            a.index.is_unique and b.index.is_unique and set(a.index) == set(b.index)
-        ):
+    are_series = isinstance(a, pd.Series) and isinstance(b, pd.Series)
+    if paired and are_series and not a.index.equals(b.index):
+        are_unique = a.index.is_unique and b.index.is_unique
+        if not are_unique or set(a.index) != set(b.index):
             raise DataError(
                 "The two Series have different indexes, so their pairs are unclear. "
                 "Align them, or pass .to_numpy() to pair them by position."
@@ -44,9 +39,8 @@ def read_samples(a: Any, b: Any, paired: bool) -> tuple[Floats, Floats]:
         raise DataError("A sample has no values to test. Check it for missing values.")
     if lost := lost_x.sum() + (0 if paired else lost_y.sum()):
         what = counted(lost, "incomplete pair" if paired else "missing value")
-        warn(
-            DataWarning(f"The test leaves out {what}. Drop them first to silence this.")
-        )
+        message = f"The test leaves out {what}. Drop them first to silence this."
+        warn(DataWarning(message))
     return x[~lost_x], y[~lost_y]
 
 
@@ -61,11 +55,8 @@ def _column(values: Any, name: str) -> "pd.Series[Any]":
 def _as_numbers(a: "pd.Series[Any]", b: "pd.Series[Any]") -> tuple[Floats, Floats]:
     if all(column.dtype.kind in "fb" for column in (a, b)):
         return a.to_numpy(float, na_value=np.nan), b.to_numpy(float, na_value=np.nan)
-    if (
-        isinstance(a.dtype, pd.CategoricalDtype)
-        and a.cat.ordered
-        and a.dtype == b.dtype
-    ):
+    is_ordered = isinstance(a.dtype, pd.CategoricalDtype) and a.cat.ordered
+    if is_ordered and a.dtype == b.dtype:
         x, y = (np.where(c.notna(), c.cat.codes, np.nan) for c in (a, b))
         return x, y
     raise DataError(

@@ -27,10 +27,9 @@ class DistinctRows:
 
     @classmethod
     def of(cls, x: Floats, ranks: Ints, weights: Floats) -> "DistinctRows":
-        table, cell = np.unique(
-            np.column_stack([x, ranks]), axis=0, return_inverse=True
-        )
-        totals = np.bincount(cell.ravel(), weights).astype(float)
+        both = np.column_stack([x, ranks])
+        table, places = np.unique(both, axis=0, return_inverse=True)
+        totals = np.bincount(places.ravel(), weights).astype(float)
         return cls(table[:, :-1], table[:, -1].astype(np.intp), totals)
 
     def __len__(self) -> int:
@@ -44,7 +43,7 @@ class DistinctRows:
         return DistinctRows(x, self.ranks, self.weights)
 
     def copies(self) -> Iterator[DataWarning]:
-        """A warning if the repeats look like copies of one case, not like further cases."""
+        """Yield a warning if repeated rows look like copies of one case, not new cases."""
         pattern = np.unique(self.x, axis=0, return_inverse=True)[1].ravel()
         totals = np.bincount(pattern, self.weights)
         is_repeated = totals >= 2
@@ -59,7 +58,7 @@ class DistinctRows:
             )
 
     def sampled(self, most: int, rng: np.random.Generator) -> "DistinctRows":
-        """About `most` of them, with every rank present."""
+        """Draw about `most` of the rows, keeping every rank present."""
         if len(self) <= most:
             return self
         firsts = np.unique(self.ranks, return_index=True)[1]
@@ -78,10 +77,12 @@ class Standardiser:
 
 
 def standardised(rows: Rows, kept: Bools) -> tuple[Standardiser, DistinctRows]:
-    cells = DistinctRows.of(rows.design.matrix[:, kept], rows.ranks, rows.weights)
-    mean = weighted_mean(cells.x, cells.weights)
-    sd = weighted_sd(cells.x, cells.weights)
-    return Standardiser(kept, mean, sd), cells.with_predictors((cells.x - mean) / sd)
+    distinct = DistinctRows.of(rows.design.matrix[:, kept], rows.ranks, rows.weights)
+    mean = weighted_mean(distinct.x, distinct.weights)
+    sd = weighted_sd(distinct.x, distinct.weights)
+    return Standardiser(kept, mean, sd), distinct.with_predictors(
+        (distinct.x - mean) / sd
+    )
 
 
 def varying_columns(rows: Rows) -> Columns:
@@ -90,18 +91,17 @@ def varying_columns(rows: Rows) -> Columns:
 
 
 def _swamped(
-    cells: DistinctRows, rows: Rows, standardiser: Standardiser
+    distinct: DistinctRows, rows: Rows, standardiser: Standardiser
 ) -> Iterator[DataWarning]:
-    low, high = np.quantile(cells.x, [0.05, 0.95], axis=0)
+    low, high = np.quantile(distinct.x, [0.05, 0.95], axis=0)
     is_swamped = (low < high) & (high - low < _SWAMPED_BELOW)
     for column in np.flatnonzero(standardiser.kept)[is_swamped]:
         values = rows.design.matrix[:, column]
         row = int(abs(values - np.median(values)).argmax())
         yield DataWarning(
             f"A wild value swamps the scale of {rows.design.names[column]}: "
-            f"{values[row]:.6g}, at "
-            f"index {shown(rows.index[row])}. The model can hardly tell the other rows apart. "
-            "Check for a missing-value code, or take a logarithm."
+            f"{values[row]:.6g}, at index {shown(rows.index[row])}. The model can hardly "
+            "tell the other rows apart. Check for a missing-value code, or take a logarithm."
         )
 
 
@@ -110,22 +110,16 @@ class DistinctRowsModel(Model):
     """A model of the standardised columns that vary."""
 
     @abstractmethod
-    def fit_cells(
-        self, standardiser: Standardiser, cells: DistinctRows, seed: int
+    def fit_distinct(
+        self, standardiser: Standardiser, distinct: DistinctRows, seed: int
     ) -> Predictor: ...
 
     def fit(self, rows: Rows) -> Predictor:
         columns = varying_columns(rows)
-        standardiser, cells = standardised(rows, columns.kept)
-        fitted = (
-            self.fit_cells(standardiser, cells, rows.seed)
-            if columns.kept.any()
-            else RankShares(rows)
-        )
-        fitted.problems = (
-            *columns.problems,
-            *fitted.problems,
-            *cells.copies(),
-            *_swamped(cells, rows, standardiser),
-        )
+        standardiser, distinct = standardised(rows, columns.kept)
+        fitted: Predictor = RankShares(rows)
+        if columns.kept.any():
+            fitted = self.fit_distinct(standardiser, distinct, rows.seed)
+        doubts = *distinct.copies(), *_swamped(distinct, rows, standardiser)
+        fitted.problems = (*columns.problems, *fitted.problems, *doubts)
         return fitted

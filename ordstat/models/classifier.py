@@ -38,7 +38,7 @@ _WRAPPED = (
 
 @dataclass(frozen=True)
 class Classifier(Model):
-    """It is given the design matrix unscaled, and ranks coded 0, 1, ..."""
+    """A classifier, which is given the unscaled design matrix and ranks coded 0, 1, ..."""
 
     estimator: Any
 
@@ -61,14 +61,13 @@ class Classifier(Model):
 
     @property
     def draws_folds(self) -> bool:
-        options = (
-            (k.rpartition("__")[2], v) for k, v in self.estimator.get_params().items()
-        )
-        return any(
-            (name == "cv" and not isinstance(value, list | tuple | str))
-            or (name in ("probability", "early_stopping") and value is True)
-            for name, value in options
-        )
+        for path, value in self.estimator.get_params().items():
+            name = path.rpartition("__")[2]
+            if name == "cv" and not isinstance(value, list | tuple | str):
+                return True
+            if name in ("probability", "early_stopping") and value is True:
+                return True
+        return False
 
     def option_names(self) -> list[str]:
         return list(self.estimator.get_params())
@@ -85,12 +84,11 @@ class Classifier(Model):
         if _is_constant(rows).all():
             shares = RankShares(rows)
             if rows.design.names:
-                shares.problems = (
-                    DataWarning(
-                        f"{listed(rows.design.names)}: constant in the rows used, "
-                        "so the model has no predictors. Check any filter."
-                    ),
+                message = (
+                    f"{listed(rows.design.names)}: constant in the rows used, "
+                    "so the model has no predictors. Check any filter."
                 )
+                shares.problems = (DataWarning(message),)
             return shares
         estimator = seeded(clone(self.estimator), rows.seed)
         weights = rows.weights
@@ -102,12 +100,11 @@ class Classifier(Model):
         else:
             cases, options = np.arange(len(weights)), {"sample_weight": weights}
         _translate_class_weights(estimator, rows)
+        x, y = rows.design.matrix[cases], rows.ranks[cases]
         with blamed_on(estimator, "be fitted"):
-            problems = fit_watched(
-                estimator, rows.design.matrix[cases], rows.ranks[cases], **options
-            )
+            problems = fit_watched(estimator, x, y, **options)
         copies = DistinctRows.of(rows.design.matrix, rows.ranks, weights).copies()
-        return _FittedClassifier(estimator, rows.n_ranks, (*problems, *copies))
+        return _FittedClassifier(rows.n_ranks, estimator, (*problems, *copies))
 
 
 def fit_watched(
@@ -128,17 +125,16 @@ def _ran_out(estimator: Any) -> bool:
         return any(map(_ran_out, estimator))
     if any(_ran_out(getattr(estimator, name, ())) for name in _WRAPPED):
         return True
-    used, limit, tolerance = (
-        getattr(estimator, n, None) for n in ("n_iter_", "max_iter", "tol")
-    )
+    used = getattr(estimator, "n_iter_", None)
+    limit = getattr(estimator, "max_iter", None)
     # Boosting, and descent without a tolerance, are meant to take every iteration.
-    if used is None or limit is None or tolerance is None:
+    if used is None or limit is None or getattr(estimator, "tol", None) is None:
         return False
     return bool(0 < limit <= np.max(used)) and not hasattr(estimator, "staged_predict")
 
 
 def _translate_class_weights(estimator: Any, rows: Rows) -> None:
-    """The user keys them by their own labels, but the estimator sees codes."""
+    """Key ``class_weight`` by the codes that the estimator sees, not by the labels."""
     for name, weights in estimator.get_params().items():
         if name.rpartition("__")[2] == "class_weight" and isinstance(weights, dict):
             if strays := [shown(key) for key in weights if key not in rows.labels]:
@@ -146,32 +142,26 @@ def _translate_class_weights(estimator: Any, rows: Rows) -> None:
                     f"{name} names {listed(strays)}, which is not a rank. Key it by "
                     "the response's labels."
                 )
-            codes = enumerate(rows.present_labels)
-            estimator.set_params(
-                **{name: {code: weights.get(label, 1) for code, label in codes}}
-            )
+            by_code = [weights.get(label, 1) for label in rows.present_labels]
+            estimator.set_params(**{name: dict(enumerate(by_code))})
 
 
 def _is_constant(rows: Rows) -> Bools:
     return np.asarray(np.ptp(rows.design.matrix, axis=0) == 0)
 
 
+@dataclass(eq=False)
 class _FittedClassifier(Predictor):
-    def __init__(
-        self, estimator: Any, n_ranks: int, problems: tuple[OrdstatWarning, ...]
-    ) -> None:
-        self.estimator = estimator
-        self.n_ranks = n_ranks
-        self.problems = problems
+    n_ranks: int
+    estimator: Any
+    problems: tuple[OrdstatWarning, ...]
 
     def diagnose(self, rows: Rows) -> list[OrdstatWarning]:
         if not (constant := listed(compress(rows.design.names, _is_constant(rows)))):
             return list(self.problems)
         remedy = "Remove it from the formula, or check any filter."
-        return [
-            *self.problems,
-            DataWarning(f"{constant}: constant in the rows used. {remedy}"),
-        ]
+        warning = DataWarning(f"{constant}: constant in the rows used. {remedy}")
+        return [*self.problems, warning]
 
     def predict_proba(self, design: Design) -> Floats:
         proba = np.zeros((len(design), self.n_ranks))
@@ -185,7 +175,7 @@ class _FittedClassifier(Predictor):
 
 
 def seeded(estimator: Any, seed: int) -> Any:
-    """The estimator, with every unset ``random_state`` in it set."""
+    """Set every unset ``random_state`` in the estimator, and return it."""
     unseeded = {
         name: seed % 2**32
         for name, value in estimator.get_params().items()

@@ -97,7 +97,31 @@ class Benchmark:
 
     @checked
     def means(self, metric: str = "f1") -> pd.DataFrame:
-        """One row a task and one column a learner."""
+        """Average each learner's scores over the splits of each task.
+
+        Parameters
+        ----------
+        metric : {"f1", "recall", "precision", "mean_size", "linear_loss", "log_loss", "rps"}
+            The score to average.
+
+        Returns
+        -------
+        DataFrame
+            One row a task, indexed by its group and name, and one column a learner.
+
+        Examples
+        --------
+        >>> import ordstat
+        >>> anes = ordstat.datasets.load("anes")
+        >>> tasks = {"party": ("PID ~ selfLR", anes), "left": ("selfLR ~ PID", anes)}
+        >>> scheme = ordstat.Holdout(repeats=2)
+        >>> result = ordstat.benchmark(tasks, ["logit", "cloglog"], scheme=scheme)
+        >>> result.means("recall").round(2)
+                     logit  cloglog
+        group task
+              party   0.67     0.63
+              left    0.75     0.68
+        """
         check_choice("metric", metric, METRICS)
         rows = [
             {name: run.mean(metric) for name, run in runs.items()}
@@ -115,14 +139,52 @@ class Benchmark:
 
     @property
     def tests(self) -> pd.DataFrame:
-        """As `Comparison.tests`, within each task."""
+        """The tests of `Comparison.tests`, made within each task."""
         return self._tests(list(METRICS))
 
     @checked
     def table(self, metric: str = "f1", *, digits: int = DEFAULT_DIGITS) -> Table:
-        """One metric by task and learner, with the tests across tasks at its foot.
+        """Tabulate one metric by task and learner, with tests across tasks at the foot.
 
-        Scores that agree to `digits` decimals are tied.
+        Parameters
+        ----------
+        metric : {"f1", "recall", "precision", "mean_size", "linear_loss", "log_loss", "rps"}
+            The score to tabulate.
+        digits : int
+            The decimals to print. Scores that agree to this many are tied.
+
+        Returns
+        -------
+        Table
+            The best score of each row is bold. Marks show the tests within each task.
+
+        Examples
+        --------
+        >>> import ordstat
+        >>> anes = ordstat.datasets.load("anes")
+        >>> tasks = {"party": ("PID ~ selfLR", anes), "left": ("selfLR ~ PID", anes)}
+        >>> scheme = ordstat.Holdout(repeats=2)
+        >>> result = ordstat.benchmark(tasks, ["logit", "cloglog"], scheme=scheme)
+        >>> print(result.table("recall", digits=2))
+        Recall by task
+        <BLANKLINE>
+        Recall       logit   cloglog
+        party        •0.67      0.63
+        left         •0.75      0.68
+        ----------------------------
+        Average      •0.71      0.66
+        Mean rank     1.00      2.00
+        Wins                    0
+        Ties                    0
+        Losses                  2
+        Wilcoxon p              0.50
+        • stands for bold.
+        The highest of each row, to 2 decimals, is in bold. Wins, ties (to 2 decimals) and
+          losses are against logit, as is the Wilcoxon signed-rank test across tasks, with
+          Holm's adjustment.
+        Each score is over 2 splits (holdout).
+        † p < 0.05, ‡ p < 0.01 against logit, by Nadeau and Bengio's corrected t test over the
+          splits, with Holm's adjustment over the models.
         """
         check_count("digits", digits, least=0)
         runs = [run for each in self._runs.values() for run in each.values()]
@@ -150,7 +212,30 @@ class Benchmark:
         *,
         digits: int = DEFAULT_DIGITS,
     ) -> Summary:
-        """The `table` of each metric, and any warnings that the fits gave."""
+        """Report the `table` of each metric, and any warnings that the fits gave.
+
+        Parameters
+        ----------
+        metrics : str or list of str
+            The scores to tabulate, named as in `table`.
+        digits : int
+            The decimals to print. Scores that agree to this many are tied.
+
+        Returns
+        -------
+        Summary
+            It prints as text, and exports to the other formats.
+
+        Examples
+        --------
+        >>> import ordstat
+        >>> anes = ordstat.datasets.load("anes")
+        >>> tasks = {"party": ("PID ~ selfLR", anes), "left": ("selfLR ~ PID", anes)}
+        >>> scheme = ordstat.Holdout(repeats=2)
+        >>> result = ordstat.benchmark(tasks, ["logit", "cloglog"], scheme=scheme)
+        >>> [table.title for table in result.summary(["f1", "log_loss"]).tables]
+        ['F1 by task', 'Log loss by task']
+        """
         metrics = [metrics] if isinstance(metrics, str) else metrics
         title = f"Benchmark on {counted(len(self._runs), 'task')}"
         tables = tuple(self.table(metric, digits=digits) for metric in metrics)
@@ -167,8 +252,35 @@ class Benchmark:
     ) -> "Axes":
         """Draw mean ranks, with a bar across learners that cannot be told apart.
 
-        `test` is pairwise signed-rank tests with Holm's adjustment, or Nemenyi's
-        critical difference. Either follows Friedman's test, for three or more.
+        Parameters
+        ----------
+        metric : {"f1", "recall", "precision", "mean_size", "linear_loss", "log_loss", "rps"}
+            The score to rank the learners by.
+        test : {"wilcoxon", "nemenyi"}
+            Pairwise signed-rank tests with Holm's adjustment, or Nemenyi's critical
+            difference. With three or more learners, Friedman's test must reject first.
+        alpha : float
+            The level of the tests.
+        ax : matplotlib Axes, optional
+            Where to draw. By default, in a new figure.
+
+        Returns
+        -------
+        matplotlib Axes
+            The axes that were drawn on.
+
+        Examples
+        --------
+        >>> import ordstat
+        >>> from matplotlib import pyplot
+        >>> anes = ordstat.datasets.load("anes")
+        >>> tasks = {"party": ("PID ~ selfLR", anes), "left": ("selfLR ~ PID", anes)}
+        >>> scheme = ordstat.Holdout(repeats=2)
+        >>> result = ordstat.benchmark(tasks, ["logit", "cloglog"], scheme=scheme)
+        >>> ax = result.plot_critical_difference("log_loss")
+        >>> [text.get_text() for text in ax.texts]
+        ['logit (1.00)', 'cloglog (2.00)']
+        >>> pyplot.close(ax.figure)
         """
         from ordstat.plots.ranks import plot_critical_difference
 

@@ -82,7 +82,7 @@ class Comparison:
 
     @property
     def tests(self) -> pd.DataFrame:
-        """Each model minus the reference, by metric.
+        """The tests of each model minus the reference, with one row a model and metric.
 
         The interval and ``p_corrected`` are Nadeau and Bengio's or, for a single
         split, those of the paired t test over its rows. ``p_adjusted`` is the chosen
@@ -92,7 +92,27 @@ class Comparison:
         return self._tests.copy()
 
     def summary(self) -> Summary:
-        """Scores with their spread, then each difference from the reference."""
+        """Report each model's scores, and its differences from the reference.
+
+        Returns
+        -------
+        Summary
+            It prints as text, and exports to the other formats.
+
+        Examples
+        --------
+        >>> import ordstat
+        >>> anes = ordstat.datasets.load("anes")
+        >>> small = ordstat.fit("PID ~ age", anes)
+        >>> fits = {"small": small, "large": small.update(". ~ . + selfLR")}
+        >>> result = ordstat.compare(fits, scheme=ordstat.CrossValidation(3))
+        >>> scores, differences = result.summary().tables
+        >>> scores.to_frame()[["model", "f1", "recall"]].round(2)
+                   model    f1  recall
+        0          small  0.26    0.40
+        1          large  0.41    0.63
+        2  No predictors  0.27    0.40
+        """
         frame = self._frame
         facts = (
             (ranks_fact(frame.levels),),
@@ -191,7 +211,33 @@ class Comparison:
 
     @checked
     def plot_scores(self, metric: str = "f1", *, ax: "Axes | None" = None) -> "Axes":
-        """Draw each model's score in every split, joining the scores of one split."""
+        """Draw each model's score in every split, joining the scores of one split.
+
+        Parameters
+        ----------
+        metric : {"f1", "recall", "precision", "mean_size", "linear_loss", "log_loss", "rps"}
+            The score to draw.
+        ax : matplotlib Axes, optional
+            Where to draw. By default, in a new figure.
+
+        Returns
+        -------
+        matplotlib Axes
+            The axes that were drawn on.
+
+        Examples
+        --------
+        >>> import ordstat
+        >>> from matplotlib import pyplot
+        >>> anes = ordstat.datasets.load("anes")
+        >>> small = ordstat.fit("PID ~ age", anes)
+        >>> fits = {"small": small, "large": small.update(". ~ . + selfLR")}
+        >>> result = ordstat.compare(fits, scheme=ordstat.CrossValidation(3))
+        >>> ax = result.plot_scores("recall")
+        >>> [label.get_text() for label in ax.get_yticklabels()]
+        ['small', 'large']
+        >>> pyplot.close(ax.figure)
+        """
         from ordstat.plots.scores import plot_paired_scores
 
         check_choice("metric", metric, METRICS)
@@ -203,7 +249,33 @@ class Comparison:
     def plot_recall_size(
         self, betas: Any = None, *, ax: "Axes | None" = None
     ) -> "Axes":
-        """Draw each model's recall against interval size as the rule's beta grows."""
+        """Draw each model's recall against interval size as the rule's beta grows.
+
+        Parameters
+        ----------
+        betas : list of float, optional
+            The values of beta for the F-beta rule. By default, ten from 0.25 to 4.
+        ax : matplotlib Axes, optional
+            Where to draw. By default, in a new figure.
+
+        Returns
+        -------
+        matplotlib Axes
+            The axes that were drawn on.
+
+        Examples
+        --------
+        >>> import ordstat
+        >>> from matplotlib import pyplot
+        >>> anes = ordstat.datasets.load("anes")
+        >>> small = ordstat.fit("PID ~ age", anes)
+        >>> fits = {"small": small, "large": small.update(". ~ . + selfLR")}
+        >>> result = ordstat.compare(fits, scheme=ordstat.CrossValidation(3))
+        >>> ax = result.plot_recall_size([0.5, 1, 2])
+        >>> [text.get_text() for text in ax.get_legend().texts]
+        ['small', 'large']
+        >>> pyplot.close(ax.figure)
+        """
         from ordstat.plots.tradeoff import plot_recall_size
 
         return plot_recall_size(recall_and_size(self._runs, betas), ax)

@@ -90,7 +90,29 @@ class Evaluation(Validated):
         return fit_analysis(on_part(self._analysis, *self._tested()))
 
     def summary(self) -> Summary:
-        """The scores with their intervals, and what the scheme entitles you to report."""
+        """Report the scores with their intervals, and what the scheme lets you claim.
+
+        Returns
+        -------
+        Summary
+            It prints as text, and exports to the other formats.
+
+        Examples
+        --------
+        >>> import ordstat
+        >>> anes = ordstat.datasets.load("anes")
+        >>> result = ordstat.evaluate("PID ~ selfLR", anes, scheme=ordstat.Holdout())
+        >>> print(result.summary().tables[0].to_text(digits=2))
+        Score         Estimate   Std. error         95% CI
+        F1                0.42         0.02   [0.38, 0.46]
+        Recall            0.67         0.03   [0.60, 0.73]
+        Precision         0.32         0.02   [0.28, 0.36]
+        Size              2.3          0.0
+        Linear loss       1.32         0.10   [1.13, 1.52]
+        Log loss          1.62         0.05   [1.52, 1.71]
+        RPS               0.90         0.05   [0.81, 0.99]
+        The t interval is over the test rows, for the model as fitted.
+        """
         run, plan, frame = self._run, self._analysis.plan, self._analysis.frame
         first, *further = formula_facts(plan.formulas[0])
         if len(plan.formulas) > 1:
@@ -137,6 +159,33 @@ class Evaluation(Validated):
         """Test whether the predictors help, by shuffling the response.
 
         Each shuffle reruns the whole procedure, tuning included.
+
+        Parameters
+        ----------
+        permutations : int
+            How many times to shuffle. The smallest p-value is 1 / (permutations + 1).
+        metric : {"f1", "recall", "precision", "mean_size", "linear_loss", "log_loss", "rps"}
+            The score to test.
+        seed : int
+            The seed of the shuffles.
+        n_jobs : int, optional
+            The number of worker processes, or -1 for one a core.
+        checkpoint : path, optional
+            A folder that keeps finished splits, so that the same call can resume.
+
+        Returns
+        -------
+        PermutationResult
+            Its ``statistic`` is the score on the real response. It also has ``pvalue``,
+            ``null_scores`` and ``method``.
+
+        Examples
+        --------
+        >>> import ordstat
+        >>> anes = ordstat.datasets.load("anes")
+        >>> result = ordstat.evaluate("PID ~ selfLR", anes, scheme=ordstat.Holdout())
+        >>> result.permutation_test(19).pvalue
+        0.05
         """
         return self._permutation_test(
             metric, sign_of(metric), permutations, seed, n_jobs, checkpoint
@@ -146,7 +195,31 @@ class Evaluation(Validated):
     def plot_recall_size(
         self, betas: Any = None, *, ax: "Axes | None" = None
     ) -> "Axes":
-        """Draw recall against interval size as the rule's beta grows."""
+        """Draw recall against interval size as the rule's beta grows.
+
+        Parameters
+        ----------
+        betas : list of float, optional
+            The values of beta for the F-beta rule. By default, ten from 0.25 to 4.
+        ax : matplotlib Axes, optional
+            Where to draw. By default, in a new figure.
+
+        Returns
+        -------
+        matplotlib Axes
+            The axes that were drawn on.
+
+        Examples
+        --------
+        >>> import ordstat
+        >>> from matplotlib import pyplot
+        >>> anes = ordstat.datasets.load("anes")
+        >>> result = ordstat.evaluate("PID ~ selfLR", anes, scheme=ordstat.Holdout())
+        >>> ax = result.plot_recall_size([0.5, 1, 2])
+        >>> ax.lines[0].get_ydata().round(2).tolist()
+        [0.44, 0.67, 0.9]
+        >>> pyplot.close(ax.figure)
+        """
         from ordstat.plots.tradeoff import plot_recall_size
 
         runs = {self._analysis.plan.title: self._run}

@@ -14,7 +14,7 @@ from ordstat.formula.scope import Captured
 from ordstat.memory import check_memory
 from ordstat.storage.migrations import MIGRATIONS
 from ordstat.storage.saved import Saved
-from ordstat.storage.values import Decoder, Encoder
+from ordstat.storage.values import Encoder, decoded
 from ordstat.version import __version__
 
 FORMAT = 3
@@ -53,15 +53,14 @@ def read_archive(path: Path, captured: Captured) -> Saved:
         if _MANIFEST not in archive.namelist():
             raise _foreign(path)
         size = sum(member.file_size for member in archive.infolist())
-        check_memory(
-            size // 8, 1, f"Unpacked, {path.name}", "Load it on a larger machine."
-        )
+        remedy = "Load it on a larger machine."
+        check_memory(size // 8, 1, f"Unpacked, {path.name}", remedy)
         manifest = json.loads(archive.read(_MANIFEST))
         if manifest["format"] > FORMAT:
             raise NotReadableError(
                 f"{path.name} was saved by ordstat {manifest['ordstat']} in format "
-                f"{manifest['format']}, and "
-                f"this release reads up to format {FORMAT}. Upgrade ordstat."
+                f"{manifest['format']}, and this release reads up to format {FORMAT}. "
+                "Upgrade ordstat."
             )
         document = json.loads(archive.read(_MODEL))
         for earlier in range(manifest["format"], FORMAT):
@@ -71,7 +70,7 @@ def read_archive(path: Path, captured: Captured) -> Saved:
             packed = io.BytesIO(archive.read(f"arrays/{number:d}.npy"))
             return np.lib.format.read_array(packed, allow_pickle=False)
 
-        saved = Decoder(array, captured)(document)
+        saved = decoded(document, array, captured)
     if not isinstance(saved, Saved):
         raise ValueError("it holds no model")
     return saved

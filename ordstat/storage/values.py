@@ -48,9 +48,8 @@ class Encoder:
         value = value.item() if isinstance(value, np.generic) else value
         if value is None or value is pd.NA or value is pd.NaT:
             return None
-        if isinstance(value, str | int) or (
-            isinstance(value, float) and math.isfinite(value)
-        ):
+        is_finite = isinstance(value, float) and math.isfinite(value)
+        if is_finite or isinstance(value, str | int):
             return value
         if isinstance(value, list | range):
             return list(map(self, value))
@@ -91,18 +90,13 @@ class Encoder:
                 columns = [self._column(column) for _, column in value.items()]
                 return "frame", [columns, self(value.index), self(list(value.columns))]
             case pd.Series():
-                return "series", [
-                    self._column(value),
-                    self(value.index),
-                    self(value.name),
-                ]
+                column = self._column(value)
+                return "series", [column, self(value.index), self(value.name)]
             case pd.RangeIndex():
                 return "range", [value.start, value.stop, value.step, self(value.name)]
             case pd.Index():
-                levels = [
-                    self._column(value.get_level_values(i).to_series())
-                    for i in range(value.nlevels)
-                ]
+                parts = map(value.get_level_values, range(value.nlevels))
+                levels = [self._column(part.to_series()) for part in parts]
                 return "index", [levels, self(list(value.names))]
             case pd.Interval():
                 return "interval", self([value.left, value.right, value.closed])
@@ -110,10 +104,10 @@ class Encoder:
                 return "period", [str(value), value.freqstr]
             case pd.CategoricalDtype():
                 return "categories", [self(value.categories), bool(value.ordered)]
+            case pd.StringDtype():
+                return "dtype", "string"
             case np.dtype() | pd.api.extensions.ExtensionDtype():
-                return "dtype", "string" if isinstance(value, pd.StringDtype) else str(
-                    value
-                )
+                return "dtype", str(value)
         raise UnsupportedError(
             f"a {type(value).__name__} cannot be saved without running code to load it"
         )
@@ -132,70 +126,61 @@ class Encoder:
         return [cells, None if str(dtype) == "str" else self(dtype)]
 
 
-@dataclass(frozen=True)
-class Decoder:
-    array: Callable[[int], Any]
-    captured: Captured
-    """Shared by every formula, and filled once the file has been vetted."""
+def decoded(document: Any, array: Callable[[int], Any], captured: Captured) -> Any:
+    """Undo `Encoder`. `array` reads an array by its number.
 
-    def __call__(self, value: Any) -> Any:
+    Every formula shares `captured`, which is filled once the file has been vetted.
+    """
+    builders: dict[str, Callable[[Any], Any]] = {
+        **_SEQUENCES,
+        "dict": dict,
+        "array": array,
+        "frame": _frame,
+        "series": _series,
+        "index": _index,
+        "captured": lambda _: captured,
+        "warning": lambda parts: WARNINGS[parts[0]](parts[1]),
+        "objects": lambda items: np.array(items, dtype=object),
+        "range": lambda parts: pd.RangeIndex(*parts[:3]).set_names([parts[3]]),
+        "interval": lambda parts: pd.Interval(*parts),
+        "period": lambda parts: pd.Period(*parts),
+        "categories": lambda parts: pd.CategoricalDtype(*parts),
+        "dtype": lambda name: pd.api.types.pandas_dtype(str(name)),
+    }
+
+    def decode(value: Any) -> Any:
         if isinstance(value, list):
-            return list(map(self, value))
+            return list(map(decode, value))
         if not isinstance(value, dict):
             return value
         ((tag, content),) = value.items()
         if tag in _FROM_TEXT:
             return _FROM_TEXT[tag](content)
         if tag[0].isupper():
-            return built(tag, {name: self(each) for name, each in content.items()})
-        content = self(content)
-        return (
-            _SEQUENCES[tag](content)
-            if tag in _SEQUENCES
-            else self._untagged(tag, content)
-        )
+            return built(tag, {name: decode(each) for name, each in content.items()})
+        if tag not in builders:
+            raise ValueError(f"it holds an unknown kind of value, {tag!r:.40}")
+        return builders[tag](decode(content))
 
-    def _untagged(self, tag: str, content: Any) -> Any:
-        match tag:
-            case "warning":
-                return WARNINGS[content[0]](content[1])
-            case "captured":
-                return self.captured
-            case "dict":
-                return dict(content)
-            case "objects":
-                return np.array(content, dtype=object)
-            case "array":
-                return self.array(content)
-            case "frame":
-                columns = dict(enumerate(map(_column, content[0])))
-                frame = pd.DataFrame(columns, range(len(content[1])))
-                return frame.set_axis(content[1]).set_axis(
-                    pd.Index(content[2], tupleize_cols=False), axis=1
-                )
-            case "series":
-                return _column(content[0]).set_axis(content[1]).rename(content[2])
-            case "range":
-                return pd.RangeIndex(
-                    content[0], content[1], content[2], name=content[3]
-                )
-            case "index":
-                levels = list(map(_column, content[0]))
-                index = (
-                    pd.MultiIndex.from_arrays(levels)
-                    if len(levels) > 1
-                    else pd.Index(levels[0])
-                )
-                return index.set_names(content[1])
-            case "interval":
-                return pd.Interval(*content)
-            case "period":
-                return pd.Period(*content)
-            case "categories":
-                return pd.CategoricalDtype(*content)
-            case "dtype":
-                return pd.api.types.pandas_dtype(str(content))
-        raise ValueError(f"it holds an unknown kind of value, {tag!r:.40}")
+    return decode(document)
+
+
+def _frame(content: Any) -> pd.DataFrame:
+    columns, index, names = content
+    frame = pd.DataFrame(dict(enumerate(map(_column, columns))), range(len(index)))
+    return frame.set_axis(index).set_axis(pd.Index(names, tupleize_cols=False), axis=1)
+
+
+def _series(content: Any) -> Any:
+    column, index, name = content
+    return _column(column).set_axis(index).rename(name)
+
+
+def _index(content: Any) -> Any:
+    levels, names = list(map(_column, content[0])), content[1]
+    if len(levels) > 1:
+        return pd.MultiIndex.from_arrays(levels, names=names)
+    return pd.Index(levels[0]).set_names(names)
 
 
 def _column(content: Any) -> "pd.Series[Any]":

@@ -12,81 +12,22 @@ from ordstat.formula.vocabulary import FUNCTIONS, OBJECTS
 from ordstat.storage.saved import LeftOut
 
 # None of these takes a function, a file name or code.
-_UFUNCS = {
-    name: value for name, value in vars(np).items() if isinstance(value, np.ufunc)
-}
-_PATSY = (
-    "Treatment",
-    "Sum",
-    "Poly",
-    "Helmert",
-    "Diff",
-    "cr",
-    "cc",
-    "te",
-    "ContrastMatrix",
-)
+_UFUNCS = {name: each for name, each in vars(np).items() if isinstance(each, np.ufunc)}
 _BY_MODULE = {
-    "numpy": {
-        *_UFUNCS,
-        "where",
-        "clip",
-        "round",
-        "mean",
-        "median",
-        "std",
-        "array",
-        "pi",
-        "e",
-        "inf",
-    },
-    "math": {"pi", "e", "inf", "log", "exp", "sqrt"},
-    "patsy": set(_PATSY),
+    "numpy": " ".join(_UFUNCS) + " where clip round mean median std array pi e inf",
+    "math": "pi e inf log exp sqrt",
+    "patsy": "Treatment Sum Poly Helmert Diff cr cc te ContrastMatrix",
 }
-_OF_COLUMNS = {
-    *(
-        "abs",
-        "astype",
-        "between",
-        "clip",
-        "isin",
-        "round",
-        "mean",
-        "median",
-        "std",
-        "min",
-        "max",
-    ),
-    *(
-        f"dt.{name}"
-        for name in (
-            "year",
-            "quarter",
-            "month",
-            "day",
-            "dayofweek",
-            "dayofyear",
-            "hour",
-            "days",
-        )
-    ),
-    *(
-        f"str.{name}"
-        for name in ("lower", "upper", "strip", "len", "startswith", "endswith")
-    ),
-    "cat.codes",
-}
+_OF_COLUMNS = (
+    "abs astype between clip isin round mean median std min max cat.codes "
+    "dt.year dt.quarter dt.month dt.day dt.dayofweek dt.dayofyear dt.hour dt.days "
+    "str.lower str.upper str.strip str.len str.startswith str.endswith"
+)
+_STATEFUL = ("cr", "cc", "te")
 KNOWN_OBJECTS: dict[str, Any] = {
-    **{
-        name: value
-        for name, value in OBJECTS.items()
-        if not isinstance(value, float | bool)
-    },
+    **{name: v for name, v in OBJECTS.items() if not isinstance(v, float | bool)},
     **{f"np.{name}": value for name, value in _UFUNCS.items()},
-    **{
-        f"{n} state": OBJECTS[n].__patsy_stateful_transform__
-        for n in ("cr", "cc", "te")
-    },
+    **{f"{n} state": OBJECTS[n].__patsy_stateful_transform__ for n in _STATEFUL},
     "math": math,
     "patsy": patsy,
 }
@@ -98,7 +39,7 @@ def known_name(value: object) -> str | None:
 
 
 def unknown_calls(node: Node, captured: Mapping[str, Any]) -> Iterator[str]:
-    """Whatever in a formula's variable is not known to be harmless."""
+    """Yield each name in a formula's variable that is not known to be harmless."""
     if node.kind == "attribute":
         (owner,), path = node.children, ".".join(node.value)
         if owner.kind == "column":
@@ -106,17 +47,17 @@ def unknown_calls(node: Node, captured: Mapping[str, Any]) -> Iterator[str]:
         else:
             source = {"external": captured, "builtin": OBJECTS}.get(owner.kind, {})
             module = source.get(owner.value) if source else None
-            allowed = _BY_MODULE.get(getattr(module, "__name__", ""), set())
-        if path not in allowed:
+            allowed = _BY_MODULE.get(getattr(module, "__name__", ""), "")
+        if path not in allowed.split():
             yield f"{owner.value or '...'}.{path}"
         return
-    is_unknown = {
-        "builtin": lambda: node.value not in FUNCTIONS and node.value not in OBJECTS,
-        "external": lambda: isinstance(captured.get(node.value, LeftOut()), LeftOut),
-        "call": lambda: (
-            node.children[0].kind not in ("builtin", "external", "attribute")
-        ),
-    }.get(node.kind, bool)()
+    is_unknown = False
+    if node.kind == "builtin":
+        is_unknown = node.value not in FUNCTIONS and node.value not in OBJECTS
+    elif node.kind == "external":
+        is_unknown = isinstance(captured.get(node.value, LeftOut()), LeftOut)
+    elif node.kind == "call":
+        is_unknown = node.children[0].kind not in ("builtin", "external", "attribute")
     if is_unknown:
         yield str(node.value or "a computed function")
     for child in node.children:

@@ -9,7 +9,7 @@ import ordstat
 from ordstat.models import Ensemble
 from ordstat.models.cells import DistinctRows
 from ordstat.models.ensemble.forest import forest_shares, grow_forest
-from ordstat.models.ensemble.shares import share_corrections
+from ordstat.models.ensemble.model import share_corrections
 from ordstat.models.ensemble.views import NormalScores
 from tests.support import proportional_odds
 

@@ -7,6 +7,7 @@ from sklearn.gaussian_process.kernels import RBF, Matern
 
 import ordstat
 from ordstat.models import GaussianProcess
+from ordstat.models.cells import DistinctRows
 from ordstat.models.gp.evidence import Evidence
 from ordstat.models.gp.kernels import KERNELS
 from ordstat.models.gp.laplace import Hyperparameters, Laplace
@@ -29,9 +30,8 @@ def wavy(n, seed=0):
 @pytest.mark.parametrize("n_anchors", [40, 9])
 def test_gradient_matches_finite_differences(kernel, n_lengths, n_anchors):
     rng = np.random.default_rng(0)
-    evidence = Evidence(
-        kernel, X, X[:n_anchors], RANKS, rng.uniform(0.5, 3, 40), n_lengths
-    )
+    rows = DistinctRows(X, RANKS, rng.uniform(0.5, 3, 40))
+    evidence = Evidence(kernel, rows, X[:n_anchors], n_lengths)
     at = evidence.start() + rng.normal(0, 0.3, n_lengths + 4)
     at[0] += n_lengths - 1  # so that the prior on the amplitude is in play too
     steps = 1e-3 * np.eye(len(at))
@@ -72,7 +72,7 @@ def test_equals_the_textbook_formulas(name, kernel):
     f = root @ best.x
     w = (2 * log_p(f) - log_p(f + 1e-3) - log_p(f - 1e-3)) / 1e-6
     hyper = Hyperparameters(2.0, np.array([1, 2, 0.7]), cuts[1:-1])
-    found = Laplace(name, hyper, X, X, RANKS, np.ones(40))
+    found = Laplace(name, hyper, DistinctRows(X, RANKS, np.ones(40)), X)
     assert found.log_evidence == pytest.approx(
         -best.fun - np.linalg.slogdet(np.eye(40) + k * w)[1] / 2, abs=1e-4
     )

@@ -33,7 +33,7 @@ Maximum = tuple[GeneralObjective, Convergence]
 def highest_maximum(
     objective: GeneralObjective, max_iter: int
 ) -> tuple[Maximum, list[OrdstatWarning]]:
-    """With a warning if other estimates fit better, or nearly as well."""
+    """Find the highest maximum, and warn if other estimates fit better or nearly as well."""
     design = objective.design
     if not objective.shape.scale or design.offset is not None:
         return _searched(objective, max_iter)
@@ -87,7 +87,7 @@ def _spreads(objective: GeneralObjective) -> Floats:
 
 
 def _shifts(objective: GeneralObjective, scales: Ints) -> Iterator[Floats]:
-    """Large scale effects to start from: of each column, and of two together."""
+    """Yield large scale effects to start from: of each column, and of two together."""
     units = np.eye(objective.expansion.shape[1])[scales] / _spreads(objective)[:, None]
     yield from units[:_MOST_COLUMNS_EXPLORED]
     if len(units) > 1:
@@ -95,7 +95,11 @@ def _shifts(objective: GeneralObjective, scales: Ints) -> Iterator[Floats]:
 
 
 def _may_have_other_peaks(first_two: list[Maximum]) -> bool:
-    """With three ranks the spread shows in the ranks' shares; with two, only in a curve."""
+    """Tell whether the first two searches leave room for a higher maximum elsewhere.
+
+    With three ranks or more, the spread shows in the ranks' shares. With two, it shows only
+    in the shape of a curve, and is much less well determined.
+    """
     (objective, top), (_, other) = first_two[0], first_two[-1]
     inverse = top.point.information.inverse()
     agree = np.isclose(top.point.value, other.point.value, rtol=1e-8)
@@ -117,7 +121,7 @@ def _columns(objective: GeneralObjective) -> Floats:
 def _nested_maxima(
     objective: GeneralObjective, scales: Ints, unscaled: Floats, steps: int
 ) -> Iterator[Convergence]:
-    """Of the models without slopes, without one column, and with one large scale effect."""
+    """Maximise the models without slopes, without one column, or with one scale effect."""
     slopes = objective.shape.places[0]
     if len(slopes):
         yield _maximum_without(objective, slopes, steps)
@@ -126,24 +130,22 @@ def _nested_maxima(
             yield from (_maximum_without(objective, b, steps) for b in block[:, None])
     if 1 < len(scales) <= _MOST_COLUMNS_EXPLORED:
         for kept, shift in zip(scales, _shifts(objective, scales), strict=False):
+            others = scales[scales != kept]
             for start in (unscaled + shift, unscaled - shift):
                 if objective.at(start):
-                    yield _maximum_without(
-                        objective, scales[scales != kept], steps, start
-                    )
+                    yield _maximum_without(objective, others, steps, start)
 
 
 def _maximum_without(
     objective: GeneralObjective, held: Ints, max_iter: int, start: Floats | None = None
 ) -> Convergence:
-    """Of the nested model in which these parameters are zero, given among all of them."""
+    """Maximise with the `held` parameters at zero. The result lists every parameter."""
     free = np.delete(np.eye(objective.expansion.shape[1]), held, axis=1)
     nested = replace(objective, expansion=objective.expansion @ free)
     start = nested.start() if start is None else start @ free
     top = _climbed(nested, start, max_iter)[1]
-    return replace(
-        top, point=replace(top.point, parameters=free @ top.point.parameters)
-    )
+    point = replace(top.point, parameters=free @ top.point.parameters)
+    return replace(top, point=point)
 
 
 def _reweighted_maxima(objective: GeneralObjective, steps: int) -> Iterator[Floats]:
@@ -153,21 +155,18 @@ def _reweighted_maxima(objective: GeneralObjective, steps: int) -> Iterator[Floa
 
 
 def _climbed(objective: GeneralObjective, start: Floats, max_iter: int) -> Maximum:
-    """Plain Newton steps; if they run into crossing thresholds, a fading barrier."""
+    """Take Newton steps. If the thresholds cross, start again with a fading barrier."""
     result = Convergence(first_point(objective.at(start)), False, 0)
     while True:
         leg = min(_STEPS_A_LEG, max_iter - result.iterations)
         further = maximise(objective, result.point, leg)
         result = replace(further, iterations=result.iterations + further.iterations)
-        is_touching = (objective.gaps(result.point.parameters) < TOUCHING_BELOW).any()
+        parameters = result.point.parameters
+        is_touching = (objective.gaps(parameters) < TOUCHING_BELOW).any()
         if objective.shape.nominal and is_touching and not result.converged:
             break
-        if (
-            result.converged
-            or further.iterations < _STEPS_A_LEG
-            or result.iterations >= max_iter
-            or _has_run_off(objective, result.point.parameters)
-        ):
+        is_over = further.iterations < _STEPS_A_LEG or result.iterations >= max_iter
+        if result.converged or is_over or _has_run_off(objective, parameters):
             return objective, result
     for barrier in BARRIERS:
         objective = replace(objective, barrier=barrier)

@@ -21,11 +21,8 @@ class Information:
     neighbours: Floats
 
     def dense(self) -> Floats:
-        cuts = (
-            np.diag(self.diagonal)
-            + np.diag(self.neighbours, 1)
-            + np.diag(self.neighbours, -1)
-        )
+        above = np.diag(self.neighbours, 1)
+        cuts = np.diag(self.diagonal) + above + above.T
         return np.block([[self.slopes, self.cross.T], [self.cross, cuts]])
 
     def inverse(self, damping: float = 0.0) -> "Inverse | None":
@@ -57,9 +54,8 @@ class Inverse:
     def __call__(self, vector: Floats) -> Floats:
         product = self.loadings @ (vector @ self.loadings)
         tail = vector[self.n_slopes :, None]
-        product[self.n_slopes :] += _solve_tridiagonal(
-            self.diagonal, self.neighbours, tail
-        )[:, 0]
+        solved = _solve_tridiagonal(self.diagonal, self.neighbours, tail)
+        product[self.n_slopes :] += solved[:, 0]
         return product
 
     def variances(self) -> Floats:
@@ -75,26 +71,23 @@ class Inverse:
         matrix = self.loadings @ self.loadings.T
         cuts = slice(self.n_slopes, None)
         identity = np.eye(len(self.diagonal))
-        matrix[cuts, cuts] += _solve_tridiagonal(
-            self.diagonal, self.neighbours, identity
-        )
+        inverse = _solve_tridiagonal(self.diagonal, self.neighbours, identity)
+        matrix[cuts, cuts] += inverse
         return masked(matrix, self.undefined)
 
     def along(self, rows: Floats) -> Floats:
         pivots, multipliers = _factorised(self.diagonal, self.neighbours)
         bands = np.ones((2, len(pivots)))
         bands[1, :-1] = multipliers[: len(pivots) - 1]
-        cuts = solve_banded(
-            (1, 0), bands, rows[:, self.n_slopes :].T, check_finite=False
-        )
+        tails = rows[:, self.n_slopes :].T
+        cuts = solve_banded((1, 0), bands, tails, check_finite=False)
         return np.hstack([rows @ self.loadings, cuts.T / np.sqrt(pivots)])
 
 
 def _factorised(diagonal: Floats, neighbours: Floats) -> tuple[Floats, Floats]:
     # SciPy's wrapper wants one neighbour even for a 1 by 1 matrix.
-    pivots, multipliers, failed = lapack.dpttrf(
-        diagonal, neighbours if len(neighbours) else [0]
-    )
+    padded = neighbours if len(neighbours) else [0]
+    pivots, multipliers, failed = lapack.dpttrf(diagonal, padded)
     if failed or not (pivots > 0).all():
         raise np.linalg.LinAlgError("not positive definite")
     return pivots, multipliers

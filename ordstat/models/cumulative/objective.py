@@ -30,7 +30,7 @@ class Objective:
     def sorting(
         cls, link: Link, design: Design, ranks: Ints, weights: Floats
     ) -> "Objective":
-        """From rows in any order. The arrays are copied."""
+        """Build it from rows in any order. The arrays are copied."""
         order = rank_order(ranks)
         offset = None if design.offset is None else design.offset[order]
         return cls(link, design.transposed(order), ranks[order], weights[order], offset)
@@ -46,7 +46,7 @@ class Objective:
         return Objective(self.link, predictors, ranks, weights, offset, self.ridge)
 
     def start(self) -> Floats:
-        """No slopes, and the cut points that reproduce the shares of the ranks."""
+        """Start with zero slopes, and cut points that reproduce the shares of the ranks."""
         cuts = null_cuts(self.link, self.ranks, self.weights, self.offset)
         return np.concatenate([np.zeros(len(self.predictors)), cuts])
 
@@ -63,7 +63,7 @@ class Objective:
 
     @np.errstate(all="ignore")
     def at(self, parameters: Floats) -> Position | None:
-        """None where the cut points cross or the likelihood vanishes."""
+        """Evaluate it, or return None where the cut points cross or the likelihood is zero."""
         n_slopes, n_ranks = len(self.predictors), int(self.ranks[-1]) + 1
         if not (np.diff(parameters[n_slopes:]) > 0).all():
             return None
@@ -119,6 +119,5 @@ def _sums_by_rank(block: Floats, factors: Floats, starts: Ints) -> Floats:
     if len(starts) > 16:
         return np.array([np.add.reduceat(block * f, starts, axis=1) for f in factors])
     runs = list(map(slice, starts, [*starts[1:], None]))
-    return np.array(
-        [[block[:, run] @ f[run] for run in runs] for f in factors]
-    ).swapaxes(1, 2)
+    sums = [[block[:, run] @ factor[run] for run in runs] for factor in factors]
+    return np.array(sums).swapaxes(1, 2)

@@ -28,7 +28,6 @@ from ordstat.models.estimability import Aliases
 from ordstat.models.numerics.covariance import Covariance
 from ordstat.models.numerics.links import LINKS
 from ordstat.models.numerics.newton import Position
-from ordstat.models.numerics.row_likelihood import RowLikelihood
 
 
 class CumulativeLinkModel(OrderedModel):  # type: ignore[misc]
@@ -38,7 +37,7 @@ class CumulativeLinkModel(OrderedModel):  # type: ignore[misc]
     """
 
     recipe: Recipe | None = None
-    """That of the fit's formula, which turns new rows into the design."""
+    """How the fit's formula turns new rows into the design."""
     aliases: Aliases | None = None
 
     def __init__(
@@ -55,10 +54,9 @@ class CumulativeLinkModel(OrderedModel):  # type: ignore[misc]
         scipy_distribution = getattr(stats, self._link.scipy_name)
         super().__init__(endog, exog, offset, scipy_distribution, hasconst=False)
         self.endog: Any = np.asarray(self.endog).astype(np.intp)
-        unweighted = np.ones(len(self.endog))
-        self.freq_weights = (
-            unweighted if freq_weights is None else np.array(freq_weights, float)
-        )
+        if freq_weights is None:
+            freq_weights = np.ones(len(self.endog))
+        self.freq_weights = np.array(freq_weights, float)
         predictors = np.empty((len(self.endog), 0)) if exog is None else self.exog
         design = Design(predictors, tuple(self.exog_names[: self.k_vars]), self.offset)
         weighting = Weights(self.freq_weights)
@@ -75,22 +73,15 @@ class CumulativeLinkModel(OrderedModel):  # type: ignore[misc]
         data: pd.DataFrame,
         robust: tuple[Covariance, str] | None,
     ) -> Any:
-        """The results object of a fit that has already been made."""
+        """Build statsmodels' results object for a fit that has already been made."""
         design, kept = rows.design, fitted.solution.coefficients.kept
-        ranks = pd.Categorical.from_codes(
-            rows.ranks, pd.Index(rows.present_labels), True
-        )
-        names = pd.Index(design.names)[kept]
-        model = cls(
-            pd.Series(ranks, rows.index, name=recipe.formula.response.label),
-            pd.DataFrame(design.matrix[:, kept], rows.index, names)
-            if kept.any()
-            else None,
-            None if design.offset is None else design.offset.copy(),
-            fitted.model.link,
-            rows.weights,
-            fitted.model.penalty,
-        )
+        labels, names = pd.Index(rows.present_labels), pd.Index(design.names)[kept]
+        ranks = pd.Categorical.from_codes(rows.ranks, labels, True)
+        endog = pd.Series(ranks, rows.index, name=recipe.formula.response.label)
+        exog = pd.DataFrame(design.matrix[:, kept], rows.index, names)
+        offset = None if design.offset is None else design.offset.copy()
+        options = fitted.model.link, rows.weights, fitted.model.penalty
+        model = cls(endog, exog if kept.any() else None, offset, *options)
         model.recipe, model.formula = recipe, recipe.formula.text
         model.aliases = Aliases.of(fitted, design)
         model.data.frame = data.copy()
@@ -115,9 +106,8 @@ class CumulativeLinkModel(OrderedModel):  # type: ignore[misc]
 
     @cached_property
     def _objective(self) -> Objective:
-        return Objective.sorting(
-            self._link, self.rows.design, self.endog, self.freq_weights
-        )
+        design = self.rows.design
+        return Objective.sorting(self._link, design, self.endog, self.freq_weights)
 
     def _point(self, params: Any) -> Position:
         point = self._objective.at(np.asarray(params, dtype=float))
@@ -125,21 +115,12 @@ class CumulativeLinkModel(OrderedModel):  # type: ignore[misc]
             raise DataError("The likelihood is zero here. Cut points must increase.")
         return point
 
-    def _row_likelihood(self, params: Any) -> RowLikelihood:
-        slopes, cuts = np.split(np.asarray(params, dtype=float), [self.k_vars])
-        fitted = Coefficients(
-            slopes, cuts, np.ones(self.k_vars, bool), self.options.link
-        )
-        return fitted.row_likelihood(self.rows.design, self.endog)
-
     @property
     def start_params(self) -> Floats:
         return self._objective.start()
 
     def transform_threshold_params(self, params: Any) -> Floats:
-        return np.concatenate(
-            [[-np.inf], np.asarray(params)[1 - self.k_levels :], [np.inf]]
-        )
+        return np.hstack([-np.inf, np.asarray(params)[1 - self.k_levels :], np.inf])
 
     def transform_reverse_threshold_params(self, params: Any) -> Floats:
         return np.asarray(params)[np.isfinite(params)]  # type: ignore[no-any-return]
@@ -147,13 +128,14 @@ class CumulativeLinkModel(OrderedModel):  # type: ignore[misc]
     def loglikeobs(self, params: Any) -> Floats:
         cuts = np.asarray(params, dtype=float)[self.k_vars :]
         terms = self._link.row_terms(cuts, self._linpred(params), self.endog)
-        weighted: Floats = self.freq_weights * terms.log_p
-        return weighted
+        return np.asarray(self.freq_weights * terms.log_p)
 
     def score_obs(self, params: Any, **_: Any) -> Floats:
-        scores = self._row_likelihood(params).scores
-        weighted: Floats = self.freq_weights[:, None] * scores
-        return weighted
+        slopes, cuts = np.split(np.asarray(params, dtype=float), [self.k_vars])
+        kept = np.ones(self.k_vars, bool)
+        fitted = Coefficients(slopes, cuts, kept, self.options.link)
+        scores = fitted.row_likelihood(self.rows.design, self.endog).scores
+        return np.asarray(self.freq_weights[:, None] * scores)
 
     def score(self, params: Any) -> Floats:
         return self._point(params).gradient
@@ -164,9 +146,8 @@ class CumulativeLinkModel(OrderedModel):  # type: ignore[misc]
     def predict(
         self, params: Any, exog: Any = None, offset: Any = None, which: str = "prob"
     ) -> Any:
-        has_offset = (
-            self.recipe.formula.offsets if self.recipe else self.offset is not None
-        )
+        recipe = self.recipe
+        has_offset = recipe.formula.offsets if recipe else self.offset is not None
         if exog is not None and offset is None and has_offset:
             raise DataError(
                 "The model has an offset. Pass offset= for the new rows too."
@@ -208,8 +189,6 @@ class CumulativeLinkModel(OrderedModel):  # type: ignore[misc]
         covariance.setdefault("cov_type", "nonrobust")
         core = LikelihoodModelResults(self, params, matrix, **covariance)
         core.mle_settings = {"optimizer": "newton"}
-        core.mle_retvals = {
-            "converged": solution.is_regular,
-            "iterations": solution.iterations,
-        }
+        converged = solution.is_regular
+        core.mle_retvals = {"converged": converged, "iterations": solution.iterations}
         return OrderedResultsWrapper(CumulativeLinkResults(self, core, solution))

@@ -55,7 +55,7 @@ class CumulativeLinkResults(OrderedResults):  # type: ignore[misc]
         cov_p: Any = None,
         other: Any = None,
     ) -> Any:
-        """One parameter without a finite estimate does not spoil every contrast."""
+        """As in statsmodels, but an infinite estimate spoils only the contrasts that use it."""
         own = self._covariance
         if own is None or r_matrix is None or not (scale is cov_p is other is None):
             return super().cov_params(r_matrix, column, scale, cov_p, other)
@@ -66,9 +66,8 @@ class CumulativeLinkResults(OrderedResults):  # type: ignore[misc]
         if not self.model.options.has_biased_slopes:
             return super().wald_test(r_matrix, *args, **options)
         # statsmodels refuses a covariance of NaN, so any other fills in the result's form.
-        test = super().wald_test(
-            r_matrix, **options | {"cov_p": np.eye(len(self.params))}
-        )
+        options["cov_p"] = np.eye(len(self.params))
+        test = super().wald_test(r_matrix, **options)
         test.statistic = test.fvalue = test.pvalue = np.nan * test.pvalue
         return test
 
@@ -96,9 +95,9 @@ class CumulativeLinkResults(OrderedResults):  # type: ignore[misc]
         offset: Any = None,
         which: str = "prob",
     ) -> Any:
-        """For rows of data, as statsmodels' formula results do, or of the design.
+        """Predict for rows of data, as formula results do, or for rows of the design.
 
-        Whatever has names is matched by name. A row with a missing predictor gives NaN.
+        Named columns are matched by name. A row with a missing predictor gives NaN.
         """
         recipe = self.model.recipe if transform else None
         names, needed = self._slope_names, list(recipe.dtypes) if recipe else []
@@ -128,9 +127,8 @@ class CumulativeLinkResults(OrderedResults):  # type: ignore[misc]
         matrix = np.full((len(rows), self.model.k_vars), np.nan)
         matrix[present] = design.matrix[:, np.isin(design.names, self._slope_names)]
         if self.model.aliases and len(design):
-            matrix[np.flatnonzero(present)[self.model.aliases.broken_by(design)]] = (
-                np.nan
-            )
+            broken = self.model.aliases.broken_by(design)
+            matrix[np.flatnonzero(present)[broken]] = np.nan
         offset = np.where(present, 0.0, np.nan)
         if design.offset is not None:
             offset[present] = design.offset
@@ -153,21 +151,14 @@ class CumulativeLinkResults(OrderedResults):  # type: ignore[misc]
         scalar: bool = True,
     ) -> Any:
         """A joint test of each term of the formula."""
+        test_terms = super().wald_test_terms
         if self.model.recipe is None:
-            return super().wald_test_terms(
-                skip_single, extra_constraints, combine_terms, scalar
-            )
-        terms = self._term_rows()
-        tests = [
-            (name, rows) for name, rows in terms.items() if len(rows) > skip_single
-        ]
-        tests += [
-            (part, np.vstack([rows for name, rows in terms.items() if part in name]))
-            for part in combine_terms or ()
-        ]
-        return super().wald_test_terms(
-            True, [*tests, *(extra_constraints or ())], None, scalar
-        )
+            return test_terms(skip_single, extra_constraints, combine_terms, scalar)
+        terms = self._term_rows().items()
+        tests = [(name, rows) for name, rows in terms if len(rows) > skip_single]
+        for part in combine_terms or ():
+            tests.append((part, np.vstack([r for name, r in terms if part in name])))
+        return test_terms(True, [*tests, *(extra_constraints or ())], None, scalar)
 
     def t_test_pairwise(
         self,
@@ -185,26 +176,23 @@ class CumulativeLinkResults(OrderedResults):  # type: ignore[misc]
         }
         check_choice("term_name", term_name, factors)
         coding, slopes = factors[term_name], self._term_rows()[term_name]
-        levels = (
-            recipe.levels[coding.variable] if factor_labels is None else factor_labels
-        )
-        if coding.contrast.shape != (len(levels), len(slopes)):
+        contrast, levels = coding.contrast, factor_labels
+        if levels is None:
+            levels = recipe.levels[coding.variable]
+        if contrast.shape != (len(levels), len(slopes)):
             raise DataError(
                 f"{term_name} has a dropped column, or not one of factor_labels for each "
                 "level. Check the labels, or use t_test()."
             )
         pairs = list(combinations(range(len(levels)), 2))
-        rows = (
-            np.array([coding.contrast[b] - coding.contrast[a] for a, b in pairs])
-            @ slopes
-        )
+        rows = np.array([contrast[b] - contrast[a] for a, b in pairs]) @ slopes
         labels = [f"{levels[b]}-{levels[a]}" for a, b in pairs]
         return MultiCompResult(
             result_frame=t_test_multi(self, rows, method, alpha, None, labels),
             contrasts=rows,
             term=term_name,
             contrast_labels=labels,
-            term_encoding_matrix=coding.contrast,
+            term_encoding_matrix=contrast,
         )
 
     def get_prediction(self, *args: Any, **options: Any) -> Any:
@@ -213,10 +201,9 @@ class CumulativeLinkResults(OrderedResults):  # type: ignore[misc]
         )
 
     def pred_table(self) -> pd.DataFrame:
-        ranks = list(range(self.model.k_levels))
-        counts = np.zeros((len(ranks), len(ranks)))
-        cells = self.model.endog, self.predict().argmax(axis=1)
-        np.add.at(counts, cells, self.model.freq_weights)
+        counts = np.zeros((self.model.k_levels, self.model.k_levels))
+        pairs = self.model.endog, self.predict().argmax(axis=1)
+        np.add.at(counts, pairs, self.model.freq_weights)
         table = pd.DataFrame(counts).rename_axis(index="observed", columns="predicted")
         table["All"] = table.sum(axis=1)
         table.loc["All"] = table.sum()
@@ -232,15 +219,12 @@ class CumulativeLinkResults(OrderedResults):  # type: ignore[misc]
 
 
 def _named_rows(exog: Any, columns: set[str]) -> pd.DataFrame | None:
-    """A table, unless `exog` has no names and so can only be read by position."""
+    """Return `exog` as a table, or None if it has no names and is read by position."""
     if isinstance(exog, pd.Series):
         if exog.name in columns and not columns & set(exog.index):
             return exog.to_frame()
         if exog.index.inferred_type == "integer":
             return None
-    is_named = (
-        isinstance(exog, pd.Series | Mapping)
-        or hasattr(exog, "columns")
-        or (isinstance(exog, np.ndarray) and exog.dtype.names)
-    )
-    return as_frame(exog).rename(columns=str) if is_named else None
+    is_table = isinstance(exog, pd.Series | Mapping) or hasattr(exog, "columns")
+    has_fields = isinstance(exog, np.ndarray) and exog.dtype.names
+    return as_frame(exog).rename(columns=str) if is_table or has_fields else None

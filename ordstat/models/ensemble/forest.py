@@ -31,12 +31,12 @@ class Tree:
         return self.leaf_shares.take(np.cumsum(is_leaf)[nodes] - 1, axis=0)
 
 
-def grow_forest(cells: DistinctRows, seed: int) -> tuple[Tree, ...]:
+def grow_forest(distinct: DistinctRows, seed: int) -> tuple[Tree, ...]:
     from sklearn.ensemble import RandomForestRegressor
 
     # Evenly spaced cases: with whole weights and under the limit, all of them.
-    ends = np.cumsum(cells.weights)
-    n_rows = min(max(round(ends[-1]), len(cells)), _MOST_ROWS)
+    ends = np.cumsum(distinct.weights)
+    n_rows = min(max(round(ends[-1]), len(distinct)), _MOST_ROWS)
     rows = np.searchsorted(ends, (np.arange(n_rows) + 0.5) * ends[-1] / n_rows)
     forest = RandomForestRegressor(
         _TREES,
@@ -44,7 +44,9 @@ def grow_forest(cells: DistinctRows, seed: int) -> tuple[Tree, ...]:
         max_features=1 / 3,
         random_state=seed % 2**32,
     )
-    forest.fit(cells.x[rows], cells.ranks[rows, None] <= np.arange(cells.n_ranks))
+    forest.fit(
+        distinct.x[rows], distinct.ranks[rows, None] <= np.arange(distinct.n_ranks)
+    )
     return tuple(
         Tree(
             np.column_stack([t.children_left, t.children_right]),

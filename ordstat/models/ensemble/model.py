@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import KW_ONLY, dataclass
 
 import numpy as np
+from scipy.special import gammaln, softmax
 
 from ordstat.arrays import Floats
 from ordstat.formula.design import Design
@@ -14,7 +15,6 @@ from ordstat.models.cells import DistinctRows, DistinctRowsModel, Standardiser
 from ordstat.models.cumulative.coefficients import Coefficients
 from ordstat.models.cumulative.solution import solve
 from ordstat.models.ensemble.forest import forest_shares, grow_forest
-from ordstat.models.ensemble.shares import share_corrections
 from ordstat.models.ensemble.views import NormalScores, decorrelation
 from ordstat.models.gp.model import GaussianProcess, Process
 from ordstat.models.numerics.links import LINKS
@@ -34,6 +34,7 @@ _PROCESSES = [
     for kernel in ("matern52", "matern32", "matern52")
 ]
 _SHARPENING = 1.1  # a mean of posteriors is wider than any of them
+_PRIOR_COUNTS = 2.0 ** np.arange(-1, 13)
 
 
 @checked_init
@@ -46,6 +47,15 @@ class Ensemble(DistinctRowsModel):
     shrink_shares : bool
         Where the ranks' counts are compatible with equal shares, move the posterior
         towards those. This helps most when the response was binned by frequency.
+
+    Examples
+    --------
+    >>> import ordstat
+    >>> anes = ordstat.datasets.load("anes")
+    >>> model = ordstat.models.Ensemble()
+    >>> fit = ordstat.fit("PID ~ selfLR + age", anes[::15], model)
+    >>> fit.predict(anes[:2], ordstat.Point())["lower"].tolist()
+    ['Strong Republican', 'Strong Democrat']
     """
 
     _: KW_ONLY
@@ -55,10 +65,10 @@ class Ensemble(DistinctRowsModel):
     def title(self) -> str:
         return "Ensemble of five ordinal models"
 
-    def fit_cells(
-        self, standardiser: Standardiser, cells: DistinctRows, seed: int
+    def fit_distinct(
+        self, standardiser: Standardiser, distinct: DistinctRows, seed: int
     ) -> Predictor:
-        return EnsembleFit(self, standardiser, cells, seed)
+        return EnsembleFit(self, standardiser, distinct, seed)
 
 
 class EnsembleFit(Predictor):
@@ -66,23 +76,25 @@ class EnsembleFit(Predictor):
         self,
         model: Ensemble,
         standardiser: Standardiser,
-        cells: DistinctRows,
+        distinct: DistinctRows,
         seed: int,
     ) -> None:
-        self.standardiser, self.normal_scores = standardiser, NormalScores.of(cells)
-        self.decorrelation = decorrelation(self.normal_scores(cells.x), cells.weights)
+        self.standardiser, self.normal_scores = standardiser, NormalScores.of(distinct)
+        self.decorrelation = decorrelation(
+            self.normal_scores(distinct.x), distinct.weights
+        )
         self.processes = tuple(
-            Process.fitted(options, cells.with_predictors(x), seed)
-            for options, x in zip(_PROCESSES, self._views(cells.x), strict=True)
+            Process.fitted(options, distinct.with_predictors(x), seed)
+            for options, x in zip(_PROCESSES, self._views(distinct.x), strict=True)
         )
-        self.trees, self.linear = grow_forest(cells, seed), _ridge_fit(cells)
-        counts = np.bincount(cells.ranks, cells.weights).astype(float)
-        self.corrections = (
-            share_corrections(counts) if model.shrink_shares else np.ones(len(counts))
-        )
+        self.trees, self.linear = grow_forest(distinct, seed), _ridge_fit(distinct)
+        counts = np.bincount(distinct.ranks, distinct.weights).astype(float)
+        self.corrections: Floats = np.ones(len(counts))
+        if model.shrink_shares:
+            self.corrections = share_corrections(counts)
         self.weights, self.sharpening = np.array([*_MEMBERS.values()]), _SHARPENING
         best = max(self.processes, key=lambda process: process.log_evidence)
-        self.problems = tuple(best.futility("ensemble"))
+        self.problems = tuple(best.no_signal_warning("ensemble"))
 
     def _views(self, x: Floats) -> list[Floats]:
         scores = self.normal_scores(x)
@@ -95,9 +107,8 @@ class EnsembleFit(Predictor):
             forest_shares(self.trees, x),
             LINKS["logit"].rank_probabilities(self.linear.cuts, x @ self.linear.slopes),
         ]
-        proba: Floats = (
-            np.tensordot(self.weights, members, 1) * self.corrections
-        ) ** self.sharpening
+        mean = np.tensordot(self.weights, members, 1)
+        proba = (mean * self.corrections) ** self.sharpening
         return np.asarray(proba / proba.sum(axis=1, keepdims=True))
 
     def tables(self, rows: Rows, names: Sequence[str]) -> list[Table]:
@@ -108,8 +119,24 @@ class EnsembleFit(Predictor):
         return [Table(("Member", "Weight", "Log evidence"), lines, notes=notes)]
 
 
-def _ridge_fit(cells: DistinctRows) -> Coefficients:
-    width, labels = cells.x.shape[1], tuple(range(cells.n_ranks))
-    design = Design(cells.x, tuple(map(str, range(width))))
-    rows = Rows.of(design, cells.ranks, Weights(cells.weights), labels)
+def _ridge_fit(distinct: DistinctRows) -> Coefficients:
+    width, labels = distinct.x.shape[1], tuple(range(distinct.n_ranks))
+    design = Design(distinct.x, tuple(map(str, range(width))))
+    rows = Rows.of(design, distinct.ranks, Weights(distinct.weights), labels)
     return solve(rows, "logit", penalty=width / 3).coefficients
+
+
+def share_corrections(counts: Floats) -> Floats:
+    """Return the factor that moves each rank's observed share to its posterior mean.
+
+    The prior is a mixture of symmetric Dirichlet distributions. Half its mass is on
+    all but equal shares, as binning by frequency gives. Counts that are clearly
+    unequal overrule it, and the corrections are then near 1.
+    """
+    total, prior = counts.sum(), _PRIOR_COUNTS[:, None]
+    prior_total = len(counts) * _PRIOR_COUNTS
+    log_evidence = (gammaln(counts + prior) - gammaln(prior)).sum(axis=1)
+    log_evidence += gammaln(prior_total) - gammaln(total + prior_total)
+    log_evidence[-1] += np.log(len(prior) - 1)
+    shares = softmax(log_evidence) @ ((counts + prior) / (total + prior_total[:, None]))
+    return np.asarray(shares / (counts / total), dtype=float)

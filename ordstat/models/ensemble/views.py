@@ -16,25 +16,22 @@ _VARIANCE_FLOOR, _DECORRELATING_POWER = 0.1, -0.35
 
 @dataclass(frozen=True)
 class NormalScores:
-    """Each column through its ranks to a standard normal, which tames skew and outliers."""
+    """Maps each column by its ranks to a standard normal, to tame skew and outliers."""
 
     knots: tuple[Floats, ...]
     scores: tuple[Floats, ...]
 
     @classmethod
-    def of(cls, cells: DistinctRows) -> "NormalScores":
+    def of(cls, distinct: DistinctRows) -> "NormalScores":
         knots, scores = [], []
-        for column in cells.x.T:
+        for column in distinct.x.T:
             values, place = np.unique(column, return_inverse=True)
-            mass = np.bincount(place, cells.weights) / cells.weights.sum()
+            mass = np.bincount(place, distinct.weights) / distinct.weights.sum()
             score = ndtri((np.cumsum(mass) - mass / 2).clip(1e-9, 1 - 1e-9))
             score -= weighted_mean(score, mass)
             score /= np.sqrt(weighted_variance(score, mass, ddof=0))
-            kept = (
-                np.linspace(0, len(values) - 1, min(len(values), _MOST_KNOTS))
-                .round()
-                .astype(int)
-            )
+            n_knots = min(len(values), _MOST_KNOTS)
+            kept = np.linspace(0, len(values) - 1, n_knots).round().astype(int)
             knots.append(values[kept])
             scores.append(score[kept])
         return cls(tuple(knots), tuple(scores))
@@ -47,10 +44,7 @@ def decorrelation(x: Floats, weights: Floats) -> Floats:
     """A matrix that brings out the differences between correlated columns of `x`."""
     covariance = np.atleast_2d(np.cov(x.T, aweights=weights, ddof=0))
     variances, axes = np.linalg.eigh(covariance)
-    matrix = (
-        axes
-        * (variances.clip(min=0) + _VARIANCE_FLOOR) ** _DECORRELATING_POWER
-        @ axes.T
-    )
+    factors = (variances.clip(min=0) + _VARIANCE_FLOOR) ** _DECORRELATING_POWER
+    matrix = axes * factors @ axes.T
     spread = np.sqrt((matrix.T @ covariance @ matrix).diagonal())
     return np.asarray(matrix / spread, dtype=float)

@@ -11,7 +11,8 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import linalg
 
-from ordstat.arrays import Floats, Ints
+from ordstat.arrays import Floats
+from ordstat.models.cells import DistinctRows
 from ordstat.models.gp.kernels import KERNELS, by_log_length, squared_distances
 from ordstat.models.numerics.links import LINKS, RowTerms, with_outer_cuts
 
@@ -31,7 +32,7 @@ class Hyperparameters:
 
 @dataclass(frozen=True)
 class Posterior:
-    """All that prediction needs."""
+    """The approximate posterior of the latent function, as prediction needs it."""
 
     kernel: str
     hyper: Hyperparameters
@@ -44,14 +45,11 @@ class Posterior:
     def latent(self, x: Floats) -> tuple[Floats, Floats]:
         """The mean and the variance of the latent function."""
         lengths = self.hyper.lengths
-        correlation = KERNELS[self.kernel](
-            squared_distances(x / lengths, self.anchors / lengths)
-        )[0]
-        features = correlation @ self.to_features
+        squares = squared_distances(x / lengths, self.anchors / lengths)
+        features = KERNELS[self.kernel](squares)[0] @ self.to_features
         unexplained = (self.hyper.amplitude**2 - (features**2).sum(axis=1)).clip(min=0)
-        return features @ self.mode, unexplained + ((features @ self.root) ** 2).sum(
-            axis=1
-        )
+        variance = unexplained + ((features @ self.root) ** 2).sum(axis=1)
+        return features @ self.mode, variance
 
 
 class Laplace:
@@ -61,24 +59,21 @@ class Laplace:
         self,
         kernel: str,
         hyper: Hyperparameters,
-        x: Floats,
+        distinct: DistinctRows,
         anchors: Floats,
-        ranks: Ints,
-        weights: Floats,
         guess: Floats | None = None,
     ) -> None:
         profile = KERNELS[kernel]
-        self.hyper, self.ranks, self.weights = hyper, ranks, weights
-        self.rows, self.anchors = x / hyper.lengths, anchors / hyper.lengths
+        self.hyper, self.ranks, self.weights = hyper, distinct.ranks, distinct.weights
+        self.rows, self.anchors = distinct.x / hyper.lengths, anchors / hyper.lengths
         among, self.slope_among = profile(squared_distances(self.anchors, self.anchors))
         across, self.slope_across = profile(squared_distances(self.rows, self.anchors))
         self.whitener = _inverse_root(among + _JITTER * np.eye(len(among)))
         to_features = hyper.amplitude * self.whitener
         self.features = across @ to_features
-        self._find_mode(np.zeros(len(x)) if guess is None else guess)
-        self.posterior = Posterior(
-            kernel, hyper, anchors, to_features, self.mode, self.root
-        )
+        self._find_mode(np.zeros(len(distinct)) if guess is None else guess)
+        mode, root = self.mode, self.root
+        self.posterior = Posterior(kernel, hyper, anchors, to_features, mode, root)
 
     def _terms(self, latent: Floats) -> RowTerms:
         return _PROBIT.row_terms(self.hyper.cuts, latent, self.ranks)
@@ -88,9 +83,8 @@ class Laplace:
         terms, self.converged = self._terms(latent), False
         for _ in range(_MAX_STEPS):
             self.score = -self.weights * (terms.d_lower + terms.d_upper)
-            self.curvature = self.weights * (terms.pull_lower + terms.pull_upper).clip(
-                0, 1
-            )
+            pull = terms.pull_lower + terms.pull_upper
+            self.curvature = self.weights * pull.clip(0, 1)
             rooted = self.features * np.sqrt(self.curvature)[:, None]
             self.root = _inverse_root(rooted.T @ rooted + np.eye(len(mode)))
             target = (self.curvature * latent + self.score) @ self.features
@@ -110,7 +104,7 @@ class Laplace:
         self.log_evidence = value + float(np.log(self.root.diagonal()).sum())
 
     def gradient(self) -> tuple[float, Floats, Floats]:
-        """Of the log evidence, in the log amplitude, each log length and each cut."""
+        """Differentiate the log evidence by the log amplitude, log lengths and cuts."""
         features, root, weights, t = self.features, self.root, self.weights, self.terms
         bounds = with_outer_cuts(self.hyper.cuts)
         lower = bounds[self.ranks] - self.latent
@@ -126,17 +120,14 @@ class Laplace:
         shift = spread @ (by_latent @ features)
         by_lower = t.d_lower - 0.5 * variance * bend_lower + shift * t.pull_lower
         by_upper = t.d_upper - 0.5 * variance * bend_upper + shift * t.pull_upper
-        by_cut = (
-            np.bincount(self.ranks, weights * by_lower)[1:]
-            + np.bincount(self.ranks, weights * by_upper)[:-1]
-        )
+        by_cut = np.bincount(self.ranks, weights * by_lower)[1:]
+        by_cut += np.bincount(self.ranks, weights * by_upper)[:-1]
 
         implicit = by_latent - self.curvature * shift
         by_features = spread
         by_features *= -self.curvature[:, None]
-        by_features += np.column_stack([self.score + implicit, self.score]) @ np.array(
-            [self.mode, implicit @ features]
-        )
+        left = np.column_stack([self.score + implicit, self.score])
+        by_features += left @ np.array([self.mode, implicit @ features])
         inner = features.T @ by_features
         by_across = by_features @ (self.hyper.amplitude * self.whitener.T)
         by_across *= self.slope_across
@@ -147,6 +138,6 @@ class Laplace:
 
 
 def _inverse_root(matrix: Floats) -> Floats:
-    """Upper triangular ``R`` with ``R @ R.T`` the inverse."""
+    """Return an upper triangular ``R`` such that ``R @ R.T`` is the matrix's inverse."""
     root: Floats = linalg.lapack.dtrtri(linalg.cholesky(matrix, check_finite=False))[0]
     return root

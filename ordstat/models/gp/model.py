@@ -1,7 +1,7 @@
 """The Gaussian process, as ``fit`` uses it."""
 
-from collections.abc import Iterator, Sequence
-from dataclasses import KW_ONLY, dataclass
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import KW_ONLY, dataclass, replace
 from itertools import compress
 
 import numpy as np
@@ -18,7 +18,7 @@ from ordstat.models.gp.kernels import KERNEL_NAMES, KERNELS
 from ordstat.models.gp.laplace import Posterior
 from ordstat.models.numerics.links import LINKS
 from ordstat.options import check_choice, check_count, checked_init
-from ordstat.tables.cells import Number, Phrase
+from ordstat.tables.cells import Cell, Number, Phrase
 from ordstat.tables.table import Table
 
 _SEARCH_ROWS = 6_000  # the most distinct rows that the evidence is maximised on
@@ -37,16 +37,25 @@ class GaussianProcess(DistinctRowsModel):
     Parameters
     ----------
     kernel : {"matern52", "matern32", "rbf"}
-        The paper's is "rbf".
+        The covariance function. The paper uses "rbf".
     separate_lengths : bool
-        One length for each predictor, so that the model can learn their relevance.
-        The paper's model has one for all, which is quicker.
+        Whether each predictor has its own length scale, so that the model can learn
+        their relevance. The paper's model has one for all, which is quicker.
     max_exact : int
         The most distinct rows of predictors for an exact fit.
     inducing : int
-        How many rows stand in for the rest past that.
+        The number of inducing points that stand in for the rows beyond `max_exact`.
     max_iter : int
         The most steps in maximising the evidence.
+
+    Examples
+    --------
+    >>> import ordstat
+    >>> anes = ordstat.datasets.load("anes")
+    >>> model = ordstat.models.GaussianProcess("rbf")
+    >>> fit = ordstat.fit("PID ~ selfLR + age", anes[::10], model)
+    >>> fit.predict_proba(anes[:1]).to_numpy().round(2)
+    array([[0.02, 0.04, 0.07, 0.06, 0.11, 0.39, 0.31]])
     """
 
     kernel: str = "matern52"
@@ -68,10 +77,10 @@ class GaussianProcess(DistinctRowsModel):
         lengths = "" if self.separate_lengths else ", one length for all"
         return f"Gaussian process ({KERNEL_NAMES[self.kernel]} kernel{lengths})"
 
-    def fit_cells(
-        self, standardiser: Standardiser, cells: DistinctRows, seed: int
+    def fit_distinct(
+        self, standardiser: Standardiser, distinct: DistinctRows, seed: int
     ) -> Predictor:
-        return GaussianProcessFit(standardiser, Process.fitted(self, cells, seed))
+        return GaussianProcessFit(standardiser, Process.fitted(self, distinct, seed))
 
 
 @dataclass(frozen=True)
@@ -88,9 +97,9 @@ class Process:
 
     @classmethod
     def fitted(
-        cls, model: GaussianProcess, cells: DistinctRows, seed: int
+        cls, model: GaussianProcess, distinct: DistinctRows, seed: int
     ) -> "Process":
-        rng, anchors = np.random.default_rng(seed), np.unique(cells.x, axis=0)
+        rng, anchors = np.random.default_rng(seed), np.unique(distinct.x, axis=0)
         n_distinct = len(anchors)
         if n_distinct > model.max_exact:
             anchors = rng.permutation(anchors)[: model.inducing]
@@ -98,38 +107,31 @@ class Process:
             "Pass model=ordstat.models.GaussianProcess(...) with a lower max_exact "
             "and inducing."
         )
-        check_memory(
-            len(cells), 2 * len(anchors), "The Gaussian process's kernel", remedy
-        )
-        n_lengths = cells.x.shape[1] if model.separate_lengths else 1
-
-        def evidence(on: DistinctRows) -> Evidence:
-            return Evidence(
-                model.kernel, on.x, anchors, on.ranks, on.weights, n_lengths
-            )
-
-        sample, whole = cells.sampled(_SEARCH_ROWS, rng), evidence(cells)
-        searched = whole if sample is cells else evidence(sample)
+        what = "The Gaussian process's kernel"
+        check_memory(len(distinct), 2 * len(anchors), what, remedy)
+        n_lengths = distinct.x.shape[1] if model.separate_lengths else 1
+        whole = Evidence(model.kernel, distinct, anchors, n_lengths)
+        sample = distinct.sampled(_SEARCH_ROWS, rng)
+        searched = whole if sample is distinct else replace(whole, distinct=sample)
         best, has_ended = searched.maximise(whole.start(), model.max_iter)
         found = whole.approximation(best)
-        counts = np.bincount(cells.ranks, cells.weights)
+        counts = np.bincount(distinct.ranks, distinct.weights)
         return cls(
             found.posterior,
             found.log_evidence,
             float(counts @ np.log(counts / counts.sum())),
             n_distinct,
-            None if sample is cells else len(sample),
+            None if sample is distinct else len(sample),
             has_ended and found.converged,
         )
 
     def posteriors(self, x: Floats) -> Floats:
         chunks = np.array_split(x, len(x) // _ROWS_A_CHUNK + 1)
         mean, variance = np.hstack([self.posterior.latent(chunk) for chunk in chunks])
-        return LINKS["probit"].rank_probabilities(
-            self.posterior.hyper.cuts, mean, np.sqrt(1 + variance)
-        )
+        cuts, spread = self.posterior.hyper.cuts, np.sqrt(1 + variance)
+        return LINKS["probit"].rank_probabilities(cuts, mean, spread)
 
-    def futility(self, name: str) -> Iterator[OrdstatWarning]:
+    def no_signal_warning(self, name: str) -> Iterator[OrdstatWarning]:
         if not self.log_evidence > self.null_log_likelihood + _NO_BETTER_BELOW:
             yield OrdstatWarning(
                 f"The {name} is no better than the model without predictors: its log "
@@ -152,7 +154,7 @@ class GaussianProcessFit(Predictor):
 
     def __init__(self, standardiser: Standardiser, process: Process) -> None:
         self.standardiser, self.process = standardiser, process
-        self.problems = tuple(process.futility("Gaussian process"))
+        self.problems = tuple(process.no_signal_warning("Gaussian process"))
         if not process.converged:
             stopped = ConvergenceWarning(
                 "The Gaussian process's evidence was still rising when the search stopped. "
@@ -178,20 +180,15 @@ class GaussianProcessFit(Predictor):
             Number(process.null_log_likelihood, fewer=1),
             ".",
         )
-        notes = (note, *process.approximations())
+        header: tuple[str, ...] = "Kernel", "Length"
+        lines: Iterable[tuple[Cell, ...]]
         if len(set(hyper.lengths)) == 1 < len(hyper.lengths):
-            row = ("Every predictor", Number(hyper.lengths[0]))
-            lengths = Table(("Kernel", "Length"), (row,), notes=notes)
+            lines = [("Every predictor", Number(hyper.lengths[0]))]
         else:
-            relevance = 1 / hyper.lengths / (1 / hyper.lengths).sum()
-            lines = zip(
-                compress(names, self.standardiser.kept),
-                map(Number, hyper.lengths),
-                map(Number, relevance),
-                strict=True,
-            )
-            lengths = Table(
-                ("Kernel", "Length", "Relevance"), tuple(lines), notes=notes
-            )
+            header += ("Relevance",)
+            relevance = map(Number, 1 / hyper.lengths / (1 / hyper.lengths).sum())
+            kept = compress(names, self.standardiser.kept)
+            lines = zip(kept, map(Number, hyper.lengths), relevance, strict=True)
+        lengths = Table(header, tuple(lines), notes=(note, *process.approximations()))
         cuts = zip(rows.cut_names, map(Number, hyper.cuts), strict=True)
         return [lengths, Table(("Thresholds", "Estimate"), tuple(cuts))]

@@ -61,7 +61,7 @@ class MordModel(Model):
         """mord's estimator, fitted to standardised predictors."""
 
     def check(self, estimator: Any, z: Floats, rows: Rows) -> OrdstatWarning | None:
-        """A warning if mord, which never says so itself, missed its optimum."""
+        """Return a warning if mord missed its optimum, which it never reports itself."""
         return None
 
     def direction(self, estimator: Any) -> Floats:
@@ -76,7 +76,7 @@ class MordModel(Model):
 
 
 class MordFit(CumulativeLink):
-    """A file keeps only its coefficients, so `restored` has to fit it again."""
+    """A fitted mord model. A file keeps only its coefficients, so `restored` refits."""
 
     def __init__(self, model: MordModel, rows: Rows) -> None:
         self.model = model
@@ -94,14 +94,14 @@ class MordFit(CumulativeLink):
             self.direction = model.direction(self.estimator)
 
         score = z @ self.direction
-        width = int(score.any())
-        on_score = rows.with_predictors(
-            score[:, None][:, :width], ("mord's score",) * width
-        )
+        on_score = rows.with_predictors(score[:, None], ("mord's score",))
+        if not score.any():
+            on_score = rows.with_predictors(np.empty((len(score), 0)), ())
         self.calibration = solve(on_score, "logit")
         self.factor = float(self.calibration.coefficients.slopes.sum())
         self.problems = tuple(filter(None, (*problems, *self.calibration.problems)))
-        values = self._to_user_units() @ self._standardised_values()
+        cuts = self.calibration.coefficients.cuts
+        values = self._to_user_units() @ np.append(self.factor * self.direction, cuts)
         slopes = np.zeros(len(self.kept))
         slopes[self.kept], cuts = np.split(values, [z.shape[1]])
         self.coefficients = Coefficients(slopes, cuts, self.kept, "logit")
@@ -111,10 +111,6 @@ class MordFit(CumulativeLink):
     def _standardised(self, design: Design) -> Floats:
         z: Floats = (design.matrix[:, self.kept] - self.mean) / self.sd
         return z
-
-    def _standardised_values(self) -> Floats:
-        cuts = self.calibration.coefficients.cuts
-        return np.concatenate([self.factor * self.direction, cuts])
 
     def _to_user_units(self) -> Floats:
         n_slopes, n_cuts = len(self.sd), len(self.calibration.coefficients.cuts)
@@ -126,12 +122,11 @@ class MordFit(CumulativeLink):
         return self if hasattr(self, "calibration") else type(self)(self.model, rows)
 
     def diagnose(self, rows: Rows) -> list[OrdstatWarning]:
-        """mord's penalty hides separation and wild rows; the plain likelihood does not."""
+        """Also check a plain fit, since mord's penalty hides separation and wild rows."""
         own = [p for p in self.problems if not isinstance(p, SeparationWarning)]
         plain = Cumulative().fit(rows).diagnose(rows)
-        return own + [
-            p for p in plain if isinstance(p, SeparationWarning | InfluenceWarning)
-        ]
+        hidden = SeparationWarning, InfluenceWarning
+        return own + [problem for problem in plain if isinstance(problem, hidden)]
 
     def covariance(self, rows: Rows, bootstrap: Bootstrap) -> tuple[Covariance, str]:
         scale = (
@@ -140,19 +135,17 @@ class MordFit(CumulativeLink):
         )
         plain = solve(rows, "logit").covariance.matrix()
         z = self._standardised(rows.design)
-        influence = (
-            self.model.influence(self.estimator, z, rows) if self.kept.any() else z
-        )
+        influence: Floats | None = z  # without predictors, it has no columns
+        if self.kept.any():
+            influence = self.model.influence(self.estimator, z, rows)
         if not self.calibration.is_regular:
-            return (RootCovariance.of(np.nan * plain), scale)
+            return RootCovariance.of(np.nan * plain), scale
         if not self.direction.any():
             if influence is None:  # a flat LAD, whose zeros are no estimates
                 plain = np.nan * plain
                 plain[z.shape[1] :, z.shape[1] :] = self.calibration.covariance.matrix()
-            return (
-                RootCovariance.of(plain),
-                "mord's score is flat, so every slope is zero.",
-            )
+            note = "mord's score is flat, so every slope is zero."
+            return RootCovariance.of(plain), note
         if influence is None:
             resampled, method = bootstrap()
             covariance = resampled.matrix()
@@ -164,8 +157,5 @@ class MordFit(CumulativeLink):
             )
             covariance = linear_map @ covariance @ linear_map.T
             method = "Sandwich standard errors, which allow for both steps."
-        floor = "They are kept no smaller than those of maximum likelihood."
-        return (
-            RootCovariance.of(floored(covariance, plain)),
-            f"{scale} {method} {floor}",
-        )
+        note = f"{scale} {method} They are kept no smaller than those of maximum likelihood."
+        return RootCovariance.of(floored(covariance, plain)), note

@@ -12,7 +12,7 @@ from ordstat.errors import ConvergenceWarning, OrdstatWarning
 from ordstat.frame.rows import Rows
 from ordstat.memory import check_memory
 from ordstat.models.mord.calibrated import MordModel
-from ordstat.models.mord.losses import ThresholdLoss
+from ordstat.models.mord.uncertainty import threshold_steps
 from ordstat.options import check_count, check_number, checked_init
 
 _CONVERGED_WITHIN = 1e-3  # of the largest standardised slope, or of 1
@@ -49,27 +49,18 @@ class _Threshold(_Iterative):
 
         remedy = "Bin the response with equal_frequency(), or use a cumulative link."
         check_memory(len(z), 2 * rows.n_ranks, "mord's table of losses", remedy)
-        estimator = getattr(mord, self.mord_class)(
-            alpha=self.alpha, max_iter=self.max_iter
-        )
+        kind = getattr(mord, self.mord_class)
+        estimator = kind(alpha=self.alpha, max_iter=self.max_iter)
         # mord's own fit() passes SciPy an option that is deprecated, and so always warns.
         n_slopes, ranks = z.shape[1], np.arange(rows.n_ranks)
         sums = np.tri(len(ranks) - 1)  # from increments to thresholds
-        losses = mord.threshold_based
+        costs = self._costs(ranks)
         found = optimize.minimize(
-            losses.obj_margin,
+            mord.threshold_based.obj_margin,
             np.append(np.zeros(n_slopes), ranks[:-1]),
-            (
-                z,
-                rows.ranks,
-                self.alpha,
-                len(ranks),
-                self._costs(ranks),
-                sums,
-                rows.weights,
-            ),
+            (z, rows.ranks, self.alpha, len(ranks), costs, sums, rows.weights),
             "L-BFGS-B",
-            losses.grad_margin,
+            mord.threshold_based.grad_margin,
             bounds=[(None, None)] * (n_slopes + 1) + [(0, None)] * (len(ranks) - 2),
             tol=1e-12,
             options={"maxiter": self.max_iter},
@@ -82,32 +73,19 @@ class _Threshold(_Iterative):
     def _costs(self, ranks: Ints) -> Floats:
         return self.cost(abs(np.arange(ranks.max()) + 0.5 - ranks[:, None]))
 
-    def _loss(self, estimator: Any, z: Floats, rows: Rows) -> ThresholdLoss:
-        return ThresholdLoss.at(
-            estimator.coef_,
-            estimator.theta_,
-            z,
-            rows.ranks,
-            rows.weights,
-            self._costs(rows.ranks),
-            self.alpha,
-        )
-
     def check(self, estimator: Any, z: Floats, rows: Rows) -> OrdstatWarning | None:
-        step = self._loss(estimator, z, rows).remaining_step()
-        is_near = abs(step).max() < _CONVERGED_WITHIN * max(
-            abs(estimator.coef_).max(), 1
-        )
-        return None if is_near else self._stopped_short()
+        step, _ = threshold_steps(estimator, z, rows, self._costs(rows.ranks))
+        tolerance = _CONVERGED_WITHIN * max(abs(estimator.coef_).max(), 1)
+        return None if abs(step).max() < tolerance else self._stopped_short()
 
     def influence(self, estimator: Any, z: Floats, rows: Rows) -> Floats:
-        return self._loss(estimator, z, rows).influence()
+        return threshold_steps(estimator, z, rows, self._costs(rows.ranks))[1]
 
 
 @checked_init
 @dataclass(frozen=True)
 class AllThreshold(_Threshold):
-    """mord's ``LogisticAT``: a logistic loss at every threshold.
+    """mord's ``LogisticAT``, which has a logistic loss at every threshold.
 
     Parameters
     ----------
@@ -115,6 +93,15 @@ class AllThreshold(_Threshold):
         mord's ridge penalty, here on standardised predictors.
     max_iter : int
         The most steps that mord's optimiser may take.
+
+    Examples
+    --------
+    >>> import ordstat
+    >>> anes = ordstat.datasets.load("anes")
+    >>> model = ordstat.models.AllThreshold(alpha=0.5)
+    >>> fit = ordstat.fit("PID ~ selfLR + age", anes, model)
+    >>> fit.params[["selfLR", "age"]].round(2).to_dict()
+    {'selfLR': 0.98, 'age': -0.01}
     """
 
     name = "All-threshold model"
@@ -128,7 +115,24 @@ class AllThreshold(_Threshold):
 @checked_init
 @dataclass(frozen=True)
 class ImmediateThreshold(_Threshold):
-    """mord's ``LogisticIT``: only the two nearest thresholds. See `AllThreshold`."""
+    """mord's ``LogisticIT``, which has a loss only at the thresholds beside a row's rank.
+
+    Parameters
+    ----------
+    alpha : float
+        mord's ridge penalty, here on standardised predictors.
+    max_iter : int
+        The most steps that mord's optimiser may take.
+
+    Examples
+    --------
+    >>> import ordstat
+    >>> anes = ordstat.datasets.load("anes")
+    >>> model = ordstat.models.ImmediateThreshold(alpha=0.5)
+    >>> fit = ordstat.fit("PID ~ selfLR + age", anes, model)
+    >>> fit.params[["selfLR", "age"]].round(2).to_dict()
+    {'selfLR': 0.97, 'age': -0.01}
+    """
 
     name = "Immediate-threshold model"
     mord_class = "LogisticIT"
@@ -141,7 +145,24 @@ class ImmediateThreshold(_Threshold):
 @checked_init
 @dataclass(frozen=True)
 class SquaredThreshold(_Threshold):
-    """mord's ``LogisticSE``: far thresholds count for more. See `AllThreshold`."""
+    """mord's ``LogisticSE``, in which thresholds far from a row's rank count for more.
+
+    Parameters
+    ----------
+    alpha : float
+        mord's ridge penalty, here on standardised predictors.
+    max_iter : int
+        The most steps that mord's optimiser may take.
+
+    Examples
+    --------
+    >>> import ordstat
+    >>> anes = ordstat.datasets.load("anes")
+    >>> model = ordstat.models.SquaredThreshold(alpha=0.5)
+    >>> fit = ordstat.fit("PID ~ selfLR + age", anes, model)
+    >>> fit.params[["selfLR", "age"]].round(2).to_dict()
+    {'selfLR': 0.98, 'age': -0.01}
+    """
 
     name = "Squared-threshold model"
     mord_class = "LogisticSE"
@@ -164,6 +185,15 @@ class OrdinalRidge(MordModel):
     ----------
     alpha : float
         The ridge penalty, on standardised predictors.
+
+    Examples
+    --------
+    >>> import ordstat
+    >>> anes = ordstat.datasets.load("anes")
+    >>> model = ordstat.models.OrdinalRidge(alpha=0.5)
+    >>> fit = ordstat.fit("PID ~ selfLR + age", anes, model)
+    >>> fit.params[["selfLR", "age"]].round(2).to_dict()
+    {'selfLR': 0.98, 'age': -0.01}
     """
 
     name = "Ordinal ridge model"
@@ -179,10 +209,8 @@ class OrdinalRidge(MordModel):
     def influence(self, estimator: Any, z: Floats, rows: Rows) -> Floats:
         residuals = _rank_positions(rows) - estimator.intercept_ - z @ estimator.coef_
         gram = (z.T * rows.weights) @ z + self.alpha * np.eye(z.shape[1])
-        influence: Floats = (z * residuals[:, None]) @ np.linalg.pinv(
-            gram, hermitian=True
-        )
-        return influence
+        inverse = np.linalg.pinv(gram, hermitian=True)
+        return np.asarray((z * residuals[:, None]) @ inverse)
 
 
 @checked_init
@@ -196,6 +224,15 @@ class LAD(_Iterative):
         The ridge penalty, on standardised predictors; mord's ``C`` is its inverse.
     max_iter : int
         The most passes that mord's optimiser may make.
+
+    Examples
+    --------
+    >>> import ordstat
+    >>> anes = ordstat.datasets.load("anes")
+    >>> model = ordstat.models.LAD()
+    >>> fit = ordstat.fit("PID ~ selfLR + age", anes, model)
+    >>> fit.params[["selfLR"]].round(1).to_dict()
+    {'selfLR': 1.0}
     """
 
     name = "Least-absolute-deviation model"
@@ -212,10 +249,8 @@ class LAD(_Iterative):
         cases = expanded_rows(rows.weights, "mord's LAD", remedy)
         # The solver stops at a point that depends on the order of the rows.
         cases = cases[np.lexsort([*z[cases].T, rows.ranks[cases]])]
-        seed = rows.seed % 2**32
-        estimator = mord.LAD(
-            C=1 / self.alpha, max_iter=self.max_iter, random_state=seed
-        )
+        options = {"max_iter": self.max_iter, "random_state": rows.seed % 2**32}
+        estimator = mord.LAD(C=1 / self.alpha, **options)
         return estimator.fit(z[cases], _rank_positions(rows)[cases])
 
     def direction(self, estimator: Any) -> Floats:

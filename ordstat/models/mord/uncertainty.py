@@ -1,12 +1,42 @@
-"""The covariance of a mord model's calibrated coefficients."""
+"""The influence of rows on a mord model, and the covariance of its coefficients."""
+
+from typing import Any
 
 import numpy as np
-from scipy import linalg
+from scipy import linalg, special
 
 from ordstat.arrays import Floats
 from ordstat.formula.design import Design
 from ordstat.frame.rows import Rows
 from ordstat.models.cumulative.coefficients import Coefficients
+
+_TIED_WITHIN = 1e-9
+
+
+def threshold_steps(
+    estimator: Any, z: Floats, rows: Rows, costs: Floats
+) -> tuple[Floats, Floats]:
+    """Return the slopes' remaining Newton step, and each row's influence on them.
+
+    mord does not hand out the derivatives of its loss, which is a penalised sum of
+    logistic losses. `costs` weights each row's loss at each threshold.
+    """
+    slopes, thresholds, alpha = estimator.coef_, estimator.theta_, estimator.alpha
+    below = special.expit(thresholds - (z @ slopes)[:, None])
+    is_below = rows.ranks[:, None] <= np.arange(len(thresholds))
+    # Thresholds that mord has pressed together move as one.
+    groups = np.cumsum(np.diff(thresholds, prepend=-np.inf) > _TIED_WITHIN) - 1
+    merge, n_slopes = np.eye(groups[-1] + 1)[groups], len(slopes)
+    residuals = (costs * (below - is_below)) @ merge
+    curvature = (costs * below * (1 - below) * rows.weights[:, None]) @ merge
+    scores = np.hstack([-residuals.sum(axis=1, keepdims=True) * z, residuals])
+    gradient = rows.weights @ scores
+    gradient[:n_slopes] += alpha * slopes
+    in_slopes = (z.T * curvature.sum(axis=1)) @ z + alpha * np.eye(n_slopes)
+    cross, in_cuts = -z.T @ curvature, np.diag(curvature.sum(axis=0))
+    hessian = np.block([[in_slopes, cross], [cross.T, in_cuts]])
+    inverse = np.linalg.pinv(hessian, hermitian=True)
+    return -(inverse @ gradient)[:n_slopes], -scores @ inverse[:, :n_slopes]
 
 
 def sandwich_covariance(
@@ -17,10 +47,11 @@ def sandwich_covariance(
     cuts: Floats,
     influence: Floats,
 ) -> Floats:
-    """Of ``factor * direction`` and the cuts, given each row's `influence` on `direction`.
+    """Return the covariance of ``factor * direction`` and the cuts.
 
-    The calibration sets the proportional-odds score to zero along `direction` and
-    in the cuts. Linearising those equations carries mord's error into the result.
+    `influence` is each row's effect on `direction`. The calibration sets the
+    proportional-odds score to zero along `direction` and in the cuts. Linearising those
+    equations carries mord's error into the result.
     """
     n_slopes, weights = len(direction), rows.weights
     fitted = Coefficients(factor * direction, cuts, np.ones(n_slopes, bool), "logit")
@@ -40,9 +71,9 @@ def sandwich_covariance(
 
 
 def floored(covariance: Floats, least: Floats) -> Floats:
-    """Raised so that no combination of parameters varies less than under `least`.
+    """Raise a covariance until no contrast varies less than it does under `least`.
 
-    Both methods learn a rare level's variance from its few rows, and can put it near
+    A sandwich or bootstrap can put the variance of a level with few rows near
     zero. Under the model no estimator beats maximum likelihood, so that is the floor.
     What is undefined in either matrix stays so.
     """
@@ -51,9 +82,8 @@ def floored(covariance: Floats, least: Floats) -> Floats:
     if known.any():
         scale = np.sqrt(np.outer(least.diagonal()[known], least.diagonal()[known]))
         floor = least[block] / scale + 1e-13 * np.eye(known.sum())
-        ratios, directions = linalg.eigh(
-            np.nan_to_num(covariance[block]) / scale, floor
-        )
+        scaled = np.nan_to_num(covariance[block]) / scale
+        ratios, directions = linalg.eigh(scaled, floor)
         loadings = floor @ directions
         raised[block] = (loadings * np.maximum(ratios, 1)) @ loadings.T * scale
     return raised

@@ -25,22 +25,19 @@ class Sigmoids:
 
     @classmethod
     def fitted(cls, values: Floats, ranks: Ints, weights: Floats) -> "Sigmoids":
-        """To held-out `values`, with the softened targets of Lin, Lin and Weng (2007)."""
+        """Fit to held-out `values`, with Lin, Lin and Weng's (2007) softened targets."""
         totals = np.bincount(ranks, weights)
         lower, upper = np.triu_indices(len(totals), 1)
         rows, pairs = np.nonzero((ranks[:, None] == lower) | (ranks[:, None] == upper))
         doubt = 1 / (totals[ranks[rows]] + 2)
         targets = np.where(ranks[rows] == lower[pairs], 1 - doubt, doubt)
         start = np.log((totals[lower] + 1) / (totals[upper] + 1))
-        own = weights[rows]
-        slopes, intercepts = _logistic_fits(
-            values[rows, pairs], targets, own, pairs, start
-        )
+        own, x = weights[rows], values[rows, pairs]
+        slopes, intercepts = _logistic_fits(x, targets, own, pairs, start)
         # A falling sigmoid is an artefact of small folds, and would invert the machine.
         flat = logit(np.bincount(pairs, own * targets) / np.bincount(pairs, own))
-        return cls(
-            len(totals), slopes.clip(min=0), np.where(slopes < 0, flat, intercepts)
-        )
+        intercepts = np.where(slopes < 0, flat, intercepts)
+        return cls(len(totals), slopes.clip(min=0), intercepts)
 
     def posteriors(self, values: Floats) -> Floats:
         chances = expit(values * self.slopes + self.intercepts)
@@ -88,7 +85,6 @@ def coupled(chances: Floats, n_ranks: int) -> Floats:
     # Adding 1 throughout leaves the constrained minimum alone, and makes it invertible.
     system = 1 - beats * beats.transpose(0, 2, 1)
     system[:, range(n_ranks), range(n_ranks)] += (beats**2).sum(axis=1)
-    proba = np.linalg.solve(system, np.ones((len(chances), n_ranks, 1)))[..., 0].clip(
-        min=0
-    )
+    ones = np.ones((len(chances), n_ranks, 1))
+    proba = np.linalg.solve(system, ones)[..., 0].clip(min=0)
     return np.asarray(proba / proba.sum(axis=1, keepdims=True), dtype=float)

@@ -1,21 +1,30 @@
-"""scikit-learn's one-against-one machines, and their decision values."""
+"""scikit-learn's one-against-one machines, their held-out values, and their tuning."""
 
-from collections.abc import Iterator
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+from numpy.random import Generator
 
 from ordstat.arrays import Floats, Ints
+from ordstat.decision.intervals import TIE_TOLERANCE
+from ordstat.decision.rules import FBeta
+from ordstat.decision.scores import interval_scores
 from ordstat.models.cells import DistinctRows
 from ordstat.models.gp.kernels import squared_distances
+from ordstat.models.svm.coupling import Sigmoids
 from ordstat.resampling.parts import Part, Split, deal, rotations
 
 _CELLS_A_CHUNK = 2**20
+_COARSE_C = 10.0 ** np.arange(-3, 4)
+_COARSE_GAMMA = 10.0 ** np.arange(-3, 3)
+_FINE_FACTORS = 10.0 ** (np.arange(-4, 5) / 5)
+_MAX_ITER = 20_000  # a candidate that needs more is judged as it stands
 
 
 def machine(x: Floats, ranks: Ints, weights: Floats, **options: Any) -> Any:
-    """An SVC, whose ``fit_status_`` says whether it stopped short."""
+    """Fit an SVC. Its ``fit_status_`` says whether the solver stopped short."""
     from sklearn import config_context
     from sklearn.svm import SVC
 
@@ -51,45 +60,100 @@ class Machines:
 
     @classmethod
     def of(cls, fitted: Any) -> "Machines":
-        return cls(
-            float(fitted.C),
-            float(fitted.gamma),
-            fitted.support_vectors_,
-            *pair_weights(fitted),
-        )
+        c, gamma = float(fitted.C), float(fitted.gamma)
+        return cls(c, gamma, fitted.support_vectors_, *pair_weights(fitted))
 
     def values(self, x: Floats) -> Floats:
         chunks = np.array_split(x, len(x) * len(self.vectors) // _CELLS_A_CHUNK + 1)
-        kernels = (
-            np.exp(-self.gamma * squared_distances(c, self.vectors)) for c in chunks
-        )
+        squares = (squared_distances(chunk, self.vectors) for chunk in chunks)
+        kernels = (np.exp(-self.gamma * each) for each in squares)
         values: Floats = np.concatenate([kernel @ self.weights for kernel in kernels])
         return values + self.intercepts
 
 
 def held_out_values(
-    train_x: Floats, test_x: Floats, cells: DistinctRows, train: Part, **options: Any
+    distinct: DistinctRows, split: Split, kernel: Floats | None = None, **options: Any
 ) -> Floats:
-    """As in libsvm, a rank without training rows loses each of its pairs by 1."""
-    ranks = cells.ranks[train.rows]
-    lower, upper = np.triu_indices(cells.n_ranks, 1)
-    present = np.bincount(ranks, minlength=cells.n_ranks) > 0
-    values = np.tile(present[lower].astype(float) - present[upper], (len(test_x), 1))
-    if present.sum() > 1:
-        fitted = machine(train_x, ranks, train.counts, **options)
-        found: Floats
-        if fitted.kernel == "precomputed":
-            weights, intercepts = pair_weights(fitted)
-            found = test_x[:, fitted.support_] @ weights + intercepts
-        else:
-            found = Machines.of(fitted).values(test_x)
-        values[:, present[lower] & present[upper]] = found
+    """Fit to a split's training rows, and return its test rows' decision values.
+
+    As in libsvm, a rank without training rows loses each of its pairs by 1.
+    """
+    train, test, counts = split.train.rows, split.test.rows, split.train.counts
+    ranks = distinct.ranks[train]
+    lower, upper = np.triu_indices(distinct.n_ranks, 1)
+    present = np.bincount(ranks, minlength=distinct.n_ranks) > 0
+    values = np.tile(present[lower].astype(float) - present[upper], (len(test), 1))
+    if present.sum() < 2:
+        return values
+    pairs = present[lower] & present[upper]
+    if kernel is None:
+        fitted = machine(distinct.x[train], ranks, counts, **options)
+        values[:, pairs] = Machines.of(fitted).values(distinct.x[test])
+    else:
+        among = kernel[np.ix_(train, train)]
+        fitted = machine(among, ranks, counts, kernel="precomputed", **options)
+        weights, intercepts = pair_weights(fitted)
+        values[:, pairs] = (
+            kernel[test][:, train[fitted.support_]] @ weights + intercepts
+        )
     return values
 
 
+def held_out_ranks(
+    distinct: DistinctRows, splits: Sequence[Split]
+) -> tuple[Ints, Floats]:
+    """Return the ranks and the weights of the test rows, one split after another."""
+    ranks = np.concatenate([distinct.ranks[split.test.rows] for split in splits])
+    return ranks, np.concatenate([split.test.counts for split in splits])
+
+
 def stratified_splits(
-    cells: DistinctRows, folds: int, rng: np.random.Generator
-) -> Iterator[Split]:
-    whole = Part.of(cells.weights)
+    distinct: DistinctRows, folds: int, rng: Generator
+) -> list[Split]:
+    whole = Part.of(distinct.weights)
     folds = min(folds, whole.n_cases)
-    yield from rotations(deal(whole, cells.ranks, np.full(folds, 1 / folds), rng))
+    return rotations(deal(whole, distinct.ranks, np.full(folds, 1 / folds), rng))
+
+
+def search(
+    distinct: DistinctRows,
+    splits: Sequence[Split],
+    c: float | None,
+    gamma: float | None,
+    *,
+    fine: bool,
+) -> tuple[float, float]:
+    """Find C and gamma by Alonso et al.'s search. One that is given stays as it is."""
+    squares = squared_distances(distinct.x, distinct.x)
+
+    def best(cs: Floats, gammas: Floats) -> tuple[float, float]:
+        cs = cs if c is None else np.array([c])
+        gammas = gammas if gamma is None else np.array([gamma])
+        kernels = (np.exp(-each * squares) for each in gammas)
+        scores = np.array([_scores(kernel, cs, distinct, splits) for kernel in kernels])
+        row, column = np.argwhere(scores >= scores.max() - TIE_TOLERANCE)[0]
+        return float(cs[column]), float(gammas[row])
+
+    found = best(_COARSE_C, _COARSE_GAMMA)
+    return best(found[0] * _FINE_FACTORS, found[1] * _FINE_FACTORS) if fine else found
+
+
+def _scores(
+    kernel: Floats, cs: Floats, distinct: DistinctRows, splits: Sequence[Split]
+) -> list[float]:
+    """Return the cross-validated F1 of each C.
+
+    One set of sigmoids serves all the splits, which spares libsvm's five inner folds.
+    """
+    ranks, weights = held_out_ranks(distinct, splits)
+    weights = weights * (distinct.weights.sum() / weights.sum())
+    scores = []
+    for c in cs:
+        options = {"C": c, "max_iter": _MAX_ITER}
+        values = np.vstack(
+            [held_out_values(distinct, s, kernel, **options) for s in splits]
+        )
+        proba = Sigmoids.fitted(values, ranks, weights).posteriors(values)
+        f1 = interval_scores(FBeta().intervals(proba), ranks)["f1"]
+        scores.append(float(np.average(f1, weights=weights)))
+    return scores

@@ -22,11 +22,12 @@ from ordstat.models.cells import (
 from ordstat.models.svm.coupling import Sigmoids
 from ordstat.models.svm.machines import (
     Machines,
+    held_out_ranks,
     held_out_values,
     machine,
+    search,
     stratified_splits,
 )
-from ordstat.models.svm.search import search
 from ordstat.options import check_choice, check_count, check_number, checked_init
 from ordstat.tables.cells import Number
 from ordstat.tables.table import Table
@@ -51,10 +52,21 @@ class SVM(DistinctRowsModel):
         training rows.
     search : {"coarse", "fine"}
         "coarse" tries powers of ten. "fine" goes on to fifths of a power about the best.
-    folds, repeats : int
-        The search's cross-validation. The paper's is ``SVM(search="fine", repeats=5)``.
+    folds : int
+        The folds of the search's cross-validation.
+    repeats : int
+        How many times to draw them. The paper uses ``SVM(search="fine", repeats=5)``.
     max_iter : int
         The most solver steps for a pair of ranks.
+
+    Examples
+    --------
+    >>> import ordstat
+    >>> anes = ordstat.datasets.load("anes")
+    >>> model = ordstat.models.SVM(C=1, gamma=0.1)
+    >>> fit = ordstat.fit("PID ~ selfLR + age", anes[::4], model)
+    >>> fit.predict(anes[:2], ordstat.Point())["lower"].tolist()
+    ['Strong Republican', 'Strong Democrat']
     """
 
     C: float | None = None
@@ -92,59 +104,44 @@ class SVM(DistinctRowsModel):
         found = self._settings(standardised(rows, kept)[1], rows.seed)
         return {name: found[name] for name in self.open_options()}
 
-    def _settings(self, cells: DistinctRows, seed: int) -> dict[str, float]:
-        if len(cells) > MAX_ROWS or cells.n_ranks > MAX_RANKS:
+    def _settings(self, distinct: DistinctRows, seed: int) -> dict[str, Any]:
+        if len(distinct) > MAX_ROWS or distinct.n_ranks > MAX_RANKS:
             raise LimitError(
                 f"The SVM takes at most {MAX_ROWS:,} distinct rows and {MAX_RANKS} ranks, not "
-                f'{len(cells):,} and {cells.n_ranks:,}. Use model="gp", or bin the response.'
+                f'{len(distinct):,} and {distinct.n_ranks:,}. Use model="gp", or bin the response.'
             )
         c, gamma = self.C, self.gamma
         if c is None or gamma is None:
             rng = np.random.default_rng(seed)
-            cells = cells.sampled(_SEARCH_ROWS, rng)
-            splits = [
-                s
-                for _ in range(self.repeats)
-                for s in stratified_splits(cells, self.folds, rng)
-            ]
-            c, gamma = search(cells, splits, c, gamma, fine=self.search == "fine")
+            distinct = distinct.sampled(_SEARCH_ROWS, rng)
+            splits = []
+            for _ in range(self.repeats):
+                splits += stratified_splits(distinct, self.folds, rng)
+            c, gamma = search(distinct, splits, c, gamma, fine=self.search == "fine")
         return {"C": c, "gamma": gamma}
 
-    def fit_cells(
-        self, standardiser: Standardiser, cells: DistinctRows, seed: int
+    def fit_distinct(
+        self, standardiser: Standardiser, distinct: DistinctRows, seed: int
     ) -> Predictor:
-        options = {**self._settings(cells, seed), "max_iter": self.max_iter}
-        splits = list(
-            stratified_splits(cells, _PLATT_FOLDS, np.random.default_rng(seed))
-        )
-        values = [
-            held_out_values(
-                cells.x[s.train.rows], cells.x[s.test.rows], cells, s.train, **options
-            )
-            for s in splits
-        ]
-        held_out = np.concatenate(values)
-        ranks = np.concatenate([cells.ranks[s.test.rows] for s in splits])
-        counts = np.concatenate([s.test.counts for s in splits])
-        sigmoids = Sigmoids.fitted(held_out, ranks, counts)
-        fitted = SVMFit(
-            standardiser,
-            machine(cells.x, cells.ranks, cells.weights, **options),
-            sigmoids,
-        )
-        fitted.problems += tuple(_futility(sigmoids, held_out, ranks, counts))
+        options = {**self._settings(distinct, seed), "max_iter": self.max_iter}
+        splits = stratified_splits(distinct, _PLATT_FOLDS, np.random.default_rng(seed))
+        values = np.vstack([held_out_values(distinct, s, **options) for s in splits])
+        ranks, counts = held_out_ranks(distinct, splits)
+        sigmoids = Sigmoids.fitted(values, ranks, counts)
+        estimator = machine(distinct.x, distinct.ranks, distinct.weights, **options)
+        fitted = SVMFit(standardiser, estimator, sigmoids)
+        fitted.problems += tuple(_no_signal_warning(sigmoids, values, ranks, counts))
         return fitted
 
 
-def _futility(
+def _no_signal_warning(
     sigmoids: Sigmoids, held_out: Floats, ranks: Ints, counts: Floats
 ) -> Iterator[OrdstatWarning]:
     own = sigmoids.posteriors(held_out)[np.arange(len(ranks)), ranks]
     shares = np.bincount(ranks, counts) / counts.sum()
+    gain = counts @ np.log(own.clip(min=PROBABILITY_FLOOR) / shares[ranks])
     # Each pair's slope was fitted to these values, which is worth about one unit.
-    if counts @ np.log(own.clip(min=PROBABILITY_FLOOR) / shares[ranks]) < len(
-        sigmoids.slopes
-    ):
+    if gain < len(sigmoids.slopes):
         yield OrdstatWarning(
             "On held-out folds the SVM is no better than the model without predictors. The "
             "predictors may say nothing of the ranks; compare it with a logit fit."
@@ -162,12 +159,11 @@ class SVMFit(Predictor):
         self.sigmoids = sigmoids
         self.machines = Machines.of(estimator)
         if estimator.fit_status_:
-            self.problems = (
-                ConvergenceWarning(
-                    "The SVM's solver stopped short. Pass "
-                    "model=ordstat.models.SVM(...) with a lower C or a larger max_iter."
-                ),
+            stopped = ConvergenceWarning(
+                "The SVM's solver stopped short. Pass "
+                "model=ordstat.models.SVM(...) with a lower C or a larger max_iter."
             )
+            self.problems = (stopped,)
 
     def predict_proba(self, design: Design) -> Floats:
         x = self.standardiser(design.matrix)
@@ -175,10 +171,11 @@ class SVMFit(Predictor):
 
     def tables(self, rows: Rows, names: Sequence[str]) -> list[Table]:
         found = self.machines
+        n_vectors = Number(len(found.vectors), "count")
         row = (
             "Standardised predictors",
             f"{found.c:.3g}",
             f"{found.gamma:.3g}",
-            Number(len(found.vectors), "count"),
+            n_vectors,
         )
         return [Table(("Kernel", "C", "Gamma", "Support vectors"), (row,))]

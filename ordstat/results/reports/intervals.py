@@ -12,7 +12,7 @@ from ordstat.decision.scores import METRICS
 from ordstat.levels import Levels
 from ordstat.pipeline.predictions import Predictions
 from ordstat.results.run import Run
-from ordstat.tables.cells import Number, Phrase, PValue, Span
+from ordstat.tables.cells import Cell, Number, Phrase, PValue, Span
 from ordstat.tables.table import Table
 
 MOST_RANKS_REPORTED = 200
@@ -41,7 +41,7 @@ def interval_report(run: Run, rule: Rule, levels: Levels, heading: str) -> list[
     rivals = {rule.label: run} | rivals
     baseline = f"{rule.label if is_point else 'Interval'}, no predictors"
     rivals[baseline] = run.changed(Predictions.without_predictors)
-    rows = tuple(
+    rows: tuple[tuple[Cell, ...], ...] = tuple(
         (label, *(metric_number(m, each.mean(m)) for m in REPORTED_METRICS))
         for label, each in rivals.items()
     )
