@@ -100,7 +100,7 @@ def warn(warning: OrdstatWarning) -> None:
 
 
 def shown(value: object) -> str:
-    """A value as a user would type it."""
+    """Write a value as a user would type it."""
     if type(value).__module__ == "numpy" and getattr(value, "shape", None) == ():
         value = value.item()  # type: ignore[attr-defined]
     if isinstance(value, str):
@@ -111,7 +111,7 @@ def shown(value: object) -> str:
 
 
 def listed(items: Iterable[str], most: int = 8, last: str = "and") -> str:
-    """``a, b and c``, cut short after `most` items."""
+    """Join items as in ``a, b and c``, cut short after `most` of them."""
     words = list(items)
     if len(words) > most:
         words = [*words[: most - 1], f"{len(words) - most + 1:,} more"]
@@ -121,12 +121,12 @@ def listed(items: Iterable[str], most: int = 8, last: str = "and") -> str:
 
 
 def counted(count: float, noun: str) -> str:
-    """``1 row``, ``2,000 rows``."""
+    """Write a count with its noun, as in ``1 row`` or ``2,000 rows``."""
     return f"{count:,.12g} {noun}{'' if count == 1 else 's'}"
 
 
 def suggestion(typed: object, known: Iterable[object]) -> str:
-    """A sentence that offers the nearest known spelling, or nothing."""
+    """Return a sentence that offers the nearest known spelling, if there is one."""
     by_spelling = {str(name).casefold(): name for name in known}
     nearest = difflib.get_close_matches(str(typed).casefold(), by_spelling, n=1)
     return f" Did you mean {shown(by_spelling[nearest[0]])}?" if nearest else ""

@@ -46,7 +46,7 @@ def checked(function: Callable[_P, _R]) -> Callable[_P, _R]:
 
 
 def checked_init(cls: _Class) -> _Class:
-    """`checked`, for a class's constructor."""
+    """Apply `checked` to a class's constructor."""
     cls.__init__ = checked(cls.__init__)
     return cls
 

@@ -57,30 +57,26 @@ class Design:
 
     @cached_property
     def matrix(self) -> Floats:
-        """Each column is contiguous."""
-        return (
-            self.source.joined().T if isinstance(self.source, Unjoined) else self.source
-        )
+        """The predictors as one array, in which each column is contiguous."""
+        source = self.source
+        return source.joined().T if isinstance(source, Unjoined) else source
 
     def transposed(self, rows: Ints) -> Floats:
-        """A copy of these rows, with one row a column."""
+        """Return a copy of these rows, with one row for each predictor."""
         if isinstance(self.source, Unjoined):
             return self.source.take(rows).joined()
         return self.source.T.take(rows, axis=1)
 
     def take(self, rows: Ints) -> "Design":
-        return Design(
-            self.source.take(rows)
-            if isinstance(self.source, Unjoined)
-            else self.transposed(rows).T,
-            self.names,
-            None if self.offset is None else self.offset[rows],
-            {k: replace(v, codes=v.codes[rows]) for k, v in self.factors.items()},
-            *(
-                None if part is None else part.take(rows)
-                for part in (self.nominal, self.scale)
-            ),
+        own = self.source
+        source = (
+            own.take(rows) if isinstance(own, Unjoined) else self.transposed(rows).T
         )
+        offset = None if self.offset is None else self.offset[rows]
+        factors = {k: replace(v, codes=v.codes[rows]) for k, v in self.factors.items()}
+        nominal = None if self.nominal is None else self.nominal.take(rows)
+        scale = None if self.scale is None else self.scale.take(rows)
+        return Design(source, self.names, offset, factors, nominal, scale)
 
     @property
     def parts(self) -> dict[str, "Design"]:
@@ -91,14 +87,12 @@ class Design:
         return self.parts[part].names
 
     def chunks(self, width: int) -> Iterator[tuple[slice, "Design"]]:
-        """Runs of rows, short enough for work that takes `width` numbers a row."""
+        """Yield runs of rows, short enough for work that takes `width` numbers a row."""
         step = max(_CELLS_A_CHUNK // max(width, 1), 1)
         for first in range(0, len(self), step):
-            rows = slice(first, min(first + step, len(self)))
-            yield (
-                rows,
-                self if step >= len(self) else self.take(np.arange(first, rows.stop)),
-            )
+            stop = min(first + step, len(self))
+            chunk = self if step >= len(self) else self.take(np.arange(first, stop))
+            yield slice(first, stop), chunk
 
 
 @dataclass(frozen=True)
@@ -113,20 +107,17 @@ class Recipe:
     """For each term of each part, how each of its variables enters."""
 
     def names_of(self, part: str, *, for_print: bool = False) -> tuple[str, ...]:
-        blocks = (
-            column_names(term, for_print=for_print) for term in self.codings[part]
-        )
+        blocks = (column_names(t, for_print=for_print) for t in self.codings[part])
         return tuple(name for block in blocks for name in block)
 
     def columns_by_term(self, part: str) -> dict[Term, range]:
         widths = (len(column_names(term)) for term in self.codings[part])
         ends = itertools.pairwise(itertools.accumulate(widths, initial=0))
-        return dict(
-            zip(self.formula.parts[part], itertools.starmap(range, ends), strict=True)
-        )
+        ranges = itertools.starmap(range, ends)
+        return dict(zip(self.formula.parts[part], ranges, strict=True))
 
     def reference_levels(self) -> dict[str, Hashable]:
-        """The level that each treatment-coded factor is compared with."""
+        """Return the level that each treatment-coded factor is compared with."""
         return {
             coding.variable.label: self.levels[coding.variable][row]
             for term in itertools.chain(*self.codings.values())
@@ -136,24 +127,19 @@ class Recipe:
         }
 
     def apply(self, data: pd.DataFrame) -> tuple[Bools, Design]:
-        """Which rows of new data give every term a value, and the design of those."""
+        """Flag the rows of new data that give every term a value, and build their design."""
         columns = clean_columns(data, self.dtypes)
         given = self.formula, self.formula.computed, columns
-        complete = rows_with_values(
-            *given,
-            rows_with_columns(*given, len(data)),
-            memory=self.memory,
-            dtypes=self.dtypes,
-        )
-        if not complete.any():
+        rows = rows_with_columns(*given, len(data))
+        rows = rows_with_values(*given, rows, memory=self.memory, dtypes=self.dtypes)
+        if not rows.any():
             names = self.names_of("location")
-            return complete, Design(np.empty((0, len(names))), names)
-        columns = conform(select_rows(columns, complete), self.dtypes)
+            return rows, Design(np.empty((0, len(names))), names)
+        columns = conform(select_rows(columns, rows), self.dtypes)
         evaluator = Evaluator(columns, self.formula, self.memory)
-        index = data.index[complete]
-        return complete, self.assemble(
-            _evaluate(self.formula, evaluator, index), len(index)
-        )
+        index = data.index[rows]
+        variables = _evaluate(self.formula, evaluator, index)
+        return rows, self.assemble(variables, len(index))
 
     def assemble(self, variables: Mapping[Node, Any], n_rows: int) -> Design:
         values = {node: self._as_array(node, variables[node]) for node in variables}
@@ -162,23 +148,16 @@ class Recipe:
             self._part(part, values, n_rows) if self.codings[part] else None
             for part in ("nominal", "scale")
         )
-        return replace(
-            self._part("location", values, n_rows),
-            offset=np.sum(offsets, axis=0) if offsets else None,
-            factors={
-                n.text: FactorColumn(lv, values[n]) for n, lv in self.levels.items()
-            },
-            nominal=nominal,
-            scale=scale,
-        )
+        location = self._part("location", values, n_rows)
+        offset = np.sum(offsets, axis=0) if offsets else None
+        factors = {n.text: FactorColumn(lv, values[n]) for n, lv in self.levels.items()}
+        return Design(location.source, location.names, offset, factors, nominal, scale)
 
     def _part(self, part: str, values: Mapping[Node, Any], n_rows: int) -> Design:
         names = self.names_of(part)
         check_memory(n_rows, len(names), "The design", "Use fewer terms or fewer rows.")
         blocks = (term_columns(codings, values) for codings in self.codings[part])
-        columns = tuple(
-            np.ascontiguousarray(column) for block in blocks for column in block.T
-        )
+        columns = tuple(np.ascontiguousarray(c) for block in blocks for c in block.T)
         return Design(Unjoined(columns) if columns else np.empty((n_rows, 0)), names)
 
     def _as_array(self, node: Node, value: Any) -> Any:
@@ -195,7 +174,7 @@ def learn_design(
     *,
     check: bool = False,
 ) -> tuple[Recipe, Design]:
-    """The design of all rows, with transforms learned from those of positive weight."""
+    """Build the design of all rows, learning transforms from those of positive weight."""
     columns = {name: columns[name] for name in formula.predictor_columns}
     memory = Memory()
     variables = _evaluate(formula, Evaluator(columns, formula, memory, weights), index)

@@ -113,15 +113,9 @@ def read_formula(
         taken = {*response.columns, *not_predictors}
         dot = [column_node(name) for name in scope.columns if name not in taken]
     terms, offsets = _Expansion(scope, dot).terms(right)
-    formula = Formula(
-        " ".join(text.split()),
-        response,
-        terms,
-        offsets,
-        scope.captured,
-        _further_terms("nominal", nominal, scope),
-        _further_terms("scale", scale, scope),
-    )
+    formula = Formula(" ".join(text.split()), response, terms, offsets, scope.captured)
+    for part, given in (("nominal", nominal), ("scale", scale)):
+        formula = formula.with_terms(part, _further_terms(part, given, scope))
     own = response.columns
     for variable in formula.variables:
         if variable == response or (len(own) == 1 and own[0] in variable.columns):
@@ -186,12 +180,11 @@ class _Expansion:
     def terms(self, right: Node) -> tuple[tuple[Term, ...], tuple[Node, ...]]:
         expanded = _patsy_terms(self.rewrite(right)[0])
         if () not in expanded:
-            warn(
-                OrdstatWarning(
-                    "The formula removes the intercept, but the thresholds take its "
-                    "place and are always fitted. Drop the 0 or -1; it changes nothing."
-                )
+            message = (
+                "The formula removes the intercept, but the thresholds take its "
+                "place and are always fitted. Drop the 0 or -1; it changes nothing."
             )
+            warn(OrdstatWarning(message))
         variables = list(self.numbers)
         terms = [tuple(variables[i] for i in term) for term in expanded if term]
         offsets = [v for v in variables if builtin_name(v) == "offset"]

@@ -10,7 +10,7 @@ from ordstat.data.weights import weighted_quantiles
 def cumulative_calibration(
     proba: Floats, ranks: Ints, weights: Floats, bins: int
 ) -> pd.DataFrame:
-    """For each cut, the mean forecast and outcome of ``rank <= cut`` in equal bins."""
+    """Average the forecast and outcome of ``rank <= cut`` in equal bins, for each cut."""
     rows = []
     for cut, forecast in enumerate(proba.cumsum(axis=1).T[:-1]):
         edges = weighted_quantiles(forecast, weights, np.arange(1, bins) / bins)

@@ -10,7 +10,7 @@ _TIED_BELOW = 1e-12  # of the scores' range
 
 
 def ordering_score(predictor: Predictor, design: Design, n_ranks: int) -> Floats:
-    """The expected rank, or the linear predictor where that gives the same order."""
+    """Return the expected rank, or the linear predictor if it gives the same order."""
     if (latent := predictor.linear_predictor(design)) is not None:
         return latent
     ranks = np.arange(n_ranks)
@@ -28,7 +28,7 @@ def dense_ranks(scores: Floats) -> Ints:
 
 
 def concordance(scores: Floats, ranks: Ints, weights: Floats) -> float:
-    """The share of pairs of unequal rank that the scores put in order; ties count half."""
+    """Return the share of pairs of unequal rank that are in order. Ties count half."""
     codes = dense_ranks(scores)
     width, ordered, pairs = int(codes.max()) + 1, 0.0, 0.0
     # Each pair is counted at the highest bit in which its ranks differ.

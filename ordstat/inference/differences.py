@@ -22,7 +22,7 @@ class Difference:
 
 
 def corrected_difference(differences: Floats, test_to_train: float) -> Difference:
-    """Nadeau and Bengio's (2003) t test, over splits whose training rows overlap."""
+    """Run Nadeau and Bengio's (2003) t test over splits whose training rows overlap."""
     n = len(differences)
     variance = (1 / n + test_to_train) * differences.var(ddof=1) if n > 1 else np.nan
     return _t_test(float(differences.mean()), variance, n - 1)
@@ -41,7 +41,7 @@ def pseudo_values(values: Floats, repeats: Sequence[int]) -> tuple[Floats, int]:
 
 
 def row_difference(differences: Floats, weights: Weights) -> Difference:
-    """The paired t test over one test set's rows, or groups, for the models as fitted."""
+    """Run the paired t test over one test set's rows or groups, with the fits fixed."""
     mean, n = float(np.average(differences, weights=weights.total)), weights.n_units
     variance = np.nan
     if n > 1:

@@ -10,7 +10,7 @@ from ordstat.variance.variance import JointTest
 
 
 def holm(p_values: Floats) -> Floats:
-    """Missing p-values stay missing, and still count as tests."""
+    """Adjust by Holm's method. Missing p-values stay missing, and count as tests."""
     from statsmodels.stats.multitest import multipletests
 
     if len(p_values) < 2:  # each call runs the garbage collector, which is slow
@@ -37,7 +37,7 @@ def friedman(losses: Floats) -> JointTest:
 
 
 def critical_difference(n_tasks: int, n_learners: int, alpha: float) -> float:
-    """Nemenyi's least significant difference between two mean ranks."""
+    """Return Nemenyi's least significant difference between two mean ranks."""
     from scipy import stats
 
     q = stats.studentized_range.ppf(1 - alpha, n_learners, np.inf)
@@ -47,7 +47,7 @@ def critical_difference(n_tasks: int, n_learners: int, alpha: float) -> float:
 def undistinguished(
     losses: Floats, alpha: float, least_difference: float | None
 ) -> list[tuple[int, int]]:
-    """The longest runs of columns, given in rank order, in which no two differ.
+    """Find the longest runs of columns, given in rank order, in which no two differ.
 
     Two differ by `least_difference` in mean rank or, if that is None, by the
     signed-rank test with Holm's adjustment over all pairs.

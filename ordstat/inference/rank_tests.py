@@ -40,7 +40,7 @@ class WilcoxonResult:
 def signed_rank(
     a: Floats, b: Floats, alternative: Alternative = "two-sided"
 ) -> WilcoxonResult:
-    """Equal pairs are dropped; the p-value is conditional on the ties that remain."""
+    """Run the signed-rank test without the equal pairs, conditional on the other ties."""
     differences = a - b
     noise = _ROUNDING * np.maximum(abs(a), abs(b))
     noise = np.maximum(noise, np.finfo(float).eps * np.median(abs(differences)))
@@ -105,7 +105,7 @@ def _doubled_midranks(values: Floats, noise: Floats) -> Ints:
 
 
 def _sums_of_subsets(scores: Ints, size: int) -> Floats:
-    """How many subsets of `size` scores have each sum."""
+    """Count the subsets of `size` scores that have each sum."""
     counts = np.zeros((size + 1, np.sort(scores)[-size:].sum() + 1))
     counts[0, 0] = 1
     for score in scores:

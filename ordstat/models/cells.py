@@ -80,9 +80,8 @@ def standardised(rows: Rows, kept: Bools) -> tuple[Standardiser, DistinctRows]:
     distinct = DistinctRows.of(rows.design.matrix[:, kept], rows.ranks, rows.weights)
     mean = weighted_mean(distinct.x, distinct.weights)
     sd = weighted_sd(distinct.x, distinct.weights)
-    return Standardiser(kept, mean, sd), distinct.with_predictors(
-        (distinct.x - mean) / sd
-    )
+    z = (distinct.x - mean) / sd
+    return Standardiser(kept, mean, sd), distinct.with_predictors(z)
 
 
 def varying_columns(rows: Rows) -> Columns:

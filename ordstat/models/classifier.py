@@ -120,7 +120,7 @@ def fit_watched(
 
 
 def _ran_out(estimator: Any) -> bool:
-    """Whether it, or one that it wraps, stopped at its ``max_iter``."""
+    """Tell whether the estimator, or one that it wraps, stopped at its ``max_iter``."""
     if isinstance(estimator, list | tuple):
         return any(map(_ran_out, estimator))
     if any(_ran_out(getattr(estimator, name, ())) for name in _WRAPPED):

@@ -100,7 +100,7 @@ def make_plan(
 
 
 def _without_lone_beta(candidate: Candidate) -> Candidate:
-    """A single beta is a fixed rule, not a choice."""
+    """Turn a grid with a single beta into a fixed rule, as there is nothing to tune."""
     if len(candidate.betas) != 1:
         return candidate
     (beta,) = candidate.betas

@@ -1,7 +1,7 @@
 """Setting one or more models up to run on identical splits."""
 
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, fields, replace
 from typing import Any
 
 from ordstat.decision.rules import FBeta, Point, Rule
@@ -40,26 +40,19 @@ def rival_studies(
 
 
 @dataclass(frozen=True)
-class _SharedFit:
+class _SharedFit(Analysis):
     """An analysis whose posteriors also go through some further, fixed rules."""
 
-    leader: Analysis
-    rules: tuple[Rule, ...]
+    rules: tuple[Rule, ...] = ()
 
-    @property
-    def is_tuned(self) -> bool:
-        return self.leader.is_tuned
-
-    def choose(self, splits: Sequence[Split]) -> Choice:
-        return self.leader.choose(splits)
-
-    def assess(self, choice: Choice, split: Split) -> list[Any]:
-        own = self.leader.predict(self.leader.plan.specification(choice), split)
+    def assess(self, choice: Choice, split: Split) -> Any:
+        """Return a list of outcomes: the analysis's own, and then each rule's."""
+        own = self.predict(self.plan.specification(choice), split)
         members = [own, *map(own.with_rule, self.rules)]
-        return [each.kept(self.leader.keeps_rows) for each in members]
+        return [each.kept(self.keeps_rows) for each in members]
 
     def identity(self) -> object:
-        return self.leader.identity(), self.rules
+        return super().identity(), self.rules
 
 
 def _can_follow(plan: Plan, leader: Plan) -> bool:
@@ -89,4 +82,5 @@ def shared_studies(
         groups.setdefault(leader, []).append(name)
     for leader, names in groups.items():
         study, rules = studies[leader], tuple(plans[name].rule for name in names[1:])
-        yield names, replace(study, procedure=_SharedFit(study.procedure, rules))
+        own = {f.name: getattr(study.procedure, f.name) for f in fields(Analysis)}
+        yield names, replace(study, procedure=_SharedFit(**own, rules=rules))

@@ -136,7 +136,7 @@ class Cases:
         else:
             part, places = within, np.arange(len(within.rows))
             table = np.zeros((len(places), 1))
-        size = _length(table)
+        size = n_rows(table)
         if hasattr(splitter, "split"):
             # Unused rows are split too, so that positions mean what the user expects.
             y, groups = np.full(size, np.bincount(self.strata).argmax()), None
@@ -158,14 +158,14 @@ class Cases:
         return splits
 
 
-def _length(table: Any) -> int:
+def n_rows(table: Any) -> int:
     return int(table.shape[0]) if hasattr(table, "shape") else len(table)
 
 
 def row_values(given: Any, option: str, table: Any, rows: Ints) -> "pd.Series[Any]":
     if isinstance(given, str) and isinstance(table, pd.DataFrame):
         values = column_of(table, given)
-    elif np.ndim(given) == 1 and len(given) == _length(table):
+    elif np.ndim(given) == 1 and len(given) == n_rows(table):
         values = as_series(given)
         is_labelled = isinstance(given, pd.Series) and isinstance(table, pd.DataFrame)
         if is_labelled and not values.index.equals(table.index):
@@ -177,7 +177,7 @@ def row_values(given: Any, option: str, table: Any, rows: Ints) -> "pd.Series[An
         hint = " Stack a separate test set under X and y, and mark its rows."
         raise OptionError(
             f"{option}= must name a column of the data, or give one value for each of "
-            f"its {_length(table):,} rows.{hint if np.ndim(given) == 2 else ''}"
+            f"its {n_rows(table):,} rows.{hint if np.ndim(given) == 2 else ''}"
         )
     values = values.iloc[rows]
     if values.hasnans:

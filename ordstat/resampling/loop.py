@@ -7,11 +7,12 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cache, partial
 from pathlib import Path
-from typing import Any, Generic, Protocol, TypeVar
+from typing import Any, Generic, Protocol, Self, TypeVar
 
 from joblib import Parallel, delayed
 from threadpoolctl import ThreadpoolController
 
+from ordstat.arrays import Ints
 from ordstat.errors import OptionError, OrdstatError, OrdstatWarning, warn
 from ordstat.resampling import checkpoint as saved
 from ordstat.resampling.cases import Cases
@@ -27,7 +28,7 @@ _LIMITS: list[Any] = []
 
 
 class Procedure(Protocol[Outcome]):
-    """A learner with its data. It sees rows only through the splits it is handed."""
+    """A model with its data. It sees rows only through the splits it is handed."""
 
     @property
     def is_tuned(self) -> bool: ...
@@ -38,6 +39,15 @@ class Procedure(Protocol[Outcome]):
 
     def identity(self) -> object:
         """Return everything that the results depend on, apart from the splits."""
+
+    def response(self) -> Ints:
+        """Return codes that are equal where the response is equal."""
+
+    def on_rows(self, rows: Ints) -> Self:
+        """Return a copy that has only these rows, which may repeat, each with weight 1."""
+
+    def with_response_from(self, rows: Ints) -> Self:
+        """Return a copy in which each row takes its response from one of `rows`."""
 
 
 @dataclass(frozen=True)

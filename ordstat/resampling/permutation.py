@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
-from typing import Protocol, Self, cast
 
 import numpy as np
 
@@ -10,19 +9,9 @@ from ordstat.arrays import Ints
 from ordstat.data.weights import expanded_rows
 from ordstat.errors import OptionError
 from ordstat.resampling.cases import Cases
-from ordstat.resampling.loop import Outcome, Procedure, Study
+from ordstat.resampling.loop import Outcome, Study
 from ordstat.resampling.parts import Part, joined
 from ordstat.resampling.schemes import Scheme
-
-
-class Permutable(Procedure[Outcome], Protocol[Outcome]):
-    def response(self) -> Ints:
-        """Return codes that are equal where the response is equal."""
-
-    def on_rows(self, rows: Ints) -> Self:
-        """Return a copy that has only these rows, which may repeat, each with weight 1."""
-
-    def with_response_from(self, rows: Ints) -> Self: ...
 
 
 def shuffled_studies(
@@ -34,8 +23,7 @@ def shuffled_studies(
     Korjus et al. Stratified folds are drawn afresh for each shuffle: the observed
     folds suit the observed response, so keeping them would not give an exact test.
     """
-    scheme, cases = study.scheme, study.cases
-    procedure = cast(Permutable[Outcome], study.procedure)
+    procedure, scheme, cases = study.procedure, study.scheme, study.cases
     if scheme.has_own_splits and (cases.weights != 1).any():
         raise OptionError(
             "A permutation test cannot combine weights with your own splits. Repeat "

@@ -81,9 +81,8 @@ class Benchmark:
         """Describe each learner's outcomes, gathered over all the tasks."""
         tasks = list(self._own.values())
         for name in tasks[0]:
-            yield from describe(
-                [o for runs in tasks for o in runs[name].outcomes], name
-            )
+            outcomes = [each for runs in tasks for each in runs[name].outcomes]
+            yield from describe(outcomes, name)
 
     @property
     def scores(self) -> pd.DataFrame:

@@ -16,8 +16,8 @@ from ordstat.pipeline.predictions import Predictions
 from ordstat.pipeline.rivals import rival_studies
 from ordstat.resampling.schemes import Scheme
 from ordstat.results.reports.intervals import NO_SPREAD, REPORTED_METRICS, metric_number
-from ordstat.results.reports.model import ranks_fact, rows_fact, warning_lines
-from ordstat.results.reports.scheme import correction_name, scheme_fact
+from ordstat.results.reports.model import warning_lines
+from ordstat.results.reports.scheme import correction_name, data_facts
 from ordstat.results.run import on_common_splits, recall_and_size, run_all
 from ordstat.results.significance import (
     P_VALUES,
@@ -114,11 +114,7 @@ class Comparison:
         2  No predictors  0.27    0.40
         """
         frame = self._frame
-        facts = (
-            (ranks_fact(frame.levels),),
-            (rows_fact(frame),),
-            (scheme_fact(self._base, self._is_tuned),),
-        )
+        facts = data_facts(frame, self._base, self._is_tuned)
         notes = warning_lines([*frame.doubts, *self._leaks])
         notes += [note for name, own in self._own.items() for note in own.notes(name)]
         response = frame.response.formula.response.label

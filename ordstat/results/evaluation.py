@@ -23,14 +23,9 @@ from ordstat.results.reports.intervals import (
 )
 from ordstat.results.reports.model import (
     formula_facts,
-    ranks_fact,
-    rows_fact,
     warning_lines,
 )
-from ordstat.results.reports.scheme import (
-    interval_note,
-    scheme_fact,
-)
+from ordstat.results.reports.scheme import data_facts, interval_note
 from ordstat.results.run import recall_and_size
 from ordstat.results.validated import PermutationResult, Validated
 from ordstat.tables.cells import Cell, Span
@@ -117,26 +112,16 @@ class Evaluation(Validated):
         first, *further = formula_facts(plan.formulas[0])
         if len(plan.formulas) > 1:
             first = (("Formula", f"One of {len(plan.formulas)} in the grid"),)
-        facts = (
-            first,
-            *further,
-            (ranks_fact(frame.levels),),
-            (rows_fact(frame),),
-            (scheme_fact(run, plan.is_tuned),),
-        )
+        facts = first, *further, *data_facts(frame, run, plan.is_tuned)
         spread = "Std. error" if run.is_single else "SD over splits"
-        scores = Table(
-            ("Score", "Estimate", spread, "95% CI"),
-            tuple(map(self._score_row, METRICS)),
-            notes=(interval_note(run), *run.shortfall()),
-        )
-        tables = (scores, *self._scheme_tables())
+        header = "Score", "Estimate", spread, "95% CI"
+        rows = tuple(map(self._score_row, METRICS))
+        scores = Table(header, rows, notes=(interval_note(run), *run.shortfall()))
+        tables = [scores, *self._scheme_tables()]
         if len(frame.levels) <= MOST_RANKS_REPORTED:
-            tables += tuple(
-                interval_report(run, plan.rule, frame.levels, "on test rows")
-            )
+            tables += interval_report(run, plan.rule, frame.levels, "on test rows")
         notes = (*warning_lines([*frame.doubts, *self._leaks]), *run.notes())
-        return Summary(f"Evaluation: {plan.title}", facts, tables, notes)
+        return Summary(f"Evaluation: {plan.title}", facts, tuple(tables), notes)
 
     def _score_row(self, metric: str) -> tuple[Cell, ...]:
         test, most = self._run.test(metric), 1 if sign_of(metric) > 0 else np.inf

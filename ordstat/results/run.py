@@ -79,7 +79,7 @@ class Run:
         return float(np.average(values, weights=sizes))
 
     def spread(self, metric: str) -> float:
-        """The standard deviation over splits, or one split's standard error."""
+        """Return the standard deviation over splits, or one split's standard error."""
         if self.is_single:
             return self.test(metric).std_error
         return float(self.values(metric).std(ddof=1)) if len(self.done) > 1 else np.nan
@@ -145,7 +145,7 @@ class Run:
         return rank_sum(a, b, "greater" if is_greater else "less").pvalue
 
     def frame(self) -> pd.DataFrame:
-        """One row a split; scores are missing where ``error`` says why."""
+        """Tabulate the splits. Where scores are missing, ``error`` says why."""
         rows = (
             {name: getattr(r, name) for name in ("repeat", "fold", "n_train", "n_test")}
             | dict(r.outcome.scores if r.outcome else {})

@@ -25,7 +25,7 @@ def paired_tests(
     metrics: Sequence[str],
     test: TestName,
 ) -> pd.DataFrame:
-    """One row for each model in `references` and each metric."""
+    """Test each model in `references` against its reference, in each metric."""
     rows = []
     for model, reference in references.items():
         run, other = runs[model], runs[reference]
@@ -68,7 +68,7 @@ def mark(p_value: float) -> str:
 
 
 def marks_note(runs: Sequence[Run], test: TestName, against: str) -> str:
-    """The footnote that says which test the marks follow."""
+    """Write the footnote that says which test the marks follow."""
     units = {run.test_units for run in runs}
     over = " or ".join(sorted(units, reverse=True))
     holm_note = "with Holm's adjustment over the models"

@@ -87,9 +87,8 @@ class Validated:
             if r.outcome:
                 table = tabulate(r.outcome)
                 place = {"split": split, "repeat": r.repeat, "fold": r.fold}
-                frames.append(
-                    pd.concat([pd.DataFrame(place, table.index), table], axis=1)
-                )
+                labels = pd.DataFrame(place, table.index)
+                frames.append(pd.concat([labels, table], axis=1))
         return pd.concat(frames)
 
     def _scheme_tables(self) -> tuple[Table, ...]:

@@ -22,7 +22,7 @@ from ordstat.arrays import Ints
 from ordstat.errors import DataError, OptionError, OrdstatError
 from ordstat.models.classifier import blamed_on, fit_watched, seeded
 from ordstat.options import check_names
-from ordstat.resampling.cases import Cases
+from ordstat.resampling.cases import Cases, n_rows
 from ordstat.resampling.loop import Study
 from ordstat.resampling.parts import Split
 from ordstat.resampling.schemes import Scheme
@@ -57,10 +57,6 @@ def as_rows(values: Any) -> Any:
         raise DataError(f"X and y must each have one row a case, not be {values!r}.")
     is_indexable = hasattr(values, "shape") or isinstance(values, list)
     return values if is_indexable else list(values)
-
-
-def n_rows(values: Any) -> int:
-    return int(values.shape[0]) if hasattr(values, "shape") else len(values)
 
 
 @dataclass(frozen=True)

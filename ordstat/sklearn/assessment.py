@@ -16,15 +16,12 @@ from sklearn.model_selection import check_cv
 
 from ordstat.errors import DataError, OptionError, OrdstatError, listed
 from ordstat.options import DEFAULT_SEED, check_count, checked
-from ordstat.resampling.cases import seeded_splitter
+from ordstat.resampling.cases import n_rows, seeded_splitter
 from ordstat.resampling.loop import run_studies
 from ordstat.resampling.schemes import CrossTesting, CrossValidation, Scheme, as_scheme
-from ordstat.results.reports.scheme import (
-    correction_name,
-    scheme_fact,
-)
+from ordstat.results.reports.scheme import correction_name, scheme_fact
 from ordstat.results.validated import PermutationResult, Validated
-from ordstat.sklearn.analysis import EstimatorAnalysis, Tested, as_rows, n_rows
+from ordstat.sklearn.analysis import EstimatorAnalysis, Tested, as_rows
 from ordstat.tables.cells import Cell, Number, Span
 from ordstat.tables.table import Summary, Table
 
@@ -107,10 +104,8 @@ class Assessment(Validated):
         accuracy      0.780
         """
         run, analysis = self._run, self._analysis
-        facts = (
-            (("Rows", f"{n_rows(analysis.y):,}"),),
-            (scheme_fact(run, analysis.is_tuned),),
-        )
+        rows = "Rows", f"{n_rows(analysis.y):,}"
+        facts = (rows,), (scheme_fact(run, analysis.is_tuned),)
         title = f"Assessment: {type(analysis.estimator).__name__}"
         tables = self._score_table(), *self._scheme_tables()
         return Summary(title, facts, tables, tuple(run.notes()))

@@ -63,13 +63,12 @@ class Encoder:
 
     def _tagged(self, value: Any) -> tuple[str, Any]:
         if record := TAGS.get(type(value)):
-            # What the formulas captured is saved once, beside them.
-            return record, {
-                name: {"captured": None}
-                if (record, name) == ("Formula", "captured")
-                else self(getattr(value, name))
-                for name in RECORDS[record][1].split()
-            }
+            fields = {}
+            for name in RECORDS[record][1].split():
+                # What the formulas captured is saved once, beside them.
+                is_shared = (record, name) == ("Formula", "captured")
+                fields[name] = {name: None} if is_shared else self(getattr(value, name))
+            return record, fields
         if isinstance(value, OrdstatWarning):
             return "warning", [type(value).__name__, str(value)]
         if isinstance(value, Mapping):

@@ -177,6 +177,6 @@ def _climbed(objective: GeneralObjective, start: Floats, max_iter: int) -> Maxim
 
 
 def _has_run_off(objective: GeneralObjective, parameters: Floats) -> bool:
-    """Whether some rows' spread has vanished beside the others'."""
+    """Tell whether some rows' latent spread has shrunk to nothing beside the others'."""
     spreads = objective.coefficients(parameters).spread(objective.design)
     return bool(spreads.min() < _VANISHED_BELOW * spreads.max())

@@ -36,7 +36,7 @@ class Objective:
         return cls(link, design.transposed(order), ranks[order], weights[order], offset)
 
     def thinned(self, step: int) -> "Objective | None":
-        """Every `step`-th row, standing in for the others; None if a rank is lost."""
+        """Keep every `step`-th row, with more weight. Return None if a rank is lost."""
         ranks = self.ranks[::step]
         if np.count_nonzero(np.bincount(ranks)) <= self.ranks[-1]:
             return None
@@ -115,7 +115,7 @@ def _weighted_gram(block: Floats, weights: Floats) -> Floats:
 
 
 def _sums_by_rank(block: Floats, factors: Floats, starts: Ints) -> Floats:
-    """``sum(block * factor)`` over each rank's run of rows: factor, predictor, rank."""
+    """Sum ``block * factor`` within each rank. The axes are factor, predictor, rank."""
     if len(starts) > 16:
         return np.array([np.add.reduceat(block * f, starts, axis=1) for f in factors])
     runs = list(map(slice, starts, [*starts[1:], None]))

@@ -122,7 +122,7 @@ class CumulativeLinkResults(OrderedResults):  # type: ignore[misc]
         return list(self.model.exog_names[: self.model.k_vars])
 
     def _built(self, rows: pd.DataFrame) -> tuple[Floats, Floats]:
-        """The design's kept columns and its offset; NaN where there is no prediction."""
+        """Build the design's kept columns and offset, with NaN for unpredictable rows."""
         present, design = self.model.recipe.apply(rows)
         matrix = np.full((len(rows), self.model.k_vars), np.nan)
         matrix[present] = design.matrix[:, np.isin(design.names, self._slope_names)]
@@ -135,7 +135,7 @@ class CumulativeLinkResults(OrderedResults):  # type: ignore[misc]
         return matrix, offset
 
     def _term_rows(self) -> dict[str, Floats]:
-        """For each term, the rows that pick its kept slopes out of the parameters."""
+        """Return, for each term, the matrix that picks its slopes from the parameters."""
         recipe, identity = self.model.recipe, np.eye(len(self.params))
         names = np.array(recipe.names_of("location"), dtype=object)
         return {
@@ -150,7 +150,7 @@ class CumulativeLinkResults(OrderedResults):  # type: ignore[misc]
         combine_terms: Any = None,
         scalar: bool = True,
     ) -> Any:
-        """A joint test of each term of the formula."""
+        """Test the slopes of each term of the formula jointly."""
         test_terms = super().wald_test_terms
         if self.model.recipe is None:
             return test_terms(skip_single, extra_constraints, combine_terms, scalar)

@@ -19,9 +19,9 @@ _RIVAL_WITHIN = 1.92  # of log-likelihood, so that a 95% interval would include 
 
 
 def highest(results: Sequence[Convergence], floor: float) -> int:
-    """The place of the highest finite maximum that reaches `floor`; the earlier on a tie.
+    """Find the highest finite maximum that reaches `floor`. The earlier wins a tie.
 
-    Only without one does a search that ran off count. Shrinking the spread of a few
+    A search that diverged counts only if there is none. Shrinking the spread of a few
     rows to nothing can often raise the likelihood, but that is no estimate.
     """
     values = np.array([result.point.value for result in results])
@@ -35,7 +35,7 @@ def highest(results: Sequence[Convergence], floor: float) -> int:
 def rival_maxima(
     results: Sequence[Convergence], best: Convergence
 ) -> list[OrdstatWarning]:
-    """A warning if quite other estimates fit better than `best`, or almost as well."""
+    """Return a warning if other estimates fit better than `best`, or almost as well."""
     gaps = np.array([best.point.value - other.point.value for other in results])
     lower = gaps[(gaps > _DISTINCT_FROM) & [other.converged for other in results]]
     if best.converged and gaps.min() < -_DISTINCT_FROM:
@@ -70,7 +70,7 @@ def has_remote_rows(columns: Floats, weights: Floats) -> bool:
 
 
 def reweightings(columns: Floats, weights: Floats) -> Iterator[Floats]:
-    """Weights that play down the remote rows: in all columns, then in each wild one.
+    """Yield weights that play down remote rows: in all columns, then in each wild one.
 
     A heavy tail can follow such rows or give them up, and each choice is a maximum.
     """

@@ -1,6 +1,7 @@
 """A random forest that splits on cumulative shares, and so respects the ranks' order."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -44,18 +45,15 @@ def grow_forest(distinct: DistinctRows, seed: int) -> tuple[Tree, ...]:
         max_features=1 / 3,
         random_state=seed % 2**32,
     )
-    forest.fit(
-        distinct.x[rows], distinct.ranks[rows, None] <= np.arange(distinct.n_ranks)
-    )
-    return tuple(
-        Tree(
-            np.column_stack([t.children_left, t.children_right]),
-            t.feature.copy(),
-            t.threshold.copy(),
-            np.diff(t.value[t.children_left < 0, :, 0], prepend=0).clip(min=0),
-        )
-        for t in (estimator.tree_ for estimator in forest.estimators_)
-    )
+    at_most = distinct.ranks[rows, None] <= np.arange(distinct.n_ranks)
+    forest.fit(distinct.x[rows], at_most)
+    return tuple(_as_arrays(estimator.tree_) for estimator in forest.estimators_)
+
+
+def _as_arrays(tree: Any) -> Tree:
+    children = np.column_stack([tree.children_left, tree.children_right])
+    shares = np.diff(tree.value[tree.children_left < 0, :, 0], prepend=0).clip(min=0)
+    return Tree(children, tree.feature.copy(), tree.threshold.copy(), shares)
 
 
 def forest_shares(trees: tuple[Tree, ...], x: Floats) -> Floats:

@@ -80,9 +80,8 @@ class EnsembleFit(Predictor):
         seed: int,
     ) -> None:
         self.standardiser, self.normal_scores = standardiser, NormalScores.of(distinct)
-        self.decorrelation = decorrelation(
-            self.normal_scores(distinct.x), distinct.weights
-        )
+        scores = self.normal_scores(distinct.x)
+        self.decorrelation = decorrelation(scores, distinct.weights)
         self.processes = tuple(
             Process.fitted(options, distinct.with_predictors(x), seed)
             for options, x in zip(_PROCESSES, self._views(distinct.x), strict=True)

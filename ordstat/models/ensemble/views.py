@@ -41,7 +41,7 @@ class NormalScores:
 
 
 def decorrelation(x: Floats, weights: Floats) -> Floats:
-    """A matrix that brings out the differences between correlated columns of `x`."""
+    """Return a matrix that brings out the differences between correlated columns."""
     covariance = np.atleast_2d(np.cov(x.T, aweights=weights, ddof=0))
     variances, axes = np.linalg.eigh(covariance)
     factors = (variances.clip(min=0) + _VARIANCE_FLOOR) ** _DECORRELATING_POWER

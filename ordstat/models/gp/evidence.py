@@ -69,7 +69,7 @@ class Evidence:
         return np.hstack([np.log(_START_AMPLITUDE), log_lengths, cuts.mean(), log_gaps])
 
     def maximise(self, start: Floats, max_iter: int) -> tuple[Floats, bool]:
-        """The best vector, and whether the search ended before `max_iter`."""
+        """Return the best vector, and whether the search ended before `max_iter`."""
         from scipy.optimize import minimize
 
         bounds = [_LOG_AMPLITUDES, *[_LOG_LENGTHS] * self.n_lengths, _CENTRES]

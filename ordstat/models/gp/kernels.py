@@ -44,7 +44,7 @@ def squared_distances(a: Floats, b: Floats) -> Floats:
 
 
 def by_log_length(weights: Floats, a: Floats, b: Floats) -> Floats:
-    """The derivative of ``sum(weights * squared_distances(a, b))`` in each log length."""
+    """Differentiate ``sum(weights * squared_distances(a, b))`` by each log length."""
     own = weights.sum(axis=1) @ a**2 + weights.sum(axis=0) @ b**2
     derivative: Floats = 4 * ((weights @ b) * a).sum(axis=0) - 2 * own
     return derivative

@@ -43,7 +43,7 @@ class Posterior:
     """``root @ root.T`` is the covariance of ``u``."""
 
     def latent(self, x: Floats) -> tuple[Floats, Floats]:
-        """The mean and the variance of the latent function."""
+        """Return the mean and the variance of the latent function."""
         lengths = self.hyper.lengths
         squares = squared_distances(x / lengths, self.anchors / lengths)
         features = KERNELS[self.kernel](squares)[0] @ self.to_features

@@ -58,7 +58,7 @@ class MordModel(Model):
 
     @abstractmethod
     def estimate(self, z: Floats, rows: Rows) -> Any:
-        """mord's estimator, fitted to standardised predictors."""
+        """Fit mord's estimator to standardised predictors."""
 
     def check(self, estimator: Any, z: Floats, rows: Rows) -> OrdstatWarning | None:
         """Return a warning if mord missed its optimum, which it never reports itself."""
@@ -68,7 +68,7 @@ class MordModel(Model):
         return np.array(estimator.coef_, dtype=float)
 
     def influence(self, estimator: Any, z: Floats, rows: Rows) -> Floats | None:
-        """Each row's effect on the direction; None if the loss is not smooth."""
+        """Return each row's effect on the direction, or None if the loss is not smooth."""
         return None
 
     def fit(self, rows: Rows) -> "MordFit":

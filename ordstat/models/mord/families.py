@@ -41,7 +41,7 @@ class _Threshold(_Iterative):
     @staticmethod
     @abstractmethod
     def cost(distance: Floats) -> Floats:
-        """The weight of a threshold that lies 0.5, 1.5, ... ranks from a row."""
+        """Return the weight of a threshold that lies 0.5, 1.5, ... ranks from a row."""
 
     def estimate(self, z: Floats, rows: Rows) -> Any:
         import mord

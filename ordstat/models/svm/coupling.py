@@ -49,7 +49,7 @@ class Sigmoids:
 def _logistic_fits(
     x: Floats, targets: Floats, weights: Floats, pairs: Ints, intercepts: Floats
 ) -> tuple[Floats, Floats]:
-    """Newton's method for every pair at once."""
+    """Fit every pair's logistic curve at once, by Newton's method."""
 
     def total(values: Floats) -> Floats:
         return np.asarray(np.bincount(pairs, values), dtype=float)
@@ -78,7 +78,7 @@ def _logistic_fits(
 
 
 def coupled(chances: Floats, n_ranks: int) -> Floats:
-    """The second method of Wu, Lin and Weng (2004), solved exactly."""
+    """Couple the pairs' chances exactly, by Wu, Lin and Weng's (2004) second method."""
     lower, upper = np.triu_indices(n_ranks, 1)
     beats = np.zeros((len(chances), n_ranks, n_ranks))
     beats[:, lower, upper], beats[:, upper, lower] = chances, 1 - chances

@@ -38,7 +38,7 @@ def machine(x: Floats, ranks: Ints, weights: Floats, **options: Any) -> Any:
 
 
 def pair_weights(fitted: Any) -> tuple[Floats, Floats]:
-    """Each support vector's weight in each pair's decision value, and the intercepts."""
+    """Return the support vectors' weights in each pair's value, and the intercepts."""
     n_ranks = len(fitted.classes_)
     lower, upper = np.triu_indices(n_ranks, 1)
     own = np.repeat(np.arange(n_ranks), fitted.n_support_)[:, None]
@@ -93,9 +93,8 @@ def held_out_values(
         among = kernel[np.ix_(train, train)]
         fitted = machine(among, ranks, counts, kernel="precomputed", **options)
         weights, intercepts = pair_weights(fitted)
-        values[:, pairs] = (
-            kernel[test][:, train[fitted.support_]] @ weights + intercepts
-        )
+        across = kernel[test][:, train[fitted.support_]]
+        values[:, pairs] = across @ weights + intercepts
     return values
 
 
@@ -150,9 +149,8 @@ def _scores(
     scores = []
     for c in cs:
         options = {"C": c, "max_iter": _MAX_ITER}
-        values = np.vstack(
-            [held_out_values(distinct, s, kernel, **options) for s in splits]
-        )
+        by_split = [held_out_values(distinct, s, kernel, **options) for s in splits]
+        values = np.vstack(by_split)
         proba = Sigmoids.fitted(values, ranks, weights).posteriors(values)
         f1 = interval_scores(FBeta().intervals(proba), ranks)["f1"]
         scores.append(float(np.average(f1, weights=weights)))

@@ -171,11 +171,6 @@ class SVMFit(Predictor):
 
     def tables(self, rows: Rows, names: Sequence[str]) -> list[Table]:
         found = self.machines
-        n_vectors = Number(len(found.vectors), "count")
-        row = (
-            "Standardised predictors",
-            f"{found.c:.3g}",
-            f"{found.gamma:.3g}",
-            n_vectors,
-        )
+        settings = f"{found.c:.3g}", f"{found.gamma:.3g}"
+        row = "Standardised predictors", *settings, Number(len(found.vectors), "count")
         return [Table(("Kernel", "C", "Gamma", "Support vectors"), (row,))]

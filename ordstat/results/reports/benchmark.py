@@ -72,11 +72,10 @@ def _as_printed(scores: "pd.Series[float]", digits: int) -> "pd.Series[float]":
 def _across_tasks(
     losses: pd.DataFrame, references: Mapping[str, str], digits: int
 ) -> Iterator[Row]:
+    models = list(losses.columns)
+
     def row(name: str, values: Mapping[str, Any], style: Literal["count", "p"]) -> Row:
-        cells = (
-            Number(values[m], style) if m in values else "" for m in losses.columns
-        )
-        return name, *cells
+        return name, *(Number(values[m], style) if m in values else "" for m in models)
 
     ranks = mean_ranks(losses.to_numpy())
     yield "Mean rank", *(Number(rank, decimals=2) for rank in ranks)
@@ -84,10 +83,9 @@ def _across_tasks(
     signs = {a: np.sign(printed[b] - printed[a]) for a, b in references.items()}
     for name, sign in (("Wins", 1), ("Ties", 0), ("Losses", -1)):
         yield row(name, {m: int((s == sign).sum()) for m, s in signs.items()}, "count")
-    pairs = (
-        (losses[a].to_numpy(), losses[b].to_numpy()) for a, b in references.items()
-    )
-    adjusted = holm(np.array([signed_rank(*pair).pvalue for pair in pairs]))
+    arrays = {model: losses[model].to_numpy() for model in models}
+    raw = [signed_rank(arrays[a], arrays[b]).pvalue for a, b in references.items()]
+    adjusted = holm(np.array(raw))
     yield row("Wilcoxon p", dict(zip(references, adjusted, strict=True)), "p")
 
 

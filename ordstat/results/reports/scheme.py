@@ -7,9 +7,10 @@ from typing import Any
 import numpy as np
 
 from ordstat.errors import counted, shown
+from ordstat.frame.model_frame import ModelFrame
 from ordstat.resampling.schemes import CrossTesting, CrossValidation
 from ordstat.resampling.tuning import Settings
-from ordstat.results.reports.model import Fact
+from ordstat.results.reports.model import Fact, ranks_fact, rows_fact
 from ordstat.results.run import Run
 from ordstat.tables.cells import Number
 from ordstat.tables.table import Table
@@ -35,6 +36,12 @@ def scheme_fact(run: Run, is_tuned: bool) -> Fact:
         f"{n_test:,} test rows"
     )
     return "Scheme", f"{', '.join(details)}: {sizes}"
+
+
+def data_facts(frame: ModelFrame, run: Run, is_tuned: bool) -> tuple[tuple[Fact], ...]:
+    """Describe the ranks, the rows and the scheme, on one line each."""
+    facts = ranks_fact(frame.levels), rows_fact(frame), scheme_fact(run, is_tuned)
+    return tuple((fact,) for fact in facts)
 
 
 def has_tested_model(run: Run) -> bool:
