@@ -281,7 +281,7 @@ class Benchmark:
         ['logit (1.00)', 'cloglog (2.00)']
         >>> pyplot.close(ax.figure)
         """
-        from ordstat.plots.ranks import plot_critical_difference
+        from ordstat.plots.comparisons import plot_critical_difference
 
         check_choice("test", test, ("wilcoxon", "nemenyi"))
         check_number("alpha", alpha, above=0, below=1)

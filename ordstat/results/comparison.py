@@ -234,7 +234,7 @@ class Comparison:
         ['small', 'large']
         >>> pyplot.close(ax.figure)
         """
-        from ordstat.plots.scores import plot_paired_scores
+        from ordstat.plots.comparisons import plot_paired_scores
 
         check_choice("metric", metric, METRICS)
         scores = pd.DataFrame({n: run.values(metric) for n, run in self._runs.items()})
@@ -272,6 +272,6 @@ class Comparison:
         ['small', 'large']
         >>> pyplot.close(ax.figure)
         """
-        from ordstat.plots.tradeoff import plot_recall_size
+        from ordstat.plots.comparisons import plot_recall_size
 
         return plot_recall_size(recall_and_size(self._runs, betas), ax)

@@ -21,10 +21,7 @@ from ordstat.results.reports.intervals import (
     interval_report,
     metric_number,
 )
-from ordstat.results.reports.model import (
-    formula_facts,
-    warning_lines,
-)
+from ordstat.results.reports.model import formula_facts, warning_lines
 from ordstat.results.reports.scheme import data_facts, interval_note
 from ordstat.results.run import recall_and_size
 from ordstat.results.validated import PermutationResult, Validated
@@ -205,7 +202,7 @@ class Evaluation(Validated):
         [0.44, 0.67, 0.9]
         >>> pyplot.close(ax.figure)
         """
-        from ordstat.plots.tradeoff import plot_recall_size
+        from ordstat.plots.comparisons import plot_recall_size
 
         runs = {self._analysis.plan.title: self._run}
         return plot_recall_size(recall_and_size(runs, betas), ax)

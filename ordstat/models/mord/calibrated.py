@@ -14,9 +14,9 @@ import numpy as np
 from ordstat.arrays import Floats
 from ordstat.data.weights import weighted_mean, weighted_sd
 from ordstat.errors import InfluenceWarning, OrdstatWarning, SeparationWarning
-from ordstat.formula.design import Design
 from ordstat.frame.rows import Rows
 from ordstat.models.base import Model
+from ordstat.models.cells import Standardiser
 from ordstat.models.cumulative.coefficients import Coefficients
 from ordstat.models.cumulative.model import Cumulative
 from ordstat.models.cumulative.predictor import CumulativeLink
@@ -82,10 +82,10 @@ class MordFit(CumulativeLink):
         self.model = model
         design, weights = rows.design, rows.weights
         columns = usable_columns(design.matrix.T.copy(), design.names)
-        self.kept = columns.kept
-        self.mean = weighted_mean(design.matrix[:, self.kept], weights)
-        self.sd = weighted_sd(design.matrix[:, self.kept], weights)
-        z = self._standardised(design)
+        self.kept, x = columns.kept, design.matrix[:, columns.kept]
+        mean, sd = weighted_mean(x, weights), weighted_sd(x, weights)
+        self.standardiser = Standardiser(self.kept, mean, sd)
+        z = self.standardiser(design.matrix)
         problems: list[OrdstatWarning | None] = [*columns.problems]
         self.direction: Floats = np.zeros(z.shape[1])
         if self.kept.any():
@@ -108,14 +108,11 @@ class MordFit(CumulativeLink):
         if not self.calibration.is_regular:
             self.undefined = np.ones(len(values), dtype=bool)
 
-    def _standardised(self, design: Design) -> Floats:
-        z: Floats = (design.matrix[:, self.kept] - self.mean) / self.sd
-        return z
-
     def _to_user_units(self) -> Floats:
-        n_slopes, n_cuts = len(self.sd), len(self.calibration.coefficients.cuts)
-        linear_map = np.diag(np.concatenate([1 / self.sd, np.ones(n_cuts)]))
-        linear_map[n_slopes:, :n_slopes] = self.mean / self.sd
+        mean, sd = self.standardiser.mean, self.standardiser.sd
+        n_cuts = len(self.calibration.coefficients.cuts)
+        linear_map = np.diag(np.concatenate([1 / sd, np.ones(n_cuts)]))
+        linear_map[len(sd) :, : len(sd)] = mean / sd
         return linear_map
 
     def restored(self, rows: Rows) -> Self:
@@ -134,7 +131,7 @@ class MordFit(CumulativeLink):
             "proportional-odds fit on mord's score sets that factor and the thresholds."
         )
         plain = solve(rows, "logit").covariance.matrix()
-        z = self._standardised(rows.design)
+        z = self.standardiser(rows.design.matrix)
         influence: Floats | None = z  # without predictors, it has no columns
         if self.kept.any():
             influence = self.model.influence(self.estimator, z, rows)
