@@ -60,8 +60,9 @@ def fit(
     data : DataFrame, polars DataFrame or dict of columns
         Rows in which the response or a term is missing are dropped.
     model : str, model or scikit-learn classifier
-        A cumulative link: "logit", "probit", "cloglog", "loglog" or "cauchit". One of
-        mord's: "all_threshold", "immediate_threshold", "squared_threshold",
+        A cumulative link: "logit", "probit", "cloglog", "loglog" or "cauchit". Another
+        family: "adjacent", "stopping" or "multinomial". One of mord's: "all_threshold",
+        "immediate_threshold", "squared_threshold",
         "ordinal_ridge" or "lad". The Gaussian process "gp", the support vector machine
         "svm", or "ensemble". An object from `ordstat.models`, to set options.
         Or any classifier with ``predict_proba``.

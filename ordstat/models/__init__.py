@@ -10,6 +10,7 @@ from ordstat.models.mord.families import (
     OrdinalRidge,
     SquaredThreshold,
 )
+from ordstat.models.sequential import Sequential
 from ordstat.models.svm.model import SVM
 
 __all__ = [
@@ -21,5 +22,6 @@ __all__ = [
     "GaussianProcess",
     "ImmediateThreshold",
     "OrdinalRidge",
+    "Sequential",
     "SquaredThreshold",
 ]

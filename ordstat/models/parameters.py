@@ -37,6 +37,15 @@ class Parameter(NamedTuple):
         return ":".join(filter(None, (self.prefix(labels), column)))
 
 
+class Ratio(NamedTuple):
+    """What the exponential of a slope is."""
+
+    name: str
+    heading: str
+    """Short enough for a column of the summary."""
+    meaning: str = ""
+
+
 def slopes_and_thresholds(columns: Iterable[int], n_cuts: int) -> list[Parameter]:
     slopes = [Parameter("location", int(column)) for column in columns]
     return slopes + [Parameter("threshold", cut=cut) for cut in range(n_cuts)]

@@ -32,13 +32,14 @@ from ordstat.models.numerics.newton import (
     maximise,
 )
 from ordstat.models.numerics.row_likelihood import RowLikelihood
+from ordstat.models.numerics.separation import firth_advice
 from ordstat.models.numerics.spans import (
     Restriction,
     have_same_offsets,
     not_nested,
     outside,
 )
-from ordstat.models.parameters import Parameter, names_in
+from ordstat.models.parameters import Parameter, Ratio, names_in
 
 _STEP = 1e-5  # in the linear predictor, for central differences
 _CERTAIN_WITHIN = 1e-7
@@ -62,8 +63,8 @@ class Parametric(Predictor):
     def parameters(self) -> list[Parameter]: ...
 
     @property
-    def ratio(self) -> tuple[str, str] | None:
-        """The name of ``exp(slope)`` and a sentence on its meaning, if it has one."""
+    def ratio(self) -> Ratio | None:
+        """The name of ``exp(slope)``, if that has a meaning."""
         return None
 
     @property
@@ -214,7 +215,7 @@ class HasLikelihood(HasScores):
         fitted.undefined, fitted.flat = covariance.undefined, covariance.flat
         if covariance.undefined is not None:
             names = names_in(compress(self.parameters, covariance.undefined), rows)
-            remedy = "merge rare ranks or levels, or drop a term"
+            remedy = f"merge rare ranks or levels, drop a term, or {firth_advice()}"
             fitted.problems += (without_maximum(result, covariance, names, remedy),)
         return fitted
 

@@ -1,9 +1,10 @@
 """The names that ``model=`` accepts, and which of those models can do what."""
 
 from collections.abc import Callable
-from typing import TypeVar, get_type_hints
+from typing import TypeVar, get_args, get_type_hints
 
 from ordstat.errors import OptionError, UnsupportedError, listed, shown
+from ordstat.models.adjacent import Adjacent
 from ordstat.models.base import Model, Predictor
 from ordstat.models.classifier import Classifier
 from ordstat.models.cumulative.model import Cumulative
@@ -11,7 +12,9 @@ from ordstat.models.ensemble.model import Ensemble
 from ordstat.models.fitted import FittedModel
 from ordstat.models.gp.model import GaussianProcess
 from ordstat.models.mord import families
+from ordstat.models.multinomial import Multinomial
 from ordstat.models.numerics.links import LINKS
+from ordstat.models.sequential import Sequential
 from ordstat.models.svm.model import SVM
 from ordstat.options import check_choice
 
@@ -26,6 +29,9 @@ _MORD: dict[str, Model] = {
 }
 MODELS: dict[str, Model] = {
     **{link: Cumulative(link) for link in LINKS},
+    "adjacent": Adjacent(),
+    "stopping": Sequential(),
+    "multinomial": Multinomial(),
     **_MORD,
     "svm": SVM(),
     "gp": GaussianProcess(),
@@ -74,7 +80,10 @@ def require(
 
 def gives(model: Model, capability: type[Predictor]) -> bool:
     """Whether one of ordstat's models declares that its fit has the capability."""
-    return issubclass(get_type_hints(model.fit)["return"], capability)
+    declared = get_type_hints(model.fit)["return"]
+    return any(
+        issubclass(kind, capability) for kind in get_args(declared) or [declared]
+    )
 
 
 def require_option(model: Model, option: str, what: str) -> None:

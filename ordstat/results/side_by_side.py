@@ -164,10 +164,7 @@ class SideBySide:
                 {n: f"In brackets: {m} {interval}." for n, m in methods.items() if m}
             )
         if as_odds and parts:
-            yield (
-                "An odds ratio above 1 favours higher ranks."
-                + " Thresholds are log odds." * ("threshold" in parts)
-            )
+            yield from self._ratio_notes(parts)
         elif "nominal" in parts:
             yield NOMINAL_SIGN
         if self.stars and any(methods.values()):
@@ -202,6 +199,27 @@ class SideBySide:
             yield "The models differ in their rows, ranks or weights, so cannot be compared."
         for name, fit in self.fits.items():
             yield from (f"{name}: {warning}" for warning in fit._diagnoses)
+
+    def _ratio_notes(self, parts: set[str]) -> Iterator[str]:
+        ratios = {
+            n: fit._parametric.ratio
+            for n, fit in self.fits.items()
+            if fit._any_variance
+        }
+        meanings = {
+            name: ratio.meaning if ratio else "" for name, ratio in ratios.items()
+        }
+        note = "An odds ratio above 1 favours higher ranks."
+        if any(meanings.values()):
+            note = "A ratio above 1 favours the higher rank."
+            usual = "An odds ratio is for being above each threshold."
+            yield from self._grouped({n: own or usual for n, own in meanings.items()})
+        constants = [f"{part}s" for part in CONSTANTS if part in parts]
+        yield (
+            f"{note} {listed(constants).capitalize()} are log odds."
+            if constants
+            else note
+        )
 
     def _grouped(self, sentences: dict[str, str]) -> Iterator[str]:
         """Each distinct sentence once, with its models unless it holds for all."""

@@ -19,19 +19,23 @@ from ordstat.formula.syntax import Node
 from ordstat.formula.terms import Formula
 from ordstat.frame.response import Response
 from ordstat.levels import Levels
+from ordstat.models.adjacent import Adjacent
 from ordstat.models.base import RankShares
 from ordstat.models.cells import Standardiser
 from ordstat.models.cumulative.coefficients import Coefficients, PartEffects
+from ordstat.models.cumulative.firth import FirthFit
 from ordstat.models.cumulative.information import Inverse
 from ordstat.models.cumulative.model import CumulativeFit
 from ordstat.models.ensemble.forest import Tree
 from ordstat.models.ensemble.model import EnsembleFit
 from ordstat.models.ensemble.views import NormalScores
 from ordstat.models.estimability import Aliases
+from ordstat.models.family import FamilyFit
 from ordstat.models.fitted import FittedModel, Specification
 from ordstat.models.gp.laplace import Hyperparameters, Posterior
 from ordstat.models.gp.model import GaussianProcessFit, Process
 from ordstat.models.mord.calibrated import MordFit
+from ordstat.models.multinomial import Multinomial
 from ordstat.models.numerics.covariance import RootCovariance
 from ordstat.models.svm.coupling import Sigmoids
 from ordstat.models.svm.machines import Machines
@@ -77,7 +81,10 @@ RECORDS: dict[str, tuple[type, str]] = {
     "LAD": (models.LAD, "alpha max_iter"),
     "SVM": (models.SVM, "C gamma search folds repeats max_iter"),
     "AllThreshold": (models.AllThreshold, "alpha max_iter"),
-    "Cumulative": (models.Cumulative, "link thresholds penalty max_iter"),
+    "Cumulative": (models.Cumulative, "link thresholds penalty firth max_iter"),
+    "Adjacent": (Adjacent, ""),
+    "Multinomial": (Multinomial, ""),
+    "Sequential": (models.Sequential, "link direction"),
     "Ensemble": (models.Ensemble, "shrink_shares"),
     "GaussianProcess": (
         models.GaussianProcess,
@@ -119,6 +126,8 @@ RECORDS: dict[str, tuple[type, str]] = {
     "NaturalSpline": (splines.NaturalSpline, "intercept knots unconstrained"),
     "RankShares": (RankShares, "shares"),
     "CumulativeFit": (CumulativeFit, "model coefficients undefined flat problems"),
+    "FirthFit": (FirthFit, "model coefficients undefined problems"),
+    "FamilyFit": (FamilyFit, "model kept n_ranks values problems undefined flat"),
     "MordFit": (MordFit, "model coefficients undefined"),
     "GaussianProcessFit": (GaussianProcessFit, "standardiser process"),
     "SVMFit": (SVMFit, "standardiser sigmoids machines"),

@@ -35,6 +35,7 @@ from ordstat.models.numerics.maximum import (
     without_maximum,
 )
 from ordstat.models.numerics.newton import Convergence, first_point
+from ordstat.models.numerics.separation import firth_advice
 from ordstat.models.parameters import names_in
 
 MAX_PARAMETERS = 2_000
@@ -69,9 +70,7 @@ class GeneralSetting:
         spreads = usable_columns(scale.matrix.T.copy(), scale.names)
         is_nominal, is_slope = np.split(both.kept, [len(nominal.names)])
         n_nominal, basis = int(is_nominal.sum()), threshold_basis(structure, n_cuts)
-        working = (
-            both.values if both.whitening is None else both.whitening.T @ both.values
-        ).T
+        working = both.working.T
         # The scale has no intercept to take up a centre, so its columns keep their zero.
         sizes = abs(scale.matrix[:, spreads.kept]).max(axis=0)
         scaled = Design(
@@ -105,8 +104,8 @@ def _check_size(n_effects: int, n_thresholds: int) -> None:
     if n_effects + n_thresholds > MAX_PARAMETERS:
         raise LimitError(
             f"This model has {n_effects + n_thresholds:,} parameters; with nominal effects, "
-            f"scale effects or tied thresholds the limit is {MAX_PARAMETERS:,}. Use fewer "
-            "terms, or bin the response with equal_frequency()."
+            f"scale effects, tied thresholds or firth=True the limit is {MAX_PARAMETERS:,}. "
+            "Use fewer terms, or bin the response with equal_frequency()."
         )
 
 
@@ -127,13 +126,7 @@ def _shape(
 
 def _unscaling(columns: Columns, n_nominal: int, n_cuts: int) -> Floats:
     """The linear map on slopes, cut points and nominal effects."""
-    mixing = (
-        np.eye(len(columns.spread)) if columns.whitening is None else columns.whitening
-    )
-    mixing = mixing / columns.spread[:, None]
-    # [1, working columns] = [1, the user's columns] @ change, which is upper triangular.
-    change = linalg.block_diag(1.0, mixing)
-    change[0, 1:] = -columns.centre @ mixing
+    change = columns.change
     own, slopes = slice(n_nominal + 1), slice(n_nominal + 1, None)
     thresholds = np.kron(change[own, own], np.eye(n_cuts))
     from_slopes = -np.repeat(change[own, slopes], n_cuts, axis=0)
@@ -160,6 +153,8 @@ def solve_general(rows: Rows, link: str, structure: str, max_iter: int) -> Solut
     if covariance.undefined is not None:
         names = names_in(compress(fitted.parameters, covariance.undefined), rows)
         remedy = "merge rare ranks or levels, or use fewer nominal and scale terms"
+        if covariance.flat is not None and not fitted.scale:
+            remedy = f"merge rare ranks or levels, or {firth_advice(link, structure)}"
         problems.append(without_maximum(result, covariance, names, remedy))
     if objective.barrier and (solution.is_regular or covariance.flat is not None):
         gaps = objective.gaps(result.point.parameters)

@@ -14,11 +14,13 @@ from ordstat.errors import (
     OrdstatWarning,
     UnsupportedError,
     listed,
+    shown,
 )
 from ordstat.formula.design import Design, Recipe
 from ordstat.formula.terms import Formula
 from ordstat.frame.rows import Rows
 from ordstat.models.base import Model, Predictor
+from ordstat.models.cumulative.firth import FirthFit
 from ordstat.models.cumulative.general_search import BARRIERS
 from ordstat.models.cumulative.general_solution import (
     general_solution_for,
@@ -37,7 +39,6 @@ from ordstat.models.cumulative.thresholds import STRUCTURES
 from ordstat.models.numerics.covariance import Covariance
 from ordstat.models.numerics.links import LINKS
 from ordstat.models.numerics.newton import Surface
-from ordstat.models.numerics.row_likelihood import RowLikelihood
 from ordstat.models.parametric import Bootstrap, HasLikelihood
 from ordstat.options import check_choice, check_count, check_number, checked_init
 
@@ -45,7 +46,7 @@ from ordstat.options import check_choice, check_count, check_number, checked_ini
 @checked_init
 @dataclass(frozen=True)
 class Cumulative(Model):
-    """``P(Y <= j) = F(theta_j - x'beta)``, by maximum likelihood.
+    """The cumulative link model, ``P(Y <= j) = F(theta_j - x'beta)``.
 
     Parameters
     ----------
@@ -57,14 +58,26 @@ class Cumulative(Model):
         A ridge penalty for wide or separated data. The log-likelihood loses
         ``penalty / 2`` times the sum of the squared standardised slopes. That biases
         them, so a penalised fit has no p-values or confidence intervals.
+    firth : bool
+        Reduce the estimates' bias by Firth's adjustment. They are then finite even if
+        the data are separated. Tests and intervals are Wald's.
     max_iter : int
         The most Newton steps to take.
+
+    Examples
+    --------
+    >>> import ordstat
+    >>> separated = {"x": [1, 2, 3, 4, 5, 6], "y": [1, 1, 2, 2, 3, 3]}
+    >>> model = ordstat.models.Cumulative(firth=True)
+    >>> print(round(ordstat.fit("y ~ x", separated, model).params["x"], 2))
+    0
     """
 
     link: str = "logit"
     _: KW_ONLY
     thresholds: str = "flexible"
     penalty: float = 0.0
+    firth: bool = False
     max_iter: int = 300
 
     has_thresholds = True
@@ -74,6 +87,12 @@ class Cumulative(Model):
         check_choice("thresholds", self.thresholds, STRUCTURES)
         check_number("penalty", self.penalty, least=0)
         check_count("max_iter", self.max_iter, least=1)
+        if not isinstance(self.firth, bool | np.bool_):
+            raise OptionError(f"firth must be True or False, not {shown(self.firth)}.")
+        if self.firth and self.penalty:
+            raise OptionError(
+                "firth=True cannot be combined with a penalty. Choose one."
+            )
 
     @property
     def title(self) -> str:
@@ -83,6 +102,8 @@ class Cumulative(Model):
             options.append(f"{self.thresholds} thresholds")
         if self.penalty:
             options.append(f"ridge penalty {self.penalty:g}")
+        if self.firth:
+            options.append("Firth's bias reduction")
         return f"{family} model ({', '.join(options)})"
 
     @property
@@ -91,7 +112,7 @@ class Cumulative(Model):
 
     @property
     def family(self) -> object:
-        return Cumulative(self.link, penalty=self.penalty)
+        return Cumulative(self.link, penalty=self.penalty, firth=self.firth)
 
     @property
     def needs_every_rank(self) -> bool:
@@ -130,11 +151,13 @@ class Cumulative(Model):
             )
         return solve_general(rows, self.link, self.thresholds, self.max_iter)
 
-    def fit(self, rows: Rows) -> "CumulativeFit":
+    def fit(self, rows: Rows) -> "CumulativeFit | FirthFit":
+        if self.firth:
+            return FirthFit(self, rows)
         return CumulativeFit(self, self.solve(rows))
 
     def gains_from_start(self, design: Design) -> bool:
-        return self.link != "cauchit" and self.is_plain(design)
+        return self.link != "cauchit" and not self.firth and self.is_plain(design)
 
     def fit_from(self, rows: Rows, start: Predictor) -> "CumulativeFit":
         assert isinstance(start, CumulativeFit)
@@ -175,12 +198,6 @@ class CumulativeFit(CumulativeLink, HasLikelihood):
         if not self.coefficients.is_parallel:
             return list(self.problems)
         return [*self.problems, *dominating_rows(rows, self.solution, self.model.solve)]
-
-    def row_likelihood(self, rows: Rows) -> RowLikelihood:
-        return self.coefficients.row_likelihood(rows.design, rows.ranks)
-
-    def work_a_row(self, rows: Rows) -> int:
-        return 4 * len(self.values)
 
     def bread(self, rows: Rows) -> Covariance:
         return self.solution.covariance

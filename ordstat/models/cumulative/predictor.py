@@ -17,6 +17,7 @@ from ordstat.models.cumulative.general_solution import GeneralSetting
 from ordstat.models.cumulative.thresholds import threshold_basis
 from ordstat.models.numerics.covariance import Covariance, is_estimable
 from ordstat.models.numerics.links import LINKS
+from ordstat.models.numerics.row_likelihood import RowLikelihood
 from ordstat.models.numerics.spans import (
     DEPENDENT_BELOW,
     Restriction,
@@ -24,7 +25,7 @@ from ordstat.models.numerics.spans import (
     not_nested,
     outside,
 )
-from ordstat.models.parameters import Parameter
+from ordstat.models.parameters import Parameter, Ratio
 from ordstat.models.parametric import Parametric
 
 
@@ -46,10 +47,10 @@ class CumulativeLink(Parametric):
         return self.coefficients.link
 
     @property
-    def ratio(self) -> tuple[str, str] | None:
+    def ratio(self) -> Ratio | None:
         if self.coefficients.link != "logit" or self.coefficients.scale:
             return None
-        return "Odds ratio", ""
+        return Ratio("Odds ratio", "Odds ratio")
 
     @property
     def n_free(self) -> int:
@@ -78,6 +79,12 @@ class CumulativeLink(Parametric):
     def linear_predictor(self, design: Design) -> Floats | None:
         fitted = self.coefficients
         return fitted.latent(design) if fitted.is_parallel else None
+
+    def row_likelihood(self, rows: Rows) -> RowLikelihood:
+        return self.coefficients.row_likelihood(rows.design, rows.ranks)
+
+    def work_a_row(self, rows: Rows) -> int:
+        return 4 * len(self.values)
 
     def doubts(self, design: Design) -> list[OrdstatWarning]:
         if self.coefficients.nominal is None or not len(design):

@@ -87,7 +87,7 @@ def solve(
         if not penalty and (moves := find_separation(columns, objective.ranks)):
             undefined, flat = moves
             problems.append(
-                separation_warning(columns, objective.ranks, rows, undefined)
+                separation_warning(columns, objective.ranks, rows, undefined, link)
             )
         elif (steps := max_iter - result.iterations) > 0:
             more = maximise(objective, result.point, steps, stop_if_flat=False)
@@ -197,10 +197,8 @@ def _head_start(objective: Objective) -> Position | None:
 
 
 def _on_columns(objective: Objective, columns: Columns, penalty: float) -> Objective:
-    if columns.whitening is not None:
-        return replace(objective, predictors=columns.whitening.T @ columns.values)
     if not penalty:
-        return replace(objective, predictors=columns.values)
+        return replace(objective, predictors=columns.working)
     # The penalty falls on standardised slopes, so that units do not matter.
     ridge = penalty * weighted_variance(columns.values.T, objective.weights, ddof=0)
     return replace(objective, predictors=columns.values, ridge=ridge)

@@ -34,6 +34,19 @@ class Columns:
     """For nearly dependent columns, a matrix that makes them orthogonal."""
     problems: tuple[AliasingWarning, ...]
 
+    @property
+    def working(self) -> Floats:
+        """The columns to fit on, one row a column."""
+        return self.values if self.whitening is None else self.whitening.T @ self.values
+
+    @property
+    def change(self) -> Floats:
+        """The upper triangular map ``[1, working] = [1, the user's columns] @ change``."""
+        mixing = np.eye(len(self.spread)) if self.whitening is None else self.whitening
+        change = linalg.block_diag(1.0, mixing / self.spread[:, None])
+        change[0, 1:] = -self.centre @ change[1:, 1:]
+        return np.asarray(change)
+
 
 def usable_columns(
     values: Floats, names: Sequence[str], *, keep_dependent: bool = False

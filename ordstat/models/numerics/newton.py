@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from typing import Protocol, TypeAlias
+from typing import Protocol, TypeAlias, TypeVar
 
 import numpy as np
 from scipy.linalg import lapack
@@ -15,6 +15,7 @@ _STEP_TOLERANCE = 1e-9
 # information by less than a part in a million.
 _LAST_STEP = 5e-7
 _HALVINGS = 60
+_Point = TypeVar("_Point")
 
 
 Solver: TypeAlias = Callable[[Floats], Floats]
@@ -128,7 +129,7 @@ def _along(objective: Surface, point: Position, step: Floats) -> Position | None
     return None
 
 
-def first_point(start: Position | None) -> Position:
+def first_point(start: _Point | None) -> _Point:
     if start is None:
         raise DataError(
             "The likelihood is zero before any predictor is fitted. Check that the "

@@ -92,21 +92,30 @@ def _best_direction(
         in_play[worst[shortfall[worst] < -_FEASIBLE]] = True
 
 
+def firth_advice(link: str = "logit", thresholds: str = "flexible") -> str:
+    options = ["firth=True"]
+    if thresholds != "flexible":
+        options.insert(0, f'thresholds="{thresholds}"')
+    if link != "logit":
+        options.insert(0, f'"{link}"')
+    return f"get finite estimates with model=ordstat.models.Cumulative({', '.join(options)})"
+
+
 def separation_warning(
-    columns: Columns, ranks: Ints, rows: Rows, unbounded: Bools
+    columns: Columns, ranks: Ints, rows: Rows, unbounded: Bools, link: str
 ) -> SeparationWarning:
     names = np.array(rows.design.names, dtype=object)[columns.kept]
     unbounded = unbounded[: len(names)]
-    penalty = "fit with model=ordstat.models.Cumulative(penalty=1)"
+    repair = firth_advice(link)
     alone = [
         name
         for name, row in zip(names[unbounded], columns.values[unbounded], strict=True)
         if _orders_ranks(row, ranks) or _orders_ranks(-row, ranks)
     ]
-    remedy = f"Drop a term, or {penalty}."
+    remedy = f"Drop a term, or {repair}."
     if levels := _extreme_levels(rows):
         cause = listed(levels, most=4)
-        remedy = f"Merge that level with another, or {penalty}."
+        remedy = f"Merge that level with another, or {repair}."
     elif alone:
         cause = f"{listed(alone)} orders the ranks without overlap"
     else:

@@ -97,16 +97,16 @@ def binary_model(fitted: FittedModel, what: str, *, needs_logit: bool = False) -
     model, predictor = fitted.model, fitted.predictor
     if needs_logit and (model.binary is None or predictor.latent_link != "logit"):
         raise UnsupportedError(
-            f'{model.title} has no Brant test. Only "logit" does; the other '
-            "cumulative links have nominal_test()."
+            f'{model.title} has no Brant test. Only "logit" does. The other cumulative '
+            "links have nominal_test(), and the other families goodness_of_fit()."
         )
     if model.binary is None:
         raise lacks(model, what, lambda each: each.binary)
     parts = {each.part for each in fitted.parameters}
     if "scale" in parts or model.family != model.binary.family:
         raise UnsupportedError(
-            f"A fit with scale effects or a penalty has no {what}. Check the fit without "
-            "them or, with scale effects, use nominal_test()."
+            f"A fit with scale effects, a penalty or firth=True has no {what}. Check the "
+            "fit without them or, unless it has a penalty, use nominal_test()."
         )
     if len(fitted.positions) < 3 or "location" not in parts:
         raise UnsupportedError(
@@ -139,6 +139,11 @@ def brant(fitted: FittedModel, fits: BinaryFits) -> Table:
             "The overall test passes, so a single term's failure may be chance."
         )
     notes += repair_note(fitted.formula, "nominal", failing)
+    if overall.p_value < LEVEL or failing:
+        notes.append(
+            'Other families may fit better: model="adjacent" and model="stopping" have '
+            'one slope a term, and model="multinomial" has one for each rank.'
+        )
     if is_robust(fits.whole.robust, fits.whole.rows):
         notes.append("The covariance is a sandwich, as the fit has robust errors.")
     named = [("Overall", overall), *((term_label(k), v) for k, v in tests.items())]

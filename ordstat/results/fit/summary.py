@@ -33,7 +33,10 @@ def fit_summary(
     facts = (
         *formula_facts(specification.formula),
         (ranks_fact(frame.levels),),
-        (rows_fact(frame), *likelihood_facts(statistics)),
+        (
+            rows_fact(frame),
+            *likelihood_facts(statistics, frame.weighting.sampling is not None),
+        ),
     )
     tuned = ((("Tuned", settings_text(settings)),),) if settings else ()
     tables = list(model_tables)

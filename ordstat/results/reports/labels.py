@@ -91,7 +91,7 @@ class Labels:
             label = self._joined(columns[part][column])
             label = self.own.get(column_names[part][column], self(label))
             if prefix:
-                label += f", {against}" if against else f", at {self(prefix)}"
+                label += f" ({against})" if against else f", at {self(prefix)}"
             key = (term, *(suffix for _, suffix in pieces), prefix)
             yield Line(part, key, self.own.get(names[place], label), place)
 

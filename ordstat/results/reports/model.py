@@ -62,14 +62,13 @@ def formula_facts(formula: Formula) -> Iterator[tuple[Fact]]:
             yield ((part.capitalize(), without_quoting(one_sided(terms))),)
 
 
-def likelihood_facts(statistics: dict[str, float]) -> Iterator[Fact]:
-    has_aic = not math.isnan(statistics["aic"])
+def likelihood_facts(statistics: dict[str, float], is_sampled: bool) -> Iterator[Fact]:
     if not math.isnan(value := statistics["log_likelihood"]):
         yield (
-            "Log-likelihood" if has_aic else "Pseudo log-likelihood",
+            "Pseudo log-likelihood" if is_sampled else "Log-likelihood",
             (Number(value, fewer=1),),
         )
-    if has_aic:
+    if not math.isnan(statistics["aic"]):
         yield "AIC", (Number(statistics["aic"], fewer=1),)
     for name, p in (
         ("LR test", statistics["lr_p_value"]),
@@ -119,7 +118,7 @@ def coefficient_tables(fitted: FittedModel, variance: Variance) -> Iterator[Tabl
     predictor, test = fitted.predictor, printable(fitted, variance)
     assert isinstance(predictor, Parametric)
     names = fitted.parameter_names(for_print=True)
-    ratio, meaning = predictor.ratio or ("", "")
+    _, ratio, meaning = predictor.ratio or ("", "", "")
 
     def table(
         heading: str, places: list[int], ratio: str, sign: int, notes: Sequence[str]

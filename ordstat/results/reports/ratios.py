@@ -43,7 +43,7 @@ def ratio_name(asked: EstimateKind | None, fits: Sequence[FittedModel]) -> str:
             )
         if not fitted.predictor.ratio:
             return ""
-        names.add(fitted.predictor.ratio[0])
+        names.add(fitted.predictor.ratio.name)
     if asked == "coefficient":
         return ""
     return "Ratio" if len(names) > 1 else next(iter(names), "Odds ratio")

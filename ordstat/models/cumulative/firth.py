@@ -1,0 +1,162 @@
+"""Firth's bias reduction for a cumulative link, after Kosmidis (2014).
+
+The estimates are a root of the adjusted score. With more than two ranks that is not the
+gradient of any objective, so there are no likelihood ratios and no profiles.
+"""
+
+from collections.abc import Iterator
+from typing import TYPE_CHECKING, NamedTuple
+
+import numpy as np
+from scipy.linalg import lapack
+
+from ordstat.arrays import Floats
+from ordstat.errors import ConvergenceWarning, OptionError
+from ordstat.frame.rows import Rows
+from ordstat.models.cumulative.general_objective import GeneralObjective
+from ordstat.models.cumulative.general_solution import GeneralSetting
+from ordstat.models.cumulative.predictor import CumulativeLink
+from ordstat.models.family import check_limits
+from ordstat.models.numerics.covariance import Covariance, RootCovariance
+from ordstat.models.numerics.maximum import parameters_for
+from ordstat.models.numerics.newton import first_point
+from ordstat.models.numerics.row_likelihood import RowLikelihood
+from ordstat.models.parametric import Bootstrap, HasScores
+
+if TYPE_CHECKING:
+    from ordstat.models.cumulative.model import Cumulative
+
+_SOLVED_BELOW = 1e-11  # standard errors, for the step that remains
+_SLOW_ABOVE = 0.5  # of the last step
+_STEPS_BEFORE_NEWTON = 6
+_NUDGE = 1e-6  # standard errors
+_LONGEST_SHARE = 2.0  # of a scoring step
+
+
+class _Point(NamedTuple):
+    parameters: Floats
+    score: Floats
+    """With Firth's adjustment."""
+    root: Floats
+    """``root @ root.T`` is the inverse of the expected information."""
+
+    @property
+    def distance(self) -> float:
+        """The length of a scoring step, in standard errors."""
+        return float(np.linalg.norm(self.score @ self.root))
+
+
+class FirthFit(CumulativeLink, HasScores):
+    def __init__(self, model: "Cumulative", rows: Rows) -> None:
+        if rows.design.scale is not None:
+            raise OptionError(
+                "firth=True cannot be combined with scale effects. Leave one of them out."
+            )
+        check_limits(model.title, rows.n_ranks)
+        setting = GeneralSetting.of(rows, model.link, model.thresholds)
+        root, is_solved = _solve(setting.objective, model.max_iter)
+        self.model, self.problems = model, setting.problems
+        self.coefficients = setting.shape.with_values(setting.to_user @ root.parameters)
+        if not is_solved:
+            self.undefined = np.ones(len(self.values), dtype=bool)
+            remedy = "Look for wild values, or use fewer terms."
+            if self.coefficients.nominal:
+                remedy = (
+                    "The nominal effects may make two thresholds meet, as when a group has "
+                    "no rows in a middle rank. Merge that rank with a neighbour."
+                )
+            cause = (
+                "Firth's equations were not solved, so there are no standard errors."
+            )
+            self.problems += (ConvergenceWarning(f"{cause} {remedy}"),)
+
+    @property
+    def structure(self) -> str:
+        return self.model.thresholds
+
+    def bread(self, rows: Rows) -> Covariance:
+        setting = self.setting(rows)
+        point = _at(setting.objective, parameters_for(self.values, setting.to_user))
+        if point is None:
+            return RootCovariance.of(np.full((len(self.values),) * 2, np.nan))
+        return RootCovariance(setting.to_user @ point.root, self.undefined)
+
+    def covariance(self, rows: Rows, bootstrap: Bootstrap) -> tuple[Covariance, str]:
+        return self.bread(rows), "Standard errors come from the expected information."
+
+
+def _solve(objective: GeneralObjective, max_iter: int) -> tuple[_Point, bool]:
+    """By Fisher scoring, with Newton's steps where that is slow, as under separation."""
+    point = first_point(_at(objective, objective.start()))
+    share, slow_steps = 1.0, 0
+    for _ in range(max_iter):
+        if point.distance < _SOLVED_BELOW * np.sqrt(objective.weights.sum()):
+            return point, True
+        if slow_steps >= _STEPS_BEFORE_NEWTON:
+            # Unless it gains much, it leads to a dip in the score that scoring gets past.
+            trial = _after_newton_step(objective, point)
+            if trial and trial.distance < _SLOW_ABOVE * point.distance:
+                point = trial
+                continue
+            slow_steps = 0
+        step = point.root @ (point.score @ point.root)
+        trial = _at(objective, point.parameters + share * step)
+        # The share of the score that is left along the step is negative after overshooting.
+        left = -np.inf if trial is None else trial.score @ step / point.distance**2
+        if trial is None or left < -1 or trial.distance > 4 * point.distance:
+            share /= 2
+            continue
+        share = min(share / np.clip(1 - left, 0.5, 2), _LONGEST_SHARE)
+        slow_steps += trial.distance > _SLOW_ABOVE * point.distance
+        point = trial
+    return point, False
+
+
+def _after_newton_step(objective: GeneralObjective, point: _Point) -> _Point | None:
+    slopes = []
+    for direction in point.root.T:
+        if (moved := _at(objective, point.parameters + _NUDGE * direction)) is None:
+            return None
+        slopes.append((point.score - moved.score) @ point.root / _NUDGE)
+    whitened = np.linalg.lstsq(
+        np.transpose(slopes), point.score @ point.root, rcond=None
+    )
+    return _at(objective, point.parameters + point.root @ whitened[0])
+
+
+@np.errstate(all="ignore")
+def _at(objective: GeneralObjective, parameters: Floats) -> _Point | None:
+    """None where thresholds cross, or the information vanishes."""
+    if not (objective.gaps(parameters) > 0).all():
+        return None
+    fitted, expansion = objective.coefficients(parameters), objective.expansion
+
+    def outcomes() -> Iterator[tuple[RowLikelihood, Floats, Floats]]:
+        """Had some rows had each rank: their likelihood, expected and observed counts."""
+        for run, design in objective.design.chunks(4 * len(expansion)):
+            weights, ranks = objective.weights[run], objective.ranks[run]
+            for rank in range(len(fitted.cuts) + 1):
+                own = fitted.row_likelihood(design, np.full(len(design), rank))
+                yield own, weights * np.exp(own.log_p), weights * (ranks == rank)
+
+    information = np.zeros((len(expansion),) * 2)
+    for own, expected, _ in outcomes():
+        rooted = own.scores * np.sqrt(expected)[:, None]
+        information += rooted.T @ rooted
+    factor, failed = lapack.dpotrf(expansion.T @ information @ expansion)
+    if failed:
+        return None
+    root, score = lapack.dtrtri(factor)[0], np.zeros(len(expansion))
+    bread = RootCovariance(expansion @ root)
+    for own, expected, observed in outcomes():
+        # Each count gains half the trace of its probability's Hessian times the covariance.
+        bounds = own.whitened(bread).gradients
+        hessian = own.slopes[:, :, None] * own.slopes[:, None] - own.information
+        trace = (hessian * (bounds @ bounds.swapaxes(1, 2))).sum(axis=(1, 2))
+        counts = observed + np.where(expected > 0, expected * trace / 2, 0)
+        score += counts[counts != 0] @ own.scores[counts != 0]
+    return (
+        _Point(parameters, score @ expansion, root)
+        if np.isfinite(score).all()
+        else None
+    )
