@@ -1,5 +1,6 @@
 """The front doors: fitting, deciding, evaluating and comparing."""
 
+import copy
 import os
 from collections.abc import Iterable, Mapping
 from pathlib import Path
@@ -33,6 +34,7 @@ from ordstat.results.side_by_side import SideBySide
 from ordstat.results.significance import TESTS, TestName
 from ordstat.storage.loading import blamed_on_file, open_saved
 from ordstat.tables.table import Table
+from ordstat.variance.methods import Robust
 
 
 @checked
@@ -44,6 +46,8 @@ def fit(
     levels: Iterable[Any] | None = None,
     weights: Any = None,
     sampling_weights: Any = None,
+    cluster: Any = None,
+    subset: Any = None,
     rule: Rule = DEFAULT_RULE,
     grid: Any = None,
     nominal: str | None = None,
@@ -73,6 +77,12 @@ def fit(
         Frequencies: how many cases each row stands for.
     sampling_weights : str or array, optional
         Survey weights, on any scale. They imply robust standard errors.
+    cluster : str or array, optional
+        Rows that share a value may be correlated. This gives the errors and tests of
+        `Fit.robust`, and tuning and cross-validation keep each cluster whole.
+    subset : str or array of bool, optional
+        The rows to use: a condition such as ``"age >= 18 & arm == 'a'"``, a column of
+        True and False, or one of those for each row. A missing value leaves a row out.
     rule : Rule
         How a posterior becomes an interval.
     grid : dict of lists, or list of such dicts, optional
@@ -97,11 +107,13 @@ def fit(
         levels=levels,
         weights=weights,
         sampling_weights=sampling_weights,
+        subset=subset,
         nominal=nominal,
         scale=scale,
         rule=rule,
         grid=grid,
         seed=seed,
+        robust=None if cluster is None else Robust(copy.deepcopy(cluster)),
     )
     return fit_analysis(analysis)
 
@@ -165,6 +177,7 @@ def evaluate(
     levels: Iterable[Any] | None = None,
     weights: Any = None,
     sampling_weights: Any = None,
+    subset: Any = None,
     nominal: str | None = None,
     scale: str | None = None,
     seed: int | None = None,
@@ -177,7 +190,7 @@ def evaluate(
     ----------
     formula : str or Fit
         A `Fit` brings its own data and options, and any given here replace them.
-    data, model, grid, rule, levels, weights, sampling_weights, nominal, scale, seed
+    data, model, grid, rule, levels, weights, sampling_weights, subset, nominal, scale, seed
         As in `fit`. The grid is tuned again inside each split.
     scheme : CrossValidation, Holdout, CrossTesting, splitter or index pairs
         By default, 10-fold cross-validation that keeps a fit's clusters whole.
@@ -199,7 +212,7 @@ def evaluate(
         "levels": levels,
     }
     options |= {"weights": weights, "sampling_weights": sampling_weights, "seed": seed}
-    options |= {"nominal": nominal, "scale": scale}
+    options |= {"subset": subset, "nominal": nominal, "scale": scale}
     given = {name: value for name, value in options.items() if value is not None}
     if isinstance(formula, Fit):
         analysis = formula._analysis

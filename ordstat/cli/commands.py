@@ -81,7 +81,10 @@ def fit(
 
     outputs.check_targets([data], [out, table], save)
     problem = inputs.problem(formula, data, fitting, reading)
-    result = inputs.fitted(problem | {"model": model}, robust, cluster)
+    chosen = inputs.model(model, fitting.firth)
+    result = ordstat.fit(model=chosen, cluster=cluster, **problem)
+    if robust and not cluster:
+        result = result.robust()
     if save:
         result.save(save)
     if table:
@@ -139,7 +142,10 @@ def evaluate(
     scheme = inputs.scheme(splitting, fitting.seed)
     problem = inputs.problem(formula, data, fitting, reading)
     result = ordstat.evaluate(
-        model=model, scheme=scheme, n_jobs=splitting.jobs, **problem
+        model=inputs.model(model, fitting.firth),
+        scheme=scheme,
+        n_jobs=splitting.jobs,
+        **problem,
     )
     record = {"score": result.score, "splits": result.scores}
     outputs.report(result.summary(), out, record if json else None)
@@ -171,7 +177,10 @@ def compare(
     outputs.check_targets([data], [out])
     scheme = inputs.scheme(splitting, fitting.seed)
     fits = inputs.rivals(
-        inputs.problem(formula, data, fitting, reading), model or [], against or []
+        inputs.problem(formula, data, fitting, reading),
+        model or [],
+        against or [],
+        fitting.firth,
     )
     result = ordstat.compare(fits, scheme=scheme, n_jobs=splitting.jobs)
     record = {"tests": result.tests, "splits": result.scores}

@@ -16,7 +16,8 @@ Data: TypeAlias = Annotated[
 Model: TypeAlias = Annotated[
     str,
     Option(
-        help="logit, probit, cloglog, loglog, cauchit, gp, svm, ensemble, or one of mord's."
+        help="logit, probit, cloglog, loglog, cauchit, adjacent, stopping, multinomial, "
+        "gp, svm, ensemble, or one of mord's."
     ),
 ]
 Rule: TypeAlias = Annotated[
@@ -42,6 +43,12 @@ class Fitting:
     sampling_weights: Annotated[
         str | None, Option(help="A column of survey weights.")
     ] = None
+    subset: Annotated[
+        str | None, Option(help='The rows to use, such as "age >= 18".')
+    ] = None
+    firth: Annotated[
+        bool, Option("--firth", help="Give a cumulative link Firth's bias reduction.")
+    ] = False
     nominal: Annotated[
         str | None, Option(help="Terms with an effect at each threshold.")
     ] = None

@@ -17,7 +17,8 @@ from ordstat.data.files.options import ReadOptions
 from ordstat.data.files.reader import Contents, read_file
 from ordstat.data.torgo_sources import SOURCES
 from ordstat.decision.rules import Rule
-from ordstat.errors import DataError, OptionError, shown, silenced
+from ordstat.errors import DataError, OptionError, listed, shown
+from ordstat.models.numerics.links import LINKS
 from ordstat.options import check_choice, check_number
 from ordstat.resampling.schemes import Scheme
 from ordstat.results.fit.front import Fit
@@ -116,7 +117,8 @@ def problem(
                 raise OptionError(
                     f'The rank {shown(label)} holds a comma. Write --levels "low < middle < high".'
                 )
-    return asdict(fitting) | {
+    options = {name: v for name, v in asdict(fitting).items() if name != "firth"}
+    return options | {
         "formula": formula,
         "data": table,
         "levels": (levels if is_text else list(map(_number_or_text, levels))) or None,
@@ -124,16 +126,15 @@ def problem(
     }
 
 
-def fitted(arguments: dict[str, Any], robust: bool, cluster: str | None) -> Fit:
-    own_rule = arguments["rule"]
-    # A tuned rule's folds must know the clusters.
-    if cluster and own_rule and own_rule.needs_tuning:
-        plain: dict[str, Any] = arguments | {"rule": None}
-        with silenced():
-            untuned = ordstat.fit(**plain).robust(cluster)
-        return untuned.update(rule=own_rule)
-    result = ordstat.fit(**arguments)
-    return result.robust(cluster) if robust or cluster else result
+def model(name: str, firth: bool) -> Any:
+    if not firth:
+        return name
+    if name not in LINKS:
+        raise OptionError(
+            f"--firth needs a cumulative link, not --model {name}. Leave it out, or choose "
+            f"{listed(LINKS, last='or')}."
+        )
+    return ordstat.models.Cumulative(name, firth=True)
 
 
 def rule(text: str | None) -> Rule | None:
@@ -169,7 +170,7 @@ def scheme(splitting: Splitting, seed: int) -> Scheme:
 
 
 def rivals(
-    problem: dict[str, Any], models: Sequence[str], formulas: Sequence[str]
+    problem: dict[str, Any], models: Sequence[str], formulas: Sequence[str], firth: bool
 ) -> dict[str, Fit]:
     """Every model with every formula."""
     models = list(dict.fromkeys(name for each in models for name in _items(each))) or [
@@ -181,11 +182,9 @@ def rivals(
             "second formula."
         )
     fits = {}
-    for model in models:
-        first = ordstat.fit(model=model, **problem)
+    for name in models:
+        first = ordstat.fit(model=model(name, firth), **problem)
         for each in (first, *map(first.update, formulas)):
-            name = ", ".join(
-                [model] * (len(models) > 1) + [each.formula] * bool(formulas)
-            )
-            fits[name] = each
+            words = [name] if len(models) > 1 else []
+            fits[", ".join([*words, each.formula] if formulas else words)] = each
     return fits

@@ -5,13 +5,14 @@ import sys
 from typing import Any
 
 _OPTIONS = (
-    "levels|sampling_weights|weights|nominal|scale|groups|trust|"
-    "sep|decimal|encoding|sheet|header|skip|missing|text"
+    "levels|sampling_weights|weights|subset|cluster|nominal|scale|groups|trust|"
+    r"sep|decimal|encoding|sheet|header|skip|missing|text|firth|model(?==\")"
 )
 _QUOTED = r"""(?:"[^"]*"|'[^']*')"""
 _ARGUMENT = re.compile(
     rf"""(?<![\w."])({_OPTIONS})=(\[(?:{_QUOTED}|[^\]"'])*\]|{_QUOTED}|\w+)?"""
 )
+_FIRTH = re.compile(r'model=ordstat\.models\.Cumulative\((?:"(\w+)", )?firth=True\)')
 
 
 def with_flags(message: str) -> str:
@@ -33,7 +34,12 @@ def with_flags(message: str) -> str:
         )
         return f'{flag} "{joined}"'
 
-    return message if "in Python" in message else _ARGUMENT.sub(as_flag, message)
+    if "in Python" in message:
+        return message
+    message = _FIRTH.sub(
+        lambda m: f"--model {m[1]} --firth" if m[1] else "--firth", message
+    )
+    return _ARGUMENT.sub(as_flag, message)
 
 
 def show_warning(message: Warning | str, *_: Any, **__: Any) -> None:

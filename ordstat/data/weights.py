@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ordstat.arrays import Floats, Ints
+from ordstat.arrays import Bools, Floats, Ints
 from ordstat.data.columns import clean_column
 from ordstat.data.frames import as_series, column_of, rows_where
 from ordstat.errors import DataError, LimitError
@@ -14,14 +14,17 @@ MAX_EXPANDED_ROWS = 2_000_000
 
 
 def read_weights(
-    weights: object, frame: pd.DataFrame, option: str = "weights"
+    weights: object,
+    frame: pd.DataFrame,
+    option: str = "weights",
+    used: Bools | None = None,
 ) -> Floats:
-    """One checked weight a row, from a column name, an array or None."""
+    """One weight a row, from a column name, an array or None. Those `used` are checked."""
     if weights is None:
         return np.ones(len(frame))
     name = f"The {option.replace('_', ' ').removesuffix('s')}"
     name += f" {weights}" if isinstance(weights, str) else ""
-    column = clean_column(_weights_column(weights, frame, option).rename(name))
+    column = clean_column(weights_column(weights, frame, option).rename(name))
     if column.dtype.kind not in "fb":
         raise DataError(f"{name} is not numeric. Convert it with pd.to_numeric().")
     values = column.to_numpy(dtype=np.float64, na_value=np.nan, copy=True)
@@ -31,12 +34,13 @@ def read_weights(
         "negative": values < 0,
     }
     for fault, mask in faults.items():
+        mask = mask if used is None else mask & used
         if mask.any():
             raise DataError(
                 f"{name} is {fault} in {rows_where(frame.index, mask)}. "
                 "Correct it, or set it to 0 to leave the row out."
             )
-    if len(values) and not values.any():
+    if len(values) and not values[slice(None) if used is None else used].any():
         raise DataError(
             f"{name} is zero in every row, so no rows are left. Check {option}=."
         )
@@ -51,11 +55,16 @@ def weights_columns(weights: object, counts: Floats, frame: pd.DataFrame) -> lis
     return [
         str(name)
         for name, column in numeric
-        if np.array_equal(column.to_numpy(float, na_value=np.nan), counts)
+        if np.array_equal(
+            column.to_numpy(float, na_value=np.nan), counts, equal_nan=True
+        )
     ]
 
 
-def _weights_column(weights: Any, frame: pd.DataFrame, option: str) -> "pd.Series[Any]":
+def weights_column(
+    weights: Any, frame: pd.DataFrame, option: str, value: str = "number"
+) -> "pd.Series[Any]":
+    """One value a row, from a column's name, a Series or an array."""
     if isinstance(weights, str):
         return column_of(frame, weights)
     if isinstance(weights, pd.Series) and not weights.index.equals(frame.index):
@@ -68,7 +77,7 @@ def _weights_column(weights: Any, frame: pd.DataFrame, option: str) -> "pd.Serie
     shape = np.asarray(weights, dtype=object).shape
     if shape != (len(frame),):
         raise DataError(
-            f"{option} must be a column name or one number for each of the "
+            f"{option} must be a column name or one {value} for each of the "
             f"{len(frame):,} rows, but its shape is {shape}."
         )
     return as_series(weights).set_axis(frame.index)

@@ -27,6 +27,7 @@ from ordstat.formula.rows import usable_rows
 from ordstat.formula.terms import Formula
 from ordstat.frame.response import Response, response_values, with_gaps
 from ordstat.frame.rows import Rows
+from ordstat.frame.subset import Subset
 from ordstat.frame.weights import Weights
 from ordstat.levels import Levels, find_levels
 from ordstat.resampling.parts import Part
@@ -37,7 +38,7 @@ class ModelFrame:
     """The rows of positive weight in which every term has a value."""
 
     data: pd.DataFrame
-    """The whole table, as it was given."""
+    """The table as it was given, less any rows outside the subset."""
     rows: Ints
     """Where in `data` the rows in use stand."""
     columns: Columns
@@ -48,6 +49,7 @@ class ModelFrame:
     """The weight of the incomplete rows."""
     doubts: tuple[DataWarning, ...] = ()
     """About the weights."""
+    subset: Subset | None = None
     _designs: dict[Formula, tuple[Recipe, Design]] = field(default_factory=dict)
 
     @property
@@ -74,6 +76,13 @@ class ModelFrame:
     @property
     def frequency(self) -> Floats:
         return self.weighting.frequency
+
+    @property
+    def table_rows(self) -> Ints:
+        """Where the rows in use stand in the whole table."""
+        if self.subset is None:
+            return self.rows
+        return np.flatnonzero(self.subset.is_inside)[self.rows]
 
     @property
     def key(self) -> str:

@@ -96,6 +96,9 @@ class Rows:
             self.seed,
         )
 
+    def with_clusters(self, codes: Ints | None) -> "Rows":
+        return replace(self, weighting=replace(self.weighting, cluster=codes))
+
     def split_at(self, cut: int) -> "Rows":
         """The same rows with two ranks: those up to the cut point, and those above."""
         ranks = (self.ranks > cut).astype(np.intp)

@@ -48,7 +48,9 @@ class Analysis:
     @property
     def captured(self) -> dict[str, Any]:
         """The user's settings and functions that its formulas name."""
-        formulas = (self.formula, *self.plan.formulas)
+        formulas = [self.formula, *self.plan.formulas]
+        if self.frame.subset and self.frame.subset.condition:
+            formulas.append(self.frame.subset.condition)
         return {k: v for formula in formulas for k, v in formula.captured.items()}
 
     @property
@@ -59,16 +61,13 @@ class Analysis:
     def cluster_codes(self) -> Ints | None:
         if self.cluster is None:
             return None
-        values = row_values(self.cluster, "cluster", self.frame.data, self.frame.rows)
+        table, rows = self.arguments["data"], self.frame.table_rows
+        values = row_values(self.cluster, "cluster", table, rows)
         if values.nunique() < 2:
             raise DataError(
                 "Every row is in the same cluster. Name a column that varies."
             )
         return pd.factorize(values)[0]
-
-    def with_clusters(self, rows: Rows) -> Rows:
-        weighting = replace(rows.weighting, cluster=self.cluster_codes())
-        return replace(rows, weighting=weighting)
 
     def scheme(self, given: object = None) -> Scheme:
         """The user's, or else the usual cross-validation, which keeps clusters whole."""
@@ -82,9 +81,9 @@ class Analysis:
 
     def cases(self, groups: Any, test: Any = None) -> Cases:
         """What a scheme divides."""
-        frame = self.frame
+        frame, table = self.frame, self.arguments["data"]
         return Cases.of(
-            frame.frequency, frame.ranks, frame.data, frame.rows, groups, test
+            frame.frequency, frame.ranks, table, frame.table_rows, groups, test
         )
 
     def tuning_splits(self, groups: Any) -> list[Split]:

@@ -17,6 +17,7 @@ from ordstat.decision.rules import Rule, as_rule
 from ordstat.errors import FormulaError, OptionError
 from ordstat.formula.terms import Formula, read_formula
 from ordstat.frame.model_frame import model_frame
+from ordstat.frame.subset import read_subset
 from ordstat.models.registry import as_model
 from ordstat.options import check_count, check_names
 from ordstat.pipeline.analysis import Analysis
@@ -26,8 +27,11 @@ from ordstat.resampling.cases import Cases
 from ordstat.resampling.parts import Part
 from ordstat.resampling.schemes import Scheme
 from ordstat.resampling.tuning import Choice, grid_points
+from ordstat.variance.methods import Robust
 
 _WEIGHTS = ("weights", "sampling_weights")
+BY_ROW = (*_WEIGHTS, "subset")
+"""The arguments that may be arrays with a value for each row."""
 
 
 def read_analysis(
@@ -40,11 +44,13 @@ def read_analysis(
     levels: Any = None,
     weights: Any = None,
     sampling_weights: Any = None,
+    subset: Any = None,
     nominal: str | None = None,
     scale: str | None = None,
     rule: Any,
     grid: Any,
     seed: int,
+    robust: Robust | None = None,
     needs_every_column: bool = False,
     known_ranks: Any = None,
 ) -> Analysis:
@@ -61,11 +67,14 @@ def read_analysis(
             'The formula comes first, then the data: fit("y ~ x", data).'
         )
     table = as_frame(data, copy=True)
-    counts = read_weights(weights, table)
+    chosen = None if subset is None else read_subset(subset, table, caller)
+    inside = None if chosen is None else chosen.is_inside
+    counts = read_weights(weights, table, used=inside)
     taken, sampling = weights_columns(weights, counts, table), None
     if sampling_weights is not None:
-        sampling = read_weights(sampling_weights, table, "sampling_weights")
+        sampling = read_weights(sampling_weights, table, "sampling_weights", inside)
         taken += weights_columns(sampling_weights, sampling, table)
+    taken += [subset] if isinstance(subset, str) else []
 
     def read(text: str, relative_to: Formula | None) -> Formula:
         found = read_formula(
@@ -84,7 +93,12 @@ def read_analysis(
     for candidate in plan.candidates:
         check_accepted(candidate.specification, sampling is not None)
     ranks = known_ranks if levels is None else levels
-    frame = model_frame(plan.formulas, table, counts, ranks, sampling)
+    if inside is None:
+        frame = model_frame(plan.formulas, table, counts, ranks, sampling)
+    else:
+        own = None if sampling is None else sampling[inside]
+        frame = model_frame(plan.formulas, table[inside], counts[inside], ranks, own)
+        frame = replace(frame, subset=chosen)
     for each in plan.formulas:
         frame.design(each, check=True)
     arguments = {
@@ -94,13 +108,14 @@ def read_analysis(
         "levels": None if levels is None else frame.levels.labels,
         "weights": _own_copy(weights, counts),
         "sampling_weights": _own_copy(sampling_weights, sampling),
+        "subset": subset if isinstance(subset, str) else inside,
         "nominal": nominal,
         "scale": scale,
         "rule": rule,
         "grid": grid,
         "seed": seed,
     }
-    analysis = Analysis(plan, frame, base, arguments)
+    analysis = Analysis(plan, frame, base, arguments, robust)
     analysis.check_rule(rule)
     return analysis
 
@@ -117,33 +132,35 @@ def updated(
     caller: Mapping[str, Any] | None = None,
 ) -> Analysis:
     """The analysis with other arguments. In a new formula, a dot stands for the old one."""
-    arguments, formula = analysis.arguments, analysis.formula
-    check_names("update()", changes, arguments)
-    scopes: list[Any] = [each.captured for each in (formula, *analysis.plan.formulas)]
-    is_typed_anew = "formula" in changes or changes.get("grid") is not None
-    scopes.insert(0 if is_typed_anew else len(scopes), dict(caller or {}))
-    for option in _WEIGHTS:
-        is_array = isinstance(arguments[option], np.ndarray)
+    formula, robust = analysis.formula, analysis.robust
+    before = {**analysis.arguments, "cluster": analysis.cluster}
+    check_names("update()", changes, before)
+    for option in (*BY_ROW, "cluster"):
+        is_by_label = option in _WEIGHTS and isinstance(before[option], pd.Series)
+        is_array = not (isinstance(before[option], str | None) or is_by_label)
         if "data" in changes and option not in changes and is_array:
             raise OptionError(
-                f"The fit's {option} were an array, which cannot be matched with other "
+                f"The fit's {option}= was an array, which cannot be matched with other "
                 f"rows. Pass {option}= again, or name a column."
             )
-    if "data" in changes and not isinstance(analysis.cluster, str | None):
-        raise OptionError(
-            "The fit's clusters were an array, which cannot be matched with other rows. "
-            "Name a column in robust(cluster=...)."
-        )
+    arguments = before | dict(changes)
+    if (cluster := arguments.pop("cluster")) is not analysis.cluster:
+        robust = replace(robust or Robust(), cluster=copy.deepcopy(cluster))
+        robust = None if cluster is None else robust
+    is_typed_anew = any(
+        changes.get(name) is not None for name in ("formula", "grid", "subset")
+    )
+    scopes = [analysis.captured, dict(caller or {})]
     # Only a user's refit of a model from format 1 reads its rows by today's rules.
     is_old = caller is None and formula.needs_every_column
-    changed = read_analysis(
-        ChainMap(*scopes),
+    return read_analysis(
+        ChainMap(*(reversed(scopes) if is_typed_anew else scopes)),
         formula if "formula" in changes else None,
-        **{**arguments, **changes},
+        **arguments,
+        robust=robust,
         needs_every_column=is_old,
         known_ranks=analysis.frame.levels.labels if is_old else None,
     )
-    return replace(changed, robust=analysis.robust)
 
 
 def with_rule(analysis: Analysis, rule: Rule) -> Analysis:
@@ -172,14 +189,16 @@ def on_part(analysis: Analysis, choice: Choice, part: Part) -> Analysis:
         "levels": frame.levels.labels,
         "weights": weights,
         "sampling_weights": sampling,
+        "subset": None,
         "rule": chosen.rule,
         "grid": None,
     }
-    robust = analysis.robust
-    codes = None if isinstance(analysis.cluster, str) else analysis.cluster_codes()
-    if robust and codes is not None:
-        robust = replace(robust, cluster=codes[part.rows])
-    return replace(updated(replace(analysis, robust=None), changes), robust=robust)
+    if (
+        not isinstance(analysis.cluster, str)
+        and (codes := analysis.cluster_codes()) is not None
+    ):
+        changes["cluster"] = codes[part.rows]
+    return updated(analysis, changes)
 
 
 def for_scheme(analysis: Analysis, scheme: Scheme) -> tuple[Analysis, Cases]:
@@ -194,7 +213,9 @@ def for_scheme(analysis: Analysis, scheme: Scheme) -> tuple[Analysis, Cases]:
         extra = as_frame(test)
         needed = [*analysis.formula.response.columns, *frame.columns]
         needed += [name for name in (*weights, scheme.groups) if isinstance(name, str)]
-        analysis = updated(analysis, {"data": stacked(frame.data, extra, needed)})
+        analysis = updated(
+            analysis, {"data": stacked(frame.data, extra, needed), "subset": None}
+        )
         check_test_table(frame, extra, weights[0])
         test = np.arange(len(frame.data) + len(extra)) >= len(frame.data)
     return analysis, analysis.cases(scheme.groups, test)

@@ -28,6 +28,8 @@ def predict_known_rows(
     A loaded model may lack the `frame` that it was fitted to.
     """
     ranks = fitted.response.ranks(data)
+    if frame and frame.subset:
+        arguments = {name: frame.subset.cut(value) for name, value in arguments.items()}
     weights = (
         _fits_own_weights(arguments["weights"], frame, data)
         if weights is None

@@ -182,6 +182,14 @@ class SideBySide:
                 sampled, "With sampling weights, so the log-likelihood is a pseudo one."
             )
         )
+        subsets = {n: f._request.arguments.get("subset") for n, f in self.fits.items()}
+        yield from self._grouped(
+            {
+                name: f"Fitted to {f'the subset {own}' if isinstance(own, str) else 'a subset'}."
+                for name, own in subsets.items()
+                if own is not None
+            }
+        )
         yield from self._grouped({n: self.fits[n]._variance.full_note for n in methods})
         yield from self._grouped(
             {

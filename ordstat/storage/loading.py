@@ -23,6 +23,7 @@ from ordstat.errors import (
 from ordstat.formula.scope import Captured
 from ordstat.formula.syntax import Node
 from ordstat.formula.terms import Formula, read_formula
+from ordstat.frame.subset import read_condition
 from ordstat.resampling.tuning import grid_points
 from ordstat.storage.archive import NotReadableError, read_archive
 from ordstat.storage.saved import LeftOut, Saved
@@ -71,6 +72,8 @@ def _formulas(saved: Saved) -> Iterator[Formula]:
     }
     parts = {part: arguments[part] for part in ("nominal", "scale")}
     yield (base := read_formula(arguments["formula"], columns, names, **parts))
+    if isinstance(subset := arguments.get("subset"), str):
+        yield read_condition(subset, columns, names)
     for point in grid_points(arguments["grid"]):
         if "formula" in point:
             yield read_formula(point["formula"], columns, names, previous=base, **parts)

@@ -11,12 +11,12 @@ import pandas as pd
 from ordstat.errors import OrdstatError, UnsupportedError
 from ordstat.frame.model_frame import ModelFrame
 from ordstat.models.fitted import FittedModel
+from ordstat.pipeline.arguments import BY_ROW
 from ordstat.storage.archive import write_archive
 from ordstat.storage.records import TAGS
 from ordstat.storage.saved import LEFT_OUT, Probe, Saved
 from ordstat.storage.values import Encoder
 
-BY_ROW = ("data", "weights", "sampling_weights")
 _PROBE_SHARES = np.array([0.25, 0.5, 0.75])
 
 
@@ -33,7 +33,8 @@ def save(path: Path, saved: Saved, *, rows: bool) -> None:
     def kept(value: Any) -> Any:
         return value if rows or isinstance(value, str | None) else LEFT_OUT
 
-    arguments = saved.arguments | {name: kept(saved.arguments[name]) for name in BY_ROW}
+    by_row = saved.arguments.keys() & {"data", *BY_ROW}
+    arguments = saved.arguments | {name: kept(saved.arguments[name]) for name in by_row}
     robust = saved.robust and replace(saved.robust, cluster=kept(saved.robust.cluster))
     try:
         write_archive(

@@ -1,5 +1,6 @@
 """Giving a saved model its training rows back, and checking that they are its own."""
 
+import copy
 from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
@@ -13,9 +14,8 @@ from ordstat.models.base import Predictor
 from ordstat.models.fitted import FittedModel
 from ordstat.models.parametric import HasLikelihood
 from ordstat.pipeline.analysis import Analysis
-from ordstat.pipeline.arguments import read_analysis
+from ordstat.pipeline.arguments import BY_ROW, read_analysis
 from ordstat.storage.saved import LeftOut, Saved
-from ordstat.storage.saving import BY_ROW
 
 
 def saved_analysis(
@@ -23,22 +23,25 @@ def saved_analysis(
 ) -> Analysis:
     """The analysis that was saved, on `data`. `changes` may replace what it left out."""
     arguments = {**saved.arguments, "data": data}
-    arguments |= {name: changes[name] for name in BY_ROW[1:] if name in changes}
-    cluster = saved.robust and saved.robust.cluster
-    for name, value in {**arguments, "clusters": cluster}.items():
+    arguments |= {name: changes[name] for name in BY_ROW if name in changes}
+    robust = saved.robust
+    if robust and "cluster" in changes:
+        robust = replace(robust, cluster=copy.deepcopy(changes["cluster"]))
+        robust = None if changes["cluster"] is None else robust
+    for name, value in {**arguments, "cluster": robust and robust.cluster}.items():
         if isinstance(value, LeftOut):
             raise DataError(
-                f"The fit's {name} were an array, which was left out with the rows. Fit the model "
+                f"The fit's {name}= was an array, which was left out with the rows. Fit the model "
                 "anew, and name a column or save with rows=True."
             )
     formula = saved.fitted.recipe.formula
-    analysis = read_analysis(
+    return read_analysis(
         formula.captured,
         **arguments,
+        robust=robust,
         needs_every_column=formula.needs_every_column,
         known_ranks=ranks,
     )
-    return replace(analysis, robust=saved.robust)
 
 
 def saved_training(saved: Saved, data: Any) -> tuple[Analysis, Rows] | None:
@@ -49,7 +52,7 @@ def saved_training(saved: Saved, data: Any) -> tuple[Analysis, Rows] | None:
     with silenced():  # its warnings were given at the first fit
         analysis = saved_analysis(saved, data, {}, fitted.levels.labels)
     rows = analysis.frame.model_rows(fitted.formula, fitted.specification.seed)[1]
-    rows, nobs = analysis.with_clusters(rows), saved.glance["nobs"]
+    rows, nobs = rows.with_clusters(analysis.cluster_codes()), saved.glance["nobs"]
     if not (
         np.isclose(rows.weighting.frequency.sum(), nobs, rtol=1e-9)
         and rows.present_labels == fitted.present_labels

@@ -210,7 +210,7 @@ class Fit:
         is_same = np.array_equal(cluster, self._analysis.cluster)
         changed = replace(
             self,
-            _training=(analysis, analysis.with_clusters(self._rows)),
+            _training=(analysis, self._rows.with_clusters(analysis.cluster_codes())),
             _saved=None,
             _folds=self._folds if is_same else {},
         )
@@ -929,7 +929,7 @@ class Fit:
             dict(analysis.arguments),
             analysis.robust,
             analysis.captured,
-            list(map(str, frame.data.columns)),
+            list(map(str, analysis.arguments["data"].columns)),
             dict(self._hyperparameters),
             self._any_variance,
             self._diagnoses,
@@ -948,6 +948,7 @@ class Fit:
 def fit_analysis(analysis: Analysis) -> Fit:
     """Tune, fit and diagnose, and give the warnings."""
     plan, frame, choice = analysis.plan, analysis.frame, Choice()
+    clusters = analysis.cluster_codes()  # refused before a long fit, if they are faulty
     if plan.is_tuned:
         choice = analysis.for_folds().choose(analysis.tuning_splits(analysis.cluster))
     if choice.problem:
@@ -959,7 +960,7 @@ def fit_analysis(analysis: Analysis) -> Fit:
     fitted, rows, design = fit_model(plan.specification(choice), frame)
     fit = Fit(
         replace(fitted, aliases=Aliases.of(fitted.predictor, design)),
-        (analysis, analysis.with_clusters(rows)),
+        (analysis, rows.with_clusters(clusters)),
         plan.settings(choice),
         [*frame.doubts, *fitted.predictor.diagnose(rows)],
         analysis.cluster,

@@ -6,7 +6,7 @@ from itertools import compress
 
 import numpy as np
 
-from ordstat.errors import OrdstatWarning, listed
+from ordstat.errors import OrdstatWarning, counted, listed
 from ordstat.formula.syntax import without_quoting
 from ordstat.formula.terms import Formula, one_sided
 from ordstat.frame.model_frame import ModelFrame
@@ -39,16 +39,22 @@ def ranks_fact(levels: Levels) -> Fact:
 
 
 def rows_fact(frame: ModelFrame) -> Fact:
-    is_weighted = (frame.frequency != 1).any()
-    by_weight = (
-        f" by frequency weight in {len(frame.frequency):,}" if is_weighted else ""
-    )
-    total, dropped = (
-        Number(n, "count") for n in (frame.frequency.sum(), frame.n_dropped)
-    )
-    reason = " for missing values" if frame.n_dropped else ""
-    sampled = ", with sampling weights" * (frame.weighting.sampling is not None)
-    return "Rows", (total, f"{by_weight} (", dropped, f" dropped{reason}){sampled}")
+    frequency, subset = frame.frequency, frame.subset
+    opening = " ("
+    if (frequency != 1).any():
+        opening = f" by frequency weight in {len(frequency):,} ("
+    closing = " dropped for missing values)" if frame.n_dropped else " dropped)"
+    if frame.weighting.sampling is not None:
+        closing += ", with sampling weights"
+    if subset:
+        outside = counted((~subset.is_inside).sum(), "row")
+        closing += (
+            f"; the {f'subset {subset.text}'.strip()} leaves out {outside} of the table"
+        )
+        if subset.n_missing:
+            closing += f", {subset.n_missing:,} of them for a missing value"
+    total, dropped = Number(frequency.sum(), "count"), Number(frame.n_dropped, "count")
+    return "Rows", (total, opening, dropped, closing)
 
 
 def warning_lines(problems: Iterable[OrdstatWarning]) -> list[str]:

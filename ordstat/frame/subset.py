@@ -1,0 +1,74 @@
+"""Reading ``subset=``: which rows of the table an analysis is about."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from ordstat.arrays import Bools
+from ordstat.data.weights import weights_column
+from ordstat.errors import DataError, OrdstatError, shown
+from ordstat.formula.evaluation import Memory
+from ordstat.formula.syntax import column_node
+from ordstat.formula.terms import Formula, read_formula
+from ordstat.frame.response import response_values
+
+_EXAMPLE = """Write a condition such as subset="age >= 18 & arm == 'a'"."""
+
+
+@dataclass(frozen=True)
+class Subset:
+    is_inside: Bools
+    """For each row of the whole table. As in R, a missing value leaves the row out."""
+    n_missing: int
+    condition: Formula | None
+    """If it was given as text, a formula that has it as its response."""
+    text: str
+
+    def cut(self, weights: Any) -> Any:
+        """A column's name as it is, or else the weights of the rows inside."""
+        is_by_label = isinstance(weights, pd.Series) and weights.index.is_unique
+        is_array = isinstance(weights, np.ndarray | pd.Series) and not is_by_label
+        return weights[self.is_inside] if is_array else weights
+
+
+def read_condition(
+    text: str, table: pd.DataFrame, caller: Mapping[str, Any]
+) -> Formula:
+    """A column's name needs no backticks here."""
+    is_column = text in map(str, table.columns)
+    return read_formula(
+        f"{column_node(text).text if is_column else f'I({text})'} ~ 1", table, caller
+    )
+
+
+def read_subset(given: Any, table: pd.DataFrame, caller: Mapping[str, Any]) -> Subset:
+    condition, text = None, given if isinstance(given, str) else ""
+    if isinstance(given, str):
+        try:
+            condition = read_condition(given, table, caller)
+            present, values = response_values(
+                condition, table, Memory(), np.ones(len(table))
+            )
+        except OrdstatError as error:
+            raise type(error)(
+                f"The subset {shown(given)} cannot be used. {error} {_EXAMPLE}"
+            ) from None
+        values = values.set_axis(np.flatnonzero(present)).reindex(range(len(table)))
+    else:
+        values = weights_column(given, table, "subset", "truth value")
+    if not values.dropna().isin([True, False]).all():
+        stray = values[values.notna() & ~values.isin([True, False])].iloc[0]
+        raise DataError(
+            f"The subset{text and f' {shown(text)}'} must be True or False in each row, not "
+            f"{shown(stray)}. {_EXAMPLE}"
+        )
+    is_inside = values.isin([True]).to_numpy(bool)
+    if not is_inside.any():
+        raise DataError(
+            f"No row is in the subset{text and f' {shown(text)}'}. Check the condition, "
+            "and the spelling of any level in it."
+        )
+    return Subset(is_inside, int(values.isna().sum()), condition, text)
