@@ -73,6 +73,10 @@ def fit(
     cluster: Annotated[
         str | None, Option(help="A column to cluster those errors by.")
     ] = None,
+    large_sample: Annotated[
+        bool,
+        Option("--large-sample", help="Give robust errors R's z and chi-square tests."),
+    ] = False,
     json: Json = False,
 ) -> None:
     """Fit a model and print its summary."""
@@ -83,7 +87,9 @@ def fit(
     problem = inputs.problem(formula, data, fitting, reading)
     chosen = inputs.model(model, fitting.firth)
     result = ordstat.fit(model=chosen, cluster=cluster, **problem)
-    if robust and not cluster:
+    if large_sample:
+        result = result.robust(cluster, tests="large-sample")
+    elif robust and not cluster:
         result = result.robust()
     if save:
         result.save(save)

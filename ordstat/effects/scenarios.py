@@ -2,7 +2,7 @@
 
 import itertools
 import math
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -33,6 +33,11 @@ RESERVED = ("term", "contrast", "group", "statistic", "p_value", *COLUMNS)
 def column_for(name: str) -> str:
     """Where a variable's values go in a tidy frame, whose own names come first."""
     return f"{name}_" if name in RESERVED else name
+
+
+def df_column(keys: Collection[str]) -> str:
+    """Where the degrees of freedom go. A variable called df keeps its name."""
+    return "df_" if "df" in keys else "df"
 
 
 @dataclass(frozen=True)
@@ -152,6 +157,7 @@ class Scenarios:
         groups = self.groups.loc[self.groups.index.repeat(n_ranks)]
         keys = values | {str(name): column.array for name, column in groups.items()}
         ranks = fitted.levels.decode(np.tile(fitted.positions[:n_ranks], n_groups))
+        numbers = {df_column(keys) if k == "df" else k: v for k, v in numbers.items()}
         named = {column_for(name): value for name, value in keys.items()}
         return pd.DataFrame({**named, "group": ranks, **numbers})
 

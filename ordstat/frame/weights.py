@@ -28,6 +28,11 @@ class Weights:
         return self.frequency * self.sampling
 
     @property
+    def of_one_case(self) -> Floats:
+        """The weight of one of the cases that each row stands for."""
+        return np.ones(len(self.frequency)) if self.sampling is None else self.sampling
+
+    @property
     def n_units(self) -> float:
         """The number of independent units: clusters, or else cases."""
         if self.cluster is None:

@@ -3,7 +3,6 @@
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -11,11 +10,13 @@ from scipy import linalg
 
 from ordstat.arrays import Floats, Ints
 from ordstat.inference.estimates import Estimates
-from ordstat.models.base import Model
+from ordstat.models.base import Model, Predictor
 from ordstat.models.numerics.covariance import RootCovariance, root_of
+from ordstat.models.numerics.row_likelihood import RowLikelihood
 from ordstat.models.parametric import HasScores
-from ordstat.variance.methods import is_robust
+from ordstat.variance.methods import is_robust, wants_small_sample
 from ordstat.variance.sandwich import check_size
+from ordstat.variance.small_sample import small_sample
 from ordstat.variance.variance import JointTest, Variance
 
 
@@ -79,28 +80,65 @@ class BinaryFits:
     @cached_property
     def variance(self) -> Variance:
         """Of all the fits' parameters together."""
-        rows, cuts = self.whole.rows, np.arange(len(self.fits))[:, None]
-        middle: Any = 0.0
-        if is_robust(self.whole.robust, rows):
-            middle = rows.weighting.variance_of_sum(
-                (run, _side_by_side(columns, above - (rows.ranks[run] > cuts)))
-                for run, columns, above in self._chunks()
-            )
-        else:
-            for run, columns, above in self._chunks():
-                # Being above a later cut point implies being above an earlier one.
-                earlier = _side_by_side(columns, rows.weights[run] * (1 - above))
-                middle += earlier.T @ _side_by_side(columns, above)
-            middle = np.triu(middle) + np.triu(middle, 1).T
-        # Each fit has its own probabilities, so the estimate may not be positive.
-        return Variance(
-            RootCovariance(linalg.block_diag(*self._roots) @ root_of(middle))
+        rows, robust, root = (
+            self.whole.rows,
+            self.whole.robust,
+            linalg.block_diag(*self._roots),
         )
+        if not is_robust(robust, rows):
+            return Variance(RootCovariance(root @ root_of(self._expected_spread())))
+        scores = ((run, own.scores) for run, own in self._stacked())
+        spread = rows.weighting.variance_of_sum(scores)
+        variance = Variance(
+            RootCovariance(root @ root_of(spread)), self.whole.large_sample.note
+        )
+        if not wants_small_sample(robust, rows):
+            return variance
+        found = small_sample(
+            lambda: (
+                (r, o.gradients, o.slopes, o.information) for r, o in self._stacked()
+            ),
+            rows.weighting,
+            root,
+        )
+        # If a rare group has no case in a middle rank, its scores at the cut points on
+        # either side agree, and their difference would seem to be free of error.
+        floor = root @ root_of(self._expected_spread(self.whole.predictor))
+        return replace(variance, small_sample=replace(found, floor=floor))
 
-    def _chunks(self) -> Iterator[tuple[slice, Floats, Floats]]:
+    def _expected_spread(self, parallel: Predictor | None = None) -> Floats:
+        """The scores' covariance in independent rows, by the binary fits or by `parallel`."""
+        rows, total = self.whole.rows, np.zeros((self._roots[..., 0].size,) * 2)
+        weights = rows.weights * rows.weighting.of_one_case
+        for run, columns, above in self._chunks():
+            if parallel is not None:
+                design = rows.design.take(np.arange(run.start, run.stop))
+                above = 1 - parallel.predict_proba(design).cumsum(axis=1).T[:-1]
+            # Being above a later cut point implies being above an earlier one.
+            earlier = _side_by_side(columns, weights[run] * (1 - above))
+            total += earlier.T @ _side_by_side(columns, above)
+        return np.triu(total) + np.triu(total, 1).T
+
+    def _stacked(self) -> Iterator[tuple[slice, RowLikelihood]]:
+        """The binary logits as one whitened model, with a linear predictor for each."""
+        identity = np.eye(len(self.fits))
+        for run, columns, above in self._chunks(len(self.fits)):
+            is_above = self.whole.rows.ranks[run] > np.arange(len(identity))[:, None]
+            blocks = identity[:, :, None] * columns.swapaxes(0, 1)[:, :, None]
+            yield (
+                run,
+                RowLikelihood(
+                    np.empty(0),
+                    blocks.reshape(*above.T.shape, -1),
+                    (above - is_above).T,
+                    (above * (1 - above)).T[:, :, None] * identity,
+                ),
+            )
+
+    def _chunks(self, copies: int = 1) -> Iterator[tuple[slice, Floats, Floats]]:
         """For each fit, some rows' whitened columns and their chance of being above its cut."""
         for run, design in self.fits[0].rows.design.chunks(
-            2 * self._roots[..., 0].size
+            2 * copies * self._roots[..., 0].size
         ):
             gradient = np.column_stack([-design.matrix, np.ones(len(design))])
             above = [fit.predictor.predict_proba(design)[:, 1] for fit in self.fits]

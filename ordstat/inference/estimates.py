@@ -12,7 +12,7 @@ from ordstat.formula.design import Design
 from ordstat.frame.rows import Rows
 from ordstat.models.base import Model
 from ordstat.models.parametric import HasScores, Parametric
-from ordstat.variance.methods import Robust, variance_of
+from ordstat.variance.methods import Robust, variance_of, with_small_sample
 from ordstat.variance.variance import Variance
 
 
@@ -24,8 +24,15 @@ class Estimates:
     robust: Robust | None = None
 
     @cached_property
-    def variance(self) -> Variance:
+    def large_sample(self) -> Variance:
+        """All that standard errors need."""
         return variance_of(self.model, self.predictor, self.rows, self.robust)
+
+    @cached_property
+    def variance(self) -> Variance:
+        return with_small_sample(
+            self.large_sample, self.predictor, self.rows, self.robust
+        )
 
     @cached_property
     def log_likelihood(self) -> float:

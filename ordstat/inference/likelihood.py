@@ -17,11 +17,11 @@ _NAMES = (
 NO_STATISTICS = dict.fromkeys(_NAMES.split(), math.nan)
 
 
-def fit_statistics(fitted: Estimates) -> dict[str, float]:
-    """NaN wherever the model gives no valid basis."""
+def fit_statistics(fitted: Estimates) -> tuple[dict[str, float], str]:
+    """NaN wherever the model gives no valid basis; and any caveat of the overall test."""
     found, predictor, rows = dict(NO_STATISTICS), fitted.predictor, fitted.rows
     if not isinstance(predictor, HasScores):
-        return found
+        return found, ""
     size, value = float(predictor.n_free), fitted.log_likelihood
     nobs = float(rows.weights.sum())
     if isinstance(predictor, HasLikelihood):
@@ -32,7 +32,7 @@ def fit_statistics(fitted: Estimates) -> dict[str, float]:
             )
     found.update(n_params=size, log_likelihood=value)
     if fitted.model.has_biased_slopes:
-        return found
+        return found, ""
     null = fitted.refit(rows.without_predictors())
     gain = max(value - null.log_likelihood, 0.0)
     if isinstance(predictor, HasLikelihood):
@@ -43,11 +43,11 @@ def fit_statistics(fitted: Estimates) -> dict[str, float]:
             r2_nagelkerke=cox_snell / -math.expm1(2 * null.log_likelihood / nobs),
         )
     if size == null.predictor.n_free:
-        return found
+        return found, ""
     test = JointTest(2 * gain, size - null.predictor.n_free, "LR")
     if fitted.variance.why_wald:
         bare = rows.with_predictors(np.empty((len(rows.ranks), 0)), ())
         test = nested_test(replace(null, rows=bare), fitted)
     for name in ("statistic", "df", "p_value"):
         found[f"{test.test.lower()}_{name}"] = getattr(test, name)
-    return found
+    return found, test.caveat

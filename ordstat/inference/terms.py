@@ -65,7 +65,8 @@ class TermTests:
     def _tested(self, placed: Placed) -> tuple[str, JointTest]:
         relatives, label = self._relatives(placed), term_label(placed[1], placed[0])
         large, small = self._without(relatives), self._without([*relatives, placed])
-        if not (self.fitted.variance.why_wald and relatives):
+        variance = self.fitted.variance
+        if variance.small_sample or not (variance.why_wald and relatives):
             return label, nested_test(small, large)
         # Wald's type II test is what the term adds to the statistic of its relatives.
         both, above = (nested_test(each, self.fitted) for each in (small, large))

@@ -127,6 +127,21 @@ class Parametric(Predictor):
         is_certain = proba * (1 - proba) < _CERTAIN_WITHIN
         return np.asarray(~is_known.reshape(proba.shape) | is_certain)
 
+    def row_likelihood(self, rows: Rows) -> RowLikelihood:
+        """By default this uses the expected information, which needs only `jacobian`."""
+        proba = self.predict_proba(rows.design).clip(min=1e-150)
+        units = np.eye(proba.shape[1])
+        return RowLikelihood(
+            np.log(proba[np.arange(len(proba)), rows.ranks]),
+            self.jacobian(rows.design) / np.sqrt(proba)[:, :, None],
+            units[rows.ranks] / np.sqrt(proba),
+            np.broadcast_to(units, (len(proba), *units.shape)),
+        )
+
+    def work_a_row(self, rows: Rows) -> int:
+        """About how many numbers `row_likelihood` holds for each row."""
+        return 2 * rows.n_ranks * (len(self.values) + rows.n_ranks)
+
     def covariance(self, rows: Rows, bootstrap: Bootstrap) -> tuple[Covariance, str]:
         """The model's own covariance of `values`, and any note on its method."""
         return bootstrap()
@@ -150,22 +165,10 @@ class Parametric(Predictor):
 
 
 class HasScores(Parametric):
-    """Its estimates solve equations in the rows' scores. It gives sandwiches and influence."""
+    """Its estimates make the rows' scores sum to about zero.
 
-    def row_likelihood(self, rows: Rows) -> RowLikelihood:
-        """By default this uses the expected information, which needs only `jacobian`."""
-        proba = self.predict_proba(rows.design).clip(min=1e-150)
-        units = np.eye(proba.shape[1])
-        return RowLikelihood(
-            np.log(proba[np.arange(len(proba)), rows.ranks]),
-            self.jacobian(rows.design) / np.sqrt(proba)[:, :, None],
-            units[rows.ranks] / np.sqrt(proba),
-            np.broadcast_to(units, (len(proba), *units.shape)),
-        )
-
-    def work_a_row(self, rows: Rows) -> int:
-        """About how many numbers `row_likelihood` holds for each row."""
-        return 2 * rows.n_ranks * (len(self.values) + rows.n_ranks)
+    It gives sandwiches and influence.
+    """
 
     @abstractmethod
     def bread(self, rows: Rows) -> Covariance:
@@ -224,7 +227,7 @@ class HasLikelihood(HasScores):
 class LogLikelihood:
     """A model's log-likelihood, as a surface for Newton's method to climb."""
 
-    predictor: HasScores
+    predictor: Parametric
     rows: Rows
 
     @property

@@ -44,6 +44,7 @@ from ordstat.storage.saved import LeftOut, Probe, Saved
 from ordstat.tables.cells import Number, PValue, Span
 from ordstat.tables.table import Summary, Table
 from ordstat.variance.methods import Robust
+from ordstat.variance.small_sample import SmallSample
 from ordstat.variance.variance import Variance
 
 RECORDS: dict[str, tuple[type, str]] = {
@@ -60,7 +61,7 @@ RECORDS: dict[str, tuple[type, str]] = {
         "specification response recipe predictor positions shares aliases",
     ),
     "Specification": (Specification, "formula model rule seed"),
-    "Robust": (Robust, "cluster method resamples"),
+    "Robust": (Robust, "cluster method resamples tests"),
     "Levels": (Levels, "labels categorical"),
     "Formula": (
         Formula,
@@ -96,7 +97,12 @@ RECORDS: dict[str, tuple[type, str]] = {
     "Coefficients": (Coefficients, "slopes cuts kept link nominal scale"),
     "Effects": (PartEffects, "values kept"),
     "Aliases": (Aliases, "relations constants tolerances"),
-    "Variance": (Variance, "covariance note why_wald is_withheld"),
+    "Variance": (Variance, "covariance note why_wald is_withheld small_sample"),
+    "SmallSample": (
+        SmallSample,
+        "n_units covariance inflation alone directions owners counts shares pool "
+        "pool_squares pool_rank steps unit root floor is_bootstrap has_scores",
+    ),
     "RootCovariance": (RootCovariance, "root undefined flat"),
     "Inverse": (Inverse, "loadings diagonal neighbours undefined flat"),
     "Standardiser": (Standardiser, "kept mean sd"),

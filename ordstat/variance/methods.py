@@ -6,16 +6,28 @@ from functools import partial
 from itertools import compress
 from typing import Any
 
+import numpy as np
+
+from ordstat.arrays import Floats
 from ordstat.errors import OrdstatWarning, listed
 from ordstat.frame.rows import Rows
 from ordstat.models.base import Model
+from ordstat.models.numerics.maximum import covariance_at
+from ordstat.models.numerics.newton import Convergence, first_point
 from ordstat.models.parameters import names_in
-from ordstat.models.parametric import HasLikelihood, HasScores, Parametric
+from ordstat.models.parametric import (
+    HasLikelihood,
+    HasScores,
+    LogLikelihood,
+    Parametric,
+)
 from ordstat.variance.bootstrap import USUAL_RESAMPLES, bootstrap
-from ordstat.variance.sandwich import sandwich
+from ordstat.variance.sandwich import check_size, sandwich
+from ordstat.variance.small_sample import small_sample
 from ordstat.variance.variance import Variance
 
-_FEW_CLUSTERS = 30
+_FEWEST_CLUSTERS = {"small-sample": 10, "large-sample": 30}
+ROBUST_TESTS = tuple(_FEWEST_CLUSTERS)
 _COLLAPSED_BELOW = 0.3  # of the model's own standard error
 
 
@@ -26,6 +38,7 @@ class Robust:
     cluster: Any = None
     method: str = "sandwich"
     resamples: int = USUAL_RESAMPLES
+    tests: str = "small-sample"
 
 
 def is_robust(robust: Robust | None, rows: Rows) -> bool:
@@ -36,8 +49,7 @@ def variance_of(
     model: Model, predictor: Parametric, rows: Rows, robust: Robust | None
 ) -> Variance:
     asked, weights = robust or Robust(), rows.weighting
-    has_scores = isinstance(predictor, HasScores)
-    if asked.method == "bootstrap" or (weights.cluster is not None and not has_scores):
+    if _is_bootstrap(predictor, rows, asked):
         found = Variance(*bootstrap(model, predictor, rows, asked.resamples))
     elif isinstance(predictor, HasScores) and is_robust(robust, rows):
         found = sandwich(predictor, rows)
@@ -61,16 +73,65 @@ def variance_of(
     )
 
 
+def wants_small_sample(robust: Robust | None, rows: Rows) -> bool:
+    return is_robust(robust, rows) and (robust or Robust()).tests == "small-sample"
+
+
+def with_small_sample(
+    variance: Variance, predictor: Parametric, rows: Rows, robust: Robust | None
+) -> Variance:
+    """Add what robust tests need to hold their level. This costs several sandwiches."""
+    has_scores = isinstance(predictor, HasScores)
+    is_bootstrap = _is_bootstrap(predictor, rows, robust or Robust())
+    is_tested = not (
+        variance.is_withheld or np.isnan(variance.covariance.variances()).all()
+    )
+    if not (
+        wants_small_sample(robust, rows) and is_tested and (has_scores or is_bootstrap)
+    ):
+        return variance
+    size = len(predictor.values)
+    check_size(size, 'Small-sample tests, unlike robust(tests="large-sample"),')
+    if isinstance(predictor, HasScores):
+        bread = predictor.bread(rows)
+    else:  # The leverages are those of the likelihood that its probabilities imply.
+        top = first_point(LogLikelihood(predictor, rows).at(predictor.values))
+        bread = covariance_at(
+            Convergence(top, True, 0), np.eye(size), rows.weights.sum()
+        )
+
+    def chunks() -> Iterator[tuple[slice, Floats, Floats, Floats]]:
+        for run, chunk in rows.chunks(predictor.work_a_row(rows)):
+            own = predictor.row_likelihood(chunk).whitened(bread)
+            yield run, own.gradients, own.slopes, own.information
+
+    found = small_sample(chunks, rows.weighting, bread.along(np.eye(size)))
+    # Estimates that are no maximum stay finite where a group's scores all but vanish.
+    is_floored = has_scores and not isinstance(predictor, HasLikelihood)
+    floor = found.root if is_floored else None
+    found = replace(
+        found, floor=floor, is_bootstrap=is_bootstrap, has_scores=has_scores
+    )
+    return replace(variance, small_sample=found)
+
+
+def _is_bootstrap(predictor: Parametric, rows: Rows, asked: Robust) -> bool:
+    is_clustered = rows.weighting.cluster is not None
+    return asked.method == "bootstrap" or (
+        is_clustered and not isinstance(predictor, HasScores)
+    )
+
+
 def doubts_about(
-    variance: Variance, predictor: Parametric, rows: Rows
+    variance: Variance, predictor: Parametric, rows: Rows, robust: Robust | None
 ) -> Iterator[OrdstatWarning]:
     """Reasons to distrust robust standard errors."""
-    count = rows.weighting.n_units
-    if rows.weighting.cluster is not None and count < _FEW_CLUSTERS:
+    count, tests = rows.weighting.n_units, (robust or Robust()).tests
+    if rows.weighting.cluster is not None and count < _FEWEST_CLUSTERS[tests]:
         yield OrdstatWarning(
-            f"There are only {count} clusters. With fewer than {_FEW_CLUSTERS}, robust "
-            "standard errors tend to be too small, so treat a borderline p-value as "
-            "not significant."
+            f"There are only {count} clusters. With fewer than {_FEWEST_CLUSTERS[tests]}, "
+            f"robust standard errors tend to be too small and {tests} tests may not hold "
+            "their level, so treat a borderline p-value as not significant."
         )
     if not isinstance(predictor, HasScores) or variance.is_withheld:
         return

@@ -9,6 +9,7 @@ from ordstat.arrays import Floats
 from ordstat.models.base import WITHHELD
 from ordstat.models.numerics.covariance import Covariance, spread_of
 from ordstat.options import check_number
+from ordstat.variance.small_sample import SmallSample
 
 _SINGULAR_BELOW = 1e-11
 
@@ -23,10 +24,12 @@ class Wald:
     p_value: Floats
     conf_low: Floats
     conf_high: Floats
+    df: Floats | None = None
+    """Only t tests have them."""
 
     def columns(self) -> dict[str, Floats]:
         """For a tidy frame."""
-        return dict(vars(self))
+        return {name: each for name, each in vars(self).items() if each is not None}
 
 
 @dataclass(frozen=True)
@@ -37,9 +40,13 @@ class JointTest:
     """Such as "LR" or "Wald"."""
     caveat: str = ""
     """Why the statistic is missing or rough."""
+    small_sample_p: float | None = None
+    """If the statistic is not referred to the chi-square distribution."""
 
     @property
     def p_value(self) -> float:
+        if self.small_sample_p is not None:
+            return self.small_sample_p
         return float(special.chdtrc(self.df, self.statistic)) if self.df else np.nan
 
 
@@ -52,10 +59,46 @@ class Variance:
     """Why likelihood ratios and profiles are not valid, if they are not."""
     is_withheld: bool = False
     """Whether the estimates are too biased for any test or interval."""
+    small_sample: SmallSample | None = None
+    """What the tests and intervals follow, unless they are the covariance's z tests."""
+
+    @property
+    def why_withheld(self) -> str:
+        """The reason, if some tests and intervals are missing although errors are not."""
+        if self.small_sample and len(self.small_sample.alone):
+            return (
+                "A test and an interval are withheld where the estimate rests on a single "
+                f"{self.small_sample.unit}, which no other can check."
+            )
+        return WITHHELD if self.is_withheld else ""
 
     @property
     def full_note(self) -> str:
-        return f"{WITHHELD} {self.note}".strip() if self.is_withheld else self.note
+        """For a table of estimates with their tests."""
+        if self.small_sample is None:
+            return f"{self.why_withheld} {self.note}".strip()
+        errors = (
+            "those errors"
+            if self.small_sample.is_bootstrap
+            else "jackknife errors instead"
+        )
+        method = f"Tests and intervals use {errors}, and t with Satterthwaite's df."
+        return f"{self.note} {method} {self.why_withheld}".strip()
+
+    @property
+    def joint_note(self) -> str:
+        """For a table of joint tests."""
+        if self.small_sample is None:
+            return self.note
+        if not self.small_sample.has_scores:
+            return (
+                f"{self.note} P-values are from Hotelling's small-sample approximation."
+            )
+        return (
+            f"The statistics use the jackknife over {self.small_sample.n_units:,.0f} "
+            f"{self.small_sample.unit}s. One restriction gets the t test. Several get a wild "
+            "bootstrap, or Hotelling's approximation in a large sample."
+        )
 
     def wald(
         self, estimate: Floats, gradient: Floats | None = None, alpha: float = 0.05
@@ -69,12 +112,25 @@ class Variance:
             errors = np.sqrt(self.covariance.variances())
         else:
             errors = np.linalg.norm(self.covariance.along(gradient), axis=1)
-        tested = np.nan * errors if self.is_withheld else errors
+        tested, df = np.nan * errors if self.is_withheld else errors, None
+        if small := self.small_sample:
+            rows = np.eye(len(errors)) if gradient is None else gradient
+            own, df = small.single(np.where(np.isnan(errors)[:, None], np.nan, rows))
+            tested = np.where(
+                np.isnan(df), np.nan, errors if small.is_bootstrap else own
+            )
         with np.errstate(all="ignore"):
             statistic = estimate / tested
-        reach = -special.ndtri(alpha / 2) * tested
-        p = 2 * special.ndtr(-abs(statistic))
-        return Wald(estimate, errors, statistic, p, estimate - reach, estimate + reach)
+        if df is None:
+            tail, quantile = special.ndtr(-abs(statistic)), special.ndtri(alpha / 2)
+        else:
+            finite = df.clip(max=1e12)  # old SciPy takes no infinite df
+            tail, quantile = (
+                special.stdtr(finite, -abs(statistic)),
+                special.stdtrit(finite, alpha / 2),
+            )
+        ends = estimate + quantile * tested, estimate - quantile * tested
+        return Wald(estimate, errors, statistic, 2 * tail, *ends, df)
 
     def joint(self, estimates: Floats, rows: Floats) -> JointTest:
         """Wald's test that ``rows @ parameters``, which are these estimates, are all zero."""
@@ -84,6 +140,18 @@ class Variance:
         spread = spread_of(rows, self.covariance)
         if np.isnan(spread).any():
             return JointTest(np.nan, df, "Wald", "a coefficient has no finite estimate")
+        if small := self.small_sample:
+            is_own = small.has_scores and not (small.is_bootstrap and df == 1)
+            statistic, p, reason = small.joint(
+                estimates, rows, None if is_own else spread
+            )
+            return JointTest(
+                statistic,
+                df,
+                "Wald",
+                reason and f"the test is withheld because {reason}",
+                p,
+            )
         errors = np.linalg.norm(spread, axis=1).clip(min=1e-300)
         left, sizes, _ = np.linalg.svd(spread / errors[:, None], full_matrices=False)
         if (sizes > _SINGULAR_BELOW).sum() < df:

@@ -54,6 +54,8 @@ def goodness_of_fit(fitted: Estimates, groups: int) -> Table:
         else "The deviance and Pearson's test are left out: they need a plain likelihood, and "
         "an expected count of 5 in most cells.",
     ]
+    if fitted.variance.small_sample:
+        notes.append(fitted.variance.joint_note)
     if fitted.variance.is_withheld:
         notes = [WITHHELD]
     elif made > rows.weighting.frequency.sum() / (5 * rows.n_ranks):

@@ -33,6 +33,7 @@ from ordstat.models.base import Model
 from ordstat.models.cumulative.model import CumulativeFit
 from ordstat.models.estimability import Aliases
 from ordstat.models.fitted import FittedModel, fit_model
+from ordstat.models.numerics.covariance import Covariance
 from ordstat.models.parametric import HasScores, Parametric
 from ordstat.models.registry import require, require_option
 from ordstat.options import (
@@ -71,7 +72,7 @@ from ordstat.storage.training import (
     saved_training,
 )
 from ordstat.tables.table import Summary, Table
-from ordstat.variance.methods import Robust, doubts_about, is_robust
+from ordstat.variance.methods import ROBUST_TESTS, Robust, doubts_about, is_robust
 from ordstat.variance.variance import Variance, Wald
 
 if TYPE_CHECKING:
@@ -186,6 +187,7 @@ class Fit:
         *,
         method: Literal["sandwich", "bootstrap"] = "sandwich",
         resamples: int = 1000,
+        tests: Literal["small-sample", "large-sample"] = "small-sample",
     ) -> "Fit":
         """The same fit, with standard errors that do not assume the model is right.
 
@@ -200,11 +202,16 @@ class Fit:
             are always bootstrapped.
         resamples : int
             For the bootstrap, which follows the fit's seed.
+        tests : {"small-sample", "large-sample"}
+            How p-values and intervals are obtained; `bse` is the same under both. The
+            small-sample tests hold their level with few or unequal clusters. The
+            large-sample ones are the z and chi-square tests of R and Stata.
         """
         require(self._fitted, Parametric, "standard errors")
         check_choice("method", method, ("sandwich", "bootstrap"))
+        check_choice("tests", tests, ROBUST_TESTS)
         check_count("resamples", resamples, least=20)
-        robust = Robust(copy.deepcopy(cluster), method, resamples)
+        robust = Robust(copy.deepcopy(cluster), method, resamples, tests)
         analysis = replace(self._analysis, robust=robust)
         # Cross-validation depends on the clusters, but not on the kind of errors.
         is_same = np.array_equal(cluster, self._analysis.cluster)
@@ -247,7 +254,7 @@ class Fit:
     @property
     def bse(self) -> "pd.Series[float]":
         """Standard errors of `params`."""
-        return self._by_parameter(self._wald().std_error)
+        return self._by_parameter(np.sqrt(self._covariance.variances()))
 
     @property
     def pvalues(self) -> "pd.Series[float]":
@@ -258,7 +265,7 @@ class Fit:
     def cov_params(self) -> pd.DataFrame:
         """The covariance matrix of `params`."""
         names = self.params.index
-        return pd.DataFrame(self._variance.covariance.matrix(), names, names)
+        return pd.DataFrame(self._covariance.matrix(), names, names)
 
     @checked
     def conf_int(
@@ -342,7 +349,7 @@ class Fit:
             Such as ``"temp[T.warm] = contact[T.yes]"``. Without ``=``, it is set to 0.
         """
         tests = wald_tests(hypotheses, self.params, self._variance, alpha)
-        return contrast_table(*tests, alpha, self._variance.full_note)
+        return contrast_table(*tests, alpha, self._variance)
 
     def brant(self) -> Table:
         """Brant's test of proportional odds, overall and by term.
@@ -755,6 +762,14 @@ class Fit:
         return (self._saved and self._saved.variance) or self._estimates.variance
 
     @property
+    def _covariance(self) -> Covariance:
+        """It is quicker to get than `_variance`."""
+        require(self._fitted, Parametric, "coefficients")
+        return (
+            self._variance if self._saved else self._estimates.large_sample
+        ).covariance
+
+    @property
     def _any_variance(self) -> Variance | None:
         return (
             self._variance if isinstance(self._fitted.predictor, Parametric) else None
@@ -780,14 +795,18 @@ class Fit:
         return wald, "Wald"
 
     @cached_property
+    def _statistics_with_caveat(self) -> tuple[dict[str, float], str]:
+        if not isinstance(self._fitted.predictor, Parametric):
+            return NO_STATISTICS, ""
+        return fit_statistics(self._estimates)
+
+    @property
     def _statistics(self) -> dict[str, float]:
         if self._saved:
             return {
                 name: self._saved.glance.get(name, np.nan) for name in NO_STATISTICS
             }
-        if not isinstance(self._fitted.predictor, Parametric):
-            return NO_STATISTICS
-        return fit_statistics(self._estimates)
+        return self._statistics_with_caveat[0]
 
     @cached_property
     def _glance(self) -> dict[str, Any]:
@@ -799,8 +818,9 @@ class Fit:
     @cached_property
     def _warnings(self) -> list[OrdstatWarning]:
         found, analysis = list(self._diagnoses), self._analysis
-        if is_robust(analysis.robust, self._rows) and (variance := self._any_variance):
-            found += doubts_about(variance, self._restored, self._rows)
+        if is_robust(analysis.robust, self._rows) and self._fitted.parameters:
+            variance = self._estimates.large_sample
+            found += doubts_about(variance, self._restored, self._rows, analysis.robust)
         if analysis.cluster is not None:
             found += leaks_in_fit(analysis, self.rule, self._tuning_groups)
             found += leaks_in_calibration(analysis, self._calibration)
@@ -912,7 +932,7 @@ class Fit:
             self._fitted,
             self._frame,
             tables,
-            self._statistics,
+            (self._statistics, self._statistics_with_caveat[1]),
             self._hyperparameters,
             self._warnings,
             report,

@@ -31,7 +31,7 @@ from ordstat.results.reports.hypotheses import (
 from ordstat.results.reports.labels import Labels
 from ordstat.results.reports.model import formula_facts, printable
 from ordstat.tables.table import Table
-from ordstat.variance.methods import is_robust
+from ordstat.variance.methods import is_robust, wants_small_sample
 
 
 def _notes(terms: TermTests, is_tuned: bool) -> list[str]:
@@ -144,7 +144,9 @@ def brant(fitted: FittedModel, fits: BinaryFits) -> Table:
             'Other families may fit better: model="adjacent" and model="stopping" have '
             'one slope a term, and model="multinomial" has one for each rank.'
         )
-    if is_robust(fits.whole.robust, fits.whole.rows):
+    if wants_small_sample(fits.whole.robust, fits.whole.rows):
+        notes += [] if fits.separated else [fits.variance.joint_note]
+    elif is_robust(fits.whole.robust, fits.whole.rows):
         notes.append("The covariance is a sandwich, as the fit has robust errors.")
     named = [("Overall", overall), *((term_label(k), v) for k, v in tests.items())]
     return joint_table("Brant's test of proportional odds", named, notes)

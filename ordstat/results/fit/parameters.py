@@ -12,7 +12,7 @@ from ordstat.frame.rows import Rows
 from ordstat.inference.concordance import concordance, ordering_score
 from ordstat.inference.estimates import Estimates
 from ordstat.inference.profile import profile_intervals
-from ordstat.models.base import WITHHELD, Model, Predictor
+from ordstat.models.base import Model, Predictor
 from ordstat.models.cumulative.model import CumulativeFit
 from ordstat.models.fitted import FittedModel
 from ordstat.models.parametric import HasLikelihood, HasScores, Parametric
@@ -26,8 +26,11 @@ _TIDY = "term estimate std_error statistic p_value conf_low conf_high"
 
 def warn_if_withheld(variance: Variance | None) -> None:
     """For results that have no notes in which to say so."""
-    if variance and variance.is_withheld:
-        warn(OrdstatWarning(f"{WITHHELD} To get them, fit without the penalty."))
+    if variance and variance.why_withheld:
+        remedy = "merge rare levels, or drop the term"
+        if variance.is_withheld:
+            remedy = "fit without the penalty"
+        warn(OrdstatWarning(f"{variance.why_withheld} To get them, {remedy}."))
 
 
 def thresholds(fitted: FittedModel) -> "pd.Series[float]":
@@ -98,7 +101,11 @@ def glance(
 def statsmodels(fitted: FittedModel, estimates: Estimates, data: pd.DataFrame) -> Any:
     robust = None
     if is_robust(estimates.robust, estimates.rows):
-        robust = estimates.variance.covariance, estimates.variance.note
+        variance = estimates.large_sample
+        caution = (
+            "The tests here are large-sample ones, unlike ordstat's own by default."
+        )
+        robust = variance.covariance, f"{variance.note} {caution}"
     predictor = estimates.predictor
     assert isinstance(predictor, CumulativeFit)
     return predictor.statsmodels(estimates.rows, fitted.recipe, data, robust)

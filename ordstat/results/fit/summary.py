@@ -24,12 +24,12 @@ def fit_summary(
     fitted: FittedModel,
     frame: ModelFrame,
     model_tables: Sequence[Table],
-    statistics: dict[str, float],
+    overall: tuple[dict[str, float], str],
     settings: Settings,
     problems: Sequence[OrdstatWarning],
     report: tuple[Run, Rule] | None,
 ) -> Summary:
-    specification = fitted.specification
+    specification, (statistics, caveat) = fitted.specification, overall
     facts = (
         *formula_facts(specification.formula),
         (ranks_fact(frame.levels),),
@@ -41,6 +41,8 @@ def fit_summary(
     tuned = ((("Tuned", settings_text(settings)),),) if settings else ()
     tables = list(model_tables)
     notes = [*warning_lines(problems), *_absent_ranks(fitted, frame)]
+    if caveat:
+        notes.append(f"For all the predictors together, {caveat}.")
     if report:
         run, rule = report
         tables += interval_report(run, rule, frame.levels, run.heading)

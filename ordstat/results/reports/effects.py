@@ -6,8 +6,8 @@ from typing import Any
 import pandas as pd
 
 from ordstat.effects.margins import value_text
-from ordstat.effects.scenarios import column_for
-from ordstat.results.reports.model import TESTED_HEADER, interval_heading
+from ordstat.effects.scenarios import column_for, df_column
+from ordstat.results.reports.model import df_cell, interval_heading
 from ordstat.tables.cells import Cell, Number, Span
 from ordstat.tables.table import Table
 
@@ -28,16 +28,15 @@ def _gaps(frame: pd.DataFrame) -> Iterator[str]:
         )
 
 
-def _cells(row: Any, unit: float) -> tuple[Cell, ...]:
-    test = (
-        (Number(row["statistic"], fewer=1), Number(row["p_value"], "p"))
-        if "p_value" in row
-        else ()
-    )
-    estimate, error = (
+def _cells(row: Any, unit: float, df: str | None) -> tuple[Cell, ...]:
+    cells: list[Cell] = [
         Number(row[name], error=unit) for name in ("estimate", "std_error")
-    )
-    return estimate, error, *test, Span.of(row["conf_low"], row["conf_high"], unit)
+    ]
+    if "p_value" in row:
+        cells.append(Number(row["statistic"], fewer=1))
+        cells += [df_cell(row[df])] if df else []
+        cells.append(Number(row["p_value"], "p"))
+    return *cells, Span.of(row["conf_low"], row["conf_high"], unit)
 
 
 def effect_table(
@@ -50,7 +49,9 @@ def effect_table(
 ) -> Table:
     """A block of ranks for each effect and scenario."""
     has_errors, is_tested = frame["std_error"].notna().any(), "p_value" in frame
-    header = (*TESTED_HEADER[: 4 if is_tested else 2], interval_heading(alpha))
+    df = df_column(keys) if df_column(keys) in frame else None
+    tests = (("t", "df", "p") if df else ("z", "p")) if is_tested else ()
+    header = ("Estimate", "Std. error", *tests, interval_heading(alpha))
     # Where intervals are withheld, so are tests.
     width = len(header) if frame["conf_low"].notna().any() else 1 + has_errors
     n_ranks = frame["group"].nunique()
@@ -70,7 +71,7 @@ def effect_table(
                 else block["estimate"].abs().max() / 10
             )
             for row in block.to_dict("records"):
-                yield (str(row["group"]), *_cells(row, unit)[:width])
+                yield (str(row["group"]), *_cells(row, unit, df)[:width])
 
     return Table(
         (rank, *header[:width]),

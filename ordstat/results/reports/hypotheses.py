@@ -9,8 +9,8 @@ from ordstat.errors import listed
 from ordstat.formula.terms import Formula, Term, one_sided
 from ordstat.inference.terms import term_label
 from ordstat.models.base import WITHHELD
-from ordstat.results.reports.model import TESTED_HEADER, interval_heading, tested_cells
-from ordstat.tables.cells import Cell, Number, PValue
+from ordstat.results.reports.model import interval_heading, tested_cells, tested_header
+from ordstat.tables.cells import Cell, Number, Phrase, PValue
 from ordstat.tables.table import Table
 from ordstat.variance.variance import JointTest, Variance, Wald
 
@@ -26,6 +26,11 @@ def _cells(test: JointTest) -> tuple[Cell, ...]:
         Number(test.statistic, fewer=1),
         Number(test.p_value, "p"),
     )
+
+
+def _statistic_name(tests: Iterable[JointTest]) -> str:
+    is_small = any(test.small_sample_p is not None for test in tests)
+    return "Wald" if is_small else "Chi-square"
 
 
 def _frame(tests: Sequence[Named]) -> pd.DataFrame:
@@ -47,7 +52,7 @@ def method_notes(variance: Variance) -> list[str]:
         return ["Likelihood-ratio tests."]
     return [
         f"Wald tests, not likelihood ratios, because {variance.why_wald}.",
-        variance.note,
+        variance.joint_note,
     ]
 
 
@@ -56,7 +61,7 @@ def joint_table(
 ) -> Table:
     found = list(tests)
     return Table(
-        (heading, "df", "Chi-square", "p"),
+        (heading, "df", _statistic_name(test for _, test in found), "p"),
         tuple((name, *_cells(test)) for name, test in found),
         title=title,
         notes=(*filter(None, notes), *_caveats(found)),
@@ -91,7 +96,15 @@ def nested_table(
     )
     described = (f"{name}: {text}" for name, (text, _) in zip(names, fits, strict=True))
     return Table(
-        ("Model", "Parameters", "Log-likelihood", "AIC", "df", "Chi-square", "p"),
+        (
+            "Model",
+            "Parameters",
+            "Log-likelihood",
+            "AIC",
+            "df",
+            _statistic_name(tests),
+            "p",
+        ),
         rows,
         title="Each model against the one before",
         notes=(*described, *filter(None, notes), *_caveats(named)),
@@ -100,37 +113,33 @@ def nested_table(
 
 
 def contrast_table(
-    labels: Sequence[str], each: Wald, joint: JointTest, alpha: float, method: str
+    labels: Sequence[str],
+    each: Wald,
+    joint: JointTest,
+    alpha: float,
+    variance: Variance,
 ) -> Table:
-    """In the frame, every statistic is a chi-square."""
-    frame = pd.DataFrame({"term": labels, "df": 1, **each.columns(), "test": "Wald"})
+    """In the frame every statistic is Wald's, so that of one contrast is z or t squared."""
+    own = pd.DataFrame(each.columns()).rename(columns={"df": "df_denominator"})
+    frame = pd.DataFrame({"term": labels, "df": 1}).join(own).assign(test="Wald")
     frame["statistic"] **= 2
-    notes: list[str | tuple[Cell | PValue, ...]] = [
-        "Each estimate is the left side minus the right."
-    ]
+    notes: list[Phrase] = ["Each estimate is the left side minus the right."]
     if len(labels) > 1:
         frame = pd.concat([frame, _frame([("Joint", joint)])], ignore_index=True)
-        statistic = Number(joint.statistic, fewer=1)
-        notes.append(
-            (
-                "Jointly, chi-square ",
-                statistic,
-                f" on {joint.df} df, ",
-                PValue(joint.p_value),
-                ".",
-            )
-        )
+        name = "chi-square" if joint.small_sample_p is None else "Wald's statistic"
+        statistic, p = Number(joint.statistic, fewer=1), PValue(joint.p_value)
+        notes.append((f"Jointly, {name} ", statistic, f" on {joint.df} df, ", p, "."))
+    notes += _caveats([("the joint test" if len(labels) > 1 else labels[0], joint)])
+    notes.append(variance.full_note)
+    if len(labels) > 1 and variance.small_sample:
+        notes.append(variance.joint_note.removeprefix(variance.note).strip())
     return Table(
-        ("Contrast", *TESTED_HEADER, interval_heading(alpha)),
+        ("Contrast", *tested_header(each), interval_heading(alpha)),
         tuple(
             (label, *tested_cells(each, place)) for place, label in enumerate(labels)
         ),
         title="Wald tests",
-        notes=(
-            *notes,
-            *_caveats([("the joint test" if len(labels) > 1 else labels[0], joint)]),
-            *filter(None, [method]),
-        ),
+        notes=tuple(filter(None, notes)),
         data=frame,
     )
 

@@ -20,7 +20,6 @@ from ordstat.variance.variance import Variance, Wald
 
 _MOST_RANKS_NAMED = 12
 _MOST_THRESHOLDS_SHOWN = 199
-TESTED_HEADER = ("Estimate", "Std. error", "z", "p")
 NOMINAL_SIGN = (
     "A nominal effect is added to its threshold, so a positive one favours lower ranks."
 )
@@ -96,13 +95,23 @@ def ratio_cells(
     )
 
 
+def tested_header(test: Wald) -> tuple[str, ...]:
+    statistic = ("z",) if test.df is None else ("t", "df")
+    return "Estimate", "Std. error", *statistic, "p"
+
+
+def df_cell(df: float) -> Number:
+    return Number(df, decimals=1 if df < 99.95 else 0)
+
+
 def tested_cells(test: Wald, place: int) -> tuple[Cell, ...]:
-    """Under `TESTED_HEADER`."""
+    """Those under `tested_header`, then the interval."""
     error = test.std_error[place]
     return (
         Number(test.estimate[place], error=error),
         Number(error, error=error),
         Number(test.statistic[place], fewer=1),
+        *(() if test.df is None else [df_cell(test.df[place])]),
         Number(test.p_value[place], "p"),
         Span.of(test.conf_low[place], test.conf_high[place], error),
     )
@@ -131,7 +140,7 @@ def coefficient_tables(fitted: FittedModel, variance: Variance) -> Iterator[Tabl
     ) -> Table:
         header = [
             heading,
-            *TESTED_HEADER,
+            *tested_header(test),
             *filter(None, [ratio]),
             interval_heading(0.05),
         ]
@@ -143,7 +152,7 @@ def coefficient_tables(fitted: FittedModel, variance: Variance) -> Iterator[Tabl
                 error = test.std_error[place]
                 row[-1:] = ratio_cells(sign * test.estimate[place], error, *ends)
             rows.append(row)
-        untested = (*TESTED_HEADER[2:], header[-1]) if variance.is_withheld else ()
+        untested = ("z", "p", header[-1]) if variance.is_withheld else ()
         kept = [name not in untested for name in header]
         body = tuple(tuple(compress(row, kept)) for row in rows)
         return Table(tuple(compress(header, kept)), body, notes=tuple(notes))
@@ -169,6 +178,6 @@ def coefficient_tables(fitted: FittedModel, variance: Variance) -> Iterator[Tabl
             )
             cuts = [cuts[i] for i in np.linspace(0, len(cuts) - 1, 10).astype(int)]
         if rows := tuple((names[i], *tested_cells(test, i)[:2]) for i in cuts):
-            header = f"{part.capitalize()}s", *TESTED_HEADER[:2]
+            header = f"{part.capitalize()}s", "Estimate", "Std. error"
             yield Table(header, rows, notes=tuple(notes))
             notes = []
