@@ -6,6 +6,7 @@ are correlated through a Gaussian copula, so the model for a single row is true.
 """
 
 import argparse
+import sys
 import warnings
 from dataclasses import dataclass
 from typing import Any
@@ -137,7 +138,7 @@ def rejections(p):
 def table_rows(name, samples, seed):
     design = DESIGNS[name]
     if design.method == "bootstrap" or design.model == "ordinal_ridge":
-        samples = max(samples // 2, 4)  # each takes 100 more fits
+        samples = max(samples // 3, 4)  # each takes 100 more fits
     small = simulate(design, samples, [seed, 0])
     large = simulate(design, samples // 4, [seed, 0], "large-sample")
     real = simulate(design, samples // 4, [seed, 1], effect=1)
@@ -172,10 +173,14 @@ if __name__ == "__main__":
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--jobs", type=int, default=1)
     options = parser.parse_args()
-    results = Parallel(options.jobs, verbose=10)(
+    running = Parallel(options.jobs, return_as="generator")(
         delayed(table_rows)(name, options.samples, 1000 * options.seed + place)
         for place, name in enumerate(DESIGNS)
     )
+    results = []
+    for levels, powers in running:
+        print(*levels, sep="; ", file=sys.stderr, flush=True)
+        results.append((levels, powers))
     header = ["Design", *TESTS.values()]
     print_table(
         "False positives in %, with those of the large-sample tests in brackets. "
