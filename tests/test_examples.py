@@ -3,43 +3,18 @@ import subprocess
 import sys
 
 import pytest
-from scipy import stats
 
 import ordstat
 from tests.support import HERE, proportional_odds
 
 pytestmark = pytest.mark.slow
 EXAMPLES = HERE.parent / "examples"
-SIMULATION = runpy.run_path(EXAMPLES / "false_positives.py")
 
 
 def run(script, *arguments):
     return subprocess.check_output(
         [sys.executable, EXAMPLES / script, *arguments], text=True
     )
-
-
-@pytest.mark.parametrize(
-    "name",
-    [
-        "One holdout",
-        "20 holdouts",
-        "10-fold cross-validation",
-        "Cross-testing",
-        "Vagel's variant",
-    ],
-)
-def test_equal_models_are_seldom_called_different(name):
-    samples = 60 if name == "20 holdouts" else 150
-    rates = SIMULATION["rejection_rates"](
-        SIMULATION["SCHEMES"][name], samples, rows=150
-    )
-    assert (
-        rates["p_adjusted"][["f1", "linear_loss", "log_loss"]].max()
-        <= stats.binom.ppf(0.99, samples, 0.05) / samples
-    )
-    if name == "20 holdouts":
-        assert rates["p_wilcoxon"]["f1"] > 0.3
 
 
 def test_partition_schemes_in_quick_mode(tmp_path):

@@ -62,7 +62,8 @@ def public_names():
                 yield described(f"{module.__name__}.{name}", value)
     for kind in (*results, ordstat.sklearn.IntervalClassifier):
         yield from members(kind)
-    yield "Summary.tables" * ("tables" in Summary.__dataclass_fields__)
+    if "tables" in Summary.__dataclass_fields__:
+        yield "Summary.tables"
     for record in (WilcoxonResult, PermutationResult):
         yield from (
             f"{record.__name__}.{field.name}" for field in dataclasses.fields(record)

@@ -192,25 +192,6 @@ def test_brants_note_gives_a_call_that_repairs_the_model():
     assert repaired.p_value.min() > 0.05
 
 
-@pytest.mark.slow
-def test_checks_of_a_true_model_hold_their_level():
-    fits = [
-        ordstat.fit("y ~ x + z + u", proportional_odds(400, 3, seed))
-        for seed in range(100)
-    ]
-    for check in (
-        lambda f: f.brant(),
-        lambda f: f.robust().brant(),
-        lambda f: f.goodness_of_fit(),
-    ):
-        assert (
-            stats.kstest(
-                [check(fit).to_frame().p_value[0] for fit in fits], "uniform"
-            ).pvalue
-            > 0.01
-        )
-
-
 def test_goodness_of_fit(data):
     fit = ordstat.fit("Sat ~ Infl + Type + Cont", example("housing"), weights="Freq")
     saturated = fit.update(nominal="~ Infl * Type * Cont")

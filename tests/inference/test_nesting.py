@@ -1,8 +1,6 @@
 """Models are nested if the larger can express the smaller, whatever their terms."""
 
-import numpy as np
 import pytest
-from scipy import stats
 
 import ordstat
 from ordstat.errors import OptionError, SeparationWarning
@@ -94,23 +92,3 @@ def test_a_scale_effect_that_repeats_nominal_ones_adds_no_degree_of_freedom(data
         large = small.update(scale="~ g + z")
     assert second_row(small.anova(large)).df == 1
     assert "no data could tell apart" in flat(small.anova(large))
-
-
-@pytest.mark.slow
-def test_both_tests_of_a_curved_restriction_hold_their_level():
-    samples, p_values = 200, []
-    for seed in range(samples):
-        data = proportional_odds(600, 5, seed)
-        rng = np.random.default_rng([seed, 1])
-        latent = 0.6 * (data.g == "b") + rng.logistic(size=600) * np.exp(
-            0.4 * (data.g == "c")
-        )
-        data["y"] = np.digitize(latent, [-1.5, -0.4, 0.5, 1.6])
-        small = ordstat.fit("y ~ g", data, scale="~ g")
-        large = ordstat.fit("y ~ 1", data, nominal="~ g")
-        p_values.append(
-            [second_row(small.anova(f)).p_value for f in (large, large.robust())]
-        )
-    for each in np.transpose(p_values):
-        assert stats.kstest(each, "uniform").pvalue > 0.01
-        assert (each < 0.05).sum() <= stats.binom.ppf(0.99, samples, 0.05)

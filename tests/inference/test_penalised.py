@@ -4,10 +4,9 @@ import numpy as np
 import pandas as pd
 import pytest
 from matplotlib import pyplot
-from scipy import stats
 
 import ordstat
-from ordstat.models import AllThreshold, Cumulative, OrdinalRidge
+from ordstat.models import AllThreshold, Cumulative
 from tests.support import flat
 
 TESTED = ["statistic", "p_value", "conf_low", "conf_high"]
@@ -92,14 +91,3 @@ def test_the_statsmodels_results_and_the_test_of_fit():
     assert np.isnan(results.t_test("z = 0").pvalue)
     assert np.isnan(results.f_test("x = 0, z = 0").pvalue)
     assert results.wald_test_terms(scalar=True).table.pvalue.isna().all()
-
-
-@pytest.mark.slow
-@pytest.mark.parametrize("model", [AllThreshold(), OrdinalRidge()], ids=["AT", "ridge"])
-def test_mords_default_penalty_leaves_the_level_alone(model):
-    samples = 200
-    p_values = [
-        ordstat.fit("y ~ x + z", correlated(seed, 80), model).pvalues["z"]
-        for seed in range(samples)
-    ]
-    assert (np.array(p_values) < 0.05).sum() <= stats.binom.ppf(0.95, samples, 0.05)

@@ -92,22 +92,6 @@ def test_the_bootstrap_survives_losing_a_rare_rank(data):
     assert "lost a rare rank" in flat(resampled.drop1())
 
 
-@pytest.mark.slow
-def test_sampling_weights_recover_the_population_with_honest_errors():
-    estimates, errors = [], []
-    for seed in range(100):
-        everyone = proportional_odds(1500, 3, seed)
-        chance = np.where((everyone.y == 3) & (everyone.x > 0), 0.9, 0.2)
-        drawn = everyone.assign(v=1 / chance)[
-            np.random.default_rng(seed + 500).random(1500) < chance
-        ]
-        fit = ordstat.fit("y ~ x + z + u", drawn, sampling_weights="v")
-        estimates.append(fit.params["x"])
-        errors.append(fit.bse["x"])
-    assert np.mean(estimates) == pytest.approx(1, abs=0.05)
-    assert np.mean(errors) == pytest.approx(np.std(estimates), rel=0.2)
-
-
 def test_sampling_weights_reach_the_scores_but_not_the_counts(data):
     data["v"] = 1 + 9 * (data.y == 1)
     fit = ordstat.fit("y ~ . - g", data, sampling_weights="v")

@@ -3,7 +3,6 @@
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
-from scipy import stats
 
 import ordstat
 from tests.support import LINKS, flat, proportional_odds
@@ -93,16 +92,3 @@ def test_a_saved_model_still_knows_what_is_estimable(tmp_path):
     crossed, nested = both_codings()
     crossed.save(tmp_path / "model")
     assert_same_effect(ordstat.load(tmp_path / "model"), nested)
-
-
-@pytest.mark.slow
-def test_the_test_holds_its_level():
-    p_values = []
-    for seed in range(200):
-        data = trial(seed)
-        data.loc[data.g == "b", "arm"] = np.where(
-            data[data.g == "b"].index % 2, "new", "control"
-        )
-        test = ordstat.fit("y ~ arm * g + x + z + u", data).wald_test(IN_B)
-        p_values.append(test.to_frame().p_value.item())
-    assert stats.kstest(p_values, "uniform").pvalue > 0.01

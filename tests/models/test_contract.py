@@ -16,7 +16,7 @@ from tests.support import expanded, proportional_odds
 FORMULA = "y ~ x + z + u + g"
 ALL = {
     **MODELS,
-    "multinomial": LogisticRegression(),
+    "logistic": LogisticRegression(),
     "forest": RandomForestClassifier(15, min_samples_leaf=10),
 }
 DATA = proportional_odds(200, 5)
@@ -96,7 +96,8 @@ def test_summary_tidy_glance_and_augment(fit):
         "conf_high",
     ]
     assert (tidy.conf_low < tidy.conf_high).all()
-    assert len(tidy) == (9 if hasattr(fit, "params") else 0)
+    sizes = {"Multinomial logit model": 24}
+    assert len(tidy) == (sizes.get(fit.model.title, 9) if hasattr(fit, "params") else 0)
     assert fit.glance()["nobs"].item() == 200
     assert fit.augment().shape == (200, 5 + 4 + 5)
 

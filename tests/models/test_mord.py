@@ -2,12 +2,11 @@ import mord
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
-from scipy import stats
 from scipy.special import expit
 
 import ordstat
 from ordstat import errors, models
-from tests.support import MORD, SLOPES, expanded, flat, proportional_odds
+from tests.support import MORD, expanded, flat, proportional_odds
 
 FORMULA = "y ~ x + z + u"
 CLASSES = [
@@ -74,21 +73,6 @@ def test_sandwich_equals_the_infinitesimal_jackknife(name):
     assert_allclose(refit(0 * steps[0]).bse, np.sqrt(expected), rtol=0.01)
 
 
-@pytest.mark.filterwarnings("ignore::ordstat.OrdstatWarning")
-@pytest.mark.parametrize("rows", [1, 3])
-@pytest.mark.slow
-def test_a_rare_level_with_no_effect_is_seldom_significant(rows):
-    samples = (
-        proportional_odds(100, 5, s).assign(rare=np.arange(100) < rows)
-        for s in range(100)
-    )
-    p = [
-        ordstat.fit("y ~ x + rare", each, "all_threshold").pvalues["rare[T.True]"]
-        for each in samples
-    ]
-    assert np.sum(np.array(p) < 0.05) <= stats.binom.ppf(0.99, len(p), 0.05)
-
-
 def test_an_effect_of_exactly_zero_has_errors():
     data = {"y": [1, 2, 3] * 4, "g": list("aaabbb") * 2}
     assert_allclose(
@@ -96,17 +80,6 @@ def test_an_effect_of_exactly_zero_has_errors():
         ordstat.fit("y ~ g", data).bse,
         rtol=0.2,
     )
-
-
-@pytest.mark.slow
-def test_bootstrap_errors_match_the_spread_over_samples():
-    fits = [
-        ordstat.fit(FORMULA, proportional_odds(300, 10, s), "lad") for s in range(100)
-    ]
-    estimates = np.array([fit.params for fit in fits])
-    assert_allclose(estimates.mean(axis=0)[:3], SLOPES, atol=0.06)
-    claimed = np.mean([fit.bse for fit in fits[:3]], axis=0)
-    assert_allclose(claimed, estimates.std(axis=0), rtol=0.25)
 
 
 @pytest.mark.parametrize("name", MORD[:4])

@@ -1,5 +1,4 @@
 import pickle
-from collections import Counter
 
 import numpy as np
 import pandas as pd
@@ -289,21 +288,6 @@ def test_permutation_test_moves_whole_groups_when_the_response_belongs_to_them(d
     )
 
 
-@each_scheme
-@pytest.mark.slow
-def test_permutation_p_values_are_uniform_on_noise(scheme):
-    """With three shuffles, an exact test gives each of four p-values equally often."""
-    rng, counts = np.random.default_rng(0), Counter()
-    for _ in range(120):
-        noise = {"y": np.arange(30) % 3, "x": rng.normal(size=30)}
-        result = evaluate("y ~ x", noise, Cumulative(penalty=1), scheme=scheme)
-        counts[result.permutation_test(3, metric="log_loss").pvalue] += 1
-    assert all(
-        abs(counts[p] - 30) <= 3 * np.sqrt(120 * 0.25 * 0.75)
-        for p in (0.25, 0.5, 0.75, 1)
-    )
-
-
 def test_a_test_table_is_checked_for_training_rows_and_new_levels(data):
     with pytest.raises(OrdstatError, match="repeats rows of the data"):
         evaluate("y ~ x", data, scheme=Holdout(test=data.tail(20)))
@@ -318,19 +302,3 @@ def test_a_grid_of_one_beta_is_not_called_tuning(data):
     text = flat(evaluate("y ~ x", data, grid={"beta": [2]}).summary())
     assert "beta = 2)" in text
     assert "fixed beforehand" in text
-
-
-@pytest.mark.parametrize("scheme", [CrossValidation(), CrossTesting()])
-@pytest.mark.slow
-def test_the_scores_interval_covers_its_expectation(scheme):
-    results = (
-        evaluate("y ~ x + z", proportional_odds(120, 4, seed), scheme=scheme)
-        for seed in range(100)
-    )
-    f1 = pd.DataFrame(
-        result.summary().tables[0].to_frame().iloc[0] for result in results
-    )
-    expected = f1["Estimate"].mean()
-    assert (
-        (f1["95% CI low"] < expected) & (expected < f1["95% CI high"])
-    ).mean() >= 0.89

@@ -50,6 +50,7 @@ def fits():
         "no_predictors": plain.update(
             "y ~ 1", model="gp", rule=ordstat.Point("median")
         ),
+        "firth": plain.update(model=Cumulative(firth=True), subset="z < 1.5"),
         "with_rows": plain,
         "missing_values": plain.update(
             'y ~ pmax(ifelse(z > 0, x, NA), 0, na.rm=TRUE) + addNA(factor(g, exclude="c"))'

@@ -7,6 +7,7 @@ import zipfile
 import numpy as np
 import pandas as pd
 import pytest
+from numpy.testing import assert_allclose
 from pandas.testing import assert_frame_equal
 from sklearn.linear_model import LogisticRegression
 
@@ -176,3 +177,29 @@ def test_a_record_lists_every_field_that_its_constructor_takes(tag):
     if dataclasses.is_dataclass(kind):
         assert set(names.split()) == {each.name for each in dataclasses.fields(kind)}
     assert [other for other, _ in RECORDS.values()].count(kind) == 1
+
+
+@pytest.mark.filterwarnings("ignore::ordstat.OrdstatWarning")
+@pytest.mark.parametrize(
+    ("change", "options"),
+    [
+        ({}, {"nominal": "~ g", "scale": "~ z"}),
+        ({}, {"model": ordstat.models.Cumulative("probit", thresholds="equidistant")}),
+        ({}, {"model": ordstat.models.Cumulative(penalty=2)}),
+        ({2: 3}, {"nominal": "~ g"}),  # two thresholds meet
+        ({1: 4, 2: 4, 3: 4}, {}),  # separated
+        ({1: 4, 2: 4, 3: 4}, {"scale": "~ z"}),
+    ],
+)
+def test_tests_start_from_the_saved_estimates(change, options, data, path):
+    data["y"] = data.y.where(data.g != "b", data.y.replace(change))
+    fit = ordstat.fit("y ~ x + g", data, **options)
+    fit.save(path)
+    for result in (
+        lambda each: each.robust().bse,
+        lambda each: each.influence().cooks_distance,
+        lambda each: each.drop1().to_frame().statistic,
+    ):
+        assert_allclose(
+            result(ordstat.load(path, data=data)), result(fit), rtol=1e-4, atol=1e-9
+        )

@@ -7,7 +7,6 @@ from scipy import special, stats
 import ordstat
 from tests.support import SLOPES, proportional_odds
 
-pytestmark = pytest.mark.slow
 SAMPLES = 200
 CUTS = 1.3 * special.logit([1 / 3, 2 / 3])
 

@@ -1,0 +1,159 @@
+import numpy as np
+import pandas as pd
+import pytest
+from numpy.testing import assert_allclose
+
+import ordstat
+from ordstat.errors import DataError
+from tests.spies import Spy
+from tests.support import flat, proportional_odds
+
+FORMULA = "y ~ ns(x, 2) + g"
+DATA = proportional_odds(240).assign(
+    id=lambda d: d.index % 40, n=lambda d: 1 + d.index % 2
+)
+INSIDE = (DATA.u > -0.5) & (DATA.g != "c")
+CONDITION = "u > -0.5 & g != 'c'"
+
+
+def numbers(fit):
+    return [*fit.tidy().iloc[:, 1:].to_numpy().ravel(), fit.nobs, *fit.score()]
+
+
+@pytest.mark.parametrize(
+    "subset",
+    [
+        CONDITION,
+        "to keep",
+        INSIDE,
+        INSIDE[::-1],
+        INSIDE.to_numpy(),
+        list(INSIDE),
+        1 * INSIDE,
+    ],
+)
+def test_a_subset_is_a_fit_to_those_rows(subset):
+    fit = ordstat.fit(FORMULA, DATA.assign(**{"to keep": INSIDE}), subset=subset)
+    filtered = ordstat.fit(FORMULA, DATA[INSIDE])
+    assert numbers(fit) == numbers(filtered)
+    assert fit.predict().equals(filtered.predict())
+    assert fit.update(subset=None).nobs == 240
+
+
+def test_arrays_are_for_the_whole_table_and_rows_outside_are_not_checked():
+    data = DATA.assign(
+        y=DATA.y.astype(str).where(INSIDE, "refused"), x=DATA.x.where(INSIDE, np.inf)
+    )
+    arrays = {
+        "weights": DATA.n,
+        "sampling_weights": 2 + DATA.z.abs(),
+        "cluster": DATA.id,
+    }
+    given = {name: each.where(INSIDE).to_numpy() for name, each in arrays.items()}
+    fit = ordstat.fit(FORMULA, data, subset=INSIDE, levels=list("1234"), **given)
+    filtered = ordstat.fit(
+        FORMULA, DATA[INSIDE], **{k: v[INSIDE] for k, v in arrays.items()}
+    )
+    assert_allclose(numbers(fit), numbers(filtered))
+    scheme = ordstat.Holdout(test=(DATA.id < 10).to_numpy())
+    tested = ordstat.evaluate(fit, scheme=scheme)
+    assert list(tested.predictions.index) == list(DATA.index[INSIDE & (DATA.id < 10)])
+    assert tested.tested_fit.nobs == DATA.n[INSIDE & (DATA.id >= 10)].sum()
+
+
+def test_own_splits_count_the_rows_of_the_whole_table():
+    splits = [(np.arange(100), np.arange(100, 240))]
+    tested = ordstat.evaluate(
+        FORMULA, DATA, subset=CONDITION, scheme=splits
+    ).predictions
+    assert list(tested.index) == list(DATA.index[INSIDE & (DATA.index >= 100)])
+
+
+def test_a_missing_value_leaves_a_row_out_and_is_counted():
+    data = DATA.assign(u=DATA.u.mask(DATA.index < 5))
+    fit = ordstat.fit("y ~ x", data, subset="u > 0")
+    assert fit.nobs == (data.u > 0).sum()
+    left_out = f"the subset u > 0 leaves out {240 - fit.nobs} rows of the table"
+    said = f"{left_out}, 5 of them for a missing value"
+    assert said in flat(fit.summary())
+    assert "Fitted to the subset u > 0." in flat(ordstat.table(fit))
+
+
+def test_a_dot_leaves_out_the_subsets_column():
+    data = DATA[["y", "x"]].assign(keep=INSIDE)
+    assert ordstat.fit("y ~ .", data, subset="keep").params.index[:2].tolist() == [
+        "x",
+        "1|2",
+    ]
+
+
+@pytest.mark.parametrize(
+    ("subset", "message"),
+    [
+        ("uu > 0", 'subset "uu > 0".*Did you mean "u"'),
+        ("g = 'a'", "arm == 'a'"),
+        ("g", 'True or False in each row, not "'),
+        ("g == 'A'", "No row is in the subset"),
+        (np.arange(240), "True or False in each row, not 2"),
+        ([True, False], "each of the 240 rows"),
+        (pd.Series(True, range(5, 245)), "index of subset"),
+    ],
+)
+def test_bad_subsets(subset, message):
+    with pytest.raises(ordstat.OrdstatError, match=message):
+        ordstat.fit(FORMULA, DATA, subset=subset)
+
+
+def test_a_condition_is_saved_and_applied_to_other_data(tmp_path):
+    least = -0.5  # noqa: F841 (the subset names it)
+    fit = ordstat.fit(FORMULA, DATA, subset="u > least")
+    fit.save(tmp_path / "model")
+    assert numbers(ordstat.load(tmp_path / "model", data=DATA)) == numbers(fit)
+    assert (
+        ordstat.load(tmp_path / "model").update(data=DATA[:100]).nobs
+        == (DATA.u[:100] > -0.5).sum()
+    )
+
+
+def test_an_array_is_left_out_with_the_rows(tmp_path):
+    fit = ordstat.fit(FORMULA, DATA, subset=INSIDE)
+    with pytest.raises(ordstat.OrdstatError, match="subset= was an array"):
+        fit.update(data=DATA[:100])
+    fit.save(tmp_path / "bare")
+    fit.save(tmp_path / "whole", rows=True)
+    with pytest.raises(DataError, match="subset= was an array"):
+        ordstat.load(tmp_path / "bare", data=DATA)
+    assert numbers(ordstat.load(tmp_path / "whole")) == numbers(fit)
+
+
+def test_a_saved_condition_needs_trust_to_call_a_function(tmp_path):
+    def is_large(values):
+        return values > 0
+
+    ordstat.fit(FORMULA, DATA, subset="is_large(u)").save(tmp_path / "model")
+    with pytest.raises(DataError, match="is_large.*trust=True"):
+        ordstat.load(tmp_path / "model")
+
+
+def test_cluster_is_robust_at_once():
+    plain = ordstat.fit(FORMULA, DATA)
+    fit = ordstat.fit(FORMULA, DATA, cluster="id")
+    assert str(fit.summary()) == str(plain.robust("id").summary())
+    assert numbers(plain.update(cluster="id")) == numbers(fit)
+    assert numbers(fit.update(cluster=None)) == numbers(plain)
+
+
+def test_tuning_keeps_the_clusters_whole(spied):
+    ordstat.fit("y ~ id", DATA, Spy(), cluster="id", grid={"sharpness": [1, 2]})
+    tuning = [entry for entry in spied if entry["tested"] is not None]
+    assert len(tuning) == 10
+    assert not any(set(entry["trained"]) & set(entry["tested"]) for entry in tuning)
+
+
+def test_robust_does_not_repeat_a_cross_validation(monkeypatch):
+    fit = ordstat.fit(FORMULA, DATA)
+    clustered = fit.robust("id")
+    before = [each.summary().tables[2] for each in (fit, clustered)]
+    monkeypatch.setattr("ordstat.results.fit.checks.run_studies", None)
+    again = fit.robust(), clustered.robust("id", tests="large-sample")
+    assert [str(each.summary().tables[2]) for each in again] == list(map(str, before))
