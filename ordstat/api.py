@@ -66,10 +66,10 @@ def fit(
     model : str, model or scikit-learn classifier
         A cumulative link: "logit", "probit", "cloglog", "loglog" or "cauchit". Another
         family: "adjacent", "stopping" or "multinomial". One of mord's: "all_threshold",
-        "immediate_threshold", "squared_threshold",
-        "ordinal_ridge" or "lad". The Gaussian process "gp", the support vector machine
-        "svm", or "ensemble". An object from `ordstat.models`, to set options.
-        Or any classifier with ``predict_proba``.
+        "immediate_threshold", "squared_threshold", "ordinal_ridge" or "lad". The
+        Gaussian process "gp", the support vector machine "svm", or "ensemble". To set
+        options, pass an object from `ordstat.models`, such as ``Cumulative(firth=True)``.
+        Any classifier with ``predict_proba`` works too.
     levels : list, optional
         The ranks from lowest to highest. Needed for text, unless the response is an
         ordered categorical or every label starts with a number.
@@ -78,13 +78,16 @@ def fit(
     sampling_weights : str or array, optional
         Survey weights, on any scale. They imply robust standard errors.
     cluster : str or array, optional
-        Rows that share a value may be correlated. This gives the errors and tests of
-        `Fit.robust`, and tuning and cross-validation keep each cluster whole.
+        A column, or a value for each row. Rows that share a value may be correlated.
+        This gives the errors and tests of `Fit.robust`, and tuning and cross-validation
+        keep each cluster whole.
     subset : str or array of bool, optional
-        The rows to use: a condition such as ``"age >= 18 & arm == 'a'"``, a column of
-        True and False, or one of those for each row. A missing value leaves a row out.
+        The rows to use: a condition such as ``"age >= 18 & arm == 'a'"``, the name of
+        a column of True and False, or an array with True or False for each row. A row
+        whose condition is missing is left out.
     rule : Rule
-        How a posterior becomes an interval.
+        How each row's probabilities become an interval of ranks. The default,
+        ``FBeta()``, maximises the expected F1.
     grid : dict of lists, or list of such dicts, optional
         Values to choose among by 5-fold cross-validated F1: any of the model's
         options, "model", "formula", and the rule's "beta".
@@ -98,6 +101,25 @@ def fit(
     Returns
     -------
     Fit
+        The fitted model. Start with its `summary`, `tidy` and `predict`.
+
+    Examples
+    --------
+    >>> import ordstat
+    >>> housing = ordstat.datasets.load("housing")
+    >>> fit = ordstat.fit("Sat ~ Infl + Cont", housing, weights="Freq")
+    >>> fit.params.round(2)
+    Infl[T.Medium]    0.58
+    Infl[T.High]      1.29
+    Cont[T.High]      0.27
+    Low|Medium       -0.03
+    Medium|High       1.12
+    dtype: float64
+
+    Fit another family, to some of the rows:
+
+    >>> ordstat.fit("Sat ~ Infl", housing, "adjacent", weights="Freq", subset="Cont == 'Low'")
+    <Fit: Adjacent-category logit model, Sat ~ Infl, 713 rows>
     """
     analysis = read_analysis(
         callers_names(),
@@ -120,13 +142,15 @@ def fit(
 
 @checked
 def load(path: str | os.PathLike[str], *, data: Any = None, trust: bool = False) -> Fit:
-    """Open a model that `Fit.save` wrote. No code in the file is run.
+    """Open a model that `Fit.save` wrote. By default, no code in the file is run.
 
     Parameters
     ----------
     path : str or path
+        The file to open.
     data : table, optional
-        The training rows, for the methods that need them. They are checked.
+        The training rows, for the methods that need them, such as `Fit.margins`. They
+        are checked against the fit. A file saved with ``rows=True`` has them already.
     trust : bool
         Let the stored formula call any function, including those of yours that are
         defined where you call this. A formula is code, so trust only files you know.
@@ -134,6 +158,20 @@ def load(path: str | os.PathLike[str], *, data: Any = None, trust: bool = False)
     Returns
     -------
     Fit
+        The model as it was saved. It is not fitted again.
+
+    Examples
+    --------
+    >>> import ordstat
+    >>> import tempfile
+    >>> housing = ordstat.datasets.load("housing")
+    >>> fit = ordstat.fit("Sat ~ Infl + Cont", housing, weights="Freq")
+    >>> with tempfile.TemporaryDirectory() as folder:
+    ...     fit.save(f"{folder}/model.ordstat")
+    ...     loaded = ordstat.load(f"{folder}/model.ordstat")
+    >>> loaded.predict_proba({"Infl": ["High"], "Cont": ["Low"]}).round(2)
+        Low  Medium  High
+    0  0.21    0.25  0.54
     """
     if not isinstance(trust, bool):
         raise OptionError("trust must be True or False.")
@@ -145,20 +183,29 @@ def load(path: str | os.PathLike[str], *, data: Any = None, trust: bool = False)
 
 @checked
 def decide(proba: Any, rule: Rule = DEFAULT_RULE) -> pd.DataFrame:
-    """Turn anyone's posteriors into intervals of ranks.
+    """Turn any model's probabilities of the ranks into intervals of ranks.
 
     Parameters
     ----------
     proba : DataFrame or array
-        One row a case and one column a rank, lowest first. The ranks are named by
-        the DataFrame's columns, or else 1, 2, ... A wholly missing row gives a
-        missing result.
+        The probabilities, with a row for each case and a column for each rank, lowest
+        first. The ranks are named by the DataFrame's columns, or else 1, 2, ... A
+        wholly missing row gives a missing result.
     rule : Rule
+        How to choose each interval. The default, ``FBeta()``, maximises the expected F1.
 
     Returns
     -------
     DataFrame
         ``lower``, ``upper``, ``n_ranks`` and ``probability``, as from `Fit.predict`.
+
+    Examples
+    --------
+    >>> import ordstat
+    >>> ordstat.decide([[0.8, 0.1, 0.1], [0.1, 0.45, 0.45]])
+       lower  upper  n_ranks  probability
+    0      1      1        1          0.8
+    1      2      3        2          0.9
     """
     rule = as_rule(rule)
     valid, levels, index, present = read_posteriors(proba)
@@ -189,20 +236,53 @@ def evaluate(
     Parameters
     ----------
     formula : str or Fit
-        A `Fit` brings its own data and options, and any given here replace them.
-    data, model, grid, rule, levels, weights, sampling_weights, subset, nominal, scale, seed
-        As in `fit`. The grid is tuned again inside each split.
-    scheme : CrossValidation, Holdout, CrossTesting, splitter or index pairs
-        By default, 10-fold cross-validation that keeps a fit's clusters whole.
+        A formula as in `fit`, or a fitted model. A `Fit` brings its own data and
+        options, and any that are given here replace them.
+    data : table, optional
+        The rows to split. They are required with a formula.
+    model : str, model or scikit-learn classifier, optional
+        As in `fit`. With a formula, the default is "logit".
+    scheme : CrossValidation, Holdout, CrossTesting, splitter or index pairs, optional
+        How to split the rows. The default is 10-fold cross-validation, which keeps a
+        fit's clusters whole.
+    grid : dict of lists, or list of such dicts, optional
+        Values to choose among, as in `fit`. They are chosen again inside each split.
+    rule : Rule, optional
+        How each row's probabilities become an interval of ranks.
+    levels : list, optional
+        The ranks from lowest to highest.
+    weights, sampling_weights : str or array, optional
+        Frequencies and survey weights, as in `fit`.
+    subset : str or array of bool, optional
+        The rows to use, as in `fit`.
+    nominal, scale : str, optional
+        Terms with nominal effects and with scale effects, as in `fit`.
+    seed : int, optional
+        Fixes the default scheme's folds and anything random in the model.
     n_jobs : int, optional
-        Worker processes; -1 uses every core. ``joblib.parallel_config`` can supply
-        another backend, such as Dask.
-    checkpoint : path, optional
-        A folder for finished splits, so that the same call resumes after a stop.
+        The number of worker processes; -1 uses every core. ``joblib.parallel_config``
+        can supply another backend, such as Dask.
+    checkpoint : str or path, optional
+        A folder that keeps finished splits, so that repeating an interrupted call
+        resumes it.
 
     Returns
     -------
     Evaluation
+        The scores on each split's test rows, and their summary.
+
+    Examples
+    --------
+    >>> import ordstat
+    >>> anes = ordstat.datasets.load("anes")
+    >>> scheme = ordstat.CrossValidation(3)
+    >>> result = ordstat.evaluate("PID ~ age + selfLR", anes, scheme=scheme)
+    >>> result.scores[["f1", "recall", "mean_size"]].round(2)
+             f1  recall  mean_size
+    split
+    0      0.40    0.63       2.25
+    1      0.41    0.61       2.18
+    2      0.41    0.65       2.37
     """
     options = {
         "data": data,
@@ -239,19 +319,40 @@ def compare(
     Parameters
     ----------
     fits : dict of Fit
-        By name. They must share their rows, ranks and weights.
-    scheme, n_jobs, checkpoint
-        As in `evaluate`.
+        Two or more fits, by name. They must share their rows, ranks and weights.
+    scheme : CrossValidation, Holdout, CrossTesting, splitter or index pairs, optional
+        How to split the rows. The default is 10-fold cross-validation, which keeps a
+        fit's clusters whole.
     reference : str, optional
         The model that the others are tested against; by default, the first.
     test : {"corrected", "wilcoxon", "rank-sum"}
-        What the significance marks and ``p_adjusted`` follow. Over overlapping
-        splits, only the corrected test supports a claim about new data. "rank-sum"
+        The test behind the significance marks and ``p_adjusted``. When the splits
+        overlap, only the corrected test supports a claim about new data. "rank-sum"
         is Alonso et al.'s one-sided test, and is not adjusted.
+    n_jobs : int, optional
+        The number of worker processes; -1 uses every core. ``joblib.parallel_config``
+        can supply another backend, such as Dask.
+    checkpoint : str or path, optional
+        A folder that keeps finished splits, so that repeating an interrupted call
+        resumes it.
 
     Returns
     -------
     Comparison
+        Each model's scores, and the tests of their differences from the reference.
+
+    Examples
+    --------
+    >>> import ordstat
+    >>> anes = ordstat.datasets.load("anes")
+    >>> small = ordstat.fit("PID ~ age", anes)
+    >>> fits = {"small": small, "large": small.update(". ~ . + selfLR")}
+    >>> result = ordstat.compare(fits, scheme=ordstat.CrossValidation(3))
+    >>> result.scores.groupby("model")["f1"].mean().round(2)
+    model
+    large    0.41
+    small    0.26
+    Name: f1, dtype: float64
     """
     by_name = named(fits, "fits", '{"small": fit, "large": fit.update(". ~ . + age")}')
     if len(by_name) < 2 or not all(isinstance(each, Fit) for each in by_name.values()):
@@ -287,29 +388,53 @@ def benchmark(
     n_jobs: int | None = None,
     checkpoint: str | Path | None = None,
 ) -> Benchmark:
-    """Run every learner on every data set.
+    """Score every learner on every data set.
 
     Parameters
     ----------
     tasks : dict
-        A key is a name, or (group, name) for a table with group averages. A value is
-        (formula, data), or a dict of those and any of levels, weights,
-        sampling_weights and scheme.
+        The data sets. A key is a name, or (group, name) for a table with group
+        averages. A value is (formula, data), or a dict of those and any of levels,
+        weights, sampling_weights and scheme.
     learners : dict, or list of model names
-        A value is a model, or a dict of any of model, rule, grid, nominal and scale.
-    scheme : optional
-        As in `evaluate`, for tasks without their own. By default, 20 holdouts.
+        The models to run, by name. A value is a model, or a dict of any of model,
+        rule, grid, nominal and scale.
+    scheme : CrossValidation, Holdout, CrossTesting, splitter or index pairs, optional
+        How to split the tasks that have no scheme of their own. The default is 20
+        random holdouts.
     reference : str or dict, optional
         The learner that the others are tested against, by default the first; or a
         dict from each learner to its own reference.
-    test
-        As in `compare`, for the marks within each task.
-    seed, n_jobs, checkpoint
-        As in `evaluate`.
+    test : {"corrected", "wilcoxon", "rank-sum"}
+        The test behind the significance marks within each task, as in `compare`.
+    seed : int
+        Fixes the default scheme's splits and anything random in the models.
+    n_jobs : int, optional
+        The number of worker processes; -1 uses every core. ``joblib.parallel_config``
+        can supply another backend, such as Dask.
+    checkpoint : str or path, optional
+        A folder that keeps finished splits, so that repeating an interrupted call
+        resumes it.
 
     Returns
     -------
     Benchmark
+        The scores of each learner on each task, and the tests between learners.
+
+    Examples
+    --------
+    >>> import ordstat
+    >>> anes = ordstat.datasets.load("anes")
+    >>> tasks = {"age": ("PID ~ age", anes), "views": ("PID ~ selfLR", anes)}
+    >>> scheme = ordstat.CrossValidation(3)
+    >>> result = ordstat.benchmark(tasks, ["logit", "adjacent"], scheme=scheme)
+    >>> result.scores.groupby(["task", "model"])["f1"].mean().round(2)
+    task   model
+    age    adjacent    0.27
+           logit       0.26
+    views  adjacent    0.40
+           logit       0.42
+    Name: f1, dtype: float64
     """
     check_choice("test", test, TESTS)
     by_name = read_learners(learners)
@@ -342,23 +467,47 @@ def table(
 
     Parameters
     ----------
-    fits : list of Fit, or dict of them by heading
+    fits : Fit, list of Fit, or dict of Fit
+        The models, one for each column. A dict's keys become the headings.
     estimate : {"odds_ratio", "coefficient"}, optional
-        By default, odds ratios if every model has them.
+        What to show for each effect; by default, ratios if every model has them. Each
+        family has its own ratio: those of "adjacent", "stopping" and "multinomial"
+        are not cumulative odds ratios.
     uncertainty : {"conf_int", "std_error"}
-        What stands under each estimate.
-    method, alpha
-        Of the intervals, as in `Fit.conf_int`.
+        Whether a confidence interval or a standard error is shown under each estimate.
+    method : {"wald", "profile"}
+        How the confidence intervals are made, as in `Fit.conf_int`.
+    alpha : float
+        One minus the confidence level: 0.05 gives 95% intervals.
     labels : dict, optional
         Your own words for a variable (``"temp"``), a level (``"warm"``) or a whole
         line (``"temp: warm"``, or its name in `Fit.params`).
-    stars, thresholds, scores : bool
-        Whether to show significance marks, thresholds and cross-validated scores.
+    stars : bool
+        Whether to show significance marks.
+    thresholds : bool
+        Whether to show the thresholds.
+    scores : bool
+        Whether to show cross-validated scores. Leaving them out is quicker.
     title : str
+        The table's caption.
 
     Returns
     -------
     Table
+        Print it, save it, or take its numbers with ``to_frame()``.
+
+    Examples
+    --------
+    >>> import ordstat
+    >>> housing = ordstat.datasets.load("housing")
+    >>> small = ordstat.fit("Sat ~ Cont", housing, weights="Freq")
+    >>> fits = {"Crude": small, "Adjusted": small.update(". ~ . + Infl")}
+    >>> frame = ordstat.table(fits, scores=False).to_frame().set_index("label")
+    >>> frame.loc["Cont: High", ["model", "estimate", "conf_low", "conf_high"]].round(2)
+                   model  estimate  conf_low  conf_high
+    label
+    Cont: High     Crude      1.18      0.99       1.41
+    Cont: High  Adjusted      1.31      1.09       1.57
     """
     fits = [fits] if isinstance(fits, Fit) else fits
     if isinstance(fits, list | tuple):
@@ -389,7 +538,9 @@ def wilcoxon(
     paired: bool = True,
     alternative: Alternative = "two-sided",
 ) -> WilcoxonResult:
-    """Wilcoxon's signed-rank or rank-sum test, exact under ties and zeros.
+    """Compare two samples by Wilcoxon's signed-rank or rank-sum test.
+
+    In small samples the p-value is exact, even with ties and zero differences.
 
     Parameters
     ----------
@@ -397,16 +548,24 @@ def wilcoxon(
         Numbers, or ordered categoricals with the same levels. Two Series are paired
         by index. Without `b`, `a` holds the differences.
     paired : bool
-        True for the signed-rank test, which drops equal pairs and is exact up to 500
-        others. False for the rank-sum test, which is exact while the smaller
-        sample's size times the total is at most 14,000.
+        True for the signed-rank test, which drops equal pairs and is exact for up to
+        500 unequal ones. False for the rank-sum test, which is exact while the smaller
+        sample's size times the total size is at most 14,000.
     alternative : {"two-sided", "greater", "less"}
-        "greater" tests whether `a` tends to exceed `b`.
+        "greater" tests whether `a` tends to exceed `b`, and "less" the reverse.
 
     Returns
     -------
     WilcoxonResult
         ``statistic``, ``pvalue``, ``n``, and the ``method`` that ran.
+
+    Examples
+    --------
+    >>> import ordstat
+    >>> after, before = [3, 4, 4, 5, 2, 5, 4], [2, 2, 3, 3, 2, 2, 3]
+    >>> result = ordstat.wilcoxon(after, before)
+    >>> print(result.n, round(result.pvalue, 3))
+    6 0.031
     """
     check_choice("alternative", alternative, ("two-sided", "greater", "less"))
     return (signed_rank if paired else rank_sum)(

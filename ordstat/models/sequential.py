@@ -41,6 +41,8 @@ class Sequential(Family):
     >>> fit = ordstat.fit("Sat ~ Cont", housing, model, weights="Freq")
     >>> fit.model.title
     'Continuation-ratio model (cloglog link)'
+    >>> print(round(fit.params["Cont[T.High]"], 2))
+    0.08
     """
 
     link: str = "logit"

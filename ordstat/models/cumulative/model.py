@@ -51,16 +51,17 @@ class Cumulative(Model):
     Parameters
     ----------
     link : {"logit", "probit", "cloglog", "loglog", "cauchit"}
-        The logit gives proportional odds.
+        The distribution function ``F``. The logit gives proportional odds.
     thresholds : {"flexible", "equidistant", "symmetric"}
         Whether the thresholds are free, evenly spaced, or mirrored about their centre.
     penalty : float
-        A ridge penalty for wide or separated data. The log-likelihood loses
-        ``penalty / 2`` times the sum of the squared standardised slopes. That biases
-        them, so a penalised fit has no p-values or confidence intervals.
+        A ridge penalty, for many predictors or separated data. ``penalty / 2`` times
+        the sum of the squared standardised slopes is taken from the log-likelihood. That
+        biases the slopes, so a penalised fit has no p-values or confidence intervals.
     firth : bool
         Reduce the estimates' bias by Firth's adjustment. They are then finite even if
-        the data are separated. Tests and intervals are Wald's.
+        the data are separated. The fit has Wald tests and intervals, and no AIC or BIC.
+        It cannot be combined with a penalty or with scale effects.
     max_iter : int
         The most Newton steps to take.
 
@@ -70,7 +71,7 @@ class Cumulative(Model):
     >>> separated = {"x": [1, 2, 3, 4, 5, 6], "y": [1, 1, 2, 2, 3, 3]}
     >>> model = ordstat.models.Cumulative(firth=True)
     >>> print(round(ordstat.fit("y ~ x", separated, model).params["x"], 2))
-    0
+    1.72
     """
 
     link: str = "logit"
@@ -138,7 +139,7 @@ class Cumulative(Model):
         )
 
     def is_plain(self, design: Design) -> bool:
-        """Whether it has only slopes and free thresholds, and so the fast solver."""
+        """Whether it has only slopes and free thresholds, as the fast solver needs."""
         return self.thresholds == "flexible" and len(design.parts) == 1
 
     def solve(self, rows: Rows) -> Solution:
@@ -166,7 +167,10 @@ class Cumulative(Model):
 
 
 class CumulativeFit(CumulativeLink, HasLikelihood):
-    """A file does not keep the `solution`, so `restored` works it out again."""
+    """A cumulative link model that was fitted by maximum likelihood, with any penalty.
+
+    A saved file leaves out the `solution`, so `restored` computes it again.
+    """
 
     def __init__(self, model: Cumulative, solution: Solution) -> None:
         self.model, self.solution = model, solution

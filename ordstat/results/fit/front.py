@@ -81,10 +81,25 @@ if TYPE_CHECKING:
 
 @dataclass(eq=False, repr=False)
 class Fit:
-    """A fitted ordinal model with its decision rule. It never changes.
+    """A fitted ordinal model, with the rule that turns its probabilities into intervals.
 
-    Made by `ordstat.fit`. Methods that take ``new`` accept the same kinds of table
-    as `ordstat.fit`, and use the fit's own data if it is left out.
+    `ordstat.fit` and `ordstat.load` make one. It never changes: `update`, `robust` and
+    `calibrate` each return a new fit. Methods that take ``new`` accept the same kinds
+    of table as `ordstat.fit`, and use the fit's own data if it is left out.
+
+    Examples
+    --------
+    >>> import ordstat
+    >>> housing = ordstat.datasets.load("housing")
+    >>> fit = ordstat.fit("Sat ~ Infl + Cont", housing, weights="Freq")
+    >>> fit
+    <Fit: Proportional-odds model (logit link), Sat ~ Infl + Cont, 1,681 rows>
+    >>> fit.levels
+    ['Low', 'Medium', 'High']
+    >>> fit.predict({"Infl": ["Low", "High"], "Cont": ["Low", "High"]}).round(2)
+      lower   upper  n_ranks  probability
+    0   Low  Medium        2         0.75
+    1  High    High        1         0.61
     """
 
     _fitted: FittedModel
@@ -116,19 +131,22 @@ class Fit:
 
     @property
     def formula(self) -> str:
+        """The model's formula, as text."""
         return self._fitted.formula.text
 
     @property
     def model(self) -> Model:
+        """The model object, which holds the family and its options."""
         return self._fitted.model
 
     @property
     def rule(self) -> Rule:
+        """The rule by which `predict` turns probabilities into an interval of ranks."""
         return self._fitted.specification.rule
 
     @property
     def hyperparameters(self) -> dict[str, Any]:
-        """What the grid, or ``FBeta("tune")``, settled on."""
+        """The values that were chosen by the grid or by ``FBeta("tune")``, by name."""
         return copy.deepcopy(dict(self._hyperparameters))
 
     @property
@@ -146,19 +164,44 @@ class Fit:
 
     @property
     def aliased(self) -> list[str]:
-        """Columns dropped as constant, or as determined by earlier ones."""
+        """The columns that were dropped for being constant or determined by earlier ones."""
         return self._fitted.aliased()
 
     @checked
     def summary(self, data: Any = None, *, weights: Any = None) -> Summary:
-        """The model, its coefficients, and how well its intervals predict.
+        """Describe the model, its coefficients, and how well its intervals predict.
 
         Parameters
         ----------
         data : table, optional
-            Held-out rows to score. Without them the model is cross-validated, once.
+            Held-out rows to score. Without them the model is cross-validated, and the
+            result is kept for later calls.
         weights : str or array, optional
-            Frequencies of the held-out rows, as in `score`.
+            Frequencies of the rows of `data`, as in `score`.
+
+        Returns
+        -------
+        Summary
+            A report to print or save. Its ``tables`` holds the parts.
+
+        Examples
+        --------
+        >>> import ordstat
+        >>> housing = ordstat.datasets.load("housing")
+        >>> fit = ordstat.fit("Sat ~ Infl + Cont", housing, weights="Freq")
+        >>> print(fit.summary())
+        Proportional-odds model (logit link)
+        Formula   Sat ~ Infl + Cont
+        Ranks     Low < Medium < High
+        ...
+        Coefficients     Estimate  Std. error      z       p  Odds ratio          95% CI
+        Infl[T.Medium]      0.579       0.104   5.58  <0.001       1.785  [1.456, 2.188]
+        Infl[T.High]        1.287       0.126  10.23  <0.001       3.623  [2.831, 4.636]
+        Cont[T.High]        0.270       0.093   2.89   0.004       1.310  [1.090, 1.573]
+        ...
+        Predictions, 10-fold cross-validated     F1  Recall  Size  Linear loss  Log loss
+        Interval (F-beta rule, beta = 1)      0.516   0.867  2.41        0.704     1.054
+        ...
         """
         if data is not None or weights is not None:
             return self._summary(data, weights)
@@ -167,10 +210,32 @@ class Fit:
     def update(
         self, formula: str | None = None, data: Any = None, **changes: Any
     ) -> "Fit":
-        """A new fit, with any arguments of `ordstat.fit` changed.
+        """Fit the model again, with some arguments of `ordstat.fit` changed.
 
-        In `formula`, a dot stands for the same side of this fit's formula, as in
-        ``". ~ . + age"``.
+        Parameters
+        ----------
+        formula : str, optional
+            The new formula. A dot stands for the same side of this fit's formula, as in
+            ``". ~ . + age"``.
+        data : table, optional
+            Other rows to fit to. Any weights, clusters or subset that were given as
+            arrays must then be given again.
+        **changes
+            Any other arguments of `ordstat.fit`, such as ``model="probit"``. Pass None
+            to remove an option, as in ``subset=None``.
+
+        Returns
+        -------
+        Fit
+            A new fit. This one is unchanged.
+
+        Examples
+        --------
+        >>> import ordstat
+        >>> housing = ordstat.datasets.load("housing")
+        >>> fit = ordstat.fit("Sat ~ Infl + Cont", housing, weights="Freq")
+        >>> fit.update(". ~ . - Cont + Type", model="probit")
+        <Fit: Cumulative link model (probit link), Sat ~ Infl + Type, 1,681 rows>
         """
         given = {"formula": formula, "data": data}
         changes |= {name: value for name, value in given.items() if value is not None}
@@ -189,23 +254,41 @@ class Fit:
         resamples: int = 1000,
         tests: Literal["small-sample", "large-sample"] = "small-sample",
     ) -> "Fit":
-        """The same fit, with standard errors that do not assume the model is right.
+        """Return the same fit, with standard errors that do not assume the model is right.
 
         Every later test, interval and plot uses them, and `update` keeps them.
 
         Parameters
         ----------
         cluster : str or array, optional
-            Rows that share a value may be correlated. Cross-validation keeps them together.
+            A column, or a value for each row. Rows that share a value may be correlated,
+            and cross-validation keeps them together. If it is left out, the rows are
+            taken to be independent, even if this fit has clusters.
         method : {"sandwich", "bootstrap"}
-            The sandwich is HC0, times G/(G-1) for G clusters. A mord model's clusters
-            are always bootstrapped.
+            How the errors are estimated. The sandwich is HC0, times G/(G-1) for G
+            clusters. A mord model's clusters are always bootstrapped.
         resamples : int
-            For the bootstrap, which follows the fit's seed.
+            How many bootstrap samples to draw, at least 20. They follow the fit's seed.
         tests : {"small-sample", "large-sample"}
             How p-values and intervals are obtained; `bse` is the same under both. The
-            small-sample tests hold their level with few or unequal clusters. The
-            large-sample ones are the z and chi-square tests of R and Stata.
+            small-sample tests hold their level with few or unequal clusters. They are
+            t tests, so `tidy` and `margins` gain a ``df`` column. The large-sample ones
+            are the z and chi-square tests of R and Stata.
+
+        Returns
+        -------
+        Fit
+            A new fit with the same estimates.
+
+        Examples
+        --------
+        >>> import ordstat
+        >>> anes = ordstat.datasets.load("anes")
+        >>> fit = ordstat.fit("PID ~ age + educ", anes).robust("income")
+        >>> fit.tidy()[["term", "estimate", "std_error", "p_value", "df"]].head(2).round(3)
+           term  estimate  std_error  p_value      df
+        0   age     0.001      0.003    0.763  17.914
+        1  educ     0.124      0.027    0.000  14.385
         """
         require(self._fitted, Parametric, "standard errors")
         check_choice("method", method, ("sandwich", "bootstrap"))
@@ -231,8 +314,21 @@ class Fit:
 
         Parameters
         ----------
+        path : str or path
+            The file to write, such as ``"model.ordstat"``.
         rows : bool
             Include the whole training table, so that every method works after loading.
+
+        Examples
+        --------
+        >>> import ordstat
+        >>> import tempfile
+        >>> housing = ordstat.datasets.load("housing")
+        >>> fit = ordstat.fit("Sat ~ Infl + Cont", housing, weights="Freq")
+        >>> with tempfile.TemporaryDirectory() as folder:
+        ...     fit.save(f"{folder}/model.ordstat", rows=True)
+        ...     ordstat.load(f"{folder}/model.ordstat")
+        <Fit: Proportional-odds model (logit link), Sat ~ Infl + Cont, 1,681 rows>
         """
         check_savable(self._fitted)
         target = as_path(path, "model.ordstat")
@@ -243,27 +339,48 @@ class Fit:
 
     @property
     def params(self) -> "pd.Series[float]":
-        """Slopes, cut points named ``low|high``, then any nominal and scale effects."""
+        """The estimated parameters, by name.
+
+        The slopes come first, then the cut points, named like ``Low|High``, then any
+        nominal and scale effects. A multinomial model instead has an intercept and slopes
+        for each rank above the lowest, named like ``High:age``.
+        """
         return self._by_parameter(self._parametric.values)
 
     @property
     def thresholds(self) -> "pd.Series[float]":
-        """The cut points on the latent scale."""
+        """The cut points between neighbouring ranks. A multinomial model has none."""
         return parameters.thresholds(self._fitted)
 
     @property
     def bse(self) -> "pd.Series[float]":
-        """Standard errors of `params`."""
+        """The standard errors of `params`."""
         return self._by_parameter(np.sqrt(self._covariance.variances()))
 
     @property
     def pvalues(self) -> "pd.Series[float]":
-        """Two-sided Wald p-values of `params`."""
+        """The two-sided Wald p-values of `params`, from the same z or t tests as `tidy`."""
         parameters.warn_if_withheld(self._variance)
         return self._by_parameter(self._wald().p_value)
 
     def cov_params(self) -> pd.DataFrame:
-        """The covariance matrix of `params`."""
+        """Return the covariance matrix of `params`.
+
+        Returns
+        -------
+        DataFrame
+            A row and a column for each parameter. The diagonal is the square of `bse`.
+
+        Examples
+        --------
+        >>> import ordstat
+        >>> housing = ordstat.datasets.load("housing")
+        >>> ordstat.fit("Sat ~ Cont", housing, weights="Freq").cov_params().round(4)
+                      Cont[T.High]  Low|Medium  Medium|High
+        Cont[T.High]        0.0083      0.0048       0.0049
+        Low|Medium          0.0048      0.0054       0.0043
+        Medium|High         0.0049      0.0043       0.0054
+        """
         names = self.params.index
         return pd.DataFrame(self._covariance.matrix(), names, names)
 
@@ -271,13 +388,35 @@ class Fit:
     def conf_int(
         self, alpha: float = 0.05, method: IntervalMethod = "wald"
     ) -> pd.DataFrame:
-        """Intervals by parameter: ``conf_low`` and ``conf_high``.
+        """Return a confidence interval for each parameter.
 
         Parameters
         ----------
+        alpha : float
+            One minus the confidence level: 0.05 gives 95% intervals.
         method : {"wald", "profile"}
-            An end of a profile-likelihood interval is infinite if the data set none.
-            Where the likelihood is no valid basis, Wald's are given, with a warning.
+            Wald intervals or profile-likelihood intervals. A profile interval is
+            unbounded on one side when the data are separated. Where profiles are not
+            valid, as with robust errors, sampling weights or ``firth=True``, you get
+            Wald intervals and a warning.
+
+        Returns
+        -------
+        DataFrame
+            ``conf_low`` and ``conf_high``, with the index and the scale of `params`.
+
+        Examples
+        --------
+        >>> import ordstat
+        >>> housing = ordstat.datasets.load("housing")
+        >>> fit = ordstat.fit("Sat ~ Infl + Cont", housing, weights="Freq")
+        >>> fit.conf_int(method="profile").round(2)
+                        conf_low  conf_high
+        Infl[T.Medium]      0.38       0.78
+        Infl[T.High]        1.04       1.54
+        Cont[T.High]        0.09       0.45
+        Low|Medium         -0.22       0.16
+        Medium|High         0.93       1.32
         """
         ends = self._intervals(alpha, method)[0]
         parameters.warn_if_withheld(self._variance)
@@ -287,11 +426,57 @@ class Fit:
 
     @checked
     def tidy(self, alpha: float = 0.05) -> pd.DataFrame:
-        """One row a parameter, with Wald tests; no rows if the model has none."""
+        """Return each parameter's estimate, Wald test and confidence interval.
+
+        Parameters
+        ----------
+        alpha : float
+            One minus the confidence level: 0.05 gives 95% intervals.
+
+        Returns
+        -------
+        DataFrame
+            A row for each parameter, or none if the model has no coefficients:
+            ``term``, ``estimate``, ``std_error``, ``statistic``, ``p_value``,
+            ``conf_low`` and ``conf_high``. The estimates are coefficients, not ratios.
+            When the tests are t tests, as they are by default with robust errors, ``df``
+            holds their degrees of freedom. Such a test has a corrected error of its own,
+            so ``statistic`` is then not exactly ``estimate / std_error``.
+
+        Examples
+        --------
+        >>> import ordstat
+        >>> housing = ordstat.datasets.load("housing")
+        >>> fit = ordstat.fit("Sat ~ Infl + Cont", housing, weights="Freq")
+        >>> fit.tidy()[["term", "estimate", "std_error", "p_value"]].round(3)
+                     term  estimate  std_error  p_value
+        0  Infl[T.Medium]     0.579      0.104    0.000
+        1    Infl[T.High]     1.287      0.126    0.000
+        2    Cont[T.High]     0.270      0.093    0.004
+        3      Low|Medium    -0.032      0.097    0.740
+        4     Medium|High     1.122      0.101    0.000
+        """
         return parameters.tidy(self._fitted, self._any_variance, alpha)
 
     def glance(self) -> pd.DataFrame:
-        """One row of statistics for the whole fit; NaN where the model has none."""
+        """Return the statistics of the whole fit, as one row.
+
+        Returns
+        -------
+        DataFrame
+            The counts of rows, ranks and parameters, the log-likelihood, AIC and BIC,
+            the overall test, pseudo R², and the concordance on the training rows. A
+            statistic that the model does not have is NaN.
+
+        Examples
+        --------
+        >>> import ordstat
+        >>> housing = ordstat.datasets.load("housing")
+        >>> fit = ordstat.fit("Sat ~ Infl + Cont", housing, weights="Freq")
+        >>> fit.glance()[["nobs", "aic", "lr_statistic", "r2_mcfadden"]].round(2)
+           nobs      aic  lr_statistic  r2_mcfadden
+        0  1681  3545.06        113.82         0.03
+        """
         return pd.DataFrame([self._glance])
 
     @property
@@ -303,15 +488,24 @@ class Fit:
 
     @property
     def aic(self) -> float:
+        """Akaike's information criterion; lower is better.
+
+        It needs a maximised likelihood, so fits with sampling weights or ``firth=True``
+        have none.
+        """
         return parameters.from_likelihood(self._fitted, self._statistics, "aic")
 
     @property
     def bic(self) -> float:
+        """The Bayesian information criterion; lower is better. It exists when `aic` does."""
         return parameters.from_likelihood(self._fitted, self._statistics, "bic")
 
     @cached_property
     def statsmodels(self) -> Any:
-        """The fit as a statsmodels results object, with real cut points."""
+        """A cumulative link fit as a statsmodels results object.
+
+        Its parameters hold the cut points themselves, not statsmodels' log increments.
+        """
         require(self._fitted, CumulativeFit, "statsmodels results")
         return parameters.statsmodels(self._fitted, self._estimates, self._frame.data)
 
@@ -323,13 +517,55 @@ class Fit:
     # Tests
 
     def drop1(self) -> Table:
-        """Test each term that no higher-order term contains, by dropping it."""
+        """Test each term by dropping it, unless a higher-order term contains it.
+
+        The tests are likelihood-ratio tests where those are valid. Otherwise, as with
+        robust errors or ``firth=True``, they are Wald tests.
+
+        Returns
+        -------
+        Table
+            A row for each term. Its ``to_frame()`` has ``term``, ``df``, ``statistic``,
+            ``p_value``, and the kind of ``test``.
+
+        Examples
+        --------
+        >>> import ordstat
+        >>> housing = ordstat.datasets.load("housing")
+        >>> fit = ordstat.fit("Sat ~ Infl + Cont", housing, weights="Freq")
+        >>> fit.drop1().to_frame().round(3)
+           term  df  statistic  p_value test
+        0  Infl   2    110.549    0.000   LR
+        1  Cont   1      8.356    0.004   LR
+        """
         return hypotheses.drop1(self._terms, self._is_tuned)
 
     def anova(self, *others: "Fit") -> Table:
-        """Test every term (type II) or, given other fits, compare the nested models.
+        """Test every term of this fit or, given other fits, compare the nested models.
 
-        The fits may come in any order, but must share their rows and link.
+        Parameters
+        ----------
+        *others : Fit
+            Smaller or larger models, in any order, with the same rows, family and link.
+            Without them, each term is tested after all the others except those that
+            contain it (type II tests).
+
+        Returns
+        -------
+        Table
+            A row for each term, as from `drop1`. With other fits, a row for each model,
+            smallest first, with its test against the one before it.
+
+        Examples
+        --------
+        >>> import ordstat
+        >>> housing = ordstat.datasets.load("housing")
+        >>> fit = ordstat.fit("Sat ~ Infl + Cont", housing, weights="Freq")
+        >>> table = fit.anova(fit.update(". ~ . + Type"))
+        >>> table.to_frame()[["term", "aic", "df", "statistic"]].round(1)
+                               term     aic   df  statistic
+        0         Sat ~ Infl + Cont  3545.1  NaN        NaN
+        1  Sat ~ Infl + Cont + Type  3495.1  3.0       55.9
         """
         if not others:
             return hypotheses.type_two(self._terms, self._is_tuned)
@@ -346,37 +582,135 @@ class Fit:
         Parameters
         ----------
         hypotheses : str, list of str, or dict of str by name
-            Such as ``"temp[T.warm] = contact[T.yes]"``. Without ``=``, it is set to 0.
+            Equations in the names of `params`, such as
+            ``"temp[T.warm] = contact[T.yes]"``. An expression without ``=`` is tested
+            against 0.
+        alpha : float
+            One minus the confidence level: 0.05 gives 95% intervals.
+
+        Returns
+        -------
+        Table
+            A row for each hypothesis, whose estimate is its left side minus its right.
+            If there are several, a last row tests them together.
+
+        Examples
+        --------
+        >>> import ordstat
+        >>> housing = ordstat.datasets.load("housing")
+        >>> fit = ordstat.fit("Sat ~ Infl + Cont", housing, weights="Freq")
+        >>> table = fit.wald_test({"High - Medium": "Infl[T.High] = Infl[T.Medium]"})
+        >>> table.to_frame()[["term", "estimate", "conf_low", "conf_high"]].round(2)
+                    term  estimate  conf_low  conf_high
+        0  High - Medium      0.71      0.47       0.95
         """
         tests = wald_tests(hypotheses, self.params, self._variance, alpha)
         return contrast_table(*tests, alpha, self._variance)
 
     def brant(self) -> Table:
-        """Brant's test of proportional odds, overall and by term.
+        """Test the assumption of proportional odds by Brant's test, overall and by term.
 
-        After nominal effects, it tests the terms that are still parallel.
+        It is for the "logit" model, without scale effects, a penalty or ``firth=True``.
+        If the fit has nominal effects, only the terms without them are tested.
+
+        Returns
+        -------
+        Table
+            The overall test, then a row for each term. A small p-value is evidence that
+            the effect differs between thresholds.
+
+        Examples
+        --------
+        >>> import ordstat
+        >>> housing = ordstat.datasets.load("housing")
+        >>> fit = ordstat.fit("Sat ~ Infl + Cont", housing, weights="Freq")
+        >>> fit.brant().to_frame().round(2)
+              term  df  statistic  p_value  test
+        0  Overall   3       2.45     0.48  Wald
+        1     Infl   2       0.77     0.68  Wald
+        2     Cont   1       1.50     0.22  Wald
         """
         binary = hypotheses.binary_model(self._fitted, "Brant test", needs_logit=True)
         return hypotheses.brant(self._fitted, BinaryFits.of(self._estimates, binary))
 
     def nominal_test(self) -> Table:
-        """Test, term by term, whether its effect differs between thresholds."""
+        """Test, term by term, whether its effect differs between thresholds.
+
+        It is for the cumulative links, without a penalty. Each term in turn is given
+        nominal effects.
+
+        Returns
+        -------
+        Table
+            A row for each term, as from `drop1`. A small p-value suggests passing that
+            term as ``nominal=``.
+
+        Examples
+        --------
+        >>> import ordstat
+        >>> housing = ordstat.datasets.load("housing")
+        >>> fit = ordstat.fit("Sat ~ Infl + Cont", housing, weights="Freq")
+        >>> fit.nominal_test().to_frame().round(2)
+           term  df  statistic  p_value test
+        0  Infl   2       0.92     0.63   LR
+        1  Cont   1       1.88     0.17   LR
+        """
         require_option(self.model, "nominal", "nominal effects to test")
         return hypotheses.added(self._terms, "nominal", self._is_tuned)
 
     def scale_test(self) -> Table:
-        """Test, term by term, whether it changes the spread of the latent scale."""
+        """Test, term by term, whether it changes the spread of the latent scale.
+
+        It is for the cumulative links, without a penalty or ``firth=True``. Each term in
+        turn is given scale effects.
+
+        Returns
+        -------
+        Table
+            A row for each term, as from `drop1`. A small p-value suggests passing that
+            term as ``scale=``.
+
+        Examples
+        --------
+        >>> import ordstat
+        >>> housing = ordstat.datasets.load("housing")
+        >>> fit = ordstat.fit("Sat ~ Infl + Cont", housing, weights="Freq")
+        >>> fit.scale_test().to_frame().round(2)
+           term  df  statistic  p_value test
+        0  Infl   2       0.90     0.64   LR
+        1  Cont   1       2.62     0.11   LR
+        """
         require_option(self.model, "scale", "scale effects to test")
         return hypotheses.added(self._terms, "scale", self._is_tuned)
 
     @checked
     def goodness_of_fit(self, groups: int = 10) -> Table:
-        """Lipsitz's test and, if few cells are sparse, the deviance and Pearson's test.
+        """Test whether the model fits the data.
+
+        Lipsitz's test is always given. The deviance and Pearson's test are added if the
+        fit has likelihood-ratio tests and most cells have an expected count of 5 or more.
 
         Parameters
         ----------
         groups : int
-            How many groups Lipsitz's test makes of the rows, by predicted rank.
+            How many groups Lipsitz's test makes of the rows, by predicted rank. It makes
+            fewer if many rows share a prediction.
+
+        Returns
+        -------
+        Table
+            A row for each test. A small p-value is evidence against the model.
+
+        Examples
+        --------
+        >>> import ordstat
+        >>> housing = ordstat.datasets.load("housing")
+        >>> fit = ordstat.fit("Sat ~ Infl + Cont", housing, weights="Freq")
+        >>> fit.goodness_of_fit().to_frame().round(2)
+               term  df  statistic  p_value     test
+        0   Lipsitz   2       0.58     0.75       LR
+        1  Deviance   7       4.54     0.72       LR
+        2   Pearson   7       4.51     0.72  Pearson
         """
         require(self._fitted, HasScores, "test of goodness of fit")
         return diagnostics.goodness_of_fit(self._estimates, groups)
@@ -388,25 +722,59 @@ class Fit:
         *,
         seed: int = DEFAULT_SEED,
     ) -> "pd.Series[float]":
-        """One residual for each row that was used.
+        """Return a residual for each row that was used.
 
         Parameters
         ----------
         kind : {"probability", "surrogate"}
             "probability" is the chance of a lower rank than the observed one, minus that
-            of a higher. "surrogate" is a random draw of the latent error: if the model
-            is right, it follows the link's distribution, or else the standard normal.
+            of a higher one. "surrogate" is a random draw of the latent error. If the
+            model is right, the draws follow the link's distribution, or the standard
+            normal in a model without a latent link.
+        seed : int
+            Fixes the draws of the surrogate residuals.
+
+        Returns
+        -------
+        Series
+            The residuals, under the data's index.
+
+        Examples
+        --------
+        >>> import ordstat
+        >>> anes = ordstat.datasets.load("anes")
+        >>> fit = ordstat.fit("PID ~ age + selfLR", anes)
+        >>> fit.residuals().head(3).round(2)
+        0    0.33
+        1   -0.08
+        2    0.37
+        Name: probability, dtype: float64
         """
         return diagnostics.residuals(self._fitted.predictor, self._rows, kind, seed)
 
     def influence(self) -> pd.DataFrame:
-        """How far one case of each row moves the estimates, by one Newton step.
+        """Estimate how much the parameters would change if each row were left out.
+
+        The change is approximated by one Newton step. If a row has a frequency weight,
+        only one of its cases is left out.
 
         Returns
         -------
         DataFrame
-            ``cooks_distance``, ``leverage``, and ``dfbeta_<name>`` for each parameter:
-            its estimate minus that without the case.
+            ``cooks_distance``, ``leverage``, and ``dfbeta_<name>`` for each parameter,
+            which is its estimate minus the estimate without the case.
+
+        Examples
+        --------
+        >>> import ordstat
+        >>> anes = ordstat.datasets.load("anes")
+        >>> fit = ordstat.fit("PID ~ age + selfLR", anes)
+        >>> worst = fit.influence().nlargest(3, "cooks_distance")
+        >>> worst[["cooks_distance", "dfbeta_selfLR"]].round(3)
+             cooks_distance  dfbeta_selfLR
+        495           0.006         -0.007
+        115           0.006         -0.006
+        66            0.005         -0.009
         """
         require(self._fitted, HasScores, "measures of influence")
         return row_influence(self._restored, self._rows, self._fitted.parameter_names())
@@ -417,18 +785,34 @@ class Fit:
     def probabilities(
         self, new: Any = None, *, cumulative: bool = False, alpha: float = 0.05
     ) -> pd.DataFrame:
-        """Each row's probability of each rank, with an interval inside [0, 1].
+        """Return each row's probability of each rank, with a confidence interval.
 
         Parameters
         ----------
+        new : table, optional
+            The rows to predict; by default, the fit's own data.
         cumulative : bool
-            Give the probability of that rank or a lower one.
+            Give the probability of each rank or a lower one. The highest is left out.
+        alpha : float
+            One minus the confidence level: 0.05 gives 95% intervals.
 
         Returns
         -------
         DataFrame
-            One row for each row and rank, under the index of `new`: ``group`` (the rank),
-            ``estimate``, ``std_error``, ``conf_low`` and ``conf_high``.
+            A row for each row and rank, under the index of `new`: ``group`` (the rank),
+            ``estimate``, ``std_error``, ``conf_low`` and ``conf_high``. The intervals
+            stay between 0 and 1. A model without coefficients gives only estimates.
+
+        Examples
+        --------
+        >>> import ordstat
+        >>> housing = ordstat.datasets.load("housing")
+        >>> fit = ordstat.fit("Sat ~ Infl + Cont", housing, weights="Freq")
+        >>> fit.probabilities({"Infl": ["High"], "Cont": ["Low"]}).round(2)
+            group  estimate  std_error  conf_low  conf_high
+        0     Low      0.21       0.02      0.18       0.25
+        0  Medium      0.25       0.01      0.22       0.27
+        0    High      0.54       0.03      0.49       0.59
         """
         table, variance = self._design(new), self._any_variance
         found = probability_frame(
@@ -446,7 +830,39 @@ class Fit:
         cumulative: bool = False,
         alpha: float = 0.05,
     ) -> Table:
-        """Each rank's probability, averaged over the rows. Options are as in `margins`."""
+        """Return each rank's probability, averaged over the rows of the fit.
+
+        Parameters
+        ----------
+        by : str or list, optional
+            Average within each group of these columns.
+        at : dict, optional
+            Set predictors to these values in every row, as in ``{"age": [30, 60]}``.
+        cumulative : bool
+            Give the probability of each rank or a lower one. The highest is left out.
+        alpha : float
+            One minus the confidence level: 0.05 gives 95% intervals.
+
+        Returns
+        -------
+        Table
+            A row for each rank, in each combination of `at` and `by`. Its ``to_frame()``
+            has those columns, then the columns of `probabilities`.
+
+        Examples
+        --------
+        >>> import ordstat
+        >>> housing = ordstat.datasets.load("housing")
+        >>> fit = ordstat.fit("Sat ~ Infl + Cont", housing, weights="Freq")
+        >>> fit.average_probabilities(at={"Cont": ["Low", "High"]}).to_frame().round(2)
+           Cont   group  estimate  std_error  conf_low  conf_high
+        0   Low     Low      0.37       0.02      0.34       0.40
+        1   Low  Medium      0.27       0.01      0.25       0.29
+        2   Low    High      0.36       0.02      0.33       0.40
+        3  High     Low      0.31       0.01      0.29       0.34
+        4  High  Medium      0.26       0.01      0.24       0.28
+        5  High    High      0.42       0.01      0.39       0.45
+        """
         return effects.average_probabilities(
             self._scenarios(at, by, alpha), bool(cumulative)
         )
@@ -460,11 +876,12 @@ class Fit:
         at: Mapping[str, Any] | None = None,
         alpha: float = 0.05,
     ) -> Table:
-        """The average effect of each predictor on the probability of each rank.
+        """Return the average effect of each predictor on the probability of each rank.
 
         A factor's levels are compared with its reference, and a 0/1 column's 1 with 0.
-        A number gets its slope or, where there is none (trees, or a term such as
-        ``cut(age, 3)``), its upper quartile is compared with its lower.
+        For a numeric predictor, the effect is the slope of the probability. Where there
+        is no slope, as with trees or a term such as ``cut(age, 3)``, the predictor's
+        upper quartile is compared with its lower.
 
         Parameters
         ----------
@@ -475,6 +892,27 @@ class Fit:
             Average within each group of these columns.
         at : dict, optional
             Set predictors to these values in every row, as in ``{"age": [30, 60]}``.
+        alpha : float
+            One minus the confidence level: 0.05 gives 95% intervals.
+
+        Returns
+        -------
+        Table
+            A row for each effect and rank. Its ``to_frame()`` has ``term``,
+            ``contrast``, any columns of `at` and `by`, ``group`` (the rank), and the
+            numeric columns of `tidy`, including ``df`` when the tests are t tests.
+
+        Examples
+        --------
+        >>> import ordstat
+        >>> housing = ordstat.datasets.load("housing")
+        >>> fit = ordstat.fit("Sat ~ Infl + Cont", housing, weights="Freq")
+        >>> effects = fit.margins("Cont").to_frame()
+        >>> effects[["contrast", "group", "estimate", "std_error"]].round(3)
+             contrast   group  estimate  std_error
+        0  High - Low     Low    -0.058      0.020
+        1  High - Low  Medium    -0.003      0.002
+        2  High - Low    High     0.061      0.021
         """
         return effects.margins(self._scenarios(at, by, alpha), variables)
 
@@ -482,7 +920,29 @@ class Fit:
 
     @checked
     def predict_proba(self, new: Any = None) -> pd.DataFrame:
-        """Each rank's probability; missing where a predictor is missing."""
+        """Predict each row's probability of each rank.
+
+        Parameters
+        ----------
+        new : table, optional
+            The rows to predict; by default, the fit's own data.
+
+        Returns
+        -------
+        DataFrame
+            A column for each rank, lowest first, under the index of `new`. A row with a
+            missing predictor has missing probabilities.
+
+        Examples
+        --------
+        >>> import ordstat
+        >>> housing = ordstat.datasets.load("housing")
+        >>> fit = ordstat.fit("Sat ~ Infl + Cont", housing, weights="Freq")
+        >>> fit.predict_proba({"Infl": ["Low", "High"], "Cont": ["Low", "High"]}).round(2)
+            Low  Medium  High
+        0  0.49    0.26  0.25
+        1  0.17    0.22  0.61
+        """
         data, present, design = self._design(new)
         return checks.proba_frame(
             self._fitted.posteriors(design), self.levels, data.index, present
@@ -490,13 +950,31 @@ class Fit:
 
     @checked
     def predict(self, new: Any = None, rule: Rule | None = None) -> pd.DataFrame:
-        """An interval of ranks for each row, by the fit's rule or another.
+        """Predict an interval of ranks for each row.
+
+        Parameters
+        ----------
+        new : table, optional
+            The rows to predict; by default, the fit's own data.
+        rule : Rule, optional
+            How to choose each interval of ranks; by default, the fit's own rule.
 
         Returns
         -------
         DataFrame
-            ``lower`` and ``upper`` in the response's own labels, ``n_ranks``, and
-            the posterior ``probability`` inside; missing where a predictor is.
+            ``lower`` and ``upper`` in the response's own labels, the ``n_ranks`` that
+            the interval covers, and the model's ``probability`` that it holds the true
+            rank. A row with a missing predictor has missing results.
+
+        Examples
+        --------
+        >>> import ordstat
+        >>> housing = ordstat.datasets.load("housing")
+        >>> fit = ordstat.fit("Sat ~ Infl + Cont", housing, weights="Freq")
+        >>> fit.predict({"Infl": ["Low", "High"], "Cont": ["Low", "High"]}).round(2)
+          lower   upper  n_ranks  probability
+        0   Low  Medium        2         0.75
+        1  High    High        1         0.61
         """
         rule = self._rule(rule)
         data, present, design = self._design(new)
@@ -505,9 +983,31 @@ class Fit:
 
     @checked
     def augment(self, new: Any = None, rule: Rule | None = None) -> pd.DataFrame:
-        """The data with the columns of `predict`, and ``p_<rank>`` for each rank.
+        """Return a copy of the data with the predictions added as columns.
 
-        A new column whose name is taken gets ``_fit`` added.
+        Parameters
+        ----------
+        new : table, optional
+            The rows to predict; by default, the fit's own data.
+        rule : Rule, optional
+            How to choose each interval of ranks; by default, the fit's own rule.
+
+        Returns
+        -------
+        DataFrame
+            The data, the columns of `predict`, and each rank's probability as
+            ``p_<rank>``. If the data already have one of these names, the new column's
+            name ends in ``_fit``.
+
+        Examples
+        --------
+        >>> import ordstat
+        >>> housing = ordstat.datasets.load("housing")
+        >>> fit = ordstat.fit("Sat ~ Infl", housing, weights="Freq")
+        >>> fit.augment({"Infl": ["Low", "High"]}).round(2)
+           Infl lower upper  n_ranks  probability  p_Low  p_Medium  p_High
+        0   Low   Low  High        3         1.00   0.45      0.27    0.28
+        1  High  High  High        1         0.57   0.19      0.24    0.57
         """
         return checks.augmented(self._fitted, *self._design(new), self._rule(rule))
 
@@ -520,14 +1020,17 @@ class Fit:
         beta: float | None = None,
         weights: Any = None,
     ) -> "pd.Series[float]":
-        """Score the predictions against the ranks in `new`.
+        """Score the predictions against the true ranks.
 
         Parameters
         ----------
+        new : table, optional
+            Rows with the predictors and the response. The default is the fit's own data,
+            whose scores flatter the model.
         rule : Rule, optional
-            How to predict; by default, the fit's rule.
+            How to choose each interval of ranks; by default, the fit's own rule.
         beta : float, optional
-            Adds ``f_beta``, judged with this beta whatever the rule's is.
+            Adds the score ``f_beta`` with this beta. It does not change the predictions.
         weights : str or array, optional
             Frequencies. By default, the fit's weights column if `new` has it.
 
@@ -535,7 +1038,23 @@ class Fit:
         -------
         Series
             ``f1``, ``recall``, ``precision``, ``mean_size``, ``linear_loss``,
-            ``log_loss`` and ``rps``. Its name is "apparent" on training rows.
+            ``log_loss`` and ``rps``. Its name is "held-out", or else "apparent" or
+            "partly apparent" if all or some of the rows were used in fitting.
+
+        Examples
+        --------
+        >>> import ordstat
+        >>> anes = ordstat.datasets.load("anes")
+        >>> fit = ordstat.fit("PID ~ age + selfLR", anes.iloc[::2])
+        >>> fit.score(anes.iloc[1::2]).round(2)
+        f1             0.42
+        recall         0.63
+        precision      0.33
+        mean_size      2.10
+        linear_loss    1.39
+        log_loss       1.62
+        rps            0.89
+        Name: held-out, dtype: float64
         """
         rule = self._rule(rule)
         if beta is not None:
@@ -549,11 +1068,37 @@ class Fit:
     def calibrate(
         self, data: Any, rule: Coverage | None = None, *, weights: Any = None
     ) -> "Fit":
-        """The same model, with a `Coverage` rule calibrated on held-out rows.
+        """Return the same model, with a `Coverage` rule calibrated on held-out rows.
 
         For new rows drawn like `data`, the intervals then hold the true rank at the
-        stated rate or more, on average over calibration sets. By default the rule is
-        the fit's own if that is a `Coverage`, and otherwise ``Coverage(0.9)``.
+        stated rate or more, on average over calibration sets.
+
+        Parameters
+        ----------
+        data : table
+            Rows with known ranks, none of which was used to fit the model.
+        rule : Coverage, optional
+            The coverage to aim for. The default is the fit's own rule if that is a
+            `Coverage`, and otherwise ``Coverage(0.9)``.
+        weights : str or array, optional
+            Frequencies of the rows of `data`, as in `score`.
+
+        Returns
+        -------
+        Fit
+            A new fit with the same estimates, which predicts by the calibrated rule.
+
+        Examples
+        --------
+        >>> import ordstat
+        >>> anes = ordstat.datasets.load("anes")
+        >>> train, spare, test = anes.iloc[::3], anes.iloc[1::3], anes.iloc[2::3]
+        >>> fit = ordstat.fit("PID ~ age + selfLR", train)
+        >>> calibrated = fit.calibrate(spare, ordstat.Coverage(0.9))
+        >>> calibrated.score(test)[["recall", "mean_size"]].round(2)
+        recall       0.94
+        mean_size    4.82
+        Name: held-out, dtype: float64
         """
         rule = checks.coverage_rule(rule, self._analysis.plan.rule)
         analysis = with_rule(self._analysis, rule)
@@ -584,9 +1129,38 @@ class Fit:
         *,
         weights: Any = None,
     ) -> Table:
-        """How many rows fall wholly below a rank, wholly at or above it, or across it.
+        """Count the rows whose interval is below a rank, at or above it, or across it.
 
-        Gives each group's share and error rate, on `data` or else cross-validated.
+        Use it to see how many cases the model could settle, and how often wrongly.
+
+        Parameters
+        ----------
+        bar : rank
+            The lowest rank that counts as a pass. It cannot be the lowest of `levels`.
+        data : table, optional
+            Held-out rows with known ranks. Without them the model is cross-validated.
+        rule : Rule, optional
+            How to choose each interval of ranks; by default, the fit's own rule.
+        weights : str or array, optional
+            Frequencies of the rows of `data`, as in `score`.
+
+        Returns
+        -------
+        Table
+            The count, share and error rate of each of the three groups. An error is a
+            true rank on the other side of the bar. For intervals across the bar, it is
+            the error of taking the likelier side.
+
+        Examples
+        --------
+        >>> import ordstat
+        >>> housing = ordstat.datasets.load("housing")
+        >>> fit = ordstat.fit("Sat ~ Infl + Cont", housing, weights="Freq")
+        >>> fit.triage("High").to_frame().round(2)
+                          Interval    Rows  Share  Error rate
+        0        Wholly below High   197.0   0.12        0.29
+        1  Wholly at or above High   395.0   0.23        0.42
+        2  Across it: to an expert  1089.0   0.65        0.35
         """
         return checks.triage_table(*self._tested(data, weights, rule), self.levels, bar)
 
@@ -604,14 +1178,41 @@ class Fit:
         labels: Mapping[Any, str] | None = None,
         ax: Any = None,
     ) -> Any:
-        """Draw `average_probabilities` as one predictor runs over its values.
+        """Draw each rank's average probability against the values of one predictor.
 
-        `labels` renames columns, levels and ranks.
+        Parameters
+        ----------
+        variable : str
+            The predictor to put on the horizontal axis.
+        by : str or list, optional
+            Draw a panel for each group of these columns.
+        at : dict, optional
+            Set predictors to these values in every row, with a panel for each
+            combination. Values for `variable` itself choose the points along the axis.
+        kind : {"lines", "stacked"}
+            Draw each rank with its confidence interval, or stack the ranks.
+        alpha : float
+            One minus the confidence level: 0.05 gives 95% intervals.
+        labels : dict, optional
+            Your own words for columns, levels and ranks.
+        ax : Axes or array of Axes, optional
+            Where to draw, with one Axes for each panel; by default, a new figure.
 
         Returns
         -------
         Axes, or array of Axes
             An array if `by` or `at` make several panels.
+
+        Examples
+        --------
+        >>> import ordstat
+        >>> from matplotlib import pyplot
+        >>> housing = ordstat.datasets.load("housing")
+        >>> fit = ordstat.fit("Sat ~ Infl + Cont", housing, weights="Freq")
+        >>> ax = fit.plot_effect("Infl", labels={"Infl": "Influence"})
+        >>> ax.get_xlabel(), ax.get_ylabel()
+        ('Influence', 'Average probability')
+        >>> pyplot.close(ax.figure)
         """
         scenarios = partial(self._scenarios, by=by, alpha=alpha)
         return effects.plot_effect(
@@ -628,7 +1229,38 @@ class Fit:
         labels: Mapping[Any, str] | None = None,
         ax: "Axes | None" = None,
     ) -> "Axes":
-        """Draw the odds ratios with their intervals. Options are as in `ordstat.table`."""
+        """Draw each effect with its confidence interval, as a forest plot.
+
+        Parameters
+        ----------
+        estimate : {"odds_ratio", "coefficient"}, optional
+            What to draw; by default, ratios if the model has them. The axis names the
+            family's own ratio, such as the multinomial model's relative risk ratio.
+        method : {"wald", "profile"}
+            How the confidence intervals are made, as in `Fit.conf_int`.
+        alpha : float
+            One minus the confidence level: 0.05 gives 95% intervals.
+        labels : dict, optional
+            Your own words for variables, levels or whole lines, as in `ordstat.table`.
+        ax : Axes, optional
+            Where to draw; by default, a new figure.
+
+        Returns
+        -------
+        Axes
+            The plot, with a line for each effect.
+
+        Examples
+        --------
+        >>> import ordstat
+        >>> from matplotlib import pyplot
+        >>> housing = ordstat.datasets.load("housing")
+        >>> fit = ordstat.fit("Sat ~ Infl + Cont", housing, weights="Freq")
+        >>> ax = fit.plot_forest()
+        >>> print(ax.get_xlabel())
+        Odds ratio, Wald 95% CI
+        >>> pyplot.close(ax.figure)
+        """
         require(self._fitted, Parametric, "coefficients")
         ratio = ratio_name(estimate, [self._fitted])
         ends, used = self._intervals(alpha, method)
@@ -648,12 +1280,36 @@ class Fit:
     def plot_proportional_odds(
         self, *, alpha: float = 0.05, labels: Any = None, ax: Any = None
     ) -> Any:
-        """Draw each slope from a binary fit at every threshold, over the shared slope.
+        """Draw how each slope changes when it is fitted separately at each threshold.
+
+        The separate slopes come from binary regressions, and are drawn over the model's
+        shared slope. If the effects are parallel, they stay close to it. It is for the
+        cumulative links, without scale effects, a penalty or ``firth=True``.
+
+        Parameters
+        ----------
+        alpha : float
+            One minus the confidence level: 0.05 gives 95% intervals.
+        labels : dict, optional
+            Your own words for variables, levels or whole lines, as in `ordstat.table`.
+        ax : array of Axes, optional
+            Where to draw, with one Axes for each slope; by default, a new figure.
 
         Returns
         -------
         array of Axes
-            One a slope. `labels` is as in `ordstat.table`.
+            A panel for each slope.
+
+        Examples
+        --------
+        >>> import ordstat
+        >>> from matplotlib import pyplot
+        >>> housing = ordstat.datasets.load("housing")
+        >>> fit = ordstat.fit("Sat ~ Infl + Cont", housing, weights="Freq")
+        >>> axes = fit.plot_proportional_odds()
+        >>> [ax.get_title() for ax in axes]
+        ['Infl: Medium', 'Infl: High', 'Cont: High']
+        >>> pyplot.close(axes[0].figure)
         """
         binary = hypotheses.binary_model(self._fitted, "check of parallel effects")
         fits = BinaryFits.of(self._estimates, binary)
@@ -665,14 +1321,33 @@ class Fit:
     ) -> Any:
         """Draw surrogate residuals against their quantiles, the prediction and predictors.
 
+        If the model is right, the first panel is a straight line and the others show no
+        trend.
+
         Parameters
         ----------
         variables : str or list, optional
             Any columns of the data; by default, the first four predictors.
+        seed : int
+            Fixes the random draws of the residuals.
+        ax : array of Axes, optional
+            Where to draw, with one Axes for each panel; by default, a new figure.
 
         Returns
         -------
         array of Axes
+            The quantile plot, the plot against the prediction, and one for each variable.
+
+        Examples
+        --------
+        >>> import ordstat
+        >>> from matplotlib import pyplot
+        >>> anes = ordstat.datasets.load("anes")
+        >>> fit = ordstat.fit("PID ~ age + selfLR", anes)
+        >>> axes = fit.plot_residuals("educ")
+        >>> [ax.get_xlabel() for ax in axes]
+        ['Expected quantile', 'Linear predictor', 'educ']
+        >>> pyplot.close(axes[0].figure)
         """
         return diagnostics.plot_residuals(
             self._fitted, self._frame, self._rows, variables, seed, ax
@@ -687,7 +1362,36 @@ class Fit:
         weights: Any = None,
         ax: "Axes | None" = None,
     ) -> "Axes":
-        """Draw the true ranks against each interval, on `data` or else cross-validated."""
+        """Draw where the true ranks fell for each interval that was predicted.
+
+        Parameters
+        ----------
+        data : table, optional
+            Held-out rows with known ranks. Without them the model is cross-validated.
+        rule : Rule, optional
+            How to choose each interval of ranks; by default, the fit's own rule.
+        weights : str or array, optional
+            Frequencies of the rows of `data`, as in `score`.
+        ax : Axes, optional
+            Where to draw; by default, a new figure.
+
+        Returns
+        -------
+        Axes
+            The plot, with the predicted intervals in grey.
+
+        Examples
+        --------
+        >>> import ordstat
+        >>> from matplotlib import pyplot
+        >>> anes = ordstat.datasets.load("anes")
+        >>> fit = ordstat.fit("PID ~ age + selfLR", anes.iloc[::2])
+        >>> ax = fit.plot_intervals(anes.iloc[1::2])
+        >>> print(ax.get_title())
+        Interval (F-beta rule, beta = 1) in grey
+        472 rows, held-out
+        >>> pyplot.close(ax.figure)
+        """
         return checks.plot_intervals(
             *self._tested(data, weights, rule), self._fitted.levels, ax
         )
@@ -701,7 +1405,37 @@ class Fit:
         weights: Any = None,
         ax: "Axes | None" = None,
     ) -> "Axes":
-        """Draw observed against predicted cumulative probabilities, for up to six cuts."""
+        """Draw observed against predicted cumulative probabilities, for up to six cuts.
+
+        If the probabilities are well calibrated, the points lie near the diagonal.
+
+        Parameters
+        ----------
+        data : table, optional
+            Held-out rows with known ranks. Without them the model is cross-validated.
+        bins : int
+            How many groups to make of the rows at each cut, by predicted probability.
+        weights : str or array, optional
+            Frequencies of the rows of `data`, as in `score`.
+        ax : Axes, optional
+            Where to draw; by default, a new figure.
+
+        Returns
+        -------
+        Axes
+            The plot, with a curve for each cut between ranks.
+
+        Examples
+        --------
+        >>> import ordstat
+        >>> from matplotlib import pyplot
+        >>> anes = ordstat.datasets.load("anes")
+        >>> fit = ordstat.fit("PID ~ age + selfLR", anes.iloc[::2])
+        >>> ax = fit.plot_calibration(anes.iloc[1::2], bins=5)
+        >>> ax.get_xlabel(), ax.get_ylabel()
+        ('Predicted cumulative probability', 'Observed share')
+        >>> pyplot.close(ax.figure)
+        """
         check_count("bins", bins, least=1)
         return checks.plot_calibration(
             self._tested(data, weights)[0], self._fitted.levels, bins, ax
