@@ -89,9 +89,7 @@ class BinaryFits:
             return Variance(RootCovariance(root @ root_of(self._expected_spread())))
         scores = ((run, own.scores) for run, own in self._stacked())
         spread = rows.weighting.variance_of_sum(scores)
-        variance = Variance(
-            RootCovariance(root @ root_of(spread)), self.whole.large_sample.note
-        )
+        variance = Variance(RootCovariance(root @ root_of(spread)))
         if not wants_small_sample(robust, rows):
             return variance
         found = small_sample(

@@ -53,6 +53,11 @@ def as_model(model: object) -> Model:
         )
     if hasattr(model, "fit"):
         return Classifier.of(model)
+    if isinstance(model, str) and model == "continuation":
+        raise OptionError(
+            'With the logit link, the continuation-ratio model is model="stopping". For '
+            'another link, use ordstat.models.Sequential(link, direction="continuation").'
+        )
     check_choice("model", model, MODELS)
     return MODELS[str(model)]
 
@@ -66,7 +71,12 @@ def lacks(model: Model, what: str, has: Callable[[Model], object]) -> Unsupporte
             phrases.append(f"{phrase} (such as {shown(next(iter(members)))})")
             names = [name for name in names if name not in members]
     others = listed([*phrases, *map(shown, names)], most=30)
-    return UnsupportedError(f"{model.title} has no {what}. Only {others} do.")
+    # A family that has it by default can lose it through an option.
+    is_optional = any(
+        type(each) is type(model) and has(each) for each in MODELS.values()
+    )
+    usual = ", with their usual options" if is_optional else ""
+    return UnsupportedError(f"{model.title} has no {what}. Only {others} do{usual}.")
 
 
 def require(

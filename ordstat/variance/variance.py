@@ -87,17 +87,16 @@ class Variance:
 
     @property
     def joint_note(self) -> str:
-        """For a table of joint tests."""
-        if self.small_sample is None:
-            return self.note
-        if not self.small_sample.has_scores:
-            return (
-                f"{self.note} P-values are from Hotelling's small-sample approximation."
-            )
+        """What a table of joint tests adds to `note`."""
+        if (small := self.small_sample) is None:
+            return ""
+        if not small.has_scores:
+            return "The tests use those errors, with Hotelling's small-sample p-values."
+        errors = "those errors" if small.is_bootstrap else "jackknife errors"
         return (
-            f"The statistics use the jackknife over {self.small_sample.n_units:,.0f} "
-            f"{self.small_sample.unit}s. One restriction gets the t test. Several get a wild "
-            "bootstrap, or Hotelling's approximation in a large sample."
+            f"A test on 1 df is the t test with {errors}. Others use the jackknife over "
+            f"{small.n_units:,.0f} {small.unit}s, with p-values from a wild bootstrap or, "
+            "in a large sample, from Hotelling's approximation."
         )
 
     def wald(

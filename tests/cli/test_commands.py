@@ -8,11 +8,12 @@ import warnings
 from pathlib import Path
 
 import docx
+import numpy as np
 import pytest
 
 import ordstat
 from ordstat.cli.commands import main
-from tests.support import proportional_odds
+from tests.support import HERE, proportional_odds
 
 RANKS = ["None", "Mild", "Severe"]
 FIT = 'fit "pain ~ x + g" survey.csv --levels None,Mild,Severe'
@@ -151,4 +152,73 @@ def test_a_rule_is_tuned_with_the_clusters_whole(run):
     assert (status, "both sides" in messages) == (0, False)
     assert json.loads(printed)["tidy"][0]["std_error"] == pytest.approx(
         expected.bse["x"]
+    )
+
+
+@pytest.mark.parametrize(
+    ("flags", "options"),
+    [
+        ("--model adjacent", {"model": "adjacent"}),
+        (
+            "--model stopping --sampling-weights w",
+            {"model": "stopping", "sampling_weights": "w"},
+        ),
+        ("--model multinomial --cluster id", {"model": "multinomial", "cluster": "id"}),
+        (
+            "--model probit --firth",
+            {"model": ordstat.models.Cumulative("probit", firth=True)},
+        ),
+        ("--subset \"z > -1 & g != 'c'\"", {"subset": "z > -1 & g != 'c'"}),
+    ],
+)
+def test_families_and_subsets(flags, options, run):
+    data = proportional_odds(120, 3).assign(
+        id=np.arange(120) % 20, w=1 + np.arange(120) % 3
+    )
+    data.round(4).to_csv("rows.csv", index=False)
+    fit = ordstat.fit("y ~ x", ordstat.read("rows.csv"), **options)
+    assert run(f"fit 'y ~ x' rows.csv {flags} --save m") == (
+        0,
+        f"{fit.summary()}\n",
+        "",
+    )
+    predicted = json.loads(run("predict m rows.csv --json")[1])
+    assert [row["p_3"] for row in predicted] == pytest.approx(
+        list(fit.predict_proba(data.round(4))[3])
+    )
+
+
+def test_firth_and_subset_reach_evaluate_and_compare(run):
+    rest = "'y ~ x' survey.csv --folds 3 --firth --subset 'z > 0'"
+    assert "Firth's bias reduction" in run(f"evaluate {rest}")[1]
+    assert "the subset z > 0" in run(f"compare {rest} --model logit,probit")[1]
+    assert (
+        "--firth needs a cumulative link" in run(f"compare {rest} --model logit,gp")[0]
+    )
+
+
+def test_large_sample_tests(run):
+    Path("rows.csv").write_text(
+        proportional_odds().assign(id=np.arange(300) % 30).to_csv(index=False)
+    )
+    small, large = (
+        json.loads(run(f"fit 'y ~ x' rows.csv --cluster id --json {flag}")[1])["tidy"][
+            0
+        ]
+        for flag in ("", "--large-sample")
+    )
+    assert small["std_error"] == large["std_error"]
+    assert small.keys() - large.keys() == {"df"}
+
+
+@pytest.mark.parametrize(
+    ("flags", "advice"),
+    [("", "with --firth."), ("--model probit", "--model probit --firth")],
+)
+def test_separation_names_the_flag(flags, advice, run):
+    assert (
+        advice
+        in run(f"fit 'y ~ dose' {HERE / 'cases' / 'complete_separation.csv'} {flags}")[
+            2
+        ]
     )

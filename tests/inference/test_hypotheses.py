@@ -149,7 +149,7 @@ def test_without_a_valid_likelihood_tests_are_walds_and_say_so(make, reason, dat
 
 
 def test_contrasts_agree_with_statsmodels(data):
-    fit = ordstat.fit("y ~ x + z + g", data).robust()
+    fit = ordstat.fit("y ~ x + z + g", data).robust(tests="large-sample")
     named = {
         "same": "g[T.b] = g[T.c]",
         "half": "x + 2 * z = 0.5",

@@ -167,7 +167,7 @@ def test_loading_does_not_refit(fit, tmp_path, monkeypatch):
         )
     if has(fit, HasScores):
         assert_allclose(
-            loaded.robust().tidy().iloc[:, 1:],
-            fit.robust().tidy().iloc[:, 1:],
+            loaded.robust("id").tidy().iloc[:, 1:],
+            fit.tidy().iloc[:, 1:],
             rtol=1e-6,
         )

@@ -150,6 +150,7 @@ def test_a_failed_brant_test_names_them():
         ),
         (lambda f: f.anova(f.update(model="multinomial")), "not nested"),
         (lambda f: f.anova(f.update("y ~ z + u")), "not nested"),
+        (lambda f: f.update(model="continuation"), 'model="stopping"'),
         (lambda f: f.update(model=Sequential(direction="up")), "continuation"),
     ],
 )

@@ -90,7 +90,8 @@ def test_thresholds_that_must_meet_are_reported(data):
         (lambda fit: Cumulative(firth=True, penalty=1), "Choose one"),
         (lambda fit: Cumulative(firth="yes"), "True or False"),
         (lambda fit: fit.brant(), "firth=True has no Brant test"),
-        (lambda fit: fit.aic, "no maximised likelihood"),
+        (lambda fit: fit.scale_test(), "test them without it"),
+        (lambda fit: fit.aic, "no maximised likelihood.*with their usual options"),
         (lambda fit: fit.anova(fit.update("y ~ x + z", model="logit")), "not nested"),
     ],
 )

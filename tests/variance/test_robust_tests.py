@@ -103,6 +103,12 @@ def test_an_effect_in_one_cluster_is_withheld_with_the_reason(fit):
         lone.conf_int()
 
 
+def test_dropping_the_clusters_is_pointed_out(fit):
+    with pytest.warns(ordstat.OrdstatWarning, match=r'ignore the.*robust\("id"\)'):
+        dropped = fit.robust(tests="large-sample")
+    assert dropped.bse.equals(fit.update(cluster=None).robust().bse)
+
+
 def test_too_many_restrictions_are_withheld(fit):
     wide = fit.update(". ~ . + z + u + x:z + x:u")
     assert "too few clusters to test 16 restrictions" in flat(wide.brant())
@@ -112,7 +118,7 @@ def test_too_many_restrictions_are_withheld(fit):
     "make",
     [
         lambda fit: fit.update(cluster=None, sampling_weights="w"),
-        lambda fit: fit.robust(),
+        lambda fit: fit.update(cluster=None).robust(),
         lambda fit: fit.robust("id", method="bootstrap", resamples=30),
         lambda fit: fit.robust("id", resamples=30).update(model="ordinal_ridge"),
         lambda fit: fit.update(nominal="~ z", scale="~ u"),

@@ -50,7 +50,7 @@ class FirthFit(CumulativeLink, HasScores):
     def __init__(self, model: "Cumulative", rows: Rows) -> None:
         if rows.design.scale is not None:
             raise OptionError(
-                "firth=True cannot be combined with scale effects. Leave one of them out."
+                "A fit with firth=True cannot take scale effects. Fit or test them without it."
             )
         check_limits(model.title, rows.n_ranks)
         setting = GeneralSetting.of(rows, model.link, model.thresholds)

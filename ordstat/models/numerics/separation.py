@@ -106,7 +106,7 @@ def separation_warning(
 ) -> SeparationWarning:
     names = np.array(rows.design.names, dtype=object)[columns.kept]
     unbounded = unbounded[: len(names)]
-    repair = firth_advice(link)
+    repair = f"{firth_advice(link)}. Cumulative(penalty=1) gives them too, but no tests"
     alone = [
         name
         for name, row in zip(names[unbounded], columns.values[unbounded], strict=True)

@@ -17,7 +17,7 @@ from ordstat.decision.rules import Rule, as_rule
 from ordstat.decision.scores import mean_scores
 from ordstat.effects.probabilities import probability_frame
 from ordstat.effects.scenarios import Scenarios
-from ordstat.errors import DataError, OptionError, OrdstatWarning, counted, warn
+from ordstat.errors import DataError, OptionError, OrdstatWarning, counted, shown, warn
 from ordstat.files import as_path
 from ordstat.formula.design import Design
 from ordstat.formula.scope import callers_names
@@ -294,6 +294,14 @@ class Fit:
         check_choice("method", method, ("sandwich", "bootstrap"))
         check_choice("tests", tests, ROBUST_TESTS)
         check_count("resamples", resamples, least=20)
+        if cluster is None and (before := self._analysis.cluster) is not None:
+            again = shown(before) if isinstance(before, str) else "..."
+            warn(
+                OrdstatWarning(
+                    "These errors ignore the fit's clusters. To keep them, name them again: "
+                    f"robust({again}). To drop them without this warning, update(cluster=None)."
+                )
+            )
         robust = Robust(copy.deepcopy(cluster), method, resamples, tests)
         analysis = replace(self._analysis, robust=robust)
         # Cross-validation depends on the clusters, but not on the kind of errors.

@@ -52,7 +52,7 @@ def method_notes(variance: Variance) -> list[str]:
         return ["Likelihood-ratio tests."]
     return [
         f"Wald tests, not likelihood ratios, because {variance.why_wald}.",
-        variance.joint_note,
+        f"{variance.note} {variance.joint_note}".strip(),
     ]
 
 
@@ -131,8 +131,8 @@ def contrast_table(
         notes.append((f"Jointly, {name} ", statistic, f" on {joint.df} df, ", p, "."))
     notes += _caveats([("the joint test" if len(labels) > 1 else labels[0], joint)])
     notes.append(variance.full_note)
-    if len(labels) > 1 and variance.small_sample:
-        notes.append(variance.joint_note.removeprefix(variance.note).strip())
+    if len(labels) > 1:
+        notes.append(variance.joint_note)
     return Table(
         ("Contrast", *tested_header(each), interval_heading(alpha)),
         tuple(

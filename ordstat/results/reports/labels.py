@@ -66,7 +66,9 @@ class Labels:
         column_names = {part: recipe.names_of(part) for part in columns}
         parameters = list(enumerate(fitted.parameters))
         if any(each.rank for _, each in parameters):  # those come rank by rank
-            parameters.sort(key=lambda pair: pair[1].column or 0)
+            parameters.sort(
+                key=lambda pair: (pair[1].column is None, pair[1].column or 0)
+            )
         for place, parameter in parameters:
             part, column = parameter.part, parameter.column
             prefix = "" if part == "scale" else parameter.prefix(ranks)
