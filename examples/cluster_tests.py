@@ -44,6 +44,9 @@ class Design:
     """The standard deviation of the logarithms of the sampling weights."""
     model: Any = "logit"
     method: str = "sandwich"
+    scale: str | None = None
+    has_gap: bool = False
+    """Whether half the rows never get the second rank, and have nominal effects."""
 
     def draw(self, rng, effect=0.0, drift=0.0):
         """`effect` scales the slopes, and `drift` makes one differ between thresholds."""
@@ -66,13 +69,17 @@ class Design:
         latent += special.logit(special.ndtr(normal(self.correlation)))
         gaps = np.log(3) * np.exp(drift * data["row"].to_numpy())
         data["y"] = (latent[:, None] > np.outer(gaps, [-1, 0, 1])).sum(axis=1)
+        data["half"] = np.arange(len(data)) % 2
+        if self.has_gap:
+            data.loc[(data["half"] == 1) & (data["y"] == 1), "y"] = 2
         return data.assign(
             id=cluster, w=rng.lognormal(0, self.weight_spread, len(data))
         )
 
     def fit(self, data, tests):
         weights = "w" if self.weight_spread else None
-        fit = ordstat.fit(FORMULA, data, self.model, sampling_weights=weights)
+        parts = {"scale": self.scale, "nominal": "~ half" if self.has_gap else None}
+        fit = ordstat.fit(FORMULA, data, self.model, sampling_weights=weights, **parts)
         cluster = "id" if self.clusters else None
         return fit.robust(cluster, method=self.method, resamples=100, tests=tests)
 
@@ -99,6 +106,9 @@ DESIGNS = {
     ),
     "15 unequal, bootstrap": Design(15, 300, method="bootstrap"),
     "15 unequal, ordinal ridge": Design(15, 300, model="ordinal_ridge"),
+    "15 unequal, cauchit": Design(15, 300, model="cauchit"),
+    "15 unequal, a scale effect": Design(15, 300, scale="~ half"),
+    "15 unequal, thresholds that meet": Design(15, 300, has_gap=True),
 }
 
 
@@ -110,7 +120,8 @@ def p_values(design, data, tests):
     found["margin"] = fit.margins("treated").to_frame()["p_value"].iloc[-1]
     slopes = [name for name in fit.params.index if name.endswith(tuple(SLOPES.index))]
     found["overall"] = fit.wald_test(slopes).to_frame()["p_value"].iloc[-1]
-    if design.model == "logit" and design.method == "sandwich":
+    is_plain = design.scale is None and not design.has_gap
+    if is_plain and design.model == "logit" and design.method == "sandwich":
         found["brant"] = fit.brant().to_frame()["p_value"].iloc[0]
         ends = fit.conf_int().loc[SLOPES.index]
         is_inside = (ends["conf_low"] <= SLOPES) & (ends["conf_high"] >= SLOPES)

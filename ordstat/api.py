@@ -22,6 +22,7 @@ from ordstat.inference.rank_tests import (
 from ordstat.inference.samples import read_samples
 from ordstat.options import DEFAULT_SEED, check_choice, checked
 from ordstat.pipeline.arguments import read_analysis, updated
+from ordstat.pipeline.clusters import warn_if_in_dot
 from ordstat.pipeline.tasks import named, read_learners, read_references, read_tasks
 from ordstat.resampling.schemes import Holdout, as_scheme
 from ordstat.results.benchmark import Benchmark
@@ -137,6 +138,8 @@ def fit(
         seed=seed,
         robust=None if cluster is None else Robust(copy.deepcopy(cluster)),
     )
+    if isinstance(cluster, str):
+        warn_if_in_dot(analysis.formula, cluster)
     return fit_analysis(analysis)
 
 

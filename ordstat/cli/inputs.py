@@ -145,7 +145,7 @@ def rule(text: str | None) -> Rule | None:
         kind: Any = ordstat.FBeta if name == "beta" else ordstat.Coverage
         if name == "coverage" and value:
             check_number("--rule coverage", _number_or_text(value), above=0, below=1)
-        return kind(*[_number_or_text(value)] * bool(value))  # type: ignore[no-any-return]
+        return kind(_number_or_text(value)) if value else kind()  # type: ignore[no-any-return]
     fixed = {"mode": ordstat.Point("mode"), "median": ordstat.Point("median")}
     rules = {**fixed, "u65": ordstat.Utility("u65"), "u80": ordstat.Utility("u80")}
     if name not in rules or value:

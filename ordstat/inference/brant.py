@@ -12,10 +12,10 @@ from ordstat.arrays import Floats, Ints
 from ordstat.inference.estimates import Estimates
 from ordstat.models.base import Model, Predictor
 from ordstat.models.numerics.covariance import RootCovariance, root_of
+from ordstat.models.numerics.limits import check_size
 from ordstat.models.numerics.row_likelihood import RowLikelihood
 from ordstat.models.parametric import HasScores
 from ordstat.variance.methods import is_robust, wants_small_sample
-from ordstat.variance.sandwich import check_size
 from ordstat.variance.small_sample import small_sample
 from ordstat.variance.variance import JointTest, Variance
 

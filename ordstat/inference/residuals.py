@@ -9,10 +9,10 @@ from ordstat.arrays import Floats, Ints
 from ordstat.frame.rows import Rows
 from ordstat.memory import check_memory
 from ordstat.models.base import Predictor
+from ordstat.models.numerics.limits import check_size
 from ordstat.models.numerics.links import LINKS, Link
 from ordstat.models.numerics.row_likelihood import deletion_steps
 from ordstat.models.parametric import HasScores
-from ordstat.variance.sandwich import check_size
 
 
 def _below_and_above(predictor: Predictor, rows: Rows, cases: Ints) -> Floats:

@@ -9,30 +9,16 @@ from scipy import linalg, special
 
 from ordstat.arrays import Bools, Floats, Ints
 from ordstat.data.weights import weighted_mean
-from ordstat.errors import LimitError, OrdstatWarning, counted
+from ordstat.errors import OrdstatWarning
 from ordstat.formula.design import Design
 from ordstat.frame.rows import Rows
 from ordstat.models.base import Model
 from ordstat.models.numerics.aliasing import usable_columns
+from ordstat.models.numerics.limits import check_limits
 from ordstat.models.numerics.newton import Surface
 from ordstat.models.numerics.row_likelihood import RowLikelihood
 from ordstat.models.parameters import Parameter, Ratio, slopes_and_thresholds
 from ordstat.models.parametric import HasLikelihood, LogLikelihood
-
-MAX_RANKS, MAX_PARAMETERS = 100, 2_000
-
-
-def check_limits(title: str, n_ranks: int, n_parameters: int = 0) -> None:
-    if n_ranks > MAX_RANKS or n_parameters > MAX_PARAMETERS:
-        size = (
-            counted(n_ranks, "rank")
-            if n_ranks > MAX_RANKS
-            else counted(n_parameters, "parameter")
-        )
-        raise LimitError(
-            f"{title} takes at most {MAX_RANKS} ranks and {MAX_PARAMETERS:,} parameters, "
-            f"not {size}. Use fewer terms, or bin the response with equal_frequency()."
-        )
 
 
 @dataclass(frozen=True)

@@ -7,9 +7,9 @@ import numpy as np
 from ordstat.arrays import Floats, Ints
 from ordstat.frame.rows import Rows
 from ordstat.frame.weights import Weights
-from ordstat.models.cumulative.starts import reweightings
 from ordstat.models.family import Family, FamilyFit
 from ordstat.models.numerics.links import FAR, LINKS, Link
+from ordstat.models.numerics.starts import reweightings
 from ordstat.models.parameters import Ratio
 from ordstat.options import check_choice, checked_init
 

@@ -21,6 +21,7 @@ from ordstat.models.shared_start import start_without
 from ordstat.pipeline.plan import Plan
 from ordstat.pipeline.predictions import Predictions, Scores
 from ordstat.resampling.cases import Cases, row_values
+from ordstat.resampling.fingerprint import fingerprint
 from ordstat.resampling.parts import Split, joined
 from ordstat.resampling.schemes import CrossValidation, Scheme, as_scheme
 from ordstat.resampling.tuning import Choice, Settings, attempt, choose
@@ -47,11 +48,17 @@ class Analysis:
 
     @property
     def captured(self) -> dict[str, Any]:
-        """The user's settings and functions that its formulas name."""
-        formulas = [self.formula, *self.plan.formulas]
-        if self.frame.subset and self.frame.subset.condition:
-            formulas.append(self.frame.subset.condition)
-        return {k: v for formula in formulas for k, v in formula.captured.items()}
+        """The user's settings and functions that it names, for saving."""
+        formulas = (self.formula, *self.plan.formulas)
+        found = {k: v for formula in formulas for k, v in formula.captured.items()}
+        condition = self.frame.subset and self.frame.subset.condition
+        for name, value in condition.captured.items() if condition else ():
+            if fingerprint(found.setdefault(name, value)) != fingerprint(value):
+                raise UnsupportedError(
+                    f"This fit cannot be saved: {name} has one value in the formula and "
+                    "another in the subset. Write one of the values out."
+                )
+        return found
 
     @property
     def cluster(self) -> Any:

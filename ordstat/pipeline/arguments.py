@@ -51,6 +51,7 @@ def read_analysis(
     grid: Any,
     seed: int,
     robust: Robust | None = None,
+    subset_scope: Mapping[str, Any] | None = None,
     needs_every_column: bool = False,
     known_ranks: Any = None,
 ) -> Analysis:
@@ -67,7 +68,8 @@ def read_analysis(
             'The formula comes first, then the data: fit("y ~ x", data).'
         )
     table = as_frame(data, copy=True)
-    chosen = None if subset is None else read_subset(subset, table, caller)
+    scope = caller if subset_scope is None else subset_scope
+    chosen = None if subset is None else read_subset(subset, table, scope)
     inside = None if chosen is None else chosen.is_inside
     counts = read_weights(weights, table, used=inside)
     taken, sampling = weights_columns(weights, counts, table), None
@@ -147,17 +149,20 @@ def updated(
     if (cluster := arguments.pop("cluster")) is not analysis.cluster:
         robust = replace(robust or Robust(), cluster=copy.deepcopy(cluster))
         robust = None if cluster is None else robust
-    is_typed_anew = any(
-        changes.get(name) is not None for name in ("formula", "grid", "subset")
-    )
-    scopes = [analysis.captured, dict(caller or {})]
+    # What is typed anew sees the caller's variables as they are now, and the rest as they were.
+    is_typed_anew = "formula" in changes or changes.get("grid") is not None
+    scopes: list[Any] = [each.captured for each in (formula, *analysis.plan.formulas)]
+    scopes.insert(0 if is_typed_anew else len(scopes), dict(caller or {}))
+    condition = analysis.frame.subset and analysis.frame.subset.condition
+    kept = condition.captured if condition else {}
     # Only a user's refit of a model from format 1 reads its rows by today's rules.
     is_old = caller is None and formula.needs_every_column
     return read_analysis(
-        ChainMap(*(reversed(scopes) if is_typed_anew else scopes)),
+        ChainMap(*scopes),
         formula if "formula" in changes else None,
         **arguments,
         robust=robust,
+        subset_scope=caller if "subset" in changes else kept,
         needs_every_column=is_old,
         known_ranks=analysis.frame.levels.labels if is_old else None,
     )

@@ -11,7 +11,9 @@ from ordstat.arrays import Ints
 from ordstat.data.frames import column_of
 from ordstat.decision.coverage import CalibratedCoverage
 from ordstat.decision.rules import Rule
-from ordstat.errors import OrdstatWarning, counted, shown
+from ordstat.errors import OrdstatWarning, counted, shown, warn
+from ordstat.formula.syntax import column_node, parse
+from ordstat.formula.terms import Formula
 from ordstat.pipeline.analysis import Analysis
 from ordstat.resampling.cases import Cases
 from ordstat.resampling.parts import Split
@@ -148,3 +150,18 @@ def leaks_between(
                 f"{use}. The results do not hold for new clusters. Hold out whole clusters."
             )
             return
+
+
+def warn_if_in_dot(formula: Formula, cluster: str) -> None:
+    """A dot leaves weights out, so one might expect it to leave the clusters out too."""
+    typed = {
+        node.value for node in parse(formula.text)[1].walk() if node.kind == "name"
+    }
+    is_term = any(node.columns == [cluster] for term in formula.terms for node in term)
+    if is_term and "." in typed and cluster not in typed:
+        warn(
+            OrdstatWarning(
+                f"The dot in the formula makes the cluster column {cluster} a predictor. "
+                f'To leave it out, write ". - {column_node(cluster).text}".'
+            )
+        )

@@ -158,7 +158,8 @@ class SideBySide:
     ) -> Iterator[str]:
         interval = interval_heading(self.alpha).replace("CI", "intervals")
         if self.shows_errors and parts:
-            yield f"In brackets: standard errors{', by the delta method' * as_odds}."
+            method = ", by the delta method" if as_odds else ""
+            yield f"In brackets: standard errors{method}."
         elif parts:
             yield from self._grouped(
                 {n: f"In brackets: {m} {interval}." for n, m in methods.items() if m}

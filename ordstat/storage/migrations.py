@@ -47,6 +47,8 @@ def _from_2(document: Any) -> Any:
     }
     is_biased = options.get("penalty", 0) > 0 or options.get("alpha", 0) > 1
     variance = {"covariance": errors["covariance"], "note": errors["method"]}
+    if not is_biased and (saved["robust"] or errors["method"].startswith("Robust")):
+        variance["note"] += " The tests and intervals are large-sample ones."
     saved["variance"] = {"Variance": variance | {"is_withheld": is_biased}}
     return document
 

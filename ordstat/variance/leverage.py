@@ -41,7 +41,10 @@ def units_of(chunks: Chunks, weighting: Weights) -> Iterator[Units]:
         if cluster is None
         else _clusters(chunks, weights, cluster, whiten, m)
     )
-    back = whiten * np.sqrt(np.median(sizes))
+    # The way back never stretches: where a barrier holds two thresholds apart, the rows
+    # have next to none of the information.
+    usual = np.median(sizes)
+    back = axes * np.sqrt(usual / sizes.clip(min=usual)) @ axes.T
     for counts, scores, (vectors, leverages, shifts) in batches:
         leverages = leverages.clip(0, 1)
         gaps = (leverages - shifts).clip(min=0)

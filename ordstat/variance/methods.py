@@ -12,6 +12,7 @@ from ordstat.arrays import Floats
 from ordstat.errors import OrdstatWarning, listed
 from ordstat.frame.rows import Rows
 from ordstat.models.base import Model
+from ordstat.models.numerics.limits import check_size
 from ordstat.models.numerics.maximum import covariance_at
 from ordstat.models.numerics.newton import Convergence, first_point
 from ordstat.models.parameters import names_in
@@ -22,7 +23,7 @@ from ordstat.models.parametric import (
     Parametric,
 )
 from ordstat.variance.bootstrap import USUAL_RESAMPLES, bootstrap
-from ordstat.variance.sandwich import check_size, sandwich
+from ordstat.variance.sandwich import sandwich
 from ordstat.variance.small_sample import small_sample
 from ordstat.variance.variance import Variance
 

@@ -2,21 +2,11 @@
 
 import numpy as np
 
-from ordstat.errors import LimitError
 from ordstat.frame.rows import Rows
 from ordstat.models.numerics.covariance import RootCovariance, root_of
+from ordstat.models.numerics.limits import check_size
 from ordstat.models.parametric import HasScores
 from ordstat.variance.variance import Variance
-
-MAX_PARAMETERS = 2_000
-
-
-def check_size(n_parameters: int, what: str) -> None:
-    if n_parameters > MAX_PARAMETERS:
-        raise LimitError(
-            f"{what} would need {n_parameters:,} parameters; the limit is {MAX_PARAMETERS:,}. "
-            "Use fewer terms, or bin the response with equal_frequency()."
-        )
 
 
 def sandwich(predictor: HasScores, rows: Rows) -> Variance:

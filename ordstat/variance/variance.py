@@ -6,6 +6,7 @@ import numpy as np
 from scipy import special
 
 from ordstat.arrays import Floats
+from ordstat.errors import counted
 from ordstat.models.base import WITHHELD
 from ordstat.models.numerics.covariance import Covariance, spread_of
 from ordstat.options import check_number
@@ -95,7 +96,7 @@ class Variance:
         errors = "those errors" if small.is_bootstrap else "jackknife errors"
         return (
             f"A test on 1 df is the t test with {errors}. Others use the jackknife over "
-            f"{small.n_units:,.0f} {small.unit}s, with p-values from a wild bootstrap or, "
+            f"{counted(round(small.n_units), small.unit)}, with p-values from a wild bootstrap or, "
             "in a large sample, from Hotelling's approximation."
         )
 

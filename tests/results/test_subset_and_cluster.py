@@ -157,3 +157,26 @@ def test_robust_does_not_repeat_a_cross_validation(monkeypatch):
     monkeypatch.setattr("ordstat.results.fit.checks.run_studies", None)
     again = fit.robust(), clustered.robust("id", tests="large-sample")
     assert [str(each.summary().tables[2]) for each in again] == list(map(str, before))
+
+
+def test_an_update_rereads_only_what_is_typed_anew(tmp_path):
+    least = 0
+    fit = ordstat.fit("y ~ x", DATA, subset="z > least")
+    other = ordstat.fit("y ~ I(x > least)", DATA)
+    least = 1  # noqa: F841 (the formulas name it)
+    assert fit.update(". ~ . + u").nobs == fit.nobs == (DATA.z > 0).sum()
+    assert fit.update(subset="z > least").nobs == (DATA.z > 1).sum()
+    both = other.update(subset="z < least")
+    assert both.llf == ordstat.fit("y ~ I(x > 0)", DATA[DATA.z < 1]).llf
+    with pytest.raises(
+        ordstat.OrdstatError, match="least has one value in the formula"
+    ):
+        both.save(tmp_path / "model")
+
+
+def test_a_dot_that_takes_in_the_clusters_is_pointed_out():
+    data = DATA[["y", "x", "id"]]
+    with pytest.warns(ordstat.OrdstatWarning, match='write ". - id"'):
+        ordstat.fit("y ~ .", data, cluster="id")
+    assert "id" not in ordstat.fit("y ~ . - id", data, cluster="id").params
+    assert "id" in ordstat.fit("y ~ x + id", data, cluster="id").params

@@ -46,3 +46,18 @@ def test_a_released_formats_files_are_never_written_again(folder):
         for path in paths
     )
     assert hashlib.sha256(content).hexdigest().startswith(RELEASED[folder])
+
+
+@pytest.mark.parametrize("folder", ["format_1", "format_2"])
+def test_an_earlier_robust_fit_keeps_its_tests_until_it_is_updated(folder):
+    old = ordstat.load(
+        HERE / "storage" / folder / "clustered.ordstat", data=rows(70, 0)
+    )
+    new = old.update()
+    large = new.robust("subject", tests="large-sample")
+    assert_allclose(old.pvalues, large.pvalues, rtol=1e-6)
+    assert_allclose(
+        *(each.anova().to_frame().p_value for each in (old, large)), rtol=1e-6
+    )
+    assert "large-sample ones" in flat(old.margins())
+    assert "df" in new.tidy()

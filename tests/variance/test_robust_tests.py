@@ -149,3 +149,19 @@ def test_a_variable_called_df_keeps_its_column(fit):
     margins = fit.update(data=DATA.assign(df=DATA.g)).margins("x", by="df").to_frame()
     assert set(margins.df) == set("abc")
     assert margins.df_.between(1, 15).all()
+
+
+@pytest.mark.filterwarnings("ignore::ordstat.OrdstatWarning")
+@pytest.mark.parametrize("cluster", ["id", None])
+def test_thresholds_that_meet_do_not_make_noise_significant(cluster):
+    data = DATA.assign(
+        y=DATA.y.mask((DATA.g == "c") & (DATA.y == 2), 3), h=DATA.index % 3
+    )
+    with pytest.warns(ordstat.errors.CrossingWarning):
+        fit = ordstat.fit("y ~ x + factor(h)", data, nominal="~ g")
+    small, large = (
+        fit.robust(cluster, tests=tests).drop1().to_frame().p_value[1]
+        for tests in ("small-sample", "large-sample")
+    )
+    assert small == pytest.approx(large, abs=0.15)
+    assert small > 0.05

@@ -16,8 +16,8 @@ from ordstat.frame.rows import Rows
 from ordstat.models.cumulative.general_objective import GeneralObjective
 from ordstat.models.cumulative.general_solution import GeneralSetting
 from ordstat.models.cumulative.predictor import CumulativeLink
-from ordstat.models.family import check_limits
 from ordstat.models.numerics.covariance import Covariance, RootCovariance
+from ordstat.models.numerics.limits import check_limits
 from ordstat.models.numerics.maximum import parameters_for
 from ordstat.models.numerics.newton import first_point
 from ordstat.models.numerics.row_likelihood import RowLikelihood
@@ -30,7 +30,7 @@ _SOLVED_BELOW = 1e-11  # standard errors, for the step that remains
 _SLOW_ABOVE = 0.5  # of the last step
 _STEPS_BEFORE_NEWTON = 6
 _NUDGE = 1e-6  # standard errors
-_LONGEST_SHARE = 2.0  # of a scoring step
+_SHORTEST_SHARE, _LONGEST_SHARE = 1e-6, 2.0  # of a scoring step
 
 
 class _Point(NamedTuple):
@@ -105,6 +105,10 @@ def _solve(objective: GeneralObjective, max_iter: int) -> tuple[_Point, bool]:
         left = -np.inf if trial is None else trial.score @ step / point.distance**2
         if trial is None or left < -1 or trial.distance > 4 * point.distance:
             share /= 2
+            if (
+                share < _SHORTEST_SHARE
+            ):  # as when it is pressed against crossing thresholds
+                break
             continue
         share = min(share / np.clip(1 - left, 0.5, 2), _LONGEST_SHARE)
         slow_steps += trial.distance > _SLOW_ABOVE * point.distance

@@ -10,13 +10,13 @@ from ordstat.data.weights import weighted_mean, weighted_sd
 from ordstat.errors import OrdstatWarning
 from ordstat.formula.design import Design
 from ordstat.models.cumulative.general_objective import GeneralObjective
-from ordstat.models.cumulative.starts import (
+from ordstat.models.numerics.newton import Convergence, first_point, maximise
+from ordstat.models.numerics.starts import (
     has_remote_rows,
     highest,
     reweightings,
     rival_maxima,
 )
-from ordstat.models.numerics.newton import Convergence, first_point, maximise
 
 BARRIERS = (1e-2, 1e-4, 1e-6, 1e-8, 1e-10)
 TOUCHING_BELOW = 1e-4

@@ -29,6 +29,7 @@ from ordstat.models.cumulative.solution import Solution
 from ordstat.models.cumulative.thresholds import threshold_basis
 from ordstat.models.numerics.aliasing import Columns, usable_columns
 from ordstat.models.numerics.covariance import Covariance
+from ordstat.models.numerics.limits import MAX_PARAMETERS
 from ordstat.models.numerics.maximum import (
     covariance_at,
     parameters_for,
@@ -38,7 +39,6 @@ from ordstat.models.numerics.newton import Convergence, first_point
 from ordstat.models.numerics.separation import firth_advice
 from ordstat.models.parameters import names_in
 
-MAX_PARAMETERS = 2_000
 _VAGUE_ABOVE = 0.25  # the standard error of the log spread at zero, against the rows'
 
 
@@ -154,7 +154,9 @@ def solve_general(rows: Rows, link: str, structure: str, max_iter: int) -> Solut
         names = names_in(compress(fitted.parameters, covariance.undefined), rows)
         remedy = "merge rare ranks or levels, or use fewer nominal and scale terms"
         if covariance.flat is not None and not fitted.scale:
-            remedy = f"merge rare ranks or levels, or {firth_advice(link, structure)}"
+            proviso = ", if no group lacks a middle rank," if fitted.nominal else ""
+            advice = firth_advice(link, structure)
+            remedy = f"merge rare ranks or levels, or{proviso} {advice}"
         problems.append(without_maximum(result, covariance, names, remedy))
     if objective.barrier and (solution.is_regular or covariance.flat is not None):
         gaps = objective.gaps(result.point.parameters)

@@ -14,7 +14,6 @@ from ordstat.frame.rows import Rows
 from ordstat.models.cumulative.coefficients import Coefficients
 from ordstat.models.cumulative.information import Information, Inverse
 from ordstat.models.cumulative.objective import Objective
-from ordstat.models.cumulative.starts import highest, reweightings, rival_maxima
 from ordstat.models.numerics.aliasing import Columns, usable_columns
 from ordstat.models.numerics.covariance import Covariance, RootCovariance
 from ordstat.models.numerics.links import LINKS
@@ -26,6 +25,7 @@ from ordstat.models.numerics.newton import (
     maximise,
 )
 from ordstat.models.numerics.separation import find_separation, separation_warning
+from ordstat.models.numerics.starts import highest, reweightings, rival_maxima
 
 _ITERATIONS_BEFORE_DOUBT = 60
 _THINNING = 16

@@ -1491,7 +1491,11 @@ class Fit:
 
     @cached_property
     def _estimates(self) -> Estimates:
-        return Estimates(self.model, self._restored, self._rows, self._analysis.robust)
+        robust, stored = self._analysis.robust, self._saved and self._saved.variance
+        if stored and not stored.small_sample and is_robust(robust, self._rows):
+            # A file of an earlier format keeps one kind of test throughout.
+            robust = replace(robust or Robust(), tests="large-sample")
+        return Estimates(self.model, self._restored, self._rows, robust)
 
     @property
     def _terms(self) -> TermTests:
