@@ -37,8 +37,12 @@ def plain_labels(values: Iterable[Any]) -> tuple[Hashable, ...]:
     return tuple(labels)
 
 
+def cut_name(low: Hashable, high: Hashable) -> str:
+    return f"{low}|{high}"
+
+
 def cut_names(labels: Iterable[Hashable]) -> list[str]:
-    return [f"{low}|{high}" for low, high in pairwise(labels)]
+    return [cut_name(low, high) for low, high in pairwise(labels)]
 
 
 def positions_in(labels: Sequence[Hashable], values: "pd.Series[Any]") -> Ints:

@@ -34,12 +34,15 @@ class Differentiated:
     def __sub__(self, other: "Differentiated") -> "Differentiated":
         return Differentiated(self.value - other.value, self.gradient - other.gradient)
 
-    def tested(self, variance: Variance | None, alpha: float) -> Wald:
+    def tested(
+        self, variance: Variance | None, alpha: float, *, is_curved: bool = False
+    ) -> Wald:
         """A model without a variance gives the estimates alone."""
         values = self.value.ravel()
         if variance is None:
             return Wald(values, *np.full((5, len(values)), np.nan))
-        return variance.wald(values, self.gradient.reshape(len(values), -1), alpha)
+        gradient = self.gradient.reshape(len(values), -1)
+        return variance.wald(values, gradient, alpha, is_curved=is_curved)
 
 
 def check_ranks(fitted: FittedModel) -> None:

@@ -120,7 +120,7 @@ class Scenarios:
     def _tested(
         self, name: str, contrast: str, values: dict[str, Any], effect: Differentiated
     ) -> pd.DataFrame:
-        test = effect.tested(self.population.variance, self.alpha)
+        test = effect.tested(self.population.variance, self.alpha, is_curved=True)
         table = self._frame(values, test.columns())
         return pd.DataFrame({"term": name, "contrast": contrast}, table.index).join(
             table

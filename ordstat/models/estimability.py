@@ -24,12 +24,12 @@ class Aliases:
     def of(cls, fitted: Predictor, design: Design) -> "Aliases | None":
         if not isinstance(fitted, Parametric):
             return None
-        masks = [
-            np.isin(np.arange(len(own.names)), fitted.columns_of(part))
-            for part, own in design.parts.items()
-            if part != "scale"
-        ]
-        kept = np.concatenate(masks)
+        kept = np.zeros(0, dtype=bool)
+        for part, own in design.parts.items():
+            if part != "scale":
+                mask = np.zeros(len(own.names), dtype=bool)
+                mask[fitted.columns_of(part)] = True
+                kept = np.append(kept, mask)
         if kept.all():
             return None
         columns = _columns(design)

@@ -4,7 +4,7 @@ from collections.abc import Hashable, Iterable, Mapping, Sequence
 from typing import Literal, NamedTuple
 
 from ordstat.frame.rows import Rows
-from ordstat.levels import cut_names
+from ordstat.levels import cut_name
 
 CONSTANTS = ("threshold", "intercept")
 """The parts whose parameters belong to no column."""
@@ -22,7 +22,7 @@ class Parameter(NamedTuple):
     def prefix(self, labels: Sequence[Hashable]) -> str:
         """What comes before the column in its name. `labels` are the ranks'."""
         if self.cut is not None:
-            return cut_names(labels[self.cut : self.cut + 2])[0]
+            return cut_name(labels[self.cut], labels[self.cut + 1])
         if self.rank is not None:
             return str(labels[self.rank])
         return "log scale" if self.part == "scale" else ""
@@ -31,10 +31,11 @@ class Parameter(NamedTuple):
         self, columns: Mapping[str, Sequence[str]], labels: Sequence[Hashable]
     ) -> str:
         """Such as ``age``, ``low|high`` or ``high:age``. `columns` has names by part."""
-        column = "Intercept" if self.part == "intercept" else ""
-        if self.column is not None:
-            column = columns[self.part][self.column]
-        return ":".join(filter(None, (self.prefix(labels), column)))
+        prefix = self.prefix(labels)
+        if self.part == "threshold":
+            return prefix
+        column = "Intercept" if self.column is None else columns[self.part][self.column]
+        return f"{prefix}:{column}" if prefix else column
 
 
 class Ratio(NamedTuple):
@@ -48,7 +49,7 @@ class Ratio(NamedTuple):
 
 def slopes_and_thresholds(columns: Iterable[int], n_cuts: int) -> list[Parameter]:
     slopes = [Parameter("location", int(column)) for column in columns]
-    return slopes + [Parameter("threshold", cut=cut) for cut in range(n_cuts)]
+    return slopes + [Parameter("threshold", None, cut) for cut in range(n_cuts)]
 
 
 def names_in(parameters: Iterable[Parameter], rows: Rows) -> list[str]:

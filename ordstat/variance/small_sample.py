@@ -47,16 +47,20 @@ class SmallSample(Jackknife):
     has_scores: bool = True
     """False if the jackknife is only that of a working model."""
 
-    def single(self, contrasts: Floats) -> tuple[Floats, Floats]:
+    def single(
+        self, contrasts: Floats, is_curved: bool = False
+    ) -> tuple[Floats, Floats]:
         """Standard errors and df for t tests. The df is NaN if a test is withheld.
 
-        A row of zeros has error 0 and infinite df, so its interval is a point.
+        A row of zeros has error 0 and infinite df, so its interval is a point. If the
+        estimates are curved in the parameters, the jackknife keeps its upward bias,
+        which makes up for the errors' dependence on the estimates.
         """
         errors, df = np.empty((2, len(contrasts)))
         step = max(64, _BATCH_FLOATS // (len(self.owners) + contrasts.shape[1]))
         for start in range(0, len(contrasts), step):
             at = slice(start, start + step)
-            errors[at], df[at] = self._single(contrasts[at] @ self.root)
+            errors[at], df[at] = self._single(contrasts[at] @ self.root, is_curved)
         if self.floor is not None:
             errors = np.maximum(errors, np.linalg.norm(contrasts @ self.floor, axis=1))
         return errors, df
@@ -113,11 +117,15 @@ class SmallSample(Jackknife):
             p = np.maximum(p, special.chdtrc(q, least @ least))
         return (np.nan, np.nan, too_few) if np.isnan(p) else (wald, float(p), "")
 
-    def _single(self, contrasts: Floats) -> tuple[Floats, Floats]:
+    def _single(
+        self, contrasts: Floats, is_curved: bool = False
+    ) -> tuple[Floats, Floats]:
         lengths = np.linalg.norm(contrasts, axis=1)
         with np.errstate(invalid="ignore", divide="ignore"):
             c = contrasts / lengths[:, None]
-            variance = _form(c, self.covariance) / _form(c, self.inflation)
+            variance = _form(c, self.covariance)
+            if not is_curved:
+                variance /= _form(c, self.inflation)
             pool = _form(c, self.pool)
             own = self.directions @ c.T
             own = self._by_unit(np.square(own, out=own))

@@ -101,11 +101,17 @@ class Variance:
         )
 
     def wald(
-        self, estimate: Floats, gradient: Floats | None = None, alpha: float = 0.05
+        self,
+        estimate: Floats,
+        gradient: Floats | None = None,
+        alpha: float = 0.05,
+        *,
+        is_curved: bool = False,
     ) -> Wald:
         """The delta method, for estimates with these gradients in the parameters.
 
         Without gradients they are the parameters. A gradient of NaN gives no error.
+        `is_curved` is for estimates on a scale where the delta method is rough.
         """
         check_number("alpha", alpha, above=0, below=1)
         if gradient is None:
@@ -115,7 +121,9 @@ class Variance:
         tested, df = np.nan * errors if self.is_withheld else errors, None
         if small := self.small_sample:
             rows = np.eye(len(errors)) if gradient is None else gradient
-            own, df = small.single(np.where(np.isnan(errors)[:, None], np.nan, rows))
+            own, df = small.single(
+                np.where(np.isnan(errors)[:, None], np.nan, rows), is_curved
+            )
             tested = np.where(
                 np.isnan(df), np.nan, errors if small.is_bootstrap else own
             )

@@ -165,3 +165,15 @@ def test_thresholds_that_meet_do_not_make_noise_significant(cluster):
     )
     assert small == pytest.approx(large, abs=0.15)
     assert small > 0.05
+
+
+def test_a_margin_keeps_the_jackknifes_own_error(fit):
+    def margin(each):
+        return each.margins("arm").to_frame().iloc[-1]
+
+    whole = margin(fit)
+    deleted = (fit.update(subset=DATA.id != g, cluster=None) for g in range(16))
+    changes = [margin(each).estimate - whole.estimate for each in deleted]
+    assert whole.estimate / whole.statistic == pytest.approx(
+        np.linalg.norm(changes), rel=0.04
+    )

@@ -28,7 +28,7 @@ from ordstat.models.cumulative.general_search import (
 from ordstat.models.cumulative.solution import Solution
 from ordstat.models.cumulative.thresholds import threshold_basis
 from ordstat.models.numerics.aliasing import Columns, usable_columns
-from ordstat.models.numerics.covariance import Covariance
+from ordstat.models.numerics.covariance import RootCovariance
 from ordstat.models.numerics.limits import MAX_PARAMETERS
 from ordstat.models.numerics.maximum import (
     covariance_at,
@@ -183,7 +183,7 @@ def _solution_at(
     result: Convergence,
     objective: GeneralObjective,
     setting: GeneralSetting,
-    covariance: Covariance,
+    covariance: RootCovariance,
 ) -> Solution:
     top = result.point
     if objective.barrier:

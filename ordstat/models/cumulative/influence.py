@@ -30,10 +30,7 @@ def dominating_rows(
     # The logit's scores are at most 1 and its curvature 1/2, so no row could be a suspect.
     if fitted.link == "logit" and _MOST_SUSPECTS * solution.farthest < 1:
         return
-    # One row for each column of the design, and few columns however many ranks there are.
-    n_slopes = int(fitted.kept.sum())
-    wide = solution.covariance.along(np.eye(n_slopes, len(fitted.values)))
-    own = np.transpose(np.linalg.qr(wide.T, mode="r"))
+    own = solution.slope_root
     root = np.zeros((len(fitted.kept), own.shape[1]))
     root[fitted.kept] = own
     latent = fitted.latent(rows.design)
@@ -72,6 +69,8 @@ def _suspects(rows: Rows, root: Floats, terms: RowTerms) -> tuple[Ints, Bools]:
     is_remote &= remote @ leverage[is_remote] > 0.5 and remote.sum() <= _MOST_SUSPECTS
     # No other row could gain much by its deletion.
     near = np.flatnonzero((slope**2 * distance > 2) | (leverage > 0.5) | is_remote)
+    if not len(near):
+        return near, is_remote[near]
     reach, slope = np.sqrt(distance[near])[:, None], slope[near, None]
     steps = deletion_steps(reach[..., None], slope, curvature[near, None, None])[0]
     gain = np.nan_to_num(steps * slope * reach, nan=np.inf)[:, 0]

@@ -193,8 +193,7 @@ class CumulativeFit(CumulativeLink, HasLikelihood):
             found = general_solution_for(
                 rows, self.structure, fitted, undefined is None, touches
             )
-        known: Any = found.covariance
-        covariance = replace(known, undefined=undefined, flat=self.flat)
+        covariance = replace(found.covariance, undefined=undefined, flat=self.flat)
         found = replace(found, coefficients=fitted, problems=self.problems)
         return type(self)(model, replace(found, covariance=covariance))
 

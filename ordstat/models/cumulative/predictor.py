@@ -65,6 +65,13 @@ class CumulativeLink(Parametric):
             return n_distinct(self.setting(rows).objective)
         return self.n_free
 
+    def columns_of(self, part: str) -> list[int]:
+        if part != "location":
+            return super().columns_of(part)
+        return list(
+            np.flatnonzero(self.coefficients.kept).tolist()
+        )  # it lists no thresholds
+
     def setting(self, rows: Rows) -> GeneralSetting:
         return GeneralSetting.of(rows, self.coefficients.link, self.structure)
 

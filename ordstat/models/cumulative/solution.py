@@ -15,7 +15,7 @@ from ordstat.models.cumulative.coefficients import Coefficients
 from ordstat.models.cumulative.information import Information, Inverse
 from ordstat.models.cumulative.objective import Objective
 from ordstat.models.numerics.aliasing import Columns, usable_columns
-from ordstat.models.numerics.covariance import Covariance, RootCovariance
+from ordstat.models.numerics.covariance import RootCovariance
 from ordstat.models.numerics.links import LINKS
 from ordstat.models.numerics.newton import (
     Convergence,
@@ -36,7 +36,7 @@ _LAST_STEP_TO_PREDICT = 3e-4  # leaves the probabilities within about 1e-8
 @dataclass(frozen=True)
 class Solution:
     coefficients: Coefficients
-    covariance: Covariance
+    covariance: Inverse | RootCovariance
     log_likelihood: float
     n_parameters: float
     """Under a penalty, the effective number."""
@@ -51,6 +51,13 @@ class Solution:
     def is_regular(self) -> bool:
         """Whether Newton's method reached a finite maximum."""
         return self.covariance.undefined is None
+
+    @property
+    def slope_root(self) -> Floats:
+        """``slope_root @ slope_root.T`` is the covariance of the kept slopes."""
+        whole = self.covariance
+        root = whole.loadings if isinstance(whole, Inverse) else whole.root
+        return root[: self.coefficients.kept.sum()]
 
 
 def set_up(rows: Rows, link: str, penalty: float) -> tuple[Objective, Columns]:
@@ -121,7 +128,7 @@ def _solution_at(
     values = in_user_units(top.parameters, columns)
     slopes = np.zeros(len(columns.kept))
     slopes[columns.kept], cuts = np.split(values, [len(columns.values)])
-    covariance: Covariance
+    covariance: Inverse | RootCovariance
     n_parameters, farthest = float(len(values)), math.inf
     inverse = damped_inverse(top.information)[0]
     if isinstance(inverse, Inverse):
