@@ -120,7 +120,16 @@ class Scenarios:
     def _tested(
         self, name: str, contrast: str, values: dict[str, Any], effect: Differentiated
     ) -> pd.DataFrame:
-        test = effect.tested(self.population.variance, self.alpha, is_curved=True)
+        # With slopes for each rank, the usual jackknife rejects a null margin too often.
+        slopes = (
+            each
+            for each in self.population.fitted.parameters
+            if each.column is not None
+        )
+        is_curved = any(
+            each.rank is not None or each.cut is not None for each in slopes
+        )
+        test = effect.tested(self.population.variance, self.alpha, is_curved=is_curved)
         table = self._frame(values, test.columns())
         return pd.DataFrame({"term": name, "contrast": contrast}, table.index).join(
             table

@@ -167,7 +167,9 @@ def test_thresholds_that_meet_do_not_make_noise_significant(cluster):
     assert small > 0.05
 
 
-def test_a_margin_keeps_the_jackknifes_own_error(fit):
+def test_a_multinomial_margin_keeps_the_jackknifes_own_error(fit):
+    fit = fit.update(model="multinomial")
+
     def margin(each):
         return each.margins("arm").to_frame().iloc[-1]
 

@@ -234,7 +234,7 @@ class CumulativeFit(CumulativeLink, HasLikelihood):
         rows: Rows,
         recipe: Recipe,
         data: pd.DataFrame,
-        robust: tuple[Covariance, str] | None,
+        robust: tuple[Any, str] | None,
     ) -> Any:
         from ordstat.models.cumulative.ordered_model import CumulativeLinkModel
 

@@ -25,7 +25,6 @@ from ordstat.models.cumulative.objective import Objective
 from ordstat.models.cumulative.ordered_results import CumulativeLinkResults
 from ordstat.models.cumulative.solution import Solution
 from ordstat.models.estimability import Aliases
-from ordstat.models.numerics.covariance import Covariance
 from ordstat.models.numerics.links import LINKS
 from ordstat.models.numerics.newton import Position
 
@@ -71,7 +70,7 @@ class CumulativeLinkModel(OrderedModel):  # type: ignore[misc]
         rows: Rows,
         recipe: Recipe,
         data: pd.DataFrame,
-        robust: tuple[Covariance, str] | None,
+        robust: tuple[Any, str] | None,
     ) -> Any:
         """Build statsmodels' results object for a fit that has already been made."""
         design, kept = rows.design, fitted.solution.coefficients.kept
