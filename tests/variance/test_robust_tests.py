@@ -169,13 +169,11 @@ def test_thresholds_that_meet_do_not_make_noise_significant(cluster):
 
 def test_a_multinomial_margin_keeps_the_jackknifes_own_error(fit):
     fit = fit.update(model="multinomial")
-
-    def margin(each):
-        return each.margins("arm").to_frame().iloc[-1]
-
-    whole = margin(fit)
+    whole = fit.margins("arm").to_frame()
     deleted = (fit.update(subset=DATA.id != g, cluster=None) for g in range(16))
-    changes = [margin(each).estimate - whole.estimate for each in deleted]
-    assert whole.estimate / whole.statistic == pytest.approx(
-        np.linalg.norm(changes), rel=0.04
-    )
+    changes = [
+        each.margins("arm").to_frame().estimate - whole.estimate for each in deleted
+    ]
+    ratios = whole.estimate / whole.statistic / np.linalg.norm(changes, axis=0)
+    # One Newton step falls a little short of a refit. Rescaled, the errors would be 0.81 of it.
+    assert 0.9 < ratios.mean() < 1
