@@ -33,6 +33,7 @@ def test_both_tests_of_a_curved_restriction_hold_their_level():
         assert (each < 0.05).sum() <= stats.binom.ppf(0.99, samples, 0.05)
 
 
+@pytest.mark.filterwarnings("ignore::ordstat.errors.SeparationWarning")
 def test_a_contrast_beside_a_separated_cell_holds_its_level():
     p_values = []
     for seed in range(200):
