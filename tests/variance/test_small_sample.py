@@ -108,7 +108,7 @@ def test_the_wild_bootstrap_matches_refitting_every_pattern():
     residuals = np.empty(len(y))
     for g in range(10):
         own = data.cluster == g
-        null_fit = np.linalg.lstsq(x[~own, :2], y[~own])[0]
+        null_fit = np.linalg.lstsq(x[~own, :2], y[~own], rcond=None)[0]
         residuals[own] = y[own] - x[own, :2] @ null_fit
 
     def wald(response):
