@@ -1,3 +1,5 @@
+import os
+
 import pytest
 from hypothesis import Phase, settings
 
@@ -13,6 +15,9 @@ settings.register_profile(
     phases=[Phase.explicit, Phase.generate],
 )
 settings.load_profile("seeded")
+# Workers and scripts inherit this. With a thread for each core, they would slow each other.
+for variable in ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS"):
+    os.environ.setdefault(variable, "1")
 
 
 @pytest.fixture
