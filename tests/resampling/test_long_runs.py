@@ -8,6 +8,7 @@ import joblib
 import numpy as np
 import pandas as pd
 import pytest
+from threadpoolctl import threadpool_limits
 
 import ordstat
 from ordstat import CrossValidation, FBeta, OrdstatError, evaluate
@@ -41,7 +42,8 @@ def test_workers_change_no_digit(data):
 def test_each_fit_has_one_blas_thread_and_a_dead_worker_is_explained(data, tmp_path):
     with pytest.raises(OrdstatError, match="worker process died.*checkpoint="):
         evaluate("y ~ x", data, Saboteur(tmp_path, kills=True), scheme=SCHEME, n_jobs=2)
-    evaluate("y ~ x", data, Saboteur(tmp_path), scheme=SCHEME)
+    with threadpool_limits(2, "blas"):
+        evaluate("y ~ x", data, Saboteur(tmp_path), scheme=SCHEME)
     assert {path.name.split("-")[2] for path in tmp_path.glob("fit-*")} == {"1"}
 
 
