@@ -1,6 +1,5 @@
 """The front doors: fitting, deciding, evaluating and comparing."""
 
-import copy
 import os
 from collections.abc import Iterable, Mapping
 from pathlib import Path
@@ -35,7 +34,7 @@ from ordstat.results.side_by_side import SideBySide
 from ordstat.results.significance import TESTS, TestName
 from ordstat.storage.loading import blamed_on_file, open_saved
 from ordstat.tables.table import Table
-from ordstat.variance.methods import Robust
+from ordstat.variance.methods import with_cluster
 
 
 @checked
@@ -136,7 +135,7 @@ def fit(
         rule=rule,
         grid=grid,
         seed=seed,
-        robust=None if cluster is None else Robust(copy.deepcopy(cluster)),
+        robust=with_cluster(None, cluster),
     )
     if isinstance(cluster, str):
         warn_if_in_dot(analysis.formula, cluster)

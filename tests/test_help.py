@@ -6,22 +6,7 @@ from functools import cached_property
 
 import pytest
 
-import ordstat
-from ordstat.tables.table import Summary, Table
-
-MODULES = (ordstat, ordstat.datasets, ordstat.models, ordstat.sklearn, ordstat.errors)
-CLASSES = (
-    ordstat.Fit,
-    ordstat.Evaluation,
-    ordstat.Comparison,
-    ordstat.Benchmark,
-    Table,
-    Summary,
-    ordstat.sklearn.Assessment,
-    ordstat.sklearn.IntervalClassifier,
-)
-# Users are handed these and never construct them, so their arguments are not public.
-RESULTS = CLASSES[:-1]
+from tests.test_public_names import CLASSES, MODULES, RESULTS
 
 
 def public_objects():

@@ -13,6 +13,20 @@ from ordstat.results.validated import PermutationResult
 from ordstat.tables.table import Summary, Table
 from tests.support import HERE
 
+MODULES = (ordstat, ordstat.datasets, ordstat.models, ordstat.sklearn, ordstat.errors)
+CLASSES = (
+    ordstat.Fit,
+    ordstat.Evaluation,
+    ordstat.Comparison,
+    ordstat.Benchmark,
+    Table,
+    Summary,
+    ordstat.sklearn.Assessment,
+    ordstat.sklearn.IntervalClassifier,
+)
+# Users are handed these and never construct them, so their arguments are not public.
+RESULTS = CLASSES[:-1]
+
 
 def described(name, value):
     if isinstance(value, property | cached_property) or (
@@ -38,29 +52,14 @@ def members(kind):
 
 
 def public_names():
-    results = [
-        ordstat.Fit,
-        ordstat.Evaluation,
-        ordstat.Comparison,
-        ordstat.Benchmark,
-        Table,
-        Summary,
-    ]
-    results += [ordstat.sklearn.Assessment]
-    for module in (
-        ordstat,
-        ordstat.datasets,
-        ordstat.models,
-        ordstat.sklearn,
-        ordstat.errors,
-    ):
+    for module in MODULES:
         for name in module.__all__:
             if (
                 not inspect.ismodule(value := getattr(module, name))
-                and value not in results
+                and value not in RESULTS
             ):
                 yield described(f"{module.__name__}.{name}", value)
-    for kind in (*results, ordstat.sklearn.IntervalClassifier):
+    for kind in CLASSES:
         yield from members(kind)
     if "tables" in Summary.__dataclass_fields__:
         yield "Summary.tables"

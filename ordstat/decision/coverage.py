@@ -187,3 +187,8 @@ def _falling_fit(proba: Floats, modes: Ints) -> Floats:
         best_from_here = np.maximum.accumulate(means[:, ::-1], axis=1)[:, ::-1]
         fit[rows, first:] = np.minimum(fit[rows, first:], best_from_here)
     return fit
+
+
+def uncalibrated(rule: Rule) -> Rule:
+    """The rule as it was asked for. A calibration belongs to the model it was made for."""
+    return rule.asked if isinstance(rule, CalibratedCoverage) else rule

@@ -80,11 +80,9 @@ class BinaryFits:
     @cached_property
     def variance(self) -> Variance:
         """Of all the fits' parameters together."""
-        rows, robust, root = (
-            self.whole.rows,
-            self.whole.robust,
-            linalg.block_diag(*self._roots),
-        )
+        rows = self.whole.rows
+        robust = self.whole.robust
+        root = linalg.block_diag(*self._roots)
         if not is_robust(robust, rows):
             return Variance(RootCovariance(root @ root_of(self._expected_spread())))
         scores = ((run, own.scores) for run, own in self._stacked())

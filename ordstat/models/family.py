@@ -50,6 +50,11 @@ class Family(Model):
     def null_eta(self, shares: Floats) -> Floats:
         """The linear predictors that give the ranks these shares."""
 
+    def slopes_by_rank(self, eta: Floats) -> Floats:
+        """The derivatives of `log_probabilities`: row, rank, linear predictor."""
+        ranks = (np.full(len(eta), rank) for rank in range(eta.shape[1] + 1))
+        return np.stack([self.derivatives(eta, each)[0] for each in ranks], axis=1)
+
     def parameters(self, columns: list[int], n_ranks: int) -> list[Parameter]:
         return slopes_and_thresholds(columns, n_ranks - 1)
 
@@ -103,12 +108,14 @@ class LogLinear(Family):
         scores = eta @ self.loadings(eta.shape[1] + 1).T
         return np.asarray(special.log_softmax(scores, axis=1))
 
-    def derivatives(self, eta: Floats, ranks: Ints) -> tuple[Floats, Floats]:
+    def slopes_by_rank(self, eta: Floats) -> Floats:
         loadings = self.loadings(eta.shape[1] + 1)
-        proba = np.exp(self.log_probabilities(eta))
-        centred = loadings - (proba @ loadings)[:, None]
-        information = (centred.swapaxes(1, 2) * proba[:, None]) @ centred
-        return centred[np.arange(len(ranks)), ranks], information
+        return loadings - (np.exp(self.log_probabilities(eta)) @ loadings)[:, None]
+
+    def derivatives(self, eta: Floats, ranks: Ints) -> tuple[Floats, Floats]:
+        slopes, proba = self.slopes_by_rank(eta), np.exp(self.log_probabilities(eta))
+        information = (slopes.swapaxes(1, 2) * proba[:, None]) @ slopes
+        return slopes[np.arange(len(ranks)), ranks], information
 
     def null_eta(self, shares: Floats) -> Floats:
         loadings = self.loadings(len(shares))
@@ -154,11 +161,7 @@ class FamilyFit(HasLikelihood):
         return RowLikelihood(log_p, gradients, *self.model.derivatives(eta, rows.ranks))
 
     def jacobian(self, design: Design, *, cumulative: bool = False) -> Floats:
-        eta = self._eta(design)
-        each_rank = (np.full(len(eta), rank) for rank in range(self.n_ranks))
-        slopes = np.stack(
-            [self.model.derivatives(eta, r)[0] for r in each_rank], axis=1
-        )
+        slopes = self.model.slopes_by_rank(self._eta(design))
         slopes *= self.predict_proba(design)[..., None]
         slopes = slopes.cumsum(axis=1)[:, :-1] if cumulative else slopes
         return np.asarray(

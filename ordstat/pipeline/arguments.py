@@ -12,7 +12,7 @@ import pandas as pd
 from ordstat.arrays import Floats
 from ordstat.data.frames import as_frame, stacked
 from ordstat.data.weights import read_weights, weights_columns
-from ordstat.decision.coverage import CalibratedCoverage
+from ordstat.decision.coverage import uncalibrated
 from ordstat.decision.rules import Rule, as_rule
 from ordstat.errors import FormulaError, OptionError
 from ordstat.formula.terms import Formula, read_formula
@@ -27,7 +27,7 @@ from ordstat.resampling.cases import Cases
 from ordstat.resampling.parts import Part
 from ordstat.resampling.schemes import Scheme
 from ordstat.resampling.tuning import Choice, grid_points
-from ordstat.variance.methods import Robust
+from ordstat.variance.methods import Robust, with_cluster
 
 _WEIGHTS = ("weights", "sampling_weights")
 BY_ROW = (*_WEIGHTS, "subset")
@@ -60,9 +60,11 @@ def read_analysis(
     The last two let a saved model find its rows and its order of ranks again.
     """
     check_count("seed", seed, least=0)
-    model, rule, grid = as_model(model), as_rule(rule), copy.deepcopy(grid)
-    # A calibration belongs to the model that it was made for.
-    rule = rule.asked if isinstance(rule, CalibratedCoverage) else rule
+    model, rule, grid = (
+        as_model(model),
+        uncalibrated(as_rule(rule)),
+        copy.deepcopy(grid),
+    )
     if isinstance(data, str) and not isinstance(formula, str):
         raise FormulaError(
             'The formula comes first, then the data: fit("y ~ x", data).'
@@ -147,8 +149,7 @@ def updated(
             )
     arguments = before | dict(changes)
     if (cluster := arguments.pop("cluster")) is not analysis.cluster:
-        robust = replace(robust or Robust(), cluster=copy.deepcopy(cluster))
-        robust = None if cluster is None else robust
+        robust = with_cluster(robust, cluster)
     # What is typed anew sees the caller's variables as they are now, and the rest as they were.
     is_typed_anew = "formula" in changes or changes.get("grid") is not None
     scopes: list[Any] = [each.captured for each in (formula, *analysis.plan.formulas)]

@@ -1,8 +1,6 @@
 """Giving a saved model its training rows back, and checking that they are its own."""
 
-import copy
 from collections.abc import Mapping
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -16,6 +14,7 @@ from ordstat.models.parametric import HasLikelihood
 from ordstat.pipeline.analysis import Analysis
 from ordstat.pipeline.arguments import BY_ROW, read_analysis
 from ordstat.storage.saved import LeftOut, Saved
+from ordstat.variance.methods import with_cluster
 
 
 def saved_analysis(
@@ -25,9 +24,8 @@ def saved_analysis(
     arguments = {**saved.arguments, "data": data}
     arguments |= {name: changes[name] for name in BY_ROW if name in changes}
     robust = saved.robust
-    if robust and "cluster" in changes:
-        robust = replace(robust, cluster=copy.deepcopy(changes["cluster"]))
-        robust = None if changes["cluster"] is None else robust
+    if "cluster" in changes:
+        robust = with_cluster(robust, changes["cluster"])
     for name, value in {**arguments, "cluster": robust and robust.cluster}.items():
         if isinstance(value, LeftOut):
             raise DataError(

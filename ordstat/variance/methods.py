@@ -1,5 +1,6 @@
 """Choosing how a fit's `Variance` is obtained, and checking the result."""
 
+import copy
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import partial
@@ -40,6 +41,13 @@ class Robust:
     method: str = "sandwich"
     resamples: int = USUAL_RESAMPLES
     tests: str = "small-sample"
+
+
+def with_cluster(robust: Robust | None, cluster: Any) -> Robust | None:
+    """The request after ``cluster=``. Taking the clusters away ends the robust errors."""
+    if cluster is None:
+        return robust if robust and robust.cluster is None else None
+    return replace(robust or Robust(), cluster=copy.deepcopy(cluster))
 
 
 def is_robust(robust: Robust | None, rows: Rows) -> bool:

@@ -133,10 +133,8 @@ class Variance:
             tail, quantile = special.ndtr(-abs(statistic)), special.ndtri(alpha / 2)
         else:
             finite = df.clip(max=1e12)  # old SciPy takes no infinite df
-            tail, quantile = (
-                special.stdtr(finite, -abs(statistic)),
-                special.stdtrit(finite, alpha / 2),
-            )
+            tail = special.stdtr(finite, -abs(statistic))
+            quantile = special.stdtrit(finite, alpha / 2)
         ends = estimate + quantile * tested, estimate - quantile * tested
         return Wald(estimate, errors, statistic, 2 * tail, *ends, df)
 

@@ -180,3 +180,11 @@ def test_a_dot_that_takes_in_the_clusters_is_pointed_out():
         ordstat.fit("y ~ .", data, cluster="id")
     assert "id" not in ordstat.fit("y ~ . - id", data, cluster="id").params
     assert "id" in ordstat.fit("y ~ x + id", data, cluster="id").params
+
+
+@pytest.mark.parametrize("cluster", [None, "id"])
+def test_a_loaded_fit_changes_its_clusters_as_the_original_does(cluster, tmp_path):
+    fit = ordstat.fit(FORMULA, DATA).robust()
+    fit.save(tmp_path / "model")
+    loaded = ordstat.load(tmp_path / "model").update(data=DATA, cluster=cluster)
+    assert numbers(loaded) == numbers(fit.update(cluster=cluster))

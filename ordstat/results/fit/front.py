@@ -12,7 +12,7 @@ import pandas as pd
 
 from ordstat.arrays import Bools, Floats
 from ordstat.data.frames import as_frame
-from ordstat.decision.coverage import CalibratedCoverage, Coverage
+from ordstat.decision.coverage import Coverage, uncalibrated
 from ordstat.decision.rules import Rule, as_rule
 from ordstat.decision.scores import mean_scores
 from ordstat.effects.probabilities import probability_frame
@@ -1649,9 +1649,7 @@ class Fit:
             )
             self._folds[rule] = checks.cross_validated(analysis)
         asked = self._analysis.plan.rule if rule is None else rule
-        return self._folds[rule], asked.asked if isinstance(
-            asked, CalibratedCoverage
-        ) else asked
+        return self._folds[rule], uncalibrated(asked)
 
     @cached_property
     def _validation(self) -> dict[str, Any] | None:
