@@ -4,7 +4,7 @@ import numbers
 import re
 from collections import Counter
 from collections.abc import Hashable, Iterable, Mapping, Sequence, Set
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from itertools import pairwise
 from typing import Any
 
@@ -12,6 +12,7 @@ import numpy as np
 import pandas as pd
 from pandas.api.extensions import ExtensionArray
 
+from ordstat.answers import no_answers, warn_of_twins, with_neutral_inside
 from ordstat.arrays import Ints
 from ordstat.collation import could_be_sorted
 from ordstat.errors import (
@@ -61,6 +62,8 @@ class Levels:
     labels: tuple[Hashable, ...]
     categorical: bool = False
     """Whether numeric labels came as a categorical, and should be returned as one."""
+    left_out: tuple[Hashable, ...] = field(default=(), compare=False)
+    """Values such as "Don't know" that levels= did not list, and that count as missing."""
 
     def __len__(self) -> int:
         return len(self.labels)
@@ -72,6 +75,8 @@ class Levels:
     def encode(self, response: "pd.Series[Any]") -> Ints:
         """Return the rank of each value, with -1 where it is missing."""
         ranks = positions_in(self.labels, response)
+        if self.left_out:
+            ranks[positions_in(self.left_out, response) >= 0] = -1
         if (stray := ranks == -2).any():
             values = list(response[stray].unique())
             raise DataError(
@@ -94,36 +99,75 @@ class Levels:
 
 
 def find_levels(
-    response: "pd.Series[Any]", given: object = None, *, is_typed: bool = False
+    response: "pd.Series[Any]",
+    given: object = None,
+    *,
+    is_typed: bool = False,
+    codes: Mapping[str, Any] | None = None,
 ) -> Levels:
     """Settle the order of ranks. It never comes from the alphabet.
 
-    `is_typed` says that the formula lists the response's categories.
+    `is_typed` says that the formula lists the response's categories, and `codes` gives
+    the codes that a file had for its labels.
     """
     is_categorical = isinstance(response.dtype, pd.CategoricalDtype)
     if given is not None:
         return Levels(_given_labels(given), is_categorical)
+    name, is_sorted = str(response.name), False
     if is_categorical and response.cat.ordered:
         labels = plain_labels(response.cat.categories)
-        warn_if_alphabetical(labels, str(response.name), "Pass levels=", is_typed)
+        strays = listed(map(shown, non_answers(list(map(str, labels)))))
+        fix = f"Counting {strays} as missing, pass" if strays else "Pass"
+        is_sorted = warn_if_alphabetical(labels, name, f"{fix} levels=", is_typed)
     else:
         labels = _inferred_labels(response)
-    if strays := non_answers([label for label in labels if isinstance(label, str)]):
-        message = (
-            f"{response.name} counts {listed(map(shown, strays))} as a rank. If "
-            "that is no answer, recode it as missing; if it is a rank, pass levels=."
-        )
-        warn(DataWarning(message))
+    if not is_sorted and (codes or any(isinstance(label, str) for label in labels)):
+        _warn_if_misplaced(labels, name, codes or {}, is_typed)
+        warn_of_twins(name, labels)
     return Levels(labels, is_categorical)
+
+
+def with_left_out(
+    levels: Levels, response: "pd.Series[Any]", codes: Mapping[str, Any]
+) -> Levels:
+    """Count as missing the non-answers that the user did not list as ranks."""
+    is_categorical = isinstance(response.dtype, pd.CategoricalDtype)
+    found = plain_labels(
+        response.cat.categories if is_categorical else response.unique()
+    )
+    if set(found) <= set(levels.labels):
+        return levels
+    strays = (label for label in no_answers(found, codes) if label not in levels.labels)
+    return replace(levels, left_out=tuple(strays))
+
+
+def _warn_if_misplaced(
+    labels: Sequence[Hashable], name: str, codes: Mapping[str, Any], is_typed: bool
+) -> None:
+    strays = no_answers(labels, codes)
+    ranks = [label for label in labels if label not in strays]
+    neutral, order = (not is_typed and with_neutral_inside(ranks)) or ("", ranks)
+    texts = {code: f"{shown(code)} = {shown(text)}" for text, code in codes.items()}
+    faults, effect = [], ""
+    if neutral:
+        side = "above" if neutral == ranks[-1] else "below"
+        faults.append(f"has {shown(neutral)} coded {side} both ends of its scale")
+    if strays:
+        named = listed(texts.get(label, shown(label)) for label in strays)
+        faults.append(f"counts {named} as {'ranks' if strays[1:] else 'a rank'}")
+        effect = " What levels= leaves out counts as missing; list it if it is a rank."
+    if faults:
+        advice = f"If this order is right, pass\n    levels={_as_code(order)}"
+        warn(DataWarning(f"{name} {', and '.join(faults)}.{effect} {advice}"))
 
 
 def warn_if_alphabetical(
     labels: Sequence[Hashable], owner: str, fix: str, is_typed: bool = False
-) -> None:
-    """Warn of a scale that seems to have been sorted as text."""
+) -> bool:
+    """Warn of a scale that seems to have been sorted as text, and say whether it does."""
     words = [label for label in labels if isinstance(label, str)]
     if len(words) < len(labels) or not could_be_sorted(words):
-        return
+        return False
     strays = non_answers(words)
     words = [word for word in words if word not in strays]
     order = likely_order(words)
@@ -140,6 +184,9 @@ def warn_if_alphabetical(
         problem = f"{found}, as sorting text leaves them."
         advice = "Check that this runs from lowest to highest, and reorder it if not."
         warn(DataWarning(f"{problem} {advice} {fix}{_as_code(words)}."))
+    else:
+        return False
+    return True
 
 
 def _as_code(labels: Sequence[Hashable]) -> str:
@@ -184,7 +231,8 @@ def _order_unknown(name: str, labels: Sequence[Any], is_text: bool) -> str:
         return f"{problem} If these are ranks, list them lowest first in levels=[...]."
     strays = non_answers(labels) if is_text else []
     if strays:
-        problem += f" Recode {listed(map(shown, strays))} as missing, if not a rank."
+        named = listed(map(shown, strays))
+        problem += f" Unless levels= lists {named}, that counts as missing."
     ranks = [label for label in labels if label not in strays]
     if is_text and (order := likely_order(ranks)):
         return f"{problem} If this order is right, pass\n    levels={_as_code(order)}"

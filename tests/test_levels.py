@@ -105,7 +105,7 @@ def test_no_order_is_guessed(labels):
 def test_a_non_answer_is_pointed_out():
     with pytest.warns(DataWarning, match="9 Don't know"):
         levels_of(["1 low", "2 high", "9 Don't know"])
-    with pytest.raises(DataError, match=r'(?s)Recode "Refused".*\["low", "high"\]'):
+    with pytest.raises(DataError, match=r'(?s)lists "Refused".*\["low", "high"\]'):
         levels_of(["high", "low", "Refused"])
 
 
@@ -164,7 +164,9 @@ def test_a_non_answer_does_not_hide_an_alphabetical_scale():
     )
     with pytest.warns(DataWarning) as caught:
         levels_of(labels)
-    assert ["alphabetical" in str(w.message) for w in caught] == [True, False]
+    (message,) = (str(w.message) for w in caught)
+    assert "alphabetical" in message
+    assert 'Counting "Not applicable" as missing, pass levels=["Disagree"' in message
 
 
 def test_single_precision_ranks_keep_their_names(data):

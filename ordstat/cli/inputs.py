@@ -80,7 +80,7 @@ def contents_for(model: Fit, data: str, reading: Reading) -> Contents:
         reading,
         known_labels=known,
         missing=model._saved.missing_codes if model._saved else (),
-        keeps_empty_rows=True,
+        as_written=True,
     )
     for name, dtype in recipe.dtypes.items():
         if dtype.kind == "M" and name in found.table:

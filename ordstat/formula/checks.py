@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from ordstat.answers import warn_of_twins
 from ordstat.arrays import Bools
 from ordstat.data.columns import is_time
 from ordstat.data.frames import rows_where, warn_about_data
@@ -43,13 +44,15 @@ def check_defined(
         )
 
 
+def numbers_a_factor(node: Node) -> bool:
+    is_codes = node.kind == "attribute" and node.value == ("cat", "codes")
+    is_converted = builtin_name(node) in ("as.numeric", "as.integer")
+    return (is_codes or is_converted) and bool(node.columns)
+
+
 def warn_if_numbered_by_alphabet(response: Node, evaluator: Evaluator) -> None:
     """Check a response made of a factor's codes, which hide where their order came from."""
-    for node in response.walk():
-        is_codes = node.kind == "attribute" and node.value == ("cat", "codes")
-        is_converted = builtin_name(node) in ("as.numeric", "as.integer")
-        if not (is_codes or is_converted) or not node.columns:
-            continue
+    for node in filter(numbers_a_factor, response.walk()):
         dtype = getattr(evaluator.variable(node.children[-1]), "dtype", None)
         if not isinstance(dtype, pd.CategoricalDtype):
             continue
@@ -80,6 +83,7 @@ def check_factor(variable: Node, values: "pd.Series[Any]", n_rows: float) -> Non
         raise LimitError(
             f"{name} has {count:,} levels; a factor may have {MAX_LEVELS:,}. {remedy}"
         )
+    warn_of_twins(name, distinct)
     if as_text:
         warn_about_data(
             f"{name} is fitted as a factor with {count} levels. {as_text} "

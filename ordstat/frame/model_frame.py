@@ -10,6 +10,7 @@ import pandas as pd
 from ordstat.arrays import Bools, Floats, Ints
 from ordstat.data.counts import look_like_sampling_weights
 from ordstat.data.frames import rows_where
+from ordstat.data.labels import codes_in
 from ordstat.data.weights import are_whole, normalised
 from ordstat.errors import (
     DataError,
@@ -25,11 +26,12 @@ from ordstat.formula.design import Design, Recipe, learn_design
 from ordstat.formula.evaluation import Columns, Memory
 from ordstat.formula.rows import usable_rows
 from ordstat.formula.terms import Formula
+from ordstat.frame.codes import warn_about_codes
 from ordstat.frame.response import Response, response_values, with_gaps
 from ordstat.frame.rows import Rows
 from ordstat.frame.subset import Subset
 from ordstat.frame.weights import Weights
-from ordstat.levels import Levels, find_levels
+from ordstat.levels import Levels, find_levels, with_left_out
 from ordstat.resampling.parts import Part
 
 
@@ -163,8 +165,19 @@ def model_frame(
         node.kind in ("external", "constant") and not isinstance(node.value, bool)
         for node in formula.response.walk()
     )
-    response = Response(formula, memory, find_levels(values, levels, is_typed=is_typed))
-    all_ranks = with_gaps(response.levels.encode(values), present)
+    is_column = formula.response.kind == "column"
+    codes = codes_in(data, formula.response.value) if is_column else {}
+    found = find_levels(values, levels, is_typed=is_typed, codes=codes)
+    if levels is not None:
+        found = with_left_out(found, values, codes)
+    response = Response(formula, memory, found)
+    all_ranks = with_gaps(found.encode(values), present)
+    if found.left_out:
+        complete, used = complete & (all_ranks >= 0), used & (all_ranks >= 0)
+        if not used.any():
+            raise DataError(
+                f"{formula.response.text} has none of the ranks in levels=. Check them."
+            )
     ranks = all_ranks[used]
     if ranks.min() == ranks.max():
         raise DataError(
@@ -176,6 +189,8 @@ def model_frame(
     doubts = tuple(_doubts_about(weights, complete, all_ranks, data, names))
     for doubt in doubts:
         warn(doubt)
+    coded = dict.fromkeys(names if is_column else [*formula.response.columns, *names])
+    warn_about_codes(formulas, {name: columns[name] for name in coded}, used, data)
     if sampling is not None:
         sampling = normalised(sampling[used], weights[used])
     return ModelFrame(

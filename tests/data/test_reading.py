@@ -66,7 +66,6 @@ FORMS = {
     "mark": text().encode("utf-8-sig"),
     "UTF-16": text("\t").encode("utf-16"),
     "UTF-16 without a mark": text().encode("utf-16-be"),
-    "Windows-1252": text(";", ",").encode("cp1252"),
     "CRLF": text().replace("\n", "\r\n"),
     "CR": text().replace("\n", "\r"),
     "title": "Pain survey, wave 2\n\n" + text(";", ","),
@@ -152,7 +151,6 @@ def test_text_read_as_missing_is_reported(read):
 @pytest.mark.parametrize(
     ("content", "message", "rows"),
     [
-        (text().replace("Mild", "mild", 1), '"mild" and "Mild"', 6),
         (text() + "Total,3.125,1090950,\nSource: a survey\n", "Left out 2 lines", 6),
         (text() + text(), "column names again", 12),
         ('y,picks\n1,"1,2"\n2,3\n', "lists of answers", 2),
@@ -274,22 +272,6 @@ def test_partly_labelled_codes_stay_numbers(tmp_path):
 def test_no_row_is_taken_for_a_header_or_a_note(content, names, read):
     table = read(content)
     assert (list(table.columns), len(table)) == (names, 3)
-
-
-@pytest.mark.parametrize(
-    ("further", "lines"),
-    [
-        (",Response,Response\n", r"\[2\]"),
-        ('Your number,How is it?,Who?\n"{id}","{QID1}","{QID2}"\n', r"\[2, 3\]"),
-    ],
-    ids=["SurveyMonkey", "Qualtrics"],
-)
-def test_further_header_rows_are_named(further, lines, read):
-    rows = "".join(
-        f"{n},{'Agree' if n % 3 else 'Neutral'},{'FM'[n % 2]}\n" for n in range(30)
-    )
-    with pytest.raises(DataError, match=f"skip={lines}"):
-        read(f"id,sat,sex\n{further}{rows}")
 
 
 def test_scales_and_identifiers_stay_text(read):

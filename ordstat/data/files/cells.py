@@ -1,7 +1,8 @@
-"""Giving each column of cells its type, and reporting what does not fit it."""
+"""A close look at a column that pandas left as text: its type, and what does not fit it."""
 
 import operator
 import re
+import unicodedata
 from functools import cached_property
 from itertools import compress
 from typing import Any
@@ -9,44 +10,67 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ordstat.arrays import Bools
-from ordstat.data.files.numbers import MARKS, number_in, without_sign
+from ordstat.arrays import Bools, Floats, Ints
+from ordstat.data.files.findings import Finding
+from ordstat.data.files.numbers import MARKS, looks_numeric, number_in, without_sign
 from ordstat.data.files.options import ReadOptions
-from ordstat.data.frames import warn_about_data
-from ordstat.errors import DataError, counted, listed, shown
-from ordstat.options import as_list
+from ordstat.errors import DataError, counted, shown
 
 # "None" is not here: it is the lowest rank of many scales.
-_MISSING = {"na", "n/a", "#n/a", "nan", "null", "<na>", ".", "n.a."}
+MISSING = {"na", "n/a", "#n/a", "nan", "null", "<na>", ".", "n.a."}
 _EXCEL_ERRORS = {"#div/0!", "#value!", "#null!", "#num!", "#ref!"}
-_MISSING_NUMBER = _MISSING | _EXCEL_ERRORS | {"-", "--", "–", "—", "?"}
-_WRITTEN_BY_PROGRAMS = {"", "NA", "NaN", "nan", "."}
+_MISSING_NUMBER = MISSING | _EXCEL_ERRORS | {"-", "--", "–", "—", "?"}
+WRITTEN_BY_PROGRAMS = {"", "NA", "NaN", "nan", "."}
 _SCALE_POINT = re.compile(r"\d\d?(\+| ?[-=:(] ?[^\W\d].*)")  # "3+", "5 - Great"
 _PADDED = re.compile(r"0\d\d+")
 _MOST_SCALE_POINTS = 12
 _TRUTHS = {"true": True, "false": False}
+_INVISIBLE = dict.fromkeys(map(ord, "\u200b\ufeff"))
 
 
-class _Column:
+def trimmed(cell: Any) -> Any:
+    if not isinstance(cell, str):
+        return cell
+    if not cell.isascii():
+        cell = unicodedata.normalize("NFC", cell.translate(_INVISIBLE))
+    return cell.rstrip("\0\x1a").strip()
+
+
+def is_word(cell: str) -> bool:
+    """Whether the cell is text to pandas too."""
+    return not looks_numeric(cell) and cell.lower() not in _TRUTHS
+
+
+def whole_if_possible(numbers: Floats) -> Any:
+    for part in (numbers[:100], numbers):
+        if not ((abs(part) <= 2**53) & (np.rint(part) == part)).all():
+            return numbers
+    return numbers.astype(np.int64)
+
+
+class Column:
     """A column, as its distinct cells and each row's place among them."""
 
-    def __init__(self, column: "pd.Series[Any]", options: ReadOptions) -> None:
-        self.name, self.lines, self.options = str(column.name), column.index, options
-        self.codes, cells = pd.factorize(column.to_numpy(object), use_na_sentinel=False)
-        self.distinct = list(cells)
-        self._counts = np.bincount(self.codes)
-        codes = options.missing_codes
-        declared = {"", *codes, *(shown(code).strip('"') for code in codes)}
-        self._is_declared = np.array([cell in declared for cell in self.distinct])
+    def __init__(
+        self, cells: "pd.Series[Any]", lines: Ints, unit: str, options: ReadOptions
+    ) -> None:
+        self.name, self.options = str(cells.name), options
+        self.cells, self.lines, self.unit = cells, lines, unit
+        self.findings: list[Finding] = []
+        self.codes, distinct = pd.factorize(cells.array, use_na_sentinel=False)
+        self._written = distinct.tolist()
+        self.distinct = list(map(trimmed, self._written))
+        declared = options.missing_cells
+        self._is_declared = np.array([c in declared for c in self.distinct], bool)
 
     def _among(self, usual: set[str]) -> Bools:
         """Flag the cells declared missing, and the `usual` codes unless text= was given."""
-        if self.name in as_list(self.options.text):
+        if self.name in self.options.text:
             return self._is_declared.copy()
         real = self.options.known_labels.get(self.name, ())
         texts = (c if isinstance(c, str) else "" for c in self.distinct)
         is_usual = [c.lower() in usual and c not in real for c in texts]
-        return np.asarray(self._is_declared | is_usual)
+        return np.asarray(self._is_declared | np.array(is_usual, bool))
 
     @cached_property
     def _unsigned(self) -> tuple[list[Any], str]:
@@ -63,21 +87,23 @@ class _Column:
         return {mark: [number_in(cell, mark) for cell in cells] for mark in MARKS}
 
     def _reads_with(self, mark: str) -> Bools:
-        return np.array([value is not None for value in self._readings[mark]])
+        return np.array([value is not None for value in self._readings[mark]], bool)
 
     @cached_property
     def is_numeric(self) -> bool:
         if self.options.keeps_text(self.name):
             return False
-        present = self._counts * ~self._among(_MISSING_NUMBER)
+        is_present = ~self._among(_MISSING_NUMBER)
+        is_number = self._reads_with(".") | self._reads_with(",")
+        if not is_number.any():
+            return not is_present.any()
+        present = np.bincount(self.codes) * is_present
         cells = [str(cell) for cell in compress(self.distinct, present)]
         is_short = len(cells) <= _MOST_SCALE_POINTS
         is_scale = is_short and any(map(_SCALE_POINT.fullmatch, cells))
         is_identifier = present.max() == 1 and any(map(_PADDED.fullmatch, cells))
-        if is_scale or is_identifier:
-            return False
-        n_numbers = present @ (self._reads_with(".") | self._reads_with(","))
-        return bool(2 * n_numbers >= present.sum())
+        is_mostly = 2 * (present @ is_number) >= present.sum()
+        return bool(is_mostly and not is_scale and not is_identifier)
 
     @cached_property
     def own_mark(self) -> str | None:
@@ -85,16 +111,20 @@ class _Column:
         if not self.is_numeric:
             return None
         votes = self._reads_with(".").astype(int) - self._reads_with(",")
-        lead = self._counts @ votes
+        lead = np.bincount(self.codes) @ votes
         return None if not lead else "." if lead > 0 else ","
 
-    def _where(self, which: Bools) -> str:
+    def _finding(self, cause: str, which: Bools) -> Finding:
         rows = which[self.codes]
-        values = listed(map(shown, list(compress(self.distinct, which))[:50]), most=4)
-        first = f"{self.lines.name} {self.lines[int(rows.argmax())]:,}"
-        if rows.sum() == 1:
-            return f"{values} on {first}"
-        return f"{values} in {counted(rows.sum(), 'row')}, first on {first}"
+        where = f"on {self.unit} {self.lines[int(rows.argmax())]:,}"
+        if (count := int(np.count_nonzero(rows))) > 1:
+            where = f"in {counted(count, 'row')}, first {where}"
+        values = list(dict.fromkeys(compress(self.distinct, which)))[:50]
+        return Finding(cause, self.name, values, f" {where}")
+
+    def _note(self, cause: str, which: Bools) -> None:
+        if which.any():
+            self.findings.append(self._finding(cause, which))
 
     def mark(self, in_file: set[str], sep: str) -> str:
         if not self.options.decimal and sep == "," == self.own_mark:
@@ -107,70 +137,45 @@ class _Column:
         if len(in_file) == 1:
             return min(in_file)
         differs = np.array(list(map(operator.ne, *self._readings.values())))
-        if not differs.any():
-            return "."
-        cells = self._where(differs)
-        doubt = f"{self.name} has {cells}: a decimal or a thousands mark?"
-        if sep != ",":
-            raise DataError(f'{doubt} Pass decimal="." or decimal=",".')
-        warn_about_data(
-            f'{doubt} It is read as thousands; otherwise, pass decimal=",".'
-        )
+        if sep != "," and differs.any():
+            raise DataError(
+                f"{self.name} has {self._finding('', differs).cells}: a decimal or a "
+                'thousands mark? Pass decimal="." or decimal=",".'
+            )
+        self._note("thousands", differs)
         return "."
 
     def _doubt_commas(self) -> None:
-        """Warn of "1,3", which is how survey tools write several ticked answers."""
+        """Note "1,3", which is how survey tools write several ticked answers."""
         pairs = [str(cell).split(",") for cell in self.distinct]
         is_pair = np.array([len(pair) == 2 for pair in pairs])
         if all("1" <= a < b and len(a + b) < 5 for a, b in compress(pairs, is_pair)):
-            warn_about_data(
-                f"{self.name} has {self._where(is_pair)}, read as decimals. If these are "
-                f"lists of answers, pass text=[{shown(self.name)}]."
-            )
+            self._note("list", is_pair)
 
     def as_numbers(self, mark: str) -> Any:
         readings, codes = self._readings[mark], self.options.missing_codes
-        is_missing = self._among(_MISSING_NUMBER) | [v in codes for v in readings]
+        is_coded = self._among(_MISSING_NUMBER)
+        is_missing = is_coded | np.array([v in codes for v in readings], bool)
         is_stray = ~is_missing & ~self._reads_with(mark)
         values = np.array(readings, dtype=object)
         values[is_missing] = np.nan
-        self._warn_about_numbers(is_stray)
+        is_long = any(isinstance(value, int) and abs(value) > 2**53 for value in values)
+        if is_long and not is_stray.any():
+            return self.as_text()
+        is_usual = np.array([c in WRITTEN_BY_PROGRAMS for c in self.distinct], bool)
+        self._note("missing", is_coded & ~self._is_declared & ~is_usual)
+        self._note("stray", is_stray)
+        if sign := self._unsigned[1]:
+            self.findings.append(Finding("sign", self.name, [sign]))
         if is_stray.any():
             values[is_stray] = np.array(self.distinct, dtype=object)[is_stray]
             return values[self.codes]
-        if any(isinstance(value, int) and abs(value) > 2**53 for value in values):
-            return self.as_text()
-        numbers = values.astype(float)
-        is_whole = (abs(numbers) <= 2**53).all() and (numbers % 1 == 0).all()
-        return (numbers.astype(np.int64) if is_whole else numbers)[self.codes]
-
-    def _warn_about_numbers(self, is_stray: Bools) -> None:
-        unusual = self._among(_MISSING_NUMBER) & ~self._is_declared
-        unusual &= [cell not in _WRITTEN_BY_PROGRAMS for cell in self.distinct]
-        if unusual.any():
-            warn_about_data(
-                f"{self.name} holds numbers, but also {self._where(unusual)}, read as missing. To "
-                "confirm that, list such codes in missing=[...]."
-            )
-        if is_stray.any():
-            warn_about_data(
-                f"{self.name} holds numbers, but also {self._where(is_stray)}, so no model "
-                "can use it yet. Correct the file, list such codes in missing=[...], or pass "
-                f"text=[{shown(self.name)}]."
-            )
-        if sign := self._unsigned[1]:
-            warn_about_data(
-                f"{self.name} is read as numbers, as written but without the {sign} sign."
-            )
+        return whole_if_possible(values.astype(float))[self.codes]
 
     def as_text(self) -> Any:
         """Return the column as text, or as truths or dates if that is all it holds."""
-        is_missing = self._among(_MISSING)
-        if (coded := is_missing & ~self._is_declared).any():
-            warn_about_data(
-                f"{self.name} has {self._where(coded)}, read as missing. If that is a real "
-                f"answer, pass text=[{shown(self.name)}]; if not, list it in missing=[...]."
-            )
+        is_missing = self._among(MISSING)
+        self._note("missing", is_missing & ~self._is_declared)
         values = [None if is_missing[i] else c for i, c in enumerate(self.distinct)]
         present = [cell for cell in values if cell is not None]
         if not self.options.keeps_text(self.name):
@@ -180,18 +185,8 @@ class _Column:
                 return pd.Series(truths, dtype=dtype).array[self.codes]
             if not any(isinstance(cell, str) for cell in present):
                 return pd.Series(values).array[self.codes]
-        texts = [c if isinstance(c, str | None) else shown(c) for c in values]
-        return pd.Series(texts).array[self.codes]
-
-
-def typed_columns(
-    cells: pd.DataFrame, options: ReadOptions, sep: str
-) -> tuple[list[Any], str]:
-    """Return each column's values, and the file's decimal mark."""
-    columns = [_Column(column, options) for _, column in cells.items()]
-    marks = {column.own_mark for column in columns if column.own_mark}
-    values = [
-        c.as_numbers(c.mark(marks, sep)) if c.is_numeric else c.as_text()
-        for c in columns
-    ]
-    return values, options.decimal or ("," if marks == {","} else ".")
+        texts = pd.Series(
+            [c if isinstance(c, str | None) else shown(c) for c in values]
+        )
+        is_same = texts.dtype == self.cells.dtype and list(texts) == self._written
+        return self.cells.array if is_same else texts.array.take(self.codes)

@@ -1,102 +1,98 @@
-"""From the bytes of a CSV or TSV file to rows of text."""
+"""The lines of a CSV or TSV file, and its separator."""
 
 import contextlib
 import csv
 import io
-import json
 import re
 from collections import Counter
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
 from itertools import islice
 from typing import Any
 
-from ordstat.data.files.grid import Row
-from ordstat.data.files.options import ReadOptions
 from ordstat.data.files.source import Source
-from ordstat.data.frames import warn_about_data
 from ordstat.errors import DataError
 
 # On a tie the earlier wins, so that decimal commas are not taken for separators.
 _SEPARATORS = ("\t", ";", "|", ",")
-_MOST_TITLE_LINES = 10
-_SAMPLE_ROWS, _SAMPLE_CHARACTERS = 500, 2_000_000
+_MOST_TITLE_LINES, _SAMPLE_LINES = 10, 200
 _NOT_A_TABLE = re.compile(
     r'\s*(%PDF|<(\?xml|!doctype|html|table)|\{\\rtf|(\[\s*)?\{\s*")', re.IGNORECASE
 )
+_BINARY = re.compile(r'\0[^\0,;|\t\r\n"\x1a]')  # some programs pad their fields
 
 
-def read_delimited(source: Source, options: ReadOptions) -> tuple[dict[int, Row], str]:
-    """Return the rows under the lines that they start on, and the separator."""
-    text = _decoded(source, options.encoding).lstrip("\ufeff").rstrip("\0\x1a")
-    if "\0" in text:  # some programs pad their fields
-        text = re.sub(r"\0+(?=[,;|\t\r\n\"])", "", text)
-    if "\0" in text or _NOT_A_TABLE.match(text):
-        raise DataError(
-            f"{source.path.name} is not a table in a format that ordstat reads. Save it as CSV, "
-            "or as an Excel, SPSS, Stata, SAS, Parquet or R file."
-        )
-    sep = options.sep or _separator(text[:_SAMPLE_CHARACTERS])
-    rows, fault = _records(text, sep, strict=True)
-    if fault:
-        # Text beside a closing quote is harmless, unless the quote swallowed lines.
-        rows, worse_fault = _records(text, sep, strict=False)
-        if worse_fault or any(re.search(r"[\r\n]", cell) for cell in rows[fault]):
+@dataclass(frozen=True)
+class Delimited:
+    source: Source
+    encoding: str
+    sep: str
+    has_lone_returns: bool
+
+    @classmethod
+    def of(cls, source: Source, encoding: str, sep: str | None) -> "Delimited":
+        with contextlib.closing(_lines(source, encoding, [])) as lines:
+            first = list(islice(lines, _SAMPLE_LINES))
+        if _BINARY.search(sample := "".join(first)) or _NOT_A_TABLE.match(sample):
             raise DataError(
-                f"In {source.path.name}, a quotation mark on line {worse_fault or fault:,} is "
-                f"never closed, or a field there is longer than {csv.field_size_limit():,} "
-                "characters. Correct that line."
+                f"{source.path.name} is not a table in a format that ordstat reads. Save it as "
+                "CSV, or as an Excel, SPSS, Stata, SAS, Parquet or R file."
             )
-    return rows, sep
+        has_lone_returns = any(line.endswith("\r") for line in first)
+        return cls(source, encoding, sep or _separator(first), has_lone_returns)
 
+    def rows(self) -> Iterator[tuple[int, list[str]]]:
+        """Yield the rows under the lines that they start on, which pandas does not tell."""
+        line, spanned = 1, list[str]()
+        try:
+            for row in _split(_lines(self.source, self.encoding, spanned), self.sep):
+                # Text beside a closing quote is harmless, unless it swallowed lines.
+                if len(spanned) > 1:
+                    next(_split(spanned, self.sep, strict=True))
+                yield line, row
+                line += len(spanned)
+                spanned.clear()
+        except csv.Error:
+            raise self.never_closed(line) from None
 
-def _decoded(source: Source, encoding: str | None) -> str:
-    # JSON's rule finds byte-order marks, and UTF-16 without one.
-    found = encoding or json.detect_encoding(source.content)
-    try:
-        return source.content.decode(found)
-    except (UnicodeError, LookupError):
-        if found != "utf-8" or encoding:
-            raise DataError(
-                f"{source.path.name} is not {found} text. Pass another encoding=."
-            ) from None
-    text = source.content.decode("cp1252", errors="replace")
-    if odd := re.search(r"[^\x00-\x7f]{4,}|[ÃÂ][^\x00-\x7f]|\ufffd", text):
-        warn_about_data(
-            f"{source.path.name} is not UTF-8, and read as Windows-1252 it has "
-            f'"{odd[0][:20]}". If that is wrong, pass encoding=, such as encoding="cp1251".'
+    def never_closed(self, line: int) -> DataError:
+        return DataError(
+            f"In {self.source.path.name}, a quotation mark on line {line:,} is never closed, or "
+            f"a field there is longer than {csv.field_size_limit():,} characters. "
+            "Correct that line."
         )
-    return text
 
 
-def _reader(text: str, sep: str, strict: bool = False) -> Any:
-    file = io.StringIO(text, newline="")
-    return csv.reader(file, delimiter=sep, skipinitialspace=True, strict=strict)
+def _lines(source: Source, encoding: str, taken: list[str]) -> Any:
+    with io.TextIOWrapper(source.open(), encoding, newline="") as file:
+        line = file.readline().lstrip("\ufeff")
+        while line:
+            taken.append(line)
+            yield line
+            line = file.readline()
 
 
-def _separator(sample: str) -> str:
+def _split(lines: Iterable[str], sep: str, strict: bool = False) -> Iterator[list[str]]:
+    return csv.reader(lines, delimiter=sep, skipinitialspace=True, strict=strict)
+
+
+def _separator(lines: list[str]) -> str:
+    sample = "".join(lines)
+
     def evenly_split(sep: str) -> int:
-        rows = islice(_reader(sample, sep), _SAMPLE_ROWS)
         widths: Counter[int] = Counter()
         with contextlib.suppress(csv.Error):
-            widths.update(len(row) for row in rows if any(row))
+            widths.update(len(row) for row in _split(lines, sep) if any(row))
         commonest = max((n for width, n in widths.items() if width > 1), default=0)
-        is_usual = min(2, widths.total()) <= commonest > widths[1] - _MOST_TITLE_LINES
-        return commonest if is_usual else 0
+        # Names alone under a title are not one column of text.
+        is_alone = widths.total() == 1 or re.search(r"\n\s*\n.+\s*\Z", sample[-9999:])
+        least = 1 if is_alone and max(widths, default=0) > 2 else min(2, widths.total())
+        return commonest if least <= commonest > widths[1] - _MOST_TITLE_LINES else 0
 
-    best = max(_SEPARATORS, key=evenly_split)
+    scores = {sep: evenly_split(sep) for sep in _SEPARATORS if sep in sample}
+    if any(scores.values()):
+        return max(scores, key=scores.__getitem__)
     # One column of labels may hold spaces, so those must split every line, and numbers or quotes.
-    lines = map(str.strip, sample.splitlines()[:_SAMPLE_ROWS])
-    is_spaced = all(" " in line for line in lines if line)
-    is_spaced &= bool(re.search(r'" "|(?m:^[-.\d]+ [-.\d]+( |$))', sample))
-    return best if evenly_split(best) else " " if is_spaced else "\t"
-
-
-def _records(text: str, sep: str, *, strict: bool) -> tuple[dict[int, Row], int | None]:
-    """Return the rows, and the line at which reading failed, if it did."""
-    reader, rows, line = _reader(text, sep, strict), {}, 1
-    try:
-        for row in reader:
-            rows[line] = row
-            line = reader.line_num + 1
-    except csv.Error:
-        return rows, line
-    return rows, None
+    is_spaced = all(" " in line for line in map(str.strip, lines) if line)
+    has_fields = re.search(r'" "|(?m:^[-.\d]+ [-.\d]+( |\r?$))', sample)
+    return " " if is_spaced and has_fields else "\t"

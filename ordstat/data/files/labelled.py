@@ -1,84 +1,122 @@
 """SPSS, Stata and SAS files, whose value labels give the order of ranks."""
 
-import io
 import numbers
 import re
 from collections import Counter
-from collections.abc import Container, Mapping
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
-from ordstat.data.files.grid import trimmed
+from ordstat.data.files.cells import trimmed
 from ordstat.data.files.options import ReadOptions
 from ordstat.data.files.source import Source
 from ordstat.data.frames import warn_about_data
-from ordstat.errors import listed, shown
+from ordstat.errors import DataError, shown
 from ordstat.scales import likely_order
 
 
-def read_labelled(source: Source, options: ReadOptions) -> pd.DataFrame:
+@dataclass(frozen=True)
+class Variable:
+    """A column of a file that stores its type."""
+
+    name: str
+    values: Any
+    label: str = ""
+    value_labels: Mapping[Any, str] = field(default_factory=dict)
+    """Without the codes that the file itself declares missing."""
+
+
+def read_labelled(source: Source, options: ReadOptions) -> Iterator[Variable]:
     readstat = source.library("pyreadstat", "stats")
-    reader = getattr(readstat, f"read_{source.kind}")
     own = {} if source.kind == "por" else {"encoding": options.encoding}
+
+    def read(**given: Any) -> Any:
+        reader = getattr(readstat, f"read_{source.kind}")
+        try:
+            return reader(source.for_library(), **own, **given)
+        except (readstat.ReadstatError, UnicodeError) as error:
+            if not re.search("encoding|character set|decode", str(error)):
+                raise
+            raise DataError(
+                f"The text of {source.path.name} is not in the encoding that was given or that "
+                'the file states. Pass encoding=, such as encoding="latin1".'
+            ) from None
+
     codes = {"user_missing": True} if source.kind == "sav" else {}
-    _, described = reader(io.BytesIO(source.content), metadataonly=True, **own, **codes)
+    _, described = read(metadataonly=True, **codes)
     ranges = described.missing_ranges
     source.check_cells(described.number_rows or 0, described.number_columns)
-    frame, described = reader(io.BytesIO(source.content), **own)
+    try:
+        frame, described = read()
+    except OverflowError:
+        frame, described = read(disable_datetime_conversion=True)
+        warn_about_data(
+            f"{source.path.name} has a date outside the years 1 to 9999, so its dates are read "
+            "as the numbers that it stores. Correct that date to read them as dates."
+        )
     sets = described.value_labels
     if source.kind == "sas7bdat":  # SAS keeps its labels in a catalogue beside the data
         names = (f"{source.path.stem}.sas7bcat", "formats.sas7bcat")
         if found := next(filter(Path.is_file, map(source.path.with_name, names)), None):
             sets = readstat.read_sas7bcat(str(found))[1].value_labels
-    for name, label_set in described.variable_to_label.items():
-        if label_set in sets and name in frame:
-            labels, spans = sets[label_set], ranges.get(name, ())
-            undefined = [c for c in labels for r in spans if r["lo"] <= c <= r["hi"]]
-            frame[name] = with_labels(frame[name], labels, options, undefined)
-    return pd.DataFrame(frame)
+    for name, column in frame.items():
+        # pyreadstat gives objects for whole numbers with a gap.
+        if (
+            column.dtype == object
+            and described.readstat_variable_types[name] != "string"
+        ):
+            is_whole = pd.api.types.infer_dtype(column) in ("integer", "empty")
+            column = column.astype(float) if is_whole else column
+        spans = ranges.get(name, ())
+        labels = {
+            code: text
+            for code, text in sets.get(
+                described.variable_to_label.get(name), {}
+            ).items()
+            if not any(span["lo"] <= code <= span["hi"] for span in spans)
+        }
+        label = described.column_names_to_labels.get(name) or ""
+        yield Variable(name, column.array, label, labels)
 
 
-def with_labels(
-    column: "pd.Series[Any]",
-    labels: Mapping[Any, str],
-    options: ReadOptions,
-    undefined: Container[Any] = (),
-) -> "pd.Series[Any]":
+def with_labels(variable: Variable, options: ReadOptions) -> tuple[Any, dict[str, Any]]:
     """Label a column's codes, and order it by them, if every code that occurs has a label.
 
-    `undefined` codes stand for no answer. Codes that are letters give no order, since
-    only the alphabet sorts them.
+    Also return the codes of the labels in use. Codes that are letters give no order,
+    since only the alphabet sorts them.
     """
-    gone = [code for code, label in labels.items() if label in options.missing_codes]
-    gone += options.missing_codes
-    column = column.mask(column.isin([*gone, ""]))
-    codes = sorted(column.dropna().unique())
-    labelled = [code for code in codes if trimmed(labels.get(code, ""))]
-    if not options.value_labels or not labelled:
-        return column
-    if len(labelled) < len(codes) and not options.keeps_text(column.name):
-        pairs = (f"{shown(code)} = {shown(labels[code])}" for code in labelled)
-        warn_about_data(
-            f"{column.name} keeps its codes, since only some have labels: {listed(pairs, 5)}. "
-            "If one of those stands for no answer, list it in missing=[...]."
-        )
-        return column
+    labels = {code: trimmed(text) for code, text in variable.value_labels.items()}
+    gone = [code for code, text in labels.items() if text in options.missing_codes]
+    gone += [*options.missing_codes, ""]
+    places, distinct = pd.factorize(variable.values)
+    found = [None if code in gone else code for code in distinct.tolist()]
+    codes = sorted(code for code in found if code is not None)
+    labelled = {labels[code]: code for code in codes if labels.get(code)}
+    is_partial = not all(map(labels.get, codes)) and not options.keeps_text(
+        variable.name
+    )
+    if not options.value_labels or not labelled or is_partial:
+        column = pd.Series(variable.values, copy=False)
+        kept = column.mask(column.isin(gone)) if None in found else column
+        return kept.array, labelled if options.value_labels else {}
     # A rank that nobody chose still stands between its neighbours.
-    answers = (c for c in labels if c not in gone and c not in undefined)
-    numeric = (c for c in answers if isinstance(c, numbers.Real))
+    numeric = (c for c in labels if c not in gone and isinstance(c, numbers.Real))
     codes = sorted({*codes, *(c for c in numeric if codes[0] < c < codes[-1])})
     has_order = not any(isinstance(code, str) for code in codes)
     if not has_order and all(re.fullmatch(r" *[-+]?\d+\.?\d* *", c) for c in codes):
         codes, has_order = sorted(codes, key=float), True
-    names = [trimmed(labels.get(code, "")) or shown(code) for code in codes]
+    names = [labels.get(code) or shown(code) for code in codes]
     uses = Counter(names)
     names = [
         name if uses[name] == 1 else f"{name} ({shown(code)})"
         for name, code in zip(names, codes, strict=True)
     ]
     has_order = has_order or likely_order(names) == names
-    places = pd.Index(codes).get_indexer(pd.Index(column))
-    values = pd.Categorical.from_codes(places, pd.Index(names), has_order)
-    return pd.Series(values, column.index, name=column.name)
+    rank = {code: place for place, code in enumerate(codes)}
+    ranks = np.array([rank.get(code, -1) for code in (*found, None)])[places]
+    values = pd.Categorical.from_codes(ranks, pd.Index(names), has_order)
+    return values, dict(zip(names, codes, strict=True))

@@ -1,9 +1,12 @@
 """Numbers as people write them, with either decimal mark."""
 
 import re
+from collections.abc import Collection
 from typing import Any
 
 MARKS = (".", ",")
+NO_MARK = "\x01"
+"""A decimal mark that no number has, with which only whole numbers parse."""
 _SIGNED = re.compile(r"([-−]?)([€$£¥]?)\s?(.*\d)\s?([%€$£¥]?)")
 _GAPS = " '’\u00a0\u202f\u2009"
 
@@ -41,4 +44,27 @@ def without_sign(cell: Any) -> tuple[Any, str]:
 
 
 def looks_numeric(cell: Any) -> bool:
-    return any(number_in(without_sign(cell)[0], mark) is not None for mark in MARKS)
+    if isinstance(cell, str) and _PATTERNS["."].fullmatch(cell):
+        return True
+    bare = without_sign(cell)[0]
+    return any(number_in(bare, mark) is not None for mark in MARKS)
+
+
+def are_plain(cells: Collection[str], mark: str) -> bool:
+    """Whether pandas can parse them all, and none is an identifier such as 007."""
+    plain = rf"[-+]?(?!0\d\d+\0)(?:\d+(?:[{mark}]\d*)?|[{mark}]\d+)(?:[eE][-+]?\d+)?"
+    return bool(re.fullmatch(rf"(?:{plain}\0)*+", "\0".join([*cells, ""]), re.ASCII))
+
+
+def plain_mark(columns: list[set[str]]) -> str:
+    """Return the one decimal mark that columns of plain numbers prove, as 1.234 does not."""
+    proven = [
+        mark
+        for mark, other in (MARKS, MARKS[::-1])
+        if any(
+            are_plain(cells, mark) and any(number_in(c, other) is None for c in cells)
+            for cells in columns
+            if mark in "".join(cells)
+        )
+    ]
+    return proven[0] if len(proven) == 1 else NO_MARK

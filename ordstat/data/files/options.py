@@ -2,11 +2,12 @@
 
 import codecs
 import numbers
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
-from ordstat.errors import OptionError
+from ordstat.data.files.numbers import number_in
+from ordstat.errors import OptionError, shown
 from ordstat.options import as_list, check_choice, check_count
 
 
@@ -19,11 +20,12 @@ class ReadOptions:
     header: int | None = None
     skip: Any = ()
     missing: Any = None
-    text: Any = ()
+    text: Collection[str] = ()
     value_labels: bool = True
     known_labels: Mapping[str, Collection[Any]] = field(default_factory=dict)
     """A model's text columns, which stay text, with their levels, which are never missing."""
-    keeps_empty_rows: bool = False
+    as_written: bool = False
+    """Whether the rows will be written out again, so that their text and empty rows are kept."""
 
     def __post_init__(self) -> None:
         sep = self.sep
@@ -48,7 +50,22 @@ class ReadOptions:
             ) from None
 
     def keeps_text(self, name: object) -> bool:
-        return name in (*as_list(self.text), *self.known_labels)
+        return name in (*self.text, *self.known_labels)
+
+    def skipping(self, lines: Iterable[int]) -> str:
+        """Write the argument that leaves out these lines too."""
+        return f"skip={sorted(map(int, {*as_list(self.skip), *lines}))}"
+
+    @property
+    def missing_cells(self) -> set[Any]:
+        """The cells of text that are missing by the user's word."""
+        codes = self.missing_codes
+        return {"", *codes, *(shown(code).strip('"') for code in codes)}
+
+    @property
+    def missing_numbers(self) -> list[float]:
+        numbers = (number_in(code, ".") for code in self.missing_cells)
+        return [number for number in numbers if number is not None]
 
     @property
     def missing_codes(self) -> list[Any]:

@@ -1,41 +1,101 @@
-"""A data frame in one of R's rds or rda files."""
+"""A data frame in one of R's rds or rda files.
 
-from collections.abc import Iterator, Mapping
-from functools import partial
+rdata parses the file, and only plain vectors go through its converter. That converter
+drops a repeated name and the names of text, and stops at a function beside the data.
+"""
+
+import dataclasses
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from ordstat.collation import could_be_sorted
-from ordstat.data.files.labelled import with_labels
+from ordstat.data.files.labelled import Variable
 from ordstat.data.files.options import ReadOptions
 from ordstat.data.files.source import Source
 from ordstat.errors import DataError, listed, shown
 from ordstat.options import check_choice
 from ordstat.scales import likely_order
 
+_VECTORS = ("LGL", "INT", "REAL", "CPLX", "STR")
+_NULLABLE = {"i": "Int32", "b": "boolean"}
 
-def read_r(source: Source, options: ReadOptions) -> pd.DataFrame:
+
+@dataclasses.dataclass(frozen=True)
+class _Object:
+    """A node of rdata's tree."""
+
+    node: Any
+    convert: Callable[[Any], Any]
+
+    @property
+    def kind(self) -> str:
+        return str(self.node.info.type.name)
+
+    @property
+    def values(self) -> Any:
+        if self.kind == "VEC":
+            return [part.values for _, part in self.parts()]
+        if self.kind not in _VECTORS:
+            return "<R object>"
+        return self.convert(dataclasses.replace(self.node, attributes=None))
+
+    def parts(self) -> Iterator[tuple[str, "_Object"]]:
+        """Yield the elements of a list or a pairlist, under their names."""
+        node = self.node
+        if self.kind == "VEC":
+            names = self.texts("names") or [""] * len(node.value)
+            for name, part in zip(names, node.value, strict=True):
+                yield name, _Object(part, self.convert)
+        while node is not None and node.info.type.name == "LIST":
+            name = self.convert(node.tag) if node.tag else ""
+            yield name, _Object(node.value[0], self.convert)
+            node = node.value[1]
+
+    def attribute(self, name: str) -> "_Object | None":
+        if self.node.attributes is None:
+            return None
+        return dict(_Object(self.node.attributes, self.convert).parts()).get(name)
+
+    def listed(self, name: str) -> list[Any]:
+        found = self.attribute(name)
+        return found.values.tolist() if found and found.kind in _VECTORS else []
+
+    def texts(self, name: str) -> list[str]:
+        return ["" if text is None else str(text) for text in self.listed(name)]
+
+
+def read_r(source: Source, options: ReadOptions) -> tuple[list[Variable], Any]:
+    """Return the columns of the file's data frame, and its row names if it has any."""
     rdata = source.library("rdata", "stats")
-    usual = rdata.conversion.DEFAULT_CLASS_MAP
-    constructors = {
-        **usual,
-        "factor": _factor,
-        "ordered": _factor,
-        "Date": lambda days, _: pd.to_datetime(_numbers(days), unit="D").array,
-        "POSIXct": lambda seconds, _: pd.to_datetime(_numbers(seconds), unit="s").array,
-        "haven_labelled": lambda codes, given: partial(_labelled, codes, given),
-        "data.frame": lambda columns, attributes: usual["data.frame"](
-            dict(_flat_columns(columns, options)), attributes
-        ),
+    try:
+        with source.open() as file:
+            parsed = rdata.parser.parse_data(file.read(), extension=f".{source.kind}")
+    except (NotImplementedError, RecursionError) as error:
+        raise DataError(
+            f"{source.path.name} holds something that only R can read ({error}). In R, "
+            "save the table alone with saveRDS(as.data.frame(x), file)."
+        ) from None
+    encoding = options.encoding or parsed.extra.encoding or "utf-8"
+    converter = rdata.conversion.SimpleConverter(default_encoding=encoding)
+    frame = _chosen(_Object(parsed.object, converter.convert), source, options)
+    names = frame.listed("row.names")
+    return list(_columns(frame)), names if names and isinstance(names[0], str) else None
+
+
+def _is_frame(found: _Object) -> bool:
+    return found.kind == "VEC" and "data.frame" in found.texts("class")
+
+
+def _chosen(top: _Object, source: Source, options: ReadOptions) -> _Object:
+    objects = [("", top)] if _is_frame(top) else top.parts()
+    frames = {
+        name or str(place): found
+        for place, (name, found) in enumerate(objects, start=1)
+        if _is_frame(found)
     }
-    parsed = rdata.parser.parse_data(source.content, extension=f".{source.kind}")
-    encoding = options.encoding or parsed.extra.encoding or "ascii"
-    by_class = _ByClass(constructors)
-    found = rdata.conversion.convert(parsed, by_class, default_encoding=encoding)
-    objects = found if isinstance(found, dict) else {"": found}
-    frames = {str(k): v for k, v in objects.items() if isinstance(v, pd.DataFrame)}
     if not frames:
         raise DataError(
             f"{source.path.name} holds no data frame. In R, use saveRDS(as.data.frame(x), file)."
@@ -47,66 +107,81 @@ def read_r(source: Source, options: ReadOptions) -> pd.DataFrame:
         )
     name = min(frames) if options.sheet is None else str(options.sheet)
     check_choice("sheet", name, frames)
-    frame = frames[name].rename(columns=str)
-    return frame.reset_index(drop=True) if frame.index.dtype.kind in "iu" else frame
+    return frames[name]
 
 
-class _ByClass(dict[str, Any]):
-    """Passes over the classes without a constructor, such as a tibble's; rdata would warn."""
+def _columns(frame: _Object, prefix: str = "") -> Iterator[Variable]:
+    """Yield the columns, with a matrix or a nested data frame split into its own."""
+    for place, (own, column) in enumerate(frame.parts(), start=1):
+        name = prefix + (own or f"V{place}")
+        label = " ".join(column.texts("label"))
+        if _is_frame(column):
+            yield from _columns(column, f"{name}.")
+        elif column.kind != "VEC" and len(shape := column.listed("dim")) == 2:
+            parts = column.values.reshape(shape[::-1])
+            for number, part in enumerate(parts, start=1):
+                yield Variable(f"{name}.{number}" if len(parts) > 1 else name, part)
+        elif "haven_labelled" in column.texts("class"):
+            yield _labelled(name, label, column)
+        else:
+            yield Variable(name, _vector(column), label)
 
-    def get(self, name: str, default: Any = None) -> Any:
-        return super().get(name, self._by_later_class)
 
-    def _by_later_class(self, value: Any, attributes: Mapping[str, Any]) -> Any:
-        known = next((name for name in attributes["class"] if name in self), None)
-        return value if known is None else self[known](value, attributes)
+def _vector(column: _Object) -> Any:
+    values, classes = column.values, column.texts("class")
+    if "factor" in classes:
+        return _factor(values, column.listed("levels"), "ordered" in classes)
+    if "integer64" in classes:  # bit64 keeps their bits in doubles
+        whole = np.asarray(values).view(np.int64)
+        return pd.arrays.IntegerArray(whole, whole == np.iinfo(np.int64).min)
+    if "Date" in classes:
+        return pd.to_datetime(_numbers(values), unit="D").array
+    if "POSIXct" in classes:
+        times = pd.to_datetime(_numbers(values), unit="s")
+        zone = next(iter(column.texts("tzone")), "")
+        is_utc = zone in ("", "UTC", "GMT")
+        return (times if is_utc else times.tz_localize("UTC").tz_convert(zone)).array
+    if "POSIXlt" in classes:
+        second, minute, hour, day, month, year = map(_numbers, values[:6])
+        days = pd.DataFrame({"year": year + 1900, "month": month + 1, "day": day})
+        clock = pd.to_timedelta(3600 * hour + 60 * minute + second, unit="s")
+        return (pd.to_datetime(days, errors="coerce") + clock).array
+    if column.kind == "VEC":
+        return pd.Series(values, dtype=object).array
+    return pd.Series(values, dtype=_NULLABLE.get(values.dtype.kind)).array
 
 
 def _numbers(values: Any) -> Any:
     return np.ma.filled(np.ma.asarray(values).astype(float), np.nan)
 
 
-def _factor(codes: Any, attributes: Mapping[str, Any]) -> Any:
+def _factor(codes: Any, levels: list[str | None], is_ordered: bool) -> Any:
     """Convert a factor. Levels that R sorted, or that relevel() moved, give no order."""
-    levels = [str(level) for level in attributes["levels"]]
+    names = [level for level in levels if level is not None]
     is_ordered = (
-        "ordered" in attributes["class"]
-        or not could_be_sorted(levels[1:])
-        or likely_order(levels) == levels
+        is_ordered or not could_be_sorted(names[1:]) or likely_order(names) == names
     )
-    places = np.ma.filled(codes, 0) - 1
-    return pd.Categorical.from_codes(places, pd.Index(levels), is_ordered)
+    # addNA() makes a level of the missing value, and old files may repeat a level.
+    categories = pd.Index(names).unique()
+    places = np.append(-1, categories.get_indexer(pd.Index(levels)))
+    return pd.Categorical.from_codes(
+        places[np.ma.filled(codes, 0)], categories, is_ordered
+    )
 
 
-def _labelled(
-    values: Any, attributes: Mapping[str, Any], name: str, options: ReadOptions
-) -> Any:
+def _labelled(name: str, label: str, column: _Object) -> Variable:
     """Convert what the haven package makes of an SPSS or Stata column."""
 
     def is_no_answer(codes: "pd.Series[Any]") -> "pd.Series[bool]":
-        is_code = codes.isin(attributes.get("na_values", ()))
-        ends = attributes.get("na_range")
-        return is_code if ends is None else is_code | codes.between(*ends)
+        is_code = codes.isin(column.listed("na_values"))
+        ends = column.listed("na_range")
+        return is_code | codes.between(*ends) if ends else is_code
 
-    values = _numbers(values) if values.dtype.kind in "if" else values
-    column = pd.Series(values, name=name).mask(is_no_answer)
-    if (given := attributes.get("labels")) is None:
-        return column.array
-    codes, texts = pd.Series(np.asarray(given)), given.coords[given.dims[0]].values
-    labels = dict(zip(codes, map(str, texts), strict=True))
-    return with_labels(column, labels, options, list(codes[is_no_answer])).array
-
-
-def _flat_columns(
-    columns: Mapping[str, Any], options: ReadOptions
-) -> Iterator[tuple[str, Any]]:
-    """Yield the columns, with a matrix such as scale() gives split into its own."""
-    for name, values in columns.items():
-        if isinstance(values, partial):  # a labelled column, which needs its name
-            yield name, values(name, options)
-        elif getattr(values, "ndim", 1) == 2:
-            parts = np.asarray(values).T
-            for number, part in enumerate(parts, start=1):
-                yield f"{name}.{number}" if len(parts) > 1 else name, part
-        else:
-            yield name, values
+    values = column.values if column.kind == "STR" else _numbers(column.values)
+    answers = pd.Series(values).mask(is_no_answer).array
+    if (given := column.attribute("labels")) is None:
+        return Variable(name, answers, label)
+    codes = pd.Series(given.values)
+    pairs = zip(codes, given.texts("names"), is_no_answer(codes), strict=True)
+    kept = {code: text for code, text, is_gone in pairs if not is_gone}
+    return Variable(name, answers, label, kept)

@@ -1,29 +1,31 @@
 """``read``: any ordinary file, as a table or as a message that names the cause."""
 
-import io
 import os
-import unicodedata
-from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any
 
 import pandas as pd
 
-from ordstat.data.files.cells import typed_columns
-from ordstat.data.files.delimited import read_delimited
-from ordstat.data.files.grid import table_in, trimmed
-from ordstat.data.files.labelled import read_labelled
+from ordstat.data.files.body import Body, table_in
+from ordstat.data.files.columns import typed_columns
+from ordstat.data.files.delimited import Delimited
+from ordstat.data.files.encoding import encoding_of
+from ordstat.data.files.findings import report
+from ordstat.data.files.header import Header, find_header
 from ordstat.data.files.options import ReadOptions
-from ordstat.data.files.r_objects import read_r
+from ordstat.data.files.parsing import parsed_body
 from ordstat.data.files.source import Source
-from ordstat.data.files.workbooks import read_sheet
-from ordstat.data.frames import warn_about_data
-from ordstat.errors import DataError, OrdstatError, listed, shown
+from ordstat.data.files.stored import read_stored
+from ordstat.data.files.surveys import report_responses
+from ordstat.data.files.workbooks import read_sheet, sheet_body
+from ordstat.data.labels import attach_labels
+from ordstat.errors import DataError, OrdstatError
 from ordstat.files import existing_file
 from ordstat.options import as_list, check_choice, checked
 
-_MOST_LABELS = 1_000
+# pandas warns of a column added to a table of more separate blocks than this.
+_MOST_BLOCKS = 50
 
 
 @checked
@@ -98,7 +100,7 @@ def read(
 class Contents:
     table: pd.DataFrame
     as_written: pd.DataFrame
-    """The same rows and columns, before text became numbers or missing values."""
+    """The same rows and columns; under `ReadOptions.as_written`, still as their text."""
     sep: str = ","
     decimal: str = "."
 
@@ -115,70 +117,47 @@ def read_file(given: object, options: ReadOptions) -> Contents:
             f"{path.name} cannot be read ({cause or type(error).__name__}). It may be "
             "damaged, cut short or protected by a password: save it again."
         ) from error
-    for name in as_list(options.text):
+    for name in options.text:
         check_choice("text", name, list(map(str, contents.table.columns)))
-    for name, column in contents.table.items():
-        _report_twins(str(name), column)
     if options.missing_codes:
         contents.table.attrs["missing"] = options.missing_codes
     return contents
 
 
 def _contents(source: Source, options: ReadOptions) -> Contents:
-    if source.kind == "text":
-        rows, sep = read_delimited(source, options)
-        cells = table_in(rows, "line", sep, options)
-    elif source.kind == "workbook":
-        sep, cells = "", table_in(read_sheet(source, options), "row", "", options)
-    else:
-        readers = {"parquet": _read_parquet, "rds": read_r, "rda": read_r}
-        stored = readers.get(source.kind, read_labelled)(source, options)
-        return Contents(_cleaned(stored, options), stored)
-    names = [name or f"V{place}" for place, name in enumerate(cells.columns, start=1)]
-    values, decimal = typed_columns(cells.set_axis(names, axis=1), options, sep)
-    table = pd.DataFrame(dict(enumerate(values))).set_axis(names, axis=1)
+    if source.kind == "workbook":
+        rows = read_sheet(source, options)
+        header = find_header(rows.items(), "row", "", options)
+        return _typed(sheet_body(rows, header, options), header, "", options)
+    if source.kind != "text":
+        return Contents(*read_stored(source, options))
+    encoding = options.encoding or encoding_of(source)
+    try:
+        text = Delimited.of(source, encoding, options.sep)
+        header = find_header(text.rows(), "line", text.sep, options)
+        body = parsed_body(text, header, options)
+    except UnicodeError:
+        raise DataError(
+            f"{source.path.name} is not {encoding.replace('_', '-')} text throughout. Pass "
+            'another encoding=, such as encoding="cp1252".'
+        ) from None
+    return _typed(body, header, text.sep, options)
+
+
+def _typed(found: Body, header: Header, sep: str, options: ReadOptions) -> Contents:
+    body = table_in(found, header, sep, options)
+    written = body.cells.reset_index(drop=True)
+    names = [name or f"V{place}" for place, name in enumerate(written.columns, start=1)]
+    body.cells.columns = pd.Index(names)
+    values, decimal, findings = typed_columns(body, header.unit, sep, options)
+    report(findings, options)
+    table = pd.DataFrame(dict(enumerate(values)), copy=len(values) > _MOST_BLOCKS)
+    table.columns = pd.Index(names)
     # Row names, as R and pandas write them, must not pass for a predictor.
-    if not cells.columns[0] and table.iloc[:, 0].is_unique and table.shape[1] > 1:
+    if not written.columns[0] and table.iloc[:, 0].is_unique and table.shape[1] > 1:
         table = table.iloc[:, 1:].set_axis(pd.Index(table.iloc[:, 0]).rename(None))
-    return Contents(table, cells.set_axis(table.index), sep.strip(" ") or ",", decimal)
-
-
-def _read_parquet(source: Source, options: ReadOptions) -> pd.DataFrame:
-    parquet = source.library("pyarrow.parquet", "parquet")
-    file = parquet.ParquetFile(io.BytesIO(source.content))
-    source.check_cells(file.metadata.num_rows, file.metadata.num_columns)
-    return pd.DataFrame(file.read(use_pandas_metadata=True).to_pandas())
-
-
-def _cleaned(stored: pd.DataFrame, options: ReadOptions) -> pd.DataFrame:
-    """Apply missing= to a typed file, and convert text that is blank or holds numbers."""
-    table, codes = stored.copy(), options.missing_codes
-    for place, (name, column) in enumerate(stored.items()):
-        if isinstance(column.dtype, pd.CategoricalDtype):
-            gone = column.cat.categories[column.cat.categories.isin(codes)]
-            table.isetitem(place, column.cat.remove_categories(gone).array)
-        elif pd.api.types.infer_dtype(column) == "string":
-            cells = column.astype(object).where(column.notna(), "").map(trimmed)
-            cells.index = pd.RangeIndex(1, len(cells) + 1, name="row")
-            (values,), _ = typed_columns(cells.to_frame(name), options, ",")
-            table.isetitem(place, values)
-        elif column.dtype.kind in "iuf" and codes:
-            table.isetitem(place, column.mask(column.isin(codes)).array)
-    return table
-
-
-def _report_twins(name: str, column: "pd.Series[Any]") -> None:
-    kinds = ("string", "categorical")
-    if column.dtype.kind != "O" or pd.api.types.infer_dtype(column) not in kinds:
-        return
-    labels = [label for label in column.dropna().unique() if isinstance(label, str)]
-    spellings = defaultdict(list)
-    for label in labels if len(labels) <= _MOST_LABELS else ():
-        plain = "".join(unicodedata.normalize("NFKC", label).casefold().split())
-        spellings[plain.rstrip(".")].append(shown(label))
-    if twins := [" and ".join(each) for each in spellings.values() if len(each) > 1]:
-        warn_about_data(
-            f"{name} has labels that differ only in case, spacing or a full stop: "
-            f"{listed(twins, most=4, last='and also')}. "
-            "They count as different levels; if they are one, spell them alike."
-        )
+        written.index = table.index
+    if header.is_qualtrics:
+        report_responses(table)
+    attach_labels(table, dict(zip(header.names, header.questions, strict=False)), {})
+    return Contents(table, written, sep.strip(" ") or ",", decimal)

@@ -1,4 +1,4 @@
-"""A file's bytes, unpacked within the size limit, and what format they are in."""
+"""A file, unpacked within the size limit, and what format it is in."""
 
 import bz2
 import gzip
@@ -6,17 +6,18 @@ import importlib
 import io
 import lzma
 import zipfile
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, BinaryIO
 
 from ordstat.errors import DataError, LimitError, OrdstatError, listed
 
 MAX_BYTES, MAX_CELLS = 250_000_000, 50_000_000
+# pandas goes by the suffix, which an rds file lacks, and unpacks without a limit.
 _PACKINGS: dict[bytes, Any] = {
     b"\x1f\x8b": gzip.open,
-    b"BZh91AY": bz2.open,
     b"\xfd7zXZ\0": lzma.open,
+    **{b"BZh%d1AY" % level: bz2.open for level in range(1, 10)},
 }
 _ZIP = b"PK\x03\x04"
 _BY_START = {
@@ -37,24 +38,38 @@ _BY_SUFFIX |= {".rds": "rds", ".rda": "rda", ".rdata": "rda"}
 @dataclass(frozen=True)
 class Source:
     path: Path
-    content: bytes
-    kind: str
+    unpacked: bytes | None = None
+    kind: str = "text"
 
     @classmethod
     def of(cls, path: Path) -> "Source":
-        _check_bytes(path, path.stat().st_size)
-        content, name = path.read_bytes(), path.name
-        for start, opener in _PACKINGS.items():
-            if content.startswith(start):
-                content = opener(io.BytesIO(content)).read(MAX_BYTES + 1)
-                name = name.removesuffix(".gz").removesuffix(".bz2").removesuffix(".xz")
-        if content.startswith(_ZIP):
-            content, name = _unzipped(path, content)
-        _check_bytes(path, len(content))
-        for start, kind in _BY_START.items():
-            if content.startswith(start):
-                return cls(path, content, kind)
-        return cls(path, content, _BY_SUFFIX.get(Path(name).suffix.lower(), "text"))
+        source, name = cls(path), path.name
+        _check_bytes(path, source.size)
+        if opener := source._by_start(_PACKINGS):
+            with opener(path) as file:
+                source, name = cls(path, file.read(MAX_BYTES + 1)), path.stem
+        if source._by_start({_ZIP: True}):
+            source, name = _unzipped(source)
+        _check_bytes(path, source.size)
+        by_suffix = _BY_SUFFIX.get(Path(name).suffix.lower(), "text")
+        return replace(source, kind=source._by_start(_BY_START) or by_suffix)
+
+    @property
+    def size(self) -> int:
+        return self.path.stat().st_size if self.unpacked is None else len(self.unpacked)
+
+    def open(self) -> BinaryIO:
+        is_packed = self.unpacked is not None
+        return io.BytesIO(self.unpacked or b"") if is_packed else self.path.open("rb")
+
+    def for_library(self) -> Any:
+        """The path if possible, from which libraries read fastest."""
+        return str(self.path.absolute()) if self.unpacked is None else self.open()
+
+    def _by_start(self, starts: dict[bytes, Any]) -> Any:
+        with self.open() as file:
+            first = file.read(32)
+        return next((v for start, v in starts.items() if first.startswith(start)), None)
 
     def check_cells(self, rows: int, columns: int) -> None:
         if rows * columns > MAX_CELLS:
@@ -83,15 +98,16 @@ def _check_bytes(path: Path, size: float) -> None:
         raise _too_large(path, "is too large", f"{MAX_BYTES // 10**6} MB unpacked")
 
 
-def _unzipped(path: Path, content: bytes) -> tuple[bytes, str]:
+def _unzipped(source: Source) -> tuple[Source, str]:
     """Return a workbook as it is, or the one file in an archive."""
-    with zipfile.ZipFile(io.BytesIO(content)) as archive:
+    path = source.path
+    with zipfile.ZipFile(source.for_library()) as archive:
         members = [m for m in archive.infolist() if not m.is_dir()]
         members = [m for m in members if "__MACOSX" not in m.filename]
         names = [member.filename for member in members]
         _check_bytes(path, sum(member.file_size for member in members))
         if {"[Content_Types].xml", "content.xml"} & set(names):
-            return content, path.name
+            return source, path.name
         if "ordstat.json" in names:
             raise DataError(
                 f"{path.name} is a saved model, which only load and predict take. Give a data file."
@@ -100,4 +116,4 @@ def _unzipped(path: Path, content: bytes) -> tuple[bytes, str]:
             raise DataError(
                 f"{path.name} holds {listed(names) or 'nothing'}. Unpack the file that you need."
             )
-        return archive.read(members[0]), names[0]
+        return Source(path, archive.read(members[0])), names[0]

@@ -1,11 +1,15 @@
-"""A sheet of an Excel or OpenDocument workbook, as rows of cells."""
+"""A sheet of an Excel or OpenDocument workbook."""
 
 import functools
-import io
 import re
 import zipfile
 
-from ordstat.data.files.grid import Row
+import numpy as np
+import pandas as pd
+
+from ordstat.data.files.body import Body
+from ordstat.data.files.cells import trimmed
+from ordstat.data.files.header import Header, Row
 from ordstat.data.files.options import ReadOptions
 from ordstat.data.files.source import Source
 from ordstat.data.frames import warn_about_data
@@ -19,7 +23,8 @@ _ERROR_CELL = re.compile(rb'<c r="(\w+)"[^>]* t="e"')
 def read_sheet(source: Source, options: ReadOptions) -> dict[int, Row]:
     calamine = source.library("python_calamine", "excel")
     _inspect(source)
-    book = calamine.CalamineWorkbook.from_filelike(io.BytesIO(source.content))
+    with source.open() as file:
+        book = calamine.CalamineWorkbook.from_filelike(file)
     names, name = book.sheet_names, options.sheet
     if name is None:
         shows = calamine.SheetVisibleEnum.Visible
@@ -43,16 +48,31 @@ def read_sheet(source: Source, options: ReadOptions) -> dict[int, Row]:
     # As text, so that TRUE is not taken for the number 1.
     rows = [
         [str(cell).upper() if isinstance(cell, bool) else cell for cell in row]
+        if bool in map(type, row)
+        else row
         for row in sheet.to_python()
     ]
     return dict(enumerate(rows, start=sheet.start[0] + 1 if rows else 1))
 
 
+def sheet_body(rows: dict[int, Row], header: Header, options: ReadOptions) -> Body:
+    below = {number: row for number, row in rows.items() if number > header.line}
+    columns = {}
+    for place, cells in enumerate(np.array(list(below.values()), dtype=object).T):
+        numbers = np.where(cells == "", np.nan, cells)
+        is_kept = options.as_written or options.keeps_text(header.names[place])
+        is_plain = not is_kept and set(map(type, numbers)) <= {int, float}
+        values = numbers.astype(float) if is_plain else cells
+        columns[place] = pd.Series(values, dtype=values.dtype)
+    widths = [len(row) * any(trimmed(c) != "" for c in row) for row in below.values()]
+    return Body(pd.DataFrame(columns), np.array(list(below)), np.array(widths))
+
+
 def _inspect(source: Source) -> None:
     """Refuse a cell in a far corner, for which the reader would fill the whole rectangle."""
-    if not zipfile.is_zipfile(io.BytesIO(source.content)):
+    if not zipfile.is_zipfile(source.for_library()):
         return
-    with zipfile.ZipFile(io.BytesIO(source.content)) as archive:
+    with zipfile.ZipFile(source.for_library()) as archive:
         for name in (name for name in archive.namelist() if "worksheets/" in name):
             xml = archive.read(name)
             if found := _LAST_CELL.search(xml[:2000]):

@@ -6,7 +6,7 @@ from itertools import compress
 
 import numpy as np
 
-from ordstat.errors import OrdstatWarning, counted, listed
+from ordstat.errors import OrdstatWarning, counted, listed, shown
 from ordstat.formula.syntax import without_quoting
 from ordstat.formula.terms import Formula, one_sided
 from ordstat.frame.model_frame import ModelFrame
@@ -43,6 +43,8 @@ def rows_fact(frame: ModelFrame) -> Fact:
     if (frequency != 1).any():
         opening = f" by frequency weight in {len(frequency):,} ("
     closing = " dropped for missing values)" if frame.n_dropped else " dropped)"
+    if left_out := frame.levels.left_out:
+        closing += f", counting {listed(map(shown, left_out))} as missing"
     if frame.weighting.sampling is not None:
         closing += ", with sampling weights"
     if subset:

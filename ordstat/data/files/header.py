@@ -1,0 +1,172 @@
+"""Finding the column names among a file's first rows."""
+
+import itertools
+from collections import Counter, defaultdict
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from typing import Any
+
+from ordstat.data.files import surveys
+from ordstat.data.files.cells import trimmed
+from ordstat.data.files.numbers import looks_numeric
+from ordstat.data.files.options import ReadOptions
+from ordstat.data.frames import warn_about_data
+from ordstat.errors import DataError, shown
+from ordstat.options import as_list
+
+_MOST_ROWS, _LEAST_ROWS, _ENOUGH_CELLS, _ROWS_TO_JUDGE_LABELS = 200, 40, 10_000, 8
+NO_ROWS = "The file has column names but no rows. Check that it is complete."
+
+Row = list[Any]
+
+
+@dataclass(frozen=True)
+class Header:
+    unit: str
+    """What the file has: "line" or "row"."""
+    line: int
+    """Where its last row starts, counting from 1; 0 if there is none."""
+    written: Row
+    names: list[str]
+    first_rows: list[Row]
+    """The first rows below it."""
+    questions: list[str] = field(default_factory=list)
+    is_qualtrics: bool = False
+
+
+def find_header(
+    numbered: Iterable[tuple[int, Row]], unit: str, sep: str, options: ReadOptions
+) -> Header:
+    """`numbered` gives the file's rows under the numbers that the user's editor shows."""
+    lines = _first_rows(numbered, options)
+    if not lines:
+        raise DataError("The file is empty. Check that it was saved.")
+    numbers, rows = list(lines), list(lines.values())
+    if options.header and options.header not in lines:
+        raise DataError(
+            f"header={options.header}, but that {unit} is empty or missing. They count from 1."
+        )
+    if options.header == 0:
+        names = [f"V{place + 1}" for place in range(max(map(len, rows)))]
+        return Header(unit, 0, [], names, rows)
+    export = None if options.header else surveys.export_in(rows)
+    if options.header or export:
+        place = numbers.index(options.header) if options.header else 0
+    else:
+        place = _place_of_names(rows, numbers, unit, sep, options)
+    written = rows[place]
+    export = export or surveys.Export(1, written)
+    if not (below := rows[place + export.n_rows :]):
+        raise DataError(NO_ROWS)
+    names, questions = (
+        [" ".join((c if isinstance(c, str) else shown(c)).split()) for c in cells]
+        for cells in (export.names, export.questions)
+    )
+    line = numbers[place + export.n_rows - 1]
+    if export.is_doubtful:
+        warn_about_data(
+            f"{unit.capitalize()} {line} is left out, as a second row of column names. "
+            f"If it is data, pass header={numbers[0]}; if not, {options.skipping([line])} says so."
+        )
+    return Header(unit, line, written, names, below, questions, export.is_qualtrics)
+
+
+def _first_rows(
+    numbered: Iterable[tuple[int, Row]], options: ReadOptions
+) -> dict[int, Row]:
+    rows, skipped = dict[int, Row](), set(as_list(options.skip))
+    for line, written in numbered:
+        row = list(map(trimmed, written))
+        if line not in skipped and row.count("") < len(row):
+            if line == options.header:
+                rows.clear()
+            rows[line] = row
+        enough = max(_LEAST_ROWS, min(_MOST_ROWS, _ENOUGH_CELLS // (len(row) or 1)))
+        if len(rows) >= enough and line > (options.header or 0):
+            break
+    return rows
+
+
+def _filled_places(row: Row) -> list[int]:
+    return [place for place, cell in enumerate(row) if cell != ""]
+
+
+def _column_kinds(rows: list[Row]) -> tuple[set[int], set[int], set[int]]:
+    """Find the columns in use, the numeric ones, and those with a few recurring labels."""
+    later, columns = rows[len(rows) // 2 :], defaultdict(list)
+    for row in later:
+        for place in _filled_places(row):
+            columns[place].append(row[place])
+    used = {place for place, cells in columns.items() if 2 * len(cells) > len(later)}
+    numeric, labelled = set(), set()
+    for place in used:
+        cells = columns[place]
+        if 2 * sum(map(looks_numeric, cells)) > len(cells):
+            numeric.add(place)
+        elif len(cells) >= max(_ROWS_TO_JUDGE_LABELS, 2 * len(set(cells))):
+            labelled.add(place)
+    return used, numeric, labelled
+
+
+def _recurring(row: Row, rows: list[Row]) -> set[int]:
+    """Find where a row's text comes again in a different row, and so is a value."""
+    others = [other for other in rows if other != row]
+    texts = (p for p in _filled_places(row) if not looks_numeric(row[p]))
+    return {p for p in texts if any(other[p : p + 1] == [row[p]] for other in others)}
+
+
+def _numeric_places(row: Row) -> set[int]:
+    return {place for place, cell in enumerate(row) if looks_numeric(cell)}
+
+
+def _covers(row: Row, used: set[int]) -> bool:
+    """Whether the row could name the columns in use."""
+    named = set(_filled_places(row))
+    # Row names have no heading, or R leaves theirs out.
+    lacks_one = used - named in ({min(used, default=0)}, {len(row)})
+    is_wide = len(named) > max(0.75 * len(used), 3) and not str(row[0]).startswith("#")
+    return used <= named or (lacks_one and len(named) > 1) or is_wide
+
+
+def _is_title(row: Row, below: Row, rows: list[Row], used: set[int]) -> bool:
+    """Whether the row only nearly names every column, and the row below it does."""
+    is_text = not _numeric_places(below) and not _recurring(below, rows)
+    is_fuller = used <= set(_filled_places(below)) and len(row) < len(below)
+    return is_text and is_fuller and not used <= set(_filled_places(row))
+
+
+def _place_of_names(
+    rows: list[Row], numbers: list[int], unit: str, sep: str, options: ReadOptions
+) -> int:
+    """Find the first row that names the columns in use, unless that leaves a doubt."""
+    used, numeric, labelled = _column_kinds(rows)
+
+    def is_another_header(row: Row) -> bool:
+        strange = [row[p] for p in _filled_places(row) if p in numeric | labelled]
+        is_one_code = len(set(strange)) == 1 and len(str(strange[0])) < 5
+        has_values = _numeric_places(row) & numeric or _recurring(row, rows) & used
+        return len(strange) > 1 and not is_one_code and not has_values
+
+    place = next((place for place, row in enumerate(rows) if _covers(row, used)), 0)
+    if place + 1 < len(rows) and _is_title(rows[place], rows[place + 1], rows, used):
+        place += 1
+    row, recurring = rows[place], _recurring(rows[place], rows)
+    is_numbers = bool(numeric) and numeric <= _numeric_places(row)
+    width = Counter(map(len, rows)).most_common(1)[0][0]
+    if place and (is_numbers or recurring) and len(rows[place - 1]) >= width:
+        place -= 1  # some of its cells are blank
+    elif is_numbers or (not numeric and 2 * len(recurring) > len(row)):
+        hint = ' If it is one column with decimal commas, pass sep=";".'
+        raise DataError(
+            f"The column names would come from {unit} {numbers[place]}, which looks like "
+            f"the rows below it. If they are names, pass header={numbers[place]}; if there "
+            f"are none, header=0.{hint if place and width == 2 and sep == ',' else ''}"
+        )
+    if further := list(itertools.takewhile(is_another_header, rows[place + 1 : -1])):
+        others = numbers[place + 1 :][: len(further)]
+        raise DataError(
+            f"{unit.capitalize()}s {numbers[place]} to {others[-1]} all look like column names. "
+            f"Pass {options.skipping(others)} to use the first, or header={others[-1]} to "
+            "use the last."
+        )
+    return place
