@@ -2,7 +2,7 @@
 
 A fit runs from the formula to the slopes' standard errors. R's clm and orm are included
 if Rscript has them, and skordinal's POM if it is installed. The whole run takes about
-nine minutes; `--quick` takes seconds.
+twenty minutes; `--quick` takes seconds.
 """
 
 import argparse
@@ -20,6 +20,7 @@ from pathlib import Path
 import mord
 import numpy as np
 import pandas as pd
+import speed_of_reading
 from statsmodels.miscmodels.ordinal_model import OrderedModel
 from threadpoolctl import threadpool_limits
 
@@ -236,3 +237,4 @@ if __name__ == "__main__":
             decisions(1_000_000)
             folds(100_000, 400)
             large_process(options.data)
+        speed_of_reading.compare(options.quick)

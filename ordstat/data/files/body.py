@@ -40,7 +40,7 @@ class Body:
         return Body(self.cells[kept], self.lines[kept], self.widths[kept], self.mark)
 
     def row(self, place: Any) -> Row:
-        cells = self.cells.iloc[place, : self.widths[place]]
+        cells = self.cells.iloc[place].tolist()[: self.widths[place]]
         return ["" if pd.isna(cell) else trimmed(cell) for cell in cells]
 
 
@@ -49,7 +49,10 @@ def blank_rows(cells: pd.DataFrame) -> Ints:
     rows = np.arange(len(cells))
     for _, whole in cells.items():
         column = whole if len(rows) == len(whole) else whole.iloc[rows]
-        rows = rows[column.isna() if column.dtype.kind in "if" else column == ""]
+        is_text = column.dtype.kind not in "if"
+        if is_text and cells.shape[1] == 1:
+            column = column.str.strip()
+        rows = rows[column == "" if is_text else column.isna()]
         if not len(rows):
             break
     return rows
@@ -93,10 +96,10 @@ def _remarks(body: Body, header: Header, options: ReadOptions) -> list[int]:
         )
         rest = header.written[place + 1 :]
         found = [p for p in np.flatnonzero(again) if body.row(p)[place + 1 :] == rest]
-    if len(header.names) > 1:
-        firsts = body.cells.iloc[:, 0][is_single := body.widths == 1].astype(str)
+    if len(header.names) > 1 and (is_single := body.widths == 1).any():
+        firsts = body.cells.iloc[:, 0][is_single].astype(str)
         found += list(np.flatnonzero(is_single)[firsts.str.startswith("#")])
-    for place in np.flatnonzero(body.widths)[::-1]:
+    for place in (p for p in reversed(range(len(body.widths))) if body.widths[p]):
         if place not in found and not _is_foot(body, place, header, options):
             break
         found.append(place)

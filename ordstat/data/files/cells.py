@@ -37,7 +37,6 @@ def trimmed(cell: Any) -> Any:
 
 
 def is_word(cell: str) -> bool:
-    """Whether the cell is text to pandas too."""
     return not looks_numeric(cell) and cell.lower() not in _TRUTHS
 
 
@@ -57,11 +56,14 @@ class Column:
         self.name, self.options = str(cells.name), options
         self.cells, self.lines, self.unit = cells, lines, unit
         self.findings: list[Finding] = []
-        self.codes, distinct = pd.factorize(cells.array, use_na_sentinel=False)
-        self._written = distinct.tolist()
+        self._written = cells.unique().tolist()
         self.distinct = list(map(trimmed, self._written))
         declared = options.missing_cells
         self._is_declared = np.array([c in declared for c in self.distinct], bool)
+
+    @cached_property
+    def codes(self) -> Ints:
+        return np.asarray(pd.factorize(self.cells.array, use_na_sentinel=False)[0])
 
     def _among(self, usual: set[str]) -> Bools:
         """Flag the cells declared missing, and the `usual` codes unless text= was given."""

@@ -14,7 +14,7 @@ from ordstat.data.frames import warn_about_data
 from ordstat.errors import DataError, shown
 from ordstat.options import as_list
 
-_MOST_ROWS, _LEAST_ROWS, _ENOUGH_CELLS, _ROWS_TO_JUDGE_LABELS = 200, 40, 10_000, 8
+_MOST_ROWS, _LEAST_ROWS, _ENOUGH_CELLS, _ROWS_TO_JUDGE_LABELS = 100, 40, 10_000, 8
 NO_ROWS = "The file has column names but no rows. Check that it is complete."
 
 Row = list[Any]

@@ -8,6 +8,7 @@ MARKS = (".", ",")
 NO_MARK = "\x01"
 """A decimal mark that no number has, with which only whole numbers parse."""
 _SIGNED = re.compile(r"([-−]?)([€$£¥]?)\s?(.*\d)\s?([%€$£¥]?)")
+_MAY_BE_NUMBER = re.compile(r"[\W\d]|[Ii]nf")
 _GAPS = " '’\u00a0\u202f\u2009"
 
 
@@ -44,6 +45,8 @@ def without_sign(cell: Any) -> tuple[Any, str]:
 
 
 def looks_numeric(cell: Any) -> bool:
+    if isinstance(cell, str) and not _MAY_BE_NUMBER.match(cell):
+        return False
     if isinstance(cell, str) and _PATTERNS["."].fullmatch(cell):
         return True
     bare = without_sign(cell)[0]

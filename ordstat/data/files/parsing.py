@@ -1,7 +1,6 @@
 """The body of a CSV or TSV file, through pandas.
 
-pandas reads in parallel only from a path, and is fastest when it infers text itself.
-It pads a short row in silence, so two counts of bytes check that there is none.
+pandas pads a short row in silence, so counts of lines and separators check for one.
 """
 
 import io
@@ -14,16 +13,19 @@ import pandas as pd
 
 from ordstat.arrays import Ints
 from ordstat.data.files.body import Body, blank_rows
-from ordstat.data.files.cells import WRITTEN_BY_PROGRAMS, is_word, trimmed
+from ordstat.data.files.cells import WRITTEN_BY_PROGRAMS, trimmed
 from ordstat.data.files.delimited import Delimited
 from ordstat.data.files.header import Header
 from ordstat.data.files.numbers import are_plain, plain_mark
 from ordstat.data.files.options import ReadOptions
+from ordstat.data.files.tally import tally
 from ordstat.options import as_list
 
 # Before 3.1, pandas' default parser may get the last digit of a decimal wrong.
 _IS_EXACT = tuple(map(int, pd.__version__.split(".")[:2])) >= (3, 1)
-_BLOCK = 2**18
+# Arrow's type is read twice as fast as str. As a category, 007 would become a number.
+_HAS_ARROW = getattr(pd.Series([""]).dtype, "storage", "") == "pyarrow"
+_TEXT = "large_string[pyarrow]" if _HAS_ARROW else str
 
 
 def parsed_body(text: Delimited, header: Header, options: ReadOptions) -> Body:
@@ -32,17 +34,18 @@ def parsed_body(text: Delimited, header: Header, options: ReadOptions) -> Body:
         if start > header.line and start not in skipped:
             break
         above.append(first)
-    n_lines, n_blank = _count_lines(text)
+    counts = tally(text)
+    n_lines = counts.lines
     columns = [set(cells) for cells in zip_longest(*header.first_rows, fillvalue="")]
     columns = [cells - WRITTEN_BY_PROGRAMS for cells in columns]
     mark = options.decimal or ("." if text.sep == "," else plain_mark(columns))
-    dtypes = dict(enumerate(_dtypes(columns, mark, header, options)))
+    plain = list(_plain_columns(columns, mark, header, options))
 
     def parse(width: int) -> pd.DataFrame:
         if n_lines * width > text.source.size:  # only short rows have so many cells
             text.source.check_cells(n_lines, width)
-        every = {place: dtypes.get(place, "category") for place in range(width)}
-        return _cells(text, every, skiprows=len(above), decimal=mark)
+        layout = {"skiprows": len(above), "skipinitialspace": counts.may_be_padded}
+        return _cells(text, plain, names=list(range(width)), decimal=mark, **layout)
 
     width = max(len(first), len(header.names), len(columns))
     try:
@@ -52,80 +55,75 @@ def parsed_body(text: Delimited, header: Header, options: ReadOptions) -> Body:
         if widest <= width:
             raise text.never_closed(lines[-1]) from None
         return Body(parse(widest), lines, widths, mark)
-    rows = cells.iloc[: len(cells) - n_blank]
-    is_regular = len(cells) == n_lines - start + 1 and not text.has_lone_returns
-    if is_regular and len(blank_rows(rows.iloc[:, -1:])):
-        expected = len(rows) * (width - 1) + sum(len(row[1:]) for row in above)
-        is_regular = not len(blank_rows(rows)) and _count_separators(text) == expected
-    if not is_regular:
-        return Body(cells, *_measured(text, start)[:2], mark)
-    return Body(rows, start + np.arange(len(rows)), np.full(len(rows), width), mark)
+    rows = cells.iloc[: len(cells) - counts.blank_at_end]
+    expected = len(rows) * (width - 1) + sum(len(row[1:]) for row in above)
+    is_regular = (len(cells), expected) == (n_lines - start + 1, counts.separators)
+    if is_regular and not text.has_lone_returns and not len(blank_rows(rows)):
+        return Body(rows, start + np.arange(len(rows)), np.full(len(rows), width), mark)
+    # pandas may also cut a long row in silence, where one of its chunks starts.
+    lines, widths, widest = _measured(text, start)
+    return Body(parse(widest) if widest > width else cells, lines, widths, mark)
 
 
-def _dtypes(
+def _plain_columns(
     columns: list[set[str]], mark: str, header: Header, options: ReadOptions
-) -> Iterator[Any]:
-    """Yield float for plain numbers, None for words, and a type of text for the doubtful."""
+) -> Iterator[int]:
+    """Yield the places of the columns that start with plain numbers."""
     shift = int(len(columns) > len(header.names))  # by row names, perhaps
     for place, cells in enumerate(columns):
         names = header.names[max(place - shift, 0) : place + 1]
         is_kept = options.as_written or any(map(options.keeps_text, names))
         if cells and not is_kept and are_plain(cells, mark):
-            yield float
-        elif cells and not is_kept and all(map(is_word, sorted(cells)[:5])):
-            yield None
-        else:
-            yield "category" if 2 * len(cells) <= len(header.first_rows) else str
+            yield place
 
 
-def _cells(text: Delimited, dtypes: dict[int, Any], **layout: Any) -> pd.DataFrame:
-    """Return floats where a column parsed as planned, and otherwise its text as written."""
+def _cells(text: Delimited, plain: list[int], **layout: Any) -> pd.DataFrame:
+    """Return numbers where a `plain` column parsed, and otherwise text as it is written."""
+    dtypes = dict.fromkeys(layout["names"], _TEXT) | dict.fromkeys(plain, float)
+    missing = dict.fromkeys(plain, WRITTEN_BY_PROGRAMS)
     try:
-        cells = _read_csv(text, dtypes, **layout)
+        cells = _read_csv(text, dtype=dtypes, na_values=missing, **layout)
     except (pd.errors.ParserError, UnicodeError):
         raise
-    except (ValueError, pd.errors.DtypeWarning):  # pandas does not say in which column
-        inferred = {k: "infer" if v is float else v for k, v in dtypes.items()}
-        cells = _read_csv(text, inferred, low_memory=False, **layout)
-    if again := [k for k, v in dtypes.items() if not _is_as_planned(cells[k], v)]:
-        written = _read_csv(text, dict.fromkeys(dtypes, str), usecols=again, **layout)
-        cells = pd.DataFrame(dict(cells.items()) | dict(written.items()), copy=False)
-    return cells
+    except ValueError:  # pandas does not say in which column, so let it infer each
+        dtypes = {place: kind for place, kind in dtypes.items() if kind is not float}
+        cells = _read_csv(
+            text, dtype=dtypes, na_values=missing, low_memory=False, **layout
+        )
+    if (parsed := [place for place in plain if _is_parsed(cells[place])]) == plain:
+        return pd.DataFrame(cells, copy=False)
+    del cells
+    return _cells(text, parsed, **layout)
 
 
-def _is_as_planned(column: "pd.Series[Any]", dtype: Any) -> bool:
-    if dtype is not float:
-        return dtype is not None or pd.api.types.infer_dtype(column) == "string"
+def _is_parsed(column: "pd.Series[Any]") -> bool:
     if column.dtype.kind not in "if":
         return False
     values = column.to_numpy()  # longer codes would lose their last digits
     return not max(np.fmax.reduce(values), -np.fmin.reduce(values)) >= 2**53
 
 
-def _read_csv(text: Delimited, dtypes: dict[int, Any], **given: Any) -> pd.DataFrame:
-    numeric = [place for place, dtype in dtypes.items() if dtype in (float, "infer")]
-    missing: Any = dict.fromkeys(numeric, WRITTEN_BY_PROGRAMS)
+def _read_csv(text: Delimited, **given: Any) -> dict[Any, "pd.Series[Any]"]:
     if not text.sep.isascii():
         given |= {"engine": "python", "low_memory": True}
     elif not _IS_EXACT:
         given["float_precision"] = "round_trip"
     # pandas loses an empty first field after a skipped line that ends in a lone return.
     with io.TextIOWrapper(text.source.open(), text.encoding) as translated:
-        cells: Any = pd.read_csv(
+        cells = pd.read_csv(
             translated if text.has_lone_returns else text.source.for_library(),
             sep=text.sep,
             encoding=text.encoding,
             compression=None,
             header=None,
-            names=list(dtypes),
-            dtype={k: v for k, v in dtypes.items() if v not in (None, "infer")},
-            na_values=missing,
             keep_default_na=False,
             skip_blank_lines=False,
-            skipinitialspace=True,
             **given,
         )
-    return pd.DataFrame(cells)
+    return {
+        place: column if column.dtype.kind in "if" else column.fillna("").astype(str)
+        for place, column in cells.items()
+    }
 
 
 def _measured(text: Delimited, start: int) -> tuple[Ints, Ints, int]:
@@ -137,32 +135,3 @@ def _measured(text: Delimited, start: int) -> tuple[Ints, Ints, int]:
     )
     lines, widths, is_filled = np.fromiter(found, np.dtype((int, 3))).T
     return lines, widths * is_filled, widths.max()
-
-
-def _blocks(text: Delimited) -> Iterator[bytes]:
-    with text.source.open() as file:
-        while block := file.read(_BLOCK) + file.readline():
-            yield block
-
-
-def _count_lines(text: Delimited) -> tuple[int, int]:
-    """Count the lines, and the empty ones at the end."""
-    count, end = 0, ord("\r" if text.has_lone_returns else "\n")
-    for block in _blocks(text):
-        count += int(np.count_nonzero(np.frombuffer(block, np.uint8) == end))
-    last_ends = block[len(block.rstrip(b"\0\r\n")) :].count(end)
-    return count + (not last_ends), max(last_ends - 1, 0)
-
-
-def _count_separators(text: Delimited) -> int:
-    """Count those outside quotation marks."""
-    count = 0
-    for block in _blocks(text):
-        codes = np.frombuffer(block, np.uint8)
-        count += int(np.count_nonzero(is_separator := codes == ord(text.sep) % 256))
-        if b'"' in block:
-            quotes = np.flatnonzero(codes == ord('"'))
-            count -= np.diff(np.flatnonzero(is_separator).searchsorted(quotes))[
-                ::2
-            ].sum()
-    return count

@@ -26,10 +26,11 @@ def read_sheet(source: Source, options: ReadOptions) -> dict[int, Row]:
     with source.open() as file:
         book = calamine.CalamineWorkbook.from_filelike(file)
     names, name = book.sheet_names, options.sheet
+    sheet_named = functools.cache(book.get_sheet_by_name)
     if name is None:
         shows = calamine.SheetVisibleEnum.Visible
         visible = [s.name for s in book.sheets_metadata if s.visible == shows]
-        sheets = {each: book.get_sheet_by_name(each) for each in visible}
+        sheets = {each: sheet_named(each) for each in visible}
         # A sheet of one column, beside a table, holds notes.
         used = [n for n, s in sheets.items() if min(s.height, s.width) > 1]
         used = used or [n for n, s in sheets.items() if s.height] or names[:1]
@@ -43,7 +44,7 @@ def read_sheet(source: Source, options: ReadOptions) -> dict[int, Row]:
         by_number = {str(number): each for number, each in enumerate(names, start=1)}
         name = by_number.get(str(name), name)
     check_choice("sheet", str(name), names)
-    sheet = book.get_sheet_by_name(str(name))
+    sheet = sheet_named(str(name))
     source.check_cells(sheet.height, sheet.width)
     # As text, so that TRUE is not taken for the number 1.
     rows = [
