@@ -183,16 +183,17 @@ def _has_row_names(body: Body, n_names: int, sep: str) -> bool:
     return has_them
 
 
+def too_long(line: int, n_fields: int, n_names: int, sep: str) -> DataError:
+    return DataError(
+        f"Line {line:,} has {n_fields:,} fields, but there are {n_names:,} column names. "
+        f"Look for an unquoted {shown(sep)} in a value, or pass sep= or header=."
+    )
+
+
 def _check_widths(body: Body, names: list[str], sep: str) -> None:
     extra = range(len(names), body.cells.shape[1])
-    if len(
-        long := [p for place in extra for p in np.flatnonzero(_is_filled(body, place))]
-    ):
-        raise DataError(
-            f"Line {body.lines[min(long)]:,} has {body.widths[min(long)]} fields, but there "
-            f"are {len(names)} column names. Look for an unquoted {shown(sep)} in a value, "
-            "or pass sep= or header=."
-        )
+    if long := [p for place in extra for p in np.flatnonzero(_is_filled(body, place))]:
+        raise too_long(body.lines[min(long)], body.widths[min(long)], len(names), sep)
     named = max(place for place, name in enumerate(names, start=1) if name)
     if len(short := np.flatnonzero(body.widths < named)):
         warn_about_data(

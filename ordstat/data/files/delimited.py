@@ -38,6 +38,8 @@ class Delimited:
                 f"{source.path.name} is not a table in a format that ordstat reads. Save it as "
                 "CSV, or as an Excel, SPSS, Stata, SAS, Parquet or R file."
             )
+        counts = (line.count(s) for line in first for s in sep or _SEPARATORS)
+        source.check_columns(1 + max(counts, default=0))
         has_lone_returns = any(line.endswith("\r") for line in first)
         return cls(source, encoding, sep or _separator(first), has_lone_returns)
 

@@ -140,9 +140,10 @@ def _place_of_names(
 ) -> int:
     """Find the first row that names the columns in use, unless that leaves a doubt."""
     used, numeric, labelled = _column_kinds(rows)
+    uniform = numeric | labelled
 
     def is_another_header(row: Row) -> bool:
-        strange = [row[p] for p in _filled_places(row) if p in numeric | labelled]
+        strange = [row[p] for p in _filled_places(row) if p in uniform]
         is_one_code = len(set(strange)) == 1 and len(str(strange[0])) < 5
         has_values = _numeric_places(row) & numeric or _recurring(row, rows) & used
         return len(strange) > 1 and not is_one_code and not has_values

@@ -12,7 +12,7 @@ import numpy as np
 import pandas as pd
 
 from ordstat.arrays import Ints
-from ordstat.data.files.body import Body, blank_rows
+from ordstat.data.files.body import Body, blank_rows, too_long
 from ordstat.data.files.cells import WRITTEN_BY_PROGRAMS, trimmed
 from ordstat.data.files.delimited import Delimited
 from ordstat.data.files.header import Header
@@ -35,7 +35,7 @@ def parsed_body(text: Delimited, header: Header, options: ReadOptions) -> Body:
             break
         above.append(first)
     counts = tally(text)
-    n_lines = counts.lines
+    n_lines = len(counts.ends_row)
     columns = [set(cells) for cells in zip_longest(*header.first_rows, fillvalue="")]
     columns = [cells - WRITTEN_BY_PROGRAMS for cells in columns]
     mark = options.decimal or ("." if text.sep == "," else plain_mark(columns))
@@ -47,21 +47,31 @@ def parsed_body(text: Delimited, header: Header, options: ReadOptions) -> Body:
         layout = {"skiprows": len(above), "skipinitialspace": counts.may_be_padded}
         return _cells(text, plain, names=list(range(width)), decimal=mark, **layout)
 
+    def measured() -> Iterator[tuple[int, int, bool]]:
+        for line, row in text.rows():
+            # Parsing so many columns only to refuse them would be slow.
+            is_long = len(row) > 2 * width and any(map(trimmed, row[width:]))
+            if is_long and line > start and line not in skipped:
+                raise too_long(line, len(row), len(header.names), text.sep)
+            if line >= start:
+                yield line, len(row), any(map(trimmed, row))
+
     width = max(len(first), len(header.names), len(columns))
     try:
         cells = parse(width)
     except pd.errors.ParserError:
-        lines, widths, widest = _measured(text, start)
+        lines, widths, widest = _layout(measured())
         if widest <= width:
             raise text.never_closed(lines[-1]) from None
         return Body(parse(widest), lines, widths, mark)
     rows = cells.iloc[: len(cells) - counts.blank_at_end]
     expected = len(rows) * (width - 1) + sum(len(row[1:]) for row in above)
-    is_regular = (len(cells), expected) == (n_lines - start + 1, counts.separators)
+    lines = start + np.flatnonzero(np.append(True, counts.ends_row[start - 1 : -1]))
+    is_regular = (len(cells), expected) == (len(lines), counts.separators)
     if is_regular and not text.has_lone_returns and not len(blank_rows(rows)):
-        return Body(rows, start + np.arange(len(rows)), np.full(len(rows), width), mark)
+        return Body(rows, lines[: len(rows)], np.full(len(rows), width), mark)
     # pandas may also cut a long row in silence, where one of its chunks starts.
-    lines, widths, widest = _measured(text, start)
+    lines, widths, widest = _layout(measured())
     return Body(parse(widest) if widest > width else cells, lines, widths, mark)
 
 
@@ -126,12 +136,7 @@ def _read_csv(text: Delimited, **given: Any) -> dict[Any, "pd.Series[Any]"]:
     }
 
 
-def _measured(text: Delimited, start: int) -> tuple[Ints, Ints, int]:
+def _layout(measured: Iterator[tuple[int, int, bool]]) -> tuple[Ints, Ints, int]:
     """Return each row's line, its fields or 0 if all are empty, and the most fields."""
-    found = (
-        (line, len(row), any(map(trimmed, row)))
-        for line, row in text.rows()
-        if line >= start
-    )
-    lines, widths, is_filled = np.fromiter(found, np.dtype((int, 3))).T
+    lines, widths, is_filled = np.fromiter(measured, np.dtype((int, 3))).T
     return lines, widths * is_filled, widths.max()

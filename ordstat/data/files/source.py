@@ -12,7 +12,7 @@ from typing import Any, BinaryIO
 
 from ordstat.errors import DataError, LimitError, OrdstatError, listed
 
-MAX_BYTES, MAX_CELLS = 250_000_000, 50_000_000
+MAX_BYTES, MAX_CELLS, MAX_COLUMNS = 250_000_000, 50_000_000, 1_000_000
 # pandas goes by the suffix, which an rds file lacks, and unpacks without a limit.
 _PACKINGS: dict[bytes, Any] = {
     b"\x1f\x8b": gzip.open,
@@ -75,6 +75,11 @@ class Source:
         if rows * columns > MAX_CELLS:
             size = f"has {rows:,} rows of {columns:,} columns"
             raise _too_large(self.path, size, f"{MAX_CELLS:,} cells")
+
+    def check_columns(self, columns: int) -> None:
+        if columns > MAX_COLUMNS:
+            size = f"has a line of {columns:,} fields"
+            raise _too_large(self.path, size, f"{MAX_COLUMNS:,}")
 
     def library(self, module: str, extra: str) -> Any:
         try:
