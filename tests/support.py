@@ -1,7 +1,9 @@
 """Simulated data and reference values that several test files share."""
 
+import ast
 import json
 import re
+import warnings
 from pathlib import Path
 
 import numpy as np
@@ -69,3 +71,15 @@ def fitted_as_in(case, model=None, **options):
     return ordstat.fit(
         case["formula"], data, model or case["link"], weights=weights, **options
     )
+
+
+def said(action):
+    """What an action returns, and the warnings that it gives."""
+    with warnings.catch_warnings(record=True, action="always") as caught:
+        return action(), [str(warning.message) for warning in caught]
+
+
+def pasted(message, *names):
+    """The first of each option that a message advises, as keyword arguments."""
+    value = r'(\[.*?\](?=[.;,]? |\.?$)|"[^"]*"|\d+)'
+    return {n: ast.literal_eval(re.search(f"{n}={value}", message)[1]) for n in names}

@@ -6,15 +6,15 @@ import zipfile
 
 import numpy as np
 import pandas as pd
-import pyreadstat
 import pytest
 from pandas.testing import assert_frame_equal
 
 import ordstat
 from ordstat.data.files import source
 from ordstat.errors import DataError, DataWarning, LimitError
-from tests.support import HERE
+from tests.support import HERE, pasted, said
 
+CASES = HERE / "cases" / "files"
 CLEAN = pd.DataFrame(
     {
         "pain": ["None", "Mild", "Severe", "Mild", "None", "Severe"],
@@ -41,17 +41,6 @@ def zipped(content):
     with zipfile.ZipFile(buffer := io.BytesIO(), "w") as archive:
         archive.writestr("survey.csv", content)
     return buffer.getvalue()
-
-
-@pytest.fixture
-def read(tmp_path):
-    def reading(content, name="survey.csv", **options):
-        (tmp_path / name).write_bytes(
-            content.encode() if isinstance(content, str) else content
-        )
-        return ordstat.read(tmp_path / name, **options)
-
-    return reading
 
 
 FORMS = {
@@ -184,6 +173,107 @@ def test_size_limit_before_and_after_unpacking(read, monkeypatch):
             read(content)
 
 
+@pytest.mark.parametrize(
+    "content",
+    ["a," * 1001, "a,b\n" + "1,2\n" * 300 + "," * 500 + "\n"],
+    ids=["columns", "cells"],
+)
+def test_a_very_wide_line_is_refused_before_it_is_parsed(content, read, monkeypatch):
+    monkeypatch.setattr(source, "MAX_COLUMNS", 1000)
+    monkeypatch.setattr(source, "MAX_CELLS", 10_000)
+    with pytest.raises(LimitError, match="the limit is"):
+        read(content)
+
+
+@pytest.mark.parametrize("rows_before", [0, 30_000])
+@pytest.mark.parametrize("word", ["Zürich", "€", "très"])
+def test_unicode_is_silent_and_windows_text_shows_a_word(word, rows_before, read):
+    content = "y,place\n" + "1,Bern\n" * rows_before + f"2,{word}\n"
+    for encoding in ("utf-8", "utf-16", "utf-16-le"):
+        assert read(content.encode(encoding)).place.iloc[-1] == word
+    table, (message,) = said(lambda: read(content.encode("cp1252")))
+    assert f'"{word}"' in message
+    assert table.place.iloc[-1] == word
+    again = read(content.encode("cp1252"), **pasted(message, "encoding"))
+    assert_frame_equal(again, table)
+
+
+def test_another_code_page_is_never_misread_in_silence():
+    with pytest.warns(DataWarning, match='"£ódŸ".*encoding="cp1250"'):
+        ordstat.read(CASES / "polish_code_page.csv")
+    table = ordstat.read(CASES / "polish_code_page.csv", encoding="cp1250")
+    assert table.miasto[0] == "Łódź"
+
+
+def test_two_encodings_in_one_file_are_refused(read):
+    content = ("y,place\n" + "1,Zürich\n" * 30_000).encode() + b"2,Gen\xe8ve\n"
+    with pytest.raises(DataError, match="not utf-8 text throughout.*encoding="):
+        read(content)
+
+
+def test_bzip2_at_its_fastest_level():
+    table = ordstat.read(CASES / "fast_packed.csv.bz2")
+    assert table.to_dict("list") == {"a": [1, 3], "b": [2, 4]}
+
+
+def test_a_title_over_names_alone_is_no_table():
+    with pytest.raises(DataError, match="column names but no rows"):
+        ordstat.read(CASES / "title_and_no_rows.csv")
+
+
+def test_a_label_that_happens_to_be_mean_is_data():
+    assert list(ordstat.read(CASES / "last_label_is_mean.csv").temper)[3:] == [
+        "calm",
+        "mean",
+    ]
+
+
+ABOVE_THE_FOOT = "kind,age,grade\na,31,2\nb,45,3\nc,52,1\nd,38,3\n"
+
+
+@pytest.mark.parametrize(
+    ("foot", "rows", "message"),
+    [
+        ("Total,166,9", 4, "Left out 1 line"),
+        ("Mean,41.5,2.25", 4, "Left out 1 line"),
+        ("Total,166,9\nAverage,41.5,2.3", 4, "Left out 2 lines"),
+        ("Total,166,1", 5, "kept as data"),
+        ("Total,29,1", 5, None),
+        ("total,,", 5, None),
+    ],
+)
+def test_only_its_numbers_make_a_row_a_summary(foot, rows, message, read):
+    table, messages = said(lambda: read(ABOVE_THE_FOOT + foot))
+    assert len(table) == rows
+    assert [message in each for each in messages] == [True] * bool(message)
+    for each in messages:
+        assert len(read(ABOVE_THE_FOOT + foot, **pasted(each, "skip"))) == 4
+
+
+def test_one_cause_gives_one_warning_that_lists_its_columns():
+    path = CASES / "many_not_applicable.csv"
+    table, (message,) = said(lambda: ordstat.read(path))
+    assert [name for name in table if name in message.split(": ")[1]] == list(table)[2:]
+    assert_frame_equal(ordstat.read(path, **pasted(message, "missing")), table)
+
+
+def test_each_cause_has_its_own_warning(read):
+    content = "a,b,c,d,e,f\n" + "1,2,3,4,5%,6%\n" * 3 + "n/a,-,12 kg,x,1%,2%\n"
+    _, messages = said(lambda: read(content))
+    assert [message[:22] for message in messages] == [
+        '2 columns have "n/a" a',
+        '2 columns have "12 kg"',
+        "2 columns have numbers",
+    ]
+
+
+def test_few_distinct_values_keep_their_spelling(read):
+    content = "site,ok,y\n" + "007,TRUE,1\n07,FALSE,2\n" * 200
+    table = read(content, text=["site"])
+    assert (list(table.site[:2]), table.ok.dtype) == (["007", "07"], bool)
+    assert list(read(content, text=["ok"]).ok[:2]) == ["TRUE", "FALSE"]
+
+
 def test_a_missing_file_suggests_its_neighbour(read, tmp_path):
     read(text())
     with pytest.raises(DataError, match='mean "survey.csv"'):
@@ -212,47 +302,6 @@ def test_excel(tmp_path):
     assert (
         len(ordstat.read(path, sheet="Wave 2")) == len(ordstat.read(path, sheet=3)) == 2
     )
-
-
-def test_parquet(tmp_path):
-    ranked = CLEAN.assign(pain=pd.Categorical(CLEAN.pain, RANKS, ordered=True))
-    ranked.to_parquet(tmp_path / "survey.parquet")
-    assert_frame_equal(ordstat.read(tmp_path / "survey.parquet"), ranked)
-
-
-@pytest.mark.parametrize(
-    "name", ["survey.sav", "survey.dta", "survey.rds", "survey.rda", "labelled.rds"]
-)
-def test_labels_and_levels_give_the_order_of_ranks(name):
-    """The files are written by R: see files/make_files.R. Their last row is a refusal."""
-    table = ordstat.read(HERE / "data" / "files" / name)
-    assert table.pain.cat.ordered
-    assert list(table.pain.cat.categories) == RANKS
-    assert pd.isna(table.pain[6])
-    assert_frame_equal(table[:6].astype(CLEAN.dtypes), CLEAN)
-
-
-def test_sas():
-    table = ordstat.read(HERE / "data" / "files" / "survey.xpt")
-    assert_frame_equal(
-        table[["dose", "income"]][:6], CLEAN[["dose", "income"]], check_dtype=False
-    )
-
-
-def test_an_alphabetical_factor_gives_no_order():
-    assert not ordstat.read(HERE / "data" / "files" / "survey.rds").clinic.cat.ordered
-
-
-def test_partly_labelled_codes_stay_numbers(tmp_path):
-    path = tmp_path / "survey.sav"
-    pyreadstat.write_sav(
-        pd.DataFrame({"age": [30, 99]}),
-        path,
-        variable_value_labels={"age": {99: "refused"}},
-    )
-    with pytest.warns(DataWarning, match='99 = "refused"'):
-        assert list(ordstat.read(path).age) == [30, 99]
-    assert list(ordstat.read(path, missing="refused").age.isna()) == [False, True]
 
 
 @pytest.mark.parametrize(
@@ -285,24 +334,3 @@ def test_scales_and_identifiers_stay_text(read):
 @pytest.mark.filterwarnings("ignore:.*lists of answers")
 def test_quoted_commas_do_not_turn_points_into_thousands(read):
     assert list(read('picks,bmi\n"1,2",22.125\n3,24.375\n').bmi) == [22.125, 24.375]
-
-
-def test_an_unchosen_rank_keeps_its_place(tmp_path):
-    labels = {"y": {1: "Poor", 2: "Refused", 3: "Fair", 4: "Good"}}
-    pyreadstat.write_sav(
-        pd.DataFrame({"y": [1, 4]}),
-        tmp_path / "s.sav",
-        variable_value_labels=labels,
-        missing_ranges={"y": [2]},
-    )
-    assert list(ordstat.read(tmp_path / "s.sav").y.cat.categories) == [
-        "Poor",
-        "Fair",
-        "Good",
-    ]
-
-
-def test_a_relevelled_factor_gives_no_order_and_a_matrix_is_a_column():
-    table = ordstat.read(HERE / "data" / "files" / "derived.rds")
-    assert not table.view.cat.ordered
-    assert list(table.z) == [-1, 0, 1]

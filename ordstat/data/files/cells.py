@@ -63,7 +63,7 @@ class Column:
 
     @cached_property
     def codes(self) -> Ints:
-        return np.asarray(pd.factorize(self.cells.array, use_na_sentinel=False)[0])
+        return np.asarray(self.cells.array.factorize(use_na_sentinel=False)[0])
 
     def _among(self, usual: set[str]) -> Bools:
         """Flag the cells declared missing, and the `usual` codes unless text= was given."""

@@ -92,7 +92,7 @@ def with_labels(variable: Variable, options: ReadOptions) -> tuple[Any, dict[str
     labels = {code: trimmed(text) for code, text in variable.value_labels.items()}
     gone = [code for code, text in labels.items() if text in options.missing_codes]
     gone += [*options.missing_codes, ""]
-    places, distinct = pd.factorize(variable.values)
+    places, distinct = pd.Series(variable.values, copy=False).factorize()
     found = [None if code in gone else code for code in distinct.tolist()]
     codes = sorted(code for code in found if code is not None)
     labelled = {labels[code]: code for code in codes if labels.get(code)}

@@ -15,6 +15,7 @@ from ordstat.collation import could_be_sorted
 from ordstat.data.files.labelled import Variable
 from ordstat.data.files.options import ReadOptions
 from ordstat.data.files.source import Source
+from ordstat.data.frames import warn_about_data
 from ordstat.errors import DataError, listed, shown
 from ordstat.options import check_choice
 from ordstat.scales import likely_order
@@ -118,16 +119,17 @@ def _columns(frame: _Object, prefix: str = "") -> Iterator[Variable]:
         if _is_frame(column):
             yield from _columns(column, f"{name}.")
         elif column.kind != "VEC" and len(shape := column.listed("dim")) == 2:
-            parts = column.values.reshape(shape[::-1])
+            cells = _vector(name, column)
+            parts = [cells[shape[0] * j :][: shape[0]] for j in range(shape[1])]
             for number, part in enumerate(parts, start=1):
                 yield Variable(f"{name}.{number}" if len(parts) > 1 else name, part)
         elif "haven_labelled" in column.texts("class"):
             yield _labelled(name, label, column)
         else:
-            yield Variable(name, _vector(column), label)
+            yield Variable(name, _vector(name, column), label)
 
 
-def _vector(column: _Object) -> Any:
+def _vector(name: str, column: _Object) -> Any:
     values, classes = column.values, column.texts("class")
     if "factor" in classes:
         return _factor(values, column.listed("levels"), "ordered" in classes)
@@ -135,12 +137,10 @@ def _vector(column: _Object) -> Any:
         whole = np.asarray(values).view(np.int64)
         return pd.arrays.IntegerArray(whole, whole == np.iinfo(np.int64).min)
     if "Date" in classes:
-        return pd.to_datetime(_numbers(values), unit="D").array
+        return _times(86_400 * _numbers(values)).array
     if "POSIXct" in classes:
-        times = pd.to_datetime(_numbers(values), unit="s")
         zone = next(iter(column.texts("tzone")), "")
-        is_utc = zone in ("", "UTC", "GMT")
-        return (times if is_utc else times.tz_localize("UTC").tz_convert(zone)).array
+        return _in_zone(name, _times(_numbers(values)), zone).array
     if "POSIXlt" in classes:
         second, minute, hour, day, month, year = map(_numbers, values[:6])
         days = pd.DataFrame({"year": year + 1900, "month": month + 1, "day": day})
@@ -148,11 +148,33 @@ def _vector(column: _Object) -> Any:
         return (pd.to_datetime(days, errors="coerce") + clock).array
     if column.kind == "VEC":
         return pd.Series(values, dtype=object).array
+    if column.kind == "REAL":
+        return _numbers(values)
     return pd.Series(values, dtype=_NULLABLE.get(values.dtype.kind)).array
 
 
 def _numbers(values: Any) -> Any:
-    return np.ma.filled(np.ma.asarray(values).astype(float), np.nan)
+    numbers = np.ma.filled(np.ma.asarray(values).astype(float), np.nan)
+    return np.where(np.isnan(numbers), np.nan, numbers)  # R's NA makes NumPy warn
+
+
+def _times(seconds: Any) -> pd.DatetimeIndex:
+    """R's infinite dates are missing. Microseconds reach 9999, which stands for "never"."""
+    finite = np.where(abs(seconds) < 1e12, seconds, np.nan)
+    return pd.DatetimeIndex(np.rint(1e6 * finite).astype("datetime64[us]"))
+
+
+def _in_zone(name: str, times: pd.DatetimeIndex, zone: str) -> pd.DatetimeIndex:
+    if zone in ("", "UTC", "GMT"):
+        return times
+    try:
+        return times.tz_localize("UTC").tz_convert(zone)
+    except (KeyError, ValueError):
+        warn_about_data(
+            f"{name} has the unknown time zone {shown(zone)}, so its times are given in UTC. "
+            "To change that, use .dt.tz_convert."
+        )
+        return times.tz_localize("UTC")
 
 
 def _factor(codes: Any, levels: list[str | None], is_ordered: bool) -> Any:

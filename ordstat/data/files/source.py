@@ -51,7 +51,8 @@ class Source:
         if source._by_start({_ZIP: True}):
             source, name = _unzipped(source)
         _check_bytes(path, source.size)
-        by_suffix = _BY_SUFFIX.get(Path(name).suffix.lower(), "text")
+        suffix = Path(name).suffix or path.suffix  # an rds file is packed as it is
+        by_suffix = _BY_SUFFIX.get(suffix.lower(), "text")
         return replace(source, kind=source._by_start(_BY_START) or by_suffix)
 
     @property

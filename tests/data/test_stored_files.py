@@ -1,0 +1,157 @@
+"""SPSS, Stata, SAS, Parquet and R files."""
+
+import json
+
+import numpy as np
+import pandas as pd
+import pyreadstat
+import pytest
+from pandas.testing import assert_frame_equal
+
+import ordstat
+from ordstat.errors import DataError, DataWarning
+from tests.data.test_reading import CASES, CLEAN, RANKS
+from tests.support import HERE, pasted, said
+
+FILES = HERE / "data" / "files"
+
+
+def test_parquet(tmp_path):
+    ranked = CLEAN.assign(pain=pd.Categorical(CLEAN.pain, RANKS, ordered=True))
+    ranked.to_parquet(tmp_path / "survey.parquet")
+    assert_frame_equal(ordstat.read(tmp_path / "survey.parquet"), ranked)
+
+
+@pytest.mark.parametrize(
+    "name", ["survey.sav", "survey.dta", "survey.rds", "survey.rda", "labelled.rds"]
+)
+def test_labels_and_levels_give_the_order_of_ranks(name):
+    """The files are written by R: see files/make_files.R. Their last row is a refusal."""
+    table = ordstat.read(FILES / name)
+    assert table.pain.cat.ordered
+    assert list(table.pain.cat.categories) == RANKS
+    assert pd.isna(table.pain[6])
+    assert_frame_equal(table[:6].astype(CLEAN.dtypes), CLEAN)
+
+
+def test_sas():
+    table = ordstat.read(FILES / "survey.xpt")
+    assert_frame_equal(
+        table[["dose", "income"]][:6], CLEAN[["dose", "income"]], check_dtype=False
+    )
+
+
+def test_an_alphabetical_factor_gives_no_order():
+    assert not ordstat.read(FILES / "survey.rds").clinic.cat.ordered
+
+
+def test_partly_labelled_codes_stay_numbers(tmp_path):
+    path = tmp_path / "survey.sav"
+    pyreadstat.write_sav(
+        pd.DataFrame({"age": [30, 99]}),
+        path,
+        variable_value_labels={"age": {99: "refused"}},
+    )
+    with pytest.warns(DataWarning, match='99 = "refused"'):
+        assert list(ordstat.read(path).age) == [30, 99]
+    assert list(ordstat.read(path, missing="refused").age.isna()) == [False, True]
+
+
+def test_an_unchosen_rank_keeps_its_place(tmp_path):
+    labels = {"y": {1: "Poor", 2: "Refused", 3: "Fair", 4: "Good"}}
+    pyreadstat.write_sav(
+        pd.DataFrame({"y": [1, 4]}),
+        tmp_path / "s.sav",
+        variable_value_labels=labels,
+        missing_ranges={"y": [2]},
+    )
+    assert list(ordstat.read(tmp_path / "s.sav").y.cat.categories) == [
+        "Poor",
+        "Fair",
+        "Good",
+    ]
+
+
+def test_a_relevelled_factor_gives_no_order_and_a_matrix_is_a_column():
+    table = ordstat.read(FILES / "derived.rds")
+    assert not table.view.cat.ordered
+    assert list(table.z) == [-1, 0, 1]
+
+
+def test_text_stays_text():
+    table = ordstat.read(CASES / "padded_text.sav")
+    assert list(table.code[:3]) == ["01", "1", "001"]
+    assert list(table.sic[:2]) == ["1E3", "1000"]
+
+
+@pytest.mark.parametrize("kind", ["sav", "dta", "xport", "parquet"])
+def test_stored_text_is_never_a_number_or_a_missing_code(kind, tmp_path):
+    table, path = pd.DataFrame({"code": ["01", "1", "NA", "."]}), tmp_path / f"s.{kind}"
+    write = getattr(pyreadstat, f"write_{kind}", pd.DataFrame.to_parquet)
+    write(table, path)
+    assert_frame_equal(ordstat.read(path), table)
+    assert list(ordstat.read(path, missing=["NA"]).code.isna()) == [0, 0, 1, 0]
+
+
+def test_integers_with_gaps_are_numbers():
+    age = ordstat.read(CASES / "integers_with_missing.dta").age
+    assert age.dtype == float
+    np.testing.assert_array_equal(age[:3], [np.nan, 67, 19])
+
+
+def test_r_keeps_long_integers_and_time_zones():
+    assert list(ordstat.read(CASES / "integer64.rds").id) == [5, 1200]
+    first = ordstat.read(CASES / "time_zone.rds").t[0]
+    assert (first.isoformat(), first.year) == ("2020-01-01T00:30:00+11:00", 2020)
+
+
+def test_a_repeated_name_loses_no_column_and_cannot_be_fitted():
+    table = ordstat.read(CASES / "repeated_name.rds")
+    assert (list(table), table.to_numpy().tolist()) == (["a", "a"], [[1, 3], [2, 4]])
+    with pytest.raises(DataError, match=r"\ba\b"):
+        ordstat.fit("y ~ a", table.assign(y=[1, 2]))
+
+
+def test_a_level_for_the_missing_value_is_missing():
+    assert list(ordstat.read(CASES / "missing_as_level.rds").f.isna()) == [0, 1, 0]
+
+
+def test_sound_r_files_are_read():
+    assert list(ordstat.read(CASES / "labelled_text.rds").n.dropna()) == ["lo", "hi"]
+    assert ordstat.read(CASES / "workspace_with_function.RData").shape == (3, 5)
+    as_text = ordstat.read(FILES / "derived_as_text.rds")
+    assert_frame_equal(as_text, ordstat.read(FILES / "derived.rds"))
+
+
+def test_unusual_r_columns():
+    table, (message,) = said(lambda: ordstat.read(FILES / "unusual.rds"))
+    assert message.startswith('nowhere has the unknown time zone "Mars/Olympus"')
+    assert table.never[2].year == 9999
+    assert table.endless[0].isoformat() == "1969-12-31T21:00:00.500000-03:00"
+    assert list(table.endless.isna()) == [0, 1, 1]
+    assert table.clock[0] == pd.Timestamp("2020-01-01 00:30")
+    assert list(table["inner.code"].dropna()) == ["01", "NA"]
+    np.testing.assert_array_equal(table["pair.1"] + table["pair.2"], [5, 7, np.nan])
+
+
+@pytest.mark.parametrize("name", ["survey.sav", "survey.dta", "labelled.rds"])
+def test_codes_are_kept_in_a_form_that_can_be_saved(name):
+    kept = json.loads(json.dumps(ordstat.read(FILES / name).attrs))
+    assert kept["codes"] == {"pain": {"None": 1, "Mild": 2, "Severe": 3}}
+
+
+def test_many_partly_labelled_columns_give_one_warning(tmp_path):
+    table = pd.DataFrame({f"q{j}": [30, 98, 99, 41] for j in range(77)})
+    labels = {key: {98: "Don't know", 99: "Refused"} for key in table}
+    labels["q0"] = {30: "Thirty or less"}
+    path = tmp_path / "s.sav"
+    pyreadstat.write_sav(
+        table, path, variable_value_labels=labels, column_labels={"q1": "Your age"}
+    )
+    found, (message,) = said(lambda: ordstat.read(path))
+    assert message.startswith("76 columns have")
+    assert found.attrs["labels"] == {"q1": "Your age"}
+    assert list(ordstat.read(path, **pasted(message, "missing")).q5.dropna()) == [
+        30,
+        41,
+    ]

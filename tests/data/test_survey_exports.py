@@ -1,0 +1,183 @@
+"""The exports of survey tools. The tables here are synthetic, in each tool's layout."""
+
+import csv
+import io
+
+import pandas as pd
+import pytest
+from pandas.testing import assert_frame_equal
+
+import ordstat
+from ordstat.errors import DataError
+from tests.data.test_reading import CASES
+from tests.support import pasted, said
+
+N = 30
+TIMES = [f"2026-03-{day + 1:02} 10:00:00" for day in range(N)]
+AGES = [20 + 7 * row % 50 for row in range(N)]
+RATINGS = [1 + 3 * row % 5 for row in range(N)]
+ANSWERS = [["Agree", "Disagree", "Neutral"][row % 3] for row in range(N)]
+COMMENTS = ["", 'Slow, "but" kind.\nCold too.', ""] * (N // 3)
+
+
+@pytest.fixture(params=["CSV", "UTF-16", "Excel"])
+def export(request, read):
+    """Read columns that are given as lists, with their header cells first."""
+
+    def reading(columns, **options):
+        rows = list(zip(*columns, strict=True))
+        if request.param == "Excel":
+            pd.DataFrame(rows).to_excel(book := io.BytesIO(), header=False, index=False)
+            return read(book.getvalue(), "survey.xlsx", **options)
+        is_csv = request.param == "CSV"
+        csv.writer(text := io.StringIO(), delimiter="," if is_csv else "\t").writerows(
+            rows
+        )
+        return read(
+            text.getvalue().encode("utf-8-sig" if is_csv else "utf-16"), **options
+        )
+
+    return reading
+
+
+QUESTIONS = {
+    "English": ["Start Date", "Response Type", "Finished", "Response ID", "Your age"],
+    "German": ["Startdatum", "Antworttyp", "Abgeschlossen", "Antwort-ID", "Ihr Alter"],
+    "Japanese": ["開始日", "回答タイプ", "終了", "回答ID", "年齢"],
+}
+
+
+def qualtrics(language="English", n_header_rows=3, status=(0,) * N, finished=(1,) * N):
+    columns = {
+        "StartDate": TIMES,
+        "Status": status,
+        "Finished": finished,
+        "ResponseId": [f"R_{row}xQ" for row in range(N)],
+        "Q1": AGES,
+        "Q2": RATINGS,
+        "Q3": COMMENTS,
+    }
+    questions = [*QUESTIONS[language], "Think back.\n\nRate it, 1 to 5.", "More?"]
+    return [
+        [*[name, question, f'{{"ImportId":"{name}"}}'][:n_header_rows], *cells]
+        for (name, cells), question in zip(columns.items(), questions, strict=True)
+    ]
+
+
+@pytest.mark.parametrize("n_header_rows", [2, 3])
+@pytest.mark.parametrize("language", QUESTIONS)
+def test_qualtrics_questions_become_labels(language, n_header_rows, export):
+    table = export(qualtrics(language, n_header_rows))
+    assert (list(table.Q1), list(table.Q2)) == (AGES, RATINGS)
+    assert list(table.Q3.fillna("")) == COMMENTS
+    assert table.attrs["labels"]["Q1"] == QUESTIONS[language][-1]
+    assert table.attrs["labels"]["Q2"] == "Think back. Rate it, 1 to 5."
+
+
+@pytest.mark.parametrize(
+    ("real", "preview", "done", "unfinished"),
+    [(0, 1, 1, 0), ("IP Address", "Survey Preview", "True", "False")],
+)
+def test_previews_and_unfinished_responses_are_kept_with_one_warning(
+    real, preview, done, unfinished, export
+):
+    columns = qualtrics(
+        status=[preview] * 2 + [real] * (N - 2),
+        finished=[done] * (N - 3) + [unfinished] * 3,
+    )
+    table, (message,) = said(lambda: export(columns))
+    assert len(table) == N
+    assert "2 are a preview or test (see Status) and 3 are unfinished" in message
+
+
+@pytest.mark.parametrize("name", ["qualtrics.csv", "qualtrics_long_question.csv"])
+def test_no_header_text_of_qualtrics_enters_a_fit(name):
+    fit = ordstat.fit("Q1 ~ Q2 + Q3", ordstat.read(CASES / name))
+    assert (fit.nobs, len(fit.params.filter(like="Q"))) == (60, 2)
+
+
+def test_an_export_without_responses_has_no_rows(export):
+    with pytest.raises(DataError, match="no rows"):
+        export([column[:3] for column in qualtrics()])
+
+
+@pytest.mark.parametrize(
+    ("single", "free"),
+    [("Response", "Open-Ended Response"), ("Respuesta", "Respuesta abierta")],
+)
+def test_surveymonkey_names_come_from_both_rows(single, free, export):
+    table = export(
+        [
+            ["Id", "", *range(900, 900 + N)],
+            ["Start", "", *TIMES],
+            ["Mail", "", *[""] * N],
+            ["Travel?", "Bus", *["Bus", ""] * (N // 2)],
+            ["", "Train", *["", "", "Train"] * (N // 3)],
+            ["Rate", "Comfort", *RATINGS],
+            ["", "Price", *RATINGS[::-1]],
+            ["View", single, *ANSWERS],
+            ["Age", free, *AGES],
+        ]
+    )
+    names = ["Travel? - Bus", "Travel? - Train", "Rate - Comfort", "Rate - Price"]
+    assert list(table) == ["Id", "Start", "Mail", *names, "View", "Age"]
+    assert (list(table["Rate - Comfort"]), list(table.Age)) == (RATINGS, AGES)
+
+
+def test_the_surveymonkey_case():
+    table = ordstat.read(CASES / "surveymonkey.csv")
+    assert len(table) == 60
+    assert list(table)[2:4] == ["Which do you use? - Train", "Rate each - Comfort"]
+
+
+ONE_HEADER_ROW = {
+    "LimeSurvey": {
+        "Response ID": range(1, N + 1),
+        "Date submitted": ["", *TIMES[1:]],
+        "Start language": ["en"] * N,
+        "Do you agree? [Staff are kind]": ["", *ANSWERS[1:]],
+        "Do you agree? [Other]": [""] * N,
+        "Age": ["", *AGES[1:]],
+    },
+    "Google Forms": {
+        "Timestamp": [f"2026/03/{d + 1:02} 9:15:02 AM GMT+1" for d in range(N)],
+        "How was it?\n(1 is worst)": RATINGS,
+        "Which apply?": ["Bus;Train", "Bus", "Bike;Bus;Train"] * (N // 3),
+        "More?": COMMENTS,
+    },
+    "REDCap": {
+        "record_id": [1 + row // 2 for row in range(N)],
+        "redcap_event_name": ["baseline_arm_1", "week_4_arm_1"] * (N // 2),
+        "redcap_repeat_instrument": [""] * N,
+        "age": [age if row % 2 == 0 else "" for row, age in enumerate(AGES)],
+        "travel___1": [0, 1] * (N // 2),
+        "pain": [pain if row % 2 else "" for row, pain in enumerate(RATINGS)],
+        "visit_complete": [2] * N,
+    },
+}
+
+
+@pytest.mark.parametrize("tool", ONE_HEADER_ROW)
+def test_an_export_with_one_header_row_reads_as_pandas_reads_it(tool, export):
+    columns = ONE_HEADER_ROW[tool]
+    expected = pd.read_csv(io.StringIO(pd.DataFrame(columns).to_csv(index=False)))
+    expected.columns = [" ".join(name.split()) for name in expected]
+    table = export([[name, *cells] for name, cells in columns.items()])
+    assert_frame_equal(table.mask(table.isna()), expected)
+
+
+@pytest.mark.parametrize("already", [[], [20]])
+def test_an_advised_skip_works_when_questions_span_lines(already, export):
+    columns = [
+        ["age", "How old\nare you\ntoday?", "Years, at last birthday", *AGES],
+        ["y", "Rate\nit", "One to five", *RATINGS],
+    ]
+    with pytest.raises(DataError, match="look like column names") as caught:
+        export(columns, skip=already)
+    table = export(columns, **pasted(str(caught.value), "skip"))
+    assert (len(table), list(table.age[:5])) == (N - len(already), AGES[:5])
+
+
+def test_a_first_respondent_without_an_identifier_is_kept(export):
+    table = export([["id", "", *range(1, N)], ["age", *AGES], ["view", *ANSWERS]])
+    assert (list(table.age), list(table["view"])) == (AGES, ANSWERS)
