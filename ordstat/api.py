@@ -72,7 +72,8 @@ def fit(
         Any classifier with ``predict_proba`` works too.
     levels : list, optional
         The ranks from lowest to highest. Needed for text, unless the response is an
-        ordered categorical or every label starts with a number.
+        ordered categorical or every label starts with a number. A non-answer such as
+        "Don't know" counts as missing if it is not listed.
     weights : str or array, optional
         Frequencies: how many cases each row stands for.
     sampling_weights : str or array, optional

@@ -30,6 +30,8 @@ def provenance(
     always = [name for name in used if not training[name].hasnans]
     kept = complete_rows(clean_columns(data, map(str, always)), len(data))
     kept &= True if weights is None else weights > 0
+    if frame.levels.left_out:
+        kept &= frame.response.ranks(data) >= 0
     # In two tables of counts, many cells can have the same count by chance.
     coincidence = (
         0.0 if weights is None else min(float((frame.frequency > 1).mean()), 0.7)

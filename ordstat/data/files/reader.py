@@ -44,7 +44,8 @@ def read(
 ) -> pd.DataFrame:
     """Read a CSV, TSV, Excel, SPSS, Stata, SAS, Parquet or R file, packed or not.
 
-    The options are needed only where a message asks for one.
+    The exports of survey tools are recognised. The options are needed only where a
+    message asks for one.
 
     Parameters
     ----------
@@ -55,7 +56,7 @@ def read(
     decimal : {".", ","}, optional
         The decimal mark. By default it is detected.
     encoding : str, optional
-        The text encoding. By default Unicode, or failing that Windows-1252.
+        The text encoding. By default Unicode or, with a warning, Windows-1252.
     sheet : str or int, optional
         A workbook's sheet, by name or counting from 1; or a data frame in an rda file.
     header : int, optional
@@ -73,6 +74,8 @@ def read(
     -------
     DataFrame
         The file's table, with numbers, text and categories in their own types.
+        ``attrs["labels"]`` has any questions or variable labels, and ``attrs["codes"]``
+        the codes of any value labels, each by column.
 
     Examples
     --------
