@@ -97,7 +97,8 @@ def test_what_levels_left_out_stays_out(survey, tmp_path):
     fit.save(path := tmp_path / "m.ordstat")
     assert str(ordstat.load(path).summary()) == str(fit.summary())
     assert ordstat.load(path, data=data).update().nobs == 180
-    for model in (fit, ordstat.load(path)):
+    assert list(ordstat.load(path).score(data)) == list(fit.score(data))
+    for model in (fit, ordstat.load(path, data=data)):
         assert flat(model.score(data)) == flat(fit.score(data[20:]))
 
 
