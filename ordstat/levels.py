@@ -118,7 +118,10 @@ def find_levels(
         labels = plain_labels(response.cat.categories)
         strays = listed(map(shown, non_answers(list(map(str, labels)))))
         fix = f"Counting {strays} as missing, pass" if strays else "Pass"
-        is_sorted = warn_if_alphabetical(labels, name, f"{fix} levels=", is_typed)
+        answers = [label for label in map(str, labels) if not non_answers([label])]
+        # Codes may follow the alphabet by chance, and then the neutral answer is the fault.
+        if not (codes and with_neutral_inside(answers) and not likely_order(answers)):
+            is_sorted = warn_if_alphabetical(labels, name, f"{fix} levels=", is_typed)
     else:
         labels = _inferred_labels(response)
     if not is_sorted and (codes or any(isinstance(label, str) for label in labels)):
@@ -137,6 +140,8 @@ def with_left_out(
     )
     if set(found) <= set(levels.labels):
         return levels
+    if is_categorical and not set(levels.labels) <= set(found):
+        codes = {}  # a rank may be misspelt, and must not pass for a non-answer
     strays = (label for label in no_answers(found, codes) if label not in levels.labels)
     return replace(levels, left_out=tuple(strays))
 

@@ -78,7 +78,9 @@ _STRENGTHS = (
 _MIDPOINT = re.compile(r"neutral|undecided|moderate|neither( .+)?")
 _NON_ANSWER = re.compile(
     r"\b(don'?t know|do not know|refused?|no answer|not applicable|n/a|missing"
-    r"|prefer not to|unknown|no opinion|no response|not asked|can(no|')t (choose|say))\b|<na>"
+    r"|prefer not to|unknown|no opinion|no response|not asked|can(no|')t (choose|say)"
+    r"|refusal|inapplicable|wei(ss|ß) nicht|keine angabe|ne sait pas|no sabe)\b"
+    r"|<na>|^(iap|dk|na|dk,? na|k a)$"
 )
 _NUMBER = re.compile(
     r"([-+]?)(?:([1-9]\d{0,2}(?:[,' \u00a0\u202f]\d{3})+)(?!\d)(\.\d+)?|(\d+(?:[.,]\d+)?|\.\d+))"

@@ -39,6 +39,7 @@ def with_flags(message: str) -> str:
     message = _FIRTH.sub(
         lambda m: f"--model {m[1]} --firth" if m[1] else "--firth", message
     )
+    message = message.replace("value_labels=False", "--no-value-labels")
     return _ARGUMENT.sub(as_flag, message)
 
 

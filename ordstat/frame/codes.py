@@ -48,7 +48,7 @@ def _warn_if_labelled(
         pairs = (f"{shown(code)} = {shown(text)}" for code, text in found.items())
         missing = _joined(found.get(code, code) for code in strays) or "..."
         warn_about_data(
-            f"{name} enters the model as numbers, but some of its codes have labels: "
+            f"{name} enters the model as its codes, some of which have labels: "
             f"{listed(pairs, 5)}. If one stands for no answer, read the file with "
             f"missing=[{missing}]; if none does, value_labels=False says so."
         )
@@ -63,7 +63,7 @@ def _warn_if_misplaced(name: str, labels: list[Any], codes: Mapping[str, Any]) -
         excluded = f", exclude=c({_joined(strays)}, NA)" if strays else ""
         warn_about_data(
             f"{name} is numbered in the order of its codes, in which "
-            f"{listed(map(shown, misplaced))} has no true place. If this order is right, "
+            f"there is no true place for {listed(map(shown, misplaced))}. If this order is right, "
             f"write in its stead\n    factor({column}, c({_joined(order)}){excluded})"
         )
 

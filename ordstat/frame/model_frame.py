@@ -166,7 +166,9 @@ def model_frame(
         for node in formula.response.walk()
     )
     is_column = formula.response.kind == "column"
-    codes = codes_in(data, formula.response.value) if is_column else {}
+    codes = codes_in(data, next(iter(formula.response.columns), ""))
+    if not is_column and not (codes and values.isin(list(codes)).all()):
+        codes = {}
     found = find_levels(values, levels, is_typed=is_typed, codes=codes)
     if levels is not None:
         found = with_left_out(found, values, codes)

@@ -17,9 +17,11 @@ from ordstat.errors import DataError, counted, shown
 from ordstat.options import as_list
 
 _TOTAL = re.compile(
-    r"((grand|sub) ?)?totals?|sum(me)?|gesamt|mean|average", re.IGNORECASE
+    r"(?:(?:grand|sub) ?)?(?:totals?|totaal|totale|sum|summe|(?:ins)?gesamt|all|overall"
+    r"|mean|average|mittelwert)(?: ?\(.*\))?",
+    re.IGNORECASE,
 )
-_SENTENCE = re.compile(r": |\S+ \S+ \S")
+_SENTENCE = re.compile(r": |(\S+ ){4}\S|(?=.*[\d.*])(\S+ ){2}\S")
 _MOST_LINES_SHOWN = 100
 
 
@@ -86,16 +88,17 @@ def _is_filled(body: Body, place: int) -> Bools:
 
 def _remarks(body: Body, header: Header, options: ReadOptions) -> list[int]:
     """Find repeated headers, comments, and notes or totals at the foot."""
-    found, width = list[Any](), len(header.written)
-    place, name = next(((p, n) for p, n in enumerate(header.written) if n), (0, ""))
-    if name and all(
-        dtype.kind not in "if" for dtype in body.cells.dtypes[:width][place:]
-    ):
+    found, (names, *further) = list[Any](), header.written
+    place, name = next(((p, n) for p, n in enumerate(names) if n), (0, ""))
+    kinds = (dtype.kind for dtype in body.cells.dtypes[place : len(names)])
+    if name and all(kind not in "if" for kind in kinds):
         again = body.cells.iloc[:, place].isin(
             [name, f"\ufeff{name}", f'\ufeff"{name}"']
         )
-        rest = header.written[place + 1 :]
+        rest = names[place + 1 :]
         found = [p for p in np.flatnonzero(again) if body.row(p)[place + 1 :] == rest]
+        below = (range(p + 1, min(p + 1 + len(further), len(again))) for p in found)
+        found += [p for places in list(below) for p in places if body.row(p) in further]
     if len(header.names) > 1 and (is_single := body.widths == 1).any():
         firsts = body.cells.iloc[:, 0][is_single].astype(str)
         found += list(np.flatnonzero(is_single)[firsts.str.startswith("#")])
@@ -121,7 +124,10 @@ def _is_foot(body: Body, place: int, header: Header, options: ReadOptions) -> bo
     if not isinstance(label, str) or looks_numeric(label):
         return False
     is_alone = list(filled) == [0] and len(header.names) > 1
-    is_note = is_alone and (len(row) == 1 or _SENTENCE.search(label))
+    # Among other text, three words may be a name or an answer.
+    is_apart = not body.widths[place - 1] or looks_numeric(body.cells.iat[0, 0])
+    is_prose = _SENTENCE.search(label) or (is_apart and label.count(" ") > 1)
+    is_note = is_alone and (len(row) == 1 or is_prose)
     if not (is_note or _TOTAL.fullmatch(label.rstrip(":"))):
         return False
     if (body.cells.iloc[:, at] == body.cells.iloc[place, at]).sum() > 1:
@@ -135,12 +141,13 @@ def _is_foot(body: Body, place: int, header: Header, options: ReadOptions) -> bo
         for p, cell in filled.items()
         if looks_numeric(cell)
     ]
-    if signs and (min(signs) == 2 or signs.count(2) > 1):
+    if signs.count(2) > 1 or (2 in signs and 0 not in signs):
         return True
-    if signs and (min(signs) == 1 or 2 in signs):
+    is_suspect = (signs and 0 not in signs) or 2 in signs
+    if is_suspect or ("total" in label.lower() and not signs):
         line = int(body.lines[place])
         warn_about_data(
-            f"{header.unit.capitalize()} {line:,} starts with {shown(label)}, and its numbers "
+            f"{header.unit.capitalize()} {line:,} starts with {shown(label)}, and "
             "may summarise the rows above. It is kept as data; if it is a summary, pass "
             f"{options.skipping([line])}."
         )
@@ -160,8 +167,11 @@ def _summary_sign(cell: Any, column: "pd.Series[Any]") -> int:
         for value in numbers([cell], mark) if len(values) > 1 else ():
             decimals = len(np.format_float_positional(value).partition(".")[2])
             rounding = max(0.5001 * 10.0**-decimals, 1e-9 * abs(value))
+            is_above = value > values.max()
             if abs(values.sum() - value) <= rounding:
-                signs.append(2 if value > values.max() or decimals else 1)
+                signs.append(2 if decimals or (is_above and value > 5) else 1)
+            # A count, or a sum without some code for a missing value.
+            signs.append(int(value == len(values) or value > 2 * values.max() > 0))
             if abs(values.mean() - value) <= rounding:
                 signs.append(2 if value not in values and decimals else 1)
     return max(signs)

@@ -23,6 +23,7 @@ _MISSING_NUMBER = MISSING | _EXCEL_ERRORS | {"-", "--", "–", "—", "?"}
 WRITTEN_BY_PROGRAMS = {"", "NA", "NaN", "nan", "."}
 _SCALE_POINT = re.compile(r"\d\d?(\+| ?[-=:(] ?[^\W\d].*)")  # "3+", "5 - Great"
 _PADDED = re.compile(r"0\d\d+")
+_CODES = re.compile(r"[0-9]{1,2}(,[1-9][0-9]?)*")
 _MOST_SCALE_POINTS = 12
 _TRUTHS = {"true": True, "false": False}
 _INVISIBLE = dict.fromkeys(map(ord, "\u200b\ufeff"))
@@ -38,6 +39,15 @@ def trimmed(cell: Any) -> Any:
 
 def is_word(cell: str) -> bool:
     return not looks_numeric(cell) and cell.lower() not in _TRUTHS
+
+
+def _are_lists(cells: list[str]) -> bool:
+    """Whether some are like "1,3", which is how survey tools write several ticked answers."""
+    if not all(_CODES.fullmatch(cell.removesuffix(".0")) for cell in cells):
+        return False
+    lists = [list(map(int, cell.split(","))) for cell in cells if "," in cell]
+    is_rising = all(0 < codes[0] < codes[1] for codes in lists)
+    return bool(lists) and (is_rising or max(map(len, lists)) > 2)
 
 
 def whole_if_possible(numbers: Floats) -> Any:
@@ -105,7 +115,11 @@ class Column:
         is_scale = is_short and any(map(_SCALE_POINT.fullmatch, cells))
         is_identifier = present.max() == 1 and any(map(_PADDED.fullmatch, cells))
         is_mostly = 2 * (present @ is_number) >= present.sum()
-        return bool(is_mostly and not is_scale and not is_identifier)
+        is_list = _are_lists(cells) and (
+            (self.options.has_lists and self.options.decimal != ",")
+            or any(cell.count(",") > 1 for cell in cells)
+        )
+        return bool(is_mostly and not (is_scale or is_identifier or is_list))
 
     @cached_property
     def own_mark(self) -> str | None:
@@ -129,12 +143,12 @@ class Column:
             self.findings.append(self._finding(cause, which))
 
     def mark(self, in_file: set[str], sep: str) -> str:
-        if not self.options.decimal and sep == "," == self.own_mark:
+        if not self.options.decimal and sep in (",", "") and self.own_mark == ",":
             self._doubt_commas()
         if settled := self.options.decimal or self.own_mark:
             return settled
         has_commas = any("," in str(cell) for cell in self.distinct)
-        if sep == "," and not has_commas:
+        if (sep == "," or self.options.has_lists) and not has_commas:
             return "."
         if len(in_file) == 1:
             return min(in_file)
@@ -148,10 +162,8 @@ class Column:
         return "."
 
     def _doubt_commas(self) -> None:
-        """Note "1,3", which is how survey tools write several ticked answers."""
-        pairs = [str(cell).split(",") for cell in self.distinct]
-        is_pair = np.array([len(pair) == 2 for pair in pairs])
-        if all("1" <= a < b and len(a + b) < 5 for a, b in compress(pairs, is_pair)):
+        is_pair = np.array([str(cell).count(",") == 1 for cell in self.distinct])
+        if _are_lists(list(compress(self.distinct, is_pair))):
             self._note("list", is_pair)
 
     def as_numbers(self, mark: str) -> Any:

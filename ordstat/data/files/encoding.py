@@ -1,5 +1,6 @@
 """The encoding of a text file."""
 
+import io
 import re
 
 import charset_normalizer
@@ -38,6 +39,15 @@ def encoding_of(source: Source) -> str:
             'if not, pass another, such as encoding="cp1250".'
         )
     return fit.encoding
+
+
+def not_in(encoding: str, source: Source) -> DataError:
+    with io.TextIOWrapper(source.open(), encoding, errors="replace") as file:
+        line = next((n for n, text in enumerate(file, start=1) if "\ufffd" in text), 1)
+    return DataError(
+        f"Line {line:,} of {source.path.name} is not {encoding.replace('_', '-')} text. Correct "
+        'that line or, if the whole file is other text, pass encoding=, such as encoding="cp1252".'
+    )
 
 
 def _plainness(word: str) -> tuple[bool, int]:

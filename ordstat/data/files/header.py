@@ -26,7 +26,7 @@ class Header:
     """What the file has: "line" or "row"."""
     line: int
     """Where its last row starts, counting from 1; 0 if there is none."""
-    written: Row
+    written: list[Row]
     names: list[str]
     first_rows: list[Row]
     """The first rows below it."""
@@ -48,14 +48,17 @@ def find_header(
         )
     if options.header == 0:
         names = [f"V{place + 1}" for place in range(max(map(len, rows)))]
-        return Header(unit, 0, [], names, rows)
-    export = None if options.header else surveys.export_in(rows)
-    if options.header or export:
-        place = numbers.index(options.header) if options.header else 0
+        return Header(unit, 0, [[]], names, rows)
+    if not options.header and (found := surveys.export_in(rows)):
+        place, export = found
     else:
-        place = _place_of_names(rows, numbers, unit, sep, options)
-    written = rows[place]
-    export = export or surveys.Export(1, written)
+        place = (
+            numbers.index(options.header)
+            if options.header
+            else _place_of_names(rows, numbers, unit, sep, options)
+        )
+        export = surveys.Export(1, rows[place])
+    written = rows[place : place + export.n_rows]
     if not (below := rows[place + export.n_rows :]):
         raise DataError(NO_ROWS)
     names, questions = (

@@ -93,7 +93,7 @@ def with_labels(variable: Variable, options: ReadOptions) -> tuple[Any, dict[str
     gone = [code for code, text in labels.items() if text in options.missing_codes]
     gone += [*options.missing_codes, ""]
     places, distinct = pd.Series(variable.values, copy=False).factorize()
-    found = [None if code in gone else code for code in distinct.tolist()]
+    found: list[Any] = [None if code in gone else code for code in distinct.tolist()]
     codes = sorted(code for code in found if code is not None)
     labelled = {labels[code]: code for code in codes if labels.get(code)}
     is_partial = not all(map(labels.get, codes)) and not options.keeps_text(

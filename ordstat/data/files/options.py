@@ -26,6 +26,8 @@ class ReadOptions:
     """A model's text columns, which stay text, with their levels, which are never missing."""
     as_written: bool = False
     """Whether the rows will be written out again, so that their text and empty rows are kept."""
+    has_lists: bool = False
+    """Whether "1,3" stands for two ticked answers, as it does in Qualtrics."""
 
     def __post_init__(self) -> None:
         sep = self.sep

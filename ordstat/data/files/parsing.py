@@ -38,7 +38,8 @@ def parsed_body(text: Delimited, header: Header, options: ReadOptions) -> Body:
     n_lines = len(counts.ends_row)
     columns = [set(cells) for cells in zip_longest(*header.first_rows, fillvalue="")]
     columns = [cells - WRITTEN_BY_PROGRAMS for cells in columns]
-    mark = options.decimal or ("." if text.sep == "," else plain_mark(columns))
+    has_points = text.sep == "," or options.has_lists
+    mark = options.decimal or ("." if has_points else plain_mark(columns))
     plain = list(_plain_columns(columns, mark, header, options))
 
     def parse(width: int) -> pd.DataFrame:
@@ -109,8 +110,15 @@ def _cells(text: Delimited, plain: list[int], **layout: Any) -> pd.DataFrame:
 def _is_parsed(column: "pd.Series[Any]") -> bool:
     if column.dtype.kind not in "if":
         return False
-    values = column.to_numpy()  # longer codes would lose their last digits
-    return not max(np.fmax.reduce(values), -np.fmin.reduce(values)) >= 2**53
+    values = column.to_numpy()
+    least, most = np.fmin.reduce(values), np.fmax.reduce(values)
+    if max(most, -least) >= 2**53:  # such codes would lose their last digits
+        return False
+    # A shorter number below identifiers of one length may have lost its zeros, as 0123.
+    first = values[:40].tolist()
+    digits = {len(f"{v:.0f}") if v % 1 == 0 else 0 for v in first}
+    is_shorter = len(digits) == 1 and 0 <= least < 10 ** (min(digits) - 1) > 10
+    return not (is_shorter and len(set(first)) == len(first) and column.is_unique)
 
 
 def _read_csv(text: Delimited, **given: Any) -> dict[Any, "pd.Series[Any]"]:

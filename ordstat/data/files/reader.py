@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import pandas as pd
@@ -10,7 +10,7 @@ import pandas as pd
 from ordstat.data.files.body import Body, table_in
 from ordstat.data.files.columns import typed_columns
 from ordstat.data.files.delimited import Delimited
-from ordstat.data.files.encoding import encoding_of
+from ordstat.data.files.encoding import encoding_of, not_in
 from ordstat.data.files.findings import report
 from ordstat.data.files.header import Header, find_header
 from ordstat.data.files.options import ReadOptions
@@ -131,6 +131,7 @@ def _contents(source: Source, options: ReadOptions) -> Contents:
     if source.kind == "workbook":
         rows = read_sheet(source, options)
         header = find_header(rows.items(), "row", "", options)
+        options = replace(options, has_lists=header.is_qualtrics)
         return _typed(sheet_body(rows, header, options), header, "", options)
     if source.kind != "text":
         return Contents(*read_stored(source, options))
@@ -138,12 +139,11 @@ def _contents(source: Source, options: ReadOptions) -> Contents:
     try:
         text = Delimited.of(source, encoding, options.sep)
         header = find_header(text.rows(), "line", text.sep, options)
+        # A spreadsheet that saves it again with semicolons also writes decimal commas.
+        options = replace(options, has_lists=header.is_qualtrics and text.sep != ";")
         body = parsed_body(text, header, options)
     except UnicodeError:
-        raise DataError(
-            f"{source.path.name} is not {encoding.replace('_', '-')} text throughout. Pass "
-            'another encoding=, such as encoding="cp1252".'
-        ) from None
+        raise not_in(encoding, source) from None
     return _typed(body, header, text.sep, options)
 
 

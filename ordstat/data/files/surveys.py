@@ -3,7 +3,7 @@
 import datetime
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import groupby, zip_longest
 from typing import Any
 
@@ -14,6 +14,8 @@ from ordstat.data.frames import warn_about_data
 from ordstat.errors import counted, listed
 
 _RESPONSE_ID = re.compile(r"R_[A-Za-z0-9]+")
+_IMPORT_ID = re.compile(r"""\{["']ImportId["']""")
+_MOST_TITLES = 10
 _TIME = re.compile(r"\d{1,4}[-/.]\d\d?[-/.]\d{1,4}\b")
 # Qualtrics' codes for a preview, a test, a preview marked as spam, and one made offline.
 _PREVIEWS = [1, 2, 9, 17, "Survey Preview", "Survey Test", "preview", "test"]
@@ -26,13 +28,19 @@ class Export:
     questions: Sequence[Any] = ()
     is_qualtrics: bool = False
     is_doubtful: bool = False
-    """Whether the second row could also be a respondent without an identifier."""
+    """Whether the second row could also be a respondent."""
 
 
-def export_in(rows: list[list[Any]]) -> Export | None:
-    if len(rows) < 2 or sum(cell != "" for cell in rows[0]) < 2:
-        return None
-    return _qualtrics(rows) or _survey_monkey(rows)
+def export_in(rows: list[list[Any]]) -> tuple[int, Export] | None:
+    """Find an export's header, and its place under any titles."""
+    fullest = 1
+    for place, row in enumerate(rows[:-1][:_MOST_TITLES]):
+        if (filled := len(row) - row.count("")) > fullest:
+            fullest = filled
+            found = _qualtrics(rows[place:]) or _survey_monkey(rows[place:])
+            if found and not (place and found.is_doubtful):
+                return place, found
+    return None
 
 
 def _is_time(cell: Any) -> bool:
@@ -49,28 +57,34 @@ def _columns(rows: list[list[Any]]) -> list[tuple[Any, Any, list[Any]]]:
     return [(one, two, [c for c in rest if c != ""]) for one, two, *rest in columns]
 
 
+def _mostly(is_kind: Any, cells: Sequence[Any]) -> bool:
+    """Allow for a column or two that the user has added."""
+    filled = [cell for cell in cells if cell != ""]
+    return 2 * sum(map(is_kind, filled)) > len(filled)
+
+
 def _qualtrics(rows: list[list[Any]]) -> Export | None:
     """Names, then questions, and in a CSV file a row of identifiers in braces."""
     for place, row in enumerate(rows[1:3], start=1):
-        if all(re.fullmatch(r"(?s)\{.*\}|", str(cell)) for cell in row):
+        if _mostly(lambda cell: bool(_IMPORT_ID.match(str(cell))), row):
             return Export(place + 1, rows[0], rows[1] if place > 1 else (), True)
-    if not _is_text(rows[1][0]) or rows[1][0] == "":
+    if rows[1][0] == "" or rows[1] == rows[0] or not _mostly(_is_text, rows[1]):
         return None
-    named = [column for column in _columns(rows) if column[0] != ""]
-    if any(question == "" or question in cells for _, question, cells in named):
+    named = [c for c in _columns(rows) if c[0] != "" != c[1] and _is_text(c[1])]
+    if _mostly(lambda name: " " in str(name), rows[0]):
         return None
 
     def texts_above(is_kind: Any) -> set[str]:
         above = (q for _, q, cells in named if cells and all(map(is_kind, cells)))
-        return {q for q in above if _is_text(q) and not is_kind(q)}
+        return {q for q in above if not is_kind(q)}
 
-    times = texts_above(_is_time)
+    times, numbers = texts_above(_is_time), texts_above(looks_numeric)
     has_ids = texts_above(lambda cell: _RESPONSE_ID.fullmatch(str(cell)))
-    has_codes = 2 * sum(" " in str(name) for name, _, _ in named) < len(named)
-    if has_codes and (
-        has_ids or (times and len(times | texts_above(looks_numeric)) > 2)
-    ):
-        return Export(2, rows[0], rows[1], True)
+    # Such as "Start Date" under StartDate.
+    echoes = sum(str(n).lower() == q.lower().replace(" ", "") for n, q, _ in named)
+    is_sure = (has_ids and times | numbers) or (echoes > 1 and (times or not rows[2:]))
+    if is_sure or (times and len(times | numbers) > 2):
+        return Export(2, rows[0], rows[1], True, is_doubtful=not is_sure)
     return None
 
 
@@ -82,21 +96,27 @@ def _survey_monkey(rows: list[list[Any]]) -> Export | None:
     n_leading = next(place for place, cell in enumerate(rows[1]) if cell != "")
     if not all(_is_text(q) and q for q, _, _ in columns[: n_leading + 1]):
         return None
+    export = Export(2, _joined([(question, item) for question, item, _ in columns]))
+    # Each response has its times, so a row without them is none.
+    times = sum(all(map(_is_time, c or [""])) for _, _, c in columns[:n_leading])
+    if n_leading > 3 and (times > 1 or not rows[2:]):
+        return export
     signs = 0
-    for question, item, cells in columns:
-        is_tick_box = set(cells) == {item}
-        if item == "" or is_tick_box or question == "":
-            continue
-        is_numeric = cells and all(map(looks_numeric, cells))
-        if item in cells or (is_numeric and looks_numeric(item)):
-            return None
-        signs += bool(is_numeric or 2 * len(set(cells)) <= len(cells) > 3)
+    for question, item, cells in (column for column in columns if column[1] != ""):
+        is_numeric = bool(cells) and all(map(looks_numeric, cells))
+        if question == "":
+            signs += _is_text(item) and (is_numeric or set(cells) == {item})
+        elif set(cells) != {item}:  # as under a tick box
+            if item in cells or (is_numeric and looks_numeric(item)):
+                return None
+            signs += is_numeric or 2 * len(set(cells)) <= len(cells) > 3
     has_items = any(q == "" and _is_text(item) and item for q, item, _ in columns)
-    is_sure = has_items or (n_leading > 3 and signs > 0)
-    if not is_sure and (signs < 2 or max(len(str(cell)) for cell in rows[1]) < 5):
+    if sum(question != "" for question, _, _ in columns) < 3:  # a title, perhaps
         return None
-    names = _joined([(question, item) for question, item, _ in columns])
-    return Export(2, names, is_doubtful=not is_sure)
+    if signs and has_items:
+        return export
+    is_worded = max(len(str(cell)) for cell in rows[1]) > 4
+    return replace(export, is_doubtful=True) if signs > 1 and is_worded else None
 
 
 def _joined(pairs: list[tuple[Any, Any]]) -> list[str]:
@@ -128,18 +148,18 @@ def report_responses(table: pd.DataFrame) -> None:
     columns: dict[Any, Any] = dict(table.items())
     is_legacy = "V10" in columns and "V7" in columns
     status = ["V7"] if is_legacy else ["DistributionChannel", "Status"]
-    found = {}
-    if name := next((name for name in status if name in columns), None):
-        found[f"a preview or test (see {name})"] = columns[name].isin(_PREVIEWS).sum()
+    found, advice = [], "subset="
+    name = next((name for name in status if name in columns), "")
+    if name and (count := columns[name].isin(_PREVIEWS).sum()):
+        found.append(f"{counted(count, 'preview')} (see {name})")
     for name, complete in (("V10", 1), ("Finished", 1), ("Progress", 100)):
         if name in columns and columns[name].dtype.kind in "bif":
-            short = columns[name].astype(float) < complete
-            found[f"unfinished (see {name})"] = short.sum()
+            if count := (columns[name].astype(float) < complete).sum():
+                found.append(f"{counted(count, 'unfinished response')} (see {name})")
+                advice = f'subset="{name} == {complete}"'
             break
-    if parts := [
-        f"{n:,} {'is' if n == 1 else 'are'} {k}" for k, n in found.items() if n
-    ]:
+    if found:
         warn_about_data(
-            f"Of {counted(len(table), 'response')}, {listed(parts)}. They are kept; to "
-            "leave them out of a fit, use subset=."
+            f"This export has {listed(found)} among its {counted(len(table), 'row')}. Every "
+            f"row is kept; a fit leaves some out with {advice}."
         )

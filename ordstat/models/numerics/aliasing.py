@@ -141,7 +141,8 @@ def _constant(names: Sequence[str], is_constant: Bools) -> AliasingWarning:
     constant = compress(names, is_constant)
     return AliasingWarning(
         f"Dropped {listed(constant)}: constant in the rows used, so there is no "
-        "effect to estimate. Check any filter, or look for a combination of levels without rows."
+        "effect to estimate. Check any filter, or look for a combination of levels without rows. "
+        "For a tick box x that is empty where it was not ticked, write I(!is.na(x))."
     )
 
 
