@@ -42,6 +42,8 @@ def test_a_neutral_answer_coded_last_gets_the_levels_to_paste():
         (["Very fair", "Fair", "Unfair", "Neither fair nor unfair"], 2),
         (["Agree", "Neutral", "Disagree"], None),
         (["No change", "Some gain", "Large gain"], None),
+        (["Can trust", "Cannot trust", "Depends"], 1),
+        (["Both parents", "One parent", "Neither"], None),
     ],
 )
 def test_where_a_neutral_answer_belongs(labels, place):
@@ -59,11 +61,18 @@ def test_where_a_neutral_answer_belongs(labels, place):
         ([-2, -1, 0, 1, 2], []),
         ([-2, -1, 1, 2], []),
         ([0, 25, 50, 100], []),
+        ([1, 2, 3, 6, 7, 8], []),
+        ([0, 1, 2, 3, 6], []),
+        ([-2, -1, 1, 2, 8], [8]),
     ],
 )
 def test_codes_set_apart_from_the_scale_are_no_answers(codes, apart):
     labels = {f"label {code}": code for code in codes}
     assert [labels[label] for label in no_answers(list(labels), labels)] == apart
+
+
+def test_a_point_that_nobody_chose_leaves_no_gap_in_a_scale_with_labelled_ends():
+    assert no_answers([1, 2, 3, 4, 5, 7], {"Low": 1, "High": 7}) == []
 
 
 @pytest.mark.parametrize("labels", [ENGLISH, FINNISH], ids=["English", "Finnish"])
@@ -82,6 +91,13 @@ def test_only_a_non_answer_may_be_left_out_of_levels(survey):
     assert ordstat.fit("y ~ x", data, levels=labels).nobs == 200
     with pytest.raises(DataError, match='"Great"'):
         ordstat.fit("y ~ x", data, levels=labels[:3])
+
+
+def test_a_misspelt_rank_does_not_pass_for_a_non_answer(survey):
+    with pytest.raises(DataError, match='"EOS"'):
+        ordstat.fit(
+            "y ~ x", survey(FINNISH), levels=[*list(FINNISH.values())[:4], "EOs"]
+        )
 
 
 @pytest.mark.filterwarnings("ignore:.*missing")

@@ -105,3 +105,8 @@ def test_rows_that_are_all_short_with_a_late_stray(read):
 def test_quotation_marks_are_paired_as_a_running_count_pairs_them(size):
     flags = np.random.default_rng(size).random(size) < 0.3
     np.testing.assert_array_equal(tally._even_so_far(flags), flags.cumsum() % 2 == 0)
+
+
+def test_a_late_identifier_keeps_its_zero(read):
+    table = read(with_line("0123,0.5,1,None", TABLE.assign(id=range(1000, 1000 + N))))
+    assert list(table.id[LATE - 1 : LATE + 1]) == [str(999 + LATE), "0123"]

@@ -207,7 +207,7 @@ def test_another_code_page_is_never_misread_in_silence():
 
 def test_two_encodings_in_one_file_are_refused(read):
     content = ("y,place\n" + "1,Zürich\n" * 30_000).encode() + b"2,Gen\xe8ve\n"
-    with pytest.raises(DataError, match="not utf-8 text throughout.*encoding="):
+    with pytest.raises(DataError, match="Line 30,002 .* not utf-8 text.*encoding="):
         read(content)
 
 
@@ -239,7 +239,12 @@ ABOVE_THE_FOOT = "kind,age,grade\na,31,2\nb,45,3\nc,52,1\nd,38,3\n"
         ("Total,166,9\nAverage,41.5,2.3", 4, "Left out 2 lines"),
         ("Total,166,1", 5, "kept as data"),
         ("Total,29,1", 5, None),
-        ("total,,", 5, None),
+        ("Total (n=4),166,9\nMean,41.5,2.25", 4, "Left out 2 lines"),
+        ("All,166,", 4, "Left out 1 line"),
+        ("Total,4,4", 5, "kept as data"),
+        ("total,,", 5, "kept as data"),
+        ("mean,,", 5, None),
+        ("Mary Jane Smith,,", 5, None),
     ],
 )
 def test_only_its_numbers_make_a_row_a_summary(foot, rows, message, read):
@@ -248,6 +253,12 @@ def test_only_its_numbers_make_a_row_a_summary(foot, rows, message, read):
     assert [message in each for each in messages] == [True] * bool(message)
     for each in messages:
         assert len(read(ABOVE_THE_FOOT + foot, **pasted(each, "skip"))) == 4
+
+
+def test_a_small_sum_may_be_chance(read):
+    table, (message,) = said(lambda: read("resection,grade\nnone,1\npart,2\ntotal,3\n"))
+    assert len(table) == 3
+    assert "kept as data" in message
 
 
 def test_one_cause_gives_one_warning_that_lists_its_columns():

@@ -87,7 +87,38 @@ def test_previews_and_unfinished_responses_are_kept_with_one_warning(
     )
     table, (message,) = said(lambda: export(columns))
     assert len(table) == N
-    assert "2 are a preview or test (see Status) and 3 are unfinished" in message
+    assert "2 previews (see Status) and 3 unfinished responses" in message
+    fit = ordstat.fit("Q2 ~ Q1", table, **pasted(message, "subset"))
+    assert fit.nobs == N - 3
+
+
+@pytest.mark.parametrize("n_header_rows", [2, 3])
+def test_an_export_may_have_a_title_and_a_column_of_the_user(n_header_rows, export):
+    columns = qualtrics(n_header_rows=n_header_rows)
+    columns.append(["mine", *[""] * (n_header_rows - 1), *AGES])
+    titles = ["Wave 2"] + [""] * len(columns)
+    table = export([[t, "", *c] for t, c in zip(titles, columns, strict=False)])
+    assert (list(table.Q2), list(table.mine)) == (RATINGS, AGES)
+
+
+def test_a_question_without_text_does_not_hide_an_export(export):
+    columns = qualtrics(n_header_rows=2)
+    columns[4][1] = ""
+    assert list(export(columns).Q1) == AGES
+
+
+def test_two_exports_pasted_together_lose_the_second_header(export):
+    columns = [column * 2 for column in qualtrics()]
+    table, (message,) = said(lambda: export(columns))
+    assert list(table.Q1) == AGES * 2
+    assert "Left out 3" in message
+
+
+def test_ticked_answers_are_no_decimals(export):
+    ticked, seconds = ["1,3", "2", "1,2"] * (N // 3), [12.345, 8.125] * (N // 2)
+    columns = qualtrics(n_header_rows=2)
+    table = export([*columns, ["Q4", "Which?", *ticked], ["Q5", "Timer", *seconds]])
+    assert (list(table.Q4), list(table.Q5)) == (ticked, seconds)
 
 
 @pytest.mark.parametrize("name", ["qualtrics.csv", "qualtrics_long_question.csv"])
@@ -122,6 +153,28 @@ def test_surveymonkey_names_come_from_both_rows(single, free, export):
     names = ["Travel? - Bus", "Travel? - Train", "Rate - Comfort", "Rate - Price"]
     assert list(table) == ["Id", "Start", "Mail", *names, "View", "Age"]
     assert (list(table["Rate - Comfort"]), list(table.Age)) == (RATINGS, AGES)
+
+
+def test_surveymonkey_items_may_be_numbers(export):
+    table = export(
+        [
+            ["Id", "", *range(900, 900 + N)],
+            ["Collector", "", *[7] * N],
+            ["Start", "", *TIMES],
+            ["End", "", *TIMES],
+            ["Rate the year", 2024, *RATINGS],
+            ["", 2025, *RATINGS[::-1]],
+        ]
+    )
+    assert list(table["Rate the year - 2025"]) == RATINGS[::-1]
+
+
+def test_an_unticked_box_gets_the_term_to_write():
+    data = ordstat.read(CASES / "surveymonkey.csv").set_axis(list("abcdefg"), axis=1)
+    ticked = data.assign(y=RATINGS * 2, z=AGES * 2)
+    _, messages = said(lambda: ordstat.fit("y ~ c + z", ticked))
+    assert any("I(!is.na(x))" in message for message in messages)
+    assert ordstat.fit("y ~ I(!is.na(c)) + z", ticked).nobs == 60
 
 
 def test_the_surveymonkey_case():
@@ -181,3 +234,17 @@ def test_an_advised_skip_works_when_questions_span_lines(already, export):
 def test_a_first_respondent_without_an_identifier_is_kept(export):
     table = export([["id", "", *range(1, N)], ["age", *AGES], ["view", *ANSWERS]])
     assert (list(table.age), list(table["view"])) == (AGES, ANSWERS)
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        "weight,height,bmi,waist,pain\n,,,,Worst\n70,180,21.6,80,Mild\n81,170,28,95,Low\n",
+        "id,name,score,\n,Ann,,recheck\n2,Bob,3,\n3,Cy,4,\n",
+        "gene,dose,score\nWT,0,3\nR_1,1,4\nR_2,2,5\n",
+        "set,size\n{a},{1}\n{b},{2}\n{c},{3}\n",
+    ],
+)
+def test_an_odd_first_row_of_a_plain_table_is_kept(content, read):
+    table, _ = said(lambda: read(content))
+    assert len(table) == 3

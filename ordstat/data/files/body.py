@@ -108,12 +108,14 @@ def _remarks(body: Body, header: Header, options: ReadOptions) -> list[int]:
         found.append(place)
     if found := sorted(set(found)):
         start = next(cell for cell in body.row(found[0]) if cell != "")
-        advice = options.skipping(body.lines[found].tolist())
-        warn_about_data(
+        message = (
             f"Left out {counted(len(found), header.unit)} holding a note, a total or the "
             f"column names again (first on {header.unit} {body.lines[found[0]]:,}: {shown(start)})."
-            + (f" To silence this, pass {advice}." * (len(found) <= _MOST_LINES_SHOWN))
         )
+        if len(found) <= _MOST_LINES_SHOWN:
+            advice = options.skipping(body.lines[found].tolist())
+            message += f" To silence this, pass {advice}."
+        warn_about_data(message)
     return found
 
 

@@ -49,7 +49,7 @@ def _typed(
     """
     if cells.dtype.kind in "if":
         has_mark = body.mark in MARKS and _has_fractions(cells.to_numpy())
-        return _parsed(cells, options), body.mark * has_mark, []
+        return _parsed(cells, options), body.mark if has_mark else "", []
     if in_bulk := _in_bulk(cells, body, unit, options):
         return in_bulk
     column = Column(cells, body.lines, unit, options)

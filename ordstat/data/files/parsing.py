@@ -117,7 +117,8 @@ def _is_parsed(column: "pd.Series[Any]") -> bool:
     # A shorter number below identifiers of one length may have lost its zeros, as 0123.
     first = values[:40].tolist()
     digits = {len(f"{v:.0f}") if v % 1 == 0 else 0 for v in first}
-    is_shorter = len(digits) == 1 and 0 <= least < 10 ** (min(digits) - 1) > 10
+    length = min(digits) if len(digits) == 1 else 0
+    is_shorter = length > 2 and 0 <= least < 10 ** (length - 1)
     return not (is_shorter and len(set(first)) == len(first) and column.is_unique)
 
 

@@ -130,13 +130,14 @@ def _joined(pairs: list[tuple[Any, Any]]) -> list[str]:
     ]
     # Such as "Response", which also stands under a question that has a box for "Other".
     fillers = {items[0] for _, items in groups if not any(items[1:])} | {""}
-    return [
-        str(question)
-        if place == 0 and item in fillers
-        else f"{question} - {_plain(item)}" * (item != "")
-        for question, items in groups
-        for place, item in enumerate(items)
-    ]
+    names = []
+    for question, items in groups:
+        for place, item in enumerate(items):
+            if place == 0 and item in fillers:
+                names.append(str(question))
+            else:
+                names.append("" if item == "" else f"{question} - {_plain(item)}")
+    return names
 
 
 def _plain(item: Any) -> Any:
