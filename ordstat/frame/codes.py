@@ -64,7 +64,7 @@ def _warn_if_misplaced(name: str, labels: list[Any], codes: Mapping[str, Any]) -
         warn_about_data(
             f"{name} is numbered in the order of its codes, in which "
             f"there is no true place for {listed(map(shown, misplaced))}. If this order is right, "
-            f"write in its stead\n    factor({column}, c({_joined(order)}){excluded})"
+            f"write instead\n    factor({column}, c({_joined(order)}){excluded})"
         )
 
 
