@@ -64,7 +64,7 @@ def test_a_late_oddity_is_placed_on_its_line(line, message, lines_of_field, read
     ("line", "message"),
     [
         ("Q,0.5,1,None,5", "Line 5,502 has 5 fields"),
-        ("Q" + ",1" * 5_000, "Line 5,502 has 5,001 fields"),
+        ("Q" + ",1" * 50_000, "Line 5,502 has 50,001 fields"),
         ("Q,0.5,1,None,5\nR,0.5,1", "Line 5,502 has 5 fields"),
         ('Q,0.5,1,"open', "line 5,502 is never closed"),
         ('Q,0.5,1,"open\nR,0.5,1,"again', "line 5,502 is never closed"),
@@ -77,6 +77,15 @@ def test_a_late_fault_is_refused_unless_it_is_skipped(line, message, read):
     if '"' not in line:
         skip = range(5502, 5503 + line.count("\n"))
         assert_frame_equal(read(with_line(line), skip=skip), TABLE)
+
+
+@pytest.mark.parametrize("ending", ["\n", "\r\n", "\r"])
+def test_rows_keep_their_lines_below_a_skipped_long_one(ending, read):
+    junk = '"a\nb",1,2,3,4,5,6,7,8,9'
+    text = f"Title\n\n{with_line(junk)}Q,n/a,1,None\n".replace("\n", ending)
+    table, (message,) = said(lambda: read(text, skip=[LATE + 4]))
+    assert_frame_equal(table[:-1], TABLE)
+    assert f"on line {N + 6:,}" in message
 
 
 @pytest.mark.parametrize("line", ["", ",,,", "  "])

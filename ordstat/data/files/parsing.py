@@ -42,10 +42,10 @@ def parsed_body(text: Delimited, header: Header, options: ReadOptions) -> Body:
     mark = options.decimal or ("." if has_points else plain_mark(columns))
     plain = list(_plain_columns(columns, mark, header, options))
 
-    def parse(width: int) -> pd.DataFrame:
+    def parse(width: int, skiprows: int | list[int]) -> pd.DataFrame:
         if n_lines * width > text.source.size:  # only short rows have so many cells
             text.source.check_cells(n_lines, width)
-        layout = {"skiprows": len(above), "skipinitialspace": counts.may_be_padded}
+        layout = {"skiprows": skiprows, "skipinitialspace": counts.may_be_padded}
         return _cells(text, plain, names=list(range(width)), decimal=mark, **layout)
 
     def measured() -> Iterator[tuple[int, int, bool]]:
@@ -57,14 +57,21 @@ def parsed_body(text: Delimited, header: Header, options: ReadOptions) -> Body:
             if line >= start:
                 yield line, len(row), any(map(trimmed, row))
 
+    def with_long_rows(lines: Ints, widths: Ints, fields: Ints) -> Body:
+        # A row that the user skips must not widen every other.
+        is_gone = (fields > width) & np.isin(lines, list(skipped))
+        gone = [*range(len(above)), *(len(above) + np.flatnonzero(is_gone))]
+        cells = parse(fields[~is_gone].max(initial=width), gone)
+        return Body(cells, lines[~is_gone], widths[~is_gone], mark)
+
     width = max(len(first), len(header.names), len(columns))
     try:
-        cells = parse(width)
+        cells = parse(width, len(above))
     except pd.errors.ParserError:
-        lines, widths, widest = _layout(measured())
-        if widest <= width:
+        lines, widths, fields = _layout(measured())
+        if fields.max() <= width:
             raise text.never_closed(lines[-1]) from None
-        return Body(parse(widest), lines, widths, mark)
+        return with_long_rows(lines, widths, fields)
     rows = cells.iloc[: len(cells) - counts.blank_at_end]
     expected = len(rows) * (width - 1) + sum(len(row[1:]) for row in above)
     lines = start + np.flatnonzero(np.append(True, counts.ends_row[start - 1 : -1]))
@@ -72,8 +79,10 @@ def parsed_body(text: Delimited, header: Header, options: ReadOptions) -> Body:
     if is_regular and not text.has_lone_returns and not len(blank_rows(rows)):
         return Body(rows, lines[: len(rows)], np.full(len(rows), width), mark)
     # pandas may also cut a long row in silence, where one of its chunks starts.
-    lines, widths, widest = _layout(measured())
-    return Body(parse(widest) if widest > width else cells, lines, widths, mark)
+    lines, widths, fields = _layout(measured())
+    if fields.max() > width:
+        return with_long_rows(lines, widths, fields)
+    return Body(cells, lines, widths, mark)
 
 
 def _plain_columns(
@@ -145,7 +154,7 @@ def _read_csv(text: Delimited, **given: Any) -> dict[Any, "pd.Series[Any]"]:
     }
 
 
-def _layout(measured: Iterator[tuple[int, int, bool]]) -> tuple[Ints, Ints, int]:
-    """Return each row's line, its fields or 0 if all are empty, and the most fields."""
-    lines, widths, is_filled = np.fromiter(measured, np.dtype((int, 3))).T
-    return lines, widths * is_filled, widths.max()
+def _layout(measured: Iterator[tuple[int, int, bool]]) -> tuple[Ints, Ints, Ints]:
+    """Return each row's line, its fields or 0 if all are empty, and its fields."""
+    lines, fields, is_filled = np.fromiter(measured, np.dtype((int, 3))).T
+    return lines, fields * is_filled, fields
