@@ -33,6 +33,7 @@ def test_it_agrees_with_a_binomial_glm():
 
 
 @pytest.mark.parametrize("spread", [0, 2])
+@pytest.mark.slow
 def test_its_errors_match_a_bootstrap(spread):
     data, rng = binomial_rows(spread), np.random.default_rng(2)
     fit, new = ordstat.fit("y ~ x", data, BINOMIAL), data[:1].assign(x=1.5)

@@ -25,7 +25,9 @@ DATA = proportional_odds(200, 5)
 @pytest.fixture(
     scope="module",
     params=[
-        pytest.param(name, marks=[pytest.mark.slow] * (name == "ensemble"))
+        pytest.param(
+            name, marks=pytest.mark.slow if name in ("ensemble", "svm") else ()
+        )
         for name in ALL
     ],
 )

@@ -47,6 +47,7 @@ def test_the_maximum_does_not_depend_on_the_scales_zero(shift, two_ranks):
         ("Cauchit, remote rows", range(6)),
     ],
 )
+@pytest.mark.slow
 def test_no_fit_ends_below_one_nested_in_it(name, seeds):
     found = [STUDY["shortfall"](STUDY["MODELS"][name], seed)[0] for seed in seeds]
     assert max(found) < 1e-6
@@ -84,6 +85,7 @@ def test_a_second_maximum_that_needs_two_scale_effects_at_once():
 
 
 @pytest.mark.filterwarnings("ignore::ordstat.OrdstatWarning")
+@pytest.mark.slow
 def test_a_larger_model_that_fits_worse_is_not_tested():
     # A scale can move a group's share towards a half, but not across it.
     data = proportional_odds(400, 2)

@@ -33,6 +33,7 @@ def result():
     return benchmark(TASKS, LEARNERS, scheme=SCHEME)
 
 
+@pytest.mark.slow
 def test_a_cell_is_what_evaluate_gives_and_a_task_what_compare_does(result):
     formula, data = TASKS["10 bins", "set 2"]
     fits = {"odds": ordstat.fit(formula, data)}

@@ -209,6 +209,7 @@ def test_tune_needs_rows():
 
 @pytest.mark.parametrize("scheme", [*SCHEMES.values(), CrossValidation(20)])
 @pytest.mark.parametrize("model", ["logit", "all_threshold", "lad"])
+@pytest.mark.slow
 def test_twenty_rows_with_a_rank_and_a_level_seen_once(scheme, model):
     data = proportional_odds(20, 3)
     data.loc[0, "y"], data.loc[1, "g"] = 9, "A rare reference level"
