@@ -116,9 +116,10 @@ def find_levels(
     name, is_sorted = str(response.name), False
     if is_categorical and response.cat.ordered:
         labels = plain_labels(response.cat.categories)
-        strays = listed(map(shown, non_answers(list(map(str, labels)))))
-        fix = f"Counting {strays} as missing, pass" if strays else "Pass"
-        answers = [label for label in map(str, labels) if not non_answers([label])]
+        strays = non_answers(list(map(str, labels)))
+        named = listed(map(shown, strays))
+        fix = f"Counting {named} as missing, pass" if strays else "Pass"
+        answers = [label for label in map(str, labels) if label not in strays]
         # Codes may follow the alphabet by chance, and then the neutral answer is the fault.
         if not (codes and with_neutral_inside(answers) and not likely_order(answers)):
             is_sorted = warn_if_alphabetical(labels, name, f"{fix} levels=", is_typed)

@@ -96,9 +96,10 @@ def _remarks(body: Body, header: Header, options: ReadOptions) -> list[int]:
             [name, f"\ufeff{name}", f'\ufeff"{name}"']
         )
         rest = names[place + 1 :]
-        found = [p for p in np.flatnonzero(again) if body.row(p)[place + 1 :] == rest]
-        below = (range(p + 1, min(p + 1 + len(further), len(again))) for p in found)
-        found += [p for places in list(below) for p in places if body.row(p) in further]
+        for top in np.flatnonzero(again):
+            if body.row(top)[place + 1 :] == rest:
+                below = range(top + 1, len(again))[: len(further)]
+                found += [top, *(p for p in below if body.row(p) in further)]
     if len(header.names) > 1 and (is_single := body.widths == 1).any():
         firsts = body.cells.iloc[:, 0][is_single].astype(str)
         found += list(np.flatnonzero(is_single)[firsts.str.startswith("#")])

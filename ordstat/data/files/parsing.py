@@ -11,7 +11,6 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ordstat.arrays import Ints
 from ordstat.data.files.body import Body, blank_rows, too_long
 from ordstat.data.files.cells import WRITTEN_BY_PROGRAMS, trimmed
 from ordstat.data.files.delimited import Delimited
@@ -57,21 +56,23 @@ def parsed_body(text: Delimited, header: Header, options: ReadOptions) -> Body:
             if line >= start:
                 yield line, len(row), any(map(trimmed, row))
 
-    def with_long_rows(lines: Ints, widths: Ints, fields: Ints) -> Body:
+    def row_by_row(cells: pd.DataFrame | None) -> Body:
+        """Measure each row, and parse again if some are long. None means that pandas failed."""
+        lines, fields, is_filled = np.fromiter(measured(), np.dtype((int, 3))).T
         # A row that the user skips must not widen every other.
         is_gone = (fields > width) & np.isin(lines, list(skipped))
-        gone = [*range(len(above)), *(len(above) + np.flatnonzero(is_gone))]
-        cells = parse(fields[~is_gone].max(initial=width), gone)
-        return Body(cells, lines[~is_gone], widths[~is_gone], mark)
+        if fields.max() > width:
+            gone = [*range(len(above)), *(len(above) + np.flatnonzero(is_gone))]
+            cells = parse(fields[~is_gone].max(initial=width), gone)
+        elif cells is None:
+            raise text.never_closed(lines[-1]) from None
+        return Body(cells, lines[~is_gone], (fields * is_filled)[~is_gone], mark)
 
     width = max(len(first), len(header.names), len(columns))
     try:
         cells = parse(width, len(above))
     except pd.errors.ParserError:
-        lines, widths, fields = _layout(measured())
-        if fields.max() <= width:
-            raise text.never_closed(lines[-1]) from None
-        return with_long_rows(lines, widths, fields)
+        return row_by_row(None)
     rows = cells.iloc[: len(cells) - counts.blank_at_end]
     expected = len(rows) * (width - 1) + sum(len(row[1:]) for row in above)
     lines = start + np.flatnonzero(np.append(True, counts.ends_row[start - 1 : -1]))
@@ -79,10 +80,7 @@ def parsed_body(text: Delimited, header: Header, options: ReadOptions) -> Body:
     if is_regular and not text.has_lone_returns and not len(blank_rows(rows)):
         return Body(rows, lines[: len(rows)], np.full(len(rows), width), mark)
     # pandas may also cut a long row in silence, where one of its chunks starts.
-    lines, widths, fields = _layout(measured())
-    if fields.max() > width:
-        return with_long_rows(lines, widths, fields)
-    return Body(cells, lines, widths, mark)
+    return row_by_row(cells)
 
 
 def _plain_columns(
@@ -152,9 +150,3 @@ def _read_csv(text: Delimited, **given: Any) -> dict[Any, "pd.Series[Any]"]:
         place: column if column.dtype.kind in "if" else column.fillna("").astype(str)
         for place, column in cells.items()
     }
-
-
-def _layout(measured: Iterator[tuple[int, int, bool]]) -> tuple[Ints, Ints, Ints]:
-    """Return each row's line, its fields or 0 if all are empty, and its fields."""
-    lines, fields, is_filled = np.fromiter(measured, np.dtype((int, 3))).T
-    return lines, fields * is_filled, fields

@@ -70,9 +70,9 @@ def _qualtrics(rows: list[list[Any]]) -> Export | None:
             return Export(place + 1, rows[0], rows[1] if place > 1 else (), True)
     if rows[1][0] == "" or rows[1] == rows[0] or not _mostly(_is_text, rows[1]):
         return None
-    named = [c for c in _columns(rows) if c[0] != "" != c[1] and _is_text(c[1])]
     if _mostly(lambda name: " " in str(name), rows[0]):
         return None
+    named = [c for c in _columns(rows) if c[0] != "" != c[1] and _is_text(c[1])]
 
     def texts_above(is_kind: Any) -> set[str]:
         above = (q for _, q, cells in named if cells and all(map(is_kind, cells)))
@@ -101,6 +101,8 @@ def _survey_monkey(rows: list[list[Any]]) -> Export | None:
     times = sum(all(map(_is_time, c or [""])) for _, _, c in columns[:n_leading])
     if n_leading > 3 and (times > 1 or not rows[2:]):
         return export
+    if sum(question != "" for question, _, _ in columns) < 3:  # a title, perhaps
+        return None
     signs = 0
     for question, item, cells in (column for column in columns if column[1] != ""):
         is_numeric = bool(cells) and all(map(looks_numeric, cells))
@@ -111,8 +113,6 @@ def _survey_monkey(rows: list[list[Any]]) -> Export | None:
                 return None
             signs += is_numeric or 2 * len(set(cells)) <= len(cells) > 3
     has_items = any(q == "" and _is_text(item) and item for q, item, _ in columns)
-    if sum(question != "" for question, _, _ in columns) < 3:  # a title, perhaps
-        return None
     if signs and has_items:
         return export
     is_worded = max(len(str(cell)) for cell in rows[1]) > 4
