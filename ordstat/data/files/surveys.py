@@ -11,7 +11,7 @@ import pandas as pd
 
 from ordstat.data.files.numbers import looks_numeric
 from ordstat.data.frames import warn_about_data
-from ordstat.errors import counted, listed
+from ordstat.errors import counted, listed, shown
 
 _RESPONSE_ID = re.compile(r"R_[A-Za-z0-9]+")
 _IMPORT_ID = re.compile(r"""\{["']ImportId["']""")
@@ -136,12 +136,9 @@ def _joined(pairs: list[tuple[Any, Any]]) -> list[str]:
             if place == 0 and item in fillers:
                 names.append(str(question))
             else:
-                names.append("" if item == "" else f"{question} - {_plain(item)}")
+                text = item if isinstance(item, str) else shown(item)
+                names.append(f"{question} - {text}" if text else "")
     return names
-
-
-def _plain(item: Any) -> Any:
-    return int(item) if isinstance(item, float) and item.is_integer() else item
 
 
 def report_responses(table: pd.DataFrame) -> None:
