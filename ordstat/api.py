@@ -20,10 +20,10 @@ from ordstat.inference.rank_tests import (
 )
 from ordstat.inference.samples import read_samples
 from ordstat.options import DEFAULT_SEED, check_choice, checked
-from ordstat.pipeline.arguments import read_analysis, updated
+from ordstat.pipeline.arguments import asking, read_analysis, updated
 from ordstat.pipeline.clusters import warn_if_in_dot
+from ordstat.pipeline.groups import Random
 from ordstat.pipeline.tasks import named, read_learners, read_references, read_tasks
-from ordstat.resampling.schemes import Holdout, as_scheme
 from ordstat.results.benchmark import Benchmark
 from ordstat.results.comparison import Comparison
 from ordstat.results.evaluation import Evaluation
@@ -60,7 +60,8 @@ def fit(
     ----------
     formula : str
         Such as ``"rating ~ temp * contact + ns(age, 3)"``, in R's spelling or
-        patsy's. It may call the caller's own functions.
+        patsy's. It may call the caller's own functions. A cumulative link also takes
+        random terms such as ``(1 | judge)`` or ``(1 + time | patient)``.
     data : DataFrame, polars DataFrame or dict of columns
         Rows in which the response or a term is missing are dropped.
     model : str, model or scikit-learn classifier
@@ -230,6 +231,7 @@ def evaluate(
     subset: Any = None,
     nominal: str | None = None,
     scale: str | None = None,
+    random: Random = None,
     seed: int | None = None,
     n_jobs: int | None = None,
     checkpoint: str | Path | None = None,
@@ -247,7 +249,7 @@ def evaluate(
         As in `fit`. With a formula, the default is "logit".
     scheme : CrossValidation, Holdout, CrossTesting, splitter or index pairs, optional
         How to split the rows. The default is 10-fold cross-validation, which keeps a
-        fit's clusters whole.
+        fit's clusters, or the groups of its random terms, whole.
     grid : dict of lists, or list of such dicts, optional
         Values to choose among, as in `fit`. They are chosen again inside each split.
     rule : Rule, optional
@@ -260,6 +262,10 @@ def evaluate(
         The rows to use, as in `fit`.
     nominal, scale : str, optional
         Terms with nominal effects and with scale effects, as in `fit`.
+    random : {"conditional", "marginal"}, optional
+        For a model with random terms. By default the splits keep groups whole, which
+        scores a new patient. "conditional" splits each group's rows instead, which scores
+        a new visit of a known patient. "marginal" never uses what is known of a group.
     seed : int, optional
         Fixes the default scheme's folds and anything random in the model.
     n_jobs : int, optional
@@ -304,6 +310,7 @@ def evaluate(
     else:
         options |= {"model": "logit", "seed": DEFAULT_SEED, **given}
         analysis = read_analysis(callers_names(), formula=formula, **options)
+    analysis = asking({"": analysis}, random)[""]
     return Evaluation(analysis, analysis.scheme(scheme), n_jobs, checkpoint)
 
 
@@ -314,6 +321,7 @@ def compare(
     scheme: Any = None,
     reference: str | None = None,
     test: TestName = "corrected",
+    random: Random = None,
     n_jobs: int | None = None,
     checkpoint: str | Path | None = None,
 ) -> Comparison:
@@ -325,13 +333,17 @@ def compare(
         Two or more fits, by name. They must share their rows, ranks and weights.
     scheme : CrossValidation, Holdout, CrossTesting, splitter or index pairs, optional
         How to split the rows. The default is 10-fold cross-validation, which keeps a
-        fit's clusters whole.
+        fit's clusters, or the groups of its random terms, whole.
     reference : str, optional
         The model that the others are tested against; by default, the first.
     test : {"corrected", "wilcoxon", "rank-sum"}
         The test behind the significance marks and ``p_adjusted``. When the splits
         overlap, only the corrected test supports a claim about new data. "rank-sum"
         is Alonso et al.'s one-sided test, and is not adjusted.
+    random : {"conditional", "marginal"}, optional
+        For a model with random terms. By default the splits keep groups whole, which
+        scores a new patient. "conditional" splits each group's rows instead, which scores
+        a new visit of a known patient. "marginal" never uses what is known of a group.
     n_jobs : int, optional
         The number of worker processes; -1 uses every core. ``joblib.parallel_config``
         can supply another backend, such as Dask.
@@ -365,9 +377,9 @@ def compare(
     reference = next(iter(by_name)) if reference is None else str(reference)
     check_choice("reference", reference, by_name)
     check_choice("test", test, TESTS)
-    analyses = {name: each._analysis for name, each in by_name.items()}
+    analyses = asking({name: each._analysis for name, each in by_name.items()}, random)
     clustered = (
-        p for p in (analyses[reference], *analyses.values()) if p.cluster is not None
+        p for p in (analyses[reference], *analyses.values()) if p.groups is not None
     )
     return Comparison(
         analyses,
@@ -398,13 +410,13 @@ def benchmark(
     tasks : dict
         The data sets. A key is a name, or (group, name) for a table with group
         averages. A value is (formula, data), or a dict of those and any of levels,
-        weights, sampling_weights and scheme.
+        weights, sampling_weights, scheme and random, as in `evaluate`.
     learners : dict, or list of model names
         The models to run, by name. A value is a model, or a dict of any of model,
         rule, grid, nominal and scale.
     scheme : CrossValidation, Holdout, CrossTesting, splitter or index pairs, optional
         How to split the tasks that have no scheme of their own. The default is 20
-        random holdouts.
+        random holdouts, which keep the groups of any random terms whole.
     reference : str or dict, optional
         The learner that the others are tested against, by default the first; or a
         dict from each learner to its own reference.
@@ -442,7 +454,6 @@ def benchmark(
     check_choice("test", test, TESTS)
     by_name = read_learners(learners)
     references = read_references(reference, list(by_name))
-    scheme = as_scheme(scheme, Holdout(repeats=20, seed=seed))
     return Benchmark(
         read_tasks(tasks, by_name, scheme, seed, callers_names()),
         references,

@@ -15,6 +15,7 @@ from ordstat.cli.flags import (
     Json,
     Model,
     Out,
+    Random,
     Reading,
     Rule,
     Splitting,
@@ -85,7 +86,7 @@ def fit(
 
     outputs.check_targets([data], [out, table], save)
     problem = inputs.problem(formula, data, fitting, reading)
-    chosen = inputs.model(model, fitting.firth)
+    chosen = inputs.model(model, fitting)
     result = ordstat.fit(model=chosen, cluster=cluster, **problem)
     if large_sample:
         result = result.robust(cluster, tests="large-sample")
@@ -107,6 +108,7 @@ def predict(
     data: Data,
     reading: Reading,
     rule: Rule = None,
+    random: Random = None,
     out: Annotated[
         Path | None,
         Option(help="Write a .csv, .tsv or .json file instead of printing."),
@@ -124,7 +126,10 @@ def predict(
     loaded = ordstat.load(model, trust=trust)
     contents = inputs.contents_for(loaded, data, reading)
     predictions.write(
-        contents, loaded.augment(contents.table, inputs.rule(rule)), out, as_json=json
+        contents,
+        loaded.augment(contents.table, inputs.rule(rule), random=inputs.random(random)),
+        out,
+        as_json=json,
     )
 
 
@@ -137,6 +142,7 @@ def evaluate(
     splitting: Splitting,
     reading: Reading,
     model: Model = "logit",
+    random: Random = None,
     out: Out = None,
     json: Json = False,
 ) -> None:
@@ -147,9 +153,11 @@ def evaluate(
     outputs.check_targets([data], [out])
     scheme = inputs.scheme(splitting, fitting.seed)
     problem = inputs.problem(formula, data, fitting, reading)
+    asked = inputs.random(random)
     result = ordstat.evaluate(
-        model=inputs.model(model, fitting.firth),
-        scheme=scheme,
+        model=inputs.model(model, fitting),
+        scheme=inputs.keeping_groups(scheme, [formula], problem, asked),
+        random=asked,
         n_jobs=splitting.jobs,
         **problem,
     )
@@ -173,6 +181,7 @@ def compare(
         list[str] | None,
         Option(help='A further formula, such as ". ~ . + age". May be repeated.'),
     ] = None,
+    random: Random = None,
     out: Out = None,
     json: Json = False,
 ) -> None:
@@ -182,13 +191,14 @@ def compare(
 
     outputs.check_targets([data], [out])
     scheme = inputs.scheme(splitting, fitting.seed)
-    fits = inputs.rivals(
+    problem, asked = (
         inputs.problem(formula, data, fitting, reading),
-        model or [],
-        against or [],
-        fitting.firth,
+        inputs.random(random),
     )
-    result = ordstat.compare(fits, scheme=scheme, n_jobs=splitting.jobs)
+    fits = inputs.rivals(problem, model or [], against or [], fitting)
+    formulas = [each.formula for each in fits.values()]
+    scheme = inputs.keeping_groups(scheme, formulas, problem, asked)
+    result = ordstat.compare(fits, scheme=scheme, random=asked, n_jobs=splitting.jobs)
     record = {"tests": result.tests, "splits": result.scores}
     outputs.report(result.summary(), out, record if json else None)
 

@@ -26,6 +26,13 @@ Rule: TypeAlias = Annotated[
         help="beta=1 (the default), beta=tune, mode, median, coverage=0.9, u65 or u80."
     ),
 ]
+Random: TypeAlias = Annotated[
+    str | None,
+    Option(
+        help="With random terms: conditional, for new rows of known groups, or marginal, "
+        "to average over groups."
+    ),
+]
 Json: TypeAlias = Annotated[bool, Option("--json", help="Print JSON, for scripts.")]
 Out: TypeAlias = Annotated[
     Path | None,
@@ -49,6 +56,12 @@ class Fitting:
     firth: Annotated[
         bool, Option("--firth", help="Give a cumulative link Firth's bias reduction.")
     ] = False
+    quadrature: Annotated[
+        int | None,
+        Option(
+            help="Nodes for random terms; 1 is Laplace. By default, as many as needed."
+        ),
+    ] = None
     nominal: Annotated[
         str | None, Option(help="Terms with an effect at each threshold.")
     ] = None

@@ -3,8 +3,8 @@
 import csv
 import os
 from collections.abc import Sequence
-from dataclasses import asdict
-from typing import Any
+from dataclasses import asdict, replace
+from typing import Any, cast
 
 import numpy as np
 import pandas as pd
@@ -17,9 +17,12 @@ from ordstat.data.files.options import ReadOptions
 from ordstat.data.files.reader import Contents, read_file
 from ordstat.data.torgo_sources import SOURCES
 from ordstat.decision.rules import Rule
-from ordstat.errors import DataError, OptionError, listed, shown
+from ordstat.errors import DataError, OptionError, listed, shown, silenced
+from ordstat.formula.terms import has_random_terms
 from ordstat.models.numerics.links import LINKS
 from ordstat.options import check_choice, check_number
+from ordstat.pipeline.arguments import read_analysis
+from ordstat.pipeline.groups import Random
 from ordstat.resampling.schemes import Scheme
 from ordstat.results.fit.front import Fit
 
@@ -75,6 +78,11 @@ def contents_for(model: Fit, data: str, reading: Reading) -> Contents:
         if pd.api.types.is_string_dtype(getattr(dtype, "categories", dtype))
         and dtype != np.dtype(object)
     }
+    for grouping in recipe.groupings:
+        texts = (
+            str(n) for n, own in grouping.levels.items() if isinstance(own.iloc[0], str)
+        )
+        known = dict.fromkeys(texts, ()) | known
     found = contents(
         data,
         reading,
@@ -117,7 +125,11 @@ def problem(
                 raise OptionError(
                     f'The rank {shown(label)} holds a comma. Write --levels "low < middle < high".'
                 )
-    options = {name: v for name, v in asdict(fitting).items() if name != "firth"}
+    options = {
+        name: v
+        for name, v in asdict(fitting).items()
+        if name not in ("firth", "quadrature")
+    }
     return options | {
         "formula": formula,
         "data": table,
@@ -126,15 +138,39 @@ def problem(
     }
 
 
-def model(name: str, firth: bool) -> Any:
-    if not firth:
+def model(name: str, fitting: Fitting) -> Any:
+    options = {"firth": fitting.firth or None, "quadrature": fitting.quadrature}
+    given: dict[str, Any] = {k: v for k, v in options.items() if v is not None}
+    if not given:
         return name
     if name not in LINKS:
         raise OptionError(
-            f"--firth needs a cumulative link, not --model {name}. Leave it out, or choose "
-            f"{listed(LINKS, last='or')}."
+            f"--{next(iter(given))} needs a cumulative link, not --model {name}. Leave it out, "
+            f"or choose {listed(LINKS, last='or')}."
         )
-    return ordstat.models.Cumulative(name, firth=True)
+    return ordstat.models.Cumulative(name, **given)
+
+
+def random(text: str | None) -> Random:
+    if text is not None:
+        check_choice("--random", text, ("conditional", "marginal"))
+    return cast(Random, text)
+
+
+def keeping_groups(
+    scheme: Scheme, formulas: Sequence[str], problem: dict[str, Any], asked: Random
+) -> Scheme:
+    """Flags always make a scheme, so it must be given the groups that are whole by default."""
+    for formula in formulas if scheme.groups is None and asked is None else ():
+        if has_random_terms(formula):
+            with silenced():
+                arguments = problem | {
+                    "formula": formula,
+                    "model": "logit",
+                    "grid": None,
+                }
+                return replace(scheme, groups=read_analysis({}, **arguments).groups)
+    return scheme
 
 
 def rule(text: str | None) -> Rule | None:
@@ -170,7 +206,10 @@ def scheme(splitting: Splitting, seed: int) -> Scheme:
 
 
 def rivals(
-    problem: dict[str, Any], models: Sequence[str], formulas: Sequence[str], firth: bool
+    problem: dict[str, Any],
+    models: Sequence[str],
+    formulas: Sequence[str],
+    fitting: Fitting,
 ) -> dict[str, Fit]:
     """Every model with every formula."""
     models = list(dict.fromkeys(name for each in models for name in _items(each))) or [
@@ -183,8 +222,18 @@ def rivals(
         )
     fits = {}
     for name in models:
-        first = ordstat.fit(model=model(name, firth), **problem)
-        for each in (first, *map(first.update, formulas)):
+        chosen = model(name, fitting)
+        # --quadrature belongs to whichever formulas have random terms.
+        is_later = not has_random_terms(problem["formula"]) and any(
+            map(has_random_terms, formulas)
+        )
+        plain = model(name, replace(fitting, quadrature=None)) if is_later else chosen
+        first = ordstat.fit(model=plain, **problem)
+        others = (
+            first.update(text, model=chosen if has_random_terms(text) else plain)
+            for text in formulas
+        )
+        for each in (first, *others):
             words = [name] if len(models) > 1 else []
             fits[", ".join([*words, each.formula] if formulas else words)] = each
     return fits

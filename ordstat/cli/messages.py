@@ -5,7 +5,7 @@ import sys
 from typing import Any
 
 _OPTIONS = (
-    "levels|sampling_weights|weights|subset|cluster|nominal|scale|groups|trust|"
+    "levels|sampling_weights|weights|subset|cluster|nominal|scale|groups|trust|random|quadrature|"
     r"sep|decimal|encoding|sheet|header|skip|missing|text|firth|model(?==\")"
 )
 _QUOTED = r"""(?:"[^"]*"|'[^']*')"""

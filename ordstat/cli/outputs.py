@@ -51,11 +51,15 @@ def report(
 
 
 def fit_record(fit: Fit) -> dict[str, Any]:
+    mixed = {}
+    if fit._fitted.formula.random:
+        mixed["variance_components"] = fit.variance_components(icc=True).to_frame()
     return {
         "formula": fit.formula,
         "levels": fit.levels,
         "glance": fit.glance().iloc[0],
         "tidy": fit.tidy(),
+        **mixed,
         "cross_validated": fit._validation and fit._validation["scores"],
         "warnings": list(map(str, fit._warnings)),
     }

@@ -51,6 +51,7 @@ class Population:
             rows[name] = value
         # A row that skipped a question has no prediction on the branch that asks it.
         complete, design = self.fitted.recipe.apply(rows)
+        design = design.for_new_groups()
         self.doubts.extend(self.fitted.predictor.doubts(design))
         weights = self.weighting.total
         shares = factor * weights / np.bincount(self.groups, weights)[self.groups]
@@ -58,7 +59,7 @@ class Population:
         cells = groups, np.arange(len(groups))
         means = sparse.csc_array((shares[complete], cells), (n_groups, len(groups)))
         n_ranks = len(self.fitted.positions)
-        size = len(self.fitted.parameters) if self.variance else 0
+        size = self.fitted.n_uncertain if self.variance else 0
         value = np.zeros((n_groups, n_ranks))
         gradient = np.zeros((n_groups, n_ranks - cumulative, size))
         for run, own in probabilities(self.fitted, design, self.variance, cumulative):

@@ -58,7 +58,7 @@ def probabilities(
 ) -> Iterator[tuple[slice, Differentiated]]:
     """Each row's probabilities of the ranks that were present, in runs of rows."""
     predictor, n_ranks = fitted.predictor, len(fitted.positions)
-    for run, chunk in design.chunks(n_ranks * max(len(fitted.parameters), 1)):
+    for run, chunk in design.chunks(n_ranks * max(fitted.n_uncertain, 1)):
         gradient: Floats = np.empty((len(chunk), n_ranks - cumulative, 0))
         if isinstance(predictor, Parametric) and variance is not None:
             gradient = predictor.jacobian(chunk, cumulative=cumulative)

@@ -2,7 +2,7 @@
 
 import itertools
 import math
-from collections.abc import Hashable, Iterator, Mapping
+from collections.abc import Hashable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
@@ -24,6 +24,7 @@ from ordstat.formula.coding import (
 from ordstat.formula.columns import clean_columns, conform, select_rows
 from ordstat.formula.evaluation import Columns, Evaluator, Memory
 from ordstat.formula.factors import Contrasted, codes_of, levels_of
+from ordstat.formula.groups import NEW_GROUP, GroupDesign, Grouping, learn_groups
 from ordstat.formula.rows import rows_with_columns, rows_with_values
 from ordstat.formula.syntax import Node
 from ordstat.formula.terms import MAX_COLUMNS, Formula, Term, term_text
@@ -51,6 +52,7 @@ class Design:
     factors: Mapping[str, FactorColumn] = field(default_factory=dict)
     nominal: "Design | None" = None
     scale: "Design | None" = None
+    random: tuple[GroupDesign, ...] = ()
 
     def __len__(self) -> int:
         return len(self.source)
@@ -76,7 +78,15 @@ class Design:
         factors = {k: replace(v, codes=v.codes[rows]) for k, v in self.factors.items()}
         nominal = None if self.nominal is None else self.nominal.take(rows)
         scale = None if self.scale is None else self.scale.take(rows)
-        return Design(source, self.names, offset, factors, nominal, scale)
+        random = tuple(each.take(rows) for each in self.random)
+        return Design(source, self.names, offset, factors, nominal, scale, random)
+
+    def for_new_groups(self) -> "Design":
+        """The same rows, as if nothing were known of their groups."""
+        if not self.random:
+            return self
+        codes = np.full(len(self), NEW_GROUP)
+        return replace(self, random=tuple(replace(g, codes=codes) for g in self.random))
 
     @property
     def parts(self) -> dict[str, "Design"]:
@@ -105,6 +115,7 @@ class Recipe:
     levels: Mapping[Node, tuple[Hashable, ...]]
     codings: Mapping[str, tuple[tuple[Coding, ...], ...]]
     """For each term of each part, how each of its variables enters."""
+    groupings: tuple[Grouping, ...] = ()
 
     def names_of(self, part: str, *, for_print: bool = False) -> tuple[str, ...]:
         blocks = (column_names(t, for_print=for_print) for t in self.codings[part])
@@ -139,9 +150,12 @@ class Recipe:
         evaluator = Evaluator(columns, self.formula, self.memory)
         index = data.index[rows]
         variables = _evaluate(self.formula, evaluator, index)
-        return rows, self.assemble(variables, len(index))
+        groups = [grouping.codes_in(data)[rows] for grouping in self.groupings]
+        return rows, self.assemble(variables, len(index), groups)
 
-    def assemble(self, variables: Mapping[Node, Any], n_rows: int) -> Design:
+    def assemble(
+        self, variables: Mapping[Node, Any], n_rows: int, groups: Sequence[Ints]
+    ) -> Design:
         values = {node: self._as_array(node, variables[node]) for node in variables}
         offsets = [values[offset][:, 0] for offset in self.formula.offsets]
         nominal, scale = (
@@ -151,7 +165,13 @@ class Recipe:
         location = self._part("location", values, n_rows)
         offset = np.sum(offsets, axis=0) if offsets else None
         factors = {n.text: FactorColumn(lv, values[n]) for n, lv in self.levels.items()}
-        return Design(location.source, location.names, offset, factors, nominal, scale)
+        random = tuple(
+            GroupDesign(grouping, codes, _random_columns(grouping, values, n_rows))
+            for grouping, codes in zip(self.groupings, groups, strict=True)
+        )
+        return Design(
+            location.source, location.names, offset, factors, nominal, scale, random
+        )
 
     def _part(self, part: str, values: Mapping[Node, Any], n_rows: int) -> Design:
         names = self.names_of(part)
@@ -175,6 +195,10 @@ def learn_design(
     check: bool = False,
 ) -> tuple[Recipe, Design]:
     """Build the design of all rows, learning transforms from those of positive weight."""
+    groups = {
+        names: learn_groups(names, columns)
+        for names in dict.fromkeys(term.group for term in formula.random)
+    }
     columns = {name: columns[name] for name in formula.predictor_columns}
     memory = Memory()
     variables = _evaluate(formula, Evaluator(columns, formula, memory, weights), index)
@@ -190,8 +214,26 @@ def learn_design(
         part: _codings(terms, variables, levels)
         for part, terms in formula.parts.items()
     }
-    recipe = Recipe(formula, dtypes, memory, levels, codings)
-    return recipe, recipe.assemble(variables, len(weights))
+    groupings = []
+    for names, (labels, _) in groups.items():
+        own = tuple(term for term in formula.random if term.group == names)
+        coded = (_codings(t.slopes, variables, levels, t.has_intercept) for t in own)
+        groupings.append(Grouping(own, tuple(coded), labels))
+    recipe = Recipe(formula, dtypes, memory, levels, codings, tuple(groupings))
+    codes = [codes for _, codes in groups.values()]
+    return recipe, recipe.assemble(variables, len(weights), codes)
+
+
+def _random_columns(
+    grouping: Grouping, values: Mapping[Node, Any], n_rows: int
+) -> Floats:
+    check_memory(n_rows, len(grouping.names), grouping.text, "Use fewer slopes.")
+    blocks: list[Floats] = []
+    for term, slopes in zip(grouping.terms, grouping.codings, strict=True):
+        if term.has_intercept:
+            blocks.append(np.ones((n_rows, 1)))
+        blocks += [term_columns(codings, values) for codings in slopes]
+    return np.hstack(blocks)
 
 
 def _without_contrast(value: Any) -> Any:
@@ -221,13 +263,19 @@ def _codings(
     terms: tuple[Term, ...],
     variables: Mapping[Node, Any],
     levels: Mapping[Node, tuple[Hashable, ...]],
+    has_intercept: bool = True,
 ) -> tuple[tuple[Coding, ...], ...]:
+    # As in R, the first factor stands in for an absent intercept.
+    factors = (term for term in terms if len(term) == 1 and term[0] in levels)
+    stand_in = None if has_intercept else next(factors, None)
+
     def coding(node: Node, place: int) -> Coding:
         value = variables[node]
         if node not in levels:
             return numeric_coding(node, value.shape[1] if value.ndim == 2 else 1)
         contrast = value.contrast if isinstance(value, Contrasted) else None
         every_level = needs_every_level(node, terms[place], terms[:place])
+        every_level = every_level or terms[place] == stand_in
         return factor_coding(node, levels[node], contrast, every_level=every_level)
 
     codings, width = [], 0

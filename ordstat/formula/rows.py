@@ -55,11 +55,17 @@ def rows_with_values(
 
 
 def usable_rows(
-    formulas: Sequence[Formula], columns: Columns, weights: Floats
+    formulas: Sequence[Formula],
+    columns: Columns,
+    weights: Floats,
+    groups: Sequence[str] = (),
 ) -> Bools:
-    """Flag the rows in which the response and the predictors of all `formulas` have values."""
+    """Flag the rows in which the response and the predictors of all `formulas` have values.
+
+    The rows must also have a label in each of the columns `groups`.
+    """
     variables = [(each, [each.response, *each.computed]) for each in formulas]
-    rows = np.ones(len(weights), dtype=bool)
+    rows = complete_rows({name: columns[name] for name in groups}, len(weights))
     for formula, nodes in variables:
         rows &= rows_with_columns(formula, nodes, columns, len(weights))
     # What a term learns, such as a mean, can decide which branch a row takes.

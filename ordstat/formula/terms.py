@@ -13,6 +13,13 @@ import patsy
 
 from ordstat.errors import FormulaError, LimitError, OrdstatWarning, warn
 from ordstat.formula.missing import builtin_name
+from ordstat.formula.random_terms import (
+    RandomTerm,
+    bar_symbol,
+    bars_in,
+    groups_of,
+    is_random,
+)
 from ordstat.formula.scope import Captured, Scope
 from ordstat.formula.syntax import Node, column_node, parse, without_quoting
 
@@ -37,6 +44,7 @@ class Formula:
     scale: tuple[Term, ...] = ()
     needs_every_column: bool = False
     """True in models of format 1, which dropped a row for any missing value in a column."""
+    random: tuple[RandomTerm, ...] = ()
 
     @property
     def parts(self) -> dict[str, tuple[Term, ...]]:
@@ -48,7 +56,8 @@ class Formula:
 
     @functools.cached_property
     def variables(self) -> list[Node]:
-        nodes = itertools.chain(*self.terms, *self.nominal, *self.scale)
+        slopes = (slope for term in self.random for slope in term.slopes)
+        nodes = itertools.chain(*self.terms, *self.nominal, *self.scale, *slopes)
         return list(dict.fromkeys(nodes))
 
     @property
@@ -62,6 +71,10 @@ class Formula:
         return list(dict.fromkeys(names))
 
     @property
+    def group_columns(self) -> list[str]:
+        return list(dict.fromkeys(name for term in self.random for name in term.group))
+
+    @property
     def label(self) -> str:
         """The text without its quoting, for print."""
         return without_quoting(self.text)
@@ -70,7 +83,7 @@ class Formula:
     def written_out(self) -> str:
         """The formula with every term spelt out."""
         terms = [term_text(term) for term in self.terms]
-        terms += [offset.text for offset in self.offsets]
+        terms += [each.text for each in (*self.offsets, *self.random)]
         return f"{self.response.text} ~ {' + '.join(terms) or '1'}"
 
 
@@ -94,8 +107,8 @@ def read_formula(
 ) -> Formula:
     """Read a formula against the columns of `data`.
 
-    ``.`` stands for the columns other than the response and `not_predictors` or,
-    as in R's ``update()``, for the same side of a `previous` formula.
+    ``.`` stands for the columns other than the response, the groups and `not_predictors`
+    or, as in R's ``update()``, for the same side of a `previous` formula.
     """
     left, right = parse(text)
     has_dot = left is None or _DOT in (*left.walk(), *right.walk())
@@ -110,14 +123,19 @@ def read_formula(
     if previous is not None:
         dot = [parse(previous.written_out)[1]]
     else:
-        taken = {*response.columns, *not_predictors}
+        groups = (
+            g for bar in bars_in(right) for g in groups_of(bar.children[1], scope)
+        )
+        taken = {*response.columns, *not_predictors, *itertools.chain(*groups)}
         dot = [column_node(name) for name in scope.columns if name not in taken]
-    terms, offsets = _Expansion(scope, dot).terms(right)
-    formula = Formula(" ".join(text.split()), response, terms, offsets, scope.captured)
+    terms, offsets, random = _Expansion(scope, dot).terms(right)
+    formula = Formula(
+        " ".join(text.split()), response, terms, offsets, scope.captured, random=random
+    )
     for part, given in (("nominal", nominal), ("scale", scale)):
         formula = formula.with_terms(part, _further_terms(part, given, scope))
     own = response.columns
-    for variable in formula.variables:
+    for variable in (*formula.variables, *map(column_node, formula.group_columns)):
         if variable == response or (len(own) == 1 and own[0] in variable.columns):
             raise FormulaError(
                 f"The response {response.text} is also among the predictors, in "
@@ -125,6 +143,10 @@ def read_formula(
             )
     is_update = previous is not None and has_dot
     return replace(formula, text=formula.written_out) if is_update else formula
+
+
+def has_random_terms(text: str) -> bool:
+    return any(bars_in(parse(text)[1]))
 
 
 def _further_terms(option: str, text: object, scope: Scope) -> tuple[Term, ...]:
@@ -136,10 +158,10 @@ def _further_terms(option: str, text: object, scope: Scope) -> tuple[Term, ...]:
     left, right = parse(text if "~" in text else f"~ {text}")
     if left is not None or _DOT in right.walk():
         raise FormulaError(f"{usage}. Name each of them; a dot has no meaning here.")
-    terms, offsets = _Expansion(scope, []).terms(right)
-    if offsets:
+    terms, offsets, random = _Expansion(scope, []).terms(right)
+    for misplaced in (*offsets, *random):
         raise FormulaError(
-            f"{offsets[0].text} belongs in the main formula, not in {option}=."
+            f"{misplaced.text} belongs in the main formula, not in {option}=."
         )
     return terms
 
@@ -176,8 +198,12 @@ class _Expansion:
         self.dot = dot
         self.numbers: dict[Node, int] = {}
         self.mentions: Counter[Node] = Counter()
+        self.groups: dict[frozenset[str], tuple[str, ...]] = {}
 
-    def terms(self, right: Node) -> tuple[tuple[Term, ...], tuple[Node, ...]]:
+    def terms(
+        self, right: Node
+    ) -> tuple[tuple[Term, ...], tuple[Node, ...], tuple[RandomTerm, ...]]:
+        """The fixed terms, the offsets and the random terms."""
         expanded = _patsy_terms(self.rewrite(right)[0])
         if () not in expanded:
             message = (
@@ -196,13 +222,61 @@ class _Expansion:
                     f"{offset.text} can only be added, as a term of its own with one "
                     "argument. Do any arithmetic inside its brackets."
                 )
-        slopes = sorted((term for term in terms if term[0] not in offsets), key=len)
-        return tuple(slopes), tuple(o for o in offsets if (o,) in terms)
+        random = [v for v in variables if v.kind == "random"]
+        for node in random:
+            if any(node in term and len(term) > 1 for term in terms):
+                raise FormulaError(
+                    f"{node.text} can only be added, as a term of its own. Put a random "
+                    "slope left of the bar, as in (1 + x | id)."
+                )
+            if (node,) not in terms and self.mentions[node] == 1:
+                raise FormulaError(
+                    f"{node.text} cannot be removed, as the formula does not have it. "
+                    "Write a random term as the fit's formula has it."
+                )
+        slopes = (term for term in terms if term[0] not in (*offsets, *random))
+        return (
+            tuple(sorted(slopes, key=len)),
+            tuple(o for o in offsets if (o,) in terms),
+            tuple(node.value for node in random if (node,) in terms),
+        )
+
+    def numbered(self, variable: Node) -> str:
+        self.mentions[variable] += 1
+        return f"v{self.numbers.setdefault(variable, len(self.numbers))}"
+
+    def random(self, bar: Node) -> tuple[str, int]:
+        """Each random term passes through patsy as a variable, so that it can be removed."""
+        effects, groups = bar.children
+        if bar_symbol(bar) == "or":
+            raise FormulaError(f"({bar.text}) is not a term. Write I({bar.text}).")
+        inner = _Expansion(self.scope, [])
+        expanded = _patsy_terms(inner.rewrite(effects)[0])
+        variables = list(inner.numbers)
+        is_misplaced = _DOT in effects.walk() or any(
+            v.kind == "random" or builtin_name(v) == "offset" for v in variables
+        )
+        if is_misplaced or not expanded:
+            raise FormulaError(
+                f"({bar.text}) needs an intercept or named slopes left of its bar, as in "
+                "(1 | id) or (1 + x | id)."
+            )
+        slopes = (tuple(variables[i] for i in term) for term in expanded if term)
+        own = () in expanded, tuple(sorted(slopes, key=len))
+        is_correlated = bar_symbol(bar) == "|" or not own[1]
+        pieces = []
+        for group in groups_of(groups, self.scope):
+            same = self.groups.setdefault(frozenset(group), group)  # a:b is b:a
+            term = RandomTerm(same, *own, is_correlated)
+            pieces.append(self.numbered(Node("random", term, text=term.text)))
+        return _balanced_sum(pieces), len(pieces)
 
     def rewrite(self, node: Node) -> tuple[str, int]:
         if node == _DOT:
             parts = [self.rewrite(child) for child in self.dot] or [("1", 0)]
             text, count = _balanced_sum([t for t, _ in parts]), sum(n for _, n in parts)
+        elif is_random(node):
+            text, count = self.random(node.children[0])
         elif node.kind == "group":
             text, count = self.rewrite(node.children[0])
         elif node.kind == "sum":
@@ -217,9 +291,7 @@ class _Expansion:
                 "I(2 * x), and a column's name in `backticks`."
             )
         else:
-            variable = self.scope.variable(node)
-            self.mentions[variable] += 1
-            text, count = f"v{self.numbers.setdefault(variable, len(self.numbers))}", 1
+            text, count = self.numbered(self.scope.variable(node)), 1
         if count > MAX_COLUMNS:
             raise LimitError(
                 f"{node.text[:80]} expands to as many as {count:,} terms; the limit is "
@@ -242,9 +314,8 @@ class _Expansion:
         symbol = node.value
         if symbol == "|":
             raise FormulaError(
-                f"({node.text}) asks for a random effect, which ordstat does not fit. "
-                f"For fixed effects use factor({node.children[1].text}); for a "
-                "logical or, use I()."
+                f"In {node.text}, the bar needs brackets of its own. For a random effect, "
+                f"write (1 | {node.children[1].text}); for a logical or, use I()."
             )
         if symbol not in ("+", "-", ":", "*", "/", "^", "%in%"):
             raise FormulaError(

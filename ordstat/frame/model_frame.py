@@ -50,7 +50,7 @@ class ModelFrame:
     n_dropped: float
     """The weight of the incomplete rows."""
     doubts: tuple[DataWarning, ...] = ()
-    """About the weights."""
+    """About the weights, and the labels of groups."""
     subset: Subset | None = None
     _designs: dict[Formula, tuple[Recipe, Design]] = field(default_factory=dict)
 
@@ -152,9 +152,14 @@ def model_frame(
         raise DataError("The data have no rows. Check any filter applied to them.")
     formula = formulas[0]
     names = [name for each in formulas for name in each.predictor_columns]
-    columns = clean_columns(data, dict.fromkeys([*formula.response.columns, *names]))
+    groups = [name for each in formulas for name in each.group_columns]
+    needed = dict.fromkeys([*formula.response.columns, *names, *groups])
+    columns = clean_columns(data, needed)
     weights = weights if sampling is None else weights * (sampling > 0)
     complete = usable_rows(formulas, columns, weights)
+    unlabelled = list(_without_group(formulas, columns, complete & (weights > 0)))
+    if unlabelled:
+        complete = usable_rows(formulas, columns, weights, groups)
     used = complete & (weights > 0)
     if not used.any():
         raise DataError(_nothing_left(columns))
@@ -188,7 +193,7 @@ def model_frame(
             "A model needs two or more: check any filter, the missing values and the "
             "weights."
         )
-    doubts = tuple(_doubts_about(weights, complete, all_ranks, data, names))
+    doubts = *unlabelled, *_doubts_about(weights, complete, all_ranks, data, names)
     for doubt in doubts:
         warn(doubt)
     coded = dict.fromkeys(names if is_column else [*formula.response.columns, *names])
@@ -198,13 +203,26 @@ def model_frame(
     return ModelFrame(
         data,
         np.flatnonzero(used),
-        select_rows({name: columns[name] for name in names}, used),
+        select_rows({name: columns[name] for name in (*names, *groups)}, used),
         response,
         ranks,
         Weights(weights[used], sampling),
         float(weights[~complete].sum()),
         doubts,
     )
+
+
+def _without_group(
+    formulas: Sequence[Formula], columns: Columns, usable: Bools
+) -> Iterator[DataWarning]:
+    terms = {name: t for each in formulas for t in each.random for name in t.group}
+    for name, term in terms.items():
+        if (missing := columns[name].isna().to_numpy() & usable).any():
+            yield DataWarning(
+                f"{term.text} needs each row's group, but {name} is missing in "
+                f"{rows_where(columns[name].index, missing)}, which the fit leaves out. Fill "
+                "the labels in, or drop such rows first."
+            )
 
 
 def _doubts_about(

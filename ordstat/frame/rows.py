@@ -105,11 +105,17 @@ class Rows:
         return replace(self, ranks=ranks, positions=self.positions[cut : cut + 2])
 
     def with_predictors(self, matrix: Floats, names: tuple[str, ...]) -> "Rows":
-        return replace(self, design=Design(matrix, names, self.design.offset))
+        own = self.design
+        return replace(
+            self, design=Design(matrix, names, own.offset, random=own.random)
+        )
 
     def without_predictors(self) -> "Rows":
-        """Rows with the null model's likelihood. Without an offset, one a rank will do."""
-        if self.design.offset is not None:
+        """Rows with the null model's likelihood.
+
+        One a rank will do, unless there are offsets or random terms, which it keeps.
+        """
+        if self.design.offset is not None or self.design.random:
             return self.with_predictors(np.empty((len(self.ranks), 0)), ())
         counts = Weights(np.bincount(self.ranks, self.weights).astype(float))
         design = Design(np.empty((self.n_ranks, 0)), ())

@@ -13,7 +13,8 @@ def ordering_score(predictor: Predictor, design: Design, n_ranks: int) -> Floats
     """Return the expected rank, or the linear predictor if it gives the same order."""
     if (latent := predictor.linear_predictor(design)) is not None:
         return latent
-    ranks = np.arange(n_ranks)
+    # A known group's effects were learned from these very ranks.
+    ranks, design = np.arange(n_ranks), design.for_new_groups()
     return np.concatenate(
         [predictor.predict_proba(part) @ ranks for _, part in design.chunks(n_ranks)]
     )

@@ -34,6 +34,8 @@ def lipsitz_test(fitted: Estimates, groups: int) -> tuple[JointTest, int]:
 def cell_tests(fitted: Estimates) -> dict[str, JointTest]:
     """Counts against expectations in each pattern of predictors; none if those are sparse."""
     rows, design = fitted.rows, fitted.rows.design
+    if design.random:  # the counts are not those of independent rows
+        return {}
     columns = [part.matrix for part in design.parts.values()]
     columns.append(np.zeros(len(design)) if design.offset is None else design.offset)
     _, firsts, pattern = np.unique(

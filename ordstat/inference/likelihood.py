@@ -35,7 +35,8 @@ def fit_statistics(fitted: Estimates) -> tuple[dict[str, float], str]:
         return found, ""
     null = fitted.refit(rows.without_predictors())
     gain = max(value - null.log_likelihood, 0.0)
-    if isinstance(predictor, HasLikelihood):
+    # A mixed null model keeps the random terms, so its R² would not match a plain fit's.
+    if isinstance(predictor, HasLikelihood) and not rows.design.random:
         cox_snell = -math.expm1(-2 * gain / nobs)
         found.update(
             r2_mcfadden=-gain / null.log_likelihood,
@@ -45,7 +46,7 @@ def fit_statistics(fitted: Estimates) -> tuple[dict[str, float], str]:
     if size == null.predictor.n_free:
         return found, ""
     test = JointTest(2 * gain, size - null.predictor.n_free, "LR")
-    if fitted.variance.why_wald:
+    if fitted.variance.why_wald or rows.design.random:
         bare = rows.with_predictors(np.empty((len(rows.ranks), 0)), ())
         test = nested_test(replace(null, rows=bare), fitted)
     for name in ("statistic", "df", "p_value"):

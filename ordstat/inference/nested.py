@@ -4,16 +4,20 @@ from dataclasses import replace
 from itertools import compress
 
 import numpy as np
+from scipy import special
 
 from ordstat.errors import ConvergenceWarning, CrossingWarning, OrdstatWarning
 from ordstat.inference.estimates import Estimates
-from ordstat.models.numerics.spans import not_nested
+from ordstat.models.numerics.covariance import spread_of
+from ordstat.models.numerics.spans import Restriction, not_nested
+from ordstat.models.random_effects import HasRandomEffects
 from ordstat.variance.variance import JointTest
 
 UNCONFIRMED = (
     "ordstat could not confirm that the models are nested, "
     "and the test holds only if they are"
 )
+_NO_GAIN_BELOW = 1e-7
 _LOWER_BY = 1e-4  # of log-likelihood; a separated fit stops a little short
 
 
@@ -23,7 +27,9 @@ def nested_test(small: Estimates, large: Estimates) -> JointTest:
         raise not_nested(
             f"one is {small.model.title} and the other {large.model.title}"
         )
-    small, large = small.centred, large.centred
+    if small.rows.design.random and not large.rows.design.random:
+        raise not_nested("the smaller has a random term that the larger lacks")
+    small, large = approximated_alike(small.centred, large.centred), large.centred
     inner, outer = small.predictor, large.predictor
     inside = outer.restriction(large.rows, inner, small.rows)
     df = max(outer.n_identified(large.rows) - inner.n_identified(small.rows), 0)
@@ -56,7 +62,56 @@ def nested_test(small: Estimates, large: Estimates) -> JointTest:
             "or does not contain the smaller; try fewer scale terms, or another link"
         )
         return JointTest(np.nan, df, kind, reason)
-    return JointTest(2 * max(gain, 0.0), df, kind, caveat)
+    test = JointTest(2 * max(gain, 0.0), df, kind, caveat)
+    return _for_mixed(test, inside, large) if large.rows.design.random else test
+
+
+def approximated_alike(small: Estimates, large: Estimates) -> Estimates:
+    """The smaller fit, with the larger's nodes unless both have enough.
+
+    Otherwise the difference between two approximations would count as evidence.
+    """
+    inner, outer = small.predictor, large.predictor
+    if not (
+        isinstance(inner, HasRandomEffects) and isinstance(outer, HasRandomEffects)
+    ):
+        return small
+    if inner.nodes == outer.nodes or (inner.is_settled and outer.is_settled):
+        return small
+    outer.restriction(
+        large.rows, inner, small.rows
+    )  # or else its terms may not take the nodes
+    model = small.model.with_options({"quadrature": outer.nodes})
+    return replace(small, model=model).refit(small.rows)
+
+
+def _for_mixed(test: JointTest, inside: Restriction, large: Estimates) -> JointTest:
+    """Allow for few groups in the fixed terms, and for a variance's boundary at zero."""
+    variance, statistic = large.variance, test.statistic
+    spreads = spread_of(inside.rows, variance.covariance)
+    if variance.few_groups and np.isnan(spreads).any():
+        # An infinite estimate has no df, so it takes the fewest that any other has.
+        units = np.eye(len(large.predictor.values))
+        spreads = spread_of(units, variance.covariance)
+        spreads = spreads[[np.nanargmin(variance.few_groups.single(spreads)[1])]]
+
+    def tail(df: float) -> float:
+        if not df:
+            return float(statistic < _NO_GAIN_BELOW)
+        if variance.few_groups and len(spreads):
+            return variance.few_groups.ratio_p_value(statistic, df, spreads)
+        return float(special.chdtrc(df, statistic))
+
+    if not inside.is_on_boundary:
+        return replace(test, small_sample_p=tail(test.df))
+    # Stram and Lee's (1994) mixture is exact for one variance, and safe for several.
+    mixture = (
+        "the p-value has the boundary correction, since a variance cannot be negative: it "
+        f"averages those on {test.df - 1:g} and {test.df:g} df"
+    )
+    caveat = "; ".join(filter(None, [test.caveat, mixture]))
+    p_value = (tail(test.df - 1) + tail(test.df)) / 2
+    return replace(test, small_sample_p=p_value, caveat=caveat)
 
 
 def _has(fitted: Estimates, kind: type[OrdstatWarning]) -> bool:

@@ -9,7 +9,6 @@ from scipy import special
 from ordstat.arrays import Floats
 from ordstat.errors import LimitError
 from ordstat.frame.rows import Rows
-from ordstat.models.numerics.maximum import parameters_for
 from ordstat.models.numerics.newton import (
     Convergence,
     Position,
@@ -20,6 +19,7 @@ from ordstat.models.numerics.newton import (
 )
 from ordstat.models.parametric import HasLikelihood
 from ordstat.resampling.progress import with_progress
+from ordstat.variance.variance import Variance
 
 MAX_PARAMETERS = 500
 _DOUBLINGS = 9
@@ -27,7 +27,9 @@ _HIGHER_BY = 1e-3  # of log-likelihood
 _MOST_MOVES, _MOST_STEPS, _STEPS_BEFORE_DOUBT = 60, 100, 10
 
 
-def profile_intervals(predictor: HasLikelihood, rows: Rows, alpha: float) -> Floats:
+def profile_intervals(
+    predictor: HasLikelihood, rows: Rows, variance: Variance, alpha: float
+) -> Floats:
     """One row a parameter.
 
     An interval is unbounded on one side when the data are separated. An end is NaN if
@@ -40,14 +42,18 @@ def profile_intervals(predictor: HasLikelihood, rows: Rows, alpha: float) -> Flo
             'Use method="wald", or bin the response with equal_frequency().'
         )
     surfaces, to_values = predictor.surfaces(rows)
-    top = first_point(surfaces[0].at(parameters_for(predictor.values, to_values)))
+    top = first_point(surfaces[0].at(predictor.on_surface(to_values)))
     starts = [top]
     if len(surfaces) > 1 and (inside := surfaces[1].at(top.parameters)):
         starts.append(maximise(surfaces[1], inside, _MOST_STEPS).point)
-    errors, z = np.sqrt(predictor.bread(rows).variances()), -special.ndtri(alpha / 2)
+    errors = np.sqrt(predictor.bread(rows).variances())
+    reaches = np.full(size, -special.ndtri(alpha / 2))
+    if variance.few_groups:
+        spreads = variance.covariance.along(np.eye(size))
+        reaches = variance.few_groups.profile_reach(spreads, alpha)
     ends = np.empty((size, 2))
     for place in with_progress(range(size), size, "Profile"):
-        row = to_values[place]
+        row, z = to_values[place], reaches[place]
         # Without a standard error, the columns' own scale sets the first step.
         step = z * errors[place] if errors[place] > 0 else float(np.linalg.norm(row))
         height = partial(_height, surfaces, [[start] for start in starts], row)

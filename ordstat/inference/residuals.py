@@ -18,7 +18,7 @@ from ordstat.models.parametric import HasScores
 def _below_and_above(predictor: Predictor, rows: Rows, cases: Ints) -> Floats:
     """Each case's chance of a lower rank than its own, and of a higher one."""
     sides = np.empty((2, len(cases)))
-    for run, design in rows.design.take(cases).chunks(rows.n_ranks):
+    for run, design in rows.design.take(cases).for_new_groups().chunks(rows.n_ranks):
         proba = predictor.predict_proba(design)
         distance = np.arange(rows.n_ranks) - rows.ranks[cases[run], None]
         sides[:, run] = (proba * np.array([distance < 0, distance > 0])).sum(axis=2)

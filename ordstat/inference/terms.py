@@ -5,6 +5,7 @@ from dataclasses import dataclass, field, replace
 from typing import TypeAlias
 
 from ordstat.formula.design import learn_design
+from ordstat.formula.random_terms import RandomTerm
 from ordstat.formula.terms import Formula, Term
 from ordstat.frame.model_frame import ModelFrame
 from ordstat.inference.estimates import Estimates
@@ -37,6 +38,26 @@ class TermTests:
 
     def type_two(self) -> Iterator[tuple[str, JointTest]]:
         return map(self._tested, self.placed)
+
+    def random_terms(self) -> Iterator[tuple[str, JointTest]]:
+        """Each random slope that no other contains, or else the whole term."""
+        for term in self.formula.random:
+            others = tuple(other for other in self.formula.random if other != term)
+            tested = [
+                s for s in term.slopes if not any(set(s) < set(t) for t in term.slopes)
+            ]
+            if term.has_intercept + len(term.slopes) == 1:
+                yield term.text, self._against(others)
+                continue
+            for slope in tested:
+                rest = replace(term, slopes=tuple(s for s in term.slopes if s != slope))
+                label = f"{term_label(slope)} in {term.text}"
+                yield label, self._against((*others, rest))
+
+    def _against(self, random: tuple[RandomTerm, ...]) -> JointTest:
+        return nested_test(
+            self._refit(replace(self.formula, random=random)), self.fitted
+        )
 
     def added(self, part: str) -> Iterator[tuple[Term, JointTest]]:
         """Each term in turn, given nominal or scale effects too."""

@@ -85,7 +85,7 @@ class Model(ABC):
 
     @property
     def accepts(self) -> Collection[str]:
-        """Which of "offset", "nominal", "scale" and "sampling" weights it honours."""
+        """Which of "offset", "nominal", "scale", "random" and "sampling" it honours."""
         return ()
 
     @property

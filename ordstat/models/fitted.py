@@ -76,6 +76,14 @@ class FittedModel:
         predictor = self.predictor
         return predictor.parameters if isinstance(predictor, Parametric) else []
 
+    @property
+    def n_uncertain(self) -> int:
+        """The length of a prediction's gradient."""
+        predictor = self.predictor
+        if not isinstance(predictor, Parametric):
+            return 0
+        return len(predictor.values) + predictor.n_nuisance
+
     def parameter_names(self, *, for_print: bool = False) -> list[str]:
         recipe, labels = self.recipe, self.present_labels
         columns = {p: recipe.names_of(p, for_print=for_print) for p in recipe.codings}

@@ -82,6 +82,11 @@ class Parametric(Predictor):
         """The number of parameters, less any ties between them."""
         return len(self.values)
 
+    @property
+    def n_nuisance(self) -> int:
+        """The number of unlisted parameters, which follow `values` in `jacobian`."""
+        return 0
+
     def n_identified(self, rows: Rows) -> int:
         """How many of those any data could tell apart."""
         return self.n_free
@@ -201,9 +206,13 @@ class HasLikelihood(HasScores):
         """
         return [LogLikelihood(self, rows)], np.eye(len(self.values))
 
+    def on_surface(self, to_values: Floats) -> Floats:
+        """The estimates, as the parameters of `surfaces`."""
+        return parameters_for(self.values, to_values)
+
     def bread(self, rows: Rows) -> Covariance:
         (surface, *_), to_values = self.surfaces(rows)
-        top = first_point(surface.at(parameters_for(self.values, to_values)))
+        top = first_point(surface.at(self.on_surface(to_values)))
         result = Convergence(top, self.undefined is None, 0)
         root = covariance_at(result, to_values, rows.weights.sum()).root
         return RootCovariance(root, self.undefined, self.flat)
@@ -211,7 +220,7 @@ class HasLikelihood(HasScores):
     def maximised(self, rows: Rows, max_iter: int = 300) -> Self:
         """The maximum-likelihood fit, by Newton's method from the present values."""
         (surface, *_), to_values = self.surfaces(rows)
-        start = first_point(surface.at(parameters_for(self.values, to_values)))
+        start = first_point(surface.at(self.on_surface(to_values)))
         result = maximise(surface, start, max_iter)
         covariance = covariance_at(result, to_values, rows.weights.sum())
         fitted = self.with_values(to_values @ result.point.parameters)

@@ -12,12 +12,14 @@ from ordstat.arrays import Ints
 from ordstat.decision.coverage import Coverage
 from ordstat.decision.rules import FBeta, Rule, best_beta, mean_f1
 from ordstat.errors import DataError, UnsupportedError
+from ordstat.formula.design import Design
 from ordstat.formula.terms import Formula
 from ordstat.frame.model_frame import ModelFrame
 from ordstat.frame.rows import Rows
 from ordstat.models.fitted import Specification, fit_model
 from ordstat.models.parametric import HasScores
 from ordstat.models.shared_start import start_without
+from ordstat.pipeline.groups import Random, as_asked, outermost
 from ordstat.pipeline.plan import Plan
 from ordstat.pipeline.predictions import Predictions, Scores
 from ordstat.resampling.cases import Cases, row_values
@@ -45,6 +47,8 @@ class Analysis:
     """Whether a split's outcome holds its posteriors, or only its scores."""
     start: tuple[HasScores, Rows] | None = None
     """A fit to all the rows, which the fits to parts of them start from."""
+    random: Random = None
+    """How test rows are predicted, if the model has random terms."""
 
     @property
     def captured(self) -> dict[str, Any]:
@@ -76,15 +80,43 @@ class Analysis:
             )
         return pd.factorize(values)[0]
 
+    @property
+    def mixed_design(self) -> Design | None:
+        """That of the first formula with random terms, if there is one."""
+        mixed = (formula for formula in self.plan.formulas if formula.random)
+        return next((self.frame.design(formula)[1] for formula in mixed), None)
+
+    @property
+    def groups(self) -> Any:
+        """What splits keep whole by default: a column's name, a value a row, or None."""
+        design = self.mixed_design
+        if design is None or self.random == "conditional":
+            return self.cluster
+        whole = outermost(design.random)
+        if len(columns := whole.grouping.terms[0].group) == 1:
+            return columns[0]
+        codes = np.zeros(len(self.arguments["data"]), dtype=np.intp)
+        codes[self.frame.table_rows] = whole.codes
+        return codes
+
     def scheme(self, given: object = None) -> Scheme:
-        """The user's, or else the usual cross-validation, which keeps clusters whole."""
-        codes = self.cluster_codes()
+        """The user's, or else the usual cross-validation, which keeps `groups` whole."""
+        groups = self.groups
+        codes = (
+            self.cluster_codes()
+            if self.mixed_design is None
+            else self.cases(groups).groups
+        )
         units = (
             np.ceil(self.frame.frequency).sum() if codes is None else codes.max() + 1
         )
         folds = int(np.clip(units, 2, _USUAL_FOLDS))
-        usual = CrossValidation(folds, seed=self.plan.first.seed, groups=self.cluster)
-        return as_scheme(given, usual)
+        usual = CrossValidation(folds, seed=self.plan.first.seed, groups=groups)
+        scheme = as_scheme(given, usual)
+        is_open = scheme.groups is None and scheme.own_test is None
+        if self.random == "marginal" and is_open and not scheme.has_own_splits:
+            return replace(scheme, groups=groups)
+        return scheme
 
     def cases(self, groups: Any, test: Any = None) -> Cases:
         """What a scheme divides."""
@@ -136,7 +168,7 @@ class Analysis:
             shares = 1 - split.train.weights(len(frame.ranks)) / frame.frequency
             start = start_without(*self.start, shares)
         fitted, _, design = fit_model(specification, frame, split.train, start)
-        tested = design.take(rows)
+        tested = as_asked(design.take(rows), self.random)
         return Predictions(
             fitted.posteriors(tested),
             rows,
@@ -193,7 +225,8 @@ class Analysis:
                 for each in designs
                 for k, d in each.items()
             ],
-            frame.weighting.sampling,
+            [g.matrix for f in formulas for g in frame.design(f)[1].random],
+            (frame.weighting.sampling, self.random),
             [dict(formula.captured) for formula in formulas],
             (dict(frame.columns), frame.ranks, frame.levels.names, self.keeps_rows),
         )

@@ -18,10 +18,18 @@ from ordstat.errors import FormulaError, OptionError
 from ordstat.formula.terms import Formula, read_formula
 from ordstat.frame.model_frame import model_frame
 from ordstat.frame.subset import read_subset
+from ordstat.models.mixed.checks import check_random_terms
+from ordstat.models.random_effects import no_robust_errors
 from ordstat.models.registry import as_model
 from ordstat.options import check_count, check_names
 from ordstat.pipeline.analysis import Analysis
-from ordstat.pipeline.plan import check_accepted, make_plan
+from ordstat.pipeline.groups import Random, check_random
+from ordstat.pipeline.plan import (
+    check_accepted,
+    check_quadrature,
+    has_quadrature,
+    make_plan,
+)
 from ordstat.pipeline.separate_test import check_test_table, is_table
 from ordstat.resampling.cases import Cases
 from ordstat.resampling.parts import Part
@@ -93,9 +101,16 @@ def read_analysis(
         return replace(found, needs_every_column=True) if needs_every_column else found
 
     base = read(formula, previous)
+    if previous and previous.random and not base.random and has_quadrature(model):
+        model = model.with_options(
+            {"quadrature": None}
+        )  # it went with the random terms
     plan = make_plan(base, model, rule, seed, grid, lambda text: read(text, base))
     for candidate in plan.candidates:
         check_accepted(candidate.specification, sampling is not None)
+    check_quadrature(plan)
+    if robust and any(each.random for each in plan.formulas):
+        raise no_robust_errors()
     ranks = known_ranks if levels is None else levels
     if inside is None:
         frame = model_frame(plan.formulas, table, counts, ranks, sampling)
@@ -105,6 +120,8 @@ def read_analysis(
         frame = replace(frame, subset=chosen)
     for each in plan.formulas:
         frame.design(each, check=True)
+        if each.random:
+            check_random_terms(frame.model_rows(each, seed)[1])
     arguments = {
         "formula": base.text,
         "data": table,
@@ -158,7 +175,7 @@ def updated(
     kept = condition.captured if condition else {}
     # Only a user's refit of a model from format 1 reads its rows by today's rules.
     is_old = caller is None and formula.needs_every_column
-    return read_analysis(
+    changed = read_analysis(
         ChainMap(*scopes),
         formula if "formula" in changes else None,
         **arguments,
@@ -167,6 +184,13 @@ def updated(
         needs_every_column=is_old,
         known_ranks=analysis.frame.levels.labels if is_old else None,
     )
+    return replace(changed, random=analysis.random)
+
+
+def asking(analyses: Mapping[str, Analysis], random: Random) -> dict[str, Analysis]:
+    """The analyses with the option ``random=``, which at least one must be able to take."""
+    check_random(random, (f for each in analyses.values() for f in each.plan.formulas))
+    return {name: replace(each, random=random) for name, each in analyses.items()}
 
 
 def with_rule(analysis: Analysis, rule: Rule) -> Analysis:

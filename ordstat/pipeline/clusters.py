@@ -11,10 +11,11 @@ from ordstat.arrays import Ints
 from ordstat.data.frames import column_of
 from ordstat.decision.coverage import CalibratedCoverage
 from ordstat.decision.rules import Rule
-from ordstat.errors import OrdstatWarning, counted, shown, warn
+from ordstat.errors import OptionError, OrdstatWarning, counted, listed, shown, warn
 from ordstat.formula.syntax import column_node, parse
 from ordstat.formula.terms import Formula
 from ordstat.pipeline.analysis import Analysis
+from ordstat.pipeline.groups import known_in_splits, outermost, question
 from ordstat.resampling.cases import Cases
 from ordstat.resampling.parts import Split
 from ordstat.resampling.schemes import CrossTesting, Scheme
@@ -22,6 +23,10 @@ from ordstat.resampling.schemes import CrossTesting, Scheme
 
 def _codes(analysis: Analysis) -> Ints | None:
     """As `Analysis.cluster_codes`, but -1 in the rows of a test table that has none."""
+    if (
+        design := analysis.mixed_design
+    ) is not None and analysis.random != "conditional":
+        return pd.factorize(outermost(design.random).codes)[0]
     if not isinstance(analysis.cluster, str):
         return analysis.cluster_codes()
     frame = analysis.frame
@@ -67,6 +72,9 @@ def leaks_in_scheme(
         codes = _codes(analysis)
         if codes is None:
             continue
+        if analysis.mixed_design is not None:
+            found += _cut_groups(analysis, codes, scheme, cases)
+            continue
         column = shown(analysis.cluster) if isinstance(analysis.cluster, str) else "..."
         inner = (
             split
@@ -87,6 +95,43 @@ def leaks_in_scheme(
             )
         found += [str(leak) for each in analyses for leak in leaks_in_models(each)]
     return list(map(OrdstatWarning, dict.fromkeys(found)))
+
+
+def _cut_groups(
+    analysis: Analysis, codes: Ints, scheme: Scheme, cases: Cases
+) -> Iterator[str]:
+    """A scheme that names its own groups has said what it asks about."""
+    assert analysis.mixed_design is not None
+    if scheme.groups is None and (count := _n_cut(codes, _outer_splits(scheme, cases))):
+        grouping, groups = (
+            outermost(analysis.mixed_design.random).grouping,
+            analysis.groups,
+        )
+        column = shown(groups) if isinstance(groups, str) else "..."
+        yield (
+            f"The scheme puts rows of {counted(count, 'group')} of {grouping.text} on both "
+            f"sides of a split, so the scores do not hold for a new {grouping.name}. For that, "
+            f"give the scheme groups={column}. For new rows of known groups, pass "
+            'random="conditional".'
+        )
+
+
+def question_answered(
+    cases: Cases, scheme: Scheme, analyses: Iterable[Analysis]
+) -> str:
+    """Whether the scores of models with random terms are for new groups or known ones."""
+    known: dict[str, float] = {}
+    for analysis in analyses:
+        if (design := analysis.mixed_design) is not None:
+            known |= known_in_splits(design, _outer_splits(scheme, cases))
+            if analysis.random == "marginal":
+                known = dict.fromkeys(known, 0.0)
+            elif analysis.random == "conditional" and not any(known.values()):
+                raise OptionError(
+                    'random="conditional" asks about known groups, but the scheme keeps every '
+                    f"{listed(known)} on one side. Leave out that option, or the scheme's groups=."
+                )
+    return question(known)
 
 
 def leaks_in_models(analysis: Analysis) -> Iterator[OrdstatWarning]:

@@ -13,6 +13,7 @@ from ordstat.frame.model_frame import ModelFrame
 from ordstat.frame.overlap import provenance
 from ordstat.frame.weights import Weights
 from ordstat.models.fitted import FittedModel
+from ordstat.pipeline.groups import Random, as_asked, check_labels, check_random
 from ordstat.pipeline.predictions import Predictions
 
 
@@ -22,11 +23,13 @@ def predict_known_rows(
     frame: ModelFrame | None,
     data: pd.DataFrame,
     weights: Any,
+    random: Random,
 ) -> tuple[Predictions, float, str]:
     """The complete rows of `data`, the weight of the others, and their `provenance`.
 
     A loaded model may lack the `frame` that it was fitted to.
     """
+    check_random(random, [fitted.formula])
     ranks = fitted.response.ranks(data)
     if frame and frame.subset:
         arguments = {name: frame.subset.cut(value) for name, value in arguments.items()}
@@ -46,6 +49,9 @@ def predict_known_rows(
             "No rows can be scored: none has the response and every predictor. "
             "Check the data for missing values, and any filter."
         )
+    if frame is None or data is not frame.data:
+        check_labels(design, data.iloc[counted], complete, random)
+    design = as_asked(design, random)
     if sampling is not None:
         sampling = normalised(sampling[rows], counts[rows])
     found = Predictions(

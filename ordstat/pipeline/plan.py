@@ -7,8 +7,10 @@ from ordstat.decision.rules import FBeta, Rule
 from ordstat.errors import FormulaError, OptionError, listed
 from ordstat.formula.terms import Formula
 from ordstat.models.base import Model
+from ordstat.models.cumulative.model import Cumulative
 from ordstat.models.fitted import Specification
-from ordstat.models.registry import as_model, require_option
+from ordstat.models.random_effects import no_robust_errors
+from ordstat.models.registry import as_model, lacks, require_option
 from ordstat.options import check_names
 from ordstat.resampling.tuning import Choice, Settings, grid_points
 
@@ -125,6 +127,11 @@ def check_accepted(specification: Specification, has_sampling_weights: bool) -> 
             f"{formula.offsets[0].text} cannot be honoured by this model ({model.title}). "
             'Use a cumulative link such as "logit", or make it an ordinary predictor.'
         )
+    if formula.random and "random" not in model.accepts:
+        what = f"random terms such as {formula.random[0].text}"
+        raise lacks(model, what, lambda each: "random" in each.accepts)
+    if formula.random and has_sampling_weights:
+        raise no_robust_errors()
     for option, what, is_given in (
         ("nominal", "nominal or scale effects", formula.nominal),
         ("scale", "nominal or scale effects", formula.scale),
@@ -132,3 +139,16 @@ def check_accepted(specification: Specification, has_sampling_weights: bool) -> 
     ):
         if is_given:
             require_option(model, option, what)
+
+
+def has_quadrature(model: Model) -> bool:
+    return isinstance(model, Cumulative) and model.quadrature is not None
+
+
+def check_quadrature(plan: Plan) -> None:
+    is_asked = any(has_quadrature(each.specification.model) for each in plan.candidates)
+    if is_asked and not any(formula.random for formula in plan.formulas):
+        raise OptionError(
+            "quadrature= is for a formula with a random term, such as (1 | id). Add one, or "
+            "leave the option out."
+        )

@@ -9,7 +9,7 @@ from ordstat.errors import OrdstatWarning
 from ordstat.frame.overlap import check_same_rows
 from ordstat.pipeline.analysis import Analysis
 from ordstat.pipeline.arguments import for_scheme
-from ordstat.pipeline.clusters import leaks_in_scheme, with_clusters
+from ordstat.pipeline.clusters import leaks_in_scheme, question_answered, with_clusters
 from ordstat.pipeline.plan import Plan
 from ordstat.resampling.loop import Study
 from ordstat.resampling.parts import Split
@@ -19,9 +19,10 @@ from ordstat.resampling.tuning import Choice
 
 def rival_studies(
     analyses: Mapping[str, Analysis], scheme: Scheme, *, keep_rows: bool
-) -> tuple[dict[str, Study[Any]], Analysis, list[OrdstatWarning]]:
+) -> tuple[dict[str, Study[Any]], Analysis, list[OrdstatWarning], str]:
     """Return the studies, the first analysis, and warnings of clusters that are split.
 
+    The last is what the scores are for, if a model has random terms.
     Rows are always kept for a single round, whose tests may need them.
     """
     joined = {name: for_scheme(each, scheme) for name, each in analyses.items()}
@@ -36,7 +37,8 @@ def rival_studies(
         name: Study(analysis.for_folds(n_rounds, keep_rows), scheme, cases)
         for name, analysis in zip(analyses, rivals, strict=True)
     }
-    return studies, leader, leaks_in_scheme(cases, scheme, rivals)
+    leaks = leaks_in_scheme(cases, scheme, rivals)
+    return studies, leader, leaks, question_answered(cases, scheme, rivals)
 
 
 @dataclass(frozen=True)

@@ -21,8 +21,10 @@ def check_test_table(frame: ModelFrame, test: pd.DataFrame, weights: Any) -> Non
             "Take them out of the data or, if they really are other cases, stack both "
             "tables and mark the test rows in a column."
         )
+    formula = frame.response.formula
+    groups = set(formula.group_columns) - set(formula.predictor_columns)
     for name, column in frame.columns.items():
-        if column.dtype.kind == "f" or is_time(column):
+        if column.dtype.kind == "f" or is_time(column) or name in groups:
             continue
         known = list(column.dropna().unique())
         found = column_of(test, name).dropna().unique()

@@ -3,14 +3,22 @@
 from collections.abc import Mapping
 from typing import Any
 
-from ordstat.errors import OptionError, OrdstatError, shown
+from ordstat.errors import OptionError, OrdstatError, OrdstatWarning, shown, warn
 from ordstat.options import check_choice, check_names
-from ordstat.pipeline.arguments import read_analysis
+from ordstat.pipeline.arguments import asking, read_analysis
 from ordstat.pipeline.rivals import rival_studies
 from ordstat.resampling.loop import Study
-from ordstat.resampling.schemes import Scheme, as_scheme
+from ordstat.resampling.schemes import Holdout, as_scheme
 
-_TASK_OPTIONS = ("formula", "data", "levels", "weights", "sampling_weights", "scheme")
+_TASK_OPTIONS = (
+    "formula",
+    "data",
+    "levels",
+    "weights",
+    "sampling_weights",
+    "scheme",
+    "random",
+)
 _LEARNER_OPTIONS = ("model", "rule", "grid", "nominal", "scale")
 
 Tasks = dict[tuple[str, str], dict[str, Study[Any]]]
@@ -53,7 +61,7 @@ def read_references(reference: Any, names: list[str]) -> dict[str, str]:
 def read_tasks(
     given: Any,
     learners: Mapping[str, Mapping[str, Any]],
-    scheme: Scheme,
+    scheme: Any,
     seed: int,
     caller: Mapping[str, Any],
 ) -> Tasks:
@@ -70,15 +78,22 @@ def read_tasks(
             )
         check_names(f"The task {shown(name)}", value, _TASK_OPTIONS)
         options: dict[str, Any] = {**value, "seed": seed}
-        own_scheme = as_scheme(options.pop("scheme", None), scheme)
+        given_scheme, random = options.pop("scheme", None), options.pop("random", None)
         analyses = {}
         for learner, settings in learners.items():
             try:
-                analyses[learner] = read_analysis(caller, **options, **settings)
+                analysis = read_analysis(caller, **options, **settings)
+                analyses.update(asking({learner: analysis}, random))
             except OrdstatError as error:
                 raise type(error)(f"{learner} on {name}: {error}") from None
+        groups = next((each.groups for each in analyses.values()), None)
+        usual = as_scheme(scheme, Holdout(repeats=20, seed=seed, groups=groups))
+        own_scheme = as_scheme(given_scheme, usual)
         try:
-            tasks[group, name] = rival_studies(analyses, own_scheme, keep_rows=False)[0]
+            studies, _, leaks, _ = rival_studies(analyses, own_scheme, keep_rows=False)
         except OrdstatError as error:
             raise type(error)(f"On {name}: {error}") from None
+        for leak in leaks:
+            warn(OrdstatWarning(f"On {name}: {leak}"))
+        tasks[group, name] = studies
     return tasks

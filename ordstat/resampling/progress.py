@@ -10,7 +10,9 @@ _T = TypeVar("_T")
 QUIET_SECONDS = 2.0
 
 
-def with_progress(items: Iterable[_T], total: int, description: str) -> Iterable[_T]:
+def with_progress(
+    items: Iterable[_T], total: int | None, description: str
+) -> Iterable[_T]:
     is_notebook = type(sys.stderr).__module__.startswith("ipykernel.")
     is_terminal = hasattr(sys.stderr, "isatty") and sys.stderr.isatty()
     if not (is_terminal or is_notebook):

@@ -48,7 +48,9 @@ class Comparison:
         checkpoint: str | Path | None,
     ) -> None:
         self._reference, self._test = reference, test
-        studies, first, self._leaks = rival_studies(analyses, scheme, keep_rows=True)
+        studies, first, self._leaks, self._question = rival_studies(
+            analyses, scheme, keep_rows=True
+        )
         self._frame = first.frame
         for leak in self._leaks:
             warn(leak)
@@ -114,7 +116,7 @@ class Comparison:
         2  No predictors  0.27    0.40
         """
         frame = self._frame
-        facts = data_facts(frame, self._base, self._is_tuned)
+        facts = data_facts(frame, self._base, self._is_tuned, self._question)
         notes = warning_lines([*frame.doubts, *self._leaks])
         notes += [note for name, own in self._own.items() for note in own.notes(name)]
         response = frame.response.formula.response.label

@@ -42,8 +42,10 @@ class Evaluation(Validated):
         n_jobs: int | None,
         checkpoint: str | Path | None,
     ) -> None:
-        studies, first, leaks = rival_studies({"": analysis}, scheme, keep_rows=True)
-        self._analysis, self._leaks = first, leaks
+        studies, first, leaks, question = rival_studies(
+            {"": analysis}, scheme, keep_rows=True
+        )
+        self._analysis, self._leaks, self._question = first, leaks, question
         for leak in leaks:
             warn(leak)
         super().__init__(studies[""], first.plan.settings, n_jobs, checkpoint)
@@ -109,7 +111,7 @@ class Evaluation(Validated):
         first, *further = formula_facts(plan.formulas[0])
         if len(plan.formulas) > 1:
             first = (("Formula", f"One of {len(plan.formulas)} in the grid"),)
-        facts = first, *further, *data_facts(frame, run, plan.is_tuned)
+        facts = first, *further, *data_facts(frame, run, plan.is_tuned, self._question)
         spread = "Std. error" if run.is_single else "SD over splits"
         header = "Score", "Estimate", spread, "95% CI"
         rows = tuple(map(self._score_row, METRICS))

@@ -48,6 +48,8 @@ class Run:
     heading: str = ""
     """Where a fit's test rows came from, such as "10-fold cross-validated"."""
     caveats: tuple[str, ...] = ()
+    question: str = ""
+    """What a mixed fit's scores are for, such as "a new judge"."""
 
     @cached_property
     def done(self) -> list[Record[Any]]:
@@ -163,6 +165,10 @@ class Run:
             f"(numbered from 0: {listed(map(str, failed), most=12)}), which the scores "
             f"leave out. The first error: {self.records[failed[0]].failure}"
         )
+
+    def question_note(self) -> Iterator[str]:
+        if self.question:
+            yield f"The scores are for {self.question}."
 
     def shortfall(self) -> Iterator[str]:
         """Yield a note of failed splits. Each table has it, as it may be exported alone."""

@@ -15,6 +15,8 @@ from ordstat.formula import factors, splines, transforms
 from ordstat.formula.coding import Coding
 from ordstat.formula.design import Recipe
 from ordstat.formula.evaluation import Memory, PatsyTransform
+from ordstat.formula.groups import Grouping
+from ordstat.formula.random_terms import RandomTerm
 from ordstat.formula.syntax import Node
 from ordstat.formula.terms import Formula
 from ordstat.frame.response import Response
@@ -34,6 +36,11 @@ from ordstat.models.family import FamilyFit
 from ordstat.models.fitted import FittedModel, Specification
 from ordstat.models.gp.laplace import Hyperparameters, Posterior
 from ordstat.models.gp.model import GaussianProcessFit, Process
+from ordstat.models.mixed.curvature import Curvature
+from ordstat.models.mixed.effects import GroupEffects
+from ordstat.models.mixed.layout import Pattern
+from ordstat.models.mixed.likelihood import Loadings
+from ordstat.models.mixed.predictor import MixedFit
 from ordstat.models.mord.calibrated import MordFit
 from ordstat.models.multinomial import Multinomial
 from ordstat.models.numerics.covariance import RootCovariance
@@ -44,6 +51,7 @@ from ordstat.storage.saved import LeftOut, Probe, Saved
 from ordstat.tables.cells import Number, PValue, Span
 from ordstat.tables.table import Summary, Table
 from ordstat.variance.methods import Robust
+from ordstat.variance.satterthwaite import Satterthwaite
 from ordstat.variance.small_sample import SmallSample
 from ordstat.variance.variance import Variance
 
@@ -52,7 +60,7 @@ RECORDS: dict[str, tuple[type, str]] = {
         Saved,
         "fitted arguments robust captured columns hyperparameters variance diagnoses "
         "glance summary validation rows_key row_sums probe missing_codes "
-        "is_tuned_by_cluster calibration_leaks",
+        "is_tuned_by_cluster calibration_leaks components",
     ),
     "Probe": (Probe, "rows proba"),
     "LeftOut": (LeftOut, ""),
@@ -65,12 +73,14 @@ RECORDS: dict[str, tuple[type, str]] = {
     "Levels": (Levels, "labels categorical left_out"),
     "Formula": (
         Formula,
-        "text response terms offsets captured nominal scale needs_every_column",
+        "text response terms offsets captured nominal scale needs_every_column random",
     ),
     "Node": (Node, "kind value children text"),
     "Response": (Response, "formula memory levels"),
-    "Recipe": (Recipe, "formula dtypes memory levels codings"),
+    "Recipe": (Recipe, "formula dtypes memory levels codings groupings"),
     "Coding": (Coding, "variable suffixes contrast"),
+    "RandomTerm": (RandomTerm, "group has_intercept slopes is_correlated"),
+    "Grouping": (Grouping, "terms codings levels"),
     "FBeta": (FBeta, "beta"),
     "Point": (Point, "kind"),
     "Coverage": (Coverage, "level by_rank"),
@@ -82,7 +92,10 @@ RECORDS: dict[str, tuple[type, str]] = {
     "LAD": (models.LAD, "alpha max_iter"),
     "SVM": (models.SVM, "C gamma search folds repeats max_iter"),
     "AllThreshold": (models.AllThreshold, "alpha max_iter"),
-    "Cumulative": (models.Cumulative, "link thresholds penalty firth max_iter"),
+    "Cumulative": (
+        models.Cumulative,
+        "link thresholds penalty firth quadrature max_iter",
+    ),
     "Adjacent": (Adjacent, ""),
     "Multinomial": (Multinomial, ""),
     "Sequential": (models.Sequential, "link direction"),
@@ -97,13 +110,17 @@ RECORDS: dict[str, tuple[type, str]] = {
     "Coefficients": (Coefficients, "slopes cuts kept link nominal scale"),
     "Effects": (PartEffects, "values kept"),
     "Aliases": (Aliases, "relations constants tolerances"),
-    "Variance": (Variance, "covariance note why_wald is_withheld small_sample"),
+    "Variance": (
+        Variance,
+        "covariance note why_wald is_withheld small_sample few_groups",
+    ),
+    "Satterthwaite": (Satterthwaite, "inflation changes most_df"),
     "SmallSample": (
         SmallSample,
         "n_units covariance inflation alone directions owners counts shares pool "
         "pool_squares pool_rank steps unit root floor is_bootstrap has_scores",
     ),
-    "RootCovariance": (RootCovariance, "root undefined flat"),
+    "RootCovariance": (RootCovariance, "root undefined flat nuisance"),
     "Inverse": (Inverse, "loadings diagonal neighbours undefined flat"),
     "Standardiser": (Standardiser, "kept mean sd"),
     "Process": (
@@ -133,6 +150,20 @@ RECORDS: dict[str, tuple[type, str]] = {
     "RankShares": (RankShares, "shares"),
     "CumulativeFit": (CumulativeFit, "model coefficients undefined flat problems"),
     "FirthFit": (FirthFit, "model coefficients undefined problems"),
+    "MixedFit": (
+        MixedFit,
+        "model coefficients undefined flat problems effects nodes is_settled sensitivities",
+    ),
+    "GroupEffects": (
+        GroupEffects,
+        "order places loadings variances modes curvature means covariances",
+    ),
+    "Loadings": (Loadings, "cells change"),
+    "Curvature": (Curvature, "pattern first pulls rest log_determinant"),
+    "Pattern": (
+        Pattern,
+        "n_groups per_group link_groups link_effects component_starts",
+    ),
     "FamilyFit": (FamilyFit, "model kept n_ranks values problems undefined flat"),
     "MordFit": (MordFit, "model coefficients undefined"),
     "GaussianProcessFit": (GaussianProcessFit, "standardiser process"),

@@ -44,6 +44,8 @@ class Saved:
     """Those that ``read`` was given for the training table."""
     is_tuned_by_cluster: bool = False
     calibration_leaks: tuple[OrdstatWarning, ...] = ()
+    components: pd.DataFrame | None = None
+    """A mixed model's variance components, with 95% intervals."""
 
 
 @dataclass(frozen=True)

@@ -23,8 +23,10 @@ from ordstat.models.parametric import (
     LogLikelihood,
     Parametric,
 )
+from ordstat.models.random_effects import HasRandomEffects, no_robust_errors
 from ordstat.variance.bootstrap import USUAL_RESAMPLES, bootstrap
 from ordstat.variance.sandwich import sandwich
+from ordstat.variance.satterthwaite import Satterthwaite
 from ordstat.variance.small_sample import small_sample
 from ordstat.variance.variance import Variance
 
@@ -58,6 +60,8 @@ def variance_of(
     model: Model, predictor: Parametric, rows: Rows, robust: Robust | None
 ) -> Variance:
     asked, weights = robust or Robust(), rows.weighting
+    if isinstance(predictor, HasRandomEffects) and is_robust(robust, rows):
+        raise no_robust_errors()
     if _is_bootstrap(predictor, rows, asked):
         found = Variance(*bootstrap(model, predictor, rows, asked.resamples))
     elif isinstance(predictor, HasScores) and is_robust(robust, rows):
@@ -89,7 +93,11 @@ def wants_small_sample(robust: Robust | None, rows: Rows) -> bool:
 def with_small_sample(
     variance: Variance, predictor: Parametric, rows: Rows, robust: Robust | None
 ) -> Variance:
-    """Add what robust tests need to hold their level. This costs several sandwiches."""
+    """Add what tests need to hold their level. This costs several sandwiches, or a fit."""
+    if isinstance(predictor, HasRandomEffects):
+        parts, most_df = predictor.few_groups(), rows.weights.sum() - predictor.n_free
+        adjusted = parts and Satterthwaite(*parts, max(float(most_df), 1.0))
+        return replace(variance, few_groups=adjusted)
     has_scores = isinstance(predictor, HasScores)
     is_bootstrap = _is_bootstrap(predictor, rows, robust or Robust())
     is_tested = not (

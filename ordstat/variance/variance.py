@@ -10,6 +10,7 @@ from ordstat.errors import counted
 from ordstat.models.base import WITHHELD
 from ordstat.models.numerics.covariance import Covariance, spread_of
 from ordstat.options import check_number
+from ordstat.variance.satterthwaite import Satterthwaite
 from ordstat.variance.small_sample import SmallSample
 
 _SINGULAR_BELOW = 1e-11
@@ -62,6 +63,8 @@ class Variance:
     """Whether the estimates are too biased for any test or interval."""
     small_sample: SmallSample | None = None
     """What the tests and intervals follow, unless they are the covariance's z tests."""
+    few_groups: Satterthwaite | None = None
+    """What they follow in a mixed model."""
 
     @property
     def why_withheld(self) -> str:
@@ -76,6 +79,11 @@ class Variance:
     @property
     def full_note(self) -> str:
         """For a table of estimates with their tests."""
+        if self.few_groups:
+            return (
+                "Tests and intervals allow for the number of groups: they use errors from "
+                "bias-adjusted variances, and t with Satterthwaite's df."
+            )
         if self.small_sample is None:
             return f"{self.why_withheld} {self.note}".strip()
         errors = (
@@ -89,6 +97,11 @@ class Variance:
     @property
     def joint_note(self) -> str:
         """What a table of joint tests adds to `note`."""
+        if self.few_groups:
+            return (
+                "The p-values of fixed terms allow for the number of groups, by an F "
+                "distribution with Satterthwaite's df."
+            )
         if (small := self.small_sample) is None:
             return ""
         if not small.has_scores:
@@ -127,6 +140,12 @@ class Variance:
             tested = np.where(
                 np.isnan(df), np.nan, errors if small.is_bootstrap else own
             )
+        elif self.few_groups:
+            rows = np.eye(len(errors)) if gradient is None else gradient
+            spreads = self.covariance.along(
+                np.where(np.isnan(errors)[:, None], np.nan, rows)
+            )
+            tested, df = self.few_groups.single(spreads)
         with np.errstate(all="ignore"):
             statistic = estimate / tested
         if df is None:
@@ -163,5 +182,8 @@ class Variance:
         if (sizes > _SINGULAR_BELOW).sum() < df:
             reason = "its covariance is singular, as with too few clusters or rows"
             return JointTest(np.nan, df, "Wald", reason)
+        if self.few_groups:
+            statistic, p = self.few_groups.joint(estimates, spread)
+            return JointTest(statistic, df, "Wald", small_sample_p=p)
         whitened = (estimates / errors) @ left / sizes
         return JointTest(float(whitened @ whitened), df, "Wald")

@@ -151,8 +151,6 @@ def test_a_stray_variable_never_stands_in_for_a_column(data):
 @pytest.mark.parametrize(
     ("formula", "words"),
     [
-        ("y ~ x + (1 | k)", r"\(1 \| k\) asks for a random effect"),
-        ("y ~ x + (x || g)", "random effect"),
         ("y ~ x | g", "random effect"),
         ("y ~ C(g, contr.treatment(3))", "cannot be called"),
         ("y ~ I(x if k else z)", "ifelse"),

@@ -160,7 +160,7 @@ def solve_general(rows: Rows, link: str, structure: str, max_iter: int) -> Solut
         problems.append(without_maximum(result, covariance, names, remedy))
     if objective.barrier and (solution.is_regular or covariance.flat is not None):
         gaps = objective.gaps(result.point.parameters)
-        problems += _touching(rows, gaps < TOUCHING_BELOW)
+        problems += touching(rows, gaps < TOUCHING_BELOW)
     if fitted.scale:
         root = covariance.root[fitted.places[3]]
         problems += _far_from_zero(rows, fitted, root, result.converged)
@@ -213,7 +213,7 @@ def _far_from_zero(
         )
 
 
-def _touching(rows: Rows, is_touching: Bools) -> Iterator[CrossingWarning]:
+def touching(rows: Rows, is_touching: Bools) -> Iterator[CrossingWarning]:
     if is_touching.any():
         ranks = compress(rows.present_labels[1:], np.asarray(is_touching.any(axis=0)))
         count = float(rows.weighting.frequency @ is_touching.any(axis=1))

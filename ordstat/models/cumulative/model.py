@@ -36,6 +36,8 @@ from ordstat.models.cumulative.solution import (
     solve,
 )
 from ordstat.models.cumulative.thresholds import STRUCTURES
+from ordstat.models.mixed.nodes import MAX_NODES
+from ordstat.models.mixed.predictor import MixedFit
 from ordstat.models.numerics.covariance import Covariance
 from ordstat.models.numerics.links import LINKS
 from ordstat.models.numerics.newton import Surface
@@ -62,8 +64,13 @@ class Cumulative(Model):
         Reduce the estimates' bias by Firth's adjustment. They are then finite even if
         the data are separated. The fit has Wald tests and intervals, and no AIC or BIC.
         It cannot be combined with a penalty or with scale effects.
+    quadrature : int, optional
+        For a formula with random terms, the number of nodes of adaptive Gauss-Hermite
+        quadrature for each effect, up to 100. 1 is the Laplace approximation. By default,
+        nodes are added until the results settle, if there is one grouping or one nested
+        in another. Other models get the Laplace approximation.
     max_iter : int
-        The most Newton steps to take.
+        The most steps that the search may take.
 
     Examples
     --------
@@ -79,6 +86,7 @@ class Cumulative(Model):
     thresholds: str = "flexible"
     penalty: float = 0.0
     firth: bool = False
+    quadrature: int | None = None
     max_iter: int = 300
 
     has_thresholds = True
@@ -88,6 +96,12 @@ class Cumulative(Model):
         check_choice("thresholds", self.thresholds, STRUCTURES)
         check_number("penalty", self.penalty, least=0)
         check_count("max_iter", self.max_iter, least=1)
+        if self.quadrature is not None:
+            check_count("quadrature", self.quadrature, least=1)
+            if self.quadrature > MAX_NODES:
+                raise OptionError(
+                    f"quadrature must be at most {MAX_NODES}, not {self.quadrature}."
+                )
         if not isinstance(self.firth, bool | np.bool_):
             raise OptionError(f"firth must be True or False, not {shown(self.firth)}.")
         if self.firth and self.penalty:
@@ -109,7 +123,8 @@ class Cumulative(Model):
 
     @property
     def accepts(self) -> Collection[str]:
-        return ("offset", "nominal", "scale", "sampling")
+        usual = "offset", "nominal", "scale", "sampling"
+        return usual if self.penalty or self.firth else (*usual, "random")
 
     @property
     def family(self) -> object:
@@ -128,6 +143,10 @@ class Cumulative(Model):
         return self.penalty > 0
 
     def title_for(self, formula: Formula) -> str:
+        title = self._fixed_title(formula)
+        return title.replace(" model", " mixed model", 1) if formula.random else title
+
+    def _fixed_title(self, formula: Formula) -> str:
         if self.link == "logit" and formula.nominal and not formula.scale:
             return f"Partial p{self.title[1:]}"
         parts = listed(part for part in ("nominal", "scale") if formula.parts[part])
@@ -152,13 +171,16 @@ class Cumulative(Model):
             )
         return solve_general(rows, self.link, self.thresholds, self.max_iter)
 
-    def fit(self, rows: Rows) -> "CumulativeFit | FirthFit":
+    def fit(self, rows: Rows) -> "CumulativeFit | FirthFit | MixedFit":
+        if rows.design.random:
+            return MixedFit(self, rows)
         if self.firth:
             return FirthFit(self, rows)
         return CumulativeFit(self, self.solve(rows))
 
     def gains_from_start(self, design: Design) -> bool:
-        return self.link != "cauchit" and not self.firth and self.is_plain(design)
+        is_other = self.link == "cauchit" or self.firth or design.random
+        return not is_other and self.is_plain(design)
 
     def fit_from(self, rows: Rows, start: Predictor) -> "CumulativeFit":
         assert isinstance(start, CumulativeFit)

@@ -38,6 +38,8 @@ class RootCovariance:
     root: Floats
     undefined: Bools | None = None
     flat: Floats | None = None
+    nuisance: Floats | None = None
+    """Further rows of the root, for parameters that move predictions but are not listed."""
 
     @classmethod
     def of(cls, matrix: Floats) -> "RootCovariance":
@@ -63,6 +65,8 @@ class RootCovariance:
         return masked(self.root @ self.root.T, self.undefined)
 
     def along(self, rows: Floats) -> Floats:
+        if self.nuisance is not None and rows.shape[-1] > len(self.root):
+            return rows @ np.vstack([self.root, self.nuisance])
         return rows @ self.root
 
 

@@ -27,6 +27,9 @@ class RowTerms(NamedTuple):
 
 class Link(ABC):
     scipy_name: str
+    variance: float
+    smooth_over: float
+    """A step at which the trapezoid rule integrates the cdf to about nine digits."""
 
     @abstractmethod
     def cdf(self, z: Floats) -> Floats: ...
@@ -39,6 +42,9 @@ class Link(ABC):
 
     @abstractmethod
     def log_pdf_slope(self, z: Floats) -> Floats: ...
+
+    @abstractmethod
+    def log_pdf_curvature(self, z: Floats) -> Floats: ...
 
     @abstractmethod
     def quantile(self, p: Floats) -> Floats: ...
@@ -81,6 +87,18 @@ class Link(ABC):
         pulls = d_lower * (both - slope_lower), d_upper * (both - slope_upper)
         return RowTerms(log_p, d_lower, d_upper, *pulls)
 
+    def shifted(
+        self, lower: Floats, upper: Floats, shifts: Floats
+    ) -> tuple[Floats, Floats, Floats]:
+        """The first three of `between`, with each row of `shifts` taken off the bounds."""
+        t = self.between((lower - shifts).ravel(), (upper - shifts).ravel())
+        shape = shifts.shape
+        return (
+            t.log_p.reshape(shape),
+            t.d_lower.reshape(shape),
+            t.d_upper.reshape(shape),
+        )
+
     def row_terms(self, cuts: Floats, latent: Floats, ranks: Ints) -> RowTerms:
         """`between`, for rows that share their cut points."""
         bounds = with_outer_cuts(cuts)
@@ -106,6 +124,7 @@ def with_outer_cuts(cuts: Floats) -> Floats:
 
 class _Logit(Link):
     scipy_name = "logistic"
+    variance, smooth_over = np.pi**2 / 3, 0.8
 
     def cdf(self, z: Floats) -> Floats:
         return np.asarray(special.expit(z))
@@ -119,6 +138,9 @@ class _Logit(Link):
     def log_pdf_slope(self, z: Floats) -> Floats:
         return -np.tanh(z / 2)
 
+    def log_pdf_curvature(self, z: Floats) -> Floats:
+        return -2 * self.body(z)[1]
+
     def quantile(self, p: Floats) -> Floats:
         return np.asarray(special.logit(p))
 
@@ -129,9 +151,23 @@ class _Logit(Link):
         below = odds * above
         return below, below * above, above - below
 
+    def shifted(
+        self, lower: Floats, upper: Floats, shifts: Floats
+    ) -> tuple[Floats, Floats, Floats]:
+        # The probability is sf(lower) * cdf(upper) times a factor that no shift changes.
+        if max(lower.max(), -upper.min(), shifts.max(), -shifts.min()) > 150:
+            return super().shifted(lower, upper, shifts)
+        odds, gap = np.exp(shifts), (upper - lower).clip(max=700)
+        above_lower = odds / (odds + np.exp(lower))
+        below_upper = 1 / (1 + odds * np.exp(-upper))
+        log_p = np.log(above_lower * below_upper) + np.log(-np.expm1(-gap))
+        push = 1 + 1 / np.expm1(gap)
+        return log_p, above_lower - push, push - below_upper
+
 
 class _Probit(Link):
     scipy_name = "norm"
+    variance, smooth_over = 1.0, 0.6
 
     def cdf(self, z: Floats) -> Floats:
         return np.asarray(special.ndtr(z))
@@ -145,12 +181,16 @@ class _Probit(Link):
     def log_pdf_slope(self, z: Floats) -> Floats:
         return -z
 
+    def log_pdf_curvature(self, z: Floats) -> Floats:
+        return -np.ones_like(z)
+
     def quantile(self, p: Floats) -> Floats:
         return np.asarray(special.ndtri(p))
 
 
 class _Cloglog(Link):
     scipy_name = "gumbel_l"
+    variance, smooth_over = np.pi**2 / 6, 0.35
 
     def cdf(self, z: Floats) -> Floats:
         return -np.expm1(self.log_sf(z))
@@ -170,6 +210,9 @@ class _Cloglog(Link):
     def log_pdf_slope(self, z: Floats) -> Floats:
         return 1 + self.log_sf(z)
 
+    def log_pdf_curvature(self, z: Floats) -> Floats:
+        return self.log_sf(z)
+
     def quantile(self, p: Floats) -> Floats:
         return np.log(-np.log1p(-p))
 
@@ -179,6 +222,7 @@ class _Loglog(Link):
 
     scipy_name = "gumbel_r"
     _mirror = _Cloglog()
+    variance, smooth_over = _mirror.variance, _mirror.smooth_over
 
     def cdf(self, z: Floats) -> Floats:
         return self._mirror.sf(-z)
@@ -198,12 +242,16 @@ class _Loglog(Link):
     def log_pdf_slope(self, z: Floats) -> Floats:
         return -self._mirror.log_pdf_slope(-z)
 
+    def log_pdf_curvature(self, z: Floats) -> Floats:
+        return self._mirror.log_pdf_curvature(-z)
+
     def quantile(self, p: Floats) -> Floats:
         return -np.log(-np.log(p))
 
 
 class _Cauchit(Link):
     scipy_name = "cauchy"
+    variance, smooth_over = np.inf, 0.28
 
     def cdf(self, z: Floats) -> Floats:
         return np.arctan2(1, -z) / np.pi
@@ -216,6 +264,10 @@ class _Cauchit(Link):
 
     def log_pdf_slope(self, z: Floats) -> Floats:
         return -2 * z / (1 + z * z)
+
+    def log_pdf_curvature(self, z: Floats) -> Floats:
+        share = 1 / (1 + z * z)
+        return 2 * share * (1 - 2 * share)
 
     def quantile(self, p: Floats) -> Floats:
         return np.tan(np.pi * (p - 0.5))

@@ -19,6 +19,8 @@ class Restriction(NamedTuple):
     constants: Floats
     is_certain: bool = True
     """False if it could not be confirmed that the hypothesis gives the smaller model."""
+    is_on_boundary: bool = False
+    """Whether it also sets a variance to zero, beside what `rows` say."""
 
 
 def not_nested(reason: str) -> OptionError:

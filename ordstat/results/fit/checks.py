@@ -27,6 +27,8 @@ from ordstat.inference.calibration import cumulative_calibration
 from ordstat.levels import Levels
 from ordstat.models.fitted import FittedModel
 from ordstat.pipeline.analysis import Analysis
+from ordstat.pipeline.clusters import question_answered
+from ordstat.pipeline.groups import Random, question
 from ordstat.pipeline.predictions import Predictions
 from ordstat.resampling.loop import Record, Study, run_studies
 from ordstat.resampling.schemes import Holdout
@@ -120,13 +122,16 @@ def cross_validated(analysis: Analysis) -> Run:
     scheme = analysis.scheme()
     cases = analysis.cases(scheme.groups)
     folds = scheme.n_rounds(cases)
+    asked = question_answered(cases, scheme, [analysis])
     (records,) = run_studies([Study(analysis.for_folds(folds), scheme, cases)], folds)
     heading = f"{folds}-fold cross-validated"
     if analysis.cluster is not None:
         heading = "cross-validated by cluster"
+    elif scheme.groups is not None:
+        heading = "cross-validated by group"
     if analysis.is_tuned:
         heading = f"nested {heading}"
-    return Run(records, scheme, heading=heading)
+    return Run(records, scheme, heading=heading, question=asked)
 
 
 def held_out(found: Predictions, dropped: float, origin: str, n_train: float) -> Run:
@@ -144,6 +149,17 @@ def held_out(found: Predictions, dropped: float, origin: str, n_train: float) ->
     return Run([record], Holdout(), heading=heading, caveats=tuple(caveats))
 
 
+def question_in(fitted: FittedModel, data: pd.DataFrame, random: Random) -> str:
+    """What a mixed model's scores on these held-out rows are for."""
+    known = {
+        grouping.name: 0.0
+        if random == "marginal"
+        else np.mean(grouping.codes_in(data) >= 0)
+        for grouping in fitted.recipe.groupings
+    }
+    return question(known)
+
+
 def groups_in(data: pd.DataFrame, cluster: Any) -> Ints | None:
     """The clusters of held-out rows, if those have the fit's column."""
     if not isinstance(cluster, str) or cluster not in data:
@@ -155,7 +171,9 @@ def validation(run: Run, rule: Rule) -> dict[str, Any]:
     label = rule.label[0].lower() + rule.label[1:]
     return {
         "scores": {metric: run.mean(metric) for metric in METRICS},
-        "description": " ".join([f"{run.heading}: {label}.", *run.shortfall()]),
+        "description": " ".join(
+            [f"{run.heading}: {label}.", *run.question_note(), *run.shortfall()]
+        ),
     }
 
 
@@ -185,7 +203,7 @@ def triage_table(run: Run, rule: Rule, labels: list[Hashable], bar: Hashable) ->
         "bar. Across it, the rate is what taking the likelier side would give."
     )
     header = ("Interval", "Rows", "Share", "Error rate")
-    notes = (note, *run.shortfall(), *run.caveats)
+    notes = (note, *run.question_note(), *run.shortfall(), *run.caveats)
     return Table(header, tuple(rows), title=f"Triage at {bar}", notes=notes)
 
 

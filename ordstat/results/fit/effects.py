@@ -37,6 +37,8 @@ def _error_notes(scenarios: Scenarios) -> list[str]:
             f" There is no finite estimate of {undefined}, and so no error for a result "
             "that depends on where the search for it stopped."
         )
+    if fitted.formula.random:
+        note = f"The probabilities are averaged over the random effects. {note}"
     return [note, variance.full_note]
 
 

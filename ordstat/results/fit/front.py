@@ -35,6 +35,7 @@ from ordstat.models.estimability import Aliases
 from ordstat.models.fitted import FittedModel, fit_model
 from ordstat.models.numerics.covariance import Covariance
 from ordstat.models.parametric import HasScores, Parametric
+from ordstat.models.random_effects import no_robust_errors
 from ordstat.models.registry import require, require_option
 from ordstat.options import (
     DEFAULT_SEED,
@@ -47,10 +48,18 @@ from ordstat.options import (
 from ordstat.pipeline.analysis import Analysis
 from ordstat.pipeline.arguments import updated, with_rule
 from ordstat.pipeline.clusters import leaks_between, leaks_in_calibration, leaks_in_fit
+from ordstat.pipeline.groups import Random, as_asked, check_labels, check_random
 from ordstat.pipeline.new_rows import predict_known_rows
 from ordstat.pipeline.predictions import Predictions
 from ordstat.resampling.tuning import Choice, Settings
-from ordstat.results.fit import checks, diagnostics, effects, hypotheses, parameters
+from ordstat.results.fit import (
+    checks,
+    diagnostics,
+    effects,
+    groups,
+    hypotheses,
+    parameters,
+)
 from ordstat.results.fit.parameters import IntervalMethod
 from ordstat.results.fit.summary import fit_summary
 from ordstat.results.reports.hypotheses import contrast_table
@@ -61,6 +70,7 @@ from ordstat.results.reports.model import (
     interval_heading,
     warning_lines,
 )
+from ordstat.results.reports.random_effects import components_table
 from ordstat.results.reports.ratios import EstimateKind, labelled_estimates, ratio_name
 from ordstat.results.run import Run
 from ordstat.storage.saved import Saved
@@ -113,8 +123,8 @@ class Fit:
     """The rows that calibrated it or, after loading, the warnings that they gave."""
     _saved: Saved | None = None
     """The file's contents, whose results a loaded fit gives as they were."""
-    _folds: dict[Rule | None, Run] = field(default_factory=dict)
-    """Its cross-validations so far, by rule."""
+    _folds: dict[tuple[Rule | None, Random], Run] = field(default_factory=dict)
+    """Its cross-validations so far, by rule and question."""
 
     def __repr__(self) -> str:
         title = self._fitted.specification.title
@@ -168,7 +178,9 @@ class Fit:
         return self._fitted.aliased()
 
     @checked
-    def summary(self, data: Any = None, *, weights: Any = None) -> Summary:
+    def summary(
+        self, data: Any = None, *, weights: Any = None, random: Random = None
+    ) -> Summary:
         """Describe the model, its coefficients, and how well its intervals predict.
 
         Parameters
@@ -178,6 +190,9 @@ class Fit:
             result is kept for later calls.
         weights : str or array, optional
             Frequencies of the rows of `data`, as in `score`.
+        random : {"conditional", "marginal"}, optional
+            For a model with random terms: as in `predict_proba` with `data`, and as in
+            `ordstat.evaluate` without.
 
         Returns
         -------
@@ -203,8 +218,8 @@ class Fit:
         Interval (F-beta rule, beta = 1)      0.516   0.867  2.41        0.704     1.054
         ...
         """
-        if data is not None or weights is not None:
-            return self._summary(data, weights)
+        if data is not None or weights is not None or random is not None:
+            return self._summary(data, weights, random)
         return self._saved.summary if self._saved else self._own_summary
 
     def update(
@@ -291,6 +306,8 @@ class Fit:
         1  educ     0.124      0.027    0.000  14.385
         """
         require(self._fitted, Parametric, "standard errors")
+        if self._fitted.formula.random:
+            raise no_robust_errors()
         check_choice("method", method, ("sandwich", "bootstrap"))
         check_choice("tests", tests, ROBUST_TESTS)
         check_count("resamples", resamples, least=20)
@@ -514,6 +531,8 @@ class Fit:
 
         Its parameters hold the cut points themselves, not statsmodels' log increments.
         """
+        instead = "For contrasts, use wald_test()."
+        groups.refuse_random_terms(self._fitted, "statsmodels results", instead)
         require(self._fitted, CumulativeFit, "statsmodels results")
         return parameters.statsmodels(self._fitted, self._estimates, self._frame.data)
 
@@ -521,6 +540,66 @@ class Fit:
     def estimator(self) -> Any:
         """A copy of mord's or scikit-learn's own fitted estimator."""
         return parameters.estimator(self.model, self._restored)
+
+    # Random effects
+
+    @checked
+    def variance_components(self, alpha: float = 0.05, *, icc: bool = False) -> Table:
+        """Return the standard deviations and correlations of the random effects.
+
+        The intervals come from the profile likelihood, adjusted for the fixed terms as
+        REML is. A Wald test of a variance would not hold its level, so ``p_value`` is
+        missing: use `anova`.
+
+        Parameters
+        ----------
+        alpha : float
+            One minus the confidence level: 0.05 gives 95% intervals.
+        icc : bool
+            Add each grouping's latent intraclass correlation, with the ``kind`` "icc".
+
+        Returns
+        -------
+        Table
+            Its ``to_frame()`` has ``group``, ``term``, ``kind`` ("sd" or "correlation"),
+            ``estimate``, ``std_error``, ``p_value``, ``conf_low`` and ``conf_high``. An
+            estimate on its boundary, such as a deviation of zero, has no error.
+
+        Examples
+        --------
+        >>> import ordstat
+        >>> anes = ordstat.datasets.load("anes")
+        >>> fit = ordstat.fit("PID ~ selfLR + (1 | income)", anes)
+        >>> frame = fit.variance_components().to_frame()
+        >>> frame[["group", "kind", "estimate", "conf_low", "conf_high"]].round(2)
+            group kind  estimate  conf_low  conf_high
+        0  income   sd      0.43      0.27        0.7
+        """
+        found = self._components(alpha)
+        shown_rows = found if icc else found[found["kind"] != "icc"]
+        return components_table(shown_rows.reset_index(drop=True), alpha)
+
+    def random_effects(self) -> pd.DataFrame:
+        """Return each group's most probable effects, given its rows and the estimates.
+
+        Returns
+        -------
+        DataFrame
+            ``group``, ``level``, ``term``, ``estimate`` (the conditional mode) and
+            ``std_error`` (the conditional standard deviation). A positive effect moves
+            towards higher ranks. The errors take the parameters as known.
+
+        Examples
+        --------
+        >>> import ordstat
+        >>> anes = ordstat.datasets.load("anes")
+        >>> fit = ordstat.fit("PID ~ selfLR + (1 | income)", anes)
+        >>> fit.random_effects().tail(2).round(2)
+             group level       term  estimate  std_error
+        22  income    23  Intercept      0.45       0.22
+        23  income    24  Intercept      0.76       0.19
+        """
+        return groups.random_effects(self._fitted)
 
     # Tests
 
@@ -556,7 +635,8 @@ class Fit:
         *others : Fit
             Smaller or larger models, in any order, with the same rows, family and link.
             Without them, each term is tested after all the others except those that
-            contain it (type II tests).
+            contain it (type II tests), and then each random term is tested. A test of a
+            variance has the boundary correction.
 
         Returns
         -------
@@ -784,6 +864,8 @@ class Fit:
         115           0.006         -0.006
         66            0.005         -0.009
         """
+        instead = "Look for unusual groups with random_effects()."
+        groups.refuse_random_terms(self._fitted, "influence of single rows", instead)
         require(self._fitted, HasScores, "measures of influence")
         return row_influence(self._restored, self._rows, self._fitted.parameter_names())
 
@@ -791,7 +873,12 @@ class Fit:
 
     @checked
     def probabilities(
-        self, new: Any = None, *, cumulative: bool = False, alpha: float = 0.05
+        self,
+        new: Any = None,
+        *,
+        cumulative: bool = False,
+        alpha: float = 0.05,
+        random: Random = None,
     ) -> pd.DataFrame:
         """Return each row's probability of each rank, with a confidence interval.
 
@@ -803,6 +890,9 @@ class Fit:
             Give the probability of each rank or a lower one. The highest is left out.
         alpha : float
             One minus the confidence level: 0.05 gives 95% intervals.
+        random : {"conditional", "marginal"}, optional
+            For a model with random terms, as in `predict_proba`. The intervals allow for
+            the error in the parameters; a group's own effect is integrated out.
 
         Returns
         -------
@@ -822,7 +912,7 @@ class Fit:
         0  Medium      0.25       0.01      0.22       0.27
         0    High      0.54       0.03      0.49       0.59
         """
-        table, variance = self._design(new), self._any_variance
+        table, variance = self._design(new, random), self._any_variance
         found = probability_frame(
             self._fitted, variance, table, bool(cumulative), alpha
         )
@@ -927,13 +1017,18 @@ class Fit:
     # Predictions
 
     @checked
-    def predict_proba(self, new: Any = None) -> pd.DataFrame:
+    def predict_proba(self, new: Any = None, *, random: Random = None) -> pd.DataFrame:
         """Predict each row's probability of each rank.
 
         Parameters
         ----------
         new : table, optional
             The rows to predict; by default, the fit's own data.
+        random : {"conditional", "marginal"}, optional
+            For a model with random terms. "conditional" uses what a group's training rows
+            say of it, and integrates over what is still uncertain. "marginal" averages over
+            groups, and needs no column of groups. By default a known group is conditional
+            and a new one marginal.
 
         Returns
         -------
@@ -951,13 +1046,15 @@ class Fit:
         0  0.49    0.26  0.25
         1  0.17    0.22  0.61
         """
-        data, present, design = self._design(new)
+        data, present, design = self._design(new, random)
         return checks.proba_frame(
             self._fitted.posteriors(design), self.levels, data.index, present
         )
 
     @checked
-    def predict(self, new: Any = None, rule: Rule | None = None) -> pd.DataFrame:
+    def predict(
+        self, new: Any = None, rule: Rule | None = None, *, random: Random = None
+    ) -> pd.DataFrame:
         """Predict an interval of ranks for each row.
 
         Parameters
@@ -966,6 +1063,8 @@ class Fit:
             The rows to predict; by default, the fit's own data.
         rule : Rule, optional
             How to choose each interval of ranks; by default, the fit's own rule.
+        random : {"conditional", "marginal"}, optional
+            For a model with random terms, as in `predict_proba`.
 
         Returns
         -------
@@ -984,13 +1083,15 @@ class Fit:
         0   Low  Medium        2         0.75
         1  High    High        1         0.61
         """
-        rule = self._rule(rule)
-        data, present, design = self._design(new)
+        rule = self._rule(rule, random)
+        data, present, design = self._design(new, random)
         intervals = rule.intervals(self._fitted.posteriors(design))
         return intervals.to_frame(self._fitted.levels, data.index, present)
 
     @checked
-    def augment(self, new: Any = None, rule: Rule | None = None) -> pd.DataFrame:
+    def augment(
+        self, new: Any = None, rule: Rule | None = None, *, random: Random = None
+    ) -> pd.DataFrame:
         """Return a copy of the data with the predictions added as columns.
 
         Parameters
@@ -999,6 +1100,8 @@ class Fit:
             The rows to predict; by default, the fit's own data.
         rule : Rule, optional
             How to choose each interval of ranks; by default, the fit's own rule.
+        random : {"conditional", "marginal"}, optional
+            For a model with random terms, as in `predict_proba`.
 
         Returns
         -------
@@ -1017,7 +1120,9 @@ class Fit:
         0   Low   Low  High        3         1.00   0.45      0.27    0.28
         1  High  High  High        1         0.57   0.19      0.24    0.57
         """
-        return checks.augmented(self._fitted, *self._design(new), self._rule(rule))
+        return checks.augmented(
+            self._fitted, *self._design(new, random), self._rule(rule, random)
+        )
 
     @checked
     def score(
@@ -1027,6 +1132,7 @@ class Fit:
         *,
         beta: float | None = None,
         weights: Any = None,
+        random: Random = None,
     ) -> "pd.Series[float]":
         """Score the predictions against the true ranks.
 
@@ -1041,6 +1147,8 @@ class Fit:
             Adds the score ``f_beta`` with this beta. It does not change the predictions.
         weights : str or array, optional
             Frequencies. By default, the fit's weights column if `new` has it.
+        random : {"conditional", "marginal"}, optional
+            For a model with random terms, as in `predict_proba`.
 
         Returns
         -------
@@ -1064,17 +1172,22 @@ class Fit:
         rps            0.89
         Name: held-out, dtype: float64
         """
-        rule = self._rule(rule)
+        rule = self._rule(rule, random)
         if beta is not None:
             check_number("beta", beta, above=0, below=1e100)
-        found, origin = self._complete_rows(new, weights)
+        found, origin = self._complete_rows(new, weights, random)
         self._announce_leaks(self._table(new), origin)
         scores = mean_scores(found.with_rule(rule).row_scores(beta), found.weights)
         return pd.Series(scores, name=origin)
 
     @checked
     def calibrate(
-        self, data: Any, rule: Coverage | None = None, *, weights: Any = None
+        self,
+        data: Any,
+        rule: Coverage | None = None,
+        *,
+        weights: Any = None,
+        random: Random = None,
     ) -> "Fit":
         """Return the same model, with a `Coverage` rule calibrated on held-out rows.
 
@@ -1090,6 +1203,9 @@ class Fit:
             `Coverage`, and otherwise ``Coverage(0.9)``.
         weights : str or array, optional
             Frequencies of the rows of `data`, as in `score`.
+        random : {"conditional", "marginal"}, optional
+            For a model with random terms, as in `predict_proba`. The guarantee holds for
+            rows that are predicted in the same way, with known or new groups as in `data`.
 
         Returns
         -------
@@ -1111,7 +1227,7 @@ class Fit:
         rule = checks.coverage_rule(rule, self._analysis.plan.rule)
         analysis = with_rule(self._analysis, rule)
         calibrated = checks.calibrated(
-            rule, *self._complete_rows(data, weights), self.levels
+            rule, *self._complete_rows(data, weights, random), self.levels
         )
         changed = replace(
             self,
@@ -1136,6 +1252,7 @@ class Fit:
         rule: Rule | None = None,
         *,
         weights: Any = None,
+        random: Random = None,
     ) -> Table:
         """Count the rows whose interval is below a rank, at or above it, or across it.
 
@@ -1151,6 +1268,9 @@ class Fit:
             How to choose each interval of ranks; by default, the fit's own rule.
         weights : str or array, optional
             Frequencies of the rows of `data`, as in `score`.
+        random : {"conditional", "marginal"}, optional
+            For a model with random terms: as in `predict_proba` with `data`, and as in
+            `ordstat.evaluate` without.
 
         Returns
         -------
@@ -1170,7 +1290,9 @@ class Fit:
         1  Wholly at or above High   395.0   0.23        0.42
         2  Across it: to an expert  1089.0   0.65        0.35
         """
-        return checks.triage_table(*self._tested(data, weights, rule), self.levels, bar)
+        return checks.triage_table(
+            *self._tested(data, weights, rule, random), self.levels, bar
+        )
 
     # Plots
 
@@ -1285,6 +1407,46 @@ class Fit:
         )
 
     @checked
+    def plot_random_effects(
+        self,
+        group: str | None = None,
+        *,
+        alpha: float = 0.05,
+        labels: Mapping[Any, str] | None = None,
+        ax: Any = None,
+    ) -> Any:
+        """Draw each group's effect with its interval, in order of size: a caterpillar plot.
+
+        Parameters
+        ----------
+        group : str, optional
+            The grouping to draw, as `random_effects` names it; by default, all of them.
+        alpha : float
+            One minus the level of the intervals, which come from `random_effects`.
+        labels : dict, optional
+            Your own words for groupings and terms.
+        ax : Axes or array of Axes, optional
+            Where to draw, with one Axes for each panel; by default, a new figure.
+
+        Returns
+        -------
+        Axes, or array of Axes
+            A panel for each grouping and term. Up to 30 groups are named.
+
+        Examples
+        --------
+        >>> import ordstat
+        >>> from matplotlib import pyplot
+        >>> anes = ordstat.datasets.load("anes")
+        >>> fit = ordstat.fit("PID ~ selfLR + (1 | income)", anes)
+        >>> ax = fit.plot_random_effects()
+        >>> ax.get_title()
+        'income: Intercept'
+        >>> pyplot.close(ax.figure)
+        """
+        return groups.plot_random_effects(self._fitted, group, alpha, labels, ax)
+
+    @checked
     def plot_proportional_odds(
         self, *, alpha: float = 0.05, labels: Any = None, ax: Any = None
     ) -> Any:
@@ -1369,6 +1531,7 @@ class Fit:
         *,
         weights: Any = None,
         ax: "Axes | None" = None,
+        random: Random = None,
     ) -> "Axes":
         """Draw where the true ranks fell for each interval that was predicted.
 
@@ -1382,6 +1545,9 @@ class Fit:
             Frequencies of the rows of `data`, as in `score`.
         ax : Axes, optional
             Where to draw; by default, a new figure.
+        random : {"conditional", "marginal"}, optional
+            For a model with random terms: as in `predict_proba` with `data`, and as in
+            `ordstat.evaluate` without.
 
         Returns
         -------
@@ -1401,7 +1567,7 @@ class Fit:
         >>> pyplot.close(ax.figure)
         """
         return checks.plot_intervals(
-            *self._tested(data, weights, rule), self._fitted.levels, ax
+            *self._tested(data, weights, rule, random), self._fitted.levels, ax
         )
 
     @checked
@@ -1412,6 +1578,7 @@ class Fit:
         bins: int = 8,
         weights: Any = None,
         ax: "Axes | None" = None,
+        random: Random = None,
     ) -> "Axes":
         """Draw observed against predicted cumulative probabilities, for up to six cuts.
 
@@ -1427,6 +1594,9 @@ class Fit:
             Frequencies of the rows of `data`, as in `score`.
         ax : Axes, optional
             Where to draw; by default, a new figure.
+        random : {"conditional", "marginal"}, optional
+            For a model with random terms: as in `predict_proba` with `data`, and as in
+            `ordstat.evaluate` without.
 
         Returns
         -------
@@ -1446,7 +1616,7 @@ class Fit:
         """
         check_count("bins", bins, least=1)
         return checks.plot_calibration(
-            self._tested(data, weights)[0], self._fitted.levels, bins, ax
+            self._tested(data, weights, None, random)[0], self._fitted.levels, bins, ax
         )
 
     # What those are made from. Each is worked out once, when it is first needed.
@@ -1572,6 +1742,19 @@ class Fit:
             found += leaks_in_calibration(analysis, self._calibration)
         return found
 
+    def _components(self, alpha: float) -> pd.DataFrame:
+        check_number("alpha", alpha, above=0, below=1)
+        groups.mixed(self._fitted, "variance components")
+        if alpha == 0.05:
+            return self._usual_components
+        return self._restored.components(self._rows, alpha)  # type: ignore[no-any-return]
+
+    @cached_property
+    def _usual_components(self) -> pd.DataFrame:
+        if self._saved and self._saved.components is not None:
+            return self._saved.components
+        return self._restored.components(self._rows, 0.05)  # type: ignore[no-any-return]
+
     def _scenarios(self, at: Any, by: Any, alpha: float) -> Scenarios:
         return Scenarios.of(
             self._fitted, self._frame, self._any_variance, at, by, alpha
@@ -1580,16 +1763,19 @@ class Fit:
     def _table(self, new: Any) -> pd.DataFrame:
         return self._frame.data if new is None else as_frame(new)
 
-    def _design(self, new: Any) -> tuple[pd.DataFrame, Bools, Design]:
+    def _design(self, new: Any, random: Random) -> tuple[pd.DataFrame, Bools, Design]:
         """The table, which of its rows are complete, and the design of those."""
         data, recipe = self._table(new), self._fitted.recipe
+        check_random(random, [recipe.formula])
         present, design = (
             self._frame.own_rows(recipe) if new is None else recipe.apply(data)
         )
         checks.warn_of_doubts(self._fitted, design, are_new=new is not None)
-        return data, present, design
+        if new is not None:
+            check_labels(design, data, present, random)
+        return data, present, as_asked(design, random)
 
-    def _rule(self, rule: Rule | None) -> Rule:
+    def _rule(self, rule: Rule | None, random: Random) -> Rule:
         """The fit's own, or another; one that needs tuning is tuned on the folds."""
         rule = as_rule(rule, self.rule)
         if not rule.needs_tuning:
@@ -1599,21 +1785,23 @@ class Fit:
             if self._training
             else self._request.arguments["rule"]
         )
-        if rule == asked:
+        if rule == asked and random != "conditional":
             return self.rule
         self._analysis.check_rule(rule)
-        return checks.tuned_rule(rule, self._tested()[0], self.levels)
+        return checks.tuned_rule(rule, self._tested(random=random)[0], self.levels)
 
     def _predictions(
-        self, data: pd.DataFrame, weights: Any
+        self, data: pd.DataFrame, weights: Any, random: Random
     ) -> tuple[Predictions, float, str]:
         frame = self._frame if self._training else None
         return predict_known_rows(
-            self._fitted, self._request.arguments, frame, data, weights
+            self._fitted, self._request.arguments, frame, data, weights, random
         )
 
-    def _complete_rows(self, new: Any, weights: Any) -> tuple[Predictions, str]:
-        found, dropped, origin = self._predictions(self._table(new), weights)
+    def _complete_rows(
+        self, new: Any, weights: Any, random: Random
+    ) -> tuple[Predictions, str]:
+        found, dropped, origin = self._predictions(self._table(new), weights, random)
         checks.warn_of_gaps(found, 0 if new is None else dropped)
         return found, origin
 
@@ -1629,27 +1817,45 @@ class Fit:
         return leaks
 
     def _tested(
-        self, data: Any = None, weights: Any = None, rule: Rule | None = None
+        self,
+        data: Any = None,
+        weights: Any = None,
+        rule: Rule | None = None,
+        random: Random = None,
     ) -> tuple[Run, Rule]:
         """Predictions for held-out `data`, or else cross-validated; and their rule."""
         if data is not None:
-            rule, data, robust = self._rule(rule), as_frame(data), self._request.robust
-            found, dropped, origin = self._predictions(data, weights)
+            rule, data, robust = (
+                self._rule(rule, random),
+                as_frame(data),
+                self._request.robust,
+            )
+            found, dropped, origin = self._predictions(data, weights, random)
             run = checks.held_out(found.with_rule(rule), dropped, origin, self.nobs)
             leaks = warning_lines(self._announce_leaks(data, origin))
-            groups = checks.groups_in(data, robust and robust.cluster)
-            return replace(run, groups=groups, caveats=(*run.caveats, *leaks)), rule
+            usual = next(iter(self._fitted.formula.group_columns), None)
+            return replace(
+                run,
+                groups=checks.groups_in(data, robust.cluster if robust else usual),
+                caveats=(*run.caveats, *leaks),
+                question=checks.question_in(
+                    self._fitted, data.iloc[found.rows], random
+                ),
+            ), rule
         if weights is not None:
             raise OptionError("weights= belongs to held-out rows. Pass data= too.")
-        if rule not in self._folds:
+        check_random(random, [self._fitted.formula])
+        if (rule, random) not in self._folds:
             analysis = (
                 self._analysis
                 if rule is None
                 else with_rule(self._analysis, as_rule(rule))
             )
-            self._folds[rule] = checks.cross_validated(analysis)
+            self._folds[rule, random] = checks.cross_validated(
+                replace(analysis, random=random)
+            )
         asked = self._analysis.plan.rule if rule is None else rule
-        return self._folds[rule], uncalibrated(asked)
+        return self._folds[rule, random], uncalibrated(asked)
 
     @cached_property
     def _validation(self) -> dict[str, Any] | None:
@@ -1662,19 +1868,22 @@ class Fit:
 
     @cached_property
     def _own_summary(self) -> Summary:
-        return self._summary(None, None)
+        return self._summary(None, None, None)
 
-    def _summary(self, data: Any, weights: Any) -> Summary:
+    def _summary(self, data: Any, weights: Any, random: Random) -> Summary:
         is_reported = len(self.levels) <= MOST_RANKS_REPORTED
-        report = self._tested(data, weights) if is_reported else None
+        report = self._tested(data, weights, None, random) if is_reported else None
         if variance := self._any_variance:
             tables = list(coefficient_tables(self._fitted, variance))
         else:
             names = self._fitted.recipe.names_of("location", for_print=True)
             tables = self._fitted.predictor.tables(self._rows, names)
+        if self._fitted.formula.random:
+            tables.append(components_table(self._usual_components, 0.05))
         return fit_summary(
             self._fitted,
             self._frame,
+            self._rows,
             tables,
             (self._statistics, self._statistics_with_caveat[1]),
             self._hyperparameters,
@@ -1706,6 +1915,7 @@ class Fit:
             list(frame.data.attrs.get("missing", ())),
             np.array_equal(self._tuning_groups, analysis.cluster),
             tuple(leaks_in_calibration(analysis, self._calibration)),
+            self._usual_components if self._fitted.formula.random else None,
         )
 
 
@@ -1714,7 +1924,7 @@ def fit_analysis(analysis: Analysis) -> Fit:
     plan, frame, choice = analysis.plan, analysis.frame, Choice()
     clusters = analysis.cluster_codes()  # refused before a long fit, if they are faulty
     if plan.is_tuned:
-        choice = analysis.for_folds().choose(analysis.tuning_splits(analysis.cluster))
+        choice = analysis.for_folds().choose(analysis.tuning_splits(analysis.groups))
     if choice.problem:
         warn(
             OrdstatWarning(

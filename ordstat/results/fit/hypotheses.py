@@ -16,11 +16,13 @@ from ordstat.errors import (
 from ordstat.frame.overlap import check_same_rows
 from ordstat.inference.brant import BinaryFits
 from ordstat.inference.estimates import with_common_variance
-from ordstat.inference.nested import UNCONFIRMED, nested_test
+from ordstat.inference.likelihood import fit_statistics
+from ordstat.inference.nested import UNCONFIRMED, approximated_alike, nested_test
 from ordstat.inference.terms import TermTests, term_label
 from ordstat.models.base import Model
 from ordstat.models.fitted import FittedModel
 from ordstat.models.registry import lacks
+from ordstat.results.fit.groups import refuse_random_terms
 from ordstat.results.reports.hypotheses import (
     LEVEL,
     joint_table,
@@ -45,9 +47,8 @@ def drop1(terms: TermTests, is_tuned: bool) -> Table:
 
 def type_two(terms: TermTests, is_tuned: bool) -> Table:
     note = "Each term is tested after all others, except those that contain it."
-    return joint_table(
-        "Type II tests", terms.type_two(), [note, *_notes(terms, is_tuned)]
-    )
+    tests = *terms.type_two(), *terms.random_terms()
+    return joint_table("Type II tests", tests, [note, *_notes(terms, is_tuned)])
 
 
 def nested(given: Sequence[tuple[TermTests, dict[str, float]]]) -> Table:
@@ -58,11 +59,21 @@ def nested(given: Sequence[tuple[TermTests, dict[str, float]]]) -> Table:
         given, key=lambda g: g[0].fitted.predictor.n_identified(g[0].fitted.rows)
     )
     fits = with_common_variance([terms.fitted for terms, _ in given])
+    described = [(_description(terms), statistics) for terms, statistics in given]
+    notes = []
+    for place in reversed(range(len(fits) - 1)):
+        small, large = fits[place : place + 2]
+        if (alike := approximated_alike(small, large)) is not small:
+            fits[place] = alike
+            described[place] = described[place][0], fit_statistics(alike)[0]
+            notes.append(
+                f"Model {place + 1} was fitted again, with the next model's approximation "
+                "of the likelihood."
+            )
     tests = [nested_test(small, large) for small, large in pairwise(fits)]
     if any(UNCONFIRMED in test.caveat for test in tests):
         warn(OrdstatWarning(f"{UNCONFIRMED}. If in doubt, compare their AIC."))
-    described = [(_description(terms), statistics) for terms, statistics in given]
-    return nested_table(described, tests, method_notes(fits[-1].variance))
+    return nested_table(described, tests, [*method_notes(fits[-1].variance), *notes])
 
 
 def _description(terms: TermTests) -> str:
@@ -95,6 +106,7 @@ def added(terms: TermTests, part: str, is_tuned: bool) -> Table:
 def binary_model(fitted: FittedModel, what: str, *, needs_logit: bool = False) -> Model:
     """The model to fit at each threshold, provided that the fit can be checked so."""
     model, predictor = fitted.model, fitted.predictor
+    refuse_random_terms(fitted, what, "Use nominal_test().")
     if needs_logit and (model.binary is None or predictor.latent_link != "logit"):
         raise UnsupportedError(
             f'{model.title} has no Brant test. Only "logit" does. The other cumulative '

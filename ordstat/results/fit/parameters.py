@@ -56,7 +56,7 @@ def profiles(
             OrdstatWarning(f"These are Wald intervals, not profiles, because {reason}.")
         )
         return None
-    ends = profile_intervals(predictor, estimates.rows, alpha)
+    ends = profile_intervals(predictor, estimates.rows, estimates.variance, alpha)
     if lost := listed(names[np.isnan(ends[:, 0]) | np.isnan(ends[:, 1])]):
         warn(
             OrdstatWarning(

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from ordstat.decision.rules import Rule
 from ordstat.errors import OrdstatWarning, listed, shown
 from ordstat.frame.model_frame import ModelFrame
+from ordstat.frame.rows import Rows
 from ordstat.models.fitted import FittedModel
 from ordstat.resampling.tuning import Settings
 from ordstat.results.reports.intervals import MOST_RANKS_REPORTED, interval_report
@@ -15,6 +16,7 @@ from ordstat.results.reports.model import (
     rows_fact,
     warning_lines,
 )
+from ordstat.results.reports.random_effects import group_cautions, group_facts
 from ordstat.results.reports.scheme import settings_text
 from ordstat.results.run import Run
 from ordstat.tables.table import Summary, Table
@@ -23,6 +25,7 @@ from ordstat.tables.table import Summary, Table
 def fit_summary(
     fitted: FittedModel,
     frame: ModelFrame,
+    rows: Rows,
     model_tables: Sequence[Table],
     overall: tuple[dict[str, float], str],
     settings: Settings,
@@ -37,16 +40,18 @@ def fit_summary(
             rows_fact(frame),
             *likelihood_facts(statistics, frame.weighting.sampling is not None),
         ),
+        *group_facts(fitted, rows),
     )
     tuned = ((("Tuned", settings_text(settings)),),) if settings else ()
     tables = list(model_tables)
     notes = [*warning_lines(problems), *_absent_ranks(fitted, frame)]
+    notes += group_cautions(fitted, rows)
     if caveat:
         notes.append(f"For all the predictors together, {caveat}.")
     if report:
         run, rule = report
         tables += interval_report(run, rule, frame.levels, run.heading)
-        notes += [*run.notes(), *run.caveats]
+        notes += [*run.question_note(), *run.notes(), *run.caveats]
     else:
         notes.append(
             f"With more than {MOST_RANKS_REPORTED} ranks the interval report is left "

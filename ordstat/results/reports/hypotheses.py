@@ -29,7 +29,9 @@ def _cells(test: JointTest) -> tuple[Cell, ...]:
 
 
 def _statistic_name(tests: Iterable[JointTest]) -> str:
-    is_small = any(test.small_sample_p is not None for test in tests)
+    is_small = any(
+        test.test == "Wald" and test.small_sample_p is not None for test in tests
+    )
     return "Wald" if is_small else "Chi-square"
 
 
@@ -49,7 +51,7 @@ def method_notes(variance: Variance) -> list[str]:
     if variance.is_withheld:
         return [WITHHELD]
     if not variance.why_wald:
-        return ["Likelihood-ratio tests."]
+        return [f"Likelihood-ratio tests. {variance.joint_note}".strip()]
     return [
         f"Wald tests, not likelihood ratios, because {variance.why_wald}.",
         f"{variance.note} {variance.joint_note}".strip(),

@@ -155,6 +155,8 @@ def _nameable(fitted: FittedModel) -> Iterator[str]:
     )
     yield from (line.label for line in Labels({}).lines(fitted))
     yield from fitted.parameter_names()
+    for grouping in fitted.recipe.groupings:
+        yield from (grouping.name, *grouping.names)
     for part in fitted.recipe.codings:
         yield from fitted.recipe.names_of(part)
     for coding in itertools.chain(*itertools.chain(*fitted.recipe.codings.values())):

@@ -14,6 +14,7 @@ from ordstat.levels import Levels
 from ordstat.models.fitted import FittedModel
 from ordstat.models.parameters import CONSTANTS
 from ordstat.models.parametric import Parametric
+from ordstat.models.random_effects import HasRandomEffects
 from ordstat.tables.cells import Cell, Number, Phrase, PValue, Span
 from ordstat.tables.table import Table
 from ordstat.variance.variance import Variance, Wald
@@ -131,6 +132,16 @@ def printable(fitted: FittedModel, variance: Variance, alpha: float = 0.05) -> W
     return test
 
 
+def conditional_note(fitted: FittedModel) -> str:
+    if not isinstance(fitted.predictor, HasRandomEffects):
+        return ""
+    groups = listed((each.name for each in fitted.recipe.groupings), most=30)
+    return (
+        f"{'Odds ratios' if fitted.predictor.ratio else 'Coefficients'} are conditional on the "
+        f"group: they compare rows with the same random effects of {groups}."
+    )
+
+
 def coefficient_tables(fitted: FittedModel, variance: Variance) -> Iterator[Table]:
     predictor, test = fitted.predictor, printable(fitted, variance)
     assert isinstance(predictor, Parametric)
@@ -159,7 +170,7 @@ def coefficient_tables(fitted: FittedModel, variance: Variance) -> Iterator[Tabl
         body = tuple(tuple(compress(row, kept)) for row in rows)
         return Table(tuple(compress(header, kept)), body, notes=tuple(notes))
 
-    notes = list(filter(None, [meaning, variance.full_note]))
+    notes = list(filter(None, [meaning, conditional_note(fitted), variance.full_note]))
     if references := fitted.recipe.reference_levels():
         pairs = (f"{name} = {level}" for name, level in references.items())
         notes.insert(0, f"Reference levels: {listed(pairs, most=30)}.")

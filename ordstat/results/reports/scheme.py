@@ -38,9 +38,13 @@ def scheme_fact(run: Run, is_tuned: bool) -> Fact:
     return "Scheme", f"{', '.join(details)}: {sizes}"
 
 
-def data_facts(frame: ModelFrame, run: Run, is_tuned: bool) -> tuple[tuple[Fact], ...]:
-    """Describe the ranks, the rows and the scheme, on one line each."""
-    facts = ranks_fact(frame.levels), rows_fact(frame), scheme_fact(run, is_tuned)
+def data_facts(
+    frame: ModelFrame, run: Run, is_tuned: bool, question: str
+) -> tuple[tuple[Fact], ...]:
+    """Describe the ranks, the rows, the scheme and any question, on one line each."""
+    facts = [ranks_fact(frame.levels), rows_fact(frame), scheme_fact(run, is_tuned)]
+    if question:
+        facts.append(("Question", f"How well the model predicts {question}"))
     return tuple((fact,) for fact in facts)
 
 

@@ -1,0 +1,5 @@
+"""Cumulative link models with random effects.
+
+A group's effects are ``T @ u``, where ``u`` is standard normal and ``T`` is a lower
+triangle whose entries may have any sign. A deviation of zero is then an ordinary point.
+"""

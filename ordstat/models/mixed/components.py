@@ -1,0 +1,129 @@
+"""The standard deviations, correlations and intraclass correlations, with their intervals."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from functools import partial
+from itertools import combinations
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from ordstat.arrays import Floats
+from ordstat.formula.groups import lies_within
+from ordstat.frame.rows import Rows
+from ordstat.models.mixed.few_groups import Adjusted
+from ordstat.models.mixed.intervals import Quantity, gradient_along, profile_end
+from ordstat.models.mixed.solution import MixedSolution
+
+_COLUMNS = "group term kind estimate std_error conf_low conf_high"
+_ZERO_BELOW = 1e-5  # of the upper end of a variance's interval
+_ONE_WITHIN = 1e-5
+
+
+@dataclass(frozen=True)
+class Components:
+    solution: MixedSolution
+    adjusted: Adjusted | None
+    """Without it there are only estimates."""
+    rows: Rows
+    alpha: float
+    _ends_so_far: list[Floats] = field(default_factory=list)
+
+    def frame(self) -> pd.DataFrame:
+        """One row for each "sd", "correlation" and "icc", grouping by grouping."""
+        records = (
+            (group.grouping.name, *record)
+            for place, group in enumerate(self.rows.design.random)
+            for record in (*self._of_effects(place), *self._intraclass(place))
+        )
+        return pd.DataFrame(records, columns=_COLUMNS.split())
+
+    def _span(self, place: int) -> range:
+        """Where the effects of one of the design's groupings stand among a row's."""
+        layout = self.solution.likelihood.layout
+        widths = [len(each) for each in layout.places][: layout.order.index(place) + 1]
+        return range(sum(widths[:-1]), sum(widths))
+
+    def _of_effects(self, place: int) -> Iterator[tuple[Any, ...]]:
+        grouping, span = self.rows.design.random[place].grouping, self._span(place)
+        names, may_vanish = grouping.names, []
+        for name, effect in zip(names, span, strict=True):
+            variance, error, *ends = self._from_zero(partial(self._variance, effect))
+            deviation = np.sqrt(variance)
+            may_vanish.append(ends[0] == 0)
+            yield name, "sd", deviation, error / (2 * deviation or 1), *np.sqrt(ends)
+        for a, b in (
+            pair for block in grouping.blocks for pair in combinations(block, 2)
+        ):
+            correlation = partial(self._correlation, span[a], span[b])
+            found = self._up_to_one(correlation, may_vanish[a] or may_vanish[b])
+            yield f"{names[a]}, {names[b]}", "correlation", *found
+
+    def _intraclass(self, place: int) -> Iterator[tuple[Any, ...]]:
+        """The share of the latent variance that is common to the rows of one group."""
+        likelihood, random = self.solution.likelihood, self.rows.design.random
+        if np.isinf(likelihood.link.variance):
+            return
+        shared = [
+            effect
+            for other, group in enumerate(random)
+            if lies_within(random[place].codes, group.codes)
+            for effect in self._span(other)
+        ]
+        shares = likelihood.weights / likelihood.weights.sum()
+        squares = (likelihood.columns * shares) @ likelihood.columns.T
+
+        def share(parameters: Floats) -> float:
+            triangle = likelihood.loadings.triangle(parameters)
+            parts = (triangle * (squares @ triangle)).sum(axis=0)
+            spreads = likelihood.precision(parameters) ** -2
+            noise = shares @ spreads if np.ndim(spreads) else spreads
+            return float(
+                parts[shared].sum() / (parts.sum() + likelihood.link.variance * noise)
+            )
+
+        yield "", "icc", *self._from_zero(share)
+
+    def _variance(self, effect: int, parameters: Floats) -> float:
+        own = self.solution.likelihood.loadings.root(parameters)[effect]
+        return float(own @ own)
+
+    def _correlation(self, a: int, b: int, parameters: Floats) -> float:
+        one, other = self.solution.likelihood.loadings.root(parameters)[[a, b]]
+        lengths = np.linalg.norm(one) * np.linalg.norm(other)
+        return float(one @ other / lengths) if lengths else np.nan
+
+    def _from_zero(self, quantity: Quantity) -> tuple[float, float, float, float]:
+        """The estimate, error and interval of something that cannot be negative."""
+        estimate = quantity(self.solution.point.parameters)
+        high = self._end(quantity, 1)
+        low = self._end(quantity, -1) if estimate else 0.0
+        low = 0.0 if low < _ZERO_BELOW * high else low
+        error = self._error(quantity) if estimate else np.nan
+        return estimate, error, min(low, estimate), max(high, estimate)
+
+    def _up_to_one(self, quantity: Quantity, is_free: bool) -> tuple[float, ...]:
+        """The same for a correlation, which `is_free` if either deviation could be zero."""
+
+        def rounded(value: float) -> float:
+            return float(np.sign(value)) if abs(value) > 1 - _ONE_WITHIN else value
+
+        estimate = rounded(quantity(self.solution.point.parameters))
+        low, high = (
+            sign if is_free or estimate == sign else rounded(self._end(quantity, sign))
+            for sign in (-1, 1)
+        )
+        error = self._error(quantity) if abs(estimate) < 1 else np.nan
+        return estimate, error, min(low, estimate), max(high, estimate)
+
+    def _end(self, quantity: Quantity, sign: int) -> float:
+        if self.adjusted is None:
+            return np.nan
+        return profile_end(self.adjusted, quantity, sign, self.alpha, self._ends_so_far)
+
+    def _error(self, quantity: Quantity) -> float:
+        if self.adjusted is None:
+            return np.nan
+        top, root = self.solution.point.parameters, self.solution.root
+        return float(np.linalg.norm(gradient_along(quantity, top, root)))

@@ -1,0 +1,94 @@
+"""The faults of a mixed fit, as warnings."""
+
+from collections.abc import Iterator
+from itertools import compress
+
+import numpy as np
+
+from ordstat.errors import (
+    ConvergenceWarning,
+    CrossingWarning,
+    DataError,
+    OrdstatWarning,
+    SeparationWarning,
+    listed,
+)
+from ordstat.frame.rows import Rows
+from ordstat.models.cumulative.coefficients import Coefficients
+from ordstat.models.cumulative.general_search import TOUCHING_BELOW
+from ordstat.models.cumulative.general_solution import touching
+from ordstat.models.cumulative.solution import Solution
+from ordstat.models.mixed.solution import MixedSolution
+from ordstat.models.parameters import names_in
+
+_NOTABLE_MOVE = 0.1  # standard errors
+_VAST_ABOVE = 20  # latent spreads
+
+
+def terms_of(rows: Rows) -> str:
+    return " + ".join(each.grouping.text for each in rows.design.random)
+
+
+def check_start(pooled: Solution, rows: Rows) -> None:
+    """Refuse a fixed part that has no estimates even without the random terms."""
+    undefined = pooled.covariance.undefined
+    if undefined is None:
+        return
+    if pooled.covariance.flat is None:
+        raise DataError(
+            f"The model does not converge even without {terms_of(rows)}. Fit it without, and "
+            "heed that fit's warning."
+        )
+    if undefined.all():
+        raise DataError(
+            "There is separation: the fixed terms order the ranks without overlap, which "
+            f"leaves nothing to estimate {terms_of(rows)} from. Drop a term, or merge ranks."
+        )
+
+
+def inherited(pooled: Solution, rows: Rows) -> Iterator[OrdstatWarning]:
+    """The faults of the fixed part, which random effects do not mend."""
+    yield from (
+        problem
+        for problem in pooled.problems
+        if not isinstance(problem, SeparationWarning | CrossingWarning)
+    )
+    if (undefined := pooled.covariance.undefined) is not None:
+        names = names_in(compress(pooled.coefficients.parameters, undefined), rows)
+        yield SeparationWarning(
+            f"There is separation, so there is no finite estimate or standard error for "
+            f"{listed(names, most=6)}. The other parameters are usable. Merge rare ranks or "
+            "levels, or drop the term."
+        )
+
+
+def of_search(
+    solution: MixedSolution, fitted: Coefficients, rows: Rows
+) -> Iterator[OrdstatWarning]:
+    likelihood, parameters = solution.likelihood, solution.point.parameters
+    if not solution.has_converged:
+        yield no_maximum(solution, rows)
+    elif abs(parameters[likelihood.n_fixed :]).max() > _VAST_ABOVE * solution.spread:
+        yield ConvergenceWarning(
+            f"The effects of {terms_of(rows)} swamp the latent error, as when the ranks are in "
+            "perfect order within each group. The estimates may have no bound, and should "
+            "not be reported. Use fewer terms."
+        )
+    elif (solution.unsettled or 0) > _NOTABLE_MOVE:
+        yield ConvergenceWarning(
+            f"Even {likelihood.nodes} quadrature nodes may be too few for {terms_of(rows)}: "
+            f"the last increase moved the estimates by {solution.unsettled:.1f} standard "
+            "errors. Use fewer random terms."
+        )
+    if fitted.nominal:
+        yield from touching(
+            rows, np.diff(fitted.row_cuts(rows.design)) < TOUCHING_BELOW
+        )
+
+
+def no_maximum(solution: MixedSolution, rows: Rows) -> ConvergenceWarning:
+    return ConvergenceWarning(
+        f"The fit with {terms_of(rows)} did not reach a maximum in {solution.top.iterations} "
+        "iterations, so it has no standard errors. Use fewer random terms, look for wild "
+        "values, or pass model=ordstat.models.Cumulative(...) with a larger max_iter."
+    )

@@ -1,0 +1,211 @@
+"""A fitted cumulative link with random effects."""
+
+from functools import cached_property
+from typing import TYPE_CHECKING, Self
+
+import numpy as np
+import pandas as pd
+from scipy import linalg
+
+from ordstat.arrays import Floats, Ints
+from ordstat.errors import OrdstatWarning
+from ordstat.formula.design import Design
+from ordstat.frame.rows import Rows
+from ordstat.models.cumulative.general_solution import GeneralSetting
+from ordstat.models.cumulative.predictor import CumulativeLink
+from ordstat.models.mixed import diagnoses
+from ordstat.models.mixed.averaging import averaged
+from ordstat.models.mixed.checks import doubts_about_groups
+from ordstat.models.mixed.components import Components
+from ordstat.models.mixed.effects import GroupEffects
+from ordstat.models.mixed.few_groups import Adjusted
+from ordstat.models.mixed.nesting import has_random_terms_of, n_random_columns
+from ordstat.models.mixed.solution import MixedSolution, mixed_solution_for, solve_mixed
+from ordstat.models.mixed.surface import MarginalSurface
+from ordstat.models.numerics.covariance import RootCovariance
+from ordstat.models.numerics.limits import check_limits
+from ordstat.models.numerics.links import LINKS
+from ordstat.models.numerics.maximum import parameters_for
+from ordstat.models.numerics.newton import Surface
+from ordstat.models.numerics.spans import Restriction, not_nested
+from ordstat.models.random_effects import HasRandomEffects
+
+if TYPE_CHECKING:
+    from ordstat.models.cumulative.model import Cumulative
+
+
+class MixedFit(CumulativeLink, HasRandomEffects):
+    """Its probabilities integrate over what is not known of each row's groups.
+
+    A saved file leaves out the `solution`, so `restored` computes it again.
+    """
+
+    solution: MixedSolution
+
+    def __init__(self, model: "Cumulative", rows: Rows) -> None:
+        check_limits("A model with random terms", rows.n_ranks)
+        setting = GeneralSetting.of(rows, model.link, model.thresholds)
+        pooled = model.solve(rows)
+        diagnoses.check_start(pooled, rows)
+        self.undefined, self.flat = pooled.covariance.undefined, pooled.covariance.flat
+        start = pooled.coefficients.values, self.flat
+        solution = solve_mixed(setting, rows, start, model.quadrature, model.max_iter)
+        fixed = solution.point.parameters[: solution.likelihood.n_fixed]
+        self.model, self.solution = model, solution
+        self.coefficients = setting.shape.with_values(setting.to_user @ fixed)
+        self.effects, self.nodes = GroupEffects.of(solution), solution.likelihood.nodes
+        self.is_settled = solution.unsettled == 0
+        self.problems = (
+            *diagnoses.inherited(pooled, rows),
+            *diagnoses.of_search(solution, self.coefficients, rows),
+        )
+        if not solution.has_converged:
+            self.undefined, self.flat = np.ones(len(self.values), dtype=bool), None
+
+    def restored(self, rows: Rows) -> Self:
+        if hasattr(self, "solution"):
+            return self
+        found, fitted = self.with_values(self.values), (self.values, self.flat)
+        found.solution = mixed_solution_for(
+            self.setting(rows), rows, fitted, self.effects.variances, self.nodes
+        )
+        return found
+
+    def diagnose(self, rows: Rows) -> list[OrdstatWarning]:
+        found = [*self.problems, *doubts_about_groups(rows)]
+        if self.solution.has_converged and not self.solution.is_maximum:
+            found.append(diagnoses.no_maximum(self.solution, rows))
+        return found
+
+    # Parameters
+
+    @property
+    def structure(self) -> str:
+        return self.model.thresholds
+
+    @property
+    def n_nuisance(self) -> int:
+        return len(self.effects.variances)
+
+    @property
+    def n_free(self) -> int:
+        return super().n_free + self.n_nuisance
+
+    def n_identified(self, rows: Rows) -> int:
+        if self.coefficients.scale and self.undefined is not None:
+            return super().n_identified(rows) + self.n_nuisance
+        return self.n_free
+
+    def log_likelihood(self, rows: Rows) -> float:
+        return self.solution.point.value
+
+    @property
+    def _is_regular(self) -> bool:
+        return self.solution.has_converged and self.solution.is_maximum
+
+    def bread(self, rows: Rows) -> RootCovariance:
+        fixed, variances = np.split(
+            self.solution.root, [self.solution.likelihood.n_fixed]
+        )
+        root = self.solution.to_user @ fixed
+        if not self._is_regular:
+            return RootCovariance(root, np.ones(len(root), dtype=bool), None, variances)
+        return RootCovariance(root, self.undefined, self.flat, variances)
+
+    @cached_property
+    def _adjusted(self) -> Adjusted | None:
+        return Adjusted.of(self.solution) if self._is_regular else None
+
+    def few_groups(self) -> tuple[Floats, Floats] | None:
+        return self._adjusted and self._adjusted.inflation_and_changes()
+
+    def components(self, rows: Rows, alpha: float) -> pd.DataFrame:
+        return Components(self.solution, self._adjusted, rows, alpha).frame()
+
+    @cached_property
+    def _basis(self) -> Floats:
+        """Of all the likelihood's parameters, with thresholds that meet held together."""
+        fixed = self.solution.feasible.basis(
+            self.solution.point.parameters, holds_flat=False
+        )
+        return np.asarray(linalg.block_diag(fixed, np.eye(self.n_nuisance)))
+
+    def surfaces(self, rows: Rows) -> tuple[list[Surface], Floats]:
+        to_values = self.solution.to_user @ self._basis[: -self.n_nuisance]
+        return [MarginalSurface(self.solution, self._basis)], to_values
+
+    def on_surface(self, to_values: Floats) -> Floats:
+        return self.solution.point.parameters @ self._basis
+
+    def restriction(self, rows: Rows, smaller: Self, its_rows: Rows) -> Restriction:
+        if not has_random_terms_of(rows.design, its_rows.design):
+            raise not_nested("the smaller has a random term that the larger lacks")
+        adds_variance = n_random_columns(rows.design) > n_random_columns(
+            its_rows.design
+        )
+        found = super().restriction(rows, smaller, its_rows)
+        return found._replace(is_on_boundary=adds_variance)
+
+    # Predictions
+
+    def predict_proba(self, design: Design) -> Floats:
+        link, (bounds, deviations, _) = LINKS[self.latent_link], self._latent(design)
+        return averaged(
+            link,
+            deviations,
+            lambda rows, shifts: link.rank_probabilities(bounds[rows], shifts),
+        )
+
+    def _latent(self, design: Design) -> tuple[Floats, Floats, Floats]:
+        """Each row's bounds, and its shift's deviation and mean, over its latent spread."""
+        fitted, (mean, variance) = self.coefficients, self.effects.shifts(design)
+        spread = fitted.spread(design)
+        bounds = (
+            np.sort(fitted.row_cuts(design)) - (fitted.latent(design) + mean)[:, None]
+        )
+        return bounds / spread[:, None], np.sqrt(variance) / spread, mean / spread
+
+    @cached_property
+    def sensitivities(self) -> Floats:
+        """The gradient of each expected effect, in the values and the variance parameters."""
+        solution = self.solution
+        sizes = np.linalg.norm(solution.root, axis=1).clip(min=1e-150)
+        found = (
+            solution.sensitivities
+            @ np.linalg.pinv(solution.root / sizes[:, None])
+            / sizes
+        )
+        fixed, variances = np.split(found, [solution.likelihood.n_fixed], axis=1)
+        from_values = parameters_for(np.eye(len(self.values)), solution.to_user)
+        return np.hstack([fixed @ from_values, variances])
+
+    def jacobian(self, design: Design, *, cumulative: bool = False) -> Floats:
+        """The variance parameters follow the values. A known group's mean moves with all."""
+        fitted, link, effects = self.coefficients, LINKS[self.latent_link], self.effects
+        bounds, deviations, means = self._latent(design)
+
+        def densities(rows: Ints, shifts: Floats) -> Floats:
+            _, pdf, slope = link.body(bounds[rows] - shifts[:, None])
+            return np.stack([pdf, pdf * slope], axis=1)
+
+        pdf, bend = averaged(link, deviations, densities).swapaxes(0, 1)[..., None]
+        spread, size = fitted.spread(design)[:, None, None], len(self.values)
+        below = np.zeros((*bounds.shape, size + self.n_nuisance))
+        below[..., :size] = pdf * np.stack([g for _, g in self._bounds(design)], axis=1)
+        below[..., size:] = (
+            bend / 2 * effects.variance_gradients(design)[:, None] / spread**2
+        )
+        if (effects.located(design)[1] >= 0).any():
+            below -= (
+                pdf
+                * effects.mean_gradients(design, self.sensitivities)[:, None]
+                / spread
+            )
+        if fitted.scale:
+            narrowing = (
+                pdf * means[:, None, None] - bend * deviations[:, None, None] ** 2
+            )
+            below[..., fitted.places[3]] += (
+                narrowing * fitted.scale.columns(design.scale)[:, None]
+            )
+        return below if cumulative else np.diff(below, axis=1, prepend=0, append=0)

@@ -1,0 +1,137 @@
+"""Climbing a likelihood that has a gradient but no Hessian, and differencing that gradient."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
+from typing import TypeAlias
+
+import numpy as np
+
+from ordstat.arrays import Floats
+from ordstat.models.mixed.likelihood import Point
+from ordstat.resampling.progress import with_progress
+
+Evaluate: TypeAlias = Callable[[Floats, Point], Point | None]
+"""It takes the parameters, and a point near them."""
+
+_HALVINGS, _DOUBLINGS = 14, 10
+_DIFFERENCE = 2e-4  # standard errors
+
+
+@dataclass(frozen=True)
+class Climb:
+    """The state of a quasi-Newton search."""
+
+    point: Point
+    root: Floats
+    """Of the estimated inverse information. The search moves only along its columns."""
+    iterations: int = 0
+
+    @property
+    def distance(self) -> float:
+        """To the maximum, in standard errors."""
+        return float(np.linalg.norm(self.point.gradient @ self.root))
+
+
+def climbed(evaluate: Evaluate, state: Climb, within: float, max_iter: int) -> Climb:
+    """Take BFGS steps until the maximum is `within` so many standard errors, or none gains."""
+    for _ in with_progress(range(state.iterations, max_iter), None, "Mixed model"):
+        point, root = state.point, state.root
+        slope = point.gradient @ root
+        if state.distance < within or not (found := _along(evaluate, state, slope)):
+            break
+        better, step = found
+        change = slope - better.gradient @ root
+        if (curve := step @ change) > 1e-10 * (step @ step):
+            # The update of the inverse, in the product form that keeps it definite.
+            turn = step / np.sqrt(curve * (step @ step)) - change / curve
+            root = root + np.outer(root @ step, turn)
+        state = Climb(better, root, state.iterations + 1)
+    return state
+
+
+def _along(
+    evaluate: Evaluate, state: Climb, step: Floats
+) -> tuple[Point, Floats] | None:
+    """A higher point in the direction of `step`, and the step to it."""
+    point, root, slope = state.point, state.root, step
+    rounding = 1e-13 * abs(point.value) + 1e-11
+    for _ in range(_HALVINGS):
+        trial = evaluate(point.parameters + root @ step, point)
+        if trial and trial.value >= point.value + 1e-4 * (step @ slope) - rounding:
+            break
+        step = step / 2 if trial else step / 4
+    else:
+        return None
+    # Near a deviation of zero the surface can curve upwards, and longer steps escape it.
+    for _ in range(_DOUBLINGS):
+        if trial.gradient @ root @ step < 0.9 * (slope @ step):
+            break
+        further = evaluate(point.parameters + 2 * root @ step, trial)
+        if not further or further.value < trial.value:
+            break
+        trial, step = further, 2 * step
+    return trial, step
+
+
+def neighbours(
+    evaluate: Evaluate, point: Point, root: Floats
+) -> Iterator[tuple[Point, Point, float]]:
+    """For each column of `root`, the points just either side, and how far apart they are."""
+    for direction in with_progress(root.T, root.shape[1], "Standard errors"):
+        step = _DIFFERENCE * direction
+        above = evaluate(point.parameters + step, point)
+        start = point
+        if above:
+            mirrored = 2 * point.modes.effects - above.modes.effects
+            start = replace(point, modes=replace(point.modes, effects=mirrored))
+        below = evaluate(point.parameters - step, start)
+        if above and below:
+            yield below, above, 2 * _DIFFERENCE
+        else:
+            yield below or point, above or point, _DIFFERENCE
+
+
+def information_along(evaluate: Evaluate, point: Point, root: Floats) -> Floats:
+    """Minus the Hessian, in coordinates whose axes are the columns of `root`."""
+    pairs = neighbours(evaluate, point, root)
+    found = np.array([(a.gradient - b.gradient) / gap for a, b, gap in pairs]) @ root
+    return np.asarray(found + found.T) / 2
+
+
+def remembered(
+    evaluate: Evaluate, centre: Point, root: Floats
+) -> Callable[[Floats], Point]:
+    """Evaluate at ``centre + root @ step``, once for each run of equal steps.
+
+    Where the likelihood is zero, it gives a very low point that a search backs away from.
+    """
+    last = [centre]
+
+    def at(step: Floats) -> Point:
+        parameters = centre.parameters + root @ step
+        if not np.array_equal(parameters, last[0].parameters):
+            floor = replace(last[0], parameters=parameters, value=centre.value - 1e6)
+            last[0] = evaluate(parameters, last[0]) or floor
+        return last[0]
+
+    return at
+
+
+def constrained(
+    loss: Callable[[Floats], tuple[float, Floats]],
+    slack: Callable[[Floats], tuple[Floats, Floats]],
+    start: Floats,
+    tolerance: float,
+) -> Floats | None:
+    """Minimise `loss` where no `slack` is negative. Each comes with its derivatives."""
+    from scipy.optimize import minimize
+
+    constraint = {
+        "type": "ineq",
+        "fun": lambda x: slack(x)[0],
+        "jac": lambda x: slack(x)[1],
+    }
+    result = minimize(
+        loss, start, jac=True, method="SLSQP", constraints=constraint, tol=tolerance
+    )
+    return np.asarray(result.x) if result.success else None

@@ -1,0 +1,107 @@
+"""What a summary and a table say of a mixed model's groups and variances."""
+
+from collections.abc import Callable, Iterator
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from ordstat.errors import listed
+from ordstat.frame.rows import Rows
+from ordstat.models.fitted import FittedModel
+from ordstat.models.random_effects import HasRandomEffects
+from ordstat.results.reports.model import Fact, interval_heading
+from ordstat.tables.cells import Cell, Number, Span
+from ordstat.tables.table import Table
+
+_FEW_ROWS_AN_EFFECT = 10
+_FEWEST_SIMULATED = 10
+
+
+def group_facts(fitted: FittedModel, rows: Rows) -> Iterator[tuple[Fact]]:
+    if not isinstance(predictor := fitted.predictor, HasRandomEffects):
+        return
+    counts = []
+    for group in rows.design.random:
+        sizes = np.bincount(group.codes, rows.weights)
+        span = " to ".join(
+            dict.fromkeys(f"{n:,.12g}" for n in (sizes.min(), sizes.max()))
+        )
+        counts.append(f"{len(sizes):,} of {group.grouping.name} ({span} rows each)")
+    yield (("Groups", "; ".join(counts)),)
+    yield (("Method", f"Maximum likelihood, by {predictor.approximation}"),)
+
+
+def group_cautions(fitted: FittedModel, rows: Rows) -> Iterator[str]:
+    if not isinstance(predictor := fitted.predictor, HasRandomEffects):
+        return
+    groupings, total = fitted.recipe.groupings, rows.weights.sum()
+    if few := [g.name for g in groupings if len(g.levels) < _FEWEST_SIMULATED]:
+        yield (
+            f"With fewer than {_FEWEST_SIMULATED} groups of {listed(few)}, treat a borderline "
+            "p-value of a predictor that is constant within them with caution."
+        )
+    small = [
+        g.name
+        for g in groupings
+        if total < _FEW_ROWS_AN_EFFECT * len(g.levels) * len(g.names)
+    ]
+    if small and predictor.nodes == 1:
+        yield (
+            f"The groups of {listed(small)} have few rows, so the Laplace approximation tends "
+            "to understate their standard deviations."
+        )
+
+
+def component_label(row: Any, label: Callable[[object], str] = str) -> str:
+    group, term = label(row["group"]), label(row["term"])
+    if row["kind"] == "icc":
+        return f"{group}: latent intraclass correlation"
+    return f"{group}: {'SD' if row['kind'] == 'sd' else 'correlation'} of {term}"
+
+
+def boundary_notes(components: pd.DataFrame) -> Iterator[str]:
+    def named(rows: pd.DataFrame) -> str:
+        return listed(f"{r['term']} in {r['group']}" for r in rows.to_dict("records"))
+
+    kinds, estimates = components["kind"], components["estimate"]
+    if zero := named(components[(kinds == "sd") & (estimates == 0)]):
+        yield (
+            f"The standard deviation of {zero} is estimated as zero, its boundary: the groups "
+            "differ no more than chance would make them."
+        )
+    if perfect := named(components[(kinds == "correlation") & (estimates.abs() == 1)]):
+        yield (
+            f"The correlation of {perfect} is estimated at its boundary: the data show only "
+            "one way in which those effects vary."
+        )
+
+
+def component_cells(row: Any) -> tuple[Cell, Cell, Cell]:
+    """The estimate, its error and its interval."""
+    error, low, high = row["std_error"], row["conf_low"], row["conf_high"]
+    unit = error if error > 0 else (high - low) / 4
+    own = Number(error, error=unit) if error > 0 else ""
+    return Number(row["estimate"], error=unit), own, Span.of(low, high, unit)
+
+
+def components_table(components: pd.DataFrame, alpha: float) -> Table:
+    records = components.to_dict("records")
+    notes = ["Intervals are from the profile likelihood, adjusted for the fixed terms."]
+    if (components["kind"] == "icc").any():
+        notes.append(
+            "An intraclass correlation is the share of the latent variance, given the "
+            "predictors, that the rows of one group have in common."
+        )
+    if components["conf_high"].isna().any() or components["conf_low"].isna().any():
+        notes.append(
+            "An end is n/a if the fit has no maximum, or its profile was lost."
+        )
+    frame = components.copy()
+    frame.insert(len(frame.columns) - 2, "p_value", np.nan)
+    return Table(
+        ("Random effects", "Estimate", "Std. error", interval_heading(alpha)),
+        tuple((component_label(row), *component_cells(row)) for row in records),
+        notes=(*notes, *boundary_notes(components)),
+        data=frame,
+    )
