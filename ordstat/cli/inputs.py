@@ -164,7 +164,7 @@ def keeping_groups(
     for formula in formulas if scheme.groups is None and asked is None else ():
         if has_random_terms(formula):
             with silenced():
-                arguments = problem | {
+                arguments: dict[str, Any] = problem | {
                     "formula": formula,
                     "model": "logit",
                     "grid": None,

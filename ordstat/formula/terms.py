@@ -83,7 +83,8 @@ class Formula:
     def written_out(self) -> str:
         """The formula with every term spelt out."""
         terms = [term_text(term) for term in self.terms]
-        terms += [each.text for each in (*self.offsets, *self.random)]
+        terms += [offset.text for offset in self.offsets]
+        terms += [term.text for term in self.random]
         return f"{self.response.text} ~ {' + '.join(terms) or '1'}"
 
 
@@ -159,9 +160,9 @@ def _further_terms(option: str, text: object, scope: Scope) -> tuple[Term, ...]:
     if left is not None or _DOT in right.walk():
         raise FormulaError(f"{usage}. Name each of them; a dot has no meaning here.")
     terms, offsets, random = _Expansion(scope, []).terms(right)
-    for misplaced in (*offsets, *random):
+    for misplaced in [o.text for o in offsets] + [term.text for term in random]:
         raise FormulaError(
-            f"{misplaced.text} belongs in the main formula, not in {option}=."
+            f"{misplaced} belongs in the main formula, not in {option}=."
         )
     return terms
 

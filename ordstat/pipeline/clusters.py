@@ -67,7 +67,8 @@ def leaks_in_scheme(
     cases: Cases, scheme: Scheme, analyses: list[Analysis]
 ) -> list[OrdstatWarning]:
     """For models that run on the same splits. One's clusters hold for all."""
-    found, is_tuned = [], any(analysis.plan.is_tuned for analysis in analyses)
+    found: list[str] = []
+    is_tuned = any(analysis.plan.is_tuned for analysis in analyses)
     for analysis in analyses:
         codes = _codes(analysis)
         if codes is None:

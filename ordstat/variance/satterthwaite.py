@@ -53,7 +53,7 @@ class Satterthwaite:
         with np.errstate(all="ignore"):
             n_units = df * errors**2 / (spreads**2).sum(axis=1)
         reach = np.sqrt(n_units * np.log1p(special.stdtrit(df, alpha / 2) ** 2 / df))
-        return np.where(np.isnan(reach), -special.ndtri(alpha / 2), reach)
+        return np.asarray(np.where(np.isnan(reach), -special.ndtri(alpha / 2), reach))
 
     def _whitening(self, spreads: Floats) -> tuple[Floats, float]:
         """The map that makes the contrasts independent with unit error, and their joint df."""

@@ -92,7 +92,7 @@ def _check_slopes(group: GroupDesign) -> None:
                     f"brackets, as a fixed term."
                 )
     # The variances can be told apart only if their patterns in the rows are independent.
-    triangle = np.linalg.qr(matrix / sizes, mode="r")
+    triangle = np.asarray(np.linalg.qr(matrix / sizes, mode="r"))
     patterns = []
     for block in grouping.blocks:
         basis, own = np.linalg.qr(triangle[:, block])

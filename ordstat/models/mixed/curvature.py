@@ -54,7 +54,7 @@ class Curvature:
         """
         pattern, own, groups = self.pattern, self.pattern.per_group, index[0]
         if not pattern.n_rest:
-            return self.first.take(groups, axis=2)
+            return np.asarray(self.first.take(groups, axis=2))
         rest, n_links = index[own:] - pattern.n_first, len(pattern.link_groups)
         across = self._across(
             np.concatenate([pattern.link_groups, np.tile(groups, len(rest))]),
@@ -86,7 +86,7 @@ class Curvature:
                 found[kind, pairs] = -product.take(cells)
         starts = pattern.component_starts
         of_groups = starts[pattern.link_effects[pattern.link_starts]]
-        return found * (of_groups[groups] == starts[effects])
+        return np.asarray(found * (of_groups[groups] == starts[effects]))
 
 
 def curvature_of(layout: Layout, loadings: Floats, weights: Floats) -> Curvature | None:
@@ -104,7 +104,7 @@ def curvature_of(layout: Layout, loadings: Floats, weights: Floats) -> Curvature
             pattern, first, np.empty((own, 0)), np.empty((0, 0)), log_determinant
         )
 
-    links = np.array(
+    links: Any = np.array(
         [
             np.bincount(layout.row_links, (w * loadings[own:]).ravel())
             for w in weighted[:own]
@@ -112,7 +112,7 @@ def curvature_of(layout: Layout, loadings: Floats, weights: Floats) -> Curvature
     )
     pulls = np.einsum("abl,bl->al", first.take(pattern.link_groups, axis=2), links)
     products = (weighted[own:, None] * loadings[own:]).ravel()
-    rest = np.bincount(layout.rest_cells, products, pattern.n_rest * pattern.width)
+    rest: Any = np.bincount(layout.rest_cells, products, pattern.n_rest * pattern.width)
     rest = rest.reshape(pattern.n_rest, pattern.width)
     rest[np.arange(pattern.n_rest), pattern.local] += 1
     transposed = pattern.by_rest(links).T.tocsr()

@@ -116,7 +116,9 @@ def _roots(layout: Layout, modes: Modes) -> Floats:
 
 def _upper_root(blocks: Floats) -> Floats:
     turned = blocks[::-1, ::-1]
-    return np.einsum("abg,bcg->acg", turned, inverse_root(turned))[::-1, ::-1]
+    return np.asarray(
+        np.einsum("abg,bcg->acg", turned, inverse_root(turned))[::-1, ::-1]
+    )
 
 
 @functools.cache

@@ -22,7 +22,7 @@ def gradient_along(quantity: Quantity, parameters: Floats, root: Floats) -> Floa
     rises = [
         quantity(parameters + step) - quantity(parameters - step) for step in steps
     ]
-    return np.array(rises) / (2 * _STEP)
+    return np.asarray(np.array(rises) / (2 * _STEP))
 
 
 def profile_end(
@@ -46,8 +46,8 @@ def profile_end(
         point = at(step)
         return np.array([point.value - top.value + z**2 / 2]), point.gradient @ root
 
-    inside = adjusted.off_zero(top.parameters) - top.parameters
-    inside = np.linalg.lstsq(root, inside, rcond=None)[0]
+    nudge = adjusted.off_zero(top.parameters) - top.parameters
+    inside = np.linalg.lstsq(root, nudge, rcond=None)[0]
     towards = slope(inside)
     outward = z * towards / (np.linalg.norm(towards) or 1)
     # A variance rises again once its deviation has passed through zero.

@@ -204,7 +204,9 @@ def _derivatives(
 def _standardised(rows: Rows, layout: Layout) -> tuple[Floats, Loadings]:
     """Make correlated columns orthonormal, so that neither units nor origins matter."""
     shares = np.sqrt(rows.weights / rows.weights.sum())[:, None]
-    columns, changes, cells = [], [], []
+    columns: list[Floats] = []
+    changes: list[Floats] = []
+    cells: list[tuple[int, ...]] = []
     for group in (rows.design.random[i] for i in layout.order):
         for block in group.grouping.blocks:
             own, start = group.matrix[:, block], sum(map(len, changes))

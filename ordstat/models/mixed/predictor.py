@@ -117,7 +117,7 @@ class MixedFit(CumulativeLink, HasRandomEffects):
         return Adjusted.of(self.solution) if self._is_regular else None
 
     def few_groups(self) -> tuple[Floats, Floats] | None:
-        return self._adjusted and self._adjusted.inflation_and_changes()
+        return self._adjusted.inflation_and_changes() if self._adjusted else None
 
     def components(self, rows: Rows, alpha: float) -> pd.DataFrame:
         return Components(self.solution, self._adjusted, rows, alpha).frame()

@@ -95,7 +95,7 @@ def information_along(evaluate: Evaluate, point: Point, root: Floats) -> Floats:
     """Minus the Hessian, in coordinates whose axes are the columns of `root`."""
     pairs = neighbours(evaluate, point, root)
     found = np.array([(a.gradient - b.gradient) / gap for a, b, gap in pairs]) @ root
-    return np.asarray(found + found.T) / 2
+    return np.asarray(np.asarray(found + found.T) / 2)
 
 
 def remembered(

@@ -98,7 +98,7 @@ def set_up(
     setting: GeneralSetting, rows: Rows, flat: Floats | None
 ) -> tuple[MarginalLikelihood, Feasible]:
     """`flat` has a column for each direction in which the reported values have no bound."""
-    directions = np.zeros((0, setting.to_user.shape[1]))
+    directions: Floats = np.zeros((0, setting.to_user.shape[1]))
     if flat is not None:
         directions = parameters_for(flat, setting.to_user).T
         directions /= np.linalg.norm(directions, axis=1, keepdims=True).clip(min=1e-300)

@@ -154,7 +154,7 @@ def question_in(fitted: FittedModel, data: pd.DataFrame, random: Random) -> str:
     known = {
         grouping.name: 0.0
         if random == "marginal"
-        else np.mean(grouping.codes_in(data) >= 0)
+        else float(np.mean(grouping.codes_in(data) >= 0))
         for grouping in fitted.recipe.groupings
     }
     return question(known)
