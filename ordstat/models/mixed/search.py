@@ -14,7 +14,8 @@ Evaluate: TypeAlias = Callable[[Floats, Point], Point | None]
 """It takes the parameters, and a point near them."""
 
 _HALVINGS, _DOUBLINGS = 14, 10
-_DIFFERENCE = 2e-4  # standard errors
+_CENTRAL_STEP, _FORWARD_STEP = 2e-4, 2e-5  # standard errors
+_MANY_EFFECTS = 300
 
 
 @dataclass(frozen=True)
@@ -76,19 +77,20 @@ def _along(
 def neighbours(
     evaluate: Evaluate, point: Point, root: Floats
 ) -> Iterator[tuple[Point, Point, float]]:
-    """For each column of `root`, the points just either side, and how far apart they are."""
+    """For each column of `root`, two close points along it, and how far apart they are.
+
+    With many groups the surface is so nearly quadratic that one side of `point` will do.
+    """
+    is_forward = len(point.modes.effects) >= _MANY_EFFECTS
+    gap = _FORWARD_STEP if is_forward else _CENTRAL_STEP
     for direction in with_progress(root.T, root.shape[1], "Standard errors"):
-        step = _DIFFERENCE * direction
-        above = evaluate(point.parameters + step, point)
-        start = point
-        if above:
-            mirrored = 2 * point.modes.effects - above.modes.effects
-            start = replace(point, modes=replace(point.modes, effects=mirrored))
-        below = evaluate(point.parameters - step, start)
+        above, below = evaluate(point.parameters + gap * direction, point), None
+        if not (above and is_forward):
+            below = evaluate(point.parameters - gap * direction, point)
         if above and below:
-            yield below, above, 2 * _DIFFERENCE
+            yield below, above, 2 * gap
         else:
-            yield below or point, above or point, _DIFFERENCE
+            yield below or point, above or point, gap
 
 
 def information_along(evaluate: Evaluate, point: Point, root: Floats) -> Floats:
