@@ -96,17 +96,23 @@ def trial(design, seed):
         try:
             fit = ordstat.fit(f"{FIXED} + {design.terms}", data)
         except ordstat.DataError:
-            return {"No result": 1}
+            return {}
         tidy = fit.tidy().set_index("term")
         parts = fit.variance_components().to_frame()
+        has_idle_variance = not design.sd or (
+            design.terms == SLOPE and not design.slope_sd
+        )
+        tests = fit.anova() if has_idle_variance else fit.drop1()
+        ratios = tests.to_frame().set_index("term").p_value
         idle = tidy.loc["idle_between"]
         found = {
-            "No result": float(np.isnan(idle.p_value)),
-            "z between": abs(idle.estimate / idle.std_error) > special.ndtri(0.975),
-            "t between": idle.p_value < 0.05,
-            "t within": tidy.p_value["idle_within"] < 0.05,
-            "LR between": rejects(fit, ". ~ . - idle_between"),
-            "LR within": rejects(fit, ". ~ . - idle_within"),
+            "z between": below_5(
+                2 * special.ndtr(-abs(idle.estimate / idle.std_error))
+            ),
+            "t between": below_5(idle.p_value),
+            "t within": below_5(tidy.p_value["idle_within"]),
+            "LR between": below_5(ratios["idle_between"]),
+            "LR within": below_5(ratios["idle_within"]),
             "CI between": misses(tidy.loc["between"], BETWEEN),
             "CI within": misses(tidy.loc["within"], WITHIN),
             "CI margin": misses(
@@ -120,22 +126,20 @@ def trial(design, seed):
             )
         if design.slope_sd:
             found["CI correlation"] = misses(parts.iloc[2], CORRELATION)
-        elif design.terms == SLOPE:
-            found["LR variance"] = rejects(fit, f"{FIXED} + (1 | id)")
-        elif not design.sd:
-            found["LR variance"] = rejects(fit, FIXED)
+        if has_idle_variance:
+            found["LR variance"] = below_5(ratios.iloc[-1])
     return found
 
 
-def rejects(fit, smaller):
-    p_value = fit.anova(fit.update(smaller)).to_frame().p_value.iloc[-1]
+def below_5(p_value):
     return np.nan if np.isnan(p_value) else float(p_value < 0.05)
 
 
 def rates(design, trials, jobs=1, first_seed=0):
     seeds = range(first_seed, first_seed + trials)
     found = pd.DataFrame(Parallel(jobs)(delayed(trial)(design, seed) for seed in seeds))
-    found["No result"] = found.pop("No result")
+    # A trial without some figure counts here, and not in that figure.
+    found["No result"] = found.isna().any(axis=1)
     return 100 * found.astype(float).mean()
 
 

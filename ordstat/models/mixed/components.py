@@ -1,7 +1,7 @@
 """The standard deviations, correlations and intraclass correlations, with their intervals."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import partial
 from itertools import combinations
 from typing import Any
@@ -13,12 +13,11 @@ from ordstat.arrays import Floats
 from ordstat.formula.groups import lies_within
 from ordstat.frame.rows import Rows
 from ordstat.models.mixed.few_groups import Adjusted
-from ordstat.models.mixed.intervals import Quantity, gradient_along, profile_end
+from ordstat.models.mixed.intervals import Quantity, gradient_of, profile_end
 from ordstat.models.mixed.solution import MixedSolution
 
 _COLUMNS = "group term kind estimate std_error conf_low conf_high"
-_ZERO_BELOW = 1e-5  # of the upper end of a variance's interval
-_ONE_WITHIN = 1e-5
+_ONE_WITHIN = 1e-9
 
 
 @dataclass(frozen=True)
@@ -28,7 +27,6 @@ class Components:
     """Without it there are only estimates."""
     rows: Rows
     alpha: float
-    _ends_so_far: list[Floats] = field(default_factory=list)
 
     def frame(self) -> pd.DataFrame:
         """One row for each "sd", "correlation" and "icc", grouping by grouping."""
@@ -49,10 +47,9 @@ class Components:
         grouping, span = self.rows.design.random[place].grouping, self._span(place)
         names, may_vanish = grouping.names, []
         for name, effect in zip(names, span, strict=True):
-            variance, error, *ends = self._from_zero(partial(self._variance, effect))
-            deviation = np.sqrt(variance)
-            may_vanish.append(ends[0] == 0)
-            yield name, "sd", deviation, error / (2 * deviation or 1), *np.sqrt(ends)
+            found = self._from_zero(partial(self._deviation, effect), np.inf)
+            may_vanish.append(found[2] == 0)
+            yield name, "sd", *found
         for a, b in (
             pair for block in grouping.blocks for pair in combinations(block, 2)
         ):
@@ -74,56 +71,61 @@ class Components:
         shares = likelihood.weights / likelihood.weights.sum()
         squares = (likelihood.columns * shares) @ likelihood.columns.T
 
-        def share(parameters: Floats) -> float:
+        def root_of_share(parameters: Floats) -> float:
             triangle = likelihood.loadings.triangle(parameters)
             parts = (triangle * (squares @ triangle)).sum(axis=0)
             spreads = likelihood.precision(parameters) ** -2
             noise = shares @ spreads if np.ndim(spreads) else spreads
-            return float(
-                parts[shared].sum() / (parts.sum() + likelihood.link.variance * noise)
-            )
+            total = parts.sum() + likelihood.link.variance * noise
+            return float(np.sqrt(parts[shared].sum() / total))
 
-        yield "", "icc", *self._from_zero(share)
+        # Its root is profiled, since that behaves as a deviation does.
+        root, error, low, high = self._from_zero(root_of_share, 1.0)
+        yield "", "icc", root**2, 2 * root * error, low**2, high**2
 
-    def _variance(self, effect: int, parameters: Floats) -> float:
-        own = self.solution.likelihood.loadings.root(parameters)[effect]
-        return float(own @ own)
+    def _deviation(self, effect: int, parameters: Floats) -> float:
+        root = self.solution.likelihood.loadings.root(parameters)
+        return float(np.linalg.norm(root[effect]))
 
     def _correlation(self, a: int, b: int, parameters: Floats) -> float:
         one, other = self.solution.likelihood.loadings.root(parameters)[[a, b]]
         lengths = np.linalg.norm(one) * np.linalg.norm(other)
         return float(one @ other / lengths) if lengths else np.nan
 
-    def _from_zero(self, quantity: Quantity) -> tuple[float, float, float, float]:
+    def _from_zero(
+        self, quantity: Quantity, most: float
+    ) -> tuple[float, float, float, float]:
         """The estimate, error and interval of something that cannot be negative."""
         estimate = quantity(self.solution.point.parameters)
-        high = self._end(quantity, 1)
-        low = self._end(quantity, -1) if estimate else 0.0
-        low = 0.0 if low < _ZERO_BELOW * high else low
+        low, high = (
+            self._end(quantity, 0.0) if estimate else 0.0,
+            self._end(quantity, most),
+        )
         error = self._error(quantity) if estimate else np.nan
         return estimate, error, min(low, estimate), max(high, estimate)
 
     def _up_to_one(self, quantity: Quantity, is_free: bool) -> tuple[float, ...]:
         """The same for a correlation, which `is_free` if either deviation could be zero."""
-
-        def rounded(value: float) -> float:
-            return float(np.sign(value)) if abs(value) > 1 - _ONE_WITHIN else value
-
-        estimate = rounded(quantity(self.solution.point.parameters))
+        estimate = quantity(self.solution.point.parameters)
+        if abs(estimate) > 1 - _ONE_WITHIN:
+            estimate = float(np.sign(estimate))
         low, high = (
-            sign if is_free or estimate == sign else rounded(self._end(quantity, sign))
-            for sign in (-1, 1)
+            bound if is_free or estimate == bound else self._end(quantity, bound)
+            for bound in (-1.0, 1.0)
         )
         error = self._error(quantity) if abs(estimate) < 1 else np.nan
         return estimate, error, min(low, estimate), max(high, estimate)
 
-    def _end(self, quantity: Quantity, sign: int) -> float:
+    def _end(self, quantity: Quantity, bound: float) -> float:
         if self.adjusted is None:
             return np.nan
-        return profile_end(self.adjusted, quantity, sign, self.alpha, self._ends_so_far)
+        return profile_end(self.adjusted, quantity, bound, self.alpha)
 
     def _error(self, quantity: Quantity) -> float:
         if self.adjusted is None:
             return np.nan
-        top, root = self.solution.point.parameters, self.solution.root
-        return float(np.linalg.norm(gradient_along(quantity, top, root)))
+        solution = self.solution
+        gradient = gradient_of(
+            quantity, solution.point.parameters, solution.likelihood.n_linear
+        )
+        return float(np.linalg.norm(gradient @ solution.root))

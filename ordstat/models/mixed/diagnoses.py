@@ -22,7 +22,6 @@ from ordstat.models.mixed.solution import MixedSolution
 from ordstat.models.parameters import names_in
 
 _NOTABLE_MOVE = 0.1  # standard errors
-_VAST_ABOVE = 20  # latent spreads
 
 
 def terms_of(rows: Rows) -> str:
@@ -65,18 +64,17 @@ def inherited(pooled: Solution, rows: Rows) -> Iterator[OrdstatWarning]:
 def of_search(
     solution: MixedSolution, fitted: Coefficients, rows: Rows
 ) -> Iterator[OrdstatWarning]:
-    likelihood, parameters = solution.likelihood, solution.point.parameters
-    if not solution.has_converged:
-        yield no_maximum(solution, rows)
-    elif abs(parameters[likelihood.n_fixed :]).max() > _VAST_ABOVE * solution.spread:
+    if solution.has_run_off:
         yield ConvergenceWarning(
             f"The effects of {terms_of(rows)} swamp the latent error, as when the ranks are in "
-            "perfect order within each group. The estimates may have no bound, and should "
-            "not be reported. Use fewer terms."
+            "perfect order within each group. The estimates may have no bound, so they have "
+            "no standard errors. Use fewer terms."
         )
+    elif not solution.has_converged:
+        yield no_maximum(solution, rows)
     elif (solution.unsettled or 0) > _NOTABLE_MOVE:
         yield ConvergenceWarning(
-            f"Even {likelihood.nodes} quadrature nodes may be too few for {terms_of(rows)}: "
+            f"Even {solution.likelihood.nodes} quadrature nodes may be too few for {terms_of(rows)}: "
             f"the last increase moved the estimates by {solution.unsettled:.1f} standard "
             "errors. Use fewer random terms."
         )

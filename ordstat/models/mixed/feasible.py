@@ -14,9 +14,10 @@ from ordstat.arrays import Floats
 from ordstat.models.cumulative.general_objective import GeneralObjective
 from ordstat.models.cumulative.general_search import TOUCHING_BELOW
 from ordstat.models.mixed.likelihood import MarginalLikelihood, Point
-from ordstat.models.mixed.search import Climb, Evaluate, constrained, remembered
+from ordstat.models.mixed.search import Climb, Evaluate
 
 _MEET_WITHIN = 1e-7
+_IMPOSSIBLE = 1e6
 
 
 @dataclass(frozen=True)
@@ -64,13 +65,32 @@ class Feasible:
 
     def along_the_edge(self, likelihood: MarginalLikelihood, state: Climb) -> Point:
         """The highest point at which no thresholds cross."""
+        from scipy.optimize import minimize
+
         start, root = state.point, state.root
-        at = remembered(likelihood.at, start, root)
-        by_step = self.gaps @ root[: self.gaps.shape[1]]
-        step = constrained(
-            lambda x: (start.value - at(x).value, -at(x).gradient @ root),
-            lambda x: (self.widths(start.parameters) + by_step @ x, by_step),
-            np.zeros(root.shape[1]),
-            1e-12,
+        widths, by_step = (
+            self.widths(start.parameters),
+            self.gaps @ root[: self.gaps.shape[1]],
         )
-        return start if step is None else at(step)
+        latest = [start]
+
+        def loss(step: Floats) -> tuple[float, Floats]:
+            if (
+                point := likelihood.at(start.parameters + root @ step, latest[0])
+            ) is None:
+                return _IMPOSSIBLE, -latest[0].gradient @ root
+            latest[0] = point
+            return start.value - point.value, -point.gradient @ root
+
+        apart = {
+            "type": "ineq",
+            "fun": lambda x: widths + by_step @ x,
+            "jac": lambda _: by_step,
+        }
+        zero = np.zeros(root.shape[1])
+        found = minimize(
+            loss, zero, jac=True, method="SLSQP", constraints=apart, tol=1e-11
+        )
+        return (
+            self._at(likelihood, start.parameters + root @ found.x, latest[0]) or start
+        )

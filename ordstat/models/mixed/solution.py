@@ -7,6 +7,7 @@ import numpy as np
 from scipy import linalg
 
 from ordstat.arrays import Floats
+from ordstat.errors import DataError
 from ordstat.frame.rows import Rows
 from ordstat.models.cumulative.general_solution import GeneralSetting
 from ordstat.models.mixed.feasible import Feasible
@@ -19,7 +20,7 @@ from ordstat.models.numerics.newton import first_point
 
 _ROUGHLY, _EXACTLY, _CONVERGED = 0.1, 1e-7, 1e-3  # in standard errors
 _FIRST_DEVIATION = 0.8
-_ZERO_BELOW = 1e-3
+_ZERO_BELOW, _VAST_ABOVE = 1e-3, 20  # latent spreads
 _FLAT_BELOW = 1e-6
 
 
@@ -39,7 +40,12 @@ class MixedSolution:
 
     @property
     def has_converged(self) -> bool:
-        return self.top.distance < _CONVERGED
+        return self.top.distance < _CONVERGED and not self.has_run_off
+
+    @property
+    def has_run_off(self) -> bool:
+        variances = self.point.parameters[self.likelihood.n_fixed :]
+        return bool(abs(variances).max() > _VAST_ABOVE * self.spread)
 
     @property
     def spread(self) -> float:
@@ -137,7 +143,11 @@ def solve_mixed(
         state = ascend(state, _ROUGHLY)
         check_points(nodes, likelihood.layout)
         finer = replace(likelihood, nodes=nodes)
-        point = first_point(finer.at(state.point.parameters, state.point))
+        if (point := finer.at(state.point.parameters, state.point)) is None:
+            raise DataError(
+                f"The likelihood cannot be computed with {nodes} nodes, as the estimates run "
+                "off to infinity. Use fewer terms, or quadrature=1."
+            )
         if quadrature is None:
             unsettled, is_settled = disagreement(state, point)
             if is_settled:

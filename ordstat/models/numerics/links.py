@@ -92,7 +92,9 @@ class Link(ABC):
     ) -> tuple[Floats, Floats, Floats]:
         """The first three of `between`, with each row of `shifts` taken off the bounds."""
         t = self.between((lower - shifts).ravel(), (upper - shifts).ravel())
-        shape = shifts.shape
+        # So far out in a Gumbel tail the slopes have lost their digits, and nothing counts.
+        is_lost, shape = t.log_p < -1e9, shifts.shape
+        t.d_lower[is_lost] = t.d_upper[is_lost] = 0
         return (
             t.log_p.reshape(shape),
             t.d_lower.reshape(shape),
