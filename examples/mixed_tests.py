@@ -15,6 +15,7 @@ from joblib import Parallel, delayed
 from scipy import special
 
 import ordstat
+from ordstat.errors import DataError
 
 FIXED = "y ~ within + between + idle_within + idle_between"
 WITHIN, BETWEEN, CUTS = 0.5, 0.8, [-1.0, 0.4, 1.8]
@@ -95,7 +96,7 @@ def trial(design, seed):
     with warnings.catch_warnings(action="ignore", category=ordstat.OrdstatWarning):
         try:
             fit = ordstat.fit(f"{FIXED} + {design.terms}", data)
-        except ordstat.DataError:
+        except DataError:
             return {}
         tidy = fit.tidy().set_index("term")
         parts = fit.variance_components().to_frame()

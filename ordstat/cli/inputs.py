@@ -90,7 +90,10 @@ def contents_for(model: Fit, data: str, reading: Reading) -> Contents:
         missing=model._saved.missing_codes if model._saved else (),
         as_written=True,
     )
-    for name, dtype in recipe.dtypes.items():
+    of_groups = {
+        str(n): d for g in recipe.groupings for n, d in g.levels.dtypes.items()
+    }
+    for name, dtype in (of_groups | dict(recipe.dtypes)).items():
         if dtype.kind == "M" and name in found.table:
             try:
                 found.table[name] = pd.to_datetime(found.table[name], format="ISO8601")

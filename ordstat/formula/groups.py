@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from ordstat.arrays import Floats, Ints
-from ordstat.data.columns import clean_column
+from ordstat.data.columns import is_time
 from ordstat.data.frames import column_of
 from ordstat.errors import DataError, shown
 from ordstat.formula.coding import Coding, column_names
@@ -76,25 +76,35 @@ class Grouping:
             return np.full(len(data), NEW_GROUP)
         known, given = [], []
         for name in self.terms[0].group:
-            own, new = self.levels[name], clean_column(column_of(data, name))
-            self._check_kind(own, new)
-            codes, labels = pd.factorize(own)
+            codes, labels = pd.factorize(self.levels[name])
             known.append(codes)
-            given.append(positions_in(list(labels), new))
+            given.append(self._places(pd.Series(labels), column_of(data, name)))
         groups = pd.MultiIndex.from_arrays(known)
         return groups.get_indexer(pd.MultiIndex.from_arrays(given))
 
-    def _check_kind(self, own: "pd.Series[Any]", new: "pd.Series[Any]") -> None:
-        """The label "7" would silently make the known group 7 a new one."""
-        was_text = isinstance(own.iloc[0], str)
-        for value in new.dropna().iloc[:1]:
-            if isinstance(value, str) != was_text:
-                how = f", as read(..., text=[{shown(own.name)}]) does"
+    def _places(self, labels: "pd.Series[Any]", new: "pd.Series[Any]") -> Ints:
+        """Find each value among the labels. The text "7" finds the number 7, and the reverse."""
+        codes, distinct = pd.factorize(new)
+        values = pd.Series(list(distinct), dtype=object)
+        places = positions_in(list(labels), values)
+        is_text = np.array([isinstance(value, str) for value in values], dtype=bool)
+        was_text = isinstance(labels.iloc[0], str)
+        is_other = (places < 0) & ~(is_text & was_text)
+        if is_other.any():
+            own, others = _as_numbers(labels), _as_numbers(values[is_other])
+            is_date = is_time(labels)
+            if (is_text.any() and is_date) or own.dropna().duplicated().any():
                 raise DataError(
-                    f"The groups of {self.text} had labels such as {shown(own.iloc[0])}, but "
-                    f"{own.name} now holds values such as {shown(value)}. Convert it to "
-                    f"match{how if was_text else ''}."
+                    f"The groups of {self.text} had labels such as {shown(labels.iloc[0])}, "
+                    f"but {new.name} now holds values such as "
+                    f"{shown(values[is_other].iloc[0])}. Convert it to match."
                 )
+            places[is_other] = positions_in(list(own), others)
+        return np.append(places, NEW_GROUP)[codes]
+
+
+def _as_numbers(labels: "pd.Series[Any]") -> "pd.Series[float]":
+    return pd.to_numeric(labels.astype(object), errors="coerce").astype(float)
 
 
 @dataclass(frozen=True)

@@ -57,6 +57,8 @@ def saved_training(saved: Saved, data: Any) -> tuple[Analysis, Rows] | None:
         and all(
             d.names == fitted.recipe.names_of(k) for k, d in rows.design.parts.items()
         )
+        and [g.grouping.labels for g in rows.design.random]
+        == [grouping.labels for grouping in fitted.recipe.groupings]
         and np.allclose(row_sums(fitted, rows), saved.row_sums, rtol=1e-8, atol=0)
     ):
         raise DataError(

@@ -13,7 +13,7 @@ import pytest
 
 import ordstat
 from ordstat.cli.commands import main
-from tests.support import HERE, proportional_odds
+from tests.support import HERE, grouped, proportional_odds
 
 RANKS = ["None", "Mild", "Severe"]
 FIT = 'fit "pain ~ x + g" survey.csv --levels None,Mild,Severe'
@@ -221,4 +221,48 @@ def test_separation_names_the_flag(flags, advice, run):
         in run(f"fit 'y ~ dose' {HERE / 'cases' / 'complete_separation.csv'} {flags}")[
             2
         ]
+    )
+
+
+def test_a_mixed_model_from_a_file_to_its_predictions(run):
+    data = grouped(sd=2).round(3).assign(id=lambda d: [f"{n:03}" for n in d.id])
+    data.to_csv("visits.csv", index=False)
+    Path("next.csv").write_text("x,id\n0.5,007\n0.5,nobody\n")
+    model = ordstat.models.Cumulative(quadrature=5)
+    fit = ordstat.fit("y ~ x + (1 | id)", data, model)
+    status, out, _ = run(
+        'fit "y ~ x + (1 | id)" visits.csv --quadrature 5 --save m --json'
+    )
+    assert (status, json.loads(out)["glance"]["log_likelihood"]) == (
+        0,
+        pytest.approx(fit.llf),
+    )
+    assert [part["kind"] for part in json.loads(out)["variance_components"]] == [
+        "sd",
+        "icc",
+    ]
+    for flag, random in (("", None), ("--random marginal", "marginal")):
+        found = json.loads(run(f"predict m next.csv --json {flag}")[1])
+        expected = fit.predict_proba(
+            {"x": [0.5] * 2, "id": ["007", "nobody"]}, random=random
+        )
+        assert [row["p_1"] for row in found] == pytest.approx(list(expected[1]))
+
+
+def test_flags_keep_a_mixed_models_groups_whole_unless_asked(run):
+    grouped().to_csv("visits.csv", index=False)
+    evaluate = 'evaluate "y ~ x + (1 | id)" visits.csv --folds 3'
+    compare = 'compare "y ~ x" visits.csv --against ". ~ . + (1 | id)" --folds 3 --quadrature 1'
+    for line in (evaluate, compare):
+        status, out, err = run(line)
+        assert (status, err) == (0, "")
+        assert "predicts a new id" in out
+        assert "a new row of a known id" in run(f"{line} --random conditional")[1]
+    assert (
+        "--quadrature is for a formula with"
+        in run('fit "y ~ x" visits.csv --quadrature 3')[0]
+    )
+    assert (
+        "--quadrature needs a cumulative link"
+        in run(f"{evaluate} --model gp --quadrature 3")[0]
     )

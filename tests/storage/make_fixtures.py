@@ -51,6 +51,10 @@ def fits():
             "y ~ 1", model="gp", rule=ordstat.Point("median")
         ),
         "firth": plain.update(model=Cumulative(firth=True), subset="z < 1.5"),
+        "mixed": plain.update("y ~ x + (1 | subject) + (1 + z || g)"),
+        "quadrature": plain.update(
+            "y ~ x + (1 | subject)", model=Cumulative(quadrature=5)
+        ),
         "with_rows": plain,
         "missing_values": plain.update(
             'y ~ pmax(ifelse(z > 0, x, NA), 0, na.rm=TRUE) + addNA(factor(g, exclude="c"))'

@@ -19,6 +19,7 @@ from ordstat.models.cumulative.general_search import TOUCHING_BELOW
 from ordstat.models.cumulative.general_solution import touching
 from ordstat.models.cumulative.solution import Solution
 from ordstat.models.mixed.solution import MixedSolution
+from ordstat.models.numerics.links import LINKS
 from ordstat.models.parameters import names_in
 
 _NOTABLE_MOVE = 0.1  # standard errors
@@ -74,9 +75,9 @@ def of_search(
         yield no_maximum(solution, rows)
     elif (solution.unsettled or 0) > _NOTABLE_MOVE:
         yield ConvergenceWarning(
-            f"Even {solution.likelihood.nodes} quadrature nodes may be too few for {terms_of(rows)}: "
-            f"the last increase moved the estimates by {solution.unsettled:.1f} standard "
-            "errors. Use fewer random terms."
+            f"Even {solution.likelihood.nodes} quadrature nodes may be too few for "
+            f"{terms_of(rows)}: the last increase moved the estimates by "
+            f"{solution.unsettled:.1f} standard errors. Use fewer random terms."
         )
     if fitted.nominal:
         yield from touching(
@@ -85,8 +86,17 @@ def of_search(
 
 
 def no_maximum(solution: MixedSolution, rows: Rows) -> ConvergenceWarning:
+    remedy = (
+        "Use fewer random terms, look for wild values, or pass "
+        "model=ordstat.models.Cumulative(...) with a larger max_iter."
+    )
+    if solution.likelihood.guide is LINKS["cauchit"]:
+        remedy = (
+            "Under the cauchit link a small group's effect can have two modes, which the "
+            "Laplace approximation cannot follow. Use another link, or more nodes if the "
+            "groups are not crossed."
+        )
     return ConvergenceWarning(
         f"The fit with {terms_of(rows)} did not reach a maximum in {solution.top.iterations} "
-        "iterations, so it has no standard errors. Use fewer random terms, look for wild "
-        "values, or pass model=ordstat.models.Cumulative(...) with a larger max_iter."
+        f"iterations, so it has no standard errors. {remedy}"
     )

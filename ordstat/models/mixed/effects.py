@@ -34,13 +34,18 @@ class GroupEffects:
     @classmethod
     def of(cls, solution: MixedSolution) -> "GroupEffects":
         likelihood, point = solution.likelihood, solution.point
+        modes = point.modes
+        if likelihood.guide is not likelihood.link:
+            modes = (
+                replace(likelihood, nodes=1).at(point.parameters, point) or point
+            ).modes
         return cls(
             likelihood.layout.order,
             likelihood.layout.places,
             likelihood.loadings,
             point.parameters[likelihood.n_fixed :],
-            point.modes.effects,
-            point.modes.curvature,
+            modes.effects,
+            modes.curvature,
             solution.effects(point),
             point.covariances,
         )

@@ -1,6 +1,7 @@
 """The marginal log-likelihood, with the exact gradient of its approximation."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cached_property
 from itertools import combinations_with_replacement
 
 import numpy as np
@@ -14,6 +15,8 @@ from ordstat.models.mixed.integrals import Integral, laplace, quadrature
 from ordstat.models.mixed.layout import Layout, layout_of
 from ordstat.models.mixed.modes import LatentRows, Modes, find_modes
 from ordstat.models.numerics.links import FAR, LINKS, Link, RowTerms
+
+_MOST_ROWS_GUIDED = 200
 
 
 @dataclass(frozen=True)
@@ -109,6 +112,18 @@ class MarginalLikelihood:
     def n_fixed(self) -> int:
         return self.n_linear + len(self.scale)
 
+    @cached_property
+    def guide(self) -> Link:
+        """The link whose modes and curvature place the nodes.
+
+        Under the cauchit a small group's density can have two modes or a flat top, which
+        would throw the nodes about. The logit's is always smooth, and near enough.
+        """
+        if self.nodes == 1 or self.link is not LINKS["cauchit"]:
+            return self.link
+        largest = np.bincount(self.layout.index[-1], self.weights).max()
+        return LINKS["logit"] if largest <= _MOST_ROWS_GUIDED else self.link
+
     def precision(self, parameters: Floats) -> Floats | float:
         """One over each row's latent spread."""
         if not len(self.scale):
@@ -124,7 +139,7 @@ class MarginalLikelihood:
         loadings = (
             np.dot(self.loadings.triangle(parameters).T, self.columns) * precision
         )
-        return LatentRows(self.link, self.layout, self.weights, lower, upper, loadings)
+        return LatentRows(self.guide, self.layout, self.weights, lower, upper, loadings)
 
     @np.errstate(all="ignore")
     def at(self, parameters: Floats, near: Point | None = None) -> Point | None:
@@ -138,7 +153,7 @@ class MarginalLikelihood:
         if self.nodes == 1:
             integral = laplace(rows, modes, terms)
         else:
-            integral = quadrature(rows, modes, self.nodes)
+            integral = quadrature(replace(rows, link=self.link), modes, self.nodes)
         d_bounds, d_loadings, d_modes, adjoint = _derivatives(
             rows, modes, terms, integral
         )

@@ -1,7 +1,7 @@
 """Climbing a likelihood that has a gradient but no Hessian, and differencing that gradient."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import TypeAlias
 
 import numpy as np
