@@ -38,6 +38,10 @@ def test_speed_benchmark_checks_that_the_answers_agree():
                 "0.156",
             ],
         ),
+        (
+            "arthritis",
+            ["quadrature with 11 nodes", "boundary correction", "Patient: SD"],
+        ),
         ("housing", ["8.53", "0.017", "(0.104)", "0.079"]),
         ("world_values", ["-5173.53", "251.90", "10389.07", "10037.81"]),
     ],

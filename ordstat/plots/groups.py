@@ -32,7 +32,7 @@ def plot_caterpillars(effects: pd.DataFrame, label: str, ax: Any) -> Any:
             len(rows) <= _MOST_NAMED,
         )
         is_many = len(rows) > _MOST_IN_VECTORS
-        own.axvline(0, color="0.6", linewidth=0.7)
+        own.axvline(0, color="0.4", linewidth=0.7, zorder=3)
         bars = own.hlines(y, x - rows["reach"], x + rows["reach"], rasterized=is_many)
         bars.set(color=BLUE if is_named else "0.75", linewidth=1.1 if is_named else 0.5)
         own.plot(x, y, "o", color=BLUE, ms=3.5 if is_named else 1, rasterized=is_many)

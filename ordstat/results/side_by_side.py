@@ -88,7 +88,7 @@ class SideBySide:
                 {len(body), len(body) + len(statistics)}
                 - {0, len(body + statistics + scores)}
             ),
-            notes=tuple(self._notes(set(lines["part"]), bool(ratio), methods)),
+            notes=tuple(self._notes(set(lines["part"]), bool(ratio), methods, labels)),
             data=self._tidy(lines, components, foot),
         )
 
@@ -210,7 +210,7 @@ class SideBySide:
                 yield (METRICS[metric], *cells)
 
     def _notes(
-        self, parts: set[str], as_odds: bool, methods: dict[str, str]
+        self, parts: set[str], as_odds: bool, methods: dict[str, str], labels: Labels
     ) -> Iterator[str]:
         interval = interval_heading(self.alpha).replace("CI", "intervals")
         if self.shows_errors and parts:
@@ -229,7 +229,7 @@ class SideBySide:
         yield from self._grouped(
             {n: f"{fit._fitted.specification.title}." for n, fit in self.fits.items()}
         )
-        yield from self._mixed_notes()
+        yield from self._mixed_notes(labels)
         sampled = (
             n
             for n, fit in self.fits.items()
@@ -266,10 +266,10 @@ class SideBySide:
         for name, fit in self.fits.items():
             yield from (f"{name}: {warning}" for warning in fit._diagnoses)
 
-    def _mixed_notes(self) -> Iterator[str]:
+    def _mixed_notes(self, labels: Labels) -> Iterator[str]:
         fitted = {name: self.fits[name]._fitted for name in self._mixed}
         yield from self._grouped(
-            {n: conditional_note(own) for n, own in fitted.items()}
+            {n: conditional_note(own, labels) for n, own in fitted.items()}
         )
         yield from self._grouped(
             {

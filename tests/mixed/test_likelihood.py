@@ -46,6 +46,7 @@ def assert_is_maximum(fit, log_likelihood, *, errors=True):
 @pytest.mark.parametrize("link", LINKS)
 def test_every_link_with_weights_an_offset_and_nominal_and_scale_effects(link):
     data = grouped(24, 6, ranks=3).assign(n=lambda d: 1 + d.index % 2)
+    data["z"] = data.t // 3
     options = {"weights": "n", "nominal": "~ arm", "scale": "~ z"}
     model = Cumulative(link, quadrature=100 if link == "cauchit" else 31)
     fit = ordstat.fit("y ~ x + offset(t / 10) + (1 | id)", data, model, **options)
@@ -325,3 +326,12 @@ def test_the_cauchit_takes_two_terms_where_clmm_fails():
     fit = ordstat.fit(formula, example("wine"), "cauchit")
     one = fit.update(". ~ . - (1 | bottle)", model=Cumulative("cauchit", quadrature=1))
     assert_allclose([fit.llf, *fit.bse], [one.llf, *one.bse], rtol=1e-5)
+
+
+def test_a_long_fit_shows_progress_at_a_terminal(monkeypatch, capsys):
+    monkeypatch.setattr("ordstat.resampling.progress.QUIET_SECONDS", 0)
+    monkeypatch.setattr("sys.stderr.isatty", lambda: True)
+    ordstat.fit("y ~ x + (1 | id)", grouped())
+    shown = capsys.readouterr().err
+    assert "Mixed model" in shown
+    assert "Standard errors" in shown

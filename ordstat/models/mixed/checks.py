@@ -61,7 +61,7 @@ def _check_groups(group: GroupDesign, rows: Rows) -> None:
             f"{text} has only one group, {shown(group.grouping.labels[0])}, in the rows that "
             "can be used. A variance needs several: check any filter, or drop the term."
         )
-    if np.bincount(group.codes, rows.weights).max() <= 1:
+    if np.bincount(group.codes, rows.weights.clip(min=1)).max() <= 1:
         raise DataError(
             f"{text} has one row in every group, so its variance cannot be told from the "
             f"latent error. Drop the term or, if each row holds several ratings of one {name}, "

@@ -1,7 +1,7 @@
 """The regression half of a summary: the model block, coefficients and thresholds."""
 
 import math
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import compress
 
 import numpy as np
@@ -132,10 +132,10 @@ def printable(fitted: FittedModel, variance: Variance, alpha: float = 0.05) -> W
     return test
 
 
-def conditional_note(fitted: FittedModel) -> str:
+def conditional_note(fitted: FittedModel, label: Callable[[object], str] = str) -> str:
     if not isinstance(fitted.predictor, HasRandomEffects):
         return ""
-    groups = listed((each.name for each in fitted.recipe.groupings), most=30)
+    groups = listed((label(each.name) for each in fitted.recipe.groupings), most=30)
     return (
         f"{'Odds ratios' if fitted.predictor.ratio else 'Coefficients'} are conditional on the "
         f"group: they compare rows with the same random effects of {groups}."
