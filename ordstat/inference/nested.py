@@ -18,6 +18,7 @@ UNCONFIRMED = (
     "and the test holds only if they are"
 )
 _NO_GAIN_BELOW = 1e-7
+_QUADRATURE_ERROR = 0.02  # of log-likelihood, between two fits with enough nodes
 _LOWER_BY = 1e-4  # of log-likelihood; a separated fit stops a little short
 
 
@@ -56,7 +57,8 @@ def nested_test(small: Estimates, large: Estimates) -> JointTest:
     if _has(small, ConvergenceWarning) or _has(large, ConvergenceWarning):
         return JointTest(np.nan, df, kind, "a fit did not converge")
     gain = large.log_likelihood - small.log_likelihood
-    if gain < -_LOWER_BY - 1e-10 * abs(small.log_likelihood):
+    slack = _QUADRATURE_ERROR if large.rows.design.random else _LOWER_BY
+    if gain < -slack - 1e-10 * abs(small.log_likelihood):
         reason = (
             "the larger model fits worse than the smaller, so it is at a local maximum "
             "or does not contain the smaller; try fewer scale terms, or another link"

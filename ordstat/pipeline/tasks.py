@@ -1,6 +1,7 @@
 """Reading a benchmark's data sets and learners."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any
 
 from ordstat.errors import OptionError, OrdstatError, OrdstatWarning, shown, warn
@@ -66,7 +67,7 @@ def read_tasks(
     caller: Mapping[str, Any],
 ) -> Tasks:
     named(given, "tasks", '{"wine": ("rating ~ temp", wine)}')
-    tasks = {}
+    tasks, shared = {}, as_scheme(scheme, Holdout(repeats=20, seed=seed))
     for key, value in given.items():
         is_grouped = isinstance(key, tuple) and len(key) == 2
         group, name = map(str, key if is_grouped else ("", key))
@@ -87,7 +88,7 @@ def read_tasks(
             except OrdstatError as error:
                 raise type(error)(f"{learner} on {name}: {error}") from None
         groups = next((each.groups for each in analyses.values()), None)
-        usual = as_scheme(scheme, Holdout(repeats=20, seed=seed, groups=groups))
+        usual = replace(shared, groups=groups) if scheme is None else shared
         own_scheme = as_scheme(given_scheme, usual)
         try:
             studies, _, leaks, _ = rival_studies(analyses, own_scheme, keep_rows=False)

@@ -9,6 +9,7 @@ from ordstat.formula.terms import read_formula
 from ordstat.models import Cumulative
 from tests.support import grouped, said
 
+pytestmark = pytest.mark.filterwarnings("ignore:.*has only . groups")
 DATA = grouped(slope_sd=0.5).assign(
     f=lambda d: np.array(["a", "b", "c"])[d.t % 3], row=range(200), one=1
 )

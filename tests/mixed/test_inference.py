@@ -13,6 +13,7 @@ from ordstat.variance.satterthwaite import Satterthwaite
 from tests.mixed.by_hand import by_group, chances, integrated, normal_grid, own_logs
 from tests.support import flat, grouped
 
+pytestmark = pytest.mark.filterwarnings("ignore:.*has only . groups")
 DATA = grouped(slope_sd=0.4)
 
 

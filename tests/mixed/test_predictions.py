@@ -13,6 +13,7 @@ from ordstat.models import Cumulative
 from tests.mixed.by_hand import by_group, chances, normal_grid, own_logs
 from tests.support import LINKS, flat, grouped, said
 
+pytestmark = pytest.mark.filterwarnings("ignore:.*has only . groups")
 DATA = grouped(60, 4, sd=1.8)
 NEW = pd.DataFrame(
     {"x": [0.3, -1, 2], "t": [1, 2, 3], "id": [3, 8, 999], "site": [0, 2, 2]}

@@ -12,7 +12,7 @@ from ordstat.frame.rows import Rows
 from ordstat.models.mixed.nesting import have_same_groups
 from ordstat.models.numerics.aliasing import usable_columns
 
-_FEWEST_GROUPS = 5
+_FEWEST_GROUPS = 8
 _DEPENDENT_BELOW = 1e-9
 
 
@@ -36,7 +36,8 @@ def doubts_about_groups(rows: Rows) -> Iterator[DataWarning]:
         count, width = len(grouping.levels), max(map(len, grouping.blocks))
         if count < _FEWEST_GROUPS:
             yield DataWarning(
-                f"{grouping.text} has only {count} groups, which say little about a variance. "
+                f"{grouping.text} has only {count} groups, which say little about a variance, "
+                "so tests of predictors that are constant within them reject too often. "
                 f"Consider {grouping.name} as a fixed factor instead."
             )
         if width > 1 and rows.weights.sum() <= count * width:

@@ -186,34 +186,43 @@ def _derivatives(
 
     Also return its derivative in the modes, and the adjoint: that over the curvature.
     """
-    link, layout, loadings = rows.link, rows.layout, rows.loadings
-    d_shift, pull = terms.d_lower + terms.d_upper, terms.pull_lower + terms.pull_upper
-    leverage = np.einsum("an,an->n", loadings, integral.d_curvature)
-    # A bound also acts through the row's share of the curvature.
-    through_lower, through_upper = (
-        -leverage
-        * d
-        * ((link.log_pdf_slope(z) - d_shift) ** 2 + link.log_pdf_curvature(z) + pull)
-        for z, d in zip(rows.bounds(modes.effects), terms[1:3], strict=True)
-    )
-    through = through_lower + through_upper
-    d_modes = rows.slope(integral.means, integral.d_lower + integral.d_upper + through)
+    link, index, loadings = rows.link, rows.layout.index, rows.loadings
+
+    def own_terms(run: slice) -> tuple[RowTerms, Floats, Floats]:
+        own = RowTerms(*(each[run] for each in terms))
+        return own, own.d_lower + own.d_upper, own.pull_lower + own.pull_upper
+
+    def through_curvature(run: slice) -> list[Floats]:
+        """Each bound also acts through its row's share of the curvature."""
+        own, d_shift, pull = own_terms(run)
+        leverage = np.einsum("an,an->n", loadings[:, run], integral.d_curvature[:, run])
+        found = []
+        for z, d in zip(rows.bounds(modes.effects, run), own[1:3], strict=True):
+            bend = (link.log_pdf_slope(z) - d_shift) ** 2 + link.log_pdf_curvature(z)
+            found.append(-leverage * d * (bend + pull))
+        return found
+
+    through = rows.in_cache(through_curvature, 2)
+    d_total = integral.d_lower + integral.d_upper + through[0] + through[1]
+    d_modes = rows.slope(integral.means, d_total)
     adjoint = modes.curvature.solve(d_modes)
-    by_row = adjoint.take(layout.index)
-    follow = np.einsum("an,an->n", loadings, by_row)
-    d_bounds = np.array(
-        [
-            integral.d_lower + through_lower + follow * terms.pull_lower,
-            integral.d_upper + through_upper + follow * terms.pull_upper,
-        ]
-    )
-    d_loadings = (
-        2 * pull * integral.d_curvature
-        - integral.d_shift_by_effects
-        - (through + follow * pull) * modes.effects.take(layout.index)
-        - d_shift * by_row
-    )
-    return d_bounds * rows.weights, d_loadings * rows.weights, d_modes, adjoint
+
+    def in_all(run: slice) -> list[Floats]:
+        (own, d_shift, pull), (lower, upper) = own_terms(run), through[:, run]
+        by_row = adjoint.take(index[:, run])
+        follow = np.einsum("an,an->n", loadings[:, run], by_row)
+        d_lower = integral.d_lower[run] + lower + follow * own.pull_lower
+        d_upper = integral.d_upper[run] + upper + follow * own.pull_upper
+        d_loadings = (
+            2 * pull * integral.d_curvature[:, run]
+            - integral.d_shift_by_effects[:, run]
+            - (lower + upper + follow * pull) * modes.effects.take(index[:, run])
+            - d_shift * by_row
+        )
+        return [each * rows.weights[run] for each in (d_lower, d_upper, *d_loadings)]
+
+    found = rows.in_cache(in_all, 2 + len(index))
+    return found[:2], found[2:], d_modes, adjoint
 
 
 def _standardised(rows: Rows, layout: Layout) -> tuple[Floats, Loadings]:

@@ -1,5 +1,6 @@
 """The most probable effects of all groups at given parameters, by Newton's method."""
 
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -29,20 +30,29 @@ class LatentRows:
     loadings: Floats
     """How far a row moves with each of its standardised effects."""
 
-    def bounds(self, effects: Floats) -> tuple[Floats, Floats]:
-        shifts = np.einsum("an,an->n", self.loadings, effects.take(self.layout.index))
-        return self.lower - shifts, self.upper - shifts
+    def bounds(
+        self, effects: Floats, run: slice = slice(None)
+    ) -> tuple[Floats, Floats]:
+        own = effects.take(self.layout.index[:, run])
+        shifts = np.einsum("an,an->n", self.loadings[:, run], own)
+        return self.lower[run] - shifts, self.upper[run] - shifts
+
+    def in_cache(
+        self, compute: Callable[[slice], Sequence[Floats]], count: int
+    ) -> Floats:
+        """Compute `count` numbers a row, in runs short enough for the processor's cache."""
+        found = np.empty((count, len(self.weights)))
+        for first in range(0, len(self.weights), _ROWS_IN_CACHE):
+            run = slice(first, first + _ROWS_IN_CACHE)
+            for row, own in zip(found, compute(run), strict=True):
+                row[run] = own
+        return found
 
     def terms(self, effects: Floats) -> RowTerms:
-        lower, upper = self.bounds(effects)
-        found = np.empty((len(RowTerms._fields), len(lower)))
-        for first in range(0, len(lower), _ROWS_IN_CACHE):
-            run = slice(first, first + _ROWS_IN_CACHE)
-            for row, own in zip(
-                found, self.link.between(lower[run], upper[run]), strict=True
-            ):
-                row[run] = own
-        return RowTerms(*found)
+        def compute(run: slice) -> RowTerms:
+            return self.link.between(*self.bounds(effects, run))
+
+        return RowTerms(*self.in_cache(compute, len(RowTerms._fields)))
 
     def log_density(self, effects: Floats, terms: RowTerms) -> float:
         return float(self.weights @ terms.log_p - effects @ effects / 2)
