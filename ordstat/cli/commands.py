@@ -78,6 +78,7 @@ def fit(
         bool,
         Option("--large-sample", help="Give robust errors R's z and chi-square tests."),
     ] = False,
+    random: Random = None,
     json: Json = False,
 ) -> None:
     """Fit a model and print its summary."""
@@ -92,13 +93,15 @@ def fit(
         result = result.robust(cluster, tests="large-sample")
     elif robust and not cluster:
         result = result.robust()
+    asked = inputs.random(random)
+    summary = result.summary(random=asked)
     if save:
         result.save(save)
     if table:
         ordstat.table({result.formula.partition("~")[0].strip(" `"): result}).save(
             table
         )
-    outputs.report(result.summary(), out, outputs.fit_record(result) if json else None)
+    outputs.report(summary, out, outputs.fit_record(result, asked) if json else None)
 
 
 @app.command()
@@ -161,7 +164,8 @@ def evaluate(
         n_jobs=splitting.jobs,
         **problem,
     )
-    record = {"score": result.score, "splits": result.scores}
+    record: dict[str, object] = {"score": result.score, "splits": result.scores}
+    record |= outputs.question_record(result._question)
     outputs.report(result.summary(), out, record if json else None)
 
 
@@ -199,7 +203,8 @@ def compare(
     formulas = [each.formula for each in fits.values()]
     scheme = inputs.keeping_groups(scheme, formulas, problem, asked)
     result = ordstat.compare(fits, scheme=scheme, random=asked, n_jobs=splitting.jobs)
-    record = {"tests": result.tests, "splits": result.scores}
+    record: dict[str, object] = {"tests": result.tests, "splits": result.scores}
+    record |= outputs.question_record(result._question)
     outputs.report(result.summary(), out, record if json else None)
 
 

@@ -11,6 +11,9 @@ import numpy as np
 import pandas as pd
 
 from ordstat.errors import OptionError, listed
+from ordstat.models.random_effects import HasRandomEffects
+from ordstat.pipeline.groups import Random
+from ordstat.results.fit.checks import validation
 from ordstat.results.fit.front import Fit
 from ordstat.tables.printable import SUFFIXES
 from ordstat.tables.table import Summary
@@ -50,17 +53,24 @@ def report(
     print(summary if record is None else as_json(record))
 
 
-def fit_record(fit: Fit) -> dict[str, Any]:
-    mixed = {}
-    if fit._fitted.formula.random:
-        mixed["variance_components"] = fit.variance_components(icc=True).to_frame()
+def fit_record(fit: Fit, random: Random) -> dict[str, Any]:
+    mixed, scores = {}, fit._validation and fit._validation["scores"]
+    if isinstance(predictor := fit._fitted.predictor, HasRandomEffects):
+        run, rule = fit._tested(random=random)
+        scores = validation(run, rule)["scores"]
+        mixed = {
+            "quadrature": predictor.nodes,
+            "groups": {g.name: len(g.levels) for g in fit._fitted.recipe.groupings},
+            "variance_components": fit.variance_components(icc=True).to_frame(),
+            "question": run.question,
+        }
     return {
         "formula": fit.formula,
         "levels": fit.levels,
         "glance": fit.glance().iloc[0],
         "tidy": fit.tidy(),
         **mixed,
-        "cross_validated": fit._validation and fit._validation["scores"],
+        "cross_validated": scores,
         "warnings": list(map(str, fit._warnings)),
     }
 
@@ -85,3 +95,8 @@ def _plain(value: Any) -> Any:
     ):
         return None
     return value if isinstance(value, str | int | float | None) else str(value)
+
+
+def question_record(question: str) -> dict[str, str]:
+    """Only a model with random terms has one."""
+    return {"question": question} if question else {}

@@ -77,7 +77,7 @@ def check_finite(column: "pd.Series[Any]") -> None:
 
 def _as_numbers(column: "pd.Series[Any]") -> "pd.Series[Any]":
     values = column.to_numpy(dtype=np.float64, na_value=np.nan)
-    is_huge = column.dtype.kind in "iu" and (abs(values) >= 2**53).any()
+    is_huge = column.dtype.kind in "iuO" and (abs(values) >= 2**53).any()
     if is_huge and column.nunique() > pd.Series(values).nunique():
         raise DataError(
             f"{column.name} holds whole numbers too long to tell apart as floats. If they "

@@ -2,7 +2,7 @@
 
 import itertools
 import math
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -61,6 +61,7 @@ class Scenarios:
         check_ranks(fitted)
         check_number("alpha", alpha, above=0, below=1)
         names = fitted.formula.predictor_columns
+        _refuse_groups(at if isinstance(at, Mapping) else (), fitted)
         fixed = _read_at(at, names)
         for name, values in fixed.items():
             if frame.columns[name].dtype.kind == "O" and not is_time(
@@ -139,6 +140,7 @@ class Scenarios:
         variables = self.population.fitted.formula.variables
         names = list(dict.fromkeys(name for node in variables for name in node.columns))
         given = names if given is None else given
+        _refuse_groups(as_list(given), self.population.fitted)
         for name in as_list(given):
             check_choice("variables", name, names)
         if not isinstance(given, Mapping):
@@ -174,6 +176,16 @@ class Scenarios:
         for doubt in self.population.doubts[:1]:
             warn(doubt)
         return pd.concat(frames, ignore_index=True)
+
+
+def _refuse_groups(names: Iterable[Any], fitted: FittedModel) -> None:
+    formula = fitted.formula
+    for name in names:
+        if name in formula.group_columns and name not in formula.predictor_columns:
+            raise OptionError(
+                f"{name} names the groups of a random term, which effects average over. For "
+                "single groups, use random_effects() or predict_proba()."
+            )
 
 
 def _read_at(given: Any, names: Sequence[str]) -> dict[str, list[Any]]:

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from ordstat.arrays import Floats, Ints
-from ordstat.data.columns import is_time
+from ordstat.data.columns import clean_column, is_time
 from ordstat.data.frames import column_of
 from ordstat.errors import DataError, shown
 from ordstat.formula.coding import Coding, column_names
@@ -84,7 +84,7 @@ class Grouping:
 
     def _places(self, labels: "pd.Series[Any]", new: "pd.Series[Any]") -> Ints:
         """Find each value among the labels. The text "7" finds the number 7, and the reverse."""
-        codes, distinct = pd.factorize(new)
+        codes, distinct = pd.factorize(_long_numbers_as_text(new))
         values = pd.Series(list(distinct), dtype=object)
         places = positions_in(list(labels), values)
         is_text = np.array([isinstance(value, str) for value in values], dtype=bool)
@@ -118,6 +118,25 @@ class GroupDesign:
 
     def take(self, rows: Ints) -> "GroupDesign":
         return replace(self, codes=self.codes[rows], matrix=self.matrix[rows])
+
+
+def clean_labels(column: "pd.Series[Any]") -> "pd.Series[Any]":
+    """As `clean_column`, but long whole numbers become text, and blank text is missing."""
+    column = clean_column(_long_numbers_as_text(column))
+    if column.dtype.kind == "O" and not is_time(column):
+        blanks = [
+            v for v in column.dropna().unique() if isinstance(v, str) and not v.strip()
+        ]
+        return column.mask(column.isin(blanks)) if blanks else column
+    return column
+
+
+def _long_numbers_as_text(column: "pd.Series[Any]") -> "pd.Series[Any]":
+    """Floats would merge neighbouring identifiers of sixteen digits or more."""
+    is_whole = pd.api.types.infer_dtype(column) == "integer"
+    if is_whole and column.notna().any() and column.dropna().abs().max() >= 2**53:
+        return column.astype(object).map(str, na_action="ignore").astype("string")
+    return column
 
 
 def learn_groups(names: tuple[str, ...], columns: Columns) -> tuple[pd.DataFrame, Ints]:

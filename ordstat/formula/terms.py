@@ -11,7 +11,7 @@ from typing import Any, TypeAlias
 import pandas as pd
 import patsy
 
-from ordstat.errors import FormulaError, LimitError, OrdstatWarning, warn
+from ordstat.errors import FormulaError, LimitError, OrdstatWarning, listed, warn
 from ordstat.formula.missing import builtin_name
 from ordstat.formula.random_terms import (
     RandomTerm,
@@ -231,9 +231,10 @@ class _Expansion:
                     "slope left of the bar, as in (1 + x | id)."
                 )
             if (node,) not in terms and self.mentions[node] == 1:
+                present = listed(each.text for each in random if (each,) in terms)
                 raise FormulaError(
-                    f"{node.text} cannot be removed, as the formula does not have it. "
-                    "Write a random term as the fit's formula has it."
+                    f"{node.text} cannot be removed, as the formula has "
+                    f"{present or 'no random term'}. Remove a whole term, and add what is to stay."
                 )
         slopes = (term for term in terms if term[0] not in (*offsets, *random))
         return (

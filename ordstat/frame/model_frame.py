@@ -9,7 +9,7 @@ import pandas as pd
 
 from ordstat.arrays import Bools, Floats, Ints
 from ordstat.data.counts import look_like_sampling_weights
-from ordstat.data.frames import rows_where
+from ordstat.data.frames import column_of, rows_where
 from ordstat.data.labels import codes_in
 from ordstat.data.weights import are_whole, normalised
 from ordstat.errors import (
@@ -24,6 +24,7 @@ from ordstat.errors import (
 from ordstat.formula.columns import clean_columns, select_rows
 from ordstat.formula.design import Design, Recipe, learn_design
 from ordstat.formula.evaluation import Columns, Memory
+from ordstat.formula.groups import clean_labels
 from ordstat.formula.rows import usable_rows
 from ordstat.formula.terms import Formula
 from ordstat.frame.codes import warn_about_codes
@@ -153,8 +154,9 @@ def model_frame(
     formula = formulas[0]
     names = [name for each in formulas for name in each.predictor_columns]
     groups = [name for each in formulas for name in each.group_columns]
-    needed = dict.fromkeys([*formula.response.columns, *names, *groups])
-    columns = clean_columns(data, needed)
+    columns = clean_columns(data, dict.fromkeys([*formula.response.columns, *names]))
+    labels = {n: clean_labels(column_of(data, n)) for n in groups if n not in columns}
+    columns = {**columns, **labels}
     weights = weights if sampling is None else weights * (sampling > 0)
     complete = usable_rows(formulas, columns, weights)
     unlabelled = list(_without_group(formulas, columns, complete & (weights > 0)))
@@ -193,7 +195,10 @@ def model_frame(
             "A model needs two or more: check any filter, the missing values and the "
             "weights."
         )
-    doubts = *unlabelled, *_doubts_about(weights, complete, all_ranks, data, names)
+    doubts = (
+        *unlabelled,
+        *_doubts_about(weights, complete, all_ranks, data, names, groups),
+    )
     for doubt in doubts:
         warn(doubt)
     coded = dict.fromkeys(names if is_column else [*formula.response.columns, *names])
@@ -231,18 +236,24 @@ def _doubts_about(
     ranks: Ints,
     data: pd.DataFrame,
     predictors: list[str],
+    groups: list[str],
 ) -> Iterator[DataWarning]:
     """Signs that frequencies are really sampling weights."""
     if not are_whole(weights):
         sign = f"are not whole numbers, in {rows_where(data.index, weights != np.rint(weights))}"
-    elif look_like_sampling_weights(weights, ranks, complete, data, predictors):
+    elif look_like_sampling_weights(
+        weights, ranks, complete, data, predictors + groups
+    ):
         sign = f"are large, but these {complete.sum():,} rows do not look like a table of counts"
     else:
         return
     total = counted(round(weights[complete].sum(), 2), "row")
+    remedy = "Pass survey weights as sampling_weights=."
+    if groups:
+        remedy = "For survey weights, use sampling_weights= and cluster= in place of random terms."
     yield DataWarning(
         f"The weights {sign}. They are read as frequencies, so the standard errors are those "
-        f"of {total}. Pass survey weights as sampling_weights=."
+        f"of {total}. {remedy}"
     )
 
 

@@ -104,16 +104,17 @@ def _cut_groups(
     """A scheme that names its own groups has said what it asks about."""
     assert analysis.mixed_design is not None
     if scheme.groups is None and (count := _n_cut(codes, _outer_splits(scheme, cases))):
-        grouping, groups = (
-            outermost(analysis.mixed_design.random).grouping,
-            analysis.groups,
-        )
-        column = shown(groups) if isinstance(groups, str) else "..."
+        grouping = outermost(analysis.mixed_design.random).grouping
+        if scheme.has_own_splits or scheme.own_test is not None:
+            remedy = "hold out whole groups"
+        elif isinstance(analysis.groups, str):
+            remedy = f"give the scheme groups={shown(analysis.groups)}"
+        else:
+            remedy = 'pass random="marginal"'
         yield (
             f"The scheme puts rows of {counted(count, 'group')} of {grouping.text} on both "
             f"sides of a split, so the scores do not hold for a new {grouping.name}. For that, "
-            f"give the scheme groups={column}. For new rows of known groups, pass "
-            'random="conditional".'
+            f'{remedy}. For new rows of known groups, pass random="conditional".'
         )
 
 
@@ -130,7 +131,7 @@ def question_answered(
             elif analysis.random == "conditional" and not any(known.values()):
                 raise OptionError(
                     'random="conditional" asks about known groups, but the scheme keeps every '
-                    f"{listed(known)} on one side. Leave out that option, or the scheme's groups=."
+                    f"{listed(known)} on one side. Leave out that option, or split within groups."
                 )
     return question(known)
 

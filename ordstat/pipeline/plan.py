@@ -129,6 +129,10 @@ def check_accepted(specification: Specification, has_sampling_weights: bool) -> 
         )
     if formula.random and "random" not in model.accepts:
         what = f"random terms such as {formula.random[0].text}"
+        if isinstance(model, Cumulative):
+            raise OptionError(
+                f"A penalty or firth=True cannot be combined with {what}. Drop one."
+            )
         raise lacks(model, what, lambda each: "random" in each.accepts)
     if formula.random and has_sampling_weights:
         raise no_robust_errors()

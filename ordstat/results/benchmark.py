@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from operator import itemgetter
 from pathlib import Path
-from typing import TYPE_CHECKING, Literal
+from typing import TYPE_CHECKING, Any, Literal
 
 import pandas as pd
 
@@ -11,6 +11,7 @@ from ordstat.decision.scores import METRICS, sign_of
 from ordstat.errors import OptionError, OrdstatWarning, counted, listed, warn
 from ordstat.inference.multiple import critical_difference, mean_ranks, undistinguished
 from ordstat.options import check_choice, check_count, check_number, checked
+from ordstat.pipeline.clusters import question_answered
 from ordstat.pipeline.rivals import shared_studies
 from ordstat.pipeline.tasks import Tasks
 from ordstat.results.reports.benchmark import task_table
@@ -52,6 +53,11 @@ class Benchmark:
         self._references, self._test = references, test
         first = next(iter(tasks.values()))
         self._tuned = [n for n, study in first.items() if study.procedure.is_tuned]
+        self._questions: dict[str, list[str]] = {}
+        for (_, task), studies in tasks.items():
+            study: Any = next(iter(studies.values()))
+            if asked := question_answered(study.cases, study.scheme, [study.procedure]):
+                self._questions.setdefault(asked, []).append(task)
         self._own = _run_tasks(tasks, n_jobs, checkpoint)
         self._runs = {key: on_common_splits(runs) for key, runs in self._own.items()}
         self._labelled = [
@@ -75,6 +81,8 @@ class Benchmark:
         note = f"Each score is over {listed(schemes, last='or')}."
         if self._tuned:
             note += f" Tuned without the test rows: {listed(self._tuned, most=30)}."
+        for asked, tasks in self._questions.items():
+            note += f" On {listed(tasks, most=30)}, the scores are for {asked}."
         return note
 
     def _learner_notes(self, describe: Callable[..., Iterator[str]]) -> Iterator[str]:

@@ -9,6 +9,7 @@ import pandas as pd
 
 from ordstat.decision.scores import METRICS, sign_of
 from ordstat.errors import warn
+from ordstat.models.random_effects import not_with_random_terms
 from ordstat.options import DEFAULT_SEED, checked
 from ordstat.pipeline.analysis import Analysis
 from ordstat.pipeline.arguments import on_part
@@ -142,7 +143,8 @@ class Evaluation(Validated):
     ) -> PermutationResult:
         """Test whether the predictors help, by shuffling the response.
 
-        Each shuffle reruns the whole procedure, tuning included.
+        Each shuffle reruns the whole procedure, tuning included. A model with random
+        terms is refused, because a shuffle would also change what its groups have in common.
 
         Parameters
         ----------
@@ -171,6 +173,11 @@ class Evaluation(Validated):
         >>> result.permutation_test(19).pvalue
         0.05
         """
+        if self._question:
+            raise not_with_random_terms(
+                "permutation test, as its rows cannot be exchanged",
+                "Use anova(), or compare() with a fit that has only the random terms.",
+            )
         return self._permutation_test(
             metric, sign_of(metric), permutations, seed, n_jobs, checkpoint
         )

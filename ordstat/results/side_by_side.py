@@ -255,6 +255,11 @@ class SideBySide:
                 for n, own in self._scored.items()
             }
         )
+        groups = {
+            tuple(self.fits[n]._fitted.formula.group_columns) for n in self._scored
+        }
+        if len(groups) > 1:
+            yield "The models' groups differ, so their predictions may be scored on other folds."
         responses = {
             n: f"The response is {f._fitted.formula.response.label}."
             for n, f in self.fits.items()

@@ -253,10 +253,11 @@ def test_flags_keep_a_mixed_models_groups_whole_unless_asked(run):
     grouped().to_csv("visits.csv", index=False)
     evaluate = 'evaluate "y ~ x + (1 | id)" visits.csv --folds 3'
     compare = 'compare "y ~ x" visits.csv --against ". ~ . + (1 | id)" --folds 3 --quadrature 1'
-    for line in (evaluate, compare):
+    for line in ('fit "y ~ x + (1 | id)" visits.csv', evaluate, compare):
         status, out, err = run(line)
         assert (status, err) == (0, "")
-        assert "predicts a new id" in out
+        assert "a new id" in out
+        assert json.loads(run(f"{line} --json")[1])["question"] == "a new id"
         assert "a new row of a known id" in run(f"{line} --random conditional")[1]
     assert (
         "--quadrature is for a formula with"

@@ -97,7 +97,11 @@ def test_each_arm_may_have_its_own_variance():
         ("(. | id)", {}, "needs an intercept or named slopes"),
         ("(t or id)", {}, "is not a term"),
         ("t:(1 | id)", {}, r"\(1 \| id\) can only be added"),
-        ("(t | id) - (1 | id)", {}, r"\(1 \| id\) cannot be removed"),
+        (
+            "(t | id) - (1 | id)",
+            {},
+            r"\(1 \| id\) cannot be removed, as the formula has \(1 \+ t",
+        ),
         ("t", {"scale": "~ (1 | id)"}, r"\(1 \| id\) belongs in the main formula"),
         (
             "(1 | id)",
@@ -105,8 +109,12 @@ def test_each_arm_may_have_its_own_variance():
             r"no random terms such as \(1 \| id\). Only the cumul",
         ),
         ("(1 | id)", {"model": "adjacent"}, r"no random terms such as \(1 \| id\)"),
-        ("(1 | id)", {"model": Cumulative(firth=True)}, "with their usual options"),
-        ("(1 | id)", {"grid": {"penalty": [0, 1]}}, "no random terms"),
+        (
+            "(1 | id)",
+            {"model": Cumulative(firth=True)},
+            r"firth=True cannot be combined with random terms such as \(1",
+        ),
+        ("(1 | id)", {"grid": {"penalty": [0, 1]}}, "A penalty or"),
         (
             "(1 | id)",
             {"cluster": "site"},
@@ -175,3 +183,22 @@ def test_too_many_crossed_effects_are_refused_quickly():
     data = pd.DataFrame({"y": rows % 3, "a": rows // 4, "b": (rows + 2) // 4})
     with pytest.raises(LimitError, match=r"\(1 \| a\) has 11,000 effects that cross"):
         ordstat.fit("y ~ (1 | a) + (1 | b)", data)
+
+
+@pytest.mark.parametrize(
+    ("first", "dtype"), [(2**62, "int64"), (2**62, "Int64"), (10**30, object)]
+)
+def test_long_identifiers_stay_apart(first, dtype):
+    data = DATA.assign(id=pd.Series([first + n for n in DATA.id.tolist()], dtype=dtype))
+    fit, usual = (ordstat.fit("y ~ x + (1 | id)", each) for each in (data, DATA))
+    assert_allclose(
+        fit.predict_proba(data[::9]), usual.predict_proba(DATA[::9]), atol=1e-7
+    )
+    with pytest.raises(DataError, match="too long to tell apart"):
+        ordstat.fit("y ~ factor(id)", data)
+
+
+def test_a_blank_label_is_missing():
+    data = DATA.assign(id=DATA.id.astype(str).mask(DATA.row < 3, " "))
+    with pytest.warns(DataWarning, match="id is missing in 3 rows"):
+        assert ordstat.fit("y ~ x + (1 | id)", data).nobs == 197

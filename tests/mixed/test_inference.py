@@ -257,6 +257,7 @@ def test_diagnostics_do_not_use_a_groups_own_ranks(fit):
         lambda fit: fit.anova(fit.update("y ~ x").robust()),
         lambda fit: fit.influence(),
         lambda fit: fit.brant(),
+        lambda fit: ordstat.evaluate(fit).permutation_test(),
         lambda fit: fit.plot_proportional_odds(),
         lambda fit: fit.statsmodels,
     ],
@@ -272,3 +273,15 @@ def test_what_needs_independent_rows_is_refused(fit, action):
 def test_a_plain_fit_has_no_random_effects(name):
     with pytest.raises(UnsupportedError, match=r"such as \(1 \| id\)"):
         getattr(ordstat.fit("y ~ x", DATA), name)()
+
+
+def test_a_variance_of_zero_is_tested_although_the_fits_have_different_nodes():
+    fit = ordstat.fit("y ~ x + (1 | site/id)", grouped(20, 5, sd=2))
+    assert fit.variance_components().to_frame().estimate[0] == 0
+    assert fit.anova().to_frame().set_index("term").p_value["(1 | site)"] == 1
+
+
+def test_effects_of_single_groups_are_refused(fit):
+    for action in (lambda: fit.margins("id"), lambda: fit.margins(at={"id": 1})):
+        with pytest.raises(OptionError, match="id names the groups of a random term"):
+            action()

@@ -233,7 +233,9 @@ def test_a_benchmark_keeps_groups_whole_too():
     data, learners = DATA[:80], {"logit": Cumulative(quadrature=1)}
     task = {"formula": "y ~ x + (1 | id)", "data": data}
     tasks = {"new": task, "known": task | {"random": "conditional"}}
-    losses = ordstat.benchmark(tasks, learners).scores.groupby("task").log_loss.mean()
+    result = ordstat.benchmark(tasks, learners)
+    assert "On new, the scores are for a new id." in flat(result.summary())
+    losses = result.scores.groupby("task").log_loss.mean()
     scheme = ordstat.Holdout(repeats=20, groups="id")
     whole = ordstat.evaluate(**task, model=learners["logit"], scheme=scheme)
     assert_allclose(losses["new"], whole.score.log_loss)

@@ -87,10 +87,11 @@ def _check_slopes(group: GroupDesign) -> None:
             is_own_variance = is_arm and len(block) == 1 and not has_intercept
             is_intercept = has_intercept and grouping.names[column] == "Intercept"
             if not (varies[column] or is_own_variance or is_intercept):
+                by_arm = " For a variance in each arm, write (0 + factor(arm) || id)."
                 raise DataError(
                     f"In {grouping.text}, {grouping.names[column]} never varies within a "
                     f"group, so a group has no slope of its own. Move it out of the "
-                    f"brackets, as a fixed term."
+                    f"brackets, as a fixed term.{by_arm if is_arm else ''}"
                 )
     # The variances can be told apart only if their patterns in the rows are independent.
     triangle = np.asarray(np.linalg.qr(matrix / sizes, mode="r"))

@@ -104,7 +104,9 @@ class Components:
         error = self._error(quantity) if estimate else np.nan
         return estimate, error, min(low, estimate), max(high, estimate)
 
-    def _up_to_one(self, quantity: Quantity, is_free: bool) -> tuple[float, ...]:
+    def _up_to_one(
+        self, quantity: Quantity, is_free: bool
+    ) -> tuple[float, float, float, float]:
         """The same for a correlation, which `is_free` if either deviation could be zero."""
         estimate = quantity(self.solution.point.parameters)
         if abs(estimate) > 1 - _ONE_WITHIN:

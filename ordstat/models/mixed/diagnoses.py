@@ -63,7 +63,7 @@ def inherited(pooled: Solution, rows: Rows) -> Iterator[OrdstatWarning]:
 
 
 def of_search(
-    solution: MixedSolution, fitted: Coefficients, rows: Rows
+    solution: MixedSolution, fitted: Coefficients, rows: Rows, max_iter: int
 ) -> Iterator[OrdstatWarning]:
     if solution.has_run_off:
         yield ConvergenceWarning(
@@ -72,7 +72,7 @@ def of_search(
             "no standard errors. Use fewer terms."
         )
     elif not solution.has_converged:
-        yield no_maximum(solution, rows)
+        yield no_maximum(solution, rows, max_iter)
     elif (solution.unsettled or 0) > _NOTABLE_MOVE:
         yield ConvergenceWarning(
             f"Even {solution.likelihood.nodes} quadrature nodes may be too few for "
@@ -85,12 +85,13 @@ def of_search(
         )
 
 
-def no_maximum(solution: MixedSolution, rows: Rows) -> ConvergenceWarning:
-    remedy = (
-        "Use fewer random terms, look for wild values, or pass "
-        "model=ordstat.models.Cumulative(...) with a larger max_iter."
-    )
-    if solution.likelihood.guide is LINKS["cauchit"]:
+def no_maximum(
+    solution: MixedSolution, rows: Rows, max_iter: int
+) -> ConvergenceWarning:
+    remedy = "Use fewer random terms, or look for wild values."
+    if solution.top.iterations >= max_iter:
+        remedy = "Pass model=ordstat.models.Cumulative(...) with a larger max_iter."
+    elif solution.likelihood.guide is LINKS["cauchit"]:
         remedy = (
             "Under the cauchit link a small group's effect can have two modes, which the "
             "Laplace approximation cannot follow. Use another link, or more nodes if the "

@@ -57,7 +57,7 @@ class MixedFit(CumulativeLink, HasRandomEffects):
         self.is_settled = solution.unsettled == 0
         self.problems = (
             *diagnoses.inherited(pooled, rows),
-            *diagnoses.of_search(solution, self.coefficients, rows),
+            *diagnoses.of_search(solution, self.coefficients, rows, model.max_iter),
         )
         if not solution.has_converged:
             self.undefined, self.flat = np.ones(len(self.values), dtype=bool), None
@@ -74,7 +74,7 @@ class MixedFit(CumulativeLink, HasRandomEffects):
     def diagnose(self, rows: Rows) -> list[OrdstatWarning]:
         found = [*self.problems, *doubts_about_groups(rows)]
         if self.solution.has_converged and not self.solution.is_maximum:
-            found.append(diagnoses.no_maximum(self.solution, rows))
+            found.append(diagnoses.no_maximum(self.solution, rows, self.model.max_iter))
         return found
 
     # Parameters
