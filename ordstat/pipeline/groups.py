@@ -6,7 +6,7 @@ from typing import Literal, TypeAlias
 import numpy as np
 import pandas as pd
 
-from ordstat.arrays import Bools
+from ordstat.arrays import Bools, Ints
 from ordstat.data.frames import column_of, no_such_column, warn_about_data
 from ordstat.errors import DataError, OptionError, counted, listed
 from ordstat.formula.design import Design
@@ -32,8 +32,22 @@ def check_random(random: Random, formulas: Iterable[Formula]) -> None:
 
 def outermost(random: Sequence[GroupDesign]) -> GroupDesign:
     """The first grouping, or the widest one that it is nested in."""
-    around = (each for each in random if lies_within(random[0].codes, each.codes))
-    return min(around, key=lambda each: len(each.grouping.levels))
+    return random[_outermost([each.codes for each in random])]
+
+
+def _outermost(codes: Sequence[Ints]) -> int:
+    around = (place for place, own in enumerate(codes) if lies_within(codes[0], own))
+    return min(around, key=lambda place: codes[place].max())
+
+
+def outermost_in(formula: Formula, data: pd.DataFrame) -> Ints | None:
+    """The same for held-out rows, among the groupings whose columns they have."""
+    codes = [
+        data.groupby(list(term.group), dropna=False, observed=True).ngroup().to_numpy()
+        for term in formula.random
+        if set(term.group) <= set(data.columns)
+    ]
+    return codes[_outermost(codes)] if codes else None
 
 
 def as_asked(design: Design, random: Random) -> Design:

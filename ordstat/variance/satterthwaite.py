@@ -39,7 +39,11 @@ class Satterthwaite:
         return wald, float(special.fdtrc(size, df, wald / size))
 
     def ratio_p_value(self, statistic: float, size: float, spreads: Floats) -> float:
-        """Of a likelihood ratio on `size` df, which a linear model would turn into an F."""
+        """Of a likelihood ratio on `size` df, which a linear model would turn into an F.
+
+        With n units it is ``n log(1 + size F / df)``. Maximum likelihood shrinks a variance
+        by df / n, so n follows from the inflation.
+        """
         whitening, df = self._whitening(spreads)
         n_units = df * len(spreads) / ((whitening @ spreads) ** 2).sum()
         with np.errstate(over="ignore"):

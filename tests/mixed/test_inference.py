@@ -11,7 +11,7 @@ from ordstat.models import Cumulative
 from ordstat.models.mixed.few_groups import Adjusted
 from ordstat.variance.satterthwaite import Satterthwaite
 from tests.mixed.by_hand import by_group, chances, integrated, normal_grid, own_logs
-from tests.support import flat, grouped
+from tests.support import flat, grouped, said
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*has only . groups")
 DATA = grouped(slope_sd=0.4)
@@ -285,3 +285,28 @@ def test_effects_of_single_groups_are_refused(fit):
     for action in (lambda: fit.margins("id"), lambda: fit.margins(at={"id": 1})):
         with pytest.raises(OptionError, match="id names the groups of a random term"):
             action()
+
+
+def test_no_test_depends_on_where_a_scale_columns_zero_lies():
+    data, found = grouped(12, 12), []
+    for shift in (0, 1, -8):
+        fit = said(
+            lambda s=shift: ordstat.fit(
+                "y ~ x + (1 | id)", data.assign(z=data.z + s), scale="~ z"
+            )
+        )[0]
+        icc, margin = last(fit.variance_components(icc=True)), last(fit.margins("x"))
+        tests = fit.tidy().iloc[-1], margin
+        found.append(
+            [
+                *icc[["std_error", "conf_low", "conf_high"]],
+                *(t[k] for t in tests for k in ("p_value", "df")),
+            ]
+        )
+    assert_allclose(found[1:], found[:1] * 2, rtol=5e-3)
+
+
+def test_equal_variances_in_two_arms_are_tested_without_a_boundary(fit):
+    apart = fit.update("y ~ x + arm + (0 + factor(arm) || id)")
+    expected = stats.chi2.sf(2 * (apart.llf - fit.llf), 1)
+    assert_allclose(last(fit.anova(apart)).p_value, expected)

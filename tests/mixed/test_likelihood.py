@@ -335,3 +335,24 @@ def test_a_long_fit_shows_progress_at_a_terminal(monkeypatch, capsys):
     shown = capsys.readouterr().err
     assert "Mixed model" in shown
     assert "Standard errors" in shown
+
+
+def test_separated_groups_are_pushed_beyond_the_reach_of_wide_effects():
+    data = grouped(36, 6, sd=5).assign(top=lambda d: d.id < 6)
+    data.loc[data.top, "y"] = 4
+    with pytest.warns(SeparationWarning, match="standard error for top"):
+        fit = ordstat.fit(
+            "y ~ x + top + (1 | id)", data, Cumulative("probit", quadrature=21)
+        )
+    rest = fit.update("y ~ x + (1 | id)", data[~data.top])
+    assert_allclose(np.delete(estimates(fit), 1), estimates(rest), atol=1e-4)
+    assert_allclose(fit.llf, rest.llf, atol=1e-6)
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_two_visits_in_perfect_order_give_no_errors(seed):
+    data = grouped(30, 2)
+    levels = 2 * np.random.default_rng(seed).normal(size=30)[data.id]
+    data["y"] = np.digitize(data.t + levels, [-1, 0.5, 2])
+    with pytest.warns(ConvergenceWarning, match="swamp the latent error"):
+        assert ordstat.fit("y ~ t + (1 | id)", data, "probit").bse.isna().all()

@@ -293,3 +293,22 @@ def test_a_group_is_known_however_its_label_is_typed(fit):
     twins = fit.update(data=DATA.assign(id=DATA.id.astype(str).replace("4", "03")))
     with pytest.raises(DataError, match="id now holds values such as 3. Convert it"):
         twins.predict(NEW)
+
+
+def test_a_slope_that_a_training_part_never_sees_has_no_variance():
+    data = DATA.assign(dose=1000.0 * DATA.z * (DATA.id == 0))
+    scheme, model = ordstat.Holdout(test=data.id < 5), Cumulative(quadrature=3)
+    slope, bare = (
+        ordstat.evaluate(f"y ~ x + ({terms} | id)", data, model, scheme=scheme)
+        for terms in ("dose", "1")
+    )
+    assert_allclose(slope.score, bare.score, atol=1e-6)
+
+
+def test_held_out_scores_are_clustered_by_the_outermost_groups():
+    for terms in ("(1 | id) + (1 | site)", "(1 | site/id)"):
+        fit = ordstat.fit(
+            f"y ~ x + {terms}", DATA[DATA.t < 3], Cumulative(quadrature=1)
+        )
+        run = fit._tested(DATA[DATA.t == 3])[0]
+        assert run.groups.tolist() == DATA.site[DATA.t == 3].tolist()

@@ -127,7 +127,5 @@ class Components:
         if self.adjusted is None:
             return np.nan
         solution = self.solution
-        gradient = gradient_of(
-            quantity, solution.point.parameters, solution.likelihood.n_linear
-        )
+        gradient = gradient_of(quantity, solution.point.parameters, solution.likelihood)
         return float(np.linalg.norm(gradient @ solution.root))

@@ -73,11 +73,11 @@ def of_search(
         )
     elif not solution.has_converged:
         yield no_maximum(solution, rows, max_iter)
-    elif (solution.unsettled or 0) > _NOTABLE_MOVE:
+    elif solution.last_move > _NOTABLE_MOVE:
         yield ConvergenceWarning(
             f"Even {solution.likelihood.nodes} quadrature nodes may be too few for "
             f"{terms_of(rows)}: the last increase moved the estimates by "
-            f"{solution.unsettled:.1f} standard errors. Use fewer random terms."
+            f"{solution.last_move:.1f} standard errors. Use fewer random terms."
         )
     if fitted.nominal:
         yield from touching(

@@ -1,7 +1,7 @@
 """The directions in which a search may move the parameters.
 
-Two things restrict them. Under separation some run off for ever, and stay where the fit
-without random effects left them. Under nominal effects, thresholds may meet but not cross.
+Two things restrict them. Under separation some run off for ever, and are held so far
+out that going on gains nothing. Under nominal effects, thresholds may meet but not cross.
 """
 
 from dataclasses import dataclass
@@ -18,6 +18,7 @@ from ordstat.models.mixed.search import Climb, Evaluate
 
 _MEET_WITHIN = 1e-7
 _IMPOSSIBLE = 1e6
+_MOST_DOUBLINGS, _NO_GAIN_BELOW = 10, 1e-8
 
 
 @dataclass(frozen=True)
@@ -62,6 +63,21 @@ class Feasible:
         if not len(held):
             return np.eye(held.shape[1])
         return np.asarray(linalg.null_space(np.linalg.qr(held, mode="r"), rcond=1e-7))
+
+    def further_out(self, likelihood: MarginalLikelihood, point: Point) -> Point | None:
+        """A higher point along the flat directions, if wide random effects have left one."""
+        if not len(self.flat):
+            return None
+        axes, best = linalg.orth(self.flat.T, rcond=1e-7), point
+        uphill = np.zeros(len(point.parameters))
+        uphill[: len(axes)] = axes @ (point.gradient[: len(axes)] @ axes)
+        uphill /= np.linalg.norm(uphill) or 1
+        for length in 2.0 ** np.arange(_MOST_DOUBLINGS):
+            trial = self._at(likelihood, point.parameters + length * uphill, best)
+            if trial is None or trial.value < best.value + _NO_GAIN_BELOW:
+                break
+            best = trial
+        return None if best is point else best
 
     def along_the_edge(self, likelihood: MarginalLikelihood, state: Climb) -> Point:
         """The highest point at which no thresholds cross."""

@@ -17,8 +17,7 @@ from ordstat.models.mixed.working import WorkingModel
 _WITHIN = 1e-3  # standard errors
 _SAME_CURVATURE_WITHIN = 0.2
 _MOST_STEPS = 100
-OFF_ZERO = 0.1
-"""How far from a deviation of zero a search starts, in latent spreads."""
+_OFF_ZERO = 0.1  # latent spreads
 
 
 @dataclass(frozen=True)
@@ -45,9 +44,8 @@ class Adjusted:
         if point is None:
             return found
         state = climbed(found.at, Climb(point, solution.root), _WITHIN, _MOST_STEPS)
-        move = np.linalg.lstsq(
-            solution.root, state.point.parameters - top.parameters, rcond=None
-        )[0]
+        step = state.point.parameters - top.parameters
+        move = np.linalg.lstsq(solution.root, step, rcond=None)[0]
         if start is top.parameters and np.linalg.norm(move) < _SAME_CURVATURE_WITHIN:
             return replace(found, point=state.point)
         information = information_along(found.at, state.point, state.root)
@@ -57,7 +55,8 @@ class Adjusted:
 
     def off_zero(self, parameters: Floats) -> Floats:
         """The parameters themselves, or a copy that is not stationary for being singular."""
-        likelihood, least = self.solution.likelihood, OFF_ZERO * self.solution.spread
+        likelihood = self.solution.likelihood
+        least = _OFF_ZERO * likelihood.spread(parameters)
         diagonal = likelihood.n_fixed + np.flatnonzero(likelihood.loadings.is_diagonal)
         if not len(zeros := diagonal[abs(parameters[diagonal]) < least / 10]):
             return parameters
@@ -73,15 +72,14 @@ class Adjusted:
     def _adjusted(self, point: Point | None) -> Point | None:
         if point is None:
             return None
+        variances, jacobian = self.working.variances(point.parameters)
         try:
-            information, changes = self.working.information(point.parameters)
+            information, changes = self.working.information(variances)
             factor = np.linalg.cholesky(information)
         except np.linalg.LinAlgError:
             return None
-        gradient = point.gradient.copy()
-        gradient[-len(changes) :] -= (changes * np.linalg.inv(information)).sum(
-            axis=(1, 2)
-        ) / 2
+        traces = (changes * np.linalg.inv(information)).sum(axis=(1, 2))
+        gradient = point.gradient - traces @ jacobian / 2
         value = point.value - float(np.log(factor.diagonal()).sum())
         return replace(point, value=value, gradient=gradient)
 
@@ -90,18 +88,21 @@ class Adjusted:
 
         Both are in coordinates in which the maximum-likelihood covariance is the identity.
         """
-        solution, n_fixed = self.solution, self.solution.likelihood.n_fixed
-        # Only the fixed part's covariance at given variances is affected.
-        moves = np.vstack(
-            [self.basis, np.zeros((len(self.root) - n_fixed, self.basis.shape[1]))]
+        solution, working, top = (
+            self.solution,
+            self.working,
+            self.solution.point.parameters,
         )
+        # Only the fixed part's covariance at given variances is affected.
+        moves = solution.likelihood.from_centred(top)[:, : len(self.basis)] @ self.basis
         sizes = np.linalg.norm(solution.root, axis=1, keepdims=True).clip(min=1e-150)
         whitened = np.linalg.lstsq(solution.root / sizes, moves / sizes, rcond=None)[0]
-        before = self.working.information(solution.point.parameters)[0]
-        after, slopes = self.working.information(self.point.parameters)
+        variances, jacobian = working.variances(self.point.parameters)
+        before = working.information(working.variances(top)[0])[0]
+        after, slopes = working.information(variances)
         pulled = np.linalg.solve(after, whitened.T)
         growth = whitened @ (pulled - np.linalg.solve(before, whitened.T))
         amounts, axes = np.linalg.eigh((growth + growth.T) / 2)
         inflation = (axes * (1 + amounts.clip(min=0))) @ axes.T
-        errors = np.linalg.qr(self.root[n_fixed:].T, mode="r")
+        errors = np.linalg.qr((jacobian @ self.root).T, mode="r")
         return inflation, -np.tensordot(errors, pulled.T @ slopes @ pulled, axes=1)

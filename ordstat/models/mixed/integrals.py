@@ -70,7 +70,9 @@ def quadrature(rows: LatentRows, modes: Modes, nodes: int) -> Integral:
     means = np.empty_like(modes.effects)
     means[index] = centres + np.einsum("abg,bg->ag", root, mean)
 
-    # How the value changes as the nodes are stretched, which the curvature decides.
+    # How the value changes as the nodes are stretched, which the curvature H decides. With f
+    # the log density, stretch = I + E[grad_z(f) z'], mirrored from its upper triangle since
+    # the root is triangular. The derivative in H is then -root @ stretch @ root.T / 2.
     by_nodes = centres[:, None] * mean + np.einsum(
         "abg,bcg->acg", root, moments[1:, 1:]
     )

@@ -14,7 +14,7 @@ from scipy import special
 
 from ordstat.arrays import Floats
 from ordstat.models.mixed.few_groups import Adjusted
-from ordstat.models.mixed.likelihood import Point
+from ordstat.models.mixed.likelihood import MarginalLikelihood, Point
 from ordstat.models.mixed.search import Climb, climbed
 
 Quantity: TypeAlias = Callable[[Floats], float]
@@ -28,12 +28,17 @@ _AT_BOUND_WITHIN = 0.005  # of the way there
 _UNBOUNDED_ABOVE = 100  # latent spreads
 
 
-def gradient_of(quantity: Quantity, parameters: Floats, first: int) -> Floats:
-    """By differences, for a quantity that the parameters before `first` do not affect."""
-    found = np.zeros(len(parameters))
-    for place in range(first, len(parameters)):
+def gradient_of(
+    quantity: Quantity, parameters: Floats, likelihood: MarginalLikelihood
+) -> Floats:
+    """By differences, for a quantity that only the scale and variance parameters affect."""
+    found, least = (
+        np.zeros(len(parameters)),
+        min(likelihood.spread(parameters), 1) / 100,
+    )
+    for place in range(likelihood.n_linear, len(parameters)):
         step = np.zeros(len(parameters))
-        step[place] = _STEP * max(abs(parameters[place]), 0.01)
+        step[place] = _STEP * max(abs(parameters[place]), least)
         rise = quantity(parameters + step) - quantity(parameters - step)
         found[place] = rise / (2 * step[place])
     return found
@@ -50,9 +55,7 @@ class _Spring:
         return self.stiffness * (self.target - self.quantity(parameters))
 
     def direction(self, parameters: Floats) -> Floats:
-        return gradient_of(
-            self.quantity, parameters, self.adjusted.solution.likelihood.n_linear
-        )
+        return gradient_of(self.quantity, parameters, self.adjusted.solution.likelihood)
 
     def added_to(self, point: Point, sign: int = 1) -> Point:
         force = self.force(point.parameters)
@@ -81,7 +84,11 @@ class _Spring:
 def profile_end(
     adjusted: Adjusted, quantity: Quantity, bound: float, alpha: float
 ) -> float:
-    """The end of the interval that lies towards `bound`, or NaN if the profile is lost."""
+    """The end of the interval that lies towards `bound`, or NaN if the profile is lost.
+
+    The profile's `height` is the root of twice its fall from the top, and the end is where
+    that equals z. It is nearly straight in the quantity, so Newton's method finds the end.
+    """
     top, likelihood = adjusted.point, adjusted.solution.likelihood
     z, centre = -special.ndtri(alpha / 2), quantity(top.parameters)
     nudged = adjusted.off_zero(top.parameters)
@@ -89,12 +96,10 @@ def profile_end(
     if inside is None or np.isnan(centre):
         return np.nan
     sign, room = np.sign(bound - centre), abs(bound - centre)
-    if room < _STEP**2:
+    error = np.linalg.norm(gradient_of(quantity, nudged, likelihood) @ adjusted.root)
+    if room < z * error / 10:
         return bound
     # Distances are from the centre. The end lies between `near` and `far`.
-    error = np.linalg.norm(
-        gradient_of(quantity, nudged, likelihood.n_linear) @ adjusted.root
-    )
     farthest = room * (1 - _AT_BOUND_WITHIN / 3)
     near, far, distance = 0.0, np.inf, min(z * float(error), 0.8 * room)
     slope, start, failures = distance / error**2, inside, 0
@@ -113,7 +118,9 @@ def profile_end(
         steepness = max(sign * spring.force(point.parameters) / height, 1e-300)
         is_at_bound = reached > room * (1 - _AT_BOUND_WITHIN)
         variances = abs(point.parameters[likelihood.n_fixed :])
-        is_vast = variances.max() > _UNBOUNDED_ABOVE * adjusted.solution.spread
+        is_vast = variances.max() > _UNBOUNDED_ABOVE * likelihood.spread(
+            point.parameters
+        )
         if height < z and (is_at_bound or is_vast):
             return bound
         distance = reached + (z - height) / steepness

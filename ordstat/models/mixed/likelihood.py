@@ -132,6 +132,26 @@ class MarginalLikelihood:
             np.exp(-parameters[self.n_linear : self.n_fixed] @ self.scale)
         )
 
+    @cached_property
+    def scale_centre(self) -> Floats:
+        return self.scale @ self.weights / float(self.weights.sum())
+
+    def spread(self, parameters: Floats) -> float:
+        """The latent spread of a row at the mean of the scale columns."""
+        logs = parameters[self.n_linear : self.n_fixed]
+        return float(np.exp(logs @ self.scale_centre))
+
+    def from_centred(self, parameters: Floats) -> Floats:
+        """How the parameters move with those of the same model on centred scale columns.
+
+        There a scale effect leaves a typical row alone, so here all else must grow with it.
+        """
+        scales, sizes = slice(self.n_linear, self.n_fixed), parameters.copy()
+        sizes[scales] = 0
+        found = np.eye(len(parameters))
+        found[:, scales] += np.outer(sizes, self.scale_centre)
+        return found
+
     def latent_rows(self, parameters: Floats) -> LatentRows:
         precision = self.precision(parameters)
         finite = (parameters[: self.n_linear] @ self.bounds + self.offsets) * precision

@@ -15,8 +15,14 @@ def has_random_terms_of(larger: Design, smaller: Design) -> bool:
     )
 
 
-def n_random_columns(design: Design) -> int:
-    return sum(each.matrix.shape[1] for each in design.random)
+def n_effects(design: Design) -> int:
+    """How many effects a row's groups can have. Each arm's own variance is one, not several."""
+    return sum(map(_most_in_a_group, design.random))
+
+
+def _most_in_a_group(group: GroupDesign) -> int:
+    is_used = [np.bincount(group.codes, column != 0) > 0 for column in group.matrix.T]
+    return int(np.sum(is_used, axis=0).max())
 
 
 def have_same_groups(one: GroupDesign, other: GroupDesign) -> bool:
@@ -27,7 +33,12 @@ def _holds(larger: GroupDesign, smaller: GroupDesign) -> bool:
     """Each block of correlated effects must lie in the span of one of the larger's blocks."""
     if not have_same_groups(larger, smaller):
         return False
-    spans = [_basis(larger, block) for block in larger.grouping.blocks]
+    blocks = larger.grouping.blocks
+    if (
+        _most_in_a_group(larger) == 1
+    ):  # effects that never meet may as well be correlated
+        blocks = [range(larger.matrix.shape[1])]
+    spans = [_basis(larger, block) for block in blocks]
     return all(
         any(
             np.linalg.norm(own - span @ (span.T @ own)) < _OUTSIDE_ABOVE

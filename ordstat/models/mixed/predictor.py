@@ -19,8 +19,9 @@ from ordstat.models.mixed.checks import doubts_about_groups
 from ordstat.models.mixed.components import Components
 from ordstat.models.mixed.effects import GroupEffects
 from ordstat.models.mixed.few_groups import Adjusted
-from ordstat.models.mixed.nesting import has_random_terms_of, n_random_columns
-from ordstat.models.mixed.solution import MixedSolution, mixed_solution_for, solve_mixed
+from ordstat.models.mixed.fitting import mixed_solution_for, solve_mixed
+from ordstat.models.mixed.nesting import has_random_terms_of, n_effects
+from ordstat.models.mixed.solution import MixedSolution
 from ordstat.models.mixed.surface import MarginalSurface
 from ordstat.models.numerics.covariance import RootCovariance
 from ordstat.models.numerics.limits import check_limits
@@ -54,7 +55,7 @@ class MixedFit(CumulativeLink, HasRandomEffects):
         self.model, self.solution = model, solution
         self.coefficients = setting.shape.with_values(setting.to_user @ fixed)
         self.effects, self.nodes = GroupEffects.of(solution), solution.likelihood.nodes
-        self.is_settled = solution.unsettled == 0
+        self.is_settled = solution.is_settled
         self.problems = (
             *diagnoses.inherited(pooled, rows),
             *diagnoses.of_search(solution, self.coefficients, rows, model.max_iter),
@@ -140,9 +141,7 @@ class MixedFit(CumulativeLink, HasRandomEffects):
     def restriction(self, rows: Rows, smaller: Self, its_rows: Rows) -> Restriction:
         if not has_random_terms_of(rows.design, its_rows.design):
             raise not_nested("the smaller has a random term that the larger lacks")
-        adds_variance = n_random_columns(rows.design) > n_random_columns(
-            its_rows.design
-        )
+        adds_variance = n_effects(rows.design) > n_effects(its_rows.design)
         found = super().restriction(rows, smaller, its_rows)
         return found._replace(is_on_boundary=adds_variance)
 

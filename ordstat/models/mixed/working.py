@@ -1,6 +1,7 @@
 """The linear mixed model that matches the likelihood near the estimates.
 
 It shows cheaply how the information on the fixed part depends on the variances.
+Its scale columns are centred, so that nothing depends on where their zero lies.
 """
 
 from dataclasses import dataclass
@@ -27,6 +28,8 @@ class WorkingModel:
     """The information between that shift and each fixed parameter, with one row a row."""
     known: Floats
     """The information on the fixed parameters if the effects were known."""
+    spread: float
+    """That of a typical row, in whose units it counts the variance parameters."""
 
     @classmethod
     def at(
@@ -46,19 +49,32 @@ class WorkingModel:
         for first in range(0, len(weights), _ROWS_A_CHUNK):
             run = slice(first, first + _ROWS_A_CHUNK)
             linear = likelihood.bounds[:, :, run] * precision[run]
-            scales = -finite[:, None, run] * likelihood.scale[:, run]
+            centred = likelihood.scale[:, run] - likelihood.scale_centre[:, None]
+            scales = -finite[:, None, run] * centred
             lower, upper = basis.T @ np.concatenate([linear, scales], axis=1)
             pulled_lower, pulled_upper = lower * pulls[0, run], upper * pulls[1, run]
             cross[run] = (pulled_lower + pulled_upper).T
             known += pulled_lower @ lower.T + pulled_upper @ upper.T
             known += ((upper - lower) * apart[run]) @ (upper - lower).T
         columns = likelihood.columns * precision
-        return cls(likelihood, columns, pulls.sum(axis=0), cross, known)
+        spread = likelihood.spread(point.parameters)
+        return cls(likelihood, columns, pulls.sum(axis=0), cross, known, spread)
 
-    def information(self, parameters: Floats) -> tuple[Floats, Floats]:
+    def variances(self, parameters: Floats) -> tuple[Floats, Floats]:
+        """The variance parameters in its own units, and their derivatives in all."""
+        likelihood = self.likelihood
+        ratio, n_fixed = self.spread / likelihood.spread(parameters), likelihood.n_fixed
+        own = ratio * parameters[n_fixed:]
+        jacobian = ratio * np.eye(len(parameters))[n_fixed:]
+        jacobian[:, likelihood.n_linear : n_fixed] = -np.outer(
+            own, likelihood.scale_centre
+        )
+        return own, jacobian
+
+    def information(self, variances: Floats) -> tuple[Floats, Floats]:
         """On the fixed parameters, and its derivative in each variance parameter."""
         index, changes = self.likelihood.layout.index, []
-        matrix, curvature = self._at(parameters)
+        matrix, curvature = self._at(variances)
         totals = matrix.T @ self.cross
         absorbed = curvature.solve(totals)
         left = self.cross - self.pulls[:, None] * (matrix @ absorbed)
@@ -81,9 +97,8 @@ class WorkingModel:
         totals = matrix.T @ cross
         found -= totals.T @ curvature.solve(totals)
         # A deviation has twice the information of a slope on the predicted effects.
-        found[size:, size:] = 2 * found[size:, size:] + np.eye(len(column)) * np.mean(
-            self.columns**2
-        )
+        floor = np.mean(self.columns**2) * np.eye(len(column))
+        found[size:, size:] = 2 * found[size:, size:] + floor
         return np.asarray(found)
 
     def _at(self, parameters: Floats) -> tuple[Any, Curvature]:
@@ -96,9 +111,7 @@ class WorkingModel:
 
     def _by_effect(self, values: Floats, index: Ints) -> Any:
         """A sparse matrix of the rows by all the effects."""
-        pattern, starts = (
-            self.likelihood.layout.pattern,
-            np.arange(0, index.size + 1, len(index)),
-        )
+        pattern = self.likelihood.layout.pattern
+        starts = np.arange(0, index.size + 1, len(index))
         shape = index.shape[1], pattern.n_first + pattern.n_rest
         return sparse.csr_array((values.T.ravel(), index.T.ravel(), starts), shape)

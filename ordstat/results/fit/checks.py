@@ -23,12 +23,13 @@ from ordstat.errors import (
     warn,
 )
 from ordstat.formula.design import Design
+from ordstat.formula.terms import Formula
 from ordstat.inference.calibration import cumulative_calibration
 from ordstat.levels import Levels
 from ordstat.models.fitted import FittedModel
 from ordstat.pipeline.analysis import Analysis
 from ordstat.pipeline.clusters import question_answered
-from ordstat.pipeline.groups import Random, question
+from ordstat.pipeline.groups import Random, outermost_in, question
 from ordstat.pipeline.predictions import Predictions
 from ordstat.resampling.loop import Record, Study, run_studies
 from ordstat.resampling.schemes import Holdout
@@ -160,8 +161,10 @@ def question_in(fitted: FittedModel, data: pd.DataFrame, random: Random) -> str:
     return question(known)
 
 
-def groups_in(data: pd.DataFrame, cluster: Any) -> Ints | None:
+def groups_in(data: pd.DataFrame, cluster: Any, formula: Formula) -> Ints | None:
     """The clusters of held-out rows, if those have the fit's column."""
+    if formula.random:
+        return outermost_in(formula, data)
     if not isinstance(cluster, str) or cluster not in data:
         return None
     return pd.factorize(data[cluster], use_na_sentinel=False)[0]

@@ -1833,10 +1833,11 @@ class Fit:
             found, dropped, origin = self._predictions(data, weights, random)
             run = checks.held_out(found.with_rule(rule), dropped, origin, self.nobs)
             leaks = warning_lines(self._announce_leaks(data, origin))
-            usual = next(iter(self._fitted.formula.group_columns), None)
             return replace(
                 run,
-                groups=checks.groups_in(data, robust.cluster if robust else usual),
+                groups=checks.groups_in(
+                    data, robust and robust.cluster, self._fitted.formula
+                ),
                 caveats=(*run.caveats, *leaks),
                 question=checks.question_in(
                     self._fitted, data.iloc[found.rows], random
