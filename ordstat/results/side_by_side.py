@@ -27,6 +27,7 @@ from ordstat.results.reports.random_effects import (
     boundary_notes,
     component_cells,
     component_label,
+    laplace_notes,
 )
 from ordstat.results.reports.ratios import (
     PART_HEADINGS,
@@ -286,7 +287,15 @@ class SideBySide:
         if fitted and not self.shows_errors:
             yield "The intervals of random effects are from the adjusted profile likelihood."
         yield from self._grouped(
-            {name: " ".join(boundary_notes(own)) for name, own in self._mixed.items()}
+            {
+                name: " ".join(
+                    [
+                        *boundary_notes(own),
+                        *laplace_notes(fitted[name], self.fits[name].nobs),
+                    ]
+                )
+                for name, own in self._mixed.items()
+            }
         )
 
     def _ratio_notes(self, parts: set[str]) -> Iterator[str]:

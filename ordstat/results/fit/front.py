@@ -70,7 +70,7 @@ from ordstat.results.reports.model import (
     interval_heading,
     warning_lines,
 )
-from ordstat.results.reports.random_effects import components_table
+from ordstat.results.reports.random_effects import components_table, laplace_notes
 from ordstat.results.reports.ratios import EstimateKind, labelled_estimates, ratio_name
 from ordstat.results.run import Run
 from ordstat.storage.saved import Saved
@@ -576,8 +576,9 @@ class Fit:
         0  income   sd      0.43      0.27        0.7
         """
         found = self._components(alpha)
-        shown_rows = found if icc else found[found["kind"] != "icc"]
-        return components_table(shown_rows.reset_index(drop=True), alpha)
+        if not icc:
+            found = found[found["kind"] != "icc"].reset_index(drop=True)
+        return components_table(found, alpha, laplace_notes(self._fitted, self.nobs))
 
     def random_effects(self) -> pd.DataFrame:
         """Return each group's most probable effects, given its rows and the estimates.
@@ -1880,7 +1881,7 @@ class Fit:
             names = self._fitted.recipe.names_of("location", for_print=True)
             tables = self._fitted.predictor.tables(self._rows, names)
         if self._fitted.formula.random:
-            tables.append(components_table(self._usual_components, 0.05))
+            tables.append(self.variance_components(icc=True))
         return fit_summary(
             self._fitted,
             self._frame,

@@ -16,7 +16,7 @@ from ordstat.results.reports.model import (
     rows_fact,
     warning_lines,
 )
-from ordstat.results.reports.random_effects import group_cautions, group_facts
+from ordstat.results.reports.random_effects import few_groups_notes, group_facts
 from ordstat.results.reports.scheme import settings_text
 from ordstat.results.run import Run
 from ordstat.tables.table import Summary, Table
@@ -45,7 +45,7 @@ def fit_summary(
     tuned = ((("Tuned", settings_text(settings)),),) if settings else ()
     tables = list(model_tables)
     notes = [*warning_lines(problems), *_absent_ranks(fitted, frame)]
-    notes += group_cautions(fitted, rows)
+    notes += few_groups_notes(fitted)
     if caveat:
         notes.append(f"For all the predictors together, {caveat}.")
     if report:

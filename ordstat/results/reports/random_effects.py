@@ -1,6 +1,6 @@
 """What a summary and a table say of a mixed model's groups and variances."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
 import numpy as np
@@ -32,21 +32,22 @@ def group_facts(fitted: FittedModel, rows: Rows) -> Iterator[tuple[Fact]]:
     yield (("Method", f"Maximum likelihood, by {predictor.approximation}"),)
 
 
-def group_cautions(fitted: FittedModel, rows: Rows) -> Iterator[str]:
-    if not isinstance(predictor := fitted.predictor, HasRandomEffects):
-        return
-    groupings, total = fitted.recipe.groupings, rows.weights.sum()
-    if few := [g.name for g in groupings if len(g.levels) < _FEWEST_SIMULATED]:
+def few_groups_notes(fitted: FittedModel) -> Iterator[str]:
+    groupings = fitted.recipe.groupings
+    if few := [each.name for each in groupings if len(each.levels) < _FEWEST_SIMULATED]:
         yield (
             f"With fewer than {_FEWEST_SIMULATED} groups of {listed(few)}, treat a borderline "
             "p-value of a predictor that is constant within them with caution."
         )
-    small = [
-        g.name
-        for g in groupings
-        if total < _FEW_ROWS_AN_EFFECT * len(g.levels) * len(g.names)
-    ]
-    if small and predictor.nodes == 1:
+
+
+def laplace_notes(fitted: FittedModel, nobs: float) -> Iterator[str]:
+    if not isinstance(fitted.predictor, HasRandomEffects) or fitted.predictor.nodes > 1:
+        return
+    sizes = {
+        g.name: nobs / (len(g.levels) * len(g.names)) for g in fitted.recipe.groupings
+    }
+    if small := [name for name, size in sizes.items() if size < _FEW_ROWS_AN_EFFECT]:
         yield (
             f"The groups of {listed(small)} have few rows, so the Laplace approximation tends "
             "to understate their standard deviations."
@@ -85,7 +86,9 @@ def component_cells(row: Any) -> tuple[Cell, Cell, Cell]:
     return Number(row["estimate"], error=unit), own, Span.of(low, high, unit)
 
 
-def components_table(components: pd.DataFrame, alpha: float) -> Table:
+def components_table(
+    components: pd.DataFrame, alpha: float, cautions: Iterable[str]
+) -> Table:
     records = components.to_dict("records")
     notes = ["Intervals are from the profile likelihood, adjusted for the fixed terms."]
     if (components["kind"] == "icc").any():
@@ -102,6 +105,6 @@ def components_table(components: pd.DataFrame, alpha: float) -> Table:
     return Table(
         ("Random effects", "Estimate", "Std. error", interval_heading(alpha)),
         tuple((component_label(row), *component_cells(row)) for row in records),
-        notes=(*notes, *boundary_notes(components)),
+        notes=(*notes, *boundary_notes(components), *cautions),
         data=frame,
     )
