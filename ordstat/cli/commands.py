@@ -195,10 +195,8 @@ def compare(
 
     outputs.check_targets([data], [out])
     scheme = inputs.scheme(splitting, fitting.seed)
-    problem, asked = (
-        inputs.problem(formula, data, fitting, reading),
-        inputs.random(random),
-    )
+    problem = inputs.problem(formula, data, fitting, reading)
+    asked = inputs.random(random)
     fits = inputs.rivals(problem, model or [], against or [], fitting)
     formulas = [each.formula for each in fits.values()]
     scheme = inputs.keeping_groups(scheme, formulas, problem, asked)

@@ -164,16 +164,12 @@ def keeping_groups(
     scheme: Scheme, formulas: Sequence[str], problem: dict[str, Any], asked: Random
 ) -> Scheme:
     """Flags always make a scheme, so it must be given the groups that are whole by default."""
-    for formula in formulas if scheme.groups is None and asked is None else ():
-        if has_random_terms(formula):
-            with silenced():
-                arguments: dict[str, Any] = problem | {
-                    "formula": formula,
-                    "model": "logit",
-                    "grid": None,
-                }
-                return replace(scheme, groups=read_analysis({}, **arguments).groups)
-    return scheme
+    formula = next(filter(has_random_terms, formulas), None)
+    if formula is None or asked is not None or scheme.groups is not None:
+        return scheme
+    changes: dict[str, Any] = {"formula": formula, "model": "logit", "grid": None}
+    with silenced():  # the fit itself gives any warnings
+        return replace(scheme, groups=read_analysis({}, **problem | changes).groups)
 
 
 def rule(text: str | None) -> Rule | None:

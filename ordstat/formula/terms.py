@@ -160,9 +160,9 @@ def _further_terms(option: str, text: object, scope: Scope) -> tuple[Term, ...]:
     if left is not None or _DOT in right.walk():
         raise FormulaError(f"{usage}. Name each of them; a dot has no meaning here.")
     terms, offsets, random = _Expansion(scope, []).terms(right)
-    for misplaced in [o.text for o in offsets] + [term.text for term in random]:
+    if misplaced := [o.text for o in offsets] + [term.text for term in random]:
         raise FormulaError(
-            f"{misplaced} belongs in the main formula, not in {option}=."
+            f"{misplaced[0]} belongs in the main formula, not in {option}=."
         )
     return terms
 

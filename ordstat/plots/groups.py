@@ -26,11 +26,8 @@ def plot_caterpillars(effects: pd.DataFrame, label: str, ax: Any) -> Any:
         axes = panels(ax, blocks.ngroups, height)
     for own, ((group, term), rows) in zip(axes, blocks, strict=True):
         rows = rows.sort_values("estimate", kind="stable")
-        x, y, is_named = (
-            rows["estimate"],
-            np.arange(len(rows)),
-            len(rows) <= _MOST_NAMED,
-        )
+        x, y = rows["estimate"], np.arange(len(rows))
+        is_named = len(rows) <= _MOST_NAMED
         is_many = len(rows) > _MOST_IN_VECTORS
         own.axvline(0, color="0.4", linewidth=0.7, zorder=3)
         bars = own.hlines(y, x - rows["reach"], x + rows["reach"], rasterized=is_many)

@@ -3,7 +3,6 @@
 import math
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
-from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -12,22 +11,19 @@ import pandas as pd
 from ordstat.decision.scores import METRICS
 from ordstat.errors import listed
 from ordstat.models.parameters import CONSTANTS
-from ordstat.models.random_effects import HasRandomEffects
 from ordstat.results.fit.front import Fit
 from ordstat.results.fit.parameters import IntervalMethod
 from ordstat.results.reports.intervals import fewer_digits
 from ordstat.results.reports.labels import Labels
 from ordstat.results.reports.model import (
     NOMINAL_SIGN,
-    conditional_note,
     interval_heading,
     ratio_cells,
 )
 from ordstat.results.reports.random_effects import (
-    boundary_notes,
-    component_cells,
     component_label,
-    laplace_notes,
+    component_rows,
+    table_notes,
 )
 from ordstat.results.reports.ratios import (
     PART_HEADINGS,
@@ -77,7 +73,10 @@ class SideBySide:
         lines = pd.concat(frames) if frames else pd.DataFrame(columns=["part"])
         lines = lines if self.thresholds else lines[~lines["part"].isin(CONSTANTS)]
         components = self._components(labels)
-        body = [*self._body(lines), *self._random_effects(components)]
+        body = [
+            *self._body(lines),
+            *component_rows(components, list(self.fits), self.shows_errors),
+        ]
         statistics = list(self._statistics(labels))
         scores = list(self._scores())
         foot = [row for row in (*statistics, *scores) if len(row) > 1]
@@ -138,49 +137,25 @@ class SideBySide:
             return number, Number(error, "bracketed", error=error)
         return number, "" if self.fits[line["model"]]._variance.is_withheld else span
 
-    @cached_property
-    def _mixed(self) -> dict[str, pd.DataFrame]:
-        """The variance components of each model that has some."""
-        fits = self.fits.items()
-        return {
-            n: f._components(self.alpha) for n, f in fits if f._fitted.formula.random
-        }
-
     def _components(self, labels: Labels) -> list[dict[Any, Any]]:
         return [
-            row
-            | {"model": name, "part": "random", "label": component_label(row, labels)}
-            for name, frame in self._mixed.items()
-            for row in frame.to_dict("records")
+            {
+                **row,
+                "model": name,
+                "part": "random",
+                "label": component_label(row, labels),
+            }
+            for name, fit in self.fits.items()
+            if fit._fitted.formula.random
+            for row in fit._components(self.alpha).to_dict("records")
         ]
-
-    def _random_effects(self, components: list[dict[Any, Any]]) -> Iterator[Row]:
-        by_label: dict[str, dict[str, tuple[Cell, Cell]]] = {}
-        for row in sorted(components, key=lambda row: row["kind"] == "icc"):
-            estimate, error, span = component_cells(row)
-            if isinstance(error, Number):
-                error = replace(error, style="bracketed")
-            cells = estimate, error if self.shows_errors else span
-            by_label.setdefault(row["label"], {})[row["model"]] = cells
-        if by_label:
-            yield ("Random effects",)
-        for label, by_model in by_label.items():
-            above, below = zip(
-                *(by_model.get(n, ("", "")) for n in self.fits), strict=True
-            )
-            yield (label, *above)
-            if any(below):
-                yield ("", *below)
 
     def _statistics(self, labels: Labels) -> Iterator[Row]:
         yield ("Fit",)
         yield ("Rows", *(Number(fit.nobs, "count") for fit in self.fits.values()))
+        groupings = [fit._fitted.recipe.groupings for fit in self.fits.values()]
         counts = [
-            {
-                each.name: Number(len(each.levels), "count")
-                for each in f._fitted.recipe.groupings
-            }
-            for f in self.fits.values()
+            {g.name: Number(len(g.levels), "count") for g in own} for own in groupings
         ]
         for name in dict.fromkeys(name for own in counts for name in own):
             yield (f"Groups of {labels(name)}", *(own.get(name, "") for own in counts))
@@ -230,7 +205,17 @@ class SideBySide:
         yield from self._grouped(
             {n: f"{fit._fitted.specification.title}." for n, fit in self.fits.items()}
         )
-        yield from self._mixed_notes(labels)
+        mixed = {
+            name: table_notes(
+                fit._fitted, fit._components(self.alpha), fit.nobs, labels
+            )
+            for name, fit in self.fits.items()
+            if fit._fitted.formula.random
+        }
+        for sentences in zip(*mixed.values(), strict=True):
+            yield from self._grouped(dict(zip(mixed, sentences, strict=True)))
+        if mixed and not self.shows_errors:
+            yield "The intervals of random effects are from the adjusted profile likelihood."
         sampled = (
             n
             for n, fit in self.fits.items()
@@ -271,32 +256,6 @@ class SideBySide:
             yield "The models differ in their rows, ranks or weights, so cannot be compared."
         for name, fit in self.fits.items():
             yield from (f"{name}: {warning}" for warning in fit._diagnoses)
-
-    def _mixed_notes(self, labels: Labels) -> Iterator[str]:
-        fitted = {name: self.fits[name]._fitted for name in self._mixed}
-        yield from self._grouped(
-            {n: conditional_note(own, labels) for n, own in fitted.items()}
-        )
-        yield from self._grouped(
-            {
-                name: f"Fitted by {own.predictor.approximation}."
-                for name, own in fitted.items()
-                if isinstance(own.predictor, HasRandomEffects)
-            }
-        )
-        if fitted and not self.shows_errors:
-            yield "The intervals of random effects are from the adjusted profile likelihood."
-        yield from self._grouped(
-            {
-                name: " ".join(
-                    [
-                        *boundary_notes(own),
-                        *laplace_notes(fitted[name], self.fits[name].nobs),
-                    ]
-                )
-                for name, own in self._mixed.items()
-            }
-        )
 
     def _ratio_notes(self, parts: set[str]) -> Iterator[str]:
         ratios = {

@@ -89,6 +89,7 @@ def test_each_arm_may_have_its_own_variance():
         ("(t + I(2 * t) | id)", {}, "has an effect that the others determine"),
         ("(1 | id) + (1 | id:arm)", {}, "divide the rows into the same groups"),
         ("factor(site) + (1 | site)", {}, r"\(1 \| site\) a level of its own"),
+        ("(factor(id) | site)", {}, "gives each group 40 effects; the limit is 20"),
         ("(1 | y)", {}, "response y is also among"),
         ("(1 | idd)", {}, 'no column "idd". Did you mean "id"'),
         ("(1 | id + site)", {}, r"id \+ site cannot name the groups"),

@@ -6,12 +6,20 @@ from itertools import combinations
 import numpy as np
 
 from ordstat.arrays import Floats, Ints
-from ordstat.errors import DataError, DataWarning, FormulaError, counted, shown
+from ordstat.errors import (
+    DataError,
+    DataWarning,
+    FormulaError,
+    LimitError,
+    counted,
+    shown,
+)
 from ordstat.formula.groups import GroupDesign
 from ordstat.frame.rows import Rows
 from ordstat.models.mixed.nesting import have_same_groups
 from ordstat.models.numerics.aliasing import usable_columns
 
+MAX_EFFECTS = 20
 _FEWEST_GROUPS = 8
 _DEPENDENT_BELOW = 1e-9
 
@@ -19,6 +27,7 @@ _DEPENDENT_BELOW = 1e-9
 def check_random_terms(rows: Rows) -> None:
     """For all of the rows. A training part may fall short, and then gets a deviation of zero."""
     for group in rows.design.random:
+        _check_width(group)
         _check_groups(group, rows)
         _check_slopes(group)
         _check_fixed_part(group, rows)
@@ -53,6 +62,14 @@ def _within(values: Floats, codes: Ints) -> Floats:
     examples = np.empty(codes.max() + 1, dtype=np.intp)
     examples[codes] = np.arange(len(codes))
     return values - values[examples[codes]]
+
+
+def _check_width(group: GroupDesign) -> None:
+    if (width := group.matrix.shape[1]) > MAX_EFFECTS:
+        raise LimitError(
+            f"{group.grouping.text} gives each group {width:,} effects; the limit is "
+            f"{MAX_EFFECTS}. For a factor f, (1 | id/f) needs only two variances."
+        )
 
 
 def _check_groups(group: GroupDesign, rows: Rows) -> None:

@@ -50,9 +50,8 @@ class Components:
             found = self._from_zero(partial(self._deviation, effect), np.inf)
             may_vanish.append(found[2] == 0)
             yield name, "sd", *found
-        for a, b in (
-            pair for block in grouping.blocks for pair in combinations(block, 2)
-        ):
+        pairs = (pair for block in grouping.blocks for pair in combinations(block, 2))
+        for a, b in pairs:
             correlation = partial(self._correlation, span[a], span[b])
             found = self._up_to_one(correlation, may_vanish[a] or may_vanish[b])
             yield f"{names[a]}, {names[b]}", "correlation", *found
@@ -97,10 +96,8 @@ class Components:
     ) -> tuple[float, float, float, float]:
         """The estimate, error and interval of something that cannot be negative."""
         estimate = quantity(self.solution.point.parameters)
-        low, high = (
-            self._end(quantity, 0.0) if estimate else 0.0,
-            self._end(quantity, most),
-        )
+        low = self._end(quantity, 0.0) if estimate else 0.0
+        high = self._end(quantity, most)
         error = self._error(quantity) if estimate else np.nan
         return estimate, error, min(low, estimate), max(high, estimate)
 

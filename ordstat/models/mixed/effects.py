@@ -36,9 +36,8 @@ class GroupEffects:
         likelihood, point = solution.likelihood, solution.point
         modes = point.modes
         if likelihood.guide is not likelihood.link:
-            modes = (
-                replace(likelihood, nodes=1).at(point.parameters, point) or point
-            ).modes
+            own = replace(likelihood, nodes=1).at(point.parameters, point)
+            modes = own.modes if own else modes
         return cls(
             likelihood.layout.order,
             likelihood.layout.places,
@@ -72,9 +71,8 @@ class GroupEffects:
                 curvature = replace(curvature, first=self.covariances)
             among = curvature.among(self._with_stand_ins(index))
             variance += np.einsum("an,abn,bn->n", known, among, known)
-        return (columns * is_known * self.means[index]).sum(axis=0), variance.clip(
-            min=0
-        )
+        mean = (columns * is_known * self.means[index]).sum(axis=0)
+        return mean, variance.clip(min=0)
 
     def variance_gradients(self, design: Design) -> Floats:
         """Of the variance that new groups add, by row and variance parameter."""

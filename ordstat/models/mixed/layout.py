@@ -141,10 +141,8 @@ def layout_of(random: Sequence[GroupDesign]) -> Layout:
     order = sorted(range(len(random)), key=lambda i: -len(present[i]))
     groups, present = [random[i] for i in order], [present[i] for i in order]
     widths = [each.matrix.shape[1] for each in groups]
-    places = [
-        np.full(each.matrix.shape[1:] + each.grouping.levels.shape[:1], NEW_GROUP)
-        for each in groups
-    ]
+    counts = [len(each.grouping.levels) for each in groups]
+    places = [np.full(shape, NEW_GROUP) for shape in zip(widths, counts, strict=True)]
     components = _components(groups, present)
 
     n_groups, n_first = len(present[0]), len(present[0]) * widths[0]

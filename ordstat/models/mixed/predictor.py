@@ -44,7 +44,7 @@ class MixedFit(CumulativeLink, HasRandomEffects):
     solution: MixedSolution
 
     def __init__(self, model: "Cumulative", rows: Rows) -> None:
-        check_limits("A model with random terms", rows.n_ranks)
+        check_limits("A model with random terms", rows.n_ranks, len(rows.design.names))
         setting = GeneralSetting.of(rows, model.link, model.thresholds)
         pooled = model.solve(rows)
         diagnoses.check_start(pooled, rows)
@@ -169,11 +169,8 @@ class MixedFit(CumulativeLink, HasRandomEffects):
         """The gradient of each expected effect, in the values and the variance parameters."""
         solution = self.solution
         sizes = np.linalg.norm(solution.root, axis=1).clip(min=1e-150)
-        found = (
-            solution.sensitivities
-            @ np.linalg.pinv(solution.root / sizes[:, None])
-            / sizes
-        )
+        to_steps = np.linalg.pinv(solution.root / sizes[:, None]) / sizes
+        found = solution.sensitivities @ to_steps
         fixed, variances = np.split(found, [solution.likelihood.n_fixed], axis=1)
         from_values = parameters_for(np.eye(len(self.values)), solution.to_user)
         return np.hstack([fixed @ from_values, variances])
@@ -191,20 +188,13 @@ class MixedFit(CumulativeLink, HasRandomEffects):
         spread, size = fitted.spread(design)[:, None, None], len(self.values)
         below = np.zeros((*bounds.shape, size + self.n_nuisance))
         below[..., :size] = pdf * np.stack([g for _, g in self._bounds(design)], axis=1)
-        below[..., size:] = (
-            bend / 2 * effects.variance_gradients(design)[:, None] / spread**2
-        )
+        of_variance = effects.variance_gradients(design)[:, None]
+        below[..., size:] = bend / 2 * of_variance / spread**2
         if (effects.located(design)[1] >= 0).any():
-            below -= (
-                pdf
-                * effects.mean_gradients(design, self.sensitivities)[:, None]
-                / spread
-            )
-        if fitted.scale:
-            narrowing = (
-                pdf * means[:, None, None] - bend * deviations[:, None, None] ** 2
-            )
-            below[..., fitted.places[3]] += (
-                narrowing * fitted.scale.columns(design.scale)[:, None]
-            )
+            of_mean = effects.mean_gradients(design, self.sensitivities)[:, None]
+            below -= pdf * of_mean / spread
+        if fitted.scale:  # a wider spread also narrows the random effects
+            mean, variance = means[:, None, None], deviations[:, None, None] ** 2
+            columns = fitted.scale.columns(design.scale)[:, None]
+            below[..., fitted.places[3]] += (pdf * mean - bend * variance) * columns
         return below if cumulative else np.diff(below, axis=1, prepend=0, append=0)

@@ -152,12 +152,10 @@ def held_out(found: Predictions, dropped: float, origin: str, n_train: float) ->
 
 def question_in(fitted: FittedModel, data: pd.DataFrame, random: Random) -> str:
     """What a mixed model's scores on these held-out rows are for."""
-    known = {
-        grouping.name: 0.0
-        if random == "marginal"
-        else float(np.mean(grouping.codes_in(data) >= 0))
-        for grouping in fitted.recipe.groupings
-    }
+    known = {}
+    for grouping in fitted.recipe.groupings:
+        is_known = (grouping.codes_in(data) >= 0) & (random != "marginal")
+        known[grouping.name] = float(is_known.mean())
     return question(known)
 
 

@@ -1746,15 +1746,16 @@ class Fit:
     def _components(self, alpha: float) -> pd.DataFrame:
         check_number("alpha", alpha, above=0, below=1)
         groups.mixed(self._fitted, "variance components")
-        if alpha == 0.05:
-            return self._usual_components
-        return self._restored.components(self._rows, alpha)  # type: ignore[no-any-return]
+        if self._saved and self._saved.components is not None and alpha == 0.05:
+            return self._saved.components
+        if alpha not in self._profiled:
+            self._profiled[alpha] = self._restored.components(self._rows, alpha)
+        return self._profiled[alpha]
 
     @cached_property
-    def _usual_components(self) -> pd.DataFrame:
-        if self._saved and self._saved.components is not None:
-            return self._saved.components
-        return self._restored.components(self._rows, 0.05)  # type: ignore[no-any-return]
+    def _profiled(self) -> dict[float, pd.DataFrame]:
+        """Its variance components so far, by alpha."""
+        return {}
 
     def _scenarios(self, at: Any, by: Any, alpha: float) -> Scenarios:
         return Scenarios.of(
@@ -1917,7 +1918,7 @@ class Fit:
             list(frame.data.attrs.get("missing", ())),
             np.array_equal(self._tuning_groups, analysis.cluster),
             tuple(leaks_in_calibration(analysis, self._calibration)),
-            self._usual_components if self._fitted.formula.random else None,
+            self._components(0.05) if self._fitted.formula.random else None,
         )
 
 

@@ -1,6 +1,7 @@
 """What a summary and a table say of a mixed model's groups and variances."""
 
 from collections.abc import Callable, Iterable, Iterator
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -10,7 +11,8 @@ from ordstat.errors import listed
 from ordstat.frame.rows import Rows
 from ordstat.models.fitted import FittedModel
 from ordstat.models.random_effects import HasRandomEffects
-from ordstat.results.reports.model import Fact, interval_heading
+from ordstat.results.reports.labels import Labels
+from ordstat.results.reports.model import Fact, conditional_note, interval_heading
 from ordstat.tables.cells import Cell, Number, Span
 from ordstat.tables.table import Table
 
@@ -61,7 +63,7 @@ def component_label(row: Any, label: Callable[[object], str] = str) -> str:
     return f"{group}: {'SD' if row['kind'] == 'sd' else 'correlation'} of {term}"
 
 
-def boundary_notes(components: pd.DataFrame) -> Iterator[str]:
+def _boundary_notes(components: pd.DataFrame) -> Iterator[str]:
     def named(rows: pd.DataFrame) -> str:
         return listed(f"{r['term']} in {r['group']}" for r in rows.to_dict("records"))
 
@@ -78,7 +80,7 @@ def boundary_notes(components: pd.DataFrame) -> Iterator[str]:
         )
 
 
-def component_cells(row: Any) -> tuple[Cell, Cell, Cell]:
+def _cells(row: Any) -> tuple[Cell, Cell, Cell]:
     """The estimate, its error and its interval."""
     error, low, high = row["std_error"], row["conf_low"], row["conf_high"]
     unit = error if error > 0 else (high - low) / 4
@@ -104,7 +106,40 @@ def components_table(
     frame.insert(len(frame.columns) - 2, "p_value", np.nan)
     return Table(
         ("Random effects", "Estimate", "Std. error", interval_heading(alpha)),
-        tuple((component_label(row), *component_cells(row)) for row in records),
-        notes=(*notes, *boundary_notes(components), *cautions),
+        tuple((component_label(row), *_cells(row)) for row in records),
+        notes=(*notes, *_boundary_notes(components), *cautions),
         data=frame,
     )
+
+
+def component_rows(
+    components: list[dict[Any, Any]], models: list[str], shows_errors: bool
+) -> Iterator[tuple[Cell, ...]]:
+    """For models side by side. Each component also has its model and its label."""
+    by_label: dict[str, dict[str, tuple[Cell, Cell]]] = {}
+    for row in sorted(components, key=lambda row: row["kind"] == "icc"):
+        estimate, error, span = _cells(row)
+        if isinstance(error, Number):
+            error = replace(error, style="bracketed")
+        cells = estimate, error if shows_errors else span
+        by_label.setdefault(row["label"], {})[row["model"]] = cells
+    if by_label:
+        yield ("Random effects",)
+    for label, by_model in by_label.items():
+        above, below = zip(*(by_model.get(n, ("", "")) for n in models), strict=True)
+        yield (label, *above)
+        if any(below):
+            yield ("", *below)
+
+
+def table_notes(
+    fitted: FittedModel, components: pd.DataFrame, nobs: float, labels: Labels
+) -> list[str]:
+    """For models side by side. A note that does not apply is empty."""
+    assert isinstance(fitted.predictor, HasRandomEffects)
+    return [
+        conditional_note(fitted, labels),
+        f"Fitted by {fitted.predictor.approximation}.",
+        " ".join(_boundary_notes(components)),
+        " ".join(laplace_notes(fitted, nobs)),
+    ]
