@@ -1765,7 +1765,9 @@ class Fit:
     def _table(self, new: Any) -> pd.DataFrame:
         return self._frame.data if new is None else as_frame(new)
 
-    def _design(self, new: Any, random: Random) -> tuple[pd.DataFrame, Bools, Design]:
+    def _design(
+        self, new: Any, random: Random = None
+    ) -> tuple[pd.DataFrame, Bools, Design]:
         """The table, which of its rows are complete, and the design of those."""
         data, recipe = self._table(new), self._fitted.recipe
         check_random(random, [recipe.formula])
