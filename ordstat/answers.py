@@ -4,7 +4,7 @@ import numbers
 import re
 import unicodedata
 from collections import defaultdict
-from collections.abc import Container, Hashable, Mapping, Sequence
+from collections.abc import Container, Hashable, Iterable, Mapping, Sequence
 from itertools import groupby
 from typing import Any
 
@@ -18,7 +18,6 @@ _UNMOVED = re.compile(
 )
 _SPARE = re.compile(r"9*[6-9]|9+5|([5-8])\1+")
 _SPARE_DIGITS = ("", "8", "9", "89", "78", "79", "789", "6789")
-_MOST_LABELS = 1_000
 
 
 def no_answers(labels: Sequence[Hashable], codes: Mapping[str, Any]) -> list[Hashable]:
@@ -86,9 +85,9 @@ def with_neutral_inside(labels: Sequence[Any]) -> tuple[str, list[str]] | None:
     return None
 
 
-def warn_of_twins(name: str, labels: Sequence[Hashable]) -> None:
+def warn_of_twins(name: str, labels: Iterable[Hashable]) -> None:
     spellings = defaultdict(list)
-    for label in labels if len(labels) <= _MOST_LABELS else ():
+    for label in labels:
         if isinstance(label, str):
             plain = "".join(unicodedata.normalize("NFKC", label).casefold().split())
             spellings[plain.rstrip(".")].append(label)

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from ordstat.answers import warn_of_twins
 from ordstat.arrays import Bools, Floats, Ints
 from ordstat.data.counts import look_like_sampling_weights
 from ordstat.data.frames import column_of, rows_where
@@ -201,6 +202,9 @@ def model_frame(
     )
     for doubt in doubts:
         warn(doubt)
+    for name, column in labels.items():
+        if column.dtype.kind == "O":
+            warn_of_twins(name, column[used].unique())
     coded = dict.fromkeys(names if is_column else [*formula.response.columns, *names])
     warn_about_codes(formulas, {name: columns[name] for name in coded}, used, data)
     if sampling is not None:

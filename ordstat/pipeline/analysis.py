@@ -8,6 +8,7 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 
+from ordstat.answers import warn_of_twins
 from ordstat.arrays import Ints
 from ordstat.decision.coverage import Coverage
 from ordstat.decision.rules import FBeta, Rule, best_beta, mean_f1
@@ -69,7 +70,7 @@ class Analysis:
         """As the user gave it."""
         return None if self.robust is None else self.robust.cluster
 
-    def cluster_codes(self) -> Ints | None:
+    def cluster_codes(self, *, check: bool = False) -> Ints | None:
         if self.cluster is None:
             return None
         table, rows = self.arguments["data"], self.frame.table_rows
@@ -78,7 +79,11 @@ class Analysis:
             raise DataError(
                 "Every row is in the same cluster. Name a column that varies."
             )
-        return pd.factorize(values)[0]
+        codes, labels = pd.factorize(values)
+        if check and labels.dtype.kind == "O":
+            name = self.cluster if isinstance(self.cluster, str) else "cluster"
+            warn_of_twins(name, labels)
+        return codes
 
     @property
     def mixed_design(self) -> Design | None:

@@ -203,3 +203,19 @@ def test_a_blank_label_is_missing():
     data = DATA.assign(id=DATA.id.astype(str).mask(DATA.row < 3, " "))
     with pytest.warns(DataWarning, match="id is missing in 3 rows"):
         assert ordstat.fit("y ~ x + (1 | id)", data).nobs == 197
+
+
+@pytest.mark.parametrize("dtype", [object, "string", "category"])
+@pytest.mark.parametrize(
+    "fit",
+    [
+        lambda data: ordstat.fit("y ~ x + (1 | id)", data),
+        lambda data: ordstat.fit("y ~ x", data, cluster="id"),
+        lambda data: ordstat.fit("y ~ x", data).robust("id"),
+    ],
+)
+def test_a_group_that_is_spelt_in_two_ways_is_pointed_out(fit, dtype):
+    labels = ("J" + DATA.id.astype(str)).mask(DATA.row == 0, "j0")
+    with pytest.warns(DataWarning, match='id has labels .* "j0" and "J0"') as caught:
+        fit(DATA.assign(id=labels.astype(dtype)))
+    assert len(caught) == 1

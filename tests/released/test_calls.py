@@ -13,7 +13,7 @@ RECORDS = sorted((HERE / "released").glob("*.json"))
 TOLERANCES = {"mord_models": 1e-3, "flexible_models": 5e-3}
 CORRECTED = (r".*/(penalty|alpha=20)/tidy/(statistic|p_value|conf_low|conf_high)",)
 """Results that were wrong when they were recorded. docs/upgrading.md lists each."""
-UNRELEASED = ("--subset", "--firth", "--large-sample")
+UNRELEASED = ("--subset", "--firth", "--large-sample", "--quadrature", "--random")
 
 
 def near(value, tolerance):

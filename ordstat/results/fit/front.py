@@ -323,9 +323,10 @@ class Fit:
         analysis = replace(self._analysis, robust=robust)
         # Cross-validation depends on the clusters, but not on the kind of errors.
         is_same = np.array_equal(cluster, self._analysis.cluster)
+        rows = self._rows.with_clusters(analysis.cluster_codes(check=True))
         changed = replace(
             self,
-            _training=(analysis, self._rows.with_clusters(analysis.cluster_codes())),
+            _training=(analysis, rows),
             _saved=None,
             _folds=self._folds if is_same else {},
         )
@@ -1927,7 +1928,7 @@ class Fit:
 def fit_analysis(analysis: Analysis) -> Fit:
     """Tune, fit and diagnose, and give the warnings."""
     plan, frame, choice = analysis.plan, analysis.frame, Choice()
-    clusters = analysis.cluster_codes()  # refused before a long fit, if they are faulty
+    clusters = analysis.cluster_codes(check=True)  # faults show before a long fit
     if plan.is_tuned:
         choice = analysis.for_folds().choose(analysis.tuning_splits(analysis.groups))
     if choice.problem:
