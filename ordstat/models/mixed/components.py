@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from scipy import optimize, special
 
 from ordstat.arrays import Floats
 from ordstat.formula.groups import lies_within
@@ -46,8 +47,9 @@ class Components:
     def _of_effects(self, place: int) -> Iterator[tuple[Any, ...]]:
         grouping, span = self.rows.design.random[place].grouping, self._span(place)
         names, may_vanish = grouping.names, []
-        for name, effect in zip(names, span, strict=True):
-            found = self._from_zero(partial(self._deviation, effect), np.inf)
+        sizes = [len(block) for block in grouping.blocks for _ in block]
+        for name, effect, size in zip(names, span, sizes, strict=True):
+            found = self._from_zero(partial(self._deviation, effect), np.inf, size)
             may_vanish.append(found[2] == 0)
             yield name, "sd", *found
         pairs = (pair for block in grouping.blocks for pair in combinations(block, 2))
@@ -61,12 +63,14 @@ class Components:
         likelihood, random = self.solution.likelihood, self.rows.design.random
         if np.isinf(likelihood.link.variance):
             return
-        shared = [
-            effect
+        around = [
+            other
             for other, group in enumerate(random)
             if lies_within(random[place].codes, group.codes)
-            for effect in self._span(other)
         ]
+        shared = [effect for other in around for effect in self._span(other)]
+        sizes = [len(b) for other in around for b in random[other].grouping.blocks]
+        df = sum(size * (size + 1) // 2 for size in sizes)
         shares = likelihood.weights / likelihood.weights.sum()
         squares = (likelihood.columns * shares) @ likelihood.columns.T
 
@@ -79,7 +83,7 @@ class Components:
             return float(np.sqrt(parts[shared].sum() / total))
 
         # Its root is profiled, since that behaves as a deviation does.
-        root, error, low, high = self._from_zero(root_of_share, 1.0)
+        root, error, low, high = self._from_zero(root_of_share, 1.0, df)
         yield "", "icc", root**2, 2 * root * error, low**2, high**2
 
     def _deviation(self, effect: int, parameters: Floats) -> float:
@@ -92,11 +96,18 @@ class Components:
         return float(one @ other / lengths) if lengths else np.nan
 
     def _from_zero(
-        self, quantity: Quantity, most: float
+        self, quantity: Quantity, most: float, df: int
     ) -> tuple[float, float, float, float]:
-        """The estimate, error and interval of something that cannot be negative."""
+        """The estimate, error and interval of something that cannot be negative.
+
+        At zero, `df` variances and covariances vanish, so the profile falls further there
+        by chance alone. Zero is left out only if the boundary test rejects it.
+        """
         estimate = quantity(self.solution.point.parameters)
         low = self._end(quantity, 0.0) if estimate else 0.0
+        if df > 1 and low > 0:
+            alpha = _alpha_at_zero(self.alpha, df)
+            low = 0.0 if self._end(quantity, 0.0, alpha) == 0 else low
         high = self._end(quantity, most)
         error = self._error(quantity) if estimate else np.nan
         return estimate, error, min(low, estimate), max(high, estimate)
@@ -115,10 +126,12 @@ class Components:
         error = self._error(quantity) if abs(estimate) < 1 else np.nan
         return estimate, error, min(low, estimate), max(high, estimate)
 
-    def _end(self, quantity: Quantity, bound: float) -> float:
+    def _end(
+        self, quantity: Quantity, bound: float, alpha: float | None = None
+    ) -> float:
         if self.adjusted is None:
             return np.nan
-        return profile_end(self.adjusted, quantity, bound, self.alpha)
+        return profile_end(self.adjusted, quantity, bound, alpha or self.alpha)
 
     def _error(self, quantity: Quantity) -> float:
         if self.adjusted is None:
@@ -126,3 +139,12 @@ class Components:
         solution = self.solution
         gradient = gradient_of(quantity, solution.point.parameters, solution.likelihood)
         return float(np.linalg.norm(gradient @ solution.root))
+
+
+def _alpha_at_zero(alpha: float, df: int) -> float:
+    """The level at which one degree of freedom has the boundary test's critical value."""
+    critical = optimize.brentq(
+        lambda ratio: special.chdtrc([df - 1, df], ratio).mean() - alpha,
+        *special.chdtri([df - 1, df], alpha),
+    )
+    return float(special.chdtrc(1, critical))
