@@ -310,3 +310,16 @@ def test_equal_variances_in_two_arms_are_tested_without_a_boundary(fit):
     apart = fit.update("y ~ x + arm + (0 + factor(arm) || id)")
     expected = stats.chi2.sf(2 * (apart.llf - fit.llf), 1)
     assert_allclose(last(fit.anova(apart)).p_value, expected)
+
+
+def test_a_slopes_interval_holds_zero_unless_the_boundary_test_rejects_it():
+    data = grouped(30, 8, seed=1).assign(t=lambda d: d.t - 3.5)
+    small, large = (
+        ordstat.fit(f"y ~ x + t + ({effects} | id)", data, Cumulative(quadrature=1))
+        for effects in ("1", "1 + t")
+    )
+    one_df = stats.chi2.sf(2 * (large.llf - small.llf), 1)
+    assert one_df < 0.02 < last(small.anova(large)).p_value < 0.05
+    assert large.variance_components(0.05).to_frame().conf_low[1] > 0
+    wider = large.variance_components(0.02).to_frame()
+    assert list(wider.conf_low[1:]) == [0, -1]
