@@ -22,7 +22,7 @@ from ordstat.formula.terms import has_random_terms
 from ordstat.models.numerics.links import LINKS
 from ordstat.options import check_choice, check_number
 from ordstat.pipeline.arguments import read_analysis
-from ordstat.pipeline.groups import Random
+from ordstat.pipeline.groups import RANDOM_CHOICES, Random
 from ordstat.resampling.schemes import Scheme
 from ordstat.results.fit.front import Fit
 
@@ -156,7 +156,7 @@ def model(name: str, fitting: Fitting) -> Any:
 
 def random(text: str | None) -> Random:
     if text is not None:
-        check_choice("--random", text, ("conditional", "marginal"))
+        check_choice("--random", text, RANDOM_CHOICES)
     return cast(Random, text)
 
 

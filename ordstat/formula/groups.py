@@ -1,5 +1,6 @@
 """The groups of random terms: learning their labels, and finding them in new rows."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -120,6 +121,10 @@ class GroupDesign:
         return replace(self, codes=self.codes[rows], matrix=self.matrix[rows])
 
 
+def terms_text(random: Iterable[GroupDesign]) -> str:
+    return " + ".join(each.grouping.text for each in random)
+
+
 def clean_labels(column: "pd.Series[Any]") -> "pd.Series[Any]":
     """As `clean_column`, but long whole numbers become text, and blank text is missing."""
     column = clean_column(_long_numbers_as_text(column))
@@ -145,14 +150,18 @@ def learn_groups(names: tuple[str, ...], columns: Columns) -> tuple[pd.DataFrame
     for name in names:
         own, labels = pd.factorize(columns[name], sort=True)
         codes = pd.factorize(codes * len(labels) + own, sort=True)[0]
-    examples = np.empty(codes.max() + 1, dtype=np.intp)
-    examples[codes] = np.arange(len(codes))
+    examples = example_rows(codes)
     levels = {name: np.asarray(columns[name].iloc[examples]) for name in names}
     return pd.DataFrame(levels), codes
 
 
+def example_rows(codes: Ints) -> Ints:
+    """One row of each group that has any."""
+    examples = np.empty(codes.max() + 1, dtype=np.intp)
+    examples[codes] = np.arange(len(codes))
+    return examples
+
+
 def lies_within(inner: Ints, outer: Ints) -> bool:
     """Whether rows that share their `inner` group always share their `outer` one."""
-    parents = np.empty(inner.max() + 1, dtype=np.intp)
-    parents[inner] = outer
-    return np.array_equal(parents[inner], outer)
+    return np.array_equal(outer[example_rows(inner)[inner]], outer)

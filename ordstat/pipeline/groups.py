@@ -17,12 +17,13 @@ from ordstat.resampling.parts import Split
 
 Random: TypeAlias = Literal["conditional", "marginal"] | None
 """The option ``random=``. By default known groups are conditional and new ones marginal."""
+RANDOM_CHOICES = ("conditional", "marginal")
 
 
 def check_random(random: Random, formulas: Iterable[Formula]) -> None:
     if random is None:
         return
-    check_choice("random", random, ("conditional", "marginal"))
+    check_choice("random", random, RANDOM_CHOICES)
     if not any(formula.random for formula in formulas):
         raise OptionError(
             f'random="{random}" needs a model with a random term, such as (1 | id). Add one '
@@ -91,7 +92,7 @@ def check_labels(
 def known_in_splits(design: Design, splits: Iterable[Split]) -> dict[str, float]:
     """For each grouping, the share of the test rows whose group has training rows."""
     known, total = np.zeros(len(design.random)), 0.0
-    for split in splits if design.random else ():
+    for split in splits:
         for place, group in enumerate(design.random):
             is_known = np.isin(
                 group.codes[split.test.rows], group.codes[split.train.rows]

@@ -14,7 +14,7 @@ from ordstat.errors import (
     counted,
     shown,
 )
-from ordstat.formula.groups import GroupDesign
+from ordstat.formula.groups import GroupDesign, example_rows
 from ordstat.frame.rows import Rows
 from ordstat.models.mixed.nesting import have_same_groups
 from ordstat.models.numerics.aliasing import usable_columns
@@ -59,9 +59,7 @@ def doubts_about_groups(rows: Rows) -> Iterator[DataWarning]:
 
 def _within(values: Floats, codes: Ints) -> Floats:
     """Each row's values less those of one row of its group."""
-    examples = np.empty(codes.max() + 1, dtype=np.intp)
-    examples[codes] = np.arange(len(codes))
-    return values - values[examples[codes]]
+    return values - values[example_rows(codes)[codes]]
 
 
 def _check_width(group: GroupDesign) -> None:

@@ -13,6 +13,7 @@ from ordstat.errors import (
     SeparationWarning,
     listed,
 )
+from ordstat.formula.groups import terms_text
 from ordstat.frame.rows import Rows
 from ordstat.models.cumulative.coefficients import Coefficients
 from ordstat.models.cumulative.general_search import TOUCHING_BELOW
@@ -26,7 +27,7 @@ _NOTABLE_MOVE = 0.1  # standard errors
 
 
 def terms_of(rows: Rows) -> str:
-    return " + ".join(each.grouping.text for each in rows.design.random)
+    return terms_text(rows.design.random)
 
 
 def check_start(pooled: Solution, rows: Rows) -> None:

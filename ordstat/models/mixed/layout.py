@@ -15,7 +15,7 @@ from scipy import sparse
 
 from ordstat.arrays import Floats, Ints
 from ordstat.errors import LimitError
-from ordstat.formula.groups import NEW_GROUP, GroupDesign
+from ordstat.formula.groups import NEW_GROUP, GroupDesign, terms_text
 from ordstat.memory import check_memory
 
 MAX_CROSSED = 10_000
@@ -200,7 +200,7 @@ def _components(groups: Sequence[GroupDesign], present: Sequence[Ints]) -> list[
 
 
 def _check_size(pattern: Pattern, groups: Sequence[GroupDesign]) -> None:
-    terms = " + ".join(each.grouping.text for each in groups[1:])
+    terms = terms_text(groups[1:])
     remedy = "Use fewer of its groups or slopes."
     if pattern.width > MAX_CROSSED:
         raise LimitError(

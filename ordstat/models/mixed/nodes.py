@@ -4,6 +4,7 @@ import numpy as np
 
 from ordstat.errors import LimitError, OptionError
 from ordstat.formula.design import Design
+from ordstat.formula.groups import terms_text
 from ordstat.memory import check_memory
 from ordstat.models.mixed.layout import Layout
 from ordstat.models.mixed.likelihood import Point
@@ -19,7 +20,7 @@ _SETTLED_WITHIN = 0.005  # of log-likelihood, and in standard errors
 def nodes_to_try(asked: int | None, layout: Layout, design: Design) -> list[int]:
     """For each effect, from the fewest. The search goes through them in turn."""
     size = len(layout.index)
-    terms = " + ".join(each.grouping.text for each in design.random)
+    terms = terms_text(design.random)
     usual = [n for n in _LADDER if _FEWEST_POINTS <= n**size <= _MOST_BY_DEFAULT]
     if asked is None:
         return usual if layout.has_small_integrals and len(usual) > 1 else [1]
