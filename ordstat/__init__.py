@@ -24,10 +24,13 @@ if TYPE_CHECKING:
     from ordstat.decision.utility import Utility
     from ordstat.errors import OrdstatError, OrdstatWarning
     from ordstat.resampling.schemes import CrossTesting, CrossValidation, Holdout
+    from ordstat.results.baseline import describe
     from ordstat.results.benchmark import Benchmark
     from ordstat.results.comparison import Comparison
     from ordstat.results.evaluation import Evaluation
     from ordstat.results.fit.front import Fit
+    from ordstat.results.planning import power, sample_size
+    from ordstat.results.shift import plot_shift
 
 __all__ = [
     "Benchmark",
@@ -47,12 +50,16 @@ __all__ = [
     "compare",
     "datasets",
     "decide",
+    "describe",
     "equal_frequency",
     "evaluate",
     "fit",
     "load",
     "models",
+    "plot_shift",
+    "power",
     "read",
+    "sample_size",
     "table",
     "wilcoxon",
 ]
@@ -67,10 +74,13 @@ _HOMES = {
     "decision.utility": "Utility",
     "errors": "OrdstatError OrdstatWarning",
     "resampling.schemes": "CrossTesting CrossValidation Holdout",
+    "results.baseline": "describe",
     "results.benchmark": "Benchmark",
     "results.comparison": "Comparison",
     "results.evaluation": "Evaluation",
     "results.fit.front": "Fit",
+    "results.planning": "power sample_size",
+    "results.shift": "plot_shift",
 }
 _MODULES = ("datasets", "errors", "models", "sklearn")
 

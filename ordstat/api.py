@@ -19,7 +19,7 @@ from ordstat.inference.rank_tests import (
     signed_rank,
 )
 from ordstat.inference.samples import read_samples
-from ordstat.options import DEFAULT_SEED, check_choice, checked
+from ordstat.options import DEFAULT_SEED, as_list, check_choice, checked
 from ordstat.pipeline.arguments import asking, read_analysis, updated
 from ordstat.pipeline.clusters import warn_if_in_dot
 from ordstat.pipeline.groups import Random
@@ -30,7 +30,18 @@ from ordstat.results.evaluation import Evaluation
 from ordstat.results.fit.front import Fit, fit_analysis, loaded_fit
 from ordstat.results.fit.parameters import IntervalMethod
 from ordstat.results.reports.ratios import EstimateKind
-from ordstat.results.side_by_side import SideBySide
+from ordstat.results.side_by_side.request import (
+    LAYOUTS,
+    Layout,
+    Request,
+    Switch,
+    by_response,
+    is_on,
+    read_labels,
+    read_models,
+)
+from ordstat.results.side_by_side.statistics import read_statistics
+from ordstat.results.side_by_side.table import side_by_side
 from ordstat.results.significance import TESTS, TestName
 from ordstat.storage.loading import blamed_on_file, open_saved
 from ordstat.tables.table import Table
@@ -467,14 +478,17 @@ def benchmark(
 def table(
     fits: Any,
     *,
+    layout: Layout = "stacked",
+    keep: Any = None,
+    statistics: Any = None,
     estimate: EstimateKind | None = None,
     uncertainty: Literal["conf_int", "std_error"] = "conf_int",
     method: IntervalMethod = "wald",
     alpha: float = 0.05,
     labels: Mapping[Any, str] | None = None,
-    stars: bool = True,
-    thresholds: bool = True,
-    scores: bool = True,
+    stars: Switch = "auto",
+    thresholds: Switch = "auto",
+    scores: Switch = "auto",
     title: str = "",
 ) -> Table:
     """Set models side by side, as a paper's regression table does.
@@ -482,26 +496,39 @@ def table(
     Parameters
     ----------
     fits : Fit, list of Fit, or dict of Fit
-        The models, one for each column. A dict's keys become the headings.
+        The models, one for each column. A dict's keys become the headings. A list of
+        fits under one key shares a column, as unadjusted estimates do.
+    layout : {"stacked", "inline", "rows"}
+        "stacked" puts each interval under its estimate. "inline" gives
+        ``5.44 (2.61–11.34)`` with a column of p-values, and a heading for each factor.
+        "rows" gives those cells with one row for each model, for many outcomes.
+    keep : str or list of str, optional
+        The variables, terms or coefficients to show, in this order. A note names the rest.
+    statistics : str or list of str, optional
+        What to show of each whole model: "nobs", "groups", a column of `Fit.glance` such
+        as "aic" or "r2_nagelkerke", or a cross-validated score such as "rps". By
+        default, the inline layout and the rows show only the first two.
     estimate : {"odds_ratio", "coefficient"}, optional
         What to show for each effect; by default, ratios if every model has them. Each
         family has its own ratio: those of "adjacent", "stopping" and "multinomial"
         are not cumulative odds ratios.
     uncertainty : {"conf_int", "std_error"}
-        Whether a confidence interval or a standard error is shown under each estimate.
+        Whether a confidence interval or a standard error is shown with each estimate.
     method : {"wald", "profile"}
         How the confidence intervals are made, as in `Fit.conf_int`.
     alpha : float
         One minus the confidence level: 0.05 gives 95% intervals.
     labels : dict, optional
         Your own words for a variable (``"temp"``), a level (``"warm"``) or a whole
-        line (``"temp: warm"``, or its name in `Fit.params`).
+        line (``"temp: warm"``, or its name in `Fit.params`). The inline layout and the
+        rows also use the variable labels that the data's file had.
     stars : bool
-        Whether to show significance marks.
+        Whether to show significance marks; by default, in the stacked layout.
     thresholds : bool
-        Whether to show the thresholds.
+        Whether to show the thresholds; by default, in the stacked layout without `keep`.
     scores : bool
-        Whether to show cross-validated scores. Leaving them out is quicker.
+        Whether to show cross-validated scores; by default, in the stacked layout without
+        `statistics`. Leaving them out is quicker.
     title : str
         The table's caption.
 
@@ -523,25 +550,25 @@ def table(
     Cont: High     Crude      1.18      0.99       1.41
     Cont: High  Adjusted      1.31      1.09       1.57
     """
-    fits = [fits] if isinstance(fits, Fit) else fits
-    if isinstance(fits, list | tuple):
-        fits = {f"({number})": each for number, each in enumerate(fits, start=1)}
-    by_name = named(fits, "fits", '{"small": small, "large": large}, or a list')
-    if not all(isinstance(each, Fit) for each in by_name.values()):
-        raise OptionError("table() takes results of fit().")
+    check_choice("layout", layout, LAYOUTS)
     check_choice("uncertainty", uncertainty, ("conf_int", "std_error"))
-    shows_errors = uncertainty == "std_error"
-    options = (
+    models = read_models(fits)
+    own = read_labels(labels, models, layout)
+    is_stacked, is_numbered = layout == "stacked", not isinstance(fits, Mapping)
+    request = Request(
+        by_response(models, own) if layout == "rows" and is_numbered else models,
+        layout,
         estimate,
-        shows_errors,
+        uncertainty == "std_error",
         method,
         alpha,
-        labels,
-        bool(stars),
-        thresholds,
-        scores,
+        own,
+        is_on(stars, is_stacked),
+        is_on(thresholds, is_stacked and keep is None),
+        None if keep is None else list(map(str, as_list(keep))),
+        read_statistics(statistics, scores, layout),
     )
-    return SideBySide(by_name, *options).table(str(title))
+    return side_by_side(request, str(title))
 
 
 @checked

@@ -8,11 +8,14 @@ from typing import Annotated
 import typer
 from typer import Argument, Option
 
+from ordstat.cli import papers
 from ordstat.cli.flags import (
     Data,
+    Errors,
     Fitting,
     Formula,
     Json,
+    Labels,
     Model,
     Out,
     Random,
@@ -60,6 +63,7 @@ def fit(
     formula: Formula,
     data: Data,
     fitting: Fitting,
+    errors: Errors,
     reading: Reading,
     model: Model = "logit",
     out: Out = None,
@@ -68,16 +72,11 @@ def fit(
         Option(help="Write a paper's regression table, in the same formats."),
     ] = None,
     save: Annotated[Path | None, Option(help="Save the model, for predict.")] = None,
-    robust: Annotated[
-        bool, Option("--robust", help="Use sandwich standard errors.")
-    ] = False,
-    cluster: Annotated[
-        str | None, Option(help="A column to cluster those errors by.")
+    layout: Annotated[
+        str | None,
+        Option(help="That table's layout: stacked (the default), inline or rows."),
     ] = None,
-    large_sample: Annotated[
-        bool,
-        Option("--large-sample", help="Give robust errors R's z and chi-square tests."),
-    ] = False,
+    label: Labels = None,
     random: Random = None,
     json: Json = False,
 ) -> None:
@@ -86,21 +85,17 @@ def fit(
     from ordstat.cli import inputs, outputs
 
     outputs.check_targets([data], [out, table], save)
-    problem = inputs.problem(formula, data, fitting, reading)
-    chosen = inputs.model(model, fitting)
-    result = ordstat.fit(model=chosen, cluster=cluster, **problem)
-    if large_sample:
-        result = result.robust(cluster, tests="large-sample")
-    elif robust and not cluster:
-        result = result.robust()
+    inputs.check_table_options(table, layout, label)
+    result = inputs.fit(formula, data, model, fitting, errors, reading)
     asked = inputs.random(random)
     summary = result.summary(random=asked)
     if save:
         result.save(save)
     if table:
-        ordstat.table({result.formula.partition("~")[0].strip(" `"): result}).save(
-            table
-        )
+        models = {result.formula.partition("~")[0].strip(" `"): result}
+        options = inputs.chosen(layout=layout or "stacked", labels=inputs.labels(label))
+        is_headed = layout in (None, "stacked")
+        ordstat.table(models if is_headed else result, **options).save(table)
     outputs.report(summary, out, outputs.fit_record(result, asked) if json else None)
 
 
@@ -204,6 +199,10 @@ def compare(
     record: dict[str, object] = {"tests": result.tests, "splits": result.scores}
     record |= outputs.question_record(result._question)
     outputs.report(result.summary(), out, record if json else None)
+
+
+for command in (papers.contrasts, papers.treatment_effects, papers.describe):
+    app.command()(command)
 
 
 def main() -> None:

@@ -33,6 +33,16 @@ Random: TypeAlias = Annotated[
         "to average over groups."
     ),
 ]
+Weights: TypeAlias = Annotated[str | None, Option(help="A column of frequencies.")]
+SamplingWeights: TypeAlias = Annotated[
+    str | None, Option(help="A column of survey weights.")
+]
+Labels: TypeAlias = Annotated[
+    list[str] | None,
+    Option(
+        help='Your words for a column or level: "age=Age (years)". May be repeated.'
+    ),
+]
 Json: TypeAlias = Annotated[bool, Option("--json", help="Print JSON, for scripts.")]
 Out: TypeAlias = Annotated[
     Path | None,
@@ -46,10 +56,8 @@ class Fitting:
         str | None,
         Option(help='The ranks from lowest to highest: "a,b,c" or "a < b < c".'),
     ] = None
-    weights: Annotated[str | None, Option(help="A column of frequencies.")] = None
-    sampling_weights: Annotated[
-        str | None, Option(help="A column of survey weights.")
-    ] = None
+    weights: Weights = None
+    sampling_weights: SamplingWeights = None
     subset: Annotated[
         str | None, Option(help='The rows to use, such as "age >= 18".')
     ] = None
@@ -70,6 +78,20 @@ class Fitting:
     ] = None
     rule: Rule = None
     seed: Annotated[int, Option(help="Fixes the folds and anything else random.")] = 0
+
+
+@dataclass(frozen=True)
+class Errors:
+    robust: Annotated[
+        bool, Option("--robust", help="Use sandwich standard errors.")
+    ] = False
+    cluster: Annotated[
+        str | None, Option(help="A column to cluster those errors by.")
+    ] = None
+    large_sample: Annotated[
+        bool,
+        Option("--large-sample", help="Give robust errors R's z and chi-square tests."),
+    ] = False
 
 
 @dataclass(frozen=True)

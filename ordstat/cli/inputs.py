@@ -2,22 +2,25 @@
 
 import csv
 import os
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import asdict, replace
+from pathlib import Path
 from typing import Any, cast
 
 import numpy as np
 import pandas as pd
 
 import ordstat
-from ordstat.cli.flags import Fitting, Reading, Splitting
+from ordstat.cli.flags import Errors, Fitting, Reading, Splitting
 from ordstat.data.examples import EXAMPLES
 from ordstat.data.files.numbers import number_in
 from ordstat.data.files.options import ReadOptions
 from ordstat.data.files.reader import Contents, read_file
 from ordstat.data.torgo_sources import SOURCES
 from ordstat.decision.rules import Rule
+from ordstat.effects.margins import value_text
 from ordstat.errors import DataError, OptionError, listed, shown, silenced
+from ordstat.formula.factors import levels_of
 from ordstat.formula.terms import has_random_terms
 from ordstat.models.numerics.links import LINKS
 from ordstat.options import check_choice, check_number
@@ -25,6 +28,7 @@ from ordstat.pipeline.arguments import read_analysis
 from ordstat.pipeline.groups import RANDOM_CHOICES, Random
 from ordstat.resampling.schemes import Scheme
 from ordstat.results.fit.front import Fit
+from ordstat.results.side_by_side.request import LAYOUTS
 
 _SCHEMES: dict[str, Any] = {
     "cross-validation": (ordstat.CrossValidation, {"folds"}),
@@ -33,7 +37,7 @@ _SCHEMES: dict[str, Any] = {
 }
 
 
-def _items(text: str | None) -> list[str]:
+def items(text: str | None) -> list[str]:
     """Separated by commas, as in a CSV file, or by " < " if they hold commas."""
     if not text:
         return []
@@ -56,11 +60,11 @@ def contents(data: str, reading: Reading, **further: Any) -> Contents:
     given: dict[str, Any] = asdict(reading)
     given |= {
         "sep": "\t" if reading.sep in ("tab", "\\t") else reading.sep,
-        "skip": list(map(_number_or_text, _items(reading.skip))),
+        "skip": list(map(_number_or_text, items(reading.skip))),
         "missing": None
         if reading.missing is None
-        else list(map(_number_or_text, _items(reading.missing))),
-        "text": _items(reading.text),
+        else list(map(_number_or_text, items(reading.missing))),
+        "text": items(reading.text),
     }
     given["missing"] = [*(given["missing"] or ()), *further.pop("missing", ())]
     return read_file(data, ReadOptions(**given, **further))
@@ -113,7 +117,7 @@ def problem(
         )
     if "~" in data and "~" not in formula:
         raise OptionError(f'The formula comes first, then the data: "{data}" {formula}')
-    levels, response = _items(fitting.levels), formula.partition("~")[0].strip(" `")
+    levels, response = items(fitting.levels), formula.partition("~")[0].strip(" `")
     has_words = any(isinstance(_number_or_text(level), str) for level in levels)
     table = contents(
         data, reading, known_labels={response: levels} if has_words else {}
@@ -152,6 +156,91 @@ def model(name: str, fitting: Fitting) -> Any:
             f"or choose {listed(LINKS, last='or')}."
         )
     return ordstat.models.Cumulative(name, **given)
+
+
+def fit(
+    formula: str,
+    data: str,
+    name: str,
+    fitting: Fitting,
+    errors: Errors,
+    reading: Reading,
+) -> Fit:
+    given = problem(formula, data, fitting, reading)
+    result = ordstat.fit(model=model(name, fitting), cluster=errors.cluster, **given)
+    if errors.large_sample:
+        return result.robust(errors.cluster, tests="large-sample")
+    return result.robust() if errors.robust and not errors.cluster else result
+
+
+def fit_for_effects(
+    formula: str,
+    data: str,
+    name: str,
+    fitting: Fitting,
+    errors: Errors,
+    reading: Reading,
+) -> Fit:
+    if fitting.rule is not None:
+        raise OptionError(
+            "--rule chooses intervals of ranks, and this predicts none. Leave it out."
+        )
+    return fit(formula, data, name, fitting, errors, reading)
+
+
+def check_table_options(
+    table: Path | None, layout: str | None, label: list[str] | None
+) -> None:
+    if layout is not None:
+        check_choice("layout", layout, LAYOUTS)
+    if not table and (layout or label):
+        flag = "--layout" if layout else "--label"
+        raise OptionError(
+            f"{flag} is for the regression table. Add --table table1.docx, or leave it out."
+        )
+
+
+def chosen(**options: Any) -> dict[str, Any]:
+    """Text for options that take one of some words. The library checks it."""
+    return options
+
+
+def assigned(texts: Iterable[str], example: str) -> dict[str, str]:
+    found = {}
+    for text in texts:
+        name, sign, value = text.partition("=")
+        if not (sign and name.strip()):
+            raise OptionError(
+                f"{shown(text)} needs a name, then = and a value, as in {example}."
+            )
+        found[name.strip()] = value.strip()
+    return found
+
+
+def labels(texts: list[str] | None) -> dict[str, str]:
+    return assigned(texts or (), '--label "age=Age (years)"')
+
+
+def among(text: str | None, values: Iterable[Any]) -> Any:
+    """The value that prints as this text, so that "2" finds a number or a label."""
+    if text is None:
+        return None
+    return next(
+        (value for value in values if value_text(value) == text), _number_or_text(text)
+    )
+
+
+def values_of(name: str, model: Fit) -> Sequence[Any]:
+    column = model._frame.columns.get(name)
+    return () if column is None else levels_of(column)
+
+
+def settings(texts: list[str] | None, model: Fit) -> dict[str, list[Any]]:
+    found = assigned(texts or (), "--at age=30,60")
+    return {
+        name: [among(item, values_of(name, model)) for item in items(text)]
+        for name, text in found.items()
+    }
 
 
 def random(text: str | None) -> Random:
@@ -211,7 +300,7 @@ def rivals(
     fitting: Fitting,
 ) -> dict[str, Fit]:
     """Every model with every formula."""
-    models = list(dict.fromkeys(name for each in models for name in _items(each))) or [
+    models = list(dict.fromkeys(name for each in models for name in items(each))) or [
         "logit"
     ]
     if len(models) == 1 and not formulas:

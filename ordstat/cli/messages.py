@@ -6,6 +6,7 @@ from typing import Any
 
 _OPTIONS = (
     "levels|sampling_weights|weights|subset|cluster|nominal|scale|groups|trust|random|quadrature|"
+    "at_least|at|by|pairs|adjust|average|outcome|better|control|variables|statistic|layout|"
     r"sep|decimal|encoding|sheet|header|skip|missing|text|firth|model(?==\")"
 )
 _QUOTED = r"""(?:"[^"]*"|'[^']*')"""

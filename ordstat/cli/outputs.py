@@ -4,19 +4,22 @@ import json
 import math
 import os
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from ordstat.cli.messages import with_flags
 from ordstat.errors import OptionError, listed
 from ordstat.models.random_effects import HasRandomEffects
 from ordstat.pipeline.groups import Random
 from ordstat.results.fit.checks import validation
 from ordstat.results.fit.front import Fit
+from ordstat.tables.cells import Advice
 from ordstat.tables.printable import SUFFIXES
-from ordstat.tables.table import Summary
+from ordstat.tables.table import Summary, Table
 
 
 def check_targets(
@@ -46,11 +49,22 @@ def check_targets(
 
 
 def report(
-    summary: Summary, out: Path | None, record: Mapping[str, Any] | None
+    summary: Summary | Table, out: Path | None, record: Mapping[str, Any] | None
 ) -> None:
     if out:
         summary.save(out)
     print(summary if record is None else as_json(record))
+
+
+def report_table(table: Table, out: Path | None, json: bool) -> None:
+    """Its advice is printed in terms of flags."""
+    notes = (
+        replace(n, text=with_flags(n.text)) if isinstance(n, Advice) else n
+        for n in table.notes
+    )
+    table = replace(table, notes=tuple(notes))
+    record = {"table": table.to_frame(), "notes": [str(note) for note in table.notes]}
+    report(table, out, record if json else None)
 
 
 def fit_record(fit: Fit, random: Random) -> dict[str, Any]:

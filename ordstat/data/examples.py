@@ -108,6 +108,13 @@ EXAMPLES: dict[str, tuple[str, str, list[Any], str]] = {
         "Trial of auranofin for rheumatoid arthritis: Lipsitz, Kim and Zhao (1994), "
         "Statistics in Medicine, as in R's multgee (Touloumis). From Rdatasets.",
     ),
+    "strep_tb": (
+        "medicaldata::strep_tb",
+        "rad_num",
+        [1, 2, 3, 4, 5, 6],
+        "Trial of streptomycin for pulmonary tuberculosis: Medical Research Council (1948), "
+        "British Medical Journal, as in R's medicaldata (Higgins). From Rdatasets.",
+    ),
 }
 _FACTORS = {
     "housing": "Infl Type Cont",

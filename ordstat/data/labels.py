@@ -29,3 +29,9 @@ def codes_in(table: pd.DataFrame, name: str) -> Mapping[str, Any]:
     codes = table.attrs.get("codes")
     found = codes.get(name) if isinstance(codes, Mapping) else None
     return found if isinstance(found, Mapping) else {}
+
+
+def variable_labels(table: pd.DataFrame) -> dict[str, str]:
+    labels = table.attrs.get("labels")
+    found = labels.items() if isinstance(labels, Mapping) else ()
+    return {str(name): str(label) for name, label in found if label}

@@ -15,6 +15,8 @@ from ordstat.options import check_number, checked_init
 
 _CELLS_A_CHUNK = 2**16
 
+HOW_TO_GUARANTEE = " For a guarantee, call calibrate() with held-out rows."
+
 
 @checked_init
 @dataclass(frozen=True)
@@ -134,7 +136,7 @@ class CalibratedCoverage(Rule):
             )
         return (
             "The coverage is approximate: the rule is calibrated on cross-validated "
-            f"posteriors. For a guarantee, call calibrate() with held-out rows.{unseen}"
+            f"posteriors.{HOW_TO_GUARANTEE}{unseen}"
         )
 
     def intervals(self, proba: Floats) -> Intervals:

@@ -11,8 +11,10 @@ from scipy import sparse
 from ordstat.arrays import Floats, Ints
 from ordstat.data.columns import is_time
 from ordstat.data.weights import weighted_quantiles, weighted_sd
+from ordstat.effects.outcomes import as_outcome
 from ordstat.effects.probabilities import Differentiated, probabilities
 from ordstat.errors import DataError, OptionError, OrdstatWarning
+from ordstat.formula.design import Design
 from ordstat.formula.factors import levels_of
 from ordstat.frame.weights import Weights
 from ordstat.models.fitted import FittedModel
@@ -35,13 +37,14 @@ class Population:
     """Columns that are set to one value in every row."""
     doubts: list[OrdstatWarning]
     """Filled with what the model says of the rows that it is given."""
+    outcome: str = "rank"
+    """What `average` is of: one of `OUTCOMES`, or "at_most"."""
 
     def at(self, values: Mapping[str, Any]) -> "Population":
         return replace(self, fixed={**self.fixed, **values})
 
-    def average(
-        self, factor: Floats | float = 1.0, cumulative: bool = False
-    ) -> Differentiated:
+    def design(self, factor: Floats | float = 1.0) -> tuple[Design, Any, Ints]:
+        """The design, the matrix that averages its rows by group, and the groups that it lacks."""
         rows = self.observed.copy(deep=False)
         for name, value in self.fixed.items():
             if np.all(pd.isna(value)):
@@ -51,14 +54,24 @@ class Population:
             rows[name] = value
         # A row that skipped a question has no prediction on the branch that asks it.
         complete, design = self.fitted.recipe.apply(rows)
-        design = design.for_new_groups()
-        self.doubts.extend(self.fitted.predictor.doubts(design))
         weights = self.weighting.total
         shares = factor * weights / np.bincount(self.groups, weights)[self.groups]
         groups, n_groups = self.groups[complete], self.groups.max() + 1
         cells = groups, np.arange(len(groups))
         means = sparse.csc_array((shares[complete], cells), (n_groups, len(groups)))
-        n_ranks = len(self.fitted.positions)
+        return design.for_new_groups(), means, self.groups[~complete]
+
+    def average(self, factor: Floats | float = 1.0) -> Differentiated:
+        proba = self.distribution(factor, cumulative=self.outcome != "rank")
+        return as_outcome(proba, self.outcome, self.fitted)
+
+    def distribution(
+        self, factor: Floats | float = 1.0, *, cumulative: bool
+    ) -> Differentiated:
+        """Each group's average probabilities of the ranks."""
+        design, means, incomplete = self.design(factor)
+        self.doubts.extend(self.fitted.predictor.doubts(design))
+        n_groups, n_ranks = means.shape[0], len(self.fitted.positions)
         size = self.fitted.n_uncertain if self.variance else 0
         value = np.zeros((n_groups, n_ranks))
         gradient = np.zeros((n_groups, n_ranks - cumulative, size))
@@ -66,13 +79,23 @@ class Population:
             value += means[:, run] @ own.value
             flat = own.gradient.reshape(len(own.value), -1)
             gradient += (means[:, run] @ flat).reshape(gradient.shape)
-        unknown = groups[self.fitted.unestimable(design)]
-        unknown = np.union1d(unknown, self.groups[~complete])
+        # Each column of `means` has one entry, which lies in the row of its group.
+        unknown = np.union1d(means.indices[self.fitted.unestimable(design)], incomplete)
         value[unknown] = gradient[unknown] = np.nan
         return Differentiated(value, gradient)
 
-    def categories(self, name: str) -> list[Any] | None:
-        """The values of a column that is a factor or has two of them, reference first."""
+    @property
+    def is_curved(self) -> bool:
+        """With slopes for each rank, the usual jackknife rejects a null effect too often."""
+        return any(
+            each.column is not None and (each.rank, each.cut) != (None, None)
+            for each in self.fitted.parameters
+        )
+
+    def categories(
+        self, name: str, *, reference_first: bool = True
+    ) -> list[Any] | None:
+        """The values of a column that is a factor or has two of them."""
         values = list(levels_of(self.observed[name]))
         for node, levels in self.fitted.recipe.levels.items():
             if list(node.columns) == [name] and len(levels) == len(values):
@@ -80,7 +103,9 @@ class Population:
                     node.label, levels[0]
                 )
                 ordered = list(levels) if set(levels) == set(values) else values
-                return sorted(ordered, key=lambda value: value != reference)
+                return sorted(
+                    ordered, key=lambda value: reference_first and value != reference
+                )
         if is_time(self.observed[name]):
             raise OptionError(
                 f"{name} holds dates. Name two to compare: {{{name!r}: (a, b)}}."

@@ -69,15 +69,20 @@ def probabilities(
         yield run, Differentiated(predictor.predict_proba(chunk), gradient)
 
 
+def beyond_each(proba: Floats) -> Floats:
+    """The chance of a higher rank than each but the last: summed, to keep small ones' digits."""
+    return proba[:, ::-1].cumsum(axis=1)[:, -2::-1]
+
+
 def with_intervals(
-    proba: Differentiated, variance: Variance | None, alpha: float, cumulative: bool
+    proba: Differentiated, variance: Variance | None, alpha: float, outcome: str
 ) -> dict[str, Floats]:
-    """Flat tidy columns. The intervals are made on the logit scale."""
-    # The complement is summed, not subtracted, to keep its digits near 1.
-    up_to = proba.value.cumsum(axis=1)[:, :-1]
-    beyond = proba.value[:, ::-1].cumsum(axis=1)[:, -2::-1]
+    """Flat tidy columns, for "rank", "at_most" or "at_least". Intervals are on the logit scale."""
+    up_to, beyond = proba.value.cumsum(axis=1)[:, :-1], beyond_each(proba.value)
     p, rest = up_to.clip(max=1), beyond
-    if not cumulative:
+    if outcome == "at_least":
+        p, rest = beyond.clip(max=1), up_to
+    elif outcome == "rank":
         p = proba.value
         rest = np.pad(up_to, ((0, 0), (1, 0))) + np.pad(beyond, ((0, 0), (0, 1)))
     about_zero = Differentiated(0 * p, proba.gradient).tested(variance, alpha)
@@ -104,9 +109,9 @@ def probability_frame(
     remedy = "Pass fewer rows."
     check_memory(len(data) * len(ranks), 2, "The table of probabilities", remedy)
     numbers = np.full((len(COLUMNS), len(data), len(ranks)), np.nan)
-    places = np.flatnonzero(present)
+    places, outcome = np.flatnonzero(present), "at_most" if cumulative else "rank"
     for run, proba in probabilities(fitted, design, variance, cumulative):
-        found = with_intervals(proba, variance, alpha, cumulative).values()
+        found = with_intervals(proba, variance, alpha, outcome).values()
         numbers[:, places[run]] = [each.reshape(-1, len(ranks)) for each in found]
     numbers[:, places[fitted.unestimable(design)]] = np.nan
     group = fitted.levels.decode(np.tile(ranks, len(data)))

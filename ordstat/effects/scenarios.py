@@ -3,7 +3,7 @@
 import itertools
 import math
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -11,7 +11,9 @@ import pandas as pd
 
 from ordstat.arrays import Floats
 from ordstat.data.columns import is_time
+from ordstat.effects.grid import balanced_grid
 from ordstat.effects.margins import Population
+from ordstat.effects.outcomes import rank_scores, ranks_of
 from ordstat.effects.probabilities import (
     COLUMNS,
     Differentiated,
@@ -21,6 +23,7 @@ from ordstat.effects.probabilities import (
 from ordstat.errors import LimitError, OptionError, listed, shown, warn
 from ordstat.formula.factors import MAX_LEVELS, codes_of, levels_of
 from ordstat.frame.model_frame import ModelFrame
+from ordstat.frame.weights import Weights
 from ordstat.models.fitted import FittedModel
 from ordstat.options import as_list, check_choice, check_number
 from ordstat.resampling.cases import row_values
@@ -47,6 +50,8 @@ class Scenarios:
     at: dict[str, list[Any]]
     groups: pd.DataFrame
     """One row for each combination of the ``by`` columns."""
+    held: dict[str, float] | None = None
+    """Over a balanced grid, the mean at which each numeric predictor is held."""
 
     @classmethod
     def of(
@@ -57,11 +62,13 @@ class Scenarios:
         at: Any,
         by: Any,
         alpha: float,
+        outcome: str = "rank",
     ) -> "Scenarios":
-        check_ranks(fitted)
+        if outcome != "latent":
+            check_ranks(fitted)
         check_number("alpha", alpha, above=0, below=1)
         names = fitted.formula.predictor_columns
-        _refuse_groups(at if isinstance(at, Mapping) else (), fitted)
+        refuse_groups(at if isinstance(at, Mapping) else (), fitted)
         fixed = _read_at(at, names)
         for name, values in fixed.items():
             if frame.columns[name].dtype.kind == "O" and not is_time(
@@ -83,7 +90,7 @@ class Scenarios:
             {name: frame.columns[name] for name in names}, range(len(frame.ranks))
         )
         population = Population(
-            fitted, variance, observed, frame.weighting, codes, {}, []
+            fitted, variance, observed, frame.weighting, codes, {}, [], outcome
         )
         return cls(alpha, population, fixed, groups)
 
@@ -91,18 +98,45 @@ class Scenarios:
     def keys(self) -> list[str]:
         return [*self.at, *map(str, self.groups.columns)]
 
-    def probabilities(self, *, cumulative: bool) -> pd.DataFrame:
+    def averaged(self, average: str, *also_set: str) -> "Scenarios":
+        """The same scenarios over the "rows", or over a "balanced" grid of the predictors."""
+        check_choice("average", average, ("rows", "balanced"))
+        if average == "rows":
+            return self
+        grid, codes, held = balanced_grid(
+            self.population, self.groups, {*self.at, *also_set}
+        )
+        population = replace(
+            self.population,
+            observed=grid,
+            weighting=Weights(np.ones(len(grid))),
+            groups=codes,
+        )
+        return replace(self, population=population, held=held)
+
+    def probabilities(self) -> pd.DataFrame:
         frames = []
-        for values, population in self._each():
-            mean = population.average(cumulative=cumulative)
-            numbers = with_intervals(mean, population.variance, self.alpha, cumulative)
-            frames.append(self._frame(values, numbers))
-        return self._joined(frames)
+        for values, population in self.each():
+            variance, outcome = population.variance, population.outcome
+            if outcome == "mean":
+                test = population.average().tested(variance, self.alpha)
+                lowest, highest = rank_scores(population.fitted)[[0, -1]]
+                ends = np.clip([test.conf_low, test.conf_high], lowest, highest)
+                numbers = dict(
+                    zip(COLUMNS, (test.estimate, test.std_error, *ends), strict=True)
+                )
+            else:
+                mean = population.distribution(cumulative=outcome != "rank")
+                numbers = with_intervals(mean, variance, self.alpha, outcome)
+            frames.append(
+                self.frame(values, numbers, ranks_of(population.fitted, outcome))
+            )
+        return self.joined(frames)
 
     def margins(self, variables: Any) -> pd.DataFrame:
         frames = []
         for name, pair in self._read_variables(variables).items():
-            for values, population in self._each():
+            for values, population in self.each():
                 effects = (
                     population.effects(name)
                     if pair is None
@@ -116,33 +150,22 @@ class Scenarios:
             raise OptionError(
                 "There are no effects to give. Name a predictor that varies."
             )
-        return self._joined(frames)
+        return self.joined(frames)
 
     def _tested(
         self, name: str, contrast: str, values: dict[str, Any], effect: Differentiated
     ) -> pd.DataFrame:
-        # With slopes for each rank, the usual jackknife rejects a null margin too often.
-        slopes = (
-            each
-            for each in self.population.fitted.parameters
-            if each.column is not None
-        )
-        is_curved = any(
-            each.rank is not None or each.cut is not None for each in slopes
-        )
-        test = effect.tested(self.population.variance, self.alpha, is_curved=is_curved)
-        table = self._frame(values, test.columns())
+        own = self.population
+        test = effect.tested(own.variance, self.alpha, is_curved=own.is_curved)
+        table = self.frame(values, test.columns(), ranks_of(own.fitted, own.outcome))
         return pd.DataFrame({"term": name, "contrast": contrast}, table.index).join(
             table
         )
 
     def _read_variables(self, given: Any) -> dict[str, Sequence[Any] | None]:
-        variables = self.population.fitted.formula.variables
-        names = list(dict.fromkeys(name for node in variables for name in node.columns))
-        given = names if given is None else given
-        _refuse_groups(as_list(given), self.population.fitted)
+        given = variable_names(self.population.fitted) if given is None else given
         for name in as_list(given):
-            check_choice("variables", name, names)
+            check_variable("variables", name, self.population.fitted)
         if not isinstance(given, Mapping):
             return dict.fromkeys(as_list(given))
         pairs = {
@@ -155,30 +178,43 @@ class Scenarios:
             )
         return dict(pairs)
 
-    def _each(self) -> Iterator[tuple[dict[str, Any], Population]]:
+    def each(self) -> Iterator[tuple[dict[str, Any], Population]]:
         for combination in itertools.product(*self.at.values()):
             values = dict(zip(self.at, combination, strict=True))
             yield values, self.population.at(values)
 
-    def _frame(
-        self, values: dict[str, Any], numbers: dict[str, Floats]
+    def frame(
+        self, values: dict[str, Any], numbers: dict[str, Floats], ranks: Any
     ) -> pd.DataFrame:
-        fitted, n_groups = self.population.fitted, len(self.groups)
+        """The numbers run by group, and within that by any `ranks`."""
+        n_groups = len(self.groups)
         n_ranks = len(numbers["estimate"]) // n_groups
         groups = self.groups.loc[self.groups.index.repeat(n_ranks)]
         keys = values | {str(name): column.array for name, column in groups.items()}
-        ranks = fitted.levels.decode(np.tile(fitted.positions[:n_ranks], n_groups))
         numbers = {df_column(keys) if k == "df" else k: v for k, v in numbers.items()}
         named = {column_for(name): value for name, value in keys.items()}
-        return pd.DataFrame({**named, "group": ranks, **numbers})
+        if ranks is not None:
+            named["group"] = ranks.take(np.tile(np.arange(n_ranks), n_groups))
+        return pd.DataFrame({**named, **numbers})
 
-    def _joined(self, frames: list[pd.DataFrame]) -> pd.DataFrame:
+    def joined(self, frames: list[pd.DataFrame]) -> pd.DataFrame:
         for doubt in self.population.doubts[:1]:
             warn(doubt)
         return pd.concat(frames, ignore_index=True)
 
 
-def _refuse_groups(names: Iterable[Any], fitted: FittedModel) -> None:
+def variable_names(fitted: FittedModel) -> list[str]:
+    """The predictors' columns, apart from any that is only an offset."""
+    nodes = fitted.formula.variables
+    return list(dict.fromkeys(name for node in nodes for name in node.columns))
+
+
+def check_variable(option: str, name: Any, fitted: FittedModel) -> None:
+    refuse_groups([name], fitted)
+    check_choice(option, name, variable_names(fitted))
+
+
+def refuse_groups(names: Iterable[Any], fitted: FittedModel) -> None:
     formula = fitted.formula
     for name in names:
         if name in formula.group_columns and name not in formula.predictor_columns:

@@ -1,6 +1,6 @@
 """The groups of random terms: learning their labels, and finding them in new rows."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -165,3 +165,30 @@ def example_rows(codes: Ints) -> Ints:
 def lies_within(inner: Ints, outer: Ints) -> bool:
     """Whether rows that share their `inner` group always share their `outer` one."""
     return np.array_equal(outer[example_rows(inner)[inner]], outer)
+
+
+def outermost(random: Sequence[GroupDesign]) -> GroupDesign:
+    """The first grouping, or the widest one that it is nested in."""
+    return random[outermost_place([each.codes for each in random])]
+
+
+def outermost_place(codes: Sequence[Ints]) -> int:
+    around = (place for place, own in enumerate(codes) if lies_within(codes[0], own))
+    return min(around, key=lambda place: codes[place].max())
+
+
+def copies_apart(
+    random: Sequence[GroupDesign], number: Ints
+) -> tuple[GroupDesign, ...]:
+    """Give each numbered copy of an `outermost` group, and of those inside it, its own label."""
+    whole, found = outermost(random).codes, []
+    for each in random:
+        if lies_within(each.codes, whole):
+            levels = each.grouping.levels
+            pairs, codes = np.unique(
+                number * len(levels) + each.codes, return_inverse=True
+            )
+            grouping = replace(each.grouping, levels=levels.iloc[pairs % len(levels)])
+            each = replace(each, grouping=grouping, codes=codes)
+        found.append(each)
+    return tuple(found)

@@ -9,6 +9,7 @@ import pandas as pd
 
 from ordstat.arrays import Floats, Ints
 from ordstat.formula.design import Design
+from ordstat.formula.groups import copies_apart
 from ordstat.frame.weights import Weights
 from ordstat.levels import cut_names
 from ordstat.options import DEFAULT_SEED
@@ -94,6 +95,23 @@ class Rows:
             self.labels,
             self.index[kept],
             self.seed,
+        )
+
+    def with_copies_apart(self, copies: Ints) -> "Rows":
+        """For rows whose weights are of so many `copies` of a group: each becomes a group."""
+        if copies.max() == 1:
+            return self
+        rows = np.repeat(np.arange(len(copies)), copies)
+        number = np.arange(len(rows)) - (copies.cumsum() - copies)[rows]
+        design = self.design.take(rows)
+        return replace(
+            self,
+            design=replace(design, random=copies_apart(design.random, number)),
+            ranks=self.ranks[rows],
+            weighting=self.weighting.take(
+                rows, (self.weighting.frequency / copies)[rows]
+            ),
+            index=self.index[rows],
         )
 
     def with_clusters(self, codes: Ints | None) -> "Rows":

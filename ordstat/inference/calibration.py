@@ -6,18 +6,45 @@ import pandas as pd
 from ordstat.arrays import Floats, Ints
 from ordstat.data.weights import weighted_quantiles
 
+_MOST_CUTS = 6
+
+
+def spread_cuts(n_ranks: int, most: int = _MOST_CUTS) -> Ints:
+    """Every cut between ranks, or else so many of them, evenly spaced."""
+    return np.unique(np.linspace(0, n_ranks - 2, most).round().astype(np.intp))
+
+
+def bin_edges(proba: Floats, weights: Floats, bins: int) -> Floats:
+    """For each of `spread_cuts`, what divides the forecasts of ``rank <= cut`` equally."""
+    forecasts = proba.cumsum(axis=1).T[spread_cuts(proba.shape[1])]
+    shares = np.arange(1, bins) / bins
+    return np.array([weighted_quantiles(each, weights, shares) for each in forecasts])
+
+
+def binned(proba: Floats, ranks: Ints, weights: Floats, edges: Floats) -> Floats:
+    """The mean forecast, then the observed share, by cut and bin. An empty bin has NaN."""
+    cuts, size = spread_cuts(proba.shape[1]), edges.shape[1] + 1
+    found = np.empty((2, len(cuts), size))
+    for place, forecast in enumerate(proba.cumsum(axis=1).T[cuts]):
+        bins = np.searchsorted(edges[place], forecast)
+        sums = [
+            np.bincount(bins, weights * v, size)
+            for v in (forecast, ranks <= cuts[place])
+        ]
+        with np.errstate(invalid="ignore"):
+            found[:, place] = sums / np.bincount(bins, weights, size)
+    return found
+
+
+def calibration_points(means: Floats, n_ranks: int) -> pd.DataFrame:
+    """The result of `binned`, as the columns cut, predicted and observed."""
+    cuts = np.repeat(spread_cuts(n_ranks), means.shape[2])
+    points = {"cut": cuts, "predicted": means[0].ravel(), "observed": means[1].ravel()}
+    return pd.DataFrame(points).dropna(ignore_index=True)
+
 
 def cumulative_calibration(
     proba: Floats, ranks: Ints, weights: Floats, bins: int
 ) -> pd.DataFrame:
-    """Average the forecast and outcome of ``rank <= cut`` in equal bins, for each cut."""
-    rows = []
-    for cut, forecast in enumerate(proba.cumsum(axis=1).T[:-1]):
-        edges = weighted_quantiles(forecast, weights, np.arange(1, bins) / bins)
-        groups = np.searchsorted(edges, forecast)
-        total = np.bincount(groups, weights)
-        predicted = np.bincount(groups, weights * forecast)
-        observed = np.bincount(groups, weights * (ranks <= cut))
-        for g in np.flatnonzero(total):
-            rows.append((cut, predicted[g] / total[g], observed[g] / total[g]))
-    return pd.DataFrame(rows, columns=["cut", "predicted", "observed"])
+    means = binned(proba, ranks, weights, bin_edges(proba, weights, bins))
+    return calibration_points(means, proba.shape[1])

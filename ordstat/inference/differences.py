@@ -21,11 +21,13 @@ class Difference:
     std_error: float
 
 
-def corrected_difference(differences: Floats, test_to_train: float) -> Difference:
+def corrected_difference(
+    differences: Floats, test_to_train: float, alpha: float = 0.05
+) -> Difference:
     """Run Nadeau and Bengio's (2003) t test over splits whose training rows overlap."""
     n = len(differences)
     variance = (1 / n + test_to_train) * differences.var(ddof=1) if n > 1 else np.nan
-    return _t_test(float(differences.mean()), variance, n - 1)
+    return _t_test(float(differences.mean()), variance, n - 1, alpha)
 
 
 def pseudo_values(values: Floats, repeats: Sequence[int]) -> tuple[Floats, int]:
@@ -40,7 +42,9 @@ def pseudo_values(values: Floats, repeats: Sequence[int]) -> tuple[Floats, int]:
     return means + others * (means - values), int(others)
 
 
-def row_difference(differences: Floats, weights: Weights) -> Difference:
+def row_difference(
+    differences: Floats, weights: Weights, alpha: float = 0.05
+) -> Difference:
     """Run the paired t test over one test set's rows or groups, with the fits fixed."""
     mean, n = float(np.average(differences, weights=weights.total)), weights.n_units
     variance = np.nan
@@ -49,15 +53,15 @@ def row_difference(differences: Floats, weights: Weights) -> Difference:
         of_sum = weights.variance_of_sum([(slice(None), deviations)])
         variance = of_sum.clip(min=0).item()
         variance *= n / (n - 1) if weights.cluster is None else 1
-    return _t_test(mean, variance, n - 1)
+    return _t_test(mean, variance, n - 1, alpha)
 
 
-def _t_test(mean: float, variance: float, df: float) -> Difference:
+def _t_test(mean: float, variance: float, df: float, alpha: float) -> Difference:
     error = float(np.sqrt(variance))
     if error < _ROUNDING and abs(mean) < _ROUNDING:
         return Difference(0.0, 0.0, 0.0, 1.0, 0.0)
     if not error >= _ROUNDING:  # one value, or the same one throughout, shows no spread
         return Difference(mean, np.nan, np.nan, np.nan, error)
-    reach = -special.stdtrit(df, 0.025) * error
+    reach = -special.stdtrit(df, alpha / 2) * error
     p = 2 * special.stdtr(df, -abs(mean) / error)
     return Difference(mean, float(mean - reach), float(mean + reach), float(p), error)

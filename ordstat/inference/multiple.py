@@ -1,4 +1,4 @@
-"""Several learners at once: Holm's adjustment, and ranks across data sets."""
+"""Several learners at once: their ranks across data sets."""
 
 from itertools import combinations
 
@@ -6,16 +6,8 @@ import numpy as np
 
 from ordstat.arrays import Floats
 from ordstat.inference.rank_tests import signed_rank
+from ordstat.variance.simultaneous import holm
 from ordstat.variance.variance import JointTest
-
-
-def holm(p_values: Floats) -> Floats:
-    """Adjust by Holm's method. Missing p-values stay missing, and count as tests."""
-    from statsmodels.stats.multitest import multipletests
-
-    if len(p_values) < 2:  # each call runs the garbage collector, which is slow
-        return p_values
-    return np.asarray(multipletests(p_values, method="holm")[1])
 
 
 def mean_ranks(losses: Floats) -> Floats:

@@ -17,6 +17,7 @@ UNCONFIRMED = (
     "ordstat could not confirm that the models are nested, "
     "and the test holds only if they are"
 )
+REMEDY = "; try fewer scale terms, or another link"
 _NO_GAIN_BELOW = 1e-7
 _QUADRATURE_ERROR = 0.02  # of log-likelihood, between two fits with enough nodes
 _LOWER_BY = 1e-4  # of log-likelihood; a separated fit stops a little short
@@ -61,7 +62,7 @@ def nested_test(small: Estimates, large: Estimates) -> JointTest:
     if gain < -slack - 1e-10 * abs(small.log_likelihood):
         reason = (
             "the larger model fits worse than the smaller, so it is at a local maximum "
-            "or does not contain the smaller; try fewer scale terms, or another link"
+            f"or does not contain the smaller{REMEDY}"
         )
         return JointTest(np.nan, df, kind, reason)
     test = JointTest(2 * max(gain, 0.0), df, kind, caveat)

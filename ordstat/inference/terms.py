@@ -39,6 +39,15 @@ class TermTests:
     def type_two(self) -> Iterator[tuple[str, JointTest]]:
         return map(self._tested, self.placed)
 
+    def interaction(self, columns: Collection[str]) -> JointTest:
+        """Of all the terms in which these columns meet."""
+        dropped = [
+            ("location", term)
+            for term in self.formula.terms
+            if set(columns) <= {name for node in term for name in node.columns}
+        ]
+        return nested_test(self._without(dropped), self.fitted)
+
     def random_terms(self) -> Iterator[tuple[str, JointTest]]:
         """Each random slope that no other contains, or else the whole term."""
         for term in self.formula.random:

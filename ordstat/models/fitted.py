@@ -136,9 +136,18 @@ def fit_model(
     part: Part | None = None,
     start: Predictor | None = None,
 ) -> tuple[FittedModel, Rows, Design]:
-    """Fit to a frame or a part of it. Also return those rows, and the design of all."""
+    """Fit to a frame or a part of it. Also return those rows, and the design of all.
+
+    A group that the part holds several times over counts as so many groups.
+    """
     formula, model = specification.formula, specification.model
     recipe, rows, design = frame.model_rows(formula, specification.seed, part)
+    if part is not None and design.random:
+        rows = rows.with_copies_apart(
+            np.ceil(part.counts / frame.frequency[part.rows] - _ROUNDING).astype(
+                np.intp
+            )
+        )
     predictor: Predictor
     if rows.n_ranks == 1:
         predictor = RankShares(rows)

@@ -1,7 +1,7 @@
 """A plan and the model frame that it runs on, in the form that the fold loop takes."""
 
 import functools
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Self
 
@@ -11,18 +11,19 @@ import pandas as pd
 from ordstat.answers import warn_of_twins
 from ordstat.arrays import Ints
 from ordstat.decision.coverage import Coverage
-from ordstat.decision.rules import FBeta, Rule, best_beta, mean_f1
+from ordstat.decision.rules import DEFAULT_RULE, FBeta, Rule, best_beta, mean_f1
 from ordstat.errors import DataError, UnsupportedError
 from ordstat.formula.design import Design
+from ordstat.formula.groups import outermost
 from ordstat.formula.terms import Formula
 from ordstat.frame.model_frame import ModelFrame
 from ordstat.frame.rows import Rows
 from ordstat.models.fitted import Specification, fit_model
 from ordstat.models.parametric import HasScores
 from ordstat.models.shared_start import start_without
-from ordstat.pipeline.groups import Random, as_asked, outermost
-from ordstat.pipeline.plan import Plan
-from ordstat.pipeline.predictions import Predictions, Scores
+from ordstat.pipeline.groups import Random, as_asked
+from ordstat.pipeline.plan import Candidate, Plan
+from ordstat.pipeline.predictions import Predictions
 from ordstat.resampling.cases import Cases, row_values
 from ordstat.resampling.fingerprint import fingerprint
 from ordstat.resampling.parts import Split, joined
@@ -50,6 +51,8 @@ class Analysis:
     """A fit to all the rows, which the fits to parts of them start from."""
     random: Random = None
     """How test rows are predicted, if the model has random terms."""
+    measure: "Callable[[Analysis, Specification, Split], Any] | None" = None
+    """What to do with each split, if not to predict its test rows."""
 
     @property
     def captured(self) -> dict[str, Any]:
@@ -161,10 +164,21 @@ class Analysis:
     def is_tuned(self) -> bool:
         return self.plan.is_tuned
 
-    def assess(self, choice: Choice, split: Split) -> Predictions | Scores:
-        return self.predict(self.plan.specification(choice), split).kept(
-            self.keeps_rows
-        )
+    def measuring(
+        self, measure: "Callable[[Analysis, Specification, Split], Any]"
+    ) -> Self:
+        """A copy for the workers, for a measure of probabilities, which no rule changes."""
+        plan = self.plan
+        if len(plan.candidates) == 1:
+            plan = Plan((Candidate({}, replace(plan.first, rule=DEFAULT_RULE)),))
+        return replace(self.for_folds(), plan=plan, measure=measure)
+
+    def assess(self, choice: Choice, split: Split) -> Any:
+        """`Predictions` or their `Scores`, unless there is a `measure`."""
+        specification = self.plan.specification(choice)
+        if self.measure:
+            return self.measure(self, specification, split)
+        return self.predict(specification, split).kept(self.keeps_rows)
 
     def predict(self, specification: Specification, split: Split) -> Predictions:
         """Fit to one side of a split, and predict the other."""

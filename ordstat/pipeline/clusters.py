@@ -12,10 +12,11 @@ from ordstat.data.frames import column_of
 from ordstat.decision.coverage import CalibratedCoverage
 from ordstat.decision.rules import Rule
 from ordstat.errors import OptionError, OrdstatWarning, counted, listed, shown, warn
+from ordstat.formula.groups import outermost
 from ordstat.formula.syntax import column_node, parse
 from ordstat.formula.terms import Formula
 from ordstat.pipeline.analysis import Analysis
-from ordstat.pipeline.groups import known_in_splits, outermost, question
+from ordstat.pipeline.groups import known_in_splits, question
 from ordstat.resampling.cases import Cases
 from ordstat.resampling.parts import Split
 from ordstat.resampling.schemes import CrossTesting, Scheme

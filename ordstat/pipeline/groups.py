@@ -1,6 +1,6 @@
 """Which question a mixed model's predictions answer: about new groups, or known ones."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping
 from typing import Literal, TypeAlias
 
 import numpy as np
@@ -10,7 +10,7 @@ from ordstat.arrays import Bools, Ints
 from ordstat.data.frames import column_of, no_such_column, warn_about_data
 from ordstat.errors import DataError, OptionError, counted, listed
 from ordstat.formula.design import Design
-from ordstat.formula.groups import NEW_GROUP, GroupDesign, lies_within
+from ordstat.formula.groups import NEW_GROUP, outermost_place
 from ordstat.formula.terms import Formula
 from ordstat.options import check_choice
 from ordstat.resampling.parts import Split
@@ -31,16 +31,6 @@ def check_random(random: Random, formulas: Iterable[Formula]) -> None:
         )
 
 
-def outermost(random: Sequence[GroupDesign]) -> GroupDesign:
-    """The first grouping, or the widest one that it is nested in."""
-    return random[_outermost([each.codes for each in random])]
-
-
-def _outermost(codes: Sequence[Ints]) -> int:
-    around = (place for place, own in enumerate(codes) if lies_within(codes[0], own))
-    return min(around, key=lambda place: codes[place].max())
-
-
 def outermost_in(formula: Formula, data: pd.DataFrame) -> Ints | None:
     """The same for held-out rows, among the groupings whose columns they have."""
     codes = [
@@ -48,7 +38,7 @@ def outermost_in(formula: Formula, data: pd.DataFrame) -> Ints | None:
         for term in formula.random
         if set(term.group) <= set(data.columns)
     ]
-    return codes[_outermost(codes)] if codes else None
+    return codes[outermost_place(codes)] if codes else None
 
 
 def as_asked(design: Design, random: Random) -> Design:

@@ -7,9 +7,11 @@ import pandas as pd
 from matplotlib import ticker
 from matplotlib.axes import Axes
 
+from ordstat.arrays import Floats
 from ordstat.errors import LimitError, UnsupportedError
 from ordstat.plots.style import (
     BLUE,
+    COLUMN_WIDTH,
     FONT_SIZE,
     axes_for,
     label_categories,
@@ -17,7 +19,7 @@ from ordstat.plots.style import (
     panels,
 )
 
-_MOST_LINES, _MOST_PANELS = 100, 30
+MOST_LINES, _MOST_PANELS = 100, 30
 _ROOM_FOR_NAMES = 20  # letters along one panel
 
 
@@ -33,18 +35,29 @@ def plot_forest(
         raise UnsupportedError(
             "The model has no predictors, so there is nothing to draw."
         )
-    if len(lines) > _MOST_LINES:
+    if len(lines) > MOST_LINES:
         raise LimitError(
-            f"A forest takes at most {_MOST_LINES} lines. Draw from tidy() instead."
+            f"A forest takes at most {MOST_LINES} lines. Draw from tidy() instead."
         )
     blocks = []
     for heading, own in lines.groupby("heading", sort=False):
         blocks += [pd.DataFrame({"label": [heading]}), own] if heading else [own]
     lines = pd.concat(blocks, ignore_index=True)
+    ax, _ = draw_intervals(
+        lines.assign(is_heading=lines["heading"].isna()), as_odds, ax, COLUMN_WIDTH
+    )
+    ax.set_xlabel(literal(label, 26))
+    return ax
+
+
+def draw_intervals(
+    lines: pd.DataFrame, as_odds: bool, ax: Axes | None, width: float
+) -> tuple[Axes, Floats]:
+    """Draw a forest's lines, some of which are only headings. Return their heights too."""
     names = [literal(name, 30) for name in lines["label"]]
     depths = np.array([1 + 0.6 * name.count("\n") for name in names])
     y = np.cumsum(depths) - depths / 2
-    ax = axes_for(ax, 0.7 + 0.17 * depths.sum())
+    ax = axes_for(ax, 0.7 + 0.17 * depths.sum(), width)
     numbers = lines[["estimate", "conf_low", "conf_high"]].to_numpy(float).T
     finite = np.append(numbers[np.isfinite(numbers)], 0)
     if as_odds:
@@ -59,7 +72,7 @@ def plot_forest(
     ax.plot(x[~is_reference], y[~is_reference], "o", color=BLUE, ms=3.5)
     ax.plot(x[is_reference], y[is_reference], "o", color="0.3", mfc="white", ms=3.5)
     ax.set_yticks(y, names)
-    is_heading = lines["heading"].isna().to_numpy()
+    is_heading = lines["is_heading"].to_numpy()
     for row, tick in enumerate(ax.get_yticklabels()):
         tick.set_fontweight("bold" if is_heading[row] else "normal")
     for height in y[np.isnan(x) & ~is_heading]:
@@ -69,8 +82,7 @@ def plot_forest(
         _ratio_axis(ax, *np.exp(reach))
     ax.tick_params(axis="y", length=0)
     ax.set(xlim=place(reach), ylim=(depths.sum() + 0.2, -0.2))
-    ax.set_xlabel(literal(label, 26))
-    return ax
+    return ax, y
 
 
 def _ratio_axis(ax: Axes, low: float, high: float) -> None:

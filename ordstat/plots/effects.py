@@ -4,7 +4,6 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from matplotlib import colormaps
 from matplotlib.axes import Axes
 
 from ordstat.errors import LimitError
@@ -14,6 +13,7 @@ from ordstat.plots.style import (
     legend_below,
     literal,
     panels,
+    rank_colours,
     series_style,
 )
 
@@ -69,8 +69,7 @@ def _lines(ax: Axes, ranks: list[tuple[str, pd.DataFrame]], is_factor: bool) -> 
 
 
 def _stacked(ax: Axes, ranks: list[tuple[str, pd.DataFrame]], is_factor: bool) -> None:
-    # Cividis darkens steadily, so the ranks keep their order in greyscale.
-    colours = colormaps["cividis_r"](np.linspace(0, 1, len(ranks)))
+    colours = rank_colours(len(ranks))
     base = np.zeros(len(ranks[0][1]))
     for colour, (name, rows) in zip(colours, ranks, strict=True):
         x, heights = rows["x"].to_numpy(float), rows["estimate"].to_numpy()

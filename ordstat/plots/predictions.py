@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 
-import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 
@@ -18,7 +17,6 @@ from ordstat.plots.style import (
 )
 
 _MOST_INTERVALS = 15
-_MOST_CURVES = 6
 _LARGEST_DOT = 150
 
 
@@ -52,10 +50,8 @@ def plot_calibration(
     """Draw calibration curves from the columns cut, predicted and observed."""
     is_own, ax = ax is None, axes_for(ax, 3.5)
     ax.plot([0, 1], [0, 1], color="0.7", linewidth=0.7)
-    cuts = np.unique(np.linspace(0, len(names) - 2, _MOST_CURVES).round().astype(int))
-    for number, cut in enumerate(cuts):
-        own = points[points["cut"] == cut]
-        label = literal(f"≤ {names[cut]}")
+    for number, (_, own) in enumerate(points.groupby("cut")):
+        label = literal(f"≤ {names[own['cut'].iloc[0]]}")
         ax.plot(own["predicted"], own["observed"], label=label, **series_style(number))
     ax.set_xlabel("Predicted cumulative probability")
     ax.set(ylabel="Observed share", aspect="equal")

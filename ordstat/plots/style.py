@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
-from matplotlib import pyplot
+from matplotlib import colormaps, pyplot
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
@@ -46,6 +46,11 @@ def series_style(number: int) -> dict[str, Any]:
     }
 
 
+def rank_colours(n_ranks: int) -> Any:
+    """Cividis darkens steadily, so the ranks keep their order in greyscale."""
+    return colormaps["cividis_r"](np.linspace(0, 1, n_ranks))
+
+
 def literal(name: object, width: int = 28) -> str:
     """Wrap a user's name, and keep matplotlib from reading it as mathematics."""
     return textwrap.fill(str(name), width).replace("$", r"\$")
@@ -60,11 +65,13 @@ def legend_below(ax: Axes, title: str | None = None, *, whole_figure: bool) -> N
         ax.legend(handles, labels, **look)
         return
     longest = max(len(line) for label in labels for line in label.split("\n"))
-    fits_one_line = sum(len(label) + 8 for label in labels) <= 60
-    columns = len(labels) if fits_one_line else max(60 // (longest + 8), 1)
-    if figure := ax.get_figure(root=True):
-        lines = math.ceil(len(labels) / columns) + 1
-        figure.set_figheight(figure.get_figheight() + 0.15 * lines)
+    figure = ax.get_figure(root=True)
+    assert figure is not None
+    room = round(60 * figure.get_figwidth() / COLUMN_WIDTH)  # letters
+    fits_one_line = sum(len(label) + 8 for label in labels) <= room
+    columns = len(labels) if fits_one_line else max(room // (longest + 8), 1)
+    lines = math.ceil(len(labels) / columns) + 1
+    figure.set_figheight(figure.get_figheight() + 0.15 * lines)
     look.update(ncols=columns, frameon=False, columnspacing=1.2)
     ax.figure.legend(handles, labels, loc="outside lower center", **look)
 

@@ -30,7 +30,7 @@ from ordstat.results.significance import (
     unmarked,
     unmarked_note,
 )
-from ordstat.tables.cells import DEFAULT_DIGITS
+from ordstat.tables.cells import DEFAULT_DIGITS, Note
 from ordstat.tables.table import Summary, Table
 
 if TYPE_CHECKING:
@@ -85,7 +85,7 @@ class Benchmark:
             note += f" On {listed(tasks, most=30)}, the scores are for {asked}."
         return note
 
-    def _learner_notes(self, describe: Callable[..., Iterator[str]]) -> Iterator[str]:
+    def _learner_notes(self, describe: Callable[..., Iterator[Note]]) -> Iterator[Note]:
         """Describe each learner's outcomes, gathered over all the tasks."""
         tasks = list(self._own.values())
         for name in tasks[0]:
@@ -196,7 +196,7 @@ class Benchmark:
         check_count("digits", digits, least=0)
         runs = [run for each in self._runs.values() for run in each.values()]
         pairs, tests = self._references, self._tests([metric])
-        notes = [self._scheme_note()]
+        notes: list[Note] = [self._scheme_note()]
         if metric in unmarked(runs, self._test):
             tests = tests[:0]
             notes.append(unmarked_note([metric]))

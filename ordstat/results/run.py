@@ -31,6 +31,7 @@ from ordstat.inference.differences import (
 from ordstat.inference.rank_tests import rank_sum, signed_rank
 from ordstat.resampling.loop import Record, Study, run_studies
 from ordstat.resampling.schemes import Scheme
+from ordstat.tables.cells import Advice, Note
 
 _BETAS = (0.25, 0.5, 0.75, 1, 1.25, 1.5, 2, 2.5, 3, 4)
 
@@ -47,7 +48,7 @@ class Run:
     groups: Ints | None = None
     heading: str = ""
     """Where a fit's test rows came from, such as "10-fold cross-validated"."""
-    caveats: tuple[str, ...] = ()
+    caveats: tuple[Note, ...] = ()
     question: str = ""
     """What a mixed fit's scores are for, such as "a new judge"."""
 
@@ -186,27 +187,36 @@ class Run:
         if note := self.failure_note(name):
             warn(OrdstatWarning(note))
 
-    def failure_notes(self, name: str) -> Iterator[str]:
+    def failure_notes(self, name: str) -> Iterator[Note]:
         if note := self.failure_note(name):
-            yield note
+            yield _without_error(note)
         choices = [record.choice for record in self.done if record.choice]
         if troubled := [choice.problem for choice in choices if choice.problem]:
-            yield (
+            yield _without_error(
                 f"{name} had inner fits that failed while tuning for "
                 f"{counted(len(troubled), 'split')}. The first error: {troubled[0]}"
             )
 
-    def notes(self, name: str = "The fit") -> Iterator[str]:
+    def notes(self, name: str = "The fit") -> Iterator[Note]:
         """Yield notes that count and name the splits which failed or gave warnings."""
         yield from self.failure_notes(name)
         yield from warning_notes(self.outcomes, name)
         yield from floor_notes(self.outcomes, name)
 
 
-def warning_notes(outcomes: Sequence[Any], name: str) -> Iterator[str]:
+def _without_error(note: str) -> Advice:
+    return Advice(note, note.partition(" The first error: ")[0])
+
+
+def warning_notes(outcomes: Sequence[Any], name: str) -> Iterator[Note]:
     if kinds := Counter(kind for outcome in outcomes for kind in outcome.problems):
         counts = listed(f"{kind} in {n:,}" for kind, n in kinds.items())
-        yield f"{name} gave {counts} of {counted(len(outcomes), 'split')}; these are scored."
+        ending = f"of {counted(len(outcomes), 'split')}; these are scored."
+        troubled = sum(bool(outcome.problems) for outcome in outcomes)
+        yield Advice(
+            f"{name} gave {counts} {ending}",
+            f"{name} had a fault, such as separation or a dropped term, in {troubled:,} {ending}",
+        )
 
 
 def floor_notes(outcomes: Sequence[Any], name: str) -> Iterator[str]:

@@ -8,9 +8,9 @@ import pandas as pd
 
 from ordstat.decision.scores import METRICS
 from ordstat.errors import listed
-from ordstat.inference.multiple import holm
 from ordstat.results.reports.scheme import correction_name
 from ordstat.results.run import Run
+from ordstat.variance.simultaneous import holm
 
 TestName: TypeAlias = Literal["corrected", "wilcoxon", "rank-sum"]
 TESTS = ("corrected", "wilcoxon", "rank-sum")

@@ -48,7 +48,7 @@ from ordstat.models.svm.coupling import Sigmoids
 from ordstat.models.svm.machines import Machines
 from ordstat.models.svm.model import SVMFit
 from ordstat.storage.saved import LeftOut, Probe, Saved
-from ordstat.tables.cells import Number, PValue, Span
+from ordstat.tables.cells import Advice, Number, PValue, Span
 from ordstat.tables.table import Summary, Table
 from ordstat.variance.methods import Robust
 from ordstat.variance.satterthwaite import Satterthwaite
@@ -60,7 +60,7 @@ RECORDS: dict[str, tuple[type, str]] = {
         Saved,
         "fitted arguments robust captured columns hyperparameters variance diagnoses "
         "glance summary validation rows_key row_sums probe missing_codes "
-        "is_tuned_by_cluster calibration_leaks components",
+        "is_tuned_by_cluster calibration_leaks components variable_labels",
     ),
     "Probe": (Probe, "rows proba"),
     "LeftOut": (LeftOut, ""),
@@ -134,8 +134,12 @@ RECORDS: dict[str, tuple[type, str]] = {
     "Tree": (Tree, "children columns thresholds leaf_shares"),
     "NormalScores": (NormalScores, "knots scores"),
     "Summary": (Summary, "title facts tables notes"),
-    "Table": (Table, "header rows title notes rules beside digits data"),
-    "Number": (Number, "value style fewer decimals error bold mark"),
+    "Table": (
+        Table,
+        "header rows title notes rules beside digits data indented spanners",
+    ),
+    "Advice": (Advice, "text for_readers"),
+    "Number": (Number, "value style fewer decimals error bold mark least"),
     "Span": (Span, "low high"),
     "PValue": (PValue, "value"),
     "Memory": (Memory, "transforms statistics"),

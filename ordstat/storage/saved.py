@@ -1,6 +1,6 @@
 """What a saved model holds."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import pandas as pd
@@ -46,6 +46,8 @@ class Saved:
     calibration_leaks: tuple[OrdstatWarning, ...] = ()
     components: pd.DataFrame | None = None
     """A mixed model's variance components, with 95% intervals."""
+    variable_labels: dict[str, str] = field(default_factory=dict)
+    """What the training table's file called its columns."""
 
 
 @dataclass(frozen=True)

@@ -1,12 +1,14 @@
 """What a table's cell can hold, and how its numbers are rounded."""
 
 import math
+import re
 from dataclasses import dataclass
 from typing import Literal, TypeAlias
 
 DEFAULT_DIGITS = 3
 UNDEFINED = "n/a"
 _MOST_DECIMALS = 10
+_FIRST_SENTENCE = re.compile(r'(?:"[^"]*"|[^"])*?\.(?=\s+[A-Z]|$)')
 
 
 @dataclass(frozen=True)
@@ -23,6 +25,8 @@ class Number:
     """A standard error. If it would round to zero, more decimals are printed."""
     bold: bool = False
     mark: str = ""
+    least: int = 0
+    """Never print fewer decimals than this."""
 
     def printed(self, digits: int) -> str:
         if math.isnan(self.value):
@@ -30,10 +34,10 @@ class Number:
         if self.style == "count":
             return f"{self.value:,.0f}" if self.value % 1 == 0 else f"{self.value:,.2f}"
         if self.style == "p":
-            return _p_text(self.value, max(digits, 2))
+            return _p_text(self.value, max(digits, self.least, 2))
         decimals = self.decimals
         if decimals is None:
-            decimals = max(digits - self.fewer, 0)
+            decimals = max(digits - self.fewer, self.least, 0)
         if 0 < self.error < 10.0**-decimals:
             decimals = 1 - math.floor(math.log10(self.error))
         sign = "+" if self.style == "signed" else ""
@@ -82,6 +86,38 @@ class PValue:
         return f"p < {text[1:]}" if text.startswith("<") else f"p = {text}"
 
 
-Cell: TypeAlias = str | Number | Span
+@dataclass(frozen=True)
+class Compound:
+    """Numbers and their punctuation in one cell, such as ``52 (49%)``."""
+
+    parts: tuple[str | Number, ...]
+
+    def printed(self, digits: int) -> str:
+        return "".join(
+            part if isinstance(part, str) else part.printed(digits) + part.mark
+            for part in self.parts
+        )
+
+
+@dataclass(frozen=True)
+class Advice:
+    """A note for the analyst, which only the console and a notebook show."""
+
+    text: str
+    for_readers: str = ""
+    """What a table for a paper says in its place, if anything."""
+
+    def __str__(self) -> str:
+        return self.text
+
+    @classmethod
+    def after_fact(cls, text: str) -> "Advice":
+        """For a message whose first sentence states a fact, which readers need too."""
+        found = _FIRST_SENTENCE.match(text)
+        return cls(text, found[0] if found else "")
+
+
+Cell: TypeAlias = str | Number | Span | Compound
 Phrase: TypeAlias = str | tuple[Cell | PValue, ...]
 """Running text, whose numbers follow the table's digits."""
+Note: TypeAlias = Phrase | Advice

@@ -88,12 +88,26 @@ def _row(grid: Grid, place: int) -> str:
     return f'<tr style="{_ROW}{rule}">{"".join(cells)}</tr>'
 
 
+def _spanners(grid: Grid) -> str:
+    cells = []
+    for name, columns in grid.spans():
+        style = "border:0;font-weight:normal;vertical-align:bottom;padding:0.15em 0.6em"
+        look = "text-align:right"
+        if len(columns) > 1:
+            look = f"text-align:center;border-bottom:{_LIGHT}"
+        cells.append(
+            f'<th scope="col" colspan="{len(columns)}" style="{style}">'
+            f'<div style="{look}">{_text(name)}</div></th>'
+        )
+    return f'<tr style="{_ROW}">{"".join(cells)}</tr>' if grid.spanners else ""
+
+
 def _table(grid: Grid) -> list[str]:
     names = zip(map(_text, grid.header), grid.is_numeric, strict=True)
     header = "".join(_cell('th scope="col"', *name) for name in names)
     return [
         f'<table style="{_TABLE};border-top:{_HEAVY};border-bottom:{_HEAVY}">',
-        f'<thead><tr style="{_ROW};border-bottom:{_LIGHT}">{header}</tr></thead>',
+        f'<thead>{_spanners(grid)}<tr style="{_ROW};border-bottom:{_LIGHT}">{header}</tr></thead>',
         "<tbody>",
         *(_row(grid, place) for place in range(len(grid.rows))),
         "</tbody>",

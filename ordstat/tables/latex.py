@@ -87,11 +87,16 @@ def _row_heights(grid: Grid) -> list[int]:
 def _paged(grid: Grid, page_height: int) -> Iterator[Grid]:
     """Cut a grid into runs of rows that each fit on a page."""
     room = max(page_height - _LINES_OF_FRAME - _note_height(grid.notes), 10)
-    start, used = 0, 0
-    for place, height in enumerate(_row_heights(grid)):
+    start, used, heights = 0, 2 * bool(grid.spanners), _row_heights(grid)
+    for place, height in enumerate(heights):
         if used + height > room and grid.rows[place][0].text:
-            yield replace(grid.between(start, place), notes=())
-            start, used = place, 0
+            # A factor's levels stay with its name, unless they alone would fill the page.
+            names = (
+                p for p in range(place, start, -1) if p not in (grid.indented or ())
+            )
+            stop = next(names, place)
+            yield replace(grid.between(start, stop), notes=())
+            start, used = stop, sum(heights[stop:place])
         used += height
     yield grid.between(start, len(grid.rows))
 
@@ -162,6 +167,21 @@ def _notes(notes: tuple[Line, ...]) -> list[str]:
     return [r"\smallskip", *lines] if lines else []
 
 
+def _spanners(grid: Grid) -> list[str]:
+    widths, cells, rules = grid.widths(typeset_width), [], []
+    for name, columns in grid.spans():
+        room = sum(widths[c] + _GAP for c in columns)
+        text, is_shared = escaped(name), len(columns) > 1
+        if typeset_width(name) > room:
+            side = "centering" if is_shared else "raggedleft"
+            text = rf"\parbox[b]{{{room / _WIDTH:.2f}\linewidth}}{{\{side} {text}}}"
+        if is_shared:
+            text = rf"\multicolumn{{{len(columns)}}}{{c}}{{{text}}}"
+            rules.append(rf"\cmidrule{{{columns[0] + 1}-{columns[-1] + 1}}}")
+        cells.append(text)
+    return [" & ".join(cells) + r" \\", *rules]
+
+
 def _tabular(grid: Grid) -> list[str]:
     columns = "".join("r" if is_numeric else "l" for is_numeric in grid.is_numeric)
     width = _stub_width(grid)
@@ -180,6 +200,7 @@ def _tabular(grid: Grid) -> list[str]:
     lines += [
         rf"\begin{{tabular*}}{{\linewidth}}{{@{{\extracolsep{{\fill}}}}{columns}@{{}}}}",
         r"\toprule",
+        *(_spanners(grid) if grid.spanners else ()),
         row(stub(escaped(grid.header[0])), list(map(escaped, grid.header[1:]))),
         r"\midrule",
     ]

@@ -4,8 +4,9 @@ import re
 import unicodedata
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from itertools import groupby
 
-from ordstat.tables.cells import UNDEFINED, Cell, Number, Phrase
+from ordstat.tables.cells import UNDEFINED, Advice, Cell, Note, Number, Phrase
 
 GAP = 2
 """The least space between columns, in characters."""
@@ -15,6 +16,7 @@ BOLD = "•"
 
 INDENT = 2
 NARROWEST_STUB = 14
+_WIDEST_SPANNER = 24  # a longer one wraps, unless its columns are wider anyway
 _CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028\u2029\ud800-\udfff\ufffe\uffff]+")
 
 
@@ -59,7 +61,21 @@ class Grid:
     headings: frozenset[int]
     """Rows whose first cell spans the table, with the rows after them indented."""
 
+    indented: frozenset[int] | None = None
+    """The rows to indent instead."""
+    spanners: tuple[str, ...] = ()
+    """A line above the header, with an entry for each column. Equal neighbours are merged."""
+
+    def spans(self) -> list[tuple[str, range]]:
+        """Return each spanner with its columns. A column without one stands alone."""
+        names = self.spanners or ("",) * len(self.header)
+        runs = groupby(range(len(names)), lambda place: names[place] or place)
+        places = (list(run) for _, run in runs)
+        return [(names[run[0]], range(run[0], run[-1] + 1)) for run in places]
+
     def indent(self, row: int) -> int:
+        if self.indented is not None:
+            return INDENT * (row in self.indented)
         follows_heading = any(heading < row for heading in self.headings)
         return INDENT if follows_heading and row not in self.headings else 0
 
@@ -70,6 +86,9 @@ class Grid:
             if place not in self.headings:
                 own = [measure(piece.plain + piece.padding) for piece in row]
                 widths = list(map(max, widths, [own[0] + self.indent(place), *own[1:]]))
+        for name, columns in self.spans():
+            room = sum(widths[c] + GAP for c in columns) - GAP
+            widths[columns[0]] += max(min(measure(name), _WIDEST_SPANNER) - room, 0)
         return widths
 
     def narrowed(
@@ -79,19 +98,23 @@ class Grid:
         widths = self.widths(measure)
         room -= min(widths[0], NARROWEST_STUB)
         chosen, title = [0], self.title
-        for place in range(1, len(widths)):
-            needed = sum(widths[c] + gap for c in (*chosen[1:], place))
+        for _, columns in self.spans()[1:]:
+            needed = sum(widths[c] + gap for c in (*chosen[1:], *columns))
             if len(chosen) > 1 and needed > room:
                 yield replace(self._with_columns(chosen), notes=(), title=title)
                 chosen, title = [0], ""
-            chosen.append(place)
+            chosen += columns
         yield replace(self._with_columns(chosen), title=title)
 
     def between(self, start: int, stop: int) -> "Grid":
         """Return the rows from `start` up to `stop`, as a grid of their own."""
         rules = frozenset(r - start for r in self.rules if start < r < stop)
         headings = frozenset(r - start for r in self.headings if start <= r < stop)
-        return replace(self, rows=self.rows[start:stop], rules=rules, headings=headings)
+        indented = self.indented and frozenset(r - start for r in self.indented)
+        rows = self.rows[start:stop]
+        return replace(
+            self, rows=rows, rules=rules, headings=headings, indented=indented
+        )
 
     def _with_columns(self, chosen: list[int]) -> "Grid":
         return replace(
@@ -99,6 +122,7 @@ class Grid:
             header=tuple(self.header[c] for c in chosen),
             rows=tuple(tuple(row[c] for c in chosen) for row in self.rows),
             is_numeric=tuple(self.is_numeric[c] for c in chosen),
+            spanners=self.spanners and tuple(self.spanners[c] for c in chosen),
         )
 
 
@@ -151,6 +175,18 @@ def printed_line(phrase: Phrase, digits: int) -> Line:
         Piece(one_line(p)) if isinstance(p, str) else Piece(p.printed(digits), True)
         for p in parts
     )
+
+
+def printed_notes(
+    notes: Sequence[Note], digits: int, for_analyst: bool
+) -> tuple[Line, ...]:
+    phrases = (
+        (note.text if for_analyst else note.for_readers)
+        if isinstance(note, Advice)
+        else note
+        for note in notes
+    )
+    return tuple(printed_line(phrase, digits) for phrase in phrases if phrase)
 
 
 def plain_text(line: Line) -> str:

@@ -1,6 +1,7 @@
 """Markdown pipe tables, for GitHub, Pandoc and Quarto."""
 
 import re
+from itertools import zip_longest
 
 from ordstat.tables.layout import Grid, Line, Page, Piece, padded_to, width_of
 
@@ -24,7 +25,7 @@ def _text(text: str) -> str:
 
 
 def _piece(piece: Piece) -> str:
-    text = piece.text if piece.is_number else _text(piece.text)
+    text = piece.text.replace("*", r"\*") if piece.is_number else _text(piece.text)
     return (f"**{text}**" if piece.bold else text) + piece.mark
 
 
@@ -37,11 +38,15 @@ def _paragraph(note: Line) -> str:
 
 
 def _table(grid: Grid) -> str:
-    rows = [list(map(_text, grid.header))]
+    # Markdown has only one line of header.
+    names = zip_longest(grid.spanners, grid.header)
+    rows = [[_text(": ".join(filter(None, pair))) for pair in names]]
     for place, row in enumerate(grid.rows):
         cells = [_piece(piece) + " " * len(piece.padding) for piece in row]
         if place in grid.headings:
             cells[0] = f"*{cells[0].strip()}*"
+        elif place in (grid.indented or ()):
+            cells[0] = f"&emsp;{cells[0]}"
         rows.append(cells)
     widths = [max(3, *map(width_of, column)) for column in zip(*rows, strict=True)]
     dashes = ("-" * (width - 1) for width in widths)

@@ -27,15 +27,22 @@ class Printable(ABC):
     """A result that prints as text, shows as HTML in a notebook, and exports for a paper."""
 
     @abstractmethod
-    def _laid_out(self, digits: int | None) -> Page: ...
+    def _laid_out(self, digits: int | None, for_analyst: bool) -> Page: ...
 
     @abstractmethod
     def _frames(self) -> list[pd.DataFrame]: ...
 
-    def _page(self, digits: int | None, caption: str | None, notes: Notes) -> Page:
+    def _page(
+        self,
+        digits: int | None,
+        caption: str | None,
+        notes: Notes,
+        *,
+        for_analyst: bool = False,
+    ) -> Page:
         if digits is not None:
             check_count("digits", digits, least=0)
-        page = self._laid_out(digits and min(digits, _MOST_DIGITS))
+        page = self._laid_out(digits and min(digits, _MOST_DIGITS), for_analyst)
         if not isinstance(notes, list | tuple):
             notes = [] if notes is None else [str(notes)]
         own = (printed_line(str(note), 0) for note in notes)
@@ -64,7 +71,8 @@ class Printable(ABC):
         Returns
         -------
         str
-            The text that ``print`` shows.
+            The text that ``print`` shows. Unlike the other formats, it has any advice
+            for the analyst.
 
         Examples
         --------
@@ -79,7 +87,7 @@ class Printable(ABC):
         educ    1         11.7   <0.01
         Likelihood-ratio tests.
         """
-        return render_text(self._page(digits, caption, notes))
+        return render_text(self._page(digits, caption, notes, for_analyst=True))
 
     @checked
     def to_markdown(
@@ -297,11 +305,11 @@ class Printable(ABC):
         elif suffix == ".md":
             text = render_markdown(page)
         else:
-            text = render_text(page) + "\n"
+            text = self.to_text(digits=digits, caption=caption, notes=notes) + "\n"
         return write_whole(path, text.encode())
 
     def __repr__(self) -> str:
         return self.to_text()
 
     def _repr_html_(self) -> str:
-        return self.to_html()
+        return render_html(self._page(None, None, (), for_analyst=True))

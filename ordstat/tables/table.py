@@ -6,8 +6,15 @@ from typing import Any
 
 import pandas as pd
 
-from ordstat.tables.cells import DEFAULT_DIGITS, Cell, Number, Phrase, Span
-from ordstat.tables.layout import Grid, Page, one_line, printed_column, printed_line
+from ordstat.tables.cells import DEFAULT_DIGITS, Cell, Note, Number, Phrase, Span
+from ordstat.tables.layout import (
+    Grid,
+    Page,
+    one_line,
+    printed_column,
+    printed_line,
+    printed_notes,
+)
 from ordstat.tables.printable import Printable
 
 
@@ -22,7 +29,7 @@ class Table(Printable):
     rows: tuple[tuple[Cell, ...], ...]
     _: KW_ONLY
     title: str = ""
-    notes: tuple[Phrase, ...] = ()
+    notes: tuple[Note, ...] = ()
     rules: frozenset[int] = frozenset()
     """The rows that have a line above them."""
     beside: bool = False
@@ -30,6 +37,10 @@ class Table(Printable):
     digits: int = DEFAULT_DIGITS
     data: pd.DataFrame | None = None
     """A tidier form of the same numbers, if the rows are laid out for print."""
+    indented: frozenset[int] | None = None
+    """The rows to indent, if not all those after a heading."""
+    spanners: tuple[str, ...] = ()
+    """A line above the header, with an entry for each column. Equal neighbours are merged."""
 
     def to_frame(self) -> pd.DataFrame:
         """Return the numbers, unrounded.
@@ -65,7 +76,7 @@ class Table(Printable):
     def _frames(self) -> list[pd.DataFrame]:
         return [self.to_frame()]
 
-    def _grid(self, digits: int | None) -> Grid:
+    def _grid(self, digits: int | None, for_analyst: bool) -> Grid:
         digits = self.digits if digits is None else digits
         width = len(self.header)
         filled = [(*row, *[""] * width) for row in self.rows]  # a heading has one cell
@@ -76,14 +87,16 @@ class Table(Printable):
             tuple(zip(*printed, strict=True)),
             tuple(not all(isinstance(c, str) for c in column) for column in columns),
             self.rules,
-            tuple(printed_line(note, digits) for note in self.notes),
+            printed_notes(self.notes, digits, for_analyst),
             self.beside,
             one_line(self.title),
             frozenset(place for place, row in enumerate(self.rows) if len(row) == 1),
+            self.indented,
+            tuple(map(one_line, self.spanners)),
         )
 
-    def _laid_out(self, digits: int | None) -> Page:
-        grid = self._grid(digits)
+    def _laid_out(self, digits: int | None, for_analyst: bool) -> Page:
+        grid = self._grid(digits, for_analyst)
         return Page(grid.title, (), (replace(grid, title=""),), ())
 
 
@@ -107,14 +120,14 @@ class Summary(Printable):
     title: str
     facts: tuple[tuple[tuple[str, Phrase], ...], ...]
     tables: tuple[Table, ...]
-    notes: tuple[Phrase, ...] = ()
+    notes: tuple[Note, ...] = ()
 
     def _frames(self) -> list[pd.DataFrame]:
         return [table.to_frame() for table in self.tables]
 
-    def _laid_out(self, digits: int | None) -> Page:
+    def _laid_out(self, digits: int | None, for_analyst: bool) -> Page:
         own = DEFAULT_DIGITS if digits is None else digits
         facts = (tuple((k, printed_line(v, own)) for k, v in f) for f in self.facts)
-        grids = tuple(table._grid(digits) for table in self.tables)
-        notes = tuple(printed_line(note, own) for note in self.notes)
+        grids = tuple(table._grid(digits, for_analyst) for table in self.tables)
+        notes = printed_notes(self.notes, own, for_analyst)
         return Page(one_line(self.title), tuple(facts), grids, notes)

@@ -77,6 +77,21 @@ def _stack(cell: str, width: int, indent: str = "") -> list[str]:
     return _wrapped(cell, max(width, 8), indent, indent + " ")
 
 
+def _spanner_lines(grid: Grid, widths: list[int], gap: str) -> list[str]:
+    """A name over several columns is underlined. Over one, it is aligned as that is."""
+    stacks, rooms, sides = [], [], []
+    for name, columns in grid.spans():
+        rooms.append(sum(widths[c] + len(gap) for c in columns) - len(gap))
+        stacks.append(
+            _wrapped(name, max(rooms[-1], 8)) + ["-" * rooms[-1]] * (len(columns) > 1)
+        )
+        sides.append(len(columns) == 1 and grid.is_numeric[columns[0]])
+    upwards = zip_longest(*map(reversed, stacks), fillvalue="")
+    return [
+        gap.join(map(padded_to, parts, rooms, sides)).rstrip() for parts in upwards
+    ][::-1]
+
+
 def _panel_lines(grid: Grid) -> list[str]:
     widths = list(map(int, grid.widths(width_of)))
     is_roomy = sum(widths) + _ROOMY_GAP * (len(widths) - 1) <= WIDTH
@@ -85,7 +100,7 @@ def _panel_lines(grid: Grid) -> list[str]:
     gaps = len(gap) * (len(widths) - 1)
     widths[-1] = min(widths[-1], WIDTH - sum(widths[:-1]) - gaps)
     body = [[p.plain + " " * len(p.padding) for p in row] for row in grid.rows]
-    lines = []
+    lines = _spanner_lines(grid, widths, gap) if grid.spanners else []
     for place, cells in enumerate([list(grid.header), *body], start=-1):
         if place in grid.rules:
             lines.append("-" * (sum(widths) + gaps))

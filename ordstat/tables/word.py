@@ -83,7 +83,8 @@ def _notes(document: Any, notes: tuple[Line, ...]) -> None:
 
 
 def _table(document: Any, grid: Grid) -> None:
-    table = document.add_table(len(grid.rows) + 1, len(grid.header))
+    n_header = 1 + bool(grid.spanners)
+    table = document.add_table(n_header + len(grid.rows), len(grid.header))
     table.autofit = False
     natural = grid.widths(typeset_width)
     natural[0] = stub_room(natural, _DIGITS_A_LINE - _GAP, _GAP)
@@ -92,9 +93,12 @@ def _table(document: Any, grid: Grid) -> None:
     for column, width in zip(table.columns, widths, strict=True):
         column.width = width
     lines = (tuple(map(Piece, grid.header)), *grid.rows)
-    for place, (row, pieces) in enumerate(zip(table.rows, lines, strict=True), -1):
+    if grid.spanners:
+        _spanners(table.rows[0], grid, widths)
+    below = table.rows[n_header - 1 :]
+    for place, (row, pieces) in enumerate(zip(below, lines, strict=True), -1):
         borders = {}
-        if place in (-1, 0, *grid.rules):
+        if place in (0, *grid.rules) or (place < 0 and not grid.spanners):
             borders["top"] = _HEAVY if place < 0 else _LIGHT
         if is_last := place == len(grid.rows) - 1:
             borders["bottom"] = _HEAVY
@@ -111,7 +115,23 @@ def _table(document: Any, grid: Grid) -> None:
         stub = cells[0].paragraphs[0]
         stub.paragraph_format.left_indent = Pt(_DIGIT * grid.indent(place))
         stub.runs[0].italic = place in grid.headings or None
-    table.rows[0]._tr.get_or_add_trPr().append(_element("tblHeader"))
+    for row in table.rows[:n_header]:
+        row._tr.get_or_add_trPr().append(_element("tblHeader"))
+
+
+def _spanners(row: Any, grid: Grid, widths: list[Any]) -> None:
+    cells = row.cells
+    for cell, width in zip(cells, widths, strict=True):
+        cell.width = width
+    for name, columns in grid.spans():
+        cell, borders = cells[columns[0]], {"top": _HEAVY}
+        if is_shared := len(columns) > 1:
+            cell, borders["bottom"] = cell.merge(cells[columns[-1]]), _LIGHT
+        _fill(cell, Piece(name), True, borders)
+        style = cell.paragraphs[0].paragraph_format
+        style.keep_with_next = True
+        if is_shared:
+            style.alignment = WD_ALIGN_PARAGRAPH.CENTER
 
 
 def _fill(cell: Any, piece: Piece, is_numeric: bool, borders: dict[str, int]) -> None:

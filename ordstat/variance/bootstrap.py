@@ -25,7 +25,7 @@ def bootstrap(
     rng, meanings = np.random.default_rng(rows.seed), _meanings(predictor, rows)
     draws = np.full((resamples, len(meanings)), np.nan)
     for draw in with_progress(draws, resamples, "Bootstrap"):
-        resample = rows.reweighted(_resampled(rows.weighting, rng))
+        resample = rows.reweighted(resampled(rows.weighting, rng))
         if resample.n_ranks >= (rows.n_ranks if model.needs_every_rank else 2):
             with suppress(OrdstatError):
                 found = _comparable(predictor, model.fit(resample), resample)
@@ -74,7 +74,8 @@ def _centring(parameters: list[Parameter], rows: Rows, is_defined: Bools) -> Flo
     return np.eye(len(change)) + change
 
 
-def _resampled(weights: Weights, rng: np.random.Generator) -> Floats:
+def resampled(weights: Weights, rng: np.random.Generator) -> Floats:
+    """Each row's frequency in a resample of the cases, or of whole clusters."""
     frequency, count = weights.frequency, round(weights.n_units)
     if weights.cluster is None:
         return rng.multinomial(count, frequency / frequency.sum()).astype(float)

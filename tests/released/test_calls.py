@@ -13,7 +13,16 @@ RECORDS = sorted((HERE / "released").glob("*.json"))
 TOLERANCES = {"mord_models": 1e-3, "flexible_models": 5e-3}
 CORRECTED = (r".*/(penalty|alpha=20)/tidy/(statistic|p_value|conf_low|conf_high)",)
 """Results that were wrong when they were recorded. docs/upgrading.md lists each."""
-UNRELEASED = ("--subset", "--firth", "--large-sample", "--quadrature", "--random")
+RELEASED = "fit|predict|evaluate|compare"
+UNRELEASED = (
+    "--subset",
+    "--firth",
+    "--large-sample",
+    "--quadrature",
+    "--random",
+    "--layout",
+    "--label",
+)
 
 
 def near(value, tolerance):
@@ -50,5 +59,5 @@ def test_the_commands_use_every_flag():
         for flag in re.findall(r"--[\w-]+", f"{line} --json")
     }
     names = (HERE / "public_names.txt").read_text(encoding="utf-8").splitlines()
-    flags = {name for name in names if re.match(r"ordstat \w+ --", name)}
+    flags = {name for name in names if re.match(rf"ordstat ({RELEASED}) --", name)}
     assert {flag for flag in flags if not flag.endswith(UNRELEASED)} == used

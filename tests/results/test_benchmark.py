@@ -6,8 +6,9 @@ from scipy import stats
 
 import ordstat
 from ordstat import Holdout, OrdstatError, Point, benchmark
-from ordstat.inference.multiple import critical_difference, holm, undistinguished
+from ordstat.inference.multiple import critical_difference, undistinguished
 from ordstat.models import SVM, Cumulative
+from ordstat.variance.simultaneous import holm
 from tests.spies import Spy
 from tests.support import flat, proportional_odds
 

@@ -125,14 +125,22 @@ def cross_validated(analysis: Analysis) -> Run:
     folds = scheme.n_rounds(cases)
     asked = question_answered(cases, scheme, [analysis])
     (records,) = run_studies([Study(analysis.for_folds(folds), scheme, cases)], folds)
+    return Run(records, scheme, heading=heading_of(analysis, folds), question=asked)
+
+
+def heading_of(analysis: Analysis, folds: int) -> str:
+    """How the usual cross-validation of an analysis is described."""
     heading = f"{folds}-fold cross-validated"
     if analysis.cluster is not None:
         heading = "cross-validated by cluster"
-    elif scheme.groups is not None:
+    elif analysis.groups is not None:
         heading = "cross-validated by group"
-    if analysis.is_tuned:
-        heading = f"nested {heading}"
-    return Run(records, scheme, heading=heading, question=asked)
+    return f"nested {heading}" if analysis.is_tuned else heading
+
+
+def check_no_weights(weights: object) -> None:
+    if weights is not None:
+        raise OptionError("weights= belongs to held-out rows. Pass data= too.")
 
 
 def held_out(found: Predictions, dropped: float, origin: str, n_train: float) -> Run:

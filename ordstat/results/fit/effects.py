@@ -1,15 +1,15 @@
 """A fit's effects as tables and plots, on the scale of probabilities and as a forest."""
 
 from collections.abc import Callable
-from itertools import compress
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
 
+from ordstat.effects.outcomes import OUTCOMES
 from ordstat.effects.probabilities import COLUMNS
 from ordstat.effects.scenarios import Scenarios, column_for
-from ordstat.errors import OptionError, listed
+from ordstat.errors import OptionError
 from ordstat.formula.factors import levels_of
 from ordstat.models.parameters import CONSTANTS
 from ordstat.options import check_choice
@@ -26,40 +26,38 @@ if TYPE_CHECKING:
 _POINTS_A_CURVE = 30
 
 
-def _error_notes(scenarios: Scenarios) -> list[str]:
-    fitted, variance = scenarios.population.fitted, scenarios.population.variance
-    if variance is None:
-        return ["This model has no standard errors; the models with coefficients have."]
-    note = "Standard errors are by the delta method."
-    is_undefined = np.isnan(variance.covariance.variances())
-    if undefined := listed(compress(fitted.parameter_names(), is_undefined)):
-        note += (
-            f" There is no finite estimate of {undefined}, and so no error for a result "
-            "that depends on where the search for it stopped."
+_OF_OUTCOME = {
+    "rank": ("Average probabilities", "each rank's probability"),
+    "at_most": ("Average cumulative probabilities", ""),
+    "at_least": (
+        "Average probabilities of reaching each rank",
+        "the probability of each rank or a higher one",
+    ),
+    "mean": ("Average mean rank", "the mean rank"),
+}
+
+
+def read_outcome(outcome: str, cumulative: bool = False) -> str:
+    check_choice("outcome", outcome, OUTCOMES)
+    if cumulative and outcome != "rank":
+        raise OptionError(
+            "cumulative=True is the chance of a rank or a lower one, so it cannot go with "
+            f'outcome="{outcome}". Drop one.'
         )
-    if fitted.formula.random:
-        note = f"The probabilities are averaged over the random effects. {note}"
-    return [note, variance.full_note]
+    return "at_most" if cumulative else outcome
 
 
-def average_probabilities(scenarios: Scenarios, cumulative: bool) -> Table:
-    return effect_table(
-        scenarios.probabilities(cumulative=cumulative),
-        scenarios.keys,
-        "Average cumulative probabilities" if cumulative else "Average probabilities",
-        scenarios.alpha,
-        _error_notes(scenarios),
-        "Up to rank" if cumulative else "Rank",
-    )
+def average_probabilities(scenarios: Scenarios, labels: Labels) -> Table:
+    title = _OF_OUTCOME[scenarios.population.outcome][0]
+    return effect_table(scenarios.probabilities(), scenarios, title, [], labels)
 
 
-def margins(scenarios: Scenarios, variables: Any) -> Table:
+def margins(scenarios: Scenarios, variables: Any, labels: Labels) -> Table:
     frame = scenarios.margins(variables)
-    note = "Changes in each rank's probability, averaged over the rows."
+    note = f"Changes in {_OF_OUTCOME[scenarios.population.outcome][1]}, averaged over the rows."
     if (frame["contrast"] == "dY/dX").any():
         note += " dY/dX is the change for each unit."
-    title, notes = "Average marginal effects", [note, *_error_notes(scenarios)]
-    return effect_table(frame, scenarios.keys, title, scenarios.alpha, notes)
+    return effect_table(frame, scenarios, "Average marginal effects", [note], labels)
 
 
 def plot_effect(
@@ -68,7 +66,7 @@ def plot_effect(
     by: list[Any],
     at: Any,
     kind: str,
-    labels: Any,
+    own: Labels,
     ax: Any,
 ) -> Any:
     from ordstat.plots import effects
@@ -87,14 +85,15 @@ def plot_effect(
         else np.linspace(observed.min(), observed.max(), _POINTS_A_CURVE)
     )
     scenarios = scenarios_at({variable: values, **given.at})
-    frame = scenarios.probabilities(cumulative=False)
+    frame = scenarios.probabilities()
     warn_if_withheld(population.variance)
     others = [key for key in scenarios.keys if key != variable]
-    own = Labels.of(labels, [fitted], frame[list(map(column_for, others))])
     x = frame[column_for(variable)]
     tidy = frame[COLUMNS].assign(
-        group=[own(rank) for rank in frame["group"]],
-        x=[own(value) for value in x] if categories else x.astype(float),
+        group=[own.rank(fitted, rank) for rank in frame["group"]],
+        x=[own.level(variable, value) for value in x]
+        if categories
+        else x.astype(float),
         panel=[scenario_text(row, others, own) for row in frame.to_dict("records")],
     )
     response = own(fitted.formula.response.label)

@@ -12,11 +12,14 @@ import pandas as pd
 
 from ordstat.arrays import Bools, Floats
 from ordstat.data.frames import as_frame
+from ordstat.data.labels import variable_labels
 from ordstat.decision.coverage import Coverage, uncalibrated
 from ordstat.decision.rules import Rule, as_rule
 from ordstat.decision.scores import mean_scores
+from ordstat.effects.outcomes import Outcome
 from ordstat.effects.probabilities import probability_frame
 from ordstat.effects.scenarios import Scenarios
+from ordstat.effects.treatment import Better
 from ordstat.errors import DataError, OptionError, OrdstatWarning, counted, shown, warn
 from ordstat.files import as_path
 from ordstat.formula.design import Design
@@ -54,11 +57,13 @@ from ordstat.pipeline.predictions import Predictions
 from ordstat.resampling.tuning import Choice, Settings
 from ordstat.results.fit import (
     checks,
+    comparisons,
     diagnostics,
     effects,
     groups,
     hypotheses,
     parameters,
+    validation,
 )
 from ordstat.results.fit.parameters import IntervalMethod
 from ordstat.results.fit.summary import fit_summary
@@ -72,6 +77,8 @@ from ordstat.results.reports.model import (
 )
 from ordstat.results.reports.random_effects import components_table, laplace_notes
 from ordstat.results.reports.ratios import EstimateKind, labelled_estimates, ratio_name
+from ordstat.results.reports.subgroups import SubgroupReport
+from ordstat.results.reports.validation import PlottedTable
 from ordstat.results.run import Run
 from ordstat.storage.saved import Saved
 from ordstat.storage.saving import check_savable, probe_of, save
@@ -927,8 +934,11 @@ class Fit:
         *,
         by: Any = None,
         at: Mapping[str, Any] | None = None,
+        outcome: Outcome = "rank",
         cumulative: bool = False,
+        average: Literal["rows", "balanced"] = "rows",
         alpha: float = 0.05,
+        labels: Mapping[Any, str] | None = None,
     ) -> Table:
         """Return each rank's probability, averaged over the rows of the fit.
 
@@ -938,10 +948,17 @@ class Fit:
             Average within each group of these columns.
         at : dict, optional
             Set predictors to these values in every row, as in ``{"age": [30, 60]}``.
+        outcome : {"rank", "at_least", "mean"}
+            Give the probability of each rank, that of each rank or a higher one, or the
+            mean rank. A mean uses the ranks' own numbers, or else 1, 2, ...
         cumulative : bool
             Give the probability of each rank or a lower one. The highest is left out.
+        average : {"rows", "balanced"}
+            Average over the rows, or over a balanced grid, as in `contrasts`.
         alpha : float
             One minus the confidence level: 0.05 gives 95% intervals.
+        labels : dict, optional
+            Your own words for columns, levels and ranks.
 
         Returns
         -------
@@ -963,8 +980,11 @@ class Fit:
         4  High  Medium      0.26       0.01      0.24       0.28
         5  High    High      0.42       0.01      0.39       0.45
         """
+        scenarios = self._scenarios(
+            at, by, alpha, effects.read_outcome(outcome, bool(cumulative))
+        )
         return effects.average_probabilities(
-            self._scenarios(at, by, alpha), bool(cumulative)
+            scenarios.averaged(average), self._labels(labels)
         )
 
     @checked
@@ -974,7 +994,9 @@ class Fit:
         *,
         by: Any = None,
         at: Mapping[str, Any] | None = None,
+        outcome: Outcome = "rank",
         alpha: float = 0.05,
+        labels: Mapping[Any, str] | None = None,
     ) -> Table:
         """Return the average effect of each predictor on the probability of each rank.
 
@@ -992,8 +1014,13 @@ class Fit:
             Average within each group of these columns.
         at : dict, optional
             Set predictors to these values in every row, as in ``{"age": [30, 60]}``.
+        outcome : {"rank", "at_least", "mean"}
+            Give the effects on the probability of each rank, on that of each rank or a
+            higher one, or on the mean rank.
         alpha : float
             One minus the confidence level: 0.05 gives 95% intervals.
+        labels : dict, optional
+            Your own words for columns, levels and ranks.
 
         Returns
         -------
@@ -1014,7 +1041,310 @@ class Fit:
         1  High - Low  Medium    -0.003      0.002
         2  High - Low    High     0.061      0.021
         """
-        return effects.margins(self._scenarios(at, by, alpha), variables)
+        scenarios = self._scenarios(at, by, alpha, effects.read_outcome(outcome))
+        return effects.margins(scenarios, variables, self._labels(labels))
+
+    @checked
+    def contrasts(
+        self,
+        variable: str,
+        *,
+        by: Any = None,
+        at: Mapping[str, Any] | None = None,
+        pairs: Literal["reference", "all", "consecutive"] = "reference",
+        adjust: Literal["auto", "tukey", "holm", "bonferroni", "none"] = "auto",
+        average: Literal["rows", "balanced"] = "rows",
+        outcome: Literal["latent"] | Outcome = "latent",
+        alpha: float = 0.05,
+        labels: Mapping[Any, str] | None = None,
+    ) -> Table:
+        """Compare the levels of a predictor, allowing for the number of comparisons.
+
+        Parameters
+        ----------
+        variable : str
+            The predictor's column.
+        by : str or list, optional
+            Compare within each group of these columns.
+        at : dict, optional
+            Set predictors to these values in every row. Values for `variable` itself are
+            the levels to compare, in order, so it may be numeric.
+        pairs : {"reference", "all", "consecutive"}
+            Compare each level with the reference, with every other, or with the one before.
+        adjust : {"auto", "tukey", "holm", "bonferroni", "none"}
+            How p-values and intervals allow for the comparisons within each group of `by`
+            and `at`. "auto" is Tukey's method for all pairs, and Holm's otherwise. Holm's
+            p-values come with Bonferroni's intervals.
+        average : {"rows", "balanced"}
+            Average the other predictors over the rows, or over the grid of R's emmeans,
+            which weights the levels of factors equally and holds numbers at their means.
+        outcome : {"latent", "rank", "at_least", "mean"}
+            Compare the linear predictor, or else one of the outcomes of `margins`.
+        alpha : float
+            One minus the confidence level: 0.05 gives 95% intervals.
+        labels : dict, optional
+            Your own words for columns, levels and ranks.
+
+        Returns
+        -------
+        Table
+            Its ``to_frame()`` has the columns of `margins`. A ``contrast`` is "b - a", the
+            later level less the earlier. If the model has odds ratios, or its family's own
+            ratios, they are in ``odds_ratio``, ``odds_ratio_low`` and ``odds_ratio_high``.
+            A contrast that cannot be estimated is NaN, and a note names it.
+
+        Examples
+        --------
+        >>> import ordstat
+        >>> housing = ordstat.datasets.load("housing")
+        >>> fit = ordstat.fit("Sat ~ Infl + Cont", housing, weights="Freq")
+        >>> frame = fit.contrasts("Infl", pairs="all").to_frame()
+        >>> frame[["contrast", "estimate", "conf_low", "conf_high", "odds_ratio"]].round(2)
+                contrast  estimate  conf_low  conf_high  odds_ratio
+        0   Medium - Low      0.58      0.34       0.82        1.78
+        1     High - Low      1.29      0.99       1.58        3.62
+        2  High - Medium      0.71      0.42       0.99        2.03
+        """
+        scenarios = self._scenarios(at, by, alpha, outcome)
+        own = self._labels(labels, from_file=True)
+        return comparisons.contrasts(scenarios, variable, pairs, adjust, average, own)
+
+    # Trials
+
+    @checked
+    def treatment_effects(
+        self,
+        variable: str,
+        *,
+        at_least: Hashable | None = None,
+        better: Better = "higher",
+        control: Hashable | None = None,
+        alpha: float = 0.05,
+        labels: Mapping[Any, str] | None = None,
+    ) -> Table:
+        """Return the measures by which a trial reports the effect of its treatment.
+
+        They are standardised: every row is set to each arm in turn, and the predicted
+        probabilities are averaged. The odds ratio alone is conditional on the covariates.
+
+        Parameters
+        ----------
+        variable : str
+            The column of arms. Each is compared with the control.
+        at_least : rank, optional
+            The risk difference and risk ratio are for this rank or a better one. Without
+            it they are left out, unless there are only two ranks.
+        better : {"higher", "lower"}
+            Which ranks are good, and so what counts as a win. The mean difference keeps
+            the direction of the scale.
+        control : level, optional
+            The control arm; by default, the reference level.
+        alpha : float
+            One minus the confidence level: 0.05 gives 95% intervals.
+        labels : dict, optional
+            Your own words for columns, levels and ranks.
+
+        Returns
+        -------
+        Table
+            Its ``to_frame()`` has a row for each ``contrast`` and ``measure``:
+            "odds_ratio" (if the model has one), "risk_difference", "risk_ratio",
+            "mean_difference", "mann_whitney" and "win_odds". The estimate, error and
+            interval are on the measure's own scale. ``control`` and ``treated`` have each
+            arm's risk or mean.
+
+        Examples
+        --------
+        >>> import ordstat
+        >>> housing = ordstat.datasets.load("housing")
+        >>> fit = ordstat.fit("Sat ~ Infl + Cont", housing, weights="Freq")
+        >>> frame = fit.treatment_effects("Cont", at_least="High").to_frame()
+        >>> frame[["measure", "estimate", "conf_low", "conf_high"]].round(2)
+                   measure  estimate  conf_low  conf_high
+        0       odds_ratio      1.31      1.09       1.57
+        1  risk_difference      0.06      0.02       0.10
+        2       risk_ratio      1.17      1.05       1.30
+        3  mean_difference      0.12      0.04       0.20
+        4     mann_whitney      0.54      0.51       0.56
+        5         win_odds      1.17      1.05       1.29
+        """
+        scenarios, own = (
+            self._scenarios(None, None, alpha),
+            self._labels(labels, from_file=True),
+        )
+        return comparisons.treatment_effects(
+            scenarios, variable, at_least, better, control, own
+        )
+
+    @checked
+    def subgroups(
+        self,
+        variable: str,
+        within: Any,
+        *,
+        better: Better = "higher",
+        control: Hashable | None = None,
+        alpha: float = 0.05,
+        labels: Mapping[Any, str] | None = None,
+    ) -> Table:
+        """Return a treatment's effect in subgroups, with counts and tests of interaction.
+
+        For each column of `within`, the model is fitted again with that column as a factor
+        and its interaction with the treatment.
+
+        Parameters
+        ----------
+        variable : str
+            The column of arms.
+        within : str or list of str
+            The columns whose levels are the subgroups. They need not be in the model.
+        better : {"higher", "lower"}
+            Which ranks are good. An odds ratio above 1 then favours the treatment.
+        control : level, optional
+            The control arm; by default, the reference level.
+        alpha : float
+            One minus the confidence level: 0.05 gives 95% intervals.
+        labels : dict, optional
+            Your own words for columns, levels and ranks.
+
+        Returns
+        -------
+        Table
+            Its ``to_frame()`` has ``subgroup`` (the column, or "Overall"), ``level``, ``n``,
+            ``n_control``, ``n_treated``, the columns of `contrasts`, and ``p_interaction``.
+
+        Examples
+        --------
+        >>> import ordstat
+        >>> housing = ordstat.datasets.load("housing")
+        >>> fit = ordstat.fit("Sat ~ Infl + Cont", housing, weights="Freq")
+        >>> frame = fit.subgroups("Cont", "Infl").to_frame()
+        >>> frame[["subgroup", "level", "n", "odds_ratio", "p_interaction"]].round(2)
+        """
+        return self._subgroups(variable, within, better, control, alpha, labels).table()
+
+    # Validation
+
+    @checked
+    def validate(
+        self,
+        data: Any = None,
+        *,
+        resamples: int = 200,
+        weights: Any = None,
+        random: Random = None,
+        alpha: float = 0.05,
+        labels: Mapping[Any, str] | None = None,
+        n_jobs: int | None = None,
+    ) -> PlottedTable:
+        """Measure how well the model orders new rows, and how well it is calibrated.
+
+        Parameters
+        ----------
+        data : table, optional
+            New rows with known ranks. Without them, the measures on the fit's own rows are
+            corrected for optimism by the bootstrap, which keeps clusters and groups whole.
+        resamples : int
+            How many bootstrap samples to draw, at least 20. They follow the fit's seed.
+            With `data`, they give only the intervals, and nothing is refitted.
+        weights : str or array, optional
+            Frequencies of the rows of `data`, as in `score`.
+        random : {"conditional", "marginal"}, optional
+            For a model with random terms, as in `predict_proba`. Without `data`, the
+            predictions are for new groups.
+        alpha : float
+            One minus the confidence level: 0.05 gives 95% intervals.
+        labels : dict, optional
+            Your own words for columns, levels and ranks.
+        n_jobs : int, optional
+            How many processes share the refits; -1 uses every core.
+
+        Returns
+        -------
+        PlottedTable
+            Its ``to_frame()`` has a row for each ``measure``: "concordance", "somers_d",
+            "rps", "calibration_slope" and "calibration_intercept". The bootstrap adds
+            ``apparent`` and ``optimism`` to the corrected ``estimate``. Its ``plot()`` draws
+            the calibration curves.
+
+        Examples
+        --------
+        >>> import ordstat
+        >>> anes = ordstat.datasets.load("anes")
+        >>> fit = ordstat.fit("PID ~ age + selfLR", anes.iloc[::2])
+        >>> frame = fit.validate(anes.iloc[1::2], resamples=50).to_frame()
+        >>> frame[["measure", "estimate"]].round(2)
+        """
+        validation.check_validation(resamples, alpha)
+        options, own = (resamples, alpha, random), self._labels(labels, from_file=True)
+        if data is None:
+            checks.check_no_weights(weights)
+            return validation.by_bootstrap(
+                self._analysis, self._fitted, *options, n_jobs, own
+            )
+        validation.check_no_workers(n_jobs)
+        run = self._held_out(as_frame(data), weights, self.rule, random)
+        return validation.on_new_rows(self._fitted, run, as_frame(data), *options, own)
+
+    @checked
+    def importance(
+        self,
+        data: Any = None,
+        *,
+        metric: Literal["rps", "log_loss"] = "rps",
+        weights: Any = None,
+        random: Random = None,
+        alpha: float = 0.05,
+        labels: Mapping[Any, str] | None = None,
+        n_jobs: int | None = None,
+    ) -> PlottedTable:
+        """Measure how much worse the predictions get when each predictor is shuffled.
+
+        A predictor is a column of the data, with all its dummies, splines and interactions.
+
+        Parameters
+        ----------
+        data : table, optional
+            Held-out rows with known ranks. Without them the model is cross-validated.
+        metric : {"rps", "log_loss"}
+            The loss: the ranked probability score, or the log loss.
+        weights : str or array, optional
+            Frequencies of the rows of `data`, as in `score`.
+        random : {"conditional", "marginal"}, optional
+            For a model with random terms: as in `predict_proba` with `data`, and as in
+            `ordstat.evaluate` without.
+        alpha : float
+            One minus the confidence level: 0.05 gives 95% intervals.
+        labels : dict, optional
+            Your own words for columns, levels and ranks.
+        n_jobs : int, optional
+            How many processes share the folds; -1 uses every core.
+
+        Returns
+        -------
+        PlottedTable
+            A row for each ``term``, the most important first, with the increase in the loss
+            as its ``estimate``. Its ``plot()`` draws them with their intervals.
+
+        Examples
+        --------
+        >>> import ordstat
+        >>> anes = ordstat.datasets.load("anes")
+        >>> frame = ordstat.fit("PID ~ age + selfLR", anes).importance().to_frame()
+        >>> frame[["term", "estimate", "conf_low", "conf_high"]].round(2)
+        """
+        validation.check_importance(self._fitted, metric, alpha)
+        options, own = (metric, alpha, random), self._labels(labels, from_file=True)
+        if data is None:
+            checks.check_no_weights(weights)
+            return validation.importance_cross_validated(
+                self._analysis, self._fitted, *options, n_jobs, own
+            )
+        validation.check_no_workers(n_jobs)
+        run = self._held_out(as_frame(data), weights, self.rule, random)
+        return validation.importance_on_new_rows(
+            self._fitted, run, as_frame(data), *options, own
+        )
 
     # Predictions
 
@@ -1348,7 +1678,7 @@ class Fit:
         """
         scenarios = partial(self._scenarios, by=by, alpha=alpha)
         return effects.plot_effect(
-            scenarios, variable, as_list(by), at, kind, labels, ax
+            scenarios, variable, as_list(by), at, kind, self._labels(labels), ax
         )
 
     @checked
@@ -1400,13 +1730,64 @@ class Fit:
             self._fitted,
             self._variance,
             ends,
-            Labels.of(labels, [self._fitted]),
+            self._labels(labels),
             bool(ratio),
         )
         parameters.warn_if_withheld(self._variance)
         return effects.plot_forest(
             lines, ratio, used and f"{used} {interval_heading(alpha)}", ax
         )
+
+    @checked
+    def plot_subgroups(
+        self,
+        variable: str,
+        within: Any,
+        *,
+        better: Better = "higher",
+        control: Hashable | None = None,
+        alpha: float = 0.05,
+        labels: Mapping[Any, str] | None = None,
+        ax: "Axes | None" = None,
+    ) -> "Axes":
+        """Draw the table of `subgroups` as a forest plot, with its counts and tests.
+
+        Parameters
+        ----------
+        variable : str
+            The column of arms.
+        within : str or list of str
+            The columns whose levels are the subgroups.
+        better : {"higher", "lower"}
+            Which ranks are good. The treatment is then favoured to the right.
+        control : level, optional
+            The control arm; by default, the reference level.
+        alpha : float
+            One minus the confidence level: 0.05 gives 95% intervals.
+        labels : dict, optional
+            Your own words for columns, levels and ranks.
+        ax : Axes, optional
+            Where to draw; by default, a new figure as wide as a page.
+
+        Returns
+        -------
+        Axes
+            The plot. A dotted line marks the overall effect.
+
+        Examples
+        --------
+        >>> import ordstat
+        >>> from matplotlib import pyplot
+        >>> housing = ordstat.datasets.load("housing")
+        >>> fit = ordstat.fit("Sat ~ Infl + Cont", housing, weights="Freq")
+        >>> ax = fit.plot_subgroups("Cont", "Infl")
+        >>> [label.get_text() for label in ax.get_yticklabels()]
+        ['Overall', 'Infl', 'Low', 'Medium', 'High']
+        >>> pyplot.close(ax.figure)
+        """
+        report = self._subgroups(variable, within, better, control, alpha, labels)
+        parameters.warn_if_withheld(self._variance)
+        return report.plot(ax)
 
     @checked
     def plot_random_effects(
@@ -1446,7 +1827,9 @@ class Fit:
         'income: Intercept'
         >>> pyplot.close(ax.figure)
         """
-        return groups.plot_random_effects(self._fitted, group, alpha, labels, ax)
+        return groups.plot_random_effects(
+            self._fitted, group, alpha, self._labels(labels), ax
+        )
 
     @checked
     def plot_proportional_odds(
@@ -1485,7 +1868,9 @@ class Fit:
         """
         binary = hypotheses.binary_model(self._fitted, "check of parallel effects")
         fits = BinaryFits.of(self._estimates, binary)
-        return hypotheses.plot_by_threshold(self._fitted, fits, alpha, labels, ax)
+        return hypotheses.plot_by_threshold(
+            self._fitted, fits, alpha, self._labels(labels), ax
+        )
 
     @checked
     def plot_residuals(
@@ -1758,9 +2143,39 @@ class Fit:
         """Its variance components so far, by alpha."""
         return {}
 
-    def _scenarios(self, at: Any, by: Any, alpha: float) -> Scenarios:
+    def _scenarios(
+        self, at: Any, by: Any, alpha: float, outcome: str = "rank"
+    ) -> Scenarios:
         return Scenarios.of(
-            self._fitted, self._frame, self._any_variance, at, by, alpha
+            self._fitted, self._frame, self._any_variance, at, by, alpha, outcome
+        )
+
+    def _subgroups(
+        self,
+        variable: str,
+        within: Any,
+        better: Better,
+        control: Any,
+        alpha: float,
+        labels: Any,
+    ) -> SubgroupReport:
+        scenarios, own = (
+            self._scenarios(None, None, alpha, "latent"),
+            self._labels(labels, from_file=True),
+        )
+        return comparisons.subgroups(
+            scenarios, self._analysis, variable, within, better, control, own
+        )
+
+    @property
+    def _variable_labels(self) -> dict[str, str]:
+        stored = self._saved.variable_labels if self._saved else {}
+        return stored | (variable_labels(self._frame.data) if self._training else {})
+
+    def _labels(self, given: Any, *, from_file: bool = False) -> Labels:
+        tables = [self._frame.data] if self._training else []
+        return Labels.of(
+            given, [self._fitted], tables, self._variable_labels if from_file else None
         )
 
     def _table(self, new: Any) -> pd.DataFrame:
@@ -1821,6 +2236,23 @@ class Fit:
             warn(leak)
         return leaks
 
+    def _held_out(
+        self, data: pd.DataFrame, weights: Any, rule: Rule, random: Random
+    ) -> Run:
+        found, dropped, origin = self._predictions(data, weights, random)
+        run, robust = (
+            checks.held_out(found.with_rule(rule), dropped, origin, self.nobs),
+            self._request.robust,
+        )
+        return replace(
+            run,
+            groups=checks.groups_in(
+                data, robust and robust.cluster, self._fitted.formula
+            ),
+            caveats=(*run.caveats, *warning_lines(self._announce_leaks(data, origin))),
+            question=checks.question_in(self._fitted, data.iloc[found.rows], random),
+        )
+
     def _tested(
         self,
         data: Any = None,
@@ -1830,26 +2262,9 @@ class Fit:
     ) -> tuple[Run, Rule]:
         """Predictions for held-out `data`, or else cross-validated; and their rule."""
         if data is not None:
-            rule, data, robust = (
-                self._rule(rule, random),
-                as_frame(data),
-                self._request.robust,
-            )
-            found, dropped, origin = self._predictions(data, weights, random)
-            run = checks.held_out(found.with_rule(rule), dropped, origin, self.nobs)
-            leaks = warning_lines(self._announce_leaks(data, origin))
-            return replace(
-                run,
-                groups=checks.groups_in(
-                    data, robust and robust.cluster, self._fitted.formula
-                ),
-                caveats=(*run.caveats, *leaks),
-                question=checks.question_in(
-                    self._fitted, data.iloc[found.rows], random
-                ),
-            ), rule
-        if weights is not None:
-            raise OptionError("weights= belongs to held-out rows. Pass data= too.")
+            rule = self._rule(rule, random)
+            return self._held_out(as_frame(data), weights, rule, random), rule
+        checks.check_no_weights(weights)
         check_random(random, [self._fitted.formula])
         if (rule, random) not in self._folds:
             analysis = (
@@ -1922,6 +2337,7 @@ class Fit:
             np.array_equal(self._tuning_groups, analysis.cluster),
             tuple(leaks_in_calibration(analysis, self._calibration)),
             self._components(0.05) if self._fitted.formula.random else None,
+            self._variable_labels,
         )
 
 

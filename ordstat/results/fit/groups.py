@@ -32,11 +32,11 @@ def random_effects(fitted: FittedModel) -> pd.DataFrame:
 
 
 def plot_random_effects(
-    fitted: FittedModel, group: str | None, alpha: float, labels: Any, ax: Any
+    fitted: FittedModel, group: str | None, alpha: float, own: Labels, ax: Any
 ) -> Any:
     from ordstat.plots.groups import plot_caterpillars
 
-    frame, own = random_effects(fitted), Labels.of(labels, [fitted])
+    frame = random_effects(fitted)
     check_number("alpha", alpha, above=0, below=1)
     if group is not None:
         check_choice("group", group, [each.name for each in fitted.recipe.groupings])

@@ -32,6 +32,7 @@ from ordstat.results.reports.hypotheses import (
 )
 from ordstat.results.reports.labels import Labels
 from ordstat.results.reports.model import formula_facts, printable
+from ordstat.tables.cells import Advice, Note
 from ordstat.tables.table import Table
 from ordstat.variance.methods import is_robust, wants_small_sample
 
@@ -134,17 +135,21 @@ def brant(fitted: FittedModel, fits: BinaryFits) -> Table:
             tests[term] = fits.test(slopes)
     overall = fits.test(np.arange(len(kept)))
     failing = [term for term, test in tests.items() if test.p_value < LEVEL]
-    notes = ["A small p speaks against proportional odds."]
+    notes: list[Note] = ["A small p speaks against proportional odds."]
     if fits.separated:
         notes = [
-            f"The binary fit is separated at {listed(fits.separated)}, so Brant's test "
-            "cannot be computed. Use the likelihood-ratio test, fit.nominal_test()."
+            Advice.after_fact(
+                f"The binary fit is separated at {listed(fits.separated)}, so Brant's test "
+                "cannot be computed. Use the likelihood-ratio test, fit.nominal_test()."
+            )
         ]
-        warn(SeparationWarning(notes[0]))
+        warn(SeparationWarning(str(notes[0])))
     elif overall.p_value < LEVEL and not failing:
         notes.append(
-            "The overall test fails, though no single term does. Try "
-            "fit.nominal_test() and fit.scale_test()."
+            Advice.after_fact(
+                "The overall test fails, though no single term does. Try "
+                "fit.nominal_test() and fit.scale_test()."
+            )
         )
     elif failing and overall.p_value >= LEVEL:
         notes.append(
@@ -153,8 +158,10 @@ def brant(fitted: FittedModel, fits: BinaryFits) -> Table:
     notes += repair_note(fitted.formula, "nominal", failing)
     if overall.p_value < LEVEL or failing:
         notes.append(
-            'Other families may fit better: model="adjacent" and model="stopping" have '
-            'one slope a term, and model="multinomial" has one for each rank.'
+            Advice(
+                'Other families may fit better: model="adjacent" and model="stopping" have '
+                'one slope a term, and model="multinomial" has one for each rank.'
+            )
         )
     if wants_small_sample(fits.whole.robust, fits.whole.rows):
         notes += [] if fits.separated else [fits.variance.joint_note]
@@ -165,12 +172,12 @@ def brant(fitted: FittedModel, fits: BinaryFits) -> Table:
 
 
 def plot_by_threshold(
-    fitted: FittedModel, fits: BinaryFits, alpha: float, labels: Any, ax: Any
+    fitted: FittedModel, fits: BinaryFits, alpha: float, labels: Labels, ax: Any
 ) -> Any:
     from ordstat.plots import coefficients
 
     shared = printable(fitted, fits.whole.variance, alpha)
-    names = Labels.of(labels, [fitted]).by_parameter(fitted)
+    names = labels.by_parameter(fitted)
     slopes = fits.slopes(alpha)
     places = slopes["slope"].to_numpy()
     slopes = slopes.assign(

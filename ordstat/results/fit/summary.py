@@ -2,12 +2,14 @@
 
 from collections.abc import Iterator, Sequence
 
+from ordstat.decision.coverage import HOW_TO_GUARANTEE
 from ordstat.decision.rules import Rule
 from ordstat.errors import OrdstatWarning, listed, shown
 from ordstat.frame.model_frame import ModelFrame
 from ordstat.frame.rows import Rows
 from ordstat.models.fitted import FittedModel
 from ordstat.resampling.tuning import Settings
+from ordstat.results.reports.hypotheses import caveat_note
 from ordstat.results.reports.intervals import MOST_RANKS_REPORTED, interval_report
 from ordstat.results.reports.model import (
     formula_facts,
@@ -19,6 +21,7 @@ from ordstat.results.reports.model import (
 from ordstat.results.reports.random_effects import few_groups_notes, group_facts
 from ordstat.results.reports.scheme import settings_text
 from ordstat.results.run import Run
+from ordstat.tables.cells import Advice
 from ordstat.tables.table import Summary, Table
 
 
@@ -47,19 +50,22 @@ def fit_summary(
     notes = [*warning_lines(problems), *_absent_ranks(fitted, frame)]
     notes += few_groups_notes(fitted)
     if caveat:
-        notes.append(f"For all the predictors together, {caveat}.")
+        notes.append(caveat_note("all the predictors together", caveat))
     if report:
         run, rule = report
         tables += interval_report(run, rule, frame.levels, run.heading)
         notes += [*run.question_note(), *run.notes(), *run.caveats]
     else:
         notes.append(
-            f"With more than {MOST_RANKS_REPORTED} ranks the interval report is left "
-            "out. Bin the response with ordstat.equal_frequency() to get one."
+            Advice(
+                f"With more than {MOST_RANKS_REPORTED} ranks the interval report is left "
+                "out. Bin the response with ordstat.equal_frequency() to get one."
+            )
         )
     if fitted.parameters and set(settings) - {"beta"}:
         notes.append("Standard errors and p-values do not allow for the tuning.")
-    notes += filter(None, [specification.rule.note])
+    if note := specification.rule.note:
+        notes.append(Advice(note, note.replace(HOW_TO_GUARANTEE, "")))
     if (
         report
         and report[1].needs_tuning

@@ -8,11 +8,12 @@ import pandas as pd
 
 from ordstat.decision.scores import METRICS, sign_of
 from ordstat.errors import counted, listed
-from ordstat.inference.multiple import friedman, holm, mean_ranks
+from ordstat.inference.multiple import friedman, mean_ranks
 from ordstat.inference.rank_tests import signed_rank
 from ordstat.results.significance import mark, reference_name
-from ordstat.tables.cells import Cell, Number, Phrase, PValue
+from ordstat.tables.cells import Cell, Note, Number, Phrase, PValue
 from ordstat.tables.table import Table
+from ordstat.variance.simultaneous import holm
 
 Row = tuple[Cell, ...]
 
@@ -23,7 +24,7 @@ def task_table(
     references: Mapping[str, str],
     metric: str,
     digits: int,
-    notes: Sequence[str],
+    notes: Sequence[Note],
 ) -> Table:
     sign, complete = sign_of(metric), means.dropna()
     adjusted = tests.set_index(["group", "task", "model"])["p_adjusted"].to_dict()

@@ -1,26 +1,72 @@
-"""Tables of average probabilities and marginal effects."""
+"""Tables of average probabilities, marginal effects and contrasts."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
+from itertools import compress
 from typing import Any
 
 import pandas as pd
 
-from ordstat.effects.margins import value_text
-from ordstat.effects.scenarios import column_for, df_column
+from ordstat.effects.margins import Population
+from ordstat.effects.outcomes import has_own_scores
+from ordstat.effects.scenarios import Scenarios, column_for, df_column
+from ordstat.errors import listed
+from ordstat.models.fitted import FittedModel
+from ordstat.results.reports.labels import Labels
 from ordstat.results.reports.model import df_cell, interval_heading
-from ordstat.tables.cells import Cell, Number, Span
+from ordstat.tables.cells import Advice, Cell, Note, Number, Span
 from ordstat.tables.table import Table
 
+RANK_HEADINGS = {
+    "rank": "Rank",
+    "at_most": "Up to rank",
+    "at_least": "At least rank",
+    "mean": "Outcome",
+}
 
-def scenario_text(
-    row: Any, keys: Sequence[str], label: Callable[[object], str] = str
-) -> str:
+
+def scenario_text(row: Any, keys: Sequence[str], labels: Labels) -> str:
     return ", ".join(
-        f"{label(key)} = {label(value_text(row[column_for(key)]))}" for key in keys
+        f"{labels.variable(key)} = {labels.level(key, row[column_for(key)])}"
+        for key in keys
     )
 
 
-def _gaps(frame: pd.DataFrame) -> Iterator[str]:
+def error_notes(population: Population) -> list[Note]:
+    fitted, variance = population.fitted, population.variance
+    if variance is None:
+        fact = "This model has no standard errors"
+        return [Advice(f"{fact}; the models with coefficients have.", f"{fact}.")]
+    note = "Standard errors are by the delta method."
+    is_undefined = pd.isna(variance.covariance.variances())
+    if undefined := listed(compress(fitted.parameter_names(), is_undefined)):
+        note += (
+            f" There is no finite estimate of {undefined}, and so no error for a result "
+            "that depends on where the search for it stopped."
+        )
+    if fitted.formula.random:
+        note = f"The probabilities are averaged over the random effects. {note}"
+    return [note, variance.full_note]
+
+
+def scores_note(fitted: FittedModel, labels: Labels) -> str:
+    """What a mean is of, unless it is of the ranks' own numbers."""
+    if has_own_scores(fitted.levels):
+        return ""
+    names = [labels.rank(fitted, rank) for rank in fitted.levels.labels]
+    return f"A mean counts the ranks from 1 ({names[0]}) to {len(names)} ({names[-1]})."
+
+
+def grid_note(scenarios: Scenarios, labels: Labels) -> str:
+    if scenarios.held is None:
+        return ""
+    note = "Averaged with equal weights over the levels of the other factors"
+    held = listed(
+        (f"{labels.variable(k)} at {v:.4g}" for k, v in scenarios.held.items()), most=30
+    )
+    return f"{note}, with numbers at their means: {held}." if held else f"{note}."
+
+
+def gap_notes(frame: pd.DataFrame) -> Iterator[str]:
     if frame["estimate"].hasnans:
         yield (
             "An estimate is n/a if it needs a combination of values that no row has, or a "
@@ -28,55 +74,94 @@ def _gaps(frame: pd.DataFrame) -> Iterator[str]:
         )
 
 
-def _cells(row: Any, unit: float, df: str | None) -> tuple[Cell, ...]:
+def tests_header(frame: pd.DataFrame, keys: Sequence[str]) -> tuple[str, ...]:
+    if "p_value" not in frame:
+        return ()
+    return ("t", "df", "p") if df_column(keys) in frame else ("z", "p")
+
+
+def estimate_cells(row: Any, unit: float, keys: Sequence[str]) -> tuple[Cell, ...]:
+    """The estimate and its error, those under `tests_header`, and the interval."""
     cells: list[Cell] = [
         Number(row[name], error=unit) for name in ("estimate", "std_error")
     ]
     if "p_value" in row:
         cells.append(Number(row["statistic"], fewer=1))
-        cells += [df_cell(row[df])] if df else []
+        cells += [df_cell(row[df_column(keys)])] if df_column(keys) in row else []
         cells.append(Number(row["p_value"], "p"))
     return *cells, Span.of(row["conf_low"], row["conf_high"], unit)
 
 
+def shared_unit(block: pd.DataFrame) -> float:
+    """The rows of a block share their decimals."""
+    errors = block["std_error"][block["std_error"] > 0]
+    if len(errors):
+        return float(max(errors.min(), errors.max() / 1000))
+    return float(block["estimate"].abs().max() / 10)
+
+
+def n_printed(frame: pd.DataFrame, header: Sequence[str]) -> int:
+    """How many of the numeric columns hold anything. Without intervals there are no tests."""
+    return (
+        len(header)
+        if frame["conf_low"].notna().any()
+        else 1 + int(frame["std_error"].notna().any())
+    )
+
+
 def effect_table(
     frame: pd.DataFrame,
-    keys: Sequence[str],
+    scenarios: Scenarios,
     title: str,
-    alpha: float,
-    notes: Sequence[str],
-    rank: str = "Rank",
+    notes: Sequence[Note],
+    labels: Labels,
 ) -> Table:
-    """A block of ranks for each effect and scenario."""
-    has_errors, is_tested = frame["std_error"].notna().any(), "p_value" in frame
-    df = df_column(keys) if df_column(keys) in frame else None
-    tests = (("t", "df", "p") if df else ("z", "p")) if is_tested else ()
-    header = ("Estimate", "Std. error", *tests, interval_heading(alpha))
-    # Where intervals are withheld, so are tests.
-    width = len(header) if frame["conf_low"].notna().any() else 1 + has_errors
-    n_ranks = frame["group"].nunique()
+    """A block of ranks for each effect and scenario, or one row for a mean."""
+    keys, population = scenarios.keys, scenarios.population
+    header = (
+        "Estimate",
+        "Std. error",
+        *tests_header(frame, keys),
+        interval_heading(scenarios.alpha),
+    )
+    width = n_printed(frame, header)
+    n_ranks = frame["group"].nunique() if "group" in frame else 1
 
     def rows() -> Iterator[tuple[Cell, ...]]:
         for first in range(0, len(frame), n_ranks):
             block = frame[first : first + n_ranks]
-            top = block.to_dict("records")[0]
-            effect = f"{top['term']}: {top['contrast']}" if is_tested else ""
-            if heading := "; ".join(filter(None, (effect, scenario_text(top, keys)))):
-                yield (heading,)
-            # The ranks of a block share their decimals.
-            errors = block["std_error"][block["std_error"] > 0]
-            unit = (
-                max(errors.min(), errors.max() / 1000)
-                if len(errors)
-                else block["estimate"].abs().max() / 10
+            records, unit = block.to_dict("records"), shared_unit(block)
+            top = records[0]
+            effect = (
+                f"{labels.variable(top['term'])}: {top['contrast']}"
+                if "term" in top
+                else ""
             )
-            for row in block.to_dict("records"):
-                yield (str(row["group"]), *_cells(row, unit, df)[:width])
+            heading = "; ".join(
+                filter(None, (effect, scenario_text(top, keys, labels)))
+            )
+            if "group" not in top:
+                yield heading or "Mean", *estimate_cells(top, unit, keys)[:width]
+                continue
+            if heading:
+                yield (heading,)
+            for row in records:
+                rank = labels.rank(population.fitted, row["group"])
+                yield rank, *estimate_cells(row, unit, keys)[:width]
 
+    of_mean = (
+        scores_note(population.fitted, labels) if population.outcome == "mean" else ""
+    )
+    further = (
+        of_mean,
+        grid_note(scenarios, labels),
+        *error_notes(population),
+        *gap_notes(frame),
+    )
     return Table(
-        (rank, *header[:width]),
+        (RANK_HEADINGS[population.outcome], *header[:width]),
         tuple(rows()),
         title=title,
-        notes=tuple(filter(None, [*notes, *_gaps(frame)])),
+        notes=tuple(filter(None, [*notes, *further])),
         data=frame,
     )

@@ -7,10 +7,11 @@ import pandas as pd
 
 from ordstat.errors import listed
 from ordstat.formula.terms import Formula, Term, one_sided
+from ordstat.inference.nested import REMEDY
 from ordstat.inference.terms import term_label
 from ordstat.models.base import WITHHELD
 from ordstat.results.reports.model import interval_heading, tested_cells, tested_header
-from ordstat.tables.cells import Cell, Number, Phrase, PValue
+from ordstat.tables.cells import Advice, Cell, Note, Number, PValue
 from ordstat.tables.table import Table
 from ordstat.variance.variance import JointTest, Variance, Wald
 
@@ -40,9 +41,16 @@ def _frame(tests: Sequence[Named]) -> pd.DataFrame:
     return pd.DataFrame(rows, columns=_COLUMNS)
 
 
-def _caveats(tests: Sequence[Named]) -> Iterator[str]:
+def caveat_note(subject: str, caveat: str) -> Note:
+    note = f"For {subject}, {caveat}."
+    return Advice(note, note.replace(REMEDY, "")) if REMEDY in note else note
+
+
+def caveat_notes(tests: Sequence[Named]) -> Iterator[Note]:
     for caveat in dict.fromkeys(test.caveat for _, test in tests if test.caveat):
-        yield f"For {listed(name for name, test in tests if test.caveat == caveat)}, {caveat}."
+        yield caveat_note(
+            listed(name for name, test in tests if test.caveat == caveat), caveat
+        )
     if idle := listed(name for name, test in tests if test.df == 0):
         yield f"For {idle} there is nothing to test: the other terms leave no degree of freedom."
 
@@ -59,14 +67,14 @@ def method_notes(variance: Variance) -> list[str]:
 
 
 def joint_table(
-    title: str, tests: Iterable[Named], notes: Iterable[str], heading: str = "Term"
+    title: str, tests: Iterable[Named], notes: Iterable[Note], heading: str = "Term"
 ) -> Table:
     found = list(tests)
     return Table(
         (heading, "df", _statistic_name(test for _, test in found), "p"),
         tuple((name, *_cells(test)) for name, test in found),
         title=title,
-        notes=(*filter(None, notes), *_caveats(found)),
+        notes=(*filter(None, notes), *caveat_notes(found)),
         data=_frame(found),
     )
 
@@ -109,7 +117,7 @@ def nested_table(
         ),
         rows,
         title="Each model against the one before",
-        notes=(*described, *filter(None, notes), *_caveats(named)),
+        notes=(*described, *filter(None, notes), *caveat_notes(named)),
         data=_frame(named).assign(term=[text for text, _ in fits]).join(sizes),
     )
 
@@ -125,13 +133,13 @@ def contrast_table(
     own = pd.DataFrame(each.columns()).rename(columns={"df": "df_denominator"})
     frame = pd.DataFrame({"term": labels, "df": 1}).join(own).assign(test="Wald")
     frame["statistic"] **= 2
-    notes: list[Phrase] = ["Each estimate is the left side minus the right."]
+    notes: list[Note] = ["Each estimate is the left side minus the right."]
     if len(labels) > 1:
         frame = pd.concat([frame, _frame([("Joint", joint)])], ignore_index=True)
         name = "chi-square" if joint.small_sample_p is None else "Wald's statistic"
         statistic, p = Number(joint.statistic, fewer=1), PValue(joint.p_value)
         notes.append((f"Jointly, {name} ", statistic, f" on {joint.df} df, ", p, "."))
-    notes += _caveats([("the joint test" if len(labels) > 1 else labels[0], joint)])
+    notes += caveat_notes([("the joint test" if len(labels) > 1 else labels[0], joint)])
     notes.append(variance.full_note)
     if len(labels) > 1:
         notes.append(variance.joint_note)
@@ -146,7 +154,7 @@ def contrast_table(
     )
 
 
-def repair_note(formula: Formula, part: str, failing: Sequence[Term]) -> Iterator[str]:
+def repair_note(formula: Formula, part: str, failing: Sequence[Term]) -> Iterator[Note]:
     """Names the terms that fail a check, and the call that frees them."""
     if not failing:
         return
@@ -161,8 +169,9 @@ def repair_note(formula: Formula, part: str, failing: Sequence[Term]) -> Iterato
         if part == "nominal"
         else "The latent scale varies with"
     )
-    yield (
-        f"{fault} {listed(map(term_label, failing), most=30)} (p < {LEVEL}, "
-        "unadjusted). To allow for that, "
-        f"use fit.update({part}={code}). Start with the largest statistic, and check again."
+    fact = f"{fault} {listed(map(term_label, failing), most=30)} (p < {LEVEL}, unadjusted)."
+    remedy = (
+        f"To allow for that, use fit.update({part}={code}). Start with the largest "
+        "statistic, and check again."
     )
+    yield Advice(f"{fact} {remedy}", fact)

@@ -1,15 +1,20 @@
 """Coefficients' names as a paper prints them, such as "temp: warm"."""
 
 import itertools
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 import pandas as pd
 
+from ordstat.effects.margins import value_text
 from ordstat.errors import OptionError, listed, shown, suggestion
 from ordstat.formula.coding import Coding
+from ordstat.formula.factors import MAX_LEVELS
+from ordstat.formula.syntax import Node
+from ordstat.formula.terms import Term
 from ordstat.models.fitted import FittedModel
+from ordstat.models.parameters import Parameter
 
 
 class Line(NamedTuple):
@@ -20,6 +25,12 @@ class Line(NamedTuple):
     """The same for the same line of another model; it starts with the term."""
     label: str
     place: int | None
+    variable: str = ""
+    """For a journal's table: what the term is called, as a heading over its levels."""
+    level: str = ""
+    """What the line is called under that heading, if the term has levels or parts."""
+    section: str = ""
+    """The rank or threshold that the effect is for, if it is not for all."""
 
 
 @dataclass(frozen=True)
@@ -27,30 +38,63 @@ class Labels:
     """The user's own words for variables, levels, or whole lines."""
 
     own: Mapping[str, str]
+    from_file: Mapping[str, str] = field(default_factory=dict)
+    """The labels that the data's columns came with."""
 
     @classmethod
     def of(
         cls,
         given: Any,
         models: Sequence[FittedModel],
-        columns: pd.DataFrame | None = None,
+        tables: Sequence[pd.DataFrame] = (),
+        from_file: Mapping[str, str] | None = None,
+        further: Iterable[str] = (),
     ) -> "Labels":
-        """The names and values of any further `columns` may be labelled too."""
+        """Any column or value of the `tables` may be named, so that one dict serves a paper."""
         if not isinstance(given, Mapping | None):
             raise OptionError('labels must be a dict, such as {"temp": "Temperature"}.')
         known = {name for fitted in models for name in _nameable(fitted)}
-        for name, column in ({} if columns is None else columns).items():
-            known |= {str(name), *map(str, column.unique())}
+        known |= {str(name) for table in tables for name in table.columns} | set(
+            further
+        )
         own = {str(name): str(label) for name, label in (given or {}).items()}
+        if not known.issuperset(own):
+            known |= {name for table in tables for name in _levels_in(table)}
         if strays := [name for name in own if name not in known]:
             raise OptionError(
                 f"labels names {listed(map(shown, strays))}, which is no variable, level or "
                 f"coefficient here.{suggestion(strays[0], sorted(known))}"
             )
-        return cls(own)
+        return cls(own, from_file or {})
 
     def __call__(self, name: object) -> str:
         return self.own.get(str(name), str(name))
+
+    def variable(self, name: str) -> str:
+        return self.own.get(name, self.from_file.get(name, name))
+
+    def level(self, variable: str, value: object) -> str:
+        """A label such as "arm: 1" tells one column's 1 from another's."""
+        text = value_text(value)
+        return self.own.get(f"{variable}: {text}", self(text))
+
+    def rank(self, fitted: FittedModel, value: object) -> str:
+        return self.level(fitted.formula.response.label, value)
+
+    def group(self, variable: str, value: object) -> str:
+        """As `level`, but a bare number or truth says which column it is of."""
+        name = self.level(variable, value)
+        is_bare = isinstance(value, int | float) and name == value_text(value)
+        return f"{self.variable(variable)} = {name}" if is_bare else name
+
+    def term(self, nodes: Sequence[Node]) -> str:
+        return " × ".join(map(self._name, nodes))
+
+    def response(self, fitted: FittedModel) -> str:
+        return self._name(fitted.formula.response)
+
+    def _name(self, node: Node) -> str:
+        return self.own.get(node.label, self.variable(bare(node).label))
 
     def by_parameter(self, fitted: FittedModel) -> list[str]:
         by_place = {line.place: line.label for line in self.lines(fitted)}
@@ -75,9 +119,16 @@ class Labels:
             against = (
                 f"{self(prefix)} against {self(ranks[0])}" if parameter.rank else ""
             )
+            section = self._section(parameter, fitted)
             if column is None:
                 label = self.own.get(names[place], against or names[place])
-                yield Line(part, ("", prefix), label, place)
+                yield Line(
+                    part,
+                    ("", prefix),
+                    label,
+                    place,
+                    self.own.get(names[place], section or label),
+                )
                 continue
             pieces = sorted(
                 columns[part][column], key=lambda piece: _variable(piece[0])
@@ -87,31 +138,75 @@ class Labels:
             if typed in references and (part, term) not in seen:
                 seen.add((part, term))
                 suffix = f"[T.{references[typed]}]"
-                yield Line(
-                    part, (term, suffix, ""), self._piece(pieces[0][0], suffix), None
+                label, under = (
+                    self._piece(pieces[0][0], suffix),
+                    self._under([(pieces[0][0], suffix)]),
                 )
+                yield Line(part, (term, suffix, ""), label, None, *under)
             label = self._joined(columns[part][column])
             label = self.own.get(column_names[part][column], self(label))
             if prefix:
                 label += f" ({against})" if against else f", at {self(prefix)}"
             key = (term, *(suffix for _, suffix in pieces), prefix)
-            yield Line(part, key, self.own.get(names[place], label), place)
+            variable, level = self._under(columns[part][column])
+            if typed_name := self.own.get(
+                names[place], self.own.get(column_names[part][column])
+            ):
+                variable, level = (variable, typed_name) if level else (typed_name, "")
+            section = f"At {section}" if part == "nominal" else section
+            yield Line(
+                part,
+                key,
+                self.own.get(names[place], label),
+                place,
+                variable,
+                level,
+                section,
+            )
+
+    def _section(self, parameter: Parameter, fitted: FittedModel) -> str:
+        if parameter.rank is None and parameter.cut is None:
+            return ""
+        places = (
+            (parameter.rank or 0, 0)
+            if parameter.cut is None
+            else (parameter.cut, parameter.cut + 1)
+        )
+        ranks = (
+            self.rank(fitted, fitted.levels.labels[fitted.positions[p]]) for p in places
+        )
+        return (" against " if parameter.cut is None else " | ").join(ranks)
+
+    def _under(self, pieces: Sequence[tuple[Coding, str]]) -> tuple[str, str]:
+        """A column's heading, and its own name under that."""
+        names, levels = [], []
+        within: list[str] = []
+        for coding, suffix in pieces:
+            level = _level(coding, suffix)
+            if coding.contrast is None:
+                names.append(self._name(coding.variable))
+                levels.append(level and f"Part {int(level) + 1}")
+            else:
+                own = within if _keeps_every_level(coding) else names
+                own.append(self._name(coding.variable))
+                levels.append(self.level(_variable(coding), level))
+        heading = ", within ".join(
+            filter(None, (" × ".join(names), " and ".join(within)))
+        )
+        return heading, " × ".join(filter(None, levels))
 
     def _joined(self, pieces: Sequence[tuple[Coding, str]]) -> str:
         """A factor that keeps every level is no contrast: it says where the effect holds."""
         texts: dict[bool, list[str]] = {False: [], True: []}
         for coding, suffix in pieces:
-            is_full = coding.contrast is not None and len(coding.contrast) == len(
-                coding.suffixes
-            )
-            texts[is_full].append(self._piece(coding, suffix))
+            texts[_keeps_every_level(coding)].append(self._piece(coding, suffix))
         return ", within ".join(
             filter(None, (" × ".join(texts[False]), " and ".join(texts[True])))
         )
 
     def _piece(self, coding: Coding, suffix: str) -> str:
         variable, level = _variable(coding), _level(coding, suffix)
-        name = self.own.get(coding.variable.label, self(variable))
+        name = self._name(coding.variable)
         if coding.contrast is None:
             return f"{name}, part {int(level) + 1}" if level else name
         return self.own.get(f"{variable}: {level}", f"{name}: {self(level)}")
@@ -125,9 +220,28 @@ def _columns(terms: Sequence[Sequence[Coding]]) -> Iterator[list[tuple[Coding, s
             yield list(zip(term, reversed(suffixes), strict=True))
 
 
+def term_key(term: Term) -> str:
+    """What the `Line.key` of each of its columns starts with."""
+    return ":".join(sorted(bare(node).label for node in term))
+
+
+def term_spellings(term: Term) -> set[str]:
+    """The ways to name a term: as typed or by its columns, and in any order."""
+    names = [{node.label, bare(node).label, *node.columns} for node in term]
+    orders = itertools.permutations(names) if len(term) <= 3 else [names]
+    return {":".join(own) for order in orders for own in itertools.product(*order)}
+
+
+def _keeps_every_level(coding: Coding) -> bool:
+    return coding.contrast is not None and len(coding.contrast) == len(coding.suffixes)
+
+
 def _variable(coding: Coding) -> str:
+    return bare(coding.variable).label
+
+
+def bare(node: Node) -> Node:
     """``factor(g)`` and ``relevel(g, ...)`` are just g."""
-    node = coding.variable
     while node.kind == "call" and node.children[0].text in (
         "factor",
         "as.factor",
@@ -135,7 +249,7 @@ def _variable(coding: Coding) -> str:
         "C",
     ):
         node = node.children[1]
-    return node.label
+    return node
 
 
 def _level(coding: Coding, suffix: str) -> str:
@@ -143,6 +257,19 @@ def _level(coding: Coding, suffix: str) -> str:
         return suffix.removeprefix(".")
     is_treatment = all(each.startswith("[T.") for each in coding.suffixes)
     return suffix[3 if is_treatment else 1 : -1]
+
+
+def _levels_in(table: pd.DataFrame) -> Iterator[str]:
+    for name, column in table.items():
+        is_categorical = isinstance(column.dtype, pd.CategoricalDtype)
+        values = (
+            column.cat.categories
+            if is_categorical
+            else column.dropna().map(value_text).unique()
+        )
+        if len(values) <= MAX_LEVELS:
+            for text in map(value_text, values):
+                yield from (text, f"{name}: {text}")
 
 
 def _nameable(fitted: FittedModel) -> Iterator[str]:

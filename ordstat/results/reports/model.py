@@ -6,7 +6,7 @@ from itertools import compress
 
 import numpy as np
 
-from ordstat.errors import OrdstatWarning, counted, listed, shown
+from ordstat.errors import DataWarning, OrdstatWarning, counted, listed, shown
 from ordstat.formula.syntax import without_quoting
 from ordstat.formula.terms import Formula, one_sided
 from ordstat.frame.model_frame import ModelFrame
@@ -15,7 +15,7 @@ from ordstat.models.fitted import FittedModel
 from ordstat.models.parameters import CONSTANTS
 from ordstat.models.parametric import Parametric
 from ordstat.models.random_effects import HasRandomEffects
-from ordstat.tables.cells import Cell, Number, Phrase, PValue, Span
+from ordstat.tables.cells import Advice, Cell, Note, Number, Phrase, PValue, Span
 from ordstat.tables.table import Table
 from ordstat.variance.variance import Variance, Wald
 
@@ -59,8 +59,18 @@ def rows_fact(frame: ModelFrame) -> Fact:
     return "Rows", (total, opening, dropped, closing)
 
 
-def warning_lines(problems: Iterable[OrdstatWarning]) -> list[str]:
-    return [f"Warning: {problem}" for problem in problems]
+def warning_lines(
+    problems: Iterable[OrdstatWarning], lead: str = "Warning: "
+) -> list[Note]:
+    """Readers are told what went wrong in a fit, but not how to mend it or the data."""
+    return [
+        Advice(f"{lead}{problem}")
+        if isinstance(problem, DataWarning)
+        else Advice(
+            f"{lead}{problem}", lead + Advice.after_fact(str(problem)).for_readers
+        )
+        for problem in problems
+    ]
 
 
 def formula_facts(formula: Formula) -> Iterator[tuple[Fact]]:
@@ -132,7 +142,7 @@ def printable(fitted: FittedModel, variance: Variance, alpha: float = 0.05) -> W
     return test
 
 
-def conditional_note(fitted: FittedModel, label: Callable[[object], str] = str) -> str:
+def conditional_note(fitted: FittedModel, label: Callable[[str], str] = str) -> str:
     if not isinstance(fitted.predictor, HasRandomEffects):
         return ""
     groups = listed((label(each.name) for each in fitted.recipe.groupings), most=30)
@@ -149,7 +159,7 @@ def coefficient_tables(fitted: FittedModel, variance: Variance) -> Iterator[Tabl
     _, ratio, meaning = predictor.ratio or ("", "", "")
 
     def table(
-        heading: str, places: list[int], ratio: str, sign: int, notes: Sequence[str]
+        heading: str, places: list[int], ratio: str, sign: int, notes: Sequence[Note]
     ) -> Table:
         header = [
             heading,
@@ -170,7 +180,9 @@ def coefficient_tables(fitted: FittedModel, variance: Variance) -> Iterator[Tabl
         body = tuple(tuple(compress(row, kept)) for row in rows)
         return Table(tuple(compress(header, kept)), body, notes=tuple(notes))
 
-    notes = list(filter(None, [meaning, conditional_note(fitted), variance.full_note]))
+    notes: list[Note] = list(
+        filter(None, [meaning, conditional_note(fitted), variance.full_note])
+    )
     if references := fitted.recipe.reference_levels():
         pairs = (f"{name} = {level}" for name, level in references.items())
         notes.insert(0, f"Reference levels: {listed(pairs, most=30)}.")
@@ -186,8 +198,9 @@ def coefficient_tables(fitted: FittedModel, variance: Variance) -> Iterator[Tabl
         yield table("Scale effects", scales, "Scale ratio", 1, [])
     for part in CONSTANTS:
         if len(cuts := predictor.places_of(part)) > _MOST_THRESHOLDS_SHOWN:
+            shown_here = f"Ten of {len(cuts):,} thresholds are shown"
             notes.append(
-                f"Ten of {len(cuts):,} thresholds are shown; tidy() has them all."
+                Advice(f"{shown_here}; tidy() has them all.", f"{shown_here}.")
             )
             cuts = [cuts[i] for i in np.linspace(0, len(cuts) - 1, 10).astype(int)]
         if rows := tuple((names[i], *tested_cells(test, i)[:2]) for i in cuts):

@@ -13,7 +13,7 @@ from ordstat.models.fitted import FittedModel
 from ordstat.models.random_effects import HasRandomEffects
 from ordstat.results.reports.labels import Labels
 from ordstat.results.reports.model import Fact, conditional_note, interval_heading
-from ordstat.tables.cells import Cell, Number, Span
+from ordstat.tables.cells import Advice, Cell, Number, Span
 from ordstat.tables.table import Table
 
 _FEW_ROWS_AN_EFFECT = 10
@@ -34,12 +34,14 @@ def group_facts(fitted: FittedModel, rows: Rows) -> Iterator[tuple[Fact]]:
     yield (("Method", f"Maximum likelihood, by {predictor.approximation}"),)
 
 
-def few_groups_notes(fitted: FittedModel) -> Iterator[str]:
+def few_groups_notes(fitted: FittedModel) -> Iterator[Advice]:
     groupings = fitted.recipe.groupings
     if few := [each.name for each in groupings if len(each.levels) < _FEWEST_SIMULATED]:
-        yield (
-            f"With fewer than {_FEWEST_SIMULATED} groups of {listed(few)}, treat a borderline "
-            "p-value of a predictor that is constant within them with caution."
+        cause = f"With fewer than {_FEWEST_SIMULATED} groups of {listed(few)}"
+        subject = "p-value of a predictor that is constant within them"
+        yield Advice(
+            f"{cause}, treat a borderline {subject} with caution.",
+            f"{cause}, the {subject} may be too small.",
         )
 
 
@@ -56,7 +58,7 @@ def laplace_notes(fitted: FittedModel, nobs: float) -> Iterator[str]:
         )
 
 
-def component_label(row: Any, label: Callable[[object], str] = str) -> str:
+def component_label(row: Any, label: Callable[[str], str] = str) -> str:
     group, term = label(row["group"]), label(row["term"])
     if row["kind"] == "icc":
         return f"{group}: latent intraclass correlation"
@@ -133,13 +135,13 @@ def component_rows(
 
 
 def table_notes(
-    fitted: FittedModel, components: pd.DataFrame, nobs: float, labels: Labels
+    fitted: FittedModel, components: pd.DataFrame | None, nobs: float, labels: Labels
 ) -> list[str]:
     """For models side by side. A note that does not apply is empty."""
     assert isinstance(fitted.predictor, HasRandomEffects)
     return [
-        conditional_note(fitted, labels),
+        conditional_note(fitted, labels.variable),
         f"Fitted by {fitted.predictor.approximation}.",
-        " ".join(_boundary_notes(components)),
+        "" if components is None else " ".join(_boundary_notes(components)),
         " ".join(laplace_notes(fitted, nobs)),
     ]

@@ -1,0 +1,152 @@
+"""The commands for a paper's other tables: contrasts, treatment effects and the baseline."""
+
+from typing import Annotated
+
+from typer import Argument, Option
+
+from ordstat.cli.flags import (
+    Data,
+    Errors,
+    Fitting,
+    Formula,
+    Json,
+    Labels,
+    Model,
+    Out,
+    Reading,
+    SamplingWeights,
+    Weights,
+    grouped,
+)
+
+Alpha = Annotated[float, Option(help="One minus the confidence level.")]
+
+
+@grouped
+def contrasts(
+    formula: Formula,
+    data: Data,
+    variable: Annotated[str, Argument(help="The predictor whose levels are compared.")],
+    fitting: Fitting,
+    errors: Errors,
+    reading: Reading,
+    model: Model = "logit",
+    by: Annotated[
+        str | None, Option(help='Compare within the groups of these columns: "a,b".')
+    ] = None,
+    at: Annotated[
+        list[str] | None, Option(help='Set a predictor: "age=30,60". May be repeated.')
+    ] = None,
+    pairs: Annotated[str, Option(help="reference, all or consecutive.")] = "reference",
+    adjust: Annotated[
+        str,
+        Option(
+            help="tukey, holm, bonferroni or none. auto is tukey for all pairs, or else holm."
+        ),
+    ] = "auto",
+    average: Annotated[
+        str, Option(help="rows, or balanced for the grid of emmeans.")
+    ] = "rows",
+    outcome: Annotated[str, Option(help="latent, rank, at_least or mean.")] = "latent",
+    alpha: Alpha = 0.05,
+    label: Labels = None,
+    out: Out = None,
+    json: Json = False,
+) -> None:
+    """Compare the levels of a predictor."""
+    from ordstat.cli import inputs, outputs
+
+    outputs.check_targets([data], [out])
+    fit = inputs.fit_for_effects(formula, data, model, fitting, errors, reading)
+    options = inputs.chosen(
+        pairs=pairs, adjust=adjust, average=average, outcome=outcome
+    )
+    table = fit.contrasts(
+        variable,
+        by=inputs.items(by) or None,
+        at=inputs.settings(at, fit),
+        alpha=alpha,
+        labels=inputs.labels(label),
+        **options,
+    )
+    outputs.report_table(table, out, json)
+
+
+@grouped
+def treatment_effects(
+    formula: Formula,
+    data: Data,
+    variable: Annotated[str, Argument(help="The column of arms.")],
+    fitting: Fitting,
+    errors: Errors,
+    reading: Reading,
+    model: Model = "logit",
+    at_least: Annotated[
+        str | None, Option(help="Give the risk of this rank or a better one.")
+    ] = None,
+    better: Annotated[
+        str, Option(help="Which ranks are good: higher or lower.")
+    ] = "higher",
+    control: Annotated[
+        str | None, Option(help="The control arm; by default, the reference level.")
+    ] = None,
+    alpha: Alpha = 0.05,
+    label: Labels = None,
+    out: Out = None,
+    json: Json = False,
+) -> None:
+    """Give a trial's odds ratio, risk difference, win odds and other effects."""
+    from ordstat.cli import inputs, outputs
+
+    outputs.check_targets([data], [out])
+    fit = inputs.fit_for_effects(formula, data, model, fitting, errors, reading)
+    table = fit.treatment_effects(
+        variable,
+        at_least=inputs.among(at_least, fit.levels),
+        control=inputs.among(control, inputs.values_of(variable, fit)),
+        alpha=alpha,
+        labels=inputs.labels(label),
+        **inputs.chosen(better=better),
+    )
+    outputs.report_table(table, out, json)
+
+
+@grouped
+def describe(
+    data: Data,
+    reading: Reading,
+    by: Annotated[str | None, Option(help="The column of arms or groups.")] = None,
+    variables: Annotated[
+        str | None, Option(help='The columns to describe: "age,sex".')
+    ] = None,
+    statistic: Annotated[
+        str,
+        Option(
+            help='For numbers: median or mean. For single columns: "age=mean,score=count".'
+        ),
+    ] = "median",
+    overall: Annotated[bool, Option(help="Add a column for all the groups.")] = True,
+    weights: Weights = None,
+    sampling_weights: SamplingWeights = None,
+    label: Labels = None,
+    out: Out = None,
+    json: Json = False,
+) -> None:
+    """Print the baseline table: each column's distribution, by arm."""
+    import ordstat
+    from ordstat.cli import inputs, outputs
+
+    outputs.check_targets([data], [out])
+    table = ordstat.describe(
+        inputs.contents(data, reading).table,
+        by=by,
+        variables=inputs.items(variables) or None,
+        statistic=inputs.assigned(inputs.items(statistic), "--statistic age=mean")
+        if "=" in statistic
+        else statistic,
+        overall=overall,
+        weights=weights,
+        sampling_weights=sampling_weights,
+        labels=inputs.labels(label),
+    )
+    outputs.report_table(table, out, json)

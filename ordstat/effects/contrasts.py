@@ -1,0 +1,163 @@
+"""Comparisons among the levels of one predictor."""
+
+import itertools
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from ordstat.effects.latent import is_in, latent_difference, latent_ranks, mean_columns
+from ordstat.effects.margins import Population, value_text
+from ordstat.effects.outcomes import ranks_of
+from ordstat.effects.probabilities import Differentiated
+from ordstat.effects.scenarios import Scenarios, check_variable
+from ordstat.errors import DataWarning, LimitError, OptionError, listed, shown, warn
+from ordstat.formula.factors import levels_of
+from ordstat.models.parametric import Parametric
+from ordstat.options import check_choice
+from ordstat.variance.simultaneous import adjusted
+from ordstat.variance.variance import Wald
+
+PAIRS = ("reference", "all", "consecutive")
+MAX_CONTRASTS = 5_000
+RATIO_COLUMNS = ["odds_ratio", "odds_ratio_low", "odds_ratio_high"]
+
+Pair = tuple[Any, Any]
+"""The earlier level and the later one."""
+
+
+def level_pairs(
+    scenarios: Scenarios, variable: str, pairs: str, remedy: str
+) -> list[Pair]:
+    """Values of the variable in ``at=`` take the place of its levels."""
+    population = scenarios.population
+    check_variable("variable", variable, population.fitted)
+    check_choice("pairs", pairs, PAIRS)
+    if variable in scenarios.at:
+        levels = list(dict.fromkeys(scenarios.at[variable]))
+    else:
+        levels = (
+            population.categories(variable, reference_first=pairs == "reference") or []
+        )
+        if not levels and population.observed[variable].nunique() == 2:
+            levels = list(levels_of(population.observed[variable]))
+        if not levels:
+            raise OptionError(
+                f"{variable} is numeric, so it has no levels to compare. Write "
+                f"factor({variable}) in the formula, or {remedy}."
+            )
+    if len(levels) < 2:
+        raise OptionError(
+            f"{variable} has only the value {shown(levels[0])} here. It needs two."
+        )
+    if pairs == "reference":
+        return [(levels[0], level) for level in levels[1:]]
+    if pairs == "all":
+        return list(itertools.combinations(levels, 2))
+    is_text = isinstance(population.observed[variable].dtype, pd.StringDtype)
+    if (
+        is_text
+        and variable not in scenarios.at
+        and levels[2:]
+        and levels == sorted(levels)
+    ):
+        warn(
+            DataWarning(
+                f"{variable} is text, so its levels follow the alphabet: "
+                f"{listed(map(shown, levels), most=12)}. If their order is another, list "
+                "them in that order with at=."
+            )
+        )
+    return list(itertools.pairwise(levels))
+
+
+def contrast_name(pair: Pair) -> str:
+    return f"{value_text(pair[1])} - {value_text(pair[0])}"
+
+
+def check_latent(population: Population, variable: str, remedy: str) -> None:
+    formula = population.fitted.formula
+    if not is_in(variable, (*formula.terms, *formula.nominal)):
+        raise OptionError(
+            f"{variable} changes only the spread of the latent scale, so its levels do not "
+            f"differ on that scale. Add it to the formula, or {remedy}."
+        )
+
+
+def differences(
+    population: Population, variable: str, pairs: list[Pair]
+) -> Differentiated:
+    """By pair and group, and then by rank. The outcome may also be "latent"."""
+    is_latent = population.outcome == "latent"
+    summary: Any = mean_columns if is_latent else Population.average
+    levels = dict.fromkeys(itertools.chain(*pairs))
+    at = {level: summary(population.at({variable: level})) for level in levels}
+    found = [at[later] - at[earlier] for earlier, later in pairs]
+    if is_latent:
+        return latent_difference(population, variable, np.concatenate(found))
+    return Differentiated(
+        *map(np.concatenate, zip(*((f.value, f.gradient) for f in found), strict=True))
+    )
+
+
+def contrasts(
+    scenarios: Scenarios, variable: str, pairs: list[Pair], adjust: str
+) -> pd.DataFrame:
+    """The pairs of each scenario, group and rank are one family, and stand together."""
+    own = scenarios.population
+    is_latent = own.outcome == "latent"
+    ranks = (
+        latent_ranks(own.fitted, variable)
+        if is_latent
+        else ranks_of(own.fitted, own.outcome)
+    )
+    settings = list(scenarios.each())
+    n_families = len(scenarios.groups) * (1 if ranks is None else len(ranks))
+    if (count := len(settings) * n_families * len(pairs)) > MAX_CONTRASTS:
+        raise LimitError(
+            f"That makes {count:,} contrasts of {variable}; the limit is {MAX_CONTRASTS:,}. Use "
+            'pairs="reference", or choose some levels with at=.'
+        )
+    frames = []
+    for values, population in settings:
+        found = differences(population, variable, pairs)
+        test = found.tested(
+            own.variance, scenarios.alpha, is_curved=own.is_curved and not is_latent
+        )
+        by_family = {
+            k: v.reshape(len(pairs), -1).T.copy() for k, v in test.columns().items()
+        }
+        for family in range(n_families):
+            tests = Wald(**{name: each[family] for name, each in by_family.items()})
+            tested = itertools.compress(pairs, ~np.isnan(tests.p_value))
+            n_means = len(set(itertools.chain(*tested)))
+            for name, each in (
+                adjusted(tests, adjust, n_means, scenarios.alpha).columns().items()
+            ):
+                by_family[name][family] = each
+        parts = []
+        for place, pair in enumerate(pairs):
+            numbers = {name: each[:, place] for name, each in by_family.items()}
+            part = scenarios.frame(values, numbers, ranks)
+            part.insert(0, "contrast", contrast_name(pair))
+            parts.append(part)
+        frames.append(pd.concat(parts).sort_index(kind="stable"))
+    frame = scenarios.joined(frames)
+    frame.insert(0, "term", variable)
+    predictor = own.fitted.predictor
+    if is_latent and isinstance(predictor, Parametric) and predictor.ratio:
+        with np.errstate(over="ignore"):
+            frame[RATIO_COLUMNS] = np.exp(
+                frame[["estimate", "conf_low", "conf_high"]].to_numpy()
+            )
+    return frame
+
+
+def without(scenarios: Scenarios, variable: str) -> Scenarios:
+    """The scenarios in which to compare the variable's levels."""
+    if variable in scenarios.groups:
+        raise OptionError(f"{variable} is what is compared. Leave it out of by=.")
+    return replace(
+        scenarios, at={k: v for k, v in scenarios.at.items() if k != variable}
+    )

@@ -1,0 +1,206 @@
+"""The baseline table: each column's distribution, by arm."""
+
+import math
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from ordstat.data.frames import as_frame
+from ordstat.data.labels import variable_labels
+from ordstat.data.weights import read_weights, weights_columns
+from ordstat.errors import DataError, listed
+from ordstat.frame.description import Described, arms_of, choose_columns, described
+from ordstat.frame.weights import Weights
+from ordstat.options import checked
+from ordstat.results.reports.inline import decimals_for
+from ordstat.results.reports.labels import Labels
+from ordstat.tables.cells import UNDEFINED, Advice, Cell, Compound, Note, Number
+from ordstat.tables.table import Table
+
+_MEANINGS = {"count": "n (%)", "median": "median (Q1, Q3)", "mean": "mean (SD)"}
+_COLUMNS = "variable level group n percent mean sd median q1 q3 missing"
+
+
+@checked
+def describe(
+    data: Any,
+    *,
+    by: str | None = None,
+    variables: Any = None,
+    statistic: str | Mapping[str, str] = "median",
+    overall: bool = True,
+    weights: Any = None,
+    sampling_weights: Any = None,
+    labels: Mapping[Any, str] | None = None,
+) -> Table:
+    """Describe the columns of a table, by arm: a paper's table of baseline characteristics.
+
+    It has no p-values, since any difference between randomised arms is chance.
+
+    Parameters
+    ----------
+    data : table
+        As in `ordstat.fit`.
+    by : str, optional
+        The column of arms or groups. Rows in which it is missing form a group too.
+    variables : str or list of str, optional
+        The columns to describe, in this order. By default, all but weights, dates and
+        text with over 30 values.
+    statistic : {"median", "mean"} or dict
+        How to describe numbers: by the median and quartiles, or by the mean and standard
+        deviation. Factors, and numbers with fewer than 10 values, are counted. A dict
+        chooses "median", "mean" or "count" for single columns.
+    overall : bool
+        Whether to add a column for all the groups together.
+    weights, sampling_weights : str or array, optional
+        Frequencies, and survey weights. The latter change everything but the counts.
+    labels : dict, optional
+        Your own words for columns and levels, over those that the data's file had.
+
+    Returns
+    -------
+    Table
+        Its ``to_frame()`` has a row for each ``variable``, ``level`` and ``group``, with
+        ``n``, ``missing``, and either ``percent`` or ``mean``, ``sd``, ``median``, ``q1``
+        and ``q3``.
+
+    Examples
+    --------
+    >>> import ordstat
+    >>> housing = ordstat.datasets.load("housing")
+    >>> print(ordstat.describe(housing, by="Cont", variables="Infl", weights="Freq"))
+    Characteristics by Cont
+    <BLANKLINE>
+                           Low        High     Overall
+    Characteristic     N = 713     N = 968   N = 1,681
+    Infl
+      Low            262 (37%)   365 (38%)   627 (37%)
+    ...
+    """
+    table = as_frame(data)
+    if not len(table):
+        raise DataError("The data have no rows. Check any filter applied to them.")
+    frequency, sampling = read_weights(weights, table), None
+    taken = weights_columns(weights, frequency, table)
+    if sampling_weights is not None:
+        sampling = read_weights(sampling_weights, table, "sampling_weights")
+        taken += weights_columns(sampling_weights, sampling, table)
+    own = Labels.of(labels, [], [table], variable_labels(table))
+    used = np.flatnonzero(Weights(frequency, sampling).total > 0)
+    table, weighting = table.iloc[used], Weights(frequency, sampling).take(used)
+    arms = arms_of(table, by)
+    headings = [
+        "Unknown" if level is None else own.group(str(by), level) for level in arms
+    ]
+    groups = ["Unknown" if level is None else level for level in arms]
+    masks = list(arms.values())
+    if overall or by is None:
+        masks.append(np.ones(len(table), dtype=bool))
+        headings, groups = [*headings, "Overall"], [*groups, "Overall"]
+    chosen, left_out = choose_columns(table, variables, statistic, [str(by), *taken])
+    found = [described(column, kind, masks, weighting) for column, kind in chosen]
+    lines = [line for each in found for line in _lines(each, own)]
+    return Table(
+        (
+            "Characteristic",
+            *(f"N = {weighting.frequency[mask].sum():,.12g}" for mask in masks),
+        ),
+        tuple(row for _, row in lines),
+        title="Characteristics" + ("" if by is None else f" by {own.variable(by)}"),
+        notes=tuple(_notes(found, left_out, sampling is not None)),
+        digits=1,
+        data=_tidy(found, groups),
+        indented=frozenset(
+            place for place, (is_under, _) in enumerate(lines) if is_under
+        ),
+        spanners=() if by is None else ("", *headings),
+    )
+
+
+def _lines(found: Described, labels: Labels) -> Iterator[tuple[bool, tuple[Cell, ...]]]:
+    """Each row, after whether it stands under the column's name."""
+    name = labels.variable(found.name)
+    if found.kind == "count":
+        yield False, (name, *[""] * len(found.missing))
+        for level, by_group in found.numbers.items():
+            yield True, (labels.level(found.name, level), *map(_count_cell, by_group))
+    else:
+        by_group = found.numbers[None]
+        spreads = [
+            own["sd"] if found.kind == "mean" else own["q3"] - own["q1"]
+            for own in by_group
+        ]
+        unit = min((spread for spread in spreads if spread > 0), default=math.nan)
+        cells = (_number_cell(own, found.kind, unit) for own in by_group)
+        yield False, (f"{name}, {_MEANINGS[found.kind]}", *cells)
+    if any(found.missing):
+        yield (
+            True,
+            (
+                "Missing",
+                *(Compound((Number(count, "count"),)) for count in found.missing),
+            ),
+        )
+
+
+def _count_cell(own: Mapping[str, float]) -> Cell:
+    count, percent = Number(own["n"], "count"), own["percent"]
+    if math.isnan(percent):
+        return Compound((count,))
+    # Only none prints as 0%, and only all as 100%.
+    margin = min(percent, 100 - percent)
+    share = Number(percent, fewer=1, least=decimals_for(margin) if margin > 1e-9 else 0)
+    return Compound((count, " (", share, "%)"))
+
+
+def _number_cell(own: Mapping[str, float], kind: str, unit: float) -> Cell:
+    if not own["n"]:
+        return Compound((UNDEFINED,))
+    # A spread under 1 gets the decimals that show two of its digits.
+    centre, sd, low, high = (
+        Number(own[name], least=decimals_for(unit, 2))
+        for name in (kind, "sd", "q1", "q3")
+    )
+    return Compound(
+        (centre, " (", *([sd] if kind == "mean" else [low, ", ", high]), ")")
+    )
+
+
+def _notes(
+    found: Sequence[Described], left_out: Mapping[str, str], is_sampled: bool
+) -> Iterator[Note]:
+    kinds = {each.kind for each in found}
+    if "count" in kinds:
+        has_gaps = any(any(each.missing) for each in found if each.kind == "count")
+        yield (
+            "Categories show n (%)."
+            + " Percentages leave out missing values." * has_gaps
+        )
+    if "median" in kinds:
+        yield "Q1 and Q3 are the lower and upper quartiles."
+    if "mean" in kinds:
+        yield "SD is the standard deviation."
+    if is_sampled:
+        yield "Counts are unweighted. Everything else has the sampling weights."
+    if left_out:
+        reasons = listed(f"{name} ({reason})" for name, reason in left_out.items())
+        yield Advice(f"Left out: {reasons}. Choose the columns with variables=.")
+
+
+def _tidy(found: Sequence[Described], groups: Sequence[Any]) -> pd.DataFrame:
+    rows = (
+        {
+            "variable": each.name,
+            "level": level,
+            "group": group,
+            "missing": missing,
+            **numbers,
+        }
+        for each in found
+        for level, by_group in each.numbers.items()
+        for group, missing, numbers in zip(groups, each.missing, by_group, strict=True)
+    )
+    frame = pd.DataFrame(rows, columns=_COLUMNS.split(), dtype=object)
+    return frame.astype(dict.fromkeys(_COLUMNS.split()[3:], float))

@@ -1,0 +1,148 @@
+"""The table of comparisons among a predictor's levels."""
+
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import pandas as pd
+
+from ordstat.effects.contrasts import Pair
+from ordstat.effects.latent import is_in
+from ordstat.effects.scenarios import Scenarios
+from ordstat.errors import listed
+from ordstat.models.fitted import FittedModel
+from ordstat.models.parameters import Ratio
+from ordstat.models.parametric import Parametric
+from ordstat.results.reports.effects import (
+    error_notes,
+    estimate_cells,
+    grid_note,
+    n_printed,
+    scenario_text,
+    scores_note,
+    shared_unit,
+    tests_header,
+)
+from ordstat.results.reports.labels import Labels
+from ordstat.results.reports.model import (
+    conditional_note,
+    interval_heading,
+    ratio_cells,
+)
+from ordstat.tables.cells import Cell, Note
+from ordstat.tables.table import Table
+
+_DIFFERENCES = {
+    "latent": "Differences on the latent scale. A positive one favours higher ranks.",
+    "rank": "Differences in the probability of each rank.",
+    "at_least": "Differences in the probability of each rank or a higher one.",
+    "mean": "Differences in the mean rank.",
+}
+_ADJUSTED = {
+    "tukey": "P-values and intervals have Tukey's adjustment for the comparisons{among}.",
+    "holm": (
+        "P-values have Holm's adjustment, and intervals Bonferroni's, for the "
+        "comparisons{among}."
+    ),
+    "bonferroni": "P-values and intervals have Bonferroni's adjustment for the comparisons{among}.",
+    "none": "P-values and intervals are not adjusted for the number of comparisons.",
+}
+NOT_ESTIMABLE = (
+    "cannot be estimated: the data lack a combination of values that it needs, or give it "
+    "no finite estimate"
+)
+
+
+def ratio_of(fitted: FittedModel) -> Ratio | None:
+    return fitted.predictor.ratio if isinstance(fitted.predictor, Parametric) else None
+
+
+def rank_text(row: Any, fitted: FittedModel, outcome: str, labels: Labels) -> str:
+    """Which rank or threshold a row is for, if it is not for all."""
+    if "group" not in row:
+        return ""
+    rank = labels.rank(fitted, row["group"])
+    if outcome != "latent":
+        return f"Rank {rank}" if outcome == "rank" else f"At least rank {rank}"
+    if fitted.formula.nominal:
+        return f"At {rank}"
+    return f"{rank} against {labels.rank(fitted, fitted.present_labels[0])}"
+
+
+def contrasts_table(
+    frame: pd.DataFrame,
+    scenarios: Scenarios,
+    variable: str,
+    pairs: Sequence[Pair],
+    adjust: str,
+    labels: Labels,
+) -> Table:
+    """A block for each family of comparisons."""
+    keys, fitted, outcome = (
+        scenarios.keys,
+        scenarios.population.fitted,
+        scenarios.population.outcome,
+    )
+    ratio = ratio_of(fitted) if outcome == "latent" else None
+    header = ["Estimate", "Std. error", *tests_header(frame, keys)]
+    header += [*([ratio.heading] if ratio else []), interval_heading(scenarios.alpha)]
+    names = [
+        " - ".join(labels.level(variable, level) for level in pair[::-1])
+        for pair in pairs
+    ]
+    width, lost = n_printed(frame, header), []
+    rows: list[tuple[Cell, ...]] = []
+    for first in range(0, len(frame), len(pairs)):
+        block = frame[first : first + len(pairs)]
+        records, unit = block.to_dict("records"), shared_unit(block)
+        where = (
+            scenario_text(records[0], keys, labels),
+            rank_text(records[0], fitted, outcome, labels),
+        )
+        heading = "; ".join(filter(None, where))
+        rows += [(heading,)] if heading else []
+        for name, row in zip(names, records, strict=True):
+            cells = list(estimate_cells(row, unit, keys))
+            if ratio:
+                cells[-1:] = ratio_cells(
+                    *(
+                        row[k]
+                        for k in ("estimate", "std_error", "conf_low", "conf_high")
+                    )
+                )
+            rows.append((name, *cells[:width]))
+            if pd.isna(row["estimate"]):
+                lost.append(f"{name} ({heading})" if heading else name)
+    notes = list(_notes(scenarios, variable, ratio, labels))
+    if pairs[1:] and width == len(header):
+        among = " within each block" if len(frame) > len(pairs) else ""
+        notes.insert(1, _ADJUSTED[adjust].format(among=among))
+    if lost:
+        notes.append(
+            f"A contrast shown as n/a {NOT_ESTIMABLE}. That holds for {listed(lost)}."
+        )
+    return Table(
+        ("Contrast", *header[:width]),
+        tuple(rows),
+        title=f"Contrasts of {labels.variable(variable)}",
+        notes=tuple(filter(None, notes)),
+        data=frame,
+    )
+
+
+def _notes(
+    scenarios: Scenarios, variable: str, ratio: Ratio | None, labels: Labels
+) -> Iterator[Note]:
+    population = scenarios.population
+    fitted, variance = population.fitted, population.variance
+    yield _DIFFERENCES[population.outcome]
+    yield grid_note(scenarios, labels) or "Averaged over the rows."
+    if population.outcome != "latent" or variance is None:
+        yield scores_note(fitted, labels) if population.outcome == "mean" else ""
+        yield from error_notes(population)
+        return
+    if ratio:
+        yield f"The interval is that of the {ratio.name.lower()}. {ratio.meaning}".strip()
+    if is_in(variable, fitted.formula.scale):
+        yield f"{labels.variable(variable)} also changes the latent spread, which these leave out."
+    yield conditional_note(fitted, labels.variable)
+    yield variance.full_note

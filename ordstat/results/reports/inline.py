@@ -1,0 +1,56 @@
+"""An estimate with its uncertainty in one cell, as journals print it."""
+
+import math
+from typing import Any
+
+import numpy as np
+
+from ordstat.tables.cells import Compound, Number
+
+JOURNAL_DIGITS = 2
+
+
+def decimals_for(size: float, digits: int = 1) -> int:
+    """How many decimals show so many significant digits of a number of this size."""
+    return digits - 1 - math.floor(math.log10(size)) if 0 < size < math.inf else 0
+
+
+@np.errstate(over="ignore")
+def as_ratio(row: Any) -> dict[str, Any]:
+    """A tidy row of logarithms, on the scale of their ratios."""
+    ratios = {name: np.exp(row[name]) for name in ("estimate", "conf_low", "conf_high")}
+    return {**row, **ratios, "std_error": row["std_error"] * ratios["estimate"]}
+
+
+def _number(row: Any, name: str, is_ratio: bool, mark: str = "") -> Number:
+    """It shows the first digit of the error, and a small ratio shows two of its own."""
+    least = decimals_for(row["std_error"])
+    if is_ratio:
+        least = max(least, decimals_for(row[name], 2))
+    return Number(row[name], least=least, mark=mark)
+
+
+def with_interval(
+    row: Any, *, is_ratio: bool = False, dash: bool = False, mark: str = ""
+) -> Compound:
+    """``5.43 (2.61–11.34)``, or with "to" where a dash could read as a minus."""
+    estimate = _number(row, "estimate", is_ratio, mark)
+    if math.isnan(estimate.value + row["conf_low"]):
+        return Compound((estimate,))
+    low, high = (_number(row, end, is_ratio) for end in ("conf_low", "conf_high"))
+    return Compound((estimate, " (", low, "–" if dash else " to ", high, ")"))
+
+
+def with_error(row: Any, *, is_ratio: bool, mark: str) -> Compound:
+    estimate, error = (
+        _number(row, "estimate", is_ratio, mark),
+        _number(row, "std_error", False),
+    )
+    return Compound(
+        (estimate,) if math.isnan(error.value) else (estimate, " (", error, ")")
+    )
+
+
+def p_cell(value: float) -> Number:
+    """It keeps three decimals in a table that has two."""
+    return Number(value, "p", least=3)

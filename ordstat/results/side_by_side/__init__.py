@@ -1,0 +1,1 @@
+"""Several regression models in one table, as `ordstat.table` gives it."""
