@@ -5,7 +5,7 @@ import sys
 import pytest
 
 import ordstat
-from tests.support import HERE, proportional_odds
+from tests.support import HERE, example, proportional_odds
 
 pytestmark = pytest.mark.slow
 EXAMPLES = HERE.parent / "examples"
@@ -67,3 +67,33 @@ def test_the_papers_splits_train_on_equal_counts_of_each_rank(bins, tmp_path):
     for _, split in tested.groupby("split"):
         counts = task["data"].target.drop(split.index).value_counts()
         assert counts.tolist() == [50 // bins] * bins
+
+
+@pytest.mark.parametrize(
+    ("name", "source", "figures", "n_files"),
+    [
+        (
+            "trial",
+            "strep_tb",
+            ["5.43 (2.61–11.34)", "0.41 (0.30 to 0.53)", "N = 52"],
+            10,
+        ),
+        (
+            "prediction",
+            "anes",
+            ["N = 253", "Calibration slope", "Permutation importance"],
+            13,
+        ),
+    ],
+)
+def test_a_paper_is_made_from_its_file(
+    name, source, figures, n_files, tmp_path, monkeypatch
+):
+    monkeypatch.chdir(tmp_path)
+    data = example(source)
+    if name == "prediction":
+        data["PID"] = data.PID.cat.codes
+    data.to_csv("data.csv", index=False)
+    printed = run(f"{name}_paper.py", "data.csv")
+    assert [figure for figure in figures if figure not in printed] == []
+    assert len(list(tmp_path.glob(f"{name}_*"))) == n_files

@@ -9,6 +9,8 @@ from typer.main import get_command
 import ordstat
 from ordstat.cli.commands import app
 from ordstat.inference.rank_tests import WilcoxonResult
+from ordstat.results.planning import TrialPlan
+from ordstat.results.reports.validation import PlottedTable
 from ordstat.results.validated import PermutationResult
 from ordstat.tables.table import Summary, Table
 from tests.support import HERE
@@ -21,6 +23,7 @@ CLASSES = (
     ordstat.Benchmark,
     Table,
     Summary,
+    PlottedTable,
     ordstat.sklearn.Assessment,
     ordstat.sklearn.IntervalClassifier,
 )
@@ -67,6 +70,7 @@ def public_names():
         yield from (
             f"{record.__name__}.{field.name}" for field in dataclasses.fields(record)
         )
+    yield from (f"TrialPlan.{name}" for name in inspect.get_annotations(TrialPlan))
     for name, command in get_command(app).commands.items():
         yield from (
             f"ordstat {name} {parameter.opts[0]}" for parameter in command.params

@@ -121,6 +121,17 @@ def plot_subgroups(
                 va="center",
                 **look,
             )
-    control, treated = (literal(arm, 16) for arm in arms)
-    ax.set_xlabel(f"← {control} better    {treated} better →")
+    no_effect = float(as_odds), 0
+    for arm, side in zip(arms, (-1, 1), strict=True):
+        text = f"{literal(arm, 20)} better"
+        ax.annotate(
+            f"← {text}" if side < 0 else f"{text} →",
+            no_effect,
+            (4 * side, -20),
+            ("data", "axes fraction"),
+            "offset points",
+            ha="right" if side < 0 else "left",
+            va="top",
+            fontsize=FONT_SIZE,
+        )
     return ax

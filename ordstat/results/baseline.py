@@ -150,8 +150,8 @@ def _count_cell(own: Mapping[str, float]) -> Cell:
     if math.isnan(percent):
         return Compound((count,))
     # Only none prints as 0%, and only all as 100%.
-    margin = min(percent, 100 - percent)
-    share = Number(percent, fewer=1, least=decimals_for(margin) if margin > 1e-9 else 0)
+    margin = round(min(percent, 100 - percent), 9)
+    share = Number(percent, fewer=1, least=decimals_for(margin))
     return Compound((count, " (", share, "%)"))
 
 

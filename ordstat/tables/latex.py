@@ -170,13 +170,14 @@ def _notes(notes: tuple[Line, ...]) -> list[str]:
 def _spanners(grid: Grid) -> list[str]:
     widths, cells, rules = grid.widths(typeset_width), [], []
     for name, columns in grid.spans():
-        room = sum(widths[c] + _GAP for c in columns)
+        room = sum(widths[c] + _GAP for c in columns) - _GAP
         text, is_shared = escaped(name), len(columns) > 1
-        if typeset_width(name) > room:
+        if typeset_width(name) > room + 1:
             side = "centering" if is_shared else "raggedleft"
             text = rf"\parbox[b]{{{room / _WIDTH:.2f}\linewidth}}{{\{side} {text}}}"
         if is_shared:
-            text = rf"\multicolumn{{{len(columns)}}}{{c}}{{{text}}}"
+            place = "c@{}" if columns[-1] == len(widths) - 1 else "c"
+            text = rf"\multicolumn{{{len(columns)}}}{{{place}}}{{{text}}}"
             rules.append(rf"\cmidrule{{{columns[0] + 1}-{columns[-1] + 1}}}")
         cells.append(text)
     return [" & ".join(cells) + r" \\", *rules]

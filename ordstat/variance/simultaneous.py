@@ -14,11 +14,10 @@ _MOST_QUANTILES = 6
 
 def holm(p_values: Floats) -> Floats:
     """Adjust by Holm's method. Missing p-values stay missing, and count as tests."""
-    from statsmodels.stats.multitest import multipletests
-
-    if len(p_values) < 2:  # each call runs the garbage collector, which is slow
-        return p_values
-    return np.asarray(multipletests(p_values, method="holm")[1])
+    # statsmodels' version runs the garbage collector, which takes 0.1 s for each family.
+    order = np.argsort(p_values)
+    raised = np.maximum.accumulate(p_values[order] * np.arange(len(order), 0, -1))
+    return np.asarray(raised.clip(max=1)[np.argsort(order)])
 
 
 def adjusted(test: Wald, method: str, n_means: int, alpha: float) -> Wald:
@@ -32,7 +31,8 @@ def adjusted(test: Wald, method: str, n_means: int, alpha: float) -> Wald:
         return test
     df = np.full(count, np.inf) if test.df is None else test.df[known]
     own = test.p_value[known]
-    p, reach = (own * count).clip(max=1), _quantile(alpha / count, df)
+    p = (own * count).clip(max=1)
+    wider = _quantile(alpha / count, df) / _quantile(alpha, df)
     if method == "holm":
         p = holm(own)
     elif method == "tukey":
@@ -41,9 +41,9 @@ def adjusted(test: Wald, method: str, n_means: int, alpha: float) -> Wald:
         p = studentized_range.sf(abs(test.statistic[known]) * np.sqrt(2), n_means, df)
         # Far in the tail SciPy's integral is only noise, so bounds take over.
         p = p.clip(own, own * n_means * (n_means - 1) / 2)
-        reach = _tukey_quantile(alpha, n_means, df)
+        wider = _tukey_widening(alpha, n_means, df)
     p_value, widening = test.p_value.copy(), np.ones(len(known))
-    p_value[known], widening[known] = p, reach / _quantile(alpha, df)
+    p_value[known], widening[known] = p, wider
     half = widening * (test.conf_high - test.conf_low) / 2
     return replace(
         test,
@@ -57,18 +57,24 @@ def _quantile(alpha: float, df: Floats) -> Floats:
     return np.asarray(-special.stdtrit(df.clip(max=1e12), alpha / 2))
 
 
-def _tukey_quantile(alpha: float, n_means: int, df: Floats) -> Floats:
-    """Each takes SciPy a while, so many are interpolated: against t's, they are smooth."""
-    from scipy import interpolate, stats
+def _tukey_widening(alpha: float, n_means: int, df: Floats) -> Floats:
+    """Tukey's quantile over t's. Each takes SciPy a while, so many are interpolated."""
+    from scipy import interpolate, optimize, stats
+
+    def at(inverse: float) -> float:
+        own = np.array(1 / inverse if inverse else np.inf)
+        least, most = (_quantile(alpha / count, own) for count in (1, n_means**2))
+
+        def excess(reach: float) -> float:
+            return float(
+                stats.studentized_range.sf(reach * np.sqrt(2), n_means, own) - alpha
+            )
+
+        # With Bonferroni's quantile as a bound, this is thrice as quick as SciPy's own search.
+        return float(optimize.brentq(excess, least, most, xtol=1e-10) / least)
 
     inverses, places = np.unique(1 / df, return_inverse=True)
-    knots = inverses
-    if len(inverses) > _MOST_QUANTILES:
-        knots = np.linspace(inverses[0], inverses[-1], _MOST_QUANTILES)
-    with np.errstate(divide="ignore"):
-        own = 1 / knots
-    found = stats.studentized_range.ppf(1 - alpha, n_means, own) / np.sqrt(2)
-    if knots is inverses:
-        return np.asarray(found[places])
-    ratio = interpolate.CubicSpline(knots, found / _quantile(alpha, own))
-    return np.asarray(ratio(1 / df) * _quantile(alpha, df))
+    if len(inverses) <= _MOST_QUANTILES:
+        return np.array(list(map(at, inverses)))[places]
+    knots = np.linspace(inverses[0], inverses[-1], _MOST_QUANTILES)
+    return np.asarray(interpolate.CubicSpline(knots, list(map(at, knots)))(1 / df))

@@ -267,3 +267,75 @@ def test_flags_keep_a_mixed_models_groups_whole_unless_asked(run):
         "--quadrature needs a cumulative link"
         in run(f"{evaluate} --model gp --quadrature 3")[0]
     )
+
+
+TRIAL = '"pain ~ x + g" survey.csv --levels None,Mild,Severe'
+
+
+def fitted_here(**options):
+    return ordstat.fit(
+        "pain ~ x + g", ordstat.read("survey.csv"), levels=RANKS, **options
+    )
+
+
+@pytest.mark.parametrize(
+    ("line", "table"),
+    [
+        (
+            f"contrasts {TRIAL} g --pairs all --adjust holm --average balanced --at x=0,1.5 "
+            "--alpha 0.1",
+            lambda: fitted_here().contrasts(
+                "g",
+                pairs="all",
+                adjust="holm",
+                average="balanced",
+                at={"x": [0, 1.5]},
+                alpha=0.1,
+            ),
+        ),
+        (
+            f"contrasts {TRIAL} x --at x=0,1 --by g --outcome mean --robust --model probit",
+            lambda: (
+                fitted_here(model="probit")
+                .robust()
+                .contrasts("x", at={"x": [0, 1]}, by="g", outcome="mean")
+            ),
+        ),
+        (
+            f"treatment-effects {TRIAL} g --at-least Mild --better lower --control b --label g=Arm",
+            lambda: fitted_here().treatment_effects(
+                "g", at_least="Mild", better="lower", control="b", labels={"g": "Arm"}
+            ),
+        ),
+        (
+            "describe survey.csv --by g --variables x,y --statistic y=mean --no-overall "
+            "--weights y",
+            lambda: ordstat.describe(
+                ordstat.read("survey.csv"),
+                by="g",
+                variables=["x", "y"],
+                statistic={"y": "mean"},
+                overall=False,
+                weights="y",
+            ),
+        ),
+    ],
+)
+def test_the_papers_tables_are_the_librarys(run, line, table):
+    assert run(f"{line} --out table.tex") == (0, f"{table()}\n", "")
+    assert Path("table.tex").read_text(encoding="utf-8") == table().to_latex()
+    assert len(json.loads(run(f"{line} --json")[1])["table"]) == len(table().to_frame())
+
+
+def test_advice_and_refusals_speak_of_flags(run):
+    assert "name a rank with --at-least." in run(f"treatment-effects {TRIAL} g")[1]
+    assert "give its values with --at." in run(f"contrasts {TRIAL} x")[0]
+    assert "--at age=30,60" in run(f"contrasts {TRIAL} g --at x")[0]
+    assert "Leave it out" in run(f"contrasts {TRIAL} g --rule mode")[0]
+    assert "Add --table" in run(f"{FIT} --layout inline")[0]
+
+
+def test_the_regression_table_takes_a_layout(run):
+    assert run(f"{FIT} --table t.md --layout inline --label x=Dose")[0] == 0
+    wanted = ordstat.table(fitted_here(), layout="inline", labels={"x": "Dose"})
+    assert Path("t.md").read_text(encoding="utf-8") == wanted.to_markdown()

@@ -79,6 +79,12 @@ def documents():
     return [
         AWKWARD,
         fit.summary(),
+        ordstat.table(rivals, layout="inline", thresholds=True),
+        ordstat.table(rivals, layout="rows"),
+        ordstat.describe(
+            data, by="g", labels=dict(zip("abc", NAMES[::4], strict=True))
+        ),
+        fit.treatment_effects("g", at_least=9, labels={"a": NAMES[0], "b": NAMES[4]}),
         ordstat.compare(rivals).summary(),
         ordstat.evaluate(fit).summary(),
         ordstat.benchmark(tasks, learners, scheme=ordstat.Holdout(repeats=3)).summary(

@@ -16,7 +16,7 @@ from ordstat.results.reports.inline import (
 )
 from ordstat.results.reports.labels import Labels
 from ordstat.results.reports.model import interval_heading
-from ordstat.tables.cells import Note, Number
+from ordstat.tables.cells import Cell, Note, Number
 from ordstat.tables.table import Table
 
 if TYPE_CHECKING:
@@ -75,7 +75,7 @@ def validation_table(
 ) -> PlottedTable:
     frame = found.measures
     steps = [name for name in ("apparent", "optimism") if name in frame]
-    rows = tuple(
+    rows: tuple[tuple[Cell, ...], ...] = tuple(
         (
             _MEASURES[row["measure"]],
             *(Number(row[name]) for name in steps),
@@ -85,10 +85,11 @@ def validation_table(
     )
     last = f"{'Corrected' if steps else 'Estimate'} ({interval_heading(alpha)})"
     ranks = [labels.rank(fitted, rank) for rank in fitted.levels.labels]
+    kind = "Bootstrap" if steps else "Held-out"
     return PlottedTable(
         ("Measure", *(name.capitalize() for name in steps), last),
         rows,
-        title=f"Validation of the model for {labels.response(fitted)}",
+        title=f"{kind} validation of the model for {labels.response(fitted)}",
         notes=(*notes, *_definitions(found)),
         data=frame,
         _draw=partial(_plot_calibration, found.points, ranks, heading),

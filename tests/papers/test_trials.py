@@ -1,0 +1,323 @@
+"""Treatment effects, overall and in subgroups."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from matplotlib import pyplot
+from numpy.testing import assert_allclose
+
+import ordstat
+from tests.support import (
+    KINDS_OF_FIT,
+    expanded,
+    fit_of_kind,
+    flat,
+    reference,
+    said,
+    tuberculosis,
+    two_arms,
+)
+
+TRIAL = reference("trials")
+NUMBERS = ["estimate", "std_error", "p_value", "conf_low", "conf_high"]
+
+
+def effects(fit, variable="arm", at_least=3, **options):
+    return (
+        fit.treatment_effects(variable, at_least=at_least, **options)
+        .to_frame()
+        .set_index("measure")
+    )
+
+
+@pytest.fixture(scope="module")
+def fit():
+    return ordstat.fit("y ~ arm + x + g", two_arms())
+
+
+@pytest.mark.parametrize("rank", range(2, 7))
+def test_the_streptomycin_trial_agrees_with_r(rank):
+    ours = effects(tuberculosis()[0], "treat", rank)
+    assert ours.estimate["odds_ratio"] == pytest.approx(
+        np.exp(TRIAL["params"]["treat"])
+    )
+    for measure, row in ours[1:].iterrows():
+        name, found = (
+            measure + f"_ge{rank}" * ("risk" in measure),
+            row[["estimate", "std_error"]],
+        )
+        if measure in ("risk_ratio", "win_odds"):
+            name, found = (
+                f"log_{name}",
+                [np.log(row.estimate), row.std_error / row.estimate],
+            )
+            assert row.conf_high == pytest.approx(
+                np.exp(found[0] + 1.959964 * found[1])
+            )
+        assert_allclose(
+            list(found), [TRIAL["estimate"][name], TRIAL["se_delta"][name]], atol=1e-6
+        )
+
+
+def test_a_saturated_model_gives_the_observed_mann_whitney_probability():
+    fit = tuberculosis()[0].update("y ~ treat", model="multinomial")
+    ours, theirs = effects(fit, "treat"), TRIAL["nonparametric"]
+    assert ours.estimate["mann_whitney"] == pytest.approx(theirs["mann_whitney"])
+    assert ours.estimate["win_odds"] == pytest.approx(theirs["win_odds"])
+    # DeLong's variance divides by one less than each arm's size.
+    assert ours.std_error["mann_whitney"] == pytest.approx(
+        theirs["se_delong"] * np.sqrt(52.5 / 53.5), rel=1e-3
+    )
+
+
+@pytest.mark.parametrize("kind", KINDS_OF_FIT)
+def test_every_kind_of_fit_agrees_with_its_margins(kind):
+    fit = fit_of_kind(kind)
+    table, ours = fit.treatment_effects("arm", at_least=3), effects(fit)
+    risk = fit.margins("arm", outcome="at_least").to_frame()[NUMBERS].iloc[1]
+    mean = fit.margins("arm", outcome="mean").to_frame()[NUMBERS].iloc[0]
+    assert_allclose(
+        ours.loc[["risk_difference", "mean_difference"], NUMBERS], [risk, mean]
+    )
+    assert ((ours.conf_low < ours.estimate) & (ours.estimate < ours.conf_high)).all()
+    lacks_ratio = kind in ("probit", "multinomial", "nominal", "scale")
+    assert (
+        ("odds_ratio" not in ours.index)
+        == lacks_ratio
+        == ("no common odds ratio" in flat(table))
+    )
+
+
+@pytest.mark.parametrize("model", ["logit", "multinomial"])
+def test_errors_are_those_of_finite_differences(model):
+    data = two_arms()
+    fit = ordstat.fit("y ~ arm * x", data, model)
+    predictor, recipe = fit._fitted.predictor, fit._fitted.recipe
+
+    def measures(values):
+        p0, p1 = (
+            predictor.with_values(values)
+            .predict_proba(recipe.apply(data.assign(arm=arm))[1])
+            .mean(axis=0)
+            for arm in ("control", "drug")
+        )
+        pairs = np.outer(p1, p0)
+        wins = np.tril(pairs, -1).sum() + np.trace(pairs) / 2
+        r0, r1 = p0[2:].sum(), p1[2:].sum()
+        return np.array(
+            [r1 - r0, r1 / r0, (p1 - p0) @ np.arange(4), wins, wins / (1 - wins)]
+        )
+
+    values = fit.params.to_numpy()
+    slopes = (
+        np.array(
+            [
+                measures(values + h) - measures(values - h)
+                for h in 1e-6 * np.eye(len(values))
+            ]
+        )
+        / 2e-6
+    )
+    errors = np.sqrt(np.diag(slopes.T @ fit.cov_params().to_numpy() @ slopes))
+    assert_allclose(
+        effects(fit)[-5:][["estimate", "std_error"]].T,
+        [measures(values), errors],
+        rtol=1e-6,
+    )
+
+
+def test_a_scale_on_which_low_is_good_equals_the_reversed_one(fit):
+    turned = fit.update(data=two_arms().eval("y = 5 - y"))
+    ours, wanted = effects(turned, at_least=2, better="lower"), effects(fit)
+    assert_allclose(
+        ours.drop("mean_difference")[NUMBERS],
+        wanted.drop("mean_difference")[NUMBERS],
+        rtol=1e-6,
+    )
+    assert ours.estimate["mean_difference"] == pytest.approx(
+        -wanted.estimate["mean_difference"]
+    )
+    text = flat(turned.treatment_effects("arm", at_least=2, better="lower"))
+    assert "A win is a lower rank of y (the best is 1)" in text
+    assert "negative mean difference favour drug" in text
+    a, b = (
+        turned.subgroups("arm", "sex", better="lower").to_frame(),
+        fit.subgroups("arm", "sex").to_frame(),
+    )
+    pd.testing.assert_frame_equal(a, b, rtol=1e-6)
+
+
+def test_the_control_can_be_chosen_and_a_doubtful_one_is_queried(fit):
+    named = fit.update(data=two_arms().replace({"arm": {"control": "placebo"}}))
+    _, (message,) = said(lambda: effects(named))
+    assert 'pass control="placebo"' in message
+    assert_allclose(
+        effects(named, control="placebo")[NUMBERS], effects(fit)[NUMBERS], rtol=1e-6
+    )
+
+
+def test_several_arms_each_face_the_control(fit):
+    table = fit.treatment_effects("g")
+    assert table.to_frame().groupby("contrast").size().to_dict() == {
+        "b - a": 4,
+        "c - a": 4,
+    }
+    assert "c against a" in flat(table)
+    assert "at_least=" in flat(table)
+    frame = (
+        fit.subgroups("g", "sex")
+        .to_frame()
+        .query("level == 'm' and contrast == 'c - a'")
+    )
+    counts = two_arms().query("sex == 'm'").g.value_counts()
+    assert frame[["n_control", "n_treated"]].to_numpy().tolist() == [
+        [counts["a"], counts["c"]]
+    ]
+
+
+def test_two_ranks_need_no_threshold_and_a_flexible_model_gives_estimates(fit):
+    binary = effects(fit.update("I(y > 2) ~ arm"), at_least=None)
+    assert binary.estimate["mann_whitney"] == pytest.approx(
+        0.5 + binary.estimate["risk_difference"] / 2
+    )
+    flexible = effects(fit.update(data=two_arms(80), model="gp"))
+    assert flexible.estimate.notna().all()
+    assert flexible.conf_low.isna().all()
+
+
+def test_frequencies_equal_expanded_rows(fit):
+    fits = fit.update(weights="n"), fit.update(data=expanded(two_arms(), "n"))
+    pd.testing.assert_frame_equal(*map(effects, fits), rtol=1e-6)
+    pd.testing.assert_frame_equal(
+        *(f.subgroups("arm", ["sex", "g"]).to_frame() for f in fits), rtol=1e-6
+    )
+
+
+@pytest.mark.parametrize("kind", KINDS_OF_FIT)
+def test_a_subgroups_effect_and_test_are_those_of_the_model_with_its_interaction(kind):
+    fit = fit_of_kind(kind)
+    small, large = (
+        said(lambda more=more: fit.update(f". ~ . + sex{more}"))[0]
+        for more in ("", " + arm:sex")
+    )
+    frame = fit.subgroups("arm", "sex").to_frame().query("subgroup == 'sex'")
+    assert_allclose(
+        frame[NUMBERS], large.contrasts("arm", by="sex").to_frame()[NUMBERS], rtol=1e-4
+    )
+    assert_allclose(
+        frame.p_interaction, small.anova(large).to_frame().p_value[1], rtol=1e-4
+    )
+    assert frame.drop_duplicates("level").n.sum() == fit.nobs
+
+
+def test_an_interaction_in_the_model_is_tested_whole(fit):
+    """Here it is linear in a column whose three values are the subgroups."""
+    data = two_arms()
+    linear = ordstat.fit("y ~ arm * n", data).subgroups("arm", "n").to_frame()
+    absent = ordstat.fit("y ~ arm", data).subgroups("arm", "n").to_frame()
+    assert_allclose(
+        linear[[*NUMBERS, "p_interaction"]][1:],
+        absent[[*NUMBERS, "p_interaction"]][1:],
+        rtol=1e-5,
+    )
+
+
+def test_gaps_in_a_subgroup_are_named(fit):
+    data = two_arms().rename(columns={"sex": "df", "g": "my group"})
+    data.loc[:6, "df"] = None
+    data.loc[data["my group"] == "c", "arm"] = "drug"
+    table = ordstat.fit("y ~ arm + x", data, cluster="site").subgroups(
+        "arm", ["df", "my group"]
+    )
+    frame = table.to_frame()
+    assert frame.groupby("subgroup").n.sum().to_dict() == {
+        "Overall": 240,
+        "df": 233,
+        "my group": 240,
+    }
+    assert frame.estimate.isna().tolist() == [False] * 5 + [True]
+    assert frame.df[:5].between(1, 23).all()
+    assert "df is missing in 7 rows" in flat(table)
+    assert "cannot be estimated" in flat(table)
+
+
+def test_the_forest_shows_the_tables_numbers(fit):
+    labels = {"sex": "Sex in $", "f": "Women", "site": "Not in this plot"}
+    ax, frame = (
+        fit.plot_subgroups("arm", ["sex", "g"], labels=labels),
+        fit.subgroups("arm", ["sex", "g"]).to_frame(),
+    )
+    assert [t.get_text() for t in ax.get_yticklabels()][:3] == [
+        "Overall",
+        r"Sex in \$",
+        "Women",
+    ]
+    points = ax.lines[1].get_xdata()
+    assert_allclose(points[~np.isnan(points)], frame.odds_ratio)
+    assert {f"{frame.p_interaction[1]:.3f}", "drug better →"} <= {
+        t.get_text() for t in ax.texts
+    }
+    ax.figure.canvas.draw()
+    assert all(
+        ax.figure.bbox.contains(*t.get_window_extent().max)
+        for t in ax.texts
+        if t.get_text()
+    )
+    pyplot.close(ax.figure)
+
+
+def test_a_loaded_fit_keeps_its_effects_and_its_files_labels(tmp_path):
+    data = two_arms()
+    data.attrs["labels"] = {"sex": "Sex at birth", "x": "Age"}
+    fit = ordstat.fit("y ~ arm + x", data, cluster="site")
+    fit.save(tmp_path / "whole", rows=True)
+    fit.save(tmp_path / "bare")
+    loaded = ordstat.load(tmp_path / "whole")
+    for result in (
+        lambda f: f.subgroups("arm", "sex"),
+        lambda f: f.treatment_effects("arm", at_least=2),
+    ):
+        assert str(result(loaded)) == str(result(fit))
+    assert "Age" in flat(
+        ordstat.table(ordstat.load(tmp_path / "bare"), layout="inline")
+    )
+    with pytest.raises(ordstat.OrdstatError, match="rows=True"):
+        ordstat.load(tmp_path / "bare").contrasts("arm")
+
+
+@pytest.mark.parametrize(
+    ("call", "message"),
+    [
+        (lambda f: f.treatment_effects("arm", at_least=1), "2, 3 or 4, not 1"),
+        (
+            lambda f: f.treatment_effects("arm", at_least=4, better="lower"),
+            "1, 2 or 3, not 4",
+        ),
+        (lambda f: f.treatment_effects("arm", at_least=[2]), "must be a rank"),
+        (lambda f: f.treatment_effects("arm", better="high"), 'mean "higher"'),
+        (lambda f: f.treatment_effects("arm", control="none"), '"control" or "drug"'),
+        (lambda f: f.treatment_effects("x"), "x is numeric"),
+        (lambda f: f.subgroups("arm", "x"), r"x has 240 values.*pd\.qcut"),
+        (lambda f: f.subgroups("arm", "arm"), "is the treatment"),
+        (lambda f: f.subgroups("arm", "y"), "is the outcome"),
+        (lambda f: f.subgroups("arm", "Sex"), 'mean "sex"'),
+        (lambda f: f.subgroups("arm", []), "name of a column"),
+        (
+            lambda f: f.update(subset="sex == 'f'").subgroups("arm", "sex"),
+            "does not vary",
+        ),
+        (
+            lambda f: f.update(". ~ . + (1 | site)").subgroups("arm", "site"),
+            "random term",
+        ),
+        (
+            lambda f: f.update(model="multinomial").subgroups(
+                "arm", "sex", better="lower"
+            ),
+            "reverse order",
+        ),
+    ],
+)
+def test_refusals(fit, call, message):
+    with pytest.raises(ordstat.OrdstatError, match=message):
+        call(fit)
