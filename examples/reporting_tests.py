@@ -30,7 +30,7 @@ TRIALS = {
     "20 groups of 10, mixed": {"n": 200, "size": 10, "is_mixed": True},
 }
 PREDICTIONS = {
-    "100 rows": {"n": 100},
+    "60 rows": {"n": 60},
     "400 rows": {"n": 400},
     "150 rows, 15 predictors": {"n": 150, "width": 15},
     "300 rows, multinomial": {"n": 300, "model": "multinomial"},

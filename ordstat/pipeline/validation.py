@@ -23,6 +23,11 @@ from ordstat.variance.bootstrap import resampled
 
 _MOST_BINS, _ROWS_A_BIN = 8, 25
 _LEAST_DEFINED = 0.5  # of the resamples
+_DOUBT_OF_OPTIMISM = 1 / 3
+"""The correction has an error too, as a share of itself, which the resamples do not show.
+
+Without it, an overfitted model's intervals missed about 10% of the time in simulation.
+"""
 
 
 @dataclass(frozen=True)
@@ -95,9 +100,9 @@ def by_bootstrap(
     draws = np.array([np.nan * apparent if r.failure else r.outcome for r in records])
     draws += 0 if is_out_of_bag else apparent
     corrected, size = _where_defined(draws).mean().to_numpy(), len(MEASURES)
-    measures = _tidy(
-        corrected[:size], draws[:, :size], cases.n_units(cases.whole), alpha
-    )
+    doubt = 0 if is_out_of_bag else _DOUBT_OF_OPTIMISM * (apparent - corrected)[:size]
+    n_units = cases.n_units(cases.whole)
+    measures = _tidy(corrected[:size], draws[:, :size], n_units, alpha, doubt)
     measures.insert(1, "apparent", _with_somers_d(apparent[:size], -1))
     measures.insert(2, "optimism", measures["apparent"] - measures["estimate"])
     curves = own.curves(frame.weighting.total, edges)
@@ -147,11 +152,15 @@ def _with_somers_d(values: Floats, plus: float) -> Floats:
 
 
 def _tidy(
-    estimates: Floats, draws: Floats, n_units: float, alpha: float
+    estimates: Floats,
+    draws: Floats,
+    n_units: float,
+    alpha: float,
+    doubt: Floats | float = 0,
 ) -> pd.DataFrame:
     """The concordance's interval is made on the logit scale, and that of the RPS on the log."""
     defined, df = _where_defined(draws), max(n_units - 1, 1)
-    errors = defined.std().to_numpy() * np.sqrt(n_units / df)
+    errors = np.hypot(defined.std().to_numpy() * np.sqrt(n_units / df), doubt)
     counts = defined.count().to_numpy().clip(min=2)
     # An error from few resamples is itself uncertain.
     reach = -special.stdtrit(1 / (1 / df + 1 / (counts - 1)), alpha / 2) * errors

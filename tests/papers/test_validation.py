@@ -55,7 +55,8 @@ def test_the_correction_agrees_with_rms_on_its_resamples(monkeypatch):
         assert ours.estimate[our_name] == pytest.approx(
             theirs["corrected"][name], abs=1e-6
         )
-        spread = ours.std_error[our_name] * np.sqrt(106 / 107)
+        variance = ours.std_error[our_name] ** 2 - (ours.optimism[our_name] / 3) ** 2
+        spread = np.sqrt(variance * 106 / 107)
         assert spread == pytest.approx(theirs["sd_optimism"][name], abs=1e-6)
     assert_allclose(ours.apparent[-2:], [1, 0], atol=1e-7)
 

@@ -89,8 +89,11 @@ def by_bootstrap(
             ". Each refit was scored on the rows that it left out, which is a little "
             "pessimistic"
         )
+    allowance = (
+        "" if found.is_out_of_bag else ", widened for the error in the correction"
+    )
     notes = [
-        f"{method}. The intervals are from the spread of the resamples.",
+        f"{method}. The intervals are from the spread of the resamples{allowance}.",
         *run.question_note(),
     ]
     if failed := resamples - len(run.done):

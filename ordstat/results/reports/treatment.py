@@ -28,6 +28,8 @@ from ordstat.tables.cells import (
 )
 from ordstat.tables.table import Table
 
+_FEW_PATIENTS = 60
+
 
 def treatment_table(
     frame: pd.DataFrame,
@@ -140,5 +142,10 @@ def _notes(
     if frame["contrast"].nunique() > 1:
         yield "P-values and intervals are not adjusted for the number of arms."
     yield from error_notes(population)
+    if population.variance and population.weighting.frequency.sum() < _FEW_PATIENTS:
+        yield (
+            "With so few patients, the intervals of the differences tend to be a little too "
+            "narrow."
+        )
     if frame["estimate"].hasnans:
         yield f"A measure shown as n/a {NOT_ESTIMABLE}."
