@@ -76,8 +76,10 @@ def describe(
                            Low        High     Overall
     Characteristic     N = 713     N = 968   N = 1,681
     Infl
-      Low            262 (37%)   365 (38%)   627 (37%)
-    ...
+      Low            234 (33%)   393 (41%)   627 (37%)
+      Medium         279 (39%)   380 (39%)   659 (39%)
+      High           200 (28%)   195 (20%)   395 (23%)
+    Categories show n (%).
     """
     table = as_frame(data)
     if not len(table):

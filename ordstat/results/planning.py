@@ -71,7 +71,7 @@ def sample_size(
     --------
     >>> import ordstat
     >>> ordstat.sample_size([0.2, 0.5, 0.2, 0.1], 2, power=0.9).n
-    297
+    299
     """
     design = _design(control, odds_ratio, alpha, ratio, seed)
     check_number("power", power, above=alpha, below=1)

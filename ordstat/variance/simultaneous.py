@@ -32,7 +32,7 @@ def adjusted(test: Wald, method: str, n_means: int, alpha: float) -> Wald:
     df = np.full(count, np.inf) if test.df is None else test.df[known]
     own = test.p_value[known]
     p = (own * count).clip(max=1)
-    wider = _quantile(alpha / count, df) / _quantile(alpha, df)
+    wider: Floats = _quantile(alpha / count, df) / _quantile(alpha, df)
     if method == "holm":
         p = holm(own)
     elif method == "tukey":

@@ -1103,7 +1103,7 @@ class Fit:
                 contrast  estimate  conf_low  conf_high  odds_ratio
         0   Medium - Low      0.58      0.34       0.82        1.78
         1     High - Low      1.29      0.99       1.58        3.62
-        2  High - Medium      0.71      0.42       0.99        2.03
+        2  High - Medium      0.71      0.42       1.00        2.03
         """
         scenarios = self._scenarios(at, by, alpha, outcome)
         own = self._labels(labels, from_file=True)
@@ -1166,7 +1166,7 @@ class Fit:
         2       risk_ratio      1.17      1.05       1.30
         3  mean_difference      0.12      0.04       0.20
         4     mann_whitney      0.54      0.51       0.56
-        5         win_odds      1.17      1.05       1.29
+        5         win_odds      1.16      1.05       1.29
         """
         scenarios, own = (
             self._scenarios(None, None, alpha),
@@ -1219,7 +1219,11 @@ class Fit:
         >>> housing = ordstat.datasets.load("housing")
         >>> fit = ordstat.fit("Sat ~ Infl + Cont", housing, weights="Freq")
         >>> frame = fit.subgroups("Cont", "Infl").to_frame()
-        >>> frame[["subgroup", "level", "n", "odds_ratio", "p_interaction"]].round(2)
+        >>> frame[["level", "n", "odds_ratio", "p_interaction"]].tail(3).round(2)
+            level      n  odds_ratio  p_interaction
+        1     Low  627.0        1.19           0.75
+        2  Medium  659.0        1.37           0.75
+        3    High  395.0        1.40           0.75
         """
         return self._subgroups(variable, within, better, control, alpha, labels).table()
 
@@ -1274,6 +1278,12 @@ class Fit:
         >>> fit = ordstat.fit("PID ~ age + selfLR", anes.iloc[::2])
         >>> frame = fit.validate(anes.iloc[1::2], resamples=50).to_frame()
         >>> frame[["measure", "estimate"]].round(2)
+                         measure  estimate
+        0            concordance      0.76
+        1               somers_d      0.53
+        2                    rps      0.89
+        3      calibration_slope      1.04
+        4  calibration_intercept     -0.01
         """
         validation.check_validation(resamples, alpha)
         options, own = (resamples, alpha, random), self._labels(labels, from_file=True)
@@ -1331,7 +1341,10 @@ class Fit:
         >>> import ordstat
         >>> anes = ordstat.datasets.load("anes")
         >>> frame = ordstat.fit("PID ~ age + selfLR", anes).importance().to_frame()
-        >>> frame[["term", "estimate", "conf_low", "conf_high"]].round(2)
+        >>> frame[["term", "estimate", "std_error"]].round(2)
+             term  estimate  std_error
+        0  selfLR      0.72       0.04
+        1     age      0.00       0.00
         """
         validation.check_importance(self._fitted, metric, alpha)
         options, own = (metric, alpha, random), self._labels(labels, from_file=True)
