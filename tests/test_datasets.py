@@ -4,7 +4,13 @@ import pytest
 
 from ordstat import OrdstatError, datasets
 
-EXTRA = {"wine": (72, 5), "wvs": (5381, 3), "soup": (1847, 6), "arthritis": (906, 5)}
+EXTRA = {
+    "wine": (72, 5),
+    "wvs": (5381, 3),
+    "soup": (1847, 6),
+    "arthritis": (906, 5),
+    "strep_tb": (107, 6),
+}
 SHAPES = {"anes": (944, 7), "marriage": (6366, 5), "housing": (72, 3), **EXTRA}
 
 
@@ -16,7 +22,9 @@ def test_complete_ordered_and_credited(name, capsys):
     ranks = frame[frame.attrs["response"]]
     assert (len(frame), ranks.nunique()) == SHAPES[name]
     assert ranks.cat.ordered
-    assert frame.isna().to_numpy().sum() == (18 if name == "arthritis" else 0)
+    assert frame.isna().to_numpy().sum() == {"arthritis": 18, "strep_tb": 1}.get(
+        name, 0
+    )
     assert "rom " in frame.attrs["credit"]
     assert capsys.readouterr().out == ""
 
