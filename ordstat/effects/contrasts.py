@@ -11,7 +11,7 @@ from ordstat.effects.latent import is_in, latent_difference, latent_ranks, mean_
 from ordstat.effects.margins import Population, value_text
 from ordstat.effects.outcomes import ranks_of
 from ordstat.effects.probabilities import Differentiated
-from ordstat.effects.scenarios import Scenarios, check_variable
+from ordstat.effects.scenarios import RATIO_COLUMNS, Scenarios, check_variable
 from ordstat.errors import DataWarning, LimitError, OptionError, listed, shown, warn
 from ordstat.formula.factors import levels_of
 from ordstat.models.parametric import Parametric
@@ -21,7 +21,6 @@ from ordstat.variance.variance import Wald
 
 PAIRS = ("reference", "all", "consecutive")
 MAX_CONTRASTS = 5_000
-RATIO_COLUMNS = ["odds_ratio", "odds_ratio_low", "odds_ratio_high"]
 
 Pair = tuple[Any, Any]
 """The earlier level and the later one."""
@@ -80,8 +79,8 @@ def check_latent(population: Population, variable: str, remedy: str) -> None:
     formula = population.fitted.formula
     if not is_in(variable, (*formula.terms, *formula.nominal)):
         raise OptionError(
-            f"{variable} changes only the spread of the latent scale, so its levels do not "
-            f"differ on that scale. Add it to the formula, or {remedy}."
+            f"{variable} changes only a spread, so its levels do not differ on the latent "
+            f"scale. Give it a term of its own in the formula, or {remedy}."
         )
 
 

@@ -1,6 +1,6 @@
 """Average predictions and effects, by changing a column and building the design again."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Hashable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -16,7 +16,9 @@ from ordstat.effects.probabilities import Differentiated, probabilities
 from ordstat.errors import DataError, OptionError, OrdstatWarning
 from ordstat.formula.design import Design
 from ordstat.formula.factors import levels_of
+from ordstat.formula.syntax import Node
 from ordstat.frame.weights import Weights
+from ordstat.levels import plain_labels
 from ordstat.models.fitted import FittedModel
 from ordstat.variance.variance import Variance
 
@@ -92,20 +94,36 @@ class Population:
             for each in self.fitted.parameters
         )
 
+    def as_factor(self, name: str) -> tuple[Node, dict[Any, Hashable]] | None:
+        """The factor that has a level for each of a column's values, and those levels."""
+        column, recipe = self.observed[name], self.fitted.recipe
+        for node, levels in recipe.levels.items():
+            if node.columns == [name] and len(levels) == column.nunique():
+                if node.kind == "column":
+                    return node, {level: level for level in levels}
+                examples = self.observed[column.notna() & ~column.duplicated()]
+                complete, design = recipe.apply(examples)
+                if complete.all():
+                    own = (levels[code] for code in design.factors[node.text].codes)
+                    return node, dict(
+                        zip(plain_labels(examples[name]), own, strict=True)
+                    )
+        return None
+
     def categories(
         self, name: str, *, reference_first: bool = True
     ) -> list[Any] | None:
         """The values of a column that is a factor or has two of them."""
         values = list(levels_of(self.observed[name]))
-        for node, levels in self.fitted.recipe.levels.items():
-            if list(node.columns) == [name] and len(levels) == len(values):
-                reference = self.fitted.recipe.reference_levels().get(
-                    node.label, levels[0]
-                )
-                ordered = list(levels) if set(levels) == set(values) else values
-                return sorted(
-                    ordered, key=lambda value: reference_first and value != reference
-                )
+        if found := self.as_factor(name):
+            node, level_of = found
+            levels = self.fitted.recipe.levels[node]
+            reference = self.fitted.recipe.reference_levels().get(node.label, levels[0])
+            values.sort(key=lambda value: levels.index(level_of[value]))
+            return sorted(
+                values,
+                key=lambda value: reference_first and level_of[value] != reference,
+            )
         if is_time(self.observed[name]):
             raise OptionError(
                 f"{name} holds dates. Name two to compare: {{{name!r}: (a, b)}}."

@@ -30,7 +30,16 @@ from ordstat.resampling.cases import row_values
 from ordstat.variance.variance import Variance
 
 MAX_SCENARIOS = MAX_LEVELS
-RESERVED = ("term", "contrast", "group", "statistic", "p_value", *COLUMNS)
+RATIO_COLUMNS = ["odds_ratio", "odds_ratio_low", "odds_ratio_high"]
+RESERVED = (
+    "term",
+    "contrast",
+    "group",
+    "statistic",
+    "p_value",
+    *COLUMNS,
+    *RATIO_COLUMNS,
+)
 
 
 def column_for(name: str) -> str:

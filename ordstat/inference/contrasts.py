@@ -8,7 +8,7 @@ import pandas as pd
 import patsy
 from scipy import linalg
 
-from ordstat.arrays import Floats
+from ordstat.arrays import Floats, Ints
 from ordstat.errors import OptionError, listed
 from ordstat.models.numerics.covariance import estimable
 from ordstat.variance.variance import JointTest, Variance, Wald
@@ -34,9 +34,7 @@ def wald_tests(
     # Without an error, a value shows only where the search stopped.
     each = variance.wald(np.where(np.isnan(known[:, 0]), np.nan, gaps), known, alpha)
 
-    # A hypothesis that follows from the others adds no degree of freedom.
-    units = rows / np.linalg.norm(rows, axis=1, keepdims=True)
-    kept = linalg.qr(units.T, pivoting=True)[2][: np.linalg.matrix_rank(units)]
+    kept = independent_rows(rows)
     implied = rows @ np.linalg.lstsq(rows[kept], constants[kept], rcond=None)[0]
     joint = variance.joint(gaps[kept], rows[kept])
     if not np.allclose(implied, constants):
@@ -44,6 +42,16 @@ def wald_tests(
             np.nan, len(kept), "Wald", "the hypotheses contradict each other"
         )
     return list(map(str, given)), each, joint
+
+
+def independent_rows(rows: Floats) -> Ints:
+    """A hypothesis that follows from the others adds no degree of freedom."""
+    if not len(rows):
+        return np.arange(0)
+    units = rows / np.linalg.norm(rows, axis=1, keepdims=True).clip(min=1e-300)
+    return np.asarray(
+        linalg.qr(units.T, pivoting=True)[2][: np.linalg.matrix_rank(units)]
+    )
 
 
 def _constraint(text: str, names: Sequence[str]) -> tuple[Floats, float]:

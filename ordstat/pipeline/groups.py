@@ -10,7 +10,7 @@ from ordstat.arrays import Bools, Ints
 from ordstat.data.frames import column_of, no_such_column, warn_about_data
 from ordstat.errors import DataError, OptionError, counted, listed
 from ordstat.formula.design import Design
-from ordstat.formula.groups import NEW_GROUP, outermost_place
+from ordstat.formula.groups import NEW_GROUP, lies_within, outermost_place
 from ordstat.formula.terms import Formula
 from ordstat.options import check_choice
 from ordstat.resampling.parts import Split
@@ -33,12 +33,30 @@ def check_random(random: Random, formulas: Iterable[Formula]) -> None:
 
 def outermost_in(formula: Formula, data: pd.DataFrame) -> Ints | None:
     """The same for held-out rows, among the groupings whose columns they have."""
-    codes = [
-        data.groupby(list(term.group), dropna=False, observed=True).ngroup().to_numpy()
+    codes = list(_codes_in(formula, data).values())
+    return codes[outermost_place(codes)] if codes else None
+
+
+def crossed_in(formula: Formula, data: pd.DataFrame) -> list[str]:
+    """The groupings that stay on both sides when the outermost is kept whole."""
+    whole, codes = outermost_in(formula, data), _codes_in(formula, data)
+    return [
+        name
+        for name, own in codes.items()
+        if whole is not None and not lies_within(own, whole)
+    ]
+
+
+def _codes_in(formula: Formula, data: pd.DataFrame) -> dict[str, Ints]:
+    return {
+        ":".join(term.group): data.groupby(
+            list(term.group), dropna=False, observed=True
+        )
+        .ngroup()
+        .to_numpy()
         for term in formula.random
         if set(term.group) <= set(data.columns)
-    ]
-    return codes[outermost_place(codes)] if codes else None
+    }
 
 
 def as_asked(design: Design, random: Random) -> Design:

@@ -103,13 +103,23 @@ def _losses(
             )
             copies[name] = own.column.array[drawn]
             try:
-                changes[strata] = np.nan_to_num(scores(copies) - base)
+                changes[strata] = scores(copies) - base
             except (
                 DataError
             ):  # such as the logarithm of a difference that turned negative
                 changes[:] = np.nan
                 break
-        yield own.shares @ changes, changes @ weights
+        yield _averaged(changes, own.shares, weights)
+
+
+def _averaged(changes: Floats, shares: Floats, weights: Floats) -> Losses:
+    """A row takes only the values that leave it a prediction, as a skipped answer may not."""
+    is_possible = ~np.isnan(changes)
+    if not is_possible.any():
+        return changes[0], changes[:, 0]
+    reach = (shares @ is_possible).clip(min=1e-300)
+    by_row = shares @ np.nan_to_num(changes) / reach
+    return by_row, (by_row + np.nan_to_num(changes - by_row) / reach) @ weights
 
 
 def _donors(fitted: FittedModel, table: pd.DataFrame, weights: Floats) -> list[Donors]:

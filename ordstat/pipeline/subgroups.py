@@ -6,14 +6,17 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from ordstat.data.columns import clean_column, is_time
+from ordstat.data.columns import is_time
 from ordstat.data.frames import column_of
 from ordstat.decision.rules import DEFAULT_RULE
-from ordstat.effects.contrasts import Pair, contrast_name, contrasts
+from ordstat.effects.contrasts import Pair, contrast_name, contrasts, differences
 from ordstat.effects.scenarios import Scenarios, column_for, refuse_groups
 from ordstat.errors import DataError, OptionError, shown, silenced
+from ordstat.formula.groups import clean_labels
 from ordstat.formula.syntax import column_node
+from ordstat.formula.terms import Formula
 from ordstat.frame.model_frame import ModelFrame
+from ordstat.inference.contrasts import independent_rows
 from ordstat.inference.estimates import Estimates
 from ordstat.inference.terms import TermTests
 from ordstat.levels import positions_in
@@ -37,6 +40,11 @@ class Subgroups(NamedTuple):
     n_missing: float
 
 
+def _values(name: str, frame: ModelFrame) -> "pd.Series[Any]":
+    """In the fit's rows, with blank text as missing."""
+    return clean_labels(column_of(frame.data, name)).iloc[frame.rows]
+
+
 def subgroup_columns(
     within: Any, variable: str, fitted: FittedModel, frame: ModelFrame
 ) -> list[str]:
@@ -50,7 +58,7 @@ def subgroup_columns(
             raise OptionError(
                 f"{name} is the {role}, so it cannot define subgroups. Leave it out."
             )
-        column = clean_column(column_of(frame.data, name)).iloc[frame.rows]
+        column = _values(name, frame)
         count, is_numeric = (
             column.nunique(),
             column.dtype.kind == "f" or is_time(column),
@@ -108,23 +116,25 @@ def subgroups_of(
     alpha: float,
 ) -> Subgroups:
     """From the model with the column, as a factor, and its interaction with the treatment."""
-    given = analysis.frame
-    count = column_of(given.data, name).iloc[given.rows].nunique()
-    treatment = (
-        _as_typed(fitted, variable, len(pairs) + 1) or column_node(variable).text
-    )
-    factor = _as_typed(fitted, name, count) or f"factor({column_node(name).text})"
-    formula = f"{fitted.formula.written_out} + {factor} + {treatment}:{factor}"
-    changes = {
-        "formula": formula,
-        "model": fitted.model,
-        "grid": None,
-        "rule": DEFAULT_RULE,
-    }
+    given, values = analysis.frame, _values(name, analysis.frame)
+    is_known = values.notna().to_numpy()
+    for what, own in (
+        (variable, given.columns[variable]),
+        ("the response", pd.Series(given.ranks)),
+    ):
+        if own[is_known].nunique() < own.nunique():
+            raise DataError(
+                f"{name} is missing in every row with some level of {what}, so its subgroups "
+                "cannot be compared as the whole trial is. Fill it in, or leave it out of within."
+            )
+    used = np.zeros(len(analysis.arguments["data"]), dtype=bool)
+    used[given.table_rows[is_known]] = True
+    formula = _with_interaction(fitted, variable, name, values.nunique())
+    changes = {"formula": formula, "model": fitted.model, "subset": used}
     with (
         silenced()
     ):  # the fit gave its own warnings, and the table says what has no estimate
-        larger = updated(analysis, changes)
+        larger = updated(analysis, changes | {"grid": None, "rule": DEFAULT_RULE})
     frame = larger.frame
     refitted, rows, design = fit_model(larger.plan.first, frame)
     predictor = refitted.predictor
@@ -139,19 +149,56 @@ def subgroups_of(
     scenarios = Scenarios.of(
         refitted, frame, estimates.variance, None, name, alpha, "latent"
     )
+    if _meets_others(refitted.formula, variable, name):
+        test = _equal_effects(scenarios, variable, pairs)
+    else:
+        test = TermTests(estimates, refitted.formula, frame).interaction(
+            [variable, name]
+        )
+    n_missing = float(given.frequency[~is_known].sum())
     return Subgroups(
-        subgroup_effects(scenarios, variable, pairs, sign),
-        TermTests(estimates, refitted.formula, frame).interaction([variable, name]),
-        float(given.frequency.sum() - frame.frequency.sum()),
+        subgroup_effects(scenarios, variable, pairs, sign), test, n_missing
     )
 
 
-def _as_typed(fitted: FittedModel, name: str, n_levels: int) -> str:
-    """How the formula writes a column as a factor with all its levels, if it does."""
-    factors = fitted.recipe.levels.items()
+def _with_interaction(
+    fitted: FittedModel, variable: str, name: str, n_levels: int
+) -> str:
+    """The treatment enters as it was typed, since its terms may pool some arms."""
+    formula, factors = fitted.formula, fitted.recipe.levels.items()
     own = (
-        node
+        node.text
         for node, levels in factors
         if node.columns == [name] and len(levels) == n_levels
     )
-    return next((node.text for node in own), "")
+    factor = next(own, f"factor({column_node(name).text})")
+    nodes = (node for term in (*formula.terms, *formula.nominal) for node in term)
+    typed = dict.fromkeys(node.text for node in nodes if node.columns == [variable])
+    return (
+        f"{formula.written_out} + ({' + '.join(typed or [column_node(variable).text])}) * "
+        f"{factor}"
+    )
+
+
+def _meets_others(formula: Formula, variable: str, name: str) -> bool:
+    terms = (
+        {n for node in term for n in node.columns}
+        for term in (*formula.terms, *formula.nominal)
+    )
+    return any(variable in columns and columns - {variable, name} for columns in terms)
+
+
+def _equal_effects(scenarios: Scenarios, variable: str, pairs: list[Pair]) -> JointTest:
+    """Wald's test of the effects as shown, which other interactions also make differ."""
+    population = scenarios.population
+    assert population.variance is not None
+    found = differences(population, variable, pairs)
+    both = np.concatenate([found.value[..., None], found.gradient], axis=2)
+    gaps = []
+    for by_group in both.reshape(len(pairs), len(scenarios.groups), -1, both.shape[2]):
+        for effects in by_group.swapaxes(0, 1):
+            known = effects[~np.isnan(effects[:, 0])]
+            gaps.append(known[1:] - known[:1])
+    rows = np.concatenate(gaps)
+    rows = rows[independent_rows(rows[:, 1:])]
+    return population.variance.joint(rows[:, 0], rows[:, 1:])

@@ -146,15 +146,15 @@ def _probabilities(control: Any) -> Floats:
     wanted = (
         "control must list the control arm's probability of each rank, lowest first"
     )
-    if (
-        isinstance(control, pd.Series)
-        and control.name in ("proportion", "count")
-        and not control.index.is_monotonic_increasing
-    ):
-        raise OptionError(
-            f"{wanted}, but value_counts() sorts by frequency. Put the ranks in order with "
-            ".sort_index(), or pass a list."
+    if isinstance(control, pd.Series) and control.name in ("proportion", "count"):
+        is_ordered = control.index.dtype.kind in "iuf" or getattr(
+            control.index, "ordered", False
         )
+        if not (is_ordered and control.index.is_monotonic_increasing):
+            raise OptionError(
+                f"{wanted}, but value_counts() does not know the order of the ranks. List them "
+                'in order, as list(shares.loc[["low", "middle", "high"]]) does.'
+            )
     try:
         values = np.array(
             list(control.values()) if isinstance(control, Mapping) else control,

@@ -321,3 +321,68 @@ def test_a_loaded_fit_keeps_its_effects_and_its_files_labels(tmp_path):
 def test_refusals(fit, call, message):
     with pytest.raises(ordstat.OrdstatError, match=message):
         call(fit)
+
+
+@pytest.mark.parametrize(
+    "term",
+    [
+        "factor(code, levels=c(2, 1), labels=c('Placebo', 'Drug'))",
+        "relevel(factor(code, labels=c('Drug', 'Placebo')), ref='Placebo')",
+    ],
+)
+def test_a_labelled_factor_keeps_its_reference_and_its_names(fit, term):
+    coded = ordstat.fit(
+        f"y ~ {term} + x + g", two_arms().eval("code = 1 + (arm == 'control')")
+    )
+    assert_allclose(effects(coded, "code")[NUMBERS], effects(fit)[NUMBERS], rtol=1e-6)
+    assert_allclose(
+        *(f.margins(v).to_frame().estimate for f, v in ((coded, "code"), (fit, "arm")))
+    )
+    assert "favour Drug" in flat(coded.treatment_effects("code"))
+    assert "Drug - Placebo" in flat(coded.contrasts("code"))
+
+
+def test_the_test_is_of_the_effects_shown_when_the_arm_interacts_with_a_related_column():
+    data = two_arms().eval("band = x > 0")
+    data["y"] = data.y.where(data.arm == "drug", 5 - data.y)
+    fit = ordstat.fit("y ~ arm * x", data)
+    table, large = fit.subgroups("arm", "band"), fit.update(". ~ . + arm * band")
+    gap = data.x[data.band].mean() - data.x[~data.band].mean()
+    wanted = large.wald_test(
+        f"arm[T.drug]:band[T.True] + {gap} * arm[T.drug]:x"
+    ).to_frame()
+    assert table.to_frame().p_interaction[1] == pytest.approx(
+        wanted.p_value[0], rel=1e-4
+    )
+    assert wanted.p_value[0] < 1e-4
+    assert "Interactions have Wald tests" in flat(table)
+
+
+def test_arms_that_the_formula_pools_stay_pooled():
+    data = two_arms().eval("pooled = g != 'a'")
+    a = ordstat.fit("y ~ I(g != 'a')", data).subgroups("g", "sex").to_frame()
+    b = ordstat.fit("y ~ pooled", data).subgroups("pooled", "sex").to_frame()
+    columns = ["estimate", "p_interaction"]
+    assert_allclose(a.query("contrast == 'c - a'")[columns], b[columns])
+
+
+def test_subgroups_have_the_fits_own_rows_and_no_blank_level():
+    data = two_arms()
+    data.loc[::4, "w"], data.loc[1, "sex"] = np.nan, " "
+    tuned = ordstat.fit(
+        "y ~ arm + x", data, grid={"formula": ["y ~ arm + x", "y ~ arm + w"]}
+    )
+    counts = tuned.subgroups("arm", "sex").to_frame().n
+    assert (len(counts), counts[0], counts[1:].sum()) == (3, 180, 179)
+    data.loc[data.g == "b", "sex"] = None
+    with pytest.raises(
+        ordstat.OrdstatError, match="sex is missing in every row with some level of g"
+    ):
+        ordstat.fit("y ~ g", data).subgroups("g", "sex")
+
+
+def test_a_familys_own_ratio_says_when_it_is_inverted(fit):
+    stopping = fit.update(model="stopping")
+    assert "inverted" in flat(stopping.treatment_effects("arm", better="lower"))
+    assert "inverted" in flat(stopping.subgroups("arm", "sex", better="lower"))
+    assert "inverted" not in flat(stopping.treatment_effects("arm"))

@@ -316,3 +316,34 @@ def test_training_rows_are_not_passed_off_as_new(data):
 def test_refusals(call, message):
     with pytest.raises(ordstat.OrdstatError, match=message):
         call(ordstat.fit("y ~ x", two_arms()))
+
+
+def test_a_skipped_question_is_shuffled_among_those_who_were_asked():
+    def survey(seed):
+        rows = two_arms(seed=seed)
+        return rows.assign(answer=np.sign(rows.x).where(rows.g == "a"))
+
+    fit, new = ordstat.fit("y ~ ifelse(g == 'a', answer, 0)", survey(0)), survey(1)
+    asked = new[new.g == "a"]
+    swaps = asked.drop(columns="answer").merge(asked[["answer"]], how="cross")
+    wanted = (rps(fit, swaps).mean() - rps(fit, asked).mean()) * len(asked) / len(new)
+    found = fit.importance(new).to_frame().set_index("term").estimate["answer"]
+    assert found == pytest.approx(wanted)
+
+
+def test_the_notes_say_what_a_crossed_factor_leaves_unchecked():
+    fit, _ = said(lambda: ordstat.fit("y ~ x + (1 | id) + (1 | item)", grouped(12, 8)))
+    new = grouped(12, 8, seed=1).eval("id = id + 100")
+    tables = (
+        fit.validate(resamples=20),
+        fit.validate(new, resamples=20),
+        fit.importance(),
+    )
+    assert all("for these same groups of item" in flat(table) for table in tables)
+    assert "The measures are for a new id." in flat(tables[0])
+
+
+def test_new_rows_without_the_clusters_are_queried():
+    new = two_arms(seed=1).drop(columns="site")
+    _, (message,) = said(lambda: fit_of_kind("clustered").validate(new, resamples=20))
+    assert "take them as independent" in message

@@ -35,6 +35,7 @@ def contrasts(
     labels: Labels,
 ) -> Table:
     population = scenarios.population
+    labels = labels.with_factors(population)
     check_choice("outcome", population.outcome, ("latent", *OUTCOMES))
     adjust = "none" if adjust is None else adjust
     check_choice("adjust", adjust, ("auto", *ADJUSTMENTS))
@@ -65,7 +66,8 @@ def treatment_effects(
     labels: Labels,
 ) -> Table:
     population, sign = scenarios.population, treatment.direction(better)
-    fitted, pairs = population.fitted, _arms(scenarios, variable, control)
+    fitted, labels = population.fitted, labels.with_factors(population)
+    pairs = _arms(scenarios, variable, control, labels)
     if at_least is None and len(fitted.positions) == 2:
         at_least = fitted.present_labels[::sign][1]
     worse = None if at_least is None else treatment.n_worse(fitted, at_least, sign)
@@ -94,7 +96,8 @@ def subgroups(
     )
     fitted = population.fitted
     require(fitted, Parametric, "tests of interaction")
-    pairs = _arms(scenarios, variable, control)
+    labels = labels.with_factors(population)
+    pairs = _arms(scenarios, variable, control, labels)
     of_levels.check_latent(population, variable, "use margins() with by=")
     if (
         sign < 0
@@ -115,16 +118,23 @@ def subgroups(
     )
 
 
-def _arms(scenarios: Scenarios, variable: str, control: Any) -> list[of_levels.Pair]:
+def _arms(
+    scenarios: Scenarios, variable: str, control: Any, labels: Labels
+) -> list[of_levels.Pair]:
     pairs = of_levels.level_pairs(scenarios, variable, "reference", _CODE_THE_ARMS)
     if control is not None:
         return treatment.against(control, pairs, variable)
-    if not _CONTROL.search(str(pairs[0][0])):
-        for arm in [later for _, later in pairs if _CONTROL.search(str(later))][:1]:
-            warn(
-                OrdstatWarning(
-                    f"The reference level of {variable} is {shown(pairs[0][0])}, so {shown(arm)} "
-                    f"counts as a treatment. If it is the control arm, pass control={shown(arm)}."
-                )
+    reference, *others = pairs[0][0], *(later for _, later in pairs)
+    named = [
+        arm
+        for arm in (reference, *others)
+        if _CONTROL.search(f"{arm} {labels.level(variable, arm)}")
+    ]
+    if named and named[0] != reference:
+        warn(
+            OrdstatWarning(
+                f"The reference level of {variable} is {shown(reference)}, so {shown(named[0])} "
+                f"counts as a treatment. If it is the control arm, pass control={shown(named[0])}."
             )
+        )
     return pairs

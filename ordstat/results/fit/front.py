@@ -62,9 +62,11 @@ from ordstat.results.fit import (
     effects,
     groups,
     hypotheses,
+    importance,
     parameters,
     validation,
 )
+from ordstat.results.fit.new_rows import NewRows, check_no_workers
 from ordstat.results.fit.parameters import IntervalMethod
 from ordstat.results.fit.summary import fit_summary
 from ordstat.results.reports.hypotheses import contrast_table
@@ -78,7 +80,7 @@ from ordstat.results.reports.model import (
 from ordstat.results.reports.random_effects import components_table, laplace_notes
 from ordstat.results.reports.ratios import EstimateKind, labelled_estimates, ratio_name
 from ordstat.results.reports.subgroups import SubgroupReport
-from ordstat.results.reports.validation import PlottedTable
+from ordstat.results.reports.validation import PlottedTable, importance_table
 from ordstat.results.run import Run
 from ordstat.storage.saved import Saved
 from ordstat.storage.saving import check_savable, probe_of, save
@@ -1285,16 +1287,13 @@ class Fit:
         3      calibration_slope      1.04
         4  calibration_intercept     -0.01
         """
-        validation.check_validation(resamples, alpha)
+        validation.check_options(resamples, alpha)
         options, own = (resamples, alpha, random), self._labels(labels, from_file=True)
-        if data is None:
-            checks.check_no_weights(weights)
-            return validation.by_bootstrap(
-                self._analysis, self._fitted, *options, n_jobs, own
-            )
-        validation.check_no_workers(n_jobs)
-        run = self._held_out(as_frame(data), weights, self.rule, random)
-        return validation.on_new_rows(self._fitted, run, as_frame(data), *options, own)
+        if rows := self._new_rows(data, weights, random, n_jobs):
+            return validation.on_new_rows(self._fitted, rows, *options, own)
+        return validation.by_bootstrap(
+            self._fitted, self._analysis, *options, n_jobs, own
+        )
 
     @checked
     def importance(
@@ -1346,18 +1345,15 @@ class Fit:
         0  selfLR      0.72       0.04
         1     age      0.00       0.00
         """
-        validation.check_importance(self._fitted, metric, alpha)
+        importance.check_options(self._fitted, metric, alpha)
         options, own = (metric, alpha, random), self._labels(labels, from_file=True)
-        if data is None:
-            checks.check_no_weights(weights)
-            return validation.importance_cross_validated(
-                self._analysis, self._fitted, *options, n_jobs, own
+        if rows := self._new_rows(data, weights, random, n_jobs):
+            frame, notes = importance.on_new_rows(self._fitted, rows, *options)
+        else:
+            frame, notes = importance.cross_validated(
+                self._fitted, self._analysis, *options, n_jobs
             )
-        validation.check_no_workers(n_jobs)
-        run = self._held_out(as_frame(data), weights, self.rule, random)
-        return validation.importance_on_new_rows(
-            self._fitted, run, as_frame(data), *options, own
-        )
+        return importance_table(frame, metric, notes, alpha, own)
 
     # Predictions
 
@@ -2264,6 +2260,21 @@ class Fit:
             ),
             caveats=(*run.caveats, *warning_lines(self._announce_leaks(data, origin))),
             question=checks.question_in(self._fitted, data.iloc[found.rows], random),
+        )
+
+    def _new_rows(
+        self, data: Any, weights: Any, random: Random, n_jobs: int | None
+    ) -> NewRows | None:
+        if data is None:
+            checks.check_no_weights(weights)
+            return None
+        check_no_workers(n_jobs)
+        table, robust = as_frame(data), self._request.robust
+        is_grouped = self._fitted.formula.random or (
+            robust and robust.cluster is not None
+        )
+        return NewRows.of(
+            self._held_out(table, weights, self.rule, random), table, bool(is_grouped)
         )
 
     def _tested(

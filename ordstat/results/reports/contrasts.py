@@ -56,6 +56,14 @@ def ratio_of(fitted: FittedModel) -> Ratio | None:
     return fitted.predictor.ratio if isinstance(fitted.predictor, Parametric) else None
 
 
+def ratio_meaning(ratio: Ratio | None, better: str) -> str:
+    """A family's own ratio is defined for higher ranks, whichever are better."""
+    if ratio is None or not ratio.meaning:
+        return ""
+    inverted = " It is inverted here, since lower ranks are better."
+    return ratio.meaning + inverted * (better == "lower")
+
+
 def rank_text(row: Any, fitted: FittedModel, outcome: str, labels: Labels) -> str:
     """Which rank or threshold a row is for, if it is not for all."""
     if "group" not in row:

@@ -2,12 +2,12 @@
 
 import itertools
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
 import pandas as pd
 
-from ordstat.effects.margins import value_text
+from ordstat.effects.margins import Population, value_text
 from ordstat.errors import OptionError, listed, shown, suggestion
 from ordstat.formula.coding import Coding
 from ordstat.formula.factors import MAX_LEVELS
@@ -69,6 +69,16 @@ class Labels:
 
     def __call__(self, name: object) -> str:
         return self.own.get(str(name), str(name))
+
+    def with_factors(self, population: Population) -> "Labels":
+        """With the names that the formula gives to values, as by ``factor(x, labels=...)``."""
+        found = {}
+        for name in map(str, population.observed):
+            _, levels = population.as_factor(name) or (None, {})
+            for value, level in levels.items():
+                if level != value:
+                    found[f"{name}: {value_text(value)}"] = self.level(name, level)
+        return replace(self, own=found | dict(self.own))
 
     def variable(self, name: str) -> str:
         return self.own.get(name, self.from_file.get(name, name))

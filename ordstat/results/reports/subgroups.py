@@ -11,7 +11,12 @@ from ordstat.effects.contrasts import Pair, contrast_name
 from ordstat.effects.margins import Population
 from ordstat.errors import counted, listed
 from ordstat.pipeline.subgroups import Subgroups
-from ordstat.results.reports.contrasts import NOT_ESTIMABLE, rank_text, ratio_of
+from ordstat.results.reports.contrasts import (
+    NOT_ESTIMABLE,
+    rank_text,
+    ratio_meaning,
+    ratio_of,
+)
 from ordstat.results.reports.hypotheses import caveat_notes
 from ordstat.results.reports.inline import (
     JOURNAL_DIGITS,
@@ -164,7 +169,7 @@ class SubgroupReport:
         )
         yield (
             f"A {'ratio above 1' if ratio else 'positive difference'} favours {arm}: it means "
-            f"{self.better} ranks of {labels.response(fitted)}. {ratio.meaning if ratio else ''}"
+            f"{self.better} ranks of {labels.response(fitted)}. {ratio_meaning(ratio, self.better)}"
         ).strip()
         others = (
             labels.variable(n)
@@ -174,10 +179,13 @@ class SubgroupReport:
         note = "Each characteristic has its own model, with its interaction with the treatment"
         adjusted = listed(others, most=30)
         yield f"{note}, adjusted for {adjusted}." if adjusted else f"{note}."
-        yield (
-            f"Interactions have {'Wald' if variance.why_wald else 'likelihood-ratio'} tests. "
-            "Nothing is adjusted for the number of subgroups."
+        kinds = {"LR": "likelihood-ratio", "Wald": "Wald"}
+        used = listed(
+            dict.fromkeys(
+                kinds[own.interaction.test] for own in self.by_column.values()
+            )
         )
+        yield f"Interactions have {used} tests. Nothing is adjusted for the number of subgroups."
         tests = [
             (labels.variable(name), own.interaction)
             for name, own in self.by_column.items()

@@ -10,7 +10,7 @@ from ordstat.effects.contrasts import Pair, contrast_name
 from ordstat.effects.margins import Population
 from ordstat.effects.treatment import RATIOS
 from ordstat.errors import listed
-from ordstat.results.reports.contrasts import NOT_ESTIMABLE, ratio_of
+from ordstat.results.reports.contrasts import NOT_ESTIMABLE, ratio_meaning, ratio_of
 from ordstat.results.reports.effects import error_notes, scores_note
 from ordstat.results.reports.inline import (
     JOURNAL_DIGITS,
@@ -45,7 +45,9 @@ def treatment_table(
     is_best = at_least == fitted.levels.labels[-1 if better == "higher" else 0]
     event, ratio = rank if is_best else f"{rank} or better", ratio_of(fitted)
     names = {
-        "odds_ratio": ratio.name if ratio and ratio.meaning else "Common odds ratio",
+        "odds_ratio": ratio.name + ", inverted" * (better == "lower")
+        if ratio and ratio.meaning
+        else "Common odds ratio",
         "risk_difference": f"Risk difference, {event}",
         "risk_ratio": f"Risk ratio, {event}",
         "mean_difference": "Mean difference",
@@ -138,7 +140,7 @@ def _notes(
     else:
         if same := listed(["those covariates"] * bool(others) + groups):
             yield f"The odds ratio alone is conditional on {same}."
-        yield ratio.meaning
+        yield ratio_meaning(ratio, better)
     if frame["contrast"].nunique() > 1:
         yield "P-values and intervals are not adjusted for the number of arms."
     yield from error_notes(population)
