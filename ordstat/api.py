@@ -39,6 +39,7 @@ from ordstat.results.side_by_side.request import (
     is_on,
     read_labels,
     read_models,
+    read_ratio,
 )
 from ordstat.results.side_by_side.statistics import read_statistics
 from ordstat.results.side_by_side.table import side_by_side
@@ -497,7 +498,8 @@ def table(
     ----------
     fits : Fit, list of Fit, or dict of Fit
         The models, one for each column. A dict's keys become the headings. A list of
-        fits under one key shares a column, as unadjusted estimates do.
+        fits under one key shares a column, as unadjusted estimates do. In the rows
+        layout, fits of different outcomes under one key each get a row.
     layout : {"stacked", "inline", "rows"}
         "stacked" puts each interval under its estimate. "inline" gives
         ``5.44 (2.61–11.34)`` with a column of p-values, and a heading for each factor.
@@ -554,11 +556,11 @@ def table(
     check_choice("uncertainty", uncertainty, ("conf_int", "std_error"))
     models = read_models(fits)
     own = read_labels(labels, models, layout)
-    is_stacked, is_numbered = layout == "stacked", not isinstance(fits, Mapping)
+    is_stacked = layout == "stacked"
     request = Request(
-        by_response(models, own) if layout == "rows" and is_numbered else models,
+        models if isinstance(fits, Mapping) else by_response(models, own, layout),
         layout,
-        estimate,
+        read_ratio(estimate, models),
         uncertainty == "std_error",
         method,
         alpha,
@@ -567,6 +569,7 @@ def table(
         is_on(thresholds, is_stacked and keep is None),
         None if keep is None else list(map(str, as_list(keep))),
         read_statistics(statistics, scores, layout),
+        statistics is not None,
     )
     return side_by_side(request, str(title))
 

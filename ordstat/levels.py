@@ -64,6 +64,8 @@ class Levels:
     """Whether numeric labels came as a categorical, and should be returned as one."""
     left_out: tuple[Hashable, ...] = field(default=(), compare=False)
     """Values such as "Don't know" that levels= did not list, and that count as missing."""
+    codes: tuple[float, ...] = field(default=(), compare=False)
+    """The numbers that a file gave these labels, if they increase."""
 
     def __len__(self) -> int:
         return len(self.labels)
@@ -71,6 +73,23 @@ class Levels:
     @property
     def names(self) -> list[str]:
         return [str(label) for label in self.labels]
+
+    def with_codes(self, codes: Mapping[Any, Any]) -> "Levels":
+        own: list[Any] = [codes.get(label) for label in self.labels]
+        are_numbers = all(isinstance(code, numbers.Real) for code in own)
+        if are_numbers and all(low < high for low, high in pairwise(own)):
+            return replace(self, codes=tuple(map(float, own)))
+        return self
+
+    def label_of(self, given: Any) -> Any:
+        """The label that has this code, or else what was given."""
+        if (
+            isinstance(given, numbers.Real)
+            and given not in self.labels
+            and given in self.codes
+        ):
+            return self.labels[self.codes.index(given)]
+        return given
 
     def encode(self, response: "pd.Series[Any]") -> Ints:
         """Return the rank of each value, with -1 where it is missing."""

@@ -37,6 +37,9 @@ Weights: TypeAlias = Annotated[str | None, Option(help="A column of frequencies.
 SamplingWeights: TypeAlias = Annotated[
     str | None, Option(help="A column of survey weights.")
 ]
+Subset: TypeAlias = Annotated[
+    str | None, Option(help='The rows to use, such as "age >= 18".')
+]
 Labels: TypeAlias = Annotated[
     list[str] | None,
     Option(
@@ -58,9 +61,7 @@ class Fitting:
     ] = None
     weights: Weights = None
     sampling_weights: SamplingWeights = None
-    subset: Annotated[
-        str | None, Option(help='The rows to use, such as "age >= 18".')
-    ] = None
+    subset: Subset = None
     firth: Annotated[
         bool, Option("--firth", help="Give a cumulative link Firth's bias reduction.")
     ] = False

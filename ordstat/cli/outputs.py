@@ -49,14 +49,16 @@ def check_targets(
 
 
 def report(
-    summary: Summary | Table, out: Path | None, record: Mapping[str, Any] | None
+    summary: Summary, out: Path | None, record: Mapping[str, Any] | None
 ) -> None:
     if out:
         summary.save(out)
     print(summary if record is None else as_json(record))
 
 
-def report_table(table: Table, out: Path | None, json: bool) -> None:
+def report_table(
+    table: Table, digits: int | None, out: Path | None, json: bool
+) -> None:
     """Its advice is printed in terms of flags."""
     notes = (
         replace(n, text=with_flags(n.text)) if isinstance(n, Advice) else n
@@ -64,7 +66,9 @@ def report_table(table: Table, out: Path | None, json: bool) -> None:
     )
     table = replace(table, notes=tuple(notes))
     record = {"table": table.to_frame(), "notes": [str(note) for note in table.notes]}
-    report(table, out, record if json else None)
+    if out:
+        table.save(out, digits=digits)
+    print(as_json(record) if json else table.to_text(digits=digits))
 
 
 def fit_record(fit: Fit, random: Random) -> dict[str, Any]:

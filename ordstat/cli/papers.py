@@ -15,11 +15,19 @@ from ordstat.cli.flags import (
     Out,
     Reading,
     SamplingWeights,
+    Subset,
     Weights,
     grouped,
 )
 
 Alpha = Annotated[float, Option(help="One minus the confidence level.")]
+By = Annotated[
+    str | None, Option(help='Compare within the groups of these columns: "a,b".')
+]
+At = Annotated[
+    list[str] | None, Option(help='Set a predictor: "age=30,60". May be repeated.')
+]
+Digits = Annotated[int | None, Option(help="The number of decimals to print.")]
 
 
 @grouped
@@ -31,12 +39,8 @@ def contrasts(
     errors: Errors,
     reading: Reading,
     model: Model = "logit",
-    by: Annotated[
-        str | None, Option(help='Compare within the groups of these columns: "a,b".')
-    ] = None,
-    at: Annotated[
-        list[str] | None, Option(help='Set a predictor: "age=30,60". May be repeated.')
-    ] = None,
+    by: By = None,
+    at: At = None,
     pairs: Annotated[str, Option(help="reference, all or consecutive.")] = "reference",
     adjust: Annotated[
         str,
@@ -50,6 +54,7 @@ def contrasts(
     outcome: Annotated[str, Option(help="latent, rank, at_least or mean.")] = "latent",
     alpha: Alpha = 0.05,
     label: Labels = None,
+    digits: Digits = None,
     out: Out = None,
     json: Json = False,
 ) -> None:
@@ -69,7 +74,7 @@ def contrasts(
         labels=inputs.labels(label),
         **options,
     )
-    outputs.report_table(table, out, json)
+    outputs.report_table(table, digits, out, json)
 
 
 @grouped
@@ -84,6 +89,8 @@ def treatment_effects(
     at_least: Annotated[
         str | None, Option(help="Give the risk of this rank or a better one.")
     ] = None,
+    by: By = None,
+    at: At = None,
     better: Annotated[
         str, Option(help="Which ranks are good: higher or lower.")
     ] = "higher",
@@ -92,6 +99,7 @@ def treatment_effects(
     ] = None,
     alpha: Alpha = 0.05,
     label: Labels = None,
+    digits: Digits = None,
     out: Out = None,
     json: Json = False,
 ) -> None:
@@ -103,12 +111,14 @@ def treatment_effects(
     table = fit.treatment_effects(
         variable,
         at_least=inputs.among(at_least, fit.levels),
+        by=inputs.items(by) or None,
+        at=inputs.settings(at, fit),
         control=inputs.among(control, inputs.values_of(variable, fit)),
         alpha=alpha,
         labels=inputs.labels(label),
         **inputs.chosen(better=better),
     )
-    outputs.report_table(table, out, json)
+    outputs.report_table(table, digits, out, json)
 
 
 @grouped
@@ -128,7 +138,9 @@ def describe(
     overall: Annotated[bool, Option(help="Add a column for all the groups.")] = True,
     weights: Weights = None,
     sampling_weights: SamplingWeights = None,
+    subset: Subset = None,
     label: Labels = None,
+    digits: Digits = None,
     out: Out = None,
     json: Json = False,
 ) -> None:
@@ -147,6 +159,7 @@ def describe(
         overall=overall,
         weights=weights,
         sampling_weights=sampling_weights,
+        subset=subset,
         labels=inputs.labels(label),
     )
-    outputs.report_table(table, out, json)
+    outputs.report_table(table, digits, out, json)

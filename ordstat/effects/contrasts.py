@@ -22,7 +22,7 @@ from ordstat.variance.variance import Wald
 PAIRS = ("reference", "all", "consecutive")
 MAX_CONTRASTS = 5_000
 
-Pair = tuple[Any, Any]
+Pair = tuple[Any, ...]
 """The earlier level and the later one."""
 
 

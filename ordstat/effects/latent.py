@@ -9,7 +9,7 @@ import pandas as pd
 from ordstat.arrays import Floats
 from ordstat.effects.margins import Population
 from ordstat.effects.probabilities import Differentiated
-from ordstat.formula.terms import Term
+from ordstat.formula.terms import Formula, Term
 from ordstat.models.fitted import FittedModel
 from ordstat.models.numerics.covariance import estimable
 from ordstat.models.parametric import Parametric
@@ -17,6 +17,13 @@ from ordstat.models.parametric import Parametric
 
 def is_in(name: str, terms: Sequence[Term]) -> bool:
     return any(name in node.columns for term in terms for node in term)
+
+
+def meets_others(formula: Formula, name: str) -> list[str]:
+    """The columns with which this one interacts."""
+    terms = (term for term in (*formula.terms, *formula.nominal) if is_in(name, [term]))
+    columns = (column for term in terms for node in term for column in node.columns)
+    return [column for column in dict.fromkeys(columns) if column != name]
 
 
 def latent_ranks(fitted: FittedModel, name: str) -> Any:

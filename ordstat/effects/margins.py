@@ -40,7 +40,9 @@ class Population:
     doubts: list[OrdstatWarning]
     """Filled with what the model says of the rows that it is given."""
     outcome: str = "rank"
-    """What `average` is of: one of `OUTCOMES`, or "at_most"."""
+    """What `average` is of: one of `OUTCOMES`, or "at_most" or "latent"."""
+    n_dropped: float = 0
+    """The weight of the rows that the fit left out for missing values."""
 
     def at(self, values: Mapping[str, Any]) -> "Population":
         return replace(self, fixed={**self.fixed, **values})

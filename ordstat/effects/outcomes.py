@@ -19,11 +19,15 @@ def has_own_scores(levels: Levels) -> bool:
     return are_numbers and bool((np.diff(np.array(levels.labels, float)) > 0).all())
 
 
+def scale_scores(levels: Levels) -> Floats:
+    """What each rank counts in a mean: its own number or its file's code, or else 1, 2, ..."""
+    own = levels.labels if has_own_scores(levels) else levels.codes
+    return np.array(own or range(1, len(levels) + 1), dtype=float)
+
+
 def rank_scores(fitted: FittedModel) -> Floats:
-    """What each rank that was present counts in a mean: its own number, or else 1, 2, ..."""
-    if has_own_scores(fitted.levels):
-        return np.array(fitted.present_labels, dtype=float)
-    return fitted.positions + 1.0
+    """Those of the ranks that were present."""
+    return scale_scores(fitted.levels)[fitted.positions]
 
 
 def as_outcome(

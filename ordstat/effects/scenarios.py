@@ -20,7 +20,7 @@ from ordstat.effects.probabilities import (
     check_ranks,
     with_intervals,
 )
-from ordstat.errors import LimitError, OptionError, listed, shown, warn
+from ordstat.errors import LimitError, OptionError, listed, shown, suggestion, warn
 from ordstat.formula.factors import MAX_LEVELS, codes_of, levels_of
 from ordstat.frame.model_frame import ModelFrame
 from ordstat.frame.weights import Weights
@@ -99,7 +99,15 @@ class Scenarios:
             {name: frame.columns[name] for name in names}, range(len(frame.ranks))
         )
         population = Population(
-            fitted, variance, observed, frame.weighting, codes, {}, [], outcome
+            fitted,
+            variance,
+            observed,
+            frame.weighting,
+            codes,
+            {},
+            [],
+            outcome,
+            frame.n_dropped,
         )
         return cls(alpha, population, fixed, groups)
 
@@ -220,7 +228,12 @@ def variable_names(fitted: FittedModel) -> list[str]:
 
 def check_variable(option: str, name: Any, fitted: FittedModel) -> None:
     refuse_groups([name], fitted)
-    check_choice(option, name, variable_names(fitted))
+    names = variable_names(fitted)
+    if not isinstance(name, str) or name not in names:
+        raise OptionError(
+            f"{option}={shown(name)} is not a predictor in the formula.{suggestion(name, names)} "
+            f"Its predictors are: {listed(map(shown, names), most=30) or 'none'}."
+        )
 
 
 def refuse_groups(names: Iterable[Any], fitted: FittedModel) -> None:

@@ -1,7 +1,8 @@
 """A trial's measures of effect, from the ranks' probabilities with everyone in each arm."""
 
+import itertools
 from collections.abc import Iterator
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from typing import Any, Literal, NamedTuple, TypeAlias
 
 import numpy as np
@@ -9,15 +10,16 @@ import pandas as pd
 from scipy import special
 
 from ordstat.arrays import Floats
-from ordstat.effects.contrasts import Pair, contrast_name, differences
+from ordstat.effects.contrasts import Pair, differences
 from ordstat.effects.latent import is_in, latent_ranks
 from ordstat.effects.margins import Population
 from ordstat.effects.outcomes import as_outcome, rank_scores
 from ordstat.effects.probabilities import Differentiated
+from ordstat.effects.scenarios import Scenarios
 from ordstat.errors import OptionError, listed, shown
+from ordstat.levels import positions_in
 from ordstat.models.fitted import FittedModel
 from ordstat.models.parametric import Parametric
-from ordstat.options import check_choice
 
 Better: TypeAlias = Literal["higher", "lower"]
 RATIOS = ("odds_ratio", "risk_ratio", "win_odds")
@@ -31,21 +33,37 @@ class _Measure(NamedTuple):
     """The control's own value and the treated one, if it compares two."""
 
 
-def direction(better: Better) -> int:
-    check_choice("better", better, ("higher", "lower"))
-    return 1 if better == "higher" else -1
+@dataclass(frozen=True)
+class Trial:
+    variable: str
+    arms: list[Any]
+    """The control, and then the others."""
+    better: Better
+
+    @property
+    def pairs(self) -> list[Pair]:
+        return [(self.arms[0], arm) for arm in self.arms[1:]]
+
+    @property
+    def sign(self) -> int:
+        return 1 if self.better == "higher" else -1
+
+    def counts(self, population: Population) -> Floats:
+        """The cases in each of the population's groups, by arm."""
+        arms = positions_in(self.arms, population.observed[self.variable])
+        counts = np.zeros((population.groups.max() + 1, len(self.arms)))
+        cells = population.groups[arms >= 0], arms[arms >= 0]
+        np.add.at(counts, cells, population.weighting.frequency[arms >= 0])
+        return counts
 
 
-def against(control: Any, pairs: list[Pair], variable: str) -> list[Pair]:
-    """The same arms, each set against another of them."""
-    levels = [pairs[0][0], *(later for _, later in pairs)]
-    if not pd.api.types.is_scalar(control) or control not in levels:
-        raise OptionError(
-            f"control must be a level of {variable}: "
-            f"{listed(map(shown, levels), most=12, last='or')}, not {shown(control)}."
-        )
-    first = levels.pop(levels.index(control))
-    return [(first, level) for level in levels]
+class Comparison(NamedTuple):
+    """One arm against the control, in one scenario."""
+
+    values: dict[str, Any]
+    """Of ``at`` and ``by``."""
+    pair: Pair
+    measures: list[dict[str, Any]]
 
 
 def has_common_ratio(fitted: FittedModel, variable: str) -> bool:
@@ -74,44 +92,38 @@ def n_worse(fitted: FittedModel, at_least: Any, sign: int) -> int:
 
 
 def treatment_effects(
-    population: Population,
-    variable: str,
-    pairs: list[Pair],
-    worse: int | None,
-    sign: int,
-    alpha: float,
-) -> pd.DataFrame:
-    """One row for each pair and measure. The risk is that of passing the `worse` ranks."""
-    fitted, rows = population.fitted, []
-    levels = dict.fromkeys(level for pair in pairs for level in pair)
-    arms = {
-        level: population.at({variable: level}).distribution(cumulative=True)
-        for level in levels
-    }
-    for pair in pairs:
-        measures = list(
-            _standardised(arms[pair[0]], arms[pair[1]], fitted, worse, sign)
-        )
+    scenarios: Scenarios, trial: Trial, worse: int | None
+) -> Iterator[Comparison]:
+    """The risk is that of passing the `worse` ranks."""
+    fitted, variable, sign = scenarios.population.fitted, trial.variable, trial.sign
+    for values, population in scenarios.each():
+        arms = {
+            arm: population.at({variable: arm}).distribution(cumulative=True)
+            for arm in trial.arms
+        }
+        shifts, latent = {}, replace(population, outcome="latent")
         if has_common_ratio(fitted, variable):
-            shift = differences(replace(population, outcome="latent"), variable, [pair])
-            measures.insert(0, _Measure("odds_ratio", _signed(shift, sign)))
-        for measure in measures:
-            own = {
-                "term": variable,
-                "contrast": contrast_name(pair),
-                "measure": measure.name,
+            shifts = {
+                pair: differences(latent, variable, [pair[::sign]])
+                for pair in trial.pairs
             }
-            control, treated = measure.arms
-            rows.append(
-                own
-                | _tested(measure, population, alpha)
-                | {"control": control, "treated": treated}
+        for group, pair in itertools.product(scenarios.groups.index, trial.pairs):
+            control, treated = (_of_group(arms[arm], group) for arm in pair)
+            measures = list(_standardised(control, treated, fitted, worse, sign))
+            if shifts:
+                measures.insert(
+                    0, _Measure("odds_ratio", _of_group(shifts[pair], group))
+                )
+            by = {str(name): own[group] for name, own in scenarios.groups.items()}
+            yield Comparison(
+                values | by,
+                pair,
+                [_tested(m, population, scenarios.alpha) for m in measures],
             )
-    return pd.DataFrame(rows)
 
 
-def _signed(found: Differentiated, sign: int) -> Differentiated:
-    return Differentiated(sign * found.value, sign * found.gradient)
+def _of_group(found: Differentiated, group: int) -> Differentiated:
+    return Differentiated(found.value[[group]], found.gradient[[group]])
 
 
 def _one(value: float, gradient: Floats) -> Differentiated:
@@ -154,9 +166,7 @@ def _standardised(
 
 
 @np.errstate(over="ignore")
-def _tested(
-    measure: _Measure, population: Population, alpha: float
-) -> dict[str, float]:
+def _tested(measure: _Measure, population: Population, alpha: float) -> dict[str, Any]:
     """The tidy numbers, on the measure's own scale."""
     is_curved = population.is_curved and measure.name != "odds_ratio"
     test = measure.tested.tested(population.variance, alpha, is_curved=is_curved)
@@ -176,8 +186,7 @@ def _tested(
             else np.ptp(rank_scores(population.fitted))
         )
         values = values.clip(-most, most)
-    return (
-        row
-        | dict(zip(names, values, strict=True))
-        | {"std_error": slope * row["std_error"]}
-    )
+    row |= dict(zip(names, values, strict=True))
+    row["std_error"] *= slope
+    row["control"], row["treated"] = measure.arms
+    return {"measure": measure.name, **row}

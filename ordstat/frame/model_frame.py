@@ -180,7 +180,7 @@ def model_frame(
     found = find_levels(values, levels, is_typed=is_typed, codes=codes)
     if levels is not None:
         found = with_left_out(found, values, codes)
-    response = Response(formula, memory, found)
+    response = Response(formula, memory, found.with_codes(codes))
     all_ranks = with_gaps(found.encode(values), present)
     if found.left_out:
         complete, used = complete & (all_ranks >= 0), used & (all_ranks >= 0)

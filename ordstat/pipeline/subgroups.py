@@ -10,16 +10,16 @@ from ordstat.data.columns import is_time
 from ordstat.data.frames import column_of
 from ordstat.decision.rules import DEFAULT_RULE
 from ordstat.effects.contrasts import Pair, contrast_name, contrasts, differences
+from ordstat.effects.latent import meets_others
 from ordstat.effects.scenarios import Scenarios, column_for, refuse_groups
+from ordstat.effects.treatment import Trial
 from ordstat.errors import DataError, OptionError, shown, silenced
 from ordstat.formula.groups import clean_labels
 from ordstat.formula.syntax import column_node
-from ordstat.formula.terms import Formula
 from ordstat.frame.model_frame import ModelFrame
 from ordstat.inference.contrasts import independent_rows
 from ordstat.inference.estimates import Estimates
 from ordstat.inference.terms import TermTests
-from ordstat.levels import positions_in
 from ordstat.models.estimability import Aliases
 from ordstat.models.fitted import FittedModel, fit_model
 from ordstat.models.parametric import Parametric
@@ -36,7 +36,8 @@ class Subgroups(NamedTuple):
     """Those of one column."""
 
     effects: pd.DataFrame
-    interaction: JointTest
+    interactions: dict[str, JointTest]
+    """By contrast."""
     n_missing: float
 
 
@@ -80,44 +81,28 @@ def subgroup_columns(
     return list(dict.fromkeys(names))
 
 
-def subgroup_effects(
-    scenarios: Scenarios, variable: str, pairs: list[Pair], sign: int
-) -> pd.DataFrame:
+def subgroup_effects(scenarios: Scenarios, trial: Trial) -> pd.DataFrame:
     """The contrasts in each group of the scenarios, which have at most one column."""
-    population = scenarios.population
-    turned = pairs if sign > 0 else [(later, earlier) for earlier, later in pairs]
-    frame = contrasts(scenarios, variable, turned, "none")
+    turned = [pair[:: trial.sign] for pair in trial.pairs]
+    frame = contrasts(scenarios, trial.variable, turned, "none")
     name = next(map(str, scenarios.groups), None)
     levels = frame.pop(column_for(name)).astype(object) if name else None
-    if "df_" in frame:
-        frame = frame.rename(columns={"df_": "df"})
-    n_groups, which = len(scenarios.groups), np.arange(len(frame)) % len(pairs)
-    groups = np.arange(len(frame)) // (len(frame) // n_groups)
-    arms = positions_in(
-        [pairs[0][0], *(later for _, later in pairs)], population.observed[variable]
-    )
-    counts, is_known = np.zeros((n_groups, len(pairs) + 1)), arms >= 0
-    cells = population.groups[is_known], arms[is_known]
-    np.add.at(counts, cells, population.weighting.frequency[is_known])
-    frame["contrast"] = [contrast_name(pairs[place]) for place in which]
-    control, treated = counts[groups, 0], counts[groups, which + 1]
+    places, counts = np.arange(len(frame)), trial.counts(scenarios.population)
+    groups, pairs = places // (len(frame) // len(counts)), places % len(turned)
+    frame["contrast"] = [contrast_name(trial.pairs[pair]) for pair in pairs]
+    control, treated = counts[groups, 0], counts[groups, pairs + 1]
     keys = {"subgroup": name or "Overall", "level": levels}
     sizes = {"n": control + treated, "n_control": control, "n_treated": treated}
-    return pd.concat([pd.DataFrame(keys | sizes), frame.drop(columns="term")], axis=1)
+    numbers = frame.drop(columns="term").rename(columns={"df_": "df"})
+    return pd.concat([pd.DataFrame(keys | sizes), numbers], axis=1)
 
 
 def subgroups_of(
-    name: str,
-    analysis: Analysis,
-    fitted: FittedModel,
-    variable: str,
-    pairs: list[Pair],
-    sign: int,
-    alpha: float,
+    name: str, analysis: Analysis, fitted: FittedModel, trial: Trial, alpha: float
 ) -> Subgroups:
     """From the model with the column, as a factor, and its interaction with the treatment."""
     given, values = analysis.frame, _values(name, analysis.frame)
-    is_known = values.notna().to_numpy()
+    variable, is_known = trial.variable, values.notna().to_numpy()
     for what, own in (
         (variable, given.columns[variable]),
         ("the response", pd.Series(given.ranks)),
@@ -131,9 +116,8 @@ def subgroups_of(
     used[given.table_rows[is_known]] = True
     formula = _with_interaction(fitted, variable, name, values.nunique())
     changes = {"formula": formula, "model": fitted.model, "subset": used}
-    with (
-        silenced()
-    ):  # the fit gave its own warnings, and the table says what has no estimate
+    # The fit gave its own warnings, and the table says what has no estimate.
+    with silenced():
         larger = updated(analysis, changes | {"grid": None, "rule": DEFAULT_RULE})
     frame = larger.frame
     refitted, rows, design = fit_model(larger.plan.first, frame)
@@ -149,15 +133,16 @@ def subgroups_of(
     scenarios = Scenarios.of(
         refitted, frame, estimates.variance, None, name, alpha, "latent"
     )
-    if _meets_others(refitted.formula, variable, name):
-        test = _equal_effects(scenarios, variable, pairs)
+    if trial.pairs[1:] or set(meets_others(refitted.formula, variable)) != {name}:
+        tests = [_equal_effects(scenarios, variable, pair) for pair in trial.pairs]
     else:
-        test = TermTests(estimates, refitted.formula, frame).interaction(
-            [variable, name]
-        )
-    n_missing = float(given.frequency[~is_known].sum())
+        tests = [
+            TermTests(estimates, refitted.formula, frame).interaction([variable, name])
+        ]
     return Subgroups(
-        subgroup_effects(scenarios, variable, pairs, sign), test, n_missing
+        subgroup_effects(scenarios, trial),
+        dict(zip(map(contrast_name, trial.pairs), tests, strict=True)),
+        float(given.frequency[~is_known].sum()),
     )
 
 
@@ -180,25 +165,14 @@ def _with_interaction(
     )
 
 
-def _meets_others(formula: Formula, variable: str, name: str) -> bool:
-    terms = (
-        {n for node in term for n in node.columns}
-        for term in (*formula.terms, *formula.nominal)
-    )
-    return any(variable in columns and columns - {variable, name} for columns in terms)
-
-
-def _equal_effects(scenarios: Scenarios, variable: str, pairs: list[Pair]) -> JointTest:
-    """Wald's test of the effects as shown, which other interactions also make differ."""
+def _equal_effects(scenarios: Scenarios, variable: str, pair: Pair) -> JointTest:
+    """Wald's test of one arm's effects as shown, which other interactions also make differ."""
     population = scenarios.population
     assert population.variance is not None
-    found = differences(population, variable, pairs)
-    both = np.concatenate([found.value[..., None], found.gradient], axis=2)
-    gaps = []
-    for by_group in both.reshape(len(pairs), len(scenarios.groups), -1, both.shape[2]):
-        for effects in by_group.swapaxes(0, 1):
-            known = effects[~np.isnan(effects[:, 0])]
-            gaps.append(known[1:] - known[:1])
+    found, gaps = differences(population, variable, [pair]), []
+    for by_group in np.dstack([found.value, found.gradient]).swapaxes(0, 1):
+        known = by_group[~np.isnan(by_group[:, 0])]
+        gaps.append(known[1:] - known[:1])
     rows = np.concatenate(gaps)
     rows = rows[independent_rows(rows[:, 1:])]
     return population.variance.joint(rows[:, 0], rows[:, 1:])

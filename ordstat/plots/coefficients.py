@@ -13,6 +13,7 @@ from ordstat.plots.style import (
     BLUE,
     COLUMN_WIDTH,
     FONT_SIZE,
+    PAGE_WIDTH,
     axes_for,
     label_categories,
     literal,
@@ -44,25 +45,27 @@ def plot_forest(
         blocks += [pd.DataFrame({"label": [heading]}), own] if heading else [own]
     lines = pd.concat(blocks, ignore_index=True)
     ax, _ = draw_intervals(
-        lines.assign(is_heading=lines["heading"].isna()), as_odds, ax, COLUMN_WIDTH
+        lines.assign(is_heading=lines["heading"].isna()), as_odds, ax
     )
     ax.set_xlabel(literal(label, 26))
     return ax
 
 
 def draw_intervals(
-    lines: pd.DataFrame, as_odds: bool, ax: Axes | None, width: float
+    lines: pd.DataFrame, as_odds: bool, ax: Axes | None, *, is_wide: bool = False
 ) -> tuple[Axes, Floats]:
     """Draw a forest's lines, some of which are only headings. Return their heights too."""
     names = [literal(name, 30) for name in lines["label"]]
-    depths = np.array([1 + 0.6 * name.count("\n") for name in names])
+    depths = np.array([1 + 0.8 * name.count("\n") for name in names])
     y = np.cumsum(depths) - depths / 2
-    ax = axes_for(ax, 0.7 + 0.17 * depths.sum(), width)
+    ax = axes_for(
+        ax, 0.7 + 0.17 * depths.sum(), PAGE_WIDTH if is_wide else COLUMN_WIDTH
+    )
     numbers = lines[["estimate", "conf_low", "conf_high"]].to_numpy(float).T
     finite = np.append(numbers[np.isfinite(numbers)], 0)
     if as_odds:
         finite = finite.clip(-50, 50)
-    margin = 0.06 * (np.ptp(finite) or 1)
+    margin = (0.15 if is_wide else 0.06) * (np.ptp(finite) or 1)
     reach = np.array([finite.min() - margin, finite.max() + margin])
     place: Any = np.exp if as_odds else np.asarray
     x, low, high = place(numbers.clip(*reach))

@@ -54,7 +54,8 @@ def plot_calibration(
         label = literal(f"≤ {names[own['cut'].iloc[0]]}")
         ax.plot(own["predicted"], own["observed"], label=label, **series_style(number))
     ax.set_xlabel("Predicted cumulative probability")
-    ax.set(ylabel="Observed share", aspect="equal")
+    # A fixed aspect would push the title off our own figure, which is square already.
+    ax.set(ylabel="Observed share", aspect="auto" if is_own else "equal")
     ax.set_title(f"Calibration: {heading}", fontsize=FONT_SIZE)
     legend_below(ax, whole_figure=is_own)
     return ax

@@ -12,7 +12,7 @@ from matplotlib.figure import Figure
 
 from ordstat.errors import OptionError, counted
 
-COLUMN_WIDTH = 3.5  # inches
+COLUMN_WIDTH, PAGE_WIDTH = 3.5, 6.5  # inches
 FONT_SIZE = 8
 _MOST_TICKS = 12
 # Okabe and Ito's colours, each with its own marker and dashes for greyscale.

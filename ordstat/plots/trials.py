@@ -10,9 +10,15 @@ from matplotlib.axes import Axes
 from ordstat.arrays import Floats
 from ordstat.errors import LimitError
 from ordstat.plots.coefficients import MOST_LINES, draw_intervals
-from ordstat.plots.style import FONT_SIZE, axes_for, legend_below, literal, rank_colours
+from ordstat.plots.style import (
+    FONT_SIZE,
+    PAGE_WIDTH,
+    axes_for,
+    legend_below,
+    literal,
+    rank_colours,
+)
 
-PAGE_WIDTH = 6.5  # inches
 _MOST_BARS, _MOST_RANKS = 30, 20
 _BAR = 0.62
 _NARROWEST_LABELLED = 3.5  # percent
@@ -48,7 +54,8 @@ def plot_shift(
         }
         bars = ax.barh(y, widths, _BAR, ends[:, place] - widths, **look)
         texts = [
-            f"{width:.0f}" if width >= _NARROWEST_LABELLED else "" for width in widths
+            f"{width + 1e-9:.0f}" if width >= _NARROWEST_LABELLED else ""
+            for width in widths
         ]
         ink = "black" if colour[:3] @ [0.3, 0.59, 0.11] > 0.5 else "white"
         ax.bar_label(
@@ -85,13 +92,17 @@ def plot_subgroups(
         )
     is_heading = lines["kind"].isin(["block", "column"])
     ax, y = draw_intervals(
-        lines.assign(is_heading=is_heading, is_reference=False), as_odds, ax, PAGE_WIDTH
+        lines.assign(is_heading=is_heading, is_reference=False),
+        as_odds,
+        ax,
+        is_wide=True,
     )
     for tick, kind in zip(ax.get_yticklabels(), lines["kind"], strict=True):
         tick.set(
             fontweight="normal" if kind == "level" else "bold",
             fontstyle="italic" if kind == "block" else "normal",
         )
+    _align_left(ax, lines["kind"].eq("level"))
     if len(overall := lines["estimate"][lines["kind"] == "overall"].dropna()) == 1:
         centre = overall.iloc[0]
         ax.axvline(
@@ -135,3 +146,11 @@ def plot_subgroups(
             fontsize=FONT_SIZE,
         )
     return ax
+
+
+def _align_left(ax: Axes, is_indented: "pd.Series[bool]") -> None:
+    points, ticks = 72 / ax.figure.dpi, ax.yaxis.get_major_ticks()
+    widest = max(tick.label1.get_window_extent().width for tick in ticks) * points
+    for tick, is_level in zip(ticks, is_indented, strict=False):
+        tick.label1.set_horizontalalignment("left")
+        tick.set_pad(widest + FONT_SIZE * (0.5 if is_level else 1.5))

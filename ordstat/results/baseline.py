@@ -7,11 +7,14 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from ordstat.arrays import Bools
 from ordstat.data.frames import as_frame
 from ordstat.data.labels import variable_labels
-from ordstat.data.weights import read_weights, weights_columns
-from ordstat.errors import DataError, listed
+from ordstat.data.weights import are_whole, read_weights, weights_columns
+from ordstat.errors import DataError, DataWarning, listed, warn
+from ordstat.formula.scope import callers_names
 from ordstat.frame.description import Described, arms_of, choose_columns, described
+from ordstat.frame.subset import read_subset
 from ordstat.frame.weights import Weights
 from ordstat.options import checked
 from ordstat.results.reports.inline import decimals_for
@@ -19,6 +22,8 @@ from ordstat.results.reports.labels import Labels
 from ordstat.tables.cells import UNDEFINED, Advice, Cell, Compound, Note, Number
 from ordstat.tables.table import Table
 
+_WHOLE_FROM = 100  # of a spread
+_HALF_UP = 1e-11  # so that 12.5% prints as 13%
 _MEANINGS = {"count": "n (%)", "median": "median (Q1, Q3)", "mean": "mean (SD)"}
 _COLUMNS = "variable level group n percent mean sd median q1 q3 missing"
 
@@ -33,6 +38,7 @@ def describe(
     overall: bool = True,
     weights: Any = None,
     sampling_weights: Any = None,
+    subset: Any = None,
     labels: Mapping[Any, str] | None = None,
 ) -> Table:
     """Describe the columns of a table, by arm: a paper's table of baseline characteristics.
@@ -56,6 +62,8 @@ def describe(
         Whether to add a column for all the groups together.
     weights, sampling_weights : str or array, optional
         Frequencies, and survey weights. The latter change everything but the counts.
+    subset : str or array, optional
+        The rows to use, as in `ordstat.fit`.
     labels : dict, optional
         Your own words for columns and levels, over those that the data's file had.
 
@@ -84,14 +92,13 @@ def describe(
     table = as_frame(data)
     if not len(table):
         raise DataError("The data have no rows. Check any filter applied to them.")
-    frequency, sampling = read_weights(weights, table), None
-    taken = weights_columns(weights, frequency, table)
-    if sampling_weights is not None:
-        sampling = read_weights(sampling_weights, table, "sampling_weights")
-        taken += weights_columns(sampling_weights, sampling, table)
+    inside = np.ones(len(table), dtype=bool)
+    if subset is not None:
+        inside = read_subset(subset, table, callers_names()).is_inside
+    weighting, taken = _weighting(table, weights, sampling_weights, inside)
     own = Labels.of(labels, [], [table], variable_labels(table))
-    used = np.flatnonzero(Weights(frequency, sampling).total > 0)
-    table, weighting = table.iloc[used], Weights(frequency, sampling).take(used)
+    used = np.flatnonzero(inside & (weighting.total > 0))
+    table, weighting = table.iloc[used], weighting.take(used)
     arms = arms_of(table, by)
     headings = [
         "Unknown" if level is None else own.group(str(by), level) for level in arms
@@ -111,7 +118,7 @@ def describe(
         ),
         tuple(row for _, row in lines),
         title="Characteristics" + ("" if by is None else f" by {own.variable(by)}"),
-        notes=tuple(_notes(found, left_out, sampling is not None)),
+        notes=tuple(_notes(found, left_out, sampling_weights is not None)),
         digits=1,
         data=_tidy(found, groups),
         indented=frozenset(
@@ -119,6 +126,25 @@ def describe(
         ),
         spanners=() if by is None else ("", *headings),
     )
+
+
+def _weighting(
+    table: pd.DataFrame, weights: Any, sampling_weights: Any, inside: Bools
+) -> tuple[Weights, list[str]]:
+    """The weights, and the columns that hold them."""
+    frequency, sampling = read_weights(weights, table, used=inside), None
+    taken = weights_columns(weights, frequency, table)
+    if sampling_weights is not None:
+        sampling = read_weights(sampling_weights, table, "sampling_weights", inside)
+        taken += weights_columns(sampling_weights, sampling, table)
+    if not are_whole(frequency[inside]):
+        warn(
+            DataWarning(
+                "The weights are not whole numbers, but are read as frequencies, so the counts "
+                "are their sums. Pass survey weights as sampling_weights=."
+            )
+        )
+    return Weights(frequency, sampling), taken
 
 
 def _lines(found: Described, labels: Labels) -> Iterator[tuple[bool, tuple[Cell, ...]]]:
@@ -135,7 +161,13 @@ def _lines(found: Described, labels: Labels) -> Iterator[tuple[bool, tuple[Cell,
             for own in by_group
         ]
         unit = min((spread for spread in spreads if spread > 0), default=math.nan)
-        cells = (_number_cell(own, found.kind, unit) for own in by_group)
+        quartiles = [
+            own[name] for own in by_group for name in ("q1", "median", "q3") if own["n"]
+        ]
+        is_whole = unit >= _WHOLE_FROM or (
+            found.kind == "median" and are_whole(np.array(quartiles))
+        )
+        cells = (_number_cell(own, found.kind, unit, is_whole) for own in by_group)
         yield False, (f"{name}, {_MEANINGS[found.kind]}", *cells)
     if any(found.missing):
         yield (
@@ -153,16 +185,20 @@ def _count_cell(own: Mapping[str, float]) -> Cell:
         return Compound((count,))
     # Only none prints as 0%, and only all as 100%.
     margin = round(min(percent, 100 - percent), 9)
-    share = Number(percent, fewer=1, least=decimals_for(margin))
+    share = Number(percent + _HALF_UP, fewer=1, least=decimals_for(margin))
     return Compound((count, " (", share, "%)"))
 
 
-def _number_cell(own: Mapping[str, float], kind: str, unit: float) -> Cell:
+def _number_cell(
+    own: Mapping[str, float], kind: str, unit: float, is_whole: bool
+) -> Cell:
     if not own["n"]:
         return Compound((UNDEFINED,))
     # A spread under 1 gets the decimals that show two of its digits.
     centre, sd, low, high = (
-        Number(own[name], least=decimals_for(unit, 2))
+        Number(
+            own[name], fewer=is_whole, least=0 if is_whole else decimals_for(unit, 2)
+        )
         for name in (kind, "sd", "q1", "q3")
     )
     return Compound(

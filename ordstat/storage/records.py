@@ -70,7 +70,7 @@ RECORDS: dict[str, tuple[type, str]] = {
     ),
     "Specification": (Specification, "formula model rule seed"),
     "Robust": (Robust, "cluster method resamples tests"),
-    "Levels": (Levels, "labels categorical left_out"),
+    "Levels": (Levels, "labels categorical left_out codes"),
     "Formula": (
         Formula,
         "text response terms offsets captured nominal scale needs_every_column random",

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from ordstat.data.labels import attach_labels
 from ordstat.decision.scores import posterior_scores
 from ordstat.errors import ConvergenceWarning, DataError, counted, silenced, warn
 from ordstat.frame.rows import Rows
@@ -47,6 +48,12 @@ def saved_training(saved: Saved, data: Any) -> tuple[Analysis, Rows] | None:
     data, fitted = saved.arguments["data"] if data is None else data, saved.fitted
     if isinstance(data, LeftOut):
         return None
+    if data is saved.arguments["data"]:  # a file keeps the table's labels apart from it
+        levels, response = fitted.levels, fitted.formula.response
+        codes = {response.value: dict(zip(levels.names, levels.codes, strict=False))}
+        attach_labels(
+            data, saved.variable_labels, codes if response.kind == "column" else {}
+        )
     with silenced():  # its warnings were given at the first fit
         analysis = saved_analysis(saved, data, {}, fitted.levels.labels)
     rows = analysis.frame.model_rows(fitted.formula, fitted.specification.seed)[1]

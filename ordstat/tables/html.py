@@ -9,6 +9,7 @@ _BLOCK = (
     "font-variant-numeric:tabular-nums lining-nums;line-height:1.35"
 )
 _TABLE = "border-collapse:collapse;border:0;width:100%;margin:0.9em 0 0.3em;table-layout:auto"
+_LONG_NAME = 40
 _ROW = "background:none;border:0"
 _HEAVY, _LIGHT = "1.5px solid currentColor", "0.75px solid currentColor"
 # Text as wide as the tables, without making them any wider.
@@ -80,7 +81,10 @@ def _row(grid: Grid, place: int) -> str:
         tag = f'td colspan="{len(grid.header)}"'
         cells = [_cell(tag, f"<em>{_piece(stub)}</em>", False)]
     else:
-        cells = [_cell("td", _piece(stub), False, left=grid.indent(place))]
+        name = _piece(stub)
+        if len(stub.text) > _LONG_NAME:  # or a wide table would leave it a word a line
+            name = f'<div style="min-width:12em">{name}</div>'
+        cells = [_cell("td", name, False, left=grid.indent(place))]
         for piece, is_numeric in zip(pieces, grid.is_numeric[1:], strict=True):
             padding = piece.padding_digits
             cells.append(_cell("td", _piece(piece), is_numeric, right=padding))

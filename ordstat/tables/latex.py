@@ -172,7 +172,7 @@ def _spanners(grid: Grid) -> list[str]:
     for name, columns in grid.spans():
         room = sum(widths[c] + _GAP for c in columns) - _GAP
         text, is_shared = escaped(name), len(columns) > 1
-        if typeset_width(name) > room + 1:
+        if typeset_width(name) > room:
             side = "centering" if is_shared else "raggedleft"
             text = rf"\parbox[b]{{{room / _WIDTH:.2f}\linewidth}}{{\{side} {text}}}"
         if is_shared:
@@ -188,10 +188,12 @@ def _tabular(grid: Grid) -> list[str]:
     width = _stub_width(grid)
 
     def stub(text: str, indent: int = 0) -> str:
-        lead = r"\quad " if indent else ""
         if width is None:
-            return lead + text
-        text = re.sub(r"(\\_|\$[<>|]\$|[:(/=,]|\](?=.))", r"\1\\allowbreak{}", text)
+            return rf"\quad {text}" if indent else text
+        lead = r"\leftskip=1em " if indent else ""
+        text = re.sub(
+            r"(\\_|\$[<>|]\$|[:/=,]|(?<=\S)\(|\](?=.))", r"\1\\allowbreak{}", text
+        )
         return rf"\parbox[t]{{{width / _WIDTH:.2f}\linewidth}}{{\raggedright {lead}{text}\strut}}"
 
     def row(first: str, others: list[str]) -> str:

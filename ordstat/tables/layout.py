@@ -16,7 +16,8 @@ BOLD = "•"
 
 INDENT = 2
 NARROWEST_STUB = 14
-_WIDEST_SPANNER = 24  # a longer one wraps, unless its columns are wider anyway
+_WIDEST_SPANNER = 12  # a longer one wraps, unless its columns are wider anyway
+_WIDEST_UNFOLDED = 12
 _CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028\u2029\ud800-\udfff\ufffe\uffff]+")
 
 
@@ -60,7 +61,6 @@ class Grid:
     title: str
     headings: frozenset[int]
     """Rows whose first cell spans the table, with the rows after them indented."""
-
     indented: frozenset[int] | None = None
     """The rows to indent instead."""
     spanners: tuple[str, ...] = ()
@@ -88,13 +88,51 @@ class Grid:
                 widths = list(map(max, widths, [own[0] + self.indent(place), *own[1:]]))
         for name, columns in self.spans():
             room = sum(widths[c] + GAP for c in columns) - GAP
-            widths[columns[0]] += max(min(measure(name), _WIDEST_SPANNER) - room, 0)
+            needed = max(
+                [min(measure(name), _WIDEST_SPANNER), *map(measure, name.split())]
+            )
+            widths[columns[0]] += max(min(needed, 2 * _WIDEST_SPANNER) - room, 0)
         return widths
 
     def narrowed(
         self, room: float, measure: Callable[[str], float], gap: float = GAP
+    ) -> list["Grid"]:
+        """Return panels that fit once long row names wrap, each with the first column."""
+        panels = list(self._panels(room, measure, gap))
+        folded = (
+            list(self._folded()._panels(room, measure, gap)) if panels[1:] else panels
+        )
+        return folded if len(folded) < len(panels) else panels
+
+    def _folded(self) -> "Grid":
+        """Return the grid with the bracket of each long cell on a line of its own."""
+        rows: list[Line] = []
+        starts, indented = [], set()
+        for place, row in enumerate(self.rows):
+            starts.append(len(rows))
+            if self.indent(place):
+                indented.add(len(rows))
+            above, below = zip(*map(_fold, row), strict=True)
+            if any(piece.text for piece in below):
+                first, second = _halves(row[0].text)
+                indented.add(len(rows) + 1)
+                rows += [(Piece(first), *above[1:]), (Piece(second), *below[1:])]
+            else:
+                rows.append(row)
+        rules, headings = (
+            frozenset(starts[r] for r in own) for own in (self.rules, self.headings)
+        )
+        return replace(
+            self,
+            rows=tuple(rows),
+            rules=rules,
+            headings=headings,
+            indented=frozenset(indented),
+        )
+
+    def _panels(
+        self, room: float, measure: Callable[[str], float], gap: float
     ) -> Iterator["Grid"]:
-        """Yield panels that fit once long row names wrap, each with the first column."""
         widths = self.widths(measure)
         room -= min(widths[0], NARROWEST_STUB)
         chosen, title = [0], self.title
@@ -137,6 +175,24 @@ class Page:
     def panels(self, room: float, gap: float) -> list[Grid]:
         """Cut the grids into panels that fit a typeset line of `room` digits."""
         return [p for g in self.grids for p in g.narrowed(room, typeset_width, gap)]
+
+
+def _fold(piece: Piece) -> tuple[Piece, Piece]:
+    first, _, rest = piece.text.partition(" (")
+    if piece.is_number and rest and len(piece.text) > _WIDEST_UNFOLDED:
+        return Piece(first, True), Piece(f"({rest}", True)
+    return piece, Piece("")
+
+
+def _halves(name: str) -> tuple[str, str]:
+    """A long name shares both lines. Wrapped in the first, it would push them apart."""
+    if len(name) <= NARROWEST_STUB + _WIDEST_UNFOLDED // 2:
+        return name, ""
+    spaces = [found.start() for found in re.finditer(r" (?![^(]*\))", name)]
+    middle = min(
+        spaces, key=lambda place: abs(2 * place - len(name)), default=len(name)
+    )
+    return name[:middle], name[middle + 1 :]
 
 
 def one_line(text: str) -> str:

@@ -178,3 +178,19 @@ def test_the_plot_takes_its_order_of_ranks_as_a_fit_does(trial):
 def test_the_plot_refuses_what_makes_no_bars(trial, formula, message):
     with pytest.raises(ordstat.OrdstatError, match=message):
         ordstat.plot_shift(formula, trial)
+
+
+def test_a_subset_equals_its_rows_and_survey_weights_are_queried(trial):
+    assert str(ordstat.describe(trial, subset="site < 9")) == str(
+        ordstat.describe(trial[trial.site < 9])
+    )
+    with pytest.warns(ordstat.OrdstatWarning, match="sampling_weights="):
+        ordstat.describe(trial, weights="w")
+
+
+def test_halves_round_up_and_whole_quartiles_have_no_decimals():
+    text = flat(
+        ordstat.describe({"a": [0] * 21 + [1] * 3, "age": np.arange(24) // 2 * 4 + 40})
+    )
+    assert "3 (13%)" in text
+    assert "62 (51, 73)" in text

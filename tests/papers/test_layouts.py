@@ -98,7 +98,7 @@ def test_interactions_and_splines_have_headings(fit):
         "Region × arm",
         "> b × drug",
         "> c × drug",
-        "ns(x, 2)",
+        "Age (spline)",
         "> Part 1",
         "> Part 2",
     ]
@@ -138,7 +138,7 @@ def test_rows_are_named_after_their_outcomes(fit):
         "Outcome",
         "N",
         "AIC",
-        "arm: drug: Odds ratio (95% CI)",
+        "arm: drug: OR (95% CI)",
         "arm: drug: p",
     ]
     assert [row[:3] for row in rows] == [
@@ -294,9 +294,60 @@ def test_readers_are_still_told_what_went_wrong(tmp_path):
     fit, _ = said(lambda: ordstat.fit("y ~ x + ward", data))
     fit.save(tmp_path / "model")
     for own in (fit, ordstat.load(tmp_path / "model")):
-        for result in (own.summary(), ordstat.table(own, layout="inline")):
-            assert re.search(
-                "There is separation.*St. Mary.*no finite estimate", result.to_html()
-            )
+        results = own.summary(), ordstat.table(own, layout="inline")
+        assert re.search(
+            "There is separation.*St. Mary.*no finite estimate", results[0].to_html()
+        )
+        assert ">An effect shown as n/a has no finite estimate" in results[1].to_html()
+        assert "[T." not in results[1].to_html()
+        for result in results:
             assert "firth" in flat(result)
             assert "firth" not in result.to_html()
+
+
+def test_many_outcomes_stand_unadjusted_beside_adjusted(fit):
+    adjusted = [fit, fit.update("n ~ .")]
+    crude = [each.update(". ~ arm") for each in adjusted]
+    table = ordstat.table(
+        {"Crude": crude[::-1], "Adjusted": adjusted}, layout="rows", keep="arm"
+    )
+    header, _, *rows = body(table)
+    assert header[1::3] == ["Crude, arm: drug: N", "Adjusted, arm: drug: N"]
+    assert [row[0] for row in rows] == ["n", "Pain"]
+    for row, *fits in zip(rows[::-1], crude, adjusted, strict=True):
+        assert [cell[:4] for cell in row[2::3]] == [
+            f"{np.exp(f.params.iloc[0]):.2f}" for f in fits
+        ]
+    found = table.to_frame().set_index(["model", "outcome", "label"]).estimate
+    assert found["Adjusted", "Pain", "arm: drug"] == pytest.approx(
+        np.exp(fit.params.iloc[0])
+    )
+    assert "Adjusted: Also adjusted for Region and Age." in flat(table)
+
+
+def test_the_notes_guard_against_misreading(fit):
+    labels = {"4": "Unbearable", "n: 0": "No", "n: 1": "Yes"}
+    data = two_arms().eval("n = 1 * (n > 1)")
+    own = ordstat.fit("y ~ arm * n + I(x > 0)", data, cluster="site")
+    text = flat(ordstat.table(own, layout="inline", labels=labels | {"x": "Age"}))
+    for phrase in (
+        "above 1 means higher ranks of y, towards Unbearable",
+        "the estimates for arm and n hold where the other variable is at its reference",
+        "n (Yes against No)",
+        "Age > 0 False —",
+        "Clusters 24",
+        "cluster-robust, over 24 clusters",
+    ):
+        assert phrase in text
+
+
+def test_a_statistic_that_no_model_has_is_not_dropped_silently():
+    fit = fit_of_kind("sampled")
+    with pytest.warns(ordstat.OrdstatWarning, match='"aic", but no model'):
+        ordstat.table(fit, layout="rows", statistics=["nobs", "aic"])
+
+
+def test_intervals_move_to_a_second_line_before_a_table_is_cut(fit):
+    text = ordstat.table(dict.fromkeys("ABC", fit), layout="inline").to_text(digits=3)
+    assert text.count("Characteristic") == 1
+    assert re.search(r"\n  drug +\d\.\d+ .*\n +\(\d\.\d+–\d\.\d+\) ", text)

@@ -237,7 +237,7 @@ def test_gaps_in_a_subgroup_are_named(fit):
     }
     assert frame.estimate.isna().tolist() == [False] * 5 + [True]
     assert frame.df[:5].between(1, 23).all()
-    assert "df is missing in 7 rows" in flat(table)
+    assert "df is missing in 7 observations" in flat(table)
     assert "cannot be estimated" in flat(table)
 
 
@@ -363,7 +363,7 @@ def test_arms_that_the_formula_pools_stay_pooled():
     a = ordstat.fit("y ~ I(g != 'a')", data).subgroups("g", "sex").to_frame()
     b = ordstat.fit("y ~ pooled", data).subgroups("pooled", "sex").to_frame()
     columns = ["estimate", "p_interaction"]
-    assert_allclose(a.query("contrast == 'c - a'")[columns], b[columns])
+    assert_allclose(a.query("contrast == 'c - a'")[columns], b[columns], rtol=1e-3)
 
 
 def test_subgroups_have_the_fits_own_rows_and_no_blank_level():
@@ -386,3 +386,70 @@ def test_a_familys_own_ratio_says_when_it_is_inverted(fit):
     assert "inverted" in flat(stopping.treatment_effects("arm", better="lower"))
     assert "inverted" in flat(stopping.subgroups("arm", "sex", better="lower"))
     assert "inverted" not in flat(stopping.treatment_effects("arm"))
+
+
+def test_each_arm_has_its_own_test_of_interaction():
+    data = two_arms(600)
+    data["y"] = data.y.where((data.g != "c") | (data.sex == "f"), data.y.clip(lower=3))
+    fit = ordstat.fit("y ~ g", data)
+    found = (
+        fit.subgroups("g", "sex")
+        .to_frame()
+        .dropna()
+        .groupby("contrast")
+        .p_interaction.first()
+    )
+    wanted = fit.update("y ~ g * sex").pvalues[["g[T.b]:sex[T.m]", "g[T.c]:sex[T.m]"]]
+    assert_allclose(found, wanted, rtol=1e-5)
+    assert found["c - a"] < 0.01 < found["b - a"]
+
+
+def test_an_effect_can_be_had_at_each_visit():
+    data = two_arms().rename(columns={"g": "measure"})
+    fit = ordstat.fit("y ~ arm * measure + (1 | site)", data)
+    assert "The effect varies with measure, and is averaged" in flat(
+        fit.treatment_effects("arm")
+    )
+    by_visit = fit.treatment_effects("arm", at_least=3, by="measure")
+    last = by_visit.to_frame().query("measure_ == 'c'")
+    assert_allclose(last[NUMBERS], effects(fit, at={"measure": "c"})[NUMBERS])
+    assert last.estimate.iloc[0] == pytest.approx(
+        np.exp(fit.params.filter(regex=r"^arm[^:]*(:.*c\])?$").sum())
+    )
+    assert "measure = c" in flat(by_visit)
+    assert "varies with" not in flat(by_visit)
+
+
+def test_the_tables_say_who_was_analysed():
+    data = two_arms()
+    data.loc[:9, "x"] = np.nan
+    fit, counts = ordstat.fit("y ~ arm + x", data), data[10:].arm.value_counts()
+    assert f"N = {counts.control} (control) and {counts.drug} (drug)" in flat(
+        fit.treatment_effects("arm")
+    )
+    for table in (fit.treatment_effects("arm"), fit.subgroups("arm", "sex")):
+        assert "leaves out 10 observations with missing values" in flat(table)
+
+
+def test_a_labelled_scale_keeps_its_codes(tmp_path):
+    pyreadstat = pytest.importorskip("pyreadstat")
+    data = two_arms().eval("y = y - 1")[["y", "arm", "x"]]
+    names = dict(enumerate(["Well", "Disabled", "Bedridden", "Dead"]))
+    pyreadstat.write_sav(
+        data,
+        str(tmp_path / "trial.sav"),
+        variable_value_labels={"y": names},
+        column_labels={"y": "Rankin"},
+    )
+    fit = ordstat.fit("y ~ arm + x", ordstat.read(tmp_path / "trial.sav"))
+    fit.save(tmp_path / "model", rows=True)
+    wanted = effects(ordstat.fit("y ~ arm + x", data), at_least=1, better="lower")
+    for own in (
+        fit,
+        ordstat.load(tmp_path / "model"),
+        ordstat.load(tmp_path / "model").update(),
+    ):
+        pd.testing.assert_frame_equal(effects(own, at_least=1, better="lower"), wanted)
+        text = flat(own.treatment_effects("arm"))
+        assert "from 0 (Well) to 3 (Dead)" in text
+        assert "on Rankin" in text

@@ -3,13 +3,21 @@
 import re
 from typing import Any
 
+import pandas as pd
+
 from ordstat.effects import contrasts as of_levels
 from ordstat.effects import treatment
-from ordstat.effects.latent import latent_ranks
 from ordstat.effects.outcomes import OUTCOMES
 from ordstat.effects.scenarios import Scenarios
-from ordstat.effects.treatment import Better
-from ordstat.errors import OrdstatWarning, UnsupportedError, shown, warn
+from ordstat.effects.treatment import Better, Trial
+from ordstat.errors import (
+    OptionError,
+    OrdstatWarning,
+    UnsupportedError,
+    listed,
+    shown,
+    warn,
+)
 from ordstat.models.parametric import Parametric
 from ordstat.models.registry import require
 from ordstat.options import check_choice
@@ -22,7 +30,6 @@ from ordstat.results.reports.treatment import treatment_table
 from ordstat.tables.table import Table
 from ordstat.variance.simultaneous import ADJUSTMENTS
 
-_CODE_THE_ARMS = "code the arms as 0 and 1"
 _CONTROL = re.compile(r"(?i)\b(control|placebo|sham|usual care|standard)\b")
 
 
@@ -65,19 +72,20 @@ def treatment_effects(
     control: Any,
     labels: Labels,
 ) -> Table:
-    population, sign = scenarios.population, treatment.direction(better)
+    population = scenarios.population
     fitted, labels = population.fitted, labels.with_factors(population)
-    pairs = _arms(scenarios, variable, control, labels)
+    trial = _trial(scenarios, variable, better, control, labels)
     if at_least is None and len(fitted.positions) == 2:
-        at_least = fitted.present_labels[::sign][1]
-    worse = None if at_least is None else treatment.n_worse(fitted, at_least, sign)
-    frame = treatment.treatment_effects(
-        population, variable, pairs, worse, sign, scenarios.alpha
+        at_least = fitted.present_labels[:: trial.sign][1]
+    at_least = fitted.levels.label_of(at_least)
+    worse = (
+        None if at_least is None else treatment.n_worse(fitted, at_least, trial.sign)
     )
+    scenarios = of_levels.without(scenarios, variable)
+    found = list(treatment.treatment_effects(scenarios, trial, worse))
     for doubt in population.doubts[:1]:
         warn(doubt)
-    options = at_least, better, scenarios.alpha
-    return treatment_table(frame, population, variable, pairs, options, labels)
+    return treatment_table(found, scenarios, trial, at_least, labels)
 
 
 def subgroups(
@@ -89,52 +97,52 @@ def subgroups(
     control: Any,
     labels: Labels,
 ) -> SubgroupReport:
-    population, sign, alpha = (
-        scenarios.population,
-        treatment.direction(better),
-        scenarios.alpha,
-    )
-    fitted = population.fitted
+    population = scenarios.population
+    fitted, labels = population.fitted, labels.with_factors(population)
     require(fitted, Parametric, "tests of interaction")
-    labels = labels.with_factors(population)
-    pairs = _arms(scenarios, variable, control, labels)
+    trial = _trial(scenarios, variable, better, control, labels)
     of_levels.check_latent(population, variable, "use margins() with by=")
-    if (
-        sign < 0
-        and latent_ranks(fitted, variable) is not None
-        and not fitted.formula.nominal
-    ):
+    if better == "lower" and any(each.rank for each in fitted.parameters):
         raise UnsupportedError(
             'A multinomial model sets each rank against the lowest, so better="lower" has no '
             "meaning for it. Fit it with levels= in the reverse order instead."
         )
     by_column = {
-        name: subgroups_of(name, analysis, fitted, variable, pairs, sign, alpha)
+        name: subgroups_of(name, analysis, fitted, trial, scenarios.alpha)
         for name in subgroup_columns(within, variable, fitted, analysis.frame)
     }
-    overall = subgroup_effects(scenarios, variable, pairs, sign)
     return SubgroupReport(
-        overall, by_column, population, variable, pairs, better, alpha, labels
+        subgroup_effects(scenarios, trial), by_column, scenarios, trial, labels
     )
 
 
-def _arms(
-    scenarios: Scenarios, variable: str, control: Any, labels: Labels
-) -> list[of_levels.Pair]:
-    pairs = of_levels.level_pairs(scenarios, variable, "reference", _CODE_THE_ARMS)
-    if control is not None:
-        return treatment.against(control, pairs, variable)
-    reference, *others = pairs[0][0], *(later for _, later in pairs)
-    named = [
-        arm
-        for arm in (reference, *others)
-        if _CONTROL.search(f"{arm} {labels.level(variable, arm)}")
-    ]
-    if named and named[0] != reference:
-        warn(
-            OrdstatWarning(
-                f"The reference level of {variable} is {shown(reference)}, so {shown(named[0])} "
-                f"counts as a treatment. If it is the control arm, pass control={shown(named[0])}."
+def _trial(
+    scenarios: Scenarios, variable: str, better: Better, control: Any, labels: Labels
+) -> Trial:
+    check_choice("better", better, ("higher", "lower"))
+    pairs = of_levels.level_pairs(
+        scenarios, variable, "reference", "code the arms as 0 and 1"
+    )
+    arms = [pairs[0][0], *(later for _, later in pairs)]
+    if control is None:
+        named = [
+            arm
+            for arm in arms
+            if _CONTROL.search(f"{arm} {labels.level(variable, arm)}")
+        ]
+        if named and named[0] != arms[0]:
+            warn(
+                OrdstatWarning(
+                    f"The reference level of {variable} is {shown(arms[0])}, so {shown(named[0])} "
+                    "counts as a treatment. If it is the control arm, pass "
+                    f"control={shown(named[0])}."
+                )
             )
+    elif pd.api.types.is_scalar(control) and control in arms:
+        arms.sort(key=lambda arm: bool(arm != control))
+    else:
+        raise OptionError(
+            f"control must be a level of {variable}: "
+            f"{listed(map(shown, arms), most=12, last='or')}, not {shown(control)}."
         )
-    return pairs
+    return Trial(variable, arms, better)

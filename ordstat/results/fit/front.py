@@ -1119,6 +1119,8 @@ class Fit:
         variable: str,
         *,
         at_least: Hashable | None = None,
+        by: Any = None,
+        at: Mapping[str, Any] | None = None,
         better: Better = "higher",
         control: Hashable | None = None,
         alpha: float = 0.05,
@@ -1136,6 +1138,10 @@ class Fit:
         at_least : rank, optional
             The risk difference and risk ratio are for this rank or a better one. Without
             it they are left out, unless there are only two ranks.
+        by : str or list, optional
+            Standardise within each group of these columns, such as each visit.
+        at : dict, optional
+            Set predictors to these values in every row, as in ``{"week": 12}``.
         better : {"higher", "lower"}
             Which ranks are good, and so what counts as a win. The mean difference keeps
             the direction of the scale.
@@ -1170,10 +1176,8 @@ class Fit:
         4     mann_whitney      0.54      0.51       0.56
         5         win_odds      1.16      1.05       1.29
         """
-        scenarios, own = (
-            self._scenarios(None, None, alpha),
-            self._labels(labels, from_file=True),
-        )
+        scenarios = self._scenarios(at, by, alpha)
+        own = self._labels(labels, from_file=True)
         return comparisons.treatment_effects(
             scenarios, variable, at_least, better, control, own
         )

@@ -32,7 +32,7 @@ from ordstat.tables.cells import Cell, Note
 from ordstat.tables.table import Table
 
 _DIFFERENCES = {
-    "latent": "Differences on the latent scale. A positive one favours higher ranks.",
+    "latent": "Differences on the latent scale. A positive one means {higher}.",
     "rank": "Differences in the probability of each rank.",
     "at_least": "Differences in the probability of each rank or a higher one.",
     "mean": "Differences in the mean rank.",
@@ -56,6 +56,11 @@ def ratio_of(fitted: FittedModel) -> Ratio | None:
     return fitted.predictor.ratio if isinstance(fitted.predictor, Parametric) else None
 
 
+def covariates(fitted: FittedModel, variable: str, labels: Labels) -> str:
+    others = (name for name in fitted.formula.predictor_columns if name != variable)
+    return listed(map(labels.variable, others), most=30)
+
+
 def ratio_meaning(ratio: Ratio | None, better: str) -> str:
     """A family's own ratio is defined for higher ranks, whichever are better."""
     if ratio is None or not ratio.meaning:
@@ -70,7 +75,7 @@ def rank_text(row: Any, fitted: FittedModel, outcome: str, labels: Labels) -> st
         return ""
     rank = labels.rank(fitted, row["group"])
     if outcome != "latent":
-        return f"Rank {rank}" if outcome == "rank" else f"At least rank {rank}"
+        return f"Rank {rank}" if outcome == "rank" else f"Rank {rank} or higher"
     if fitted.formula.nominal:
         return f"At {rank}"
     return f"{rank} against {labels.rank(fitted, fitted.present_labels[0])}"
@@ -142,8 +147,10 @@ def _notes(
 ) -> Iterator[Note]:
     population = scenarios.population
     fitted, variance = population.fitted, population.variance
-    yield _DIFFERENCES[population.outcome]
-    yield grid_note(scenarios, labels) or "Averaged over the rows."
+    yield _DIFFERENCES[population.outcome].format(higher=labels.higher_ranks([fitted]))
+    if others := covariates(fitted, variable, labels):
+        averaged = grid_note(scenarios, labels) or "Averaged over the observed data."
+        yield f"Adjusted for {others}. {averaged}"
     if population.outcome != "latent" or variance is None:
         yield scores_note(fitted, labels) if population.outcome == "mean" else ""
         yield from error_notes(population)

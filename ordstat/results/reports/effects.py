@@ -7,7 +7,7 @@ from typing import Any
 import pandas as pd
 
 from ordstat.effects.margins import Population
-from ordstat.effects.outcomes import has_own_scores
+from ordstat.effects.outcomes import has_own_scores, scale_scores
 from ordstat.effects.scenarios import Scenarios, column_for, df_column
 from ordstat.errors import listed
 from ordstat.models.fitted import FittedModel
@@ -37,14 +37,18 @@ def error_notes(population: Population) -> list[Note]:
         fact = "This model has no standard errors"
         return [Advice(f"{fact}; the models with coefficients have.", f"{fact}.")]
     note = "Standard errors are by the delta method."
-    is_undefined = pd.isna(variance.covariance.variances())
-    if undefined := listed(compress(fitted.parameter_names(), is_undefined)):
-        note += (
-            f" There is no finite estimate of {undefined}, and so no error for a result "
-            "that depends on where the search for it stopped."
-        )
     if fitted.formula.random:
         note = f"The probabilities are averaged over the random effects. {note}"
+    is_undefined = pd.isna(variance.covariance.variances())
+    if undefined := listed(compress(fitted.parameter_names(), is_undefined)):
+        text = (
+            f"{note} There is no finite estimate of {undefined}, and so no error for a result "
+            "that depends on where the search for it stopped."
+        )
+        gap = (
+            "A result has none if it rests on a coefficient without a finite estimate."
+        )
+        return [Advice(text, f"{note} {gap}"), variance.full_note]
     return [note, variance.full_note]
 
 
@@ -52,8 +56,11 @@ def scores_note(fitted: FittedModel, labels: Labels) -> str:
     """What a mean is of, unless it is of the ranks' own numbers."""
     if has_own_scores(fitted.levels):
         return ""
-    names = [labels.rank(fitted, rank) for rank in fitted.levels.labels]
-    return f"A mean counts the ranks from 1 ({names[0]}) to {len(names)} ({names[-1]})."
+    ends = zip(scale_scores(fitted.levels), fitted.levels.labels, strict=True)
+    first, *_, last = (
+        f"{score:g} ({labels.rank(fitted, rank)})" for score, rank in ends
+    )
+    return f"A mean counts the ranks from {first} to {last}."
 
 
 def grid_note(scenarios: Scenarios, labels: Labels) -> str:

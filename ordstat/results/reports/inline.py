@@ -6,8 +6,10 @@ from typing import Any
 import numpy as np
 
 from ordstat.tables.cells import Compound, Number
+from ordstat.variance.variance import Variance
 
 JOURNAL_DIGITS = 2
+_MOST_SHARED = 4
 
 
 def decimals_for(size: float, digits: int = 1) -> int:
@@ -23,10 +25,11 @@ def as_ratio(row: Any) -> dict[str, Any]:
 
 
 def _number(row: Any, name: str, is_ratio: bool, mark: str = "") -> Number:
-    """It shows the first digit of the error, and a small ratio shows two of its own."""
+    """All show a digit of the error, two of a small ratio and one of its lower end."""
     least = decimals_for(row["std_error"])
-    if is_ratio:
-        least = max(least, decimals_for(row[name], 2))
+    if is_ratio and name != "std_error":
+        shared = max(decimals_for(row["estimate"], 2), decimals_for(row["conf_low"]))
+        least = max(least, min(shared, _MOST_SHARED), decimals_for(row[name]))
     return Number(row[name], least=least, mark=mark)
 
 
@@ -54,3 +57,19 @@ def with_error(row: Any, *, is_ratio: bool, mark: str) -> Compound:
 def p_cell(value: float) -> Number:
     """It keeps three decimals in a table that has two."""
     return Number(value, "p", least=3)
+
+
+def interval_note(variance: Variance) -> str:
+    """For a table that has intervals and tests, but no standard errors."""
+    small = variance.small_sample
+    if small is None or small.is_bootstrap:
+        return variance.full_note
+    kind = (
+        f"cluster-robust, over {small.n_units:,.0f} clusters"
+        if small.unit == "cluster"
+        else "robust"
+    )
+    return (
+        f"Intervals and tests are {kind}, with jackknife errors and Satterthwaite's degrees of "
+        f"freedom. {variance.why_withheld}"
+    ).strip()

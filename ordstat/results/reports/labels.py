@@ -1,6 +1,7 @@
 """Coefficients' names as a paper prints them, such as "temp: warm"."""
 
 import itertools
+import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
@@ -15,6 +16,8 @@ from ordstat.formula.syntax import Node
 from ordstat.formula.terms import Term
 from ordstat.models.fitted import FittedModel
 from ordstat.models.parameters import Parameter
+
+_BASES = dict.fromkeys(("ns", "bs", "cr", "cc"), "spline") | {"poly": "polynomial"}
 
 
 class Line(NamedTuple):
@@ -98,7 +101,31 @@ class Labels:
         return f"{self.variable(variable)} = {name}" if is_bare else name
 
     def term(self, nodes: Sequence[Node]) -> str:
-        return " × ".join(map(self._name, nodes))
+        return " × ".join(map(self._heading, nodes))
+
+    def higher_ranks(self, models: Sequence[FittedModel]) -> str:
+        """Such as "higher ranks of pain, towards Severe", as far as the models agree."""
+        responses = {self.response(fitted) for fitted in models}
+        tops = {self.rank(fitted, fitted.levels.labels[-1]) for fitted in models}
+        text = f"higher ranks of {responses.pop() if len(responses) == 1 else 'the outcome'}"
+        is_named = (
+            len(tops) == 1 and not min(tops).lstrip("-").replace(".", "").isdigit()
+        )
+        return f"{text}, towards {tops.pop()}" if is_named else text
+
+    def _heading(self, node: Node) -> str:
+        """A function of one column, in words for a reader."""
+        inner = bare(node)
+        if node.label in self.own or inner.kind != "call" or len(inner.columns) != 1:
+            return self._name(node)
+        (column,), function = inner.columns, inner.children[0].text
+        if function in _BASES:
+            return f"{self.variable(column)} ({_BASES[function]})"
+        text = inner.label[2:-1] if function == "I" else inner.label
+        whole_word = rf"(?<![\w.\"']){re.escape(column)}(?![\w.(\"'])"
+        return self.own.get(
+            inner.label, re.sub(whole_word, lambda _: self.variable(column), text)
+        )
 
     def response(self, fitted: FittedModel) -> str:
         return self._name(fitted.formula.response)
@@ -194,16 +221,25 @@ class Labels:
         for coding, suffix in pieces:
             level = _level(coding, suffix)
             if coding.contrast is None:
-                names.append(self._name(coding.variable))
+                names.append(
+                    self._heading(coding.variable) + self._one_against_zero(coding)
+                )
                 levels.append(level and f"Part {int(level) + 1}")
             else:
                 own = within if _keeps_every_level(coding) else names
-                own.append(self._name(coding.variable))
+                own.append(self._heading(coding.variable))
                 levels.append(self.level(_variable(coding), level))
         heading = ", within ".join(
             filter(None, (" × ".join(names), " and ".join(within)))
         )
         return heading, " × ".join(filter(None, levels))
+
+    def _one_against_zero(self, coding: Coding) -> str:
+        """For a number whose 0 and 1 were given labels."""
+        zero, one = (
+            self.own.get(f"{coding.variable.label}: {value}") for value in (0, 1)
+        )
+        return f" ({one} against {zero})" if zero and one else ""
 
     def _joined(self, pieces: Sequence[tuple[Coding, str]]) -> str:
         """A factor that keeps every level is no contrast: it says where the effect holds."""

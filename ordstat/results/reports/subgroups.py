@@ -1,18 +1,20 @@
 """A subgroup analysis, laid out alike for its table and its forest plot."""
 
 import math
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import pandas as pd
 
-from ordstat.effects.contrasts import Pair, contrast_name
-from ordstat.effects.margins import Population
+from ordstat.effects.contrasts import contrast_name
+from ordstat.effects.scenarios import Scenarios
+from ordstat.effects.treatment import Trial
 from ordstat.errors import counted, listed
 from ordstat.pipeline.subgroups import Subgroups
 from ordstat.results.reports.contrasts import (
     NOT_ESTIMABLE,
+    covariates,
     rank_text,
     ratio_meaning,
     ratio_of,
@@ -21,19 +23,26 @@ from ordstat.results.reports.hypotheses import caveat_notes
 from ordstat.results.reports.inline import (
     JOURNAL_DIGITS,
     as_ratio,
+    interval_note,
     p_cell,
     with_interval,
 )
 from ordstat.results.reports.labels import Labels
-from ordstat.results.reports.model import (
-    conditional_note,
-    interval_heading,
+from ordstat.results.reports.model import conditional_note, interval_heading
+from ordstat.results.reports.treatment import (
+    arm_names,
+    averaged_note,
+    dropped_note,
+    favoured,
+    pair_heading,
 )
 from ordstat.tables.cells import Cell, Note, Number
 from ordstat.tables.table import Table
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
+
+_TESTS = {"LR": "likelihood-ratio", "Wald": "Wald"}
 
 
 class _Line(NamedTuple):
@@ -50,27 +59,33 @@ class _Line(NamedTuple):
 class SubgroupReport:
     overall: pd.DataFrame
     by_column: Mapping[str, Subgroups]
-    population: Population
-    variable: str
-    pairs: Sequence[Pair]
-    better: str
-    alpha: float
+    scenarios: Scenarios
+    trial: Trial
     labels: Labels
 
     def table(self) -> Table:
-        lines, (control, treated) = list(self._lines()), self._arms
-        frames = [
-            own.effects.assign(p_interaction=own.interaction.p_value)
-            for own in self.by_column.values()
-        ]
-        overall = self.overall.assign(p_interaction=math.nan)
+        lines, frames = (
+            list(self._lines()),
+            [self.overall.assign(p_interaction=math.nan)],
+        )
+        for effects, tests, _ in self.by_column.values():
+            frames.append(
+                effects.assign(
+                    p_interaction=[tests[c].p_value for c in effects["contrast"]]
+                )
+            )
         return Table(
-            ("Subgroup", control, treated, self._effect_heading, "p for interaction"),
+            (
+                "Subgroup",
+                *arm_names(self.trial, self.labels),
+                self._effect_heading,
+                "p for interaction",
+            ),
             tuple((line.label, *line.cells) for line in lines),
-            title=f"Effect of {self.labels.variable(self.variable)} in subgroups",
-            notes=tuple(filter(None, self._notes())),
+            title=f"Effect of {self.labels.variable(self.trial.variable)} in subgroups",
+            notes=tuple(filter(None, [*self._methods(), *self._gaps()])),
             digits=JOURNAL_DIGITS,
-            data=pd.concat([overall, *frames], ignore_index=True),
+            data=pd.concat(frames, ignore_index=True),
             indented=frozenset(
                 i for i, line in enumerate(lines) if line.kind == "level"
             ),
@@ -80,124 +95,120 @@ class SubgroupReport:
     def plot(self, ax: "Axes | None") -> "Axes":
         from ordstat.plots.trials import plot_subgroups
 
-        def printed(cell: Cell) -> str:
-            return (
-                cell
-                if isinstance(cell, str)
-                else cell.printed(JOURNAL_DIGITS).replace("-", "−")
-            )
-
-        rows = []
+        rows, arms = [], arm_names(self.trial, self.labels)
         for line in self._lines():
-            control, treated, effect, p = map(printed, line.cells or [""] * 4)
+            control, treated, effect, p = map(_printed, line.cells or [""] * 4)
             counts = control and f"{control} / {treated}"
             rows.append((line.kind, line.label, *line.effect, counts, effect, p))
         texts = [
-            "N, {} /\n{}".format(*self._arms),
+            "N: {}\n/ {}".format(*arms),
             self._effect_heading.replace(" (", "\n("),
             "p for\ninteraction",
         ]
-        frame = pd.DataFrame(
-            rows, columns=["kind", "label", "estimate", "conf_low", "conf_high", *texts]
-        )
+        columns = ["kind", "label", "estimate", "conf_low", "conf_high", *texts]
         return plot_subgroups(
-            frame, texts, self._arms, ratio_of(self.population.fitted) is not None, ax
+            pd.DataFrame(rows, columns=columns),
+            texts,
+            arms,
+            "odds_ratio" in self.overall,
+            ax,
         )
-
-    @property
-    def _arms(self) -> tuple[str, str]:
-        control, treated = (
-            self.labels.group(self.variable, level) for level in self.pairs[0]
-        )
-        return control, "Treated" if self.pairs[1:] else treated
 
     @property
     def _effect_heading(self) -> str:
-        ratio = ratio_of(self.population.fitted)
-        return f"{ratio.heading if ratio else 'Latent difference'} ({interval_heading(self.alpha)})"
+        ratio = ratio_of(self.scenarios.population.fitted)
+        name = ratio.heading if ratio else "Latent difference"
+        return f"{name} ({interval_heading(self.scenarios.alpha)})"
 
     def _lines(self) -> Iterator[_Line]:
         """A block for each treated arm, and for each rank or threshold with its own effect."""
-        fitted, labels = self.population.fitted, self.labels
-        for pair in self.pairs:
-            arms = " against ".join(
-                labels.group(self.variable, level) for level in pair[::-1]
+        fitted, labels = self.scenarios.population.fitted, self.labels
+        pairs = {contrast_name(pair): pair for pair in self.trial.pairs}
+        for top in self.overall.to_dict("records"):
+            contrast = top["contrast"]
+            parts = (
+                pair_heading(self.trial, pairs[contrast], labels),
+                rank_text(top, fitted, "latent", labels),
             )
-            for top in self.overall[
-                self.overall["contrast"] == contrast_name(pair)
-            ].to_dict("records"):
-                rank = rank_text(top, fitted, "latent", labels)
-                if heading := "; ".join(
-                    filter(None, (arms if self.pairs[1:] else "", rank))
-                ):
-                    yield _Line("block", heading)
-                yield self._line("overall", "Overall", top)
-                for name, own in self.by_column.items():
-                    yield _Line(
-                        "column",
-                        labels.variable(name),
-                        ("", "", "", p_cell(own.interaction.p_value)),
-                    )
-                    for row in own.effects.to_dict("records"):
-                        if all(
-                            row.get(key) == top.get(key)
-                            for key in ("contrast", "group")
-                        ):
-                            yield self._line(
-                                "level", labels.level(name, row["level"]), row
-                            )
+            if heading := "; ".join(filter(None, parts)):
+                yield _Line("block", heading)
+            yield _line("overall", "Overall", top)
+            for name, own in self.by_column.items():
+                p = p_cell(own.interactions[contrast].p_value)
+                yield _Line("column", labels.variable(name), ("", "", "", p))
+                for row in own.effects.to_dict("records"):
+                    if (row["contrast"], row.get("group")) == (
+                        contrast,
+                        top.get("group"),
+                    ):
+                        yield _line("level", labels.level(name, row["level"]), row)
 
-    def _line(self, kind: str, label: str, row: Any) -> _Line:
-        is_ratio = "odds_ratio" in row
-        cell = with_interval(
-            as_ratio(row) if is_ratio else row, is_ratio=is_ratio, dash=is_ratio
-        )
-        counts = (Number(row[arm], "count") for arm in ("n_control", "n_treated"))
-        effect = row["estimate"], row["conf_low"], row["conf_high"]
-        return _Line(kind, label, (*counts, cell, ""), effect)
-
-    def _notes(self) -> Iterator[Note]:
-        fitted, variance, labels = (
-            self.population.fitted,
-            self.population.variance,
-            self.labels,
-        )
-        assert variance is not None
-        ratio, arm = (
-            ratio_of(fitted),
-            "the treated arm" if self.pairs[1:] else self._arms[1],
-        )
+    def _methods(self) -> Iterator[Note]:
+        population, trial, labels = self.scenarios.population, self.trial, self.labels
+        fitted, ratio = population.fitted, ratio_of(population.fitted)
         yield (
-            f"A {'ratio above 1' if ratio else 'positive difference'} favours {arm}: it means "
-            f"{self.better} ranks of {labels.response(fitted)}. {ratio_meaning(ratio, self.better)}"
-        ).strip()
-        others = (
-            labels.variable(n)
-            for n in fitted.formula.predictor_columns
-            if n != self.variable
+            f"A {'ratio above 1' if ratio else 'positive difference'} favours "
+            f"{favoured(trial, labels)}: "
+            f"it means {trial.better} ranks of {labels.response(fitted)}."
         )
+        yield ratio_meaning(ratio, trial.better)
         note = "Each characteristic has its own model, with its interaction with the treatment"
-        adjusted = listed(others, most=30)
+        adjusted = covariates(fitted, trial.variable, labels)
         yield f"{note}, adjusted for {adjusted}." if adjusted else f"{note}."
-        kinds = {"LR": "likelihood-ratio", "Wald": "Wald"}
-        used = listed(
-            dict.fromkeys(
-                kinds[own.interaction.test] for own in self.by_column.values()
-            )
+        yield averaged_note(trial, self.scenarios, labels)
+        tests = (
+            test
+            for own in self.by_column.values()
+            for test in own.interactions.values()
         )
-        yield f"Interactions have {used} tests. Nothing is adjusted for the number of subgroups."
-        tests = [
-            (labels.variable(name), own.interaction)
-            for name, own in self.by_column.items()
-        ]
-        yield from caveat_notes(tests)
-        for name, own in self.by_column.items():
+        kinds = listed(dict.fromkeys(_TESTS[test.test] for test in tests))
+        joint = ", each over all the ranks together" if "group" in self.overall else ""
+        yield (
+            f"Interactions have {kinds} tests{joint}. Nothing is adjusted for the number of "
+            "subgroups."
+        )
+        yield conditional_note(fitted, labels.variable)
+        assert population.variance is not None
+        yield interval_note(population.variance)
+
+    def _gaps(self) -> Iterator[Note]:
+        yield dropped_note(self.scenarios.population)
+        named = {
+            self.labels.variable(name): own for name, own in self.by_column.items()
+        }
+        for name, own in named.items():
             if own.n_missing:
                 yield (
-                    f"{labels.variable(name)} is missing in {counted(own.n_missing, 'row')}, "
-                    "which its model leaves out."
+                    f"{name} is missing in {counted(own.n_missing, 'observation')}, which its "
+                    "model leaves out."
                 )
-        if any(own.effects["estimate"].hasnans for own in self.by_column.values()):
+        tests = (
+            (name, test)
+            for name, own in named.items()
+            for test in own.interactions.values()
+        )
+        yield from caveat_notes(list(tests))
+        if any(own.effects["estimate"].hasnans for own in named.values()):
             yield f"An effect shown as n/a {NOT_ESTIMABLE}."
-        yield conditional_note(fitted, labels.variable)
-        yield variance.full_note
+
+
+def _line(kind: str, label: str, row: Any) -> _Line:
+    is_ratio = "odds_ratio" in row
+    cell = with_interval(
+        as_ratio(row) if is_ratio else row, is_ratio=is_ratio, dash=is_ratio
+    )
+    counts = (Number(row[arm], "count") for arm in ("n_control", "n_treated"))
+    return _Line(
+        kind,
+        label,
+        (*counts, cell, ""),
+        (row["estimate"], row["conf_low"], row["conf_high"]),
+    )
+
+
+def _printed(cell: Cell) -> str:
+    return (
+        cell
+        if isinstance(cell, str)
+        else cell.printed(JOURNAL_DIGITS).replace("-", "−")
+    )

@@ -1,7 +1,7 @@
 """The layouts with an estimate and its interval in one cell, and a column of p-values."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 
 from ordstat.models.parameters import CONSTANTS
 from ordstat.results.reports.inline import (
@@ -101,6 +101,25 @@ def by_rows(request: Request, lines: Sequence[Record], foot: list[Row]) -> Table
     )
 
 
+def joined(tables: Mapping[str, Table]) -> Table:
+    """Tables of rows, side by side under their headings."""
+    header, spanners = ["Outcome"], [""]
+    cells: dict[Cell, list[Cell]] = {
+        row[0]: [] for own in tables.values() for row in own.rows
+    }
+    for heading, table in tables.items():
+        header += table.header[1:]
+        over = table.spanners or [""] * len(table.header)
+        if len(effects := set(filter(None, over))) == 1:  # it then spans the counts too
+            over = [effects.pop()] * len(over)
+        spanners += [f"{heading}, {name}" if name else heading for name in over[1:]]
+        by_outcome = {row[0]: row[1:] for row in table.rows}
+        for outcome, own in cells.items():
+            own += by_outcome.get(outcome, [""] * (len(table.header) - 1))
+    rows = tuple((outcome, *own) for outcome, own in cells.items())
+    return Table(tuple(header), rows, digits=JOURNAL_DIGITS, spanners=tuple(spanners))
+
+
 def _any(by_model: dict[str, Record]) -> Record:
     return next(iter(by_model.values()))
 
@@ -113,7 +132,9 @@ def _unaligned(cell: Cell) -> Cell:
 def _heading(request: Request, is_ratio: bool = True) -> str:
     ratios = (fit._parametric.ratio for _, fit in request.parametric())
     names = {ratio.heading for ratio in ratios if ratio}
-    name = names.pop() if len(names) == 1 else request.ratio
+    name = (names.pop() if len(names) == 1 else request.ratio).replace(
+        "Odds ratio", "OR"
+    )
     uncertainty = (
         "std. error" if request.shows_errors else interval_heading(request.alpha)
     )

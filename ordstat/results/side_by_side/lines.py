@@ -31,7 +31,6 @@ def coefficient_lines(request: Request) -> tuple[list[Record], list[tuple[str, s
         for line in _kept(own.to_dict("records"), fit, request.keep):
             if shows_constants or line["part"] not in CONSTANTS:
                 lines.append(line | {"model": name, "is_withheld": not method})
-    _check_keep(request, lines)
     _check_distinct(lines)
     if request.keep:
         lines.sort(key=lambda line: line["order"])
@@ -66,7 +65,7 @@ def _kept(lines: list[Record], fit: Fit, keep: list[str] | None) -> list[Record]
     return found
 
 
-def _check_keep(request: Request, lines: Iterable[Record]) -> None:
+def check_keep(request: Request, lines: Iterable[Record]) -> None:
     formulas = [fit._fitted.formula for _, fit in request.fits()]
     groups = [g.name for _, fit in request.fits() for g in fit._fitted.recipe.groupings]
     used = {name for line in lines for name in line.get("asked_as", ())}

@@ -2,8 +2,16 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 
-from ordstat.errors import listed
+from ordstat.errors import (
+    AliasingWarning,
+    InfluenceWarning,
+    OrdstatWarning,
+    SeparationWarning,
+    listed,
+)
 from ordstat.models.parameters import CONSTANTS
+from ordstat.results.fit.front import Fit
+from ordstat.results.reports.inline import interval_note
 from ordstat.results.reports.labels import term_key
 from ordstat.results.reports.model import NOMINAL_SIGN, interval_heading, warning_lines
 from ordstat.results.reports.random_effects import table_notes
@@ -11,6 +19,13 @@ from ordstat.results.side_by_side.lines import Record
 from ordstat.results.side_by_side.request import Request
 from ordstat.results.side_by_side.statistics import scored
 from ordstat.tables.cells import Advice, Note
+
+_TINY_ERROR = 1e-4
+_FAULTS: dict[type, str] = {
+    SeparationWarning: "An effect shown as n/a has no finite estimate: the data are separated.",
+    AliasingWarning: "Effects that the data cannot tell apart from others are left out.",
+    InfluenceWarning: "The estimates depend strongly on one or a few observations.",
+}
 
 Said = Iterable[tuple[str, str]]
 """A sentence, which may be empty, for each fit under its heading."""
@@ -24,6 +39,15 @@ def notes(
         yield from _of_estimates(request, parts, methods)
     if request.layout != "stacked":
         yield from _of_journal(request, lines)
+        if tiny := [
+            line["variable"]
+            for line in lines
+            if line["part"] == "location" and 0 < line["std_error"] < _TINY_ERROR
+        ]:
+            yield Advice(
+                f"The effect of one unit of {listed(dict.fromkeys(tiny))} needs many decimals. To "
+                "shorten it, use a larger unit in the formula, as in I(income / 1000)."
+            )
     if request.keep is not None:
         yield from _grouped(request, _hidden_terms(request, lines))
     titles = (
@@ -49,14 +73,31 @@ def notes(
         yield "The intervals of random effects are from the adjusted profile likelihood."
     yield from _of_rows(request)
     yield from _grouped(
-        request, ((name, fit._variance.full_note) for name, fit in request.parametric())
+        request,
+        ((name, _of_variance(request, fit)) for name, fit in request.parametric()),
     )
     yield from _of_scores(request)
     yield from _of_differences(request)
     faults = (
-        warning_lines(fit._diagnoses, f"{name}: ") for name, fit in request.fits()
+        _fault(request, name, own)
+        for name, fit in request.fits()
+        for own in fit._diagnoses
     )
-    yield from dict.fromkeys(note for own in faults for note in own)
+    yield from dict.fromkeys(faults)
+
+
+def _of_variance(request: Request, fit: Fit) -> str:
+    has_errors = request.layout == "stacked" or request.shows_errors
+    return fit._variance.full_note if has_errors else interval_note(fit._variance)
+
+
+def _fault(request: Request, name: str, problem: OrdstatWarning) -> Note:
+    """A journal's table has no names of coefficients to refer to."""
+    is_journal = request.layout != "stacked"
+    lead = "" if is_journal and len(request.models) == 1 else f"{name}: "
+    if is_journal and type(problem) in _FAULTS:
+        return Advice(f"{lead}{problem}", lead + _FAULTS[type(problem)])
+    return warning_lines([problem], lead)[0]
 
 
 def _grouped(request: Request, said: Said) -> Iterator[str]:
@@ -92,19 +133,27 @@ def _of_estimates(
         yield from _of_ratios(request, parts)
     else:
         if request.layout != "stacked":
-            yield "A positive coefficient favours higher ranks."
+            yield f"A positive estimate means {_higher(request)}."
         if "nominal" in parts:
             yield NOMINAL_SIGN
     if request.stars and tested:
         yield "* p < 0.05, ** p < 0.01, *** p < 0.001, by Wald's test."
 
 
+def _higher(request: Request) -> str:
+    return request.labels.higher_ranks([fit._fitted for _, fit in request.parametric()])
+
+
 def _of_ratios(request: Request, parts: set[str]) -> Iterator[str]:
     ratios = ((name, fit._parametric.ratio) for name, fit in request.parametric())
     meanings = [(name, ratio.meaning if ratio else "") for name, ratio in ratios]
     note = "An odds ratio above 1 favours higher ranks."
+    if request.layout != "stacked":
+        note = f"An odds ratio (OR) above 1 means {_higher(request)}."
     if any(meaning for _, meaning in meanings):
         note = "A ratio above 1 favours the higher rank."
+        if request.layout != "stacked":
+            note = f"A ratio above 1 means {_higher(request)}."
         usual = "An odds ratio is for being above each threshold."
         yield from _grouped(request, ((name, own or usual) for name, own in meanings))
     constants = [f"{part}s" for part in CONSTANTS if part in parts]
@@ -114,6 +163,7 @@ def _of_ratios(request: Request, parts: set[str]) -> Iterator[str]:
 
 
 def _of_journal(request: Request, lines: Sequence[Record]) -> Iterator[str]:
+    yield from _grouped(request, _interactions(request, lines))
     references = [line for line in lines if line.get("is_reference")]
     if request.layout == "inline":
         if references:
@@ -129,8 +179,33 @@ def _of_journal(request: Request, lines: Sequence[Record]) -> Iterator[str]:
         for n, own in by_model.items()
     )
     yield from _grouped(request, said)
-    if len(request.models) > 1:
-        yield "Each row is a separate model. The p-values are not adjusted for their number."
+    if len(list(_cells(request))) > 1:
+        yield (
+            "The rows are from separate models, and the p-values are not adjusted for their "
+            "number."
+        )
+
+
+def _interactions(request: Request, lines: Sequence[Record]) -> Said:
+    """A main effect beside an interaction is easily taken for the overall one."""
+    for name, fit in request.parametric():
+        shown = {
+            line["key"][0] for line in lines if line["model"] == name and "key" in line
+        }
+        terms = fit._fitted.formula.terms
+        inner = [
+            t
+            for t in terms
+            if term_key(t) in shown and any(set(t) < set(other) for other in terms)
+        ]
+        if names := listed(map(request.labels.term, inner), most=30):
+            yield (
+                name,
+                (
+                    f"Because of interactions, the estimates for {names} hold where the other "
+                    "variable is at its reference level, or at 0."
+                ),
+            )
 
 
 def _hidden_terms(request: Request, lines: Sequence[Record]) -> Said:
@@ -146,8 +221,14 @@ def _hidden_terms(request: Request, lines: Sequence[Record]) -> Said:
             yield name, f"Also adjusted for {listed(hidden, most=30)}."
 
 
+def _cells(request: Request) -> Iterator[tuple[str, tuple[Fit, ...]]]:
+    """The fits that share a column or a row, under their heading."""
+    for heading, block in request.blocks().items():
+        yield from ((heading or name, own) for name, own in block.models.items())
+
+
 def _of_rows(request: Request) -> Iterator[str]:
-    several = (name for name, own in request.models.items() if own[1:])
+    several = (name for name, own in _cells(request) if own[1:])
     yield from _grouped(
         request,
         ((n, "Each variable's estimates are from a separate model.") for n in several),
@@ -174,15 +255,13 @@ def _of_rows(request: Request) -> Iterator[str]:
 
 
 def _of_scores(request: Request) -> Iterator[str]:
-    found = scored(request)
-    yield from _grouped(
-        request,
-        ((n, f"Predictions are {own['description']}") for n, own in found.items()),
-    )
-    if (
-        len({tuple(request.models[n][0]._fitted.formula.group_columns) for n in found})
-        > 1
-    ):
+    said, groups = [], set()
+    for heading, block in request.blocks().items():
+        for name, own in scored(block).items():
+            said.append((heading or name, f"Predictions are {own['description']}"))
+            groups.add(tuple(block.models[name][0]._fitted.formula.group_columns))
+    yield from _grouped(request, said)
+    if len(groups) > 1:
         yield "The models' groups differ, so their predictions may be scored on other folds."
 
 
@@ -193,7 +272,11 @@ def _of_differences(request: Request) -> Iterator[Note]:
         (name, f"The response is {request.labels.response(fit._fitted)}.")
         for name, fit in request.fits()
     ]
-    if len({sentence for _, sentence in responses}) > 1:
+    is_said = (
+        all(name in sentence for name, sentence in responses)
+        and request.layout == "inline"
+    )
+    if len({sentence for _, sentence in responses}) > 1 and not is_said:
         yield from _grouped(request, responses)
     if len({fit._rows_key for _, fit in request.fits()}) > 1:
         note = (

@@ -2,8 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
-from functools import cached_property
+from dataclasses import dataclass, replace
 from typing import Any, Literal, TypeAlias
 
 from ordstat.errors import OptionError
@@ -23,7 +22,8 @@ class Request:
     models: Mapping[str, tuple[Fit, ...]]
     """By heading. Several fits under one each supply some of its lines."""
     layout: Layout
-    estimate: EstimateKind | None
+    ratio: str
+    """What the effects are shown as, or nothing for coefficients."""
     shows_errors: bool
     method: IntervalMethod
     alpha: float
@@ -32,6 +32,7 @@ class Request:
     thresholds: bool
     keep: list[str] | None
     statistics: list[str]
+    are_statistics_named: bool
 
     def fits(self) -> Iterator[tuple[str, Fit]]:
         return ((name, fit) for name, own in self.models.items() for fit in own)
@@ -39,10 +40,26 @@ class Request:
     def parametric(self) -> Iterator[tuple[str, Fit]]:
         return ((name, fit) for name, fit in self.fits() if fit._any_variance)
 
-    @cached_property
-    def ratio(self) -> str:
-        """What the effects are shown as, or nothing for coefficients."""
-        return ratio_name(self.estimate, [fit._fitted for _, fit in self.parametric()])
+    @property
+    def is_by_outcome(self) -> bool:
+        """Whether each heading has columns of its own, and each of its outcomes a row."""
+        responses = (
+            {self.labels.response(f._fitted) for f in own}
+            for own in self.models.values()
+        )
+        return self.layout == "rows" and any(len(own) > 1 for own in responses)
+
+    def blocks(self) -> dict[str, "Request"]:
+        """The request itself, or one for each heading whose models are its outcomes."""
+        if not self.is_by_outcome:
+            return {"": self}
+        found: dict[str, dict[str, tuple[Fit, ...]]] = {
+            name: {} for name in self.models
+        }
+        for name, fit in self.fits():
+            outcome = self.labels.response(fit._fitted)
+            found[name][outcome] = (*found[name].get(outcome, ()), fit)
+        return {name: replace(self, models=own) for name, own in found.items()}
 
 
 def is_on(switch: Switch, by_default: bool) -> bool:
@@ -63,6 +80,13 @@ def read_models(given: Any) -> dict[str, tuple[Fit, ...]]:
     return models
 
 
+def read_ratio(
+    estimate: EstimateKind | None, models: Mapping[str, tuple[Fit, ...]]
+) -> str:
+    fits = (fit for own in models.values() for fit in own)
+    return ratio_name(estimate, [fit._fitted for fit in fits if fit._any_variance])
+
+
 def read_labels(
     given: Any, models: Mapping[str, tuple[Fit, ...]], layout: Layout
 ) -> Labels:
@@ -80,11 +104,13 @@ def read_labels(
 
 
 def by_response(
-    models: Mapping[str, tuple[Fit, ...]], labels: Labels
+    models: Mapping[str, tuple[Fit, ...]], labels: Labels, layout: Layout
 ) -> dict[str, tuple[Fit, ...]]:
     """Numbered models, named after their responses. A number tells equal ones apart."""
     names = {number: labels.response(own[0]._fitted) for number, own in models.items()}
     counts = Counter(names.values())
+    if layout == "stacked" or (layout == "inline" and len(counts) == 1):
+        return dict(models)
     return {
         name if counts[name] == 1 else f"{name} {number}": models[number]
         for number, name in names.items()

@@ -2,10 +2,11 @@
 
 import math
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import Any
 
 from ordstat.decision.scores import METRICS
-from ordstat.errors import OptionError
+from ordstat.errors import OptionError, OrdstatWarning, warn
 from ordstat.options import as_list, check_choice
 from ordstat.results.fit.front import Fit
 from ordstat.results.reports.inline import (
@@ -72,11 +73,38 @@ def fit_rows(request: Request) -> Iterator[Row]:
             for group in dict.fromkeys(groups):
                 cells = (_count(_n_groups(own, group)) for own in models)
                 yield f"Groups of {request.labels.variable(group)}", *cells
+            counts = [set(filter(None, map(_n_clusters, own))) for own in models]
+            if any(counts) and (
+                request.layout != "stacked" or request.are_statistics_named
+            ):
+                yield "Clusters", *map(_count, counts)
         elif name not in METRICS:
             values = [math.nan if own[1:] else _value(own[0], name) for own in models]
             if not all(map(math.isnan, values)):
                 label = (_OF_LIKELIHOOD | _OF_ORDER)[name]
                 yield label, *(_cell(name, value, request.layout) for value in values)
+
+
+def warn_if_absent(request: Request) -> None:
+    for name in request.statistics if request.are_statistics_named else ():
+        blocks = (
+            replace(block, statistics=[name]) for block in request.blocks().values()
+        )
+        if not any([*fit_rows(block), *score_rows(block)] for block in blocks):
+            warn(
+                OrdstatWarning(
+                    f'statistics names "{name}", but no model here has that, so it is not shown. '
+                    "Leave it out. Sampling weights and Firth's method, for example, give no AIC."
+                )
+            )
+
+
+def _n_clusters(fit: Fit) -> float:
+    if fit._training:
+        weighting = fit._rows.weighting
+        return 0 if weighting.cluster is None else weighting.n_units
+    small = fit._any_variance and fit._variance.small_sample
+    return small.n_units if small and small.unit == "cluster" else 0
 
 
 def _n_groups(fits: tuple[Fit, ...], name: str) -> set[float]:
