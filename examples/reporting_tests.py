@@ -139,6 +139,8 @@ def trial(seed, n, model="logit", size=1, is_mixed=False, is_sampled=False):
     margin = fit.margins("x", at={"arm": 1}, outcome="mean").to_frame()
     found["Slope of the mean"] = misses(margin, slope[1] @ RANKS)[0]
     larger = fit.update(". ~ . + g")
+    p = larger.subgroups("g", "sex").to_frame().p_interaction.dropna()
+    found["The same, with four arms"] = (p < 0.05).mean()
     for pairs, adjust in (
         ("all", "tukey"),
         ("reference", "holm"),
