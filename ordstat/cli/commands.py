@@ -3,7 +3,7 @@
 import sys
 import warnings
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 from typer import Argument, Option
@@ -93,9 +93,9 @@ def fit(
         result.save(save)
     if table:
         models = {result.formula.partition("~")[0].strip(" `"): result}
-        options = inputs.chosen(layout=layout or "stacked", labels=inputs.labels(label))
-        is_headed = layout in (None, "stacked")
-        ordstat.table(models if is_headed else result, **options).save(table)
+        chosen: Any = layout or "stacked"
+        fits = models if chosen == "stacked" else result
+        ordstat.table(fits, layout=chosen, labels=inputs.labels(label)).save(table)
     outputs.report(summary, out, outputs.fit_record(result, asked) if json else None)
 
 

@@ -200,11 +200,6 @@ def check_table_options(
         )
 
 
-def chosen(**options: Any) -> dict[str, Any]:
-    """Text for options that take one of some words. The library checks it."""
-    return options
-
-
 def assigned(texts: Iterable[str], example: str) -> dict[str, str]:
     found = {}
     for text in texts:

@@ -1,6 +1,6 @@
 """The commands for a paper's other tables: contrasts, treatment effects and the baseline."""
 
-from typing import Annotated
+from typing import Annotated, Any, cast
 
 from typer import Argument, Option
 
@@ -63,15 +63,14 @@ def contrasts(
 
     outputs.check_targets([data], [out])
     fit = inputs.fit_for_effects(formula, data, model, fitting, errors, reading)
-    options = inputs.chosen(
-        pairs=pairs, adjust=adjust, average=average, outcome=outcome
-    )
+    options: dict[str, Any] = {"pairs": pairs, "adjust": adjust, "average": average}
     table = fit.contrasts(
         variable,
         by=inputs.items(by) or None,
         at=inputs.settings(at, fit),
         alpha=alpha,
         labels=inputs.labels(label),
+        outcome=cast(Any, outcome),
         **options,
     )
     outputs.report_table(table, digits, out, json)
@@ -116,7 +115,7 @@ def treatment_effects(
         control=inputs.among(control, inputs.values_of(variable, fit)),
         alpha=alpha,
         labels=inputs.labels(label),
-        **inputs.chosen(better=better),
+        better=cast(Any, better),
     )
     outputs.report_table(table, digits, out, json)
 

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from ordstat.arrays import Floats
 from ordstat.effects.latent import is_in, latent_difference, latent_ranks, mean_columns
 from ordstat.effects.margins import Population, value_text
 from ordstat.effects.outcomes import ranks_of
@@ -95,9 +96,8 @@ def differences(
     found = [at[later] - at[earlier] for earlier, later in pairs]
     if is_latent:
         return latent_difference(population, variable, np.concatenate(found))
-    return Differentiated(
-        *map(np.concatenate, zip(*((f.value, f.gradient) for f in found), strict=True))
-    )
+    values, gradients = [f.value for f in found], [f.gradient for f in found]
+    return Differentiated(np.concatenate(values), np.concatenate(gradients))
 
 
 def contrasts(
@@ -124,17 +124,7 @@ def contrasts(
         test = found.tested(
             own.variance, scenarios.alpha, is_curved=own.is_curved and not is_latent
         )
-        by_family = {
-            k: v.reshape(len(pairs), -1).T.copy() for k, v in test.columns().items()
-        }
-        for family in range(n_families):
-            tests = Wald(**{name: each[family] for name, each in by_family.items()})
-            tested = itertools.compress(pairs, ~np.isnan(tests.p_value))
-            n_means = len(set(itertools.chain(*tested)))
-            for name, each in (
-                adjusted(tests, adjust, n_means, scenarios.alpha).columns().items()
-            ):
-                by_family[name][family] = each
+        by_family = _by_family(test, pairs, adjust, scenarios.alpha)
         parts = []
         for place, pair in enumerate(pairs):
             numbers = {name: each[:, place] for name, each in by_family.items()}
@@ -151,6 +141,20 @@ def contrasts(
                 frame[["estimate", "conf_low", "conf_high"]].to_numpy()
             )
     return frame
+
+
+def _by_family(
+    test: Wald, pairs: list[Pair], adjust: str, alpha: float
+) -> dict[str, Floats]:
+    """The tidy numbers by family and pair, with each family adjusted alone."""
+    found = {k: v.reshape(len(pairs), -1).T.copy() for k, v in test.columns().items()}
+    for family, p_values in enumerate(found["p_value"]):
+        tests = Wald(**{name: each[family] for name, each in found.items()})
+        tested = itertools.compress(pairs, ~np.isnan(p_values))
+        n_means = len(set(itertools.chain(*tested)))
+        for name, each in adjusted(tests, adjust, n_means, alpha).columns().items():
+            found[name][family] = each
+    return found
 
 
 def without(scenarios: Scenarios, variable: str) -> Scenarios:

@@ -65,8 +65,10 @@ def latent_difference(
         if each.column is None:
             continue
         if each.part == "location":
-            lines = slice(None) if each.rank is None else each.rank - 1
-            gradient[:, lines, place].T[...] = gaps[:, each.column]
+            lines = (
+                slice(None) if each.rank is None else slice(each.rank - 1, each.rank)
+            )
+            gradient[:, lines, place] = gaps[:, each.column, None]
         elif each.part == "nominal" and ranks is not None:
             # A nominal effect is added to its threshold, so it has the other sign.
             gradient[:, each.cut, place] = -gaps[:, n_location + each.column]

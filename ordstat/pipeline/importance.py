@@ -73,10 +73,9 @@ def _losses(
 ) -> Iterator[Losses]:
     """`rows` has the test rows' table, ranks and weights."""
     table, ranks, weights = rows
-    rng, size = (
-        np.random.default_rng([fitted.specification.seed, *ranks[:32]]),
-        len(table),
-    )
+    size, names = len(table), variable_names(fitted)
+    # The ranks give each fold a stream of its own.
+    rng = np.random.default_rng([fitted.specification.seed, *ranks[:32]])
 
     def scores(copies: pd.DataFrame) -> Floats:
         """NaN where a value leaves the row without a prediction."""
@@ -91,9 +90,8 @@ def _losses(
     base, step = scores(table), max(_ROWS_A_BATCH // size, 1)
     for own in donors:
         changes, name = np.zeros((len(own.shares), size)), str(own.column.name)
-        for first in (
-            range(0, len(changes), step) if name in variable_names(fitted) else ()
-        ):
+        # A grid may choose a formula without the column in some fold.
+        for first in range(0, len(changes) if name in names else 0, step):
             strata = range(first, min(first + step, len(changes)))
             drawn = np.concatenate(
                 [own.drawn(stratum, size, rng) for stratum in strata]
@@ -104,9 +102,7 @@ def _losses(
             copies[name] = own.column.array[drawn]
             try:
                 changes[strata] = scores(copies) - base
-            except (
-                DataError
-            ):  # such as the logarithm of a difference that turned negative
+            except DataError:  # as from the logarithm of a negative difference
                 changes[:] = np.nan
                 break
         yield _averaged(changes, own.shares, weights)

@@ -162,7 +162,11 @@ def _probabilities(control: Any) -> Floats:
         )
     except (TypeError, ValueError):
         values = np.empty(0)
-    if values.ndim != 1 or not (values >= 0).all() or np.count_nonzero(values) < 2:
+    if (
+        values.ndim != 1
+        or not (values >= 0).all()
+        or (values > 1 / MAX_PATIENTS).sum() < 2
+    ):
         raise OptionError(
             f"{wanted}, such as [0.2, 0.5, 0.3]. None may be negative, and two must be above 0."
         )
@@ -190,7 +194,7 @@ def _plan(design: TrialDesign, n: int, found: float, wanted: float) -> TrialPlan
         "under treatment.",
         f"The simulated power is that of the Wilcoxon rank-sum test in {TRIALS:,} trials.",
     ]
-    if simulated < wanted - _TOO_HOPEFUL_BY:
+    if simulated < wanted - _TOO_HOPEFUL_BY and wanted > design.alpha:
         message = (
             f"Whitehead's formula is too hopeful here: with {n:,} patients the power in simulated "
             f"trials is {simulated:.3f}, not {found:.3f}. Plan for "

@@ -5,11 +5,15 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from ordstat.arrays import Floats
 from ordstat.data.labels import variable_labels
 from ordstat.decision.rules import DEFAULT_RULE
 from ordstat.errors import FormulaError, counted
+from ordstat.formula.design import FactorColumn
 from ordstat.formula.factors import codes_of, levels_of
 from ordstat.formula.scope import callers_names
+from ordstat.formula.terms import Formula
+from ordstat.frame.model_frame import ModelFrame
 from ordstat.options import DEFAULT_SEED, checked
 from ordstat.pipeline.arguments import read_analysis
 from ordstat.results.reports.labels import Labels, bare
@@ -83,54 +87,55 @@ def plot_shift(
         seed=DEFAULT_SEED,
         **given,
     )
-    frame, read = analysis.frame, analysis.formula
-    factors, columns = frame.design(read)[1].factors, {}
-    for text in [t.text for t in read.random] + [t.text for t in read.offsets]:
+    frame, response = analysis.frame, analysis.formula.response
+    groupings = _groupings(frame, analysis.formula)
+    names = [response.label, *frame.levels.names, *groupings]
+    names += [str(level) for each in groupings.values() for level in each.levels]
+    own = Labels.of(labels, names, [frame.data], variable_labels(frame.data))
+    shares, bars = _bars(frame, groupings, own)
+    label = "Percent" if sampling_weights is None else "Weighted percent"
+    if frame.n_dropped:
+        label += f" (without {counted(frame.n_dropped, 'row')} with missing values)"
+    ranks = [own.level(response.label, rank) for rank in frame.levels.labels]
+    return trials.plot_shift(shares, bars, ranks, own.heading(response), label, ax)
+
+
+def _groupings(frame: ModelFrame, formula: Formula) -> dict[str, FactorColumn]:
+    """Each variable as a factor, by name."""
+    if others := [t.text for t in formula.random] + [t.text for t in formula.offsets]:
         raise FormulaError(
-            f"{text} makes no groups to draw. Write the formula as in y ~ arm."
+            f"{others[0]} makes no groups to draw. Write the formula as in y ~ arm."
         )
-    for node in read.variables:
+    factors, found = frame.design(formula)[1].factors, {}
+    for node in formula.variables:
         if node.text in factors:
-            columns[bare(node).label] = (
-                factors[node.text].levels,
-                factors[node.text].codes,
-            )
+            found[bare(node).label] = factors[node.text]
         elif node.kind == "column":
-            values = levels_of(frame.columns[node.value])
-            columns[node.label] = (
-                values,
-                codes_of(frame.columns[node.value], values, node.label),
+            column = frame.columns[node.value]
+            values = levels_of(column)
+            found[node.label] = FactorColumn(
+                values, codes_of(column, values, node.label)
             )
         else:
             raise FormulaError(
                 f"{node.text} is a number. To group by it, write factor({node.text})."
             )
-    response = read.response.label
-    known = [
-        response,
-        *frame.levels.names,
-        *columns,
-        *(str(v) for own, _ in columns.values() for v in own),
-    ]
-    own = Labels.of(labels, [], [frame.data], variable_labels(frame.data), known)
-    table = np.column_stack(
-        [np.zeros(len(frame.ranks), np.intp), *(codes for _, codes in columns.values())]
+    return found
+
+
+def _bars(
+    frame: ModelFrame, groupings: Mapping[str, FactorColumn], labels: Labels
+) -> tuple[Floats, list[str]]:
+    """The ranks' shares in each combination of the groupings, and its name."""
+    codes = [np.zeros(len(frame.ranks)), *(each.codes for each in groupings.values())]
+    _, firsts, bars = np.unique(
+        np.column_stack(codes), axis=0, return_index=True, return_inverse=True
     )
-    combinations, groups = np.unique(table, axis=0, return_inverse=True)
-    totals = np.zeros((len(combinations), len(frame.levels)))
-    np.add.at(totals, (groups.ravel(), frame.ranks), frame.weighting.total)
-    names = []
-    for codes, count in zip(
-        combinations[:, 1:], np.bincount(groups.ravel(), frame.frequency), strict=True
+    totals, names = np.zeros((len(firsts), len(frame.levels))), []
+    np.add.at(totals, (bars.ravel(), frame.ranks), frame.weighting.total)
+    for row, count in zip(
+        firsts, np.bincount(bars.ravel(), frame.frequency), strict=True
     ):
-        parts = (
-            own.group(name, columns[name][0][code])
-            for name, code in zip(columns, codes, strict=True)
-        )
+        parts = (labels.group(k, v.levels[v.codes[row]]) for k, v in groupings.items())
         names.append(f"{', '.join(parts) or 'All'}\n(n = {count:,.12g})")
-    label = "Percent" if sampling_weights is None else "Weighted percent"
-    if frame.n_dropped:
-        label += f" (without {counted(frame.n_dropped, 'row')} with missing values)"
-    ranks = [own.level(response, rank) for rank in frame.levels.labels]
-    shares = totals / totals.sum(axis=1, keepdims=True)
-    return trials.plot_shift(shares, names, ranks, own.term([read.response]), label, ax)
+    return totals / totals.sum(axis=1, keepdims=True), names

@@ -72,6 +72,7 @@ from ordstat.results.fit.summary import fit_summary
 from ordstat.results.reports.hypotheses import contrast_table
 from ordstat.results.reports.intervals import MOST_RANKS_REPORTED
 from ordstat.results.reports.labels import Labels
+from ordstat.results.reports.lines import nameable
 from ordstat.results.reports.model import (
     coefficient_tables,
     interval_heading,
@@ -2188,7 +2189,10 @@ class Fit:
     def _labels(self, given: Any, *, from_file: bool = False) -> Labels:
         tables = [self._frame.data] if self._training else []
         return Labels.of(
-            given, [self._fitted], tables, self._variable_labels if from_file else None
+            given,
+            nameable(self._fitted),
+            tables,
+            self._variable_labels if from_file else None,
         )
 
     def _table(self, new: Any) -> pd.DataFrame:

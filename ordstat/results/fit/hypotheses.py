@@ -31,6 +31,7 @@ from ordstat.results.reports.hypotheses import (
     repair_note,
 )
 from ordstat.results.reports.labels import Labels
+from ordstat.results.reports.lines import by_parameter
 from ordstat.results.reports.model import formula_facts, printable
 from ordstat.tables.cells import Advice, Note
 from ordstat.tables.table import Table
@@ -177,7 +178,7 @@ def plot_by_threshold(
     from ordstat.plots import coefficients
 
     shared = printable(fitted, fits.whole.variance, alpha)
-    names = labels.by_parameter(fitted)
+    names = by_parameter(labels, fitted)
     slopes = fits.slopes(alpha)
     places = slopes["slope"].to_numpy()
     slopes = slopes.assign(

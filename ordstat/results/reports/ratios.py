@@ -13,6 +13,7 @@ from ordstat.models.parameters import CONSTANTS
 from ordstat.models.parametric import Parametric
 from ordstat.options import check_choice
 from ordstat.results.reports.labels import Labels
+from ordstat.results.reports.lines import lines_of
 from ordstat.results.reports.model import printable
 from ordstat.variance.variance import Variance
 
@@ -58,7 +59,7 @@ def labelled_estimates(
 ) -> pd.DataFrame:
     """One row a line. Where ``is_ratio``, the numbers are the ratios' logarithms."""
     test, names, rows = printable(fitted, variance), fitted.parameter_names(), []
-    for line in labels.lines(fitted):
+    for line in lines_of(labels, fitted):
         is_ratio, place = as_ratios and line.part not in CONSTANTS, line.place
         row = line._asdict() | {"is_ratio": is_ratio, "is_reference": place is None}
         row |= dict.fromkeys(("std_error", "p_value", "conf_low", "conf_high"), np.nan)

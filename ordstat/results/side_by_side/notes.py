@@ -92,10 +92,10 @@ def _of_variance(request: Request, fit: Fit) -> str:
 
 
 def _fault(request: Request, name: str, problem: OrdstatWarning) -> Note:
-    """A journal's table has no names of coefficients to refer to."""
-    is_journal = request.layout != "stacked"
-    lead = "" if is_journal and len(request.models) == 1 else f"{name}: "
-    if is_journal and type(problem) in _FAULTS:
+    """The table has no names of coefficients that a note could refer to."""
+    is_alone = request.layout != "stacked" and len(request.models) == 1
+    lead = "" if is_alone else f"{name}: "
+    if type(problem) in _FAULTS:
         return Advice(f"{lead}{problem}", lead + _FAULTS[type(problem)])
     return warning_lines([problem], lead)[0]
 

@@ -10,6 +10,7 @@ from ordstat.pipeline.tasks import named
 from ordstat.results.fit.front import Fit
 from ordstat.results.fit.parameters import IntervalMethod
 from ordstat.results.reports.labels import Labels
+from ordstat.results.reports.lines import nameable
 from ordstat.results.reports.ratios import EstimateKind, ratio_name
 
 Layout: TypeAlias = Literal["stacked", "inline", "rows"]
@@ -97,7 +98,7 @@ def read_labels(
     }
     return Labels.of(
         given,
-        [fit._fitted for fit in fits],
+        (name for fit in fits for name in nameable(fit._fitted)),
         [fit._frame.data for fit in fits if fit._training],
         None if layout == "stacked" else from_files,
     )
