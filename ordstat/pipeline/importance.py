@@ -134,6 +134,8 @@ def _tidy(donors: Sequence[Donors], tests: Sequence[Difference]) -> pd.DataFrame
         for own, test in zip(donors, tests, strict=True)
     )
     frame = pd.DataFrame(rows, columns=_COLUMNS)
+    # A column with one value has nothing to swap, which says nothing of its importance.
+    frame.loc[[own.column.nunique() < 2 for own in donors], _COLUMNS[1:]] = np.nan
     return frame.sort_values(
         "estimate", ascending=False, kind="stable", ignore_index=True
     )

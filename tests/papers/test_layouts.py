@@ -351,3 +351,14 @@ def test_intervals_move_to_a_second_line_before_a_table_is_cut(fit):
     text = ordstat.table(dict.fromkeys("ABC", fit), layout="inline").to_text(digits=3)
     assert text.count("Characteristic") == 1
     assert re.search(r"\n  drug +\d\.\d+ .*\n +\(\d\.\d+–\d\.\d+\) ", text)
+
+
+@pytest.mark.parametrize("layout", ["stacked", "inline", "rows"])
+def test_bands_from_pandas_print_as_bands(layout):
+    data = two_arms().assign(band=lambda d: pd.cut(d.x, [-9, 0, 1, 9]))
+    text = flat(
+        ordstat.table(ordstat.fit("y ~ band", data), layout=layout, scores=False)
+    )
+    assert "(0, 1]" in text
+    assert "(-9, 0]" in text
+    assert "Interval(" not in text

@@ -347,3 +347,14 @@ def test_new_rows_without_the_clusters_are_queried():
     new = two_arms(seed=1).drop(columns="site")
     _, (message,) = said(lambda: fit_of_kind("clustered").validate(new, resamples=20))
     assert "take them as independent" in message
+
+
+def test_a_predictor_that_does_not_vary_has_no_importance_to_measure():
+    table = ordstat.fit("y ~ x + arm", two_arms()).importance(
+        two_arms(seed=1).query("arm == 'drug'")
+    )
+    assert table.to_frame().set_index("term").estimate.isna().to_dict() == {
+        "x": False,
+        "arm": True,
+    }
+    assert "does not vary" in flat(table)

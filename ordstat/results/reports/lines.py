@@ -2,6 +2,7 @@
 
 import itertools
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
 from ordstat.formula.coding import Coding
@@ -34,6 +35,16 @@ def by_parameter(labels: Labels, fitted: FittedModel) -> list[str]:
 def lines_of(labels: Labels, fitted: FittedModel) -> Iterator[Line]:
     """Part by part and column by column, with each reference level before its factor."""
     recipe, ranks, seen = fitted.recipe, fitted.present_labels, set()
+    # A column's name has Python's own text for a level such as an interval or a date.
+    odd = (
+        v
+        for own in recipe.levels.values()
+        for v in own
+        if not isinstance(v, str | int | float)
+    )
+    labels = replace(
+        labels, own={repr(level): labels(level) for level in odd} | dict(labels.own)
+    )
     references, names = recipe.reference_levels(), fitted.parameter_names()
     columns = {part: list(_columns(terms)) for part, terms in recipe.codings.items()}
     column_names = {part: recipe.names_of(part) for part in columns}

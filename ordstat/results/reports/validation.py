@@ -136,7 +136,8 @@ def importance_table(
         "and then each may seem to matter little."
     )
     gaps = (
-        "An increase is n/a if other rows' values leave a term of the model undefined."
+        "An increase is n/a if the predictor does not vary in these rows, or if other rows' "
+        "values leave a term of the model undefined."
     )
     interval = interval_heading(alpha)
     lines = frame.assign(label=names, heading="", is_reference=False)
