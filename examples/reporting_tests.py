@@ -285,6 +285,7 @@ def main():
     parser.add_argument("--trials", type=int, default=1000)
     parser.add_argument("--first-seed", type=int, default=0)
     parser.add_argument("--jobs", type=int)
+    parser.add_argument("--skip", type=int, default=0, help="designs to pass over")
     given = parser.parse_args()
     if given.study == "power":
         rows = Parallel(given.jobs)(
@@ -295,7 +296,7 @@ def main():
     study, designs = (
         (trial, TRIALS) if given.study == "effects" else (prediction, PREDICTIONS)
     )
-    for name, design in designs.items():
+    for name, design in list(designs.items())[given.skip :]:
         found = rates(study, design, given.trials, given.first_seed, given.jobs)
         print(name, found.round(1).to_dict(), flush=True)
 
