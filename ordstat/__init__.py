@@ -14,6 +14,7 @@ if TYPE_CHECKING:
         evaluate,
         fit,
         load,
+        pool,
         table,
         wilcoxon,
     )
@@ -29,8 +30,10 @@ if TYPE_CHECKING:
     from ordstat.results.comparison import Comparison
     from ordstat.results.evaluation import Evaluation
     from ordstat.results.fit.front import Fit
+    from ordstat.results.imputations import Imputations, impute
     from ordstat.results.planning import power, sample_size
     from ordstat.results.shift import plot_shift
+    from ordstat.surveys.survey import Survey
 
 __all__ = [
     "Benchmark",
@@ -42,9 +45,11 @@ __all__ = [
     "FBeta",
     "Fit",
     "Holdout",
+    "Imputations",
     "OrdstatError",
     "OrdstatWarning",
     "Point",
+    "Survey",
     "Utility",
     "benchmark",
     "compare",
@@ -54,9 +59,11 @@ __all__ = [
     "equal_frequency",
     "evaluate",
     "fit",
+    "impute",
     "load",
     "models",
     "plot_shift",
+    "pool",
     "power",
     "read",
     "sample_size",
@@ -66,7 +73,7 @@ __all__ = [
 
 # Everything loads on first use, so that the command line can answer --help at once.
 _HOMES = {
-    "api": "benchmark compare decide evaluate fit load table wilcoxon",
+    "api": "benchmark compare decide evaluate fit load pool table wilcoxon",
     "data.binning": "equal_frequency",
     "data.files.reader": "read",
     "decision.coverage": "Coverage",
@@ -79,8 +86,10 @@ _HOMES = {
     "results.comparison": "Comparison",
     "results.evaluation": "Evaluation",
     "results.fit.front": "Fit",
+    "results.imputations": "Imputations impute",
     "results.planning": "power sample_size",
     "results.shift": "plot_shift",
+    "surveys.survey": "Survey",
 }
 _MODULES = ("datasets", "errors", "models", "sklearn")
 

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Iterable, Mapping
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, Literal
 
@@ -23,6 +24,7 @@ from ordstat.options import DEFAULT_SEED, as_list, check_choice, checked
 from ordstat.pipeline.arguments import asking, read_analysis, updated
 from ordstat.pipeline.clusters import warn_if_in_dot
 from ordstat.pipeline.groups import Random
+from ordstat.pipeline.pooling import check_alike
 from ordstat.pipeline.tasks import named, read_learners, read_references, read_tasks
 from ordstat.results.benchmark import Benchmark
 from ordstat.results.comparison import Comparison
@@ -45,6 +47,7 @@ from ordstat.results.side_by_side.statistics import read_statistics
 from ordstat.results.side_by_side.table import side_by_side
 from ordstat.results.significance import TESTS, TestName
 from ordstat.storage.loading import blamed_on_file, open_saved
+from ordstat.surveys.survey import Survey
 from ordstat.tables.table import Table
 from ordstat.variance.methods import with_cluster
 
@@ -59,6 +62,7 @@ def fit(
     weights: Any = None,
     sampling_weights: Any = None,
     cluster: Any = None,
+    survey: Survey | None = None,
     subset: Any = None,
     rule: Rule = DEFAULT_RULE,
     grid: Any = None,
@@ -75,7 +79,8 @@ def fit(
         patsy's. It may call the caller's own functions. A cumulative link also takes
         random terms such as ``(1 | judge)`` or ``(1 + time | patient)``.
     data : DataFrame, polars DataFrame or dict of columns
-        Rows in which the response or a term is missing are dropped.
+        Rows in which the response or a term is missing are dropped. Several completed
+        tables, as from `impute`, give the fit that `pool` would.
     model : str, model or scikit-learn classifier
         A cumulative link: "logit", "probit", "cloglog", "loglog" or "cauchit". Another
         family: "adjacent", "stopping" or "multinomial". One of mord's: "all_threshold",
@@ -95,6 +100,9 @@ def fit(
         A column, or a value for each row. Rows that share a value may be correlated.
         This gives the errors and tests of `Fit.robust`, and tuning and cross-validation
         keep each cluster whole.
+    survey : Survey, optional
+        A survey's design, which then gives the weights, the errors and the tests. A
+        subset, and the rows without missing values, are a domain of it.
     subset : str or array of bool, optional
         The rows to use: a condition such as ``"age >= 18 & arm == 'a'"``, the name of
         a column of True and False, or an array with True or False for each row. A row
@@ -143,6 +151,7 @@ def fit(
         levels=levels,
         weights=weights,
         sampling_weights=sampling_weights,
+        survey=survey,
         subset=subset,
         nominal=nominal,
         scale=scale,
@@ -154,6 +163,50 @@ def fit(
     if isinstance(cluster, str):
         warn_if_in_dot(analysis.formula, cluster)
     return fit_analysis(analysis)
+
+
+@checked
+def pool(fits: Iterable[Fit]) -> Fit:
+    """Combine the fits to several completed tables by Rubin's rules.
+
+    Parameters
+    ----------
+    fits : list of Fit
+        One model's fit to each table, whether `impute` or another program completed them.
+        They may have a survey's design, clusters or random terms.
+
+    Returns
+    -------
+    Fit
+        Its estimates are the fits' means, and its errors allow for their spread. Its `tidy`
+        adds Barnard and Rubin's ``df`` and ``fmi``, the fraction of missing information.
+
+    Examples
+    --------
+    >>> import ordstat
+    >>> anes = ordstat.datasets.load("anes")[["PID", "selfLR", "age"]]
+    >>> anes.loc[::4, "selfLR"] = None
+    >>> completed = ordstat.impute(anes, m=5)
+    >>> fit = ordstat.pool([ordstat.fit("PID ~ selfLR + age", t) for t in completed])
+    >>> fit.nobs
+    944
+    >>> fit.tidy().loc[0, ["estimate", "std_error"]].astype(float).round(1).to_list()
+    [1.0, 0.1]
+    """
+    given = as_list(fits)
+    if not given or not all(isinstance(each, Fit) for each in given):
+        raise OptionError(
+            "pool() takes a list of results of fit(), one for each completed table, as in "
+            'pool([fit("y ~ x", table) for table in impute(data)]).'
+        )
+    analyses = [each._analysis for each in given]
+    if any(each.tables for each in analyses):
+        raise OptionError(
+            "A fit here is pooled already. Pass the fits to single tables."
+        )
+    check_alike(analyses, "fit")
+    tables = tuple(each.arguments["data"] for each in analyses)
+    return fit_analysis(updated(replace(analyses[0], tables=tables), {}))
 
 
 @checked
@@ -240,6 +293,7 @@ def evaluate(
     levels: Iterable[Any] | None = None,
     weights: Any = None,
     sampling_weights: Any = None,
+    survey: Survey | None = None,
     subset: Any = None,
     nominal: str | None = None,
     scale: str | None = None,
@@ -270,6 +324,8 @@ def evaluate(
         The ranks from lowest to highest.
     weights, sampling_weights : str or array, optional
         Frequencies and survey weights, as in `fit`.
+    survey : Survey, optional
+        A survey's design. The scores are weighted, and splits keep its units whole.
     subset : str or array of bool, optional
         The rows to use, as in `fit`.
     nominal, scale : str, optional
@@ -313,7 +369,7 @@ def evaluate(
         "levels": levels,
     }
     options |= {"weights": weights, "sampling_weights": sampling_weights, "seed": seed}
-    options |= {"subset": subset, "nominal": nominal, "scale": scale}
+    options |= {"subset": subset, "nominal": nominal, "scale": scale, "survey": survey}
     given = {name: value for name, value in options.items() if value is not None}
     if isinstance(formula, Fit):
         analysis = formula._analysis
@@ -422,7 +478,7 @@ def benchmark(
     tasks : dict
         The data sets. A key is a name, or (group, name) for a table with group
         averages. A value is (formula, data), or a dict of those and any of levels,
-        weights, sampling_weights, scheme and random, as in `evaluate`.
+        weights, sampling_weights, survey, scheme and random, as in `evaluate`.
     learners : dict, or list of model names
         The models to run, by name. A value is a model, or a dict of any of model,
         rule, grid, nominal and scale.

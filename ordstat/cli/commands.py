@@ -14,14 +14,18 @@ from ordstat.cli.flags import (
     Errors,
     Fitting,
     Formula,
+    Imputing,
     Json,
     Labels,
     Model,
     Out,
     Random,
     Reading,
+    Refused,
     Rule,
+    Sampling,
     Splitting,
+    Units,
     grouped,
 )
 from ordstat.cli.messages import show_warning, with_flags
@@ -64,6 +68,8 @@ def fit(
     data: Data,
     fitting: Fitting,
     errors: Errors,
+    sampling: Sampling,
+    imputing: Imputing,
     reading: Reading,
     model: Model = "logit",
     out: Out = None,
@@ -86,7 +92,9 @@ def fit(
 
     outputs.check_targets([data], [out, table], save)
     inputs.check_table_options(table, layout, label)
-    result = inputs.fit(formula, data, model, fitting, errors, reading)
+    result = inputs.fit(
+        formula, data, model, fitting, errors, reading, sampling, imputing
+    )
     asked = inputs.random(random)
     summary = result.summary(random=asked)
     if save:
@@ -137,9 +145,12 @@ def evaluate(
     formula: Formula,
     data: Data,
     fitting: Fitting,
+    sampling: Sampling,
     splitting: Splitting,
     reading: Reading,
     model: Model = "logit",
+    cluster: Units = None,
+    impute: Refused = None,
     random: Random = None,
     out: Out = None,
     json: Json = False,
@@ -150,7 +161,8 @@ def evaluate(
 
     outputs.check_targets([data], [out])
     scheme = inputs.scheme(splitting, fitting.seed)
-    problem = inputs.problem(formula, data, fitting, reading)
+    inputs.refuse_imputing(impute)
+    problem = inputs.problem(formula, data, fitting, reading, sampling, cluster)
     asked = inputs.random(random)
     result = ordstat.evaluate(
         model=inputs.model(model, fitting),
@@ -170,6 +182,7 @@ def compare(
     formula: Formula,
     data: Data,
     fitting: Fitting,
+    sampling: Sampling,
     splitting: Splitting,
     reading: Reading,
     model: Annotated[
@@ -180,6 +193,8 @@ def compare(
         list[str] | None,
         Option(help='A further formula, such as ". ~ . + age". May be repeated.'),
     ] = None,
+    cluster: Units = None,
+    impute: Refused = None,
     random: Random = None,
     out: Out = None,
     json: Json = False,
@@ -190,7 +205,8 @@ def compare(
 
     outputs.check_targets([data], [out])
     scheme = inputs.scheme(splitting, fitting.seed)
-    problem = inputs.problem(formula, data, fitting, reading)
+    inputs.refuse_imputing(impute)
+    problem = inputs.problem(formula, data, fitting, reading, sampling, cluster)
     asked = inputs.random(random)
     fits = inputs.rivals(problem, model or [], against or [], fitting)
     formulas = [each.formula for each in fits.values()]

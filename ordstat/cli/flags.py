@@ -37,6 +37,11 @@ Weights: TypeAlias = Annotated[str | None, Option(help="A column of frequencies.
 SamplingWeights: TypeAlias = Annotated[
     str | None, Option(help="A column of survey weights.")
 ]
+Units: TypeAlias = Annotated[
+    str | None, Option(help='A survey\'s sampling units, by stage: "a,b".')
+]
+Refused: TypeAlias = Annotated[int | None, Option(hidden=True)]
+"""For a flag that is known only so that the command can say why it has none."""
 Subset: TypeAlias = Annotated[
     str | None, Option(help='The rows to use, such as "age >= 18".')
 ]
@@ -87,12 +92,61 @@ class Errors:
         bool, Option("--robust", help="Use sandwich standard errors.")
     ] = False
     cluster: Annotated[
-        str | None, Option(help="A column to cluster those errors by.")
+        str | None,
+        Option(
+            help='A column to cluster those errors by, or a survey\'s units by stage: "a,b".'
+        ),
     ] = None
     large_sample: Annotated[
         bool,
         Option("--large-sample", help="Give robust errors R's z and chi-square tests."),
     ] = False
+
+
+@dataclass(frozen=True)
+class Sampling:
+    strata: Annotated[str | None, Option(help="A survey's column of strata.")] = None
+    fpc: Annotated[
+        str | None,
+        Option(help='Its populations or sampling fractions, by stage: "a,b".'),
+    ] = None
+    lonely: Annotated[
+        str | None,
+        Option(
+            help="For a stratum with one unit: fail, certainty, remove, adjust or average."
+        ),
+    ] = None
+    replicates: Annotated[
+        str | None, Option(help='Its columns of replicate weights: "a,b,c" or "rep*".')
+    ] = None
+    replicate_method: Annotated[
+        str | None, Option(help="brr, fay, jk1, jkn, bootstrap or sdr.")
+    ] = None
+    rho: Annotated[float | None, Option(help="Fay's coefficient.")] = None
+    replicate_scale: Annotated[
+        str | None,
+        Option(help="The replicates' factor, or one for each, if not the usual."),
+    ] = None
+    mse: Annotated[
+        bool | None,
+        Option(help="Measure replicates from the full estimate, not their mean."),
+    ] = None
+    survey_df: Annotated[
+        float | None,
+        Option(help="The tests' df; by default, the design's less the slopes."),
+    ] = None
+
+
+@dataclass(frozen=True)
+class Imputing:
+    impute: Annotated[
+        int | None,
+        Option(metavar="M", help="Impute missing values M times, and pool the fits."),
+    ] = None
+    impute_from: Annotated[
+        str | None,
+        Option(help="Impute from the formula's columns and these, and not from all."),
+    ] = None
 
 
 @dataclass(frozen=True)

@@ -1,6 +1,5 @@
 """From flags to the library's arguments."""
 
-import csv
 import os
 from collections.abc import Iterable, Sequence
 from dataclasses import asdict, replace
@@ -11,9 +10,10 @@ import numpy as np
 import pandas as pd
 
 import ordstat
-from ordstat.cli.flags import Errors, Fitting, Reading, Splitting
+from ordstat.cli import studies
+from ordstat.cli.flags import Errors, Fitting, Imputing, Reading, Sampling, Splitting
+from ordstat.cli.lists import items, number_or_text
 from ordstat.data.examples import EXAMPLES
-from ordstat.data.files.numbers import number_in
 from ordstat.data.files.options import ReadOptions
 from ordstat.data.files.reader import Contents, read_file
 from ordstat.data.torgo_sources import SOURCES
@@ -37,22 +37,6 @@ _SCHEMES: dict[str, Any] = {
 }
 
 
-def items(text: str | None) -> list[str]:
-    """Separated by commas, as in a CSV file, or by " < " if they hold commas."""
-    if not text:
-        return []
-    items = (
-        text.split(" < ")
-        if " < " in text
-        else next(csv.reader(text.splitlines(), skipinitialspace=True))
-    )
-    return [item.strip() for item in items]
-
-
-def _number_or_text(item: str) -> Any:
-    return item if (number := number_in(item, ".")) is None else number
-
-
 def contents(data: str, reading: Reading, **further: Any) -> Contents:
     if not os.path.exists(data) and data.lower() in (*EXAMPLES, *SOURCES):
         table = ordstat.datasets.load(data)
@@ -60,10 +44,10 @@ def contents(data: str, reading: Reading, **further: Any) -> Contents:
     given: dict[str, Any] = asdict(reading)
     given |= {
         "sep": "\t" if reading.sep in ("tab", "\\t") else reading.sep,
-        "skip": list(map(_number_or_text, items(reading.skip))),
+        "skip": list(map(number_or_text, items(reading.skip))),
         "missing": None
         if reading.missing is None
-        else list(map(_number_or_text, items(reading.missing))),
+        else list(map(number_or_text, items(reading.missing))),
         "text": items(reading.text),
     }
     given["missing"] = [*(given["missing"] or ()), *further.pop("missing", ())]
@@ -109,7 +93,12 @@ def contents_for(model: Fit, data: str, reading: Reading) -> Contents:
 
 
 def problem(
-    formula: str, data: str, fitting: Fitting, reading: Reading
+    formula: str,
+    data: str,
+    fitting: Fitting,
+    reading: Reading,
+    sampling: Sampling,
+    units: str | None,
 ) -> dict[str, Any]:
     if os.path.isfile(formula) and "~" not in data:
         raise OptionError(
@@ -118,7 +107,7 @@ def problem(
     if "~" in data and "~" not in formula:
         raise OptionError(f'The formula comes first, then the data: "{data}" {formula}')
     levels, response = items(fitting.levels), formula.partition("~")[0].strip(" `")
-    has_words = any(isinstance(_number_or_text(level), str) for level in levels)
+    has_words = any(isinstance(number_or_text(level), str) for level in levels)
     table = contents(
         data, reading, known_labels={response: levels} if has_words else {}
     ).table
@@ -140,8 +129,9 @@ def problem(
     return options | {
         "formula": formula,
         "data": table,
-        "levels": (levels if is_text else list(map(_number_or_text, levels))) or None,
+        "levels": (levels if is_text else list(map(number_or_text, levels))) or None,
         "rule": rule(fitting.rule),
+        **studies.survey_options(sampling, fitting.sampling_weights, units),
     }
 
 
@@ -165,9 +155,27 @@ def fit(
     fitting: Fitting,
     errors: Errors,
     reading: Reading,
+    sampling: Sampling,
+    imputing: Imputing,
 ) -> Fit:
-    given = problem(formula, data, fitting, reading)
-    result = ordstat.fit(model=model(name, fitting), cluster=errors.cluster, **given)
+    is_survey, cluster = studies.is_survey(sampling), errors.cluster
+    if is_survey and (errors.robust or errors.large_sample):
+        raise OptionError(
+            "A survey's errors follow its design, so leave out --robust and --large-sample."
+        )
+    given = problem(
+        formula, data, fitting, reading, sampling, cluster if is_survey else None
+    )
+    cluster = None if is_survey else cluster
+    if imputing.impute is not None:
+        given["data"] = studies.completed(
+            given, imputing.impute, imputing.impute_from, cluster
+        )
+    elif imputing.impute_from is not None:
+        raise OptionError(
+            "--impute-from is for --impute. Add --impute 20, or leave it out."
+        )
+    result = ordstat.fit(model=model(name, fitting), cluster=cluster, **given)
     if errors.large_sample:
         return result.robust(errors.cluster, tests="large-sample")
     return result.robust() if errors.robust and not errors.cluster else result
@@ -180,12 +188,22 @@ def fit_for_effects(
     fitting: Fitting,
     errors: Errors,
     reading: Reading,
+    sampling: Sampling,
+    imputing: Imputing,
 ) -> Fit:
     if fitting.rule is not None:
         raise OptionError(
             "--rule chooses intervals of ranks, and this predicts none. Leave it out."
         )
-    return fit(formula, data, name, fitting, errors, reading)
+    return fit(formula, data, name, fitting, errors, reading, sampling, imputing)
+
+
+def refuse_imputing(m: int | None) -> None:
+    if m is not None:
+        raise OptionError(
+            "--impute fills each row in from all the others, so the test rows would leak into "
+            "training and flatter the model. Leave it out, to score the complete rows."
+        )
 
 
 def check_table_options(
@@ -221,7 +239,7 @@ def among(text: str | None, values: Iterable[Any]) -> Any:
     if text is None:
         return None
     return next(
-        (value for value in values if value_text(value) == text), _number_or_text(text)
+        (value for value in values if value_text(value) == text), number_or_text(text)
     )
 
 
@@ -263,8 +281,8 @@ def rule(text: str | None) -> Rule | None:
     if name in ("beta", "coverage"):
         kind: Any = ordstat.FBeta if name == "beta" else ordstat.Coverage
         if name == "coverage" and value:
-            check_number("--rule coverage", _number_or_text(value), above=0, below=1)
-        return kind(_number_or_text(value)) if value else kind()  # type: ignore[no-any-return]
+            check_number("--rule coverage", number_or_text(value), above=0, below=1)
+        return kind(number_or_text(value)) if value else kind()  # type: ignore[no-any-return]
     fixed = {"mode": ordstat.Point("mode"), "median": ordstat.Point("median")}
     rules = {**fixed, "u65": ordstat.Utility("u65"), "u80": ordstat.Utility("u80")}
     if name not in rules or value:

@@ -7,12 +7,28 @@ from typing import Any
 _OPTIONS = (
     "levels|sampling_weights|weights|subset|cluster|nominal|scale|groups|trust|random|quadrature|"
     "at_least|at|by|pairs|adjust|average|outcome|better|control|variables|statistic|layout|"
+    "strata|fpc|lonely|replicates|rho|mse|"
     r"sep|decimal|encoding|sheet|header|skip|missing|text|firth|model(?==\")"
 )
 _QUOTED = r"""(?:"[^"]*"|'[^']*')"""
 _ARGUMENT = re.compile(
     rf"""(?<![\w."])({_OPTIONS})=(\[(?:{_QUOTED}|[^\]"'])*\]|{_QUOTED}|\w+)?"""
 )
+_SPELLED_OTHERWISE = {
+    "value_labels=False": "--no-value-labels",
+    "clusters=": "--cluster",
+    "he survey's scale=": "he flag --replicate-scale",
+    "he survey's method=": "he flag --replicate-method",
+    "Add method=": "Add --replicate-method",
+    'method="fay"': "--replicate-method fay",
+    "give the survey df=": "add --survey-df ",
+    "predictors= and columns=": "--impute-from",
+    "columns= and predictors=": "--impute-from",
+    "predictors=": "--impute-from",
+    "ordstat.impute() and pool the fits": "--impute 20",
+    "ordstat.impute()": "--impute 20",
+    "rho=0.5": "--rho 0.5",
+}
 _FIRTH = re.compile(r'model=ordstat\.models\.Cumulative\((?:"(\w+)", )?firth=True\)')
 
 
@@ -40,7 +56,8 @@ def with_flags(message: str) -> str:
     message = _FIRTH.sub(
         lambda m: f"--model {m[1]} --firth" if m[1] else "--firth", message
     )
-    message = message.replace("value_labels=False", "--no-value-labels")
+    for typed, flag in _SPELLED_OTHERWISE.items():
+        message = message.replace(typed, flag)
     return _ARGUMENT.sub(as_flag, message)
 
 

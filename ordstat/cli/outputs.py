@@ -17,7 +17,7 @@ from ordstat.models.random_effects import HasRandomEffects
 from ordstat.pipeline.groups import Random
 from ordstat.results.fit.checks import validation
 from ordstat.results.fit.front import Fit
-from ordstat.tables.cells import Advice
+from ordstat.tables.cells import Advice, Note
 from ordstat.tables.printable import SUFFIXES
 from ordstat.tables.table import Summary, Table
 
@@ -48,9 +48,17 @@ def check_targets(
         taken.add(os.path.realpath(target))
 
 
+def _in_flags(notes: Sequence[Note]) -> tuple[Note, ...]:
+    return tuple(
+        replace(n, text=with_flags(n.text)) if isinstance(n, Advice) else n
+        for n in notes
+    )
+
+
 def report(
     summary: Summary, out: Path | None, record: Mapping[str, Any] | None
 ) -> None:
+    summary = replace(summary, notes=_in_flags(summary.notes))
     if out:
         summary.save(out)
     print(summary if record is None else as_json(record))
@@ -59,12 +67,7 @@ def report(
 def report_table(
     table: Table, digits: int | None, out: Path | None, json: bool
 ) -> None:
-    """Its advice is printed in terms of flags."""
-    notes = (
-        replace(n, text=with_flags(n.text)) if isinstance(n, Advice) else n
-        for n in table.notes
-    )
-    table = replace(table, notes=tuple(notes))
+    table = replace(table, notes=_in_flags(table.notes))
     record = {"table": table.to_frame(), "notes": [str(note) for note in table.notes]}
     if out:
         table.save(out, digits=digits)

@@ -9,13 +9,16 @@ from ordstat.cli.flags import (
     Errors,
     Fitting,
     Formula,
+    Imputing,
     Json,
     Labels,
     Model,
     Out,
     Reading,
+    Sampling,
     SamplingWeights,
     Subset,
+    Units,
     Weights,
     grouped,
 )
@@ -37,6 +40,8 @@ def contrasts(
     variable: Annotated[str, Argument(help="The predictor whose levels are compared.")],
     fitting: Fitting,
     errors: Errors,
+    sampling: Sampling,
+    imputing: Imputing,
     reading: Reading,
     model: Model = "logit",
     by: By = None,
@@ -59,14 +64,16 @@ def contrasts(
     json: Json = False,
 ) -> None:
     """Compare the levels of a predictor."""
-    from ordstat.cli import inputs, outputs
+    from ordstat.cli import inputs, lists, outputs
 
     outputs.check_targets([data], [out])
-    fit = inputs.fit_for_effects(formula, data, model, fitting, errors, reading)
+    fit = inputs.fit_for_effects(
+        formula, data, model, fitting, errors, reading, sampling, imputing
+    )
     options: dict[str, Any] = {"pairs": pairs, "adjust": adjust, "average": average}
     table = fit.contrasts(
         variable,
-        by=inputs.items(by) or None,
+        by=lists.items(by) or None,
         at=inputs.settings(at, fit),
         alpha=alpha,
         labels=inputs.labels(label),
@@ -83,6 +90,8 @@ def treatment_effects(
     variable: Annotated[str, Argument(help="The column of arms.")],
     fitting: Fitting,
     errors: Errors,
+    sampling: Sampling,
+    imputing: Imputing,
     reading: Reading,
     model: Model = "logit",
     at_least: Annotated[
@@ -103,14 +112,16 @@ def treatment_effects(
     json: Json = False,
 ) -> None:
     """Give a trial's odds ratio, risk difference, win odds and other effects."""
-    from ordstat.cli import inputs, outputs
+    from ordstat.cli import inputs, lists, outputs
 
     outputs.check_targets([data], [out])
-    fit = inputs.fit_for_effects(formula, data, model, fitting, errors, reading)
+    fit = inputs.fit_for_effects(
+        formula, data, model, fitting, errors, reading, sampling, imputing
+    )
     table = fit.treatment_effects(
         variable,
         at_least=inputs.among(at_least, fit.levels),
-        by=inputs.items(by) or None,
+        by=lists.items(by) or None,
         at=inputs.settings(at, fit),
         control=inputs.among(control, inputs.values_of(variable, fit)),
         alpha=alpha,
@@ -123,6 +134,7 @@ def treatment_effects(
 @grouped
 def describe(
     data: Data,
+    sampling: Sampling,
     reading: Reading,
     by: Annotated[str | None, Option(help="The column of arms or groups.")] = None,
     variables: Annotated[
@@ -137,6 +149,7 @@ def describe(
     overall: Annotated[bool, Option(help="Add a column for all the groups.")] = True,
     weights: Weights = None,
     sampling_weights: SamplingWeights = None,
+    cluster: Units = None,
     subset: Subset = None,
     label: Labels = None,
     digits: Digits = None,
@@ -145,19 +158,21 @@ def describe(
 ) -> None:
     """Print the baseline table: each column's distribution, by arm."""
     import ordstat
-    from ordstat.cli import inputs, outputs
+    from ordstat.cli import inputs, lists, outputs, studies
 
     outputs.check_targets([data], [out])
+    design: dict[str, Any] = {"sampling_weights": sampling_weights}
+    design |= studies.survey_options(sampling, sampling_weights, cluster)
     table = ordstat.describe(
         inputs.contents(data, reading).table,
         by=by,
-        variables=inputs.items(variables) or None,
-        statistic=inputs.assigned(inputs.items(statistic), "--statistic age=mean")
+        variables=lists.items(variables) or None,
+        statistic=inputs.assigned(lists.items(statistic), "--statistic age=mean")
         if "=" in statistic
         else statistic,
         overall=overall,
         weights=weights,
-        sampling_weights=sampling_weights,
+        **design,
         subset=subset,
         labels=inputs.labels(label),
     )

@@ -115,11 +115,26 @@ EXAMPLES: dict[str, tuple[str, str, list[Any], str]] = {
         "Trial of streptomycin for pulmonary tuberculosis: Medical Research Council (1948), "
         "British Medical Journal, as in R's medicaldata (Higgins). From Rdatasets.",
     ),
+    "ces": (
+        "carData::CES11",
+        "importance",
+        ["not", "notvery", "somewhat", "very"],
+        "2011 Canadian National Election Study: Fournier, Cutler, Soroka and Stolle, as in R's "
+        "carData (Fox, Weisberg and Price). From Rdatasets.",
+    ),
+    "pbc": (
+        "survival::pbc",
+        "stage",
+        [1, 2, 3, 4],
+        "Mayo Clinic trial in primary biliary cholangitis: Therneau and Grambsch (2000), "
+        "Modeling Survival Data, as in R's survival. From Rdatasets.",
+    ),
 }
 _FACTORS = {
     "housing": "Infl Type Cont",
     "wine": "temp contact bottle judge",
     "wvs": "religion degree country gender",
+    "ces": "province gender abortion education urban",
     "soup": "RESP PROD PRODID DAY COLD EASY AGEGROUP LOCATION SOUPTYPE SOUPFREQ GENDER",
 }
 # R's order, so that reference levels agree. The levels of other factors are sorted.
@@ -129,5 +144,6 @@ _LEVELS = {
     "Cont": ["Low", "High"],
     "SOUPTYPE": ["Self-made", "Canned", "Dry-mix"],
     "SOUPFREQ": [">1/week", "1-4/month", "<1/month"],
+    "education": ["lessHS", "HS", "somePS", "college", "bachelors", "higher"],
     "GENDER": ["Male", "Female"],
 }

@@ -35,7 +35,7 @@ def latent_ranks(fitted: FittedModel, name: str) -> Any:
 
 def mean_columns(population: Population) -> Floats:
     """By group: the means of the location's columns, of the nominal ones and of the offset."""
-    design, means, incomplete = population.design()
+    design, means, complete = population.design()
     recipe = population.fitted.recipe
     width = len(recipe.names_of("location")) + len(recipe.names_of("nominal"))
     found = np.zeros((means.shape[0], width + 1))
@@ -43,7 +43,7 @@ def mean_columns(population: Population) -> Floats:
         parts = [design.matrix, *([design.nominal.matrix] if design.nominal else [])]
         found[:, :-1] = np.hstack([means @ part for part in parts])
         found[:, -1] = 0 if design.offset is None else means @ design.offset
-    found[incomplete] = np.nan
+    found[population.groups[~complete]] = np.nan
     return found
 
 

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from ordstat.arrays import Floats, Ints
+from ordstat.arrays import Bools, Floats, Ints
 from ordstat.data.columns import is_time
 from ordstat.data.weights import weighted_quantiles, weighted_sd
 from ordstat.effects.outcomes import as_outcome
@@ -19,7 +19,9 @@ from ordstat.formula.factors import levels_of
 from ordstat.formula.syntax import Node
 from ordstat.frame.weights import Weights
 from ordstat.levels import plain_labels
+from ordstat.memory import check_memory
 from ordstat.models.fitted import FittedModel
+from ordstat.variance.averages import RowErrors
 from ordstat.variance.variance import Variance
 
 _SETTLED_BELOW = 1e-5
@@ -43,12 +45,20 @@ class Population:
     """What `average` is of: one of `OUTCOMES`, or "at_most" or "latent"."""
     n_dropped: float = 0
     """The weight of the rows that the fit left out for missing values."""
+    row_errors: RowErrors | None = None
+    """What a survey's sampling of the rows, or their imputation, adds to an average's error."""
 
     def at(self, values: Mapping[str, Any]) -> "Population":
         return replace(self, fixed={**self.fixed, **values})
 
-    def design(self, factor: Floats | float = 1.0) -> tuple[Design, Any, Ints]:
-        """The design, the matrix that averages its rows by group, and the groups that it lacks."""
+    @property
+    def shares(self) -> Floats:
+        """Each row's share of its group."""
+        weights = self.weighting.total
+        return weights / np.bincount(self.groups, weights)[self.groups]
+
+    def design(self, factor: Floats | float = 1.0) -> tuple[Design, Any, Bools]:
+        """The design, the matrix that averages its rows by group, and which rows it has."""
         rows = self.observed.copy(deep=False)
         for name, value in self.fixed.items():
             if np.all(pd.isna(value)):
@@ -58,12 +68,11 @@ class Population:
             rows[name] = value
         # A row that skipped a question has no prediction on the branch that asks it.
         complete, design = self.fitted.recipe.apply(rows)
-        weights = self.weighting.total
-        shares = factor * weights / np.bincount(self.groups, weights)[self.groups]
+        shares = factor * self.shares
         groups, n_groups = self.groups[complete], self.groups.max() + 1
         cells = groups, np.arange(len(groups))
         means = sparse.csc_array((shares[complete], cells), (n_groups, len(groups)))
-        return design.for_new_groups(), means, self.groups[~complete]
+        return design.for_new_groups(), means, complete
 
     def average(self, factor: Floats | float = 1.0) -> Differentiated:
         proba = self.distribution(factor, cumulative=self.outcome != "rank")
@@ -73,20 +82,46 @@ class Population:
         self, factor: Floats | float = 1.0, *, cumulative: bool
     ) -> Differentiated:
         """Each group's average probabilities of the ranks."""
-        design, means, incomplete = self.design(factor)
+        design, means, complete = self.design(factor)
         self.doubts.extend(self.fitted.predictor.doubts(design))
         n_groups, n_ranks = means.shape[0], len(self.fitted.positions)
         size = self.fitted.n_uncertain if self.variance else 0
         value = np.zeros((n_groups, n_ranks))
         gradient = np.zeros((n_groups, n_ranks - cumulative, size))
+        by_row = []
         for run, own in probabilities(self.fitted, design, self.variance, cumulative):
             value += means[:, run] @ own.value
             flat = own.gradient.reshape(len(own.value), -1)
             gradient += (means[:, run] @ flat).reshape(gradient.shape)
+            by_row += [own.value] if self.row_errors else []
+        if self.row_errors:
+            proba = np.zeros((len(complete), n_ranks))
+            proba[complete] = np.vstack([proba[:0], *by_row])
+            residuals = np.reshape(factor, (-1, 1)) * proba - value[self.groups]
+            if cumulative:
+                residuals = residuals.cumsum(axis=1)[:, :-1]
+            gradient = np.dstack([gradient, self._from_rows(residuals)])
         # Each column of `means` has one entry, which lies in the row of its group.
-        unknown = np.union1d(means.indices[self.fitted.unestimable(design)], incomplete)
+        unknown = np.union1d(
+            means.indices[self.fitted.unestimable(design)], self.groups[~complete]
+        )
         value[unknown] = gradient[unknown] = np.nan
         return Differentiated(value, gradient)
+
+    def _from_rows(self, residuals: Floats) -> Floats:
+        """By group, the further entries of the gradient that `row_errors` gives."""
+        assert self.row_errors is not None
+        weighted, groups = (
+            residuals * self.shares[:, None],
+            range(self.groups.max() + 1),
+        )
+        found = []
+        for group in groups:
+            found.append(self.row_errors(weighted * (self.groups == group)[:, None]).T)
+            check_memory(
+                len(groups), found[0].size, "The groups' errors", "Use fewer in by=."
+            )
+        return np.array(found)
 
     @property
     def is_curved(self) -> bool:

@@ -14,6 +14,7 @@ from ordstat.memory import check_memory
 from ordstat.models.fitted import FittedModel
 from ordstat.models.parametric import Parametric
 from ordstat.options import check_number
+from ordstat.variance.pooled import between
 from ordstat.variance.variance import Variance, Wald
 
 MAX_RANKS = 200
@@ -69,6 +70,24 @@ def probabilities(
         yield run, Differentiated(predictor.predict_proba(chunk), gradient)
 
 
+def _over_tables(
+    fitted: FittedModel, design: Design, variance: Variance | None, cumulative: bool
+) -> Iterator[tuple[slice, Differentiated]]:
+    """As `probabilities`, for a stack of completed tables: each row's mean over them."""
+    assert variance is not None
+    assert variance.rubin is not None
+    tables = np.arange(len(design)).reshape(variance.rubin.m, -1)
+    runs = (
+        probabilities(fitted, design.take(own), variance, cumulative) for own in tables
+    )
+    for found in zip(*runs, strict=True):
+        values = np.array([own.value for _, own in found])
+        spread = between(values.cumsum(axis=2)[..., :-1] if cumulative else values)
+        gradient = np.mean([own.gradient for _, own in found], axis=0)
+        gradient = np.dstack([gradient, np.moveaxis(spread, 0, 2)])
+        yield found[0][0], Differentiated(values.mean(axis=0), gradient)
+
+
 def beyond_each(proba: Floats) -> Floats:
     """The chance of a higher rank than each but the last: summed, to keep small ones' digits."""
     return proba[:, ::-1].cumsum(axis=1)[:, -2::-1]
@@ -110,10 +129,11 @@ def probability_frame(
     check_memory(len(data) * len(ranks), 2, "The table of probabilities", remedy)
     numbers = np.full((len(COLUMNS), len(data), len(ranks)), np.nan)
     places, outcome = np.flatnonzero(present), "at_most" if cumulative else "rank"
-    for run, proba in probabilities(fitted, design, variance, cumulative):
+    by_row = _over_tables if len(design) > len(places) else probabilities
+    for run, proba in by_row(fitted, design, variance, cumulative):
         found = with_intervals(proba, variance, alpha, outcome).values()
         numbers[:, places[run]] = [each.reshape(-1, len(ranks)) for each in found]
-    numbers[:, places[fitted.unestimable(design)]] = np.nan
+    numbers[:, np.resize(places, len(design))[fitted.unestimable(design)]] = np.nan
     group = fitted.levels.decode(np.tile(ranks, len(data)))
     columns = dict(zip(COLUMNS, numbers.reshape(len(COLUMNS), -1), strict=True))
     return pd.DataFrame({"group": group, **columns}, data.index.repeat(len(ranks)))

@@ -27,6 +27,7 @@ from ordstat.frame.weights import Weights
 from ordstat.models.fitted import FittedModel
 from ordstat.options import as_list, check_choice, check_number
 from ordstat.resampling.cases import row_values
+from ordstat.variance.averages import RowErrors
 from ordstat.variance.variance import Variance
 
 MAX_SCENARIOS = MAX_LEVELS
@@ -72,6 +73,7 @@ class Scenarios:
         by: Any,
         alpha: float,
         outcome: str = "rank",
+        row_errors: RowErrors | None = None,
     ) -> "Scenarios":
         if outcome != "latent":
             check_ranks(fitted)
@@ -108,6 +110,7 @@ class Scenarios:
             [],
             outcome,
             frame.n_dropped,
+            row_errors,
         )
         return cls(alpha, population, fixed, groups)
 
@@ -128,6 +131,7 @@ class Scenarios:
             observed=grid,
             weighting=Weights(np.ones(len(grid))),
             groups=codes,
+            row_errors=None,
         )
         return replace(self, population=population, held=held)
 

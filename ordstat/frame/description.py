@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from ordstat.answers import warn_of_twins
-from ordstat.arrays import Bools, Floats
+from ordstat.arrays import Bools, Floats, Ints
 from ordstat.data.columns import as_typed, check_finite, is_time
 from ordstat.data.frames import column_of
 from ordstat.data.weights import (
@@ -134,6 +134,8 @@ def described(
     if kind != "count":
         values = column.to_numpy(float)
         spreads = [_spread(values[rows], weighting.take(rows)) for rows in places]
+        for own, rows in zip(spreads, places if weighting.survey else (), strict=False):
+            own["std_error"] = _errors(values[rows, None], weighting, rows)[0]
         return Described(str(column.name), kind, {None: spreads}, missing)
     levels = _levels(column)
     codes, numbers = positions_in(levels, column), {}
@@ -147,7 +149,20 @@ def described(
         numbers[level] = [
             {"n": n, "percent": p} for n, p in zip(own, shares, strict=True)
         ]
+    for group, rows in enumerate(places if weighting.survey else ()):
+        errors = _errors(codes[rows, None] == np.arange(len(levels)), weighting, rows)
+        for level, error in zip(levels, errors, strict=True):
+            numbers[level][group]["std_error"] = 100 * error
     return Described(str(column.name), kind, numbers, missing)
+
+
+def _errors(values: Any, weighting: Weights, rows: Ints) -> Floats:
+    """A survey's standard errors of the columns' means, in the domain of these rows."""
+    own = weighting.take(rows)
+    assert own.survey is not None
+    if not len(rows) or own.survey.df < 1:
+        return np.full(values.shape[1], np.nan)
+    return own.survey.errors_of_means(values.astype(float))
 
 
 def _spread(values: Floats, weighting: Weights) -> dict[str, float]:

@@ -54,6 +54,8 @@ class ModelFrame:
     doubts: tuple[DataWarning, ...] = ()
     """About the weights, and the labels of groups."""
     subset: Subset | None = None
+    first: "ModelFrame | None" = None
+    """If this is a stack of completed tables, the frame of the first of them."""
     _designs: dict[Formula, tuple[Recipe, Design]] = field(default_factory=dict)
 
     @property
@@ -64,13 +66,27 @@ class ModelFrame:
     def index(self) -> "pd.Index[Any]":
         return self.data.index[self.rows]
 
+    @property
+    def n_tables(self) -> int:
+        return len(self.ranks) // len(self.one_table.ranks)
+
+    @property
+    def one_table(self) -> "ModelFrame":
+        return self.first or self
+
+    @property
+    def learned_from(self) -> Floats:
+        """The weights by which transforms learn. A stack takes the first table's knots."""
+        own = self.one_table.frequency
+        return np.pad(own, (0, len(self.ranks) - len(own))) if self.first else own
+
     def design(
         self, formula: Formula, training: Floats | None = None, *, check: bool = False
     ) -> tuple[Recipe, Design]:
         """The design of every row, having learned from the `training` weights only."""
         if formula not in self._designs:
             self._designs[formula] = learn_design(
-                formula, self.columns, self.index, self.frequency, check=check
+                formula, self.columns, self.index, self.learned_from, check=check
             )
         recipe, design = self._designs[formula]
         if training is None or not recipe.memory.depends_on_training:
@@ -84,6 +100,8 @@ class ModelFrame:
     @property
     def table_rows(self) -> Ints:
         """Where the rows in use stand in the whole table."""
+        if self.first:
+            return np.tile(self.first.table_rows, self.n_tables)
         if self.subset is None:
             return self.rows
         return np.flatnonzero(self.subset.is_inside)[self.rows]
@@ -110,7 +128,7 @@ class ModelFrame:
             self.index[used],
             seed,
         )
-        return recipe, rows, design
+        return recipe, replace(rows, n_tables=self.n_tables), design
 
     def repeated(self, rows: Ints) -> "ModelFrame":
         """These rows, which may repeat, each with frequency 1."""
@@ -269,5 +287,5 @@ def _nothing_left(columns: Columns) -> str:
     counts = listed(f"{name} in {missing[name]:,}" for name in worst) or "a term is NA"
     return (
         f"No rows are left once those with missing values are dropped ({counts}). "
-        "Leave the emptiest column out of the formula, or fill it in."
+        "Leave the emptiest column out of the formula, or fill it in with ordstat.impute()."
     )

@@ -28,6 +28,8 @@ class Rows:
     """The whole scale."""
     index: "pd.Index[Any]"
     seed: int
+    n_tables: int = 1
+    """If more, the rows are a stack of completed tables, which share out each frequency."""
 
     @classmethod
     def of(
@@ -114,8 +116,23 @@ class Rows:
             index=self.index[rows],
         )
 
-    def with_clusters(self, codes: Ints | None) -> "Rows":
-        return replace(self, weighting=replace(self.weighting, cluster=codes))
+    def rescaled(self, multipliers: Floats) -> "Rows":
+        """The same rows with their weights multiplied. Those that fall to zero stay."""
+        frequency = self.weighting.frequency * multipliers
+        return replace(self, weighting=replace(self.weighting, frequency=frequency))
+
+    def completed(self) -> Iterator["Rows"]:
+        """The rows of each table in a stack."""
+        for own in np.arange(len(self.ranks)).reshape(self.n_tables, -1):
+            frequency = (self.weighting.frequency[own] * self.n_tables).round(12)
+            yield replace(
+                self,
+                design=self.design.take(own),
+                ranks=self.ranks[own],
+                weighting=self.weighting.take(own, frequency),
+                index=self.index[own],
+                n_tables=1,
+            )
 
     def split_at(self, cut: int) -> "Rows":
         """The same rows with two ranks: those up to the cut point, and those above."""

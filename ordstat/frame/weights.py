@@ -9,6 +9,7 @@ import numpy as np
 
 from ordstat.arrays import Floats, Ints
 from ordstat.memory import check_memory
+from ordstat.surveys.design import SurveyDesign
 
 
 @dataclass(frozen=True)
@@ -19,6 +20,8 @@ class Weights:
     sampling: Floats | None = None
     cluster: Ints | None = None
     """Codes from 0. Rows that share one may be correlated."""
+    survey: SurveyDesign | None = None
+    """How the rows were sampled. Only those of a whole fit have it, and not a split's."""
 
     @cached_property
     def total(self) -> Floats:
@@ -45,6 +48,7 @@ class Weights:
             self.frequency[rows] if frequency is None else frequency,
             None if self.sampling is None else self.sampling[rows],
             None if self.cluster is None else self.cluster[rows],
+            self.survey and self.survey.take(rows),
         )
 
     def variance_of_sum(self, chunks: Iterable[tuple[slice, Floats]]) -> Floats:
@@ -52,6 +56,10 @@ class Weights:
 
         The values come in runs of rows. G clusters get the factor G/(G-1).
         """
+        if self.survey:
+            parts = [values * self.total[rows, None] for rows, values in chunks]
+            deviations = self.survey.deviations(np.vstack(parts))
+            return deviations.T @ deviations
         count, sums = self.n_units, None
         total: Any = 0.0
         squares: Any = 0.0

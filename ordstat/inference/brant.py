@@ -16,6 +16,7 @@ from ordstat.models.numerics.limits import check_size
 from ordstat.models.numerics.row_likelihood import RowLikelihood
 from ordstat.models.parametric import HasScores
 from ordstat.variance.methods import is_robust, wants_small_sample
+from ordstat.variance.pooled import complete_df, pooled
 from ordstat.variance.small_sample import small_sample
 from ordstat.variance.variance import JointTest, Variance
 
@@ -41,6 +42,10 @@ class BinaryFits:
         return cls(whole, [start.refit(rows.split_at(cut)) for cut in range(n_cuts)])
 
     @property
+    def values(self) -> Floats:
+        return np.concatenate([fit.predictor.values for fit in self.fits])
+
+    @property
     def separated(self) -> list[str]:
         """The cut points whose fit has no finite maximum."""
         fits = (fit for fit in self.fits if fit.predictor.undefined is not None)
@@ -52,8 +57,7 @@ class BinaryFits:
         if self.separated:
             return JointTest(np.nan, len(slopes) * (n_cuts - 1), "Wald")
         rows = np.kron(np.diff(np.eye(n_cuts), axis=0), np.eye(size)[slopes])
-        values = np.concatenate([fit.predictor.values for fit in self.fits])
-        return self.variance.joint(rows @ values, rows)
+        return self.variance.joint(rows @ self.values, rows)
 
     def slopes(self, alpha: float) -> pd.DataFrame:
         """One row for each cut point and kept slope; NaN where the fit is separated."""
@@ -80,14 +84,17 @@ class BinaryFits:
     @cached_property
     def variance(self) -> Variance:
         """Of all the fits' parameters together."""
-        rows = self.whole.rows
-        robust = self.whole.robust
+        if self.whole.members:
+            return self._pooled_variance()
+        rows, robust = self.whole.rows, self.whole.robust
         root = linalg.block_diag(*self._roots)
         if not is_robust(robust, rows):
             return Variance(RootCovariance(root @ root_of(self._expected_spread())))
         scores = ((run, own.scores) for run, own in self._stacked())
         spread = rows.weighting.variance_of_sum(scores)
         variance = Variance(RootCovariance(root @ root_of(spread)))
+        if rows.weighting.survey:
+            return replace(variance, df=self.whole.variance.df)
         if not wants_small_sample(robust, rows):
             return variance
         found = small_sample(
@@ -101,6 +108,15 @@ class BinaryFits:
         # either side agree, and their difference would seem to be free of error.
         floor = root @ root_of(self._expected_spread(self.whole.predictor))
         return replace(variance, small_sample=replace(found, floor=floor))
+
+    def _pooled_variance(self) -> Variance:
+        by_table = zip(
+            self.whole.members, *(fit.members for fit in self.fits), strict=True
+        )
+        members = [BinaryFits(whole, fits) for whole, *fits in by_table]
+        values = np.array([each.values for each in members])
+        df = complete_df(self.whole.predictor, members[0].whole.rows)
+        return pooled(values, [each.variance for each in members], df)
 
     def _expected_spread(self, parallel: Predictor | None = None) -> Floats:
         """The scores' covariance in independent rows, by the binary fits or by `parallel`."""

@@ -1,18 +1,26 @@
 """A model's parameters with the rows that gave them: what every test starts from."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
 
 from ordstat.data.weights import weighted_mean
-from ordstat.errors import OptionError
+from ordstat.errors import OptionError, OrdstatWarning
 from ordstat.formula.design import Design
 from ordstat.frame.rows import Rows
 from ordstat.models.base import Model
 from ordstat.models.parametric import HasScores, Parametric
-from ordstat.variance.methods import Robust, variance_of, with_small_sample
+from ordstat.models.pooled import fit_tables, in_some_tables
+from ordstat.variance.averages import RowErrors, for_averages
+from ordstat.variance.methods import (
+    Robust,
+    doubts_about,
+    variance_of,
+    with_small_sample,
+)
+from ordstat.variance.pooled import pooled_fits
 from ordstat.variance.variance import Variance
 
 
@@ -24,25 +32,54 @@ class Estimates:
     robust: Robust | None = None
 
     @cached_property
+    def members(self) -> list["Estimates"]:
+        """Those of each completed table, if these are pooled."""
+        if self.rows.n_tables == 1:
+            return []
+        pairs = zip(self.predictor.members, self.rows.completed(), strict=True)
+        return [replace(self, predictor=own, rows=rows) for own, rows in pairs]
+
+    @cached_property
     def large_sample(self) -> Variance:
         """All that standard errors need."""
+        if self.members:
+            return self._pooled([each.large_sample for each in self.members])
         return variance_of(self.model, self.predictor, self.rows, self.robust)
 
     @cached_property
     def variance(self) -> Variance:
+        if self.members:
+            return self._pooled([each.variance for each in self.members])
         return with_small_sample(
             self.large_sample, self.predictor, self.rows, self.robust
         )
 
+    def _pooled(self, variances: list[Variance]) -> Variance:
+        return pooled_fits(self.predictor.members, variances, self.members[0].rows)
+
+    def for_averages(self) -> tuple[Variance, RowErrors | None]:
+        """The variance for averages over the rows, and the error that the rows add."""
+        members = self.members or [self]
+        return for_averages(
+            self.variance,
+            [(each.predictor, each.variance, each.rows) for each in members],
+        )
+
+    def doubts(self) -> Iterable[OrdstatWarning]:
+        """Reasons to distrust robust standard errors."""
+        if self.members:
+            return in_some_tables([each.doubts() for each in self.members])
+        return doubts_about(self.large_sample, self.predictor, self.rows, self.robust)
+
     @cached_property
     def log_likelihood(self) -> float:
         """NaN if the model has none."""
-        if not isinstance(self.predictor, HasScores):
+        if not isinstance(self.predictor, HasScores) or self.members:
             return np.nan
         return self.predictor.log_likelihood(self.rows)
 
     def refit(self, rows: Rows) -> "Estimates":
-        predictor = self.model.fit(rows)
+        predictor = fit_tables(self.model, rows)
         assert isinstance(predictor, Parametric)
         return replace(self, predictor=predictor, rows=rows)
 
@@ -67,6 +104,11 @@ class Estimates:
 
 def with_common_variance(fits: Sequence[Estimates]) -> list[Estimates]:
     """Robust errors that were asked for in one fit hold for all."""
+    designs = (each.rows.weighting.survey for each in fits)
+    if len({design and design.survey for design in designs}) > 1:
+        raise OptionError(
+            "The fits have different designs. Give them the same survey=."
+        )
     asked = [each for each in fits if each.robust is not None]
     if not asked:
         return list(fits)

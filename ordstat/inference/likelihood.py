@@ -20,6 +20,8 @@ NO_STATISTICS = dict.fromkeys(_NAMES.split(), math.nan)
 def fit_statistics(fitted: Estimates) -> tuple[dict[str, float], str]:
     """NaN wherever the model gives no valid basis; and any caveat of the overall test."""
     found, predictor, rows = dict(NO_STATISTICS), fitted.predictor, fitted.rows
+    if fitted.members:
+        return _of_pooled(fitted)
     if not isinstance(predictor, HasScores):
         return found, ""
     size, value = float(predictor.n_free), fitted.log_likelihood
@@ -49,6 +51,22 @@ def fit_statistics(fitted: Estimates) -> tuple[dict[str, float], str]:
     if fitted.variance.why_wald or rows.design.random:
         bare = rows.with_predictors(np.empty((len(rows.ranks), 0)), ())
         test = nested_test(replace(null, rows=bare), fitted)
-    for name in ("statistic", "df", "p_value"):
-        found[f"{test.test.lower()}_{name}"] = getattr(test, name)
-    return found, test.caveat
+    return found | _of_test(test), test.caveat
+
+
+def _of_pooled(fitted: Estimates) -> tuple[dict[str, float], str]:
+    """Imputed tables have no likelihood together, so there is only Wald's test."""
+    predictor, rows = fitted.predictor, fitted.rows
+    found = NO_STATISTICS | {"n_params": float(predictor.n_free)}
+    if fitted.variance.is_withheld or all(
+        p.column is None for p in predictor.parameters
+    ):
+        return found, ""
+    null = fitted.refit(rows.with_predictors(np.empty((len(rows.ranks), 0)), ()))
+    test = nested_test(null, fitted)
+    return found | _of_test(test), test.caveat
+
+
+def _of_test(test: JointTest) -> dict[str, float]:
+    names = "statistic", "df", "p_value"
+    return {f"{test.test.lower()}_{name}": getattr(test, name) for name in names}

@@ -48,6 +48,10 @@ def nested_test(small: Estimates, large: Estimates) -> JointTest:
     }
     caveat = "; ".join(compress(caveats, caveats.values()))
     if kind == "Wald":
+        if inside.is_on_boundary:
+            return JointTest(
+                np.nan, df, kind, "a variance has no test that can be pooled"
+            )
         if meet == [False, True]:
             return JointTest(
                 np.nan, df, kind, "the larger model's thresholds would cross"
@@ -79,7 +83,11 @@ def approximated_alike(small: Estimates, large: Estimates) -> Estimates:
         isinstance(inner, HasRandomEffects) and isinstance(outer, HasRandomEffects)
     ):
         return small
-    if inner.nodes == outer.nodes or (inner.is_settled and outer.is_settled):
+    if (
+        large.members
+        or inner.nodes == outer.nodes
+        or (inner.is_settled and outer.is_settled)
+    ):
         return small
     outer.restriction(
         large.rows, inner, small.rows

@@ -96,7 +96,7 @@ class TermTests:
         relatives, label = self._relatives(placed), term_label(placed[1], placed[0])
         large, small = self._without(relatives), self._without([*relatives, placed])
         variance = self.fitted.variance
-        if variance.small_sample or not (variance.why_wald and relatives):
+        if not (variance.is_chi_square and variance.why_wald and relatives):
             return label, nested_test(small, large)
         # Wald's type II test is what the term adds to the statistic of its relatives.
         both, above = (nested_test(each, self.fitted) for each in (small, large))
@@ -116,5 +116,5 @@ class TermTests:
     def _refit(self, formula: Formula) -> Estimates:
         frame = self.frame
         return self.fitted.with_design(
-            learn_design(formula, frame.columns, frame.index, frame.frequency)[1]
+            learn_design(formula, frame.columns, frame.index, frame.learned_from)[1]
         )

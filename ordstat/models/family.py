@@ -69,6 +69,12 @@ class Family(Model):
         gradients[:, :, x.shape[1] :] = np.eye(n_ranks - 1)
         return gradients
 
+    def totals(
+        self, x: Floats, eta: Floats, ranks: Ints, weights: Floats
+    ) -> tuple[float, Floats, Floats] | None:
+        """As `Parametric.totals`, if the family has a quicker way to them."""
+        return None
+
     def to_user(self, change: Floats, n_ranks: int) -> Floats:
         """The map from the values on working columns, given `Columns.change`."""
         to_user = linalg.block_diag(change[1:, 1:], np.eye(n_ranks - 1))
@@ -159,6 +165,12 @@ class FamilyFit(HasLikelihood):
         log_p = self.model.log_probabilities(eta)[np.arange(len(eta)), rows.ranks]
         gradients = self.model.gradients(x, self.n_ranks)
         return RowLikelihood(log_p, gradients, *self.model.derivatives(eta, rows.ranks))
+
+    def totals(self, rows: Rows) -> tuple[float, Floats, Floats]:
+        eta, x = self._eta(rows.design), rows.design.matrix[:, self.kept]
+        return self.model.totals(x, eta, rows.ranks, rows.weights) or super().totals(
+            rows
+        )
 
     def jacobian(self, design: Design, *, cumulative: bool = False) -> Floats:
         slopes = self.model.slopes_by_rank(self._eta(design))

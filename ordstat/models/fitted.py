@@ -20,6 +20,7 @@ from ordstat.models.base import Model, Predictor, RankShares
 from ordstat.models.estimability import Aliases
 from ordstat.models.parameters import Parameter
 from ordstat.models.parametric import Parametric
+from ordstat.models.pooled import fit_tables
 from ordstat.resampling.parts import Part
 
 _ROUNDING = 1e-9
@@ -152,7 +153,9 @@ def fit_model(
     if rows.n_ranks == 1:
         predictor = RankShares(rows)
     else:
-        predictor = model.fit(rows) if start is None else model.fit_from(rows, start)
+        predictor = (
+            fit_tables(model, rows) if start is None else model.fit_from(rows, start)
+        )
     shares = np.zeros(len(frame.levels))
     shares[rows.positions] = rows.shares
     fitted = FittedModel(

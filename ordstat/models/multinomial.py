@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ordstat.arrays import Floats
+from ordstat.arrays import Floats, Ints
 from ordstat.models.family import LogLinear
 from ordstat.models.parameters import Parameter, Ratio
 
@@ -48,6 +48,23 @@ class Multinomial(LogLinear):
         with_intercept = np.column_stack([np.ones(len(x)), x])
         blocks = np.eye(n_ranks - 1)[:, :, None] * with_intercept[:, None, None]
         return blocks.reshape(len(x), n_ranks - 1, -1)
+
+    def totals(
+        self, x: Floats, eta: Floats, ranks: Ints, weights: Floats
+    ) -> tuple[float, Floats, Floats]:
+        """A row's gradients are mostly zeros, so they are never written out."""
+        log_p, x = self.log_probabilities(eta), np.column_stack([np.ones(len(x)), x])
+        proba, width = np.exp(log_p[:, 1:]), x.shape[1]
+        residuals = (ranks[:, None] == np.arange(1, log_p.shape[1])) - proba
+        spread = (proba[:, :, None] * x[:, None]).reshape(len(x), -1)
+        information = -(spread.T * weights) @ spread
+        for rank, own in enumerate(proba.T):
+            block = slice(rank * width, (rank + 1) * width)
+            information[block, block] = (
+                x.T * (weights * own * -np.expm1(log_p[:, rank + 1]))
+            ) @ x
+        value = float(weights @ log_p[np.arange(len(x)), ranks])
+        return value, ((residuals.T * weights) @ x).ravel(), information
 
     def to_user(self, change: Floats, n_ranks: int) -> Floats:
         return np.kron(np.eye(n_ranks - 1), change)

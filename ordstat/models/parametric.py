@@ -6,7 +6,7 @@ Whatever a family leaves out is worked out from its probabilities.
 
 import copy
 from abc import abstractmethod
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from itertools import compress
 from typing import Self, TypeAlias
@@ -43,6 +43,7 @@ from ordstat.models.parameters import Parameter, Ratio, names_in
 
 _STEP = 1e-5  # in the linear predictor, for central differences
 _CERTAIN_WITHIN = 1e-7
+_STEPS_FROM_NEARBY = 60
 
 Bootstrap: TypeAlias = Callable[[], tuple[Covariance, str]]
 
@@ -57,6 +58,8 @@ class Parametric(Predictor):
     """Which of them have no finite estimate, if any lack one."""
     flat: Floats | None = None
     """The directions in which those can move without a loss, if they are known."""
+    members: tuple["Parametric", ...] = ()
+    """If it was pooled, the fit to each completed table. A saved file leaves them out."""
 
     @property
     @abstractmethod
@@ -104,6 +107,15 @@ class Parametric(Predictor):
         changed.values = values
         return changed
 
+    def averaged(self, members: Sequence[Self]) -> Self:
+        """The fit with the mean of these fits' values. It only predicts."""
+        found = self.with_values(np.mean([each.values for each in members], axis=0))
+        lost = [each.undefined for each in members if each.undefined is not None]
+        found.undefined = np.any(lost, axis=0) if lost else None
+        found.members, found.flat = tuple(members), None
+        vars(found).pop("solution", None)  # it is the first table's alone
+        return found
+
     def jacobian(self, design: Design, *, cumulative: bool = False) -> Floats:
         """The derivatives of the probabilities, by row, rank and parameter.
 
@@ -142,6 +154,10 @@ class Parametric(Predictor):
             units[rows.ranks] / np.sqrt(proba),
             np.broadcast_to(units, (len(proba), *units.shape)),
         )
+
+    def totals(self, rows: Rows) -> tuple[float, Floats, Floats]:
+        """The weighted log-likelihood, its gradient and its information."""
+        return self.row_likelihood(rows).totals(rows.weights)
 
     def work_a_row(self, rows: Rows) -> int:
         """About how many numbers `row_likelihood` holds for each row."""
@@ -182,6 +198,13 @@ class HasScores(Parametric):
     def covariance(self, rows: Rows, bootstrap: Bootstrap) -> tuple[Covariance, str]:
         return self.bread(rows), ""
 
+    def refitter(self, rows: Rows) -> Callable[[Floats], Floats | None]:
+        """From multipliers of the weights to the estimates, starting from the present ones.
+
+        An estimate that is not finite is NaN. None means that a fresh start is needed.
+        """
+        return lambda multipliers: None
+
     def log_likelihood(self, rows: Rows) -> float:
         """At the estimates, and without any penalty."""
         (total,) = rows.sum(
@@ -217,6 +240,33 @@ class HasLikelihood(HasScores):
         root = covariance_at(result, to_values, rows.weights.sum()).root
         return RootCovariance(root, self.undefined, self.flat)
 
+    def rescaled_surface(
+        self, rows: Rows
+    ) -> Callable[[Floats], tuple[Surface, Floats]]:
+        """From multipliers of the weights to the first of `surfaces`, with its map."""
+
+        def rescaled(multipliers: Floats) -> tuple[Surface, Floats]:
+            (surface, *_), to_values = self.surfaces(rows.rescaled(multipliers))
+            return surface, to_values
+
+        return rescaled
+
+    def refitter(self, rows: Rows) -> Callable[[Floats], Floats | None]:
+        rescaled = self.rescaled_surface(rows)
+
+        def refit(multipliers: Floats) -> Floats | None:
+            surface, to_values = rescaled(multipliers)
+            if (start := surface.at(self.on_surface(to_values))) is None:
+                return None
+            result = maximise(surface, start, _STEPS_FROM_NEARBY)
+            lost = covariance_at(result, to_values, surface.weights.sum()).undefined
+            values = to_values @ result.point.parameters
+            if lost is None:
+                return values
+            return None if lost.all() else np.where(lost, np.nan, values)
+
+        return refit
+
     def maximised(self, rows: Rows, max_iter: int = 300) -> Self:
         """The maximum-likelihood fit, by Newton's method from the present values."""
         (surface, *_), to_values = self.surfaces(rows)
@@ -247,7 +297,7 @@ class LogLikelihood:
     def at(self, parameters: Floats) -> Position | None:
         moved = self.predictor.with_values(parameters)
         value, gradient, information = self.rows.sum(
-            lambda run: moved.row_likelihood(run).totals(run.weights),
+            moved.totals,
             moved.work_a_row(self.rows),
         )
         if not np.isfinite(value + information.sum()):

@@ -1,6 +1,7 @@
 """The capability of a fitted model whose likelihood integrates over effects of groups."""
 
 from abc import abstractmethod
+from typing import Any
 
 import pandas as pd
 
@@ -17,7 +18,7 @@ def not_with_random_terms(what: str, instead: str) -> UnsupportedError:
 
 def no_robust_errors() -> UnsupportedError:
     return not_with_random_terms(
-        "robust errors, cluster= or sampling_weights=",
+        "robust errors, cluster=, sampling_weights= or survey's design",
         "Give the clusters a random term such as (1 | site) instead, or drop the random terms.",
     )
 
@@ -37,6 +38,10 @@ class HasRandomEffects(HasLikelihood):
     @abstractmethod
     def components(self, rows: Rows, alpha: float) -> pd.DataFrame:
         """Its deviations, correlations and intraclass correlations, with intervals."""
+
+    @abstractmethod
+    def variances_like(self, other: Any) -> tuple[Floats, Floats]:
+        """Its variance parameters in another such fit's terms, and the Jacobian of that."""
 
     @property
     def approximation(self) -> str:

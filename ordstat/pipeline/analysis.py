@@ -10,9 +10,10 @@ import pandas as pd
 
 from ordstat.answers import warn_of_twins
 from ordstat.arrays import Ints
+from ordstat.data.imputed import imputed_in
 from ordstat.decision.coverage import Coverage
 from ordstat.decision.rules import DEFAULT_RULE, FBeta, Rule, best_beta, mean_f1
-from ordstat.errors import DataError, UnsupportedError
+from ordstat.errors import DataError, UnsupportedError, listed
 from ordstat.formula.design import Design
 from ordstat.formula.groups import outermost
 from ordstat.formula.terms import Formula
@@ -29,6 +30,7 @@ from ordstat.resampling.fingerprint import fingerprint
 from ordstat.resampling.parts import Split, joined
 from ordstat.resampling.schemes import CrossValidation, Scheme, as_scheme
 from ordstat.resampling.tuning import Choice, Settings, attempt, choose
+from ordstat.surveys.design import SurveyDesign
 from ordstat.variance.methods import Robust
 
 # From here, one more fit to start the folds from pays.
@@ -53,6 +55,9 @@ class Analysis:
     """How test rows are predicted, if the model has random terms."""
     measure: "Callable[[Analysis, Specification, Split], Any] | None" = None
     """What to do with each split, if not to predict its test rows."""
+    survey: SurveyDesign | None = None
+    tables: tuple[pd.DataFrame, ...] = ()
+    """The completed tables, if the frame is a stack of them. `arguments` has the first."""
 
     @property
     def captured(self) -> dict[str, Any]:
@@ -73,11 +78,41 @@ class Analysis:
         """As the user gave it."""
         return None if self.robust is None else self.robust.cluster
 
+    @property
+    def units(self) -> Any:
+        """The clusters, or a survey's sampling units."""
+        return self.survey.units if self.survey else self.cluster
+
+    @property
+    def imputed_columns(self) -> list[str]:
+        """The model's columns in which `impute` filled values in."""
+        used = {*self.formula.response.columns, *self.frame.columns}
+        return [name for name in imputed_in(self.frame.data)[0] if name in used]
+
+    @property
+    def is_imputed(self) -> bool:
+        return bool(self.tables or self.imputed_columns)
+
+    def check_splittable(self) -> None:
+        if self.is_imputed:
+            what = listed(self.imputed_columns) or "The missing values"
+            raise UnsupportedError(
+                f"{what} had been imputed from all the rows before any split, so the test rows "
+                "would leak into training and flatter the model. Hold rows out before you impute "
+                "and pass them as data=, or use the table as it was before."
+            )
+
+    def with_design(self, rows: Rows, *, check: bool = False) -> Rows:
+        """The frame's rows, with the clusters and the survey that a whole fit knows of."""
+        codes = self.cluster_codes(check=check)
+        weighting = replace(rows.weighting, cluster=codes, survey=self.survey)
+        return replace(rows, weighting=weighting)
+
     def cluster_codes(self, *, check: bool = False) -> Ints | None:
-        if self.cluster is None:
+        if self.units is None:
             return None
         table, rows = self.arguments["data"], self.frame.table_rows
-        values = row_values(self.cluster, "cluster", table, rows)
+        values = row_values(self.units, "cluster", table, rows)
         if values.nunique() < 2:
             raise DataError(
                 "Every row is in the same cluster. Name a column that varies."
@@ -99,7 +134,7 @@ class Analysis:
         """What splits keep whole by default: a column's name, a value a row, or None."""
         design = self.mixed_design
         if design is None or self.random == "conditional":
-            return self.cluster
+            return self.units
         whole = outermost(design.random)
         if len(columns := whole.grouping.terms[0].group) == 1:
             return columns[0]
@@ -109,6 +144,7 @@ class Analysis:
 
     def scheme(self, given: object = None) -> Scheme:
         """The user's, or else the usual cross-validation, which keeps `groups` whole."""
+        self.check_splittable()
         groups = self.groups
         codes = (
             self.cluster_codes()
@@ -122,7 +158,8 @@ class Analysis:
         usual = CrossValidation(folds, seed=self.plan.first.seed, groups=groups)
         scheme = as_scheme(given, usual)
         is_open = scheme.groups is None and scheme.own_test is None
-        if self.random == "marginal" and is_open and not scheme.has_own_splits:
+        is_grouped = self.random == "marginal" or self.survey is not None
+        if is_grouped and is_open and not scheme.has_own_splits:
             return replace(scheme, groups=groups)
         return scheme
 
@@ -157,7 +194,12 @@ class Analysis:
                 if isinstance(whole, HasScores) and whole.undefined is None:
                     start = whole, rows
         return replace(
-            self, frame=frame, arguments={}, keeps_rows=keeps_rows, start=start
+            self,
+            frame=frame,
+            arguments={},
+            keeps_rows=keeps_rows,
+            start=start,
+            survey=None,
         )
 
     @property

@@ -11,10 +11,11 @@ import pandas as pd
 
 from ordstat.arrays import Floats
 from ordstat.data.frames import as_frame, stacked
+from ordstat.data.imputed import are_tables
 from ordstat.data.weights import read_weights, weights_columns
 from ordstat.decision.coverage import uncalibrated
 from ordstat.decision.rules import Rule, as_rule
-from ordstat.errors import FormulaError, OptionError
+from ordstat.errors import FormulaError, OptionError, silenced
 from ordstat.formula.terms import Formula, read_formula
 from ordstat.frame.model_frame import model_frame
 from ordstat.frame.subset import read_subset
@@ -22,8 +23,10 @@ from ordstat.models.mixed.checks import check_random_terms
 from ordstat.models.random_effects import no_robust_errors
 from ordstat.models.registry import as_model
 from ordstat.options import check_count, check_names
+from ordstat.pipeline import pooling
 from ordstat.pipeline.analysis import Analysis
 from ordstat.pipeline.groups import Random, check_random
+from ordstat.pipeline.new_rows import check_not_filled_from_response
 from ordstat.pipeline.plan import (
     check_accepted,
     check_quadrature,
@@ -35,6 +38,7 @@ from ordstat.resampling.cases import Cases
 from ordstat.resampling.parts import Part
 from ordstat.resampling.schemes import Scheme
 from ordstat.resampling.tuning import Choice, grid_points
+from ordstat.surveys.design import check_alone, read_design
 from ordstat.variance.methods import Robust, with_cluster
 
 _WEIGHTS = ("weights", "sampling_weights")
@@ -46,12 +50,30 @@ def read_analysis(
     caller: Mapping[str, Any],
     previous: Formula | None = None,
     *,
+    data: Any,
+    **options: Any,
+) -> Analysis:
+    """Of a table, or of several completed ones. The options are those of `_of_table`."""
+    if not are_tables(data):
+        return _of_table(caller, previous, data=data, **options)
+    analyses = [_of_table(caller, previous, data=data[0], **options)]
+    with silenced():  # the others would repeat the first one's warnings
+        for table in list(data)[1:]:
+            analyses.append(_of_table(caller, previous, data=table, **options))
+    return pooling.stacked(analyses)
+
+
+def _of_table(
+    caller: Mapping[str, Any],
+    previous: Formula | None,
+    *,
     formula: str,
     data: Any,
     model: Any,
     levels: Any = None,
     weights: Any = None,
     sampling_weights: Any = None,
+    survey: Any = None,
     subset: Any = None,
     nominal: str | None = None,
     scale: str | None = None,
@@ -82,8 +104,17 @@ def read_analysis(
     chosen = None if subset is None else read_subset(subset, table, scope)
     inside = None if chosen is None else chosen.is_inside
     counts = read_weights(weights, table, used=inside)
-    taken, sampling = weights_columns(weights, counts, table), None
-    if sampling_weights is not None:
+    taken, sampling, design = weights_columns(weights, counts, table), None, None
+    if survey is not None:
+        check_alone(
+            survey,
+            weights=weights,
+            sampling_weights=sampling_weights,
+            cluster=robust and robust.cluster,
+        )
+        design, robust = read_design(survey, table, inside), None
+        taken, sampling = design.columns, design.weights
+    elif sampling_weights is not None:
         sampling = read_weights(sampling_weights, table, "sampling_weights", inside)
         taken += weights_columns(sampling_weights, sampling, table)
     taken += [subset] if isinstance(subset, str) else []
@@ -129,6 +160,7 @@ def read_analysis(
         "levels": None if levels is None else frame.levels.labels,
         "weights": _own_copy(weights, counts),
         "sampling_weights": _own_copy(sampling_weights, sampling),
+        "survey": survey,
         "subset": subset if isinstance(subset, str) else inside,
         "nominal": nominal,
         "scale": scale,
@@ -136,7 +168,8 @@ def read_analysis(
         "grid": grid,
         "seed": seed,
     }
-    analysis = Analysis(plan, frame, base, arguments, robust)
+    design = design and design.on_rows(frame.table_rows)
+    analysis = Analysis(plan, frame, base, arguments, robust, survey=design)
     analysis.check_rule(rule)
     return analysis
 
@@ -164,7 +197,7 @@ def updated(
                 f"The fit's {option}= was an array, which cannot be matched with other "
                 f"rows. Pass {option}= again, or name a column."
             )
-    arguments = before | dict(changes)
+    arguments = before | {"data": analysis.tables or before["data"]} | dict(changes)
     if (cluster := arguments.pop("cluster")) is not analysis.cluster:
         robust = with_cluster(robust, cluster)
     # What is typed anew sees the caller's variables as they are now, and the rest as they were.
@@ -210,6 +243,10 @@ def on_part(analysis: Analysis, choice: Choice, part: Part) -> Analysis:
         data = data.assign(**{weights: part.counts})
     elif weights is not None:
         weights = pd.Series(part.counts, data.index)
+    if (
+        analysis.survey
+    ):  # some units are no sample by that design, so they become clusters
+        sampling = analysis.survey.survey.weights
     if not isinstance(sampling, str | None):
         sampling = frame.weighting.take(part.rows).sampling
     changes = {
@@ -219,6 +256,7 @@ def on_part(analysis: Analysis, choice: Choice, part: Part) -> Analysis:
         "levels": frame.levels.labels,
         "weights": weights,
         "sampling_weights": sampling,
+        "survey": None,
         "subset": None,
         "rule": chosen.rule,
         "grid": None,
@@ -234,7 +272,14 @@ def on_part(analysis: Analysis, choice: Choice, part: Part) -> Analysis:
 def for_scheme(analysis: Analysis, scheme: Scheme) -> tuple[Analysis, Cases]:
     """The analysis with any separate test table joined on, and the cases to divide."""
     test, frame = scheme.own_test, analysis.frame
+    analysis.check_splittable()
     if test is not None and not isinstance(test, str) and is_table(test):
+        if analysis.survey:
+            raise OptionError(
+                "A separate test table cannot join a survey's design. Fit the model, and pass "
+                "the table to its summary() or score()."
+            )
+        check_not_filled_from_response(as_frame(test), analysis.formula)
         weights = [analysis.arguments[option] for option in _WEIGHTS]
         if not all(isinstance(each, str | None) for each in weights):
             raise OptionError(

@@ -1,6 +1,6 @@
 """Noticing when a fit's clusters stand on both sides of a split."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
 from typing import Any
 
@@ -20,6 +20,7 @@ from ordstat.pipeline.groups import known_in_splits, question
 from ordstat.resampling.cases import Cases
 from ordstat.resampling.parts import Split
 from ordstat.resampling.schemes import CrossTesting, Scheme
+from ordstat.variance.methods import Robust
 
 
 def _codes(analysis: Analysis) -> Ints | None:
@@ -46,6 +47,8 @@ def _outer_splits(scheme: Scheme, cases: Cases) -> Iterator[Split]:
 
 
 def _named(analysis: Analysis, count: int) -> str:
+    if analysis.survey:
+        return counted(count, "sampling unit")
     of = f" of {analysis.cluster}" if isinstance(analysis.cluster, str) else ""
     return f"{counted(count, 'cluster')}{of}"
 
@@ -177,6 +180,13 @@ def leaks_in_calibration(
     return leaks_between(analysis, calibration, "calibration")
 
 
+def unit_columns(arguments: Mapping[str, Any], robust: Robust | None) -> list[str]:
+    """Those that name a fit's clusters or sampling units in another table too."""
+    if survey := arguments.get("survey"):
+        return list(survey.unit_columns)
+    return [robust.cluster] if robust and isinstance(robust.cluster, str) else []
+
+
 def leaks_between(
     analysis: Analysis,
     new: pd.DataFrame,
@@ -184,15 +194,19 @@ def leaks_between(
     calibration: pd.DataFrame | None = None,
 ) -> Iterator[OrdstatWarning]:
     """For rows that are meant to be held out, if they have the clusters' column."""
-    name, frame = analysis.cluster, analysis.frame
-    if not isinstance(name, str) or name not in new:
+    names, frame = unit_columns(analysis.arguments, analysis.robust), analysis.frame
+    if not names or not all(name in new for name in names):
         return
-    earlier = {"training": column_of(frame.data, name).iloc[frame.rows]}
-    if calibration is not None and name in calibration:
-        earlier["calibration"] = column_of(calibration, name)
-    given = column_of(new, name).dropna().drop_duplicates()
+
+    def units(table: pd.DataFrame) -> "pd.MultiIndex":
+        labels = pd.concat([column_of(table, name) for name in names], axis=1)
+        return pd.MultiIndex.from_frame(labels.dropna().drop_duplicates())
+
+    earlier = {"training": frame.data.iloc[frame.rows]}
+    if calibration is not None and all(name in calibration for name in names):
+        earlier["calibration"] = calibration
     for stage, known in earlier.items():
-        if count := int(given.isin(known.unique()).sum()):
+        if count := int(units(new).isin(units(known)).sum()):
             yield OrdstatWarning(
                 f"Rows of {_named(analysis, count)} are on both sides: in {stage}, and in "
                 f"{use}. The results do not hold for new clusters. Hold out whole clusters."

@@ -7,8 +7,10 @@ import numpy as np
 import pandas as pd
 
 from ordstat.arrays import Floats
+from ordstat.data.imputed import imputed_in
 from ordstat.data.weights import normalised, read_weights
 from ordstat.errors import DataError, DataWarning, OptionError, warn
+from ordstat.formula.terms import Formula
 from ordstat.frame.model_frame import ModelFrame
 from ordstat.frame.overlap import provenance
 from ordstat.frame.weights import Weights
@@ -39,7 +41,9 @@ def predict_known_rows(
         else weights
     )
     counts = read_weights(weights, data)
-    sampling = _sampling_weights(arguments["sampling_weights"], frame, data)
+    survey = arguments.get("survey")
+    sampling = survey.weights if survey else arguments["sampling_weights"]
+    sampling = _sampling_weights(sampling, frame, data)
     counts = counts if sampling is None else counts * (sampling > 0)
     counted = np.flatnonzero((ranks >= 0) & (counts > 0))
     complete, design = fitted.recipe.apply(data.iloc[counted])
@@ -70,7 +74,22 @@ def predict_known_rows(
     else:
         are_both_weighted = weights is not None and arguments["weights"] is not None
         origin = provenance(frame, data, counts if are_both_weighted else None)
+    if origin != "apparent":
+        check_not_filled_from_response(data, fitted.formula)
     return found, float(np.delete(counts, rows).sum()), origin
+
+
+def check_not_filled_from_response(data: pd.DataFrame, formula: Formula) -> None:
+    (filled, sources), response = imputed_in(data), set(formula.response.columns)
+    is_informed = response & set(sources) and set(filled) & set(
+        formula.predictor_columns
+    )
+    if is_informed or response & set(filled):
+        raise DataError(
+            f"These test rows were imputed with the response {formula.response.label}, which "
+            "would flatter the model. Pass them as they were before, or impute them with "
+            "predictors= and columns= that leave the response out."
+        )
 
 
 def _sampling_weights(
@@ -83,7 +102,7 @@ def _sampling_weights(
     warn(
         DataWarning(
             "The model has sampling weights but these rows have none, so each counts "
-            "once. To weight them, name a column of both tables in sampling_weights=."
+            "once. To weight them, give them the column of weights that the fit names."
         )
     )
     return None

@@ -127,7 +127,7 @@ def subgroups_of(
     estimates = Estimates(
         refitted.model,
         predictor,
-        rows.with_clusters(larger.cluster_codes()),
+        larger.with_design(rows),
         larger.robust,
     )
     scenarios = Scenarios.of(

@@ -17,6 +17,7 @@ _TASK_OPTIONS = (
     "levels",
     "weights",
     "sampling_weights",
+    "survey",
     "scheme",
     "random",
 )
@@ -91,6 +92,8 @@ def read_tasks(
         usual = replace(shared, groups=groups) if scheme is None else shared
         own_scheme = as_scheme(given_scheme, usual)
         try:
+            if (first := next(iter(analyses.values()))).survey:
+                own_scheme = first.scheme(own_scheme)
             studies, _, leaks, _ = rival_studies(analyses, own_scheme, keep_rows=False)
         except OrdstatError as error:
             raise type(error)(f"On {name}: {error}") from None

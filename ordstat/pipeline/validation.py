@@ -83,6 +83,7 @@ def by_bootstrap(
     A flexible model can learn its rows by heart, which that correction underrates. So one
     without coefficients is scored on the rows that each resample left out.
     """
+    analysis.check_splittable()
     frame, specification = analysis.frame, fitted.specification
     design = frame.design(fitted.formula)[1].for_new_groups()
     own = Forecast.of(fitted, design, frame.ranks)

@@ -1,19 +1,16 @@
 """The one fold loop: tune, fit and test in each round, in parallel and resumably."""
 
-import threading
 from collections.abc import Iterable, Iterator, Sequence
 from concurrent.futures import BrokenExecutor
-from contextlib import contextmanager
 from dataclasses import dataclass
-from functools import cache, partial
+from functools import partial
 from pathlib import Path
 from typing import Any, Generic, Protocol, Self, TypeVar
 
 from joblib import Parallel, delayed
-from threadpoolctl import ThreadpoolController
 
 from ordstat.arrays import Ints
-from ordstat.errors import OptionError, OrdstatError, OrdstatWarning, warn
+from ordstat.errors import OrdstatError, OrdstatWarning, warn
 from ordstat.resampling import checkpoint as saved
 from ordstat.resampling.cases import Cases
 from ordstat.resampling.fingerprint import fingerprint
@@ -21,10 +18,9 @@ from ordstat.resampling.parts import Round, Split
 from ordstat.resampling.progress import with_progress
 from ordstat.resampling.schemes import Scheme
 from ordstat.resampling.tuning import Choice, attempt
+from ordstat.resampling.workers import check_workers, one_blas_thread
 
 Outcome = TypeVar("Outcome", covariant=True)
-_LOCK = threading.Lock()
-_LIMITS: list[Any] = []
 
 
 class Procedure(Protocol[Outcome]):
@@ -82,10 +78,7 @@ def run_studies(
     checkpoint: str | Path | None = None,
 ) -> list[list[Record[Outcome]]]:
     """Return each study's records, in its scheme's order. `n_rounds` sizes the bar."""
-    if n_jobs is not None and (type(n_jobs) is not int or n_jobs == 0):
-        raise OptionError(
-            f"n_jobs must be a number of workers, or -1 for all, not {n_jobs!r}."
-        )
+    check_workers(n_jobs)
     folder = None if checkpoint is None else saved.checkpoint_folder(checkpoint)
     parallel = Parallel(n_jobs, return_as="generator_unordered")
     finished: dict[tuple[int, int], list[Record[Outcome]]] = {}
@@ -132,29 +125,12 @@ def _jobs(studies: Iterable[Study[Outcome]], folder: Path | None) -> Iterator[An
                 yield delayed(partial(_run, place, path, procedure, round_, inner))()
 
 
-_thread_pools = cache(ThreadpoolController)  # finding the libraries is slow
-
-
-@contextmanager
-def _one_blas_thread() -> Iterator[None]:
-    """Limit BLAS to one thread. The limit is process-wide, so the last thread lifts it."""
-    with _LOCK:
-        limit = None if _LIMITS else _thread_pools().limit(limits=1, user_api="blas")
-        _LIMITS.append(limit)
-    try:
-        yield
-    finally:
-        with _LOCK:
-            if limit := _LIMITS.pop():
-                limit.restore_original_limits()
-
-
 def _run(
     place: Any, path: Path | None, procedure: Procedure[Any], round_: Round, inner: Any
 ) -> tuple[Any, Path | None, list[Record[Any]]]:
     records = []
     # One BLAS thread a fit: workers do not compete, and their number changes no digit.
-    with _one_blas_thread():
+    with one_blas_thread():
         choice, failure = attempt(procedure.choose, inner) if inner else (Choice(), "")
         for fold, split in enumerate(round_.splits, start=round_.first_fold):
             outcome = None

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -19,6 +20,9 @@ from ordstat.frame.weights import Weights
 from ordstat.options import checked
 from ordstat.results.reports.inline import decimals_for
 from ordstat.results.reports.labels import Labels
+from ordstat.results.reports.study import design_notes, design_text
+from ordstat.surveys.design import check_alone, read_design
+from ordstat.surveys.survey import Survey
 from ordstat.tables.cells import UNDEFINED, Advice, Cell, Compound, Note, Number
 from ordstat.tables.table import Table
 
@@ -38,6 +42,7 @@ def describe(
     overall: bool = True,
     weights: Any = None,
     sampling_weights: Any = None,
+    survey: Survey | None = None,
     subset: Any = None,
     labels: Mapping[Any, str] | None = None,
 ) -> Table:
@@ -62,6 +67,9 @@ def describe(
         Whether to add a column for all the groups together.
     weights, sampling_weights : str or array, optional
         Frequencies, and survey weights. The latter change everything but the counts.
+    survey : Survey, optional
+        A survey's design. It gives the weights, and a standard error for each percentage
+        and mean. Each group is a domain.
     subset : str or array, optional
         The rows to use, as in `ordstat.fit`.
     labels : dict, optional
@@ -72,7 +80,7 @@ def describe(
     Table
         Its ``to_frame()`` has a row for each ``variable``, ``level`` and ``group``, with
         ``n``, ``missing``, and either ``percent`` or ``mean``, ``sd``, ``median``, ``q1``
-        and ``q3``.
+        and ``q3``. With a survey it also has ``std_error``.
 
     Examples
     --------
@@ -95,10 +103,17 @@ def describe(
     inside = np.ones(len(table), dtype=bool)
     if subset is not None:
         inside = read_subset(subset, table, callers_names()).is_inside
-    weighting, taken = _weighting(table, weights, sampling_weights, inside)
+    design = None
+    if survey is None:
+        weighting, taken = _weighting(table, weights, sampling_weights, inside)
+    else:
+        check_alone(survey, weights=weights, sampling_weights=sampling_weights)
+        design = read_design(survey, table, inside)
+        design, taken = design.on_rows(design.rows), design.columns
+        weighting = Weights(np.ones(len(table)), design.weights)
     own = Labels.of(labels, [], [table], variable_labels(table))
     used = np.flatnonzero(inside & (weighting.total > 0))
-    table, weighting = table.iloc[used], weighting.take(used)
+    table, weighting = table.iloc[used], replace(weighting.take(used), survey=design)
     arms = arms_of(table, by)
     headings = [
         "Unknown" if level is None else own.group(str(by), level) for level in arms
@@ -118,9 +133,9 @@ def describe(
         ),
         tuple(row for _, row in lines),
         title="Characteristics" + ("" if by is None else f" by {own.variable(by)}"),
-        notes=tuple(_notes(found, left_out, sampling_weights is not None)),
+        notes=tuple(_notes(found, left_out, weighting)),
         digits=1,
-        data=_tidy(found, groups),
+        data=_tidy(found, groups, design is not None),
         indented=frozenset(
             place for place, (is_under, _) in enumerate(lines) if is_under
         ),
@@ -167,8 +182,11 @@ def _lines(found: Described, labels: Labels) -> Iterator[tuple[bool, tuple[Cell,
         is_whole = unit >= _WHOLE_FROM or (
             found.kind == "median" and are_whole(np.array(quartiles))
         )
+        meaning = _MEANINGS[found.kind]
+        if "std_error" in by_group[0]:
+            meaning = meaning.replace("SD", "SD; SE")
         cells = (_number_cell(own, found.kind, unit, is_whole) for own in by_group)
-        yield False, (f"{name}, {_MEANINGS[found.kind]}", *cells)
+        yield False, (f"{name}, {meaning}", *cells)
     if any(found.missing):
         yield (
             True,
@@ -186,7 +204,14 @@ def _count_cell(own: Mapping[str, float]) -> Cell:
     # Only none prints as 0%, and only all as 100%.
     margin = round(min(percent, 100 - percent), 9)
     share = Number(percent + _HALF_UP, fewer=1, least=decimals_for(margin))
-    return Compound((count, " (", share, "%)"))
+    return Compound((count, " (", share, "%", *_error_parts(own), ")"))
+
+
+def _error_parts(own: Mapping[str, float]) -> list[str | Number]:
+    if "std_error" not in own:
+        return []
+    error = own["std_error"]
+    return ["; ", Number(error, least=decimals_for(error) if error > 0 else 0)]
 
 
 def _number_cell(
@@ -202,32 +227,45 @@ def _number_cell(
         for name in (kind, "sd", "q1", "q3")
     )
     return Compound(
-        (centre, " (", *([sd] if kind == "mean" else [low, ", ", high]), ")")
+        (
+            centre,
+            " (",
+            *([sd, *_error_parts(own)] if kind == "mean" else [low, ", ", high]),
+            ")",
+        )
     )
 
 
 def _notes(
-    found: Sequence[Described], left_out: Mapping[str, str], is_sampled: bool
+    found: Sequence[Described], left_out: Mapping[str, str], weighting: Weights
 ) -> Iterator[Note]:
     kinds = {each.kind for each in found}
     if "count" in kinds:
         has_gaps = any(any(each.missing) for each in found if each.kind == "count")
         yield (
-            "Categories show n (%)."
+            f"Categories show n ({'%; SE' if weighting.survey else '%'})."
             + " Percentages leave out missing values." * has_gaps
         )
     if "median" in kinds:
         yield "Q1 and Q3 are the lower and upper quartiles."
     if "mean" in kinds:
         yield "SD is the standard deviation."
-    if is_sampled:
+    if weighting.sampling is not None:
         yield "Counts are unweighted. Everything else has the sampling weights."
+    if design := weighting.survey:
+        yield (
+            "SE is the standard error of the percentage or mean, under the survey's design: "
+            f"{design_text(design)}."
+        )
+        yield from design_notes(design)
     if left_out:
         reasons = listed(f"{name} ({reason})" for name, reason in left_out.items())
         yield Advice(f"Left out: {reasons}. Choose the columns with variables=.")
 
 
-def _tidy(found: Sequence[Described], groups: Sequence[Any]) -> pd.DataFrame:
+def _tidy(
+    found: Sequence[Described], groups: Sequence[Any], has_errors: bool
+) -> pd.DataFrame:
     rows = (
         {
             "variable": each.name,
@@ -240,5 +278,6 @@ def _tidy(found: Sequence[Described], groups: Sequence[Any]) -> pd.DataFrame:
         for level, by_group in each.numbers.items()
         for group, missing, numbers in zip(groups, each.missing, by_group, strict=True)
     )
-    frame = pd.DataFrame(rows, columns=_COLUMNS.split(), dtype=object)
-    return frame.astype(dict.fromkeys(_COLUMNS.split()[3:], float))
+    columns = _COLUMNS.split() + ["std_error"] * has_errors
+    frame = pd.DataFrame(rows, columns=columns, dtype=object)
+    return frame.astype(dict.fromkeys(columns[3:], float))

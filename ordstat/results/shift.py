@@ -17,6 +17,7 @@ from ordstat.frame.model_frame import ModelFrame
 from ordstat.options import DEFAULT_SEED, checked
 from ordstat.pipeline.arguments import read_analysis
 from ordstat.results.reports.labels import Labels, bare
+from ordstat.surveys.survey import Survey
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -30,6 +31,7 @@ def plot_shift(
     levels: Iterable[Any] | None = None,
     weights: Any = None,
     sampling_weights: Any = None,
+    survey: Survey | None = None,
     subset: Any = None,
     labels: Mapping[Any, str] | None = None,
     ax: "Axes | None" = None,
@@ -47,6 +49,8 @@ def plot_shift(
         The ranks from lowest to highest.
     weights, sampling_weights : str or array, optional
         Frequencies, and survey weights. The latter change the shares, but not the counts.
+    survey : Survey, optional
+        A survey's design, for its weights.
     subset : str or array, optional
         The rows to use, as in `ordstat.fit`.
     labels : dict, optional
@@ -75,6 +79,7 @@ def plot_shift(
         "levels": levels,
         "weights": weights,
         "sampling_weights": sampling_weights,
+        "survey": survey,
         "subset": subset,
     }
     analysis = read_analysis(
@@ -93,7 +98,7 @@ def plot_shift(
     names += [str(level) for each in groupings.values() for level in each.levels]
     own = Labels.of(labels, names, [frame.data], variable_labels(frame.data))
     shares, bars = _bars(frame, groupings, own)
-    label = "Percent" if sampling_weights is None else "Weighted percent"
+    label = "Percent" if frame.weighting.sampling is None else "Weighted percent"
     if frame.n_dropped:
         label += f" (without {counted(frame.n_dropped, 'row')} with missing values)"
     ranks = [own.level(response.label, rank) for rank in frame.levels.labels]

@@ -48,9 +48,11 @@ from ordstat.models.svm.coupling import Sigmoids
 from ordstat.models.svm.machines import Machines
 from ordstat.models.svm.model import SVMFit
 from ordstat.storage.saved import LeftOut, Probe, Saved
+from ordstat.surveys.survey import Survey
 from ordstat.tables.cells import Advice, Number, PValue, Span
 from ordstat.tables.table import Summary, Table
 from ordstat.variance.methods import Robust
+from ordstat.variance.rubin import Rubin
 from ordstat.variance.satterthwaite import Satterthwaite
 from ordstat.variance.small_sample import SmallSample
 from ordstat.variance.variance import Variance
@@ -60,7 +62,7 @@ RECORDS: dict[str, tuple[type, str]] = {
         Saved,
         "fitted arguments robust captured columns hyperparameters variance diagnoses "
         "glance summary validation rows_key row_sums probe missing_codes "
-        "is_tuned_by_cluster calibration_leaks components variable_labels",
+        "is_tuned_by_cluster calibration_leaks components variable_labels imputed",
     ),
     "Probe": (Probe, "rows proba"),
     "LeftOut": (LeftOut, ""),
@@ -112,7 +114,13 @@ RECORDS: dict[str, tuple[type, str]] = {
     "Aliases": (Aliases, "relations constants tolerances"),
     "Variance": (
         Variance,
-        "covariance note why_wald is_withheld small_sample few_groups",
+        "covariance note why_wald is_withheld small_sample few_groups df design_effects rubin "
+        "problems",
+    ),
+    "Rubin": (Rubin, "m complete_df size members"),
+    "Survey": (
+        Survey,
+        "weights strata clusters fpc lonely replicates method rho scale mse df",
     ),
     "Satterthwaite": (Satterthwaite, "inflation changes most_df"),
     "SmallSample": (
@@ -160,7 +168,7 @@ RECORDS: dict[str, tuple[type, str]] = {
     ),
     "GroupEffects": (
         GroupEffects,
-        "order places loadings variances modes curvature means covariances",
+        "order places loadings variances modes curvature means covariances pooled",
     ),
     "Loadings": (Loadings, "cells change"),
     "Curvature": (Curvature, "pattern first pulls rest log_determinant"),

@@ -48,6 +48,8 @@ class Saved:
     """A mixed model's variance components, with 95% intervals."""
     variable_labels: dict[str, str] = field(default_factory=dict)
     """What the training table's file called its columns."""
+    imputed: tuple[list[str], list[str]] = ([], [])
+    """The training table's columns that were imputed, and those that they were predicted from."""
 
 
 @dataclass(frozen=True)

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from ordstat.data.imputed import are_tables, mark_imputed
 from ordstat.data.labels import attach_labels
 from ordstat.decision.scores import posterior_scores
 from ordstat.errors import ConvergenceWarning, DataError, counted, silenced, warn
@@ -23,7 +24,9 @@ def saved_analysis(
 ) -> Analysis:
     """The analysis that was saved, on `data`. `changes` may replace what it left out."""
     arguments = {**saved.arguments, "data": data}
-    arguments |= {name: changes[name] for name in BY_ROW if name in changes}
+    arguments |= {
+        name: changes[name] for name in (*BY_ROW, "survey") if name in changes
+    }
     robust = saved.robust
     if "cluster" in changes:
         robust = with_cluster(robust, changes["cluster"])
@@ -51,15 +54,19 @@ def saved_training(saved: Saved, data: Any) -> tuple[Analysis, Rows] | None:
     if data is saved.arguments["data"]:  # a file keeps the table's labels apart from it
         levels, response = fitted.levels, fitted.formula.response
         codes = {response.value: dict(zip(levels.names, levels.codes, strict=False))}
-        attach_labels(
-            data, saved.variable_labels, codes if response.kind == "column" else {}
-        )
+        for table in data if are_tables(data) else [data]:
+            attach_labels(
+                table, saved.variable_labels, codes if response.kind == "column" else {}
+            )
+            mark_imputed(table, *saved.imputed)
     with silenced():  # its warnings were given at the first fit
         analysis = saved_analysis(saved, data, {}, fitted.levels.labels)
     rows = analysis.frame.model_rows(fitted.formula, fitted.specification.seed)[1]
-    rows, nobs = rows.with_clusters(analysis.cluster_codes()), saved.glance["nobs"]
+    rows, nobs = analysis.with_design(rows), saved.glance["nobs"]
     if not (
         np.isclose(rows.weighting.frequency.sum(), nobs, rtol=1e-9)
+        and rows.n_tables
+        == (saved.variance.rubin.m if saved.variance and saved.variance.rubin else 1)
         and rows.present_labels == fitted.present_labels
         and all(
             d.names == fitted.recipe.names_of(k) for k, d in rows.design.parts.items()
@@ -86,7 +93,10 @@ def row_sums(fitted: FittedModel, rows: Rows) -> list[float]:
     sums = (
         losses.sum(keepdims=True) if clusters is None else np.bincount(clusters, losses)
     )
-    return [float(losses.sum()), float(sums @ sums)]
+    found = [float(losses.sum()), float(sums @ sums)]
+    if survey := rows.weighting.survey:  # its other units matter too
+        found.append(float((survey.deviations(losses[:, None]) ** 2).sum()))
+    return found
 
 
 def higher_maximum(saved: Saved, rows: Rows) -> Predictor | None:

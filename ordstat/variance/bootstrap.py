@@ -22,14 +22,12 @@ def bootstrap(
     model: Model, predictor: Parametric, rows: Rows, resamples: int = USUAL_RESAMPLES
 ) -> tuple[Covariance, str]:
     """Resample cases, or whole clusters. A parameter uses the resamples that estimate it."""
-    rng, meanings = np.random.default_rng(rows.seed), _meanings(predictor, rows)
-    draws = np.full((resamples, len(meanings)), np.nan)
+    rng = np.random.default_rng(rows.seed)
+    draws = np.empty((resamples, len(predictor.values)))
     for draw in with_progress(draws, resamples, "Bootstrap"):
-        resample = rows.reweighted(resampled(rows.weighting, rng))
-        if resample.n_ranks >= (rows.n_ranks if model.needs_every_rank else 2):
-            with suppress(OrdstatError):
-                found = _comparable(predictor, model.fit(resample), resample)
-                draw[:] = [found.get(meaning, np.nan) for meaning in meanings]
+        draw[:] = refitted_values(
+            model, predictor, rows, resampled(rows.weighting, rng)
+        )
     undefined, flat = predictor.undefined, predictor.flat
     if undefined is not None and flat is None:
         draws[:, undefined] = np.nan
@@ -53,6 +51,17 @@ def bootstrap(
     return RootCovariance(
         root, unknown if undefined is None else unknown | undefined
     ), f"{note}."
+
+
+def refitted_values(
+    model: Model, predictor: Parametric, rows: Rows, frequency: Floats
+) -> Floats:
+    """The estimates under other frequencies; NaN where those give no such estimate."""
+    resample, found = rows.reweighted(frequency), {}
+    if resample.n_ranks >= (rows.n_ranks if model.needs_every_rank else 2):
+        with suppress(OrdstatError):
+            found = _comparable(predictor, model.fit(resample), resample)
+    return np.array([found.get(each, np.nan) for each in _meanings(predictor, rows)])
 
 
 def _centring(parameters: list[Parameter], rows: Rows, is_defined: Bools) -> Floats:

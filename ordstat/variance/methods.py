@@ -28,6 +28,7 @@ from ordstat.variance.bootstrap import USUAL_RESAMPLES, bootstrap
 from ordstat.variance.sandwich import sandwich
 from ordstat.variance.satterthwaite import Satterthwaite
 from ordstat.variance.small_sample import small_sample
+from ordstat.variance.survey import survey_variance
 from ordstat.variance.variance import Variance
 
 _FEWEST_CLUSTERS = {"small-sample": 10, "large-sample": 30}
@@ -62,7 +63,10 @@ def variance_of(
     asked, weights = robust or Robust(), rows.weighting
     if isinstance(predictor, HasRandomEffects) and is_robust(robust, rows):
         raise no_robust_errors()
-    if _is_bootstrap(predictor, rows, asked):
+    if weights.survey:
+        assert isinstance(predictor, HasScores)
+        found = survey_variance(model, predictor, rows)
+    elif _is_bootstrap(predictor, rows, asked):
         found = Variance(*bootstrap(model, predictor, rows, asked.resamples))
     elif isinstance(predictor, HasScores) and is_robust(robust, rows):
         found = sandwich(predictor, rows)
@@ -70,11 +74,12 @@ def variance_of(
         resample = partial(bootstrap, model, predictor, rows)
         found = Variance(*predictor.covariance(rows, resample))
     note = found.note
-    if weights.cluster is not None:
+    if weights.cluster is not None and not weights.survey:
         of = f" of {asked.cluster}" if isinstance(asked.cluster, str) else ""
         note += f" There are G = {weights.n_units:,} clusters{of}."
     reasons = {
         "the model maximises no likelihood": not isinstance(predictor, HasLikelihood),
+        "the likelihood ignores the survey's design": weights.survey is not None,
         "the likelihood ignores the clusters": weights.cluster is not None,
         "sampling weights give no true likelihood": weights.sampling is not None,
         "the fit has a penalty": model.has_biased_slopes,
@@ -87,7 +92,8 @@ def variance_of(
 
 
 def wants_small_sample(robust: Robust | None, rows: Rows) -> bool:
-    return is_robust(robust, rows) and (robust or Robust()).tests == "small-sample"
+    is_asked = (robust or Robust()).tests == "small-sample"
+    return is_asked and is_robust(robust, rows) and not rows.weighting.survey
 
 
 def with_small_sample(
@@ -144,7 +150,9 @@ def doubts_about(
 ) -> Iterator[OrdstatWarning]:
     """Reasons to distrust robust standard errors."""
     count, tests = rows.weighting.n_units, (robust or Robust()).tests
-    if rows.weighting.cluster is not None and count < _FEWEST_CLUSTERS[tests]:
+    yield from variance.problems
+    is_clustered = rows.weighting.cluster is not None and not rows.weighting.survey
+    if is_clustered and count < _FEWEST_CLUSTERS[tests]:
         yield OrdstatWarning(
             f"There are only {count} clusters. With fewer than {_FEWEST_CLUSTERS[tests]}, "
             f"robust standard errors tend to be too small and {tests} tests may not hold "
@@ -153,6 +161,9 @@ def doubts_about(
     if not isinstance(predictor, HasScores) or variance.is_withheld:
         return
     own = predictor.bread(rows).variances()
+    if (effects := variance.design_effects) is not None:
+        # Sampling most of a population rightly shrinks every error.
+        own = own * np.median(np.nan_to_num(effects, nan=1)).clip(max=1)
     is_collapsed = variance.covariance.variances() < _COLLAPSED_BELOW**2 * own
     if names := names_in(compress(predictor.parameters, is_collapsed), rows):
         yield OrdstatWarning(

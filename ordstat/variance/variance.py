@@ -1,15 +1,16 @@
 """The uncertainty of a model's estimates, and the Wald tests that follow from it."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy import special
 
 from ordstat.arrays import Floats
-from ordstat.errors import counted
+from ordstat.errors import OrdstatWarning, counted
 from ordstat.models.base import WITHHELD
 from ordstat.models.numerics.covariance import Covariance, spread_of
 from ordstat.options import check_number
+from ordstat.variance.rubin import Rubin
 from ordstat.variance.satterthwaite import Satterthwaite
 from ordstat.variance.small_sample import SmallSample
 
@@ -44,6 +45,16 @@ class JointTest:
     """Why the statistic is missing or rough."""
     small_sample_p: float | None = None
     """If the statistic is not referred to the chi-square distribution."""
+    f_value: float = np.nan
+    df_denominator: float = np.nan
+    """Both only where the p-value is that of an F test that papers report."""
+
+    @classmethod
+    def by_f(
+        cls, wald: float, df: int, f_value: float, denominator: float
+    ) -> "JointTest":
+        p_value = float(special.fdtrc(df, min(denominator, 1e12), f_value))
+        return cls(wald, df, "Wald", "", p_value, f_value, denominator)
 
     @property
     def p_value(self) -> float:
@@ -65,10 +76,34 @@ class Variance:
     """What the tests and intervals follow, unless they are the covariance's z tests."""
     few_groups: Satterthwaite | None = None
     """What they follow in a mixed model."""
+    df: float | None = None
+    """Those of every test under a survey's design. With none left, there are no tests."""
+    design_effects: Floats | None = None
+    """Each parameter's variance under the design, over that in a simple random sample."""
+    rubin: Rubin | None = None
+    """What tests follow if the estimates were pooled over imputations."""
+    problems: tuple[OrdstatWarning, ...] = ()
+    """Faults that getting it ran into."""
+
+    @property
+    def is_chi_square(self) -> bool:
+        """Whether Wald's statistic is referred to the chi-square distribution."""
+        return not (self.small_sample or self.rubin) and self.df is None
+
+    @property
+    def of_one_table(self) -> "Variance":
+        """Itself, or the variance of one of the pooled fits if their tests are adjusted."""
+        return self.rubin.members[0] if self.rubin and self.rubin.members else self
 
     @property
     def why_withheld(self) -> str:
         """The reason, if some tests and intervals are missing although errors are not."""
+        if self.of_one_table is not self:
+            return self.of_one_table.why_withheld
+        if self.df == 0:
+            return (
+                "Tests and intervals are withheld, as no degrees of freedom are left."
+            )
         if self.small_sample and len(self.small_sample.alone):
             return (
                 "A test and an interval are withheld where the estimate rests on a single "
@@ -79,6 +114,16 @@ class Variance:
     @property
     def full_note(self) -> str:
         """For a table of estimates with their tests."""
+        if self.rubin and not self.why_withheld:
+            own = self.of_one_table
+            method = "Tests and intervals use t with Barnard and Rubin's df"
+            if own.few_groups:
+                method += ", and errors that allow for the number of groups"
+            elif own.small_sample and not own.small_sample.is_bootstrap:
+                method += ", and jackknife errors within each table"
+            return f"{self.note} {method}."
+        if self.df:
+            return f"{self.note} Tests and intervals use t with {self.df:,g} df."
         if self.few_groups:
             return (
                 "Tests and intervals allow for the number of groups: they use errors from "
@@ -97,6 +142,10 @@ class Variance:
     @property
     def joint_note(self) -> str:
         """What a table of joint tests adds to `note`."""
+        if self.rubin:
+            return "Several coefficients are tested together by Li, Raghunathan and Rubin's D1."
+        if self.df:
+            return "F is Wald's statistic with Korn and Graubard's adjustment."
         if self.few_groups:
             return (
                 "The p-values of fixed terms allow for the number of groups, by an F "
@@ -113,6 +162,48 @@ class Variance:
             "in a large sample, from Hotelling's approximation."
         )
 
+    def errors(self, gradient: Floats | None) -> Floats:
+        if gradient is None:
+            return np.sqrt(self.covariance.variances())
+        return np.asarray(np.linalg.norm(self.covariance.along(gradient), axis=1))
+
+    def tested(self, gradient: Floats, is_curved: bool) -> tuple[Floats, Floats | None]:
+        """The errors that tests use, and their df if they are t tests."""
+        return self._tested(self.errors(gradient), gradient, is_curved)
+
+    def _tested(
+        self, errors: Floats, gradient: Floats | None, is_curved: bool
+    ) -> tuple[Floats, Floats | None]:
+        if self.is_withheld:
+            return np.nan * errors, None
+        if self.df is not None:
+            return errors * (1 if self.df else np.nan), np.full(
+                len(errors), self.df or np.nan
+            )
+        if self.is_chi_square and not self.few_groups:
+            return errors, None
+        rows = np.eye(len(errors)) if gradient is None else gradient
+        rows = np.where(np.isnan(errors)[:, None], np.nan, rows)
+        if self.few_groups:
+            return self.few_groups.single(self.covariance.along(rows))
+        if self.rubin:
+            own, df, _ = self.rubin.single(rows, self.covariance.along(rows), is_curved)
+        else:
+            assert self.small_sample is not None
+            own, df = self.small_sample.single(rows, is_curved)
+            own = errors if self.small_sample.is_bootstrap else own
+        return np.where(np.isnan(df), np.nan, own), df
+
+    def diagnostics(self) -> dict[str, Floats]:
+        """For each parameter, any design effect and fraction of missing information."""
+        found = {}
+        if self.design_effects is not None:
+            found["design_effect"] = self.design_effects
+        if self.rubin:
+            units = np.diag(1 + 0 * self.covariance.variances())
+            found["fmi"] = self.rubin.single(units, self.covariance.along(units))[2]
+        return found
+
     def wald(
         self,
         estimate: Floats,
@@ -127,25 +218,8 @@ class Variance:
         `is_curved` is for estimates on a scale where the delta method is rough.
         """
         check_number("alpha", alpha, above=0, below=1)
-        if gradient is None:
-            errors = np.sqrt(self.covariance.variances())
-        else:
-            errors = np.linalg.norm(self.covariance.along(gradient), axis=1)
-        tested, df = np.nan * errors if self.is_withheld else errors, None
-        if small := self.small_sample:
-            rows = np.eye(len(errors)) if gradient is None else gradient
-            own, df = small.single(
-                np.where(np.isnan(errors)[:, None], np.nan, rows), is_curved
-            )
-            tested = np.where(
-                np.isnan(df), np.nan, errors if small.is_bootstrap else own
-            )
-        elif self.few_groups:
-            rows = np.eye(len(errors)) if gradient is None else gradient
-            spreads = self.covariance.along(
-                np.where(np.isnan(errors)[:, None], np.nan, rows)
-            )
-            tested, df = self.few_groups.single(spreads)
+        errors = self.errors(gradient)
+        tested, df = self._tested(errors, gradient, is_curved)
         with np.errstate(all="ignore"):
             statistic = estimate / tested
         if df is None:
@@ -177,6 +251,16 @@ class Variance:
                 reason and f"the test is withheld because {reason}",
                 p,
             )
+        if self.df is not None and df > self.df:
+            reason = (
+                f"the test is withheld because it needs {df} degrees of freedom, and the "
+                f"design leaves {self.df:g}"
+            )
+            return JointTest(np.nan, df, "Wald", reason)
+        if self.rubin:
+            f_value, denominator, reason = self.rubin.joint(estimates, rows, spread)
+            test = JointTest.by_f(df * f_value, df, f_value, denominator)
+            return replace(test, caveat=reason or self._joint_caveat(test))
         errors = np.linalg.norm(spread, axis=1).clip(min=1e-300)
         left, sizes, _ = np.linalg.svd(spread / errors[:, None], full_matrices=False)
         if (sizes > _SINGULAR_BELOW).sum() < df:
@@ -186,4 +270,14 @@ class Variance:
             statistic, p = self.few_groups.joint(estimates, spread)
             return JointTest(statistic, df, "Wald", small_sample_p=p)
         whitened = (estimates / errors) @ left / sizes
-        return JointTest(float(whitened @ whitened), df, "Wald")
+        wald = float(whitened @ whitened)
+        if self.df is None:
+            return JointTest(wald, df, "Wald")
+        left_over = self.df - df + 1
+        test = JointTest.by_f(wald, df, wald / df * left_over / self.df, left_over)
+        return replace(test, caveat=self._joint_caveat(test))
+
+    def _joint_caveat(self, test: JointTest) -> str:
+        if np.isnan(test.p_value):
+            return "the test is withheld because too few units inform it"
+        return "the fit failed in some replicates" if "failed" in self.note else ""

@@ -22,6 +22,18 @@ UNRELEASED = (
     "--random",
     "--layout",
     "--label",
+    "--strata",
+    "--fpc",
+    "--lonely",
+    "--replicates",
+    "--replicate-method",
+    "--rho",
+    "--replicate-scale",
+    "--mse",
+    "--no-mse",
+    "--survey-df",
+    "--impute",
+    "--impute-from",
 )
 
 

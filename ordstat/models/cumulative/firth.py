@@ -4,7 +4,7 @@ The estimates are a root of the adjusted score. With more than two ranks that is
 gradient of any objective, so there are no likelihood ratios and no profiles.
 """
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
@@ -54,7 +54,9 @@ class FirthFit(CumulativeLink, HasScores):
             )
         check_limits(model.title, rows.n_ranks)
         setting = GeneralSetting.of(rows, model.link, model.thresholds)
-        root, is_solved = _solve(setting.objective, model.max_iter)
+        root, is_solved = _solve(
+            setting.objective, setting.objective.start(), model.max_iter
+        )
         self.model, self.problems = model, setting.problems
         self.coefficients = setting.shape.with_values(setting.to_user @ root.parameters)
         if not is_solved:
@@ -81,13 +83,26 @@ class FirthFit(CumulativeLink, HasScores):
             return RootCovariance.of(np.full((len(self.values),) * 2, np.nan))
         return RootCovariance(setting.to_user @ point.root, self.undefined)
 
+    def refitter(self, rows: Rows) -> Callable[[Floats], Floats | None]:
+        def refit(multipliers: Floats) -> Floats | None:
+            setting = self.setting(rows.rescaled(multipliers))
+            start = parameters_for(self.values, setting.to_user)
+            if _at(setting.objective, start) is None:
+                return None
+            root, is_solved = _solve(setting.objective, start, self.model.max_iter)
+            return setting.to_user @ root.parameters if is_solved else None
+
+        return refit
+
     def covariance(self, rows: Rows, bootstrap: Bootstrap) -> tuple[Covariance, str]:
         return self.bread(rows), "Standard errors come from the expected information."
 
 
-def _solve(objective: GeneralObjective, max_iter: int) -> tuple[_Point, bool]:
+def _solve(
+    objective: GeneralObjective, start: Floats, max_iter: int
+) -> tuple[_Point, bool]:
     """By Fisher scoring, with Newton's steps where that is slow, as under separation."""
-    point = first_point(_at(objective, objective.start()))
+    point = first_point(_at(objective, start))
     share, slow_steps = 1.0, 0
     for _ in range(max_iter):
         if point.distance < _SOLVED_BELOW * np.sqrt(objective.weights.sum()):

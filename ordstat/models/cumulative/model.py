@@ -1,6 +1,6 @@
 """The cumulative link model, as ``fit`` uses it."""
 
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 from dataclasses import KW_ONLY, dataclass, replace
 from typing import Any, Self
 
@@ -27,6 +27,7 @@ from ordstat.models.cumulative.general_solution import (
     solve_general,
 )
 from ordstat.models.cumulative.influence import dominating_rows
+from ordstat.models.cumulative.objective import rank_order
 from ordstat.models.cumulative.predictor import CumulativeLink
 from ordstat.models.cumulative.solution import (
     Solution,
@@ -250,6 +251,19 @@ class CumulativeFit(CumulativeLink, HasLikelihood):
         return [
             replace(setting.objective, barrier=b) for b in barriers
         ], setting.to_user
+
+    def rescaled_surface(
+        self, rows: Rows
+    ) -> Callable[[Floats], tuple[Surface, Floats]]:
+        if not self.model.is_plain(rows.design):
+            return super().rescaled_surface(rows)
+        objective, columns = set_up(rows, self.model.link, self.model.penalty)
+        order = rank_order(rows.ranks)
+        to_values = in_user_units(np.eye(len(self.values)), columns)
+        return lambda multipliers: (
+            replace(objective, weights=objective.weights * multipliers[order]),
+            to_values,
+        )
 
     def statsmodels(
         self,

@@ -30,6 +30,8 @@ class GroupEffects:
     """Of the effects in the user's units."""
     covariances: Floats | None
     """Of each group's standardised effects, if quadrature improves on the curvature."""
+    pooled: tuple[tuple[Floats, Floats], ...] = ()
+    """If the fit was pooled over imputations, `by_grouping` by Rubin's rules."""
 
     @classmethod
     def of(cls, solution: MixedSolution) -> "GroupEffects":
@@ -97,7 +99,7 @@ class GroupEffects:
 
     def frame(self, groupings: Sequence[Grouping]) -> pd.DataFrame:
         """Each effect's mode and the error that the curvature gives it, as R has them."""
-        blocks = dict(zip(self.order, self._by_grouping(), strict=True))
+        blocks = dict(zip(self.order, self.pooled or self.by_grouping(), strict=True))
         frames = []
         for place, grouping in enumerate(groupings):
             estimates, errors = blocks[place]
@@ -109,7 +111,8 @@ class GroupEffects:
                 )
         return pd.concat(frames, ignore_index=True)
 
-    def _by_grouping(self) -> Iterator[tuple[Floats, Floats]]:
+    def by_grouping(self) -> Iterator[tuple[Floats, Floats]]:
+        """The modes and their errors, by effect and group."""
         root, start = self.loadings.root(self.variances), 0
         for places in self.places:
             span = slice(start, start + len(places))

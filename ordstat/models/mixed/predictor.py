@@ -1,5 +1,6 @@
 """A fitted cumulative link with random effects."""
 
+from collections.abc import Sequence
 from functools import cached_property
 from typing import TYPE_CHECKING, Self
 
@@ -21,6 +22,7 @@ from ordstat.models.mixed.effects import GroupEffects
 from ordstat.models.mixed.few_groups import Adjusted
 from ordstat.models.mixed.fitting import mixed_solution_for, solve_mixed
 from ordstat.models.mixed.nesting import has_random_terms_of, n_effects
+from ordstat.models.mixed.pooling import averaged_effects, variances_like
 from ordstat.models.mixed.solution import MixedSolution
 from ordstat.models.mixed.surface import MarginalSurface
 from ordstat.models.numerics.covariance import RootCovariance
@@ -122,6 +124,23 @@ class MixedFit(CumulativeLink, HasRandomEffects):
 
     def components(self, rows: Rows, alpha: float) -> pd.DataFrame:
         return Components(self.solution, self._adjusted, rows, alpha).frame()
+
+    def variances_like(self, other: Self) -> tuple[Floats, Floats]:
+        return variances_like(self.effects, other.effects)
+
+    def averaged(self, members: Sequence[Self]) -> Self:
+        found, size = super().averaged(members), len(self.values)
+        found.effects = averaged_effects([each.effects for each in members])
+        found.nodes = min(each.nodes for each in members)
+        gradients = [
+            each.sensitivities
+            @ linalg.block_diag(
+                np.eye(size), np.linalg.pinv(each.variances_like(self)[1])
+            )
+            for each in members
+        ]
+        vars(found)["sensitivities"] = np.mean(gradients, axis=0)
+        return found
 
     @cached_property
     def _basis(self) -> Floats:

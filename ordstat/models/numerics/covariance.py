@@ -65,9 +65,14 @@ class RootCovariance:
         return masked(self.root @ self.root.T, self.undefined)
 
     def along(self, rows: Floats) -> Floats:
-        if self.nuisance is not None and rows.shape[-1] > len(self.root):
-            return rows @ np.vstack([self.root, self.nuisance])
-        return rows @ self.root
+        """Entries beyond all the parameters are added as they are to the last columns."""
+        root = self.root
+        if self.nuisance is not None and rows.shape[-1] > len(root):
+            root = np.vstack([root, self.nuisance])
+        spreads: Floats = rows[..., : len(root)] @ root
+        if (further := rows.shape[-1] - len(root)) > 0:
+            spreads[..., -further:] += rows[..., -further:]
+        return spreads
 
 
 def is_estimable(rows: Floats, covariance: Covariance) -> Bools:

@@ -87,12 +87,13 @@ def maximise(
     stop_if_flat: bool = True,
     held: Floats | None = None,
     last_step: float = _LAST_STEP,
+    enough: float = 0.0,
 ) -> Convergence:
     """Climb from `start` until the step vanishes.
 
     Under separation the gain vanishes but the step does not; `stop_if_flat` gives
     up at that sign, for the caller to look into. The steps leave ``held @ parameters``
-    as it is.
+    as it is. A step of less than `enough` standard errors is the last.
     """
     point, flat_below = start, 1e-12 * objective.weights.sum()
     is_costly = len(objective.weights) > 1000 * len(start.parameters)
@@ -107,7 +108,8 @@ def maximise(
             step = inverse(point.gradient - pull * held)
             step -= held * (held @ step) / (held @ held)  # undoes rounding
         size = np.max(abs(step) / (1 + abs(point.parameters)))
-        if size < _STEP_TOLERANCE or (is_costly and abs(step).max() < last_step):
+        is_last = is_costly and abs(step).max() < last_step
+        if size < _STEP_TOLERANCE or is_last or abs(step @ point.gradient) < enough**2:
             value = point.value + float(step @ point.gradient) / 2
             last = replace(point, parameters=point.parameters + step, value=value)
             return Convergence(last, is_concave, iteration)

@@ -66,6 +66,14 @@ def warn_of_gaps(found: Predictions, dropped: float) -> None:
         )
 
 
+def posteriors(fitted: FittedModel, present: Bools, design: Design) -> Floats:
+    """Of the `present` rows. A design that stacks completed tables gives their mean."""
+    proba, count = fitted.posteriors(design), int(present.sum())
+    if len(proba) == count:
+        return proba
+    return np.asarray(proba.reshape(-1, count, proba.shape[1]).mean(axis=0))
+
+
 def proba_frame(
     proba: Floats, labels: Sequence[Hashable], index: "pd.Index[Any]", present: Bools
 ) -> pd.DataFrame:
@@ -77,7 +85,11 @@ def proba_frame(
 def augmented(
     fitted: FittedModel, data: pd.DataFrame, present: Bools, design: Design, rule: Rule
 ) -> pd.DataFrame:
-    proba, levels, table = fitted.posteriors(design), fitted.levels, data.copy()
+    proba, levels, table = (
+        posteriors(fitted, present, design),
+        fitted.levels,
+        data.copy(),
+    )
     for added in (
         rule.intervals(proba).to_frame(levels, data.index, present),
         proba_frame(proba, levels.labels, data.index, present).add_prefix("p_"),
@@ -131,7 +143,9 @@ def cross_validated(analysis: Analysis) -> Run:
 def heading_of(analysis: Analysis, folds: int) -> str:
     """How the usual cross-validation of an analysis is described."""
     heading = f"{folds}-fold cross-validated"
-    if analysis.cluster is not None:
+    if analysis.survey and analysis.units is not None:
+        heading = "cross-validated by unit"
+    elif analysis.cluster is not None:
         heading = "cross-validated by cluster"
     elif analysis.groups is not None:
         heading = "cross-validated by group"
@@ -167,13 +181,15 @@ def question_in(fitted: FittedModel, data: pd.DataFrame, random: Random) -> str:
     return question(known)
 
 
-def groups_in(data: pd.DataFrame, cluster: Any, formula: Formula) -> Ints | None:
+def groups_in(data: pd.DataFrame, names: list[str], formula: Formula) -> Ints | None:
     """The clusters of held-out rows, if those have the fit's column."""
     if formula.random:
         return outermost_in(formula, data)
-    if not isinstance(cluster, str) or cluster not in data:
+    if not names or not all(name in data for name in names):
         return None
-    return pd.factorize(data[cluster], use_na_sentinel=False)[0]
+    return (
+        data.groupby(names, sort=False, dropna=False, observed=True).ngroup().to_numpy()
+    )
 
 
 def validation(run: Run, rule: Rule) -> dict[str, Any]:

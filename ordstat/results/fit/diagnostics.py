@@ -54,7 +54,7 @@ def goodness_of_fit(fitted: Estimates, groups: int) -> Table:
         else "The deviance and Pearson's test are left out: they need a plain likelihood, and "
         "an expected count of 5 in most cells.",
     ]
-    if fitted.variance.small_sample or fitted.variance.few_groups:
+    if fitted.variance.joint_note:
         notes.append(fitted.variance.joint_note)
     if fitted.variance.is_withheld:
         notes = [WITHHELD]

@@ -12,6 +12,7 @@ import pandas as pd
 
 from ordstat.arrays import Bools, Floats
 from ordstat.data.frames import as_frame
+from ordstat.data.imputed import imputed_in
 from ordstat.data.labels import variable_labels
 from ordstat.decision.coverage import Coverage, uncalibrated
 from ordstat.decision.rules import Rule, as_rule
@@ -38,6 +39,7 @@ from ordstat.models.estimability import Aliases
 from ordstat.models.fitted import FittedModel, fit_model
 from ordstat.models.numerics.covariance import Covariance
 from ordstat.models.parametric import HasScores, Parametric
+from ordstat.models.pooled import diagnoses, fit_tables
 from ordstat.models.random_effects import no_robust_errors
 from ordstat.models.registry import require, require_option
 from ordstat.options import (
@@ -48,9 +50,15 @@ from ordstat.options import (
     check_number,
     checked,
 )
+from ordstat.pipeline import pooling
 from ordstat.pipeline.analysis import Analysis
 from ordstat.pipeline.arguments import updated, with_rule
-from ordstat.pipeline.clusters import leaks_between, leaks_in_calibration, leaks_in_fit
+from ordstat.pipeline.clusters import (
+    leaks_between,
+    leaks_in_calibration,
+    leaks_in_fit,
+    unit_columns,
+)
 from ordstat.pipeline.groups import Random, as_asked, check_labels, check_random
 from ordstat.pipeline.new_rows import predict_known_rows
 from ordstat.pipeline.predictions import Predictions
@@ -64,6 +72,7 @@ from ordstat.results.fit import (
     hypotheses,
     importance,
     parameters,
+    pooled,
     validation,
 )
 from ordstat.results.fit.new_rows import NewRows, check_no_workers
@@ -92,7 +101,8 @@ from ordstat.storage.training import (
     saved_training,
 )
 from ordstat.tables.table import Summary, Table
-from ordstat.variance.methods import ROBUST_TESTS, Robust, doubts_about, is_robust
+from ordstat.variance.averages import RowErrors
+from ordstat.variance.methods import ROBUST_TESTS, Robust, is_robust
 from ordstat.variance.variance import Variance, Wald
 
 if TYPE_CHECKING:
@@ -178,7 +188,9 @@ class Fit:
     def nobs(self) -> float:
         """The number of rows used, or the sum of their weights."""
         total = float(
-            self._saved.glance["nobs"] if self._saved else self._frame.frequency.sum()
+            self._saved.glance["nobs"]
+            if self._saved
+            else self._frame.one_table.frequency.sum()
         )
         return int(total) if total.is_integer() else total
 
@@ -318,6 +330,11 @@ class Fit:
         require(self._fitted, Parametric, "standard errors")
         if self._fitted.formula.random:
             raise no_robust_errors()
+        if self._request.arguments.get("survey"):
+            raise OptionError(
+                "This fit's errors follow its survey's design, so they are robust already. To "
+                "change them, use update(survey=...)."
+            )
         check_choice("method", method, ("sandwich", "bootstrap"))
         check_choice("tests", tests, ROBUST_TESTS)
         check_count("resamples", resamples, least=20)
@@ -333,7 +350,7 @@ class Fit:
         analysis = replace(self._analysis, robust=robust)
         # Cross-validation depends on the clusters, but not on the kind of errors.
         is_same = np.array_equal(cluster, self._analysis.cluster)
-        rows = self._rows.with_clusters(analysis.cluster_codes(check=True))
+        rows = analysis.with_design(self._rows, check=True)
         changed = replace(
             self,
             _training=(analysis, rows),
@@ -518,9 +535,7 @@ class Fit:
     @property
     def llf(self) -> float:
         """The log-likelihood, without any penalty."""
-        return parameters.from_likelihood(
-            self._fitted, self._statistics, "log_likelihood"
-        )
+        return self._from_likelihood("log_likelihood")
 
     @property
     def aic(self) -> float:
@@ -529,12 +544,12 @@ class Fit:
         It needs a maximised likelihood, so fits with sampling weights or ``firth=True``
         have none.
         """
-        return parameters.from_likelihood(self._fitted, self._statistics, "aic")
+        return self._from_likelihood("aic")
 
     @property
     def bic(self) -> float:
         """The Bayesian information criterion; lower is better. It exists when `aic` does."""
-        return parameters.from_likelihood(self._fitted, self._statistics, "bic")
+        return self._from_likelihood("bic")
 
     @cached_property
     def statsmodels(self) -> Any:
@@ -543,6 +558,7 @@ class Fit:
         Its parameters hold the cut points themselves, not statsmodels' log increments.
         """
         instead = "For contrasts, use wald_test()."
+        self._refuse_pooled("statsmodels results")
         groups.refuse_random_terms(self._fitted, "statsmodels results", instead)
         require(self._fitted, CumulativeFit, "statsmodels results")
         return parameters.statsmodels(self._fitted, self._estimates, self._frame.data)
@@ -550,6 +566,7 @@ class Fit:
     @property
     def estimator(self) -> Any:
         """A copy of mord's or scikit-learn's own fitted estimator."""
+        self._refuse_pooled("estimator")
         return parameters.estimator(self.model, self._restored)
 
     # Random effects
@@ -589,7 +606,9 @@ class Fit:
         found = self._components(alpha)
         if not icc:
             found = found[found["kind"] != "icc"].reset_index(drop=True)
-        return components_table(found, alpha, laplace_notes(self._fitted, self.nobs))
+        notes = list(laplace_notes(self._fitted, self.nobs))
+        notes += ["They are widened for the imputations."] * self._is_pooled
+        return components_table(found, alpha, notes)
 
     def random_effects(self) -> pd.DataFrame:
         """Return each group's most probable effects, given its rows and the estimates.
@@ -850,6 +869,7 @@ class Fit:
         2    0.37
         Name: probability, dtype: float64
         """
+        self._refuse_pooled("residuals")
         return diagnostics.residuals(self._fitted.predictor, self._rows, kind, seed)
 
     def influence(self) -> pd.DataFrame:
@@ -876,6 +896,7 @@ class Fit:
         115           0.006         -0.006
         66            0.005         -0.009
         """
+        self._refuse_pooled("influence of single rows")
         instead = "Look for unusual groups with random_effects()."
         groups.refuse_random_terms(self._fitted, "influence of single rows", instead)
         require(self._fitted, HasScores, "measures of influence")
@@ -1394,7 +1415,10 @@ class Fit:
         """
         data, present, design = self._design(new, random)
         return checks.proba_frame(
-            self._fitted.posteriors(design), self.levels, data.index, present
+            checks.posteriors(self._fitted, present, design),
+            self.levels,
+            data.index,
+            present,
         )
 
     @checked
@@ -1431,7 +1455,7 @@ class Fit:
         """
         rule = self._rule(rule, random)
         data, present, design = self._design(new, random)
-        intervals = rule.intervals(self._fitted.posteriors(design))
+        intervals = rule.intervals(checks.posteriors(self._fitted, present, design))
         return intervals.to_frame(self._fitted.levels, data.index, present)
 
     @checked
@@ -1521,6 +1545,10 @@ class Fit:
         rule = self._rule(rule, random)
         if beta is not None:
             check_number("beta", beta, above=0, below=1e100)
+        if new is None:
+            self._refuse_pooled(
+                "scores on its own rows", "Pass rows that were held out."
+            )
         found, origin = self._complete_rows(new, weights, random)
         self._announce_leaks(self._table(new), origin)
         scores = mean_scores(found.with_rule(rule).row_scores(beta), found.weights)
@@ -1920,6 +1948,7 @@ class Fit:
         ['Expected quantile', 'Linear predictor', 'educ']
         >>> pyplot.close(axes[0].figure)
         """
+        self._refuse_pooled("residuals")
         return diagnostics.plot_residuals(
             self._fitted, self._frame, self._rows, variables, seed, ax
         )
@@ -2056,14 +2085,31 @@ class Fit:
     def _parametric(self) -> Parametric:
         return require(self._fitted, Parametric, "coefficients")
 
+    @property
+    def _is_pooled(self) -> bool:
+        if self._training:
+            return bool(self._analysis.tables)
+        return bool(self._saved and self._saved.variance and self._saved.variance.rubin)
+
+    def _refuse_pooled(self, what: str, *instead: str) -> None:
+        if self._is_pooled:
+            raise pooled.not_pooled(what, *instead)
+
+    def _from_likelihood(self, name: str) -> float:
+        self._refuse_pooled("likelihood", "Compare models with anova().")
+        return parameters.from_likelihood(self._fitted, self._statistics, name)
+
     @cached_property
     def _restored(self) -> Any:
+        if self._is_pooled:
+            is_whole = bool(self._parametric.members)
+            return self._parametric if is_whole else fit_tables(self.model, self._rows)
         return self._fitted.predictor.restored(self._rows)
 
     @cached_property
     def _estimates(self) -> Estimates:
         robust, stored = self._analysis.robust, self._saved and self._saved.variance
-        if stored and not stored.small_sample and is_robust(robust, self._rows):
+        if stored and stored.is_chi_square and is_robust(robust, self._rows):
             # A file of an earlier format keeps one kind of test throughout.
             robust = replace(robust or Robust(), tests="large-sample")
         return Estimates(self.model, self._restored, self._rows, robust)
@@ -2136,10 +2182,10 @@ class Fit:
     def _warnings(self) -> list[OrdstatWarning]:
         found, analysis = list(self._diagnoses), self._analysis
         if is_robust(analysis.robust, self._rows) and self._fitted.parameters:
-            variance = self._estimates.large_sample
-            found += doubts_about(variance, self._restored, self._rows, analysis.robust)
-        if analysis.cluster is not None:
-            found += leaks_in_fit(analysis, self.rule, self._tuning_groups)
+            found += self._estimates.doubts()
+        if analysis.units is not None:
+            kept_whole = analysis.units if analysis.survey else self._tuning_groups
+            found += leaks_in_fit(analysis, self.rule, kept_whole)
             found += leaks_in_calibration(analysis, self._calibration)
         return found
 
@@ -2149,7 +2195,11 @@ class Fit:
         if self._saved and self._saved.components is not None and alpha == 0.05:
             return self._saved.components
         if alpha not in self._profiled:
-            self._profiled[alpha] = self._restored.components(self._rows, alpha)
+            fits: list[Any] = self._estimates.members or [self._estimates]
+            found = [each.predictor.components(each.rows, alpha) for each in fits]
+            self._profiled[alpha] = (
+                pooled.components(found, alpha) if found[1:] else found[0]
+            )
         return self._profiled[alpha]
 
     @cached_property
@@ -2160,9 +2210,16 @@ class Fit:
     def _scenarios(
         self, at: Any, by: Any, alpha: float, outcome: str = "rank"
     ) -> Scenarios:
+        variance, row_errors = self._any_variance, None
+        if self._analysis.survey or self._is_pooled:
+            variance, row_errors = self._for_averages
         return Scenarios.of(
-            self._fitted, self._frame, self._any_variance, at, by, alpha, outcome
+            self._fitted, self._frame, variance, at, by, alpha, outcome, row_errors
         )
+
+    @cached_property
+    def _for_averages(self) -> tuple[Variance, RowErrors | None]:
+        return self._estimates.for_averages()
 
     def _subgroups(
         self,
@@ -2204,9 +2261,12 @@ class Fit:
         """The table, which of its rows are complete, and the design of those."""
         data, recipe = self._table(new), self._fitted.recipe
         check_random(random, [recipe.formula])
-        present, design = (
-            self._frame.own_rows(recipe) if new is None else recipe.apply(data)
-        )
+        if new is not None:
+            present, design = recipe.apply(data)
+        elif self._is_pooled:
+            data, present, design = pooling.own_rows(self._frame, recipe)
+        else:
+            present, design = self._frame.own_rows(recipe)
         checks.warn_of_doubts(self._fitted, design, are_new=new is not None)
         if new is not None:
             check_labels(design, data, present, random)
@@ -2230,7 +2290,7 @@ class Fit:
     def _predictions(
         self, data: pd.DataFrame, weights: Any, random: Random
     ) -> tuple[Predictions, float, str]:
-        frame = self._frame if self._training else None
+        frame = self._frame.one_table if self._training else None
         return predict_known_rows(
             self._fitted, self._request.arguments, frame, data, weights, random
         )
@@ -2257,15 +2317,11 @@ class Fit:
         self, data: pd.DataFrame, weights: Any, rule: Rule, random: Random
     ) -> Run:
         found, dropped, origin = self._predictions(data, weights, random)
-        run, robust = (
-            checks.held_out(found.with_rule(rule), dropped, origin, self.nobs),
-            self._request.robust,
-        )
+        run = checks.held_out(found.with_rule(rule), dropped, origin, self.nobs)
+        units = unit_columns(self._request.arguments, self._request.robust)
         return replace(
             run,
-            groups=checks.groups_in(
-                data, robust and robust.cluster, self._fitted.formula
-            ),
+            groups=checks.groups_in(data, units, self._fitted.formula),
             caveats=(*run.caveats, *warning_lines(self._announce_leaks(data, origin))),
             question=checks.question_in(self._fitted, data.iloc[found.rows], random),
         )
@@ -2278,8 +2334,11 @@ class Fit:
             return None
         check_no_workers(n_jobs)
         table, robust = as_frame(data), self._request.robust
-        is_grouped = self._fitted.formula.random or (
-            robust and robust.cluster is not None
+        survey = self._request.arguments.get("survey")
+        is_grouped = (
+            self._fitted.formula.random
+            or (robust and robust.cluster is not None)
+            or (survey and (survey.clusters or survey.replicates))
         )
         return NewRows.of(
             self._held_out(table, weights, self.rule, random), table, bool(is_grouped)
@@ -2315,7 +2374,7 @@ class Fit:
         """The cross-validated ``scores``, and a ``description`` of how they were made."""
         if self._saved:
             return self._saved.validation
-        if len(self.levels) > MOST_RANKS_REPORTED:
+        if len(self.levels) > MOST_RANKS_REPORTED or self._analysis.is_imputed:
             return None
         return checks.validation(*self._tested())
 
@@ -2324,7 +2383,10 @@ class Fit:
         return self._summary(None, None, None)
 
     def _summary(self, data: Any, weights: Any, random: Random) -> Summary:
-        is_reported = len(self.levels) <= MOST_RANKS_REPORTED
+        is_unasked = data is None and weights is None and random is None
+        is_reported = len(self.levels) <= MOST_RANKS_REPORTED and not (
+            is_unasked and self._analysis.is_imputed
+        )
         report = self._tested(data, weights, None, random) if is_reported else None
         if variance := self._any_variance:
             tables = list(coefficient_tables(self._fitted, variance))
@@ -2335,7 +2397,7 @@ class Fit:
             tables.append(self.variance_components(icc=True))
         return fit_summary(
             self._fitted,
-            self._frame,
+            self._analysis,
             self._rows,
             tables,
             (self._statistics, self._statistics_with_caveat[1]),
@@ -2352,7 +2414,10 @@ class Fit:
         analysis, frame = self._analysis, self._frame
         return Saved(
             self._fitted,
-            dict(analysis.arguments),
+            {
+                **analysis.arguments,
+                "data": list(analysis.tables) or analysis.arguments["data"],
+            },
             analysis.robust,
             analysis.captured,
             list(map(str, analysis.arguments["data"].columns)),
@@ -2370,13 +2435,14 @@ class Fit:
             tuple(leaks_in_calibration(analysis, self._calibration)),
             self._components(0.05) if self._fitted.formula.random else None,
             self._variable_labels,
+            imputed_in(frame.data),
         )
 
 
 def fit_analysis(analysis: Analysis) -> Fit:
     """Tune, fit and diagnose, and give the warnings."""
     plan, frame, choice = analysis.plan, analysis.frame, Choice()
-    clusters = analysis.cluster_codes(check=True)  # faults show before a long fit
+    analysis.cluster_codes(check=True)  # faults show before a long fit
     if plan.is_tuned:
         choice = analysis.for_folds().choose(analysis.tuning_splits(analysis.groups))
     if choice.problem:
@@ -2388,9 +2454,9 @@ def fit_analysis(analysis: Analysis) -> Fit:
     fitted, rows, design = fit_model(plan.specification(choice), frame)
     fit = Fit(
         replace(fitted, aliases=Aliases.of(fitted.predictor, design)),
-        (analysis, rows.with_clusters(clusters)),
+        (analysis, analysis.with_design(rows)),
         plan.settings(choice),
-        [*frame.doubts, *fitted.predictor.diagnose(rows)],
+        [*frame.doubts, *diagnoses(fitted.predictor, rows)],
         analysis.cluster,
     )
     for warning in fit._warnings[len(frame.doubts) :]:  # the frame gave its own

@@ -35,7 +35,7 @@ from ordstat.results.reports.lines import by_parameter
 from ordstat.results.reports.model import formula_facts, printable
 from ordstat.tables.cells import Advice, Note
 from ordstat.tables.table import Table
-from ordstat.variance.methods import is_robust, wants_small_sample
+from ordstat.variance.methods import is_robust
 
 
 def _notes(terms: TermTests, is_tuned: bool) -> list[str]:
@@ -138,10 +138,11 @@ def brant(fitted: FittedModel, fits: BinaryFits) -> Table:
     failing = [term for term, test in tests.items() if test.p_value < LEVEL]
     notes: list[Note] = ["A small p speaks against proportional odds."]
     if fits.separated:
+        kind = "" if fits.whole.variance.why_wald else "the likelihood-ratio test, "
         notes = [
             Advice.after_fact(
                 f"The binary fit is separated at {listed(fits.separated)}, so Brant's test "
-                "cannot be computed. Use the likelihood-ratio test, fit.nominal_test()."
+                f"cannot be computed. Use {kind}fit.nominal_test()."
             )
         ]
         warn(SeparationWarning(str(notes[0])))
@@ -164,7 +165,7 @@ def brant(fitted: FittedModel, fits: BinaryFits) -> Table:
                 'one slope a term, and model="multinomial" has one for each rank.'
             )
         )
-    if wants_small_sample(fits.whole.robust, fits.whole.rows):
+    if not fits.whole.variance.is_chi_square:
         notes += [] if fits.separated else [fits.variance.joint_note]
     elif is_robust(fits.whole.robust, fits.whole.rows):
         notes.append("The covariance is a sandwich, as the fit has robust errors.")

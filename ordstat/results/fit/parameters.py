@@ -28,6 +28,8 @@ def warn_if_withheld(variance: Variance | None) -> None:
     """For results that have no notes in which to say so."""
     if variance and variance.why_withheld:
         remedy = "merge rare levels, or drop the term"
+        if variance.of_one_table.df == 0:
+            remedy = "drop some terms, or give the survey df="
         if variance.is_withheld:
             remedy = "fit without the penalty"
         warn(OrdstatWarning(f"{variance.why_withheld} To get them, {remedy}."))
@@ -43,7 +45,9 @@ def tidy(fitted: FittedModel, variance: Variance | None, alpha: float) -> pd.Dat
     if variance is None or not isinstance(fitted.predictor, Parametric):
         return pd.DataFrame(columns=_TIDY.split())
     test = variance.wald(fitted.predictor.values, alpha=alpha)
-    return pd.DataFrame({"term": fitted.parameter_names(), **test.columns()})
+    return pd.DataFrame(
+        {"term": fitted.parameter_names(), **test.columns(), **variance.diagnostics()}
+    )
 
 
 def profiles(

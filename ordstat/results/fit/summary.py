@@ -8,6 +8,7 @@ from ordstat.errors import OrdstatWarning, listed, shown
 from ordstat.frame.model_frame import ModelFrame
 from ordstat.frame.rows import Rows
 from ordstat.models.fitted import FittedModel
+from ordstat.pipeline.analysis import Analysis
 from ordstat.resampling.tuning import Settings
 from ordstat.results.reports.hypotheses import caveat_note
 from ordstat.results.reports.intervals import MOST_RANKS_REPORTED, interval_report
@@ -20,6 +21,7 @@ from ordstat.results.reports.model import (
 )
 from ordstat.results.reports.random_effects import few_groups_notes, group_facts
 from ordstat.results.reports.scheme import settings_text
+from ordstat.results.reports.study import study_facts, study_notes
 from ordstat.results.run import Run
 from ordstat.tables.cells import Advice
 from ordstat.tables.table import Summary, Table
@@ -27,7 +29,7 @@ from ordstat.tables.table import Summary, Table
 
 def fit_summary(
     fitted: FittedModel,
-    frame: ModelFrame,
+    analysis: Analysis,
     rows: Rows,
     model_tables: Sequence[Table],
     overall: tuple[dict[str, float], str],
@@ -35,26 +37,35 @@ def fit_summary(
     problems: Sequence[OrdstatWarning],
     report: tuple[Run, Rule] | None,
 ) -> Summary:
+    frame = analysis.frame.one_table
     specification, (statistics, caveat) = fitted.specification, overall
     facts = (
         *formula_facts(specification.formula),
         (ranks_fact(frame.levels),),
         (
-            rows_fact(frame),
+            rows_fact(frame, analysis.survey is not None),
             *likelihood_facts(statistics, frame.weighting.sampling is not None),
         ),
+        *study_facts(analysis),
         *group_facts(fitted, rows),
     )
     tuned = ((("Tuned", settings_text(settings)),),) if settings else ()
     tables = list(model_tables)
     notes = [*warning_lines(problems), *_absent_ranks(fitted, frame)]
-    notes += few_groups_notes(fitted)
+    notes += [*few_groups_notes(fitted), *study_notes(analysis)]
     if caveat:
         notes.append(caveat_note("all the predictors together", caveat))
     if report:
         run, rule = report
         tables += interval_report(run, rule, frame.levels, run.heading)
         notes += [*run.question_note(), *run.notes(), *run.caveats]
+    elif analysis.is_imputed:
+        notes.append(
+            Advice(
+                "Cross-validation is left out, as every row helped to impute the others. To "
+                "score the model, hold some rows out before you impute."
+            )
+        )
     else:
         notes.append(
             Advice(

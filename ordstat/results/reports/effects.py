@@ -39,6 +39,12 @@ def error_notes(population: Population) -> list[Note]:
     note = "Standard errors are by the delta method."
     if fitted.formula.random:
         note = f"The probabilities are averaged over the random effects. {note}"
+    if (
+        population.row_errors
+        and variance.of_one_table.df is not None
+        and population.outcome != "latent"
+    ):
+        note += " They include the sampling of the rows that are averaged over."
     is_undefined = pd.isna(variance.covariance.variances())
     if undefined := listed(compress(fitted.parameter_names(), is_undefined)):
         text = (

@@ -10,7 +10,12 @@ from ordstat.formula.terms import Formula, Term, one_sided
 from ordstat.inference.nested import REMEDY
 from ordstat.inference.terms import term_label
 from ordstat.models.base import WITHHELD
-from ordstat.results.reports.model import interval_heading, tested_cells, tested_header
+from ordstat.results.reports.model import (
+    df_cell,
+    interval_heading,
+    tested_cells,
+    tested_header,
+)
 from ordstat.tables.cells import Advice, Cell, Note, Number, PValue
 from ordstat.tables.table import Table
 from ordstat.variance.variance import JointTest, Variance, Wald
@@ -21,24 +26,33 @@ _COLUMNS = ["term", "df", "statistic", "p_value", "test"]
 Named = tuple[str, JointTest]
 
 
-def _cells(test: JointTest) -> tuple[Cell, ...]:
-    return (
-        Number(test.df, "count"),
-        Number(test.statistic, fewer=1),
-        Number(test.p_value, "p"),
-    )
+def _has_f(tests: Iterable[JointTest]) -> bool:
+    return any(not np.isnan(test.f_value) for test in tests)
 
 
-def _statistic_name(tests: Iterable[JointTest]) -> str:
+def _cells(test: JointTest, has_f: bool) -> tuple[Cell, ...]:
+    statistic: list[Cell] = [Number(test.statistic, fewer=1)]
+    if has_f:
+        statistic = [df_cell(test.df_denominator), Number(test.f_value, fewer=1)]
+    return Number(test.df, "count"), *statistic, Number(test.p_value, "p")
+
+
+def _header(tests: Sequence[JointTest]) -> tuple[str, ...]:
+    if _has_f(tests):
+        return "df", "Denominator df", "F", "p"
     is_small = any(
         test.test == "Wald" and test.small_sample_p is not None for test in tests
     )
-    return "Wald" if is_small else "Chi-square"
+    return "df", "Wald" if is_small else "Chi-square", "p"
 
 
 def _frame(tests: Sequence[Named]) -> pd.DataFrame:
     rows = ((name, t.df, t.statistic, t.p_value, t.test) for name, t in tests)
-    return pd.DataFrame(rows, columns=_COLUMNS)
+    frame = pd.DataFrame(rows, columns=_COLUMNS)
+    if _has_f(test for _, test in tests):
+        for name in ("f_value", "df_denominator"):
+            frame[name] = [getattr(test, name) for _, test in tests]
+    return frame
 
 
 def caveat_note(subject: str, caveat: str) -> Note:
@@ -70,9 +84,10 @@ def joint_table(
     title: str, tests: Iterable[Named], notes: Iterable[Note], heading: str = "Term"
 ) -> Table:
     found = list(tests)
+    own = [test for _, test in found]
     return Table(
-        (heading, "df", _statistic_name(test for _, test in found), "p"),
-        tuple((name, *_cells(test)) for name, test in found),
+        (heading, *_header(own)),
+        tuple((name, *_cells(test, _has_f(own))) for name, test in found),
         title=title,
         notes=(*filter(None, notes), *caveat_notes(found)),
         data=_frame(found),
@@ -92,29 +107,22 @@ def nested_table(
     named = list(
         zip(names, [JointTest(np.nan, np.nan, tests[0].test), *tests], strict=True)
     )
+    # A column is left out if no model has it, as a pooled fit has no likelihood.
+    has = {"Log-likelihood": "log_likelihood", "AIC": "aic"}
+    has = {k: v for k, v in has.items() if sizes[v].notna().any() or not _has_f(tests)}
+    tested = [("",) * len(_header(tests)), *(_cells(t, _has_f(tests)) for t in tests)]
     rows = tuple(
         (
             name,
-            Number(size, "count"),
-            Number(value, fewer=1),
-            Number(aic, fewer=1),
+            Number(own["n_params"], "count"),
+            *(Number(own[column], fewer=1) for column in has.values()),
             *cells,
         )
-        for name, (size, value, aic), cells in zip(
-            names, sizes.to_numpy(), [("",) * 3, *map(_cells, tests)], strict=True
-        )
+        for name, (_, own), cells in zip(names, fits, tested, strict=True)
     )
     described = (f"{name}: {text}" for name, (text, _) in zip(names, fits, strict=True))
     return Table(
-        (
-            "Model",
-            "Parameters",
-            "Log-likelihood",
-            "AIC",
-            "df",
-            _statistic_name(tests),
-            "p",
-        ),
+        ("Model", "Parameters", *has, *_header(tests)),
         rows,
         title="Each model against the one before",
         notes=(*described, *filter(None, notes), *caveat_notes(named)),

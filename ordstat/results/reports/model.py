@@ -25,6 +25,14 @@ NOMINAL_SIGN = (
     "A nominal effect is added to its threshold, so a positive one favours lower ranks."
 )
 
+_DIAGNOSTICS = {
+    "design_effect": (
+        "Deff",
+        "The design effect (Deff) is the variance over that in a simple random sample of "
+        "as many rows.",
+    ),
+    "fmi": ("FMI", "FMI is the fraction of information that the missing values cost."),
+}
 Fact = tuple[str, Phrase]
 
 
@@ -38,7 +46,7 @@ def ranks_fact(levels: Levels) -> Fact:
     )
 
 
-def rows_fact(frame: ModelFrame) -> Fact:
+def rows_fact(frame: ModelFrame, is_survey: bool = False) -> Fact:
     frequency, subset = frame.frequency, frame.subset
     opening = " ("
     if (frequency != 1).any():
@@ -46,7 +54,7 @@ def rows_fact(frame: ModelFrame) -> Fact:
     closing = " dropped for missing values)" if frame.n_dropped else " dropped)"
     if left_out := frame.levels.left_out:
         closing += f", counting {listed(map(shown, left_out))} as missing"
-    if frame.weighting.sampling is not None:
+    if frame.weighting.sampling is not None and not is_survey:
         closing += ", with sampling weights"
     if subset:
         outside = counted((~subset.is_inside).sum(), "row")
@@ -114,7 +122,7 @@ def tested_header(test: Wald) -> tuple[str, ...]:
 
 
 def df_cell(df: float) -> Number:
-    return Number(df, decimals=1 if df < 99.95 else 0)
+    return Number(df, decimals=1 if df < 99.95 and df % 1 else 0)
 
 
 def tested_cells(test: Wald, place: int) -> tuple[Cell, ...]:
@@ -156,6 +164,7 @@ def coefficient_tables(fitted: FittedModel, variance: Variance) -> Iterator[Tabl
     predictor, test = fitted.predictor, printable(fitted, variance)
     assert isinstance(predictor, Parametric)
     names = fitted.parameter_names(for_print=True)
+    diagnostics = variance.diagnostics()
     _, ratio, meaning = predictor.ratio or ("", "", "")
 
     def table(
@@ -166,6 +175,7 @@ def coefficient_tables(fitted: FittedModel, variance: Variance) -> Iterator[Tabl
             *tested_header(test),
             *filter(None, [ratio]),
             interval_heading(0.05),
+            *(_DIAGNOSTICS[name][0] for name in diagnostics),
         ]
         rows = []
         for place in places:
@@ -174,15 +184,20 @@ def coefficient_tables(fitted: FittedModel, variance: Variance) -> Iterator[Tabl
                 ends = sorted(sign * e[place] for e in (test.conf_low, test.conf_high))
                 error = test.std_error[place]
                 row[-1:] = ratio_cells(sign * test.estimate[place], error, *ends)
-            rows.append(row)
-        untested = ("z", "p", header[-1]) if variance.is_withheld else ()
-        kept = [name not in untested for name in header]
+            rows.append(
+                row + [Number(own[place], fewer=1) for own in diagnostics.values()]
+            )
+        untested = ("z", "p", interval_heading(0.05)) if variance.is_withheld else ()
+        # These make room for the further columns. `tidy` has them all.
+        spare = ("t", "df") if variance.rubin else ("df",) * (variance.df is not None)
+        kept = [name not in (*untested, *spare) for name in header]
         body = tuple(tuple(compress(row, kept)) for row in rows)
         return Table(tuple(compress(header, kept)), body, notes=tuple(notes))
 
     notes: list[Note] = list(
         filter(None, [meaning, conditional_note(fitted), variance.full_note])
     )
+    notes += [_DIAGNOSTICS[name][1] for name in diagnostics]
     if references := fitted.recipe.reference_levels():
         pairs = (f"{name} = {level}" for name, level in references.items())
         notes.insert(0, f"Reference levels: {listed(pairs, most=30)}.")

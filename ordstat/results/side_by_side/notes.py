@@ -237,7 +237,11 @@ def _of_rows(request: Request) -> Iterator[str]:
     pseudo = ", so the log-likelihood is a pseudo one" * (
         "log_likelihood" in request.statistics
     )
-    sampled = (name for name, own in arguments if own["sampling_weights"] is not None)
+    sampled = (
+        name
+        for name, own in arguments
+        if own["sampling_weights"] is not None or own.get("survey")
+    )
     yield from _grouped(
         request, ((name, f"With sampling weights{pseudo}.") for name in sampled)
     )

@@ -102,8 +102,8 @@ def warn_if_absent(request: Request) -> None:
 def _n_clusters(fit: Fit) -> float:
     if fit._training:
         weighting = fit._rows.weighting
-        return 0 if weighting.cluster is None else weighting.n_units
-    small = fit._any_variance and fit._variance.small_sample
+        return 0 if weighting.cluster is None or weighting.survey else weighting.n_units
+    small = fit._any_variance and fit._variance.of_one_table.small_sample
     return small.n_units if small and small.unit == "cluster" else 0
 
 

@@ -1,0 +1,101 @@
+"""From flags to a survey's design, and to completed tables."""
+
+from dataclasses import asdict
+from typing import Any
+
+import pandas as pd
+
+from ordstat.cli.flags import Sampling
+from ordstat.cli.lists import items, number_or_text
+from ordstat.data.frames import column_of
+from ordstat.errors import DataWarning, OptionError, silenced, warn
+from ordstat.formula.terms import read_formula
+from ordstat.pipeline.arguments import read_analysis
+from ordstat.results.imputations import impute
+from ordstat.surveys.survey import Survey
+
+
+def is_survey(sampling: Sampling) -> bool:
+    return any(value is not None for value in asdict(sampling).values())
+
+
+def survey_options(
+    sampling: Sampling, weights: str | None, cluster: str | None
+) -> dict[str, Any]:
+    """The arguments that take the place of the weights, if the flags describe a design."""
+    if not (is_survey(sampling) or cluster):
+        return {}
+    if weights is None and (sampling.fpc or sampling.replicates):
+        raise OptionError(
+            "This design needs its column of weights. Add --sampling-weights."
+        )
+    if weights is None:
+        warn(
+            DataWarning(
+                "The design has no --sampling-weights, so every row counts the same."
+            )
+        )
+
+    def one_or_list(text: str | None, convert: Any = str) -> Any:
+        found = list(map(convert, items(text)))
+        return found if found[1:] else next(iter(found), None)
+
+    given: dict[str, Any] = {
+        "strata": sampling.strata,
+        "clusters": one_or_list(cluster),
+        "fpc": one_or_list(sampling.fpc),
+        "lonely": sampling.lonely or "fail",
+        "replicates": one_or_list(sampling.replicates),
+        "method": sampling.replicate_method,
+        "rho": sampling.rho,
+        "scale": one_or_list(sampling.replicate_scale, number_or_text),
+        "mse": sampling.mse,
+        "df": sampling.survey_df,
+    }
+    return {"survey": Survey(weights, **given), "sampling_weights": None}
+
+
+def completed(
+    problem: dict[str, Any], m: int, sources: str | None, cluster: str | None
+) -> list[pd.DataFrame]:
+    """The problem's table, imputed `m` times. Whatever describes the sample stays as it is."""
+    if m < 2 or problem["weights"] is not None:
+        raise OptionError(
+            "--impute needs a number of at least 2, and one row for each case, without --weights."
+        )
+    table = problem["data"].copy()
+    parts = {part: problem[part] for part in ("nominal", "scale")}
+    formula = read_formula(problem["formula"], table, {}, **parts)
+    bare: dict[str, Any] = {
+        "formula": f"{formula.response.text} ~ 1",
+        "nominal": None,
+        "scale": None,
+    }
+    with silenced():  # the fit itself gives any warnings
+        analysis = read_analysis({}, **problem | bare, model="logit", grid=None)
+    response, ranks = formula.response, list(analysis.frame.levels.labels)
+    if response.kind == "column" and table[response.value].dtype.kind not in "iuf":
+        own = table[response.value].astype(object)
+        table[response.value] = pd.Categorical(
+            own.where(own.isin(ranks)), ranks, ordered=True
+        )
+    design, needed = analysis.survey, [*response.columns, *formula.predictor_columns]
+    fixed = [*formula.group_columns, problem["sampling_weights"], cluster]
+    fixed += design.columns if design else []
+    spare = {name for name in filter(None, fixed) if column_of(table, name).hasnans}
+    spare |= set(design.replicates.names if design and design.replicates else ())
+    spare |= set(table.columns[table.isna().all()]) - set(needed)
+    chosen = (
+        None if sources is None else list(dict.fromkeys([*needed, *items(sources)]))
+    )
+    found = impute(
+        table.drop(columns=list(spare)),
+        m,
+        columns=chosen,
+        predictors=chosen,
+        seed=problem["seed"],
+    )
+    return [
+        each.assign(**{name: table[name] for name in spare})[table.columns]
+        for each in found
+    ]

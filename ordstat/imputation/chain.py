@@ -1,0 +1,85 @@
+"""One chain of equations: each incomplete column in turn, given all the others."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from ordstat.arrays import Floats, Ints
+from ordstat.imputation.columns import Column
+from ordstat.imputation.draws import by_cumulative, by_multinomial, matched
+from ordstat.resampling.workers import one_blas_thread
+
+
+@dataclass(frozen=True)
+class Chain:
+    donors: dict[str, Ints]
+    """For each gap in a column, the observed row whose value it takes in the end."""
+    trace: dict[str, Floats]
+    """The mean and the standard deviation of a column's imputed values, by iteration."""
+
+
+def _coded(column: Column) -> Floats:
+    """Each observed row as a predictor. The commonest level has no column."""
+    known = column.values[~column.is_missing]
+    if column.kind == "number":
+        unit = abs(known).max() or 1.0  # so that no square overflows
+        centred = column.values[:, None] / unit - (known / unit).mean()
+        return np.asarray(centred / (2 * (known / unit).std() or 1.0))
+    shares = np.bincount(known.astype(np.intp)) / len(known)
+    others = np.delete(np.arange(len(shares)), shares.argmax())
+    return np.asarray((column.values[:, None] == others) - shares[others])
+
+
+def run_chain(
+    columns: Sequence[Column], iterations: int, seed: np.random.SeedSequence
+) -> Chain:
+    rng, n_rows = np.random.default_rng(seed), len(columns[0].values)
+    ends = np.cumsum([0, *(column.width for column in columns)])
+    x, steps = np.empty((n_rows, ends[-1])), []
+    for column, first, last in zip(columns, ends, ends[1:], strict=False):
+        span, gaps = np.arange(first, last), np.flatnonzero(column.is_missing)
+        known = np.flatnonzero(~column.is_missing)
+        if column.is_predictor:
+            x[:, span] = _coded(column)
+            x[np.ix_(gaps, span)] = x[np.ix_(rng.choice(known, len(gaps)), span)]
+        if len(gaps):
+            steps.append((column, span, known, gaps))
+    found = Chain({}, {column.name: np.empty((iterations, 2)) for column, *_ in steps})
+    modes: dict[str, Floats] = {}
+    with one_blas_thread():
+        for iteration in range(iterations):
+            for column, span, known, gaps in steps:
+                others = np.delete(x, span, axis=1)
+                donors = known[_draw(column, others[known], others[gaps], modes, rng)]
+                x[np.ix_(gaps, span)] = x[np.ix_(donors, span)]
+                values = column.values[donors] + (column.kind != "number")
+                found.donors[column.name] = donors
+                found.trace[column.name][iteration] = values.mean(), values.std()
+    return found
+
+
+def _draw(
+    column: Column,
+    known: Floats,
+    unknown: Floats,
+    modes: dict[str, Floats],
+    rng: np.random.Generator,
+) -> Ints:
+    """Positions among the observed rows. `modes` keeps each model's start for the next round."""
+    values = column.values[~column.is_missing]
+    if not (np.ptp(values) and known.shape[1]):
+        return rng.choice(
+            len(values), len(unknown), p=rng.dirichlet(np.ones(len(values)))
+        )
+    if column.kind == "number":
+        return matched(known, values, unknown, rng)
+    codes = values.astype(np.intp)
+    # With two levels the models are the same, and the cumulative one is quicker.
+    is_ordered = column.kind == "ordered" or len(column.levels) == 2
+    model = by_cumulative if is_ordered else by_multinomial
+    proba, modes[column.name] = model(
+        known, codes, unknown, modes.get(column.name), rng
+    )
+    drawn = (proba.cumsum(axis=1)[:, :-1] < rng.random((len(proba), 1))).sum(axis=1)
+    return np.asarray(np.unique(codes, return_index=True)[1][drawn])

@@ -1,0 +1,163 @@
+"""Which columns are filled and which predict, and each one as numbers."""
+
+import re
+from dataclasses import dataclass
+from typing import Any, Literal
+
+import numpy as np
+import pandas as pd
+
+from ordstat.answers import warn_of_twins
+from ordstat.arrays import Bools, Floats
+from ordstat.data.columns import check_finite, is_time
+from ordstat.data.frames import column_of
+from ordstat.errors import DataError, LimitError, OptionError, listed
+from ordstat.formula.factors import levels_of
+from ordstat.formula.groups import clean_labels
+from ordstat.levels import positions_in
+from ordstat.options import as_list
+
+MAX_LEVELS, MAX_WIDTH, MAX_PARAMETERS = 50, 500, 2_000
+_FEWEST_IDENTIFIED = 20
+_NAMES_ROWS = re.compile(
+    r"(?i:(^|[_. ])(id|seqn)$|^id[_. ]|^(case|record|resp|row|subj)_?(id|names)$|^unnamed: 0$)"
+    r"|[a-z]I[Dd]$"
+)
+
+
+@dataclass(frozen=True)
+class Column:
+    name: str
+    kind: Literal["number", "ordered", "unordered"]
+    values: Floats
+    """Numbers, or the places of the levels; NaN where missing."""
+    levels: tuple[Any, ...]
+    """Those that were observed."""
+    is_filled: bool
+    is_predictor: bool
+
+    @property
+    def is_missing(self) -> Bools:
+        return np.isnan(self.values)
+
+    @property
+    def width(self) -> int:
+        """The number of columns that it gives a design."""
+        if not self.is_predictor:
+            return 0
+        return 1 if self.kind == "number" else len(self.levels) - 1
+
+
+def read_columns(
+    table: pd.DataFrame, columns: Any, predictors: Any
+) -> tuple[list[Column], dict[str, str]]:
+    """The columns that take part, and why any others were left out unasked."""
+    everything = list(map(str, table.columns))
+    to_fill, to_use = (
+        None if given is None else _named(option, given, table)
+        for option, given in (("columns", columns), ("predictors", predictors))
+    )
+    found, left_out = [], {}
+    for name in everything:
+        is_named = name in (*(to_fill or ()), *(to_use or ()))
+        is_filled, is_predictor = (
+            own is None or name in own for own in (to_fill, to_use)
+        )
+        given = column_of(table, name) if is_filled or is_predictor else None
+        if given is None or not (is_predictor or clean_labels(given).hasnans):
+            continue
+        column = clean_labels(given).rename(name)
+        if column.isna().all() and (is_filled or is_named):
+            raise DataError(
+                f"{name} has no observed value, so there is nothing to learn its values from. "
+                "Drop the column, or name the others in columns= and predictors=."
+            )
+        if (reason := _unusable(column)) and is_named:
+            raise DataError(
+                f"{name} cannot take part in the imputation, since it has {reason}. Turn it into "
+                f"numbers or into at most {MAX_LEVELS} levels, or leave it out."
+            )
+        if not (reason or is_named) and _is_identifier(column):
+            reason = "an identifier's values"
+        if reason:
+            left_out[name] = reason
+        else:
+            found.append(_as_numbers(column, is_filled, is_predictor))
+    _check_size(found)
+    return found, left_out
+
+
+def _named(option: str, given: Any, table: pd.DataFrame) -> list[str]:
+    names = as_list(given)
+    if not all(isinstance(name, str | int) for name in names):
+        raise OptionError(f"{option} must be the name of a column, or a list of names.")
+    for name in names:
+        column_of(table, name)
+    return list(map(str, names))
+
+
+def _unusable(column: "pd.Series[Any]") -> str:
+    if column.isna().all():
+        return "no values"
+    if is_time(column):
+        return "dates or times"
+    if column.dtype.kind != "f" and (count := column.nunique()) > MAX_LEVELS:
+        return f"{count:,} levels"
+    return ""
+
+
+def _is_identifier(column: "pd.Series[Any]") -> bool:
+    """By its name, or because it tells every row apart as a serial number does."""
+    known = column.dropna()
+    count, is_numeric = known.nunique(), column.dtype.kind == "f"
+    if is_numeric and (known % 1 != 0).any():
+        return False
+    if _NAMES_ROWS.search(str(column.name)) and count >= min(
+        _FEWEST_IDENTIFIED, len(known)
+    ):
+        return True
+    is_serial = not is_numeric or np.ptp(known.to_numpy()) < 1.2 * count
+    return bool(count == len(column) >= _FEWEST_IDENTIFIED and is_serial)
+
+
+def _as_numbers(
+    column: "pd.Series[Any]", is_filled: bool, is_predictor: bool
+) -> Column:
+    name = str(column.name)
+    if column.dtype.kind == "f":
+        check_finite(column)
+        return Column(name, "number", column.to_numpy(), (), is_filled, is_predictor)
+    levels = levels_of(column)
+    if isinstance(column.dtype, pd.StringDtype):
+        warn_of_twins(name, levels)
+    places = positions_in(levels, column)
+    is_ordered = getattr(column.dtype, "ordered", False)
+    return Column(
+        name,
+        "ordered" if is_ordered else "unordered",
+        np.where(places < 0, np.nan, places),
+        tuple(levels),
+        is_filled,
+        is_predictor,
+    )
+
+
+def _check_size(columns: list[Column]) -> None:
+    width = sum(column.width for column in columns)
+    remedy = "Name the analysis's columns, and those that best predict the gaps, in predictors=."
+    if width > MAX_WIDTH:
+        raise LimitError(
+            f"The predictors make {width:,} columns, counting each level; the limit is "
+            f"{MAX_WIDTH:,}. {remedy}"
+        )
+    if wide := [
+        each.name
+        for each in columns
+        if each.kind == "unordered"
+        and each.is_missing.any()
+        and (len(each.levels) - 1) * (width - each.width + 1) > MAX_PARAMETERS
+    ]:
+        raise LimitError(
+            f"Imputing {listed(wide)} takes more than {MAX_PARAMETERS:,} parameters, which is the "
+            f"limit. Merge some levels. {remedy}"
+        )

@@ -1,0 +1,146 @@
+"""Drawing one column's missing values, given the others: first parameters, then values.
+
+The predictors are centred, with a number in units of two standard deviations and a level
+as 0 or 1. Every draw is the position of an observed row, whose value is then copied.
+"""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+from numpy.random import Generator
+from scipy import linalg
+
+from ordstat.arrays import Floats, Ints
+from ordstat.formula.design import Design
+from ordstat.frame.rows import Rows
+from ordstat.frame.weights import Weights
+from ordstat.models.cumulative.objective import Objective
+from ordstat.models.family import FamilyFit
+from ordstat.models.multinomial import Multinomial
+from ordstat.models.numerics.links import LINKS
+from ordstat.models.numerics.newton import (
+    DenseInformation,
+    Position,
+    Surface,
+    first_point,
+    maximise,
+)
+from ordstat.models.parametric import LogLikelihood
+
+DONORS = 5
+_PRIOR_SD = 2.5  # of a log odds ratio, which keeps it finite under separation
+_RIDGE = 1e-5
+_CLOSE_ENOUGH = 0.01  # of a standard error
+
+
+def matched(known: Floats, y: Floats, unknown: Floats, rng: Generator) -> Ints:
+    """Predictive mean matching: each gap copies one of the rows predicted most like it."""
+    n, width = known.shape
+    centre = known.mean(axis=0)
+    x, y = known - centre, (y - y.mean()) / (np.ptp(y) or 1)
+    gram = x.T @ x
+    # With nearly as many predictors as rows, a larger ridge must leave a residual.
+    ridge = _RIDGE * n if n > 2 * width else width / 16
+    factor = linalg.cholesky(gram + ridge * np.eye(width), lower=True)
+    slopes = linalg.cho_solve((factor, True), x.T @ y)
+    fitted, df = x @ slopes, max(n - 1 - min(width, n // 2), 1)
+    sd = np.sqrt(((y - fitted) ** 2).sum() / rng.chisquare(df))
+    # A predictor that is constant in the observed rows tells nothing of the others.
+    noise = linalg.solve_triangular(factor.T, rng.normal(size=width)) * (
+        gram.diagonal() > 1e-12
+    )
+    wanted = (unknown - centre) @ (slopes + sd * noise) + sd * rng.normal() / np.sqrt(n)
+    order = np.argsort(fitted.round(12), kind="stable")
+    return np.asarray(order[_near(fitted[order].round(12), wanted, rng)])
+
+
+def _near(ordered: Floats, wanted: Floats, rng: Generator) -> Ints:
+    """One of each value's nearest neighbours, or a row that is tied with it."""
+    count = min(DONORS, len(ordered))
+    # The nearest form a window, which moves on when its far end is nearer than its start.
+    starts = np.searchsorted((ordered[:-count] + ordered[count:]) / 2, wanted)
+    chosen = ordered[starts + rng.integers(count, size=len(wanted))]
+    # Where factors alone predict, whole cells tie, and the drawn slopes change nothing.
+    # A Bayesian bootstrap of the tied rows then carries the uncertainty.
+    ends = np.append(0, rng.exponential(size=len(ordered)).cumsum())
+    low, high = (
+        ends[np.searchsorted(ordered, chosen, side)] for side in ("left", "right")
+    )
+    return np.asarray(np.searchsorted(ends[1:-1], rng.uniform(low, high), side="right"))
+
+
+@dataclass(frozen=True)
+class _WithPrior:
+    """A log-likelihood with a normal prior on its slopes."""
+
+    likelihood: Surface
+    precision: Floats
+
+    @property
+    def weights(self) -> Floats:
+        return self.likelihood.weights
+
+    def at(self, parameters: Floats) -> Position | None:
+        if (own := self.likelihood.at(parameters)) is None:
+            return None
+        pull = self.precision * parameters
+        information = DenseInformation(
+            own.information.dense() + np.diag(self.precision)
+        )
+        return Position(
+            parameters,
+            own.value - float(pull @ parameters) / 2,
+            own.gradient - pull,
+            information,
+        )
+
+
+def _drawn(
+    likelihood: Surface, is_slope: Floats, start: Floats, rng: Generator
+) -> tuple[Floats, Floats]:
+    """The posterior's mode, and a draw from its normal approximation."""
+    posterior = _WithPrior(likelihood, is_slope / _PRIOR_SD**2)
+    top = maximise(
+        posterior,
+        first_point(posterior.at(start)),
+        100,
+        stop_if_flat=False,
+        enough=_CLOSE_ENOUGH,
+    ).point
+    factor = linalg.cholesky(top.information.dense() + 1e-9 * np.eye(len(start)))
+    return top.parameters, top.parameters + linalg.solve_triangular(
+        factor, rng.normal(size=len(start))
+    )
+
+
+def by_cumulative(
+    known: Floats, ranks: Ints, unknown: Floats, start: Floats | None, rng: Generator
+) -> tuple[Floats, Floats]:
+    """The gaps' probabilities under drawn parameters, and the mode for the next start."""
+    width, link = known.shape[1], LINKS["logit"]
+    objective = Objective.sorting(
+        link, Design(known, ("",) * width), ranks, np.ones(len(ranks))
+    )
+    start = objective.start() if start is None else start
+    mode, draw = _drawn(objective, 1.0 * (np.arange(len(start)) < width), start, rng)
+    # The draws of two thresholds around a rare level may cross.
+    return link.rank_probabilities(np.sort(draw[width:]), unknown @ draw[:width]), mode
+
+
+def by_multinomial(
+    known: Floats, codes: Ints, unknown: Floats, start: Floats | None, rng: Generator
+) -> tuple[Floats, Floats]:
+    """As `by_cumulative`. The commonest level is the reference, so no rare one unsettles all."""
+    width, order = known.shape[1], np.argsort(-np.bincount(codes), kind="stable")
+    places, model = np.argsort(order), Multinomial()
+    design = Design(known, ("",) * width)
+    rows = Rows.of(design, places[codes], Weights(np.ones(len(codes))), tuple(order))
+    is_slope = np.tile(np.arange(width + 1) > 0, len(order) - 1)
+    if start is None:
+        start = np.zeros(len(is_slope))
+        start[~is_slope] = model.null_eta(rows.shares)
+    fit = FamilyFit(model, np.ones(width, dtype=bool), len(order), start)
+    mode, draw = _drawn(LogLikelihood(fit, rows), 1.0 * is_slope, start, rng)
+    return fit.with_values(draw).predict_proba(replace(design, source=unknown))[
+        :, places
+    ], mode

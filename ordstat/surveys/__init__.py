@@ -1,0 +1,1 @@
+"""Survey designs: how the rows were sampled, and so how far a weighted sum may err."""

@@ -1,0 +1,266 @@
+"""A survey's design, as read from a table, and the domain of it that is in use."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from ordstat.answers import warn_of_twins
+from ordstat.arrays import Bools, Floats, Ints
+from ordstat.data.columns import clean_column
+from ordstat.data.frames import column_of, rows_where
+from ordstat.errors import DataError, OptionError, counted, listed, shown
+from ordstat.formula.groups import clean_labels
+from ordstat.memory import check_memory
+from ordstat.surveys.replicates import Replicates, read_replicates, replicate_names
+from ordstat.surveys.stages import Stage, nested_codes, stages_of
+from ordstat.surveys.survey import Survey
+
+
+@dataclass(frozen=True)
+class SurveyDesign:
+    """It keeps every unit of the table, whichever rows are in use."""
+
+    survey: Survey
+    weights: Floats
+    """As given, for each row of the table."""
+    labels: pd.DataFrame
+    """The columns of strata and units."""
+    stages: tuple[Stage, ...]
+    replicates: Replicates | None
+    rows: Ints
+    """The rows in use, which are a domain."""
+
+    def take(self, rows: Ints | slice) -> "SurveyDesign":
+        return replace(self, rows=self.rows[rows])
+
+    @property
+    def columns(self) -> list[str]:
+        survey, further = self.survey, self.replicates.names if self.replicates else ()
+        own = survey.weights, survey.strata, *survey.stages, *survey.corrections
+        return [*filter(None, own), *further]
+
+    @cached_property
+    def units(self) -> Ints | None:
+        """For each row of the table, unless rows were sampled singly."""
+        if self.replicates and not self.survey.stages:
+            units = self.replicates.units(self.survey.rho or 0)
+            return (
+                units if 1 < len(np.unique(units[self.rows])) < len(self.rows) else None
+            )
+        return self.stages[0].units if self.survey.stages else None
+
+    @cached_property
+    def df(self) -> int:
+        """A domain counts only the units and strata that it touches."""
+        if self.replicates:
+            return self.replicates.df(self.rows)
+        units, strata = self.stages[0].touched(self.rows)
+        return len(units) - len(strata)
+
+    @property
+    def population(self) -> float:
+        return float(self.weights[self.rows].sum())
+
+    def deviations(self, weighted: Floats) -> Floats:
+        """Rows whose cross product is the covariance of the sums of these weighted values."""
+        if self.replicates:
+            changes = self.replicates.multipliers.take(self.rows, axis=1) - 1
+            return self.replicates.deviations(changes @ weighted)
+        first, *later = self.stages
+        lonely = self.survey.lonely
+        # As in R, a later stage has no grand mean to measure a lone unit from.
+        within = "remove" if lonely == "adjust" else lonely
+        return np.vstack(
+            [
+                first.deviations(self.rows, weighted, lonely),
+                *(stage.deviations(self.rows, weighted, within) for stage in later),
+            ]
+        )
+
+    def errors_of_means(self, values: Floats) -> Floats:
+        """The standard error of each column's weighted mean."""
+        weights = self.weights[self.rows] / self.population
+        residuals = values - weights @ values
+        if not self.replicates:
+            return np.asarray(
+                np.linalg.norm(self.deviations(residuals * weights[:, None]), axis=0)
+            )
+        own = self.replicates.multipliers.take(self.rows, axis=1) * weights
+        totals = own.sum(axis=1, keepdims=True)
+        shifts = own @ residuals / np.where(totals > 0, totals, 1)
+        return np.asarray(
+            np.linalg.norm(self.replicates.deviations(shifts, totals[:, 0] > 0), axis=0)
+        )
+
+    def on_rows(self, rows: Ints) -> "SurveyDesign":
+        """The design with these rows of the table in use, if it can give them a variance."""
+        found = replace(self, rows=rows)
+        for number, stage in enumerate(() if self.replicates else self.stages):
+            alone = stage.lonely(stage.touched(rows)[1])
+            if len(alone) and self.survey.lonely == "fail":
+                row = int((stage.strata[stage.units] == alone[0]).argmax())
+                raise _lonely(
+                    self.survey,
+                    _place(self.survey, self.labels, row, number),
+                    number,
+                    len(alone),
+                )
+        if found.df < 1:
+            where = (
+                "differ in no replicate"
+                if self.replicates
+                else "hold one unit in each stratum"
+            )
+            raise DataError(
+                f"The rows in use {where}, which leaves the design no degrees of freedom. "
+                "Check the columns of the design, or widen any subset."
+            )
+        return found
+
+
+def check_alone(survey: object, **others: Any) -> None:
+    """A design has its own weights and units."""
+    if not isinstance(survey, Survey):
+        raise OptionError(
+            'survey= takes a design, such as ordstat.Survey("weight", strata="region", '
+            'clusters="town").'
+        )
+    remedies = {
+        "weights": "A survey has one row for each respondent, so leave out weights=.",
+        "sampling_weights": "Name the weights in the Survey alone.",
+        "cluster": "Name the sampling units in the Survey alone, with clusters=.",
+    }
+    for option, value in others.items():
+        if value is not None:
+            raise OptionError(
+                f"{option}= cannot be combined with a survey's design. {remedies[option]}"
+            )
+
+
+def read_design(
+    survey: Survey, table: pd.DataFrame, inside: Bools | None
+) -> SurveyDesign:
+    """Rows outside the subset need no weight, but those that have one need their labels."""
+    names = dict.fromkeys(filter(None, [survey.strata, *survey.stages]))
+    labels = pd.DataFrame(
+        {name: clean_labels(column_of(table, name)).array for name in names},
+        pd.RangeIndex(len(table)),
+    )
+
+    def refuse(fault: str, mask: Bools, remedy: str, stage: int = 0) -> None:
+        if mask.any():
+            row = int(mask.argmax())
+            is_known = survey.strata and labels.iloc[row, : stage + 1].notna().all()
+            place = f", in {_place(survey, labels, row, stage)}" if is_known else ""
+            raise DataError(
+                f"{fault} in {rows_where(table.index, mask)}{place}. {remedy}"
+            )
+
+    def numbers(name: str, role: str, needed: Bools, remedy: str) -> Floats:
+        column = clean_column(column_of(table, name))
+        if column.dtype.kind not in "fb":
+            raise DataError(
+                f"The {role} {name} is not numeric. Convert it with pd.to_numeric()."
+            )
+        values = column.to_numpy(float, na_value=np.nan)
+        faults = {"missing": np.isnan(values)}
+        if role != "population":
+            faults["infinite"] = np.isinf(values)
+        if (role, survey.method) != (
+            "replicate weight",
+            "sdr",
+        ):  # as some censuses publish
+            faults["negative"] = values < 0
+        for fault, mask in faults.items():
+            refuse(f"The {role} {name} is {fault}", mask & needed, remedy)
+        return values
+
+    weights: Floats = np.ones(len(table))
+    needed = np.ones(len(table), dtype=bool) if inside is None else inside
+    if survey.weights is not None:
+        remedy = "Correct it, or set it to 0 to leave the row out."
+        weights = numbers(survey.weights, "sampling weight", needed, remedy)
+        weights = np.where(np.isfinite(weights) & (weights > 0), weights, 0)
+        if not weights[needed].any():
+            raise DataError(
+                f"The sampling weight {survey.weights} is zero in every row, so no rows are "
+                "left. Check it, and any subset."
+            )
+    for name in names:
+        role = "stratum" if name == survey.strata else "sampling unit"
+        remedy = "Fill it in, or drop rows that were not sampled."
+        refuse(
+            f"The {role} {name} is missing",
+            labels[name].isna().to_numpy() & (weights > 0),
+            remedy,
+        )
+        if labels[name].dtype.kind == "O":
+            warn_of_twins(name, labels[name].dropna().unique())
+    is_sampled = labels.notna().all(axis=1).to_numpy()
+    corrections = [
+        pd.Series(
+            numbers(name, "population", is_sampled, "Correct it, or leave out fpc=."),
+            name=name,
+        )[is_sampled]
+        for name in survey.corrections
+    ]
+    stages = _stages(survey, labels[is_sampled], corrections, is_sampled)
+    replicates, is_used = None, needed & (weights > 0)
+    if columns := replicate_names(survey, table):
+        check_memory(
+            len(table), len(columns), "The replicate weights", "Use fewer rows."
+        )
+        found = np.array(
+            [numbers(n, "replicate weight", is_used, "Correct it.") for n in columns]
+        )
+        found[:, ~is_used] = 0
+        replicates = read_replicates(survey, columns, weights * is_used, found)
+    return SurveyDesign(
+        survey, weights, labels, stages, replicates, np.flatnonzero(is_used)
+    )
+
+
+def _stages(
+    survey: Survey,
+    labels: pd.DataFrame,
+    corrections: list["pd.Series[float]"],
+    is_sampled: Bools,
+) -> tuple[Stage, ...]:
+    """From the rows that have labels. The others are never in use, so any unit will do."""
+    strata: Ints = np.zeros(len(labels), dtype=np.intp)
+    if survey.strata:
+        strata = nested_codes(strata, labels[survey.strata])
+    stages = stages_of(
+        strata,
+        [labels[name] for name in survey.stages],
+        corrections,
+        lambda row, stage: _place(survey, labels, row, stage),
+    )
+    nearest = (is_sampled.cumsum() - 1).clip(min=0)
+    return tuple(replace(stage, units=stage.units[nearest]) for stage in stages)
+
+
+def _place(survey: Survey, labels: pd.DataFrame, row: int, stage: int) -> str:
+    """The stratum from which a row's unit was drawn at a stage, counted from 0."""
+    units = [
+        f"{name} = {shown(labels[name].iloc[row])}" for name in survey.stages[:stage]
+    ]
+    parts = [f"the unit {listed(units)}"] if units else []
+    if survey.strata:
+        parts.append(
+            f"the stratum {survey.strata} = {shown(labels[survey.strata].iloc[row])}"
+        )
+    return " of ".join(parts) or "the whole sample"
+
+
+def _lonely(survey: Survey, place: str, stage: int, count: int) -> DataError:
+    unit = f"unit of {survey.stages[stage]}" if stage < len(survey.stages) else "row"
+    others = f" The same holds in {counted(count - 1, 'other')}." if count > 1 else ""
+    return DataError(
+        f"There is only one {unit} in {place}, so its variance cannot be estimated.{others} "
+        "If you dropped rows first, keep them and use subset=. Otherwise merge it with a "
+        'similar one, or choose a rule such as lonely="adjust".'
+    )

@@ -1,0 +1,142 @@
+"""Replicate weights, and the variance that follows from the replicates' estimates."""
+
+import fnmatch
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from ordstat.arrays import Bools, Floats, Ints
+from ordstat.data.frames import column_of
+from ordstat.errors import DataError, OptionError, listed, shown
+from ordstat.options import as_list
+from ordstat.surveys.survey import Survey
+
+_DEPENDENT_BELOW = 1e-10  # of the largest eigenvalue, which is R's tolerance squared
+
+
+@dataclass(frozen=True)
+class Replicates:
+    names: tuple[str, ...]
+    multipliers: Floats
+    """Of the full weights: one row a replicate, and one column a row of the table."""
+    scales: Floats
+    is_about_estimate: bool
+
+    def deviations(self, shifts: Floats, usable: Bools | None = None) -> Floats:
+        """From each replicate's estimates less the full ones. The usable stand in for all."""
+        scales = self.scales
+        if usable is not None:
+            scales = scales * usable * scales.sum() / scales[usable].sum()
+        if not self.is_about_estimate:
+            shifts = shifts - shifts[scales > 0].mean(axis=0)
+        return shifts * np.sqrt(scales)[:, None]
+
+    def df(self, rows: Ints) -> int:
+        """One less than the rank of the weights."""
+        own = self.multipliers.take(rows, axis=1)
+        sizes = np.linalg.eigvalsh(own @ own.T)
+        return int((sizes > _DEPENDENT_BELOW * sizes[-1]).sum()) - 1
+
+    def units(self, rho: float) -> Ints:
+        """Rows that the replicates always drop or shrink together are one sampling unit."""
+        patterns = np.packbits(self.multipliers < (1 + rho) / 2, axis=0)
+        keys = np.ascontiguousarray(patterns.T).view(f"V{len(patterns)}").ravel()
+        return np.unique(keys, return_inverse=True)[1]
+
+
+def replicate_names(survey: Survey, table: pd.DataFrame) -> list[str]:
+    given = survey.replicates
+    if given is None:
+        return []
+    names = as_list(given)
+    if isinstance(given, str) and given not in table:
+        own = {survey.weights, survey.strata, *survey.stages}
+        columns = (name for name in map(str, table.columns) if name not in own)
+        names = [name for name in columns if fnmatch.fnmatchcase(name, given)]
+    if len(names) < 2:
+        raise OptionError(
+            f"replicates= needs two or more columns, but {shown(as_list(given)[0])} finds "
+            f'{listed(names) or "none"}. List them, or write a pattern such as "rep*".'
+        )
+    if survey.weights in names:
+        raise OptionError(
+            f"{survey.weights} is the full weight, so it is no replicate. Leave it out of "
+            "replicates=."
+        )
+    for name in names:
+        column_of(table, name)
+    return names
+
+
+def read_replicates(
+    survey: Survey, names: list[str], weights: Floats, replicates: Floats
+) -> Replicates:
+    """`replicates` has a row for each name. It becomes the multipliers, in place."""
+    is_weighted = weights > 0
+    means = replicates.mean(axis=0)[is_weighted]
+    _check_full_weights(survey, weights[is_weighted], means)
+    # The replicates' own unit means as little as that of the weights.
+    unit = weights.sum() / means.sum()
+    replicates *= np.divide(
+        unit, weights, out=np.zeros(len(weights)), where=is_weighted
+    )
+    replicates[:, ~is_weighted] = 1
+    is_about_estimate = survey.method == "sdr" if survey.mse is None else survey.mse
+    scales = _scales(
+        survey, names, replicates[:, is_weighted] if survey.method == "jkn" else None
+    )
+    return Replicates(tuple(names), replicates, scales, is_about_estimate)
+
+
+def _check_full_weights(survey: Survey, weights: Floats, means: Floats) -> None:
+    """A row's replicates average about its own weight. Multipliers average 1."""
+    is_known = means > 0
+    logs, own = np.log(means[is_known]), np.log(weights[is_known])
+    if not is_known.any() or np.var(logs) < 0.25 * np.var(logs - own) - 1e-12:
+        raise DataError(
+            f"The replicates do not follow the weight {survey.weights}, so they seem to be "
+            f"multipliers. Multiply each by {survey.weights}, or check that they belong to it."
+        )
+
+
+def _scales(survey: Survey, names: list[str], jackknife: Floats | None) -> Floats:
+    count = len(names)
+    if isinstance(survey.scale, tuple) and (
+        len(survey.scale) != count or not any(survey.scale)
+    ):
+        raise OptionError(
+            f"The survey's scale= has {len(survey.scale)} factors for {count} replicates. "
+            "Give one positive number, or one for each replicate."
+        )
+    if survey.scale is not None:
+        return np.ones(count) * survey.scale
+    if jackknife is not None:
+        return np.array(
+            [_of_stratum(*each) for each in zip(names, jackknife, strict=True)]
+        )
+    usual = {
+        "brr": 1 / count,
+        "fay": 1 / count / (1 - (survey.rho or 0)) ** 2,
+        "jk1": (count - 1) / count,
+        "bootstrap": 1 / (count - 1),
+        "sdr": 4 / count,
+    }
+    return np.full(count, usual[str(survey.method)])
+
+
+def _of_stratum(name: str, multipliers: Floats) -> float:
+    """(n - 1) / n, where dropping one of a stratum's n units raised the rest by n / (n - 1)."""
+    kept, raised = multipliers[multipliers > 0], multipliers.max()
+    is_raised = np.isclose(kept, raised, rtol=1e-4)
+    # Rows of other strata keep their weights, which fixes the unit.
+    unit = 1.0 if is_raised.all() else kept[~is_raised].mean()
+    size = raised / max(raised - unit, 1e-12)
+    is_plain = np.allclose(kept[~is_raised], unit, rtol=1e-4) and abs(unit - 1) < 0.05
+    if not (is_plain and 1.99 < size < 1e6 and len(kept) < len(multipliers)):
+        raise OptionError(
+            f"The stratified jackknife needs each replicate's factor, and that of {name} "
+            "cannot be read from its weights. Take the factors from the survey's "
+            "documentation, and list them in the survey's scale=."
+        )
+    return float(unit / raised)

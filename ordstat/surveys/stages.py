@@ -1,0 +1,132 @@
+"""The variance of a weighted sum under stratified sampling in stages."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+
+from ordstat.arrays import Floats, Ints
+from ordstat.errors import DataError, counted, listed, shown
+
+_ALL_SAMPLED = 1 - 1e-7
+
+
+@dataclass(frozen=True)
+class Stage:
+    """Units are drawn within strata. After the first stage, a stratum is an earlier unit."""
+
+    units: Ints
+    """For each row of the table."""
+    strata: Ints
+    """For each unit."""
+    sizes: Ints
+    """The number of units sampled from each stratum."""
+    fractions: Floats
+    """The share of each stratum's units that they are."""
+    reach: Floats
+    """The chance that the earlier stages drew each stratum, as far as it is known."""
+
+    @property
+    def scales(self) -> Floats:
+        """What multiplies each stratum's sum of squares."""
+        left = np.where(self.fractions > _ALL_SAMPLED, 0, 1 - self.fractions)
+        return np.asarray(self.reach * left * self.sizes / (self.sizes - 1).clip(min=1))
+
+    def touched(self, rows: Ints) -> tuple[Ints, Ints]:
+        """The units and the strata that hold these rows."""
+        units = np.flatnonzero(np.bincount(self.units[rows]))
+        return units, np.flatnonzero(np.bincount(self.strata[units]))
+
+    def lonely(self, strata: Ints) -> Ints:
+        """Those among them whose variance matters, but cannot be estimated from one unit."""
+        return strata.compress(((self.sizes == 1) & (self.scales > 0))[strata])
+
+    def deviations(self, rows: Ints, values: Floats, lonely: str) -> Floats:
+        """Rows whose cross product is this stage's part of the variance of the values' sum."""
+        units, strata = self.touched(rows)
+        sums = _sums(values, self.units[rows], len(self.strata))[units]
+        home, alone = self.strata[units], self.lonely(strata)
+        means = _sums(sums, home, len(self.sizes)) / self.sizes[:, None]
+        scales = self.scales
+        if lonely == "adjust":
+            means[alone] = sums.sum(axis=0) / self.sizes[strata].sum()
+        elif lonely == "average":
+            scales = scales * len(strata) / max(len(strata) - len(alone), 1)
+        # A unit without rows in the domain has a sum of zero, and still counts.
+        empty = self.sizes - np.bincount(home, minlength=len(self.sizes))
+        partial = strata[empty[strata] > 0]
+        return np.vstack(
+            [
+                (sums - means[home]) * np.sqrt(scales[home, None]),
+                means[partial] * np.sqrt(scales * empty)[partial, None],
+            ]
+        )
+
+
+def _sums(values: Floats, codes: Ints, count: int) -> Floats:
+    cells = np.ones(len(codes)), codes, np.arange(len(codes) + 1)
+    return np.asarray(sparse.csc_array(cells, (count, len(codes))) @ values)
+
+
+def nested_codes(outer: Ints, labels: "pd.Series[Any]") -> Ints:
+    """Codes from 0, in which a label means another unit in each of the `outer` groups."""
+    inner, distinct = pd.factorize(labels)
+    return pd.factorize(outer * (len(distinct) + 1) + inner)[0]
+
+
+def stages_of(
+    strata: Ints,
+    clusters: list["pd.Series[Any]"],
+    corrections: list["pd.Series[float]"],
+    place: Callable[[int, int], str],
+) -> Iterator[Stage]:
+    """The stages that add variance. `place` names where a row stands at a stage."""
+    reach = np.ones(strata.max() + 1)
+    for number in range(
+        min(len(corrections) + 1, max(len(clusters), len(corrections), 1))
+    ):
+        units: Ints = np.arange(len(strata))
+        if number < len(clusters):
+            units = nested_codes(strata, clusters[number])
+        homes = np.zeros(units.max() + 1, dtype=np.intp)
+        homes[units] = strata
+        sizes = np.bincount(homes)
+        fractions: Floats = np.zeros(len(sizes))
+        if number < len(corrections):
+            fractions = _fractions(
+                corrections[number],
+                strata,
+                sizes,
+                lambda row, n=number: place(row, n),  # type: ignore[misc]
+            )
+        yield Stage(units, homes, sizes, fractions, reach)
+        strata, reach = units, (reach * fractions)[homes]
+
+
+def _fractions(
+    column: "pd.Series[float]", strata: Ints, sizes: Ints, place: Callable[[int], str]
+) -> Floats:
+    """As in R, a column with no value above 1 holds the fractions themselves."""
+    values, own = column.to_numpy(), np.zeros(len(sizes))
+    own[strata] = values
+    if (is_odd := ~np.isclose(values, own[strata], rtol=1e-9, atol=0)).any():
+        row = int(is_odd.argmax())
+        both = listed(map(shown, sorted([values[row], own[strata[row]]])))
+        raise DataError(
+            f"The population {column.name} varies within {place(row)}, where it is both "
+            f"{both}. It must be the number of units there. Check it, and the order of the "
+            "stages in fpc=."
+        )
+    if own.max() <= 1:
+        return own
+    if (is_short := (own < sizes)[strata]).any():
+        row = int(is_short.argmax())
+        raise DataError(
+            f"The population {column.name} is {shown(values[row])} in {place(row)}, which is "
+            f"smaller than its sample of {counted(sizes[strata[row]], 'unit')}. It must count "
+            "the units that could have been drawn there. Correct it, or leave out fpc=."
+        )
+    return sizes / own

@@ -1,0 +1,185 @@
+"""The user's description of a survey's design."""
+
+from collections.abc import Sequence
+from dataclasses import KW_ONLY, dataclass, fields
+from typing import Any, Literal
+
+import numpy as np
+
+from ordstat.errors import OptionError, listed, shown
+from ordstat.options import as_list, check_choice, check_number, checked_init
+
+LONELY = ("fail", "certainty", "remove", "adjust", "average")
+METHODS = ("brr", "fay", "jk1", "jkn", "bootstrap", "sdr")
+
+
+@checked_init
+@dataclass(frozen=True, repr=False)
+class Survey:
+    """How a survey's rows were sampled. Pass it to `fit` or `describe` as ``survey=``.
+
+    It names columns, so one design serves any table that has them.
+
+    Parameters
+    ----------
+    weights : str or None
+        The column of sampling weights, on any scale. None gives every row the same.
+    strata : str, optional
+        The column of strata, within which the first stage's units were drawn.
+    clusters : str or list of str, optional
+        The column of sampling units, or one column for each stage from the first.
+        Labels may repeat across strata and across the units of an earlier stage.
+        Without it, rows were sampled singly.
+    fpc : str or list of str, optional
+        For each stage, a column with the number of units in the population that they
+        were drawn from, or with the fraction that was sampled. A stage without one
+        counts as drawn with replacement, and the stages after it then add nothing.
+    lonely : {"fail", "certainty", "remove", "adjust", "average"}
+        What to do with a stratum that has one unit. "certainty" and "remove" give it no
+        variance at that stage, "adjust" measures the unit from the mean of all units,
+        and "average" gives it the other strata's average variance.
+    replicates : list of str, or str, optional
+        The columns of replicate weights, or a pattern such as ``"rep*"``. Each holds
+        full weights, not multipliers. The model is fitted again with each.
+    method : {"brr", "fay", "jk1", "jkn", "bootstrap", "sdr"}, optional
+        How the replicates were made: by balanced repeated replication, Fay's method, the
+        jackknife without or with strata, the bootstrap, or successive differences.
+    rho : float, optional
+        Fay's coefficient: what is left of a weight in the half that is shrunk.
+    scale : float or list of float, optional
+        What multiplies each replicate's squared deviation, in place of the method's
+        usual factor. It is R's ``scale * rscales``.
+    mse : bool, optional
+        Whether replicates are measured from the full estimate, and not from their own
+        mean. By default only successive differences are.
+    df : float, optional
+        The degrees of freedom of every test. By default they are the design's, less
+        one for each slope, as in R.
+
+    Examples
+    --------
+    >>> import ordstat
+    >>> ordstat.Survey("weight", strata="region", clusters=["town", "household"])
+    Survey("weight", strata="region", clusters=["town", "household"])
+    """
+
+    weights: str | None
+    _: KW_ONLY
+    strata: str | None = None
+    clusters: str | Sequence[str] | None = None
+    fpc: str | Sequence[str] | None = None
+    lonely: Literal["fail", "certainty", "remove", "adjust", "average"] = "fail"
+    replicates: str | Sequence[str] | None = None
+    method: Literal["brr", "fay", "jk1", "jkn", "bootstrap", "sdr"] | None = None
+    rho: float | None = None
+    scale: float | Sequence[float] | None = None
+    mse: bool | None = None
+    df: float | None = None
+
+    def __post_init__(self) -> None:
+        for option in ("weights", "strata"):
+            if not isinstance(getattr(self, option), str | None):
+                raise _not_a_name(option, "one column")
+        for option in ("clusters", "fpc", "replicates"):
+            object.__setattr__(self, option, _names(option, getattr(self, option)))
+        if np.ndim(self.scale):  # type: ignore[arg-type]
+            object.__setattr__(self, "scale", tuple(as_list(self.scale)))
+        check_choice("lonely", self.lonely, LONELY)
+        if self.df is not None:
+            check_number("df", self.df, least=1)
+        if self.weights is None and (self.fpc or self.replicates):
+            raise OptionError(
+                "A design with fpc= or replicates= needs its column of sampling weights. "
+                "Name it."
+            )
+        if self.replicates:
+            self._check_replicates()
+        else:
+            self._check_stages()
+
+    def __repr__(self) -> str:
+        def typed(value: Any) -> str:
+            if isinstance(value, tuple):
+                return f"[{', '.join(map(shown, value))}]"
+            return shown(value)
+
+        options = (
+            f"{each.name}={typed(getattr(self, each.name))}"
+            for each in fields(self)[1:]
+            if getattr(self, each.name) != each.default
+        )
+        return f"Survey({', '.join([shown(self.weights), *options])})"
+
+    @property
+    def stages(self) -> list[str]:
+        return as_list(self.clusters or ())
+
+    @property
+    def corrections(self) -> list[str]:
+        return as_list(self.fpc or ())
+
+    @property
+    def unit_columns(self) -> list[str]:
+        """Those whose labels together name a unit of the first stage."""
+        return list(filter(None, [self.strata, self.stages[0]])) if self.stages else []
+
+    def _check_stages(self) -> None:
+        for option in ("method", "rho", "scale", "mse"):
+            if getattr(self, option) is not None:
+                raise OptionError(
+                    f"The survey's {option}= is for replicate weights. Name their columns "
+                    "with replicates=, or leave it out."
+                )
+        if len(self.corrections) > len(self.stages) + 1:
+            raise OptionError(
+                f"fpc= names {len(self.corrections)} columns, which is more than the design "
+                "has stages. Name each stage's units in clusters=."
+            )
+
+    def _check_replicates(self) -> None:
+        if self.method is None:
+            raise OptionError(
+                "Replicate weights need the method that made them, which the survey's "
+                f"documentation states. Add method= with {listed(map(shown, METHODS), last='or')}."
+            )
+        check_choice("method", self.method, METHODS)
+        if self.fpc or self.lonely != "fail":
+            raise OptionError(
+                f"Replicate weights already hold the whole design, so "
+                f"{'fpc' if self.fpc else 'lonely'}= would have no effect. Leave it out."
+            )
+        if self.method == "fay" and self.rho is None:
+            raise OptionError(
+                "Fay's method needs its coefficient, which the survey's documentation "
+                "states. Add it, as in rho=0.5."
+            )
+        if self.rho is not None:
+            check_number("rho", self.rho, least=0, below=1)
+            if self.method != "fay":
+                raise OptionError('rho= is for method="fay". Leave it out.')
+        for value in self.scale if isinstance(self.scale, tuple) else ():
+            check_number("The survey's scale", value, least=0)
+        if not isinstance(self.scale, tuple | None):
+            check_number("The survey's scale", self.scale, above=0)
+        if not isinstance(self.mse, bool | None):
+            raise OptionError(f"mse must be True or False, not {shown(self.mse)}.")
+
+
+def _names(option: str, given: Any) -> str | tuple[str, ...] | None:
+    if isinstance(given, str | None):
+        return given
+    names = tuple(as_list(given))
+    is_values = hasattr(given, "dtype") and len(set(map(str, names))) < len(names)
+    if is_values or not all(isinstance(name, str) for name in names):
+        raise _not_a_name(option, "a column, or a list of them")
+    if not names or len(set(names)) < len(names):
+        fault = "names a column twice" if names else "is an empty list"
+        raise OptionError(f"The survey's {option}= {fault}. Check the names.")
+    return names
+
+
+def _not_a_name(option: str, wanted: str) -> OptionError:
+    return OptionError(
+        f"The survey's {option}= must name {wanted}. If the values are not in the table, "
+        "add them with data.assign(...)."
+    )

@@ -1,0 +1,101 @@
+"""Tests of estimates that were pooled over imputations by Rubin's rules."""
+
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+import numpy as np
+from scipy import special
+
+from ordstat.arrays import Floats
+
+if TYPE_CHECKING:
+    from ordstat.variance.variance import Variance
+
+
+@dataclass(frozen=True)
+class Rubin:
+    """Contrasts come with their spreads, as `Covariance.along` gives them.
+
+    The last `m` entries of a spread lie between the imputations, and the rest within.
+    """
+
+    m: int
+    complete_df: float
+    size: int
+    """The number of parameters, with any unlisted ones."""
+    members: "tuple[Variance, ...]" = ()
+    """Each table's own, if its tests need more than a covariance."""
+
+    def single(
+        self, gradient: Floats, spreads: Floats, is_curved: bool = False
+    ) -> tuple[Floats, Floats, Floats]:
+        """For t tests: the errors, Barnard and Rubin's df, and the missing information."""
+        within, between = ((part**2).sum(axis=1) for part in self._parts(spreads))
+        complete = np.full(len(within), self.complete_df or np.nan)
+        if self.members and self.members[0].df is None:
+            own = [m.tested(gradient[:, : self.size], is_curved) for m in self.members]
+            within = np.mean([errors**2 for errors, _ in own], axis=0)
+            known = [complete if df is None else df for _, df in own]
+            complete = np.mean(known, axis=0).clip(max=1e12)
+        total = within + between
+        share = np.divide(between, total, out=0 * total, where=total > 0).clip(
+            max=1 - 1e-12
+        )
+        observed = (1 - share) * complete * (complete + 1) / (complete + 3)
+        df = 1 / (share**2 / (self.m - 1) + 1 / observed)
+        return np.sqrt(total), df, share + (1 - share) * 2 / (df + 3)
+
+    def joint(
+        self, estimates: Floats, rows: Floats, spreads: Floats
+    ) -> tuple[float, float, str]:
+        """The F of Li, Raghunathan and Rubin's D1, its denominator df, and why it is missing."""
+        q, (within, between) = len(estimates), self._parts(spreads)
+        if q == 1:
+            errors, df, _ = self.single(rows, spreads)
+            return float(estimates[0] / errors[0]) ** 2, float(df[0]), ""
+        lengths = np.linalg.norm(within, axis=1).clip(min=1e-300)
+        left, sizes, _ = np.linalg.svd(within / lengths[:, None], full_matrices=False)
+        if (sizes > 1e-11).sum() < q:
+            return np.nan, np.nan, "its covariance is singular"
+        whitening = (left / sizes).T / lengths
+        increase = float(((whitening @ between) ** 2).sum()) / q
+        deflated = estimates / np.sqrt(1 + increase)
+        if not self.members:
+            wald = float(((whitening @ deflated) ** 2).sum())
+            return wald / q, _reiter_df(q, self.m, increase, self.complete_df), ""
+        # Each table's own test allows for its few units. Its p-value gives the chi-square
+        # that a large sample would have had.
+        tests = [member.joint(deflated, rows) for member in self.members]
+        p_values = np.array([test.p_value for test in tests]).clip(min=1e-300)
+        caveat = next((test.caveat for test in tests if test.caveat), "")
+        wald = float(special.chdtri(q, p_values).mean())
+        return wald / q, _large_sample_df(q, self.m, increase), caveat
+
+    def _parts(self, spreads: Floats) -> tuple[Floats, Floats]:
+        return spreads[:, : -self.m], spreads[:, -self.m :]
+
+
+def _large_sample_df(q: int, m: int, increase: float) -> float:
+    """Li, Raghunathan and Rubin's (1991)."""
+    t, inverse = q * (m - 1), 1 / max(increase, 1e-6)
+    if t > 4:
+        return 4 + (t - 4) * (1 + (1 - 2 / t) * inverse) ** 2
+    return t * (1 + 1 / q) * (1 + inverse) ** 2 / 2
+
+
+def _reiter_df(q: int, m: int, increase: float, complete: float) -> float:
+    """Reiter's (2007), where it is defined. Elsewhere it is Barnard and Rubin's bound."""
+    t, observed = q * (m - 1), complete * (complete + 1) / (complete + 3)
+    a = increase * t / max(t - 2, 1)
+    near, far = observed - 2 * (1 + a), observed - 4 * (1 + a)
+    if t <= 4 or far <= 0:
+        return 1 / (1 / _large_sample_df(q, m, increase) + (1 + increase) / observed)
+    terms = (
+        near / ((1 + a) ** 2 * far)
+        + 8 * near / ((1 + a) * far**2)
+        + 4 / ((1 + a) * far)
+        + 4 / (far * near)
+        + 16 * near / far**3
+        + 8 / far**2
+    )
+    return 4 + 1 / (1 / far + a**2 * terms / (t - 4))
