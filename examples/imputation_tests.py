@@ -45,7 +45,7 @@ def samples(seed, n=500):
     return full, holed
 
 
-def trial(seed, m=10):
+def trial(seed, m=5):
     full, holed = samples(seed)
     with warnings.catch_warnings(action="ignore"):
         fit = ordstat.fit(FORMULA, ordstat.impute(holed, m, seed=seed))
@@ -66,7 +66,7 @@ def trial(seed, m=10):
     )
 
 
-def by_mice(seeds, m=10):
+def by_mice(seeds, m=5):
     with tempfile.TemporaryDirectory() as folder:
         given, result = Path(folder) / "given.csv", Path(folder) / "result.csv"
         pd.concat([samples(seed)[1].assign(seed=seed) for seed in seeds]).to_csv(
@@ -92,7 +92,7 @@ def judged(found):
     )
 
 
-def study(trials, first_seed=0, jobs=None, m=10):
+def study(trials, first_seed=0, jobs=None, m=5):
     seeds = range(first_seed, first_seed + trials)
     return pd.concat(Parallel(jobs)(delayed(trial)(seed, m) for seed in seeds))
 

@@ -99,28 +99,28 @@ def in_r(name, data):
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder) / "data"
         data.to_numpy(float).T.tofile(path)
-        command = [
-            "Rscript",
-            Path(__file__).with_suffix(".R"),
-            name,
-            path,
-            len(data),
-            RUNS,
-        ]
-        one_thread = os.environ | {"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"}
-        return json.loads(
-            subprocess.check_output(list(map(str, command)), env=one_thread)
-        )
+        return run_r(Path(__file__).with_suffix(".R"), name, path, len(data), RUNS)
 
 
-def is_installed(name):
-    if name not in ("clm", "orm"):
-        return name != "POM" or find_spec("skordinal")
-    check = ["Rscript", "-e", f"library({'ordinal' if name == 'clm' else 'rms'})"]
+def run_r(script, *arguments):
+    """What the script prints, as JSON, when it runs on one thread."""
+    one_thread = os.environ | {"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"}
+    command = ["Rscript", *map(str, (script, *arguments))]
+    return json.loads(subprocess.check_output(command, env=one_thread))
+
+
+def has_r_package(name):
+    check = ["Rscript", "-e", f"library({name})"]
     return (
         shutil.which("Rscript")
         and not subprocess.run(check, capture_output=True).returncode
     )
+
+
+def is_installed(name):
+    if name in ("clm", "orm"):
+        return has_r_package("ordinal" if name == "clm" else "rms")
+    return name != "POM" or find_spec("skordinal")
 
 
 def fits(size, peers):

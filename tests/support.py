@@ -13,6 +13,7 @@ import pytest
 import ordstat
 
 HERE = Path(__file__).parent
+SHARED = HERE.parents[1] / "shared"
 SLOPES = np.array([1.0, -0.7, 0.5])
 LINKS = ["logit", "probit", "cloglog", "loglog", "cauchit"]
 MORD = [
@@ -26,6 +27,25 @@ MORD = [
 
 def reference(name):
     return json.loads((HERE / "reference" / f"{name}.json").read_text())
+
+
+def shared_reference(name):
+    """A file of R's that may not be copied here, skipping the test if it is absent."""
+    if not (path := SHARED / "reference" / name).exists():
+        pytest.skip(f"{name} is not beside the checkout")
+    return pd.read_csv(path) if name.endswith(".csv") else json.loads(path.read_text())
+
+
+def surveyed():
+    """A simulated sample in three stages, with twelve replicates. Its labels repeat."""
+    return pd.read_csv(HERE / "reference" / "surveyed.csv")
+
+
+def with_gaps(frame, *names, share=0.25, seed=0):
+    rng = np.random.default_rng(seed)
+    return frame.assign(
+        **{n: frame[n].mask(rng.random(len(frame)) < share) for n in names}
+    )
 
 
 def proportional_odds(n=300, ranks=4, seed=0):

@@ -14,6 +14,8 @@ def load_example(name: str) -> pd.DataFrame:
     ranks = frame[response]
     if ranks.dtype.kind == "i":
         ranks = ranks.map(dict(enumerate(labels, start=ranks.min())))
+    elif name == "ces":  # R has only the first words, which look as if they were sorted
+        ranks = ranks.map(dict(zip(["not", "notvery", "somewhat", "very"], labels, strict=True)))
     frame[response] = pd.Categorical(ranks, labels, ordered=True)
     for factor in _FACTORS.get(name, "").split():
         frame[factor] = pd.Categorical(frame[factor], _LEVELS.get(factor))
@@ -118,7 +120,7 @@ EXAMPLES: dict[str, tuple[str, str, list[Any], str]] = {
     "ces": (
         "carData::CES11",
         "importance",
-        ["not", "notvery", "somewhat", "very"],
+        ["Not important", "Not very important", "Somewhat important", "Very important"],
         "2011 Canadian National Election Study: Fournier, Cutler, Soroka and Stolle, as in R's "
         "carData (Fox, Weisberg and Price). From Rdatasets.",
     ),

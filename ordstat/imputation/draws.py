@@ -28,7 +28,8 @@ from ordstat.models.numerics.newton import (
 from ordstat.models.parametric import LogLikelihood
 
 DONORS = 5
-_PRIOR_SD = 2.5  # of a log odds ratio, which keeps it finite under separation
+# A t prior keeps a log odds ratio finite under separation, and hardly shrinks a strong one.
+_PRIOR_SCALE, _PRIOR_DF = 2.5, 3
 _RIDGE = 1e-5
 _CLOSE_ENOUGH = 0.01  # of a standard error
 
@@ -71,10 +72,10 @@ def _near(ordered: Floats, wanted: Floats, rng: Generator) -> Ints:
 
 @dataclass(frozen=True)
 class _WithPrior:
-    """A log-likelihood with a normal prior on its slopes."""
+    """A log-likelihood with a t prior on its slopes."""
 
     likelihood: Surface
-    precision: Floats
+    is_slope: Floats
 
     @property
     def weights(self) -> Floats:
@@ -83,15 +84,14 @@ class _WithPrior:
     def at(self, parameters: Floats) -> Position | None:
         if (own := self.likelihood.at(parameters)) is None:
             return None
-        pull = self.precision * parameters
-        information = DenseInformation(
-            own.information.dense() + np.diag(self.precision)
-        )
+        spread = _PRIOR_DF * _PRIOR_SCALE**2 + parameters**2
+        # The prior is not log-concave, so the curvature is that of the normal that touches it.
+        precision = self.is_slope * (_PRIOR_DF + 1) / spread
         return Position(
             parameters,
-            own.value - float(pull @ parameters) / 2,
-            own.gradient - pull,
-            information,
+            own.value - (_PRIOR_DF + 1) / 2 * float(self.is_slope @ np.log(spread)),
+            own.gradient - precision * parameters,
+            DenseInformation(own.information.dense() + np.diag(precision)),
         )
 
 
@@ -99,7 +99,7 @@ def _drawn(
     likelihood: Surface, is_slope: Floats, start: Floats, rng: Generator
 ) -> tuple[Floats, Floats]:
     """The posterior's mode, and a draw from its normal approximation."""
-    posterior = _WithPrior(likelihood, is_slope / _PRIOR_SD**2)
+    posterior = _WithPrior(likelihood, is_slope)
     top = maximise(
         posterior,
         first_point(posterior.at(start)),

@@ -19,7 +19,7 @@ from ordstat.plots.style import (
     series_style,
 )
 
-_POINTS_A_CURVE = 200
+_POINTS_A_CURVE, _MOST_BARS = 200, 7
 
 
 class Distributions(NamedTuple):
@@ -55,6 +55,7 @@ def plot_chains(traces: Sequence[tuple[str, Floats]], ax: Any) -> Any:
 def plot_imputed(columns: Sequence[Distributions], ax: Any) -> Any:
     axes = panels(ax, len(columns), 1.6)
     for place, (own, column) in enumerate(zip(axes, columns, strict=True)):
+        column = _as_levels_if_few(column)
         (_shares if column.levels else _cumulative)(own, column)
         own.set_title(literal(column.name, 22), size=FONT_SIZE)
         if not place:
@@ -62,6 +63,14 @@ def plot_imputed(columns: Sequence[Distributions], ax: Any) -> Any:
             own.plot([], [], color=ORANGE, linewidth=0.6, label="Each imputation")
     legend_below(axes[0], whole_figure=ax is None)
     return axes
+
+
+def _as_levels_if_few(column: Distributions) -> Distributions:
+    values, observed = np.unique(column.observed, return_inverse=True)
+    if column.levels or len(values) > _MOST_BARS:
+        return column
+    levels, imputed = [f"{v:g}" for v in values], np.searchsorted(values, column.imputed)
+    return Distributions(column.name, levels, observed * 1.0, imputed * 1.0)
 
 
 def _cumulative(ax: Axes, column: Distributions) -> None:

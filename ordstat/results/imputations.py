@@ -268,7 +268,8 @@ class Imputations(Sequence[pd.DataFrame]):
         Returns
         -------
         array of Axes
-            A panel for each column: cumulative distributions of numbers, or shares of levels.
+            A panel for each column: shares of levels or of up to seven values, and otherwise
+            cumulative distributions.
 
         Examples
         --------

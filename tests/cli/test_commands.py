@@ -13,7 +13,7 @@ import pytest
 
 import ordstat
 from ordstat.cli.commands import main
-from tests.support import HERE, grouped, proportional_odds
+from tests.support import HERE, grouped, proportional_odds, surveyed, with_gaps
 
 RANKS = ["None", "Mild", "Severe"]
 FIT = 'fit "pain ~ x + g" survey.csv --levels None,Mild,Severe'
@@ -339,3 +339,49 @@ def test_the_regression_table_takes_a_layout(run):
     assert run(f"{FIT} --table t.md --layout inline --label x=Dose")[0] == 0
     wanted = ordstat.table(fitted_here(), layout="inline", labels={"x": "Dose"})
     assert Path("t.md").read_text(encoding="utf-8") == wanted.to_markdown()
+
+
+def test_flags_describe_a_survey(run):
+    data = surveyed()
+    data.to_csv("sample.csv", index=False)
+    flags = "sample.csv --sampling-weights w --strata region --cluster town,home --fpc towns,homes"
+    code = run(f'fit "y ~ x" {flags}')[0]
+    assert 'region = "isle"' in code
+    assert '--lonely "adjust"' in code
+    stages = {
+        "clusters": ["town", "home"],
+        "fpc": ["towns", "homes"],
+        "lonely": "adjust",
+    }
+    survey = ordstat.Survey("w", strata="region", **stages)
+    fit, flags = (
+        ordstat.fit("y ~ x + g", data, survey=survey),
+        f"{flags} --lonely adjust",
+    )
+    assert run(f'fit "y ~ x + g" {flags}')[1] == f"{fit.summary()}\n"
+    assert run(f'contrasts "y ~ x + g" {flags} g')[1] == f"{fit.contrasts('g')}\n"
+    described = ordstat.describe(data, variables="g", survey=survey)
+    assert run(f"describe {flags} --variables g")[1] == f"{described}\n"
+    scores = json.loads(run(f'evaluate "y ~ x + g" {flags} --json')[1])["score"]
+    assert scores["f1"] == pytest.approx(ordstat.evaluate(fit).score.f1)
+    replicated = 'fit "y ~ x" sample.csv --sampling-weights w --replicates "rep*"'
+    assert "Add --replicate-method" in run(replicated)[0]
+    assert "--rho 0.5" in run(f"{replicated} --replicate-method fay")[0]
+    assert "rho = 0.3" in run(f"{replicated} --replicate-method fay --rho 0.3")[1]
+
+
+def test_a_flag_imputes_and_pools(run):
+    data = with_gaps(proportional_odds(120, 3), "x", "g")
+    data.assign(empty=np.nan).to_csv("gaps.csv", index=False)
+    assert "--impute 20" in run('fit "y ~ x + g" gaps.csv')[1]
+    for flags, chosen in (("", None), ("--impute-from z", ["y", "x", "g", "z"])):
+        code, out, _ = run(
+            f'fit "y ~ x + g" gaps.csv --impute 2 --json --save m {flags}'
+        )
+        fit = ordstat.fit("y ~ x + g", ordstat.impute(data, 2, predictors=chosen))
+        assert code == 0
+        assert [row["fmi"] for row in json.loads(out)["tidy"]] == pytest.approx(
+            list(fit.tidy().fmi)
+        )
+    assert run("predict m new.csv")[0] == 0
+    assert "leak into training" in run('evaluate "y ~ x" gaps.csv --impute 2')[0]

@@ -13,7 +13,7 @@ import ordstat
 from ordstat.models import Cumulative
 from ordstat.models.registry import MODELS
 from ordstat.storage.archive import FORMAT
-from tests.support import HERE, proportional_odds
+from tests.support import HERE, proportional_odds, with_gaps
 
 RANKS = ["none", "mild", "severe"]
 
@@ -27,7 +27,8 @@ def rows(n, seed):
 def fits():
     data, knots = rows(70, 0), [-0.5, 0.5]  # noqa: F841 (a formula names it)
     found = {name: ordstat.fit("y ~ x + g", data, name) for name in MODELS}
-    plain = found["logit"]
+    plain, holed = found["logit"], with_gaps(data, "x")
+    completed = ordstat.impute(holed, 3, predictors=["x", "g", "y"])
     return found | {
         "splines": plain.update(
             "y ~ ns(x, 2) + bs(z, knots=knots, degree=1) + poly(u, 2)"
@@ -55,6 +56,9 @@ def fits():
         "quadrature": plain.update(
             "y ~ x + (1 | subject)", model=Cumulative(quadrature=5)
         ),
+        "survey": plain.update(survey=ordstat.Survey("n", clusters="subject")),
+        "pooled": plain.update(data=completed),
+        "pooled_mixed": plain.update("y ~ x + (1 | subject)", data=completed),
         "with_rows": plain,
         "missing_values": plain.update(
             'y ~ pmax(ifelse(z > 0, x, NA), 0, na.rm=TRUE) + addNA(factor(g, exclude="c"))'

@@ -189,7 +189,7 @@ def coefficient_tables(fitted: FittedModel, variance: Variance) -> Iterator[Tabl
             )
         untested = ("z", "p", interval_heading(0.05)) if variance.is_withheld else ()
         # These make room for the further columns. `tidy` has them all.
-        spare = ("t", "df") if variance.rubin else ("df",) * (variance.df is not None)
+        spare = ("t", "df") if diagnostics else ()
         kept = [name not in (*untested, *spare) for name in header]
         body = tuple(tuple(compress(row, kept)) for row in rows)
         return Table(tuple(compress(header, kept)), body, notes=tuple(notes))

@@ -1,0 +1,281 @@
+import pickle
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import ordstat
+from ordstat.errors import DataError, DataWarning, UnsupportedError
+from tests.support import (
+    KINDS_OF_FIT,
+    flat,
+    grouped,
+    reference,
+    said,
+    shared_reference,
+    two_arms,
+    with_gaps,
+)
+
+FORMULA = "y ~ arm + x + g"
+SURVEY = ordstat.Survey("w", clusters="site")
+KINDS = {k: v for k, v in KINDS_OF_FIT.items() if k not in ("subset", "mord")}
+KINDS |= {
+    "plain": {},
+    "survey": {"survey": SURVEY},
+    "domain": {"survey": SURVEY, "subset": "n > 1"},
+}
+
+
+@pytest.fixture(scope="module")
+def completed():
+    return ordstat.impute(with_gaps(two_arms(), "x", "g"), 3, iterations=2)
+
+
+def fits_of(tables, **options):
+    return [ordstat.fit(**{"formula": FORMULA, "data": t} | options) for t in tables]
+
+
+def rubin(frames):
+    estimates, errors = (
+        np.array([f[n] for f in frames]) for n in ("estimate", "std_error")
+    )
+    between = (1 + 1 / len(frames)) * estimates.var(axis=0, ddof=1)
+    return estimates.mean(axis=0), np.sqrt((errors**2).mean(axis=0) + between)
+
+
+def test_pooling_agrees_with_mice():
+    case, rows = reference("mi"), shared_reference("mi_long.csv")
+    tables = [table.set_index("id") for number, table in rows.groupby("imp") if number]
+    fit = ordstat.pool(fits_of(tables, formula=case["formula"]))
+    tidy = fit.tidy().set_index("term")
+    names = {
+        "estimate": "params",
+        "std_error": "se",
+        "df": "df_barnard_rubin",
+        "p_value": "p",
+    }
+    for ours in (*names, "fmi", "conf_low", "conf_high"):
+        assert tidy[ours].to_dict() == pytest.approx(
+            case[names.get(ours, ours)], rel=1e-8
+        )
+    for test in case["D1"]:
+        found = (
+            fit.anova(fit.update(f". ~ . - {' - '.join(test['terms'])}"))
+            .to_frame()
+            .iloc[1]
+        )
+        assert found.f_value == pytest.approx(test["mice_D1"]["F.value"], rel=1e-8)
+        wanted = (
+            test["mice_D1"]["P(>F)"] if found.df > 1 else case["p"]["hepato[T.yes]"]
+        )
+        assert found.p_value == pytest.approx(wanted, rel=1e-8)
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_every_kind_of_fit_follows_rubins_rules_and_is_saved(completed, kind, tmp_path):
+    fits = fits_of(completed, **KINDS[kind])
+    pooled = ordstat.pool(fits)
+    for result, within in (
+        (lambda fit: fit.tidy(), 1e-9),
+        (lambda fit: fit.contrasts("g").to_frame(), 1e-9),
+        (lambda fit: fit.margins("arm", outcome="mean").to_frame(), 0.02),
+        (lambda fit: fit.average_probabilities().to_frame(), 0.02),
+        (lambda fit: fit.probabilities(completed[0][:2]), 0.06),
+    ):
+        found, (estimates, errors) = result(pooled), rubin(list(map(result, fits)))
+        assert found.estimate.tolist() == pytest.approx(estimates, rel=within)
+        assert found.std_error.tolist() == pytest.approx(errors, rel=within)
+        assert found.conf_low.notna().all()
+    assert pooled.nobs == fits[0].nobs
+    assert pooled.tidy().fmi.between(0, 1).all()
+    pooled.save(path := tmp_path / "model")
+    for other in (ordstat.load(path), pickle.loads(pickle.dumps(pooled))):
+        pd.testing.assert_frame_equal(other.tidy(), pooled.tidy())
+        pd.testing.assert_frame_equal(
+            other.predict(completed[0]), pooled.predict(completed[0])
+        )
+        assert "Rubin" in flat(ordstat.table(other, layout="inline"))
+
+
+@pytest.mark.parametrize("kind", ["plain", "clustered", "survey", "mixed"])
+def test_tables_that_agree_keep_the_single_fits_allowance_for_few_units(kind):
+    single = fits_of([two_arms()], **KINDS[kind])[0]
+    pooled = ordstat.pool([single, single])
+    ours, theirs = pooled.tidy(), single.tidy()
+    assert ours.statistic.tolist() == pytest.approx(theirs.statistic.tolist())
+    df = theirs.get("df", np.full(len(theirs), 240 - 7))
+    assert ours.df.tolist() == pytest.approx(list(df * (df + 1) / (df + 3)))
+    if kind != "plain":
+        a, b = (
+            fit.wald_test(["g[T.b] = 0", "g[T.c] = 0"]).to_frame()
+            for fit in (pooled, single)
+        )
+        assert a.p_value.iloc[-1] == pytest.approx(b.p_value.iloc[-1], rel=1e-4)
+
+
+def test_fit_takes_the_tables_at_once_and_its_rows_can_be_given_back(
+    completed, tmp_path
+):
+    fit = ordstat.fit(FORMULA, completed)
+    pd.testing.assert_frame_equal(fit.tidy(), ordstat.pool(fits_of(completed)).tidy())
+    fit.save(path := tmp_path / "model", rows=True)
+    for loaded in (ordstat.load(path), ordstat.load(path, data=completed)):
+        assert str(loaded.anova()) == str(fit.anova())
+        assert str(loaded.update(". ~ . + sex").summary()) == str(
+            fit.update(". ~ . + sex").summary()
+        )
+    with pytest.raises(DataError, match="not the 240 rows"):
+        ordstat.load(path, data=completed[0])
+    clustered = ordstat.pool(fits_of(completed, cluster="site"))
+    pd.testing.assert_frame_equal(fit.robust("site").tidy(), clustered.tidy())
+
+
+def test_the_fits_own_rows_are_predicted_over_all_their_imputations(completed):
+    fit = ordstat.fit(FORMULA, completed)
+    mean = sum(fit.predict_proba(table) for table in completed) / 3
+    pd.testing.assert_frame_equal(fit.predict_proba(), mean)
+    pd.testing.assert_frame_equal(fit.predict(), ordstat.decide(mean))
+    own, known = fit.probabilities(), fit.probabilities(completed[0])
+    assert own.estimate.tolist() == pytest.approx(mean.to_numpy().ravel())
+    was_seen = fit.augment()[["x", "g"]].notna().all(axis=1)[own.index].to_numpy()
+    assert np.allclose(own.std_error[was_seen], known.std_error[was_seen])
+    assert own.std_error[~was_seen].mean() > 1.5 * known.std_error[~was_seen].mean()
+
+
+def test_a_basis_that_is_learned_from_imputed_values_is_shared(completed):
+    curved = ordstat.pool(fits_of(completed, formula="y ~ poly(x, 2) + scale(w)"))
+    raw = ordstat.fit("y ~ x + I(x^2) + w", completed)
+    assert np.allclose(curved.predict_proba(), raw.predict_proba(), atol=1e-8)
+    joint = raw.wald_test(["x = 0", "I(x^2) = 0"]).to_frame().p_value.iloc[-1]
+    assert curved.anova().to_frame().p_value[0] == pytest.approx(joint)
+
+
+def test_checks_and_subgroups_are_pooled(completed):
+    fit = ordstat.fit(FORMULA, completed)
+    for table in (
+        fit.brant(),
+        fit.update(". ~ . - x").nominal_test(),
+        fit.scale_test(),
+        fit.goodness_of_fit(),
+        fit.drop1(),
+    ):
+        assert "D1" in flat(table)
+        assert table.to_frame().p_value.notna().all()
+    found = fit.subgroups("arm", "g").to_frame()
+    by_hand = fit.update(". ~ . + arm:g").contrasts("arm", by="g").to_frame()
+    assert found.std_error[1:].tolist() == pytest.approx(by_hand.std_error.tolist())
+    assert found.n[1:].sum() == pytest.approx(240)
+    assert fit.treatment_effects("arm").to_frame().conf_low.notna().all()
+    for action in (
+        lambda: fit.aic,
+        fit.residuals,
+        fit.influence,
+        fit.score,
+        lambda: fit.statsmodels,
+    ):
+        with pytest.raises(UnsupportedError, match="pooled over imputations has no"):
+            action()
+
+
+def test_random_effects_are_pooled_even_for_an_imputed_slope():
+    holed = with_gaps(grouped(30, 8, slope_sd=0.5).drop(columns="item"), "t", share=0.1)
+    tables = ordstat.impute(holed, 3, predictors=["x", "y", "t"], iterations=1)
+    model = ordstat.models.Cumulative(quadrature=1)
+    fits = fits_of(tables, formula="y ~ x + t + (1 + t | id)", model=model)
+    pooled = ordstat.pool(fits)
+    for result in (
+        lambda f: f.random_effects(),
+        lambda f: f.variance_components().to_frame(),
+    ):
+        found, (estimates, errors) = result(pooled), rubin(list(map(result, fits)))
+        assert found.estimate.tolist() == pytest.approx(estimates)
+        assert found.std_error.tolist() == pytest.approx(errors)
+    for random in ("conditional", "marginal"):
+        own, *singles = (
+            fit.predict_proba(tables[0], random=random).to_numpy()
+            for fit in (pooled, *fits)
+        )
+        # Pooling averages parameters, which is not quite averaging probabilities.
+        gaps = abs(np.array([own, *singles]) - np.mean(singles, axis=0)).mean(
+            axis=(1, 2)
+        )
+        assert gaps[0] < gaps[1:].min() / 3
+    assert "no test that can be pooled" in flat(pooled.anova())
+
+
+@pytest.mark.parametrize(
+    ("changes", "message"),
+    [
+        (
+            {"formula": "y ~ arm + x"},
+            r"formula \(y ~ arm \+ x \+ g, against y ~ arm \+ x\)",
+        ),
+        ({"model": "probit"}, "model .*probit"),
+        ({"nominal": "~ arm"}, "nominal effects"),
+        ({"levels": [4, 3, 2, 1]}, "ranks"),
+        ({"subset": "n > 1"}, r"the rows that they use \(240 and 1"),
+        ({"weights": "n"}, "weights"),
+        ({"cluster": "site"}, "errors"),
+        ({"survey": SURVEY}, "survey design"),
+        ({"rule": ordstat.FBeta(2)}, "rule"),
+    ],
+    ids=str,
+)
+def test_fits_that_do_not_match_are_refused_by_what_differs(
+    completed, changes, message
+):
+    fits = fits_of(completed)
+    with pytest.raises(
+        DataError, match=f"Fits 1 and 3 .* differ in (their )?{message}"
+    ):
+        ordstat.pool([*fits[:2], said(lambda: fits[2].update(**changes))[0]])
+
+
+def test_what_cannot_be_pooled_is_refused(completed):
+    fit, (first, second, _) = ordstat.fit(FORMULA, completed), completed
+    for action, message in (
+        (lambda: ordstat.pool(completed), "results of fit"),
+        (lambda: ordstat.pool(fits_of([first])), "two or more"),
+        (lambda: ordstat.pool([fit, fit]), "pooled already"),
+        (lambda: fit.update(rule=ordstat.FBeta("tune")), "Tuning on completed"),
+        (lambda: fit.update(weights="n"), "Repeat each row"),
+        (lambda: fit.update(subset="x > 0"), "columns that were not imputed"),
+        (lambda: fit.update(model="ensemble"), "no coefficients to pool"),
+        (
+            lambda: fit.update(data=[first, second.replace({"g": {"c": "b"}})]),
+            r"g\[T.c\] can be",
+        ),
+    ):
+        with pytest.raises(ordstat.OrdstatError, match=message):
+            action()
+
+
+def test_an_imputation_that_ignored_the_outcome_is_noticed():
+    tables = ordstat.impute(with_gaps(two_arms(), "x"), 2, predictors=["arm", "g", "x"])
+    with pytest.warns(DataWarning, match="x was imputed without y"):
+        ordstat.fit(FORMULA, tables)
+
+
+def test_evaluation_never_sees_values_that_were_imputed_from_its_test_rows(completed):
+    pooled, single = ordstat.fit(FORMULA, completed), ordstat.fit(FORMULA, completed[0])
+    for fit in (pooled, single):
+        for action in (
+            lambda f: ordstat.evaluate(f),
+            lambda f: ordstat.compare({"a": f, "b": f}),
+            lambda f: f.validate(),
+            lambda f: f.importance(),
+            lambda f: f.triage(2),
+            lambda f: f.predict(rule=ordstat.Coverage(0.9)),
+        ):
+            with pytest.raises(UnsupportedError, match="leak into training"):
+                action(fit)
+        assert "Cross-validation is left out" in flat(fit.summary())
+        assert "F1" not in flat(ordstat.table(fit))
+        assert "held-out" in flat(fit.summary(two_arms(seed=1)))
+    with pytest.raises(UnsupportedError, match="leak into training"):
+        ordstat.benchmark({"a": (FORMULA, completed[0][10:])}, ["logit"])
+    with pytest.raises(DataError, match="imputed with the response y"):
+        ordstat.fit(FORMULA, completed[0][:150]).score(completed[0][150:])
+    assert "errors are too low" in flat(single.summary())
+    assert ordstat.evaluate("y ~ arm", completed[0]).score.f1 > 0
