@@ -21,6 +21,7 @@ CLASSES = (
     ordstat.Evaluation,
     ordstat.Comparison,
     ordstat.Benchmark,
+    ordstat.Imputations,
     Table,
     Summary,
     PlottedTable,

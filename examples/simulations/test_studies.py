@@ -38,3 +38,7 @@ def test_conformal_comparison_runs():
 
 def test_the_speed_of_mixed_models_in_quick_mode():
     assert "bytes a row" in run("speed_of_mixed.py", "--quick")
+
+
+def test_the_speed_of_surveys_and_imputation_in_quick_mode():
+    assert "Imputing: 200 rows" in run("speed_of_studies.py", "--quick")

@@ -15,7 +15,9 @@ def load_example(name: str) -> pd.DataFrame:
     if ranks.dtype.kind == "i":
         ranks = ranks.map(dict(enumerate(labels, start=ranks.min())))
     elif name == "ces":  # R has only the first words, which look as if they were sorted
-        ranks = ranks.map(dict(zip(["not", "notvery", "somewhat", "very"], labels, strict=True)))
+        ranks = ranks.map(
+            dict(zip(["not", "notvery", "somewhat", "very"], labels, strict=True))
+        )
     frame[response] = pd.Categorical(ranks, labels, ordered=True)
     for factor in _FACTORS.get(name, "").split():
         frame[factor] = pd.Categorical(frame[factor], _LEVELS.get(factor))

@@ -69,7 +69,10 @@ def _as_levels_if_few(column: Distributions) -> Distributions:
     values, observed = np.unique(column.observed, return_inverse=True)
     if column.levels or len(values) > _MOST_BARS:
         return column
-    levels, imputed = [f"{v:g}" for v in values], np.searchsorted(values, column.imputed)
+    levels, imputed = (
+        [f"{v:g}" for v in values],
+        np.searchsorted(values, column.imputed),
+    )
     return Distributions(column.name, levels, observed * 1.0, imputed * 1.0)
 
 

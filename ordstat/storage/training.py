@@ -51,6 +51,12 @@ def saved_training(saved: Saved, data: Any) -> tuple[Analysis, Rows] | None:
     data, fitted = saved.arguments["data"] if data is None else data, saved.fitted
     if isinstance(data, LeftOut):
         return None
+    m = saved.variance.rubin.m if saved.variance and saved.variance.rubin else 1
+    if m > 1 and not (are_tables(data) and len(data) == m):
+        raise DataError(
+            f"This fit is pooled over {m} completed tables, so data= must be those tables. "
+            "Impute again with the same options and seed, or save the fit with rows=True."
+        )
     if data is saved.arguments["data"]:  # a file keeps the table's labels apart from it
         levels, response = fitted.levels, fitted.formula.response
         codes = {response.value: dict(zip(levels.names, levels.codes, strict=False))}
@@ -65,8 +71,7 @@ def saved_training(saved: Saved, data: Any) -> tuple[Analysis, Rows] | None:
     rows, nobs = analysis.with_design(rows), saved.glance["nobs"]
     if not (
         np.isclose(rows.weighting.frequency.sum(), nobs, rtol=1e-9)
-        and rows.n_tables
-        == (saved.variance.rubin.m if saved.variance and saved.variance.rubin else 1)
+        and rows.n_tables == m
         and rows.present_labels == fitted.present_labels
         and all(
             d.names == fitted.recipe.names_of(k) for k, d in rows.design.parts.items()

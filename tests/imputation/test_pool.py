@@ -125,7 +125,7 @@ def test_fit_takes_the_tables_at_once_and_its_rows_can_be_given_back(
         assert str(loaded.update(". ~ . + sex").summary()) == str(
             fit.update(". ~ . + sex").summary()
         )
-    with pytest.raises(DataError, match="not the 240 rows"):
+    with pytest.raises(DataError, match="must be those tables"):
         ordstat.load(path, data=completed[0])
     clustered = ordstat.pool(fits_of(completed, cluster="site"))
     pd.testing.assert_frame_equal(fit.robust("site").tidy(), clustered.tidy())

@@ -34,6 +34,8 @@ UNRELEASED = (
     "--survey-df",
     "--impute",
     "--impute-from",
+    "compare --cluster",
+    "evaluate --cluster",
 )
 
 

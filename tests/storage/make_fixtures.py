@@ -10,10 +10,11 @@ import warnings
 import pandas as pd
 
 import ordstat
+from ordstat.data.imputed import mark_imputed
 from ordstat.models import Cumulative
 from ordstat.models.registry import MODELS
 from ordstat.storage.archive import FORMAT
-from tests.support import HERE, proportional_odds, with_gaps
+from tests.support import HERE, proportional_odds
 
 RANKS = ["none", "mild", "severe"]
 
@@ -24,11 +25,19 @@ def rows(n, seed):
     return table.assign(n=1 + table.index % 2, subject=table.index % 35)
 
 
+def completed():
+    """Not made by impute, whose draws may change."""
+    tables = [rows(70, 0) for _ in range(3)]
+    for seed, table in enumerate(tables, start=1):
+        table.loc[::5, "x"] = rows(70, seed).x
+        mark_imputed(table, ["x"], ["x", "g", "y"])
+    return tables
+
+
 def fits():
     data, knots = rows(70, 0), [-0.5, 0.5]  # noqa: F841 (a formula names it)
     found = {name: ordstat.fit("y ~ x + g", data, name) for name in MODELS}
-    plain, holed = found["logit"], with_gaps(data, "x")
-    completed = ordstat.impute(holed, 3, predictors=["x", "g", "y"])
+    plain = found["logit"]
     return found | {
         "splines": plain.update(
             "y ~ ns(x, 2) + bs(z, knots=knots, degree=1) + poly(u, 2)"
@@ -57,8 +66,8 @@ def fits():
             "y ~ x + (1 | subject)", model=Cumulative(quadrature=5)
         ),
         "survey": plain.update(survey=ordstat.Survey("n", clusters="subject")),
-        "pooled": plain.update(data=completed),
-        "pooled_mixed": plain.update("y ~ x + (1 | subject)", data=completed),
+        "pooled": plain.update(data=completed()),
+        "pooled_mixed": plain.update("y ~ x + (1 | subject)", data=completed()),
         "with_rows": plain,
         "missing_values": plain.update(
             'y ~ pmax(ifelse(z > 0, x, NA), 0, na.rm=TRUE) + addNA(factor(g, exclude="c"))'

@@ -7,9 +7,10 @@ import pytest
 from numpy.testing import assert_allclose
 
 import ordstat
+from ordstat.errors import DataError
 from ordstat.models.registry import MODELS
 from ordstat.storage.archive import FORMAT
-from tests.storage.make_fixtures import rows
+from tests.storage.make_fixtures import completed, rows
 from tests.support import HERE, flat
 
 FILES = sorted((HERE / "storage").glob("format_*/*.ordstat"))
@@ -28,7 +29,12 @@ def test_it_opens_whole(path, tmp_path):
         assert fit.predict(new).n_ranks.tolist() == expected["n_ranks"]
         assert_allclose(fit.tidy().std_error.tolist(), expected["std_error"])
         assert flat(fit.summary()) == flat(" ".join(expected["summary"]))
-    assert ordstat.load(path, data=rows(70, 0)).residuals().abs().max() < 1
+    if path.stem.startswith("pooled"):
+        assert ordstat.load(path, data=completed()).drop1().to_frame().p_value[0] < 0.5
+        with pytest.raises(DataError, match="pooled over 3 completed tables"):
+            ordstat.load(path, data=rows(70, 0))
+    else:
+        assert ordstat.load(path, data=rows(70, 0)).residuals().abs().max() < 1
 
 
 def test_every_model_has_a_file():

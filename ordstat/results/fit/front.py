@@ -494,7 +494,8 @@ class Fit:
             ``conf_low`` and ``conf_high``. The estimates are coefficients, not ratios.
             When the tests are t tests, as they are by default with robust errors, ``df``
             holds their degrees of freedom. Such a test has a corrected error of its own,
-            so ``statistic`` is then not exactly ``estimate / std_error``.
+            so ``statistic`` is then not exactly ``estimate / std_error``. A survey fit adds
+            ``design_effect``, and a pooled one ``fmi``, the fraction of missing information.
 
         Examples
         --------
