@@ -1,8 +1,9 @@
 """The bias and coverage of pooled fits when predictors are 40% missing at random.
 
-    python examples/imputation_tests.py [--trials 1000] [--mice 300] [--jobs 2]
+    python examples/imputation_tests.py [--trials 1000] [--mice 400] [--groups] [--jobs 2]
 
-With --mice, R's mice imputes the first so many samples too. docs/missing.md has the figures.
+With --mice, R's mice imputes the first so many samples too. --groups studies clustered
+and mixed fits instead. docs/missing.md has the figures.
 """
 
 import argparse
@@ -66,6 +67,39 @@ def trial(seed, m=5):
     )
 
 
+def grouped_trial(seed, m=5):
+    """20 groups of 15 rows. Only x has an effect, and a third of x and of g is missing."""
+    rng, group = np.random.default_rng(seed), np.arange(300) // 15
+    data = pd.DataFrame({"id": group, "arm": group % 2, "x": rng.normal(size=300)})
+    latent = 0.6 * data.x + rng.normal(size=20)[group] + rng.logistic(size=300)
+    data = data.assign(
+        g=rng.choice(list("abc"), 300), y=np.searchsorted([-1, 0, 1], latent)
+    )
+    for name in "xg":
+        data[name] = data[name].mask(rng.random(300) < 0.2 + 0.09 * data.y)
+    with warnings.catch_warnings(action="ignore"):
+        tables = ordstat.impute(data.drop(columns="id"), m, iterations=5, seed=seed)
+        tables = [table.assign(id=group) for table in tables]
+        fits = {
+            "Clustered": ordstat.fit("y ~ arm + x + g", tables, cluster="id"),
+            "Mixed": ordstat.fit("y ~ arm + x + g + (1 | id)", tables),
+        }
+        found = {}
+        for name, fit in fits.items():
+            joint = (
+                fit.wald_test(["g[T.b] = 0", "g[T.c] = 0"]).to_frame().p_value.iloc[-1]
+            )
+            found[f"{name}, arm"] = fit.pvalues["arm"] < 0.05
+            found[f"{name}, level"] = fit.pvalues["g[T.b]"] < 0.05
+            found[f"{name}, factor"] = joint < 0.05
+        low, high = fit.conf_int().loc["x"]
+        sd = fit.variance_components().to_frame().iloc[0]
+    return found | {
+        "Mixed, slope": not low <= 0.6 <= high,
+        "Mixed, deviation": not sd.conf_low <= 1 <= sd.conf_high,
+    }
+
+
 def by_mice(seeds, m=5):
     with tempfile.TemporaryDirectory() as folder:
         given, result = Path(folder) / "given.csv", Path(folder) / "result.csv"
@@ -101,9 +135,15 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--trials", type=int, default=1000)
     parser.add_argument("--mice", type=int, default=0)
+    parser.add_argument("--groups", action="store_true")
     parser.add_argument("--first-seed", type=int, default=0)
     parser.add_argument("--jobs", type=int)
     given = parser.parse_args()
+    if given.groups:
+        seeds = range(given.first_seed, given.first_seed + given.trials)
+        found = Parallel(given.jobs)(map(delayed(grouped_trial), seeds))
+        print(100 * pd.DataFrame(found).mean().round(3))
+        return
     found = study(given.trials, given.first_seed, given.jobs)
     others = (
         found[["full", "complete"]]

@@ -27,6 +27,7 @@ DESIGNS = {
     "Jackknife": {"method": "jkn"},
     "Fay": {"strata": 31, "units": 2, "method": "fay"},
     "Bootstrap": {"method": "bootstrap"},
+    "Imputed": {"is_imputed": True},
 }
 
 
@@ -89,7 +90,24 @@ def misses(frame, truth):
     return is_out.astype(float).where(frame.conf_low.notna()).to_numpy()
 
 
-def trial(seed, strata=12, units=5, rows=12, model="logit", domain=None, method=None):
+def imputed(data, rng, seed):
+    """About 30% of x and of g are missing, more so in the higher ranks."""
+    gaps = rng.random((2, len(data))) < 0.12 * data.y.to_numpy()
+    holed = data.assign(x=data.x.mask(gaps[0]), g=data.g.mask(gaps[1]))
+    used = ["y", "x", "g", "urban", "w", "stratum"]
+    return ordstat.impute(holed, 5, predictors=used, iterations=5, seed=seed)
+
+
+def trial(
+    seed,
+    strata=12,
+    units=5,
+    rows=12,
+    model="logit",
+    domain=None,
+    method=None,
+    is_imputed=False,
+):
     rng = np.random.default_rng(seed)
     data = sample(rng, strata, units, rows)
     survey = ordstat.Survey(
@@ -102,6 +120,8 @@ def trial(seed, strata=12, units=5, rows=12, model="logit", domain=None, method=
         )
         rho = 0.5 if method == "fay" else None
         survey = ordstat.Survey("w", replicates="rep*", method=method, rho=rho)
+    if is_imputed:
+        data = imputed(data, rng, seed)
     fit = ordstat.fit(FORMULA, data, model, survey=survey, subset=domain)
     params, margin, shares = census(strata, model, domain)
     out = pd.Series(misses(fit.tidy(), params.to_numpy()), params.index)
@@ -117,7 +137,7 @@ def trial(seed, strata=12, units=5, rows=12, model="logit", domain=None, method=
         "Average probability": misses(own_shares, shares).mean(),
         "Test of a factor": joint.to_frame().p_value.iloc[-1] < 0.05,
     }
-    if model == "logit" and not method:
+    if model == "logit" and not (method or is_imputed):
         found["Brant's test of a factor"] = (
             fit.brant().to_frame().p_value.iloc[-1] < 0.05
         )

@@ -26,8 +26,11 @@ def check_names(owner: str, given: Iterable[str], known: Collection[str]) -> Non
     """Refuse any option that `owner` does not have."""
     for name in given:
         if name not in known:
+            hint = suggestion(name, known)
+            if name in ("strata", "fpc", "replicates", "lonely") and "survey" in known:
+                hint = f" Write survey=ordstat.Survey(weights, {name}=...)."
             raise OptionError(
-                f"{owner} has no option {shown(name)}.{suggestion(name, known)} "
+                f"{owner} has no option {shown(name)}.{hint} "
                 f"Its options are: {listed(known, most=30) or 'none'}."
             )
 

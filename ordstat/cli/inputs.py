@@ -159,14 +159,17 @@ def fit(
     imputing: Imputing,
 ) -> Fit:
     is_survey, cluster = studies.is_survey(sampling), errors.cluster
-    if is_survey and (errors.robust or errors.large_sample):
-        raise OptionError(
-            "A survey's errors follow its design, so leave out --robust and --large-sample."
-        )
     given = problem(
         formula, data, fitting, reading, sampling, cluster if is_survey else None
     )
-    cluster = None if is_survey else cluster
+    if not is_survey and items(cluster)[1:] and cluster not in given["data"]:
+        given |= studies.survey_options(sampling, fitting.sampling_weights, cluster)
+    if "survey" in given:
+        if errors.robust or errors.large_sample:
+            raise OptionError(
+                "A survey's errors follow its design, so leave out --robust and --large-sample."
+            )
+        cluster = None
     if imputing.impute is not None:
         given["data"] = studies.completed(
             given, imputing.impute, imputing.impute_from, cluster

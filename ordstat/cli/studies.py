@@ -8,7 +8,7 @@ import pandas as pd
 from ordstat.cli.flags import Sampling
 from ordstat.cli.lists import items, number_or_text
 from ordstat.data.frames import column_of
-from ordstat.errors import DataWarning, OptionError, silenced, warn
+from ordstat.errors import DataWarning, OptionError, listed, shown, silenced, warn
 from ordstat.formula.terms import read_formula
 from ordstat.pipeline.arguments import read_analysis
 from ordstat.results.imputations import impute
@@ -29,12 +29,6 @@ def survey_options(
         raise OptionError(
             "This design needs its column of weights. Add --sampling-weights."
         )
-    if weights is None:
-        warn(
-            DataWarning(
-                "The design has no --sampling-weights, so every row counts the same."
-            )
-        )
 
     def one_or_list(text: str | None, convert: Any = str) -> Any:
         found = list(map(convert, items(text)))
@@ -52,16 +46,26 @@ def survey_options(
         "mse": sampling.mse,
         "df": sampling.survey_df,
     }
-    return {"survey": Survey(weights, **given), "sampling_weights": None}
+    survey = Survey(weights, **given)
+    if weights is None:
+        warn(
+            DataWarning(
+                "The design has no --sampling-weights, so every row counts the same."
+            )
+        )
+    return {"survey": survey, "sampling_weights": None}
 
 
 def completed(
     problem: dict[str, Any], m: int, sources: str | None, cluster: str | None
 ) -> list[pd.DataFrame]:
     """The problem's table, imputed `m` times. Whatever describes the sample stays as it is."""
-    if m < 2 or problem["weights"] is not None:
+    if m < 2:
+        raise OptionError("--impute needs a number of at least 2, such as 20.")
+    if problem["weights"] is not None:
         raise OptionError(
-            "--impute needs a number of at least 2, and one row for each case, without --weights."
+            "--impute needs one row for each case. Repeat each row by its weight, and leave "
+            "out --weights."
         )
     table = problem["data"].copy()
     parts = {part: problem[part] for part in ("nominal", "scale")}
@@ -76,6 +80,12 @@ def completed(
     response, ranks = formula.response, list(analysis.frame.levels.labels)
     if response.kind == "column" and table[response.value].dtype.kind not in "iuf":
         own = table[response.value].astype(object)
+        if others := listed(map(shown, own[~own.isin(ranks)].dropna().unique())):
+            warn(
+                DataWarning(
+                    f"In {response.label}, {others} is imputed as a missing value."
+                )
+            )
         table[response.value] = pd.Categorical(
             own.where(own.isin(ranks)), ranks, ordered=True
         )

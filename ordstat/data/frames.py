@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from ordstat.arrays import Bools
+from ordstat.data.imputed import are_tables
 from ordstat.errors import (
     DataError,
     DataWarning,
@@ -43,6 +44,11 @@ def as_frame(data: Any, *, copy: bool = False) -> pd.DataFrame:
     is_records = isinstance(data, list) and all(isinstance(r, Mapping) for r in data)
     if is_records or (isinstance(data, np.ndarray) and data.dtype.names):
         return pd.DataFrame(data).copy()
+    if are_tables(data):
+        raise DataError(
+            f"This takes one table, but was given {len(data)}. If they were imputed, pass the "
+            "table as it was before."
+        )
     raise DataError(
         "The data must be a table with named columns (a pandas or polars DataFrame, "
         f"or a dict of columns), not a {type(data).__name__}."

@@ -5,6 +5,8 @@ from typing import Any
 
 import pandas as pd
 
+_ROLES = ("filled", "sources", "known")
+
 
 def are_tables(data: Any) -> bool:
     """Whether it is a sequence of tables, and not one table or a list of records."""
@@ -12,17 +14,26 @@ def are_tables(data: Any) -> bool:
     return is_sequence and len(data) > 0 and hasattr(data[0], "columns")
 
 
-def mark_imputed(
-    table: pd.DataFrame, filled: Iterable[str], sources: Iterable[str]
-) -> None:
+def mark_imputed(table: pd.DataFrame, mark: Mapping[str, Iterable[str]]) -> None:
     """pandas hands ``attrs`` on to copies and slices, so the mark follows the values."""
-    if filled := list(filled):
-        table.attrs["imputed"] = {"filled": filled, "from": list(sources)}
+    if mark.get("filled"):
+        table.attrs["imputed"] = {r: list(dict.fromkeys(mark[r])) for r in _ROLES}
 
 
-def imputed_in(table: pd.DataFrame) -> tuple[list[str], list[str]]:
-    """The columns that were filled, and those that they were predicted from."""
+def imputed_in(table: pd.DataFrame) -> dict[str, list[str]]:
+    """The columns that were filled, their sources, and all that were known at the time."""
     mark = table.attrs.get("imputed")
-    if not isinstance(mark, Mapping):
-        return [], []
-    return list(mark.get("filled", ())), list(mark.get("from", ()))
+    mark = mark if isinstance(mark, Mapping) else {}
+    return {role: list(mark.get(role, ())) for role in _ROLES}
+
+
+def possibly_filled(table: pd.DataFrame, names: Iterable[str]) -> list[str]:
+    """A column that was added or renamed since may have been made from imputed values."""
+    mark = imputed_in(table)
+    if not mark["filled"]:
+        return []
+    return [
+        name
+        for name in dict.fromkeys(names)
+        if name in mark["filled"] or name not in mark["known"]
+    ]

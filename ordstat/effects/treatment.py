@@ -54,7 +54,7 @@ class Trial:
         counts = np.zeros((population.groups.max() + 1, len(self.arms)))
         cells = population.groups[arms >= 0], arms[arms >= 0]
         np.add.at(counts, cells, population.weighting.frequency[arms >= 0])
-        return counts
+        return counts.round(9)  # a pooled fit's shares of a row add up to a whole one
 
 
 class Comparison(NamedTuple):

@@ -162,7 +162,8 @@ def _errors(values: Any, weighting: Weights, rows: Ints) -> Floats:
     assert own.survey is not None
     if not len(rows) or own.survey.df < 1:
         return np.full(values.shape[1], np.nan)
-    return own.survey.errors_of_means(values.astype(float))
+    errors = own.survey.errors_of_means(values.astype(float))
+    return np.where(np.ptp(values.astype(float), axis=0) > 0, errors, 0)
 
 
 def _spread(values: Floats, weighting: Weights) -> dict[str, float]:

@@ -285,7 +285,9 @@ def _nothing_left(columns: Columns) -> str:
         (name for name in missing if missing[name]), key=lambda n: -missing[n]
     )
     counts = listed(f"{name} in {missing[name]:,}" for name in worst) or "a term is NA"
+    can_impute = worst and columns[worst[0]].notna().any()
     return (
         f"No rows are left once those with missing values are dropped ({counts}). "
-        "Leave the emptiest column out of the formula, or fill it in with ordstat.impute()."
+        "Leave the emptiest column out of the formula, or fill it in"
+        f"{' with ordstat.impute()' if can_impute else ''}."
     )

@@ -92,6 +92,13 @@ def _fingerprints(table: pd.DataFrame, weights: Floats | None) -> "pd.Series[int
     )
 
 
+def _share_imputations(frame: ModelFrame, other: ModelFrame) -> bool:
+    if frame.n_tables == 1 or len(frame.rows) != len(other.rows):
+        return True
+    shared = frame.columns.keys() & other.columns.keys()
+    return all(frame.columns[name].equals(other.columns[name]) for name in shared)
+
+
 def check_same_rows(
     name: str, frame: ModelFrame, other_name: str, other: ModelFrame
 ) -> None:
@@ -102,12 +109,23 @@ def check_same_rows(
             f"{both} have different ranks ({ours}, against {theirs}), so they "
             "cannot be compared. Fit both to the same response, with the same levels=."
         )
+    if frame.n_tables != other.n_tables or not _share_imputations(frame, other):
+        raise DataError(
+            f"{both} were not pooled over the same imputations. Fit both to one result of "
+            "ordstat.impute()."
+        )
     if not frame.index.equals(other.index):
         columns = dict.fromkeys([*frame.columns, *other.columns])
+        names = ", ".join(map(shown, list(columns)[:20]))
+        remedy = f"one table, such as data.dropna(subset=[{names}])"
+        if frame.weighting.sampling is not None:  # a design must keep its other rows
+            remedy = (
+                f"the same rows, such as subset=data[[{names}]].notna().all(axis=1)"
+            )
         raise DataError(
             f"{both} were fitted to different rows, or rows in another order "
-            f"({len(frame.rows):,} and {len(other.rows):,}). Fit both to one table, such "
-            f"as data.dropna(subset=[{', '.join(map(shown, list(columns)[:20]))}])."
+            f"({len(frame.one_table.rows):,} and {len(other.one_table.rows):,}). Fit both to "
+            f"{remedy}."
         )
     for what, a, b in (
         ("responses", frame.ranks, other.ranks),

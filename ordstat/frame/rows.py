@@ -30,6 +30,8 @@ class Rows:
     seed: int
     n_tables: int = 1
     """If more, the rows are a stack of completed tables, which share out each frequency."""
+    is_imputed_once: bool = False
+    """Whether they are one completed table, taken as if it had been observed."""
 
     @classmethod
     def of(

@@ -9,8 +9,8 @@ import pandas as pd
 
 from ordstat.answers import warn_of_twins
 from ordstat.arrays import Bools, Floats
-from ordstat.data.columns import check_finite, is_time
-from ordstat.data.frames import column_of
+from ordstat.data.columns import is_time
+from ordstat.data.frames import column_of, rows_where
 from ordstat.errors import DataError, LimitError, OptionError, listed
 from ordstat.formula.factors import levels_of
 from ordstat.formula.groups import clean_labels
@@ -20,7 +20,8 @@ from ordstat.options import as_list
 MAX_LEVELS, MAX_WIDTH, MAX_PARAMETERS = 50, 500, 2_000
 _FEWEST_IDENTIFIED = 20
 _NAMES_ROWS = re.compile(
-    r"(?i:(^|[_. ])(id|seqn)$|^id[_. ]|^(case|record|resp|row|subj)_?(id|names)$|^unnamed: 0$)"
+    r"(?i:(^|[_. ])(id|seqn)$|^id[_. ]|^unnamed: 0$"
+    r"|^(case|record|resp|row|subj|p|u|hh?)_?(id|names)$)"
     r"|[a-z]I[Dd]$"
 )
 
@@ -70,7 +71,7 @@ def read_columns(
         if column.isna().all() and (is_filled or is_named):
             raise DataError(
                 f"{name} has no observed value, so there is nothing to learn its values from. "
-                "Drop the column, or name the others in columns= and predictors=."
+                "Drop the column from the table, and from any formula."
             )
         if (reason := _unusable(column)) and is_named:
             raise DataError(
@@ -125,7 +126,11 @@ def _as_numbers(
 ) -> Column:
     name = str(column.name)
     if column.dtype.kind == "f":
-        check_finite(column)
+        if (is_infinite := np.isinf(column.to_numpy())).any():
+            raise DataError(
+                f"{name} is infinite in {rows_where(column.index, is_infinite)}. Correct the "
+                "value, set it to missing, or name the other columns in predictors=."
+            )
         return Column(name, "number", column.to_numpy(), (), is_filled, is_predictor)
     levels = levels_of(column)
     if isinstance(column.dtype, pd.StringDtype):

@@ -15,6 +15,7 @@ from ordstat.models.numerics.covariance import RootCovariance, root_of
 from ordstat.models.numerics.limits import check_size
 from ordstat.models.numerics.row_likelihood import RowLikelihood
 from ordstat.models.parametric import HasScores
+from ordstat.variance.lone import lone_effects
 from ordstat.variance.methods import is_robust, wants_small_sample
 from ordstat.variance.pooled import complete_df, pooled
 from ordstat.variance.small_sample import small_sample
@@ -93,17 +94,17 @@ class BinaryFits:
         scores = ((run, own.scores) for run, own in self._stacked())
         spread = rows.weighting.variance_of_sum(scores)
         variance = Variance(RootCovariance(root @ root_of(spread)))
+
+        def chunks() -> Iterator[tuple[slice, Floats, Floats, Floats]]:
+            for run, own in self._stacked():
+                yield run, own.gradients, own.slopes, own.information
+
         if rows.weighting.survey:
-            return replace(variance, df=self.whole.variance.df)
+            lone = lone_effects(chunks, rows.weighting, root)
+            return replace(variance, df=self.whole.variance.df, lone=lone)
         if not wants_small_sample(robust, rows):
             return variance
-        found = small_sample(
-            lambda: (
-                (r, o.gradients, o.slopes, o.information) for r, o in self._stacked()
-            ),
-            rows.weighting,
-            root,
-        )
+        found = small_sample(chunks, rows.weighting, root)
         # If a rare group has no case in a middle rank, its scores at the cut points on
         # either side agree, and their difference would seem to be free of error.
         floor = root @ root_of(self._expected_spread(self.whole.predictor))

@@ -10,7 +10,7 @@ import pandas as pd
 
 from ordstat.answers import warn_of_twins
 from ordstat.arrays import Ints
-from ordstat.data.imputed import imputed_in
+from ordstat.data.imputed import possibly_filled
 from ordstat.decision.coverage import Coverage
 from ordstat.decision.rules import DEFAULT_RULE, FBeta, Rule, best_beta, mean_f1
 from ordstat.errors import DataError, UnsupportedError, listed
@@ -85,9 +85,9 @@ class Analysis:
 
     @property
     def imputed_columns(self) -> list[str]:
-        """The model's columns in which `impute` filled values in."""
-        used = {*self.formula.response.columns, *self.frame.columns}
-        return [name for name in imputed_in(self.frame.data)[0] if name in used]
+        """The model's columns that may hold values from `impute`."""
+        used = [*self.formula.response.columns, *self.frame.columns]
+        return possibly_filled(self.frame.data, used)
 
     @property
     def is_imputed(self) -> bool:
@@ -95,18 +95,19 @@ class Analysis:
 
     def check_splittable(self) -> None:
         if self.is_imputed:
-            what = listed(self.imputed_columns) or "The missing values"
+            values = listed(self.imputed_columns) or "some columns"
             raise UnsupportedError(
-                f"{what} had been imputed from all the rows before any split, so the test rows "
-                "would leak into training and flatter the model. Hold rows out before you impute "
-                "and pass them as data=, or use the table as it was before."
+                f"Values of {values} had been imputed from all the rows before any split, so the "
+                "test rows would leak into training and flatter the model. Hold rows out before "
+                "you impute and pass them as data=, or use the table as it was before."
             )
 
     def with_design(self, rows: Rows, *, check: bool = False) -> Rows:
         """The frame's rows, with the clusters and the survey that a whole fit knows of."""
         codes = self.cluster_codes(check=check)
         weighting = replace(rows.weighting, cluster=codes, survey=self.survey)
-        return replace(rows, weighting=weighting)
+        is_single = self.is_imputed and not self.tables
+        return replace(rows, weighting=weighting, is_imputed_once=is_single)
 
     def cluster_codes(self, *, check: bool = False) -> Ints | None:
         if self.units is None:

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from ordstat.arrays import Floats
-from ordstat.data.imputed import imputed_in
+from ordstat.data.imputed import imputed_in, possibly_filled
 from ordstat.data.weights import normalised, read_weights
 from ordstat.errors import DataError, DataWarning, OptionError, warn
 from ordstat.formula.terms import Formula
@@ -80,11 +80,10 @@ def predict_known_rows(
 
 
 def check_not_filled_from_response(data: pd.DataFrame, formula: Formula) -> None:
-    (filled, sources), response = imputed_in(data), set(formula.response.columns)
-    is_informed = response & set(sources) and set(filled) & set(
-        formula.predictor_columns
-    )
-    if is_informed or response & set(filled):
+    mark, response = imputed_in(data), set(formula.response.columns)
+    is_source = response & set(mark["sources"])
+    is_informed = is_source and possibly_filled(data, formula.predictor_columns)
+    if is_informed or response & set(mark["filled"]):
         raise DataError(
             f"These test rows were imputed with the response {formula.response.label}, which "
             "would flatter the model. Pass them as they were before, or impute them with "

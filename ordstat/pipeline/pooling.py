@@ -8,12 +8,16 @@ import numpy as np
 import pandas as pd
 
 from ordstat.arrays import Bools
+from ordstat.data.frames import column_of
 from ordstat.data.imputed import imputed_in
 from ordstat.errors import DataError, DataWarning, OptionError, listed, shown, warn
 from ordstat.formula.design import Design, Recipe
 from ordstat.frame.model_frame import ModelFrame
 from ordstat.pipeline.analysis import Analysis
 from ordstat.resampling.fingerprint import fingerprint
+from ordstat.scales import non_answers
+
+_LEAST_AGREEMENT = 0.5
 
 
 def check_alike(analyses: Sequence[Analysis], noun: str) -> None:
@@ -42,15 +46,14 @@ def _differences(a: Analysis, b: Analysis) -> Iterator[tuple[str, str]]:
     if fingerprint(a.captured) != fingerprint(b.captured):
         yield f"a value that the formula names ({listed(a.captured)})", same_call
     frame, other = a.frame, b.frame
-    if not (
-        frame.index.equals(other.index)
-        and np.array_equal(frame.table_rows, other.table_rows)
-        and len(frame.data) == len(other.data)
-    ):
-        yield (
-            f"the rows that they use ({len(frame.rows):,} and {len(other.rows):,}), or their order",
-            "Keep the same rows in each, and choose any subset by columns that were not imputed.",
-        )
+    if not np.array_equal(frame.table_rows, other.table_rows) or len(
+        a.arguments["data"]
+    ) != len(b.arguments["data"]):
+        sizes = f"{len(frame.rows):,} and {len(other.rows):,}"
+        yield f"the rows that they use ({sizes})", _why_rows_differ(a, b)
+    # Tables that were cut from one long file have other labels, and are taken in order.
+    if not frame.index.equals(other.index) and frame.index.isin(other.index).all():
+        yield "the order of their rows", "Sort each table by its index."
     unimputed = "Take those from columns that were not imputed."
     if not np.array_equal(frame.weighting.total, other.weighting.total):
         yield "their weights", unimputed
@@ -73,6 +76,29 @@ def _differences(a: Analysis, b: Analysis) -> Iterator[tuple[str, str]]:
                 f"the type or the levels of {name}",
                 "Give it the same in every table.",
             )
+
+
+def _why_rows_differ(a: Analysis, b: Analysis) -> str:
+    frames, response = (a.frame, b.frame), a.formula.response
+    if len(a.arguments["data"]) != len(b.arguments["data"]):
+        return "Keep the same rows in each. A subset cannot depend on imputed values."
+    ours, theirs = (each.subset for each in frames)
+    if ours and theirs and not np.array_equal(ours.is_inside, theirs.is_inside):
+        used = listed(ours.condition.response.columns if ours.condition else ())
+        return (
+            f"The subset depends on imputed values{used and f' of {used}'}. Choose it by columns "
+            "that were not imputed."
+        )
+    if response.kind == "column":
+        answers = (column_of(each.data, response.value).dropna() for each in frames)
+        found = dict.fromkeys(value for own in answers for value in own.unique())
+        if strays := non_answers([v for v in found if isinstance(v, str)]):
+            return (
+                f"{response.label} was imputed with {listed(map(shown, strays))} as an answer, "
+                "which the fit leaves out. Make it missing before you impute, as with "
+                f"read(..., missing={shown(strays[0])})."
+            )
+    return "Keep the same rows in each, and fill the same gaps."
 
 
 def _order(column: "pd.Series[Any]") -> list[object]:
@@ -101,12 +127,10 @@ def stacked(analyses: Sequence[Analysis]) -> Analysis:
     """The tables one under the other, with each row's frequency shared out among them."""
     check_alike(analyses, "table")
     first, frames = analyses[0], [each.frame for each in analyses]
-    if first.plan.is_tuned:
-        raise OptionError(
-            "Tuning on completed tables would test on rows that helped to fill the training "
-            "rows. Fit a model with coefficients, without a grid and with a fixed rule."
-        )
     own, m = first.frame, len(frames)
+    doubts = tuple(_doubts(analyses))
+    for doubt in doubts:
+        warn(doubt)
     if first.imputed_columns and (own.frequency != 1).any():
         raise DataError(
             "A row with a frequency weight stands for several cases, but they were imputed as "
@@ -123,7 +147,7 @@ def stacked(analyses: Sequence[Analysis]) -> Analysis:
         },
         ranks=np.concatenate([each.ranks for each in frames]),
         weighting=own.weighting.take(places, own.frequency[places] / m),
-        doubts=(*own.doubts, *_doubts(first)),
+        doubts=(*own.doubts, *doubts),
         first=own,
         _designs={},
     )
@@ -136,20 +160,48 @@ def stacked(analyses: Sequence[Analysis]) -> Analysis:
     )
 
 
-def _doubts(analysis: Analysis) -> Iterator[DataWarning]:
-    formula, sources = analysis.formula, imputed_in(analysis.frame.data)[1]
-    needed = dict.fromkeys([*formula.response.columns, *formula.predictor_columns])
-    filled = analysis.imputed_columns
-    if unused := [
-        name for name in needed if name not in sources and set(filled) - {name}
-    ]:
-        doubt = DataWarning(
-            f"{listed(filled)} was imputed without {listed(unused)}, which biases the estimates, "
-            "mostly towards zero. Impute again, with every column of the model among the "
-            "predictors."
+def _doubts(analyses: Sequence[Analysis]) -> Iterator[DataWarning]:
+    formula, frames = analyses[0].formula, [each.frame for each in analyses]
+    mark = imputed_in(frames[0].data)
+    agreement = {
+        name: _agreement([column_of(each.data, name) for each in frames])
+        for name in dict.fromkeys(
+            [*formula.response.columns, *formula.predictor_columns]
         )
-        warn(doubt)
-        yield doubt
+    }
+    if mark["filled"] and all(each.data.equals(frames[0].data) for each in frames[1:]):
+        yield DataWarning(
+            "The completed tables are all alike, so the errors do not allow for the imputation. "
+            "Check that each fit was given a table of its own."
+        )
+    elif np.mean(list(agreement.values())) < _LEAST_AGREEMENT:
+        yield DataWarning(
+            "The tables disagree in most of the model's values, so they do not seem to complete "
+            "the same rows. Check that they hold the same cases, in the same order."
+        )
+    filled = [name for name in agreement if name in mark["filled"]]
+    # A later column that varies between the tables was made from imputed values.
+    unused = [
+        name
+        for name, share in agreement.items()
+        if name not in mark["sources"]
+        and (name in mark["known"] or share == 1)
+        and set(filled) - {name}
+    ]
+    if unused:
+        later = listed(name for name in unused if name not in mark["known"])
+        excuse = f" Ignore this if you computed {later} from those predictors."
+        yield DataWarning(
+            f"The imputation of {listed(filled)} did not use {listed(unused)}, which biases the "
+            "estimates, mostly towards zero. Impute again, with every column of the model among "
+            f"the predictors.{later and excuse}"
+        )
+
+
+def _agreement(columns: Sequence["pd.Series[Any]"]) -> float:
+    """The share of the later tables' values that are those of the first."""
+    codes = pd.factorize(pd.concat(columns))[0].reshape(len(columns), -1)
+    return float((codes[1:] == codes[0]).mean())
 
 
 def own_rows(frame: ModelFrame, recipe: Recipe) -> tuple[pd.DataFrame, Bools, Design]:

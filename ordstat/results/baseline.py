@@ -20,7 +20,7 @@ from ordstat.frame.weights import Weights
 from ordstat.options import checked
 from ordstat.results.reports.inline import decimals_for
 from ordstat.results.reports.labels import Labels
-from ordstat.results.reports.study import design_notes, design_text
+from ordstat.results.reports.study import design_text
 from ordstat.surveys.design import check_alone, read_design
 from ordstat.surveys.survey import Survey
 from ordstat.tables.cells import UNDEFINED, Advice, Cell, Compound, Note, Number
@@ -110,6 +110,8 @@ def describe(
         check_alone(survey, weights=weights, sampling_weights=sampling_weights)
         design = read_design(survey, table, inside)
         design, taken = design.on_rows(design.rows), design.columns
+        if design.replicates and design.replicates.doubt:
+            warn(design.replicates.doubt)
         weighting = Weights(np.ones(len(table)), design.weights)
     own = Labels.of(labels, [], [table], variable_labels(table))
     used = np.flatnonzero(inside & (weighting.total > 0))
@@ -257,7 +259,7 @@ def _notes(
             "SE is the standard error of the percentage or mean, under the survey's design: "
             f"{design_text(design)}."
         )
-        yield from design_notes(design)
+        yield from filter(None, [design.lonely_note()])
     if left_out:
         reasons = listed(f"{name} ({reason})" for name, reason in left_out.items())
         yield Advice(f"Left out: {reasons}. Choose the columns with variables=.")

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, overload
 
 import numpy as np
@@ -11,7 +12,15 @@ from joblib import Parallel, delayed
 from ordstat.data.frames import as_frame
 from ordstat.data.imputed import imputed_in, mark_imputed
 from ordstat.data.labels import variable_labels
-from ordstat.errors import DataError, DataWarning, OptionError, counted, listed, warn
+from ordstat.errors import (
+    DataError,
+    DataWarning,
+    OptionError,
+    counted,
+    listed,
+    shown,
+    warn,
+)
 from ordstat.imputation.chain import Chain, run_chain
 from ordstat.imputation.columns import Column, read_columns
 from ordstat.memory import check_memory
@@ -139,6 +148,10 @@ class Imputations(Sequence[pd.DataFrame]):
     @overload
     def __getitem__(self, index: slice) -> list[pd.DataFrame]: ...
     def __getitem__(self, index: int | slice) -> pd.DataFrame | list[pd.DataFrame]:
+        if isinstance(index, str):
+            raise OptionError(
+                f"These are {len(self)} tables, so pick one first, as in [0][{shown(index)}]."
+            )
         if isinstance(index, slice):
             return list(map(self._completed, self._chains[index]))
         return self._completed(self._chains[index])
@@ -152,16 +165,26 @@ class Imputations(Sequence[pd.DataFrame]):
             each for each in self._columns if each.is_filled and each.is_missing.any()
         ]
 
+    @cached_property
+    def _sources(self) -> list[str]:
+        """A constant counts as one, since the rows were imputed within its level."""
+        used = [each.name for each in self._columns if each.is_predictor]
+        return used + [
+            str(name)
+            for name, column in self._table.items()
+            if str(name) not in used and column.astype(str).nunique() == 1
+        ]
+
     def _completed(self, chain: Chain) -> pd.DataFrame:
         table, names = self._table.copy(), list(map(str, self._table.columns))
         for column in self._filled:
             rows, place = np.arange(len(table)), names.index(column.name)
             rows[column.is_missing] = chain.donors[column.name]
             table.isetitem(place, table.iloc[rows, place].set_axis(table.index))  # type: ignore[arg-type]
-        filled, sources = imputed_in(table)
-        filled += [each.name for each in self._filled]
-        sources += [each.name for each in self._columns if each.is_predictor]
-        mark_imputed(table, dict.fromkeys(filled), dict.fromkeys(sources))
+        mark = imputed_in(table)
+        mark["filled"] += [each.name for each in self._filled]
+        mark["sources"] += self._sources
+        mark_imputed(table, mark | {"known": names})
         return table
 
     @checked

@@ -51,6 +51,7 @@ from ordstat.storage.saved import LeftOut, Probe, Saved
 from ordstat.surveys.survey import Survey
 from ordstat.tables.cells import Advice, Number, PValue, Span
 from ordstat.tables.table import Summary, Table
+from ordstat.variance.lone import LoneEffects
 from ordstat.variance.methods import Robust
 from ordstat.variance.rubin import Rubin
 from ordstat.variance.satterthwaite import Satterthwaite
@@ -114,9 +115,10 @@ RECORDS: dict[str, tuple[type, str]] = {
     "Aliases": (Aliases, "relations constants tolerances"),
     "Variance": (
         Variance,
-        "covariance note why_wald is_withheld small_sample few_groups df design_effects rubin "
-        "problems",
+        "covariance note why_wald is_withheld small_sample few_groups df lone design_effects "
+        "rubin is_imputed_once problems",
     ),
+    "LoneEffects": (LoneEffects, "root directions"),
     "Rubin": (Rubin, "m complete_df size members"),
     "Survey": (
         Survey,

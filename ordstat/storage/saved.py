@@ -48,7 +48,7 @@ class Saved:
     """A mixed model's variance components, with 95% intervals."""
     variable_labels: dict[str, str] = field(default_factory=dict)
     """What the training table's file called its columns."""
-    imputed: tuple[list[str], list[str]] = ([], [])
+    imputed: dict[str, list[str]] | None = None
     """The training table's columns that were imputed, and those that they were predicted from."""
 
 

@@ -64,7 +64,7 @@ def saved_training(saved: Saved, data: Any) -> tuple[Analysis, Rows] | None:
             attach_labels(
                 table, saved.variable_labels, codes if response.kind == "column" else {}
             )
-            mark_imputed(table, *saved.imputed)
+            mark_imputed(table, saved.imputed or {})
     with silenced():  # its warnings were given at the first fit
         analysis = saved_analysis(saved, data, {}, fitted.levels.labels)
     rows = analysis.frame.model_rows(fitted.formula, fitted.specification.seed)[1]

@@ -1,5 +1,6 @@
 """A survey's design, as read from a table, and the domain of it that is in use."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
@@ -17,6 +18,13 @@ from ordstat.memory import check_memory
 from ordstat.surveys.replicates import Replicates, read_replicates, replicate_names
 from ordstat.surveys.stages import Stage, nested_codes, stages_of
 from ordstat.surveys.survey import Survey
+
+_LONELY = {
+    "certainty": "counts as certain to be drawn",
+    "remove": "adds no variance",
+    "adjust": "is measured from the mean of all units",
+    "average": "has the average variance of the other strata",
+}
 
 
 @dataclass(frozen=True)
@@ -51,6 +59,25 @@ class SurveyDesign:
                 units if 1 < len(np.unique(units[self.rows])) < len(self.rows) else None
             )
         return self.stages[0].units if self.survey.stages else None
+
+    @property
+    def random_units(self) -> Ints | None:
+        """Codes for the rows in use: the largest unit around each that was not certain."""
+        if self.units is None:
+            return None
+        codes = self.units[self.rows]
+        is_certain = np.full(len(codes), not self.replicates)
+        later = [stage.units[self.rows] for stage in self.stages[1:]] + [self.rows]
+        for stage, inner in zip(self.stages, later, strict=True):
+            is_certain &= stage.scales[stage.strata[stage.units[self.rows]]] == 0
+            codes = np.where(is_certain, codes.max() + 1 + inner, codes)
+        return np.unique(codes, return_inverse=True)[1]
+
+    @property
+    def least_correction(self) -> float:
+        """The most that sampling from a finite population can shrink a variance by."""
+        first = self.stages[0]
+        return float(1 - first.fractions[first.touched(self.rows)[1]].max())
 
     @cached_property
     def df(self) -> int:
@@ -95,19 +122,41 @@ class SurveyDesign:
             np.linalg.norm(self.replicates.deviations(shifts, totals[:, 0] > 0), axis=0)
         )
 
+    def lonely_note(self) -> str:
+        """Which strata have one unit, and what was done about it."""
+        places = [
+            _place(self.survey, self.labels, row, stage)
+            for stage, row in self._lonely()
+        ]
+        if not places:
+            return ""
+        rule = self.survey.lonely
+        if rule == "adjust" and all(stage for stage, _ in self._lonely()):
+            rule = "remove"
+        return f"The only unit in {listed(places, most=3)} {_LONELY[rule]}."
+
+    def _lonely(self) -> Iterator[tuple[int, int]]:
+        """For each stratum with one unit, its stage and one of its rows."""
+        for number, stage in enumerate(() if self.replicates else self.stages):
+            if len(alone := stage.lonely(stage.touched(self.rows)[1])):
+                firsts = np.unique(stage.strata[stage.units], return_index=True)[1]
+                yield from ((number, int(row)) for row in firsts[alone])
+
     def on_rows(self, rows: Ints) -> "SurveyDesign":
         """The design with these rows of the table in use, if it can give them a variance."""
         found = replace(self, rows=rows)
-        for number, stage in enumerate(() if self.replicates else self.stages):
-            alone = stage.lonely(stage.touched(rows)[1])
-            if len(alone) and self.survey.lonely == "fail":
-                row = int((stage.strata[stage.units] == alone[0]).argmax())
-                raise _lonely(
-                    self.survey,
-                    _place(self.survey, self.labels, row, number),
-                    number,
-                    len(alone),
-                )
+        if self.survey.lonely == "fail" and (lonely := list(found._lonely())):
+            stage, row = lonely[0]
+            place = _place(self.survey, self.labels, row, stage)
+            raise _lonely(self.survey, place, stage, len(lonely))
+        if self.survey.fpc and not any(
+            stage.scales[stage.touched(rows)[1]].any() for stage in self.stages
+        ):
+            raise DataError(
+                f"By {listed(self.survey.corrections)}, every unit of the population was sampled, "
+                "which leaves no sampling error. A value of 1 is read as a fraction. Give the "
+                "number of units that could have been drawn, or leave out fpc=."
+            )
         if found.df < 1:
             where = (
                 "differ in no replicate"
@@ -216,8 +265,11 @@ def read_design(
         found = np.array(
             [numbers(n, "replicate weight", is_used, "Correct it.") for n in columns]
         )
-        found[:, ~is_used] = 0
-        replicates = read_replicates(survey, columns, weights * is_used, found)
+        # Rows outside the domain show how a jackknife was made, if they have replicates.
+        is_valid = ((found >= 0) & (found < np.inf)).all(axis=0) & found.any(axis=0)
+        is_read = is_used | (is_valid & (weights > 0))
+        found[:, ~is_read] = 0
+        replicates = read_replicates(survey, columns, weights * is_read, found)
     return SurveyDesign(
         survey, weights, labels, stages, replicates, np.flatnonzero(is_used)
     )
@@ -261,6 +313,7 @@ def _lonely(survey: Survey, place: str, stage: int, count: int) -> DataError:
     others = f" The same holds in {counted(count - 1, 'other')}." if count > 1 else ""
     return DataError(
         f"There is only one {unit} in {place}, so its variance cannot be estimated.{others} "
-        "If you dropped rows first, keep them and use subset=. Otherwise merge it with a "
+        "If it is misspelt, correct it. If you dropped rows first, keep them and use "
+        "subset=. Otherwise merge it with a "
         'similar one, or choose a rule such as lonely="adjust".'
     )

@@ -1,6 +1,7 @@
 """Replicate weights, and the variance that follows from the replicates' estimates."""
 
 import fnmatch
+import re
 from dataclasses import dataclass
 
 import numpy as np
@@ -8,11 +9,12 @@ import pandas as pd
 
 from ordstat.arrays import Bools, Floats, Ints
 from ordstat.data.frames import column_of
-from ordstat.errors import DataError, OptionError, listed, shown
+from ordstat.errors import DataError, DataWarning, OptionError, listed, shown
 from ordstat.options import as_list
 from ordstat.surveys.survey import Survey
 
 _DEPENDENT_BELOW = 1e-10  # of the largest eigenvalue, which is R's tolerance squared
+_PLAUSIBLE, _ROWS_CHECKED = (0.6, 1.8), 2_000
 
 
 @dataclass(frozen=True)
@@ -22,6 +24,8 @@ class Replicates:
     """Of the full weights: one row a replicate, and one column a row of the table."""
     scales: Floats
     is_about_estimate: bool
+    doubt: DataWarning | None
+    """That the method is the right one."""
 
     def deviations(self, shifts: Floats, usable: Bools | None = None) -> Floats:
         """From each replicate's estimates less the full ones. The usable stand in for all."""
@@ -54,6 +58,7 @@ def replicate_names(survey: Survey, table: pd.DataFrame) -> list[str]:
         own = {survey.weights, survey.strata, *survey.stages}
         columns = (name for name in map(str, table.columns) if name not in own)
         names = [name for name in columns if fnmatch.fnmatchcase(name, given)]
+        _check_numbered_alike(names, given)
     if len(names) < 2:
         raise OptionError(
             f"replicates= needs two or more columns, but {shown(as_list(given)[0])} finds "
@@ -67,6 +72,15 @@ def replicate_names(survey: Survey, table: pd.DataFrame) -> list[str]:
     for name in names:
         column_of(table, name)
     return names
+
+
+def _check_numbered_alike(names: list[str], pattern: str) -> None:
+    odd = [name for name in names if not re.search(r"\d", name)]
+    if 0 < len(odd) < len(names) / 2:
+        raise OptionError(
+            f"The pattern {shown(pattern)} also matches {listed(odd)}, which is not numbered as "
+            f'the replicates are. Write replicates="{pattern.rstrip("*")}*[0-9]*", or list them.'
+        )
 
 
 def read_replicates(
@@ -86,7 +100,30 @@ def read_replicates(
     scales = _scales(
         survey, names, replicates[:, is_weighted] if survey.method == "jkn" else None
     )
-    return Replicates(tuple(names), replicates, scales, is_about_estimate)
+    doubt = _doubt(survey, scales, replicates, np.flatnonzero(is_weighted))
+    return Replicates(tuple(names), replicates, scales, is_about_estimate, doubt)
+
+
+def _doubt(
+    survey: Survey, scales: Floats, multipliers: Floats, rows: Ints
+) -> DataWarning | None:
+    """Under every method, the factors give a row's multipliers a variance of about 1."""
+    some = multipliers[:, rows[:: len(rows) // _ROWS_CHECKED + 1]]
+    variances = scales @ (some - 1) ** 2
+    # Units that were certain to be drawn have none.
+    typical = (
+        np.median(variances[variances > 1e-3 * variances.max()])
+        if variances.any()
+        else 1
+    )
+    if _PLAUSIBLE[0] < typical < _PLAUSIBLE[1]:
+        return None
+    excuse = ", unless they allow for sampling most of a population" * bool(typical < 1)
+    return DataWarning(
+        f"The replicates do not look like those of method={shown(survey.method)}{excuse}: the "
+        f"standard errors come out about {np.sqrt(typical):.2g} times as large as they should. "
+        "Check the method, and any factors, in the survey's documentation."
+    )
 
 
 def _check_full_weights(survey: Survey, weights: Floats, means: Floats) -> None:

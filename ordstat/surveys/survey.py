@@ -39,7 +39,7 @@ class Survey:
         variance at that stage, "adjust" measures the unit from the mean of all units,
         and "average" gives it the other strata's average variance.
     replicates : list of str, or str, optional
-        The columns of replicate weights, or a pattern such as ``"rep*"``. Each holds
+        The columns of replicate weights, or a shell pattern such as ``"rep*"``. Each holds
         full weights, not multipliers. The model is fitted again with each.
     method : {"brr", "fay", "jk1", "jkn", "bootstrap", "sdr"}, optional
         How the replicates were made: by balanced repeated replication, Fay's method, the
@@ -84,9 +84,11 @@ class Survey:
             object.__setattr__(self, option, _names(option, getattr(self, option)))
         if np.ndim(self.scale):  # type: ignore[arg-type]
             object.__setattr__(self, "scale", tuple(as_list(self.scale)))
+        if isinstance(self.method, str):  # R writes "JKn" and "Fay"
+            object.__setattr__(self, "method", self.method.lower())
         check_choice("lonely", self.lonely, LONELY)
         if self.df is not None:
-            check_number("df", self.df, least=1)
+            check_number("The survey's df", self.df, least=1)
         if self.weights is None and (self.fpc or self.replicates):
             raise OptionError(
                 "A design with fpc= or replicates= needs its column of sampling weights. "
@@ -142,7 +144,12 @@ class Survey:
                 "Replicate weights need the method that made them, which the survey's "
                 f"documentation states. Add method= with {listed(map(shown, METHODS), last='or')}."
             )
-        check_choice("method", self.method, METHODS)
+        check_choice("The survey's method", self.method, METHODS)
+        if self.strata and not self.clusters:
+            raise OptionError(
+                "Replicate weights already hold the whole design, so strata= would have no "
+                "effect. Leave it out."
+            )
         if self.fpc or self.lonely != "fail":
             raise OptionError(
                 f"Replicate weights already hold the whole design, so "

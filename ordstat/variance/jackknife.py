@@ -11,11 +11,10 @@ from itertools import chain
 import numpy as np
 
 from ordstat.arrays import Floats, Ints
-from ordstat.variance.leverage import Units
+from ordstat.variance.leverage import ALONE, Units
 
 _MOST_DIRECTIONS, _DIRECTION_FLOATS = 2_500, 150_000
 _MOST_STEPS, _STEP_FLOATS = 500, 100_000
-_ALONE = 1 - 1e-8
 _SLIGHT = 1e-3
 """Pooling leverages below this cannot bring the df under about 1,000."""
 
@@ -56,7 +55,7 @@ def jackknife(units: Iterable[Units]) -> Jackknife:
     most_steps = min(_MOST_STEPS, _STEP_FLOATS // p)
     for batch in chain([first], batches):
         counts, vectors = batch.counts, batch.directions
-        is_alone = batch.leverages > _ALONE
+        is_alone = batch.leverages > ALONE
         alone.append(vectors[is_alone])
         whole = np.where(is_alone, 0, batch.leverages)
         # A unit that holds all of a rank holds the gap between two cut points open.

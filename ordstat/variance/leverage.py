@@ -11,6 +11,10 @@ from ordstat.frame.weights import Weights
 Chunks = Callable[[], Iterator[tuple[slice, Floats, Floats, Floats]]]
 """Each call gives runs of rows, with the last three arrays of their `RowLikelihood`."""
 
+ALONE = 1 - 1e-8
+"""The leverage from which a unit is the only one to inform a direction."""
+MOST_ALONE = 0.1
+"""The share of a variance that may rest on units which no other can check."""
 _PASS_FLOATS = 30_000_000
 _BATCH_FLOATS = 500_000
 

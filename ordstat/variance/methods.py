@@ -25,6 +25,7 @@ from ordstat.models.parametric import (
 )
 from ordstat.models.random_effects import HasRandomEffects, no_robust_errors
 from ordstat.variance.bootstrap import USUAL_RESAMPLES, bootstrap
+from ordstat.variance.lone import lone_effects
 from ordstat.variance.sandwich import sandwich
 from ordstat.variance.satterthwaite import Satterthwaite
 from ordstat.variance.small_sample import small_sample
@@ -87,7 +88,11 @@ def variance_of(
     }
     why_wald = next(compress(reasons, reasons.values()), "")
     return replace(
-        found, note=note, why_wald=why_wald, is_withheld=model.has_biased_slopes
+        found,
+        note=note,
+        why_wald=why_wald,
+        is_withheld=model.has_biased_slopes,
+        is_imputed_once=rows.is_imputed_once,
     )
 
 
@@ -109,9 +114,8 @@ def with_small_sample(
     is_tested = not (
         variance.is_withheld or np.isnan(variance.covariance.variances()).all()
     )
-    if not (
-        wants_small_sample(robust, rows) and is_tested and (has_scores or is_bootstrap)
-    ):
+    is_wanted = wants_small_sample(robust, rows) or rows.weighting.survey
+    if not (is_wanted and is_tested and (has_scores or is_bootstrap)):
         return variance
     size = len(predictor.values)
     check_size(size, 'Small-sample tests, unlike robust(tests="large-sample"),')
@@ -128,7 +132,10 @@ def with_small_sample(
             own = predictor.row_likelihood(chunk).whitened(bread)
             yield run, own.gradients, own.slopes, own.information
 
-    found = small_sample(chunks, rows.weighting, bread.along(np.eye(size)))
+    root = bread.along(np.eye(size))
+    if rows.weighting.survey:
+        return replace(variance, lone=lone_effects(chunks, rows.weighting, root))
+    found = small_sample(chunks, rows.weighting, root)
     # Estimates that are no maximum stay finite where a group's scores all but vanish.
     is_floored = has_scores and not isinstance(predictor, HasLikelihood)
     floor = found.root if is_floored else None
@@ -161,9 +168,8 @@ def doubts_about(
     if not isinstance(predictor, HasScores) or variance.is_withheld:
         return
     own = predictor.bread(rows).variances()
-    if (effects := variance.design_effects) is not None:
-        # Sampling most of a population rightly shrinks every error.
-        own = own * np.median(np.nan_to_num(effects, nan=1)).clip(max=1)
+    if rows.weighting.survey:
+        own = own * rows.weighting.survey.least_correction
     is_collapsed = variance.covariance.variances() < _COLLAPSED_BELOW**2 * own
     if names := names_in(compress(predictor.parameters, is_collapsed), rows):
         yield OrdstatWarning(

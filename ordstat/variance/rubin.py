@@ -60,9 +60,12 @@ class Rubin:
         whitening = (left / sizes).T / lengths
         increase = float(((whitening @ between) ** 2).sum()) / q
         deflated = estimates / np.sqrt(1 + increase)
-        if not self.members:
+        if not self.members or self.members[0].df is not None:
             wald = float(((whitening @ deflated) ** 2).sum())
-            return wald / q, _reiter_df(q, self.m, increase, self.complete_df), ""
+            # A survey's test loses df to its restrictions, as Korn and Graubard's does.
+            complete = self.complete_df - (q - 1) * bool(self.members)
+            f_value = wald / q * complete / self.complete_df
+            return f_value, _reiter_df(q, self.m, increase, complete), ""
         # Each table's own test allows for its few units. Its p-value gives the chi-square
         # that a large sample would have had.
         tests = [member.joint(deflated, rows) for member in self.members]

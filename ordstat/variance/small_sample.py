@@ -14,10 +14,8 @@ from scipy import sparse, special
 from ordstat.arrays import Floats, Ints
 from ordstat.frame.weights import Weights
 from ordstat.variance.jackknife import Jackknife, jackknife
-from ordstat.variance.leverage import Chunks, units_of
+from ordstat.variance.leverage import MOST_ALONE, Chunks, units_of
 
-_MOST_ALONE = 0.1
-"""The share of a variance that may rest on units which no other can check."""
 _DRAWS = 2_048
 """Enough to list every pattern of signs for 12 units."""
 _FEWEST_TO_FLIP = 6
@@ -81,7 +79,7 @@ class SmallSample(Jackknife):
         # An orthonormal basis forgets how the restrictions were written.
         recombine = (left / sizes).T / lengths
         distance, lone = recombine @ estimates, self.alone @ basis.T
-        if np.linalg.eigvalsh(lone.T @ lone)[-1] > _MOST_ALONE:
+        if np.linalg.eigvalsh(lone.T @ lone)[-1] > MOST_ALONE:
             return np.nan, np.nan, f"an effect rests on a single {self.unit}"
         too_few = f"there are too few {self.unit}s to test {q} restrictions at once"
         if q > 1 and self.n_units < q + 2:
@@ -138,7 +136,7 @@ class SmallSample(Jackknife):
             # that the other pulled on. Only the pull along the contrast is counted.
             between = squares**2 - self.counts @ np.square(own, out=own)
             df = (total**2 / (squares + between)).clip(1, max(1, self.n_units - 1))
-        is_alone = ((c @ self.alone.T) ** 2).sum(axis=1) > _MOST_ALONE
+        is_alone = ((c @ self.alone.T) ** 2).sum(axis=1) > MOST_ALONE
         df[is_alone | (variance <= 1e-12)] = np.nan
         errors = lengths * np.sqrt(variance.clip(min=0))
         errors[lengths == 0], df[lengths == 0] = 0, np.inf

@@ -39,7 +39,16 @@ def design_note(design: SurveyDesign) -> str:
             REPLICATE_METHODS[str(design.survey.method)],
         )
         return f"Standard errors follow the survey's design, by {method} with {count:,} replicates."
-    return "Standard errors follow the survey's design, by linearisation."
+    first, parts = design.stages[0], []
+    if design.survey.strata:
+        parts.append(
+            f"{len(first.sizes):,} {'strata' if first.sizes[1:].size else 'stratum'}"
+        )
+    if design.survey.stages:
+        parts.append(counted(len(first.strata), "sampling unit"))
+    sizes = f" ({', '.join(parts)})" if parts else ""
+    method = f"Standard errors follow the survey's design{sizes}, by linearisation."
+    return f"{method} {design.lonely_note()}".strip()
 
 
 def survey_variance(model: Model, predictor: HasScores, rows: Rows) -> Variance:
@@ -98,15 +107,19 @@ def _by_replicates(
     if predictor.undefined is not None:
         was_lost = predictor.undefined
     # Each replicate of a jackknife holds all that is known of one unit's pull.
-    most = 0 if str(design.survey.method).startswith("jk") else _MOST_LOST
-    unknown = was_lost | (
-        (is_lost & ~is_lost.all(axis=1, keepdims=True)).mean(axis=0) > most
-    )
+    if str(design.survey.method).startswith("jk"):
+        unknown = was_lost | is_lost.any(axis=0)
+    else:
+        is_own_fault = is_lost & ~is_lost.all(axis=1, keepdims=True)
+        unknown = was_lost | (is_own_fault.mean(axis=0) > _MOST_LOST)
     usable = ~is_lost[:, ~unknown].any(axis=1)
     if replicates.scales[usable].sum() <= replicates.scales.sum() / 2:
         unknown, usable = np.ones_like(unknown), np.ones_like(usable)
     root = replicates.deviations(np.nan_to_num(shifts), usable).T
-    found = Variance(RootCovariance(root, unknown if unknown.any() else None))
+    found = Variance(
+        RootCovariance(root, unknown if unknown.any() else None),
+        problems=(replicates.doubt,) if replicates.doubt else (),
+    )
     failed = list(compress(replicates.names, is_lost[:, ~was_lost].any(axis=1)))
     if not failed:
         return found
@@ -123,7 +136,7 @@ def _by_replicates(
         "rank or a level lies in few sampling units. Merge it with another."
     )
     note = f"The fit failed in {counted(len(failed), 'replicate')}."
-    return replace(found, note=note, problems=(problem,))
+    return replace(found, note=note, problems=(*found.problems, problem))
 
 
 def _estimates(

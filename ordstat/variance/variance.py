@@ -10,6 +10,7 @@ from ordstat.errors import OrdstatWarning, counted
 from ordstat.models.base import WITHHELD
 from ordstat.models.numerics.covariance import Covariance, spread_of
 from ordstat.options import check_number
+from ordstat.variance.lone import LoneEffects
 from ordstat.variance.rubin import Rubin
 from ordstat.variance.satterthwaite import Satterthwaite
 from ordstat.variance.small_sample import SmallSample
@@ -78,10 +79,13 @@ class Variance:
     """What they follow in a mixed model."""
     df: float | None = None
     """Those of every test under a survey's design. With none left, there are no tests."""
+    lone: LoneEffects | None = None
+    """Effects that a survey's design cannot test."""
     design_effects: Floats | None = None
     """Each parameter's variance under the design, over that in a simple random sample."""
     rubin: Rubin | None = None
     """What tests follow if the estimates were pooled over imputations."""
+    is_imputed_once: bool = False
     problems: tuple[OrdstatWarning, ...] = ()
     """Faults that getting it ran into."""
 
@@ -104,26 +108,38 @@ class Variance:
             return (
                 "Tests and intervals are withheld, as no degrees of freedom are left."
             )
-        if self.small_sample and len(self.small_sample.alone):
+        if self.lone or (self.small_sample and len(self.small_sample.alone)):
+            unit = self.small_sample.unit if self.small_sample else "sampling unit"
             return (
                 "A test and an interval are withheld where the estimate rests on a single "
-                f"{self.small_sample.unit}, which no other can check."
+                f"{unit}, which no other can check."
             )
         return WITHHELD if self.is_withheld else ""
 
     @property
     def full_note(self) -> str:
         """For a table of estimates with their tests."""
-        if self.rubin and not self.why_withheld:
+        return f"{self._method_note} {self.caveat}".strip()
+
+    @property
+    def caveat(self) -> str:
+        if not self.is_imputed_once:
+            return ""
+        return "Imputed values count as observed, so errors and p-values are too low."
+
+    @property
+    def _method_note(self) -> str:
+        if self.rubin and not self.is_withheld and self.of_one_table.df != 0:
             own = self.of_one_table
             method = "Tests and intervals use t with Barnard and Rubin's df"
             if own.few_groups:
                 method += ", and errors that allow for the number of groups"
             elif own.small_sample and not own.small_sample.is_bootstrap:
                 method += ", and jackknife errors within each table"
-            return f"{self.note} {method}."
+            return f"{self.note} {method}. {self.why_withheld}".strip()
         if self.df:
-            return f"{self.note} Tests and intervals use t with {self.df:,g} df."
+            method = f"Tests and intervals use t with {self.df:,g} df."
+            return f"{self.note} {method} {self.why_withheld}".strip()
         if self.few_groups:
             return (
                 "Tests and intervals allow for the number of groups: they use errors from "
@@ -143,7 +159,12 @@ class Variance:
     def joint_note(self) -> str:
         """What a table of joint tests adds to `note`."""
         if self.rubin:
-            return "Several coefficients are tested together by Li, Raghunathan and Rubin's D1."
+            method = "Several coefficients are tested together by Li, Raghunathan and Rubin's D1"
+            if self.of_one_table.df:
+                method += ", with Korn and Graubard's adjustment"
+            elif self.rubin.members:
+                method += ", built on each table's small-sample test"
+            return f"{method}."
         if self.df:
             return "F is Wald's statistic with Korn and Graubard's adjustment."
         if self.few_groups:
@@ -176,6 +197,11 @@ class Variance:
     ) -> tuple[Floats, Floats | None]:
         if self.is_withheld:
             return np.nan * errors, None
+        if lone := self.of_one_table.lone:
+            is_lone = lone.weigh_on(
+                np.eye(len(errors)) if gradient is None else gradient
+            )
+            errors = np.where(is_lone, np.nan, errors)
         if self.df is not None:
             return errors * (1 if self.df else np.nan), np.full(
                 len(errors), self.df or np.nan
@@ -251,15 +277,16 @@ class Variance:
                 reason and f"the test is withheld because {reason}",
                 p,
             )
-        if self.df is not None and df > self.df:
-            reason = (
-                f"the test is withheld because it needs {df} degrees of freedom, and the "
-                f"design leaves {self.df:g}"
+        if reason := self.of_one_table._beyond_design(rows):
+            return JointTest(
+                np.nan, df, "Wald", f"the test is withheld because {reason}"
             )
-            return JointTest(np.nan, df, "Wald", reason)
         if self.rubin:
             f_value, denominator, reason = self.rubin.joint(estimates, rows, spread)
             test = JointTest.by_f(df * f_value, df, f_value, denominator)
+            if self.rubin.members and self.of_one_table.df is None:
+                # That F stands for a large sample, and its df would mislead.
+                test = replace(test, f_value=np.nan, df_denominator=np.nan)
             return replace(test, caveat=reason or self._joint_caveat(test))
         errors = np.linalg.norm(spread, axis=1).clip(min=1e-300)
         left, sizes, _ = np.linalg.svd(spread / errors[:, None], full_matrices=False)
@@ -276,6 +303,13 @@ class Variance:
         left_over = self.df - df + 1
         test = JointTest.by_f(wald, df, wald / df * left_over / self.df, left_over)
         return replace(test, caveat=self._joint_caveat(test))
+
+    def _beyond_design(self, rows: Floats) -> str:
+        if self.df is not None and len(rows) > self.df:
+            return f"it needs {len(rows)} degrees of freedom, and the design leaves {self.df:g}"
+        if self.lone and self.lone.weigh_on_any(rows):
+            return "an effect rests on a single sampling unit"
+        return ""
 
     def _joint_caveat(self, test: JointTest) -> str:
         if np.isnan(test.p_value):

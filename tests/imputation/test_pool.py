@@ -253,7 +253,7 @@ def test_what_cannot_be_pooled_is_refused(completed):
 
 def test_an_imputation_that_ignored_the_outcome_is_noticed():
     tables = ordstat.impute(with_gaps(two_arms(), "x"), 2, predictors=["arm", "g", "x"])
-    with pytest.warns(DataWarning, match="x was imputed without y"):
+    with pytest.warns(DataWarning, match="imputation of x did not use y"):
         ordstat.fit(FORMULA, tables)
 
 
@@ -277,5 +277,95 @@ def test_evaluation_never_sees_values_that_were_imputed_from_its_test_rows(compl
         ordstat.benchmark({"a": (FORMULA, completed[0][10:])}, ["logit"])
     with pytest.raises(DataError, match="imputed with the response y"):
         ordstat.fit(FORMULA, completed[0][:150]).score(completed[0][150:])
-    assert "errors are too low" in flat(single.summary())
+    assert "errors and p-values are too low" in flat(single.summary())
     assert ordstat.evaluate("y ~ arm", completed[0]).score.f1 > 0
+
+
+def test_one_completed_table_is_never_passed_off_as_observed(completed):
+    single = ordstat.fit(FORMULA, completed[0])
+    for table in (
+        ordstat.table(single),
+        ordstat.table(single.robust("site"), layout="inline"),
+        single.anova(),
+        single.margins("x"),
+        single.contrasts("g"),
+        single.treatment_effects("arm"),
+        single.subgroups("arm", "sex"),
+    ):
+        assert "Imputed values count as observed" in flat(table)
+    with pytest.warns(DataWarning, match="tables are all alike"):
+        ordstat.pool([single, single])
+
+
+def test_tables_from_one_long_file_are_pooled_in_order(completed):
+    long = pd.concat(list(completed), keys=range(3), names=["imp"]).reset_index("imp")
+    tables = [table for _, table in long.reset_index(drop=True).groupby("imp")]
+    pooled = ordstat.pool(fits_of(tables))
+    pd.testing.assert_frame_equal(pooled.tidy(), ordstat.fit(FORMULA, completed).tidy())
+    with pytest.raises(DataError, match="the order of their rows"):
+        ordstat.fit(FORMULA, [completed[0], completed[1][::-1]])
+    with pytest.warns(DataWarning, match="do not seem to complete the same rows"):
+        ordstat.fit(FORMULA, [two_arms(seed=seed) for seed in (1, 2)])
+
+
+def test_a_column_made_after_imputing_counts_as_imputed(completed):
+    tables = [t.assign(tenfold=10 * t.x, is_male=t.sex == "m") for t in completed]
+    with pytest.raises(UnsupportedError, match="Values of tenfold had been imputed"):
+        ordstat.evaluate("y ~ tenfold", tables[0])
+    with pytest.raises(DataError, match="imputed with the response"):
+        ordstat.fit("y ~ tenfold", two_arms(seed=1).eval("tenfold = 10 * x")).score(
+            tables[0]
+        )
+    assert said(lambda: ordstat.fit("y ~ tenfold + g", tables))[1] == []
+    with pytest.warns(DataWarning, match="Ignore this if you computed is_male"):
+        ordstat.fit("y ~ x + is_male", tables)
+
+
+def test_imputing_within_each_arm_uses_the_arm():
+    holed = with_gaps(two_arms(), "x")
+    arms = (
+        ordstat.impute(own, 2, predictors=["x", "y"]) for _, own in holed.groupby("arm")
+    )
+    tables = [pd.concat(parts) for parts in zip(*arms, strict=True)]
+    assert said(lambda: ordstat.fit("y ~ arm * x", tables))[1] == []
+
+
+def test_what_the_imputation_assumed_is_noted_where_it_is_studied():
+    tables = ordstat.impute(with_gaps(two_arms(), "y"), 2, iterations=1)
+    fit = ordstat.fit("y ~ arm + g", tables)
+    for table in (fit.brant(), fit.scale_test(), fit.update(nominal="~ arm").summary()):
+        assert "weakens any departure from proportional odds" in flat(table)
+    assert "weakens any departure" not in flat(fit.summary())
+    assert "make the subgroups more alike" in flat(fit.subgroups("arm", "sex"))
+
+
+def test_an_imputed_non_answer_is_named():
+    words = np.array(["low", "mid", "high", "Don't know"])
+    holed = with_gaps(two_arms().assign(y=lambda d: words[d.y - 1]), "y")
+    tables = ordstat.impute(holed, 2, iterations=1)
+    with pytest.raises(
+        DataError, match='y was imputed with "Don\'t know" as an answer'
+    ):
+        said(lambda: ordstat.fit(FORMULA, tables, levels=list(words[:3])))
+
+
+def test_a_pooled_fit_is_calibrated_on_rows_that_were_held_out(completed):
+    fit = ordstat.fit(FORMULA, completed).calibrate(
+        two_arms(seed=1), ordstat.Coverage(0.9)
+    )
+    assert fit.score(two_arms(1000, seed=2))["recall"] == pytest.approx(0.9, abs=0.04)
+
+
+def test_a_joint_test_claims_no_more_df_than_the_design_has(completed):
+    surveyed = ordstat.fit(FORMULA, completed, survey=SURVEY).anova().to_frame()
+    assert surveyed.df_denominator.max() < 23 - 4
+    clustered = ordstat.fit(FORMULA, completed, cluster="site").anova()
+    assert "Denominator" not in str(clustered)
+
+
+def test_fits_are_compared_only_over_the_same_imputations(completed):
+    fit = ordstat.fit(FORMULA, completed)
+    others = ordstat.impute(with_gaps(two_arms(), "x", "g"), 3, iterations=2, seed=5)
+    for tables in (others, completed[0]):
+        with pytest.raises(DataError, match="not pooled over the same imputations"):
+            fit.anova(ordstat.fit("y ~ x", tables))

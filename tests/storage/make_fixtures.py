@@ -30,7 +30,9 @@ def completed():
     tables = [rows(70, 0) for _ in range(3)]
     for seed, table in enumerate(tables, start=1):
         table.loc[::5, "x"] = rows(70, seed).x
-        mark_imputed(table, ["x"], ["x", "g", "y"])
+        mark_imputed(
+            table, {"filled": ["x"], "sources": table.columns, "known": list(table)}
+        )
     return tables
 
 

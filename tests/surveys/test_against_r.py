@@ -11,6 +11,9 @@ HAS_CASES = (SHARED / "reference/survey.json").exists()
 
 
 @pytest.mark.parametrize("name", reference("surveyed"))
+@pytest.mark.filterwarnings(
+    "ignore::ordstat.OrdstatWarning"
+)  # of its arbitrary replicates
 def test_simulated_designs_agree_with_svyglm_and_svymean(name):
     case, data = reference("surveyed")[name], surveyed()
     given = {"survey": ordstat.Survey("w", **case["options"]), "subset": case["subset"]}

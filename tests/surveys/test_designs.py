@@ -11,7 +11,7 @@ import ordstat
 from ordstat import Survey
 from ordstat.errors import DataError, OptionError, UnsupportedError
 from ordstat.models import Cumulative
-from tests.support import flat, said, surveyed, with_gaps
+from tests.support import flat, pasted, said, surveyed, with_gaps
 
 FORMULA = "y ~ x + g"
 DESIGN = Survey("w", strata="region", clusters="town", fpc="towns")
@@ -332,3 +332,94 @@ def test_a_papers_tables_carry_the_design(data):
     assert set(fit.subgroups("g", "home", control="a").to_frame().df) == {8, 2}
     assert fit.validate(resamples=20).to_frame().conf_low.notna().all()
     assert fit.importance().to_frame().conf_low.notna().all()
+
+
+def in_one_unit(data):
+    is_lone = (data.region == "north") & (data.town == 2)
+    return data.assign(q=np.where(is_lone, "alone", "other"))
+
+
+@pytest.mark.parametrize("imputed", [False, True])
+def test_an_effect_that_rests_on_one_unit_is_not_tested(data, imputed, tmp_path):
+    data = in_one_unit(data)
+    if imputed:
+        data = ordstat.impute(with_gaps(data, "x"), 2, predictors=["x", "y", "q"])
+    fit, _ = said(lambda: ordstat.fit("y ~ x + q", data, survey=DESIGN))
+    fit.save(tmp_path / "model")
+    for each in (fit, ordstat.load(tmp_path / "model")):
+        assert each.tidy().p_value[:2].isna().tolist() == [False, True]
+        assert "rests on a single sampling unit" in flat(each.summary())
+    for table in (fit.anova(), fit.brant()):
+        p = table.to_frame().set_index("term").p_value
+        assert p[["x", "q"]].isna().tolist() == [False, True]
+    means = fit.average_probabilities(by="q", outcome="mean").to_frame()
+    assert means.conf_low.isna().tolist() == [True, False]
+
+
+def test_a_unit_that_was_certain_is_tested_by_its_later_stages():
+    design = Survey(
+        "w", strata="region", clusters=["town", "home"], fpc=["towns", "homes"]
+    )
+    rows = surveyed().assign(q=lambda d: d.region == "isle")
+    rows.loc[rows.q, "towns"] = 1
+    fit, _ = said(lambda: ordstat.fit("y ~ x + q", rows, survey=design))
+    assert fit.pvalues.notna().all()
+
+
+def test_a_jackknife_never_leaves_out_a_failed_replicate(data):
+    fit, warned = said(
+        lambda: ordstat.fit(
+            "y ~ x + q", in_one_unit(data), Cumulative(firth=True), survey=JACKKNIFE
+        )
+    )
+    assert np.isnan(fit.bse.iloc[1])
+    assert "jk_north2" in flat(warned)
+
+
+def test_a_jackknifes_factors_are_read_outside_the_domain_too(data):
+    size = data.groupby("region").town.nunique()
+    stated = replace(JACKKNIFE, scale=list(np.repeat(1 - 1 / size, size)))
+    read, given = (
+        ordstat.fit(FORMULA, data, survey=each, subset="town != 2")
+        for each in (replace(JACKKNIFE, df=5), replace(stated, df=5))
+    )
+    assert read.bse.tolist() == pytest.approx(given.bse.tolist())
+
+
+@pytest.mark.parametrize("method", ["BRR", "bootstrap", "sdr"])
+def test_the_wrong_method_for_the_replicates_is_noticed(data, method):
+    design = replace(JACKKNIFE, method=method)
+    for action in (
+        lambda: ordstat.fit(FORMULA, data, survey=design),
+        lambda: ordstat.describe(data, variables="g", survey=design),
+    ):
+        assert "replicates do not look like those of" in flat(said(action)[1])
+
+
+def test_a_pattern_takes_in_no_stranger(data):
+    data = data.assign(jk_note=data.w)
+    with pytest.raises(OptionError, match="also matches jk_note") as caught:
+        ordstat.fit(FORMULA, data, survey=JACKKNIFE)
+    design = replace(JACKKNIFE, **pasted(str(caught.value), "replicates"))
+    assert "15 replicates" in flat(ordstat.fit(FORMULA, data, survey=design).summary())
+
+
+def test_a_census_is_refused_by_its_column(data):
+    with pytest.raises(DataError, match="By towns, every unit .* was sampled"):
+        ordstat.fit(FORMULA, data.assign(towns=1), survey=DESIGN)
+
+
+def test_a_papers_table_states_the_design_and_its_rule_for_a_lonely_unit():
+    rows = surveyed().assign(arm=lambda d: d.g == "b")
+    fit = ordstat.fit("y ~ arm + x", rows, survey=replace(DESIGN, lonely="adjust"))
+    for table in (ordstat.table(fit), fit.treatment_effects("arm")):
+        assert "(5 strata, 16 sampling units)" in flat(table)
+        assert 'stratum region = "isle" is measured from the mean' in flat(table)
+    assert "include the sampling of these covariates" in flat(table)
+
+
+def test_fits_to_other_rows_are_pointed_to_a_domain(data):
+    holed = with_gaps(data, "x")
+    small, large = (ordstat.fit(f, holed, survey=DESIGN) for f in ("y ~ g", FORMULA))
+    with pytest.raises(DataError, match=r"subset=data\[\["):
+        small.anova(large)

@@ -2,7 +2,7 @@
 
 import copy
 import os
-from collections.abc import Hashable, Mapping
+from collections.abc import Hashable, Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 from typing import TYPE_CHECKING, Any, Literal
@@ -89,6 +89,7 @@ from ordstat.results.reports.model import (
 )
 from ordstat.results.reports.random_effects import components_table, laplace_notes
 from ordstat.results.reports.ratios import EstimateKind, labelled_estimates, ratio_name
+from ordstat.results.reports.study import parallel_note, subgroups_note
 from ordstat.results.reports.subgroups import SubgroupReport
 from ordstat.results.reports.validation import PlottedTable, importance_table
 from ordstat.results.run import Run
@@ -100,6 +101,7 @@ from ordstat.storage.training import (
     saved_analysis,
     saved_training,
 )
+from ordstat.tables.cells import Note
 from ordstat.tables.table import Summary, Table
 from ordstat.variance.averages import RowErrors
 from ordstat.variance.methods import ROBUST_TESTS, Robust, is_robust
@@ -751,7 +753,8 @@ class Fit:
         2     Cont   1       1.50     0.22  Wald
         """
         binary = hypotheses.binary_model(self._fitted, "Brant test", needs_logit=True)
-        return hypotheses.brant(self._fitted, BinaryFits.of(self._estimates, binary))
+        found = hypotheses.brant(self._fitted, BinaryFits.of(self._estimates, binary))
+        return _with_notes(found, parallel_note(self._analysis))
 
     def nominal_test(self) -> Table:
         """Test, term by term, whether its effect differs between thresholds.
@@ -776,7 +779,8 @@ class Fit:
         1  Cont   1       1.88     0.17   LR
         """
         require_option(self.model, "nominal", "nominal effects to test")
-        return hypotheses.added(self._terms, "nominal", self._is_tuned)
+        found = hypotheses.added(self._terms, "nominal", self._is_tuned)
+        return _with_notes(found, parallel_note(self._analysis))
 
     def scale_test(self) -> Table:
         """Test, term by term, whether it changes the spread of the latent scale.
@@ -801,7 +805,8 @@ class Fit:
         1  Cont   1       2.62     0.11   LR
         """
         require_option(self.model, "scale", "scale effects to test")
-        return hypotheses.added(self._terms, "scale", self._is_tuned)
+        found = hypotheses.added(self._terms, "scale", self._is_tuned)
+        return _with_notes(found, parallel_note(self._analysis))
 
     @checked
     def goodness_of_fit(self, groups: int = 10) -> Table:
@@ -833,7 +838,8 @@ class Fit:
         2   Pearson   7       4.51     0.72  Pearson
         """
         require(self._fitted, HasScores, "test of goodness of fit")
-        return diagnostics.goodness_of_fit(self._estimates, groups)
+        found = diagnostics.goodness_of_fit(self._estimates, groups)
+        return _with_notes(found, parallel_note(self._analysis))
 
     @checked
     def residuals(
@@ -1254,7 +1260,8 @@ class Fit:
         2  Medium  659.0        1.37           0.75
         3    High  395.0        1.40           0.75
         """
-        return self._subgroups(variable, within, better, control, alpha, labels).table()
+        report = self._subgroups(variable, within, better, control, alpha, labels)
+        return _with_notes(report.table(), subgroups_note(self._analysis))
 
     # Validation
 
@@ -2440,10 +2447,19 @@ class Fit:
         )
 
 
+def _with_notes(table: Table, notes: Iterable[Note]) -> Table:
+    return replace(table, notes=(*table.notes, *notes))
+
+
 def fit_analysis(analysis: Analysis) -> Fit:
     """Tune, fit and diagnose, and give the warnings."""
     plan, frame, choice = analysis.plan, analysis.frame, Choice()
     analysis.cluster_codes(check=True)  # faults show before a long fit
+    if plan.is_tuned and analysis.tables:
+        raise OptionError(
+            "Tuning on completed tables would test on rows that helped to fill the training "
+            "rows. Fit a model with coefficients, without a grid and with a fixed rule."
+        )
     if plan.is_tuned:
         choice = analysis.for_folds().choose(analysis.tuning_splits(analysis.groups))
     if choice.problem:

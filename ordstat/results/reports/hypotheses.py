@@ -72,11 +72,13 @@ def caveat_notes(tests: Sequence[Named]) -> Iterator[Note]:
 def method_notes(variance: Variance) -> list[str]:
     if variance.is_withheld:
         return [WITHHELD]
+    caveat = filter(None, [variance.caveat])
     if not variance.why_wald:
-        return [f"Likelihood-ratio tests. {variance.joint_note}".strip()]
+        return [f"Likelihood-ratio tests. {variance.joint_note}".strip(), *caveat]
     return [
         f"Wald tests, not likelihood ratios, because {variance.why_wald}.",
         f"{variance.note} {variance.joint_note}".strip(),
+        *caveat,
     ]
 
 

@@ -72,4 +72,4 @@ def interval_note(variance: Variance) -> str:
     return (
         f"Intervals and tests are {kind}, with jackknife errors and Satterthwaite's degrees of "
         f"freedom. {variance.why_withheld}"
-    ).strip()
+    ).strip() + f" {variance.caveat}".rstrip()

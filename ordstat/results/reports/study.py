@@ -5,6 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from ordstat.errors import counted, listed
+from ordstat.models.multinomial import Multinomial
 from ordstat.pipeline.analysis import Analysis
 from ordstat.results.reports.model import Fact
 from ordstat.surveys.design import SurveyDesign
@@ -12,12 +13,6 @@ from ordstat.tables.cells import Advice, Note
 from ordstat.variance.survey import REPLICATE_METHODS
 
 _MANY_DROPPED = 0.05
-_LONELY = {
-    "certainty": "counts as certain to be drawn",
-    "remove": "adds no variance",
-    "adjust": "is measured from the mean of all units",
-    "average": "has the average variance of the others",
-}
 
 
 def design_text(design: SurveyDesign) -> str:
@@ -60,12 +55,6 @@ def design_facts(design: SurveyDesign) -> Iterator[tuple[Fact, ...]]:
         yield (("Domain", f"{text}; the design keeps the others"),)
 
 
-def design_notes(design: SurveyDesign) -> Iterator[Note]:
-    stages = () if design.replicates else design.stages
-    if count := sum(len(each.lonely(each.touched(design.rows)[1])) for each in stages):
-        yield f"A stratum with one unit {_LONELY[design.survey.lonely]}; this applies to {count:,}."
-
-
 def study_facts(analysis: Analysis) -> Iterator[tuple[Fact, ...]]:
     frame = analysis.frame
     if analysis.survey:
@@ -87,22 +76,27 @@ def _differing(analysis: Analysis) -> Iterator[str]:
 
 def study_notes(analysis: Analysis) -> Iterator[Note]:
     frame, formula, filled = analysis.frame, analysis.formula, analysis.imputed_columns
-    if analysis.survey:
-        yield from design_notes(analysis.survey)
     if filled and not analysis.tables:
-        fact = f"The imputed values of {listed(filled)} count as observed, so errors are too low."
-        yield Advice(f"{fact} Fit every completed table, and use ordstat.pool().", fact)
+        yield Advice(
+            f"This is one completed table, with imputed values in {listed(filled)}. Fit every "
+            "table, and use ordstat.pool()."
+        )
     elif filled:
         terms = (
             term for part in formula.parts.values() for term in part if len(term) > 1
         )
-        if crossed := {
-            name for term in terms for node in term for name in node.columns
-        }:
+        crossed = {name for term in terms for node in term for name in node.columns}
+        if crossed:
             yield Advice(
-                f"The imputation knew nothing of the interactions of {listed(sorted(crossed))}, "
-                "which weakens them. Impute within the levels of a factor to keep its interactions."
+                f"The imputation has main effects only. That weakens the interactions of "
+                f"{listed(sorted(crossed))}, unless you imputed within the levels of a factor."
             )
+        if (
+            formula.nominal
+            or formula.scale
+            or isinstance(analysis.plan.first.model, Multinomial)
+        ):
+            yield from parallel_note(analysis)
         if formula.random or analysis.units is not None:
             yield "The imputation took the rows as independent."
     share = frame.n_dropped / (frame.n_dropped + frame.frequency.sum())
@@ -111,3 +105,22 @@ def study_notes(analysis: Analysis) -> Iterator[Note]:
             f"Missing values cost {share:.0%} of the rows. To keep those rows, fill the values "
             "in with ordstat.impute() and pool the fits."
         )
+
+
+def parallel_note(analysis: Analysis) -> Iterator[Note]:
+    """For a result on effects that differ between ranks."""
+    response = analysis.formula.response
+    if set(response.columns) & set(analysis.imputed_columns):
+        fact = (
+            "If the response was imputed as ordered or as a number, that weakens any departure "
+            "from proportional odds."
+        )
+        yield Advice(f"{fact} To study one, leave the response out of columns=.", fact)
+
+
+def subgroups_note(analysis: Analysis) -> Iterator[Note]:
+    if analysis.imputed_columns:
+        fact = (
+            "Values that were imputed from main effects make the subgroups more alike."
+        )
+        yield Advice(f"{fact} To avoid that, impute within each arm.", fact)

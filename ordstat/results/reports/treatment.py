@@ -186,10 +186,12 @@ def _methods(
     population = scenarios.population
     fitted, variance = population.fitted, population.variance
     if others := covariates(fitted, trial.variable, labels):
+        treatment = "take these covariates as fixed"
+        if variance and variance.of_one_table.df is not None:
+            treatment = "include the sampling of these covariates"
         yield (
             f"Adjusted for {others}, and standardised by setting every patient to each arm in "
-            "turn. "
-            "The intervals take these covariates as fixed."
+            f"turn. The intervals {treatment}."
         )
     yield averaged_note(trial, scenarios, labels)
     if frame["measure"].eq("odds_ratio").any():
