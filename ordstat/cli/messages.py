@@ -18,7 +18,7 @@ _SPELLED_OTHERWISE = {
     "value_labels=False": "--no-value-labels",
     "clusters=": "--cluster",
     "he survey's scale=": "he flag --replicate-scale",
-    "he survey's method=": "he flag --replicate-method",
+    "he survey's method= ": "he flag --replicate-method ",
     "The survey's scale": "--replicate-scale",
     "The survey's method": "--replicate-method",
     "The survey's df": "--survey-df",

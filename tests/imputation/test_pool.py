@@ -111,7 +111,9 @@ def test_tables_that_agree_keep_the_single_fits_allowance_for_few_units(kind):
             fit.wald_test(["g[T.b] = 0", "g[T.c] = 0"]).to_frame()
             for fit in (pooled, single)
         )
-        assert a.p_value.iloc[-1] == pytest.approx(b.p_value.iloc[-1], rel=1e-4)
+        # A survey's F keeps its value, and loses two df as its t does.
+        same = "f_value" if kind == "survey" else "p_value"
+        assert a[same].iloc[-1] == pytest.approx(b[same].iloc[-1], rel=1e-4)
 
 
 def test_fit_takes_the_tables_at_once_and_its_rows_can_be_given_back(

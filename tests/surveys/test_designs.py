@@ -341,7 +341,7 @@ def in_one_unit(data):
 
 @pytest.mark.parametrize("imputed", [False, True])
 def test_an_effect_that_rests_on_one_unit_is_not_tested(data, imputed, tmp_path):
-    data = in_one_unit(data)
+    data = in_one_unit(data).assign(y=np.resize([1, 2, 3, 3, 1], len(data)))
     if imputed:
         data = ordstat.impute(with_gaps(data, "x"), 2, predictors=["x", "y", "q"])
     fit, _ = said(lambda: ordstat.fit("y ~ x + q", data, survey=DESIGN))
