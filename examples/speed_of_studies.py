@@ -1,6 +1,6 @@
 """Time survey fits beside R's svyolr, and impute beside mice, on the same data and one thread.
 
-A survey fit runs from the design to the standard errors, and the answers must agree. R's
+A survey fit runs from the design to the tests of its coefficients, and the answers must agree. R's
 side is included if Rscript has the packages. The whole run takes about seven minutes;
 `--quick` takes seconds.
 """
@@ -42,8 +42,8 @@ def surveyed(rows):
 
 def race(task, formula, data, survey):
     def in_python():
-        fit = ordstat.fit(formula, data, survey=survey)
-        return np.array([fit.params[:10], fit.bse[:10]])
+        tidy = ordstat.fit(formula, data, survey=survey).tidy()
+        return tidy[["estimate", "std_error"]][:10].to_numpy().T
 
     answer, ours = in_python(), timed(in_python)
     print(f"\n{task}: {len(data):,} rows\n  ordstat{ours:9.3f} s", flush=True)

@@ -35,8 +35,17 @@ def lone_effects(
 ) -> LoneEffects | None:
     """The rows' gradients must be whitened by `root`."""
     assert weighting.survey is not None
-    batches = units_of(
-        chunks, replace(weighting, cluster=weighting.survey.random_units)
+    units = weighting.survey.random_units
+    by_row = np.concatenate(
+        [
+            np.einsum("imn,imn->i", own, g @ g.swapaxes(1, 2))
+            for _, g, _, own in chunks()
+        ]
     )
+    leverages = abs(by_row) * weighting.total
+    # A lone unit's leverages add up to 1 or more, which few units' do in a large survey.
+    if (leverages if units is None else np.bincount(units, leverages)).max() < 0.5:
+        return None
+    batches = units_of(chunks, replace(weighting, cluster=units))
     found = np.concatenate([b.directions[b.leverages > ALONE] for b in batches])
     return LoneEffects(root, found) if len(found) else None
