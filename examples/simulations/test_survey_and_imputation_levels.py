@@ -32,4 +32,4 @@ def test_imputing_removes_the_bias_of_complete_cases():
     assert (100 - judged.coverage).max() <= most_misses(60)
     assert (judged.bias.abs() < 3.5 * judged.error).all()
     dropping = IMPUTATION["judged"](found.assign(estimate=found.complete))
-    assert dropping.bias.abs().mean() > judged.bias.abs().mean()
+    assert abs(dropping.bias["z"]) > 2 * abs(judged.bias["z"])

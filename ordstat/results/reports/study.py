@@ -119,6 +119,8 @@ def parallel_note(analysis: Analysis) -> Iterator[Note]:
 
 
 def subgroups_note(analysis: Analysis) -> Iterator[Note]:
+    if analysis.tables:
+        yield "Counts are averaged over the imputations."
     if analysis.imputed_columns:
         fact = (
             "Values that were imputed from main effects make the subgroups more alike."
