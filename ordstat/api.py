@@ -24,7 +24,7 @@ from ordstat.options import DEFAULT_SEED, as_list, check_choice, checked
 from ordstat.pipeline.arguments import asking, read_analysis, updated
 from ordstat.pipeline.clusters import warn_if_in_dot
 from ordstat.pipeline.groups import Random
-from ordstat.pipeline.pooling import check_alike
+from ordstat.pipeline.matching import check_alike
 from ordstat.pipeline.tasks import named, read_learners, read_references, read_tasks
 from ordstat.results.benchmark import Benchmark
 from ordstat.results.comparison import Comparison

@@ -38,7 +38,7 @@ from ordstat.resampling.cases import Cases
 from ordstat.resampling.parts import Part
 from ordstat.resampling.schemes import Scheme
 from ordstat.resampling.tuning import Choice, grid_points
-from ordstat.surveys.design import check_alone, read_design
+from ordstat.surveys.reading import check_alone, read_design
 from ordstat.variance.methods import Robust, with_cluster
 
 _WEIGHTS = ("weights", "sampling_weights")

@@ -21,7 +21,7 @@ from ordstat.options import checked
 from ordstat.results.reports.inline import decimals_for
 from ordstat.results.reports.labels import Labels
 from ordstat.results.reports.study import design_text
-from ordstat.surveys.design import check_alone, read_design
+from ordstat.surveys.reading import check_alone, read_design
 from ordstat.surveys.survey import Survey
 from ordstat.tables.cells import UNDEFINED, Advice, Cell, Compound, Note, Number
 from ordstat.tables.table import Table

@@ -1,22 +1,16 @@
-"""A survey's design, as read from a table, and the domain of it that is in use."""
+"""A survey's design, and the domain of it that is in use."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from ordstat.answers import warn_of_twins
-from ordstat.arrays import Bools, Floats, Ints
-from ordstat.data.columns import clean_column
-from ordstat.data.frames import column_of, rows_where
-from ordstat.errors import DataError, OptionError, counted, listed, shown
-from ordstat.formula.groups import clean_labels
-from ordstat.memory import check_memory
-from ordstat.surveys.replicates import Replicates, read_replicates, replicate_names
-from ordstat.surveys.stages import Stage, nested_codes, stages_of
+from ordstat.arrays import Floats, Ints
+from ordstat.errors import DataError, counted, listed, shown
+from ordstat.surveys.replicates import Replicates
+from ordstat.surveys.stages import Stage
 from ordstat.surveys.survey import Survey
 
 _LONELY = {
@@ -125,7 +119,7 @@ class SurveyDesign:
     def lonely_note(self) -> str:
         """Which strata have one unit, and what was done about it."""
         places = [
-            _place(self.survey, self.labels, row, stage)
+            place_of(self.survey, self.labels, row, stage)
             for stage, row in self._lonely()
         ]
         if not places:
@@ -147,8 +141,8 @@ class SurveyDesign:
         found = replace(self, rows=rows)
         if self.survey.lonely == "fail" and (lonely := list(found._lonely())):
             stage, row = lonely[0]
-            place = _place(self.survey, self.labels, row, stage)
-            raise _lonely(self.survey, place, stage, len(lonely))
+            place = place_of(self.survey, self.labels, row, stage)
+            raise _lonely_error(self.survey, place, stage, len(lonely))
         if self.survey.fpc and not any(
             stage.scales[stage.touched(rows)[1]].any() for stage in self.stages
         ):
@@ -170,132 +164,7 @@ class SurveyDesign:
         return found
 
 
-def check_alone(survey: object, **others: Any) -> None:
-    """A design has its own weights and units."""
-    if not isinstance(survey, Survey):
-        raise OptionError(
-            'survey= takes a design, such as ordstat.Survey("weight", strata="region", '
-            'clusters="town").'
-        )
-    remedies = {
-        "weights": "A survey has one row for each respondent, so leave out weights=.",
-        "sampling_weights": "Name the weights in the Survey alone.",
-        "cluster": "Name the sampling units in the Survey alone, with clusters=.",
-    }
-    for option, value in others.items():
-        if value is not None:
-            raise OptionError(
-                f"{option}= cannot be combined with a survey's design. {remedies[option]}"
-            )
-
-
-def read_design(
-    survey: Survey, table: pd.DataFrame, inside: Bools | None
-) -> SurveyDesign:
-    """Rows outside the subset need no weight, but those that have one need their labels."""
-    names = dict.fromkeys(filter(None, [survey.strata, *survey.stages]))
-    labels = pd.DataFrame(
-        {name: clean_labels(column_of(table, name)).array for name in names},
-        pd.RangeIndex(len(table)),
-    )
-
-    def refuse(fault: str, mask: Bools, remedy: str, stage: int = 0) -> None:
-        if mask.any():
-            row = int(mask.argmax())
-            is_known = survey.strata and labels.iloc[row, : stage + 1].notna().all()
-            place = f", in {_place(survey, labels, row, stage)}" if is_known else ""
-            raise DataError(
-                f"{fault} in {rows_where(table.index, mask)}{place}. {remedy}"
-            )
-
-    def numbers(name: str, role: str, needed: Bools, remedy: str) -> Floats:
-        column = clean_column(column_of(table, name))
-        if column.dtype.kind not in "fb":
-            raise DataError(
-                f"The {role} {name} is not numeric. Convert it with pd.to_numeric()."
-            )
-        values = column.to_numpy(float, na_value=np.nan)
-        faults = {"missing": np.isnan(values)}
-        if role != "population":
-            faults["infinite"] = np.isinf(values)
-        if (role, survey.method) != (
-            "replicate weight",
-            "sdr",
-        ):  # as some censuses publish
-            faults["negative"] = values < 0
-        for fault, mask in faults.items():
-            refuse(f"The {role} {name} is {fault}", mask & needed, remedy)
-        return values
-
-    weights: Floats = np.ones(len(table))
-    needed = np.ones(len(table), dtype=bool) if inside is None else inside
-    if survey.weights is not None:
-        remedy = "Correct it, or set it to 0 to leave the row out."
-        weights = numbers(survey.weights, "sampling weight", needed, remedy)
-        weights = np.where(np.isfinite(weights) & (weights > 0), weights, 0)
-        if not weights[needed].any():
-            raise DataError(
-                f"The sampling weight {survey.weights} is zero in every row, so no rows are "
-                "left. Check it, and any subset."
-            )
-    for name in names:
-        role = "stratum" if name == survey.strata else "sampling unit"
-        remedy = "Fill it in, or drop rows that were not sampled."
-        refuse(
-            f"The {role} {name} is missing",
-            labels[name].isna().to_numpy() & (weights > 0),
-            remedy,
-        )
-        if labels[name].dtype.kind == "O":
-            warn_of_twins(name, labels[name].dropna().unique())
-    is_sampled = labels.notna().all(axis=1).to_numpy()
-    corrections = [
-        pd.Series(
-            numbers(name, "population", is_sampled, "Correct it, or leave out fpc=."),
-            name=name,
-        )[is_sampled]
-        for name in survey.corrections
-    ]
-    stages = _stages(survey, labels[is_sampled], corrections, is_sampled)
-    replicates, is_used = None, needed & (weights > 0)
-    if columns := replicate_names(survey, table):
-        check_memory(
-            len(table), len(columns), "The replicate weights", "Use fewer rows."
-        )
-        found = np.array(
-            [numbers(n, "replicate weight", is_used, "Correct it.") for n in columns]
-        )
-        # Rows outside the domain show how a jackknife was made, if they have replicates.
-        is_valid = ((found >= 0) & (found < np.inf)).all(axis=0) & found.any(axis=0)
-        is_read = is_used | (is_valid & (weights > 0))
-        found[:, ~is_read] = 0
-        replicates = read_replicates(survey, columns, weights * is_read, found)
-    return SurveyDesign(
-        survey, weights, labels, stages, replicates, np.flatnonzero(is_used)
-    )
-
-
-def _stages(
-    survey: Survey,
-    labels: pd.DataFrame,
-    corrections: list["pd.Series[float]"],
-    is_sampled: Bools,
-) -> tuple[Stage, ...]:
-    """From the rows that have labels. The others are never in use, so any unit will do."""
-    strata: Ints = np.zeros(len(labels), dtype=np.intp)
-    if survey.strata:
-        strata = nested_codes(strata, labels[survey.strata])
-    stages = stages_of(
-        strata,
-        [labels[name] for name in survey.stages],
-        corrections,
-        lambda row, stage: _place(survey, labels, row, stage),
-    )
-    nearest = (is_sampled.cumsum() - 1).clip(min=0)
-    return tuple(replace(stage, units=stage.units[nearest]) for stage in stages)
-
-
-def _place(survey: Survey, labels: pd.DataFrame, row: int, stage: int) -> str:
+def place_of(survey: Survey, labels: pd.DataFrame, row: int, stage: int) -> str:
     """The stratum from which a row's unit was drawn at a stage, counted from 0."""
     units = [
         f"{name} = {shown(labels[name].iloc[row])}" for name in survey.stages[:stage]
@@ -308,7 +177,7 @@ def _place(survey: Survey, labels: pd.DataFrame, row: int, stage: int) -> str:
     return " of ".join(parts) or "the whole sample"
 
 
-def _lonely(survey: Survey, place: str, stage: int, count: int) -> DataError:
+def _lonely_error(survey: Survey, place: str, stage: int, count: int) -> DataError:
     unit = f"unit of {survey.stages[stage]}" if stage < len(survey.stages) else "row"
     others = f" The same holds in {counted(count - 1, 'other')}." if count > 1 else ""
     return DataError(
