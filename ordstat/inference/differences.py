@@ -1,7 +1,7 @@
 """Intervals and tests for the mean of paired differences in score."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy import special
@@ -54,6 +54,34 @@ def row_difference(
         variance = of_sum.clip(min=0).item()
         variance *= n / (n - 1) if weights.cluster is None else 1
     return _t_test(mean, variance, n - 1, alpha)
+
+
+def skewed_difference(
+    differences: Floats, weights: Weights, alpha: float
+) -> Difference:
+    """As `row_difference`, but the long side has Hall's (1992) correction for skewness."""
+    plain = row_difference(differences, weights, alpha)
+    if not plain.std_error >= _ROUNDING:
+        return plain
+    deviations, counts = (
+        (differences - plain.estimate) * weights.of_one_case,
+        weights.frequency,
+    )
+    if weights.cluster is not None:
+        deviations = np.bincount(weights.cluster, deviations * counts)
+        counts = np.ones(len(deviations))
+    skew = float(counts @ deviations**3 / (counts @ deviations**2) ** 1.5)
+    if abs(skew) < 1e-6:
+        return plain
+    size, side, df = abs(skew), np.sign(skew), weights.n_units - 1
+    quantile = special.stdtrit(df, alpha / 2)
+    reach = 3 / size * (1 - np.cbrt(1 + size * (quantile - size / 6)))
+    end = float(plain.estimate + side * max(reach, -quantile) * plain.std_error)
+    if (t := side * plain.estimate / plain.std_error) < 0:  # zero lies on the long side
+        corrected = ((1 + size * t / 3) ** 3 - 1) / size + size / 6
+        p_value = 2 * special.stdtr(df, max(t, min(corrected, 0)))
+        plain = replace(plain, p_value=float(p_value))
+    return replace(plain, conf_high=end) if side > 0 else replace(plain, conf_low=end)
 
 
 def _t_test(mean: float, variance: float, df: float, alpha: float) -> Difference:

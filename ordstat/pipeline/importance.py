@@ -20,7 +20,7 @@ from ordstat.frame.weights import Weights
 from ordstat.inference.differences import (
     Difference,
     corrected_difference,
-    row_difference,
+    skewed_difference,
 )
 from ordstat.models.fitted import FittedModel, Specification, fit_model
 from ordstat.pipeline.analysis import Analysis
@@ -154,11 +154,8 @@ def on_new_rows(
     donors, tests = _donors(fitted, table, weights), []
     found = _losses(fitted, (table, ranks, weights), donors, metric, random)
     for own, (by_row, by_stratum) in zip(donors, found, strict=True):
-        tests.append(
-            row_difference(
-                by_row + _as_donor(own, by_stratum, weights.sum()), weighting, alpha
-            )
-        )
+        values = by_row + _as_donor(own, by_stratum, weights.sum())
+        tests.append(skewed_difference(values, weighting, alpha))
     return _tidy(donors, tests)
 
 

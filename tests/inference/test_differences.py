@@ -3,7 +3,11 @@ import pytest
 from scipy import stats
 
 from ordstat.frame.weights import Weights
-from ordstat.inference.differences import corrected_difference, row_difference
+from ordstat.inference.differences import (
+    corrected_difference,
+    row_difference,
+    skewed_difference,
+)
 
 D = np.random.default_rng(0).normal(0.2, 1, 12)
 
@@ -31,3 +35,30 @@ def test_no_spread_is_never_significant():
     assert corrected_difference(np.zeros(5), 0.1).p_value == 1
     assert np.isnan(corrected_difference(np.full(5, 0.3), 0.1).p_value)
     assert np.isnan(corrected_difference(np.ones(1), 0.1).p_value)
+
+
+def test_the_interval_of_a_skewed_mean_covers_where_the_t_interval_does_not():
+    samples = np.random.default_rng(0).chisquare(1, (1500, 30))
+    weights = Weights(np.ones(30))
+    plain, corrected = (
+        np.mean([not d.conf_low < 1 < d.conf_high for d in found])
+        for found in (
+            [row_difference(each, weights) for each in samples],
+            [skewed_difference(each, weights, 0.05) for each in samples],
+        )
+    )
+    assert corrected < 0.065 < plain
+
+
+@pytest.mark.parametrize("side", [1, -1])
+def test_a_skewed_means_test_agrees_with_its_interval_and_with_expanded_rows(side):
+    rng = np.random.default_rng(1)
+    values, counts = side * rng.exponential(size=20), rng.integers(1, 4, 20)
+    found = skewed_difference(values, Weights(counts * 1.0), 0.05)
+    expanded = skewed_difference(
+        values.repeat(counts), Weights(np.ones(counts.sum())), 0.05
+    )
+    assert vars(found) == pytest.approx(vars(expanded))
+    for end in (found.conf_low, found.conf_high):
+        shifted = skewed_difference(values - end, Weights(counts * 1.0), 0.05)
+        assert shifted.p_value == pytest.approx(0.05)
