@@ -1,7 +1,7 @@
 """Time survey fits beside R's svyolr, and impute beside mice, on the same data and one thread.
 
 A survey fit runs from the design to the tests of its coefficients, and the answers must agree. R's
-side is included if Rscript has the packages. The whole run takes about seven minutes;
+side is included if Rscript has the packages. The whole run takes about six minutes;
 `--quick` takes seconds.
 """
 
