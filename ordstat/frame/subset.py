@@ -1,7 +1,7 @@
 """Reading ``subset=``: which rows of the table an analysis is about."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -11,7 +11,8 @@ from ordstat.arrays import Bools
 from ordstat.data.weights import weights_column
 from ordstat.errors import DataError, OrdstatError, shown
 from ordstat.formula.evaluation import Memory
-from ordstat.formula.syntax import column_node
+from ordstat.formula.scope import Captured
+from ordstat.formula.syntax import Node, column_node
 from ordstat.formula.terms import Formula, read_formula
 from ordstat.frame.response import response_values
 
@@ -38,10 +39,17 @@ def read_condition(
     text: str, table: pd.DataFrame, caller: Mapping[str, Any]
 ) -> Formula:
     """A column's name needs no backticks here."""
-    is_column = text in map(str, table.columns)
-    return read_formula(
-        f"{column_node(text).text if is_column else f'I({text})'} ~ 1", table, caller
-    )
+    if text in map(str, table.columns):
+        return read_formula(f"{column_node(text).text} ~ 1", table, caller)
+    read = read_formula(f"I({text}) ~ 1", table, caller)
+    if read.response.children[0] != Node("external", "I"):
+        return read
+    # The outer I is ours, even if the caller has a function of that name.
+    ours = Node("builtin", "I", text="I")
+    response = replace(read.response, children=(ours, *read.response.children[1:]))
+    used = {node.value for node in response.walk() if node.kind == "external"}
+    captured = Captured({name: read.captured[name] for name in sorted(used)})
+    return replace(read, response=response, captured=captured)
 
 
 def read_subset(given: Any, table: pd.DataFrame, caller: Mapping[str, Any]) -> Subset:

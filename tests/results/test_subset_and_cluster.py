@@ -40,6 +40,18 @@ def test_a_subset_is_a_fit_to_those_rows(subset):
     assert fit.update(subset=None).nobs == 240
 
 
+def test_a_function_named_i_counts_only_where_the_subset_calls_it(tmp_path):
+    def I(x):  # noqa: E743
+        return ~x
+
+    fit = ordstat.fit(FORMULA, DATA, subset=CONDITION)
+    assert fit.nobs == INSIDE.sum()
+    assert ordstat.fit(FORMULA, DATA, subset="I(u > 0)").nobs == (DATA.u <= 0).sum()
+    fit.save(tmp_path / "fit")
+    del I
+    assert ordstat.load(tmp_path / "fit").nobs == fit.nobs
+
+
 def test_arrays_are_for_the_whole_table_and_rows_outside_are_not_checked():
     data = DATA.assign(
         y=DATA.y.astype(str).where(INSIDE, "refused"), x=DATA.x.where(INSIDE, np.inf)
