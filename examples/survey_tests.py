@@ -7,7 +7,6 @@ Each figure is a percentage whose nominal value is 5. docs/surveys.md has them.
 
 import argparse
 import warnings
-from functools import cache
 
 import numpy as np
 import pandas as pd
@@ -31,7 +30,6 @@ DESIGNS = {
 }
 
 
-@cache
 def population(strata):
     """Each stratum has 40 units of 30 to 90 people. Larger units have higher ranks."""
     rng = np.random.default_rng(strata)
@@ -49,9 +47,8 @@ def population(strata):
     return people.assign(y=y + 1, person=people.index), np.append(0, sizes.cumsum())
 
 
-def sample(rng, strata, units, rows):
+def sample(rng, people, starts, strata, units, rows):
     """Simple random samples of units within strata, and of people within units."""
-    people, starts = population(strata)
     drawn = [40 * h + rng.choice(40, units, replace=False) for h in range(strata)]
     places = [
         starts[unit] + rng.choice(starts[unit + 1] - starts[unit], rows, replace=False)
@@ -79,9 +76,8 @@ def effects(fit):
     )
 
 
-@cache
-def census(strata, model, domain):
-    fit = ordstat.fit(FORMULA, population(strata)[0], model, subset=domain)
+def census(people, model, domain):
+    fit = ordstat.fit(FORMULA, people, model, subset=domain)
     return fit.params, *(frame.estimate.to_numpy() for frame in effects(fit))
 
 
@@ -100,16 +96,18 @@ def imputed(data, rng, seed):
 
 def trial(
     seed,
-    strata=12,
+    frame,
+    truth,
+    strata,
+    model,
+    domain,
     units=5,
     rows=12,
-    model="logit",
-    domain=None,
     method=None,
     is_imputed=False,
 ):
     rng = np.random.default_rng(seed)
-    data = sample(rng, strata, units, rows)
+    data = sample(rng, *frame, strata, units, rows)
     survey = ordstat.Survey(
         "w", strata="stratum", clusters=["unit", "person"], fpc=["units", "people"]
     )
@@ -123,7 +121,7 @@ def trial(
     if is_imputed:
         data = imputed(data, rng, seed)
     fit = ordstat.fit(FORMULA, data, model, survey=survey, subset=domain)
-    params, margin, shares = census(strata, model, domain)
+    params, margin, shares = truth
     out = pd.Series(misses(fit.tidy(), params.to_numpy()), params.index)
     levels = {name: value for name, value in params.items() if "g[" in name}
     joint = fit.wald_test([f"{name} = {value}" for name, value in levels.items()])
@@ -150,6 +148,10 @@ def _quietly(seed, design):
 
 
 def rates(design, trials, first_seed=0, jobs=None):
+    design = {"strata": 12, "model": "logit", "domain": None} | design
+    people, starts = population(design["strata"])
+    truth = census(people, design["model"], design["domain"])
+    design |= {"frame": (people, starts), "truth": truth}
     seeds = range(first_seed, first_seed + trials)
     found = Parallel(jobs)(delayed(_quietly)(seed, design) for seed in seeds)
     frame = pd.DataFrame(found, dtype=float)

@@ -1,6 +1,8 @@
 """Short runs of the studies of surveys and imputation, on seeds that the manual does not report."""
 
 import runpy
+import subprocess
+import sys
 
 import pytest
 from scipy import stats
@@ -24,6 +26,13 @@ def test_intervals_cover_the_finite_population(design, trials):
     assert rates["No interval"] == 0
     assert rates.drop("No interval").mean() > 2.5
     assert rates.max() <= most_misses(trials)
+
+
+def test_the_command_in_the_manual_gives_the_same_rates_with_two_jobs():
+    command = [sys.executable, EXAMPLES / "survey_tests.py", "Fay", "--trials", "4"]
+    printed = subprocess.check_output([*command, "--jobs", "2"], text=True)
+    rates = SURVEYS["rates"](SURVEYS["DESIGNS"]["Fay"], 4)
+    assert printed == f"Fay {rates.round(1).to_dict()}\n"
 
 
 def test_imputing_removes_the_bias_of_complete_cases():
