@@ -148,6 +148,8 @@ def test_the_adjustments_gradient_is_exact():
     assert_allclose(adjusted.at(at, solution.point).gradient, differences, atol=1e-4)
 
 
+# On some processors an older SciPy's SLSQP rounds past a bound, warns, and clips.
+@pytest.mark.filterwarnings("ignore:Values in x were outside bounds")
 def test_an_intervals_ends_lie_on_the_profile():
     fit = ordstat.fit(
         "y ~ x + (1 + t | id)", grouped(60, 8, slope_sd=0.4), Cumulative(quadrature=1)
