@@ -28,6 +28,7 @@ from ordstat.errors import (
 from ordstat.scales import likely_order, non_answers, numbered_order
 
 _MOST_LABELS_SHOWN = 30
+_MOST_COUNTED = 10_000
 
 
 def plain_labels(values: Iterable[Any]) -> tuple[Hashable, ...]:
@@ -48,11 +49,30 @@ def cut_names(labels: Iterable[Hashable]) -> list[str]:
 
 def positions_in(labels: Sequence[Hashable], values: "pd.Series[Any]") -> Ints:
     """Find each value in `labels`, giving -1 if it is missing and -2 if not among them."""
-    codes, distinct = pd.factorize(values)
+    codes, distinct = _factorised(values)
     position = {label: i for i, label in enumerate(labels)}
     found = [position.get(value, -2) for value in distinct]
     lookup: Ints = np.array([*found, -1], dtype=np.intp)
     return lookup[codes]
+
+
+def _factorised(values: "pd.Series[Any]") -> tuple[Ints, list[Any]]:
+    """Codes, with -1 for missing, and the values that they stand for."""
+    if (whole := _small_counts(values)) is not None:
+        return whole, list(range(whole.max() + 1))
+    codes, distinct = pd.factorize(values)
+    return codes, distinct.tolist()
+
+
+def _small_counts(values: "pd.Series[Any]") -> Ints | None:
+    """The values, if all are small whole numbers, which need no hashing. Most ranks are."""
+    if values.dtype != np.float64 or not len(values):
+        return None
+    numbers = values.to_numpy()
+    if not 0 <= numbers.min() <= numbers.max() <= min(len(numbers), _MOST_COUNTED):
+        return None
+    whole = numbers.astype(np.intp)
+    return whole if (whole == numbers).all() else None
 
 
 @dataclass(frozen=True)
@@ -237,6 +257,8 @@ def _given_labels(given: Any) -> tuple[Hashable, ...]:
 
 
 def _inferred_labels(response: "pd.Series[Any]") -> tuple[Hashable, ...]:
+    if (whole := _small_counts(response)) is not None:
+        return tuple(np.bincount(whole).nonzero()[0].tolist())
     found = response.dropna().drop_duplicates().sort_values()
     labels: tuple[Any, ...] = plain_labels(found)
     if all(isinstance(label, numbers.Real) for label in labels):

@@ -49,7 +49,7 @@ def clean_column(column: "pd.Series[Any]") -> "pd.Series[Any]":
 
 def as_typed(column: "pd.Series[Any]") -> "pd.Series[Any]":
     """Convert float32 labels to the decimals they stand for: 0.1, not 0.100000001."""
-    if str(column.dtype).lower() not in ("float32", "float[pyarrow]"):
+    if column.dtype.kind != "f" or column.dtype.itemsize != 4:  # type: ignore[union-attr]
         return column
     codes, distinct = pd.factorize(column.to_numpy(np.float32, na_value=np.nan))
     decimals = np.append(distinct.astype(str).astype(float), np.nan)
@@ -76,9 +76,15 @@ def check_finite(column: "pd.Series[Any]") -> None:
 
 
 def _as_numbers(column: "pd.Series[Any]") -> "pd.Series[Any]":
-    values = column.to_numpy(dtype=np.float64, na_value=np.nan)
-    is_huge = column.dtype.kind in "iuO" and (abs(values) >= 2**53).any()
-    if is_huge and column.nunique() > pd.Series(values).nunique():
+    if isinstance(column.dtype, np.dtype) and column.dtype != object:
+        values = column.to_numpy(dtype=np.float64)  # looking for NA would take longer
+    else:
+        values = column.to_numpy(dtype=np.float64, na_value=np.nan)
+    if (
+        column.dtype.kind in "iuO"
+        and np.fmax.reduce(abs(values), initial=0) >= 2**53
+        and column.nunique() > pd.Series(values).nunique()
+    ):
         raise DataError(
             f"{column.name} holds whole numbers too long to tell apart as floats. If they "
             "are codes, convert them to text; if not, subtract their smallest."

@@ -40,8 +40,10 @@ def mean_columns(population: Population) -> Floats:
     width = len(recipe.names_of("location")) + len(recipe.names_of("nominal"))
     found = np.zeros((means.shape[0], width + 1))
     if len(design):
-        parts = [design.matrix, *([design.nominal.matrix] if design.nominal else [])]
-        found[:, :-1] = np.hstack([means @ part for part in parts])
+        wide = design.wide
+        parts = [means @ design.matrix if wide is None else wide.sums(means.T).T]
+        parts += [means @ design.nominal.matrix] if design.nominal else []
+        found[:, :-1] = np.hstack(parts)
         found[:, -1] = 0 if design.offset is None else means @ design.offset
     found[population.groups[~complete]] = np.nan
     return found

@@ -12,7 +12,7 @@ from ordstat.arrays import Bools, Floats, Ints
 from ordstat.data.columns import is_time
 from ordstat.data.weights import weighted_quantiles, weighted_sd
 from ordstat.effects.outcomes import as_outcome
-from ordstat.effects.probabilities import Differentiated, probabilities
+from ordstat.effects.probabilities import Differentiated, probabilities, unbounded_means
 from ordstat.errors import DataError, OptionError, OrdstatWarning
 from ordstat.formula.design import Design
 from ordstat.formula.factors import levels_of
@@ -21,6 +21,7 @@ from ordstat.frame.weights import Weights
 from ordstat.levels import plain_labels
 from ordstat.memory import check_memory
 from ordstat.models.fitted import FittedModel
+from ordstat.models.wide import condensed
 from ordstat.variance.averages import RowErrors
 from ordstat.variance.variance import Variance
 
@@ -89,10 +90,23 @@ class Population:
         value = np.zeros((n_groups, n_ranks))
         gradient = np.zeros((n_groups, n_ranks - cumulative, size))
         by_row = []
-        for run, own in probabilities(self.fitted, design, self.variance, cumulative):
+        fitted, variance, rows = self.fitted, self.variance, design
+        if wide := condensed(fitted.predictor, design):
+            if variance:
+                gradient = wide.mean_jacobian(means, n_ranks, cumulative)
+                gradient[
+                    unbounded_means(fitted, design, variance, means, cumulative)
+                ] = np.nan
+            fitted, variance, rows = (
+                replace(fitted, predictor=wide.predictor),
+                None,
+                wide.design,
+            )
+        for run, own in probabilities(fitted, rows, variance, cumulative):
             value += means[:, run] @ own.value
-            flat = own.gradient.reshape(len(own.value), -1)
-            gradient += (means[:, run] @ flat).reshape(gradient.shape)
+            if variance:
+                flat = own.gradient.reshape(len(own.value), -1)
+                gradient += (means[:, run] @ flat).reshape(gradient.shape)
             by_row += [own.value] if self.row_errors else []
         if self.row_errors:
             proba = np.zeros((len(complete), n_ranks))
@@ -173,12 +187,14 @@ class Population:
 
     def contrast(self, name: str, low: Any, high: Any) -> tuple[str, Differentiated]:
         before, after = (self.at({name: value}).average() for value in (low, high))
-        return f"{value_text(high)} - {value_text(low)}", after - before
+        return _contrast_text(low, high), after - before
 
     def effects(self, name: str) -> Iterator[tuple[str, Differentiated]]:
         """Each level against the reference; a slope; or, without one, the quartiles."""
         if (levels := self.categories(name)) is not None:
-            yield from (self.contrast(name, levels[0], level) for level in levels[1:])
+            before, *others = (self.at({name: level}).average() for level in levels)
+            for level, after in zip(levels[1:], others, strict=True):
+                yield _contrast_text(levels[0], level), after - before
         elif (slope := self._slope(name)) is not None:
             yield "dY/dX", slope
         else:
@@ -237,6 +253,10 @@ class Population:
                 return slope
             last = value
         return None
+
+
+def _contrast_text(low: Any, high: Any) -> str:
+    return f"{value_text(high)} - {value_text(low)}"
 
 
 def value_text(value: Any) -> str:

@@ -2,6 +2,8 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import compress
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -68,6 +70,36 @@ def probabilities(
                 lost = predictor.unbounded(chunk, covariance, cumulative=cumulative)
                 gradient[lost] = np.nan
         yield run, Differentiated(predictor.predict_proba(chunk), gradient)
+
+
+def unbounded_means(
+    fitted: FittedModel,
+    design: Design,
+    variance: Variance,
+    means: Any,
+    cumulative: bool,
+) -> Bools:
+    """Which groups' mean probabilities lack a finite estimate, in a sparse design.
+
+    Only the rows that meet a parameter without one are written out.
+    """
+    is_lost = np.zeros((means.shape[0], len(fitted.positions) - cumulative), dtype=bool)
+    undefined = np.isnan(variance.covariance.variances())
+    if not undefined.any():
+        return is_lost
+    assert design.wide is not None
+    lost, rows = list(compress(fitted.parameters, undefined)), np.arange(len(design))
+    if all(each.part == "location" for each in lost):
+        flags = np.zeros(len(design.names), dtype=bool)
+        flags[[each.column or 0 for each in lost]] = True
+        rows = np.unique(design.wide.with_columns(flags).all_sparse().nonzero()[0])
+    for run, own in probabilities(fitted, design.take(rows), variance, cumulative):
+        np.logical_or.at(
+            is_lost, means.indices[rows[run]], np.isnan(own.gradient[..., 0])
+        )
+        if is_lost.all():
+            break
+    return is_lost
 
 
 def _over_tables(

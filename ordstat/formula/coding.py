@@ -1,17 +1,24 @@
 """Turning variables into a design's columns: which contrasts, names and products."""
 
+import functools
 import itertools
+import math
 from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 import patsy
+from scipy import sparse
 
 from ordstat.arrays import Floats
 from ordstat.errors import FormulaError, listed, shown
+from ordstat.formula.partly_sparse import Sparse, row_products
 from ordstat.formula.syntax import Node
 from ordstat.formula.terms import Term
+
+# A term is kept sparse from this many columns and cells, if few of them are not zero.
+_WIDE_FROM, _CELLS_FROM, _FILLED_UP_TO = 40, 500_000, 0.1
 
 
 @dataclass(frozen=True)
@@ -83,3 +90,24 @@ def term_columns(codings: Sequence[Coding], values: Mapping[Node, Any]) -> Float
     for block in blocks[1:]:
         product = (block[:, :, None] * product[:, None, :]).reshape(len(block), -1)
     return product
+
+
+def is_wide(codings: Sequence[Coding], n_rows: int) -> bool:
+    """Whether `sparse_columns` would save time and memory."""
+    width = math.prod(len(c.suffixes) for c in codings)
+    if width < _WIDE_FROM or n_rows * width < _CELLS_FROM:
+        return False
+    contrasts = (c.contrast for c in codings if c.contrast is not None)
+    filled = math.prod(float(np.count_nonzero(c) / c.size) for c in contrasts)
+    return filled <= _FILLED_UP_TO
+
+
+def sparse_columns(codings: Sequence[Coding], values: Mapping[Node, Any]) -> Sparse:
+    """`term_columns`, without the zeros."""
+    blocks = [
+        sparse.csr_array(values[c.variable])
+        if c.contrast is None
+        else sparse.csr_array(c.contrast)[values[c.variable]]
+        for c in codings
+    ]
+    return functools.reduce(lambda product, block: row_products(block, product), blocks)

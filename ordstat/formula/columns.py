@@ -1,6 +1,6 @@
 """Taking a formula's columns out of a table, for fitting and for new rows."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from typing import Any
 
 import numpy as np
@@ -28,15 +28,27 @@ def complete_rows(columns: Columns, n_rows: int) -> Bools:
     return complete
 
 
-def select_rows(columns: Columns, rows: Bools) -> Columns:
-    """Return the given rows, checked for infinities, under a default index."""
+def select_rows(columns: Columns, rows: Bools, finite: Collection[str] = ()) -> Columns:
+    """Return the given rows under a default index, checked for infinities unless `finite`."""
     selected, is_all = {}, rows.all()
     for name, whole in columns.items():
         column = whole if is_all else whole[rows]
-        check_finite(column)
-        values = column.to_numpy(bool) if is_plain_truth(column) else column.array
-        selected[name] = pd.Series(values, name=name, copy=False)
+        if name not in finite:
+            check_finite(column)
+        if not (
+            column.dtype == np.float64
+            and column.name == name
+            and _has_default_index(column)
+        ):
+            values = column.to_numpy(bool) if is_plain_truth(column) else column.array
+            column = pd.Series(values, name=name, copy=False)
+        selected[name] = column
     return selected
+
+
+def _has_default_index(column: "pd.Series[Any]") -> bool:
+    index = column.index
+    return isinstance(index, pd.RangeIndex) and (index.start, index.step) == (0, 1)
 
 
 def conform(columns: Columns, dtypes: Mapping[str, Any]) -> Columns:

@@ -17,14 +17,17 @@ from ordstat.formula.coding import (
     Coding,
     column_names,
     factor_coding,
+    is_wide,
     needs_every_level,
     numeric_coding,
+    sparse_columns,
     term_columns,
 )
 from ordstat.formula.columns import clean_columns, conform, select_rows
 from ordstat.formula.evaluation import Columns, Evaluator, Memory
 from ordstat.formula.factors import Contrasted, codes_of, levels_of
 from ordstat.formula.groups import NEW_GROUP, GroupDesign, Grouping, learn_groups
+from ordstat.formula.partly_sparse import PartlySparse
 from ordstat.formula.rows import rows_with_columns, rows_with_values
 from ordstat.formula.syntax import Node
 from ordstat.formula.terms import MAX_COLUMNS, Formula, Term, term_text
@@ -32,6 +35,7 @@ from ordstat.formula.unjoined import Unjoined
 from ordstat.memory import check_memory
 
 _CELLS_A_CHUNK = 2**20
+_SMALLER = "Use fewer terms or fewer rows."
 
 
 @dataclass(frozen=True)
@@ -46,7 +50,7 @@ class FactorColumn:
 class Design:
     """Predictors as numbers, without an intercept."""
 
-    source: Floats | Unjoined
+    source: Floats | Unjoined | PartlySparse
     names: tuple[str, ...]
     offset: Floats | None = None
     factors: Mapping[str, FactorColumn] = field(default_factory=dict)
@@ -60,19 +64,43 @@ class Design:
     @cached_property
     def matrix(self) -> Floats:
         """The predictors as one array, in which each column is contiguous."""
+        if self.wide is not None:
+            what = "This needs the dummies written out, so the design"
+            check_memory(len(self), len(self.wide.is_sparse), what, _SMALLER)
         source = self.source
-        return source.joined().T if isinstance(source, Unjoined) else source
+        return source if isinstance(source, np.ndarray) else source.joined().T
 
-    def transposed(self, rows: Ints) -> Floats:
-        """Return a copy of these rows, with one row for each predictor."""
-        if isinstance(self.source, Unjoined):
-            return self.source.take(rows).joined()
-        return self.source.T.take(rows, axis=1)
+    @property
+    def wide(self) -> PartlySparse | None:
+        """The predictors, if some are sparse. `matrix` would write out their zeros."""
+        return self.source if isinstance(self.source, PartlySparse) else None
+
+    @property
+    def compact(self) -> Floats | PartlySparse:
+        """The predictors in the form that is quickest to multiply with slopes."""
+        return self.matrix if self.wide is None else self.wide
+
+    def column(self, place: int) -> Floats:
+        if self.wide is None:
+            return self.matrix[:, place]
+        unit: Floats = np.zeros(len(self.wide.is_sparse))
+        unit[place] = 1
+        return self.wide @ unit
+
+    def transposed(self, rows: Ints | None = None) -> Floats | PartlySparse:
+        """Return a copy of these rows or of all, with one row for each dense predictor."""
+        source = self.source
+        if isinstance(source, np.ndarray):
+            return source.T.copy() if rows is None else source.T.take(rows, axis=1)
+        source = source if rows is None else source.take(rows)
+        return source.joined() if isinstance(source, Unjoined) else source
 
     def take(self, rows: Ints) -> "Design":
         own = self.source
         source = (
-            own.take(rows) if isinstance(own, Unjoined) else self.transposed(rows).T
+            own.T.take(rows, axis=1).T
+            if isinstance(own, np.ndarray)
+            else own.take(rows)
         )
         offset = None if self.offset is None else self.offset[rows]
         factors = {k: replace(v, codes=v.codes[rows]) for k, v in self.factors.items()}
@@ -93,11 +121,18 @@ class Design:
         every = {"location": self, "nominal": self.nominal, "scale": self.scale}
         return {name: part for name, part in every.items() if part is not None}
 
+    @property
+    def bare(self) -> "Design":
+        """As many rows, without columns."""
+        return Design(np.empty((len(self), 0)), ())
+
     def names_of(self, part: str) -> tuple[str, ...]:
         return self.parts[part].names
 
     def chunks(self, width: int) -> Iterator[tuple[slice, "Design"]]:
         """Yield runs of rows, short enough for work that takes `width` numbers a row."""
+        if self.wide is not None:  # the work may write out their dummies
+            width = max(width, len(self.wide.is_sparse))
         step = max(_CELLS_A_CHUNK // max(width, 1), 1)
         for first in range(0, len(self), step):
             stop = min(first + step, len(self))
@@ -174,9 +209,16 @@ class Recipe:
         )
 
     def _part(self, part: str, values: Mapping[Node, Any], n_rows: int) -> Design:
-        names = self.names_of(part)
-        check_memory(n_rows, len(names), "The design", "Use fewer terms or fewer rows.")
-        blocks = (term_columns(codings, values) for codings in self.codings[part])
+        names, terms = self.names_of(part), self.codings[part]
+        wide = [part == "location" and is_wide(codings, n_rows) for codings in terms]
+        saved = sum(len(column_names(term)) for term in itertools.compress(terms, wide))
+        check_memory(n_rows, len(names) - saved, "The design", _SMALLER)
+        blocks = (
+            (sparse_columns if is_sparse else term_columns)(codings, values)
+            for codings, is_sparse in zip(terms, wide, strict=True)
+        )
+        if saved:
+            return Design(PartlySparse.beside(list(blocks)), names)
         columns = tuple(np.ascontiguousarray(c) for block in blocks for c in block.T)
         return Design(Unjoined(columns) if columns else np.empty((n_rows, 0)), names)
 

@@ -1,6 +1,6 @@
 """Deciding which rows a formula can use: those in which every variable has a value."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -14,13 +14,17 @@ from ordstat.formula.terms import Formula
 
 
 def rows_with_columns(
-    formula: Formula, nodes: Sequence[Node], columns: Columns, n_rows: int
+    formula: Formula,
+    nodes: Sequence[Node],
+    columns: Columns,
+    n_rows: int,
+    finite: Collection[str] = (),
 ) -> Bools:
     """Flag the rows that have every column which these variables need."""
     names = set().union(*map(needed_columns, nodes))
     if formula.needs_every_column:
         names = {name for node in nodes for name in node.columns}
-    return complete_rows({name: columns[name] for name in names}, n_rows)
+    return complete_rows({n: columns[n] for n in names if n not in finite}, n_rows)
 
 
 def rows_with_values(
@@ -40,6 +44,8 @@ def rows_with_values(
     """
     kept = rows.copy()
     for node in nodes:
+        if node.kind == "column":
+            continue
         optional = {n: columns[n] for n in set(node.columns) - needed_columns(node)}
         has_gaps = optional and not complete_rows(optional, len(rows))[rows].all()
         if not (has_gaps or makes_missing(node)):
@@ -59,15 +65,17 @@ def usable_rows(
     columns: Columns,
     weights: Floats,
     groups: Sequence[str] = (),
+    finite: Collection[str] = (),
 ) -> Bools:
     """Flag the rows in which the response and the predictors of all `formulas` have values.
 
-    The rows must also have a label in each of the columns `groups`.
+    The rows must also have a label in each of the columns `groups`. Those that are known to
+    be `finite` are not looked at again.
     """
     variables = [(each, [each.response, *each.computed]) for each in formulas]
     rows = complete_rows({name: columns[name] for name in groups}, len(weights))
     for formula, nodes in variables:
-        rows &= rows_with_columns(formula, nodes, columns, len(weights))
+        rows &= rows_with_columns(formula, nodes, columns, len(weights), finite)
     # What a term learns, such as a mean, can decide which branch a row takes.
     while True:
         kept = rows.copy()

@@ -49,7 +49,7 @@ class Scope:
     """
 
     def __init__(self, data: pd.DataFrame, caller: Mapping[str, Any]) -> None:
-        self.columns = dict.fromkeys(map(str, data.columns))
+        self.columns = dict.fromkeys(map(str, data.columns.tolist()))
         self.n_rows = len(data)
         self.caller = caller
         self.captured = Captured()
@@ -99,7 +99,7 @@ class Scope:
 
     def _value(self, node: Node) -> Node:
         if node.value in self.columns:
-            return replace(node, kind="column")
+            return Node("column", node.value, text=node.text)
         found = self._of_column(node)
         if found and found.value[0] in _ACCESSORS:
             return found

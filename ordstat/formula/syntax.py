@@ -77,6 +77,8 @@ class Node:
 
     @property
     def columns(self) -> list[str]:
+        if self.kind == "column":
+            return [self.value]
         return list(dict.fromkeys(n.value for n in self.walk() if n.kind == "column"))
 
     @property
@@ -185,7 +187,8 @@ class _Parser:
 
     def node(self, start: int, kind: str, value: Any, *children: Node) -> Node:
         text = self.formula[start : self.tokens[self.place - 1].end()]
-        return Node(kind, value, children, re.sub(r"\s*\n\s*", " ", text))
+        one_line = re.sub(r"\s*\n\s*", " ", text) if "\n" in text else text
+        return Node(kind, value, children, one_line)
 
     def deepen(self) -> None:
         self.depth += 1

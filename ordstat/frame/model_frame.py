@@ -9,6 +9,7 @@ import pandas as pd
 
 from ordstat.answers import warn_of_twins
 from ordstat.arrays import Bools, Floats, Ints
+from ordstat.data.columns import is_surely_finite
 from ordstat.data.counts import look_like_sampling_weights
 from ordstat.data.frames import column_of, rows_where
 from ordstat.data.labels import codes_in
@@ -29,7 +30,12 @@ from ordstat.formula.groups import clean_labels
 from ordstat.formula.rows import usable_rows
 from ordstat.formula.terms import Formula
 from ordstat.frame.codes import warn_about_codes
-from ordstat.frame.response import Response, response_values, with_gaps
+from ordstat.frame.response import (
+    Response,
+    response_columns,
+    response_values,
+    with_gaps,
+)
 from ordstat.frame.rows import Rows
 from ordstat.frame.subset import Subset
 from ordstat.frame.weights import Weights
@@ -64,7 +70,9 @@ class ModelFrame:
 
     @property
     def index(self) -> "pd.Index[Any]":
-        return self.data.index[self.rows]
+        index = self.data.index
+        is_all = len(self.rows) == len(index) and (self.rows[1:] > self.rows[:-1]).all()
+        return index if is_all else index[self.rows]
 
     @property
     def n_tables(self) -> int:
@@ -173,19 +181,21 @@ def model_frame(
     formula = formulas[0]
     names = [name for each in formulas for name in each.predictor_columns]
     groups = [name for each in formulas for name in each.group_columns]
-    columns = clean_columns(data, dict.fromkeys([*formula.response.columns, *names]))
+    of_response = response_columns(formula, data)
+    columns = {**of_response, **clean_columns(data, dict.fromkeys(names))}
     labels = {n: clean_labels(column_of(data, n)) for n in groups if n not in columns}
     columns = {**columns, **labels}
     weights = weights if sampling is None else weights * (sampling > 0)
-    complete = usable_rows(formulas, columns, weights)
+    finite = {name for name, column in columns.items() if is_surely_finite(column)}
+    complete = usable_rows(formulas, columns, weights, finite=finite)
     unlabelled = list(_without_group(formulas, columns, complete & (weights > 0)))
     if unlabelled:
-        complete = usable_rows(formulas, columns, weights, groups)
+        complete = usable_rows(formulas, columns, weights, groups, finite)
     used = complete & (weights > 0)
     if not used.any():
         raise DataError(_nothing_left(columns))
     memory = Memory()
-    present, values = response_values(formula, data, memory, weights * used)
+    present, values = response_values(formula, of_response, memory, weights * used)
     # Ranks that are named in the formula, as by factor(y, levels=c(...)), were chosen.
     is_typed = any(
         node.kind in ("external", "constant") and not isinstance(node.value, bool)
@@ -230,7 +240,7 @@ def model_frame(
     return ModelFrame(
         data,
         np.flatnonzero(used),
-        select_rows({name: columns[name] for name in (*names, *groups)}, used),
+        select_rows({name: columns[name] for name in (*names, *groups)}, used, finite),
         response,
         ranks,
         Weights(weights[used], sampling),

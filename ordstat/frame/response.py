@@ -33,18 +33,22 @@ class Response:
 
     def ranks(self, data: pd.DataFrame) -> Ints:
         """One rank a row, with -1 where the response is missing."""
-        present, values = response_values(self.formula, data, self.memory, None)
+        columns = response_columns(self.formula, data)
+        present, values = response_values(self.formula, columns, self.memory, None)
         return with_gaps(self.levels.encode(values), present)
 
 
+def response_columns(formula: Formula, data: pd.DataFrame) -> Columns:
+    names = formula.response.columns
+    return {name: clean_column(as_typed(column_of(data, name))) for name in names}
+
+
 def response_values(
-    formula: Formula, data: pd.DataFrame, memory: Memory, weights: Floats | None
+    formula: Formula, columns: Columns, memory: Memory, weights: Floats | None
 ) -> tuple[Bools, "pd.Series[Any]"]:
-    node = formula.response
-    columns: Columns = {
-        name: clean_column(as_typed(column_of(data, name))) for name in node.columns
-    }
-    present = rows_with_columns(formula, [node], columns, len(data))
+    """Which rows have a response, and its values there, from the `response_columns`."""
+    node, index = formula.response, next(iter(columns.values())).index
+    present = rows_with_columns(formula, [node], columns, len(index))
     learned = memory if weights is None else None
     present = rows_with_values(
         formula, [node], columns, present, weights=weights, memory=learned
@@ -61,13 +65,18 @@ def response_values(
             f"The response {node.text} has several columns. It must have one."
         )
     check_not_time(node, values)
-    undefined = ~np.isfinite(values) if values.dtype == np.float64 else values.isna()
-    check_defined(node, np.asarray(undefined), columns, data.index[present])
-    return present, values.rename(node.label)
+    if node.kind != "column":
+        undefined = (
+            ~np.isfinite(values) if values.dtype == np.float64 else values.isna()
+        )
+        check_defined(node, np.asarray(undefined), columns, index[present])
+    return present, values if values.name == node.label else values.rename(node.label)
 
 
 def with_gaps(ranks: Ints, present: Bools) -> Ints:
     """The ranks of the `present` rows, with -1 for the others."""
+    if len(ranks) == len(present):
+        return ranks
     spread = np.full(len(present), -1)
     spread[present] = ranks
     return spread

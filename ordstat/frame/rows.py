@@ -45,7 +45,7 @@ class Rows:
     ) -> "Rows":
         """Build them from ranks on the whole scale."""
         is_present = np.bincount(ranks, minlength=len(labels)) > 0
-        compact = (np.cumsum(is_present) - 1)[ranks]
+        compact = ranks if is_present.all() else (np.cumsum(is_present) - 1)[ranks]
         index = pd.RangeIndex(len(ranks)) if index is None else index
         positions = np.flatnonzero(is_present)
         return cls(design, compact, weighting, positions, labels, index, seed)

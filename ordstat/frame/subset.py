@@ -14,7 +14,7 @@ from ordstat.formula.evaluation import Memory
 from ordstat.formula.scope import Captured
 from ordstat.formula.syntax import Node, column_node
 from ordstat.formula.terms import Formula, read_formula
-from ordstat.frame.response import response_values
+from ordstat.frame.response import response_columns, response_values
 
 _EXAMPLE = """Write a condition such as subset="age >= 18 & arm == 'a'"."""
 
@@ -58,7 +58,10 @@ def read_subset(given: Any, table: pd.DataFrame, caller: Mapping[str, Any]) -> S
         try:
             condition = read_condition(given, table, caller)
             present, values = response_values(
-                condition, table, Memory(), np.ones(len(table))
+                condition,
+                response_columns(condition, table),
+                Memory(),
+                np.ones(len(table)),
             )
         except OrdstatError as error:
             raise type(error)(

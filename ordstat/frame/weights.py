@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from ordstat.arrays import Floats, Ints
+from ordstat.formula.partly_sparse import PartlySparse, indicators
 from ordstat.memory import check_memory
 from ordstat.surveys.design import SurveyDesign
 
@@ -78,3 +79,14 @@ class Weights:
             return np.asarray(squares - np.outer(total, total) / count)
         sums = sums[np.bincount(self.cluster) > 0] - total / count
         return np.asarray(sums.T @ sums * count / (count - 1))
+
+    def root_of_sum(self, values: PartlySparse) -> Floats:
+        """Rows whose cross-products are the `variance_of_sum` of sparse columns."""
+        if self.cluster is None:
+            repeats = np.sqrt(self.frequency)
+            units, factor = values.weighted(self.total / repeats), 1.0
+        else:
+            codes, count = np.unique(self.cluster, return_inverse=True)[1], self.n_units
+            units = values.by_group(indicators(codes, self.total, int(count)).T)
+            repeats, factor = np.ones(int(count)), count / (count - 1)
+        return units.factor_beyond(repeats) * float(np.sqrt(factor))

@@ -7,6 +7,7 @@ import numpy as np
 from ordstat.arrays import Bools, Floats
 from ordstat.formula.design import Design
 from ordstat.models.base import Predictor
+from ordstat.models.numerics.spans import stand_ins
 from ordstat.models.parametric import Parametric
 
 _TOLERANCE = 1e-6  # of a dropped column's spread
@@ -32,7 +33,7 @@ class Aliases:
                 kept = np.append(kept, mask)
         if kept.all():
             return None
-        columns = _columns(design)
+        columns = np.hstack(stand_ins(*_parts(design)))
         centre, spread = columns.mean(axis=0), np.ptp(columns, axis=0)
         units = (columns[:, kept] - centre[kept]) / spread[kept]
         relations = np.eye(len(kept))[:, ~kept]
@@ -47,13 +48,13 @@ class Aliases:
 
     def broken_by(self, design: Design) -> Bools:
         """For these rows a prediction depends on which column happened to be dropped."""
-        gaps = abs(_columns(design) @ self.relations - self.constants)
+        location, nominal = _parts(design)
+        first, others = np.split(
+            self.relations, [len(self.relations) - len(nominal.names)]
+        )
+        gaps = abs(location.compact @ first + nominal.compact @ others - self.constants)
         return np.asarray((gaps > self.tolerances).any(axis=1))
 
 
-def _columns(design: Design) -> Floats:
-    return (
-        design.matrix
-        if design.nominal is None
-        else np.hstack([design.matrix, design.nominal.matrix])
-    )
+def _parts(design: Design) -> tuple[Design, Design]:
+    return design, design.bare if design.nominal is None else design.nominal

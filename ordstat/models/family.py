@@ -3,6 +3,7 @@
 from abc import abstractmethod
 from collections.abc import Collection
 from dataclasses import dataclass, replace
+from typing import Self
 
 import numpy as np
 from scipy import linalg, special
@@ -19,6 +20,7 @@ from ordstat.models.numerics.newton import Surface
 from ordstat.models.numerics.row_likelihood import RowLikelihood
 from ordstat.models.parameters import Parameter, Ratio, slopes_and_thresholds
 from ordstat.models.parametric import HasLikelihood, LogLikelihood
+from ordstat.models.wide import condensed
 
 
 @dataclass(frozen=True)
@@ -84,7 +86,7 @@ class Family(Model):
     def start(self, rows: Rows) -> "FamilyFit":
         """The fit without effects."""
         design = rows.design
-        columns = usable_columns(design.matrix.T.copy(), design.names)
+        columns = usable_columns(design.transposed(), design.names)
         parameters = self.parameters(
             np.flatnonzero(columns.kept).tolist(), rows.n_ranks
         )
@@ -149,7 +151,15 @@ class FamilyFit(HasLikelihood):
     def ratio(self) -> Ratio | None:
         return self.model.ratio
 
+    def with_one_column(self) -> Self | None:
+        if (cuts := self.cuts) is None:
+            return None
+        return replace(self, kept=np.ones(1, dtype=bool), values=np.append(0.0, cuts))
+
     def _eta(self, design: Design) -> Floats:
+        if own := condensed(self, design):
+            assert isinstance(own.predictor, FamilyFit)
+            return own.predictor._eta(own.design)
         eta = self.model.eta(design.matrix[:, self.kept], self.values)
         return eta if design.offset is None else eta - design.offset[:, None]
 
@@ -167,10 +177,15 @@ class FamilyFit(HasLikelihood):
         return RowLikelihood(log_p, gradients, *self.model.derivatives(eta, rows.ranks))
 
     def totals(self, rows: Rows) -> tuple[float, Floats, Floats]:
+        if own := condensed(self, rows.design):
+            return own.totals(rows)
+        value, gradient, information = rows.sum(self._of_run, self.work_a_row(rows))
+        return value, gradient, information
+
+    def _of_run(self, rows: Rows) -> tuple[float, Floats, Floats]:
         eta, x = self._eta(rows.design), rows.design.matrix[:, self.kept]
-        return self.model.totals(x, eta, rows.ranks, rows.weights) or super().totals(
-            rows
-        )
+        quick = self.model.totals(x, eta, rows.ranks, rows.weights)
+        return quick or self.row_likelihood(rows).totals(rows.weights)
 
     def jacobian(self, design: Design, *, cumulative: bool = False) -> Floats:
         slopes = self.model.slopes_by_rank(self._eta(design))
@@ -182,8 +197,8 @@ class FamilyFit(HasLikelihood):
 
     def surfaces(self, rows: Rows) -> tuple[list[Surface], Floats]:
         """On well-scaled columns, so that the predictors' units do not matter."""
-        columns = usable_columns(rows.design.matrix.T.copy(), rows.design.names)
-        working = rows.with_predictors(columns.working.T, ())
+        columns = usable_columns(rows.design.transposed(), rows.design.names)
+        working = replace(rows, design=columns.working_design(rows.design.offset))
         on_working = replace(self, kept=self.kept[self.kept])
         to_user = self.model.to_user(columns.change, self.n_ranks)
         return [LogLikelihood(on_working, working)], to_user

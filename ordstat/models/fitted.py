@@ -66,7 +66,8 @@ class FittedModel:
 
     @property
     def present_labels(self) -> list[Hashable]:
-        return [self.levels.labels[position] for position in self.positions]
+        labels = self.levels.labels
+        return [labels[position] for position in self.positions.tolist()]
 
     @property
     def cut_names(self) -> list[str]:

@@ -38,6 +38,7 @@ from ordstat.models.numerics.spans import (
     have_same_offsets,
     not_nested,
     outside,
+    stand_ins,
 )
 from ordstat.models.parameters import Parameter, Ratio, names_in
 
@@ -107,6 +108,10 @@ class Parametric(Predictor):
         changed.values = values
         return changed
 
+    def with_one_column(self) -> Self | None:
+        """The model with one slope, of zero, if its slopes act only through ``x'beta``."""
+        return None
+
     def averaged(self, members: Sequence[Self]) -> Self:
         """The fit with the mean of these fits' values. It only predicts."""
         found = self.with_values(np.mean([each.values for each in members], axis=0))
@@ -157,7 +162,11 @@ class Parametric(Predictor):
 
     def totals(self, rows: Rows) -> tuple[float, Floats, Floats]:
         """The weighted log-likelihood, its gradient and its information."""
-        return self.row_likelihood(rows).totals(rows.weights)
+        value, gradient, information = rows.sum(
+            lambda run: self.row_likelihood(run).totals(run.weights),
+            self.work_a_row(rows),
+        )
+        return value, gradient, information
 
     def work_a_row(self, rows: Rows) -> int:
         """About how many numbers `row_likelihood` holds for each row."""
@@ -171,9 +180,10 @@ class Parametric(Predictor):
         """The hypothesis under which this model is a smaller one of its family."""
         if not have_same_offsets(rows.design, its_rows.design):
             raise not_nested("their offsets differ")
+        whole, part = stand_ins(rows.design, its_rows.design)
         beyond = outside(
-            rows.design.matrix[:, self.columns_of("location")],
-            its_rows.design.matrix[:, smaller.columns_of("location")],
+            whole[:, self.columns_of("location")],
+            part[:, smaller.columns_of("location")],
         )
         if beyond is None:
             raise not_nested("each has a term that the other lacks")
@@ -296,10 +306,7 @@ class LogLikelihood:
     @np.errstate(all="ignore")
     def at(self, parameters: Floats) -> Position | None:
         moved = self.predictor.with_values(parameters)
-        value, gradient, information = self.rows.sum(
-            moved.totals,
-            moved.work_a_row(self.rows),
-        )
+        value, gradient, information = moved.totals(self.rows)
         if not np.isfinite(value + information.sum()):
             return None
         return Position(parameters, value, gradient, DenseInformation(information))

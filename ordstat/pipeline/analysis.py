@@ -283,7 +283,7 @@ class Analysis:
                 for s, b in candidates
             ],
             [
-                (k, d.matrix, d.offset, d.names)
+                (k, d.matrix if d.wide is None else d.wide.arrays, d.offset, d.names)
                 for each in designs
                 for k, d in each.items()
             ],

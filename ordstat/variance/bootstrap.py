@@ -71,7 +71,7 @@ def _centring(parameters: list[Parameter], rows: Rows, is_defined: Bools) -> Flo
     for place, effect in enumerate(parameters):
         if effect.column is None or effect.part == "scale" or not is_defined[place]:
             continue
-        column = rows.design.parts[effect.part].matrix[:, effect.column]
+        column = rows.design.parts[effect.part].column(effect.column)
         if np.isin(column, (0, 1)).all():
             continue
         mean = np.average(column, weights=rows.weights)

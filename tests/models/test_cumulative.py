@@ -178,3 +178,35 @@ def test_shortcuts_for_many_rows_change_nothing(link):
     assert_allclose(repeated.params, weighted.params, rtol=1e-9)
     assert_allclose(repeated.bse, weighted.bse, rtol=5e-7)
     assert repeated.llf == pytest.approx(weighted.llf, abs=1e-7)
+
+
+@pytest.mark.parametrize("ranks", [2, 4, 40])
+def test_the_logits_own_row_terms_equal_those_of_any_link(ranks):
+    rng, link = np.random.default_rng(0), links.LINKS["logit"]
+    given = (
+        np.sort(rng.normal(0, 3, ranks - 1)),
+        rng.normal(0, 8, 500),
+        rng.integers(ranks, size=500),
+    )
+    general = links.Link.row_terms(link, *given)
+    assert_allclose(link.row_terms(*given), general, rtol=1e-6, atol=1e-8)
+    assert_allclose(link.row_slopes(*given), general[1:3], rtol=1e-8, atol=1e-10)
+
+
+@pytest.mark.parametrize(("rows", "ranks"), [(300, 2), (300, 6), (40_000, 4)])
+@pytest.mark.parametrize("penalty", [0, 5])
+def test_a_head_start_leads_to_the_same_maximum(monkeypatch, rows, ranks, penalty):
+    data, model = (
+        proportional_odds(rows, ranks),
+        ordstat.models.Cumulative(penalty=penalty),
+    )
+    data["n"] = np.random.default_rng(0).integers(1, 4, rows)
+    quick = ordstat.fit("y ~ x + z", data, model, weights="n")
+    monkeypatch.setattr(
+        "ordstat.models.cumulative.solution.head_start", lambda *_: None
+    )
+    slow = ordstat.fit("y ~ x + z", data, model, weights="n")
+    assert_allclose(quick.params, slow.params, atol=1e-10)
+    assert_allclose(quick.bse, slow.bse, rtol=1e-6)
+    steps = [fit._fitted.predictor.solution.iterations for fit in (quick, slow)]
+    assert steps[0] <= 1 < steps[1] or (penalty and rows == 300)

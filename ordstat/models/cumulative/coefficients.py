@@ -69,7 +69,7 @@ class Coefficients:
         return replace(self, slopes=slopes, cuts=cuts, nominal=nominal, scale=scale)
 
     def latent(self, design: Design) -> Floats:
-        latent = design.matrix @ self.slopes
+        latent = design.compact @ self.slopes
         return latent if design.offset is None else latent + design.offset
 
     def spread(self, design: Design) -> Floats:

@@ -56,7 +56,7 @@ class GeneralSetting:
     def of(cls, rows: Rows, link: str, structure: str) -> "GeneralSetting":
         design, n_cuts = rows.design, rows.n_ranks - 1
         nominal, scale = (
-            Design(np.empty((len(design), 0)), ()) if part is None else part
+            design.bare if part is None else part
             for part in (design.nominal, design.scale)
         )
         _check_size(
@@ -70,7 +70,7 @@ class GeneralSetting:
         spreads = usable_columns(scale.matrix.T.copy(), scale.names)
         is_nominal, is_slope = np.split(both.kept, [len(nominal.names)])
         n_nominal, basis = int(is_nominal.sum()), threshold_basis(structure, n_cuts)
-        working = both.working.T
+        working = both.working_design(None).matrix
         # The scale has no intercept to take up a centre, so its columns keep their zero.
         sizes = abs(scale.matrix[:, spreads.kept]).max(axis=0)
         scaled = Design(

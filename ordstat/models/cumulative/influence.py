@@ -6,6 +6,7 @@ import numpy as np
 
 from ordstat.arrays import Bools, Floats, Ints
 from ordstat.errors import InfluenceWarning, listed, shown
+from ordstat.formula.design import Design
 from ordstat.frame.rows import Rows
 from ordstat.models.cumulative.coefficients import Coefficients
 from ordstat.models.cumulative.solution import Solution
@@ -53,18 +54,13 @@ def dominating_rows(
 
 def _suspects(rows: Rows, root: Floats, terms: RowTerms) -> tuple[Ints, Bools]:
     """The rows that may dominate, and which of those are remote from the others."""
-    matrix, slope = rows.design.matrix, terms.d_lower + terms.d_upper
+    slope = terms.d_lower + terms.d_upper
     curvature = (terms.pull_lower + terms.pull_upper).clip(min=0)
-    mass = curvature * rows.weights
-    centre = mass @ matrix / mass.sum()
-    distance = np.empty(len(matrix))
-    for first in range(0, len(matrix), _ROWS_A_BLOCK):
-        run = slice(first, first + _ROWS_A_BLOCK)
-        spread = root.T @ (matrix[run] - centre).T
-        distance[run] = np.einsum("ij,ij->j", spread, spread)
+    distance = _distances(rows.design, curvature * rows.weights, root)
     leverage = curvature * distance
     # Several wild rows hide each other from a deletion, but not from their distance.
-    is_remote = distance > 200 * np.median(distance[:: len(matrix) // 1000 + 1])
+    some = np.sort(distance[:: len(distance) // 1000 + 1])
+    is_remote = distance > 100 * (some[(len(some) - 1) // 2] + some[len(some) // 2])
     remote = rows.weights[is_remote]
     is_remote &= remote @ leverage[is_remote] > 0.5 and remote.sum() <= _MOST_SUSPECTS
     # No other row could gain much by its deletion.
@@ -79,6 +75,19 @@ def _suspects(rows: Rows, root: Floats, terms: RowTerms) -> tuple[Ints, Bools]:
     return suspects, is_remote[suspects]
 
 
+def _distances(design: Design, mass: Floats, root: Floats) -> Floats:
+    """The variance of each row's linear predictor, measured from their centre of `mass`."""
+    if design.wide is not None:
+        return design.wide.distances(design.wide.sums(mass) / mass.sum(), root)
+    matrix, distance = design.matrix, np.empty(len(design))
+    centre = mass @ matrix / mass.sum()
+    for first in range(0, len(matrix), _ROWS_A_BLOCK):
+        run = slice(first, first + _ROWS_A_BLOCK)
+        spread = root.T @ (matrix[run] - centre).T
+        distance[run] = np.einsum("ij,ij->j", spread, spread)
+    return distance
+
+
 def _warning(
     rows: Rows,
     suspects: Ints,
@@ -88,9 +97,9 @@ def _warning(
 ) -> InfluenceWarning:
     change = abs(without.slopes - fitted.slopes) * without.kept
     column = int((change / np.where(fitted.kept, errors, np.inf)).argmax())
-    name = rows.design.names[column]
+    name, values = rows.design.names[column], rows.design.column(column)
     cases = [
-        f"{shown(rows.index[row])} ({name} = {rows.design.matrix[row, column]:.6g}, "
+        f"{shown(rows.index[row])} ({name} = {values[row]:.6g}, "
         f"rank {shown(rows.present_labels[rows.ranks[row]])})"
         for row in suspects
     ]

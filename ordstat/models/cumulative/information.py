@@ -20,21 +20,32 @@ class Information:
     diagonal: Floats
     neighbours: Floats
 
+    @property
+    def of_shift(self) -> float:
+        """The information about a move of all the cut points together."""
+        return float(self.diagonal.sum() + 2 * self.neighbours.sum())
+
     def dense(self) -> Floats:
         above = np.diag(self.neighbours, 1)
         cuts = np.diag(self.diagonal) + above + above.T
         return np.block([[self.slopes, self.cross.T], [self.cross, cuts]])
 
     def inverse(self, damping: float = 0.0) -> "Inverse | None":
-        diagonal = self.diagonal + damping * (abs(self.diagonal) + 1e-100)
-        slopes = self.slopes + np.diag(damping * (abs(self.slopes.diagonal()) + 1e-100))
+        diagonal, slopes = self.diagonal, self.slopes
+        if damping:
+            diagonal = diagonal + damping * (abs(diagonal) + 1e-100)
+            slopes = slopes + np.diag(damping * (abs(slopes.diagonal()) + 1e-100))
         try:
             pull = -_solve_tridiagonal(diagonal, self.neighbours, self.cross)
-            factor = np.linalg.cholesky(slopes + self.cross.T @ pull)
         except np.linalg.LinAlgError:
             return None
-        root = lapack.dtrtri(factor, lower=True)[0].T if len(factor) else factor
-        return Inverse(np.vstack([root, pull @ root]), diagonal, self.neighbours)
+        root = slopes
+        if len(slopes):
+            factor, failed = lapack.dpotrf(slopes + self.cross.T @ pull, lower=True)
+            if failed:
+                return None
+            root = lapack.dtrtri(factor, lower=True)[0].T
+        return Inverse(np.concatenate([root, pull @ root]), diagonal, self.neighbours)
 
 
 @dataclass(frozen=True)
@@ -88,7 +99,7 @@ def _factorised(diagonal: Floats, neighbours: Floats) -> tuple[Floats, Floats]:
     # SciPy's wrapper wants one neighbour even for a 1 by 1 matrix.
     padded = neighbours if len(neighbours) else [0]
     pivots, multipliers, failed = lapack.dpttrf(diagonal, padded)
-    if failed or not (pivots > 0).all():
+    if failed or not pivots.min() > 0:
         raise np.linalg.LinAlgError("not positive definite")
     return pivots, multipliers
 

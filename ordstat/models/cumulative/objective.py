@@ -1,24 +1,36 @@
 """The log-likelihood with its analytic gradient and information, on arrays."""
 
+import math
+from collections.abc import Iterator
 from dataclasses import dataclass
+from typing import TypeAlias
 
 import numpy as np
 
 from ordstat.arrays import Floats, Ints
 from ordstat.formula.design import Design
+from ordstat.formula.partly_sparse import PartlySparse, indicators
 from ordstat.models.cumulative.information import Information
 from ordstat.models.numerics.links import Link, RowTerms, null_cuts
 from ordstat.models.numerics.newton import Position
 
-_CELLS_A_BLOCK = 2**17  # a block of predictors stays in the processor's cache
+_CELLS_A_BLOCK = 2**18  # a block of predictors stays in the processor's cache
+_CELLS_A_RANK = 4000  # from here, a product for each rank is quicker than one for all
+
+_Totals: TypeAlias = tuple[float, Floats, Floats, Floats, Floats]
+"""The value; the slopes' gradient and information; `_by_row` by rank; and the pulls times
+the predictors, by bound, predictor and rank."""
 
 
 @dataclass(frozen=True)
 class Objective:
-    """Rows sorted by rank, with no rank absent. Parameters are slopes, then cuts."""
+    """Rows sorted by rank. Parameters are slopes, then cuts.
+
+    Only `at` allows a rank to be absent, as it may be in a part of the rows.
+    """
 
     link: Link
-    predictors: Floats
+    predictors: Floats | PartlySparse
     """One row a predictor."""
     ranks: Ints
     weights: Floats
@@ -31,80 +43,141 @@ class Objective:
         cls, link: Link, design: Design, ranks: Ints, weights: Floats
     ) -> "Objective":
         """Build it from rows in any order. The arrays are copied."""
-        order = rank_order(ranks)
+        order, counts = rank_order(ranks), np.bincount(ranks)
         offset = None if design.offset is None else design.offset[order]
-        return cls(link, design.transposed(order), ranks[order], weights[order], offset)
+        in_order = np.repeat(np.arange(len(counts)), counts)
+        return cls(link, design.transposed(order), in_order, weights[order], offset)
+
+    @property
+    def dense(self) -> Floats:
+        """The predictors that are not sparse."""
+        own = self.predictors
+        return own.dense if isinstance(own, PartlySparse) else own
+
+    @property
+    def n_slopes(self) -> int:
+        own = self.predictors
+        return len(own.is_sparse if isinstance(own, PartlySparse) else own)
 
     def thinned(self, step: int) -> "Objective | None":
         """Keep every `step`-th row, with more weight. Return None if a rank is lost."""
-        ranks = self.ranks[::step]
+        ranks = self.ranks[::step].copy()
         if np.count_nonzero(np.bincount(ranks)) <= self.ranks[-1]:
             return None
         offset = None if self.offset is None else self.offset[::step]
-        predictors = self.predictors[:, ::step].copy()
+        predictors = (
+            self.predictors.take(np.arange(0, len(self.ranks), step))
+            if isinstance(self.predictors, PartlySparse)
+            else self.predictors[:, ::step].copy()
+        )
         weights = self.weights[::step] * step
         return Objective(self.link, predictors, ranks, weights, offset, self.ridge)
 
     def start(self) -> Floats:
         """Start with zero slopes, and cut points that reproduce the shares of the ranks."""
         cuts = null_cuts(self.link, self.ranks, self.weights, self.offset)
-        return np.concatenate([np.zeros(len(self.predictors)), cuts])
-
-    def row_terms(self, parameters: Floats, rows: slice = slice(None)) -> RowTerms:
-        slopes, cuts = np.split(parameters, [len(self.predictors)])
-        latent = slopes @ self.predictors[:, rows]
-        if self.offset is not None:
-            latent += self.offset[rows]
-        return self.link.row_terms(cuts, latent, self.ranks[rows])
+        return np.concatenate([np.zeros(self.n_slopes), cuts])
 
     def penalty(self, parameters: Floats) -> float:
-        slopes = parameters[: len(self.predictors)]
+        slopes = parameters[: self.n_slopes]
         return 0.0 if self.ridge is None else float(self.ridge @ slopes**2) / 2
 
     @np.errstate(all="ignore")
     def at(self, parameters: Floats) -> Position | None:
         """Evaluate it, or return None where the cut points cross or the likelihood is zero."""
-        n_slopes, n_ranks = len(self.predictors), int(self.ranks[-1]) + 1
-        if not (np.diff(parameters[n_slopes:]) > 0).all():
+        slopes, cuts = parameters[: self.n_slopes], parameters[self.n_slopes :]
+        if not (cuts[1:] > cuts[:-1]).all():
             return None
-        value, gradient = -self.penalty(parameters), np.zeros(n_slopes)
-        slopes = np.zeros((n_slopes, n_slopes))
-        sums, cross = np.zeros((5, n_ranks)), np.zeros((2, n_slopes, n_ranks))
-        step = min(max(_CELLS_A_BLOCK // max(n_slopes, 1), 1024), 8192)
-        for first in range(0, len(self.ranks), step):
-            rows = slice(first, first + step)
-            block = self.predictors[:, rows]
-            ranks = self.ranks[rows]
-            weights = self.weights[rows]
-            t = self.row_terms(parameters, rows)
-            value += float(weights @ t.log_p)
-            terms = np.array([*t[1:], t.d_lower * t.d_upper])
-            terms *= weights
-            present = slice(ranks[0], ranks[-1] + 1)
-            starts = np.searchsorted(ranks, np.arange(present.start, present.stop))
-            sums[:, present] += np.add.reduceat(terms, starts, axis=1)
-            gradient -= block @ (terms[0] + terms[1])
-            slopes += _weighted_gram(block, terms[2] + terms[3])
-            cross[:, :, present] -= _sums_by_rank(block, terms[2:4], starts)
+        value, gradient, curvature, sums, cross = (
+            self._wide_totals(self.predictors, slopes, cuts)
+            if isinstance(self.predictors, PartlySparse)
+            else self._totals(slopes, cuts)
+        )
         if self.ridge is not None:
-            gradient -= self.ridge * parameters[:n_slopes]
-            slopes += np.diag(self.ridge)
+            value -= self.penalty(parameters)
+            gradient -= self.ridge * slopes
+            curvature += np.diag(self.ridge)
         d_lower, d_upper, pull_lower, pull_upper, between = sums
         information = Information(
-            slopes,
-            (cross[0, :, 1:] + cross[1, :, :-1]).T,
+            curvature,
+            -(cross[0, :, 1:] + cross[1, :, :-1]).T,
             (pull_lower - between)[1:] + (pull_upper - between)[:-1],
             between[1:-1],
         )
         gradient = np.concatenate([gradient, d_lower[1:] + d_upper[:-1]])
-        if not np.isfinite(value + sums.sum() + slopes.sum()):
+        if not math.isfinite(value + sums.sum() + curvature.sum()):
             return None
         return Position(parameters, value, gradient, information)
+
+    @np.errstate(all="ignore")
+    def gradient(self, parameters: Floats) -> Floats:
+        """That of `at`, for dense predictors. It is NaN where the cut points cross."""
+        slopes, cuts = parameters[: self.n_slopes], parameters[self.n_slopes :]
+        gradient = 0 * slopes if self.ridge is None else -self.ridge * slopes
+        sums = np.zeros((2, len(cuts) + 1))
+        for block, latent, ranks, weights, present, starts in self._blocks(slopes):
+            terms = np.array(self.link.row_slopes(cuts, latent, ranks))
+            terms *= weights
+            sums[:, present] += np.add.reduceat(terms, starts, axis=1)
+            gradient -= block @ (terms[0] + terms[1])
+        return np.concatenate([gradient, sums[0, 1:] + sums[1, :-1]])
+
+    def _blocks(
+        self, slopes: Floats
+    ) -> Iterator[tuple[Floats, Floats, Ints, Floats, Ints, Ints]]:
+        """Predictors, latent values, ranks and weights; the ranks present and their starts."""
+        step = min(max(_CELLS_A_BLOCK // max(len(slopes), 1), 1024), 16384)
+        predictors, first_only = self.dense, np.zeros(1, dtype=np.intp)
+        for first in range(0, len(self.ranks), step):
+            rows = slice(first, first + step)
+            block, ranks = predictors[:, rows], self.ranks[rows]
+            latent = slopes @ block
+            if self.offset is not None:
+                latent += self.offset[rows]
+            if ranks[0] == ranks[-1]:  # its one pair of bounds is then not repeated
+                ranks, starts = ranks[:1], first_only
+            else:
+                changes = (ranks[1:] != ranks[:-1]).nonzero()[0]
+                starts = np.concatenate([first_only, changes + 1])
+            yield block, latent, ranks, self.weights[rows], ranks[starts], starts
+
+    def _totals(self, slopes: Floats, cuts: Floats) -> _Totals:
+        n_slopes, n_ranks = len(slopes), len(cuts) + 1
+        value, gradient, curvature = 0.0, np.zeros(n_slopes), np.zeros((n_slopes,) * 2)
+        sums, cross = np.zeros((5, n_ranks)), np.zeros((2, n_slopes, n_ranks))
+        for block, latent, ranks, weights, present, starts in self._blocks(slopes):
+            t = self.link.row_terms(cuts, latent, ranks)
+            value += float(weights @ t.log_p)
+            terms = _by_row(t, weights)
+            sums[:, present] += np.add.reduceat(terms, starts, axis=1)
+            gradient -= block @ (terms[0] + terms[1])
+            curvature += _weighted_gram(block, terms[2] + terms[3])
+            cross[:, :, present] += _sums_by_rank(block, terms[2:4], starts)
+        return value, gradient, curvature, sums, cross
+
+    def _wide_totals(self, x: PartlySparse, slopes: Floats, cuts: Floats) -> _Totals:
+        latent = x @ slopes if self.offset is None else x @ slopes + self.offset
+        t, n_ranks = self.link.row_terms(cuts, latent, self.ranks), len(cuts) + 1
+        terms = _by_row(t, self.weights)
+        return (
+            float(self.weights @ t.log_p),
+            -x.sums(terms[0] + terms[1]),
+            x.gram(terms[2] + terms[3]),
+            np.array([np.bincount(self.ranks, each, n_ranks) for each in terms]),
+            np.array([x.sums(indicators(self.ranks, e, n_ranks)) for e in terms[2:4]]),
+        )
 
 
 def rank_order(ranks: Ints) -> Ints:
     # Small integers get NumPy's radix sort.
     return np.argsort(ranks.astype(np.min_scalar_type(ranks.max())), kind="stable")
+
+
+def _by_row(t: RowTerms, weights: Floats) -> Floats:
+    """The weighted derivatives, and the information between a row's two bounds."""
+    terms = np.array([*t[1:], t.d_lower * t.d_upper])
+    terms *= weights
+    return terms
 
 
 def _weighted_gram(block: Floats, weights: Floats) -> Floats:
@@ -116,8 +189,9 @@ def _weighted_gram(block: Floats, weights: Floats) -> Floats:
 
 def _sums_by_rank(block: Floats, factors: Floats, starts: Ints) -> Floats:
     """Sum ``block * factor`` within each rank. The axes are factor, predictor, rank."""
-    if len(starts) > 16:
-        return np.array([np.add.reduceat(block * f, starts, axis=1) for f in factors])
-    runs = list(map(slice, starts, [*starts[1:], None]))
+    if len(starts) > 1 and block.size < _CELLS_A_RANK * len(starts):
+        return np.add.reduceat(factors[:, None] * block, starts, axis=2)
+    ends = [*starts.tolist(), None]
+    runs = list(map(slice, ends, ends[1:]))
     sums = [[block[:, run] @ factor[run] for run in runs] for factor in factors]
     return np.array(sums).swapaxes(1, 2)

@@ -1,6 +1,8 @@
 """A fitted cumulative link, however its coefficients were estimated."""
 
+import copy
 from collections.abc import Iterator
+from dataclasses import replace
 from functools import cached_property
 from typing import Self
 
@@ -24,9 +26,12 @@ from ordstat.models.numerics.spans import (
     have_same_offsets,
     not_nested,
     outside,
+    stand_ins,
 )
 from ordstat.models.parameters import Parameter, Ratio
 from ordstat.models.parametric import Parametric
+
+_PARTS = "location", "nominal", "scale"
 
 
 class CumulativeLink(Parametric):
@@ -78,6 +83,12 @@ class CumulativeLink(Parametric):
     def with_values(self, values: Floats) -> Self:
         changed = super().with_values(values)
         changed.coefficients = self.coefficients.with_values(values)
+        return changed
+
+    def with_one_column(self) -> Self | None:
+        changed, kept = copy.copy(self), np.ones(1, dtype=bool)
+        changed.coefficients = replace(self.coefficients, slopes=np.zeros(1), kept=kept)
+        changed.values = changed.coefficients.values
         return changed
 
     def predict_proba(self, design: Design) -> Floats:
@@ -142,8 +153,12 @@ class CumulativeLink(Parametric):
 
     def _by_columns(self, rows: Rows, smaller: Self, its_rows: Rows) -> Floats | None:
         """Independent combinations of the values that are zero just in `smaller`."""
-        slopes, shifts, scales = self._kept_columns(rows.design)
-        own_slopes, own_shifts, own_scales = smaller._kept_columns(its_rows.design)
+        designs = rows.design, its_rows.design
+        both = stand_ins(
+            *(d.parts.get(part, d.bare) for d in designs for part in _PARTS)
+        )
+        slopes, shifts, scales = self._kept_columns(both[:3])
+        own_slopes, own_shifts, own_scales = smaller._kept_columns(both[3:])
         at_slopes, at_cuts, at_shifts, at_scales = self.coefficients.places
         blocks = []
 
@@ -159,8 +174,8 @@ class CumulativeLink(Parametric):
             return None
         of_slopes, of_shifts = np.split(together, [len(at_slopes)], axis=1)
         mean = np.full(len(at_cuts), 1 / len(at_cuts))
-        both = np.hstack([of_slopes, np.kron(of_shifts, mean)])
-        restrict(np.concatenate([at_slopes, at_shifts]), both)
+        joined = np.hstack([of_slopes, np.kron(of_shifts, mean)])
+        restrict(np.concatenate([at_slopes, at_shifts]), joined)
         if shifts.size or own_shifts.size or self.structure != smaller.structure:
             apart, own_apart = self._spacings(), smaller._spacings()
             further, untied = outside(shifts, own_shifts), outside(apart, own_apart)
@@ -174,11 +189,9 @@ class CumulativeLink(Parametric):
         restrict(at_scales, spreads)
         return np.vstack(blocks)
 
-    def _kept_columns(self, design: Design) -> list[Floats]:
-        return [
-            design.parts.get(part, design).matrix[:, self.columns_of(part)]
-            for part in ("location", "nominal", "scale")
-        ]
+    def _kept_columns(self, matrices: list[Floats]) -> list[Floats]:
+        pairs = zip(_PARTS, matrices, strict=True)
+        return [matrix[:, self.columns_of(part)] for part, matrix in pairs]
 
     def _spacings(self) -> Floats:
         """An orthonormal basis of the ways in which the thresholds may move apart."""

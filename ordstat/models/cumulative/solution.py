@@ -10,8 +10,10 @@ from scipy import linalg
 from ordstat.arrays import Bools, Floats
 from ordstat.data.weights import weighted_variance
 from ordstat.errors import ConvergenceWarning, OrdstatWarning, listed
+from ordstat.formula.partly_sparse import PartlySparse
 from ordstat.frame.rows import Rows
 from ordstat.models.cumulative.coefficients import Coefficients
+from ordstat.models.cumulative.head_start import head_start
 from ordstat.models.cumulative.information import Information, Inverse
 from ordstat.models.cumulative.objective import Objective
 from ordstat.models.numerics.aliasing import Columns, usable_columns
@@ -28,7 +30,6 @@ from ordstat.models.numerics.separation import find_separation, separation_warni
 from ordstat.models.numerics.starts import highest, reweightings, rival_maxima
 
 _ITERATIONS_BEFORE_DOUBT = 60
-_THINNING = 16
 _ROWS_WORTH_A_BOUND = 10_000
 _LAST_STEP_TO_PREDICT = 3e-4  # leaves the probabilities within about 1e-8
 
@@ -81,7 +82,8 @@ def solve(
     problems: list[OrdstatWarning] = [*columns.problems]
     result = None if start is None else _from_start(objective, columns, start)
     if result is None:
-        point = first_point(_head_start(objective) or objective.at(objective.start()))
+        near = head_start(objective, max_iter)
+        point = first_point(near or objective.at(objective.start()))
         first_leg = min(max_iter, _ITERATIONS_BEFORE_DOUBT)
         result = maximise(objective, point, first_leg, stop_if_flat=not penalty)
         if link == "cauchit":
@@ -127,7 +129,10 @@ def _solution_at(
     top = result.point
     values = in_user_units(top.parameters, columns)
     slopes = np.zeros(len(columns.kept))
-    slopes[columns.kept], cuts = np.split(values, [len(columns.values)])
+    slopes[columns.kept], cuts = (
+        values[: objective.n_slopes],
+        values[objective.n_slopes :],
+    )
     covariance: Inverse | RootCovariance
     n_parameters, farthest = float(len(values)), math.inf
     inverse = damped_inverse(top.information)[0]
@@ -155,7 +160,7 @@ def _solution_at(
 
 def _other_maxima(objective: Objective, steps: int) -> Iterator[Convergence]:
     """The cauchit's likelihood has several where some rows are remote."""
-    for weights in reweightings(objective.predictors, objective.weights):
+    for weights in reweightings(objective.dense, objective.weights):
         tamed = replace(objective, weights=weights)
         if start := tamed.at(tamed.start()):
             top = maximise(tamed, start, steps).point
@@ -170,9 +175,7 @@ def _farthest(objective: Objective, top: Position, inverse: Inverse) -> float:
     assert isinstance(information, Information)
     if not root.size or len(objective.ranks) < _ROWS_WORTH_A_BOUND:
         return math.inf
-    centre = information.cross.sum(axis=0) / (
-        information.diagonal.sum() + 2 * information.neighbours.sum()
-    )
+    centre = information.cross.sum(axis=0) / information.of_shift
     return float(np.linalg.norm(root, 2) ** 2 * ((1 + abs(centre)) ** 2).sum())
 
 
@@ -180,40 +183,29 @@ def _from_start(
     objective: Objective, columns: Columns, start: Floats
 ) -> Convergence | None:
     """The maximum from the values of a fit to similar rows, if they lead to it."""
-    if len(start) != len(columns.values) + objective.ranks[-1]:
+    if len(start) != len(columns.spread) + objective.ranks[-1]:
         return None
     point = objective.at(_in_working_units(start, columns))
     result = point and maximise(objective, point, 10, last_step=_LAST_STEP_TO_PREDICT)
     return result if result and result.converged else None
 
 
-def _head_start(objective: Objective) -> Position | None:
-    """The maximum for a thinned sample, where the optimum is unique and rows abound."""
-    n_rows = len(objective.ranks)
-    n_parameters = len(objective.predictors) + objective.ranks[-1]
-    is_unique = objective.link is not LINKS["cauchit"]
-    if not is_unique or n_rows < _THINNING * max(1000, 50 * n_parameters):
-        return None
-    thinned = objective.thinned(_THINNING)
-    if thinned is None or (start := thinned.at(thinned.start())) is None:
-        return None
-    result = maximise(thinned, start, 15)
-    point = objective.at(result.point.parameters) if result.converged else None
-    # A wild row outside the thinned sample can make this worse than no start at all.
-    return point if point and point.value > start.value else None
-
-
 def _on_columns(objective: Objective, columns: Columns, penalty: float) -> Objective:
     if not penalty:
         return replace(objective, predictors=columns.working)
     # The penalty falls on standardised slopes, so that units do not matter.
-    ridge = penalty * weighted_variance(columns.values.T, objective.weights, ddof=0)
-    return replace(objective, predictors=columns.values, ridge=ridge)
+    values, weights = columns.values, objective.weights
+    if isinstance(values, PartlySparse):
+        shares = weights / weights.sum()
+        variances = values.gram(shares).diagonal() - values.sums(shares) ** 2
+    else:
+        variances = weighted_variance(values.T, weights, ddof=0)
+    return replace(objective, predictors=values, ridge=penalty * variances)
 
 
 def in_user_units(parameters: Floats, columns: Columns) -> Floats:
     """A linear map, applied to a vector or to each column of a matrix."""
-    slopes, cuts = np.split(parameters, [len(columns.values)])
+    slopes, cuts = parameters[: len(columns.spread)], parameters[len(columns.spread) :]
     if columns.whitening is not None:
         slopes = columns.whitening @ slopes
     slopes = (slopes.T / columns.spread).T
@@ -221,7 +213,7 @@ def in_user_units(parameters: Floats, columns: Columns) -> Floats:
 
 
 def _in_working_units(values: Floats, columns: Columns) -> Floats:
-    slopes, cuts = np.split(values, [len(columns.values)])
+    slopes, cuts = np.split(values, [len(columns.spread)])
     working = slopes * columns.spread
     if columns.whitening is not None:
         working = linalg.solve_triangular(columns.whitening, working)

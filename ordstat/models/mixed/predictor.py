@@ -166,6 +166,9 @@ class MixedFit(CumulativeLink, HasRandomEffects):
 
     # Predictions
 
+    def with_one_column(self) -> None:
+        """Its derivatives take a further part from the groups' effects."""
+
     def predict_proba(self, design: Design) -> Floats:
         link, (bounds, deviations, _) = LINKS[self.latent_link], self._latent(design)
         return averaged(

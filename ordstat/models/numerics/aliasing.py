@@ -1,7 +1,7 @@
 """Finding columns that add nothing to the ones before them."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import compress
 from typing import Any
 
@@ -10,23 +10,27 @@ from scipy import linalg
 
 from ordstat.arrays import Bools, Floats
 from ordstat.errors import AliasingWarning, listed
+from ordstat.formula.design import Design
+from ordstat.formula.partly_sparse import PartlySparse
 
 # A column is aliased if less than this share of its spread is its own. A raw cubic
 # in calendar year keeps about 1e-7, and must stay.
 _ALIASED_BELOW = 1e-9
 _ROUNDING = 100 * np.finfo(float).eps
 _WELL_CONDITIONED = 1e-3
-_CELLS_IN_CACHE = 2**17
+_SPARSE_DOWN_TO = 1e-4  # below this, dummies have to be written out and made orthogonal
+_CELLS_IN_CACHE = 2**19
 
 
 @dataclass(frozen=True)
 class Columns:
     """The columns worth keeping, as ``(x - centre) / spread``, one row a column.
 
-    The centre is a median, so that one wild value does not swamp the others' digits.
+    The centre is a median, so that one wild value does not swamp the others' digits. That
+    of a sparse column is zero.
     """
 
-    values: Floats
+    values: Floats | PartlySparse
     centre: Floats
     spread: Floats
     kept: Bools
@@ -35,9 +39,19 @@ class Columns:
     problems: tuple[AliasingWarning, ...]
 
     @property
-    def working(self) -> Floats:
+    def working(self) -> Floats | PartlySparse:
         """The columns to fit on, one row a column."""
-        return self.values if self.whitening is None else self.whitening.T @ self.values
+        values, whitening = self.values, self.whitening
+        if whitening is None:
+            return values
+        if isinstance(values, PartlySparse):
+            own = whitening[np.ix_(~values.is_sparse, ~values.is_sparse)]
+            return replace(values, dense=own.T @ values.dense)
+        return whitening.T @ values
+
+    def working_design(self, offset: Floats | None) -> Design:
+        own = self.working
+        return Design(own if isinstance(own, PartlySparse) else own.T, (), offset)
 
     @property
     def change(self) -> Floats:
@@ -49,50 +63,102 @@ class Columns:
 
 
 def usable_columns(
-    values: Floats, names: Sequence[str], *, keep_dependent: bool = False
+    values: Floats | PartlySparse, names: Sequence[str], *, keep_dependent: bool = False
 ) -> Columns:
     """Drop constant and dependent rows of `values`, which is overwritten."""
-    low, high = values.min(axis=1), values.max(axis=1)
+    if isinstance(values, PartlySparse):
+        values, (low, high, centre, spread) = _standardised_wide(values)
+    else:
+        low, high, centre, spread = _standardise(values)
     magnitude = np.maximum(-low, high)
     kept = high - low > _ROUNDING * magnitude
     problems = [_constant(names, ~kept)] if not kept.all() else []
-    values = values if kept.all() else values[kept]
-    glimpse = np.sort(values[:, :: max(values.shape[1] // 500, 1)], axis=1)
-    centre = glimpse[:, glimpse.shape[1] // 2]
-    spread = np.maximum(high[kept] - centre, centre - low[kept])
-    step = max(_CELLS_IN_CACHE // max(len(values), 1), 1)
-    for first in range(0, values.shape[1], step):
-        block = values[:, first : first + step]
-        block -= centre[:, None]
-        block /= spread[:, None]
+    values, centre, spread = _only(values, kept), centre[kept], spread[kept]
     whitening = None
     if not keep_dependent and not _is_well_conditioned(values):
-        kept_names = [name for name, keep in zip(names, kept, strict=True) if keep]
-        noise = _ROUNDING * magnitude[kept] / spread
-        independent, whitening, reasons = _independent(values, noise, kept_names)
-        values, centre, spread = (a[independent] for a in (values, centre, spread))
-        kept[kept] = independent
-        problems += (
-            [_dependent(reasons, values.shape[1] <= len(names))] if reasons else []
+        n_rows, factor = _n_rows(values), centred_factor(values)
+        noise = _ROUNDING * magnitude[kept] / spread * np.sqrt(n_rows)
+        independent, whitening, reasons = _independent(
+            factor, noise, list(compress(names, kept))
         )
+        values = _only(values, independent)
+        centre, spread = centre[independent], spread[independent]
+        if isinstance(values, PartlySparse):
+            own = _dense_whitening(factor[:, independent], values.is_sparse, n_rows)
+            values = values.joined() if own is None else values
+            whitening = whitening * np.sqrt(n_rows) if own is None else own
+        else:
+            whitening *= np.sqrt(n_rows)
+        kept[kept] = independent
+        problems += [_dependent(reasons, n_rows <= len(names))] if reasons else []
     return Columns(values, centre, spread, kept, whitening, tuple(problems))
 
 
-def _is_well_conditioned(values: Floats) -> bool:
-    n_rows = values.shape[1]
-    # A column's own part is no shorter in all the rows than in some, and no value exceeds 1.
-    if n_rows > 1000 * len(values):
-        some = np.ascontiguousarray(values[:, : n_rows // 32])
-        if (_own_lengths(some)[0] > _WELL_CONDITIONED * np.sqrt(n_rows)).all():
-            return True
-    own, whole = _own_lengths(values)
+def centred_factor(values: Floats | PartlySparse) -> Floats:
+    """A few rows with the cross-products of the centred columns. One row is a column."""
+    if not isinstance(values, PartlySparse):
+        centred = values - values.mean(axis=1, keepdims=True)
+        return np.asarray(np.linalg.qr(centred.T, mode="r"))
+    return values.factor_beyond(np.ones(len(values)))
+
+
+def _n_rows(values: Floats | PartlySparse) -> int:
+    return len(values) if isinstance(values, PartlySparse) else values.shape[1]
+
+
+def _only(values: Floats | PartlySparse, kept: Bools) -> Floats | PartlySparse:
+    if isinstance(values, PartlySparse):
+        return values.with_columns(kept)
+    return values if kept.all() else values[kept]
+
+
+def _standardise(values: Floats) -> Floats:
+    """Do so in place. Return each row's least and greatest value, centre and spread."""
+    found = np.empty((4, len(values)))
+    step = max(_CELLS_IN_CACHE // max(values.shape[1], 1), 1)
+    for first in range(0, len(values), step):
+        block = values[first : first + step]
+        low, high = block.min(axis=1), block.max(axis=1)
+        glimpse = np.sort(block[:, :: max(block.shape[1] // 500, 1)], axis=1)
+        centre = glimpse[:, glimpse.shape[1] // 2]
+        spread = np.maximum(high - centre, centre - low) + (low == high)
+        block -= centre[:, None]
+        block /= spread[:, None]
+        found[:, first : first + step] = low, high, centre, spread
+    return found
+
+
+def _standardised_wide(values: PartlySparse) -> tuple[PartlySparse, Floats]:
+    by_column, dense = values.sparse.tocsc(), values.dense.copy()
+    low, high = (f(axis=0).toarray().ravel() for f in (by_column.min, by_column.max))
+    spread = np.maximum(-low, high) + (low == high)
+    found = np.empty((4, len(values.is_sparse)))
+    found[:, ~values.is_sparse] = _standardise(dense)
+    found[:, values.is_sparse] = low, high, 0 * low, spread
+    sparse = values.sparse.copy()
+    sparse.data /= spread[sparse.indices]
+    return PartlySparse(dense, sparse, values.is_sparse), found
+
+
+def _is_well_conditioned(values: Floats | PartlySparse) -> bool:
+    n_rows = _n_rows(values)
+    if isinstance(values, PartlySparse):
+        gram, totals = values.gram(np.ones(n_rows)), values.sums(np.ones(n_rows))
+    else:
+        # A column's own part is no shorter in all the rows than in some, and no value exceeds 1.
+        if n_rows > 1000 * len(values):
+            some = np.ascontiguousarray(values[:, : n_rows // 32])
+            own = _own_lengths(some @ some.T, some.sum(axis=1), some.shape[1])[0]
+            if (own > _WELL_CONDITIONED * np.sqrt(n_rows)).all():
+                return True
+        gram, totals = values @ values.T, values.sum(axis=1)
+    own, whole = _own_lengths(gram, totals, n_rows)
     return bool((own > _WELL_CONDITIONED * whole).all())
 
 
-def _own_lengths(values: Floats) -> tuple[Floats, Floats]:
-    """Of each centred row: the part that earlier ones leave unexplained, and the whole."""
-    totals = values.sum(axis=1)
-    gram = values @ values.T - np.outer(totals, totals) / values.shape[1]
+def _own_lengths(gram: Floats, totals: Floats, n_rows: int) -> tuple[Floats, Floats]:
+    """Of each centred column: the part that earlier ones leave unexplained, and the whole."""
+    gram = gram - np.outer(totals, totals) / n_rows
     whole = np.sqrt(abs(gram.diagonal()))
     try:
         return np.linalg.cholesky(gram).diagonal(), whole
@@ -100,15 +166,24 @@ def _own_lengths(values: Floats) -> tuple[Floats, Floats]:
         return 0 * whole, whole
 
 
+def _dense_whitening(factor: Floats, is_sparse: Bools, n_rows: int) -> Floats | None:
+    """A matrix that makes only the dense columns orthogonal, if that is enough."""
+    whitening = np.eye(len(is_sparse))
+    if not is_sparse.all():
+        triangle = np.linalg.qr(factor[:, ~is_sparse], mode="r") / np.sqrt(n_rows)
+        own = linalg.solve_triangular(triangle, np.eye(len(triangle)))
+        whitening[np.ix_(~is_sparse, ~is_sparse)] = own
+    whole: Any = np.linalg.qr(factor @ whitening, mode="r")
+    shares = abs(whole.diagonal()) / np.linalg.norm(whole, axis=0)
+    return whitening if (shares > _SPARSE_DOWN_TO).all() else None
+
+
 def _independent(
-    values: Floats, noise: Floats, names: Sequence[str]
+    factor: Floats, noise: Floats, names: Sequence[str]
 ) -> tuple[Bools, Floats, list[str]]:
-    """Gram-Schmidt in the formula's order, on the small factor of a QR."""
-    factor: Any = np.linalg.qr(
-        (values - values.mean(axis=1, keepdims=True)).T, mode="r"
-    )
+    """Gram-Schmidt in the formula's order, on a `centred_factor`."""
     lengths = np.linalg.norm(factor, axis=0)
-    floors = np.maximum(_ALIASED_BELOW * lengths, noise * np.sqrt(values.shape[1]))
+    floors = np.maximum(_ALIASED_BELOW * lengths, noise)
     size = len(factor)
     basis, triangle = np.zeros((2, size, size))
     kept: list[int] = []
@@ -130,11 +205,7 @@ def _independent(
         reasons.append(f"{names[place]} (determined by {listed(parts, most=5)})")
     k = len(kept)
     whitening = linalg.solve_triangular(triangle[:k, :k], np.eye(k))
-    return (
-        np.isin(np.arange(len(names)), kept),
-        whitening * np.sqrt(values.shape[1]),
-        reasons,
-    )
+    return np.isin(np.arange(len(names)), kept), whitening, reasons
 
 
 def _constant(names: Sequence[str], is_constant: Bools) -> AliasingWarning:

@@ -12,6 +12,8 @@ FAR = 1e100
 """Stands for the infinite outer cut points; its square is still finite."""
 
 _LOG_SPACE_BELOW = 1e-5
+_ODDS_ARE_SAFE_BELOW = 150  # on the logit scale
+_FAR_ODDS = 1e200
 
 
 class RowTerms(NamedTuple):
@@ -108,6 +110,12 @@ class Link(ABC):
             bounds[:-1].take(ranks) - latent, bounds[1:].take(ranks) - latent
         )
 
+    def row_slopes(
+        self, cuts: Floats, latent: Floats, ranks: Ints
+    ) -> tuple[Floats, Floats]:
+        """The first derivatives among `row_terms`."""
+        return self.row_terms(cuts, latent, ranks)[1:3]
+
 
 def null_cuts(
     link: Link, ranks: Ints, weights: Floats, offset: Floats | None = None
@@ -120,8 +128,9 @@ def null_cuts(
 
 def with_outer_cuts(cuts: Floats) -> Floats:
     """Along the last axis."""
-    far = np.full((*cuts.shape[:-1], 1), FAR)
-    return np.concatenate([-far, cuts, far], axis=-1)
+    bounds = np.empty((*cuts.shape[:-1], cuts.shape[-1] + 2))
+    bounds[..., 0], bounds[..., 1:-1], bounds[..., -1] = -FAR, cuts, FAR
+    return bounds
 
 
 class _Logit(Link):
@@ -147,7 +156,7 @@ class _Logit(Link):
         return np.asarray(special.logit(p))
 
     def body(self, z: Floats) -> tuple[Floats, Floats, Floats]:
-        # All three from one exponential: most of a fit's time is spent here.
+        # All three come from one exponential.
         odds = np.exp(z.clip(-200, 200))
         above = 1 / (1 + odds)
         below = odds * above
@@ -157,7 +166,8 @@ class _Logit(Link):
         self, lower: Floats, upper: Floats, shifts: Floats
     ) -> tuple[Floats, Floats, Floats]:
         # The probability is sf(lower) * cdf(upper) times a factor that no shift changes.
-        if max(lower.max(), -upper.min(), shifts.max(), -shifts.min()) > 150:
+        farthest = max(lower.max(), -upper.min(), shifts.max(), -shifts.min())
+        if farthest > _ODDS_ARE_SAFE_BELOW:
             return super().shifted(lower, upper, shifts)
         odds, gap = np.exp(shifts), (upper - lower).clip(max=700)
         above_lower = odds / (odds + np.exp(lower))
@@ -165,6 +175,46 @@ class _Logit(Link):
         log_p = np.log(above_lower * below_upper) + np.log(-np.expm1(-gap))
         push = 1 + 1 / np.expm1(gap)
         return log_p, above_lower - push, push - below_upper
+
+    def row_terms(self, cuts: Floats, latent: Floats, ranks: Ints) -> RowTerms:
+        # As in `shifted`, with one exponential a row. Most of a fit's time is spent here.
+        if (found := _odds(cuts, latent)) is None:
+            return super().row_terms(cuts, latent, ranks)
+        odds, by_rank = found
+        own = by_rank.take(ranks, axis=1)
+        at_bounds, push = own[:2], own[2]
+        shares = 1 / (odds + at_bounds)
+        below, above = at_bounds * shares, odds * shares
+        log_p = np.log(above[0] * below[1] / (1 + push))
+        d_lower, d_upper = -push - below[0], push + above[1]
+        below *= above
+        return RowTerms(log_p, d_lower, d_upper, below[0], below[1])
+
+    def row_slopes(
+        self, cuts: Floats, latent: Floats, ranks: Ints
+    ) -> tuple[Floats, Floats]:
+        if (found := _odds(cuts, latent)) is None:
+            return super().row_slopes(cuts, latent, ranks)
+        odds, by_rank = found
+        at_lower, at_upper, push = by_rank.take(ranks, axis=1)
+        return -push - at_lower / (odds + at_lower), push + odds / (odds + at_upper)
+
+
+def _odds(cuts: Floats, latent: Floats) -> tuple[Floats, Floats] | None:
+    """``exp(latent)``; and by rank, ``exp`` of the two bounds and ``1 / expm1`` of their gap.
+
+    It is None if products of those could overflow, or unless the cut points increase.
+    """
+    reach, gaps = _ODDS_ARE_SAFE_BELOW, cuts[1:] - cuts[:-1]
+    is_near = (
+        -reach < cuts[0] and cuts[-1] < reach and abs(latent).max(initial=0) < reach
+    )
+    if not (is_near and gaps.min(initial=1) > 0):
+        return None
+    by_rank = np.zeros((3, len(cuts) + 1))
+    by_rank[0, 1:] = by_rank[1, :-1] = np.exp(cuts)
+    by_rank[1, -1], by_rank[2, 1:-1] = _FAR_ODDS, 1 / np.expm1(gaps)
+    return np.exp(latent), by_rank
 
 
 class _Probit(Link):

@@ -13,8 +13,9 @@ from ordstat.errors import DataError
 _STEP_TOLERANCE = 1e-9
 # With many rows a step this small is taken without another pass: it changes the
 # information by less than a part in a million.
-_LAST_STEP = 5e-7
+LAST_STEP = 5e-7
 _HALVINGS = 60
+_DAMPINGS = (0.0, 1e-12, 1e-9, 1e-6, *np.logspace(-3, 8, 12))
 _Point = TypeVar("_Point")
 
 
@@ -72,7 +73,7 @@ class Convergence:
 
 def damped_inverse(information: Curvature) -> tuple[Solver | None, bool]:
     """The inverse, made positive definite if need be, and whether it already was."""
-    for damping in (0.0, 1e-12, 1e-9, 1e-6, *np.logspace(-3, 8, 12)):
+    for damping in _DAMPINGS:
         if inverse := information.inverse(damping):
             return inverse, damping == 0
     return None, False
@@ -86,7 +87,7 @@ def maximise(
     *,
     stop_if_flat: bool = True,
     held: Floats | None = None,
-    last_step: float = _LAST_STEP,
+    last_step: float = LAST_STEP,
     enough: float = 0.0,
 ) -> Convergence:
     """Climb from `start` until the step vanishes.
@@ -107,7 +108,7 @@ def maximise(
             pull = (follow @ point.gradient) / (follow @ held)
             step = inverse(point.gradient - pull * held)
             step -= held * (held @ step) / (held @ held)  # undoes rounding
-        size = np.max(abs(step) / (1 + abs(point.parameters)))
+        size = (abs(step) / (1 + abs(point.parameters))).max()
         is_last = is_costly and abs(step).max() < last_step
         if size < _STEP_TOLERANCE or is_last or abs(step @ point.gradient) < enough**2:
             value = point.value + float(step @ point.gradient) / 2

@@ -8,9 +8,11 @@ That is a linear programme, and does not depend on the link.
 from typing import Any
 
 import numpy as np
+from scipy import sparse
 
 from ordstat.arrays import Bools, Floats, Ints
 from ordstat.errors import SeparationWarning, listed, shown
+from ordstat.formula.partly_sparse import PartlySparse
 from ordstat.frame.rows import Rows
 from ordstat.models.numerics.aliasing import Columns
 
@@ -24,10 +26,13 @@ def find_separation(columns: Columns, ranks: Ints) -> tuple[Bools, Floats] | Non
 
     Each direction of movement is a column. `ranks` is in the order of `columns`.
     """
-    if not len(columns.values):
+    if not len(columns.spread):
         return None
-    typical = np.array([np.median(abs(row[row != 0])) for row in columns.values])
-    margins, cuts = _margins(columns.values / typical[:, None], ranks)
+    values = _by_column(columns)
+    sizes = np.split(abs(values.data), values.indptr[1:-1])
+    typical = np.array([np.median(each) for each in sizes])
+    values.data /= np.repeat(typical, np.diff(values.indptr))
+    margins, cuts = _margins(values.tocsr(), ranks)
     n_slopes = len(typical)
     growing = np.zeros(margins.shape[0], dtype=bool)
     directions = []
@@ -54,17 +59,25 @@ def find_separation(columns: Columns, ranks: Ints) -> tuple[Bools, Floats] | Non
     return unbounded, free * unbounded[:, None]
 
 
-def _margins(values: Floats, ranks: Ints) -> tuple[Any, Ints]:
-    """One row for each row's distance to a cut point, and which side of which cut."""
-    from scipy import sparse
+def _by_column(columns: Columns) -> Any:
+    """A copy without zeros, with one row a row."""
+    own = columns.values
+    values = sparse.csc_matrix(
+        own.all_sparse() if isinstance(own, PartlySparse) else own.T
+    )
+    values.eliminate_zeros()
+    return values
 
+
+def _margins(values: Any, ranks: Ints) -> tuple[Any, Ints]:
+    """One row for each row's distance to a cut point, and which side of which cut."""
     below, above = np.flatnonzero(ranks < ranks.max()), np.flatnonzero(ranks > 0)
     rows = np.concatenate([below, above])
     cuts = np.concatenate([ranks[below], ranks[above] - 1])
     signs = np.repeat([1.0, -1.0], [len(below), len(above)])
     at_cut = sparse.csr_matrix((np.ones(len(rows)), (np.arange(len(rows)), cuts)))
-    margins = sparse.hstack([-sparse.csr_matrix(values.T)[rows], at_cut], format="csr")
-    scale = signs / np.maximum(abs(values).max(axis=0), 1)[rows]
+    margins = sparse.hstack([-values[rows], at_cut], format="csr")
+    scale = signs / np.maximum(abs(values).max(axis=1).toarray().ravel(), 1)[rows]
     return sparse.diags(scale) @ margins, 2 * cuts + (signs < 0)
 
 
@@ -107,9 +120,11 @@ def separation_warning(
     names = np.array(rows.design.names, dtype=object)[columns.kept]
     unbounded = unbounded[: len(names)]
     repair = f"{firth_advice(link)}. Cumulative(penalty=1) gives them too, but no tests"
+    values = _by_column(columns)
+    each = (values[:, [place]].toarray().ravel() for place in np.flatnonzero(unbounded))
     alone = [
         name
-        for name, row in zip(names[unbounded], columns.values[unbounded], strict=True)
+        for name, row in zip(names[unbounded], each, strict=True)
         if _orders_ranks(row, ranks) or _orders_ranks(-row, ranks)
     ]
     remedy = f"Drop a term, or {repair}."

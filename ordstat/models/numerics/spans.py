@@ -7,6 +7,8 @@ import numpy as np
 from ordstat.arrays import Floats
 from ordstat.errors import OptionError, UnsupportedError
 from ordstat.formula.design import Design
+from ordstat.formula.partly_sparse import PartlySparse
+from ordstat.models.numerics.aliasing import centred_factor
 
 _OUTSIDE_ABOVE = 1e-6
 DEPENDENT_BELOW = 1e-10
@@ -32,6 +34,25 @@ def not_nested(reason: str) -> OptionError:
 def have_same_offsets(one: Design, other: Design) -> bool:
     first, second = (0.0 if d.offset is None else d.offset for d in (one, other))
     return np.allclose(first, second, rtol=1e-12, atol=0)
+
+
+def stand_ins(*designs: Design) -> list[Floats]:
+    """The matrices or, if one is sparse, a few rows with the same means and covariances."""
+    if all(design.wide is None for design in designs):
+        return [design.matrix for design in designs]
+    blocks, n_rows = [design.compact for design in designs], len(designs[0])
+    whole = PartlySparse.beside(blocks)
+    rows = rows_like(
+        whole.sums(np.ones(n_rows)) / n_rows, centred_factor(whole), n_rows
+    )
+    widths = [len(d.matrix.T if d.wide is None else d.wide.is_sparse) for d in designs]
+    return np.split(rows, np.cumsum(widths)[:-1], axis=1)
+
+
+def rows_like(means: Floats, factor: Floats, n_rows: float) -> Floats:
+    """Rows with the means and covariances of `n_rows` rows that have this `centred_factor`."""
+    deviations = factor * np.sqrt(len(factor) / n_rows)
+    return np.vstack([means + deviations, means - deviations])
 
 
 def outside(columns: Floats, own: Floats) -> Floats | None:

@@ -2150,7 +2150,11 @@ class Fit:
         return self._variance.wald(self._parametric.values, alpha=alpha)
 
     def _by_parameter(self, values: Floats) -> "pd.Series[float]":
-        return pd.Series(values, pd.Index(self._fitted.parameter_names()), copy=True)
+        return pd.Series(values, self._parameter_names.copy(), copy=True)
+
+    @cached_property
+    def _parameter_names(self) -> "pd.Index[str]":
+        return pd.Index(self._fitted.parameter_names(), dtype=str)
 
     def _intervals(self, alpha: float, method: IntervalMethod) -> tuple[Floats, str]:
         """The ends, and the name of the method that was really used, if any was."""

@@ -1,0 +1,179 @@
+"""A matrix that keeps the dummies of wide factors without their zeros.
+
+Its other columns stay dense, so that their products still go through BLAS.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any, TypeAlias
+
+import numpy as np
+from scipy import sparse as sp
+
+from ordstat.arrays import Bools, Floats, Ints
+
+Sparse: TypeAlias = Any
+"""A ``scipy.sparse.csr_array``."""
+_CELLS_A_CHUNK = 2**20
+_NULL_BELOW = 1e-13  # of the largest eigenvalue, among columns of unit length
+
+
+@dataclass(frozen=True)
+class PartlySparse:
+    dense: Floats
+    """One row a column."""
+    sparse: Sparse
+    """One row a row."""
+    is_sparse: Bools
+    """For each column in order, which of the two holds it."""
+
+    @classmethod
+    def beside(
+        cls, blocks: Sequence["Floats | Sparse | PartlySparse"]
+    ) -> "PartlySparse":
+        """Join blocks that have one row a row."""
+        parts = [each if isinstance(each, cls) else cls._of(each) for each in blocks]
+        return cls(
+            np.vstack([part.dense for part in parts]),
+            sp.csr_array(sp.hstack([part.sparse for part in parts], format="csr")),
+            np.concatenate([part.is_sparse for part in parts]),
+        )
+
+    @classmethod
+    def _of(cls, block: Any) -> "PartlySparse":
+        n_rows, width = block.shape
+        if sp.issparse(block):
+            return cls(np.empty((0, n_rows)), block, np.ones(width, dtype=bool))
+        return cls(block.T, sp.csr_array((n_rows, 0)), np.zeros(width, dtype=bool))
+
+    def __len__(self) -> int:
+        return len(self.dense.T)
+
+    @property
+    def arrays(self) -> tuple[Any, ...]:
+        """All that it holds, without the flags that SciPy sets as it works."""
+        own = self.sparse
+        return self.dense, self.is_sparse, own.data, own.indices, own.indptr
+
+    def take(self, rows: Ints) -> "PartlySparse":
+        dense, sparse = self.dense.take(rows, axis=1), self.sparse[rows]
+        return PartlySparse(dense, sparse, self.is_sparse)
+
+    def with_columns(self, kept: Bools) -> "PartlySparse":
+        if kept.all():
+            return self
+        dense, sparse = self._apart(kept)
+        return PartlySparse(
+            self.dense[dense],
+            self.sparse[:, np.flatnonzero(sparse)],
+            self.is_sparse[kept],
+        )
+
+    def joined(self) -> Floats:
+        """Return a new dense array, with one row a column."""
+        return self._together(self.dense, self.sparse.T.toarray())
+
+    def all_sparse(self) -> Sparse:
+        both = sp.hstack([sp.csr_array(self.dense.T), self.sparse], format="csr")
+        return both[:, np.argsort(np.argsort(self.is_sparse, kind="stable"))]
+
+    def weighted(self, weights: Floats) -> "PartlySparse":
+        """Each row times its weight."""
+        own = self.sparse
+        data = own.data * np.repeat(weights, np.diff(own.indptr))
+        sparse = sp.csr_array((data, own.indices, own.indptr), own.shape)
+        return PartlySparse(self.dense * weights, sparse, self.is_sparse)
+
+    def by_group(self, sums: Sparse) -> "PartlySparse":
+        """``sums @ self``, where `sums` has one row a group."""
+        dense, sparse = (sums @ self.dense.T).T, sp.csr_array(sums @ self.sparse)
+        return replace(self, dense=dense, sparse=sparse)
+
+    def __matmul__(self, values: Floats) -> Floats:
+        dense, sparse = self._apart(values)
+        return np.asarray(self.dense.T @ dense + self.sparse @ sparse)
+
+    def sums(self, weights: "Floats | Sparse") -> Floats:
+        """``self.T @ weights``."""
+        sparse = self.sparse.T @ weights
+        return self._together(
+            self.dense @ weights, sparse.toarray() if sp.issparse(sparse) else sparse
+        )
+
+    def gram(self, weights: Floats) -> Floats:
+        """``self.T @ diag(weights) @ self``."""
+        weighted = self.weighted(weights)
+        cross = weighted.sparse.T @ self.dense.T
+        own = (weighted.sparse.T @ self.sparse).toarray()
+        return self._together(
+            self._together(weighted.dense @ self.dense.T, cross).T,
+            self._together(cross.T, own).T,
+        )
+
+    def factor_beyond(self, column: Floats) -> Floats:
+        """The triangle of a QR, once `column` has been projected out of all the others."""
+        factor = self.beside([column[:, None], self])._factor()
+        return np.asarray(np.linalg.qr(factor, mode="r"))[1:, 1:]
+
+    def _factor(self) -> Floats:
+        """A few rows with the same cross-products, as a QR would give.
+
+        Dummies are far from collinear unless they are exactly so, and their own products
+        will do. The dense columns may be nearly collinear, and get a QR of what is left.
+        """
+        own = (self.sparse.T @ self.sparse).toarray()
+        lengths = np.sqrt(own.diagonal()) + (own.diagonal() == 0)
+        sizes, axes = np.linalg.eigh(own / np.outer(lengths, lengths))
+        is_real = sizes > _NULL_BELOW * sizes.max(initial=0)
+        roots, axes = np.sqrt(sizes[is_real]), axes[:, is_real]
+        to_basis = axes / roots / lengths[:, None]
+        rest, along = self.dense.T, np.zeros((len(roots), len(self.dense)))
+        for _ in range(2):  # the second round takes up the rounding of the first
+            more = to_basis.T @ (self.sparse.T @ rest)
+            rest, along = rest - self.sparse @ (to_basis @ more), along + more
+        triangle: Any = np.linalg.qr(rest, mode="r")
+        sparse = np.pad((axes * roots).T * lengths, ((0, len(triangle)), (0, 0)))
+        return self._together(np.vstack([along, triangle]).T, sparse.T).T
+
+    def distances(self, centre: Floats, root: Floats) -> Floats:
+        """For each row, the squared length of ``(row - centre) @ root``."""
+        (dense, sparse), (of_dense, of_sparse) = self._apart(centre), self._apart(root)
+        # Turned so, the dense columns reach only the first few coordinates.
+        axes = np.linalg.qr(of_dense.T, mode="complete")[0]
+        first, others = np.split(of_sparse @ axes, [len(dense)], axis=1)
+        near = (self.dense.T - dense) @ (of_dense @ axes[:, : len(dense)])
+        near += self.sparse @ first - sparse @ first
+        form = others @ others.T
+        far = sparse @ form @ sparse - 2 * (self.sparse @ (form @ sparse))
+        fullest = max(int(np.diff(self.sparse.indptr).max()), 1)
+        step = max(_CELLS_A_CHUNK // fullest**2, 1)
+        for start in range(0, len(self), step):
+            rows = self.sparse[start : start + step]
+            far[start : start + step] += row_products(rows, rows) @ form.ravel()
+        return np.asarray(np.einsum("ij,ij->i", near, near) + far.clip(min=0))
+
+    def _apart(self, by_column: Any) -> tuple[Any, Any]:
+        return by_column[~self.is_sparse], by_column[self.is_sparse]
+
+    def _together(self, dense: Floats, sparse: Floats) -> Floats:
+        whole = np.empty((len(self.is_sparse), *dense.shape[1:]))
+        whole[~self.is_sparse], whole[self.is_sparse] = dense, sparse
+        return whole
+
+
+def row_products(slow: Sparse, fast: Sparse) -> Sparse:
+    """Every product of a column of `slow` with a column of `fast`."""
+    n_slow, n_fast = np.diff(slow.indptr), np.diff(fast.indptr)
+    ends = np.concatenate([[0], np.cumsum(n_slow * n_fast.astype(np.intp))])
+    rows = np.repeat(np.arange(len(n_slow)), np.diff(ends))
+    left, right = np.divmod(np.arange(ends[-1]) - ends[rows], n_fast[rows])
+    left, right = left + slow.indptr[rows], right + fast.indptr[rows]
+    columns = slow.indices[left].astype(np.intp) * fast.shape[1] + fast.indices[right]
+    shape = len(n_slow), slow.shape[1] * fast.shape[1]
+    return sp.csr_array((slow.data[left] * fast.data[right], columns, ends), shape)
+
+
+def indicators(codes: Ints, weights: Floats, n_codes: int) -> Sparse:
+    """One row a code, which holds its weight in that code's column."""
+    entries = weights, codes, np.arange(len(codes) + 1)
+    return sp.csr_array(entries, (len(codes), n_codes))

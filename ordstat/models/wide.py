@@ -1,0 +1,95 @@
+"""Derivatives in the slopes of a sparse design, without writing out its zeros.
+
+Where the slopes act only through ``x'beta``, a row's derivatives in them are its `x`
+times one number. That number is the derivative in a column of ones.
+"""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from ordstat.arrays import Floats
+from ordstat.formula.design import Design
+from ordstat.formula.partly_sparse import PartlySparse, Sparse
+from ordstat.frame.rows import Rows
+from ordstat.models.base import Predictor
+from ordstat.models.numerics.row_likelihood import RowLikelihood
+from ordstat.models.parametric import Parametric
+
+_MOST_OTHERS = 100  # parameters beside the slopes, each of which takes a number a row
+
+
+@dataclass(frozen=True)
+class Condensed:
+    """A model and design in which ``x'beta`` is an offset, beside one column of ones."""
+
+    predictor: Parametric
+    design: Design
+    columns: PartlySparse
+    """Those of the slopes, which are the first parameters."""
+
+    def scores(self, rows: Rows) -> PartlySparse:
+        """As `RowLikelihood.scores`."""
+        own = np.vstack([each.scores for _, each in self._likelihoods(rows)])
+        return PartlySparse.beside([self.columns.weighted(own[:, 0]), own[:, 1:]])
+
+    def totals(self, rows: Rows) -> tuple[float, Floats, Floats]:
+        """As `RowLikelihood.totals`."""
+        size = len(self.predictor.values)
+        slopes, curvatures = (
+            np.empty(len(rows.ranks)),
+            np.empty((len(rows.ranks), size)),
+        )
+        value, gradient, information = 0.0, np.zeros(size), np.zeros((size, size))
+        for run, own in self._likelihoods(rows):
+            weights, first = rows.weights[run], own.gradients[:, :, 0]
+            slopes[run] = weights * (own.slopes * first).sum(axis=1)
+            pulled = (first * weights[:, None])[:, None] @ own.information
+            curvatures[run] = (pulled @ own.gradients)[:, 0]
+            totals = own.totals(weights)
+            value += totals[0]
+            gradient += totals[1]
+            information += totals[2]
+        x = self.columns
+        cross = x.sums(curvatures[:, 1:])
+        blocks = [[x.gram(curvatures[:, 0]), cross], [cross.T, information[1:, 1:]]]
+        return value, np.concatenate([x.sums(slopes), gradient[1:]]), np.block(blocks)
+
+    def mean_jacobian(self, means: Sparse, n_ranks: int, cumulative: bool) -> Floats:
+        """``means @ jacobian``, where `means` is a CSC array with one row a group."""
+        shape = means.shape[0], n_ranks - cumulative, len(self.predictor.values) - 1
+        slopes, others = np.empty((shape[1], len(self.design))), np.zeros(shape)
+        for run, chunk in self.design.chunks(n_ranks * (shape[2] + 1)):
+            own = self.predictor.jacobian(chunk, cumulative=cumulative)
+            slopes[:, run] = own[:, :, 0].T
+            others += (means[:, run] @ own[:, :, 1:].reshape(len(own), -1)).reshape(
+                shape
+            )
+        by_rank = [
+            self.columns.sums(means.multiply(each).T.tocsr()).T for each in slopes
+        ]
+        return np.dstack([np.stack(by_rank, axis=1), others])
+
+    def _likelihoods(self, rows: Rows) -> Iterator[tuple[slice, RowLikelihood]]:
+        rows = replace(rows, design=self.design)
+        for run, chunk in rows.chunks(self.predictor.work_a_row(rows)):
+            yield run, self.predictor.row_likelihood(chunk)
+
+
+def condensed(predictor: Predictor, design: Design) -> Condensed | None:
+    """None unless the design is sparse and the model allows it."""
+    if design.wide is None or not isinstance(predictor, Parametric):
+        return None
+    small = predictor.with_one_column()
+    if small is None or len(small.values) > _MOST_OTHERS:
+        return None
+    kept = np.isin(
+        np.arange(len(design.wide.is_sparse)), predictor.columns_of("location")
+    )
+    columns = design.wide.with_columns(kept)
+    latent = columns @ predictor.values[: kept.sum()]
+    offset = latent if design.offset is None else latent + design.offset
+    ones = np.ones((len(design), 1))
+    narrow = Design(ones, (), offset, nominal=design.nominal, scale=design.scale)
+    return Condensed(small, narrow, columns)

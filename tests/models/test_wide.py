@@ -1,0 +1,172 @@
+"""Wide factors are kept sparse, and give what their dense dummies would."""
+
+import tracemalloc
+
+import numpy as np
+import pandas as pd
+import pytest
+from numpy.testing import assert_allclose
+from scipy import sparse
+
+import ordstat
+from ordstat.errors import AliasingWarning, InfluenceWarning, SeparationWarning
+from ordstat.formula import coding
+from ordstat.formula.partly_sparse import PartlySparse, row_products
+from ordstat.models import Cumulative
+
+
+def study(n=900, n_levels=12, seed=0):
+    rng = np.random.default_rng(seed)
+    g, x = rng.integers(n_levels, size=n), rng.normal(size=n)
+    latent = x + rng.normal(0, 0.5, n_levels)[g] + rng.logistic(size=n)
+    return pd.DataFrame(
+        {
+            "y": np.digitize(latent, [-1, 0.3, 1.5]),
+            "x": x,
+            "year": rng.integers(1990, 2020, n),
+            "g": pd.Categorical(g),
+            "region": pd.Categorical(g // 4),
+            "arm": rng.choice(["a", "b"], n),
+            "site": rng.integers(40, size=n),
+            "n": rng.integers(1, 4, n),
+            "w": rng.uniform(0.5, 2, n),
+        }
+    )
+
+
+DATA = study()
+
+
+@pytest.fixture
+def both(monkeypatch):
+    """The result of some work with dense dummies, and with sparse ones."""
+
+    def run(work):
+        dense = work()
+        monkeypatch.setattr(coding, "_WIDE_FROM", 5)
+        monkeypatch.setattr(coding, "_CELLS_FROM", 0)
+        monkeypatch.setattr(coding, "_FILLED_UP_TO", 0.2)
+        assert ordstat.fit("y ~ g", DATA)._rows.design.wide is not None
+        return dense, work()
+
+    return run
+
+
+def assert_same(dense, wide, rtol=1e-7):
+    for one, other in zip(dense, wide, strict=True):
+        one, other = (
+            getattr(each, "to_frame", lambda e=each: e)() for each in (one, other)
+        )
+        pd.testing.assert_frame_equal(one, other, rtol=rtol, atol=1e-9)
+
+
+def test_the_algebra_is_that_of_the_dense_matrix():
+    rng = np.random.default_rng(0)
+    blocks = [rng.normal(size=(50, width)) for width in (2, 5, 1, 4)]
+    for place in (1, 3):
+        blocks[place] *= rng.random(blocks[place].shape) < 0.3
+    x, w = np.hstack(blocks), rng.uniform(1, 2, 50)
+    own = PartlySparse.beside(
+        [sparse.csr_array(b) if i % 2 else b for i, b in enumerate(blocks)]
+    )
+    root, centre = rng.normal(size=(12, 12)), rng.normal(size=12)
+    assert_allclose(own.joined(), x.T)
+    assert_allclose(own.all_sparse().toarray(), x)
+    assert_allclose(own @ root, x @ root)
+    assert_allclose(own.sums(w), w @ x)
+    assert_allclose(own.gram(w), x.T * w @ x)
+    assert_allclose(own.distances(centre, root), (((x - centre) @ root) ** 2).sum(1))
+    factor, beyond = own.factor_beyond(w), x - np.outer(w, w @ x) / (w @ w)
+    assert_allclose(factor.T @ factor, beyond.T @ beyond, atol=1e-10)
+    products = row_products(*(sparse.csr_array(blocks[place]) for place in (1, 3)))
+    expected = np.einsum("ij,ik->ijk", blocks[1], blocks[3]).reshape(50, -1)
+    assert_allclose(products.toarray(), expected)
+
+
+@pytest.mark.parametrize(
+    ("formula", "model", "options"),
+    [
+        ("y ~ x + g", "logit", {"weights": "n"}),
+        ("y ~ g * x + offset(w)", "probit", {"cluster": "site"}),
+        ("y ~ C(g, Sum) + arm", "cloglog", {"sampling_weights": "w", "weights": "n"}),
+        ("y ~ g * arm", "cauchit", {}),
+        ("y ~ year + I(year^2) + I(year^3) + g", "logit", {"cluster": "site"}),
+        ("y ~ g * year", "logit", {"sampling_weights": "w"}),
+        ("y ~ x + g", "adjacent", {"cluster": "site", "weights": "n"}),
+        ("y ~ x + g + offset(w)", "stopping", {"sampling_weights": "w"}),
+        ("y ~ x + g", "multinomial", {"cluster": "site"}),
+        ("y ~ x + g", "logit", {"nominal": "arm", "scale": "x", "cluster": "site"}),
+        ("y ~ x + g", Cumulative(firth=True), {"cluster": "site"}),
+        ("y ~ x + g", "logit", {"survey": ordstat.Survey("w", clusters="site")}),
+        ("y ~ x + g + (1 | site)", "logit", {}),
+    ],
+)
+def test_a_sparse_fit_equals_the_dense_one(both, formula, model, options):
+    def work():
+        fit = ordstat.fit(formula, DATA, model, **options)
+        return (
+            fit.tidy(),
+            fit.predict_proba(DATA[:40]),
+            fit.average_probabilities(by="arm", outcome="at_least"),
+            fit.margins("g"),
+            fit.contrasts("g", adjust="holm"),
+            fit.drop1(),
+        )
+
+    assert_same(*both(work), rtol=1e-4 if "year" in formula else 1e-6)
+
+
+def test_a_penalty_and_the_cross_validation_are_the_same(both):
+    def work():
+        fit = ordstat.fit("y ~ x + g", DATA, Cumulative(penalty=3), weights="n")
+        return fit.params, fit.bse, fit.glance(), ordstat.evaluate(fit).scores
+
+    assert_same(*both(work))
+
+
+@pytest.mark.parametrize(
+    ("formula", "data", "warning"),
+    [
+        ("y ~ x + region + g", DATA, AliasingWarning),
+        ("y ~ x + g + as.numeric(region)", DATA, AliasingWarning),
+        ("y ~ x + g * region", DATA, AliasingWarning),
+        ("y ~ x + g", DATA.assign(y=DATA.y.where(DATA.g != 7, 3)), SeparationWarning),
+        ("y ~ x + g", DATA.assign(y=DATA.y.where(DATA.g != 0, 3)), SeparationWarning),
+        (
+            "y ~ x + g",
+            DATA.assign(x=DATA.x.where(DATA.index != DATA.y.idxmin(), 99)),
+            InfluenceWarning,
+        ),
+    ],
+)
+def test_faults_get_the_same_warnings_and_gaps(both, formula, data, warning):
+    def work():
+        with pytest.warns(warning) as caught:
+            fit = ordstat.fit(formula, data)
+        messages = pd.Series([str(each.message) for each in caught])
+        errors = fit.margins(
+            by="region" if "region" not in formula else None
+        ).to_frame()
+        return messages, fit.bse, errors[["std_error"]]
+
+    assert_same(*both(work), rtol=1e-5)
+
+
+def test_nearly_collinear_dummies_are_written_out_and_lose_no_digits(both):
+    data = DATA.assign(day=DATA.x + 1e6)
+    dense, wide = both(lambda: ordstat.fit("y ~ g * day", data).llf)
+    assert wide == pytest.approx(dense, abs=1e-6)
+    assert wide == pytest.approx(ordstat.fit("y ~ g * x", data).llf, abs=1e-6)
+
+
+def test_memory_does_not_grow_with_rows_times_levels():
+    data = study(40_000, 400)
+    tracemalloc.start()
+    fit = ordstat.fit("y ~ x + g", data)
+    assert fit.robust("site", tests="large-sample").bse.notna().all()
+    fit.margins("x"), fit.predict(data), fit.anova(fit.update(". ~ x"))
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert (
+        peak < 0.6 * data.shape[0] * 400 * 8
+    )  # the dummies alone would take all of it
