@@ -22,7 +22,6 @@ from ordstat.inference.rank_tests import (
 from ordstat.inference.samples import read_samples
 from ordstat.options import DEFAULT_SEED, as_list, check_choice, checked
 from ordstat.pipeline.arguments import asking, read_analysis, updated
-from ordstat.pipeline.clusters import warn_if_in_dot
 from ordstat.pipeline.groups import Random
 from ordstat.pipeline.matching import check_alike
 from ordstat.pipeline.tasks import named, read_learners, read_references, read_tasks
@@ -31,6 +30,7 @@ from ordstat.results.comparison import Comparison
 from ordstat.results.evaluation import Evaluation
 from ordstat.results.fit.front import Fit, fit_analysis, loaded_fit
 from ordstat.results.fit.parameters import IntervalMethod
+from ordstat.results.fit.partitioned import fit_any
 from ordstat.results.reports.ratios import EstimateKind
 from ordstat.results.side_by_side.request import (
     LAYOUTS,
@@ -143,26 +143,22 @@ def fit(
     >>> ordstat.fit("Sat ~ Infl", housing, "adjacent", weights="Freq", subset="Cont == 'Low'")
     <Fit: Adjacent-category logit model, Sat ~ Infl, 713 rows>
     """
-    analysis = read_analysis(
-        callers_names(),
-        formula=formula,
-        data=data,
-        model=model,
-        levels=levels,
-        weights=weights,
-        sampling_weights=sampling_weights,
-        survey=survey,
-        subset=subset,
-        nominal=nominal,
-        scale=scale,
-        rule=rule,
-        grid=grid,
-        seed=seed,
-        robust=with_cluster(None, cluster),
-    )
-    if isinstance(cluster, str):
-        warn_if_in_dot(analysis.formula, cluster)
-    return fit_analysis(analysis)
+    arguments = {
+        "formula": formula,
+        "data": data,
+        "model": model,
+        "levels": levels,
+        "weights": weights,
+        "sampling_weights": sampling_weights,
+        "survey": survey,
+        "subset": subset,
+        "nominal": nominal,
+        "scale": scale,
+        "rule": rule,
+        "grid": grid,
+        "seed": seed,
+    }
+    return fit_any(callers_names(), arguments, with_cluster(None, cluster))
 
 
 @checked

@@ -151,7 +151,7 @@ def find_levels(
     """
     is_categorical = isinstance(response.dtype, pd.CategoricalDtype)
     if given is not None:
-        return Levels(_given_labels(given), is_categorical)
+        return Levels(given_labels(given), is_categorical)
     name, is_sorted = str(response.name), False
     if is_categorical and response.cat.ordered:
         labels = plain_labels(response.cat.categories)
@@ -238,7 +238,7 @@ def _as_code(labels: Sequence[Hashable]) -> str:
     return f"[{', '.join(map(shown, labels))}]"
 
 
-def _given_labels(given: Any) -> tuple[Hashable, ...]:
+def given_labels(given: Any) -> tuple[Hashable, ...]:
     if isinstance(given, str | bytes | Set | Mapping) or not np.iterable(given):
         raise OptionError(
             "levels must be a list of the ranks from lowest to highest, such as "

@@ -1,9 +1,13 @@
 import os
+import shlex
+import sys
+import warnings
 
 import pytest
 from hypothesis import Phase, settings
 
 import ordstat
+from ordstat.cli.commands import main
 from tests.spies import Spy
 from tests.support import proportional_odds
 
@@ -36,3 +40,19 @@ def spied():
     """The log of every `Spy`."""
     Spy.log.clear()
     return Spy.log
+
+
+@pytest.fixture
+def command(monkeypatch, capsys):
+    """Run a line of the command line. Return its status, output and errors."""
+
+    def running(line):
+        monkeypatch.setattr(sys, "argv", ["ordstat", *shlex.split(line)])
+        with (
+            warnings.catch_warnings(action="always"),
+            pytest.raises(SystemExit) as stop,
+        ):
+            main()
+        return stop.value.code, *capsys.readouterr()
+
+    return running

@@ -1,5 +1,6 @@
 """The commands. Each loads the library only once it runs, so that --help is quick."""
 
+import os
 import sys
 import warnings
 from pathlib import Path
@@ -117,7 +118,7 @@ def predict(
     random: Random = None,
     out: Annotated[
         Path | None,
-        Option(help="Write a .csv, .tsv or .json file instead of printing."),
+        Option(help="Write a .csv, .tsv or .json file, or a folder for a folder."),
     ] = None,
     trust: Annotated[
         bool, Option("--trust", help="Let the stored formula call any function.")
@@ -126,8 +127,18 @@ def predict(
 ) -> None:
     """Print every row and column of the data, with its interval and probabilities."""
     import ordstat
-    from ordstat.cli import inputs, outputs, predictions
+    from ordstat.cli import folders, inputs, outputs, predictions
 
+    if os.path.isdir(data):
+        target, loaded = (
+            folders.check_target(out, json),
+            ordstat.load(model, trust=trust),
+        )
+        table = folders.read(data, reading)
+        loaded.augment(
+            table, inputs.rule(rule), random=inputs.random(random)
+        ).to_parquet(target)
+        return
     outputs.check_targets([data, model], [out], suffixes=predictions.SUFFIXES)
     loaded = ordstat.load(model, trust=trust)
     contents = inputs.contents_for(loaded, data, reading)
@@ -222,6 +233,7 @@ for command in (papers.contrasts, papers.treatment_effects, papers.describe):
 
 
 def main() -> None:
+    from ordstat.cli.folders import on_any_cluster
     from ordstat.errors import OrdstatError
 
     warnings.showwarning = show_warning
@@ -231,6 +243,7 @@ def main() -> None:
                 encoding=None if stream.isatty() else "utf-8", errors="backslashreplace"
             )
     try:
-        app(prog_name="ordstat")
+        with on_any_cluster():
+            app(prog_name="ordstat")
     except OrdstatError as error:
         sys.exit(f"Error: {with_flags(str(error))}")

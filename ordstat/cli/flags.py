@@ -11,7 +11,7 @@ from typer import Argument, Option
 
 Formula: TypeAlias = Annotated[str, Argument(help='Such as "rating ~ temp + contact".')]
 Data: TypeAlias = Annotated[
-    str, Argument(help="A file, or an example such as anes or housing.")
+    str, Argument(help="A file, a folder of Parquet files, or an example such as anes.")
 ]
 Model: TypeAlias = Annotated[
     str,
@@ -190,6 +190,10 @@ class Reading:
     value_labels: Annotated[
         bool, Option(help="Turn labelled codes into their labels.")
     ] = True
+    scheduler: Annotated[
+        str | None,
+        Option(help="For a folder, the address of a Dask cluster to work on."),
+    ] = None
 
 
 def grouped(command: Callable[..., None]) -> Callable[..., None]:

@@ -10,12 +10,13 @@ import numpy as np
 import pandas as pd
 
 import ordstat
-from ordstat.cli import studies
+from ordstat.cli import folders, studies
 from ordstat.cli.flags import Errors, Fitting, Imputing, Reading, Sampling, Splitting
 from ordstat.cli.lists import items, number_or_text
 from ordstat.data.examples import EXAMPLES
 from ordstat.data.files.options import ReadOptions
 from ordstat.data.files.reader import Contents, read_file
+from ordstat.data.frames import is_partitioned
 from ordstat.data.torgo_sources import SOURCES
 from ordstat.decision.rules import Rule
 from ordstat.effects.margins import value_text
@@ -38,10 +39,18 @@ _SCHEMES: dict[str, Any] = {
 
 
 def contents(data: str, reading: Reading, **further: Any) -> Contents:
+    if os.path.isdir(data):
+        table = folders.read(data, reading)
+        return Contents(table, table)
+    if reading.scheduler:
+        raise OptionError(
+            f"--scheduler is for a folder of Parquet files, and {data} is not a folder. "
+            "Leave it out."
+        )
     if not os.path.exists(data) and data.lower() in (*EXAMPLES, *SOURCES):
         table = ordstat.datasets.load(data)
         return Contents(table, table)
-    given: dict[str, Any] = asdict(reading)
+    given = {name: v for name, v in asdict(reading).items() if name != "scheduler"}
     given |= {
         "sep": "\t" if reading.sep in ("tab", "\\t") else reading.sep,
         "skip": list(map(number_or_text, items(reading.skip))),
@@ -111,12 +120,14 @@ def problem(
     table = contents(
         data, reading, known_labels={response: levels} if has_words else {}
     ).table
+    # Dask's made-up rows have the columns' types, and cost no reading.
+    rows = table._meta_nonempty if is_partitioned(table) else table
     is_text = (
-        response in table
-        and pd.api.types.infer_dtype(table[response].to_numpy(object)) == "string"
+        response in rows
+        and pd.api.types.infer_dtype(rows[response].to_numpy(object)) == "string"
     )
     if is_text and levels and " < " not in str(fitting.levels):
-        for label in table[response].dropna().unique():
+        for label in rows[response].dropna().unique():
             if "," in label and label not in levels:
                 raise OptionError(
                     f'The rank {shown(label)} holds a comma. Write --levels "low < middle < high".'
@@ -247,7 +258,7 @@ def among(text: str | None, values: Iterable[Any]) -> Any:
 
 
 def values_of(name: str, model: Fit) -> Sequence[Any]:
-    column = model._frame.columns.get(name)
+    column = model._columns.get(name)
     return () if column is None else levels_of(column)
 
 

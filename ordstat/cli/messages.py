@@ -33,6 +33,8 @@ _SPELLED_OTHERWISE = {
     "ordstat.impute() and pool the fits": "--impute 20",
     "ordstat.impute()": "--impute 20",
     "rho=0.5": "--rho 0.5",
+    "Bring the table into memory with .compute(), or a part of it with "
+    ".sample(frac=0.01).compute(), and use that.": "Name a single file in place of the folder.",
 }
 _FIRTH = re.compile(r'model=ordstat\.models\.Cumulative\((?:"(\w+)", )?firth=True\)')
 

@@ -11,6 +11,7 @@ from ordstat.data.imputed import are_tables
 from ordstat.errors import (
     DataError,
     DataWarning,
+    UnsupportedError,
     counted,
     listed,
     shown,
@@ -32,6 +33,8 @@ def as_frame(data: Any, *, copy: bool = False) -> pd.DataFrame:
         has_copy_on_write = int(pd.__version__.partition(".")[0]) >= 3
         is_shared = has_copy_on_write and data.size > _LARGE_CELLS
         return data.copy(deep=not is_shared) if copy else data
+    if is_partitioned(data):
+        raise needs_all_rows("This")
     if isinstance(data, pd.Series):
         return as_frame(data.to_frame().T.infer_objects(), copy=copy)
     if isinstance(data, Mapping):
@@ -52,6 +55,19 @@ def as_frame(data: Any, *, copy: bool = False) -> pd.DataFrame:
     raise DataError(
         "The data must be a table with named columns (a pandas or polars DataFrame, "
         f"or a dict of columns), not a {type(data).__name__}."
+    )
+
+
+def is_partitioned(data: object) -> bool:
+    """Whether it is a Dask DataFrame. Asking does not import Dask."""
+    return hasattr(type(data), "__dask_graph__") and hasattr(type(data), "to_parquet")
+
+
+def needs_all_rows(what: str, instead: str = "") -> UnsupportedError:
+    return UnsupportedError(
+        f"{what} needs all the rows at once, so it does not work over partitions. {instead}"
+        f"{instead and ' '}Bring the table into memory with .compute(), or a part of it with "
+        ".sample(frac=0.01).compute(), and use that."
     )
 
 

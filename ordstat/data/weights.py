@@ -20,10 +20,27 @@ def read_weights(
     used: Bools | None = None,
 ) -> Floats:
     """One weight a row, from a column name, an array or None. Those `used` are checked."""
+    values = valid_weights(weights, frame, option, used)
+    if len(values) and not values[slice(None) if used is None else used].any():
+        raise DataError(
+            f"{_name(weights, option)} is zero in every row, so no rows are left. "
+            f"Check {option}=."
+        )
+    return values
+
+
+def _name(weights: object, option: str) -> str:
+    name = f"The {option.replace('_', ' ').removesuffix('s')}"
+    return f"{name} {weights}" if isinstance(weights, str) else name
+
+
+def valid_weights(
+    weights: object, frame: pd.DataFrame, option: str, used: Bools | None = None
+) -> Floats:
+    """As `read_weights`, for a part of a table, in which all may be zero."""
     if weights is None:
         return np.ones(len(frame))
-    name = f"The {option.replace('_', ' ').removesuffix('s')}"
-    name += f" {weights}" if isinstance(weights, str) else ""
+    name = _name(weights, option)
     column = clean_column(weights_column(weights, frame, option).rename(name))
     if column.dtype.kind not in "fb":
         raise DataError(f"{name} is not numeric. Convert it with pd.to_numeric().")
@@ -40,10 +57,6 @@ def read_weights(
                 f"{name} is {fault} in {rows_where(frame.index, mask)}. "
                 "Correct it, or set it to 0 to leave the row out."
             )
-    if len(values) and not values[slice(None) if used is None else used].any():
-        raise DataError(
-            f"{name} is zero in every row, so no rows are left. Check {option}=."
-        )
     return values
 
 

@@ -35,6 +35,10 @@ def latent_ranks(fitted: FittedModel, name: str) -> Any:
 
 def mean_columns(population: Population) -> Floats:
     """By group: the means of the location's columns, of the nominal ones and of the offset."""
+    return population.by_group(_mean_columns)[0]
+
+
+def _mean_columns(population: Population) -> tuple[Floats]:
     design, means, complete = population.design()
     recipe = population.fitted.recipe
     width = len(recipe.names_of("location")) + len(recipe.names_of("nominal"))
@@ -46,7 +50,7 @@ def mean_columns(population: Population) -> Floats:
         found[:, :-1] = np.hstack(parts)
         found[:, -1] = 0 if design.offset is None else means @ design.offset
     found[population.groups[~complete]] = np.nan
-    return found
+    return (found,)
 
 
 def latent_difference(

@@ -1,8 +1,9 @@
 """Average predictions and effects, by changing a column and building the design again."""
 
-from collections.abc import Hashable, Iterator, Mapping
+from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import Any
+from functools import partial
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -29,6 +30,24 @@ _SETTLED_BELOW = 1e-5
 _STEPS = 2.0 ** -np.arange(10, 30, 4)  # of a standard deviation
 
 
+class Nudge(NamedTuple):
+    """A small move of one column, for a central difference."""
+
+    name: str
+    share: float
+    """Of the `spread`. Its sign gives the direction."""
+    spread: float
+    is_relative: bool
+    """Whether small values take smaller steps, as they need under a logarithm."""
+
+    def unit(self, values: Any) -> Any:
+        return np.fmin(abs(values), self.spread) if self.is_relative else self.spread
+
+    def step(self, values: Any) -> Any:
+        """A power of two, which adds exactly."""
+        return self.share * 2.0 ** np.floor(np.log2(self.unit(values)))
+
+
 @dataclass(frozen=True)
 class Population:
     """The rows that are averaged over."""
@@ -48,6 +67,8 @@ class Population:
     """The weight of the rows that the fit left out for missing values."""
     row_errors: RowErrors | None = None
     """What a survey's sampling of the rows, or their imputation, adds to an average's error."""
+    nudge: Nudge | None = None
+    """With one, each row counts as half a difference quotient."""
 
     def at(self, values: Mapping[str, Any]) -> "Population":
         return replace(self, fixed={**self.fixed, **values})
@@ -58,7 +79,27 @@ class Population:
         weights = self.weighting.total
         return weights / np.bincount(self.groups, weights)[self.groups]
 
-    def design(self, factor: Floats | float = 1.0) -> tuple[Design, Any, Bools]:
+    def by_group(
+        self, means: Callable[["Population"], Sequence[Floats]]
+    ) -> Sequence[Floats]:
+        """Some means over each group's rows. Rows that are elsewhere are averaged in parts."""
+        return means(self)
+
+    def check_in_memory(self, what: str) -> None:
+        """Call it before taking `observed` for all the rows."""
+
+    def quartiles(self, name: str) -> Floats:
+        return weighted_quantiles(*self._present(name), [0.25, 0.75])
+
+    def _values(self, name: str) -> Any:
+        return self.fixed.get(name, self.observed[name].to_numpy())
+
+    @property
+    def _factor(self) -> Any:
+        own = self.nudge
+        return 1.0 if own is None else 0.5 / abs(own.step(self._values(own.name)))
+
+    def design(self) -> tuple[Design, Any, Bools]:
         """The design, the matrix that averages its rows by group, and which rows it has."""
         rows = self.observed.copy(deep=False)
         for name, value in self.fixed.items():
@@ -67,23 +108,28 @@ class Population:
                     f"{name} cannot be set to a missing value. Give a real one."
                 )
             rows[name] = value
+        if self.nudge:
+            values = self._values(self.nudge.name)
+            rows[self.nudge.name] = values + self.nudge.step(values)
         # A row that skipped a question has no prediction on the branch that asks it.
         complete, design = self.fitted.recipe.apply(rows)
-        shares = factor * self.shares
+        shares = self._factor * self.shares
         groups, n_groups = self.groups[complete], self.groups.max() + 1
         cells = groups, np.arange(len(groups))
         means = sparse.csc_array((shares[complete], cells), (n_groups, len(groups)))
         return design.for_new_groups(), means, complete
 
-    def average(self, factor: Floats | float = 1.0) -> Differentiated:
-        proba = self.distribution(factor, cumulative=self.outcome != "rank")
+    def average(self) -> Differentiated:
+        proba = self.distribution(cumulative=self.outcome != "rank")
         return as_outcome(proba, self.outcome, self.fitted)
 
-    def distribution(
-        self, factor: Floats | float = 1.0, *, cumulative: bool
-    ) -> Differentiated:
+    def distribution(self, *, cumulative: bool) -> Differentiated:
         """Each group's average probabilities of the ranks."""
-        design, means, complete = self.design(factor)
+        means = partial(Population._distribution, cumulative=cumulative)
+        return Differentiated(*self.by_group(means))
+
+    def _distribution(self, cumulative: bool) -> tuple[Floats, Floats]:
+        design, means, complete = self.design()
         self.doubts.extend(self.fitted.predictor.doubts(design))
         n_groups, n_ranks = means.shape[0], len(self.fitted.positions)
         size = self.fitted.n_uncertain if self.variance else 0
@@ -111,7 +157,7 @@ class Population:
         if self.row_errors:
             proba = np.zeros((len(complete), n_ranks))
             proba[complete] = np.vstack([proba[:0], *by_row])
-            residuals = np.reshape(factor, (-1, 1)) * proba - value[self.groups]
+            residuals = np.reshape(self._factor, (-1, 1)) * proba - value[self.groups]
             if cumulative:
                 residuals = residuals.cumsum(axis=1)[:, :-1]
             gradient = np.dstack([gradient, self._from_rows(residuals)])
@@ -120,7 +166,7 @@ class Population:
             means.indices[self.fitted.unestimable(design)], self.groups[~complete]
         )
         value[unknown] = gradient[unknown] = np.nan
-        return Differentiated(value, gradient)
+        return value, gradient
 
     def _from_rows(self, residuals: Floats) -> Floats:
         """By group, the further entries of the gradient that `row_errors` gives."""
@@ -198,9 +244,8 @@ class Population:
         elif (slope := self._slope(name)) is not None:
             yield "dY/dX", slope
         else:
-            values, frequencies = self._present(name)
-            low, high = weighted_quantiles(values, frequencies, [0.25, 0.75])
-            found = self.contrast(name, low, high)
+            values = self._present(name)[0]
+            found = self.contrast(name, *self.quartiles(name))
             # A step beyond the quartiles would read as no effect.
             yield (
                 found
@@ -221,28 +266,24 @@ class Population:
         if name in self.fixed:
             self.average()  # refuses a value that the column cannot take
         observed, frequencies = self._present(name)
-        values = self.fixed.get(name, self.observed[name].to_numpy())
-        spread = weighted_sd(observed, frequencies) or 1.0
-        slope = self._differenced(name, values, spread)
-        if slope is None and np.all(
-            values
-        ):  # under a logarithm, small values need small steps
-            slope = self._differenced(name, values, np.fmin(abs(values), spread))
+        nudge = Nudge(name, 1.0, weighted_sd(observed, frequencies) or 1.0, False)
+        slope = self._differenced(nudge)
+        if slope is None and np.all(self._values(name)):
+            slope = self._differenced(nudge._replace(is_relative=True))
         return (
             slope
             if slope is None or slope.value.any() or not np.ptp(observed)
             else None
         )
 
-    def _differenced(self, name: str, values: Any, unit: Any) -> Differentiated | None:
+    def _differenced(self, nudge: Nudge) -> Differentiated | None:
         """Central differences, with a step that shrinks until they settle."""
-        last = None
+        last, unit = None, nudge.unit(self._values(nudge.name))
         for share in _STEPS:
-            step = share * 2.0 ** np.floor(np.log2(unit))  # a power of two adds exactly
             try:
                 below, above = (
-                    self.at({name: values + s}).average(0.5 / step)
-                    for s in (-step, step)
+                    replace(self, nudge=nudge._replace(share=own)).average()
+                    for own in (-share, share)
                 )
             except DataError:  # a step out of a term's domain
                 continue

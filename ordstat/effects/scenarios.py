@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ordstat.arrays import Floats
+from ordstat.arrays import Floats, Ints
 from ordstat.data.columns import is_time
 from ordstat.effects.grid import balanced_grid
 from ordstat.effects.margins import Population
@@ -91,12 +91,11 @@ class Scenarios:
                         f"at= sets {name} to {listed(strays)}, but the model knows only "
                         f"{listed(map(shown, known), most=12)}."
                     )
-        codes, groups = _read_by(by, frame, fixed)
-        if (count := len(groups) * math.prod(map(len, fixed.values()))) > MAX_SCENARIOS:
-            raise LimitError(
-                f"at= and by= make {count:,} combinations; the limit is {MAX_SCENARIOS:,}. Give "
-                "fewer values, or bin a numeric column."
-            )
+        columns = {
+            n: row_values(n, "by", frame.data, frame.rows).array
+            for n in by_names(by, fixed)
+        }
+        codes, groups = groups_in(pd.DataFrame(columns, range(len(frame.rows))))
         observed = pd.DataFrame(
             {name: frame.columns[name] for name in names}, range(len(frame.ranks))
         )
@@ -112,7 +111,16 @@ class Scenarios:
             frame.n_dropped,
             row_errors,
         )
-        return cls(alpha, population, fixed, groups)
+        return cls(alpha, population, fixed, groups).within_limit()
+
+    def within_limit(self) -> "Scenarios":
+        count = len(self.groups) * math.prod(map(len, self.at.values()))
+        if count > MAX_SCENARIOS:
+            raise LimitError(
+                f"at= and by= make {count:,} combinations; the limit is {MAX_SCENARIOS:,}. Give "
+                "fewer values, or bin a numeric column."
+            )
+        return self
 
     @property
     def keys(self) -> list[str]:
@@ -123,6 +131,7 @@ class Scenarios:
         check_choice("average", average, ("rows", "balanced"))
         if average == "rows":
             return self
+        self.population.check_in_memory("A balanced grid")
         grid, codes, held = balanced_grid(
             self.population, self.groups, {*self.at, *also_set}
         )
@@ -265,19 +274,16 @@ def _read_at(given: Any, names: Sequence[str]) -> dict[str, list[Any]]:
     return fixed
 
 
-def _read_by(
-    given: Any, frame: ModelFrame, fixed: Mapping[str, Any]
-) -> tuple[Any, pd.DataFrame]:
+def by_names(given: Any, fixed: Collection[str]) -> list[str]:
     names = [] if given is None else as_list(given)
     if not all(isinstance(name, str) for name in names):
         raise OptionError("by must be the name of a column, or a list of names.")
-    columns = {
-        n: row_values(n, "by", frame.data, frame.rows) for n in names if n not in fixed
-    }
-    codes = [
-        codes_of(values, levels_of(values), name) for name, values in columns.items()
-    ]
-    table = np.column_stack([np.zeros(len(frame.rows)), *codes])
+    return [name for name in dict.fromkeys(names) if name not in fixed]
+
+
+def groups_in(columns: pd.DataFrame) -> tuple[Ints, pd.DataFrame]:
+    """Each row's group, and one row for each combination of the columns, in order."""
+    codes = [codes_of(own, levels_of(own), name) for name, own in columns.items()]
+    table = np.column_stack([np.zeros(len(columns)), *codes])
     _, firsts, groups = np.unique(table, axis=0, return_index=True, return_inverse=True)
-    named = {name: values.array[firsts] for name, values in columns.items()}
-    return groups.ravel(), pd.DataFrame(named, range(len(firsts)))
+    return groups.ravel(), columns.iloc[firsts].reset_index(drop=True)

@@ -235,14 +235,18 @@ def learn_design(
     weights: Floats,
     *,
     check: bool = False,
+    known: Memory | None = None,
 ) -> tuple[Recipe, Design]:
-    """Build the design of all rows, learning transforms from those of positive weight."""
+    """Build the design of all rows, learning transforms from those of positive weight.
+
+    What is `known` already is not learned again.
+    """
     groups = {
         names: learn_groups(names, columns)
         for names in dict.fromkeys(term.group for term in formula.random)
     }
     columns = {name: columns[name] for name in formula.predictor_columns}
-    memory = Memory()
+    memory = known or Memory()
     variables = _evaluate(formula, Evaluator(columns, formula, memory, weights), index)
     levels = {}
     for node in formula.variables:

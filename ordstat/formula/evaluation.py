@@ -21,7 +21,7 @@ from ordstat.formula.missing import builtin_name, is_missing, takes_missing
 from ordstat.formula.scope import Captured
 from ordstat.formula.syntax import Node
 from ordstat.formula.terms import Formula
-from ordstat.formula.transforms import Transform
+from ordstat.formula.transforms import Digest, Transform
 from ordstat.formula.vocabulary import (
     FUNCTIONS,
     OBJECTS,
@@ -41,6 +41,9 @@ class Memory:
     def __init__(self) -> None:
         self.transforms: dict[Node, Transform] = {}
         self.statistics: dict[Node, Any] = {}
+
+    def __contains__(self, node: Node) -> bool:
+        return node in self.transforms or node in self.statistics
 
     @property
     def depends_on_training(self) -> bool:
@@ -102,7 +105,7 @@ class Evaluator:
     """Evaluates variables on some rows.
 
     Given `weights` it learns into `memory`, from the rows with positive weight;
-    otherwise it applies what `memory` holds.
+    otherwise it applies what `memory` holds. A call that has a digest learns from that.
     """
 
     def __init__(
@@ -111,7 +114,9 @@ class Evaluator:
         formula: Formula,
         memory: Memory,
         weights: Floats | None = None,
+        digests: Mapping[Node, Digest] | None = None,
     ) -> None:
+        self.digests = digests or {}
         self.columns = columns
         self.formula = formula
         self.memory = memory
@@ -131,6 +136,15 @@ class Evaluator:
                 "inside a term, as in I(x - mean(x))."
             )
         return value
+
+    @np.errstate(all="ignore")
+    def learn(self, call: Node) -> None:
+        self._value(call)
+
+    def by_row_arguments(self, call: Node) -> list[Node]:
+        """Those that have a value for each row, once the calls inside them are learned."""
+        given = (n.children[0] if n.kind == "keyword" else n for n in call.children[1:])
+        return [node for node in given if self._is_by_row(node)]
 
     @np.errstate(all="ignore")
     def undefined(self, node: Node) -> Bools:
@@ -283,11 +297,12 @@ class Evaluator:
         if "from" in kwargs:  # a word that Python keeps for itself
             args = [kwargs.pop("from"), *args]
         _check_arguments(name, args, kwargs)
+        training = self.digests.get(node, self.weights)
         if name in STATISTICS:
-            assert self.weights is not None
+            assert training is not None
             if any(self.undefined(each).any() for each in node.children):
                 raise ValueError("what it is given is undefined in some rows")
-            value = summarise(name, self.weights, *args, **kwargs)
+            value = summarise(name, training, *args, **kwargs)
             self.memory.statistics[node] = value
             return value
         if name == "interaction":  # its levels are remembered as a factor's are
@@ -297,7 +312,7 @@ class Evaluator:
             return FUNCTIONS[name](*args, **kwargs)
         learned = self.memory.transforms
         if node not in learned:
-            learned[node] = TRANSFORMS[name](self.weights, *args, **kwargs)
+            learned[node] = TRANSFORMS[name](training, *args, **kwargs)
         return learned[node](kwargs["x"] if "x" in kwargs else args[0])
 
     def _training(self, node: Node, parts: list[Any], by_row: list[bool]) -> list[Any]:

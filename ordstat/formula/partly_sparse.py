@@ -77,6 +77,14 @@ class PartlySparse:
         both = sp.hstack([sp.csr_array(self.dense.T), self.sparse], format="csr")
         return both[:, np.argsort(np.argsort(self.is_sparse, kind="stable"))]
 
+    def scaled(self, centre: Floats, spread: Floats) -> "PartlySparse":
+        """``(x - centre) / spread``. The centre of a sparse column must be zero."""
+        (of_dense, of_sparse), sparse = self._apart(spread), self.sparse.copy()
+        dense = self.dense - self._apart(centre)[0][:, None]
+        dense /= of_dense[:, None]
+        sparse.data /= of_sparse[sparse.indices]
+        return PartlySparse(dense, sparse, self.is_sparse)
+
     def weighted(self, weights: Floats) -> "PartlySparse":
         """Each row times its weight."""
         own = self.sparse

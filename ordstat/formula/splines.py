@@ -5,10 +5,10 @@ from typing import Any
 import numpy as np
 
 from ordstat.arrays import Floats
-from ordstat.data.weights import weighted_quantiles
 from ordstat.formula.transforms import (
     Transform,
     numbers_in,
+    quantiles_of,
     training_numbers,
     whole_number,
 )
@@ -26,15 +26,14 @@ def _all_knots(
     x: Any, weights: Floats, degree: int, count: int, inner: Any, boundary: Any
 ) -> Floats:
     """Return the full knot sequence, with `count` inner knots at quantiles unless given."""
-    values, weights = training_numbers(x, weights)
+    values, _ = training_numbers(x, weights)
     low = float(values.min() if boundary[0] is None else boundary[0])
     high = float(values.max() if boundary[1] is None else boundary[1])
     if not low < high:
         raise ValueError("its range is a single value, so no spline can be fitted")
     if inner is None:
-        inside = (low <= values) & (values <= high)
         shares = np.arange(1, count + 1) / (count + 1)
-        inner = weighted_quantiles(values[inside], weights[inside], shares)
+        inner = quantiles_of(x, weights, shares, low, high)
         inner = _moved_inside(inner, low, high)
     inner = np.sort(np.atleast_1d(np.asarray(inner, dtype=float)))
     if not ((low < inner) & (inner < high)).all():

@@ -1,13 +1,28 @@
 """Formula functions that learn from the training rows: centring, scaling, polynomials."""
 
 from abc import ABC, abstractmethod
-from typing import Any
+from collections.abc import Callable
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 import pandas as pd
 
 from ordstat.arrays import Floats
-from ordstat.data.weights import weighted_mean, weighted_variance
+from ordstat.data.weights import weighted_mean, weighted_quantiles, weighted_variance
+
+
+class Digest(NamedTuple):
+    """What a transform needs to know of training rows that are not in memory."""
+
+    values: Floats
+    weights: Floats
+    """These few have the rows' extremes, total weight and first moments."""
+    quantiles: Callable[[Any, float, float], Floats]
+    """As `quantiles_of`, from the shares and the range."""
+
+
+Training: TypeAlias = Floats | Digest
+"""The weight of each row, or a digest in place of the rows."""
 
 
 class Transform(ABC):
@@ -35,9 +50,23 @@ def numbers_in(x: Any) -> Floats:
     return values
 
 
-def training_numbers(x: Any, weights: Floats) -> tuple[Floats, Floats]:
+def training_numbers(x: Any, weights: Training) -> tuple[Floats, Floats]:
+    values = numbers_in(x)
+    if isinstance(weights, Digest):
+        return weights.values, weights.weights
     is_training = weights > 0
-    return numbers_in(x)[is_training], weights[is_training]
+    return values[is_training], weights[is_training]
+
+
+def quantiles_of(
+    x: Any, weights: Training, shares: Any, low: float = -np.inf, high: float = np.inf
+) -> Floats:
+    """Of the training values from `low` to `high`."""
+    values, counts = training_numbers(x, weights)
+    if isinstance(weights, Digest):
+        return weights.quantiles(shares, low, high)
+    inside = (low <= values) & (values <= high)
+    return weighted_quantiles(values[inside], counts[inside], shares)
 
 
 def whole_number(option: str, value: Any, least: int, most: int) -> int:

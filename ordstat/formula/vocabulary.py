@@ -8,29 +8,31 @@ import pandas as pd
 import patsy
 from scipy import special
 
-from ordstat.arrays import Floats
-from ordstat.data.weights import weighted_mean, weighted_quantiles, weighted_variance
+from ordstat.data.weights import weighted_mean, weighted_variance
 from ordstat.formula import factors, functions, splines, transforms
 from ordstat.formula.functions import as_numbers, elementwise
+from ordstat.formula.transforms import Digest, Training, quantiles_of
 
 
 def summarise(
-    name: str, weights: Floats, x: Any, *args: Any, na_rm: bool = True, **options: Any
+    name: str, weights: Training, x: Any, *args: Any, na_rm: bool = True, **options: Any
 ) -> Any:
     """Compute one of the `STATISTICS` from the training rows in which `x` has a value."""
     if isinstance(x, pd.Series) and x.hasnans:
-        x, weights = x.dropna(), weights[x.notna().to_numpy()]
-        if not weights.any():
+        if not isinstance(weights, Digest):
+            weights = weights[x.notna().to_numpy()]
+        x = x.dropna()
+        if not (weights.weights if isinstance(weights, Digest) else weights).any():
             raise ValueError("it has no values to summarise. Check the column")
+    if name in ("median", "quantile"):
+        return STATISTICS[name](x, weights, *args, **options)
     return STATISTICS[name](*transforms.training_numbers(x, weights), *args, **options)
 
 
-def _quantile(
-    values: Floats, weights: Floats, probs: Any = (0, 0.25, 0.5, 0.75, 1)
-) -> Any:
+def _quantile(x: Any, weights: Training, probs: Any = (0, 0.25, 0.5, 0.75, 1)) -> Any:
     if np.min(probs) < 0 or np.max(probs) > 1:
         raise ValueError("probs must lie between 0 and 1")
-    return weighted_quantiles(values, weights, probs)
+    return quantiles_of(x, weights, probs)
 
 
 def _misplaced_offset(x: Any) -> None:
@@ -45,7 +47,7 @@ STATISTICS: dict[str, Callable[..., Any]] = {
     "mean": weighted_mean,
     "var": lambda x, weights: weighted_variance(x, weights),
     "sd": lambda x, weights: np.sqrt(weighted_variance(x, weights)),
-    "median": lambda x, weights: weighted_quantiles(x, weights, 0.5),
+    "median": lambda x, weights: quantiles_of(x, weights, 0.5),
     "quantile": _quantile,
     "min": lambda x, weights: x.min(),
     "max": lambda x, weights: x.max(),
@@ -66,6 +68,11 @@ TRANSFORMS: dict[str, Callable[..., transforms.Transform]] = {
     **dict.fromkeys(("bs", "splines::bs"), splines.BSpline),
     **dict.fromkeys(("ns", "splines::ns"), splines.NaturalSpline),
 }
+# These learn only which levels there are.
+FACTORS = (
+    *("factor", "as.factor", "ordered", "as.ordered", "addNA", "droplevels"),
+    *("relevel", "C", "interaction"),
+)
 # A function of the caller's with one of these names is used in place of ordstat's.
 YIELDING: dict[str, Any] = {
     "signif": functions.signif,

@@ -1,8 +1,8 @@
 """The rows that a model is fitted to: cleaned once, with their ranks and weights."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -41,6 +41,19 @@ from ordstat.frame.subset import Subset
 from ordstat.frame.weights import Weights
 from ordstat.levels import Levels, find_levels, with_left_out
 from ordstat.resampling.parts import Part
+
+
+class RowCounts(NamedTuple):
+    """What a summary says of the rows in use."""
+
+    total: float
+    n_weighted: int | None
+    """The number of rows, if they have frequencies."""
+    n_dropped: float
+    left_out: tuple[Hashable, ...]
+    is_sampled: bool
+    subset: tuple[str, int, int] | None
+    """Its text, the rows outside it, and how many of those are so for a missing value."""
 
 
 @dataclass(frozen=True)
@@ -117,9 +130,19 @@ class ModelFrame:
     @property
     def key(self) -> str:
         """A digest that is equal for frames with the same ranks and weights."""
-        columns = {"rank": self.ranks, "weight": self.weighting.total}
-        digests = pd.util.hash_pandas_object(pd.DataFrame(columns, self.index))
-        return f"{digests.to_numpy().sum():x}"
+        return f"{digest_of(self.ranks, self.weighting.total, self.index):x}"
+
+    @property
+    def counts(self) -> RowCounts:
+        frequency, own = self.frequency, self.subset
+        return RowCounts(
+            frequency.sum(),
+            len(frequency) if (frequency != 1).any() else None,
+            self.n_dropped,
+            self.levels.left_out,
+            self.weighting.sampling is not None,
+            (own.text, int((~own.is_inside).sum()), own.n_missing) if own else None,
+        )
 
     def model_rows(
         self, formula: Formula, seed: int, part: Part | None = None
@@ -168,14 +191,24 @@ class ModelFrame:
         return usable, design
 
 
+def digest_of(ranks: Ints, weights: Floats, index: "pd.Index[Any]") -> int:
+    """Those of a table's parts add up to its own, in 64 bits."""
+    rows = pd.DataFrame({"rank": ranks, "weight": weights}, index)
+    return int(pd.util.hash_pandas_object(rows).to_numpy().sum())
+
+
 def model_frame(
     formulas: Sequence[Formula],
     data: pd.DataFrame,
     weights: Floats,
     levels: object,
     sampling: Floats | None = None,
+    known: Memory | None = None,
 ) -> ModelFrame:
-    """The rows that are complete for all of `formulas`, which share a response."""
+    """The rows that are complete for all of `formulas`, which share a response.
+
+    What is `known` of the response's calls is not learned again.
+    """
     if not len(data):
         raise DataError("The data have no rows. Check any filter applied to them.")
     formula = formulas[0]
@@ -194,7 +227,7 @@ def model_frame(
     used = complete & (weights > 0)
     if not used.any():
         raise DataError(_nothing_left(columns))
-    memory = Memory()
+    memory = known or Memory()
     present, values = response_values(formula, of_response, memory, weights * used)
     # Ranks that are named in the formula, as by factor(y, levels=c(...)), were chosen.
     is_typed = any(
@@ -279,13 +312,18 @@ def _doubts_about(
         sign = f"are large, but these {complete.sum():,} rows do not look like a table of counts"
     else:
         return
-    total = counted(round(weights[complete].sum(), 2), "row")
+    yield read_as_frequencies(sign, weights[complete].sum(), has_groups=bool(groups))
+
+
+def read_as_frequencies(
+    sign: str, total: float, *, has_groups: bool = False
+) -> DataWarning:
     remedy = "Pass survey weights as sampling_weights=."
-    if groups:
+    if has_groups:
         remedy = "For survey weights, use sampling_weights= and cluster= in place of random terms."
-    yield DataWarning(
+    return DataWarning(
         f"The weights {sign}. They are read as frequencies, so the standard errors are those "
-        f"of {total}. {remedy}"
+        f"of {counted(round(total, 2), 'row')}. {remedy}"
     )
 
 

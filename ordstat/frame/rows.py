@@ -89,6 +89,11 @@ class Rows:
             totals = [a + b for a, b in zip(totals, further, strict=True)]
         return totals
 
+    def taken(self, rows: Ints) -> "Rows":
+        """These rows, which keep the numbering of the ranks."""
+        own = replace(self, design=self.design.take(rows), ranks=self.ranks[rows])
+        return replace(own, weighting=self.weighting.take(rows), index=self.index[rows])
+
     def reweighted(self, frequency: Floats) -> "Rows":
         """The same rows with other frequencies, less any that fall to zero."""
         kept = np.flatnonzero(frequency > 0)

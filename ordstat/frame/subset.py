@@ -1,6 +1,7 @@
 """Reading ``subset=``: which rows of the table an analysis is about."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -53,23 +54,49 @@ def read_condition(
 
 
 def read_subset(given: Any, table: pd.DataFrame, caller: Mapping[str, Any]) -> Subset:
-    condition, text = None, given if isinstance(given, str) else ""
     if isinstance(given, str):
-        try:
+        with blamed_on_subset(given):
             condition = read_condition(given, table, caller)
-            present, values = response_values(
-                condition,
-                response_columns(condition, table),
-                Memory(),
-                np.ones(len(table)),
-            )
-        except OrdstatError as error:
-            raise type(error)(
-                f"The subset {shown(given)} cannot be used. {error} {_EXAMPLE}"
-            ) from None
-        values = values.set_axis(np.flatnonzero(present)).reindex(range(len(table)))
+        subset = subset_where(condition, given, table)
     else:
-        values = weights_column(given, table, "subset", "truth value")
+        subset = _of_values(
+            weights_column(given, table, "subset", "truth value"), None, ""
+        )
+    if not subset.is_inside.any():
+        raise no_row_inside(subset.text)
+    return subset
+
+
+def subset_where(condition: Formula, text: str, table: pd.DataFrame) -> Subset:
+    """It may be empty."""
+    with blamed_on_subset(text):
+        present, values = response_values(
+            condition, response_columns(condition, table), Memory(), np.ones(len(table))
+        )
+    values = values.set_axis(np.flatnonzero(present)).reindex(range(len(table)))
+    return _of_values(values, condition, text)
+
+
+@contextmanager
+def blamed_on_subset(text: str) -> Iterator[None]:
+    try:
+        yield
+    except OrdstatError as error:
+        raise type(error)(
+            f"The subset {shown(text)} cannot be used. {error} {_EXAMPLE}"
+        ) from None
+
+
+def no_row_inside(text: str) -> DataError:
+    return DataError(
+        f"No row is in the subset{text and f' {shown(text)}'}. Check the condition, "
+        "and the spelling of any level in it."
+    )
+
+
+def _of_values(
+    values: "pd.Series[Any]", condition: Formula | None, text: str
+) -> Subset:
     if not values.dropna().isin([True, False]).all():
         stray = values[values.notna() & ~values.isin([True, False])].iloc[0]
         raise DataError(
@@ -77,9 +104,4 @@ def read_subset(given: Any, table: pd.DataFrame, caller: Mapping[str, Any]) -> S
             f"{shown(stray)}. {_EXAMPLE}"
         )
     is_inside = values.isin([True]).to_numpy(bool)
-    if not is_inside.any():
-        raise DataError(
-            f"No row is in the subset{text and f' {shown(text)}'}. Check the condition, "
-            "and the spelling of any level in it."
-        )
     return Subset(is_inside, int(values.isna().sum()), condition, text)

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from ordstat.arrays import Floats, Ints
+from ordstat.errors import DataError
 from ordstat.formula.partly_sparse import PartlySparse, indicators
 from ordstat.memory import check_memory
 from ordstat.surveys.design import SurveyDesign
@@ -90,3 +91,7 @@ class Weights:
             units = values.by_group(indicators(codes, self.total, int(count)).T)
             repeats, factor = np.ones(int(count)), count / (count - 1)
         return units.factor_beyond(repeats) * float(np.sqrt(factor))
+
+
+def one_cluster() -> DataError:
+    return DataError("Every row is in the same cluster. Name a column that varies.")

@@ -33,7 +33,10 @@ class Aliases:
                 kept = np.append(kept, mask)
         if kept.all():
             return None
-        columns = np.hstack(stand_ins(*_parts(design)))
+        return cls.among(np.hstack(stand_ins(*_parts(design))), kept)
+
+    @classmethod
+    def among(cls, columns: Floats, kept: Bools) -> "Aliases":
         centre, spread = columns.mean(axis=0), np.ptp(columns, axis=0)
         units = (columns[:, kept] - centre[kept]) / spread[kept]
         relations = np.eye(len(kept))[:, ~kept]

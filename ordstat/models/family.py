@@ -13,18 +13,17 @@ from ordstat.data.weights import weighted_mean
 from ordstat.errors import OrdstatWarning
 from ordstat.formula.design import Design
 from ordstat.frame.rows import Rows
-from ordstat.models.base import Model
-from ordstat.models.numerics.aliasing import usable_columns
+from ordstat.models.numerics.aliasing import Columns, usable_columns
 from ordstat.models.numerics.limits import check_limits
 from ordstat.models.numerics.newton import Surface
 from ordstat.models.numerics.row_likelihood import RowLikelihood
 from ordstat.models.parameters import Parameter, Ratio, slopes_and_thresholds
-from ordstat.models.parametric import HasLikelihood, LogLikelihood
+from ordstat.models.parametric import HasLikelihood, HasPieces, LogLikelihood, Piecewise
 from ordstat.models.wide import condensed
 
 
 @dataclass(frozen=True)
-class Family(Model):
+class Family(HasPieces):
     """By default the linear predictors are ``theta_j - x'beta``, one for each threshold.
 
     They are passed as `eta`, which has one row a case.
@@ -102,6 +101,21 @@ class Family(Model):
 
     def fit(self, rows: Rows) -> "FamilyFit":
         return self.start(rows).maximised(rows)
+
+    def piecewise(self, sample: Rows) -> Piecewise:
+        null, design = self.start(sample), sample.design
+        columns = usable_columns(design.transposed(), design.names).without_rows()
+        to_user = self.to_user(columns.change, sample.n_ranks)
+
+        def fitted(values: Floats, *_: object) -> FamilyFit:
+            return null.with_values(values)
+
+        def surface(rows: Rows) -> Surface:
+            return null.on_columns(columns.of(rows.design.transposed()), rows)
+
+        return Piecewise(
+            surface, to_user, null.on_surface(to_user), null.parameters, fitted
+        )
 
 
 @dataclass(frozen=True)
@@ -198,7 +212,9 @@ class FamilyFit(HasLikelihood):
     def surfaces(self, rows: Rows) -> tuple[list[Surface], Floats]:
         """On well-scaled columns, so that the predictors' units do not matter."""
         columns = usable_columns(rows.design.transposed(), rows.design.names)
-        working = replace(rows, design=columns.working_design(rows.design.offset))
-        on_working = replace(self, kept=self.kept[self.kept])
         to_user = self.model.to_user(columns.change, self.n_ranks)
-        return [LogLikelihood(on_working, working)], to_user
+        return [self.on_columns(columns, rows)], to_user
+
+    def on_columns(self, columns: Columns, rows: Rows) -> Surface:
+        working = replace(rows, design=columns.working_design(rows.design.offset))
+        return LogLikelihood(replace(self, kept=self.kept[self.kept]), working)

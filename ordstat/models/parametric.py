@@ -16,7 +16,7 @@ import numpy as np
 from ordstat.arrays import Bools, Floats
 from ordstat.formula.design import Design
 from ordstat.frame.rows import Rows
-from ordstat.models.base import Predictor
+from ordstat.models.base import Model, Predictor
 from ordstat.models.numerics.covariance import Covariance, RootCovariance, is_estimable
 from ordstat.models.numerics.maximum import (
     covariance_at,
@@ -206,7 +206,11 @@ class HasScores(Parametric):
         """The inverse of the information."""
 
     def covariance(self, rows: Rows, bootstrap: Bootstrap) -> tuple[Covariance, str]:
-        return self.bread(rows), ""
+        return self.bread(rows), self.covariance_note
+
+    @property
+    def covariance_note(self) -> str:
+        return ""
 
     def refitter(self, rows: Rows) -> Callable[[Floats], Floats | None]:
         """From multipliers of the weights to the estimates, starting from the present ones.
@@ -293,6 +297,23 @@ class HasLikelihood(HasScores):
 
 
 @dataclass(frozen=True)
+class Piecewise:
+    """A log-likelihood that is summed over parts of a table, on columns scaled alike."""
+
+    surface: Callable[[Rows], Surface]
+    """That of one part, in which ranks may be absent. It holds no rows itself."""
+    to_values: Floats
+    """The linear map from the surfaces' parameters to the model's values."""
+    null: Floats
+    """The parameters without any effects."""
+    parameters: list[Parameter]
+    fitted: Callable[[Floats, RootCovariance, float, float], HasLikelihood]
+    """From the values, their covariance, the log-likelihood and the effective size."""
+    penalty: float = 0.0
+    """As `Cumulative` has it. The surfaces leave it out."""
+
+
+@dataclass(frozen=True)
 class LogLikelihood:
     """A model's log-likelihood, as a surface for Newton's method to climb."""
 
@@ -310,3 +331,15 @@ class LogLikelihood:
         if not np.isfinite(value + information.sum()):
             return None
         return Position(parameters, value, gradient, DenseInformation(information))
+
+
+@dataclass(frozen=True)
+class HasPieces(Model):
+    """A model whose log-likelihood is a sum over the rows, so that it fits partitions."""
+
+    def check_pieces(self) -> None:
+        """Refuse options that need all the rows at once."""
+
+    @abstractmethod
+    def piecewise(self, sample: Rows) -> Piecewise:
+        """The `sample` has every rank, and columns that span all that the table's do."""

@@ -13,12 +13,13 @@ from ordstat.arrays import Ints
 from ordstat.data.imputed import possibly_filled
 from ordstat.decision.coverage import Coverage
 from ordstat.decision.rules import DEFAULT_RULE, FBeta, Rule, best_beta, mean_f1
-from ordstat.errors import DataError, UnsupportedError, listed
+from ordstat.errors import UnsupportedError, listed
 from ordstat.formula.design import Design
 from ordstat.formula.groups import outermost
 from ordstat.formula.terms import Formula
 from ordstat.frame.model_frame import ModelFrame
 from ordstat.frame.rows import Rows
+from ordstat.frame.weights import one_cluster
 from ordstat.models.fitted import Specification, fit_model
 from ordstat.models.parametric import HasScores
 from ordstat.models.shared_start import start_without
@@ -62,16 +63,8 @@ class Analysis:
     @property
     def captured(self) -> dict[str, Any]:
         """The user's settings and functions that it names, for saving."""
-        formulas = (self.formula, *self.plan.formulas)
-        found = {k: v for formula in formulas for k, v in formula.captured.items()}
-        condition = self.frame.subset and self.frame.subset.condition
-        for name, value in condition.captured.items() if condition else ():
-            if fingerprint(found.setdefault(name, value)) != fingerprint(value):
-                raise UnsupportedError(
-                    f"This fit cannot be saved: {name} has one value in the formula and "
-                    "another in the subset. Write one of the values out."
-                )
-        return found
+        condition = self.frame.subset.condition if self.frame.subset else None
+        return captured_by([self.formula, *self.plan.formulas], condition)
 
     @property
     def cluster(self) -> Any:
@@ -115,9 +108,7 @@ class Analysis:
         table, rows = self.arguments["data"], self.frame.table_rows
         values = row_values(self.units, "cluster", table, rows)
         if values.nunique() < 2:
-            raise DataError(
-                "Every row is in the same cluster. Name a column that varies."
-            )
+            raise one_cluster()
         codes, labels = pd.factorize(values)
         if check and labels.dtype.kind == "O":
             name = self.cluster if isinstance(self.cluster, str) else "cluster"
@@ -304,3 +295,16 @@ class Analysis:
     def with_response_from(self, rows: Ints) -> Self:
         frame = replace(self.frame, ranks=self.frame.ranks[rows])
         return replace(self, frame=frame, start=None)
+
+
+def captured_by(
+    formulas: Sequence[Formula], condition: Formula | None
+) -> dict[str, Any]:
+    found = {k: v for formula in formulas for k, v in formula.captured.items()}
+    for name, value in condition.captured.items() if condition else ():
+        if fingerprint(found.setdefault(name, value)) != fingerprint(value):
+            raise UnsupportedError(
+                f"This fit cannot be saved: {name} has one value in the formula and "
+                "another in the subset. Write one of the values out."
+            )
+    return found

@@ -18,6 +18,8 @@ from ordstat.models.fitted import FittedModel
 from ordstat.pipeline.groups import Random, as_asked, check_labels, check_random
 from ordstat.pipeline.predictions import Predictions
 
+NOT_CHECKED = "not checked against the training rows"
+
 
 def predict_known_rows(
     fitted: FittedModel,
@@ -49,10 +51,7 @@ def predict_known_rows(
     complete, design = fitted.recipe.apply(data.iloc[counted])
     rows = counted[complete]
     if not len(rows):
-        raise DataError(
-            "No rows can be scored: none has the response and every predictor. "
-            "Check the data for missing values, and any filter."
-        )
+        raise nothing_to_score()
     if frame is None or data is not frame.data:
         check_labels(design, data.iloc[counted], complete, random)
     design = as_asked(design, random)
@@ -68,7 +67,7 @@ def predict_known_rows(
         tuple(fitted.predictor.doubts(design)),
     )
     if frame is None:
-        origin = "not checked against the training rows"
+        origin = NOT_CHECKED
     elif data is frame.data:
         origin = "apparent"
     else:
@@ -98,13 +97,24 @@ def _sampling_weights(
         return None
     if (isinstance(own, str) and own in data) or (frame and data.equals(frame.data)):
         return read_weights(own, data, "sampling_weights")
+    warn_of_unweighted_rows()
+    return None
+
+
+def warn_of_unweighted_rows() -> None:
     warn(
         DataWarning(
             "The model has sampling weights but these rows have none, so each counts "
             "once. To weight them, give them the column of weights that the fit names."
         )
     )
-    return None
+
+
+def nothing_to_score() -> DataError:
+    return DataError(
+        "No rows can be scored: none has the response and every predictor. "
+        "Check the data for missing values, and any filter."
+    )
 
 
 def _fits_own_weights(own: Any, frame: ModelFrame | None, data: pd.DataFrame) -> Any:

@@ -4,9 +4,10 @@ A unit with score ``s`` and share ``H`` of the information moves the estimates b
 ``(I + E) s``, where ``E = H / (1 - H)`` is its leverage as odds.
 """
 
+import functools
 from collections.abc import Iterable
-from dataclasses import dataclass
-from itertools import chain
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -46,17 +47,51 @@ class Jackknife:
 
 
 def jackknife(units: Iterable[Units]) -> Jackknife:
-    batches = iter(units)
-    first = next(batches)
-    p = first.scores.shape[1]
-    covariance, inflation = np.zeros((p, p)), np.eye(p)
-    leaders, n_listed, n_units = _Leaders(p), 0, 0.0
-    alone, steps, all_counts, traces = [], [], [], []
-    most_steps = min(_MOST_STEPS, _STEP_FLOATS // p)
-    for batch in chain([first], batches):
+    return functools.reduce(
+        JackknifeSums.joined, map(JackknifeSums.of, units)
+    ).finished()
+
+
+class _Leaders(NamedTuple):
+    """Directions in which single units move the estimates, one a row."""
+
+    vectors: Floats
+    odds: Floats
+    reach: Floats
+    owners: Ints
+    counts: Floats
+    traces: Floats
+    """The last two are the owner's."""
+
+
+class _Few(NamedTuple):
+    """One row a unit."""
+
+    steps: Floats
+    counts: Floats
+    traces: Floats
+
+
+@dataclass(frozen=True)
+class JackknifeSums:
+    """What some units add to a `Jackknife`. It keeps the directions of greatest reach."""
+
+    n_units: float
+    n_listed: int
+    matrices: Floats
+    """The covariance, what the inflation has beyond the identity, the pool and its squares."""
+    traces: Floats
+    """The sums of each unit's trace, of its squared reach, and of its reaches squared."""
+    alone: Floats
+    leaders: _Leaders
+    floor: float
+    """The reach up to which directions are pooled."""
+    few: _Few | None
+
+    @classmethod
+    def of(cls, batch: Units) -> "JackknifeSums":
         counts, vectors = batch.counts, batch.directions
         is_alone = batch.leverages > ALONE
-        alone.append(vectors[is_alone])
         whole = np.where(is_alone, 0, batch.leverages)
         # A unit that holds all of a rank holds the gap between two cut points open.
         # Without it the gap just closes, where a Newton step would fly off, so a
@@ -65,78 +100,96 @@ def jackknife(units: Iterable[Units]) -> Jackknife:
         odds = damped / (1 - damped)
         along = np.einsum("udp,up->ud", vectors, batch.scores)
         moves = batch.scores + np.einsum("ud,udp->up", odds * along, vectors)
-        covariance += _outer(moves, counts)
-        inflation += _outer(vectors, counts[:, None] * odds * damped)
+        covariance = _outer(moves, counts)
+        inflation = _outer(vectors, counts[:, None] * odds * damped)
+        pool = _outer(vectors, counts[:, None] * (whole - damped))
         # The gaps between many cut points would crowd out what matters to slopes.
         reach = (whole - batch.gaps).clip(min=0) / (1 - damped)
-        n_units += counts.sum()
-        if n_units <= most_steps:
-            steps.append(moves)
-        else:
-            leaders.floor = max(leaders.floor, _SLIGHT)
-        leaders.add(vectors, odds, reach, counts, n_listed)
-        leaders.pool += _outer(vectors, counts[:, None] * (whole - damped))
-        traces.append((odds + whole - damped).sum(axis=1))
-        all_counts.append(counts)
-        n_listed += len(counts)
-    counts, left = np.concatenate(all_counts), np.concatenate(traces)
-    left = (left - np.bincount(leaders.owners, leaders.odds, n_listed)).clip(min=0)
-    is_few = n_units <= most_steps and not (counts % 1).any()
-    listed = np.arange(n_listed) if is_few else np.unique(leaders.owners)
-    lone = np.concatenate(alone)
-    return Jackknife(
-        float(n_units),
-        covariance + lone.T @ lone,  # the scores are blind there, so trust the model
-        inflation,
-        lone,
-        leaders.vectors * np.sqrt(leaders.odds)[:, None],
-        np.searchsorted(listed, leaders.owners),
-        counts[listed],
-        left[listed] / max(counts @ left, 1e-12),
-        leaders.pool.astype(np.float32),
-        leaders.pool_squares.astype(np.float32),
-        max(1.0, leaders.traces_squared / max(leaders.squares_traced, 1e-300)),
-        np.concatenate(steps) if is_few else np.empty((0, p)),
-    )
+        traces, own = (odds + whole - damped).sum(axis=1), np.nonzero(odds > 1e-13)
+        return cls(
+            float(counts.sum()),
+            len(counts),
+            np.array([covariance, inflation, pool, 0 * pool]),
+            np.array([traces, reach.sum(axis=1) ** 2, (reach**2).sum(axis=1)]) @ counts,
+            vectors[is_alone],
+            _Leaders(
+                vectors[own],
+                odds[own],
+                reach[own],
+                own[0],
+                counts[own[0]],
+                traces[own[0]],
+            ),
+            -1.0,
+            _Few(moves, counts, traces),
+        )._pooled()
 
+    def joined(self, other: "JackknifeSums") -> "JackknifeSums":
+        later = other.leaders._replace(owners=other.leaders.owners + self.n_listed)
+        few = self.few and other.few
+        return JackknifeSums(
+            self.n_units + other.n_units,
+            self.n_listed + other.n_listed,
+            self.matrices + other.matrices,
+            self.traces + other.traces,
+            np.concatenate([self.alone, other.alone]),
+            _stacked(self.leaders, later),
+            max(self.floor, other.floor),
+            few and _stacked(self.few, other.few),
+        )._pooled()
 
-class _Leaders:
-    """Keeps the directions of greatest reach, and pools the others."""
-
-    def __init__(self, p: int) -> None:
-        self.room = min(_MOST_DIRECTIONS, _DIRECTION_FLOATS // p)
-        self.floor = -1.0
-        self.vectors: Floats = np.empty((0, p))
-        self.odds: Floats = np.empty(0)
-        self.reach: Floats = np.empty(0)
-        self.counts: Floats = np.empty(0)
-        self.owners: Ints = np.empty(0, dtype=np.int64)
-        self.pool, self.pool_squares = np.zeros((p, p)), np.zeros((p, p))
-        self.traces_squared = self.squares_traced = 0.0
-
-    def add(
-        self, vectors: Floats, odds: Floats, reach: Floats, counts: Floats, start: int
-    ) -> None:
-        self.traces_squared += counts @ reach.sum(axis=1) ** 2
-        self.squares_traced += counts @ (reach**2).sum(axis=1)
-        new = np.nonzero(odds > 1e-13)
-        vectors = np.concatenate([self.vectors, vectors[new]])
-        odds = np.concatenate([self.odds, odds[new]])
-        reach = np.concatenate([self.reach, reach[new]])
-        counts = np.concatenate([self.counts, counts[new[0]]])
-        owners = np.concatenate([self.owners, start + new[0]])
+    def _pooled(self) -> "JackknifeSums":
+        """With no more directions than there is room for."""
+        size, own, floor = self.alone.shape[1], self.leaders, self.floor
+        is_many = self.n_units > min(_MOST_STEPS, _STEP_FLOATS // size)
         # Repeats take room and ties go together, so that neither the order of the
         # rows nor writing out their frequencies changes what is kept.
-        order = np.argsort(-reach)
-        beyond = order[counts[order].clip(min=1).cumsum() > self.room]
-        if len(beyond):
-            self.floor = max(self.floor, reach[beyond[0]] * (1 + 1e-9) + 1e-14)
-        stays = reach > self.floor
-        pooled = np.where(stays, 0, counts * odds)
-        self.pool += _outer(vectors, pooled)
-        self.pool_squares += _outer(vectors, pooled * reach)
-        self.vectors, self.owners = vectors[stays], owners[stays]
-        self.odds, self.reach, self.counts = odds[stays], reach[stays], counts[stays]
+        order, room = (
+            np.argsort(-own.reach),
+            min(_MOST_DIRECTIONS, _DIRECTION_FLOATS // size),
+        )
+        if len(beyond := order[own.counts[order].clip(min=1).cumsum() > room]):
+            floor = max(floor, own.reach[beyond[0]] * (1 + 1e-9) + 1e-14)
+        floor = max(floor, _SLIGHT) if is_many else floor
+        stays, matrices = own.reach > floor, self.matrices.copy()
+        if not stays.all():
+            pooled = np.where(stays, 0, own.counts * own.odds)
+            matrices[2] += _outer(own.vectors, pooled)
+            matrices[3] += _outer(own.vectors, pooled * own.reach)
+        leaders = _Leaders._make(each[stays] for each in own)
+        few = None if is_many else self.few
+        return replace(self, matrices=matrices, leaders=leaders, floor=floor, few=few)
+
+    def finished(self) -> Jackknife:
+        own, (covariance, inflation, pool, pool_squares) = self.leaders, self.matrices
+        if self.few and not (self.few.counts % 1).any():
+            (steps, counts, traces), owners = self.few, own.owners
+        else:
+            _, firsts, owners = np.unique(
+                own.owners, return_index=True, return_inverse=True
+            )
+            steps, counts, traces = pool[:0], own.counts[firsts], own.traces[firsts]
+        left = (traces - np.bincount(owners, own.odds, len(traces))).clip(min=0)
+        return Jackknife(
+            self.n_units,
+            covariance
+            + self.alone.T
+            @ self.alone,  # the scores are blind there, so trust the model
+            inflation + np.eye(len(pool)),
+            self.alone,
+            own.vectors * np.sqrt(own.odds)[:, None],
+            owners,
+            counts,
+            left / max(counts @ left + max(self.traces[0] - counts @ traces, 0), 1e-12),
+            pool.astype(np.float32),
+            pool_squares.astype(np.float32),
+            max(1.0, self.traces[1] / max(self.traces[2], 1e-300)),
+            steps,
+        )
+
+
+def _stacked(first: Any, second: Any) -> Any:
+    return first._make(map(np.concatenate, zip(first, second, strict=True)))
 
 
 def _outer(vectors: Floats, weights: Floats) -> Floats:

@@ -1,6 +1,6 @@
 """Each unit's score and leverage. A unit is a cluster, or without clusters a case."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -33,39 +33,80 @@ class Units(NamedTuple):
     """The part of each leverage that holds a row's predictors apart."""
 
 
-def units_of(chunks: Chunks, weighting: Weights) -> Iterator[Units]:
+def units_of(
+    chunks: Chunks, weighting: Weights, total: Floats | None = None
+) -> Iterator[Units]:
+    """Give the `total_information` if these rows are only some of the units."""
     weights, cluster = weighting.total, weighting.cluster
-    total, m = _total_information(chunks, weights)
-    # Shares of the actual total add up exactly, even with a penalty or with
-    # negative curvature left out, so a unit that stands alone has leverage 1.
-    sizes, axes = np.linalg.eigh(total)
-    whiten = axes / np.sqrt(sizes.clip(min=1e-12 * sizes[-1])) @ axes.T
+    whiten, back = _whitening(
+        total_information(chunks, weights) if total is None else total
+    )
     batches = (
         _cases(chunks, weighting.frequency, weighting.of_one_case, whiten)
         if cluster is None
-        else _clusters(chunks, weights, cluster, whiten, m)
+        else _clusters(chunks, weights, cluster, whiten)
     )
-    # The way back never stretches: where a barrier holds two thresholds apart, the rows
-    # have next to none of the information.
-    usual = np.median(sizes)
-    back = axes * np.sqrt(usual / sizes.clip(min=usual)) @ axes.T
-    for counts, scores, (vectors, leverages, shifts) in batches:
-        leverages = leverages.clip(0, 1)
-        gaps = (leverages - shifts).clip(min=0)
-        yield Units(counts, scores, _times(vectors, back), leverages, gaps)
+    return _as_units(batches, back)
+
+
+def units_from_sums(scores: Floats, squares: Floats) -> Iterator[Units]:
+    """From the `cluster_sums` of all the clusters."""
+    whiten, back = _whitening(squares[0].sum(axis=0))
+    return _as_units(_of_sums(scores, squares, whiten), back)
+
+
+def total_information(chunks: Chunks, weights: Floats) -> Floats:
+    total = np.zeros(())
+    for rows, gradients, _, information in chunks():
+        root = _roots(gradients, information, weights[rows])[0]
+        total = total + _squared(root.reshape(1, -1, gradients.shape[2]))[0]
+    return total
+
+
+def cluster_sums(
+    parts: Sequence[Floats],
+    weights: Floats,
+    codes: Ints,
+    scores: Floats,
+    squares: Floats,
+) -> None:
+    """Add a run's scores, and its two `_roots` squared, to those of its clusters.
+
+    `parts` are as `Chunks` gives them. Rows with a negative code are passed over.
+    """
+    for code in np.unique(codes[codes >= 0]):
+        own = np.flatnonzero(codes == code)
+        gradients, slopes, information = (part[own] for part in parts)
+        scores[code] += _scores(gradients, slopes, weights[own]).sum(axis=0)
+        pair = _roots(gradients, information, weights[own])
+        squares[:, code] += _squared(np.reshape(pair, (2, -1, scores.shape[1])))
 
 
 _Spectrum = tuple[Floats, Floats, Floats]
 _Batches = Iterator[tuple[Floats, Floats, _Spectrum]]
 
 
-def _total_information(chunks: Chunks, weights: Floats) -> tuple[Floats, int]:
-    total, m = np.zeros(()), 0
-    for rows, gradients, _, information in chunks():
-        _, m, p = gradients.shape
-        root = _roots(gradients, information, weights[rows])[0].reshape(-1, p)
-        total = total + root.T @ root
-    return total, m
+def _whitening(total: Floats) -> tuple[Floats, Floats]:
+    # Shares of the actual total add up exactly, even with a penalty or with
+    # negative curvature left out, so a unit that stands alone has leverage 1.
+    sizes, axes = np.linalg.eigh(total)
+    whiten = axes / np.sqrt(sizes.clip(min=1e-12 * sizes[-1])) @ axes.T
+    # The way back never stretches: where a barrier holds two thresholds apart, the rows
+    # have next to none of the information.
+    usual = np.median(sizes)
+    return whiten, axes * np.sqrt(usual / sizes.clip(min=usual)) @ axes.T
+
+
+def _as_units(batches: _Batches, back: Floats) -> Iterator[Units]:
+    for counts, scores, (vectors, leverages, shifts) in batches:
+        leverages = leverages.clip(0, 1)
+        gaps = (leverages - shifts).clip(min=0)
+        yield Units(counts, scores, _times(vectors, back), leverages, gaps)
+
+
+def _of_sums(scores: Floats, squares: Floats, whiten: Floats) -> _Batches:
+    for at in _batches(np.arange(len(scores)), whiten.size):
+        yield np.ones(len(at)), scores[at], _eigen(*(whiten @ squares[:, at] @ whiten))
 
 
 def _cases(
@@ -80,10 +121,10 @@ def _cases(
 
 
 def _clusters(
-    chunks: Chunks, weights: Floats, cluster: Ints, whiten: Floats, m: int
+    chunks: Chunks, weights: Floats, cluster: Ints, whiten: Floats
 ) -> _Batches:
     """Keep a small cluster's rows and a large one's sums, in as few passes as memory allows."""
-    p = len(whiten)
+    _, m, p = next(chunks())[1].shape
     sizes = np.bincount(cluster[weights > 0], minlength=cluster.max() + 1)
     by_size = np.argsort(sizes)[np.count_nonzero(sizes == 0) :]
     is_large = sizes * m > 2 * p
@@ -104,16 +145,8 @@ def _clusters(
             for kept, part in zip(store, parts, strict=True):
                 kept[slot[rows][is_held[rows]]] = part[is_held[rows]]
             summed = np.where(is_held[rows], -1, place_of[rows])
-            for g in np.unique(summed[summed >= 0]):
-                own = np.flatnonzero(summed == g)
-                gradients, slopes, information = (part[own] for part in parts)
-                w = weights[rows][own]
-                sums[g] += _scores(gradients, slopes, w).sum(axis=0)
-                pair = np.reshape(_roots(gradients, information, w), (2, -1, p))
-                squares[:, g] += _squared(pair)
-        for at in _batches(np.arange(len(large)), p * p):
-            spectrum = _eigen(*(whiten @ squares[:, at] @ whiten))
-            yield np.ones(len(at)), sums[at], spectrum
+            cluster_sums(parts, weights[rows], summed, sums, squares)
+        yield from _of_sums(sums, squares, whiten)
         starts = sizes[small].cumsum() - sizes[small]
         for size in np.unique(sizes[small]):
             for first in _batches(starts[sizes[small] == size], size * m * p):

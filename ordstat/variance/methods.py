@@ -13,6 +13,7 @@ from ordstat.arrays import Floats
 from ordstat.errors import OrdstatWarning, listed
 from ordstat.frame.rows import Rows
 from ordstat.models.base import Model
+from ordstat.models.numerics.covariance import Covariance
 from ordstat.models.numerics.limits import check_size
 from ordstat.models.numerics.maximum import covariance_at
 from ordstat.models.numerics.newton import Convergence, first_point
@@ -25,6 +26,7 @@ from ordstat.models.parametric import (
 )
 from ordstat.models.random_effects import HasRandomEffects, no_robust_errors
 from ordstat.variance.bootstrap import USUAL_RESAMPLES, bootstrap
+from ordstat.variance.leverage import Chunks
 from ordstat.variance.lone import lone_effects
 from ordstat.variance.sandwich import sandwich
 from ordstat.variance.satterthwaite import Satterthwaite
@@ -74,7 +76,18 @@ def variance_of(
     else:  # Without scores, a model's own errors must be robust already.
         resample = partial(bootstrap, model, predictor, rows)
         found = Variance(*predictor.covariance(rows, resample))
-    note = found.note
+    return described(found, model, predictor, rows, robust)
+
+
+def described(
+    found: Variance,
+    model: Model,
+    predictor: Parametric,
+    rows: Rows,
+    robust: Robust | None,
+) -> Variance:
+    """With a note on the clusters, and the reasons why some tests do not apply."""
+    asked, weights, note = robust or Robust(), rows.weighting, found.note
     if weights.cluster is not None and not weights.survey:
         of = f" of {asked.cluster}" if isinstance(asked.cluster, str) else ""
         note += f" There are G = {weights.n_units:,} clusters{of}."
@@ -127,12 +140,7 @@ def with_small_sample(
             Convergence(top, True, 0), np.eye(size), rows.weights.sum()
         )
 
-    def chunks() -> Iterator[tuple[slice, Floats, Floats, Floats]]:
-        for run, chunk in rows.chunks(predictor.work_a_row(rows)):
-            own = predictor.row_likelihood(chunk).whitened(bread)
-            yield run, own.gradients, own.slopes, own.information
-
-    root = bread.along(np.eye(size))
+    chunks, root = whitened_chunks(predictor, rows, bread), bread.along(np.eye(size))
     if rows.weighting.survey:
         return replace(variance, lone=lone_effects(chunks, rows.weighting, root))
     found = small_sample(chunks, rows.weighting, root)
@@ -145,6 +153,15 @@ def with_small_sample(
     return replace(variance, small_sample=found)
 
 
+def whitened_chunks(predictor: Parametric, rows: Rows, bread: Covariance) -> Chunks:
+    def chunks() -> Iterator[tuple[slice, Floats, Floats, Floats]]:
+        for run, chunk in rows.chunks(predictor.work_a_row(rows)):
+            own = predictor.row_likelihood(chunk).whitened(bread)
+            yield run, own.gradients, own.slopes, own.information
+
+    return chunks
+
+
 def _is_bootstrap(predictor: Parametric, rows: Rows, asked: Robust) -> bool:
     is_clustered = rows.weighting.cluster is not None
     return asked.method == "bootstrap" or (
@@ -153,9 +170,13 @@ def _is_bootstrap(predictor: Parametric, rows: Rows, asked: Robust) -> bool:
 
 
 def doubts_about(
-    variance: Variance, predictor: Parametric, rows: Rows, robust: Robust | None
+    variance: Variance,
+    predictor: Parametric,
+    rows: Rows,
+    robust: Robust | None,
+    bread: Covariance | None = None,
 ) -> Iterator[OrdstatWarning]:
-    """Reasons to distrust robust standard errors."""
+    """Reasons to distrust robust standard errors. Give the `bread` if the rows are a sample."""
     count, tests = rows.weighting.n_units, (robust or Robust()).tests
     yield from variance.problems
     is_clustered = rows.weighting.cluster is not None and not rows.weighting.survey
@@ -167,7 +188,7 @@ def doubts_about(
         )
     if not isinstance(predictor, HasScores) or variance.is_withheld:
         return
-    own = predictor.bread(rows).variances()
+    own = (bread or predictor.bread(rows)).variances()
     if rows.weighting.survey:
         own = own * rows.weighting.survey.least_correction
     is_collapsed = variance.covariance.variances() < _COLLAPSED_BELOW**2 * own

@@ -28,7 +28,10 @@ _BATCH_FLOATS = 250_000
 
 def small_sample(chunks: Chunks, weighting: Weights, root: Floats) -> "SmallSample":
     """The rows' gradients must be whitened by `root`, a root of the inverse information."""
-    found = jackknife(units_of(chunks, weighting))
+    return from_jackknife(jackknife(units_of(chunks, weighting)), weighting, root)
+
+
+def from_jackknife(found: Jackknife, weighting: Weights, root: Floats) -> "SmallSample":
     unit = "case" if weighting.cluster is None else "cluster"
     return SmallSample(**vars(found), unit=unit, root=root)
 

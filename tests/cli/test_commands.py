@@ -1,10 +1,8 @@
 import csv
 import io
 import json
-import shlex
 import subprocess
 import sys
-import warnings
 from pathlib import Path
 
 import docx
@@ -12,7 +10,6 @@ import numpy as np
 import pytest
 
 import ordstat
-from ordstat.cli.commands import main
 from tests.support import HERE, grouped, proportional_odds, surveyed, with_gaps
 
 RANKS = ["None", "Mild", "Severe"]
@@ -21,7 +18,7 @@ NEW = "id;x;g;note\n007;-0,5;a;=SUM(A1)\n008;;b;-2+3\n009;1,5;c;two\twords\n"
 
 
 @pytest.fixture
-def run(tmp_path, monkeypatch, capsys):
+def run(tmp_path, monkeypatch, command):
     table = proportional_odds(120, 3).round(4)
     table["pain"] = [RANKS[y - 1] for y in table.y]
     (tmp_path / "survey.csv").write_text(
@@ -29,17 +26,7 @@ def run(tmp_path, monkeypatch, capsys):
     )
     (tmp_path / "new.csv").write_text(NEW)
     monkeypatch.chdir(tmp_path)
-
-    def running(line):
-        monkeypatch.setattr(sys, "argv", ["ordstat", *shlex.split(line)])
-        with (
-            warnings.catch_warnings(action="always"),
-            pytest.raises(SystemExit) as stop,
-        ):
-            main()
-        return stop.value.code, *capsys.readouterr()
-
-    return running
+    return command
 
 
 def test_from_an_export_to_predictions(run):

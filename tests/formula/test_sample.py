@@ -233,8 +233,13 @@ def test_a_design_beyond_memory_is_refused(monkeypatch):
     assert memory.memory_limit() > 1e8
     monkeypatch.setattr(memory, "memory_limit", lambda: 1e8)
     rows = np.arange(50_000)
+    data = {"y": rows % 3, "k": rows % 500}
     with pytest.raises(LimitError, match="50,000 rows and 499 columns"):
-        ordstat.fit("y ~ factor(k)", {"y": rows % 3, "k": rows % 500})
+        ordstat.fit("y ~ C(k, Helmert)", data)
+    with pytest.raises(
+        LimitError, match="dummies written out.*50,000 rows and 499 col"
+    ):
+        ordstat.fit("y ~ factor(k)", data, "all_threshold")
 
 
 def test_dates_stored_as_text_are_pointed_out(data):

@@ -1,6 +1,6 @@
 """Solving a model with nominal effects, scale effects or tied thresholds."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from itertools import compress
 
@@ -51,6 +51,8 @@ class GeneralSetting:
     to_user: Floats
     """From the objective's parameters to `Coefficients.values`."""
     problems: tuple[OrdstatWarning, ...]
+    objective_of: Callable[[Rows], GeneralObjective]
+    """That of other rows, on columns scaled alike."""
 
     @classmethod
     def of(cls, rows: Rows, link: str, structure: str) -> "GeneralSetting":
@@ -64,40 +66,50 @@ class GeneralSetting:
         )
         # Nominal columns come first, so a term that is in both parts loses its slope.
         both = usable_columns(
-            np.vstack([nominal.matrix.T, design.matrix.T]),
+            _nominal_then_location(design),
             (*nominal.names, *design.names),
         )
         spreads = usable_columns(scale.matrix.T.copy(), scale.names)
         is_nominal, is_slope = np.split(both.kept, [len(nominal.names)])
         n_nominal, basis = int(is_nominal.sum()), threshold_basis(structure, n_cuts)
-        working = both.working_design(None).matrix
         # The scale has no intercept to take up a centre, so its columns keep their zero.
         sizes = abs(scale.matrix[:, spreads.kept]).max(axis=0)
-        scaled = Design(
-            working[:, n_nominal:],
-            (),
-            design.offset,
-            nominal=Design(working[:, :n_nominal], ()),
-            scale=Design(scale.matrix[:, spreads.kept] / sizes, ()),
-        )
         n_slopes, masks = int(is_slope.sum()), (is_slope, is_nominal, spreads.kept)
         expansion = linalg.block_diag(
             np.eye(n_slopes), *[basis] * (n_nominal + 1), np.eye(len(sizes))
         )
-        objective = GeneralObjective(
-            _shape(link, n_cuts, *(kept[kept] for kept in masks)),
-            scaled,
-            rows.ranks,
-            rows.weights,
-            expansion,
-        )
+        shape = _shape(link, n_cuts, *(kept[kept] for kept in masks))
+        alike, is_scale = both.without_rows(), spreads.kept
+
+        def objective_of(own: Rows, columns: Columns | None = None) -> GeneralObjective:
+            columns = columns or alike.of(_nominal_then_location(own.design))
+            working = columns.working_design(None).matrix
+            scale = own.design.parts.get("scale", own.design.bare)
+            scaled = Design(
+                working[:, n_nominal:],
+                (),
+                own.design.offset,
+                nominal=Design(working[:, :n_nominal], ()),
+                scale=Design(scale.matrix[:, is_scale] / sizes, ()),
+            )
+            return GeneralObjective(shape, scaled, own.ranks, own.weights, expansion)
+
         to_user = linalg.block_diag(
             _unscaling(both, n_nominal, n_cuts), np.diag(1 / sizes)
         )
         problems = (*_aliasing(design, nominal, both), *spreads.problems)
         return cls(
-            objective, _shape(link, n_cuts, *masks), to_user @ expansion, problems
+            objective_of(rows, both),
+            _shape(link, n_cuts, *masks),
+            to_user @ expansion,
+            problems,
+            objective_of,
         )
+
+
+def _nominal_then_location(design: Design) -> Floats:
+    nominal = design.parts.get("nominal", design.bare)
+    return np.vstack([nominal.matrix.T, design.matrix.T])
 
 
 def _check_size(n_effects: int, n_thresholds: int) -> None:

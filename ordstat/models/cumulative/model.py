@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from ordstat.arrays import Floats
+from ordstat.data.frames import needs_all_rows
 from ordstat.errors import (
     CrossingWarning,
     OptionError,
@@ -20,9 +21,11 @@ from ordstat.formula.design import Design, Recipe
 from ordstat.formula.terms import Formula
 from ordstat.frame.rows import Rows
 from ordstat.models.base import Model, Predictor
+from ordstat.models.cumulative.coefficients import Coefficients
 from ordstat.models.cumulative.firth import FirthFit
 from ordstat.models.cumulative.general_search import BARRIERS
 from ordstat.models.cumulative.general_solution import (
+    GeneralSetting,
     general_solution_for,
     solve_general,
 )
@@ -32,6 +35,7 @@ from ordstat.models.cumulative.predictor import CumulativeLink
 from ordstat.models.cumulative.solution import (
     Solution,
     in_user_units,
+    objective_like,
     set_up,
     solution_for,
     solve,
@@ -39,16 +43,16 @@ from ordstat.models.cumulative.solution import (
 from ordstat.models.cumulative.thresholds import STRUCTURES
 from ordstat.models.mixed.nodes import MAX_NODES
 from ordstat.models.mixed.predictor import MixedFit
-from ordstat.models.numerics.covariance import Covariance
+from ordstat.models.numerics.covariance import Covariance, RootCovariance
 from ordstat.models.numerics.links import LINKS
 from ordstat.models.numerics.newton import Surface
-from ordstat.models.parametric import Bootstrap, HasLikelihood
+from ordstat.models.parametric import HasLikelihood, HasPieces, Piecewise
 from ordstat.options import check_choice, check_count, check_number, checked_init
 
 
 @checked_init
 @dataclass(frozen=True)
-class Cumulative(Model):
+class Cumulative(HasPieces):
     """The cumulative link model, ``P(Y <= j) = F(theta_j - x'beta)``.
 
     Parameters
@@ -165,12 +169,51 @@ class Cumulative(Model):
     def solve(self, rows: Rows) -> Solution:
         if self.is_plain(rows.design):
             return solve(rows, self.link, self.penalty, self.max_iter)
+        self._check_no_penalty()
+        return solve_general(rows, self.link, self.thresholds, self.max_iter)
+
+    def _check_no_penalty(self) -> None:
         if self.penalty:
             raise OptionError(
                 "A penalty cannot be combined with nominal effects, scale effects or tied "
                 "thresholds. Leave one of them out."
             )
-        return solve_general(rows, self.link, self.thresholds, self.max_iter)
+
+    def check_pieces(self) -> None:
+        if self.firth:
+            raise needs_all_rows("Firth's bias reduction")
+
+    def piecewise(self, sample: Rows) -> Piecewise:
+        surface: Callable[[Rows], Surface]
+        if self.is_plain(sample.design):
+            objective, columns = set_up(sample, self.link, self.penalty)
+            null, surface = objective.start(), objective_like(columns, self.link)
+            to_values = in_user_units(np.eye(len(null)), columns)
+            shape = Coefficients(
+                0.0 * columns.kept, null[objective.n_slopes :], columns.kept, self.link
+            )
+            problems: tuple[OrdstatWarning, ...] = columns.problems
+        else:
+            self._check_no_penalty()
+            setting = GeneralSetting.of(sample, self.link, self.thresholds)
+            null, surface = setting.objective.start(), setting.objective_of
+            to_values, shape, problems = (
+                setting.to_user,
+                setting.shape,
+                setting.problems,
+            )
+
+        def fitted(
+            values: Floats, covariance: RootCovariance, value: float, size: float
+        ) -> CumulativeFit:
+            found = Solution(
+                shape.with_values(values), covariance, value, size, 0, problems
+            )
+            return CumulativeFit(self, found)
+
+        return Piecewise(
+            surface, to_values, null, shape.parameters, fitted, self.penalty
+        )
 
     def fit(self, rows: Rows) -> "CumulativeFit | FirthFit | MixedFit":
         if rows.design.random:
@@ -228,12 +271,13 @@ class CumulativeFit(CumulativeLink, HasLikelihood):
     def bread(self, rows: Rows) -> Covariance:
         return self.solution.covariance
 
-    def covariance(self, rows: Rows, bootstrap: Bootstrap) -> tuple[Covariance, str]:
+    @property
+    def covariance_note(self) -> str:
         note = (
             "Standard errors come from the penalised information, and AIC counts "
             f"{self.solution.n_parameters:.1f} effective parameters."
         )
-        return self.solution.covariance, note if self.model.penalty else ""
+        return note if self.model.penalty else ""
 
     def log_likelihood(self, rows: Rows) -> float:
         return self.solution.log_likelihood

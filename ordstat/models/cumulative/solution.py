@@ -1,7 +1,7 @@
 """Solving a cumulative link model on well-scaled columns, and undoing the scaling."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -68,6 +68,17 @@ def set_up(rows: Rows, link: str, penalty: float) -> tuple[Objective, Columns]:
         objective.predictors, design.names, keep_dependent=penalty > 0
     )
     return _on_columns(objective, columns, penalty), columns
+
+
+def objective_like(columns: Columns, link: str) -> Callable[[Rows], Objective]:
+    """For other rows, on columns scaled alike. It leaves out any penalty."""
+    alike = columns.without_rows()
+
+    def objective_of(rows: Rows) -> Objective:
+        own = Objective.sorting(LINKS[link], rows.design, rows.ranks, rows.weights)
+        return replace(own, predictors=alike.of(own.predictors).working)
+
+    return objective_of
 
 
 def solve(

@@ -49,6 +49,26 @@ class Columns:
             return replace(values, dense=own.T @ values.dense)
         return whitening.T @ values
 
+    def of(self, values: Floats | PartlySparse) -> "Columns":
+        """The same treatment of other rows' `values`, which are overwritten."""
+        values, centre, spread = _only(values, self.kept), self.centre, self.spread
+        if isinstance(values, PartlySparse):
+            own = values.is_sparse
+            is_mixed = self.whitening is not None and (
+                np.count_nonzero(self.whitening[own])
+                + np.count_nonzero(self.whitening[:, own])
+                > 2 * own.sum()
+            )
+            if not (is_mixed or centre[own].any()):
+                return replace(self, values=values.scaled(centre, spread))
+            values = values.joined()
+        values -= centre[:, None]
+        values /= spread[:, None]
+        return replace(self, values=values)
+
+    def without_rows(self) -> "Columns":
+        return replace(self, values=np.empty((len(self.spread), 0)))
+
     def working_design(self, offset: Floats | None) -> Design:
         own = self.working
         return Design(own if isinstance(own, PartlySparse) else own.T, (), offset)
@@ -129,15 +149,17 @@ def _standardise(values: Floats) -> Floats:
 
 
 def _standardised_wide(values: PartlySparse) -> tuple[PartlySparse, Floats]:
-    by_column, dense = values.sparse.tocsc(), values.dense.copy()
+    by_column = values.sparse.tocsc()
     low, high = (f(axis=0).toarray().ravel() for f in (by_column.min, by_column.max))
-    spread = np.maximum(-low, high) + (low == high)
     found = np.empty((4, len(values.is_sparse)))
-    found[:, ~values.is_sparse] = _standardise(dense)
-    found[:, values.is_sparse] = low, high, 0 * low, spread
-    sparse = values.sparse.copy()
-    sparse.data /= spread[sparse.indices]
-    return PartlySparse(dense, sparse, values.is_sparse), found
+    found[:, ~values.is_sparse] = _standardise(values.dense.copy())
+    found[:, values.is_sparse] = (
+        low,
+        high,
+        0 * low,
+        np.maximum(-low, high) + (low == high),
+    )
+    return values.scaled(found[2], found[3]), found
 
 
 def _is_well_conditioned(values: Floats | PartlySparse) -> bool:

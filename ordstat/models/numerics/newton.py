@@ -96,7 +96,7 @@ def maximise(
     up at that sign, for the caller to look into. The steps leave ``held @ parameters``
     as it is. A step of less than `enough` standard errors is the last.
     """
-    point, flat_below = start, 1e-12 * objective.weights.sum()
+    point, flat_below, before = start, 1e-12 * objective.weights.sum(), 0.0
     is_costly = len(objective.weights) > 1000 * len(start.parameters)
     for iteration in range(max_iterations):
         inverse, is_concave = damped_inverse(point.information)
@@ -114,7 +114,9 @@ def maximise(
             value = point.value + float(step @ point.gradient) / 2
             last = replace(point, parameters=point.parameters + step, value=value)
             return Convergence(last, is_concave, iteration)
-        if stop_if_flat and step @ point.gradient < flat_below and size > 1e-4:
+        # Among many rows a rare level gains little too, but its steps shrink quickly.
+        is_running_off, before = size > max(1e-4, before / 4), size
+        if stop_if_flat and step @ point.gradient < flat_below and is_running_off:
             break
         better = _along(objective, point, step)
         if better is None:

@@ -1,6 +1,6 @@
 """A fit's predictions, and checks of them on rows with known ranks."""
 
-from collections.abc import Hashable, Sequence
+from collections.abc import Hashable, Iterable, Sequence
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -54,8 +54,8 @@ def warn_of_doubts(fitted: FittedModel, design: Design, *, are_new: bool) -> Non
         )
 
 
-def warn_of_gaps(found: Predictions, dropped: float) -> None:
-    for doubt in found.warnings:
+def warn_of_gaps(doubts: Iterable[OrdstatWarning], dropped: float) -> None:
+    for doubt in doubts:
         warn(doubt)
     if dropped:
         warn(
@@ -80,6 +80,20 @@ def proba_frame(
     filled = np.full((len(index), len(labels)), np.nan)
     filled[present] = proba
     return pd.DataFrame(filled, index, pd.Index(list(labels), tupleize_cols=False))
+
+
+def proba_table(
+    fitted: FittedModel, data: pd.DataFrame, present: Bools, design: Design
+) -> pd.DataFrame:
+    proba = posteriors(fitted, present, design)
+    return proba_frame(proba, fitted.levels.labels, data.index, present)
+
+
+def interval_table(
+    fitted: FittedModel, data: pd.DataFrame, present: Bools, design: Design, rule: Rule
+) -> pd.DataFrame:
+    intervals = rule.intervals(posteriors(fitted, present, design))
+    return intervals.to_frame(fitted.levels, data.index, present)
 
 
 def augmented(
@@ -158,7 +172,16 @@ def check_no_weights(weights: object) -> None:
 
 
 def held_out(found: Predictions, dropped: float, origin: str, n_train: float) -> Run:
-    n_test, caveats = found.weighting.frequency.sum(), []
+    n_test = found.weighting.frequency.sum()
+    record = Record(0, 0, n_train, n_test, None, found, "")
+    heading = f"{counted(n_test, 'row')}, {origin}"
+    return Run(
+        [record], Holdout(), heading=heading, caveats=caveats_of(dropped, origin)
+    )
+
+
+def caveats_of(dropped: float, origin: str) -> tuple[str, ...]:
+    caveats = []
     if dropped:
         caveats.append(
             f"{counted(dropped, 'row')} with missing values could not be scored."
@@ -167,9 +190,7 @@ def held_out(found: Predictions, dropped: float, origin: str, n_train: float) ->
         caveats.append(
             "Apparent scores come from training rows, and flatter the model."
         )
-    record = Record(0, 0, n_train, n_test, None, found, "")
-    heading = f"{counted(n_test, 'row')}, {origin}"
-    return Run([record], Holdout(), heading=heading, caveats=tuple(caveats))
+    return tuple(caveats)
 
 
 def question_in(fitted: FittedModel, data: pd.DataFrame, random: Random) -> str:

@@ -73,6 +73,7 @@ def treatment_effects(
     labels: Labels,
 ) -> Table:
     population = scenarios.population
+    population.check_in_memory("treatment_effects()")
     fitted, labels = population.fitted, labels.with_factors(population)
     trial = _trial(scenarios, variable, better, control, labels)
     if at_least is None and len(fitted.positions) == 2:

@@ -1,6 +1,7 @@
 """The result of ``ordstat.fit``."""
 
 import copy
+import inspect
 import os
 from collections.abc import Hashable, Iterable, Mapping
 from dataclasses import dataclass, field, replace
@@ -11,7 +12,7 @@ import numpy as np
 import pandas as pd
 
 from ordstat.arrays import Bools, Floats
-from ordstat.data.frames import as_frame
+from ordstat.data.frames import as_frame, is_partitioned
 from ordstat.data.imputed import imputed_in
 from ordstat.data.labels import variable_labels
 from ordstat.decision.coverage import Coverage, uncalibrated
@@ -24,6 +25,7 @@ from ordstat.effects.treatment import Better
 from ordstat.errors import DataError, OptionError, OrdstatWarning, counted, shown, warn
 from ordstat.files import as_path
 from ordstat.formula.design import Design
+from ordstat.formula.evaluation import Columns
 from ordstat.formula.scope import callers_names
 from ordstat.frame.model_frame import ModelFrame
 from ordstat.frame.rows import Rows
@@ -50,6 +52,8 @@ from ordstat.options import (
     check_number,
     checked,
 )
+from ordstat.partitions.analysis import PartitionedAnalysis
+from ordstat.partitions.scores import new_source
 from ordstat.pipeline import pooling
 from ordstat.pipeline.analysis import Analysis
 from ordstat.pipeline.arguments import updated, with_rule
@@ -59,8 +63,8 @@ from ordstat.pipeline.clusters import (
     leaks_in_fit,
     unit_columns,
 )
-from ordstat.pipeline.groups import Random, as_asked, check_labels, check_random
-from ordstat.pipeline.new_rows import predict_known_rows
+from ordstat.pipeline.groups import Random, as_asked, check_random
+from ordstat.pipeline.new_rows import NOT_CHECKED, predict_known_rows
 from ordstat.pipeline.predictions import Predictions
 from ordstat.resampling.tuning import Choice, Settings
 from ordstat.results.fit import (
@@ -71,6 +75,7 @@ from ordstat.results.fit import (
     groups,
     hypotheses,
     importance,
+    lazy,
     parameters,
     pooled,
     validation,
@@ -154,7 +159,8 @@ class Fit:
 
     def __getstate__(self) -> dict[str, Any]:
         """Copies and pickles leave out whatever can be worked out again."""
-        derived = [k for k, v in vars(Fit).items() if isinstance(v, cached_property)]
+        members = inspect.getmembers(type(self))
+        derived = [k for k, v in members if isinstance(v, cached_property)]
         return {k: v for k, v in vars(self).items() if k not in derived} | {
             "_folds": {}
         }
@@ -278,11 +284,7 @@ class Fit:
         """
         given = {"formula": formula, "data": data}
         changes |= {name: value for name, value in given.items() if value is not None}
-        if self._saved and not self._training and data is not None:
-            analysis = saved_analysis(self._saved, data, changes)
-        else:
-            analysis = self._analysis
-        return fit_analysis(updated(analysis, changes, callers_names()))
+        return self._updated(changes, callers_names())
 
     @checked
     def robust(
@@ -340,7 +342,8 @@ class Fit:
         check_choice("method", method, ("sandwich", "bootstrap"))
         check_choice("tests", tests, ROBUST_TESTS)
         check_count("resamples", resamples, least=20)
-        if cluster is None and (before := self._analysis.cluster) is not None:
+        before = self._request.robust and self._request.robust.cluster
+        if cluster is None and before is not None:
             again = shown(before) if isinstance(before, str) else "..."
             warn(
                 OrdstatWarning(
@@ -348,16 +351,8 @@ class Fit:
                     f"robust({again}). To drop them without this warning, update(cluster=None)."
                 )
             )
-        robust = Robust(copy.deepcopy(cluster), method, resamples, tests)
-        analysis = replace(self._analysis, robust=robust)
-        # Cross-validation depends on the clusters, but not on the kind of errors.
-        is_same = np.array_equal(cluster, self._analysis.cluster)
-        rows = analysis.with_design(self._rows, check=True)
-        changed = replace(
-            self,
-            _training=(analysis, rows),
-            _saved=None,
-            _folds=self._folds if is_same else {},
+        changed = self._with_errors(
+            Robust(copy.deepcopy(cluster), method, resamples, tests)
         )
         for warning in changed._warnings[len(self._diagnoses) :]:
             warn(warning)
@@ -695,6 +690,8 @@ class Fit:
             raise OptionError(
                 "anova() takes other results of fit(), as in small.anova(large)."
             )
+        for fit in (self, *others):
+            fit._needed_training()
         return hypotheses.nested([(f._terms, f._statistics) for f in (self, *others)])
 
     @checked
@@ -754,7 +751,7 @@ class Fit:
         """
         binary = hypotheses.binary_model(self._fitted, "Brant test", needs_logit=True)
         found = hypotheses.brant(self._fitted, BinaryFits.of(self._estimates, binary))
-        return _with_notes(found, parallel_note(self._analysis))
+        return _with_notes(found, self._study_notes)
 
     def nominal_test(self) -> Table:
         """Test, term by term, whether its effect differs between thresholds.
@@ -780,7 +777,7 @@ class Fit:
         """
         require_option(self.model, "nominal", "nominal effects to test")
         found = hypotheses.added(self._terms, "nominal", self._is_tuned)
-        return _with_notes(found, parallel_note(self._analysis))
+        return _with_notes(found, self._study_notes)
 
     def scale_test(self) -> Table:
         """Test, term by term, whether it changes the spread of the latent scale.
@@ -806,7 +803,7 @@ class Fit:
         """
         require_option(self.model, "scale", "scale effects to test")
         found = hypotheses.added(self._terms, "scale", self._is_tuned)
-        return _with_notes(found, parallel_note(self._analysis))
+        return _with_notes(found, self._study_notes)
 
     @checked
     def goodness_of_fit(self, groups: int = 10) -> Table:
@@ -839,7 +836,7 @@ class Fit:
         """
         require(self._fitted, HasScores, "test of goodness of fit")
         found = diagnostics.goodness_of_fit(self._estimates, groups)
-        return _with_notes(found, parallel_note(self._analysis))
+        return _with_notes(found, self._study_notes)
 
     @checked
     def residuals(
@@ -1421,13 +1418,7 @@ class Fit:
         0  0.49    0.26  0.25
         1  0.17    0.22  0.61
         """
-        data, present, design = self._design(new, random)
-        return checks.proba_frame(
-            checks.posteriors(self._fitted, present, design),
-            self.levels,
-            data.index,
-            present,
-        )
+        return self._predicted(new, random, checks.proba_table)
 
     @checked
     def predict(
@@ -1461,10 +1452,8 @@ class Fit:
         0   Low  Medium        2         0.75
         1  High    High        1         0.61
         """
-        rule = self._rule(rule, random)
-        data, present, design = self._design(new, random)
-        intervals = rule.intervals(checks.posteriors(self._fitted, present, design))
-        return intervals.to_frame(self._fitted.levels, data.index, present)
+        table = partial(checks.interval_table, rule=self._rule(rule, random))
+        return self._predicted(new, random, table)
 
     @checked
     def augment(
@@ -1498,9 +1487,8 @@ class Fit:
         0   Low   Low  High        3         1.00   0.45      0.27    0.28
         1  High  High  High        1         0.57   0.19      0.24    0.57
         """
-        return checks.augmented(
-            self._fitted, *self._design(new, random), self._rule(rule, random)
-        )
+        table = partial(checks.augmented, rule=self._rule(rule, random))
+        return self._predicted(new, random, table)
 
     @checked
     def score(
@@ -1557,10 +1545,7 @@ class Fit:
             self._refuse_pooled(
                 "scores on its own rows", "Pass rows that were held out."
             )
-        found, origin = self._complete_rows(new, weights, random)
-        self._announce_leaks(self._table(new), origin)
-        scores = mean_scores(found.with_rule(rule).row_scores(beta), found.weights)
-        return pd.Series(scores, name=origin)
+        return self._scores(new, rule, beta, weights, random)
 
     @checked
     def calibrate(
@@ -2081,9 +2066,48 @@ class Fit:
         return self._analysis.frame
 
     @property
-    def _request(self) -> Saved | Analysis:
-        """Either one has the ``arguments`` and ``robust`` that the user gave."""
+    def _request(self) -> Saved | Analysis | PartitionedAnalysis:
+        """Each has the ``arguments`` and ``robust`` that the user gave."""
         return self._saved if self._saved and not self._training else self._analysis
+
+    def _updated(self, changes: dict[str, Any], caller: Mapping[str, Any]) -> "Fit":
+        if is_partitioned(changes.get("data")):
+            from ordstat.results.fit.partitioned import updated_any  # it extends Fit
+
+            return updated_any(self, changes, caller)
+        if self._saved and not self._training and "data" in changes:
+            analysis = saved_analysis(self._saved, changes["data"], changes)
+        else:
+            analysis = self._analysis
+        return fit_analysis(updated(analysis, changes, caller))
+
+    def _with_errors(self, robust: Robust) -> "Fit":
+        analysis = replace(self._analysis, robust=robust)
+        # Cross-validation depends on the clusters, but not on the kind of errors.
+        is_same = np.array_equal(robust.cluster, self._analysis.cluster)
+        return replace(
+            self,
+            _training=(analysis, analysis.with_design(self._rows, check=True)),
+            _saved=None,
+            _folds=self._folds if is_same else {},
+        )
+
+    @property
+    def _columns(self) -> Columns:
+        """The predictors', in rows that have all their levels."""
+        return self._frame.columns
+
+    @property
+    def _n_clusters(self) -> float:
+        if self._training:
+            own = self._rows.weighting
+            return 0 if own.cluster is None or own.survey else own.n_units
+        small = self._any_variance and self._variance.of_one_table.small_sample
+        return small.n_units if small and small.unit == "cluster" else 0
+
+    @property
+    def _study_notes(self) -> tuple[Note, ...]:
+        return tuple(parallel_note(self._analysis))
 
     @property
     def _is_tuned(self) -> bool:
@@ -2274,15 +2298,33 @@ class Fit:
         data, recipe = self._table(new), self._fitted.recipe
         check_random(random, [recipe.formula])
         if new is not None:
-            present, design = recipe.apply(data)
-        elif self._is_pooled:
+            return lazy.new_design(self._fitted, data, random)
+        if self._is_pooled:
             data, present, design = pooling.own_rows(self._frame, recipe)
         else:
             present, design = self._frame.own_rows(recipe)
-        checks.warn_of_doubts(self._fitted, design, are_new=new is not None)
-        if new is not None:
-            check_labels(design, data, present, random)
+        checks.warn_of_doubts(self._fitted, design, are_new=False)
         return data, present, as_asked(design, random)
+
+    def _predicted(
+        self, new: Any, random: Random, table: lazy.Tabulate
+    ) -> pd.DataFrame:
+        if is_partitioned(new):
+            return lazy.predicted(self._fitted, new, random, table)
+        return table(self._fitted, *self._design(new, random))
+
+    def _scores(
+        self, new: Any, rule: Rule, beta: float | None, weights: Any, random: Random
+    ) -> "pd.Series[float]":
+        if is_partitioned(new):
+            source = new_source(self._fitted, self._request.arguments, new, weights)
+            return lazy.scores(
+                self._fitted.with_rule(rule), source, beta, random, NOT_CHECKED
+            )
+        found, origin = self._complete_rows(new, weights, random)
+        self._announce_leaks(self._table(new), origin)
+        scores = mean_scores(found.with_rule(rule).row_scores(beta), found.weights)
+        return pd.Series(scores, name=origin)
 
     def _rule(self, rule: Rule | None, random: Random) -> Rule:
         """The fit's own, or another; one that needs tuning is tuned on the folds."""
@@ -2311,7 +2353,7 @@ class Fit:
         self, new: Any, weights: Any, random: Random
     ) -> tuple[Predictions, str]:
         found, dropped, origin = self._predictions(self._table(new), weights, random)
-        checks.warn_of_gaps(found, 0 if new is None else dropped)
+        checks.warn_of_gaps(found.warnings, 0 if new is None else dropped)
         return found, origin
 
     def _announce_leaks(self, data: pd.DataFrame, origin: str) -> list[OrdstatWarning]:

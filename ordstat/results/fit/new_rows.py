@@ -27,7 +27,7 @@ class NewRows:
     @classmethod
     def of(cls, run: Run, data: pd.DataFrame, is_grouped: bool) -> "NewRows":
         (found,) = run.outcomes
-        warn_of_gaps(found, 0)
+        warn_of_gaps(found.warnings, 0)
         codes = None if run.groups is None else pd.factorize(run.groups[found.rows])[0]
         if is_grouped and codes is None:
             warn(

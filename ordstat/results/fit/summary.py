@@ -5,13 +5,12 @@ from collections.abc import Iterator, Sequence
 from ordstat.decision.coverage import HOW_TO_GUARANTEE
 from ordstat.decision.rules import Rule
 from ordstat.errors import OrdstatWarning, listed, shown
-from ordstat.frame.model_frame import ModelFrame
 from ordstat.frame.rows import Rows
 from ordstat.models.fitted import FittedModel
 from ordstat.pipeline.analysis import Analysis
 from ordstat.resampling.tuning import Settings
 from ordstat.results.reports.hypotheses import caveat_note
-from ordstat.results.reports.intervals import MOST_RANKS_REPORTED, interval_report
+from ordstat.results.reports.intervals import TOO_MANY_RANKS, interval_report
 from ordstat.results.reports.model import (
     formula_facts,
     likelihood_facts,
@@ -43,7 +42,7 @@ def fit_summary(
         *formula_facts(specification.formula),
         (ranks_fact(frame.levels),),
         (
-            rows_fact(frame, analysis.survey is not None),
+            rows_fact(frame.counts, analysis.survey is not None),
             *likelihood_facts(statistics, frame.weighting.sampling is not None),
         ),
         *study_facts(analysis),
@@ -51,7 +50,7 @@ def fit_summary(
     )
     tuned = ((("Tuned", settings_text(settings)),),) if settings else ()
     tables = list(model_tables)
-    notes = [*warning_lines(problems), *_absent_ranks(fitted, frame)]
+    notes = [*warning_lines(problems), *absent_ranks(fitted)]
     notes += [*few_groups_notes(fitted), *study_notes(analysis)]
     if caveat:
         notes.append(caveat_note("all the predictors together", caveat))
@@ -67,12 +66,7 @@ def fit_summary(
             )
         )
     else:
-        notes.append(
-            Advice(
-                f"With more than {MOST_RANKS_REPORTED} ranks the interval report is left "
-                "out. Bin the response with ordstat.equal_frequency() to get one."
-            )
-        )
+        notes.append(TOO_MANY_RANKS)
     if fitted.parameters and set(settings) - {"beta"}:
         notes.append("Standard errors and p-values do not allow for the tuning.")
     if note := specification.rule.note:
@@ -88,7 +82,7 @@ def fit_summary(
     return Summary(specification.title, (*facts, *tuned), tuple(tables), tuple(notes))
 
 
-def _absent_ranks(fitted: FittedModel, frame: ModelFrame) -> Iterator[str]:
-    shares = zip(frame.levels.labels, fitted.shares, strict=True)
+def absent_ranks(fitted: FittedModel) -> Iterator[str]:
+    shares = zip(fitted.levels.labels, fitted.shares, strict=True)
     if absent := [shown(label) for label, share in shares if not share]:
         yield f"No rows have the rank {listed(absent, last='or')}, so its probability is 0."

@@ -1,21 +1,26 @@
 """The prediction half of a summary: intervals beside their baselines."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Mapping
+from functools import partial
 from typing import Any
 
 import numpy as np
 
-from ordstat.arrays import Floats, Ints
+from ordstat.arrays import Floats
 from ordstat.decision.rules import Point, Rule
 from ordstat.decision.scores import METRICS
 from ordstat.levels import Levels
 from ordstat.pipeline.predictions import Predictions
 from ordstat.results.run import Run
-from ordstat.tables.cells import Cell, Number, Phrase, PValue, Span
+from ordstat.tables.cells import Advice, Cell, Note, Number, Phrase, PValue, Span
 from ordstat.tables.table import Table
 
 MOST_RANKS_REPORTED = 200
+TOO_MANY_RANKS = Advice(
+    f"With more than {MOST_RANKS_REPORTED} ranks the interval report is left out. Bin the "
+    "response with ordstat.equal_frequency() to get one."
+)
 REPORTED_METRICS = ("f1", "recall", "mean_size", "linear_loss", "log_loss")
 NO_SPREAD = "A t test is n/a if there are too few splits or rows, or the difference never varies."
 _MODE, _MEDIAN = Point("mode"), Point("median")
@@ -36,31 +41,65 @@ def interval_report(run: Run, rule: Rule, levels: Levels, heading: str) -> list[
     """
     if not run.done:
         return []
+    runs = {label: run.changed(way) for label, way in ways_compared(rule).items()}
+    runs[rule.label] = run  # its intervals may be known already
     is_point = isinstance(rule, Point)
-    rivals = {point.label: run.with_rule(point) for point in (_MODE, _MEDIAN)}
-    rivals = {rule.label: run} | rivals
-    baseline = f"{rule.label if is_point else 'Interval'}, no predictors"
-    rivals[baseline] = run.changed(Predictions.without_predictors)
-    rows: tuple[tuple[Cell, ...], ...] = tuple(
-        (label, *(metric_number(m, each.mean(m)) for m in REPORTED_METRICS))
-        for label, each in rivals.items()
-    )
-    header = (f"Predictions, {heading}", *(METRICS[m] for m in REPORTED_METRICS))
-    notes = () if is_point else tuple(_against_single_rank(run, rivals[_MODE.label]))
-
+    notes = () if is_point else tuple(_against_single_rank(run, runs[_MODE.label]))
     scored = [own.row_scores() for own in run.outcomes]
     hits = np.concatenate([each["recall"] for each in scored])
     sizes = np.concatenate([each["mean_size"] for each in scored]).astype(np.intp)
     weights = np.concatenate([own.weights for own in run.outcomes])
     ranks = np.concatenate([own.ranks for own in run.outcomes])
-    tables = [Table(header, rows, notes=(*notes, *run.shortfall()))]
+    by_size, by_rank = (
+        np.array(
+            [np.bincount(groups, weights), np.bincount(groups, weights * hits)], float
+        )
+        for groups in (sizes, ranks)
+    )
+    means = {
+        label: {m: own.mean(m) for m in REPORTED_METRICS} for label, own in runs.items()
+    }
+    return interval_tables(
+        means, rule, by_size, by_rank, levels, heading, (*notes, *run.shortfall())
+    )
+
+
+def ways_compared(rule: Rule) -> dict[str, Callable[[Predictions], Predictions]]:
+    """By label, how each line of the report comes from the model's own predictions."""
+    points = {p.label: partial(Predictions.with_rule, rule=p) for p in (_MODE, _MEDIAN)}
+    baseline = f"{rule.label if isinstance(rule, Point) else 'Interval'}, no predictors"
+    return {
+        rule.label: lambda own: own,
+        **points,
+        baseline: Predictions.without_predictors,
+    }
+
+
+def interval_tables(
+    means: Mapping[str, Any],
+    rule: Rule,
+    by_size: Floats,
+    by_rank: Floats,
+    levels: Levels,
+    heading: str,
+    notes: tuple[Note, ...] = (),
+) -> list[Table]:
+    """`by_size` and `by_rank` have a row of weights, and one of the weights of hits."""
+    rows: tuple[tuple[Cell, ...], ...] = tuple(
+        (label, *(metric_number(m, own[m]) for m in REPORTED_METRICS))
+        for label, own in means.items()
+    )
+    header = (f"Predictions, {heading}", *(METRICS[m] for m in REPORTED_METRICS))
+    tables, is_point = [Table(header, rows, notes=notes)], isinstance(rule, Point)
     if not is_point:
-        lines = _recall_by(sizes, hits, weights)
-        by_size = tuple((str(size), share, recall) for size, share, recall in lines)
-        tables.append(Table(("Interval size", "Share of rows", "Recall"), by_size))
-    lines = _recall_by(ranks, hits, weights)
-    by_rank = tuple((levels.names[rank], recall) for rank, _, recall in lines)
-    return [*tables, Table(("Rank", "Recall"), by_rank, beside=not is_point)]
+        lines = tuple(
+            (str(size), share, hit) for size, share, hit in _recall_by(*by_size)
+        )
+        tables.append(Table(("Interval size", "Share of rows", "Recall"), lines))
+    recalls = tuple(
+        (levels.names[rank], recall) for rank, _, recall in _recall_by(*by_rank)
+    )
+    return [*tables, Table(("Rank", "Recall"), recalls, beside=not is_point)]
 
 
 def _against_single_rank(run: Run, single: Run) -> Iterator[Phrase]:
@@ -77,11 +116,8 @@ def _against_single_rank(run: Run, single: Run) -> Iterator[Phrase]:
         yield NO_SPREAD
 
 
-def _recall_by(
-    groups: Ints, hits: Floats, weights: Floats
-) -> Iterator[tuple[int, Number, Number]]:
+def _recall_by(totals: Floats, found: Floats) -> Iterator[tuple[int, Number, Number]]:
     """Yield each group that occurs, with its share of the rows and its recall."""
-    totals, found = np.bincount(groups, weights), np.bincount(groups, weights * hits)
     for group in np.flatnonzero(totals):
         share, recall = totals[group] / totals.sum(), found[group] / totals[group]
         yield int(group), Number(share), Number(recall)

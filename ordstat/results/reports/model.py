@@ -9,7 +9,7 @@ import numpy as np
 from ordstat.errors import DataWarning, OrdstatWarning, counted, listed, shown
 from ordstat.formula.syntax import without_quoting
 from ordstat.formula.terms import Formula, one_sided
-from ordstat.frame.model_frame import ModelFrame
+from ordstat.frame.model_frame import RowCounts
 from ordstat.levels import Levels
 from ordstat.models.fitted import FittedModel
 from ordstat.models.parameters import CONSTANTS
@@ -46,24 +46,22 @@ def ranks_fact(levels: Levels) -> Fact:
     )
 
 
-def rows_fact(frame: ModelFrame, is_survey: bool = False) -> Fact:
-    frequency, subset = frame.frequency, frame.subset
+def rows_fact(counts: RowCounts, is_survey: bool = False) -> Fact:
     opening = " ("
-    if (frequency != 1).any():
-        opening = f" by frequency weight in {len(frequency):,} ("
-    closing = " dropped for missing values)" if frame.n_dropped else " dropped)"
-    if left_out := frame.levels.left_out:
-        closing += f", counting {listed(map(shown, left_out))} as missing"
-    if frame.weighting.sampling is not None and not is_survey:
+    if counts.n_weighted is not None:
+        opening = f" by frequency weight in {counts.n_weighted:,} ("
+    closing = " dropped for missing values)" if counts.n_dropped else " dropped)"
+    if counts.left_out:
+        closing += f", counting {listed(map(shown, counts.left_out))} as missing"
+    if counts.is_sampled and not is_survey:
         closing += ", with sampling weights"
-    if subset:
-        outside = counted((~subset.is_inside).sum(), "row")
-        closing += (
-            f"; the {f'subset {subset.text}'.strip()} leaves out {outside} of the table"
-        )
-        if subset.n_missing:
-            closing += f", {subset.n_missing:,} of them for a missing value"
-    total, dropped = Number(frequency.sum(), "count"), Number(frame.n_dropped, "count")
+    if counts.subset:
+        text, outside, n_missing = counts.subset
+        name = f"subset {text}".strip()
+        closing += f"; the {name} leaves out {counted(outside, 'row')} of the table"
+        if n_missing:
+            closing += f", {n_missing:,} of them for a missing value"
+    total, dropped = Number(counts.total, "count"), Number(counts.n_dropped, "count")
     return "Rows", (total, opening, dropped, closing)
 
 

@@ -42,7 +42,11 @@ def data_facts(
     frame: ModelFrame, run: Run, is_tuned: bool, question: str
 ) -> tuple[tuple[Fact], ...]:
     """Describe the ranks, the rows, the scheme and any question, on one line each."""
-    facts = [ranks_fact(frame.levels), rows_fact(frame), scheme_fact(run, is_tuned)]
+    facts = [
+        ranks_fact(frame.levels),
+        rows_fact(frame.counts),
+        scheme_fact(run, is_tuned),
+    ]
     if question:
         facts.append(("Question", f"How well the model predicts {question}"))
     return tuple((fact,) for fact in facts)

@@ -73,7 +73,7 @@ def fit_rows(request: Request) -> Iterator[Row]:
             for group in dict.fromkeys(groups):
                 cells = (_count(_n_groups(own, group)) for own in models)
                 yield f"Groups of {request.labels.variable(group)}", *cells
-            counts = [set(filter(None, map(_n_clusters, own))) for own in models]
+            counts = [{fit._n_clusters for fit in own} - {0} for own in models]
             if any(counts) and (
                 request.layout != "stacked" or request.are_statistics_named
             ):
@@ -97,14 +97,6 @@ def warn_if_absent(request: Request) -> None:
                     "Leave it out. Sampling weights and Firth's method, for example, give no AIC."
                 )
             )
-
-
-def _n_clusters(fit: Fit) -> float:
-    if fit._training:
-        weighting = fit._rows.weighting
-        return 0 if weighting.cluster is None or weighting.survey else weighting.n_units
-    small = fit._any_variance and fit._variance.of_one_table.small_sample
-    return small.n_units if small and small.unit == "cluster" else 0
 
 
 def _n_groups(fits: tuple[Fit, ...], name: str) -> set[float]:

@@ -1,0 +1,272 @@
+"""From the arguments of ``fit`` to a model that is fitted over the partitions."""
+
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from ordstat.data.frames import column_of, needs_all_rows
+from ordstat.decision.coverage import uncalibrated
+from ordstat.decision.rules import as_rule
+from ordstat.errors import (
+    DataError,
+    DataWarning,
+    LimitError,
+    OptionError,
+    OrdstatWarning,
+    counted,
+    silenced,
+)
+from ordstat.formula.design import learn_design
+from ordstat.formula.terms import Formula, read_formula
+from ordstat.frame.model_frame import ModelFrame, model_frame, read_as_frequencies
+from ordstat.frame.rows import Rows
+from ordstat.frame.subset import blamed_on_subset, read_condition
+from ordstat.frame.weights import Weights
+from ordstat.levels import given_labels
+from ordstat.models.estimability import Aliases
+from ordstat.models.fitted import FittedModel, Specification
+from ordstat.models.parametric import HasPieces
+from ordstat.models.registry import as_model
+from ordstat.options import check_count
+from ordstat.partitions.estimates import PartitionedEstimates
+from ordstat.partitions.learning import (
+    Learned,
+    check_nothing_else_learned,
+    learn,
+    learning_calls,
+)
+from ordstat.partitions.selection import Reader, Selection, Source, table_changed
+from ordstat.partitions.table import Partitions, stacked
+from ordstat.partitions.tally import Tally, n_independent, tally
+from ordstat.pipeline.analysis import captured_by
+from ordstat.pipeline.plan import check_accepted, check_quadrature, make_plan
+from ordstat.variance.methods import Robust
+
+
+@dataclass(frozen=True)
+class PartitionedAnalysis:
+    arguments: dict[str, Any]
+    fitted: FittedModel
+    estimates: PartitionedEstimates
+    tally: Tally
+    problems: list[OrdstatWarning]
+
+    @property
+    def robust(self) -> Robust | None:
+        return self.estimates.robust
+
+    @property
+    def source(self) -> Source:
+        return self.estimates.source
+
+    @property
+    def captured(self) -> dict[str, Any]:
+        condition = self.source.reader.selection.condition
+        return captured_by([self.fitted.formula], condition)
+
+
+def check_named(table: pd.DataFrame, **options: Any) -> None:
+    """An array cannot be matched with the rows of partitions."""
+    for option, name in options.items():
+        if not isinstance(name, str | None):
+            raise OptionError(
+                f"Over partitions, {option}= must name a column. Add the values to the table "
+                "with .assign(), or bring it into memory with .compute()."
+            )
+        if name is not None and option != "subset":
+            column_of(table, name)
+
+
+def check_errors(table: pd.DataFrame, robust: Robust) -> None:
+    if robust.method == "bootstrap":
+        raise needs_all_rows("The bootstrap", "The sandwich does.")
+    check_named(table, cluster=robust.cluster)
+
+
+def fit_partitions(
+    caller: Mapping[str, Any],
+    arguments: Mapping[str, Any],
+    robust: Robust | None,
+    previous: Formula | None = None,
+) -> PartitionedAnalysis:
+    """`arguments` are those of ``fit``, apart from the clusters."""
+    partitions = Partitions(arguments["data"])
+    selection = _selection(partitions.empty, arguments, robust, caller)
+    specification = _specification(
+        partitions.empty, arguments, selection, caller, previous
+    )
+    formula, model = specification.formula, specification.model
+    assert isinstance(model, HasPieces)
+    levels = None if arguments["levels"] is None else given_labels(arguments["levels"])
+    needed = partitions.only(selection.columns(formula))
+    learned = learn(needed, selection, formula, levels, specification.seed)
+    source, frame, found = _spanning_sample(
+        partitions, selection, formula, learned, levels
+    )
+    source = source.changed(mean_sampling=found.by_rank.sum() / found.total)
+    rows = _with_weight_of(found, source, frame, specification.seed)
+    estimates = PartitionedEstimates.of(model, source, frame, rows, robust)
+    predictor, shares = estimates.predictor, found.by_rank / found.by_rank.sum()
+    aliases = Aliases.of(predictor, rows.design)
+    fitted = FittedModel(
+        specification,
+        frame.response,
+        source.reader.recipe,
+        predictor,
+        rows.positions,
+        shares,
+        aliases,
+    )
+    given = {
+        "formula": formula.text,
+        "model": model,
+        "rule": specification.rule,
+        "levels": levels,
+    }
+    problems = [*_doubts_about(found), *predictor.problems]
+    return PartitionedAnalysis(
+        {**arguments, **given}, fitted, estimates, found, problems
+    )
+
+
+def _selection(
+    table: pd.DataFrame,
+    arguments: Mapping[str, Any],
+    robust: Robust | None,
+    caller: Mapping[str, Any],
+) -> Selection:
+    if arguments["survey"] is not None:
+        raise needs_all_rows("A survey's design", "sampling_weights= and cluster= do.")
+    if robust:
+        check_errors(table, robust)
+    named = {
+        name: arguments[name] for name in ("weights", "sampling_weights", "subset")
+    }
+    check_named(table, **named)
+    condition = None
+    if (subset := named["subset"]) is not None:
+        with blamed_on_subset(subset):
+            condition = read_condition(subset, table, caller)
+        for call in learning_calls(condition.response):
+            raise needs_all_rows(f"{call.text} in a subset", "Write its value out.")
+    cluster = robust.cluster if robust else None
+    return Selection(
+        named["weights"], named["sampling_weights"], cluster, subset, condition
+    )
+
+
+def _specification(
+    table: pd.DataFrame,
+    arguments: Mapping[str, Any],
+    selection: Selection,
+    caller: Mapping[str, Any],
+    previous: Formula | None,
+) -> Specification:
+    check_count("seed", arguments["seed"], least=0)
+    model, rule = as_model(arguments["model"]), uncalibrated(as_rule(arguments["rule"]))
+    if not isinstance(model, HasPieces):
+        instead = 'The cumulative links, "adjacent", "stopping" and "multinomial" do.'
+        raise needs_all_rows(model.title, instead)
+    if arguments["grid"] is not None or rule.needs_tuning:
+        raise needs_all_rows("Tuning a grid or a rule")
+    formula = read_formula(
+        arguments["formula"],
+        table,
+        caller,
+        not_predictors=list(
+            filter(None, (selection.weights, selection.sampling, selection.subset))
+        ),
+        previous=previous,
+        nominal=arguments["nominal"],
+        scale=arguments["scale"],
+    )
+    if formula.random:
+        raise needs_all_rows(formula.random[0].text, "cluster= does.")
+    plan = make_plan(formula, model, rule, arguments["seed"], None, lambda _: formula)
+    check_accepted(plan.first, selection.sampling is not None)
+    check_quadrature(plan)
+    model.check_pieces()
+    return plan.first
+
+
+def _spanning_sample(
+    partitions: Partitions,
+    selection: Selection,
+    formula: Formula,
+    learned: Learned,
+    levels: Any,
+) -> tuple[Source, ModelFrame, Tally]:
+    """Rows are added to the sample until its columns are no more aliased than the table's."""
+    inside = replace(selection, subset=None).inside
+
+    def frame_of(sample: pd.DataFrame) -> ModelFrame:
+        counted = (inside(sample).frequency > 0).astype(float)
+        return model_frame([formula], sample, counted, levels, known=learned.memory)
+
+    with _blamed_on_sample():
+        frame = frame_of(learned.sample)
+        weights = inside(frame.data).frequency[frame.rows]
+        recipe, design = learn_design(
+            formula,
+            frame.columns,
+            frame.index,
+            weights,
+            check=True,
+            known=learned.memory,
+        )
+    check_nothing_else_learned(learned.memory, formula)
+    source = Source(
+        partitions, Reader(selection, frame.response, recipe, np.unique(frame.ranks))
+    )
+    while True:
+        found, strays = tally(source, design)
+        if found.checksum != learned.checksum:
+            raise _other_rows(formula)
+        if strays is None:
+            return source, frame, found
+        with silenced():
+            frame = frame_of(stacked([frame.data, strays]).reset_index(drop=True))
+        before, design = design, recipe.apply(frame.data.iloc[frame.rows])[1]
+        if n_independent(design) == n_independent(before):
+            return source, frame, found
+
+
+@contextmanager
+def _blamed_on_sample() -> Iterator[None]:
+    """Its counts and indices are not the table's."""
+    try:
+        yield
+    except (DataError, LimitError) as error:
+        if " row" not in str(error):
+            raise
+        raise type(error)(f"In a sample of the table: {error}") from None
+
+
+def _other_rows(formula: Formula) -> Exception:
+    if learning_calls(formula.response, *formula.computed):
+        return needs_all_rows("A formula whose missing values depend on what it learns")
+    return table_changed()
+
+
+def _with_weight_of(found: Tally, source: Source, frame: ModelFrame, seed: int) -> Rows:
+    """The sample's rows, weighted so that each rank has its weight in the whole table."""
+    reader = source.reader
+    unfiltered = replace(reader, selection=replace(reader.selection, subset=None))
+    used = unfiltered.used(frame.data)
+    weights, ranks = used.weighting.total, used.ranks
+    wanted = found.by_rank[ranks] / reader.mean_sampling
+    frequency = weights * wanted / np.bincount(ranks, weights)[ranks]
+    sampling = None if used.weighting.sampling is None else np.ones(len(ranks))
+    return Rows.of(
+        used.design, ranks, Weights(frequency, sampling), frame.levels.labels, seed=seed
+    )
+
+
+def _doubts_about(found: Tally) -> Iterator[DataWarning]:
+    if found.n_fractional:
+        sign = f"are not whole numbers, in {counted(found.n_fractional, 'row')}"
+        yield read_as_frequencies(sign, found.total)

@@ -1,0 +1,183 @@
+"""The estimates of a fit over partitions, in the form that tests start from."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
+
+import numpy as np
+
+from ordstat.answers import warn_of_twins
+from ordstat.errors import OrdstatWarning
+from ordstat.formula.design import learn_design
+from ordstat.formula.terms import Formula
+from ordstat.frame.model_frame import ModelFrame
+from ordstat.frame.rows import Rows
+from ordstat.frame.weights import Weights, one_cluster
+from ordstat.inference.estimates import Estimates
+from ordstat.inference.terms import TermTests
+from ordstat.models.numerics.covariance import RootCovariance
+from ordstat.models.parametric import HasLikelihood, HasPieces
+from ordstat.partitions.likelihood import maximum
+from ordstat.partitions.selection import Source
+from ordstat.partitions.units import Spread, jackknife_over, spread_between_units
+from ordstat.variance.methods import (
+    Robust,
+    described,
+    doubts_about,
+    is_robust,
+    wants_small_sample,
+)
+from ordstat.variance.sandwich import around, whitened_scores
+from ordstat.variance.small_sample import from_jackknife
+from ordstat.variance.variance import Variance
+
+
+@dataclass(frozen=True, kw_only=True)
+class PartitionedEstimates(Estimates):
+    """Its `rows` are a sample, which spans the table's columns and has each rank's weight.
+
+    So they show how models are nested, and give the null model. Every other figure that
+    `Estimates` takes from its rows is overridden here.
+    """
+
+    model: HasPieces
+    predictor: HasLikelihood
+    source: Source
+    frame: ModelFrame
+    """That of the sample."""
+    bread: RootCovariance
+    value: float
+
+    @classmethod
+    def of(
+        cls,
+        model: HasPieces,
+        source: Source,
+        frame: ModelFrame,
+        rows: Rows,
+        robust: Robust | None,
+    ) -> "PartitionedEstimates":
+        found = maximum(model, source, rows)
+        return cls(
+            model=model,
+            predictor=found.predictor,
+            rows=rows,
+            robust=robust,
+            source=source,
+            frame=frame,
+            bread=found.bread,
+            value=found.log_likelihood,
+        )
+
+    def with_errors(self, robust: Robust) -> "PartitionedEstimates":
+        selection = replace(self.source.reader.selection, cluster=robust.cluster)
+        return replace(
+            self, robust=robust, source=self.source.changed(selection=selection)
+        )
+
+    @cached_property
+    def log_likelihood(self) -> float:
+        return self.value
+
+    @cached_property
+    def _scores(self) -> Spread:
+        by_row = partial(whitened_scores, self.predictor, bread=self.bread)
+        found = spread_between_units(self.source, by_row, self.bread.root.shape[1])
+        if (cluster := self.source.reader.selection.cluster) and found.n_units < 2:
+            raise one_cluster()
+        if cluster and found.labels is not None and found.labels.dtype.kind == "O":
+            warn_of_twins(cluster, found.labels)
+        return found
+
+    @cached_property
+    def n_clusters(self) -> int:
+        return int(self._scores.n_units) if self.source.reader.selection.cluster else 0
+
+    @cached_property
+    def _outline(self) -> Rows:
+        """The sample, for notes that ask only which weights there are and how many clusters."""
+        own = self.rows.weighting
+        if not self.n_clusters:
+            return self.rows
+        counted = _Counted(
+            own.frequency, own.sampling, 0 * self.rows.ranks, count=self.n_clusters
+        )
+        return replace(self.rows, weighting=counted)
+
+    @cached_property
+    def large_sample(self) -> Variance:
+        if is_robust(self.robust, self.rows):
+            count, total, squares, _ = self._scores
+            factor = count / (count - 1) if self.n_clusters else 1
+            meat = (squares - np.outer(total, total) / count) * factor
+            found = around(meat, self.bread, self._outline.weighting)
+        else:
+            found = Variance(self.bread, self.predictor.covariance_note)
+        return described(found, self.model, self.predictor, self._outline, self.robust)
+
+    @cached_property
+    def variance(self) -> Variance:
+        found = self.large_sample
+        is_untested = found.is_withheld or np.isnan(found.covariance.variances()).all()
+        if is_untested or not wants_small_sample(self.robust, self.rows):
+            return found
+        sums = jackknife_over(
+            self.source, self.predictor, self.bread, self._scores.n_units
+        )
+        small = from_jackknife(sums, self._outline.weighting, self.bread.root)
+        return replace(found, small_sample=small)
+
+    def doubts(self) -> Iterable[OrdstatWarning]:
+        return doubts_about(
+            self.large_sample, self.predictor, self._outline, self.robust, self.bread
+        )
+
+    def refit(self, rows: Rows) -> Estimates:
+        """Only the null model is asked for by its rows."""
+        assert not rows.design.names
+        if rows.design.offset is None:
+            return Estimates(self.model, self.predictor, rows).refit(rows)
+        formula = self.source.reader.recipe.formula
+        return self.with_formula(replace(formula, terms=(), nominal=(), scale=()))
+
+    def with_formula(self, formula: Formula) -> "PartitionedEstimates":
+        """As `with_design`, whose design would be the sample's alone."""
+        frame, known = self.frame, self.source.reader.recipe.memory
+        recipe, design = learn_design(
+            formula, frame.columns, frame.index, frame.frequency, known=known
+        )
+        source = self.source.changed(terms=recipe, scale_centre=None)
+        if design.scale is not None and design.offset is None:
+            total, sums = source.sum(
+                lambda rows: [
+                    rows.weights.sum(),
+                    rows.weights @ rows.design.parts["scale"].matrix,
+                ]
+            )
+            source = source.changed(scale_centre=sums / total)
+        rows = replace(self.rows, design=source.reader.centred(design))
+        return self.of(self.model, source, frame, rows, self.robust)
+
+    @cached_property
+    def centred(self) -> Estimates:
+        reader, design = self.source.reader, self.rows.design
+        if design.scale is None or design.offset is not None or reader.terms:
+            return self
+        return self.with_formula(reader.recipe.formula)
+
+
+@dataclass(frozen=True, kw_only=True)
+class _Counted(Weights):
+    count: int
+
+    @property
+    def n_units(self) -> float:
+        return self.count
+
+
+@dataclass(frozen=True)
+class PartitionedTermTests(TermTests):
+    fitted: PartitionedEstimates
+
+    def _refit(self, formula: Formula) -> Estimates:
+        return self.fitted.with_formula(formula)

@@ -1,0 +1,104 @@
+"""One pass over a table's partitions. Nothing else here knows how Dask runs it."""
+
+import functools
+from collections.abc import Callable, Collection, Sequence
+from dataclasses import dataclass
+from typing import Any, TypeVar
+
+import pandas as pd
+
+from ordstat.errors import OrdstatError, silenced
+
+_Result = TypeVar("_Result")
+_JOINED_AT_ONCE = 8
+
+
+@dataclass(frozen=True)
+class Partitions:
+    table: Any
+    """A Dask DataFrame."""
+
+    @property
+    def empty(self) -> pd.DataFrame:
+        """The columns, without rows."""
+        found: pd.DataFrame = self.table._meta
+        return found
+
+    def only(self, names: Collection[str]) -> "Partitions":
+        """The other columns of a Parquet file are then never read."""
+        return Partitions(
+            self.table[[c for c in self.table.columns if str(c) in names]]
+        )
+
+    def keeping_together(self, name: str) -> "Partitions":
+        """The same rows, moved so that those with one value share a partition."""
+        (label,) = (c for c in self.table.columns if str(c) == name)
+        return Partitions(self.table.shuffle(on=[label]))
+
+    @functools.cached_property
+    def _parts(self) -> list[Any]:
+        return list(self.table.to_delayed())
+
+    def reduce(
+        self,
+        work: Callable[[pd.DataFrame, int], _Result | None],
+        join: Callable[[_Result, _Result], _Result],
+    ) -> _Result | None:
+        """Join what `work` gives for each partition and its number, passing over None.
+
+        The order of joining is fixed, so the result does not depend on the workers.
+        """
+        from dask.delayed import delayed
+
+        # As a task of its own, it is sent once and Dask does not look inside it.
+        task = delayed(_Task(work, join), traverse=False)
+        found = [delayed(_worked)(task, part, n) for n, part in enumerate(self._parts)]
+        while len(found) > 1:
+            starts = range(0, len(found), _JOINED_AT_ONCE)
+            found = [
+                delayed(_joined)(task, found[s : s + _JOINED_AT_ONCE]) for s in starts
+            ]
+        result: _Result | None = found[0].compute()
+        return result
+
+    def mapped(self, work: Callable[[pd.DataFrame], pd.DataFrame]) -> pd.DataFrame:
+        """A lazy Dask frame, with what `work` gives for each partition."""
+        lazy: pd.DataFrame = self.table.map_partitions(work, meta=work(self.empty))
+        return lazy
+
+
+class _Task:
+    def __init__(self, work: Callable[..., Any], join: Callable[..., Any]) -> None:
+        self.work, self.join = work, join
+
+
+def _worked(task: _Task, part: pd.DataFrame, number: int) -> Any:
+    try:
+        with silenced():  # a warning about the whole table would come once a partition
+            return task.work(part, number)
+    except OrdstatError as error:
+        raise type(error)(f"In partition {number}: {error}") from None
+
+
+def _joined(task: _Task, results: Sequence[Any]) -> Any:
+    given = [each for each in results if each is not None]
+    return functools.reduce(task.join, given) if given else None
+
+
+def added(first: Sequence[Any], second: Sequence[Any]) -> list[Any]:
+    return [a + b for a, b in zip(first, second, strict=True)]
+
+
+def stacked(tables: Sequence[pd.DataFrame]) -> pd.DataFrame:
+    """With the categories that ``.compute()`` would give, or none of their order if they differ."""
+    from dask.dataframe.dispatch import concat
+
+    first = tables[0]
+    for name in first.columns:
+        kinds = [table[name].dtype for table in tables]
+        if any(getattr(k, "ordered", False) and k != kinds[0] for k in kinds):
+            tables = [
+                t.astype({name: object}).astype({name: "category"}) for t in tables
+            ]
+    found: pd.DataFrame = concat(list(tables), uniform=True)  # type: ignore[no-untyped-call]
+    return found

@@ -1,0 +1,310 @@
+"""A `Fit` whose rows lie in the partitions of a Dask DataFrame."""
+
+import os
+from collections import ChainMap
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any, NoReturn
+
+import numpy as np
+import pandas as pd
+
+from ordstat.data.frames import as_frame, is_partitioned, needs_all_rows
+from ordstat.decision.rules import Rule
+from ordstat.effects.scenarios import Scenarios
+from ordstat.errors import OrdstatWarning, counted, warn
+from ordstat.formula.evaluation import Columns
+from ordstat.formula.terms import Formula
+from ordstat.inference.likelihood import fit_statistics
+from ordstat.inference.terms import TermTests
+from ordstat.models.numerics.covariance import Covariance
+from ordstat.options import check_names
+from ordstat.partitions.analysis import (
+    PartitionedAnalysis,
+    check_errors,
+    fit_partitions,
+)
+from ordstat.partitions.estimates import PartitionedTermTests
+from ordstat.partitions.population import over_partitions
+from ordstat.partitions.scores import new_source, row_sums, scored
+from ordstat.partitions.selection import Source
+from ordstat.pipeline.arguments import read_analysis
+from ordstat.pipeline.clusters import warn_if_in_dot
+from ordstat.pipeline.groups import Random, check_random
+from ordstat.pipeline.new_rows import NOT_CHECKED
+from ordstat.results.fit import checks, lazy
+from ordstat.results.fit.front import Fit, fit_analysis
+from ordstat.results.fit.summary import absent_ranks
+from ordstat.results.reports.hypotheses import caveat_note
+from ordstat.results.reports.intervals import (
+    MOST_RANKS_REPORTED,
+    TOO_MANY_RANKS,
+    interval_report,
+    interval_tables,
+    ways_compared,
+)
+from ordstat.results.reports.labels import Labels
+from ordstat.results.reports.lines import nameable
+from ordstat.results.reports.model import (
+    coefficient_tables,
+    formula_facts,
+    likelihood_facts,
+    ranks_fact,
+    rows_fact,
+    warning_lines,
+)
+from ordstat.storage.saved import Saved
+from ordstat.storage.saving import probe_of
+from ordstat.tables.cells import Note
+from ordstat.tables.table import Summary, Table
+from ordstat.variance.methods import Robust, is_robust, with_cluster
+from ordstat.variance.variance import Variance
+
+
+def fit_any(
+    caller: Mapping[str, Any],
+    arguments: Mapping[str, Any],
+    robust: Robust | None,
+    previous: Formula | None = None,
+) -> Fit:
+    """In memory or over partitions, as the data are."""
+    cluster = robust and robust.cluster
+    if not is_partitioned(arguments["data"]):
+        analysis = read_analysis(caller, previous, **arguments, robust=robust)
+        if isinstance(cluster, str):
+            warn_if_in_dot(analysis.formula, cluster)
+        return fit_analysis(analysis)
+    whole = fit_partitions(caller, arguments, robust, previous)
+    if isinstance(cluster, str):
+        warn_if_in_dot(whole.fitted.formula, cluster)
+    fit = PartitionedFit(whole.fitted, None, {}, whole.problems, _whole=whole)
+    for warning in fit._warnings:
+        warn(warning)
+    return fit
+
+
+def updated_any(fit: Fit, changes: dict[str, Any], caller: Mapping[str, Any]) -> Fit:
+    """``update``, where the old or the new data are partitioned."""
+    request, formula = fit._request, fit._fitted.formula
+    arguments, robust = (
+        {"survey": None, "subset": None, **request.arguments},
+        request.robust,
+    )
+    check_names("update()", changes, [*arguments, "cluster"])
+    arguments |= changes
+    if "cluster" in arguments:
+        robust = with_cluster(robust, arguments.pop("cluster"))
+    # What is typed anew sees the caller's variables as they are now.
+    scopes = [request.captured, dict(caller)]
+    names = ChainMap(
+        *(scopes[::-1] if {"formula", "subset"} & set(changes) else scopes)
+    )
+    return fit_any(names, arguments, robust, formula if "formula" in changes else None)
+
+
+@dataclass(eq=False, repr=False, kw_only=True)
+class PartitionedFit(Fit):
+    """It has no training rows in memory, so whatever is not overridden here refuses."""
+
+    _whole: PartitionedAnalysis
+
+    @property
+    def nobs(self) -> float:
+        total = self._whole.tally.total
+        return int(total) if total.is_integer() else total
+
+    def save(self, path: str | os.PathLike[str], *, rows: bool = False) -> None:
+        if rows:
+            raise needs_all_rows("Saving with rows=True")
+        super().save(path)
+
+    def _needed_training(self) -> NoReturn:
+        raise needs_all_rows("This")
+
+    @property
+    def _request(self) -> PartitionedAnalysis:
+        return self._whole
+
+    def _updated(self, changes: dict[str, Any], caller: Mapping[str, Any]) -> Fit:
+        return updated_any(self, changes, caller)
+
+    def _with_errors(self, robust: Robust) -> Fit:
+        check_errors(self._whole.source.partitions.empty, robust)
+        estimates = self._whole.estimates.with_errors(robust)
+        return replace(self, _whole=replace(self._whole, estimates=estimates))
+
+    @property
+    def _columns(self) -> Columns:
+        return self._whole.estimates.frame.columns
+
+    @property
+    def _n_clusters(self) -> float:
+        return self._whole.estimates.n_clusters
+
+    @property
+    def _study_notes(self) -> tuple[Note, ...]:
+        return ()
+
+    @property
+    def _terms(self) -> TermTests:
+        own = self._whole.estimates
+        return PartitionedTermTests(own, self._fitted.formula, own.frame)
+
+    @property
+    def _variance(self) -> Variance:
+        return self._whole.estimates.variance
+
+    @property
+    def _covariance(self) -> Covariance:
+        return self._whole.estimates.large_sample.covariance
+
+    @cached_property
+    def _statistics_with_caveat(self) -> tuple[dict[str, float], str]:
+        return fit_statistics(self._whole.estimates)
+
+    @cached_property
+    def _glance(self) -> dict[str, Any]:
+        """The concordance would need the rows sorted."""
+        return {
+            "model": self._fitted.specification.title,
+            "nobs": self.nobs,
+            "n_dropped": self._whole.tally.n_dropped,
+            "n_ranks": len(self.levels),
+            **self._statistics,
+            "apparent_concordance": np.nan,
+            "apparent_somers_d": np.nan,
+        }
+
+    @cached_property
+    def _warnings(self) -> list[OrdstatWarning]:
+        own = self._whole.estimates
+        return [
+            *self._diagnoses,
+            *(own.doubts() if is_robust(own.robust, own.rows) else ()),
+        ]
+
+    def _scenarios(
+        self, at: Any, by: Any, alpha: float, outcome: str = "rank"
+    ) -> Scenarios:
+        own = self._whole.estimates
+        found = Scenarios.of(
+            self._fitted, own.frame, self._variance, at, None, alpha, outcome
+        )
+        return over_partitions(found, own, by)
+
+    def _labels(self, given: Any, *, from_file: bool = False) -> Labels:
+        tables = self._whole.source.partitions.empty, self._whole.estimates.frame.data
+        return Labels.of(given, nameable(self._fitted), tables)
+
+    def _predicted(
+        self, new: Any, random: Random, table: lazy.Tabulate
+    ) -> pd.DataFrame:
+        if new is not None:
+            return super()._predicted(new, random, table)
+        check_random(random, [self._fitted.formula])
+        fitted, source, frame = (
+            self._fitted,
+            self._whole.source,
+            self._whole.estimates.frame,
+        )
+        # As in memory, a dropped row may have a level that the model never saw.
+        known = {
+            name: column.drop_duplicates()
+            for name, column in frame.columns.items()
+            if column.dtype.kind != "f"
+        }
+        like = replace(
+            frame.repeated(frame.rows[:0]), data=frame.data.iloc[:0], columns=known
+        )
+        reader = source.reader
+
+        def of_partition(partition: pd.DataFrame) -> pd.DataFrame:
+            used = reader.used(partition)
+            own = replace(like, data=used.inside.table, rows=used.places)
+            return table(fitted, own.data, *own.own_rows(fitted.recipe))
+
+        return source.partitions.mapped(of_partition)
+
+    def _source_of(self, data: Any, weights: Any) -> tuple[Source, str]:
+        """For its own table or another Dask frame; and what its scores are called."""
+        if data is not None:
+            return new_source(
+                self._fitted, self._whole.arguments, data, weights
+            ), NOT_CHECKED
+        checks.check_no_weights(weights)
+        return self._whole.source, "apparent"
+
+    def _scores(
+        self, new: Any, rule: Rule, beta: float | None, weights: Any, random: Random
+    ) -> "pd.Series[float]":
+        if new is not None:
+            return super()._scores(new, rule, beta, weights, random)
+        source, origin = self._source_of(None, weights)
+        return lazy.scores(self._fitted.with_rule(rule), source, beta, random, origin)
+
+    @cached_property
+    def _validation(self) -> None:
+        """There is no cross-validation over partitions."""
+
+    def _summary(self, data: Any, weights: Any, random: Random) -> Summary:
+        check_random(random, [self._fitted.formula])
+        fitted, (statistics, caveat) = self._fitted, self._statistics_with_caveat
+        counts = self._whole.tally.counts(self._whole.source)
+        facts = (
+            *formula_facts(fitted.formula),
+            (ranks_fact(fitted.levels),),
+            (rows_fact(counts), *likelihood_facts(statistics, counts.is_sampled)),
+        )
+        notes = [*warning_lines(self._warnings), *absent_ranks(fitted)]
+        if caveat:
+            notes.append(caveat_note("all the predictors together", caveat))
+        scores, caveats = self._interval_report(data, weights)
+        tables = *coefficient_tables(fitted, self._variance), *scores
+        return Summary(fitted.specification.title, facts, tables, (*notes, *caveats))
+
+    def _interval_report(
+        self, data: Any, weights: Any
+    ) -> tuple[list[Table], tuple[Note, ...]]:
+        levels, rule = self._fitted.levels, self.rule
+        if len(levels) > MOST_RANKS_REPORTED:
+            return [], (TOO_MANY_RANKS,)
+        if not (data is None or is_partitioned(data)):
+            run = self._held_out(as_frame(data), weights, rule, None)
+            return interval_report(run, rule, levels, run.heading), (
+                *run.notes(),
+                *run.caveats,
+            )
+        source, origin = self._source_of(data, weights)
+        ways = ways_compared(rule)
+        found = scored(self._fitted, source, list(ways.values()))
+        heading = f"{counted(found.n_rows, 'row')}, {origin}"
+        means = dict(zip(ways, found.means, strict=True))
+        tables = interval_tables(
+            means, rule, found.by_size, found.by_rank, levels, heading
+        )
+        return tables, checks.caveats_of(0 if data is None else found.n_dropped, origin)
+
+    @property
+    def _rows_key(self) -> str:
+        return f"{self._whole.tally.digest % 2**64:x}"
+
+    def _record(self) -> Saved:
+        whole = self._whole
+        return Saved(
+            self._fitted,
+            whole.arguments,
+            whole.robust,
+            whole.captured,
+            list(map(str, whole.source.partitions.empty.columns)),
+            {},
+            self._variance,
+            self._diagnoses,
+            self._glance,
+            self.summary(),
+            None,
+            self._rows_key,
+            row_sums(self._fitted, whole.source),
+            probe_of(self._fitted, whole.estimates.frame),
+            [],
+        )

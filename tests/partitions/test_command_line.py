@@ -1,0 +1,126 @@
+"""The command line on a folder of Parquet files, with and without a cluster."""
+
+import json
+import shutil
+import socket
+from pathlib import Path
+
+import dask
+import numpy as np
+import pandas as pd
+import pytest
+
+import ordstat
+from ordstat.cli import folders
+from tests.partitions.tables import DATA, RANKS, assert_same, assert_same_estimates
+
+FIT = 'fit "pain ~ x + g" visits --levels none,mild,moderate,severe --cluster site'
+
+
+@pytest.fixture(autouse=True)
+def visits(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    Path("visits").mkdir()
+    for number, part in DATA.groupby(np.arange(len(DATA)) // 400):
+        part.to_parquet(f"visits/{number}.parquet")
+
+
+def assert_as_in_memory(printed):
+    whole = ordstat.fit("pain ~ x + g", DATA, levels=RANKS, cluster="site")
+    assert_same(pd.DataFrame(json.loads(printed)["tidy"]), whole.tidy(), rtol=1e-6)
+    return whole
+
+
+def test_from_a_folder_to_a_folder_of_predictions(command):
+    status, out, err = command(f"{FIT} --json --save model --table table.md")
+    assert (status, err) == (0, "")
+    whole = assert_as_in_memory(out)
+    assert "G = 25 clusters of site" in Path("table.md").read_text()
+    assert command("predict model visits --out predicted") == (0, "", "")
+    assert_same(
+        pd.read_parquet("predicted")[["probability", "p_mild"]],
+        whole.augment()[["probability", "p_mild"]],
+    )
+    assert "exists" in command("predict model visits --out predicted")[0]
+    assert "new folder" in command("predict model visits")[0]
+    contrasts = 'contrasts "y ~ x + g * dose" {} g --at dose=1,5'
+    DATA.to_csv("visits.csv", index=False)
+    assert command(contrasts.format("visits")) == command(
+        contrasts.format("visits.csv")
+    )
+
+
+@pytest.mark.parametrize(
+    ("line", "message"),
+    [
+        ('evaluate "y ~ x" visits', "Name a single file"),
+        ("describe visits", "Name a single file"),
+        ('fit "y ~ x" visits --impute 5', "Name a single file"),
+        ('fit "y ~ x" visits --sampling-weights w --strata g', "A survey's design"),
+        ('fit "y ~ x" visits --missing 99', "--missing is for a single file"),
+        (
+            'fit "y ~ x" visits/0.parquet --scheduler tcp://localhost:1',
+            "is not a folder",
+        ),
+        ('fit "y ~ x" empty', "has no files that end in .parquet"),
+        ('fit "y ~ x" texts', "has no files that end in .parquet"),
+        ('fit "y ~ x" damaged', "could not be read"),
+    ],
+)
+def test_what_cannot_be_done_is_said(command, line, message):
+    Path("empty").mkdir()
+    Path("texts").mkdir()
+    Path("texts/a.csv").write_text("y,x\n1,2\n")
+    shutil.copytree("visits", "damaged")
+    Path("damaged/2.parquet").write_bytes(b"PAR1 and no more")
+    assert message in command(line)[0]
+
+
+def test_an_address_without_a_scheduler_is_named(command, monkeypatch):
+    monkeypatch.setattr(folders, "_CONNECT_WITHIN", 0.2)
+    with socket.socket() as ours:  # bound, so that nothing else can listen there
+        ours.bind(("127.0.0.1", 0))
+        address = f"tcp://127.0.0.1:{ours.getsockname()[1]}"
+        assert (
+            f"No Dask scheduler answers at {address}"
+            in command(f"{FIT} --scheduler {address}")[0]
+        )
+
+
+@pytest.mark.slow
+@pytest.mark.filterwarnings(
+    "ignore::ResourceWarning", "ignore::pytest.PytestUnraisableExceptionWarning"
+)
+def test_a_cluster_gives_the_same_answer_although_a_worker_dies(command, tmp_path):
+    import dask.dataframe as dd
+    from distributed import Client, LocalCluster
+
+    marker = tmp_path / "killed"
+
+    def fatal_once(part):
+        import os
+
+        if len(part) == 300 and not marker.exists():
+            marker.touch()
+            os._exit(1)
+        return part
+
+    options = {
+        "host": "127.0.0.1",
+        "dashboard_address": "127.0.0.1:0",
+        "silence_logs": 50,
+    }
+    with (
+        dask.config.set(scheduler=None),
+        LocalCluster(n_workers=2, **options) as cluster,
+    ):
+        assert_as_in_memory(
+            command(f"{FIT} --json --scheduler {cluster.scheduler_address}")[1]
+        )
+        with Client(cluster):
+            parts = dd.read_parquet(tmp_path / "visits")
+            parts = parts.map_partitions(fatal_once, meta=parts._meta)
+            assert_same_estimates(
+                *(ordstat.fit("y ~ ns(x, 3) + g", each) for each in (parts, DATA))
+            )
+    assert marker.exists()
