@@ -137,7 +137,7 @@ class Population:
         gradient = np.zeros((n_groups, n_ranks - cumulative, size))
         by_row = []
         fitted, variance, rows = self.fitted, self.variance, design
-        if wide := condensed(fitted.predictor, design):
+        if wide := condensed(fitted.predictor, design, even_if_dense=True):
             if variance:
                 gradient = wide.mean_jacobian(means, n_ranks, cumulative)
                 gradient[

@@ -79,17 +79,16 @@ def unbounded_means(
     means: Any,
     cumulative: bool,
 ) -> Bools:
-    """Which groups' mean probabilities lack a finite estimate, in a sparse design.
+    """Which groups' mean probabilities lack a finite estimate.
 
-    Only the rows that meet a parameter without one are written out.
+    Of a sparse design, only the rows that meet a parameter without one are written out.
     """
     is_lost = np.zeros((means.shape[0], len(fitted.positions) - cumulative), dtype=bool)
     undefined = np.isnan(variance.covariance.variances())
     if not undefined.any():
         return is_lost
-    assert design.wide is not None
     lost, rows = list(compress(fitted.parameters, undefined)), np.arange(len(design))
-    if all(each.part == "location" for each in lost):
+    if design.wide is not None and all(each.part == "location" for each in lost):
         flags = np.zeros(len(design.names), dtype=bool)
         flags[[each.column or 0 for each in lost]] = True
         rows = np.unique(design.wide.with_columns(flags).all_sparse().nonzero()[0])

@@ -57,6 +57,8 @@ def conform(columns: Columns, dtypes: Mapping[str, Any]) -> Columns:
 
 
 def _conformed(column: "pd.Series[Any]", dtype: Any) -> "pd.Series[Any]":
+    if column.dtype == dtype == np.float64:
+        return column
     if isinstance(dtype, pd.CategoricalDtype):
         codes = codes_of(column, plain_labels(dtype.categories), column.name)
         values = pd.Categorical.from_codes(codes, dtype=dtype)

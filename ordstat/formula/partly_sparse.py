@@ -32,7 +32,7 @@ class PartlySparse:
         cls, blocks: Sequence["Floats | Sparse | PartlySparse"]
     ) -> "PartlySparse":
         """Join blocks that have one row a row."""
-        parts = [each if isinstance(each, cls) else cls._of(each) for each in blocks]
+        parts = list(map(cls.of, blocks))
         return cls(
             np.vstack([part.dense for part in parts]),
             sp.csr_array(sp.hstack([part.sparse for part in parts], format="csr")),
@@ -40,7 +40,9 @@ class PartlySparse:
         )
 
     @classmethod
-    def _of(cls, block: Any) -> "PartlySparse":
+    def of(cls, block: Any) -> "PartlySparse":
+        if isinstance(block, PartlySparse):
+            return block
         n_rows, width = block.shape
         if sp.issparse(block):
             return cls(np.empty((0, n_rows)), block, np.ones(width, dtype=bool))

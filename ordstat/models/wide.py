@@ -8,15 +8,20 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
 import numpy as np
+from scipy.sparse import csr_array
 
 from ordstat.arrays import Floats
 from ordstat.formula.design import Design
-from ordstat.formula.partly_sparse import PartlySparse, Sparse
+from ordstat.formula.partly_sparse import PartlySparse, Sparse, row_products
 from ordstat.frame.rows import Rows
 from ordstat.models.base import Predictor
 from ordstat.models.numerics.row_likelihood import RowLikelihood
 from ordstat.models.parametric import Parametric
 
+_DENSE_FROM, _ROWS_FROM = (
+    6,
+    10_000,
+)  # columns and rows, from which dense designs gain too
 _MOST_OTHERS = 100  # parameters beside the slopes, each of which takes a number a row
 
 
@@ -59,17 +64,18 @@ class Condensed:
     def mean_jacobian(self, means: Sparse, n_ranks: int, cumulative: bool) -> Floats:
         """``means @ jacobian``, where `means` is a CSC array with one row a group."""
         shape = means.shape[0], n_ranks - cumulative, len(self.predictor.values) - 1
-        slopes, others = np.empty((shape[1], len(self.design))), np.zeros(shape)
+        slopes, others = np.empty((len(self.design), shape[1])), np.zeros(shape)
         for run, chunk in self.design.chunks(n_ranks * (shape[2] + 1)):
             own = self.predictor.jacobian(chunk, cumulative=cumulative)
-            slopes[:, run] = own[:, :, 0].T
+            slopes[run] = own[:, :, 0]
             others += (means[:, run] @ own[:, :, 1:].reshape(len(own), -1)).reshape(
                 shape
             )
-        by_rank = [
-            self.columns.sums(means.multiply(each).T.tocsr()).T for each in slopes
-        ]
-        return np.dstack([np.stack(by_rank, axis=1), others])
+        if shape[0] == 1:
+            weights = slopes * means.data[:, None]
+        else:
+            weights = row_products(csr_array(means.T), csr_array(slopes))
+        return np.dstack([self.columns.sums(weights).T.reshape(*shape[:2], -1), others])
 
     def _likelihoods(self, rows: Rows) -> Iterator[tuple[slice, RowLikelihood]]:
         rows = replace(rows, design=self.design)
@@ -77,17 +83,20 @@ class Condensed:
             yield run, self.predictor.row_likelihood(chunk)
 
 
-def condensed(predictor: Predictor, design: Design) -> Condensed | None:
+def condensed(
+    predictor: Predictor, design: Design, *, even_if_dense: bool = False
+) -> Condensed | None:
     """None unless the design is sparse and the model allows it."""
-    if design.wide is None or not isinstance(predictor, Parametric):
+    is_large = len(design.names) >= _DENSE_FROM and len(design) >= _ROWS_FROM
+    is_worth = design.wide is not None or (even_if_dense and is_large)
+    if not (is_worth and isinstance(predictor, Parametric)):
         return None
     small = predictor.with_one_column()
     if small is None or len(small.values) > _MOST_OTHERS:
         return None
-    kept = np.isin(
-        np.arange(len(design.wide.is_sparse)), predictor.columns_of("location")
-    )
-    columns = design.wide.with_columns(kept)
+    whole = PartlySparse.of(design.compact)
+    kept = np.isin(np.arange(len(whole.is_sparse)), predictor.columns_of("location"))
+    columns = whole.with_columns(kept)
     latent = columns @ predictor.values[: kept.sum()]
     offset = latent if design.offset is None else latent + design.offset
     ones = np.ones((len(design), 1))

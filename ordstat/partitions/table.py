@@ -26,8 +26,11 @@ class Partitions:
 
     def only(self, names: Collection[str]) -> "Partitions":
         """The other columns of a Parquet file are then never read."""
-        return Partitions(
-            self.table[[c for c in self.table.columns if str(c) in names]]
+        kept = [label for label in self.table.columns if str(label) in names]
+        return (
+            self
+            if len(kept) == len(self.table.columns)
+            else Partitions(self.table[kept])
         )
 
     def keeping_together(self, name: str) -> "Partitions":
