@@ -85,3 +85,10 @@ def check_count(option: str, value: object, *, least: int) -> None:
         raise OptionError(
             f"{option} must be a whole number of at least {least}, not {value!r}."
         )
+
+
+def check_workers(n_jobs: int | None) -> None:
+    if n_jobs is not None and (type(n_jobs) is not int or n_jobs == 0):
+        raise OptionError(
+            f"n_jobs must be a number of workers, or -1 for all, not {n_jobs!r}."
+        )

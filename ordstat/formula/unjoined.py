@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from ordstat.arrays import Floats, Ints
+from ordstat.threads import in_threads
 
 
 @dataclass(frozen=True)
@@ -21,9 +22,13 @@ class Unjoined:
 
     def joined(self) -> Floats:
         """Return a new array, with one row a column."""
-        if self.rows is None:
+        if (rows := self.rows) is None:
             return np.array(self.columns)
-        gathered = np.empty((len(self.columns), len(self.rows)))
-        for column, place in zip(self.columns, gathered, strict=True):
-            column.take(self.rows, out=place, mode="clip")  # the default mode buffers
+        gathered = np.empty((len(self.columns), len(rows)))
+
+        def gather(place: int) -> None:
+            # The default mode would buffer.
+            self.columns[place].take(rows, out=gathered[place], mode="clip")
+
+        in_threads(gather, range(len(gathered)), gathered.size)
         return gathered

@@ -8,7 +8,7 @@ import numpy as np
 from ordstat.arrays import Floats, Ints
 from ordstat.imputation.columns import Column
 from ordstat.imputation.draws import by_cumulative, by_multinomial, matched
-from ordstat.resampling.workers import one_blas_thread
+from ordstat.threads import one_blas_thread
 
 
 @dataclass(frozen=True)

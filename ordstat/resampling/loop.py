@@ -11,6 +11,7 @@ from joblib import Parallel, delayed
 
 from ordstat.arrays import Ints
 from ordstat.errors import OrdstatError, OrdstatWarning, warn
+from ordstat.options import check_workers
 from ordstat.resampling import checkpoint as saved
 from ordstat.resampling.cases import Cases
 from ordstat.resampling.fingerprint import fingerprint
@@ -18,7 +19,7 @@ from ordstat.resampling.parts import Round, Split
 from ordstat.resampling.progress import with_progress
 from ordstat.resampling.schemes import Scheme
 from ordstat.resampling.tuning import Choice, attempt
-from ordstat.resampling.workers import check_workers, one_blas_thread
+from ordstat.threads import one_blas_thread
 
 Outcome = TypeVar("Outcome", covariant=True)
 

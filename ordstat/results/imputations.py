@@ -24,9 +24,15 @@ from ordstat.errors import (
 from ordstat.imputation.chain import Chain, run_chain
 from ordstat.imputation.columns import Column, read_columns
 from ordstat.memory import check_memory
-from ordstat.options import DEFAULT_SEED, as_list, check_choice, check_count, checked
+from ordstat.options import (
+    DEFAULT_SEED,
+    as_list,
+    check_choice,
+    check_count,
+    check_workers,
+    checked,
+)
 from ordstat.resampling.progress import with_progress
-from ordstat.resampling.workers import check_workers
 from ordstat.results.reports.labels import Labels
 from ordstat.results.reports.missing import left_out_note, missing_table
 from ordstat.tables.table import Table
