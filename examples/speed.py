@@ -1,8 +1,8 @@
 """Time ordstat beside its peers, on the same data and one thread.
 
 A fit runs from the formula to the slopes' standard errors. R's clm and orm are included
-if Rscript has them, and skordinal's POM if it is installed. The whole run takes about
-twenty minutes; `--quick` takes seconds.
+if Rscript has them, skordinal's POM if it is installed, and the last release if git has it.
+The whole run takes about twenty minutes, `--fits` a third of that, and `--quick` seconds.
 """
 
 import argparse
@@ -10,6 +10,7 @@ import json
 import os
 import shutil
 import subprocess
+import sys
 import tempfile
 import time
 import tracemalloc
@@ -26,18 +27,21 @@ from threadpoolctl import threadpool_limits
 
 import ordstat
 
-EVERY = ("OrderedModel", "mord", "POM", "clm", "orm")
+RELEASE = "09afea2"
+EVERY = (RELEASE, "OrderedModel", "mord", "POM", "clm", "orm")
 # Rows, predictors and ranks, with the peers that finish in a minute.
 WORK = {
     (1_000, 10, 5): EVERY,
     (100_000, 20, 5): EVERY,
-    (1_000_000, 20, 5): ("clm", "orm"),
-    (5_000, 10, 100): ("OrderedModel", "orm"),
-    (50_000, 10, 5_000): ("orm",),
+    (1_000_000, 20, 5): (RELEASE, "clm", "orm"),
+    (5_000, 10, 100): (RELEASE, "OrderedModel", "orm"),
+    (50_000, 10, 5_000): (RELEASE, "orm"),
 }
 RUNS = 25
+ONE_THREAD = os.environ | {"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"}
 # In standard errors. mord has another loss, and the other Python peers stop early.
-AGREEMENT = {"mord": 2.0, "OrderedModel": 0.05, "POM": 0.25, "clm": 0.001, "orm": 0.001}
+AGREEMENT = {"mord": 2.0, "OrderedModel": 0.05, "POM": 0.25}
+EXACT = 0.001
 
 
 def simulate(rows, predictors, ranks):
@@ -102,11 +106,38 @@ def in_r(name, data):
         return run_r(Path(__file__).with_suffix(".R"), name, path, len(data), RUNS)
 
 
+def in_release(size):
+    """This script's own measurement, in a process that imports that release."""
+    code = (
+        f"import json, speed; speed.RUNS = {RUNS}; formula, data = speed.simulate(*{size}); "
+        "speed.ordstat.fit(formula, data[:2000]); "
+        "*costs, answer = speed.measured(lambda: speed.in_python('ordstat', formula, data)); "
+        "print(json.dumps([*costs, answer.tolist()]))"
+    )
+    with tempfile.TemporaryDirectory() as folder:
+        shutil.unpack_archive(archived_release(folder), folder)
+        paths = {"PYTHONPATH": os.pathsep.join([folder, str(Path(__file__).parent)])}
+        command = [sys.executable, "-c", code]
+        return json.loads(
+            subprocess.check_output(command, cwd=folder, env=ONE_THREAD | paths)
+        )
+
+
+def archived_release(folder):
+    """A zip of its source, or None if this is no clone that has it."""
+    path, root = Path(folder) / "release.zip", Path(__file__).parents[1]
+    command = ["git", "-C", root, "archive", "-o", path, RELEASE, "ordstat"]
+    has_it = (
+        shutil.which("git")
+        and not subprocess.run(command, capture_output=True).returncode
+    )
+    return path if has_it else None
+
+
 def run_r(script, *arguments):
     """What the script prints, as JSON, when it runs on one thread."""
-    one_thread = os.environ | {"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"}
     command = ["Rscript", *map(str, (script, *arguments))]
-    return json.loads(subprocess.check_output(command, env=one_thread))
+    return json.loads(subprocess.check_output(command, env=ONE_THREAD))
 
 
 def has_r_package(name):
@@ -118,6 +149,9 @@ def has_r_package(name):
 
 
 def is_installed(name):
+    if name == RELEASE:
+        with tempfile.TemporaryDirectory() as folder:
+            return archived_release(folder)
     if name in ("clm", "orm"):
         return has_r_package("ordinal" if name == "clm" else "rms")
     return name != "POM" or find_spec("skordinal")
@@ -133,22 +167,61 @@ def fits(size, peers):
     )
     print(
         f"  {'ordstat':14}{ours:9.4f} s{memory:17.1f} MB   "
-        f"{ours / timed(lambda: x.T @ x):.0f} times one X'X"
+        f"{ours / timed(lambda: x.T @ x):.1f} times one X'X"
     )
     for name in filter(is_installed, peers):
-        seconds, memory, theirs = (
-            in_r(name, data)
-            if name in ("clm", "orm")
-            else measured(lambda name=name: in_python(name, formula, data))
-        )
+        if name in ("clm", "orm"):
+            seconds, memory, theirs = in_r(name, data)
+        elif name == RELEASE:
+            seconds, memory, theirs = in_release(size)
+        else:
+            seconds, memory, theirs = measured(
+                lambda name=name: in_python(name, formula, data)
+            )
         errors = np.resize(answer[size[1] :], len(theirs))
         gap = (abs(theirs - answer[: len(theirs)]) / errors).max()
         print(
-            f"  {name:14}{seconds:9.4f} s{seconds / ours:7.1f} x{memory:8.1f} MB   "
+            f"  {name:14}{seconds:9.4f} s{seconds / ours:7.2f} x{memory:8.1f} MB   "
             f"agrees within {gap:.0e} errors"
         )
-        if gap > AGREEMENT[name]:
+        if gap > AGREEMENT.get(name, EXACT):
             raise SystemExit(f"{name}'s answer differs.")
+
+
+def on_every_core(rows):
+    formula, data = simulate(rows, 20, 5)
+    x = data.iloc[:, :-1].to_numpy()
+    print(f"\n{rows:,} rows, 20 predictors, by threads")
+    for threads in (1, os.cpu_count()):
+        with threadpool_limits(threads):
+            fit, product = (
+                timed(lambda: ordstat.fit(formula, data).bse),
+                timed(lambda: x.T @ x),
+            )
+        print(
+            f"  {threads}: {fit:.3f} s, or {fit / product:.1f} times one X'X of {product:.4f} s"
+        )
+
+
+def wide_factors(rows, levels):
+    formula, data = simulate(rows, 10, 5)
+    rng = np.random.default_rng(1)
+    data["site"] = rng.integers(rows // 100, size=rows)
+    narrow, memory, _ = measured(lambda: ordstat.fit(formula, data).bse)
+    print(f"\n{rows:,} rows and 10 predictors: {narrow:.3f} s, {memory:.0f} MB")
+    for count in levels:
+        data["g"] = pd.Categorical(rng.integers(count, size=rows))
+        seconds, memory, _ = measured(lambda: ordstat.fit(f"{formula} + g", data).bse)
+        print(
+            f"  with {count} levels: {seconds:.3f} s ({seconds / narrow:.1f} x), {memory:.0f} MB"
+        )
+        fit = ordstat.fit(f"{formula} + g", data)
+        for name, work in {
+            "clustered errors": lambda fit=fit: fit.robust("site").bse,
+            "one slope's margins": lambda fit=fit: len(fit.margins("x0").rows),
+            "predictions": lambda fit=fit: len(fit.predict(data)),
+        }.items():
+            print(f"    {name}: {{:.2f}} s, {{:.0f}} MB".format(*measured(work)))
 
 
 def loop_over_lengths(proba):
@@ -220,6 +293,7 @@ def large_process(folder):
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--quick", action="store_true", help="small sizes only")
+    parser.add_argument("--fits", action="store_true", help="only the fits")
     parser.add_argument(
         "--data", help="a folder with california, to spare the download"
     )
@@ -229,11 +303,16 @@ if __name__ == "__main__":
         if options.quick:
             RUNS = 1
             fits((500, 3, 4), EVERY)
+            wide_factors(15_000, [50])
             decisions(1000)
             folds(500, 0)
         else:
             for size, peers in WORK.items():
                 fits(size, peers)
+            on_every_core(1_000_000)
+            wide_factors(200_000, [100, 400, 1000])
+            if options.fits:
+                raise SystemExit
             decisions(1_000_000)
             folds(100_000, 400)
             large_process(options.data)

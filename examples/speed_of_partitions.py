@@ -37,11 +37,13 @@ def write(folder, number, rows):
     return str(path)
 
 
-def timed_fit(files):
-    """The fit, the seconds of each of its passes, and of the whole."""
+def timed_fit(files, fourth_pass=None):
+    """The fit, the seconds of each of its passes, and of the whole. A timer may be started."""
     passes, reduce = [], Partitions.reduce
 
     def timed(*arguments):
+        if fourth_pass and len(passes) == 3:
+            fourth_pass.start()
         start = time.perf_counter()
         found = reduce(*arguments)
         passes.append(time.perf_counter() - start)
@@ -90,14 +92,13 @@ def main(client, folder, n_files, rows):
     )
 
     before = set(client.run(os.getpid).values())
-    killing = threading.Timer(seconds / 2, os.kill, (min(before), signal.SIGKILL))
-    killing.start()
-    again, _, seconds = timed_fit(files)
+    killing = threading.Timer(passes[3] / 3, os.kill, (min(before), signal.SIGKILL))
+    again, _, seconds = timed_fit(files, killing)
     killing.cancel()
     if before <= set(client.run(os.getpid).values()):
         raise SystemExit("The fit ended before a worker was killed.")
     change = max(abs(again.params - fit.params).max(), abs(again.bse - fit.bse).max())
-    print(f"With a worker killed halfway: {seconds:.1f} s, and a change of {change:g}.")
+    print(f"With a worker killed in the fourth pass: {seconds:.1f} s, and a change of {change:g}.")
     if change:
         raise SystemExit("The answers differ.")
 
@@ -127,5 +128,5 @@ if __name__ == "__main__":
         ) as cluster,
         Client(cluster) as client,
     ):
-        size = (8, 20_000) if options.quick else (100, 1_000_000)
+        size = (4, 10_000) if options.quick else (100, 1_000_000)
         main(client, options.folder or temporary, *size)

@@ -42,3 +42,7 @@ def test_the_speed_of_mixed_models_in_quick_mode():
 
 def test_the_speed_of_surveys_and_imputation_in_quick_mode():
     assert "Imputing: 200 rows" in run("speed_of_studies.py", "--quick")
+
+
+def test_the_speed_over_partitions_in_quick_mode():
+    assert "a change of 0." in run("speed_of_partitions.py", "--quick")

@@ -1,0 +1,181 @@
+"""Each pair of features works or refuses, as the table in the manual says."""
+
+import json
+import shlex
+from functools import cache, partial
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose
+
+import ordstat
+from ordstat.errors import OrdstatError
+from ordstat.models import Cumulative
+from ordstat.sklearn import IntervalClassifier
+from tests.support import HERE, expanded, grouped, said, with_gaps
+
+pytestmark = pytest.mark.slow
+dd = pytest.importorskip("dask.dataframe")
+
+RNG = np.random.default_rng(0)
+DATA = grouped(24, 5, ranks=3)[["y", "x", "t", "arm", "id"]].assign(
+    n=RNG.integers(1, 3, 120), w=RNG.uniform(1, 3, 120), stratum=lambda d: d.index // 60
+)
+GAPS = with_gaps(DATA, "t", share=0.1)
+
+# Each feature's arguments of fit, and its flags.
+MODELS = {
+    "Adjacent, sequential": [
+        ({"model": m}, f"--model {m}") for m in ("adjacent", "stopping")
+    ],
+    "Multinomial": [({"model": "multinomial"}, "--model multinomial")],
+    "Firth": [({"model": Cumulative(firth=True)}, "--firth")],
+    "Penalty": [({"model": Cumulative(penalty=5)}, None)],
+    "mord": [({"model": "all_threshold"}, "--model all_threshold")],
+    "Learners": [({"model": "gp"}, "--model gp")],
+}
+FEATURES = {
+    "Nominal": [({"nominal": "arm"}, "--nominal arm")],
+    "Scale": [({"scale": "x"}, "--scale x")],
+    "Weights": [({"weights": "n"}, "--weights n")],
+    "Sampling weights": [({"sampling_weights": "w"}, "--sampling-weights w")],
+    "Clusters": [({"cluster": "id"}, "--cluster id")],
+    "Survey": [
+        (
+            {"survey": ordstat.Survey("w", strata="stratum")},
+            "--sampling-weights w --strata stratum",
+        )
+    ],
+    "Imputation": [({"imputed": True}, "--impute 3")],
+    "Random terms": [({"formula": "y ~ x + t + (1 | id)"}, "")],
+    "Partitions": [({"partitioned": True}, "")],
+}
+
+
+def cells():
+    page = (HERE.parent / "docs" / "combinations.md").read_text(encoding="utf-8")
+    lines = page.split("\n\n")[2].splitlines()
+    header, _, *rows = (
+        [cell.strip() for cell in line.split("|")[1:-1]] for line in lines
+    )
+    for name, *answers in rows:
+        for column, answer in zip(header[1:], answers, strict=True):
+            if answer:
+                yield name, column, answer == "Yes"
+
+
+@cache
+def imputed():
+    return said(lambda: ordstat.impute(GAPS, m=3))[0]
+
+
+def fitted(options, data=DATA):
+    options = {"formula": "y ~ x + t", **options}
+    tables = list(imputed()) if options.pop("imputed", False) else None
+    if options.pop("partitioned", False):
+        tables = tables and [dd.from_pandas(table, 2) for table in tables]
+        data = dd.from_pandas(data, 2)
+    return said(lambda: ordstat.fit(data=tables or data, **options))[0]
+
+
+def figures(fit):
+    """All that a feature should change: the predictions, the errors and the folds."""
+    proba = fit.predict_proba(DATA[:5]).to_numpy().ravel()
+    if fit.tidy().empty:
+        return np.append(proba, fit._validation["scores"]["log_loss"])
+    return np.append(proba, said(lambda: fit.bse)[0])
+
+
+@cache
+def figures_of(options):
+    return figures(fitted(dict(options)))
+
+
+def check_together(first, second, **_):
+    both = fitted(first | second)
+    found = figures(both)
+    assert np.isfinite(found).all()
+    assert str(said(both.summary)[0])
+    for one, other in ((first, second), (second, first)):
+        alone = figures_of(tuple(other.items()))
+        if "partitioned" in one:
+            assert_allclose(found, alone, rtol=1e-7)
+        else:  # or else it was ignored
+            assert found.shape != alone.shape or not np.allclose(
+                found, alone, rtol=1e-6
+            )
+        if "weights" in one and "imputed" not in other:
+            repeated = fitted(other, expanded(DATA, "n"))
+            assert_allclose(
+                found[:15],
+                repeated.predict_proba(DATA[:5]).to_numpy().ravel(),
+                atol=1e-5,
+            )
+            assert_allclose(
+                both.tidy()["std_error"].astype(float),
+                repeated.tidy()["std_error"].astype(float),
+                rtol=1e-4,
+            )
+
+
+def check_saving(options, tmp_path, **_):
+    fit = fitted(options)
+    said(lambda: fit.save(tmp_path / "model"))
+    loaded = ordstat.load(tmp_path / "model")
+    assert str(loaded.summary()) == str(fit.summary())
+    assert_allclose(loaded.predict_proba(DATA), fit.predict_proba(DATA), atol=1e-10)
+
+
+def check_evaluating(options, **_):
+    scores = [
+        said(lambda o=o: ordstat.evaluate(fitted(o)).score)[0] for o in (options, {})
+    ]
+    assert scores[0]["log_loss"] != pytest.approx(scores[1]["log_loss"], rel=1e-6)
+
+
+def check_command(options, flags, command, tmp_path):
+    path = tmp_path / "data.parquet"
+    if options.get("partitioned"):
+        dd.from_pandas(DATA, 2).to_parquet(path)
+    else:
+        (GAPS if options.get("imputed") else DATA).to_parquet(path)
+    formula = options.get("formula", "y ~ x + t")
+    status, out, _ = command(f'fit "{formula}" {shlex.quote(str(path))} {flags} --json')
+    assert status == 0
+    fit, found = fitted(options), json.loads(out)
+    assert found["glance"]["model"] == fit.glance()["model"][0]
+    for name in ("estimate", "std_error"):
+        assert_allclose(
+            [row[name] for row in found["tidy"]],
+            fit.tidy()[name].astype(float),
+            rtol=1e-7,
+        )
+
+
+@pytest.mark.parametrize(("row", "column", "works"), list(cells()))
+def test_the_manuals_table(row, column, works, command, tmp_path):
+    for options, flags in (MODELS | FEATURES)[row]:
+        if column == "Command line":
+            assert works == (flags is not None)
+            if works:
+                check_command(options, flags, command, tmp_path)
+            continue
+        for other, _ in FEATURES.get(column, [({}, "")]):
+            check = {"Saving": check_saving, "Evaluation": check_evaluating}.get(
+                column, check_together
+            )
+            if works:
+                check(options, second=other, tmp_path=tmp_path)
+            else:
+                with pytest.raises(OrdstatError):
+                    check(options, second=other, tmp_path=tmp_path)
+
+
+@pytest.mark.parametrize("row", MODELS)
+def test_scikit_learns_door_takes_every_model_with_weights(row):
+    for options, _ in MODELS[row]:
+        x = DATA[["x", "t"]]
+        own = IntervalClassifier(options["model"])
+        said(partial(own.fit, x, DATA["y"], sample_weight=DATA["n"]))
+        expected = fitted(options | {"weights": "n"}).predict_proba(DATA)
+        assert_allclose(own.predict_proba(x), expected, atol=1e-8)
