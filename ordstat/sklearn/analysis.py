@@ -28,6 +28,8 @@ from ordstat.resampling.parts import Split
 from ordstat.resampling.schemes import Scheme
 from ordstat.resampling.tuning import Choice, Settings, choose, grid_points
 
+_UNBOUNDED_SCORERS = ("mutual_info_score", "positive_likelihood_ratio")
+
 
 @dataclass(frozen=True)
 class Tested:
@@ -159,9 +161,21 @@ class EstimatorAnalysis:
         usual = {ClassifierMixin.score: "accuracy", RegressorMixin.score: "r2"}
         return usual.get(getattr(type(final), "score", None), "score")
 
+    @property
+    def _is_named_scorer(self) -> bool:
+        """A user's function may share a name with one of scikit-learn's, and not its scale."""
+        return self.scorer_name in get_scorer_names() and not callable(self.scorer)
+
+    @property
+    def best_score(self) -> float:
+        """The highest score that is possible, as far as it is known."""
+        if not self._is_named_scorer or self.scorer_name in _UNBOUNDED_SCORERS:
+            return np.inf
+        return 0 if self.scorer_name.startswith("neg_") else 1
+
     def pooled_score(self, tested: Sequence[Tested]) -> float | None:
         """Score several folds' predictions together; None if the scorer needs more."""
-        if self.scorer_name not in get_scorer_names() or callable(self.scorer):
+        if not self._is_named_scorer:
             return None
         y = _safe_indexing(self.y, np.concatenate([each.rows for each in tested]))
         replay = _Replay([each.predicted for each in tested])

@@ -11,7 +11,6 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 from sklearn.base import is_classifier
-from sklearn.metrics import get_scorer_names
 from sklearn.model_selection import check_cv
 
 from ordstat.errors import DataError, OptionError, OrdstatError, listed
@@ -114,10 +113,10 @@ class Assessment(Validated):
         run, name = self._run, self._analysis.scorer_name
         if run.is_single:
             return Table(("Score", "Estimate"), ((name, Number(self.score)),))
-        test, most = run.test("score"), np.inf
-        if name in get_scorer_names():
-            most = 0 if name.startswith("neg_") else 1
-        interval = Span.of(test.conf_low, min(test.conf_high, most))
+        test = run.test("score")
+        interval = Span.of(
+            test.conf_low, min(test.conf_high, self._analysis.best_score)
+        )
         mean, spread = Number(test.estimate), Number(run.spread("score"))
         rows: list[tuple[Cell, ...]] = [("Mean over splits", mean, spread, interval)]
         if not np.isclose(self.score, test.estimate):

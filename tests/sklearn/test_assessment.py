@@ -2,7 +2,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
-from scipy import sparse
+from scipy import sparse, stats
 from sklearn import metrics
 from sklearn.base import clone
 from sklearn.datasets import load_diabetes, load_iris
@@ -199,3 +199,17 @@ def test_non_convergence_is_counted():
     assert "ConvergenceWarning in 10 of 10" in flat(
         assess(LogisticRegression(max_iter=1), *IRIS).summary()
     )
+
+
+def accuracy(estimator, x, y):
+    return 100 * estimator.score(x, y)
+
+
+@pytest.mark.parametrize("scorer", ["positive_likelihood_ratio", accuracy])
+def test_the_interval_of_a_score_that_can_pass_one_is_not_cut_there(scorer):
+    x, y = DIABETES[0], DIABETES[1] > 140
+    result = assess(LogisticRegression(), x, y, scheme=KFold(4), scorer=scorer)
+    scores = cross_val_score(LogisticRegression(), x, y, cv=KFold(4), scoring=scorer)
+    reach = stats.t.ppf(0.975, 3) * scores.std(ddof=1) * np.sqrt(1 / 4 + 1 / 3)
+    row = result.summary().tables[0].to_frame().iloc[0]
+    assert_allclose(row["95% CI high"], scores.mean() + reach, rtol=1e-4)
