@@ -11,7 +11,7 @@ from sklearn.metrics import make_scorer
 from ordstat.arrays import Floats
 from ordstat.decision.rules import DEFAULT_RULE, Rule, as_rule
 from ordstat.decision.scores import interval_scores, posterior_scores, sign_of
-from ordstat.errors import OptionError
+from ordstat.errors import DataError, OptionError
 from ordstat.levels import Levels, find_levels, plain_labels
 from ordstat.options import checked
 
@@ -63,6 +63,8 @@ class _IntervalScorer(type(make_scorer(_mean_score))):  # type: ignore[misc]
     ) -> float:
         final = _final_step(estimator)
         observed = pd.Series(np.asarray(y_true).ravel(), name="y")
+        if observed.hasnans:
+            raise DataError("y has missing values. Drop those rows from X and y.")
         classes = pd.Series(estimator.classes_, name="The classifier")
         levels = self._levels(getattr(final, "levels_", None), classes, observed)
         proba = np.zeros((len(observed), len(levels)))

@@ -99,3 +99,9 @@ def test_a_grid_reaches_the_options_of_ordstats_models(data):
         IntervalClassifier(), {"model__penalty": [1e6, 1]}, scoring=interval_scorer()
     )
     assert search.fit(data[COLUMNS], data.y).best_estimator_.fit_.model.penalty == 1
+
+
+def test_a_scorer_does_not_count_a_missing_rank_as_a_miss(data):
+    model = IntervalClassifier().fit(data[COLUMNS], data.y)
+    with pytest.raises(ordstat.OrdstatError, match="y has missing values"):
+        interval_scorer("recall")(model, data[COLUMNS], data.y.mask(data.x > 0))
