@@ -49,6 +49,15 @@ class _Replay(BaseEstimator):  # type: ignore[misc]
         return np.concatenate(self.predictions)
 
 
+def final_step(estimator: Any) -> Any:
+    """The estimator that predicts, inside any searches and pipelines."""
+    if hasattr(estimator, "best_estimator_"):
+        return final_step(estimator.best_estimator_)
+    if hasattr(estimator, "steps"):
+        return final_step(estimator.steps[-1][1])
+    return estimator
+
+
 def as_rows(values: Any) -> Any:
     """Convert to something whose rows can be picked by position."""
     if sparse.issparse(values):
@@ -155,9 +164,7 @@ class EstimatorAnalysis:
     def scorer_name(self) -> str:
         if self.scorer is not None:
             return str(getattr(self.scorer, "__name__", self.scorer))
-        final = self.estimator
-        while hasattr(final, "steps"):
-            final = final.steps[-1][1]
+        final = final_step(self.estimator)
         usual = {ClassifierMixin.score: "accuracy", RegressorMixin.score: "r2"}
         return usual.get(getattr(type(final), "score", None), "score")
 

@@ -12,8 +12,9 @@ from ordstat.arrays import Floats
 from ordstat.decision.rules import DEFAULT_RULE, Rule, as_rule
 from ordstat.decision.scores import interval_scores, posterior_scores, sign_of
 from ordstat.errors import DataError, OptionError
-from ordstat.levels import Levels, find_levels, plain_labels
+from ordstat.levels import Levels, given_labels, plain_labels
 from ordstat.options import checked
+from ordstat.sklearn.analysis import final_step
 
 
 def _mean_score(
@@ -61,7 +62,7 @@ class _IntervalScorer(type(make_scorer(_mean_score))):  # type: ignore[misc]
     def _score(
         self, _: Any, estimator: Any, X: Any, y_true: Any, sample_weight: Any = None
     ) -> float:
-        final = _final_step(estimator)
+        final = final_step(estimator)
         observed = pd.Series(np.asarray(y_true).ravel(), name="y")
         if observed.hasnans:
             raise DataError("y has missing values. Drop those rows from X and y.")
@@ -98,14 +99,6 @@ class _IntervalScorer(type(make_scorer(_mean_score))):  # type: ignore[misc]
         return self.metric if sign_of(self.metric) > 0 else f"neg_{self.metric}"
 
 
-def _final_step(estimator: Any) -> Any:
-    if hasattr(estimator, "best_estimator_"):
-        return _final_step(estimator.best_estimator_)
-    if hasattr(estimator, "steps"):
-        return _final_step(estimator.steps[-1][1])
-    return estimator
-
-
 @checked
 def interval_scorer(
     metric: str = "f1", *, rule: Rule | None = None, levels: Any = None
@@ -140,5 +133,5 @@ def interval_scorer(
     0.63
     """
     sign_of(metric)
-    order = None if levels is None else find_levels(pd.Series([]), levels).labels
+    order = None if levels is None else given_labels(levels)
     return _IntervalScorer(metric, None if rule is None else as_rule(rule), order)
