@@ -155,3 +155,25 @@ def test_many_partly_labelled_columns_give_one_warning(tmp_path):
         30,
         41,
     ]
+
+
+@pytest.mark.parametrize("code", [-99, "-99"])
+def test_a_missing_code_may_be_given_as_text_or_as_a_number(code, tmp_path):
+    table = pd.DataFrame({"age": [30.0, -99, 50], "pain": [1.0, -99, 2]})
+    table.assign(pain=pd.Categorical(["1", "-99", "2"])).to_parquet(
+        tmp_path / "a.parquet"
+    )
+    labels = {"pain": {-99: "Skipped", 1: "Mild", 2: "Severe"}}
+    pyreadstat.write_sav(table, tmp_path / "a.sav", variable_value_labels=labels)
+    for name in ("a.parquet", "a.sav"):
+        found = ordstat.read(tmp_path / name, missing=[code])
+        assert found.age.mean() == 40
+        assert list(found.pain.isna()) == [False, True, False]
+
+
+@pytest.mark.parametrize(("code", "left"), [(2, ["0", "2"]), ("2", ["0", "1"])])
+def test_a_label_that_is_a_number_is_not_taken_for_a_code(code, left, tmp_path):
+    table, path = pd.DataFrame({"pain": [1.0, 2, 3]}), tmp_path / "a.sav"
+    labels = {"pain": {1: "0", 2: "1", 3: "2"}}
+    pyreadstat.write_sav(table, path, variable_value_labels=labels)
+    assert list(ordstat.read(path, missing=[code]).pain.dropna()) == left

@@ -12,6 +12,7 @@ import numpy as np
 import pandas as pd
 
 from ordstat.data.files.cells import trimmed
+from ordstat.data.files.numbers import number_in
 from ordstat.data.files.options import ReadOptions
 from ordstat.data.files.source import Source
 from ordstat.data.frames import warn_about_data
@@ -92,6 +93,9 @@ def with_labels(variable: Variable, options: ReadOptions) -> tuple[Any, dict[str
     labels = {code: trimmed(text) for code, text in variable.value_labels.items()}
     gone = [code for code, text in labels.items() if text in options.missing_codes]
     gone += [*options.missing_codes, ""]
+    # Text such as "-99" names a code, unless it is a label.
+    others = (code for code in options.missing_codes if code not in labels.values())
+    gone += [n for code in others if (n := number_in(code, ".")) is not None]
     places, distinct = pd.Series(variable.values, copy=False).factorize()
     found: list[Any] = [None if code in gone else code for code in distinct.tolist()]
     codes = sorted(code for code in found if code is not None)

@@ -70,5 +70,10 @@ class ReadOptions:
         return [number for number in numbers if number is not None]
 
     @property
+    def missing_values(self) -> list[Any]:
+        """Each code both as text and as a number, for a column that stores either."""
+        return [*(self.missing_cells - {""}), *self.missing_numbers]
+
+    @property
     def missing_codes(self) -> list[Any]:
         return [] if self.missing is None else as_list(self.missing)

@@ -25,16 +25,18 @@ def read_stored(
         stored = _read_parquet(source)
         table = stored.copy()
         for place, (_, column) in enumerate(stored.items()):
-            table.isetitem(place, _cleaned(column, options))
+            table.isetitem(place, _cleaned(column, options.missing_values, options))
         return table, stored
     is_r = source.kind in ("rds", "rda")
     variables, index = (
         read_r(source, options) if is_r else (read_labelled(source, options), None)
     )
-    names, columns, labels, codes, findings = [], [], {}, {}, []
+    names, columns, cleaned, labels, codes, findings = [], [], [], {}, {}, []
     for variable in variables:
         values, name = variable.values, variable.name
+        missing = options.missing_values
         if variable.value_labels:
+            missing = options.missing_codes  # the label "9" need not be the code 9
             values, codes[name] = with_labels(variable, options)
             strays = non_answers(list(codes[name]))
             if strays and not isinstance(values, pd.Categorical):
@@ -42,11 +44,12 @@ def read_stored(
                 findings.append(Finding("label", name, strays, f" ({listed(pairs)})"))
         names.append(name)
         columns.append(pd.Series(values, copy=False))
+        cleaned.append(_cleaned(columns[-1], missing, options))
         labels[name] = trimmed(variable.label)
     report(findings, options)
     table, stored = (
         pd.DataFrame(dict(enumerate(each))).set_axis(names, axis=1)
-        for each in ([_cleaned(column, options) for column in columns], columns)
+        for each in (cleaned, columns)
     )
     if index:
         table.index = stored.index = pd.Index(index)
@@ -61,9 +64,8 @@ def _read_parquet(source: Source) -> pd.DataFrame:
         return pd.DataFrame(file.read(use_pandas_metadata=True).to_pandas())
 
 
-def _cleaned(column: "pd.Series[Any]", options: ReadOptions) -> Any:
-    """Apply missing=. Text is trimmed, and is missing where it is blank."""
-    codes = options.missing_codes
+def _cleaned(column: "pd.Series[Any]", codes: list[Any], options: ReadOptions) -> Any:
+    """Make the `codes` missing. Text is trimmed, and is missing where it is blank."""
     if isinstance(column.dtype, pd.CategoricalDtype):
         gone = column.cat.categories[column.cat.categories.isin(codes)]
         return column.cat.remove_categories(gone).array if len(gone) else column.array
