@@ -2,7 +2,8 @@
 
 import re
 import unicodedata
-from collections.abc import Callable, Iterator, Sequence
+from bisect import bisect_left
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from itertools import groupby
 
@@ -98,11 +99,19 @@ class Grid:
         self, room: float, measure: Callable[[str], float], gap: float = GAP
     ) -> list["Grid"]:
         """Return panels that fit once long row names wrap, each with the first column."""
-        panels = list(self._panels(room, measure, gap))
-        folded = (
-            list(self._folded()._panels(room, measure, gap)) if panels[1:] else panels
-        )
-        return folded if len(folded) < len(panels) else panels
+        groups = self._column_groups(room, measure, gap)
+        if len(groups) == 1:
+            return [self]
+        folded = self._folded()._column_groups(room, measure, gap)
+        is_folded = len(folded) < len(groups)
+        groups, panels = folded if is_folded else groups, []
+        for columns in groups:
+            grid = self._with_rows(self._rows_for(columns))
+            panel = (grid._folded() if is_folded else grid)._with_columns(columns)
+            title = self.title if columns is groups[0] else ""
+            notes = self.notes if columns is groups[-1] else ()
+            panels.append(replace(panel, title=title, notes=notes))
+        return panels
 
     def _folded(self) -> "Grid":
         """Return the grid with the bracket of each long cell on a line of its own."""
@@ -130,28 +139,49 @@ class Grid:
             indented=frozenset(indented),
         )
 
-    def _panels(
+    def _column_groups(
         self, room: float, measure: Callable[[str], float], gap: float
-    ) -> Iterator["Grid"]:
+    ) -> list[list[int]]:
+        """Return the columns of each panel, which all start with the row names."""
         widths = self.widths(measure)
         room -= min(widths[0], NARROWEST_STUB)
-        chosen, title = [0], self.title
+        groups = [[0]]
         for _, columns in self.spans()[1:]:
-            needed = sum(widths[c] + gap for c in (*chosen[1:], *columns))
-            if len(chosen) > 1 and needed > room:
-                yield replace(self._with_columns(chosen), notes=(), title=title)
-                chosen, title = [0], ""
-            chosen += columns
-        yield replace(self._with_columns(chosen), title=title)
+            needed = sum(widths[c] + gap for c in (*groups[-1][1:], *columns))
+            if len(groups[-1]) > 1 and needed > room:
+                groups.append([0])
+            groups[-1] += columns
+        return groups
+
+    def _rows_for(self, columns: list[int]) -> list[int]:
+        """Below the first rule, a panel leaves out the rows that only other panels fill."""
+        foot, kept = min(self.rules, default=len(self.rows)), list[int]()
+        for place, row in reversed(list(enumerate(self.rows))):
+            if place in self.headings:
+                is_needed = bool(kept) and kept[-1] not in self.headings
+            else:
+                filled = {c for c in range(1, len(row)) if row[c].text}
+                is_needed = not filled or not filled.isdisjoint(columns)
+            if place < foot or is_needed:
+                kept.append(place)
+        return kept[::-1]
 
     def between(self, start: int, stop: int) -> "Grid":
         """Return the rows from `start` up to `stop`, as a grid of their own."""
-        rules = frozenset(r - start for r in self.rules if start < r < stop)
-        headings = frozenset(r - start for r in self.headings if start <= r < stop)
-        indented = self.indented and frozenset(r - start for r in self.indented)
-        rows = self.rows[start:stop]
+        return self._with_rows(range(start, stop))
+
+    def _with_rows(self, kept: Sequence[int]) -> "Grid":
+        def renumbered(places: frozenset[int]) -> frozenset[int]:
+            return frozenset(new for new, old in enumerate(kept) if old in places)
+
+        # The rule of a row that is left out goes to the next row.
+        rules = {bisect_left(kept, rule) for rule in self.rules} - {0, len(kept)}
         return replace(
-            self, rows=rows, rules=rules, headings=headings, indented=indented
+            self,
+            rows=tuple(self.rows[place] for place in kept),
+            rules=frozenset(rules),
+            headings=renumbered(self.headings),
+            indented=self.indented and renumbered(self.indented),
         )
 
     def _with_columns(self, chosen: list[int]) -> "Grid":

@@ -285,3 +285,23 @@ def test_every_character_without_a_warning_compiles(tmp_path):
         command, cwd=tmp_path, capture_output=True, text=True, errors="replace"
     )
     assert re.findall(r"(?m)^!.*", run.stdout) == []
+
+
+def test_a_panel_leaves_out_the_statistics_that_only_other_panels_have():
+    one, two = Number(1.0), Number(2.0)
+    rows = (
+        ("age", one, ""),
+        ("Fit",),
+        ("AIC", one, ""),
+        ("Rows", one, two),
+        ("Predictions",),
+        ("F1", one, ""),
+    )
+    table = Table(("Term", "a" * 45, "b" * 45), rows, rules=frozenset({1, 4}))
+    first, second = (
+        [line.split()[0][:4] for line in panel.splitlines()]
+        for panel in table.to_text().split("\n\n")
+    )
+    assert first == ["Term", "age", "----", "Fit", "AIC", "Rows", "----", "Pred", "F1"]
+    assert second == ["Term", "age", "----", "Fit", "Rows"]
+    assert table.to_latex().count("AIC") == 1
