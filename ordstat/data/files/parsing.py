@@ -11,12 +11,13 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ordstat.data.files.body import Body, blank_rows, too_long
+from ordstat.data.files.body import Body, blank_rows
 from ordstat.data.files.cells import WRITTEN_BY_PROGRAMS, trimmed
 from ordstat.data.files.delimited import Delimited
 from ordstat.data.files.header import Header
 from ordstat.data.files.numbers import are_plain, plain_mark
 from ordstat.data.files.options import ReadOptions
+from ordstat.data.files.shape import too_long
 from ordstat.data.files.tally import tally
 from ordstat.options import as_list
 

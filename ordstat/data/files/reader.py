@@ -7,7 +7,7 @@ from typing import Any
 
 import pandas as pd
 
-from ordstat.data.files.body import Body, table_in
+from ordstat.data.files.body import Body
 from ordstat.data.files.columns import typed_columns
 from ordstat.data.files.delimited import Delimited
 from ordstat.data.files.encoding import encoding_of, not_in
@@ -15,6 +15,7 @@ from ordstat.data.files.findings import report
 from ordstat.data.files.header import Header, find_header
 from ordstat.data.files.options import ReadOptions
 from ordstat.data.files.parsing import parsed_body
+from ordstat.data.files.shape import table_in
 from ordstat.data.files.source import Source
 from ordstat.data.files.stored import read_stored
 from ordstat.data.files.surveys import report_responses
