@@ -8,12 +8,10 @@ from typing import Any
 import numpy as np
 
 from ordstat.arrays import Floats, Ints
-from ordstat.decision.intervals import TIE_TOLERANCE, Intervals
+from ordstat.decision.intervals import TIE_TOLERANCE, Intervals, modes_of, row_chunks
 from ordstat.decision.rules import KnownRows, Rule
 from ordstat.errors import DataError, OptionError, counted, listed, shown
 from ordstat.options import check_number, checked_init
-
-_CELLS_A_CHUNK = 2**16
 
 HOW_TO_GUARANTEE = " For a guarantee, call calibrate() with held-out rows."
 
@@ -168,14 +166,12 @@ def _claims(proba: Floats) -> Floats:
     shortest for their mass. The mode's claim is infinite, so none is empty.
     """
     claims = np.empty(proba.shape)
-    step = max(_CELLS_A_CHUNK // proba.shape[1], 16)
-    for start in range(0, len(proba), step):
-        chunk = proba[start : start + step]
-        highest = chunk.max(axis=1, keepdims=True)
-        modes = (chunk >= highest - TIE_TOLERANCE).argmax(axis=1)
+    for rows in row_chunks(proba):
+        chunk = proba[rows]
+        modes = modes_of(chunk)
         upwards = _falling_fit(chunk, modes)
         downwards = _falling_fit(chunk[:, ::-1], chunk.shape[1] - 1 - modes)[:, ::-1]
-        claims[start : start + step] = np.minimum(upwards, downwards)
+        claims[rows] = np.minimum(upwards, downwards)
     return claims
 
 

@@ -45,18 +45,26 @@ class Intervals:
         return pd.DataFrame(columns, index=index)
 
 
+def row_chunks(proba: Floats) -> list[slice]:
+    step = max(_CELLS_A_CHUNK // proba.shape[1], 16)
+    return [slice(start, start + step) for start in range(0, len(proba), step)]
+
+
+def modes_of(proba: Floats) -> Ints:
+    """Return each row's most probable rank. Ties go to the lower one."""
+    is_highest = proba >= proba.max(axis=1, keepdims=True) - TIE_TOLERANCE
+    return np.asarray(is_highest.argmax(axis=1))
+
+
 def best_intervals(proba: Floats, rewards: Floats) -> Intervals:
     """Find each row's interval with the highest ``rewards[size - 1] * mass``.
 
     This is Algorithm 1 of Alonso et al. (2008) for any reward by size. Ties go to
     the shorter interval, then to the lower one.
     """
-    n_rows, n_ranks = proba.shape
-    lower, upper = np.empty((2, n_rows), dtype=np.intp)
-    mass = np.empty(n_rows)
-    step = max(_CELLS_A_CHUNK // n_ranks, 16)
-    for start in range(0, n_rows, step):
-        rows = slice(start, start + step)
+    lower, upper = np.empty((2, len(proba)), dtype=np.intp)
+    mass = np.empty(len(proba))
+    for rows in row_chunks(proba):
         lower[rows], upper[rows], mass[rows] = _best_in_chunk(proba[rows], rewards)
     return Intervals(lower, upper, mass.clip(0, 1))
 

@@ -8,7 +8,12 @@ from typing import Literal, Protocol
 import numpy as np
 
 from ordstat.arrays import Floats, Ints
-from ordstat.decision.intervals import TIE_TOLERANCE, Intervals, best_intervals
+from ordstat.decision.intervals import (
+    TIE_TOLERANCE,
+    Intervals,
+    best_intervals,
+    modes_of,
+)
 from ordstat.decision.scores import f_beta_reward, interval_scores
 from ordstat.errors import OptionError
 from ordstat.options import check_choice, check_number, checked_init
@@ -147,10 +152,9 @@ class Point(Rule):
 
     def intervals(self, proba: Floats) -> Intervals:
         if self.kind == "mode":
-            reached = proba >= proba.max(axis=1, keepdims=True) - TIE_TOLERANCE
+            ranks = modes_of(proba)
         else:
-            reached = proba.cumsum(axis=1) >= 0.5 - TIE_TOLERANCE
-        ranks = reached.argmax(axis=1)
+            ranks = (proba.cumsum(axis=1) >= 0.5 - TIE_TOLERANCE).argmax(axis=1)
         return Intervals(ranks, ranks, proba[np.arange(len(proba)), ranks])
 
 
