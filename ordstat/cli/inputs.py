@@ -38,7 +38,9 @@ _SCHEMES: dict[str, Any] = {
 }
 
 
-def contents(data: str, reading: Reading, **further: Any) -> Contents:
+def contents(
+    data: str, reading: Reading, missing: Iterable[Any] = (), **further: Any
+) -> Contents:
     if os.path.isdir(data):
         table = folders.read(data, reading)
         return Contents(table, table)
@@ -54,12 +56,9 @@ def contents(data: str, reading: Reading, **further: Any) -> Contents:
     given |= {
         "sep": "\t" if reading.sep in ("tab", "\\t") else reading.sep,
         "skip": list(map(number_or_text, items(reading.skip))),
-        "missing": None
-        if reading.missing is None
-        else list(map(number_or_text, items(reading.missing))),
+        "missing": [*map(number_or_text, items(reading.missing)), *missing],
         "text": items(reading.text),
     }
-    given["missing"] = [*(given["missing"] or ()), *further.pop("missing", ())]
     return read_file(data, ReadOptions(**given, **further))
 
 

@@ -2,6 +2,7 @@
 
 import csv
 import io
+import math
 import sys
 from pathlib import Path
 from typing import Any
@@ -37,18 +38,13 @@ def write(
         content = outputs.as_json(_with_row_names(augmented)) + "\n"
     else:
         written = contents.as_written
-        written = (
-            _with_row_names(written)
-            if written.shape[1] == contents.table.shape[1]
-            else written
-        )
-        sep = (
-            "\t"
-            if suffix == ".tsv"
-            else ","
-            if suffix and contents.sep == "\t"
-            else contents.sep
-        )
+        if written.shape[1] == contents.table.shape[1]:
+            written = _with_row_names(written)
+        sep = contents.sep
+        if suffix == ".tsv":
+            sep = "\t"
+        elif suffix == ".csv" and sep == "\t":
+            sep = ","
         content = _delimited(written, added, sep, contents.decimal)
     if out:  # Excel needs the byte-order mark to read UTF-8
         write_whole(out, content.encode("utf-8" if suffix == ".json" else "utf-8-sig"))
@@ -71,11 +67,8 @@ def _delimited(
 
     def field(value: Any) -> str:
         if isinstance(value, float):
-            return (
-                ""
-                if value != value
-                else repr(float(value)).removesuffix(".0").replace(".", decimal)
-            )
+            number = repr(float(value)).removesuffix(".0").replace(".", decimal)
+            return "" if math.isnan(value) else number
         text = "" if value is None or value is pd.NA or value is pd.NaT else str(value)
         return text if text[:1] in "+-" and looks_numeric(text) else inert(text)
 

@@ -67,10 +67,8 @@ def read_design(
         faults = {"missing": np.isnan(values)}
         if role != "population":
             faults["infinite"] = np.isinf(values)
-        if (role, survey.method) != (
-            "replicate weight",
-            "sdr",
-        ):  # as some censuses publish
+        # Some censuses publish negative replicates by successive differences.
+        if not (role == "replicate weight" and survey.method == "sdr"):
             faults["negative"] = values < 0
         for fault, mask in faults.items():
             refuse(f"The {role} {name} is {fault}", mask & needed, remedy)

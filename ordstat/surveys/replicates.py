@@ -118,7 +118,9 @@ def _doubt(
     )
     if _PLAUSIBLE[0] < typical < _PLAUSIBLE[1]:
         return None
-    excuse = ", unless they allow for sampling most of a population" * bool(typical < 1)
+    excuse = ""
+    if typical < 1:
+        excuse = ", unless they allow for sampling most of a population"
     return DataWarning(
         f"The replicates do not look like those of method={shown(survey.method)}{excuse}: the "
         f"standard errors come out about {np.sqrt(typical):.2g} times as large as they should. "

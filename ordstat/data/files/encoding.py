@@ -60,7 +60,7 @@ def _sample(source: Source) -> bytes:
         first = block = file.read(_BLOCK)
         while block and block.isascii():
             block = file.read(_BLOCK)
-        if not (more := file.read(1000)) or len(more) < 1000:
+        if len(more := file.read(1000)) < 1000:
             return block + more or first
     whole_letters = (block + more).rstrip(bytes(range(128, 256)))
     return whole_letters[: len(whole_letters) // 2 * 2]
