@@ -150,11 +150,12 @@ def table_rows(name, samples, seed):
     design = DESIGNS[name]
     if design.method == "bootstrap" or design.model == "ordinal_ridge":
         samples = max(samples // 3, 4)  # each takes 100 more fits
+    fewer = max(samples // 4, 1)
     small = simulate(design, samples, [seed, 0])
-    large = simulate(design, samples // 4, [seed, 0], "large-sample")
-    real = simulate(design, samples // 4, [seed, 1], effect=1)
+    large = simulate(design, fewer, [seed, 0], "large-sample")
+    real = simulate(design, fewer, [seed, 1], effect=1)
     if "brant" in real:
-        real["brant"] = simulate(design, samples // 4, [seed, 2], drift=0.25)["brant"]
+        real["brant"] = simulate(design, fewer, [seed, 2], drift=0.25)["brant"]
     levels, powers = [name], [name]
     for test in TESTS:
         if test not in small or small[test].isna().all():

@@ -99,3 +99,10 @@ def test_a_paper_is_made_from_its_file(
     printed = run(f"{name}_paper.py", "data.csv")
     assert [figure for figure in figures if figure not in printed] == []
     assert len(list(tmp_path.glob(f"{name}_*"))) == n_files
+
+
+def test_the_study_of_cluster_tests_runs_on_three_samples():
+    study = runpy.run_path(EXAMPLES / "cluster_tests.py")
+    levels, powers = study["table_rows"]("10 equal", 3, 0)
+    assert len(levels) == 7
+    assert "nan" not in " ".join(levels + powers)
