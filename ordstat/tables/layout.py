@@ -104,7 +104,8 @@ class Grid:
             return [self]
         folded = self._folded()._column_groups(room, measure, gap)
         is_folded = len(folded) < len(groups)
-        groups, panels = folded if is_folded else groups, []
+        groups = folded if is_folded else groups
+        panels = []
         for columns in groups:
             grid = self._with_rows(self._rows_for(columns))
             panel = (grid._folded() if is_folded else grid)._with_columns(columns)
