@@ -28,6 +28,8 @@ from ordstat.resampling.parts import Split
 from ordstat.resampling.schemes import Scheme
 from ordstat.resampling.tuning import Choice, Settings, choose, grid_points
 
+_UNBOUNDED_SCORERS = ("mutual_info_score", "positive_likelihood_ratio")
+
 
 @dataclass(frozen=True)
 class Tested:
@@ -45,6 +47,15 @@ class _Replay(BaseEstimator):  # type: ignore[misc]
 
     def predict(self, _: Any) -> Any:
         return np.concatenate(self.predictions)
+
+
+def final_step(estimator: Any) -> Any:
+    """The estimator that predicts, inside any searches and pipelines."""
+    if hasattr(estimator, "best_estimator_"):
+        return final_step(estimator.best_estimator_)
+    if hasattr(estimator, "steps"):
+        return final_step(estimator.steps[-1][1])
+    return estimator
 
 
 def as_rows(values: Any) -> Any:
@@ -153,15 +164,25 @@ class EstimatorAnalysis:
     def scorer_name(self) -> str:
         if self.scorer is not None:
             return str(getattr(self.scorer, "__name__", self.scorer))
-        final = self.estimator
-        while hasattr(final, "steps"):
-            final = final.steps[-1][1]
+        final = final_step(self.estimator)
         usual = {ClassifierMixin.score: "accuracy", RegressorMixin.score: "r2"}
         return usual.get(getattr(type(final), "score", None), "score")
 
+    @property
+    def _is_named_scorer(self) -> bool:
+        """A user's function may share a name with one of scikit-learn's, and not its scale."""
+        return self.scorer_name in get_scorer_names() and not callable(self.scorer)
+
+    @property
+    def best_score(self) -> float:
+        """The highest score that is possible, as far as it is known."""
+        if not self._is_named_scorer or self.scorer_name in _UNBOUNDED_SCORERS:
+            return np.inf
+        return 0 if self.scorer_name.startswith("neg_") else 1
+
     def pooled_score(self, tested: Sequence[Tested]) -> float | None:
         """Score several folds' predictions together; None if the scorer needs more."""
-        if self.scorer_name not in get_scorer_names() or callable(self.scorer):
+        if not self._is_named_scorer:
             return None
         y = _safe_indexing(self.y, np.concatenate([each.rows for each in tested]))
         replay = _Replay([each.predicted for each in tested])
