@@ -98,7 +98,9 @@ def main(client, folder, n_files, rows):
     if before <= set(client.run(os.getpid).values()):
         raise SystemExit("The fit ended before a worker was killed.")
     change = max(abs(again.params - fit.params).max(), abs(again.bse - fit.bse).max())
-    print(f"With a worker killed in the fourth pass: {seconds:.1f} s, and a change of {change:g}.")
+    print(
+        f"With a worker killed in the fourth pass: {seconds:.1f} s, and a change of {change:g}."
+    )
     if change:
         raise SystemExit("The answers differ.")
 

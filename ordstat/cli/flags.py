@@ -3,7 +3,7 @@
 import functools
 import inspect
 from collections.abc import Callable
-from dataclasses import dataclass, is_dataclass
+from dataclasses import dataclass, fields, is_dataclass
 from pathlib import Path
 from typing import Annotated, Any, TypeAlias
 
@@ -194,6 +194,12 @@ class Reading:
         str | None,
         Option(help="For a folder, the address of a Dask cluster to work on."),
     ] = None
+
+
+def given_flags(group: Any) -> list[str]:
+    """Those of a group that do not have their defaults."""
+    given = (f.name for f in fields(group) if getattr(group, f.name) != f.default)
+    return [f"--{name.replace('_', '-')}" for name in given]
 
 
 def grouped(command: Callable[..., None]) -> Callable[..., None]:

@@ -11,7 +11,15 @@ import pandas as pd
 
 import ordstat
 from ordstat.cli import folders, studies
-from ordstat.cli.flags import Errors, Fitting, Imputing, Reading, Sampling, Splitting
+from ordstat.cli.flags import (
+    Errors,
+    Fitting,
+    Imputing,
+    Reading,
+    Sampling,
+    Splitting,
+    given_flags,
+)
 from ordstat.cli.lists import items, number_or_text
 from ordstat.data.examples import EXAMPLES
 from ordstat.data.files.options import ReadOptions
@@ -20,7 +28,15 @@ from ordstat.data.frames import is_partitioned
 from ordstat.data.torgo_sources import SOURCES
 from ordstat.decision.rules import Rule
 from ordstat.effects.margins import value_text
-from ordstat.errors import DataError, OptionError, listed, shown, silenced
+from ordstat.errors import (
+    DataError,
+    OptionError,
+    OrdstatWarning,
+    listed,
+    shown,
+    silenced,
+    warn,
+)
 from ordstat.formula.factors import levels_of
 from ordstat.formula.terms import has_random_terms
 from ordstat.models.numerics.links import LINKS
@@ -50,6 +66,12 @@ def contents(
             "Leave it out."
         )
     if not os.path.exists(data) and data.lower() in (*EXAMPLES, *SOURCES):
+        for flag in given_flags(reading):
+            warn(
+                OrdstatWarning(
+                    f"{flag} is for a file, and does not change the example {data}."
+                )
+            )
         table = ordstat.datasets.load(data)
         return Contents(table, table)
     given = {name: v for name, v in asdict(reading).items() if name != "scheduler"}

@@ -1,6 +1,7 @@
 """Flags that hold several values."""
 
 import csv
+from itertools import chain
 from typing import Any
 
 from ordstat.data.files.numbers import number_in
@@ -13,7 +14,7 @@ def items(text: str | None) -> list[str]:
     items = (
         text.split(" < ")
         if " < " in text
-        else next(csv.reader(text.splitlines(), skipinitialspace=True))
+        else chain(*csv.reader(text.splitlines(), skipinitialspace=True))
     )
     return [item.strip() for item in items]
 

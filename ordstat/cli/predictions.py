@@ -12,7 +12,7 @@ import pandas as pd
 from ordstat.cli import outputs
 from ordstat.data.files.numbers import looks_numeric
 from ordstat.data.files.reader import Contents
-from ordstat.errors import DataError, DataWarning, counted, warn
+from ordstat.errors import DataError, DataWarning, OrdstatWarning, counted, warn
 from ordstat.files import write_whole
 from ordstat.tables.spreadsheet import inert
 
@@ -28,6 +28,12 @@ def write(
         warn(
             DataWarning(
                 f"There is no prediction for {counted(skipped, 'row')} with a missing predictor."
+            )
+        )
+    if as_json and out and suffix != ".json":
+        warn(
+            OrdstatWarning(
+                f"The name of {out} decides its format. For JSON, end it in .json."
             )
         )
     if suffix == ".json" or (as_json and not out):

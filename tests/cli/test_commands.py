@@ -376,3 +376,15 @@ def test_a_flag_imputes_and_pools(run):
         )
     assert run("predict m new.csv")[0] == 0
     assert "leak into training" in run('evaluate "y ~ x" gaps.csv --impute 2')[0]
+
+
+def test_a_flag_that_can_change_nothing_gives_a_warning(run):
+    assert "--missing is for a file" in run('fit "PID ~ age" anes --missing 99')[2]
+    run(f"{FIT} --save m.ordstat")
+    assert (
+        "decides its format" in run("predict m.ordstat new.csv --json --out p.csv")[2]
+    )
+
+
+def test_a_list_may_go_on_over_several_lines(run):
+    assert run(FIT.replace("None,Mild,Severe", "'None,Mild\nSevere'")) == run(FIT)
