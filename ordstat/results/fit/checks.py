@@ -1,4 +1,4 @@
-"""A fit's predictions, and checks of them on rows with known ranks."""
+"""Checking a fit's predictions: cross-validation, tuning a rule, triage and plots."""
 
 from collections.abc import Hashable, Iterable, Sequence
 from typing import TYPE_CHECKING, Any
@@ -6,13 +6,12 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
-from ordstat.arrays import Bools, Floats, Ints
+from ordstat.arrays import Ints
 from ordstat.decision.coverage import Coverage
 from ordstat.decision.rules import Rule, as_rule
 from ordstat.decision.scores import METRICS
 from ordstat.decision.triage import triage
 from ordstat.errors import (
-    AliasingWarning,
     DataError,
     DataWarning,
     OptionError,
@@ -22,7 +21,6 @@ from ordstat.errors import (
     shown,
     warn,
 )
-from ordstat.formula.design import Design
 from ordstat.formula.terms import Formula
 from ordstat.inference.calibration import cumulative_calibration
 from ordstat.levels import Levels
@@ -41,19 +39,6 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 
-def warn_of_doubts(fitted: FittedModel, design: Design, *, are_new: bool) -> None:
-    for doubt in fitted.predictor.doubts(design):
-        warn(doubt)
-    if are_new and (count := fitted.unestimable(design).sum()):
-        warn(
-            AliasingWarning(
-                f"The training data hold no information on {counted(count, 'row')} like "
-                f"these, since {listed(fitted.aliased())} was dropped. Their predictions "
-                "take its effect to be zero."
-            )
-        )
-
-
 def warn_of_gaps(doubts: Iterable[OrdstatWarning], dropped: float) -> None:
     for doubt in doubts:
         warn(doubt)
@@ -64,57 +49,6 @@ def warn_of_gaps(doubts: Iterable[OrdstatWarning], dropped: float) -> None:
                 "response or predictor. Drop them first to silence this."
             )
         )
-
-
-def posteriors(fitted: FittedModel, present: Bools, design: Design) -> Floats:
-    """Of the `present` rows. A design that stacks completed tables gives their mean."""
-    proba, count = fitted.posteriors(design), int(present.sum())
-    if len(proba) == count:
-        return proba
-    return np.asarray(proba.reshape(-1, count, proba.shape[1]).mean(axis=0))
-
-
-def proba_frame(
-    proba: Floats, labels: Sequence[Hashable], index: "pd.Index[Any]", present: Bools
-) -> pd.DataFrame:
-    filled = np.full((len(index), len(labels)), np.nan)
-    filled[present] = proba
-    return pd.DataFrame(filled, index, pd.Index(list(labels), tupleize_cols=False))
-
-
-def proba_table(
-    fitted: FittedModel, data: pd.DataFrame, present: Bools, design: Design
-) -> pd.DataFrame:
-    proba = posteriors(fitted, present, design)
-    return proba_frame(proba, fitted.levels.labels, data.index, present)
-
-
-def interval_table(
-    fitted: FittedModel, data: pd.DataFrame, present: Bools, design: Design, rule: Rule
-) -> pd.DataFrame:
-    intervals = rule.intervals(posteriors(fitted, present, design))
-    return intervals.to_frame(fitted.levels, data.index, present)
-
-
-def augmented(
-    fitted: FittedModel, data: pd.DataFrame, present: Bools, design: Design, rule: Rule
-) -> pd.DataFrame:
-    proba, levels, table = (
-        posteriors(fitted, present, design),
-        fitted.levels,
-        data.copy(),
-    )
-    for added in (
-        rule.intervals(proba).to_frame(levels, data.index, present),
-        proba_frame(proba, levels.labels, data.index, present).add_prefix("p_"),
-    ):
-        added.columns = pd.Index([_unused(str(name), table) for name in added])
-        table = pd.concat([table, added], axis=1)
-    return table
-
-
-def _unused(name: str, frame: pd.DataFrame) -> str:
-    return _unused(f"{name}_fit", frame) if name in frame.columns else name
 
 
 def tuned_rule(rule: Rule, run: Run, labels: Sequence[Hashable]) -> Rule:

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any, Literal
 import numpy as np
 import pandas as pd
 
-from ordstat.arrays import Bools, Floats
+from ordstat.arrays import Floats
 from ordstat.data.frames import as_frame, is_partitioned
 from ordstat.data.imputed import imputed_in
 from ordstat.data.labels import variable_labels
@@ -24,7 +24,6 @@ from ordstat.effects.scenarios import Scenarios
 from ordstat.effects.treatment import Better
 from ordstat.errors import DataError, OptionError, OrdstatWarning, counted, shown, warn
 from ordstat.files import as_path
-from ordstat.formula.design import Design
 from ordstat.formula.evaluation import Columns
 from ordstat.formula.scope import callers_names
 from ordstat.frame.model_frame import ModelFrame
@@ -54,7 +53,6 @@ from ordstat.options import (
 )
 from ordstat.partitions.analysis import PartitionedAnalysis
 from ordstat.partitions.scores import new_source
-from ordstat.pipeline import pooling
 from ordstat.pipeline.analysis import Analysis
 from ordstat.pipeline.arguments import updated, with_rule
 from ordstat.pipeline.clusters import (
@@ -63,7 +61,7 @@ from ordstat.pipeline.clusters import (
     leaks_in_fit,
     unit_columns,
 )
-from ordstat.pipeline.groups import Random, as_asked, check_random
+from ordstat.pipeline.groups import Random, check_random
 from ordstat.pipeline.new_rows import NOT_CHECKED, predict_known_rows
 from ordstat.pipeline.predictions import Predictions
 from ordstat.resampling.tuning import Choice, Settings
@@ -78,6 +76,7 @@ from ordstat.results.fit import (
     lazy,
     parameters,
     pooled,
+    predictions,
     validation,
 )
 from ordstat.results.fit.new_rows import NewRows, check_no_workers
@@ -1418,7 +1417,7 @@ class Fit:
         0  0.49    0.26  0.25
         1  0.17    0.22  0.61
         """
-        return self._predicted(new, random, checks.proba_table)
+        return self._predicted(new, random, predictions.proba_table)
 
     @checked
     def predict(
@@ -1452,7 +1451,7 @@ class Fit:
         0   Low  Medium        2         0.75
         1  High    High        1         0.61
         """
-        table = partial(checks.interval_table, rule=self._rule(rule, random))
+        table = partial(predictions.interval_table, rule=self._rule(rule, random))
         return self._predicted(new, random, table)
 
     @checked
@@ -1487,7 +1486,7 @@ class Fit:
         0   Low   Low  High        3         1.00   0.45      0.27    0.28
         1  High  High  High        1         0.57   0.19      0.24    0.57
         """
-        table = partial(checks.augmented, rule=self._rule(rule, random))
+        table = partial(predictions.augmented, rule=self._rule(rule, random))
         return self._predicted(new, random, table)
 
     @checked
@@ -2291,23 +2290,13 @@ class Fit:
     def _table(self, new: Any) -> pd.DataFrame:
         return self._frame.data if new is None else as_frame(new)
 
-    def _design(
-        self, new: Any, random: Random = None
-    ) -> tuple[pd.DataFrame, Bools, Design]:
-        """The table, which of its rows are complete, and the design of those."""
-        data, recipe = self._table(new), self._fitted.recipe
-        check_random(random, [recipe.formula])
-        if new is not None:
-            return lazy.new_design(self._fitted, data, random)
-        if self._is_pooled:
-            data, present, design = pooling.own_rows(self._frame, recipe)
-        else:
-            present, design = self._frame.own_rows(recipe)
-        checks.warn_of_doubts(self._fitted, design, are_new=False)
-        return data, present, as_asked(design, random)
+    def _design(self, new: Any, random: Random = None) -> predictions.Designed:
+        if new is None:
+            return predictions.own_design(self._fitted, self._frame, random)
+        return predictions.new_design(self._fitted, as_frame(new), random)
 
     def _predicted(
-        self, new: Any, random: Random, table: lazy.Tabulate
+        self, new: Any, random: Random, table: predictions.Tabulate
     ) -> pd.DataFrame:
         if is_partitioned(new):
             return lazy.predicted(self._fitted, new, random, table)

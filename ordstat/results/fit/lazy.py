@@ -1,40 +1,55 @@
 """Any fit's predictions and scores for a Dask DataFrame."""
 
-from collections.abc import Callable
-from typing import Any, TypeAlias
+from dataclasses import replace
+from typing import Any
 
 import pandas as pd
 
-from ordstat.arrays import Bools
-from ordstat.formula.design import Design
+from ordstat.frame.model_frame import ModelFrame
 from ordstat.models.fitted import FittedModel
 from ordstat.partitions.scores import scored
 from ordstat.partitions.selection import Source
 from ordstat.partitions.table import Partitions
-from ordstat.pipeline.groups import Random, as_asked, check_labels, check_random
+from ordstat.pipeline.groups import Random, check_random
 from ordstat.results.fit import checks
-
-Tabulate: TypeAlias = Callable[[FittedModel, pd.DataFrame, Bools, Design], pd.DataFrame]
-"""From a table, which of its rows are complete and their design, to the predictions."""
-
-
-def new_design(
-    fitted: FittedModel, data: pd.DataFrame, random: Random
-) -> tuple[pd.DataFrame, Bools, Design]:
-    present, design = fitted.recipe.apply(data)
-    checks.warn_of_doubts(fitted, design, are_new=True)
-    check_labels(design, data, present, random)
-    return data, present, as_asked(design, random)
+from ordstat.results.fit.predictions import Tabulate, new_design
 
 
 def predicted(
     fitted: FittedModel, new: Any, random: Random, table: Tabulate
 ) -> pd.DataFrame:
     """Nothing is read until the result is computed."""
-    check_random(random, [fitted.formula])
     return Partitions(new).mapped(
         lambda part: table(fitted, *new_design(fitted, part, random))
     )
+
+
+def own_predicted(
+    fitted: FittedModel,
+    source: Source,
+    sample: ModelFrame,
+    random: Random,
+    table: Tabulate,
+) -> pd.DataFrame:
+    """For the partitions that the model was fitted over. The `sample` has all their levels."""
+    check_random(random, [fitted.formula])
+    # As in memory, a dropped row may have a level that the model never saw.
+    known = {
+        name: column.drop_duplicates()
+        for name, column in sample.columns.items()
+        if column.dtype.kind != "f"
+    }
+    empty = replace(
+        sample.repeated(sample.rows[:0]), data=sample.data.iloc[:0], columns=known
+    )
+    reader = source.reader
+
+    def of_partition(partition: pd.DataFrame) -> pd.DataFrame:
+        used = reader.used(partition)
+        own = replace(empty, data=used.inside.table, rows=used.places)
+        return table(fitted, own.data, *own.own_rows(fitted.recipe))
+
+    return source.partitions.mapped(of_partition)
 
 
 def scores(

@@ -35,6 +35,7 @@ from ordstat.pipeline.groups import Random, check_random
 from ordstat.pipeline.new_rows import NOT_CHECKED
 from ordstat.results.fit import checks, lazy
 from ordstat.results.fit.front import Fit, fit_analysis
+from ordstat.results.fit.predictions import Tabulate
 from ordstat.results.fit.summary import absent_ranks
 from ordstat.results.reports.hypotheses import caveat_note
 from ordstat.results.reports.intervals import (
@@ -197,34 +198,13 @@ class PartitionedFit(Fit):
         tables = self._whole.source.partitions.empty, self._whole.estimates.frame.data
         return Labels.of(given, nameable(self._fitted), tables)
 
-    def _predicted(
-        self, new: Any, random: Random, table: lazy.Tabulate
-    ) -> pd.DataFrame:
+    def _predicted(self, new: Any, random: Random, table: Tabulate) -> pd.DataFrame:
         if new is not None:
             return super()._predicted(new, random, table)
-        check_random(random, [self._fitted.formula])
-        fitted, source, frame = (
-            self._fitted,
-            self._whole.source,
-            self._whole.estimates.frame,
+        frame = self._whole.estimates.frame
+        return lazy.own_predicted(
+            self._fitted, self._whole.source, frame, random, table
         )
-        # As in memory, a dropped row may have a level that the model never saw.
-        known = {
-            name: column.drop_duplicates()
-            for name, column in frame.columns.items()
-            if column.dtype.kind != "f"
-        }
-        like = replace(
-            frame.repeated(frame.rows[:0]), data=frame.data.iloc[:0], columns=known
-        )
-        reader = source.reader
-
-        def of_partition(partition: pd.DataFrame) -> pd.DataFrame:
-            used = reader.used(partition)
-            own = replace(like, data=used.inside.table, rows=used.places)
-            return table(fitted, own.data, *own.own_rows(fitted.recipe))
-
-        return source.partitions.mapped(of_partition)
 
     def _source_of(self, data: Any, weights: Any) -> tuple[Source, str]:
         """For its own table or another Dask frame; and what its scores are called."""
