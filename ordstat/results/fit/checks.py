@@ -1,54 +1,38 @@
 """Checking a fit's predictions: cross-validation, tuning a rule, triage and plots."""
 
-from collections.abc import Hashable, Iterable, Sequence
+from collections.abc import Hashable, Sequence
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
 
-from ordstat.arrays import Ints
 from ordstat.decision.coverage import Coverage
 from ordstat.decision.rules import Rule, as_rule
 from ordstat.decision.scores import METRICS
 from ordstat.decision.triage import triage
 from ordstat.errors import (
     DataError,
-    DataWarning,
     OptionError,
     OrdstatWarning,
-    counted,
     listed,
     shown,
     warn,
 )
-from ordstat.formula.terms import Formula
 from ordstat.inference.calibration import cumulative_calibration
 from ordstat.levels import Levels
-from ordstat.models.fitted import FittedModel
 from ordstat.pipeline.analysis import Analysis
+from ordstat.pipeline.arguments import with_rule
 from ordstat.pipeline.clusters import question_answered
-from ordstat.pipeline.groups import Random, outermost_in, question
+from ordstat.pipeline.groups import Random
 from ordstat.pipeline.predictions import Predictions
-from ordstat.resampling.loop import Record, Study, run_studies
-from ordstat.resampling.schemes import Holdout
+from ordstat.resampling.loop import Study, run_studies
 from ordstat.results.run import Run
 from ordstat.tables.cells import Cell, Number
 from ordstat.tables.table import Table
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
-
-
-def warn_of_gaps(doubts: Iterable[OrdstatWarning], dropped: float) -> None:
-    for doubt in doubts:
-        warn(doubt)
-    if dropped:
-        warn(
-            DataWarning(
-                f"The results leave out {counted(dropped, 'row')} with a missing "
-                "response or predictor. Drop them first to silence this."
-            )
-        )
 
 
 def tuned_rule(rule: Rule, run: Run, labels: Sequence[Hashable]) -> Rule:
@@ -79,7 +63,11 @@ def calibrated(
     )
 
 
-def cross_validated(analysis: Analysis) -> Run:
+def cross_validated(analysis: Analysis, rule: Rule | None, random: Random) -> Run:
+    """With the analysis's own rule, unless another is given."""
+    if rule is not None:
+        analysis = with_rule(analysis, as_rule(rule))
+    analysis = replace(analysis, random=random)
     scheme = analysis.scheme()
     cases = analysis.cases(scheme.groups)
     folds = scheme.n_rounds(cases)
@@ -98,53 +86,6 @@ def heading_of(analysis: Analysis, folds: int) -> str:
     elif analysis.groups is not None:
         heading = "cross-validated by group"
     return f"nested {heading}" if analysis.is_tuned else heading
-
-
-def check_no_weights(weights: object) -> None:
-    if weights is not None:
-        raise OptionError("weights= belongs to held-out rows. Pass data= too.")
-
-
-def held_out(found: Predictions, dropped: float, origin: str, n_train: float) -> Run:
-    n_test = found.weighting.frequency.sum()
-    record = Record(0, 0, n_train, n_test, None, found, "")
-    heading = f"{counted(n_test, 'row')}, {origin}"
-    return Run(
-        [record], Holdout(), heading=heading, caveats=caveats_of(dropped, origin)
-    )
-
-
-def caveats_of(dropped: float, origin: str) -> tuple[str, ...]:
-    caveats = []
-    if dropped:
-        caveats.append(
-            f"{counted(dropped, 'row')} with missing values could not be scored."
-        )
-    if "apparent" in origin:
-        caveats.append(
-            "Apparent scores come from training rows, and flatter the model."
-        )
-    return tuple(caveats)
-
-
-def question_in(fitted: FittedModel, data: pd.DataFrame, random: Random) -> str:
-    """What a mixed model's scores on these held-out rows are for."""
-    known = {}
-    for grouping in fitted.recipe.groupings:
-        is_known = (grouping.codes_in(data) >= 0) & (random != "marginal")
-        known[grouping.name] = float(is_known.mean())
-    return question(known)
-
-
-def groups_in(data: pd.DataFrame, names: list[str], formula: Formula) -> Ints | None:
-    """The clusters of held-out rows, if those have the fit's column."""
-    if formula.random:
-        return outermost_in(formula, data)
-    if not names or not all(name in data for name in names):
-        return None
-    return (
-        data.groupby(names, sort=False, dropna=False, observed=True).ngroup().to_numpy()
-    )
 
 
 def validation(run: Run, rule: Rule) -> dict[str, Any]:

@@ -17,7 +17,6 @@ from ordstat.data.imputed import imputed_in
 from ordstat.data.labels import variable_labels
 from ordstat.decision.coverage import Coverage, uncalibrated
 from ordstat.decision.rules import Rule, as_rule
-from ordstat.decision.scores import mean_scores
 from ordstat.effects.outcomes import Outcome
 from ordstat.effects.probabilities import probability_frame
 from ordstat.effects.scenarios import Scenarios
@@ -56,14 +55,11 @@ from ordstat.partitions.scores import new_source
 from ordstat.pipeline.analysis import Analysis
 from ordstat.pipeline.arguments import updated, with_rule
 from ordstat.pipeline.clusters import (
-    leaks_between,
     leaks_in_calibration,
     leaks_in_fit,
-    unit_columns,
 )
 from ordstat.pipeline.groups import Random, check_random
-from ordstat.pipeline.new_rows import NOT_CHECKED, predict_known_rows
-from ordstat.pipeline.predictions import Predictions
+from ordstat.pipeline.new_rows import NOT_CHECKED
 from ordstat.resampling.tuning import Choice, Settings
 from ordstat.results.fit import (
     checks,
@@ -74,12 +70,12 @@ from ordstat.results.fit import (
     hypotheses,
     importance,
     lazy,
+    new_rows,
     parameters,
     pooled,
     predictions,
     validation,
 )
-from ordstat.results.fit.new_rows import NewRows, check_no_workers
 from ordstat.results.fit.parameters import IntervalMethod
 from ordstat.results.fit.summary import fit_summary
 from ordstat.results.reports.hypotheses import contrast_table
@@ -89,7 +85,6 @@ from ordstat.results.reports.lines import nameable
 from ordstat.results.reports.model import (
     coefficient_tables,
     interval_heading,
-    warning_lines,
 )
 from ordstat.results.reports.random_effects import components_table, laplace_notes
 from ordstat.results.reports.ratios import EstimateKind, labelled_estimates, ratio_name
@@ -1319,7 +1314,10 @@ class Fit:
         """
         validation.check_options(resamples, alpha)
         options, own = (resamples, alpha, random), self._labels(labels, from_file=True)
-        if rows := self._new_rows(data, weights, random, n_jobs):
+        rows = new_rows.read_new_rows(
+            self._fitted, self._fitted_to, data, weights, random, n_jobs
+        )
+        if rows:
             return validation.on_new_rows(self._fitted, rows, *options, own)
         return validation.by_bootstrap(
             self._fitted, self._analysis, *options, n_jobs, own
@@ -1377,7 +1375,10 @@ class Fit:
         """
         importance.check_options(self._fitted, metric, alpha)
         options, own = (metric, alpha, random), self._labels(labels, from_file=True)
-        if rows := self._new_rows(data, weights, random, n_jobs):
+        rows = new_rows.read_new_rows(
+            self._fitted, self._fitted_to, data, weights, random, n_jobs
+        )
+        if rows:
             frame, notes = importance.on_new_rows(self._fitted, rows, *options)
         else:
             frame, notes = importance.cross_validated(
@@ -1592,9 +1593,15 @@ class Fit:
         """
         rule = checks.coverage_rule(rule, self._analysis.plan.rule)
         analysis = with_rule(self._analysis, rule)
-        calibrated = checks.calibrated(
-            rule, *self._complete_rows(data, weights, random), self.levels
+        found, origin = new_rows.complete_rows(
+            self._fitted,
+            self._fitted_to,
+            self._table(data),
+            weights,
+            random,
+            are_new=data is not None,
         )
+        calibrated = checks.calibrated(rule, found, origin, self.levels)
         changed = replace(
             self,
             _fitted=self._fitted.with_rule(calibrated),
@@ -2305,15 +2312,19 @@ class Fit:
     def _scores(
         self, new: Any, rule: Rule, beta: float | None, weights: Any, random: Random
     ) -> "pd.Series[float]":
+        fitted = self._fitted.with_rule(rule)
         if is_partitioned(new):
-            source = new_source(self._fitted, self._request.arguments, new, weights)
-            return lazy.scores(
-                self._fitted.with_rule(rule), source, beta, random, NOT_CHECKED
-            )
-        found, origin = self._complete_rows(new, weights, random)
-        self._announce_leaks(self._table(new), origin)
-        scores = mean_scores(found.with_rule(rule).row_scores(beta), found.weights)
-        return pd.Series(scores, name=origin)
+            source = new_source(fitted, self._request.arguments, new, weights)
+            return lazy.scores(fitted, source, beta, random, NOT_CHECKED)
+        return new_rows.scores(
+            fitted,
+            self._fitted_to,
+            self._table(new),
+            weights,
+            random,
+            beta,
+            are_new=new is not None,
+        )
 
     def _rule(self, rule: Rule | None, random: Random) -> Rule:
         """The fit's own, or another; one that needs tuning is tuned on the folds."""
@@ -2330,61 +2341,14 @@ class Fit:
         self._analysis.check_rule(rule)
         return checks.tuned_rule(rule, self._tested(random=random)[0], self.levels)
 
-    def _predictions(
-        self, data: pd.DataFrame, weights: Any, random: Random
-    ) -> tuple[Predictions, float, str]:
-        frame = self._frame.one_table if self._training else None
-        return predict_known_rows(
-            self._fitted, self._request.arguments, frame, data, weights, random
-        )
-
-    def _complete_rows(
-        self, new: Any, weights: Any, random: Random
-    ) -> tuple[Predictions, str]:
-        found, dropped, origin = self._predictions(self._table(new), weights, random)
-        checks.warn_of_gaps(found.warnings, 0 if new is None else dropped)
-        return found, origin
-
-    def _announce_leaks(self, data: pd.DataFrame, origin: str) -> list[OrdstatWarning]:
-        if origin != "held-out":  # those are reported as apparent already
-            return []
-        earlier = (
-            self._calibration if isinstance(self._calibration, pd.DataFrame) else None
-        )
-        leaks = list(leaks_between(self._analysis, data, "testing", earlier))
-        for leak in leaks:
-            warn(leak)
-        return leaks
-
-    def _held_out(
-        self, data: pd.DataFrame, weights: Any, rule: Rule, random: Random
-    ) -> Run:
-        found, dropped, origin = self._predictions(data, weights, random)
-        run = checks.held_out(found.with_rule(rule), dropped, origin, self.nobs)
-        units = unit_columns(self._request.arguments, self._request.robust)
-        return replace(
-            run,
-            groups=checks.groups_in(data, units, self._fitted.formula),
-            caveats=(*run.caveats, *warning_lines(self._announce_leaks(data, origin))),
-            question=checks.question_in(self._fitted, data.iloc[found.rows], random),
-        )
-
-    def _new_rows(
-        self, data: Any, weights: Any, random: Random, n_jobs: int | None
-    ) -> NewRows | None:
-        if data is None:
-            checks.check_no_weights(weights)
-            return None
-        check_no_workers(n_jobs)
-        table, robust = as_frame(data), self._request.robust
-        survey = self._request.arguments.get("survey")
-        is_grouped = (
-            self._fitted.formula.random
-            or (robust and robust.cluster is not None)
-            or (survey and (survey.clusters or survey.replicates))
-        )
-        return NewRows.of(
-            self._held_out(table, weights, self.rule, random), table, bool(is_grouped)
+    @property
+    def _fitted_to(self) -> new_rows.FittedTo:
+        return new_rows.FittedTo(
+            self._request.arguments,
+            self._request.robust,
+            self.nobs,
+            self._analysis if self._training else None,
+            self._calibration if isinstance(self._calibration, pd.DataFrame) else None,
         )
 
     def _tested(
@@ -2397,17 +2361,15 @@ class Fit:
         """Predictions for held-out `data`, or else cross-validated; and their rule."""
         if data is not None:
             rule = self._rule(rule, random)
-            return self._held_out(as_frame(data), weights, rule, random), rule
-        checks.check_no_weights(weights)
+            fitted, table = self._fitted.with_rule(rule), as_frame(data)
+            return new_rows.held_out(
+                fitted, self._fitted_to, table, weights, random
+            ), rule
+        new_rows.check_no_weights(weights)
         check_random(random, [self._fitted.formula])
         if (rule, random) not in self._folds:
-            analysis = (
-                self._analysis
-                if rule is None
-                else with_rule(self._analysis, as_rule(rule))
-            )
             self._folds[rule, random] = checks.cross_validated(
-                replace(analysis, random=random)
+                self._analysis, rule, random
             )
         asked = self._analysis.plan.rule if rule is None else rule
         return self._folds[rule, random], uncalibrated(asked)

@@ -11,7 +11,7 @@ from ordstat.partitions.scores import scored
 from ordstat.partitions.selection import Source
 from ordstat.partitions.table import Partitions
 from ordstat.pipeline.groups import Random, check_random
-from ordstat.results.fit import checks
+from ordstat.results.fit.new_rows import warn_of_gaps
 from ordstat.results.fit.predictions import Tabulate, new_design
 
 
@@ -57,5 +57,5 @@ def scores(
 ) -> "pd.Series[float]":
     check_random(random, [fitted.formula])
     found = scored(fitted, source, [lambda own: own], beta, random)
-    checks.warn_of_gaps(found.doubts, 0 if origin == "apparent" else found.n_dropped)
+    warn_of_gaps(found.doubts, 0 if origin == "apparent" else found.n_dropped)
     return found.means[0].rename(origin)

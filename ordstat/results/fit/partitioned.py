@@ -10,7 +10,7 @@ from typing import Any, NoReturn
 import numpy as np
 import pandas as pd
 
-from ordstat.data.frames import as_frame, is_partitioned, needs_all_rows
+from ordstat.data.frames import is_partitioned, needs_all_rows
 from ordstat.decision.rules import Rule
 from ordstat.effects.scenarios import Scenarios
 from ordstat.errors import OrdstatWarning, counted, warn
@@ -33,7 +33,7 @@ from ordstat.pipeline.arguments import read_analysis
 from ordstat.pipeline.clusters import warn_if_in_dot
 from ordstat.pipeline.groups import Random, check_random
 from ordstat.pipeline.new_rows import NOT_CHECKED
-from ordstat.results.fit import checks, lazy
+from ordstat.results.fit import lazy, new_rows
 from ordstat.results.fit.front import Fit, fit_analysis
 from ordstat.results.fit.predictions import Tabulate
 from ordstat.results.fit.summary import absent_ranks
@@ -212,7 +212,7 @@ class PartitionedFit(Fit):
             return new_source(
                 self._fitted, self._whole.arguments, data, weights
             ), NOT_CHECKED
-        checks.check_no_weights(weights)
+        new_rows.check_no_weights(weights)
         return self._whole.source, "apparent"
 
     def _scores(
@@ -250,7 +250,7 @@ class PartitionedFit(Fit):
         if len(levels) > MOST_RANKS_REPORTED:
             return [], (TOO_MANY_RANKS,)
         if not (data is None or is_partitioned(data)):
-            run = self._held_out(as_frame(data), weights, rule, None)
+            run = self._tested(data, weights)[0]
             return interval_report(run, rule, levels, run.heading), (
                 *run.notes(),
                 *run.caveats,
@@ -263,7 +263,9 @@ class PartitionedFit(Fit):
         tables = interval_tables(
             means, rule, found.by_size, found.by_rank, levels, heading
         )
-        return tables, checks.caveats_of(0 if data is None else found.n_dropped, origin)
+        return tables, new_rows.caveats_of(
+            0 if data is None else found.n_dropped, origin
+        )
 
     @property
     def _rows_key(self) -> str:
