@@ -25,7 +25,7 @@ from ordstat.errors import DataError, OptionError, OrdstatWarning, counted, show
 from ordstat.files import as_path
 from ordstat.formula.evaluation import Columns
 from ordstat.formula.scope import callers_names
-from ordstat.frame.model_frame import ModelFrame
+from ordstat.frame.model_frame import ModelFrame, RowCounts
 from ordstat.frame.rows import Rows
 from ordstat.inference.brant import BinaryFits
 from ordstat.inference.contrasts import wald_tests
@@ -77,7 +77,12 @@ from ordstat.results.fit import (
     validation,
 )
 from ordstat.results.fit.parameters import IntervalMethod
-from ordstat.results.fit.summary import fit_summary
+from ordstat.results.fit.summary import (
+    ScoreReport,
+    fit_summary,
+    no_scores,
+    scores_of_run,
+)
 from ordstat.results.reports.hypotheses import contrast_table
 from ordstat.results.reports.intervals import MOST_RANKS_REPORTED
 from ordstat.results.reports.labels import Labels
@@ -189,11 +194,7 @@ class Fit:
     @property
     def nobs(self) -> float:
         """The number of rows used, or the sum of their weights."""
-        total = float(
-            self._saved.glance["nobs"]
-            if self._saved
-            else self._frame.one_table.frequency.sum()
-        )
+        total = float(self._saved.glance["nobs"] if self._saved else self._counts.total)
         return int(total) if total.is_integer() else total
 
     @property
@@ -2072,6 +2073,10 @@ class Fit:
         return self._analysis.frame
 
     @property
+    def _counts(self) -> RowCounts:
+        return self._frame.one_table.counts
+
+    @property
     def _request(self) -> Saved | Analysis | PartitionedAnalysis:
         """Each has the ``arguments`` and ``robust`` that the user gave."""
         return self._saved if self._saved and not self._training else self._analysis
@@ -2387,12 +2392,17 @@ class Fit:
     def _own_summary(self) -> Summary:
         return self._summary(None, None, None)
 
-    def _summary(self, data: Any, weights: Any, random: Random) -> Summary:
+    def _score_report(self, data: Any, weights: Any, random: Random) -> ScoreReport:
         is_unasked = data is None and weights is None and random is None
-        is_reported = len(self.levels) <= MOST_RANKS_REPORTED and not (
-            is_unasked and self._analysis.is_imputed
+        is_imputed = self._analysis.is_imputed
+        if len(self.levels) > MOST_RANKS_REPORTED or (is_unasked and is_imputed):
+            return no_scores(is_imputed=is_imputed)
+        return scores_of_run(
+            *self._tested(data, weights, None, random), self._fitted.levels
         )
-        report = self._tested(data, weights, None, random) if is_reported else None
+
+    def _summary(self, data: Any, weights: Any, random: Random) -> Summary:
+        scores = self._score_report(data, weights, random)
         if variance := self._any_variance:
             tables = list(coefficient_tables(self._fitted, variance))
         else:
@@ -2402,13 +2412,13 @@ class Fit:
             tables.append(self.variance_components(icc=True))
         return fit_summary(
             self._fitted,
-            self._analysis,
-            self._rows,
+            self._counts,
+            self._training,
             tables,
             (self._statistics, self._statistics_with_caveat[1]),
             self._hyperparameters,
             self._warnings,
-            report,
+            scores,
         )
 
     @property

@@ -86,12 +86,15 @@ def from_likelihood(
 
 def glance(
     fitted: FittedModel,
-    rows: Rows,
+    rows: Rows | None,
     counts: dict[str, float],
     statistics: dict[str, float],
 ) -> dict[str, Any]:
-    scores = ordering_score(fitted.predictor, rows.design, rows.n_ranks)
-    ordered = concordance(scores, rows.ranks, rows.weights)
+    """The concordance sorts the `rows`, so it is missing unless they are in memory."""
+    ordered = np.nan
+    if rows is not None:
+        scores = ordering_score(fitted.predictor, rows.design, rows.n_ranks)
+        ordered = concordance(scores, rows.ranks, rows.weights)
     return {
         "model": fitted.specification.title,
         **counts,

@@ -7,15 +7,15 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, NoReturn
 
-import numpy as np
 import pandas as pd
 
 from ordstat.data.frames import is_partitioned, needs_all_rows
 from ordstat.decision.rules import Rule
 from ordstat.effects.scenarios import Scenarios
-from ordstat.errors import OrdstatWarning, counted, warn
+from ordstat.errors import OrdstatWarning, warn
 from ordstat.formula.evaluation import Columns
 from ordstat.formula.terms import Formula
+from ordstat.frame.model_frame import RowCounts
 from ordstat.inference.likelihood import fit_statistics
 from ordstat.inference.terms import TermTests
 from ordstat.models.numerics.covariance import Covariance
@@ -27,38 +27,29 @@ from ordstat.partitions.analysis import (
 )
 from ordstat.partitions.estimates import PartitionedTermTests
 from ordstat.partitions.population import over_partitions
-from ordstat.partitions.scores import new_source, row_sums, scored
+from ordstat.partitions.scores import new_source, row_sums
 from ordstat.partitions.selection import Source
 from ordstat.pipeline.arguments import read_analysis
 from ordstat.pipeline.clusters import warn_if_in_dot
 from ordstat.pipeline.groups import Random, check_random
 from ordstat.pipeline.new_rows import NOT_CHECKED
-from ordstat.results.fit import lazy, new_rows
+from ordstat.results.fit import lazy, new_rows, parameters
 from ordstat.results.fit.front import Fit, fit_analysis
 from ordstat.results.fit.predictions import Tabulate
-from ordstat.results.fit.summary import absent_ranks
-from ordstat.results.reports.hypotheses import caveat_note
+from ordstat.results.fit.summary import (
+    ScoreReport,
+    no_scores,
+    scores_of_partitions,
+    scores_of_run,
+)
 from ordstat.results.reports.intervals import (
     MOST_RANKS_REPORTED,
-    TOO_MANY_RANKS,
-    interval_report,
-    interval_tables,
-    ways_compared,
 )
 from ordstat.results.reports.labels import Labels
 from ordstat.results.reports.lines import nameable
-from ordstat.results.reports.model import (
-    coefficient_tables,
-    formula_facts,
-    likelihood_facts,
-    ranks_fact,
-    rows_fact,
-    warning_lines,
-)
 from ordstat.storage.saved import Saved
 from ordstat.storage.saving import probe_of
 from ordstat.tables.cells import Note
-from ordstat.tables.table import Summary, Table
 from ordstat.variance.methods import Robust, is_robust, with_cluster
 from ordstat.variance.variance import Variance
 
@@ -110,11 +101,6 @@ class PartitionedFit(Fit):
 
     _whole: PartitionedAnalysis
 
-    @property
-    def nobs(self) -> float:
-        total = self._whole.tally.total
-        return int(total) if total.is_integer() else total
-
     def save(self, path: str | os.PathLike[str], *, rows: bool = False) -> None:
         if rows:
             raise needs_all_rows("Saving with rows=True")
@@ -122,6 +108,10 @@ class PartitionedFit(Fit):
 
     def _needed_training(self) -> NoReturn:
         raise needs_all_rows("This")
+
+    @property
+    def _counts(self) -> RowCounts:
+        return self._whole.tally.counts(self._whole.source)
 
     @property
     def _request(self) -> PartitionedAnalysis:
@@ -166,16 +156,8 @@ class PartitionedFit(Fit):
 
     @cached_property
     def _glance(self) -> dict[str, Any]:
-        """The concordance would need the rows sorted."""
-        return {
-            "model": self._fitted.specification.title,
-            "nobs": self.nobs,
-            "n_dropped": self._whole.tally.n_dropped,
-            "n_ranks": len(self.levels),
-            **self._statistics,
-            "apparent_concordance": np.nan,
-            "apparent_somers_d": np.nan,
-        }
+        counts = {"nobs": self.nobs, "n_dropped": self._counts.n_dropped}
+        return parameters.glance(self._fitted, None, counts, self._statistics)
 
     @cached_property
     def _warnings(self) -> list[OrdstatWarning]:
@@ -209,9 +191,8 @@ class PartitionedFit(Fit):
     def _source_of(self, data: Any, weights: Any) -> tuple[Source, str]:
         """For its own table or another Dask frame; and what its scores are called."""
         if data is not None:
-            return new_source(
-                self._fitted, self._whole.arguments, data, weights
-            ), NOT_CHECKED
+            source = new_source(self._fitted, self._whole.arguments, data, weights)
+            return source, NOT_CHECKED
         new_rows.check_no_weights(weights)
         return self._whole.source, "apparent"
 
@@ -227,45 +208,13 @@ class PartitionedFit(Fit):
     def _validation(self) -> None:
         """There is no cross-validation over partitions."""
 
-    def _summary(self, data: Any, weights: Any, random: Random) -> Summary:
+    def _score_report(self, data: Any, weights: Any, random: Random) -> ScoreReport:
         check_random(random, [self._fitted.formula])
-        fitted, (statistics, caveat) = self._fitted, self._statistics_with_caveat
-        counts = self._whole.tally.counts(self._whole.source)
-        facts = (
-            *formula_facts(fitted.formula),
-            (ranks_fact(fitted.levels),),
-            (rows_fact(counts), *likelihood_facts(statistics, counts.is_sampled)),
-        )
-        notes = [*warning_lines(self._warnings), *absent_ranks(fitted)]
-        if caveat:
-            notes.append(caveat_note("all the predictors together", caveat))
-        scores, caveats = self._interval_report(data, weights)
-        tables = *coefficient_tables(fitted, self._variance), *scores
-        return Summary(fitted.specification.title, facts, tables, (*notes, *caveats))
-
-    def _interval_report(
-        self, data: Any, weights: Any
-    ) -> tuple[list[Table], tuple[Note, ...]]:
-        levels, rule = self._fitted.levels, self.rule
-        if len(levels) > MOST_RANKS_REPORTED:
-            return [], (TOO_MANY_RANKS,)
-        if not (data is None or is_partitioned(data)):
-            run = self._tested(data, weights)[0]
-            return interval_report(run, rule, levels, run.heading), (
-                *run.notes(),
-                *run.caveats,
-            )
-        source, origin = self._source_of(data, weights)
-        ways = ways_compared(rule)
-        found = scored(self._fitted, source, list(ways.values()))
-        heading = f"{counted(found.n_rows, 'row')}, {origin}"
-        means = dict(zip(ways, found.means, strict=True))
-        tables = interval_tables(
-            means, rule, found.by_size, found.by_rank, levels, heading
-        )
-        return tables, new_rows.caveats_of(
-            0 if data is None else found.n_dropped, origin
-        )
+        if len(self.levels) > MOST_RANKS_REPORTED:
+            return no_scores(is_imputed=False)
+        if data is None or is_partitioned(data):
+            return scores_of_partitions(self._fitted, *self._source_of(data, weights))
+        return scores_of_run(*self._tested(data, weights), self._fitted.levels)
 
     @property
     def _rows_key(self) -> str:
