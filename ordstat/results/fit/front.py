@@ -13,7 +13,6 @@ import pandas as pd
 
 from ordstat.arrays import Floats
 from ordstat.data.frames import as_frame, is_partitioned
-from ordstat.data.imputed import imputed_in
 from ordstat.data.labels import variable_labels
 from ordstat.decision.coverage import Coverage, uncalibrated
 from ordstat.decision.rules import Rule, as_rule
@@ -74,6 +73,7 @@ from ordstat.results.fit import (
     parameters,
     pooled,
     predictions,
+    record,
     validation,
 )
 from ordstat.results.fit.parameters import IntervalMethod
@@ -98,10 +98,9 @@ from ordstat.results.reports.subgroups import SubgroupReport
 from ordstat.results.reports.validation import PlottedTable, importance_table
 from ordstat.results.run import Run
 from ordstat.storage.saved import Saved
-from ordstat.storage.saving import check_savable, probe_of, save
+from ordstat.storage.saving import check_savable, save
 from ordstat.storage.training import (
     higher_maximum,
-    row_sums,
     saved_analysis,
     saved_training,
 )
@@ -2425,17 +2424,9 @@ class Fit:
     def _rows_key(self) -> str:
         return self._saved.rows_key if self._saved else self._frame.key
 
-    def _record(self) -> Saved:
-        analysis, frame = self._analysis, self._frame
-        return Saved(
+    def _results(self) -> record.Results:
+        return record.Results(
             self._fitted,
-            {
-                **analysis.arguments,
-                "data": list(analysis.tables) or analysis.arguments["data"],
-            },
-            analysis.robust,
-            analysis.captured,
-            list(map(str, analysis.arguments["data"].columns)),
             dict(self._hyperparameters),
             self._any_variance,
             self._diagnoses,
@@ -2443,14 +2434,14 @@ class Fit:
             self.summary(),
             self._validation,
             self._rows_key,
-            row_sums(self._fitted, self._rows),
-            probe_of(self._fitted, frame),
-            list(frame.data.attrs.get("missing", ())),
-            np.array_equal(self._tuning_groups, analysis.cluster),
-            tuple(leaks_in_calibration(analysis, self._calibration)),
             self._components(0.05) if self._fitted.formula.random else None,
             self._variable_labels,
-            imputed_in(frame.data),
+        )
+
+    def _record(self) -> Saved:
+        analysis, rows = self._needed_training()
+        return record.in_memory(
+            self._results(), analysis, rows, self._tuning_groups, self._calibration
         )
 
 

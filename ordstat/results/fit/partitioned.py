@@ -27,13 +27,13 @@ from ordstat.partitions.analysis import (
 )
 from ordstat.partitions.estimates import PartitionedTermTests
 from ordstat.partitions.population import over_partitions
-from ordstat.partitions.scores import new_source, row_sums
+from ordstat.partitions.scores import new_source
 from ordstat.partitions.selection import Source
 from ordstat.pipeline.arguments import read_analysis
 from ordstat.pipeline.clusters import warn_if_in_dot
 from ordstat.pipeline.groups import Random, check_random
 from ordstat.pipeline.new_rows import NOT_CHECKED
-from ordstat.results.fit import lazy, new_rows, parameters
+from ordstat.results.fit import lazy, new_rows, parameters, record
 from ordstat.results.fit.front import Fit, fit_analysis
 from ordstat.results.fit.predictions import Tabulate
 from ordstat.results.fit.summary import (
@@ -48,7 +48,6 @@ from ordstat.results.reports.intervals import (
 from ordstat.results.reports.labels import Labels
 from ordstat.results.reports.lines import nameable
 from ordstat.storage.saved import Saved
-from ordstat.storage.saving import probe_of
 from ordstat.tables.cells import Note
 from ordstat.variance.methods import Robust, is_robust, with_cluster
 from ordstat.variance.variance import Variance
@@ -221,21 +220,4 @@ class PartitionedFit(Fit):
         return f"{self._whole.tally.digest % 2**64:x}"
 
     def _record(self) -> Saved:
-        whole = self._whole
-        return Saved(
-            self._fitted,
-            whole.arguments,
-            whole.robust,
-            whole.captured,
-            list(map(str, whole.source.partitions.empty.columns)),
-            {},
-            self._variance,
-            self._diagnoses,
-            self._glance,
-            self.summary(),
-            None,
-            self._rows_key,
-            row_sums(self._fitted, whole.source),
-            probe_of(self._fitted, whole.estimates.frame),
-            [],
-        )
+        return record.over_partitions(self._results(), self._whole)

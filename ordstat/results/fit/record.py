@@ -1,0 +1,71 @@
+"""What a fit hands to ``storage`` to be saved."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from ordstat.data.imputed import imputed_in
+from ordstat.errors import OrdstatWarning
+from ordstat.frame.rows import Rows
+from ordstat.models.fitted import FittedModel
+from ordstat.partitions import scores
+from ordstat.partitions.analysis import PartitionedAnalysis
+from ordstat.pipeline.analysis import Analysis
+from ordstat.pipeline.clusters import leaks_in_calibration
+from ordstat.storage.saved import Saved
+from ordstat.storage.saving import probe_of
+from ordstat.storage.training import row_sums
+from ordstat.tables.table import Summary
+from ordstat.variance.variance import Variance
+
+
+class Results(NamedTuple):
+    """The fields of `Saved` that every fit has, wherever its rows are."""
+
+    fitted: FittedModel
+    hyperparameters: dict[str, Any]
+    variance: Variance | None
+    diagnoses: list[OrdstatWarning]
+    glance: dict[str, Any]
+    summary: Summary
+    validation: dict[str, Any] | None
+    rows_key: str
+    components: pd.DataFrame | None
+    variable_labels: dict[str, str]
+
+
+def in_memory(
+    results: Results,
+    analysis: Analysis,
+    rows: Rows,
+    tuning_groups: Any,
+    calibration: pd.DataFrame | tuple[OrdstatWarning, ...],
+) -> Saved:
+    frame, table = analysis.frame, analysis.arguments["data"]
+    return Saved(
+        **results._asdict(),
+        arguments={**analysis.arguments, "data": list(analysis.tables) or table},
+        robust=analysis.robust,
+        captured=analysis.captured,
+        columns=list(map(str, table.columns)),
+        row_sums=row_sums(results.fitted, rows),
+        probe=probe_of(results.fitted, frame),
+        missing_codes=list(frame.data.attrs.get("missing", ())),
+        is_tuned_by_cluster=np.array_equal(tuning_groups, analysis.cluster),
+        calibration_leaks=tuple(leaks_in_calibration(analysis, calibration)),
+        imputed=imputed_in(frame.data),
+    )
+
+
+def over_partitions(results: Results, whole: PartitionedAnalysis) -> Saved:
+    return Saved(
+        **results._asdict(),
+        arguments=whole.arguments,
+        robust=whole.robust,
+        captured=whole.captured,
+        columns=list(map(str, whole.source.partitions.empty.columns)),
+        row_sums=scores.row_sums(results.fitted, whole.source),
+        probe=probe_of(results.fitted, whole.estimates.frame),
+        missing_codes=[],
+    )
