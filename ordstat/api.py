@@ -28,9 +28,9 @@ from ordstat.pipeline.tasks import named, read_learners, read_references, read_t
 from ordstat.results.benchmark import Benchmark
 from ordstat.results.comparison import Comparison
 from ordstat.results.evaluation import Evaluation
-from ordstat.results.fit.front import Fit, fit_analysis, loaded_fit
+from ordstat.results.fit.front import Fit
+from ordstat.results.fit.making import fit_analysis, fit_any, loaded_fit
 from ordstat.results.fit.parameters import IntervalMethod
-from ordstat.results.fit.partitioned import fit_any
 from ordstat.results.reports.ratios import EstimateKind
 from ordstat.results.side_by_side.request import (
     LAYOUTS,

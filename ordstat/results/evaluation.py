@@ -16,7 +16,8 @@ from ordstat.pipeline.arguments import on_part
 from ordstat.pipeline.predictions import Predictions
 from ordstat.pipeline.rivals import rival_studies
 from ordstat.resampling.schemes import Scheme
-from ordstat.results.fit.front import Fit, fit_analysis
+from ordstat.results.fit.front import Fit
+from ordstat.results.fit.making import fit_analysis
 from ordstat.results.reports.intervals import (
     MOST_RANKS_REPORTED,
     interval_report,

@@ -34,11 +34,10 @@ from ordstat.inference.residuals import row_influence
 from ordstat.inference.terms import TermTests
 from ordstat.models.base import Model
 from ordstat.models.cumulative.model import CumulativeFit
-from ordstat.models.estimability import Aliases
-from ordstat.models.fitted import FittedModel, fit_model
+from ordstat.models.fitted import FittedModel
 from ordstat.models.numerics.covariance import Covariance
 from ordstat.models.parametric import HasScores, Parametric
-from ordstat.models.pooled import diagnoses, fit_tables
+from ordstat.models.pooled import fit_tables
 from ordstat.models.random_effects import no_robust_errors
 from ordstat.models.registry import require, require_option
 from ordstat.options import (
@@ -52,14 +51,14 @@ from ordstat.options import (
 from ordstat.partitions.analysis import PartitionedAnalysis
 from ordstat.partitions.scores import new_source
 from ordstat.pipeline.analysis import Analysis
-from ordstat.pipeline.arguments import updated, with_rule
+from ordstat.pipeline.arguments import with_rule
 from ordstat.pipeline.clusters import (
     leaks_in_calibration,
     leaks_in_fit,
 )
 from ordstat.pipeline.groups import Random, check_random
 from ordstat.pipeline.new_rows import NOT_CHECKED
-from ordstat.resampling.tuning import Choice, Settings
+from ordstat.resampling.tuning import Settings
 from ordstat.results.fit import (
     checks,
     comparisons,
@@ -99,11 +98,6 @@ from ordstat.results.reports.validation import PlottedTable, importance_table
 from ordstat.results.run import Run
 from ordstat.storage.saved import Saved
 from ordstat.storage.saving import check_savable, save
-from ordstat.storage.training import (
-    higher_maximum,
-    saved_analysis,
-    saved_training,
-)
 from ordstat.tables.cells import Note
 from ordstat.tables.table import Summary, Table
 from ordstat.variance.averages import RowErrors
@@ -276,9 +270,11 @@ class Fit:
         >>> fit.update(". ~ . - Cont + Type", model="probit")
         <Fit: Cumulative link model (probit link), Sat ~ Infl + Type, 1,681 rows>
         """
+        from ordstat.results.fit.making import updated_fit  # it imports this module
+
         given = {"formula": formula, "data": data}
         changes |= {name: value for name, value in given.items() if value is not None}
-        return self._updated(changes, callers_names())
+        return updated_fit(self, changes, callers_names())
 
     @checked
     def robust(
@@ -2080,17 +2076,6 @@ class Fit:
         """Each has the ``arguments`` and ``robust`` that the user gave."""
         return self._saved if self._saved and not self._training else self._analysis
 
-    def _updated(self, changes: dict[str, Any], caller: Mapping[str, Any]) -> "Fit":
-        if is_partitioned(changes.get("data")):
-            from ordstat.results.fit.partitioned import updated_any  # it extends Fit
-
-            return updated_any(self, changes, caller)
-        if self._saved and not self._training and "data" in changes:
-            analysis = saved_analysis(self._saved, changes["data"], changes)
-        else:
-            analysis = self._analysis
-        return fit_analysis(updated(analysis, changes, caller))
-
     def _with_errors(self, robust: Robust) -> "Fit":
         analysis = replace(self._analysis, robust=robust)
         # Cross-validation depends on the clusters, but not on the kind of errors.
@@ -2447,51 +2432,3 @@ class Fit:
 
 def _with_notes(table: Table, notes: Iterable[Note]) -> Table:
     return replace(table, notes=(*table.notes, *notes))
-
-
-def fit_analysis(analysis: Analysis) -> Fit:
-    """Tune, fit and diagnose, and give the warnings."""
-    plan, frame, choice = analysis.plan, analysis.frame, Choice()
-    analysis.cluster_codes(check=True)  # faults show before a long fit
-    if plan.is_tuned and analysis.tables:
-        raise OptionError(
-            "Tuning on completed tables would test on rows that helped to fill the training "
-            "rows. Fit a model with coefficients, without a grid and with a fixed rule."
-        )
-    if plan.is_tuned:
-        choice = analysis.for_folds().choose(analysis.tuning_splits(analysis.groups))
-    if choice.problem:
-        warn(
-            OrdstatWarning(
-                f"Some fits failed in tuning. The first error: {choice.problem}"
-            )
-        )
-    fitted, rows, design = fit_model(plan.specification(choice), frame)
-    fit = Fit(
-        replace(fitted, aliases=Aliases.of(fitted.predictor, design)),
-        (analysis, analysis.with_design(rows)),
-        plan.settings(choice),
-        [*frame.doubts, *diagnoses(fitted.predictor, rows)],
-        analysis.cluster,
-    )
-    for warning in fit._warnings[len(frame.doubts) :]:  # the frame gave its own
-        warn(warning)
-    if isinstance(plan.rule, Coverage):
-        warn(OrdstatWarning(fit.rule.note))
-    return fit
-
-
-def loaded_fit(saved: Saved, data: Any) -> Fit:
-    """With its rows, it can do all that the original could."""
-    fit = Fit(
-        saved.fitted,
-        saved_training(saved, data),
-        saved.hyperparameters,
-        saved.diagnoses,
-        saved.robust.cluster if saved.robust and saved.is_tuned_by_cluster else None,
-        saved.calibration_leaks,
-        saved,
-    )
-    if fit._training and (higher := higher_maximum(saved, fit._rows)):
-        vars(fit)["_restored"] = higher
-    return fit

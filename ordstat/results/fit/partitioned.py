@@ -1,8 +1,6 @@
 """A `Fit` whose rows lie in the partitions of a Dask DataFrame."""
 
 import os
-from collections import ChainMap
-from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, NoReturn
@@ -12,29 +10,24 @@ import pandas as pd
 from ordstat.data.frames import is_partitioned, needs_all_rows
 from ordstat.decision.rules import Rule
 from ordstat.effects.scenarios import Scenarios
-from ordstat.errors import OrdstatWarning, warn
+from ordstat.errors import OrdstatWarning
 from ordstat.formula.evaluation import Columns
-from ordstat.formula.terms import Formula
 from ordstat.frame.model_frame import RowCounts
 from ordstat.inference.likelihood import fit_statistics
 from ordstat.inference.terms import TermTests
 from ordstat.models.numerics.covariance import Covariance
-from ordstat.options import check_names
 from ordstat.partitions.analysis import (
     PartitionedAnalysis,
     check_errors,
-    fit_partitions,
 )
 from ordstat.partitions.estimates import PartitionedTermTests
 from ordstat.partitions.population import over_partitions
 from ordstat.partitions.scores import new_source
 from ordstat.partitions.selection import Source
-from ordstat.pipeline.arguments import read_analysis
-from ordstat.pipeline.clusters import warn_if_in_dot
 from ordstat.pipeline.groups import Random, check_random
 from ordstat.pipeline.new_rows import NOT_CHECKED
 from ordstat.results.fit import lazy, new_rows, parameters, record
-from ordstat.results.fit.front import Fit, fit_analysis
+from ordstat.results.fit.front import Fit
 from ordstat.results.fit.predictions import Tabulate
 from ordstat.results.fit.summary import (
     ScoreReport,
@@ -49,49 +42,8 @@ from ordstat.results.reports.labels import Labels
 from ordstat.results.reports.lines import nameable
 from ordstat.storage.saved import Saved
 from ordstat.tables.cells import Note
-from ordstat.variance.methods import Robust, is_robust, with_cluster
+from ordstat.variance.methods import Robust, is_robust
 from ordstat.variance.variance import Variance
-
-
-def fit_any(
-    caller: Mapping[str, Any],
-    arguments: Mapping[str, Any],
-    robust: Robust | None,
-    previous: Formula | None = None,
-) -> Fit:
-    """In memory or over partitions, as the data are."""
-    cluster = robust and robust.cluster
-    if not is_partitioned(arguments["data"]):
-        analysis = read_analysis(caller, previous, **arguments, robust=robust)
-        if isinstance(cluster, str):
-            warn_if_in_dot(analysis.formula, cluster)
-        return fit_analysis(analysis)
-    whole = fit_partitions(caller, arguments, robust, previous)
-    if isinstance(cluster, str):
-        warn_if_in_dot(whole.fitted.formula, cluster)
-    fit = PartitionedFit(whole.fitted, None, {}, whole.problems, _whole=whole)
-    for warning in fit._warnings:
-        warn(warning)
-    return fit
-
-
-def updated_any(fit: Fit, changes: dict[str, Any], caller: Mapping[str, Any]) -> Fit:
-    """``update``, where the old or the new data are partitioned."""
-    request, formula = fit._request, fit._fitted.formula
-    arguments, robust = (
-        {"survey": None, "subset": None, **request.arguments},
-        request.robust,
-    )
-    check_names("update()", changes, [*arguments, "cluster"])
-    arguments |= changes
-    if "cluster" in arguments:
-        robust = with_cluster(robust, arguments.pop("cluster"))
-    # What is typed anew sees the caller's variables as they are now.
-    scopes = [request.captured, dict(caller)]
-    names = ChainMap(
-        *(scopes[::-1] if {"formula", "subset"} & set(changes) else scopes)
-    )
-    return fit_any(names, arguments, robust, formula if "formula" in changes else None)
 
 
 @dataclass(eq=False, repr=False, kw_only=True)
@@ -115,9 +67,6 @@ class PartitionedFit(Fit):
     @property
     def _request(self) -> PartitionedAnalysis:
         return self._whole
-
-    def _updated(self, changes: dict[str, Any], caller: Mapping[str, Any]) -> Fit:
-        return updated_any(self, changes, caller)
 
     def _with_errors(self, robust: Robust) -> Fit:
         check_errors(self._whole.source.partitions.empty, robust)

@@ -1,0 +1,126 @@
+"""Making a `Fit`: from arguments, from another fit, or from a saved model."""
+
+from collections import ChainMap
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import Any
+
+from ordstat.data.frames import is_partitioned
+from ordstat.decision.coverage import Coverage
+from ordstat.errors import OptionError, OrdstatWarning, warn
+from ordstat.formula.terms import Formula
+from ordstat.models.estimability import Aliases
+from ordstat.models.fitted import fit_model
+from ordstat.models.pooled import diagnoses
+from ordstat.options import check_names
+from ordstat.partitions.analysis import fit_partitions
+from ordstat.pipeline.analysis import Analysis
+from ordstat.pipeline.arguments import read_analysis, updated
+from ordstat.pipeline.clusters import warn_if_in_dot
+from ordstat.resampling.tuning import Choice
+from ordstat.results.fit.front import Fit
+from ordstat.results.fit.partitioned import PartitionedFit
+from ordstat.storage.saved import Saved
+from ordstat.storage.training import higher_maximum, saved_analysis, saved_training
+from ordstat.variance.methods import Robust, with_cluster
+
+
+def fit_any(
+    caller: Mapping[str, Any],
+    arguments: Mapping[str, Any],
+    robust: Robust | None,
+    previous: Formula | None = None,
+) -> Fit:
+    """In memory or over partitions, as the data are."""
+    cluster = robust and robust.cluster
+    if not is_partitioned(arguments["data"]):
+        analysis = read_analysis(caller, previous, **arguments, robust=robust)
+        if isinstance(cluster, str):
+            warn_if_in_dot(analysis.formula, cluster)
+        return fit_analysis(analysis)
+    whole = fit_partitions(caller, arguments, robust, previous)
+    if isinstance(cluster, str):
+        warn_if_in_dot(whole.fitted.formula, cluster)
+    fit = PartitionedFit(whole.fitted, None, {}, whole.problems, _whole=whole)
+    for warning in fit._warnings:
+        warn(warning)
+    return fit
+
+
+def fit_analysis(analysis: Analysis) -> Fit:
+    """Tune, fit and diagnose, and give the warnings."""
+    plan, frame, choice = analysis.plan, analysis.frame, Choice()
+    analysis.cluster_codes(check=True)  # faults show before a long fit
+    if plan.is_tuned and analysis.tables:
+        raise OptionError(
+            "Tuning on completed tables would test on rows that helped to fill the training "
+            "rows. Fit a model with coefficients, without a grid and with a fixed rule."
+        )
+    if plan.is_tuned:
+        choice = analysis.for_folds().choose(analysis.tuning_splits(analysis.groups))
+    if choice.problem:
+        warn(
+            OrdstatWarning(
+                f"Some fits failed in tuning. The first error: {choice.problem}"
+            )
+        )
+    fitted, rows, design = fit_model(plan.specification(choice), frame)
+    fit = Fit(
+        replace(fitted, aliases=Aliases.of(fitted.predictor, design)),
+        (analysis, analysis.with_design(rows)),
+        plan.settings(choice),
+        [*frame.doubts, *diagnoses(fitted.predictor, rows)],
+        analysis.cluster,
+    )
+    for warning in fit._warnings[len(frame.doubts) :]:  # the frame gave its own
+        warn(warning)
+    if isinstance(plan.rule, Coverage):
+        warn(OrdstatWarning(fit.rule.note))
+    return fit
+
+
+def updated_fit(fit: Fit, changes: dict[str, Any], caller: Mapping[str, Any]) -> Fit:
+    if isinstance(fit, PartitionedFit) or is_partitioned(changes.get("data")):
+        return _updated_over_partitions(fit, changes, caller)
+    if fit._saved and not fit._training and "data" in changes:
+        analysis = saved_analysis(fit._saved, changes["data"], changes)
+    else:
+        analysis = fit._analysis
+    return fit_analysis(updated(analysis, changes, caller))
+
+
+def _updated_over_partitions(
+    fit: Fit, changes: dict[str, Any], caller: Mapping[str, Any]
+) -> Fit:
+    """``update``, where the old or the new data are partitioned."""
+    request, formula = fit._request, fit._fitted.formula
+    arguments, robust = (
+        {"survey": None, "subset": None, **request.arguments},
+        request.robust,
+    )
+    check_names("update()", changes, [*arguments, "cluster"])
+    arguments |= changes
+    if "cluster" in arguments:
+        robust = with_cluster(robust, arguments.pop("cluster"))
+    # What is typed anew sees the caller's variables as they are now.
+    scopes = [request.captured, dict(caller)]
+    names = ChainMap(
+        *(scopes[::-1] if {"formula", "subset"} & set(changes) else scopes)
+    )
+    return fit_any(names, arguments, robust, formula if "formula" in changes else None)
+
+
+def loaded_fit(saved: Saved, data: Any) -> Fit:
+    """With its rows, it can do all that the original could."""
+    fit = Fit(
+        saved.fitted,
+        saved_training(saved, data),
+        saved.hyperparameters,
+        saved.diagnoses,
+        saved.robust.cluster if saved.robust and saved.is_tuned_by_cluster else None,
+        saved.calibration_leaks,
+        saved,
+    )
+    if fit._training and (higher := higher_maximum(saved, fit._rows)):
+        vars(fit)["_restored"] = higher
+    return fit
