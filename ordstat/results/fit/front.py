@@ -2226,11 +2226,7 @@ class Fit:
         if self._saved and self._saved.components is not None and alpha == 0.05:
             return self._saved.components
         if alpha not in self._profiled:
-            fits: list[Any] = self._estimates.members or [self._estimates]
-            found = [each.predictor.components(each.rows, alpha) for each in fits]
-            self._profiled[alpha] = (
-                pooled.components(found, alpha) if found[1:] else found[0]
-            )
+            self._profiled[alpha] = groups.components(self._estimates, alpha)
         return self._profiled[alpha]
 
     @cached_property

@@ -6,10 +6,12 @@ import pandas as pd
 from scipy import special
 
 from ordstat.errors import UnsupportedError
+from ordstat.inference.estimates import Estimates
 from ordstat.models.fitted import FittedModel
 from ordstat.models.mixed.predictor import MixedFit
 from ordstat.models.random_effects import not_with_random_terms
 from ordstat.options import check_choice, check_number
+from ordstat.results.fit import pooled
 from ordstat.results.reports.labels import Labels
 
 
@@ -25,6 +27,12 @@ def mixed(fitted: FittedModel, what: str) -> MixedFit:
 def refuse_random_terms(fitted: FittedModel, what: str, instead: str) -> None:
     if fitted.formula.random:
         raise not_with_random_terms(what, instead)
+
+
+def components(estimates: Estimates, alpha: float) -> pd.DataFrame:
+    fits: list[Any] = estimates.members or [estimates]
+    found = [each.predictor.components(each.rows, alpha) for each in fits]
+    return pooled.components(found, alpha) if len(found) > 1 else found[0]
 
 
 def random_effects(fitted: FittedModel) -> pd.DataFrame:
