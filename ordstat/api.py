@@ -80,7 +80,8 @@ def fit(
         random terms such as ``(1 | judge)`` or ``(1 + time | patient)``.
     data : DataFrame, polars DataFrame or dict of columns
         Rows in which the response or a term is missing are dropped. Several completed
-        tables, as from `impute`, give the fit that `pool` would.
+        tables, as from `impute`, give the fit that `pool` would. A Dask DataFrame is
+        accepted too, and is fitted over its partitions.
     model : str, model or scikit-learn classifier
         A cumulative link: "logit", "probit", "cloglog", "loglog" or "cauchit". Another
         family: "adjacent", "stopping" or "multinomial". One of mord's: "all_threshold",

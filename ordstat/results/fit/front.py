@@ -1391,7 +1391,8 @@ class Fit:
         Parameters
         ----------
         new : table, optional
-            The rows to predict; by default, the fit's own data.
+            The rows to predict; by default, the fit's own data. A Dask DataFrame is
+            accepted, and the result is then a lazy Dask frame.
         random : {"conditional", "marginal"}, optional
             For a model with random terms. "conditional" uses what a group's training rows
             say of it, and integrates over what is still uncertain. "marginal" averages over
@@ -1425,7 +1426,8 @@ class Fit:
         Parameters
         ----------
         new : table, optional
-            The rows to predict; by default, the fit's own data.
+            The rows to predict; by default, the fit's own data. A Dask DataFrame is
+            accepted, and the result is then a lazy Dask frame.
         rule : Rule, optional
             How to choose each interval of ranks; by default, the fit's own rule.
         random : {"conditional", "marginal"}, optional
@@ -1460,7 +1462,8 @@ class Fit:
         Parameters
         ----------
         new : table, optional
-            The rows to predict; by default, the fit's own data.
+            The rows to predict; by default, the fit's own data. A Dask DataFrame is
+            accepted, and the result is then a lazy Dask frame.
         rule : Rule, optional
             How to choose each interval of ranks; by default, the fit's own rule.
         random : {"conditional", "marginal"}, optional
@@ -1502,7 +1505,8 @@ class Fit:
         ----------
         new : table, optional
             Rows with the predictors and the response. The default is the fit's own data,
-            whose scores flatter the model.
+            whose scores flatter the model. A Dask DataFrame is accepted, and is scored
+            over its partitions.
         rule : Rule, optional
             How to choose each interval of ranks; by default, the fit's own rule.
         beta : float, optional
