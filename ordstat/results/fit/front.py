@@ -2378,9 +2378,10 @@ class Fit:
 
     def _score_report(self, data: Any, weights: Any, random: Random) -> ScoreReport:
         is_unasked = data is None and weights is None and random is None
-        is_imputed = self._analysis.is_imputed
-        if len(self.levels) > MOST_RANKS_REPORTED or (is_unasked and is_imputed):
-            return no_scores(is_imputed=is_imputed)
+        if len(self.levels) > MOST_RANKS_REPORTED or (
+            is_unasked and self._analysis.is_imputed
+        ):
+            return no_scores(is_imputed=self._analysis.is_imputed)
         return scores_of_run(
             *self._tested(data, weights, None, random), self._fitted.levels
         )
