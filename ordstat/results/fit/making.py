@@ -1,5 +1,6 @@
 """Making a `Fit`: from arguments, from another fit, or from a saved model."""
 
+import re
 from collections import ChainMap
 from collections.abc import Mapping
 from dataclasses import replace
@@ -17,6 +18,7 @@ from ordstat.partitions.analysis import fit_partitions
 from ordstat.pipeline.analysis import Analysis
 from ordstat.pipeline.arguments import read_analysis, updated
 from ordstat.pipeline.clusters import warn_if_in_dot
+from ordstat.resampling.fingerprint import fingerprint
 from ordstat.resampling.tuning import Choice
 from ordstat.results.fit.front import Fit
 from ordstat.results.fit.partitioned import PartitionedFit
@@ -94,20 +96,44 @@ def _updated_over_partitions(
 ) -> Fit:
     """``update``, where the old or the new data are partitioned."""
     request, formula = fit._request, fit._fitted.formula
-    arguments, robust = (
-        {"survey": None, "subset": None, **request.arguments},
-        request.robust,
-    )
+    arguments = {"survey": None, "subset": None, **request.arguments}
+    robust = request.robust
     check_names("update()", changes, [*arguments, "cluster"])
     arguments |= changes
     if "cluster" in arguments:
         robust = with_cluster(robust, arguments.pop("cluster"))
-    # What is typed anew sees the caller's variables as they are now.
-    scopes = [request.captured, dict(caller)]
-    names = ChainMap(
-        *(scopes[::-1] if {"formula", "subset"} & set(changes) else scopes)
-    )
+    names = _variables_for_update(request.arguments, request.captured, changes, caller)
     return fit_any(names, arguments, robust, formula if "formula" in changes else None)
+
+
+def _variables_for_update(
+    before: Mapping[str, Any],
+    captured: Mapping[str, Any],
+    changes: Mapping[str, Any],
+    caller: Mapping[str, Any],
+) -> Mapping[str, Any]:
+    """What is typed anew sees the caller's variables as they are now, and the rest as they were."""
+
+    def names_in(arguments: Mapping[str, Any], *options: str) -> set[str]:
+        texts = (arguments.get(option) for option in options)
+        return {w for t in texts if isinstance(t, str) for w in re.findall(r"\w+", t)}
+
+    unchanged = set()
+    if "formula" not in changes:
+        unchanged |= names_in(before, "formula", "nominal", "scale")
+    if "subset" not in changes:
+        unchanged |= names_in(before, "subset")
+    kept = {name: value for name, value in captured.items() if name in unchanged}
+    # Over partitions, the formula and the subset are read with the same variables.
+    for name in sorted(
+        names_in(changes, "formula", "subset") & kept.keys() & caller.keys()
+    ):
+        if fingerprint(caller[name]) != fingerprint(kept[name]):
+            raise OptionError(
+                f"{name} has changed since the fit, so it would have one value in the formula "
+                "and another in the subset. Write the new value out."
+            )
+    return ChainMap(kept, dict(caller), dict(captured))
 
 
 def loaded_fit(saved: Saved, data: Any) -> Fit:

@@ -1,0 +1,38 @@
+"""A fit over partitions is updated and labelled as one in memory is."""
+
+import dask.dataframe as dd
+import pytest
+
+import ordstat
+from ordstat.errors import OptionError
+from tests.partitions.tables import DATA, assert_same_estimates
+
+PARTS = dd.from_pandas(DATA, 2)
+
+
+def test_a_new_subset_leaves_the_formulas_variables_as_they_were():
+    bar = 2.0
+    fit = ordstat.fit("y ~ I(z > bar)", PARTS)
+    bar = 1.0  # noqa: F841
+    changed, expected = (
+        fit.update(subset="arm"),
+        ordstat.fit("y ~ I(z > 2)", DATA, subset="arm"),
+    )
+    assert changed.params.to_numpy() == pytest.approx(expected.params.to_numpy())
+
+
+def test_a_new_formula_leaves_the_subsets_variables_as_they_were():
+    least, bar = 1.0, 2.0
+    fit = ordstat.fit("y ~ I(z > bar)", PARTS, subset="z > least")
+    least, bar = 0.2, 3.0  # noqa: F841
+    expected = ordstat.fit("y ~ I(z > bar) + arm", DATA, subset="z > 1")
+    assert_same_estimates(fit.update("y ~ I(z > bar) + arm"), expected)
+
+
+def test_a_variable_cannot_have_one_value_in_the_formula_and_another_in_the_subset():
+    bar = 2.0
+    fit = ordstat.fit("y ~ I(z > bar)", PARTS)
+    assert fit.update(subset="z < 2 * bar").nobs == (DATA.z < 4).sum()
+    bar = 3.0  # noqa: F841
+    with pytest.raises(OptionError, match="bar has changed"):
+        fit.update(subset="z < 2 * bar")
