@@ -36,3 +36,12 @@ def test_a_variable_cannot_have_one_value_in_the_formula_and_another_in_the_subs
     bar = 3.0  # noqa: F841
     with pytest.raises(OptionError, match="bar has changed"):
         fit.update(subset="z < 2 * bar")
+
+
+def test_a_tables_labels_may_name_a_column_outside_the_model():
+    labels = {"z": "Dose", "site": "Centre"}
+    over, whole = (
+        ordstat.table(ordstat.fit("y ~ z", each), labels=labels, scores=False)
+        for each in (PARTS, DATA)
+    )
+    assert str(over) == str(whole)

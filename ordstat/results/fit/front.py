@@ -2274,14 +2274,14 @@ class Fit:
         stored = self._saved.variable_labels if self._saved else {}
         return stored | (variable_labels(self._frame.data) if self._training else {})
 
+    @property
+    def _nameable_tables(self) -> list[pd.DataFrame]:
+        """Labels may name any of their columns and values."""
+        return [self._frame.data] if self._training else []
+
     def _labels(self, given: Any, *, from_file: bool = False) -> Labels:
-        tables = [self._frame.data] if self._training else []
-        return Labels.of(
-            given,
-            nameable(self._fitted),
-            tables,
-            self._variable_labels if from_file else None,
-        )
+        in_file = self._variable_labels if from_file else None
+        return Labels.of(given, nameable(self._fitted), self._nameable_tables, in_file)
 
     def _table(self, new: Any) -> pd.DataFrame:
         return self._frame.data if new is None else as_frame(new)

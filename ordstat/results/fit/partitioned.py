@@ -38,8 +38,6 @@ from ordstat.results.fit.summary import (
 from ordstat.results.reports.intervals import (
     MOST_RANKS_REPORTED,
 )
-from ordstat.results.reports.labels import Labels
-from ordstat.results.reports.lines import nameable
 from ordstat.storage.saved import Saved
 from ordstat.tables.cells import Note
 from ordstat.variance.methods import Robust, is_robust
@@ -124,9 +122,9 @@ class PartitionedFit(Fit):
         )
         return over_partitions(found, own, by)
 
-    def _labels(self, given: Any, *, from_file: bool = False) -> Labels:
-        tables = self._whole.source.partitions.empty, self._whole.estimates.frame.data
-        return Labels.of(given, nameable(self._fitted), tables)
+    @property
+    def _nameable_tables(self) -> list[pd.DataFrame]:
+        return [self._whole.source.partitions.empty, self._whole.estimates.frame.data]
 
     def _predicted(self, new: Any, random: Random, table: Tabulate) -> pd.DataFrame:
         if new is not None:

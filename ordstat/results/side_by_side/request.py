@@ -99,7 +99,7 @@ def read_labels(
     return Labels.of(
         given,
         (name for fit in fits for name in nameable(fit._fitted)),
-        [fit._frame.data for fit in fits if fit._training],
+        [table for fit in fits for table in fit._nameable_tables],
         None if layout == "stacked" else from_files,
     )
 
