@@ -193,6 +193,7 @@ class Benchmark:
         † p < 0.05, ‡ p < 0.01 against logit, by Nadeau and Bengio's corrected t test over the
           splits, with Holm's adjustment over the models.
         """
+        check_choice("metric", metric, METRICS)
         check_count("digits", digits, least=0)
         runs = [run for each in self._runs.values() for run in each.values()]
         pairs, tests = self._references, self._tests([metric])

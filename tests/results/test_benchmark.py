@@ -196,3 +196,10 @@ def test_learners_that_differ_only_in_their_rule_share_fits_but_not_results(
     together = benchmark(task, learners, scheme=scheme).scores
     assert len(searches) == 2
     pd.testing.assert_frame_equal(together, pd.concat(alone, ignore_index=True))
+
+
+def test_a_table_of_an_unknown_metric_is_refused_by_name():
+    tasks = {"party": ("PID ~ selfLR", ordstat.datasets.load("anes"))}
+    result = ordstat.benchmark(tasks, ["logit", "probit"], scheme=ordstat.Holdout())
+    with pytest.raises(ordstat.errors.OptionError, match="metric"):
+        result.table("f2")
