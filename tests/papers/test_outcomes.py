@@ -85,3 +85,19 @@ def test_intervals_stay_on_the_scale():
 def test_cumulative_does_not_go_with_another_outcome(anes_fit):
     with pytest.raises(ordstat.OrdstatError, match="Drop one"):
         anes_fit.average_probabilities(cumulative=True, outcome="at_least")
+
+
+def test_margins_name_the_levels_that_they_compare_by_their_labels():
+    anes = ordstat.datasets.load("anes")
+    data = anes.assign(
+        band=anes.age.gt(45).map({False: "18 - 45", True: "46 - 99"}),
+        rich=anes.income.gt(15) * 1,
+    )
+    fit = ordstat.fit("selfLR ~ band + rich", data)
+    plain = fit.margins(labels={"18 - 45": "Young", "band: 46 - 99": "Old", 1: "Left"})
+    headings = [row[0] for row in plain.rows if len(row) == 1]
+    assert headings == ["band: Old - Young", "rich: 1 - 0"]
+    assert plain.to_frame().equals(fit.margins().to_frame())
+    assert "rich: Yes - No" in str(
+        fit.margins(labels={"rich: 0": "No", "rich: 1": "Yes"})
+    )

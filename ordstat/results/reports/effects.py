@@ -1,12 +1,13 @@
 """Tables of average probabilities, marginal effects and contrasts."""
 
+import re
 from collections.abc import Iterator, Sequence
 from itertools import compress
 from typing import Any
 
 import pandas as pd
 
-from ordstat.effects.margins import Population
+from ordstat.effects.margins import Population, value_text
 from ordstat.effects.outcomes import has_own_scores, scale_scores
 from ordstat.effects.scenarios import Scenarios, column_for, df_column
 from ordstat.errors import listed
@@ -122,6 +123,25 @@ def n_printed(frame: pd.DataFrame, header: Sequence[str]) -> int:
     )
 
 
+def _effect_text(row: Any, population: Population, labels: Labels) -> str:
+    """Such as "dose: High - Low", in the user's words."""
+    term, contrast = row["term"], row["contrast"]
+    if labels.own and " - " in contrast:
+        # A bare number among the labels may be meant for a rank, so it is passed over.
+        names = {
+            value_text(value): labels.level(term, value)
+            if isinstance(value, str)
+            else labels.own.get(f"{term}: {value_text(value)}", value_text(value))
+            for value in population.observed[term].unique()
+        }
+        for dash in re.finditer(" - ", contrast):  # a level may have one too
+            later, earlier = contrast[: dash.start()], contrast[dash.end() :]
+            if later in names and earlier in names:
+                contrast = f"{names[later]} - {names[earlier]}"
+                break
+    return f"{labels.variable(term)}: {contrast}"
+
+
 def effect_table(
     frame: pd.DataFrame,
     scenarios: Scenarios,
@@ -145,11 +165,7 @@ def effect_table(
             block = frame[first : first + n_ranks]
             records, unit = block.to_dict("records"), shared_unit(block)
             top = records[0]
-            effect = (
-                f"{labels.variable(top['term'])}: {top['contrast']}"
-                if "term" in top
-                else ""
-            )
+            effect = _effect_text(top, population, labels) if "term" in top else ""
             heading = "; ".join(
                 filter(None, (effect, scenario_text(top, keys, labels)))
             )
