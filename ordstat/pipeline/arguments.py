@@ -133,9 +133,8 @@ def _of_table(
 
     base = read(formula, previous)
     if previous and previous.random and not base.random and has_quadrature(model):
-        model = model.with_options(
-            {"quadrature": None}
-        )  # it went with the random terms
+        # The quadrature goes with the random terms.
+        model = model.with_options({"quadrature": None})
     plan = make_plan(base, model, rule, seed, grid, lambda text: read(text, base))
     for candidate in plan.candidates:
         check_accepted(candidate.specification, sampling is not None)
@@ -243,9 +242,8 @@ def on_part(analysis: Analysis, choice: Choice, part: Part) -> Analysis:
         data = data.assign(**{weights: part.counts})
     elif weights is not None:
         weights = pd.Series(part.counts, data.index)
-    if (
-        analysis.survey
-    ):  # some units are no sample by that design, so they become clusters
+    if analysis.survey:
+        # Some of the units are not a sample by that design, so they become clusters.
         sampling = analysis.survey.survey.weights
     if not isinstance(sampling, str | None):
         sampling = frame.weighting.take(part.rows).sampling

@@ -32,7 +32,7 @@ def check_random(random: Random, formulas: Iterable[Formula]) -> None:
 
 
 def outermost_in(formula: Formula, data: pd.DataFrame) -> Ints | None:
-    """The same for held-out rows, among the groupings whose columns they have."""
+    """The codes of held-out rows' outermost groups, among those whose columns they have."""
     codes = list(_codes_in(formula, data).values())
     return codes[outermost_place(codes)] if codes else None
 

@@ -2048,7 +2048,7 @@ class Fit:
             self._tested(data, weights, None, random)[0], self._fitted.levels, bins, ax
         )
 
-    # What those are made from. Each is worked out once, when it is first needed.
+    # What those are made from. Whatever is slow is worked out once, when first needed.
 
     def _needed_training(self) -> tuple[Analysis, Rows]:
         if self._training is None:
@@ -2093,7 +2093,7 @@ class Fit:
 
     @property
     def _columns(self) -> Columns:
-        """The predictors', in rows that have all their levels."""
+        """The predictors' columns, in rows that have all their levels."""
         return self._frame.columns
 
     @property

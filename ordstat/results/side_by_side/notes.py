@@ -186,12 +186,16 @@ def _of_journal(request: Request, lines: Sequence[Record]) -> Iterator[str]:
         )
 
 
+def _shown_terms(lines: Sequence[Record], model: str) -> set[str]:
+    return {
+        line["key"][0] for line in lines if line["model"] == model and "key" in line
+    }
+
+
 def _interactions(request: Request, lines: Sequence[Record]) -> Said:
     """A main effect beside an interaction is easily taken for the overall one."""
     for name, fit in request.parametric():
-        shown = {
-            line["key"][0] for line in lines if line["model"] == name and "key" in line
-        }
+        shown = _shown_terms(lines, name)
         terms = fit._fitted.formula.terms
         inner = [
             t
@@ -210,9 +214,7 @@ def _interactions(request: Request, lines: Sequence[Record]) -> Said:
 
 def _hidden_terms(request: Request, lines: Sequence[Record]) -> Said:
     for name, fit in request.parametric():
-        shown = {
-            line["key"][0] for line in lines if line["model"] == name and "key" in line
-        }
+        shown = _shown_terms(lines, name)
         terms = dict.fromkeys(
             t for part in fit._fitted.formula.parts.values() for t in part
         )
