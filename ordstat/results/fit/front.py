@@ -2351,9 +2351,8 @@ class Fit:
         if data is not None:
             rule = self._rule(rule, random)
             fitted, table = self._fitted.with_rule(rule), as_frame(data)
-            return new_rows.held_out(
-                fitted, self._fitted_to, table, weights, random
-            ), rule
+            run = new_rows.held_out(fitted, self._fitted_to, table, weights, random)
+            return run, rule
         new_rows.check_no_weights(weights)
         check_random(random, [self._fitted.formula])
         if (rule, random) not in self._folds:

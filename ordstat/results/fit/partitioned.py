@@ -16,10 +16,7 @@ from ordstat.frame.model_frame import RowCounts
 from ordstat.inference.likelihood import fit_statistics
 from ordstat.inference.terms import TermTests
 from ordstat.models.numerics.covariance import Covariance
-from ordstat.partitions.analysis import (
-    PartitionedAnalysis,
-    check_errors,
-)
+from ordstat.partitions.analysis import PartitionedAnalysis, check_errors
 from ordstat.partitions.estimates import PartitionedTermTests
 from ordstat.partitions.population import over_partitions
 from ordstat.partitions.scores import new_source
@@ -35,9 +32,7 @@ from ordstat.results.fit.summary import (
     scores_of_partitions,
     scores_of_run,
 )
-from ordstat.results.reports.intervals import (
-    MOST_RANKS_REPORTED,
-)
+from ordstat.results.reports.intervals import MOST_RANKS_REPORTED
 from ordstat.storage.saved import Saved
 from ordstat.tables.cells import Note
 from ordstat.variance.methods import Robust, is_robust
