@@ -28,9 +28,9 @@ from ordstat.pipeline.tasks import named, read_learners, read_references, read_t
 from ordstat.results.benchmark import Benchmark
 from ordstat.results.comparison import Comparison
 from ordstat.results.evaluation import Evaluation
-from ordstat.results.fit.front import Fit, fit_analysis, loaded_fit
+from ordstat.results.fit.front import Fit
+from ordstat.results.fit.making import fit_analysis, fit_any, loaded_fit
 from ordstat.results.fit.parameters import IntervalMethod
-from ordstat.results.fit.partitioned import fit_any
 from ordstat.results.reports.ratios import EstimateKind
 from ordstat.results.side_by_side.request import (
     LAYOUTS,
@@ -80,7 +80,8 @@ def fit(
         random terms such as ``(1 | judge)`` or ``(1 + time | patient)``.
     data : DataFrame, polars DataFrame or dict of columns
         Rows in which the response or a term is missing are dropped. Several completed
-        tables, as from `impute`, give the fit that `pool` would.
+        tables, as from `impute`, give the fit that `pool` would. A Dask DataFrame is
+        accepted too, and is fitted over its partitions.
     model : str, model or scikit-learn classifier
         A cumulative link: "logit", "probit", "cloglog", "loglog" or "cauchit". Another
         family: "adjacent", "stopping" or "multinomial". One of mord's: "all_threshold",

@@ -11,23 +11,20 @@ from typing import TYPE_CHECKING, Any, Literal
 import numpy as np
 import pandas as pd
 
-from ordstat.arrays import Bools, Floats
+from ordstat.arrays import Floats
 from ordstat.data.frames import as_frame, is_partitioned
-from ordstat.data.imputed import imputed_in
 from ordstat.data.labels import variable_labels
 from ordstat.decision.coverage import Coverage, uncalibrated
 from ordstat.decision.rules import Rule, as_rule
-from ordstat.decision.scores import mean_scores
 from ordstat.effects.outcomes import Outcome
 from ordstat.effects.probabilities import probability_frame
 from ordstat.effects.scenarios import Scenarios
 from ordstat.effects.treatment import Better
 from ordstat.errors import DataError, OptionError, OrdstatWarning, counted, shown, warn
 from ordstat.files import as_path
-from ordstat.formula.design import Design
 from ordstat.formula.evaluation import Columns
 from ordstat.formula.scope import callers_names
-from ordstat.frame.model_frame import ModelFrame
+from ordstat.frame.model_frame import ModelFrame, RowCounts
 from ordstat.frame.rows import Rows
 from ordstat.inference.brant import BinaryFits
 from ordstat.inference.contrasts import wald_tests
@@ -37,11 +34,10 @@ from ordstat.inference.residuals import row_influence
 from ordstat.inference.terms import TermTests
 from ordstat.models.base import Model
 from ordstat.models.cumulative.model import CumulativeFit
-from ordstat.models.estimability import Aliases
-from ordstat.models.fitted import FittedModel, fit_model
+from ordstat.models.fitted import FittedModel
 from ordstat.models.numerics.covariance import Covariance
 from ordstat.models.parametric import HasScores, Parametric
-from ordstat.models.pooled import diagnoses, fit_tables
+from ordstat.models.pooled import fit_tables
 from ordstat.models.random_effects import no_robust_errors
 from ordstat.models.registry import require, require_option
 from ordstat.options import (
@@ -54,19 +50,15 @@ from ordstat.options import (
 )
 from ordstat.partitions.analysis import PartitionedAnalysis
 from ordstat.partitions.scores import new_source
-from ordstat.pipeline import pooling
 from ordstat.pipeline.analysis import Analysis
-from ordstat.pipeline.arguments import updated, with_rule
+from ordstat.pipeline.arguments import with_rule
 from ordstat.pipeline.clusters import (
-    leaks_between,
     leaks_in_calibration,
     leaks_in_fit,
-    unit_columns,
 )
-from ordstat.pipeline.groups import Random, as_asked, check_random
-from ordstat.pipeline.new_rows import NOT_CHECKED, predict_known_rows
-from ordstat.pipeline.predictions import Predictions
-from ordstat.resampling.tuning import Choice, Settings
+from ordstat.pipeline.groups import Random, check_random
+from ordstat.pipeline.new_rows import NOT_CHECKED
+from ordstat.resampling.tuning import Settings
 from ordstat.results.fit import (
     checks,
     comparisons,
@@ -76,13 +68,20 @@ from ordstat.results.fit import (
     hypotheses,
     importance,
     lazy,
+    new_rows,
     parameters,
     pooled,
+    predictions,
+    record,
     validation,
 )
-from ordstat.results.fit.new_rows import NewRows, check_no_workers
 from ordstat.results.fit.parameters import IntervalMethod
-from ordstat.results.fit.summary import fit_summary
+from ordstat.results.fit.summary import (
+    ScoreReport,
+    fit_summary,
+    no_scores,
+    scores_of_run,
+)
 from ordstat.results.reports.hypotheses import contrast_table
 from ordstat.results.reports.intervals import MOST_RANKS_REPORTED
 from ordstat.results.reports.labels import Labels
@@ -90,7 +89,6 @@ from ordstat.results.reports.lines import nameable
 from ordstat.results.reports.model import (
     coefficient_tables,
     interval_heading,
-    warning_lines,
 )
 from ordstat.results.reports.random_effects import components_table, laplace_notes
 from ordstat.results.reports.ratios import EstimateKind, labelled_estimates, ratio_name
@@ -99,13 +97,7 @@ from ordstat.results.reports.subgroups import SubgroupReport
 from ordstat.results.reports.validation import PlottedTable, importance_table
 from ordstat.results.run import Run
 from ordstat.storage.saved import Saved
-from ordstat.storage.saving import check_savable, probe_of, save
-from ordstat.storage.training import (
-    higher_maximum,
-    row_sums,
-    saved_analysis,
-    saved_training,
-)
+from ordstat.storage.saving import check_savable, save
 from ordstat.tables.cells import Note
 from ordstat.tables.table import Summary, Table
 from ordstat.variance.averages import RowErrors
@@ -195,11 +187,7 @@ class Fit:
     @property
     def nobs(self) -> float:
         """The number of rows used, or the sum of their weights."""
-        total = float(
-            self._saved.glance["nobs"]
-            if self._saved
-            else self._frame.one_table.frequency.sum()
-        )
+        total = float(self._saved.glance["nobs"] if self._saved else self._counts.total)
         return int(total) if total.is_integer() else total
 
     @property
@@ -282,9 +270,11 @@ class Fit:
         >>> fit.update(". ~ . - Cont + Type", model="probit")
         <Fit: Cumulative link model (probit link), Sat ~ Infl + Type, 1,681 rows>
         """
+        from ordstat.results.fit.making import updated_fit  # it imports this module
+
         given = {"formula": formula, "data": data}
         changes |= {name: value for name, value in given.items() if value is not None}
-        return self._updated(changes, callers_names())
+        return updated_fit(self, changes, callers_names())
 
     @checked
     def robust(
@@ -1320,7 +1310,10 @@ class Fit:
         """
         validation.check_options(resamples, alpha)
         options, own = (resamples, alpha, random), self._labels(labels, from_file=True)
-        if rows := self._new_rows(data, weights, random, n_jobs):
+        rows = new_rows.read_new_rows(
+            self._fitted, self._fitted_to, data, weights, random, n_jobs
+        )
+        if rows:
             return validation.on_new_rows(self._fitted, rows, *options, own)
         return validation.by_bootstrap(
             self._fitted, self._analysis, *options, n_jobs, own
@@ -1378,7 +1371,10 @@ class Fit:
         """
         importance.check_options(self._fitted, metric, alpha)
         options, own = (metric, alpha, random), self._labels(labels, from_file=True)
-        if rows := self._new_rows(data, weights, random, n_jobs):
+        rows = new_rows.read_new_rows(
+            self._fitted, self._fitted_to, data, weights, random, n_jobs
+        )
+        if rows:
             frame, notes = importance.on_new_rows(self._fitted, rows, *options)
         else:
             frame, notes = importance.cross_validated(
@@ -1395,7 +1391,8 @@ class Fit:
         Parameters
         ----------
         new : table, optional
-            The rows to predict; by default, the fit's own data.
+            The rows to predict; by default, the fit's own data. A Dask DataFrame is
+            accepted, and the result is then a lazy Dask frame.
         random : {"conditional", "marginal"}, optional
             For a model with random terms. "conditional" uses what a group's training rows
             say of it, and integrates over what is still uncertain. "marginal" averages over
@@ -1418,7 +1415,7 @@ class Fit:
         0  0.49    0.26  0.25
         1  0.17    0.22  0.61
         """
-        return self._predicted(new, random, checks.proba_table)
+        return self._predicted(new, random, predictions.proba_table)
 
     @checked
     def predict(
@@ -1429,7 +1426,8 @@ class Fit:
         Parameters
         ----------
         new : table, optional
-            The rows to predict; by default, the fit's own data.
+            The rows to predict; by default, the fit's own data. A Dask DataFrame is
+            accepted, and the result is then a lazy Dask frame.
         rule : Rule, optional
             How to choose each interval of ranks; by default, the fit's own rule.
         random : {"conditional", "marginal"}, optional
@@ -1452,7 +1450,7 @@ class Fit:
         0   Low  Medium        2         0.75
         1  High    High        1         0.61
         """
-        table = partial(checks.interval_table, rule=self._rule(rule, random))
+        table = partial(predictions.interval_table, rule=self._rule(rule, random))
         return self._predicted(new, random, table)
 
     @checked
@@ -1464,7 +1462,8 @@ class Fit:
         Parameters
         ----------
         new : table, optional
-            The rows to predict; by default, the fit's own data.
+            The rows to predict; by default, the fit's own data. A Dask DataFrame is
+            accepted, and the result is then a lazy Dask frame.
         rule : Rule, optional
             How to choose each interval of ranks; by default, the fit's own rule.
         random : {"conditional", "marginal"}, optional
@@ -1487,7 +1486,7 @@ class Fit:
         0   Low   Low  High        3         1.00   0.45      0.27    0.28
         1  High  High  High        1         0.57   0.19      0.24    0.57
         """
-        table = partial(checks.augmented, rule=self._rule(rule, random))
+        table = partial(predictions.augmented, rule=self._rule(rule, random))
         return self._predicted(new, random, table)
 
     @checked
@@ -1506,7 +1505,8 @@ class Fit:
         ----------
         new : table, optional
             Rows with the predictors and the response. The default is the fit's own data,
-            whose scores flatter the model.
+            whose scores flatter the model. A Dask DataFrame is accepted, and is scored
+            over its partitions.
         rule : Rule, optional
             How to choose each interval of ranks; by default, the fit's own rule.
         beta : float, optional
@@ -1593,9 +1593,15 @@ class Fit:
         """
         rule = checks.coverage_rule(rule, self._analysis.plan.rule)
         analysis = with_rule(self._analysis, rule)
-        calibrated = checks.calibrated(
-            rule, *self._complete_rows(data, weights, random), self.levels
+        found, origin = new_rows.complete_rows(
+            self._fitted,
+            self._fitted_to,
+            self._table(data),
+            weights,
+            random,
+            are_new=data is not None,
         )
+        calibrated = checks.calibrated(rule, found, origin, self.levels)
         changed = replace(
             self,
             _fitted=self._fitted.with_rule(calibrated),
@@ -2042,7 +2048,7 @@ class Fit:
             self._tested(data, weights, None, random)[0], self._fitted.levels, bins, ax
         )
 
-    # What those are made from. Each is worked out once, when it is first needed.
+    # What those are made from. Whatever is slow is worked out once, when first needed.
 
     def _needed_training(self) -> tuple[Analysis, Rows]:
         if self._training is None:
@@ -2066,20 +2072,13 @@ class Fit:
         return self._analysis.frame
 
     @property
+    def _counts(self) -> RowCounts:
+        return self._frame.one_table.counts
+
+    @property
     def _request(self) -> Saved | Analysis | PartitionedAnalysis:
         """Each has the ``arguments`` and ``robust`` that the user gave."""
         return self._saved if self._saved and not self._training else self._analysis
-
-    def _updated(self, changes: dict[str, Any], caller: Mapping[str, Any]) -> "Fit":
-        if is_partitioned(changes.get("data")):
-            from ordstat.results.fit.partitioned import updated_any  # it extends Fit
-
-            return updated_any(self, changes, caller)
-        if self._saved and not self._training and "data" in changes:
-            analysis = saved_analysis(self._saved, changes["data"], changes)
-        else:
-            analysis = self._analysis
-        return fit_analysis(updated(analysis, changes, caller))
 
     def _with_errors(self, robust: Robust) -> "Fit":
         analysis = replace(self._analysis, robust=robust)
@@ -2094,7 +2093,7 @@ class Fit:
 
     @property
     def _columns(self) -> Columns:
-        """The predictors', in rows that have all their levels."""
+        """The predictors' columns, in rows that have all their levels."""
         return self._frame.columns
 
     @property
@@ -2231,11 +2230,7 @@ class Fit:
         if self._saved and self._saved.components is not None and alpha == 0.05:
             return self._saved.components
         if alpha not in self._profiled:
-            fits: list[Any] = self._estimates.members or [self._estimates]
-            found = [each.predictor.components(each.rows, alpha) for each in fits]
-            self._profiled[alpha] = (
-                pooled.components(found, alpha) if found[1:] else found[0]
-            )
+            self._profiled[alpha] = groups.components(self._estimates, alpha)
         return self._profiled[alpha]
 
     @cached_property
@@ -2279,35 +2274,25 @@ class Fit:
         stored = self._saved.variable_labels if self._saved else {}
         return stored | (variable_labels(self._frame.data) if self._training else {})
 
+    @property
+    def _nameable_tables(self) -> list[pd.DataFrame]:
+        """Labels may name any of their columns and values."""
+        return [self._frame.data] if self._training else []
+
     def _labels(self, given: Any, *, from_file: bool = False) -> Labels:
-        tables = [self._frame.data] if self._training else []
-        return Labels.of(
-            given,
-            nameable(self._fitted),
-            tables,
-            self._variable_labels if from_file else None,
-        )
+        in_file = self._variable_labels if from_file else None
+        return Labels.of(given, nameable(self._fitted), self._nameable_tables, in_file)
 
     def _table(self, new: Any) -> pd.DataFrame:
         return self._frame.data if new is None else as_frame(new)
 
-    def _design(
-        self, new: Any, random: Random = None
-    ) -> tuple[pd.DataFrame, Bools, Design]:
-        """The table, which of its rows are complete, and the design of those."""
-        data, recipe = self._table(new), self._fitted.recipe
-        check_random(random, [recipe.formula])
-        if new is not None:
-            return lazy.new_design(self._fitted, data, random)
-        if self._is_pooled:
-            data, present, design = pooling.own_rows(self._frame, recipe)
-        else:
-            present, design = self._frame.own_rows(recipe)
-        checks.warn_of_doubts(self._fitted, design, are_new=False)
-        return data, present, as_asked(design, random)
+    def _design(self, new: Any, random: Random = None) -> predictions.Designed:
+        if new is None:
+            return predictions.own_design(self._fitted, self._frame, random)
+        return predictions.new_design(self._fitted, as_frame(new), random)
 
     def _predicted(
-        self, new: Any, random: Random, table: lazy.Tabulate
+        self, new: Any, random: Random, table: predictions.Tabulate
     ) -> pd.DataFrame:
         if is_partitioned(new):
             return lazy.predicted(self._fitted, new, random, table)
@@ -2316,15 +2301,19 @@ class Fit:
     def _scores(
         self, new: Any, rule: Rule, beta: float | None, weights: Any, random: Random
     ) -> "pd.Series[float]":
+        fitted = self._fitted.with_rule(rule)
         if is_partitioned(new):
-            source = new_source(self._fitted, self._request.arguments, new, weights)
-            return lazy.scores(
-                self._fitted.with_rule(rule), source, beta, random, NOT_CHECKED
-            )
-        found, origin = self._complete_rows(new, weights, random)
-        self._announce_leaks(self._table(new), origin)
-        scores = mean_scores(found.with_rule(rule).row_scores(beta), found.weights)
-        return pd.Series(scores, name=origin)
+            source = new_source(fitted, self._request.arguments, new, weights)
+            return lazy.scores(fitted, source, beta, random, NOT_CHECKED)
+        return new_rows.scores(
+            fitted,
+            self._fitted_to,
+            self._table(new),
+            weights,
+            random,
+            beta,
+            are_new=new is not None,
+        )
 
     def _rule(self, rule: Rule | None, random: Random) -> Rule:
         """The fit's own, or another; one that needs tuning is tuned on the folds."""
@@ -2341,61 +2330,14 @@ class Fit:
         self._analysis.check_rule(rule)
         return checks.tuned_rule(rule, self._tested(random=random)[0], self.levels)
 
-    def _predictions(
-        self, data: pd.DataFrame, weights: Any, random: Random
-    ) -> tuple[Predictions, float, str]:
-        frame = self._frame.one_table if self._training else None
-        return predict_known_rows(
-            self._fitted, self._request.arguments, frame, data, weights, random
-        )
-
-    def _complete_rows(
-        self, new: Any, weights: Any, random: Random
-    ) -> tuple[Predictions, str]:
-        found, dropped, origin = self._predictions(self._table(new), weights, random)
-        checks.warn_of_gaps(found.warnings, 0 if new is None else dropped)
-        return found, origin
-
-    def _announce_leaks(self, data: pd.DataFrame, origin: str) -> list[OrdstatWarning]:
-        if origin != "held-out":  # those are reported as apparent already
-            return []
-        earlier = (
-            self._calibration if isinstance(self._calibration, pd.DataFrame) else None
-        )
-        leaks = list(leaks_between(self._analysis, data, "testing", earlier))
-        for leak in leaks:
-            warn(leak)
-        return leaks
-
-    def _held_out(
-        self, data: pd.DataFrame, weights: Any, rule: Rule, random: Random
-    ) -> Run:
-        found, dropped, origin = self._predictions(data, weights, random)
-        run = checks.held_out(found.with_rule(rule), dropped, origin, self.nobs)
-        units = unit_columns(self._request.arguments, self._request.robust)
-        return replace(
-            run,
-            groups=checks.groups_in(data, units, self._fitted.formula),
-            caveats=(*run.caveats, *warning_lines(self._announce_leaks(data, origin))),
-            question=checks.question_in(self._fitted, data.iloc[found.rows], random),
-        )
-
-    def _new_rows(
-        self, data: Any, weights: Any, random: Random, n_jobs: int | None
-    ) -> NewRows | None:
-        if data is None:
-            checks.check_no_weights(weights)
-            return None
-        check_no_workers(n_jobs)
-        table, robust = as_frame(data), self._request.robust
-        survey = self._request.arguments.get("survey")
-        is_grouped = (
-            self._fitted.formula.random
-            or (robust and robust.cluster is not None)
-            or (survey and (survey.clusters or survey.replicates))
-        )
-        return NewRows.of(
-            self._held_out(table, weights, self.rule, random), table, bool(is_grouped)
+    @property
+    def _fitted_to(self) -> new_rows.FittedTo:
+        return new_rows.FittedTo(
+            self._request.arguments,
+            self._request.robust,
+            self.nobs,
+            self._analysis if self._training else None,
+            self._calibration if isinstance(self._calibration, pd.DataFrame) else None,
         )
 
     def _tested(
@@ -2408,17 +2350,14 @@ class Fit:
         """Predictions for held-out `data`, or else cross-validated; and their rule."""
         if data is not None:
             rule = self._rule(rule, random)
-            return self._held_out(as_frame(data), weights, rule, random), rule
-        checks.check_no_weights(weights)
+            fitted, table = self._fitted.with_rule(rule), as_frame(data)
+            run = new_rows.held_out(fitted, self._fitted_to, table, weights, random)
+            return run, rule
+        new_rows.check_no_weights(weights)
         check_random(random, [self._fitted.formula])
         if (rule, random) not in self._folds:
-            analysis = (
-                self._analysis
-                if rule is None
-                else with_rule(self._analysis, as_rule(rule))
-            )
             self._folds[rule, random] = checks.cross_validated(
-                replace(analysis, random=random)
+                self._analysis, rule, random
             )
         asked = self._analysis.plan.rule if rule is None else rule
         return self._folds[rule, random], uncalibrated(asked)
@@ -2436,12 +2375,18 @@ class Fit:
     def _own_summary(self) -> Summary:
         return self._summary(None, None, None)
 
-    def _summary(self, data: Any, weights: Any, random: Random) -> Summary:
+    def _score_report(self, data: Any, weights: Any, random: Random) -> ScoreReport:
         is_unasked = data is None and weights is None and random is None
-        is_reported = len(self.levels) <= MOST_RANKS_REPORTED and not (
+        if len(self.levels) > MOST_RANKS_REPORTED or (
             is_unasked and self._analysis.is_imputed
+        ):
+            return no_scores(is_imputed=self._analysis.is_imputed)
+        return scores_of_run(
+            *self._tested(data, weights, None, random), self._fitted.levels
         )
-        report = self._tested(data, weights, None, random) if is_reported else None
+
+    def _summary(self, data: Any, weights: Any, random: Random) -> Summary:
+        scores = self._score_report(data, weights, random)
         if variance := self._any_variance:
             tables = list(coefficient_tables(self._fitted, variance))
         else:
@@ -2451,30 +2396,22 @@ class Fit:
             tables.append(self.variance_components(icc=True))
         return fit_summary(
             self._fitted,
-            self._analysis,
-            self._rows,
+            self._counts,
+            self._training,
             tables,
             (self._statistics, self._statistics_with_caveat[1]),
             self._hyperparameters,
             self._warnings,
-            report,
+            scores,
         )
 
     @property
     def _rows_key(self) -> str:
         return self._saved.rows_key if self._saved else self._frame.key
 
-    def _record(self) -> Saved:
-        analysis, frame = self._analysis, self._frame
-        return Saved(
+    def _results(self) -> record.Results:
+        return record.Results(
             self._fitted,
-            {
-                **analysis.arguments,
-                "data": list(analysis.tables) or analysis.arguments["data"],
-            },
-            analysis.robust,
-            analysis.captured,
-            list(map(str, analysis.arguments["data"].columns)),
             dict(self._hyperparameters),
             self._any_variance,
             self._diagnoses,
@@ -2482,64 +2419,16 @@ class Fit:
             self.summary(),
             self._validation,
             self._rows_key,
-            row_sums(self._fitted, self._rows),
-            probe_of(self._fitted, frame),
-            list(frame.data.attrs.get("missing", ())),
-            np.array_equal(self._tuning_groups, analysis.cluster),
-            tuple(leaks_in_calibration(analysis, self._calibration)),
             self._components(0.05) if self._fitted.formula.random else None,
             self._variable_labels,
-            imputed_in(frame.data),
+        )
+
+    def _record(self) -> Saved:
+        analysis, rows = self._needed_training()
+        return record.in_memory(
+            self._results(), analysis, rows, self._tuning_groups, self._calibration
         )
 
 
 def _with_notes(table: Table, notes: Iterable[Note]) -> Table:
     return replace(table, notes=(*table.notes, *notes))
-
-
-def fit_analysis(analysis: Analysis) -> Fit:
-    """Tune, fit and diagnose, and give the warnings."""
-    plan, frame, choice = analysis.plan, analysis.frame, Choice()
-    analysis.cluster_codes(check=True)  # faults show before a long fit
-    if plan.is_tuned and analysis.tables:
-        raise OptionError(
-            "Tuning on completed tables would test on rows that helped to fill the training "
-            "rows. Fit a model with coefficients, without a grid and with a fixed rule."
-        )
-    if plan.is_tuned:
-        choice = analysis.for_folds().choose(analysis.tuning_splits(analysis.groups))
-    if choice.problem:
-        warn(
-            OrdstatWarning(
-                f"Some fits failed in tuning. The first error: {choice.problem}"
-            )
-        )
-    fitted, rows, design = fit_model(plan.specification(choice), frame)
-    fit = Fit(
-        replace(fitted, aliases=Aliases.of(fitted.predictor, design)),
-        (analysis, analysis.with_design(rows)),
-        plan.settings(choice),
-        [*frame.doubts, *diagnoses(fitted.predictor, rows)],
-        analysis.cluster,
-    )
-    for warning in fit._warnings[len(frame.doubts) :]:  # the frame gave its own
-        warn(warning)
-    if isinstance(plan.rule, Coverage):
-        warn(OrdstatWarning(fit.rule.note))
-    return fit
-
-
-def loaded_fit(saved: Saved, data: Any) -> Fit:
-    """With its rows, it can do all that the original could."""
-    fit = Fit(
-        saved.fitted,
-        saved_training(saved, data),
-        saved.hyperparameters,
-        saved.diagnoses,
-        saved.robust.cluster if saved.robust and saved.is_tuned_by_cluster else None,
-        saved.calibration_leaks,
-        saved,
-    )
-    if fit._training and (higher := higher_maximum(saved, fit._rows)):
-        vars(fit)["_restored"] = higher
-    return fit
