@@ -83,6 +83,7 @@ class Weights:
 
     def root_of_sum(self, values: PartlySparse) -> Floats:
         """Rows whose cross-products are the `variance_of_sum` of sparse columns."""
+        assert self.survey is None  # its strata and stages would be ignored
         if self.cluster is None:
             repeats = np.sqrt(self.frequency)
             units, factor = values.weighted(self.total / repeats), 1.0

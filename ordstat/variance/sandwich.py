@@ -29,7 +29,7 @@ def around(meat: Floats, bread: Covariance, weighting: Weights) -> Variance:
 
 
 def _whitened_meat(predictor: HasScores, rows: Rows, bread: Covariance) -> Floats:
-    if own := condensed(predictor, rows.design):
+    if not rows.weighting.survey and (own := condensed(predictor, rows.design)):
         spread = bread.along(rows.weighting.root_of_sum(own.scores(rows)))
         return spread.T @ spread
     return rows.weighting.variance_of_sum(whitened_scores(predictor, rows, bread))

@@ -116,6 +116,25 @@ def test_a_sparse_fit_equals_the_dense_one(both, formula, model, options):
     assert_same(*both(work), rtol=1e-4 if "year" in formula else 1e-6)
 
 
+@pytest.mark.parametrize(
+    ("design", "subset"),
+    [
+        ({}, None),
+        ({"clusters": "site", "strata": "stratum", "fpc": "sites"}, None),
+        ({"clusters": "site"}, "site < 30"),
+    ],
+)
+def test_a_sparse_fit_has_the_errors_of_its_surveys_design(both, design, subset):
+    data = DATA.assign(stratum=DATA.site // 10, sites=12)
+
+    def work():
+        survey = ordstat.Survey("w", **design)
+        fit = ordstat.fit("y ~ x + g", data, survey=survey, subset=subset)
+        return fit.tidy(), fit.drop1()
+
+    assert_same(*both(work))
+
+
 def test_a_penalty_and_the_cross_validation_are_the_same(both):
     def work():
         fit = ordstat.fit("y ~ x + g", DATA, Cumulative(penalty=3), weights="n")
