@@ -15,7 +15,9 @@ from ordstat.arrays import Bools, Floats, Ints
 Sparse: TypeAlias = Any
 """A ``scipy.sparse.csr_array``."""
 _CELLS_A_CHUNK = 2**20
-_NULL_BELOW = 1e-13  # of the largest eigenvalue, among columns of unit length
+# Both are for sparse columns that were scaled to unit length.
+_FAINT_BELOW = 1e-9  # of the largest eigenvalue of their cross-products
+_NULL_BELOW = 1e-10  # the length of a combination of them
 
 
 @dataclass(frozen=True)
@@ -128,22 +130,34 @@ class PartlySparse:
     def _factor(self) -> Floats:
         """A few rows with the same cross-products, as a QR would give.
 
-        Dummies are far from collinear unless they are exactly so, and their own products
-        will do. The dense columns may be nearly collinear, and get a QR of what is left.
+        The sparse columns' own cross-products will do, except in directions where those
+        columns nearly cancel. Such directions are written out, and with the dense columns
+        they get a QR of what the others leave unexplained.
         """
         own = (self.sparse.T @ self.sparse).toarray()
         lengths = np.sqrt(own.diagonal()) + (own.diagonal() == 0)
         sizes, axes = np.linalg.eigh(own / np.outer(lengths, lengths))
-        is_real = sizes > _NULL_BELOW * sizes.max(initial=0)
-        roots, axes = np.sqrt(sizes[is_real]), axes[:, is_real]
-        to_basis = axes / roots / lengths[:, None]
-        rest, along = self.dense.T, np.zeros((len(roots), len(self.dense)))
+        is_clear = sizes > _FAINT_BELOW * sizes.max(initial=0)
+        roots = np.sqrt(sizes[is_clear])
+        clear, faint = axes[:, is_clear], axes[:, ~is_clear]
+        if self._cancels_along(faint / lengths[:, None]):  # as aliased dummies do
+            faint = faint[:, :0]
+        to_basis = clear / roots / lengths[:, None]
+        rest = np.hstack([self.sparse @ (faint / lengths[:, None]), self.dense.T])
+        along = np.zeros((len(roots), rest.shape[1]))
         for _ in range(2):  # the second round takes up the rounding of the first
             more = to_basis.T @ (self.sparse.T @ rest)
             rest, along = rest - self.sparse @ (to_basis @ more), along + more
         triangle: Any = np.linalg.qr(rest, mode="r")
-        sparse = np.pad((axes * roots).T * lengths, ((0, len(triangle)), (0, 0)))
-        return self._together(np.vstack([along, triangle]).T, sparse.T).T
+        of_faint, dense = np.split(np.vstack([along, triangle]), [faint.shape[1]], 1)
+        sparse = of_faint @ faint.T
+        sparse[: len(roots)] += (clear * roots).T
+        return self._together(dense.T, (sparse * lengths).T).T
+
+    def _cancels_along(self, directions: Floats) -> bool:
+        """Whether the sparse columns cancel in all of them. A few arbitrary mixtures tell."""
+        mixtures = np.random.default_rng(0).normal(size=(directions.shape[1], 4))
+        return bool(np.linalg.norm(self.sparse @ (directions @ mixtures)) < _NULL_BELOW)
 
     def distances(self, centre: Floats, root: Floats) -> Floats:
         """For each row, the squared length of ``(row - centre) @ root``."""

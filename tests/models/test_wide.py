@@ -178,6 +178,24 @@ def test_nearly_collinear_dummies_are_written_out_and_lose_no_digits(both):
     assert wide == pytest.approx(ordstat.fit("y ~ g * x", data).llf, abs=1e-6)
 
 
+@pytest.mark.parametrize(
+    ("raw", "centred"),
+    [
+        ("I(x + 1e6)", "x"),
+        ("I(x + 1e7)", "x"),
+        ("(year + I(year^2) + I(year^3))", "poly(year, 3)"),
+    ],
+)
+def test_columns_far_from_zero_keep_their_slopes_and_robust_errors(both, raw, centred):
+    def work(term):
+        fit = ordstat.fit(f"y ~ arm + g * {term}", DATA, cluster="site")
+        return len(fit.params), fit.llf, fit.params["arm[T.b]"], fit.bse["arm[T.b]"]
+
+    expected = work(centred)
+    for found in both(lambda: work(raw)):
+        assert_allclose(found, expected, rtol=1e-5)
+
+
 def test_memory_does_not_grow_with_rows_times_levels():
     data = study(40_000, 400)
     tracemalloc.start()
