@@ -31,6 +31,13 @@ def check_not_time(variable: Node, values: Any) -> None:
         )
 
 
+def undefined_rows(values: Any) -> Bools:
+    """Flag the rows in which a Series or a DataFrame is missing or infinite."""
+    is_numeric = isinstance(values, pd.DataFrame) or values.dtype == np.float64
+    faults = np.asarray(~np.isfinite(values) if is_numeric else values.isna())
+    return np.asarray(faults.any(axis=1) if faults.ndim == 2 else faults)
+
+
 def check_defined(
     variable: Node, undefined: Bools, columns: Columns, index: "pd.Index[Any]"
 ) -> None:

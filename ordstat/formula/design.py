@@ -12,7 +12,12 @@ import pandas as pd
 
 from ordstat.arrays import Bools, Floats, Ints
 from ordstat.errors import DataError, LimitError
-from ordstat.formula.checks import check_defined, check_factor, check_not_time
+from ordstat.formula.checks import (
+    check_defined,
+    check_factor,
+    check_not_time,
+    undefined_rows,
+)
 from ordstat.formula.coding import (
     Coding,
     column_names,
@@ -25,7 +30,7 @@ from ordstat.formula.coding import (
 )
 from ordstat.formula.columns import clean_columns, conform, select_rows
 from ordstat.formula.evaluation import Columns, Evaluator, Memory
-from ordstat.formula.factors import Contrasted, codes_of, levels_of
+from ordstat.formula.factors import Contrasted, codes_of, levels_of, without_contrast
 from ordstat.formula.groups import NEW_GROUP, GroupDesign, Grouping, learn_groups
 from ordstat.formula.partly_sparse import PartlySparse
 from ordstat.formula.rows import rows_with_columns, rows_with_values
@@ -224,7 +229,7 @@ class Recipe:
 
     def _as_array(self, node: Node, value: Any) -> Any:
         if node in self.levels:
-            return codes_of(_without_contrast(value), self.levels[node], node.text)
+            return codes_of(without_contrast(value), self.levels[node], node.text)
         return value.to_numpy(dtype=np.float64).reshape(len(value), -1)
 
 
@@ -250,7 +255,7 @@ def learn_design(
     variables = _evaluate(formula, Evaluator(columns, formula, memory, weights), index)
     levels = {}
     for node in formula.variables:
-        values = _without_contrast(variables[node])
+        values = without_contrast(variables[node])
         if isinstance(values, pd.Series) and values.dtype != np.float64:
             if check:
                 check_factor(node, values, max(weights.sum(), len(weights)))
@@ -282,10 +287,6 @@ def _random_columns(
     return np.hstack(blocks)
 
 
-def _without_contrast(value: Any) -> Any:
-    return value.values if isinstance(value, Contrasted) else value
-
-
 def _evaluate(
     formula: Formula, evaluator: Evaluator, index: "pd.Index[Any]"
 ) -> dict[Node, Any]:
@@ -295,13 +296,10 @@ def _evaluate(
         if not isinstance(value, pd.Series) or value.dtype.kind not in "fb":
             raise DataError(f"{offset.text} must be one column of numbers. Convert it.")
     for node, value in variables.items():
-        values = _without_contrast(value)
+        values = without_contrast(value)
         check_not_time(node, values)
         if node.kind != "column":
-            is_numeric = isinstance(values, pd.DataFrame) or values.dtype == np.float64
-            faults = ~np.isfinite(values) if is_numeric else values.isna()
-            undefined = np.asarray(faults).reshape(len(index), -1).any(axis=1)
-            check_defined(node, np.asarray(undefined), evaluator.columns, index)
+            check_defined(node, undefined_rows(values), evaluator.columns, index)
     return variables
 
 

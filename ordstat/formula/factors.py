@@ -150,6 +150,10 @@ class Contrasted:
     contrast: Any
 
 
+def without_contrast(value: Any) -> Any:
+    return value.values if isinstance(value, Contrasted) else value
+
+
 class WithContrast(Factor):
     """``C(x, contrast, levels)``."""
 

@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from ordstat.arrays import Bools
-from ordstat.formula.factors import Contrasted
+from ordstat.formula.factors import Contrasted, without_contrast
 from ordstat.formula.syntax import Node
 from ordstat.formula.vocabulary import FUNCTIONS, STATISTICS
 
@@ -58,7 +58,7 @@ def needed_columns(node: Node) -> set[str]:
 
 def is_missing(value: Any) -> Bools:
     """Flag the rows in which a computed variable is missing."""
-    flags = (value.values if isinstance(value, Contrasted) else value).isna().to_numpy()
+    flags = without_contrast(value).isna().to_numpy()
     return np.asarray(flags.any(axis=1) if flags.ndim == 2 else flags)
 
 

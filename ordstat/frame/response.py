@@ -13,11 +13,12 @@ from ordstat.errors import DataError
 from ordstat.formula.checks import (
     check_defined,
     check_not_time,
+    undefined_rows,
     warn_if_numbered_by_alphabet,
 )
 from ordstat.formula.columns import select_rows
 from ordstat.formula.evaluation import Columns, Evaluator, Memory
-from ordstat.formula.factors import Contrasted
+from ordstat.formula.factors import without_contrast
 from ordstat.formula.rows import rows_with_columns, rows_with_values
 from ordstat.formula.terms import Formula
 from ordstat.levels import Levels
@@ -56,20 +57,16 @@ def response_values(
     columns = select_rows(columns, present)
     training = None if weights is None else weights[present]
     evaluator = Evaluator(columns, formula, memory, training)
-    values = evaluator.variable(node)
+    values = without_contrast(evaluator.variable(node))
     if weights is not None:
         warn_if_numbered_by_alphabet(node, evaluator)
-    values = values.values if isinstance(values, Contrasted) else values
     if not isinstance(values, pd.Series):
         raise DataError(
             f"The response {node.text} has several columns. It must have one."
         )
     check_not_time(node, values)
     if node.kind != "column":
-        undefined = (
-            ~np.isfinite(values) if values.dtype == np.float64 else values.isna()
-        )
-        check_defined(node, np.asarray(undefined), columns, index[present])
+        check_defined(node, undefined_rows(values), columns, index[present])
     return present, values if values.name == node.label else values.rename(node.label)
 
 
