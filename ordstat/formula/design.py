@@ -71,7 +71,7 @@ class Design:
         """The predictors as one array, in which each column is contiguous."""
         if self.wide is not None:
             what = "This needs the dummies written out, so the design"
-            check_memory(len(self), len(self.wide.is_sparse), what, _SMALLER)
+            check_memory(len(self), self.wide.width, what, _SMALLER)
         source = self.source
         return source if isinstance(source, np.ndarray) else source.joined().T
 
@@ -88,7 +88,7 @@ class Design:
     def column(self, place: int) -> Floats:
         if self.wide is None:
             return self.matrix[:, place]
-        unit: Floats = np.zeros(len(self.wide.is_sparse))
+        unit: Floats = np.zeros(self.wide.width)
         unit[place] = 1
         return self.wide @ unit
 
@@ -131,13 +131,18 @@ class Design:
         """As many rows, without columns."""
         return Design(np.empty((len(self), 0)), ())
 
+    def part(self, name: str) -> "Design":
+        """One of `parts`, or a design without columns if it has no such part."""
+        found = self.parts.get(name)
+        return self.bare if found is None else found
+
     def names_of(self, part: str) -> tuple[str, ...]:
         return self.parts[part].names
 
     def chunks(self, width: int) -> Iterator[tuple[slice, "Design"]]:
         """Yield runs of rows, short enough for work that takes `width` numbers a row."""
         if self.wide is not None:  # the work may write out their dummies
-            width = max(width, len(self.wide.is_sparse))
+            width = max(width, self.wide.width)
         step = max(_CELLS_A_CHUNK // max(width, 1), 1)
         for first in range(0, len(self), step):
             stop = min(first + step, len(self))

@@ -54,6 +54,10 @@ class PartlySparse:
         return len(self.dense.T)
 
     @property
+    def width(self) -> int:
+        return len(self.is_sparse)
+
+    @property
     def arrays(self) -> tuple[Any, ...]:
         """All that it holds, without the flags that SciPy sets as it works."""
         own = self.sparse
@@ -180,7 +184,7 @@ class PartlySparse:
         return by_column[~self.is_sparse], by_column[self.is_sparse]
 
     def _together(self, dense: Floats, sparse: Floats) -> Floats:
-        whole = np.empty((len(self.is_sparse), *dense.shape[1:]))
+        whole = np.empty((self.width, *dense.shape[1:]))
         whole[~self.is_sparse], whole[self.is_sparse] = dense, sparse
         return whole
 

@@ -33,7 +33,7 @@ class Aliases:
                 kept = np.append(kept, mask)
         if kept.all():
             return None
-        return cls.among(np.hstack(stand_ins(*_parts(design))), kept)
+        return cls.among(np.hstack(stand_ins(design, design.part("nominal"))), kept)
 
     @classmethod
     def among(cls, columns: Floats, kept: Bools) -> "Aliases":
@@ -51,13 +51,9 @@ class Aliases:
 
     def broken_by(self, design: Design) -> Bools:
         """For these rows a prediction depends on which column happened to be dropped."""
-        location, nominal = _parts(design)
+        nominal = design.part("nominal")
         first, others = np.split(
             self.relations, [len(self.relations) - len(nominal.names)]
         )
-        gaps = abs(location.compact @ first + nominal.compact @ others - self.constants)
+        gaps = abs(design.compact @ first + nominal.compact @ others - self.constants)
         return np.asarray((gaps > self.tolerances).any(axis=1))
-
-
-def _parts(design: Design) -> tuple[Design, Design]:
-    return design, design.bare if design.nominal is None else design.nominal

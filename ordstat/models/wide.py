@@ -95,7 +95,7 @@ def condensed(
     if small is None or len(small.values) > _MOST_OTHERS:
         return None
     whole = PartlySparse.of(design.compact)
-    kept = np.isin(np.arange(len(whole.is_sparse)), predictor.columns_of("location"))
+    kept = np.isin(np.arange(whole.width), predictor.columns_of("location"))
     columns = whole.with_columns(kept)
     latent = columns @ predictor.values[: kept.sum()]
     offset = latent if design.offset is None else latent + design.offset

@@ -57,17 +57,13 @@ class GeneralSetting:
     @classmethod
     def of(cls, rows: Rows, link: str, structure: str) -> "GeneralSetting":
         design, n_cuts = rows.design, rows.n_ranks - 1
-        nominal, scale = (
-            design.bare if part is None else part
-            for part in (design.nominal, design.scale)
-        )
+        nominal, scale = design.part("nominal"), design.part("scale")
         _check_size(
             len(design.names) + len(scale.names), (len(nominal.names) + 1) * n_cuts
         )
         # Nominal columns come first, so a term that is in both parts loses its slope.
         both = usable_columns(
-            _nominal_then_location(design),
-            (*nominal.names, *design.names),
+            _nominal_then_location(design), (*nominal.names, *design.names)
         )
         spreads = usable_columns(scale.matrix.T.copy(), scale.names)
         is_nominal, is_slope = np.split(both.kept, [len(nominal.names)])
@@ -84,7 +80,7 @@ class GeneralSetting:
         def objective_of(own: Rows, columns: Columns | None = None) -> GeneralObjective:
             columns = columns or alike.of(_nominal_then_location(own.design))
             working = columns.working_design(None).matrix
-            scale = own.design.parts.get("scale", own.design.bare)
+            scale = own.design.part("scale")
             scaled = Design(
                 working[:, n_nominal:],
                 (),
@@ -108,8 +104,7 @@ class GeneralSetting:
 
 
 def _nominal_then_location(design: Design) -> Floats:
-    nominal = design.parts.get("nominal", design.bare)
-    return np.vstack([nominal.matrix.T, design.matrix.T])
+    return np.vstack([design.part("nominal").matrix.T, design.matrix.T])
 
 
 def _check_size(n_effects: int, n_thresholds: int) -> None:

@@ -154,9 +154,7 @@ class CumulativeLink(Parametric):
     def _by_columns(self, rows: Rows, smaller: Self, its_rows: Rows) -> Floats | None:
         """Independent combinations of the values that are zero just in `smaller`."""
         designs = rows.design, its_rows.design
-        both = stand_ins(
-            *(d.parts.get(part, d.bare) for d in designs for part in _PARTS)
-        )
+        both = stand_ins(*(d.part(part) for d in designs for part in _PARTS))
         slopes, shifts, scales = self._kept_columns(both[:3])
         own_slopes, own_shifts, own_scales = smaller._kept_columns(both[3:])
         at_slopes, at_cuts, at_shifts, at_scales = self.coefficients.places

@@ -155,7 +155,7 @@ def _standardise(values: Floats) -> Floats:
 def _standardised_wide(values: PartlySparse) -> tuple[PartlySparse, Floats]:
     by_column = values.sparse.tocsc()
     low, high = (f(axis=0).toarray().ravel() for f in (by_column.min, by_column.max))
-    found = np.empty((4, len(values.is_sparse)))
+    found = np.empty((4, values.width))
     found[:, ~values.is_sparse] = _standardise(values.dense.copy())
     found[:, values.is_sparse] = (
         low,

@@ -45,7 +45,7 @@ def stand_ins(*designs: Design) -> list[Floats]:
     rows = rows_like(
         whole.sums(np.ones(n_rows)) / n_rows, centred_factor(whole), n_rows
     )
-    widths = [len(d.matrix.T if d.wide is None else d.wide.is_sparse) for d in designs]
+    widths = [d.matrix.shape[1] if d.wide is None else d.wide.width for d in designs]
     return np.split(rows, np.cumsum(widths)[:-1], axis=1)
 
 
