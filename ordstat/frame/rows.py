@@ -89,10 +89,15 @@ class Rows:
             totals = [a + b for a, b in zip(totals, further, strict=True)]
         return totals
 
-    def taken(self, rows: Ints) -> "Rows":
-        """These rows, which keep the numbering of the ranks."""
-        own = replace(self, design=self.design.take(rows), ranks=self.ranks[rows])
-        return replace(own, weighting=self.weighting.take(rows), index=self.index[rows])
+    def taken(self, rows: Ints, frequency: Floats | None = None) -> "Rows":
+        """These rows, with any other frequencies. They keep the numbering of the ranks."""
+        return replace(
+            self,
+            design=self.design.take(rows),
+            ranks=self.ranks[rows],
+            weighting=self.weighting.take(rows, frequency),
+            index=self.index[rows],
+        )
 
     def reweighted(self, frequency: Floats) -> "Rows":
         """The same rows with other frequencies, less any that fall to zero."""
@@ -112,16 +117,9 @@ class Rows:
             return self
         rows = np.repeat(np.arange(len(copies)), copies)
         number = np.arange(len(rows)) - (copies.cumsum() - copies)[rows]
-        design = self.design.take(rows)
-        return replace(
-            self,
-            design=replace(design, random=copies_apart(design.random, number)),
-            ranks=self.ranks[rows],
-            weighting=self.weighting.take(
-                rows, (self.weighting.frequency / copies)[rows]
-            ),
-            index=self.index[rows],
-        )
+        own = self.taken(rows, (self.weighting.frequency / copies)[rows])
+        random = copies_apart(own.design.random, number)
+        return replace(own, design=replace(own.design, random=random))
 
     def rescaled(self, multipliers: Floats) -> "Rows":
         """The same rows with their weights multiplied. Those that fall to zero stay."""
@@ -132,14 +130,7 @@ class Rows:
         """The rows of each table in a stack."""
         for own in np.arange(len(self.ranks)).reshape(self.n_tables, -1):
             frequency = (self.weighting.frequency[own] * self.n_tables).round(12)
-            yield replace(
-                self,
-                design=self.design.take(own),
-                ranks=self.ranks[own],
-                weighting=self.weighting.take(own, frequency),
-                index=self.index[own],
-                n_tables=1,
-            )
+            yield replace(self.taken(own, frequency), n_tables=1)
 
     def split_at(self, cut: int) -> "Rows":
         """The same rows with two ranks: those up to the cut point, and those above."""
@@ -152,13 +143,17 @@ class Rows:
             self, design=Design(matrix, names, own.offset, random=own.random)
         )
 
+    def without_columns(self) -> "Rows":
+        """All the rows, with only their offsets and random terms."""
+        return self.with_predictors(np.empty((len(self.ranks), 0)), ())
+
     def without_predictors(self) -> "Rows":
         """Rows with the null model's likelihood.
 
         One a rank will do, unless there are offsets or random terms, which it keeps.
         """
         if self.design.offset is not None or self.design.random:
-            return self.with_predictors(np.empty((len(self.ranks), 0)), ())
+            return self.without_columns()
         counts = Weights(np.bincount(self.ranks, self.weights).astype(float))
         design = Design(np.empty((self.n_ranks, 0)), ())
         return Rows.of(design, self.positions, counts, self.labels, seed=self.seed)

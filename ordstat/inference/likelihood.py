@@ -3,8 +3,6 @@
 import math
 from dataclasses import replace
 
-import numpy as np
-
 from ordstat.inference.estimates import Estimates
 from ordstat.inference.nested import nested_test
 from ordstat.models.parametric import HasLikelihood, HasScores
@@ -49,8 +47,7 @@ def fit_statistics(fitted: Estimates) -> tuple[dict[str, float], str]:
         return found, ""
     test = JointTest(2 * gain, size - null.predictor.n_free, "LR")
     if fitted.variance.why_wald or rows.design.random:
-        bare = rows.with_predictors(np.empty((len(rows.ranks), 0)), ())
-        test = nested_test(replace(null, rows=bare), fitted)
+        test = nested_test(replace(null, rows=rows.without_columns()), fitted)
     return found | _of_test(test), test.caveat
 
 
@@ -62,7 +59,7 @@ def _of_pooled(fitted: Estimates) -> tuple[dict[str, float], str]:
         p.column is None for p in predictor.parameters
     ):
         return found, ""
-    null = fitted.refit(rows.with_predictors(np.empty((len(rows.ranks), 0)), ()))
+    null = fitted.refit(rows.without_columns())
     test = nested_test(null, fitted)
     return found | _of_test(test), test.caveat
 

@@ -96,7 +96,7 @@ class MordFit(CumulativeLink):
         score = z @ self.direction
         on_score = rows.with_predictors(score[:, None], ("mord's score",))
         if not score.any():
-            on_score = rows.with_predictors(np.empty((len(score), 0)), ())
+            on_score = rows.without_columns()
         self.calibration = solve(on_score, "logit")
         self.factor = float(self.calibration.coefficients.slopes.sum())
         self.problems = tuple(filter(None, (*problems, *self.calibration.problems)))
