@@ -9,7 +9,7 @@ import pandas as pd
 
 from ordstat.arrays import Floats
 from ordstat.effects.latent import is_in, latent_difference, latent_ranks, mean_columns
-from ordstat.effects.margins import Population, value_text
+from ordstat.effects.margins import Population, contrast_text
 from ordstat.effects.outcomes import ranks_of
 from ordstat.effects.probabilities import Differentiated
 from ordstat.effects.scenarios import RATIO_COLUMNS, Scenarios, check_variable
@@ -73,7 +73,7 @@ def level_pairs(
 
 
 def contrast_name(pair: Pair) -> str:
-    return f"{value_text(pair[1])} - {value_text(pair[0])}"
+    return contrast_text(*pair)
 
 
 def check_latent(population: Population, variable: str, remedy: str) -> None:

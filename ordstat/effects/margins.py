@@ -233,14 +233,14 @@ class Population:
 
     def contrast(self, name: str, low: Any, high: Any) -> tuple[str, Differentiated]:
         before, after = (self.at({name: value}).average() for value in (low, high))
-        return _contrast_text(low, high), after - before
+        return contrast_text(low, high), after - before
 
     def effects(self, name: str) -> Iterator[tuple[str, Differentiated]]:
         """Each level against the reference; a slope; or, without one, the quartiles."""
         if (levels := self.categories(name)) is not None:
             before, *others = (self.at({name: level}).average() for level in levels)
             for level, after in zip(levels[1:], others, strict=True):
-                yield _contrast_text(levels[0], level), after - before
+                yield contrast_text(levels[0], level), after - before
         elif (slope := self._slope(name)) is not None:
             yield "dY/dX", slope
         else:
@@ -296,7 +296,7 @@ class Population:
         return None
 
 
-def _contrast_text(low: Any, high: Any) -> str:
+def contrast_text(low: Any, high: Any) -> str:
     return f"{value_text(high)} - {value_text(low)}"
 
 

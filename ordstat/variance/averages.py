@@ -15,6 +15,7 @@ from ordstat.frame.rows import Rows
 from ordstat.models.numerics.covariance import RootCovariance
 from ordstat.models.parametric import HasScores, Parametric
 from ordstat.variance.pooled import between
+from ordstat.variance.sandwich import whitened_scores
 from ordstat.variance.variance import Variance
 
 RowErrors: TypeAlias = Callable[[Floats], Floats]
@@ -54,7 +55,7 @@ def _by_unit(predictor: Parametric, variance: Variance, rows: Rows) -> Floats:
         return variance.covariance.along(np.eye(size))
     bread = predictor.bread(rows)
     scores = [
-        bread.along(predictor.row_likelihood(chunk).scores) * chunk.weights[:, None]
-        for _, chunk in rows.chunks(predictor.work_a_row(rows))
+        own * rows.weights[run, None]
+        for run, own in whitened_scores(predictor, rows, bread)
     ]
     return bread.along(np.eye(size)) @ design.deviations(np.vstack(scores)).T
