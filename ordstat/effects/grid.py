@@ -43,9 +43,8 @@ def balanced_grid(
                 'at=, or use average="rows".'
             )
         elif len(distinct) <= 2 or population.categories(name) is not None:
-            values[name] = (
-                distinct  # as in emmeans, a number with two values is a factor
-            )
+            # As in emmeans, a number with two values is a factor.
+            values[name] = distinct
         else:
             held[name] = float(
                 weighted_mean(column.to_numpy(), population.weighting.total)

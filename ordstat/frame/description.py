@@ -170,9 +170,8 @@ def _spread(values: Floats, weighting: Weights) -> dict[str, float]:
     count, weights = float(weighting.frequency.sum()), weighting.frequency
     if not count:
         return {"n": 0.0} | dict.fromkeys(("mean", "sd", "median", "q1", "q3"), np.nan)
-    if (
-        weighting.sampling is not None
-    ):  # rounded, so that equal ones give the plain quartiles
+    if weighting.sampling is not None:
+        # Rounded, so that equal weights give the plain quartiles.
         weights = weights * normalised(weighting.sampling, weights).round(12)
     q1, median, q3 = weighted_quantiles(values, weights, [0.25, 0.5, 0.75])
     sd = np.sqrt(weighted_variance(values, weights)) if count > 1 else np.nan

@@ -89,9 +89,8 @@ def approximated_alike(small: Estimates, large: Estimates) -> Estimates:
         or (inner.is_settled and outer.is_settled)
     ):
         return small
-    outer.restriction(
-        large.rows, inner, small.rows
-    )  # or else its terms may not take the nodes
+    # This refuses a fit that is not nested, whose terms might not take the nodes.
+    outer.restriction(large.rows, inner, small.rows)
     model = small.model.with_options({"quadrature": outer.nodes})
     return replace(small, model=model).refit(small.rows)
 

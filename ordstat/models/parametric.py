@@ -297,23 +297,6 @@ class HasLikelihood(HasScores):
 
 
 @dataclass(frozen=True)
-class Piecewise:
-    """A log-likelihood that is summed over parts of a table, on columns scaled alike."""
-
-    surface: Callable[[Rows], Surface]
-    """That of one part, in which ranks may be absent. It holds no rows itself."""
-    to_values: Floats
-    """The linear map from the surfaces' parameters to the model's values."""
-    null: Floats
-    """The parameters without any effects."""
-    parameters: list[Parameter]
-    fitted: Callable[[Floats, RootCovariance, float, float], HasLikelihood]
-    """From the values, their covariance, the log-likelihood and the effective size."""
-    penalty: float = 0.0
-    """As `Cumulative` has it. The surfaces leave it out."""
-
-
-@dataclass(frozen=True)
 class LogLikelihood:
     """A model's log-likelihood, as a surface for Newton's method to climb."""
 
@@ -331,6 +314,23 @@ class LogLikelihood:
         if not np.isfinite(value + information.sum()):
             return None
         return Position(parameters, value, gradient, DenseInformation(information))
+
+
+@dataclass(frozen=True)
+class Piecewise:
+    """A log-likelihood that is summed over parts of a table, on columns scaled alike."""
+
+    surface: Callable[[Rows], Surface]
+    """That of one part, in which ranks may be absent. It holds no rows itself."""
+    to_values: Floats
+    """The linear map from the surfaces' parameters to the model's values."""
+    null: Floats
+    """The parameters without any effects."""
+    parameters: list[Parameter]
+    fitted: Callable[[Floats, RootCovariance, float, float], HasLikelihood]
+    """From the values, their covariance, the log-likelihood and the effective size."""
+    penalty: float = 0.0
+    """As `Cumulative` has it. The surfaces leave it out."""
 
 
 @dataclass(frozen=True)

@@ -18,10 +18,8 @@ from ordstat.models.base import Predictor
 from ordstat.models.numerics.row_likelihood import RowLikelihood
 from ordstat.models.parametric import Parametric
 
-_DENSE_FROM, _ROWS_FROM = (
-    6,
-    10_000,
-)  # columns and rows, from which dense designs gain too
+# From so many columns and rows, a dense design gains too.
+_DENSE_FROM, _ROWS_FROM = 6, 10_000
 _MOST_OTHERS = 100  # parameters beside the slopes, each of which takes a number a row
 
 
@@ -42,10 +40,8 @@ class Condensed:
     def totals(self, rows: Rows) -> tuple[float, Floats, Floats]:
         """As `RowLikelihood.totals`."""
         size = len(self.predictor.values)
-        slopes, curvatures = (
-            np.empty(len(rows.ranks)),
-            np.empty((len(rows.ranks), size)),
-        )
+        slopes = np.empty(len(rows.ranks))
+        curvatures = np.empty((len(rows.ranks), size))
         value, gradient, information = 0.0, np.zeros(size), np.zeros((size, size))
         for run, own in self._likelihoods(rows):
             weights, first = rows.weights[run], own.gradients[:, :, 0]
@@ -86,7 +82,10 @@ class Condensed:
 def condensed(
     predictor: Predictor, design: Design, *, even_if_dense: bool = False
 ) -> Condensed | None:
-    """None unless the design is sparse and the model allows it."""
+    """None unless the model allows it, and the design is sparse.
+
+    With `even_if_dense`, a large dense design will do.
+    """
     is_large = len(design.names) >= _DENSE_FROM and len(design) >= _ROWS_FROM
     is_worth = design.wide is not None or (even_if_dense and is_large)
     if not (is_worth and isinstance(predictor, Parametric)):

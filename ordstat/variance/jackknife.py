@@ -61,7 +61,7 @@ class _Leaders(NamedTuple):
     owners: Ints
     counts: Floats
     traces: Floats
-    """The last two are the owner's."""
+    """Like `counts`, it is that of the unit that owns the direction."""
 
 
 class _Few(NamedTuple):
@@ -170,11 +170,11 @@ class JackknifeSums:
             )
             steps, counts, traces = pool[:0], own.counts[firsts], own.traces[firsts]
         left = (traces - np.bincount(owners, own.odds, len(traces))).clip(min=0)
+        # Where one unit stands alone the scores are blind, so trust the model.
+        unchecked = self.alone.T @ self.alone
         return Jackknife(
             self.n_units,
-            covariance
-            + self.alone.T
-            @ self.alone,  # the scores are blind there, so trust the model
+            covariance + unchecked,
             inflation + np.eye(len(pool)),
             self.alone,
             own.vectors * np.sqrt(own.odds)[:, None],

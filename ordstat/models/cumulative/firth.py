@@ -120,9 +120,8 @@ def _solve(
         left = -np.inf if trial is None else trial.score @ step / point.distance**2
         if trial is None or left < -1 or trial.distance > 4 * point.distance:
             share /= 2
-            if (
-                share < _SHORTEST_SHARE
-            ):  # as when it is pressed against crossing thresholds
+            # This happens when it is pressed against crossing thresholds.
+            if share < _SHORTEST_SHARE:
                 break
             continue
         share = min(share / np.clip(1 - left, 0.5, 2), _LONGEST_SHARE)

@@ -73,9 +73,8 @@ class CumulativeLink(Parametric):
     def columns_of(self, part: str) -> list[int]:
         if part != "location":
             return super().columns_of(part)
-        return list(
-            np.flatnonzero(self.coefficients.kept).tolist()
-        )  # it lists no thresholds
+        # This spares listing the thresholds, which can be many.
+        return list(np.flatnonzero(self.coefficients.kept).tolist())
 
     def setting(self, rows: Rows) -> GeneralSetting:
         return GeneralSetting.of(rows, self.coefficients.link, self.structure)

@@ -34,9 +34,8 @@ def _holds(larger: GroupDesign, smaller: GroupDesign) -> bool:
     if not have_same_groups(larger, smaller):
         return False
     blocks = larger.grouping.blocks
-    if (
-        _most_in_a_group(larger) == 1
-    ):  # effects that never meet may as well be correlated
+    if _most_in_a_group(larger) == 1:
+        # Effects that never meet may as well be correlated.
         blocks = [range(larger.matrix.shape[1])]
     spans = [_basis(larger, block) for block in blocks]
     return all(

@@ -54,18 +54,21 @@ class Columns:
         """The same treatment of other rows' `values`, which are overwritten."""
         values, centre, spread = _only(values, self.kept), self.centre, self.spread
         if isinstance(values, PartlySparse):
-            own = values.is_sparse
-            is_mixed = self.whitening is not None and (
-                np.count_nonzero(self.whitening[own])
-                + np.count_nonzero(self.whitening[:, own])
-                > 2 * own.sum()
-            )
-            if not (is_mixed or centre[own].any()):
+            if self._keeps_zeros(values.is_sparse):
                 return replace(self, values=values.scaled(centre, spread))
             values = values.joined()
         values -= centre[:, None]
         values /= spread[:, None]
         return replace(self, values=values)
+
+    def _keeps_zeros(self, is_sparse: Bools) -> bool:
+        """Whether these columns are neither centred nor mixed with others."""
+        if self.centre[is_sparse].any():
+            return False
+        if self.whitening is None:
+            return True
+        is_moved = self.whitening != np.eye(len(is_sparse))
+        return not (is_moved[is_sparse].any() or is_moved[:, is_sparse].any())
 
     def without_rows(self) -> "Columns":
         return replace(self, values=np.empty((len(self.spread), 0)))
