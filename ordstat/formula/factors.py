@@ -13,6 +13,7 @@ from ordstat.arrays import Floats, Ints
 from ordstat.errors import DataError, counted, listed, shown, suggestion
 from ordstat.formula.functions import paste
 from ordstat.formula.transforms import (
+    Training,
     Transform,
     numbers_in,
     training_numbers,
@@ -185,7 +186,7 @@ class Cut(Transform):
 
     def __init__(
         self,
-        weights: Floats,
+        weights: Training,
         x: Any,
         breaks: Any,
         labels: Any = None,

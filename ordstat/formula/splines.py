@@ -6,6 +6,7 @@ import numpy as np
 
 from ordstat.arrays import Floats
 from ordstat.formula.transforms import (
+    Training,
     Transform,
     numbers_in,
     quantiles_of,
@@ -23,7 +24,7 @@ def _basis(knots: Floats, degree: int) -> Any:
 
 
 def _all_knots(
-    x: Any, weights: Floats, degree: int, count: int, inner: Any, boundary: Any
+    x: Any, weights: Training, degree: int, count: int, inner: Any, boundary: Any
 ) -> Floats:
     """Return the full knot sequence, with `count` inner knots at quantiles unless given."""
     values, _ = training_numbers(x, weights)
@@ -70,7 +71,7 @@ class BSpline(Transform):
 
     def __init__(
         self,
-        weights: Floats,
+        weights: Training,
         x: Any,
         df: Any = None,
         knots: Any = None,
@@ -99,7 +100,7 @@ class NaturalSpline(Transform):
 
     def __init__(
         self,
-        weights: Floats,
+        weights: Training,
         x: Any,
         df: Any = None,
         knots: Any = None,

@@ -80,7 +80,7 @@ class Scale(Transform):
 
     def __init__(
         self,
-        weights: Floats,
+        weights: Training,
         x: Any,
         center: Any = True,
         scale: Any = True,
@@ -102,12 +102,12 @@ class Scale(Transform):
         return (numbers_in(x) - self.centre) / self.spread
 
 
-def center(weights: Floats, x: Any) -> Scale:
+def center(weights: Training, x: Any) -> Scale:
     return Scale(weights, x, scale=False)
 
 
 def standardize(
-    weights: Floats, x: Any, center: bool = True, rescale: bool = True, ddof: int = 0
+    weights: Training, x: Any, center: bool = True, rescale: bool = True, ddof: int = 0
 ) -> Scale:
     """Scale as patsy's ``standardize()`` does, by the population standard deviation."""
     spread = np.sqrt(weighted_variance(*training_numbers(x, weights), ddof))
@@ -120,7 +120,7 @@ class Poly(Transform):
     MAX_DEGREE = 25
 
     def __init__(
-        self, weights: Floats, x: Any, degree: Any = 1, raw: bool = False
+        self, weights: Training, x: Any, degree: Any = 1, raw: bool = False
     ) -> None:
         self.degree = whole_number("degree", degree, 1, self.MAX_DEGREE)
         self.raw, self.centre = raw, 0.0
