@@ -12,7 +12,12 @@ import pandas as pd
 
 from ordstat.arrays import Bools, Floats, Ints
 from ordstat.errors import DataError, LimitError
-from ordstat.formula.checks import check_defined, check_factor, check_not_time
+from ordstat.formula.checks import (
+    check_defined,
+    check_factor,
+    check_not_time,
+    undefined_rows,
+)
 from ordstat.formula.coding import (
     Coding,
     column_names,
@@ -25,7 +30,7 @@ from ordstat.formula.coding import (
 )
 from ordstat.formula.columns import clean_columns, conform, select_rows
 from ordstat.formula.evaluation import Columns, Evaluator, Memory
-from ordstat.formula.factors import Contrasted, codes_of, levels_of
+from ordstat.formula.factors import Contrasted, codes_of, levels_of, without_contrast
 from ordstat.formula.groups import NEW_GROUP, GroupDesign, Grouping, learn_groups
 from ordstat.formula.partly_sparse import PartlySparse
 from ordstat.formula.rows import rows_with_columns, rows_with_values
@@ -66,7 +71,7 @@ class Design:
         """The predictors as one array, in which each column is contiguous."""
         if self.wide is not None:
             what = "This needs the dummies written out, so the design"
-            check_memory(len(self), len(self.wide.is_sparse), what, _SMALLER)
+            check_memory(len(self), self.wide.width, what, _SMALLER)
         source = self.source
         return source if isinstance(source, np.ndarray) else source.joined().T
 
@@ -83,7 +88,7 @@ class Design:
     def column(self, place: int) -> Floats:
         if self.wide is None:
             return self.matrix[:, place]
-        unit: Floats = np.zeros(len(self.wide.is_sparse))
+        unit: Floats = np.zeros(self.wide.width)
         unit[place] = 1
         return self.wide @ unit
 
@@ -126,13 +131,18 @@ class Design:
         """As many rows, without columns."""
         return Design(np.empty((len(self), 0)), ())
 
+    def part(self, name: str) -> "Design":
+        """One of `parts`, or a design without columns if it has no such part."""
+        found = self.parts.get(name)
+        return self.bare if found is None else found
+
     def names_of(self, part: str) -> tuple[str, ...]:
         return self.parts[part].names
 
     def chunks(self, width: int) -> Iterator[tuple[slice, "Design"]]:
         """Yield runs of rows, short enough for work that takes `width` numbers a row."""
         if self.wide is not None:  # the work may write out their dummies
-            width = max(width, len(self.wide.is_sparse))
+            width = max(width, self.wide.width)
         step = max(_CELLS_A_CHUNK // max(width, 1), 1)
         for first in range(0, len(self), step):
             stop = min(first + step, len(self))
@@ -224,7 +234,7 @@ class Recipe:
 
     def _as_array(self, node: Node, value: Any) -> Any:
         if node in self.levels:
-            return codes_of(_without_contrast(value), self.levels[node], node.text)
+            return codes_of(without_contrast(value), self.levels[node], node.text)
         return value.to_numpy(dtype=np.float64).reshape(len(value), -1)
 
 
@@ -250,7 +260,7 @@ def learn_design(
     variables = _evaluate(formula, Evaluator(columns, formula, memory, weights), index)
     levels = {}
     for node in formula.variables:
-        values = _without_contrast(variables[node])
+        values = without_contrast(variables[node])
         if isinstance(values, pd.Series) and values.dtype != np.float64:
             if check:
                 check_factor(node, values, max(weights.sum(), len(weights)))
@@ -282,10 +292,6 @@ def _random_columns(
     return np.hstack(blocks)
 
 
-def _without_contrast(value: Any) -> Any:
-    return value.values if isinstance(value, Contrasted) else value
-
-
 def _evaluate(
     formula: Formula, evaluator: Evaluator, index: "pd.Index[Any]"
 ) -> dict[Node, Any]:
@@ -295,13 +301,10 @@ def _evaluate(
         if not isinstance(value, pd.Series) or value.dtype.kind not in "fb":
             raise DataError(f"{offset.text} must be one column of numbers. Convert it.")
     for node, value in variables.items():
-        values = _without_contrast(value)
+        values = without_contrast(value)
         check_not_time(node, values)
         if node.kind != "column":
-            is_numeric = isinstance(values, pd.DataFrame) or values.dtype == np.float64
-            faults = ~np.isfinite(values) if is_numeric else values.isna()
-            undefined = np.asarray(faults).reshape(len(index), -1).any(axis=1)
-            check_defined(node, np.asarray(undefined), evaluator.columns, index)
+            check_defined(node, undefined_rows(values), evaluator.columns, index)
     return variables
 
 

@@ -116,6 +116,25 @@ def test_a_sparse_fit_equals_the_dense_one(both, formula, model, options):
     assert_same(*both(work), rtol=1e-4 if "year" in formula else 1e-6)
 
 
+@pytest.mark.parametrize(
+    ("design", "subset"),
+    [
+        ({}, None),
+        ({"clusters": "site", "strata": "stratum", "fpc": "sites"}, None),
+        ({"clusters": "site"}, "site < 30"),
+    ],
+)
+def test_a_sparse_fit_has_the_errors_of_its_surveys_design(both, design, subset):
+    data = DATA.assign(stratum=DATA.site // 10, sites=12)
+
+    def work():
+        survey = ordstat.Survey("w", **design)
+        fit = ordstat.fit("y ~ x + g", data, survey=survey, subset=subset)
+        return fit.tidy(), fit.drop1()
+
+    assert_same(*both(work))
+
+
 def test_a_penalty_and_the_cross_validation_are_the_same(both):
     def work():
         fit = ordstat.fit("y ~ x + g", DATA, Cumulative(penalty=3), weights="n")
@@ -157,6 +176,24 @@ def test_nearly_collinear_dummies_are_written_out_and_lose_no_digits(both):
     dense, wide = both(lambda: ordstat.fit("y ~ g * day", data).llf)
     assert wide == pytest.approx(dense, abs=1e-6)
     assert wide == pytest.approx(ordstat.fit("y ~ g * x", data).llf, abs=1e-6)
+
+
+@pytest.mark.parametrize(
+    ("raw", "centred"),
+    [
+        ("I(x + 1e6)", "x"),
+        ("I(x + 1e7)", "x"),
+        ("(year + I(year^2) + I(year^3))", "poly(year, 3)"),
+    ],
+)
+def test_columns_far_from_zero_keep_their_slopes_and_robust_errors(both, raw, centred):
+    def work(term):
+        fit = ordstat.fit(f"y ~ arm + g * {term}", DATA, cluster="site")
+        return len(fit.params), fit.llf, fit.params["arm[T.b]"], fit.bse["arm[T.b]"]
+
+    expected = work(centred)
+    for found in both(lambda: work(raw)):
+        assert_allclose(found, expected, rtol=1e-5)
 
 
 def test_memory_does_not_grow_with_rows_times_levels():
