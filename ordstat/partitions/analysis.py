@@ -33,15 +33,11 @@ from ordstat.models.parametric import HasPieces
 from ordstat.models.registry import as_model
 from ordstat.options import check_count
 from ordstat.partitions.estimates import PartitionedEstimates
-from ordstat.partitions.learning import (
-    Learned,
-    check_nothing_else_learned,
-    learn,
-    learning_calls,
-)
+from ordstat.partitions.learning import Learned, learn
 from ordstat.partitions.selection import Reader, Selection, Source, table_changed
 from ordstat.partitions.table import Partitions, stacked
 from ordstat.partitions.tally import Tally, n_independent, tally
+from ordstat.partitions.training import check_nothing_else_learned, learning_calls
 from ordstat.pipeline.analysis import captured_by
 from ordstat.pipeline.plan import check_accepted, check_quadrature, make_plan
 from ordstat.variance.methods import Robust

@@ -11,7 +11,7 @@ from ordstat.frame.model_frame import RowCounts, digest_of
 from ordstat.models.estimability import Aliases
 from ordstat.models.numerics.aliasing import usable_columns
 from ordstat.models.numerics.spans import stand_ins
-from ordstat.partitions.learning import checksum_of
+from ordstat.partitions.looks import checksum_of
 from ordstat.partitions.selection import Source
 from ordstat.partitions.table import added, stacked
 

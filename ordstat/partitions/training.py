@@ -1,0 +1,121 @@
+"""The rows of a partition that a formula learns from, and its variables there."""
+
+import copy
+from collections.abc import Hashable, Sequence
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from ordstat.arrays import Bools, Ints
+from ordstat.data.frames import needs_all_rows
+from ordstat.formula.checks import check_defined
+from ordstat.formula.columns import clean_columns, select_rows
+from ordstat.formula.evaluation import Evaluator, Memory
+from ordstat.formula.factors import Contrasted
+from ordstat.formula.missing import builtin_name
+from ordstat.formula.rows import rows_with_columns, usable_rows
+from ordstat.formula.syntax import Node
+from ordstat.formula.terms import Formula
+from ordstat.formula.vocabulary import FACTORS, STATISTICS, TRANSFORMS
+from ordstat.frame.response import response_columns
+from ordstat.levels import positions_in
+from ordstat.partitions.digests import Weighted
+from ordstat.partitions.selection import Selection
+
+
+def learning_calls(*nodes: Node) -> list[Node]:
+    """The calls within these that learn from the rows."""
+    names = (*STATISTICS, *TRANSFORMS, *FACTORS)
+    inside = (part for node in nodes for part in node.walk() if part.columns)
+    return list(dict.fromkeys(part for part in inside if builtin_name(part) in names))
+
+
+def check_nothing_else_learned(memory: Memory, formula: Formula) -> None:
+    known = learning_calls(formula.response, *formula.computed)
+    for node in (*memory.transforms, *memory.statistics):
+        if node not in known:
+            usual = "scale(), poly(), ns(), bs(), cut(), mean() and quantile() do."
+            raise needs_all_rows(node.text, usual)
+
+
+def plain(value: Any) -> Any:
+    return value.values if isinstance(value, Contrasted) else value
+
+
+class Evaluators(NamedTuple):
+    """For a table's rows that have a response, and for those of them that are used."""
+
+    response: Evaluator
+    predictors: Evaluator
+    has_response: Bools
+    is_used: Bools
+    labels: "pd.Index[Any]"
+
+    def of(self, node: Node) -> Evaluator:
+        is_responses = node in self.response.formula.response.walk()
+        return self.response if is_responses else self.predictors
+
+    def places(self, node: Node) -> Ints:
+        return np.flatnonzero(
+            self.has_response if self.of(node) is self.response else self.is_used
+        )
+
+
+@dataclass(frozen=True)
+class Scope:
+    selection: Selection
+    formula: Formula
+    memory: Memory
+    ranks: Sequence[Hashable] | None
+
+    def evaluators(
+        self, table: pd.DataFrame, memory: Memory | None = None
+    ) -> Evaluators:
+        """The `table` must lie inside the subset."""
+        formula, memory = self.formula, memory or self.memory
+        weights = replace(self.selection, subset=None).inside(table).frequency
+        of_response = response_columns(formula, table)
+        predictors = clean_columns(table, formula.predictor_columns)
+        used = usable_rows([formula], {**of_response, **predictors}, weights) & (
+            weights > 0
+        )
+        present = rows_with_columns(
+            formula, [formula.response], of_response, len(table)
+        )
+        response = Evaluator(
+            select_rows(of_response, present),
+            formula,
+            memory,
+            (weights * used)[present],
+        )
+        if self.ranks and used.any() and not learning_calls(formula.response):
+            values = plain(response.variable(formula.response))
+            used[present] &= positions_in(self.ranks, values) >= 0
+        evaluator = Evaluator(
+            select_rows(predictors, used), formula, memory, weights[used]
+        )
+        return Evaluators(response, evaluator, present, used, table.index)
+
+    def in_partition(self, partition: pd.DataFrame) -> tuple[pd.DataFrame, Evaluators]:
+        table = self.selection.inside(partition).table
+        # Threads share the memory, and a call that is to be refused would write to it.
+        return table, self.evaluators(table, copy.deepcopy(self.memory))
+
+    def numbers(self, call: Node, own: Evaluators) -> Weighted:
+        """The training values of the call's first argument. Other things count as none."""
+        evaluator, nothing = own.of(call), np.zeros(0)
+        weights, arguments = evaluator.weights, evaluator.by_row_arguments(call)
+        if weights is None or not weights.any() or not arguments:
+            return nothing, nothing
+        values = evaluator.variable(arguments[0])
+        if not isinstance(values, pd.Series) or values.dtype.kind not in "fb":
+            return nothing, nothing
+        numbers = values.to_numpy(float, na_value=np.nan)
+        faults = np.isinf(numbers) | evaluator.undefined(arguments[0])
+        check_defined(
+            arguments[0], faults, evaluator.columns, own.labels[own.places(call)]
+        )
+        is_training = ~np.isnan(numbers) & (weights > 0)
+        return numbers[is_training], weights[is_training]
