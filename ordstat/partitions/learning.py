@@ -75,7 +75,7 @@ def learn(
         if not found.n_used:
             raise _no_rows(selection, found.n_inside)
         sample, checksum = (
-            sample.joined(found.sample) if sample else found.sample,
+            sample.followed_by(found.sample) if sample else found.sample,
             found.checksum,
         )
         own = scope.evaluators(sample.rows)

@@ -43,8 +43,19 @@ class Look(NamedTuple):
     checksum: int
 
 
-def checksum_of(places: Ints, number: int) -> int:
-    return (number + 1) * int((places.astype(np.uint64) ** 2 + 1).sum())
+@np.errstate(over="ignore")
+def checksum_of(table: pd.DataFrame, places: Ints) -> int:
+    """Of these rows in any order, since a merge or a shuffle gives another in each pass."""
+    total = 0
+    for _, column in table.items():
+        if (
+            column.dtype.kind in "iuf"
+        ):  # short floats hide the rounding of a sum's order
+            keys = column.to_numpy(np.float32, na_value=np.nan).view(np.uint32)
+        else:
+            keys = pd.util.hash_pandas_object(column, index=False).to_numpy()
+        total += int(keys[places].astype(np.uint32, copy=False).sum(dtype=np.uint64))
+    return total + len(places)
 
 
 def look(
@@ -75,7 +86,7 @@ def look(
         numbers,
         len(table),
         len(used),
-        checksum_of(used, number),
+        checksum_of(table, used),
     )
 
 

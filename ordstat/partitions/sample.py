@@ -41,11 +41,18 @@ class Sample:
     ) -> "Sample":
         """Of a partition. The marks are indexed by the rows' places in it."""
         kept = {reason: _thinned(reason, own) for reason, own in marks.items()}
-        places, first = _marked(kept), number * _ROWS_A_PARTITION
-        return cls(
-            table.iloc[places].set_axis(places + first),
-            {reason: own.set_axis(own.index + first) for reason, own in kept.items()},
-        )
+        places = _marked(kept)
+        own = cls(table.iloc[places].set_axis(places), kept)
+        return own._moved(number * _ROWS_A_PARTITION)
+
+    def followed_by(self, later: "Sample") -> "Sample":
+        """Joined with that of another pass, in which a place may hold another row."""
+        first = int(self.rows.index.max()) + 1
+        return self.joined(later._moved(first))
+
+    def _moved(self, by: int) -> "Sample":
+        marks = {why: own.set_axis(own.index + by) for why, own in self.marks.items()}
+        return Sample(self.rows.set_axis(self.rows.index + by), marks)
 
     def joined(self, other: "Sample") -> "Sample":
         marks = dict(self.marks)
@@ -56,7 +63,7 @@ class Sample:
                 else own
             )
         rows = stacked([self.rows, other.rows])
-        return Sample(rows[~rows.index.duplicated()].loc[_marked(marks)], marks)
+        return Sample(rows.loc[_marked(marks)], marks)
 
 
 def distinct(values: pd.DataFrame, places: Ints) -> "pd.Series[Any]":

@@ -56,7 +56,7 @@ def tally(source: Source, sample: Design) -> tuple[Tally, pd.DataFrame | None]:
     """Also any rows whose columns lie beyond those of the `sample`, as a rare cell's do."""
     reader, relations = source.reader, _relations(sample)
 
-    def work(partition: pd.DataFrame, number: int) -> tuple[Tally, _Strays | None]:
+    def work(partition: pd.DataFrame, _: int) -> tuple[Tally, _Strays | None]:
         used = reader.used(partition)
         frequency, subset = used.weighting.frequency, used.inside.subset
         found = Tally(
@@ -70,7 +70,7 @@ def tally(source: Source, sample: Design) -> tuple[Tally, pd.DataFrame | None]:
             np.bincount(
                 used.ranks, used.weighting.total, len(reader.response.levels)
             ).astype(float),
-            checksum_of(used.places, number),
+            checksum_of(used.inside.table, used.places),
             digest_of(
                 used.ranks, used.weighting.total, used.inside.table.index[used.places]
             ),

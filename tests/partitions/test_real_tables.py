@@ -1,0 +1,39 @@
+"""Tables as files and pipelines make them: reordered, unevenly typed and full of gaps."""
+
+import dask.dataframe as dd
+import numpy as np
+import pandas as pd
+import pytest
+
+import ordstat
+from ordstat.errors import DataError
+from tests.partitions.tables import (
+    DATA,
+    PARTS,
+    assert_same_estimates,
+)
+
+
+def test_rows_may_come_in_another_order_in_each_pass():
+    rng = np.random.default_rng(0)
+    restless = PARTS.map_partitions(lambda part: part.iloc[rng.permutation(len(part))])
+    formula = "y ~ x + g + factor(year - min(year))"
+    assert_same_estimates(*(ordstat.fit(formula, each) for each in (restless, DATA)))
+
+
+def test_a_merged_table():
+    sites = pd.DataFrame({"site": range(25), "beds": np.arange(25) % 7})
+    left, right = dd.from_pandas(DATA, 3), dd.from_pandas(sites, 2)
+    merged = left.merge(right, on="site", broadcast=False)
+    assert_same_estimates(
+        *(ordstat.fit("y ~ x + beds", each) for each in (merged, merged.compute()))
+    )
+
+
+def test_values_that_change_between_passes_are_refused():
+    rng = np.random.default_rng(0)
+    jittered = PARTS.map_partitions(
+        lambda part: part.assign(z=part.z + rng.random(len(part)))
+    )
+    with pytest.raises(DataError, match="other rows when it was read again"):
+        ordstat.fit("y ~ z", jittered)
