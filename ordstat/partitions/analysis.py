@@ -37,7 +37,11 @@ from ordstat.partitions.learning import Learned, learn
 from ordstat.partitions.selection import Reader, Selection, Source, table_changed
 from ordstat.partitions.table import Partitions, stacked
 from ordstat.partitions.tally import Tally, n_independent, tally
-from ordstat.partitions.training import check_nothing_else_learned, learning_calls
+from ordstat.partitions.training import (
+    check_nothing_else_learned,
+    deciding_variables,
+    learning_calls,
+)
 from ordstat.pipeline.analysis import captured_by
 from ordstat.pipeline.plan import check_accepted, check_quadrature, make_plan
 from ordstat.variance.methods import Robust
@@ -243,7 +247,7 @@ def _blamed_on_sample() -> Iterator[None]:
 
 
 def _other_rows(formula: Formula) -> Exception:
-    if learning_calls(formula.response, *formula.computed):
+    if deciding_variables(formula, None):
         return needs_all_rows("A formula whose missing values depend on what it learns")
     return table_changed()
 

@@ -1,7 +1,7 @@
 """Learning a formula's levels and transforms from all the partitions.
 
 Each pass serves every call whose arguments can be computed so far. So a formula takes one
-pass, unless such calls are nested or need quantiles.
+pass, unless such calls are nested, need quantiles, or decide which rows are missing.
 """
 
 from collections.abc import Callable, Sequence
@@ -24,7 +24,7 @@ from ordstat.partitions.digests import exact_quantiles
 from ordstat.partitions.looks import Draw, joined, look
 from ordstat.partitions.selection import Selection
 from ordstat.partitions.table import Partitions
-from ordstat.partitions.training import Scope, learning_calls, plain
+from ordstat.partitions.training import Scope, deciding_variables, learning_calls, plain
 
 
 class Learned(NamedTuple):
@@ -43,13 +43,39 @@ def learn(
     seed: int,
 ) -> Learned:
     """`ranks` are those that the user listed, if any."""
-    memory, sample, checksum = Memory(), None, 0
-    scope = Scope(selection, formula, memory, ranks)
-    waiting = [formula.response, *formula.variables]
+    screen = Memory()
+    if deciding := deciding_variables(formula, ranks):
+        _learn(
+            partitions,
+            Scope(selection, formula, screen, ranks, None),
+            deciding,
+            [],
+            seed,
+        )
+    scope = Scope(selection, formula, Memory(), ranks, screen)
+    response = formula.response
+    return _learn(
+        partitions,
+        scope,
+        [response, *formula.computed],
+        [response, *formula.variables],
+        seed,
+    )
+
+
+def _learn(
+    partitions: Partitions,
+    scope: Scope,
+    nodes: Sequence[Node],
+    waiting: Sequence[Node],
+    seed: int,
+) -> Learned:
+    """Learn the calls in the `nodes`, and find the levels of the variables that are `waiting`."""
+    formula, memory, sample, checksum = scope.formula, scope.memory, None, 0
     while True:
         calls = [
             c
-            for c in _unlearned(memory, formula)
+            for c in _unlearned_in(memory, nodes)
             if not _unlearned_in(memory, c.children)
         ]
         ready = [node for node in waiting if not _unlearned_in(memory, [node])]
@@ -73,7 +99,7 @@ def learn(
         found = partitions.reduce(work, partial(joined, calls))
         assert found is not None
         if not found.n_used:
-            raise _no_rows(selection, found.n_inside)
+            raise _no_rows(scope.selection, found.n_inside)
         sample, checksum = (
             sample.followed_by(found.sample) if sample else found.sample,
             found.checksum,
@@ -98,10 +124,6 @@ def learn(
 
 def _unlearned_in(memory: Memory, nodes: Sequence[Node]) -> list[Node]:
     return [call for call in learning_calls(*nodes) if call not in memory]
-
-
-def _unlearned(memory: Memory, formula: Formula) -> list[Node]:
-    return _unlearned_in(memory, [formula.response, *formula.computed])
 
 
 def _is_factor(evaluator: Evaluator, node: Node) -> bool:

@@ -8,14 +8,14 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from ordstat.arrays import Bools, Ints
+from ordstat.arrays import Bools, Floats, Ints
 from ordstat.data.frames import needs_all_rows
 from ordstat.formula.checks import check_defined
 from ordstat.formula.columns import clean_columns, select_rows
-from ordstat.formula.evaluation import Evaluator, Memory
+from ordstat.formula.evaluation import Columns, Evaluator, Memory
 from ordstat.formula.factors import Contrasted
-from ordstat.formula.missing import builtin_name
-from ordstat.formula.rows import rows_with_columns, usable_rows
+from ordstat.formula.missing import builtin_name, makes_missing, needed_columns
+from ordstat.formula.rows import rows_with_columns, rows_with_values
 from ordstat.formula.syntax import Node
 from ordstat.formula.terms import Formula
 from ordstat.formula.vocabulary import FACTORS, STATISTICS, TRANSFORMS
@@ -30,6 +30,25 @@ def learning_calls(*nodes: Node) -> list[Node]:
     names = (*STATISTICS, *TRANSFORMS, *FACTORS)
     inside = (part for node in nodes for part in node.walk() if part.columns)
     return list(dict.fromkeys(part for part in inside if builtin_name(part) in names))
+
+
+def deciding_variables(formula: Formula, ranks: Any) -> list[Node]:
+    """Those that learn, and must have done so before one can tell which rows are used."""
+
+    def decides(node: Node) -> bool:
+        calls = learning_calls(node)
+        has_gaps = makes_missing(node) or set(node.columns) - needed_columns(node)
+        return bool(calls) and bool(
+            has_gaps
+            or (node == formula.response and ranks and _has_fixed_ranks(formula))
+        )
+
+    return list(filter(decides, [formula.response, *formula.computed]))
+
+
+def _has_fixed_ranks(formula: Formula) -> bool:
+    """Whether a row's rank has one label, whichever rows are used."""
+    return all(builtin_name(c) in FACTORS for c in learning_calls(formula.response))
 
 
 def check_nothing_else_learned(memory: Memory, formula: Formula) -> None:
@@ -69,6 +88,8 @@ class Scope:
     formula: Formula
     memory: Memory
     ranks: Sequence[Hashable] | None
+    screen: Memory | None
+    """What the `deciding_variables` learned. Until then, rows need only their columns."""
 
     def evaluators(
         self, table: pd.DataFrame, memory: Memory | None = None
@@ -78,9 +99,7 @@ class Scope:
         weights = replace(self.selection, subset=None).inside(table).frequency
         of_response = response_columns(formula, table)
         predictors = clean_columns(table, formula.predictor_columns)
-        used = usable_rows([formula], {**of_response, **predictors}, weights) & (
-            weights > 0
-        )
+        used = self._used({**of_response, **predictors}, weights)
         present = rows_with_columns(
             formula, [formula.response], of_response, len(table)
         )
@@ -90,13 +109,30 @@ class Scope:
             memory,
             (weights * used)[present],
         )
-        if self.ranks and used.any() and not learning_calls(formula.response):
-            values = plain(response.variable(formula.response))
-            used[present] &= positions_in(self.ranks, values) >= 0
+        if self.screen and self.ranks and used.any() and _has_fixed_ranks(formula):
+            own = Evaluator(
+                select_rows(of_response, used),
+                formula,
+                copy.deepcopy(self.screen),
+                weights[used],
+            )
+            used[used] = (
+                positions_in(self.ranks, plain(own.variable(formula.response))) >= 0
+            )
         evaluator = Evaluator(
             select_rows(predictors, used), formula, memory, weights[used]
         )
         return Evaluators(response, evaluator, present, used, table.index)
+
+    def _used(self, columns: Columns, weights: Floats) -> Bools:
+        """As `usable_rows`, which would learn from this one partition."""
+        given = self.formula, [self.formula.response, *self.formula.computed], columns
+        rows = rows_with_columns(*given, len(weights)) & (weights > 0)
+        if self.screen is None:
+            return rows
+        return rows_with_values(
+            *given, rows, weights=weights, memory=copy.deepcopy(self.screen)
+        )
 
     def in_partition(self, partition: pd.DataFrame) -> tuple[pd.DataFrame, Evaluators]:
         table = self.selection.inside(partition).table

@@ -10,7 +10,9 @@ from ordstat.errors import DataError
 from tests.partitions.tables import (
     DATA,
     PARTS,
+    RANKS,
     assert_same_estimates,
+    both,
 )
 
 
@@ -37,3 +39,22 @@ def test_values_that_change_between_passes_are_refused():
     )
     with pytest.raises(DataError, match="other rows when it was read again"):
         ordstat.fit("y ~ z", jittered)
+
+
+@pytest.mark.parametrize(
+    "terms",
+    [
+        "ifelse(is.na(x), median(x), x) + scale(z)",
+        "ns(ifelse(is.na(x), 0, x), 3)",
+        "poly(ifelse(z > 5, NA, z), 2) + scale(year)",
+        "relevel(factor(g, exclude='a'), 'd') + scale(z)",
+    ],
+)
+def test_a_term_with_gaps_learns_from_all_partitions(terms):
+    data = DATA.assign(x=DATA.x.mask(DATA.index < 150))
+    assert_same_estimates(*both(f"y ~ {terms}", table=data, weights="n"))
+
+
+def test_an_answer_that_is_no_rank_is_left_out_of_a_factor():
+    data = DATA.assign(pain=DATA.pain.mask(DATA.z > 4, "Don't know"))
+    assert_same_estimates(*both("factor(pain) ~ scale(z)", table=data, levels=RANKS))
