@@ -19,6 +19,7 @@ from ordstat.partitions.training import (
     Evaluators,
     Scope,
     check_nothing_else_learned,
+    check_subset_by_row,
     plain,
 )
 
@@ -66,6 +67,8 @@ def look(
     partition: pd.DataFrame,
     number: int,
 ) -> Look:
+    if draw:
+        check_subset_by_row(scope.selection, partition)
     table, own = scope.in_partition(partition)
     used = np.flatnonzero(own.is_used)
     wanted = {node: [node] for node in variables}

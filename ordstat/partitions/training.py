@@ -19,7 +19,8 @@ from ordstat.formula.rows import rows_with_columns, rows_with_values
 from ordstat.formula.syntax import Node
 from ordstat.formula.terms import Formula
 from ordstat.formula.vocabulary import FACTORS, STATISTICS, TRANSFORMS
-from ordstat.frame.response import response_columns
+from ordstat.frame.response import response_columns, response_values
+from ordstat.frame.subset import blamed_on_subset
 from ordstat.levels import positions_in
 from ordstat.partitions.digests import Weighted
 from ordstat.partitions.selection import Selection
@@ -57,6 +58,18 @@ def check_nothing_else_learned(memory: Memory, formula: Formula) -> None:
         if node not in known:
             usual = "scale(), poly(), ns(), bs(), cut(), mean() and quantile() do."
             raise needs_all_rows(node.text, usual)
+
+
+def check_subset_by_row(selection: Selection, partition: pd.DataFrame) -> None:
+    """Only its result shows that a Python function, such as ``np.mean``, is a summary."""
+    condition, memory = selection.condition, Memory()
+    if not (condition and selection.subset):
+        return
+    with blamed_on_subset(selection.subset):
+        columns = response_columns(condition, partition)
+        response_values(condition, columns, memory, np.ones(len(partition)))
+    for call in (*memory.statistics, *memory.transforms):
+        raise needs_all_rows(f"{call.text} in a subset", "Write its value out.")
 
 
 def plain(value: Any) -> Any:

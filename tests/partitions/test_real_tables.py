@@ -6,7 +6,7 @@ import pandas as pd
 import pytest
 
 import ordstat
-from ordstat.errors import DataError
+from ordstat.errors import DataError, UnsupportedError
 from tests.partitions.tables import (
     DATA,
     PARTS,
@@ -58,3 +58,9 @@ def test_a_term_with_gaps_learns_from_all_partitions(terms):
 def test_an_answer_that_is_no_rank_is_left_out_of_a_factor():
     data = DATA.assign(pain=DATA.pain.mask(DATA.z > 4, "Don't know"))
     assert_same_estimates(*both("factor(pain) ~ scale(z)", table=data, levels=RANKS))
+
+
+@pytest.mark.parametrize("subset", ["z > np.mean(z)", "z < z.quantile(0.9)"])
+def test_a_subset_does_not_take_each_partitions_own_summary(subset):
+    with pytest.raises(UnsupportedError, match=r"in a subset.*\.compute\(\)"):
+        ordstat.fit("y ~ x", PARTS, subset=subset)
