@@ -32,6 +32,7 @@ from ordstat.models.fitted import FittedModel, Specification
 from ordstat.models.parametric import HasPieces
 from ordstat.models.registry import as_model
 from ordstat.options import check_count
+from ordstat.partitions.categories import shared_categories
 from ordstat.partitions.estimates import PartitionedEstimates
 from ordstat.partitions.learning import Learned, learn
 from ordstat.partitions.selection import Reader, Selection, Source, table_changed
@@ -103,6 +104,9 @@ def fit_partitions(
     assert isinstance(model, HasPieces)
     levels = None if arguments["levels"] is None else given_labels(arguments["levels"])
     needed = partitions.only(selection.columns(formula))
+    tested = [selection.condition.response] if selection.condition else []
+    categories = shared_categories(needed, formula.response, *formula.computed, *tested)
+    selection = replace(selection, categories=categories)
     learned = learn(needed, selection, formula, levels, specification.seed)
     source, frame, found = _spanning_sample(
         partitions, selection, formula, learned, levels

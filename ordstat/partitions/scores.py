@@ -12,6 +12,7 @@ from ordstat.errors import OrdstatWarning
 from ordstat.frame.rows import Rows
 from ordstat.models.fitted import FittedModel
 from ordstat.partitions.analysis import check_named
+from ordstat.partitions.categories import shared_categories
 from ordstat.partitions.selection import Reader, Selection, Source
 from ordstat.partitions.table import Partitions, added
 from ordstat.partitions.units import spread_between_units
@@ -45,7 +46,8 @@ def new_source(
     )
     if sampling is not None and sampled is None:
         warn_of_unweighted_rows()
-    selection = Selection(weights or own, sampled)
+    categories = shared_categories(partitions, fitted.formula.response)
+    selection = Selection(weights or own, sampled, categories=categories)
     return Source(
         partitions, Reader(selection, fitted.response, fitted.recipe, fitted.positions)
     )

@@ -1,7 +1,7 @@
 """Which rows of a partition count, and the arrays that a model is given of them."""
 
-from collections.abc import Callable
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
@@ -41,14 +41,28 @@ class Selection:
     cluster: str | None = None
     subset: str | None = None
     condition: Formula | None = None
+    categories: Mapping[Any, Any] = field(default_factory=dict)
+    """The types that some columns have in the whole table."""
 
     def columns(self, formula: Formula) -> set[str]:
         named = filter(None, (self.weights, self.sampling, self.cluster))
         tested = self.condition.response.columns if self.condition else []
         return {*formula.response.columns, *formula.predictor_columns, *named, *tested}
 
+    def conformed(self, table: pd.DataFrame) -> pd.DataFrame:
+        """With the whole table's categories, so that a code has one meaning."""
+        if self.categories:
+            table = table.copy(deep=False)
+        for (
+            name,
+            dtype,
+        ) in self.categories.items():  # astype() ignores a change of order
+            own = table[name].astype("category")
+            table[name] = own.cat.set_categories(dtype.categories, dtype.ordered)
+        return table
+
     def inside(self, table: pd.DataFrame) -> Inside:
-        subset = None
+        table, subset = self.conformed(table), None
         if self.condition and self.subset:
             subset = subset_where(self.condition, self.subset, table)
             table = table[subset.is_inside]

@@ -66,7 +66,7 @@ def check_subset_by_row(selection: Selection, partition: pd.DataFrame) -> None:
     if not (condition and selection.subset):
         return
     with blamed_on_subset(selection.subset):
-        columns = response_columns(condition, partition)
+        columns = response_columns(condition, selection.conformed(partition))
         response_values(condition, columns, memory, np.ones(len(partition)))
     for call in (*memory.statistics, *memory.transforms):
         raise needs_all_rows(f"{call.text} in a subset", "Write its value out.")

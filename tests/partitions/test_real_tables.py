@@ -11,6 +11,7 @@ from tests.partitions.tables import (
     DATA,
     PARTS,
     RANKS,
+    assert_same,
     assert_same_estimates,
     both,
 )
@@ -64,3 +65,41 @@ def test_an_answer_that_is_no_rank_is_left_out_of_a_factor():
 def test_a_subset_does_not_take_each_partitions_own_summary(subset):
     with pytest.raises(UnsupportedError, match=r"in a subset.*\.compute\(\)"):
         ordstat.fit("y ~ x", PARTS, subset=subset)
+
+
+def with_own_categories(name, **options):
+    parts = [DATA[a : a + 300] for a in range(0, len(DATA), 300)][::-1]
+    parts = [p.assign(**{name: pd.Categorical(p[name], **options)}) for p in parts]
+    return as_given(parts)
+
+
+def as_given(parts):
+    return dd.from_map(
+        lambda number: parts[number],
+        range(len(parts)),
+        meta=parts[0][:0],
+        enforce_metadata=False,
+    )
+
+
+@pytest.mark.filterwarnings("ignore:.*numbers a factor that has no order")
+@pytest.mark.parametrize(
+    ("formula", "subset"),
+    [
+        ("y ~ scale(as.numeric(g))", None),
+        ("as.numeric(g) ~ z", None),
+        ("y ~ z", "g.cat.codes > 0"),
+    ],
+)
+def test_the_codes_of_categories_are_those_of_the_whole_table(formula, subset):
+    parts = with_own_categories("g")
+    over, whole = (
+        ordstat.fit(formula, each, subset=subset) for each in (parts, parts.compute())
+    )
+    assert_same_estimates(over, whole)
+    assert_same(whole.score(parts), whole.score(parts.compute()))
+
+
+def test_codes_are_refused_if_partitions_disagree_on_the_order():
+    with pytest.raises(DataError, match="g has other ordered categories"):
+        ordstat.fit("y ~ as.numeric(g)", with_own_categories("g", ordered=True))
