@@ -7,10 +7,11 @@ from typing import Any, TypeVar
 
 import pandas as pd
 
-from ordstat.errors import OrdstatError, silenced
+from ordstat.errors import DataError, OrdstatError, silenced
 
 _Result = TypeVar("_Result")
 _JOINED_AT_ONCE = 8
+_KEY = "__ordstat_key__"
 
 
 @dataclass(frozen=True)
@@ -36,7 +37,11 @@ class Partitions:
     def keeping_together(self, name: str) -> "Partitions":
         """The same rows, moved so that those with one value share a partition."""
         (label,) = (c for c in self.table.columns if str(c) == name)
-        return Partitions(self.table.shuffle(on=[label]))
+        if self.empty[label].dtype.kind not in "mM":
+            return Partitions(self.table.shuffle(on=[label]))
+        # A time's hash depends on its unit, in which files may differ.
+        key = self.table[label].map_partitions(lambda own: own.dt.as_unit("s"))
+        return Partitions(self.table.assign(**{_KEY: key}).shuffle(on=[_KEY]))
 
     @functools.cached_property
     def _parts(self) -> list[Any]:
@@ -96,12 +101,35 @@ def stacked(tables: Sequence[pd.DataFrame]) -> pd.DataFrame:
     """With the categories that ``.compute()`` would give, or none of their order if they differ."""
     from dask.dataframe.dispatch import concat
 
-    first = tables[0]
-    for name in first.columns:
+    for name in tables[0].columns:
+        _check_one_kind([table[name] for table in tables])
         kinds = [table[name].dtype for table in tables]
         if any(getattr(k, "ordered", False) and k != kinds[0] for k in kinds):
             tables = [
                 t.astype({name: object}).astype({name: "category"}) for t in tables
             ]
+        # A file's empty column has categories of no type, which pandas cannot unite.
+        if (
+            len({str(k.categories.dtype) for k in kinds if hasattr(k, "categories")})
+            > 1
+        ):
+            tables = [_with_any_categories(table, name) for table in tables]
     found: pd.DataFrame = concat(list(tables), uniform=True)  # type: ignore[no-untyped-call]
     return found
+
+
+def _with_any_categories(table: pd.DataFrame, name: Any) -> pd.DataFrame:
+    table, column = table.copy(deep=False), table[name].astype("category")
+    table[name] = column.cat.rename_categories(column.cat.categories.astype(object))
+    return table
+
+
+def _check_one_kind(columns: Sequence["pd.Series[Any]"]) -> None:
+    if all(column.dtype == columns[0].dtype for column in columns):
+        return
+    firsts = [value for column in columns for value in column.dropna().iloc[:1]]
+    if len({isinstance(value, str) for value in firsts}) > 1:
+        raise DataError(
+            f"{columns[0].name} holds text in some partitions but not in others. Give it "
+            "one type in every file, or convert it with .astype()."
+        )

@@ -7,6 +7,7 @@ import pytest
 
 import ordstat
 from ordstat.errors import DataError, UnsupportedError
+from ordstat.partitions import units
 from tests.partitions.tables import (
     DATA,
     PARTS,
@@ -103,3 +104,27 @@ def test_the_codes_of_categories_are_those_of_the_whole_table(formula, subset):
 def test_codes_are_refused_if_partitions_disagree_on_the_order():
     with pytest.raises(DataError, match="g has other ordered categories"):
         ordstat.fit("y ~ as.numeric(g)", with_own_categories("g", ordered=True))
+
+
+def test_clusters_that_are_dates_in_two_units_stay_whole(monkeypatch):
+    monkeypatch.setattr(units, "_MOST_SUMS", 0)
+    data = DATA.assign(day=pd.to_datetime(DATA.site, unit="D"))
+    parts = [data[:700].astype({"day": "M8[ms]"}), data[700:].astype({"day": "M8[us]"})]
+    assert_same_estimates(
+        *(ordstat.fit("y ~ x", each, cluster="day") for each in (as_given(parts), data))
+    )
+
+
+def test_a_category_may_be_empty_in_one_file():
+    parts = [DATA[:1400], DATA[1400:].assign(g=np.nan)]
+    lazy = as_given([part.astype({"g": "category"}) for part in parts])
+    assert_same_estimates(
+        *(ordstat.fit("y ~ x + g", each) for each in (lazy, pd.concat(parts)))
+    )
+
+
+@pytest.mark.parametrize("name", ["dose", "site"])
+def test_a_column_that_is_text_in_one_file_is_named(name):
+    parts = as_given([DATA[:700], DATA[700:].astype({name: str})])
+    with pytest.raises(DataError, match=f"{name} holds text in some partitions"):
+        ordstat.fit("y ~ dose", parts, cluster="site")
