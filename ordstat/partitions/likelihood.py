@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import compress
 from typing import NamedTuple
 
@@ -54,6 +54,10 @@ def maximum(model: HasPieces, source: Source, sample: Rows) -> Maximum:
         source, pieces.surface, pieces.surface(sample), ridge, np.array([nobs])
     )
     start, doubts = _from_sample(model, pieces, sample)
+    if _has_remote_zero(sample):
+        start = parameters_for(
+            _by_way_of_centre(model, source, sample, pieces), pieces.to_values
+        )
     point = surface.at(start) or first_point(surface.at(pieces.null))
     steps = getattr(model, "max_iter", _MOST_PASSES)
     result = maximise(surface, point, steps, stop_if_flat=not pieces.penalty)
@@ -127,6 +131,32 @@ def _from_sample(
                 np.where(lost, 0, fitted.values), pieces.to_values
             ), doubts
     return pieces.null, ()
+
+
+def _has_remote_zero(sample: Rows) -> bool:
+    """Whether some scale term is never near 0. An offset ties the model to that zero."""
+    if (scale := sample.design.scale) is None or sample.design.offset is not None:
+        return False
+    low, high = scale.matrix.min(axis=0), scale.matrix.max(axis=0)
+    return bool(((low < high) & (np.maximum(low, -high) > (high - low) / 2)).any())
+
+
+def _by_way_of_centre(
+    model: HasPieces, source: Source, sample: Rows, pieces: Piecewise
+) -> Floats:
+    """The values at the maximum, which from a remote zero lies along a narrow bend."""
+    assert sample.design.scale is not None
+    centre = weighted_mean(sample.design.scale.matrix, sample.weights)
+    source = source.changed(scale_centre=centre)
+    centred = replace(sample, design=source.reader.centred(sample.design))
+    found = maximum(model, source, centred).predictor
+    assert isinstance(found, Parametric)
+    values = found.values
+    is_scale = np.array([each.part == "scale" for each in pieces.parameters])
+    columns = [each.column for each in compress(pieces.parameters, is_scale)]
+    with np.errstate(all="ignore"):
+        spread = np.exp(centre[np.array(columns)] @ values[is_scale])
+        return np.where(is_scale, values, values * spread)
 
 
 def _ridge(pieces: Piecewise, source: Source, sample: Rows) -> Floats:

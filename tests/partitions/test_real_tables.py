@@ -128,3 +128,9 @@ def test_a_column_that_is_text_in_one_file_is_named(name):
     parts = as_given([DATA[:700], DATA[700:].astype({name: str})])
     with pytest.raises(DataError, match=f"{name} holds text in some partitions"):
         ordstat.fit("y ~ dose", parts, cluster="site")
+
+
+@pytest.mark.filterwarnings("ignore:The slopes and thresholds describe a row")
+def test_a_scale_term_far_from_zero():
+    over, whole = both("y ~ x", scale="year")
+    assert_same_estimates(over, whole)
