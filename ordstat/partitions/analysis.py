@@ -214,6 +214,8 @@ def _spanning_sample(
     with _blamed_on_sample():
         frame = frame_of(learned.sample)
         weights = inside(frame.data).frequency[frame.rows]
+        # Whether a factor looks like an identifier depends on the table's size.
+        weights = weights * max(learned.n_rows / len(weights), 1)
         recipe, design = learn_design(
             formula,
             frame.columns,

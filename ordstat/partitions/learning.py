@@ -21,7 +21,7 @@ from ordstat.formula.transforms import Digest
 from ordstat.formula.vocabulary import FACTORS
 from ordstat.frame.subset import no_row_inside
 from ordstat.partitions.digests import exact_quantiles
-from ordstat.partitions.looks import Draw, joined, look
+from ordstat.partitions.looks import Draw, Look, joined, look
 from ordstat.partitions.selection import Selection
 from ordstat.partitions.table import Partitions
 from ordstat.partitions.training import Scope, deciding_variables, learning_calls, plain
@@ -33,6 +33,7 @@ class Learned(NamedTuple):
     """Rows inside the subset, among which are all the levels and ranks."""
     checksum: int
     """Of the rows that were learned from."""
+    n_rows: int
 
 
 def learn(
@@ -71,7 +72,8 @@ def _learn(
     seed: int,
 ) -> Learned:
     """Learn the calls in the `nodes`, and find the levels of the variables that are `waiting`."""
-    formula, memory, sample, checksum = scope.formula, scope.memory, None, 0
+    formula, memory = scope.formula, scope.memory
+    found: Look | None = None
     while True:
         calls = [
             c
@@ -79,8 +81,8 @@ def _learn(
             if not _unlearned_in(memory, c.children)
         ]
         ready = [node for node in waiting if not _unlearned_in(memory, [node])]
-        if sample is not None:  # numbers have no levels to look for
-            own = scope.evaluators(sample.rows)
+        if found:  # numbers have no levels to look for
+            own = scope.evaluators(found.sample.rows)
             ready = [
                 node
                 for node in ready
@@ -88,23 +90,21 @@ def _learn(
             ]
             waiting = [n for n in waiting if n in ready or _unlearned_in(memory, [n])]
             if not (calls or ready):
-                return Learned(memory, sample.rows.reset_index(drop=True), checksum)
-        work = partial(
-            look,
-            scope,
-            calls,
-            ready,
-            None if sample else Draw(seed, partitions.table.npartitions),
+                rows = found.sample.rows.reset_index(drop=True)
+                return Learned(memory, rows, found.checksum, found.n_used)
+        before, draw = (
+            found,
+            None if found else Draw(seed, partitions.table.npartitions),
         )
-        found = partitions.reduce(work, partial(joined, calls))
+        found = partitions.reduce(
+            partial(look, scope, calls, ready, draw), partial(joined, calls)
+        )
         assert found is not None
         if not found.n_used:
             raise _no_rows(scope.selection, found.n_inside)
-        sample, checksum = (
-            sample.followed_by(found.sample) if sample else found.sample,
-            found.checksum,
-        )
-        own = scope.evaluators(sample.rows)
+        if before:
+            found = found._replace(sample=before.sample.followed_by(found.sample))
+        own = scope.evaluators(found.sample.rows)
         for call in calls:
             evaluator = own.of(call)
             if call in found.numbers:

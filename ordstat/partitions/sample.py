@@ -99,6 +99,7 @@ def _thinned(reason: Reason, marks: "pd.Series[Any]") -> "pd.Series[Any]":
     if reason.kind == "level" and len(marks) > MAX_LEVELS + 1:  # one may be missing
         raise LimitError(
             f"{reason.name} has over {MAX_LEVELS:,} levels, which is the limit for a factor. "
-            "Leave it out, or merge levels."
+            "Leave it out, or merge levels. If a term is computed from it, make that term a "
+            "column first, with .assign()."
         )
     return marks

@@ -6,8 +6,8 @@ import pandas as pd
 import pytest
 
 import ordstat
-from ordstat.errors import DataError, UnsupportedError
-from ordstat.partitions import units
+from ordstat.errors import DataError, LimitError, UnsupportedError
+from ordstat.partitions import sample, units
 from tests.partitions.tables import (
     DATA,
     PARTS,
@@ -15,6 +15,7 @@ from tests.partitions.tables import (
     assert_same,
     assert_same_estimates,
     both,
+    partitioned,
 )
 
 
@@ -134,3 +135,14 @@ def test_a_column_that_is_text_in_one_file_is_named(name):
 def test_a_scale_term_far_from_zero():
     over, whole = both("y ~ x", scale="year")
     assert_same_estimates(over, whole)
+
+
+def test_a_factor_is_no_identifier_for_having_few_rows_in_the_sample(monkeypatch):
+    monkeypatch.setattr(sample, "SAMPLE_ROWS", 20)
+    assert_same_estimates(*both("y ~ z + factor(year)"))
+
+
+def test_a_term_of_free_text_is_to_be_computed_first():
+    data = DATA.assign(note=DATA.z.astype(str).mask(DATA.z > 3))
+    with pytest.raises(LimitError, match=r"note has over 1,000.*\.assign\(\)"):
+        ordstat.fit("y ~ is.na(note)", partitioned(data))
