@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from ordstat.data.counts import look_like_sampling_weights
 from ordstat.data.frames import column_of, needs_all_rows
 from ordstat.decision.coverage import uncalibrated
 from ordstat.decision.rules import as_rule
@@ -131,7 +132,7 @@ def fit_partitions(
         "rule": specification.rule,
         "levels": levels,
     }
-    problems = [*_doubts_about(found), *predictor.problems]
+    problems = [*_doubts_about(found, frame, selection), *predictor.problems]
     return PartitionedAnalysis(
         {**arguments, **given}, fitted, estimates, found, problems
     )
@@ -272,7 +273,15 @@ def _with_weight_of(found: Tally, source: Source, frame: ModelFrame, seed: int) 
     )
 
 
-def _doubts_about(found: Tally) -> Iterator[DataWarning]:
+def _doubts_about(
+    found: Tally, sample: ModelFrame, selection: Selection
+) -> Iterator[DataWarning]:
+    table = sample.data.iloc[sample.rows]
+    weights = replace(selection, subset=None).inside(table).frequency
     if found.n_fractional:
         sign = f"are not whole numbers, in {counted(found.n_fractional, 'row')}"
         yield read_as_frequencies(sign, found.total)
+    elif look_like_sampling_weights(
+        weights, sample.ranks, weights > 0, table, list(sample.columns)
+    ):
+        yield read_as_frequencies("are large, as a survey's often are", found.total)

@@ -6,7 +6,7 @@ import pandas as pd
 import pytest
 
 import ordstat
-from ordstat.errors import DataError, LimitError, UnsupportedError
+from ordstat.errors import DataError, DataWarning, LimitError, UnsupportedError
 from ordstat.partitions import sample, units
 from tests.partitions.tables import (
     DATA,
@@ -146,3 +146,11 @@ def test_a_term_of_free_text_is_to_be_computed_first():
     data = DATA.assign(note=DATA.z.astype(str).mask(DATA.z > 3))
     with pytest.raises(LimitError, match=r"note has over 1,000.*\.assign\(\)"):
         ordstat.fit("y ~ is.na(note)", partitioned(data))
+
+
+def test_large_frequencies_are_doubted_unless_they_count_cells():
+    data = DATA.assign(n=(1000 * DATA.w).round())
+    with pytest.warns(DataWarning, match="large.*sampling_weights="):
+        ordstat.fit("y ~ z", partitioned(data), weights="n")
+    cells = dd.from_pandas(data.groupby(["y", "g"], as_index=False).n.sum(), 2)
+    ordstat.fit("y ~ g", cells, weights="n")
