@@ -36,15 +36,14 @@ def learning_calls(*nodes: Node) -> list[Node]:
 def deciding_variables(formula: Formula, ranks: Any) -> list[Node]:
     """Those that learn, and must have done so before one can tell which rows are used."""
 
-    def decides(node: Node) -> bool:
-        calls = learning_calls(node)
-        has_gaps = makes_missing(node) or set(node.columns) - needed_columns(node)
-        return bool(calls) and bool(
-            has_gaps
-            or (node == formula.response and ranks and _has_fixed_ranks(formula))
-        )
-
-    return list(filter(decides, [formula.response, *formula.computed]))
+    found = [
+        node
+        for node in (formula.response, *formula.computed)
+        if makes_missing(node) or set(node.columns) - needed_columns(node)
+    ]
+    if ranks and _has_fixed_ranks(formula):  # other answers leave their rows out
+        found.append(formula.response)
+    return list(filter(learning_calls, found))
 
 
 def _has_fixed_ranks(formula: Formula) -> bool:

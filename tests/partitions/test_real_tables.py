@@ -4,6 +4,7 @@ import dask.dataframe as dd
 import numpy as np
 import pandas as pd
 import pytest
+from numpy.testing import assert_allclose
 
 import ordstat
 from ordstat.errors import DataError, DataWarning, LimitError, UnsupportedError
@@ -12,7 +13,6 @@ from tests.partitions.tables import (
     DATA,
     PARTS,
     RANKS,
-    assert_same,
     assert_same_estimates,
     both,
     partitioned,
@@ -99,7 +99,7 @@ def test_the_codes_of_categories_are_those_of_the_whole_table(formula, subset):
         ordstat.fit(formula, each, subset=subset) for each in (parts, parts.compute())
     )
     assert_same_estimates(over, whole)
-    assert_same(whole.score(parts), whole.score(parts.compute()))
+    assert_allclose(whole.score(parts), whole.score(parts.compute()))
 
 
 def test_codes_are_refused_if_partitions_disagree_on_the_order():
