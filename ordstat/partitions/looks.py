@@ -48,6 +48,7 @@ class Look(NamedTuple):
 def checksum_of(table: pd.DataFrame, places: Ints) -> int:
     """Of these rows in any order, since a merge or a shuffle gives another in each pass."""
     total = 0
+    keys: Any
     for _, column in table.items():
         if (
             column.dtype.kind in "iuf"
