@@ -9,9 +9,10 @@ from pathlib import Path
 from typing import Any
 
 from ordstat.cli.flags import Reading
-from ordstat.errors import DataError, OptionError, OrdstatError
+from ordstat.errors import DataError, OptionError, OrdstatError, shown
 
 _CONNECT_WITHIN = 10  # seconds
+_SUFFIXES = (".parquet", ".parq", ".pq")
 _CLIENTS = ExitStack()
 
 
@@ -33,9 +34,12 @@ def read(folder: str, reading: Reading) -> Any:
     from dask.dataframe import read_parquet
 
     try:  # a worker has a current folder of its own
-        table = read_parquet(os.path.abspath(folder))
+        table = read_parquet(
+            os.path.abspath(folder), arrow_to_pandas={"types_mapper": _kept_type}
+        )
         if len(table.columns):
-            return table
+            wider = _wider_types(table, _schemas(folder))
+            return table.astype(wider) if wider else table
     except ValueError as error:
         if "parquet_file_extension" not in str(error):
             raise
@@ -43,6 +47,48 @@ def read(folder: str, reading: Reading) -> Any:
         f"The folder {folder} has no files that end in .parquet, .parq or .pq. Name a folder "
         "of Parquet files, or a single file of any kind."
     )
+
+
+def _kept_type(kind: Any) -> Any:
+    """pandas would make Python objects of these, whose type Dask cannot write back."""
+    import pandas as pd
+    from pyarrow import types
+
+    is_kept = types.is_date(kind) or types.is_time(kind) or types.is_binary(kind)
+    return pd.ArrowDtype(kind) if is_kept else None
+
+
+def _schemas(folder: str) -> dict[Path, Any]:
+    from pyarrow.parquet import read_schema
+
+    paths = sorted(Path(folder).rglob("*"))
+    return {p: read_schema(p) for p in paths if p.suffix in _SUFFIXES and p.is_file()}
+
+
+def _wider_types(table: Any, schemas: dict[Path, Any]) -> dict[str, Any]:
+    """Dask goes by the first file, in which a column may be empty or all whole numbers."""
+    from pyarrow import types
+
+    wider = {}
+    for name, dtype in table.dtypes.items():
+        lacking = [path for path, own in schemas.items() if name not in own.names]
+        if len(lacking) == len(schemas):  # it comes from the names of the folders
+            continue
+        if lacking:
+            raise DataError(
+                f"{lacking[0]} has no column {shown(name)}, which other files have. Give "
+                "all the files the same columns."
+            )
+        kinds = [own.field(name).type for own in schemas.values()]
+        kinds = [kind for kind in kinds if not types.is_null(kind)]
+        numbers = [k for k in kinds if types.is_integer(k) or types.is_floating(k)]
+        is_empty = dtype == "object"
+        if numbers and numbers == kinds:
+            if is_empty or (dtype.kind in "iu" and any(map(types.is_floating, kinds))):
+                wider[name] = "float64"
+        elif is_empty and all(str(k) in ("string", "large_string") for k in kinds):
+            wider[name] = "string"
+    return wider
 
 
 def _connect(address: str) -> None:
@@ -65,6 +111,17 @@ def on_any_cluster() -> Iterator[None]:
         with _CLIENTS:
             yield
     except Exception as error:
+        if "expected pyarrow schema" in str(error):
+            cause = str(error).splitlines()[1].strip(" `")
+            raise DataError(
+                f"The predictions could not be written, since the files differ in a column's "
+                f"type: {cause}. Give the column one type in every file."
+            ) from None
+        if "when inferring an Arrow data type" in str(error):
+            raise DataError(
+                "The predictions could not be written beside a column of lists, records or "
+                "decimals. Leave that column out of the files, or convert it."
+            ) from None
         library = type(error).__module__.partition(".")[0]
         if library not in ("pyarrow", "distributed"):
             raise

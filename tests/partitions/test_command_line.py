@@ -9,6 +9,7 @@ import dask
 import numpy as np
 import pandas as pd
 import pytest
+from numpy.testing import assert_allclose
 
 import ordstat
 from ordstat.cli import folders
@@ -74,6 +75,38 @@ def test_what_cannot_be_done_is_said(command, line, message):
     shutil.copytree("visits", "damaged")
     Path("damaged/2.parquet").write_bytes(b"PAR1 and no more")
     assert message in command(line)[0]
+
+
+def with_first_file(**changes):
+    pd.read_parquet("visits/0.parquet").assign(**changes).to_parquet("visits/0.parquet")
+
+
+def test_files_may_differ_in_their_types(command):
+    for path in Path("visits").iterdir():
+        part = pd.read_parquet(path)
+        day = pd.to_datetime(part.site, unit="D").dt.date
+        part.assign(day=day, blank=None).to_parquet(path)
+    with_first_file(g=None, x=None, z=lambda part: part.z.round().astype(int))
+    data = pd.concat(map(pd.read_parquet, sorted(Path("visits").iterdir())))
+    whole = ordstat.fit("y ~ z + g", data, cluster="day")
+    out = command('fit "y ~ z + g" visits --cluster day --json --save model')[1]
+    assert_same(pd.DataFrame(json.loads(out)["tidy"]), whole.tidy(), rtol=1e-6)
+    assert command("predict model visits --out predicted") == (0, "", "")
+    written = pd.read_parquet("predicted")
+    assert_allclose(written["probability"], whole.augment()["probability"])
+    assert list(written.day) == list(data.day)
+
+
+def test_files_that_do_not_match_are_named(command):
+    ordstat.fit("y ~ z", DATA).save("model")
+    with_first_file(g=1.5)
+    message = command("predict model visits --out predicted")[0]
+    assert "column g" in message
+    assert "one type in every file" in message
+    with_first_file(g=lambda part: [[1]] * len(part))
+    assert "column of lists" in command("predict model visits --out other")[0]
+    DATA.drop(columns="z").to_parquet("visits/2.parquet")
+    assert '2.parquet has no column "z"' in command('fit "y ~ z" visits')[0]
 
 
 def test_an_address_without_a_scheduler_is_named(command, monkeypatch):
