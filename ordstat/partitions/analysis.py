@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from ordstat.data.counts import look_like_sampling_weights
 from ordstat.data.frames import column_of, needs_all_rows
 from ordstat.decision.coverage import uncalibrated
 from ordstat.decision.rules import as_rule
@@ -32,16 +33,17 @@ from ordstat.models.fitted import FittedModel, Specification
 from ordstat.models.parametric import HasPieces
 from ordstat.models.registry import as_model
 from ordstat.options import check_count
+from ordstat.partitions.categories import shared_categories
 from ordstat.partitions.estimates import PartitionedEstimates
-from ordstat.partitions.learning import (
-    Learned,
-    check_nothing_else_learned,
-    learn,
-    learning_calls,
-)
+from ordstat.partitions.learning import Learned, learn
 from ordstat.partitions.selection import Reader, Selection, Source, table_changed
 from ordstat.partitions.table import Partitions, stacked
 from ordstat.partitions.tally import Tally, n_independent, tally
+from ordstat.partitions.training import (
+    check_nothing_else_learned,
+    deciding_variables,
+    learning_calls,
+)
 from ordstat.pipeline.analysis import captured_by
 from ordstat.pipeline.plan import check_accepted, check_quadrature, make_plan
 from ordstat.variance.methods import Robust
@@ -103,6 +105,9 @@ def fit_partitions(
     assert isinstance(model, HasPieces)
     levels = None if arguments["levels"] is None else given_labels(arguments["levels"])
     needed = partitions.only(selection.columns(formula))
+    tested = [selection.condition.response] if selection.condition else []
+    categories = shared_categories(needed, formula.response, *formula.computed, *tested)
+    selection = replace(selection, categories=categories)
     learned = learn(needed, selection, formula, levels, specification.seed)
     source, frame, found = _spanning_sample(
         partitions, selection, formula, learned, levels
@@ -127,7 +132,7 @@ def fit_partitions(
         "rule": specification.rule,
         "levels": levels,
     }
-    problems = [*_doubts_about(found), *predictor.problems]
+    problems = [*_doubts_about(found, frame, selection), *predictor.problems]
     return PartitionedAnalysis(
         {**arguments, **given}, fitted, estimates, found, problems
     )
@@ -210,6 +215,8 @@ def _spanning_sample(
     with _blamed_on_sample():
         frame = frame_of(learned.sample)
         weights = inside(frame.data).frequency[frame.rows]
+        # Whether a factor looks like an identifier depends on the table's size.
+        weights = weights * max(learned.n_rows / len(weights), 1)
         recipe, design = learn_design(
             formula,
             frame.columns,
@@ -247,7 +254,7 @@ def _blamed_on_sample() -> Iterator[None]:
 
 
 def _other_rows(formula: Formula) -> Exception:
-    if learning_calls(formula.response, *formula.computed):
+    if deciding_variables(formula, None):
         return needs_all_rows("A formula whose missing values depend on what it learns")
     return table_changed()
 
@@ -266,7 +273,15 @@ def _with_weight_of(found: Tally, source: Source, frame: ModelFrame, seed: int) 
     )
 
 
-def _doubts_about(found: Tally) -> Iterator[DataWarning]:
+def _doubts_about(
+    found: Tally, sample: ModelFrame, selection: Selection
+) -> Iterator[DataWarning]:
+    table = sample.data.iloc[sample.rows]
+    weights = replace(selection, subset=None).inside(table).frequency
     if found.n_fractional:
         sign = f"are not whole numbers, in {counted(found.n_fractional, 'row')}"
         yield read_as_frequencies(sign, found.total)
+    elif look_like_sampling_weights(
+        weights, sample.ranks, weights > 0, table, list(sample.columns)
+    ):
+        yield read_as_frequencies("are large, as a survey's often are", found.total)
