@@ -135,9 +135,8 @@ def predict(
             ordstat.load(model, trust=trust),
         )
         table = folders.read(data, reading)
-        loaded.augment(
-            table, inputs.rule(rule), random=inputs.random(random)
-        ).to_parquet(target)
+        added = loaded.augment(table, inputs.rule(rule), random=inputs.random(random))
+        added.to_parquet(target, write_index=table.index.name is not None)
         return
     outputs.check_targets([data, model], [out], suffixes=predictions.SUFFIXES)
     loaded = ordstat.load(model, trust=trust)

@@ -3,12 +3,12 @@
 import os
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
-from dataclasses import fields
+from dataclasses import replace
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
-from ordstat.cli.flags import Reading
+from ordstat.cli.flags import Reading, given_flags
 from ordstat.errors import DataError, OptionError, OrdstatError, shown
 
 _CONNECT_WITHIN = 10  # seconds
@@ -18,12 +18,11 @@ _CLIENTS = ExitStack()
 
 def read(folder: str, reading: Reading) -> Any:
     """A Dask frame, of which nothing is read yet but the names and types of its columns."""
-    for flag in fields(reading):
-        if flag.name != "scheduler" and getattr(reading, flag.name) != flag.default:
-            raise OptionError(
-                f"--{flag.name.replace('_', '-')} is for a single file, and {folder} is a "
-                "folder of Parquet files. Leave it out."
-            )
+    for flag in given_flags(replace(reading, scheduler=None)):
+        raise OptionError(
+            f"{flag} is for a single file, and {folder} is a folder of Parquet files. "
+            "Leave it out."
+        )
     if not all(map(find_spec, ("dask", "distributed", "pyarrow"))):
         raise OrdstatError(
             f"{folder} is a folder, and reading one needs an extra. Install it with: "

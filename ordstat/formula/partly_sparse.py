@@ -3,7 +3,7 @@
 Its other columns stay dense, so that their products still go through BLAS.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, TypeAlias
 
@@ -15,6 +15,7 @@ from ordstat.arrays import Bools, Floats, Ints
 Sparse: TypeAlias = Any
 """A ``scipy.sparse.csr_array``."""
 _CELLS_A_CHUNK = 2**20
+_FEW_A_ROW = 8  # entries that are not zero
 # Both are for sparse columns that were scaled to unit length.
 _FAINT_BELOW = 1e-9  # of the largest eigenvalue of their cross-products
 _NULL_BELOW = 1e-10  # the length of a combination of them
@@ -173,11 +174,13 @@ class PartlySparse:
         near += self.sparse @ first - sparse @ first
         form = others @ others.T
         far = sparse @ form @ sparse - 2 * (self.sparse @ (form @ sparse))
-        fullest = max(int(np.diff(self.sparse.indptr).max()), 1)
-        step = max(_CELLS_A_CHUNK // fullest**2, 1)
-        for start in range(0, len(self), step):
-            rows = self.sparse[start : start + step]
-            far[start : start + step] += row_products(rows, rows) @ form.ravel()
+        is_full = np.diff(self.sparse.indptr) > _FEW_A_ROW  # as under sum contrasts
+        for run in _in_runs(np.flatnonzero(is_full), len(form)):
+            rows = self.sparse[run].toarray()
+            far[run] += np.einsum("ij,ij->i", rows @ form, rows)
+        for run in _in_runs(np.flatnonzero(~is_full), _FEW_A_ROW**2):
+            rows = self.sparse[run]
+            far[run] += row_products(rows, rows) @ form.ravel()
         return np.asarray(np.einsum("ij,ij->i", near, near) + far.clip(min=0))
 
     def _apart(self, by_column: Any) -> tuple[Any, Any]:
@@ -187,6 +190,11 @@ class PartlySparse:
         whole = np.empty((self.width, *dense.shape[1:]))
         whole[~self.is_sparse], whole[self.is_sparse] = dense, sparse
         return whole
+
+
+def _in_runs(rows: Ints, width: int) -> Iterator[Ints]:
+    step = max(_CELLS_A_CHUNK // max(width, 1), 1)
+    return (rows[start : start + step] for start in range(0, len(rows), step))
 
 
 def row_products(slow: Sparse, fast: Sparse) -> Sparse:

@@ -59,7 +59,11 @@ class Weights:
         The values come in runs of rows. G clusters get the factor G/(G-1).
         """
         if self.survey:
-            parts = [values * self.total[rows, None] for rows, values in chunks]
+            parts = []
+            for rows, values in chunks:
+                shape = len(self.total), values.shape[1]
+                check_memory(*shape, "The survey's scores", "Use fewer terms.")
+                parts.append(values * self.total[rows, None])
             deviations = self.survey.deviations(np.vstack(parts))
             return deviations.T @ deviations
         count, sums = self.n_units, None

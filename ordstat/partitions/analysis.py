@@ -66,9 +66,13 @@ class PartitionedAnalysis:
         return self.estimates.source
 
     @property
-    def captured(self) -> dict[str, Any]:
+    def subset_variables(self) -> Mapping[str, Any]:
         condition = self.source.reader.selection.condition
-        return captured_by([self.fitted.formula], condition)
+        return condition.captured if condition else {}
+
+    @property
+    def captured(self) -> dict[str, Any]:
+        return captured_by([self.fitted.formula], self.subset_variables)
 
 
 def check_named(table: pd.DataFrame, **options: Any) -> None:
@@ -85,19 +89,20 @@ def check_named(table: pd.DataFrame, **options: Any) -> None:
 
 def check_errors(table: pd.DataFrame, robust: Robust) -> None:
     if robust.method == "bootstrap":
-        raise needs_all_rows("The bootstrap", "The sandwich does.")
+        raise needs_all_rows("The bootstrap", "The sandwich works there.")
     check_named(table, cluster=robust.cluster)
 
 
 def fit_partitions(
     caller: Mapping[str, Any],
+    subset_scope: Mapping[str, Any],
     arguments: Mapping[str, Any],
     robust: Robust | None,
     previous: Formula | None = None,
 ) -> PartitionedAnalysis:
     """`arguments` are those of ``fit``, apart from the clusters."""
     partitions = Partitions(arguments["data"])
-    selection = _selection(partitions.empty, arguments, robust, caller)
+    selection = _selection(partitions.empty, arguments, robust, subset_scope)
     specification = _specification(
         partitions.empty, arguments, selection, caller, previous
     )
@@ -145,7 +150,9 @@ def _selection(
     caller: Mapping[str, Any],
 ) -> Selection:
     if arguments["survey"] is not None:
-        raise needs_all_rows("A survey's design", "sampling_weights= and cluster= do.")
+        raise needs_all_rows(
+            "A survey's design", "sampling_weights= and cluster= work there."
+        )
     if robust:
         check_errors(table, robust)
     named = {
@@ -174,7 +181,9 @@ def _specification(
     check_count("seed", arguments["seed"], least=0)
     model, rule = as_model(arguments["model"]), uncalibrated(as_rule(arguments["rule"]))
     if not isinstance(model, HasPieces):
-        instead = 'The cumulative links, "adjacent", "stopping" and "multinomial" do.'
+        instead = (
+            'The cumulative links, "adjacent", "stopping" and "multinomial" work there.'
+        )
         raise needs_all_rows(model.title, instead)
     if arguments["grid"] is not None or rule.needs_tuning:
         raise needs_all_rows("Tuning a grid or a rule")
@@ -190,7 +199,7 @@ def _specification(
         scale=arguments["scale"],
     )
     if formula.random:
-        raise needs_all_rows(formula.random[0].text, "cluster= does.")
+        raise needs_all_rows(formula.random[0].text, "cluster= works there.")
     plan = make_plan(formula, model, rule, arguments["seed"], None, lambda _: formula)
     check_accepted(plan.first, selection.sampling is not None)
     check_quadrature(plan)

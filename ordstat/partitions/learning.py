@@ -14,6 +14,7 @@ import pandas as pd
 from ordstat.arrays import Floats
 from ordstat.errors import DataError
 from ordstat.formula.evaluation import Evaluator, Memory
+from ordstat.formula.factors import without_contrast
 from ordstat.formula.missing import builtin_name
 from ordstat.formula.syntax import Node
 from ordstat.formula.terms import Formula
@@ -24,7 +25,7 @@ from ordstat.partitions.digests import exact_quantiles
 from ordstat.partitions.looks import Draw, Look, joined, look
 from ordstat.partitions.selection import Selection
 from ordstat.partitions.table import Partitions
-from ordstat.partitions.training import Scope, deciding_variables, learning_calls, plain
+from ordstat.partitions.training import Scope, deciding_variables, learning_calls
 
 
 class Learned(NamedTuple):
@@ -127,7 +128,7 @@ def _unlearned_in(memory: Memory, nodes: Sequence[Node]) -> list[Node]:
 
 
 def _is_factor(evaluator: Evaluator, node: Node) -> bool:
-    values = plain(evaluator.variable(node))
+    values = without_contrast(evaluator.variable(node))
     return isinstance(values, pd.Series) and values.dtype != np.float64
 
 

@@ -8,6 +8,7 @@ import pandas as pd
 
 from ordstat.arrays import Ints
 from ordstat.data.columns import is_time
+from ordstat.formula.factors import without_contrast
 from ordstat.formula.missing import builtin_name
 from ordstat.formula.syntax import Node, column_node
 from ordstat.formula.transforms import Poly
@@ -20,7 +21,6 @@ from ordstat.partitions.training import (
     Scope,
     check_nothing_else_learned,
     check_subset_by_row,
-    plain,
 )
 
 
@@ -50,9 +50,8 @@ def checksum_of(table: pd.DataFrame, places: Ints) -> int:
     total = 0
     keys: Any
     for _, column in table.items():
-        if (
-            column.dtype.kind in "iuf"
-        ):  # short floats hide the rounding of a sum's order
+        if column.dtype.kind in "iuf":
+            # Short floats hide the rounding of a sum's order.
             keys = column.to_numpy(np.float32, na_value=np.nan).view(np.uint32)
         else:
             keys = pd.util.hash_pandas_object(column, index=False).to_numpy()
@@ -100,7 +99,9 @@ def _marks(
     for node, parts in wanted.items():
         evaluator, places = own.of(node), own.places(node)
         values = (
-            [plain(evaluator.variable(part)) for part in parts] if len(places) else []
+            [without_contrast(evaluator.variable(part)) for part in parts]
+            if len(places)
+            else []
         )
         if not values or not all(isinstance(each, pd.Series) for each in values):
             continue

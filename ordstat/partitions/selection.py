@@ -53,10 +53,8 @@ class Selection:
         """With the whole table's categories, so that a code has one meaning."""
         if self.categories:
             table = table.copy(deep=False)
-        for (
-            name,
-            dtype,
-        ) in self.categories.items():  # astype() ignores a change of order
+        for name, dtype in self.categories.items():
+            # astype() would ignore a change of order.
             own = table[name].astype("category")
             table[name] = own.cat.set_categories(dtype.categories, dtype.ordered)
         return table

@@ -13,7 +13,7 @@ from ordstat.data.frames import needs_all_rows
 from ordstat.formula.checks import check_defined
 from ordstat.formula.columns import clean_columns, select_rows
 from ordstat.formula.evaluation import Columns, Evaluator, Memory
-from ordstat.formula.factors import Contrasted
+from ordstat.formula.factors import without_contrast
 from ordstat.formula.missing import builtin_name, makes_missing, needed_columns
 from ordstat.formula.rows import rows_with_columns, rows_with_values
 from ordstat.formula.syntax import Node
@@ -55,7 +55,9 @@ def check_nothing_else_learned(memory: Memory, formula: Formula) -> None:
     known = learning_calls(formula.response, *formula.computed)
     for node in (*memory.transforms, *memory.statistics):
         if node not in known:
-            usual = "scale(), poly(), ns(), bs(), cut(), mean() and quantile() do."
+            usual = (
+                "scale(), poly(), ns(), bs(), cut(), mean() and quantile() work there."
+            )
             raise needs_all_rows(node.text, usual)
 
 
@@ -69,10 +71,6 @@ def check_subset_by_row(selection: Selection, partition: pd.DataFrame) -> None:
         response_values(condition, columns, memory, np.ones(len(partition)))
     for call in (*memory.statistics, *memory.transforms):
         raise needs_all_rows(f"{call.text} in a subset", "Write its value out.")
-
-
-def plain(value: Any) -> Any:
-    return value.values if isinstance(value, Contrasted) else value
 
 
 class Evaluators(NamedTuple):
@@ -129,7 +127,10 @@ class Scope:
                 weights[used],
             )
             used[used] = (
-                positions_in(self.ranks, plain(own.variable(formula.response))) >= 0
+                positions_in(
+                    self.ranks, without_contrast(own.variable(formula.response))
+                )
+                >= 0
             )
         evaluator = Evaluator(
             select_rows(predictors, used), formula, memory, weights[used]

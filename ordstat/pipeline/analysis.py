@@ -63,8 +63,12 @@ class Analysis:
     @property
     def captured(self) -> dict[str, Any]:
         """The user's settings and functions that it names, for saving."""
-        condition = self.frame.subset.condition if self.frame.subset else None
-        return captured_by([self.formula, *self.plan.formulas], condition)
+        return captured_by([self.formula, *self.plan.formulas], self.subset_variables)
+
+    @property
+    def subset_variables(self) -> Mapping[str, Any]:
+        condition = self.frame.subset and self.frame.subset.condition
+        return condition.captured if condition else {}
 
     @property
     def cluster(self) -> Any:
@@ -298,10 +302,10 @@ class Analysis:
 
 
 def captured_by(
-    formulas: Sequence[Formula], condition: Formula | None
+    formulas: Sequence[Formula], of_subset: Mapping[str, Any]
 ) -> dict[str, Any]:
     found = {k: v for formula in formulas for k, v in formula.captured.items()}
-    for name, value in condition.captured.items() if condition else ():
+    for name, value in of_subset.items():
         if fingerprint(found.setdefault(name, value)) != fingerprint(value):
             raise UnsupportedError(
                 f"This fit cannot be saved: {name} has one value in the formula and "

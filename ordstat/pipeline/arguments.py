@@ -203,8 +203,6 @@ def updated(
     is_typed_anew = "formula" in changes or changes.get("grid") is not None
     scopes: list[Any] = [each.captured for each in (formula, *analysis.plan.formulas)]
     scopes.insert(0 if is_typed_anew else len(scopes), dict(caller or {}))
-    condition = analysis.frame.subset and analysis.frame.subset.condition
-    kept = condition.captured if condition else {}
     # Only a user's refit of a model from format 1 reads its rows by today's rules.
     is_old = caller is None and formula.needs_every_column
     changed = read_analysis(
@@ -212,7 +210,7 @@ def updated(
         formula if "formula" in changes else None,
         **arguments,
         robust=robust,
-        subset_scope=caller if "subset" in changes else kept,
+        subset_scope=caller if "subset" in changes else analysis.subset_variables,
         needs_every_column=is_old,
         known_ranks=analysis.frame.levels.labels if is_old else None,
     )

@@ -51,6 +51,10 @@ class Saved:
     imputed: dict[str, list[str]] | None = None
     """The training table's columns that were imputed, and those that they were predicted from."""
 
+    @property
+    def subset_variables(self) -> dict[str, Any]:
+        return self.captured
+
 
 @dataclass(frozen=True)
 class LeftOut:

@@ -203,7 +203,7 @@ def test_the_summary_has_the_scores_of_its_own_rows(pair):
 
 
 def test_tables_and_plots(pair):
-    shown = ["nobs", "groups", "log_likelihood"]
+    shown = ["nobs", "log_likelihood"] + ["groups"] * bool(pair[1]._n_clusters)
     over, whole = (ordstat.table({"A": fit}, statistics=shown) for fit in pair)
     assert str(over) == str(whole)
     curves = [[line.get_ydata() for line in fit.plot_effect("x").lines] for fit in pair]
@@ -230,3 +230,11 @@ def test_update_changes_the_formula_or_brings_the_fit_into_memory():
     assert_same_estimates(larger, whole.update(". ~ . + I(z > bar)", weights="n"))
     assert isinstance(over.update(data=DATA).predict(), pd.DataFrame)
     assert_same_estimates(whole.update(data=PARTS), whole)
+
+
+def test_every_date_gets_a_prediction():
+    data = DATA.assign(
+        day=pd.Timestamp("2020-01-01") + pd.to_timedelta(DATA.index, "D")
+    )
+    over, whole = both("y ~ z + day.dt.month", table=data)
+    assert_same(over.predict().compute(), whole.predict())

@@ -60,7 +60,7 @@ class Objective:
     @property
     def n_slopes(self) -> int:
         own = self.predictors
-        return len(own.is_sparse if isinstance(own, PartlySparse) else own)
+        return own.width if isinstance(own, PartlySparse) else len(own)
 
     def thinned(self, step: int) -> "Objective | None":
         """Keep every `step`-th row, with more weight. Return None if a rank is lost."""

@@ -5,6 +5,8 @@ from typing import Any
 
 import pandas as pd
 
+from ordstat.data.columns import is_time
+from ordstat.formula.columns import clean_columns
 from ordstat.frame.model_frame import ModelFrame
 from ordstat.models.fitted import FittedModel
 from ordstat.partitions.scores import scored
@@ -42,11 +44,14 @@ def own_predicted(
     empty = replace(
         sample.repeated(sample.rows[:0]), data=sample.data.iloc[:0], columns=known
     )
-    reader = source.reader
+    reader, times = source.reader, [name for name in known if is_time(known[name])]
 
     def of_partition(partition: pd.DataFrame) -> pd.DataFrame:
         used = reader.used(partition)
-        own = replace(empty, data=used.inside.table, rows=used.places)
+        dates = clean_columns(used.inside.table, times)  # the sample has only some
+        own = replace(
+            empty, data=used.inside.table, rows=used.places, columns={**known, **dates}
+        )
         return table(fitted, own.data, *own.own_rows(fitted.recipe))
 
     return source.partitions.mapped(of_partition)

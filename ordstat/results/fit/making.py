@@ -1,6 +1,5 @@
 """Making a `Fit`: from arguments, from another fit, or from a saved model."""
 
-import re
 from collections import ChainMap
 from collections.abc import Mapping
 from dataclasses import replace
@@ -18,7 +17,6 @@ from ordstat.partitions.analysis import fit_partitions
 from ordstat.pipeline.analysis import Analysis
 from ordstat.pipeline.arguments import read_analysis, updated
 from ordstat.pipeline.clusters import warn_if_in_dot
-from ordstat.resampling.fingerprint import fingerprint
 from ordstat.resampling.tuning import Choice
 from ordstat.results.fit.front import Fit
 from ordstat.results.fit.partitioned import PartitionedFit
@@ -32,15 +30,19 @@ def fit_any(
     arguments: Mapping[str, Any],
     robust: Robust | None,
     previous: Formula | None = None,
+    subset_scope: Mapping[str, Any] | None = None,
 ) -> Fit:
     """In memory or over partitions, as the data are."""
+    scope = caller if subset_scope is None else subset_scope
     cluster = robust and robust.cluster
     if not is_partitioned(arguments["data"]):
-        analysis = read_analysis(caller, previous, **arguments, robust=robust)
+        analysis = read_analysis(
+            caller, previous, **arguments, robust=robust, subset_scope=scope
+        )
         if isinstance(cluster, str):
             warn_if_in_dot(analysis.formula, cluster)
         return fit_analysis(analysis)
-    whole = fit_partitions(caller, arguments, robust, previous)
+    whole = fit_partitions(caller, scope, arguments, robust, previous)
     if isinstance(cluster, str):
         warn_if_in_dot(whole.fitted.formula, cluster)
     fit = PartitionedFit(whole.fitted, None, {}, whole.problems, _whole=whole)
@@ -102,38 +104,15 @@ def _updated_over_partitions(
     arguments |= changes
     if "cluster" in arguments:
         robust = with_cluster(robust, arguments.pop("cluster"))
-    names = _variables_for_update(request.arguments, request.captured, changes, caller)
-    return fit_any(names, arguments, robust, formula if "formula" in changes else None)
-
-
-def _variables_for_update(
-    before: Mapping[str, Any],
-    captured: Mapping[str, Any],
-    changes: Mapping[str, Any],
-    caller: Mapping[str, Any],
-) -> Mapping[str, Any]:
-    """What is typed anew sees the caller's variables as they are now, and the rest as they were."""
-
-    def names_in(arguments: Mapping[str, Any], *options: str) -> set[str]:
-        texts = (arguments.get(option) for option in options)
-        return {w for t in texts if isinstance(t, str) for w in re.findall(r"\w+", t)}
-
-    unchanged = set()
-    if "formula" not in changes:
-        unchanged |= names_in(before, "formula", "nominal", "scale")
-    if "subset" not in changes:
-        unchanged |= names_in(before, "subset")
-    kept = {name: value for name, value in captured.items() if name in unchanged}
-    # Over partitions, the formula and the subset are read with the same variables.
-    for name in sorted(
-        names_in(changes, "formula", "subset") & kept.keys() & caller.keys()
-    ):
-        if fingerprint(caller[name]) != fingerprint(kept[name]):
-            raise OptionError(
-                f"{name} has changed since the fit, so it would have one value in the formula "
-                "and another in the subset. Write the new value out."
-            )
-    return ChainMap(kept, dict(caller), dict(captured))
+    # What is typed anew sees the caller's variables as they are now, and the rest as they were.
+    scopes: list[Any] = [formula.captured, dict(caller)]
+    return fit_any(
+        ChainMap(*(scopes[::-1] if "formula" in changes else scopes)),
+        arguments,
+        robust,
+        formula if "formula" in changes else None,
+        caller if "subset" in changes else request.subset_variables,
+    )
 
 
 def loaded_fit(saved: Saved, data: Any) -> Fit:
