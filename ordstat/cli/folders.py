@@ -1,6 +1,7 @@
 """A folder of Parquet files as the data, and the cluster that reads it."""
 
 import os
+import re
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import replace
@@ -33,9 +34,7 @@ def read(folder: str, reading: Reading) -> Any:
     from dask.dataframe import read_parquet
 
     try:  # a worker has a current folder of its own
-        table = read_parquet(
-            os.path.abspath(folder), arrow_to_pandas={"types_mapper": _kept_type}
-        )
+        table = read_parquet(os.path.abspath(folder))
         if len(table.columns):
             wider = _wider_types(table, _schemas(folder))
             return table.astype(wider) if wider else table
@@ -48,15 +47,6 @@ def read(folder: str, reading: Reading) -> Any:
     )
 
 
-def _kept_type(kind: Any) -> Any:
-    """pandas would make Python objects of these, whose type Dask cannot write back."""
-    import pandas as pd
-    from pyarrow import types
-
-    is_kept = types.is_date(kind) or types.is_time(kind) or types.is_binary(kind)
-    return pd.ArrowDtype(kind) if is_kept else None
-
-
 def _schemas(folder: str) -> dict[Path, Any]:
     from pyarrow.parquet import read_schema
 
@@ -66,9 +56,10 @@ def _schemas(folder: str) -> dict[Path, Any]:
 
 def _wider_types(table: Any, schemas: dict[Path, Any]) -> dict[str, Any]:
     """Dask goes by the first file, in which a column may be empty or all whole numbers."""
+    import pandas as pd
     from pyarrow import types
 
-    wider = {}
+    wider: dict[str, Any] = {}
     for name, dtype in table.dtypes.items():
         lacking = [path for path, own in schemas.items() if name not in own.names]
         if len(lacking) == len(schemas):  # it comes from the names of the folders
@@ -87,6 +78,9 @@ def _wider_types(table: Any, schemas: dict[Path, Any]) -> dict[str, Any]:
                 wider[name] = "float64"
         elif is_empty and all(str(k) in ("string", "large_string") for k in kinds):
             wider[name] = "string"
+        elif is_empty and len(set(kinds)) == 1:
+            # Python objects, such as dates, have no type to write back.
+            wider[name] = pd.ArrowDtype(kinds[0])
     return wider
 
 
@@ -110,16 +104,11 @@ def on_any_cluster() -> Iterator[None]:
         with _CLIENTS:
             yield
     except Exception as error:
-        if "expected pyarrow schema" in str(error):
-            cause = str(error).splitlines()[1].strip(" `")
+        if "expected pyarrow schema" in str(error) or "when inferring" in str(error):
+            cause = re.sub(r"(?s).*?`(.*?)`.*", r"\1", str(error))[:300]
             raise DataError(
-                f"The predictions could not be written, since the files differ in a column's "
+                "The predictions could not be written, since the files differ in a column's "
                 f"type: {cause}. Give the column one type in every file."
-            ) from None
-        if "when inferring an Arrow data type" in str(error):
-            raise DataError(
-                "The predictions could not be written beside a column of lists, records or "
-                "decimals. Leave that column out of the files, or convert it."
             ) from None
         library = type(error).__module__.partition(".")[0]
         if library not in ("pyarrow", "distributed"):
