@@ -1,7 +1,6 @@
 """A folder of Parquet files as the data, and the cluster that reads it."""
 
 import os
-import re
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import replace
@@ -78,8 +77,8 @@ def _wider_types(table: Any, schemas: dict[Path, Any]) -> dict[str, Any]:
                 wider[name] = "float64"
         elif is_empty and all(str(k) in ("string", "large_string") for k in kinds):
             wider[name] = "string"
-        elif is_empty and len(set(kinds)) == 1:
-            # Python objects, such as dates, have no type to write back.
+        elif is_empty and len(set(kinds)) == 1 and not types.is_nested(kinds[0]):
+            # Dates have no type to write back. Lists would get one that pandas cannot read.
             wider[name] = pd.ArrowDtype(kinds[0])
     return wider
 
@@ -104,11 +103,16 @@ def on_any_cluster() -> Iterator[None]:
         with _CLIENTS:
             yield
     except Exception as error:
-        if "expected pyarrow schema" in str(error) or "when inferring" in str(error):
-            cause = re.sub(r"(?s).*?`(.*?)`.*", r"\1", str(error))[:300]
+        if "expected pyarrow schema" in str(error):
+            cause = str(error).splitlines()[1].strip(" `")
             raise DataError(
                 "The predictions could not be written, since the files differ in a column's "
                 f"type: {cause}. Give the column one type in every file."
+            ) from None
+        if "when inferring an Arrow data type" in str(error):
+            raise DataError(
+                "The predictions could not be written beside a column of lists or records. "
+                "Leave that column out of the files, or convert it."
             ) from None
         library = type(error).__module__.partition(".")[0]
         if library not in ("pyarrow", "distributed"):

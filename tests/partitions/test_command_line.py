@@ -3,6 +3,7 @@
 import json
 import shutil
 import socket
+from decimal import Decimal
 from pathlib import Path
 
 import dask
@@ -85,7 +86,7 @@ def test_files_may_differ_in_their_types(command):
     for path in Path("visits").iterdir():
         part = pd.read_parquet(path)
         day = pd.to_datetime(part.site, unit="D").dt.date
-        part.assign(day=day, blank=None, tags=[[1, 2]] * len(part)).to_parquet(path)
+        part.assign(day=day, blank=None, fee=Decimal("1.50")).to_parquet(path)
     with_first_file(g=None, x=None, z=lambda part: part.z.round().astype(int))
     data = pd.concat(map(pd.read_parquet, sorted(Path("visits").iterdir())))
     whole = ordstat.fit("y ~ z + g", data, cluster="day")
@@ -104,7 +105,7 @@ def test_files_that_do_not_match_are_named(command):
     assert "column g" in message
     assert "one type in every file" in message
     with_first_file(g=lambda part: [[1]] * len(part))
-    assert "one type in every file" in command("predict model visits --out other")[0]
+    assert "column of lists" in command("predict model visits --out other")[0]
     DATA.drop(columns="z").to_parquet("visits/2.parquet")
     assert '2.parquet has no column "z"' in command('fit "y ~ z" visits')[0]
 
