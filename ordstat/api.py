@@ -85,8 +85,8 @@ def fit(
         A cumulative link: "logit", "probit", "cloglog", "loglog" or "cauchit". Another
         family: "adjacent", "stopping" or "multinomial". One of mord's: "all_threshold",
         "immediate_threshold", "squared_threshold", "ordinal_ridge" or "lad". The
-        Gaussian process "gp", the support vector machine "svm", or "ensemble". To set
-        options, pass an object from `ordstat.models`, such as ``Cumulative(firth=True)``.
+        Gaussian process "gp", the support vector machine "svm", "boosting" or "ensemble".
+        To set options, pass an object from `ordstat.models`, such as ``Cumulative(firth=True)``.
         Any classifier with ``predict_proba`` works too.
     levels : list, optional
         The ranks from lowest to highest. Needed for text, unless the response is an

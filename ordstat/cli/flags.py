@@ -17,7 +17,7 @@ Model: TypeAlias = Annotated[
     str,
     Option(
         help="logit, probit, cloglog, loglog, cauchit, adjacent, stopping, multinomial, "
-        "gp, svm, ensemble, or one of mord's."
+        "gp, svm, boosting, ensemble, or one of mord's."
     ),
 ]
 Rule: TypeAlias = Annotated[

@@ -1,5 +1,6 @@
 """Models, for when one needs options: ``fit(..., model=Cumulative(penalty=1))``."""
 
+from ordstat.models.boosting.model import Boosting
 from ordstat.models.cumulative.model import Cumulative
 from ordstat.models.ensemble.model import Ensemble
 from ordstat.models.gp.model import GaussianProcess
@@ -17,6 +18,7 @@ __all__ = [
     "LAD",
     "SVM",
     "AllThreshold",
+    "Boosting",
     "Cumulative",
     "Ensemble",
     "GaussianProcess",

@@ -73,6 +73,8 @@ class Model(ABC):
     """A frozen dataclass of options."""
 
     has_thresholds: ClassVar[bool] = False
+    holds_rows_out: ClassVar[bool] = False
+    """Whether it has folds of its own that keep the rows' clusters whole."""
 
     @property
     @abstractmethod

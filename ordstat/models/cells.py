@@ -3,6 +3,7 @@
 from abc import abstractmethod
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -42,14 +43,26 @@ class DistinctRows:
     def with_predictors(self, x: Floats) -> "DistinctRows":
         return DistinctRows(x, self.ranks, self.weights)
 
+    @property
+    def shares(self) -> Floats:
+        return np.bincount(self.ranks, self.weights) / float(self.weights.sum())
+
+    @cached_property
+    def patterns(self) -> Ints:
+        """Codes that are equal where the predictors are equal."""
+        return np.unique(self.x, axis=0, return_inverse=True)[1].ravel()
+
+    def copied(self) -> Bools:
+        """The repeated patterns, if nearly all have one rank, as copies of a case would."""
+        is_repeated = np.bincount(self.patterns, self.weights) >= 2
+        is_copied = is_repeated & (np.bincount(self.patterns) == 1)
+        are_many = is_copied.sum() >= max(_FEW_COPIES, 0.9 * is_repeated.sum())
+        return np.asarray(is_copied & are_many)
+
     def copies(self) -> Iterator[DataWarning]:
         """Yield a warning if repeated rows look like copies of one case, not new cases."""
-        pattern = np.unique(self.x, axis=0, return_inverse=True)[1].ravel()
-        totals = np.bincount(pattern, self.weights)
-        is_repeated = totals >= 2
-        is_copied = is_repeated & (np.bincount(pattern) == 1)
-        is_common = totals[is_copied].sum() > totals.sum() / 2
-        if is_common and is_copied.sum() >= max(_FEW_COPIES, 0.9 * is_repeated.sum()):
+        is_copied = self.copied()
+        if self.weights[is_copied[self.patterns]].sum() > self.weights.sum() / 2:
             yield DataWarning(
                 f"{is_copied.sum():,} rows of predictors are repeated, or have a weight above 1, "
                 "always with the same rank. If these are copies of one case, a flexible model "
@@ -110,7 +123,7 @@ class DistinctRowsModel(Model):
 
     @abstractmethod
     def fit_distinct(
-        self, standardiser: Standardiser, distinct: DistinctRows, seed: int
+        self, standardiser: Standardiser, distinct: DistinctRows, rows: Rows
     ) -> Predictor: ...
 
     def fit(self, rows: Rows) -> Predictor:
@@ -118,7 +131,7 @@ class DistinctRowsModel(Model):
         standardiser, distinct = standardised(rows, columns.kept)
         fitted: Predictor = RankShares(rows)
         if columns.kept.any():
-            fitted = self.fit_distinct(standardiser, distinct, rows.seed)
+            fitted = self.fit_distinct(standardiser, distinct, rows)
         doubts = *distinct.copies(), *_swamped(distinct, rows, standardiser)
         fitted.problems = (*columns.problems, *fitted.problems, *doubts)
         return fitted

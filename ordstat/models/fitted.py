@@ -136,10 +136,12 @@ def fit_model(
     frame: ModelFrame,
     part: Part | None = None,
     start: Predictor | None = None,
+    groups: Ints | None = None,
 ) -> tuple[FittedModel, Rows, Design]:
     """Fit to a frame or a part of it. Also return those rows, and the design of all.
 
-    A group that the part holds several times over counts as so many groups.
+    A group that the part holds several times over counts as so many groups. `groups`
+    has a code for each row of the frame, for a model that holds rows out.
     """
     formula, model = specification.formula, specification.model
     recipe, rows, design = frame.model_rows(formula, specification.seed, part)
@@ -149,12 +151,16 @@ def fit_model(
                 np.intp
             )
         )
+    given = rows
+    if groups is not None and model.holds_rows_out:
+        own = groups if part is None else groups[part.rows]
+        given = replace(rows, weighting=replace(rows.weighting, cluster=own))
     predictor: Predictor
     if rows.n_ranks == 1:
         predictor = RankShares(rows)
     else:
         predictor = (
-            fit_tables(model, rows) if start is None else model.fit_from(rows, start)
+            fit_tables(model, given) if start is None else model.fit_from(given, start)
         )
     shares = np.zeros(len(frame.levels))
     shares[rows.positions] = rows.shares

@@ -6,6 +6,7 @@ from typing import TypeVar, get_args, get_type_hints
 from ordstat.errors import OptionError, UnsupportedError, listed, shown
 from ordstat.models.adjacent import Adjacent
 from ordstat.models.base import Model, Predictor
+from ordstat.models.boosting.model import Boosting
 from ordstat.models.classifier import Classifier
 from ordstat.models.cumulative.model import Cumulative
 from ordstat.models.ensemble.model import Ensemble
@@ -35,6 +36,7 @@ MODELS: dict[str, Model] = {
     **_MORD,
     "svm": SVM(),
     "gp": GaussianProcess(),
+    "boosting": Boosting(),
     "ensemble": Ensemble(),
 }
 

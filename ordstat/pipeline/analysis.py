@@ -58,6 +58,8 @@ class Analysis:
     survey: SurveyDesign | None = None
     tables: tuple[pd.DataFrame, ...] = ()
     """The completed tables, if the frame is a stack of them. `arguments` has the first."""
+    fold_groups: Ints | None = None
+    """In a worker's copy, what a model's own folds keep whole."""
 
     @property
     def captured(self) -> dict[str, Any]:
@@ -183,8 +185,17 @@ class Analysis:
                 "rule, or fit without them."
             )
 
-    def for_folds(self, n_rounds: int = 1, keeps_rows: bool = True) -> Self:
-        """A copy for the workers, who need the table's index but not its unused columns."""
+    def for_folds(
+        self, n_rounds: int = 1, keeps_rows: bool = True, groups: Ints | None = None
+    ) -> Self:
+        """A copy for the workers, who need the table's index but not its unused columns.
+
+        A model's own folds keep `groups` whole, which by default are the clusters.
+        """
+        if not any(c.specification.model.holds_rows_out for c in self.plan.candidates):
+            groups = None
+        elif groups is None:
+            groups = self.cluster_codes()
         frame = replace(self.frame, data=self.frame.data.iloc[:, :0])
         first, start = self.plan.first, None
         is_long = n_rounds >= _SEVERAL_ROUNDS and len(frame.ranks) >= _MANY_ROWS
@@ -201,6 +212,7 @@ class Analysis:
             keeps_rows=keeps_rows,
             start=start,
             survey=None,
+            fold_groups=groups,
         )
 
     @property
@@ -229,7 +241,9 @@ class Analysis:
         if self.start:
             shares = 1 - split.train.weights(len(frame.ranks)) / frame.frequency
             start = start_without(*self.start, shares)
-        fitted, _, design = fit_model(specification, frame, split.train, start)
+        fitted, _, design = fit_model(
+            specification, frame, split.train, start, self.fold_groups
+        )
         tested = as_asked(design.take(rows), self.random)
         return Predictions(
             fitted.posteriors(tested),
@@ -288,7 +302,7 @@ class Analysis:
                 for k, d in each.items()
             ],
             [g.matrix for f in formulas for g in frame.design(f)[1].random],
-            (frame.weighting.sampling, self.random),
+            (frame.weighting.sampling, self.random, self.fold_groups),
             [dict(formula.captured) for formula in formulas],
             (dict(frame.columns), frame.ranks, frame.levels.names, self.keeps_rows),
         )
@@ -297,8 +311,10 @@ class Analysis:
         return self.frame.ranks
 
     def on_rows(self, rows: Ints) -> Self:
+        groups = None if self.fold_groups is None else self.fold_groups[rows]
+        frame = self.frame.repeated(rows)
         return replace(
-            self, frame=self.frame.repeated(rows), keeps_rows=False, start=None
+            self, frame=frame, keeps_rows=False, start=None, fold_groups=groups
         )
 
     def with_response_from(self, rows: Ints) -> Self:

@@ -67,6 +67,12 @@ def with_clusters(cases: Cases, scheme: Scheme, analyses: Iterable[Analysis]) ->
     return cases
 
 
+def fold_groups(analysis: Analysis, cases: Cases) -> Ints | None:
+    """What a model's own folds keep whole: its clusters, or else the scheme's groups."""
+    codes = _codes(analysis)
+    return cases.groups if codes is None else codes
+
+
 def leaks_in_scheme(
     cases: Cases, scheme: Scheme, analyses: list[Analysis]
 ) -> list[OrdstatWarning]:

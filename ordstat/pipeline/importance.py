@@ -168,7 +168,9 @@ def _in_fold(
     metric: str,
 ) -> tuple[Ints, Floats, list[Losses]]:
     frame, rows = analysis.frame, split.test.rows
-    fitted = fit_model(specification, frame, split.train)[0]
+    fitted = fit_model(specification, frame, split.train, groups=analysis.fold_groups)[
+        0
+    ]
     weights = frame.weighting.take(rows, split.test.counts).total
     tested = pd.DataFrame(dict(frame.columns)).iloc[rows], frame.ranks[rows], weights
     return rows, weights, list(_losses(fitted, tested, donors, metric, analysis.random))

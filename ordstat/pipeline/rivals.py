@@ -9,7 +9,12 @@ from ordstat.errors import OrdstatWarning
 from ordstat.frame.overlap import check_same_rows
 from ordstat.pipeline.analysis import Analysis
 from ordstat.pipeline.arguments import for_scheme
-from ordstat.pipeline.clusters import leaks_in_scheme, question_answered, with_clusters
+from ordstat.pipeline.clusters import (
+    fold_groups,
+    leaks_in_scheme,
+    question_answered,
+    with_clusters,
+)
 from ordstat.pipeline.plan import Plan
 from ordstat.resampling.loop import Study
 from ordstat.resampling.parts import Split
@@ -34,7 +39,11 @@ def rival_studies(
     n_rounds = scheme.n_rounds(cases)
     keep_rows = keep_rows or n_rounds == 1
     studies = {
-        name: Study(analysis.for_folds(n_rounds, keep_rows), scheme, cases)
+        name: Study(
+            analysis.for_folds(n_rounds, keep_rows, fold_groups(analysis, cases)),
+            scheme,
+            cases,
+        )
         for name, analysis in zip(analyses, rivals, strict=True)
     }
     leaks = leaks_in_scheme(cases, scheme, rivals)

@@ -128,7 +128,9 @@ def _resample(
 ) -> Floats:
     """The refit's performance out of the bag, or else its loss from resample to sample."""
     frame = analysis.frame
-    fitted, _, design = fit_model(specification, frame, split.train)
+    fitted, _, design = fit_model(
+        specification, frame, split.train, groups=analysis.fold_groups
+    )
     forecast = Forecast.of(fitted, design.for_new_groups(), frame.ranks)
     weighting, n_rows = frame.weighting, len(frame.ranks)
     if is_out_of_bag:

@@ -23,14 +23,17 @@ from ordstat.frame.response import Response
 from ordstat.levels import Levels
 from ordstat.models.adjacent import Adjacent
 from ordstat.models.base import RankShares
+from ordstat.models.boosting.booster import Boosters
+from ordstat.models.boosting.features import Features
+from ordstat.models.boosting.model import BoostingFit
+from ordstat.models.boosting.trees import Trees
 from ordstat.models.cells import Standardiser
 from ordstat.models.cumulative.coefficients import Coefficients, PartEffects
 from ordstat.models.cumulative.firth import FirthFit
 from ordstat.models.cumulative.information import Inverse
 from ordstat.models.cumulative.model import CumulativeFit
-from ordstat.models.ensemble.forest import Tree
+from ordstat.models.ensemble.fixed import FixedEnsembleFit, Tree
 from ordstat.models.ensemble.model import EnsembleFit
-from ordstat.models.ensemble.views import NormalScores
 from ordstat.models.estimability import Aliases
 from ordstat.models.family import FamilyFit
 from ordstat.models.fitted import FittedModel, Specification
@@ -47,6 +50,7 @@ from ordstat.models.numerics.covariance import RootCovariance
 from ordstat.models.svm.coupling import Sigmoids
 from ordstat.models.svm.machines import Machines
 from ordstat.models.svm.model import SVMFit
+from ordstat.models.views import NormalScores
 from ordstat.storage.saved import LeftOut, Probe, Saved
 from ordstat.surveys.survey import Survey
 from ordstat.tables.cells import Advice, Number, PValue, Span
@@ -102,6 +106,7 @@ RECORDS: dict[str, tuple[type, str]] = {
     "Adjacent": (Adjacent, ""),
     "Multinomial": (Multinomial, ""),
     "Sequential": (models.Sequential, "link direction"),
+    "Boosting": (models.Boosting, "learning_rate max_iter"),
     "Ensemble": (models.Ensemble, "shrink_shares"),
     "GaussianProcess": (
         models.GaussianProcess,
@@ -142,6 +147,12 @@ RECORDS: dict[str, tuple[type, str]] = {
     "Sigmoids": (Sigmoids, "n_ranks slopes intercepts"),
     "Machines": (Machines, "c gamma vectors weights intercepts"),
     "Tree": (Tree, "children columns thresholds leaf_shares"),
+    "Trees": (Trees, "roots children columns thresholds values depth"),
+    "TreeFeatures": (Features, "normal_scores decorrelation pairs signs"),
+    "Boosters": (
+        Boosters,
+        "features curves shares trees n_folds n_rounds is_cut_short gain",
+    ),
     "NormalScores": (NormalScores, "knots scores"),
     "Summary": (Summary, "title facts tables notes"),
     "Table": (
@@ -182,8 +193,13 @@ RECORDS: dict[str, tuple[type, str]] = {
     "MordFit": (MordFit, "model coefficients undefined"),
     "GaussianProcessFit": (GaussianProcessFit, "standardiser process"),
     "SVMFit": (SVMFit, "standardiser sigmoids machines"),
-    "EnsembleFit": (
+    "BoostingFit": (BoostingFit, "model standardiser boosters"),
+    "LearnedEnsembleFit": (
         EnsembleFit,
+        "standardiser shares boosters processes linear defaults weights corrections",
+    ),
+    "EnsembleFit": (
+        FixedEnsembleFit,
         "standardiser normal_scores decorrelation processes trees linear corrections "
         "weights sharpening",
     ),

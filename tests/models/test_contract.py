@@ -26,7 +26,8 @@ DATA = proportional_odds(200, 5)
     scope="module",
     params=[
         pytest.param(
-            name, marks=pytest.mark.slow if name in ("ensemble", "svm") else ()
+            name,
+            marks=pytest.mark.slow if name in ("boosting", "ensemble", "svm") else (),
         )
         for name in ALL
     ],

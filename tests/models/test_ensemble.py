@@ -2,31 +2,62 @@ import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
-from scipy import stats
-from sklearn.ensemble import RandomForestRegressor
+from scipy import optimize, stats
 
 import ordstat
 from ordstat.models import Ensemble
 from ordstat.models.cells import DistinctRows
-from ordstat.models.ensemble.forest import forest_shares, grow_forest
-from ordstat.models.ensemble.model import share_corrections
-from ordstat.models.ensemble.views import NormalScores
-from tests.support import proportional_odds
+from ordstat.models.ensemble.pooling import learned_weights, pooled, share_corrections
+from ordstat.models.views import NormalScores
+from tests.support import flat, proportional_odds
 
 
-def test_the_trees_as_arrays_predict_what_scikit_learn_does(data):
-    cells = DistinctRows.of(
-        data[["x", "z", "u"]].to_numpy(), data.y.to_numpy() - 1, np.ones(300)
+def pool_of_noise(n_rows, weights, shares):
+    """Three members' ratios, and ranks that are drawn from their pool."""
+    rng = np.random.default_rng(0)
+    ratios = rng.normal(size=(3, n_rows, len(shares)))
+    proba = shares * np.exp(sum(w * r for w, r in zip(weights, ratios, strict=True)))
+    proba /= proba.sum(axis=1, keepdims=True)
+    ranks = (rng.random((n_rows, 1)) > proba.cumsum(axis=1)).sum(axis=1)
+    assert_allclose(pooled(np.array(weights), ratios, shares), proba)
+    return ratios, np.tile(shares, (n_rows, 1)), ranks
+
+
+def test_many_rows_give_the_true_weights_and_few_the_defaults():
+    defaults, shares = np.full(3, 0.4), np.array([0.1, 0.6, 0.3])
+    many = pool_of_noise(30_000, [0.9, 0.3, -0.2], shares)
+    found = learned_weights(defaults, *many, np.ones(30_000))
+    assert_allclose(found, [0.9, 0.3, 0], atol=0.03)
+    few = pool_of_noise(10, [0.9, 0.3, -0.2], shares)
+    assert_allclose(learned_weights(defaults, *few, np.ones(10)), defaults, atol=0.08)
+
+
+def test_the_weights_maximise_the_penalised_likelihood():
+    defaults, counts = np.full(3, 0.4), 1.0 + np.arange(80) % 3
+    ratios, shares, ranks = pool_of_noise(80, [0.9, 0.3, 0.2], np.array([0.2, 0.8]))
+
+    def loss(weights):
+        own = pooled(weights, ratios, shares)[np.arange(80), ranks]
+        return -counts @ np.log(own) - stats.norm.logpdf(weights, defaults, 0.1).sum()
+
+    expected = optimize.minimize(loss, defaults, method="Powell", tol=1e-10).x
+    found = learned_weights(defaults, ratios, shares, ranks, counts)
+    assert_allclose(found, expected, atol=1e-4)
+
+
+def test_the_trees_gain_weight_on_steps_and_the_summary_says_so():
+    rng = np.random.default_rng(0)
+    data = pd.DataFrame(
+        {"x": rng.integers(8, size=600), "z": rng.integers(3, size=600)}
     )
-    theirs = RandomForestRegressor(
-        100, min_samples_leaf=3, max_features=1 / 3, random_state=4
-    )
-    theirs.fit(cells.x, cells.ranks[:, None] <= np.arange(4))
-    new = np.random.default_rng(0).normal(size=(200, 3))
-    assert_allclose(
-        forest_shares(grow_forest(cells, 4), new).cumsum(axis=1),
-        theirs.predict(new),
-        atol=1e-12,
+    is_noise = rng.random(600) < 0.2
+    data["y"] = np.where(is_noise, rng.integers(3, size=600), 2 * (data.x % 2))
+    data.loc[data.z == 0, "y"] = np.where(is_noise, data.y, 1)[data.z == 0]
+    fit = ordstat.fit("y ~ x + z", data[:500], "ensemble")
+    weights = fit._fitted.predictor.weights
+    assert weights[3] > 0.7
+    assert f"Boosted ordinal trees {weights[3]:.2f} 0.53" in flat(
+        fit.summary(data[500:])
     )
 
 

@@ -11,8 +11,11 @@ from tests.support import HERE
 RECORDS = sorted((HERE / "released").glob("*.json"))
 # mord, libsvm and the Gaussian process stop at a tolerance, which differs between versions.
 TOLERANCES = {"mord_models": 1e-3, "flexible_models": 5e-3}
-CORRECTED = (r".*/(penalty|alpha=20)/tidy/(statistic|p_value|conf_low|conf_high)",)
-"""Results that were wrong when they were recorded. docs/upgrading.md lists each."""
+CORRECTED = (
+    r".*/(penalty|alpha=20)/tidy/(statistic|p_value|conf_low|conf_high)",
+    r"flexible_models/ensemble/.*",
+)
+"""Results that were wrong, or whose model has improved. docs/upgrading.md lists each."""
 RELEASED = "fit|predict|evaluate|compare"
 UNRELEASED = (
     "--subset",

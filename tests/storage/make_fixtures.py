@@ -70,6 +70,7 @@ def fits():
         "survey": plain.update(survey=ordstat.Survey("n", clusters="subject")),
         "pooled": plain.update(data=completed()),
         "pooled_mixed": plain.update("y ~ x + (1 | subject)", data=completed()),
+        "learned_ensemble": found["ensemble"],
         "with_rows": plain,
         "missing_values": plain.update(
             'y ~ pmax(ifelse(z > 0, x, NA), 0, na.rm=TRUE) + addNA(factor(g, exclude="c"))'

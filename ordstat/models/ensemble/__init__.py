@@ -1,1 +1,1 @@
-"""Gaussian processes, a forest and proportional odds, averaged."""
+"""Gaussian processes, boosted trees and proportional odds, pooled."""

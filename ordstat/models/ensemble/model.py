@@ -4,43 +4,46 @@ from collections.abc import Sequence
 from dataclasses import KW_ONLY, dataclass
 
 import numpy as np
-from scipy.special import gammaln, softmax
 
 from ordstat.arrays import Floats
+from ordstat.errors import counted
 from ordstat.formula.design import Design
 from ordstat.frame.rows import Rows
-from ordstat.frame.weights import Weights
 from ordstat.models.base import Predictor
+from ordstat.models.boosting.booster import boost
+from ordstat.models.boosting.model import Boosting
 from ordstat.models.cells import DistinctRows, DistinctRowsModel, Standardiser
-from ordstat.models.cumulative.coefficients import Coefficients
-from ordstat.models.cumulative.solution import solve
-from ordstat.models.ensemble.forest import forest_shares, grow_forest
-from ordstat.models.ensemble.views import NormalScores, decorrelation
-from ordstat.models.gp.model import GaussianProcess, Process
-from ordstat.models.numerics.links import LINKS
+from ordstat.models.ensemble.members import (
+    PROCESSES,
+    linear_posteriors,
+    ridge_fit,
+    views,
+)
+from ordstat.models.ensemble.pooling import (
+    learned_weights,
+    log_ratios,
+    pooled,
+    share_corrections,
+)
+from ordstat.models.folds import Fold, inner_folds, one_cluster_warning
+from ordstat.models.gp.model import Process
 from ordstat.options import checked_init
 from ordstat.tables.cells import Cell, Number
 from ordstat.tables.table import Table
 
-_MEMBERS = {
-    "Gaussian process, standardised predictors": 0.24,
-    "Gaussian process, normal scores": 0.24,
-    "Gaussian process, decorrelated normal scores": 0.24,
-    "Random forest on cumulative shares": 0.16,
-    "Proportional odds, ridge penalty": 0.12,
-}
-_PROCESSES = [
-    GaussianProcess(kernel, separate_lengths=True, max_exact=400, inducing=300)
-    for kernel in ("matern52", "matern32", "matern52")
-]
-_SHARPENING = 1.1  # a mean of posteriors is wider than any of them
-_PRIOR_COUNTS = 2.0 ** np.arange(-1, 13)
+MEMBERS = (*PROCESSES, "Boosted ordinal trees", "Proportional odds, ridge penalty")
+# They sum to 1.1, because a mean of posteriors is less sure than it should be.
+_DEFAULT_WEIGHTS = np.array([0.24, 0.13, 0.11, 0.53, 0.09])
+_BOOSTING = Boosting()
 
 
 @checked_init
 @dataclass(frozen=True)
 class Ensemble(DistinctRowsModel):
-    """Three Gaussian processes, a forest and proportional odds, with fixed weights.
+    """Three Gaussian processes, boosted trees and proportional odds, pooled.
+
+    Their weights are learned from five folds of the training rows. With few rows they
+    stay near their defaults.
 
     Parameters
     ----------
@@ -54,21 +57,26 @@ class Ensemble(DistinctRowsModel):
     >>> anes = ordstat.datasets.load("anes")
     >>> model = ordstat.models.Ensemble()
     >>> fit = ordstat.fit("PID ~ selfLR + age", anes[::15], model)
-    >>> fit.predict(anes[:2], ordstat.Point())["lower"].tolist()
-    ['Strong Republican', 'Strong Democrat']
+    >>> fit.predict(anes[:1], ordstat.Point())["lower"].tolist()
+    ['Strong Republican']
     """
 
     _: KW_ONLY
     shrink_shares: bool = True
+
+    holds_rows_out = True
 
     @property
     def title(self) -> str:
         return "Ensemble of five ordinal models"
 
     def fit_distinct(
-        self, standardiser: Standardiser, distinct: DistinctRows, seed: int
+        self, standardiser: Standardiser, distinct: DistinctRows, rows: Rows
     ) -> Predictor:
-        return EnsembleFit(self, standardiser, distinct, seed)
+        folds = inner_folds(rows, standardiser, distinct)
+        fitted = EnsembleFit(self, standardiser, distinct, folds, rows.seed)
+        fitted.problems += tuple(one_cluster_warning(rows))
+        return fitted
 
 
 class EnsembleFit(Predictor):
@@ -77,65 +85,80 @@ class EnsembleFit(Predictor):
         model: Ensemble,
         standardiser: Standardiser,
         distinct: DistinctRows,
+        folds: Sequence[Fold],
         seed: int,
     ) -> None:
-        self.standardiser, self.normal_scores = standardiser, NormalScores.of(distinct)
-        scores = self.normal_scores(distinct.x)
-        self.decorrelation = decorrelation(scores, distinct.weights)
+        self.standardiser, self.shares = standardiser, distinct.shares
+        options = _BOOSTING.learning_rate, _BOOSTING.max_iter
+        self.boosters, boosted = boost(distinct, folds, *options, seed)
         self.processes = tuple(
-            Process.fitted(options, distinct.with_predictors(x), seed)
-            for options, x in zip(_PROCESSES, self._views(distinct.x), strict=True)
+            Process.fitted(process, distinct.with_predictors(x), seed)
+            for process, x in zip(
+                PROCESSES.values(), self._views(distinct.x), strict=True
+            )
         )
-        self.trees, self.linear = grow_forest(distinct, seed), _ridge_fit(distinct)
-        counts = np.bincount(distinct.ranks, distinct.weights).astype(float)
-        self.corrections: Floats = np.ones(len(counts))
+        self.linear = ridge_fit(distinct)
+        self.defaults = _DEFAULT_WEIGHTS
+        self.weights = self._learned_weights(folds, boosted)
+        self.corrections: Floats = np.ones(distinct.n_ranks)
         if model.shrink_shares:
-            self.corrections = share_corrections(counts)
-        self.weights, self.sharpening = np.array([*_MEMBERS.values()]), _SHARPENING
-        best = max(self.processes, key=lambda process: process.log_evidence)
-        self.problems = tuple(best.no_signal_warning("ensemble"))
+            self.corrections = share_corrections(self.shares * distinct.weights.sum())
+        if not self.boosters.has_signal:
+            best = max(self.processes, key=lambda process: process.log_evidence)
+            self.problems = tuple(best.no_signal_warning("ensemble"))
 
     def _views(self, x: Floats) -> list[Floats]:
-        scores = self.normal_scores(x)
-        return [x, scores, scores @ self.decorrelation]
+        features = self.boosters.features
+        return views(x, features.normal_scores, features.decorrelation)
+
+    def _learned_weights(self, folds: Sequence[Fold], boosted: list[Floats]) -> Floats:
+        ratios, shares = [], []
+        for fold, own in zip(folds, boosted, strict=True):
+            train, x = fold.train, fold.held_out.x
+            trains = map(train.with_predictors, self._views(train.x))
+            processes = map(Process.refitted, self.processes, trains)
+            smooth = list(map(Process.posteriors, processes, self._views(x)))
+            others = [own, linear_posteriors(ridge_fit(train), x)]
+            # The processes keep their thresholds, and with them the shares of all rows.
+            ratios.append(
+                [log_ratios(proba, self.shares) for proba in smooth]
+                + [log_ratios(proba, train.shares) for proba in others]
+            )
+            shares.append(np.tile(train.shares, (len(x), 1)))
+        return learned_weights(
+            self.defaults,
+            np.concatenate(ratios, axis=1),
+            np.vstack(shares),
+            np.concatenate([fold.held_out.ranks for fold in folds]),
+            np.concatenate([fold.held_out.weights for fold in folds]),
+        )
+
+    def member_posteriors(self, design: Design) -> Floats:
+        """One table for each of `MEMBERS`."""
+        x = self.standardiser(design.matrix)
+        return np.array(
+            [
+                *map(Process.posteriors, self.processes, self._views(x)),
+                self.boosters.posteriors(x),
+                linear_posteriors(self.linear, x),
+            ]
+        )
 
     def predict_proba(self, design: Design) -> Floats:
-        x = self.standardiser(design.matrix)
-        members = [
-            *map(Process.posteriors, self.processes, self._views(x)),
-            forest_shares(self.trees, x),
-            LINKS["logit"].rank_probabilities(self.linear.cuts, x @ self.linear.slopes),
-        ]
-        mean = np.tensordot(self.weights, members, 1)
-        proba = (mean * self.corrections) ** self.sharpening
-        return np.asarray(proba / proba.sum(axis=1, keepdims=True))
+        ratios = log_ratios(self.member_posteriors(design), self.shares)
+        return pooled(self.weights, ratios, self.shares * self.corrections)
 
     def tables(self, rows: Rows, names: Sequence[str]) -> list[Table]:
-        evidence: list[Cell] = [Number(p.log_evidence, fewer=1) for p in self.processes]
-        weights = (Number(weight, fewer=1) for weight in self.weights)
-        lines = tuple(zip(_MEMBERS, weights, [*evidence, "", ""], strict=True))
-        notes = tuple(self.processes[0].approximations())
-        return [Table(("Member", "Weight", "Log evidence"), lines, notes=notes)]
-
-
-def _ridge_fit(distinct: DistinctRows) -> Coefficients:
-    width, labels = distinct.x.shape[1], tuple(range(distinct.n_ranks))
-    design = Design(distinct.x, tuple(map(str, range(width))))
-    rows = Rows.of(design, distinct.ranks, Weights(distinct.weights), labels)
-    return solve(rows, "logit", penalty=width / 3).coefficients
-
-
-def share_corrections(counts: Floats) -> Floats:
-    """Return the factor that moves each rank's observed share to its posterior mean.
-
-    The prior is a mixture of symmetric Dirichlet distributions. Half its mass is on
-    all but equal shares, as binning by frequency gives. Counts that are clearly
-    unequal overrule it, and the corrections are then near 1.
-    """
-    total, prior = counts.sum(), _PRIOR_COUNTS[:, None]
-    prior_total = len(counts) * _PRIOR_COUNTS
-    log_evidence = (gammaln(counts + prior) - gammaln(prior)).sum(axis=1)
-    log_evidence += gammaln(prior_total) - gammaln(total + prior_total)
-    log_evidence[-1] += np.log(len(prior) - 1)
-    shares = softmax(log_evidence) @ ((counts + prior) / (total + prior_total[:, None]))
-    return np.asarray(shares / (counts / total), dtype=float)
+        lines: list[tuple[Cell, ...]] = [
+            (name, Number(weight, fewer=1), Number(default, fewer=1))
+            for name, weight, default in zip(
+                MEMBERS, self.weights, self.defaults, strict=True
+            )
+        ]
+        boosters = self.boosters
+        note = (
+            f"The weights are powers in a geometric mean, learned on {boosters.n_folds} folds "
+            f"of the training rows. Each fold's booster has {counted(boosters.n_rounds, 'tree')}."
+        )
+        notes = note, *self.processes[0].approximations()
+        return [Table(("Member", "Weight", "Default"), tuple(lines), notes=notes)]

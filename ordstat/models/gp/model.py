@@ -15,7 +15,7 @@ from ordstat.models.base import Predictor
 from ordstat.models.cells import DistinctRows, DistinctRowsModel, Standardiser
 from ordstat.models.gp.evidence import Evidence
 from ordstat.models.gp.kernels import KERNEL_NAMES, KERNELS
-from ordstat.models.gp.laplace import Posterior
+from ordstat.models.gp.laplace import Laplace, Posterior
 from ordstat.models.numerics.links import LINKS
 from ordstat.options import check_choice, check_count, checked_init
 from ordstat.tables.cells import Cell, Number, Phrase
@@ -78,9 +78,10 @@ class GaussianProcess(DistinctRowsModel):
         return f"Gaussian process ({KERNEL_NAMES[self.kernel]} kernel{lengths})"
 
     def fit_distinct(
-        self, standardiser: Standardiser, distinct: DistinctRows, seed: int
+        self, standardiser: Standardiser, distinct: DistinctRows, rows: Rows
     ) -> Predictor:
-        return GaussianProcessFit(standardiser, Process.fitted(self, distinct, seed))
+        process = Process.fitted(self, distinct, rows.seed)
+        return GaussianProcessFit(standardiser, process)
 
 
 @dataclass(frozen=True)
@@ -124,6 +125,13 @@ class Process:
             None if sample is distinct else len(sample),
             has_ended and found.converged,
         )
+
+    def refitted(self, distinct: DistinctRows) -> "Process":
+        """The process given other rows, with the same kernel, thresholds and anchors."""
+        own = self.posterior
+        guess = own.latent(distinct.x)[0]
+        found = Laplace(own.kernel, own.hyper, distinct, own.anchors, guess)
+        return replace(self, posterior=found.posterior, log_evidence=found.log_evidence)
 
     def posteriors(self, x: Floats) -> Floats:
         chunks = np.array_split(x, len(x) // _ROWS_A_CHUNK + 1)

@@ -121,8 +121,9 @@ class SVM(DistinctRowsModel):
         return {"C": c, "gamma": gamma}
 
     def fit_distinct(
-        self, standardiser: Standardiser, distinct: DistinctRows, seed: int
+        self, standardiser: Standardiser, distinct: DistinctRows, rows: Rows
     ) -> Predictor:
+        seed = rows.seed
         options = {**self._settings(distinct, seed), "max_iter": self.max_iter}
         splits = stratified_splits(distinct, _PLATT_FOLDS, np.random.default_rng(seed))
         values = np.vstack([held_out_values(distinct, s, **options) for s in splits])

@@ -2454,7 +2454,7 @@ def _with_notes(table: Table, notes: Iterable[Note]) -> Table:
 def fit_analysis(analysis: Analysis) -> Fit:
     """Tune, fit and diagnose, and give the warnings."""
     plan, frame, choice = analysis.plan, analysis.frame, Choice()
-    analysis.cluster_codes(check=True)  # faults show before a long fit
+    clusters = analysis.cluster_codes(check=True)  # faults show before a long fit
     if plan.is_tuned and analysis.tables:
         raise OptionError(
             "Tuning on completed tables would test on rows that helped to fill the training "
@@ -2468,7 +2468,7 @@ def fit_analysis(analysis: Analysis) -> Fit:
                 f"Some fits failed in tuning. The first error: {choice.problem}"
             )
         )
-    fitted, rows, design = fit_model(plan.specification(choice), frame)
+    fitted, rows, design = fit_model(plan.specification(choice), frame, groups=clusters)
     fit = Fit(
         replace(fitted, aliases=Aliases.of(fitted.predictor, design)),
         (analysis, analysis.with_design(rows)),

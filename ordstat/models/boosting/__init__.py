@@ -1,0 +1,1 @@
+"""Boosted trees whose leaves move neighbouring ranks together."""
