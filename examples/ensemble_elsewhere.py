@@ -84,12 +84,14 @@ def random_splits(problems, splits):
                 yield (size, name), formula, data, rows[:size], rows[size:]
 
 
-def papers_splits(folder):
+def papers_splits(folder, count):
     for bins in (5, 10):
         for name, size in alonso_2008.TRAINING_ROWS.items():
             data = load(name, folder)
             data["target"] = ordstat.equal_frequency(data["target"], bins, ties="split")
-            for train, test in alonso_2008.equal_count_splits(data["target"], size, 20):
+            for train, test in alonso_2008.equal_count_splits(
+                data["target"], size, count
+            ):
                 yield (size, f"{name}, {bins} ranks"), "target ~ .", data, train, test
 
 
@@ -135,13 +137,14 @@ def main():
     parser.add_argument("--quick", action="store_true", help="two small splits")
     parser.add_argument("--data", help="a folder with the data, to spare the download")
     parser.add_argument("--out", type=Path, help="a CSV file for every split's scores")
+    parser.add_argument("--splits", type=int, default=20, help="of the paper's tasks")
     options = parser.parse_args()
     peers, sizes = {"logit": "logit", "stock": STOCK}, SPLITS
     if options.quick:
         sizes = {150: 2}
     if options.suite == "paper":
         # Stock boosting cannot hold out a row of each rank from the smallest tasks.
-        peers, splits = {}, papers_splits(options.data)
+        peers, splits = {}, papers_splits(options.data, options.splits)
     elif options.suite == "designed":
         splits = random_splits(designed_on(options.data), sizes)
     else:

@@ -51,7 +51,7 @@ BY_SCHOOL = ordstat.CrossValidation(2, groups="school")
 CALLS = {
     "summary": lambda data: clustered(data).summary(),
     "ensemble": lambda data: ordstat.fit(
-        "y ~ x", data[:60], "ensemble", cluster="school"
+        "y ~ x + z", data[:60], "ensemble", cluster="school"
     ),
     "tuning": lambda data: clustered(data, grid={"max_iter": [1, 2]}),
     "validate": lambda data: clustered(data).validate(resamples=20),
