@@ -190,7 +190,8 @@ def test_the_logits_own_row_terms_equal_those_of_any_link(ranks):
     )
     general = links.Link.row_terms(link, *given)
     assert_allclose(link.row_terms(*given), general, rtol=1e-6, atol=1e-8)
-    assert_allclose(link.row_slopes(*given), general[1:3], rtol=1e-8, atol=1e-10)
+    with np.errstate(over="ignore"):  # these are in single precision
+        assert_allclose(link.row_slopes(*given), general[1:3], rtol=2e-6, atol=1e-10)
 
 
 @pytest.mark.parametrize(("rows", "ranks"), [(300, 2), (300, 6), (40_000, 4)])

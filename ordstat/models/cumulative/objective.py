@@ -114,7 +114,7 @@ class Objective:
 
     @np.errstate(all="ignore")
     def gradient(self, parameters: Floats) -> Floats:
-        """That of `at`, for dense predictors. It is NaN where the cut points cross."""
+        """Nearly that of `at`, for dense predictors. Nothing is checked, so it may be NaN."""
         slopes, cuts = parameters[: self.n_slopes], parameters[self.n_slopes :]
         gradient, sums = self._summed(
             partial(Objective._slopes, slopes=slopes, cuts=cuts)
@@ -142,7 +142,7 @@ class Objective:
     def _slopes(self, slopes: Floats, cuts: Floats) -> tuple[Floats, Floats]:
         gradient, sums = np.zeros(len(slopes)), np.zeros((2, len(cuts) + 1))
         for block, latent, ranks, weights, present, starts in self._blocks(slopes):
-            terms = np.array(self.link.row_slopes(cuts, latent, ranks))
+            terms = np.array(self.link.row_slopes(cuts, latent, ranks), dtype=float)
             terms *= weights
             sums[:, present] += np.add.reduceat(terms, starts, axis=1)
             gradient -= block @ (terms[0] + terms[1])

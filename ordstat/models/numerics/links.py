@@ -113,7 +113,7 @@ class Link(ABC):
     def row_slopes(
         self, cuts: Floats, latent: Floats, ranks: Ints
     ) -> tuple[Floats, Floats]:
-        """The first derivatives among `row_terms`."""
+        """The first derivatives among `row_terms`, to about seven digits, for a start."""
         return self.row_terms(cuts, latent, ranks)[1:3]
 
 
@@ -178,10 +178,9 @@ class _Logit(Link):
 
     def row_terms(self, cuts: Floats, latent: Floats, ranks: Ints) -> RowTerms:
         # As in `shifted`, with one exponential a row. Most of a fit's time is spent here.
-        if (found := _odds(cuts, latent)) is None:
+        if not _has_safe_odds(cuts, latent):
             return super().row_terms(cuts, latent, ranks)
-        odds, by_rank = found
-        own = by_rank.take(ranks, axis=1)
+        odds, own = np.exp(latent), _by_rank(cuts).take(ranks, axis=1)
         at_bounds, push = own[:2], own[2]
         shares = 1 / (odds + at_bounds)
         below, above = at_bounds * shares, odds * shares
@@ -193,28 +192,27 @@ class _Logit(Link):
     def row_slopes(
         self, cuts: Floats, latent: Floats, ranks: Ints
     ) -> tuple[Floats, Floats]:
-        if (found := _odds(cuts, latent)) is None:
-            return super().row_slopes(cuts, latent, ranks)
-        odds, by_rank = found
-        at_lower, at_upper, push = by_rank.take(ranks, axis=1)
+        # Single precision is three times as quick. Beyond its range the result is NaN.
+        odds = np.exp(latent.astype(np.float32))
+        at_lower, at_upper, push = _by_rank(cuts).take(ranks, axis=1).astype(np.float32)
         return -push - at_lower / (odds + at_lower), push + odds / (odds + at_upper)
 
 
-def _odds(cuts: Floats, latent: Floats) -> tuple[Floats, Floats] | None:
-    """``exp(latent)``; and by rank, ``exp`` of the two bounds and ``1 / expm1`` of their gap.
+def _by_rank(cuts: Floats) -> Floats:
+    """``exp`` of each rank's two bounds, and ``1 / expm1`` of their gap."""
+    found = np.zeros((3, len(cuts) + 1))
+    found[0, 1:] = found[1, :-1] = np.exp(cuts)
+    found[1, -1], found[2, 1:-1] = _FAR_ODDS, 1 / np.expm1(cuts[1:] - cuts[:-1])
+    return found
 
-    It is None if products of those could overflow, or unless the cut points increase.
-    """
-    reach, gaps = _ODDS_ARE_SAFE_BELOW, cuts[1:] - cuts[:-1]
+
+def _has_safe_odds(cuts: Floats, latent: Floats) -> bool:
+    """Whether the cut points increase, and no product of odds could overflow."""
+    reach = _ODDS_ARE_SAFE_BELOW
     is_near = (
         -reach < cuts[0] and cuts[-1] < reach and abs(latent).max(initial=0) < reach
     )
-    if not (is_near and gaps.min(initial=1) > 0):
-        return None
-    by_rank = np.zeros((3, len(cuts) + 1))
-    by_rank[0, 1:] = by_rank[1, :-1] = np.exp(cuts)
-    by_rank[1, -1], by_rank[2, 1:-1] = _FAR_ODDS, 1 / np.expm1(gaps)
-    return np.exp(latent), by_rank
+    return bool(is_near and (cuts[1:] > cuts[:-1]).all())
 
 
 class _Probit(Link):
