@@ -135,6 +135,7 @@ def predict(
             ordstat.load(model, trust=trust),
         )
         table = folders.read(data, reading)
+        folders.check_writable(data)
         added = loaded.augment(table, inputs.rule(rule), random=inputs.random(random))
         added.to_parquet(target, write_index=table.index.name is not None)
         return

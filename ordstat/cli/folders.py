@@ -1,6 +1,8 @@
 """A folder of Parquet files as the data, and the cluster that reads it."""
 
 import os
+import re
+from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import replace
@@ -9,7 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from ordstat.cli.flags import Reading, given_flags
-from ordstat.errors import DataError, OptionError, OrdstatError, shown
+from ordstat.errors import DataError, OptionError, OrdstatError, listed, shown
 
 _CONNECT_WITHIN = 10  # seconds
 _SUFFIXES = (".parquet", ".parq", ".pq")
@@ -77,8 +79,8 @@ def _wider_types(table: Any, schemas: dict[Path, Any]) -> dict[str, Any]:
                 wider[name] = "float64"
         elif is_empty and all(str(k) in ("string", "large_string") for k in kinds):
             wider[name] = "string"
-        elif is_empty and len(set(kinds)) == 1 and not types.is_nested(kinds[0]):
-            # Dates have no type to write back. Lists would get one that pandas cannot read.
+        elif is_empty and len(set(kinds)) == 1:
+            # Python objects, such as dates, have no type to write back.
             wider[name] = pd.ArrowDtype(kinds[0])
     return wider
 
@@ -103,17 +105,6 @@ def on_any_cluster() -> Iterator[None]:
         with _CLIENTS:
             yield
     except Exception as error:
-        if "expected pyarrow schema" in str(error):
-            cause = str(error).splitlines()[1].strip(" `")
-            raise DataError(
-                "The predictions could not be written, since the files differ in a column's "
-                f"type: {cause}. Give the column one type in every file."
-            ) from None
-        if "when inferring an Arrow data type" in str(error):
-            raise DataError(
-                "The predictions could not be written beside a column of lists or records. "
-                "Leave that column out of the files, or convert it."
-            ) from None
         library = type(error).__module__.partition(".")[0]
         if library not in ("pyarrow", "distributed"):
             raise
@@ -121,6 +112,33 @@ def on_any_cluster() -> Iterator[None]:
             f"The folder could not be read: {error} Check that its files are whole and have "
             "the same columns, and that each worker has memory for several of them."
         ) from None
+
+
+def check_writable(folder: str) -> None:
+    """The predictions are written beside the folder's own columns."""
+    from pyarrow import types
+
+    kinds = defaultdict(set)
+    for schema in _schemas(folder).values():
+        for field in schema:
+            kind = (
+                field.type.value_type if types.is_dictionary(field.type) else field.type
+            )
+            if types.is_nested(kind):
+                raise DataError(
+                    f"{field.name} is a column of lists or records, beside which predictions "
+                    "cannot be written. Leave it out of the files, or convert it."
+                )
+            is_number = types.is_integer(kind) or types.is_floating(kind)
+            kinds[field.name].add(
+                "number" if is_number else re.sub(r"large_|\W.*", "", str(kind))
+            )
+    for name, own in kinds.items():
+        if len(found := sorted(own - {"null"})) > 1:
+            raise DataError(
+                f"The files differ in the type of the column {name}: {listed(found)}. Give it "
+                "one type in every file."
+            )
 
 
 def check_target(out: Path | None, as_json: bool) -> Path:

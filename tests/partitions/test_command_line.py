@@ -88,7 +88,8 @@ def test_files_may_differ_in_their_types(command):
         day = pd.to_datetime(part.site, unit="D").dt.date
         part.assign(day=day, blank=None, fee=Decimal("1.50")).to_parquet(path)
     with_first_file(g=None, x=None, z=lambda part: part.z.round().astype(int))
-    data = pd.concat(map(pd.read_parquet, sorted(Path("visits").iterdir())))
+    parts = [pd.read_parquet(path) for path in sorted(Path("visits").iterdir())]
+    data = pd.concat(part.dropna(axis=1, how="all") for part in parts)
     whole = ordstat.fit("y ~ z + g", data, cluster="day")
     out = command('fit "y ~ z + g" visits --cluster day --json --save model')[1]
     assert_same(pd.DataFrame(json.loads(out)["tidy"]), whole.tidy(), rtol=1e-6)

@@ -43,6 +43,7 @@ FAMILIES = {
 }
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("family", FAMILIES)
 @pytest.mark.parametrize(
     "design",
@@ -250,6 +251,7 @@ def test_what_needs_all_rows_at_once_refuses(formula, options):
         ordstat.fit(formula, PARTS, **options)
 
 
+@pytest.mark.slow
 def test_thresholds_that_would_cross_are_refused():
     data = DATA.assign(y=DATA.y.mask(DATA.arm & (DATA.y == 1), 2))
     with pytest.raises(UnsupportedError, match=r"thresholds meet.*\.compute\(\)"):

@@ -94,15 +94,18 @@ def test_every_public_member_is_accounted_for():
     assert public == {*SAME, *REFUSED, *f"{PLAIN} {ELSEWHERE} {ONLY_MIXED}".split()}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", SAME)
 def test_it_gives_what_it_does_in_memory(pair, name):
     assert_same(*(result_of(fit, name, SAME[name]) for fit in pair), rtol=1e-6)
 
 
 @pytest.mark.parametrize("name", REFUSED)
-def test_it_refuses_and_names_compute(name):
+def test_it_refuses_and_names_compute(name, fits):
+    if "refusing" not in fits:
+        fits["refusing"] = ordstat.fit("y ~ z + arm", PARTS)
     with pytest.raises(UnsupportedError, match=r"\.compute\(\)"):
-        result_of(ordstat.fit("y ~ z + arm", PARTS), name, REFUSED[name])
+        result_of(fits["refusing"], name, REFUSED[name])
 
 
 def test_options_and_functions_that_need_all_rows_refuse(tmp_path):

@@ -4,7 +4,6 @@ import dask.dataframe as dd
 import pytest
 
 import ordstat
-from ordstat.errors import OptionError
 from tests.partitions.tables import DATA, assert_same_estimates
 
 PARTS = dd.from_pandas(DATA, 2)
@@ -29,13 +28,16 @@ def test_a_new_formula_leaves_the_subsets_variables_as_they_were():
     assert_same_estimates(fit.update("y ~ I(z > bar) + arm"), expected)
 
 
-def test_a_variable_cannot_have_one_value_in_the_formula_and_another_in_the_subset():
+def test_a_variable_may_have_one_value_in_the_formula_and_another_in_the_subset():
     bar = 2.0
-    fit = ordstat.fit("y ~ I(z > bar)", PARTS)
-    assert fit.update(subset="z < 2 * bar").nobs == (DATA.z < 4).sum()
+    over, whole = (
+        ordstat.fit("y ~ I(z > bar)", PARTS),
+        ordstat.fit("y ~ I(z > bar)", DATA),
+    )
     bar = 3.0  # noqa: F841
-    with pytest.raises(OptionError, match="bar has changed"):
-        fit.update(subset="z < 2 * bar")
+    changed = over.update(subset="z < 2 * bar")
+    assert changed.nobs == (DATA.z < 6).sum()
+    assert_same_estimates(changed, whole.update(subset="z < 2 * bar"))
 
 
 def test_a_tables_labels_may_name_a_column_outside_the_model():
