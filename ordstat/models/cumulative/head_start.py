@@ -14,9 +14,8 @@ _SMALL_SIZE, _SMALL_CELLS = 40, 50_000  # parameters, and rows times parameters
 _PLAIN_STEPS = 10  # without a check that the likelihood rises
 _SETTLED_BELOW = 2e-5  # the next step is about its square
 _THINNING = 16
-_THINNED_WITHIN = (
-    3.0  # standard errors of all the rows, which is less than its own error
-)
+# In standard errors of all the rows. The thinned sample's own error is larger.
+_THINNED_WITHIN = 3.0
 _QUICK_RATE = 0.2  # steps that shrink more slowly are no cheaper than Newton's
 
 
@@ -43,12 +42,9 @@ def _as_logistic(objective: Objective) -> Position | None:
         return None
     weights, units = objective.weights, np.eye(n_cuts)
     second, top = ranks.searchsorted([1, n_cuts])
-    bounds = np.zeros((size, top + len(ranks) - second + n_cuts - 1))
-    of_slopes, of_cuts, end = (
-        bounds[: len(x)],
-        bounds[len(x) :],
-        bounds.shape[1] - n_cuts + 1,
-    )
+    end = top + len(ranks) - second  # the upper bounds, the lower ones, then the gaps
+    bounds = np.zeros((size, end + n_cuts - 1))
+    of_slopes, of_cuts = bounds[: len(x)], bounds[len(x) :]
     of_slopes[:, :top], of_slopes[:, top:end] = -x[:, :top], x[:, second:]
     of_cuts[:, :top] = units.take(ranks[:top], axis=1)
     of_cuts[:, top:end] = (-units).take(ranks[second:] - 1, axis=1)
