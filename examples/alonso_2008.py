@@ -2,7 +2,7 @@
 
 Twelve data sets, each cut into 5 and 10 ranks, with 20 random splits apiece. As in the
 paper, every split trains on the same number of rows from each rank. The whole run takes
-about two processor hours. Finished splits are kept in the output folder, so the same
+two to three processor hours. Finished splits are kept in the output folder, so the same
 command resumes after a stop. `--quick` takes about a minute.
 """
 

@@ -140,6 +140,8 @@ def main():
     parser.add_argument("--splits", type=int, default=20, help="of the paper's tasks")
     options = parser.parse_args()
     peers, sizes = {"logit": "logit", "stock": STOCK}, SPLITS
+    if options.suite == "unseen":
+        sizes = SPLITS | {16_000: 2}
     if options.quick:
         sizes = {150: 2}
     if options.suite == "paper":
