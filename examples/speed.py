@@ -15,6 +15,7 @@ import tempfile
 import time
 import tracemalloc
 import warnings
+from functools import partial
 from importlib.util import find_spec
 from pathlib import Path
 
@@ -161,23 +162,26 @@ def fits(size, peers):
     formula, data = simulate(*size)
     x = data.iloc[:, :-1].to_numpy()
     ordstat.fit(formula, data[:2000])  # so that importing is not measured
-    ours, memory, answer = measured(lambda: in_python("ordstat", formula, data))
+    own = partial(in_python, "ordstat", formula, data)
+    _, memory, answer = measured(own)
+    # A shared machine's speed drifts, so ordstat is timed again after every peer.
+    found, turns = {}, [(timed(own), timed(lambda: x.T @ x))]
+    for name in filter(is_installed, peers):
+        if name in ("clm", "orm"):
+            found[name] = in_r(name, data)
+        elif name == RELEASE:
+            found[name] = in_release(size)
+        else:
+            found[name] = measured(partial(in_python, name, formula, data))
+        turns.append((timed(own), timed(lambda: x.T @ x)))
+    ours, product = np.median(turns, axis=0)
     print(
         f"\n{size[0]:,} rows, {size[1]} predictors ({x.nbytes / 1e6:.3g} MB), {size[2]:,} ranks"
     )
     print(
-        f"  {'ordstat':14}{ours:9.4f} s{memory:17.1f} MB   "
-        f"{ours / timed(lambda: x.T @ x):.1f} times one X'X"
+        f"  {'ordstat':14}{ours:9.4f} s{memory:17.1f} MB   {ours / product:.1f} times one X'X"
     )
-    for name in filter(is_installed, peers):
-        if name in ("clm", "orm"):
-            seconds, memory, theirs = in_r(name, data)
-        elif name == RELEASE:
-            seconds, memory, theirs = in_release(size)
-        else:
-            seconds, memory, theirs = measured(
-                lambda name=name: in_python(name, formula, data)
-            )
+    for name, (seconds, memory, theirs) in found.items():
         errors = np.resize(answer[size[1] :], len(theirs))
         gap = (abs(theirs - answer[: len(theirs)]) / errors).max()
         print(
@@ -186,21 +190,6 @@ def fits(size, peers):
         )
         if gap > AGREEMENT.get(name, EXACT):
             raise SystemExit(f"{name}'s answer differs.")
-
-
-def on_every_core(rows):
-    formula, data = simulate(rows, 20, 5)
-    x = data.iloc[:, :-1].to_numpy()
-    print(f"\n{rows:,} rows, 20 predictors, by threads")
-    for threads in (1, os.cpu_count()):
-        with threadpool_limits(threads):
-            fit, product = (
-                timed(lambda: ordstat.fit(formula, data).bse),
-                timed(lambda: x.T @ x),
-            )
-        print(
-            f"  {threads}: {fit:.3f} s, or {fit / product:.1f} times one X'X of {product:.4f} s"
-        )
 
 
 def wide_factors(rows, levels):
@@ -309,7 +298,6 @@ if __name__ == "__main__":
         else:
             for size, peers in WORK.items():
                 fits(size, peers)
-            on_every_core(1_000_000)
             wide_factors(200_000, [100, 400, 1000])
             if options.fits:
                 raise SystemExit

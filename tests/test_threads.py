@@ -10,7 +10,6 @@ from sklearn.naive_bayes import GaussianNB
 from threadpoolctl import threadpool_info, threadpool_limits
 
 import ordstat
-from ordstat import threads
 from ordstat.errors import AliasingWarning
 from tests.support import HERE
 
@@ -91,22 +90,3 @@ def test_the_source_never_touches_the_warning_filters():
     assert [
         p.name for p in sources if any(c in p.read_text("utf-8") for c in calls)
     ] == []
-
-
-def test_a_fit_that_is_shared_among_threads_has_the_same_digits(data, monkeypatch):
-    whole, workers = ordstat.fit("y ~ x + z + offset(u)", data), []
-    monkeypatch.setattr("ordstat.models.cumulative.objective._ROWS_A_SPAN", 64)
-    monkeypatch.setattr(threads, "_CELLS_WORTH_THREADS", 0)
-    pool = threads.ThreadPoolExecutor
-    monkeypatch.setattr(
-        threads, "ThreadPoolExecutor", lambda n: workers.append(n) or pool(n)
-    )
-    found = []
-    for count in (1, 2):
-        with threadpool_limits(count, "blas"):
-            found.append(ordstat.fit("y ~ x + z + offset(u)", data).tidy())
-        assert set(workers) == ({count} - {1})
-    assert found[0].equals(found[1])
-    assert found[0]["std_error"].tolist() == pytest.approx(
-        whole.bse.tolist(), rel=1e-10
-    )

@@ -5,7 +5,6 @@ from dataclasses import dataclass
 import numpy as np
 
 from ordstat.arrays import Floats, Ints
-from ordstat.threads import in_threads
 
 
 @dataclass(frozen=True)
@@ -25,10 +24,6 @@ class Unjoined:
         if (rows := self.rows) is None:
             return np.array(self.columns)
         gathered = np.empty((len(self.columns), len(rows)))
-
-        def gather(place: int) -> None:
-            # The default mode would buffer.
-            self.columns[place].take(rows, out=gathered[place], mode="clip")
-
-        in_threads(gather, range(len(gathered)), gathered.size)
+        for column, into in zip(self.columns, gathered, strict=True):
+            column.take(rows, out=into, mode="clip")  # the default mode would buffer
         return gathered

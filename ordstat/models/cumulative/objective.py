@@ -1,10 +1,9 @@
 """The log-likelihood with its analytic gradient and information, on arrays."""
 
 import math
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import partial
-from typing import Any, TypeAlias
+from typing import TypeAlias
 
 import numpy as np
 
@@ -14,10 +13,8 @@ from ordstat.formula.partly_sparse import PartlySparse, indicators
 from ordstat.models.cumulative.information import Information
 from ordstat.models.numerics.links import Link, RowTerms, null_cuts
 from ordstat.models.numerics.newton import Position
-from ordstat.threads import in_threads
 
 _CELLS_A_BLOCK = 2**18  # a block of predictors stays in the processor's cache
-_ROWS_A_SPAN = 2**17
 _CELLS_A_RANK = 4000  # from here, a product for each rank is quicker than one for all
 
 _Totals: TypeAlias = tuple[float, Floats, Floats, Floats, Floats]
@@ -94,7 +91,7 @@ class Objective:
         value, gradient, curvature, sums, cross = (
             self._wide_totals(self.predictors, slopes, cuts)
             if isinstance(self.predictors, PartlySparse)
-            else self._summed(partial(Objective._totals, slopes=slopes, cuts=cuts))
+            else self._totals(slopes, cuts)
         )
         if self.ridge is not None:
             value -= self.penalty(parameters)
@@ -116,37 +113,15 @@ class Objective:
     def gradient(self, parameters: Floats) -> Floats:
         """Nearly that of `at`, for dense predictors. Nothing is checked, so it may be NaN."""
         slopes, cuts = parameters[: self.n_slopes], parameters[self.n_slopes :]
-        gradient, sums = self._summed(
-            partial(Objective._slopes, slopes=slopes, cuts=cuts)
-        )
-        if self.ridge is not None:
-            gradient -= self.ridge * slopes
-        return np.concatenate([gradient, sums[0, 1:] + sums[1, :-1]])
-
-    def _summed(self, terms: Callable[["Objective"], Sequence[Any]]) -> Sequence[Any]:
-        """Over spans of the rows, which are the same however many threads share them."""
-        if len(self.ranks) <= _ROWS_A_SPAN:
-            return terms(self)
-
-        def of_span(first: int) -> Sequence[Any]:
-            rows = slice(first, first + _ROWS_A_SPAN)
-            offset = None if self.offset is None else self.offset[rows]
-            own = self.dense[:, rows], self.ranks[rows], self.weights[rows], offset
-            with np.errstate(all="ignore"):  # each thread has its own setting
-                return terms(Objective(self.link, *own))
-
-        spans = range(0, len(self.ranks), _ROWS_A_SPAN)
-        found = in_threads(of_span, spans, self.dense.size)
-        return [sum(each) for each in zip(*found, strict=True)]
-
-    def _slopes(self, slopes: Floats, cuts: Floats) -> tuple[Floats, Floats]:
         gradient, sums = np.zeros(len(slopes)), np.zeros((2, len(cuts) + 1))
         for block, latent, ranks, weights, present, starts in self._blocks(slopes):
             terms = np.array(self.link.row_slopes(cuts, latent, ranks), dtype=float)
             terms *= weights
             sums[:, present] += np.add.reduceat(terms, starts, axis=1)
             gradient -= block @ (terms[0] + terms[1])
-        return gradient, sums
+        if self.ridge is not None:
+            gradient -= self.ridge * slopes
+        return np.concatenate([gradient, sums[0, 1:] + sums[1, :-1]])
 
     def _blocks(
         self, slopes: Floats

@@ -12,7 +12,6 @@ from ordstat.arrays import Bools, Floats
 from ordstat.errors import AliasingWarning, listed
 from ordstat.formula.design import Design
 from ordstat.formula.partly_sparse import PartlySparse
-from ordstat.threads import in_threads
 
 # A column is aliased if less than this share of its spread is its own. A raw cubic
 # in calendar year keeps about 1e-7, and must stay.
@@ -140,8 +139,7 @@ def _standardise(values: Floats) -> Floats:
     """Do so in place. Return each row's least and greatest value, centre and spread."""
     found = np.empty((4, len(values)))
     step = max(_CELLS_IN_CACHE // max(values.shape[1], 1), 1)
-
-    def standardise(first: int) -> None:
+    for first in range(0, len(values), step):
         block = values[first : first + step]
         low, high = block.min(axis=1), block.max(axis=1)
         glimpse = np.sort(block[:, :: max(block.shape[1] // 500, 1)], axis=1)
@@ -150,8 +148,6 @@ def _standardise(values: Floats) -> Floats:
         block -= centre[:, None]
         block /= spread[:, None]
         found[:, first : first + step] = low, high, centre, spread
-
-    in_threads(standardise, range(0, len(values), step), values.size)
     return found
 
 
