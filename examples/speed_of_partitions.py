@@ -1,7 +1,7 @@
 """Fit 100 million rows on a local Dask cluster, once with a worker killed on the way.
 
 The table takes 17 GB in the folder that you name, or in a temporary one. The whole run
-takes about a quarter of an hour on two cores; `--quick` takes seconds.
+takes about twenty minutes on two cores; `--quick` takes seconds.
 """
 
 import argparse
@@ -104,8 +104,10 @@ def main(client, folder, n_files, rows):
     if change:
         raise SystemExit("The answers differ.")
 
-    few = dd.read_parquet(files[:4])
-    over, whole = (ordstat.fit("y ~ .", each) for each in (few, few.compute()))
+    # pandas reads them here, since they would not fit in one worker.
+    over, whole = (
+        ordstat.fit("y ~ .", library.read_parquet(files[:4])) for library in (dd, pd)
+    )
     gaps = abs(over.params - whole.params).max(), abs(over.bse / whole.bse - 1).max()
     print(
         f"On {over.nobs:,} rows the fit in memory differs by {gaps[0]:.0e} in the estimates, "
