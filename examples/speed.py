@@ -2,7 +2,7 @@
 
 A fit runs from the formula to the slopes' standard errors. R's clm and orm are included
 if Rscript has them, skordinal's POM if it is installed, and the last release if git has it.
-The whole run takes about twenty minutes, `--fits` a third of that, and `--quick` seconds.
+The whole run takes about ten minutes, `--fits` half of that, and `--quick` seconds.
 """
 
 import argparse
