@@ -32,6 +32,7 @@ from ordstat.formula.vocabulary import (
 
 Columns = Mapping[str, "pd.Series[Any]"]
 """Clean columns of one length, under a default index."""
+_PATSY_MARK = "__patsy_stateful_transform__"
 _COMPUTED = ("call", "operator", "sum", "attribute")
 
 
@@ -140,6 +141,12 @@ class Evaluator:
     @np.errstate(all="ignore")
     def learn(self, call: Node) -> None:
         self._value(call)
+
+    def is_patsy_transform(self, node: Node) -> bool:
+        """Such as ``cr(x, df=3)``. Telling needs no rows."""
+        if node.kind != "call" or not node.columns or node.children[0].columns:
+            return False
+        return hasattr(self._value(node.children[0]), _PATSY_MARK)
 
     def by_row_arguments(self, call: Node) -> list[Node]:
         """Those that have a value for each row, once the calls inside them are learned."""
@@ -273,7 +280,7 @@ class Evaluator:
             return self._call_builtin(node, name, args, kwargs)
         if name and function is np.where and not self.formula.needs_every_column:
             return if_else(*args)
-        kind = getattr(function, "__patsy_stateful_transform__", None)
+        kind = getattr(function, _PATSY_MARK, None)
         if kind and any(by_row):
             if node not in self.memory.transforms:
                 training = _arguments(node, self._training(node, parts, by_row))

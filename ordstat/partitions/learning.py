@@ -25,7 +25,12 @@ from ordstat.partitions.digests import exact_quantiles
 from ordstat.partitions.looks import Draw, Look, joined, look
 from ordstat.partitions.selection import Selection
 from ordstat.partitions.table import Partitions
-from ordstat.partitions.training import Scope, deciding_variables, learning_calls
+from ordstat.partitions.training import (
+    Scope,
+    check_nothing_else_learned,
+    deciding_variables,
+    learning_calls,
+)
 
 
 class Learned(NamedTuple):
@@ -46,6 +51,7 @@ def learn(
 ) -> Learned:
     """`ranks` are those that the user listed, if any."""
     screen = Memory()
+    check_nothing_else_learned(screen, formula)
     if deciding := deciding_variables(formula, ranks):
         _learn(
             partitions,

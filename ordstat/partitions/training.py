@@ -52,8 +52,11 @@ def _has_fixed_ranks(formula: Formula) -> bool:
 
 
 def check_nothing_else_learned(memory: Memory, formula: Formula) -> None:
-    known = learning_calls(formula.response, *formula.computed)
-    for node in (*memory.transforms, *memory.statistics):
+    variables = formula.response, *formula.computed
+    known, parts = learning_calls(*variables), (p for v in variables for p in v.walk())
+    # These are found unrun, since a small partition would fail in them for another reason.
+    of_patsy = filter(Evaluator({}, formula, Memory()).is_patsy_transform, parts)
+    for node in (*of_patsy, *memory.transforms, *memory.statistics):
         if node not in known:
             usual = (
                 "scale(), poly(), ns(), bs(), cut(), mean() and quantile() work there."

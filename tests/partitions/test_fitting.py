@@ -251,6 +251,15 @@ def test_what_needs_all_rows_at_once_refuses(formula, options):
         ordstat.fit(formula, PARTS, **options)
 
 
+@pytest.mark.parametrize(
+    "term", ["cr(z, df=3)", "cc(z, df=3)", "te(cr(z, df=3), cr(x, df=3))"]
+)
+def test_a_patsy_spline_is_refused_even_where_no_partition_could_compute_it(term):
+    single_rows = dd.from_pandas(PARTS.compute().head(6), npartitions=6, sort=False)
+    with pytest.raises(UnsupportedError, match=r"^\w+\(.*needs all the rows"):
+        ordstat.fit(f"y ~ {term}", single_rows)
+
+
 @pytest.mark.slow
 def test_thresholds_that_would_cross_are_refused():
     data = DATA.assign(y=DATA.y.mask(DATA.arm & (DATA.y == 1), 2))
