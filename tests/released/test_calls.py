@@ -37,6 +37,7 @@ UNRELEASED = (
     "--survey-df",
     "--impute",
     "--impute-from",
+    "--scheduler",
     "compare --cluster",
     "evaluate --cluster",
 )
