@@ -27,7 +27,7 @@ from ordstat.partitions.selection import Selection
 from ordstat.partitions.table import Partitions
 from ordstat.partitions.training import (
     Scope,
-    check_nothing_else_learned,
+    check_no_patsy_transforms,
     deciding_variables,
     learning_calls,
 )
@@ -50,8 +50,8 @@ def learn(
     seed: int,
 ) -> Learned:
     """`ranks` are those that the user listed, if any."""
+    check_no_patsy_transforms(formula)
     screen = Memory()
-    check_nothing_else_learned(screen, formula)
     if deciding := deciding_variables(formula, ranks):
         _learn(
             partitions,

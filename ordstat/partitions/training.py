@@ -51,17 +51,23 @@ def _has_fixed_ranks(formula: Formula) -> bool:
     return all(builtin_name(c) in FACTORS for c in learning_calls(formula.response))
 
 
+def check_no_patsy_transforms(formula: Formula) -> None:
+    """They are found unrun, since a small partition would fail in them for another reason."""
+    evaluator = Evaluator({}, formula, Memory())
+    for variable in (formula.response, *formula.computed):
+        for node in filter(evaluator.is_patsy_transform, variable.walk()):
+            _check_can_be_learned(node, formula)
+
+
 def check_nothing_else_learned(memory: Memory, formula: Formula) -> None:
-    variables = formula.response, *formula.computed
-    known, parts = learning_calls(*variables), (p for v in variables for p in v.walk())
-    # These are found unrun, since a small partition would fail in them for another reason.
-    of_patsy = filter(Evaluator({}, formula, Memory()).is_patsy_transform, parts)
-    for node in (*of_patsy, *memory.transforms, *memory.statistics):
-        if node not in known:
-            usual = (
-                "scale(), poly(), ns(), bs(), cut(), mean() and quantile() work there."
-            )
-            raise needs_all_rows(node.text, usual)
+    for node in (*memory.transforms, *memory.statistics):
+        _check_can_be_learned(node, formula)
+
+
+def _check_can_be_learned(call: Node, formula: Formula) -> None:
+    if call not in learning_calls(formula.response, *formula.computed):
+        usual = "scale(), poly(), ns(), bs(), cut(), mean() and quantile() work there."
+        raise needs_all_rows(call.text, usual)
 
 
 def check_subset_by_row(selection: Selection, partition: pd.DataFrame) -> None:
