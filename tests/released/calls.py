@@ -1,23 +1,13 @@
-"""Programs written against a release, whose results every later release must repeat.
-
-Each function returns its results by name. To record them, put the release on the path
-and run ``python -m tests.released.calls <commit>``. A record is never written again.
-"""
+"""Programs that every release can run. Each returns its results by name."""
 
 import contextlib
 import io
 import json
-import math
 import shlex
-import shutil
-import sys
-import tempfile
-import warnings
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
-from matplotlib import pyplot
 from sklearn.linear_model import Ridge
 from sklearn.model_selection import GridSearchCV, KFold
 from sklearn.naive_bayes import GaussianNB
@@ -29,7 +19,6 @@ from ordstat.sklearn import IntervalClassifier, assess, cross_testing, interval_
 from tests.support import HERE, LINKS, MORD, proportional_odds
 
 FORMULA = "y ~ x + z + g"
-_MOST_VALUES = 24
 
 
 def rows(n=160, seed=0):
@@ -39,20 +28,20 @@ def rows(n=160, seed=0):
     )
 
 
-def _regression(fit):
+def regression(fit):
     new = rows(3, 1)
     return {"tidy": fit.tidy(), "glance": fit.glance(), "proba": fit.predict_proba(new)}
 
 
 def links():
-    return {link: _regression(ordstat.fit(FORMULA, rows(), link)) for link in LINKS}
+    return {link: regression(ordstat.fit(FORMULA, rows(), link)) for link in LINKS}
 
 
 def mord_models():
     # LAD's solver stops at a point that differs between versions of scikit-learn.
     chosen = {name: name for name in MORD if name != "lad"}
     chosen["alpha=20"] = models.OrdinalRidge(20)
-    return {k: _regression(ordstat.fit(FORMULA, rows(), m)) for k, m in chosen.items()}
+    return {k: regression(ordstat.fit(FORMULA, rows(), m)) for k, m in chosen.items()}
 
 
 def flexible_models():
@@ -80,7 +69,7 @@ def options_of_fit():
         "penalty": {"model": models.Cumulative(penalty=5)},
     }
     found = {
-        k: _regression(ordstat.fit(FORMULA, rows(), **o)) for k, o in options.items()
+        k: regression(ordstat.fit(FORMULA, rows(), **o)) for k, o in options.items()
     }
     tuned = ordstat.fit(FORMULA, rows(), grid={"penalty": [0, 30], "beta": [1, 2]})
     return found | {"grid": tuned.hyperparameters}
@@ -275,8 +264,12 @@ def command_line():
     text = data.to_csv(sep=";", decimal=",", index=False)
     Path("rows.csv").write_text(f"A title\n{text}")
     rows().to_excel("rows.xlsx", sheet_name="Rows", index=False)
+    return outputs_of(COMMANDS)
+
+
+def outputs_of(commands):
     found = {}
-    for line in COMMANDS:
+    for line in commands:
         with contextlib.redirect_stdout(io.StringIO()) as printed:
             app([*shlex.split(line), "--json"], standalone_mode=False)
         found[line] = (
@@ -287,79 +280,18 @@ def command_line():
     return found
 
 
-PROGRAMS = {
-    program.__name__: program
-    for program in (
-        links,
-        mord_models,
-        flexible_models,
-        options_of_fit,
-        formulas,
-        parameters_and_tests,
-        robust_errors,
-        effects_and_diagnostics,
-        predictions,
-        evaluations,
-        arrays_and_estimators,
-        files_and_examples,
-        command_line,
-    )
-}
-
-
-def _parts(result):
-    """A result as a dict by name, a list, or one value."""
-    if hasattr(result, "tables"):
-        return {table.header[0]: table for table in result.tables}
-    if hasattr(result, "to_latex") and not hasattr(result, "iloc"):
-        result = result.to_frame()
-    if hasattr(result, "get_lines"):
-        return [line.get_xydata()[:3] for line in result.get_lines()]
-    if isinstance(result, pd.Series) and isinstance(result.index[0], str):
-        return dict(result)
-    if isinstance(result, pd.DataFrame):
-        return {name: list(column) for name, column in result.items()}
-    return list(result) if isinstance(result, pd.Series | np.ndarray) else result
-
-
-def _columns(result, path):
-    parts = _parts(result)
-    if isinstance(parts, list) and parts and all(isinstance(p, dict) for p in parts):
-        parts = _parts(pd.DataFrame(parts))
-    if isinstance(parts, list) and not all(map(pd.api.types.is_scalar, parts)):
-        parts = dict(enumerate(parts[:_MOST_VALUES]))
-    if isinstance(parts, dict):
-        for name, part in parts.items():
-            yield from _columns(part, f"{path}/{name}")
-    else:
-        values = parts[:_MOST_VALUES] if isinstance(parts, list) else [parts]
-        yield path, list(map(_plain, values))
-
-
-def _plain(value):
-    if pd.isna(value):
-        return None
-    is_number = pd.api.types.is_number(value) and math.isfinite(value)
-    return float(f"{value:.10g}") if is_number else str(value)
-
-
-def results_of(name):
-    """Short lists of numbers and labels, each under a path such as links/logit/tidy/term."""
-    folder = tempfile.mkdtemp()
-    with contextlib.chdir(folder), warnings.catch_warnings():
-        warnings.simplefilter("ignore", ordstat.OrdstatWarning)
-        found = dict(_columns(PROGRAMS[name](), name))
-    pyplot.close("all")
-    shutil.rmtree(folder)
-    return found
-
-
-if __name__ == "__main__":
-    lines = (
-        f"{json.dumps(path)}: {json.dumps(values)}"
-        for name in PROGRAMS
-        for path, values in results_of(name).items()
-    )
-    record = "{\n" + ",\n".join(lines) + "\n}\n"
-    with Path(__file__).with_name(f"{sys.argv[1]}.json").open("x") as file:
-        file.write(record)
+PROGRAMS = (
+    links,
+    mord_models,
+    flexible_models,
+    options_of_fit,
+    formulas,
+    parameters_and_tests,
+    robust_errors,
+    effects_and_diagnostics,
+    predictions,
+    evaluations,
+    arrays_and_estimators,
+    files_and_examples,
+    command_line,
+)

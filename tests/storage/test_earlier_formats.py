@@ -14,7 +14,7 @@ from tests.storage.make_fixtures import completed, rows
 from tests.support import HERE, flat
 
 FILES = sorted((HERE / "storage").glob("format_*/*.ordstat"))
-RELEASED = {"format_1": "cd25e04f8c8b29ca"}
+RELEASED = {"format_1": "cd25e04f8c8b29ca", "format_3": "3e2826f300e43b8a"}
 
 
 @pytest.mark.parametrize(
