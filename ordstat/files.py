@@ -4,9 +4,14 @@ import contextlib
 import os
 import secrets
 import shutil
+import stat
+from collections.abc import Sequence
 from pathlib import Path
 
-from ordstat.errors import DataError, OptionError, OrdstatError, suggestion
+from ordstat.errors import DataError, OptionError, OrdstatError, listed, suggestion
+
+_LONGEST_LINE = 2**22  # bytes
+_READ_AS_DATA: set[str] = set()
 
 
 def as_path(path: object, example: str) -> Path:
@@ -29,8 +34,58 @@ def existing_file(given: object, example: str) -> Path:
     )
 
 
+def check_suffix(path: Path, suffixes: Sequence[str]) -> None:
+    if path.suffix.lower() not in suffixes:
+        raise OptionError(
+            f"The format of {path.name} is not known. End the name in "
+            f"{listed(suffixes, last='or')}."
+        )
+
+
+def check_replaceable(path: Path) -> bool:
+    """Refuse a folder, a stream or a write-protected file. Return whether it holds anything."""
+    if not os.path.exists(path):
+        return False
+    status = path.stat()
+    if not stat.S_ISREG(status.st_mode):
+        raise DataError(
+            f"Cannot write {path}: it is a folder or a stream, not a file. Choose another name."
+        )
+    # The mode counts even for an administrator, who has access to everything.
+    if not (status.st_mode & 0o222 and os.access(path, os.R_OK | os.W_OK)):
+        raise DataError(
+            f"Cannot write {path}: it is write-protected. Choose another name, or lift the "
+            "protection."
+        )
+    return status.st_size > 0
+
+
+def note_as_data(path: Path) -> None:
+    """Remember a file that was read, so that no table of results replaces it."""
+    _READ_AS_DATA.add(os.path.realpath(path))
+
+
+def check_not_data(path: Path, mark: bytes | None = None) -> None:
+    """Refuse to replace a data file with results.
+
+    It is one if it was read as one, or if it has several lines and its first lacks the
+    `mark` that every earlier file of these results has there.
+    """
+    if not check_replaceable(path):
+        return
+    with path.open("rb") as file:
+        first, second = file.readline(_LONGEST_LINE), file.readline(1)
+    is_foreign = mark is not None and second and mark not in first
+    if is_foreign or os.path.realpath(path) in _READ_AS_DATA:
+        raise DataError(
+            f"{path} exists and seems to hold data, which would be lost. Choose another "
+            "name, or delete the file first."
+        )
+
+
 def write_whole(path: Path, content: bytes) -> None:
     """Write a file so that a failure or an interruption leaves any earlier one intact."""
+    check_replaceable(path)
     target = Path(os.path.realpath(path))
     draft = target.parent / f".ordstat-{secrets.token_hex(8)}.part"
     try:

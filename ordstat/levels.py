@@ -5,7 +5,7 @@ import re
 from collections import Counter
 from collections.abc import Hashable, Iterable, Mapping, Sequence, Set
 from dataclasses import dataclass, field, replace
-from itertools import pairwise
+from itertools import compress, pairwise
 from typing import Any
 
 import numpy as np
@@ -47,11 +47,28 @@ def cut_names(labels: Iterable[Hashable]) -> list[str]:
     return [cut_name(low, high) for low, high in pairwise(labels)]
 
 
-def positions_in(labels: Sequence[Hashable], values: "pd.Series[Any]") -> Ints:
-    """Find each value in `labels`, giving -1 if it is missing and -2 if not among them."""
+def by_folded_case(labels: Iterable[Hashable]) -> dict[str, str]:
+    """Index text labels by their folded case, leaving out any that only case tells apart."""
+    texts = [label for label in labels if isinstance(label, str)]
+    counts = Counter(text.casefold() for text in texts)
+    return {text.casefold(): text for text in texts if counts[text.casefold()] == 1}
+
+
+def positions_in(
+    labels: Sequence[Hashable], values: "pd.Series[Any]", *, any_case: bool = False
+) -> Ints:
+    """Find each value in `labels`, giving -1 if it is missing and -2 if not among them.
+
+    With `any_case`, text in another letter case is found too, if only one label can match.
+    """
     codes, distinct = _factorised(values)
     position = {label: i for i, label in enumerate(labels)}
     found = [position.get(value, -2) for value in distinct]
+    if any_case and -2 in found:
+        folded = {key: position[text] for key, text in by_folded_case(labels).items()}
+        for place, value in enumerate(distinct):
+            if found[place] == -2 and isinstance(value, str):
+                found[place] = folded.get(value.casefold(), -2)
     lookup: Ints = np.array([*found, -1], dtype=np.intp)
     return lookup[codes]
 
@@ -113,9 +130,9 @@ class Levels:
 
     def encode(self, response: "pd.Series[Any]") -> Ints:
         """Return the rank of each value, with -1 where it is missing."""
-        ranks = positions_in(self.labels, response)
+        ranks = positions_in((*self.labels, *self.left_out), response, any_case=True)
         if self.left_out:
-            ranks[positions_in(self.left_out, response) >= 0] = -1
+            ranks[ranks >= len(self)] = -1
         if (stray := ranks == -2).any():
             values = list(response[stray].unique())
             raise DataError(
@@ -180,9 +197,11 @@ def with_left_out(
     )
     if set(found) <= set(levels.labels):
         return levels
-    if is_categorical and not set(levels.labels) <= set(found):
+    ranks = positions_in(levels.labels, pd.Series(found, dtype=object), any_case=True)
+    if is_categorical and len(set(ranks[ranks >= 0])) < len(levels):
         codes = {}  # a rank may be misspelt, and must not pass for a non-answer
-    strays = (label for label in no_answers(found, codes) if label not in levels.labels)
+    listed_labels = set(compress(found, ranks >= 0))
+    strays = (label for label in no_answers(found, codes) if label not in listed_labels)
     return replace(levels, left_out=tuple(strays))
 
 

@@ -79,6 +79,13 @@ def fit(
         Option(help="Write a paper's regression table, in the same formats."),
     ] = None,
     save: Annotated[Path | None, Option(help="Save the model, for predict.")] = None,
+    save_rows: Annotated[
+        str | None,
+        Option(
+            help="What that file holds of the rows: none (the default), needed for what the "
+            "model works from, or all."
+        ),
+    ] = None,
     layout: Annotated[
         str | None,
         Option(help="That table's layout: stacked (the default), inline or rows."),
@@ -93,13 +100,14 @@ def fit(
 
     outputs.check_targets([data], [out, table], save)
     inputs.check_table_options(table, layout, label)
+    rows = inputs.saved_rows(save_rows, save, inputs.model(model, fitting))
     result = inputs.fit(
         formula, data, model, fitting, errors, reading, sampling, imputing
     )
     asked = inputs.random(random)
     summary = result.summary(random=asked)
     if save:
-        result.save(save)
+        result.save(save, rows=rows)
     if table:
         models = {result.formula.partition("~")[0].strip(" `"): result}
         chosen: Any = layout or "stacked"
@@ -139,7 +147,7 @@ def predict(
         added = loaded.augment(table, inputs.rule(rule), random=inputs.random(random))
         added.to_parquet(target, write_index=table.index.name is not None)
         return
-    outputs.check_targets([data, model], [out], suffixes=predictions.SUFFIXES)
+    outputs.check_targets([data, model], [out], check_table=predictions.check_target)
     loaded = ordstat.load(model, trust=trust)
     contents = inputs.contents_for(loaded, data, reading)
     predictions.write(

@@ -25,6 +25,7 @@ from ordstat.data.examples import EXAMPLES
 from ordstat.data.files.options import ReadOptions
 from ordstat.data.files.reader import Contents, read_file
 from ordstat.data.frames import is_partitioned
+from ordstat.data.letter_case import with_names
 from ordstat.data.torgo_sources import SOURCES
 from ordstat.decision.rules import Rule
 from ordstat.effects.margins import value_text
@@ -39,19 +40,23 @@ from ordstat.errors import (
 )
 from ordstat.formula.factors import levels_of
 from ordstat.formula.terms import has_random_terms
+from ordstat.levels import by_folded_case
 from ordstat.models.numerics.links import LINKS
+from ordstat.models.registry import as_model
 from ordstat.options import check_choice, check_number
 from ordstat.pipeline.arguments import read_analysis
 from ordstat.pipeline.groups import RANDOM_CHOICES, Random
 from ordstat.resampling.schemes import Scheme
 from ordstat.results.fit.front import Fit
 from ordstat.results.side_by_side.request import LAYOUTS
+from ordstat.storage.saving import SavedRows, check_model
 
 _SCHEMES: dict[str, Any] = {
     "cross-validation": (ordstat.CrossValidation, {"folds"}),
     "holdout": (ordstat.Holdout, {"test_size"}),
     "cross-testing": (ordstat.CrossTesting, {"folds", "test_size"}),
 }
+_SAVED_ROWS: dict[str, SavedRows] = {"none": False, "needed": "needed", "all": True}
 
 
 def contents(
@@ -111,7 +116,9 @@ def contents_for(model: Fit, data: str, reading: Reading) -> Contents:
     of_groups = {
         str(n): d for g in recipe.groupings for n, d in g.levels.dtypes.items()
     }
-    for name, dtype in (of_groups | dict(recipe.dtypes)).items():
+    in_file = by_folded_case(found.table.columns)
+    for own_name, dtype in (of_groups | dict(recipe.dtypes)).items():
+        name = in_file.get(own_name.casefold(), own_name)
         if dtype.kind == "M" and name in found.table:
             try:
                 found.table[name] = pd.to_datetime(found.table[name], format="ISO8601")
@@ -142,7 +149,8 @@ def problem(
         data, reading, known_labels={response: levels} if has_words else {}
     ).table
     # Dask's made-up rows have the columns' types, and cost no reading.
-    rows = table._meta_nonempty if is_partitioned(table) else table
+    rows: Any = table._meta_nonempty if is_partitioned(table) else table
+    rows = with_names(rows, [response])
     is_text = (
         response in rows
         and pd.api.types.infer_dtype(rows[response].to_numpy(object)) == "string"
@@ -251,6 +259,20 @@ def check_table_options(
         raise OptionError(
             f"{flag} is for the regression table. Add --table table1.docx, or leave it out."
         )
+
+
+def saved_rows(choice: str | None, target: Path | None, model: Any) -> SavedRows:
+    """Read --save-rows, and refuse before a long fit what could not be saved after it."""
+    if choice is not None:
+        check_choice("--save-rows", choice, _SAVED_ROWS)
+    rows = _SAVED_ROWS[choice or "none"]
+    if target:
+        check_model(as_model(model), rows)
+    elif choice:
+        raise OptionError(
+            "--save-rows is for a saved model. Add --save model.ordstat, or leave it out."
+        )
+    return rows
 
 
 def assigned(texts: Iterable[str], example: str) -> dict[str, str]:

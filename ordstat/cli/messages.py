@@ -17,6 +17,9 @@ _ARGUMENT = re.compile(
 _SPELLED_OTHERWISE = {
     "value_labels=False": "--no-value-labels",
     "clusters=": "--cluster",
+    "load it with data=, or save it": "save it",
+    'rows="needed"': "--save-rows needed",
+    "rows=True": "--save-rows all",
     "he survey's scale=": "he flag --replicate-scale",
     "he survey's method= ": "he flag --replicate-method ",
     "The survey's scale": "--replicate-scale",

@@ -3,7 +3,7 @@
 import json
 import math
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -12,13 +12,14 @@ import numpy as np
 import pandas as pd
 
 from ordstat.cli.messages import with_flags
-from ordstat.errors import OptionError, listed
+from ordstat.errors import OptionError
 from ordstat.models.random_effects import HasRandomEffects
 from ordstat.pipeline.groups import Random
 from ordstat.results.fit.checks import validation
 from ordstat.results.fit.front import Fit
+from ordstat.storage.saving import check_target
 from ordstat.tables.cells import Advice, Note
-from ordstat.tables.printable import SUFFIXES
+from ordstat.tables.printable import check_table_target
 from ordstat.tables.table import Summary, Table
 
 
@@ -26,16 +27,11 @@ def check_targets(
     inputs: Sequence[str | Path],
     tables: Sequence[Path | None],
     model: Path | None = None,
-    suffixes: Sequence[str] = SUFFIXES,
+    check_table: Callable[[Path], None] = check_table_target,
 ) -> None:
     """Before any work: each file can be written, and none is an input or another's."""
     taken = set(map(os.path.realpath, inputs))
     for target in filter(None, (*tables, model)):
-        if target is not model and target.suffix.lower() not in suffixes:
-            raise OptionError(
-                f"The format of {target} is not known. End the name in "
-                f"{listed(suffixes, last='or')}."
-            )
         if os.path.realpath(target) in taken:
             raise OptionError(
                 f"{target} is already an input or an output here, and would be lost. "
@@ -46,6 +42,7 @@ def check_targets(
                 f"There is no folder {target.parent}. Create it, or choose another."
             )
         taken.add(os.path.realpath(target))
+        (check_target if target is model else check_table)(target)
 
 
 def _in_flags(notes: Sequence[Note]) -> tuple[Note, ...]:

@@ -13,10 +13,14 @@ from ordstat.cli import outputs
 from ordstat.data.files.numbers import looks_numeric
 from ordstat.data.files.reader import Contents
 from ordstat.errors import DataError, DataWarning, OrdstatWarning, counted, warn
-from ordstat.files import write_whole
+from ordstat.files import check_not_data, check_suffix, write_whole
 from ordstat.tables.spreadsheet import inert
 
-SUFFIXES = (".csv", ".tsv", ".json")
+
+def check_target(path: Path) -> None:
+    """Earlier predictions may be replaced. Their columns are named on the first line."""
+    check_suffix(path, (".csv", ".tsv", ".json"))
+    check_not_data(path, None if path.suffix.lower() == ".json" else b"n_ranks")
 
 
 def write(

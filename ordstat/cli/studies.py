@@ -8,11 +8,13 @@ import pandas as pd
 from ordstat.cli.flags import Sampling
 from ordstat.cli.lists import items, number_or_text
 from ordstat.data.frames import column_of
+from ordstat.data.letter_case import with_labels
 from ordstat.errors import DataWarning, OptionError, listed, shown, silenced, warn
 from ordstat.formula.terms import read_formula
-from ordstat.pipeline.arguments import read_analysis
+from ordstat.pipeline.arguments import read_analysis, spelt_as_typed
 from ordstat.results.imputations import impute
 from ordstat.surveys.survey import Survey
+from ordstat.variance.methods import with_cluster
 
 
 def is_survey(sampling: Sampling) -> bool:
@@ -67,7 +69,8 @@ def completed(
             "--impute needs one row for each case. Repeat each row by its weight, and leave "
             "out --weights."
         )
-    table = problem["data"].copy()
+    robust = with_cluster(None, cluster)
+    table = spelt_as_typed(problem["data"], problem, robust, {}, {}).copy()
     parts = {part: problem[part] for part in ("nominal", "scale")}
     formula = read_formula(problem["formula"], table, {}, **parts)
     bare: dict[str, Any] = {
@@ -79,7 +82,7 @@ def completed(
         analysis = read_analysis({}, **problem | bare, model="logit", grid=None)
     response, ranks = formula.response, list(analysis.frame.levels.labels)
     if response.kind == "column" and table[response.value].dtype.kind not in "iuf":
-        own = table[response.value].astype(object)
+        own = with_labels(table[response.value].astype(object), ranks)
         if others := listed(map(shown, own[~own.isin(ranks)].dropna().unique())):
             warn(
                 DataWarning(

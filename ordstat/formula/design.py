@@ -11,6 +11,8 @@ import numpy as np
 import pandas as pd
 
 from ordstat.arrays import Bools, Floats, Ints
+from ordstat.data.columns import clean_column
+from ordstat.data.letter_case import with_labels
 from ordstat.errors import DataError, LimitError
 from ordstat.formula.checks import (
     check_defined,
@@ -30,8 +32,15 @@ from ordstat.formula.coding import (
 )
 from ordstat.formula.columns import clean_columns, conform, select_rows
 from ordstat.formula.evaluation import Columns, Evaluator, Memory
-from ordstat.formula.factors import Contrasted, codes_of, levels_of, without_contrast
+from ordstat.formula.factors import (
+    Contrasted,
+    Factor,
+    codes_of,
+    levels_of,
+    without_contrast,
+)
 from ordstat.formula.groups import NEW_GROUP, GroupDesign, Grouping, learn_groups
+from ordstat.formula.missing import builtin_name
 from ordstat.formula.partly_sparse import PartlySparse
 from ordstat.formula.rows import rows_with_columns, rows_with_values
 from ordstat.formula.syntax import Node
@@ -172,6 +181,17 @@ class Recipe:
         ranges = itertools.starmap(range, ends)
         return dict(zip(self.formula.parts[part], ranges, strict=True))
 
+    @property
+    def levels_of_columns(self) -> dict[str, tuple[Hashable, ...]]:
+        """The values of each column that is a factor, or that a call makes one of."""
+        levels = {n.value: own for n, own in self.levels.items() if n.kind == "column"}
+        for call, transform in self.memory.transforms.items():
+            if isinstance(transform, Factor) and call.children[1].kind == "column":
+                values = *transform.levels, *transform.excluded
+                if builtin_name(call) != "interaction":
+                    levels.setdefault(call.children[1].value, values)
+        return levels
+
     def reference_levels(self) -> dict[str, Hashable]:
         """Return the level that each treatment-coded factor is compared with."""
         return {
@@ -184,7 +204,7 @@ class Recipe:
 
     def apply(self, data: pd.DataFrame) -> tuple[Bools, Design]:
         """Flag the rows of new data that give every term a value, and build their design."""
-        columns = clean_columns(data, self.dtypes)
+        columns = self._spelt_as_trained(clean_columns(data, self.dtypes))
         given = self.formula, self.formula.computed, columns
         rows = rows_with_columns(*given, len(data))
         rows = rows_with_values(*given, rows, memory=self.memory, dtypes=self.dtypes)
@@ -197,6 +217,14 @@ class Recipe:
         variables = _evaluate(self.formula, evaluator, index)
         groups = [grouping.codes_in(data)[rows] for grouping in self.groupings]
         return rows, self.assemble(variables, len(index), groups)
+
+    def _spelt_as_trained(self, columns: Columns) -> Columns:
+        """Every term must see a level in one letter case, as in ``g + I(g == "a")``."""
+        respelt = {
+            name: clean_column(with_labels(columns[name], levels))
+            for name, levels in self.levels_of_columns.items()
+        }
+        return {**columns, **respelt}
 
     def assemble(
         self, variables: Mapping[Node, Any], n_rows: int, groups: Sequence[Ints]

@@ -3,7 +3,7 @@
 import copy
 import functools
 import inspect
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from itertools import compress
 from typing import Any
 
@@ -15,10 +15,11 @@ from ordstat.data.columns import clean_column
 from ordstat.data.weights import expanded_rows
 from ordstat.errors import FormulaError, OrdstatError, listed
 from ordstat.formula import missing
+from ordstat.formula.allowed import check_member, check_value
 from ordstat.formula.factors import Contrasted
 from ordstat.formula.functions import if_else, infix, prefix
 from ordstat.formula.missing import builtin_name, is_missing, takes_missing
-from ordstat.formula.scope import Captured
+from ordstat.formula.scope import UNTRUSTED, Captured
 from ordstat.formula.syntax import Node
 from ordstat.formula.terms import Formula
 from ordstat.formula.transforms import Digest, Transform
@@ -34,14 +35,18 @@ Columns = Mapping[str, "pd.Series[Any]"]
 """Clean columns of one length, under a default index."""
 _PATSY_MARK = "__patsy_stateful_transform__"
 _COMPUTED = ("call", "operator", "sum", "attribute")
+_HANDING_ON = ("attribute", "group", "keyword")
+"""The kinds of node whose value has been checked already, if the formula is untrusted."""
 
 
 class Memory:
     """What the calls in a formula learned from the training rows."""
 
+    transforms: dict[Node, Transform]
+    statistics: dict[Node, Any]
+
     def __init__(self) -> None:
-        self.transforms: dict[Node, Transform] = {}
-        self.statistics: dict[Node, Any] = {}
+        self.transforms, self.statistics = {}, {}
 
     def __contains__(self, node: Node) -> bool:
         return node in self.transforms or node in self.statistics
@@ -84,17 +89,6 @@ def _on_rows(values: list[Any], by_row: list[bool], rows: Ints) -> list[Any]:
     return [taken(v) if own else v for v, own in zip(values, by_row, strict=True)]
 
 
-def _function(call: Node, parts: list[Any]) -> Any:
-    head = call.children[0]
-    path = head.value if head.kind == "attribute" else ()
-    return functools.reduce(getattr, path, parts[0])
-
-
-def _apply(call: Node, parts: list[Any]) -> Any:
-    args, kwargs = _arguments(call, parts)
-    return _function(call, parts)(*args, **kwargs)
-
-
 def _operands(node: Node) -> tuple[Node, ...]:
     """Return a node's children, with a method's owner in place of the method."""
     if node.kind == "call" and (head := node.children[0]).kind == "attribute":
@@ -123,6 +117,7 @@ class Evaluator:
         self.memory = memory
         self.weights = weights
         self.n_rows = len(next(iter(columns.values()), ()))
+        self.typed: frozenset[str] | None = formula.captured.get(UNTRUSTED)
 
     def variable(self, node: Node) -> Any:
         """Return a Series, a DataFrame of numbers, or a `Contrasted` factor."""
@@ -177,6 +172,29 @@ class Evaluator:
         return node.kind == "column" or any(map(self._is_by_row, node.children))
 
     def _value(self, node: Node) -> Any:
+        value = self._unchecked_value(node)
+        if self.typed is None:
+            return value
+        if node.kind not in _HANDING_ON or node in self.memory.statistics:
+            check_value(node, value, self.typed)
+        # NumPy's out= could write into the user's table.
+        return value.copy() if node.kind == "column" else value
+
+    def _member(self, attribute: Node, owner: Any) -> Any:
+        """The only place where a formula gets a method or an attribute."""
+        if self.typed is not None:
+            check_member(attribute, owner, self.typed)
+        return functools.reduce(getattr, attribute.value, owner)
+
+    def _function(self, call: Node, parts: list[Any]) -> Any:
+        head = call.children[0]
+        return self._member(head, parts[0]) if head.kind == "attribute" else parts[0]
+
+    def _apply(self, call: Node, parts: list[Any]) -> Any:
+        args, kwargs = _arguments(call, parts)
+        return self._function(call, parts)(*args, **kwargs)
+
+    def _unchecked_value(self, node: Node) -> Any:
         if node in self.memory.statistics:
             return self.memory.statistics[node]
         try:
@@ -236,7 +254,7 @@ class Evaluator:
             case "external":
                 return self.formula.captured[node.value]
             case "attribute":
-                return functools.reduce(getattr, node.value, parts[0])
+                return self._member(node, parts[0])
             case "operator":
                 if len(parts) == 1:
                     return prefix(node.value, parts[0])
@@ -270,7 +288,7 @@ class Evaluator:
         return column.astype(bool) if missing.is_plain_truth(column) else column
 
     def _call(self, node: Node, parts: list[Any], by_row: list[bool]) -> Any:
-        function, name = _function(node, parts), builtin_name(node)
+        function, name = self._function(node, parts), builtin_name(node)
         args, kwargs = _arguments(node, parts)
         if name and node.children[0].kind == "builtin":
             if name == "poly" and sum(by_row) > 1:
@@ -291,10 +309,10 @@ class Evaluator:
         if self.weights is None or not any(by_row):
             return value
         if np.shape(value)[:1] != (self.n_rows,):
-            value = _apply(node, self._training(node, parts, by_row))
+            value = self._apply(node, self._training(node, parts, by_row))
             self.memory.statistics[node] = value
         elif not isinstance(function, np.ufunc):
-            _check_row_by_row(node, parts, by_row, np.asarray(value))
+            _check_row_by_row(node, self._apply, parts, by_row, np.asarray(value))
         return value
 
     def _call_builtin(
@@ -330,13 +348,17 @@ class Evaluator:
 
 
 def _check_row_by_row(
-    call: Node, parts: list[Any], by_row: list[bool], whole: Any
+    call: Node,
+    apply: Callable[[Node, list[Any]], Any],
+    parts: list[Any],
+    by_row: list[bool],
+    whole: Any,
 ) -> None:
     """Refuse a function whose answer for a row changes with the rows beside it."""
     order = np.random.default_rng(0).permutation(len(whole))
     for rows in (order[:1], order[1:3], order[: min(len(whole) // 2, 50)]):
         try:
-            part = np.asarray(_apply(call, _on_rows(parts, by_row, rows)))
+            part = np.asarray(apply(call, _on_rows(parts, by_row, rows)))
             part = part.reshape(whole[rows].shape)
         except Exception:  # a function may need more rows than this to run at all
             continue

@@ -10,6 +10,7 @@ import pandas as pd
 import patsy
 
 from ordstat.arrays import Floats, Ints
+from ordstat.data.letter_case import with_labels
 from ordstat.errors import DataError, counted, listed, shown, suggestion
 from ordstat.formula.functions import paste
 from ordstat.formula.transforms import (
@@ -33,7 +34,7 @@ def levels_of(x: "pd.Series[Any]") -> tuple[Hashable, ...]:
 
 def codes_of(x: "pd.Series[Any]", levels: Sequence[Hashable], name: object) -> Ints:
     """Return each row's place among `levels`, refusing a value that is not there."""
-    codes = positions_in(levels, x)
+    codes = positions_in(levels, x, any_case=True)
     if (unseen := codes == -2).any():
         values = list(x[unseen].unique())
         raise DataError(
@@ -102,6 +103,7 @@ class Factor(Transform):
         if NA_LEVEL in self.levels:
             x = x.astype(object).where(x.notna(), NA_LEVEL)
         if self.excluded:
+            x = with_labels(x, (*self.levels, *self.excluded))
             x = x.mask(x.isin(self.excluded))
         # Levels that share a label are merged.
         merged, labels = pd.factorize(pd.Index(self.labels))

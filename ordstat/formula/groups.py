@@ -17,6 +17,8 @@ from ordstat.formula.random_terms import RandomTerm
 from ordstat.levels import plain_labels, positions_in
 
 NEW_GROUP = -1
+UNCHECKED_GROUP = -2
+"""The code of a label that may be known or new, since a saved model lacks the known ones."""
 
 
 @dataclass(frozen=True)
@@ -27,7 +29,14 @@ class Grouping:
     codings: tuple[tuple[tuple[Coding, ...], ...], ...]
     """For each slope of each term, how each of its variables enters."""
     levels: pd.DataFrame
-    """One row a group, with the values that identify it."""
+    """One row a group, with the values that identify it. A saved model may lack the columns."""
+
+    @property
+    def has_labels(self) -> bool:
+        return bool(len(self.levels.columns))
+
+    def without_labels(self) -> "Grouping":
+        return replace(self, levels=pd.DataFrame(index=range(len(self.levels))))
 
     @property
     def name(self) -> str:
@@ -75,6 +84,9 @@ class Grouping:
         """Each row's group, or `NEW_GROUP` if its label is unknown, missing or absent."""
         if self.absent_from(data):
             return np.full(len(data), NEW_GROUP)
+        if not self.has_labels:
+            gaps = [column_of(data, name).isna() for name in self.terms[0].group]
+            return np.where(np.any(gaps, axis=0), NEW_GROUP, UNCHECKED_GROUP)
         known, given = [], []
         for name in self.terms[0].group:
             codes, labels = pd.factorize(self.levels[name])

@@ -1,10 +1,11 @@
 """Deciding what each name in a formula refers to."""
 
+import contextlib
 import copy
 import inspect
 import sys
 from collections import ChainMap
-from collections.abc import Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
 from types import ModuleType
 from typing import Any
@@ -16,10 +17,16 @@ from ordstat.closures import with_present_variables
 from ordstat.data.frames import no_such_column
 from ordstat.errors import FormulaError, suggestion
 from ordstat.formula import vocabulary
-from ordstat.formula.syntax import Node
+from ordstat.formula.syntax import Node, names_in, parse
 from ordstat.formula.vocabulary import FUNCTIONS, OBJECTS, REFUSED, REFUSED_METHODS
 
 _ACCESSORS = ("dt", "str", "cat")
+UNTRUSTED = "(untrusted)"
+"""The key that confines a formula to what `allowed` lists, when its variables hold it.
+
+Its value is the set of further names that the user has typed since loading the file. As it
+lies among the variables, it passes to every formula that is read against them.
+"""
 
 
 class Captured(dict[str, Any]):
@@ -41,6 +48,50 @@ def callers_names() -> Mapping[str, Any]:
     return ChainMap(dict(frame.f_locals), frame.f_globals)
 
 
+def for_update(
+    caller: Mapping[str, Any], captured: Captured, texts: Iterable[object]
+) -> dict[str, Any]:
+    """Return the caller's variables, for changing a formula that has `captured` its own.
+
+    An untrusted formula gains only the names in the `texts` that the user has just typed.
+    """
+    if UNTRUSTED not in captured:
+        return dict(caller)
+    typed = {name for text in texts if isinstance(text, str) for name in names_in(text)}
+    named = {name: caller[name] for name in typed if name in caller}
+    return named | {UNTRUSTED: captured[UNTRUSTED] | typed}
+
+
+def columns_meant(text: str, data: Any, caller: Mapping[str, Any]) -> Iterator[str]:
+    """Yield the names in formula text that can stand for nothing but columns.
+
+    It yields none if the table has none of them in another letter case, which is quicker.
+    """
+    names = {name.casefold() for name in names_in(text) if name not in data.columns}
+    if "`" not in text and names.isdisjoint(str(c).casefold() for c in data.columns):
+        return
+    with contextlib.suppress(
+        FormulaError
+    ):  # reading the formula will say what is wrong
+        for side in filter(None, parse(text if "~" in text else f"~ {text}")):
+            yield from _columns_in(side, caller, is_argument=False)
+
+
+def _columns_in(
+    node: Node, caller: Mapping[str, Any], is_argument: bool
+) -> Iterator[str]:
+    if node.kind == "column":
+        yield node.value
+    elif node.kind == "name":
+        for name in {node.value, node.value.partition(".")[0]}:
+            is_setting = name in OBJECTS or (name in caller and is_argument)
+            if not is_setting:
+                yield name
+    is_call = node.kind == "call"
+    for child in node.children[is_call:]:
+        yield from _columns_in(child, caller, is_argument or is_call)
+
+
 class Scope:
     """Looks names up among columns, ordstat's functions and the caller's variables.
 
@@ -53,6 +104,8 @@ class Scope:
         self.n_rows = len(data)
         self.caller = caller
         self.captured = Captured()
+        if UNTRUSTED in caller:
+            self.captured[UNTRUSTED] = caller[UNTRUSTED]
 
     def variable(self, node: Node) -> Node:
         """Resolve the names in a term's variable, which must use some column."""

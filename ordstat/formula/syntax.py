@@ -91,6 +91,12 @@ def without_quoting(text: str) -> str:
     return _QUOTING.sub(lambda found: found[found.lastindex or 0] or found[0], text)
 
 
+def names_in(text: str) -> set[str]:
+    """Return the bare names in formula text. A dotted name also gives its first part."""
+    names = {token[0] for token in _TOKEN.finditer(text) if token.lastgroup == "name"}
+    return names | {name.partition(".")[0] for name in names}
+
+
 def column_node(name: str) -> Node:
     """Make a column's node, quoted if a formula could not hold its bare name."""
     is_bare = re.fullmatch(r"[^\W\d][\w.]*", name) and name not in _CONSTANTS

@@ -11,6 +11,7 @@ from typing import Any, TypeAlias
 import pandas as pd
 import patsy
 
+from ordstat.data.letter_case import twins_among
 from ordstat.errors import FormulaError, LimitError, OrdstatWarning, listed, warn
 from ordstat.formula.missing import builtin_name
 from ordstat.formula.random_terms import (
@@ -45,6 +46,8 @@ class Formula:
     needs_every_column: bool = False
     """True in models of format 1, which dropped a row for any missing value in a column."""
     random: tuple[RandomTerm, ...] = ()
+    twins: tuple[str, ...] = field(default=(), compare=False)
+    """The table's columns that only letter case told apart."""
 
     @property
     def parts(self) -> dict[str, tuple[Term, ...]]:
@@ -73,6 +76,10 @@ class Formula:
     @property
     def group_columns(self) -> list[str]:
         return list(dict.fromkeys(name for term in self.random for name in term.group))
+
+    @property
+    def columns(self) -> list[str]:
+        return [*self.response.columns, *self.predictor_columns, *self.group_columns]
 
     @property
     def label(self) -> str:
@@ -131,7 +138,13 @@ def read_formula(
         dot = [column_node(name) for name in scope.columns if name not in taken]
     terms, offsets, random = _Expansion(scope, dot).terms(right)
     formula = Formula(
-        " ".join(text.split()), response, terms, offsets, scope.captured, random=random
+        " ".join(text.split()),
+        response,
+        terms,
+        offsets,
+        scope.captured,
+        random=random,
+        twins=twins_among(scope.columns),
     )
     for part, given in (("nominal", nominal), ("scale", scale)):
         formula = formula.with_terms(part, _further_terms(part, given, scope))

@@ -12,7 +12,7 @@ from ordstat.arrays import Bools
 from ordstat.data.weights import weights_column
 from ordstat.errors import DataError, OrdstatError, shown
 from ordstat.formula.evaluation import Memory
-from ordstat.formula.scope import Captured
+from ordstat.formula.scope import UNTRUSTED, Captured
 from ordstat.formula.syntax import Node, column_node
 from ordstat.formula.terms import Formula, read_formula
 from ordstat.frame.response import response_columns, response_values
@@ -49,6 +49,7 @@ def read_condition(
     ours = Node("builtin", "I", text="I")
     response = replace(read.response, children=(ours, *read.response.children[1:]))
     used = {node.value for node in response.walk() if node.kind == "external"}
+    used |= read.captured.keys() & {UNTRUSTED}
     captured = Captured({name: read.captured[name] for name in sorted(used)})
     return replace(read, response=response, captured=captured)
 

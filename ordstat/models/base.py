@@ -75,6 +75,8 @@ class Model(ABC):
     has_thresholds: ClassVar[bool] = False
     holds_rows_out: ClassVar[bool] = False
     """Whether it has folds of its own that keep the rows' clusters whole."""
+    relative_cost: ClassVar[float] = 1
+    """Roughly how many times as long as a logit fit it takes."""
 
     @property
     @abstractmethod

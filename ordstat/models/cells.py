@@ -121,6 +121,8 @@ def _swamped(
 class DistinctRowsModel(Model):
     """A model of the standardised columns that vary."""
 
+    relative_cost = np.inf  # even a few hundred rows take seconds
+
     @abstractmethod
     def fit_distinct(
         self, standardiser: Standardiser, distinct: DistinctRows, rows: Rows

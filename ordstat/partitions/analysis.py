@@ -45,6 +45,7 @@ from ordstat.partitions.training import (
     learning_calls,
 )
 from ordstat.pipeline.analysis import captured_by
+from ordstat.pipeline.arguments import spelt_as_typed
 from ordstat.pipeline.plan import check_accepted, check_quadrature, make_plan
 from ordstat.variance.methods import Robust
 
@@ -101,7 +102,8 @@ def fit_partitions(
     previous: Formula | None = None,
 ) -> PartitionedAnalysis:
     """`arguments` are those of ``fit``, apart from the clusters."""
-    partitions = Partitions(arguments["data"])
+    table = spelt_as_typed(arguments["data"], arguments, robust, caller, subset_scope)
+    partitions = Partitions(table)
     selection = _selection(partitions.empty, arguments, robust, subset_scope)
     specification = _specification(
         partitions.empty, arguments, selection, caller, previous

@@ -16,6 +16,7 @@ from ordstat.decision.rules import DEFAULT_RULE, FBeta, Rule, best_beta, mean_f1
 from ordstat.errors import UnsupportedError, listed
 from ordstat.formula.design import Design
 from ordstat.formula.groups import outermost
+from ordstat.formula.scope import UNTRUSTED
 from ordstat.formula.terms import Formula
 from ordstat.frame.model_frame import ModelFrame
 from ordstat.frame.rows import Rows
@@ -321,8 +322,11 @@ def captured_by(
     formulas: Sequence[Formula], of_subset: Mapping[str, Any]
 ) -> dict[str, Any]:
     found = {k: v for formula in formulas for k, v in formula.captured.items()}
+    found.pop(UNTRUSTED, None)  # whoever loads a file decides whether to trust it
     for name, value in of_subset.items():
-        if fingerprint(found.setdefault(name, value)) != fingerprint(value):
+        if name != UNTRUSTED and fingerprint(
+            found.setdefault(name, value)
+        ) != fingerprint(value):
             raise UnsupportedError(
                 f"This fit cannot be saved: {name} has one value in the formula and "
                 "another in the subset. Write one of the values out."

@@ -2,7 +2,7 @@
 
 import copy
 from collections import ChainMap
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -10,12 +10,14 @@ import numpy as np
 import pandas as pd
 
 from ordstat.arrays import Floats
-from ordstat.data.frames import as_frame, stacked
+from ordstat.data.frames import as_frame, column_of, stacked
 from ordstat.data.imputed import are_tables
+from ordstat.data.letter_case import with_labels, with_names
 from ordstat.data.weights import read_weights, weights_columns
 from ordstat.decision.coverage import uncalibrated
 from ordstat.decision.rules import Rule, as_rule
 from ordstat.errors import FormulaError, OptionError, silenced
+from ordstat.formula.scope import UNTRUSTED, columns_meant, for_update
 from ordstat.formula.terms import Formula, read_formula
 from ordstat.frame.model_frame import model_frame
 from ordstat.frame.subset import read_subset
@@ -39,6 +41,7 @@ from ordstat.resampling.parts import Part
 from ordstat.resampling.schemes import Scheme
 from ordstat.resampling.tuning import Choice, grid_points
 from ordstat.surveys.reading import check_alone, read_design
+from ordstat.surveys.survey import Survey
 from ordstat.variance.methods import Robust, with_cluster
 
 _WEIGHTS = ("weights", "sampling_weights")
@@ -101,6 +104,13 @@ def _of_table(
         )
     table = as_frame(data, copy=True)
     scope = caller if subset_scope is None else subset_scope
+    typed = {"formula": formula, "nominal": nominal, "scale": scale, "subset": subset}
+    typed |= {
+        "weights": weights,
+        "sampling_weights": sampling_weights,
+        "survey": survey,
+    }
+    table = spelt_as_typed(table, typed, robust, caller, scope)
     chosen = None if subset is None else read_subset(subset, table, scope)
     inside = None if chosen is None else chosen.is_inside
     counts = read_weights(weights, table, used=inside)
@@ -173,6 +183,31 @@ def _of_table(
     return analysis
 
 
+def named_columns(arguments: Mapping[str, Any], robust: Robust | None) -> list[str]:
+    """Those of the weights, the clusters and the survey's design."""
+    names = [*(arguments[option] for option in _WEIGHTS), robust and robust.cluster]
+    if isinstance(survey := arguments.get("survey"), Survey):
+        names += [survey.weights, survey.strata, *survey.stages, *survey.corrections]
+    return [name for name in names if isinstance(name, str)]
+
+
+def spelt_as_typed(
+    table: Any,
+    arguments: Mapping[str, Any],
+    robust: Robust | None,
+    caller: Mapping[str, Any],
+    subset_scope: Mapping[str, Any],
+) -> Any:
+    """The table, with its columns in the letter case in which the arguments name them."""
+    names = named_columns(arguments, robust)
+    for option in ("formula", "nominal", "scale"):
+        if isinstance(text := arguments[option], str):
+            names += columns_meant(text, table, caller)
+    if isinstance(subset := arguments["subset"], str):
+        names += columns_meant(f"I({subset})", table, subset_scope)
+    return with_names(table, names)
+
+
 def _own_copy(weights: Any, counts: Floats | None) -> Any:
     if isinstance(weights, pd.Series):
         return weights.copy()
@@ -199,14 +234,10 @@ def updated(
     arguments = before | {"data": analysis.tables or before["data"]} | dict(changes)
     if (cluster := arguments.pop("cluster")) is not analysis.cluster:
         robust = with_cluster(robust, cluster)
-    # What is typed anew sees the caller's variables as they are now, and the rest as they were.
-    is_typed_anew = "formula" in changes or changes.get("grid") is not None
-    scopes: list[Any] = [each.captured for each in (formula, *analysis.plan.formulas)]
-    scopes.insert(0 if is_typed_anew else len(scopes), dict(caller or {}))
     # Only a user's refit of a model from format 1 reads its rows by today's rules.
     is_old = caller is None and formula.needs_every_column
     changed = read_analysis(
-        ChainMap(*scopes),
+        variables_for(changes, caller or {}, [formula, *analysis.plan.formulas]),
         formula if "formula" in changes else None,
         **arguments,
         robust=robust,
@@ -215,6 +246,23 @@ def updated(
         known_ranks=analysis.frame.levels.labels if is_old else None,
     )
     return replace(changed, random=analysis.random)
+
+
+def variables_for(
+    changes: Mapping[str, Any], caller: Mapping[str, Any], formulas: Sequence[Formula]
+) -> Mapping[str, Any]:
+    """The variables that `formulas` are read against when an update reads them again.
+
+    What is typed anew sees the caller's as they are now, and the rest as they were.
+    """
+    texts = [changes.get(option) for option in ("formula", "nominal", "scale")]
+    texts += [point.get("formula") for point in grid_points(changes.get("grid"))]
+    present = for_update(caller, formulas[0].captured, texts)
+    earlier = [each.captured for each in formulas]
+    if "formula" in changes or changes.get("grid") is not None:
+        return ChainMap(present, *earlier)
+    typed = {UNTRUSTED: present[UNTRUSTED]} if UNTRUSTED in present else {}
+    return ChainMap(typed, *earlier, present)
 
 
 def asking(analyses: Mapping[str, Analysis], random: Random) -> dict[str, Analysis]:
@@ -265,6 +313,18 @@ def on_part(analysis: Analysis, choice: Choice, part: Part) -> Analysis:
     return updated(analysis, changes)
 
 
+def _spelt_as_in(analysis: Analysis, test: pd.DataFrame) -> pd.DataFrame:
+    """A separate test table, with the letter case of the data's columns, ranks and levels."""
+    frame, response = analysis.frame, analysis.formula.response
+    test = with_names(test, map(str, frame.data.columns)).copy(deep=False)
+    labels = dict(frame.design(analysis.formula)[0].levels_of_columns)
+    if response.kind == "column":
+        labels[response.value] = frame.levels.labels
+    for name in labels.keys() & set(test.columns):
+        test[name] = with_labels(column_of(test, name), labels[name])
+    return test
+
+
 def for_scheme(analysis: Analysis, scheme: Scheme) -> tuple[Analysis, Cases]:
     """The analysis with any separate test table joined on, and the cases to divide."""
     test, frame = scheme.own_test, analysis.frame
@@ -275,13 +335,13 @@ def for_scheme(analysis: Analysis, scheme: Scheme) -> tuple[Analysis, Cases]:
                 "A separate test table cannot join a survey's design. Fit the model, and pass "
                 "the table to its summary() or score()."
             )
-        check_not_filled_from_response(as_frame(test), analysis.formula)
+        extra = _spelt_as_in(analysis, as_frame(test))
+        check_not_filled_from_response(extra, analysis.formula)
         weights = [analysis.arguments[option] for option in _WEIGHTS]
         if not all(isinstance(each, str | None) for each in weights):
             raise OptionError(
                 "With a separate test table, any weights must name a column of both tables."
             )
-        extra = as_frame(test)
         needed = [*analysis.formula.response.columns, *frame.columns]
         needed += [name for name in (*weights, scheme.groups) if isinstance(name, str)]
         analysis = updated(

@@ -1,8 +1,10 @@
 """The file itself: a zip of one JSON document and its arrays."""
 
+import hashlib
 import io
 import json
 import zipfile
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
@@ -14,10 +16,11 @@ from ordstat.formula.scope import Captured
 from ordstat.memory import check_memory
 from ordstat.storage.migrations import MIGRATIONS
 from ordstat.storage.saved import Saved
-from ordstat.storage.values import Encoder, decoded
+from ordstat.storage.values import PLAIN_KINDS, Encoder, decoded
 from ordstat.version import __version__
 
-FORMAT = 3
+FORMAT = 4
+_FIRST_WITH_DIGEST = 4
 _MANIFEST, _MODEL = "ordstat.json", "model.json"
 
 
@@ -27,26 +30,36 @@ class NotReadableError(DataError):
 
 def write_archive(path: Path, saved: Saved) -> None:
     encoder, buffer = Encoder(), io.BytesIO()
-    document = json.dumps(encoder(saved), allow_nan=False)
+    members = {_MODEL: json.dumps(encoder(saved), allow_nan=False).encode()}
+    for number, array in enumerate(encoder.arrays):
+        np.save(packed := io.BytesIO(), array, allow_pickle=False)
+        members[f"arrays/{number}.npy"] = packed.getvalue()
+    digest = digest_of(members[name] for name in sorted(members))
+    manifest = json.dumps({"format": FORMAT, "ordstat": __version__, "sha256": digest})
     with zipfile.ZipFile(buffer, "w") as archive:
-
-        def add(name: str, content: str | bytes) -> None:
+        for name, content in {_MANIFEST: manifest.encode(), **members}.items():
             # Without a date, so that one model always gives the same bytes.
             archive.writestr(zipfile.ZipInfo(name), content, zipfile.ZIP_DEFLATED)
-
-        add(_MANIFEST, json.dumps({"format": FORMAT, "ordstat": __version__}))
-        add(_MODEL, document)
-        for number, array in enumerate(encoder.arrays):
-            np.save(packed := io.BytesIO(), array, allow_pickle=False)
-            add(f"arrays/{number}.npy", packed.getvalue())
     write_whole(path, buffer.getvalue())
 
 
-def read_archive(path: Path, captured: Captured) -> Saved:
+def digest_of(members: Iterable[bytes]) -> str:
+    """It shows an edit, but proves nothing: anyone can compute it again."""
+    digests = b"".join(hashlib.sha256(each).digest() for each in members)
+    return hashlib.sha256(digests).hexdigest()
+
+
+def is_saved_model(path: Path) -> bool:
+    """Whether the file starts as `write_archive` starts one. It may be damaged."""
     with path.open("rb") as file:
         start = file.read(64)
+    return start.startswith(b"PK") and _MANIFEST.encode() in start
+
+
+def read_archive(path: Path, captured: Captured) -> tuple[Saved, bool]:
+    """Return the model, and whether it agrees with the file's digest, if it has one."""
     if not zipfile.is_zipfile(path):
-        if _MANIFEST.encode() in start:
+        if is_saved_model(path):
             raise ValueError("it is cut short")
         raise _foreign(path)
     with zipfile.ZipFile(path) as archive:
@@ -68,12 +81,21 @@ def read_archive(path: Path, captured: Captured) -> Saved:
 
         def array(number: int) -> Any:
             packed = io.BytesIO(archive.read(f"arrays/{number:d}.npy"))
-            return np.lib.format.read_array(packed, allow_pickle=False)
+            values = np.lib.format.read_array(packed, allow_pickle=False)
+            if values.dtype.kind not in PLAIN_KINDS:
+                raise ValueError(f"it holds an array of {values.dtype}")
+            return values
 
         saved = decoded(document, array, captured)
+        members = (
+            archive.read(n) for n in sorted(archive.namelist()) if n != _MANIFEST
+        )
+        is_unchanged = manifest["format"] < _FIRST_WITH_DIGEST or (
+            manifest["sha256"] == digest_of(members)
+        )
     if not isinstance(saved, Saved):
         raise ValueError("it holds no model")
-    return saved
+    return saved, is_unchanged
 
 
 def _foreign(path: Path) -> NotReadableError:

@@ -1,14 +1,12 @@
-"""Opening a saved model: vetting its formulas, then checking that it predicts as it did."""
+"""Opening a saved model: confining its formulas, then checking that it predicts as it did."""
 
 import inspect
-import itertools
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-import pandas as pd
 
 from ordstat.closures import with_present_variables
 from ordstat.errors import (
@@ -17,30 +15,32 @@ from ordstat.errors import (
     OrdstatError,
     OrdstatWarning,
     listed,
-    silenced,
     warn,
 )
-from ordstat.formula.scope import Captured
-from ordstat.formula.syntax import Node
-from ordstat.formula.terms import Formula, read_formula
-from ordstat.frame.subset import read_condition
-from ordstat.resampling.tuning import grid_points
+from ordstat.formula.allowed import unknown_names
+from ordstat.formula.scope import UNTRUSTED, Captured
 from ordstat.storage.archive import NotReadableError, read_archive
+from ordstat.storage.consistency import check_consistent
 from ordstat.storage.saved import LeftOut, Saved
-from ordstat.storage.vetting import unknown_calls
 
 _AGREES_WITHIN = 1e-10
 
 
 def open_saved(path: Path, caller: Mapping[str, Any], *, trust: bool) -> Saved:
-    captured = Captured()
+    captured = Captured({UNTRUSTED: frozenset()})
     with blamed_on_file(path, passing=NotReadableError):
-        saved = read_archive(path, captured)
-        captured.update(saved.captured)
-        if not trust:
-            _vet(path, saved)
+        saved, is_unchanged = read_archive(path, captured)
+        # A file has no say in whether it is trusted.
+        captured.update({k: v for k, v in saved.captured.items() if k != UNTRUSTED})
+        if trust:
+            del captured[UNTRUSTED]
+        else:
+            _refuse_unknown_names(path, saved)
+        if not is_unchanged:
+            raise ValueError("it has been edited since it was saved")
         _find_own_functions(path, captured, caller)
-        _check(path, saved)
+        check_consistent(saved)
+        _check_predictions(path, saved)
     return saved
 
 
@@ -57,37 +57,14 @@ def blamed_on_file(path: Path, passing: type[OrdstatError]) -> Iterator[None]:
         ) from error
 
 
-def _formulas(saved: Saved) -> Iterator[Formula]:
-    """Those that prediction evaluates, and those that a refit would read."""
-    fitted, arguments = saved.fitted, saved.arguments
-    yield from (
-        fitted.specification.formula,
-        fitted.recipe.formula,
-        fitted.response.formula,
+def _refuse_unknown_names(path: Path, saved: Saved) -> None:
+    stored = {k: v for k, v in saved.captured.items() if not isinstance(v, LeftOut)}
+    names = (
+        name
+        for variable in (*saved.formula_variables(), *saved.subset_condition())
+        for name in unknown_names(variable, stored)
     )
-    columns = pd.DataFrame(columns=saved.columns)
-    # Any callable will do here, since nothing is evaluated.
-    names = {
-        k: print if isinstance(v, LeftOut) else v for k, v in saved.captured.items()
-    }
-    parts = {part: arguments[part] for part in ("nominal", "scale")}
-    yield (base := read_formula(arguments["formula"], columns, names, **parts))
-    if isinstance(subset := arguments.get("subset"), str):
-        yield read_condition(subset, columns, names)
-    for point in grid_points(arguments["grid"]):
-        if "formula" in point:
-            yield read_formula(point["formula"], columns, names, previous=base, **parts)
-
-
-def _vet(path: Path, saved: Saved) -> None:
-    with silenced():
-        nodes: list[Node] = [
-            n for f in _formulas(saved) for n in (f.response, *f.variables, *f.offsets)
-        ]
-    calls = itertools.chain.from_iterable(
-        unknown_calls(node, saved.captured) for node in nodes
-    )
-    if unknown := list(dict.fromkeys(calls)):
+    if unknown := list(dict.fromkeys(names)):
         raise NotReadableError(
             f"The formula in {path.name} uses {listed(unknown)}, which ordstat does not know to be "
             "harmless. If you trust the file, pass trust=True."
@@ -100,26 +77,25 @@ def _find_own_functions(
     for name in [
         name for name, value in captured.items() if isinstance(value, LeftOut)
     ]:
-        if name not in caller:
+        if UNTRUSTED in captured:  # no formula names it, or the file would be refused
+            del captured[name]
+        elif name not in caller:
             raise NotReadableError(
                 f"The formula in {path.name} uses your own {name}, which a file cannot "
                 "hold. Define or "
                 "import it as before, then load the model in Python with trust=True."
             )
-        captured[name] = (
-            with_present_variables(caller[name])
-            if inspect.isfunction(caller[name])
-            else caller[name]
-        )
+        elif inspect.isfunction(caller[name]):
+            captured[name] = with_present_variables(caller[name])
+        else:
+            captured[name] = caller[name]
 
 
-def _check(path: Path, saved: Saved) -> None:
-    str(saved.summary)
+def _check_predictions(path: Path, saved: Saved) -> None:
     if saved.probe is None:
         return
     fitted = saved.fitted
     proba = fitted.posteriors(fitted.recipe.apply(saved.probe.rows)[1])
-    fitted.specification.rule.intervals(proba)
     if not np.allclose(proba, saved.probe.proba, rtol=0, atol=_AGREES_WITHIN):
         warn(
             OrdstatWarning(

@@ -3,7 +3,10 @@
 from collections.abc import Callable
 from typing import Any
 
+from ordstat.data.letter_case import twins_among
+
 _NONE_EXCLUDED: dict[str, Any] = {"excluded": {"tuple": []}}
+_LARGE_SAMPLE = " The tests and intervals are large-sample ones."
 _ADDED_IN_2: dict[str, dict[str, Any]] = {
     # The model must go on choosing its rows as it did, or they would not be its own.
     "Formula": {"needs_every_column": True},
@@ -12,15 +15,20 @@ _ADDED_IN_2: dict[str, dict[str, Any]] = {
 }
 
 
-def _from_1(value: Any) -> Any:
+def _with_fields(value: Any, added: dict[str, dict[str, Any]]) -> Any:
+    """Give every record the fields that `added` has under its tag."""
     if isinstance(value, list):
-        return list(map(_from_1, value))
+        return [_with_fields(each, added) for each in value]
     if not isinstance(value, dict):
         return value
-    parts = {tag: _from_1(content) for tag, content in value.items()}
-    for tag in parts.keys() & _ADDED_IN_2.keys():
-        parts[tag] |= _ADDED_IN_2[tag]
+    parts = {tag: _with_fields(content, added) for tag, content in value.items()}
+    for tag in parts.keys() & added.keys():
+        parts[tag] |= added[tag]
     return parts
+
+
+def _from_1(document: Any) -> Any:
+    return _with_fields(document, _ADDED_IN_2)
 
 
 def _from_2(document: Any) -> Any:
@@ -48,9 +56,21 @@ def _from_2(document: Any) -> Any:
     is_biased = options.get("penalty", 0) > 0 or options.get("alpha", 0) > 1
     variance = {"covariance": errors["covariance"], "note": errors["method"]}
     if not is_biased and (saved["robust"] or errors["method"].startswith("Robust")):
-        variance["note"] += " The tests and intervals are large-sample ones."
+        variance["note"] += _LARGE_SAMPLE
     saved["variance"] = {"Variance": variance | {"is_withheld": is_biased}}
     return document
 
 
-MIGRATIONS: dict[int, Callable[[Any], Any]] = {1: _from_1, 2: _from_2}
+def _from_3(document: Any) -> Any:
+    """Format 4 knows the names that only case tells apart, and withholds outdated tests."""
+    twins = {"tuple": list(twins_among(document["Saved"]["columns"]))}
+    document = _with_fields(document, {"Formula": {"twins": twins}})
+    # The robust tests of format 1 may have been saved again since. Only their note shows them.
+    variance = (document["Saved"]["variance"] or {}).get("Variance")
+    if variance and variance["note"].endswith(_LARGE_SAMPLE):
+        variance["note"] = variance["note"].removesuffix(_LARGE_SAMPLE)
+        variance["is_withheld"] = variance["is_outdated"] = True
+    return document
+
+
+MIGRATIONS: dict[int, Callable[[Any], Any]] = {1: _from_1, 2: _from_2, 3: _from_3}

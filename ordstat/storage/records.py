@@ -60,16 +60,17 @@ from ordstat.variance.methods import Robust
 from ordstat.variance.rubin import Rubin
 from ordstat.variance.satterthwaite import Satterthwaite
 from ordstat.variance.small_sample import SmallSample
-from ordstat.variance.variance import Variance
+from ordstat.variance.variance import FinishedTests, Variance
 
 RECORDS: dict[str, tuple[type, str]] = {
     "Saved": (
         Saved,
         "fitted arguments robust captured columns hyperparameters variance diagnoses "
         "glance summary validation rows_key row_sums probe missing_codes "
-        "is_tuned_by_cluster calibration_leaks components variable_labels imputed",
+        "is_tuned_by_cluster calibration_leaks components variable_labels imputed "
+        "identifiers lacks_scores",
     ),
-    "Probe": (Probe, "rows proba"),
+    "Probe": (Probe, "rows proba is_made_up"),
     "LeftOut": (LeftOut, ""),
     "Trained": (
         FittedModel,
@@ -80,7 +81,7 @@ RECORDS: dict[str, tuple[type, str]] = {
     "Levels": (Levels, "labels categorical left_out codes"),
     "Formula": (
         Formula,
-        "text response terms offsets captured nominal scale needs_every_column random",
+        "text response terms offsets captured nominal scale needs_every_column random twins",
     ),
     "Node": (Node, "kind value children text"),
     "Response": (Response, "formula memory levels"),
@@ -121,8 +122,9 @@ RECORDS: dict[str, tuple[type, str]] = {
     "Variance": (
         Variance,
         "covariance note why_wald is_withheld small_sample few_groups df lone design_effects "
-        "rubin is_imputed_once problems",
+        "rubin is_imputed_once problems finished is_outdated",
     ),
+    "FinishedTests": (FinishedTests, "errors df fmi"),
     "LoneEffects": (LoneEffects, "root directions"),
     "Rubin": (Rubin, "m complete_df size members"),
     "Survey": (

@@ -1,12 +1,17 @@
 """What a saved model holds."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
 import pandas as pd
 
-from ordstat.errors import OrdstatWarning
+from ordstat.errors import OrdstatWarning, silenced
+from ordstat.formula.syntax import Node
+from ordstat.formula.terms import read_formula
+from ordstat.frame.subset import read_condition
 from ordstat.models.fitted import FittedModel
+from ordstat.resampling.tuning import grid_points
 from ordstat.tables.table import Summary
 from ordstat.variance.methods import Robust
 from ordstat.variance.variance import Variance
@@ -14,10 +19,12 @@ from ordstat.variance.variance import Variance
 
 @dataclass(frozen=True)
 class Probe:
-    """Made-up rows with their posteriors, to check a loaded model against."""
+    """Rows with their posteriors, to check a loaded model against."""
 
     rows: pd.DataFrame
     proba: Any
+    is_made_up: bool = False
+    """Before format 4, the rows held values of the training table."""
 
 
 @dataclass(frozen=True)
@@ -50,10 +57,51 @@ class Saved:
     """What the training table's file called its columns."""
     imputed: dict[str, list[str]] | None = None
     """The training table's columns that were imputed, and those that they were predicted from."""
+    identifiers: tuple[str, ...] | None = None
+    """Which of "formula" and "subset" name individuals. Before format 4, it is not known."""
+    lacks_scores: bool = False
+    """Whether the summary was stored without its cross-validation, to save time."""
 
     @property
     def subset_variables(self) -> dict[str, Any]:
-        return self.captured
+        """With the mark of an untrusted file, which `captured` lacks."""
+        return self.fitted.formula.captured
+
+    @property
+    def lacks_needed_rows(self) -> bool:
+        """Whether it was saved without leverages or groups that the fit had."""
+        has_groups = all(each.has_labels for each in self.fitted.recipe.groupings)
+        return not has_groups or bool(self.variance and self.variance.finished)
+
+    def formula_variables(self) -> Iterator[Node]:
+        """Yield those that prediction evaluates, and those that a refit would read."""
+        fitted, arguments = self.fitted, self.arguments
+        table, names = self._scope()
+        parts = {part: arguments[part] for part in ("nominal", "scale")}
+        with silenced():
+            base = read_formula(arguments["formula"], table, names, **parts)
+            tried = [
+                read_formula(point["formula"], table, names, previous=base, **parts)
+                for point in grid_points(arguments["grid"])
+                if "formula" in point
+            ]
+        stored = fitted.formula, fitted.recipe.formula, fitted.response.formula
+        for formula in (*stored, base, *tried):
+            yield from (formula.response, *formula.variables, *formula.offsets)
+
+    def subset_condition(self) -> Iterator[Node]:
+        """Yield the subset, if it was given as text and has been kept."""
+        if isinstance(subset := self.arguments.get("subset"), str):
+            with silenced():
+                condition = read_condition(subset, *self._scope())
+            yield condition.response
+
+    def _scope(self) -> tuple[pd.DataFrame, dict[str, Any]]:
+        # Any callable will do for a function of the user's, since nothing is evaluated.
+        names = {
+            k: print if isinstance(v, LeftOut) else v for k, v in self.captured.items()
+        }
+        return pd.DataFrame(columns=self.columns), names
 
 
 @dataclass(frozen=True)

@@ -1,18 +1,23 @@
 """Giving a saved model its training rows back, and checking that they are its own."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
+from ordstat.data.frames import as_frame
 from ordstat.data.imputed import are_tables, mark_imputed
 from ordstat.data.labels import attach_labels
 from ordstat.decision.scores import posterior_scores
 from ordstat.errors import ConvergenceWarning, DataError, counted, silenced, warn
+from ordstat.formula.groups import Grouping
 from ordstat.frame.rows import Rows
 from ordstat.models.base import Predictor
 from ordstat.models.fitted import FittedModel
+from ordstat.models.mixed.predictor import MixedFit
 from ordstat.models.parametric import HasLikelihood
+from ordstat.models.pooled import fit_tables
 from ordstat.pipeline.analysis import Analysis
 from ordstat.pipeline.arguments import BY_ROW, read_analysis
 from ordstat.storage.saved import LeftOut, Saved
@@ -20,7 +25,11 @@ from ordstat.variance.methods import with_cluster
 
 
 def saved_analysis(
-    saved: Saved, data: Any, changes: Mapping[str, Any], ranks: Any = None
+    saved: Saved,
+    data: Any,
+    changes: Mapping[str, Any],
+    caller: Mapping[str, Any],
+    ranks: Any = None,
 ) -> Analysis:
     """The analysis that was saved, on `data`. `changes` may replace what it left out."""
     arguments = {**saved.arguments, "data": data}
@@ -30,6 +39,11 @@ def saved_analysis(
     robust = saved.robust
     if "cluster" in changes:
         robust = with_cluster(robust, changes["cluster"])
+    if isinstance(arguments.get("subset"), LeftOut):
+        raise DataError(
+            "The fit's subset= named single rows or groups, so it was left out with the rows. "
+            "Pass subset= again, or subset=None to use every row."
+        )
     for name, value in {**arguments, "cluster": robust and robust.cluster}.items():
         if isinstance(value, LeftOut):
             raise DataError(
@@ -41,16 +55,19 @@ def saved_analysis(
         formula.captured,
         **arguments,
         robust=robust,
+        subset_scope=caller if "subset" in changes else None,
         needs_every_column=formula.needs_every_column,
         known_ranks=ranks,
     )
 
 
-def saved_training(saved: Saved, data: Any) -> tuple[Analysis, Rows] | None:
-    """From `data`, or else from the file if it holds the rows."""
+def saved_training(
+    saved: Saved, data: Any
+) -> tuple[FittedModel, tuple[Analysis, Rows] | None]:
+    """Return the model with its groups, and its rows, from `data` or else from the file."""
     data, fitted = saved.arguments["data"] if data is None else data, saved.fitted
     if isinstance(data, LeftOut):
-        return None
+        return fitted, None
     m = saved.variance.rubin.m if saved.variance and saved.variance.rubin else 1
     if m > 1 and not (are_tables(data) and len(data) == m):
         raise DataError(
@@ -65,10 +82,16 @@ def saved_training(saved: Saved, data: Any) -> tuple[Analysis, Rows] | None:
                 table, saved.variable_labels, codes if response.kind == "column" else {}
             )
             mark_imputed(table, saved.imputed or {})
+    changes = {}
+    if isinstance(saved.arguments.get("subset"), LeftOut):
+        # The rows given must be the subset. As an array, it is asked for again by an update.
+        table = as_frame(data[0] if are_tables(data) else data)
+        changes["subset"] = np.ones(len(table), dtype=bool)
     with silenced():  # its warnings were given at the first fit
-        analysis = saved_analysis(saved, data, {}, fitted.levels.labels)
+        analysis = saved_analysis(saved, data, changes, {}, fitted.levels.labels)
     rows = analysis.frame.model_rows(fitted.formula, fitted.specification.seed)[1]
     rows, nobs = analysis.with_design(rows), saved.glance["nobs"]
+    groupings = [each.grouping for each in rows.design.random]
     if not (
         np.isclose(rows.weighting.frequency.sum(), nobs, rtol=1e-9)
         and rows.n_tables == m
@@ -76,16 +99,52 @@ def saved_training(saved: Saved, data: Any) -> tuple[Analysis, Rows] | None:
         and all(
             d.names == fitted.recipe.names_of(k) for k, d in rows.design.parts.items()
         )
-        and [g.grouping.labels for g in rows.design.random]
-        == [grouping.labels for grouping in fitted.recipe.groupings]
-        and np.allclose(row_sums(fitted, rows), saved.row_sums, rtol=1e-8, atol=0)
+        and all(map(_are_same_groups, fitted.recipe.groupings, groupings))
     ):
-        raise DataError(
-            f"These are not the {counted(nobs, 'row')} that the model was fitted to. To "
-            "predict them, use load(path).predict(data); to refit on them, "
-            "load(path).update(data=data)."
+        raise _other_rows(saved)
+    if not all(each.has_labels for each in fitted.recipe.groupings):
+        fitted = _with_groups(fitted, rows)
+    if not np.allclose(row_sums(fitted, rows), saved.row_sums, rtol=1e-8, atol=0):
+        raise _other_rows(saved)
+    return fitted, (analysis, rows)
+
+
+def _are_same_groups(stored: Grouping, given: Grouping) -> bool:
+    if stored.has_labels:
+        return stored.labels == given.labels
+    return len(stored.levels) == len(given.levels)
+
+
+def _with_groups(fitted: FittedModel, rows: Rows) -> FittedModel:
+    """A pooled model keeps no single table's estimates, so its tables are fitted again."""
+    assert isinstance(fitted.predictor, MixedFit)
+    pairs = zip(fitted.recipe.groupings, rows.design.random, strict=True)
+    groupings = tuple(replace(each, levels=its.grouping.levels) for each, its in pairs)
+    is_pooled = rows.n_tables > 1
+    return replace(
+        fitted,
+        recipe=replace(fitted.recipe, groupings=groupings),
+        predictor=fit_tables(fitted.model, rows)
+        if is_pooled
+        else fitted.predictor.with_groups(rows),
+    )
+
+
+def _other_rows(saved: Saved) -> DataError:
+    rows = counted(saved.glance["nobs"], "row")
+    problem = f"These are not the {rows} that the model was fitted to."
+    if isinstance(saved.arguments.get("subset"), LeftOut):
+        remedy = "Pass only the rows that are in it as data=, or save with rows=True."
+        if saved.arguments.get("survey"):  # its design needs the other rows too
+            remedy = "Refit with load(path).update(data=data, subset=...), or save with rows=True."
+        return DataError(
+            f"{problem} Its subset= named single rows or groups, so the file leaves it out. "
+            f"{remedy}"
         )
-    return analysis, rows
+    return DataError(
+        f"{problem} To predict them, use load(path).predict(data); to refit on them, "
+        "load(path).update(data=data)."
+    )
 
 
 def row_sums(fitted: FittedModel, rows: Rows) -> list[float]:

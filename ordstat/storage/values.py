@@ -11,9 +11,11 @@ import numpy as np
 import pandas as pd
 
 from ordstat.errors import OrdstatWarning, UnsupportedError
+from ordstat.formula.allowed import KNOWN_OBJECTS
 from ordstat.formula.scope import Captured
+from ordstat.storage.consistency import check_record
+from ordstat.storage.fields import check_fields
 from ordstat.storage.records import RECORDS, TAGS, WARNINGS, built
-from ordstat.storage.vetting import KNOWN_OBJECTS, known_name
 
 _SEQUENCES: dict[str, Any] = {kind.__name__: kind for kind in (tuple, frozenset, set)}
 _FROM_TEXT: dict[str, Callable[[str], Any]] = {
@@ -33,7 +35,8 @@ _AS_TEXT = (
     (datetime.date, "date"),
     (datetime.time, "time"),
 )
-_PLAIN_KINDS = "biufmM"
+PLAIN_KINDS = "biufmM"
+_KNOWN_NAMES = {id(value): name for name, value in reversed(KNOWN_OBJECTS.items())}
 
 
 @dataclass
@@ -56,7 +59,7 @@ class Encoder:
         for kind, tag in _AS_TEXT:
             if isinstance(value, kind):
                 return {tag: str(value)}
-        if name := known_name(value):
+        if name := _KNOWN_NAMES.get(id(value)):
             return {"known": name}
         tag, content = self._tagged(value)
         return {tag: content}
@@ -77,7 +80,7 @@ class Encoder:
             if isinstance(value, sequence):
                 return tag, self(list(value))
         if isinstance(value, np.ndarray):
-            if value.dtype.kind not in _PLAIN_KINDS:
+            if value.dtype.kind not in PLAIN_KINDS:
                 return "objects", self(value.tolist())
             self.arrays.append(value)
             return "array", len(self.arrays) - 1
@@ -115,7 +118,7 @@ class Encoder:
         dtype = column.dtype
         if isinstance(dtype, pd.CategoricalDtype):
             return [self(column.cat.codes.to_numpy()), self(dtype)]
-        if isinstance(dtype, np.dtype) and dtype.kind in _PLAIN_KINDS:
+        if isinstance(dtype, np.dtype) and dtype.kind in PLAIN_KINDS:
             return [self(column.to_numpy()), None]
         try:
             cells = self(column.astype(object).where(column.notna(), None).tolist())
@@ -128,7 +131,7 @@ class Encoder:
 def decoded(document: Any, array: Callable[[int], Any], captured: Captured) -> Any:
     """Undo `Encoder`. `array` reads an array by its number.
 
-    Every formula shares `captured`, which is filled once the file has been vetted.
+    Every formula gets `captured`, whatever the file says, since it marks them as untrusted.
     """
     builders: dict[str, Callable[[Any], Any]] = {
         **_SEQUENCES,
@@ -137,7 +140,7 @@ def decoded(document: Any, array: Callable[[int], Any], captured: Captured) -> A
         "frame": _frame,
         "series": _series,
         "index": _index,
-        "captured": lambda _: captured,
+        "captured": lambda _: None,
         "warning": lambda parts: WARNINGS[parts[0]](parts[1]),
         "objects": lambda items: np.array(items, dtype=object),
         "range": lambda parts: pd.RangeIndex(*parts[:3]).set_names([parts[3]]),
@@ -156,7 +159,12 @@ def decoded(document: Any, array: Callable[[int], Any], captured: Captured) -> A
         if tag in _FROM_TEXT:
             return _FROM_TEXT[tag](content)
         if tag[0].isupper():
-            return built(tag, {name: decode(each) for name, each in content.items()})
+            values = {name: decode(each) for name, each in content.items()}
+            if tag == "Formula":
+                values["captured"] = captured
+            check_fields(tag, values)
+            check_record(record := built(tag, values))
+            return record
         if tag not in builders:
             raise ValueError(f"it holds an unknown kind of value, {tag!r:.40}")
         return builders[tag](decode(content))

@@ -1,14 +1,15 @@
 """The output formats that every table and summary has."""
 
+import codecs
 import os
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import replace
+from pathlib import Path
 
 import pandas as pd
 
-from ordstat.errors import OptionError, listed
-from ordstat.files import as_path, write_whole
+from ordstat.files import as_path, check_not_data, check_suffix, write_whole
 from ordstat.options import check_count, checked
 from ordstat.tables.html import html_document, render_html
 from ordstat.tables.latex import render_latex
@@ -21,6 +22,12 @@ SUFFIXES = (".tex", ".html", ".md", ".docx", ".csv", ".txt")
 _MOST_DIGITS = 15
 
 Notes = str | Sequence[str]
+
+
+def check_table_target(path: Path) -> None:
+    """Refuse an unknown format, and a file that must not be replaced."""
+    check_suffix(path, SUFFIXES)
+    check_not_data(path, codecs.BOM_UTF8 if path.suffix.lower() == ".csv" else None)
 
 
 class Printable(ABC):
@@ -287,11 +294,7 @@ class Printable(ABC):
         """
         path = as_path(path, "table.tex")
         suffix, page = path.suffix.lower(), self._page(digits, caption, notes)
-        if suffix not in SUFFIXES:
-            raise OptionError(
-                f"The format of {path.name} is not known. End the name in "
-                f"{listed(SUFFIXES, last='or')}."
-            )
+        check_table_target(path)
         if suffix == ".docx":
             from ordstat.tables.word import render_word
 

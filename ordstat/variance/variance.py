@@ -1,12 +1,13 @@
 """The uncertainty of a model's estimates, and the Wald tests that follow from it."""
 
+import copy
 from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy import special
 
 from ordstat.arrays import Floats
-from ordstat.errors import OrdstatWarning, counted
+from ordstat.errors import DataError, OrdstatWarning, counted
 from ordstat.models.base import WITHHELD
 from ordstat.models.numerics.covariance import Covariance, spread_of
 from ordstat.options import check_number
@@ -16,6 +17,10 @@ from ordstat.variance.satterthwaite import Satterthwaite
 from ordstat.variance.small_sample import SmallSample
 
 _SINGULAR_BELOW = 1e-11
+_OUTDATED = (
+    "Tests and intervals are withheld. The release that saved this model had only "
+    "large-sample robust tests, which reject true hypotheses too often."
+)
 
 
 @dataclass(frozen=True)
@@ -65,6 +70,15 @@ class JointTest:
 
 
 @dataclass(frozen=True)
+class FinishedTests:
+    """What each parameter's test needs, in a saved model that leaves out the leverages."""
+
+    errors: Floats
+    df: Floats | None
+    fmi: Floats | None
+
+
+@dataclass(frozen=True)
 class Variance:
     covariance: Covariance
     note: str = ""
@@ -72,7 +86,7 @@ class Variance:
     why_wald: str = ""
     """Why likelihood ratios and profiles are not valid, if they are not."""
     is_withheld: bool = False
-    """Whether the estimates are too biased for any test or interval."""
+    """Whether no test or interval would hold its level, as when the estimates are biased."""
     small_sample: SmallSample | None = None
     """What the tests and intervals follow, unless they are the covariance's z tests."""
     few_groups: Satterthwaite | None = None
@@ -88,6 +102,10 @@ class Variance:
     is_imputed_once: bool = False
     problems: tuple[OrdstatWarning, ...] = ()
     """Faults that getting it ran into."""
+    finished: FinishedTests | None = None
+    """If it has these, it can test nothing but single parameters."""
+    is_outdated: bool = False
+    """Whether tests are withheld because an earlier release saved too little for them."""
 
     @property
     def is_chi_square(self) -> bool:
@@ -114,6 +132,8 @@ class Variance:
                 "A test and an interval are withheld where the estimate rests on a single "
                 f"{unit}, which no other can check."
             )
+        if self.is_outdated:
+            return _OUTDATED
         return WITHHELD if self.is_withheld else ""
 
     @property
@@ -188,7 +208,9 @@ class Variance:
             return np.sqrt(self.covariance.variances())
         return np.asarray(np.linalg.norm(self.covariance.along(gradient), axis=1))
 
-    def tested(self, gradient: Floats, is_curved: bool) -> tuple[Floats, Floats | None]:
+    def tested(
+        self, gradient: Floats | None, is_curved: bool
+    ) -> tuple[Floats, Floats | None]:
         """The errors that tests use, and their df if they are t tests."""
         return self._tested(self.errors(gradient), gradient, is_curved)
 
@@ -197,6 +219,9 @@ class Variance:
     ) -> tuple[Floats, Floats | None]:
         if self.is_withheld:
             return np.nan * errors, None
+        if self.finished and gradient is None:
+            return self.finished.errors.copy(), copy.copy(self.finished.df)
+        self._check_leverages()
         if lone := self.of_one_table.lone:
             is_lone = lone.weigh_on(
                 np.eye(len(errors)) if gradient is None else gradient
@@ -220,12 +245,23 @@ class Variance:
             own = errors if self.small_sample.is_bootstrap else own
         return np.where(np.isnan(df), np.nan, own), df
 
+    def _check_leverages(self) -> None:
+        if self.finished:
+            raise DataError(
+                "A new test or interval needs the rows' leverages, which the saved model "
+                "leaves out. Give the rows back with ordstat.load(path, data=...), or save "
+                'with rows="needed". Without them, tidy() tests each parameter, and '
+                "predict_proba() gives probabilities."
+            )
+
     def diagnostics(self) -> dict[str, Floats]:
         """For each parameter, any design effect and fraction of missing information."""
         found = {}
         if self.design_effects is not None:
             found["design_effect"] = self.design_effects
-        if self.rubin:
+        if self.finished and self.finished.fmi is not None:
+            found["fmi"] = self.finished.fmi
+        elif self.rubin:
             units = np.diag(1 + 0 * self.covariance.variances())
             found["fmi"] = self.rubin.single(units, self.covariance.along(units))[2]
         return found
@@ -262,6 +298,7 @@ class Variance:
         df = len(estimates)
         if not df or self.is_withheld:
             return JointTest(np.nan, df, "Wald")
+        self._check_leverages()
         spread = spread_of(rows, self.covariance)
         if np.isnan(spread).any():
             return JointTest(np.nan, df, "Wald", "a coefficient has no finite estimate")

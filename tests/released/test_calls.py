@@ -41,7 +41,7 @@ NOT_RECORDED = (
     "treatment-effects --rule",
 )
 """Flags that need a running cluster, or that are always refused."""
-UNRELEASED = ()
+UNRELEASED = ("--save-rows",)
 
 
 def near(value, tolerance):

@@ -17,12 +17,19 @@ from ordstat.storage.archive import FORMAT
 from tests.support import HERE, proportional_odds
 
 RANKS = ["none", "mild", "severe"]
+REPLICATES = [f"replicate{k}" for k in range(12)]
+LEARNERS = ("gp", "svm", "boosting", "ensemble")
 
 
 def rows(n, seed):
     table = proportional_odds(n, 3, seed).round(3)
     table["y"] = pd.Categorical.from_codes(table.y - 1, RANKS, ordered=True)
     return table.assign(n=1 + table.index % 2, subject=table.index % 35)
+
+
+def with_replicates(table):
+    kept = (table.n * (table.subject % 12 != k) * 12 / 11 for k in range(12))
+    return table.assign(**dict(zip(REPLICATES, kept, strict=True)))
 
 
 def completed():
@@ -40,7 +47,7 @@ def fits():
     data, knots = rows(70, 0), [-0.5, 0.5]  # noqa: F841 (a formula names it)
     found = {name: ordstat.fit("y ~ x + g", data, name) for name in MODELS}
     plain = found["logit"]
-    return found | {
+    found |= {
         "splines": plain.update(
             "y ~ ns(x, 2) + bs(z, knots=knots, degree=1) + poly(u, 2)"
         ),
@@ -70,12 +77,24 @@ def fits():
         "survey": plain.update(survey=ordstat.Survey("n", clusters="subject")),
         "pooled": plain.update(data=completed()),
         "pooled_mixed": plain.update("y ~ x + (1 | subject)", data=completed()),
-        "learned_ensemble": found["ensemble"],
+        "replicates": plain.update(
+            data=with_replicates(data),
+            survey=ordstat.Survey("n", replicates=REPLICATES, method="jk1"),
+        ),
+        "pooled_clustered": plain.update(data=completed(), cluster="subject"),
         "with_rows": plain,
         "missing_values": plain.update(
             'y ~ pmax(ifelse(z > 0, x, NA), 0, na.rm=TRUE) + addNA(factor(g, exclude="c"))'
         ),
     }
+    with_more = ("clustered", "mixed", "quadrature", "pooled_mixed", "pooled_clustered")
+    return found | {f"needed_{name}": found[name] for name in with_more}
+
+
+def rows_saved(name):
+    if name == "with_rows":
+        return True
+    return "needed" if name.startswith("needed_") or name in LEARNERS else False
 
 
 if __name__ == "__main__":
@@ -87,12 +106,18 @@ if __name__ == "__main__":
     for name, fit in fits().items():
         if name in expected:
             continue
-        fit.save(folder / f"{name}.ordstat", rows=name == "with_rows")
+        summary = (
+            fit.summary()
+        )  # a slow model is saved with its scores only if it has them
+        fit.save(folder / f"{name}.ordstat", rows=rows_saved(name))
+        random = "marginal" if "|" in fit.formula and not rows_saved(name) else None
         expected[name] = {
-            "proba": fit.predict_proba(new).to_numpy().tolist(),
-            "n_ranks": fit.predict(new).n_ranks.tolist(),
+            "random": random,
+            "proba": fit.predict_proba(new, random=random).to_numpy().tolist(),
+            "n_ranks": fit.predict(new, random=random).n_ranks.tolist(),
+            "p_value": fit.tidy().p_value.tolist(),
             "std_error": fit.tidy().std_error.tolist(),
-            "summary": str(fit.summary()).splitlines(),
+            "summary": str(summary).splitlines(),
         }
     new.to_csv(folder / "new.csv", index=False)
     record.write_text(json.dumps(expected, indent=1) + "\n")

@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from ordstat.arrays import Floats, Ints
+from ordstat.errors import DataError
 from ordstat.formula.design import Design
 from ordstat.formula.groups import NEW_GROUP, Grouping
 from ordstat.models.mixed.curvature import Curvature
@@ -19,13 +20,13 @@ from ordstat.models.mixed.solution import MixedSolution
 class GroupEffects:
     order: tuple[int, ...]
     places: tuple[Ints, ...]
-    """Both as in `Layout`."""
+    """Both as in `Layout`. There are no places if a saved model has left out its groups."""
     loadings: Loadings
     variances: Floats
     """The variance parameters."""
     modes: Floats
     """Of the standardised effects."""
-    curvature: Curvature
+    curvature: Curvature | None
     means: Floats
     """Of the effects in the user's units."""
     covariances: Floats | None
@@ -51,28 +52,44 @@ class GroupEffects:
             point.covariances,
         )
 
+    def without_groups(self) -> "GroupEffects":
+        """Only the variances, which are all that a new group's predictions need."""
+        empty = np.empty(0)
+        return GroupEffects(
+            self.order, (), self.loadings, self.variances, empty, None, empty, None
+        )
+
     def located(self, design: Design) -> tuple[Floats, Ints]:
         """What multiplies each row's effects, and their places. Each row is a column."""
         groups = [design.random[i] for i in self.order]
+        columns = np.vstack([each.matrix.T for each in groups])
+        if not self.places:
+            if any((each.codes != NEW_GROUP).any() for each in groups):
+                raise _groups_left_out(
+                    "a known group cannot be told from a new one. For predictions that "
+                    'average over the groups, pass random="marginal"'
+                )
+            return columns, np.full(columns.shape, NEW_GROUP)
         index = [
             np.where(
                 each.codes == NEW_GROUP, NEW_GROUP, places.take(each.codes, axis=1)
             )
             for each, places in zip(groups, self.places, strict=True)
         ]
-        return np.vstack([each.matrix.T for each in groups]), np.vstack(index)
+        return columns, np.vstack(index)
 
     def shifts(self, design: Design) -> tuple[Floats, Floats]:
         """The mean and the variance of what the random effects add to each row."""
         columns, index = self.located(design)
         loadings, is_known = self.loadings.root(self.variances).T @ columns, index >= 0
         variance = (loadings**2 * ~is_known).sum(axis=0)
-        if is_known.any():
-            curvature, known = self.curvature, loadings * is_known
-            if self.covariances is not None:
-                curvature = replace(curvature, first=self.covariances)
-            among = curvature.among(self._with_stand_ins(index))
-            variance += np.einsum("an,abn,bn->n", known, among, known)
+        if self.curvature is None or not is_known.any():
+            return np.zeros(len(variance)), variance
+        curvature, known = self.curvature, loadings * is_known
+        if self.covariances is not None:
+            curvature = replace(curvature, first=self.covariances)
+        among = curvature.among(self._with_stand_ins(index))
+        variance += np.einsum("an,abn,bn->n", known, among, known)
         mean = (columns * is_known * self.means[index]).sum(axis=0)
         return mean, variance.clip(min=0)
 
@@ -113,6 +130,8 @@ class GroupEffects:
 
     def by_grouping(self) -> Iterator[tuple[Floats, Floats]]:
         """The modes and their errors, by effect and group."""
+        if self.curvature is None:
+            raise _groups_left_out("it has no effect of any one group")
         root, start = self.loadings.root(self.variances), 0
         for places in self.places:
             span = slice(start, start + len(places))
@@ -121,3 +140,10 @@ class GroupEffects:
             among = self.curvature.among(self._with_stand_ins(index))[span, span]
             variances = np.einsum("ab,bcg,ac->ag", own, among, own)
             yield own @ self.modes[places], np.sqrt(variances.clip(min=0))
+
+
+def _groups_left_out(consequence: str) -> DataError:
+    return DataError(
+        f"The saved model leaves out its groups, so {consequence}. To use what is known of "
+        'each group, load it with data=, or save it with rows="needed".'
+    )

@@ -74,6 +74,20 @@ class MixedFit(CumulativeLink, HasRandomEffects):
         )
         return found
 
+    def without_groups(self) -> Self:
+        """For a file that is to hold nothing of any one group."""
+        stripped = self.with_values(self.values)
+        stripped.effects = self.effects.without_groups()
+        vars(stripped)["sensitivities"] = np.empty(0)
+        return stripped
+
+    def with_groups(self, rows: Rows) -> Self:
+        """Undo `without_groups`, at the same estimates."""
+        whole = self.restored(rows)
+        whole.effects = GroupEffects.of(whole.solution)
+        vars(whole).pop("sensitivities", None)
+        return whole
+
     def diagnose(self, rows: Rows) -> list[OrdstatWarning]:
         found = [*self.problems, *doubts_about_groups(rows)]
         if self.solution.has_converged and not self.solution.is_maximum:

@@ -33,6 +33,7 @@ class MordModel(Model):
     alpha: float = 1.0
 
     has_thresholds = True
+    relative_cost = 30
     name: ClassVar[str]
     mord_class: ClassVar[str]
 

@@ -19,6 +19,7 @@ from ordstat.errors import (
     shown,
     warn,
 )
+from ordstat.frame.rows import Rows
 from ordstat.inference.calibration import cumulative_calibration
 from ordstat.levels import Levels
 from ordstat.pipeline.analysis import Analysis
@@ -33,6 +34,9 @@ from ordstat.tables.table import Table
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
+
+_MOST_QUICK_CELLS, _FEWEST_COLUMNS = 5_000_000, 10  # of a logit fit's design
+_INNER_FITS, _COST_OF_RANDOM_TERMS = 5, 30
 
 
 def tuned_rule(rule: Rule, run: Run, labels: Sequence[Hashable]) -> Rule:
@@ -74,6 +78,16 @@ def cross_validated(analysis: Analysis, rule: Rule | None, random: Random) -> Ru
     asked = question_answered(cases, scheme, [analysis])
     (records,) = run_studies([Study(analysis.for_folds(folds), scheme, cases)], folds)
     return Run(records, scheme, heading=heading_of(analysis, folds), question=asked)
+
+
+def is_slow(analysis: Analysis, rows: Rows) -> bool:
+    """Whether cross-validating would take more than some seconds. No clock decides it."""
+    plan = analysis.plan
+    cost = sum(each.specification.model.relative_cost for each in plan.candidates)
+    cost *= _INNER_FITS if plan.is_tuned else 1
+    cost *= _COST_OF_RANDOM_TERMS if any(f.random for f in plan.formulas) else 1
+    cells = len(rows.ranks) * max(len(rows.design.names), _FEWEST_COLUMNS)
+    return cost * cells > _MOST_QUICK_CELLS
 
 
 def heading_of(analysis: Analysis, folds: int) -> str:

@@ -14,6 +14,7 @@ import pandas as pd
 from ordstat.arrays import Floats
 from ordstat.data.frames import as_frame, is_partitioned
 from ordstat.data.labels import variable_labels
+from ordstat.data.letter_case import with_names
 from ordstat.decision.coverage import Coverage, uncalibrated
 from ordstat.decision.rules import Rule, as_rule
 from ordstat.effects.outcomes import Outcome
@@ -51,7 +52,7 @@ from ordstat.options import (
 from ordstat.partitions.analysis import PartitionedAnalysis
 from ordstat.partitions.scores import new_source
 from ordstat.pipeline.analysis import Analysis
-from ordstat.pipeline.arguments import with_rule
+from ordstat.pipeline.arguments import named_columns, with_rule
 from ordstat.pipeline.clusters import (
     leaks_in_calibration,
     leaks_in_fit,
@@ -77,6 +78,7 @@ from ordstat.results.fit import (
 )
 from ordstat.results.fit.parameters import IntervalMethod
 from ordstat.results.fit.summary import (
+    SCORES_NOT_SAVED,
     ScoreReport,
     fit_summary,
     no_scores,
@@ -97,7 +99,13 @@ from ordstat.results.reports.subgroups import SubgroupReport
 from ordstat.results.reports.validation import PlottedTable, importance_table
 from ordstat.results.run import Run
 from ordstat.storage.saved import Saved
-from ordstat.storage.saving import check_savable, save
+from ordstat.storage.saving import (
+    SavedRows,
+    check_savable,
+    check_target,
+    read_rows,
+    save,
+)
 from ordstat.tables.cells import Note
 from ordstat.tables.table import Summary, Table
 from ordstat.variance.averages import RowErrors
@@ -237,8 +245,17 @@ class Fit:
         ...
         """
         if data is not None or weights is not None or random is not None:
-            return self._summary(data, weights, random)
-        return self._saved.summary if self._saved else self._own_summary
+            return self._summary(self._score_report(data, weights, random))
+        saved = self._saved
+        if (
+            saved is None
+            or self._has_new_tests
+            or (self._training and saved.lacks_scores)
+        ):
+            return self._own_summary
+        if saved.variance and saved.variance.is_outdated:
+            warn(parameters.outdated_summary())
+        return saved.summary
 
     def update(
         self, formula: str | None = None, data: Any = None, **changes: Any
@@ -349,15 +366,19 @@ class Fit:
         return changed
 
     @checked
-    def save(self, path: str | os.PathLike[str], *, rows: bool = False) -> None:
+    def save(self, path: str | os.PathLike[str], *, rows: SavedRows = False) -> None:
         """Write the model and its summary to one file, which `ordstat.load` opens.
 
         Parameters
         ----------
         path : str or path
-            The file to write, such as ``"model.ordstat"``.
-        rows : bool
-            Include the whole training table, so that every method works after loading.
+            The file to write, such as ``"model.ordstat"``. It replaces only a saved model.
+        rows : False, "needed" or True
+            By default the file holds no row, group label or list of identifiers, and a
+            model that cannot predict without them is refused. "needed" also keeps what the
+            model works from: leverages, support rows, trees, known groups, or the values
+            of a continuous outcome. True keeps the whole training table, so that every
+            method works after loading.
 
         Examples
         --------
@@ -370,10 +391,13 @@ class Fit:
         ...     ordstat.load(f"{folder}/model.ordstat")
         <Fit: Proportional-odds model (logit link), Sat ~ Infl + Cont, 1,681 rows>
         """
-        check_savable(self._fitted)
-        target = as_path(path, "model.ordstat")
-        stored = self._saved if not (self._training or rows) else None
-        save(target, stored or self._record(), rows=bool(rows))
+        rows, target = read_rows(rows), as_path(path, "model.ordstat")
+        check_savable(self._fitted, rows)
+        check_target(target)
+        stored = None if self._training else self._saved
+        if stored and (rows is True or (rows and stored.lacks_needed_rows)):
+            self._needed_training()
+        save(target, stored or self._record(), rows)
 
     # Parameters and likelihood
 
@@ -1311,7 +1335,12 @@ class Fit:
         validation.check_options(resamples, alpha)
         options, own = (resamples, alpha, random), self._labels(labels, from_file=True)
         rows = new_rows.read_new_rows(
-            self._fitted, self._fitted_to, data, weights, random, n_jobs
+            self._fitted,
+            self._fitted_to,
+            None if data is None else self._table(data),
+            weights,
+            random,
+            n_jobs,
         )
         if rows:
             return validation.on_new_rows(self._fitted, rows, *options, own)
@@ -1372,7 +1401,12 @@ class Fit:
         importance.check_options(self._fitted, metric, alpha)
         options, own = (metric, alpha, random), self._labels(labels, from_file=True)
         rows = new_rows.read_new_rows(
-            self._fitted, self._fitted_to, data, weights, random, n_jobs
+            self._fitted,
+            self._fitted_to,
+            None if data is None else self._table(data),
+            weights,
+            random,
+            n_jobs,
         )
         if rows:
             frame, notes = importance.on_new_rows(self._fitted, rows, *options)
@@ -1609,7 +1643,7 @@ class Fit:
             _hyperparameters={
                 k: v for k, v in self._hyperparameters.items() if k != "beta"
             },
-            _calibration=as_frame(data, copy=True),
+            _calibration=self._spelt(as_frame(data, copy=True)),
             _saved=None,
             _folds={},
         )
@@ -2139,11 +2173,21 @@ class Fit:
 
     @cached_property
     def _estimates(self) -> Estimates:
-        robust, stored = self._analysis.robust, self._saved and self._saved.variance
-        if stored and stored.is_chi_square and is_robust(robust, self._rows):
-            # A file of an earlier format keeps one kind of test throughout.
-            robust = replace(robust or Robust(), tests="large-sample")
-        return Estimates(self.model, self._restored, self._rows, robust)
+        return Estimates(self.model, self._restored, self._rows, self._analysis.robust)
+
+    @property
+    def _has_new_tests(self) -> bool:
+        """Whether its file had outdated tests, which its rows replace."""
+        stored = self._saved and self._saved.variance
+        return bool(self._training and stored and stored.is_outdated)
+
+    @cached_property
+    def _stored_variance(self) -> Variance | None:
+        """The file's, with any leverages that it left out if the rows give them back."""
+        stored = self._saved.variance if self._saved else None
+        if stored and stored.finished and self._training:
+            return self._estimates.with_leverages(stored)
+        return None if self._has_new_tests else stored
 
     @property
     def _terms(self) -> TermTests:
@@ -2153,15 +2197,14 @@ class Fit:
     @property
     def _variance(self) -> Variance:
         require(self._fitted, Parametric, "coefficients")
-        return (self._saved and self._saved.variance) or self._estimates.variance
+        return self._stored_variance or self._estimates.variance
 
     @property
     def _covariance(self) -> Covariance:
         """It is quicker to get than `_variance`."""
         require(self._fitted, Parametric, "coefficients")
-        return (
-            self._variance if self._saved else self._estimates.large_sample
-        ).covariance
+        stored = self._saved and self._saved.variance
+        return (stored or self._estimates.large_sample).covariance
 
     @property
     def _any_variance(self) -> Variance | None:
@@ -2200,7 +2243,7 @@ class Fit:
 
     @property
     def _statistics(self) -> dict[str, float]:
-        if self._saved:
+        if self._saved and not self._has_new_tests:
             return {
                 name: self._saved.glance.get(name, np.nan) for name in NO_STATISTICS
             }
@@ -2208,7 +2251,7 @@ class Fit:
 
     @cached_property
     def _glance(self) -> dict[str, Any]:
-        if self._saved:
+        if self._saved and not self._has_new_tests:
             return self._saved.glance
         counts = {"nobs": self.nobs, "n_dropped": self._frame.n_dropped}
         return parameters.glance(self._fitted, self._rows, counts, self._statistics)
@@ -2284,7 +2327,13 @@ class Fit:
         return Labels.of(given, nameable(self._fitted), self._nameable_tables, in_file)
 
     def _table(self, new: Any) -> pd.DataFrame:
-        return self._frame.data if new is None else as_frame(new)
+        return self._frame.data if new is None else self._spelt(as_frame(new))
+
+    def _spelt(self, table: Any) -> Any:
+        """A pandas or Dask table, with the letter case of the fit's own column names."""
+        formula, request = self._fitted.formula, self._request
+        names = *formula.columns, *named_columns(request.arguments, request.robust)
+        return with_names(table, names, formula.twins)
 
     def _design(self, new: Any, random: Random = None) -> predictions.Designed:
         if new is None:
@@ -2303,7 +2352,9 @@ class Fit:
     ) -> "pd.Series[float]":
         fitted = self._fitted.with_rule(rule)
         if is_partitioned(new):
-            source = new_source(fitted, self._request.arguments, new, weights)
+            source = new_source(
+                fitted, self._request.arguments, self._spelt(new), weights
+            )
             return lazy.scores(fitted, source, beta, random, NOT_CHECKED)
         return new_rows.scores(
             fitted,
@@ -2350,7 +2401,7 @@ class Fit:
         """Predictions for held-out `data`, or else cross-validated; and their rule."""
         if data is not None:
             rule = self._rule(rule, random)
-            fitted, table = self._fitted.with_rule(rule), as_frame(data)
+            fitted, table = self._fitted.with_rule(rule), self._table(data)
             run = new_rows.held_out(fitted, self._fitted_to, table, weights, random)
             return run, rule
         new_rows.check_no_weights(weights)
@@ -2365,15 +2416,26 @@ class Fit:
     @cached_property
     def _validation(self) -> dict[str, Any] | None:
         """The cross-validated ``scores``, and a ``description`` of how they were made."""
-        if self._saved:
+        if self._saved and not (self._training and self._saved.lacks_scores):
             return self._saved.validation
-        if len(self.levels) > MOST_RANKS_REPORTED or self._analysis.is_imputed:
-            return None
-        return checks.validation(*self._tested())
+        return checks.validation(*self._tested()) if self._is_validated else None
+
+    @property
+    def _is_validated(self) -> bool:
+        """Whether its summary has a cross-validation."""
+        return len(self.levels) <= MOST_RANKS_REPORTED and not self._analysis.is_imputed
+
+    @property
+    def _has_slow_scores_to_come(self) -> bool:
+        """Whether its summary would have to wait for a long cross-validation."""
+        is_stored = self._saved and not self._saved.lacks_scores
+        if not self._training or is_stored or (None, None) in self._folds:
+            return False
+        return self._is_validated and checks.is_slow(self._analysis, self._rows)
 
     @cached_property
     def _own_summary(self) -> Summary:
-        return self._summary(None, None, None)
+        return self._summary(self._score_report(None, None, None))
 
     def _score_report(self, data: Any, weights: Any, random: Random) -> ScoreReport:
         is_unasked = data is None and weights is None and random is None
@@ -2385,8 +2447,7 @@ class Fit:
             *self._tested(data, weights, None, random), self._fitted.levels
         )
 
-    def _summary(self, data: Any, weights: Any, random: Random) -> Summary:
-        scores = self._score_report(data, weights, random)
+    def _summary(self, scores: ScoreReport) -> Summary:
         if variance := self._any_variance:
             tables = list(coefficient_tables(self._fitted, variance))
         else:
@@ -2410,14 +2471,16 @@ class Fit:
         return self._saved.rows_key if self._saved else self._frame.key
 
     def _results(self) -> record.Results:
+        lacks_scores = self._has_slow_scores_to_come
         return record.Results(
             self._fitted,
             dict(self._hyperparameters),
             self._any_variance,
             self._diagnoses,
             self._glance,
-            self.summary(),
-            self._validation,
+            self._summary(SCORES_NOT_SAVED) if lacks_scores else self.summary(),
+            None if lacks_scores else self._validation,
+            lacks_scores,
             self._rows_key,
             self._components(0.05) if self._fitted.formula.random else None,
             self._variable_labels,
@@ -2425,9 +2488,10 @@ class Fit:
 
     def _record(self) -> Saved:
         analysis, rows = self._needed_training()
-        return record.in_memory(
+        saved = record.in_memory(
             self._results(), analysis, rows, self._tuning_groups, self._calibration
         )
+        return record.saved_again(saved, self._saved) if self._saved else saved
 
 
 def _with_notes(table: Table, notes: Iterable[Note]) -> Table:

@@ -1,6 +1,5 @@
 """Making a `Fit`: from arguments, from another fit, or from a saved model."""
 
-from collections import ChainMap
 from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
@@ -15,7 +14,7 @@ from ordstat.models.pooled import diagnoses
 from ordstat.options import check_names
 from ordstat.partitions.analysis import fit_partitions
 from ordstat.pipeline.analysis import Analysis
-from ordstat.pipeline.arguments import read_analysis, updated
+from ordstat.pipeline.arguments import read_analysis, updated, variables_for
 from ordstat.pipeline.clusters import warn_if_in_dot
 from ordstat.resampling.tuning import Choice
 from ordstat.results.fit.front import Fit
@@ -87,7 +86,7 @@ def updated_fit(fit: Fit, changes: dict[str, Any], caller: Mapping[str, Any]) ->
     if isinstance(fit, PartitionedFit) or is_partitioned(changes.get("data")):
         return _updated_over_partitions(fit, changes, caller)
     if fit._saved and not fit._training and "data" in changes:
-        analysis = saved_analysis(fit._saved, changes["data"], changes)
+        analysis = saved_analysis(fit._saved, changes["data"], changes, caller)
     else:
         analysis = fit._analysis
     return fit_analysis(updated(analysis, changes, caller))
@@ -104,10 +103,8 @@ def _updated_over_partitions(
     arguments |= changes
     if "cluster" in arguments:
         robust = with_cluster(robust, arguments.pop("cluster"))
-    # What is typed anew sees the caller's variables as they are now, and the rest as they were.
-    scopes: list[Any] = [formula.captured, dict(caller)]
     return fit_any(
-        ChainMap(*(scopes[::-1] if "formula" in changes else scopes)),
+        variables_for(changes, caller, [formula]),
         arguments,
         robust,
         formula if "formula" in changes else None,
@@ -118,8 +115,7 @@ def _updated_over_partitions(
 def loaded_fit(saved: Saved, data: Any) -> Fit:
     """With its rows, it can do all that the original could."""
     fit = Fit(
-        saved.fitted,
-        saved_training(saved, data),
+        *saved_training(saved, data),
         saved.hyperparameters,
         saved.diagnoses,
         saved.robust.cluster if saved.robust and saved.is_tuned_by_cluster else None,

@@ -30,9 +30,19 @@ def warn_if_withheld(variance: Variance | None) -> None:
         remedy = "merge rare levels, or drop the term"
         if variance.of_one_table.df == 0:
             remedy = "drop some terms, or give the survey df="
-        if variance.is_withheld:
+        if variance.is_outdated:
+            remedy = "give the rows back with ordstat.load(path, data=...)"
+        elif variance.is_withheld:
             remedy = "fit without the penalty"
         warn(OrdstatWarning(f"{variance.why_withheld} To get them, {remedy}."))
+
+
+def outdated_summary() -> OrdstatWarning:
+    return OrdstatWarning(
+        "This is the summary as it was saved. Its robust tests and intervals are large-sample "
+        "ones, which reject true hypotheses too often. For today's, give the rows back with "
+        "ordstat.load(path, data=...)."
+    )
 
 
 def thresholds(fitted: FittedModel) -> "pd.Series[float]":
@@ -45,6 +55,8 @@ def tidy(fitted: FittedModel, variance: Variance | None, alpha: float) -> pd.Dat
     if variance is None or not isinstance(fitted.predictor, Parametric):
         return pd.DataFrame(columns=_TIDY.split())
     test = variance.wald(fitted.predictor.values, alpha=alpha)
+    if variance.is_outdated:
+        warn_if_withheld(variance)
     return pd.DataFrame(
         {"term": fitted.parameter_names(), **test.columns(), **variance.diagnostics()}
     )

@@ -34,6 +34,7 @@ from ordstat.results.fit.summary import (
 )
 from ordstat.results.reports.intervals import MOST_RANKS_REPORTED
 from ordstat.storage.saved import Saved
+from ordstat.storage.saving import SavedRows, read_rows
 from ordstat.tables.cells import Note
 from ordstat.variance.methods import Robust, is_robust
 from ordstat.variance.variance import Variance
@@ -45,10 +46,10 @@ class PartitionedFit(Fit):
 
     _whole: PartitionedAnalysis
 
-    def save(self, path: str | os.PathLike[str], *, rows: bool = False) -> None:
-        if rows:
+    def save(self, path: str | os.PathLike[str], *, rows: SavedRows = False) -> None:
+        if read_rows(rows) is True:
             raise needs_all_rows("Saving with rows=True")
-        super().save(path)
+        super().save(path, rows=rows)
 
     def _needed_training(self) -> NoReturn:
         raise needs_all_rows("This")
@@ -132,7 +133,9 @@ class PartitionedFit(Fit):
     def _source_of(self, data: Any, weights: Any) -> tuple[Source, str]:
         """For its own table or another Dask frame; and what its scores are called."""
         if data is not None:
-            source = new_source(self._fitted, self._whole.arguments, data, weights)
+            source = new_source(
+                self._fitted, self._whole.arguments, self._spelt(data), weights
+            )
             return source, NOT_CHECKED
         new_rows.check_no_weights(weights)
         return self._whole.source, "apparent"

@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from ordstat.arrays import Bools, Floats
+from ordstat.data.letter_case import with_names
 from ordstat.decision.rules import Rule
 from ordstat.errors import AliasingWarning, counted, listed, warn
 from ordstat.formula.design import Design
@@ -23,7 +24,8 @@ Tabulate: TypeAlias = Callable[[FittedModel, pd.DataFrame, Bools, Design], pd.Da
 
 def new_design(fitted: FittedModel, data: pd.DataFrame, random: Random) -> Designed:
     check_random(random, [fitted.formula])
-    present, design = fitted.recipe.apply(data)
+    spelt = with_names(data, fitted.formula.columns, fitted.formula.twins)
+    present, design = fitted.recipe.apply(spelt)
     for doubt in fitted.predictor.doubts(design):
         warn(doubt)
     if count := fitted.unestimable(design).sum():
@@ -34,7 +36,7 @@ def new_design(fitted: FittedModel, data: pd.DataFrame, random: Random) -> Desig
                 "take its effect to be zero."
             )
         )
-    check_labels(design, data, present, random)
+    check_labels(design, spelt, present, random)
     return data, present, as_asked(design, random)
 
 

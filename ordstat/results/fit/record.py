@@ -1,5 +1,6 @@
 """What a fit hands to ``storage`` to be saved."""
 
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -13,8 +14,9 @@ from ordstat.partitions import scores
 from ordstat.partitions.analysis import PartitionedAnalysis
 from ordstat.pipeline.analysis import Analysis
 from ordstat.pipeline.clusters import leaks_in_calibration
+from ordstat.storage.identifiers import identifiers_in
+from ordstat.storage.probe import probe_of
 from ordstat.storage.saved import Saved
-from ordstat.storage.saving import probe_of
 from ordstat.storage.training import row_sums
 from ordstat.tables.table import Summary
 from ordstat.variance.variance import Variance
@@ -30,6 +32,7 @@ class Results(NamedTuple):
     glance: dict[str, Any]
     summary: Summary
     validation: dict[str, Any] | None
+    lacks_scores: bool
     rows_key: str
     components: pd.DataFrame | None
     variable_labels: dict[str, str]
@@ -43,7 +46,7 @@ def in_memory(
     calibration: pd.DataFrame | tuple[OrdstatWarning, ...],
 ) -> Saved:
     frame, table = analysis.frame, analysis.arguments["data"]
-    return Saved(
+    saved = Saved(
         **results._asdict(),
         arguments={**analysis.arguments, "data": list(analysis.tables) or table},
         robust=analysis.robust,
@@ -56,10 +59,16 @@ def in_memory(
         calibration_leaks=tuple(leaks_in_calibration(analysis, calibration)),
         imputed=imputed_in(frame.data),
     )
+    return replace(saved, identifiers=identifiers_in(saved, table))
+
+
+def saved_again(saved: Saved, loaded: Saved) -> Saved:
+    """With what only the first file knew. A stored table has no note of its missing codes."""
+    return replace(saved, missing_codes=saved.missing_codes or loaded.missing_codes)
 
 
 def over_partitions(results: Results, whole: PartitionedAnalysis) -> Saved:
-    return Saved(
+    saved = Saved(
         **results._asdict(),
         arguments=whole.arguments,
         robust=whole.robust,
@@ -69,3 +78,4 @@ def over_partitions(results: Results, whole: PartitionedAnalysis) -> Saved:
         probe=probe_of(results.fitted, whole.estimates.frame),
         missing_codes=[],
     )
+    return replace(saved, identifiers=identifiers_in(saved, whole.estimates.frame.data))

@@ -51,6 +51,17 @@ class ScoreReport(NamedTuple):
     is_rule_tuned: bool = False
 
 
+SCORES_NOT_SAVED = ScoreReport(
+    [],
+    [
+        Advice(
+            "Cross-validation is slow for this model, and had not been run when it was saved. "
+            "To get the scores, load it with data=, or call summary() before you save."
+        )
+    ],
+)
+
+
 def scores_of_run(run: Run, rule: Rule, levels: Levels) -> ScoreReport:
     return ScoreReport(
         interval_report(run, rule, levels, run.heading),

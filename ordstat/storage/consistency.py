@@ -1,0 +1,238 @@
+"""Checking that the parts of a loaded model fit each other, so that faults show at once.
+
+Most are tried out on made-up rows. Indices that only some rows would reach are checked
+against their bounds, as is anything that sets the length of a loop.
+"""
+
+import contextlib
+import itertools
+import numbers
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from ordstat.arrays import Ints
+from ordstat.decision.scores import METRICS
+from ordstat.effects.probabilities import probability_frame
+from ordstat.errors import OrdstatError, silenced
+from ordstat.formula.design import Design, Recipe
+from ordstat.formula.groups import NEW_GROUP
+from ordstat.inference.likelihood import NO_STATISTICS
+from ordstat.levels import given_labels
+from ordstat.models.boosting.booster import Boosters
+from ordstat.models.ensemble.fixed import Tree
+from ordstat.models.fitted import FittedModel
+from ordstat.models.mixed.layout import Pattern
+from ordstat.models.mixed.nodes import MAX_NODES
+from ordstat.models.mixed.predictor import MixedFit
+from ordstat.models.parametric import Parametric
+from ordstat.storage.saved import Saved
+from ordstat.tables.cells import Number
+from ordstat.variance.variance import Variance
+
+_ARGUMENTS = {"formula", "data", "model", "levels", "weights", "sampling_weights"}
+_ARGUMENTS |= {"nominal", "scale", "rule", "grid", "seed"}
+_LATER_ARGUMENTS = {"survey", "subset"}
+_N_ROWS = 3
+
+
+def check_record(record: Any) -> None:
+    """Check what concerns one record alone, as soon as it has been read."""
+    match record:
+        case Number():  # a mark is set in HTML and LaTeX as it is
+            _require(not record.mark.strip("*"), "marks")
+        case Tree():
+            _check_tree(record)
+        case Boosters() if record.trees:
+            _check_boosters(record)
+        case Pattern():
+            _check_pattern(record)
+
+
+def check_consistent(saved: Saved) -> None:
+    fitted = saved.fitted
+    _check_request(saved)
+    _check_results(saved)
+    _check_ranks(fitted)
+    if isinstance(fitted.predictor, MixedFit):
+        _check_groups(fitted.predictor, fitted.recipe)
+    with silenced(), np.errstate(all="ignore"):
+        design = _made_up_design(fitted.recipe)
+        _try_predictions(fitted, design)
+        _require(bool(saved.variance) == bool(fitted.parameters), "errors")
+        if saved.variance:
+            _try_tests(fitted, saved.variance, design)
+
+
+def _require(holds: Any, parts: str) -> None:
+    if not holds:
+        raise ValueError(f"its {parts} do not fit the rest")
+
+
+def _are_below(places: Ints, end: int) -> bool:
+    return bool(((places >= 0) & (places < end)).all())
+
+
+def _check_tree(tree: Tree) -> None:
+    n_nodes, is_leaf = len(tree.columns), tree.children[:, 0] < 0
+    onward = tree.children[~is_leaf] - np.flatnonzero(~is_leaf)[:, None]
+    _require(
+        tree.children.shape == (n_nodes, 2)
+        and tree.columns.shape == tree.thresholds.shape == (n_nodes,)
+        and len(tree.leaf_shares) == is_leaf.sum()
+        and _are_below(tree.children[~is_leaf], n_nodes)
+        and (onward > 0).all(),
+        "trees",
+    )
+
+
+def _check_boosters(boosters: Boosters) -> None:
+    trees, features = boosters.trees, boosters.features
+    assert trees is not None
+    n_nodes = len(trees.columns)
+    _require(
+        trees.children.shape == (n_nodes, 2)
+        and trees.thresholds.shape == (n_nodes,)
+        and len(trees.values) == (trees.children[:, 0] == trees.children[:, 1]).sum()
+        and _are_below(trees.children, n_nodes)
+        and _are_below(
+            trees.columns, sum(features.decorrelation.shape) + len(features.signs)
+        )
+        and trees.depth <= n_nodes,
+        "trees",
+    )
+
+
+def _check_pattern(pattern: Pattern) -> None:
+    """SciPy's sparse products would follow a wrong index out of the array."""
+    _require(
+        pattern.link_groups.shape == pattern.link_effects.shape
+        and _are_below(pattern.link_effects, pattern.n_rest)
+        and _are_below(pattern.link_groups, pattern.n_groups)
+        and (np.diff(pattern.link_groups) >= 0).all()
+        and _are_below(pattern.local, pattern.n_rest),
+        "groups",
+    )
+
+
+def _check_request(saved: Saved) -> None:
+    # Any other would reach the options by which ordstat itself reads an analysis.
+    _require(saved.arguments.keys() - _LATER_ARGUMENTS == _ARGUMENTS, "arguments")
+    model, predictor = saved.fitted.model, saved.fitted.predictor
+    _require(type(getattr(predictor, "model", model)) is type(model), "estimates")
+    for dtype in saved.fitted.recipe.dtypes.values():
+        _require(
+            isinstance(dtype, np.dtype | pd.api.extensions.ExtensionDtype), "columns"
+        )
+
+
+def _check_results(saved: Saved) -> None:
+    figures = [saved.glance["nobs"], *(saved.glance.get(k, 0) for k in NO_STATISTICS)]
+    if saved.validation:
+        _require(isinstance(saved.validation["description"], str), "scores")
+        figures += [saved.validation["scores"][metric] for metric in METRICS]
+    _require(all(isinstance(each, numbers.Real) for each in figures), "statistics")
+    _require(0 < saved.glance["nobs"] < np.inf, "statistics")
+    str(saved.summary)
+    for table in saved.summary.tables:
+        table.to_frame()
+    if saved.components is not None:
+        columns = [
+            "group",
+            "term",
+            "kind",
+            "estimate",
+            "std_error",
+            "conf_low",
+            "conf_high",
+        ]
+        _require(list(saved.components) == columns, "variance components")
+        saved.components[columns[3:]].astype(float, errors="raise")
+
+
+def _check_ranks(fitted: FittedModel) -> None:
+    n_ranks = len(given_labels(fitted.levels.labels))
+    _require(
+        fitted.shares.shape == (n_ranks,)
+        and _are_below(fitted.positions, n_ranks)
+        and (np.diff(fitted.positions) > 0).all(),
+        "ranks",
+    )
+
+
+def _check_groups(predictor: MixedFit, recipe: Recipe) -> None:
+    effects = predictor.effects
+    _require(sorted(effects.order) == list(range(len(recipe.groupings))), "groups")
+    _require(1 <= predictor.nodes <= MAX_NODES, "quadrature nodes")
+    _require(effects.variances.shape == effects.loadings.cells.shape[1:], "variances")
+    _require(
+        all(g.has_labels == bool(effects.places) for g in recipe.groupings), "groups"
+    )
+    if not effects.places:
+        return
+    for place, places in zip(effects.order, effects.places, strict=True):
+        grouping = recipe.groupings[place]
+        _require(places.shape == (len(grouping.names), len(grouping.levels)), "groups")
+        grouping.codes_in(grouping.levels)
+    every = np.sort(np.concatenate([places.ravel() for places in effects.places]))
+    _require(np.array_equal(every, np.arange(len(effects.means))), "groups")
+    _require(len(predictor.sensitivities) == len(effects.means), "groups")
+    effects.frame(recipe.groupings)
+
+
+def _made_up_design(recipe: Recipe) -> Design:
+    """Its rows belong to the first group, to the last, and to a new one."""
+    variables: dict[Any, Any] = {
+        node: pd.Series(np.zeros(_N_ROWS)) for node in recipe.formula.offsets
+    }
+    slopes = (term for g in recipe.groupings for each in g.codings for term in each)
+    for term in (*itertools.chain(*recipe.codings.values()), *slopes):
+        for coding in term:
+            node = coding.variable
+            _require(node in recipe.formula.variables, "terms")
+            if node in recipe.levels:
+                levels = recipe.levels[node]
+                _require(
+                    getattr(coding.contrast, "shape", None)
+                    == (len(levels), len(coding.suffixes)),
+                    "terms",
+                )
+                variables[node] = pd.Series([levels[-1]] * _N_ROWS, dtype=object)
+            else:
+                variables[node] = pd.DataFrame(
+                    np.zeros((_N_ROWS, len(coding.suffixes)))
+                )
+    groups = [
+        np.array([0, len(g.levels) - 1, NEW_GROUP])
+        if g.has_labels
+        else np.full(_N_ROWS, NEW_GROUP)
+        for g in recipe.groupings
+    ]
+    return recipe.assemble(variables, _N_ROWS, groups)
+
+
+def _try_predictions(fitted: FittedModel, design: Design) -> None:
+    for part in fitted.recipe.codings:
+        fitted.recipe.columns_by_term(part)
+    fitted.predictor.doubts(design)
+    fitted.unestimable(design)
+    fitted.aliased()
+    # Rows of zeros may lie too far out for a model to give them probabilities.
+    with contextlib.suppress(OrdstatError):
+        intervals = fitted.specification.rule.intervals(fitted.posteriors(design))
+        intervals.to_frame(
+            fitted.levels, pd.RangeIndex(_N_ROWS), np.ones(_N_ROWS, bool)
+        )
+    if fitted.predictor.cuts is not None:
+        _require(fitted.predictor.cuts.shape == (len(fitted.cut_names),), "thresholds")
+
+
+def _try_tests(fitted: FittedModel, variance: Variance, design: Design) -> None:
+    assert isinstance(fitted.predictor, Parametric)
+    values, names = fitted.predictor.values, fitted.parameter_names()
+    pd.DataFrame(variance.wald(values).columns() | variance.diagnostics(), names)
+    table = pd.DataFrame(index=range(_N_ROWS)), np.ones(_N_ROWS, bool), design
+    with contextlib.suppress(OrdstatError):  # as when it has no leverages
+        variance.joint(values[:2], np.eye(min(2, len(values)), len(values)))
+        probability_frame(fitted, variance, table, False, 0.05)
