@@ -25,7 +25,7 @@ _SCALES = (
     "never, rarely, yearly/annually, quarterly, monthly, fortnightly, weekly, daily",
     "not at all/none, very little, a little/a little bit/slightly/little,"
     "somewhat/some, moderately/a moderate amount, quite a bit/quite/fairly,"
-    "a lot/very/much, very much/a great deal, extremely, completely",
+    "a lot/very/much, very much/a great deal, extremely, completely/fully",
     "much worse, worse, somewhat worse, slightly worse/a little worse,"
     "same/the same/about the same/no change/unchanged,"
     "slightly better/a little better, somewhat better, better/improved,"
@@ -229,6 +229,21 @@ def likely_order(labels: Sequence[str]) -> list[str] | None:
         else:
             return None
     return _sorted_by(labels, places) if _share_a_unit(tails, numbers) else None
+
+
+def is_anchored_scale(labels: Sequence[str]) -> bool:
+    """Whether the labels count upwards between two words, as "Never", 2, 3, 4, "Always"."""
+    if len(labels) < 4 or non_answers(labels):
+        return False
+    low, *points, high = labels
+    start = 1 if points[0] == "1" else 2
+    if points != [str(start + step) for step in range(len(points))]:
+        return False
+    if order := familiar_order([low, high]):
+        return order == [low, high]
+    # Unknown words must stand for the ends of a usual scale: 1 to any number, or 0 to 10.
+    has_words = all(any(map(str.isalpha, end)) for end in (low, high))
+    return has_words and (start == 2 or len(points) == 9)
 
 
 def _with_plain_signs(label: str) -> str:

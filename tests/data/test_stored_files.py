@@ -1,5 +1,6 @@
 """SPSS, Stata, SAS, Parquet and R files."""
 
+import gzip
 import json
 
 import numpy as np
@@ -10,6 +11,7 @@ from pandas.testing import assert_frame_equal
 
 import ordstat
 from ordstat.errors import DataError, DataWarning
+from ordstat.scales import is_anchored_scale
 from tests.data.test_reading import CASES, CLEAN, RANKS
 from tests.support import HERE, pasted, said
 
@@ -177,3 +179,61 @@ def test_a_label_that_is_a_number_is_not_taken_for_a_code(code, left, tmp_path):
     labels = {"pain": {1: "0", 2: "1", 3: "2"}}
     pyreadstat.write_sav(table, path, variable_value_labels=labels)
     assert list(ordstat.read(path, missing=[code]).pain.dropna()) == left
+
+
+def test_a_missing_value_in_text_made_from_numbers_stays_missing():
+    table = ordstat.read(CASES / "text_from_numbers.rds")
+    fit, _ = said(lambda: ordstat.fit("y ~ x + site", table))
+    assert (fit.nobs, round(fit.params["x"], 4)) == (54, 0.2145)
+    assert ordstat.read(CASES / "compact_text.rds").fillna("").to_dict("list") == {
+        "a": ["1", "2", ""],
+        "b": ["100000", "", "3"],
+        "c": ["0.3", "0.333333333333333", "1"],
+    }
+
+
+def test_a_falling_sequence_keeps_its_last_values():
+    assert list(ordstat.read(CASES / "countdown.rds").place) == list(range(60, 0, -1))
+
+
+def test_compact_vectors_are_expanded_as_r_expands_them():
+    compact = ordstat.read(FILES / "compact.rds")
+    assert_frame_equal(compact, ordstat.read(FILES / "expanded.rds"))
+    assert list(compact.text[1:6]) == ["NaN", "-Inf", "0", "1e+05", "100001"]
+
+
+def test_a_workspace_that_only_r_can_read_is_not_called_damaged():
+    with pytest.raises(DataError, match="only R can read") as caught:
+        ordstat.read(CASES / "workspace_with_glm.RData")
+    message = str(caught.value)
+    assert "damaged" not in message
+    assert f'load("{CASES.as_posix()}/workspace_with_glm.RData")' in message
+    assert "saveRDS(" in message
+
+
+def test_an_r_file_that_is_cut_short_is_called_so(read):
+    content = gzip.decompress((FILES / "survey.rds").read_bytes())
+    with pytest.raises(DataError, match="cut short"):
+        read(content[:-30], "survey.rds")
+
+
+def test_a_factor_with_words_at_its_ends_keeps_its_order():
+    fit = ordstat.fit("y ~ x", ordstat.read(CASES / "anchored_scale.rds"))
+    assert list(fit.levels) == ["Not at all", *"123456789", "Fully"]
+    assert round(fit.params["x"], 4) == -0.2604
+
+
+@pytest.mark.parametrize(
+    ("labels", "expected"),
+    [
+        (["Gar nicht", *"123456789", "Voll"], True),
+        (["Nie", *"234", "Immer"], True),
+        (["Never", *"12345", "Always"], True),
+        (["Fully", *"123456789", "Not at all"], False),
+        (["None", *"123456789", "Don't know"], False),
+        (["None", *"123", "Other"], False),
+        (["Low", *"245", "High"], False),
+    ],
+)
+def test_only_a_rising_scale_counts_as_anchored(labels, expected):
+    assert is_anchored_scale(labels) == expected

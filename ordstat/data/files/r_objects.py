@@ -5,6 +5,7 @@ drops a repeated name and the names of text, and stops at a function beside the 
 """
 
 import dataclasses
+import re
 from collections.abc import Callable, Iterator
 from typing import Any
 
@@ -14,14 +15,17 @@ import pandas as pd
 from ordstat.collation import could_be_sorted
 from ordstat.data.files.labelled import Variable
 from ordstat.data.files.options import ReadOptions
+from ordstat.data.files.r_compact import compact_expanders
 from ordstat.data.files.source import Source
 from ordstat.data.frames import warn_about_data
 from ordstat.errors import DataError, listed, shown
 from ordstat.options import check_choice
-from ordstat.scales import likely_order
+from ordstat.scales import is_anchored_scale, likely_order
 
 _VECTORS = ("LGL", "INT", "REAL", "CPLX", "STR")
 _NULLABLE = {"i": "Int32", "b": "boolean"}
+# R's codes for things such as a package or an unbound value, which rdata does not know.
+_UNKNOWN_TYPE = re.compile(r"(24[5-9]|25[0-2]) is not a valid RObjectType")
 
 
 @dataclasses.dataclass(frozen=True)
@@ -71,19 +75,41 @@ class _Object:
 def read_r(source: Source, options: ReadOptions) -> tuple[list[Variable], Any]:
     """Return the columns of the file's data frame, and its row names if it has any."""
     rdata = source.library("rdata", "stats")
+    expanders = compact_expanders(rdata.parser, source)
     try:
         with source.open() as file:
-            parsed = rdata.parser.parse_data(file.read(), extension=f".{source.kind}")
-    except (NotImplementedError, RecursionError) as error:
-        raise DataError(
-            f"{source.path.name} holds something that only R can read ({error}). In R, "
-            "save the table alone with saveRDS(as.data.frame(x), file)."
-        ) from None
+            parsed = rdata.parser.parse_data(
+                file.read(),
+                altrep_constructor_dict=expanders,
+                extension=f".{source.kind}",
+            )
+    except (NotImplementedError, RecursionError, KeyError):
+        raise _only_for_r(source) from None
+    except ValueError as error:
+        if _UNKNOWN_TYPE.match(str(error)):
+            raise _only_for_r(source) from None
+        raise
     encoding = options.encoding or parsed.extra.encoding or "utf-8"
     converter = rdata.conversion.SimpleConverter(default_encoding=encoding)
     frame = _chosen(_Object(parsed.object, converter.convert), source, options)
     names = frame.listed("row.names")
     return list(_columns(frame)), names if names and isinstance(names[0], str) else None
+
+
+def _only_for_r(source: Source) -> DataError:
+    problem = f"{source.path.name} holds an object that only R can read, such as a fitted model."
+    if source.kind == "rds":
+        return DataError(
+            f"{problem} In R, save the table alone with saveRDS(as.data.frame(x), file)."
+        )
+    workspace = shown(source.path.absolute().as_posix())
+    prefix = shown(f"{source.path.absolute().with_suffix('').as_posix()}_")
+    return DataError(
+        f"{problem} This line of R saves each of its data frames beside it, as "
+        f"{source.path.stem}_NAME.rds. Run it, and read that file.\n"
+        f"    local(for (.name in load({workspace})) if (is.data.frame(get(.name))) "
+        f'saveRDS(get(.name), paste0({prefix}, .name, ".rds")))'
+    )
 
 
 def _is_frame(found: _Object) -> bool:
@@ -181,7 +207,10 @@ def _factor(codes: Any, levels: list[str | None], is_ordered: bool) -> Any:
     """Convert a factor. Levels that R sorted, or that relevel() moved, give no order."""
     names = [level for level in levels if level is not None]
     is_ordered = (
-        is_ordered or not could_be_sorted(names[1:]) or likely_order(names) == names
+        is_ordered
+        or not could_be_sorted(names[1:])
+        or likely_order(names) == names
+        or is_anchored_scale(names)
     )
     # addNA() makes a level of the missing value, and old files may repeat a level.
     categories = pd.Index(names).unique()

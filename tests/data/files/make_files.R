@@ -30,3 +30,20 @@ unusual$inner <- data.frame(n = c(1L, NA, 3L), code = c("01", NA, "NA"))
 unusual$pair <- matrix(c(1, 2, NA, 4, 5, 6), 3)
 saveRDS(unusual, "unusual.rds")
 saveRDS(derived, "derived_as_text.rds", ascii = TRUE)
+
+# Format 3 keeps these columns compact, and format 2 has R itself write them out.
+numbers <- c(NA, NaN, -Inf, -0, 1e5, 100001, 1e15, 0.1 + 0.2, 1 / 3, 1e-4, 0.00012, 1234567890123456)
+wrapped <- function(x) .Internal(wrap_meta(x, 0L, 0L))
+compact <- list(text = as.character(numbers), whole = as.character(c(NA, 99990:100000)))
+compact$down <- 12:1
+compact$negative <- -1:-12
+compact$long <- (3e9 + 12):(3e9 + 1)
+compact$down_as_text <- as.character(12:1)
+compact$wrapped <- wrapped(as.character(c(1:11, NA)))
+options(scipen = 100)
+compact$fixed <- as.character(numbers)
+compact <- wrapped(compact)
+attr(compact, "row.names") <- c(NA, -12L)
+class(compact) <- "data.frame"
+saveRDS(compact, "compact.rds")
+saveRDS(compact, "expanded.rds", version = 2)
