@@ -237,3 +237,15 @@ def test_a_factor_with_words_at_its_ends_keeps_its_order():
 )
 def test_only_a_rising_scale_counts_as_anchored(labels, expected):
     assert is_anchored_scale(labels) == expected
+
+
+@pytest.mark.parametrize(
+    ("kind", "shown_as"), [("sav", "TIME8"), ("sav", "TIME11.2"), ("xport", "HHMM")]
+)
+def test_a_duration_does_not_wrap_at_24_hours(kind, shown_as, tmp_path):
+    seconds, path = [3600, 90_000.1, np.nan, -1800], tmp_path / f"stays.{kind}"
+    table = pd.DataFrame({"age": [30.0, 40, 50, 60], "stay": seconds})
+    getattr(pyreadstat, f"write_{kind}")(
+        table, path, variable_format={"stay": shown_as}
+    )
+    np.testing.assert_array_equal(ordstat.read(path).stay.dt.total_seconds(), seconds)

@@ -19,6 +19,9 @@ from ordstat.data.frames import warn_about_data
 from ordstat.errors import DataError, shown
 from ordstat.scales import likely_order
 
+# The formats in which SPSS and SAS show a number of seconds.
+_DURATION_FORMAT = re.compile(r"D?TIME|HHMM")
+
 
 @dataclass(frozen=True)
 class Variable:
@@ -59,6 +62,10 @@ def read_labelled(source: Source, options: ReadOptions) -> Iterator[Variable]:
             f"{source.path.name} has a date outside the years 1 to 9999, so its dates are read "
             "as the numbers that it stores. Correct that date to read them as dates."
         )
+    if durations := _durations(frame, described.original_variable_types):
+        seconds, _ = read(usecols=durations, disable_datetime_conversion=True)
+        for name in durations:
+            frame[name] = pd.to_timedelta(seconds[name], unit="s").dt.round("us")
     sets = described.value_labels
     if source.kind == "sas7bdat":  # SAS keeps its labels in a catalogue beside the data
         names = (f"{source.path.stem}.sas7bcat", "formats.sas7bcat")
@@ -82,6 +89,16 @@ def read_labelled(source: Source, options: ReadOptions) -> Iterator[Variable]:
         }
         label = described.column_names_to_labels.get(name) or ""
         yield Variable(name, column.array, label, labels)
+
+
+def _durations(frame: pd.DataFrame, formats: Mapping[str, str | None]) -> list[str]:
+    """Find the durations, which pyreadstat gives as times of day that wrap at 24 hours."""
+    return [
+        name
+        for name in frame.columns
+        if _DURATION_FORMAT.match(formats.get(name) or "")
+        and pd.api.types.infer_dtype(frame[name]) == "time"
+    ]
 
 
 def with_labels(variable: Variable, options: ReadOptions) -> tuple[Any, dict[str, Any]]:
