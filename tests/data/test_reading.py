@@ -198,6 +198,13 @@ def test_unicode_is_silent_and_windows_text_shows_a_word(word, rows_before, read
     assert_frame_equal(again, table)
 
 
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-16", "utf-16-be", "utf-32"])
+@pytest.mark.parametrize("shift", range(8))
+def test_a_long_file_is_not_judged_by_half_a_letter(encoding, shift, read):
+    content = f"y{'a' * shift},mood\n" + "1,😀😀😀😀😀😀\n" * 9000
+    assert list(read(content.encode(encoding)).mood) == ["😀" * 6] * 9000
+
+
 def test_another_code_page_is_never_misread_in_silence():
     with pytest.warns(DataWarning, match='"£ódŸ".*encoding="cp1250"'):
         ordstat.read(CASES / "polish_code_page.csv")

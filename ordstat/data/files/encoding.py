@@ -62,5 +62,13 @@ def _sample(source: Source) -> bytes:
             block = file.read(_BLOCK)
         if len(more := file.read(1000)) < 1000:
             return block + more or first
-    whole_letters = (block + more).rstrip(bytes(range(128, 256)))
-    return whole_letters[: len(whole_letters) // 2 * 2]
+    return _whole_letters(block + more)
+
+
+def _whole_letters(sample: bytes) -> bytes:
+    """Cut the sample where a letter ends, whichever of the encodings it is in."""
+    for end in range(len(sample), 0, -4):
+        # In UTF-16, the bytes D8 to DB mark the first half of a letter such as an emoji.
+        if sample[end - 1] < 0x80 and not 0xD8 <= sample[end - 2] <= 0xDB:
+            return sample[:end]
+    return sample
