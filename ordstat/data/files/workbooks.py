@@ -1,8 +1,10 @@
 """A sheet of an Excel or OpenDocument workbook."""
 
 import functools
-import re
+import io
 import zipfile
+from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -11,49 +13,108 @@ from ordstat.data.files.body import Body
 from ordstat.data.files.cells import trimmed
 from ordstat.data.files.header import Header, Row
 from ordstat.data.files.options import ReadOptions
+from ordstat.data.files.sheet_xml import check_extent, sheet_xml, warn_of_errors
 from ordstat.data.files.source import Source
-from ordstat.data.frames import warn_about_data
 from ordstat.errors import DataError, listed, shown
 from ordstat.options import check_choice
 
-_LAST_CELL = re.compile(rb'<(?:\w+:)?dimension ref="\w+:([A-Z]{1,3})(\d{1,8})"')
-_ERROR_CELL = re.compile(rb'<c r="(\w+)"[^>]* t="e"')
-
 
 def read_sheet(source: Source, options: ReadOptions) -> dict[int, Row]:
+    """Return the rows of the sheet that holds the table, under their numbers."""
     calamine = source.library("python_calamine", "excel")
-    _inspect(source)
-    with source.open() as file:
-        book = calamine.CalamineWorkbook.from_filelike(file)
-    names, name = book.sheet_names, options.sheet
-    sheet_named = functools.cache(book.get_sheet_by_name)
-    if name is None:
+    book = _opened(source, calamine)
+    # From version 0.12, the library warns unless it is told whether to load these.
+    can_skip_merged = hasattr(calamine, "MergedCellsNotLoaded")
+    loading = {"load_merged_cells": False} if can_skip_merged else {}
+
+    xml_of = functools.lru_cache(maxsize=1)(functools.partial(sheet_xml, source))
+
+    @functools.cache
+    def sheet_named(name: str) -> Any:
+        check_extent(source, name, xml_of(name))
+        return book.get_sheet_by_name(name, **loading)
+
+    if options.sheet is None:
         shows = calamine.SheetVisibleEnum.Visible
         visible = [s.name for s in book.sheets_metadata if s.visible == shows]
-        sheets = {each: sheet_named(each) for each in visible}
-        # A sheet of one column, beside a table, holds notes.
-        used = [n for n, s in sheets.items() if min(s.height, s.width) > 1]
-        used = used or [n for n, s in sheets.items() if s.height] or names[:1]
-        if len(used) > 1:
-            raise DataError(
-                f"{source.path.name} has the sheets {listed(map(shown, used))}. Choose "
-                f"one with sheet={shown(used[0])}."
-            )
-        name = used[0]
-    elif str(name) not in names:
-        by_number = {str(number): each for number, each in enumerate(names, start=1)}
-        name = by_number.get(str(name), name)
-    check_choice("sheet", str(name), names)
-    sheet = sheet_named(str(name))
+        name = _sheet_with_table(source, visible or book.sheet_names, sheet_named)
+    else:
+        name = _chosen_sheet(str(options.sheet), book.sheet_names)
+    sheet = sheet_named(name)
     source.check_cells(sheet.height, sheet.width)
-    # As text, so that TRUE is not taken for the number 1.
-    rows = [
-        [str(cell).upper() if isinstance(cell, bool) else cell for cell in row]
-        if bool in map(type, row)
-        else row
-        for row in sheet.to_python()
-    ]
-    return dict(enumerate(rows, start=sheet.start[0] + 1 if rows else 1))
+    warn_of_errors(source, name, xml_of(name))
+    xml_of.cache_clear()
+    return _numbered_rows(sheet, options)
+
+
+def _opened(source: Source, calamine: Any) -> Any:
+    try:
+        with source.open() as file:
+            return calamine.CalamineWorkbook.from_filelike(file)
+    except calamine.CalamineError:
+        if not zipfile.is_zipfile(source.for_library()):
+            raise
+    # The library rejects a zip whose two records of a member's time differ. Excel does not.
+    try:
+        return calamine.CalamineWorkbook.from_filelike(_zipped_again(source))
+    except calamine.CalamineError:
+        raise DataError(
+            f"{source.path.name} is whole, but it is not a workbook that ordstat can read. It "
+            "may be another kind of document, have a password, or have a value very far from "
+            "its table. Save the table alone, as xlsx or CSV."
+        ) from None
+
+
+def _zipped_again(source: Source) -> io.BytesIO:
+    """Copy a zip's members to a new one. Reading them checks that they are whole."""
+    content = io.BytesIO()
+    with (
+        zipfile.ZipFile(source.for_library()) as archive,
+        zipfile.ZipFile(content, "w") as copy,
+    ):
+        for name in dict.fromkeys(archive.namelist()):
+            copy.writestr(name, archive.read(name))
+    content.seek(0)
+    return content
+
+
+def _sheet_with_table(
+    source: Source, names: list[str], sheet_named: Callable[[str], Any]
+) -> str:
+    sheets = {name: sheet_named(name) for name in names}
+    # A sheet of one column, beside a table, holds notes.
+    used = [n for n, s in sheets.items() if min(s.height, s.width) > 1]
+    used = used or [n for n, s in sheets.items() if s.height] or names[:1]
+    if len(used) > 1:
+        raise DataError(
+            f"{source.path.name} has the sheets {listed(map(shown, used))}. Choose "
+            f"one with sheet={shown(used[0])}."
+        )
+    return used[0]
+
+
+def _chosen_sheet(given: str, names: list[str]) -> str:
+    by_number = {str(number): name for number, name in enumerate(names, start=1)}
+    name = given if given in names else by_number.get(given, given)
+    check_choice("sheet", name, names)
+    return name
+
+
+def _numbered_rows(sheet: Any, options: ReadOptions) -> dict[int, Row]:
+    rows: dict[int, Row] = {}
+    was_empty = False
+    first = sheet.start[0] + 1 if sheet.height else 1
+    for number, row in enumerate(sheet.to_python(), start=first):
+        is_empty = row.count("") == len(row)
+        # One empty row marks a gap, which may be a million rows long.
+        if is_empty and was_empty and not options.as_written:
+            continue
+        if bool in map(
+            type, row
+        ):  # as text, so that TRUE is not taken for the number 1
+            row = [str(c).upper() if isinstance(c, bool) else c for c in row]
+        rows[number], was_empty = row, is_empty
+    return rows
 
 
 def sheet_body(rows: dict[int, Row], header: Header, options: ReadOptions) -> Body:
@@ -67,20 +128,3 @@ def sheet_body(rows: dict[int, Row], header: Header, options: ReadOptions) -> Bo
         columns[place] = pd.Series(values, dtype=values.dtype)
     widths = [len(row) * any(trimmed(c) != "" for c in row) for row in below.values()]
     return Body(pd.DataFrame(columns), np.array(list(below)), np.array(widths))
-
-
-def _inspect(source: Source) -> None:
-    """Refuse a cell in a far corner, for which the reader would fill the whole rectangle."""
-    if not zipfile.is_zipfile(source.for_library()):
-        return
-    with zipfile.ZipFile(source.for_library()) as archive:
-        for name in (name for name in archive.namelist() if "worksheets/" in name):
-            xml = archive.read(name)
-            if found := _LAST_CELL.search(xml[:2000]):
-                width = functools.reduce(lambda n, c: 26 * n + c - 64, found[1], 0)
-                source.check_cells(int(found[2]), width)
-            if b't="e"' in xml and (found := _ERROR_CELL.search(xml)):
-                warn_about_data(
-                    f"A sheet of {source.path.name} has an error such as #DIV/0! in cell "
-                    f"{found[1].decode()}. Such cells are read as missing; correct or clear them."
-                )
