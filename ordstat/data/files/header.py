@@ -7,8 +7,8 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from ordstat.data.files import surveys
-from ordstat.data.files.cells import trimmed
-from ordstat.data.files.numbers import looks_numeric
+from ordstat.data.files.cells import MISSING, trimmed
+from ordstat.data.files.numbers import MARKS, looks_numeric, number_in, without_sign
 from ordstat.data.files.options import ReadOptions
 from ordstat.data.frames import warn_about_data
 from ordstat.errors import DataError, shown
@@ -138,6 +138,45 @@ def _is_title(row: Row, below: Row, rows: list[Row], used: set[int]) -> bool:
     return is_text and is_fuller and not used <= set(_filled_places(row))
 
 
+def _is_missing(cell: Any) -> bool:
+    return isinstance(cell, str) and cell.lower() in MISSING | {""}
+
+
+def _is_numbered(rows: list[Row]) -> bool:
+    """Whether the rows start with distinct whole numbers, as row names may."""
+    firsts = [number_in(row[0], ".") for row in rows]
+    are_whole = all(first is not None and first % 1 == 0 for first in firsts)
+    return are_whole and len(set(firsts)) == len(firsts)
+
+
+def _is_near(cell: Any, column: list[Any]) -> bool:
+    """Whether a number could come from the column, as a year above ratings could not."""
+    for mark in MARKS:
+        value, *others = (number_in(without_sign(c)[0], mark) for c in (cell, *column))
+        known = [number for number in others if number is not None]
+        if value is not None and known:
+            spread = max(max(known) - min(known), 1)
+            if min(known) - spread <= value <= max(known) + spread:
+                return True
+    return False
+
+
+def _looks_like_data(rows: list[Row], place: int, numeric: set[int]) -> bool:
+    """Whether a row is like those below it, even if some of its values are missing."""
+    row, below = rows[place], rows[place + 1 :]
+    numbers = numeric & _numeric_places(row)
+    if numeric and numbers == numeric:
+        return True
+    if not all(_is_missing(row[p]) for p in numeric - numbers if p < len(row)):
+        return False
+    if not numbers:
+        return 2 * len(_recurring(row, rows)) > len(_filled_places(row))
+    if row[0] == "" and numeric - numbers == {0} and _is_numbered(below):
+        return False  # row names, under a header of numbers
+    n_near = sum(_is_near(row[p], [r[p] for r in below if p < len(r)]) for p in numbers)
+    return 2 * n_near > len(numbers)
+
+
 def _place_of_names(
     rows: list[Row], numbers: list[int], unit: str, sep: str, options: ReadOptions
 ) -> int:
@@ -145,28 +184,58 @@ def _place_of_names(
     used, numeric, labelled = _column_kinds(rows)
     uniform = numeric | labelled
 
+    def value_places(row: Row) -> set[int]:
+        return (_numeric_places(row) & numeric) | (_recurring(row, rows) & used)
+
     def is_another_header(row: Row) -> bool:
         strange = [row[p] for p in _filled_places(row) if p in uniform]
         is_one_code = len(set(strange)) == 1 and len(str(strange[0])) < 5
-        has_values = _numeric_places(row) & numeric or _recurring(row, rows) & used
-        return len(strange) > 1 and not is_one_code and not has_values
+        return len(strange) > 1 and not is_one_code and not value_places(row)
+
+    def names_below_notes(place: int) -> int | None:
+        """Find a later row, above all the data, that gives each column a name of its own."""
+        for later, row in enumerate(rows[:-1][place + 1 :], start=place + 1):
+            if 2 * len(value_places(row) & uniform) > len(uniform):
+                break
+            names = {row[p] for p in used if p < len(row) and not _is_missing(row[p])}
+            if (
+                len(names) == len(used)
+                and row != rows[place]
+                and is_another_header(row)
+            ):
+                return later
+        return None
 
     place = next((place for place, row in enumerate(rows) if _covers(row, used)), 0)
     if place + 1 < len(rows) and _is_title(rows[place], rows[place + 1], rows, used):
         place += 1
-    row, recurring = rows[place], _recurring(rows[place], rows)
-    is_numbers = bool(numeric) and numeric <= _numeric_places(row)
+    is_data = _looks_like_data(rows, place, numeric)
     width = Counter(map(len, rows)).most_common(1)[0][0]
-    if place and (is_numbers or recurring) and len(rows[place - 1]) >= width:
-        place -= 1  # some of its cells are blank
-    elif is_numbers or (not numeric and 2 * len(recurring) > len(row)):
+    if place and (is_data or _recurring(rows[place], rows)):
+        above = rows[place - 1]
+        is_title = _filled_places(above) == [min(used, default=0)] and len(used) > 2
+        if len(above) >= width and not is_title:
+            place -= 1  # some of its cells are blank
+            is_data = _looks_like_data(rows, place, numeric)
+    further = list(itertools.takewhile(is_another_header, rows[place + 1 : -1]))
+    if (later := names_below_notes(place)) and later > place + len(further):
+        raise DataError(
+            f"{unit.capitalize()}s {numbers[place]} and {numbers[later]} both look like column "
+            f"names. If notes stand above the table, pass header={numbers[later]}; to use the "
+            f"first, pass {options.skipping([numbers[later]])}."
+        )
+    if is_data:
+        titles = [
+            numbers[p] for p in range(place) if not _looks_like_data(rows, p, numeric)
+        ]
+        skip = f", {options.skipping(titles)}" if titles else ""
         hint = ' If it is one column with decimal commas, pass sep=";".'
         raise DataError(
             f"The column names would come from {unit} {numbers[place]}, which looks like "
             f"the rows below it. If they are names, pass header={numbers[place]}; if there "
-            f"are none, header=0.{hint if place and width == 2 and sep == ',' else ''}"
+            f"are none, header=0{skip}.{hint if place and width == 2 and sep == ',' else ''}"
         )
-    if further := list(itertools.takewhile(is_another_header, rows[place + 1 : -1])):
+    if further:
         others = numbers[place + 1 :][: len(further)]
         raise DataError(
             f"{unit.capitalize()}s {numbers[place]} to {others[-1]} all look like column names. "
