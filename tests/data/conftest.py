@@ -1,6 +1,10 @@
+import csv
+import io
+
 import pytest
 
 import ordstat
+from tests.data.sheets import saved, workbook
 
 
 @pytest.fixture
@@ -10,5 +14,16 @@ def read(tmp_path):
             content.encode() if isinstance(content, str) else content
         )
         return ordstat.read(tmp_path / name, **options)
+
+    return reading
+
+
+@pytest.fixture(params=["CSV", "Excel"])
+def read_rows(request, read):
+    def reading(rows, **options):
+        if request.param == "Excel":
+            return read(saved(workbook(rows)), "survey.xlsx", **options)
+        csv.writer(text := io.StringIO()).writerows(rows)
+        return read(text.getvalue(), **options)
 
     return reading

@@ -1,45 +1,21 @@
 """Workbooks, and finding the column names in a sheet or in text."""
 
-import csv
 import io
 import re
 import zipfile
 
 import docx
-import openpyxl
 import pytest
 
 import ordstat
 from ordstat.errors import DataError, LimitError
+from tests.data.sheets import saved, workbook
 from tests.data.test_reading import CASES
 from tests.support import pasted, said
 
 NAMES = ["id", "arm", "age", "grade", "days"]
 ROWS = [[301 + n, "ab"[n % 2], 20 + 7 * n % 50, 1 + n % 4, n % 9] for n in range(30)]
 WORDS = [[("Low", "Mid", "High")[n * k % 3] for k in (1, 2, 4, 5)] for n in range(30)]
-
-
-def workbook(rows):
-    book = openpyxl.Workbook()
-    for row in rows:
-        book.active.append(row)
-    return book
-
-
-def saved(book):
-    book.save(content := io.BytesIO())
-    return content.getvalue()
-
-
-@pytest.fixture(params=["CSV", "Excel"])
-def read_rows(request, read):
-    def reading(rows, **options):
-        if request.param == "Excel":
-            return read(saved(workbook(rows)), "survey.xlsx", **options)
-        csv.writer(text := io.StringIO()).writerows(rows)
-        return read(text.getvalue(), **options)
-
-    return reading
 
 
 def test_a_sheet_without_names_loses_no_row():
