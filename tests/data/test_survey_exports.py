@@ -2,8 +2,10 @@
 
 import csv
 import io
+from functools import partial
 
 import pandas as pd
+import pyreadstat
 import pytest
 from pandas.testing import assert_frame_equal
 
@@ -74,22 +76,70 @@ def test_qualtrics_questions_become_labels(language, n_header_rows, export):
     assert table.attrs["labels"]["Q2"] == "Think back. Rate it, 1 to 5."
 
 
-@pytest.mark.parametrize(
-    ("real", "preview", "done", "unfinished"),
-    [(0, 1, 1, 0), ("IP Address", "Survey Preview", "True", "False")],
-)
-def test_previews_and_unfinished_responses_are_kept_with_one_warning(
-    real, preview, done, unfinished, export
-):
-    columns = qualtrics(
-        status=[preview] * 2 + [real] * (N - 2),
-        finished=[done] * (N - 3) + [unfinished] * 3,
-    )
+@pytest.mark.parametrize(("done", "unfinished"), [(1, 0), ("True", "False")])
+def test_unfinished_responses_are_kept_with_a_warning(done, unfinished, export):
+    columns = qualtrics(finished=[done] * (N - 3) + [unfinished] * 3)
     table, (message,) = said(lambda: export(columns))
     assert len(table) == N
-    assert "2 previews (see Status) and 3 unfinished responses" in message
+    assert "3 unfinished responses" in message
     fit = ordstat.fit("Q2 ~ Q1", table, **pasted(message, "subset"))
     assert fit.nobs == N - 3
+
+
+@pytest.mark.parametrize("n_header_rows", [2, 3])
+@pytest.mark.parametrize(
+    ("flagged", "real"),
+    [
+        ([1, 2, 8, 9, 12, 17], [0, 4, 16]),
+        (
+            ["Survey Preview", "Survey Test", "Spam"] * 2,
+            ["IP Address", "Imported", "Offline"],
+        ),
+    ],
+)
+def test_previews_tests_and_spam_are_left_out(flagged, real, n_header_rows, export):
+    columns = qualtrics("German", n_header_rows, status=[*flagged, *real * 8])
+    table, (message,) = said(lambda: export(columns))
+    assert list(table.Q1) == AGES[6:]
+    assert message.startswith("Left out 6 responses of 30")
+    assert list(export(columns, **pasted(message, "header", "skip")).Q1) == AGES
+
+
+def test_the_words_of_a_test_response_do_not_spoil_a_column_of_numbers(export):
+    columns = qualtrics(status=["Aperçu"] + ["Adresse IP"] * (N - 1))
+    channels = ["test"] + ["email"] * (N - 1)
+    columns.append(["DistributionChannel", "Canal", '{"ImportId":"c"}', *channels])
+    columns[4][3] = "Lorem ipsum"
+    table, (message,) = said(lambda: export(columns))
+    assert (table.Q1.dtype, list(table.Q1)) == (int, AGES[1:])
+    assert "see DistributionChannel" in message
+
+
+def test_an_export_of_tests_alone_is_read_only_on_request(export):
+    columns = qualtrics(status=[2] * N)
+    with pytest.raises(DataError, match="flags every response") as caught:
+        export(columns)
+    assert len(export(columns, **pasted(str(caught.value), "header", "skip"))) == N
+
+
+def test_a_question_that_is_called_status_flags_nothing(export):
+    columns = qualtrics()
+    columns[1] = ["Q0", "Wave", '{"ImportId":"QID9"}', *[1] * N]
+    columns.append(["Status", "Are you married?", '{"ImportId":"QID7"}', *RATINGS])
+    assert list(export(columns).Status) == RATINGS
+    assert len(export([["EndDate", *TIMES], ["Status", *RATINGS]])) == N
+
+
+def test_previews_are_left_out_of_a_tidied_or_spss_export(tmp_path):
+    columns = qualtrics(n_header_rows=1, status=[1, 2] + [0] * (N - 2))
+    table = pd.DataFrame({name: cells for name, *cells in columns})
+    table.to_csv(tmp_path / "a.csv", index=False)
+    labels = {"Status": {0: "IP Address", 1: "Survey Preview", 2: "Survey Test"}}
+    pyreadstat.write_sav(table, tmp_path / "a.sav", variable_value_labels=labels)
+    for path in (tmp_path / "a.csv", tmp_path / "a.sav"):
+        real, (message,) = said(partial(ordstat.read, path))
+        assert real.Q1.to_dict() == dict(enumerate(AGES[2:]))
+        assert len(ordstat.read(path, **pasted(message, "header"))) == N
 
 
 @pytest.mark.parametrize("n_header_rows", [2, 3])

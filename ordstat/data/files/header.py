@@ -32,6 +32,8 @@ class Header:
     """The first rows below it."""
     questions: list[str] = field(default_factory=list)
     is_qualtrics: bool = False
+    lines: list[int] = field(default_factory=list)
+    """Where each of its rows starts."""
 
 
 def find_header(
@@ -65,13 +67,16 @@ def find_header(
         [" ".join((c if isinstance(c, str) else shown(c)).split()) for c in cells]
         for cells in (export.names, export.questions)
     )
-    line = numbers[place + export.n_rows - 1]
+    starts = numbers[place : place + export.n_rows]
+    line = starts[-1]
     if export.is_doubtful:
         warn_about_data(
             f"{unit.capitalize()} {line} is left out, as a second row of column names. "
             f"If it is data, pass header={numbers[0]}; if not, {options.skipping([line])} says so."
         )
-    return Header(unit, line, written, names, below, questions, export.is_qualtrics)
+    return Header(
+        unit, line, written, names, below, questions, export.is_qualtrics, starts
+    )
 
 
 def _first_rows(

@@ -15,10 +15,10 @@ from ordstat.data.files.findings import report
 from ordstat.data.files.header import Header, find_header
 from ordstat.data.files.options import ReadOptions
 from ordstat.data.files.parsing import parsed_body
+from ordstat.data.files.responses import real_responses, warn_of_unfinished
 from ordstat.data.files.shape import table_in
 from ordstat.data.files.source import Source
 from ordstat.data.files.stored import read_stored
-from ordstat.data.files.surveys import report_responses
 from ordstat.data.files.workbooks import read_sheet, sheet_body
 from ordstat.data.labels import attach_labels
 from ordstat.errors import DataError, OrdstatError
@@ -150,6 +150,14 @@ def _contents(source: Source, options: ReadOptions) -> Contents:
 
 def _typed(found: Body, header: Header, sep: str, options: ReadOptions) -> Contents:
     body = table_in(found, header, sep, options)
+    questions = dict(zip(header.names, header.questions, strict=False))
+    # Before the columns get their types, since test responses put words among numbers.
+    if options.header is None:
+        keeping = f"header={header.lines[0]}"
+        if header.lines[1:] or options.skip:
+            keeping += f", {options.skipping(header.lines[1:])}"
+        is_real = real_responses(body.cells, questions, header.is_qualtrics, keeping)
+        body = body.take(is_real)
     written = body.cells.reset_index(drop=True)
     names = [name or f"V{place}" for place, name in enumerate(written.columns, start=1)]
     body.cells.columns = pd.Index(names)
@@ -162,6 +170,6 @@ def _typed(found: Body, header: Header, sep: str, options: ReadOptions) -> Conte
         table = table.iloc[:, 1:].set_axis(pd.Index(table.iloc[:, 0]).rename(None))
         written.index = table.index
     if header.is_qualtrics:
-        report_responses(table)
-    attach_labels(table, dict(zip(header.names, header.questions, strict=False)), {})
+        warn_of_unfinished(table)
+    attach_labels(table, questions, {})
     return Contents(table, written, sep.strip(" ") or ",", decimal)

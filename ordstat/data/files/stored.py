@@ -10,6 +10,7 @@ from ordstat.data.files.findings import Finding, report
 from ordstat.data.files.labelled import Variable, read_labelled, with_labels
 from ordstat.data.files.options import ReadOptions
 from ordstat.data.files.r_objects import read_r
+from ordstat.data.files.responses import real_responses
 from ordstat.data.files.source import Source
 from ordstat.data.labels import attach_labels
 from ordstat.errors import listed, shown
@@ -51,6 +52,10 @@ def read_stored(
         pd.DataFrame(dict(enumerate(each))).set_axis(names, axis=1)
         for each in (cleaned, columns)
     )
+    if source.kind == "sav" and options.header is None:  # Qualtrics exports these too
+        is_real = real_responses(stored, labels, False, "header=1")
+        if not is_real.all():
+            table, stored = (t[is_real].reset_index(drop=True) for t in (table, stored))
     if index:
         table.index = stored.index = pd.Index(index)
     attach_labels(table, labels, codes)

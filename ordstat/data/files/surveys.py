@@ -7,18 +7,13 @@ from dataclasses import dataclass, replace
 from itertools import groupby, zip_longest
 from typing import Any
 
-import pandas as pd
-
 from ordstat.data.files.numbers import looks_numeric
-from ordstat.data.frames import warn_about_data
-from ordstat.errors import counted, listed, shown
+from ordstat.errors import shown
 
 _RESPONSE_ID = re.compile(r"R_[A-Za-z0-9]+")
 _IMPORT_ID = re.compile(r"""\{["']ImportId["']""")
 _MOST_TITLES = 10
 _TIME = re.compile(r"\d{1,4}[-/.]\d\d?[-/.]\d{1,4}\b")
-# Qualtrics' codes for a preview, a test, a preview marked as spam, and one made offline.
-_PREVIEWS = [1, 2, 9, 17, "Survey Preview", "Survey Test", "preview", "test"]
 
 
 @dataclass(frozen=True)
@@ -139,25 +134,3 @@ def _joined(pairs: list[tuple[Any, Any]]) -> list[str]:
                 text = item if isinstance(item, str) else shown(item)
                 names.append(f"{question} - {text}" if text else "")
     return names
-
-
-def report_responses(table: pd.DataFrame) -> None:
-    """Warn of Qualtrics' previews and unfinished responses. Its column names are fixed."""
-    columns: dict[Any, Any] = dict(table.items())
-    is_legacy = "V10" in columns and "V7" in columns
-    status = ["V7"] if is_legacy else ["DistributionChannel", "Status"]
-    found, advice = [], "subset="
-    name = next((name for name in status if name in columns), "")
-    if name and (count := columns[name].isin(_PREVIEWS).sum()):
-        found.append(f"{counted(count, 'preview')} (see {name})")
-    for name, complete in (("V10", 1), ("Finished", 1), ("Progress", 100)):
-        if name in columns and columns[name].dtype.kind in "bif":
-            if count := (columns[name].astype(float) < complete).sum():
-                found.append(f"{counted(count, 'unfinished response')} (see {name})")
-                advice = f'subset="{name} == {complete}"'
-            break
-    if found:
-        warn_about_data(
-            f"This export has {listed(found)} among its {counted(len(table), 'row')}. Every "
-            f"row is kept; a fit leaves some out with {advice}."
-        )
