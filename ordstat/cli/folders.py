@@ -14,7 +14,6 @@ from ordstat.cli.flags import Reading, given_flags
 from ordstat.errors import DataError, OptionError, OrdstatError, listed, shown
 
 _CONNECT_WITHIN = 10  # seconds
-_SUFFIXES = (".parquet", ".parq", ".pq")
 _CLIENTS = ExitStack()
 
 
@@ -32,27 +31,12 @@ def read(folder: str, reading: Reading) -> Any:
         )
     if reading.scheduler:
         _connect(reading.scheduler)
-    from dask.dataframe import read_parquet
+    from ordstat.data.files.parquet_folders import file_schemas, partitioned_table
 
-    try:  # a worker has a current folder of its own
-        table = read_parquet(os.path.abspath(folder))
-        if len(table.columns):
-            wider = _wider_types(table, _schemas(folder))
-            return table.astype(wider) if wider else table
-    except ValueError as error:
-        if "parquet_file_extension" not in str(error):
-            raise
-    raise DataError(
-        f"The folder {folder} has no files that end in .parquet, .parq or .pq. Name a folder "
-        "of Parquet files, or a single file of any kind."
-    )
-
-
-def _schemas(folder: str) -> dict[Path, Any]:
-    from pyarrow.parquet import read_schema
-
-    paths = sorted(Path(folder).rglob("*"))
-    return {p: read_schema(p) for p in paths if p.suffix in _SUFFIXES and p.is_file()}
+    schemas = file_schemas(Path(folder))
+    table = partitioned_table(Path(folder), schemas)
+    wider = _wider_types(table, schemas)
+    return table.astype(wider) if wider else table
 
 
 def _wider_types(table: Any, schemas: dict[Path, Any]) -> dict[str, Any]:
@@ -118,8 +102,10 @@ def check_writable(folder: str) -> None:
     """The predictions are written beside the folder's own columns."""
     from pyarrow import types
 
+    from ordstat.data.files.parquet_folders import file_schemas
+
     kinds = defaultdict(set)
-    for schema in _schemas(folder).values():
+    for schema in file_schemas(Path(folder)).values():
         for field in schema:
             kind = (
                 field.type.value_type if types.is_dictionary(field.type) else field.type

@@ -78,11 +78,74 @@ def test_what_cannot_be_done_is_said(command, line, message):
     assert message in command(line)[0]
 
 
+def assert_same_fit(command, formula, folder, table):
+    status, out, err = command(f'fit "{formula}" {folder} --json --save model')
+    assert (status, err) == (0, "")
+    whole = ordstat.fit(formula, table)
+    assert_same(pd.DataFrame(json.loads(out)["tidy"]), whole.tidy(), rtol=1e-6)
+
+
+def test_what_tools_leave_in_a_folder_is_not_data(command):
+    Path("visits/_temporary/0").mkdir(parents=True)
+    shutil.copy("visits/0.parquet", "visits/_temporary/0")
+    for name in ("._0.parquet", "_SUCCESS", "README.txt"):
+        Path("visits", name).write_text("no table")
+    Path("visits/1.parquet").rename("visits/one [b].PARQUET")
+    assert_same_fit(command, "y ~ z", "visits", DATA)
+    assert command("predict model visits --out predicted") == (0, "", "")
+    assert len(pd.read_parquet("predicted")) == len(DATA)
+
+
+def test_a_stale_list_of_the_files_is_not_believed(command):
+    import dask.dataframe as dd
+
+    listed = dd.from_pandas(DATA[:600], npartitions=2)
+    listed.to_parquet("stale", write_metadata_file=True, write_index=False)
+    DATA[600:].to_parquet("stale/part.2.parquet", index=False)
+    assert_same_fit(command, "y ~ z", "stale", DATA)
+    Path("stale/part.0.parquet").unlink()
+    assert_same_fit(command, "y ~ z", "stale", DATA[300:])
+
+
+def test_a_parquet_file_under_another_ending_is_not_lost_in_silence(command):
+    Path("visits/1.parquet").rename("visits/1.parquet.gzip")
+    assert "1.parquet.gzip is a Parquet file" in command('fit "y ~ z" visits')[0]
+
+
+KEYS = {
+    "whole": [4, 12, 8],
+    "decimal": [0.5, 1, 12.5],
+    "with gaps": pd.array([4, None, 12, 8]),
+    "digits as text": ["01", "1", "2"],
+    "category": pd.Categorical(["a", "b/c", "d e"]),
+    "category of numbers": pd.Categorical([4, 12, 8]),
+}
+
+
+@pytest.mark.parametrize("kind", KEYS)
+def test_a_key_in_the_names_of_subfolders_keeps_its_type(command, kind):
+    values = pd.Series(KEYS[kind])
+    table = DATA[["y", "z"]].assign(k=values.array[np.arange(len(DATA)) % len(values)])
+    table["ranked"] = pd.Categorical(DATA.pain, RANKS, ordered=True)
+    table.to_parquet("keyed", partition_cols=["k"], index=False)
+    assert_same_fit(command, "ranked ~ z + k", "keyed", table)
+    assert command("predict model keyed --out predicted")[0] == 0
+    assert pd.read_parquet("predicted").k.count() == table.k.count()
+
+
+def test_a_key_may_also_be_a_column_of_the_files(command):
+    for site, part in DATA.groupby("site"):
+        Path(f"both/site={site}").mkdir(parents=True)
+        part.to_parquet(f"both/site={site}/0.parquet", index=False)
+    assert_same_fit(command, "y ~ z + site", "both", DATA)
+
+
 def with_first_file(**changes):
     pd.read_parquet("visits/0.parquet").assign(**changes).to_parquet("visits/0.parquet")
 
 
-def test_files_may_differ_in_their_types(command):
+@pytest.mark.parametrize("has_keys", [False, True])
+def test_files_may_differ_in_their_types(command, has_keys):
     for path in Path("visits").iterdir():
         part = pd.read_parquet(path)
         day = pd.to_datetime(part.site, unit="D").dt.date
@@ -90,6 +153,9 @@ def test_files_may_differ_in_their_types(command):
     with_first_file(g=None, x=None, z=lambda part: part.z.round().astype(int))
     parts = [pd.read_parquet(path) for path in sorted(Path("visits").iterdir())]
     data = pd.concat(part.dropna(axis=1, how="all") for part in parts)
+    for path in list(Path("visits").iterdir()) if has_keys else ():
+        Path(f"visits/wave={path.stem}").mkdir()
+        path.rename(f"visits/wave={path.stem}/rows.parquet")
     whole = ordstat.fit("y ~ z + g", data, cluster="day")
     out = command('fit "y ~ z + g" visits --cluster day --json --save model')[1]
     assert_same(pd.DataFrame(json.loads(out)["tidy"]), whole.tidy(), rtol=1e-6)
