@@ -198,6 +198,23 @@ def test_unicode_is_silent_and_windows_text_shows_a_word(word, rows_before, read
     assert_frame_equal(again, table)
 
 
+@pytest.mark.filterwarnings("ignore:.*is not Unicode")
+@pytest.mark.parametrize(
+    ("words", "encoding"),
+    [
+        (["✓", "✗", "none"], "utf-8"),
+        (["£1 or less", "£2", "£30"], "cp1252"),
+        (["37°C", "38°C", "±1"], "cp1252"),
+        (["Москва", "Омск", "Уфа"], "utf-16-le"),
+    ],
+)
+def test_a_table_need_not_read_like_prose(words, encoding, read):
+    content = "y,x,g\n" + "".join(
+        f"{i % 5},{i / 7:.2f},{words[i % 3]}\n" for i in range(30)
+    )
+    assert list(read(content.encode(encoding), text=["g"]).g) == words * 10
+
+
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-16", "utf-16-be", "utf-32"])
 @pytest.mark.parametrize("shift", range(8))
 def test_a_long_file_is_not_judged_by_half_a_letter(encoding, shift, read):

@@ -3,11 +3,12 @@
 import codecs
 import numbers
 from collections.abc import Collection, Iterable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from ordstat.data.files.numbers import number_in
 from ordstat.errors import OptionError, shown
+from ordstat.levels import by_folded_case
 from ordstat.options import as_list, check_choice, check_count
 
 
@@ -50,6 +51,15 @@ class ReadOptions:
             raise OptionError(
                 f'encoding={self.encoding!r} is not known. Try "utf-8" or "cp1252".'
             ) from None
+
+    def for_columns(self, names: Iterable[str]) -> "ReadOptions":
+        """Spell the names in `known_labels` as the file does, if only case differs."""
+        in_file = by_folded_case(names)
+        known = {
+            in_file.get(name.casefold(), name): labels
+            for name, labels in self.known_labels.items()
+        }
+        return replace(self, known_labels=known)
 
     def keeps_text(self, name: object) -> bool:
         return name in (*self.text, *self.known_labels)

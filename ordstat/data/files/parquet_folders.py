@@ -56,9 +56,8 @@ def partitioned_table(folder: Path, schemas: dict[Path, Any]) -> Any:
     base = folder.absolute()  # a worker has a current folder of its own
     paths = [(base / path.relative_to(folder)).as_posix() for path in schemas]
     layout: dict[str, Any] = {"partitioning": None}
-    if (
-        keys
-    ):  # left to itself, Dask makes each a factor, and fails on one that is missing
+    # Left to itself, Dask makes each key a factor, and fails on one that is missing.
+    if keys:
         layout = {
             "partitioning": {"flavor": "hive", "schema": _text_schema(keys)},
             "partition_base_dir": base.as_posix(),

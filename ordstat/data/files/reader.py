@@ -22,7 +22,7 @@ from ordstat.data.files.stored import read_stored
 from ordstat.data.files.workbooks import read_sheet, sheet_body
 from ordstat.data.labels import attach_labels
 from ordstat.errors import DataError, OrdstatError
-from ordstat.files import existing_file
+from ordstat.files import existing_file, note_as_data
 from ordstat.options import as_list, check_choice, checked
 
 # pandas warns of a column added to a table of more separate blocks than this.
@@ -111,6 +111,7 @@ class Contents:
 
 def read_file(given: object, options: ReadOptions) -> Contents:
     path = existing_file(given, "survey.csv")
+    note_as_data(path)
     try:
         contents = _contents(Source.of(path), options)
     except (OrdstatError, Warning, KeyboardInterrupt, SystemExit):
@@ -133,6 +134,7 @@ def _contents(source: Source, options: ReadOptions) -> Contents:
         rows = read_sheet(source, options)
         header = find_header(rows.items(), "row", "", options)
         options = replace(options, has_lists=header.is_qualtrics)
+        options = options.for_columns(header.names)
         return _typed(sheet_body(rows, header, options), header, "", options)
     if source.kind != "text":
         return Contents(*read_stored(source, options))
@@ -142,6 +144,7 @@ def _contents(source: Source, options: ReadOptions) -> Contents:
         header = find_header(text.rows(), "line", text.sep, options)
         # A spreadsheet that saves it again with semicolons also writes decimal commas.
         options = replace(options, has_lists=header.is_qualtrics and text.sep != ";")
+        options = options.for_columns(header.names)
         body = parsed_body(text, header, options)
     except UnicodeError:
         raise not_in(encoding, source) from None

@@ -1,13 +1,12 @@
 """Files that store each column's type, which it keeps."""
 
-from collections.abc import Iterable
 from typing import Any
 
 import pandas as pd
 
 from ordstat.data.files.cells import trimmed
 from ordstat.data.files.findings import Finding, report
-from ordstat.data.files.labelled import Variable, read_labelled, with_labels
+from ordstat.data.files.labelled import read_labelled, with_labels
 from ordstat.data.files.options import ReadOptions
 from ordstat.data.files.r_objects import read_r
 from ordstat.data.files.responses import real_responses
@@ -21,7 +20,6 @@ def read_stored(
     source: Source, options: ReadOptions
 ) -> tuple[pd.DataFrame, pd.DataFrame]:
     """Return the table, and the same before its text was trimmed and missing= applied."""
-    variables: Iterable[Variable]
     if source.kind == "parquet":
         stored = _read_parquet(source)
         table = stored.copy()
@@ -30,8 +28,9 @@ def read_stored(
         return table, stored
     is_r = source.kind in ("rds", "rda")
     variables, index = (
-        read_r(source, options) if is_r else (read_labelled(source, options), None)
+        read_r(source, options) if is_r else ([*read_labelled(source, options)], None)
     )
+    options = options.for_columns(variable.name for variable in variables)
     names, columns, cleaned, labels, codes, findings = [], [], [], {}, {}, []
     for variable in variables:
         values, name = variable.values, variable.name

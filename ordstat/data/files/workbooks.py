@@ -109,9 +109,8 @@ def _numbered_rows(sheet: Any, options: ReadOptions) -> dict[int, Row]:
         # One empty row marks a gap, which may be a million rows long.
         if is_empty and was_empty and not options.as_written:
             continue
-        if bool in map(
-            type, row
-        ):  # as text, so that TRUE is not taken for the number 1
+        # As text, so that TRUE is not taken for the number 1.
+        if bool in map(type, row):
             row = [str(c).upper() if isinstance(c, bool) else c for c in row]
         rows[number], was_empty = row, is_empty
     return rows
