@@ -25,7 +25,7 @@ from ordstat.data.examples import EXAMPLES
 from ordstat.data.files.options import ReadOptions
 from ordstat.data.files.reader import Contents, read_file
 from ordstat.data.frames import is_partitioned
-from ordstat.data.letter_case import with_names
+from ordstat.data.letter_case import columns_spelt_as
 from ordstat.data.torgo_sources import SOURCES
 from ordstat.decision.rules import Rule
 from ordstat.effects.margins import value_text
@@ -150,7 +150,7 @@ def problem(
     ).table
     # Dask's made-up rows have the columns' types, and cost no reading.
     rows: Any = table._meta_nonempty if is_partitioned(table) else table
-    rows = with_names(rows, [response])
+    rows = columns_spelt_as(rows, [response])
     is_text = (
         response in rows
         and pd.api.types.infer_dtype(rows[response].to_numpy(object)) == "string"

@@ -8,7 +8,7 @@ import pandas as pd
 from ordstat.cli.flags import Sampling
 from ordstat.cli.lists import items, number_or_text
 from ordstat.data.frames import column_of
-from ordstat.data.letter_case import with_labels
+from ordstat.data.letter_case import labels_spelt_as
 from ordstat.errors import DataWarning, OptionError, listed, shown, silenced, warn
 from ordstat.formula.terms import read_formula
 from ordstat.pipeline.arguments import read_analysis, spelt_as_typed
@@ -82,7 +82,7 @@ def completed(
         analysis = read_analysis({}, **problem | bare, model="logit", grid=None)
     response, ranks = formula.response, list(analysis.frame.levels.labels)
     if response.kind == "column" and table[response.value].dtype.kind not in "iuf":
-        own = with_labels(table[response.value].astype(object), ranks)
+        own = labels_spelt_as(table[response.value].astype(object), ranks)
         if others := listed(map(shown, own[~own.isin(ranks)].dropna().unique())):
             warn(
                 DataWarning(

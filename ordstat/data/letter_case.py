@@ -10,7 +10,7 @@ from ordstat.data.imputed import imputed_in, mark_imputed
 from ordstat.levels import by_folded_case
 
 
-def with_names(
+def columns_spelt_as(
     table: pd.DataFrame, wanted: Iterable[str], twins: Collection[str] = ()
 ) -> pd.DataFrame:
     """Rename the columns that match a `wanted` name but for case, if only one can.
@@ -53,7 +53,7 @@ def _rename_notes(table: pd.DataFrame, renamed: Mapping[Any, str]) -> None:
     mark_imputed(table, {r: [renamed.get(n, n) for n in names] for r, names in roles})
 
 
-def with_labels(
+def labels_spelt_as(
     column: "pd.Series[Any]", labels: Sequence[Hashable]
 ) -> "pd.Series[Any]":
     """Respell the values that match one of the `labels` but for case, if only one can."""

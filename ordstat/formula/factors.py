@@ -10,7 +10,7 @@ import pandas as pd
 import patsy
 
 from ordstat.arrays import Floats, Ints
-from ordstat.data.letter_case import with_labels
+from ordstat.data.letter_case import labels_spelt_as
 from ordstat.errors import DataError, counted, listed, shown, suggestion
 from ordstat.formula.functions import paste
 from ordstat.formula.transforms import (
@@ -103,7 +103,7 @@ class Factor(Transform):
         if NA_LEVEL in self.levels:
             x = x.astype(object).where(x.notna(), NA_LEVEL)
         if self.excluded:
-            x = with_labels(x, (*self.levels, *self.excluded))
+            x = labels_spelt_as(x, (*self.levels, *self.excluded))
             x = x.mask(x.isin(self.excluded))
         # Levels that share a label are merged.
         merged, labels = pd.factorize(pd.Index(self.labels))

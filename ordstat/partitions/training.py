@@ -135,12 +135,8 @@ class Scope:
                 copy.deepcopy(self.screen),
                 weights[used],
             )
-            used[used] = (
-                positions_in(
-                    self.ranks, without_contrast(own.variable(formula.response))
-                )
-                >= 0
-            )
+            answers = without_contrast(own.variable(formula.response))
+            used[used] = positions_in(self.ranks, answers, any_case=True) >= 0
         evaluator = Evaluator(
             select_rows(predictors, used), formula, memory, weights[used]
         )

@@ -12,7 +12,7 @@ import pandas as pd
 from ordstat.arrays import Floats
 from ordstat.data.frames import as_frame, column_of, stacked
 from ordstat.data.imputed import are_tables
-from ordstat.data.letter_case import with_labels, with_names
+from ordstat.data.letter_case import columns_spelt_as, labels_spelt_as
 from ordstat.data.weights import read_weights, weights_columns
 from ordstat.decision.coverage import uncalibrated
 from ordstat.decision.rules import Rule, as_rule
@@ -205,7 +205,7 @@ def spelt_as_typed(
             names += columns_meant(text, table, caller)
     if isinstance(subset := arguments["subset"], str):
         names += columns_meant(f"I({subset})", table, subset_scope)
-    return with_names(table, names)
+    return columns_spelt_as(table, names)
 
 
 def _own_copy(weights: Any, counts: Floats | None) -> Any:
@@ -316,12 +316,12 @@ def on_part(analysis: Analysis, choice: Choice, part: Part) -> Analysis:
 def _spelt_as_in(analysis: Analysis, test: pd.DataFrame) -> pd.DataFrame:
     """A separate test table, with the letter case of the data's columns, ranks and levels."""
     frame, response = analysis.frame, analysis.formula.response
-    test = with_names(test, map(str, frame.data.columns)).copy(deep=False)
+    test = columns_spelt_as(test, map(str, frame.data.columns)).copy(deep=False)
     labels = dict(frame.design(analysis.formula)[0].levels_of_columns)
     if response.kind == "column":
         labels[response.value] = frame.levels.labels
     for name in labels.keys() & set(test.columns):
-        test[name] = with_labels(column_of(test, name), labels[name])
+        test[name] = labels_spelt_as(column_of(test, name), labels[name])
     return test
 
 

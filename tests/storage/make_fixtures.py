@@ -106,9 +106,8 @@ if __name__ == "__main__":
     for name, fit in fits().items():
         if name in expected:
             continue
-        summary = (
-            fit.summary()
-        )  # a slow model is saved with its scores only if it has them
+        # A slow model is saved with its scores only if it has them.
+        summary = fit.summary()
         fit.save(folder / f"{name}.ordstat", rows=rows_saved(name))
         random = "marginal" if "|" in fit.formula and not rows_saved(name) else None
         expected[name] = {

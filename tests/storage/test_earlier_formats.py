@@ -5,36 +5,48 @@ import json
 
 import pytest
 from numpy.testing import assert_allclose
+from pandas.testing import assert_frame_equal
 
 import ordstat
 from ordstat.errors import DataError
 from ordstat.models.registry import MODELS
 from ordstat.storage.archive import FORMAT
-from tests.storage.make_fixtures import completed, rows
+from tests.storage.make_fixtures import completed, rows, rows_saved, with_replicates
 from tests.support import HERE, flat
 
 FILES = sorted((HERE / "storage").glob("format_*/*.ordstat"))
 RELEASED = {"format_1": "cd25e04f8c8b29ca", "format_3": "3e2826f300e43b8a"}
 
 
+def all_it_holds(path):
+    """The value of rows= that loses nothing when the file is saved again."""
+    return rows_saved(path.stem) if path.parent.name >= "format_4" else "needed"
+
+
+@pytest.mark.filterwarnings("ignore:.*reject true hypotheses too often")
 @pytest.mark.parametrize(
     "path", FILES, ids=lambda path: f"{path.parent.name}-{path.stem}"
 )
 def test_it_opens_whole(path, tmp_path):
     expected = json.loads(path.with_name("expected.json").read_text())[path.stem]
     new = ordstat.read(path.with_name("new.csv"))
-    ordstat.load(path).save(tmp_path / "again.ordstat")
+    random = expected.get("random")
+    ordstat.load(path).save(tmp_path / "again.ordstat", rows=all_it_holds(path))
     for fit in (ordstat.load(path), ordstat.load(tmp_path / "again.ordstat")):
-        assert_allclose(fit.predict_proba(new), expected["proba"], rtol=0, atol=1e-10)
-        assert fit.predict(new).n_ranks.tolist() == expected["n_ranks"]
+        proba = fit.predict_proba(new, random=random)
+        assert_allclose(proba, expected["proba"], rtol=0, atol=1e-10)
+        assert fit.predict(new, random=random).n_ranks.tolist() == expected["n_ranks"]
         assert_allclose(fit.tidy().std_error.tolist(), expected["std_error"])
+        if "p_value" in expected:
+            assert_allclose(fit.tidy().p_value.tolist(), expected["p_value"])
         assert flat(fit.summary()) == flat(" ".join(expected["summary"]))
-    if path.stem.startswith("pooled"):
+    if "pooled" in path.stem:
         assert ordstat.load(path, data=completed()).drop1().to_frame().p_value[0] < 0.5
         with pytest.raises(DataError, match="pooled over 3 completed tables"):
             ordstat.load(path, data=rows(70, 0))
     else:
-        assert ordstat.load(path, data=rows(70, 0)).residuals().abs().max() < 1
+        table = with_replicates(rows(70, 0))
+        assert ordstat.load(path, data=table).residuals().abs().max() < 1
 
 
 def test_every_model_has_a_file():
@@ -55,15 +67,24 @@ def test_a_released_formats_files_are_never_written_again(folder):
 
 
 @pytest.mark.parametrize("folder", ["format_1", "format_2"])
-def test_an_earlier_robust_fit_keeps_its_tests_until_it_is_updated(folder):
-    old = ordstat.load(
-        HERE / "storage" / folder / "clustered.ordstat", data=rows(70, 0)
-    )
-    new = old.update()
-    large = new.robust("subject", tests="large-sample")
-    assert_allclose(old.pvalues, large.pvalues, rtol=1e-6)
-    assert_allclose(
-        *(each.anova().to_frame().p_value for each in (old, large)), rtol=1e-6
-    )
-    assert "large-sample ones" in flat(old.margins())
-    assert "df" in new.tidy()
+def test_an_earlier_robust_fit_gets_todays_tests_from_its_rows(folder):
+    table = rows(70, 0)
+    old = ordstat.load(HERE / "storage" / folder / "clustered.ordstat", data=table)
+    new = ordstat.fit("y ~ x + g", table, sampling_weights="n", cluster="subject")
+    assert_frame_equal(old.tidy(), new.tidy(), rtol=1e-5)
+    assert_frame_equal(old.anova().to_frame(), new.anova().to_frame(), rtol=1e-5)
+    assert str(old.summary().tables[0]) == str(new.summary().tables[0])
+
+
+@pytest.mark.parametrize("is_saved_again", [False, True])
+def test_without_its_rows_it_withholds_them(is_saved_again, tmp_path):
+    old = ordstat.load(HERE / "storage" / "format_1" / "clustered.ordstat")
+    if is_saved_again:
+        old.save(tmp_path / "again.ordstat")
+        old = ordstat.load(tmp_path / "again.ordstat")
+    for ask in (lambda: old.pvalues, lambda: old.tidy().p_value, old.conf_int):
+        with pytest.warns(ordstat.OrdstatWarning, match="too often.*data="):
+            assert ask().isna().all(axis=None)
+    with pytest.warns(ordstat.OrdstatWarning, match="summary as it was saved"):
+        old.summary()
+    assert old.bse.notna().all()

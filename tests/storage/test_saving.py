@@ -13,8 +13,9 @@ from sklearn.linear_model import LogisticRegression
 
 import ordstat
 from ordstat.errors import DataError
+from ordstat.models import Boosting
 from ordstat.storage.records import RECORDS
-from tests.support import proportional_odds
+from tests.support import flat, proportional_odds
 
 NEW = proportional_odds(40, seed=5)
 
@@ -43,7 +44,8 @@ def rewrite(path, name, change):
 @pytest.mark.parametrize("model", ["probit", "ordinal_ridge", "gp", "svm"])
 def test_a_loaded_model_answers_as_the_original(model, path):
     fit = ordstat.fit("y ~ scale(x) + g", proportional_odds(90), model)
-    fit.save(path)
+    fit.summary()  # a slow model's scores are saved only if it has them
+    fit.save(path, rows="needed" if model in ("gp", "svm") else False)
     for loaded in (ordstat.load(path), pickle.loads(pickle.dumps(ordstat.load(path)))):
         for result in (
             lambda f: f.augment(NEW),
@@ -157,6 +159,19 @@ def test_a_failed_save_leaves_the_earlier_file(fit, path, monkeypatch):
         fit.update("y ~ z").save(path)
     assert path.read_bytes() == before
     assert list(path.parent.iterdir()) == [path]
+
+
+def test_saving_a_slow_model_fits_nothing(data, path, monkeypatch):
+    fit = ordstat.fit("y ~ x + z", data, Boosting(max_iter=3))
+    with monkeypatch.context() as patch:
+        patch.setattr(Boosting, "fit_distinct", None)
+        fit.save(path, rows="needed")
+    assert "had not been run" in flat(ordstat.load(path).summary())
+    scores = str(ordstat.load(path, data=data).summary())
+    assert "cross-validated" in scores
+    assert str(fit.summary()) == scores
+    fit.save(path, rows="needed")
+    assert str(ordstat.load(path).summary()) == scores
 
 
 def test_a_classifier_is_refused(data, path):

@@ -14,7 +14,7 @@ import pandas as pd
 from ordstat.arrays import Floats
 from ordstat.data.frames import as_frame, is_partitioned
 from ordstat.data.labels import variable_labels
-from ordstat.data.letter_case import with_names
+from ordstat.data.letter_case import columns_spelt_as
 from ordstat.decision.coverage import Coverage, uncalibrated
 from ordstat.decision.rules import Rule, as_rule
 from ordstat.effects.outcomes import Outcome
@@ -2333,7 +2333,7 @@ class Fit:
         """A pandas or Dask table, with the letter case of the fit's own column names."""
         formula, request = self._fitted.formula, self._request
         names = *formula.columns, *named_columns(request.arguments, request.robust)
-        return with_names(table, names, formula.twins)
+        return columns_spelt_as(table, names, formula.twins)
 
     def _design(self, new: Any, random: Random = None) -> predictions.Designed:
         if new is None:

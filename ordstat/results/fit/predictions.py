@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from ordstat.arrays import Bools, Floats
-from ordstat.data.letter_case import with_names
+from ordstat.data.letter_case import columns_spelt_as
 from ordstat.decision.rules import Rule
 from ordstat.errors import AliasingWarning, counted, listed, warn
 from ordstat.formula.design import Design
@@ -24,7 +24,7 @@ Tabulate: TypeAlias = Callable[[FittedModel, pd.DataFrame, Bools, Design], pd.Da
 
 def new_design(fitted: FittedModel, data: pd.DataFrame, random: Random) -> Designed:
     check_random(random, [fitted.formula])
-    spelt = with_names(data, fitted.formula.columns, fitted.formula.twins)
+    spelt = columns_spelt_as(data, fitted.formula.columns, fitted.formula.twins)
     present, design = fitted.recipe.apply(spelt)
     for doubt in fitted.predictor.doubts(design):
         warn(doubt)

@@ -1,0 +1,254 @@
+"""What a saved file gives away, read from the zip as a stranger would read it."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from numpy.testing import assert_allclose
+from pandas.testing import assert_frame_equal
+
+import ordstat
+from ordstat.errors import DataError, UnsupportedError
+from ordstat.models import SVM, Boosting, Cumulative
+from tests.storage import editing
+from tests.storage.make_fixtures import rows as fixture_rows
+from tests.support import HERE, flat, said, with_gaps
+
+FORMULA = "y ~ age + income + hiv"
+MIXED = f"{FORMULA} + (1 | patient)"
+REPLICATES = [f"r{k}" for k in range(20)]
+
+
+def patients(n=300):
+    """Three visits each. Every label holds the word "secret"."""
+    rng, patient = np.random.default_rng(0), np.arange(n) // 3
+    table = pd.DataFrame(
+        {
+            "age": rng.uniform(20, 90, n),
+            "income": rng.lognormal(10, 0.5, n),
+            "hiv": rng.integers(0, 2, n),
+            "w": rng.uniform(0.5, 2, n),
+            "patient": [f"secret{each}" for each in patient],
+            "number": 70_000_000 + patient,
+        },
+        [f"secret visit {row}" for row in range(n)],
+    )
+    latent = table.age / 20 + table.hiv + rng.normal(size=n // 3)[patient]
+    table["y"] = pd.qcut(latent + rng.logistic(size=n), 4, labels=False)
+    weights = (table.w * (patient % 20 != k) for k in range(20))
+    return table.assign(**dict(zip(REPLICATES, weights, strict=True)))
+
+
+def completed(table):
+    gaps = with_gaps(table.drop(columns=REPLICATES), "income", share=0.1)
+    predictors = ["y", "age", "hiv", "w", "patient"]
+    return ordstat.impute(gaps[["income", *predictors]], m=2, iterations=1)
+
+
+FITS = {
+    "plain": lambda t: ordstat.fit(FORMULA, t),
+    "robust": lambda t: ordstat.fit(FORMULA, t).robust(),
+    "sampled": lambda t: ordstat.fit(FORMULA, t, sampling_weights="w"),
+    "weights as an array": lambda t: ordstat.fit(FORMULA, t, sampling_weights=t.w),
+    "clustered": lambda t: ordstat.fit(FORMULA, t, cluster="patient"),
+    "clusters as an array": lambda t: ordstat.fit(FORMULA, t).robust(t.patient),
+    "survey": lambda t: ordstat.fit(
+        FORMULA, t, survey=ordstat.Survey("w", clusters="patient")
+    ),
+    "replicates": lambda t: ordstat.fit(
+        FORMULA, t, survey=ordstat.Survey("w", replicates=REPLICATES, method="jk1")
+    ),
+    "mixed": lambda t: ordstat.fit(MIXED, t),
+    "pooled": lambda t: ordstat.fit(FORMULA, completed(t), sampling_weights="w"),
+    "pooled and mixed": lambda t: ordstat.fit(MIXED, completed(t)),
+    "mord": lambda t: ordstat.fit(FORMULA, t, "all_threshold"),
+    "calibrated": lambda t: ordstat.fit(FORMULA, t[::2]).calibrate(
+        t[1::2], ordstat.Coverage(0.8)
+    ),
+}
+
+
+@pytest.fixture
+def path(tmp_path):
+    return tmp_path / "model.ordstat"
+
+
+def text_of(path):
+    return b"".join(editing.members_of(path).values()).decode("latin-1")
+
+
+def numbers_in(path):
+    """Every number that the file holds, in its arrays or its document."""
+    places = editing.places_in(editing.document_of(path))
+    loose = [o[k] for o, k in places if isinstance(o[k], int | float)]
+    arrays = [a.ravel() for a in editing.arrays_of(path).values()]
+    return np.concatenate([loose, *(a for a in arrays if a.dtype.kind in "iuf")])
+
+
+@pytest.mark.filterwarnings("ignore::ordstat.OrdstatWarning")
+@pytest.mark.parametrize("kind", FITS)
+def test_a_default_file_holds_no_row_and_does_not_grow(kind, path):
+    sizes = []
+    for table in (patients(300), patients(900)):
+        FITS[kind](table).save(path)
+        assert "secret" not in text_of(path)
+        assert not np.isin(table[["age", "income", "w"]], numbers_in(path)).any()
+        sizes.append([array.shape for array in editing.arrays_of(path).values()])
+    assert sizes[0] == sizes[1]
+    assert max(max(shape, default=0) for shape in sizes[0]) <= 10
+
+
+@pytest.mark.filterwarnings("ignore::ordstat.OrdstatWarning")
+@pytest.mark.parametrize("kind", FITS)
+def test_a_default_file_still_gives_the_tables(kind, path):
+    fit = FITS[kind](patients())
+    fit.save(path)
+    loaded = ordstat.load(path)
+    assert_frame_equal(loaded.tidy(0.1), fit.tidy(0.1))
+    assert loaded.summary().tables[0].to_latex() == fit.summary().tables[0].to_latex()
+    assert_frame_equal(*(ordstat.table([f]).to_frame() for f in (loaded, fit)))
+
+
+def test_a_new_test_asks_for_the_leverages(path):
+    table = patients()
+    fit, terms = FITS["clustered"](table), ["age", "hiv"]
+    expected = fit.wald_test(terms).to_frame()
+    fit.save(path)
+    for ask in (lambda f: f.wald_test(terms), lambda f: f.probabilities(table)):
+        with pytest.raises(DataError, match='data=.*rows="needed"'):
+            ask(ordstat.load(path))
+    assert_frame_equal(ordstat.load(path).predict(table), fit.predict(table))
+    assert_frame_equal(
+        ordstat.load(path, data=table).wald_test(terms).to_frame(), expected
+    )
+    with pytest.raises(DataError, match="data="):
+        ordstat.load(path).save(path, rows="needed")
+    fit.save(path, rows="needed")
+    assert_frame_equal(ordstat.load(path).wald_test(terms).to_frame(), expected)
+    assert "secret" not in text_of(path)
+
+
+def test_a_mixed_model_without_its_groups_never_takes_one_for_new(path):
+    table = patients()
+    fit = FITS["mixed"](table)
+    fit.save(path)
+    loaded = ordstat.load(path)
+    for ask in (lambda: loaded.predict(table), loaded.random_effects):
+        with pytest.raises(DataError, match='rows="needed"'):
+            ask()
+    assert_allclose(*(f.predict_proba(table, random="marginal") for f in (loaded, fit)))
+    with_rows = ordstat.load(path, data=table[::-1])
+    fit.save(path, rows="needed")
+    for whole in (with_rows, ordstat.load(path)):
+        assert_allclose(whole.predict_proba(table), fit.predict_proba(table), atol=1e-8)
+
+
+@pytest.mark.filterwarnings("ignore::ordstat.OrdstatWarning")
+@pytest.mark.parametrize(
+    ("formula", "model", "held"),
+    [
+        (FORMULA, "gp", "predictors of its training rows"),
+        (FORMULA, SVM(C=1, gamma=0.3), "support vectors"),
+        (FORMULA, Boosting(max_iter=3), "trees"),
+        ("income ~ age", "logit", "90 values of the continuous outcome income"),
+        ("y ~ age + patient", Cumulative(penalty=1), "30 levels of patient"),
+        ('y ~ age + I(patient == "secret3")', "logit", "identifiers"),
+    ],
+)
+def test_a_model_that_works_from_its_rows_is_refused(formula, model, held, path):
+    table = patients(90)
+    fit = ordstat.fit(formula, table, model)
+    with pytest.raises(UnsupportedError, match=f'{held}.*rows="needed"'):
+        fit.save(path)
+    assert not path.exists()
+    fit.save(path, rows="needed")
+    assert_allclose(ordstat.load(path).predict_proba(table), fit.predict_proba(table))
+    assert "secret visit" not in text_of(path)
+
+
+@pytest.mark.filterwarnings("ignore::ordstat.OrdstatWarning")
+@pytest.mark.parametrize("rows", [False, "needed"])
+@pytest.mark.parametrize(
+    "subset",
+    [
+        "patient %in% chosen",
+        "number %in% numbers",
+        'patient != "secret7"',
+        '!(patient %in% c("secret1", "secret2")) & age > 25',
+        "patient.isin(chosen)",
+        "is_chosen",
+    ],
+)
+def test_a_subset_gives_no_identifier_away(subset, rows, path):
+    table = patients()
+    chosen, numbers = list(table.patient[:200]), table.number[:200].to_numpy()
+    is_chosen = table.patient.isin(chosen)
+    fit = ordstat.fit(
+        FORMULA, table, subset=is_chosen if subset == "is_chosen" else subset
+    )
+    fit.save(path, rows=rows)
+    assert "secret" not in text_of(path)
+    assert not np.isin(numbers, numbers_in(path)).any()
+    with pytest.raises(DataError, match="subset="):
+        ordstat.load(path).update(data=table)
+    used = table.loc[fit.residuals().index]
+    assert_allclose(ordstat.load(path, data=used).residuals(), fit.residuals())
+
+
+@pytest.mark.parametrize("subset", ["age > limit", "hiv == 1", "y %in% c(0, 1, 2)"])
+def test_an_ordinary_subset_is_kept(subset, path):
+    table, limit = patients(), 30  # noqa: F841 (the subset names it)
+    fit = ordstat.fit("y ~ age", table, subset=subset)
+    fit.save(path)
+    assert ordstat.load(path, data=table).nobs == fit.nobs < len(table)
+
+
+def remote_row():
+    table = patients()
+    table.loc[table.y.idxmin(), "age"] = 4321.5
+    return ordstat.fit(FORMULA, table, "probit")
+
+
+def lonely_unit():
+    table = patients().assign(
+        area=lambda t: np.where(t.number == t.number.min(), "secret", "b")
+    )
+    design = ordstat.Survey("w", strata="area", clusters="patient", lonely="adjust")
+    return ordstat.fit(FORMULA, table, survey=design)
+
+
+@pytest.mark.filterwarnings("ignore::ordstat.OrdstatWarning")
+@pytest.mark.parametrize(
+    ("make", "gist"), [(remote_row, "One row dominates"), (lonely_unit, "alone in its")]
+)
+def test_a_stored_message_keeps_its_point_but_not_its_row(make, gist, path):
+    fit = make()
+    assert "secret" in str(fit.summary())
+    fit.save(path)
+    assert "secret" not in text_of(path)
+    assert "4321" not in text_of(path)
+    assert gist in flat(ordstat.load(path).summary())
+
+
+@pytest.mark.parametrize("name", ["clustered", "mixed", "pooled_mixed", "with_rows"])
+def test_an_old_file_saved_again_follows_the_new_rule(name, path):
+    old = HERE / "storage" / "format_3" / f"{name}.ordstat"
+    ordstat.load(old).save(path)
+    longest = [
+        max(max(a.shape, default=0) for a in editing.arrays_of(each).values())
+        for each in (old, path)
+    ]
+    assert longest[0] >= 35 > longest[1]
+    assert not np.isin(fixture_rows(70, 0).x, numbers_in(path)).any()
+    assert_frame_equal(*(said(ordstat.load(each).tidy)[0] for each in (path, old)))
+
+
+def test_an_old_file_that_works_from_its_rows_is_not_saved_again_by_default(path):
+    old = ordstat.load(HERE / "storage" / "format_1" / "svm.ordstat")
+    with pytest.raises(UnsupportedError, match="support vectors"):
+        old.save(path)
+
+
+@pytest.mark.parametrize("rows", ["all", "none", 1, None])
+def test_rows_takes_three_values(rows, data, path):
+    with pytest.raises(ordstat.OrdstatError, match='False, "needed" or True'):
+        ordstat.fit("y ~ x", data).save(path, rows=rows)

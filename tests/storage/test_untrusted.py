@@ -1,0 +1,155 @@
+"""A stranger's file: nothing in it runs, and every failure is ordstat's own error."""
+
+import json
+import shutil
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose
+
+import ordstat
+from ordstat.errors import DataError
+from ordstat.storage import loading
+from tests.storage import editing
+from tests.storage.make_fixtures import rows
+from tests.support import HERE, grouped
+
+FORMATS = ["format_1", "format_3", "format_4"]
+TREES = list(editing.hostile_trees("code_ran"))
+
+
+@pytest.fixture(autouse=True)
+def folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    rows(40, 2).to_csv("new.csv", index=False)
+    yield tmp_path
+    assert not (tmp_path / "code_ran").exists()
+
+
+def edited(source, change):
+    document = editing.document_of(shutil.copyfile(source, "edited.ordstat"))
+    change(document)
+    editing.write_document("edited.ordstat", document)
+    return "edited.ordstat"
+
+
+def with_tree(version, tree):
+    """A plain model in which the tree stands wherever the column x stood."""
+
+    def change(document):
+        for owner, key in list(editing.places_in(document)):
+            parts = owner[key].get("Node", {}) if isinstance(owner[key], dict) else {}
+            if (parts.get("kind"), parts.get("value")) == ("column", "x"):
+                owner[key] = tree
+
+    return edited(HERE / "storage" / version / "logit.ordstat", change)
+
+
+def test_a_call_hidden_under_an_attribute_is_refused(command):
+    path = HERE / "cases" / "files" / "edited_formula.ordstat"
+    with pytest.raises(DataError, match="makedirs.*trust=True"):
+        ordstat.load(path)
+    assert "--trust" in command(f"predict {path} new.csv")[0]
+
+
+@pytest.mark.parametrize("version", FORMATS)
+@pytest.mark.parametrize("shape", TREES)
+def test_no_shape_of_tree_runs(shape, version, command):
+    path = with_tree(version, editing.hostile_trees("code_ran")[shape])
+    with pytest.raises(DataError):
+        ordstat.load(path)
+    assert command(f"predict {path} new.csv")[0].startswith("Error")
+
+
+@pytest.mark.parametrize("shape", TREES)
+def test_the_evaluator_refuses_without_the_checks_before_it(shape, monkeypatch):
+    for check in ("_refuse_unknown_names", "check_consistent", "_check_predictions"):
+        monkeypatch.setattr(loading, check, lambda *_: None)
+    path = with_tree("format_4", editing.hostile_trees("code_ran")[shape])
+    with pytest.raises(ordstat.OrdstatError, match="harmless|damaged|cannot be"):
+        ordstat.load(path).predict(rows(5, 2))
+
+
+def test_such_a_tree_does_run_with_trust(folder, monkeypatch):
+    """Otherwise the tests above would prove nothing."""
+    monkeypatch.setattr(loading, "check_consistent", lambda _: None)
+    path = with_tree("format_4", editing.hostile_trees("trusted")["a plain call"])
+    with pytest.raises(ordstat.OrdstatError):
+        ordstat.load(path, trust=True).predict(rows(5, 2))
+    assert (folder / "trusted").is_dir()
+
+
+@pytest.mark.parametrize("is_vetted", [True, False])
+@pytest.mark.parametrize("option", ["formula", "nominal", "subset", "grid"])
+@pytest.mark.parametrize("text", editing.hostile_texts("code_ran"))
+def test_a_refit_does_not_run_the_stored_text(text, option, is_vetted, monkeypatch):
+    import os  # noqa: F401 (the stored text names it)
+
+    given = {
+        "formula": f"y ~ {text}",
+        "nominal": f"~ {text}",
+        "subset": f"{text} > 0",
+        "grid": {"dict": [["formula", [f"y ~ {text}"]]]},
+    }
+
+    def change(document):
+        arguments = document["Saved"]["arguments"]
+        arguments["dict"] = [
+            *(dict(arguments["dict"]) | {option: given[option]}).items()
+        ]
+
+    path = edited(HERE / "storage" / "format_4" / "logit.ordstat", change)
+    if not is_vetted:
+        monkeypatch.setattr(loading, "_refuse_unknown_names", lambda *_: None)
+    with pytest.raises(ordstat.OrdstatError):
+        ordstat.load(path).update(data=rows(70, 0))
+    with pytest.raises(ordstat.OrdstatError):
+        ordstat.load(path, data=rows(70, 0)).update(". ~ . + u")
+
+
+def test_what_the_user_types_in_an_update_needs_no_trust(data):
+    def doubled(x):
+        return 2 * x
+
+    fit = ordstat.fit("y ~ x", data)
+    fit.save("model")
+    formula, subset = ". ~ . + doubled(z) + np.sinc(u)", "doubled(x) > -3"
+    expected = fit.update(formula, subset=subset).params
+    for loaded in (ordstat.load("model"), ordstat.load("model", data=data)):
+        assert_allclose(loaded.update(formula, data, subset=subset).params, expected)
+
+
+def test_a_stored_formula_cannot_write_into_the_users_table(data):
+    """The third argument is NumPy's out=, which pandas 2 lets through."""
+    ordstat.fit("y ~ np.add(x, z)", data).save("model")
+
+    def change(document):
+        for call in editing.records_in(document, "Node"):
+            if call["kind"] == "call":
+                call["children"]["tuple"].append(editing.node("column", "z"))
+
+    before = data.copy()
+    ordstat.load(edited("model", change)).predict(data)
+    assert data.equals(before)
+
+
+def test_an_edited_array_is_noticed(folder):
+    ordstat.fit("y ~ x + (1 | id)", grouped()).save("model", rows="needed")
+    members, arrays = editing.members_of("model"), editing.arrays_of("model")
+    for name, array in arrays.items():
+        if array.dtype.kind == "f" and np.nansum(abs(array)):
+            changed = members | {name: editing.packed(2 * array)}
+            editing.write_members("edited", changed, with_digest=False)
+            with pytest.raises(DataError, match="damaged"):
+                ordstat.load("edited")
+
+
+def test_edited_files_of_every_format_run_nothing_and_give_no_traceback():
+    # In a process of its own, since its watch on files cannot be taken off.
+    search = [sys.executable, "-m", "tests.storage.fuzz", "--seed=0", "--edits=150"]
+    done = subprocess.run(search, cwd=HERE.parent, capture_output=True, text=True)
+    assert done.returncode == 0, done.stdout + done.stderr
+    counts = json.loads(done.stdout)
+    assert 0 < counts["loaded"] < counts["edits"] == 150
