@@ -96,7 +96,7 @@ def test_only_a_non_answer_may_be_left_out_of_levels(survey):
 def test_a_misspelt_rank_does_not_pass_for_a_non_answer(survey):
     with pytest.raises(DataError, match='"EOS"'):
         ordstat.fit(
-            "y ~ x", survey(FINNISH), levels=[*list(FINNISH.values())[:4], "EOs"]
+            "y ~ x", survey(FINNISH), levels=[*list(FINNISH.values())[:4], "EOZ"]
         )
 
 

@@ -120,9 +120,11 @@ def check_together(first, second, **_):
 
 def check_saving(options, tmp_path, **_):
     fit = fitted(options)
-    said(lambda: fit.save(tmp_path / "model"))
+    summary = str(said(fit.summary)[0])
+    needs_rows = "|" in fit.formula or options.get("model") in ("gp", "svm")
+    fit.save(tmp_path / "model", rows="needed" if needs_rows else False)
     loaded = ordstat.load(tmp_path / "model")
-    assert str(loaded.summary()) == str(fit.summary())
+    assert str(loaded.summary()) == summary
     assert_allclose(loaded.predict_proba(DATA), fit.predict_proba(DATA), atol=1e-10)
 
 

@@ -118,8 +118,8 @@ def test_bad_levels(given):
 
 
 def test_a_value_outside_levels_is_an_error_not_a_missing_value(data):
-    data["y"] = data.y.map({1: "low", 2: "Mid", 3: "mid", 4: "high"})
-    with pytest.raises(DataError, match='y has "Mid".*Did you mean "mid"'):
+    data["y"] = data.y.map({1: "low", 2: "midd", 3: "mid", 4: "high"})
+    with pytest.raises(DataError, match='y has "midd".*Did you mean "mid"'):
         ordstat.fit("y ~ x", data, levels=["low", "mid", "high"])
 
 

@@ -223,6 +223,7 @@ class Recipe:
         respelt = {
             name: clean_column(labels_spelt_as(columns[name], levels))
             for name, levels in self.levels_of_columns.items()
+            if name in columns
         }
         return {**columns, **respelt}
 

@@ -218,7 +218,7 @@ def test_a_mixed_model_from_a_file_to_its_predictions(run):
     model = ordstat.models.Cumulative(quadrature=5)
     fit = ordstat.fit("y ~ x + (1 | id)", data, model)
     status, out, _ = run(
-        'fit "y ~ x + (1 | id)" visits.csv --quadrature 5 --save m --json'
+        'fit "y ~ x + (1 | id)" visits.csv --quadrature 5 --save m --save-rows needed --json'
     )
     assert (status, json.loads(out)["glance"]["log_likelihood"]) == (
         0,
@@ -234,6 +234,19 @@ def test_a_mixed_model_from_a_file_to_its_predictions(run):
             {"x": [0.5] * 2, "id": ["007", "nobody"]}, random=random
         )
         assert [row["p_1"] for row in found] == pytest.approx(list(expected[1]))
+    assert run('fit "y ~ x + (1 | id)" visits.csv --quadrature 5 --save m')[0] == 0
+    assert "--save-rows needed" in run("predict m next.csv")[0]
+    assert json.loads(run("predict m next.csv --json --random marginal")[1]) == found
+
+
+def test_what_a_saved_model_holds_is_chosen_before_the_fit(run):
+    grouped().to_csv("visits.csv", index=False)
+    fit = 'fit "y ~ x" visits.csv'
+    assert "--save-rows needed" in run(f"{fit} --model svm --save m")[0]
+    assert "Add --save" in run(f"{fit} --save-rows all")[0]
+    assert not Path("m").exists()
+    assert run(f"{fit} --save m --save-rows all")[0] == 0
+    assert len(ordstat.load("m").residuals()) == 200
 
 
 def test_flags_keep_a_mixed_models_groups_whole_unless_asked(run):

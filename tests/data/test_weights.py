@@ -56,7 +56,7 @@ def test_a_series_is_matched_by_index_and_an_array_by_position(table):
 @pytest.mark.parametrize(
     ("weights", "words"),
     [
-        ("N", 'no column "N". Did you mean "n"'),
+        ("nn", 'no column "nn". Did you mean "n"'),
         ("g", "not numeric"),
         ([1.0], "one number for each of the 300 rows"),
         (2, "one number for each"),

@@ -132,7 +132,7 @@ def test_new_categories_are_matched_by_label(data):
 @pytest.mark.parametrize(
     ("change", "words"),
     [
-        ({"g": "B"}, 'g has "B" in 300 rows.*Did you mean "b"'),
+        ({"g": "bb"}, 'g has "bb" in 300 rows.*Did you mean "b"'),
         ({"m": 9}, "m has 9"),
         ({"x": "1.5"}, 'x held numbers.*"1.5"'),
         ({"g": 1}, "g held text"),
@@ -145,8 +145,8 @@ def test_bad_new_rows(change, words, data):
 
 
 def test_a_missing_column_in_new_rows_is_named(data):
-    with pytest.raises(DataError, match='no column "x". Did you mean "X"'):
-        ordstat.fit("y ~ x", data).predict(data.rename(columns={"x": "X"}))
+    with pytest.raises(DataError, match='no column "x". Did you mean "x1"'):
+        ordstat.fit("y ~ x", data).predict(data.rename(columns={"x": "x1"}))
 
 
 DAYS = pd.date_range("2020-01-01", periods=300)

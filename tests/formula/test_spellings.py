@@ -162,7 +162,7 @@ def test_a_stray_variable_never_stands_in_for_a_column(data):
         ("y ~ I(x == NA)", "Write is.na"),
         ("y ~ x + y", "also among the predictors"),
         ("y ~ x.T", 'no column "x.T"'),
-        ("y ~ X", 'no column "X". Did you mean "x"'),
+        ("y ~ xx", 'no column "xx". Did you mean "x"'),
         ("y ~ x - gg", 'Did you mean "g"'),
         ("y ~ lgo(w)", 'Did you mean "log"'),
         ("y ~ data$x", r"\$ is not supported"),

@@ -89,7 +89,7 @@ def test_every_kind_of_fit_follows_rubins_rules_and_is_saved(completed, kind, tm
         assert found.conf_low.notna().all()
     assert pooled.nobs == fits[0].nobs
     assert pooled.tidy().fmi.between(0, 1).all()
-    pooled.save(path := tmp_path / "model")
+    pooled.save(path := tmp_path / "model", rows="needed")
     for other in (ordstat.load(path), pickle.loads(pickle.dumps(pooled))):
         pd.testing.assert_frame_equal(other.tidy(), pooled.tidy())
         pd.testing.assert_frame_equal(

@@ -265,7 +265,7 @@ def test_a_saved_model_does_all_that_it_did(terms, tmp_path):
         ordstat.fit(f"y ~ x + {terms}", data),
         data[::50].assign(site=[0, 99, 6, 9, 12]),
     )
-    fit.save(tmp_path / "model")
+    fit.save(tmp_path / "model", rows="needed")
     bare, whole = (ordstat.load(tmp_path / "model", data=rows) for rows in (None, data))
     for other in (bare, whole, pickle.loads(pickle.dumps(fit))):
         assert_frame_equal(other.probabilities(new), fit.probabilities(new))

@@ -156,12 +156,13 @@ def test_loading_does_not_refit(fit, tmp_path, monkeypatch):
             fit.save(tmp_path / "model")
         return
     fit = fit.robust("id") if has(fit, HasScores) else fit
-    fit.save(tmp_path / "model")
+    summary = str(fit.summary())
+    fit.save(tmp_path / "model", rows="needed")
     monkeypatch.setattr(type(fit.model), "fit", None)
     for data in (None, DATA):
         loaded = ordstat.load(tmp_path / "model", data=data)
         assert loaded.tidy().equals(fit.tidy())
-        assert str(loaded.summary()) == str(fit.summary())
+        assert str(loaded.summary()) == summary
         assert_allclose(
             *(each.probabilities(DATA[:4]).iloc[:, 1:] for each in (loaded, fit))
         )

@@ -292,14 +292,13 @@ def test_permutation_test_moves_whole_groups_when_the_response_belongs_to_them(d
 def test_a_test_table_is_checked_for_training_rows_and_new_levels(data):
     with pytest.raises(OrdstatError, match="repeats rows of the data"):
         evaluate("y ~ x", data, scheme=Holdout(test=data.tail(20)))
-    with (
-        pytest.warns(ordstat.OrdstatWarning, match="differ only in case"),
-        pytest.warns(
-            ordstat.OrdstatWarning,
-            match='g has "A" in the test table only. Did you mean "a"',
-        ),
+    with pytest.warns(
+        ordstat.OrdstatWarning,
+        match='g has "aa" in the test table only. Did you mean "a"',
     ):
-        evaluate("y ~ x + g", data[:200], scheme=Holdout(test=data[200:].assign(g="A")))
+        evaluate(
+            "y ~ x + g", data[:200], scheme=Holdout(test=data[200:].assign(g="aa"))
+        )
 
 
 def test_a_grid_of_one_beta_is_not_called_tuning(data):

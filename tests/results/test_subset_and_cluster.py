@@ -133,7 +133,7 @@ def test_an_array_is_left_out_with_the_rows(tmp_path):
         fit.update(data=DATA[:100])
     fit.save(tmp_path / "bare")
     fit.save(tmp_path / "whole", rows=True)
-    with pytest.raises(DataError, match="subset= was an array"):
+    with pytest.raises(DataError, match="Pass only the rows that are in it"):
         ordstat.load(tmp_path / "bare", data=DATA)
     assert numbers(ordstat.load(tmp_path / "whole")) == numbers(fit)
 
