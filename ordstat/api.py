@@ -216,7 +216,8 @@ def load(path: str | os.PathLike[str], *, data: Any = None, trust: bool = False)
         The file to open.
     data : table, optional
         The training rows, for the methods that need them, such as `Fit.margins`. They
-        are checked against the fit. A file saved with ``rows=True`` has them already.
+        are checked against the fit. They also bring back any leverages and groups that the
+        file left out. A file saved with ``rows=True`` has them already.
     trust : bool
         Let the stored formula call any function, including those of yours that are
         defined where you call this. A formula is code, so trust only files you know.
@@ -224,7 +225,7 @@ def load(path: str | os.PathLike[str], *, data: Any = None, trust: bool = False)
     Returns
     -------
     Fit
-        The model as it was saved. It is not fitted again.
+        The model as it was saved.
 
     Examples
     --------
