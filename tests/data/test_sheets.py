@@ -29,6 +29,8 @@ def test_a_sheet_without_names_loses_no_row():
     [
         [300, "a", 41, 2, None],
         [300, "a", "NA", 2, 3],
+        [300, "a", "?", 2, 3],
+        [300, "a", "<18", 2, 3],
         [300, None, None, None, 3],
         [300, None, None, None, None],
         [None, "b", 41, None, 3],
@@ -37,12 +39,18 @@ def test_a_sheet_without_names_loses_no_row():
 def test_a_first_row_with_gaps_is_not_taken_for_names(first, read_rows):
     with pytest.raises(DataError, match=r"if there are none, header=0\."):
         read_rows([first, *ROWS])
-    assert len(read_rows([first, *ROWS], header=0)) == 31
+    assert len(read_rows([first, *ROWS], header=0, missing=["?", "<18"])) == 31
 
 
 def test_a_first_row_of_answers_with_gaps_is_not_taken_for_names(read_rows):
     with pytest.raises(DataError, match="header=0"):
         read_rows([["Low", None, None, "Mid"], *WORDS])
+
+
+def test_a_first_row_of_codes_and_dates_is_not_taken_for_names(read):
+    lines = (f"P{n},2024-01-{n + 1:02},{WORDS[n][0]}\n" for n in range(30))
+    with pytest.raises(DataError, match="header=0"):
+        read("".join(lines))
 
 
 def test_a_title_is_not_taken_for_the_names_that_a_table_lacks(read_rows):

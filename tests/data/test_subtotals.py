@@ -43,6 +43,11 @@ def with_subtotals(label, how="sum", grand=None, table=VISITS, is_above=False):
         ("{} StdDev", "std", "Grand StdDev"),
         ("{} Ergebnis", "sum", "Gesamtergebnis"),
         ("Total {}", "sum", "Total général"),
+        ("{} Total", "sum", "Total Geral"),
+        ("{} Summa", "sum", "Totalt"),
+        ("Total: {}", "sum", "Grand Total"),
+        ("{} - Total", "sum", "Grand Total"),
+        ("Subtotal ({})", "sum", None),
         ("Subtotal", "sum", "Grand Total"),
         ("Sub-total:", "sum", "Total"),
         ("Total", "sum", "Total"),
@@ -61,6 +66,18 @@ def test_subtotals_may_stand_above_groups_that_are_numbers(read_rows):
     numbered = VISITS.assign(site=VISITS.site.factorize()[0] + 1)
     rows = with_subtotals("{} Total", table=numbered, is_above=True)
     assert_frame_equal(said(lambda: read_rows(rows))[0], numbered)
+
+
+@pytest.mark.parametrize(("n", "name"), [(13, "Total"), (20, "Count")])
+def test_one_or_two_groups_are_enough_beside_a_grand_total(n, name, read_rows):
+    how = "sum" if name == "Total" else "count"
+    rows = with_subtotals(f"{{}} {name}", how, f"Grand {name}", VISITS[:n])
+    assert_frame_equal(said(lambda: read_rows(rows))[0], VISITS[:n])
+
+
+def test_a_grand_total_shows_subtotals_under_any_label(read_rows):
+    with pytest.raises(DataError, match="half the sum.*subtotals"):
+        read_rows(with_subtotals("{} yhteensä", grand="Grand Total"))
 
 
 def test_subtotals_may_be_nested(read_rows):

@@ -298,3 +298,8 @@ def test_a_first_respondent_without_an_identifier_is_kept(export):
 def test_an_odd_first_row_of_a_plain_table_is_kept(content, read):
     table, _ = said(lambda: read(content))
     assert len(table) == 3
+
+
+def test_a_status_column_outside_qualtrics_flags_nothing(read):
+    lines = (f"{n},2024-01-01,{n % 3}\n" for n in range(9))
+    assert len(read("ResponseId,EndDate,Status\n" + "".join(lines))) == 9

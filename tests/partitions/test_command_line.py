@@ -133,6 +133,12 @@ def test_a_key_in_the_names_of_subfolders_keeps_its_type(command, kind):
     assert pd.read_parquet("predicted").k.count() == table.k.count()
 
 
+def test_a_key_may_start_with_an_underscore(command):
+    table = DATA[["y", "z"]].assign(_STATE=DATA.site)
+    table.to_parquet("states", partition_cols=["_STATE"], index=False)
+    assert_same_fit(command, "y ~ z + _STATE", "states", table)
+
+
 def test_a_key_may_also_be_a_column_of_the_files(command):
     for site, part in DATA.groupby("site"):
         Path(f"both/site={site}").mkdir(parents=True)

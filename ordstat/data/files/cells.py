@@ -19,7 +19,7 @@ from ordstat.errors import DataError, counted, shown
 # "None" is not here: it is the lowest rank of many scales.
 MISSING = {"na", "n/a", "#n/a", "nan", "null", "<na>", ".", "n.a."}
 _EXCEL_ERRORS = {"#div/0!", "#value!", "#null!", "#num!", "#ref!"}
-_MISSING_NUMBER = MISSING | _EXCEL_ERRORS | {"-", "--", "–", "—", "?"}
+MISSING_NUMBER = MISSING | _EXCEL_ERRORS | {"-", "--", "–", "—", "?"}
 WRITTEN_BY_PROGRAMS = {"", "NA", "NaN", "nan", "."}
 _SCALE_POINT = re.compile(r"\d\d?(\+| ?[-=:(] ?[^\W\d].*)")  # "3+", "5 - Great"
 _PADDED = re.compile(r"0\d\d+")
@@ -105,7 +105,7 @@ class Column:
     def is_numeric(self) -> bool:
         if self.options.keeps_text(self.name):
             return False
-        is_present = ~self._among(_MISSING_NUMBER)
+        is_present = ~self._among(MISSING_NUMBER)
         is_number = self._reads_with(".") | self._reads_with(",")
         if not is_number.any():
             return not is_present.any()
@@ -168,7 +168,7 @@ class Column:
 
     def as_numbers(self, mark: str) -> Any:
         readings, codes = self._readings[mark], self.options.missing_codes
-        is_coded = self._among(_MISSING_NUMBER)
+        is_coded = self._among(MISSING_NUMBER)
         is_missing = is_coded | np.array([v in codes for v in readings], bool)
         is_stray = ~is_missing & ~self._reads_with(mark)
         values = np.array(readings, dtype=object)

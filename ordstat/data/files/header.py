@@ -1,13 +1,14 @@
 """Finding the column names among a file's first rows."""
 
 import itertools
+import re
 from collections import Counter, defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import Any
 
 from ordstat.data.files import surveys
-from ordstat.data.files.cells import MISSING, trimmed
+from ordstat.data.files.cells import MISSING_NUMBER, trimmed
 from ordstat.data.files.numbers import MARKS, looks_numeric, number_in, without_sign
 from ordstat.data.files.options import ReadOptions
 from ordstat.data.frames import warn_about_data
@@ -144,7 +145,7 @@ def _is_title(row: Row, below: Row, rows: list[Row], used: set[int]) -> bool:
 
 
 def _is_missing(cell: Any) -> bool:
-    return isinstance(cell, str) and cell.lower() in MISSING | {""}
+    return isinstance(cell, str) and cell.lower() in MISSING_NUMBER | {""}
 
 
 def _is_numbered(rows: list[Row]) -> bool:
@@ -166,16 +167,34 @@ def _is_near(cell: Any, column: list[Any]) -> bool:
     return False
 
 
+def _patterned(row: Row, below: list[Row]) -> set[int]:
+    """Find where text differs from all below only in its digits, as dates and codes do."""
+
+    def pattern(cell: Any) -> str:
+        return re.sub(r"\d+", "0", str(cell))
+
+    return {
+        place
+        for place in set(_filled_places(row)) - _numeric_places(row)
+        if "0" in (first := pattern(row[place]))
+        and below
+        and all(place < len(r) and pattern(r[place]) == first for r in below)
+    }
+
+
 def _looks_like_data(rows: list[Row], place: int, numeric: set[int]) -> bool:
     """Whether a row is like those below it, even if some of its values are missing."""
     row, below = rows[place], rows[place + 1 :]
     numbers = numeric & _numeric_places(row)
     if numeric and numbers == numeric:
         return True
+    values = _recurring(row, rows) | _patterned(row, below)
+    if numbers and values - numeric:
+        return True
     if not all(_is_missing(row[p]) for p in numeric - numbers if p < len(row)):
         return False
     if not numbers:
-        return 2 * len(_recurring(row, rows)) > len(_filled_places(row))
+        return 2 * len(values) > len(_filled_places(row))
     if row[0] == "" and numeric - numbers == {0} and _is_numbered(below):
         return False  # row names, under a header of numbers
     n_near = sum(_is_near(row[p], [r[p] for r in below if p < len(r)]) for p in numbers)
@@ -227,7 +246,7 @@ def _place_of_names(
         raise DataError(
             f"{unit.capitalize()}s {numbers[place]} and {numbers[later]} both look like column "
             f"names. If notes stand above the table, pass header={numbers[later]}; to use the "
-            f"first, pass {options.skipping([numbers[later]])}."
+            f"first, pass header={numbers[place]}."
         )
     if is_data:
         titles = [

@@ -20,8 +20,15 @@ _SUFFIXES = (".parquet", ".parq", ".pq")
 
 def file_schemas(folder: Path) -> dict[Path, Any]:
     """Return each file's schema. Names that start with "_" or "." are a tool's own."""
-    listing = pyarrow.dataset.dataset(folder, pyarrow.schema([]), format="parquet")
-    paths = sorted(map(Path, listing.files))
+    # Its own list would also pass over a key such as _STATE=1.
+    listing = pyarrow.dataset.dataset(
+        folder, pyarrow.schema([]), format="parquet", ignore_prefixes=["."]
+    )
+    paths = [
+        path
+        for path in sorted(map(Path, listing.files))
+        if not any(p[0] == "_" and "=" not in p for p in path.relative_to(folder).parts)
+    ]
     parts = [path for path in paths if path.suffix.lower() in _SUFFIXES]
     if not parts:
         raise DataError(

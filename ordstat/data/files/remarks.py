@@ -10,9 +10,9 @@ from ordstat.data.files.header import Header
 from ordstat.data.files.numbers import looks_numeric
 from ordstat.data.files.options import ReadOptions
 from ordstat.data.files.subtotals import find_subtotals
-from ordstat.data.files.totals import TOTAL_LABEL, Match, summary_match
+from ordstat.data.files.totals import TOTAL_LABEL, Match, is_half_of_sum, summary_match
 from ordstat.data.frames import warn_about_data
-from ordstat.errors import counted, shown
+from ordstat.errors import DataError, counted, shown
 
 _SENTENCE = re.compile(r": |(\S+ ){4}\S|(?=.*[\d.*])(\S+ ){2}\S")
 _MOST_LINES_SHOWN = 100
@@ -78,17 +78,21 @@ def _is_foot(body: Body, place: int, header: Header, options: ReadOptions) -> bo
     labels = body.cells.iloc[:place, at].astype(str).str.strip(" :")
     is_total = labels.str.fullmatch(TOTAL_LABEL.pattern, case=False)
     above = body.cells.iloc[:place][~is_total]
-    matches = [
-        summary_match(cell, above.iloc[:, p])
-        for p, cell in filled.items()
-        if looks_numeric(cell)
-    ]
+    numbers = {p: cell for p, cell in filled.items() if looks_numeric(cell)}
+    matches = [summary_match(cell, above.iloc[:, p]) for p, cell in numbers.items()]
     n_clear = matches.count(Match.CLEAR)
     if n_clear > 1 or (n_clear and all(matches)):
         return True
+    line = int(body.lines[place])
+    halves = [is_half_of_sum(cell, above.iloc[:, p]) for p, cell in numbers.items()]
+    if "total" in label.lower() and halves and all(halves):
+        raise DataError(
+            f"{header.unit.capitalize()} {line:,} has {shown(label)}, which is half the sum of "
+            "the rows above, so these seem to hold subtotals. Remove them (in Excel, Data > "
+            f"Subtotal > Remove All), or add their numbers to {options.skipping([line])}."
+        )
     is_suspect = (matches and all(matches)) or n_clear
     if is_suspect or ("total" in label.lower() and not matches):
-        line = int(body.lines[place])
         warn_about_data(
             f"{header.unit.capitalize()} {line:,} starts with {shown(label)}, and "
             "may summarise the rows above. It is kept as data; if it is a summary, pass "

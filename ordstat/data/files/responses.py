@@ -22,6 +22,7 @@ _FLAGGED_STATUSES = {
     40: "EX Spam",
 }
 _FLAGGED_CHANNELS = {"preview", "test"}
+_ROWS_TO_TRY = 10
 _BEFORE_STATUS, _AFTER_STATUS = ("StartDate", "EndDate"), ("IPAddress", "Progress")
 
 
@@ -34,7 +35,7 @@ def real_responses(
     """
     names = list(table.columns)
     is_flagged, sources = np.zeros(len(table), bool), []
-    if not is_export and "ResponseId" not in names:
+    if not (is_export or _has_response_ids(table)):
         return ~is_flagged
     for place, flags in _flag_columns(names, questions).items():
         codes, distinct = pd.factorize(table.iloc[:, place])
@@ -55,6 +56,11 @@ def real_responses(
             f"Qualtrics flags {flagged_as}. To keep every row, pass {keeping}."
         )
     return ~is_flagged
+
+
+def _has_response_ids(table: pd.DataFrame) -> bool:
+    ids = table.loc[:, table.columns == "ResponseId"].head(_ROWS_TO_TRY)
+    return any(str(cell).startswith("R_") for cell in ids.to_numpy().flat)
 
 
 def _flag_columns(

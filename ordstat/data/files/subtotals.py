@@ -8,6 +8,7 @@ import re
 from collections import defaultdict
 from collections.abc import Callable
 from dataclasses import dataclass
+from datetime import date
 from functools import partial
 from typing import Any
 
@@ -26,15 +27,16 @@ from ordstat.errors import DataError, shown
 # Their values are not checked, so such rows count only beside their grand total.
 _UNCHECKED = ("max", "min", "product", "stddev", "stddevp", "var", "varp")
 _FUNCTIONS = (
-    "subtotal|total|totale|totaal|sum|average|mean|count|ergebnis|summe|mittelwert|anzahl"
-    f"|moyenne|promedio|{'|'.join(_UNCHECKED)}"
+    "sub-?totals?|total[est]?|totaal|sum|result|average|mean|count|ergebnis|summ[ae]"
+    f"|mittelwert|anzahl|moyenne|nombre|promedio|cuenta|{'|'.join(_UNCHECKED)}"
 )
 _OF_GROUP = (
-    re.compile(rf"(?P<group>.+) (?P<function>{_FUNCTIONS})"),
-    re.compile(rf"(?P<function>{_FUNCTIONS}) (?P<group>.+)"),
+    re.compile(rf"(?P<group>.+?):? (?:- )?(?P<function>{_FUNCTIONS})"),
+    re.compile(rf"(?P<function>{_FUNCTIONS}):? (?:for |- )?(?P<group>.+)"),
 )
 _OF_ALL = re.compile(
-    rf"(?:grand |gesamt)(?:{_FUNCTIONS})|total g[eé]n[eé]ral|totale complessivo|eindtotaal"
+    rf"(?:grand |gesamt)(?:{_FUNCTIONS})|(?:{_FUNCTIONS}) (?:g[eé]n[eé]rale?|geral|complessivo)"
+    "|eindtotaal|totalt"
 )
 _ANY_LABEL = (
     f"(?:^| |gesamt|eind)(?:{_FUNCTIONS})(?:[ :]|$)|^ *(?:{TOTAL_LABEL.pattern})[ :]*$"
@@ -84,9 +86,9 @@ def find_subtotals(body: Body, unit: str, options: ReadOptions) -> list[int]:
         else:
             divisions = _divisions(body, labels, candidates, list(grand_totals))
             match_of = partial(_row_match, numbers, labels, divisions)
-            are_subtotals = _mostly_add_up(body, labels, match_of) and _can_be_left_out(
-                body, labels, divisions[0], match_of, unit, options
-            )
+            are_subtotals = _mostly_add_up(
+                body, labels, match_of, bool(grand_totals)
+            ) and _can_be_left_out(body, labels, divisions[0], match_of, unit, options)
         if are_subtotals:
             subtotals += labels.places
     return [*subtotals, *grand_totals] if subtotals else []
@@ -124,11 +126,14 @@ def _labelled_rows(body: Body) -> tuple[list[_Labels], dict[int, str]]:
             else:
                 # Other subtotals, of this group or of smaller ones, may stand between.
                 near = codes[max(rows[0] - 3, 0) : rows[0] + 4]
-                groups = {_plain(texts[each]) for each in near}
-                if named := _function_of_group(label, groups):
+                if named := _function_of_group(label, [texts[each] for each in near]):
                     places[column, named, True] += filled[rows].tolist()
     candidates = [_Labels(*form, sorted(rows)) for form, rows in places.items()]
-    return list(filter(_could_be_subtotals, candidates)), grand_totals
+    return [
+        labels
+        for labels in candidates
+        if _could_be_subtotals(labels) or (labels.has_groups and grand_totals)
+    ], grand_totals
 
 
 def _labels_among(cells: "pd.Series[Any]") -> list[int]:
@@ -136,9 +141,14 @@ def _labels_among(cells: "pd.Series[Any]") -> list[int]:
     return list(np.flatnonzero(is_label))
 
 
-def _function_of_group(label: str, groups: set[str]) -> str | None:
-    matches = (pattern.fullmatch(label) for pattern in _OF_GROUP)
-    return next((m["function"] for m in matches if m and m["group"] in groups), None)
+def _function_of_group(label: str, neighbours: list[Any]) -> str | None:
+    groups = {_plain(cell).strip("()") for cell in neighbours}
+    # A sheet's label writes a date in the cell's own format, which we do not know.
+    has_dates = any(isinstance(cell, date) for cell in neighbours)
+    for match in filter(None, (pattern.fullmatch(label) for pattern in _OF_GROUP)):
+        if has_dates or match["group"].strip("()") in groups:
+            return match["function"]
+    return None
 
 
 def _could_be_subtotals(labels: _Labels) -> bool:
@@ -199,7 +209,7 @@ def _row_match(
 
 
 def _mostly_add_up(
-    body: Body, labels: _Labels, match_of: Callable[[int], Match]
+    body: Body, labels: _Labels, match_of: Callable[[int], Match], has_grand_total: bool
 ) -> bool:
     """Whether the first of the rows sum up their groups more often than chance would have it."""
     tried = labels.places[:_ROWS_TO_TRY]
@@ -208,7 +218,7 @@ def _mostly_add_up(
         return False
     n_clear = matches.count(Match.CLEAR)
     if labels.has_groups and body.cells.iloc[tried, labels.column].is_unique:
-        return n_clear > 0 or len(tried) > 2
+        return n_clear > 0 or len(tried) > 2 or has_grand_total
     return n_clear >= max(2, len(tried) / 3)
 
 

@@ -16,6 +16,7 @@ TOTAL_LABEL = re.compile(
     r"|mean|average|mittelwert|zwischensumme|sous-total)(?: ?\(.*\))?",
     re.IGNORECASE,
 )
+_FEWEST_ROWS = 5  # among fewer, a half is easily chance
 
 
 class Match(IntEnum):
@@ -45,6 +46,15 @@ def summary_match(cell: Any, column: "pd.Series[Any]") -> Match:
         if value == len(values) or value > 2 * values.max() > 0:
             matches.append(Match.MAY_BE_CHANCE)
     return max(matches)
+
+
+def is_half_of_sum(cell: Any, column: "pd.Series[Any]") -> bool:
+    """A grand total is so when the column also holds subtotals, however they are labelled."""
+    for mark in MARKS:
+        values, total = _numbers(column, mark), number_in(without_sign(cell)[0], mark)
+        if total and len(values) > _FEWEST_ROWS and np.isclose(values.sum(), 2 * total):
+            return True
+    return False
 
 
 def _numbers(column: "pd.Series[Any]", mark: str) -> Floats:
