@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+import re
 import secrets
 import shutil
 import stat
@@ -10,7 +11,7 @@ from pathlib import Path
 
 from ordstat.errors import DataError, OptionError, OrdstatError, listed, suggestion
 
-_LONGEST_LINE = 2**22  # bytes
+_HEAD, _PLACEHOLDER = 2**22, 100  # bytes
 _READ_AS_DATA: set[str] = set()
 
 
@@ -68,14 +69,15 @@ def note_as_data(path: Path) -> None:
 def check_not_data(path: Path, mark: bytes | None = None) -> None:
     """Refuse to replace a data file with results.
 
-    It is one if it was read as one, or if it has several lines and its first lacks the
-    `mark` that every earlier file of these results has there.
+    It is one if it was read as one, or if it is more than a short line and lacks the
+    `mark`, a pattern that an earlier file of these results has near its start.
     """
     if not check_replaceable(path):
         return
     with path.open("rb") as file:
-        first, second = file.readline(_LONGEST_LINE), file.readline(1)
-    is_foreign = mark is not None and second and mark not in first
+        head = file.read(_HEAD)
+    has_content = len(head) > _PLACEHOLDER or len(head.splitlines()) > 1
+    is_foreign = has_content and mark and not re.search(mark, head, re.DOTALL)
     if is_foreign or os.path.realpath(path) in _READ_AS_DATA:
         raise DataError(
             f"{path} exists and seems to hold data, which would be lost. Choose another "

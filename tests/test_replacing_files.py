@@ -84,3 +84,33 @@ def test_the_command_line_keeps_another_data_file(line, fit, data, command):
     assert Path("other.csv").read_bytes() == Path("data.csv").read_bytes()
     Path("other.csv").unlink()
     assert command(line)[0] == command(line)[0] == 0
+
+
+@pytest.mark.parametrize(
+    ("name", "options"),
+    [
+        ("excel.csv", {"encoding": "utf-8-sig", "lineterminator": "\r\n"}),
+        ("mac.csv", {"lineterminator": "\r"}),
+        ("tabs.txt", {"sep": "\t"}),
+        ("spaces.txt", {"sep": " "}),
+    ],
+)
+def test_a_table_replaces_no_form_of_data_but_any_earlier_table(
+    name, options, fit, data
+):
+    data.to_csv(name, index=False, **options)
+    with pytest.raises(DataError, match="would be lost"):
+        fit.summary().save(name)
+    Path(name).unlink()
+    for result in (fit.summary(), ordstat.table(fit), fit.drop1(), fit.summary()):
+        result.save(name)
+    assert "Log-likelihood" in Path(name).read_text(encoding="utf-8")
+
+
+def test_predictions_replace_only_their_own_json(fit, data, command):
+    fit.save("model")
+    data.to_json("out.json")
+    assert "would be lost" in command("predict model data.csv --out out.json")[0]
+    Path("out.json").unlink()
+    for _ in range(2):
+        assert command("predict model data.csv --out out.json")[0] == 0

@@ -18,9 +18,9 @@ from ordstat.tables.spreadsheet import inert
 
 
 def check_target(path: Path) -> None:
-    """Earlier predictions may be replaced. Their columns are named on the first line."""
+    """Earlier predictions may be replaced. They name their columns near the start."""
     check_suffix(path, (".csv", ".tsv", ".json"))
-    check_not_data(path, None if path.suffix.lower() == ".json" else b"n_ranks")
+    check_not_data(path, b"n_ranks")
 
 
 def write(

@@ -2,6 +2,7 @@
 
 import codecs
 import os
+import re
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import replace
@@ -27,7 +28,15 @@ Notes = str | Sequence[str]
 def check_table_target(path: Path) -> None:
     """Refuse an unknown format, and a file that must not be replaced."""
     check_suffix(path, SUFFIXES)
-    check_not_data(path, codecs.BOM_UTF8 if path.suffix.lower() == ".csv" else None)
+    # Our text is aligned with spaces, and our CSV starts with a byte-order mark.
+    marks = {".txt": rb"\A(?!.*[\t\0]).*   ", ".csv": rb"\A" + codecs.BOM_UTF8}
+    check_not_data(path, marks.get(path.suffix.lower()))
+
+
+def _check_earlier_csv(path: Path, text: str) -> None:
+    """Excel writes the byte-order mark too, so the file must also look like our results."""
+    first_cell = re.escape(re.split("[,\n]", text, maxsplit=1)[0]).encode()
+    check_not_data(path, rb"\A%b[,\n]|,p_value\b|\nFormula," % first_cell)
 
 
 class Printable(ABC):
@@ -301,6 +310,7 @@ class Printable(ABC):
             return write_whole(path, render_word(page, label))
         if suffix == ".csv":  # Excel needs the byte-order mark to read UTF-8
             text = "\ufeff" + self.to_csv(digits=digits, caption=caption, notes=notes)
+            _check_earlier_csv(path, text)
         elif suffix == ".tex":
             text = render_latex(page, label)
         elif suffix == ".html":
