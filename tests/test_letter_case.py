@@ -121,3 +121,56 @@ def test_a_column_that_was_another_one_in_training_never_stands_in(tmp_path):
     )
     with pytest.raises(DataError, match='"?x"?'):
         ordstat.load(tmp_path / "model").predict(NEW.rename(columns={"x": "X"}))
+
+
+@pytest.mark.parametrize(
+    "term",
+    [
+        'I(clinic == "West")',
+        'ifelse(clinic != "West", x, 0)',
+        'I(clinic %in% c("West", "North"))',
+        'factor(clinic, exclude="West")',
+    ],
+)
+@pytest.mark.parametrize("dtype", ["str", "category"])
+def test_text_that_a_formula_looks_for_is_found(term, dtype):
+    old, new = (shouted(t).astype({"CLINIC": dtype}) for t in (OLD, NEW))
+    fit, other = (ordstat.fit(f"pain ~ {term}", t, levels=RANKS) for t in (OLD, old))
+    assert_allclose(other.params, fit.params)
+    assert_allclose(fit.predict_proba(new), fit.predict_proba(NEW))
+
+
+def test_a_subset_finds_its_column_and_its_text_beside_a_variable():
+    clinic = "West"
+    subset = 'x > -1 & clinic != "West"'
+    fit = ordstat.fit("pain ~ x", shouted(OLD), levels=RANKS, subset=subset)
+    assert fit.nobs == ((OLD.x > -1) & (OLD.clinic != clinic)).sum()
+    assert fit.update(subset="X > 0").nobs == (OLD.x > 0).sum()
+    assert fit.update(". ~ . + site", data=shouted(OLD)).nobs == fit.nobs
+
+
+def test_an_exact_match_in_a_comparison_stays_as_r_has_it():
+    table = OLD.assign(clinic=OLD.clinic.replace({"North": "WEST"}))
+    fit = ordstat.fit("pain ~ x", table, levels=RANKS, subset='clinic == "West"')
+    assert fit.nobs == (OLD.clinic == "West").sum()
+
+
+def test_case_keeps_its_meaning_in_codes():
+    table = OLD.assign(gene=["AA", "BB"] * 100)
+    with pytest.raises(DataError, match='gene has "Aa"'):
+        ordstat.fit("pain ~ gene", table, levels=RANKS).predict({"gene": ["Aa"]})
+    fit = ordstat.fit('pain ~ I(gene == "AA")', table, levels=RANKS)
+    assert_allclose(*(fit.predict_proba({"gene": [g]}) for g in ("Aa", "BB")))
+
+
+def test_named_groups_are_matched_and_coded_ones_draw_a_warning():
+    def fitted(prefix):
+        table = OLD.assign(site=prefix + OLD.site.astype(str))
+        return ordstat.fit("pain ~ x + (1 | site)", table, levels=RANKS)
+
+    named = fitted("ward")
+    assert_allclose(
+        *(named.predict_proba({"x": [0], "site": [s]}) for s in ("ward3", "WARD3"))
+    )
+    with pytest.warns(ordstat.OrdstatWarning, match='"W3".*another letter case'):
+        fitted("w").predict({"x": [0], "site": ["W3"]})

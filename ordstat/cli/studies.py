@@ -70,7 +70,7 @@ def completed(
             "out --weights."
         )
     robust = with_cluster(None, cluster)
-    table = spelt_as_typed(problem["data"], problem, robust, {}, {}).copy()
+    table = spelt_as_typed(problem["data"], problem, robust, {}).copy()
     parts = {part: problem[part] for part in ("nominal", "scale")}
     formula = read_formula(problem["formula"], table, {}, **parts)
     bare: dict[str, Any] = {

@@ -1,5 +1,6 @@
 """Finding columns and labels that a table spells in another letter case."""
 
+import re
 from collections.abc import Collection, Hashable, Iterable, Mapping, Sequence
 from typing import Any
 
@@ -8,6 +9,9 @@ import pandas as pd
 from ordstat.data.frames import is_partitioned
 from ordstat.data.imputed import imputed_in, mark_imputed
 from ordstat.levels import by_folded_case
+from ordstat.options import as_list
+
+_WORD = re.compile(r"[^\W\d_]{3}")
 
 
 def columns_spelt_as(
@@ -53,6 +57,31 @@ def _rename_notes(table: pd.DataFrame, renamed: Mapping[Any, str]) -> None:
     mark_imputed(table, {r: [renamed.get(n, n) for n in names] for r, names in roles})
 
 
+def are_words(levels: Iterable[Hashable]) -> bool:
+    """Whether case can be ignored in them. In codes such as "AA" and "Aa" it has a meaning."""
+    return any(isinstance(each, str) and _WORD.search(each) for each in levels)
+
+
+def levels_spelt_as(
+    column: "pd.Series[Any]", levels: Sequence[Hashable]
+) -> "pd.Series[Any]":
+    """As `labels_spelt_as`, for a predictor, whose levels may be codes."""
+    return labels_spelt_as(column, levels) if are_words(levels) else column
+
+
+def spelt_as_compared(column: Any, sought: Any) -> Any:
+    """Respell a column if it has the text that is sought, but only in another case."""
+    is_text = isinstance(column, pd.Series) and column.dtype.kind == "O"
+    if not is_text or not isinstance(sought, str | list):
+        return column
+    texts = [each for each in as_list(sought) if isinstance(each, str)]
+    present = set(column.dropna().unique()) if texts else set()
+    if present.issuperset(texts) or not are_words([*texts, *present]):
+        return column
+    found = {text.casefold() for text in texts if text in present}
+    return labels_spelt_as(column, [t for t in texts if t.casefold() not in found])
+
+
 def labels_spelt_as(
     column: "pd.Series[Any]", labels: Sequence[Hashable]
 ) -> "pd.Series[Any]":
@@ -68,8 +97,7 @@ def labels_spelt_as(
     if not respelt:
         return column
     changed = column.astype(object).map(lambda value: respelt.get(value, value))
-    return (
-        changed.astype("string")
-        if isinstance(column.dtype, pd.StringDtype)
-        else changed
-    )
+    if isinstance(dtype := column.dtype, pd.CategoricalDtype):
+        categories = dict.fromkeys(respelt.get(c, c) for c in dtype.categories)
+        return changed.astype(pd.CategoricalDtype(list(categories), dtype.ordered))
+    return changed.astype("string") if isinstance(dtype, pd.StringDtype) else changed

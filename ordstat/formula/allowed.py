@@ -28,6 +28,7 @@ _OF_MODULES = {
 _OF_COLUMNS = (
     "abs astype between clip isin round mean median std min max cat.codes "
     "dt.year dt.quarter dt.month dt.day dt.dayofweek dt.dayofyear dt.hour dt.days "
+    "dt.total_seconds "
     "str.lower str.upper str.strip str.len str.startswith str.endswith"
 )
 _STATEFUL = ("cr", "cc", "te")
@@ -45,7 +46,9 @@ _HARMLESS = frozenset(map(id, (*KNOWN_OBJECTS.values(), *FUNCTIONS.values())))
 def check_member(attribute: Node, owner: Any, typed: frozenset[str]) -> None:
     """Refuse a method or attribute that is not listed, and that the user has not typed."""
     path = ".".join(attribute.value)
-    if not (_is_listed(owner, path) or any(n.endswith(f".{path}") for n in typed)):
+    # After a bracket or a backtick, the typed name starts at its dot.
+    is_typed = _dotted(attribute) in typed or f".{path}" in typed
+    if not (is_typed or _is_listed(owner, path)):
         raise _not_allowed(_dotted(attribute))
 
 
@@ -62,6 +65,9 @@ def unknown_names(variable: Node, captured: Mapping[str, Any]) -> Iterator[str]:
         if node.kind == "attribute":
             if not _is_listed(_stand_in(node, captured), ".".join(node.value)):
                 yield _dotted(node)
+        elif node.kind == "call":
+            if node.children[0].kind not in ("attribute", "builtin", "external"):
+                yield f"{node.children[0].text}()"
         elif node.kind == "builtin":
             if node.value not in FUNCTIONS and node.value not in OBJECTS:
                 yield node.value

@@ -12,7 +12,7 @@ import pandas as pd
 
 from ordstat.arrays import Bools, Floats, Ints
 from ordstat.data.columns import clean_column
-from ordstat.data.letter_case import labels_spelt_as
+from ordstat.data.letter_case import levels_spelt_as
 from ordstat.errors import DataError, LimitError
 from ordstat.formula.checks import (
     check_defined,
@@ -221,7 +221,7 @@ class Recipe:
     def _spelt_as_trained(self, columns: Columns) -> Columns:
         """Every term must see a level in one letter case, as in ``g + I(g == "a")``."""
         respelt = {
-            name: clean_column(labels_spelt_as(columns[name], levels))
+            name: clean_column(levels_spelt_as(columns[name], levels))
             for name, levels in self.levels_of_columns.items()
             if name in columns
         }

@@ -10,7 +10,7 @@ import pandas as pd
 import patsy
 
 from ordstat.arrays import Floats, Ints
-from ordstat.data.letter_case import labels_spelt_as
+from ordstat.data.letter_case import are_words, levels_spelt_as, spelt_as_compared
 from ordstat.errors import DataError, counted, listed, shown, suggestion
 from ordstat.formula.functions import paste
 from ordstat.formula.transforms import (
@@ -34,7 +34,7 @@ def levels_of(x: "pd.Series[Any]") -> tuple[Hashable, ...]:
 
 def codes_of(x: "pd.Series[Any]", levels: Sequence[Hashable], name: object) -> Ints:
     """Return each row's place among `levels`, refusing a value that is not there."""
-    codes = positions_in(levels, x, any_case=True)
+    codes = positions_in(levels, x, any_case=are_words(levels))
     if (unseen := codes == -2).any():
         values = list(x[unseen].unique())
         raise DataError(
@@ -82,6 +82,7 @@ class Factor(Transform):
     ) -> None:
         x = _column(x)
         given = [] if exclude is None else as_list(exclude)
+        x = spelt_as_compared(x, given)
         self.excluded = tuple(_as_found_in(x, v) for v in given if not pd.isna(v))
         self.ordered = _has_order(x) or levels is not None
         if levels is None:
@@ -103,7 +104,7 @@ class Factor(Transform):
         if NA_LEVEL in self.levels:
             x = x.astype(object).where(x.notna(), NA_LEVEL)
         if self.excluded:
-            x = labels_spelt_as(x, (*self.levels, *self.excluded))
+            x = levels_spelt_as(x, (*self.levels, *self.excluded))
             x = x.mask(x.isin(self.excluded))
         # Levels that share a label are merged.
         merged, labels = pd.factorize(pd.Index(self.labels))

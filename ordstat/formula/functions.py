@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 
 from ordstat.arrays import Floats
+from ordstat.data.letter_case import spelt_as_compared
 
 LONGEST_SEQUENCE = 10_000
 _TRUTHS = dict.fromkeys(("T", "TRUE", "True", "true"), True)
@@ -183,12 +184,15 @@ def infix(symbol: str, left: Any, right: Any) -> Any:
             raise ValueError("a comparison with NA is always NA. Write is.na(x)")
         _check_comparable(symbol, left, right)
         _check_comparable(symbol, right, left)
+        if symbol in ("==", "!="):
+            left, right = spelt_as_compared(left, right), spelt_as_compared(right, left)
         return _COMPARISONS[symbol](left, right)
     if symbol == "%in%":
         members = list(right) if np.ndim(right) else [right]
         known = [member for member in members if not pd.isna(member)]
         for member in known[:1] if left.notna().any() else ():
             _check_comparable(symbol, left, member)
+        left = spelt_as_compared(left, known)
         return np.where(left.isna(), len(known) < len(members), left.isin(known))
     if symbol == ":":
         if abs(right - left) > LONGEST_SEQUENCE:

@@ -10,6 +10,7 @@ import pandas as pd
 from ordstat.arrays import Floats, Ints
 from ordstat.data.columns import clean_column, is_time
 from ordstat.data.frames import column_of
+from ordstat.data.letter_case import are_words
 from ordstat.errors import DataError, shown
 from ordstat.formula.coding import Coding, column_names
 from ordstat.formula.evaluation import Columns
@@ -99,7 +100,7 @@ class Grouping:
         """Find each value among the labels. The text "7" finds the number 7, and the reverse."""
         codes, distinct = pd.factorize(_long_numbers_as_text(new))
         values = pd.Series(list(distinct), dtype=object)
-        places = positions_in(list(labels), values)
+        places = positions_in(list(labels), values, any_case=are_words(labels))
         is_text = np.array([isinstance(value, str) for value in values], dtype=bool)
         was_text = isinstance(labels.iloc[0], str)
         is_other = (places < 0) & ~(is_text & was_text)

@@ -17,7 +17,7 @@ from ordstat.closures import with_present_variables
 from ordstat.data.frames import no_such_column
 from ordstat.errors import FormulaError, suggestion
 from ordstat.formula import vocabulary
-from ordstat.formula.syntax import Node, names_in, parse
+from ordstat.formula.syntax import COMPARISONS, Node, names_in, parse
 from ordstat.formula.vocabulary import FUNCTIONS, OBJECTS, REFUSED, REFUSED_METHODS
 
 _ACCESSORS = ("dt", "str", "cat")
@@ -65,14 +65,15 @@ def for_update(
 def columns_meant(text: str, data: Any, caller: Mapping[str, Any]) -> Iterator[str]:
     """Yield the names in formula text that can stand for nothing but columns.
 
-    It yields none if the table has none of them in another letter case, which is quicker.
+    The text is parsed only if the table has one of its names in another letter case.
     """
-    names = {name.casefold() for name in names_in(text) if name not in data.columns}
-    if "`" not in text and names.isdisjoint(str(c).casefold() for c in data.columns):
+    typed = names_in(text)
+    absent = {name.casefold() for name in typed if name not in data.columns}
+    if "`" not in text and absent.isdisjoint(str(c).casefold() for c in data.columns):
+        yield from (name for name in typed if name in data.columns)
         return
-    with contextlib.suppress(
-        FormulaError
-    ):  # reading the formula will say what is wrong
+    # Reading the formula will say what is wrong with it.
+    with contextlib.suppress(FormulaError):
         for side in filter(None, parse(text if "~" in text else f"~ {text}")):
             yield from _columns_in(side, caller, is_argument=False)
 
@@ -87,6 +88,9 @@ def _columns_in(
             is_setting = name in OBJECTS or (name in caller and is_argument)
             if not is_setting:
                 yield name
+    # In arm == "Drug", arm is a column, whatever variable has its name.
+    if node.value in COMPARISONS and any(c.kind == "constant" for c in node.children):
+        is_argument = False
     is_call = node.kind == "call"
     for child in node.children[is_call:]:
         yield from _columns_in(child, caller, is_argument or is_call)

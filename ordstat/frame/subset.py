@@ -9,10 +9,11 @@ import numpy as np
 import pandas as pd
 
 from ordstat.arrays import Bools
+from ordstat.data.letter_case import columns_spelt_as
 from ordstat.data.weights import weights_column
 from ordstat.errors import DataError, OrdstatError, shown
 from ordstat.formula.evaluation import Memory
-from ordstat.formula.scope import UNTRUSTED, Captured
+from ordstat.formula.scope import UNTRUSTED, Captured, columns_meant
 from ordstat.formula.syntax import Node, column_node
 from ordstat.formula.terms import Formula, read_formula
 from ordstat.frame.response import response_columns, response_values
@@ -54,8 +55,13 @@ def read_condition(
     return replace(read, response=response, captured=captured)
 
 
+def spelt_as_in_subset(table: Any, text: str, caller: Mapping[str, Any]) -> Any:
+    return columns_spelt_as(table, columns_meant(f"I({text})", table, caller))
+
+
 def read_subset(given: Any, table: pd.DataFrame, caller: Mapping[str, Any]) -> Subset:
     if isinstance(given, str):
+        table = spelt_as_in_subset(table, given, caller)
         with blamed_on_subset(given):
             condition = read_condition(given, table, caller)
         subset = subset_where(condition, given, table)

@@ -25,7 +25,7 @@ from ordstat.formula.design import learn_design
 from ordstat.formula.terms import Formula, read_formula
 from ordstat.frame.model_frame import ModelFrame, model_frame, read_as_frequencies
 from ordstat.frame.rows import Rows
-from ordstat.frame.subset import blamed_on_subset, read_condition
+from ordstat.frame.subset import blamed_on_subset, read_condition, spelt_as_in_subset
 from ordstat.frame.weights import Weights
 from ordstat.levels import given_labels
 from ordstat.models.estimability import Aliases
@@ -102,7 +102,10 @@ def fit_partitions(
     previous: Formula | None = None,
 ) -> PartitionedAnalysis:
     """`arguments` are those of ``fit``, apart from the clusters."""
-    table = spelt_as_typed(arguments["data"], arguments, robust, caller, subset_scope)
+    table = arguments["data"]
+    if isinstance(arguments["subset"], str):
+        table = spelt_as_in_subset(table, arguments["subset"], subset_scope)
+    table = spelt_as_typed(table, arguments, robust, caller, previous)
     partitions = Partitions(table)
     selection = _selection(partitions.empty, arguments, robust, subset_scope)
     specification = _specification(

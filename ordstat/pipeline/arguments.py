@@ -12,7 +12,7 @@ import pandas as pd
 from ordstat.arrays import Floats
 from ordstat.data.frames import as_frame, column_of, stacked
 from ordstat.data.imputed import are_tables
-from ordstat.data.letter_case import columns_spelt_as, labels_spelt_as
+from ordstat.data.letter_case import are_words, columns_spelt_as, labels_spelt_as
 from ordstat.data.weights import read_weights, weights_columns
 from ordstat.decision.coverage import uncalibrated
 from ordstat.decision.rules import Rule, as_rule
@@ -104,13 +104,9 @@ def _of_table(
         )
     table = as_frame(data, copy=True)
     scope = caller if subset_scope is None else subset_scope
-    typed = {"formula": formula, "nominal": nominal, "scale": scale, "subset": subset}
-    typed |= {
-        "weights": weights,
-        "sampling_weights": sampling_weights,
-        "survey": survey,
-    }
-    table = spelt_as_typed(table, typed, robust, caller, scope)
+    typed = {"formula": formula, "nominal": nominal, "scale": scale, "survey": survey}
+    typed |= {"weights": weights, "sampling_weights": sampling_weights}
+    table = spelt_as_typed(table, typed, robust, caller, previous)
     chosen = None if subset is None else read_subset(subset, table, scope)
     inside = None if chosen is None else chosen.is_inside
     counts = read_weights(weights, table, used=inside)
@@ -196,15 +192,13 @@ def spelt_as_typed(
     arguments: Mapping[str, Any],
     robust: Robust | None,
     caller: Mapping[str, Any],
-    subset_scope: Mapping[str, Any],
+    previous: Formula | None = None,
 ) -> Any:
     """The table, with its columns in the letter case in which the arguments name them."""
-    names = named_columns(arguments, robust)
+    names = named_columns(arguments, robust) + (previous.columns if previous else [])
     for option in ("formula", "nominal", "scale"):
         if isinstance(text := arguments[option], str):
             names += columns_meant(text, table, caller)
-    if isinstance(subset := arguments["subset"], str):
-        names += columns_meant(f"I({subset})", table, subset_scope)
     return columns_spelt_as(table, names)
 
 
@@ -237,7 +231,7 @@ def updated(
     # Only a user's refit of a model from format 1 reads its rows by today's rules.
     is_old = caller is None and formula.needs_every_column
     changed = read_analysis(
-        variables_for(changes, caller or {}, [formula, *analysis.plan.formulas]),
+        variables_for(changes, caller, [formula, *analysis.plan.formulas]),
         formula if "formula" in changes else None,
         **arguments,
         robust=robust,
@@ -249,16 +243,21 @@ def updated(
 
 
 def variables_for(
-    changes: Mapping[str, Any], caller: Mapping[str, Any], formulas: Sequence[Formula]
+    changes: Mapping[str, Any],
+    caller: Mapping[str, Any] | None,
+    formulas: Sequence[Formula],
 ) -> Mapping[str, Any]:
     """The variables that `formulas` are read against when an update reads them again.
 
     What is typed anew sees the caller's as they are now, and the rest as they were.
+    Without a `caller`, the changes are ordstat's own, and their text may be a stranger's.
     """
+    earlier = [each.captured for each in formulas]
+    if caller is None:
+        return ChainMap({}, *earlier)
     texts = [changes.get(option) for option in ("formula", "nominal", "scale")]
     texts += [point.get("formula") for point in grid_points(changes.get("grid"))]
     present = for_update(caller, formulas[0].captured, texts)
-    earlier = [each.captured for each in formulas]
     if "formula" in changes or changes.get("grid") is not None:
         return ChainMap(present, *earlier)
     typed = {UNTRUSTED: present[UNTRUSTED]} if UNTRUSTED in present else {}
@@ -317,7 +316,8 @@ def _spelt_as_in(analysis: Analysis, test: pd.DataFrame) -> pd.DataFrame:
     """A separate test table, with the letter case of the data's columns, ranks and levels."""
     frame, response = analysis.frame, analysis.formula.response
     test = columns_spelt_as(test, map(str, frame.data.columns)).copy(deep=False)
-    labels = dict(frame.design(analysis.formula)[0].levels_of_columns)
+    factors = frame.design(analysis.formula)[0].levels_of_columns
+    labels = {name: levels for name, levels in factors.items() if are_words(levels)}
     if response.kind == "column":
         labels[response.value] = frame.levels.labels
     for name in labels.keys() & set(test.columns):

@@ -1,5 +1,6 @@
 """Telling identifiers and single rows' values from the levels and settings of a model."""
 
+import re
 from collections.abc import Collection, Iterator, Mapping
 from typing import Any
 
@@ -10,17 +11,46 @@ from ordstat.data.frames import column_of
 from ordstat.formula.factors import Factor
 from ordstat.formula.missing import builtin_name
 from ordstat.formula.syntax import Node
+from ordstat.formula.vocabulary import FACTORS
 from ordstat.models.fitted import FittedModel
 from ordstat.storage.saved import Saved
 
 MOST_CATEGORIES = 20
-"""A column with no more distinct values than this is not taken for identifiers."""
+"""A factor or a list with no more values than this is not taken for one of individuals."""
 FEWEST_SHARING = 5
 """A value that this many rows share does not point to one of them."""
 _MOST_VISITS = 20  # rows for each identifier, on average
-_MOST_CODES = 3  # numbers such as 98 and 99 that a condition may list
+_FEW = 10  # a column with no more values, or a number no larger, is a code
 _MOST_SETTINGS = 100  # knots, breaks and the like, in one list
 _MOST_STEPS = 100  # of a scale such as 0 to 100
+_WITH_SETTINGS = (*FACTORS, "cut", "findInterval", "bs", "ns", "cr", "cc", "te")
+_SEARCHES = ("isin", "eq", "ne", "startswith", "endswith", "contains")
+_ENTRY = ["item", "external", "constant"]
+_NUMBER_WORDS = {"no", "nr", "num", "number", "code"}
+_IDENTIFIER_WORDS = {
+    *(
+        "id",
+        "pid",
+        "usubjid",
+        "subjid",
+        "patid",
+        "caseid",
+        "userid",
+        "mrn",
+        "nhs",
+        "ssn",
+    ),
+    *(
+        "patient",
+        "pat",
+        "subject",
+        "subj",
+        "participant",
+        "respondent",
+        "person",
+        "record",
+    ),
+}
 
 
 def individual_levels(fitted: FittedModel, nobs: float) -> Iterator[str]:
@@ -34,15 +64,19 @@ def individual_levels(fitted: FittedModel, nobs: float) -> Iterator[str]:
         for name, dtype in recipe.dtypes.items()
         if isinstance(dtype, pd.CategoricalDtype)
     }
-    counts |= {node.label: len(levels) for node, levels in recipe.levels.items()}
-    counts |= {
-        node.label: len(transform.levels)
+    others = {node.label: levels for node, levels in recipe.levels.items()}
+    others |= {
+        node.label: transform.levels
         for node, transform in recipe.memory.transforms.items()
         if isinstance(transform, Factor)
     }
+    for name, levels in (others | recipe.levels_of_columns).items():
+        counts[name] = max(len(levels), counts.get(name, 0))
     for name, count in counts.items():
         if count > MOST_CATEGORIES and nobs < FEWEST_SHARING * count:
             yield f"the {count:,} levels of {name}, which have a few rows each"
+        elif count > _FEW and name in recipe.dtypes and _is_named_as_identifier(name):
+            yield f"the {count:,} labels in {name}"
 
 
 def _is_continuous(labels: Collection[Any], nobs: float) -> bool:
@@ -56,64 +90,102 @@ def _is_continuous(labels: Collection[Any], nobs: float) -> bool:
 
 
 def identifiers_in(saved: Saved, table: pd.DataFrame | None) -> tuple[str, ...]:
-    """Return which of "formula" and "subset" name individuals or groups of the table.
+    """Return the terms that name individuals or groups, and "subset" if the subset does.
 
-    Without the `table`, any value that a subset names is taken for an identifier.
+    Without the `table`, a value is taken for an identifier unless it is known to be none.
     """
-    groups, places = _grouping_columns(saved), []
-    for place, variables in (
-        ("formula", saved.formula_variables()),
-        ("subset", saved.subset_condition()),
-    ):
-        is_wary = table is None and place == "subset"
-        for node in (node for variable in variables for node in variable.walk()):
-            sought = _values_sought(node, saved.captured)
-            if _holds_long_list(node, saved) or any(
-                is_wary or _are_identifiers(sought, name, table, name in groups)
-                for name in (node.columns if sought else ())
-            ):
-                places.append(place)
-                break
-    return tuple(places)
+
+    def names_any(variable: Node, fewest_rows: int) -> bool:
+        return _holds_data(variable, saved) or any(
+            _are_identifiers(sought, name, saved, table, fewest_rows)
+            for node in variable.walk()
+            if (sought := _values_sought(node, saved.captured) - {""})
+            for name in node.columns
+        )
+
+    terms = [v.label for v in saved.formula_variables() if names_any(v, FEWEST_SHARING)]
+    # The bar is lower for a subset, since the model predicts without it.
+    if any(names_any(v, _MOST_VISITS) for v in saved.subset_condition()):
+        terms.append("subset")
+    return tuple(dict.fromkeys(terms))
 
 
-def _grouping_columns(saved: Saved) -> set[str]:
-    names = set(saved.fitted.formula.group_columns)
+def _grouping_columns(saved: Saved) -> set[Any]:
+    names: set[Any] = set(saved.fitted.formula.group_columns)
     if survey := saved.arguments.get("survey"):
         names |= set(survey.stages)
-    if saved.robust and isinstance(saved.robust.cluster, str):
-        names.add(saved.robust.cluster)
+    if saved.robust:
+        cluster = saved.robust.cluster
+        names.add(
+            cluster if isinstance(cluster, str) else getattr(cluster, "name", None)
+        )
     return names
 
 
-def _holds_long_list(node: Node, saved: Saved) -> bool:
-    """Whether it stands for more values than any setting has, such as a table to look in."""
-    if node.kind == "external":
-        values = saved.captured.get(node.value)
-    elif node.kind in ("list", "dict") or builtin_name(node) == "c":
-        values = node.children
-    else:
+def _holds_data(node: Node, saved: Saved, is_setting: bool = False) -> bool:
+    """Whether it has a list that is too long for a setting, or a column of some other table."""
+    values = _value_of(node, saved.captured)
+    if isinstance(values, pd.Series | pd.DataFrame) and not is_setting:
+        return True
+    if values is None:
         values = saved.fitted.recipe.memory.statistics.get(node)
-    return len(list(_flattened(values))) > _MOST_SETTINGS
+    longest = _MOST_SETTINGS if is_setting else MOST_CATEGORIES
+    if len(list(_flattened(values))) > longest:
+        return True
+    if node.kind == "item" and values is not None:
+        return False  # the file keeps no other entry
+    is_list = node.kind in ("keyword", "list") or builtin_name(node) == "c"
+    takes_settings = builtin_name(node) in _WITH_SETTINGS or (is_setting and is_list)
+    return any(_holds_data(child, saved, takes_settings) for child in node.children)
+
+
+def _value_of(node: Node, captured: Mapping[str, Any]) -> Any:
+    """What a constant, a list or one of the user's variables stands for, or else None."""
+    if node.kind == "constant":
+        return node.value
+    if node.kind == "external":
+        return captured.get(node.value)
+    if (entry := looked_up(node, captured)) is not None:
+        return captured[entry[0]][entry[1]]
+    if node.kind in ("list", "dict") or builtin_name(node) == "c":
+        return [
+            _value_of(part, captured) for part in node.children[node.kind == "call" :]
+        ]
+    return None
+
+
+def looked_up(node: Node, captured: Mapping[str, Any]) -> tuple[str, Any] | None:
+    """Return the name and the key of an entry such as ``settings["knots"]``."""
+    if [node.kind, *(part.kind for part in node.children)] != _ENTRY:
+        return None
+    name, key = (part.value for part in node.children)
+    owner = captured.get(name)
+    return (name, key) if isinstance(owner, dict | pd.Series) and key in owner else None
 
 
 def _values_sought(node: Node, captured: Mapping[str, Any]) -> set[Any]:
     """The values that a comparison or a call looks for in its columns."""
-    if node.kind == "operator":
-        takes_numbers = node.value in ("==", "!=", "%in%")
+    if node.kind == "operator" and node.value in ("==", "!=", "%in%"):
+        parts = list(node.children)
     elif node.kind == "call":
-        words = {part.value for part in node.children if part.kind == "keyword"}
-        takes_numbers = "exclude" in words or node.children[0].text.endswith(".isin")
+        head, *parts = node.children
+        if head.kind == "builtin":  # its other arguments are levels, labels or results
+            parts = [p for p in parts if (p.kind, p.value) == ("keyword", "exclude")]
+        elif head.kind == "attribute" and head.value[-1] not in _SEARCHES:
+            parts = []
     else:
         return set()
-    settings = (n for part in node.children if not part.columns for n in part.walk())
-    values = (
-        captured.get(each.value) if each.kind == "external" else each.value
-        for each in settings
-        if each.kind in ("external", "constant")
-    )
-    kinds = (str, int, float, np.number) if takes_numbers else str
-    return {v for v in _flattened(list(values)) if isinstance(v, kinds)}
+    values = [_values_in(part, captured) for part in parts if not part.columns]
+    return {
+        v for v in _flattened(values) if isinstance(v, str | int | float | np.number)
+    }
+
+
+def _values_in(node: Node, captured: Mapping[str, Any]) -> Any:
+    value = _value_of(node, captured)
+    if node.kind in ("external", "item") and value is not None:
+        return value
+    return [value, *(_values_in(child, captured) for child in node.children)]
 
 
 def _flattened(value: Any) -> Iterator[Any]:
@@ -129,21 +201,40 @@ def _flattened(value: Any) -> Iterator[Any]:
 
 
 def _are_identifiers(
-    sought: set[Any], name: str, table: pd.DataFrame | None, is_group: bool
+    sought: set[Any],
+    name: str,
+    saved: Saved,
+    table: pd.DataFrame | None,
+    fewest_rows: int,
 ) -> bool:
-    if table is None:
-        return is_group or len(sought) > MOST_CATEGORIES
-    column = column_of(table, name).dropna()
-    distinct = set(column.drop_duplicates().tolist())
-    # A list may name people who are not in the table, and they count too.
-    if is_group or len(sought) > MOST_CATEGORIES:
+    """Values that `fewest_rows` or more share, on average, are categories."""
+    if name in _grouping_columns(saved):
         return True
-    is_text = any(isinstance(value, str) for value in sought & distinct)
-    if len(distinct) == len(column):
-        return is_text or all(isinstance(v, str) or _is_whole(v) for v in distinct)
-    is_sparse = MOST_CATEGORIES < len(distinct) > len(column) / _MOST_VISITS
-    return is_sparse and (is_text or len(sought) > _MOST_CODES)
+    if table is None:
+        is_factor = name in saved.fitted.recipe.levels_of_columns
+        are_codes = all(not isinstance(v, str) and abs(v) <= _FEW for v in sought)
+        return not is_factor and (_is_named_as_identifier(name) or not are_codes)
+    column = column_of(table, name).dropna()
+    counts = column.value_counts()
+    counts = counts[counts > 0]
+    if len(counts) <= _FEW:
+        return False
+    if _is_named_as_identifier(name):
+        return True
+    if len(column) >= fewest_rows * len(counts):
+        return False
+    if column.dtype.kind not in "iuf":
+        return True
+    is_measure = Node("column", name) in saved.fitted.formula.variables
+    if is_measure or (column % 1 != 0).any():
+        return False
+    # A code such as 0 or 99 is either absent or far commoner than the other values.
+    found = counts[counts.index.isin(sought)]
+    return bool((found < FEWEST_SHARING * counts.median()).any())
 
 
-def _is_whole(value: Any) -> bool:
-    return isinstance(value, int | float) and float(value).is_integer()
+def _is_named_as_identifier(name: str) -> bool:
+    """Nothing else tells 30 patients with 30 rows each from 30 countries."""
+    words = re.findall(r"[A-Z]?[a-z]+|[A-Z]+", name)
+    last = [word.lower() for word in words if word.lower() not in _NUMBER_WORDS][-1:]
+    return bool(_IDENTIFIER_WORDS.intersection(last))

@@ -3,6 +3,7 @@
 import inspect
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -59,16 +60,14 @@ def blamed_on_file(path: Path, passing: type[OrdstatError]) -> Iterator[None]:
 
 def _refuse_unknown_names(path: Path, saved: Saved) -> None:
     stored = {k: v for k, v in saved.captured.items() if not isinstance(v, LeftOut)}
-    names = (
-        name
-        for variable in (*saved.formula_variables(), *saved.subset_condition())
-        for name in unknown_names(variable, stored)
-    )
-    if unknown := list(dict.fromkeys(names)):
-        raise NotReadableError(
-            f"The formula in {path.name} uses {listed(unknown)}, which ordstat does not know to be "
-            "harmless. If you trust the file, pass trust=True."
-        )
+    evaluated = chain(saved.formula_variables(), saved.subset_condition())
+    for variables in (evaluated, saved.spelt_out_variables()):
+        names = (name for each in variables for name in unknown_names(each, stored))
+        if unknown := list(dict.fromkeys(names)):
+            raise NotReadableError(
+                f"The formula in {path.name} uses {listed(unknown)}, which ordstat does not "
+                "know to be harmless. If you trust the file, pass trust=True."
+            )
 
 
 def _find_own_functions(

@@ -8,7 +8,7 @@ import pandas as pd
 
 from ordstat.errors import OrdstatWarning, silenced
 from ordstat.formula.syntax import Node
-from ordstat.formula.terms import read_formula
+from ordstat.formula.terms import Formula, read_formula
 from ordstat.frame.subset import read_condition
 from ordstat.models.fitted import FittedModel
 from ordstat.resampling.tuning import grid_points
@@ -58,7 +58,7 @@ class Saved:
     imputed: dict[str, list[str]] | None = None
     """The training table's columns that were imputed, and those that they were predicted from."""
     identifiers: tuple[str, ...] | None = None
-    """Which of "formula" and "subset" name individuals. Before format 4, it is not known."""
+    """The terms that name individuals, and "subset" if it does. Not known before format 4."""
     lacks_scores: bool = False
     """Whether the summary was stored without its cross-validation, to save time."""
 
@@ -75,7 +75,7 @@ class Saved:
 
     def formula_variables(self) -> Iterator[Node]:
         """Yield those that prediction evaluates, and those that a refit would read."""
-        fitted, arguments = self.fitted, self.arguments
+        arguments = self.arguments
         table, names = self._scope()
         parts = {part: arguments[part] for part in ("nominal", "scale")}
         with silenced():
@@ -85,9 +85,25 @@ class Saved:
                 for point in grid_points(arguments["grid"])
                 if "formula" in point
             ]
-        stored = fitted.formula, fitted.recipe.formula, fitted.response.formula
-        for formula in (*stored, base, *tried):
-            yield from (formula.response, *formula.variables, *formula.offsets)
+        for formula in (*self._stored_formulas, base, *tried):
+            yield from _variables_of(formula)
+
+    def spelt_out_variables(self) -> Iterator[Node]:
+        """Yield those of the stored formulas' own texts, which a user may copy into a fit."""
+        names = self._scope()[1]
+        # A formula's text has single spaces, even inside a column's name.
+        spaced = (" ".join(name.split()) for name in self.columns)
+        table = pd.DataFrame(columns=[*self.columns, *spaced])
+        texts = (t for f in self._stored_formulas for t in (f.text, f.written_out))
+        for text in dict.fromkeys(texts):
+            with silenced():
+                formula = read_formula(text, table, names)
+            yield from _variables_of(formula)
+
+    @property
+    def _stored_formulas(self) -> tuple[Formula, ...]:
+        fitted = self.fitted
+        return fitted.formula, fitted.recipe.formula, fitted.response.formula
 
     def subset_condition(self) -> Iterator[Node]:
         """Yield the subset, if it was given as text and has been kept."""
@@ -102,6 +118,10 @@ class Saved:
             k: print if isinstance(v, LeftOut) else v for k, v in self.captured.items()
         }
         return pd.DataFrame(columns=self.columns), names
+
+
+def _variables_of(formula: Formula) -> tuple[Node, ...]:
+    return formula.response, *formula.variables, *formula.offsets
 
 
 @dataclass(frozen=True)

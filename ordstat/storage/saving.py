@@ -1,22 +1,28 @@
 """Writing a model: what each choice of ``rows=`` leaves out, and what is refused."""
 
+import textwrap
+from collections import Counter
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, Literal, TypeAlias
 
 import numpy as np
+import pandas as pd
 
 from ordstat import models
 from ordstat.errors import DataError, OptionError, UnsupportedError, listed, shown
 from ordstat.files import check_replaceable
+from ordstat.formula.missing import builtin_name
+from ordstat.formula.syntax import Node
+from ordstat.formula.vocabulary import FACTORS
 from ordstat.models.base import Model, RankShares
 from ordstat.models.fitted import FittedModel
 from ordstat.models.mixed.predictor import MixedFit
 from ordstat.models.parametric import Parametric
 from ordstat.pipeline.arguments import BY_ROW
 from ordstat.storage.archive import is_saved_model, write_archive
-from ordstat.storage.identifiers import identifiers_in, individual_levels
+from ordstat.storage.identifiers import identifiers_in, individual_levels, looked_up
 from ordstat.storage.quotations import without_quoted_rows
 from ordstat.storage.records import TAGS
 from ordstat.storage.saved import LEFT_OUT, Saved
@@ -114,8 +120,51 @@ def _without_table(saved: Saved) -> Saved:
         identifiers=places,
     )
     variables = *kept.formula_variables(), *kept.subset_condition()
-    used = {n.value for each in variables for n in each.walk() if n.kind == "external"}
-    return replace(kept, captured={k: v for k, v in kept.captured.items() if k in used})
+    nodes = [node for variable in variables for node in variable.walk()]
+    return _without_unused_levels(
+        replace(kept, captured=_used_settings(kept.captured, nodes))
+    )
+
+
+def _used_settings(captured: Mapping[str, Any], nodes: list[Node]) -> dict[str, Any]:
+    """The variables that the nodes name, and of a dict only the entries that they look up."""
+    mentions = Counter(node.value for node in nodes if node.kind == "external")
+    entries = list(filter(None, (looked_up(node, captured) for node in nodes)))
+    settings = {name: value for name, value in captured.items() if name in mentions}
+    for name, count in Counter(name for name, _ in entries).items():
+        if count == mentions[name]:
+            keys = (key for owner, key in entries if owner == name)
+            settings[name] = {key: captured[name][key] for key in keys}
+    return settings
+
+
+def _without_unused_levels(saved: Saved) -> Saved:
+    """A categorical's type also names those who are not in the fit."""
+    recipe, probe = saved.fitted.recipe, saved.probe
+    # Any other call may depend on a category's place among them all.
+    placed = {
+        name
+        for variable in recipe.formula.computed
+        if variable.kind != "column"
+        and not (
+            builtin_name(variable) in FACTORS and variable.children[1].kind == "column"
+        )
+        for name in variable.columns
+    }
+    used = {
+        name: pd.CategoricalDtype(
+            dtype.categories[dtype.categories.isin(levels)], dtype.ordered
+        )
+        for name, levels in recipe.levels_of_columns.items()
+        if isinstance(dtype := recipe.dtypes.get(name), pd.CategoricalDtype)
+        and name not in placed
+    }
+    recipe = replace(recipe, dtypes={**recipe.dtypes, **used})
+    return replace(
+        saved,
+        fitted=replace(saved.fitted, recipe=recipe),
+        probe=probe and replace(probe, rows=probe.rows.astype(used)),
+    )
 
 
 def _without_individuals(saved: Saved) -> Saved:
@@ -137,8 +186,9 @@ def _without_individuals(saved: Saved) -> Saved:
 
 def _individuals_in(saved: Saved) -> Iterator[str]:
     yield from individual_levels(saved.fitted, saved.glance["nobs"])
-    if "formula" in (saved.identifiers or ()):
-        yield "the identifiers, or the long list of values, that its formula names"
+    for term in saved.identifiers or ():
+        if term != "subset":
+            yield f"the identifiers or other values in its term {textwrap.shorten(term, 60)}"
 
 
 def _needs_rows(held: list[str]) -> UnsupportedError:

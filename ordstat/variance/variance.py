@@ -249,8 +249,9 @@ class Variance:
         if self.finished:
             raise DataError(
                 "A new test or interval needs the rows' leverages, which the saved model "
-                "leaves out. Give the rows back with ordstat.load(path, data=...), or save "
-                'with rows="needed". Without them, tidy() tests each parameter, and '
+                "leaves out. If its weights and clusters are columns, give the rows back "
+                'with ordstat.load(path, data=...); or else save it with rows="needed". '
+                "Without them, tidy() tests each parameter, and "
                 "predict_proba() gives probabilities."
             )
 

@@ -98,6 +98,7 @@ def hostile_texts(folder):
         f"I(x + pd.io.common.os.makedirs({name}))",
         f"I(x + (pd).io.common.os.makedirs({name}))",
         f"I(x + [pd.io.common.os.makedirs][0]({name}))",
+        f"I(x + (pd.io.common.os.makedirs)({name}))",
         f"I(x + os.makedirs({name}))",
         f"x.to_csv({name})",
     ]

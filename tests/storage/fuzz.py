@@ -147,6 +147,7 @@ def uses(path, data):
     yield lambda: fit.save(path.with_name("again.ordstat"))
     yield lambda: ordstat.load(path, data=data).margins()
     if fit.model.relative_cost == 1:
+        yield lambda: ordstat.load(path, data=data).subgroups("g", ["n"])
         yield lambda: fit.update(". ~ . + u", data=data)
 
 

@@ -151,7 +151,8 @@ def test_a_mixed_model_without_its_groups_never_takes_one_for_new(path):
         (FORMULA, Boosting(max_iter=3), "trees"),
         ("income ~ age", "logit", "90 values of the continuous outcome income"),
         ("y ~ age + patient", Cumulative(penalty=1), "30 levels of patient"),
-        ('y ~ age + I(patient == "secret3")', "logit", "identifiers"),
+        ('y ~ age + I(patient == "secret3")', "logit", "identifiers .* term I.patient"),
+        ("y ~ age + I(number == 70000003)", "logit", "identifiers"),
     ],
 )
 def test_a_model_that_works_from_its_rows_is_refused(formula, model, held, path):
@@ -176,11 +177,15 @@ def test_a_model_that_works_from_its_rows_is_refused(formula, model, held, path)
         '!(patient %in% c("secret1", "secret2")) & age > 25',
         "patient.isin(chosen)",
         "is_chosen",
+        "number != 70000007",
+        "!(number %in% c(70000001, 70000002))",
+        "age > controls.min()",
     ],
 )
 def test_a_subset_gives_no_identifier_away(subset, rows, path):
     table = patients()
     chosen, numbers = list(table.patient[:200]), table.number[:200].to_numpy()
+    controls = table.age[:8]  # noqa: F841 (a subset names it)
     is_chosen = table.patient.isin(chosen)
     fit = ordstat.fit(
         FORMULA, table, subset=is_chosen if subset == "is_chosen" else subset
@@ -200,6 +205,79 @@ def test_an_ordinary_subset_is_kept(subset, path):
     fit = ordstat.fit("y ~ age", table, subset=subset)
     fit.save(path)
     assert ordstat.load(path, data=table).nobs == fit.nobs < len(table)
+
+
+def test_patients_with_many_rows_each_are_known_by_their_columns_name(path):
+    table = patients(900).assign(
+        PatientID=lambda t: "secret" + (t.number % 30).astype(str)
+    )
+    ordstat.fit(FORMULA, table, subset='PatientID != "secret3"').save(path)
+    assert "secret" not in text_of(path)
+    with pytest.raises(UnsupportedError, match="30 labels in PatientID"):
+        ordstat.fit("y ~ PatientID", table).save(path)
+
+
+def test_a_formula_keeps_only_the_settings_that_it_uses(path):
+    table = patients()
+    settings = {"knots": [40, 60], "withdrawn": ["secret1"]}  # noqa: F841
+    controls, means = table.age[:8], table[["age", "income"]].mean()  # noqa: F841
+    formula = 'y ~ ns(age, knots=settings["knots"]) + I(income - means["income"])'
+    fit = ordstat.fit(formula, table)
+    fit.save(path)
+    assert "secret" not in text_of(path)
+    assert_allclose(ordstat.load(path).update(data=table).params, fit.params)
+    with pytest.raises(UnsupportedError, match="controls"):
+        ordstat.fit("y ~ I(age - np.mean(controls))", table).save(path)
+
+
+@pytest.mark.parametrize("term", ["ward", "factor(ward)", 'relevel(ward, "b")'])
+def test_the_categories_that_are_not_in_the_fit_are_left_out(term, path):
+    table = patients()
+    labels = np.where(table.w > 1.5, table.patient, np.where(table.hiv, "a", "b"))
+    table = table.assign(ward=pd.Categorical(labels))[table.w <= 1.5]
+    fit = ordstat.fit(f"y ~ age + {term}", table)
+    fit.save(path)
+    assert "secret" not in text_of(path)
+    for loaded in (ordstat.load(path), ordstat.load(path, data=table)):
+        assert_allclose(loaded.predict_proba(table), fit.predict_proba(table))
+
+
+@pytest.mark.filterwarnings("ignore::ordstat.OrdstatWarning")
+@pytest.mark.parametrize(
+    "term",
+    [
+        'relevel(icd, ref="C3")',
+        'C(icd, Treatment("C3"))',
+        'I(icd == "C3")',
+        'icd.str.startswith("C1")',
+        'cut(pay, 3, labels=c("low", "mid", "high"))',
+        'ifelse(pay > 20000, "high", "low")',
+        "I(pay == 0)",
+        "years + I(years %in% c(20, 21, 22, 23))",
+        "cut(age, seq(20, 90, 2.5))",
+        "stay.dt.total_seconds()",
+    ],
+)
+def test_an_ordinary_term_is_not_taken_for_identifiers(term, path):
+    table = patients().assign(
+        icd=[f"C{row % 25}" for row in range(300)],
+        pay=lambda t: t.income.round().where(t.hiv == 1, 0),
+        years=lambda t: t.age.round(),
+        stay=lambda t: pd.to_timedelta(t.w, unit="h"),
+    )
+    fit = ordstat.fit(f"y ~ {term}", table)
+    fit.save(path)
+    assert_allclose(ordstat.load(path).predict_proba(table), fit.predict_proba(table))
+
+
+def test_an_old_file_with_identifiers_in_its_formula_is_not_saved_again(path):
+    formula = 'y ~ age + I(patient %in% c("secret3", "secret4"))'
+    ordstat.fit(formula, patients()).save(path, rows="needed")
+    document = editing.document_of(path)
+    del document["Saved"]["identifiers"]  # as before format 4
+    editing.write_document(path, document)
+    with pytest.raises(UnsupportedError, match="identifiers"):
+        ordstat.load(path).save(path)
 
 
 def remote_row():

@@ -14,7 +14,7 @@ from ordstat.errors import DataError
 from ordstat.storage import loading
 from tests.storage import editing
 from tests.storage.make_fixtures import rows
-from tests.support import HERE, grouped
+from tests.support import HERE, grouped, two_arms
 
 FORMATS = ["format_1", "format_3", "format_4"]
 TREES = list(editing.hostile_trees("code_ran"))
@@ -107,6 +107,34 @@ def test_a_refit_does_not_run_the_stored_text(text, option, is_vetted, monkeypat
         ordstat.load(path).update(data=rows(70, 0))
     with pytest.raises(ordstat.OrdstatError):
         ordstat.load(path, data=rows(70, 0)).update(". ~ . + u")
+
+
+@pytest.mark.parametrize("is_vetted", [True, False])
+def test_a_formula_that_ordstat_writes_out_is_not_the_users(is_vetted, monkeypatch):
+    table = two_arms()
+    ordstat.fit("y ~ I(x) + arm + g", table).save("model")
+
+    def change(document):
+        (specification,) = editing.records_in(document, "Specification")
+        for parts in editing.records_in(specification, "Node"):
+            if parts["text"] == "I(x)":
+                parts["text"] = editing.hostile_texts("code_ran")[0]
+
+    if not is_vetted:
+        monkeypatch.setattr(loading, "_refuse_unknown_names", lambda *_: None)
+    with pytest.raises(ordstat.OrdstatError, match="harmless"):
+        ordstat.load(edited("model", change), data=table).subgroups("arm", ["g"])
+
+
+@pytest.mark.parametrize("text", editing.hostile_texts("code_ran"))
+def test_the_text_that_a_user_might_copy_is_checked_too(text):
+    def change(document):
+        document["Saved"]["columns"].append("pd.io.common.os.makedirs")
+        for parts in editing.records_in(document, "Formula"):
+            parts["text"] = f"y ~ {text}"
+
+    with pytest.raises(DataError):
+        ordstat.load(edited(HERE / "storage" / "format_4" / "logit.ordstat", change))
 
 
 def test_what_the_user_types_in_an_update_needs_no_trust(data):

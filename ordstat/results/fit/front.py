@@ -1334,15 +1334,7 @@ class Fit:
         """
         validation.check_options(resamples, alpha)
         options, own = (resamples, alpha, random), self._labels(labels, from_file=True)
-        rows = new_rows.read_new_rows(
-            self._fitted,
-            self._fitted_to,
-            None if data is None else self._table(data),
-            weights,
-            random,
-            n_jobs,
-        )
-        if rows:
+        if rows := self._new_rows(data, weights, random, n_jobs):
             return validation.on_new_rows(self._fitted, rows, *options, own)
         return validation.by_bootstrap(
             self._fitted, self._analysis, *options, n_jobs, own
@@ -1400,15 +1392,7 @@ class Fit:
         """
         importance.check_options(self._fitted, metric, alpha)
         options, own = (metric, alpha, random), self._labels(labels, from_file=True)
-        rows = new_rows.read_new_rows(
-            self._fitted,
-            self._fitted_to,
-            None if data is None else self._table(data),
-            weights,
-            random,
-            n_jobs,
-        )
-        if rows:
+        if rows := self._new_rows(data, weights, random, n_jobs):
             frame, notes = importance.on_new_rows(self._fitted, rows, *options)
         else:
             frame, notes = importance.cross_validated(
@@ -2325,6 +2309,14 @@ class Fit:
     def _labels(self, given: Any, *, from_file: bool = False) -> Labels:
         in_file = self._variable_labels if from_file else None
         return Labels.of(given, nameable(self._fitted), self._nameable_tables, in_file)
+
+    def _new_rows(
+        self, data: Any, weights: Any, random: Random, n_jobs: int | None
+    ) -> new_rows.NewRows | None:
+        table = None if data is None else self._table(data)
+        return new_rows.read_new_rows(
+            self._fitted, self._fitted_to, table, weights, random, n_jobs
+        )
 
     def _table(self, new: Any) -> pd.DataFrame:
         return self._frame.data if new is None else self._spelt(as_frame(new))
