@@ -12,6 +12,7 @@ from ordstat.formula.factors import Factor
 from ordstat.formula.missing import builtin_name
 from ordstat.formula.syntax import Node
 from ordstat.formula.vocabulary import FACTORS
+from ordstat.levels import by_folded_case
 from ordstat.models.fitted import FittedModel
 from ordstat.storage.saved import Saved
 
@@ -27,30 +28,10 @@ _WITH_SETTINGS = (*FACTORS, "cut", "findInterval", "bs", "ns", "cr", "cc", "te")
 _SEARCHES = ("isin", "eq", "ne", "startswith", "endswith", "contains")
 _ENTRY = ["item", "external", "constant"]
 _NUMBER_WORDS = {"no", "nr", "num", "number", "code"}
-_IDENTIFIER_WORDS = {
-    *(
-        "id",
-        "pid",
-        "usubjid",
-        "subjid",
-        "patid",
-        "caseid",
-        "userid",
-        "mrn",
-        "nhs",
-        "ssn",
-    ),
-    *(
-        "patient",
-        "pat",
-        "subject",
-        "subj",
-        "participant",
-        "respondent",
-        "person",
-        "record",
-    ),
-}
+_IDENTIFIER_WORDS = (
+    "id pid usubjid subjid patid caseid userid mrn nhs ssn "
+    "patient pat subject subj participant respondent person record"
+)
 
 
 def individual_levels(fitted: FittedModel, nobs: float) -> Iterator[str]:
@@ -64,18 +45,16 @@ def individual_levels(fitted: FittedModel, nobs: float) -> Iterator[str]:
         for name, dtype in recipe.dtypes.items()
         if isinstance(dtype, pd.CategoricalDtype)
     }
-    others = {node.label: levels for node, levels in recipe.levels.items()}
-    others |= {
-        node.label: transform.levels
-        for node, transform in recipe.memory.transforms.items()
-        if isinstance(transform, Factor)
-    }
-    for name, levels in (others | recipe.levels_of_columns).items():
+    transforms = recipe.memory.transforms.items()
+    of_calls = ((node, t.levels) for node, t in transforms if isinstance(t, Factor))
+    for node, levels in (*recipe.levels.items(), *of_calls):
+        name = ":".join(node.columns)
         counts[name] = max(len(levels), counts.get(name, 0))
+    factors = recipe.levels_of_columns
     for name, count in counts.items():
         if count > MOST_CATEGORIES and nobs < FEWEST_SHARING * count:
             yield f"the {count:,} levels of {name}, which have a few rows each"
-        elif count > _FEW and name in recipe.dtypes and _is_named_as_identifier(name):
+        elif count > _FEW and name in factors and _is_named_as_identifier(name):
             yield f"the {count:,} labels in {name}"
 
 
@@ -208,6 +187,8 @@ def _are_identifiers(
     fewest_rows: int,
 ) -> bool:
     """Values that `fewest_rows` or more share, on average, are categories."""
+    # A subset may name a column in another letter case.
+    name = by_folded_case(saved.columns).get(name.casefold(), name)
     if name in _grouping_columns(saved):
         return True
     if table is None:
@@ -237,4 +218,4 @@ def _is_named_as_identifier(name: str) -> bool:
     """Nothing else tells 30 patients with 30 rows each from 30 countries."""
     words = re.findall(r"[A-Z]?[a-z]+|[A-Z]+", name)
     last = [word.lower() for word in words if word.lower() not in _NUMBER_WORDS][-1:]
-    return bool(_IDENTIFIER_WORDS.intersection(last))
+    return not set(last).isdisjoint(_IDENTIFIER_WORDS.split())

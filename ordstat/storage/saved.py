@@ -9,7 +9,7 @@ import pandas as pd
 from ordstat.errors import OrdstatWarning, silenced
 from ordstat.formula.syntax import Node
 from ordstat.formula.terms import Formula, read_formula
-from ordstat.frame.subset import read_condition
+from ordstat.frame.subset import read_condition, spelt_as_in_subset
 from ordstat.models.fitted import FittedModel
 from ordstat.resampling.tuning import grid_points
 from ordstat.tables.table import Summary
@@ -108,8 +108,10 @@ class Saved:
     def subset_condition(self) -> Iterator[Node]:
         """Yield the subset, if it was given as text and has been kept."""
         if isinstance(subset := self.arguments.get("subset"), str):
+            table, names = self._scope()
+            table = spelt_as_in_subset(table, subset, names)
             with silenced():
-                condition = read_condition(subset, *self._scope())
+                condition = read_condition(subset, table, names)
             yield condition.response
 
     def _scope(self) -> tuple[pd.DataFrame, dict[str, Any]]:

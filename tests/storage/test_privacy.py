@@ -178,6 +178,7 @@ def test_a_model_that_works_from_its_rows_is_refused(formula, model, held, path)
         "patient.isin(chosen)",
         "is_chosen",
         "number != 70000007",
+        'PATIENT != "secret7"',
         "!(number %in% c(70000001, 70000002))",
         "age > controls.min()",
     ],
@@ -199,7 +200,7 @@ def test_a_subset_gives_no_identifier_away(subset, rows, path):
     assert_allclose(ordstat.load(path, data=used).residuals(), fit.residuals())
 
 
-@pytest.mark.parametrize("subset", ["age > limit", "hiv == 1", "y %in% c(0, 1, 2)"])
+@pytest.mark.parametrize("subset", ["age > limit", "HIV == 1", "y %in% c(0, 1, 2)"])
 def test_an_ordinary_subset_is_kept(subset, path):
     table, limit = patients(), 30  # noqa: F841 (the subset names it)
     fit = ordstat.fit("y ~ age", table, subset=subset)
