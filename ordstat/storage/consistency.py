@@ -18,6 +18,7 @@ from ordstat.effects.probabilities import probability_frame
 from ordstat.errors import OrdstatError, silenced
 from ordstat.formula.design import Design, Recipe
 from ordstat.formula.groups import NEW_GROUP
+from ordstat.formula.syntax import Node
 from ordstat.inference.likelihood import NO_STATISTICS
 from ordstat.levels import given_labels
 from ordstat.models.boosting.booster import Boosters
@@ -26,6 +27,7 @@ from ordstat.models.fitted import FittedModel
 from ordstat.models.mixed.layout import Pattern
 from ordstat.models.mixed.nodes import MAX_NODES
 from ordstat.models.mixed.predictor import MixedFit
+from ordstat.models.numerics.covariance import RootCovariance
 from ordstat.models.parametric import Parametric
 from ordstat.storage.saved import Saved
 from ordstat.tables.cells import Number
@@ -42,6 +44,12 @@ def check_record(record: Any) -> None:
     match record:
         case Number():  # a mark is set in HTML and LaTeX as it is
             _require(not record.mark.strip("*"), "marks")
+        case Node():
+            hash(record)
+            is_named = record.kind in ("column", "builtin", "external", "keyword")
+            _require(isinstance(record.value, str) or not is_named, "terms")
+        case RootCovariance():
+            _require(record.root.dtype.kind == "f", "errors")
         case Tree():
             _check_tree(record)
         case Boosters() if record.trees:
@@ -119,6 +127,8 @@ def _check_pattern(pattern: Pattern) -> None:
 def _check_request(saved: Saved) -> None:
     # Any other would reach the options by which ordstat itself reads an analysis.
     _require(saved.arguments.keys() - _LATER_ARGUMENTS == _ARGUMENTS, "arguments")
+    formulas = saved.fitted.formula, saved.fitted.response.formula
+    _require(all(each.response.columns for each in formulas), "terms")
     model, predictor = saved.fitted.model, saved.fitted.predictor
     _require(type(getattr(predictor, "model", model)) is type(model), "estimates")
     for dtype in saved.fitted.recipe.dtypes.values():
@@ -138,17 +148,18 @@ def _check_results(saved: Saved) -> None:
     for table in saved.summary.tables:
         table.to_frame()
     if saved.components is not None:
-        columns = [
-            "group",
-            "term",
-            "kind",
-            "estimate",
-            "std_error",
-            "conf_low",
-            "conf_high",
-        ]
-        _require(list(saved.components) == columns, "variance components")
-        saved.components[columns[3:]].astype(float, errors="raise")
+        _check_components(saved.components)
+
+
+def _check_components(components: pd.DataFrame) -> None:
+    texts = ["group", "term", "kind"]
+    figures = ["estimate", "std_error", "conf_low", "conf_high"]
+    _require(
+        list(components) == texts + figures
+        and all(isinstance(cell, str) for cell in components[texts].to_numpy().flat),
+        "variance components",
+    )
+    components[figures].astype(float, errors="raise")
 
 
 def _check_ranks(fitted: FittedModel) -> None:

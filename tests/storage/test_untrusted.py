@@ -163,6 +163,18 @@ def test_a_stored_formula_cannot_write_into_the_users_table(data):
     assert data.equals(before)
 
 
+@pytest.mark.parametrize(
+    "parts", [{"value": 3}, {"value": []}, {"children": []}, {"kind": "constant"}]
+)
+def test_a_malformed_response_shows_at_loading(parts):
+    def change(document):
+        for formula in editing.records_in(document, "Formula"):
+            formula["response"]["Node"] |= parts
+
+    with pytest.raises(DataError, match="damaged"):
+        ordstat.load(edited(HERE / "storage" / "format_3" / "logit.ordstat", change))
+
+
 def test_an_edited_array_is_noticed(folder):
     ordstat.fit("y ~ x + (1 | id)", grouped()).save("model", rows="needed")
     members, arrays = editing.members_of("model"), editing.arrays_of("model")
