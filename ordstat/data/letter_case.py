@@ -75,7 +75,7 @@ def spelt_as_compared(column: Any, sought: Any) -> Any:
     if not is_text or not isinstance(sought, str | list):
         return column
     texts = [each for each in as_list(sought) if isinstance(each, str)]
-    present = set(column.dropna().unique()) if texts else set()
+    present = set(column.unique().tolist()) if texts else set()
     if present.issuperset(texts) or not are_words([*texts, *present]):
         return column
     found = {text.casefold() for text in texts if text in present}
@@ -91,7 +91,7 @@ def labels_spelt_as(
     known, folded = set(labels), by_folded_case(labels)
     respelt = {
         value: folded[value.casefold()]
-        for value in column.dropna().unique()
+        for value in column.unique().tolist()
         if isinstance(value, str) and value not in known and value.casefold() in folded
     }
     if not respelt:

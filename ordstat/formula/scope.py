@@ -67,10 +67,10 @@ def columns_meant(text: str, data: Any, caller: Mapping[str, Any]) -> Iterator[s
 
     The text is parsed only if the table has one of its names in another letter case.
     """
-    typed = names_in(text)
-    absent = {name.casefold() for name in typed if name not in data.columns}
-    if "`" not in text and absent.isdisjoint(str(c).casefold() for c in data.columns):
-        yield from (name for name in typed if name in data.columns)
+    typed, columns = names_in(text), set(map(str, data.columns.tolist()))
+    absent = {name.casefold() for name in typed - columns}
+    if "`" not in text and absent.isdisjoint(map(str.casefold, columns)):
+        yield from typed & columns
         return
     # Reading the formula will say what is wrong with it.
     with contextlib.suppress(FormulaError):
