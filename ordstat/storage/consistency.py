@@ -7,6 +7,7 @@ against their bounds, as is anything that sets the length of a loop.
 import contextlib
 import itertools
 import numbers
+import re
 from typing import Any
 
 import numpy as np
@@ -30,6 +31,7 @@ from ordstat.models.mixed.predictor import MixedFit
 from ordstat.models.numerics.covariance import RootCovariance
 from ordstat.models.parametric import Parametric
 from ordstat.storage.saved import Saved
+from ordstat.surveys.survey import Survey
 from ordstat.tables.cells import Number
 from ordstat.variance.variance import Variance
 
@@ -37,6 +39,7 @@ _ARGUMENTS = {"formula", "data", "model", "levels", "weights", "sampling_weights
 _ARGUMENTS |= {"nominal", "scale", "rule", "grid", "seed"}
 _LATER_ARGUMENTS = {"survey", "subset"}
 _N_ROWS = 3
+_NUMBERED = re.compile(r"(\[\d+\])?")  # the suffix of a numeric term's column
 
 
 def check_record(record: Any) -> None:
@@ -127,6 +130,7 @@ def _check_pattern(pattern: Pattern) -> None:
 def _check_request(saved: Saved) -> None:
     # Any other would reach the options by which ordstat itself reads an analysis.
     _require(saved.arguments.keys() - _LATER_ARGUMENTS == _ARGUMENTS, "arguments")
+    _require(isinstance(saved.arguments.get("survey"), Survey | None), "arguments")
     formulas = saved.fitted.formula, saved.fitted.response.formula
     _require(all(each.response.columns for each in formulas), "terms")
     model, predictor = saved.fitted.model, saved.fitted.predictor
@@ -201,7 +205,7 @@ def _made_up_design(recipe: Recipe) -> Design:
     for term in (*itertools.chain(*recipe.codings.values()), *slopes):
         for coding in term:
             node = coding.variable
-            _require(node in recipe.formula.variables, "terms")
+            _require(node.text and node in recipe.formula.variables, "terms")
             if node in recipe.levels:
                 levels = recipe.levels[node]
                 _require(
@@ -211,6 +215,7 @@ def _made_up_design(recipe: Recipe) -> Design:
                 )
                 variables[node] = pd.Series([levels[-1]] * _N_ROWS, dtype=object)
             else:
+                _require(all(map(_NUMBERED.fullmatch, coding.suffixes)), "terms")
                 variables[node] = pd.DataFrame(
                     np.zeros((_N_ROWS, len(coding.suffixes)))
                 )
@@ -242,6 +247,7 @@ def _try_predictions(fitted: FittedModel, design: Design) -> None:
 def _try_tests(fitted: FittedModel, variance: Variance, design: Design) -> None:
     assert isinstance(fitted.predictor, Parametric)
     values, names = fitted.predictor.values, fitted.parameter_names()
+    _require(values.dtype.kind == "f", "estimates")
     pd.DataFrame(variance.wald(values).columns() | variance.diagnostics(), names)
     table = pd.DataFrame(index=range(_N_ROWS)), np.ones(_N_ROWS, bool), design
     with contextlib.suppress(OrdstatError):  # as when it has no leverages
