@@ -91,6 +91,12 @@ def without_quoting(text: str) -> str:
     return _QUOTING.sub(lambda found: found[found.lastindex or 0] or found[0], text)
 
 
+def on_one_line(text: str) -> str:
+    """Return formula text with single spaces, except within quotes and backticks."""
+    tokens = _TOKEN.finditer(text.strip())
+    return "".join(" " if each.lastgroup == "space" else each[0] for each in tokens)
+
+
 def names_in(text: str) -> set[str]:
     """Return the bare names in formula text. A dotted name also gives its first part."""
     names = {token[0] for token in _TOKEN.finditer(text) if token.lastgroup == "name"}
@@ -193,7 +199,7 @@ class _Parser:
 
     def node(self, start: int, kind: str, value: Any, *children: Node) -> Node:
         text = self.formula[start : self.tokens[self.place - 1].end()]
-        one_line = re.sub(r"\s*\n\s*", " ", text) if "\n" in text else text
+        one_line = on_one_line(text) if "\n" in text else text
         return Node(kind, value, children, one_line)
 
     def deepen(self) -> None:

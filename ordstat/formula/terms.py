@@ -22,7 +22,13 @@ from ordstat.formula.random_terms import (
     is_random,
 )
 from ordstat.formula.scope import Captured, Scope
-from ordstat.formula.syntax import Node, column_node, parse, without_quoting
+from ordstat.formula.syntax import (
+    Node,
+    column_node,
+    on_one_line,
+    parse,
+    without_quoting,
+)
 
 MAX_COLUMNS = 5_000
 _DOT = Node("name", ".")
@@ -138,7 +144,7 @@ def read_formula(
         dot = [column_node(name) for name in scope.columns if name not in taken]
     terms, offsets, random = _Expansion(scope, dot).terms(right)
     formula = Formula(
-        " ".join(text.split()),
+        on_one_line(text),
         response,
         terms,
         offsets,

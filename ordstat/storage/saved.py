@@ -90,10 +90,9 @@ class Saved:
 
     def spelt_out_variables(self) -> Iterator[Node]:
         """Yield those of the stored formulas' own texts, which a user may copy into a fit."""
-        names = self._scope()[1]
-        # A formula's text has single spaces, even inside a column's name.
+        # Before format 4, a text had single spaces even within a column's name.
         spaced = (" ".join(name.split()) for name in self.columns)
-        table = pd.DataFrame(columns=[*self.columns, *spaced])
+        table, names = pd.DataFrame(columns=[*self.columns, *spaced]), self._scope()[1]
         texts = (t for f in self._stored_formulas for t in (f.text, f.written_out))
         for text in dict.fromkeys(texts):
             with silenced():

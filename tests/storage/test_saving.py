@@ -174,6 +174,14 @@ def test_saving_a_slow_model_fits_nothing(data, path, monkeypatch):
     assert str(ordstat.load(path).summary()) == scores
 
 
+def test_spaces_within_a_name_or_a_label_are_kept(data, path):
+    table = data.assign(**{"dose  mg": data.x, "g": data.g + "  ward"})
+    fit = ordstat.fit('y  ~ `dose  mg` +\n I(g == "a  ward")', table)
+    assert fit.formula == 'y ~ `dose  mg` + I(g == "a  ward")'
+    fit.save(path)
+    assert_allclose(ordstat.load(path).update(data=table).params, fit.params)
+
+
 def test_a_classifier_is_refused(data, path):
     with pytest.raises(ordstat.OrdstatError, match="pickle"):
         ordstat.fit("y ~ x", data, LogisticRegression()).save(path)
