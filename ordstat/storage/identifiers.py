@@ -27,6 +27,7 @@ _MOST_STEPS = 100  # of a scale such as 0 to 100
 _WITH_SETTINGS = (*FACTORS, "cut", "findInterval", "bs", "ns", "cr", "cc", "te")
 _SEARCHES = ("isin", "eq", "ne", "startswith", "endswith", "contains")
 _ENTRY = ["item", "external", "constant"]
+_USUAL_CODES = {0, -1, -9, -99, -999, 99, 999, 9999}
 _NUMBER_WORDS = {"no", "nr", "num", "number", "code"}
 _IDENTIFIER_WORDS = (
     "id pid usubjid subjid patid caseid userid mrn nhs ssn "
@@ -209,9 +210,9 @@ def _are_identifiers(
     is_measure = Node("column", name) in saved.fitted.formula.variables
     if is_measure or (column % 1 != 0).any():
         return False
-    # A code such as 0 or 99 is either absent or far commoner than the other values.
-    found = counts[counts.index.isin(sought)]
-    return bool((found < FEWEST_SHARING * counts.median()).any())
+    # Someone who is not in the table counts too. Over partitions, the table is a sample.
+    common = set(counts.index[counts >= FEWEST_SHARING * counts.median()])
+    return bool(sought - common - (_USUAL_CODES - set(counts.index)))
 
 
 def _is_named_as_identifier(name: str) -> bool:

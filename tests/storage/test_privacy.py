@@ -208,6 +208,13 @@ def test_an_ordinary_subset_is_kept(subset, path):
     assert ordstat.load(path, data=table).nobs == fit.nobs < len(table)
 
 
+def test_a_subset_over_partitions_gives_no_identifier_away(path):
+    dd = pytest.importorskip("dask.dataframe")
+    table = dd.from_pandas(patients().reset_index(drop=True), npartitions=2)
+    ordstat.fit(FORMULA, table, subset="number != 70000007").save(path)
+    assert "70000007" not in text_of(path)
+
+
 def test_patients_with_many_rows_each_are_known_by_their_columns_name(path):
     table = patients(900).assign(
         PatientID=lambda t: "secret" + (t.number % 30).astype(str)
