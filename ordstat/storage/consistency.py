@@ -189,6 +189,7 @@ def _check_groups(predictor: MixedFit, recipe: Recipe) -> None:
     for place, places in zip(effects.order, effects.places, strict=True):
         grouping = recipe.groupings[place]
         _require(places.shape == (len(grouping.names), len(grouping.levels)), "groups")
+        _require(not grouping.absent_from(grouping.levels), "groups")
         grouping.codes_in(grouping.levels)
     every = np.sort(np.concatenate([places.ravel() for places in effects.places]))
     _require(np.array_equal(every, np.arange(len(effects.means))), "groups")

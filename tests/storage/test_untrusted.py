@@ -175,6 +175,18 @@ def test_a_malformed_response_shows_at_loading(parts):
         ordstat.load(edited(HERE / "storage" / "format_3" / "logit.ordstat", change))
 
 
+def test_group_labels_under_another_columns_name_show_at_loading():
+    def change(document):
+        for grouping in editing.records_in(document, "Grouping"):
+            for owner, key in list(editing.places_in(grouping["levels"])):
+                if owner[key] == "subject":
+                    owner[key] = "other"
+
+    source = HERE / "storage" / "format_4" / "needed_mixed.ordstat"
+    with pytest.raises(DataError, match="damaged"):
+        ordstat.load(edited(source, change))
+
+
 def test_an_edited_array_is_noticed(folder):
     ordstat.fit("y ~ x + (1 | id)", grouped()).save("model", rows="needed")
     members, arrays = editing.members_of("model"), editing.arrays_of("model")
