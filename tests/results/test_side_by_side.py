@@ -45,6 +45,14 @@ def test_labels_and_reference_levels(fit):
         ordstat.table([fit], labels={"gg": "Group"})
 
 
+def test_a_number_named_like_a_factor_gets_no_reference_level(data):
+    data = data.assign(**{"factor(g)": data.x})
+    named = ordstat.fit("y ~ `factor(g)` + factor(g)", data)
+    plain = ordstat.fit("y ~ x + factor(g)", data)
+    labelled = ordstat.table(plain, labels={"x": "factor(g)"})
+    assert str(ordstat.table(named)) == str(labelled)
+
+
 def test_a_nominal_odds_ratio_points_the_same_way_as_a_slopes(data):
     data["high"] = data.x > 0
     frame = (

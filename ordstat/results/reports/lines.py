@@ -70,7 +70,8 @@ def lines_of(labels: Labels, fitted: FittedModel) -> Iterator[Line]:
             continue
         pieces = sorted(columns[part][column], key=lambda piece: _variable(piece[0]))
         term = ":".join(_variable(coding) for coding, _ in pieces)
-        typed = pieces[0][0].variable.label if len(pieces) == 1 else None
+        is_factor = len(pieces) == 1 and pieces[0][0].contrast is not None
+        typed = pieces[0][0].variable.label if is_factor else None
         if typed in references and (part, term) not in seen:
             seen.add((part, term))
             suffix = f"[T.{references[typed]}]"
