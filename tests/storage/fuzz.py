@@ -40,7 +40,7 @@ ARRAY_EDITS = {
     "turned": lambda a: a.T,
     "reversed": lambda a: a[::-1],
     "negative": lambda a: -1 - a.astype(a.dtype if a.dtype != bool else int),
-    "huge": lambda a: a + 10**6,
+    "huge": lambda a: a + np.array([10**6]),  # a bare int would overflow int8
     "zero": lambda a: np.zeros_like(a),
     "undefined": lambda a: a * np.nan,
     "whole": lambda a: a.astype(int),
