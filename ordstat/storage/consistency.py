@@ -25,7 +25,7 @@ from ordstat.levels import given_labels
 from ordstat.models.boosting.booster import Boosters
 from ordstat.models.ensemble.fixed import Tree
 from ordstat.models.fitted import FittedModel
-from ordstat.models.mixed.layout import Pattern
+from ordstat.models.mixed.curvature import Curvature
 from ordstat.models.mixed.nodes import MAX_NODES
 from ordstat.models.mixed.predictor import MixedFit
 from ordstat.models.numerics.covariance import RootCovariance
@@ -57,8 +57,8 @@ def check_record(record: Any) -> None:
             _check_tree(record)
         case Boosters() if record.trees:
             _check_boosters(record)
-        case Pattern():
-            _check_pattern(record)
+        case Curvature():
+            _check_curvature(record)
 
 
 def check_consistent(saved: Saved) -> None:
@@ -115,13 +115,16 @@ def _check_boosters(boosters: Boosters) -> None:
     )
 
 
-def _check_pattern(pattern: Pattern) -> None:
-    """SciPy's sparse products would follow a wrong index out of the array."""
+def _check_curvature(curvature: Curvature) -> None:
+    """SciPy's sparse products would follow a wrong index or length out of the array."""
+    pattern = curvature.pattern
+    n_links = len(pattern.link_groups)
     _require(
-        pattern.link_groups.shape == pattern.link_effects.shape
+        pattern.link_groups.shape == pattern.link_effects.shape == (n_links,)
+        and curvature.pulls.shape == (pattern.per_group, n_links)
         and _are_below(pattern.link_effects, pattern.n_rest)
         and _are_below(pattern.link_groups, pattern.n_groups)
-        and (np.diff(pattern.link_groups) >= 0).all()
+        and (pattern.link_groups[1:] >= pattern.link_groups[:-1]).all()
         and _are_below(pattern.local, pattern.n_rest),
         "groups",
     )

@@ -187,6 +187,17 @@ def test_group_labels_under_another_columns_name_show_at_loading():
         ordstat.load(edited(source, change))
 
 
+@pytest.mark.parametrize("kept", [slice(0), slice(-1)])
+def test_a_short_array_never_reaches_a_sparse_product(kept):
+    source = HERE / "storage" / "format_3" / "mixed.ordstat"
+    (curvature,) = editing.records_in(editing.document_of(source), "Curvature")
+    name = f"arrays/{curvature['pulls']['array']}.npy"
+    short = editing.packed(editing.arrays_of(source)[name][kept])
+    editing.write_members("edited", editing.members_of(source) | {name: short})
+    with pytest.raises(DataError, match="its groups do not fit the rest"):
+        ordstat.load("edited")
+
+
 def test_an_edited_array_is_noticed(folder):
     ordstat.fit("y ~ x + (1 | id)", grouped()).save("model", rows="needed")
     members, arrays = editing.members_of("model"), editing.arrays_of("model")
