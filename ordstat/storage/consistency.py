@@ -23,7 +23,7 @@ from ordstat.formula.syntax import Node
 from ordstat.inference.likelihood import NO_STATISTICS
 from ordstat.levels import given_labels
 from ordstat.models.boosting.booster import Boosters
-from ordstat.models.ensemble.fixed import Tree
+from ordstat.models.ensemble.fixed import FixedEnsembleFit, Tree
 from ordstat.models.fitted import FittedModel
 from ordstat.models.mixed.curvature import Curvature
 from ordstat.models.mixed.nodes import MAX_NODES
@@ -53,8 +53,9 @@ def check_record(record: Any) -> None:
             _require(isinstance(record.value, str) or not is_named, "terms")
         case RootCovariance():
             _require(record.root.dtype.kind == "f", "errors")
-        case Tree():
-            _check_tree(record)
+        case FixedEnsembleFit():
+            for tree in record.trees:
+                _check_tree(tree, int(record.standardiser.kept.sum()))
         case Boosters() if record.trees:
             _check_boosters(record)
         case Curvature():
@@ -85,7 +86,7 @@ def _are_below(places: Ints, end: int) -> bool:
     return bool(((places >= 0) & (places < end)).all())
 
 
-def _check_tree(tree: Tree) -> None:
+def _check_tree(tree: Tree, n_columns: int) -> None:
     n_nodes, is_leaf = len(tree.columns), tree.children[:, 0] < 0
     onward = tree.children[~is_leaf] - np.flatnonzero(~is_leaf)[:, None]
     _require(
@@ -93,6 +94,7 @@ def _check_tree(tree: Tree) -> None:
         and tree.columns.shape == tree.thresholds.shape == (n_nodes,)
         and len(tree.leaf_shares) == is_leaf.sum()
         and _are_below(tree.children[~is_leaf], n_nodes)
+        and _are_below(tree.columns[~is_leaf], n_columns)
         and (onward > 0).all(),
         "trees",
     )

@@ -198,6 +198,15 @@ def test_a_short_array_never_reaches_a_sparse_product(kept):
         ordstat.load("edited")
 
 
+def test_a_split_on_a_column_that_is_not_there_shows_at_loading():
+    source = HERE / "storage" / "format_1" / "ensemble.ordstat"
+    name = "arrays/146.npy"  # one tree's columns
+    columns = editing.packed(2 * editing.arrays_of(source)[name])
+    editing.write_members("edited", editing.members_of(source) | {name: columns})
+    with pytest.raises(DataError, match="its trees do not fit the rest"):
+        ordstat.load("edited")
+
+
 def test_an_edited_array_is_noticed(folder):
     ordstat.fit("y ~ x + (1 | id)", grouped()).save("model", rows="needed")
     members, arrays = editing.members_of("model"), editing.arrays_of("model")
