@@ -119,6 +119,11 @@ def subgroups_of(
     # The fit gave its own warnings, and the table says what has no estimate.
     with silenced():
         larger = updated(analysis, changes | {"grid": None, "rule": DEFAULT_RULE})
+    if not {variable, name} <= set(larger.formula.predictor_columns):
+        raise DataError(
+            "The saved model is damaged: its terms are not written as what they compute. "
+            "Copy it again, or fit the model anew."
+        )
     frame = larger.frame
     refitted, rows, design = fit_model(larger.plan.first, frame)
     predictor = refitted.predictor

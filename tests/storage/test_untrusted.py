@@ -126,6 +126,23 @@ def test_a_formula_that_ordstat_writes_out_is_not_the_users(is_vetted, monkeypat
         ordstat.load(edited("model", change), data=table).subgroups("arm", ["g"])
 
 
+@pytest.mark.parametrize("column", ["arm", "g"])
+def test_subgroups_refuse_a_term_that_is_written_as_another(column):
+    table = two_arms()
+    ordstat.fit("y ~ x + arm + g", table).save("model")
+
+    def change(document):
+        (specification,) = editing.records_in(document, "Specification")
+        (recipe,) = editing.records_in(document, "Recipe")
+        for parts in editing.records_in([specification, recipe["levels"]], "Node"):
+            if parts["text"] == column:
+                parts["text"] = "x"
+
+    loaded = ordstat.load(edited("model", change), data=table)
+    with pytest.raises(DataError, match="damaged"):
+        loaded.subgroups("arm", ["g"])
+
+
 @pytest.mark.parametrize("text", editing.hostile_texts("code_ran"))
 def test_the_text_that_a_user_might_copy_is_checked_too(text):
     def change(document):
