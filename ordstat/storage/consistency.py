@@ -137,7 +137,7 @@ def _check_request(saved: Saved) -> None:
     _require(saved.arguments.keys() - _LATER_ARGUMENTS == _ARGUMENTS, "arguments")
     _require(isinstance(saved.arguments.get("survey"), Survey | None), "arguments")
     formulas = saved.fitted.formula, saved.fitted.response.formula
-    _require(all(each.response.columns for each in formulas), "terms")
+    _require(all(each.response.columns and each.columns for each in formulas), "terms")
     model, predictor = saved.fitted.model, saved.fitted.predictor
     _require(type(getattr(predictor, "model", model)) is type(model), "estimates")
     for dtype in saved.fitted.recipe.dtypes.values():

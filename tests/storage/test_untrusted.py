@@ -192,6 +192,16 @@ def test_a_malformed_response_shows_at_loading(parts):
         ordstat.load(edited(HERE / "storage" / "format_3" / "logit.ordstat", change))
 
 
+def test_an_offset_that_is_no_call_shows_at_loading():
+    def change(document):
+        (specification,) = editing.records_in(document, "Specification")
+        (formula,) = editing.records_in(specification, "Formula")
+        formula["offsets"] = {"tuple": [editing.node("column", "x")]}
+
+    with pytest.raises(DataError, match="damaged"):
+        ordstat.load(edited(HERE / "storage" / "format_3" / "logit.ordstat", change))
+
+
 def test_group_labels_under_another_columns_name_show_at_loading():
     def change(document):
         for grouping in editing.records_in(document, "Grouping"):
