@@ -54,15 +54,16 @@ class Multinomial(LogLinear):
     ) -> tuple[float, Floats, Floats]:
         """A row's gradients are mostly zeros, so they are never written out."""
         log_p, x = self.log_probabilities(eta), np.column_stack([np.ones(len(x)), x])
-        proba, width = np.exp(log_p[:, 1:]), x.shape[1]
+        # Sliced afterwards: NumPy 1.26 rounds a slice's exp by where it lies in memory.
+        proba, complement = np.exp(log_p)[:, 1:], -np.expm1(log_p)[:, 1:]
+        width = x.shape[1]
         residuals = (ranks[:, None] == np.arange(1, log_p.shape[1])) - proba
         spread = (proba[:, :, None] * x[:, None]).reshape(len(x), -1)
         information = -(spread.T * weights) @ spread
         for rank, own in enumerate(proba.T):
             block = slice(rank * width, (rank + 1) * width)
-            information[block, block] = (
-                x.T * (weights * own * -np.expm1(log_p[:, rank + 1]))
-            ) @ x
+            variance = own * complement[:, rank]
+            information[block, block] = (x.T * (weights * variance)) @ x
         value = float(weights @ log_p[np.arange(len(x)), ranks])
         return value, ((residuals.T * weights) @ x).ravel(), information
 
