@@ -54,8 +54,9 @@ def check_record(record: Any) -> None:
         case RootCovariance():
             _require(record.root.dtype.kind == "f", "errors")
         case FixedEnsembleFit():
+            n_columns = int(record.standardiser.kept.sum())
             for tree in record.trees:
-                _check_tree(tree, int(record.standardiser.kept.sum()))
+                _check_tree(tree, n_columns)
         case Boosters() if record.trees:
             _check_boosters(record)
         case Curvature():
@@ -137,6 +138,7 @@ def _check_request(saved: Saved) -> None:
     _require(saved.arguments.keys() - _LATER_ARGUMENTS == _ARGUMENTS, "arguments")
     _require(isinstance(saved.arguments.get("survey"), Survey | None), "arguments")
     formulas = saved.fitted.formula, saved.fitted.response.formula
+    # Listing all the columns raises if a term or an offset is malformed.
     _require(all(each.response.columns and each.columns for each in formulas), "terms")
     model, predictor = saved.fitted.model, saved.fitted.predictor
     _require(type(getattr(predictor, "model", model)) is type(model), "estimates")

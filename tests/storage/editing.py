@@ -38,6 +38,12 @@ def write_members(path, members, *, with_digest=True):
             archive.writestr(name, content)
 
 
+def write_with_array(path, source, name, array, *, with_digest=True):
+    """Copy `source` with another array under that name."""
+    members = members_of(source) | {name: packed(array)}
+    write_members(path, members, with_digest=with_digest)
+
+
 def write_document(path, document):
     write_members(
         path, members_of(path) | {"model.json": json.dumps(document).encode()}

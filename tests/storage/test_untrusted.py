@@ -219,8 +219,8 @@ def test_a_short_array_never_reaches_a_sparse_product(kept):
     source = HERE / "storage" / "format_3" / "mixed.ordstat"
     (curvature,) = editing.records_in(editing.document_of(source), "Curvature")
     name = f"arrays/{curvature['pulls']['array']}.npy"
-    short = editing.packed(editing.arrays_of(source)[name][kept])
-    editing.write_members("edited", editing.members_of(source) | {name: short})
+    short = editing.arrays_of(source)[name][kept]
+    editing.write_with_array("edited", source, name, short)
     with pytest.raises(DataError, match="its groups do not fit the rest"):
         ordstat.load("edited")
 
@@ -228,19 +228,19 @@ def test_a_short_array_never_reaches_a_sparse_product(kept):
 def test_a_split_on_a_column_that_is_not_there_shows_at_loading():
     source = HERE / "storage" / "format_1" / "ensemble.ordstat"
     name = "arrays/146.npy"  # one tree's columns
-    columns = editing.packed(2 * editing.arrays_of(source)[name])
-    editing.write_members("edited", editing.members_of(source) | {name: columns})
+    columns = 2 * editing.arrays_of(source)[name]
+    editing.write_with_array("edited", source, name, columns)
     with pytest.raises(DataError, match="its trees do not fit the rest"):
         ordstat.load("edited")
 
 
 def test_an_edited_array_is_noticed(folder):
     ordstat.fit("y ~ x + (1 | id)", grouped()).save("model", rows="needed")
-    members, arrays = editing.members_of("model"), editing.arrays_of("model")
-    for name, array in arrays.items():
+    for name, array in editing.arrays_of("model").items():
         if array.dtype.kind == "f" and np.nansum(abs(array)):
-            changed = members | {name: editing.packed(2 * array)}
-            editing.write_members("edited", changed, with_digest=False)
+            editing.write_with_array(
+                "edited", "model", name, 2 * array, with_digest=False
+            )
             with pytest.raises(DataError, match="damaged"):
                 ordstat.load("edited")
 
