@@ -98,7 +98,11 @@ def trial(seed, n, model="logit", size=1, is_mixed=False, is_sampled=False):
             yield np.average(NODE_WEIGHTS @ own, axis=0, weights=weights)
 
     control, treated = arms(data.x.to_numpy(), data.w)
-    effects = fit.treatment_effects("arm", at_least=4).to_frame().set_index("measure")
+    effects = (
+        fit.treatment_effects("arm", at_least=4, method="model")
+        .to_frame()
+        .set_index("measure")
+    )
     names = [
         "Risk difference",
         "Risk ratio",

@@ -20,7 +20,7 @@ from ordstat.inference.rank_tests import (
     signed_rank,
 )
 from ordstat.inference.samples import read_samples
-from ordstat.options import DEFAULT_SEED, as_list, check_choice, checked
+from ordstat.options import BETTER, DEFAULT_SEED, Better, as_list, check_choice, checked
 from ordstat.pipeline.arguments import asking, read_analysis, updated
 from ordstat.pipeline.groups import Random
 from ordstat.pipeline.matching import check_alike
@@ -537,6 +537,7 @@ def table(
     keep: Any = None,
     statistics: Any = None,
     estimate: EstimateKind | None = None,
+    better: Better = "higher",
     uncertainty: Literal["conf_int", "std_error"] = "conf_int",
     method: IntervalMethod = "wald",
     alpha: float = 0.05,
@@ -568,6 +569,9 @@ def table(
         What to show for each effect; by default, ratios if every model has them. Each
         family has its own ratio: those of "adjacent", "stopping" and "multinomial"
         are not cumulative odds ratios.
+    better : {"higher", "lower"}
+        Which ranks are good, as in `Fit.treatment_effects`. A ratio above 1, or a positive
+        coefficient, is then a benefit.
     uncertainty : {"conf_int", "std_error"}
         Whether a confidence interval or a standard error is shown with each estimate.
     method : {"wald", "profile"}
@@ -606,6 +610,7 @@ def table(
     Cont: High     Crude      1.18      0.99       1.41
     Cont: High  Adjusted      1.31      1.09       1.57
     """
+    check_choice("better", better, BETTER)
     check_choice("layout", layout, LAYOUTS)
     check_choice("uncertainty", uncertainty, ("conf_int", "std_error"))
     models = read_models(fits)
@@ -615,6 +620,7 @@ def table(
         models if isinstance(fits, Mapping) else by_response(models, own, layout),
         layout,
         read_ratio(estimate, models),
+        better,
         uncertainty == "std_error",
         method,
         alpha,

@@ -5,7 +5,7 @@ import inspect
 import math
 import numbers
 from collections.abc import Callable, Collection, Iterable
-from typing import Any, ParamSpec, TypeVar
+from typing import Any, Literal, ParamSpec, TypeAlias, TypeVar
 
 from ordstat.errors import OptionError, listed, shown, suggestion
 
@@ -14,6 +14,9 @@ _R = TypeVar("_R")
 _Class = TypeVar("_Class", bound=type[Any])
 
 DEFAULT_SEED = 0
+Better: TypeAlias = Literal["higher", "lower"]
+"""The option ``better=``: which ranks are good."""
+BETTER = ("higher", "lower")
 
 
 def as_list(given: Any) -> list[Any]:

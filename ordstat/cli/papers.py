@@ -30,6 +30,7 @@ By = Annotated[
 At = Annotated[
     list[str] | None, Option(help='Set a predictor: "age=30,60". May be repeated.')
 ]
+Better = Annotated[str, Option(help="Which ranks are good: higher or lower.")]
 Digits = Annotated[int | None, Option(help="The number of decimals to print.")]
 
 
@@ -57,6 +58,7 @@ def contrasts(
         str, Option(help="rows, or balanced for the grid of emmeans.")
     ] = "rows",
     outcome: Annotated[str, Option(help="latent, rank, at_least or mean.")] = "latent",
+    better: Better = "higher",
     alpha: Alpha = 0.05,
     label: Labels = None,
     digits: Digits = None,
@@ -78,6 +80,7 @@ def contrasts(
         alpha=alpha,
         labels=inputs.labels(label),
         outcome=cast(Any, outcome),
+        better=cast(Any, better),
         **options,
     )
     outputs.report_table(table, digits, out, json)
@@ -95,16 +98,19 @@ def treatment_effects(
     reading: Reading,
     model: Model = "logit",
     at_least: Annotated[
-        str | None, Option(help="Give the risk of this rank or a better one.")
+        list[str] | None,
+        Option(help="Give the risk of this rank or a better one. May be repeated."),
     ] = None,
     by: By = None,
     at: At = None,
-    better: Annotated[
-        str, Option(help="Which ranks are good: higher or lower.")
-    ] = "higher",
+    better: Better = "higher",
     control: Annotated[
-        str | None, Option(help="The control arm; by default, the reference level.")
+        str | None,
+        Option(help="The control arm; by default, a placebo or the reference level."),
     ] = None,
+    method: Annotated[
+        str, Option(help="augmented, or model to lean on proportional odds.")
+    ] = "augmented",
     alpha: Alpha = 0.05,
     label: Labels = None,
     digits: Digits = None,
@@ -120,13 +126,14 @@ def treatment_effects(
     )
     table = fit.treatment_effects(
         variable,
-        at_least=inputs.among(at_least, fit.levels),
+        at_least=[inputs.among(rank, fit.levels) for rank in at_least or ()] or None,
         by=lists.items(by) or None,
         at=inputs.settings(at, fit),
         control=inputs.among(control, inputs.values_of(variable, fit)),
         alpha=alpha,
         labels=inputs.labels(label),
         better=cast(Any, better),
+        method=cast(Any, method),
     )
     outputs.report_table(table, digits, out, json)
 

@@ -13,10 +13,19 @@ from ordstat.effects.margins import Population, contrast_text
 from ordstat.effects.outcomes import ranks_of
 from ordstat.effects.probabilities import Differentiated
 from ordstat.effects.scenarios import RATIO_COLUMNS, Scenarios, check_variable
-from ordstat.errors import DataWarning, LimitError, OptionError, listed, shown, warn
+from ordstat.errors import (
+    DataWarning,
+    LimitError,
+    OptionError,
+    UnsupportedError,
+    listed,
+    shown,
+    warn,
+)
 from ordstat.formula.factors import levels_of
+from ordstat.models.fitted import FittedModel
 from ordstat.models.parametric import Parametric
-from ordstat.options import check_choice
+from ordstat.options import Better, check_choice
 from ordstat.variance.simultaneous import adjusted
 from ordstat.variance.variance import Wald
 
@@ -85,6 +94,14 @@ def check_latent(population: Population, variable: str, remedy: str) -> None:
         )
 
 
+def check_reversible(fitted: FittedModel, better: str) -> None:
+    if better == "lower" and any(each.rank for each in fitted.parameters):
+        raise UnsupportedError(
+            'A multinomial model sets each rank against the lowest, so better="lower" has no '
+            "meaning for it. Fit it with levels= in the reverse order instead."
+        )
+
+
 def differences(
     population: Population, variable: str, pairs: list[Pair]
 ) -> Differentiated:
@@ -101,9 +118,12 @@ def differences(
 
 
 def contrasts(
-    scenarios: Scenarios, variable: str, pairs: list[Pair], adjust: str
+    scenarios: Scenarios, variable: str, pairs: list[Pair], adjust: str, better: Better
 ) -> pd.DataFrame:
-    """The pairs of each scenario, group and rank are one family, and stand together."""
+    """The pairs of each scenario, group and rank are one family, and stand together.
+
+    A latent difference is positive towards the `better` ranks.
+    """
     own = scenarios.population
     is_latent = own.outcome == "latent"
     ranks = (
@@ -118,9 +138,11 @@ def contrasts(
             f"That makes {count:,} contrasts of {variable}; the limit is {MAX_CONTRASTS:,}. Use "
             'pairs="reference", or choose some levels with at=.'
         )
-    frames = []
+    is_turned, frames = is_latent and better == "lower", []
     for values, population in settings:
-        found = differences(population, variable, pairs)
+        found = differences(
+            population, variable, [pair[::-1] if is_turned else pair for pair in pairs]
+        )
         test = found.tested(
             own.variance, scenarios.alpha, is_curved=own.is_curved and not is_latent
         )

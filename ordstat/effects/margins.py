@@ -69,6 +69,8 @@ class Population:
     """What a survey's sampling of the rows, or their imputation, adds to an average's error."""
     nudge: Nudge | None = None
     """With one, each row counts as half a difference quotient."""
+    is_limit: bool = False
+    """Whether a probability that separation takes to 0 or 1 counts as known."""
 
     def at(self, values: Mapping[str, Any]) -> "Population":
         return replace(self, fixed={**self.fixed, **values})
@@ -148,7 +150,9 @@ class Population:
                 None,
                 wide.design,
             )
-        for run, own in probabilities(fitted, rows, variance, cumulative):
+        for run, own in probabilities(
+            fitted, rows, variance, cumulative, self.is_limit
+        ):
             value += means[:, run] @ own.value
             if variance:
                 flat = own.gradient.reshape(len(own.value), -1)

@@ -36,6 +36,8 @@ def as_outcome(
     """Unless the outcome is "rank", the gradient of `proba` must be the cumulative one."""
     if outcome == "at_least":
         return Differentiated(beyond_each(proba.value), -proba.gradient)
+    if outcome == "at_most":
+        return Differentiated(proba.value.cumsum(axis=1)[:, :-1], proba.gradient)
     if outcome == "mean":
         scores = rank_scores(fitted)
         gradient = -np.diff(scores) @ proba.gradient

@@ -57,7 +57,11 @@ def check_ranks(fitted: FittedModel) -> None:
 
 
 def probabilities(
-    fitted: FittedModel, design: Design, variance: Variance | None, cumulative: bool
+    fitted: FittedModel,
+    design: Design,
+    variance: Variance | None,
+    cumulative: bool,
+    is_limit: bool = False,
 ) -> Iterator[tuple[slice, Differentiated]]:
     """Each row's probabilities of the ranks that were present, in runs of rows."""
     predictor, n_ranks = fitted.predictor, len(fitted.positions)
@@ -66,7 +70,8 @@ def probabilities(
         if isinstance(predictor, Parametric) and variance is not None:
             gradient = predictor.jacobian(chunk, cumulative=cumulative)
             # This is judged row by row: in a mean, a separated row's gradient would vanish.
-            if np.isnan((covariance := variance.covariance).variances()).any():
+            is_lost = np.isnan((covariance := variance.covariance).variances())
+            if is_lost.all() if is_limit else is_lost.any():
                 lost = predictor.unbounded(chunk, covariance, cumulative=cumulative)
                 gradient[lost] = np.nan
         yield run, Differentiated(predictor.predict_proba(chunk), gradient)

@@ -1,69 +1,40 @@
 """A trial's measures of effect, from the ranks' probabilities with everyone in each arm."""
 
 import itertools
-from collections.abc import Iterator
-from dataclasses import dataclass, replace
-from typing import Any, Literal, NamedTuple, TypeAlias
+import math
+from collections.abc import Iterator, Mapping
+from dataclasses import replace
+from functools import partial
+from typing import Any, NamedTuple
 
 import numpy as np
-import pandas as pd
 from scipy import special
 
 from ordstat.arrays import Floats
-from ordstat.effects.contrasts import Pair, differences
+from ordstat.effects.contrasts import differences
 from ordstat.effects.latent import is_in, latent_ranks
 from ordstat.effects.margins import Population
-from ordstat.effects.outcomes import as_outcome, rank_scores
-from ordstat.effects.probabilities import Differentiated
-from ordstat.effects.scenarios import Scenarios
+from ordstat.effects.outcomes import rank_scores
+from ordstat.effects.trial import ArmPair, Errors, Trial
 from ordstat.errors import OptionError, listed, shown
-from ordstat.levels import positions_in
 from ordstat.models.fitted import FittedModel
 from ordstat.models.parametric import Parametric
+from ordstat.variance.two_risks import TwoRisks
+from ordstat.variance.variance import Wald
 
-Better: TypeAlias = Literal["higher", "lower"]
 RATIOS = ("odds_ratio", "risk_ratio", "win_odds")
+RISKS = ("risk_difference", "risk_ratio")
+
+Row = dict[str, Any]
 
 
 class _Measure(NamedTuple):
     name: str
-    tested: Differentiated
+    value: float
     """On the scale where its interval is made: a ratio's logarithm, a probability's logit."""
+    gradient: Floats
     arms: tuple[float, float] = (np.nan, np.nan)
     """The control's own value and the treated one, if it compares two."""
-
-
-@dataclass(frozen=True)
-class Trial:
-    variable: str
-    arms: list[Any]
-    """The control, and then the others."""
-    better: Better
-
-    @property
-    def pairs(self) -> list[Pair]:
-        return [(self.arms[0], arm) for arm in self.arms[1:]]
-
-    @property
-    def sign(self) -> int:
-        return 1 if self.better == "higher" else -1
-
-    def counts(self, population: Population) -> Floats:
-        """The cases in each of the population's groups, by arm."""
-        arms = positions_in(self.arms, population.observed[self.variable])
-        counts = np.zeros((population.groups.max() + 1, len(self.arms)))
-        cells = population.groups[arms >= 0], arms[arms >= 0]
-        np.add.at(counts, cells, population.weighting.frequency[arms >= 0])
-        return counts.round(9)  # a pooled fit's shares of a row add up to a whole one
-
-
-class Comparison(NamedTuple):
-    """One arm against the control, in one scenario."""
-
-    values: dict[str, Any]
-    """Of ``at`` and ``by``."""
-    pair: Pair
-    measures: list[dict[str, Any]]
 
 
 def has_common_ratio(fitted: FittedModel, variable: str) -> bool:
@@ -75,118 +46,166 @@ def has_common_ratio(fitted: FittedModel, variable: str) -> bool:
     )
 
 
-def n_worse(fitted: FittedModel, at_least: Any, sign: int) -> int:
-    """How many of the ranks that were present are worse than `at_least`."""
+def threshold_for(fitted: FittedModel, at_least: Any, sign: int) -> int:
+    """The threshold that parts `at_least` from the worse ranks, among those that were present."""
     labels, positions = fitted.levels.labels, sign * fitted.positions
-    counts = {
+    n_worse = {
         label: int((positions < sign * place).sum())
         for place, label in enumerate(labels)
     }
-    usable = [label for label, count in counts.items() if 0 < count < len(positions)]
-    if not pd.api.types.is_hashable(at_least) or at_least not in usable:
+    usable = [label for label, count in n_worse.items() if 0 < count < len(positions)]
+    if not np.isscalar(at_least) or at_least not in usable:
         raise OptionError(
             "at_least must be a rank that some rows reach and others do not: "
             f"{listed(map(shown, usable), most=12, last='or')}, not {shown(at_least)}."
         )
-    return counts[at_least]
+    count = n_worse[at_least]
+    return (count if sign > 0 else len(positions) - count) - 1
 
 
-def treatment_effects(
-    scenarios: Scenarios, trial: Trial, worse: int | None
-) -> Iterator[Comparison]:
-    """The risk is that of passing the `worse` ranks."""
-    fitted, variable, sign = scenarios.population.fitted, trial.variable, trial.sign
-    for values, population in scenarios.each():
-        arms = {
-            arm: population.at({variable: arm}).distribution(cumulative=True)
-            for arm in trial.arms
-        }
-        shifts, latent = {}, replace(population, outcome="latent")
-        if has_common_ratio(fitted, variable):
-            shifts = {
-                pair: differences(latent, variable, [pair[::sign]])
-                for pair in trial.pairs
-            }
-        for group, pair in itertools.product(scenarios.groups.index, trial.pairs):
-            control, treated = (_of_group(arms[arm], group) for arm in pair)
-            measures = list(_standardised(control, treated, fitted, worse, sign))
-            if shifts:
-                measures.insert(
-                    0, _Measure("odds_ratio", _of_group(shifts[pair], group))
-                )
-            by = {str(name): own[group] for name, own in scenarios.groups.items()}
-            yield Comparison(
-                values | by,
-                pair,
-                [_tested(m, population, scenarios.alpha) for m in measures],
-            )
+def modelled_pairs(population: Population, trial: Trial) -> Iterator[ArmPair]:
+    """The model's own standardised probabilities, by group and then by pair."""
+    arms = [
+        population.at({trial.variable: arm}).distribution(cumulative=True)
+        for arm in trial.arms
+    ]
+    groups = range(len(arms[0].value))
+    for group, treated in itertools.product(groups, arms[1:]):
+        proba = np.array([arm.value[group] for arm in (arms[0], treated)])
+        jacobian = np.array([arm.gradient[group] for arm in (arms[0], treated)])
+        errors = partial(_by_delta, population, jacobian)
+        yield ArmPair(proba, errors if population.variance else None)
 
 
-def _of_group(found: Differentiated, group: int) -> Differentiated:
-    return Differentiated(found.value[[group]], found.gradient[[group]])
+def _by_delta(population: Population, jacobian: Floats, gradient: Floats) -> Errors:
+    variance = population.variance
+    assert variance is not None
+    used = gradient != 0  # another threshold may lack a finite estimate
+    in_parameters = (gradient[used] @ jacobian[used])[None]
+    tested, df = variance.tested(in_parameters, population.is_curved)
+    error = variance.errors(in_parameters)
+    return Errors(error.item(), tested.item(), None if df is None else df.item())
 
 
-def _one(value: float, gradient: Floats) -> Differentiated:
-    """A ratio with a zero on either side has no finite logarithm, and so no interval."""
-    known = gradient if np.isfinite(value) else np.full_like(gradient, np.nan)
-    return Differentiated(np.array([[value]]), known[None, None])
-
-
-def _standardised(
-    control: Differentiated,
-    treated: Differentiated,
-    fitted: FittedModel,
-    worse: int | None,
-    sign: int,
-) -> Iterator[_Measure]:
-    # From here the ranks run from worst to best, and the gradients are of the sums up to each.
-    p0, p1 = (arm.value[0, ::sign] for arm in (control, treated))
-    g0, g1 = (sign * arm.gradient[0, ::sign] for arm in (control, treated))
-    means = [as_outcome(arm, "mean", fitted) for arm in (control, treated)]
-    wins, losses = p1 @ (p0.cumsum() - p0 / 2), p0 @ (p1.cumsum() - p1 / 2)
-    of_wins = ((p1[:-1] + p1[1:]) @ g0 - (p0[:-1] + p0[1:]) @ g1) / 2
-    found = []
-    with np.errstate(all="ignore"):
-        if worse is not None:
-            risks = r0, r1 = p0[worse:].sum(), p1[worse:].sum()
-            d0, d1 = -g0[worse - 1], -g1[worse - 1]
-            found.append(_Measure("risk_difference", _one(r1 - r0, d1 - d0), risks))
-            found.append(
-                _Measure("risk_ratio", _one(np.log(r1 / r0), d1 / r1 - d0 / r0), risks)
-            )
-        log_odds = _one(np.log(wins / losses), of_wins / (wins * losses))
-    yield from found
-    yield _Measure(
-        "mean_difference",
-        means[1] - means[0],
-        (means[0].value.item(), means[1].value.item()),
+def odds_ratios(population: Population, trial: Trial, alpha: float) -> list[list[Row]]:
+    """By group and then by pair: the common ratio's row, or none if the model has none."""
+    n_groups, n_pairs = population.groups.max() + 1, len(trial.pairs)
+    if not has_common_ratio(population.fitted, trial.variable):
+        return [[]] * (n_groups * n_pairs)
+    pairs = [pair[:: trial.sign] for pair in trial.pairs]
+    found = differences(replace(population, outcome="latent"), trial.variable, pairs)
+    columns = found.tested(population.variance, alpha).columns()
+    rows = (
+        {name: each[place].item() for name, each in columns.items()}
+        for place in np.arange(found.value.size).reshape(n_pairs, -1).T.ravel()
     )
-    yield _Measure("mann_whitney", log_odds)
-    yield _Measure("win_odds", log_odds)
+    return [[_on_own_scale("odds_ratio", row, np.inf)] for row in rows]
 
 
-@np.errstate(over="ignore")
-def _tested(measure: _Measure, population: Population, alpha: float) -> dict[str, Any]:
-    """The tidy numbers, on the measure's own scale."""
-    is_curved = population.is_curved and measure.name != "odds_ratio"
-    test = measure.tested.tested(population.variance, alpha, is_curved=is_curved)
+def measures_of(
+    pair: ArmPair,
+    fitted: FittedModel,
+    thresholds: Mapping[Any, int],
+    sign: int,
+    alpha: float,
+) -> Iterator[Row]:
+    """The tidy rows. `thresholds` has one for each rank whose risk is wanted."""
+    for at_least, threshold in thresholds.items():
+        for measure in _of_risks(pair.proba, threshold, sign):
+            row = _by_wald(measure, pair, alpha, 1.0)
+            if pair.sizes and pair.errors:
+                row |= _by_score(measure, pair, threshold, alpha)
+            yield row | {"at_least": at_least}
+    scores = rank_scores(fitted)
+    for measure in _of_ranks(pair.proba, scores, sign):
+        yield _by_wald(measure, pair, alpha, float(np.ptp(scores)))
+
+
+def _of_risks(proba: Floats, threshold: int, sign: int) -> list[_Measure]:
+    better = slice(threshold + 1, None) if sign > 0 else slice(threshold + 1)
+    control, treated = risks = proba[:, better].sum(axis=1).clip(0, 1)
+    slopes = np.zeros((2, proba.shape[1] - 1))
+    slopes[:, threshold] = sign, -sign
+    with np.errstate(all="ignore"):
+        log_ratio, relative = np.log(treated / control), slopes / risks[:, None]
+    return [
+        _Measure("risk_difference", treated - control, slopes, (control, treated)),
+        _Measure("risk_ratio", log_ratio, relative, (control, treated)),
+    ]
+
+
+def _of_ranks(proba: Floats, scores: Floats, sign: int) -> list[_Measure]:
+    means, steps = proba @ scores, np.diff(scores)
+    below = proba.cumsum(axis=1) - proba / 2
+    higher, lower = proba[1] @ below[0], proba[0] @ below[1]
+    around = (proba[:, :-1] + proba[:, 1:]) / 2
+    with np.errstate(all="ignore"):
+        log_odds = sign * np.log(higher / lower)
+        slopes = sign * np.array([around[1], -around[0]]) / (higher * lower)
+    return [
+        _Measure(
+            "mean_difference", means[1] - means[0], np.array([steps, -steps]), (*means,)
+        ),
+        _Measure("mann_whitney", log_odds, slopes),
+        _Measure("win_odds", log_odds, slopes),
+    ]
+
+
+def _by_wald(measure: _Measure, pair: ArmPair, alpha: float, most: float) -> Row:
+    """A ratio with a zero on either side has no finite logarithm, and so no such interval."""
+    errors = Errors(np.nan, np.nan, None)
+    if pair.errors and np.isfinite(measure.value):
+        errors = pair.errors(measure.gradient)
+    value, error, tested = np.array([[measure.value, *errors[:2]]]).T
+    df = None if errors.df is None else np.array([errors.df])
+    test = Wald.of(value, error, tested, df, alpha)
     row = {name: each.item() for name, each in test.columns().items()}
-    names = "estimate", "conf_low", "conf_high"
-    values, slope = np.array([row[name] for name in names]), 1.0
-    if measure.name in RATIOS:
+    control, treated = measure.arms
+    own = {"control": control, "treated": treated}
+    return _on_own_scale(measure.name, row, most) | own
+
+
+@np.errstate(over="ignore", invalid="ignore")
+def _on_own_scale(name: str, row: Row, most: float) -> Row:
+    """A difference stays within `most` of zero."""
+    ends = "estimate", "conf_low", "conf_high"
+    values, slope = np.array([row[end] for end in ends]), 1.0
+    if name in RATIOS:
         values = np.exp(values)
         slope = values[0]
-    elif measure.name == "mann_whitney":
+    elif name == "mann_whitney":
         values = special.expit(values)
         slope = values[0] * (1 - values[0])
     else:
-        most = (
-            1
-            if measure.name == "risk_difference"
-            else np.ptp(rank_scores(population.fitted))
-        )
         values = values.clip(-most, most)
-    row |= dict(zip(names, values, strict=True))
-    row["std_error"] *= slope
-    row["control"], row["treated"] = measure.arms
-    return {"measure": measure.name, **row}
+    moved = dict(zip(ends, values, strict=True), std_error=row["std_error"] * slope)
+    return {"measure": name, **row, **moved, "control": np.nan, "treated": np.nan}
+
+
+def _by_score(measure: _Measure, pair: ArmPair, threshold: int, alpha: float) -> Row:
+    """The test and interval of two binomial samples that are as precise as these arms."""
+    assert pair.sizes is not None
+    assert pair.errors is not None
+    if np.isnan(measure.value):
+        return {}
+    (cases, units), risks = pair.sizes, np.array(measure.arms).round(9)
+    gradient = np.zeros_like(measure.gradient)
+    gradient[:, threshold] = -1, 1
+    if measure.name == "risk_ratio" and risks.all():
+        gradient /= risks[:, None]
+    binomial = gradient[:, threshold] ** 2 @ (risks * (1 - risks) / (cases - 1))
+    _, error, df = pair.errors(gradient)
+    # Without events, nothing shows how alike a unit's rows are, so each unit counts once.
+    sizes = cases * binomial / error**2 if binomial > 0 else np.fmin(cases, units)
+    if not (sizes > 0).all():
+        return dict.fromkeys(("statistic", "p_value", "conf_low", "conf_high"), np.nan)
+    if df is None or not binomial or np.allclose(sizes, cases):
+        df = math.inf  # the sizes were not estimated
+    two, finite = TwoRisks(*risks, *sizes), min(df, 1e12)
+    quantile = -special.stdtrit(finite, alpha / 2)
+    is_ratio = measure.name == "risk_ratio"
+    low, high = (two.ratio_interval if is_ratio else two.difference_interval)(quantile)
+    statistic = two.difference_statistic(0.0)
+    p_value = 2 * special.stdtr(finite, -abs(statistic))
+    test = {"statistic": statistic, "p_value": p_value, "df": df}
+    return test | {"conf_low": low, "conf_high": high}

@@ -82,6 +82,14 @@ class Node:
         return list(dict.fromkeys(n.value for n in self.walk() if n.kind == "column"))
 
     @property
+    def has_settings(self) -> bool:
+        """Whether the user wrote values into it, as in ``factor(y, levels=c(...))``."""
+        return any(
+            node.kind in ("external", "constant") and not isinstance(node.value, bool)
+            for node in self.walk()
+        )
+
+    @property
     def label(self) -> str:
         return without_quoting(self.text)
 

@@ -230,10 +230,7 @@ def model_frame(
     memory = known or Memory()
     present, values = response_values(formula, of_response, memory, weights * used)
     # Ranks that are named in the formula, as by factor(y, levels=c(...)), were chosen.
-    is_typed = any(
-        node.kind in ("external", "constant") and not isinstance(node.value, bool)
-        for node in formula.response.walk()
-    )
+    is_typed = formula.response.has_settings
     is_column = formula.response.kind == "column"
     codes = codes_in(data, next(iter(formula.response.columns), ""))
     if not is_column and not (codes and values.isin(list(codes)).all()):

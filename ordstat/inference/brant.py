@@ -55,8 +55,6 @@ class BinaryFits:
     def test(self, slopes: Ints) -> JointTest:
         """That these of the kept slopes are the same at every cut point."""
         n_cuts, size = len(self.fits), len(self.fits[0].predictor.values)
-        if self.separated:
-            return JointTest(np.nan, len(slopes) * (n_cuts - 1), "Wald")
         rows = np.kron(np.diff(np.eye(n_cuts), axis=0), np.eye(size)[slopes])
         return self.variance.joint(rows @ self.values, rows)
 

@@ -10,6 +10,7 @@ from ordstat.arrays import Floats
 
 TRIALS = 50_000
 """Enough to simulate a power to within 0.005."""
+_LITTLE_TO_SPARE = 0.005
 
 
 @dataclass(frozen=True)
@@ -17,8 +18,11 @@ class TrialDesign:
     control: Floats
     """The probabilities of the ranks, lowest first."""
     odds_ratio: float
+    """Above 1, the treatment favours higher ranks."""
     ratio: float
     """Treated patients for each control."""
+    dropout: float
+    """The share of the patients whose outcome will be missing."""
     alpha: float
     seed: int
 
@@ -39,34 +43,51 @@ class TrialDesign:
         control = min(max(round(n / (1 + self.ratio)), 1), n - 1)
         return control, n - control
 
-    def n_for(self, power: float) -> float:
+    def whitehead_n(self, power: float) -> float:
         reach = special.ndtri(power) - special.ndtri(self.alpha / 2)
-        return float((reach / math.log(self.odds_ratio)) ** 2 / self._information)
+        analysed = (reach / math.log(self.odds_ratio)) ** 2 / self._information
+        return float(analysed / (1 - self.dropout))
 
-    def power(self, n: int, *, is_finite: bool = True) -> float:
+    def whitehead_power(self, n: int) -> float:
         """Whitehead's variance has the factor (n / (n + 1))², which his sample size omits."""
-        information = n * self._information * ((n / (n + 1)) ** 2 if is_finite else 1)
+        analysed = n * (1 - self.dropout)
+        information = analysed * self._information * (analysed / (analysed + 1)) ** 2
         shift = abs(math.log(self.odds_ratio)) * math.sqrt(information)
         return float(special.ndtr(shift + special.ndtri(self.alpha / 2)))
 
     def simulated_power(self, n: int) -> float:
         """Of the two-sided rank-sum test with ties, which is the model's score test."""
-        rng, (n0, n1) = np.random.default_rng(self.seed), self.arms(n)
-        treated = rng.multinomial(n1, self.treated, TRIALS)
-        shares = (rng.multinomial(n0, self.control, TRIALS) + treated) / n
+        rng = np.random.default_rng(self.seed)
+        n0, n1 = (
+            rng.binomial(size, 1 - self.dropout, TRIALS) if self.dropout else size
+            for size in self.arms(n)
+        )
+        treated, total = (
+            rng.multinomial(n1, self.treated, TRIALS),
+            np.maximum(n0 + n1, 2),
+        )
+        shares = (rng.multinomial(n0, self.control, TRIALS) + treated) / total[
+            ..., None
+        ]
         score = (treated * (shares.cumsum(axis=1) - shares / 2 - 0.5)).sum(axis=1)
-        variance = n0 * n1 / (n - 1) * (1 - (shares**3).sum(axis=1)) / 12
+        variance = n0 * (n1 / (total - 1)) * (1 - (shares**3).sum(axis=1)) / 12
         is_rejected = (variance > 0) & (
             score**2 > special.ndtri(self.alpha / 2) ** 2 * variance
         )
         return float(is_rejected.mean())
 
-    def simulated_n(self, power: float, too_few: int) -> int:
-        """The fewest patients, to within 1%, with whom the simulation reaches this power."""
-        enough = math.ceil(1.25 * too_few)
-        while self.simulated_power(enough) < power:
-            too_few, enough = enough, math.ceil(1.5 * enough)
-        while enough - too_few > max(1, enough // 100):
+    def simulated_n(self, power: float, guess: int) -> int:
+        """The fewest patients, to within 0.5%, with whom the simulation reaches this power.
+
+        The `guess` stands if it reaches the power with little to spare.
+        """
+        spare = self.simulated_power(guess) - power
+        if 0 <= spare <= _LITTLE_TO_SPARE:
+            return guess
+        too_few, enough = (1, guess) if spare > 0 else (guess, math.ceil(1.05 * guess))
+        while spare < 0 and self.simulated_power(enough) < power:
+            too_few, enough = enough, math.ceil(1.4 * enough)
+        while enough - too_few > max(1, enough // 200):
             middle = (too_few + enough) // 2
             if self.simulated_power(middle) < power:
                 too_few = middle

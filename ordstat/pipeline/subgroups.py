@@ -12,7 +12,7 @@ from ordstat.decision.rules import DEFAULT_RULE
 from ordstat.effects.contrasts import Pair, contrast_name, contrasts, differences
 from ordstat.effects.latent import meets_others
 from ordstat.effects.scenarios import Scenarios, column_for, refuse_groups
-from ordstat.effects.treatment import Trial
+from ordstat.effects.trial import Trial
 from ordstat.errors import DataError, OptionError, shown, silenced
 from ordstat.formula.groups import clean_labels
 from ordstat.formula.syntax import column_node
@@ -83,13 +83,11 @@ def subgroup_columns(
 
 def subgroup_effects(scenarios: Scenarios, trial: Trial) -> pd.DataFrame:
     """The contrasts in each group of the scenarios, which have at most one column."""
-    turned = [pair[:: trial.sign] for pair in trial.pairs]
-    frame = contrasts(scenarios, trial.variable, turned, "none")
+    frame = contrasts(scenarios, trial.variable, trial.pairs, "none", trial.better)
     name = next(map(str, scenarios.groups), None)
     levels = frame.pop(column_for(name)).astype(object) if name else None
     places, counts = np.arange(len(frame)), trial.counts(scenarios.population)
-    groups, pairs = places // (len(frame) // len(counts)), places % len(turned)
-    frame["contrast"] = [contrast_name(trial.pairs[pair]) for pair in pairs]
+    groups, pairs = places // (len(frame) // len(counts)), places % len(trial.pairs)
     control, treated = counts[groups, 0], counts[groups, pairs + 1]
     keys = {"subgroup": name or "Overall", "level": levels}
     sizes = {"n": control + treated, "n_control": control, "n_treated": treated}

@@ -27,8 +27,8 @@ from ordstat.results.significance import (
     marks_note,
     paired_tests,
     reference_name,
-    unmarked,
-    unmarked_note,
+    untested,
+    untested_note,
 )
 from ordstat.tables.cells import DEFAULT_DIGITS, Note
 from ordstat.tables.table import Summary, Table
@@ -198,9 +198,9 @@ class Benchmark:
         runs = [run for each in self._runs.values() for run in each.values()]
         pairs, tests = self._references, self._tests([metric])
         notes: list[Note] = [self._scheme_note()]
-        if metric in unmarked(runs, self._test):
+        if metric in untested(runs, self._test):
             tests = tests[:0]
-            notes.append(unmarked_note([metric]))
+            notes.append(untested_note([metric]))
         elif pairs:
             notes.append(marks_note(runs, self._test, reference_name(pairs)))
         for label, run in self._labelled:

@@ -25,8 +25,8 @@ from ordstat.results.significance import (
     mark,
     marks_note,
     paired_tests,
-    unmarked,
-    unmarked_note,
+    untested,
+    untested_note,
 )
 from ordstat.tables.cells import Cell, Number, Span
 from ordstat.tables.table import Summary, Table
@@ -61,7 +61,7 @@ class Comparison:
             run.announce_failures(name)
         self._runs = on_common_splits(self._own)
         self._base = self._runs[reference]
-        self._unmarked = unmarked([self._base], test)
+        self._untested = untested([self._base], test)
         if not self._base.done:
             raise OrdstatError(
                 "There is no split in which every model could be fitted. Leave out "
@@ -88,8 +88,8 @@ class Comparison:
 
         The interval and ``p_corrected`` are Nadeau and Bengio's or, for a single
         split, those of the paired t test over its rows. ``p_adjusted`` is the chosen
-        test's, with Holm's adjustment over the models. The tests of
-        ``mean_size``, and of a single split's ``recall``, describe this sample only.
+        test's, with Holm's adjustment over the models. The tests of ``mean_size``, and of
+        a single split's ``recall``, are missing, since they would not hold their level.
         """
         return self._tests.copy()
 
@@ -124,12 +124,9 @@ class Comparison:
         tables = self._score_table(), self._difference_table()
         return Summary(title, facts, tables, tuple(notes))
 
-    def _mark(self, metric: str, p_value: float) -> str:
-        return "" if metric in self._unmarked else mark(p_value)
-
     def _common_notes(self) -> Iterator[str]:
-        if self._unmarked:
-            yield unmarked_note(self._unmarked)
+        if self._untested:
+            yield untested_note(self._untested)
         yield from self._base.shortfall()
 
     def _score_table(self) -> Table:
@@ -149,7 +146,7 @@ class Comparison:
             record: dict[str, Any] = {"model": name}
             for metric in REPORTED_METRICS:
                 mean, spread = run.mean(metric), run.spread(metric)
-                marked = self._mark(metric, adjusted.get((name, metric), 1))
+                marked = mark(adjusted.get((name, metric), 1))
                 means.append(metric_number(metric, mean, mark=marked))
                 spreads.append(metric_number(metric, spread, style="bracketed"))
                 record |= {metric: mean, f"{metric}_{suffix}": spread}
@@ -181,9 +178,13 @@ class Comparison:
             header += ["Wilcoxon p", t_name, "Holm p"]
             whose = "its" if self._test == "corrected" else "Wilcoxon's"
             notes[0] += f" Holm p adjusts {whose} p-value over the models."
-        if self._tests["p_corrected"].hasnans:
+        withheld = untested([self._base], "corrected")
+        tested = self._tests[~self._tests["metric"].isin(withheld)]
+        if not self._untested:
+            notes.append(untested_note(withheld, "t tests"))
+        if tested["p_corrected"].hasnans:
             notes.append(NO_SPREAD)
-        if self._tests["p_wilcoxon"].hasnans:
+        if tested["p_wilcoxon"].hasnans:
             notes.append(
                 "Wilcoxon's test over rows needs whole frequencies, with a sum of at "
                 "most 2,000,000, and no sampling weights."
@@ -201,7 +202,7 @@ class Comparison:
             yield (str(model),)
             for test in tests.to_dict("records"):
                 metric, number = test["metric"], partial(metric_number, test["metric"])
-                marked = self._mark(metric, test["p_adjusted"])
+                marked = mark(test["p_adjusted"])
                 difference = number(test["difference"], style="signed", mark=marked)
                 interval = Span(number(test["conf_low"]), number(test["conf_high"]))
                 p_values = (Number(test[name], "p") for name in P_VALUES)

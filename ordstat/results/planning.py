@@ -9,14 +9,21 @@ import numpy as np
 import pandas as pd
 
 from ordstat.arrays import Floats
-from ordstat.errors import LimitError, OptionError, OrdstatWarning, warn
+from ordstat.errors import LimitError, OptionError
 from ordstat.inference.power import TRIALS, TrialDesign
-from ordstat.options import DEFAULT_SEED, check_count, check_number, checked
-from ordstat.tables.cells import Advice, Note, Number
+from ordstat.options import (
+    BETTER,
+    DEFAULT_SEED,
+    Better,
+    check_choice,
+    check_count,
+    check_number,
+    checked,
+)
+from ordstat.tables.cells import Cell, Number
 from ordstat.tables.table import Table
 
 MAX_PATIENTS, MAX_RANKS = 10**9, 200
-_TOO_HOPEFUL_BY = 0.01
 _ROUNDING = 0.011  # as in 0.33, 0.33 and 0.33
 
 
@@ -25,11 +32,18 @@ class TrialPlan(Table):
     """The result of `sample_size` or `power`. It prints and saves as any table does."""
 
     n: int
-    """The patients in both arms together."""
+    """The patients to enrol, in both arms together."""
     power: float
-    """By Whitehead's formula."""
-    simulated_power: float
-    """Of the Wilcoxon rank-sum test, in 50,000 simulated trials."""
+    """That of the Wilcoxon rank-sum test with so many patients."""
+    whitehead_n: int
+    """The patients that Whitehead's formula asks for. From `power`, it is ``n``."""
+    whitehead_power: float
+    """What his formula says of ``whitehead_n`` patients."""
+
+    @property
+    def simulated_power(self) -> float:
+        """The share of 50,000 simulated trials that were significant, which is ``power``."""
+        return self.power
 
 
 @checked
@@ -40,48 +54,55 @@ def sample_size(
     power: float = 0.8,
     alpha: float = 0.05,
     ratio: float = 1.0,
+    better: Better = "higher",
+    dropout: float = 0.0,
     seed: int = DEFAULT_SEED,
 ) -> TrialPlan:
-    """Find how many patients a two-arm trial needs, by Whitehead's formula.
+    """Find how many patients a two-arm trial needs.
 
-    The answer is checked by simulation. If the formula is too hopeful, as it can be for
-    a rare outcome or a small trial, a warning gives the number that is really needed.
+    The number is found by simulating trials. Whitehead's formula is given beside it, and
+    is too hopeful for a rare outcome or a small trial.
 
     Parameters
     ----------
     control : list of float
         The control arm's probability of each rank, lowest first.
     odds_ratio : float
-        The common odds ratio to detect. Above 1, the treatment favours higher ranks.
+        The common odds ratio to detect. Above 1, the treatment is a benefit.
     power : float
         The chance of detecting it.
     alpha : float
         The level of the two-sided test.
     ratio : float
         The number of treated patients for each control.
+    better : {"higher", "lower"}
+        Which ranks are good, as in `Fit.treatment_effects`.
+    dropout : float
+        The share of the patients whose outcome will be missing. ``n`` includes them.
     seed : int
         Fixes the simulation.
 
     Returns
     -------
     TrialPlan
-        A table with ``n``, the total in whole patients, ``power`` and ``simulated_power``.
+        A table with ``n``, the total to enrol, its ``power``, and ``whitehead_n``.
 
     Examples
     --------
     >>> import ordstat
-    >>> ordstat.sample_size([0.2, 0.5, 0.2, 0.1], 2, power=0.9).n
-    299
+    >>> plan = ordstat.sample_size([0.2, 0.5, 0.2, 0.1], 2, power=0.9)
+    >>> plan.whitehead_n, round(plan.power, 2)
+    (299, 0.9)
     """
-    design = _design(control, odds_ratio, alpha, ratio, seed)
+    design = _design(control, odds_ratio, alpha, ratio, better, dropout, seed)
     check_number("power", power, above=alpha, below=1)
-    if odds_ratio == 1 or (needed := design.n_for(power)) > MAX_PATIENTS:
+    if odds_ratio == 1 or (needed := design.whitehead_n(power)) > MAX_PATIENTS:
         raise LimitError(
             f"With odds_ratio={odds_ratio:g} and these probabilities, the trial would need over "
             f"{MAX_PATIENTS:,} patients. Give the smallest effect that would matter."
         )
-    n = max(math.ceil(needed), 2)
-    return _plan(design, n, design.power(n, is_finite=False), power)
+    by_formula = max(math.ceil(needed), 2)
+    return _plan(design, better, design.simulated_n(power, by_formula), by_formula)
 
 
 @checked
@@ -92,31 +113,37 @@ def power(
     *,
     alpha: float = 0.05,
     ratio: float = 1.0,
+    better: Better = "higher",
+    dropout: float = 0.0,
     seed: int = DEFAULT_SEED,
 ) -> TrialPlan:
-    """Find the power of a two-arm trial, by Whitehead's formula.
+    """Find the power of a two-arm trial.
 
-    The answer is checked by simulation, and a warning says if the formula is too hopeful.
+    It is found by simulating trials. Whitehead's formula is given beside it.
 
     Parameters
     ----------
     control : list of float
         The control arm's probability of each rank, lowest first.
     odds_ratio : float
-        The common odds ratio to detect. Above 1, the treatment favours higher ranks.
+        The common odds ratio to detect. Above 1, the treatment is a benefit.
     n : int
         The number of patients in both arms together.
     alpha : float
         The level of the two-sided test.
     ratio : float
         The number of treated patients for each control.
+    better : {"higher", "lower"}
+        Which ranks are good, as in `Fit.treatment_effects`.
+    dropout : float
+        The share of the patients whose outcome will be missing. ``n`` includes them.
     seed : int
         Fixes the simulation.
 
     Returns
     -------
     TrialPlan
-        A table with ``n``, ``power`` and ``simulated_power``.
+        A table with ``n``, ``power`` and ``whitehead_power``.
 
     Examples
     --------
@@ -124,21 +151,30 @@ def power(
     >>> round(ordstat.power([0.2, 0.5, 0.2, 0.1], 2, 200).power, 2)
     0.75
     """
-    design = _design(control, odds_ratio, alpha, ratio, seed)
+    design = _design(control, odds_ratio, alpha, ratio, better, dropout, seed)
     check_count("n", n, least=2)
     check_number("n", n, below=MAX_PATIENTS + 1)
-    return _plan(design, int(n), design.power(n), design.power(n))
+    return _plan(design, better, int(n), int(n))
 
 
 def _design(
-    control: Any, odds_ratio: float, alpha: float, ratio: float, seed: int
+    control: Any,
+    odds_ratio: float,
+    alpha: float,
+    ratio: float,
+    better: Better,
+    dropout: float,
+    seed: int,
 ) -> TrialDesign:
     check_number("odds_ratio", odds_ratio, above=0)
     check_number("alpha", alpha, above=0, below=1)
     check_number("ratio", ratio, above=0)
     check_count("seed", seed, least=0)
+    check_choice("better", better, BETTER)
+    check_number("dropout", dropout, least=0, below=1)
+    upwards = float(odds_ratio if better == "higher" else 1 / odds_ratio)
     return TrialDesign(
-        _probabilities(control), float(odds_ratio), float(ratio), alpha, seed
+        _probabilities(control), upwards, float(ratio), float(dropout), alpha, seed
     )
 
 
@@ -182,39 +218,49 @@ def _probabilities(control: Any) -> Floats:
     return np.asarray(values / values.sum())
 
 
-def _plan(design: TrialDesign, n: int, found: float, wanted: float) -> TrialPlan:
-    simulated, (n_control, n_treated) = design.simulated_power(n), design.arms(n)
+def _plan(design: TrialDesign, better: Better, n: int, whitehead_n: int) -> TrialPlan:
+    simulated, by_formula = (
+        design.simulated_power(n),
+        design.whitehead_power(whitehead_n),
+    )
     control, treated = (
         ", ".join(f"{p:.3g}" for p in arm) for arm in (design.control, design.treated)
     )
-    notes: list[Note] = [
+    odds_ratio = design.odds_ratio if better == "higher" else 1 / design.odds_ratio
+    notes = [
         f"For a two-sided test at the {100 * design.alpha:g}% level, and a common odds ratio "
-        f"of {design.odds_ratio:.4g}.",
+        f"of {odds_ratio:.4g} for {better} ranks.",
         f"From the lowest rank, the probabilities are {control} under control, and {treated} "
         "under treatment.",
-        f"The simulated power is that of the Wilcoxon rank-sum test in {TRIALS:,} trials.",
+        f"The simulation is of the Wilcoxon rank-sum test in {TRIALS:,} trials. Whitehead's "
+        "formula is an approximation for large trials.",
     ]
-    if simulated < wanted - _TOO_HOPEFUL_BY and wanted > design.alpha:
-        message = (
-            f"Whitehead's formula is too hopeful here: with {n:,} patients the power in simulated "
-            f"trials is {simulated:.3f}, not {found:.3f}. Plan for "
-            f"{design.simulated_n(wanted, n):,} patients to reach {wanted:.3f}."
+    if design.dropout:
+        notes.append(
+            f"The patients include {100 * design.dropout:g}% whose outcome is missing, "
+            "completely at random."
         )
-        warn(OrdstatWarning(message))
-        notes.append(Advice.after_fact(message))
-    counts = {"n": n, "n_control": n_control, "n_treated": n_treated}
-    powers = {"power": found, "simulated_power": simulated}
-    cells = (
-        *(Number(v, "count") for v in counts.values()),
-        *map(Number, powers.values()),
+
+    def row(method: str, size: int, chance: float) -> tuple[Cell, ...]:
+        counts = (Number(each, "count") for each in (size, *design.arms(size)))
+        return method, *counts, Number(chance)
+
+    record = dict(
+        zip(("n", "n_control", "n_treated"), (n, *design.arms(n)), strict=True)
     )
+    beside = {"whitehead_n": whitehead_n, "whitehead_power": by_formula}
+    powers = {"power": simulated, "simulated_power": simulated}
     return TrialPlan(
-        ("Method", "Patients", "Control", "Treated", "Power", "Simulated power"),
-        (("Whitehead (1993)", *cells),),
+        ("Method", "Patients", "Control", "Treated", "Power"),
+        (
+            row("Simulation", n, simulated),
+            row("Whitehead (1993)", whitehead_n, by_formula),
+        ),
         title="Sample size and power",
         notes=tuple(notes),
-        data=pd.DataFrame([counts | powers]),
+        data=pd.DataFrame([record | powers | beside]),
         n=n,
-        power=found,
-        simulated_power=simulated,
+        power=simulated,
+        whitehead_n=whitehead_n,
+        whitehead_power=by_formula,
     )

@@ -1,6 +1,7 @@
 """Testing each model against its reference, and the marks that show the result."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from typing import Literal, TypeAlias
 
 import numpy as np
@@ -32,6 +33,9 @@ def paired_tests(
         for metric in metrics:
             t = run.test(metric, other)
             p = run.wilcoxon_p(metric, other, paired=test != "rank-sum")
+            if metric in untested([run], "corrected"):
+                t = replace(t, conf_low=np.nan, conf_high=np.nan, p_value=np.nan)
+                p = np.nan if test == "corrected" else p
             estimates = t.estimate, t.conf_low, t.conf_high
             p_values = p, t.p_value, t.p_value if test == "corrected" else p
             rows.append((model, reference, metric, *estimates, *p_values))
@@ -43,7 +47,7 @@ def paired_tests(
     return frame
 
 
-def unmarked(runs: Sequence[Run], test: TestName) -> tuple[str, ...]:
+def untested(runs: Sequence[Run], test: TestName) -> tuple[str, ...]:
     """Name the metrics in which the corrected test would reject too often.
 
     An interval's size does not depend on the test row's rank. It varies with the training
@@ -55,11 +59,11 @@ def unmarked(runs: Sequence[Run], test: TestName) -> tuple[str, ...]:
     return ("mean_size", "recall") if is_single else ("mean_size",)
 
 
-def unmarked_note(metrics: Sequence[str]) -> str:
+def untested_note(metrics: Sequence[str], kind: str = "tests") -> str:
     names = listed(METRICS[metric].lower() for metric in metrics)
     return (
-        f"No marks for {names}: chance in the training rows is not allowed for there, so "
-        "the tests describe this sample only."
+        f"The {kind} of {names} are withheld. They would not allow for chance in the training "
+        "rows, and so reject too often."
     )
 
 

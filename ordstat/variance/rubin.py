@@ -1,7 +1,7 @@
 """Tests of estimates that were pooled over imputations by Rubin's rules."""
 
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from scipy import special
@@ -41,8 +41,7 @@ class Rubin:
         share = np.divide(between, total, out=0 * total, where=total > 0).clip(
             max=1 - 1e-12
         )
-        observed = (1 - share) * complete * (complete + 1) / (complete + 3)
-        df = 1 / (share**2 / (self.m - 1) + 1 / observed)
+        df = barnard_rubin_df(share, self.m, complete)
         return np.sqrt(total), df, share + (1 - share) * 2 / (df + 3)
 
     def joint(
@@ -76,6 +75,12 @@ class Rubin:
 
     def _parts(self, spreads: Floats) -> tuple[Floats, Floats]:
         return spreads[:, : -self.m], spreads[:, -self.m :]
+
+
+def barnard_rubin_df(share: Any, m: int, complete: Any) -> Any:
+    """`share` is the part of the variance that lies between the imputations."""
+    observed = (1 - share) * complete * (complete + 1) / (complete + 3)
+    return 1 / (share**2 / (m - 1) + 1 / observed)
 
 
 def _large_sample_df(q: int, m: int, increase: float) -> float:

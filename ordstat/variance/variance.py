@@ -36,6 +36,27 @@ class Wald:
     df: Floats | None = None
     """Only t tests have them."""
 
+    @classmethod
+    def of(
+        cls,
+        estimate: Floats,
+        errors: Floats,
+        tested: Floats,
+        df: Floats | None,
+        alpha: float,
+    ) -> "Wald":
+        """The tests use the errors `tested`, which may allow for a small sample."""
+        with np.errstate(all="ignore"):
+            statistic = estimate / tested
+        if df is None:
+            tail, quantile = special.ndtr(-abs(statistic)), special.ndtri(alpha / 2)
+        else:
+            finite = df.clip(max=1e12)  # old SciPy takes no infinite df
+            tail = special.stdtr(finite, -abs(statistic))
+            quantile = special.stdtrit(finite, alpha / 2)
+        ends = estimate + quantile * tested, estimate - quantile * tested
+        return cls(estimate, errors, statistic, 2 * tail, *ends, df)
+
     def columns(self) -> dict[str, Floats]:
         """For a tidy frame."""
         return {name: each for name, each in vars(self).items() if each is not None}
@@ -283,16 +304,7 @@ class Variance:
         check_number("alpha", alpha, above=0, below=1)
         errors = self.errors(gradient)
         tested, df = self._tested(errors, gradient, is_curved)
-        with np.errstate(all="ignore"):
-            statistic = estimate / tested
-        if df is None:
-            tail, quantile = special.ndtr(-abs(statistic)), special.ndtri(alpha / 2)
-        else:
-            finite = df.clip(max=1e12)  # old SciPy takes no infinite df
-            tail = special.stdtr(finite, -abs(statistic))
-            quantile = special.stdtrit(finite, alpha / 2)
-        ends = estimate + quantile * tested, estimate - quantile * tested
-        return Wald(estimate, errors, statistic, 2 * tail, *ends, df)
+        return Wald.of(estimate, errors, tested, df, alpha)
 
     def joint(self, estimates: Floats, rows: Floats) -> JointTest:
         """Wald's test that ``rows @ parameters``, which are these estimates, are all zero."""

@@ -100,10 +100,13 @@ def plot_effect(
     return effects.plot_effect(tidy, own(variable), response, kind == "stacked", ax)
 
 
-def plot_forest(lines: pd.DataFrame, ratio: str, interval: str, ax: Any) -> "Axes":
+def plot_forest(
+    lines: pd.DataFrame, ratio: str, interval: str, better: str, ax: Any
+) -> "Axes":
     from ordstat.plots import coefficients
 
     lines = lines[~lines["part"].isin(CONSTANTS)]
     lines = lines.assign(heading=lines["part"].map(PART_HEADINGS))
-    label = ", ".join(filter(None, (ratio or "Coefficient", interval)))
+    name = (ratio or "Coefficient") + (" for lower ranks" if better == "lower" else "")
+    label = ", ".join(filter(None, (name, interval)))
     return coefficients.plot_forest(lines, label, bool(ratio), ax)

@@ -20,7 +20,6 @@ from ordstat.decision.rules import Rule, as_rule
 from ordstat.effects.outcomes import Outcome
 from ordstat.effects.probabilities import probability_frame
 from ordstat.effects.scenarios import Scenarios
-from ordstat.effects.treatment import Better
 from ordstat.errors import DataError, OptionError, OrdstatWarning, counted, shown, warn
 from ordstat.files import as_path
 from ordstat.formula.evaluation import Columns
@@ -43,6 +42,7 @@ from ordstat.models.random_effects import no_robust_errors
 from ordstat.models.registry import require, require_option
 from ordstat.options import (
     DEFAULT_SEED,
+    Better,
     as_list,
     check_choice,
     check_count,
@@ -74,6 +74,7 @@ from ordstat.results.fit import (
     pooled,
     predictions,
     record,
+    trials,
     validation,
 )
 from ordstat.results.fit.parameters import IntervalMethod
@@ -84,6 +85,7 @@ from ordstat.results.fit.summary import (
     no_scores,
     scores_of_run,
 )
+from ordstat.results.fit.trials import TrialMethod
 from ordstat.results.reports.hypotheses import contrast_table
 from ordstat.results.reports.intervals import MOST_RANKS_REPORTED
 from ordstat.results.reports.labels import Labels
@@ -110,7 +112,7 @@ from ordstat.tables.cells import Note
 from ordstat.tables.table import Summary, Table
 from ordstat.variance.averages import RowErrors
 from ordstat.variance.methods import ROBUST_TESTS, Robust, is_robust
-from ordstat.variance.variance import Variance, Wald
+from ordstat.variance.variance import JointTest, Variance, Wald
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -744,7 +746,8 @@ class Fit:
         """Test the assumption of proportional odds by Brant's test, overall and by term.
 
         It is for the "logit" model, without scale effects, a penalty or ``firth=True``.
-        If the fit has nominal effects, only the terms without them are tested.
+        If the fit has nominal effects, only the terms without them are tested. Where sparse
+        ranks or levels leave a binary fit without finite estimates, it gives score tests.
 
         Returns
         -------
@@ -1097,6 +1100,7 @@ class Fit:
         adjust: Literal["auto", "tukey", "holm", "bonferroni", "none"] = "auto",
         average: Literal["rows", "balanced"] = "rows",
         outcome: Literal["latent"] | Outcome = "latent",
+        better: Better = "higher",
         alpha: float = 0.05,
         labels: Mapping[Any, str] | None = None,
     ) -> Table:
@@ -1122,6 +1126,9 @@ class Fit:
             which weights the levels of factors equally and holds numbers at their means.
         outcome : {"latent", "rank", "at_least", "mean"}
             Compare the linear predictor, or else one of the outcomes of `margins`.
+        better : {"higher", "lower"}
+            Which ranks are good. A ratio above 1 is then a benefit, and "at_least" means a
+            rank or a better one. A mean keeps the direction of the scale.
         alpha : float
             One minus the confidence level: 0.05 gives 95% intervals.
         labels : dict, optional
@@ -1149,7 +1156,9 @@ class Fit:
         """
         scenarios = self._scenarios(at, by, alpha, outcome)
         own = self._labels(labels, from_file=True)
-        return comparisons.contrasts(scenarios, variable, pairs, adjust, average, own)
+        return comparisons.contrasts(
+            scenarios, variable, pairs, adjust, average, better, own
+        )
 
     # Trials
 
@@ -1158,24 +1167,26 @@ class Fit:
         self,
         variable: str,
         *,
-        at_least: Hashable | None = None,
+        at_least: Any = None,
         by: Any = None,
         at: Mapping[str, Any] | None = None,
         better: Better = "higher",
         control: Hashable | None = None,
+        method: TrialMethod = "augmented",
         alpha: float = 0.05,
         labels: Mapping[Any, str] | None = None,
     ) -> Table:
         """Return the measures by which a trial reports the effect of its treatment.
 
-        They are standardised: every row is set to each arm in turn, and the predicted
-        probabilities are averaged. The odds ratio alone is conditional on the covariates.
+        They are standardised: every patient is set to each arm in turn, and the predicted
+        probabilities are averaged. The common odds ratio alone is conditional on the
+        covariates, and it alone assumes proportional odds.
 
         Parameters
         ----------
         variable : str
             The column of arms. Each is compared with the control.
-        at_least : rank, optional
+        at_least : rank or list of ranks, optional
             The risk difference and risk ratio are for this rank or a better one. Without
             it they are left out, unless there are only two ranks.
         by : str or list, optional
@@ -1186,7 +1197,13 @@ class Fit:
             Which ranks are good, and so what counts as a win. The mean difference keeps
             the direction of the scale.
         control : level, optional
-            The control arm; by default, the reference level.
+            The control arm. By default it is the reference level. If only sorting chose
+            that level, an arm with a name such as "Placebo" or "Control" takes its place.
+        method : {"augmented", "model"}
+            "augmented" corrects the predictions by each arm's residuals, so that without
+            covariates the risks are the observed shares. With random terms, it fits the
+            model again with the arm's effect free at each threshold. "model" takes the
+            predictions as they are, as R's marginaleffects does.
         alpha : float
             One minus the confidence level: 0.05 gives 95% intervals.
         labels : dict, optional
@@ -1199,7 +1216,8 @@ class Fit:
             "odds_ratio" (if the model has one), "risk_difference", "risk_ratio",
             "mean_difference", "mann_whitney" and "win_odds". The estimate, error and
             interval are on the measure's own scale. ``control`` and ``treated`` have each
-            arm's risk or mean.
+            arm's risk or mean. A risk's row has its rank in ``at_least``, and the observed
+            ``events_control``, ``n_control``, ``events_treated`` and ``n_treated``.
 
         Examples
         --------
@@ -1217,9 +1235,11 @@ class Fit:
         5         win_odds      1.16      1.05       1.29
         """
         scenarios = self._scenarios(at, by, alpha)
-        own = self._labels(labels, from_file=True)
-        return comparisons.treatment_effects(
-            scenarios, variable, at_least, better, control, own
+        scenarios.population.check_in_memory("treatment_effects()")
+        own = self._labels(labels, from_file=True).with_factors(scenarios.population)
+        trial = trials.read_trial(scenarios, variable, better, control)
+        return trials.treatment_effects(
+            scenarios, self._analysis, trial, at_least, method, own
         )
 
     @checked
@@ -1247,7 +1267,7 @@ class Fit:
         better : {"higher", "lower"}
             Which ranks are good. An odds ratio above 1 then favours the treatment.
         control : level, optional
-            The control arm; by default, the reference level.
+            The control arm, as in `treatment_effects`.
         alpha : float
             One minus the confidence level: 0.05 gives 95% intervals.
         labels : dict, optional
@@ -1746,6 +1766,7 @@ class Fit:
         *,
         estimate: EstimateKind | None = None,
         method: IntervalMethod = "wald",
+        better: Better = "higher",
         alpha: float = 0.05,
         labels: Mapping[Any, str] | None = None,
         ax: "Axes | None" = None,
@@ -1759,6 +1780,8 @@ class Fit:
             family's own ratio, such as the multinomial model's relative risk ratio.
         method : {"wald", "profile"}
             How the confidence intervals are made, as in `Fit.conf_int`.
+        better : {"higher", "lower"}
+            Which ranks are good. A benefit is drawn to the right.
         alpha : float
             One minus the confidence level: 0.05 gives 95% intervals.
         labels : dict, optional
@@ -1791,10 +1814,11 @@ class Fit:
             ends,
             self._labels(labels),
             bool(ratio),
+            better,
         )
         parameters.warn_if_withheld(self._variance)
         return effects.plot_forest(
-            lines, ratio, used and f"{used} {interval_heading(alpha)}", ax
+            lines, ratio, used and f"{used} {interval_heading(alpha)}", better, ax
         )
 
     @checked
@@ -1820,7 +1844,7 @@ class Fit:
         better : {"higher", "lower"}
             Which ranks are good. The treatment is then favoured to the right.
         control : level, optional
-            The control arm; by default, the reference level.
+            The control arm, as in `treatment_effects`.
         alpha : float
             One minus the confidence level: 0.05 gives 95% intervals.
         labels : dict, optional
@@ -2288,13 +2312,13 @@ class Fit:
         alpha: float,
         labels: Any,
     ) -> SubgroupReport:
-        scenarios, own = (
+        scenarios, analysis = (
             self._scenarios(None, None, alpha, "latent"),
-            self._labels(labels, from_file=True),
+            self._analysis,
         )
-        return comparisons.subgroups(
-            scenarios, self._analysis, variable, within, better, control, own
-        )
+        own = self._labels(labels, from_file=True).with_factors(scenarios.population)
+        trial = trials.read_trial(scenarios, variable, better, control)
+        return trials.subgroups(scenarios, analysis, trial, within, own)
 
     @property
     def _variable_labels(self) -> dict[str, str]:
@@ -2439,6 +2463,12 @@ class Fit:
             *self._tested(data, weights, None, random), self._fitted.levels
         )
 
+    @cached_property
+    def _parallel_test(self) -> JointTest | None:
+        if not (self._training and self._fitted.parameters):
+            return None
+        return hypotheses.parallel_test(self._fitted, self._estimates)
+
     def _summary(self, scores: ScoreReport) -> Summary:
         if variance := self._any_variance:
             tables = list(coefficient_tables(self._fitted, variance))
@@ -2453,6 +2483,7 @@ class Fit:
             self._training,
             tables,
             (self._statistics, self._statistics_with_caveat[1]),
+            self._parallel_test,
             self._hyperparameters,
             self._warnings,
             scores,

@@ -8,16 +8,16 @@ import numpy as np
 
 from ordstat.errors import (
     OrdstatWarning,
-    SeparationWarning,
     UnsupportedError,
     listed,
     warn,
 )
 from ordstat.frame.overlap import check_same_rows
 from ordstat.inference.brant import BinaryFits
-from ordstat.inference.estimates import with_common_variance
+from ordstat.inference.estimates import Estimates, with_common_variance
 from ordstat.inference.likelihood import fit_statistics
 from ordstat.inference.nested import UNCONFIRMED, approximated_alike, nested_test
+from ordstat.inference.parallel import ParallelScores
 from ordstat.inference.terms import TermTests, term_label
 from ordstat.models.base import Model
 from ordstat.models.fitted import FittedModel
@@ -36,6 +36,9 @@ from ordstat.results.reports.model import formula_facts, printable
 from ordstat.tables.cells import Advice, Note
 from ordstat.tables.table import Table
 from ordstat.variance.methods import is_robust
+from ordstat.variance.variance import JointTest
+
+_MOST_SLOPES_CHECKED = 100
 
 
 def _notes(terms: TermTests, is_tuned: bool) -> list[str]:
@@ -129,24 +132,51 @@ def binary_model(fitted: FittedModel, what: str, *, needs_logit: bool = False) -
     return model.binary
 
 
+def parallel_test(fitted: FittedModel, estimates: Estimates) -> JointTest | None:
+    """For a summary. It is None if the model does not assume that slopes are parallel."""
+    model, predictor = fitted.model, estimates.predictor
+    parts = {each.part for each in fitted.parameters}
+    if model.binary is None or "scale" in parts or "location" not in parts:
+        return None
+    if len(fitted.positions) < 3:
+        return None
+    reason = ""
+    if model.has_biased_slopes or predictor.structure != "flexible":
+        reason = "the fit has a penalty or tied thresholds"
+    elif len(predictor.columns_of("location")) > _MOST_SLOPES_CHECKED:
+        reason = f"there are over {_MOST_SLOPES_CHECKED} slopes"
+    elif predictor.undefined is not None and predictor.undefined.all():
+        reason = "no estimate is finite"
+    if reason:
+        return JointTest(np.nan, np.nan, "Score", reason)
+    return ParallelScores.of(estimates).test()
+
+
 def brant(fitted: FittedModel, fits: BinaryFits) -> Table:
-    kept, tests = fits.whole.predictor.columns_of("location"), {}
-    for term, columns in fitted.recipe.columns_by_term("location").items():
-        if len(slopes := np.flatnonzero(np.isin(kept, columns))):
-            tests[term] = fits.test(slopes)
-    overall = fits.test(np.arange(len(kept)))
+    """Where a binary fit is separated, the score test takes the place of Wald's."""
+    kept, scores = (
+        fits.whole.predictor.columns_of("location"),
+        ParallelScores.of(fits.whole),
+    )
+
+    def test_of(columns: Sequence[int]) -> JointTest:
+        if fits.separated:
+            return scores.test(columns)
+        return fits.test(np.flatnonzero(np.isin(kept, columns)))
+
+    by_term = fitted.recipe.columns_by_term("location").items()
+    tests = {term: test_of(own) for term, own in by_term if set(own) & set(kept)}
+    overall = test_of(kept)
     failing = [term for term, test in tests.items() if test.p_value < LEVEL]
     notes: list[Note] = ["A small p speaks against proportional odds."]
     if fits.separated:
-        kind = "" if fits.whole.variance.why_wald else "the likelihood-ratio test, "
-        notes = [
-            Advice.after_fact(
-                f"The binary fit is separated at {listed(fits.separated)}, so Brant's test "
-                f"cannot be computed. Use {kind}fit.nominal_test()."
-            )
-        ]
-        warn(SeparationWarning(str(notes[0])))
-    elif overall.p_value < LEVEL and not failing:
+        names = listed((fitted.cut_names[cut] for cut in scores.thresholds), most=12)
+        notes.append(
+            f"The binary fit is separated at {listed(fits.separated)}, so these are score "
+            f"tests, which need no such fits. They compare the slopes at {names}, and their "
+            "p-values allow for sparse cells."
+        )
+    if overall.p_value < LEVEL and not failing:
         notes.append(
             Advice.after_fact(
                 "The overall test fails, though no single term does. Try "
@@ -165,8 +195,8 @@ def brant(fitted: FittedModel, fits: BinaryFits) -> Table:
                 'one slope a term, and model="multinomial" has one for each rank.'
             )
         )
-    if not fits.whole.variance.is_chi_square:
-        notes += [] if fits.separated else [fits.variance.joint_note]
+    if not (fits.whole.variance.is_chi_square or fits.separated):
+        notes.append(fits.variance.joint_note)
     elif is_robust(fits.whole.robust, fits.whole.rows):
         notes.append("The covariance is a sandwich, as the fit has robust errors.")
     named = [("Overall", overall), *((term_label(k), v) for k, v in tests.items())]

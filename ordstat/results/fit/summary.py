@@ -15,7 +15,11 @@ from ordstat.partitions.selection import Source
 from ordstat.pipeline.analysis import Analysis
 from ordstat.resampling.tuning import Settings
 from ordstat.results.fit.new_rows import caveats_of
-from ordstat.results.reports.hypotheses import caveat_note
+from ordstat.results.reports.hypotheses import (
+    caveat_note,
+    parallel_advice,
+    parallel_fact,
+)
 from ordstat.results.reports.intervals import (
     TOO_MANY_RANKS,
     interval_report,
@@ -36,6 +40,7 @@ from ordstat.results.reports.study import study_facts, study_notes
 from ordstat.results.run import Run
 from ordstat.tables.cells import Advice, Note
 from ordstat.tables.table import Summary, Table
+from ordstat.variance.variance import JointTest
 
 _NOT_AFTER_IMPUTING = Advice(
     "Cross-validation is left out, as every row helped to impute the others. To "
@@ -97,6 +102,7 @@ def fit_summary(
     training: tuple[Analysis, Rows] | None,
     model_tables: Sequence[Table],
     overall: tuple[dict[str, float], str],
+    parallel: JointTest | None,
     settings: Settings,
     problems: Sequence[OrdstatWarning],
     scores: ScoreReport,
@@ -117,6 +123,9 @@ def fit_summary(
         *_absent_ranks(fitted),
         *few_groups_notes(fitted),
     ]
+    if parallel:
+        facts.append((parallel_fact(fitted, parallel),))
+        notes += parallel_advice(fitted, parallel)
     if training:
         analysis, rows = training
         facts += [*study_facts(analysis), *group_facts(fitted, rows)]

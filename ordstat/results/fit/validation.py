@@ -51,6 +51,9 @@ def _notes(
     analysis: Analysis,
     labels: Labels,
 ) -> Iterator[str]:
+    counts = analysis.frame.counts
+    dropped = f", leaving out {counts.n_dropped:,.12g} with missing values"
+    yield f"Measured on {counted(counts.total, 'row')}{dropped if counts.n_dropped else ''}."
     source, formula = f"{len(found.records):,} bootstrap resamples", fitted.formula
     if (groups := analysis.groups) is not None:
         source += f" of whole {'groups' if formula.random else 'clusters'}"

@@ -32,9 +32,10 @@ from ordstat.tables.cells import Cell, Note
 from ordstat.tables.table import Table
 
 _DIFFERENCES = {
-    "latent": "Differences on the latent scale. A positive one means {higher}.",
+    "latent": "Differences on the latent scale. A positive one means {favoured}.",
     "rank": "Differences in the probability of each rank.",
     "at_least": "Differences in the probability of each rank or a higher one.",
+    "at_most": "Differences in the probability of each rank or a lower one.",
     "mean": "Differences in the mean rank.",
 }
 _ADJUSTED = {
@@ -75,7 +76,8 @@ def rank_text(row: Any, fitted: FittedModel, outcome: str, labels: Labels) -> st
         return ""
     rank = labels.rank(fitted, row["group"])
     if outcome != "latent":
-        return f"Rank {rank}" if outcome == "rank" else f"Rank {rank} or higher"
+        beyond = {"at_least": " or higher", "at_most": " or lower"}.get(outcome, "")
+        return f"Rank {rank}{beyond}"
     if fitted.formula.nominal:
         return f"At {rank}"
     return f"{rank} against {labels.rank(fitted, fitted.present_labels[0])}"
@@ -87,6 +89,7 @@ def contrasts_table(
     variable: str,
     pairs: Sequence[Pair],
     adjust: str,
+    better: str,
     labels: Labels,
 ) -> Table:
     """A block for each family of comparisons."""
@@ -125,7 +128,7 @@ def contrasts_table(
             rows.append((name, *cells[:width]))
             if pd.isna(row["estimate"]):
                 lost.append(f"{name} ({heading})" if heading else name)
-    notes = list(_notes(scenarios, variable, ratio, labels))
+    notes = list(_notes(scenarios, variable, ratio, better, labels))
     if pairs[1:] and width == len(header):
         among = " within each block" if len(frame) > len(pairs) else ""
         notes.insert(1, _ADJUSTED[adjust].format(among=among))
@@ -143,11 +146,18 @@ def contrasts_table(
 
 
 def _notes(
-    scenarios: Scenarios, variable: str, ratio: Ratio | None, labels: Labels
+    scenarios: Scenarios,
+    variable: str,
+    ratio: Ratio | None,
+    better: str,
+    labels: Labels,
 ) -> Iterator[Note]:
     population = scenarios.population
     fitted, variance = population.fitted, population.variance
-    yield _DIFFERENCES[population.outcome].format(higher=labels.higher_ranks([fitted]))
+    meaning = _DIFFERENCES[population.outcome]
+    if better == "lower" and population.outcome != "latent":
+        meaning += " Lower ranks are better."
+    yield meaning.format(favoured=labels.favoured_ranks([fitted], better))
     if others := covariates(fitted, variable, labels):
         averaged = grid_note(scenarios, labels) or "Averaged over the observed data."
         yield f"Adjusted for {others}. {averaged}"
@@ -156,7 +166,8 @@ def _notes(
         yield from error_notes(population)
         return
     if ratio:
-        yield f"The interval is that of the {ratio.name.lower()}. {ratio.meaning}".strip()
+        meaning = ratio_meaning(ratio, better)
+        yield f"The interval is that of the {ratio.name.lower()}. {meaning}".strip()
     if is_in(variable, fitted.formula.scale):
         yield f"{labels.variable(variable)} also changes the latent spread, which these leave out."
     yield conditional_note(fitted, labels.variable)

@@ -10,7 +10,9 @@ from ordstat.formula.terms import Formula, Term, one_sided
 from ordstat.inference.nested import REMEDY
 from ordstat.inference.terms import term_label
 from ordstat.models.base import WITHHELD
+from ordstat.models.fitted import FittedModel
 from ordstat.results.reports.model import (
+    Fact,
     df_cell,
     interval_heading,
     tested_cells,
@@ -185,3 +187,27 @@ def repair_note(formula: Formula, part: str, failing: Sequence[Term]) -> Iterato
         "statistic, and check again."
     )
     yield Advice(f"{fact} {remedy}", fact)
+
+
+def _assumption(fitted: FittedModel) -> str:
+    is_logit = fitted.predictor.latent_link == "logit"
+    return "proportional odds" if is_logit else "parallel slopes"
+
+
+def parallel_fact(fitted: FittedModel, test: JointTest) -> Fact:
+    """A summary's line on whether the slopes hold at every threshold."""
+    if np.isnan(test.p_value):
+        reason = test.caveat or "no slope has a finite estimate"
+        return "Check", f"{_assumption(fitted)} are not tested, as {reason}"
+    verdict = "fail" if test.p_value < LEVEL else "are not rejected"
+    opening = f"{_assumption(fitted)} {verdict} (score test, "
+    return "Check", (opening, PValue(test.p_value), ")")
+
+
+def parallel_advice(fitted: FittedModel, test: JointTest) -> Iterator[Note]:
+    if test.p_value < LEVEL:
+        yield Advice.after_fact(
+            f"Since {_assumption(fitted)} fail, a slope is a blend of effects that differ "
+            "between the thresholds. Find the terms with fit.nominal_test(), and free them "
+            "with nominal=."
+        )

@@ -44,7 +44,9 @@ def interval_report(run: Run, rule: Rule, levels: Levels, heading: str) -> list[
     runs = {label: run.changed(way) for label, way in ways_compared(rule).items()}
     runs[rule.label] = run  # its intervals may be known already
     is_point = isinstance(rule, Point)
-    notes = () if is_point else tuple(_against_single_rank(run, runs[_MODE.label]))
+    null = run.changed(Predictions.without_predictors)
+    notes = list(_against_no_predictors(run, null))
+    notes += [] if is_point else _against_single_rank(run, runs[_MODE.label])
     scored = [own.row_scores() for own in run.outcomes]
     hits = np.concatenate([each["recall"] for each in scored])
     sizes = np.concatenate([each["mean_size"] for each in scored]).astype(np.intp)
@@ -100,6 +102,19 @@ def interval_tables(
         (levels.names[rank], recall) for rank, _, recall in _recall_by(*by_rank)
     )
     return [*tables, Table(("Rank", "Recall"), recalls, beside=not is_point)]
+
+
+def _against_no_predictors(run: Run, null: Run) -> Iterator[Phrase]:
+    """Useless predictors really do a little harm, so the test is for a gain alone."""
+    loss = run.test("log_loss", null)
+    p_value = loss.p_value / 2 if loss.estimate < 0 else 1 - loss.p_value / 2
+    estimate = Number(loss.estimate, "signed")
+    interval = Span.of(loss.conf_low, loss.conf_high)
+    yield "Model against no predictors, log loss: ", estimate, " ", interval
+    method = "corrected for overlapping folds"
+    if run.is_single:
+        method = f"paired over {run.test_units}"
+    yield f"One-sided t test that the predictors help, {method}, ", PValue(p_value)
 
 
 def _against_single_rank(run: Run, single: Run) -> Iterator[Phrase]:

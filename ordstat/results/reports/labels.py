@@ -81,11 +81,12 @@ class Labels:
     def term(self, nodes: Sequence[Node]) -> str:
         return " × ".join(map(self.heading, nodes))
 
-    def higher_ranks(self, models: Sequence[FittedModel]) -> str:
+    def favoured_ranks(self, models: Sequence[FittedModel], better: str) -> str:
         """Such as "higher ranks of pain, towards Severe", as far as the models agree."""
         responses = {self.response(fitted) for fitted in models}
-        tops = {self.rank(fitted, fitted.levels.labels[-1]) for fitted in models}
-        text = f"higher ranks of {responses.pop() if len(responses) == 1 else 'the outcome'}"
+        end = -1 if better == "higher" else 0
+        tops = {self.rank(fitted, fitted.levels.labels[end]) for fitted in models}
+        text = f"{better} ranks of {responses.pop() if len(responses) == 1 else 'the outcome'}"
         is_named = (
             len(tops) == 1 and not min(tops).lstrip("-").replace(".", "").isdigit()
         )

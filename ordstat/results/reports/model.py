@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import replace
 from itertools import compress
 
 import numpy as np
@@ -21,9 +22,7 @@ from ordstat.variance.variance import Variance, Wald
 
 _MOST_RANKS_NAMED = 12
 _MOST_THRESHOLDS_SHOWN = 199
-NOMINAL_SIGN = (
-    "A nominal effect is added to its threshold, so a positive one favours lower ranks."
-)
+NOMINAL_MEANING = "A nominal effect is the slope at one threshold."
 
 _DIAGNOSTICS = {
     "design_effect": (
@@ -158,15 +157,25 @@ def conditional_note(fitted: FittedModel, label: Callable[[str], str] = str) -> 
     )
 
 
+def _as_slopes(test: Wald, nominal: list[int]) -> Wald:
+    """A nominal parameter is added to its threshold, where a slope is taken from it."""
+    signs = np.ones(len(test.estimate))
+    signs[nominal] = -1
+    low, high = np.sort(signs * [test.conf_low, test.conf_high], axis=0)
+    turned = {"estimate": signs * test.estimate, "statistic": signs * test.statistic}
+    return replace(test, **turned, conf_low=low, conf_high=high)
+
+
 def coefficient_tables(fitted: FittedModel, variance: Variance) -> Iterator[Table]:
     predictor, test = fitted.predictor, printable(fitted, variance)
     assert isinstance(predictor, Parametric)
+    test = _as_slopes(test, predictor.places_of("nominal"))
     names = fitted.parameter_names(for_print=True)
     diagnostics = variance.diagnostics()
     _, ratio, meaning = predictor.ratio or ("", "", "")
 
     def table(
-        heading: str, places: list[int], ratio: str, sign: int, notes: Sequence[Note]
+        heading: str, places: list[int], ratio: str, notes: Sequence[Note]
     ) -> Table:
         header = [
             heading,
@@ -179,9 +188,8 @@ def coefficient_tables(fitted: FittedModel, variance: Variance) -> Iterator[Tabl
         for place in places:
             row = [names[place], *tested_cells(test, place)]
             if ratio:
-                ends = sorted(sign * e[place] for e in (test.conf_low, test.conf_high))
-                error = test.std_error[place]
-                row[-1:] = ratio_cells(sign * test.estimate[place], error, *ends)
+                numbers = test.estimate, test.std_error, test.conf_low, test.conf_high
+                row[-1:] = ratio_cells(*(each[place] for each in numbers))
             rows.append(
                 row + [Number(own[place], fewer=1) for own in diagnostics.values()]
             )
@@ -200,15 +208,16 @@ def coefficient_tables(fitted: FittedModel, variance: Variance) -> Iterator[Tabl
         pairs = (f"{name} = {level}" for name, level in references.items())
         notes.insert(0, f"Reference levels: {listed(pairs, most=30)}.")
     if slopes := predictor.places_of("location"):
-        yield table("Coefficients", slopes, ratio, 1, notes)
+        yield table("Coefficients", slopes, ratio, notes)
         notes = []
     if shifts := predictor.places_of("nominal"):
-        note = NOMINAL_SIGN
-        if ratio:
-            note += " The odds ratio, exp(-estimate), is for being above the threshold."
-        yield table("Nominal effects", shifts, ratio, -1, [note])
+        meaning = f"{NOMINAL_MEANING} A positive one favours the ranks above it."
+        note = Advice(
+            f"{meaning} In params, as in R's clm, it has the other sign.", meaning
+        )
+        yield table("Nominal effects", shifts, ratio, [note])
     if scales := predictor.places_of("scale"):
-        yield table("Scale effects", scales, "Scale ratio", 1, [])
+        yield table("Scale effects", scales, "Scale ratio", [])
     for part in CONSTANTS:
         if len(cuts := predictor.places_of(part)) > _MOST_THRESHOLDS_SHOWN:
             shown_here = f"Ten of {len(cuts):,} thresholds are shown"

@@ -7,11 +7,12 @@ import numpy as np
 import pandas as pd
 
 from ordstat.arrays import Floats
+from ordstat.effects.contrasts import check_reversible
 from ordstat.errors import UnsupportedError
 from ordstat.models.fitted import FittedModel
 from ordstat.models.parameters import CONSTANTS
 from ordstat.models.parametric import Parametric
-from ordstat.options import check_choice
+from ordstat.options import BETTER, Better, check_choice
 from ordstat.results.reports.labels import Labels
 from ordstat.results.reports.lines import lines_of
 from ordstat.results.reports.model import printable
@@ -56,8 +57,16 @@ def labelled_estimates(
     ends: Floats,
     labels: Labels,
     as_ratios: bool,
+    better: Better,
 ) -> pd.DataFrame:
-    """One row a line. Where ``is_ratio``, the numbers are the ratios' logarithms."""
+    """One row a line. Where ``is_ratio``, the numbers are the ratios' logarithms.
+
+    A positive slope or nominal effect favours the `better` ranks.
+    """
+    check_choice("better", better, BETTER)
+    check_reversible(fitted, better)
+    direction = 1 if better == "higher" else -1
+    signs = {"location": direction, "nominal": -direction}
     test, names, rows = printable(fitted, variance), fitted.parameter_names(), []
     for line in lines_of(labels, fitted):
         is_ratio, place = as_ratios and line.part not in CONSTANTS, line.place
@@ -65,7 +74,7 @@ def labelled_estimates(
         row |= dict.fromkeys(("std_error", "p_value", "conf_low", "conf_high"), np.nan)
         row["estimate"] = 0.0
         if place is not None:
-            sign = -1 if is_ratio and line.part == "nominal" else 1
+            sign = signs.get(line.part, 1)
             row.update(term=names[place], estimate=sign * test.estimate[place])
             row.update(std_error=test.std_error[place], p_value=test.p_value[place])
             row["conf_low"], row["conf_high"] = sorted(sign * ends[place])

@@ -9,7 +9,7 @@ import pandas as pd
 
 from ordstat.effects.contrasts import contrast_name
 from ordstat.effects.scenarios import Scenarios
-from ordstat.effects.treatment import Trial
+from ordstat.effects.trial import Trial
 from ordstat.errors import counted, listed
 from ordstat.pipeline.subgroups import Subgroups
 from ordstat.results.reports.contrasts import (
@@ -30,6 +30,8 @@ from ordstat.results.reports.inline import (
 from ordstat.results.reports.labels import Labels
 from ordstat.results.reports.model import conditional_note, interval_heading
 from ordstat.results.reports.treatment import (
+    Patients,
+    against,
     arm_names,
     averaged_note,
     dropped_note,
@@ -61,6 +63,7 @@ class SubgroupReport:
     by_column: Mapping[str, Subgroups]
     scenarios: Scenarios
     trial: Trial
+    patients: Patients
     labels: Labels
 
     def table(self) -> Table:
@@ -82,14 +85,15 @@ class SubgroupReport:
                 "p for interaction",
             ),
             tuple((line.label, *line.cells) for line in lines),
-            title=f"Effect of {self.labels.variable(self.trial.variable)} in subgroups",
+            title=f"Effect of {self.labels.variable(self.trial.variable)} in subgroups: "
+            f"{against(self.trial, self.labels)}",
             notes=tuple(filter(None, [*self._methods(), *self._gaps()])),
             digits=JOURNAL_DIGITS,
             data=pd.concat(frames, ignore_index=True),
             indented=frozenset(
                 i for i, line in enumerate(lines) if line.kind == "level"
             ),
-            spanners=("", "N", "N", "", ""),
+            spanners=("", self._counted, self._counted, "", ""),
         )
 
     def plot(self, ax: "Axes | None") -> "Axes":
@@ -101,7 +105,7 @@ class SubgroupReport:
             counts = control and f"{control} / {treated}"
             rows.append((line.kind, line.label, *line.effect, counts, effect, p))
         texts = [
-            "N: {}\n/ {}".format(*arms),
+            "{}: {}\n/ {}".format(self._counted, *arms),
             self._effect_heading.replace(" (", "\n("),
             "p for\ninteraction",
         ]
@@ -113,6 +117,11 @@ class SubgroupReport:
             "odds_ratio" in self.overall,
             ax,
         )
+
+    @property
+    def _counted(self) -> str:
+        """With repeated measures, rows are not patients."""
+        return "Observations" if self.patients.unit else "N"
 
     @property
     def _effect_heading(self) -> str:
@@ -172,7 +181,9 @@ class SubgroupReport:
         yield interval_note(population.variance)
 
     def _gaps(self) -> Iterator[Note]:
-        yield dropped_note(self.scenarios.population)
+        if self.patients.unit:
+            yield self.patients.note(self.trial, self.labels)
+        yield dropped_note(self.scenarios.population.n_dropped)
         named = {
             self.labels.variable(name): own for name, own in self.by_column.items()
         }

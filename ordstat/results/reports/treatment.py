@@ -2,15 +2,17 @@
 
 import math
 from collections.abc import Iterator, Sequence
-from typing import Any
+from dataclasses import dataclass
+from typing import Any, NamedTuple
 
 import pandas as pd
 
-from ordstat.effects.contrasts import contrast_name
+from ordstat.arrays import Floats
+from ordstat.effects.contrasts import Pair, contrast_name
 from ordstat.effects.latent import meets_others
-from ordstat.effects.margins import Population
 from ordstat.effects.scenarios import Scenarios, column_for, df_column
-from ordstat.effects.treatment import RATIOS, Comparison, Trial
+from ordstat.effects.treatment import RATIOS
+from ordstat.effects.trial import Trial
 from ordstat.errors import counted, listed
 from ordstat.results.reports.contrasts import (
     NOT_ESTIMABLE,
@@ -28,11 +30,51 @@ from ordstat.results.reports.inline import (
 )
 from ordstat.results.reports.labels import Labels
 from ordstat.results.reports.model import interval_heading
-from ordstat.tables.cells import Advice, Cell, Note, Number
+from ordstat.tables.cells import Advice, Cell, Compound, Note, Number
 from ordstat.tables.table import Table
 
-_FEW_PATIENTS = 60
-_OWN_COLUMNS = ("measure", "control", "treated")
+_COUNTS = ("events_control", "n_control", "events_treated", "n_treated")
+_OWN_COLUMNS = ("measure", "control", "treated", "at_least", *_COUNTS)
+
+
+class Comparison(NamedTuple):
+    """One arm against the control, in one scenario."""
+
+    values: dict[str, Any]
+    """Of ``at`` and ``by``."""
+    pair: Pair
+    measures: list[dict[str, Any]]
+
+
+class Patients(NamedTuple):
+    """How many were analysed."""
+
+    observations: Floats
+    """By arm."""
+    unit: str = ""
+    """The column that names the clusters or groups, if there are any."""
+    n_units: int = 0
+    units_by_arm: Floats | None = None
+    """If each unit lies in one arm."""
+
+    def note(self, trial: Trial, labels: Labels) -> str:
+        def by_arm(counts: Floats) -> str:
+            names = (labels.group(trial.variable, arm) for arm in trial.arms)
+            pairs = zip(counts, names, strict=True)
+            return listed((f"{count:,.12g} ({name})" for count, name in pairs), most=30)
+
+        if not self.unit:
+            return f"N = {by_arm(self.observations)}."
+        unit = labels.variable(self.unit)
+        if self.units_by_arm is None:
+            return (
+                f"N = {self.n_units:,}, counting each {unit} once. The observations are "
+                f"{by_arm(self.observations)}."
+            )
+        return (
+            f"N = {by_arm(self.units_by_arm)}, counting each {unit} once, with "
+            f"{counted(self.observations.sum(), 'observation')} in all."
+        )
 
 
 def arm_names(trial: Trial, labels: Labels) -> tuple[str, str]:
@@ -53,12 +95,17 @@ def pair_heading(trial: Trial, pair: Sequence[Any], labels: Labels) -> str:
     return " against ".join(names) if trial.pairs[1:] else ""
 
 
-def dropped_note(population: Population) -> str:
-    if not population.n_dropped:
+def against(trial: Trial, labels: Labels) -> str:
+    """Such as "Drug against Placebo", for a title."""
+    control, *others = (labels.group(trial.variable, arm) for arm in trial.arms)
+    return f"{listed(others, most=4)} against {control}"
+
+
+def dropped_note(n_dropped: float) -> str:
+    if not n_dropped:
         return ""
     return (
-        f"The model leaves out {counted(population.n_dropped, 'observation')} with missing "
-        "values."
+        f"The model leaves out {counted(n_dropped, 'observation')} with missing values."
     )
 
 
@@ -73,152 +120,216 @@ def averaged_note(trial: Trial, scenarios: Scenarios, labels: Labels) -> str:
     )
 
 
-def treatment_table(
-    found: Sequence[Comparison],
-    scenarios: Scenarios,
-    trial: Trial,
-    at_least: Any,
-    labels: Labels,
-) -> Table:
-    fitted, keys = scenarios.population.fitted, scenarios.keys
-    names = _measure_names(scenarios.population, trial, at_least, labels)
-    rows: list[tuple[Cell, ...]] = []
-    records = []
-    for values, pair, measures in found:
-        where = {column_for(key): value for key, value in values.items()}
-        parts = scenario_text(where, keys, labels), pair_heading(trial, pair, labels)
-        rows += [(heading,)] if (heading := "; ".join(filter(None, parts))) else []
-        rows += [(names[row["measure"]], *_cells(row)) for row in measures]
-        own = {"term": trial.variable, "contrast": contrast_name(pair)}
-        own |= {f"{k}_" if k in _OWN_COLUMNS else k: v for k, v in where.items()}
-        records += [
-            own | {df_column(keys) if k == "df" else k: v for k, v in row.items()}
-            for row in measures
-        ]
-    frame, header = (
-        pd.DataFrame(records),
-        ["Measure", *arm_names(trial, labels), "Estimate"],
-    )
-    if frame["conf_low"].notna().any():
-        header[-1:] = f"Estimate ({interval_heading(scenarios.alpha)})", "p"
-    notes = [
-        *_meanings(scenarios.population, trial, labels),
-        *_methods(frame, scenarios, trial, labels),
-    ]
-    if at_least is None:
-        notes.append(
-            Advice(
-                "For a risk difference and a risk ratio, name a rank with at_least=."
+@dataclass(frozen=True)
+class TreatmentReport:
+    comparisons: Sequence[Comparison]
+    scenarios: Scenarios
+    trial: Trial
+    route: str
+    """One of "augmented", "model", "freed" and "free", for a model that needed no refit."""
+    patients: Patients
+    n_dropouts: float
+    """The observations without an outcome that were standardised over all the same."""
+    labels: Labels
+
+    def table(self) -> Table:
+        trial, labels, keys = self.trial, self.labels, self.scenarios.keys
+        rows: list[tuple[Cell, ...]] = []
+        records = []
+        for values, pair, measures in self.comparisons:
+            where = {column_for(key): value for key, value in values.items()}
+            parts = (
+                scenario_text(where, keys, labels),
+                pair_heading(trial, pair, labels),
             )
+            rows += [(heading,)] if (heading := "; ".join(filter(None, parts))) else []
+            rows += [(self._name(row), *_cells(row)) for row in measures]
+            own = {"term": trial.variable, "contrast": contrast_name(pair)}
+            own |= {f"{k}_" if k in _OWN_COLUMNS else k: v for k, v in where.items()}
+            records += [
+                own | {df_column(keys) if k == "df" else k: v for k, v in row.items()}
+                for row in measures
+            ]
+        frame = pd.DataFrame(records)
+        header = ["Measure", *arm_names(trial, labels), "Estimate"]
+        if frame["conf_low"].notna().any():
+            header[-1:] = f"Estimate ({interval_heading(self.scenarios.alpha)})", "p"
+        notes = [*self._meanings(frame), *self._methods(frame), *self._intervals(frame)]
+        if "at_least" not in frame:
+            notes.append(
+                Advice(
+                    "For a risk difference and a risk ratio, name a rank with at_least=."
+                )
+            )
+        variable = labels.variable(trial.variable)
+        response = labels.response(self.scenarios.population.fitted)
+        return Table(
+            tuple(header),
+            tuple(row[: len(header)] for row in rows),
+            title=f"Effect of {variable} on {response}: {against(trial, labels)}",
+            notes=tuple(filter(None, notes)),
+            digits=JOURNAL_DIGITS,
+            data=frame,
         )
-    return Table(
-        tuple(header),
-        tuple(row[: len(header)] for row in rows),
-        title=f"Effect of {labels.variable(trial.variable)} on {labels.response(fitted)}",
-        notes=tuple(filter(None, notes)),
-        digits=JOURNAL_DIGITS,
-        data=frame,
-    )
 
+    @property
+    def _best(self) -> Any:
+        return self.scenarios.population.fitted.levels.labels[:: self.trial.sign][-1]
 
-def _best(population: Population, trial: Trial) -> Any:
-    return population.fitted.levels.labels[:: trial.sign][-1]
+    def _name(self, row: dict[str, Any]) -> str:
+        fitted = self.scenarios.population.fitted
+        if "at_least" in row:
+            event = self.labels.rank(fitted, row["at_least"])
+            event += "" if row["at_least"] == self._best else " or better"
+            return f"{row['measure'].replace('_', ' ').capitalize()}, {event}"
+        common, ratio = "Common odds ratio", ratio_of(fitted)
+        if ratio and ratio.meaning:
+            common = ratio.name if self.trial.sign > 0 else f"{ratio.name}, inverted"
+        return {
+            "odds_ratio": common,
+            "mean_difference": "Mean difference",
+            "mann_whitney": "Mann-Whitney probability",
+            "win_odds": "Win odds",
+        }[row["measure"]]
 
+    def _meanings(self, frame: pd.DataFrame) -> Iterator[Note]:
+        trial, labels, population = self.trial, self.labels, self.scenarios.population
+        fitted, arm = population.fitted, favoured(trial, labels)
+        sign = "positive" if trial.sign > 0 else "negative"
+        yield (
+            f"A win is a {trial.better} rank of {labels.response(fitted)} (the best is "
+            f"{labels.rank(fitted, self._best)}). A ratio above 1, a probability above 0.5 "
+            f"and a {sign} mean difference favour {arm}."
+        )
+        yield (
+            f"The Mann-Whitney probability is the chance that a patient under {arm} wins "
+            "against a control, with a tie counted as half. The win odds are its odds."
+        )
+        yield scores_note(fitted, labels)
+        dropped = dropped_note(population.n_dropped - self.n_dropouts)
+        yield f"{self.patients.note(trial, labels)} {dropped}".strip()
+        if "at_least" in frame:
+            kind = "observed" if population.weighting.sampling is None else "unweighted"
+            of = ", in observations" if self.patients.unit else ""
+            yield f"Beside each risk is the {kind} n/N{of}."
+        if self.n_dropouts:
+            yield (
+                f"The outcome is missing in {counted(self.n_dropouts, 'further observation')}. "
+                "It is taken to be missing at random, given the arm and any covariates."
+            )
 
-def _measure_names(
-    population: Population, trial: Trial, at_least: Any, labels: Labels
-) -> dict[str, str]:
-    event, ratio = labels.rank(population.fitted, at_least), ratio_of(population.fitted)
-    if at_least != _best(population, trial):
-        event += " or better"
-    name = "Common odds ratio"
-    if ratio and ratio.meaning:
-        name = ratio.name if trial.sign > 0 else f"{ratio.name}, inverted"
-    return {
-        "odds_ratio": name,
-        "risk_difference": f"Risk difference, {event}",
-        "risk_ratio": f"Risk ratio, {event}",
-        "mean_difference": "Mean difference",
-        "mann_whitney": "Mann-Whitney probability",
-        "win_odds": "Win odds",
-    }
+    def _methods(self, frame: pd.DataFrame) -> Iterator[Note]:
+        trial, labels = self.trial, self.labels
+        fitted = self.scenarios.population.fitted
+        if others := covariates(fitted, trial.variable, labels):
+            yield (
+                f"Adjusted for {others}, and standardised by setting every patient to each "
+                "arm in turn."
+            )
+        yield self._assumed(bool(others))
+        yield averaged_note(trial, self.scenarios, labels)
+        if frame["measure"].eq("odds_ratio").any():
+            same = ["those covariates"] if others else []
+            same += [
+                f"the random effects of {labels.variable(grouping.name)}"
+                for grouping in fitted.recipe.groupings
+            ]
+            yield (
+                f"The odds ratio alone is conditional on {listed(same)}."
+                if same
+                else ""
+            )
+            yield ratio_meaning(ratio_of(fitted), trial.better)
+        else:
+            yield "This model has no common odds ratio."
+        if frame["measure"].duplicated().any():
+            yield "P-values and intervals are not adjusted for the number of comparisons."
+
+    def _assumed(self, is_adjusted: bool) -> str:
+        fitted = self.scenarios.population.fitted
+        measures = "Risks, means and wins"
+        if self.route == "model":
+            return f"{measures} are the model's, and hold only if its shape does."
+        if self.route == "augmented" and not is_adjusted:
+            return (
+                f"{measures} are those observed, and do not assume proportional odds."
+            )
+        if self.route == "augmented":
+            return (
+                f"{measures} are augmented by each arm's residuals, weighted by the fitted "
+                "chance of being in that arm and observed. They do not assume proportional odds."
+            )
+        assumed = ["the link is right"]
+        if self.route == "freed" and is_adjusted:
+            assumed.append("other effects are the same at every threshold")
+        if fitted.formula.random:
+            assumed.append("the random effects are normal and alike in the arms")
+        return (
+            f"{measures} come from a model in which the arm has its own effect at each "
+            f"threshold. It still assumes that {listed(assumed)}."
+        )
+
+    def _intervals(self, frame: pd.DataFrame) -> Iterator[Note]:
+        population = self.scenarios.population
+        variance = population.variance
+        if variance is None:
+            yield from error_notes(population)
+        else:
+            method = "by the delta method"
+            if self.route != "model" and "at_least" in frame:
+                method = f"Miettinen and Nurminen's for risks, and otherwise {method}"
+            yield f"Intervals (CI) are {method}.{self._sampling}"
+            of_fit = interval_note(variance)
+            if self.route != "augmented":
+                yield of_fit
+            elif of_fit and frame["measure"].eq("odds_ratio").any():
+                yield f"For the odds ratio: {of_fit[0].lower()}{of_fit[1:]}"
+            else:
+                yield variance.caveat
+            if frame["estimate"].notna().gt(frame["conf_low"].notna()).any():
+                yield (
+                    "A measure has no interval if it has no finite estimate, or if too few "
+                    "patients inform it."
+                )
+        if frame["estimate"].hasnans:
+            yield f"A measure shown as n/a {NOT_ESTIMABLE}."
+
+    @property
+    def _sampling(self) -> str:
+        """What the intervals of the standardised measures take to be random."""
+        population, allowed = self.scenarios.population, []
+        assert population.variance is not None
+        is_survey = population.variance.of_one_table.df is not None
+        is_adjusted = len(population.fitted.formula.predictor_columns) > 1
+        if self.route != "augmented" and not is_survey:
+            return " They take the covariates as fixed." if is_adjusted else ""
+        if is_adjusted:
+            allowed.append("the sampling of the covariates")
+        if is_survey:
+            allowed.append("the survey's design")
+        elif self.patients.unit:
+            allowed.append(
+                f"the clustering by {self.labels.variable(self.patients.unit)}"
+            )
+        if population.variance.rubin:
+            allowed.append("the imputations")
+        return f" They allow for {listed(allowed)}." if allowed else ""
 
 
 def _cells(row: Any) -> tuple[Cell, ...]:
-    is_mean = row["measure"] == "mean_difference"
-    arms = (
-        ""
-        if math.isnan(value)
-        else Number(value, least=decimals_for(row["std_error"] if is_mean else value))
-        for value in (row["control"], row["treated"])
-    )
     estimate = with_interval(row, is_ratio=row["measure"] in RATIOS)
+    arms = (_arm_cell(row, arm) for arm in ("control", "treated"))
     return *arms, estimate, p_cell(row["p_value"])
 
 
-def _meanings(population: Population, trial: Trial, labels: Labels) -> Iterator[Note]:
-    fitted, arm = population.fitted, favoured(trial, labels)
-    best, sign = (
-        labels.rank(fitted, _best(population, trial)),
-        "positive" if trial.sign > 0 else "negative",
-    )
-    yield (
-        f"A win is a {trial.better} rank of {labels.response(fitted)} (the best is {best}). A "
-        "ratio "
-        f"above 1, a probability above 0.5 and a {sign} mean difference favour {arm}."
-    )
-    yield (
-        f"The Mann-Whitney probability is the chance that a patient under {arm} wins against a "
-        "control, with a tie counted as half. The win odds are its odds."
-    )
-    yield scores_note(fitted, labels)
-    counts = zip(trial.counts(population).sum(axis=0), trial.arms, strict=True)
-    sizes = listed(
-        (f"{n:,.12g} ({labels.group(trial.variable, arm)})" for n, arm in counts),
-        most=30,
-    )
-    yield f"N = {sizes}. {dropped_note(population)}".strip()
-
-
-def _methods(
-    frame: pd.DataFrame, scenarios: Scenarios, trial: Trial, labels: Labels
-) -> Iterator[Note]:
-    population = scenarios.population
-    fitted, variance = population.fitted, population.variance
-    if others := covariates(fitted, trial.variable, labels):
-        treatment = "take these covariates as fixed"
-        if variance and variance.of_one_table.df is not None:
-            treatment = "include the sampling of these covariates"
-        yield (
-            f"Adjusted for {others}, and standardised by setting every patient to each arm in "
-            f"turn. The intervals {treatment}."
-        )
-    yield averaged_note(trial, scenarios, labels)
-    if frame["measure"].eq("odds_ratio").any():
-        same = ["those covariates"] if others else []
-        same += [
-            f"the random effects of {labels.variable(g.name)}"
-            for g in fitted.recipe.groupings
-        ]
-        yield f"The odds ratio alone is conditional on {listed(same)}." if same else ""
-        yield ratio_meaning(ratio_of(fitted), trial.better)
-    else:
-        yield "This model has no common odds ratio."
-    if frame["measure"].duplicated().any():
-        yield "P-values and intervals are not adjusted for the number of comparisons."
-    if variance is None:
-        yield from error_notes(population)
-    else:
-        yield f"Intervals (CI) are by the delta method. {interval_note(variance)}".strip()
-        if population.weighting.frequency.sum() < _FEW_PATIENTS:
-            yield (
-                "With so few patients, the intervals of the differences tend to be a little "
-                "too narrow."
-            )
-        if frame["estimate"].notna().gt(frame["std_error"].notna()).any():
-            yield (
-                "A measure has no interval if it rests on a coefficient without a finite "
-                "estimate."
-            )
-    if frame["estimate"].hasnans:
-        yield f"A measure shown as n/a {NOT_ESTIMABLE}."
+def _arm_cell(row: Any, arm: str) -> Cell:
+    """Such as ``0.67 (78/116)``."""
+    if math.isnan(value := row[arm]):
+        return ""
+    if row["measure"] == "mean_difference":
+        return Number(value, least=decimals_for(row["std_error"]))
+    risk = Number(value, least=decimals_for(round(value, 9)))
+    if not row[f"n_{arm}"]:
+        return risk
+    events, total = (Number(row[f"{name}_{arm}"], "count") for name in ("events", "n"))
+    return Compound((risk, " (", events, "/", total, ")"))

@@ -25,7 +25,12 @@ def coefficient_lines(request: Request) -> tuple[list[Record], list[tuple[str, s
         ends, method = fit._intervals(request.alpha, request.method)
         methods.append((name, method))
         own = labelled_estimates(
-            fit._fitted, fit._variance, ends, request.labels, bool(request.ratio)
+            fit._fitted,
+            fit._variance,
+            ends,
+            request.labels,
+            bool(request.ratio),
+            request.better,
         )
         shows_constants = request.thresholds and len(request.models[name]) == 1
         for line in _kept(own.to_dict("records"), fit, request.keep):

@@ -2,6 +2,8 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 
+import numpy as np
+
 from ordstat.errors import (
     AliasingWarning,
     InfluenceWarning,
@@ -9,11 +11,17 @@ from ordstat.errors import (
     SeparationWarning,
     listed,
 )
+from ordstat.formula.coding import Coding
 from ordstat.models.parameters import CONSTANTS
 from ordstat.results.fit.front import Fit
+from ordstat.results.reports.contrasts import ratio_meaning
 from ordstat.results.reports.inline import interval_note
-from ordstat.results.reports.labels import term_key
-from ordstat.results.reports.model import NOMINAL_SIGN, interval_heading, warning_lines
+from ordstat.results.reports.labels import Labels, term_key
+from ordstat.results.reports.model import (
+    NOMINAL_MEANING,
+    interval_heading,
+    warning_lines,
+)
 from ordstat.results.reports.random_effects import table_notes
 from ordstat.results.side_by_side.lines import Record
 from ordstat.results.side_by_side.request import Request
@@ -132,29 +140,34 @@ def _of_estimates(
     if request.ratio:
         yield from _of_ratios(request, parts)
     else:
-        if request.layout != "stacked":
-            yield f"A positive estimate means {_higher(request)}."
+        if request.layout != "stacked" or request.better == "lower":
+            yield f"A positive estimate means {_favoured(request)}."
         if "nominal" in parts:
-            yield NOMINAL_SIGN
+            yield NOMINAL_MEANING
     if request.stars and tested:
         yield "* p < 0.05, ** p < 0.01, *** p < 0.001, by Wald's test."
 
 
-def _higher(request: Request) -> str:
-    return request.labels.higher_ranks([fit._fitted for _, fit in request.parametric()])
+def _favoured(request: Request) -> str:
+    models = [fit._fitted for _, fit in request.parametric()]
+    return request.labels.favoured_ranks(models, request.better)
 
 
 def _of_ratios(request: Request, parts: set[str]) -> Iterator[str]:
-    ratios = ((name, fit._parametric.ratio) for name, fit in request.parametric())
-    meanings = [(name, ratio.meaning if ratio else "") for name, ratio in ratios]
-    note = "An odds ratio above 1 favours higher ranks."
+    better = request.better
+    meanings = [
+        (name, ratio_meaning(fit._parametric.ratio, better))
+        for name, fit in request.parametric()
+    ]
+    note = f"An odds ratio above 1 favours {better} ranks."
     if request.layout != "stacked":
-        note = f"An odds ratio (OR) above 1 means {_higher(request)}."
+        note = f"An odds ratio (OR) above 1 means {_favoured(request)}."
     if any(meaning for _, meaning in meanings):
-        note = "A ratio above 1 favours the higher rank."
+        note = f"A ratio above 1 favours the {better} rank."
         if request.layout != "stacked":
-            note = f"A ratio above 1 means {_higher(request)}."
-        usual = "An odds ratio is for being above each threshold."
+            note = f"A ratio above 1 means {_favoured(request)}."
+        side = "above" if better == "higher" else "below"
+        usual = f"An odds ratio is for being {side} each threshold."
         yield from _grouped(request, ((name, own or usual) for name, own in meanings))
     constants = [f"{part}s" for part in CONSTANTS if part in parts]
     yield (
@@ -195,21 +208,45 @@ def _shown_terms(lines: Sequence[Record], model: str) -> set[str]:
 def _interactions(request: Request, lines: Sequence[Record]) -> Said:
     """A main effect beside an interaction is easily taken for the overall one."""
     for name, fit in request.parametric():
-        shown = _shown_terms(lines, name)
-        terms = fit._fitted.formula.terms
-        inner = [
-            t
-            for t in terms
-            if term_key(t) in shown and any(set(t) < set(other) for other in terms)
-        ]
-        if names := listed(map(request.labels.term, inner), most=30):
-            yield (
-                name,
-                (
-                    f"Because of interactions, the estimates for {names} hold where the other "
-                    "variable is at its reference level, or at 0."
-                ),
+        shown, fitted = _shown_terms(lines, name), fit._fitted
+        coded = list(
+            zip(fitted.formula.terms, fitted.recipe.codings["location"], strict=True)
+        )
+        by_meaning: dict[str, list[str]] = {}
+        for term in (term for term, _ in coded if term_key(term) in shown):
+            others = (
+                coding
+                for outer, codings in coded
+                if set(term) < set(outer)
+                for coding in codings
+                if coding.variable not in term
             )
+            if meaning := _where_it_holds(others, request.labels):
+                by_meaning.setdefault(meaning, []).append(request.labels.term(term))
+        clauses = [f"{listed(own, most=30)} {text}" for text, own in by_meaning.items()]
+        if clauses:
+            joined = "; those for ".join(clauses)
+            yield name, f"Because of interactions, the estimates for {joined}."
+
+
+def _where_it_holds(others: Iterable[Coding], labels: Labels) -> str:
+    """What a main effect means, given the coding of the variables that it interacts with."""
+    fixed, averaged = [], []
+    for coding in others:
+        name, contrast = labels.heading(coding.variable), coding.contrast
+        if contrast is None:
+            fixed.append(f"{name} is 0")
+        elif np.allclose(contrast.sum(axis=0), 0):
+            averaged.append(name)
+        elif contrast.any(axis=1).all():
+            fixed.append(f"the columns that code {name} are 0")
+        else:
+            fixed.append(f"{name} is at its reference level")
+    parts = [f"hold where {listed(dict.fromkeys(fixed), most=30)}"] if fixed else []
+    if averaged:
+        names = listed(dict.fromkeys(averaged), most=30)
+        parts.append(f"are averaged equally over the levels of {names}")
+    return ", and ".join(parts)
 
 
 def _hidden_terms(request: Request, lines: Sequence[Record]) -> Said:

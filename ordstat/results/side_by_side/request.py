@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from typing import Any, Literal, TypeAlias
 
 from ordstat.errors import OptionError
+from ordstat.options import Better
 from ordstat.pipeline.tasks import named
 from ordstat.results.fit.front import Fit
 from ordstat.results.fit.parameters import IntervalMethod
@@ -25,6 +26,7 @@ class Request:
     layout: Layout
     ratio: str
     """What the effects are shown as, or nothing for coefficients."""
+    better: Better
     shows_errors: bool
     method: IntervalMethod
     alpha: float
