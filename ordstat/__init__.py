@@ -19,6 +19,7 @@ if TYPE_CHECKING:
         wilcoxon,
     )
     from ordstat.data.binning import equal_frequency
+    from ordstat.data.counts import Counts
     from ordstat.data.files.reader import read
     from ordstat.decision.coverage import Coverage
     from ordstat.decision.rules import FBeta, Point
@@ -38,6 +39,7 @@ if TYPE_CHECKING:
 __all__ = [
     "Benchmark",
     "Comparison",
+    "Counts",
     "Coverage",
     "CrossTesting",
     "CrossValidation",
@@ -75,6 +77,7 @@ __all__ = [
 _HOMES = {
     "api": "benchmark compare decide evaluate fit load pool table wilcoxon",
     "data.binning": "equal_frequency",
+    "data.counts": "Counts",
     "data.files.reader": "read",
     "decision.coverage": "Coverage",
     "decision.rules": "FBeta Point",

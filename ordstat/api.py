@@ -93,8 +93,9 @@ def fit(
         The ranks from lowest to highest. Needed for text, unless the response is an
         ordered categorical or every label starts with a number. A non-answer such as
         "Don't know" counts as missing if it is not listed.
-    weights : str or array, optional
-        Frequencies: how many cases each row stands for.
+    weights : str, array or Counts, optional
+        Frequencies: how many cases each row stands for. Weights that look like a survey's
+        are refused, unless `Counts` says that they are frequencies.
     sampling_weights : str or array, optional
         Survey weights, on any scale. They imply robust standard errors.
     cluster : str or array, optional
@@ -312,8 +313,9 @@ def evaluate(
     model : str, model or scikit-learn classifier, optional
         As in `fit`. With a formula, the default is "logit".
     scheme : CrossValidation, Holdout, CrossTesting, splitter or index pairs, optional
-        How to split the rows. The default is 10-fold cross-validation, which keeps a
-        fit's clusters, or the groups of its random terms, whole.
+        How to split the rows. The default is 10-fold cross-validation. Every scheme keeps
+        a fit's clusters, or the groups of its random terms, whole, unless it has
+        ``groups=False``.
     grid : dict of lists, or list of such dicts, optional
         Values to choose among, as in `fit`. They are chosen again inside each split.
     rule : Rule, optional
@@ -398,8 +400,9 @@ def compare(
     fits : dict of Fit
         Two or more fits, by name. They must share their rows, ranks and weights.
     scheme : CrossValidation, Holdout, CrossTesting, splitter or index pairs, optional
-        How to split the rows. The default is 10-fold cross-validation, which keeps a
-        fit's clusters, or the groups of its random terms, whole.
+        How to split the rows. The default is 10-fold cross-validation. Every scheme keeps
+        a fit's clusters, or the groups of its random terms, whole, unless it has
+        ``groups=False``.
     reference : str, optional
         The model that the others are tested against; by default, the first.
     test : {"corrected", "wilcoxon", "rank-sum"}
@@ -482,7 +485,7 @@ def benchmark(
         rule, grid, nominal and scale.
     scheme : CrossValidation, Holdout, CrossTesting, splitter or index pairs, optional
         How to split the tasks that have no scheme of their own. The default is 20
-        random holdouts, which keep the groups of any random terms whole.
+        random holdouts. The groups of any random terms stay whole.
     reference : str or dict, optional
         The learner that the others are tested against, by default the first; or a
         dict from each learner to its own reference.

@@ -1,7 +1,6 @@
 """The ordered ranks of a response."""
 
 import numbers
-import re
 from collections import Counter
 from collections.abc import Hashable, Iterable, Mapping, Sequence, Set
 from dataclasses import dataclass, field, replace
@@ -12,18 +11,15 @@ import numpy as np
 import pandas as pd
 from pandas.api.extensions import ExtensionArray
 
-from ordstat.answers import no_answers, warn_of_twins, with_neutral_inside
+from ordstat.answers import no_answers, pass_levels, recognised_no_answers
 from ordstat.arrays import Ints
-from ordstat.collation import could_be_sorted
 from ordstat.errors import (
     DataError,
-    DataWarning,
     OptionError,
     counted,
     listed,
     shown,
     suggestion,
-    warn,
 )
 from ordstat.scales import likely_order, non_answers, numbered_order
 
@@ -157,37 +153,33 @@ class Levels:
 def find_levels(
     response: "pd.Series[Any]",
     given: object = None,
-    *,
-    is_typed: bool = False,
     codes: Mapping[str, Any] | None = None,
 ) -> Levels:
     """Settle the order of ranks. It never comes from the alphabet.
 
-    `is_typed` says that the formula lists the response's categories, and `codes` gives
-    the codes that a file had for its labels.
+    `codes` gives the codes that a file had for its labels. A non-answer is left out, unless
+    it is among the ranks that are `given`.
     """
     is_categorical = isinstance(response.dtype, pd.CategoricalDtype)
     if given is not None:
-        return Levels(given_labels(given), is_categorical)
-    name, is_sorted = str(response.name), False
+        levels = Levels(given_labels(given), is_categorical)
+        return _with_left_out(levels, response, codes or {})
     if is_categorical and response.cat.ordered:
         labels = plain_labels(response.cat.categories)
-        strays = non_answers(list(map(str, labels)))
-        named = listed(map(shown, strays))
-        fix = f"Counting {named} as missing, pass" if strays else "Pass"
-        answers = [label for label in map(str, labels) if label not in strays]
-        # Codes may follow the alphabet by chance, and then the neutral answer is the fault.
-        if not (codes and with_neutral_inside(answers) and not likely_order(answers)):
-            is_sorted = warn_if_alphabetical(labels, name, f"{fix} levels=", is_typed)
     else:
         labels = _inferred_labels(response)
-    if not is_sorted and (codes or any(isinstance(label, str) for label in labels)):
-        _warn_if_misplaced(labels, name, codes or {}, is_typed)
-        warn_of_twins(name, labels)
-    return Levels(labels, is_categorical)
+    if not (codes or any(isinstance(label, str) for label in labels)):
+        return Levels(labels, is_categorical)
+    strays = tuple(recognised_no_answers(labels, codes or {}))
+    ranks = tuple(label for label in labels if label not in strays)
+    return (
+        Levels(ranks, is_categorical, strays)
+        if ranks
+        else Levels(labels, is_categorical)
+    )
 
 
-def with_left_out(
+def _with_left_out(
     levels: Levels, response: "pd.Series[Any]", codes: Mapping[str, Any]
 ) -> Levels:
     """Count as missing the non-answers that the user did not list as ranks."""
@@ -203,58 +195,6 @@ def with_left_out(
     listed_labels = set(compress(found, ranks >= 0))
     strays = (label for label in no_answers(found, codes) if label not in listed_labels)
     return replace(levels, left_out=tuple(strays))
-
-
-def _warn_if_misplaced(
-    labels: Sequence[Hashable], name: str, codes: Mapping[str, Any], is_typed: bool
-) -> None:
-    strays = no_answers(labels, codes)
-    ranks = [label for label in labels if label not in strays]
-    neutral, order = (not is_typed and with_neutral_inside(ranks)) or ("", ranks)
-    texts = {code: f"{shown(code)} = {shown(text)}" for text, code in codes.items()}
-    faults, effect = [], ""
-    if neutral:
-        side = "above" if neutral == ranks[-1] else "below"
-        faults.append(f"has {shown(neutral)} coded {side} both ends of its scale")
-    if strays:
-        named = listed(texts.get(label, shown(label)) for label in strays)
-        faults.append(f"counts {named} as {'ranks' if strays[1:] else 'a rank'}")
-        effect = " What levels= leaves out counts as missing; list it if it is a rank."
-    if faults:
-        advice = f"If this order is right, pass\n    levels={_as_code(order)}"
-        warn(DataWarning(f"{name} {', and '.join(faults)}.{effect} {advice}"))
-
-
-def warn_if_alphabetical(
-    labels: Sequence[Hashable], owner: str, fix: str, is_typed: bool = False
-) -> bool:
-    """Warn of a scale that seems to have been sorted as text, and say whether it does."""
-    words = [label for label in labels if isinstance(label, str)]
-    if len(words) < len(labels) or not could_be_sorted(words):
-        return False
-    strays = non_answers(words)
-    words = [word for word in words if word not in strays]
-    order = likely_order(words)
-    found = (
-        f"The ranks of {owner} are in alphabetical order "
-        f"({' < '.join(words[:_MOST_LABELS_SHOWN])})"
-    )
-    # Letters and numbered stages are meant to be in that order; words seldom are.
-    first_words = {re.sub(r"(?s)[\W\d_].*", "", word.casefold()) for word in words}
-    if order and order != words:
-        problem = f"{found}, which is not the order of this scale."
-        warn(DataWarning(f"{problem} {fix}{_as_code(order)}."))
-    elif not (order or is_typed) and sum(len(word) > 2 for word in first_words) > 2:
-        problem = f"{found}, as sorting text leaves them."
-        advice = "Check that this runs from lowest to highest, and reorder it if not."
-        warn(DataWarning(f"{problem} {advice} {fix}{_as_code(words)}."))
-    else:
-        return False
-    return True
-
-
-def _as_code(labels: Sequence[Hashable]) -> str:
-    return f"[{', '.join(map(shown, labels))}]"
 
 
 def given_labels(given: Any) -> tuple[Hashable, ...]:
@@ -285,8 +225,9 @@ def _inferred_labels(response: "pd.Series[Any]") -> tuple[Hashable, ...]:
     if len(labels) == 1:
         return labels
     is_text = all(isinstance(label, str) for label in labels)
-    if is_text and (order := numbered_order(labels)):
-        return tuple(order)
+    strays = non_answers(labels) if is_text else []
+    if is_text and (order := numbered_order([v for v in labels if v not in strays])):
+        return (*order, *strays)
     raise DataError(_order_unknown(str(response.name), labels, is_text))
 
 
@@ -301,8 +242,7 @@ def _order_unknown(name: str, labels: Sequence[Any], is_text: bool) -> str:
         problem += f" Unless levels= lists {named}, that counts as missing."
     ranks = [label for label in labels if label not in strays]
     if is_text and (order := likely_order(ranks)):
-        return f"{problem} If this order is right, pass\n    levels={_as_code(order)}"
+        return f"{problem} If this order is right, {pass_levels(order)}"
     return (
-        f"{problem} Reorder this list from lowest to highest, and pass\n"
-        f"    levels={_as_code(ranks)}"
+        f"{problem} Reorder this list from lowest to highest, and {pass_levels(ranks)}"
     )

@@ -3,6 +3,7 @@
 import contextlib
 import re
 from collections.abc import Sequence
+from itertools import combinations
 from typing import Any
 
 # Lowest step first; "/" joins words that share a step.
@@ -77,10 +78,20 @@ _STRENGTHS = (
 )
 _MIDPOINT = re.compile(r"neutral|undecided|moderate|neither( .+)?")
 _NON_ANSWER = re.compile(
-    r"\b(don'?t know|do not know|refused?|no answer|not applicable|n/a|missing"
-    r"|prefer not to|unknown|no opinion|no response|not asked|can(no|')t (choose|say)"
-    r"|refusal|inapplicable|wei(ss|ß) nicht|keine angabe|ne sait pas|no sabe)\b"
-    r"|<na>|^(iap|dk|na|dk,? na|k a)$"
+    r"\b(don'?t know|do not know|no answer|not applicable|n/a|prefer not to|not asked"
+    r"|can(no|')t (choose|say)|inapplicable|wei(ss|ß) nicht|keine angabe|ne sait pas"
+    r"|no sabe)\b|<na>|^(iap|dk|na|dk,? na|k a)$"
+)
+# These words also occur in real ranks, such as "Missing teeth", so they must stand alone.
+_NON_ANSWER_ALONE = re.compile(
+    r"(?:^|[\d(/,;:=] ?| or )(?:respondent )?"
+    r"(refused?|refusal|missing|unknown|no opinion|no response)"
+    r"(?: (?:to (?:answer|say)|data|values?))? ?(?:$|[()/,;:]| or )"
+)
+# People differ on the order of these, so a swap among them is no fault.
+_HEDGES = re.compile(
+    r"\b(a little|slightly|mildly|some(what|times)?|partly|moderately|fairly|quite|pretty"
+    r"|mostly|occasionally|very often|usually|extremely|completely|totally|premium|ideal)\b"
 )
 _NUMBER = re.compile(
     r"([-+]?)(?:([1-9]\d{0,2}(?:[,' \u00a0\u202f]\d{3})+)(?!\d)(\.\d+)?|(\d+(?:[.,]\d+)?|\.\d+))"
@@ -265,4 +276,26 @@ def _band_place(text: str, start: re.Match[str]) -> tuple[float, float]:
 
 def non_answers(labels: Sequence[str]) -> list[str]:
     """Return labels such as "Don't know", which have no place on a scale."""
-    return [label for label in labels if _NON_ANSWER.search(_plain(label))]
+    words = [_plain(label) for label in labels]
+    # Beside "Partial response", "No response" is the lowest rank.
+    is_of_response = sum("respon" in word for word in words) > 1
+    return [
+        label
+        for label, word in zip(labels, words, strict=True)
+        if _NON_ANSWER.search(word)
+        or (
+            _NON_ANSWER_ALONE.search(word) and not (is_of_response and "respon" in word)
+        )
+    ]
+
+
+def departs_from(order: Sequence[str], labels: Sequence[str]) -> bool:
+    """Whether the labels run neither up nor down a scale that has this `order`."""
+    places = {label: place for place, label in enumerate(order)}
+    rises = {
+        places[first] < places[second]
+        for first, second in combinations(labels, 2)
+        if abs(places[first] - places[second]) > 1
+        or not (_HEDGES.search(_plain(first)) and _HEDGES.search(_plain(second)))
+    }
+    return len(rises) > 1

@@ -185,7 +185,7 @@ def evaluate(
     asked = inputs.random(random)
     result = ordstat.evaluate(
         model=inputs.model(model, fitting),
-        scheme=inputs.keeping_groups(scheme, [formula], problem, asked),
+        scheme=scheme,
         random=asked,
         n_jobs=splitting.jobs,
         **problem,
@@ -228,8 +228,6 @@ def compare(
     problem = inputs.problem(formula, data, fitting, reading, sampling, cluster)
     asked = inputs.random(random)
     fits = inputs.rivals(problem, model or [], against or [], fitting)
-    formulas = [each.formula for each in fits.values()]
-    scheme = inputs.keeping_groups(scheme, formulas, problem, asked)
     result = ordstat.compare(fits, scheme=scheme, random=asked, n_jobs=splitting.jobs)
     record: dict[str, object] = {"tests": result.tests, "splits": result.scores}
     record |= outputs.question_record(result._question)

@@ -34,6 +34,9 @@ Random: TypeAlias = Annotated[
     ),
 ]
 Weights: TypeAlias = Annotated[str | None, Option(help="A column of frequencies.")]
+Counts: TypeAlias = Annotated[
+    str | None, Option(help="A column of frequencies that look like survey weights.")
+]
 SamplingWeights: TypeAlias = Annotated[
     str | None, Option(help="A column of survey weights.")
 ]
@@ -65,6 +68,7 @@ class Fitting:
         Option(help='The ranks from lowest to highest: "a,b,c" or "a < b < c".'),
     ] = None
     weights: Weights = None
+    counts: Counts = None
     sampling_weights: SamplingWeights = None
     subset: Subset = None
     firth: Annotated[
@@ -120,7 +124,7 @@ class Sampling:
         str | None, Option(help='Its columns of replicate weights: "a,b,c" or "rep*".')
     ] = None
     replicate_method: Annotated[
-        str | None, Option(help="brr, fay, jk1, jkn, bootstrap or sdr.")
+        str | None, Option(help="brr, fay, jk1, jk2, jkn, bootstrap or sdr.")
     ] = None
     rho: Annotated[float | None, Option(help="Fay's coefficient.")] = None
     replicate_scale: Annotated[

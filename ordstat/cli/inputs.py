@@ -35,7 +35,6 @@ from ordstat.errors import (
     OrdstatWarning,
     listed,
     shown,
-    silenced,
     warn,
 )
 from ordstat.formula.factors import levels_of
@@ -44,7 +43,6 @@ from ordstat.levels import by_folded_case
 from ordstat.models.numerics.links import LINKS
 from ordstat.models.registry import as_model
 from ordstat.options import check_choice, check_number
-from ordstat.pipeline.arguments import read_analysis
 from ordstat.pipeline.groups import RANDOM_CHOICES, Random
 from ordstat.resampling.schemes import Scheme
 from ordstat.results.fit.front import Fit
@@ -164,15 +162,22 @@ def problem(
     options = {
         name: v
         for name, v in asdict(fitting).items()
-        if name not in ("firth", "quadrature")
+        if name not in ("firth", "quadrature", "counts")
     }
     return options | {
         "formula": formula,
         "data": table,
         "levels": (levels if is_text else list(map(number_or_text, levels))) or None,
+        "weights": frequencies(fitting.weights, fitting.counts),
         "rule": rule(fitting.rule),
         **studies.survey_options(sampling, fitting.sampling_weights, units),
     }
+
+
+def frequencies(weights: str | None, counts: str | None) -> Any:
+    if weights is not None and counts is not None:
+        raise OptionError("--weights and --counts both name the frequencies. Give one.")
+    return weights if counts is None else ordstat.Counts(counts)
 
 
 def model(name: str, fitting: Fitting) -> Any:
@@ -317,18 +322,6 @@ def random(text: str | None) -> Random:
     if text is not None:
         check_choice("--random", text, RANDOM_CHOICES)
     return cast(Random, text)
-
-
-def keeping_groups(
-    scheme: Scheme, formulas: Sequence[str], problem: dict[str, Any], asked: Random
-) -> Scheme:
-    """Flags always make a scheme, so it must be given the groups that are whole by default."""
-    formula = next(filter(has_random_terms, formulas), None)
-    if formula is None or asked is not None or scheme.groups is not None:
-        return scheme
-    changes: dict[str, Any] = {"formula": formula, "model": "logit", "grid": None}
-    with silenced():  # the fit itself gives any warnings
-        return replace(scheme, groups=read_analysis({}, **problem | changes).groups)
 
 
 def rule(text: str | None) -> Rule | None:

@@ -27,6 +27,7 @@ _SPELLED_OTHERWISE = {
     "The survey's df": "--survey-df",
     "those of method=": "those of --replicate-method ",
     "leave the response out of columns=": "fit without --impute",
+    'method="model"': "--method model",
     "Add method=": "Add --replicate-method",
     'method="fay"': "--replicate-method fay",
     "give the survey df=": "add --survey-df ",
@@ -39,6 +40,7 @@ _SPELLED_OTHERWISE = {
     "Bring the table into memory with .compute(), or a part of it with "
     ".sample(frac=0.01).compute(), and use that.": "Name a single file in place of the folder.",
 }
+_COUNTS = re.compile(r"weights=ordstat\.Counts\((.*)\)")
 _FIRTH = re.compile(r'model=ordstat\.models\.Cumulative\((?:"(\w+)", )?firth=True\)')
 
 
@@ -66,6 +68,7 @@ def with_flags(message: str) -> str:
     message = _FIRTH.sub(
         lambda m: f"--model {m[1]} --firth" if m[1] else "--firth", message
     )
+    message = _COUNTS.sub(r"--counts \1", message)
     for typed, flag in _SPELLED_OTHERWISE.items():
         message = message.replace(typed, flag)
     return _ARGUMENT.sub(as_flag, message)

@@ -5,6 +5,7 @@ from typing import Annotated, Any, cast
 from typer import Argument, Option
 
 from ordstat.cli.flags import (
+    Counts,
     Data,
     Errors,
     Fitting,
@@ -155,6 +156,7 @@ def describe(
     ] = "median",
     overall: Annotated[bool, Option(help="Add a column for all the groups.")] = True,
     weights: Weights = None,
+    counts: Counts = None,
     sampling_weights: SamplingWeights = None,
     cluster: Units = None,
     subset: Subset = None,
@@ -178,7 +180,7 @@ def describe(
         if "=" in statistic
         else statistic,
         overall=overall,
-        weights=weights,
+        weights=inputs.frequencies(weights, counts),
         **design,
         subset=subset,
         labels=inputs.labels(label),

@@ -5,6 +5,9 @@ from typing import Any
 
 import pandas as pd
 
+from ordstat.data.frames import column_of
+from ordstat.scales import non_answers
+
 
 class _Shallow(dict[str, Any]):
     """pandas deep-copies ``attrs`` for every column taken, which is slow for a long survey."""
@@ -29,6 +32,23 @@ def codes_in(table: pd.DataFrame, name: str) -> Mapping[str, Any]:
     codes = table.attrs.get("codes")
     found = codes.get(name) if isinstance(codes, Mapping) else None
     return found if isinstance(found, Mapping) else {}
+
+
+def non_answer_codes(table: pd.DataFrame, name: str) -> dict[Any, str]:
+    """In a column of numbers, the codes whose labels say that they are no answer."""
+    codes = codes_in(table, name)
+    if not codes or column_of(table, name).dtype.kind not in "iuf":
+        return {}
+    return {codes[label]: label for label in non_answers(list(map(str, codes)))}
+
+
+def without_non_answers(table: pd.DataFrame) -> pd.DataFrame:
+    """The table, with those codes as missing values."""
+    changed = table.copy(deep=False)
+    for name in table.columns.drop_duplicates(keep=False):
+        if codes := non_answer_codes(table, name):
+            changed[name] = table[name].mask(table[name].isin(codes))
+    return changed
 
 
 def variable_labels(table: pd.DataFrame) -> dict[str, str]:

@@ -7,8 +7,9 @@ import pandas as pd
 
 from ordstat.arrays import Bools, Floats, Ints
 from ordstat.data.columns import clean_column
+from ordstat.data.counts import Counts, plain_weights
 from ordstat.data.frames import as_series, column_of, rows_where
-from ordstat.errors import DataError, LimitError
+from ordstat.errors import DataError, LimitError, OptionError
 
 MAX_EXPANDED_ROWS = 2_000_000
 
@@ -40,6 +41,11 @@ def valid_weights(
     """As `read_weights`, for a part of a table, in which all may be zero."""
     if weights is None:
         return np.ones(len(frame))
+    if isinstance(weights, Counts) and option != "weights":
+        raise OptionError(
+            f"Counts() is for weights=. Give {option}= the column itself."
+        )
+    weights = plain_weights(weights)
     name = _name(weights, option)
     column = clean_column(weights_column(weights, frame, option).rename(name))
     if column.dtype.kind not in "fb":

@@ -1,14 +1,17 @@
 """Checking posteriors that come from outside."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from ordstat.answers import check_order
 from ordstat.arrays import Bools, Floats
+from ordstat.collation import could_be_sorted
 from ordstat.data.frames import as_frame, rows_where
 from ordstat.errors import DataError, shown
-from ordstat.levels import Levels, plain_labels, warn_if_alphabetical
+from ordstat.levels import Levels, plain_labels
 
 _SUM_TOLERANCE = 1e-5  # admits single precision
 _NEGATIVE_TOLERANCE = 1e-12  # admits differences of cumulative probabilities
@@ -21,7 +24,8 @@ def read_posteriors(given: Any) -> tuple[Floats, Levels, "pd.Index[Any]", Bools]
         labels = plain_labels(frame.columns)
         if len(set(labels)) < len(labels):
             raise DataError("The posteriors repeat a column name. Name each rank once.")
-        warn_if_alphabetical(labels, "the posteriors", "Reorder the columns to ")
+        if could_be_sorted(list(map(str, labels))):  # as scikit-learn's classes are
+            check_order(labels, "The table of posteriors", _reordering)
         proba, index = _as_matrix(frame), frame.index
     else:
         proba = _as_matrix(given)
@@ -33,6 +37,12 @@ def read_posteriors(given: Any) -> tuple[Floats, Levels, "pd.Index[Any]", Bools]
         proba = proba[present]
     valid = normalised(proba, index[present], "The posteriors")
     return valid, Levels(labels), index, present
+
+
+def _reordering(order: Sequence[Any]) -> str:
+    columns = f"proba[[{', '.join(map(shown, order))}]]"
+    is_sorted = could_be_sorted(order)
+    return f"pass\n    {columns}{'.to_numpy()' if is_sorted else ''}"
 
 
 def normalised(proba: Floats, index: "pd.Index[Any]", owner: str) -> Floats:

@@ -1,6 +1,7 @@
 """Comparisons among the levels of one predictor."""
 
 import itertools
+from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
 
@@ -8,7 +9,13 @@ import numpy as np
 import pandas as pd
 
 from ordstat.arrays import Floats
-from ordstat.effects.latent import is_in, latent_difference, latent_ranks, mean_columns
+from ordstat.effects.latent import (
+    is_in,
+    latent_difference,
+    latent_ranks,
+    mean_columns,
+    own_shift,
+)
 from ordstat.effects.margins import Population, contrast_text
 from ordstat.effects.outcomes import ranks_of
 from ordstat.effects.probabilities import Differentiated
@@ -106,13 +113,24 @@ def differences(
     population: Population, variable: str, pairs: list[Pair]
 ) -> Differentiated:
     """By pair and group, and then by rank. The outcome may also be "latent"."""
-    is_latent = population.outcome == "latent"
-    summary: Any = mean_columns if is_latent else Population.average
     levels = dict.fromkeys(itertools.chain(*pairs))
-    at = {level: summary(population.at({variable: level})) for level in levels}
-    found = [at[later] - at[earlier] for earlier, later in pairs]
-    if is_latent:
-        return latent_difference(population, variable, np.concatenate(found))
+
+    def gaps(summary: Callable[[Population], Any]) -> list[Any]:
+        at = {level: summary(population.at({variable: level})) for level in levels}
+        return [at[later] - at[earlier] for earlier, later in pairs]
+
+    if population.outcome != "latent":
+        return _stacked(gaps(Population.average))
+    fixed = latent_difference(population, variable, np.concatenate(gaps(mean_columns)))
+    if not population.own_groups:
+        return fixed
+    own = _stacked(gaps(own_shift))  # a random slope makes it differ between groups
+    further = own.gradient.shape[2] - fixed.gradient.shape[2]
+    gradient = np.pad(fixed.gradient, ((0, 0), (0, 0), (0, further))) + own.gradient
+    return Differentiated(fixed.value + own.value, gradient)
+
+
+def _stacked(found: list[Differentiated]) -> Differentiated:
     values, gradients = [f.value for f in found], [f.gradient for f in found]
     return Differentiated(np.concatenate(values), np.concatenate(gradients))
 

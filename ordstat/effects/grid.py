@@ -24,7 +24,9 @@ def balanced_grid(
     The `fixed` columns get any value, since they will be set.
     """
     observed, held = population.observed, {}
-    for name in by.columns.difference(observed.columns):
+    for name in by.columns.difference(
+        [*observed.columns, *population.fitted.formula.group_columns]
+    ):
         raise OptionError(
             f"{name} is not in the model, so a balanced grid has no groups of it. Use "
             'average="rows", '

@@ -13,6 +13,7 @@ from ordstat.formula.terms import Formula, Term
 from ordstat.models.fitted import FittedModel
 from ordstat.models.numerics.covariance import estimable
 from ordstat.models.parametric import Parametric
+from ordstat.models.random_effects import HasRandomEffects
 
 
 def is_in(name: str, terms: Sequence[Term]) -> bool:
@@ -51,6 +52,18 @@ def _mean_columns(population: Population) -> tuple[Floats]:
         found[:, -1] = 0 if design.offset is None else means @ design.offset
     found[population.groups[~complete]] = np.nan
     return (found,)
+
+
+def own_shift(population: Population) -> Differentiated:
+    """By group, what its own random effects add to the mean linear predictor."""
+
+    def means_of(own: Population) -> tuple[Floats, Floats]:
+        assert isinstance(own.fitted.predictor, HasRandomEffects)
+        design, means, _ = own.design()
+        return own.fitted.predictor.shift_of_groups(design, means)
+
+    value, gradient = population.by_group(means_of)
+    return Differentiated(value[:, None], gradient[:, None])
 
 
 def latent_difference(

@@ -1,7 +1,7 @@
 """Average predictions and effects, by changing a column and building the design again."""
 
 from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -12,6 +12,7 @@ from scipy import sparse
 from ordstat.arrays import Bools, Floats, Ints
 from ordstat.data.columns import is_time
 from ordstat.data.weights import weighted_quantiles, weighted_sd
+from ordstat.effects.nesting import completions
 from ordstat.effects.outcomes import as_outcome
 from ordstat.effects.probabilities import Differentiated, probabilities, unbounded_means
 from ordstat.errors import DataError, OptionError, OrdstatWarning
@@ -22,8 +23,10 @@ from ordstat.frame.weights import Weights
 from ordstat.levels import plain_labels
 from ordstat.memory import check_memory
 from ordstat.models.fitted import FittedModel
+from ordstat.models.random_effects import HasRandomEffects
 from ordstat.models.wide import condensed
 from ordstat.variance.averages import RowErrors
+from ordstat.variance.further_errors import with_further_errors
 from ordstat.variance.variance import Variance
 
 _SETTLED_BELOW = 1e-5
@@ -71,9 +74,21 @@ class Population:
     """With one, each row counts as half a difference quotient."""
     is_limit: bool = False
     """Whether a probability that separation takes to 0 or 1 counts as known."""
+    nested: Sequence[pd.Series] = ()
+    """For factors that lie within each other, the weight of each combination that occurs."""
+    own_groups: Mapping[str, Ints] = field(default_factory=dict)
+    """By grouping, each row's code, where every group that is averaged lies within one."""
 
     def at(self, values: Mapping[str, Any]) -> "Population":
         return replace(self, fixed={**self.fixed, **values})
+
+    def with_own_groups(self, codes: Mapping[str, Ints]) -> "Population":
+        """Its variance then allows for what is unknown of those groups' effects."""
+        if not (codes and self.variance):
+            return self
+        count = sum(len(each.names) for each in self.fitted.recipe.groupings)
+        variance = with_further_errors(self.variance, count)
+        return replace(self, own_groups=codes, variance=variance)
 
     @property
     def shares(self) -> Floats:
@@ -85,6 +100,14 @@ class Population:
         self, means: Callable[["Population"], Sequence[Floats]]
     ) -> Sequence[Floats]:
         """Some means over each group's rows. Rows that are elsewhere are averaged in parts."""
+        for cells in self.nested:
+            if settings := completions(cells, self.fixed):
+                rest = replace(self, nested=[c for c in self.nested if c is not cells])
+                parts = [
+                    [share * each for each in rest.at(values).by_group(means)]
+                    for values, share in settings
+                ]
+                return [np.sum(own, axis=0) for own in zip(*parts, strict=True)]
         return means(self)
 
     def check_in_memory(self, what: str) -> None:
@@ -119,7 +142,13 @@ class Population:
         groups, n_groups = self.groups[complete], self.groups.max() + 1
         cells = groups, np.arange(len(groups))
         means = sparse.csc_array((shares[complete], cells), (n_groups, len(groups)))
-        return design.for_new_groups(), means, complete
+        random = tuple(
+            replace(each, codes=self.own_groups[each.grouping.name][complete])
+            if each.grouping.name in self.own_groups
+            else each
+            for each in design.for_new_groups().random
+        )
+        return replace(design, random=random), means, complete
 
     def average(self) -> Differentiated:
         proba = self.distribution(cumulative=self.outcome != "rank")
@@ -158,6 +187,12 @@ class Population:
                 flat = own.gradient.reshape(len(own.value), -1)
                 gradient += (means[:, run] @ flat).reshape(gradient.shape)
             by_row += [own.value] if self.row_errors else []
+        if self.own_groups:
+            assert isinstance(fitted.predictor, HasRandomEffects)
+            unknown_effects = fitted.predictor.error_of_groups(design, means)
+            if not cumulative:
+                unknown_effects = np.diff(unknown_effects, axis=1, prepend=0, append=0)
+            gradient = np.dstack([gradient, unknown_effects])
         if self.row_errors:
             proba = np.zeros((len(complete), n_ranks))
             proba[complete] = np.vstack([proba[:0], *by_row])

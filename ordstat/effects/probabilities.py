@@ -169,7 +169,6 @@ def probability_frame(
     for run, proba in by_row(fitted, design, variance, cumulative):
         found = with_intervals(proba, variance, alpha, outcome).values()
         numbers[:, places[run]] = [each.reshape(-1, len(ranks)) for each in found]
-    numbers[:, np.resize(places, len(design))[fitted.unestimable(design)]] = np.nan
     group = fitted.levels.decode(np.tile(ranks, len(data)))
     columns = dict(zip(COLUMNS, numbers.reshape(len(COLUMNS), -1), strict=True))
     return pd.DataFrame({"group": group, **columns}, data.index.repeat(len(ranks)))

@@ -13,6 +13,7 @@ from ordstat.arrays import Floats, Ints
 from ordstat.data.columns import is_time
 from ordstat.effects.grid import balanced_grid
 from ordstat.effects.margins import Population
+from ordstat.effects.nesting import balanced, grid_weights, nested_cells
 from ordstat.effects.outcomes import rank_scores, ranks_of
 from ordstat.effects.probabilities import (
     COLUMNS,
@@ -22,6 +23,7 @@ from ordstat.effects.probabilities import (
 )
 from ordstat.errors import LimitError, OptionError, listed, shown, suggestion, warn
 from ordstat.formula.factors import MAX_LEVELS, codes_of, levels_of
+from ordstat.formula.groups import example_rows, lies_within
 from ordstat.frame.model_frame import ModelFrame
 from ordstat.frame.weights import Weights
 from ordstat.models.fitted import FittedModel
@@ -110,8 +112,23 @@ class Scenarios:
             outcome,
             frame.n_dropped,
             row_errors,
+            nested=nested_cells(
+                fitted, observed, frame.weighting.total, groups.columns
+            ),
         )
         return cls(alpha, population, fixed, groups).within_limit()
+
+    def with_own_groups(self, frame: ModelFrame) -> "Scenarios":
+        """Where ``by=`` picks out single groups of a random term, use their own effects."""
+        population = self.population
+        if not population.fitted.formula.random or len(self.groups) == 1:
+            return self
+        own = {
+            each.grouping.name: each.codes
+            for each in frame.design(population.fitted.formula)[1].random
+            if lies_within(population.groups, each.codes)
+        }
+        return replace(self, population=population.with_own_groups(own))
 
     def within_limit(self) -> "Scenarios":
         count = len(self.groups) * math.prod(map(len, self.at.values()))
@@ -135,12 +152,17 @@ class Scenarios:
         grid, codes, held = balanced_grid(
             self.population, self.groups, {*self.at, *also_set}
         )
+        own = self.population
+        weights = grid_weights(own.fitted, own.observed, grid, {*self.at, *also_set})
+        kept, firsts = weights > 0, example_rows(own.groups)
         population = replace(
-            self.population,
-            observed=grid,
-            weighting=Weights(np.ones(len(grid))),
-            groups=codes,
+            own,
+            observed=grid[kept].reset_index(drop=True),
+            weighting=Weights(weights[kept]),
+            groups=codes[kept],
             row_errors=None,
+            nested=list(map(balanced, own.nested)),
+            own_groups={k: v[firsts][codes[kept]] for k, v in own.own_groups.items()},
         )
         return replace(self, population=population, held=held)
 
@@ -255,7 +277,7 @@ def refuse_groups(names: Iterable[Any], fitted: FittedModel) -> None:
         if name in formula.group_columns and name not in formula.predictor_columns:
             raise OptionError(
                 f"{name} names the groups of a random term, which effects average over. For "
-                "single groups, use random_effects() or predict_proba()."
+                f"single groups, pass by={shown(name)}, or use random_effects()."
             )
 
 

@@ -9,6 +9,7 @@ import pandas as pd
 
 from ordstat.answers import warn_of_twins
 from ordstat.arrays import Bools
+from ordstat.collation import could_be_sorted
 from ordstat.data.columns import is_time
 from ordstat.data.frames import rows_where, warn_about_data
 from ordstat.errors import DataError, LimitError, listed, shown
@@ -16,7 +17,6 @@ from ordstat.formula.evaluation import Columns, Evaluator
 from ordstat.formula.factors import MAX_LEVELS
 from ordstat.formula.missing import builtin_name
 from ordstat.formula.syntax import Node
-from ordstat.levels import warn_if_alphabetical
 from ordstat.scales import likely_order
 
 _DATE = re.compile(r"\d{4}-\d\d-\d\d|\d\d?[/.]\d\d?[/.]\d{2,4}")
@@ -57,20 +57,19 @@ def numbers_a_factor(node: Node) -> bool:
     return (is_codes or is_converted) and bool(node.columns)
 
 
-def warn_if_numbered_by_alphabet(response: Node, evaluator: Evaluator) -> None:
-    """Check a response made of a factor's codes, which hide where their order came from."""
+def check_numbering(response: Node, evaluator: Evaluator) -> None:
+    """Refuse a response made of the codes of a factor that has no order."""
     for node in filter(numbers_a_factor, response.walk()):
         dtype = getattr(evaluator.variable(node.children[-1]), "dtype", None)
-        if not isinstance(dtype, pd.CategoricalDtype):
+        if not isinstance(dtype, pd.CategoricalDtype) or dtype.ordered:
             continue
         labels = list(dtype.categories)
-        fix = "Use the factor itself as the response, with levels="
-        if dtype.ordered:
-            warn_if_alphabetical(labels, node.text, fix)
-        elif all(isinstance(v, str) for v in labels) and likely_order(labels) != labels:
-            warn_about_data(
+        are_texts = all(isinstance(label, str) for label in labels)
+        if are_texts and could_be_sorted(labels) and likely_order(labels) != labels:
+            raise DataError(
                 f"{node.text} numbers a factor that has no order, as "
-                f"{' < '.join(labels[:12])}. {fix}[...] from lowest to highest."
+                f"{' < '.join(labels[:12])}. Use the factor itself as the response, with "
+                "levels=[...] from lowest to highest."
             )
 
 

@@ -13,11 +13,21 @@ from ordstat.errors import DataError, shown
 from ordstat.formula.evaluation import Columns
 from ordstat.formula.factors import codes_of
 from ordstat.formula.missing import is_plain_truth
+from ordstat.formula.terms import NonAnswer
 from ordstat.levels import plain_labels
 
 
 def clean_columns(data: pd.DataFrame, names: Iterable[str]) -> Columns:
     return {name: clean_column(column_of(data, name)) for name in names}
+
+
+def answered(columns: Columns, non_answers: Iterable[NonAnswer]) -> Columns:
+    """The columns, with the codes for no answer as missing values."""
+    changed = dict(columns)
+    for name, code, _ in non_answers:
+        if name in changed:
+            changed[name] = changed[name].mask(changed[name].isin([code]))
+    return changed
 
 
 def complete_rows(columns: Columns, n_rows: int) -> Bools:
@@ -81,7 +91,13 @@ def _conformed(column: "pd.Series[Any]", dtype: Any) -> "pd.Series[Any]":
         return column
     was = "text" if is_text else {"f": "numbers", "b": "True or False"}.get(dtype.kind)
     how = f", as read(..., text=[{shown(column.name)}]) does" if is_text else ""
+    strays = column.dropna()
+    if dtype.kind == "f" and isinstance(column.dtype, pd.StringDtype):
+        how = ", as pd.to_numeric() does"
+        if (is_word := pd.to_numeric(strays, errors="coerce").isna()).any():
+            strays = strays[is_word]
+            how += ' with errors="coerce", which makes such values missing'
     raise DataError(
         f"{column.name} held {was or 'dates'} when the model was fitted, but now "
-        f"holds values such as {shown(column.dropna().iloc[0])}. Convert it to match{how}."
+        f"holds values such as {shown(strays.iloc[0])}. Convert it to match{how}."
     )

@@ -30,7 +30,7 @@ from ordstat.formula.coding import (
     sparse_columns,
     term_columns,
 )
-from ordstat.formula.columns import clean_columns, conform, select_rows
+from ordstat.formula.columns import answered, clean_columns, conform, select_rows
 from ordstat.formula.evaluation import Columns, Evaluator, Memory
 from ordstat.formula.factors import (
     Contrasted,
@@ -205,6 +205,7 @@ class Recipe:
     def apply(self, data: pd.DataFrame) -> tuple[Bools, Design]:
         """Flag the rows of new data that give every term a value, and build their design."""
         columns = self._spelt_as_trained(clean_columns(data, self.dtypes))
+        columns = answered(columns, self.formula.non_answers)
         given = self.formula, self.formula.computed, columns
         rows = rows_with_columns(*given, len(data))
         rows = rows_with_values(*given, rows, memory=self.memory, dtypes=self.dtypes)

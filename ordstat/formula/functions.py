@@ -86,6 +86,18 @@ def if_else(test: Any, yes: Any, no: Any) -> Any:
     return np.where(is_unknown, None, chosen)[()]  # type: ignore[call-overload]
 
 
+def na_if(x: Any, y: Any, *others: Any) -> Any:
+    """As dplyr's, but `y` may list several values."""
+    if not isinstance(x, pd.Series):
+        raise ValueError("its first argument must be one column")
+    codes = combine(y, *others)
+    if (x.dtype.kind == "f") and any(isinstance(code, str) for code in codes):
+        raise ValueError(f"{x.name} holds numbers. Write the code without quotes")
+    if isinstance(x.dtype, pd.CategoricalDtype):
+        return x.cat.remove_categories([c for c in x.cat.categories if c in codes])
+    return x.mask(x.isin(codes))
+
+
 def is_na(x: Any) -> Any:
     return x.isna().any(axis=1) if isinstance(x, pd.DataFrame) else pd.isna(x)
 

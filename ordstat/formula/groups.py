@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
+from datetime import date
 from typing import Any
 
 import numpy as np
@@ -11,7 +12,7 @@ from ordstat.arrays import Floats, Ints
 from ordstat.data.columns import clean_column, is_time
 from ordstat.data.frames import column_of
 from ordstat.data.letter_case import are_words
-from ordstat.errors import DataError, shown
+from ordstat.errors import DataError, listed, shown
 from ordstat.formula.coding import Coding, column_names
 from ordstat.formula.evaluation import Columns
 from ordstat.formula.random_terms import RandomTerm
@@ -97,24 +98,80 @@ class Grouping:
         return groups.get_indexer(pd.MultiIndex.from_arrays(given))
 
     def _places(self, labels: "pd.Series[Any]", new: "pd.Series[Any]") -> Ints:
-        """Find each value among the labels. The text "7" finds the number 7, and the reverse."""
+        """Find each value among the labels, however it is typed or spaced."""
         codes, distinct = pd.factorize(_long_numbers_as_text(new))
-        values = pd.Series(list(distinct), dtype=object)
-        places = positions_in(list(labels), values, any_case=are_words(labels))
-        is_text = np.array([isinstance(value, str) for value in values], dtype=bool)
-        was_text = isinstance(labels.iloc[0], str)
-        is_other = (places < 0) & ~(is_text & was_text)
-        if is_other.any():
-            own, others = _as_numbers(labels), _as_numbers(values[is_other])
-            is_date = is_time(labels)
-            if (is_text.any() and is_date) or own.dropna().duplicated().any():
-                raise DataError(
-                    f"The groups of {self.text} had labels such as {shown(labels.iloc[0])}, "
-                    f"but {new.name} now holds values such as "
-                    f"{shown(values[is_other].iloc[0])}. Convert it to match."
-                )
-            places[is_other] = positions_in(list(own), others)
+        values = pd.Series(list(distinct), dtype=object, name=new.name)
+        places = positions_in(list(labels), values)
+        if (is_unknown := places < 0).any():
+            known, others = self._comparable(labels, values[is_unknown])
+            # Only a key that one label has can find it.
+            keys = known.dropna().drop_duplicates(keep=False)
+            found = pd.Index(keys).get_indexer(pd.Index(others))
+            places[is_unknown] = np.append(keys.index, NEW_GROUP)[found]
+            if (is_vague := (found < 0) & others.isin(known.dropna())).any():
+                raise self._mismatch(labels.iloc[0], values[is_unknown][is_vague])
         return np.append(places, NEW_GROUP)[codes]
+
+    def _comparable(
+        self, labels: "pd.Series[Any]", values: "pd.Series[Any]"
+    ) -> tuple["pd.Series[Any]", "pd.Series[Any]"]:
+        """Both as times, as numbers or as plain text. The text "7" finds the number 7."""
+        are_texts = [all(isinstance(v, str) for v in each) for each in (labels, values)]
+        if (
+            is_time(labels)
+            and type(labels.iloc[0]) is type(values.iloc[0])
+            and not isinstance(values.iloc[0], date)
+        ):
+            return labels, values  # periods or durations of one kind
+        if is_time(labels) or is_time(values):
+            known, others = _as_times(labels), _as_times(values)
+            if known.hasnans or others.hasnans or known.dtype != others.dtype:
+                raise self._mismatch(labels.iloc[0], values)
+        elif all(are_texts):
+            known, others = (_plain_text(each) for each in (labels, values))
+            if _ignores_case(known):
+                return known.str.casefold(), others.str.casefold()
+            is_twin = others.str.casefold().isin(known.str.casefold()) & ~others.isin(
+                known
+            )
+            if is_twin.any() and known.str.casefold().is_unique:
+                raise DataError(
+                    f"{values.name} has {listed(map(shown, values[is_twin]))}, which the fit knows "
+                    "only in another letter case. If they are the same groups, spell them as "
+                    "the fit does; if they are new, give them other labels."
+                )
+        else:
+            known, others = _as_numbers(labels), _as_numbers(values)
+            if known.dropna().duplicated().any():
+                raise self._mismatch(labels.iloc[0], values)
+        return known, others
+
+    def _mismatch(self, label: Any, values: "pd.Series[Any]") -> DataError:
+        return DataError(
+            f"The groups of {self.text} had labels such as {shown(label)}, but {values.name} "
+            f"now holds values such as {shown(values.iloc[0])}. Convert it to match."
+        )
+
+
+def _plain_text(labels: "pd.Series[Any]") -> "pd.Series[str]":
+    return labels.astype(str).str.normalize("NFKC").str.split().str.join(" ")
+
+
+def _ignores_case(labels: "pd.Series[str]") -> bool:
+    """Case means nothing in words, or in codes that are all in one case."""
+    text = "".join(labels)
+    is_alike = are_words(labels) or text.islower() or text.isupper()
+    return is_alike and labels.str.casefold().nunique() == labels.nunique()
+
+
+def _as_times(labels: "pd.Series[Any]") -> "pd.Series[Any]":
+    """Missing for whatever is no date. Those with a time zone are compared in one."""
+    dates = labels.astype(object).map(
+        lambda v: v if isinstance(v, str | date) else None
+    )
+    has_zone = any(getattr(each, "tzinfo", None) for each in dates)
+    times = pd.to_datetime(dates, errors="coerce", format="ISO8601", utc=has_zone)
+    return times.dt.as_unit("us")
 
 
 def _as_numbers(labels: "pd.Series[Any]") -> "pd.Series[float]":

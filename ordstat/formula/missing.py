@@ -44,7 +44,10 @@ def takes_missing(node: Node) -> bool:
 
 def makes_missing(node: Node) -> bool:
     """Whether the node can be missing in a complete row."""
-    return any(part == _NA or _excludes(part) for part in node.walk())
+    return any(
+        part == _NA or _excludes(part) or builtin_name(part) == "na_if"
+        for part in node.walk()
+    )
 
 
 def needed_columns(node: Node) -> set[str]:

@@ -4,7 +4,7 @@ import functools
 import itertools
 import math
 from collections import Counter
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Collection, Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, TypeAlias
 
@@ -37,6 +37,10 @@ Term: TypeAlias = tuple[Node, ...]
 """The variables that are multiplied together."""
 
 
+NonAnswer: TypeAlias = tuple[str, Hashable, str]
+"""A column, a value of it that counts as missing, and the label that says so."""
+
+
 @dataclass(frozen=True)
 class Formula:
     """A formula with its names resolved and its terms in R's order."""
@@ -54,6 +58,7 @@ class Formula:
     random: tuple[RandomTerm, ...] = ()
     twins: tuple[str, ...] = field(default=(), compare=False)
     """The table's columns that only letter case told apart."""
+    non_answers: tuple[NonAnswer, ...] = ()
 
     @property
     def parts(self) -> dict[str, tuple[Term, ...]]:

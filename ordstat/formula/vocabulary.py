@@ -77,6 +77,7 @@ FACTORS = (
 YIELDING: dict[str, Any] = {
     "signif": functions.signif,
     "is.na": functions.is_na,
+    "na_if": functions.na_if,
     "addNA": TRANSFORMS["addNA"],
     "as.character": functions.as_character,
     "as.logical": functions.as_logical,

@@ -1,72 +1,215 @@
-"""Warning of a file's codes when a formula takes them for quantities."""
+"""Codes that a formula would take for quantities or ranks, although they stand for no answer."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
-from ordstat.answers import no_answers, with_neutral_inside
-from ordstat.arrays import Bools
-from ordstat.data.frames import warn_about_data
-from ordstat.data.labels import codes_in
-from ordstat.errors import listed, shown
+from ordstat.answers import (
+    check_order,
+    conventional_codes,
+    no_answers,
+    pass_levels,
+    recognised_no_answers,
+    twins_in,
+)
+from ordstat.arrays import Floats
+from ordstat.data.frames import column_of, warn_about_data
+from ordstat.data.labels import codes_in, non_answer_codes
+from ordstat.errors import DataError, counted, listed, shown
 from ordstat.formula.checks import numbers_a_factor
 from ordstat.formula.evaluation import Columns
-from ordstat.formula.terms import Formula
-from ordstat.levels import plain_labels
+from ordstat.formula.missing import builtin_name
+from ordstat.formula.syntax import Node, column_node
+from ordstat.formula.terms import Formula, NonAnswer
+from ordstat.formula.vocabulary import FACTORS
+from ordstat.levels import Levels, plain_labels
+
+_SINGLING_OUT = ("==", "!=", "%in%")
 
 
-def warn_about_codes(
-    formulas: Sequence[Formula], columns: Columns, used: Bools, data: pd.DataFrame
-) -> None:
-    if "codes" not in data.attrs:
-        return
-    numbered = {
-        node.children[-1].value
-        for formula in formulas
-        for variable in (formula.response, *formula.variables)
-        for node in variable.walk()
-        if numbers_a_factor(node) and node.children[-1].kind == "column"
+def _quantities(formula: Formula) -> dict[str, bool]:
+    """The columns whose values count as amounts, and whether that is by numbering a factor.
+
+    One that is wrapped in ``I()``, or whose values a term singles out, is meant as it is.
+    """
+    found: dict[str, bool] = {}
+    meant: set[str] = set()
+
+    def visit(node: Node) -> None:
+        name, operands = builtin_name(node), node.children[1:]
+        is_on_column = bool(operands) and operands[0].kind == "column"
+        if node.kind == "column":
+            found.setdefault(node.value, False)
+        elif numbers_a_factor(node) and node.children[-1].kind == "column":
+            found[node.children[-1].value] = True
+        elif (
+            (name == "I" and is_on_column)
+            or name == "ifelse"
+            or (node.kind == "operator" and node.value in _SINGLING_OUT)
+        ):
+            meant.update(node.columns)
+        elif not (name in FACTORS and is_on_column):
+            for child in node.children:
+                visit(child)
+
+    response = [] if formula.response.kind == "column" else [formula.response]
+    for node in (*response, *formula.computed):
+        visit(node)
+    return {
+        name: is_numbered for name, is_numbered in found.items() if name not in meant
     }
-    for name, column in columns.items():
-        if not (codes := codes_in(data, name)):
-            continue
-        if column.dtype.kind == "f":
-            _warn_if_labelled(name, plain_labels(sorted(column[used].unique())), codes)
-        elif name in numbered and isinstance(column.dtype, pd.CategoricalDtype):
-            _warn_if_misplaced(name, list(column.cat.categories), codes)
 
 
-def _warn_if_labelled(
-    name: str, values: Sequence[Any], codes: Mapping[str, Any]
+def with_non_answers(formula: Formula, data: pd.DataFrame) -> Formula:
+    """The formula with the codes that count as missing, since their labels say so."""
+    found: list[NonAnswer] = []
+    for name, is_numbered in _quantities(formula).items():
+        codes = non_answer_codes(data, name)
+        if is_numbered:
+            labels = getattr(column_of(data, name).dtype, "categories", ())
+            codes |= {v: str(v) for v in recognised_no_answers(list(labels), {})}
+        found += [(name, code, label) for code, label in codes.items()]
+    return replace(formula, non_answers=tuple(found)) if found else formula
+
+
+def check_predictors(
+    formulas: Sequence[Formula], columns: Columns, weights: Floats, data: pd.DataFrame
 ) -> None:
-    found = {code: text for text, code in codes.items() if code in values}
-    strays = no_answers(values, codes)
+    """The `columns` and `weights` are those of the rows in use."""
+    used = {name: own for each in formulas for name, own in _quantities(each).items()}
+    for name, is_numbered in used.items():
+        column, codes = columns[name], codes_in(data, name)
+        text = column_node(name).text
+        if column.dtype.kind == "f":
+            values = column.to_numpy()
+            if strays := _stray_codes(values, weights, codes, may_be_design=True):
+                raise _apart(text, values, weights, strays, codes, _as_it_is(text))
+            _warn_if_labelled(text, values, codes)
+        elif is_numbered and isinstance(column.dtype, pd.CategoricalDtype):
+            _check_numbered(text, list(column.cat.categories), codes)
+
+
+def check_response(
+    response: Node, levels: Levels, counts: Floats, codes: Mapping[str, Any]
+) -> None:
+    """`counts` has the cases in each rank."""
+    labels, inner = list(levels.labels), response
+    while builtin_name(inner) == "na_if":
+        inner = inner.children[1]
+    name = response.text
+    # Ranks that are named in the formula, as by factor(y, levels=c(...)), were chosen.
+    if inner.has_settings or (
+        builtin_name(inner) == "I" and inner.children[1].kind == "column"
+    ):
+        return
+    if all(type(label) in (int, float) for label in labels):
+        values = np.array(labels, dtype=float)[counts > 0]
+        if strays := _stray_codes(values, counts[counts > 0], codes):
+            meant = pass_levels(labels) if len(labels) <= 30 else _as_it_is(name)
+            raise _apart(name, values, counts[counts > 0], strays, codes, meant)
+    else:
+        _check_twins(name, labels)
+        strays = no_answers(labels, codes)
+        answers = [label for label in labels if label not in strays]
+        check_order(answers, name, pass_levels)
+        if counts[[label in strays for label in labels]].any():
+            raise DataError(
+                f"{name} has {listed(_with_codes(strays, codes))}, coded apart from its scale. "
+                f"If that is no answer, {pass_levels(answers)}\n"
+                f"If it is a rank, {pass_levels(labels)}"
+            )
+
+
+def _check_twins(name: str, labels: list[Any]) -> None:
+    if twins := twins_in(labels):
+        raise DataError(
+            f"{name} has ranks that differ only in case, spacing or a full stop: {twins}. If "
+            f"they are one, spell them alike. If they differ, {pass_levels(labels)}"
+        )
+
+
+def _stray_codes(
+    values: Floats,
+    weights: Floats,
+    codes: Mapping[str, Any],
+    *,
+    may_be_design: bool = False,
+) -> list[Any]:
+    """A code that has a label needs no repeats to show that it stands apart."""
+    if codes:
+        present = plain_labels(np.unique(values[~np.isnan(values)]))
+        if strays := no_answers(present, codes):
+            return strays
+    return conventional_codes(values, weights, may_be_design=may_be_design)
+
+
+def _apart(
+    name: str,
+    values: Floats,
+    weights: Floats,
+    strays: list[Any],
+    codes: Mapping[str, Any],
+    meant: str,
+) -> DataError:
+    is_stray = np.isin(values, strays)
+    low, high = np.nanmin(values[~is_stray]), np.nanmax(values[~is_stray])
+    written = _joined(strays) if len(strays) == 1 else f"c({_joined(strays)})"
+    return DataError(
+        f"{name} has {listed(_with_codes(strays, codes))} in "
+        f"{counted(weights[is_stray].sum(), 'row')}, apart from its other values, which run "
+        f"from {low:.6g} to {high:.6g}. If that is a code for no answer, write in the formula\n"
+        f"    na_if({name}, {written})\nIf it is meant as it is, {meant}"
+    )
+
+
+def _with_codes(strays: Sequence[Any], codes: Mapping[str, Any]) -> Iterator[str]:
+    texts = {code: text for text, code in codes.items()}
+    for stray in strays:
+        code, text = codes.get(stray, stray), texts.get(stray, stray)
+        yield shown(code) if code == text else f"{shown(code)} = {shown(text)}"
+
+
+def _warn_if_labelled(name: str, values: Floats, codes: Mapping[str, Any]) -> None:
+    """Only the user knows what a label in other words means. "90 or over" says it itself."""
+    if not codes:
+        return
+    present = np.unique(values[~np.isnan(values)])
+    found = [c for text, c in codes.items() if c in present and shown(c) not in text]
     # A scale such as 0 to 10 often has words at its ends alone.
-    has_anchors = {values[0], values[-1]} <= set(found) and values[-1] - 1 not in found
-    if strays or (found and not has_anchors):
-        pairs = (f"{shown(code)} = {shown(text)}" for code, text in found.items())
-        missing = _joined(found.get(code, code) for code in strays) or "..."
+    has_anchors = {present[0], present[-1]} <= set(found) and present[
+        -1
+    ] - 1 not in found
+    if found and not has_anchors:
         warn_about_data(
             f"{name} enters the model as its codes, some of which have labels: "
-            f"{listed(pairs, 5)}. If one stands for no answer, read the file with "
-            f"missing=[{missing}]; if none does, value_labels=False says so."
+            f"{listed(_with_codes(found, codes), 5)}. If one stands for no answer, write "
+            f"na_if({name}, ...) with its code; if none does, I({name}) says so."
         )
 
 
-def _warn_if_misplaced(name: str, labels: list[Any], codes: Mapping[str, Any]) -> None:
+def _check_numbered(name: str, labels: list[Any], codes: Mapping[str, Any]) -> None:
     strays = no_answers(labels, codes)
-    ranks = [label for label in labels if label not in strays]
-    neutral, order = with_neutral_inside(ranks) or ("", ranks)
-    if misplaced := [*filter(None, [neutral]), *strays]:
-        column = name if name.isidentifier() else f"`{name}`"
-        excluded = f", exclude=c({_joined(strays)}, NA)" if strays else ""
-        warn_about_data(
-            f"{name} is numbered in the order of its codes, in which "
-            f"there is no true place for {listed(map(shown, misplaced))}. If this order is right, "
-            f"write instead\n    factor({column}, c({_joined(order)}){excluded})"
+    excluded = f", exclude=c({_joined(strays)}, NA)" if strays else ""
+    answers = [label for label in labels if label not in strays]
+
+    def remedy(order: Sequence[Any]) -> str:
+        return f"write in its place\n    factor({name}, c({_joined(order)}){excluded})"
+
+    check_order(answers, name, remedy)
+    if unknown := [s for s in strays if not recognised_no_answers([s], {})]:
+        raise DataError(
+            f"{name} is numbered in the order of its codes, but has "
+            f"{listed(_with_codes(unknown, codes))}, coded apart from its scale. If that is no "
+            f"answer, {remedy(answers)}\nIf it is meant, write factor({name}) in its place."
         )
 
 
-def _joined(labels: Iterable[Any]) -> str:
+def _joined(labels: Sequence[Any]) -> str:
     return ", ".join(map(shown, labels))
+
+
+def _as_it_is(name: str) -> str:
+    return f"write\n    I({name})"

@@ -1,6 +1,6 @@
 """The rows that a model is fitted to: cleaned once, with their ranks and weights."""
 
-from collections.abc import Hashable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
@@ -10,26 +10,26 @@ import pandas as pd
 from ordstat.answers import warn_of_twins
 from ordstat.arrays import Bools, Floats, Ints
 from ordstat.data.columns import is_surely_finite
-from ordstat.data.counts import look_like_sampling_weights
+from ordstat.data.counts import check_frequencies
 from ordstat.data.frames import column_of, rows_where
 from ordstat.data.labels import codes_in
-from ordstat.data.weights import are_whole, normalised
+from ordstat.data.weights import normalised
 from ordstat.errors import (
     DataError,
     DataWarning,
     OrdstatError,
-    counted,
     listed,
     shown,
     warn,
 )
-from ordstat.formula.columns import clean_columns, select_rows
+from ordstat.formula.checks import check_numbering
+from ordstat.formula.columns import answered, clean_columns, select_rows
 from ordstat.formula.design import Design, Recipe, learn_design
-from ordstat.formula.evaluation import Columns, Memory
+from ordstat.formula.evaluation import Columns, Evaluator, Memory
 from ordstat.formula.groups import clean_labels
 from ordstat.formula.rows import usable_rows
 from ordstat.formula.terms import Formula
-from ordstat.frame.codes import warn_about_codes
+from ordstat.frame.codes import check_predictors, check_response
 from ordstat.frame.response import (
     Response,
     response_columns,
@@ -39,7 +39,7 @@ from ordstat.frame.response import (
 from ordstat.frame.rows import Rows
 from ordstat.frame.subset import Subset
 from ordstat.frame.weights import Weights
-from ordstat.levels import Levels, find_levels, with_left_out
+from ordstat.levels import Levels, find_levels
 from ordstat.resampling.parts import Part
 
 
@@ -50,7 +50,8 @@ class RowCounts(NamedTuple):
     n_weighted: int | None
     """The number of rows, if they have frequencies."""
     n_dropped: float
-    left_out: tuple[Hashable, ...]
+    left_out: tuple[str, ...]
+    """The non-answers that count as missing, as a summary names them."""
     is_sampled: bool
     subset: tuple[str, int, int] | None
     """Its text, the rows outside it, and how many of those are so for a missing value."""
@@ -71,7 +72,7 @@ class ModelFrame:
     n_dropped: float
     """The weight of the incomplete rows."""
     doubts: tuple[DataWarning, ...] = ()
-    """About the weights, and the labels of groups."""
+    """About the labels of groups, and completed tables."""
     subset: Subset | None = None
     first: "ModelFrame | None" = None
     """If this is a stack of completed tables, the frame of the first of them."""
@@ -139,7 +140,7 @@ class ModelFrame:
             frequency.sum(),
             len(frequency) if (frequency != 1).any() else None,
             self.n_dropped,
-            self.levels.left_out,
+            self.response.left_out,
             self.weighting.sampling is not None,
             (own.text, int((~own.is_inside).sum()), own.n_missing) if own else None,
         )
@@ -204,10 +205,15 @@ def model_frame(
     levels: object,
     sampling: Floats | None = None,
     known: Memory | None = None,
+    *,
+    check: bool = False,
+    doubted_weights: object = None,
 ) -> ModelFrame:
     """The rows that are complete for all of `formulas`, which share a response.
 
-    What is `known` of the response's calls is not learned again.
+    What is `known` of the response's calls is not learned again, and `levels` may be
+    those of an earlier frame. With `check`, it refuses codes that are no ranks or amounts.
+    `doubted_weights` are the weights as given, unless they are known to be frequencies.
     """
     if not len(data):
         raise DataError("The data have no rows. Check any filter applied to them.")
@@ -215,7 +221,9 @@ def model_frame(
     names = [name for each in formulas for name in each.predictor_columns]
     groups = [name for each in formulas for name in each.group_columns]
     of_response = response_columns(formula, data)
-    columns = {**of_response, **clean_columns(data, dict.fromkeys(names))}
+    non_answers = [own for each in formulas for own in each.non_answers]
+    predictors = answered(clean_columns(data, dict.fromkeys(names)), non_answers)
+    columns = {**of_response, **predictors}
     labels = {n: clean_labels(column_of(data, n)) for n in groups if n not in columns}
     columns = {**columns, **labels}
     weights = weights if sampling is None else weights * (sampling > 0)
@@ -229,22 +237,19 @@ def model_frame(
         raise DataError(_nothing_left(columns))
     memory = known or Memory()
     present, values = response_values(formula, of_response, memory, weights * used)
-    # Ranks that are named in the formula, as by factor(y, levels=c(...)), were chosen.
-    is_typed = formula.response.has_settings
     is_column = formula.response.kind == "column"
     codes = codes_in(data, next(iter(formula.response.columns), ""))
     if not is_column and not (codes and values.isin(list(codes)).all()):
         codes = {}
-    found = find_levels(values, levels, is_typed=is_typed, codes=codes)
-    if levels is not None:
-        found = with_left_out(found, values, codes)
+    found = levels if isinstance(levels, Levels) else find_levels(values, levels, codes)
     response = Response(formula, memory, found.with_codes(codes))
     all_ranks = with_gaps(found.encode(values), present)
     if found.left_out:
         complete, used = complete & (all_ranks >= 0), used & (all_ranks >= 0)
         if not used.any():
             raise DataError(
-                f"{formula.response.text} has none of the ranks in levels=. Check them."
+                f"{formula.response.text} has nothing but non-answers, or none of the ranks "
+                "in levels=. Check them."
             )
     ranks = all_ranks[used]
     if ranks.min() == ranks.max():
@@ -254,23 +259,31 @@ def model_frame(
             "A model needs two or more: check any filter, the missing values and the "
             "weights."
         )
-    doubts = (
-        *unlabelled,
-        *_doubts_about(weights, complete, all_ranks, data, names, groups),
-    )
+    if doubted_weights is not None:
+        rows = weights, all_ranks, complete, data
+        check_frequencies(
+            doubted_weights, *rows, names + groups, has_groups=bool(groups)
+        )
+    own = select_rows({name: columns[name] for name in (*names, *groups)}, used, finite)
+    if check:
+        inner = {} if is_column else select_rows(of_response, used, finite)
+        if levels is None:
+            check_numbering(formula.response, Evaluator(inner, formula, memory))
+            counts = np.bincount(ranks, weights[used], len(found)).astype(float)
+            check_response(formula.response, found, counts, codes)
+        check_predictors(formulas, {**inner, **own}, weights[used], data)
+    doubts = tuple(unlabelled)
     for doubt in doubts:
         warn(doubt)
     for name, column in labels.items():
         if column.dtype.kind == "O":
             warn_of_twins(name, column[used].unique())
-    coded = dict.fromkeys(names if is_column else [*formula.response.columns, *names])
-    warn_about_codes(formulas, {name: columns[name] for name in coded}, used, data)
     if sampling is not None:
         sampling = normalised(sampling[used], weights[used])
     return ModelFrame(
         data,
         np.flatnonzero(used),
-        select_rows({name: columns[name] for name in (*names, *groups)}, used, finite),
+        own,
         response,
         ranks,
         Weights(weights[used], sampling),
@@ -290,38 +303,6 @@ def _without_group(
                 f"{rows_where(columns[name].index, missing)}, which the fit leaves out. Fill "
                 "the labels in, or drop such rows first."
             )
-
-
-def _doubts_about(
-    weights: Floats,
-    complete: Bools,
-    ranks: Ints,
-    data: pd.DataFrame,
-    predictors: list[str],
-    groups: list[str],
-) -> Iterator[DataWarning]:
-    """Signs that frequencies are really sampling weights."""
-    if not are_whole(weights):
-        sign = f"are not whole numbers, in {rows_where(data.index, weights != np.rint(weights))}"
-    elif look_like_sampling_weights(
-        weights, ranks, complete, data, predictors + groups
-    ):
-        sign = f"are large, but these {complete.sum():,} rows do not look like a table of counts"
-    else:
-        return
-    yield read_as_frequencies(sign, weights[complete].sum(), has_groups=bool(groups))
-
-
-def read_as_frequencies(
-    sign: str, total: float, *, has_groups: bool = False
-) -> DataWarning:
-    remedy = "Pass survey weights as sampling_weights=."
-    if has_groups:
-        remedy = "For survey weights, use sampling_weights= and cluster= in place of random terms."
-    return DataWarning(
-        f"The weights {sign}. They are read as frequencies, so the standard errors are those "
-        f"of {counted(round(total, 2), 'row')}. {remedy}"
-    )
 
 
 def _nothing_left(columns: Columns) -> str:

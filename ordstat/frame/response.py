@@ -9,14 +9,13 @@ import pandas as pd
 from ordstat.arrays import Bools, Floats, Ints
 from ordstat.data.columns import as_typed, clean_column
 from ordstat.data.frames import column_of
-from ordstat.errors import DataError
+from ordstat.errors import DataError, shown
 from ordstat.formula.checks import (
     check_defined,
     check_not_time,
     undefined_rows,
-    warn_if_numbered_by_alphabet,
 )
-from ordstat.formula.columns import select_rows
+from ordstat.formula.columns import answered, select_rows
 from ordstat.formula.evaluation import Columns, Evaluator, Memory
 from ordstat.formula.factors import without_contrast
 from ordstat.formula.rows import rows_with_columns, rows_with_values
@@ -32,6 +31,18 @@ class Response:
     memory: Memory
     levels: Levels
 
+    @property
+    def left_out(self) -> tuple[str, ...]:
+        """Name the non-answers that count as missing, here or in a predictor."""
+        named = (
+            f"{shown(label)} in {name}"
+            if code == label
+            else f"{shown(label)} ({shown(code)}) in {name}"
+            for name, code, label in self.formula.non_answers
+        )
+        ranks = (shown(each) for each in self.levels.left_out)
+        return (*ranks, *named)
+
     def ranks(self, data: pd.DataFrame) -> Ints:
         """One rank a row, with -1 where the response is missing."""
         columns = response_columns(self.formula, data)
@@ -41,7 +52,8 @@ class Response:
 
 def response_columns(formula: Formula, data: pd.DataFrame) -> Columns:
     names = formula.response.columns
-    return {name: clean_column(as_typed(column_of(data, name))) for name in names}
+    columns = {name: clean_column(as_typed(column_of(data, name))) for name in names}
+    return answered(columns, formula.non_answers)
 
 
 def response_values(
@@ -58,8 +70,6 @@ def response_values(
     training = None if weights is None else weights[present]
     evaluator = Evaluator(columns, formula, memory, training)
     values = without_contrast(evaluator.variable(node))
-    if weights is not None:
-        warn_if_numbered_by_alphabet(node, evaluator)
     if not isinstance(values, pd.Series):
         raise DataError(
             f"The response {node.text} has several columns. It must have one."

@@ -121,6 +121,9 @@ class Rows:
         random = copies_apart(own.design.random, number)
         return replace(own, design=replace(own.design, random=random))
 
+    def in_clusters(self, codes: Ints) -> "Rows":
+        return replace(self, weighting=replace(self.weighting, cluster=codes))
+
     def rescaled(self, multipliers: Floats) -> "Rows":
         """The same rows with their weights multiplied. Those that fall to zero stay."""
         frequency = self.weighting.frequency * multipliers

@@ -22,6 +22,7 @@ from ordstat.variance.methods import is_robust
 from ordstat.variance.variance import JointTest
 
 _FEWEST_CASES, _MOST_RANKS_APART, _BANDS = 10, 11, 6
+_FEWEST_EXPECTED = 8
 _DEPENDENT_BELOW = 1e-10
 
 
@@ -49,6 +50,19 @@ class ParallelScores:
     @classmethod
     def of(cls, fitted: Estimates) -> "ParallelScores":
         return cls(fitted, tested_thresholds(fitted.rows))
+
+    @property
+    def is_sparse(self) -> bool:
+        """Whether some level is expected in some rank too seldom for Wald's tests."""
+        rows, kept = self.fitted.rows, self.fitted.predictor.columns_of("location")
+        frequency, rarest = rows.weighting.frequency, 0.5
+        for column in map(rows.design.column, kept):
+            is_top = column == column.max()
+            if (is_top | (column == column.min())).all():
+                share = frequency @ is_top / frequency.sum()
+                rarest = min(rarest, share, 1 - share)
+        smallest = np.bincount(rows.ranks, frequency).min()
+        return bool(rarest * smallest < _FEWEST_EXPECTED)
 
     def test(self, columns: Sequence[int] | None = None) -> JointTest:
         """That these columns of the design, or all, have one slope at every threshold."""

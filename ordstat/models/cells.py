@@ -70,12 +70,14 @@ class DistinctRows:
                 "survey weights, use a cumulative link with sampling_weights=."
             )
 
-    def sampled(self, most: int, rng: np.random.Generator) -> "DistinctRows":
-        """Draw about `most` of the rows, keeping every rank present."""
+    def drawn(self, most: int, rng: np.random.Generator) -> Ints:
+        """The places of about `most` of the rows, among which every rank is present."""
         if len(self) <= most:
-            return self
+            return np.arange(len(self))
         firsts = np.unique(self.ranks, return_index=True)[1]
-        rows = np.union1d(rng.permutation(len(self))[:most], firsts)
+        return np.union1d(rng.permutation(len(self))[:most], firsts)
+
+    def taken(self, rows: Ints) -> "DistinctRows":
         return DistinctRows(self.x[rows], self.ranks[rows], self.weights[rows])
 
 

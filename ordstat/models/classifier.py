@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ordstat.arrays import Bools, Floats
+from ordstat.arrays import Bools, Floats, Ints
 from ordstat.data.weights import can_expand, expanded_rows
 from ordstat.decision.posteriors import normalised
 from ordstat.errors import (
@@ -25,7 +25,9 @@ from ordstat.formula.design import Design
 from ordstat.frame.rows import Rows
 from ordstat.models.base import Model, Predictor, RankShares
 from ordstat.models.cells import DistinctRows
+from ordstat.resampling.cases import Cases
 
+_USUAL_FOLDS = 5
 _WRAPPED = (
     "steps",
     "estimator",
@@ -41,6 +43,8 @@ class Classifier(Model):
     """A classifier, which is given the unscaled design matrix and ranks coded 0, 1, ..."""
 
     estimator: Any
+
+    holds_rows_out = True
 
     @classmethod
     def of(cls, estimator: Any) -> "Classifier":
@@ -61,11 +65,12 @@ class Classifier(Model):
 
     @property
     def draws_folds(self) -> bool:
+        settable = _own_folds(self.estimator)
         for path, value in self.estimator.get_params().items():
             name = path.rpartition("__")[2]
-            if name == "cv" and not isinstance(value, list | tuple | str):
-                return True
-            if name in ("probability", "early_stopping") and value is True:
+            is_drawn = name == "cv" and not isinstance(value, list | tuple | str)
+            is_held_out = name in ("probability", "early_stopping") and value is True
+            if is_held_out or (is_drawn and path not in settable):
                 return True
         return False
 
@@ -101,10 +106,32 @@ class Classifier(Model):
             cases, options = np.arange(len(weights)), {"sample_weight": weights}
         _translate_class_weights(estimator, rows)
         x, y = rows.design.matrix[cases], rows.ranks[cases]
+        if rows.weighting.cluster is not None and rows.weighting.n_units > 1:
+            _keep_whole(estimator, y, rows.weighting.cluster[cases], rows.seed)
         with blamed_on(estimator, "be fitted"):
             problems = fit_watched(estimator, x, y, **options)
         copies = DistinctRows.of(rows.design.matrix, rows.ranks, weights).copies()
         return _FittedClassifier(rows.n_ranks, estimator, (*problems, *copies))
+
+
+def _own_folds(estimator: Any) -> dict[str, int]:
+    """The number of folds of the estimator, or of its pipeline's steps, by parameter.
+
+    One that lies deeper is given only some of the rows, so its folds cannot be listed.
+    """
+    found, values = {}, estimator.get_params()
+    for prefix in ("", *(f"{name}__" for name, _ in getattr(estimator, "steps", ()))):
+        if isinstance(folds := values.get(f"{prefix}cv", ""), int | None):
+            found[f"{prefix}cv"] = folds or _USUAL_FOLDS
+    return found
+
+
+def _keep_whole(estimator: Any, ranks: Ints, clusters: Ints, seed: int) -> None:
+    cases = Cases(np.ones(len(ranks)), ranks, None, np.arange(len(ranks)), clusters)
+    for path, count in _own_folds(estimator).items():
+        count, rng = min(count, cases.n_units(cases.whole)), np.random.default_rng(seed)
+        splits = cases.folds(cases.whole, count, True, rng, "the model's folds")
+        estimator.set_params(**{path: [(s.train.rows, s.test.rows) for s in splits]})
 
 
 def fit_watched(

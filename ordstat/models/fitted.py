@@ -154,8 +154,7 @@ def fit_model(
         )
     given = rows
     if groups is not None and model.holds_rows_out:
-        own = groups if part is None else groups[part.rows]
-        given = replace(rows, weighting=replace(rows.weighting, cluster=own))
+        given = rows.in_clusters(groups if part is None else groups[part.rows])
     predictor: Predictor
     if rows.n_ranks == 1:
         predictor = RankShares(rows)

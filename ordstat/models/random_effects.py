@@ -7,6 +7,7 @@ import pandas as pd
 
 from ordstat.arrays import Floats
 from ordstat.errors import UnsupportedError
+from ordstat.formula.design import Design
 from ordstat.frame.rows import Rows
 from ordstat.models.numerics.row_likelihood import RowLikelihood
 from ordstat.models.parametric import HasLikelihood
@@ -42,6 +43,21 @@ class HasRandomEffects(HasLikelihood):
     @abstractmethod
     def variances_like(self, other: Any) -> tuple[Floats, Floats]:
         """Its variance parameters in another such fit's terms, and the Jacobian of that."""
+
+    @abstractmethod
+    def error_of_groups(self, design: Design, means: Any) -> Floats:
+        """How much is unknown of some mean cumulative probabilities, given the parameters.
+
+        Each row of `means` averages rows that share their known groups. The result has, by
+        mean and threshold, the change for each independent error in those groups' effects.
+        """
+
+    @abstractmethod
+    def shift_of_groups(self, design: Design, means: Any) -> tuple[Floats, Floats]:
+        """What known groups add to those means of the linear predictor, and its gradient.
+
+        The gradient ends in the independent errors of `error_of_groups`.
+        """
 
     @property
     def approximation(self) -> str:

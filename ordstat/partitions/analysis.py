@@ -8,13 +8,17 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ordstat.data.counts import look_like_sampling_weights
+from ordstat.data.counts import (
+    Counts,
+    look_like_sampling_weights,
+    not_frequencies,
+    plain_weights,
+)
 from ordstat.data.frames import column_of, needs_all_rows
 from ordstat.decision.coverage import uncalibrated
 from ordstat.decision.rules import as_rule
 from ordstat.errors import (
     DataError,
-    DataWarning,
     LimitError,
     OptionError,
     OrdstatWarning,
@@ -23,7 +27,9 @@ from ordstat.errors import (
 )
 from ordstat.formula.design import learn_design
 from ordstat.formula.terms import Formula, read_formula
-from ordstat.frame.model_frame import ModelFrame, model_frame, read_as_frequencies
+from ordstat.frame.codes import check_predictors, check_response, with_non_answers
+from ordstat.frame.model_frame import ModelFrame, model_frame
+from ordstat.frame.response import response_columns
 from ordstat.frame.rows import Rows
 from ordstat.frame.subset import blamed_on_subset, read_condition, spelt_as_in_subset
 from ordstat.frame.weights import Weights
@@ -57,6 +63,7 @@ class PartitionedAnalysis:
     estimates: PartitionedEstimates
     tally: Tally
     problems: list[OrdstatWarning]
+    are_counts: bool
 
     @property
     def robust(self) -> Robust | None:
@@ -102,7 +109,8 @@ def fit_partitions(
     previous: Formula | None = None,
 ) -> PartitionedAnalysis:
     """`arguments` are those of ``fit``, apart from the clusters."""
-    table = arguments["data"]
+    table, are_counts = arguments["data"], isinstance(arguments["weights"], Counts)
+    arguments = {**arguments, "weights": plain_weights(arguments["weights"])}
     if isinstance(arguments["subset"], str):
         table = spelt_as_in_subset(table, arguments["subset"], subset_scope)
     table = spelt_as_typed(table, arguments, robust, caller, previous)
@@ -122,6 +130,7 @@ def fit_partitions(
     source, frame, found = _spanning_sample(
         partitions, selection, formula, learned, levels
     )
+    _check_sample(found, frame, selection, levels is None, are_counts)
     source = source.changed(mean_sampling=found.by_rank.sum() / found.total)
     rows = _with_weight_of(found, source, frame, specification.seed)
     estimates = PartitionedEstimates.of(model, source, frame, rows, robust)
@@ -142,9 +151,13 @@ def fit_partitions(
         "rule": specification.rule,
         "levels": levels,
     }
-    problems = [*_doubts_about(found, frame, selection), *predictor.problems]
     return PartitionedAnalysis(
-        {**arguments, **given}, fitted, estimates, found, problems
+        {**arguments, **given},
+        fitted,
+        estimates,
+        found,
+        list(predictor.problems),
+        are_counts,
     )
 
 
@@ -197,12 +210,21 @@ def _specification(
         table,
         caller,
         not_predictors=list(
-            filter(None, (selection.weights, selection.sampling, selection.subset))
+            filter(
+                None,
+                (
+                    selection.weights,
+                    selection.sampling,
+                    selection.cluster,
+                    selection.subset,
+                ),
+            )
         ),
         previous=previous,
         nominal=arguments["nominal"],
         scale=arguments["scale"],
     )
+    formula = with_non_answers(formula, table)
     if formula.random:
         raise needs_all_rows(formula.random[0].text, "cluster= works there.")
     plan = make_plan(formula, model, rule, arguments["seed"], None, lambda _: formula)
@@ -287,15 +309,29 @@ def _with_weight_of(found: Tally, source: Source, frame: ModelFrame, seed: int) 
     )
 
 
-def _doubts_about(
-    found: Tally, sample: ModelFrame, selection: Selection
-) -> Iterator[DataWarning]:
-    table = sample.data.iloc[sample.rows]
-    weights = replace(selection, subset=None).inside(table).frequency
-    if found.n_fractional:
+def _check_sample(
+    found: Tally,
+    sample: ModelFrame,
+    selection: Selection,
+    check_ranks: bool,
+    are_counts: bool,
+) -> None:
+    """Refuse weights that are no frequencies, and codes that are no ranks or amounts."""
+    table, formula = sample.data.iloc[sample.rows], sample.response.formula
+    weights, name = (
+        replace(selection, subset=None).inside(table).frequency,
+        selection.weights,
+    )
+    if found.n_fractional and not are_counts:
         sign = f"are not whole numbers, in {counted(found.n_fractional, 'row')}"
-        yield read_as_frequencies(sign, found.total)
-    elif look_like_sampling_weights(
+        raise not_frequencies(sign, found.total, name)
+    if not are_counts and look_like_sampling_weights(
         weights, sample.ranks, weights > 0, table, list(sample.columns)
     ):
-        yield read_as_frequencies("are large, as a survey's often are", found.total)
+        raise not_frequencies("are large, as a survey's often are", found.total, name)
+    if check_ranks:
+        counts = found.by_rank * found.total / found.by_rank.sum()
+        check_response(formula.response, sample.levels, counts.round(), {})
+    with _blamed_on_sample():
+        columns = {**response_columns(formula, table), **sample.columns}
+        check_predictors([formula], columns, weights, table)

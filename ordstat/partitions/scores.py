@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from ordstat.arrays import Floats
+from ordstat.data.counts import plain_weights
 from ordstat.decision.scores import posterior_scores
 from ordstat.errors import OrdstatWarning
 from ordstat.frame.rows import Rows
@@ -37,6 +38,7 @@ def new_source(
 ) -> Source:
     """Another table takes the fit's columns of weights, if it has them."""
     partitions = Partitions(table)
+    weights = plain_weights(weights)
     check_named(partitions.empty, weights=weights)
     survey, names = arguments.get("survey"), list(map(str, table.columns))
     sampling = survey.weights if survey else arguments["sampling_weights"]

@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 
 from ordstat.arrays import Floats, Ints
+from ordstat.data.counts import are_fractional
 from ordstat.formula.design import Design
 from ordstat.frame.model_frame import RowCounts, digest_of
 from ordstat.models.estimability import Aliases
@@ -37,7 +38,7 @@ class Tally(NamedTuple):
             self.total,
             self.n_rows if self.n_weighted else None,
             self.n_dropped,
-            source.reader.response.levels.left_out,
+            source.reader.response.left_out,
             selection.sampling is not None,
             None
             if selection.subset is None
@@ -63,7 +64,7 @@ def tally(source: Source, sample: Design) -> tuple[Tally, pd.DataFrame | None]:
             len(frequency),
             float(frequency.sum()),
             int((frequency != 1).sum()),
-            int((frequency != np.rint(frequency)).sum()),
+            int(are_fractional(frequency).sum()),
             float(np.delete(used.inside.frequency, used.places).sum()),
             len(partition) - len(used.inside.table),
             subset.n_missing if subset else 0,

@@ -27,6 +27,7 @@ from ordstat.models.shared_start import start_without
 from ordstat.pipeline.groups import Random, as_asked
 from ordstat.pipeline.plan import Candidate, Plan
 from ordstat.pipeline.predictions import Predictions
+from ordstat.pipeline.separate_test import is_table
 from ordstat.resampling.cases import Cases, row_values
 from ordstat.resampling.fingerprint import fingerprint
 from ordstat.resampling.parts import Split, joined
@@ -62,6 +63,8 @@ class Analysis:
     """The completed tables, if the frame is a stack of them. `arguments` has the first."""
     fold_groups: Ints | None = None
     """In a worker's copy, what a model's own folds keep whole."""
+    are_counts: bool = False
+    """Whether the user has said that the weights are frequencies."""
 
     @property
     def captured(self) -> dict[str, Any]:
@@ -142,7 +145,7 @@ class Analysis:
         return codes
 
     def scheme(self, given: object = None) -> Scheme:
-        """The user's, or else the usual cross-validation, which keeps `groups` whole."""
+        """The user's, or else the usual cross-validation. Each keeps `groups` whole by default."""
         self.check_splittable()
         groups = self.groups
         codes = (
@@ -156,9 +159,8 @@ class Analysis:
         folds = int(np.clip(units, 2, _USUAL_FOLDS))
         usual = CrossValidation(folds, seed=self.plan.first.seed, groups=groups)
         scheme = as_scheme(given, usual)
-        is_open = scheme.groups is None and scheme.own_test is None
-        is_grouped = self.random == "marginal" or self.survey is not None
-        if is_grouped and is_open and not scheme.has_own_splits:
+        # A separate table has rows beyond these groups, so `with_clusters` finds its own.
+        if scheme.groups is None and not is_table(scheme.own_test):
             return replace(scheme, groups=groups)
         return scheme
 
@@ -263,6 +265,8 @@ class Analysis:
             if not given.model.open_options():
                 return given, {}
             rows = self.frame.model_rows(given.formula, given.seed, whole)[1]
+            if self.fold_groups is not None:
+                rows = rows.in_clusters(self.fold_groups[whole.rows])
             found = given.model.searched(rows) if rows.n_ranks > 1 else {}
             return replace(given, model=given.model.with_options(found)), found
 

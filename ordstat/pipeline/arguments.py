@@ -4,12 +4,13 @@ import copy
 from collections import ChainMap
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from ordstat.arrays import Floats
+from ordstat.data.counts import Counts, plain_weights
 from ordstat.data.frames import as_frame, column_of, stacked
 from ordstat.data.imputed import are_tables
 from ordstat.data.letter_case import are_words, columns_spelt_as, labels_spelt_as
@@ -19,8 +20,10 @@ from ordstat.decision.rules import Rule, as_rule
 from ordstat.errors import FormulaError, OptionError, silenced
 from ordstat.formula.scope import UNTRUSTED, columns_meant, for_update
 from ordstat.formula.terms import Formula, read_formula
+from ordstat.frame.codes import with_non_answers
 from ordstat.frame.model_frame import model_frame
 from ordstat.frame.subset import read_subset
+from ordstat.levels import Levels
 from ordstat.models.mixed.checks import check_random_terms
 from ordstat.models.random_effects import no_robust_errors
 from ordstat.models.registry import as_model
@@ -47,6 +50,22 @@ from ordstat.variance.methods import Robust, with_cluster
 _WEIGHTS = ("weights", "sampling_weights")
 BY_ROW = (*_WEIGHTS, "subset")
 """The arguments that may be arrays with a value for each row."""
+
+
+class Settled(NamedTuple):
+    """What an earlier reading decided. With it, codes and weights are not questioned again."""
+
+    formula: Formula | None = None
+    levels: Levels | None = None
+
+    def applied_to(self, formula: Formula) -> Formula:
+        if self.formula is None:
+            return formula
+        return replace(
+            formula,
+            non_answers=self.formula.non_answers,
+            needs_every_column=self.formula.needs_every_column,
+        )
 
 
 def read_analysis(
@@ -85,13 +104,10 @@ def _of_table(
     seed: int,
     robust: Robust | None = None,
     subset_scope: Mapping[str, Any] | None = None,
-    needs_every_column: bool = False,
-    known_ranks: Any = None,
+    settled: Settled | None = None,
 ) -> Analysis:
-    """Check a user's arguments, and take copies that later edits cannot reach.
-
-    The last two let a saved model find its rows and its order of ranks again.
-    """
+    """Check a user's arguments, and take copies that later edits cannot reach."""
+    are_counts, weights = isinstance(weights, Counts), plain_weights(weights)
     check_count("seed", seed, least=0)
     model, rule, grid = (
         as_model(model),
@@ -119,11 +135,17 @@ def _of_table(
             cluster=robust and robust.cluster,
         )
         design, robust = read_design(survey, table, inside), None
+        if settled is None:
+            design.check_method()
         taken, sampling = design.columns, design.weights
     elif sampling_weights is not None:
         sampling = read_weights(sampling_weights, table, "sampling_weights", inside)
         taken += weights_columns(sampling_weights, sampling, table)
     taken += [subset] if isinstance(subset, str) else []
+    # A dot leaves the clusters out, unless it stood for them before they were declared.
+    earlier = settled.formula.predictor_columns if settled and settled.formula else []
+    if robust and isinstance(robust.cluster, str) and robust.cluster not in earlier:
+        taken.append(robust.cluster)
 
     def read(text: str, relative_to: Formula | None) -> Formula:
         found = read_formula(
@@ -135,7 +157,7 @@ def _of_table(
             nominal=nominal,
             scale=scale,
         )
-        return replace(found, needs_every_column=True) if needs_every_column else found
+        return settled.applied_to(found) if settled else with_non_answers(found, table)
 
     base = read(formula, previous)
     if previous and previous.random and not base.random and has_quadrature(model):
@@ -147,13 +169,17 @@ def _of_table(
     check_quadrature(plan)
     if robust and any(each.random for each in plan.formulas):
         raise no_robust_errors()
-    ranks = known_ranks if levels is None else levels
-    if inside is None:
-        frame = model_frame(plan.formulas, table, counts, ranks, sampling)
-    else:
-        own = None if sampling is None else sampling[inside]
-        frame = model_frame(plan.formulas, table[inside], counts[inside], ranks, own)
-        frame = replace(frame, subset=chosen)
+    rows = slice(None) if inside is None else inside
+    frame = model_frame(
+        plan.formulas,
+        table if inside is None else table[inside],
+        counts[rows],
+        settled.levels if settled and settled.levels else levels,
+        None if sampling is None else sampling[rows],
+        check=settled is None,
+        doubted_weights=None if settled or are_counts else weights,
+    )
+    frame = frame if chosen is None else replace(frame, subset=chosen)
     for each in plan.formulas:
         frame.design(each, check=True)
         if each.random:
@@ -174,7 +200,9 @@ def _of_table(
         "seed": seed,
     }
     design = design and design.on_rows(frame.table_rows)
-    analysis = Analysis(plan, frame, base, arguments, robust, survey=design)
+    analysis = Analysis(
+        plan, frame, base, arguments, robust, survey=design, are_counts=are_counts
+    )
     analysis.check_rule(rule)
     return analysis
 
@@ -228,16 +256,17 @@ def updated(
     arguments = before | {"data": analysis.tables or before["data"]} | dict(changes)
     if (cluster := arguments.pop("cluster")) is not analysis.cluster:
         robust = with_cluster(robust, cluster)
-    # Only a user's refit of a model from format 1 reads its rows by today's rules.
-    is_old = caller is None and formula.needs_every_column
+    if analysis.are_counts and ("weights" not in changes or caller is None):
+        arguments["weights"] = Counts(arguments["weights"])
+    # Only a user's own refit reads the rows afresh, and by today's rules.
+    levels = None if {"data", "levels"} & changes.keys() else analysis.frame.levels
     changed = read_analysis(
         variables_for(changes, caller, [formula, *analysis.plan.formulas]),
         formula if "formula" in changes else None,
         **arguments,
         robust=robust,
         subset_scope=caller if "subset" in changes else analysis.subset_variables,
-        needs_every_column=is_old,
-        known_ranks=analysis.frame.levels.labels if is_old else None,
+        settled=Settled(formula, levels) if caller is None else None,
     )
     return replace(changed, random=analysis.random)
 

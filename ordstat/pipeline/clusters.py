@@ -11,15 +11,13 @@ from ordstat.arrays import Ints
 from ordstat.data.frames import column_of
 from ordstat.decision.coverage import CalibratedCoverage
 from ordstat.decision.rules import Rule
-from ordstat.errors import OptionError, OrdstatWarning, counted, listed, shown, warn
+from ordstat.errors import OptionError, OrdstatWarning, counted, listed
 from ordstat.formula.groups import outermost
-from ordstat.formula.syntax import column_node, parse
-from ordstat.formula.terms import Formula
 from ordstat.pipeline.analysis import Analysis
 from ordstat.pipeline.groups import known_in_splits, question
 from ordstat.resampling.cases import Cases
 from ordstat.resampling.parts import Split
-from ordstat.resampling.schemes import CrossTesting, Scheme
+from ordstat.resampling.schemes import Scheme
 from ordstat.variance.methods import Robust
 
 
@@ -54,16 +52,17 @@ def _named(analysis: Analysis, count: int) -> str:
 
 
 def with_clusters(cases: Cases, scheme: Scheme, analyses: Iterable[Analysis]) -> Cases:
-    """If the user's own splits keep the clusters whole, so do tuning and the tests."""
-    is_given = scheme.has_own_splits or (
-        scheme.own_test is not None and not isinstance(scheme, CrossTesting)
-    )
-    if cases.groups is None and is_given:
-        for codes in map(_codes, analyses):
-            if codes is None or codes.min() < 0:
+    """A separate test table that keeps the clusters whole lets tuning and the tests do so."""
+    if cases.groups is None and scheme.groups is None and scheme.own_test is not None:
+        for analysis in analyses:
+            if (codes := _codes(analysis)) is None:
                 continue
-            if not _n_cut(codes, _outer_splits(scheme, cases)):
-                return replace(cases, groups=codes)
+            # A test row without a label is a cluster of its own.
+            codes = np.where(codes < 0, codes.max() + np.cumsum(codes < 0), codes)
+            grouped = replace(cases, groups=codes)
+            assert cases.is_test is not None
+            grouped.check_groups(cases.given_split(cases.is_test), "test=")
+            return grouped
     return cases
 
 
@@ -76,56 +75,21 @@ def fold_groups(analysis: Analysis, cases: Cases) -> Ints | None:
 def leaks_in_scheme(
     cases: Cases, scheme: Scheme, analyses: list[Analysis]
 ) -> list[OrdstatWarning]:
-    """For models that run on the same splits. One's clusters hold for all."""
+    """For models that run on the same splits, by other groups than some model's clusters."""
     found: list[str] = []
-    is_tuned = any(analysis.plan.is_tuned for analysis in analyses)
     for analysis in analyses:
-        codes = _codes(analysis)
-        if codes is None:
+        if (codes := _codes(analysis)) is None:
             continue
-        if analysis.mixed_design is not None:
-            found += _cut_groups(analysis, codes, scheme, cases)
-            continue
-        column = shown(analysis.cluster) if isinstance(analysis.cluster, str) else "..."
-        inner = (
-            split
-            for round_ in scheme.rounds(cases)
-            for split in scheme.inner_splits(cases, round_)
-        )
-        is_grouped = cases.groups is not None and np.array_equal(cases.groups, codes)
-        if not is_grouped and (count := _n_cut(codes, _outer_splits(scheme, cases))):
-            found.append(
-                f"The scheme puts rows of {_named(analysis, count)} on both sides of a "
-                "split, which can flatter the model and narrow the intervals. Split by "
-                f"cluster, as CrossValidation(groups={column}) does."
-            )
-        elif is_tuned and not is_grouped and (count := _n_cut(codes, inner)):
-            found.append(
-                f"Tuning puts rows of {_named(analysis, count)} on both sides of a split, "
-                f"which favours flexible settings. Give the scheme groups={column}."
-            )
         found += [str(leak) for each in analyses for leak in leaks_in_models(each)]
+        # With random terms, the summary says which question the groups ask.
+        if cases.groups is None or analysis.mixed_design is not None:
+            continue
+        if count := _n_cut(codes, _outer_splits(scheme, cases)):
+            found.append(
+                f"The scheme's groups put rows of {_named(analysis, count)} on both sides of a "
+                "split, so the scores do not hold for new clusters. For those, leave out groups=."
+            )
     return list(map(OrdstatWarning, dict.fromkeys(found)))
-
-
-def _cut_groups(
-    analysis: Analysis, codes: Ints, scheme: Scheme, cases: Cases
-) -> Iterator[str]:
-    """A scheme that names its own groups has said what it asks about."""
-    assert analysis.mixed_design is not None
-    if scheme.groups is None and (count := _n_cut(codes, _outer_splits(scheme, cases))):
-        grouping = outermost(analysis.mixed_design.random).grouping
-        if scheme.has_own_splits or scheme.own_test is not None:
-            remedy = "hold out whole groups"
-        elif isinstance(analysis.groups, str):
-            remedy = f"give the scheme groups={shown(analysis.groups)}"
-        else:
-            remedy = 'pass random="marginal"'
-        yield (
-            f"The scheme puts rows of {counted(count, 'group')} of {grouping.text} on both "
-            f"sides of a split, so the scores do not hold for a new {grouping.name}. For that, "
-            f'{remedy}. For new rows of known groups, pass random="conditional".'
-        )
 
 
 def question_answered(
@@ -157,19 +121,22 @@ def leaks_in_models(analysis: Analysis) -> Iterator[OrdstatWarning]:
         )
 
 
-def leaks_in_fit(
-    analysis: Analysis, rule: Rule, groups: Any
-) -> Iterator[OrdstatWarning]:
-    """For a fit with clusters, which was tuned with these `groups` and ended with `rule`."""
-    yield from leaks_in_models(analysis)
+def tuning_cuts(analysis: Analysis, rule: Rule, groups: Any) -> int:
+    """How many clusters were cut in tuning with these `groups`, which ended with `rule`."""
     plan, codes = analysis.plan, _codes(analysis)
     is_held_out = isinstance(rule, CalibratedCoverage) and rule.is_held_out
     is_tuned = len(plan.candidates) > 1 or (plan.is_tuned and not is_held_out)
-    if (
-        is_tuned
-        and codes is not None
-        and (count := _n_cut(codes, analysis.tuning_splits(groups)))
-    ):
+    if codes is None or not is_tuned:
+        return 0
+    return _n_cut(codes, analysis.tuning_splits(groups))
+
+
+def leaks_in_fit(
+    analysis: Analysis, rule: Rule, groups: Any
+) -> Iterator[OrdstatWarning]:
+    """For a fit with clusters. Only one from an earlier release was tuned without them."""
+    yield from leaks_in_models(analysis)
+    if count := tuning_cuts(analysis, rule, groups):
         yield OrdstatWarning(
             f"The fit was tuned or calibrated with rows of {_named(analysis, count)} on "
             "both sides of a split. To do that again with the clusters whole, call "
@@ -218,18 +185,3 @@ def leaks_between(
                 f"{use}. The results do not hold for new clusters. Hold out whole clusters."
             )
             return
-
-
-def warn_if_in_dot(formula: Formula, cluster: str) -> None:
-    """A dot leaves weights out, so one might expect it to leave the clusters out too."""
-    typed = {
-        node.value for node in parse(formula.text)[1].walk() if node.kind == "name"
-    }
-    is_term = any(node.columns == [cluster] for term in formula.terms for node in term)
-    if is_term and "." in typed and cluster not in typed:
-        warn(
-            OrdstatWarning(
-                f"The dot in the formula makes the cluster column {cluster} a predictor. "
-                f'To leave it out, write ". - {column_node(cluster).text}".'
-            )
-        )

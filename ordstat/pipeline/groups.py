@@ -8,10 +8,9 @@ import pandas as pd
 
 from ordstat.arrays import Bools, Ints
 from ordstat.data.frames import column_of, no_such_column, warn_about_data
-from ordstat.data.letter_case import are_words, labels_spelt_as
-from ordstat.errors import DataError, OptionError, counted, listed, shown
+from ordstat.errors import DataError, OptionError, counted, listed
 from ordstat.formula.design import Design
-from ordstat.formula.groups import NEW_GROUP, Grouping, lies_within, outermost_place
+from ordstat.formula.groups import NEW_GROUP, lies_within, outermost_place
 from ordstat.formula.terms import Formula
 from ordstat.options import check_choice
 from ordstat.resampling.parts import Split
@@ -90,27 +89,11 @@ def check_labels(
                 "whose predictions average over the groups. Fill the labels in to use what "
                 "is known of each group."
             )
-        if n_new:
-            _warn_of_other_case(grouping, data)
         if n_new and random == "conditional":
             warn_about_data(
                 f"The fit has no rows of the group of {grouping.text} in "
                 f"{counted(n_new, 'row')}, whose predictions average over the groups instead. "
                 'If new groups are expected, leave out random="conditional".'
-            )
-
-
-def _warn_of_other_case(grouping: Grouping, data: pd.DataFrame) -> None:
-    """Only the user knows whether the codes "p7" and "P7" are one group."""
-    for name in grouping.terms[0].group:
-        known = list(grouping.levels[name].unique())
-        given = column_of(data, name).dropna().drop_duplicates().astype(object)
-        others = given[given != labels_spelt_as(given, known)]
-        if len(others) and not are_words(known):
-            warn_about_data(
-                f"{name} has {listed(map(shown, others))}, which the fit knows only in "
-                "another letter case. They count as new groups; if they are not, spell them "
-                "as the fit does."
             )
 
 

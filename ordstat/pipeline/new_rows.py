@@ -6,10 +6,19 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ordstat.arrays import Floats
+from ordstat.arrays import Bools, Floats
 from ordstat.data.imputed import imputed_in, possibly_filled
 from ordstat.data.weights import normalised, read_weights
-from ordstat.errors import DataError, DataWarning, OptionError, warn
+from ordstat.errors import (
+    AliasingWarning,
+    DataError,
+    DataWarning,
+    OptionError,
+    counted,
+    listed,
+    warn,
+)
+from ordstat.formula.design import Design
 from ordstat.formula.terms import Formula
 from ordstat.frame.model_frame import ModelFrame
 from ordstat.frame.overlap import provenance
@@ -47,13 +56,14 @@ def predict_known_rows(
     sampling = survey.weights if survey else arguments["sampling_weights"]
     sampling = _sampling_weights(sampling, frame, data)
     counts = counts if sampling is None else counts * (sampling > 0)
-    counted = np.flatnonzero((ranks >= 0) & (counts > 0))
-    complete, design = fitted.recipe.apply(data.iloc[counted])
-    rows = counted[complete]
+    scored = np.flatnonzero((ranks >= 0) & (counts > 0))
+    complete, design = fitted.recipe.apply(data.iloc[scored])
+    complete, design = estimable_rows(fitted, complete, design)
+    rows = scored[complete]
     if not len(rows):
         raise nothing_to_score()
     if frame is None or data is not frame.data:
-        check_labels(design, data.iloc[counted], complete, random)
+        check_labels(design, data.iloc[scored], complete, random)
     design = as_asked(design, random)
     if sampling is not None:
         sampling = normalised(sampling[rows], counts[rows])
@@ -76,6 +86,28 @@ def predict_known_rows(
     if origin != "apparent":
         check_not_filled_from_response(data, fitted.formula)
     return found, float(np.delete(counts, rows).sum()), origin
+
+
+def estimable_rows(
+    fitted: FittedModel, present: Bools, design: Design
+) -> tuple[Bools, Design]:
+    """Leave out the `present` rows whose prediction rests on a column that was dropped.
+
+    The design may stack several completed tables.
+    """
+    if not (is_unknown := fitted.unestimable(design)).any():
+        return present, design
+    is_kept = ~is_unknown.reshape(-1, int(present.sum())).any(axis=0)
+    warn(
+        AliasingWarning(
+            f"There is no prediction for {counted((~is_kept).sum(), 'row')}. The training data "
+            f"hold nothing like them, so {listed(fitted.aliased())} has no estimate. To "
+            "predict them, drop that term."
+        )
+    )
+    kept = present.copy()
+    kept[present] = is_kept
+    return kept, design.take(np.flatnonzero(np.resize(is_kept, len(design))))
 
 
 def check_not_filled_from_response(data: pd.DataFrame, formula: Formula) -> None:

@@ -1,7 +1,6 @@
 """Reading a benchmark's data sets and learners."""
 
 from collections.abc import Mapping
-from dataclasses import replace
 from typing import Any
 
 from ordstat.errors import OptionError, OrdstatError, OrdstatWarning, shown, warn
@@ -88,12 +87,9 @@ def read_tasks(
                 analyses.update(asking({learner: analysis}, random))
             except OrdstatError as error:
                 raise type(error)(f"{learner} on {name}: {error}") from None
-        groups = next((each.groups for each in analyses.values()), None)
-        usual = replace(shared, groups=groups) if scheme is None else shared
-        own_scheme = as_scheme(given_scheme, usual)
+        own_scheme = as_scheme(given_scheme, shared)
         try:
-            if (first := next(iter(analyses.values()))).survey:
-                own_scheme = first.scheme(own_scheme)
+            own_scheme = next(iter(analyses.values())).scheme(own_scheme)
             studies, _, leaks, _ = rival_studies(analyses, own_scheme, keep_rows=False)
         except OrdstatError as error:
             raise type(error)(f"On {name}: {error}") from None

@@ -39,7 +39,7 @@ class Cases:
     ) -> "Cases":
         """`groups` and `test` are a column's name, or one value for each row of `table`."""
         codes = is_test = None
-        if groups is not None:
+        if groups is not None and groups is not False:
             codes = pd.factorize(row_values(groups, "groups", table, rows))[0]
         if test is not None:
             marks = row_values(test, "test", table, rows)
@@ -50,20 +50,23 @@ class Cases:
             is_test = marks.to_numpy(bool)
         cases = cls(weights, strata, table, rows, codes, is_test)
         if is_test is not None:
-            cases._check_groups(cases.given_split(is_test), "test=")
+            cases.check_groups(cases.given_split(is_test), "test=")
         return cases
 
     def given_split(self, is_test: Bools) -> Split:
         return Split(self.whole.where(~is_test), self.whole.where(is_test))
 
-    def _check_groups(self, split: Split, source: str) -> None:
+    def check_groups(self, split: Split, source: str) -> None:
         if self.groups is None:
             return
         shared = set(self.groups[split.train.rows]) & set(self.groups[split.test.rows])
         if len(shared):
             raise OptionError(
-                f"{source} puts rows of {counted(len(shared), 'group')} on both sides, although "
-                "groups= was given. Split by group, or leave groups= out."
+                f"{source} puts rows of {counted(len(shared), 'group')} on both sides, which "
+                "would flatter the model. Split by whole clusters or groups or, to cut them on "
+                "purpose, give the scheme groups=False, as in "
+                f"{'Holdout(test=..., ' if source == 'test=' else 'CrossValidation(splits, '}"
+                "groups=False)."
             )
 
     @property
@@ -154,7 +157,7 @@ class Cases:
                     "rows before making the splits."
                 )
             splits.append(Split(train, test))
-            self._check_groups(splits[-1], f"Split {number}")
+            self.check_groups(splits[-1], f"Split {number}")
         return splits
 
 

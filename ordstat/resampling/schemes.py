@@ -120,9 +120,10 @@ class CrossValidation(Scheme):
         How many times to draw the folds.
     seed : int
         The seed of the random splits.
-    groups : str or array, optional
+    groups : str, array or False, optional
         A column's name, or one value a row. Rows that share a value, such as one
-        subject's rows, stay on one side of every split.
+        subject's rows, stay on one side of every split. By default these are the fit's
+        clusters or groups; False cuts them on purpose.
     stratify : bool
         Whether to keep the shares of the ranks about equal across the parts.
     inner_folds : int
@@ -230,9 +231,10 @@ class Holdout(_WithTestSet):
         How many times to draw the split.
     seed : int
         The seed of the random splits.
-    groups : str or array, optional
+    groups : str, array or False, optional
         A column's name, or one value a row. Rows that share a value, such as one
-        subject's rows, stay on one side of every split.
+        subject's rows, stay on one side of every split. By default these are the fit's
+        clusters or groups; False cuts them on purpose.
     stratify : bool
         Whether to keep the shares of the ranks about equal across the parts.
     inner_folds : int
@@ -285,9 +287,10 @@ class CrossTesting(_WithTestSet):
         How many times to draw the test set and its folds.
     seed : int
         The seed of the random splits.
-    groups : str or array, optional
+    groups : str, array or False, optional
         A column's name, or one value a row. Rows that share a value, such as one
-        subject's rows, stay on one side of every split.
+        subject's rows, stay on one side of every split. By default these are the fit's
+        clusters or groups; False cuts them on purpose.
     stratify : bool
         Whether to keep the shares of the ranks about equal across the parts.
     inner_folds : int

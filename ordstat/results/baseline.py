@@ -9,10 +9,11 @@ import numpy as np
 import pandas as pd
 
 from ordstat.arrays import Bools
-from ordstat.data.frames import as_frame
-from ordstat.data.labels import variable_labels
+from ordstat.data.counts import Counts, are_fractional, not_frequencies, plain_weights
+from ordstat.data.frames import as_frame, rows_where
+from ordstat.data.labels import variable_labels, without_non_answers
 from ordstat.data.weights import are_whole, read_weights, weights_columns
-from ordstat.errors import DataError, DataWarning, listed, warn
+from ordstat.errors import DataError, listed
 from ordstat.formula.scope import callers_names
 from ordstat.frame.description import Described, arms_of, choose_columns, described
 from ordstat.frame.subset import read_subset
@@ -110,10 +111,10 @@ def describe(
         check_alone(survey, weights=weights, sampling_weights=sampling_weights)
         design = read_design(survey, table, inside)
         design, taken = design.on_rows(design.rows), design.columns
-        if design.replicates and design.replicates.doubt:
-            warn(design.replicates.doubt)
+        design.check_method()
         weighting = Weights(np.ones(len(table)), design.weights)
     own = Labels.of(labels, [], [table], variable_labels(table))
+    table = without_non_answers(table)
     used = np.flatnonzero(inside & (weighting.total > 0))
     table, weighting = table.iloc[used], replace(weighting.take(used), survey=design)
     arms = arms_of(table, by)
@@ -150,17 +151,14 @@ def _weighting(
 ) -> tuple[Weights, list[str]]:
     """The weights, and the columns that hold them."""
     frequency, sampling = read_weights(weights, table, used=inside), None
-    taken = weights_columns(weights, frequency, table)
+    taken = weights_columns(plain_weights(weights), frequency, table)
     if sampling_weights is not None:
         sampling = read_weights(sampling_weights, table, "sampling_weights", inside)
         taken += weights_columns(sampling_weights, sampling, table)
-    if not are_whole(frequency[inside]):
-        warn(
-            DataWarning(
-                "The weights are not whole numbers, but are read as frequencies, so the counts "
-                "are their sums. Pass survey weights as sampling_weights=."
-            )
-        )
+    fractional = are_fractional(frequency) & inside
+    if fractional.any() and not isinstance(weights, Counts):
+        sign = f"are not whole numbers, in {rows_where(table.index, fractional)}"
+        raise not_frequencies(sign, frequency[inside].sum(), weights)
     return Weights(frequency, sampling), taken
 
 

@@ -11,7 +11,7 @@ from joblib import Parallel, delayed
 
 from ordstat.data.frames import as_frame
 from ordstat.data.imputed import imputed_in, mark_imputed
-from ordstat.data.labels import variable_labels
+from ordstat.data.labels import variable_labels, without_non_answers
 from ordstat.errors import (
     DataError,
     DataWarning,
@@ -98,7 +98,7 @@ def impute(
     check_count("iterations", iterations, least=1)
     check_count("seed", seed, least=0)
     check_workers(n_jobs)
-    table = as_frame(data, copy=True)
+    table = without_non_answers(as_frame(data, copy=True))
     if not len(table):
         raise DataError("The data have no rows. Check any filter applied to them.")
     found, left_out = read_columns(table, columns, predictors)

@@ -8,14 +8,18 @@ from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from ordstat import api
+from ordstat.answers import check_order, pass_levels
 from ordstat.arrays import Floats
+from ordstat.data.counts import Counts
 from ordstat.data.weights import read_weights
 from ordstat.decision.rules import Rule, as_rule
 from ordstat.errors import DataError, DataWarning, warn
 from ordstat.levels import find_levels, plain_labels
 from ordstat.models.registry import as_model
 from ordstat.options import DEFAULT_SEED, check_names
+from ordstat.pipeline.arguments import Settled, read_analysis
+from ordstat.results.fit.making import fit_analysis
+from ordstat.scales import departs_from, familiar_order
 
 
 class IntervalClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
@@ -140,15 +144,19 @@ class IntervalClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         name = "y" if "y" not in table else "y" + "_" * max(map(len, table.columns))
         is_ordered = isinstance(dtype, pd.CategoricalDtype) and dtype.ordered
         table[name] = pd.Series(labels, dtype=dtype if is_ordered else None)
-        self.fit_ = api.fit(
-            f"{name} ~ .",
-            table,
-            self.model,
+        analysis = read_analysis(
+            {},
+            formula=f"{name} ~ .",
+            data=table,
+            model=self.model,
             levels=self._levels(table[name]),
-            weights=weights if weights is None else _column(table, weights),
+            weights=weights if weights is None else Counts(_column(table, weights)),
             rule=as_rule(self.rule),
+            grid=None,
             seed=DEFAULT_SEED if self.random_state is None else self.random_state,
+            settled=Settled(),  # a pipeline may well fill its gaps with -999 on purpose
         )
+        self.fit_ = fit_analysis(analysis)
         self.levels_, self.rule_ = self.fit_.levels, self.fit_.rule
         ranks = np.array(self.levels_)
         self._sorted = np.argsort(ranks)
@@ -159,9 +167,19 @@ class IntervalClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
 
     def _levels(self, y: "pd.Series[Any]") -> Any:
         try:
-            return find_levels(y, self.levels).labels
+            found = find_levels(y, self.levels)
         except DataError:
             labels = plain_labels(np.unique(y))
+        else:
+            if self.levels is None:
+                check_order(found.labels, "y", pass_levels)
+            return found.labels
+        if (order := familiar_order(list(map(str, labels)))) and departs_from(
+            order, list(map(str, labels))
+        ):
+            raise DataError(
+                f"Sorting does not give the order of y. To give it, {pass_levels(order)}"
+            )
         message = (
             f"The ranks are taken in sorted order, {' < '.join(map(str, labels[:12]))}. "
             "If that is not their order, pass levels=[...], lowest first."

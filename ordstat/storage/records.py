@@ -68,7 +68,7 @@ RECORDS: dict[str, tuple[type, str]] = {
         "fitted arguments robust captured columns hyperparameters variance diagnoses "
         "glance summary validation rows_key row_sums probe missing_codes "
         "is_tuned_by_cluster calibration_leaks components variable_labels imputed "
-        "identifiers lacks_scores",
+        "identifiers lacks_scores are_counts",
     ),
     "Probe": (Probe, "rows proba is_made_up"),
     "LeftOut": (LeftOut, ""),
@@ -81,7 +81,8 @@ RECORDS: dict[str, tuple[type, str]] = {
     "Levels": (Levels, "labels categorical left_out codes"),
     "Formula": (
         Formula,
-        "text response terms offsets captured nominal scale needs_every_column random twins",
+        "text response terms offsets captured nominal scale needs_every_column random twins "
+        "non_answers",
     ),
     "Node": (Node, "kind value children text"),
     "Response": (Response, "formula memory levels"),

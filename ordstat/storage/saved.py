@@ -61,6 +61,8 @@ class Saved:
     """The terms that name individuals, and "subset" if it does. Not known before format 4."""
     lacks_scores: bool = False
     """Whether the summary was stored without its cross-validation, to save time."""
+    are_counts: bool = False
+    """Whether the weights were given as `Counts`."""
 
     @property
     def subset_variables(self) -> dict[str, Any]:

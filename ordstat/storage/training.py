@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from ordstat.data.counts import Counts
 from ordstat.data.frames import as_frame
 from ordstat.data.imputed import are_tables, mark_imputed
 from ordstat.data.labels import attach_labels
@@ -13,13 +14,14 @@ from ordstat.decision.scores import posterior_scores
 from ordstat.errors import ConvergenceWarning, DataError, counted, silenced, warn
 from ordstat.formula.groups import Grouping
 from ordstat.frame.rows import Rows
+from ordstat.levels import Levels
 from ordstat.models.base import Predictor
 from ordstat.models.fitted import FittedModel
 from ordstat.models.mixed.predictor import MixedFit
 from ordstat.models.parametric import HasLikelihood
 from ordstat.models.pooled import fit_tables
 from ordstat.pipeline.analysis import Analysis
-from ordstat.pipeline.arguments import BY_ROW, read_analysis
+from ordstat.pipeline.arguments import BY_ROW, Settled, read_analysis
 from ordstat.storage.saved import LeftOut, Saved
 from ordstat.variance.methods import with_cluster
 
@@ -29,7 +31,7 @@ def saved_analysis(
     data: Any,
     changes: Mapping[str, Any],
     caller: Mapping[str, Any],
-    ranks: Any = None,
+    levels: Levels | None = None,
 ) -> Analysis:
     """The analysis that was saved, on `data`. `changes` may replace what it left out."""
     arguments = {**saved.arguments, "data": data}
@@ -50,14 +52,15 @@ def saved_analysis(
                 f"The fit's {name}= was an array, which was left out with the rows. Fit the model "
                 "anew, and name a column or save with rows=True."
             )
+    if saved.are_counts and "weights" not in changes:
+        arguments["weights"] = Counts(arguments["weights"])
     formula = saved.fitted.recipe.formula
     return read_analysis(
         formula.captured,
         **arguments,
         robust=robust,
         subset_scope=caller if "subset" in changes else None,
-        needs_every_column=formula.needs_every_column,
-        known_ranks=ranks,
+        settled=Settled(formula, levels),
     )
 
 
@@ -75,12 +78,8 @@ def saved_training(
             "Impute again with the same options and seed, or save the fit with rows=True."
         )
     if data is saved.arguments["data"]:  # a file keeps the table's labels apart from it
-        levels, response = fitted.levels, fitted.formula.response
-        codes = {response.value: dict(zip(levels.names, levels.codes, strict=False))}
         for table in data if are_tables(data) else [data]:
-            attach_labels(
-                table, saved.variable_labels, codes if response.kind == "column" else {}
-            )
+            attach_labels(table, saved.variable_labels, _known_codes(fitted))
             mark_imputed(table, saved.imputed or {})
     changes = {}
     if isinstance(saved.arguments.get("subset"), LeftOut):
@@ -88,7 +87,7 @@ def saved_training(
         table = as_frame(data[0] if are_tables(data) else data)
         changes["subset"] = np.ones(len(table), dtype=bool)
     with silenced():  # its warnings were given at the first fit
-        analysis = saved_analysis(saved, data, changes, {}, fitted.levels.labels)
+        analysis = saved_analysis(saved, data, changes, {}, fitted.levels)
     rows = analysis.frame.model_rows(fitted.formula, fitted.specification.seed)[1]
     rows, nobs = analysis.with_design(rows), saved.glance["nobs"]
     groupings = [each.grouping for each in rows.design.random]
@@ -107,6 +106,18 @@ def saved_training(
     if not np.allclose(row_sums(fitted, rows), saved.row_sums, rtol=1e-8, atol=0):
         raise _other_rows(saved)
     return fitted, (analysis, rows)
+
+
+def _known_codes(fitted: FittedModel) -> dict[str, dict[str, Any]]:
+    """Those of the ranks, and of the non-answers among numbers."""
+    levels, response = fitted.levels, fitted.formula.response
+    codes: dict[str, dict[str, Any]] = {}
+    if response.kind == "column":
+        codes[response.value] = dict(zip(levels.names, levels.codes, strict=False))
+    for name, code, label in fitted.formula.non_answers:
+        if code != label:
+            codes.setdefault(name, {})[label] = code
+    return codes
 
 
 def _are_same_groups(stored: Grouping, given: Grouping) -> bool:

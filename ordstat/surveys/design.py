@@ -9,7 +9,7 @@ import pandas as pd
 
 from ordstat.arrays import Floats, Ints
 from ordstat.errors import DataError, counted, listed, shown
-from ordstat.surveys.replicates import Replicates
+from ordstat.surveys.replicates import Replicates, check_method
 from ordstat.surveys.stages import Stage
 from ordstat.surveys.survey import Survey
 
@@ -35,6 +35,10 @@ class SurveyDesign:
     rows: Ints
     """The rows in use, which are a domain."""
 
+    def check_method(self) -> None:
+        if self.replicates:
+            check_method(self.survey, self.replicates)
+
     def take(self, rows: Ints | slice) -> "SurveyDesign":
         return replace(self, rows=self.rows[rows])
 
@@ -48,7 +52,7 @@ class SurveyDesign:
     def units(self) -> Ints | None:
         """For each row of the table, unless rows were sampled singly."""
         if self.replicates and not self.survey.stages:
-            units = self.replicates.units(self.survey.rho or 0)
+            units = self.replicates.units(self.survey)
             return (
                 units if 1 < len(np.unique(units[self.rows])) < len(self.rows) else None
             )

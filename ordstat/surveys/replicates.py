@@ -9,7 +9,7 @@ import pandas as pd
 
 from ordstat.arrays import Bools, Floats, Ints
 from ordstat.data.frames import column_of
-from ordstat.errors import DataError, DataWarning, OptionError, listed, shown
+from ordstat.errors import DataError, OptionError, listed, shown
 from ordstat.options import as_list
 from ordstat.surveys.survey import Survey
 
@@ -24,8 +24,8 @@ class Replicates:
     """Of the full weights: one row a replicate, and one column a row of the table."""
     scales: Floats
     is_about_estimate: bool
-    doubt: DataWarning | None
-    """That the method is the right one."""
+    typical_variance: float
+    """Of a row's multipliers. Under every method, the right factors make it about 1."""
 
     def deviations(self, shifts: Floats, usable: Bools | None = None) -> Floats:
         """From each replicate's estimates less the full ones. The usable stand in for all."""
@@ -42,9 +42,14 @@ class Replicates:
         sizes = np.linalg.eigvalsh(own @ own.T)
         return int((sizes > _DEPENDENT_BELOW * sizes[-1]).sum()) - 1
 
-    def units(self, rho: float) -> Ints:
+    def units(self, survey: Survey) -> Ints:
         """Rows that the replicates always drop or shrink together are one sampling unit."""
-        patterns = np.packbits(self.multipliers < (1 + rho) / 2, axis=0)
+        is_marked = self.multipliers < (1 + (survey.rho or 0)) / 2
+        if (
+            survey.method == "jk2"
+        ):  # the other unit of a pair is doubled, and never dropped
+            is_marked = np.vstack([is_marked, self.multipliers > 1.5])
+        patterns = np.packbits(is_marked, axis=0)
         keys = np.ascontiguousarray(patterns.T).view(f"V{len(patterns)}").ravel()
         return np.unique(keys, return_inverse=True)[1]
 
@@ -96,35 +101,42 @@ def read_replicates(
         unit, weights, out=np.zeros(len(weights)), where=is_weighted
     )
     replicates[:, ~is_weighted] = 1
-    is_about_estimate = survey.method == "sdr" if survey.mse is None else survey.mse
+    is_about_estimate = (
+        survey.method in ("sdr", "jk2") if survey.mse is None else survey.mse
+    )
     scales = _scales(
         survey, names, replicates[:, is_weighted] if survey.method == "jkn" else None
     )
-    doubt = _doubt(survey, scales, replicates, np.flatnonzero(is_weighted))
-    return Replicates(tuple(names), replicates, scales, is_about_estimate, doubt)
+    typical = _typical_variance(scales, replicates, np.flatnonzero(is_weighted))
+    return Replicates(tuple(names), replicates, scales, is_about_estimate, typical)
 
 
-def _doubt(
-    survey: Survey, scales: Floats, multipliers: Floats, rows: Ints
-) -> DataWarning | None:
-    """Under every method, the factors give a row's multipliers a variance of about 1."""
+def _typical_variance(scales: Floats, multipliers: Floats, rows: Ints) -> float:
     some = multipliers[:, rows[:: len(rows) // _ROWS_CHECKED + 1]]
     variances = scales @ (some - 1) ** 2
     # Units that were certain to be drawn have none.
-    typical = (
-        np.median(variances[variances > 1e-3 * variances.max()])
-        if variances.any()
-        else 1
+    varied = variances[variances > 1e-3 * variances.max()]
+    return float(np.median(varied)) if len(varied) else 1.0
+
+
+def check_method(survey: Survey, replicates: Replicates) -> None:
+    """Refuse replicates that the method's factors do not fit, unless the user gave those."""
+    typical, scales = replicates.typical_variance, replicates.scales
+    if survey.scale is not None or _PLAUSIBLE[0] < typical < _PLAUSIBLE[1]:
+        return
+    hint = ""
+    if 0.9 < scales.mean() / typical < 1.1 and np.ptp(scales) < 1e-3:
+        hint = ' They look like those of method="jk2".'
+    excuse = (
+        ", as when they allow for sampling most of a population" if typical < 1 else ""
     )
-    if _PLAUSIBLE[0] < typical < _PLAUSIBLE[1]:
-        return None
-    excuse = ""
-    if typical < 1:
-        excuse = ", unless they allow for sampling most of a population"
-    return DataWarning(
-        f"The replicates do not look like those of method={shown(survey.method)}{excuse}: the "
-        f"standard errors come out about {np.sqrt(typical):.2g} times as large as they should. "
-        "Check the method, and any factors, in the survey's documentation."
+    factors = ", ".join(f"{each:.8g}" for each in scales)
+    own = f"[{factors}]" if np.ptp(scales) else f"{scales[0]:.8g}"
+    raise DataError(
+        f"The replicates do not look like those of method={shown(survey.method)}: the standard "
+        f"errors would be about {np.sqrt(typical):.2g} times as large as they should.{hint} "
+        "Check the method, and any factors, in the survey's documentation. If they are right"
+        f"{excuse}, say so with the survey's scale={own}"
     )
 
 
@@ -158,6 +170,7 @@ def _scales(survey: Survey, names: list[str], jackknife: Floats | None) -> Float
         "brr": 1 / count,
         "fay": 1 / count / (1 - (survey.rho or 0)) ** 2,
         "jk1": (count - 1) / count,
+        "jk2": 1.0,
         "bootstrap": 1 / (count - 1),
         "sdr": 4 / count,
     }

@@ -10,7 +10,7 @@ from ordstat.errors import OptionError, listed, shown
 from ordstat.options import as_list, check_choice, check_number, checked_init
 
 LONELY = ("fail", "certainty", "remove", "adjust", "average")
-METHODS = ("brr", "fay", "jk1", "jkn", "bootstrap", "sdr")
+METHODS = ("brr", "fay", "jk1", "jk2", "jkn", "bootstrap", "sdr")
 
 
 @checked_init
@@ -41,9 +41,10 @@ class Survey:
     replicates : list of str, or str, optional
         The columns of replicate weights, or a shell pattern such as ``"rep*"``. Each holds
         full weights, not multipliers. The model is fitted again with each.
-    method : {"brr", "fay", "jk1", "jkn", "bootstrap", "sdr"}, optional
+    method : {"brr", "fay", "jk1", "jk2", "jkn", "bootstrap", "sdr"}, optional
         How the replicates were made: by balanced repeated replication, Fay's method, the
-        jackknife without or with strata, the bootstrap, or successive differences.
+        jackknife without strata, the paired jackknife with one replicate a stratum, the
+        jackknife with strata, the bootstrap, or successive differences.
     rho : float, optional
         Fay's coefficient: what is left of a weight in the half that is shrunk.
     scale : float or list of float, optional
@@ -51,7 +52,7 @@ class Survey:
         usual factor. It is R's ``scale * rscales``.
     mse : bool, optional
         Whether replicates are measured from the full estimate, and not from their own
-        mean. By default only successive differences are.
+        mean. By default only the paired jackknife and successive differences are.
     df : float, optional
         The degrees of freedom of every test. By default they are the design's, less
         one for each slope, as in R.
@@ -70,7 +71,7 @@ class Survey:
     fpc: str | Sequence[str] | None = None
     lonely: Literal["fail", "certainty", "remove", "adjust", "average"] = "fail"
     replicates: str | Sequence[str] | None = None
-    method: Literal["brr", "fay", "jk1", "jkn", "bootstrap", "sdr"] | None = None
+    method: Literal["brr", "fay", "jk1", "jk2", "jkn", "bootstrap", "sdr"] | None = None
     rho: float | None = None
     scale: float | Sequence[float] | None = None
     mse: bool | None = None

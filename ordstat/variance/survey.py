@@ -24,6 +24,7 @@ REPLICATE_METHODS = {
     "brr": "balanced repeated replication",
     "fay": "Fay's method",
     "jk1": "the jackknife",
+    "jk2": "the paired jackknife",
     "jkn": "the stratified jackknife",
     "bootstrap": "the bootstrap",
     "sdr": "successive differences",
@@ -116,10 +117,7 @@ def _by_replicates(
     if replicates.scales[usable].sum() <= replicates.scales.sum() / 2:
         unknown, usable = np.ones_like(unknown), np.ones_like(usable)
     root = replicates.deviations(np.nan_to_num(shifts), usable).T
-    found = Variance(
-        RootCovariance(root, unknown if unknown.any() else None),
-        problems=(replicates.doubt,) if replicates.doubt else (),
-    )
+    found = Variance(RootCovariance(root, unknown if unknown.any() else None))
     failed = list(compress(replicates.names, is_lost[:, ~was_lost].any(axis=1)))
     if not failed:
         return found

@@ -19,8 +19,6 @@ _CAUSES = {
     "list": "{has}, read as decimals{columns}. If these are lists of answers, pass {text}.",
     "thousands": "{has}, where the comma is read as marking thousands{columns}. If it is the "
     'decimal mark, pass decimal=",".',
-    "label": "{has} on codes that are kept as numbers, since other codes have no label"
-    "{columns}. To make them missing, pass {missing}.",
 }
 
 

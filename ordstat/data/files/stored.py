@@ -5,15 +5,12 @@ from typing import Any
 import pandas as pd
 
 from ordstat.data.files.cells import trimmed
-from ordstat.data.files.findings import Finding, report
 from ordstat.data.files.labelled import read_labelled, with_labels
 from ordstat.data.files.options import ReadOptions
 from ordstat.data.files.r_objects import read_r
 from ordstat.data.files.responses import real_responses
 from ordstat.data.files.source import Source
 from ordstat.data.labels import attach_labels
-from ordstat.errors import listed, shown
-from ordstat.scales import non_answers
 
 
 def read_stored(
@@ -31,22 +28,17 @@ def read_stored(
         read_r(source, options) if is_r else ([*read_labelled(source, options)], None)
     )
     options = options.for_columns(variable.name for variable in variables)
-    names, columns, cleaned, labels, codes, findings = [], [], [], {}, {}, []
+    names, columns, cleaned, labels, codes = [], [], [], {}, {}
     for variable in variables:
         values, name = variable.values, variable.name
         missing = options.missing_values
         if variable.value_labels:
             missing = options.missing_codes  # the label "9" need not be the code 9
             values, codes[name] = with_labels(variable, options)
-            strays = non_answers(list(codes[name]))
-            if strays and not isinstance(values, pd.Categorical):
-                pairs = (f"{shown(codes[name][s])} = {shown(s)}" for s in strays)
-                findings.append(Finding("label", name, strays, f" ({listed(pairs)})"))
         names.append(name)
         columns.append(pd.Series(values, copy=False))
         cleaned.append(_cleaned(columns[-1], missing, options))
         labels[name] = trimmed(variable.label)
-    report(findings, options)
     table, stored = (
         pd.DataFrame(dict(enumerate(each))).set_axis(names, axis=1)
         for each in (cleaned, columns)

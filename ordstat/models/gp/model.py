@@ -112,8 +112,10 @@ class Process:
         check_memory(len(distinct), 2 * len(anchors), what, remedy)
         n_lengths = distinct.x.shape[1] if model.separate_lengths else 1
         whole = Evidence(model.kernel, distinct, anchors, n_lengths)
-        sample = distinct.sampled(_SEARCH_ROWS, rng)
-        searched = whole if sample is distinct else replace(whole, distinct=sample)
+        sample = distinct.taken(distinct.drawn(_SEARCH_ROWS, rng))
+        searched = (
+            whole if len(sample) == len(distinct) else replace(whole, distinct=sample)
+        )
         best, has_ended = searched.maximise(whole.start(), model.max_iter)
         found = whole.approximation(best)
         counts = np.bincount(distinct.ranks, distinct.weights)

@@ -85,13 +85,26 @@ class GroupEffects:
         variance = (loadings**2 * ~is_known).sum(axis=0)
         if self.curvature is None or not is_known.any():
             return np.zeros(len(variance)), variance
-        curvature, known = self.curvature, loadings * is_known
-        if self.covariances is not None:
-            curvature = replace(curvature, first=self.covariances)
-        among = curvature.among(self._with_stand_ins(index))
+        known, among = loadings * is_known, self._covariances_among(index)
         variance += np.einsum("an,abn,bn->n", known, among, known)
         mean = (columns * is_known * self.means[index]).sum(axis=0)
         return mean, variance.clip(min=0)
+
+    def known_errors(self, design: Design) -> Floats:
+        """Each row's shift for each independent error in its known groups' effects."""
+        columns, index = self.located(design)
+        known = self.loadings.root(self.variances).T @ columns * (index >= 0)
+        distinct, places = np.unique(index, axis=1, return_inverse=True)
+        roots = np.linalg.cholesky(self._covariances_among(distinct).transpose(2, 0, 1))
+        return np.asarray(np.einsum("an,nab->bn", known, roots[places.ravel()]))
+
+    def _covariances_among(self, index: Ints) -> Floats:
+        """Of the standardised effects at these places, given the training rows."""
+        curvature = self.curvature
+        assert curvature is not None
+        if self.covariances is not None:
+            curvature = replace(curvature, first=self.covariances)
+        return curvature.among(self._with_stand_ins(index))
 
     def variance_gradients(self, design: Design) -> Floats:
         """Of the variance that new groups add, by row and variance parameter."""

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from functools import cached_property
-from typing import TYPE_CHECKING, Self
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 import pandas as pd
@@ -210,6 +210,23 @@ class MixedFit(CumulativeLink, HasRandomEffects):
         fixed, variances = np.split(found, [solution.likelihood.n_fixed], axis=1)
         from_values = parameters_for(np.eye(len(self.values)), solution.to_user)
         return np.hstack([fixed @ from_values, variances])
+
+    def error_of_groups(self, design: Design, means: Any) -> Floats:
+        link, (bounds, deviations, _) = LINKS[self.latent_link], self._latent(design)
+        pdf = averaged(
+            link,
+            deviations,
+            lambda rows, shifts: link.body(bounds[rows] - shifts[:, None])[1],
+        )
+        errors = self.effects.known_errors(design) / self.coefficients.spread(design)
+        by_row = -pdf[:, :, None] * errors.T[:, None]
+        return np.reshape(means @ by_row.reshape(len(pdf), -1), (-1, *by_row.shape[1:]))
+
+    def shift_of_groups(self, design: Design, means: Any) -> tuple[Floats, Floats]:
+        effects = self.effects
+        gradients = effects.mean_gradients(design, self.sensitivities)
+        by_row = np.hstack([gradients, effects.known_errors(design).T])
+        return means @ effects.shifts(design)[0], means @ by_row
 
     def jacobian(self, design: Design, *, cumulative: bool = False) -> Floats:
         """The variance parameters follow the values. A known group's mean moves with all."""

@@ -14,7 +14,8 @@ from ordstat.decision.scores import interval_scores
 from ordstat.models.cells import DistinctRows
 from ordstat.models.gp.kernels import squared_distances
 from ordstat.models.svm.coupling import Sigmoids
-from ordstat.resampling.parts import Part, Split, deal, rotations
+from ordstat.resampling.cases import Cases
+from ordstat.resampling.parts import Split
 
 _CELLS_A_CHUNK = 2**20
 _COARSE_C = 10.0 ** np.arange(-3, 4)
@@ -107,11 +108,13 @@ def held_out_ranks(
 
 
 def stratified_splits(
-    distinct: DistinctRows, folds: int, rng: Generator
+    distinct: DistinctRows, clusters: Ints | None, folds: int, rng: Generator
 ) -> list[Split]:
-    whole = Part.of(distinct.weights)
-    folds = min(folds, whole.n_cases)
-    return rotations(deal(whole, distinct.ranks, np.full(folds, 1 / folds), rng))
+    cases = Cases(
+        distinct.weights, distinct.ranks, None, np.arange(len(distinct)), clusters
+    )
+    folds = min(folds, cases.n_units(cases.whole))
+    return cases.folds(cases.whole, folds, True, rng, "the model's folds")
 
 
 def search(

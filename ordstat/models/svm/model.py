@@ -19,6 +19,7 @@ from ordstat.models.cells import (
     standardised,
     varying_columns,
 )
+from ordstat.models.folds import one_cluster_warning
 from ordstat.models.svm.coupling import Sigmoids
 from ordstat.models.svm.machines import (
     Machines,
@@ -77,6 +78,8 @@ class SVM(DistinctRowsModel):
     repeats: int = 2
     max_iter: int = 10_000_000
 
+    holds_rows_out = True
+
     def __post_init__(self) -> None:
         for option in ("C", "gamma"):
             if getattr(self, option) is not None:
@@ -90,10 +93,6 @@ class SVM(DistinctRowsModel):
     def title(self) -> str:
         return "Support vector machine (RBF kernel)"
 
-    @property
-    def draws_folds(self) -> bool:
-        return True
-
     def open_options(self) -> list[str]:
         return [name for name in ("C", "gamma") if getattr(self, name) is None]
 
@@ -101,10 +100,12 @@ class SVM(DistinctRowsModel):
         kept = varying_columns(rows).kept
         if not kept.any():
             return {}
-        found = self._settings(standardised(rows, kept)[1], rows.seed)
+        found = self._settings(*_to_divide(rows, *standardised(rows, kept)), rows.seed)
         return {name: found[name] for name in self.open_options()}
 
-    def _settings(self, distinct: DistinctRows, seed: int) -> dict[str, Any]:
+    def _settings(
+        self, distinct: DistinctRows, clusters: Ints | None, seed: int
+    ) -> dict[str, Any]:
         if len(distinct) > MAX_ROWS or distinct.n_ranks > MAX_RANKS:
             raise LimitError(
                 f"The SVM takes at most {MAX_ROWS:,} distinct rows and {MAX_RANKS} ranks, not "
@@ -113,26 +114,41 @@ class SVM(DistinctRowsModel):
         c, gamma = self.C, self.gamma
         if c is None or gamma is None:
             rng = np.random.default_rng(seed)
-            distinct = distinct.sampled(_SEARCH_ROWS, rng)
+            drawn = distinct.drawn(_SEARCH_ROWS, rng)
+            distinct = distinct.taken(drawn)
+            clusters = None if clusters is None else clusters[drawn]
             splits = []
             for _ in range(self.repeats):
-                splits += stratified_splits(distinct, self.folds, rng)
+                splits += stratified_splits(distinct, clusters, self.folds, rng)
             c, gamma = search(distinct, splits, c, gamma, fine=self.search == "fine")
         return {"C": c, "gamma": gamma}
 
     def fit_distinct(
         self, standardiser: Standardiser, distinct: DistinctRows, rows: Rows
     ) -> Predictor:
-        seed = rows.seed
-        options = {**self._settings(distinct, seed), "max_iter": self.max_iter}
-        splits = stratified_splits(distinct, _PLATT_FOLDS, np.random.default_rng(seed))
-        values = np.vstack([held_out_values(distinct, s, **options) for s in splits])
-        ranks, counts = held_out_ranks(distinct, splits)
+        seed, (divided, clusters) = rows.seed, _to_divide(rows, standardiser, distinct)
+        options = {**self._settings(divided, clusters, seed), "max_iter": self.max_iter}
+        rng = np.random.default_rng(seed)
+        splits = stratified_splits(divided, clusters, _PLATT_FOLDS, rng)
+        values = np.vstack([held_out_values(divided, s, **options) for s in splits])
+        ranks, counts = held_out_ranks(divided, splits)
         sigmoids = Sigmoids.fitted(values, ranks, counts)
         estimator = machine(distinct.x, distinct.ranks, distinct.weights, **options)
         fitted = SVMFit(standardiser, estimator, sigmoids)
         fitted.problems += tuple(_no_signal_warning(sigmoids, values, ranks, counts))
+        fitted.problems += tuple(one_cluster_warning(rows))
         return fitted
+
+
+def _to_divide(
+    rows: Rows, standardiser: Standardiser, distinct: DistinctRows
+) -> tuple[DistinctRows, Ints | None]:
+    """The rows that its own folds divide, and the clusters that stay whole."""
+    if rows.weighting.cluster is None or rows.weighting.n_units < 2:
+        return distinct, None
+    marked = np.column_stack([rows.weighting.cluster, standardiser(rows.design.matrix)])
+    own = DistinctRows.of(marked, rows.ranks, rows.weights)
+    return own.with_predictors(own.x[:, 1:]), own.x[:, 0].astype(np.intp)
 
 
 def _no_signal_warning(

@@ -56,6 +56,7 @@ from ordstat.pipeline.arguments import named_columns, with_rule
 from ordstat.pipeline.clusters import (
     leaks_in_calibration,
     leaks_in_fit,
+    tuning_cuts,
 )
 from ordstat.pipeline.groups import Random, check_random
 from ordstat.pipeline.new_rows import NOT_CHECKED
@@ -312,8 +313,8 @@ class Fit:
         ----------
         cluster : str or array, optional
             A column, or a value for each row. Rows that share a value may be correlated,
-            and cross-validation keeps them together. If it is left out, the rows are
-            taken to be independent, even if this fit has clusters.
+            and cross-validation keeps them together. By default they are this fit's own
+            clusters, if it has any; ``update(cluster=None)`` drops those.
         method : {"sandwich", "bootstrap"}
             How the errors are estimated. The sandwich is HC0, times G/(G-1) for G
             clusters. A mord model's clusters are always bootstrapped.
@@ -351,15 +352,8 @@ class Fit:
         check_choice("method", method, ("sandwich", "bootstrap"))
         check_choice("tests", tests, ROBUST_TESTS)
         check_count("resamples", resamples, least=20)
-        before = self._request.robust and self._request.robust.cluster
-        if cluster is None and before is not None:
-            again = shown(before) if isinstance(before, str) else "..."
-            warn(
-                OrdstatWarning(
-                    "These errors ignore the fit's clusters. To keep them, name them again: "
-                    f"robust({again}). To drop them without this warning, update(cluster=None)."
-                )
-            )
+        if cluster is None and self._request.robust:
+            cluster = self._request.robust.cluster
         changed = self._with_errors(
             Robust(copy.deepcopy(cluster), method, resamples, tests)
         )
@@ -746,8 +740,8 @@ class Fit:
         """Test the assumption of proportional odds by Brant's test, overall and by term.
 
         It is for the "logit" model, without scale effects, a penalty or ``firth=True``.
-        If the fit has nominal effects, only the terms without them are tested. Where sparse
-        ranks or levels leave a binary fit without finite estimates, it gives score tests.
+        If the fit has nominal effects, only the terms without them are tested. Where ranks or
+        levels are too sparse for Brant's binary fits, it gives score tests instead.
 
         Returns
         -------
@@ -767,7 +761,7 @@ class Fit:
         2     Cont   1       1.50     0.22  Wald
         """
         binary = hypotheses.binary_model(self._fitted, "Brant test", needs_logit=True)
-        found = hypotheses.brant(self._fitted, BinaryFits.of(self._estimates, binary))
+        found = hypotheses.brant(self._fitted, self._estimates, binary)
         return _with_notes(found, self._study_notes)
 
     def nominal_test(self) -> Table:
@@ -990,7 +984,8 @@ class Fit:
         Parameters
         ----------
         by : str or list, optional
-            Average within each group of these columns.
+            Average within each group of these columns. The groups of a random term have
+            their own effects here.
         at : dict, optional
             Set predictors to these values in every row, as in ``{"age": [30, 60]}``.
         outcome : {"rank", "at_least", "mean"}
@@ -2126,6 +2121,12 @@ class Fit:
         analysis = replace(self._analysis, robust=robust)
         # Cross-validation depends on the clusters, but not on the kind of errors.
         is_same = np.array_equal(robust.cluster, self._analysis.cluster)
+        if not is_same and tuning_cuts(analysis, self.rule, self._tuning_groups):
+            name = shown(robust.cluster) if isinstance(robust.cluster, str) else "..."
+            raise OptionError(
+                "This fit was tuned or calibrated with rows of a cluster on both sides of a "
+                f"split. To do that again with the clusters whole, call update(cluster={name})."
+            )
         return replace(
             self,
             _training=(analysis, analysis.with_design(self._rows, check=True)),
@@ -2297,7 +2298,7 @@ class Fit:
             variance, row_errors = self._for_averages
         return Scenarios.of(
             self._fitted, self._frame, variance, at, by, alpha, outcome, row_errors
-        )
+        ).with_own_groups(self._frame)
 
     @cached_property
     def _for_averages(self) -> tuple[Variance, RowErrors | None]:

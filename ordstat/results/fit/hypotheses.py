@@ -21,6 +21,7 @@ from ordstat.inference.parallel import ParallelScores
 from ordstat.inference.terms import TermTests, term_label
 from ordstat.models.base import Model
 from ordstat.models.fitted import FittedModel
+from ordstat.models.numerics.limits import check_size
 from ordstat.models.registry import lacks
 from ordstat.results.fit.groups import refuse_random_terms
 from ordstat.results.reports.hypotheses import (
@@ -152,15 +153,18 @@ def parallel_test(fitted: FittedModel, estimates: Estimates) -> JointTest | None
     return ParallelScores.of(estimates).test()
 
 
-def brant(fitted: FittedModel, fits: BinaryFits) -> Table:
-    """Where a binary fit is separated, the score test takes the place of Wald's."""
+def brant(fitted: FittedModel, estimates: Estimates, binary: Model) -> Table:
+    """In sparse data the score test takes the place of Wald's, which rejects too often."""
     kept, scores = (
-        fits.whole.predictor.columns_of("location"),
-        ParallelScores.of(fits.whole),
+        estimates.predictor.columns_of("location"),
+        ParallelScores.of(estimates),
     )
+    check_size((len(kept) + 1) * len(scores.thresholds), "Brant's test")
+    fits = None if scores.is_sparse else BinaryFits.of(estimates, binary)
+    fits = None if fits and fits.separated else fits
 
     def test_of(columns: Sequence[int]) -> JointTest:
-        if fits.separated:
+        if fits is None:
             return scores.test(columns)
         return fits.test(np.flatnonzero(np.isin(kept, columns)))
 
@@ -169,12 +173,11 @@ def brant(fitted: FittedModel, fits: BinaryFits) -> Table:
     overall = test_of(kept)
     failing = [term for term, test in tests.items() if test.p_value < LEVEL]
     notes: list[Note] = ["A small p speaks against proportional odds."]
-    if fits.separated:
+    if fits is None:
         names = listed((fitted.cut_names[cut] for cut in scores.thresholds), most=12)
         notes.append(
-            f"The binary fit is separated at {listed(fits.separated)}, so these are score "
-            f"tests, which need no such fits. They compare the slopes at {names}, and their "
-            "p-values allow for sparse cells."
+            "Some ranks or levels are too sparse for separate binary fits, so these are score "
+            f"tests, whose p-values allow for that. They compare the slopes at {names}."
         )
     if overall.p_value < LEVEL and not failing:
         notes.append(
@@ -195,9 +198,9 @@ def brant(fitted: FittedModel, fits: BinaryFits) -> Table:
                 'one slope a term, and model="multinomial" has one for each rank.'
             )
         )
-    if not (fits.whole.variance.is_chi_square or fits.separated):
+    if fits and not estimates.variance.is_chi_square:
         notes.append(fits.variance.joint_note)
-    elif is_robust(fits.whole.robust, fits.whole.rows):
+    elif is_robust(estimates.robust, estimates.rows):
         notes.append("The covariance is a sandwich, as the fit has robust errors.")
     named = [("Overall", overall), *((term_label(k), v) for k, v in tests.items())]
     return joint_table("Brant's test of proportional odds", named, notes)

@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
+from ordstat.data.counts import Counts
 from ordstat.data.frames import is_partitioned
 from ordstat.decision.coverage import Coverage
 from ordstat.errors import OptionError, OrdstatWarning, warn
@@ -15,7 +16,6 @@ from ordstat.options import check_names
 from ordstat.partitions.analysis import fit_partitions
 from ordstat.pipeline.analysis import Analysis
 from ordstat.pipeline.arguments import read_analysis, updated, variables_for
-from ordstat.pipeline.clusters import warn_if_in_dot
 from ordstat.resampling.tuning import Choice
 from ordstat.results.fit.front import Fit
 from ordstat.results.fit.partitioned import PartitionedFit
@@ -33,17 +33,12 @@ def fit_any(
 ) -> Fit:
     """In memory or over partitions, as the data are."""
     scope = caller if subset_scope is None else subset_scope
-    cluster = robust and robust.cluster
     if not is_partitioned(arguments["data"]):
         analysis = read_analysis(
             caller, previous, **arguments, robust=robust, subset_scope=scope
         )
-        if isinstance(cluster, str):
-            warn_if_in_dot(analysis.formula, cluster)
         return fit_analysis(analysis)
     whole = fit_partitions(caller, scope, arguments, robust, previous)
-    if isinstance(cluster, str):
-        warn_if_in_dot(whole.fitted.formula, cluster)
     fit = PartitionedFit(whole.fitted, None, {}, whole.problems, _whole=whole)
     for warning in fit._warnings:
         warn(warning)
@@ -100,6 +95,8 @@ def _updated_over_partitions(
     arguments = {"survey": None, "subset": None, **request.arguments}
     robust = request.robust
     check_names("update()", changes, [*arguments, "cluster"])
+    if request.are_counts:
+        arguments["weights"] = Counts(arguments["weights"])
     arguments |= changes
     if "cluster" in arguments:
         robust = with_cluster(robust, arguments.pop("cluster"))

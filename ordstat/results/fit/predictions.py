@@ -9,12 +9,13 @@ import pandas as pd
 from ordstat.arrays import Bools, Floats
 from ordstat.data.letter_case import columns_spelt_as
 from ordstat.decision.rules import Rule
-from ordstat.errors import AliasingWarning, counted, listed, warn
+from ordstat.errors import warn
 from ordstat.formula.design import Design
 from ordstat.frame.model_frame import ModelFrame
 from ordstat.models.fitted import FittedModel
 from ordstat.pipeline import pooling
 from ordstat.pipeline.groups import Random, as_asked, check_labels, check_random
+from ordstat.pipeline.new_rows import estimable_rows
 
 Designed: TypeAlias = tuple[pd.DataFrame, Bools, Design]
 """A table, which of its rows are complete, and the design of those."""
@@ -28,16 +29,8 @@ def new_design(fitted: FittedModel, data: pd.DataFrame, random: Random) -> Desig
     present, design = fitted.recipe.apply(spelt)
     for doubt in fitted.predictor.doubts(design):
         warn(doubt)
-    if count := fitted.unestimable(design).sum():
-        warn(
-            AliasingWarning(
-                f"The training data hold no information on {counted(count, 'row')} like "
-                f"these, since {listed(fitted.aliased())} was dropped. Their predictions "
-                "take its effect to be zero."
-            )
-        )
     check_labels(design, spelt, present, random)
-    return data, present, as_asked(design, random)
+    return data, *estimable_rows(fitted, present, as_asked(design, random))
 
 
 def own_design(fitted: FittedModel, frame: ModelFrame, random: Random) -> Designed:
@@ -49,7 +42,7 @@ def own_design(fitted: FittedModel, frame: ModelFrame, random: Random) -> Design
         present, design = frame.own_rows(fitted.recipe)
     for doubt in fitted.predictor.doubts(design):
         warn(doubt)
-    return data, present, as_asked(design, random)
+    return data, *estimable_rows(fitted, present, as_asked(design, random))
 
 
 def _posteriors(fitted: FittedModel, present: Bools, design: Design) -> Floats:

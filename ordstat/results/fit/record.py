@@ -58,6 +58,7 @@ def in_memory(
         is_tuned_by_cluster=np.array_equal(tuning_groups, analysis.cluster),
         calibration_leaks=tuple(leaks_in_calibration(analysis, calibration)),
         imputed=imputed_in(frame.data),
+        are_counts=analysis.are_counts,
     )
     return replace(saved, identifiers=identifiers_in(saved, table))
 
@@ -77,5 +78,6 @@ def over_partitions(results: Results, whole: PartitionedAnalysis) -> Saved:
         row_sums=scores.row_sums(results.fitted, whole.source),
         probe=probe_of(results.fitted, whole.estimates.frame),
         missing_codes=[],
+        are_counts=whole.are_counts,
     )
     return replace(saved, identifiers=identifiers_in(saved, whole.estimates.frame.data))

@@ -120,7 +120,7 @@ def _route(
         variance=variance,
         row_errors=row_errors,
         is_limit=True,
-    )
+    ).with_own_groups(population.own_groups)
     return "freed", population, partial(_with_sizes, trial=trial)
 
 

@@ -17,6 +17,8 @@ from ordstat.results.reports.effects import (
     estimate_cells,
     grid_note,
     n_printed,
+    nesting_note,
+    own_groups_note,
     scenario_text,
     scores_note,
     shared_unit,
@@ -161,6 +163,7 @@ def _notes(
     if others := covariates(fitted, variable, labels):
         averaged = grid_note(scenarios, labels) or "Averaged over the observed data."
         yield f"Adjusted for {others}. {averaged}"
+    yield nesting_note(population, labels)
     if population.outcome != "latent" or variance is None:
         yield scores_note(fitted, labels) if population.outcome == "mean" else ""
         yield from error_notes(population)
@@ -170,5 +173,6 @@ def _notes(
         yield f"The interval is that of the {ratio.name.lower()}. {meaning}".strip()
     if is_in(variable, fitted.formula.scale):
         yield f"{labels.variable(variable)} also changes the latent spread, which these leave out."
+    yield own_groups_note(population)
     yield conditional_note(fitted, labels.variable)
     yield variance.full_note

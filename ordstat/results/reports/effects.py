@@ -32,13 +32,34 @@ def scenario_text(row: Any, keys: Sequence[str], labels: Labels) -> str:
     )
 
 
+def own_groups_note(population: Population) -> str:
+    if not (own := listed(population.own_groups)):
+        return ""
+    has_others = len(population.own_groups) < len(population.fitted.recipe.groupings)
+    return (
+        f"Each {own} has its own random effects, whose uncertainty the intervals allow for."
+        f"{' The other random effects are averaged over.' if has_others else ''}"
+    )
+
+
+def nesting_note(population: Population, labels: Labels) -> str:
+    """For results in which one of some nested factors is set."""
+    return " ".join(
+        f"{listed(labels.variable(str(name)) for name in cells.index.names)} are nested, so a "
+        "level of one is averaged over the levels of the others that occur with it."
+        for cells in population.nested
+    )
+
+
 def error_notes(population: Population) -> list[Note]:
     fitted, variance = population.fitted, population.variance
     if variance is None:
         fact = "This model has no standard errors"
         return [Advice(f"{fact}; the models with coefficients have.", f"{fact}.")]
     note = "Standard errors are by the delta method."
-    if fitted.formula.random:
+    if population.own_groups:
+        note = f"{own_groups_note(population)} {note}"
+    elif fitted.formula.random:
         note = f"The probabilities are averaged over the random effects. {note}"
     if (
         population.row_errors
@@ -184,6 +205,7 @@ def effect_table(
     further = (
         of_mean,
         grid_note(scenarios, labels),
+        nesting_note(population, labels),
         *error_notes(population),
         *gap_notes(frame),
     )

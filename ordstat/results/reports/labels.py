@@ -132,6 +132,7 @@ def bare(node: Node) -> Node:
         "as.factor",
         "relevel",
         "C",
+        "na_if",
     ):
         node = node.children[1]
     return node

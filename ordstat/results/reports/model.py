@@ -7,7 +7,7 @@ from itertools import compress
 
 import numpy as np
 
-from ordstat.errors import DataWarning, OrdstatWarning, counted, listed, shown
+from ordstat.errors import DataWarning, OrdstatWarning, counted, listed
 from ordstat.formula.syntax import without_quoting
 from ordstat.formula.terms import Formula, one_sided
 from ordstat.frame.model_frame import RowCounts
@@ -51,7 +51,7 @@ def rows_fact(counts: RowCounts, is_survey: bool = False) -> Fact:
         opening = f" by frequency weight in {counts.n_weighted:,} ("
     closing = " dropped for missing values)" if counts.n_dropped else " dropped)"
     if counts.left_out:
-        closing += f", counting {listed(map(shown, counts.left_out))} as missing"
+        closing += f", counting {listed(counts.left_out)} as missing"
     if counts.is_sampled and not is_survey:
         closing += ", with sampling weights"
     if counts.subset:

@@ -26,7 +26,9 @@ def scheme_fact(run: Run, is_tuned: bool) -> Fact:
         details.append(f"repeated {scheme.repeats:,} times")
     if isinstance(scheme.groups, str):
         details.append(f"grouped by {scheme.groups}")
-    elif scheme.groups is not None:
+    elif scheme.groups is False:
+        details.append("with any clusters cut")
+    elif run.groups is not None:
         details.append("grouped")
     n_train = round(np.mean([record.n_train for record in run.records]))
     n_test = round(np.mean([record.n_test for record in run.records]))

@@ -20,7 +20,12 @@ from ordstat.results.reports.contrasts import (
     ratio_meaning,
     ratio_of,
 )
-from ordstat.results.reports.effects import error_notes, scenario_text, scores_note
+from ordstat.results.reports.effects import (
+    error_notes,
+    own_groups_note,
+    scenario_text,
+    scores_note,
+)
 from ordstat.results.reports.inline import (
     JOURNAL_DIGITS,
     decimals_for,
@@ -228,6 +233,7 @@ class TreatmentReport:
             )
         yield self._assumed(bool(others))
         yield averaged_note(trial, self.scenarios, labels)
+        yield own_groups_note(self.scenarios.population)
         if frame["measure"].eq("odds_ratio").any():
             same = ["those covariates"] if others else []
             same += [

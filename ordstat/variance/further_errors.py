@@ -1,0 +1,35 @@
+"""A mixed fit's variance, extended for results that also depend on a group's own effects."""
+
+from dataclasses import replace
+
+import numpy as np
+from scipy import linalg
+
+from ordstat.models.numerics.covariance import RootCovariance
+from ordstat.variance.variance import Variance
+
+
+def with_further_errors(variance: Variance, count: int) -> Variance:
+    """Add so many unlisted parameters, of variance 1 and independent of all the others.
+
+    Their columns of the root come first, since any that lie between imputations come last.
+    """
+    covariance, few, rubin = variance.covariance, variance.few_groups, variance.rubin
+    assert isinstance(covariance, RootCovariance)
+    assert covariance.nuisance is not None
+    root, nuisance = (
+        np.pad(each, ((0, 0), (count, 0)))
+        for each in (covariance.root, covariance.nuisance)
+    )
+    nuisance = np.vstack([nuisance, np.eye(count, root.shape[1])])
+    if few:
+        few = replace(
+            few,
+            inflation=linalg.block_diag(np.eye(count), few.inflation),
+            changes=np.pad(few.changes, ((0, 0), (count, 0), (count, 0))),
+        )
+    if rubin:
+        members = tuple(with_further_errors(each, count) for each in rubin.members)
+        rubin = replace(rubin, size=rubin.size + count, members=members)
+    covariance = replace(covariance, root=root, nuisance=nuisance)
+    return replace(variance, covariance=covariance, few_groups=few, rubin=rubin)
