@@ -17,6 +17,22 @@ def test_links_lead_somewhere(page):
     assert [link for link in links if not (page.parent / link).exists()] == []
 
 
+def anchors_in(page):
+    headings = re.findall(r"(?m)^#{1,3} (.+)$", page.read_text(encoding="utf-8"))
+    return {re.sub(r"[^\w -]", "", text.lower()).replace(" ", "-") for text in headings}
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_links_to_sections_find_their_headings(page):
+    links = re.findall(r"\]\(([\w./-]*)#([\w-]+)\)", page.read_text(encoding="utf-8"))
+    lost = [
+        f"{path}#{anchor}"
+        for path, anchor in links
+        if anchor not in anchors_in(page.parent / (path or page.name))
+    ]
+    assert lost == []
+
+
 def test_the_readme_shows_the_examples_real_code_and_output(capsys):
     readme = (HERE.parent / "README.md").read_text(encoding="utf-8")
     script = HERE.parent / "examples/quickstart.py"
