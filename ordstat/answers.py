@@ -31,7 +31,7 @@ _HIGH_CODES = {7.0, 8.0, 9.0, *_LONG_CODES}
 _LOW_CODES = {1.0, 2.0, 3.0, *_HIGH_CODES}
 """Each is negative in the data."""
 _BY_CHANCE, _LEAST_GAP, _COMMON = 1e-3, 0.1, 0.25
-_MOST_LABELS_SHOWN = 30
+_FEWEST_AMONG_FRACTIONS, _MOST_LABELS_SHOWN = 10, 30
 
 
 def recognised_no_answers(
@@ -125,6 +125,9 @@ def _is_apart(values: Floats, counts: Floats, start: int, may_be_design: bool) -
         or cases < 2
         or (n_codes / (n_codes + skipped)) ** cases > _BY_CHANCE
     ):
+        return False
+    # Among measurements, a few wild values are left to the check for influence.
+    if not are_whole and cases < _FEWEST_AMONG_FRACTIONS:
         return False
     if may_be_design and start < 10 and counts[start:].min() > 0.6 * counts.max():
         return False

@@ -162,7 +162,7 @@ class Evaluator:
             return np.asarray(self.undefined(test) | taken.astype(bool))
         for operand in operands:
             found |= self.undefined(operand)
-        if not takes_missing(node):
+        if not takes_missing(node) and builtin_name(node) != "na_if":
             found |= self._present_rows(node, ((n, self.variable(n)) for n in operands))
         return found & is_missing(self.variable(node))
 

@@ -1,8 +1,8 @@
 """The rows that a model is fitted to, as arrays."""
 
-from collections.abc import Callable, Hashable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -160,3 +160,7 @@ class Rows:
         counts = Weights(np.bincount(self.ranks, self.weights).astype(float))
         design = Design(np.empty((self.n_ranks, 0)), ())
         return Rows.of(design, self.positions, counts, self.labels, seed=self.seed)
+
+
+ByRow: TypeAlias = Callable[[Rows], Iterable[tuple[slice, Floats]]]
+"""It gives some numbers for each row, in runs of rows."""

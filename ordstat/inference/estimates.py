@@ -1,15 +1,17 @@
 """A model's parameters with the rows that gave them: what every test starts from."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
+from ordstat.arrays import Floats
 from ordstat.data.weights import weighted_mean
 from ordstat.errors import OptionError, OrdstatWarning
 from ordstat.formula.design import Design
-from ordstat.frame.rows import Rows
+from ordstat.frame.rows import ByRow, Rows
 from ordstat.models.base import Model
 from ordstat.models.parametric import HasScores, Parametric
 from ordstat.models.pooled import fit_tables, in_some_tables
@@ -84,6 +86,15 @@ class Estimates:
         if not isinstance(self.predictor, HasScores) or self.members:
             return np.nan
         return self.predictor.log_likelihood(self.rows)
+
+    def sum(self, terms: Callable[[Rows], Sequence[Any]], width: int) -> list[Any]:
+        """As `Rows.sum`, over all the rows that were fitted."""
+        return self.rows.sum(terms, width)
+
+    def variance_of_sum(self, by_row: ByRow, size: int) -> tuple[Floats, float]:
+        """Of `size` numbers for each row, from the spread between units; and their count."""
+        weighting = self.rows.weighting
+        return weighting.variance_of_sum(by_row(self.rows)), weighting.n_units
 
     def refit(self, rows: Rows) -> "Estimates":
         predictor = fit_tables(self.model, rows)

@@ -6,8 +6,8 @@ scaled to the statistic's exact variance, which rare levels inflate.
 """
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
-from functools import cached_property
+from dataclasses import dataclass, field, replace
+from functools import cached_property, partial
 from itertools import compress
 
 import numpy as np
@@ -18,6 +18,7 @@ from ordstat.formula.groups import lies_within, outermost
 from ordstat.frame.rows import Rows
 from ordstat.inference.estimates import Estimates
 from ordstat.models.numerics.links import LINKS
+from ordstat.models.parametric import Parametric
 from ordstat.variance.methods import is_robust
 from ordstat.variance.variance import JointTest
 
@@ -68,36 +69,58 @@ class ParallelScores:
         """That these columns of the design, or all, have one slope at every threshold."""
         if self.fitted.members:
             return _pooled([each.test(columns) for each in self._members])
-        slopes = self._columns["location"]
+        binary, (steps, expected) = self._binary, self._moments
+        slopes = binary.kept["location"]
         tested = np.flatnonzero(np.isin(slopes, slopes if columns is None else columns))
-        steps = np.diff(np.eye(len(self.thresholds)), axis=0)
-        restrictions = np.kron(steps, np.eye(len(self._inverses[0]))[tested])
-        spread = restrictions @ self._expected @ restrictions.T
-        sizes, axes = np.linalg.eigh(spread)
+        changes = np.diff(np.eye(len(self.thresholds)), axis=0)
+        restrictions = np.kron(changes, np.eye(len(binary.inverses[0]))[tested])
+        sizes, axes = np.linalg.eigh(restrictions @ expected @ restrictions.T)
         kept = sizes > _DEPENDENT_BELOW * sizes.max(initial=0)
         whitening = (axes[:, kept] / np.sqrt(sizes[kept])).T @ restrictions
         if not (df := len(whitening)):
             return JointTest(np.nan, 0, "Score")
-        distance = whitening @ self._steps
-        statistic = float(distance @ distance)
-        scale = 1 + max(self._excess_variance(whitening), 0) / (2 * df)
+        if reason := self._why_untested([slopes[place] for place in tested]):
+            return JointTest(np.nan, df, "Score", reason)
+        statistic = float(((whitening @ steps) ** 2).sum())
+        (excess,) = self.fitted.sum(
+            partial(binary.excess_variance, whitening=whitening), binary.width
+        )
+        scale = 1 + max(excess, 0) / (2 * df)
         p_value = float(special.chdtrc(df / scale, statistic / scale))
         test = JointTest(statistic, df, "Score", small_sample_p=p_value)
-        if is_robust(self.fitted.robust, self.fitted.rows) or self._rows.design.random:
+        if self._is_robust or self.fitted.rows.design.random:
             return self._robust(test, whitening)
         return test
 
+    @property
+    def _is_robust(self) -> bool:
+        return is_robust(self.fitted.robust, self.fitted.rows)
+
+    def _why_untested(self, columns: Sequence[int]) -> str:
+        """A slope that one cluster decides has no error that the others can give."""
+        variance = self.fitted.variance if self._is_robust else None
+        if variance is None or variance.is_withheld or variance.df == 0:
+            return ""
+        errors, df = variance.tested(None, is_curved=False)
+        is_lone = np.isnan(errors if df is None else errors + df)
+        lone = compress(self.fitted.predictor.parameters, is_lone)
+        if not any(each.part == "location" and each.column in columns for each in lone):
+            return ""
+        unit = variance.small_sample.unit if variance.small_sample else "sampling unit"
+        return f"an effect rests on a single {unit}"
+
     def _robust(self, modelled: JointTest, whitening: Floats) -> JointTest:
         """Hotelling's test on the units' scores. Those of a rare level can be too alike."""
-        weighting, q = self._rows.weighting, len(whitening)
-        df = self.fitted.large_sample.df if weighting.survey else weighting.n_units - 1
-        random = self._rows.design.random
+        (sandwich, n_units), q = self._sandwich, len(whitening)
+        is_survey = self.fitted.rows.weighting.survey is not None
+        df = self.fitted.large_sample.df if is_survey else n_units - 1
+        random = self.fitted.rows.design.random
         if df is None or df <= q:
             reason = "there are too few clusters or groups"
             return JointTest(np.nan, q, "Score", reason)
         if not all(lies_within(g.codes, outermost(random).codes) for g in random):
             return JointTest(np.nan, q, "Score", "the groups are crossed")
-        distance, spread = whitening @ self._steps, whitening @ self._sandwich
+        distance, spread = whitening @ self._moments[0], whitening @ sandwich
         inverse = np.linalg.pinv(spread @ whitening.T, hermitian=True)
         statistic = float(distance @ inverse @ distance)
         p_value = special.fdtrc(q, df - q + 1, statistic / q * (df - q + 1) / df)
@@ -110,106 +133,116 @@ class ParallelScores:
         return [replace(self, fitted=each) for each in self.fitted.members]
 
     @cached_property
-    def _rows(self) -> Rows:
+    def _clustered(self) -> Estimates:
         """A mixed model is checked on its predictions for new groups, which are its clusters."""
         rows = self.fitted.rows
         if not rows.design.random:
-            return rows
-        codes = outermost(rows.design.random).codes
-        return replace(rows, weighting=replace(rows.weighting, cluster=codes))
+            return self.fitted
+        weighting = replace(rows.weighting, cluster=outermost(rows.design.random).codes)
+        return replace(self.fitted, rows=replace(rows, weighting=weighting))
 
     @cached_property
-    def _columns(self) -> dict[str, list[int]]:
-        """By part, those with a finite estimate."""
+    def _binary(self) -> "_BinaryRows":
         predictor, gone = self.fitted.predictor, set()
         if predictor.undefined is not None:
             lost = compress(predictor.parameters, predictor.undefined)
             gone = {(each.part, each.column) for each in lost}
-        return {
+        kept = {
             part: [c for c in predictor.columns_of(part) if (part, c) not in gone]
-            for part in self._rows.design.parts
+            for part in self.fitted.rows.design.parts
         }
-
-    def _chunks(self) -> Iterator[tuple[slice, Rows, Floats, Floats]]:
-        """Some rows, their columns, and their chances of being above each threshold."""
-        width = (sum(map(len, self._columns.values())) + 1) * len(self.thresholds)
-        centre = None
-        for run, rows in self._rows.chunks(2 * width + self._rows.n_ranks):
-            design = rows.design.for_new_groups()
-            own = (design.parts[k].matrix[:, kept] for k, kept in self._columns.items())
-            columns = np.hstack(list(own))
-            centre = columns.mean(axis=0) if centre is None else centre
-            up_to = self.fitted.predictor.predict_proba(design).cumsum(axis=1)
-            above = (1 - up_to[:, self.thresholds]).clip(1e-12, 1 - 1e-12)
-            yield (
-                run,
-                rows,
-                np.column_stack([columns - centre, np.ones(len(up_to))]),
-                above,
-            )
-
-    @cached_property
-    def _inverses(self) -> Floats:
-        """For each threshold, the map from its scores to its Newton step, in standard units."""
-        link, total = LINKS[str(self.fitted.predictor.latent_link)], np.zeros(())
-        for _, rows, columns, above in self._chunks():
-            densities = np.exp(link.log_pdf(link.quantile(1 - above))).T * rows.weights
-            total = total + np.array([(columns.T * own) @ columns for own in densities])
+        found = _BinaryRows(predictor, self.thresholds, kept)
+        _, first = next(self.fitted.rows.chunks(found.width))
+        found = replace(found, centre=found.columns(first).mean(axis=0))
+        (total,) = self.fitted.sum(found.information, found.width)
         units = np.sqrt(total.sum(axis=0).diagonal()).clip(min=1e-150)
         inverses = np.linalg.pinv(total / np.outer(units, units), hermitian=True)
-        return np.asarray(inverses / units)
-
-    def _influences(self) -> Iterator[tuple[slice, Rows, Floats, Floats]]:
-        """As `_chunks`, with each row's columns turned into its step at each threshold."""
-        for run, rows, columns, above in self._chunks():
-            yield run, rows, columns @ self._inverses.swapaxes(1, 2), above
-
-    def _row_steps(self) -> Iterator[tuple[slice, Floats]]:
-        for run, rows, influences, above in self._influences():
-            residuals = (rows.ranks[:, None] > self.thresholds) - above
-            yield run, np.hstack(list(influences * residuals.T[..., None]))
+        return replace(found, inverses=inverses / units)
 
     @cached_property
-    def _steps(self) -> Floats:
-        weights = self._rows.weights
-        sums = np.array([weights[run] @ own for run, own in self._row_steps()])
-        return np.asarray(sums.sum(axis=0))
+    def _moments(self) -> tuple[Floats, Floats]:
+        """The steps, and their covariance in independent rows if the model is right."""
+        steps, total = self.fitted.sum(self._binary.moments, self._binary.width)
+        return steps, np.triu(total) + np.triu(total, 1).T
 
     @cached_property
-    def _sandwich(self) -> Floats:
-        return self._rows.weighting.variance_of_sum(self._row_steps())
+    def _sandwich(self) -> tuple[Floats, float]:
+        size = len(self._moments[0])
+        return self._clustered.variance_of_sum(self._binary.steps_by_run, size)
 
-    @cached_property
-    def _expected(self) -> Floats:
-        """The covariance of the steps in independent rows, if the model is right."""
-        total = np.zeros(())
-        for _, rows, influences, above in self._influences():
-            weights = rows.weights * rows.weighting.of_one_case
-            # Being above a later threshold implies being above an earlier one.
-            earlier = np.hstack(list(influences * (weights * (1 - above.T))[..., None]))
-            total = total + earlier.T @ np.hstack(list(influences * above.T[..., None]))
-        return np.triu(total) + np.triu(total, 1).T
 
-    def _excess_variance(self, whitening: Floats) -> float:
+@dataclass(frozen=True)
+class _BinaryRows:
+    """What any run of rows adds to the binary fits' Newton steps."""
+
+    predictor: Parametric
+    thresholds: Ints
+    kept: dict[str, list[int]]
+    """By part, the columns with a finite estimate."""
+    centre: Floats | float = 0.0
+    inverses: Floats = field(default_factory=lambda: np.empty(0))
+    """For each threshold, the map from its scores to its step, in standard units."""
+
+    @property
+    def width(self) -> int:
+        size = (sum(map(len, self.kept.values())) + 1) * len(self.thresholds)
+        return 2 * size + int(self.thresholds[-1])
+
+    def columns(self, rows: Rows) -> Floats:
+        parts = rows.design.parts
+        return np.hstack([parts[k].matrix[:, kept] for k, kept in self.kept.items()])
+
+    def _terms(self, rows: Rows) -> tuple[Floats, Floats]:
+        """The columns with an intercept, and the chances of being above each threshold."""
+        proba = self.predictor.predict_proba(rows.design.for_new_groups())
+        above = (1 - proba.cumsum(axis=1)[:, self.thresholds]).clip(1e-12, 1 - 1e-12)
+        columns = self.columns(rows) - self.centre
+        return np.column_stack([columns, np.ones(len(proba))]), above
+
+    def information(self, rows: Rows) -> list[Floats]:
+        link, (columns, above) = (
+            LINKS[str(self.predictor.latent_link)],
+            self._terms(rows),
+        )
+        densities = np.exp(link.log_pdf(link.quantile(1 - above))).T * rows.weights
+        return [np.array([(columns.T * own) @ columns for own in densities])]
+
+    def _influences(self, rows: Rows) -> tuple[Floats, Floats]:
+        """As `_terms`, with each row's columns turned into its step at each threshold."""
+        columns, above = self._terms(rows)
+        return columns @ self.inverses.swapaxes(1, 2), above
+
+    def _steps(self, rows: Rows, influences: Floats, above: Floats) -> Floats:
+        residuals = (rows.ranks[:, None] > self.thresholds) - above
+        return np.hstack(list(influences * residuals.T[..., None]))
+
+    def steps_by_run(self, rows: Rows) -> Iterator[tuple[slice, Floats]]:
+        for run, own in rows.chunks(self.width):
+            yield run, self._steps(own, *self._influences(own))
+
+    def moments(self, rows: Rows) -> list[Floats]:
+        """Their sum, and the upper triangle of its covariance."""
+        influences, above = self._influences(rows)
+        weights = rows.weights * rows.weighting.of_one_case
+        # Being above a later threshold implies being above an earlier one.
+        earlier = np.hstack(list(influences * (weights * (1 - above.T))[..., None]))
+        later = np.hstack(list(influences * above.T[..., None]))
+        return [rows.weights @ self._steps(rows, influences, above), earlier.T @ later]
+
+    def excess_variance(self, rows: Rows, whitening: Floats) -> list[float]:
         """What the variance of the statistic has beyond twice its degrees of freedom."""
-        count, total = len(self.thresholds), 0.0
+        count, (influences, above) = len(self.thresholds), self._influences(rows)
         blocks = whitening.T.reshape(count, -1, len(whitening))
-        is_above = np.arange(count + 1)[:, None] > np.arange(count)
-        for _, rows, influences, above in self._influences():
-            moves = (influences @ blocks).swapaxes(0, 1)
-            residuals = is_above - above[:, None]
-            proba = -np.diff(above, prepend=1, append=0)
-            # By row, the inner products of the scores that any two ranks would give.
-            products = (
-                residuals @ (moves @ moves.swapaxes(1, 2)) @ residuals.swapaxes(1, 2)
-            )
-            squares = np.einsum("ikk->ik", products)
-            excess = (proba * squares**2).sum(axis=1) - (proba * squares).sum(
-                axis=1
-            ) ** 2
-            excess -= 2 * np.einsum("ik,ikl,il->i", proba, products**2, proba)
-            total += rows.weights * rows.weighting.of_one_case**3 @ excess
-        return float(total)
+        moves = (influences @ blocks).swapaxes(0, 1)
+        residuals = (np.arange(count + 1)[:, None] > np.arange(count)) - above[:, None]
+        proba = -np.diff(above, prepend=1, append=0)
+        # By row, the inner products of the scores that any two ranks would give.
+        products = residuals @ (moves @ moves.swapaxes(1, 2)) @ residuals.swapaxes(1, 2)
+        squares = np.einsum("ikk->ik", products)
+        mean = (proba * squares).sum(axis=1)
+        excess = (proba * squares**2).sum(axis=1) - mean**2
+        excess -= 2 * np.einsum("ik,ikl,il->i", proba, products**2, proba)
+        return [float(rows.weights * rows.weighting.of_one_case**3 @ excess)]
 
 
 def _pooled(tests: Sequence[JointTest]) -> JointTest:

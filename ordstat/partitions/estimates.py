@@ -1,17 +1,19 @@
 """The estimates of a fit over partitions, in the form that tests start from."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
+from typing import Any
 
 import numpy as np
 
 from ordstat.answers import warn_of_twins
+from ordstat.arrays import Floats
 from ordstat.errors import OrdstatWarning
 from ordstat.formula.design import learn_design
 from ordstat.formula.terms import Formula
 from ordstat.frame.model_frame import ModelFrame
-from ordstat.frame.rows import Rows
+from ordstat.frame.rows import ByRow, Rows
 from ordstat.frame.weights import Weights, one_cluster
 from ordstat.inference.estimates import Estimates
 from ordstat.inference.terms import TermTests
@@ -107,9 +109,7 @@ class PartitionedEstimates(Estimates):
     @cached_property
     def large_sample(self) -> Variance:
         if is_robust(self.robust, self.rows):
-            count, total, squares, _ = self._scores
-            factor = count / (count - 1) if self.n_clusters else 1
-            meat = (squares - np.outer(total, total) / count) * factor
+            meat = self._scores.variance(are_clusters=self.n_clusters > 0)
             found = around(meat, self.bread, self._outline.weighting)
         else:
             found = Variance(self.bread, self.predictor.covariance_note)
@@ -131,6 +131,13 @@ class PartitionedEstimates(Estimates):
         return doubts_about(
             self.large_sample, self.predictor, self._outline, self.robust, self.bread
         )
+
+    def sum(self, terms: Callable[[Rows], Sequence[Any]], width: int) -> list[Any]:
+        return self.source.sum(lambda rows: rows.sum(terms, width))
+
+    def variance_of_sum(self, by_row: ByRow, size: int) -> tuple[Floats, float]:
+        found = spread_between_units(self.source, by_row, size)
+        return found.variance(are_clusters=self.n_clusters > 0), found.n_units
 
     def refit(self, rows: Rows) -> Estimates:
         """Only the null model is asked for by its rows."""

@@ -4,15 +4,15 @@ Few clusters are summed where they lie. Many are first moved, each into one part
 """
 
 import functools
-from collections.abc import Callable, Iterable
-from typing import Any, NamedTuple, TypeAlias
+from collections.abc import Callable
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from ordstat.arrays import Floats
 from ordstat.formula.partly_sparse import indicators
-from ordstat.frame.rows import Rows
+from ordstat.frame.rows import ByRow, Rows
 from ordstat.models.numerics.covariance import RootCovariance
 from ordstat.models.parametric import HasScores
 from ordstat.partitions.selection import Source, Used, table_changed
@@ -26,9 +26,6 @@ from ordstat.variance.leverage import (
 )
 from ordstat.variance.methods import whitened_chunks
 
-ByRow: TypeAlias = Callable[[Rows], Iterable[tuple[slice, Floats]]]
-"""It gives some numbers for each row, in runs of rows."""
-
 _MOST_SUMS = 4_000_000  # numbers that may travel, for all the clusters together
 _MOST_CLUSTERS_SQUARED = 2_000  # each takes a step of Python in every partition
 
@@ -41,6 +38,11 @@ class Spread(NamedTuple):
     squares: Floats
     labels: "pd.Index[Any] | None" = None
     """Those of the clusters, if they are few."""
+
+    def variance(self, *, are_clusters: bool) -> Floats:
+        """As `Weights.variance_of_sum`."""
+        factor = self.n_units / (self.n_units - 1) if are_clusters else 1
+        return (self.squares - np.outer(self.total, self.total) / self.n_units) * factor
 
 
 def spread_between_units(source: Source, by_row: ByRow, width: int) -> Spread:

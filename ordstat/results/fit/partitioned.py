@@ -23,7 +23,7 @@ from ordstat.partitions.scores import new_source
 from ordstat.partitions.selection import Source
 from ordstat.pipeline.groups import Random, check_random
 from ordstat.pipeline.new_rows import NOT_CHECKED
-from ordstat.results.fit import lazy, new_rows, parameters, record
+from ordstat.results.fit import hypotheses, lazy, new_rows, parameters, record
 from ordstat.results.fit.front import Fit
 from ordstat.results.fit.predictions import Tabulate
 from ordstat.results.fit.summary import (
@@ -37,7 +37,7 @@ from ordstat.storage.saved import Saved
 from ordstat.storage.saving import SavedRows, read_rows
 from ordstat.tables.cells import Note
 from ordstat.variance.methods import Robust, is_robust
-from ordstat.variance.variance import Variance
+from ordstat.variance.variance import JointTest, Variance
 
 
 @dataclass(eq=False, repr=False, kw_only=True)
@@ -95,6 +95,10 @@ class PartitionedFit(Fit):
     @cached_property
     def _statistics_with_caveat(self) -> tuple[dict[str, float], str]:
         return fit_statistics(self._whole.estimates)
+
+    @cached_property
+    def _parallel_test(self) -> JointTest | None:
+        return hypotheses.parallel_test(self._fitted, self._whole.estimates)
 
     @cached_property
     def _glance(self) -> dict[str, Any]:
