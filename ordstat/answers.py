@@ -4,7 +4,15 @@ import numbers
 import re
 import unicodedata
 from collections import defaultdict
-from collections.abc import Callable, Container, Hashable, Iterable, Mapping, Sequence
+from collections.abc import (
+    Callable,
+    Collection,
+    Container,
+    Hashable,
+    Iterable,
+    Mapping,
+    Sequence,
+)
 from itertools import groupby
 from typing import Any
 
@@ -31,6 +39,7 @@ _HIGH_CODES = {7.0, 8.0, 9.0, *_LONG_CODES}
 _LOW_CODES = {1.0, 2.0, 3.0, *_HIGH_CODES}
 """Each is negative in the data."""
 _BY_CHANCE, _LEAST_GAP, _COMMON = 1e-3, 0.1, 0.25
+_MOST_MIXED = 0.2
 _FEWEST_AMONG_FRACTIONS, _MOST_LABELS_SHOWN = 10, 30
 
 
@@ -135,7 +144,8 @@ def _is_apart(values: Floats, counts: Floats, start: int, may_be_design: bool) -
         return bool(values[start] - rest[-1] > _LEAST_GAP * np.ptp(rest))
     # A single digit is a code only beside a run of whole numbers that is not two-sided. A
     # common 7 or 8, as of cylinders, is a value.
-    is_run = step == 1 and are_whole and -values[-1] not in rest
+    is_two_sided = rest[-1] == -values[start] and abs(rest[0] + values[-1]) <= 1
+    is_run = step == 1 and are_whole and not is_two_sided
     is_common = values[-1] in (7, 8) and cases > _COMMON * counts.sum()
     return bool(is_run and not is_common)
 
@@ -235,3 +245,23 @@ def warn_of_twins(name: str, labels: Iterable[Hashable]) -> None:
             "They count as different levels; if they are one, spell them alike."
         )
         warn(DataWarning(message))
+
+
+def check_units(name: str, labels: Collection[Hashable]) -> None:
+    """Refuse clusters or groups that a slip of spelling would split in two.
+
+    In codes that mix the cases at random, two can differ in case alone by chance.
+    """
+    if not (twins := twins_in(labels)):
+        return
+    texts = [label for label in labels if isinstance(label, str)]
+    n_mixed = sum(bool(re.search(r"[a-z]\d*[A-Z]", text)) for text in texts)
+    if n_mixed <= _MOST_MIXED * len(texts):
+        own = f"data[{shown(name)}]"
+        raise DataError(
+            f"{name} has labels that differ only in case, spacing or a full stop: {twins}. If "
+            "they are one, spell them alike, as with\n"
+            f'    {own} = {own}.str.lower().str.replace(" ", "").str.rstrip(".")\n'
+            f"If they differ, number them with\n    {own} = data.groupby({shown(name)}).ngroup()"
+        )
+    warn_of_twins(name, labels)

@@ -34,6 +34,15 @@ def codes_in(table: pd.DataFrame, name: str) -> Mapping[str, Any]:
     return found if isinstance(found, Mapping) else {}
 
 
+def value_labels(table: pd.DataFrame) -> dict[str, dict[str, Any]]:
+    found = {name: codes_in(table, name) for name in map(str, table.columns)}
+    return {
+        name: {str(label): code for label, code in codes.items()}
+        for name, codes in found.items()
+        if codes
+    }
+
+
 def non_answer_codes(table: pd.DataFrame, name: str) -> dict[Any, str]:
     """In a column of numbers, the codes whose labels say that they are no answer."""
     codes = codes_in(table, name)

@@ -14,7 +14,12 @@ from ordstat.data.columns import is_time
 from ordstat.data.weights import weighted_quantiles, weighted_sd
 from ordstat.effects.nesting import completions
 from ordstat.effects.outcomes import as_outcome
-from ordstat.effects.probabilities import Differentiated, probabilities, unbounded_means
+from ordstat.effects.probabilities import (
+    Differentiated,
+    group_errors,
+    probabilities,
+    unbounded_means,
+)
 from ordstat.errors import DataError, OptionError, OrdstatWarning
 from ordstat.formula.design import Design
 from ordstat.formula.factors import levels_of
@@ -23,7 +28,6 @@ from ordstat.frame.weights import Weights
 from ordstat.levels import plain_labels
 from ordstat.memory import check_memory
 from ordstat.models.fitted import FittedModel
-from ordstat.models.random_effects import HasRandomEffects
 from ordstat.models.wide import condensed
 from ordstat.variance.averages import RowErrors
 from ordstat.variance.further_errors import with_further_errors
@@ -86,8 +90,7 @@ class Population:
         """Its variance then allows for what is unknown of those groups' effects."""
         if not (codes and self.variance):
             return self
-        count = sum(len(each.names) for each in self.fitted.recipe.groupings)
-        variance = with_further_errors(self.variance, count)
+        variance = with_further_errors(self.variance, self.fitted.recipe.groupings)
         return replace(self, own_groups=codes, variance=variance)
 
     @property
@@ -188,10 +191,7 @@ class Population:
                 gradient += (means[:, run] @ flat).reshape(gradient.shape)
             by_row += [own.value] if self.row_errors else []
         if self.own_groups:
-            assert isinstance(fitted.predictor, HasRandomEffects)
-            unknown_effects = fitted.predictor.error_of_groups(design, means)
-            if not cumulative:
-                unknown_effects = np.diff(unknown_effects, axis=1, prepend=0, append=0)
+            unknown_effects = group_errors(fitted, design, means, cumulative)
             gradient = np.dstack([gradient, unknown_effects])
         if self.row_errors:
             proba = np.zeros((len(complete), n_ranks))

@@ -11,6 +11,7 @@ import numpy as np
 import pandas as pd
 
 from ordstat.arrays import Floats
+from ordstat.errors import listed
 from ordstat.formula.groups import lies_within
 from ordstat.models.fitted import FittedModel
 
@@ -100,3 +101,25 @@ def completions(
     shares = cells[is_kept] / cells[is_kept].sum()
     records: Any = keys[is_kept].to_dict("records")
     return list(zip(records, shares, strict=True))
+
+
+def aliasing_by_nesting(fitted: FittedModel, observed: pd.DataFrame) -> str:
+    """Explain the dropped columns, if only a nesting that the formula states has caused them."""
+    recipe, dropped = fitted.recipe, set(fitted.aliased())
+    names = recipe.names_of("location")
+    by_term = zip(
+        fitted.formula.terms, recipe.columns_by_term("location").values(), strict=True
+    )
+    terms = [({n for node in term for n in node.columns}, own) for term, own in by_term]
+    said = []
+    for outer, *inner in nested_factors(fitted, observed):
+        if all(outer in used for used, _ in terms if used & set(inner)):
+            within = (own for used, own in terms if used <= {outer, *inner})
+            dropped -= {names[column] for own in within for column in own}
+            said.append(f"{listed(inner)} within {outer}")
+    if dropped or not said:
+        return ""
+    return (
+        f"The formula nests {listed(said)}, so each coefficient there is a difference from the "
+        "level of its own group that has none. contrasts() compares any two levels."
+    )

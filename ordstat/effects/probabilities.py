@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy import special
+from scipy import sparse, special
 
 from ordstat.arrays import Bools, Floats
 from ordstat.errors import LimitError
@@ -15,7 +15,9 @@ from ordstat.formula.design import Design
 from ordstat.memory import check_memory
 from ordstat.models.fitted import FittedModel
 from ordstat.models.parametric import Parametric
+from ordstat.models.random_effects import HasRandomEffects
 from ordstat.options import check_number
+from ordstat.variance.further_errors import with_further_errors
 from ordstat.variance.pooled import between
 from ordstat.variance.variance import Variance, Wald
 
@@ -62,8 +64,13 @@ def probabilities(
     variance: Variance | None,
     cumulative: bool,
     is_limit: bool = False,
+    *,
+    of_groups: bool = False,
 ) -> Iterator[tuple[slice, Differentiated]]:
-    """Each row's probabilities of the ranks that were present, in runs of rows."""
+    """Each row's probabilities of the ranks that were present, in runs of rows.
+
+    With `of_groups`, the gradient goes on to what is unknown of known groups' effects.
+    """
     predictor, n_ranks = fitted.predictor, len(fitted.positions)
     for run, chunk in design.chunks(n_ranks * max(fitted.n_uncertain, 1)):
         gradient: Floats = np.empty((len(chunk), n_ranks - cumulative, 0))
@@ -74,7 +81,19 @@ def probabilities(
             if is_lost.all() if is_limit else is_lost.any():
                 lost = predictor.unbounded(chunk, covariance, cumulative=cumulative)
                 gradient[lost] = np.nan
+        if of_groups:
+            each_row = sparse.identity(len(chunk), format="csr")
+            unknown = group_errors(fitted, chunk, each_row, cumulative)
+            gradient = np.dstack([gradient, unknown])
         yield run, Differentiated(predictor.predict_proba(chunk), gradient)
+
+
+def group_errors(
+    fitted: FittedModel, design: Design, means: Any, cumulative: bool
+) -> Floats:
+    assert isinstance(fitted.predictor, HasRandomEffects)
+    found = fitted.predictor.error_of_groups(design, means)
+    return found if cumulative else np.diff(found, axis=1, prepend=0, append=0)
 
 
 def unbounded_means(
@@ -107,14 +126,22 @@ def unbounded_means(
 
 
 def _over_tables(
-    fitted: FittedModel, design: Design, variance: Variance | None, cumulative: bool
+    fitted: FittedModel,
+    design: Design,
+    variance: Variance | None,
+    cumulative: bool,
+    *,
+    of_groups: bool,
 ) -> Iterator[tuple[slice, Differentiated]]:
     """As `probabilities`, for a stack of completed tables: each row's mean over them."""
     assert variance is not None
     assert variance.rubin is not None
     tables = np.arange(len(design)).reshape(variance.rubin.m, -1)
     runs = (
-        probabilities(fitted, design.take(own), variance, cumulative) for own in tables
+        probabilities(
+            fitted, design.take(own), variance, cumulative, of_groups=of_groups
+        )
+        for own in tables
     )
     for found in zip(*runs, strict=True):
         values = np.array([own.value for _, own in found])
@@ -165,8 +192,14 @@ def probability_frame(
     check_memory(len(data) * len(ranks), 2, "The table of probabilities", remedy)
     numbers = np.full((len(COLUMNS), len(data), len(ranks)), np.nan)
     places, outcome = np.flatnonzero(present), "at_most" if cumulative else "rank"
+    of_groups = False
+    if variance and any((each.codes >= 0).any() for each in design.random):
+        of_groups, variance = (
+            True,
+            with_further_errors(variance, fitted.recipe.groupings),
+        )
     by_row = _over_tables if len(design) > len(places) else probabilities
-    for run, proba in by_row(fitted, design, variance, cumulative):
+    for run, proba in by_row(fitted, design, variance, cumulative, of_groups=of_groups):
         found = with_intervals(proba, variance, alpha, outcome).values()
         numbers[:, places[run]] = [each.reshape(-1, len(ranks)) for each in found]
     group = fitted.levels.decode(np.tile(ranks, len(data)))

@@ -129,6 +129,17 @@ class Grouping:
                 raise self._mismatch(labels.iloc[0], values)
         elif all(are_texts):
             known, others = (_plain_text(each) for each in (labels, values))
+            numbers, new = _as_numbers(known), _as_numbers(others)
+            if not numbers.hasnans:
+                # "007" may be "7" as another program wrote it, but "1.10" need not be "1.1".
+                is_twin = new.isin(numbers) & (new.abs() < 1e15) & ~others.isin(known)
+                if is_twin.any() and numbers.is_unique:
+                    raise self._mismatch(labels.iloc[0], values[is_twin])
+            elif (times := _as_times(known)).is_unique and not times.hasnans:
+                later = _as_times(others)
+                if later.dtype != times.dtype:
+                    raise self._mismatch(labels.iloc[0], values)
+                return times, later
             if _ignores_case(known):
                 return known.str.casefold(), others.str.casefold()
             is_twin = others.str.casefold().isin(known.str.casefold()) & ~others.isin(

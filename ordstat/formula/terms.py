@@ -375,9 +375,10 @@ class _Expansion:
                 f"In {node.text}, the power is an order of interaction and must be "
                 f"1, 2, 3... For arithmetic, write I({node.text})."
             )
-        if count == 1:
-            same = f"as in R, {node.text} is just {node.children[0].text}"
-            advice = f"For the power, write I({node.text})."
-            warn(OrdstatWarning(f"In a formula, {same}. {advice}"))
+        if count == 1 and order > 1:
+            raise FormulaError(
+                f"In a formula, as in R, {node.text} is just {node.children[0].text}. For the "
+                f"power, write I({node.text})."
+            )
         orders = range(1, min(order, count, 20) + 1)
         return f"({base} ** {order})", sum(math.comb(count, k) for k in orders)

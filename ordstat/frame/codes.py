@@ -1,6 +1,6 @@
 """Codes that a formula would take for quantities or ranks, although they stand for no answer."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -15,25 +15,32 @@ from ordstat.answers import (
     recognised_no_answers,
     twins_in,
 )
-from ordstat.arrays import Floats
+from ordstat.arrays import Bools, Floats
+from ordstat.data.columns import clean_column
 from ordstat.data.frames import column_of, warn_about_data
 from ordstat.data.labels import codes_in, non_answer_codes
 from ordstat.errors import DataError, counted, listed, shown
 from ordstat.formula.checks import numbers_a_factor
-from ordstat.formula.evaluation import Columns
+from ordstat.formula.design import Recipe
+from ordstat.formula.evaluation import Columns, Evaluator, Memory
 from ordstat.formula.missing import builtin_name
 from ordstat.formula.syntax import Node, column_node
 from ordstat.formula.terms import Formula, NonAnswer
 from ordstat.formula.vocabulary import FACTORS
 from ordstat.levels import Levels, plain_labels
 
-_SINGLING_OUT = ("==", "!=", "%in%")
+_COMPARISONS = ("==", "!=", "%in%", "<", "<=", ">", ">=")
+
+
+def _variables(formula: Formula) -> list[Node]:
+    response = [] if formula.response.kind == "column" else [formula.response]
+    return [*response, *formula.computed]
 
 
 def _quantities(formula: Formula) -> dict[str, bool]:
     """The columns whose values count as amounts, and whether that is by numbering a factor.
 
-    One that is wrapped in ``I()``, or whose values a term singles out, is meant as it is.
+    One that is wrapped in ``I()`` is meant as it is.
     """
     found: dict[str, bool] = {}
     meant: set[str] = set()
@@ -45,34 +52,85 @@ def _quantities(formula: Formula) -> dict[str, bool]:
             found.setdefault(node.value, False)
         elif numbers_a_factor(node) and node.children[-1].kind == "column":
             found[node.children[-1].value] = True
-        elif (
-            (name == "I" and is_on_column)
-            or name == "ifelse"
-            or (node.kind == "operator" and node.value in _SINGLING_OUT)
-        ):
+        elif name == "I" and is_on_column:
             meant.update(node.columns)
         elif not (name in FACTORS and is_on_column):
             for child in node.children:
                 visit(child)
 
-    response = [] if formula.response.kind == "column" else [formula.response]
-    for node in (*response, *formula.computed):
+    for node in _variables(formula):
         visit(node)
     return {
         name: is_numbered for name, is_numbered in found.items() if name not in meant
     }
 
 
-def with_non_answers(formula: Formula, data: pd.DataFrame) -> Formula:
-    """The formula with the codes that count as missing, since their labels say so."""
-    found: list[NonAnswer] = []
+def _unhandled(
+    formulas: Sequence[Formula], column: "pd.Series[Any]", codes: Collection[Any]
+) -> list[Any]:
+    """The codes that no comparison tells from every answer, as ``age == 999`` does."""
+    name, left = str(column.name), list(codes)
+    tests = [
+        (formula, node)
+        for formula in formulas
+        for variable in _variables(formula)
+        for node in variable.walk()
+        if node.kind == "operator" and node.value in _COMPARISONS
+        if set(node.columns) == {name}
+    ]
+    if not (tests and left):
+        return left
+    values = clean_column(column).dropna().drop_duplicates().reset_index(drop=True)
+    is_code = values.isin(left)
+    for formula, node in tests:
+        evaluator = Evaluator({name: values}, formula, Memory(), np.ones(len(values)))
+        results = evaluator.variable(node)
+        apart = values[is_code & ~results.isin(results[~is_code].dropna())]
+        left = [code for code in left if code not in list(apart)]
+    return left
+
+
+def _labelled(formula: Formula, data: pd.DataFrame) -> Iterator[NonAnswer]:
     for name, is_numbered in _quantities(formula).items():
-        codes = non_answer_codes(data, name)
-        if is_numbered:
+        codes = non_answer_codes(data, name) if name in data else {}
+        if is_numbered and name in data:
             labels = getattr(column_of(data, name).dtype, "categories", ())
             codes |= {v: str(v) for v in recognised_no_answers(list(labels), {})}
-        found += [(name, code, label) for code, label in codes.items()]
-    return replace(formula, non_answers=tuple(found)) if found else formula
+        if codes:
+            for code in _unhandled([formula], column_of(data, name), codes):
+                yield name, code, codes[code]
+
+
+def with_non_answers(formula: Formula, data: pd.DataFrame) -> Formula:
+    """The formula with the codes that count as missing, since their labels say so."""
+    found = tuple(_labelled(formula, data))
+    return replace(formula, non_answers=found) if found else formula
+
+
+def recipe_for(recipe: Recipe, new: pd.DataFrame) -> Recipe:
+    """A new table may label non-answers that the training rows never had."""
+    formula = recipe.formula
+    if not (found := tuple(_labelled(formula, new) if new.attrs else ())):
+        return recipe
+    both = formula.non_answers + found
+    return replace(recipe, formula=replace(formula, non_answers=both))
+
+
+def check_subset(
+    condition: Formula, data: pd.DataFrame, is_inside: Bools, formula: Formula
+) -> None:
+    """Refuse one that lets rows in by a non-answer's code, as ``age >= 65`` does by 999."""
+    for name, code, label in _labelled(condition, data):
+        is_dropped = (name, code, label) in formula.non_answers
+        if not is_dropped and (
+            count := column_of(data, name)[is_inside].isin([code]).sum()
+        ):
+            text = column_node(name).text
+            raise DataError(
+                f"The subset takes in {counted(count, 'row')} where {text} is {shown(code)} = "
+                f"{shown(label)}. To leave those out, write in the subset\n"
+                f"    na_if({text}, {shown(code)})\nIf they belong, {_as_it_is(text)}"
+            )
 
 
 def check_predictors(
@@ -81,15 +139,38 @@ def check_predictors(
     """The `columns` and `weights` are those of the rows in use."""
     used = {name: own for each in formulas for name, own in _quantities(each).items()}
     for name, is_numbered in used.items():
-        column, codes = columns[name], codes_in(data, name)
+        column, codes = columns[name].rename(name), codes_in(data, name)
         text = column_node(name).text
         if column.dtype.kind == "f":
             values = column.to_numpy()
-            if strays := _stray_codes(values, weights, codes, may_be_design=True):
+            found = _stray_codes(values, weights, codes, may_be_design=True)
+            if strays := _unhandled(formulas, column, found):
                 raise _apart(text, values, weights, strays, codes, _as_it_is(text))
-            _warn_if_labelled(text, values, codes)
+            left = _unhandled(formulas, column, codes.values())
+            _warn_if_labelled(
+                text,
+                values,
+                {k: v for k, v in codes.items() if v in left and v not in found},
+            )
         elif is_numbered and isinstance(column.dtype, pd.CategoricalDtype):
-            _check_numbered(text, list(column.cat.categories), codes)
+            labels = list(column.cat.categories)
+            strays = no_answers(labels, codes)
+            handled = set(strays) - set(_unhandled(formulas, column, strays))
+            _check_numbered(text, [v for v in labels if v not in handled], codes)
+
+
+def warn_of_codes(column: "pd.Series[Any]", use: str) -> None:
+    """Without a formula there is no place to say that a code is meant, so it is not refused."""
+    if column.dtype.kind not in "iuf":
+        return
+    values = column.to_numpy(float, na_value=np.nan)
+    if strays := conventional_codes(values, np.ones(len(values)), may_be_design=True):
+        own = f"data[{shown(column.name)}]"
+        warn_about_data(
+            f"{column.name} has {listed(map(shown, strays))}, apart from its other values, and "
+            f"{use}. If that is a code for no answer, first write\n"
+            f"    {own} = {own}.mask({own}.isin([{_joined(strays)}]))"
+        )
 
 
 def check_response(

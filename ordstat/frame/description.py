@@ -19,6 +19,7 @@ from ordstat.data.weights import (
 from ordstat.errors import DataError, OptionError, shown
 from ordstat.formula.factors import levels_of
 from ordstat.formula.groups import clean_labels
+from ordstat.frame.codes import warn_of_codes
 from ordstat.frame.weights import Weights
 from ordstat.levels import plain_labels, positions_in
 from ordstat.options import as_list, check_choice
@@ -118,6 +119,8 @@ def choose_columns(
             )
         else:
             chosen.append((column, kind))
+            if kind != "count":
+                warn_of_codes(column, f"it counts in the {kind}")
     if not chosen:
         raise OptionError(
             "There are no columns to describe. Name some with variables=."

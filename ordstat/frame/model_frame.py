@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from ordstat.answers import warn_of_twins
+from ordstat.answers import check_units
 from ordstat.arrays import Bools, Floats, Ints
 from ordstat.data.columns import is_surely_finite
 from ordstat.data.counts import check_frequencies
@@ -276,8 +276,8 @@ def model_frame(
     for doubt in doubts:
         warn(doubt)
     for name, column in labels.items():
-        if column.dtype.kind == "O":
-            warn_of_twins(name, column[used].unique())
+        if check and column.dtype.kind == "O":
+            check_units(name, column[used].unique())
     if sampling is not None:
         sampling = normalised(sampling[used], weights[used])
     return ModelFrame(

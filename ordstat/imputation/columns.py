@@ -19,6 +19,7 @@ from ordstat.options import as_list
 
 MAX_LEVELS, MAX_WIDTH, MAX_PARAMETERS = 50, 500, 2_000
 _FEWEST_IDENTIFIED = 20
+IDENTIFIER = "an identifier's values"
 _NAMES_ROWS = re.compile(
     r"(?i:(^|[_. ])(id|seqn)$|^id[_. ]|^unnamed: 0$"
     r"|^(case|record|resp|row|subj|p|u|hh?)_?(id|names)$)"
@@ -78,8 +79,9 @@ def read_columns(
                 f"{name} cannot take part in the imputation, since it has {reason}. Turn it into "
                 f"numbers or into at most {MAX_LEVELS} levels, or leave it out."
             )
-        if not (reason or is_named) and _is_identifier(column):
-            reason = "an identifier's values"
+        is_plain = not (is_named or is_time(column) or column.isna().all())
+        if is_plain and _is_identifier(column):
+            reason = IDENTIFIER
         if reason:
             left_out[name] = reason
         else:

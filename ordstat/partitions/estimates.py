@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from ordstat.answers import warn_of_twins
+from ordstat.answers import check_units
 from ordstat.arrays import Floats
 from ordstat.errors import OrdstatWarning
 from ordstat.formula.design import learn_design
@@ -88,7 +88,7 @@ class PartitionedEstimates(Estimates):
         if (cluster := self.source.reader.selection.cluster) and found.n_units < 2:
             raise one_cluster()
         if cluster and found.labels is not None and found.labels.dtype.kind == "O":
-            warn_of_twins(cluster, found.labels)
+            check_units(cluster, found.labels)
         return found
 
     @cached_property

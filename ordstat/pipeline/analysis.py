@@ -8,7 +8,7 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 
-from ordstat.answers import warn_of_twins
+from ordstat.answers import check_units
 from ordstat.arrays import Ints
 from ordstat.data.imputed import possibly_filled
 from ordstat.decision.coverage import Coverage
@@ -122,7 +122,7 @@ class Analysis:
         codes, labels = pd.factorize(values)
         if check and labels.dtype.kind == "O":
             name = self.cluster if isinstance(self.cluster, str) else "cluster"
-            warn_of_twins(name, labels)
+            check_units(name, labels)
         return codes
 
     @property

@@ -20,7 +20,7 @@ from ordstat.decision.rules import Rule, as_rule
 from ordstat.errors import FormulaError, OptionError, silenced
 from ordstat.formula.scope import UNTRUSTED, columns_meant, for_update
 from ordstat.formula.terms import Formula, read_formula
-from ordstat.frame.codes import with_non_answers
+from ordstat.frame.codes import check_subset, with_non_answers
 from ordstat.frame.model_frame import model_frame
 from ordstat.frame.subset import read_subset
 from ordstat.levels import Levels
@@ -134,9 +134,7 @@ def _of_table(
             sampling_weights=sampling_weights,
             cluster=robust and robust.cluster,
         )
-        design, robust = read_design(survey, table, inside), None
-        if settled is None:
-            design.check_method()
+        design, robust = read_design(survey, table, inside, check=settled is None), None
         taken, sampling = design.columns, design.weights
     elif sampling_weights is not None:
         sampling = read_weights(sampling_weights, table, "sampling_weights", inside)
@@ -146,6 +144,10 @@ def _of_table(
     earlier = settled.formula.predictor_columns if settled and settled.formula else []
     if robust and isinstance(robust.cluster, str) and robust.cluster not in earlier:
         taken.append(robust.cluster)
+    elif robust and isinstance(robust.cluster, pd.Series):
+        name, own = robust.cluster.name, robust.cluster
+        if name in table and name not in earlier and own.equals(table[name]):
+            taken.append(str(name))
 
     def read(text: str, relative_to: Formula | None) -> Formula:
         found = read_formula(
@@ -169,6 +171,8 @@ def _of_table(
     check_quadrature(plan)
     if robust and any(each.random for each in plan.formulas):
         raise no_robust_errors()
+    if chosen and chosen.condition and settled is None:
+        check_subset(chosen.condition, table, chosen.is_inside, base)
     rows = slice(None) if inside is None else inside
     frame = model_frame(
         plan.formulas,

@@ -85,6 +85,14 @@ def leaks_in_scheme(
         if cases.groups is None or analysis.mixed_design is not None:
             continue
         if count := _n_cut(codes, _outer_splits(scheme, cases)):
+            if any(
+                own.units is not None and scheme.groups is own.units for own in analyses
+            ):
+                raise OptionError(
+                    "The fits have different clusters, and keeping one's whole puts rows of "
+                    f"{_named(analysis, count)} on both sides of a split. Give them the same "
+                    "cluster=, or give the scheme groups= that hold both."
+                )
             found.append(
                 f"The scheme's groups put rows of {_named(analysis, count)} on both sides of a "
                 "split, so the scores do not hold for new clusters. For those, leave out groups=."

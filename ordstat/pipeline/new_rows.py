@@ -20,6 +20,7 @@ from ordstat.errors import (
 )
 from ordstat.formula.design import Design
 from ordstat.formula.terms import Formula
+from ordstat.frame.codes import recipe_for
 from ordstat.frame.model_frame import ModelFrame
 from ordstat.frame.overlap import provenance
 from ordstat.frame.weights import Weights
@@ -57,7 +58,7 @@ def predict_known_rows(
     sampling = _sampling_weights(sampling, frame, data)
     counts = counts if sampling is None else counts * (sampling > 0)
     scored = np.flatnonzero((ranks >= 0) & (counts > 0))
-    complete, design = fitted.recipe.apply(data.iloc[scored])
+    complete, design = recipe_for(fitted.recipe, data).apply(data.iloc[scored])
     complete, design = estimable_rows(fitted, complete, design)
     rows = scored[complete]
     if not len(rows):

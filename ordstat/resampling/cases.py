@@ -63,9 +63,10 @@ class Cases:
         if len(shared):
             raise OptionError(
                 f"{source} puts rows of {counted(len(shared), 'group')} on both sides, which "
-                "would flatter the model. Split by whole clusters or groups or, to cut them on "
+                "would flatter the model. The groups are the scheme's or else the fit's, from "
+                "cluster=, a survey or a random term. Split by whole groups or, to cut them on "
                 "purpose, give the scheme groups=False, as in "
-                f"{'Holdout(test=..., ' if source == 'test=' else 'CrossValidation(splits, '}"
+                f"{'Holdout(test=' if source == 'test=' else 'CrossValidation('}..., "
                 "groups=False)."
             )
 

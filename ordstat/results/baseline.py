@@ -111,7 +111,6 @@ def describe(
         check_alone(survey, weights=weights, sampling_weights=sampling_weights)
         design = read_design(survey, table, inside)
         design, taken = design.on_rows(design.rows), design.columns
-        design.check_method()
         weighting = Weights(np.ones(len(table)), design.weights)
     own = Labels.of(labels, [], [table], variable_labels(table))
     table = without_non_answers(table)

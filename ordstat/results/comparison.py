@@ -184,7 +184,12 @@ class Comparison:
             notes.append(untested_note(withheld, "t tests"))
         if tested["p_corrected"].hasnans:
             notes.append(NO_SPREAD)
-        if tested["p_wilcoxon"].hasnans:
+        if self._test == "corrected" and self._base.retests_rows:
+            notes.append(
+                "Wilcoxon's test is withheld, since it rejects too often when the splits test "
+                "the same rows again."
+            )
+        elif tested["p_wilcoxon"].hasnans:
             notes.append(
                 "Wilcoxon's test over rows needs whole frequencies, with a sum of at "
                 "most 2,000,000, and no sampling weights."

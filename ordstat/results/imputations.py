@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 from joblib import Parallel, delayed
 
-from ordstat.data.frames import as_frame
+from ordstat.data.frames import as_frame, column_of
 from ordstat.data.imputed import imputed_in, mark_imputed
 from ordstat.data.labels import variable_labels, without_non_answers
 from ordstat.errors import (
@@ -21,8 +21,9 @@ from ordstat.errors import (
     shown,
     warn,
 )
+from ordstat.frame.codes import warn_of_codes
 from ordstat.imputation.chain import Chain, run_chain
-from ordstat.imputation.columns import Column, read_columns
+from ordstat.imputation.columns import IDENTIFIER, Column, read_columns
 from ordstat.memory import check_memory
 from ordstat.options import (
     DEFAULT_SEED,
@@ -102,8 +103,14 @@ def impute(
     if not len(table):
         raise DataError("The data have no rows. Check any filter applied to them.")
     found, left_out = read_columns(table, columns, predictors)
-    if left_out:
+    # The rows' own identifier is rightly left out. Any other column might have informed them.
+    if not all(
+        why == IDENTIFIER and column_of(table, name).is_unique
+        for name, why in left_out.items()
+    ):
         warn(DataWarning(left_out_note(left_out, table)))
+    for each in found:
+        warn_of_codes(column_of(table, each.name), "it is taken for an answer")
     n_gaps = sum(int(each.is_missing.sum()) for each in found)
     check_memory(n_gaps, m, "The imputed values", "Lower m.")
     if not any(each.is_filled and each.is_missing.any() for each in found):

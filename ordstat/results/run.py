@@ -66,6 +66,15 @@ class Run:
         return len(self.records) == 1
 
     @property
+    def has_training_rows(self) -> bool:
+        return "apparent" in self.heading
+
+    @property
+    def retests_rows(self) -> bool:
+        """Whether a row can be tested twice. Wilcoxon's test then rejects far too often."""
+        return self.scheme.tests_overlap or len({r.repeat for r in self.records}) > 1
+
+    @property
     def test_units(self) -> str:
         if not self.is_single:
             return "splits"

@@ -35,7 +35,10 @@ def paired_tests(
             p = run.wilcoxon_p(metric, other, paired=test != "rank-sum")
             if metric in untested([run], "corrected"):
                 t = replace(t, conf_low=np.nan, conf_high=np.nan, p_value=np.nan)
-                p = np.nan if test == "corrected" else p
+            if test == "corrected" and (
+                run.retests_rows or metric in untested([run], test)
+            ):
+                p = np.nan
             estimates = t.estimate, t.conf_low, t.conf_high
             p_values = p, t.p_value, t.p_value if test == "corrected" else p
             rows.append((model, reference, metric, *estimates, *p_values))

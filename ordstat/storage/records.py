@@ -68,7 +68,7 @@ RECORDS: dict[str, tuple[type, str]] = {
         "fitted arguments robust captured columns hyperparameters variance diagnoses "
         "glance summary validation rows_key row_sums probe missing_codes "
         "is_tuned_by_cluster calibration_leaks components variable_labels imputed "
-        "identifiers lacks_scores are_counts",
+        "identifiers lacks_scores are_counts value_labels",
     ),
     "Probe": (Probe, "rows proba is_made_up"),
     "LeftOut": (LeftOut, ""),

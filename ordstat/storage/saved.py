@@ -63,6 +63,8 @@ class Saved:
     """Whether the summary was stored without its cross-validation, to save time."""
     are_counts: bool = False
     """Whether the weights were given as `Counts`."""
+    value_labels: dict[str, dict[str, Any]] = field(default_factory=dict)
+    """By column of a stored table, the code of each label."""
 
     @property
     def subset_variables(self) -> dict[str, Any]:

@@ -118,6 +118,7 @@ def _without_table(saved: Saved) -> Saved:
         robust=robust and replace(robust, cluster=if_named(robust.cluster)),
         probe=saved.probe if saved.probe and saved.probe.is_made_up else None,
         identifiers=places,
+        value_labels={},
     )
     variables = *kept.formula_variables(), *kept.subset_condition()
     nodes = [node for variable in variables for node in variable.walk()]

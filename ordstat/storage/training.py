@@ -79,7 +79,8 @@ def saved_training(
         )
     if data is saved.arguments["data"]:  # a file keeps the table's labels apart from it
         for table in data if are_tables(data) else [data]:
-            attach_labels(table, saved.variable_labels, _known_codes(fitted))
+            codes = _rank_codes(fitted) | saved.value_labels
+            attach_labels(table, saved.variable_labels, codes)
             mark_imputed(table, saved.imputed or {})
     changes = {}
     if isinstance(saved.arguments.get("subset"), LeftOut):
@@ -108,16 +109,12 @@ def saved_training(
     return fitted, (analysis, rows)
 
 
-def _known_codes(fitted: FittedModel) -> dict[str, dict[str, Any]]:
-    """Those of the ranks, and of the non-answers among numbers."""
+def _rank_codes(fitted: FittedModel) -> dict[str, dict[str, Any]]:
+    """Before format 4, a stored table kept no others."""
     levels, response = fitted.levels, fitted.formula.response
-    codes: dict[str, dict[str, Any]] = {}
-    if response.kind == "column":
-        codes[response.value] = dict(zip(levels.names, levels.codes, strict=False))
-    for name, code, label in fitted.formula.non_answers:
-        if code != label:
-            codes.setdefault(name, {})[label] = code
-    return codes
+    if response.kind != "column":
+        return {}
+    return {response.value: dict(zip(levels.names, levels.codes, strict=False))}
 
 
 def _are_same_groups(stored: Grouping, given: Grouping) -> bool:

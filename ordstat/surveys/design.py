@@ -9,7 +9,7 @@ import pandas as pd
 
 from ordstat.arrays import Floats, Ints
 from ordstat.errors import DataError, counted, listed, shown
-from ordstat.surveys.replicates import Replicates, check_method
+from ordstat.surveys.replicates import Replicates
 from ordstat.surveys.stages import Stage
 from ordstat.surveys.survey import Survey
 
@@ -34,10 +34,6 @@ class SurveyDesign:
     replicates: Replicates | None
     rows: Ints
     """The rows in use, which are a domain."""
-
-    def check_method(self) -> None:
-        if self.replicates:
-            check_method(self.survey, self.replicates)
 
     def take(self, rows: Ints | slice) -> "SurveyDesign":
         return replace(self, rows=self.rows[rows])

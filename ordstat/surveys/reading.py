@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ordstat.answers import warn_of_twins
+from ordstat.answers import check_units
 from ordstat.arrays import Bools, Floats, Ints
 from ordstat.data.columns import clean_column
 from ordstat.data.frames import column_of, rows_where
@@ -14,7 +14,7 @@ from ordstat.errors import DataError, OptionError
 from ordstat.formula.groups import clean_labels
 from ordstat.memory import check_memory
 from ordstat.surveys.design import SurveyDesign, place_of
-from ordstat.surveys.replicates import read_replicates, replicate_names
+from ordstat.surveys.replicates import check_method, read_replicates, replicate_names
 from ordstat.surveys.stages import Stage, nested_codes, stages_of
 from ordstat.surveys.survey import Survey
 
@@ -39,9 +39,12 @@ def check_alone(survey: object, **others: Any) -> None:
 
 
 def read_design(
-    survey: Survey, table: pd.DataFrame, inside: Bools | None
+    survey: Survey, table: pd.DataFrame, inside: Bools | None, *, check: bool = True
 ) -> SurveyDesign:
-    """Rows outside the subset need no weight, but those that have one need their labels."""
+    """Rows outside the subset need no weight, but those that have one need their labels.
+
+    With `check`, it refuses labels and replicates that seem to be mistaken.
+    """
     names = dict.fromkeys(filter(None, [survey.strata, *survey.stages]))
     labels = pd.DataFrame(
         {name: clean_labels(column_of(table, name)).array for name in names},
@@ -93,8 +96,8 @@ def read_design(
             labels[name].isna().to_numpy() & (weights > 0),
             remedy,
         )
-        if labels[name].dtype.kind == "O":
-            warn_of_twins(name, labels[name].dropna().unique())
+        if check and labels[name].dtype.kind == "O":
+            check_units(name, labels[name].dropna().unique())
     is_sampled = labels.notna().all(axis=1).to_numpy()
     corrections = [
         pd.Series(
@@ -117,6 +120,8 @@ def read_design(
         is_read = is_used | (is_valid & (weights > 0))
         found[:, ~is_read] = 0
         replicates = read_replicates(survey, columns, weights * is_read, found)
+        if check:
+            check_method(survey, replicates)
     return SurveyDesign(
         survey, weights, labels, stages, replicates, np.flatnonzero(is_used)
     )

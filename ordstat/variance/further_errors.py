@@ -1,19 +1,22 @@
 """A mixed fit's variance, extended for results that also depend on a group's own effects."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
 from scipy import linalg
 
+from ordstat.formula.groups import Grouping
 from ordstat.models.numerics.covariance import RootCovariance
 from ordstat.variance.variance import Variance
 
 
-def with_further_errors(variance: Variance, count: int) -> Variance:
-    """Add so many unlisted parameters, of variance 1 and independent of all the others.
+def with_further_errors(variance: Variance, groupings: Sequence[Grouping]) -> Variance:
+    """Add an unlisted parameter for each random effect, independent and of variance 1.
 
     Their columns of the root come first, since any that lie between imputations come last.
     """
+    count = sum(len(each.names) for each in groupings)
     covariance, few, rubin = variance.covariance, variance.few_groups, variance.rubin
     assert isinstance(covariance, RootCovariance)
     assert covariance.nuisance is not None
@@ -29,7 +32,7 @@ def with_further_errors(variance: Variance, count: int) -> Variance:
             changes=np.pad(few.changes, ((0, 0), (count, 0), (count, 0))),
         )
     if rubin:
-        members = tuple(with_further_errors(each, count) for each in rubin.members)
+        members = tuple(with_further_errors(each, groupings) for each in rubin.members)
         rubin = replace(rubin, size=rubin.size + count, members=members)
     covariance = replace(covariance, root=root, nuisance=nuisance)
     return replace(variance, covariance=covariance, few_groups=few, rubin=rubin)

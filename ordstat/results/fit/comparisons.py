@@ -3,9 +3,10 @@
 from dataclasses import replace
 
 from ordstat.effects import contrasts as of_levels
+from ordstat.effects.nesting import nested_factors
 from ordstat.effects.outcomes import OUTCOMES
 from ordstat.effects.scenarios import Scenarios
-from ordstat.errors import UnsupportedError
+from ordstat.errors import OptionError, UnsupportedError, listed
 from ordstat.options import BETTER, Better, check_choice
 from ordstat.results.reports.contrasts import contrasts_table
 from ordstat.results.reports.labels import Labels
@@ -48,4 +49,12 @@ def contrasts(
         of_levels.check_reversible(population.fitted, better)
     scenarios = of_levels.without(scenarios, variable).averaged(average, variable)
     frame = of_levels.contrasts(scenarios, variable, chosen, adjust, better)
+    if pairs != "all" and frame["estimate"].hasnans:
+        for names in nested_factors(population.fitted, population.observed):
+            outer = names[: names.index(variable)] if variable in names else []
+            if blocks := listed(name for name in outer if name in scenarios.keys):
+                raise OptionError(
+                    f"{variable} lies within {blocks}, so the blocks do not share these pairs "
+                    'of its levels. Pass pairs="all".'
+                )
     return contrasts_table(frame, scenarios, variable, chosen, adjust, better, labels)

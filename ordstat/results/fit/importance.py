@@ -31,7 +31,7 @@ def check_options(fitted: FittedModel, metric: str, alpha: float) -> None:
 def on_new_rows(
     fitted: FittedModel, rows: NewRows, metric: str, alpha: float, random: Random
 ) -> tuple[pd.DataFrame, list[Note]]:
-    if rows.has_training_rows:
+    if rows.run.has_training_rows:
         raise DataError(
             "These rows include training rows, where noise that the model has learned would "
             "look important. Pass rows that it has not seen, or leave out data= to cross-validate."

@@ -4,10 +4,13 @@ from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
+import pandas as pd
+
 from ordstat.data.counts import Counts
 from ordstat.data.frames import is_partitioned
 from ordstat.decision.coverage import Coverage
-from ordstat.errors import OptionError, OrdstatWarning, warn
+from ordstat.effects.nesting import aliasing_by_nesting
+from ordstat.errors import AliasingWarning, OptionError, OrdstatWarning, warn
 from ordstat.formula.terms import Formula
 from ordstat.models.estimability import Aliases
 from ordstat.models.fitted import fit_model
@@ -63,14 +66,22 @@ def fit_analysis(analysis: Analysis) -> Fit:
             )
         )
     fitted, rows, design = fit_model(plan.specification(choice), frame, groups=clusters)
+    fitted = replace(fitted, aliases=Aliases.of(fitted.predictor, design))
+    found, meant = diagnoses(fitted.predictor, rows), []
+    if fitted.aliases and (
+        note := aliasing_by_nesting(fitted, pd.DataFrame(dict(frame.columns)))
+    ):
+        found = [each for each in found if not isinstance(each, AliasingWarning)]
+        meant.append(AliasingWarning(note))
     fit = Fit(
-        replace(fitted, aliases=Aliases.of(fitted.predictor, design)),
+        fitted,
         (analysis, analysis.with_design(rows)),
         plan.settings(choice),
-        [*frame.doubts, *diagnoses(fitted.predictor, rows)],
+        [*frame.doubts, *meant, *found],
         analysis.cluster,
     )
-    for warning in fit._warnings[len(frame.doubts) :]:  # the frame gave its own
+    # The frame gave its own, and what the user meant needs only the summary's note.
+    for warning in fit._warnings[len(frame.doubts) + len(meant) :]:
         warn(warning)
     if isinstance(plan.rule, Coverage):
         warn(OrdstatWarning(fit.rule.note))

@@ -167,10 +167,6 @@ class NewRows:
     weighting: Weights
     run: Run
 
-    @property
-    def has_training_rows(self) -> bool:
-        return "apparent" in self.run.heading
-
     def notes(self, method: str, formula: Formula) -> Iterator[Note]:
         run, units = self.run, "rows"
         if self.weighting.cluster is not None:

@@ -11,6 +11,7 @@ from ordstat.data.letter_case import columns_spelt_as
 from ordstat.decision.rules import Rule
 from ordstat.errors import warn
 from ordstat.formula.design import Design
+from ordstat.frame.codes import recipe_for
 from ordstat.frame.model_frame import ModelFrame
 from ordstat.models.fitted import FittedModel
 from ordstat.pipeline import pooling
@@ -26,7 +27,7 @@ Tabulate: TypeAlias = Callable[[FittedModel, pd.DataFrame, Bools, Design], pd.Da
 def new_design(fitted: FittedModel, data: pd.DataFrame, random: Random) -> Designed:
     check_random(random, [fitted.formula])
     spelt = columns_spelt_as(data, fitted.formula.columns, fitted.formula.twins)
-    present, design = fitted.recipe.apply(spelt)
+    present, design = recipe_for(fitted.recipe, spelt).apply(spelt)
     for doubt in fitted.predictor.doubts(design):
         warn(doubt)
     check_labels(design, spelt, present, random)

@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from ordstat.data.imputed import imputed_in
+from ordstat.data.labels import value_labels
 from ordstat.errors import OrdstatWarning
 from ordstat.frame.rows import Rows
 from ordstat.models.fitted import FittedModel
@@ -59,6 +60,7 @@ def in_memory(
         calibration_leaks=tuple(leaks_in_calibration(analysis, calibration)),
         imputed=imputed_in(frame.data),
         are_counts=analysis.are_counts,
+        value_labels=value_labels(table),
     )
     return replace(saved, identifiers=identifiers_in(saved, table))
 

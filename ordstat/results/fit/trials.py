@@ -34,6 +34,7 @@ from ordstat.tables.table import Table
 TrialMethod: TypeAlias = Literal["augmented", "model"]
 _Pairs: TypeAlias = Callable[[Population], Iterable[ArmPair | None]]
 
+_NEVER_BELOW = 1e-9
 _CONTROL = re.compile(
     r"(?i)(\d+\W+)?(controls?|placebo|sham|usual care|standard (of )?care|no treatment"
     r"|untreated)( (group|arm))?"
@@ -76,9 +77,9 @@ def treatment_effects(
     for doubt in standardised.doubts[:1] if route == "model" else ():
         warn(doubt)
     patients = _patients(analysis, scenarios.population, trial)
-    n_dropouts = scenarios.population.n_dropped - standardised.n_dropped
+    dropouts = trial.counts(standardised).sum(axis=0) - patients.observations
     return TreatmentReport(
-        comparisons, scenarios, trial, route, patients, n_dropouts, labels
+        comparisons, scenarios, trial, route, patients, dropouts.round(9), labels
     ).table()
 
 
@@ -134,7 +135,9 @@ def _with_sizes(population: Population, trial: Trial) -> Iterable[ArmPair]:
     for pair, own in zip(
         treatment.modelled_pairs(population, trial), sizes, strict=True
     ):
-        yield pair._replace(sizes=(own, own.clip(max=most / 2)))
+        # Separation leaves a rank that an arm never has a trace above 0.
+        proba = np.where(pair.proba < _NEVER_BELOW, 0, pair.proba)
+        yield pair._replace(proba=proba, sizes=(own, own.clip(max=most / 2)))
 
 
 def _observed(

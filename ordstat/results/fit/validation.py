@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 import pandas as pd
 
-from ordstat.errors import OptionError, OrdstatWarning, counted, warn
+from ordstat.errors import DataError, OptionError, counted
 from ordstat.models.fitted import FittedModel
 from ordstat.options import check_count, check_number
 from ordstat.pipeline import validation
@@ -87,12 +87,10 @@ def on_new_rows(
     random: Random,
     labels: Labels,
 ) -> PlottedTable:
-    if rows.has_training_rows:
-        warn(
-            OrdstatWarning(
-                "These rows include training rows, so the measures flatter the model. To correct "
-                "for that, leave out data=."
-            )
+    if rows.run.has_training_rows:
+        raise DataError(
+            "These rows include training rows, so the measures would flatter the model. To "
+            "correct for that, leave out data=; or pass only rows that it has not seen."
         )
     design = as_asked(fitted.recipe.apply(rows.table)[1], random)
     forecast = Forecast.of(fitted, design, rows.ranks)

@@ -198,10 +198,10 @@ def parallel_fact(fitted: FittedModel, test: JointTest) -> Fact:
     """A summary's line on whether the slopes hold at every threshold."""
     if np.isnan(test.p_value):
         reason = test.caveat or "no slope has a finite estimate"
-        return "Check", f"{_assumption(fitted)} are not tested, as {reason}"
+        return "Slopes", f"{_assumption(fitted)} are not tested, as {reason}"
     verdict = "fail" if test.p_value < LEVEL else "are not rejected"
     opening = f"{_assumption(fitted)} {verdict} (score test, "
-    return "Check", (opening, PValue(test.p_value), ")")
+    return "Slopes", (opening, PValue(test.p_value), ")")
 
 
 def parallel_advice(fitted: FittedModel, test: JointTest) -> Iterator[Note]:

@@ -45,8 +45,10 @@ def interval_report(run: Run, rule: Rule, levels: Levels, heading: str) -> list[
     runs[rule.label] = run  # its intervals may be known already
     is_point = isinstance(rule, Point)
     null = run.changed(Predictions.without_predictors)
-    notes = list(_against_no_predictors(run, null))
-    notes += [] if is_point else _against_single_rank(run, runs[_MODE.label])
+    notes: list[Phrase] = []
+    if not run.has_training_rows:  # on those, even noise seems to help
+        notes += _against_no_predictors(run, null)
+        notes += [] if is_point else _against_single_rank(run, runs[_MODE.label])
     scored = [own.row_scores() for own in run.outcomes]
     hits = np.concatenate([each["recall"] for each in scored])
     sizes = np.concatenate([each["mean_size"] for each in scored]).astype(np.intp)
@@ -107,6 +109,8 @@ def interval_tables(
 def _against_no_predictors(run: Run, null: Run) -> Iterator[Phrase]:
     """Useless predictors really do a little harm, so the test is for a gain alone."""
     loss = run.test("log_loss", null)
+    if np.allclose(run.values("log_loss"), null.values("log_loss"), rtol=1e-6):
+        return  # there are none
     p_value = loss.p_value / 2 if loss.estimate < 0 else 1 - loss.p_value / 2
     estimate = Number(loss.estimate, "signed")
     interval = Span.of(loss.conf_low, loss.conf_high)
@@ -124,6 +128,8 @@ def _against_single_rank(run: Run, single: Run) -> Iterator[Phrase]:
     yield "Interval against most probable rank, F1: ", estimate, " ", interval
     if run.is_single:
         yield f"Paired t test over {run.test_units}, ", p
+    elif run.retests_rows:
+        yield "T test corrected for overlapping folds, ", p
     else:
         signed = PValue(run.wilcoxon_p("f1", single))
         yield "Wilcoxon signed-rank ", signed, "; corrected for overlapping folds, ", p

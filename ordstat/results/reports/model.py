@@ -213,7 +213,8 @@ def coefficient_tables(fitted: FittedModel, variance: Variance) -> Iterator[Tabl
     if shifts := predictor.places_of("nominal"):
         meaning = f"{NOMINAL_MEANING} A positive one favours the ranks above it."
         note = Advice(
-            f"{meaning} In params, as in R's clm, it has the other sign.", meaning
+            f"{meaning} In params and tidy(), as in R's clm, it has the other sign.",
+            meaning,
         )
         yield table("Nominal effects", shifts, ratio, [note])
     if scales := predictor.places_of("scale"):

@@ -3,13 +3,14 @@
 import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Any, NamedTuple
 
 import pandas as pd
 
 from ordstat.arrays import Floats
 from ordstat.effects.contrasts import Pair, contrast_name
-from ordstat.effects.latent import meets_others
+from ordstat.effects.latent import is_in, meets_others
 from ordstat.effects.scenarios import Scenarios, column_for, df_column
 from ordstat.effects.treatment import RATIOS
 from ordstat.effects.trial import Trial
@@ -63,23 +64,25 @@ class Patients(NamedTuple):
     """If each unit lies in one arm."""
 
     def note(self, trial: Trial, labels: Labels) -> str:
-        def by_arm(counts: Floats) -> str:
-            names = (labels.group(trial.variable, arm) for arm in trial.arms)
-            pairs = zip(counts, names, strict=True)
-            return listed((f"{count:,.12g} ({name})" for count, name in pairs), most=30)
-
+        by_arm = partial(_by_arm, trial, labels)
         if not self.unit:
             return f"N = {by_arm(self.observations)}."
         unit = labels.variable(self.unit)
         if self.units_by_arm is None:
             return (
-                f"N = {self.n_units:,}, counting each {unit} once. The observations are "
-                f"{by_arm(self.observations)}."
+                f"N = {by_arm(self.observations)} observations. Counting each {unit} once, "
+                f"there are {self.n_units:,}."
             )
         return (
             f"N = {by_arm(self.units_by_arm)}, counting each {unit} once, with "
             f"{counted(self.observations.sum(), 'observation')} in all."
         )
+
+
+def _by_arm(trial: Trial, labels: Labels, counts: Floats) -> str:
+    names = (labels.group(trial.variable, arm) for arm in trial.arms)
+    pairs = zip(counts, names, strict=True)
+    return listed((f"{count:,.12g} ({name})" for count, name in pairs), most=30)
 
 
 def arm_names(trial: Trial, labels: Labels) -> tuple[str, str]:
@@ -133,8 +136,8 @@ class TreatmentReport:
     route: str
     """One of "augmented", "model", "freed" and "free", for a model that needed no refit."""
     patients: Patients
-    n_dropouts: float
-    """The observations without an outcome that were standardised over all the same."""
+    dropouts: Floats
+    """By arm, the observations without an outcome that were standardised over all the same."""
     labels: Labels
 
     def table(self) -> Table:
@@ -211,16 +214,19 @@ class TreatmentReport:
             "against a control, with a tie counted as half. The win odds are its odds."
         )
         yield scores_note(fitted, labels)
-        dropped = dropped_note(population.n_dropped - self.n_dropouts)
+        dropped = dropped_note(population.n_dropped - self.dropouts.sum())
         yield f"{self.patients.note(trial, labels)} {dropped}".strip()
-        if "at_least" in frame:
+        if "at_least" in frame and frame["n_control"].gt(0).any():
             kind = "observed" if population.weighting.sampling is None else "unweighted"
             of = ", in observations" if self.patients.unit else ""
+            if population.variance and population.variance.rubin:
+                kind, of = "mean", f"{of}, over the completed tables"
             yield f"Beside each risk is the {kind} n/N{of}."
-        if self.n_dropouts:
+        if total := self.dropouts.sum():
             yield (
-                f"The outcome is missing in {counted(self.n_dropouts, 'further observation')}. "
-                "It is taken to be missing at random, given the arm and any covariates."
+                f"The outcome is missing in {counted(total, 'further observation')}: "
+                f"{_by_arm(trial, labels, self.dropouts)}. It is taken to be missing at random, "
+                "given the arm and any covariates."
             )
 
     def _methods(self, frame: pd.DataFrame) -> Iterator[Note]:
@@ -246,6 +252,13 @@ class TreatmentReport:
                 else ""
             )
             yield ratio_meaning(ratio_of(fitted), trial.better)
+            varying = meets_others(fitted.formula, trial.variable)
+            keys = (key for key in self.scenarios.keys if key not in varying)
+            if shared := listed(map(labels.variable, keys)):
+                yield (
+                    f"The model has one odds ratio for all values of {shared}. Only an "
+                    "interaction with the arm would give each its own."
+                )
         else:
             yield "This model has no common odds ratio."
         if frame["measure"].duplicated().any():
@@ -269,7 +282,11 @@ class TreatmentReport:
         if self.route == "freed" and is_adjusted:
             assumed.append("other effects are the same at every threshold")
         if fitted.formula.random:
-            assumed.append("the random effects are normal and alike in the arms")
+            differ = any(
+                is_in(self.trial.variable, t.slopes) for t in fitted.formula.random
+            )
+            alike = "" if differ else " and alike in the arms"
+            assumed.append(f"the random effects are normal{alike}")
         return (
             f"{measures} come from a model in which the arm has its own effect at each "
             f"threshold. It still assumes that {listed(assumed)}."
@@ -289,7 +306,9 @@ class TreatmentReport:
             if self.route != "augmented":
                 yield of_fit
             elif of_fit and frame["measure"].eq("odds_ratio").any():
-                yield f"For the odds ratio: {of_fit[0].lower()}{of_fit[1:]}"
+                if own := of_fit.replace(variance.caveat, "").strip():
+                    yield f"For the odds ratio: {own[0].lower()}{own[1:]}"
+                yield variance.caveat
             else:
                 yield variance.caveat
             if frame["estimate"].notna().gt(frame["conf_low"].notna()).any():

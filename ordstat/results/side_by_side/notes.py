@@ -234,8 +234,10 @@ def _where_it_holds(others: Iterable[Coding], labels: Labels) -> str:
     fixed, averaged = [], []
     for coding in others:
         name, contrast = labels.heading(coding.variable), coding.contrast
-        if contrast is None:
+        if contrast is None and len(coding.suffixes) == 1:
             fixed.append(f"{name} is 0")
+        elif contrast is None:
+            fixed.append(f"the columns that code {name} are 0")
         elif np.allclose(contrast.sum(axis=0), 0):
             averaged.append(name)
         elif contrast.any(axis=1).all():
