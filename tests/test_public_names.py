@@ -72,6 +72,11 @@ def public_names():
             f"{record.__name__}.{field.name}" for field in dataclasses.fields(record)
         )
     yield from (f"TrialPlan.{name}" for name in inspect.get_annotations(TrialPlan))
+    yield from (
+        f"TrialPlan.{name}"
+        for name, value in vars(TrialPlan).items()
+        if isinstance(value, property)
+    )
     for name, command in get_command(app).commands.items():
         yield from (
             f"ordstat {name} {parameter.opts[0]}" for parameter in command.params

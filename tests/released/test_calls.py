@@ -9,7 +9,7 @@ import pytest
 import ordstat
 from tests.released import calls, studies
 from tests.released.record import PROGRAMS, results_of
-from tests.support import HERE
+from tests.support import HERE, two_arms
 
 RECORDS = {
     path.stem: json.loads(path.read_text())
@@ -30,9 +30,20 @@ CORRECTED = {
         r"command_line/fit .*(--robust|--cluster).*/"
         r"(tidy/(statistic|p_value|conf_low|conf_high)|glance/wald_(statistic|p_value))",
     ),
-    "b184272": (),
+    "b184272": (
+        r"trials/(sample_size|power)",
+        r"trials/treatment_effects/(estimate|std_error|statistic|p_value|conf_\w+)",
+        r"trials/treatment_effects/(control|treated)",
+        r"command_line_for_studies/treatment-effects .*/(notes|table/"
+        r"(estimate|std_error|statistic|p_value|conf_\w+|df|control|treated))",
+    ),
 }
 """Results that were wrong, or whose model has improved. docs/upgrading.md lists each."""
+WITHHELD = (
+    r"(evaluations/(compare|rank-sum|benchmark/1)|command_line\w*/compare .*/tests)"
+    r"/(conf_low|conf_high|p_wilcoxon|p_corrected|p_adjusted)"
+)
+"""The tests of size, and of one split's recall, are now missing from these columns."""
 NOT_RECORDED = (
     "--scheduler",
     "compare --impute",
@@ -41,7 +52,12 @@ NOT_RECORDED = (
     "treatment-effects --rule",
 )
 """Flags that need a running cluster, or that are always refused."""
-UNRELEASED = ("--save-rows",)
+UNRELEASED = (
+    "--save-rows",
+    "--counts",
+    "contrasts --better",
+    "treatment-effects --method",
+)
 
 
 def near(value, tolerance):
@@ -63,11 +79,23 @@ def results_today(program):
     return results_of(PROGRAMS[program])
 
 
+def as_withheld(path, record, today):
+    """The recorded values, without those that may be withheld and are."""
+    if not re.fullmatch(WITHHELD, path):
+        return record[path]
+    metrics = record[f"{path.rpartition('/')[0]}/metric"]
+    allowed = ("mean_size", "recall") if "--scheme holdout" in path else ("mean_size",)
+    return [
+        None if metric in allowed and new is None else old
+        for metric, old, new in zip(metrics, record[path], today[path], strict=True)
+    ]
+
+
 @pytest.mark.parametrize(("release", "program"), RECORDED)
 def test_it_gives_the_recorded_results(release, program):
     recorded = {
-        path: values
-        for path, values in RECORDS[release].items()
+        path: as_withheld(path, RECORDS[release], results_today(program))
+        for path in RECORDS[release]
         if path.startswith(f"{program}/")
         and not any(re.fullmatch(pattern, path) for pattern in CORRECTED[release])
     }
@@ -92,6 +120,38 @@ def test_the_upgrade_step_gives_the_first_releases_robust_tests():
         if path.startswith("robust_errors/")
     }
     assert changes(recorded, results_of(robust_errors)) == {}
+
+
+def test_the_upgrade_steps_give_the_second_releases_effects_and_plans():
+    def trials():
+        fit, shares = ordstat.fit(studies.TRIAL, two_arms()), [0.3, 0.3, 0.4]
+        return {
+            "treatment_effects": fit.treatment_effects(
+                "arm", at_least=3, method="model"
+            ),
+            "sample_size": ordstat.sample_size(shares, 2).whitehead_n,
+            "power": ordstat.power(shares, 2, 200).whitehead_power,
+        }
+
+    recorded = {
+        path: values
+        for path, values in RECORDS["b184272"].items()
+        if re.match("trials/(treatment_effects|sample_size|power)", path)
+    }
+    assert changes(recorded, results_of(trials)) == {}
+
+
+def test_the_upgrade_step_gives_the_second_releases_effects_in_the_shell(monkeypatch):
+    flag = " --method model"
+    lines = [line + flag for line in studies.COMMANDS if line.startswith("treatment-")]
+    monkeypatch.setattr(studies, "COMMANDS", lines)
+    today = results_of(studies.command_line_for_studies)
+    recorded = {
+        path: values
+        for path, values in RECORDS["b184272"].items()
+        if re.match("command_line_for_studies/treatment-effects .*/table/", path)
+    }
+    assert changes(recorded, {k.replace(flag, ""): v for k, v in today.items()}) == {}
 
 
 def test_the_commands_use_every_flag():
