@@ -243,9 +243,8 @@ def rates(study, design, trials, first_seed=0, jobs=None):
 
 
 def planned(control, odds_ratio, ratio, trials):
-    """The power of a plan for 80%, and that found by analysing simulated trials."""
-    with warnings.catch_warnings(record=True, action="always") as caught:
-        plan = ordstat.sample_size(control, odds_ratio, ratio=ratio)
+    """A plan for 80% beside Whitehead's, and the power found by analysing simulated trials."""
+    plan = ordstat.sample_size(control, odds_ratio, ratio=ratio)
     up_to = np.cumsum(control)[:-1]
     arms = np.array(
         [
@@ -275,11 +274,13 @@ def planned(control, odds_ratio, ratio, trials):
         "Control": control,
         "Odds ratio": odds_ratio,
         "Ratio": ratio,
+        "Whitehead's n": plan.whitehead_n,
+        "Its power": ordstat.power(
+            control, odds_ratio, plan.whitehead_n, ratio=ratio
+        ).power,
         "n": plan.n,
-        "Formula": plan.power,
-        "Simulated": plan.simulated_power,
+        "Power": plan.power,
         **found,
-        "Warns": bool(caught),
     }
 
 

@@ -77,7 +77,7 @@ def test_the_papers_splits_train_on_equal_counts_of_each_rank(bins, tmp_path):
         (
             "trial",
             "strep_tb",
-            ["5.43 (2.61–11.34)", "0.41 (0.30 to 0.53)", "N = 52"],
+            ["5.43 (2.61–11.34)", "(17/52)", "0.40 (0.25 to 0.54)", "N = 52"],
             10,
         ),
         (

@@ -12,6 +12,7 @@ from tests.support import (
     expanded,
     fit_of_kind,
     flat,
+    pasted,
     reference,
     said,
     tuberculosis,
@@ -37,7 +38,7 @@ def fit():
 
 @pytest.mark.parametrize("rank", range(2, 7))
 def test_the_streptomycin_trial_agrees_with_r(rank):
-    ours = effects(tuberculosis()[0], "treat", rank)
+    ours = effects(tuberculosis()[0], "treat", rank, method="model")
     assert ours.estimate["odds_ratio"] == pytest.approx(
         np.exp(TRIAL["params"]["treat"])
     )
@@ -61,7 +62,7 @@ def test_the_streptomycin_trial_agrees_with_r(rank):
 
 def test_a_saturated_model_gives_the_observed_mann_whitney_probability():
     fit = tuberculosis()[0].update("y ~ treat", model="multinomial")
-    ours, theirs = effects(fit, "treat"), TRIAL["nonparametric"]
+    ours, theirs = effects(fit, "treat", method="model"), TRIAL["nonparametric"]
     assert ours.estimate["mann_whitney"] == pytest.approx(theirs["mann_whitney"])
     assert ours.estimate["win_odds"] == pytest.approx(theirs["win_odds"])
     # DeLong's variance divides by one less than each arm's size.
@@ -73,7 +74,8 @@ def test_a_saturated_model_gives_the_observed_mann_whitney_probability():
 @pytest.mark.parametrize("kind", KINDS_OF_FIT)
 def test_every_kind_of_fit_agrees_with_its_margins(kind):
     fit = fit_of_kind(kind)
-    table, ours = fit.treatment_effects("arm", at_least=3), effects(fit)
+    table = fit.treatment_effects("arm", at_least=3, method="model")
+    ours = effects(fit, method="model")
     risk = fit.margins("arm", outcome="at_least").to_frame()[NUMBERS].iloc[1]
     mean = fit.margins("arm", outcome="mean").to_frame()[NUMBERS].iloc[0]
     assert_allclose(
@@ -120,7 +122,7 @@ def test_errors_are_those_of_finite_differences(model):
     )
     errors = np.sqrt(np.diag(slopes.T @ fit.cov_params().to_numpy() @ slopes))
     assert_allclose(
-        effects(fit)[-5:][["estimate", "std_error"]].T,
+        effects(fit, method="model")[-5:][["estimate", "std_error"]].T,
         [measures(values), errors],
         rtol=1e-6,
     )
@@ -147,13 +149,46 @@ def test_a_scale_on_which_low_is_good_equals_the_reversed_one(fit):
     pd.testing.assert_frame_equal(a, b, rtol=1e-6)
 
 
-def test_the_control_can_be_chosen_and_a_doubtful_one_is_queried(fit):
-    named = fit.update(data=two_arms().replace({"arm": {"control": "placebo"}}))
-    _, (message,) = said(lambda: effects(named))
-    assert 'pass control="placebo"' in message
+@pytest.mark.parametrize(
+    "name", ["placebo", "Placebo", "Control", "usual_care", "sham"]
+)
+def test_a_controls_name_outranks_the_alphabet(fit, name):
+    data = two_arms().replace({"arm": {"control": name, "drug": "Active"}})
+    named = fit.update(data=data)
+    assert_allclose(effects(named)[NUMBERS], effects(fit)[NUMBERS], rtol=1e-6)
+    assert f"Active against {name}" in named.treatment_effects("arm").title
     assert_allclose(
-        effects(named, control="placebo")[NUMBERS], effects(fit)[NUMBERS], rtol=1e-6
+        *(each.subgroups("arm", "sex").to_frame().estimate for each in (named, fit)),
+        rtol=1e-6,
     )
+
+
+@pytest.mark.parametrize(
+    ("term", "order", "options"),
+    [
+        ("arm", None, {"control": "drug"}),
+        ("relevel(factor(arm), ref='drug')", None, {}),
+        ("arm", ["drug", "control"], {}),
+    ],
+)
+def test_a_control_that_was_chosen_stands(fit, term, order, options):
+    data = two_arms()
+    if order:
+        data["arm"] = pd.Categorical(data.arm, order)
+    chosen = ordstat.fit(f"y ~ {term} + x + g", data)
+    assert "control against drug" in chosen.treatment_effects("arm", **options).title
+    assert effects(chosen, **options).estimate["risk_difference"] == pytest.approx(
+        -effects(fit).estimate["risk_difference"]
+    )
+
+
+def test_two_arms_that_could_be_the_control_need_a_choice():
+    data = two_arms().replace({"g": {"a": "Drug", "b": "Placebo", "c": "Usual care"}})
+    fit = ordstat.fit("y ~ g", data)
+    with pytest.raises(ordstat.OrdstatError, match="either could be") as refusal:
+        fit.treatment_effects("g")
+    table = fit.treatment_effects("g", **pasted(str(refusal.value), "control"))
+    assert table.title.endswith("Drug and Usual care against Placebo")
 
 
 def test_several_arms_each_face_the_control(fit):
@@ -293,7 +328,8 @@ def test_a_loaded_fit_keeps_its_effects_and_its_files_labels(tmp_path):
             lambda f: f.treatment_effects("arm", at_least=4, better="lower"),
             "1, 2 or 3, not 4",
         ),
-        (lambda f: f.treatment_effects("arm", at_least=[2]), "must be a rank"),
+        (lambda f: f.treatment_effects("arm", at_least=[2, 9]), "must be a rank"),
+        (lambda f: f.treatment_effects("arm", method="augment"), 'mean "augmented"'),
         (lambda f: f.treatment_effects("arm", better="high"), 'mean "higher"'),
         (lambda f: f.treatment_effects("arm", control="none"), '"control" or "drug"'),
         (lambda f: f.treatment_effects("x"), "x is numeric"),
@@ -449,7 +485,10 @@ def test_a_labelled_scale_keeps_its_codes(tmp_path):
         ordstat.load(tmp_path / "model"),
         ordstat.load(tmp_path / "model").update(),
     ):
-        pd.testing.assert_frame_equal(effects(own, at_least=1, better="lower"), wanted)
+        found = effects(own, at_least=1, better="lower")
+        pd.testing.assert_frame_equal(
+            found, wanted.replace({"at_least": names}), check_dtype=False
+        )
         text = flat(own.treatment_effects("arm"))
         assert "from 0 (Well) to 3 (Dead)" in text
         assert "on Rankin" in text
