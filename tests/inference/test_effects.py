@@ -165,7 +165,7 @@ def test_an_empty_cell_has_no_effect_to_report(data):
         fit = ordstat.fit("y ~ g * on + x", data[(data.g != "c") | ~data.on])
     found = fit.margins(["on", "x"], by="g").to_frame()
     assert list(found.estimate.isna()) == list((found.g == "c") & (found.term == "on"))
-    with pytest.warns(AliasingWarning, match="no information on 1 row"):
+    with pytest.warns(AliasingWarning, match="no prediction for 1 row"):
         assert fit.probabilities(data[:1].assign(g="c", on=True)).estimate.isna().all()
 
 

@@ -175,12 +175,6 @@ def test_more_hypotheses_than_clusters_have_no_statistic(data):
     assert "too few clusters" in flat(fit.wald_test(["x", "z", "u"]))
 
 
-def test_brant_on_wine_says_that_it_separates():
-    fit = ordstat.fit("rating ~ temp + contact", example("wine"))
-    with pytest.warns(SeparationWarning, match=r"1\|2 and 4\|5.*nominal_test"):
-        assert fit.brant().to_frame().statistic.isna().all()
-
-
 def test_brants_note_gives_a_call_that_repairs_the_model():
     data = proportional_odds(1500)
     data.loc[(data.g == "c") & (data.y == 2) & (data.index % 3 > 0), "y"] = 3

@@ -54,10 +54,9 @@ def test_everything_later_uses_the_clusters(twins):
         "Wald test",
     ):
         assert phrase in text
-    folds = ordstat.evaluate(fit).predictions["fold"]
-    assert (folds.groupby(twins[1].subject).nunique() == 1).all()
-    with pytest.warns(ordstat.OrdstatWarning, match="groups="):
-        ordstat.evaluate(fit, scheme=ordstat.CrossValidation(3))
+    for options in ({}, {"scheme": ordstat.CrossValidation(3)}):
+        folds = ordstat.evaluate(fit, **options).predictions["fold"]
+        assert (folds.groupby(twins[1].subject).nunique() == 1).all()
 
 
 def test_few_clusters_and_collapsed_errors_warn(data):

@@ -173,9 +173,11 @@ def test_bars_join_only_learners_that_do_not_differ(least):
     assert undistinguished(noise, 0.05, least) == [(0, 3)]
 
 
-def test_size_gets_no_mark_from_the_corrected_test(result):
+def test_the_tests_of_size_are_withheld(result):
     assert "‡" not in str(result.table("mean_size"))
-    assert "No marks for size" in flat(result.table("mean_size"))
+    assert "The tests of size are withheld" in flat(result.table("mean_size"))
+    is_size = result.tests.metric == "mean_size"
+    assert result.tests.p_adjusted.isna().equals(is_size)
 
 
 @pytest.mark.slow

@@ -18,6 +18,7 @@ FORMULAS = {
     "extra": "y ~ x + z + u + g",
     "only u": "y ~ u",
 }
+WITHHELD = ["conf_low", "conf_high", "p_wilcoxon", "p_corrected", "p_adjusted"]
 FITS = {name: ordstat.fit(formula, DATA) for name, formula in FORMULAS.items()}
 
 
@@ -39,6 +40,9 @@ def test_tests_follow_from_the_split_scores():
         d = scores[tests["model"]].sub(scores["no u"], axis=0)
         error = np.sqrt((1 / 12 + 100 / 200) * d.var())
         assert_allclose(tests["difference"], d.mean())
+        if metric == "mean_size":
+            assert tests[WITHHELD].isna().all(axis=None)
+            continue
         assert_allclose(
             tests[["conf_low", "conf_high"]].T,
             stats.t.interval(0.95, 11, d.mean(), error),
@@ -85,7 +89,8 @@ def test_marks_follow_the_chosen_test_and_the_note_says_which(test, named):
         mark = "‡" if row.p_adjusted < 0.01 else "†" if row.p_adjusted < 0.05 else ""
         assert f"F1 {row.difference:+z.3f}{mark} [" in text
     basis = "p_corrected" if test == "corrected" else "p_wilcoxon"
-    assert (tests["p_adjusted"] >= tests[basis]).all()
+    tested = tests.query("metric != 'mean_size'") if test == "corrected" else tests
+    assert (tested["p_adjusted"] >= tested[basis]).all()
     assert ((tests["p_wilcoxon"] < 0.01) & (tests["p_corrected"] > 0.05)).any()
 
 
@@ -115,7 +120,7 @@ def test_a_single_split_is_tested_over_its_rows_or_groups(groups):
 def test_a_model_against_itself_differs_by_nothing():
     tests = compare({"a": FITS["full"], "b": FITS["full"]}).tests
     assert (tests["difference"] == 0).all()
-    assert (tests.filter(like="p_") == 1).all(axis=None)
+    assert (tests.query("metric != 'mean_size'").filter(like="p_") == 1).all(axis=None)
 
 
 def test_a_failed_split_is_left_out_for_every_model():
@@ -176,12 +181,31 @@ def test_bad_arguments(fits, options):
         compare(fits, **options)
 
 
-def test_size_gets_no_mark_from_the_corrected_test():
+@pytest.mark.parametrize(
+    ("scheme", "metrics", "names"),
+    [
+        (CrossValidation(5), ["mean_size"], "size"),
+        (Holdout(repeats=5), ["mean_size"], "size"),
+        (Holdout(), ["recall", "mean_size"], "size and recall"),
+    ],
+)
+def test_the_tests_that_are_known_to_fail_are_withheld(scheme, metrics, names):
     fits = {"narrow": FITS["full"], "wide": FITS["full"].update(rule=ordstat.FBeta(3))}
-    for test, is_marked in (("corrected", False), ("wilcoxon", True)):
-        summary = compare(fits, test=test).summary()
-        assert bool(summary.tables[0].rows[2][3].mark) == is_marked
-        assert ("No marks for size" in flat(summary)) != is_marked
-    single = compare(fits, scheme=Holdout()).summary()
-    assert single.tables[0].rows[2][2].mark == ""
-    assert "No marks for size and recall" in flat(single)
+    result = compare(fits, scheme=scheme)
+    tests, summary = result.tests.set_index("metric"), result.summary()
+    assert tests.loc[metrics, WITHHELD].isna().all(axis=None)
+    assert tests.drop(metrics)[WITHHELD].notna().all(axis=None)
+    assert (tests.difference[metrics] > 0).all()
+    assert summary.tables[0].rows[2][3].mark == ""
+    assert bool(summary.tables[0].rows[2][2].mark) == ("recall" not in metrics)
+    assert f"The tests of {names} are withheld" in flat(summary)
+
+
+def test_a_wilcoxon_test_that_was_asked_for_still_marks_the_size():
+    fits = {"narrow": FITS["full"], "wide": FITS["full"].update(rule=ordstat.FBeta(3))}
+    result = compare(fits, test="wilcoxon")
+    size = result.tests.set_index("metric").loc["mean_size"]
+    assert size.p_adjusted == pytest.approx(2 / 2**10)  # wider in each of ten folds
+    assert size[["conf_low", "conf_high", "p_corrected"]].isna().all()
+    assert result.summary().tables[0].rows[2][3].mark == "‡"
+    assert "The t tests of size are withheld" in flat(result.summary())
