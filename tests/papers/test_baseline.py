@@ -180,11 +180,11 @@ def test_the_plot_refuses_what_makes_no_bars(trial, formula, message):
         ordstat.plot_shift(formula, trial)
 
 
-def test_a_subset_equals_its_rows_and_survey_weights_are_queried(trial):
+def test_a_subset_equals_its_rows_and_survey_weights_are_refused(trial):
     assert str(ordstat.describe(trial, subset="site < 9")) == str(
         ordstat.describe(trial[trial.site < 9])
     )
-    with pytest.warns(ordstat.OrdstatWarning, match="sampling_weights="):
+    with pytest.raises(ordstat.OrdstatError, match="sampling_weights="):
         ordstat.describe(trial, weights="w")
 
 

@@ -23,7 +23,7 @@ from tests.support import (
 
 FOR_THE_ANALYST = re.compile(
     r"\w\(\)|\w=[\w\"\[ .]|ordstat\.|fit\.|[a-z]Warning|Error|"
-    r"(^|[.;:] )(Use|Pass|Try|Drop|Merge|Check|Look|"
+    r"(^|[.;:] )(Use|Pass|Try|Drop|Merge|Check(?! +(proportional|parallel))|Look|"
     r"Consider|Choose|Bin|Give|Plan|try|name a) |with caution"
 )
 
@@ -262,10 +262,11 @@ def troubled():
         separated.brant(),
     )
     yield ordstat.fit("y ~ x", data, Cumulative(max_iter=1)).summary()
-    yield ordstat.fit("y ~ x", data, weights=data.z.abs()).summary()
+    yield uneven.summary()
+    yield uneven.update(nominal="~ g").summary()
     yield ordstat.fit("y ~ x", data, rule=ordstat.Coverage()).summary()
     yield ordstat.fit("z ~ x", proportional_odds(260)).summary()
-    yield ordstat.evaluate(clustered, scheme=ordstat.CrossValidation(3)).summary()
+    yield ordstat.evaluate(separated, scheme=ordstat.CrossValidation(3)).summary()
     yield ordstat.compare({"a": separated, "b": separated.update("y ~ x")}).summary()
     yield uneven.treatment_effects("g")
 
@@ -332,7 +333,7 @@ def test_the_notes_guard_against_misreading(fit):
     text = flat(ordstat.table(own, layout="inline", labels=labels | {"x": "Age"}))
     for phrase in (
         "above 1 means higher ranks of y, towards Unbearable",
-        "the estimates for arm and n hold where the other variable is at its reference",
+        "the estimates for arm hold where n is 0; those for n hold where arm is at its ref",
         "n (Yes against No)",
         "Age > 0 False —",
         "Clusters 24",

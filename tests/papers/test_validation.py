@@ -358,3 +358,16 @@ def test_a_predictor_that_does_not_vary_has_no_importance_to_measure():
         "arm": True,
     }
     assert "does not vary" in flat(table)
+
+
+def test_it_says_how_many_rows_it_used():
+    data, new = proportional_odds(120), proportional_odds(50, seed=1)
+    whole = ordstat.fit("y ~ x", data, weights=np.full(120, 2))
+    assert "Measured on 240 rows." in flat(whole.validate(resamples=20))
+    data.loc[:6, "x"] = new.loc[:3, "x"] = np.nan
+    fit = ordstat.fit("y ~ x", data)
+    text = flat(fit.validate(resamples=20))
+    assert "Measured on 113 rows, leaving out 7 with missing values" in text
+    text = flat(fit.validate(new, resamples=20))
+    assert "Measured on 46 " in text
+    assert "4 rows with missing values" in text
