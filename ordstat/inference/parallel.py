@@ -17,6 +17,7 @@ from ordstat.arrays import Floats, Ints
 from ordstat.formula.groups import lies_within, outermost
 from ordstat.frame.rows import Rows
 from ordstat.inference.estimates import Estimates
+from ordstat.models.numerics.limits import MAX_RANKS
 from ordstat.models.numerics.links import LINKS
 from ordstat.models.parametric import Parametric
 from ordstat.variance.methods import is_robust
@@ -186,7 +187,7 @@ class _BinaryRows:
     @property
     def width(self) -> int:
         size = (sum(map(len, self.kept.values())) + 1) * len(self.thresholds)
-        return 2 * size + int(self.thresholds[-1])
+        return 2 * size + MAX_RANKS
 
     def columns(self, rows: Rows) -> Floats:
         parts = rows.design.parts
@@ -194,10 +195,18 @@ class _BinaryRows:
 
     def _terms(self, rows: Rows) -> tuple[Floats, Floats]:
         """The columns with an intercept, and the chances of being above each threshold."""
-        proba = self.predictor.predict_proba(rows.design.for_new_groups())
-        above = (1 - proba.cumsum(axis=1)[:, self.thresholds]).clip(1e-12, 1 - 1e-12)
-        columns = self.columns(rows) - self.centre
-        return np.column_stack([columns, np.ones(len(proba))]), above
+        predictor, design = self.predictor, rows.design.for_new_groups()
+        latent = None if design.random else predictor.linear_predictor(design)
+        if latent is None or predictor.cuts is None:
+            proba = predictor.predict_proba(design)
+            above = 1 - proba.cumsum(axis=1)[:, self.thresholds]
+        else:  # there may be thousands of ranks
+            bounds = predictor.cuts[self.thresholds] - latent[:, None]
+            above = LINKS[str(predictor.latent_link)].sf(bounds)
+        columns = np.column_stack(
+            [self.columns(rows) - self.centre, np.ones(len(above))]
+        )
+        return columns, above.clip(1e-12, 1 - 1e-12)
 
     def information(self, rows: Rows) -> list[Floats]:
         link, (columns, above) = (

@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
-from ordstat.arrays import Floats
+from ordstat.arrays import Floats, Ints
 from ordstat.data.frames import column_of
 from ordstat.data.weights import weights_column
 from ordstat.effects.latent import is_in
@@ -22,9 +22,12 @@ from ordstat.pipeline.analysis import Analysis
 
 
 def with_dropouts(
-    analysis: Analysis, fitted: FittedModel, by: Sequence[str]
+    analysis: Analysis, fitted: FittedModel, by: Sequence[str], at: Sequence[str]
 ) -> ModelFrame:
-    """The fit's rows with their design, and those that lack only a rank, which is then -1."""
+    """The fit's rows with their design, and those that lack only a rank, which is then -1.
+
+    Where the columns that are set by `at` name a patient's visits, each patient counts once.
+    """
     frame, table = analysis.frame, analysis.arguments["data"]
     n_tables, n_rows = frame.n_tables, len(frame.one_table.data)
     places = np.arange(len(table))[frame.subset.is_inside if frame.subset else ...]
@@ -51,15 +54,39 @@ def with_dropouts(
         analysis.survey and replace(analysis.survey, rows=in_table),
     )
     columns = clean_columns(frame.data, fitted.formula.predictor_columns)
+    columns = select_rows(columns, is_used)
+    # Without a covariate, every row stands for the same patient.
+    if at and len(columns) > len(at) + 1 and not analysis.survey and n_tables == 1:
+        groups = [
+            each.codes_in(frame.data.iloc[rows]) for each in fitted.recipe.groupings
+        ]
+        visits = pd.DataFrame({name: columns[name] for name in at})
+        weighting = _once_each(weighting, visits, [weighting.cluster, *groups])
     return replace(
         frame,
         rows=rows,
-        columns=select_rows(columns, is_used),
+        columns=columns,
         ranks=ranks[rows],
         weighting=weighting,
         n_dropped=frame.n_dropped - weighting.frequency[ranks[rows] < 0].sum().round(9),
         _designs={},
     )
+
+
+def _once_each(
+    weighting: Weights, visits: pd.DataFrame, units: Sequence[Ints | None]
+) -> Weights:
+    """Patients who left early have fewer rows, and would otherwise count for less."""
+    for codes in (each for each in units if each is not None):
+        # A group that the fit does not know has lost all its visits, and has no code.
+        known = codes >= 0
+        if not visits.set_index(codes)[known].reset_index().duplicated().any():
+            counts = np.bincount(codes[known])
+            n_visits = np.where(known, counts[codes], counts.max())
+            if np.ptp(n_visits):
+                given = 1 if weighting.sampling is None else weighting.sampling
+                return replace(weighting, sampling=given * n_visits.mean() / n_visits)
+    return weighting
 
 
 def _given(weights: object, table: pd.DataFrame) -> Floats:

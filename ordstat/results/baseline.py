@@ -131,7 +131,10 @@ def describe(
     return Table(
         (
             "Characteristic",
-            *(f"N = {weighting.frequency[mask].sum():,.12g}" for mask in masks),
+            *(
+                f"N = {round(weighting.frequency[mask].sum(), 2):,.12g}"
+                for mask in masks
+            ),
         ),
         tuple(row for _, row in lines),
         title="Characteristics" + ("" if by is None else f" by {own.variable(by)}"),

@@ -21,7 +21,7 @@ from ordstat.inference.parallel import ParallelScores
 from ordstat.inference.terms import TermTests, term_label
 from ordstat.models.base import Model
 from ordstat.models.fitted import FittedModel
-from ordstat.models.numerics.limits import check_size
+from ordstat.models.numerics.limits import MAX_RANKS, check_size
 from ordstat.models.registry import lacks
 from ordstat.results.fit.groups import refuse_random_terms
 from ordstat.results.reports.hypotheses import (
@@ -160,7 +160,8 @@ def brant(fitted: FittedModel, estimates: Estimates, binary: Model) -> Table:
         ParallelScores.of(estimates),
     )
     check_size((len(kept) + 1) * len(scores.thresholds), "Brant's test")
-    fits = None if scores.is_sparse else BinaryFits.of(estimates, binary)
+    is_sparse = scores.is_sparse or estimates.rows.n_ranks > MAX_RANKS
+    fits = None if is_sparse else BinaryFits.of(estimates, binary)
     fits = None if fits and fits.separated else fits
 
     def test_of(columns: Sequence[int]) -> JointTest:

@@ -36,8 +36,9 @@ _Pairs: TypeAlias = Callable[[Population], Iterable[ArmPair | None]]
 
 _NEVER_BELOW = 1e-9
 _CONTROL = re.compile(
-    r"(?i)(\d+\W+)?(controls?|placebo|sham|usual care|standard (of )?care|no treatment"
-    r"|untreated)( (group|arm))?"
+    r"(?i)(\w\W+|\d+\W+)?(controls?|placebo|pbo|sham|vehicle|usual care|treatment as usual"
+    r"|standard (of )?(care|treatment|therapy)|soc|wait(ing)?.?list|no treatment|untreated)"
+    r"( (group|arm|tablets?|capsules?|injection|control))?( ?\(.*\))?"
 )
 
 
@@ -94,18 +95,30 @@ def _route(
     by, unseen = list(map(str, scenarios.groups)), []
     for values, _ in scenarios.each():
         unseen += [] if has_residuals_at(population, values) else list(values)
+    frame = with_dropouts(analysis, fitted, by, list(scenarios.at))
+    everyone = Scenarios.of(
+        fitted, frame, population.variance, None, by, 0.05
+    ).population
     if not (fitted.formula.random or unseen):
-        frame = with_dropouts(analysis, fitted, by)
-        everyone = Scenarios.of(fitted, frame, population.variance, None, by, 0.05)
         pairs = partial(
             augmented_pairs,
             ranks=frame.ranks,
             n_tables=analysis.frame.n_tables,
             trial=trial,
         )
-        return "augmented", everyone.population, pairs
+        return "augmented", everyone, pairs
+    modelled = partial(_with_sizes, analysed=population, trial=trial)
+    # The errors of a survey's or an imputation's rows are known only for the fit's own.
+    if population.row_errors is None:
+        rows = frame.data.iloc[frame.rows]
+        own = {
+            each.name: each.codes_in(rows)
+            for each in fitted.recipe.groupings
+            if each.name in population.own_groups
+        }
+        population = replace(everyone, own_groups=own)
     if len(fitted.positions) == 2 or any(each.rank for each in fitted.parameters):
-        return "free", population, partial(_with_sizes, trial=trial)
+        return "free", population, modelled
     if "nominal" not in fitted.model.accepts or fitted.model.has_biased_slopes:
         raise UnsupportedError(
             f"Too few patients have the values that at= gives {listed(dict.fromkeys(unseen))} "
@@ -122,13 +135,15 @@ def _route(
         row_errors=row_errors,
         is_limit=True,
     ).with_own_groups(population.own_groups)
-    return "freed", population, partial(_with_sizes, trial=trial)
+    return "freed", population, modelled
 
 
-def _with_sizes(population: Population, trial: Trial) -> Iterable[ArmPair]:
+def _with_sizes(
+    population: Population, analysed: Population, trial: Trial
+) -> Iterable[ArmPair]:
     """The model's pairs, with the sizes that give an arm without events an interval."""
-    cases = trial.counts(population, at_values(population.observed, population.fixed))
-    cases = np.where(cases > 1, cases, trial.counts(population).clip(min=2))
+    cases = trial.counts(analysed, at_values(analysed.observed, population.fixed))
+    cases = np.where(cases > 1, cases, trial.counts(analysed).clip(min=2))
     design = population.fitted.recipe.groupings
     most = min((len(grouping.levels) for grouping in design), default=np.inf)
     sizes = (own[[0, arm]] for own in cases for arm in range(1, len(trial.arms)))

@@ -237,6 +237,20 @@ class TreatmentReport:
                 f"Adjusted for {others}, and standardised by setting every patient to each "
                 "arm in turn."
             )
+        within = [
+            str(name)
+            for name in self.scenarios.groups
+            if name in fitted.formula.predictor_columns
+        ]
+        if (
+            within
+            and self.patients.unit
+            and len(fitted.formula.predictor_columns) > len(within) + 1
+        ):
+            fact = f"Each value of {listed(map(labels.variable, within))} is averaged over the patients with a row there."
+            yield Advice(
+                f"{fact} For a visit that some missed, at= averages over all.", fact
+            )
         yield self._assumed(bool(others))
         yield averaged_note(trial, self.scenarios, labels)
         yield own_groups_note(self.scenarios.population)
