@@ -41,6 +41,16 @@ def surveyed():
     return pd.read_csv(HERE / "reference" / "surveyed.csv")
 
 
+def paired_replicates(n=400, zones=20):
+    """Strata of two halves. Each replicate doubles one half of a stratum and drops the other."""
+    frame = proportional_odds(n)
+    frame["zone"], frame["half"] = frame.index % zones, frame.index // zones % 2
+    frame["w"] = np.random.default_rng(1).uniform(50, 150, n)
+    for zone in range(zones):
+        frame[f"rep{zone}"] = frame.w * np.where(frame.zone == zone, 2 * frame.half, 1)
+    return frame
+
+
 def with_gaps(frame, *names, share=0.25, seed=0):
     rng = np.random.default_rng(seed)
     return frame.assign(
@@ -103,6 +113,16 @@ def pasted(message, *names):
     """The first of each option that a message advises, as keyword arguments."""
     value = r'(\[.*?\](?=[.;,]? |\.?$)|"[^"]*"|\d+)'
     return {n: ast.literal_eval(re.search(f"{n}={value}", message)[1]) for n in names}
+
+
+def offered(message):
+    """The lines that a message sets apart, to be pasted."""
+    return re.findall(r"(?m)^    (\S.*)$", str(message))
+
+
+def as_options(line):
+    """A pasted line, such as ``levels=[1, 2]``, as keyword arguments."""
+    return eval(f"dict({line})", {"ordstat": ordstat})
 
 
 def grouped(groups=40, size=5, seed=0, sd=1.0, slope_sd=0.0, ranks=4):

@@ -7,7 +7,7 @@ import pytest
 import ordstat
 from ordstat.answers import no_answers, with_neutral_inside
 from ordstat.errors import DataError, DataWarning
-from tests.support import HERE, flat, pasted, proportional_odds, said
+from tests.support import HERE, as_options, flat, offered, proportional_odds
 
 ENGLISH = {1: "Poor", 2: "Fair", 3: "Good", 4: "Great", 8: "Don't know", 9: "Refused"}
 FINNISH = {1: "Huono", 2: "Välttävä", 3: "Hyvä", 4: "Loistava", 8: "EOS", 9: "Tyhjä"}
@@ -28,10 +28,14 @@ def survey(tmp_path):
 
 def test_a_neutral_answer_coded_last_gets_the_levels_to_paste():
     data = ordstat.read(HERE / "cases" / "files" / "neutral_coded_last.sav")
-    _, (message,) = said(lambda: ordstat.fit("y ~ age", data))
-    assert '"Neither helped nor hurt" coded above both ends' in message
-    fit = ordstat.fit("y ~ age", data, **pasted(message, "levels"))
-    assert fit.params["age"] == pytest.approx(0.053248, abs=1e-6)
+    with pytest.raises(DataError, match='nor hurt" coded above both ends') as refusal:
+        ordstat.fit("y ~ age", data)
+    right, meant = (
+        ordstat.fit("y ~ age", data, **as_options(line))
+        for line in offered(refusal.value)
+    )
+    assert right.params["age"] == pytest.approx(0.053248, abs=1e-6)
+    assert meant.levels == list(data.y.cat.categories)
 
 
 @pytest.mark.parametrize(
@@ -76,11 +80,15 @@ def test_a_point_that_nobody_chose_leaves_no_gap_in_a_scale_with_labelled_ends()
 
 
 @pytest.mark.parametrize("labels", [ENGLISH, FINNISH], ids=["English", "Finnish"])
-def test_pasted_levels_give_the_fit_to_those_who_answered(labels, survey):
-    data = survey(labels)
-    ordstat.fit("g == 'a' ~ x", data)  # y is not in the formula, so nothing is said
-    _, (message,) = said(lambda: ordstat.fit("y ~ x", data))
-    fit, _ = said(lambda: ordstat.fit("y ~ x", data, **pasted(message, "levels")))
+def test_the_fit_is_to_those_who_answered(labels, survey):
+    data, options = survey(labels), {}
+    assert ordstat.fit("g == 'a' ~ x", data).nobs == 200
+    if labels is FINNISH:  # only the user knows what these words mean
+        with pytest.raises(DataError, match='8 = "EOS" and 9 = "Tyhjä"') as refusal:
+            ordstat.fit("y ~ x", data)
+        options, as_ranks = map(as_options, offered(refusal.value))
+        assert ordstat.fit("y ~ x", data, **as_ranks).nobs == 200
+    fit = ordstat.fit("y ~ x", data, **options)
     np.testing.assert_allclose(fit.params, ordstat.fit("y ~ x", ANSWERED).params)
     counted = f'counting "{labels[8]}" and "{labels[9]}" as missing'
     assert f"180 (20 dropped for missing values), {counted}" in flat(fit.summary())
@@ -118,23 +126,32 @@ def test_what_levels_left_out_stays_out(survey, tmp_path):
         assert flat(model.score(data)) == flat(fit.score(data[20:]))
 
 
-def test_a_numbered_factor_gets_the_term_to_paste(survey):
-    data = survey(ENGLISH)
-    _, (message,) = said(lambda: ordstat.fit("x > 0 ~ as.numeric(y)", data))
-    term = message.split("\n")[-1].strip()
-    fit, _ = said(lambda: ordstat.fit(f"x > 0 ~ as.numeric({term})", data))
+def test_a_numbered_factor_leaves_out_non_answers_or_gets_the_term_to_paste(survey):
     expected = ordstat.fit("x > 0 ~ y", ANSWERED)
+    fit = ordstat.fit("x > 0 ~ as.numeric(y)", survey(ENGLISH))
     np.testing.assert_allclose(fit.params, expected.params)
+    data = survey(FINNISH)
+    with pytest.raises(DataError, match="coded apart from its scale") as refusal:
+        ordstat.fit("x > 0 ~ as.numeric(y)", data)
+    (term,) = offered(refusal.value)
+    fit = ordstat.fit(f"x > 0 ~ as.numeric({term})", data)
+    np.testing.assert_allclose(fit.params, expected.params)
+    assert ordstat.fit("x > 0 ~ as.numeric(factor(y))", data).nobs == 200
 
 
-def test_partly_labelled_numbers_are_spoken_of_when_they_enter_a_formula(tmp_path):
-    table = PLAIN.assign(hours=[0, 1, 5, 12, 89] * 40)
-    labels = {"hours": {89: "89 or more"}}
-    pyreadstat.write_sav(table, tmp_path / "s.sav", variable_value_labels=labels)
-    data = ordstat.read(tmp_path / "s.sav")
-    ordstat.fit("y ~ x", data)
-    with pytest.warns(DataWarning, match='hours enters.*89 = "89 or more"'):
+def test_a_labelled_number_is_queried_unless_its_label_says_what_it_is(tmp_path):
+    def labelled(label):
+        table, path = PLAIN.assign(hours=[0, 1, 5, 12, 89] * 40), tmp_path / "s.sav"
+        pyreadstat.write_sav(table, path, variable_value_labels={"hours": {89: label}})
+        return ordstat.read(path)
+
+    assert ordstat.fit("y ~ x + hours", labelled("89 or more")).nobs == 200
+    data = labelled("It varies")
+    assert ordstat.fit("y ~ x", data).nobs == 200
+    with pytest.warns(DataWarning, match='hours enters.*89 = "It varies"'):
         ordstat.fit("y ~ x + hours", data)
+    assert ordstat.fit("y ~ x + I(hours)", data).nobs == 200
+    assert ordstat.fit("y ~ x + na_if(hours, 89)", data).nobs == 160
 
 
 def test_twin_labels_are_spoken_of_when_they_enter_a_formula(tmp_path):

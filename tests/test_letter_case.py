@@ -163,14 +163,11 @@ def test_case_keeps_its_meaning_in_codes():
     assert_allclose(*(fit.predict_proba({"gene": [g]}) for g in ("Aa", "BB")))
 
 
-def test_named_groups_are_matched_and_coded_ones_draw_a_warning():
-    def fitted(prefix):
-        table = OLD.assign(site=prefix + OLD.site.astype(str))
-        return ordstat.fit("pain ~ x + (1 | site)", table, levels=RANKS)
-
-    named = fitted("ward")
-    assert_allclose(
-        *(named.predict_proba({"x": [0], "site": [s]}) for s in ("ward3", "WARD3"))
-    )
-    with pytest.warns(ordstat.OrdstatWarning, match='"W3".*another letter case'):
-        fitted("w").predict({"x": [0], "site": ["W3"]})
+@pytest.mark.parametrize("prefix", ["ward", "w"])
+def test_named_and_coded_groups_are_matched(prefix):
+    table = OLD.assign(site=prefix + OLD.site.astype(str))
+    fit = ordstat.fit("pain ~ x + (1 | site)", table, levels=RANKS)
+    labels = (f"{prefix}3", f"{prefix}3".upper())
+    own, shouted_label = (fit.predict_proba({"x": [0], "site": [s]}) for s in labels)
+    assert own.equals(shouted_label)
+    assert not own.equals(fit.predict_proba({"x": [0]}, random="marginal"))

@@ -8,6 +8,7 @@ from numpy.testing import assert_allclose
 import ordstat
 from ordstat.errors import DataError, DataWarning, OptionError
 from ordstat.levels import find_levels
+from tests.support import as_options, offered
 
 SCALES = [
     ["poor", "fair", "good", "very good", "excellent"],
@@ -36,6 +37,12 @@ SCALES = [
 ]
 
 
+def fitted_to(labels, **options):
+    """A fit to a response in which each label occurs ten times."""
+    data = {"y": pd.Series(labels).repeat(10).reset_index(drop=True)}
+    return ordstat.fit("y ~ 1", data, **options)
+
+
 def levels_of(labels, **options):
     return list(find_levels(pd.Series(labels, name="y"), **options).labels)
 
@@ -50,11 +57,19 @@ def test_text_is_refused_with_the_line_to_paste(scale):
 
 
 @pytest.mark.parametrize("scale", SCALES)
-def test_an_alphabetical_scale_warns_and_a_right_one_does_not(scale):
-    with pytest.warns(DataWarning, match="alphabetical"):
-        assert levels_of(pd.Categorical(scale, ordered=True)) == sorted(scale)
-    assert levels_of(pd.Categorical(scale, scale, ordered=True)) == scale
-    assert levels_of(pd.Categorical(scale, ordered=True), given=scale) == scale
+def test_an_alphabetical_scale_is_not_taken_quietly_and_a_right_one_is(scale):
+    by_alphabet = pd.Categorical(scale, ordered=True)
+    if sorted(scale) == scale[::-1]:
+        with pytest.warns(DataWarning, match="runs from high to low") as caught:
+            assert fitted_to(by_alphabet).levels == sorted(scale)
+        (right,) = offered(caught[0].message)
+    else:
+        with pytest.raises(DataError, match="follows the alphabet") as refusal:
+            fitted_to(by_alphabet)
+        right, meant = offered(refusal.value)
+        assert fitted_to(by_alphabet, **as_options(meant)).levels == sorted(scale)
+    assert fitted_to(by_alphabet, **as_options(right)).levels == scale
+    assert fitted_to(pd.Categorical(scale, scale, ordered=True)).levels == scale
 
 
 @pytest.mark.parametrize(
@@ -102,9 +117,9 @@ def test_no_order_is_guessed(labels):
         levels_of(labels)
 
 
-def test_a_non_answer_is_pointed_out():
-    with pytest.warns(DataWarning, match="9 Don't know"):
-        levels_of(["1 low", "2 high", "9 Don't know"])
+def test_a_non_answer_is_no_rank():
+    fit = fitted_to(["1 low", "2 high", "9 Don't know"])
+    assert (fit.levels, fit.nobs) == (["1 low", "2 high"], 20)
     with pytest.raises(DataError, match=r'(?s)lists "Refused".*\["low", "high"\]'):
         levels_of(["high", "low", "Refused"])
 
@@ -162,11 +177,10 @@ def test_a_non_answer_does_not_hide_an_alphabetical_scale():
     labels = pd.Categorical(
         ["Agree", "Disagree", "Neutral", "Not applicable"], ordered=True
     )
-    with pytest.warns(DataWarning) as caught:
-        levels_of(labels)
-    (message,) = (str(w.message) for w in caught)
-    assert "alphabetical" in message
-    assert 'Counting "Not applicable" as missing, pass levels=["Disagree"' in message
+    with pytest.raises(DataError, match="follows the alphabet") as refusal:
+        fitted_to(labels)
+    fit = fitted_to(labels, **as_options(offered(refusal.value)[0]))
+    assert (fit.levels, fit.nobs) == (["Disagree", "Neutral", "Agree"], 30)
 
 
 def test_single_precision_ranks_keep_their_names(data):

@@ -9,7 +9,7 @@ import pytest
 
 import ordstat
 from ordstat.errors import DataError, DataWarning
-from tests.support import HERE, proportional_odds
+from tests.support import HERE, as_options, flat, offered, proportional_odds
 
 FILES = HERE / "cases" / "files"
 BANDS = [
@@ -124,11 +124,25 @@ def test_an_unfamiliar_scale_in_alphabetical_order_warns():
     data = with_labels(["faible", "moyen", "élevé"])
     ranks = ["élevé", "faible", "moyen"]
     data["y"] = pd.Categorical(data.y, ranks, ordered=True)
-    with pytest.warns(DataWarning, match="alphabetical order.*levels="):
+    with pytest.warns(DataWarning, match="(?s)as sorting text leaves it.*levels="):
         ordstat.fit("y ~ x", data)
-    with pytest.warns(DataWarning, match="alphabetical order"):
+    with pytest.warns(DataWarning, match="as sorting text leaves it"):
         ordstat.decide(pd.DataFrame([[0.2, 0.3, 0.5]], columns=ranks))
-    ordstat.fit("y ~ x", data, levels=ranks)
+    assert ordstat.fit("y ~ x", data, levels=ranks).levels == ranks
+
+
+def test_four_unfamiliar_words_in_alphabetical_order_are_refused():
+    ranks = ["huono", "välttävä", "hyvä", "loistava"]
+    data = with_labels(ranks)
+    data["y"] = pd.Categorical(data.y, ordered=True)
+    with pytest.raises(DataError, match="as sorting text leaves it") as refusal:
+        ordstat.fit("y ~ x", data)
+    (line,) = offered(refusal.value)
+    assert ordstat.fit("y ~ x", data, **as_options(line)).levels == sorted(ranks)
+    expected = ordstat.fit("y ~ x", proportional_odds(120))
+    assert list(ordstat.fit("y ~ x", data, levels=ranks).params) == list(
+        expected.params
+    )
 
 
 @pytest.mark.parametrize(
@@ -144,12 +158,12 @@ def test_a_formula_cannot_pass_sorted_text_off_as_an_order():
     data = with_labels(["none", "some", "all"])
     with pytest.raises(DataError, match="will not guess"):
         ordstat.fit('relevel(y, "none") ~ x', data)
+    for response in ("as.numeric(factor(y))", "y.cat.codes"):
+        with pytest.raises(DataError, match="no order, as all < none < some"):
+            ordstat.fit(f"{response} ~ x", data.astype({"y": "category"}))
+    ordered = data.assign(y=pd.Categorical(data.y, ordered=True))
     with pytest.warns(DataWarning, match="all < none < some"):
-        ordstat.fit("as.numeric(factor(y)) ~ x", data)
-    for response, is_ordered in (("as.numeric(y)", True), ("y.cat.codes", False)):
-        factor = data.assign(y=pd.Categorical(data.y, ordered=is_ordered))
-        with pytest.warns(DataWarning, match="all < none < some"):
-            ordstat.fit(f"{response} ~ x", factor)
+        ordstat.fit("as.numeric(y) ~ x", ordered)
 
 
 def test_an_order_typed_in_the_formula_was_chosen():
@@ -158,6 +172,8 @@ def test_an_order_typed_in_the_formula_was_chosen():
     assert fit.params["x"] > 0
 
 
-def test_missing_as_a_rank_is_pointed_out(data):
-    with pytest.warns(DataWarning, match="<NA>.*as a rank"):
-        ordstat.fit("addNA(y) ~ x", data.assign(y=data.y.where(data.z > -1)))
+def test_missing_is_no_rank(data):
+    gaps = data.assign(y=data.y.where(data.z > -1))
+    fit = ordstat.fit("addNA(y) ~ x", gaps)
+    assert list(fit.params) == list(ordstat.fit("y ~ x", gaps).params)
+    assert 'counting "<NA>" as missing' in flat(fit.summary())

@@ -10,10 +10,10 @@ import pytest
 from pandas.testing import assert_frame_equal
 
 import ordstat
-from ordstat.errors import DataError, DataWarning
+from ordstat.errors import DataError
 from ordstat.scales import is_anchored_scale
 from tests.data.test_reading import CASES, CLEAN, RANKS
-from tests.support import HERE, pasted, said
+from tests.support import HERE, said
 
 FILES = HERE / "data" / "files"
 
@@ -54,8 +54,7 @@ def test_partly_labelled_codes_stay_numbers(tmp_path):
         path,
         variable_value_labels={"age": {99: "refused"}},
     )
-    with pytest.warns(DataWarning, match='99 = "refused"'):
-        assert list(ordstat.read(path).age) == [30, 99]
+    assert list(ordstat.read(path).age) == [30, 99]
     assert list(ordstat.read(path, missing="refused").age.isna()) == [False, True]
 
 
@@ -142,7 +141,7 @@ def test_codes_are_kept_in_a_form_that_can_be_saved(name):
     assert kept["codes"] == {"pain": {"None": 1, "Mild": 2, "Severe": 3}}
 
 
-def test_many_partly_labelled_columns_give_one_warning(tmp_path):
+def test_many_partly_labelled_columns_are_read_quietly(tmp_path):
     table = pd.DataFrame({f"q{j}": [30, 98, 99, 41] for j in range(77)})
     labels = {key: {98: "Don't know", 99: "Refused"} for key in table}
     labels["q0"] = {30: "Thirty or less"}
@@ -150,13 +149,11 @@ def test_many_partly_labelled_columns_give_one_warning(tmp_path):
     pyreadstat.write_sav(
         table, path, variable_value_labels=labels, column_labels={"q1": "Your age"}
     )
-    found, (message,) = said(lambda: ordstat.read(path))
-    assert message.startswith("76 columns have")
+    found = ordstat.read(path)
     assert found.attrs["labels"] == {"q1": "Your age"}
-    assert list(ordstat.read(path, **pasted(message, "missing")).q5.dropna()) == [
-        30,
-        41,
-    ]
+    assert list(found.q5) == [30, 98, 99, 41]
+    answered = ordstat.read(path, missing=["Don't know", "Refused"])
+    assert list(answered.q5.dropna()) == [30, 41]
 
 
 @pytest.mark.parametrize("code", [-99, "-99"])

@@ -7,7 +7,7 @@ from numpy.testing import assert_allclose
 
 import ordstat
 from ordstat.data.weights import weighted_quantiles
-from ordstat.errors import DataError, DataWarning
+from ordstat.errors import DataError
 from tests.support import expanded
 
 
@@ -72,9 +72,10 @@ def test_bad_weights(weights, words, table):
         ordstat.fit("y ~ x", table, weights=weights)
 
 
-def test_fractional_weights_warn_that_they_are_frequencies(table):
-    with pytest.warns(DataWarning, match="read as frequencies"):
-        fit = ordstat.fit("y ~ x", table, weights=table.n / 4)
+def test_fractional_weights_are_frequencies_only_as_counts(table):
+    with pytest.raises(DataError, match="not whole numbers, in 182 rows"):
+        ordstat.fit("y ~ x", table, weights=table.n / 4)
+    fit = ordstat.fit("y ~ x", table, weights=ordstat.Counts(table.n / 4))
     assert_allclose(fit.bse, 2 * ordstat.fit("y ~ x", table, weights="n").bse)
     assert "cross-validated" in str(fit.summary())
 

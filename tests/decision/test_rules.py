@@ -6,7 +6,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from ordstat import FBeta, OrdstatError, OrdstatWarning, Point, decide
+from ordstat import FBeta, OrdstatError, Point, decide
+from ordstat.errors import DataError
+from tests.support import offered
 
 # Small whole numbers, so that exact ties are common.
 COUNTS = st.lists(st.integers(0, 6), min_size=2, max_size=9).filter(any)
@@ -68,9 +70,16 @@ def test_a_frame_lends_its_labels_and_index():
     assert result.loc["q"].isna().all()
 
 
-def test_columns_in_alphabetical_order_warn():
-    with pytest.warns(OrdstatWarning, match="alphabetical"):
-        decide(pd.DataFrame([[0.2, 0.3, 0.5]], columns=["high", "low", "medium"]))
+def test_columns_in_alphabetical_order_are_refused_with_both_ways_on():
+    proba = pd.DataFrame([[0.9, 0.04, 0.06]], columns=["high", "low", "medium"])
+    with pytest.raises(DataError, match="follows the alphabet") as refusal:
+        decide(proba)
+    reordered, as_it_is = (
+        eval(line, {"proba": proba}) for line in offered(refusal.value)
+    )
+    assert list(reordered) == ["low", "medium", "high"]
+    assert list(decide(reordered).iloc[0][["lower", "upper"]]) == ["high", "high"]
+    assert decide(as_it_is).equals(decide(proba.to_numpy()))
 
 
 def test_single_precision_is_accepted():

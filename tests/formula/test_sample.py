@@ -251,7 +251,11 @@ def test_dates_stored_as_text_are_pointed_out(data):
 
 def test_an_identifier_is_refused_under_weights_too(data):
     with pytest.raises(LimitError, match="identifier"):
-        ordstat.fit("y ~ id", data.assign(id=data.index.astype(str), n=9), weights="n")
+        ordstat.fit(
+            "y ~ id",
+            data.assign(id=data.index.astype(str), n=9),
+            weights=ordstat.Counts("n"),
+        )
 
 
 def test_long_codes_are_never_merged(data):

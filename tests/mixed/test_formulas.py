@@ -168,8 +168,8 @@ def test_dates_can_be_groups():
         ordstat.fit(f"y ~ x + (1 | {name})", data) for name in ("day", "id")
     )
     assert_allclose(by_day.predict_proba(data[::7]), by_id.predict_proba(data[::7]))
-    with pytest.raises(DataError, match='day now holds values such as "2026-01-01"'):
-        by_day.predict(data.astype({"day": str}))
+    with pytest.raises(DataError, match='day now holds values such as "01/01/2026"'):
+        by_day.predict(data.assign(day=data.day.dt.strftime("%d/%m/%Y")))
 
 
 def test_very_few_groups_and_too_many_effects_give_warnings():

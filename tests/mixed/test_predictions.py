@@ -11,7 +11,7 @@ import ordstat
 from ordstat.errors import DataError, DataWarning, OptionError
 from ordstat.models import Cumulative
 from tests.mixed.by_hand import by_group, chances, normal_grid, own_logs
-from tests.support import LINKS, flat, grouped, said
+from tests.support import LINKS, flat, grouped
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*has only . groups")
 DATA = grouped(60, 4, sd=1.8)
@@ -207,16 +207,18 @@ def test_the_outermost_or_first_grouping_is_kept_whole(terms, whole, question):
     assert f"predicts {question}" in flat(result.summary())
 
 
-def test_a_scheme_that_cuts_groups_is_pointed_out(fit):
+def test_a_scheme_cuts_groups_only_when_asked_to(fit):
     scheme = ordstat.CrossValidation(3)
-    result, (message,) = said(lambda: ordstat.evaluate(fit, scheme=scheme))
-    assert 'groups="id"' in message
-    assert 'random="conditional"' in message
-    assert "a new row of a known id" in flat(result.summary())
-    assert (
-        folds_of(ordstat.evaluate(fit, scheme=scheme, random="marginal"), "id").max()
-        == 1
-    )
+    for random in (None, "marginal"):
+        whole = ordstat.evaluate(fit, scheme=scheme, random=random)
+        assert folds_of(whole, "id").max() == 1
+        assert "a new id" in flat(whole.summary())
+    for cut in (
+        ordstat.evaluate(fit, scheme=ordstat.CrossValidation(3, groups=False)),
+        ordstat.evaluate(fit, scheme=scheme, random="conditional"),
+    ):
+        assert folds_of(cut, "id").max() > 1
+        assert "a new row of a known id" in flat(cut.summary())
     with pytest.raises(OptionError, match="keeps every id on one side"):
         ordstat.evaluate(fit, scheme=ordstat.Holdout(groups="id"), random="conditional")
 
@@ -252,9 +254,10 @@ def test_a_grid_may_choose_whether_to_have_random_terms():
 
 
 def test_checkpoints_tell_the_questions_apart(fit, tmp_path):
-    options = {"scheme": ordstat.Holdout(test=DATA.t == 3), "checkpoint": tmp_path}
+    scheme = ordstat.Holdout(test=DATA.t == 3, groups=False)
+    options = {"scheme": scheme, "checkpoint": tmp_path}
     known = ordstat.evaluate(fit, random="conditional", **options)
-    averaged = said(lambda: ordstat.evaluate(fit, random="marginal", **options))[0]
+    averaged = ordstat.evaluate(fit, random="marginal", **options)
     assert known.score.log_loss != averaged.score.log_loss
 
 

@@ -77,7 +77,7 @@ def test_the_order_of_the_ranks_helps():
 @pytest.mark.filterwarnings("ignore:The weights are large")
 def test_huge_weights_give_the_tables_own_shares():
     data = proportional_odds(100).assign(n=1e9)
-    fit = ordstat.fit("y ~ g", data, "boosting", weights="n")
+    fit = ordstat.fit("y ~ g", data, "boosting", weights=ordstat.Counts("n"))
     expected = pd.crosstab(data.g, data.y, normalize="index")
     assert_allclose(fit.predict_proba({"g": expected.index}), expected, atol=1e-3)
 

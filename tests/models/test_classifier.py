@@ -33,13 +33,17 @@ def test_posteriors_are_the_classifiers_own_in_rank_order(data):
 @pytest.mark.filterwarnings("ignore:The weights are large")
 def test_weights_too_large_to_repeat_go_to_sample_weight(data):
     weights = np.full(len(data), 10**6)
-    fit = ordstat.fit("y ~ x", data, LogisticRegression(tol=1e-9), weights=weights)
+    fit = ordstat.fit(
+        "y ~ x", data, LogisticRegression(tol=1e-9), weights=ordstat.Counts(weights)
+    )
     direct = LogisticRegression(tol=1e-9).fit(data[["x"]], data.y, weights)
     assert_allclose(fit.predict_proba(), direct.predict_proba(data[["x"]]), atol=1e-5)
     with pytest.raises(
         ordstat.OrdstatError, match="KNeighborsClassifier takes no weights"
     ):
-        ordstat.fit("y ~ x", data, KNeighborsClassifier(), weights=weights)
+        ordstat.fit(
+            "y ~ x", data, KNeighborsClassifier(), weights=ordstat.Counts(weights)
+        )
 
 
 class Overconfident(LogisticRegression):

@@ -173,7 +173,7 @@ def test_ratio_test_with_an_offset_refits_the_null(data):
 @pytest.mark.filterwarnings("ignore:The weights are large")
 def test_shortcuts_for_many_rows_change_nothing(link):
     table = proportional_odds(400, 5).assign(n=100)
-    weighted = ordstat.fit("y ~ x + z + g", table, link, weights="n")
+    weighted = ordstat.fit("y ~ x + z + g", table, link, weights=ordstat.Counts("n"))
     repeated = ordstat.fit("y ~ x + z + g", expanded(table, "n"), link)
     assert_allclose(repeated.params, weighted.params, rtol=1e-9)
     assert_allclose(repeated.bse, weighted.bse, rtol=5e-7)

@@ -67,7 +67,7 @@ def test_separation_is_found_beside_huge_weights(data):
     data["n"] = 10**6
     data.loc[data.index[data.y == 4][0], ["g", "n"]] = "rare", 1
     with pytest.warns(SeparationWarning, match="rare"):
-        ordstat.fit("y ~ x + g", data, weights="n")
+        ordstat.fit("y ~ x + g", data, weights=ordstat.Counts("n"))
 
 
 def test_mord_does_not_hide_a_separated_level(data):

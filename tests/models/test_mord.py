@@ -56,14 +56,18 @@ def test_sandwich_equals_the_infinitesimal_jackknife(name):
     model = type(ordstat.fit("y ~ x + z", data, name).model)(alpha=0)
 
     def refit(change):
-        return ordstat.fit("y ~ x + z", data, model, weights=1000 + change)
+        return ordstat.fit(
+            "y ~ x + z", data, model, weights=ordstat.Counts(1000 + change)
+        )
 
     steps = 50 * np.eye(len(data), dtype=int)
     effects = np.array([(refit(s).params - refit(-s).params) / 100 for s in steps])
     jackknife = 1000 * effects.T @ effects
     # Then the floor: in units of the likelihood's covariance, no eigenvalue is below 1.
     root = np.linalg.cholesky(
-        ordstat.fit("y ~ x + z", data, weights=np.full(50, 1000)).cov_params()
+        ordstat.fit(
+            "y ~ x + z", data, weights=ordstat.Counts(np.full(50, 1000))
+        ).cov_params()
     )
     ratios, axes = np.linalg.eigh(
         np.linalg.solve(root, np.linalg.solve(root, jackknife).T)
@@ -112,7 +116,9 @@ def test_what_mord_cannot_do_is_refused(data):
     with pytest.raises(errors.FormulaError, match=r"offset\(z\) cannot be honoured"):
         ordstat.fit("y ~ x + offset(z)", data, "all_threshold")
     with pytest.raises(errors.LimitError, match="limit is 2,000,000"):
-        ordstat.fit(FORMULA, data, "lad", weights=np.full(len(data), 10**6))
+        ordstat.fit(
+            FORMULA, data, "lad", weights=ordstat.Counts(np.full(len(data), 10**6))
+        )
     with pytest.raises(errors.OptionError, match="all_threshold"):
         ordstat.fit(FORMULA, data, mord.LogisticIT())
     with pytest.raises(errors.UnsupportedError, match="cumulative links"):

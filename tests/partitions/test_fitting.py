@@ -11,7 +11,6 @@ from ordstat.data.weights import weighted_quantiles
 from ordstat.errors import (
     AliasingWarning,
     DataError,
-    DataWarning,
     LimitError,
     OptionError,
     SeparationWarning,
@@ -225,9 +224,10 @@ def test_the_table_is_read_in_a_few_passes_and_never_gathered(monkeypatch):
     assert 80 <= max(sizes) < 120
 
 
-def test_fractional_frequencies_are_counted_in_the_warning():
-    with pytest.warns(DataWarning, match="not whole numbers, in 1,500 rows"):
+def test_fractional_frequencies_are_refused_unless_they_are_counts():
+    with pytest.raises(DataError, match="not whole numbers, in 1,500 rows"):
         ordstat.fit("y ~ z", PARTS, weights="w")
+    assert_same_estimates(*both("y ~ z", weights=ordstat.Counts("w")))
 
 
 @pytest.mark.parametrize(

@@ -7,7 +7,7 @@ import pytest
 from numpy.testing import assert_allclose
 
 import ordstat
-from ordstat.errors import DataError, DataWarning, LimitError, UnsupportedError
+from ordstat.errors import DataError, LimitError, UnsupportedError
 from ordstat.partitions import sample, units
 from tests.partitions.tables import (
     DATA,
@@ -148,9 +148,11 @@ def test_a_term_of_free_text_is_to_be_computed_first():
         ordstat.fit("y ~ is.na(note)", partitioned(data))
 
 
-def test_large_frequencies_are_doubted_unless_they_count_cells():
+def test_large_frequencies_are_refused_unless_they_count_cells():
     data = DATA.assign(n=(1000 * DATA.w).round())
-    with pytest.warns(DataWarning, match="large.*sampling_weights="):
+    with pytest.raises(DataError, match='(?s)large.*sampling_weights="n"'):
         ordstat.fit("y ~ z", partitioned(data), weights="n")
+    counted = ordstat.fit("y ~ z", partitioned(data), weights=ordstat.Counts("n"))
+    assert counted.nobs == data.n.sum()
     cells = dd.from_pandas(data.groupby(["y", "g"], as_index=False).n.sum(), 2)
-    ordstat.fit("y ~ g", cells, weights="n")
+    assert ordstat.fit("y ~ g", cells, weights="n").nobs == data.n.sum()

@@ -1,12 +1,19 @@
-"""A cluster on both sides of any split is warned of, and noted in the summary."""
+"""A fit's clusters stay whole in every split, unless the user cuts them on purpose."""
+
+from dataclasses import replace
 
 import numpy as np
+import pandas as pd
 import pytest
-from sklearn.model_selection import GroupKFold, KFold
+from numpy.testing import assert_allclose
+from sklearn.linear_model import LogisticRegression
+from sklearn.model_selection import GridSearchCV, GroupKFold, KFold
+from sklearn.neighbors import KNeighborsClassifier
+from sklearn.pipeline import make_pipeline
 
 import ordstat
 from ordstat import CrossTesting, CrossValidation, Holdout, OrdstatWarning
-from ordstat.models import SVM
+from ordstat.errors import OptionError
 from tests.spies import Spy
 from tests.support import flat, proportional_odds
 
@@ -25,38 +32,82 @@ def fit():
 
 
 CUTTING = {
-    "drawn": CrossValidation(3),
     "splitter": KFold(3),
     "pairs": [(np.arange(120), np.arange(120, 240))],
-    "other groups": CrossValidation(3, groups="day"),
     "marked rows": Holdout(test=np.arange(240) < 50),
     "test table": Holdout(test=schools(30, 1)),
-    "folds of the test set": CrossTesting(test=np.arange(240) % 40 < 20),
+    "folds of the test set": CrossTesting(test=np.arange(240) < 120),
 }
 WHOLE = {
     "usual": None,
+    "splitter by groups": GroupKFold(3),
     "grouped": CrossValidation(GroupKFold(3), groups="school"),
     "pairs": list(GroupKFold(3).split(schools(), groups=schools().school)),
     "marked rows": Holdout(test=np.arange(240) % 40 < 10),
+    "folds of the test set": CrossTesting(test=np.arange(240) % 40 < 20),
     "test table": Holdout(test=schools(40, 1)),
     "test table without them": Holdout(test=schools(0, 1).drop(columns="school")),
 }
 
 
 @pytest.mark.parametrize("name", CUTTING)
-def test_schemes_that_cut_clusters(name, fit):
-    plain = ordstat.fit("y ~ x", schools())
-    for call in (
-        lambda: ordstat.evaluate(fit, scheme=CUTTING[name]),
-        lambda: ordstat.compare(
-            {"plain": plain, "clustered": fit}, scheme=CUTTING[name]
-        ),
-    ):
-        with pytest.warns(
-            OrdstatWarning, match='clusters of school on both.*groups="school"'
-        ):
-            result = call()
-        assert flat(result.summary()).count(BOTH_SIDES) == 1
+def test_splits_that_cut_clusters_are_refused_unless_that_is_meant(name, fit):
+    plain, scheme = ordstat.fit("y ~ x + z", schools()), CUTTING[name]
+    with pytest.raises(OptionError, match="on both sides.*groups=False"):
+        ordstat.evaluate(fit, scheme=scheme)
+    with pytest.raises(OptionError, match="on both sides.*groups=False"):
+        ordstat.compare({"plain": plain, "clustered": fit}, scheme=scheme)
+    if isinstance(scheme, Holdout | CrossTesting):
+        meant = replace(scheme, groups=False)
+    else:
+        meant = CrossValidation(scheme, groups=False)
+    cut = ordstat.evaluate(fit, scheme=meant)
+    assert cut.score.equals(ordstat.evaluate(plain, scheme=scheme).score)
+    assert "with any clusters cut" in flat(cut.summary())
+
+
+@pytest.mark.parametrize("kind", [CrossValidation, Holdout, CrossTesting])
+@pytest.mark.parametrize("declared", ["by name", "as values", "afterwards"])
+def test_every_scheme_inherits_the_clusters(kind, declared, spied):
+    data = schools()
+    cluster = {"by name": "school", "as values": data.school.to_numpy()}.get(declared)
+    fit = ordstat.fit("y ~ school", data, cluster=cluster)
+    fit = fit.robust("school") if cluster is None else fit
+
+    def n_cut(scheme):
+        spied.clear()
+        ordstat.evaluate(fit, model=Spy(), scheme=scheme)
+        splits = [entry for entry in spied if entry["tested"] is not None]
+        return max(len(set(s["trained"]) & set(s["tested"])) for s in splits)
+
+    assert n_cut(kind()) == 0
+    assert n_cut(kind(groups=False)) > 0
+
+
+@pytest.mark.parametrize("names", [("plain", "clustered"), ("clustered", "plain")])
+def test_one_clustered_fit_groups_a_whole_comparison(names, fit):
+    fits = {"plain": ordstat.fit("y ~ x", schools()), "clustered": fit}
+    inherited, named = (
+        ordstat.compare({name: fits[name] for name in names}, scheme=scheme)
+        for scheme in (CrossValidation(5), CrossValidation(5, groups="school"))
+    )
+    assert inherited.tests.equals(named.tests)
+
+
+@pytest.mark.parametrize("rows", [True, False])
+def test_a_loaded_fit_passes_its_clusters_on(rows, fit, tmp_path):
+    fit.save(tmp_path / "model", rows=rows)
+    loaded = ordstat.load(tmp_path / "model", data=None if rows else schools())
+    found = ordstat.evaluate(loaded, scheme=CrossValidation(3)).predictions
+    assert found.split.groupby(schools().school).nunique().max() == 1
+    kept = loaded.robust(tests="large-sample")
+    assert_allclose(kept.bse, fit.robust("school", tests="large-sample").bse)
+
+
+def test_other_groups_that_cut_the_clusters_are_pointed_out(fit):
+    with pytest.warns(OrdstatWarning, match="40 clusters of school on both sides"):
+        result = ordstat.evaluate(fit, scheme=CrossValidation(3, groups="day"))
+    assert flat(result.summary()).count(BOTH_SIDES) == 1
 
 
 @pytest.mark.parametrize("name", WHOLE)
@@ -83,15 +134,19 @@ def test_your_own_whole_splits_are_tuned_and_tested_by_cluster(option, fit):
 def test_each_fits_clusters_are_checked(fit):
     with pytest.warns(OrdstatWarning, match="only 6 clusters"):
         by_day = fit.robust("day")
-    with pytest.warns(OrdstatWarning, match="6 clusters of day"):
+    with pytest.raises(OptionError, match="different clusters.*6 clusters of day"):
         ordstat.compare({"school": fit, "day": by_day})
 
 
-def test_inner_folds_that_follow_other_groups(fit):
+def test_inner_folds_follow_the_clusters_whatever_the_outer_groups(fit, spied):
     halves = np.arange(240) % 40 < 10
     scheme = Holdout(test=halves, groups=np.where(halves, -1, schools().day))
-    with pytest.warns(OrdstatWarning, match="Tuning puts rows of 30 clusters"):
-        ordstat.evaluate(fit, scheme=scheme, grid=GRID)
+    spying = fit.update("y ~ school", model=Spy())
+    spied.clear()
+    ordstat.evaluate(spying, scheme=scheme, grid={"sharpness": [1, 2]})
+    splits = [entry for entry in spied if entry["tested"] is not None]
+    assert len(splits) > 10
+    assert not any(set(s["trained"]) & set(s["tested"]) for s in splits)
 
 
 @pytest.mark.parametrize(
@@ -99,13 +154,14 @@ def test_inner_folds_that_follow_other_groups(fit):
 )
 def test_tuning_before_the_clusters_were_known(options, tmp_path):
     tuned = ordstat.fit("y ~ x + z", schools(), **options)
-    with pytest.warns(OrdstatWarning, match=r"both sides.*\.update\(\)"):
-        late = tuned.robust("school")
-    assert BOTH_SIDES in flat(late.summary())
-    again = late.update()
+    with pytest.raises(OptionError, match=r'both sides.*update\(cluster="school"\)'):
+        tuned.robust("school")
+    again = tuned.update(cluster="school")
+    direct = ordstat.fit("y ~ x + z", schools(), cluster="school", **options)
+    assert str(again.summary()) == str(direct.summary())
     assert BOTH_SIDES not in flat(again.summary())
     again.save(tmp_path / "model", rows=True)
-    ordstat.load(tmp_path / "model").robust("school")
+    assert_allclose(ordstat.load(tmp_path / "model").robust("school").bse, again.bse)
 
 
 def test_tuning_keeps_known_clusters_whole(fit, spied):
@@ -114,10 +170,60 @@ def test_tuning_keeps_known_clusters_whole(fit, spied):
     assert [set(f["trained"]) & set(f["tested"]) for f in folds] == [set()] * 5
 
 
-def test_a_model_with_folds_of_its_own(fit):
+def test_a_classifier_whose_folds_cannot_be_set_is_pointed_out(fit):
+    search = GridSearchCV(LogisticRegression(), {"C": [1, 2]}, cv=KFold(3))
     with pytest.warns(OrdstatWarning, match="tunes or calibrates itself"):
-        machine = fit.update(model=SVM(C=1, gamma=0.1))
-    assert BOTH_SIDES in flat(machine.summary(schools(40, 1)))
+        tuned = fit.update(model=search)
+    assert BOTH_SIDES in flat(tuned.summary(schools(40, 1)))
+
+
+@pytest.mark.parametrize("in_pipeline", [False, True])
+def test_a_classifiers_own_folds_keep_the_clusters_whole(in_pipeline, fit, spied):
+    search = GridSearchCV(Spy(), {"sharpness": [1, 2]}, cv=3)
+    fit.update("y ~ school", model=make_pipeline(search) if in_pipeline else search)
+    folds = [entry for entry in spied if entry["tested"] is not None]
+    assert [set(f["trained"]) & set(f["tested"]) for f in folds] == [set()] * 6
+
+
+def patients(count, visits, seed):
+    """Each patient's visits are nearly alike, so a model can learn them by heart."""
+    rng, patient = np.random.default_rng(seed), np.repeat(np.arange(count), visits)
+    x = rng.normal(size=(count, 5))[patient] + 0.1 * rng.normal(size=(len(patient), 5))
+    latent = 2 * x[:, 0] + 2 * rng.normal(size=count)[patient]
+    y = np.digitize(latent + 0.7 * rng.logistic(size=len(patient)), [-2, 0, 2])
+    return pd.DataFrame(x, columns=list("abcde")).assign(id=1000 * seed + patient, y=y)
+
+
+def test_the_svm_tunes_itself_for_new_patients():
+    formula, data, new = (
+        "y ~ a + b + c + d + e",
+        patients(50, 5, 0),
+        patients(900, 1, 1),
+    )
+    whole, cut, logit = (
+        ordstat.fit(formula, data, model, cluster=cluster).score(new).log_loss
+        for model, cluster in (("svm", "id"), ("svm", None), ("logit", "id"))
+    )
+    assert whole < logit + 0.1 < cut
+
+
+def test_a_model_that_learns_patients_by_heart_does_not_win_a_comparison():
+    formula, data = "y ~ a + b + c + d + e", patients(60, 6, 0)
+    fits = {
+        "logit": ordstat.fit(formula, data, cluster="id"),
+        "neighbours": ordstat.fit(formula, data, KNeighborsClassifier(5), cluster="id"),
+    }
+
+    def winner(scores):
+        return max(scores, key=lambda name: scores[name].f1)
+
+    def cross_validated(**groups):
+        scheme = CrossValidation(5, **groups)
+        return {n: ordstat.evaluate(f, scheme=scheme).score for n, f in fits.items()}
+
+    truth = {name: each.score(patients(900, 1, 1)) for name, each in fits.items()}
+    assert winner(cross_validated()) == winner(truth) == "logit"
+    assert winner(cross_validated(groups=False)) == "neighbours"
 
 
 def test_calibration_on_training_clusters(fit):

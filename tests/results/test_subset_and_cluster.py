@@ -186,10 +186,11 @@ def test_an_update_rereads_only_what_is_typed_anew(tmp_path):
         both.save(tmp_path / "model")
 
 
-def test_a_dot_that_takes_in_the_clusters_is_pointed_out():
+def test_a_dot_leaves_out_the_clusters():
     data = DATA[["y", "x", "id"]]
-    with pytest.warns(ordstat.OrdstatWarning, match='write ". - id"'):
-        ordstat.fit("y ~ .", data, cluster="id")
+    for cluster in ("id", data.id):
+        dotted = ordstat.fit("y ~ .", data, cluster=cluster)
+        assert dotted.bse.equals(ordstat.fit("y ~ x", data, cluster="id").bse)
     assert "id" not in ordstat.fit("y ~ . - id", data, cluster="id").params
     assert "id" in ordstat.fit("y ~ x + id", data, cluster="id").params
 

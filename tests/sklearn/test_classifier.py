@@ -105,3 +105,11 @@ def test_a_scorer_does_not_count_a_missing_rank_as_a_miss(data):
     model = IntervalClassifier().fit(data[COLUMNS], data.y)
     with pytest.raises(ordstat.OrdstatError, match="y has missing values"):
         interval_scorer("recall")(model, data[COLUMNS], data.y.mask(data.x > 0))
+
+
+@pytest.mark.parametrize("unit", [0.37, 40])
+def test_sample_weight_may_be_fractional_or_large(unit, data):
+    counts, x = 1 + data.index.to_numpy() % 3, data[["x", "z"]]
+    weighted = IntervalClassifier().fit(x, data.y, sample_weight=unit * counts)
+    expected = ordstat.fit("y ~ x + z", data, weights=counts).predict_proba(data)
+    assert_allclose(weighted.predict_proba(x), expected, atol=1e-7)

@@ -41,7 +41,7 @@ def problems(draw):
         "formula": draw(st.sampled_from(FORMULAS)),
         "data": proportional_odds(n, draw(st.integers(2, 6)), seed).assign(n=weights),
         "model": draw(st.sampled_from(LINKS)),
-        "weights": "n",
+        "weights": ordstat.Counts("n"),
         **draw(st.sampled_from([{}, {}, {"scale": "~ z"}, {"nominal": "~ I(u > 0)"}])),
     }
 
@@ -126,7 +126,7 @@ def test_the_shortcuts_for_many_rows_change_no_answer(link):
     rows = table.loc[table.index.repeat(100)].reset_index(drop=True)
     many, few = (
         ordstat.fit("y ~ x + z", rows, link),
-        ordstat.fit("y ~ x + z", table, link, weights="n"),
+        ordstat.fit("y ~ x + z", table, link, weights=ordstat.Counts("n")),
     )
     assert_allclose(many.params, few.params, rtol=1e-8)
     assert_allclose(many.bse, few.bse, rtol=1e-6)

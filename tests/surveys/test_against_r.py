@@ -1,22 +1,32 @@
 """Survey fits and descriptions, beside R's survey package."""
 
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 import pytest
 
 import ordstat
+from ordstat.errors import DataError
 from tests.support import SHARED, reference, shared_reference, surveyed
 
 HAS_CASES = (SHARED / "reference/survey.json").exists()
+USUAL_FACTORS = {"jk1": 11 / 12, "brr": 1 / 12, "bootstrap": 1 / 11}
 
 
 @pytest.mark.parametrize("name", reference("surveyed"))
-@pytest.mark.filterwarnings(
-    "ignore::ordstat.OrdstatWarning"
-)  # of its arbitrary replicates
+@pytest.mark.filterwarnings("ignore:The robust standard error")  # arbitrary replicates
 def test_simulated_designs_agree_with_svyglm_and_svymean(name):
     case, data = reference("surveyed")[name], surveyed()
-    given = {"survey": ordstat.Survey("w", **case["options"]), "subset": case["subset"]}
+    survey = ordstat.Survey("w", **case["options"])
+    if name in USUAL_FACTORS:
+        # These replicates are arbitrary. The refusal offers the method's usual factor.
+        with pytest.raises(DataError, match="do not look like") as refusal:
+            ordstat.fit("high ~ x + g", data, survey=survey)
+        scale = float(str(refusal.value).rpartition("scale=")[2])
+        assert scale == pytest.approx(USUAL_FACTORS[name], rel=1e-7)
+        survey = replace(survey, scale=USUAL_FACTORS[name])
+    given = {"survey": survey, "subset": case["subset"]}
     tidy = ordstat.fit("high ~ x + g", data, **given).tidy()[:3]
     assert tidy.estimate.tolist() == pytest.approx(case["slopes"], abs=1e-8)
     assert tidy.std_error.tolist() == pytest.approx(case["errors"], abs=1e-7)

@@ -191,11 +191,8 @@ def test_every_family_has_the_errors_of_fits_by_hand(data, options):
     for name, weights in data.filter(like="jk_").items():
         size = data.town[data.region == name[3:-1]].nunique()
         # Firth's estimates depend on the total weight, which a replicate does not restore.
-        own = said(
-            lambda w=weights: ordstat.fit(
-                FORMULA, data, weights=w / data.w.mean(), **options
-            )
-        )[0]
+        counts = ordstat.Counts(weights / data.w.mean())
+        own = ordstat.fit(FORMULA, data, weights=counts, **options)
         total += (size - 1) / size * (own.params - fit.params) ** 2
     assert fit.bse.tolist() == pytest.approx(list(total**0.5), rel=1e-6)
     linearised = fit.update(
@@ -387,13 +384,14 @@ def test_a_jackknifes_factors_are_read_outside_the_domain_too(data):
 
 
 @pytest.mark.parametrize("method", ["BRR", "bootstrap", "sdr"])
-def test_the_wrong_method_for_the_replicates_is_noticed(data, method):
+def test_the_wrong_method_for_the_replicates_is_refused(data, method):
     design = replace(JACKKNIFE, method=method)
     for action in (
         lambda: ordstat.fit(FORMULA, data, survey=design),
         lambda: ordstat.describe(data, variables="g", survey=design),
     ):
-        assert "replicates do not look like those of" in flat(said(action)[1])
+        with pytest.raises(DataError, match="replicates do not look like those of"):
+            action()
 
 
 def test_a_pattern_takes_in_no_stranger(data):
@@ -415,7 +413,7 @@ def test_a_papers_table_states_the_design_and_its_rule_for_a_lonely_unit():
     for table in (ordstat.table(fit), fit.treatment_effects("arm")):
         assert "(5 strata, 16 sampling units)" in flat(table)
         assert 'stratum region = "isle" is measured from the mean' in flat(table)
-    assert "include the sampling of these covariates" in flat(table)
+    assert "allow for the sampling of the covariates" in flat(table)
 
 
 def test_fits_to_other_rows_are_pointed_to_a_domain(data):

@@ -103,10 +103,11 @@ def test_an_effect_in_one_cluster_is_withheld_with_the_reason(fit):
         lone.conf_int()
 
 
-def test_dropping_the_clusters_is_pointed_out(fit):
-    with pytest.warns(ordstat.OrdstatWarning, match=r'ignore the.*robust\("id"\)'):
-        dropped = fit.robust(tests="large-sample")
-    assert dropped.bse.equals(fit.update(cluster=None).robust().bse)
+@pytest.mark.filterwarnings("ignore:There are only 16 clusters")
+def test_other_tests_keep_the_clusters(fit):
+    kept, named = (fit.robust(*name, tests="large-sample") for name in ((), ("id",)))
+    assert kept.tidy().equals(named.tidy())
+    assert not np.allclose(kept.bse, fit.update(cluster=None).robust().bse, rtol=0.01)
 
 
 def test_too_many_restrictions_are_withheld(fit):
