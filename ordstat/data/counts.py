@@ -148,4 +148,6 @@ def _are_cells(columns: list[Ints], ranks: Ints, weights: Ints) -> bool:
     n_sizes = sizes.groupby(level=0).nunique().max() if is_full else sizes.nunique()
     # One respondent's several answers share a weight, as the cells of a table seldom do.
     varies = rows.groupby("pattern").transform("nunique").min(axis=1) > 1
-    return bool(n_sizes == 1 and varies.mean() > 0.25)
+    # Replicates, as dishes at each dose, are as many in most cells once empty ones are left out.
+    is_even = n_sizes == 1 or (sizes == sizes.max()).mean() > 0.5
+    return bool(is_even and varies.mean() > 0.25)

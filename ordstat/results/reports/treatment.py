@@ -247,7 +247,10 @@ class TreatmentReport:
             and self.patients.unit
             and len(fitted.formula.predictor_columns) > len(within) + 1
         ):
-            fact = f"Each value of {listed(map(labels.variable, within))} is averaged over the patients with a row there."
+            names = listed(map(labels.variable, within))
+            fact = (
+                f"Each value of {names} is averaged over the patients with a row there."
+            )
             yield Advice(
                 f"{fact} For a visit that some missed, at= averages over all.", fact
             )
