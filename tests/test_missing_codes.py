@@ -7,8 +7,8 @@ import pytest
 from numpy.testing import assert_allclose
 
 import ordstat
-from ordstat.errors import DataError
-from tests.support import HERE, as_options, flat, offered, proportional_odds
+from ordstat.errors import DataError, DataWarning
+from tests.support import HERE, as_options, flat, offered, proportional_odds, with_gaps
 
 PLAIN = proportional_odds(400, 5).assign(age=lambda d: (50 + 12 * d.x).round().clip(18))
 IS_CODED = PLAIN.index % 20 == 0
@@ -63,7 +63,7 @@ def refused_age(labelled):
 
 
 @pytest.mark.parametrize(
-    "codes", [[8], [9], [99], [999], [-9], [-99], [7, 9], [-9, 99]], ids=str
+    "codes", [[8], [9], [99], [999], [-1], [-9], [-99], [7, 9], [-9, 99]], ids=str
 )
 def test_an_unlabelled_code_in_the_response_is_refused_with_two_lines(codes):
     data = coded("y", *codes)
@@ -162,9 +162,15 @@ def test_a_code_that_is_already_dealt_with_is_not_refused():
     assert_same(ordstat.fit("y ~ age", data, subset="age < 999"), expected)
     assert_same(ordstat.fit("y ~ age", data, weights=1 * ~IS_CODED), expected)
     assert_same(ordstat.fit("y ~ ifelse(age == 999, NA, age)", data), expected)
+    assert_same(ordstat.fit("y ~ ifelse(age > 900, NA, age)", data), expected)
     flagged = ordstat.fit("y ~ age + I(age == 999)", data)
     assert flagged.nobs == 400
     assert flagged.params["age"] == pytest.approx(expected.params["age"], rel=0.02)
+
+
+def test_minus_9_is_a_code_beside_a_scale_of_0_to_10():
+    data = PLAIN.assign(trust=np.where(IS_CODED, -9, PLAIN.index % 11))
+    assert "trust has -9 in 20 rows" in str(refusal_of("y ~ trust", data))
 
 
 def test_na_if_does_not_excuse_another_code():
@@ -230,14 +236,42 @@ def test_in_a_factor_a_non_answer_stays_a_level(labelled):
     assert_same(ordstat.fit("y ~ factor(vote)", partly), expected)
 
 
-def test_a_labelled_non_answer_meets_no_condition_of_a_subset(refused_age):
-    fit = ordstat.fit("y ~ z", refused_age, subset="age >= 50")
-    assert_same(fit, ordstat.fit("y ~ z", ANSWERED[ANSWERED.age >= 50]))
+def test_a_subset_that_a_non_answer_would_meet_is_refused(refused_age):
+    def over(age, formula="y ~ z"):
+        return ordstat.fit(formula, refused_age, subset=f"{age} >= 50")
+
+    with pytest.raises(
+        DataError, match='20 rows where age is 999 = "Refused"'
+    ) as refusal:
+        over("age")
+    missing, meant = offered(refusal.value)
+    older = ANSWERED[ANSWERED.age >= 50]
+    assert_same(over(missing), ordstat.fit("y ~ z", older))
+    assert over(meant).nobs == len(older) + 20
+    assert_same(over("age", "y ~ age"), ordstat.fit("y ~ age", older))
+
+
+@pytest.mark.parametrize(
+    "action",
+    [
+        lambda data: ordstat.describe(data, variables="age"),
+        lambda data: ordstat.impute(with_gaps(data[["y", "age", "z"]], "z"), 2)[0].z,
+    ],
+    ids=["describe", "impute"],
+)
+def test_without_a_formula_a_code_draws_a_warning_with_a_line(action):
+    data = coded("age", 999)
+    with pytest.warns(DataWarning, match="age has 999") as caught:
+        action(data)
+    exec(offered(caught[0].message)[0], {"data": data})
+    assert str(action(data)) == str(action(PLAIN.assign(age=PLAIN.age.mask(IS_CODED))))
 
 
 def test_a_non_answer_that_only_new_rows_have_gets_no_prediction(refused_age):
     fit = ordstat.fit("y ~ age", ANSWERED)
     assert list(fit.predict_proba(refused_age)[1].isna()) == list(IS_CODED)
+    with pytest.warns(DataWarning, match="leave out 20 rows"):
+        assert_allclose(fit.score(refused_age), fit.score())
 
 
 def test_describe_and_impute_take_a_labelled_non_answer_for_missing(refused_age):
@@ -312,3 +346,11 @@ def test_text_among_numbers_is_blamed_and_not_the_numbers():
     with pytest.raises(DataError, match='values such as "n/a"') as refusal:
         fit.predict({"age": ["62.5", "n/a"]})
     assert "62.5" not in str(refusal.value)
+
+
+def test_stored_rows_keep_the_labels_of_columns_that_are_added_later(
+    refused_age, tmp_path
+):
+    ordstat.fit("y ~ z", refused_age).save(tmp_path / "model", rows=True)
+    wider = ordstat.load(tmp_path / "model").update(". ~ . + age")
+    assert_same(wider, ordstat.fit("y ~ z + age", ANSWERED))

@@ -122,10 +122,10 @@ def test_grouped_dose_response_data_are_quiet(n_ranks, has_zeros):
     animals["y"] = np.digitize(latent, np.linspace(-1, 1, n_ranks - 1))
     cells = animals.value_counts().unstack(fill_value=0).stack().reset_index(name="n")
     assert (cells.n == 0).any()
-    fit = ordstat.fit(
-        "y ~ dose", cells if has_zeros else cells[cells.n > 0], weights="n"
-    )
-    assert_allclose(fit.bse, ordstat.fit("y ~ dose", animals).bse, rtol=1e-6)
+    cells = cells if has_zeros else cells[cells.n > 0]
+    for table in (cells, cells.drop(columns="dish")):
+        fit = ordstat.fit("y ~ dose", table, weights="n")
+        assert_allclose(fit.bse, ordstat.fit("y ~ dose", animals).bse, rtol=1e-6)
 
 
 def test_counts_worked_out_from_percentages_are_whole(data):

@@ -204,9 +204,16 @@ def test_refused_by_name(formula, words, data):
         ordstat.fit(formula, data)
 
 
+def test_a_power_outside_i_is_refused_but_crossing_is_not(data):
+    with pytest.raises(FormulaError, match=r"write I\(x\^2\)"):
+        ordstat.fit("y ~ x^2", data)
+    crossed = ordstat.fit("y ~ (x + z)^2", data)
+    assert crossed.params.equals(ordstat.fit("y ~ x * z", data).params)
+
+
 @pytest.mark.parametrize(
     ("formula", "words"),
-    [("y ~ x^2", r"I\(x\^2\)"), ("y ~ x - 1", "intercept"), ("y ~ 0 + x", "intercept")],
+    [("y ~ x - 1", "intercept"), ("y ~ 0 + x", "intercept")],
 )
 def test_what_r_also_ignores_is_said_aloud(formula, words, data):
     with pytest.warns(OrdstatWarning, match=words):

@@ -103,6 +103,12 @@ def test_awkward_tables_are_filled():
         assert not ordstat.impute(table, 2, iterations=2)[1].isna().any(axis=None)
 
 
+def test_the_rows_own_identifier_is_left_out_quietly(data):
+    holed = with_gaps(data, "x")
+    found = ordstat.impute(holed.assign(id=data.index + 1), 1, iterations=1)
+    assert found[0].x.equals(ordstat.impute(holed, 1, iterations=1)[0].x)
+
+
 def test_identifiers_are_left_out_with_a_note(data):
     others = {
         "patient_id": data.index // 3,

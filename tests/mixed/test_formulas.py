@@ -7,7 +7,7 @@ import ordstat
 from ordstat.errors import DataError, DataWarning, LimitError, OptionError
 from ordstat.formula.terms import read_formula
 from ordstat.models import Cumulative
-from tests.support import grouped, said
+from tests.support import grouped, offered, said
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*has only . groups")
 DATA = grouped(slope_sd=0.5).assign(
@@ -214,8 +214,12 @@ def test_a_blank_label_is_missing():
         lambda data: ordstat.fit("y ~ x", data).robust("id"),
     ],
 )
-def test_a_group_that_is_spelt_in_two_ways_is_pointed_out(fit, dtype):
-    labels = ("J" + DATA.id.astype(str)).mask(DATA.row == 0, "j0")
-    with pytest.warns(DataWarning, match='id has labels .* "j0" and "J0"') as caught:
-        fit(DATA.assign(id=labels.astype(dtype)))
-    assert len(caught) == 1
+def test_a_group_that_is_spelt_in_two_ways_is_refused_with_two_lines(fit, dtype):
+    labels = ("J" + DATA.id.astype(str)).mask(DATA.row == 0, "j0").astype(dtype)
+    with pytest.raises(DataError, match='id has labels .* "j0" and "J0"') as refusal:
+        fit(DATA.assign(id=labels))
+    as_one, as_two = offered(refusal.value)
+    for line, numbers in ((as_one, DATA.id), (as_two, DATA.id.mask(DATA.row == 0, 99))):
+        data = DATA.assign(id=labels)
+        exec(line, {"data": data})
+        assert_allclose(fit(data).bse, fit(DATA.assign(id=numbers)).bse, rtol=1e-5)

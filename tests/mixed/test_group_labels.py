@@ -29,6 +29,7 @@ LABELS = {
     "mixed case": DATA.id.map("aB{}".format),
     "other case": DATA.id.map("Ab{}".format),
     "numbers": DATA.id,
+    "plain numbers as text": DATA.id.astype(str),
     "numbers as text": DATA.id.map("{:03d}".format),
 }
 
@@ -76,6 +77,7 @@ def test_another_spelling_finds_the_group(pair, own):
         ("days first", "dates", "Convert it to match"),
         ("times", "times in a zone", "Convert it to match"),
         ("periods", "times", "Convert it to match"),
+        ("plain numbers as text", "numbers as text", "Convert it to match"),
         ("mixed case", "other case", "only in another letter case"),
     ],
 )
@@ -84,8 +86,8 @@ def test_a_label_that_may_or_may_not_be_known_is_refused(known, given, words):
         fitted_to(LABELS[known]).predict(DATA.assign(k=LABELS[given]))
 
 
-def test_groups_that_only_case_tells_apart_stay_apart(own):
-    labels = DATA.id.map(lambda i: f"{'aA'[i % 2]}{i // 2}")
+def test_random_codes_that_only_case_tells_apart_stay_apart(own):
+    labels = DATA.id.map(lambda i: f"x{i // 2}Q{'aA'[i % 2]}")
     with pytest.warns(ordstat.OrdstatWarning, match="differ only in case"):
         fit = fitted_to(labels)
     assert_allclose(fit.predict_proba(DATA.assign(k=labels)), own, atol=1e-6)

@@ -93,6 +93,12 @@ def test_errors_of_probabilities_follow_the_parameters(random):
     assert_allclose(
         frame.estimate, fit.predict_proba(rows, random=random).to_numpy().ravel()
     )
+    if random == "conditional":
+        # Its own effect is uncertain too, and moves a probability as x times its slope does.
+        step = 1e-4 / fit.params["x"]
+        up, down = (fit.predict_proba(rows.assign(x=rows.x + s)) for s in (step, -step))
+        errors = fit.random_effects().std_error.to_numpy()[rows.id]
+        slopes.append(((up - down).to_numpy() / 2e-4 * errors[:, None]).ravel())
     # The error in a known group's remaining variance is left out.
     assert_allclose(
         frame.std_error,

@@ -53,6 +53,10 @@ def test_training_rows_give_no_test_that_noise_would_pass():
     assert not re.search(TEST, text)
 
 
+def test_a_model_without_predictors_is_not_tested_against_itself(data):
+    assert not re.search(TEST, flat(ordstat.fit("y ~ 1", data).summary()))
+
+
 @pytest.mark.slow
 def test_it_holds_its_level_on_noise():
     fits = (ordstat.fit("y ~ .", noise(seed, 100, 2)) for seed in range(40))

@@ -138,15 +138,16 @@ def test_each_fits_clusters_are_checked(fit):
         ordstat.compare({"school": fit, "day": by_day})
 
 
-def test_inner_folds_follow_the_clusters_whatever_the_outer_groups(fit, spied):
-    halves = np.arange(240) % 40 < 10
-    scheme = Holdout(test=halves, groups=np.where(halves, -1, schools().day))
+def test_tuning_by_other_groups_never_sees_a_test_cluster(fit, spied):
+    is_test = np.arange(240) % 40 < 10
+    scheme = Holdout(test=is_test, groups=np.where(is_test, -1, schools().day))
     spying = fit.update("y ~ school", model=Spy())
     spied.clear()
     ordstat.evaluate(spying, scheme=scheme, grid={"sharpness": [1, 2]})
     splits = [entry for entry in spied if entry["tested"] is not None]
     assert len(splits) > 10
-    assert not any(set(s["trained"]) & set(s["tested"]) for s in splits)
+    assert {school for s in splits for school in s["trained"]} == set(range(10, 40))
+    assert sum(min(s["tested"]) < 10 for s in splits) == 1
 
 
 @pytest.mark.parametrize(

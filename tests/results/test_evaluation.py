@@ -305,3 +305,15 @@ def test_a_grid_of_one_beta_is_not_called_tuning(data):
     text = flat(evaluate("y ~ x", data, grid={"beta": [2]}).summary())
     assert "beta = 2)" in text
     assert "fixed beforehand" in text
+
+
+@pytest.mark.parametrize(
+    "scheme", [ordstat.CrossValidation(3, repeats=2), ordstat.Holdout(repeats=6)]
+)
+def test_wilcoxons_test_is_left_out_when_rows_are_tested_twice(scheme, data):
+    once, twice = (
+        str(ordstat.evaluate("y ~ x", data, scheme=each).summary())
+        for each in (ordstat.CrossValidation(6), scheme)
+    )
+    assert "Wilcoxon signed-rank p" in once
+    assert "Wilcoxon signed-rank p" not in twice

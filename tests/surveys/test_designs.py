@@ -11,7 +11,7 @@ import ordstat
 from ordstat import Survey
 from ordstat.errors import DataError, OptionError, UnsupportedError
 from ordstat.models import Cumulative
-from tests.support import flat, pasted, said, surveyed, with_gaps
+from tests.support import flat, offered, pasted, said, surveyed, with_gaps
 
 FORMULA = "y ~ x + g"
 DESIGN = Survey("w", strata="region", clusters="town", fpc="towns")
@@ -421,3 +421,16 @@ def test_fits_to_other_rows_are_pointed_to_a_domain(data):
     small, large = (ordstat.fit(f, holed, survey=DESIGN) for f in ("y ~ g", FORMULA))
     with pytest.raises(DataError, match=r"subset=data\[\["):
         small.anova(large)
+
+
+@pytest.mark.parametrize("column", ["region", "town"])
+def test_a_stratum_or_unit_that_is_spelt_in_two_ways_is_refused(column, data):
+    data["town"] = "t" + data.town.astype(str)
+    slipped = changed(data, column, data[column][40].upper())
+    with pytest.raises(
+        DataError, match=f"{column} has labels that differ only"
+    ) as refusal:
+        ordstat.fit(FORMULA, slipped, survey=DESIGN)
+    exec(offered(refusal.value)[0], {"data": slipped})
+    mended, expected = (ordstat.fit(FORMULA, d, survey=DESIGN) for d in (slipped, data))
+    assert mended.bse.equals(expected.bse)
