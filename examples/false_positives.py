@@ -31,7 +31,9 @@ def tests_on_one_sample(scheme: object, rows: int, seed: int) -> pd.DataFrame:
     y = np.searchsorted([-2, -0.6, 0.6, 2], a + b + rng.logistic(size=rows))
     fit = ordstat.fit("y ~ a", {"y": y, "a": a, "b": b})
     rivals = {"a": fit, "b": fit.update("y ~ b")}
-    return ordstat.compare(rivals, scheme=replace(scheme, seed=seed)).tests
+    # Unless it is asked for, Wilcoxon's test is withheld wherever it fails.
+    result = ordstat.compare(rivals, scheme=replace(scheme, seed=seed), test="wilcoxon")
+    return result.tests
 
 
 def rejection_rates(
@@ -40,11 +42,9 @@ def rejection_rates(
     runs = Parallel(jobs)(
         delayed(tests_on_one_sample)(scheme, rows, s) for s in range(samples)
     )
-    return (
-        (pd.concat(runs).set_index("metric").filter(like="p_") < 0.05)
-        .groupby("metric")
-        .mean()
-    )
+    p_values = pd.concat(runs).set_index("metric")[["p_corrected", "p_wilcoxon"]]
+    rates = (p_values < 0.05).groupby("metric").mean()
+    return rates.where(p_values.notna().groupby("metric").any())
 
 
 def main() -> None:
@@ -57,7 +57,7 @@ def main() -> None:
     for name, scheme in SCHEMES.items():
         rates = rejection_rates(scheme, options.samples, options.rows, options.jobs)
         rows[name] = {**rates["p_corrected"], "f1, Wilcoxon": rates["p_wilcoxon"]["f1"]}
-    print("Share of samples with p < 0.05")
+    print("Share of samples with p < 0.05, or NaN if the test is withheld")
     print(pd.DataFrame(rows).T.round(3).to_string())
 
 

@@ -65,7 +65,7 @@ def test_equal_models_are_seldom_called_different(name):
         SIMULATION["SCHEMES"][name], samples, rows=150
     )
     assert (
-        rates["p_adjusted"][["f1", "linear_loss", "log_loss"]].max()
+        rates["p_corrected"][["f1", "linear_loss", "log_loss"]].max()
         <= stats.binom.ppf(0.99, samples, 0.05) / samples
     )
     if name == "20 holdouts":

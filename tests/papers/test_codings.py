@@ -39,6 +39,13 @@ def test_the_footnote_follows_each_variable_of_the_interactions():
     )
 
 
+def test_a_polynomial_is_not_said_to_be_held_at_zero():
+    table = ordstat.table(
+        ordstat.fit("y ~ arm * poly(x, 2)", two_arms()), layout="inline"
+    )
+    assert "for arm hold where the columns that code x" in flat(table)
+
+
 def test_without_a_reference_level_no_note_speaks_of_one():
     fit = ordstat.fit("y ~ C(arm, Sum) * C(g, Poly)", two_arms())
     assert "reference" not in flat(ordstat.table(fit, layout="inline"))
@@ -60,7 +67,7 @@ def test_a_family_is_the_mean_of_its_lines(average):
     gaps = (weights[1:] - weights[0])[:, 1:]
     lines = ordstat.fit("y ~ line", NESTED)
     variances = np.diag(gaps @ lines.cov_params().to_numpy()[:6, :6] @ gaps.T)
-    fit = said(lambda: ordstat.fit("y ~ family / line", NESTED))[0]
+    fit = ordstat.fit("y ~ family / line", NESTED)
     found = fit.contrasts("family", average=average).to_frame()
     assert_allclose(found.estimate, gaps @ lines.params[:6], rtol=1e-5)
     assert_allclose(found.std_error, np.sqrt(variances), rtol=1e-5)
@@ -72,6 +79,17 @@ def test_lines_that_are_numbered_within_families_give_the_same_contrasts():
     fit = said(lambda: ordstat.fit("y ~ family / line", data))[0]
     found = fit.contrasts("family", pairs="all", average="balanced").to_frame()
     assert_allclose(found.estimate, [0.7596, -0.2991, -1.0587], atol=1e-4)
+
+
+def test_lines_are_compared_within_their_family():
+    fit = ordstat.fit("y ~ family / line", NESTED)
+    with pytest.raises(ordstat.OrdstatError, match='pairs="all"'):
+        fit.contrasts("line", by="family")
+    frame = fit.contrasts("line", by="family", pairs="all").to_frame()
+    found = frame.dropna(subset="estimate").set_index("contrast").estimate
+    assert list(found.index) == ["b - a", "c - a", "c - b", "e - d", "g - f"]
+    lines = ordstat.fit("y ~ line", NESTED).params
+    assert found["e - d"] == pytest.approx(lines["line[T.e]"] - lines["line[T.d]"])
 
 
 @pytest.fixture(scope="module")

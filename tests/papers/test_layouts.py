@@ -23,7 +23,7 @@ from tests.support import (
 
 FOR_THE_ANALYST = re.compile(
     r"\w\(\)|\w=[\w\"\[ .]|ordstat\.|fit\.|[a-z]Warning|Error|"
-    r"(^|[.;:] )(Use|Pass|Try|Drop|Merge|Check(?! +(proportional|parallel))|Look|"
+    r"(^|[.;:] )(Use|Pass|Try|Drop|Merge|Check|Look|"
     r"Consider|Choose|Bin|Give|Plan|try|name a) |with caution"
 )
 

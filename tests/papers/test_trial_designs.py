@@ -111,10 +111,8 @@ def test_imputed_outcomes_are_not_passed_off_as_observed():
     table = ordstat.fit("y ~ arm + x", ordstat.impute(data, 3)).treatment_effects(
         "arm", at_least=3
     )
-    is_observed = (
-        table.to_frame().n_control.max() == data.y[data.arm == "control"].count()
-    )
-    assert ("the observed n/N" in flat(table)) == is_observed
+    assert "the mean n/N, over the completed tables" in flat(table)
+    assert "observed n/N" not in flat(table)
 
 
 def test_with_random_terms_the_arm_has_its_own_effect_at_each_threshold():
@@ -165,6 +163,7 @@ def test_at_a_value_that_nobody_has_the_arms_effect_is_freed():
         fit.update(nominal="~ arm").predict_proba(rows).to_numpy()[:, 2:].sum(axis=1)
     )
     assert_allclose(list(effects(fit, at=at).loc["risk_ratio", ARMS]), risks, rtol=1e-5)
+    assert "n/N" not in flat(fit.treatment_effects("arm", at_least=3, at=at))
     with pytest.raises(ordstat.OrdstatError, match='pass method="model"'):
         effects(fit.update(model="adjacent"), at=at)
 
@@ -198,18 +197,43 @@ def test_frequencies_equal_expanded_rows_with_dropouts():
     )
 
 
-@pytest.mark.parametrize("visit", [{"by": "t"}, {"at": {"t": 2}}], ids=["by", "at"])
-def test_with_random_terms_the_risks_are_those_of_all_the_patients(visit):
+@pytest.mark.parametrize(
+    ("visit", "has_rows"),
+    [({"by": "t"}, True), ({"at": {"t": 2}}, True), ({"at": {"t": 2}}, False)],
+    ids=["by", "at", "at, without rows for missed visits"],
+)
+def test_with_random_terms_the_risks_are_those_of_all_the_patients(visit, has_rows):
     """Those who are sicker at baseline drop out, so the visits that remain look too good."""
-    rng, patient = np.random.default_rng(0), np.repeat(np.arange(400), 3)
-    x, own = rng.normal(size=(2, 400))[:, patient]
+    rng, patient = np.random.default_rng(0), np.repeat(np.arange(200), 3)
+    x, own = rng.normal(size=(2, 200))[:, patient]
     data = pd.DataFrame(
-        {"id": patient, "x": x, "arm": patient % 2, "t": [0, 1, 2] * 400}
+        {"id": patient, "x": x, "arm": patient % 2, "t": [0, 1, 2] * 200}
     )
-    latent = 1.5 * x + data.arm + own + rng.logistic(size=1200)
-    data["y"] = np.digitize(latent, [-1, 0, 1])
-    shares = (data.y >= 2).groupby(data.arm).mean()
-    data["y"] = data.y.mask((data.t > 0) & (x < 0) & (rng.random(400)[patient] < 0.8))
-    fit = ordstat.fit("y ~ arm + t + x + (1 | id)", data)
-    last = effects(fit, 2, **visit).query("t == 2").loc["risk_ratio"]
-    assert_allclose(list(last[ARMS]), shares, atol=0.04)
+    latent = 1.5 * x + data.arm + own + rng.logistic(size=600)
+    is_missed = (data.t > 0) & (x < 0) & (rng.random(200)[patient] < 0.8)
+    data["y"] = pd.Series(np.digitize(latent, [-1, 0, 1])).mask(is_missed)
+    fit = ordstat.fit("y ~ arm + t + x + (1 | id)", data if has_rows else data.dropna())
+    freed, last = fit.update(nominal="~ arm"), data[data.t == 2]
+
+    def risks(rows):
+        arms = (
+            freed.predict_proba(rows.assign(arm=a), random="marginal") for a in (0, 1)
+        )
+        return np.array([each.iloc[:, 2:].sum(axis=1).mean() for each in arms])
+
+    found = effects(fit, 2, **visit).query("t == 2").loc["risk_ratio"]
+    assert_allclose(list(found[ARMS]), risks(last), rtol=1e-4)
+    assert (risks(last.dropna()) > risks(last) + 0.05).all()
+    assert found.n_control + found.n_treated == last.y.count()
+
+
+def test_an_odds_ratio_that_the_visits_share_is_said_to_be_shared():
+    fit = ordstat.fit("y ~ arm + t", visits(), cluster="id")
+    words = "one odds ratio for all values of t"
+    assert words in flat(fit.treatment_effects("arm", by="t"))
+    assert words not in flat(fit.update("y ~ arm * t").treatment_effects("arm", by="t"))
+
+
+def test_a_random_slope_of_the_arm_lets_the_arms_differ():
+    fit = ordstat.fit("y ~ arm + x + (1 + arm | site)", two_arms())
+    assert "the random effects are normal." in flat(fit.treatment_effects("arm"))

@@ -230,6 +230,8 @@ def test_dropouts_are_standardised_over_but_not_counted_as_observed():
     risk = table.to_frame().set_index("measure").loc["risk_difference"]
     assert_allclose(list(risk[ARMS]), cells @ data.sex.value_counts(normalize=True))
     assert list(risk[["n_control", "n_treated"]]) == list(seen.groupby("arm").size())
+    lost = data.y.isna().groupby(data.arm).sum()
+    assert f"{lost.control} (control) and {lost.drug} (drug)" in flat(table)
     assert "missing at random" in flat(table)
 
 

@@ -150,7 +150,16 @@ def test_a_scale_on_which_low_is_good_equals_the_reversed_one(fit):
 
 
 @pytest.mark.parametrize(
-    "name", ["placebo", "Placebo", "Control", "usual_care", "sham"]
+    "name",
+    [
+        "placebo",
+        "Placebo",
+        "Control",
+        "usual_care",
+        "B: Placebo",
+        "Placebo (n=117)",
+        "PBO",
+    ],
 )
 def test_a_controls_name_outranks_the_alphabet(fit, name):
     data = two_arms().replace({"arm": {"control": name, "drug": "Active"}})

@@ -291,9 +291,8 @@ def test_the_plots_show_the_results(data):
 
 def test_training_rows_are_not_passed_off_as_new(data):
     fit = ordstat.fit("y ~ x", data)
-    table, (message,) = said(lambda: fit.validate(data, resamples=20))
-    assert "leave out data=" in message
-    assert "flatter" in table.to_latex()
+    with pytest.raises(ordstat.OrdstatError, match="training rows.*leave out data="):
+        fit.validate(data, resamples=20)
     with pytest.raises(ordstat.OrdstatError, match="include training rows"):
         fit.importance(data)
 

@@ -44,6 +44,8 @@ WITHHELD = (
     r"/(conf_low|conf_high|p_wilcoxon|p_corrected|p_adjusted)"
 )
 """The tests of size, and of one split's recall, are now missing from these columns."""
+RETESTED = r"(evaluations/(compare|benchmark/1)|.*--scheme cross-testing.*)/p_wilcoxon"
+"""Wilcoxon's test is now missing where the scheme tests a row more than once."""
 NOT_RECORDED = (
     "--scheduler",
     "compare --impute",
@@ -83,6 +85,8 @@ def as_withheld(path, record, today):
     """The recorded values, without those that may be withheld and are."""
     if not re.fullmatch(WITHHELD, path):
         return record[path]
+    if re.fullmatch(RETESTED, path):
+        return [None] * len(record[path])
     metrics = record[f"{path.rpartition('/')[0]}/metric"]
     allowed = ("mean_size", "recall") if "--scheme holdout" in path else ("mean_size",)
     return [

@@ -23,7 +23,9 @@ FITS = {name: ordstat.fit(formula, DATA) for name, formula in FORMULAS.items()}
 
 
 def test_tests_follow_from_the_split_scores():
-    result = compare(FITS, scheme=Holdout(100, repeats=12), reference="no u")
+    options = {"scheme": Holdout(100, repeats=12), "reference": "no u"}
+    result = compare(FITS, **options)
+    asked_for = compare(FITS, test="wilcoxon", **options).tests["p_wilcoxon"]
     assert list(result.tests) == [
         *("model", "reference", "metric", "difference", "conf_low", "conf_high"),
         *("p_wilcoxon", "p_corrected", "p_adjusted"),
@@ -49,7 +51,7 @@ def test_tests_follow_from_the_split_scores():
         )
         assert_allclose(tests["p_corrected"], 2 * stats.t.sf(abs(d.mean()) / error, 11))
         assert_allclose(
-            tests["p_wilcoxon"], [ordstat.wilcoxon(d[m].round(12)).pvalue for m in d]
+            asked_for[tests.index], [ordstat.wilcoxon(d[m].round(12)).pvalue for m in d]
         )
         assert_allclose(
             tests["p_adjusted"], multipletests(tests["p_corrected"], method="holm")[1]
@@ -91,7 +93,8 @@ def test_marks_follow_the_chosen_test_and_the_note_says_which(test, named):
     basis = "p_corrected" if test == "corrected" else "p_wilcoxon"
     tested = tests.query("metric != 'mean_size'") if test == "corrected" else tests
     assert (tested["p_adjusted"] >= tested[basis]).all()
-    assert ((tests["p_wilcoxon"] < 0.01) & (tests["p_corrected"] > 0.05)).any()
+    is_too_small = (tests["p_wilcoxon"] < 0.01) & (tests["p_corrected"] > 0.05)
+    assert is_too_small.any() == (test != "corrected")
 
 
 @pytest.mark.parametrize("groups", [None, "subject"])
@@ -194,11 +197,29 @@ def test_the_tests_that_are_known_to_fail_are_withheld(scheme, metrics, names):
     result = compare(fits, scheme=scheme)
     tests, summary = result.tests.set_index("metric"), result.summary()
     assert tests.loc[metrics, WITHHELD].isna().all(axis=None)
-    assert tests.drop(metrics)[WITHHELD].notna().all(axis=None)
+    assert (
+        tests[WITHHELD].drop(metrics).drop(columns="p_wilcoxon").notna().all(axis=None)
+    )
     assert (tests.difference[metrics] > 0).all()
     assert summary.tables[0].rows[2][3].mark == ""
     assert bool(summary.tables[0].rows[2][2].mark) == ("recall" not in metrics)
     assert f"The tests of {names} are withheld" in flat(summary)
+
+
+@pytest.mark.parametrize(
+    ("scheme", "is_withheld"),
+    [
+        (CrossValidation(5), False),
+        (Holdout(), False),
+        (CrossValidation(3, repeats=2), True),
+        (Holdout(repeats=5), True),
+    ],
+)
+def test_wilcoxons_test_is_withheld_when_rows_are_tested_again(scheme, is_withheld):
+    result = compare({name: FITS[name] for name in ("full", "no u")}, scheme=scheme)
+    f1 = result.tests.set_index("metric").loc["f1"]
+    assert np.isnan(f1.p_wilcoxon) == is_withheld
+    assert 0 < f1.p_corrected <= 1
 
 
 def test_a_wilcoxon_test_that_was_asked_for_still_marks_the_size():
