@@ -21,7 +21,13 @@ import numpy as np
 from ordstat.arrays import Floats
 from ordstat.collation import could_be_sorted
 from ordstat.errors import DataError, DataWarning, listed, shown, warn
-from ordstat.scales import departs_from, familiar_order, likely_order, non_answers
+from ordstat.scales import (
+    departs_from,
+    familiar_order,
+    likely_order,
+    may_be_rank,
+    non_answers,
+)
 
 _NEITHER = re.compile(r"neither (.+) n?or (.+)|neither|neutral|weder.+noch.*")
 _UNMOVED = re.compile(
@@ -51,6 +57,24 @@ def recognised_no_answers(
     words = [str(texts.get(label, label)) for label in labels]
     found = set(non_answers(words))
     return [label for label, word in zip(labels, words, strict=True) if word in found]
+
+
+def check_is_no_rank(
+    name: str, stray: Hashable, labels: Sequence[Hashable], codes: Mapping[str, Any]
+) -> None:
+    """Refuse the only non-answer among the `labels` if its words and code allow it to be a rank."""
+    texts = {code: text for text, code in codes.items()}
+    words = {label: str(texts.get(label, label)) for label in labels}
+    coded = [codes.get(word) for word in words.values()]
+    own = codes.get(words[stray])
+    if isinstance(own, numbers.Real) and (own < 0 or not {own - 1, own + 1} & {*coded}):
+        return
+    if may_be_rank(words[stray], list(words.values())):
+        answers = [label for label in labels if label != stray]
+        raise DataError(
+            f"{name} has {shown(words[stray])}, which could be a rank or stand for no answer. If "
+            f"it is no answer, {pass_levels(answers)}\nIf it is a rank, {pass_levels(labels)}"
+        )
 
 
 def no_answers(labels: Sequence[Hashable], codes: Mapping[str, Any]) -> list[Hashable]:

@@ -11,7 +11,12 @@ import numpy as np
 import pandas as pd
 from pandas.api.extensions import ExtensionArray
 
-from ordstat.answers import no_answers, pass_levels, recognised_no_answers
+from ordstat.answers import (
+    check_is_no_rank,
+    no_answers,
+    pass_levels,
+    recognised_no_answers,
+)
 from ordstat.arrays import Ints
 from ordstat.errors import (
     DataError,
@@ -171,6 +176,8 @@ def find_levels(
     if not (codes or any(isinstance(label, str) for label in labels)):
         return Levels(labels, is_categorical)
     strays = tuple(recognised_no_answers(labels, codes or {}))
+    if len(strays) == 1 < len(labels) and response.isin(strays).any():
+        check_is_no_rank(str(response.name), strays[0], labels, codes or {})
     ranks = tuple(label for label in labels if label not in strays)
     return (
         Levels(ranks, is_categorical, strays)

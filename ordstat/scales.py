@@ -8,7 +8,7 @@ from typing import Any
 
 # Lowest step first; "/" joins words that share a step.
 _SCALES = (
-    "none/no/absent/nil/normal/healthy, minimal/trace/very mild, mild/slight/minor,"
+    "none/no/absent/nil/normal/healthy/asymptomatic, minimal/trace/very mild, mild/slight/minor,"
     "moderate, moderately severe, marked/major/serious, severe, very severe,"
     "extreme/critical/profound/life threatening/unbearable, fatal/death/dead",
     "none/no/nil/zero, lowest, very low, low/lower, medium low/lower middle/below average,"
@@ -80,14 +80,17 @@ _MIDPOINT = re.compile(r"neutral|undecided|moderate|neither( .+)?")
 _NON_ANSWER = re.compile(
     r"\b(don'?t know|do not know|no answer|not applicable|n/a|prefer not to|not asked"
     r"|can(no|')t (choose|say)|inapplicable|wei(ss|ß) nicht|keine angabe|ne sait pas"
+    r"|(not|didn'?t) (answer(ed)?|stated|ascertained)|does(n'?t| not) apply|system missing"
+    r"|(declined|refused) to (answer|say|respond)"
     r"|no sabe)\b|<na>|^(iap|dk|na|dk,? na|k a)$"
 )
 # These words also occur in real ranks, such as "Missing teeth", so they must stand alone.
 _NON_ANSWER_ALONE = re.compile(
     r"(?:^|[\d(/,;:=] ?| or )(?:respondent )?"
-    r"(refused?|refusal|missing|unknown|no opinion|no response)"
-    r"(?: (?:to (?:answer|say)|data|values?))? ?(?:$|[()/,;:]| or )"
+    r"(refused?|refusal|missing|unknown|no opinion|no response|skipped)"
+    r"(?: (?:answer|question|status|data|values?))? ?(?:$|[()/,;:]| or )"
 )
+_ALSO_RANKS = ("no response", "refused", "refusal", "missing", "skipped")
 # People differ on the order of these, so a swap among them is no fault.
 _HEDGES = re.compile(
     r"\b(a little|slightly|mildly|some(what|times)?|partly|moderately|fairly|quite|pretty"
@@ -278,7 +281,7 @@ def non_answers(labels: Sequence[str]) -> list[str]:
     """Return labels such as "Don't know", which have no place on a scale."""
     words = [_plain(label) for label in labels]
     # Beside "Partial response", "No response" is the lowest rank.
-    is_of_response = sum("respon" in word for word in words) > 1
+    is_of_response = sum(bool(re.search("respon(se|d)", word)) for word in words) > 1
     return [
         label
         for label, word in zip(labels, words, strict=True)
@@ -287,6 +290,16 @@ def non_answers(labels: Sequence[str]) -> list[str]:
             _NON_ANSWER_ALONE.search(word) and not (is_of_response and "respon" in word)
         )
     ]
+
+
+def may_be_rank(label: str, labels: Sequence[str]) -> bool:
+    """Whether the only non-answer among these could end the scale, as in a tumour's response."""
+    word, others = _plain(label), [each for each in labels if each != label]
+    if word not in _ALSO_RANKS or label not in (labels[0], labels[-1]):
+        return False
+    if label == labels[0] and word == "no response":
+        return True
+    return not likely_order(others) and (label == labels[0] or len(others) <= 3)
 
 
 def departs_from(order: Sequence[str], labels: Sequence[str]) -> bool:

@@ -23,7 +23,6 @@ from ordstat.variance.two_risks import TwoRisks
 from ordstat.variance.variance import Wald
 
 RATIOS = ("odds_ratio", "risk_ratio", "win_odds")
-RISKS = ("risk_difference", "risk_ratio")
 
 Row = dict[str, Any]
 

@@ -138,7 +138,8 @@ def check_predictors(
 ) -> None:
     """The `columns` and `weights` are those of the rows in use."""
     used = {name: own for each in formulas for name, own in _quantities(each).items()}
-    for name, is_numbered in used.items():
+    for name in (name for name in used if name in columns):
+        is_numbered = used[name]
         column, codes = columns[name].rename(name), codes_in(data, name)
         text = column_node(name).text
         if column.dtype.kind == "f":

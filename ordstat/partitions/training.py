@@ -1,17 +1,19 @@
 """The rows of a partition that a formula learns from, and its variables there."""
 
 import copy
-from collections.abc import Hashable, Sequence
+from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
+from ordstat.answers import recognised_no_answers
 from ordstat.arrays import Bools, Floats, Ints
 from ordstat.data.frames import needs_all_rows
+from ordstat.data.labels import codes_in
 from ordstat.formula.checks import check_defined
-from ordstat.formula.columns import clean_columns, select_rows
+from ordstat.formula.columns import answered, clean_columns, select_rows
 from ordstat.formula.evaluation import Columns, Evaluator, Memory
 from ordstat.formula.factors import without_contrast
 from ordstat.formula.missing import builtin_name, makes_missing, needed_columns
@@ -21,7 +23,7 @@ from ordstat.formula.terms import Formula
 from ordstat.formula.vocabulary import FACTORS, STATISTICS, TRANSFORMS
 from ordstat.frame.response import response_columns, response_values
 from ordstat.frame.subset import blamed_on_subset
-from ordstat.levels import positions_in
+from ordstat.levels import plain_labels, positions_in
 from ordstat.partitions.digests import Weighted
 from ordstat.partitions.selection import Selection
 
@@ -82,6 +84,14 @@ def check_subset_by_row(selection: Selection, partition: pd.DataFrame) -> None:
         raise needs_all_rows(f"{call.text} in a subset", "Write its value out.")
 
 
+def _are_no_answers(response: "pd.Series[Any]", codes: Mapping[str, Any]) -> Bools:
+    if response.dtype.kind != "O" and not codes:
+        return np.zeros(len(response), dtype=bool)
+    labels = getattr(response.dtype, "categories", None)
+    labels = plain_labels(response.dropna().unique() if labels is None else labels)
+    return response.isin(recognised_no_answers(labels, codes)).to_numpy(bool)
+
+
 class Evaluators(NamedTuple):
     """For a table's rows that have a response, and for those of them that are used."""
 
@@ -117,7 +127,9 @@ class Scope:
         formula, memory = self.formula, memory or self.memory
         weights = replace(self.selection, subset=None).inside(table).frequency
         of_response = response_columns(formula, table)
-        predictors = clean_columns(table, formula.predictor_columns)
+        predictors = answered(
+            clean_columns(table, formula.predictor_columns), formula.non_answers
+        )
         used = self._used({**of_response, **predictors}, weights)
         present = rows_with_columns(
             formula, [formula.response], of_response, len(table)
@@ -137,6 +149,9 @@ class Scope:
             )
             answers = without_contrast(own.variable(formula.response))
             used[used] = positions_in(self.ranks, answers, any_case=True) >= 0
+        elif not self.ranks and formula.response.kind == "column":
+            name = formula.response.value
+            used &= ~_are_no_answers(of_response[name], codes_in(table, name))
         evaluator = Evaluator(
             select_rows(predictors, used), formula, memory, weights[used]
         )

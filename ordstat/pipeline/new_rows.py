@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from ordstat.arrays import Bools, Floats
+from ordstat.data.counts import Counts, are_fractional, look_like_sampling_weights
 from ordstat.data.imputed import imputed_in, possibly_filled
 from ordstat.data.weights import normalised, read_weights
 from ordstat.errors import (
@@ -47,6 +48,7 @@ def predict_known_rows(
     ranks = fitted.response.ranks(data)
     if frame and frame.subset:
         arguments = {name: frame.subset.cut(value) for name, value in arguments.items()}
+    is_doubted = weights is not None and not isinstance(weights, Counts)
     weights = (
         _fits_own_weights(arguments["weights"], frame, data)
         if weights is None
@@ -56,6 +58,17 @@ def predict_known_rows(
     survey = arguments.get("survey")
     sampling = survey.weights if survey else arguments["sampling_weights"]
     sampling = _sampling_weights(sampling, frame, data)
+    # The scores are the same either way, but as frequencies these would shrink every error.
+    if is_doubted and (
+        are_fractional(counts).any()
+        or look_like_sampling_weights(
+            counts, ranks, ranks >= 0, data, fitted.formula.predictor_columns
+        )
+    ):
+        counts, sampling = (
+            np.ones(len(data)),
+            counts * (1 if sampling is None else sampling),
+        )
     counts = counts if sampling is None else counts * (sampling > 0)
     scored = np.flatnonzero((ranks >= 0) & (counts > 0))
     complete, design = recipe_for(fitted.recipe, data).apply(data.iloc[scored])

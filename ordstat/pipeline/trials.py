@@ -12,6 +12,7 @@ from ordstat.data.weights import weights_column
 from ordstat.effects.latent import is_in
 from ordstat.errors import silenced
 from ordstat.formula.columns import clean_columns, select_rows
+from ordstat.frame.codes import check_predictors
 from ordstat.frame.model_frame import ModelFrame
 from ordstat.frame.weights import Weights
 from ordstat.inference.estimates import Estimates
@@ -55,6 +56,8 @@ def with_dropouts(
     )
     columns = clean_columns(frame.data, fitted.formula.predictor_columns)
     columns = select_rows(columns, is_used)
+    if len(rows) > len(frame.rows):  # the fit saw none of the dropouts' codes
+        check_predictors([fitted.formula], columns, weighting.frequency, frame.data)
     # Without a covariate, every row stands for the same patient.
     if at and len(columns) > len(at) + 1 and not analysis.survey and n_tables == 1:
         groups = [

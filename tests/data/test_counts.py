@@ -182,3 +182,16 @@ def test_a_panel_is_no_table(drift):
     second = first.assign(y=respondents().y[150:].to_numpy(), w=first.w + drift)
     with pytest.raises(DataError, match="sampling_weights="):
         ordstat.fit("y ~ x", pd.concat([first, second]), weights="w")
+
+
+def test_survey_weights_of_new_rows_do_not_shrink_the_errors():
+    data = proportional_odds(600)
+    fit, new = ordstat.fit("y ~ x", data[:300]), data[300:].assign(w=500.5)
+    plain, weighted, counted = (
+        fit.validate(new, weights=given, resamples=100).to_frame().std_error
+        for given in (None, "w", ordstat.Counts("w"))
+    )
+    assert list(weighted) == pytest.approx(list(plain), rel=0.3)
+    assert (counted < plain / 10).all()
+    calibrated = fit.calibrate(new, ordstat.Coverage(0.8), weights="w")
+    assert calibrated.rule.n_rows == 300
