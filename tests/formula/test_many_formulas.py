@@ -11,6 +11,7 @@ from tests.support import HERE, reference
 CASES = json.loads((HERE / "cases" / "formulas.json").read_text())
 CASES += reference("more_formulas")
 REFUSED = {
+    "x:z^2": r"write I\(z\^2\)",
     "-x + z + x": r"write I\(-x\)",
     'I(k %in% c("1", "2"))': "Take the quotes off",
     'I(k == "2")': "Take the quotes off",

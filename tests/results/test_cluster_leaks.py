@@ -172,7 +172,7 @@ def test_tuning_keeps_known_clusters_whole(fit, spied):
 
 
 def test_a_classifier_whose_folds_cannot_be_set_is_pointed_out(fit):
-    search = GridSearchCV(LogisticRegression(), {"C": [1, 2]}, cv=KFold(3))
+    search = GridSearchCV(LogisticRegression(), {"tol": [1e-3, 1e-4]}, cv=KFold(3))
     with pytest.warns(OrdstatWarning, match="tunes or calibrates itself"):
         tuned = fit.update(model=search)
     assert BOTH_SIDES in flat(tuned.summary(schools(40, 1)))

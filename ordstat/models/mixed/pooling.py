@@ -33,16 +33,23 @@ def variances_like(own: GroupEffects, other: GroupEffects) -> tuple[Floats, Floa
 
 
 def averaged_effects(members: Sequence[GroupEffects]) -> GroupEffects:
-    """How well a known group's effects are known is taken from the first."""
+    """How well a known group's effects are known is taken from the first, and rescaled."""
     first, m = members[0], len(members)
-    pooled = []
+    pooled, within = [], []
     for blocks in zip(*(member.by_grouping() for member in members), strict=True):
         modes, errors = np.swapaxes(blocks, 0, 1)
-        total = (errors**2).mean(axis=0) + (1 + 1 / m) * modes.var(axis=0, ddof=1)
+        within.append((errors**2).mean(axis=0))
+        total = within[-1] + (1 + 1 / m) * modes.var(axis=0, ddof=1)
         pooled.append((modes.mean(axis=0), np.sqrt(total)))
-    return replace(
+    found = replace(
         first,
         variances=np.mean([variances_like(each, first)[0] for each in members], axis=0),
         means=np.mean([each.means for each in members], axis=0),
         pooled=tuple(pooled),
     )
+    if found.covariances is None:
+        return found
+    _, errors = next(found.by_grouping())
+    wanted, own = within[0].sum(axis=0), (errors**2).sum(axis=0)
+    ratios = np.divide(wanted, own, out=np.ones_like(own), where=own * wanted > 0)
+    return replace(found, covariances=found.covariances * ratios)

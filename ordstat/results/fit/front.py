@@ -1223,8 +1223,8 @@ class Fit:
         >>> frame[["measure", "estimate", "conf_low", "conf_high"]].round(2)
                    measure  estimate  conf_low  conf_high
         0       odds_ratio      1.31      1.09       1.57
-        1  risk_difference      0.06      0.02       0.10
-        2       risk_ratio      1.17      1.05       1.30
+        1  risk_difference      0.05      0.00       0.09
+        2       risk_ratio      1.13      1.01       1.28
         3  mean_difference      0.12      0.04       0.20
         4     mann_whitney      0.54      0.51       0.56
         5         win_odds      1.16      1.05       1.29
