@@ -117,8 +117,9 @@ def conventional_codes(
 
     A predictor `may_be_design`, such as the weeks 0, 1, 2, 3, 4 and 8.
     """
-    has_high = np.fmax.reduce(values, initial=0) in _HIGH_CODES
-    if not (has_high or -np.fmin.reduce(values, initial=0) in _LOW_CODES):
+    if not (
+        _ends_in_gap(values, 1, _HIGH_CODES) or _ends_in_gap(values, -1, _LOW_CODES)
+    ):
         return []
     distinct, places = np.unique(values, return_inverse=True)
     known = ~np.isnan(distinct)
@@ -128,6 +129,16 @@ def conventional_codes(
     return [
         int(code) for code in (*distinct[:n_low], *distinct[len(distinct) - n_high :])
     ]
+
+
+def _ends_in_gap(values: Floats, sign: int, codes: Container[float]) -> bool:
+    """Whether a code at this end lacks its neighbour. That spares most columns a sort."""
+    end = sign * (np.fmax if sign > 0 else np.fmin).reduce(values, initial=0)
+    while end in codes:
+        end -= 1
+        if not (values == sign * end).any():
+            return True
+    return False
 
 
 def _n_apart(

@@ -139,25 +139,36 @@ def check_predictors(
     """The `columns` and `weights` are those of the rows in use."""
     used = {name: own for each in formulas for name, own in _quantities(each).items()}
     for name in (name for name in used if name in columns):
-        is_numbered = used[name]
-        column, codes = columns[name].rename(name), codes_in(data, name)
-        text = column_node(name).text
+        column, codes, is_numbered = columns[name], codes_in(data, name), used[name]
         if column.dtype.kind == "f":
-            values = column.to_numpy()
-            found = _stray_codes(values, weights, codes, may_be_design=True)
-            if strays := _unhandled(formulas, column, found):
-                raise _apart(text, values, weights, strays, codes, _as_it_is(text))
-            left = _unhandled(formulas, column, codes.values())
-            _warn_if_labelled(
-                text,
-                values,
-                {k: v for k, v in codes.items() if v in left and v not in found},
-            )
+            _check_amounts(formulas, name, column, weights, codes)
         elif is_numbered and isinstance(column.dtype, pd.CategoricalDtype):
             labels = list(column.cat.categories)
             strays = no_answers(labels, codes)
-            handled = set(strays) - set(_unhandled(formulas, column, strays))
-            _check_numbered(text, [v for v in labels if v not in handled], codes)
+            handled = set(strays) - set(
+                _unhandled(formulas, column.rename(name), strays)
+            )
+            _check_numbered(
+                column_node(name).text, [v for v in labels if v not in handled], codes
+            )
+
+
+def _check_amounts(
+    formulas: Sequence[Formula],
+    name: str,
+    column: "pd.Series[float]",
+    weights: Floats,
+    codes: Mapping[str, Any],
+) -> None:
+    values = column.to_numpy()
+    found = _stray_codes(values, weights, codes, may_be_design=True)
+    if not (found or codes):
+        return
+    text, column = column_node(name).text, column.rename(name)
+    if strays := _unhandled(formulas, column, found):
+        raise _apart(text, values, weights, strays, codes, _as_it_is(text))
+    left = set(_unhandled(formulas, column, codes.values())) - set(found)
+    _warn_if_labelled(text, values, {k: v for k, v in codes.items() if v in left})
 
 
 def warn_of_codes(column: "pd.Series[Any]", use: str) -> None:
