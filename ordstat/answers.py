@@ -297,6 +297,7 @@ def check_units(name: str, labels: Collection[Hashable]) -> None:
             f"{name} has labels that differ only in case, spacing or a full stop: {twins}. If "
             "they are one, spell them alike, as with\n"
             f'    {own} = {own}.str.lower().str.replace(" ", "").str.rstrip(".")\n'
-            f"If they differ, number them with\n    {own} = data.groupby({shown(name)}).ngroup()"
+            f"If they differ, number them with\n    {own} = "
+            f"data.groupby({shown(name)}, observed=True).ngroup()"
         )
     warn_of_twins(name, labels)

@@ -61,9 +61,10 @@ def treatment_effects(
         thresholds[rank] = threshold
     scenarios = contrasts.without(scenarios, trial.variable)
     route, standardised, pairs_in = _route(scenarios, analysis, trial, method)
-    comparisons = []
+    # Before pandas 3, a row without columns has no record.
+    comparisons, groups = [], scenarios.groups.to_dict("records") or [{}]
     for values, population in scenarios.each():
-        where = itertools.product(scenarios.groups.to_dict("records"), trial.pairs)
+        where = itertools.product(groups, trial.pairs)
         ratios = treatment.odds_ratios(population, trial, alpha)
         pairs = pairs_in(standardised.at(values))
         counts = _observed(population, analysis.frame, trial, thresholds)
