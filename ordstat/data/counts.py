@@ -63,13 +63,23 @@ def check_frequencies(
 
     They were `given` by name or as values, and the model uses these `columns`.
     """
+    check_whole(given, weights, rows, table, has_groups=has_groups)
+    if look_like_sampling_weights(weights, ranks, rows, table, columns):
+        sign = f"are large, but these {rows.sum():,} rows do not look like a table of counts"
+        raise not_frequencies(sign, weights[rows].sum(), given, has_groups=has_groups)
+
+
+def check_whole(
+    given: object,
+    weights: Floats,
+    rows: Bools,
+    table: pd.DataFrame,
+    *,
+    has_groups: bool = False,
+) -> None:
     if (fractional := are_fractional(weights) & rows).any():
         sign = f"are not whole numbers, in {rows_where(table.index, fractional)}"
-    elif look_like_sampling_weights(weights, ranks, rows, table, columns):
-        sign = f"are large, but these {rows.sum():,} rows do not look like a table of counts"
-    else:
-        return
-    raise not_frequencies(sign, weights[rows].sum(), given, has_groups=has_groups)
+        raise not_frequencies(sign, weights[rows].sum(), given, has_groups=has_groups)
 
 
 def are_fractional(weights: Floats) -> Bools:

@@ -194,10 +194,8 @@ def probability_frame(
     places, outcome = np.flatnonzero(present), "at_most" if cumulative else "rank"
     of_groups = False
     if variance and any((each.codes >= 0).any() for each in design.random):
-        of_groups, variance = (
-            True,
-            with_further_errors(variance, fitted.recipe.groupings),
-        )
+        of_groups = True
+        variance = with_further_errors(variance, fitted.recipe.groupings)
     by_row = _over_tables if len(design) > len(places) else probabilities
     for run, proba in by_row(fitted, design, variance, cumulative, of_groups=of_groups):
         found = with_intervals(proba, variance, alpha, outcome).values()

@@ -139,8 +139,8 @@ class ParallelScores:
         rows = self.fitted.rows
         if not rows.design.random:
             return self.fitted
-        weighting = replace(rows.weighting, cluster=outermost(rows.design.random).codes)
-        return replace(self.fitted, rows=replace(rows, weighting=weighting))
+        codes = outermost(rows.design.random).codes
+        return replace(self.fitted, rows=rows.in_clusters(codes))
 
     @cached_property
     def _binary(self) -> "_BinaryRows":
@@ -209,10 +209,8 @@ class _BinaryRows:
         return columns, above.clip(1e-12, 1 - 1e-12)
 
     def information(self, rows: Rows) -> list[Floats]:
-        link, (columns, above) = (
-            LINKS[str(self.predictor.latent_link)],
-            self._terms(rows),
-        )
+        link = LINKS[str(self.predictor.latent_link)]
+        columns, above = self._terms(rows)
         densities = np.exp(link.log_pdf(link.quantile(1 - above))).T * rows.weights
         return [np.array([(columns.T * own) @ columns for own in densities])]
 

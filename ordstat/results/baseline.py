@@ -9,8 +9,8 @@ import numpy as np
 import pandas as pd
 
 from ordstat.arrays import Bools
-from ordstat.data.counts import Counts, are_fractional, not_frequencies, plain_weights
-from ordstat.data.frames import as_frame, rows_where
+from ordstat.data.counts import Counts, check_whole, plain_weights
+from ordstat.data.frames import as_frame
 from ordstat.data.labels import variable_labels, without_non_answers
 from ordstat.data.weights import are_whole, read_weights, weights_columns
 from ordstat.errors import DataError, listed
@@ -157,10 +157,8 @@ def _weighting(
     if sampling_weights is not None:
         sampling = read_weights(sampling_weights, table, "sampling_weights", inside)
         taken += weights_columns(sampling_weights, sampling, table)
-    fractional = are_fractional(frequency) & inside
-    if fractional.any() and not isinstance(weights, Counts):
-        sign = f"are not whole numbers, in {rows_where(table.index, fractional)}"
-        raise not_frequencies(sign, frequency[inside].sum(), weights)
+    if not isinstance(weights, Counts):
+        check_whole(weights, frequency, inside, table)
     return Weights(frequency, sampling), taken
 
 

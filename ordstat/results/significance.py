@@ -32,13 +32,12 @@ def paired_tests(
         run, other = runs[model], runs[reference]
         for metric in metrics:
             t = run.test(metric, other)
-            p = run.wilcoxon_p(metric, other, paired=test != "rank-sum")
-            if metric in untested([run], "corrected"):
+            if is_untested := metric in untested([run], "corrected"):
                 t = replace(t, conf_low=np.nan, conf_high=np.nan, p_value=np.nan)
-            if test == "corrected" and (
-                run.retests_rows or metric in untested([run], test)
-            ):
+            if test == "corrected" and (is_untested or run.retests_rows):
                 p = np.nan
+            else:
+                p = run.wilcoxon_p(metric, other, paired=test != "rank-sum")
             estimates = t.estimate, t.conf_low, t.conf_high
             p_values = p, t.p_value, t.p_value if test == "corrected" else p
             rows.append((model, reference, metric, *estimates, *p_values))

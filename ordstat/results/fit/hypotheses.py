@@ -155,10 +155,8 @@ def parallel_test(fitted: FittedModel, estimates: Estimates) -> JointTest | None
 
 def brant(fitted: FittedModel, estimates: Estimates, binary: Model) -> Table:
     """In sparse data the score test takes the place of Wald's, which rejects too often."""
-    kept, scores = (
-        estimates.predictor.columns_of("location"),
-        ParallelScores.of(estimates),
-    )
+    kept = estimates.predictor.columns_of("location")
+    scores = ParallelScores.of(estimates)
     check_size((len(kept) + 1) * len(scores.thresholds), "Brant's test")
     is_sparse = scores.is_sparse or estimates.rows.n_ranks > MAX_RANKS
     fits = None if is_sparse else BinaryFits.of(estimates, binary)

@@ -44,10 +44,11 @@ def interval_report(run: Run, rule: Rule, levels: Levels, heading: str) -> list[
     runs = {label: run.changed(way) for label, way in ways_compared(rule).items()}
     runs[rule.label] = run  # its intervals may be known already
     is_point = isinstance(rule, Point)
-    null = run.changed(Predictions.without_predictors)
     notes: list[Phrase] = []
     if not run.has_training_rows:  # on those, even noise seems to help
-        notes += _against_no_predictors(run, null)
+        notes += _against_no_predictors(
+            run, run.changed(Predictions.without_predictors)
+        )
         notes += [] if is_point else _against_single_rank(run, runs[_MODE.label])
     scored = [own.row_scores() for own in run.outcomes]
     hits = np.concatenate([each["recall"] for each in scored])
@@ -108,9 +109,9 @@ def interval_tables(
 
 def _against_no_predictors(run: Run, null: Run) -> Iterator[Phrase]:
     """Useless predictors really do a little harm, so the test is for a gain alone."""
-    loss = run.test("log_loss", null)
     if np.allclose(run.values("log_loss"), null.values("log_loss"), rtol=1e-6):
         return  # there are none
+    loss = run.test("log_loss", null)
     p_value = loss.p_value / 2 if loss.estimate < 0 else 1 - loss.p_value / 2
     estimate = Number(loss.estimate, "signed")
     interval = Span.of(loss.conf_low, loss.conf_high)

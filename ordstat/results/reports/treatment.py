@@ -322,11 +322,10 @@ class TreatmentReport:
             of_fit = interval_note(variance)
             if self.route != "augmented":
                 yield of_fit
-            elif of_fit and frame["measure"].eq("odds_ratio").any():
-                if own := of_fit.replace(variance.caveat, "").strip():
-                    yield f"For the odds ratio: {own[0].lower()}{own[1:]}"
-                yield variance.caveat
             else:
+                own = of_fit.replace(variance.caveat, "").strip()
+                if own and frame["measure"].eq("odds_ratio").any():
+                    yield f"For the odds ratio: {own[0].lower()}{own[1:]}"
                 yield variance.caveat
             if frame["estimate"].notna().gt(frame["conf_low"].notna()).any():
                 yield (
