@@ -95,7 +95,7 @@ def augmented_pairs(
     """By group and then by pair. A rank of -1 is missing, and None has no estimate."""
     tables = _tables(population, ranks, n_tables, trial)
     variance = population.variance
-    design_df = variance.of_one_table.df if variance else None
+    design_df = variance.sampling.design_df if variance else None
     for group in range(population.groups.max() + 1):
         by_table = [_differences(table, group, population, trial) for table in tables]
         for members in zip(*by_table, strict=True):

@@ -135,8 +135,7 @@ def _over_tables(
 ) -> Iterator[tuple[slice, Differentiated]]:
     """As `probabilities`, for a stack of completed tables: each row's mean over them."""
     assert variance is not None
-    assert variance.rubin is not None
-    tables = np.arange(len(design)).reshape(variance.rubin.m, -1)
+    tables = np.arange(len(design)).reshape(variance.sampling.n_tables, -1)
     runs = (
         probabilities(
             fitted, design.take(own), variance, cumulative, of_groups=of_groups

@@ -15,11 +15,13 @@ from ordstat.models.numerics.covariance import RootCovariance, root_of
 from ordstat.models.numerics.limits import check_size
 from ordstat.models.numerics.row_likelihood import RowLikelihood
 from ordstat.models.parametric import HasScores
+from ordstat.variance.design import DesignBased
+from ordstat.variance.joint import JointTest
 from ordstat.variance.lone import lone_effects
 from ordstat.variance.methods import is_robust, wants_small_sample
 from ordstat.variance.pooled import complete_df, pooled
 from ordstat.variance.small_sample import small_sample
-from ordstat.variance.variance import JointTest, Variance
+from ordstat.variance.variance import Variance
 
 
 @dataclass(frozen=True)
@@ -98,15 +100,17 @@ class BinaryFits:
                 yield run, own.gradients, own.slopes, own.information
 
         if rows.weighting.survey:
+            df = self.whole.large_sample.sampling.design_df
+            assert df is not None
             lone = lone_effects(chunks, rows.weighting, root)
-            return replace(variance, df=self.whole.variance.df, lone=lone)
+            return replace(variance, reference=DesignBased(df, lone=lone))
         if not wants_small_sample(robust, rows):
             return variance
         found = small_sample(chunks, rows.weighting, root)
         # If a rare group has no case in a middle rank, its scores at the cut points on
         # either side agree, and their difference would seem to be free of error.
         floor = root @ root_of(self._expected_spread(self.whole.predictor))
-        return replace(variance, small_sample=replace(found, floor=floor))
+        return replace(variance, reference=replace(found, floor=floor))
 
     def _pooled_variance(self) -> Variance:
         by_table = zip(

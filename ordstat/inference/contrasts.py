@@ -11,7 +11,8 @@ from scipy import linalg
 from ordstat.arrays import Floats, Ints
 from ordstat.errors import OptionError, listed
 from ordstat.models.numerics.covariance import estimable
-from ordstat.variance.variance import JointTest, Variance, Wald
+from ordstat.variance.joint import JointTest
+from ordstat.variance.variance import Variance, Wald
 
 
 def wald_tests(

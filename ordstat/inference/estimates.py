@@ -60,8 +60,7 @@ class Estimates:
         """Complete a saved variance, without running any bootstrap again."""
         if self.members:
             return self.variance
-        bare = replace(stored, small_sample=None, lone=None, finished=None)
-        return with_small_sample(bare, self.predictor, self.rows, self.robust)
+        return with_small_sample(stored, self.predictor, self.rows, self.robust)
 
     def _pooled(self, variances: list[Variance]) -> Variance:
         return pooled_fits(self.predictor.members, variances, self.members[0].rows)

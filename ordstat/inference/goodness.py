@@ -9,7 +9,7 @@ from ordstat.data.weights import weighted_quantiles
 from ordstat.inference.concordance import dense_ranks, ordering_score
 from ordstat.inference.estimates import Estimates
 from ordstat.inference.nested import nested_test
-from ordstat.variance.variance import JointTest
+from ordstat.variance.joint import JointTest
 
 _SPARSE_BELOW = 5.0
 _MOST_SPARSE_CELLS = 0.2

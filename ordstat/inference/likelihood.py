@@ -6,7 +6,7 @@ from dataclasses import replace
 from ordstat.inference.estimates import Estimates
 from ordstat.inference.nested import nested_test
 from ordstat.models.parametric import HasLikelihood, HasScores
-from ordstat.variance.variance import JointTest
+from ordstat.variance.joint import JointTest
 
 _NAMES = (
     "n_params log_likelihood aic bic lr_statistic lr_df lr_p_value wald_statistic wald_df "

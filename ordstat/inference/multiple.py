@@ -6,8 +6,8 @@ import numpy as np
 
 from ordstat.arrays import Floats
 from ordstat.inference.rank_tests import signed_rank
+from ordstat.variance.joint import JointTest
 from ordstat.variance.simultaneous import holm
-from ordstat.variance.variance import JointTest
 
 
 def mean_ranks(losses: Floats) -> Floats:

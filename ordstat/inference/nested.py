@@ -4,14 +4,12 @@ from dataclasses import replace
 from itertools import compress
 
 import numpy as np
-from scipy import special
 
 from ordstat.errors import ConvergenceWarning, CrossingWarning, OrdstatWarning
 from ordstat.inference.estimates import Estimates
-from ordstat.models.numerics.covariance import spread_of
 from ordstat.models.numerics.spans import Restriction, not_nested
 from ordstat.models.random_effects import HasRandomEffects
-from ordstat.variance.variance import JointTest
+from ordstat.variance.joint import JointTest
 
 UNCONFIRMED = (
     "ordstat could not confirm that the models are nested, "
@@ -98,19 +96,13 @@ def approximated_alike(small: Estimates, large: Estimates) -> Estimates:
 def _for_mixed(test: JointTest, inside: Restriction, large: Estimates) -> JointTest:
     """Allow for few groups in the fixed terms, and for a variance's boundary at zero."""
     variance, statistic = large.variance, test.statistic
-    spreads = spread_of(inside.rows, variance.covariance)
-    if variance.few_groups and np.isnan(spreads).any():
-        # An infinite estimate has no df, so it takes the fewest that any other has.
-        units = np.eye(len(large.predictor.values))
-        spreads = spread_of(units, variance.covariance)
-        spreads = spreads[[np.nanargmin(variance.few_groups.single(spreads)[1])]]
 
     def tail(df: float) -> float:
         if not df:
             return float(statistic < _NO_GAIN_BELOW)
-        if variance.few_groups and len(spreads):
-            return variance.few_groups.ratio_p_value(statistic, df, spreads)
-        return float(special.chdtrc(df, statistic))
+        return variance.reference.ratio_p_value(
+            variance.covariance, inside.rows, statistic, df
+        )
 
     if not inside.is_on_boundary:
         return replace(test, small_sample_p=tail(test.df))

@@ -20,8 +20,8 @@ from ordstat.inference.estimates import Estimates
 from ordstat.models.numerics.limits import MAX_RANKS
 from ordstat.models.numerics.links import LINKS
 from ordstat.models.parametric import Parametric
+from ordstat.variance.joint import JointTest
 from ordstat.variance.methods import is_robust
-from ordstat.variance.variance import JointTest
 
 _FEWEST_CASES, _MOST_RANKS_APART, _BANDS = 10, 11, 6
 _FEWEST_EXPECTED = 8
@@ -100,21 +100,20 @@ class ParallelScores:
     def _why_untested(self, columns: Sequence[int]) -> str:
         """A slope that one cluster decides has no error that the others can give."""
         variance = self.fitted.variance if self._is_robust else None
-        if variance is None or variance.is_withheld or variance.df == 0:
+        if variance is None or variance.is_withheld or variance.sampling.design_df == 0:
             return ""
         errors, df = variance.tested(None, is_curved=False)
         is_lone = np.isnan(errors if df is None else errors + df)
         lone = compress(self.fitted.predictor.parameters, is_lone)
         if not any(each.part == "location" and each.column in columns for each in lone):
             return ""
-        unit = variance.small_sample.unit if variance.small_sample else "sampling unit"
-        return f"an effect rests on a single {unit}"
+        return f"an effect rests on a single {variance.sampling.unit}"
 
     def _robust(self, modelled: JointTest, whitening: Floats) -> JointTest:
         """Hotelling's test on the units' scores. Those of a rare level can be too alike."""
         (sandwich, n_units), q = self._sandwich, len(whitening)
         is_survey = self.fitted.rows.weighting.survey is not None
-        df = self.fitted.large_sample.df if is_survey else n_units - 1
+        df = self.fitted.large_sample.sampling.design_df if is_survey else n_units - 1
         random = self.fitted.rows.design.random
         if df is None or df <= q:
             reason = "there are too few clusters or groups"

@@ -4,7 +4,6 @@ from collections.abc import Callable, Sequence
 from functools import partial
 
 import numpy as np
-from scipy import special
 
 from ordstat.arrays import Floats
 from ordstat.errors import LimitError
@@ -47,10 +46,7 @@ def profile_intervals(
     if len(surfaces) > 1 and (inside := surfaces[1].at(top.parameters)):
         starts.append(maximise(surfaces[1], inside, _MOST_STEPS).point)
     errors = np.sqrt(predictor.bread(rows).variances())
-    reaches = np.full(size, -special.ndtri(alpha / 2))
-    if variance.few_groups:
-        spreads = variance.covariance.along(np.eye(size))
-        reaches = variance.few_groups.profile_reach(spreads, alpha)
+    reaches = variance.reference.profile_reach(variance.covariance, alpha)
     ends = np.empty((size, 2))
     for place in with_progress(range(size), size, "Profile"):
         row, z = to_values[place], reaches[place]

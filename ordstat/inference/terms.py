@@ -10,7 +10,7 @@ from ordstat.formula.terms import Formula, Term
 from ordstat.frame.model_frame import ModelFrame
 from ordstat.inference.estimates import Estimates
 from ordstat.inference.nested import nested_test
-from ordstat.variance.variance import JointTest
+from ordstat.variance.joint import JointTest
 
 Placed: TypeAlias = tuple[str, Term]
 """A term, and the part of the model that it is in."""
@@ -96,7 +96,7 @@ class TermTests:
         relatives, label = self._relatives(placed), term_label(placed[1], placed[0])
         large, small = self._without(relatives), self._without([*relatives, placed])
         variance = self.fitted.variance
-        if not (variance.is_chi_square and variance.why_wald and relatives):
+        if not (variance.reference.is_chi_square and variance.why_wald and relatives):
             return label, nested_test(small, large)
         # Wald's type II test is what the term adds to the statistic of its relatives.
         both, above = (nested_test(each, self.fitted) for each in (small, large))

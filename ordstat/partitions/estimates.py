@@ -125,7 +125,7 @@ class PartitionedEstimates(Estimates):
             self.source, self.predictor, self.bread, self._scores.n_units
         )
         small = from_jackknife(sums, self._outline.weighting, self.bread.root)
-        return replace(found, small_sample=small)
+        return replace(found, reference=small)
 
     def doubts(self) -> Iterable[OrdstatWarning]:
         return doubts_about(

@@ -26,7 +26,7 @@ from ordstat.models.parametric import Parametric
 from ordstat.options import as_list
 from ordstat.pipeline.analysis import Analysis
 from ordstat.pipeline.arguments import updated
-from ordstat.variance.variance import JointTest
+from ordstat.variance.joint import JointTest
 
 MAX_SUBGROUPS = 30
 _MOST_NUMBERS = 10

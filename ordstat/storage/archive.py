@@ -5,6 +5,7 @@ import io
 import json
 import zipfile
 from collections.abc import Iterable
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -14,7 +15,7 @@ from ordstat.errors import DataError
 from ordstat.files import write_whole
 from ordstat.formula.scope import Captured
 from ordstat.memory import check_memory
-from ordstat.storage.migrations import MIGRATIONS
+from ordstat.storage.migrations import MIGRATIONS, Arrays
 from ordstat.storage.saved import Saved
 from ordstat.storage.values import PLAIN_KINDS, Encoder, decoded
 from ordstat.version import __version__
@@ -76,17 +77,10 @@ def read_archive(path: Path, captured: Captured) -> tuple[Saved, bool]:
                 "Upgrade ordstat."
             )
         document = json.loads(archive.read(_MODEL))
+        arrays = Arrays(partial(_read_array, archive))
         for earlier in range(manifest["format"], FORMAT):
-            document = MIGRATIONS[earlier](document)
-
-        def array(number: int) -> Any:
-            packed = io.BytesIO(archive.read(f"arrays/{number:d}.npy"))
-            values = np.lib.format.read_array(packed, allow_pickle=False)
-            if values.dtype.kind not in PLAIN_KINDS:
-                raise ValueError(f"it holds an array of {values.dtype}")
-            return values
-
-        saved = decoded(document, array, captured)
+            document = MIGRATIONS[earlier](document, arrays)
+        saved = decoded(document, arrays.__getitem__, captured)
         members = (
             archive.read(n) for n in sorted(archive.namelist()) if n != _MANIFEST
         )
@@ -96,6 +90,14 @@ def read_archive(path: Path, captured: Captured) -> tuple[Saved, bool]:
     if not isinstance(saved, Saved):
         raise ValueError("it holds no model")
     return saved, is_unchanged
+
+
+def _read_array(archive: zipfile.ZipFile, number: int) -> Any:
+    packed = io.BytesIO(archive.read(f"arrays/{number:d}.npy"))
+    values = np.lib.format.read_array(packed, allow_pickle=False)
+    if values.dtype.kind not in PLAIN_KINDS:
+        raise ValueError(f"it holds an array of {values.dtype}")
+    return values
 
 
 def _foreign(path: Path) -> NotReadableError:

@@ -1,9 +1,13 @@
 """For each earlier format, the change that takes its document to the next."""
 
 from collections.abc import Callable
-from typing import Any
+from dataclasses import dataclass, field
+from typing import Any, TypeAlias
 
 from ordstat.data.letter_case import twins_among
+
+Fields: TypeAlias = dict[str, Any]
+"""A record's fields as the file has them, before they are decoded."""
 
 _NONE_EXCLUDED: dict[str, Any] = {"excluded": {"tuple": []}}
 _LARGE_SAMPLE = " The tests and intervals are large-sample ones."
@@ -15,23 +19,49 @@ _ADDED_IN_2: dict[str, dict[str, Any]] = {
 }
 
 
-def _with_fields(value: Any, added: dict[str, dict[str, Any]]) -> Any:
-    """Give every record the fields that `added` has under its tag."""
+@dataclass
+class Arrays:
+    """A file's arrays, and those that migrations add to them."""
+
+    from_file: Callable[[int], Any]
+    added: list[Any] = field(default_factory=list)
+
+    def __getitem__(self, number: int) -> Any:
+        return self.added[-1 - number] if number < 0 else self.from_file(number)
+
+    def read(self, entry: dict[str, int]) -> Any:
+        """Return the array that a document's ``{"array": number}`` stands for."""
+        return self[entry["array"]]
+
+    def add(self, array: Any) -> dict[str, int]:
+        """Return the entry that stands for a new array. No file has its negative number."""
+        self.added.append(array)
+        return {"array": -len(self.added)}
+
+
+def _rewritten(value: Any, tag: str, change: Callable[[Fields], Fields]) -> Any:
+    """Change the fields of every record with this tag, from the innermost outwards."""
     if isinstance(value, list):
-        return [_with_fields(each, added) for each in value]
+        return [_rewritten(each, tag, change) for each in value]
     if not isinstance(value, dict):
         return value
-    parts = {tag: _with_fields(content, added) for tag, content in value.items()}
-    for tag in parts.keys() & added.keys():
-        parts[tag] |= added[tag]
+    parts = {key: _rewritten(content, tag, change) for key, content in value.items()}
+    if tag in parts:
+        parts[tag] = change(parts[tag])
     return parts
 
 
-def _from_1(document: Any) -> Any:
-    return _with_fields(document, _ADDED_IN_2)
+def _with_fields(document: Any, tag: str, added: Fields) -> Any:
+    return _rewritten(document, tag, lambda fields: fields | added)
 
 
-def _from_2(document: Any) -> Any:
+def _from_1(document: Any, arrays: Arrays) -> Any:
+    for tag, added in _ADDED_IN_2.items():
+        document = _with_fields(document, tag, added)
+    return document
+
+
+def _from_2(document: Any, arrays: Arrays) -> Any:
     """Format 3 names the family of a fit with coefficients, and says what may be tested."""
     saved = document["Saved"]
     saved["fitted"], errors = saved.pop("trained"), saved.pop("errors")
@@ -61,16 +91,39 @@ def _from_2(document: Any) -> Any:
     return document
 
 
-def _from_3(document: Any) -> Any:
-    """Format 4 knows the names that only case tells apart, and withholds outdated tests."""
+def _from_3(document: Any, arrays: Arrays) -> Any:
+    """Format 4 knows the names that only case tells apart, and has reference distributions."""
     twins = {"tuple": list(twins_among(document["Saved"]["columns"]))}
-    document = _with_fields(document, {"Formula": {"twins": twins}})
+    document = _with_fields(document, "Formula", {"twins": twins})
+    return _rewritten(document, "Variance", _with_reference)
+
+
+def _with_reference(variance: Fields) -> Fields:
+    """Replace a field for each kind of test by the one reference distribution."""
+    kinds = [
+        variance.pop(name, None) for name in ("small_sample", "few_groups", "rubin")
+    ]
+    reference: Fields = next(filter(None, kinds), {"Normal": {}})
+    df, lone, note = (
+        variance.pop("df", None),
+        variance.pop("lone", None),
+        variance["note"],
+    )
+    if df is not None:
+        has_failed = "The fit failed in" in note
+        reference = {
+            "DesignBased": {"df": df, "has_failed_replicates": has_failed, "lone": lone}
+        }
+    if variance.pop("is_withheld"):
+        reference = {"Withheld": {"otherwise": reference}}
     # The robust tests of format 1 may have been saved again since. Only their note shows them.
-    variance = (document["Saved"]["variance"] or {}).get("Variance")
-    if variance and variance["note"].endswith(_LARGE_SAMPLE):
-        variance["note"] = variance["note"].removesuffix(_LARGE_SAMPLE)
-        variance["is_withheld"] = variance["is_outdated"] = True
-    return document
+    if note.endswith(_LARGE_SAMPLE):
+        reference = {"Outdated": {"otherwise": reference}}
+    return variance | {"note": note.removesuffix(_LARGE_SAMPLE), "reference": reference}
 
 
-MIGRATIONS: dict[int, Callable[[Any], Any]] = {1: _from_1, 2: _from_2, 3: _from_3}
+MIGRATIONS: dict[int, Callable[[Any, Arrays], Any]] = {
+    1: _from_1,
+    2: _from_2,
+    3: _from_3,
+}

@@ -77,6 +77,8 @@ def _reworded(value: Any, change: Callable[[str], str]) -> Any:
         case Summary():
             return within(value, "facts", "tables", "notes")
         case Variance():
-            rubin = value.rubin and within(value.rubin, "members")
-            return replace(within(value, "note", "problems"), rubin=rubin)
+            reference = value.reference.with_members(
+                lambda each: _reworded(each, change)
+            )
+            return replace(within(value, "note", "problems"), reference=reference)
     return value

@@ -55,12 +55,16 @@ from ordstat.storage.saved import LeftOut, Probe, Saved
 from ordstat.surveys.survey import Survey
 from ordstat.tables.cells import Advice, Number, PValue, Span
 from ordstat.tables.table import Summary, Table
+from ordstat.variance.design import DesignBased
+from ordstat.variance.finished import FinishedTests
 from ordstat.variance.lone import LoneEffects
 from ordstat.variance.methods import Robust
+from ordstat.variance.reference import MethodNotes, Normal, Sampling
 from ordstat.variance.rubin import Rubin
 from ordstat.variance.satterthwaite import Satterthwaite
 from ordstat.variance.small_sample import SmallSample
-from ordstat.variance.variance import FinishedTests, Variance
+from ordstat.variance.variance import Variance
+from ordstat.variance.withheld import Outdated, Withheld
 
 RECORDS: dict[str, tuple[type, str]] = {
     "Saved": (
@@ -122,10 +126,18 @@ RECORDS: dict[str, tuple[type, str]] = {
     "Aliases": (Aliases, "relations constants tolerances"),
     "Variance": (
         Variance,
-        "covariance note why_wald is_withheld small_sample few_groups df lone design_effects "
-        "rubin is_imputed_once problems finished is_outdated",
+        "covariance note why_wald reference design_effects is_imputed_once problems",
     ),
-    "FinishedTests": (FinishedTests, "errors df fmi"),
+    "Normal": (Normal, ""),
+    "Withheld": (Withheld, "otherwise"),
+    "Outdated": (Outdated, "otherwise"),
+    "FinishedTests": (FinishedTests, "errors df fmi saved_sampling saved_notes"),
+    "Sampling": (Sampling, "n_tables n_clusters design_df has_failed_replicates unit"),
+    "MethodNotes": (
+        MethodNotes,
+        "single joint without_errors if_pooled why_withheld remedy",
+    ),
+    "DesignBased": (DesignBased, "df has_failed_replicates lone"),
     "LoneEffects": (LoneEffects, "root directions"),
     "Rubin": (Rubin, "m complete_df size members"),
     "Survey": (

@@ -75,7 +75,9 @@ class Saved:
     def lacks_needed_rows(self) -> bool:
         """Whether it was saved without leverages or groups that the fit had."""
         has_groups = all(each.has_labels for each in self.fitted.recipe.groupings)
-        return not has_groups or bool(self.variance and self.variance.finished)
+        return not has_groups or bool(
+            self.variance and self.variance.reference.is_finished
+        )
 
     def formula_variables(self) -> Iterator[Node]:
         """Yield those that prediction evaluates, and those that a refit would read."""

@@ -71,7 +71,7 @@ def saved_training(
     data, fitted = saved.arguments["data"] if data is None else data, saved.fitted
     if isinstance(data, LeftOut):
         return fitted, None
-    m = saved.variance.rubin.m if saved.variance and saved.variance.rubin else 1
+    m = saved.variance.sampling.n_tables if saved.variance else 1
     if m > 1 and not (are_tables(data) and len(data) == m):
         raise DataError(
             f"This fit is pooled over {m} completed tables, so data= must be those tables. "

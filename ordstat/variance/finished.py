@@ -1,48 +1,76 @@
 """A variance that can be shared: nothing in it belongs to one row, cluster or unit."""
 
-from dataclasses import replace
+import copy
+from dataclasses import dataclass, replace
 
 import numpy as np
 
-from ordstat.models.numerics.covariance import RootCovariance
-from ordstat.variance.variance import FinishedTests, Variance
+from ordstat.arrays import Floats
+from ordstat.errors import DataError
+from ordstat.models.numerics.covariance import Covariance, RootCovariance
+from ordstat.variance.contrasts import Contrasts, ErrorsAndDf
+from ordstat.variance.joint import Hypothesis, JointTest
+from ordstat.variance.reference import MethodNotes, Reference, Sampling
+from ordstat.variance.variance import Variance
+
+_NEEDS_LEVERAGES = (
+    "A new test or interval needs the rows' leverages, which the saved model "
+    "leaves out. If its weights and clusters are columns, give the rows back "
+    'with ordstat.load(path, data=...); or else save it with rows="needed". '
+    "Without them, tidy() tests each parameter, and "
+    "predict_proba() gives probabilities."
+)
+
+
+@dataclass(frozen=True)
+class FinishedTests(Reference):
+    """Each parameter's test, in a saved model that leaves out the leverages."""
+
+    is_finished = True
+
+    errors: Floats
+    df: Floats | None
+    fmi: Floats | None
+    saved_sampling: Sampling
+    saved_notes: MethodNotes
+
+    @property
+    def sampling(self) -> Sampling:
+        return self.saved_sampling
+
+    @property
+    def notes(self) -> MethodNotes:
+        return self.saved_notes
+
+    def single(self, contrasts: Contrasts) -> ErrorsAndDf:
+        if contrasts.gradient is not None:
+            raise DataError(_NEEDS_LEVERAGES)
+        return self.errors.copy(), copy.copy(self.df)
+
+    def joint(self, null: Hypothesis) -> JointTest:
+        raise DataError(_NEEDS_LEVERAGES)
+
+    def missing_information(self, covariance: Covariance) -> Floats | None:
+        return self.fmi
 
 
 def finished(variance: Variance) -> Variance:
     """Test every parameter now, and drop the leverages, from which rows can be rebuilt."""
-    members = variance.rubin.members if variance.rubin else ()
-    if not any(each.small_sample or each.lone for each in (variance, *members)):
+    reference = variance.reference
+    if not reference.has_leverages:
         return variance
     errors, df = variance.tested(None, is_curved=False)
-    tests = FinishedTests(errors, df, variance.diagnostics().get("fmi"))
-    rubin = variance.rubin and replace(
-        variance.rubin, members=tuple(map(_without_leverages, members))
-    )
-    return replace(_without_leverages(variance), rubin=rubin, finished=tests)
-
-
-def _without_leverages(variance: Variance) -> Variance:
-    """The notes still need the kind of test, and whether any effect rests on one unit."""
-    small, lone, empty = variance.small_sample, variance.lone, np.empty(0)
-    if small:
-        arrays = {
-            name: np.empty(0, value.dtype)
-            for name, value in vars(small).items()
-            if isinstance(value, np.ndarray)
-        }
-        arrays["alone"] = np.empty((len(small.alone), 0))
-        small = replace(small, **arrays)  # type: ignore[arg-type]
-    lone = lone and replace(lone, root=empty, directions=empty)
-    return replace(variance, small_sample=small, lone=lone)
+    fmi = reference.missing_information(variance.covariance)
+    tests = FinishedTests(errors, df, fmi, reference.sampling, reference.notes)
+    return replace(variance, reference=tests)
 
 
 def without_replicates(variance: Variance) -> Variance:
     """Keep a survey's covariance, but not the pull of each replicate's units on it."""
-    if variance.rubin:
-        members = tuple(map(without_replicates, variance.rubin.members))
-        return replace(variance, rubin=replace(variance.rubin, members=members))
-    covariance = variance.covariance
-    if variance.df is None or not isinstance(covariance, RootCovariance):
+    covariance, reference = variance.covariance, variance.reference
+    if variance.sampling.is_pooled:
+        return replace(variance, reference=reference.with_members(without_replicates))
+    if not variance.sampling.is_survey or not isinstance(covariance, RootCovariance):
         return variance
     triangle = np.linalg.qr(covariance.root.T)[1]
     # Its signs would still tell of the first replicates.

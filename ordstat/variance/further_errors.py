@@ -4,7 +4,6 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
-from scipy import linalg
 
 from ordstat.formula.groups import Grouping
 from ordstat.models.numerics.covariance import RootCovariance
@@ -17,7 +16,7 @@ def with_further_errors(variance: Variance, groupings: Sequence[Grouping]) -> Va
     Their columns of the root come first, since any that lie between imputations come last.
     """
     count = sum(len(each.names) for each in groupings)
-    covariance, few, rubin = variance.covariance, variance.few_groups, variance.rubin
+    covariance = variance.covariance
     assert isinstance(covariance, RootCovariance)
     assert covariance.nuisance is not None
     root, nuisance = (
@@ -25,14 +24,8 @@ def with_further_errors(variance: Variance, groupings: Sequence[Grouping]) -> Va
         for each in (covariance.root, covariance.nuisance)
     )
     nuisance = np.vstack([nuisance, np.eye(count, root.shape[1])])
-    if few:
-        few = replace(
-            few,
-            inflation=linalg.block_diag(np.eye(count), few.inflation),
-            changes=np.pad(few.changes, ((0, 0), (count, 0), (count, 0))),
-        )
-    if rubin:
-        members = tuple(with_further_errors(each, groupings) for each in rubin.members)
-        rubin = replace(rubin, size=rubin.size + count, members=members)
+    reference = variance.reference.with_further_errors(count).with_members(
+        lambda member: with_further_errors(member, groupings)
+    )
     covariance = replace(covariance, root=root, nuisance=nuisance)
-    return replace(variance, covariance=covariance, few_groups=few, rubin=rubin)
+    return replace(variance, covariance=covariance, reference=reference)

@@ -26,6 +26,7 @@ from ordstat.models.parametric import (
 )
 from ordstat.models.random_effects import HasRandomEffects, no_robust_errors
 from ordstat.variance.bootstrap import USUAL_RESAMPLES, bootstrap
+from ordstat.variance.design import DesignBased
 from ordstat.variance.leverage import Chunks
 from ordstat.variance.lone import lone_effects
 from ordstat.variance.sandwich import sandwich
@@ -33,6 +34,7 @@ from ordstat.variance.satterthwaite import Satterthwaite
 from ordstat.variance.small_sample import small_sample
 from ordstat.variance.survey import survey_variance
 from ordstat.variance.variance import Variance
+from ordstat.variance.withheld import Withheld
 
 _FEWEST_CLUSTERS = {"small-sample": 10, "large-sample": 30}
 ROBUST_TESTS = tuple(_FEWEST_CLUSTERS)
@@ -104,7 +106,9 @@ def described(
         found,
         note=note,
         why_wald=why_wald,
-        is_withheld=model.has_biased_slopes,
+        reference=Withheld(found.reference)
+        if model.has_biased_slopes
+        else found.reference,
         is_imputed_once=rows.is_imputed_once,
     )
 
@@ -118,15 +122,16 @@ def with_small_sample(
     variance: Variance, predictor: Parametric, rows: Rows, robust: Robust | None
 ) -> Variance:
     """Add what tests need to hold their level. This costs several sandwiches, or a fit."""
+    if variance.is_withheld:
+        return variance
     if isinstance(predictor, HasRandomEffects):
-        parts, most_df = predictor.few_groups(), rows.weights.sum() - predictor.n_free
-        adjusted = parts and Satterthwaite(*parts, max(float(most_df), 1.0))
-        return replace(variance, few_groups=adjusted)
+        if (parts := predictor.few_groups()) is None:
+            return variance
+        most_df = max(float(rows.weights.sum() - predictor.n_free), 1.0)
+        return replace(variance, reference=Satterthwaite(*parts, most_df))
     has_scores = isinstance(predictor, HasScores)
     is_bootstrap = _is_bootstrap(predictor, rows, robust or Robust())
-    is_tested = not (
-        variance.is_withheld or np.isnan(variance.covariance.variances()).all()
-    )
+    is_tested = not np.isnan(variance.covariance.variances()).all()
     is_wanted = wants_small_sample(robust, rows) or rows.weighting.survey
     if not (is_wanted and is_tested and (has_scores or is_bootstrap)):
         return variance
@@ -141,8 +146,10 @@ def with_small_sample(
         )
 
     chunks, root = whitened_chunks(predictor, rows, bread), bread.along(np.eye(size))
-    if rows.weighting.survey:
-        return replace(variance, lone=lone_effects(chunks, rows.weighting, root))
+    if (df := variance.sampling.design_df) is not None:
+        lone = lone_effects(chunks, rows.weighting, root)
+        design = DesignBased(df, variance.sampling.has_failed_replicates, lone)
+        return replace(variance, reference=design)
     found = small_sample(chunks, rows.weighting, root)
     # Estimates that are no maximum stay finite where a group's scores all but vanish.
     is_floored = has_scores and not isinstance(predictor, HasLikelihood)
@@ -150,7 +157,7 @@ def with_small_sample(
     found = replace(
         found, floor=floor, is_bootstrap=is_bootstrap, has_scores=has_scores
     )
-    return replace(variance, small_sample=found)
+    return replace(variance, reference=found)
 
 
 def whitened_chunks(predictor: Parametric, rows: Rows, bread: Covariance) -> Chunks:

@@ -14,6 +14,7 @@ from ordstat.models.pooled import in_some_tables
 from ordstat.models.random_effects import HasRandomEffects
 from ordstat.variance.rubin import Rubin
 from ordstat.variance.variance import Variance
+from ordstat.variance.withheld import Withheld
 
 
 def between(values: Floats) -> Floats:
@@ -64,17 +65,16 @@ def pooled(values: Floats, variances: Sequence[Variance], df: float) -> Variance
         None,
         nuisance if len(nuisance) else None,
     )
-    is_surveyed = first.df is not None
-    if is_surveyed:
-        df = min(each.df or 0 for each in variances)
-    is_adjusted = is_surveyed or any(v.small_sample or v.few_groups for v in variances)
+    if first.sampling.is_survey:
+        df = min(each.sampling.design_df or 0 for each in variances)
+    is_plain = all(each.reference.is_chi_square for each in variances)
+    rubin = Rubin(m, df, size, () if is_plain else tuple(variances))
     effects = [v.design_effects for v in variances if v.design_effects is not None]
     return Variance(
         covariance,
         f"{first.note} Pooled over {m} imputations by Rubin's rules.".strip(),
         "the fits are pooled over imputations",
-        first.is_withheld,
+        Withheld(rubin) if first.is_withheld else rubin,
         design_effects=np.mean(effects, axis=0) if effects else None,
         problems=in_some_tables([each.problems for each in variances]),
-        rubin=Rubin(m, df, size, tuple(variances) if is_adjusted else ()),
     )

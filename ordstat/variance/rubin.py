@@ -1,41 +1,112 @@
 """Tests of estimates that were pooled over imputations by Rubin's rules."""
 
-from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 from scipy import special
 
 from ordstat.arrays import Floats
-
-if TYPE_CHECKING:
-    from ordstat.variance.variance import Variance
+from ordstat.models.numerics.covariance import Covariance
+from ordstat.variance.contrasts import Contrasts, ErrorsAndDf
+from ordstat.variance.design import DesignBased, caveat_of
+from ordstat.variance.joint import Hypothesis, JointTest, whitening_of
+from ordstat.variance.reference import MethodNotes, Normal, Reference, Sampling
+from ordstat.variance.variance import Variance
 
 
 @dataclass(frozen=True)
-class Rubin:
-    """Contrasts come with their spreads, as `Covariance.along` gives them.
-
-    The last `m` entries of a spread lie between the imputations, and the rest within.
-    """
+class Rubin(Reference):
+    """The last `m` entries of a spread lie between the imputations, and the rest within."""
 
     m: int
     complete_df: float
     size: int
     """The number of parameters, with any unlisted ones."""
-    members: "tuple[Variance, ...]" = ()
+    members: tuple[Variance, ...] = ()
     """Each table's own, if its tests need more than a covariance."""
 
-    def single(
+    @property
+    def _of_one_table(self) -> Reference:
+        return self.members[0].reference if self.members else Normal()
+
+    @property
+    def _has_small_samples(self) -> bool:
+        """Whether each table's own tests allow for its few clusters or groups."""
+        return bool(self.members) and not self.sampling.is_survey
+
+    @property
+    def sampling(self) -> Sampling:
+        return replace(self._of_one_table.sampling, n_tables=self.m)
+
+    @property
+    def notes(self) -> MethodNotes:
+        within = self._of_one_table.notes
+        single = (
+            f"Tests and intervals use t with Barnard and Rubin's df{within.if_pooled}."
+        )
+        joint = (
+            "Several coefficients are tested together by Li, Raghunathan and Rubin's D1"
+        )
+        if self.sampling.design_df:
+            joint += ", with Korn and Graubard's adjustment"
+        elif self.members:
+            joint += ", built on each table's small-sample test"
+        return MethodNotes(
+            single="" if self.sampling.design_df == 0 else single,
+            joint=f"{joint}.",
+            why_withheld=within.why_withheld,
+            remedy=within.remedy,
+        )
+
+    @property
+    def has_leverages(self) -> bool:
+        return any(member.reference.has_leverages for member in self.members)
+
+    def single(self, contrasts: Contrasts) -> ErrorsAndDf:
+        if isinstance(design := self._of_one_table, DesignBased):
+            contrasts = design.without_lone(contrasts)
+        rows = contrasts.rows()
+        spreads = contrasts.covariance.along(rows)
+        tested, df, _ = self._single(rows, spreads, contrasts.is_curved)
+        return np.where(np.isnan(df), np.nan, tested), df
+
+    def _joint_of_finite(self, null: Hypothesis) -> JointTest:
+        design = self._of_one_table
+        if isinstance(design, DesignBased) and (
+            reason := design.why_untestable(null.rows)
+        ):
+            return JointTest.withheld(null.df, reason)
+        f_value, denominator, reason = self._d1(*null)
+        test = JointTest.by_f(null.df * f_value, null.df, f_value, denominator)
+        if self._has_small_samples:
+            # That F stands for a large sample, and its df would mislead.
+            test = replace(test, f_value=np.nan, df_denominator=np.nan)
+        return replace(test, caveat=reason or caveat_of(test, self.sampling))
+
+    def missing_information(self, covariance: Covariance) -> Floats:
+        units = np.diag(1 + 0 * covariance.variances())
+        return self._single(units, covariance.along(units))[2]
+
+    def with_further_errors(self, count: int) -> Reference:
+        return replace(self, size=self.size + count)
+
+    def with_members(self, change: Callable[[Variance], Variance]) -> Reference:
+        return replace(self, members=tuple(map(change, self.members)))
+
+    def _single(
         self, gradient: Floats, spreads: Floats, is_curved: bool = False
     ) -> tuple[Floats, Floats, Floats]:
         """For t tests: the errors, Barnard and Rubin's df, and the missing information."""
         within, between = ((part**2).sum(axis=1) for part in self._parts(spreads))
         complete = np.full(len(within), self.complete_df or np.nan)
-        if self.members and self.members[0].df is None:
-            own = [m.tested(gradient[:, : self.size], is_curved) for m in self.members]
-            within = np.mean([errors**2 for errors, _ in own], axis=0)
-            known = [complete if df is None else df for _, df in own]
+        if self._has_small_samples:
+            tests = [
+                m.tested(gradient[:, : self.size], is_curved) for m in self.members
+            ]
+            within = np.mean([errors**2 for errors, _ in tests], axis=0)
+            known = [complete if df is None else df for _, df in tests]
             complete = np.mean(known, axis=0).clip(max=1e12)
         total = within + between
         share = np.divide(between, total, out=0 * total, where=total > 0).clip(
@@ -44,22 +115,19 @@ class Rubin:
         df = barnard_rubin_df(share, self.m, complete)
         return np.sqrt(total), df, share + (1 - share) * 2 / (df + 3)
 
-    def joint(
+    def _d1(
         self, estimates: Floats, rows: Floats, spreads: Floats
     ) -> tuple[float, float, str]:
         """The F of Li, Raghunathan and Rubin's D1, its denominator df, and why it is missing."""
         q, (within, between) = len(estimates), self._parts(spreads)
         if q == 1:
-            errors, df, _ = self.single(rows, spreads)
+            errors, df, _ = self._single(rows, spreads)
             return float(estimates[0] / errors[0]) ** 2, float(df[0]), ""
-        lengths = np.linalg.norm(within, axis=1).clip(min=1e-300)
-        left, sizes, _ = np.linalg.svd(within / lengths[:, None], full_matrices=False)
-        if (sizes > 1e-11).sum() < q:
+        if (whitening := whitening_of(within)) is None:
             return np.nan, np.nan, "its covariance is singular"
-        whitening = (left / sizes).T / lengths
         increase = float(((whitening @ between) ** 2).sum()) / q
         deflated = estimates / np.sqrt(1 + increase)
-        if not self.members or self.members[0].df is not None:
+        if not self._has_small_samples:
             wald = float(((whitening @ deflated) ** 2).sum())
             # A survey's test loses df to its restrictions, as Korn and Graubard's does.
             complete = self.complete_df - (q - 1) * bool(self.members)

@@ -6,15 +6,19 @@ get a restricted wild bootstrap of the jackknife Wald statistic, or Hotelling's
 approximation to its distribution.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy import sparse, special
 
 from ordstat.arrays import Floats, Ints
+from ordstat.errors import counted
 from ordstat.frame.weights import Weights
+from ordstat.variance.contrasts import Contrasts, ErrorsAndDf
 from ordstat.variance.jackknife import Jackknife, jackknife
+from ordstat.variance.joint import Hypothesis, JointTest
 from ordstat.variance.leverage import MOST_ALONE, Chunks, units_of
+from ordstat.variance.reference import MethodNotes, Reference, Sampling, rests_on_one
 
 _DRAWS = 2_048
 """Enough to list every pattern of signs for 12 units."""
@@ -37,7 +41,7 @@ def from_jackknife(found: Jackknife, weighting: Weights, root: Floats) -> "Small
 
 
 @dataclass(frozen=True)
-class SmallSample(Jackknife):
+class SmallSample(Jackknife, Reference):
     unit: str
     root: Floats
     """The map from whitened parameters to the model's."""
@@ -48,7 +52,61 @@ class SmallSample(Jackknife):
     has_scores: bool = True
     """False if the jackknife is only that of a working model."""
 
-    def single(
+    @property
+    def sampling(self) -> Sampling:
+        n_clusters = self.n_units if self.unit == "cluster" else 0
+        return Sampling(n_clusters=n_clusters, unit=self.unit)
+
+    @property
+    def notes(self) -> MethodNotes:
+        notes = MethodNotes(
+            single="Tests and intervals use those errors, and t with Satterthwaite's df.",
+            joint=self._joint_note,
+            why_withheld=rests_on_one(self.unit) if len(self.alone) else "",
+        )
+        if self.is_bootstrap:
+            return notes
+        kind = "robust"
+        if self.unit == "cluster":
+            kind = f"cluster-robust, over {self.n_units:,.0f} clusters"
+        return replace(
+            notes,
+            single="Tests and intervals use jackknife errors instead, and t with "
+            "Satterthwaite's df.",
+            without_errors=f"Intervals and tests are {kind}, with jackknife errors and "
+            "Satterthwaite's degrees of freedom.",
+            if_pooled=", and jackknife errors within each table",
+        )
+
+    @property
+    def _joint_note(self) -> str:
+        if not self.has_scores:
+            return "The tests use those errors, with Hotelling's small-sample p-values."
+        errors = "those errors" if self.is_bootstrap else "jackknife errors"
+        return (
+            f"A test on 1 df is the t test with {errors}. Others use the jackknife over "
+            f"{counted(round(self.n_units), self.unit)}, with p-values from a wild bootstrap or, "
+            "in a large sample, from Hotelling's approximation."
+        )
+
+    @property
+    def has_leverages(self) -> bool:
+        return True
+
+    def single(self, contrasts: Contrasts) -> ErrorsAndDf:
+        tested, df = self.errors_and_df(contrasts.rows(), contrasts.is_curved)
+        tested = contrasts.errors if self.is_bootstrap else tested
+        return np.where(np.isnan(df), np.nan, tested), df
+
+    def _joint_of_finite(self, null: Hypothesis) -> JointTest:
+        df = null.df
+        uses_jackknife = self.has_scores and not (self.is_bootstrap and df == 1)
+        spreads = None if uses_jackknife else null.spreads
+        wald, p_value, reason = self.wald_test(null.estimates, null.rows, spreads)
+        test = JointTest.withheld(df, reason) if reason else JointTest(wald, df, "Wald")
+        return replace(test, small_sample_p=p_value)
+
+    def errors_and_df(
         self, contrasts: Floats, is_curved: bool = False
     ) -> tuple[Floats, Floats]:
         """Standard errors and df for t tests. The df is NaN if a test is withheld.
@@ -66,7 +124,7 @@ class SmallSample(Jackknife):
             errors = np.maximum(errors, np.linalg.norm(contrasts @ self.floor, axis=1))
         return errors, df
 
-    def joint(
+    def wald_test(
         self, estimates: Floats, contrasts: Floats, spread: Floats | None = None
     ) -> tuple[float, float, str]:
         """Wald's statistic that all the estimates are zero, its p-value, and why not.
@@ -112,7 +170,7 @@ class SmallSample(Jackknife):
             least = np.linalg.lstsq(
                 recombine @ contrasts @ self.floor, distance, rcond=None
             )[0]
-            if q == 1:  # as in `single`
+            if q == 1:  # as in `errors_and_df`
                 wald = min(wald, float(least @ least))
                 p = special.fdtrc(1, df, wald)
             p = np.maximum(p, special.chdtrc(q, least @ least))

@@ -17,6 +17,7 @@ from ordstat.models.parametric import HasLikelihood, HasScores
 from ordstat.resampling.progress import with_progress
 from ordstat.surveys.design import SurveyDesign
 from ordstat.variance.bootstrap import refitted_values
+from ordstat.variance.design import DesignBased
 from ordstat.variance.sandwich import sandwich
 from ordstat.variance.variance import Variance
 
@@ -55,22 +56,24 @@ def design_note(design: SurveyDesign) -> str:
 def survey_variance(model: Model, predictor: HasScores, rows: Rows) -> Variance:
     design = rows.weighting.survey
     assert design is not None
-    found = (
-        _by_replicates(model, predictor, rows, design)
-        if design.replicates
-        else replace(sandwich(predictor, rows), note="")
-    )
+    if design.replicates:
+        variance, n_failed = _by_replicates(model, predictor, rows, design)
+    else:
+        variance, n_failed = sandwich(predictor, rows), 0
+    note = design_note(design)
+    if n_failed:
+        note += f" The fit failed in {counted(n_failed, 'replicate')}."
     with np.errstate(all="ignore"):
-        effects = found.covariance.variances() / predictor.bread(rows).variances()
+        effects = variance.covariance.variances() / predictor.bread(rows).variances()
     # A column counts once, even if it has an effect for each rank.
     n_slopes = len({p[:2] for p in predictor.parameters if p.column is not None})
     df = design.survey.df or design.df - n_slopes
     return replace(
-        found,
-        note=f"{design_note(design)} {found.note}".strip(),
-        df=float(max(df, 0)),
+        variance,
+        note=note,
+        reference=DesignBased(float(max(df, 0)), n_failed > 0),
         design_effects=effects,
-        problems=(*found.problems, *_doubts_about_df(design, df, n_slopes)),
+        problems=(*variance.problems, *_doubts_about_df(design, df, n_slopes)),
     )
 
 
@@ -97,7 +100,8 @@ def _doubts_about_df(
 
 def _by_replicates(
     model: Model, predictor: HasScores, rows: Rows, design: SurveyDesign
-) -> Variance:
+) -> tuple[Variance, int]:
+    """Return the variance, and the number of replicates in which the fit failed."""
     check_size(len(predictor.values), "Replicate errors")
     replicates = design.replicates
     assert replicates is not None
@@ -117,10 +121,10 @@ def _by_replicates(
     if replicates.scales[usable].sum() <= replicates.scales.sum() / 2:
         unknown, usable = np.ones_like(unknown), np.ones_like(usable)
     root = replicates.deviations(np.nan_to_num(shifts), usable).T
-    found = Variance(RootCovariance(root, unknown if unknown.any() else None))
+    variance = Variance(RootCovariance(root, unknown if unknown.any() else None))
     failed = list(compress(replicates.names, is_lost[:, ~was_lost].any(axis=1)))
     if not failed:
-        return found
+        return variance, 0
     results = []
     if not usable.all():
         results.append(
@@ -133,8 +137,7 @@ def _by_replicates(
         f"where some parameter has no finite estimate. {' '.join(results)} This happens when a "
         "rank or a level lies in few sampling units. Merge it with another."
     )
-    note = f"The fit failed in {counted(len(failed), 'replicate')}."
-    return replace(found, note=note, problems=(*found.problems, problem))
+    return replace(variance, problems=(problem,)), len(failed)
 
 
 def _estimates(

@@ -9,6 +9,7 @@ import ordstat
 from ordstat.errors import OptionError, UnsupportedError
 from ordstat.models import Cumulative
 from ordstat.models.mixed.few_groups import Adjusted
+from ordstat.models.numerics.covariance import RootCovariance
 from ordstat.variance.satterthwaite import Satterthwaite
 from tests.mixed.by_hand import by_group, chances, integrated, normal_grid, own_logs
 from tests.support import flat, grouped, said
@@ -131,9 +132,10 @@ def test_a_likelihood_ratio_becomes_the_exact_f_of_a_linear_model():
     n, df, size, f = 12, 8, 2, 3.7
     inflation = n / df * np.eye(3)
     found = Satterthwaite(inflation, np.sqrt(2 / df) * inflation[None], 1e9)
-    spreads = np.array([[1.0, 2, 0], [0, 1, 3]])
+    rows = np.array([[1.0, 2, 0], [0, 1, 3]])
     ratio = n * np.log1p(size * f / df)
-    assert_allclose(found.ratio_p_value(ratio, size, spreads), stats.f.sf(f, size, df))
+    p_value = found.ratio_p_value(RootCovariance(np.eye(3)), rows, ratio, size)
+    assert_allclose(p_value, stats.f.sf(f, size, df))
 
 
 def test_the_adjustments_gradient_is_exact():

@@ -40,8 +40,8 @@ class Linear:
 
     def results(self, **options):
         beta, root, found = self.fit(**options)
-        joint = found.joint(beta[1:], root[1:])
-        return np.concatenate([*found.single(root), joint[:2]])
+        joint = found.wald_test(beta[1:], root[1:])
+        return np.concatenate([*found.errors_and_df(root), joint[:2]])
 
     def take(self, rows):
         return Linear(*(None if a is None else a[rows] for a in vars(self).values()))
@@ -72,7 +72,7 @@ def deletion_maps(data):
 def test_errors_and_df_match_deleting_each_cluster():
     data = linear()
     _, root, found = data.fit()
-    errors, df = found.single(root)
+    errors, df = found.errors_and_df(root)
     for j, maps in enumerate(deletion_maps(data).swapaxes(0, 1)):
         gram = maps @ maps.T
         bias = np.trace(gram) / (root[j] @ root[j])
@@ -96,9 +96,9 @@ def test_a_mean_of_equal_clusters_is_students_t():
     data = linear([6] * 9)
     beta, root, found = replace(data, x=data.x[:, :1]).fit()
     expected = stats.ttest_1samp(np.bincount(data.cluster, data.y) / 6, 0)
-    test = found.joint(beta, root)
+    test = found.wald_test(beta, root)
     assert test[:2] == pytest.approx((expected.statistic**2, expected.pvalue))
-    assert found.single(root)[1] == pytest.approx([8])
+    assert found.errors_and_df(root)[1] == pytest.approx([8])
 
 
 def test_the_wild_bootstrap_matches_refitting_every_pattern():
@@ -118,7 +118,7 @@ def test_the_wild_bootstrap_matches_refitting_every_pattern():
     patterns = (np.array([1, *s]) for s in itertools.product([1, -1], repeat=9))
     beyond = sum(wald(residuals * s[data.cluster]) >= wald(y) for s in patterns)
     assert 20 < beyond < 490
-    assert found.joint(beta[2:], root[2:])[1] == (1 + beyond) / 513
+    assert found.wald_test(beta[2:], root[2:])[1] == (1 + beyond) / 513
 
 
 def test_several_predictors_a_row_match_explicit_matrices():
@@ -158,7 +158,9 @@ def test_a_rank_with_one_row_does_not_blow_up_the_slope():
         values += linalg.solve(total, np.einsum("im,imp->p", slopes, gradients)) / 2
     root = np.linalg.cholesky(linalg.inv(total))
     chunks = in_chunks((gradients @ root, slopes, information), 25)
-    error, df = small_sample(chunks, Weights(np.ones(60)), root).single(np.eye(60)[:1])
+    error, df = small_sample(chunks, Weights(np.ones(60)), root).errors_and_df(
+        np.eye(60)[:1]
+    )
     assert error == pytest.approx(linalg.norm(root[0]), rel=0.25)
     assert df > 8
 
@@ -204,48 +206,55 @@ def test_indefinite_rows_are_tolerated():
     found = small_sample(
         chunks, Weights(np.ones(90), None, np.arange(90) % 12), np.eye(3)
     )
-    assert np.isfinite(found.single(np.eye(3))).all()
+    assert np.isfinite(found.errors_and_df(np.eye(3))).all()
 
 
 @pytest.mark.parametrize("n_clusters", [10, 30, 600])
 def test_joint_tests_ignore_recombination_and_agree_with_t(n_clusters):
     beta, root, found = linear([4] * n_clusters).fit()
     mix = np.random.default_rng(6).standard_normal((3, 3)) * [[1e-5], [1], [1e5]]
-    mixed = found.joint(mix @ beta[1:], mix @ root[1:])
-    expected = found.joint(beta[1:], root[1:])
+    mixed = found.wald_test(mix @ beta[1:], mix @ root[1:])
+    expected = found.wald_test(beta[1:], root[1:])
     assert mixed[:2] == pytest.approx(expected[:2])
-    (error,), (df,) = found.single(root[1:2])
+    (error,), (df,) = found.errors_and_df(root[1:2])
     t = beta[1] / error
     expected = (t**2, 2 * stats.t.sf(abs(t), df))
-    assert found.joint(beta[1:2], root[1:2])[:2] == pytest.approx(expected, rel=1e-10)
+    assert found.wald_test(beta[1:2], root[1:2])[:2] == pytest.approx(
+        expected, rel=1e-10
+    )
 
 
 def test_what_cannot_be_tested_is_withheld():
     data = linear()
     data.x[:, -1] = data.cluster == 9
     beta, root, found = data.fit()
-    assert np.isnan(found.single(root)[1]).tolist() == [False, False, False, True]
-    test = found.joint(beta[2:], root[2:])
+    assert np.isnan(found.errors_and_df(root)[1]).tolist() == [
+        False,
+        False,
+        False,
+        True,
+    ]
+    test = found.wald_test(beta[2:], root[2:])
     assert np.isnan(test[1])
     assert test[2] == "an effect rests on a single cluster"
     beta, root, found = linear(p=10).fit()
-    assert "too few clusters" in found.joint(beta[1:], root[1:])[2]
+    assert "too few clusters" in found.wald_test(beta[1:], root[1:])[2]
 
 
 def test_a_slope_within_cluster_fixed_effects_is_tested():
     data = linear()
     x = np.c_[data.x[:, 1], np.eye(10)[data.cluster]]
     _, root, found = replace(data, x=x).fit()
-    assert np.isnan(found.single(root)[1]).tolist() == [False] + [True] * 10
+    assert np.isnan(found.errors_and_df(root)[1]).tolist() == [False] + [True] * 10
 
 
 def test_missing_zero_and_no_rows():
     _, root, found = linear().fit()
-    errors, df = found.single(np.array([root[0] * np.nan, root[0] * 0, root[0]]))
+    errors, df = found.errors_and_df(np.array([root[0] * np.nan, root[0] * 0, root[0]]))
     assert np.isnan([errors[0], df[0]]).all()
     assert (errors[1], df[1]) == (0, np.inf)
     assert np.isfinite([errors[2], df[2]]).all()
-    assert found.single(root[:0])[0].shape == (0,)
+    assert found.errors_and_df(root[:0])[0].shape == (0,)
 
 
 def test_many_clusters_give_the_plain_sandwich_in_bounded_space():
@@ -254,11 +263,11 @@ def test_many_clusters_give_the_plain_sandwich_in_bounded_space():
     scores = np.zeros((20_000, 4))
     np.add.at(scores, data.cluster, data.x * (data.y - data.x @ beta)[:, None])
     plain = root @ root.T @ scores.T @ scores @ root @ root.T
-    errors, df = found.single(root)
+    errors, df = found.errors_and_df(root)
     assert errors == pytest.approx(np.sqrt(np.diag(plain)), rel=1e-3)
     assert df.min() > 3_000
     p_value = stats.chi2.sf(beta @ linalg.solve(plain, beta), 4)
-    assert found.joint(beta, root)[1] == pytest.approx(p_value, abs=1e-3)
+    assert found.wald_test(beta, root)[1] == pytest.approx(p_value, abs=1e-3)
     assert len(pickle.dumps(found)) < 300_000
 
 
@@ -277,11 +286,11 @@ def test_pooling_keeps_errors_and_does_not_flatter_df(monkeypatch, room, n_clust
 
 def test_a_floor_can_only_raise_a_p_value():
     beta, root, found = linear().fit()
-    plain = found.joint(beta[1:], root[1:])[1]
+    plain = found.wald_test(beta[1:], root[1:])[1]
     low, high = (replace(found, floor=size * np.eye(4)) for size in (1e-3, 10))
-    assert low.joint(beta[1:], root[1:])[1] == plain
+    assert low.wald_test(beta[1:], root[1:])[1] == plain
     statistic = beta[1:] @ linalg.solve(100 * root[1:] @ root[1:].T, beta[1:])
-    assert high.joint(beta[1:], root[1:])[1] == pytest.approx(
+    assert high.wald_test(beta[1:], root[1:])[1] == pytest.approx(
         stats.chi2.sf(statistic, 3)
     )
-    assert high.single(root)[0] == pytest.approx(10 * linalg.norm(root, axis=1))
+    assert high.errors_and_df(root)[0] == pytest.approx(10 * linalg.norm(root, axis=1))

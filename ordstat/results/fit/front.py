@@ -112,8 +112,9 @@ from ordstat.storage.saving import (
 from ordstat.tables.cells import Note
 from ordstat.tables.table import Summary, Table
 from ordstat.variance.averages import RowErrors
+from ordstat.variance.joint import JointTest
 from ordstat.variance.methods import ROBUST_TESTS, Robust, is_robust
-from ordstat.variance.variance import JointTest, Variance, Wald
+from ordstat.variance.variance import Variance, Wald
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -256,7 +257,7 @@ class Fit:
             or (self._training and saved.lacks_scores)
         ):
             return self._own_summary
-        if saved.variance and saved.variance.is_outdated:
+        if saved.variance and saved.variance.reference.is_outdated:
             warn(parameters.outdated_summary())
         return saved.summary
 
@@ -2144,8 +2145,7 @@ class Fit:
         if self._training:
             own = self._rows.weighting
             return 0 if own.cluster is None or own.survey else own.n_units
-        small = self._any_variance and self._variance.of_one_table.small_sample
-        return small.n_units if small and small.unit == "cluster" else 0
+        return self._variance.sampling.n_clusters if self._any_variance else 0
 
     @property
     def _study_notes(self) -> tuple[Note, ...]:
@@ -2163,7 +2163,8 @@ class Fit:
     def _is_pooled(self) -> bool:
         if self._training:
             return bool(self._analysis.tables)
-        return bool(self._saved and self._saved.variance and self._saved.variance.rubin)
+        stored = self._saved and self._saved.variance
+        return bool(stored and stored.sampling.is_pooled)
 
     def _refuse_pooled(self, what: str, *instead: str) -> None:
         if self._is_pooled:
@@ -2188,13 +2189,13 @@ class Fit:
     def _has_new_tests(self) -> bool:
         """Whether its file had outdated tests, which its rows replace."""
         stored = self._saved and self._saved.variance
-        return bool(self._training and stored and stored.is_outdated)
+        return bool(self._training and stored and stored.reference.is_outdated)
 
     @cached_property
     def _stored_variance(self) -> Variance | None:
         """The file's, with any leverages that it left out if the rows give them back."""
         stored = self._saved.variance if self._saved else None
-        if stored and stored.finished and self._training:
+        if stored and stored.reference.is_finished and self._training:
             return self._estimates.with_leverages(stored)
         return None if self._has_new_tests else stored
 

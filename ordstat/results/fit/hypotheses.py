@@ -36,8 +36,8 @@ from ordstat.results.reports.lines import by_parameter
 from ordstat.results.reports.model import formula_facts, printable
 from ordstat.tables.cells import Advice, Note
 from ordstat.tables.table import Table
+from ordstat.variance.joint import JointTest
 from ordstat.variance.methods import is_robust
-from ordstat.variance.variance import JointTest
 
 _MOST_SLOPES_CHECKED = 100
 
@@ -197,7 +197,7 @@ def brant(fitted: FittedModel, estimates: Estimates, binary: Model) -> Table:
                 'one slope a term, and model="multinomial" has one for each rank.'
             )
         )
-    if fits and not estimates.variance.is_chi_square:
+    if fits and not estimates.variance.reference.is_chi_square:
         notes.append(fits.variance.joint_note)
     elif is_robust(estimates.robust, estimates.rows):
         notes.append("The covariance is a sandwich, as the fit has robust errors.")

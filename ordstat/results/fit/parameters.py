@@ -26,15 +26,8 @@ _TIDY = "term estimate std_error statistic p_value conf_low conf_high"
 
 def warn_if_withheld(variance: Variance | None) -> None:
     """For results that have no notes in which to say so."""
-    if variance and variance.why_withheld:
-        remedy = "merge rare levels, or drop the term"
-        if variance.of_one_table.df == 0:
-            remedy = "drop some terms, or give the survey df="
-        if variance.is_outdated:
-            remedy = "give the rows back with ordstat.load(path, data=...)"
-        elif variance.is_withheld:
-            remedy = "fit without the penalty"
-        warn(OrdstatWarning(f"{variance.why_withheld} To get them, {remedy}."))
+    if variance and (notes := variance.reference.notes).why_withheld:
+        warn(OrdstatWarning(f"{notes.why_withheld} To get them, {notes.remedy}."))
 
 
 def outdated_summary() -> OrdstatWarning:
@@ -55,7 +48,7 @@ def tidy(fitted: FittedModel, variance: Variance | None, alpha: float) -> pd.Dat
     if variance is None or not isinstance(fitted.predictor, Parametric):
         return pd.DataFrame(columns=_TIDY.split())
     test = variance.wald(fitted.predictor.values, alpha=alpha)
-    if variance.is_outdated:
+    if variance.reference.is_outdated:
         warn_if_withheld(variance)
     return pd.DataFrame(
         {"term": fitted.parameter_names(), **test.columns(), **variance.diagnostics()}

@@ -36,8 +36,9 @@ from ordstat.results.reports.intervals import MOST_RANKS_REPORTED
 from ordstat.storage.saved import Saved
 from ordstat.storage.saving import SavedRows, read_rows
 from ordstat.tables.cells import Note
+from ordstat.variance.joint import JointTest
 from ordstat.variance.methods import Robust, is_robust
-from ordstat.variance.variance import JointTest, Variance
+from ordstat.variance.variance import Variance
 
 
 @dataclass(eq=False, repr=False, kw_only=True)

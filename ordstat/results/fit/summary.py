@@ -40,7 +40,7 @@ from ordstat.results.reports.study import study_facts, study_notes
 from ordstat.results.run import Run
 from ordstat.tables.cells import Advice, Note
 from ordstat.tables.table import Summary, Table
-from ordstat.variance.variance import JointTest
+from ordstat.variance.joint import JointTest
 
 _NOT_AFTER_IMPUTING = Advice(
     "Cross-validation is left out, as every row helped to impute the others. To "

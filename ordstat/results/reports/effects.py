@@ -63,7 +63,7 @@ def error_notes(population: Population) -> list[Note]:
         note = f"The probabilities are averaged over the random effects. {note}"
     if (
         population.row_errors
-        and variance.of_one_table.df is not None
+        and variance.sampling.is_survey
         and population.outcome != "latent"
     ):
         note += " They include the sampling of the rows that are averaged over."

@@ -20,7 +20,8 @@ from ordstat.results.reports.model import (
 )
 from ordstat.tables.cells import Advice, Cell, Note, Number, PValue
 from ordstat.tables.table import Table
-from ordstat.variance.variance import JointTest, Variance, Wald
+from ordstat.variance.joint import JointTest
+from ordstat.variance.variance import Variance, Wald
 
 LEVEL = 0.05
 _COLUMNS = ["term", "df", "statistic", "p_value", "test"]

@@ -61,15 +61,9 @@ def p_cell(value: float) -> Number:
 
 def interval_note(variance: Variance) -> str:
     """For a table that has intervals and tests, but no standard errors."""
-    small = variance.small_sample
-    if small is None or small.is_bootstrap:
+    notes = variance.reference.notes
+    if not notes.without_errors:
         return variance.full_note
-    kind = (
-        f"cluster-robust, over {small.n_units:,.0f} clusters"
-        if small.unit == "cluster"
-        else "robust"
+    return " ".join(
+        filter(None, [notes.without_errors, notes.why_withheld, variance.caveat])
     )
-    return (
-        f"Intervals and tests are {kind}, with jackknife errors and Satterthwaite's degrees of "
-        f"freedom. {variance.why_withheld}"
-    ).strip() + f" {variance.caveat}".rstrip()

@@ -219,7 +219,7 @@ class TreatmentReport:
         if "at_least" in frame and frame["n_control"].gt(0).any():
             kind = "observed" if population.weighting.sampling is None else "unweighted"
             of = ", in observations" if self.patients.unit else ""
-            if population.variance and population.variance.rubin:
+            if population.variance and population.variance.sampling.is_pooled:
                 kind, of = "mean", f"{of}, over the completed tables"
             yield f"Beside each risk is the {kind} n/N{of}."
         if total := self.dropouts.sum():
@@ -340,7 +340,7 @@ class TreatmentReport:
         """What the intervals of the standardised measures take to be random."""
         population, allowed = self.scenarios.population, []
         assert population.variance is not None
-        is_survey = population.variance.of_one_table.df is not None
+        is_survey = population.variance.sampling.is_survey
         is_adjusted = len(population.fitted.formula.predictor_columns) > 1
         if self.route != "augmented" and not is_survey:
             return " They take the covariates as fixed." if is_adjusted else ""
@@ -352,7 +352,7 @@ class TreatmentReport:
             allowed.append(
                 f"the clustering by {self.labels.variable(self.patients.unit)}"
             )
-        if population.variance.rubin:
+        if population.variance.sampling.is_pooled:
             allowed.append("the imputations")
         return f" They allow for {listed(allowed)}." if allowed else ""
 
