@@ -25,7 +25,7 @@ from ordstat.levels import given_labels
 from ordstat.models.boosting.booster import Boosters
 from ordstat.models.ensemble.fixed import FixedEnsembleFit, Tree
 from ordstat.models.fitted import FittedModel
-from ordstat.models.mixed.curvature import Curvature
+from ordstat.models.mixed.conditional import ConditionalCovariance
 from ordstat.models.mixed.nodes import MAX_NODES
 from ordstat.models.mixed.predictor import MixedFit
 from ordstat.models.numerics.covariance import RootCovariance
@@ -59,8 +59,8 @@ def check_record(record: Any) -> None:
                 _check_tree(tree, n_columns)
         case Boosters() if record.trees:
             _check_boosters(record)
-        case Curvature():
-            _check_curvature(record)
+        case ConditionalCovariance():
+            _check_conditional(record)
 
 
 def check_consistent(saved: Saved) -> None:
@@ -118,17 +118,19 @@ def _check_boosters(boosters: Boosters) -> None:
     )
 
 
-def _check_curvature(curvature: Curvature) -> None:
+def _check_conditional(covariance: ConditionalCovariance) -> None:
     """SciPy's sparse products would follow a wrong index or length out of the array."""
-    pattern = curvature.pattern
-    n_links = len(pattern.link_groups)
+    n_terms, _, n_groups = covariance.residual.shape
+    n_others, width = covariance.blocks.shape
+    groups, n_slopes = covariance.slope_groups, len(covariance.regressors)
     _require(
-        pattern.link_groups.shape == pattern.link_effects.shape == (n_links,)
-        and curvature.pulls.shape == (pattern.per_group, n_links)
-        and _are_below(pattern.link_effects, pattern.n_rest)
-        and _are_below(pattern.link_groups, pattern.n_groups)
-        and (pattern.link_groups[1:] >= pattern.link_groups[:-1]).all()
-        and _are_below(pattern.local, pattern.n_rest),
+        covariance.slopes.shape == (n_terms, n_slopes)
+        and covariance.regressors.shape == groups.shape == (n_slopes,)
+        and covariance.block_starts.shape == (n_others,)
+        and _are_below(covariance.regressors, n_others)
+        and _are_below(groups, n_groups)
+        and (groups[1:] >= groups[:-1]).all()
+        and _are_below(np.arange(n_others) - covariance.block_starts, width),
         "groups",
     )
 
@@ -187,7 +189,7 @@ def _check_groups(predictor: MixedFit, recipe: Recipe) -> None:
     effects = predictor.effects
     _require(sorted(effects.order) == list(range(len(recipe.groupings))), "groups")
     _require(1 <= predictor.nodes <= MAX_NODES, "quadrature nodes")
-    _require(effects.variances.shape == effects.loadings.cells.shape[1:], "variances")
+    _require(effects.variances.shape == effects.cells.shape[1:], "variances")
     _require(
         all(g.has_labels == bool(effects.places) for g in recipe.groupings), "groups"
     )
@@ -202,6 +204,10 @@ def _check_groups(predictor: MixedFit, recipe: Recipe) -> None:
     _require(np.array_equal(every, np.arange(len(effects.means))), "groups")
     _require(len(predictor.sensitivities) == len(effects.means), "groups")
     effects.frame(recipe.groupings)
+    if effects.covariance and effects.by_quadrature is not None:
+        _require(
+            effects.by_quadrature.shape == effects.covariance.residual.shape, "groups"
+        )
 
 
 def _made_up_design(recipe: Recipe) -> Design:

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Any, TypeAlias
 
 from ordstat.data.letter_case import twins_among
@@ -92,10 +93,11 @@ def _from_2(document: Any, arrays: Arrays) -> Any:
 
 
 def _from_3(document: Any, arrays: Arrays) -> Any:
-    """Format 4 knows the names that only case tells apart, and has reference distributions."""
+    """Format 4 adds case twins and reference distributions, and drops the solver's state."""
     twins = {"tuple": list(twins_among(document["Saved"]["columns"]))}
     document = _with_fields(document, "Formula", {"twins": twins})
-    return _rewritten(document, "Variance", _with_reference)
+    document = _rewritten(document, "Variance", _with_reference)
+    return _rewritten(document, "GroupEffects", partial(_without_solver, arrays=arrays))
 
 
 def _with_reference(variance: Fields) -> Fields:
@@ -120,6 +122,27 @@ def _with_reference(variance: Fields) -> Fields:
     if note.endswith(_LARGE_SAMPLE):
         reference = {"Outdated": {"otherwise": reference}}
     return variance | {"note": note.removesuffix(_LARGE_SAMPLE), "reference": reference}
+
+
+def _without_solver(effects: Fields, arrays: Arrays) -> Fields:
+    """Replace the curvature of the effects' density by the covariance that it implies."""
+    loadings = effects.pop("loadings")["Loadings"]
+    curvature = effects.pop("curvature")["Curvature"]
+    pattern, by_quadrature = curvature["pattern"]["Pattern"], effects.pop("covariances")
+    covariance = {
+        "residual": curvature["first"],
+        "slopes": arrays.add(-arrays.read(curvature["pulls"])),
+        "slope_groups": pattern["link_groups"],
+        "regressors": pattern["link_effects"],
+        "blocks": curvature["rest"],
+        "block_starts": pattern["component_starts"],
+    }
+    return effects | {
+        "cells": loadings["cells"],
+        "to_user": loadings["change"],
+        "covariance": {"ConditionalCovariance": covariance},
+        "by_quadrature": by_quadrature,
+    }
 
 
 MIGRATIONS: dict[int, Callable[[Any, Arrays], Any]] = {

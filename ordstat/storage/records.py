@@ -39,10 +39,8 @@ from ordstat.models.family import FamilyFit
 from ordstat.models.fitted import FittedModel, Specification
 from ordstat.models.gp.laplace import Hyperparameters, Posterior
 from ordstat.models.gp.model import GaussianProcessFit, Process
-from ordstat.models.mixed.curvature import Curvature
+from ordstat.models.mixed.conditional import ConditionalCovariance
 from ordstat.models.mixed.effects import GroupEffects
-from ordstat.models.mixed.layout import Pattern
-from ordstat.models.mixed.likelihood import Loadings
 from ordstat.models.mixed.predictor import MixedFit
 from ordstat.models.mord.calibrated import MordFit
 from ordstat.models.multinomial import Multinomial
@@ -196,13 +194,11 @@ RECORDS: dict[str, tuple[type, str]] = {
     ),
     "GroupEffects": (
         GroupEffects,
-        "order places loadings variances modes curvature means covariances pooled",
+        "order places variances cells to_user modes means covariance by_quadrature pooled",
     ),
-    "Loadings": (Loadings, "cells change"),
-    "Curvature": (Curvature, "pattern first pulls rest log_determinant"),
-    "Pattern": (
-        Pattern,
-        "n_groups per_group link_groups link_effects component_starts",
+    "ConditionalCovariance": (
+        ConditionalCovariance,
+        "residual slopes slope_groups regressors blocks block_starts",
     ),
     "FamilyFit": (FamilyFit, "model kept n_ranks values problems undefined flat"),
     "MordFit": (MordFit, "model coefficients undefined"),

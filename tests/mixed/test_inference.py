@@ -157,7 +157,7 @@ def test_an_intervals_ends_lie_on_the_profile():
         "y ~ x + (1 + t | id)", grouped(60, 8, slope_sd=0.4), Cumulative(quadrature=1)
     )
     adjusted = fit._restored._adjusted
-    top, change = adjusted.point, fit._restored.effects.loadings.change
+    top, change = adjusted.point, fit._restored.effects.to_user
     parts = fit.variance_components(0.1).to_frame()
 
     def drop(free, place, end):

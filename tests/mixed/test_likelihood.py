@@ -11,7 +11,7 @@ from statsmodels.tools.numdiff import approx_fprime, approx_hess
 import ordstat
 from ordstat.errors import ConvergenceWarning, CrossingWarning, SeparationWarning
 from ordstat.models import Cumulative
-from ordstat.models.mixed import curvature
+from ordstat.models.mixed import conditional
 from ordstat.pipeline.arguments import updated
 from tests.mixed import by_hand
 from tests.mixed.by_hand import (
@@ -113,11 +113,11 @@ def crossed():
     return data.assign(y=(data.y + np.round(0.7 * shift)).clip(1, 3).astype(int))
 
 
-@pytest.mark.parametrize("cells", [curvature._CELLS_A_CHUNK, 200])
+@pytest.mark.parametrize("cells", [conditional._CELLS_A_CHUNK, 200])
 def test_laplace_over_crossed_groups_and_the_predictions_that_follow(
     cells, monkeypatch
 ):
-    monkeypatch.setattr(curvature, "_CELLS_A_CHUNK", cells)
+    monkeypatch.setattr(conditional, "_CELLS_A_CHUNK", cells)
     data = crossed()
     fit = ordstat.fit("y ~ x + (t || id) + (1 | item) + (1 | site)", data)
     ids, items, sites = (dummies(data[name]) for name in ("id", "item", "site"))

@@ -225,6 +225,26 @@ def test_a_short_array_never_reaches_a_sparse_product(kept):
         ordstat.load("edited")
 
 
+@pytest.mark.parametrize(
+    "change",
+    [lambda a: a[..., :-1], lambda a: a + 1000, lambda a: a - 1000, lambda a: a[::-1]],
+    ids=["short", "high", "low", "reversed"],
+)
+@pytest.mark.parametrize("field", ["slope_groups", "block_starts"])
+def test_wrong_indices_of_the_effects_covariance_show_at_loading(field, change):
+    table = grouped()
+    fit = ordstat.fit("y ~ x + (1 | id) + (1 | site)", table.assign(site=table.id % 10))
+    fit.save("model", rows="needed")
+    (record,) = editing.records_in(
+        editing.document_of("model"), "ConditionalCovariance"
+    )
+    name = f"arrays/{record[field]['array']}.npy"
+    changed = change(editing.arrays_of("model")[name])
+    editing.write_with_array("edited", "model", name, changed)
+    with pytest.raises(DataError, match="its groups do not fit the rest"):
+        ordstat.load("edited")
+
+
 def test_a_split_on_a_column_that_is_not_there_shows_at_loading():
     source = HERE / "storage" / "format_1" / "ensemble.ordstat"
     name = "arrays/146.npy"  # one tree's columns

@@ -11,9 +11,9 @@ import numpy as np
 from scipy.linalg import lapack
 
 from ordstat.arrays import Floats, Ints
+from ordstat.models.mixed.conditional import ConditionalCovariance
 from ordstat.models.mixed.layout import Layout, Pattern
 
-_CELLS_A_CHUNK = 2**22
 _LARGE_BLOCK = 32
 
 
@@ -29,8 +29,16 @@ class Curvature:
     log_determinant: float
 
     @cached_property
-    def _pull_matrix(self) -> Any:
-        return self.pattern.by_rest(self.pulls)
+    def inverse(self) -> ConditionalCovariance:
+        """The effects' covariance by Laplace's approximation."""
+        return ConditionalCovariance(
+            residual=self.first,
+            slopes=-self.pulls,
+            slope_groups=self.pattern.link_groups,
+            regressors=self.pattern.link_effects,
+            blocks=self.rest,
+            block_starts=self.pattern.component_starts,
+        )
 
     def solve(self, right: Floats) -> Floats:
         """The inverse times a vector, or times a matrix with one row an effect."""
@@ -40,53 +48,16 @@ class Curvature:
         own = np.einsum("abg,bgp->agp", self.first, blocks).reshape(first.shape)
         if not pattern.n_rest:
             return np.asarray(own)
-        rest = rest - self._pull_matrix.T @ first
+        slopes = self.inverse.slope_matrix
+        rest = rest + slopes.T @ first
         for run, size in pattern.runs:
             inverses = self.rest[run, :size].reshape(-1, size, size)
             solved = inverses @ rest[run].reshape(len(inverses), size, -1)
             rest[run] = solved.reshape(rest[run].shape)
-        return np.concatenate([own - self._pull_matrix @ rest, rest])
+        return np.concatenate([own + slopes @ rest, rest])
 
     def among(self, index: Ints) -> Floats:
-        """The inverse's entries among the effects in each column of `index`.
-
-        A column holds all of one first group's effects, and then any others.
-        """
-        pattern, own, groups = self.pattern, self.pattern.per_group, index[0]
-        if not pattern.n_rest:
-            return np.asarray(self.first.take(groups, axis=2))
-        rest, n_links = index[own:] - pattern.n_first, len(pattern.link_groups)
-        across = self._across(
-            np.concatenate([pattern.link_groups, np.tile(groups, len(rest))]),
-            np.concatenate([pattern.link_effects, rest.ravel()]),
-        )
-        products = across[:, None, :n_links] * self.pulls
-        first = self.first - np.add.reduceat(products, pattern.link_starts, axis=2)
-        found = np.empty((len(index), *index.shape))
-        found[:own, :own] = first.take(groups, axis=2)
-        found[:own, own:] = across[:, n_links:].reshape(own, *rest.shape)
-        found[own:, :own] = found[:own, own:].swapaxes(0, 1)
-        starts = pattern.component_starts[rest]
-        cells = rest[:, None] * pattern.width + pattern.local[rest]
-        found[own:, own:] = self.rest.take(cells) * (starts[:, None] == starts)
-        return found
-
-    def _across(self, groups: Ints, effects: Ints) -> Floats:
-        """The inverse's entries between these first groups and these other effects."""
-        pattern, found = self.pattern, np.empty((self.pattern.per_group, len(groups)))
-        step = max(_CELLS_A_CHUNK // pattern.width, 1)
-        for first in range(0, pattern.n_groups, step):
-            stop = min(first + step, pattern.n_groups)
-            pairs = np.flatnonzero((groups >= first) & (groups < stop))
-            cells = (groups[pairs] - first) * pattern.width + pattern.local[
-                effects[pairs]
-            ]
-            for kind, start in enumerate(range(0, pattern.n_first, pattern.n_groups)):
-                product = self._pull_matrix[start + first : start + stop] @ self.rest
-                found[kind, pairs] = -product.take(cells)
-        starts = pattern.component_starts
-        of_groups = starts[pattern.link_effects[pattern.link_starts]]
-        return np.asarray(found * (of_groups[groups] == starts[effects]))
+        return self.inverse.among(index)
 
 
 def curvature_of(layout: Layout, loadings: Floats, weights: Floats) -> Curvature | None:

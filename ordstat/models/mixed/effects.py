@@ -11,26 +11,35 @@ from ordstat.arrays import Floats, Ints
 from ordstat.errors import DataError
 from ordstat.formula.design import Design
 from ordstat.formula.groups import NEW_GROUP, Grouping
-from ordstat.models.mixed.curvature import Curvature
-from ordstat.models.mixed.likelihood import Loadings
+from ordstat.models.mixed.conditional import ConditionalCovariance
 from ordstat.models.mixed.solution import MixedSolution
 
 
 @dataclass(frozen=True)
 class GroupEffects:
+    """A group's effects are `root` times standardised ones, which are standard normal."""
+
     order: tuple[int, ...]
+    """The design's groupings, in the order in which everything here has them."""
     places: tuple[Ints, ...]
-    """Both as in `Layout`. There are no places if a saved model has left out its groups."""
-    loadings: Loadings
+    """For each grouping, the number of each effect by term and group; -1 if it has no rows.
+
+    There are none if a saved model has left out its groups.
+    """
     variances: Floats
-    """The variance parameters."""
+    """The variance parameters, which are the free entries of a lower triangle."""
+    cells: Ints
+    """The row and the column of each in that triangle."""
+    to_user: Floats
+    """The map from the triangle's terms to the user's."""
     modes: Floats
     """Of the standardised effects."""
-    curvature: Curvature | None
     means: Floats
     """Of the effects in the user's units."""
-    covariances: Floats | None
-    """Of each group's standardised effects, if quadrature improves on the curvature."""
+    covariance: ConditionalCovariance | None
+    """Of the standardised effects about their modes."""
+    by_quadrature: Floats | None
+    """A better covariance of each group's standardised effects, if quadrature gave one."""
     pooled: tuple[tuple[Floats, Floats], ...] = ()
     """If the fit was pooled over imputations, `by_grouping` by Rubin's rules."""
 
@@ -39,25 +48,44 @@ class GroupEffects:
         likelihood, point = solution.likelihood, solution.point
         modes = point.modes
         if likelihood.guide is not likelihood.link:
-            own = replace(likelihood, nodes=1).at(point.parameters, point)
-            modes = own.modes if own else modes
+            laplace = replace(likelihood, nodes=1).at(point.parameters, point)
+            modes = laplace.modes if laplace else modes
         return cls(
-            likelihood.layout.order,
-            likelihood.layout.places,
-            likelihood.loadings,
-            point.parameters[likelihood.n_fixed :],
-            modes.effects,
-            modes.curvature,
-            solution.effects(point),
-            point.covariances,
+            order=likelihood.layout.order,
+            places=likelihood.layout.places,
+            variances=point.parameters[likelihood.n_fixed :],
+            cells=likelihood.loadings.cells,
+            to_user=likelihood.loadings.change,
+            modes=modes.effects,
+            means=solution.effects(point),
+            covariance=modes.curvature.inverse,
+            by_quadrature=point.covariances,
         )
 
     def without_groups(self) -> "GroupEffects":
         """Only the variances, which are all that a new group's predictions need."""
-        empty = np.empty(0)
         return GroupEffects(
-            self.order, (), self.loadings, self.variances, empty, None, empty, None
+            order=self.order,
+            places=(),
+            variances=self.variances,
+            cells=self.cells,
+            to_user=self.to_user,
+            modes=np.empty(0),
+            means=np.empty(0),
+            covariance=None,
+            by_quadrature=None,
         )
+
+    @property
+    def triangle(self) -> Floats:
+        triangle = np.zeros_like(self.to_user)
+        triangle[tuple(self.cells)] = self.variances
+        return triangle
+
+    @property
+    def root(self) -> Floats:
+        """Of the covariance of a row's effects, in the user's units."""
+        return self.to_user @ self.triangle
 
     def located(self, design: Design) -> tuple[Floats, Ints]:
         """What multiplies each row's effects, and their places. Each row is a column."""
@@ -81,9 +109,9 @@ class GroupEffects:
     def shifts(self, design: Design) -> tuple[Floats, Floats]:
         """The mean and the variance of what the random effects add to each row."""
         columns, index = self.located(design)
-        loadings, is_known = self.loadings.root(self.variances).T @ columns, index >= 0
+        loadings, is_known = self.root.T @ columns, index >= 0
         variance = (loadings**2 * ~is_known).sum(axis=0)
-        if self.curvature is None or not is_known.any():
+        if self.covariance is None or not is_known.any():
             return np.zeros(len(variance)), variance
         known, among = loadings * is_known, self._covariances_among(index)
         variance += np.einsum("an,abn,bn->n", known, among, known)
@@ -93,25 +121,25 @@ class GroupEffects:
     def known_errors(self, design: Design) -> Floats:
         """Each row's shift for each independent error in its known groups' effects."""
         columns, index = self.located(design)
-        known = self.loadings.root(self.variances).T @ columns * (index >= 0)
+        known = self.root.T @ columns * (index >= 0)
         distinct, places = np.unique(index, axis=1, return_inverse=True)
         roots = np.linalg.cholesky(self._covariances_among(distinct).transpose(2, 0, 1))
         return np.asarray(np.einsum("an,nab->bn", known, roots[places.ravel()]))
 
     def _covariances_among(self, index: Ints) -> Floats:
         """Of the standardised effects at these places, given the training rows."""
-        curvature = self.curvature
-        assert curvature is not None
-        if self.covariances is not None:
-            curvature = replace(curvature, first=self.covariances)
-        return curvature.among(self._with_stand_ins(index))
+        covariance = self.covariance
+        assert covariance is not None
+        if self.by_quadrature is not None:
+            covariance = replace(covariance, residual=self.by_quadrature)
+        return covariance.among(self._with_stand_ins(index))
 
     def variance_gradients(self, design: Design) -> Floats:
         """Of the variance that new groups add, by row and variance parameter."""
         columns, index = self.located(design)
-        fitted = self.loadings.change.T @ (columns * (index < 0))
-        loadings = self.loadings.triangle(self.variances).T @ fitted
-        column, effect = self.loadings.cells
+        fitted = self.to_user.T @ (columns * (index < 0))
+        loadings = self.triangle.T @ fitted
+        column, effect = self.cells
         return np.asarray(2 * fitted[column] * loadings[effect]).T
 
     def mean_gradients(self, design: Design, of_effects: Floats) -> Floats:
@@ -128,7 +156,7 @@ class GroupEffects:
         return np.where(index < 0, stand_ins[:, None], index)
 
     def frame(self, groupings: Sequence[Grouping]) -> pd.DataFrame:
-        """Each effect's mode and the error that the curvature gives it, as R has them."""
+        """Each effect's mode and its error by Laplace's approximation, as R has them."""
         blocks = dict(zip(self.order, self.pooled or self.by_grouping(), strict=True))
         frames = []
         for place, grouping in enumerate(groupings):
@@ -143,14 +171,14 @@ class GroupEffects:
 
     def by_grouping(self) -> Iterator[tuple[Floats, Floats]]:
         """The modes and their errors, by effect and group."""
-        if self.curvature is None:
+        if self.covariance is None:
             raise _groups_left_out("it has no effect of any one group")
-        root, start = self.loadings.root(self.variances), 0
+        root, start = self.root, 0
         for places in self.places:
             span = slice(start, start + len(places))
             index = np.full((len(root), places.shape[1]), NEW_GROUP)
             index[span], own, start = places, root[span, span], span.stop
-            among = self.curvature.among(self._with_stand_ins(index))[span, span]
+            among = self.covariance.among(self._with_stand_ins(index))[span, span]
             variances = np.einsum("ab,bcg,ac->ag", own, among, own)
             yield own @ self.modes[places], np.sqrt(variances.clip(min=0))
 

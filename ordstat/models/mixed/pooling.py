@@ -17,13 +17,13 @@ def variances_like(own: GroupEffects, other: GroupEffects) -> tuple[Floats, Floa
     The signs of a triangle's columns are arbitrary, and a random slope's column is
     standardised anew in each table.
     """
-    signs = np.where(other.loadings.triangle(other.variances).diagonal() < 0, -1, 1)
+    signs = np.where(other.triangle.diagonal() < 0, -1, 1)
 
     def converted(parameters: Floats) -> Floats:
-        root = np.linalg.solve(other.loadings.change, own.loadings.root(parameters))
+        root = np.linalg.solve(other.to_user, replace(own, variances=parameters).root)
         triangle = np.linalg.qr(root.T)[1].T
         triangle *= signs * np.where(triangle.diagonal() < 0, -1, 1)
-        return np.asarray(triangle[tuple(other.loadings.cells)])
+        return np.asarray(triangle[tuple(other.cells)])
 
     values = converted(own.variances)
     # A step away from zero never crosses the kink at which a column changes its sign.
@@ -41,15 +41,17 @@ def averaged_effects(members: Sequence[GroupEffects]) -> GroupEffects:
         within.append((errors**2).mean(axis=0))
         total = within[-1] + (1 + 1 / m) * modes.var(axis=0, ddof=1)
         pooled.append((modes.mean(axis=0), np.sqrt(total)))
-    found = replace(
+    averaged = replace(
         first,
         variances=np.mean([variances_like(each, first)[0] for each in members], axis=0),
         means=np.mean([each.means for each in members], axis=0),
         pooled=tuple(pooled),
     )
-    if found.covariances is None:
-        return found
-    _, errors = next(found.by_grouping())
-    wanted, own = within[0].sum(axis=0), (errors**2).sum(axis=0)
-    ratios = np.divide(wanted, own, out=np.ones_like(own), where=own * wanted > 0)
-    return replace(found, covariances=found.covariances * ratios)
+    if averaged.by_quadrature is None:
+        return averaged
+    _, errors = next(averaged.by_grouping())
+    wanted, present = within[0].sum(axis=0), (errors**2).sum(axis=0)
+    ratios = np.divide(
+        wanted, present, out=np.ones_like(present), where=present * wanted > 0
+    )
+    return replace(averaged, by_quadrature=averaged.by_quadrature * ratios)
