@@ -45,8 +45,7 @@ def _mean_columns(population: Population) -> tuple[Floats]:
     width = len(recipe.names_of("location")) + len(recipe.names_of("nominal"))
     found = np.zeros((means.shape[0], width + 1))
     if len(design):
-        wide = design.wide
-        parts = [means @ design.matrix if wide is None else wide.sums(means.T).T]
+        parts = [design.columns.sums(means.T).T]
         parts += [means @ design.nominal.matrix] if design.nominal else []
         found[:, :-1] = np.hstack(parts)
         found[:, -1] = 0 if design.offset is None else means @ design.offset

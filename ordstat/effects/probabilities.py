@@ -112,10 +112,10 @@ def unbounded_means(
     if not undefined.any():
         return is_lost
     lost, rows = list(compress(fitted.parameters, undefined)), np.arange(len(design))
-    if design.wide is not None and all(each.part == "location" for each in lost):
+    if design.is_wide and all(each.part == "location" for each in lost):
         flags = np.zeros(len(design.names), dtype=bool)
         flags[[each.column or 0 for each in lost]] = True
-        rows = np.unique(design.wide.with_columns(flags).all_sparse().nonzero()[0])
+        rows = np.unique(design.columns.with_columns(flags).all_sparse().nonzero()[0])
     for run, own in probabilities(fitted, design.take(rows), variance, cumulative):
         np.logical_or.at(
             is_lost, means.indices[rows[run]], np.isnan(own.gradient[..., 0])

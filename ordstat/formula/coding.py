@@ -13,7 +13,7 @@ from scipy import sparse
 
 from ordstat.arrays import Floats
 from ordstat.errors import FormulaError, listed, shown
-from ordstat.formula.partly_sparse import Sparse, row_products
+from ordstat.formula.matrix import Sparse, row_products
 from ordstat.formula.syntax import Node
 from ordstat.formula.terms import Term
 

@@ -5,7 +5,7 @@ import math
 from collections.abc import Hashable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any
+from typing import Any, Literal, TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -40,8 +40,8 @@ from ordstat.formula.factors import (
     without_contrast,
 )
 from ordstat.formula.groups import NEW_GROUP, GroupDesign, Grouping, learn_groups
+from ordstat.formula.matrix import Matrix
 from ordstat.formula.missing import builtin_name
-from ordstat.formula.partly_sparse import PartlySparse
 from ordstat.formula.rows import rows_with_columns, rows_with_values
 from ordstat.formula.syntax import Node
 from ordstat.formula.terms import MAX_COLUMNS, Formula, Term, term_text
@@ -50,6 +50,9 @@ from ordstat.memory import check_memory
 
 _CELLS_A_CHUNK = 2**20
 _SMALLER = "Use fewer terms or fewer rows."
+
+Shape: TypeAlias = tuple[float, ...] | Literal["linear"]
+"""The height of a shaped effect at each threshold of the whole scale."""
 
 
 @dataclass(frozen=True)
@@ -64,50 +67,57 @@ class FactorColumn:
 class Design:
     """Predictors as numbers, without an intercept."""
 
-    source: Floats | Unjoined | PartlySparse
+    source: Floats | Unjoined | Matrix
     names: tuple[str, ...]
     offset: Floats | None = None
     factors: Mapping[str, FactorColumn] = field(default_factory=dict)
     nominal: "Design | None" = None
     scale: "Design | None" = None
     random: tuple[GroupDesign, ...] = ()
+    shapes: tuple[Shape | None, ...] = ()
+    """For nominal columns of which some are in ``by_cut``, the shape of each."""
 
     def __len__(self) -> int:
         return len(self.source)
 
     @cached_property
+    def columns(self) -> Matrix:
+        source = self.source
+        return (
+            Matrix(source.joined())
+            if isinstance(source, Unjoined)
+            else Matrix.of(source)
+        )
+
+    @property
+    def is_wide(self) -> bool:
+        """Whether some columns are sparse. `matrix` would write out their zeros."""
+        return isinstance(self.source, Matrix) and not self.source.is_dense
+
+    @cached_property
     def matrix(self) -> Floats:
         """The predictors as one array, in which each column is contiguous."""
-        if self.wide is not None:
+        if self.is_wide:
             what = "This needs the dummies written out, so the design"
-            check_memory(len(self), self.wide.width, what, _SMALLER)
-        source = self.source
-        return source if isinstance(source, np.ndarray) else source.joined().T
+            check_memory(len(self), self.columns.width, what, _SMALLER)
+        return self.columns.joined().T
 
     @property
-    def wide(self) -> PartlySparse | None:
-        """The predictors, if some are sparse. `matrix` would write out their zeros."""
-        return self.source if isinstance(self.source, PartlySparse) else None
-
-    @property
-    def compact(self) -> Floats | PartlySparse:
-        """The predictors in the form that is quickest to multiply with slopes."""
-        return self.matrix if self.wide is None else self.wide
+    def has_no_shape(self) -> Bools:
+        """A flag for each column."""
+        shapes = self.shapes or [None] * len(self.names)
+        return np.array([shape is None for shape in shapes], dtype=bool)
 
     def column(self, place: int) -> Floats:
-        if self.wide is None:
-            return self.matrix[:, place]
-        unit: Floats = np.zeros(self.wide.width)
-        unit[place] = 1
-        return self.wide @ unit
+        return self.columns.column(place)
 
-    def transposed(self, rows: Ints | None = None) -> Floats | PartlySparse:
-        """Return a copy of these rows or of all, with one row for each dense predictor."""
-        source = self.source
-        if isinstance(source, np.ndarray):
-            return source.T.copy() if rows is None else source.T.take(rows, axis=1)
-        source = source if rows is None else source.take(rows)
-        return source.joined() if isinstance(source, Unjoined) else source
+    def copied_columns(self, rows: Ints | None = None) -> Matrix:
+        """Return these rows or all, with dense columns that may be overwritten."""
+        if isinstance(source := self.source, Unjoined):
+            return Matrix((source if rows is None else source.take(rows)).joined())
+        if rows is None:
+            return self.columns.with_dense(self.columns.dense.copy())
+        return self.columns.take(rows)
 
     def take(self, rows: Ints) -> "Design":
         own = self.source
@@ -121,7 +131,9 @@ class Design:
         nominal = None if self.nominal is None else self.nominal.take(rows)
         scale = None if self.scale is None else self.scale.take(rows)
         random = tuple(each.take(rows) for each in self.random)
-        return Design(source, self.names, offset, factors, nominal, scale, random)
+        return Design(
+            source, self.names, offset, factors, nominal, scale, random, self.shapes
+        )
 
     def for_new_groups(self) -> "Design":
         """The same rows, as if nothing were known of their groups."""
@@ -150,8 +162,8 @@ class Design:
 
     def chunks(self, width: int) -> Iterator[tuple[slice, "Design"]]:
         """Yield runs of rows, short enough for work that takes `width` numbers a row."""
-        if self.wide is not None:  # the work may write out their dummies
-            width = max(width, self.wide.width)
+        if self.is_wide:  # the work may write out their dummies
+            width = max(width, self.columns.width)
         step = max(_CELLS_A_CHUNK // max(width, 1), 1)
         for first in range(0, len(self), step):
             stop = min(first + step, len(self))
@@ -258,7 +270,7 @@ class Recipe:
             for codings, is_sparse in zip(terms, wide, strict=True)
         )
         if saved:
-            return Design(PartlySparse.beside(list(blocks)), names)
+            return Design(Matrix.beside(list(blocks)), names)
         columns = tuple(np.ascontiguousarray(c) for block in blocks for c in block.T)
         return Design(Unjoined(columns) if columns else np.empty((n_rows, 0)), names)
 

@@ -1,6 +1,6 @@
 """The weights and clusters of some rows. This is the one place that combines them."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -9,7 +9,7 @@ import numpy as np
 
 from ordstat.arrays import Floats, Ints
 from ordstat.errors import DataError
-from ordstat.formula.partly_sparse import PartlySparse, indicators
+from ordstat.formula.matrix import Matrix, indicators
 from ordstat.memory import check_memory
 from ordstat.surveys.design import SurveyDesign
 
@@ -85,9 +85,12 @@ class Weights:
         sums = sums[np.bincount(self.cluster) > 0] - total / count
         return np.asarray(sums.T @ sums * count / (count - 1))
 
-    def root_of_sum(self, values: PartlySparse) -> Floats:
-        """Rows whose cross-products are the `variance_of_sum` of sparse columns."""
-        assert self.survey is None  # its strata and stages would be ignored
+    def variance_of_sparse_sum(
+        self, values: Matrix, whiten: Callable[[Floats], Floats]
+    ) -> Floats:
+        """Return `variance_of_sum` of the whitened values, which would not be sparse."""
+        if self.survey:
+            return self.survey.variance(values.weighted(self.total), whiten)
         if self.cluster is None:
             repeats = np.sqrt(self.frequency)
             units, factor = values.weighted(self.total / repeats), 1.0
@@ -95,7 +98,8 @@ class Weights:
             codes, count = np.unique(self.cluster, return_inverse=True)[1], self.n_units
             units = values.by_group(indicators(codes, self.total, int(count)).T)
             repeats, factor = np.ones(int(count)), count / (count - 1)
-        return units.factor_beyond(repeats) * float(np.sqrt(factor))
+        root = whiten(units.factor_beyond(repeats))
+        return root.T @ root * factor
 
 
 def one_cluster() -> DataError:

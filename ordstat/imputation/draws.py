@@ -4,7 +4,7 @@ The predictors are centred, with a number in units of two standard deviations an
 as 0 or 1. Every draw is the position of an observed row, whose value is then copied.
 """
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 from numpy.random import Generator
@@ -12,11 +12,11 @@ from scipy import linalg
 
 from ordstat.arrays import Floats, Ints
 from ordstat.formula.design import Design
-from ordstat.frame.rows import Rows
-from ordstat.frame.weights import Weights
-from ordstat.models.cumulative.objective import Objective
-from ordstat.models.family import FamilyFit
-from ordstat.models.multinomial import Multinomial
+from ordstat.models.likelihood.blocks import Blocks
+from ordstat.models.likelihood.coefficients import Coefficients
+from ordstat.models.likelihood.families import CumulativeFamily, MultinomialFamily
+from ordstat.models.likelihood.family import Family
+from ordstat.models.likelihood.objective import Objective
 from ordstat.models.numerics.links import LINKS
 from ordstat.models.numerics.newton import (
     DenseInformation,
@@ -25,7 +25,6 @@ from ordstat.models.numerics.newton import (
     first_point,
     maximise,
 )
-from ordstat.models.parametric import LogLikelihood
 
 DONORS = 5
 # A t prior keeps a log odds ratio finite under separation, and hardly shrinks a strong one.
@@ -97,9 +96,18 @@ class _WithPrior:
 
 
 def _drawn(
-    likelihood: Surface, is_slope: Floats, start: Floats, rng: Generator
+    family: Family,
+    blocks: Blocks,
+    known: Floats,
+    ranks: Ints,
+    start: Floats | None,
+    rng: Generator,
 ) -> tuple[Floats, Floats]:
     """The posterior's mode, and a draw from its normal approximation."""
+    design = Design(known, ("",) * known.shape[1])
+    likelihood = Objective.of(family, blocks, design, ranks, np.ones(len(ranks)))
+    start = likelihood.start() if start is None else start
+    is_slope = np.isin(np.arange(blocks.size), blocks.places("location")).astype(float)
     posterior = _WithPrior(likelihood, is_slope)
     top = maximise(
         posterior,
@@ -119,11 +127,8 @@ def by_cumulative(
 ) -> tuple[Floats, Floats]:
     """The gaps' probabilities under drawn parameters, and the mode for the next start."""
     width, link = known.shape[1], LINKS["logit"]
-    objective = Objective.sorting(
-        link, Design(known, ("",) * width), ranks, np.ones(len(ranks))
-    )
-    start = objective.start() if start is None else start
-    mode, draw = _drawn(objective, 1.0 * (np.arange(len(start)) < width), start, rng)
+    blocks = Blocks.parallel(np.ones(width, dtype=bool), int(ranks.max()))
+    mode, draw = _drawn(CumulativeFamily(), blocks, known, ranks, start, rng)
     # The draws of two thresholds around a rare level may cross.
     return link.rank_probabilities(np.sort(draw[width:]), unknown @ draw[:width]), mode
 
@@ -133,15 +138,10 @@ def by_multinomial(
 ) -> tuple[Floats, Floats]:
     """As `by_cumulative`. The commonest level is the reference, so no rare one unsettles all."""
     width, order = known.shape[1], np.argsort(-np.bincount(codes), kind="stable")
-    places, model = np.argsort(order), Multinomial()
-    design = Design(known, ("",) * width)
-    rows = Rows.of(design, places[codes], Weights(np.ones(len(codes))), tuple(order))
-    is_slope = np.tile(np.arange(width + 1) > 0, len(order) - 1)
-    if start is None:
-        start = np.zeros(len(is_slope))
-        start[~is_slope] = model.null_eta(rows.shares)
-    fit = FamilyFit(model, np.ones(width, dtype=bool), len(order), start)
-    mode, draw = _drawn(LogLikelihood(fit, rows), 1.0 * is_slope, start, rng)
-    return fit.with_values(draw).predict_proba(replace(design, source=unknown))[
-        :, places
-    ], mode
+    places, family = np.argsort(order), MultinomialFamily()
+    blocks = Blocks.by_rank(np.ones(width, dtype=bool), len(order) - 1)
+    mode, draw = _drawn(family, blocks, known, places[codes], start, rng)
+    proba = Coefficients(family, blocks, draw).probabilities(
+        Design(unknown, ("",) * width)
+    )
+    return proba[:, places], mode

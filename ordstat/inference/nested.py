@@ -23,7 +23,7 @@ _LOWER_BY = 1e-4  # of log-likelihood; a separated fit stops a little short
 
 def nested_test(small: Estimates, large: Estimates) -> JointTest:
     """By the likelihood ratio where that is valid, else by Wald's test in `large`."""
-    if small.model.family != large.model.family:
+    if small.model.nesting_key != large.model.nesting_key:
         raise not_nested(
             f"one is {small.model.title} and the other {large.model.title}"
         )

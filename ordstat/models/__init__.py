@@ -1,7 +1,6 @@
 """Models, for when one needs options: ``fit(..., model=Cumulative(penalty=1))``."""
 
 from ordstat.models.boosting.model import Boosting
-from ordstat.models.cumulative.model import Cumulative
 from ordstat.models.ensemble.model import Ensemble
 from ordstat.models.gp.model import GaussianProcess
 from ordstat.models.mord.families import (
@@ -11,12 +10,13 @@ from ordstat.models.mord.families import (
     OrdinalRidge,
     SquaredThreshold,
 )
-from ordstat.models.sequential import Sequential
+from ordstat.models.regressions import Adjacent, Cumulative, Sequential
 from ordstat.models.svm.model import SVM
 
 __all__ = [
     "LAD",
     "SVM",
+    "Adjacent",
     "AllThreshold",
     "Boosting",
     "Cumulative",

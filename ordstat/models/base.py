@@ -93,7 +93,7 @@ class Model(ABC):
         return ()
 
     @property
-    def family(self) -> object:
+    def nesting_key(self) -> object:
         """Equal for models that can be nested in each other."""
         return self
 

@@ -10,6 +10,7 @@ import numpy as np
 from ordstat.arrays import Bools, Floats, Ints
 from ordstat.data.weights import weighted_mean, weighted_sd
 from ordstat.errors import DataWarning, shown
+from ordstat.formula.matrix import Matrix
 from ordstat.frame.rows import Rows
 from ordstat.models.base import Model, Predictor, RankShares
 from ordstat.models.numerics.aliasing import Columns, usable_columns
@@ -101,7 +102,9 @@ def standardised(rows: Rows, kept: Bools) -> tuple[Standardiser, DistinctRows]:
 
 def varying_columns(rows: Rows) -> Columns:
     design = rows.design
-    return usable_columns(design.matrix.T.copy(), design.names, keep_dependent=True)
+    return usable_columns(
+        Matrix(design.matrix.T.copy()), design.names, keep_dependent=True
+    )
 
 
 def _swamped(

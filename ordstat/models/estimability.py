@@ -55,5 +55,5 @@ class Aliases:
         first, others = np.split(
             self.relations, [len(self.relations) - len(nominal.names)]
         )
-        gaps = abs(design.compact @ first + nominal.compact @ others - self.constants)
+        gaps = abs(design.columns @ first + nominal.columns @ others - self.constants)
         return np.asarray((gaps > self.tolerances).any(axis=1))

@@ -18,6 +18,8 @@ class Parameter(NamedTuple):
     """Its threshold, counted from the lowest, if it belongs to one."""
     rank: int | None = None
     """The rank that it sets against the lowest, if it belongs to one."""
+    shape: tuple[float, ...] | None = None
+    """For a shaped effect, how many times it adds to the slope at each threshold."""
 
     def prefix(self, labels: Sequence[Hashable]) -> str:
         """What comes before the column in its name. `labels` are the ranks'."""
@@ -45,11 +47,6 @@ class Ratio(NamedTuple):
     heading: str
     """Short enough for a column of the summary."""
     meaning: str = ""
-
-
-def slopes_and_thresholds(columns: Iterable[int], n_cuts: int) -> list[Parameter]:
-    slopes = [Parameter("location", int(column)) for column in columns]
-    return slopes + [Parameter("threshold", None, cut) for cut in range(n_cuts)]
 
 
 def names_in(parameters: Iterable[Parameter], rows: Rows) -> list[str]:

@@ -16,10 +16,11 @@ import numpy as np
 from ordstat.arrays import Bools, Floats
 from ordstat.formula.design import Design
 from ordstat.frame.rows import Rows
-from ordstat.models.base import Model, Predictor
+from ordstat.models.base import Predictor
 from ordstat.models.numerics.covariance import Covariance, RootCovariance, is_estimable
 from ordstat.models.numerics.maximum import (
     covariance_at,
+    firth_advice,
     parameters_for,
     without_maximum,
 )
@@ -32,7 +33,6 @@ from ordstat.models.numerics.newton import (
     maximise,
 )
 from ordstat.models.numerics.row_likelihood import RowLikelihood
-from ordstat.models.numerics.separation import firth_advice
 from ordstat.models.numerics.spans import (
     Restriction,
     have_same_offsets,
@@ -314,32 +314,3 @@ class LogLikelihood:
         if not np.isfinite(value + information.sum()):
             return None
         return Position(parameters, value, gradient, DenseInformation(information))
-
-
-@dataclass(frozen=True)
-class Piecewise:
-    """A log-likelihood that is summed over parts of a table, on columns scaled alike."""
-
-    surface: Callable[[Rows], Surface]
-    """That of one part, in which ranks may be absent. It holds no rows itself."""
-    to_values: Floats
-    """The linear map from the surfaces' parameters to the model's values."""
-    null: Floats
-    """The parameters without any effects."""
-    parameters: list[Parameter]
-    fitted: Callable[[Floats, RootCovariance, float, float], HasLikelihood]
-    """From the values, their covariance, the log-likelihood and the effective size."""
-    penalty: float = 0.0
-    """As `Cumulative` has it. The surfaces leave it out."""
-
-
-@dataclass(frozen=True)
-class HasPieces(Model):
-    """A model whose log-likelihood is a sum over the rows, so that it fits partitions."""
-
-    def check_pieces(self) -> None:
-        """Refuse options that need all the rows at once."""
-
-    @abstractmethod
-    def piecewise(self, sample: Rows) -> Piecewise:
-        """The `sample` has every rank, and columns that span all that the table's do."""

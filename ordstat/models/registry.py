@@ -4,18 +4,15 @@ from collections.abc import Callable
 from typing import TypeVar, get_args, get_type_hints
 
 from ordstat.errors import OptionError, UnsupportedError, listed, shown
-from ordstat.models.adjacent import Adjacent
 from ordstat.models.base import Model, Predictor
 from ordstat.models.boosting.model import Boosting
 from ordstat.models.classifier import Classifier
-from ordstat.models.cumulative.model import Cumulative
 from ordstat.models.ensemble.model import Ensemble
 from ordstat.models.fitted import FittedModel
 from ordstat.models.gp.model import GaussianProcess
 from ordstat.models.mord import families
-from ordstat.models.multinomial import Multinomial
 from ordstat.models.numerics.links import LINKS
-from ordstat.models.sequential import Sequential
+from ordstat.models.regressions import Adjacent, Cumulative, Multinomial, Sequential
 from ordstat.models.svm.model import SVM
 from ordstat.options import check_choice
 

@@ -12,7 +12,7 @@ from scipy.sparse import csr_array
 
 from ordstat.arrays import Floats
 from ordstat.formula.design import Design
-from ordstat.formula.partly_sparse import PartlySparse, Sparse, row_products
+from ordstat.formula.matrix import Matrix, Sparse, row_products
 from ordstat.frame.rows import Rows
 from ordstat.models.base import Predictor
 from ordstat.models.numerics.row_likelihood import RowLikelihood
@@ -29,33 +29,13 @@ class Condensed:
 
     predictor: Parametric
     design: Design
-    columns: PartlySparse
+    columns: Matrix
     """Those of the slopes, which are the first parameters."""
 
-    def scores(self, rows: Rows) -> PartlySparse:
+    def scores(self, rows: Rows) -> Matrix:
         """As `RowLikelihood.scores`."""
         own = np.vstack([each.scores for _, each in self._likelihoods(rows)])
-        return PartlySparse.beside([self.columns.weighted(own[:, 0]), own[:, 1:]])
-
-    def totals(self, rows: Rows) -> tuple[float, Floats, Floats]:
-        """As `RowLikelihood.totals`."""
-        size = len(self.predictor.values)
-        slopes = np.empty(len(rows.ranks))
-        curvatures = np.empty((len(rows.ranks), size))
-        value, gradient, information = 0.0, np.zeros(size), np.zeros((size, size))
-        for run, own in self._likelihoods(rows):
-            weights, first = rows.weights[run], own.gradients[:, :, 0]
-            slopes[run] = weights * (own.slopes * first).sum(axis=1)
-            pulled = (first * weights[:, None])[:, None] @ own.information
-            curvatures[run] = (pulled @ own.gradients)[:, 0]
-            totals = own.totals(weights)
-            value += totals[0]
-            gradient += totals[1]
-            information += totals[2]
-        x = self.columns
-        cross = x.sums(curvatures[:, 1:])
-        blocks = [[x.gram(curvatures[:, 0]), cross], [cross.T, information[1:, 1:]]]
-        return value, np.concatenate([x.sums(slopes), gradient[1:]]), np.block(blocks)
+        return Matrix.beside([self.columns.weighted(own[:, 0]), own[:, 1:]])
 
     def mean_jacobian(self, means: Sparse, n_ranks: int, cumulative: bool) -> Floats:
         """``means @ jacobian``, where `means` is a CSC array with one row a group."""
@@ -87,13 +67,13 @@ def condensed(
     With `even_if_dense`, a large dense design will do.
     """
     is_large = len(design.names) >= _DENSE_FROM and len(design) >= _ROWS_FROM
-    is_worth = design.wide is not None or (even_if_dense and is_large)
+    is_worth = design.is_wide or (even_if_dense and is_large)
     if not (is_worth and isinstance(predictor, Parametric)):
         return None
     small = predictor.with_one_column()
     if small is None or len(small.values) > _MOST_OTHERS:
         return None
-    whole = PartlySparse.of(design.compact)
+    whole = design.columns
     kept = np.isin(np.arange(whole.width), predictor.columns_of("location"))
     columns = whole.with_columns(kept)
     latent = columns @ predictor.values[: kept.sum()]

@@ -36,7 +36,8 @@ from ordstat.frame.weights import Weights
 from ordstat.levels import given_labels
 from ordstat.models.estimability import Aliases
 from ordstat.models.fitted import FittedModel, Specification
-from ordstat.models.parametric import HasPieces
+from ordstat.models.likelihood.influence import dominating_rows_over
+from ordstat.models.likelihood.model import LikelihoodModel
 from ordstat.models.registry import as_model
 from ordstat.options import check_count
 from ordstat.partitions.categories import shared_categories
@@ -120,7 +121,7 @@ def fit_partitions(
         partitions.empty, arguments, selection, caller, previous
     )
     formula, model = specification.formula, specification.model
-    assert isinstance(model, HasPieces)
+    assert isinstance(model, LikelihoodModel)
     levels = None if arguments["levels"] is None else given_labels(arguments["levels"])
     needed = partitions.only(selection.columns(formula))
     tested = [selection.condition.response] if selection.condition else []
@@ -156,7 +157,10 @@ def fit_partitions(
         fitted,
         estimates,
         found,
-        list(predictor.problems),
+        [
+            *predictor.problems,
+            *dominating_rows_over(source.sum, rows, model, predictor.solution),
+        ],
         are_counts,
     )
 
@@ -198,7 +202,7 @@ def _specification(
 ) -> Specification:
     check_count("seed", arguments["seed"], least=0)
     model, rule = as_model(arguments["model"]), uncalibrated(as_rule(arguments["rule"]))
-    if not isinstance(model, HasPieces):
+    if not isinstance(model, LikelihoodModel):
         instead = (
             'The cumulative links, "adjacent", "stopping" and "multinomial" work there.'
         )
@@ -230,7 +234,8 @@ def _specification(
     plan = make_plan(formula, model, rule, arguments["seed"], None, lambda _: formula)
     check_accepted(plan.first, selection.sampling is not None)
     check_quadrature(plan)
-    model.check_pieces()
+    if model.firth:
+        raise needs_all_rows("Firth's bias reduction")
     return plan.first
 
 

@@ -9,6 +9,7 @@ import numpy as np
 
 from ordstat.answers import check_units
 from ordstat.arrays import Floats
+from ordstat.data.frames import needs_all_rows
 from ordstat.errors import OrdstatWarning
 from ordstat.formula.design import learn_design
 from ordstat.formula.terms import Formula
@@ -17,9 +18,11 @@ from ordstat.frame.rows import ByRow, Rows
 from ordstat.frame.weights import Weights, one_cluster
 from ordstat.inference.estimates import Estimates
 from ordstat.inference.terms import TermTests
+from ordstat.models.likelihood.fits import LikelihoodFit
+from ordstat.models.likelihood.model import LikelihoodModel
+from ordstat.models.likelihood.solve import solve
 from ordstat.models.numerics.covariance import RootCovariance
-from ordstat.models.parametric import HasLikelihood, HasPieces
-from ordstat.partitions.likelihood import maximum
+from ordstat.models.numerics.limits import check_size
 from ordstat.partitions.selection import Source
 from ordstat.partitions.units import Spread, jackknife_over, spread_between_units
 from ordstat.variance.methods import (
@@ -42,33 +45,43 @@ class PartitionedEstimates(Estimates):
     `Estimates` takes from its rows is overridden here.
     """
 
-    model: HasPieces
-    predictor: HasLikelihood
+    model: LikelihoodModel
+    predictor: LikelihoodFit
     source: Source
     frame: ModelFrame
     """That of the sample."""
     bread: RootCovariance
-    value: float
 
     @classmethod
     def of(
         cls,
-        model: HasPieces,
+        model: LikelihoodModel,
         source: Source,
         frame: ModelFrame,
         rows: Rows,
         robust: Robust | None,
     ) -> "PartitionedEstimates":
-        found = maximum(model, source, rows)
+        check_size(len(rows.design.names) + rows.n_ranks - 1, "A fit over partitions")
+        solution = solve(rows, model, summation=source.sum)
+        bread = solution.covariance
+        assert isinstance(bread, RootCovariance)
+        if (
+            solution.coefficients.may_cross
+            and not solution.is_regular
+            and bread.flat is None
+        ):
+            remedy = "Merge a rare rank with its neighbour, or try the term in scale=."
+            raise needs_all_rows(
+                "A fit whose nominal effects make thresholds meet", remedy
+            )
         return cls(
             model=model,
-            predictor=found.predictor,
+            predictor=LikelihoodFit(model, solution),
             rows=rows,
             robust=robust,
             source=source,
             frame=frame,
-            bread=found.bread,
-            value=found.log_likelihood,
+            bread=bread,
         )
 
     def with_errors(self, robust: Robust) -> "PartitionedEstimates":
@@ -76,10 +89,6 @@ class PartitionedEstimates(Estimates):
         return replace(
             self, robust=robust, source=self.source.changed(selection=selection)
         )
-
-    @cached_property
-    def log_likelihood(self) -> float:
-        return self.value
 
     @cached_property
     def _scores(self) -> Spread:

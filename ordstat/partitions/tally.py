@@ -8,6 +8,7 @@ import pandas as pd
 from ordstat.arrays import Floats, Ints
 from ordstat.data.counts import are_fractional
 from ordstat.formula.design import Design
+from ordstat.formula.matrix import Matrix
 from ordstat.frame.model_frame import RowCounts, digest_of
 from ordstat.models.estimability import Aliases
 from ordstat.models.numerics.aliasing import usable_columns
@@ -108,7 +109,7 @@ def n_independent(design: Design) -> int:
 def _relations(design: Design) -> Aliases | None:
     """Among the columns of all its parts."""
     columns = np.hstack(stand_ins(*design.parts.values()))
-    kept = usable_columns(columns.T.copy(), [""] * columns.shape[1]).kept
+    kept = usable_columns(Matrix(columns.T.copy()), [""] * columns.shape[1]).kept
     return None if kept.all() else Aliases.among(columns, kept)
 
 
@@ -119,7 +120,7 @@ def _widest_gaps(aliases: Aliases, design: Design) -> tuple[Floats, Ints]:
     widest, places = np.full(size, -1.0), np.zeros(size, dtype=np.intp)
     for run, chunk in design.chunks(size):
         pairs = zip(chunk.parts.values(), by_part, strict=True)
-        gaps = abs(sum(part.compact @ own for part, own in pairs) - aliases.constants)
+        gaps = abs(sum(part.columns @ own for part, own in pairs) - aliases.constants)
         places = np.where(
             gaps.max(axis=0) > widest, run.start + gaps.argmax(axis=0), places
         )

@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 
 from ordstat.arrays import Floats
-from ordstat.formula.partly_sparse import indicators
+from ordstat.formula.matrix import indicators
 from ordstat.frame.rows import ByRow, Rows
 from ordstat.models.numerics.covariance import RootCovariance
 from ordstat.models.parametric import HasScores

@@ -297,7 +297,7 @@ class Analysis:
                 for s, b in candidates
             ],
             [
-                (k, d.matrix if d.wide is None else d.wide.arrays, d.offset, d.names)
+                (k, d.columns.arrays, d.offset, d.names)
                 for each in designs
                 for k, d in each.items()
             ],

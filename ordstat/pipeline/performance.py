@@ -13,9 +13,10 @@ from ordstat.frame.rows import Rows
 from ordstat.frame.weights import Weights
 from ordstat.inference.calibration import binned, spread_cuts
 from ordstat.inference.concordance import concordance
-from ordstat.models.cumulative.solution import solve
 from ordstat.models.fitted import FittedModel
+from ordstat.models.likelihood.solve import solve
 from ordstat.models.numerics.links import LINKS
+from ordstat.models.regressions import Cumulative
 
 MEASURES = ("concordance", "rps", "calibration_slope", "calibration_intercept")
 _MOST_CUTS = 10
@@ -68,10 +69,12 @@ def _slope(columns: Floats, ranks: Ints, weights: Floats, link: str) -> float:
     """The last column's, in a cumulative link model with free thresholds."""
     design = Design(columns, tuple(map(str, range(columns.shape[1]))))
     solution = solve(
-        Rows.of(design, ranks, Weights(weights), tuple(range(ranks.max() + 1))), link
+        Rows.of(design, ranks, Weights(weights), tuple(range(ranks.max() + 1))),
+        Cumulative(link),
     )
-    found = solution.coefficients
-    return float(found.slopes[-1]) if solution.is_regular and found.kept[-1] else np.nan
+    fitted = solution.coefficients
+    is_estimated = solution.is_regular and fitted.blocks.kept("location")[-1]
+    return float(fitted.slopes[-1]) if is_estimated else np.nan
 
 
 def _shift(

@@ -7,8 +7,8 @@ from ordstat.decision.rules import FBeta, Rule
 from ordstat.errors import FormulaError, OptionError, listed
 from ordstat.formula.terms import Formula
 from ordstat.models.base import Model
-from ordstat.models.cumulative.model import Cumulative
 from ordstat.models.fitted import Specification
+from ordstat.models.likelihood.model import LikelihoodModel
 from ordstat.models.random_effects import no_robust_errors
 from ordstat.models.registry import as_model, lacks, require_option
 from ordstat.options import check_names
@@ -129,16 +129,14 @@ def check_accepted(specification: Specification, has_sampling_weights: bool) -> 
         )
     if formula.random and "random" not in model.accepts:
         what = f"random terms such as {formula.random[0].text}"
-        if isinstance(model, Cumulative):
-            raise OptionError(
-                f"A penalty or firth=True cannot be combined with {what}. Drop one."
-            )
+        if isinstance(model, LikelihoodModel) and model.firth:
+            raise OptionError(f"firth=True cannot be combined with {what}. Drop one.")
         raise lacks(model, what, lambda each: "random" in each.accepts)
     if formula.random and has_sampling_weights:
         raise no_robust_errors()
     for option, what, is_given in (
-        ("nominal", "nominal or scale effects", formula.nominal),
-        ("scale", "nominal or scale effects", formula.scale),
+        ("nominal", "nominal effects", formula.nominal),
+        ("scale", "scale effects", formula.scale),
         ("sampling", "sampling weights", has_sampling_weights),
     ):
         if is_given:
@@ -146,7 +144,7 @@ def check_accepted(specification: Specification, has_sampling_weights: bool) -> 
 
 
 def has_quadrature(model: Model) -> bool:
-    return isinstance(model, Cumulative) and model.quadrature is not None
+    return isinstance(model, LikelihoodModel) and model.nodes is not None
 
 
 def check_quadrature(plan: Plan) -> None:

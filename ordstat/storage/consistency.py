@@ -25,10 +25,14 @@ from ordstat.levels import given_labels
 from ordstat.models.boosting.booster import Boosters
 from ordstat.models.ensemble.fixed import FixedEnsembleFit, Tree
 from ordstat.models.fitted import FittedModel
+from ordstat.models.likelihood.coefficients import Coefficients
+from ordstat.models.likelihood.fits import LinearFit
 from ordstat.models.mixed.conditional import ConditionalCovariance
 from ordstat.models.mixed.nodes import MAX_NODES
 from ordstat.models.mixed.predictor import MixedFit
 from ordstat.models.numerics.covariance import RootCovariance
+from ordstat.models.numerics.limits import MAX_PARAMETERS
+from ordstat.models.numerics.links import LINKS
 from ordstat.models.parametric import Parametric
 from ordstat.storage.saved import Saved
 from ordstat.surveys.survey import Survey
@@ -53,6 +57,8 @@ def check_record(record: Any) -> None:
             _require(isinstance(record.value, str) or not is_named, "terms")
         case RootCovariance():
             _require(record.root.dtype.kind == "f", "errors")
+        case Coefficients():
+            _check_coefficients(record)
         case FixedEnsembleFit():
             n_columns = int(record.standardiser.kept.sum())
             for tree in record.trees:
@@ -85,6 +91,20 @@ def _require(holds: Any, parts: str) -> None:
 
 def _are_below(places: Ints, end: int) -> bool:
     return bool(((places >= 0) & (places < end)).all())
+
+
+def _check_coefficients(coefficients: Coefficients) -> None:
+    blocks, values = coefficients.blocks, coefficients.values
+    constraints = [b.constraint for b in blocks.members if b.constraint is not None]
+    _require(
+        coefficients.family.link in LINKS
+        and values.shape == (blocks.size,)
+        and 0 < blocks.n_cuts <= len(values)
+        and all(each.shape == (blocks.n_cuts, 1) for each in constraints)
+        and all(b.kept is None or b.kept.ndim == 1 for b in blocks.members)
+        and not (constraints and blocks.n_coefficients > MAX_PARAMETERS),
+        "estimates",
+    )
 
 
 def _check_tree(tree: Tree, n_columns: int) -> None:
@@ -144,6 +164,9 @@ def _check_request(saved: Saved) -> None:
     _require(all(each.response.columns and each.columns for each in formulas), "terms")
     model, predictor = saved.fitted.model, saved.fitted.predictor
     _require(type(getattr(predictor, "model", model)) is type(model), "estimates")
+    if isinstance(predictor, LinearFit):
+        family = predictor.likelihood_model.family
+        _require(predictor.coefficients.family == family, "estimates")
     for dtype in saved.fitted.recipe.dtypes.values():
         _require(
             isinstance(dtype, np.dtype | pd.api.extensions.ExtensionDtype), "columns"
@@ -215,6 +238,9 @@ def _made_up_design(recipe: Recipe) -> Design:
     variables: dict[Any, Any] = {
         node: pd.Series(np.zeros(_N_ROWS)) for node in recipe.formula.offsets
     }
+    for part, terms in recipe.codings.items():
+        coded = [tuple(coding.variable for coding in term) for term in terms]
+        _require(coded == list(recipe.formula.parts[part]), "terms")
     slopes = (term for g in recipe.groupings for each in g.codings for term in each)
     for term in (*itertools.chain(*recipe.codings.values()), *slopes):
         for coding in term:

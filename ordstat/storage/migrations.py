@@ -5,6 +5,8 @@ from dataclasses import dataclass, field
 from functools import partial
 from typing import Any, TypeAlias
 
+import numpy as np
+
 from ordstat.data.letter_case import twins_among
 
 Fields: TypeAlias = dict[str, Any]
@@ -12,6 +14,8 @@ Fields: TypeAlias = dict[str, Any]
 
 _NONE_EXCLUDED: dict[str, Any] = {"excluded": {"tuple": []}}
 _LARGE_SAMPLE = " The tests and intervals are large-sample ones."
+_MOST_CUTS_IN_3 = 99
+_MIRRORED = {"cloglog": "loglog", "loglog": "cloglog"}
 _ADDED_IN_2: dict[str, dict[str, Any]] = {
     # The model must go on choosing its rows as it did, or they would not be its own.
     "Formula": {"needs_every_column": True},
@@ -40,15 +44,17 @@ class Arrays:
         return {"array": -len(self.added)}
 
 
-def _rewritten(value: Any, tag: str, change: Callable[[Fields], Fields]) -> Any:
+def _rewritten(
+    value: Any, tag: str, change: Callable[[Fields], Fields], new_tag: str = ""
+) -> Any:
     """Change the fields of every record with this tag, from the innermost outwards."""
     if isinstance(value, list):
-        return [_rewritten(each, tag, change) for each in value]
+        return [_rewritten(each, tag, change, new_tag) for each in value]
     if not isinstance(value, dict):
         return value
-    parts = {key: _rewritten(content, tag, change) for key, content in value.items()}
+    parts = {key: _rewritten(each, tag, change, new_tag) for key, each in value.items()}
     if tag in parts:
-        parts[tag] = change(parts[tag])
+        parts[new_tag or tag] = change(parts.pop(tag))
     return parts
 
 
@@ -93,10 +99,14 @@ def _from_2(document: Any, arrays: Arrays) -> Any:
 
 
 def _from_3(document: Any, arrays: Arrays) -> Any:
-    """Format 4 adds case twins and reference distributions, and drops the solver's state."""
+    """Format 4 adds case twins, references and blocks, and drops the solver's state."""
     twins = {"tuple": list(twins_among(document["Saved"]["columns"]))}
     document = _with_fields(document, "Formula", {"twins": twins})
     document = _rewritten(document, "Variance", _with_reference)
+    document = _rewritten(document, "Coefficients", partial(_in_blocks, arrays=arrays))
+    document = _rewritten(document, "CumulativeFit", dict, "LikelihoodFit")
+    of_family = partial(_with_coefficients, arrays=arrays)
+    document = _rewritten(document, "FamilyFit", of_family, "LikelihoodFit")
     return _rewritten(document, "GroupEffects", partial(_without_solver, arrays=arrays))
 
 
@@ -122,6 +132,56 @@ def _with_reference(variance: Fields) -> Fields:
     if note.endswith(_LARGE_SAMPLE):
         reference = {"Outdated": {"otherwise": reference}}
     return variance | {"note": note.removesuffix(_LARGE_SAMPLE), "reference": reference}
+
+
+def _in_blocks(old: Fields, arrays: Arrays) -> Fields:
+    """Join a cumulative link's slopes, cuts and further effects into one vector."""
+    cuts = arrays.read(old["cuts"])
+    values = [arrays.read(old["slopes"])[arrays.read(old["kept"])], cuts]
+    blocks = _slopes_and_thresholds(old["kept"])
+    for part in ("nominal", "scale"):
+        if effects := (old.get(part) or {}).get("Effects"):
+            values.append(arrays.read(effects["values"]).ravel())
+            blocks.append({"part": part, "kept": effects["kept"]})
+    family = {"CumulativeFamily": {"link": old["link"]}}
+    return _coefficients(family, len(cuts), blocks, arrays.add(np.concatenate(values)))
+
+
+def _with_coefficients(fit: Fields, arrays: Arrays) -> Fields:
+    """Give an adjacent, sequential or multinomial fit the record that a cumulative one has."""
+    ((model, options),), kept = fit["model"].items(), fit.pop("kept")
+    n_cuts, blocks = fit.pop("n_ranks") - 1, _slopes_and_thresholds(kept)
+    if not 0 < n_cuts <= min(len(arrays.read(fit["values"])), _MOST_CUTS_IN_3):
+        raise ValueError("its ranks do not fit the rest")
+    if model == "Sequential":
+        link, is_mirrored = options["link"], options["direction"] == "continuation"
+        options = {"link": _MIRRORED.get(link, link) if is_mirrored else link}
+    if model == "Multinomial":
+        units = map(arrays.add, np.eye(n_cuts)[:, :, None])
+        blocks = [
+            block | {"constraint": unit, "rank": rank}
+            for rank, unit in enumerate(units, 1)
+            for block in ({"part": "intercept"}, {"part": "location", "kept": kept})
+        ]
+    coefficients = _coefficients(
+        {f"{model}Family": options}, n_cuts, blocks, fit.pop("values")
+    )
+    return fit | {"coefficients": {"Coefficients": coefficients}}
+
+
+def _slopes_and_thresholds(kept: Any) -> list[Fields]:
+    return [{"part": "location", "kept": kept}, {"part": "threshold"}]
+
+
+def _coefficients(
+    family: Fields, n_cuts: int, blocks: list[Fields], values: Any
+) -> Fields:
+    members = {"tuple": [{"Block": block} for block in blocks]}
+    return {
+        "family": family,
+        "blocks": {"Blocks": {"n_cuts": n_cuts, "members": members}},
+        "values": values,
+    }
 
 
 def _without_solver(effects: Fields, arrays: Arrays) -> Fields:

@@ -21,30 +21,30 @@ from ordstat.formula.syntax import Node
 from ordstat.formula.terms import Formula
 from ordstat.frame.response import Response
 from ordstat.levels import Levels
-from ordstat.models.adjacent import Adjacent
 from ordstat.models.base import RankShares
 from ordstat.models.boosting.booster import Boosters
 from ordstat.models.boosting.features import Features
 from ordstat.models.boosting.model import BoostingFit
 from ordstat.models.boosting.trees import Trees
 from ordstat.models.cells import Standardiser
-from ordstat.models.cumulative.coefficients import Coefficients, PartEffects
-from ordstat.models.cumulative.firth import FirthFit
-from ordstat.models.cumulative.information import Inverse
-from ordstat.models.cumulative.model import CumulativeFit
 from ordstat.models.ensemble.fixed import FixedEnsembleFit, Tree
 from ordstat.models.ensemble.model import EnsembleFit
 from ordstat.models.estimability import Aliases
-from ordstat.models.family import FamilyFit
 from ordstat.models.fitted import FittedModel, Specification
 from ordstat.models.gp.laplace import Hyperparameters, Posterior
 from ordstat.models.gp.model import GaussianProcessFit, Process
+from ordstat.models.likelihood import families
+from ordstat.models.likelihood.blocks import Block, Blocks
+from ordstat.models.likelihood.coefficients import Coefficients
+from ordstat.models.likelihood.firth import FirthFit
+from ordstat.models.likelihood.fits import LikelihoodFit
+from ordstat.models.likelihood.tridiagonal import Inverse
 from ordstat.models.mixed.conditional import ConditionalCovariance
 from ordstat.models.mixed.effects import GroupEffects
 from ordstat.models.mixed.predictor import MixedFit
 from ordstat.models.mord.calibrated import MordFit
-from ordstat.models.multinomial import Multinomial
 from ordstat.models.numerics.covariance import RootCovariance
+from ordstat.models.regressions import Multinomial
 from ordstat.models.svm.coupling import Sigmoids
 from ordstat.models.svm.machines import Machines
 from ordstat.models.svm.model import SVMFit
@@ -107,9 +107,9 @@ RECORDS: dict[str, tuple[type, str]] = {
         models.Cumulative,
         "link thresholds penalty firth quadrature max_iter",
     ),
-    "Adjacent": (Adjacent, ""),
+    "Adjacent": (models.Adjacent, "quadrature max_iter"),
     "Multinomial": (Multinomial, ""),
-    "Sequential": (models.Sequential, "link direction"),
+    "Sequential": (models.Sequential, "link direction quadrature max_iter"),
     "Boosting": (models.Boosting, "learning_rate max_iter"),
     "Ensemble": (models.Ensemble, "shrink_shares"),
     "GaussianProcess": (
@@ -119,8 +119,13 @@ RECORDS: dict[str, tuple[type, str]] = {
     "ImmediateThreshold": (models.ImmediateThreshold, "alpha max_iter"),
     "OrdinalRidge": (models.OrdinalRidge, "alpha"),
     "SquaredThreshold": (models.SquaredThreshold, "alpha max_iter"),
-    "Coefficients": (Coefficients, "slopes cuts kept link nominal scale"),
-    "Effects": (PartEffects, "values kept"),
+    "Coefficients": (Coefficients, "family blocks values"),
+    "Blocks": (Blocks, "n_cuts members"),
+    "Block": (Block, "part kept constraint rank penalty"),
+    "CumulativeFamily": (families.CumulativeFamily, "link"),
+    "SequentialFamily": (families.SequentialFamily, "link"),
+    "AdjacentFamily": (families.AdjacentFamily, ""),
+    "MultinomialFamily": (families.MultinomialFamily, ""),
     "Aliases": (Aliases, "relations constants tolerances"),
     "Variance": (
         Variance,
@@ -186,7 +191,7 @@ RECORDS: dict[str, tuple[type, str]] = {
     "BSpline": (splines.BSpline, "degree intercept knots"),
     "NaturalSpline": (splines.NaturalSpline, "intercept knots unconstrained"),
     "RankShares": (RankShares, "shares"),
-    "CumulativeFit": (CumulativeFit, "model coefficients undefined flat problems"),
+    "LikelihoodFit": (LikelihoodFit, "model coefficients undefined flat problems"),
     "FirthFit": (FirthFit, "model coefficients undefined problems"),
     "MixedFit": (
         MixedFit,
@@ -200,7 +205,6 @@ RECORDS: dict[str, tuple[type, str]] = {
         ConditionalCovariance,
         "residual slopes slope_groups regressors blocks block_starts",
     ),
-    "FamilyFit": (FamilyFit, "model kept n_ranks values problems undefined flat"),
     "MordFit": (MordFit, "model coefficients undefined"),
     "GaussianProcessFit": (GaussianProcessFit, "standardiser process"),
     "SVMFit": (SVMFit, "standardiser sigmoids machines"),

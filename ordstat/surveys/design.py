@@ -1,6 +1,6 @@
 """A survey's design, and the domain of it that is in use."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -9,6 +9,7 @@ import pandas as pd
 
 from ordstat.arrays import Floats, Ints
 from ordstat.errors import DataError, counted, listed, shown
+from ordstat.formula.matrix import Matrix
 from ordstat.surveys.replicates import Replicates
 from ordstat.surveys.stages import Stage
 from ordstat.surveys.survey import Survey
@@ -85,21 +86,34 @@ class SurveyDesign:
     def population(self) -> float:
         return float(self.weights[self.rows].sum())
 
-    def deviations(self, weighted: Floats) -> Floats:
+    def deviations(self, weighted: Floats | Matrix) -> Floats:
         """Rows whose cross product is the covariance of the sums of these weighted values."""
+        values = Matrix.of(weighted)
         if self.replicates:
             changes = self.replicates.multipliers.take(self.rows, axis=1) - 1
-            return self.replicates.deviations(changes @ weighted)
-        first, *later = self.stages
-        lonely = self.survey.lonely
-        # As in R, a later stage has no grand mean to measure a lone unit from.
-        within = "remove" if lonely == "adjust" else lonely
+            return self.replicates.deviations(values.sums(changes.T).T)
         return np.vstack(
             [
-                first.deviations(self.rows, weighted, lonely),
-                *(stage.deviations(self.rows, weighted, within) for stage in later),
+                stage.deviations(self.rows, values, rule)
+                for stage, rule in self._with_rules()
             ]
         )
+
+    def variance(self, weighted: Matrix, whiten: Callable[[Floats], Floats]) -> Floats:
+        """Return the cross product of the whitened `deviations`. Sparse values stay so."""
+        assert self.replicates is None
+        parts = (
+            s.variance(self.rows, weighted, rule, whiten)
+            for s, rule in self._with_rules()
+        )
+        return np.asarray(sum(parts))
+
+    def _with_rules(self) -> Iterator[tuple[Stage, str]]:
+        """Yield each stage with its rule for a lonely unit."""
+        lonely = self.survey.lonely
+        for number, stage in enumerate(self.stages):
+            # As in R, a later stage has no grand mean to measure a lone unit from.
+            yield stage, "remove" if number and lonely == "adjust" else lonely
 
     def errors_of_means(self, values: Floats) -> Floats:
         """The standard error of each column's weighted mean."""

@@ -6,10 +6,10 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy import sparse
 
 from ordstat.arrays import Floats, Ints
 from ordstat.errors import DataError, counted, listed, shown
+from ordstat.formula.matrix import Matrix, indicators
 
 _ALL_SAMPLED = 1 - 1e-7
 
@@ -44,31 +44,52 @@ class Stage:
         """Those among them whose variance matters, but cannot be estimated from one unit."""
         return strata.compress(((self.sizes == 1) & (self.scales > 0))[strata])
 
-    def deviations(self, rows: Ints, values: Floats, lonely: str) -> Floats:
+    def deviations(self, rows: Ints, values: Matrix, lonely: str) -> Floats:
         """Rows whose cross product is this stage's part of the variance of the values' sum."""
-        units, strata = self.touched(rows)
-        sums = _sums(values, self.units[rows], len(self.strata))[units]
-        home, alone = self.strata[units], self.lonely(strata)
-        means = _sums(sums, home, len(self.sizes)) / self.sizes[:, None]
-        scales = self.scales
-        if lonely == "adjust":
-            means[alone] = sums.sum(axis=0) / self.sizes[strata].sum()
-        elif lonely == "average":
-            scales = scales * len(strata) / max(len(strata) - len(alone), 1)
+        sums, home, _, centres, scales = self._summed(rows, values, lonely)
         # A unit without rows in the domain has a sum of zero, and still counts.
-        empty = self.sizes - np.bincount(home, minlength=len(self.sizes))
-        partial = strata[empty[strata] > 0]
+        filled = np.bincount(home, minlength=len(self.sizes))
+        empty = self.sizes - filled
+        partial = np.flatnonzero((filled > 0) & (empty > 0))
         return np.vstack(
             [
-                (sums - means[home]) * np.sqrt(scales[home, None]),
-                means[partial] * np.sqrt(scales * empty)[partial, None],
+                (sums.joined().T - centres[home]) * np.sqrt(scales[home, None]),
+                centres[partial] * np.sqrt(scales * empty)[partial, None],
             ]
         )
 
+    def variance(
+        self,
+        rows: Ints,
+        values: Matrix,
+        lonely: str,
+        whiten: Callable[[Floats], Floats],
+    ) -> Floats:
+        """Return the cross product of the whitened `deviations`, without writing them out."""
+        sums, home, totals, centres, scales = self._summed(rows, values, lonely)
+        root = whiten(sums.weighted(np.sqrt(scales[home])).factor())
+        totals, centres = whiten(totals), whiten(centres)
+        cross = (centres.T * scales) @ (totals - centres * self.sizes[:, None] / 2)
+        return np.asarray(root.T @ root - cross - cross.T)
 
-def _sums(values: Floats, codes: Ints, count: int) -> Floats:
-    cells = np.ones(len(codes)), codes, np.arange(len(codes) + 1)
-    return np.asarray(sparse.csc_array(cells, (count, len(codes))) @ values)
+    def _summed(
+        self, rows: Ints, values: Matrix, lonely: str
+    ) -> tuple[Matrix, Ints, Floats, Floats, Floats]:
+        """Return the units' sums and strata, then each stratum's total, centre and scale."""
+        units, strata = self.touched(rows)
+        sums = _sums(values, self.units[rows], len(self.strata)).take(units)
+        home, alone = self.strata[units], self.lonely(strata)
+        totals = _sums(sums, home, len(self.sizes)).joined().T
+        centres, scales = totals / self.sizes[:, None], self.scales
+        if lonely == "adjust":
+            centres[alone] = totals.sum(axis=0) / self.sizes[strata].sum()
+        elif lonely == "average":
+            scales = scales * len(strata) / max(len(strata) - len(alone), 1)
+        return sums, home, totals, centres, scales
+
+
+def _sums(values: Matrix, codes: Ints, count: int) -> Matrix:
+    return values.by_group(indicators(codes, np.ones(len(codes)), count).T)
 
 
 def nested_codes(outer: Ints, labels: "pd.Series[Any]") -> Ints:

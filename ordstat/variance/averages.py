@@ -14,6 +14,7 @@ from ordstat.arrays import Floats
 from ordstat.frame.rows import Rows
 from ordstat.models.numerics.covariance import RootCovariance
 from ordstat.models.parametric import HasScores, Parametric
+from ordstat.models.wide import condensed
 from ordstat.variance.pooled import between
 from ordstat.variance.sandwich import whitened_scores
 from ordstat.variance.variance import Variance
@@ -54,8 +55,13 @@ def _by_unit(predictor: Parametric, variance: Variance, rows: Rows) -> Floats:
     if design.replicates:
         return variance.covariance.along(np.eye(size))
     bread = predictor.bread(rows)
-    scores = [
-        own * rows.weights[run, None]
-        for run, own in whitened_scores(predictor, rows, bread)
-    ]
-    return bread.along(np.eye(size)) @ design.deviations(np.vstack(scores)).T
+    if wide := condensed(predictor, rows.design):
+        deviations = bread.along(
+            design.deviations(wide.scores(rows).weighted(rows.weights))
+        )
+    else:
+        runs = whitened_scores(predictor, rows, bread)
+        deviations = design.deviations(
+            np.vstack([s * rows.weights[run, None] for run, s in runs])
+        )
+    return bread.along(np.eye(size)) @ deviations.T

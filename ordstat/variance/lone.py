@@ -6,10 +6,15 @@ That unit's scores add up to zero for such an effect, so a design's variance can
 from dataclasses import dataclass, replace
 
 import numpy as np
+from scipy.linalg import lapack
 
-from ordstat.arrays import Bools, Floats
+from ordstat.arrays import Bools, Floats, Ints
+from ordstat.frame.rows import Rows
 from ordstat.frame.weights import Weights
+from ordstat.models.parametric import Parametric
 from ordstat.variance.leverage import ALONE, MOST_ALONE, Chunks, units_of
+
+_MOST_LEVERAGE = 0.99
 
 
 @dataclass(frozen=True)
@@ -49,3 +54,27 @@ def lone_effects(
     batches = units_of(chunks, replace(weighting, cluster=units))
     found = np.concatenate([b.directions[b.leverages > ALONE] for b in batches])
     return LoneEffects(root, found) if len(found) else None
+
+
+def may_have_lone_effects(predictor: Parametric, rows: Rows) -> bool:
+    """Rule them out from sums of information alone, which keeps a wide design sparse.
+
+    No unit is alone if a set that holds it could be left out. Sets that cannot are halved.
+    """
+    assert rows.weighting.survey is not None
+    units = rows.weighting.survey.random_units
+    units = np.arange(len(rows.ranks)) if units is None else units
+    total = predictor.totals(rows)[2]
+
+    def holds_lone_unit(places: Ints) -> bool:
+        first, last = units[places].min(), units[places].max()
+        if first == last:
+            return True
+        is_early = units[places] <= (first + last) // 2
+        return any(map(is_needed, (places[is_early], places[~is_early])))
+
+    def is_needed(places: Ints) -> bool:
+        left = _MOST_LEVERAGE * total - predictor.totals(rows.taken(places))[2]
+        return lapack.dpotrf(left)[1] != 0 and holds_lone_unit(places)
+
+    return holds_lone_unit(np.arange(len(units)))

@@ -28,7 +28,7 @@ from ordstat.models.random_effects import HasRandomEffects, no_robust_errors
 from ordstat.variance.bootstrap import USUAL_RESAMPLES, bootstrap
 from ordstat.variance.design import DesignBased
 from ordstat.variance.leverage import Chunks
-from ordstat.variance.lone import lone_effects
+from ordstat.variance.lone import lone_effects, may_have_lone_effects
 from ordstat.variance.sandwich import sandwich
 from ordstat.variance.satterthwaite import Satterthwaite
 from ordstat.variance.small_sample import small_sample
@@ -147,7 +147,9 @@ def with_small_sample(
 
     chunks, root = whitened_chunks(predictor, rows, bread), bread.along(np.eye(size))
     if (df := variance.sampling.design_df) is not None:
-        lone = lone_effects(chunks, rows.weighting, root)
+        lone = None
+        if not rows.design.is_wide or may_have_lone_effects(predictor, rows):
+            lone = lone_effects(chunks, rows.weighting, root)
         design = DesignBased(df, variance.sampling.has_failed_replicates, lone)
         return replace(variance, reference=design)
     found = small_sample(chunks, rows.weighting, root)

@@ -29,9 +29,8 @@ def around(meat: Floats, bread: Covariance, weighting: Weights) -> Variance:
 
 
 def _whitened_meat(predictor: HasScores, rows: Rows, bread: Covariance) -> Floats:
-    if not rows.weighting.survey and (own := condensed(predictor, rows.design)):
-        spread = bread.along(rows.weighting.root_of_sum(own.scores(rows)))
-        return spread.T @ spread
+    if wide := condensed(predictor, rows.design):
+        return rows.weighting.variance_of_sparse_sum(wide.scores(rows), bread.along)
     return rows.weighting.variance_of_sum(whitened_scores(predictor, rows, bread))
 
 

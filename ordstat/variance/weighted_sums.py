@@ -10,7 +10,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from ordstat.arrays import Floats
-from ordstat.formula.partly_sparse import indicators
+from ordstat.formula.matrix import indicators
 from ordstat.frame.weights import Weights
 
 _LEAST_KEPT = 0.2

@@ -32,7 +32,7 @@ class Withheld(Reference):
         notes = self.otherwise.notes
         return replace(
             notes,
-            single="" if self.sampling.is_pooled else notes.single,
+            single="",
             why_withheld=notes.why_withheld or WITHHELD,
             remedy="fit without the penalty",
         )

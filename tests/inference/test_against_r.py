@@ -116,7 +116,10 @@ def test_nominal_and_scale_effects_and_tied_thresholds(case):
     )
     assert_allclose(fit.predict_proba(three_rows(case)), case["proba"], atol=1e-6)
     # R puts the thresholds and nominal effects first, and tied ones in another basis.
-    slopes, cuts, shifts, scales = fit._parametric.coefficients.places
+    parts = "location", "threshold", "nominal", "scale"
+    slopes, cuts, shifts, scales = map(
+        fit._parametric.coefficients.blocks.places, parts
+    )
     is_tied = "threshold" in case["options"]
     order = np.concatenate(
         [slopes, scales] if is_tied else [cuts, shifts, slopes, scales]

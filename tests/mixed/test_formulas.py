@@ -109,13 +109,13 @@ def test_each_arm_may_have_its_own_variance():
             {"model": "gp"},
             r"no random terms such as \(1 \| id\). Only the cumul",
         ),
-        ("(1 | id)", {"model": "adjacent"}, r"no random terms such as \(1 \| id\)"),
+        ("(1 | id)", {"model": "multinomial"}, r"no random terms such as \(1 \| id\)"),
         (
             "(1 | id)",
             {"model": Cumulative(firth=True)},
             r"firth=True cannot be combined with random terms such as \(1",
         ),
-        ("(1 | id)", {"grid": {"penalty": [0, 1]}}, "A penalty or"),
+        ("(1 | id)", {"grid": {"firth": [False, True]}}, "firth=True cannot"),
         (
             "(1 | id)",
             {"cluster": "site"},

@@ -11,7 +11,9 @@ from statsmodels.tools.numdiff import approx_fprime, approx_hess
 import ordstat
 from ordstat.errors import ConvergenceWarning, CrossingWarning, SeparationWarning
 from ordstat.models import Cumulative
+from ordstat.models.likelihood.setting import Setting
 from ordstat.models.mixed import conditional
+from ordstat.models.mixed.likelihood import MarginalLikelihood
 from ordstat.pipeline.arguments import updated
 from tests.mixed import by_hand
 from tests.mixed.by_hand import (
@@ -168,7 +170,7 @@ def test_the_gradient_is_exact_away_from_the_maximum(link, terms, nodes):
     analysis = updated(fit._analysis, {"formula": f"y ~ x + {terms}"})
     rows = analysis.frame.model_rows(analysis.formula, 0)[1]
     own = fit._restored.solution
-    likelihood = type(own.likelihood).of(fit._restored.setting(rows).objective, rows)
+    likelihood = MarginalLikelihood.of(Setting.of(rows, fit.model), rows)
     likelihood = replace(likelihood, nodes=nodes)
     variances = np.random.default_rng(0).uniform(
         -0.3, 0.4, likelihood.loadings.cells.shape[1]

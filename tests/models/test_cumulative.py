@@ -11,7 +11,8 @@ import ordstat
 from ordstat.errors import ConvergenceWarning
 from ordstat.formula.design import Design
 from ordstat.models import Cumulative
-from ordstat.models.cumulative.objective import Objective
+from ordstat.models.likelihood.blocks import Blocks
+from ordstat.models.likelihood.objective import Objective
 from ordstat.models.numerics import links
 from tests.support import LINKS, expanded, proportional_odds, reference
 
@@ -40,8 +41,9 @@ def test_agrees_with_r(r):
 @pytest.mark.parametrize("ranks", [2, 4, 40])
 def test_derivatives_match_finite_differences(link, ranks):
     data, rng = proportional_odds(600, ranks), np.random.default_rng(1)
-    objective = Objective.sorting(
-        links.LINKS[link],
+    objective = Objective.of(
+        Cumulative(link).family,
+        Blocks.parallel(np.ones(2, dtype=bool), ranks - 1),
         Design(data[["x", "z"]].to_numpy(), (), 0.3 * data["u"].to_numpy()),
         data["y"].to_numpy() - 1,
         rng.uniform(0.5, 3, len(data)),
@@ -203,9 +205,7 @@ def test_a_head_start_leads_to_the_same_maximum(monkeypatch, rows, ranks, penalt
     )
     data["n"] = np.random.default_rng(0).integers(1, 4, rows)
     quick = ordstat.fit("y ~ x + z", data, model, weights="n")
-    monkeypatch.setattr(
-        "ordstat.models.cumulative.solution.head_start", lambda *_: None
-    )
+    monkeypatch.setattr("ordstat.models.likelihood.search.head_start", lambda *_: None)
     slow = ordstat.fit("y ~ x + z", data, model, weights="n")
     assert_allclose(quick.params, slow.params, atol=1e-10)
     assert_allclose(quick.bse, slow.bse, rtol=1e-6)

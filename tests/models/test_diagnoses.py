@@ -1,5 +1,6 @@
 """Aliasing, separation and rows that dominate: found when there, and only then."""
 
+import re
 import warnings
 
 import numpy as np
@@ -111,3 +112,63 @@ def test_a_wild_row_is_caught_under_weights(data):
     data.loc[0, ["x", "y"]] = 999, 1
     with pytest.warns(InfluenceWarning, match="x = 999"):
         ordstat.fit("y ~ x + z", data.assign(n=3), weights="n")
+
+
+KINDS = {
+    "adjacent": {"model": "adjacent"},
+    "stopping": {"model": "stopping"},
+    "multinomial": {"model": "multinomial"},
+    "nominal": {"nominal": "~ g"},
+    "nominal in x": {"model": "adjacent", "nominal": "~ x"},
+    "scale": {"scale": "~ z"},
+    "firth": {"model": ordstat.models.Cumulative(firth=True)},
+    "mixed": {"formula": "y ~ x + z + (1 | id)"},
+}
+
+
+def fit_of(kind, data):
+    if kind == "mixed":
+        data = data.assign(id=data.index // 5)
+    return ordstat.fit(data=data, **{"formula": "y ~ x + z", **KINDS.get(kind, {})})
+
+
+@pytest.mark.parametrize("kind", KINDS)
+@pytest.mark.parametrize(("wild", "count"), [(999, 1), (9999, 4)])
+def test_a_wild_value_is_caught_in_every_family(kind, wild, count, data):
+    rows = data.index[data.y == 1][:count]
+    clean = fit_of(kind, data.drop(rows))
+    data.loc[rows, "x"] = wild
+    with pytest.warns(
+        InfluenceWarning, match=rf"{rows[0]} \(x = {wild}, rank 1\)"
+    ) as said:
+        fit = fit_of(kind, data)
+    name, *quoted = re.search(
+        r"of (\S+) goes from (\S+) to (\S+)\. ", str(said[0].message)
+    ).groups()
+    assert_allclose(
+        list(map(float, quoted)), [fit.params[name], clean.params[name]], rtol=5e-3
+    )
+
+
+@pytest.mark.parametrize("kind", list(KINDS)[:6])
+def test_clean_data_raise_no_alarm_in_any_family(kind):
+    with warnings.catch_warnings(record=True, action="always") as caught:
+        for seed in range(30):
+            fit_of(kind, proportional_odds(60, 4, seed))
+    assert not [each for each in caught if each.category is InfluenceWarning]
+
+
+@pytest.mark.parametrize("kind", ["logit", "adjacent", "nominal"])
+@pytest.mark.parametrize(
+    ("count", "subject"), [(1, "A row"), (4, "4 rows, such as one")]
+)
+def test_a_wild_value_is_caught_over_partitions(kind, count, subject):
+    dd = pytest.importorskip("dask.dataframe")
+    data = proportional_odds(24_000)
+    rows = data.index[data.y == 1][::1500][:count]
+    clean = fit_of(kind, data.drop(rows)).params["x"]
+    data.loc[rows, "x"] = 99_999
+    with pytest.warns(
+        InfluenceWarning, match=rf"{subject} \(x = 99999, rank 1\).* to {clean:.3g}"
+    ):
+        fit_of(kind, dd.from_pandas(data, 4))

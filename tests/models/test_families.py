@@ -137,8 +137,8 @@ def test_a_failed_brant_test_names_them():
     ("call", "message"),
     [
         (
-            lambda f: f.update(nominal="~ g"),
-            "no nominal or scale effects.*cumulative links",
+            lambda f: f.update(scale="~ g"),
+            "no scale effects.*cumulative links",
         ),
         (
             lambda f: f.update("y ~ offset(x)", model="multinomial"),

@@ -10,7 +10,7 @@ from scipy import optimize, stats
 import ordstat
 from ordstat.errors import CrossingWarning, DataWarning, SeparationWarning
 from ordstat.models import Cumulative
-from ordstat.models.cumulative.general_solution import GeneralSetting
+from ordstat.models.likelihood.setting import Setting
 from tests.support import LINKS, example, flat
 
 
@@ -18,9 +18,8 @@ from tests.support import LINKS, example, flat
 @pytest.mark.parametrize("link", LINKS)
 def test_derivatives_match_finite_differences(link, barrier, data):
     training = ordstat.fit("y ~ x + offset(u)", data, nominal="~ g", scale="~ z")._rows
-    objective = replace(
-        GeneralSetting.of(training, link, "symmetric").objective, barrier=barrier
-    )
+    setting = Setting.of(training, Cumulative(link, thresholds="symmetric"))
+    objective = replace(setting.objective(training), barrier=barrier)
     start = objective.start() + np.random.default_rng(0).normal(
         0, 0.05, len(objective.start())
     )
@@ -119,7 +118,7 @@ def test_they_are_summarised_evaluated_and_compared(data):
         ({"scale": "~ y"}, "also among the predictors"),
         ({"scale": "~ offset(z)"}, "main formula"),
         ({"scale": "~ g", "model": "gp"}, '"logit"'),
-        ({"nominal": "~ g", "model": Cumulative(penalty=1)}, "penalty"),
+        ({"nominal": "~ g", "model": "multinomial"}, "no nominal effects"),
     ],
 )
 def test_refusals(options, message, data):

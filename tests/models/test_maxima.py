@@ -10,6 +10,7 @@ from scipy import optimize, stats
 
 import ordstat
 from ordstat.errors import SeparationWarning
+from tests.models.by_hand import rank_chances
 from tests.support import HERE, flat, proportional_odds
 
 STUDY = runpy.run_path(HERE.parent / "examples" / "maxima.py")
@@ -116,3 +117,18 @@ def test_a_second_scale_term_keeps_the_large_effect_of_the_first(seed):
     small = ordstat.fit("y ~ x + z", STUDY["simulated"](seed, 2, False), scale="~ x")
     assert abs(small.params["log scale:x"]) > 4
     assert small.update(scale="~ x + z").llf >= small.llf
+
+
+def test_a_sequential_cauchit_points_out_its_rival_too():
+    data, model = STUDY["simulated"](30, 3, True), ordstat.models.Sequential("cauchit")
+    with pytest.warns(ordstat.OrdstatWarning, match="second maximum, only 1.3 lower"):
+        fit = ordstat.fit("y ~ x + z + g", data, model)
+    columns = np.column_stack([data.x, data.z, data.g == "b", data.g == "c"])
+
+    def loss(values):
+        proba = rank_chances(model, values[4:] - (columns @ values[:4])[:, None])
+        return -np.log(proba[np.arange(len(data)), data.y]).sum()
+
+    starts = np.random.default_rng(0).normal(0, 1, (12, 6))
+    tops = sorted({round(-optimize.minimize(loss, start).fun, 3) for start in starts})
+    assert tops[-2:] == pytest.approx([fit.llf - 1.3, fit.llf], abs=0.05)

@@ -11,7 +11,7 @@ from scipy import sparse
 import ordstat
 from ordstat.errors import AliasingWarning, InfluenceWarning, SeparationWarning
 from ordstat.formula import coding
-from ordstat.formula.partly_sparse import PartlySparse, row_products
+from ordstat.formula.matrix import Matrix, row_products
 from ordstat.models import Cumulative
 
 
@@ -46,7 +46,7 @@ def both(monkeypatch):
         monkeypatch.setattr(coding, "_WIDE_FROM", 5)
         monkeypatch.setattr(coding, "_CELLS_FROM", 0)
         monkeypatch.setattr(coding, "_FILLED_UP_TO", 0.2)
-        assert ordstat.fit("y ~ g", DATA)._rows.design.wide is not None
+        assert ordstat.fit("y ~ g", DATA)._rows.design.is_wide
         return dense, work()
 
     return run
@@ -66,7 +66,7 @@ def test_the_algebra_is_that_of_the_dense_matrix():
     for place in (1, 3):
         blocks[place] *= rng.random(blocks[place].shape) < 0.3
     x, w = np.hstack(blocks), rng.uniform(1, 2, 50)
-    own = PartlySparse.beside(
+    own = Matrix.beside(
         [sparse.csr_array(b) if i % 2 else b for i, b in enumerate(blocks)]
     )
     root, centre = rng.normal(size=(12, 12)), rng.normal(size=12)
@@ -96,6 +96,8 @@ def test_the_algebra_is_that_of_the_dense_matrix():
         ("y ~ x + g + offset(w)", "stopping", {"sampling_weights": "w"}),
         ("y ~ x + g", "multinomial", {"cluster": "site"}),
         ("y ~ x + g", "logit", {"nominal": "arm", "scale": "x", "cluster": "site"}),
+        ("y ~ x + g", Cumulative(thresholds="equidistant"), {"weights": "n"}),
+        ("y ~ x + g", "adjacent", {"nominal": "x + arm", "cluster": "site"}),
         ("y ~ x + g", Cumulative(firth=True), {"cluster": "site"}),
         ("y ~ x + g", "logit", {"survey": ordstat.Survey("w", clusters="site")}),
         ("y ~ x + g + (1 | site)", "logit", {}),
@@ -215,3 +217,46 @@ def test_margins_of_a_large_dense_design_take_the_same_short_cut(monkeypatch, by
     in_full = fit.margins("x", by=by)
     monkeypatch.setattr("ordstat.models.wide._ROWS_FROM", 0)
     assert_same([in_full], [fit.margins("x", by=by)])
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"nominal": "~ arm"},
+        {"scale": "~ arm"},
+        {"model": Cumulative(thresholds="equidistant")},
+        {"model": "stopping", "nominal": "~ arm"},
+        {"survey": ordstat.Survey("w", strata="arm")},
+        {"survey": ordstat.Survey("w", strata="arm", clusters="site", df=78)},
+    ],
+)
+def test_the_dummies_are_never_written_out(options):
+    data = study(40_000, 400)
+    tracemalloc.start()
+    assert ordstat.fit("y ~ x + g", data, **options).tidy().p_value.notna().all()
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < 0.5 * data.shape[0] * 400 * 8
+
+
+@pytest.mark.parametrize("lonely", ["adjust", "average", "remove"])
+def test_sparse_scores_follow_the_rule_for_a_lonely_unit(both, lonely):
+    data = DATA.assign(stratum=(DATA.site + 4) // 5)
+    survey = ordstat.Survey(
+        "w", strata="stratum", clusters="site", lonely=lonely, df=30
+    )
+
+    def work():
+        fit = ordstat.fit("y ~ x + g", data, survey=survey, subset="year < 2015")
+        return fit.tidy(), fit.margins("x")
+
+    assert_same(*both(work))
+
+
+@pytest.mark.filterwarnings("ignore::ordstat.OrdstatWarning")
+def test_a_sparse_level_in_one_sampling_unit_has_no_test(both):
+    data = DATA.assign(site=DATA.site.where(DATA.g != 5, 7))
+    survey = ordstat.Survey("w", clusters="site")
+    dense, wide = both(lambda: ordstat.fit("y ~ x + g", data, survey=survey).tidy())
+    assert wide.term[wide.p_value.isna()].tolist() == ["g[T.5]"]
+    assert_same([dense], [wide])

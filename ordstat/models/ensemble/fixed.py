@@ -10,9 +10,9 @@ from ordstat.formula.design import Design
 from ordstat.frame.rows import Rows
 from ordstat.models.base import Predictor
 from ordstat.models.cells import Standardiser
-from ordstat.models.cumulative.coefficients import Coefficients
 from ordstat.models.ensemble.members import PROCESSES, linear_posteriors, views
 from ordstat.models.gp.model import Process
+from ordstat.models.likelihood.coefficients import Coefficients
 from ordstat.models.views import NormalScores
 from ordstat.tables.cells import Cell, Number
 from ordstat.tables.table import Table

@@ -5,10 +5,11 @@ from ordstat.formula.design import Design
 from ordstat.frame.rows import Rows
 from ordstat.frame.weights import Weights
 from ordstat.models.cells import DistinctRows
-from ordstat.models.cumulative.coefficients import Coefficients
-from ordstat.models.cumulative.solution import solve
 from ordstat.models.gp.model import GaussianProcess
+from ordstat.models.likelihood.coefficients import Coefficients
+from ordstat.models.likelihood.solve import solve
 from ordstat.models.numerics.links import LINKS
+from ordstat.models.regressions import Cumulative
 from ordstat.models.views import NormalScores
 
 PROCESSES = {
@@ -33,7 +34,7 @@ def ridge_fit(distinct: DistinctRows) -> Coefficients:
     width, labels = distinct.x.shape[1], tuple(range(distinct.n_ranks))
     design = Design(distinct.x, tuple(map(str, range(width))))
     rows = Rows.of(design, distinct.ranks, Weights(distinct.weights), labels)
-    return solve(rows, "logit", penalty=width / 3).coefficients
+    return solve(rows, Cumulative(penalty=width / 3)).coefficients
 
 
 def linear_posteriors(linear: Coefficients, x: Floats) -> Floats:

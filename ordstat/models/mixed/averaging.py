@@ -9,20 +9,20 @@ from collections.abc import Callable
 import numpy as np
 
 from ordstat.arrays import Floats, Ints
-from ordstat.models.numerics.links import Link
 
 _WIDEST_STEP, _REACH = 0.7, 7.0  # standard deviations of the shift
 _MOST_HALVINGS = 8
 
 
 def averaged(
-    link: Link, deviations: Floats, at: Callable[[Ints, Floats], Floats]
+    smooth_over: float, deviations: Floats, at: Callable[[Ints, Floats], Floats]
 ) -> Floats:
     """The mean of ``at(rows, shifts)``, whose first axis is the rows, over each row's shift.
 
     The shifts have mean zero, and these deviations in units of the latent spread.
+    `smooth_over` is as `Family` gives it.
     """
-    coarseness = (deviations * _WIDEST_STEP / link.smooth_over).clip(min=1)
+    coarseness = (deviations * _WIDEST_STEP / smooth_over).clip(min=1)
     halvings = np.ceil(np.log2(coarseness)).clip(max=_MOST_HALVINGS)
     found = np.zeros((len(deviations), *at(np.arange(0), np.zeros(0)).shape[1:]))
     for count in np.unique(halvings):

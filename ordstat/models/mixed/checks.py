@@ -15,6 +15,7 @@ from ordstat.errors import (
     shown,
 )
 from ordstat.formula.groups import GroupDesign, example_rows
+from ordstat.formula.matrix import Matrix
 from ordstat.frame.rows import Rows
 from ordstat.models.mixed.nesting import have_same_groups
 from ordstat.models.numerics.aliasing import usable_columns
@@ -135,7 +136,7 @@ def _check_fixed_part(group: GroupDesign, rows: Rows) -> None:
         return
     columns = np.hstack([part.matrix for part in parts])
     overall, within = (
-        usable_columns(each.T.copy(), names).kept.sum()
+        usable_columns(Matrix(each.T.copy()), names).kept.sum()
         for each in (columns, _within(columns, group.codes))
     )
     if overall - within + 1 >= len(grouping.levels):

@@ -16,6 +16,7 @@ from ordstat.frame.rows import Rows
 from ordstat.models.mixed.few_groups import Adjusted
 from ordstat.models.mixed.intervals import Quantity, gradient_of, profile_end
 from ordstat.models.mixed.solution import MixedSolution
+from ordstat.models.numerics.links import LINKS
 
 _COLUMNS = "group term kind estimate std_error conf_low conf_high"
 _ONE_WITHIN = 1e-9
@@ -61,7 +62,9 @@ class Components:
     def _intraclass(self, place: int) -> Iterator[tuple[Any, ...]]:
         """The share of the latent variance that is common to the rows of one group."""
         likelihood, random = self.solution.likelihood, self.rows.design.random
-        if np.isinf(likelihood.link.variance):
+        error_variance = LINKS[likelihood.family.link].variance
+        # Only a cumulative link has one latent variable behind all the ranks.
+        if np.isinf(error_variance) or not likelihood.family.is_ordered:
             return
         around = [
             other
@@ -79,7 +82,7 @@ class Components:
             parts = (triangle * (squares @ triangle)).sum(axis=0)
             spreads = likelihood.precision(parameters) ** -2
             noise = shares @ spreads if np.ndim(spreads) else spreads
-            total = parts.sum() + likelihood.link.variance * noise
+            total = parts.sum() + error_variance * noise
             return float(np.sqrt(parts[shared].sum() / total))
 
         # Its root is profiled, since that behaves as a deviation does.

@@ -3,8 +3,6 @@
 from collections.abc import Iterator
 from itertools import compress
 
-import numpy as np
-
 from ordstat.errors import (
     ConvergenceWarning,
     CrossingWarning,
@@ -15,12 +13,10 @@ from ordstat.errors import (
 )
 from ordstat.formula.groups import terms_text
 from ordstat.frame.rows import Rows
-from ordstat.models.cumulative.coefficients import Coefficients
-from ordstat.models.cumulative.general_search import TOUCHING_BELOW
-from ordstat.models.cumulative.general_solution import touching
-from ordstat.models.cumulative.solution import Solution
+from ordstat.models.likelihood.coefficients import Coefficients
+from ordstat.models.likelihood.model import LikelihoodModel
+from ordstat.models.likelihood.solve import Solution, touching
 from ordstat.models.mixed.solution import MixedSolution
-from ordstat.models.numerics.links import LINKS
 from ordstat.models.parameters import names_in
 
 _NOTABLE_MOVE = 0.1  # standard errors
@@ -55,7 +51,9 @@ def inherited(pooled: Solution, rows: Rows) -> Iterator[OrdstatWarning]:
         if not isinstance(problem, SeparationWarning | CrossingWarning)
     )
     if (undefined := pooled.covariance.undefined) is not None:
-        names = names_in(compress(pooled.coefficients.parameters, undefined), rows)
+        names = names_in(
+            compress(pooled.coefficients.blocks.parameters, undefined), rows
+        )
         yield SeparationWarning(
             f"There is separation, so there is no finite estimate or standard error for "
             f"{listed(names, most=6)}. The other parameters are usable. Merge rare ranks or "
@@ -64,7 +62,7 @@ def inherited(pooled: Solution, rows: Rows) -> Iterator[OrdstatWarning]:
 
 
 def of_search(
-    solution: MixedSolution, fitted: Coefficients, rows: Rows, max_iter: int
+    solution: MixedSolution, fitted: Coefficients, rows: Rows, model: LikelihoodModel
 ) -> Iterator[OrdstatWarning]:
     if solution.has_run_off:
         yield ConvergenceWarning(
@@ -73,26 +71,24 @@ def of_search(
             "no standard errors. Use fewer terms."
         )
     elif not solution.has_converged:
-        yield no_maximum(solution, rows, max_iter)
+        yield no_maximum(solution, rows, model)
     elif solution.last_move > _NOTABLE_MOVE:
         yield ConvergenceWarning(
             f"Even {solution.likelihood.nodes} quadrature nodes may be too few for "
             f"{terms_of(rows)}: the last increase moved the estimates by "
             f"{solution.last_move:.1f} standard errors. Use fewer random terms."
         )
-    if fitted.nominal:
-        yield from touching(
-            rows, np.diff(fitted.row_cuts(rows.design)) < TOUCHING_BELOW
-        )
+    if fitted.may_cross:
+        yield from touching(rows, fitted)
 
 
 def no_maximum(
-    solution: MixedSolution, rows: Rows, max_iter: int
+    solution: MixedSolution, rows: Rows, model: LikelihoodModel
 ) -> ConvergenceWarning:
     remedy = "Use fewer random terms, or look for wild values."
-    if solution.top.iterations >= max_iter:
-        remedy = "Pass model=ordstat.models.Cumulative(...) with a larger max_iter."
-    elif solution.likelihood.guide is LINKS["cauchit"]:
+    if solution.top.iterations >= model.max_iter:
+        remedy = f"Pass model=ordstat.models.{type(model).__name__}(...) with a larger max_iter."
+    elif solution.likelihood.guide.link == "cauchit":
         remedy = (
             "Under the cauchit link a small group's effect can have two modes, which the "
             "Laplace approximation cannot follow. Use another link, or more nodes if the "

@@ -47,7 +47,7 @@ class GroupEffects:
     def of(cls, solution: MixedSolution) -> "GroupEffects":
         likelihood, point = solution.likelihood, solution.point
         modes = point.modes
-        if likelihood.guide is not likelihood.link:
+        if likelihood.guide is not likelihood.family:
             laplace = replace(likelihood, nodes=1).at(point.parameters, point)
             modes = laplace.modes if laplace else modes
         return cls(

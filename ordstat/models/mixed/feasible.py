@@ -11,8 +11,8 @@ import numpy as np
 from scipy import linalg
 
 from ordstat.arrays import Floats
-from ordstat.models.cumulative.general_objective import GeneralObjective
-from ordstat.models.cumulative.general_search import TOUCHING_BELOW
+from ordstat.models.likelihood.objective import Objective
+from ordstat.models.likelihood.search import TOUCHING_BELOW
 from ordstat.models.mixed.likelihood import MarginalLikelihood, Point
 from ordstat.models.mixed.search import Climb, Evaluate
 
@@ -29,14 +29,13 @@ class Feasible:
     """One row for each direction in which the fixed parameters have no bound."""
 
     @classmethod
-    def of(cls, fixed: GeneralObjective, flat: Floats) -> "Feasible":
-        _, cuts, shifts, _ = fixed.shape.places
-        if fixed.design.nominal is None or not len(shifts):
+    def of(cls, fixed: Objective, flat: Floats) -> "Feasible":
+        if not fixed.may_cross:
             return cls(flat[:0], flat)
-        patterns = np.unique(fixed.design.nominal.matrix, axis=0)
-        patterns = np.column_stack([np.ones(len(patterns)), patterns])
-        widening = np.kron(patterns, np.diff(np.eye(len(cuts)), axis=0))
-        return cls(widening @ fixed.expansion[np.concatenate([cuts, shifts])], flat)
+        predictors = fixed.chunk.predictors
+        patterns = np.unique(predictors.with_constant.T, axis=0)
+        widening = np.diff(predictors.split(fixed.expansion)[1], axis=1)
+        return cls(np.tensordot(patterns, widening, 1).reshape(-1, fixed.size), flat)
 
     def widths(self, parameters: Floats) -> Floats:
         return self.gaps @ parameters[: self.gaps.shape[1]]

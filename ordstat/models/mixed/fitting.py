@@ -8,14 +8,14 @@ from scipy import linalg
 from ordstat.arrays import Floats
 from ordstat.errors import DataError
 from ordstat.frame.rows import Rows
-from ordstat.models.cumulative.general_solution import GeneralSetting
+from ordstat.models.likelihood.setting import Setting
+from ordstat.models.likelihood.solve import Solution
 from ordstat.models.mixed.feasible import Feasible
 from ordstat.models.mixed.likelihood import MarginalLikelihood, Point
 from ordstat.models.mixed.nodes import check_points, disagreement, nodes_to_try
 from ordstat.models.mixed.search import Climb, climbed
 from ordstat.models.mixed.solution import MixedSolution, error_size
 from ordstat.models.mixed.working import WorkingModel
-from ordstat.models.numerics.maximum import parameters_for
 from ordstat.models.numerics.newton import first_point
 
 _ROUGHLY, _EXACTLY = 0.1, 1e-7  # standard errors
@@ -25,30 +25,29 @@ _MOST_PUSHES = 10
 
 
 def set_up(
-    setting: GeneralSetting, rows: Rows, flat: Floats | None
+    setting: Setting, rows: Rows, flat: Floats | None
 ) -> tuple[MarginalLikelihood, Feasible]:
     """`flat` has a column for each direction in which the reported values have no bound."""
-    directions: Floats = np.zeros((0, setting.to_user.shape[1]))
+    directions: Floats = np.zeros((0, setting.free.size))
     if flat is not None:
-        directions = parameters_for(flat, setting.to_user).T
+        directions = setting.parameters(flat).T
         directions /= np.linalg.norm(directions, axis=1, keepdims=True).clip(min=1e-300)
-    likelihood = MarginalLikelihood.of(setting.objective, rows)
-    return likelihood, Feasible.of(setting.objective, directions)
+    likelihood = MarginalLikelihood.of(setting, rows)
+    return likelihood, Feasible.of(likelihood.fixed, directions)
 
 
 def solve_mixed(
-    setting: GeneralSetting,
+    setting: Setting,
     rows: Rows,
-    pooled: tuple[Floats, Floats | None],
-    quadrature: int | None,
-    max_iter: int,
+    pooled: Solution,
 ) -> MixedSolution:
-    """`pooled` has the values of the fit without random effects, and their flat directions."""
-    likelihood, feasible = set_up(setting, rows, pooled[1])
+    """`pooled` is the fit without random effects."""
+    quadrature, max_iter = setting.model.nodes, setting.model.max_iter
+    likelihood, feasible = set_up(setting, rows, pooled.covariance.flat)
     first, *further = nodes_to_try(quadrature, likelihood.layout, rows.design)
-    check_points(first, likelihood.layout)
+    check_points(first, likelihood.layout, likelihood.n_predictors)
     likelihood = replace(likelihood, nodes=first)
-    start = _start(likelihood, parameters_for(pooled[0], setting.to_user))
+    start = _start(likelihood, setting.parameters(pooled.coefficients.values))
     state = _state_at(likelihood, first_point(likelihood.at(start)), feasible.basis())
 
     def climb(state: Climb, within: float) -> Climb:
@@ -73,7 +72,7 @@ def solve_mixed(
     move, is_settled = 0.0, False
     for nodes in further:
         state = ascend(state, _ROUGHLY)
-        check_points(nodes, likelihood.layout)
+        check_points(nodes, likelihood.layout, likelihood.n_predictors)
         finer = replace(likelihood, nodes=nodes)
         if (point := finer.at(state.point.parameters, state.point)) is None:
             raise DataError(
@@ -86,11 +85,13 @@ def solve_mixed(
                 break
         likelihood, state = finer, replace(state, point=point)
     state = _on_boundary(likelihood, ascend(state, _EXACTLY))
-    return MixedSolution(likelihood, feasible, setting.to_user, state, is_settled, move)
+    return MixedSolution(
+        likelihood, feasible, setting.to_values, state, is_settled, move
+    )
 
 
 def mixed_solution_for(
-    setting: GeneralSetting,
+    setting: Setting,
     rows: Rows,
     fitted: tuple[Floats, Floats | None],
     variances: Floats,
@@ -99,10 +100,10 @@ def mixed_solution_for(
     """What the likelihood says at known values and flat directions. Nothing is searched for."""
     likelihood, feasible = set_up(setting, rows, fitted[1])
     likelihood = replace(likelihood, nodes=nodes)
-    parameters = np.append(parameters_for(fitted[0], setting.to_user), variances)
+    parameters = np.append(setting.parameters(fitted[0]), variances)
     point = first_point(likelihood.at(parameters))
     state = _state_at(likelihood, point, feasible.basis(parameters))
-    return MixedSolution(likelihood, feasible, setting.to_user, state)
+    return MixedSolution(likelihood, feasible, setting.to_values, state)
 
 
 def _start(likelihood: MarginalLikelihood, pooled: Floats) -> Floats:

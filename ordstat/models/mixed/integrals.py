@@ -8,12 +8,12 @@ from dataclasses import dataclass
 import numpy as np
 
 from ordstat.arrays import Floats, Ints
+from ordstat.models.likelihood.family import Derivatives
 from ordstat.models.mixed.curvature import inverse_root
 from ordstat.models.mixed.layout import Layout
 from ordstat.models.mixed.modes import LatentRows, Modes
-from ordstat.models.numerics.links import RowTerms
 
-_CELLS_IN_CACHE = 2**15
+_CELLS_IN_CACHE = 2**16
 
 
 @dataclass(frozen=True)
@@ -24,11 +24,10 @@ class Integral:
     """
 
     value: float
-    d_lower: Floats
-    """The expected derivative of a row's log probability in its lower bound."""
-    d_upper: Floats
+    slopes: Floats
+    """The expected derivatives of a row's log probability in its linear predictors."""
     d_shift_by_effects: Floats
-    """The expected sum of those two, times each of the row's effects."""
+    """The expected sum of those, times each of the row's effects."""
     means: Floats
     """Of all the effects."""
     d_curvature: Floats
@@ -37,13 +36,12 @@ class Integral:
     """Of each group's effects, if there is one grouping and more than one node."""
 
 
-def laplace(rows: LatentRows, modes: Modes, terms: RowTerms) -> Integral:
+def laplace(rows: LatentRows, modes: Modes, terms: Derivatives) -> Integral:
     index, curvature = rows.layout.index, modes.curvature
     return Integral(
         rows.log_density(modes.effects, terms) - curvature.log_determinant / 2,
-        terms.d_lower,
-        terms.d_upper,
-        (terms.d_lower + terms.d_upper) * modes.effects.take(index),
+        terms.slopes,
+        terms.slopes.sum(axis=0) * modes.effects.take(index),
         modes.effects,
         np.einsum("abn,bn->an", curvature.among(index), rows.loadings) / -2,
     )
@@ -63,10 +61,10 @@ def quadrature(rows: LatentRows, modes: Modes, nodes: int) -> Integral:
     root_by_row = layout.by_row(root)
     # A node z stands for the effects centres + root @ z, and shifts a row by z @ reach.
     reach = np.einsum("abn,an->bn", root_by_row, rows.loadings)
-    value, (lower, upper), moments = _sums(
+    value, slopes, moments = _sums(
         rows, modes, nodes, (centres, root, reach), outer_starts
     )
-    d_shift, mean = lower + upper, moments[0, 1:]
+    d_shift, mean = slopes.sum(axis=0), moments[0, 1:]
     means = np.empty_like(modes.effects)
     means[index] = centres + np.einsum("abg,bg->ag", root, mean)
 
@@ -92,8 +90,7 @@ def quadrature(rows: LatentRows, modes: Modes, nodes: int) -> Integral:
         covariances = np.einsum("abg,bcg,dcg->adg", root, spread, root)
     return Integral(
         value - modes.curvature.log_determinant / 2,
-        lower[0],
-        upper[0],
+        slopes[:, 0],
         d_shift[0] * layout.by_row(centres)
         + np.einsum("abn,bn->an", root_by_row, d_shift[1:]),
         means,
@@ -141,7 +138,7 @@ def _sums(
 ) -> tuple[float, Floats, Floats]:
     """The log of the weighted sums over the nodes z, and two sets of expectations.
 
-    For each row they are of either bound's derivative times ``[1, z]``, and for each
+    For each row they are of each predictor's derivative times ``[1, z]``, and for each
     first group of the products of ``[1, z]``.
     """
     (centres, root, reach), layout = placing, rows.layout
@@ -162,11 +159,12 @@ def _sums(
         np.einsum("abg,acg->bcg", part, part).reshape(len(products), -1) / 2
         for part in (placed[:own], placed[own:])
     )
-    lower, upper = rows.bounds(modes.effects)
-    value, by_row = 0.0, np.empty((2, len(powers), len(lower)))
+    eta = rows.shifted(modes.effects)
+    value, by_row = 0.0, np.empty((len(eta), len(powers), len(rows.weights)))
     moments = np.empty((len(products), layout.pattern.n_groups))
-    for groups, run, firsts in _runs(layout, outer_starts, len(z)):
-        log_p, *slopes = rows.link.shifted(lower[run], upper[run], z @ reach[:, run])
+    for groups, run, firsts in _runs(layout, outer_starts, len(z) * len(eta)):
+        ranks, shifts = rows.ranks.take(run), z @ reach[:, run]
+        log_p, *slopes = rows.family.shifted(eta[:, run], ranks, shifts)
         log_p *= rows.weights[run]
         logs = np.add.reduceat(log_p, layout.starts[groups] - run.start, axis=1)
         logs -= products.T @ inner_prior[:, groups]
@@ -182,9 +180,9 @@ def _sums(
         shares = shares.reshape(len(z), -1)
         moments[:, groups] = products @ shares
         shares = np.repeat(shares, layout.sizes[groups], axis=1)
-        for side, slope in enumerate(slopes):
+        for predictor, slope in enumerate(slopes):
             slope *= shares
-            by_row[side, :, run] = powers @ slope
+            by_row[predictor, :, run] = powers @ slope
     return value, by_row, moments.reshape(len(powers), len(powers), -1)
 
 
@@ -197,12 +195,12 @@ def _normalised(logs: Floats) -> tuple[Floats, Floats]:
 
 
 def _runs(
-    layout: Layout, outer_starts: Ints, n_points: int
+    layout: Layout, outer_starts: Ints, cells_a_row: int
 ) -> Iterator[tuple[slice, slice, Ints]]:
     """Short runs of whole outer groups: their first groups, rows, and outer groups' starts."""
     group_ends = np.append(outer_starts, layout.pattern.n_groups)
     row_ends = np.append(layout.starts, len(layout.rows))[group_ends]
-    chunks = row_ends[:-1] * n_points // _CELLS_IN_CACHE
+    chunks = row_ends[:-1] * cells_a_row // _CELLS_IN_CACHE
     breaks = np.flatnonzero(np.diff(chunks, prepend=-1, append=-1))
     for first, stop in itertools.pairwise(breaks):
         groups = slice(group_ends[first], group_ends[stop])

@@ -10,11 +10,12 @@ from scipy import linalg
 from ordstat.arrays import Floats, Ints
 from ordstat.frame.rows import Rows
 from ordstat.memory import check_memory
-from ordstat.models.cumulative.general_objective import GeneralObjective
+from ordstat.models.likelihood.family import Derivatives, Family
+from ordstat.models.likelihood.objective import Objective
+from ordstat.models.likelihood.setting import Setting
 from ordstat.models.mixed.integrals import Integral, laplace, quadrature
 from ordstat.models.mixed.layout import Layout, layout_of
 from ordstat.models.mixed.modes import LatentRows, Modes, find_modes
-from ordstat.models.numerics.links import FAR, LINKS, Link, RowTerms
 
 _MOST_ROWS_GUIDED = 200
 
@@ -62,75 +63,74 @@ class MarginalLikelihood:
     Arrays have one column a row, in the layout's order.
     """
 
-    link: Link
+    fixed: Objective
     layout: Layout
-    weights: Floats
-    bounds: Floats
-    """The lower and the upper bound of each rank are linear in these, by parameter."""
-    offsets: Floats
-    """What is added to those bounds, and zero where a bound is infinite."""
-    infinities: Floats
-    scale: Floats
     columns: Floats
     """The well-scaled columns of the random effects."""
     loadings: Loadings
     nodes: int = 1
 
     @classmethod
-    def of(cls, fixed: GeneralObjective, rows: Rows) -> "MarginalLikelihood":
-        layout, shape = layout_of(rows.design.random), fixed.shape
-        design, ranks = fixed.design.take(layout.rows), rows.ranks[layout.rows]
-        assert design.scale is not None
-        n_linear = fixed.expansion.shape[1] - design.scale.matrix.shape[1]
+    def of(cls, setting: Setting, rows: Rows) -> "MarginalLikelihood":
+        layout = layout_of(rows.design.random)
         remedy = "Use fewer terms, or bin the response with equal_frequency()."
-        check_memory(len(ranks), 2 * len(fixed.expansion), "The mixed model", remedy)
-        bounds = np.empty((2, n_linear, len(ranks)))
-        at_zero = np.empty((2, len(ranks)))
-        for run, chunk in design.chunks(len(fixed.expansion)):
-            for side in (0, 1):
-                at_zero[side, run], gradient = shape.bound(chunk, ranks[run] - 1 + side)
-                bounds[side, :, run] = fixed.expansion[:, :n_linear].T @ gradient.T
-        infinities = np.where(abs(at_zero) == FAR, at_zero, 0)
-        columns, loadings = _standardised(rows, layout)
+        check_memory(
+            len(rows.ranks), 2 * setting.blocks.size, "The mixed model", remedy
+        )
         return cls(
-            LINKS[shape.link],
+            setting.objective_in(rows, layout.rows),
             layout,
-            rows.weights[layout.rows],
-            bounds,
-            at_zero - infinities,
-            infinities,
-            np.ascontiguousarray(design.scale.matrix.T),
-            columns,
-            loadings,
+            *_standardised(rows, layout),
         )
 
     @property
-    def n_linear(self) -> int:
-        return int(self.bounds.shape[1])
+    def family(self) -> Family:
+        return self.fixed.chunk.family
 
     @property
-    def n_fixed(self) -> int:
-        return self.n_linear + len(self.scale)
+    def weights(self) -> Floats:
+        return self.fixed.chunk.weights
+
+    @property
+    def scale(self) -> Floats:
+        return self.fixed.chunk.predictors.scale.joined()
+
+    @property
+    def n_predictors(self) -> int:
+        """How many linear predictors each row's probability depends on."""
+        chunk = self.fixed.chunk
+        return chunk.predictors.n_cuts if chunk.cuts is None else len(chunk.cuts)
 
     @cached_property
-    def guide(self) -> Link:
-        """The link whose modes and curvature place the nodes.
+    def n_fixed(self) -> int:
+        return self.fixed.size
+
+    @property
+    def n_linear(self) -> int:
+        return self.n_fixed - self.fixed.n_scales
+
+    @cached_property
+    def guide(self) -> Family:
+        """The family whose modes and curvature place the nodes.
 
         Under the cauchit a small group's density can have two modes or a flat top, which
         would throw the nodes about. The logit's is always smooth, and near enough.
         """
-        if self.nodes == 1 or self.link is not LINKS["cauchit"]:
-            return self.link
+        if self.nodes == 1 or self.family.link != "cauchit":
+            return self.family
         largest = np.bincount(self.layout.index[-1], self.weights).max()
-        return LINKS["logit"] if largest <= _MOST_ROWS_GUIDED else self.link
+        return (
+            self.family.with_link("logit")
+            if largest <= _MOST_ROWS_GUIDED
+            else self.family
+        )
+
+    def coefficients(self, parameters: Floats) -> Floats:
+        return self.fixed.coefficients(parameters[: self.n_fixed])
 
     def precision(self, parameters: Floats) -> Floats | float:
         """One over each row's latent spread."""
-        if not len(self.scale):
-            return 1.0
-        return np.asarray(
-            np.exp(-parameters[self.n_linear : self.n_fixed] @ self.scale)
-        )
+        return self.fixed.chunk.predictors.precision(self.coefficients(parameters))
 
     @cached_property
     def scale_centre(self) -> Floats:
@@ -153,19 +153,19 @@ class MarginalLikelihood:
         return found
 
     def latent_rows(self, parameters: Floats) -> LatentRows:
-        precision = self.precision(parameters)
-        finite = (parameters[: self.n_linear] @ self.bounds + self.offsets) * precision
-        lower, upper = finite + self.infinities
-        loadings = (
-            np.dot(self.loadings.triangle(parameters).T, self.columns) * precision
+        chunk = self.fixed.chunk
+        eta = chunk.predictors.at(self.coefficients(parameters), chunk.cuts)
+        loadings = np.dot(self.loadings.triangle(parameters).T, self.columns)
+        loadings *= self.precision(parameters)
+        return LatentRows(
+            self.guide, self.layout, self.weights, chunk.ranks, eta, loadings
         )
-        return LatentRows(self.guide, self.layout, self.weights, lower, upper, loadings)
 
     @np.errstate(all="ignore")
     def at(self, parameters: Floats, near: Point | None = None) -> Point | None:
         """None where the likelihood is zero. The search for the modes starts `near` those."""
         rows = self.latent_rows(parameters)
-        if not (rows.lower < rows.upper).all():
+        if self.family.is_ordered and not (rows.eta[0] < rows.eta[1]).all():
             return None
         if (found := find_modes(rows, near.modes if near else None)) is None:
             return None
@@ -173,25 +173,24 @@ class MarginalLikelihood:
         if self.nodes == 1:
             integral = laplace(rows, modes, terms)
         else:
-            integral = quadrature(replace(rows, link=self.link), modes, self.nodes)
-        d_bounds, d_loadings, d_modes, adjoint = _derivatives(
-            rows, modes, terms, integral
-        )
+            integral = quadrature(replace(rows, family=self.family), modes, self.nodes)
+        d_eta, d_loadings, d_modes, adjoint = _derivatives(rows, modes, terms, integral)
 
-        precision = self.precision(parameters)
-        linear = (self.bounds @ (d_bounds * precision)[:, :, None]).sum(axis=0)[:, 0]
-        scales = np.zeros(len(self.scale))
-        if len(self.scale):
-            finite = np.array([rows.lower, rows.upper]) - self.infinities
-            moved = (d_bounds * finite).sum(axis=0) + (d_loadings * rows.loadings).sum(
-                axis=0
-            )
-            scales = -self.scale @ moved
-        triangle = self.columns @ (d_loadings * precision).T
-        gradient = np.concatenate(
-            [linear, scales, triangle[tuple(self.loadings.cells)]]
-        )
+        chunk, coefficients = self.fixed.chunk, self.coefficients(parameters)
+        fixed = chunk.predictors.gradient(coefficients, rows.eta, chunk.cuts, d_eta)
+        if (
+            n_scales := self.fixed.n_scales
+        ):  # a wider spread also narrows the random effects
+            fixed[-n_scales:] -= self.scale @ (d_loadings * rows.loadings).sum(axis=0)
         value = integral.value + float(d_modes @ modes.step)
+        if penalty := self.fixed.penalty:
+            lost, pull, _ = penalty.at(coefficients)
+            value -= lost
+            fixed[penalty.places] -= pull
+        if self.fixed.constraints is not None:
+            fixed = fixed @ self.fixed.constraints
+        triangle = self.columns @ (d_loadings * self.precision(parameters)).T
+        gradient = np.concatenate([fixed, triangle[tuple(self.loadings.cells)]])
         if not np.isfinite(value + gradient.sum()):
             return None
         # Under Laplace's method, the adjoint is the first correction for skewness.
@@ -200,49 +199,46 @@ class MarginalLikelihood:
 
 
 def _derivatives(
-    rows: LatentRows, modes: Modes, terms: RowTerms, integral: Integral
+    rows: LatentRows, modes: Modes, terms: Derivatives, integral: Integral
 ) -> tuple[Floats, Floats, Floats, Floats]:
-    """Of the log-likelihood in the rows' bounds and loadings, as the modes follow them.
+    """Differentiate the log-likelihood in the rows' predictors and loadings, as the modes follow.
 
     Also return its derivative in the modes, and the adjoint: that over the curvature.
     """
-    link, index, loadings = rows.link, rows.layout.index, rows.loadings
-
-    def own_terms(run: slice) -> tuple[RowTerms, Floats, Floats]:
-        own = RowTerms(*(each[run] for each in terms))
-        return own, own.d_lower + own.d_upper, own.pull_lower + own.pull_upper
+    index, loadings = rows.layout.index, rows.loadings
 
     def through_curvature(run: slice) -> list[Floats]:
-        """Each bound also acts through its row's share of the curvature."""
-        own, d_shift, pull = own_terms(run)
+        """Each predictor also acts through its row's share of the curvature."""
+        at_modes = Derivatives(
+            terms.log_p[run], terms.slopes[:, run], terms.pulls[:, run]
+        )
+        eta = rows.shifted(modes.effects, run)
         leverage = np.einsum("an,an->n", loadings[:, run], integral.d_curvature[:, run])
-        found = []
-        for z, d in zip(rows.bounds(modes.effects, run), own[1:3], strict=True):
-            bend = (link.log_pdf_slope(z) - d_shift) ** 2 + link.log_pdf_curvature(z)
-            found.append(-leverage * d * (bend + pull))
-        return found
+        return [leverage * rows.family.pull_slopes(eta, rows.ranks.take(run), at_modes)]
 
-    through = rows.in_cache(through_curvature, 2)
-    d_total = integral.d_lower + integral.d_upper + through[0] + through[1]
-    d_modes = rows.slope(integral.means, d_total)
+    (through,) = rows.in_cache(through_curvature)
+    direct = integral.slopes + through
+    d_modes = rows.slope(integral.means, direct.sum(axis=0))
     adjoint = modes.curvature.solve(d_modes)
 
     def in_all(run: slice) -> list[Floats]:
-        (own, d_shift, pull), (lower, upper) = own_terms(run), through[:, run]
-        by_row = adjoint.take(index[:, run])
-        follow = np.einsum("an,an->n", loadings[:, run], by_row)
-        d_lower = integral.d_lower[run] + lower + follow * own.pull_lower
-        d_upper = integral.d_upper[run] + upper + follow * own.pull_upper
+        pulls, by_row = terms.pulls[:, run], adjoint.take(index[:, run])
+        pull, follow = (
+            pulls.sum(axis=0),
+            np.einsum("an,an->n", loadings[:, run], by_row),
+        )
         d_loadings = (
             2 * pull * integral.d_curvature[:, run]
             - integral.d_shift_by_effects[:, run]
-            - (lower + upper + follow * pull) * modes.effects.take(index[:, run])
-            - d_shift * by_row
+            - (through[:, run].sum(axis=0) + follow * pull)
+            * modes.effects.take(index[:, run])
+            - terms.slopes[:, run].sum(axis=0) * by_row
         )
-        return [each * rows.weights[run] for each in (d_lower, d_upper, *d_loadings)]
+        d_eta = direct[:, run] + follow * pulls
+        return [d_eta * rows.weights[run], d_loadings * rows.weights[run]]
 
-    found = rows.in_cache(in_all, 2 + len(index))
-    return found[:2], found[2:], d_modes, adjoint
+    d_eta, d_loadings = rows.in_cache(in_all)
+    return d_eta, d_loadings, d_modes, adjoint
 
 
 def _standardised(rows: Rows, layout: Layout) -> tuple[Floats, Loadings]:

@@ -6,65 +6,68 @@ from dataclasses import dataclass
 import numpy as np
 
 from ordstat.arrays import Floats
+from ordstat.models.likelihood.family import Derivatives, Family, Ranks
 from ordstat.models.mixed.curvature import Curvature, curvature_of
 from ordstat.models.mixed.layout import Layout
-from ordstat.models.numerics.links import Link, RowTerms
 
 _FOUND_WITHIN = 1e-10
 _ROUNDING_BELOW = 1e-6
 _SAFE_STEP = 1e-4
 _MOST_STEPS, _HALVINGS = 100, 30
-_ROWS_IN_CACHE = 2**14
+_CELLS_IN_CACHE = 2**15
 
 
 @dataclass(frozen=True)
 class LatentRows:
     """The rows at some parameters, in units of each one's latent spread."""
 
-    link: Link
+    family: Family
     layout: Layout
     weights: Floats
-    lower: Floats
-    """The bounds of each row's rank, before its random effects are taken off."""
-    upper: Floats
+    ranks: Ranks
+    eta: Floats
+    """Each row's linear predictors, before its random effects are taken off."""
     loadings: Floats
     """How far a row moves with each of its standardised effects."""
 
-    def bounds(
-        self, effects: Floats, run: slice = slice(None)
-    ) -> tuple[Floats, Floats]:
-        own = effects.take(self.layout.index[:, run])
-        shifts = np.einsum("an,an->n", self.loadings[:, run], own)
-        return self.lower[run] - shifts, self.upper[run] - shifts
+    def shifted(self, effects: Floats, run: slice = slice(None)) -> Floats:
+        """Return the linear predictors, given the effects."""
+        by_row = effects.take(self.layout.index[:, run])
+        return np.asarray(
+            self.eta[:, run] - np.einsum("an,an->n", self.loadings[:, run], by_row)
+        )
 
     def in_cache(
-        self, compute: Callable[[slice], Sequence[Floats]], count: int
-    ) -> Floats:
-        """Compute `count` numbers a row, in runs short enough for the processor's cache."""
-        found = np.empty((count, len(self.weights)))
-        for first in range(0, len(self.weights), _ROWS_IN_CACHE):
-            run = slice(first, first + _ROWS_IN_CACHE)
-            for row, own in zip(found, compute(run), strict=True):
-                row[run] = own
-        return found
+        self, compute: Callable[[slice], Sequence[Floats]]
+    ) -> Sequence[Floats]:
+        """Compute arrays whose last axis is the rows, in runs that fit the processor's cache."""
+        step = max(_CELLS_IN_CACHE // len(self.eta), 1)
+        runs = [compute(slice(i, i + step)) for i in range(0, len(self.weights), step)]
+        if len(runs) == 1:
+            return runs[0]
+        return [np.concatenate(parts, axis=-1) for parts in zip(*runs, strict=True)]
 
-    def terms(self, effects: Floats) -> RowTerms:
-        def compute(run: slice) -> RowTerms:
-            return self.link.between(*self.bounds(effects, run))
+    def terms(self, effects: Floats) -> Derivatives:
+        """Return the derivatives without their couplings, which a shift does not need."""
 
-        return RowTerms(*self.in_cache(compute, len(RowTerms._fields)))
+        def compute(run: slice) -> Sequence[Floats]:
+            eta = self.shifted(effects, run)
+            return self.family.derivatives(eta, self.ranks.take(run))[:3]
 
-    def log_density(self, effects: Floats, terms: RowTerms) -> float:
+        log_p, slopes, pulls = self.in_cache(compute)
+        return Derivatives(log_p, slopes, pulls)
+
+    def log_density(self, effects: Floats, terms: Derivatives) -> float:
         return float(self.weights @ terms.log_p - effects @ effects / 2)
 
     def slope(self, effects: Floats, d_shift: Floats) -> Floats:
-        """Of the log density, given each row's derivative in a shift of both its bounds."""
+        """Of the log density, given each row's derivative in a shift of its predictors."""
         return (
             -self.layout.by_effect(self.loadings * (self.weights * d_shift)) - effects
         )
 
-    def curvature(self, terms: RowTerms, least: float = -np.inf) -> Curvature | None:
-        pulls = np.maximum(terms.pull_lower + terms.pull_upper, least)
+    def curvature(self, terms: Derivatives, least: float = -np.inf) -> Curvature | None:
+        pulls = np.maximum(terms.pulls.sum(axis=0), least)
         return curvature_of(self.layout, self.loadings, self.weights * pulls)
 
 
@@ -76,7 +79,9 @@ class Modes:
     """The Newton step that was too small to take."""
 
 
-def find_modes(rows: LatentRows, near: Modes | None) -> tuple[Modes, RowTerms] | None:
+def find_modes(
+    rows: LatentRows, near: Modes | None
+) -> tuple[Modes, Derivatives] | None:
     """None if there is no maximum to be found, as at wild parameters."""
     pattern = rows.layout.pattern
     effects = near.effects if near else np.zeros(pattern.n_first + pattern.n_rest)
@@ -90,7 +95,7 @@ def find_modes(rows: LatentRows, near: Modes | None) -> tuple[Modes, RowTerms] |
             is_exact, curvature = False, rows.curvature(terms, least=0)
         if curvature is None:
             return None
-        step = curvature.solve(rows.slope(effects, terms.d_lower + terms.d_upper))
+        step = curvature.solve(rows.slope(effects, terms.slopes.sum(axis=0)))
         size = abs(step).max()
         is_rounding = is_fresh and last / 2 < size < _ROUNDING_BELOW
         if size < _FOUND_WITHIN or is_rounding:

@@ -37,11 +37,16 @@ def nodes_to_try(asked: int | None, layout: Layout, design: Design) -> list[int]
     return [*(n for n in usual[:1] if n < asked), asked]
 
 
-def check_points(nodes: int, layout: Layout) -> None:
+def check_points(nodes: int, layout: Layout, n_predictors: int) -> None:
     """The rows of one outer group are integrated at once."""
     if nodes > 1:
         rows, points = np.bincount(layout.index[-1]).max(), nodes ** len(layout.index)
-        check_memory(rows, 2 * points, "The largest group's nodes", "Use quadrature=1.")
+        check_memory(
+            rows,
+            n_predictors * points,
+            "The largest group's nodes",
+            "Use quadrature=1.",
+        )
 
 
 def disagreement(rough: Climb, finer: Point) -> tuple[float, bool]:

@@ -1,19 +1,23 @@
-"""A fitted cumulative link with random effects."""
+"""A fitted model with random effects."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, Self
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
 from scipy import linalg
 
-from ordstat.arrays import Floats, Ints
+from ordstat.arrays import Floats
 from ordstat.errors import OrdstatWarning
 from ordstat.formula.design import Design
 from ordstat.frame.rows import Rows
-from ordstat.models.cumulative.general_solution import GeneralSetting
-from ordstat.models.cumulative.predictor import CumulativeLink
+from ordstat.models.likelihood.family import chained
+from ordstat.models.likelihood.fits import LinearFit, penalty_note
+from ordstat.models.likelihood.influence import dominating_rows
+from ordstat.models.likelihood.model import LikelihoodModel
+from ordstat.models.likelihood.setting import Setting, check_dense_size
+from ordstat.models.likelihood.solve import Solution, solve_in
 from ordstat.models.mixed import diagnoses
 from ordstat.models.mixed.averaging import averaged
 from ordstat.models.mixed.checks import doubts_about_groups
@@ -27,40 +31,39 @@ from ordstat.models.mixed.solution import MixedSolution
 from ordstat.models.mixed.surface import MarginalSurface
 from ordstat.models.numerics.covariance import RootCovariance
 from ordstat.models.numerics.limits import check_limits
-from ordstat.models.numerics.links import LINKS
 from ordstat.models.numerics.maximum import parameters_for
 from ordstat.models.numerics.newton import Surface
 from ordstat.models.numerics.spans import Restriction, not_nested
 from ordstat.models.random_effects import HasRandomEffects
 
-if TYPE_CHECKING:
-    from ordstat.models.cumulative.model import Cumulative
 
-
-class MixedFit(CumulativeLink, HasRandomEffects):
+class MixedFit(LinearFit, HasRandomEffects):
     """Its probabilities integrate over what is not known of each row's groups.
 
     A saved file leaves out the `solution`, so `restored` computes it again.
     """
 
+    model: LikelihoodModel
     solution: MixedSolution
+    _pooled: Solution
+    """The fit without the random terms."""
 
-    def __init__(self, model: "Cumulative", rows: Rows) -> None:
+    def __init__(self, model: LikelihoodModel, rows: Rows) -> None:
         check_limits("A model with random terms", rows.n_ranks, len(rows.design.names))
-        setting = GeneralSetting.of(rows, model.link, model.thresholds)
-        pooled = model.solve(rows)
+        check_dense_size(rows)
+        setting = Setting.of(rows, model)
+        self._pooled = pooled = solve_in(setting, rows)
         diagnoses.check_start(pooled, rows)
         self.undefined, self.flat = pooled.covariance.undefined, pooled.covariance.flat
-        start = pooled.coefficients.values, self.flat
-        solution = solve_mixed(setting, rows, start, model.quadrature, model.max_iter)
+        solution = solve_mixed(setting, rows, pooled)
         fixed = solution.point.parameters[: solution.likelihood.n_fixed]
         self.model, self.solution = model, solution
-        self.coefficients = setting.shape.with_values(setting.to_user @ fixed)
+        self.coefficients = setting.coefficients(fixed)
         self.effects, self.nodes = GroupEffects.of(solution), solution.likelihood.nodes
         self.is_settled = solution.is_settled
         self.problems = (
             *diagnoses.inherited(pooled, rows),
-            *diagnoses.of_search(solution, self.coefficients, rows, model.max_iter),
+            *diagnoses.of_search(solution, self.coefficients, rows, model),
         )
         if not solution.has_converged:
             self.undefined, self.flat = np.ones(len(self.values), dtype=bool), None
@@ -70,7 +73,11 @@ class MixedFit(CumulativeLink, HasRandomEffects):
             return self
         found, fitted = self.with_values(self.values), (self.values, self.flat)
         found.solution = mixed_solution_for(
-            self.setting(rows), rows, fitted, self.effects.variances, self.nodes
+            Setting.of(rows, self.model),
+            rows,
+            fitted,
+            self.effects.variances,
+            self.nodes,
         )
         return found
 
@@ -91,14 +98,20 @@ class MixedFit(CumulativeLink, HasRandomEffects):
     def diagnose(self, rows: Rows) -> list[OrdstatWarning]:
         found = [*self.problems, *doubts_about_groups(rows)]
         if self.solution.has_converged and not self.solution.is_maximum:
-            found.append(diagnoses.no_maximum(self.solution, rows, self.model.max_iter))
-        return found
+            found.append(diagnoses.no_maximum(self.solution, rows, self.model))
+        wild = dominating_rows(
+            rows,
+            self.model,
+            self._pooled,
+            lambda some: MixedFit(self.model, some).coefficients,
+        )
+        return [*found, *wild]
 
     # Parameters
 
     @property
-    def structure(self) -> str:
-        return self.model.thresholds
+    def likelihood_model(self) -> LikelihoodModel:
+        return self.model
 
     @property
     def n_nuisance(self) -> int:
@@ -109,12 +122,19 @@ class MixedFit(CumulativeLink, HasRandomEffects):
         return super().n_free + self.n_nuisance
 
     def n_identified(self, rows: Rows) -> int:
-        if self.coefficients.scale and self.undefined is not None:
+        if self.coefficients.blocks.has("scale") and self.undefined is not None:
             return super().n_identified(rows) + self.n_nuisance
         return self.n_free
 
     def log_likelihood(self, rows: Rows) -> float:
-        return self.solution.point.value
+        return self.solution.log_likelihood
+
+    def n_effective(self, rows: Rows) -> float:
+        return self.n_free - self.solution.n_used_up
+
+    @property
+    def covariance_note(self) -> str:
+        return penalty_note(self.model, self.n_free - self.solution.n_used_up)
 
     @property
     def _is_regular(self) -> bool:
@@ -131,7 +151,8 @@ class MixedFit(CumulativeLink, HasRandomEffects):
 
     @cached_property
     def _adjusted(self) -> Adjusted | None:
-        return Adjusted.of(self.solution) if self._is_regular else None
+        is_tested = self._is_regular and not self.model.has_biased_slopes
+        return Adjusted.of(self.solution) if is_tested else None
 
     def few_groups(self) -> tuple[Floats, Floats] | None:
         return self._adjusted.inflation_and_changes() if self._adjusted else None
@@ -184,21 +205,29 @@ class MixedFit(CumulativeLink, HasRandomEffects):
         """Its derivatives take a further part from the groups' effects."""
 
     def predict_proba(self, design: Design) -> Floats:
-        link, (bounds, deviations, _) = LINKS[self.latent_link], self._latent(design)
-        return averaged(
-            link,
-            deviations,
-            lambda rows, shifts: link.rank_probabilities(bounds[rows], shifts),
-        )
+        probabilities = self.coefficients.family.probabilities
+        return self._averaged(design, lambda eta, _: probabilities(eta))
 
-    def _latent(self, design: Design) -> tuple[Floats, Floats, Floats]:
-        """Each row's bounds, and its shift's deviation and mean, over its latent spread."""
+    def _precision(self, design: Design) -> Floats:
+        fitted = self.coefficients
+        precision = fitted.blocks.predictors(design).precision(fitted.expanded)
+        return precision * np.ones(len(design))
+
+    def _averaged(
+        self, design: Design, at: Callable[[Floats, Floats], Floats]
+    ) -> Floats:
+        """Average over each row's shift a function of its predictors and that shift.
+
+        The function is given the shift's distance from its mean, in latent spreads.
+        """
         fitted, (mean, variance) = self.coefficients, self.effects.shifts(design)
-        spread = fitted.spread(design)
-        bounds = (
-            np.sort(fitted.row_cuts(design)) - (fitted.latent(design) + mean)[:, None]
+        precision = self._precision(design)
+        eta = fitted.eta(design) - mean * precision
+        return averaged(
+            fitted.family.smooth_over(len(eta)),
+            np.sqrt(variance) * precision,
+            lambda rows, shifts: at(eta[:, rows] - shifts, shifts),
         )
-        return bounds / spread[:, None], np.sqrt(variance) / spread, mean / spread
 
     @cached_property
     def sensitivities(self) -> Floats:
@@ -212,13 +241,9 @@ class MixedFit(CumulativeLink, HasRandomEffects):
         return np.hstack([fixed @ from_values, variances])
 
     def error_of_groups(self, design: Design, means: Any) -> Floats:
-        link, (bounds, deviations, _) = LINKS[self.latent_link], self._latent(design)
-        pdf = averaged(
-            link,
-            deviations,
-            lambda rows, shifts: link.body(bounds[rows] - shifts[:, None])[1],
-        )
-        errors = self.effects.known_errors(design) / self.coefficients.spread(design)
+        slopes = self.coefficients.family.cumulative_slopes
+        pdf = _in_shift(self._averaged(design, lambda eta, _: slopes(eta)))
+        errors = self.effects.known_errors(design) * self._precision(design)
         by_row = -pdf[:, :, None] * errors.T[:, None]
         return np.reshape(means @ by_row.reshape(len(pdf), -1), (-1, *by_row.shape[1:]))
 
@@ -230,24 +255,35 @@ class MixedFit(CumulativeLink, HasRandomEffects):
 
     def jacobian(self, design: Design, *, cumulative: bool = False) -> Floats:
         """The variance parameters follow the values. A known group's mean moves with all."""
-        fitted, link, effects = self.coefficients, LINKS[self.latent_link], self.effects
-        bounds, deviations, means = self._latent(design)
+        fitted, effects, size = self.coefficients, self.effects, len(self.values)
 
-        def densities(rows: Ints, shifts: Floats) -> Floats:
-            _, pdf, slope = link.body(bounds[rows] - shifts[:, None])
-            return np.stack([pdf, pdf * slope], axis=1)
+        def slopes_and_moments(eta: Floats, shifts: Floats) -> Floats:
+            slopes = fitted.family.cumulative_slopes(eta)
+            return np.stack([slopes, (slopes.T * shifts).T], axis=1)
 
-        pdf, bend = averaged(link, deviations, densities).swapaxes(0, 1)[..., None]
-        spread, size = fitted.spread(design)[:, None, None], len(self.values)
-        below = np.zeros((*bounds.shape, size + self.n_nuisance))
-        below[..., :size] = pdf * np.stack([g for _, g in self._bounds(design)], axis=1)
+        slopes, moments = self._averaged(design, slopes_and_moments).swapaxes(0, 1)
+        # By Stein's identity, this is the curvature in the shift times the shift's variance.
+        pdf, bend = _in_shift(slopes)[..., None], -_in_shift(moments)[..., None]
+        mean, variance = (each[:, None, None] for each in effects.shifts(design))
+        precision = self._precision(design)[:, None, None]
+        below = np.zeros((*pdf.shape[:2], size + self.n_nuisance))
+        below[..., :size] = chained(slopes, fitted.eta_with_gradients(design)[1])
         of_variance = effects.variance_gradients(design)[:, None]
-        below[..., size:] = bend / 2 * of_variance / spread**2
+        below[..., size:] = bend / 2 * of_variance / variance.clip(min=1e-300)
         if (effects.located(design)[1] >= 0).any():
-            of_mean = effects.mean_gradients(design, self.sensitivities)[:, None]
-            below -= pdf * of_mean / spread
-        if fitted.scale:  # a wider spread also narrows the random effects
-            mean, variance = means[:, None, None], deviations[:, None, None] ** 2
-            columns = fitted.scale.columns(design.scale)[:, None]
-            below[..., fitted.places[3]] += (pdf * mean - bend * variance) * columns
+            below -= (
+                pdf
+                * precision
+                * effects.mean_gradients(design, self.sensitivities)[:, None]
+            )
+        if fitted.blocks.has("scale"):  # a wider spread also narrows the random effects
+            columns = fitted.blocks.predictors(design).scale.joined().T[:, None]
+            below[..., fitted.blocks.places("scale")] += (
+                pdf * mean * precision - bend
+            ) * columns
         return below if cumulative else np.diff(below, axis=1, prepend=0, append=0)
+
+
+def _in_shift(slopes: Floats) -> Floats:
+    """From `Family.cumulative_slopes`, the slopes in a common shift of the predictors."""
+    return slopes if slopes.ndim == 2 else slopes.sum(axis=2)

@@ -1,6 +1,6 @@
 """The maximum of the marginal likelihood, and what its curvature says."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -9,6 +9,7 @@ from ordstat.arrays import Floats
 from ordstat.models.mixed.feasible import Feasible
 from ordstat.models.mixed.likelihood import MarginalLikelihood, Point
 from ordstat.models.mixed.search import Climb, neighbours
+from ordstat.models.numerics.links import LINKS
 
 _CONVERGED = 1e-3  # standard errors
 _LARGE_ABOVE, _VAST_ABOVE = 3, 10  # deviations of the latent error
@@ -33,6 +34,22 @@ class MixedSolution:
         return self.top.point
 
     @property
+    def log_likelihood(self) -> float:
+        """Without any penalty."""
+        penalty = self.likelihood.fixed.penalty
+        coefficients = self.likelihood.coefficients(self.point.parameters)
+        return self.point.value + (penalty.at(coefficients)[0] if penalty else 0.0)
+
+    @property
+    def n_used_up(self) -> float:
+        """The number of parameters that any penalty takes away."""
+        likelihood = self.likelihood
+        if not (penalty := likelihood.fixed.penalty):
+            return 0.0
+        root = likelihood.coefficients(self.root)[penalty.places]
+        return penalty.used_up(likelihood.coefficients(self.point.parameters), root)
+
+    @property
     def has_converged(self) -> bool:
         return self.top.distance < _CONVERGED and not self.has_run_off
 
@@ -45,9 +62,10 @@ class MixedSolution:
         )
         if not _LARGE_ABOVE < size < _VAST_ABOVE:
             return bool(size >= _VAST_ABOVE)
-        lower, upper = likelihood.latent_rows(parameters).bounds(
-            self.point.modes.effects
-        )
+        rows, chunk = likelihood.latent_rows(parameters), likelihood.fixed.chunk
+        around = np.array([chunk.ranks.low - 1, chunk.ranks.high])
+        bounds = chunk.predictors.at(likelihood.coefficients(parameters), around)
+        lower, upper = replace(rows, eta=bounds).shifted(self.point.modes.effects)
         starts = likelihood.layout.starts
         # Some shift of each group would put every one of its rows in the right rank.
         return bool(
@@ -107,5 +125,6 @@ def inverse_root_of(information: Floats) -> Floats:
 def error_size(likelihood: MarginalLikelihood, parameters: Floats) -> float:
     """The deviation of a typical row's latent error. The cauchit's counts as 2."""
     return float(
-        min(np.sqrt(likelihood.link.variance), 2) * likelihood.spread(parameters)
+        min(np.sqrt(LINKS[likelihood.family.link].variance), 2)
+        * likelihood.spread(parameters)
     )

@@ -11,10 +11,11 @@ import numpy as np
 from scipy import sparse
 
 from ordstat.arrays import Floats, Ints
+from ordstat.models.likelihood.predictors import finite
 from ordstat.models.mixed.curvature import Curvature, curvature_of
 from ordstat.models.mixed.likelihood import MarginalLikelihood, Point
 
-_ROWS_A_CHUNK = 2**14
+_CELLS_A_RUN = 2**18
 
 
 @dataclass(frozen=True)
@@ -36,29 +37,46 @@ class WorkingModel:
         cls, likelihood: MarginalLikelihood, point: Point, basis: Floats
     ) -> "WorkingModel":
         """The fixed parameters are counted along the columns of `basis`."""
-        rows = likelihood.latent_rows(point.parameters)
-        terms, weights = rows.terms(point.modes.effects), rows.weights
-        bounds = np.array(rows.bounds(point.modes.effects))
-        finite = np.where(likelihood.infinities == 0, bounds, 0)
-        precision = likelihood.precision(point.parameters) * np.ones(len(weights))
-        # Only the cauchit has rows of negative information.
-        pulls = np.array([terms.pull_lower, terms.pull_upper]).clip(min=0) * weights
-        apart = -terms.d_lower * terms.d_upper * weights
-        cross = np.empty((len(weights), basis.shape[1]))
-        known = np.zeros((basis.shape[1], basis.shape[1]))
-        for first in range(0, len(weights), _ROWS_A_CHUNK):
-            run = slice(first, first + _ROWS_A_CHUNK)
-            linear = likelihood.bounds[:, :, run] * precision[run]
-            centred = likelihood.scale[:, run] - likelihood.scale_centre[:, None]
-            scales = -finite[:, None, run] * centred
-            lower, upper = basis.T @ np.concatenate([linear, scales], axis=1)
-            pulled_lower, pulled_upper = lower * pulls[0, run], upper * pulls[1, run]
-            cross[run] = (pulled_lower + pulled_upper).T
-            known += pulled_lower @ lower.T + pulled_upper @ upper.T
-            known += ((upper - lower) * apart[run]) @ (upper - lower).T
-        columns = likelihood.columns * precision
-        spread = likelihood.spread(point.parameters)
-        return cls(likelihood, columns, pulls.sum(axis=0), cross, known, spread)
+        rows, fixed = likelihood.latent_rows(point.parameters), likelihood.fixed
+        coefficients, n_scales = (
+            likelihood.coefficients(point.parameters),
+            fixed.n_scales,
+        )
+        to_coefficients, size = fixed.coefficients(basis), basis.shape[1]
+        pulls, cross = np.empty(len(rows.weights)), np.empty((len(rows.weights), size))
+        known = np.zeros((size, size))
+        step = max(_CELLS_A_RUN // (len(rows.eta) * len(coefficients)), 1)
+        for first in range(0, len(rows.weights), step):
+            run = slice(first, first + step)
+            chunk, eta = fixed.chunk.take(run), rows.shifted(point.modes.effects, run)
+            terms = rows.family.derivatives(eta, chunk.ranks)
+            # Only the cauchit has rows of negative information.
+            terms = terms._replace(pulls=terms.pulls.clip(min=0))
+            gradients = chunk.predictors.gradients(coefficients, eta, chunk.cuts)
+            if n_scales:
+                gradients[..., -n_scales:] += (
+                    finite(eta).T[..., None] * likelihood.scale_centre
+                )
+            stacked = gradients.reshape(eta.size, -1) @ to_coefficients
+            gradients = stacked.reshape(*eta.T.shape, size)
+            pulled = (terms.information() * chunk.weights[:, None, None]) @ gradients
+            known += stacked.T @ pulled.reshape(stacked.shape)
+            pulls[run], cross[run] = (
+                terms.pulls.sum(axis=0) * chunk.weights,
+                pulled.sum(axis=1),
+            )
+        if penalty := fixed.penalty:
+            moves = to_coefficients[penalty.places]
+            known += moves.T @ penalty.matrix_at(coefficients) @ moves
+        columns = likelihood.columns * likelihood.precision(point.parameters)
+        return cls(
+            likelihood,
+            columns,
+            pulls,
+            cross,
+            known,
+            likelihood.spread(point.parameters),
+        )
 
     def variances(self, parameters: Floats) -> tuple[Floats, Floats]:
         """The variance parameters in its own units, and their derivatives in all."""

@@ -17,14 +17,16 @@ from ordstat.errors import InfluenceWarning, OrdstatWarning, SeparationWarning
 from ordstat.frame.rows import Rows
 from ordstat.models.base import Model
 from ordstat.models.cells import Standardiser
-from ordstat.models.cumulative.coefficients import Coefficients
-from ordstat.models.cumulative.model import Cumulative
-from ordstat.models.cumulative.predictor import CumulativeLink
-from ordstat.models.cumulative.solution import solve
+from ordstat.models.likelihood.blocks import Blocks
+from ordstat.models.likelihood.coefficients import Coefficients
+from ordstat.models.likelihood.families import CumulativeFamily
+from ordstat.models.likelihood.fits import LinearFit
+from ordstat.models.likelihood.solve import solve
 from ordstat.models.mord.uncertainty import floored, sandwich_covariance
 from ordstat.models.numerics.aliasing import usable_columns
 from ordstat.models.numerics.covariance import Covariance, RootCovariance
 from ordstat.models.parametric import Bootstrap
+from ordstat.models.regressions import Cumulative
 from ordstat.options import check_number
 
 
@@ -50,7 +52,7 @@ class MordModel(Model):
         return self.alpha > 1
 
     @property
-    def family(self) -> object:
+    def nesting_key(self) -> object:
         return type(self)
 
     @property
@@ -76,13 +78,13 @@ class MordModel(Model):
         return MordFit(self, rows)
 
 
-class MordFit(CumulativeLink):
+class MordFit(LinearFit):
     """A fitted mord model. A file keeps only its coefficients, so `restored` refits."""
 
     def __init__(self, model: MordModel, rows: Rows) -> None:
         self.model = model
         design, weights = rows.design, rows.weights
-        columns = usable_columns(design.matrix.T.copy(), design.names)
+        columns = usable_columns(design.copied_columns(), design.names)
         self.kept, x = columns.kept, design.matrix[:, columns.kept]
         mean, sd = weighted_mean(x, weights), weighted_sd(x, weights)
         self.standardiser = Standardiser(self.kept, mean, sd)
@@ -98,16 +100,19 @@ class MordFit(CumulativeLink):
         on_score = rows.with_predictors(score[:, None], ("mord's score",))
         if not score.any():
             on_score = rows.without_columns()
-        self.calibration = solve(on_score, "logit")
+        self.calibration = solve(on_score, Cumulative())
         self.factor = float(self.calibration.coefficients.slopes.sum())
         self.problems = tuple(filter(None, (*problems, *self.calibration.problems)))
         cuts = self.calibration.coefficients.cuts
         values = self._to_user_units() @ np.append(self.factor * self.direction, cuts)
-        slopes = np.zeros(len(self.kept))
-        slopes[self.kept], cuts = np.split(values, [z.shape[1]])
-        self.coefficients = Coefficients(slopes, cuts, self.kept, "logit")
+        blocks = Blocks.parallel(self.kept, len(cuts))
+        self.coefficients = Coefficients(CumulativeFamily(), blocks, values)
         if not self.calibration.is_regular:
             self.undefined = np.ones(len(values), dtype=bool)
+
+    @property
+    def likelihood_model(self) -> Cumulative:
+        return Cumulative()
 
     def _to_user_units(self) -> Floats:
         mean, sd = self.standardiser.mean, self.standardiser.sd
@@ -131,7 +136,7 @@ class MordFit(CumulativeLink):
             f"Slopes are mord's, in the data's units, times {self.factor:.3g}: a "
             "proportional-odds fit on mord's score sets that factor and the thresholds."
         )
-        plain = solve(rows, "logit").covariance.matrix()
+        plain = solve(rows, Cumulative()).covariance.matrix()
         z = self.standardiser(rows.design.matrix)
         influence: Floats | None = z  # without predictors, it has no columns
         if self.kept.any():

@@ -8,7 +8,7 @@ from scipy import linalg, special
 from ordstat.arrays import Floats
 from ordstat.formula.design import Design
 from ordstat.frame.rows import Rows
-from ordstat.models.cumulative.coefficients import Coefficients
+from ordstat.models.likelihood.coefficients import Coefficients
 
 _TIED_WITHIN = 1e-9
 
@@ -54,7 +54,7 @@ def sandwich_covariance(
     equations carries mord's error into the result.
     """
     n_slopes, weights = len(direction), rows.weights
-    fitted = Coefficients(factor * direction, cuts, np.ones(n_slopes, bool), "logit")
+    fitted = Coefficients.cumulative("logit", factor * direction, cuts)
     own = fitted.row_likelihood(Design(z, ()), rows.ranks)
     scores, (_, gradient, information) = own.scores, own.totals(weights)
     along = np.eye(len(cuts))

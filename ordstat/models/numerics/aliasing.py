@@ -10,8 +10,7 @@ from scipy import linalg
 
 from ordstat.arrays import Bools, Floats
 from ordstat.errors import AliasingWarning, listed
-from ordstat.formula.design import Design
-from ordstat.formula.partly_sparse import PartlySparse
+from ordstat.formula.matrix import Matrix
 
 # A column is aliased if less than this share of its spread is its own. A raw cubic
 # in calendar year keeps about 1e-7, and must stay.
@@ -30,7 +29,7 @@ class Columns:
     of a sparse column is zero.
     """
 
-    values: Floats | PartlySparse
+    values: Matrix
     centre: Floats
     spread: Floats
     kept: Bools
@@ -39,26 +38,23 @@ class Columns:
     problems: tuple[AliasingWarning, ...]
 
     @property
-    def working(self) -> Floats | PartlySparse:
-        """The columns to fit on, one row a column."""
-        values, whitening = self.values, self.whitening
-        if whitening is None:
-            return values
-        if isinstance(values, PartlySparse):
-            own = whitening[np.ix_(~values.is_sparse, ~values.is_sparse)]
-            return replace(values, dense=own.T @ values.dense)
-        return whitening.T @ values
+    def working(self) -> Matrix:
+        """The columns to fit on."""
+        if self.whitening is None:
+            return self.values
+        is_dense = ~self.values.is_sparse
+        mixing = self.whitening[np.ix_(is_dense, is_dense)]
+        return self.values.with_dense(mixing.T @ self.values.dense)
 
-    def of(self, values: Floats | PartlySparse) -> "Columns":
+    def of(self, values: Matrix) -> "Columns":
         """The same treatment of other rows' `values`, which are overwritten."""
-        values, centre, spread = _only(values, self.kept), self.centre, self.spread
-        if isinstance(values, PartlySparse):
-            if self._keeps_zeros(values.is_sparse):
-                return replace(self, values=values.scaled(centre, spread))
-            values = values.joined()
-        values -= centre[:, None]
-        values /= spread[:, None]
-        return replace(self, values=values)
+        values = values.with_columns(self.kept)
+        if not self._keeps_zeros(values.is_sparse):
+            values = Matrix(values.joined())
+        dense, is_dense = values.dense, ~values.is_sparse
+        dense -= self.centre[is_dense, None]
+        dense /= self.spread[is_dense, None]
+        return replace(self, values=values.over_sparse(self.spread))
 
     def _keeps_zeros(self, is_sparse: Bools) -> bool:
         """Whether these columns are neither centred nor mixed with others."""
@@ -69,12 +65,16 @@ class Columns:
         is_moved = self.whitening != np.eye(len(is_sparse))
         return not (is_moved[is_sparse].any() or is_moved[:, is_sparse].any())
 
-    def without_rows(self) -> "Columns":
-        return replace(self, values=np.empty((len(self.spread), 0)))
+    def without(self, dropped: Bools) -> "Columns":
+        """Drop further columns, flagged among them all. There must be no whitening."""
+        stays = ~dropped[self.kept]
+        values, kept = self.values.with_columns(stays), self.kept & ~dropped
+        return Columns(
+            values, self.centre[stays], self.spread[stays], kept, None, self.problems
+        )
 
-    def working_design(self, offset: Floats | None) -> Design:
-        own = self.working
-        return Design(own if isinstance(own, PartlySparse) else own.T, (), offset)
+    def without_rows(self) -> "Columns":
+        return replace(self, values=Matrix(np.empty((len(self.spread), 0))))
 
     @property
     def change(self) -> Floats:
@@ -86,53 +86,37 @@ class Columns:
 
 
 def usable_columns(
-    values: Floats | PartlySparse, names: Sequence[str], *, keep_dependent: bool = False
+    values: Matrix, names: Sequence[str], *, keep_dependent: bool = False
 ) -> Columns:
-    """Drop constant and dependent rows of `values`, which is overwritten."""
-    if isinstance(values, PartlySparse):
-        values, (low, high, centre, spread) = _standardised_wide(values)
-    else:
-        low, high, centre, spread = _standardise(values)
+    """Drop the constant and the dependent columns of `values`, which is overwritten."""
+    values, (low, high, centre, spread) = _standardised(values)
     magnitude = np.maximum(-low, high)
     kept = high - low > _ROUNDING * magnitude
     problems = [_constant(names, ~kept)] if not kept.all() else []
-    values, centre, spread = _only(values, kept), centre[kept], spread[kept]
+    values, centre, spread = values.with_columns(kept), centre[kept], spread[kept]
     whitening = None
     if not keep_dependent and not _is_well_conditioned(values):
-        n_rows, factor = _n_rows(values), centred_factor(values)
+        n_rows, factor = len(values), values.centred_factor()
         noise = _ROUNDING * magnitude[kept] / spread * np.sqrt(n_rows)
         independent, whitening, reasons = _independent(
             factor, noise, list(compress(names, kept))
         )
-        values = _only(values, independent)
+        values, whitening = (
+            values.with_columns(independent),
+            whitening * np.sqrt(n_rows),
+        )
         centre, spread = centre[independent], spread[independent]
-        if isinstance(values, PartlySparse):
-            own = _dense_whitening(factor[:, independent], values.is_sparse, n_rows)
-            values = values.joined() if own is None else values
-            whitening = whitening * np.sqrt(n_rows) if own is None else own
-        else:
-            whitening *= np.sqrt(n_rows)
+        if not values.is_dense:
+            of_dense = _dense_whitening(
+                factor[:, independent], values.is_sparse, n_rows
+            )
+            if of_dense is None:
+                values = Matrix(values.joined())
+            else:
+                whitening = of_dense
         kept[kept] = independent
         problems += [_dependent(reasons, n_rows <= len(names))] if reasons else []
     return Columns(values, centre, spread, kept, whitening, tuple(problems))
-
-
-def centred_factor(values: Floats | PartlySparse) -> Floats:
-    """A few rows with the cross-products of the centred columns. One row is a column."""
-    if not isinstance(values, PartlySparse):
-        centred = values - values.mean(axis=1, keepdims=True)
-        return np.asarray(np.linalg.qr(centred.T, mode="r"))
-    return values.factor_beyond(np.ones(len(values)))
-
-
-def _n_rows(values: Floats | PartlySparse) -> int:
-    return len(values) if isinstance(values, PartlySparse) else values.shape[1]
-
-
-def _only(values: Floats | PartlySparse, kept: Bools) -> Floats | PartlySparse:
-    if isinstance(values, PartlySparse):
-        return values.with_columns(kept)
-    return values if kept.all() else values[kept]
 
 
 def _standardise(values: Floats) -> Floats:
@@ -151,39 +135,33 @@ def _standardise(values: Floats) -> Floats:
     return found
 
 
-def _standardised_wide(values: PartlySparse) -> tuple[PartlySparse, Floats]:
-    by_column = values.sparse.tocsc()
-    low, high = (f(axis=0).toarray().ravel() for f in (by_column.min, by_column.max))
-    found = np.empty((4, values.width))
-    found[:, ~values.is_sparse] = _standardise(values.dense.copy())
-    found[:, values.is_sparse] = (
-        low,
-        high,
-        0 * low,
-        np.maximum(-low, high) + (low == high),
-    )
-    return values.scaled(found[2], found[3]), found
+def _standardised(values: Matrix) -> tuple[Matrix, Floats]:
+    """As `_standardise`, but a sparse column keeps its zeros."""
+    of_dense = _standardise(values.dense)
+    if values.is_dense:
+        return values, of_dense
+    figures, (low, high) = np.empty((4, values.width)), values.sparse_ranges()
+    spread = np.maximum(-low, high) + (low == high)
+    figures[:, ~values.is_sparse] = of_dense
+    figures[:, values.is_sparse] = low, high, 0 * low, spread
+    return values.over_sparse(figures[3]), figures
 
 
-def _is_well_conditioned(values: Floats | PartlySparse) -> bool:
-    n_rows = _n_rows(values)
-    if isinstance(values, PartlySparse):
-        gram, totals = values.gram(np.ones(n_rows)), values.sums(np.ones(n_rows))
-    else:
-        # A column's own part is no shorter in all the rows than in some, and no value exceeds 1.
-        if n_rows > 1000 * len(values):
-            some = np.ascontiguousarray(values[:, : n_rows // 32])
-            own = _own_lengths(some @ some.T, some.sum(axis=1), some.shape[1])[0]
-            if (own > _WELL_CONDITIONED * np.sqrt(n_rows)).all():
-                return True
-        gram, totals = values @ values.T, values.sum(axis=1)
-    own, whole = _own_lengths(gram, totals, n_rows)
+def _is_well_conditioned(values: Matrix) -> bool:
+    n_rows = len(values)
+    # A column's own part is no shorter in all the rows than in some, and no value exceeds 1.
+    if n_rows > 1000 * values.width:
+        own = _own_lengths(values.take(slice(n_rows // 32)))[0]
+        if (own > _WELL_CONDITIONED * np.sqrt(n_rows)).all():
+            return True
+    own, whole = _own_lengths(values)
     return bool((own > _WELL_CONDITIONED * whole).all())
 
 
-def _own_lengths(gram: Floats, totals: Floats, n_rows: int) -> tuple[Floats, Floats]:
+def _own_lengths(values: Matrix) -> tuple[Floats, Floats]:
     """Of each centred column: the part that earlier ones leave unexplained, and the whole."""
-    gram = gram - np.outer(totals, totals) / n_rows
+    totals = values.sums(np.ones(len(values)))
+    gram = values.gram() - np.outer(totals, totals) / len(values)
     whole = np.sqrt(abs(gram.diagonal()))
     try:
         return np.linalg.cholesky(gram).diagonal(), whole

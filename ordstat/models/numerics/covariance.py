@@ -53,6 +53,11 @@ class RootCovariance:
         root[known] = own * (errors / np.linalg.norm(own, axis=1))[:, None]
         return cls(root, np.isnan(matrix.diagonal()))
 
+    @property
+    def main_root(self) -> Floats:
+        """A root of the covariance that is exact for all but, at most, the thresholds."""
+        return self.root
+
     def variances(self) -> Floats:
         variances: Floats = (self.root**2).sum(axis=1)
         return (

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy import special
 
-from ordstat.arrays import Floats, Ints
+from ordstat.arrays import Bools, Floats, Ints
 
 FAR = 1e100
 """Stands for the infinite outer cut points; its square is still finite."""
@@ -103,6 +103,16 @@ class Link(ABC):
             t.d_upper.reshape(shape),
         )
 
+    def binary(self, z: Floats, is_below: Bools) -> tuple[Floats, Floats, Floats]:
+        """The log of the cdf or else of its complement, with its slope and information."""
+        bounds = np.where(is_below, -FAR, z), np.where(is_below, z, FAR)
+        t = self.between(*(bound.ravel() for bound in bounds))
+        return (
+            t.log_p.reshape(z.shape),
+            (t.d_lower + t.d_upper).reshape(z.shape),
+            (t.pull_lower + t.pull_upper).reshape(z.shape),
+        )
+
     def row_terms(self, cuts: Floats, latent: Floats, ranks: Ints) -> RowTerms:
         """`between`, for rows that share their cut points."""
         bounds = with_outer_cuts(cuts)
@@ -117,13 +127,10 @@ class Link(ABC):
         return self.row_terms(cuts, latent, ranks)[1:3]
 
 
-def null_cuts(
-    link: Link, ranks: Ints, weights: Floats, offset: Floats | None = None
-) -> Floats:
-    """The cut points that reproduce the shares of the ranks at the mean offset."""
+def null_cuts(link: Link, ranks: Ints, weights: Floats) -> Floats:
+    """The cut points that reproduce the shares of the ranks."""
     below = np.cumsum(np.bincount(ranks, weights))
-    cuts = link.quantile(below[:-1] / below[-1])
-    return cuts if offset is None else cuts + np.average(offset, weights=weights)
+    return link.quantile(below[:-1] / below[-1])
 
 
 def with_outer_cuts(cuts: Floats) -> Floats:
@@ -175,6 +182,15 @@ class _Logit(Link):
         log_p = np.log(above_lower * below_upper) + np.log(-np.expm1(-gap))
         push = 1 + 1 / np.expm1(gap)
         return log_p, above_lower - push, push - below_upper
+
+    def binary(self, z: Floats, is_below: Bools) -> tuple[Floats, Floats, Floats]:
+        signs = 2.0 * is_below - 1
+        towards = signs * z
+        odds = np.exp(-towards.clip(-200, 200))
+        hit = 1 / (1 + odds)
+        miss = odds * hit
+        log_p = np.minimum(towards + 200, 0) - np.log1p(odds)
+        return log_p, signs * miss, hit * miss
 
     def row_terms(self, cuts: Floats, latent: Floats, ranks: Ints) -> RowTerms:
         # As in `shifted`, with one exponential a row. Most of a fit's time is spent here.

@@ -71,3 +71,12 @@ def without_maximum(
         "standard error there. The log-likelihood and the other parameters are usable. "
         f"This is separation, as when a group has no rows in some rank: {remedy}."
     )
+
+
+def firth_advice(link: str = "logit", thresholds: str = "flexible") -> str:
+    options = ["firth=True"]
+    if thresholds != "flexible":
+        options.insert(0, f'thresholds="{thresholds}"')
+    if link != "logit":
+        options.insert(0, f'"{link}"')
+    return f"get finite estimates with model=ordstat.models.Cumulative({', '.join(options)})"

@@ -7,7 +7,7 @@ from typing import Protocol, TypeAlias, TypeVar
 import numpy as np
 from scipy.linalg import lapack
 
-from ordstat.arrays import Floats
+from ordstat.arrays import Floats, Ints
 from ordstat.errors import DataError
 
 _STEP_TOLERANCE = 1e-9
@@ -38,6 +38,12 @@ class DenseInformation:
 
     def dense(self) -> Floats:
         return self.values
+
+    def plus(self, places: Ints, matrix: Floats) -> "DenseInformation":
+        """Add a matrix to the information among some of the parameters."""
+        values = self.values.copy()
+        values[np.ix_(places, places)] += matrix
+        return DenseInformation(values)
 
     def inverse(self, damping: float = 0.0) -> Solver | None:
         ridge = np.diag(damping * (abs(self.values.diagonal()) + 1e-100))

@@ -7,8 +7,7 @@ import numpy as np
 from ordstat.arrays import Floats
 from ordstat.errors import OptionError, UnsupportedError
 from ordstat.formula.design import Design
-from ordstat.formula.partly_sparse import PartlySparse
-from ordstat.models.numerics.aliasing import centred_factor
+from ordstat.formula.matrix import Matrix
 
 _OUTSIDE_ABOVE = 1e-6
 DEPENDENT_BELOW = 1e-10
@@ -38,15 +37,14 @@ def have_same_offsets(one: Design, other: Design) -> bool:
 
 def stand_ins(*designs: Design) -> list[Floats]:
     """The matrices or, if one is sparse, a few rows with the same means and covariances."""
-    if all(design.wide is None for design in designs):
+    if not any(design.is_wide for design in designs):
         return [design.matrix for design in designs]
-    blocks, n_rows = [design.compact for design in designs], len(designs[0])
-    whole = PartlySparse.beside(blocks)
+    blocks, n_rows = [design.columns for design in designs], len(designs[0])
+    whole = Matrix.beside(blocks)
     rows = rows_like(
-        whole.sums(np.ones(n_rows)) / n_rows, centred_factor(whole), n_rows
+        whole.sums(np.ones(n_rows)) / n_rows, whole.centred_factor(), n_rows
     )
-    widths = [d.matrix.shape[1] if d.wide is None else d.wide.width for d in designs]
-    return np.split(rows, np.cumsum(widths)[:-1], axis=1)
+    return np.split(rows, np.cumsum([block.width for block in blocks])[:-1], axis=1)
 
 
 def rows_like(means: Floats, factor: Floats, n_rows: float) -> Floats:

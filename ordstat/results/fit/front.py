@@ -33,13 +33,12 @@ from ordstat.inference.likelihood import NO_STATISTICS, fit_statistics
 from ordstat.inference.residuals import row_influence
 from ordstat.inference.terms import TermTests
 from ordstat.models.base import Model
-from ordstat.models.cumulative.model import CumulativeFit
 from ordstat.models.fitted import FittedModel
 from ordstat.models.numerics.covariance import Covariance
 from ordstat.models.parametric import HasScores, Parametric
 from ordstat.models.pooled import fit_tables
 from ordstat.models.random_effects import no_robust_errors
-from ordstat.models.registry import require, require_option
+from ordstat.models.registry import lacks, require, require_option
 from ordstat.options import (
     DEFAULT_SEED,
     Better,
@@ -569,7 +568,8 @@ class Fit:
         instead = "For contrasts, use wald_test()."
         self._refuse_pooled("statsmodels results")
         groups.refuse_random_terms(self._fitted, "statsmodels results", instead)
-        require(self._fitted, CumulativeFit, "statsmodels results")
+        if not parameters.has_statsmodels(self.model):
+            raise lacks(self.model, "statsmodels results", parameters.has_statsmodels)
         return parameters.statsmodels(self._fitted, self._estimates, self._frame.data)
 
     @property

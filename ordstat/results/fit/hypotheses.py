@@ -121,7 +121,7 @@ def binary_model(fitted: FittedModel, what: str, *, needs_logit: bool = False) -
     if model.binary is None:
         raise lacks(model, what, lambda each: each.binary)
     parts = {each.part for each in fitted.parameters}
-    if "scale" in parts or model.family != model.binary.family:
+    if "scale" in parts or model.nesting_key != model.binary.nesting_key:
         raise UnsupportedError(
             f"A fit with scale effects, a penalty or firth=True has no {what}. Check the "
             "fit without them or, unless it has a penalty, use nominal_test()."

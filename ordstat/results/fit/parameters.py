@@ -13,10 +13,11 @@ from ordstat.inference.concordance import concordance, ordering_score
 from ordstat.inference.estimates import Estimates
 from ordstat.inference.profile import profile_intervals
 from ordstat.models.base import Model, Predictor
-from ordstat.models.cumulative.model import CumulativeFit
 from ordstat.models.fitted import FittedModel
+from ordstat.models.likelihood.fits import LikelihoodFit
 from ordstat.models.parametric import HasLikelihood, HasScores, Parametric
 from ordstat.models.registry import lacks, require
+from ordstat.models.regressions import Cumulative
 from ordstat.variance.methods import is_robust
 from ordstat.variance.variance import Variance
 
@@ -110,7 +111,13 @@ def glance(
     }
 
 
+def has_statsmodels(model: Model) -> bool:
+    return isinstance(model, Cumulative) and not model.firth
+
+
 def statsmodels(fitted: FittedModel, estimates: Estimates, data: pd.DataFrame) -> Any:
+    from ordstat.models.statsmodels.ordered_model import CumulativeLinkModel
+
     robust = None
     if is_robust(estimates.robust, estimates.rows):
         variance = estimates.large_sample
@@ -119,8 +126,10 @@ def statsmodels(fitted: FittedModel, estimates: Estimates, data: pd.DataFrame) -
         )
         robust = variance.covariance, f"{variance.note} {caution}"
     predictor = estimates.predictor
-    assert isinstance(predictor, CumulativeFit)
-    return predictor.statsmodels(estimates.rows, fitted.recipe, data, robust)
+    assert isinstance(predictor, LikelihoodFit)
+    return CumulativeLinkModel.wrapping(
+        predictor, estimates.rows, fitted.recipe, data, robust
+    )
 
 
 def estimator(model: Model, predictor: Predictor) -> Any:

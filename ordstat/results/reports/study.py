@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from ordstat.errors import counted, listed
-from ordstat.models.multinomial import Multinomial
+from ordstat.models.regressions import Multinomial
 from ordstat.pipeline.analysis import Analysis
 from ordstat.results.reports.model import Fact
 from ordstat.surveys.design import SurveyDesign

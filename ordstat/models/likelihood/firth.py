@@ -5,26 +5,26 @@ gradient of any objective, so there are no likelihood ratios and no profiles.
 """
 
 from collections.abc import Callable, Iterator
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from scipy.linalg import lapack
 
 from ordstat.arrays import Floats
-from ordstat.errors import ConvergenceWarning, OptionError
+from ordstat.errors import ConvergenceWarning, OptionError, OrdstatWarning
 from ordstat.frame.rows import Rows
-from ordstat.models.cumulative.general_objective import GeneralObjective
-from ordstat.models.cumulative.general_solution import GeneralSetting
-from ordstat.models.cumulative.predictor import CumulativeLink
+from ordstat.models.likelihood.family import Ranks
+from ordstat.models.likelihood.fits import LinearFit
+from ordstat.models.likelihood.influence import dominating_rows
+from ordstat.models.likelihood.model import LikelihoodModel
+from ordstat.models.likelihood.objective import Objective
+from ordstat.models.likelihood.setting import Setting, check_dense_size
+from ordstat.models.likelihood.solve import solve
 from ordstat.models.numerics.covariance import Covariance, RootCovariance
 from ordstat.models.numerics.limits import check_limits
-from ordstat.models.numerics.maximum import parameters_for
 from ordstat.models.numerics.newton import first_point
 from ordstat.models.numerics.row_likelihood import RowLikelihood
 from ordstat.models.parametric import Bootstrap, HasScores
-
-if TYPE_CHECKING:
-    from ordstat.models.cumulative.model import Cumulative
 
 _SOLVED_BELOW = 1e-11  # standard errors, for the step that remains
 _SLOW_ABOVE = 0.5  # of the last step
@@ -46,23 +46,25 @@ class _Point(NamedTuple):
         return float(np.linalg.norm(self.score @ self.root))
 
 
-class FirthFit(CumulativeLink, HasScores):
-    def __init__(self, model: "Cumulative", rows: Rows) -> None:
+class FirthFit(LinearFit, HasScores):
+    model: LikelihoodModel
+
+    def __init__(self, model: LikelihoodModel, rows: Rows) -> None:
         if rows.design.scale is not None:
             raise OptionError(
                 "A fit with firth=True cannot take scale effects. Fit or test them without it."
             )
         check_limits(model.title, rows.n_ranks)
-        setting = GeneralSetting.of(rows, model.link, model.thresholds)
-        root, is_solved = _solve(
-            setting.objective, setting.objective.start(), model.max_iter
-        )
+        check_dense_size(rows)
+        setting = Setting.of(rows, model)
+        objective = setting.objective(rows)
+        root, is_solved = _solve(objective, objective.start(), model.max_iter)
         self.model, self.problems = model, setting.problems
-        self.coefficients = setting.shape.with_values(setting.to_user @ root.parameters)
+        self.coefficients = setting.coefficients(root.parameters)
         if not is_solved:
             self.undefined = np.ones(len(self.values), dtype=bool)
             remedy = "Look for wild values, or use fewer terms."
-            if self.coefficients.nominal:
+            if self.coefficients.may_cross:
                 remedy = (
                     "The nominal effects may make two thresholds meet, as when a group has "
                     "no rows in a middle rank. Merge that rank with a neighbour."
@@ -73,24 +75,35 @@ class FirthFit(CumulativeLink, HasScores):
             self.problems += (ConvergenceWarning(f"{cause} {remedy}"),)
 
     @property
-    def structure(self) -> str:
-        return self.model.thresholds
+    def likelihood_model(self) -> LikelihoodModel:
+        return self.model
+
+    def diagnose(self, rows: Rows) -> list[OrdstatWarning]:
+        wild = dominating_rows(
+            rows,
+            self.model,
+            solve(rows, self.model),
+            lambda some: FirthFit(self.model, some).coefficients,
+        )
+        return [*self.problems, *wild]
 
     def bread(self, rows: Rows) -> Covariance:
-        setting = self.setting(rows)
-        point = _at(setting.objective, parameters_for(self.values, setting.to_user))
+        setting = Setting.of(rows, self.model)
+        point = _at(setting.objective(rows), setting.parameters(self.values))
         if point is None:
             return RootCovariance.of(np.full((len(self.values),) * 2, np.nan))
-        return RootCovariance(setting.to_user @ point.root, self.undefined)
+        return RootCovariance(setting.values(point.root), self.undefined)
 
     def refitter(self, rows: Rows) -> Callable[[Floats], Floats | None]:
+        setting = Setting.of(rows, self.model)
+        start = setting.parameters(self.values)
+
         def refit(multipliers: Floats) -> Floats | None:
-            setting = self.setting(rows.rescaled(multipliers))
-            start = parameters_for(self.values, setting.to_user)
-            if _at(setting.objective, start) is None:
+            objective = setting.objective(rows.rescaled(multipliers))
+            if _at(objective, start) is None:
                 return None
-            root, is_solved = _solve(setting.objective, start, self.model.max_iter)
-            return setting.to_user @ root.parameters if is_solved else None
+            root, is_solved = _solve(objective, start, self.model.max_iter)
+            return setting.values(root.parameters) if is_solved else None
 
         return refit
 
@@ -98,9 +111,7 @@ class FirthFit(CumulativeLink, HasScores):
         return self.bread(rows), "Standard errors come from the expected information."
 
 
-def _solve(
-    objective: GeneralObjective, start: Floats, max_iter: int
-) -> tuple[_Point, bool]:
+def _solve(objective: Objective, start: Floats, max_iter: int) -> tuple[_Point, bool]:
     """By Fisher scoring, with Newton's steps where that is slow, as under separation."""
     point = first_point(_at(objective, start))
     share, slow_steps = 1.0, 0
@@ -130,7 +141,7 @@ def _solve(
     return point, False
 
 
-def _after_newton_step(objective: GeneralObjective, point: _Point) -> _Point | None:
+def _after_newton_step(objective: Objective, point: _Point) -> _Point | None:
     slopes = []
     for direction in point.root.T:
         if (moved := _at(objective, point.parameters + _NUDGE * direction)) is None:
@@ -143,19 +154,23 @@ def _after_newton_step(objective: GeneralObjective, point: _Point) -> _Point | N
 
 
 @np.errstate(all="ignore")
-def _at(objective: GeneralObjective, parameters: Floats) -> _Point | None:
+def _at(objective: Objective, parameters: Floats) -> _Point | None:
     """None where thresholds cross, or the information vanishes."""
     if not (objective.gaps(parameters) > 0).all():
         return None
-    fitted, expansion = objective.coefficients(parameters), objective.expansion
+    coefficients, expansion = objective.coefficients(parameters), objective.expansion
 
     def outcomes() -> Iterator[tuple[RowLikelihood, Floats, Floats]]:
         """Had some rows had each rank: their likelihood, expected and observed counts."""
-        for run, design in objective.design.chunks(4 * len(expansion)):
-            weights, ranks = objective.weights[run], objective.ranks[run]
-            for rank in range(len(fitted.cuts) + 1):
-                own = fitted.row_likelihood(design, np.full(len(design), rank))
-                yield own, weights * np.exp(own.log_p), weights * (ranks == rank)
+        for run in objective.chunk.runs:
+            for rank in range(run.predictors.n_cuts + 1):
+                ranks = Ranks.exactly(np.full(len(run.weights), rank))
+                own = run.predictors.row_likelihood(coefficients, run.family, ranks)
+                yield (
+                    own,
+                    run.weights * np.exp(own.log_p),
+                    run.weights * (run.ranks.low == rank),
+                )
 
     information = np.zeros((len(expansion),) * 2)
     for own, expected, _ in outcomes():

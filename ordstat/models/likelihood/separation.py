@@ -12,9 +12,9 @@ from scipy import sparse
 
 from ordstat.arrays import Bools, Floats, Ints
 from ordstat.errors import SeparationWarning, listed, shown
-from ordstat.formula.partly_sparse import PartlySparse
 from ordstat.frame.rows import Rows
 from ordstat.models.numerics.aliasing import Columns
+from ordstat.models.numerics.maximum import firth_advice
 
 _FEASIBLE = 1e-8
 _MOVES = 1e-6
@@ -61,10 +61,7 @@ def find_separation(columns: Columns, ranks: Ints) -> tuple[Bools, Floats] | Non
 
 def _by_column(columns: Columns) -> Any:
     """A copy without zeros, with one row a row."""
-    own = columns.values
-    values = sparse.csc_matrix(
-        own.all_sparse() if isinstance(own, PartlySparse) else own.T
-    )
+    values = sparse.csc_matrix(columns.values.all_sparse())
     values.eliminate_zeros()
     return values
 
@@ -103,15 +100,6 @@ def _best_direction(
         if shortfall[worst[0]] > -_FEASIBLE:
             return direction
         in_play[worst[shortfall[worst] < -_FEASIBLE]] = True
-
-
-def firth_advice(link: str = "logit", thresholds: str = "flexible") -> str:
-    options = ["firth=True"]
-    if thresholds != "flexible":
-        options.insert(0, f'thresholds="{thresholds}"')
-    if link != "logit":
-        options.insert(0, f'"{link}"')
-    return f"get finite estimates with model=ordstat.models.Cumulative({', '.join(options)})"
 
 
 def separation_warning(

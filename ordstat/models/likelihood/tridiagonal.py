@@ -3,12 +3,13 @@
 Eliminating that block first keeps a Newton step linear in the number of ranks.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 from scipy.linalg import lapack, solve_banded
 
-from ordstat.arrays import Bools, Floats
+from ordstat.arrays import Bools, Floats, Ints
 from ordstat.models.numerics.covariance import masked
 
 
@@ -20,6 +21,13 @@ class Information:
     diagonal: Floats
     neighbours: Floats
 
+    @classmethod
+    def of(cls, matrix: Floats, n_slopes: int) -> "Information":
+        """Undo `dense`."""
+        cuts = matrix[n_slopes:, n_slopes:]
+        slopes, cross = matrix[:n_slopes, :n_slopes], matrix[n_slopes:, :n_slopes]
+        return cls(slopes, cross, cuts.diagonal(), cuts.diagonal(1))
+
     @property
     def of_shift(self) -> float:
         """The information about a move of all the cut points together."""
@@ -30,7 +38,19 @@ class Information:
         cuts = np.diag(self.diagonal) + above + above.T
         return np.block([[self.slopes, self.cross.T], [self.cross, cuts]])
 
+    def plus(self, places: Ints, matrix: Floats) -> "Information":
+        """Add a matrix. Its `places` must be all the slopes."""
+        return replace(self, slopes=self.slopes + matrix)
+
     def inverse(self, damping: float = 0.0) -> "Inverse | None":
+        return self._inverted(damping) if damping else self._exact_inverse
+
+    @cached_property
+    def _exact_inverse(self) -> "Inverse | None":
+        """The last step of a search needs it, and then the covariance does."""
+        return self._inverted(0.0)
+
+    def _inverted(self, damping: float) -> "Inverse | None":
         diagonal, slopes = self.diagonal, self.slopes
         if damping:
             diagonal = diagonal + damping * (abs(diagonal) + 1e-100)
@@ -61,6 +81,11 @@ class Inverse:
     @property
     def n_slopes(self) -> int:
         return len(self.loadings) - len(self.diagonal)
+
+    @property
+    def main_root(self) -> Floats:
+        """A root of the covariance that is exact for all but the thresholds."""
+        return self.loadings
 
     def __call__(self, vector: Floats) -> Floats:
         product = self.loadings @ (vector @ self.loadings)

@@ -1,13 +1,15 @@
 """Starts that spare Newton's method some passes over the rows."""
 
 import math
+from dataclasses import replace
+from typing import Any
 
 import numpy as np
 from scipy.linalg import lapack
 
 from ordstat.arrays import Floats
-from ordstat.models.cumulative.objective import Objective
-from ordstat.models.numerics.links import LINKS
+from ordstat.models.likelihood.objective import Objective
+from ordstat.models.likelihood.tridiagonal import Information
 from ordstat.models.numerics.newton import LAST_STEP, Position, maximise
 
 _SMALL_SIZE, _SMALL_CELLS = 40, 50_000  # parameters, and rows times parameters
@@ -33,14 +35,16 @@ def _as_logistic(objective: Objective) -> Position | None:
     A row's probability is ``F(upper) * F(-lower) * (1 - exp(-gap))``. So the likelihood is
     that of one logistic regression on the bounds, with a like term for each gap.
     """
-    x, ranks, n_cuts = objective.predictors, objective.ranks, int(objective.ranks[-1])
-    size = objective.n_slopes + n_cuts
+    chunk, size = objective.chunk, objective.size
+    predictors, ranks = chunk.predictors, chunk.ranks.low
     is_small = size <= _SMALL_SIZE and size * len(ranks) <= _SMALL_CELLS
-    is_plain = objective.ridge is None and objective.offset is None
-    is_logit = objective.link is LINKS["logit"]
-    if not (is_small and is_plain and is_logit and isinstance(x, np.ndarray)):
+    is_plain = (
+        chunk.is_tridiagonal and objective.penalty is None and predictors.offset is None
+    )
+    if not (is_small and is_plain and chunk.family.link == "logit"):
         return None
-    weights, units = objective.weights, np.eye(n_cuts)
+    x, n_cuts = predictors.parallel.joined(), predictors.n_cuts
+    weights, units = chunk.weights, np.eye(n_cuts)
     second, top = ranks.searchsorted([1, n_cuts])
     end = top + len(ranks) - second  # the upper bounds, the lower ones, then the gaps
     bounds = np.zeros((size, end + n_cuts - 1))
@@ -49,32 +53,48 @@ def _as_logistic(objective: Objective) -> Position | None:
     of_cuts[:, :top] = units.take(ranks[:top], axis=1)
     of_cuts[:, top:end] = (-units).take(ranks[second:] - 1, axis=1)
     of_cuts[:, end:] = units[:, 1:] - units[:, :-1]
-    counts = np.concatenate(
+    counts: Any = np.concatenate(
         [weights[:top], weights[second:], np.bincount(ranks, weights)[1:-1]]
     )
     signs = np.ones(len(counts))
     signs[end:] = -1
-    parameters = objective.start()
+    return _logistic_maximum(objective.start(), bounds, counts, signs, len(x))
+
+
+def _logistic_maximum(
+    parameters: Floats, bounds: Floats, counts: Floats, signs: Floats, n_slopes: int
+) -> Position | None:
+    """Climb ``-sum(counts * signs * log(1 + signs * exp(-parameters @ bounds)))``."""
+    length = math.inf
     for _ in range(_PLAIN_STEPS):
-        slopes = 1 / (np.exp(parameters @ bounds) + signs)
+        odds = np.exp(parameters @ bounds)
+        slopes = 1 / (odds + signs)
         pulls = counts * slopes
-        information = (bounds * (pulls - pulls * signs * slopes)) @ bounds.T
-        _, step, failed = lapack.dposv(information, bounds @ pulls)
+        gradient, information = (
+            bounds @ pulls,
+            (bounds * (pulls * slopes * odds)) @ bounds.T,
+        )
+        if length < _SETTLED_BELOW:
+            value = -float((counts * signs) @ np.log1p(signs / odds))
+            point = Position(
+                parameters, value, gradient, Information.of(information, n_slopes)
+            )
+            return point if math.isfinite(value + information.sum()) else None
+        _, step, failed = lapack.dposv(information, gradient)
         if failed:
             return None
-        parameters += step
-        if step @ step < _SETTLED_BELOW**2:
-            return objective.at(parameters)
+        parameters, length = parameters + step, math.sqrt(step @ step)
     return None
 
 
 def _from_thinned(objective: Objective) -> Position | None:
     """The maximum for a thinned sample, where the optimum is unique and rows abound."""
-    n_parameters = objective.n_slopes + objective.ranks[-1]
-    is_unique = objective.link is not LINKS["cauchit"]
-    if not is_unique or len(objective.ranks) < _THINNING * max(1000, 50 * n_parameters):
+    is_unique = objective.chunk.family.link != "cauchit" and not objective.n_scales
+    if not is_unique or len(objective.weights) < _THINNING * max(
+        1000, 50 * objective.size
+    ):
         return None
-    thinned = objective.thinned(_THINNING)
+    thinned = _thinned(objective)
     if thinned is None or (null := thinned.at(thinned.start())) is None:
         return None
     result = maximise(thinned, null, 15, enough=_THINNED_WITHIN)
@@ -85,18 +105,30 @@ def _from_thinned(objective: Objective) -> Position | None:
     return point if point and point.value > null.value else None
 
 
+def _thinned(objective: Objective) -> Objective | None:
+    """Keep one row in so many, with more weight. Return None if a rank is lost."""
+    chunk = objective.chunk.take(np.arange(0, len(objective.weights), _THINNING))
+    if not chunk.ranks.totals(chunk.weights, chunk.predictors.n_cuts + 1).all():
+        return None
+    return replace(objective, chunk=replace(chunk, weights=chunk.weights * _THINNING))
+
+
 def _refined(objective: Objective, top: Position) -> Floats:
     """Steps from a thinned sample's maximum, by its information and all the rows' gradient.
 
     Under the logit they cost a third of Newton's, of which only one is then needed.
     """
     inverse, parameters = top.information.inverse(), top.parameters
-    is_dense = isinstance(objective.predictors, np.ndarray)
-    if inverse is None or objective.link is not LINKS["logit"] or not is_dense:
+    chunk = objective.chunk
+    is_quick = chunk.is_tridiagonal and chunk.family.link == "logit"
+    if inverse is None or not (is_quick and chunk.predictors.parallel.is_dense):
         return parameters
     before = math.inf
     while True:
-        step = inverse(objective.gradient(parameters))
+        gradient = chunk.kernel.rough_gradient(parameters)
+        if penalty := objective.penalty:
+            gradient[penalty.places] -= penalty.at(parameters)[1]
+        step = inverse(gradient)
         size = abs(step).max()
         if not size < before * _QUICK_RATE:
             return parameters

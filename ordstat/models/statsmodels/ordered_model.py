@@ -19,14 +19,16 @@ from ordstat.formula.design import Design, Recipe
 from ordstat.frame.rows import Rows
 from ordstat.frame.weights import Weights
 from ordstat.models.base import WITHHELD
-from ordstat.models.cumulative.coefficients import Coefficients
-from ordstat.models.cumulative.model import Cumulative, CumulativeFit
-from ordstat.models.cumulative.objective import Objective
-from ordstat.models.cumulative.ordered_results import CumulativeLinkResults
-from ordstat.models.cumulative.solution import Solution
 from ordstat.models.estimability import Aliases
+from ordstat.models.likelihood.blocks import Blocks
+from ordstat.models.likelihood.coefficients import Coefficients
+from ordstat.models.likelihood.fits import LikelihoodFit
+from ordstat.models.likelihood.objective import Objective
+from ordstat.models.likelihood.solve import Solution, solve
 from ordstat.models.numerics.links import LINKS
 from ordstat.models.numerics.newton import Position
+from ordstat.models.regressions import Cumulative
+from ordstat.models.statsmodels.ordered_results import CumulativeLinkResults
 
 
 class CumulativeLinkModel(OrderedModel):  # type: ignore[misc]
@@ -66,14 +68,21 @@ class CumulativeLinkModel(OrderedModel):  # type: ignore[misc]
     @classmethod
     def wrapping(
         cls,
-        fitted: CumulativeFit,
+        fitted: LikelihoodFit,
         rows: Rows,
         recipe: Recipe,
         data: pd.DataFrame,
         robust: tuple[Any, str] | None,
     ) -> Any:
         """Build statsmodels' results object for a fit that has already been made."""
-        design, kept = rows.design, fitted.solution.coefficients.kept
+        design, kept = rows.design, fitted.coefficients.blocks.kept("location")
+        assert isinstance(fitted.model, Cumulative)
+        is_plain = fitted.structure == "flexible" and len(design.parts) == 1
+        if not is_plain or rows.weighting.sampling is not None:
+            raise UnsupportedError(
+                "statsmodels' OrderedModel has no nominal effects, scale effects, tied "
+                "thresholds or sampling weights. For contrasts, use wald_test()."
+            )
         labels, names = pd.Index(rows.present_labels), pd.Index(design.names)[kept]
         ranks = pd.Categorical.from_codes(rows.ranks, labels, True)
         endog = pd.Series(ranks, rows.index, name=recipe.formula.response.label)
@@ -105,8 +114,9 @@ class CumulativeLinkModel(OrderedModel):  # type: ignore[misc]
 
     @cached_property
     def _objective(self) -> Objective:
-        design = self.rows.design
-        return Objective.sorting(self._link, design, self.endog, self.freq_weights)
+        blocks = Blocks.parallel(np.ones(self.k_vars, dtype=bool), self.k_levels - 1)
+        family, design = self.options.family, self.rows.design
+        return Objective.of(family, blocks, design, self.endog, self.freq_weights)
 
     def _point(self, params: Any) -> Position:
         point = self._objective.at(np.asarray(params, dtype=float))
@@ -131,8 +141,7 @@ class CumulativeLinkModel(OrderedModel):  # type: ignore[misc]
 
     def score_obs(self, params: Any, **_: Any) -> Floats:
         slopes, cuts = np.split(np.asarray(params, dtype=float), [self.k_vars])
-        kept = np.ones(self.k_vars, bool)
-        fitted = Coefficients(slopes, cuts, kept, self.options.link)
+        fitted = Coefficients.cumulative(self.options.link, slopes, cuts)
         scores = fitted.row_likelihood(self.rows.design, self.endog).scores
         return np.asarray(self.freq_weights[:, None] * scores)
 
@@ -172,8 +181,8 @@ class CumulativeLinkModel(OrderedModel):  # type: ignore[misc]
                 "statsmodels' robust errors are wrong under frequency weights. "
                 "Use Fit.robust()."
             )
-        solution = replace(self.options, max_iter=maxiter).solve(self.rows)
-        if not solution.coefficients.kept.all():
+        solution = solve(self.rows, replace(self.options, max_iter=maxiter))
+        if not solution.coefficients.blocks.kept("location").all():
             raise DataError(" ".join(map(str, solution.problems)))
         for problem in solution.problems:
             warn(problem)

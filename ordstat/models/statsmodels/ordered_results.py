@@ -14,7 +14,7 @@ from ordstat.arrays import Floats
 from ordstat.data.frames import as_frame
 from ordstat.errors import DataError, UnsupportedError, listed
 from ordstat.formula.terms import term_text
-from ordstat.models.cumulative.solution import Solution
+from ordstat.models.likelihood.solve import Solution, solve
 from ordstat.models.numerics.covariance import spread_of
 from ordstat.options import check_choice
 
@@ -40,7 +40,7 @@ class CumulativeLinkResults(OrderedResults):  # type: ignore[misc]
     @cached_property
     def llnull(self) -> float:
         bare = self.model.rows.without_predictors()
-        return float(self.model.options.solve(bare).log_likelihood)
+        return float(solve(bare, self.model.options).log_likelihood)
 
     @property
     def llr_pvalue(self) -> float:

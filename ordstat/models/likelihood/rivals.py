@@ -1,7 +1,4 @@
-"""Further starts for the likelihoods that can have several maxima, and choosing among those.
-
-They are the ones with scale effects or the cauchit link. The others are concave.
-"""
+"""Further starts for a likelihood that can have several maxima, and choosing among those."""
 
 from collections.abc import Iterator, Sequence
 

@@ -1,1 +1,0 @@
-"""Cumulative link models: ``P(Y <= j) = F(theta_j - x'beta)``."""

@@ -1,0 +1,79 @@
+"""A model's estimates in the user's units, and what they say of any rows."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from ordstat.arrays import Floats, Ints
+from ordstat.formula.design import Design
+from ordstat.models.likelihood.blocks import Blocks
+from ordstat.models.likelihood.families import CumulativeFamily
+from ordstat.models.likelihood.family import Family, Ranks
+from ordstat.models.numerics.row_likelihood import RowLikelihood
+
+
+@dataclass(frozen=True)
+class Coefficients:
+    family: Family
+    blocks: Blocks
+    """Tied thresholds are listed one by one, so these have none of their ties."""
+    values: Floats
+
+    @classmethod
+    def cumulative(cls, link: str, slopes: Floats, cuts: Floats) -> "Coefficients":
+        """Build those of a cumulative link with a slope for every column."""
+        blocks = Blocks.parallel(np.ones(len(slopes), dtype=bool), len(cuts))
+        return cls(CumulativeFamily(link), blocks, np.concatenate([slopes, cuts]))
+
+    def with_values(self, values: Floats) -> "Coefficients":
+        return Coefficients(self.family, self.blocks, values)
+
+    @property
+    def expanded(self) -> Floats:
+        """The coefficients of `LinearPredictors`."""
+        return self.blocks.expanded(self.values)
+
+    @property
+    def slopes(self) -> Floats:
+        """One for each column of the design; zero where it was dropped."""
+        kept = self.blocks.kept("location")
+        slopes = np.zeros(len(kept))
+        slopes[kept] = self.values[self.blocks.places("location")]
+        return slopes
+
+    @property
+    def cuts(self) -> Floats:
+        return self.values[self.blocks.places("threshold")]
+
+    @property
+    def may_cross(self) -> bool:
+        """Whether some row could have its thresholds out of order."""
+        return self.family.is_ordered and self.blocks.has("nominal")
+
+    def gaps(self, design: Design) -> Floats:
+        """Between neighbouring thresholds, with one column a row."""
+        return np.diff(self.blocks.predictors(design).thresholds(self.expanded), axis=0)
+
+    def eta(self, design: Design) -> Floats:
+        """Return all the linear predictors. Any that cross are put back in order."""
+        eta = self.blocks.predictors(design).at(self.expanded)
+        return np.sort(eta, axis=0) if self.may_cross else eta
+
+    def eta_with_gradients(self, design: Design) -> tuple[Floats, Floats]:
+        """Also differentiate `eta`, by row, threshold and value."""
+        predictors, expanded = self.blocks.predictors(design), self.expanded
+        cuts: Ints | None = None
+        if self.may_cross:
+            cuts = np.argsort(predictors.thresholds(expanded), axis=0, kind="stable")
+        eta = predictors.at(expanded, cuts)
+        return eta, self.blocks.in_parameters(predictors.gradients(expanded, eta, cuts))
+
+    def probabilities(self, design: Design) -> Floats:
+        return self.family.probabilities(self.eta(design))
+
+    def row_likelihood(self, design: Design, ranks: Ints) -> RowLikelihood:
+        predictors = self.blocks.predictors(design)
+        rows = predictors.row_likelihood(
+            self.expanded, self.family, Ranks.exactly(ranks)
+        )
+        return replace(rows, gradients=self.blocks.in_parameters(rows.gradients))

@@ -1,0 +1,192 @@
+"""The cumulative, sequential, adjacent-category and multinomial distributions of a rank."""
+
+from abc import abstractmethod
+from dataclasses import dataclass
+
+import numpy as np
+
+from ordstat.arrays import Bools, Floats, Ints
+from ordstat.models.likelihood.family import Derivatives, Family, Ranks
+from ordstat.models.numerics.links import FAR, LINKS
+
+
+@dataclass(frozen=True)
+class CumulativeFamily(Family):
+    """``P(Y <= j) = F(eta[j])``."""
+
+    link: str = "logit"
+
+    is_ordered = True
+
+    def thresholds_of(self, ranks: Ranks) -> Ints:
+        return np.array([ranks.low - 1, ranks.high])
+
+    def derivatives(self, eta: Floats, ranks: Ranks) -> Derivatives:
+        terms = LINKS[self.link].between(eta[0], eta[1])
+        slopes, pulls = np.array(terms[1:3]), np.array(terms[3:])
+        return Derivatives(terms.log_p, slopes, pulls, ((slopes, slopes),))
+
+    def probabilities(self, eta: Floats) -> Floats:
+        return LINKS[self.link].rank_probabilities(eta.T, np.zeros(eta.shape[1]))
+
+    def null_eta(self, shares: Floats) -> Floats:
+        return LINKS[self.link].quantile(shares.cumsum()[:-1])
+
+    def smooth_over(self, n_cuts: int) -> float:
+        return LINKS[self.link].smooth_over
+
+    def cumulative_slopes(self, eta: Floats) -> Floats:
+        return np.exp(LINKS[self.link].log_pdf(eta)).T
+
+    def shifted(self, eta: Floats, ranks: Ranks, shifts: Floats) -> tuple[Floats, ...]:
+        return LINKS[self.link].shifted(eta[0], eta[1], shifts)
+
+    def pull_slopes(self, eta: Floats, ranks: Ranks, at_eta: Derivatives) -> Floats:
+        link, slopes, pulls = LINKS[self.link], at_eta.slopes, at_eta.pulls
+        excess = link.log_pdf_slope(eta) - (slopes[0] + slopes[1])
+        bend = excess**2 + link.log_pdf_curvature(eta) + (pulls[0] + pulls[1])
+        return np.asarray(-slopes * bend)
+
+
+@dataclass(frozen=True)
+class SequentialFamily(Family):
+    """``P(Y = j | Y >= j) = F(eta[j])``: a binary regression at each step."""
+
+    link: str = "logit"
+
+    def derivatives(self, eta: Floats, ranks: Ranks) -> Derivatives:
+        steps = np.arange(len(eta))[:, None]
+        is_range = ranks.low < ranks.high
+        stops = (steps == ranks.low) & ~is_range
+        # A step that was never reached is passed for certain, and so counts for nothing.
+        reached = np.where(steps <= ranks.high, eta, -FAR)
+        log_p, slopes, pulls = LINKS[self.link].binary(reached, stops)
+        if not is_range.any():
+            return Derivatives(log_p.sum(axis=0), slopes, pulls)
+        is_inside = (steps >= ranks.low) & is_range
+        is_closed = is_range & (ranks.high < len(eta))
+        return _stopping_within(log_p, slopes, pulls, is_inside, is_closed)
+
+    def probabilities(self, eta: Floats) -> Floats:
+        link = LINKS[self.link]
+        reached = np.pad(link.log_sf(eta).cumsum(axis=0), ((1, 0), (0, 0)))
+        return np.asarray(
+            np.exp(reached + np.pad(link.log_cdf(eta), ((0, 1), (0, 0)))).T
+        )
+
+    def null_eta(self, shares: Floats) -> Floats:
+        reached = shares[::-1].cumsum()[::-1]
+        return LINKS[self.link].quantile((shares / reached)[:-1])
+
+    def smooth_over(self, n_cuts: int) -> float:
+        return LINKS[self.link].smooth_over / float(np.sqrt(n_cuts))
+
+
+def _stopping_within(
+    log_p: Floats, slopes: Floats, pulls: Floats, is_inside: Bools, is_closed: Bools
+) -> Derivatives:
+    """From the terms of passing every step inside a range, those of not passing them all.
+
+    A range that is open at the top only says that its first rank was reached.
+    """
+    passing = np.where(is_closed, (log_p * is_inside).sum(axis=0), -np.inf)
+    stopping = -np.expm1(passing)
+    odds, inside = np.exp(passing) / stopping, slopes * is_inside
+    coupled = odds * (1 + odds) * inside
+    return Derivatives(
+        (log_p * ~is_inside).sum(axis=0) + np.log(stopping),
+        np.where(is_inside, -odds * slopes, slopes),
+        np.where(is_inside, coupled * inside.sum(axis=0) - odds * pulls, pulls),
+        ((coupled, inside),),
+    )
+
+
+@dataclass(frozen=True)
+class _LogLinear(Family):
+    """Each predictor is added to the log probabilities of some ranks, its members."""
+
+    link = "logit"
+
+    @abstractmethod
+    def members(self, n_cuts: int) -> Floats:
+        """Ones and zeros, with one row a predictor and one column a rank."""
+
+    @abstractmethod
+    def coupling(self, inside: Floats, outside: Floats) -> tuple[Floats, Floats]:
+        """The covariance of two memberships, from the chances of being in and out of each."""
+
+    def derivatives(self, eta: Floats, ranks: Ranks) -> Derivatives:
+        members = self.members(len(eta))
+        scores = members.T @ eta
+        log_total, proba = _normalised(scores)
+        inside, outside, pulls = _moments(members, proba)
+        couplings = [self.coupling(inside, outside)]
+        if ranks.are_exact:
+            log_part = np.take_along_axis(scores, ranks.low[None], axis=0)[0]
+            is_member = members.astype(bool).take(ranks.low, axis=1)
+            slopes = np.where(is_member, outside, -inside)
+            return Derivatives(log_part - log_total, slopes, pulls, tuple(couplings))
+        # What is known of the rank takes back the information of its own distribution.
+        every = np.arange(len(scores))[:, None]
+        is_allowed = (ranks.low <= every) & (every <= ranks.high)
+        log_part, given = _normalised(np.where(is_allowed, scores, -np.inf))
+        given_in, given_out, given_pulls = _moments(members, given)
+        first, second = self.coupling(given_in, given_out)
+        return Derivatives(
+            log_part - log_total,
+            given_in * outside - given_out * inside,
+            pulls - given_pulls,
+            (*couplings, (-first, second)),
+        )
+
+    def probabilities(self, eta: Floats) -> Floats:
+        return _normalised(self.members(len(eta)).T @ eta)[1].T
+
+    def null_eta(self, shares: Floats) -> Floats:
+        members = self.members(len(shares) - 1).T
+        return np.linalg.solve(members[1:] - members[0], np.log(shares[1:] / shares[0]))
+
+    def smooth_over(self, n_cuts: int) -> float:
+        return LINKS["logit"].smooth_over * 2 / (n_cuts + 1)
+
+
+def _normalised(scores: Floats) -> tuple[Floats, Floats]:
+    """Return the log of each column's sum of exponentials, and each entry's share of it."""
+    top = scores.max(axis=0)
+    shares = np.exp(scores - top)
+    total = shares.sum(axis=0)
+    shares /= total
+    return top + np.log(total), shares
+
+
+def _moments(members: Floats, proba: Floats) -> tuple[Floats, Floats, Floats]:
+    """Return the chances of each membership and of its opposite, and the pulls.
+
+    Neither chance is taken from 1, which would lose its digits under separation.
+    """
+    sides, counts = np.vstack([members, 1 - members]), members.sum(axis=0)
+    sums = np.vstack([sides, sides * counts]) @ proba
+    inside, outside, counted_in, counted_out = sums.reshape(4, len(members), -1)
+    return inside, outside, outside * counted_in - inside * counted_out
+
+
+@dataclass(frozen=True)
+class AdjacentFamily(_LogLinear):
+    """``log P(Y = j) / P(Y = j + 1) = eta[j]``."""
+
+    def members(self, n_cuts: int) -> Floats:
+        return np.tri(n_cuts, n_cuts + 1)
+
+    def coupling(self, inside: Floats, outside: Floats) -> tuple[Floats, Floats]:
+        return inside, outside
+
+
+@dataclass(frozen=True)
+class MultinomialFamily(_LogLinear):
+    """``log P(Y = j + 1) / P(Y = 0) = eta[j]``."""
+
+    def members(self, n_cuts: int) -> Floats:
+        return np.eye(n_cuts, n_cuts + 1, 1)
+
+    def coupling(self, inside: Floats, outside: Floats) -> tuple[Floats, Floats]:
+        return -inside, inside

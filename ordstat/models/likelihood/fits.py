@@ -1,0 +1,246 @@
+"""A fitted model whose probabilities come from a family and blocks of coefficients."""
+
+import copy
+from abc import abstractmethod
+from collections.abc import Callable
+from dataclasses import replace
+from typing import Self
+
+import numpy as np
+
+from ordstat.arrays import Bools, Floats
+from ordstat.errors import CrossingWarning, OrdstatWarning, counted
+from ordstat.formula.design import Design
+from ordstat.frame.rows import Rows
+from ordstat.models.likelihood.blocks import Blocks, threshold_basis
+from ordstat.models.likelihood.coefficients import Coefficients
+from ordstat.models.likelihood.family import chained
+from ordstat.models.likelihood.influence import dominating_rows
+from ordstat.models.likelihood.model import LikelihoodModel
+from ordstat.models.likelihood.nesting import Fitted, n_distinct, restriction_in
+from ordstat.models.likelihood.objective import Objective
+from ordstat.models.likelihood.search import BARRIERS
+from ordstat.models.likelihood.setting import Setting
+from ordstat.models.likelihood.solve import Solution, solution_for
+from ordstat.models.numerics.covariance import Covariance, is_estimable
+from ordstat.models.numerics.newton import Surface
+from ordstat.models.numerics.row_likelihood import RowLikelihood
+from ordstat.models.numerics.spans import Restriction
+from ordstat.models.parameters import Parameter, Ratio
+from ordstat.models.parametric import HasLikelihood, Parametric
+
+
+class LinearFit(Parametric):
+    """What follows from the coefficients, however they were estimated."""
+
+    coefficients: Coefficients
+
+    @property
+    @abstractmethod
+    def likelihood_model(self) -> LikelihoodModel:
+        """The model whose probabilities it has."""
+
+    @property
+    def values(self) -> Floats:  # type: ignore[override]
+        return self.coefficients.values
+
+    @property
+    def parameters(self) -> list[Parameter]:
+        return self.coefficients.blocks.parameters
+
+    @property
+    def latent_link(self) -> str | None:
+        family = self.coefficients.family
+        return family.link if family.is_ordered else None
+
+    @property
+    def ratio(self) -> Ratio | None:
+        return (
+            None
+            if self.coefficients.blocks.has("scale")
+            else self.likelihood_model.ratio
+        )
+
+    @property
+    def structure(self) -> str:
+        return self.likelihood_model.thresholds
+
+    @property
+    def n_free(self) -> int:
+        blocks = self.coefficients.blocks
+        if self.structure == "flexible":
+            return blocks.size
+        n_ties = blocks.n_cuts - len(threshold_basis(self.structure, blocks.n_cuts).T)
+        return blocks.size - n_ties * sum(
+            b.n_columns for b in blocks.members if b.is_free
+        )
+
+    def n_identified(self, rows: Rows) -> int:
+        if self.coefficients.blocks.has("scale") and self.undefined is not None:
+            return n_distinct(Setting.of(rows, self.likelihood_model).objective(rows))
+        return self.n_free
+
+    def columns_of(self, part: str) -> list[int]:
+        # This spares listing the thresholds, which can be many.
+        return list(np.flatnonzero(self.coefficients.blocks.kept(part)).tolist())
+
+    def with_values(self, values: Floats) -> Self:
+        changed = copy.copy(self)
+        changed.coefficients = self.coefficients.with_values(values)
+        return changed
+
+    def with_one_column(self) -> Self | None:
+        blocks = self.coefficients.blocks
+        (slopes, span), others = blocks.spans[0], blocks.members[1:]
+        if slopes.is_by_threshold:
+            return None
+        narrow = Blocks(
+            blocks.n_cuts, (replace(slopes, kept=np.ones(1, bool)), *others)
+        )
+        changed, values = copy.copy(self), np.append(0.0, self.values[span.stop :])
+        changed.coefficients = Coefficients(self.coefficients.family, narrow, values)
+        return changed
+
+    def predict_proba(self, design: Design) -> Floats:
+        return self.coefficients.probabilities(design)
+
+    def linear_predictor(self, design: Design) -> Floats | None:
+        blocks = self.coefficients.blocks
+        return (
+            blocks.predictors(design).latent(self.values)
+            if blocks.is_parallel
+            else None
+        )
+
+    def row_likelihood(self, rows: Rows) -> RowLikelihood:
+        return self.coefficients.row_likelihood(rows.design, rows.ranks)
+
+    def totals(self, rows: Rows) -> tuple[float, Floats, Floats]:
+        fitted = self.coefficients
+        objective = Objective.of(
+            fitted.family, fitted.blocks, rows.design, rows.ranks, rows.weights
+        )
+        if (point := objective.at(fitted.values)) is None:  # as where thresholds meet
+            return super().totals(rows)
+        return point.value, point.gradient, point.information.dense()
+
+    def work_a_row(self, rows: Rows) -> int:
+        if self.coefficients.family.is_ordered:  # a row then has only two predictors
+            return 4 * self.coefficients.blocks.n_coefficients
+        return super().work_a_row(rows)
+
+    def doubts(self, design: Design) -> list[OrdstatWarning]:
+        if not (self.coefficients.may_cross and len(design)):
+            return []
+        crossed = (self.coefficients.gaps(design) < -1e-6).any(axis=0).sum()
+        warning = CrossingWarning(
+            f"The thresholds cross for {counted(crossed, 'row')}, whose nominal terms lie "
+            "beyond the training rows'. They were put back in order, so the probabilities are "
+            "valid, but extrapolated. A term in scale= cannot cross."
+        )
+        return [warning] if crossed else []
+
+    def jacobian(self, design: Design, *, cumulative: bool = False) -> Floats:
+        eta, gradients = self.coefficients.eta_with_gradients(design)
+        below = chained(self.coefficients.family.cumulative_slopes(eta), gradients)
+        return below if cumulative else np.diff(below, axis=1, prepend=0, append=0)
+
+    def unbounded(
+        self, design: Design, covariance: Covariance, *, cumulative: bool = False
+    ) -> Bools:
+        if not self.coefficients.family.is_ordered:
+            return super().unbounded(design, covariance, cumulative=cumulative)
+        gradients = self.coefficients.eta_with_gradients(design)[1]
+        is_known = is_estimable(gradients.reshape(-1, gradients.shape[2]), covariance)
+        lost = ~is_known.reshape(gradients.shape[:2])
+        padded = np.pad(lost, ((0, 0), (1, 1)))
+        return lost if cumulative else padded[:, 1:] | padded[:, :-1]
+
+    def restriction(self, rows: Rows, smaller: Self, its_rows: Rows) -> Restriction:
+        if not self.likelihood_model.has_thresholds:
+            return super().restriction(rows, smaller, its_rows)
+        return restriction_in(
+            Fitted(self.likelihood_model, self.coefficients, rows),
+            Fitted(smaller.likelihood_model, smaller.coefficients, its_rows),
+        )
+
+
+class LikelihoodFit(LinearFit, HasLikelihood):
+    """A fit by maximum likelihood, with any penalty.
+
+    A saved file leaves out the `solution`, so `restored` computes it again.
+    """
+
+    model: LikelihoodModel
+
+    def __init__(self, model: LikelihoodModel, solution: Solution) -> None:
+        self.model, self.solution = model, solution
+        self.coefficients, self.problems = solution.coefficients, solution.problems
+        self.undefined = solution.covariance.undefined
+        self.flat = solution.covariance.flat
+
+    @property
+    def likelihood_model(self) -> LikelihoodModel:
+        return self.model
+
+    def restored(self, rows: Rows) -> Self:
+        if hasattr(self, "solution"):
+            return self
+        solution = solution_for(
+            rows,
+            self.model,
+            self.values,
+            is_regular=self.undefined is None,
+            touches=any(isinstance(each, CrossingWarning) for each in self.problems),
+        )
+        covariance = replace(
+            solution.covariance, undefined=self.undefined, flat=self.flat
+        )
+        solution = replace(
+            solution, coefficients=self.coefficients, problems=self.problems
+        )
+        return type(self)(self.model, replace(solution, covariance=covariance))
+
+    def diagnose(self, rows: Rows) -> list[OrdstatWarning]:
+        return [*self.problems, *dominating_rows(rows, self.model, self.solution)]
+
+    def bread(self, rows: Rows) -> Covariance:
+        return self.solution.covariance
+
+    @property
+    def covariance_note(self) -> str:
+        return penalty_note(self.model, self.solution.n_parameters)
+
+    def log_likelihood(self, rows: Rows) -> float:
+        return self.solution.log_likelihood
+
+    def n_effective(self, rows: Rows) -> float:
+        return self.solution.n_parameters
+
+    def surfaces(self, rows: Rows) -> tuple[list[Surface], Floats]:
+        setting = Setting.of(rows, self.model)
+        objective = setting.objective(rows)
+        barriers = [self.solution.barrier, *(BARRIERS if objective.may_cross else ())]
+        return [
+            replace(objective, barrier=each) for each in barriers
+        ], setting.to_values
+
+    def rescaled_surface(
+        self, rows: Rows
+    ) -> Callable[[Floats], tuple[Surface, Floats]]:
+        setting = Setting.of(rows, self.model)
+        objective = replace(setting.objective(rows), barrier=self.solution.barrier)
+        order = slice(None) if setting.order is None else setting.order
+        return lambda multipliers: (
+            objective.reweighted(objective.weights * multipliers[order]),
+            setting.to_values,
+        )
+
+
+def penalty_note(model: LikelihoodModel, n_parameters: float) -> str:
+    if model.penalty_on_effects is None:
+        return ""
+    return (
+        "Standard errors come from the penalised information, and AIC counts "
+        f"{n_parameters:.1f} effective parameters."
+    )

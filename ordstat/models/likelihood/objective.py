@@ -1,0 +1,194 @@
+"""What is maximised: the log-likelihood of all the chunks of rows, less any penalty."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from ordstat.arrays import Floats, Ints
+from ordstat.data.weights import weighted_mean
+from ordstat.formula.design import Design
+from ordstat.frame.rows import Rows
+from ordstat.models.likelihood.blocks import Blocks
+from ordstat.models.likelihood.chunk import Chunk
+from ordstat.models.likelihood.family import Family, Ranks
+from ordstat.models.likelihood.kernel import rank_order
+from ordstat.models.likelihood.penalties import TotalPenalty
+from ordstat.models.numerics.newton import DenseInformation, Position
+
+Summation: TypeAlias = Callable[[Callable[[Rows], Sequence[Any]]], list[Any]]
+"""It adds up, over the partitions of a table, the terms that a function gives for each."""
+
+_MOST_PASSES = 100
+# What counts as no gain grows with the rows, but a rare level's information does not.
+_ROWS_FOR_FLATNESS = 1e6
+
+
+@dataclass(frozen=True)
+class Partitions:
+    summation: Summation
+    chunk_of: Callable[[Rows], Chunk]
+    """It holds no rows, since it is sent to every worker."""
+    visited: list[Floats] = field(default_factory=list)
+    """The coefficients at which a pass was made."""
+
+    def total(self, terms: Callable[[Chunk], Sequence[Any]]) -> list[Any]:
+        chunk_of = self.chunk_of
+        return self.summation(lambda rows: terms(chunk_of(rows)))
+
+    def at(self, coefficients: Floats) -> Position | None:
+        def terms(chunk: Chunk) -> tuple[float, Floats | float, Floats | float]:
+            if (point := chunk.at(coefficients)) is None:
+                return np.nan, 0.0, 0.0
+            return point.value, point.gradient, point.information.dense()
+
+        if len(self.visited) >= _MOST_PASSES:
+            return None
+        self.visited.append(coefficients)
+        value, gradient, information = self.total(terms)
+        if np.isnan(value):
+            return None
+        return Position(coefficients, value, gradient, DenseInformation(information))
+
+    def with_scale_from(self, centre: Floats) -> "Partitions":
+        chunk_of = self.chunk_of
+        return Partitions(
+            self.summation, lambda rows: chunk_of(rows).with_scale_from(centre)
+        )
+
+
+@dataclass(frozen=True)
+class Objective:
+    chunk: Chunk
+    """All the rows or, over partitions, a sample in which each rank has its whole weight."""
+    constraints: Floats | None = None
+    """The linear map from the parameters to the coefficients, unless they are the same."""
+    penalty: TotalPenalty | None = None
+    barrier: float = 0.0
+    """The weight of a term that holds each row's thresholds apart."""
+    partitions: Partitions | None = None
+
+    @classmethod
+    def of(
+        cls,
+        family: Family,
+        blocks: Blocks,
+        design: Design,
+        ranks: Ints,
+        weights: Floats,
+    ) -> "Objective":
+        """Build it on the columns as they are. `Setting` scales them first."""
+        chunk = Chunk(family, blocks.predictors(design), Ranks.exactly(ranks), weights)
+        if family.is_ordered and blocks.is_parallel and not blocks.is_constrained:
+            chunk = replace(chunk.take(rank_order(ranks)), is_tridiagonal=True)
+        return cls(chunk, blocks.expansion if blocks.is_constrained else None)
+
+    @property
+    def weights(self) -> Floats:
+        """They tell Newton's method how many rows there are."""
+        if self.partitions is None:
+            return self.chunk.weights
+        return np.array([min(self.chunk.weights.sum(), _ROWS_FOR_FLATNESS)])
+
+    @property
+    def size(self) -> int:
+        if self.constraints is None:
+            return self.chunk.predictors.size
+        return int(self.constraints.shape[1])
+
+    @property
+    def expansion(self) -> Floats:
+        """`constraints`, written out even if there are none."""
+        return np.eye(self.size) if self.constraints is None else self.constraints
+
+    @property
+    def n_scales(self) -> int:
+        """The log scales are the last parameters."""
+        return self.chunk.predictors.scale.width
+
+    @property
+    def may_cross(self) -> bool:
+        """Whether only some rows' thresholds could get out of order."""
+        return self.chunk.family.is_ordered and self.chunk.predictors.varying.width > 0
+
+    def coefficients(self, parameters: Floats) -> Floats:
+        return parameters if self.constraints is None else self.constraints @ parameters
+
+    def gaps(self, parameters: Floats) -> Floats:
+        return self.chunk.gaps(self.coefficients(parameters))
+
+    def total(self, terms: Callable[[Chunk], Sequence[Any]]) -> Sequence[Any]:
+        """Add up over all the chunks the terms that a function gives for each."""
+        return self.partitions.total(terms) if self.partitions else terms(self.chunk)
+
+    def reweighted(self, weights: Floats) -> "Objective":
+        return replace(self, chunk=replace(self.chunk, weights=weights))
+
+    def with_scale_from(self, centre: Floats) -> "Objective":
+        """Measure the scale columns from their mean, which is `centre`."""
+        return replace(
+            self,
+            chunk=self.chunk.with_scale_from(centre),
+            penalty=self.penalty and self.penalty.centred(),
+            partitions=self.partitions and self.partitions.with_scale_from(centre),
+        )
+
+    def start(self) -> Floats:
+        """Return no effects, and the allowed thresholds nearest to the shares of the ranks."""
+        chunk, predictors = self.chunk, self.chunk.predictors
+        totals = chunk.ranks.totals(chunk.weights, predictors.n_cuts + 1)
+        cuts = chunk.family.null_eta(totals / totals.sum())
+        if predictors.offset is not None:
+            cuts += weighted_mean(predictors.offset, chunk.weights)
+        places = slice(predictors.parallel.width, predictors.parallel.width + len(cuts))
+        if self.constraints is not None:
+            return np.linalg.lstsq(self.constraints[places], cuts, rcond=None)[0]
+        start = np.zeros(predictors.size)
+        start[places] = cuts
+        return start
+
+    def at(self, parameters: Floats) -> Position | None:
+        """Return None where any row's thresholds cross, or the likelihood is zero."""
+        coefficients = self.coefficients(parameters)
+        point = self.chunk.at(coefficients)
+        if point and self.partitions:  # what is impossible in the sample costs no pass
+            point = self.partitions.at(coefficients)
+        if point and (self.penalty or self.barrier):
+            point = self._with_further_terms(point)
+        if point is None or (constraints := self.constraints) is None:
+            return point
+        information = constraints.T @ point.information.dense() @ constraints
+        return Position(
+            parameters,
+            point.value,
+            point.gradient @ constraints,
+            DenseInformation(information),
+        )
+
+    @np.errstate(all="ignore")
+    def _with_further_terms(self, point: Position) -> Position | None:
+        if self.penalty:
+            point = self.penalty.taken_from(point)
+        if self.barrier:
+            point = self._with_barrier(point)
+        return point if np.isfinite(point.value + point.gradient.sum()) else None
+
+    def _with_barrier(self, point: Position) -> Position:
+        """``log(1 - exp(-gap))`` levels off, so it does not push wide gaps wider."""
+        predictors, gaps = self.chunk.predictors, self.chunk.gaps(point.parameters)
+        places = predictors.split(np.arange(predictors.size, dtype=float))[1].astype(
+            np.intp
+        )
+        columns, weights = predictors.with_constant, self.barrier * self.weights
+        widening = np.vstack([-columns, columns])
+        gradient, information = point.gradient.copy(), point.information.dense().copy()
+        for low, gap in enumerate(gaps):
+            push, both = 1 / np.expm1(gap), places[:, low : low + 2].T.ravel()
+            gradient[both] += widening @ (weights * push)
+            curvature = weights * push * (1 + push)
+            information[np.ix_(both, both)] += (widening * curvature) @ widening.T
+        value = point.value + float(np.log(-np.expm1(-gaps)).sum(axis=0) @ weights)
+        return Position(
+            point.parameters, value, gradient, DenseInformation(information)
+        )

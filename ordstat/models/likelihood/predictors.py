@@ -1,0 +1,218 @@
+"""Some rows' linear predictors, and sums over those rows of derivatives in them.
+
+The coefficients here have no constraints: the slopes, then a value at every threshold for
+the constant and for each varying column, then the log scales. `cuts` are those that
+`Family.thresholds_of` names; None means all.
+"""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from ordstat.arrays import Bools, Floats, Ints
+from ordstat.formula.matrix import Matrix
+from ordstat.models.likelihood.family import Derivatives, Family, Ranks
+from ordstat.models.numerics.links import FAR, with_outer_cuts
+from ordstat.models.numerics.row_likelihood import RowLikelihood
+
+_WIDEST_LOG_SCALE = 100.0
+
+
+@dataclass(frozen=True)
+class LinearPredictors:
+    n_cuts: int
+    parallel: Matrix
+    """The columns that shift all of a row's thresholds alike."""
+    varying: Matrix
+    """The columns that have an effect of their own at each threshold."""
+    scale: Matrix
+    offset: Floats | None = None
+
+    def __len__(self) -> int:
+        return len(self.parallel)
+
+    @property
+    def size(self) -> int:
+        """The number of coefficients."""
+        by_threshold = (1 + self.varying.width) * self.n_cuts
+        return self.parallel.width + by_threshold + self.scale.width
+
+    @property
+    def is_parallel(self) -> bool:
+        """Whether a row only shifts the thresholds, all by one amount."""
+        return not (self.varying.width or self.scale.width)
+
+    def take(self, rows: Ints | slice) -> "LinearPredictors":
+        parts = (part.take(rows) for part in (self.parallel, self.varying, self.scale))
+        parallel, varying, scale = parts
+        offset = None if self.offset is None else self.offset[rows]
+        return LinearPredictors(self.n_cuts, parallel, varying, scale, offset)
+
+    def with_scale_from(self, centre: Floats) -> "LinearPredictors":
+        return replace(self, scale=Matrix(self.scale.joined() - centre[:, None]))
+
+    def split(self, coefficients: Floats) -> tuple[Floats, Floats, Floats]:
+        """Return the slopes, the effects by column and threshold, and the log scales."""
+        start, end = self.parallel.width, self.size - self.scale.width
+        by_threshold = coefficients[start:end]
+        by_threshold = by_threshold.reshape(-1, self.n_cuts, *coefficients.shape[1:])
+        return coefficients[:start], by_threshold, coefficients[end:]
+
+    def latent(self, coefficients: Floats) -> Floats:
+        """``x'beta``, with any offset."""
+        latent = self.parallel @ coefficients[: self.parallel.width]
+        return latent if self.offset is None else latent + self.offset
+
+    def precision(self, coefficients: Floats) -> Floats | float:
+        """One over each row's latent spread."""
+        if not self.scale.width:
+            return 1.0
+        logs = self.scale @ self.split(coefficients)[2]
+        return np.asarray(np.exp(-logs.clip(-_WIDEST_LOG_SCALE, _WIDEST_LOG_SCALE)))
+
+    def thresholds(self, coefficients: Floats) -> Floats:
+        """One row a threshold. Without varying columns, one column serves every case."""
+        effects = self.split(coefficients)[1]
+        if not self.varying.width:
+            return effects.T
+        return np.asarray(effects[0][:, None] + (self.varying @ effects[1:]).T)
+
+    def at(self, coefficients: Floats, cuts: Ints | None = None) -> Floats:
+        """Return `eta`."""
+        thresholds = self.thresholds(coefficients)
+        if cuts is not None:
+            padded = with_outer_cuts(thresholds.T)
+            cases = np.arange(len(self)) if self.varying.width else 0
+            thresholds = padded.take(cuts + 1 + cases * (self.n_cuts + 2))
+        eta = thresholds - self.latent(coefficients)
+        if not self.scale.width:
+            return eta
+        return np.where(self._is_outer(cuts), eta, eta * self.precision(coefficients))
+
+    def _is_outer(self, cuts: Ints | None) -> Bools | bool:
+        return False if cuts is None else (cuts < 0) | (cuts >= self.n_cuts)
+
+    def gradients(
+        self, coefficients: Floats, eta: Floats, cuts: Ints | None = None
+    ) -> Floats:
+        """Differentiate `eta`, by row, predictor and coefficient. Dummies are written out."""
+        n_slopes, n_scales = self.parallel.width, self.scale.width
+        gradients = np.zeros((len(self), len(eta), self.size))
+        gradients[:, :, :n_slopes] = -self.parallel.joined().T[:, None]
+        rows, predictors = np.arange(len(self)), np.arange(len(eta))[:, None]
+        inner = predictors if cuts is None else cuts.clip(0, self.n_cuts - 1)
+        for place, column in enumerate(self.with_constant):
+            gradients[rows, predictors, n_slopes + place * self.n_cuts + inner] = column
+        if n_scales:
+            gradients *= np.reshape(self.precision(coefficients), (-1, 1, 1))
+            gradients[:, :, -n_scales:] = (
+                -eta.T[..., None] * self.scale.joined().T[:, None]
+            )
+        gradients[np.transpose(self._is_outer(cuts))] = 0
+        return gradients
+
+    def row_likelihood(
+        self, coefficients: Floats, family: Family, ranks: Ranks
+    ) -> RowLikelihood:
+        cuts = family.thresholds_of(ranks)
+        eta = self.at(coefficients, cuts)
+        terms, gradients = (
+            family.derivatives(eta, ranks),
+            self.gradients(coefficients, eta, cuts),
+        )
+        return RowLikelihood(
+            terms.log_p, gradients, terms.slopes.T, terms.information()
+        )
+
+    def gradient(
+        self, coefficients: Floats, eta: Floats, cuts: Ints | None, slopes: Floats
+    ) -> Floats:
+        """Sum over the rows the gradient of something that has these `slopes` in `eta`."""
+        of_scales: Floats = np.empty(0)
+        if self.scale.width:
+            of_scales = -self.scale.sums((slopes * finite(eta)).sum(axis=0))
+            slopes = slopes * self.precision(coefficients)
+        if cuts is None:
+            effects = np.vstack([slopes.sum(axis=1), self.varying.sums(slopes.T)])
+        else:
+            places, size = (cuts + 1).ravel(), self.n_cuts + 2
+            weighted = [slopes, *(slopes * column for column in self.varying.joined())]
+            effects = np.array(
+                [np.bincount(places, w.ravel(), size)[1:-1] for w in weighted]
+            )
+        of_slopes = -self.parallel.sums(slopes.sum(axis=0))
+        return np.concatenate([of_slopes, effects.ravel(), of_scales])
+
+    def information(
+        self,
+        coefficients: Floats,
+        eta: Floats,
+        cuts: Ints | None,
+        terms: Derivatives,
+        weights: Floats,
+    ) -> Floats:
+        """Sum minus the second derivatives of the rows' log probabilities."""
+        n_slopes, n_linear = self.parallel.width, self.size - self.scale.width
+        slopes, effects = slice(n_slopes), slice(n_slopes, n_linear)
+        precision, information = (
+            self.precision(coefficients),
+            np.zeros((self.size,) * 2),
+        )
+        twice = weights * precision**2
+        pulls = terms.pulls * twice
+        by_effect = self._by_effect(pulls, cuts)
+        information[slopes, slopes] = self.parallel.gram(pulls.sum(axis=0))
+        information[slopes, effects] = -self.parallel.sums(by_effect.T)
+        information[effects, slopes] = information[slopes, effects].T
+        couplings: list[Floats] = [
+            self._by_effect(first * twice, cuts) @ self._by_effect(second, cuts).T
+            for first, second in terms.couplings
+        ]
+        totals = by_effect @ self.with_constant.T
+        information[effects, effects] = self._among_effects(couplings, totals)
+        if self.scale.width:
+            # A log scale moves the predictors along minus themselves, which also curves them.
+            along = finite(eta)
+            pulled = np.einsum("nab,bn->an", terms.information(), along)
+            moves = (terms.slopes - pulled) * weights
+            for place, column in enumerate(self.scale.joined(), n_linear):
+                row = self.gradient(coefficients, eta, cuts, moves * column)
+                information[place] = information[:, place] = row
+        return information
+
+    def _among_effects(self, couplings: list[Floats], pulls: Floats) -> Floats:
+        """Complete the information from its entries above the diagonal and its row sums."""
+        n_cuts, width = self.n_cuts, 1 + self.varying.width
+        above = sum(couplings, np.zeros((width * n_cuts,) * 2))
+        above = (
+            above.reshape(width, n_cuts, width, n_cuts)
+            * ~np.tri(n_cuts, dtype=bool)[:, None]
+        )
+        both = above + above.transpose(2, 3, 0, 1)
+        diagonal = pulls.reshape(width, n_cuts, width) - both.sum(axis=3)
+        both[:, range(n_cuts), :, range(n_cuts)] = diagonal.swapaxes(0, 1)
+        return np.asarray(both.reshape(width * n_cuts, -1))
+
+    def _by_effect(self, values: Floats, cuts: Ints | None) -> Floats:
+        """Multiply each predictor's value by the constant and by each varying column."""
+        values = self.at_every_threshold(values, cuts)
+        if not self.varying.width:
+            return values
+        return (self.with_constant[:, None] * values).reshape(-1, len(self))
+
+    def at_every_threshold(self, values: Floats, cuts: Ints | None) -> Floats:
+        """Put zeros at the thresholds that a row does not depend on."""
+        if cuts is None:
+            return values
+        padded = np.zeros((self.n_cuts + 2, len(self)))
+        np.put_along_axis(padded, cuts + 1, values, axis=0)
+        return padded[1:-1]
+
+    @property
+    def with_constant(self) -> Floats:
+        return np.vstack([np.ones(len(self)), self.varying.joined()])
+
+
+def finite(eta: Floats) -> Floats:
+    """Put zero in place of the infinite predictors, which nothing moves."""
+    return np.where(abs(eta) < FAR, eta, 0)

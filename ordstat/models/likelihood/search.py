@@ -1,0 +1,238 @@
+"""Searching for the highest maximum, with the thresholds kept in order.
+
+Only a likelihood with scale effects or the cauchit link can have several maxima.
+"""
+
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+
+from ordstat.arrays import Floats, Ints
+from ordstat.data.weights import weighted_mean, weighted_sd
+from ordstat.errors import OrdstatWarning
+from ordstat.models.likelihood.head_start import head_start
+from ordstat.models.likelihood.objective import Objective
+from ordstat.models.likelihood.rivals import (
+    has_remote_rows,
+    highest,
+    reweightings,
+    rival_maxima,
+)
+from ordstat.models.numerics.newton import Convergence, Position, first_point, maximise
+
+BARRIERS = (1e-2, 1e-4, 1e-6, 1e-8, 1e-10)
+TOUCHING_BELOW = 1e-4
+_STEPS_A_LEG = 6
+_STEPS_TO_EXPLORE, _STEPS_TO_EXPLORE_SCALES = 60, 30
+_MOST_COLUMNS_EXPLORED = 4
+_VANISHED_BELOW = 1e-20
+_VAGUE_ABOVE = 0.07  # the standard error of a log scale, for each SD of its column
+
+
+class Maximum(NamedTuple):
+    objective: Objective
+    """It has a barrier if the thresholds needed one."""
+    result: Convergence
+    rivals: tuple[OrdstatWarning, ...] = ()
+    """A warning if other estimates fit better, or nearly as well."""
+
+
+def highest_maximum(objective: Objective, max_iter: int) -> Maximum:
+    return _by_way_of_centre(
+        objective, lambda each, _: _searched(each, max_iter), max_iter
+    )
+
+
+def nearest_maximum(objective: Objective, start: Floats, max_iter: int) -> Maximum:
+    """Climb from a start that a sample has found, since each step is a pass over a table."""
+
+    def climb(each: Objective, centre: Floats) -> Maximum:
+        point = each.at(_with_zero_at(start, centre)) or first_point(
+            each.at(each.start())
+        )
+        return Maximum(
+            each, maximise(each, point, max_iter, stop_if_flat=not each.penalty)
+        )
+
+    return _by_way_of_centre(objective, climb, max_iter)
+
+
+def _by_way_of_centre(
+    objective: Objective, search: Callable[[Objective, Floats], Maximum], max_iter: int
+) -> Maximum:
+    """Search with the scale columns centred, so that their zero cannot affect the result.
+
+    From a remote zero the maximum lies along a narrow bend. An offset ties the model to it.
+    """
+    chunk, no_centre = objective.chunk, np.zeros(objective.n_scales)
+    if not objective.n_scales or chunk.predictors.offset is not None:
+        return search(objective, no_centre)
+    centre = weighted_mean(chunk.predictors.scale.joined().T, chunk.weights)
+    if objective.penalty:
+        centre = objective.penalty.scale_centre
+    top = search(objective.with_scale_from(centre), centre)
+    point = objective.at(_with_zero_at(top.result.point.parameters, -centre))
+    if point is None or not np.isclose(point.value, top.result.point.value):
+        return search(objective, no_centre)  # that zero is beyond a float's range
+    return _climbed(objective, point, max_iter)._replace(rivals=top.rivals)
+
+
+@np.errstate(all="ignore")
+def _with_zero_at(parameters: Floats, zero: Floats) -> Floats:
+    """Return the same model's parameters, for scale columns that are measured from `zero`."""
+    linear, logs = np.split(parameters, [len(parameters) - len(zero)])
+    return np.append(linear * np.exp(-zero @ logs), logs)
+
+
+def _searched(objective: Objective, max_iter: int) -> Maximum:
+    start = head_start(objective, max_iter) or first_point(
+        objective.at(objective.start())
+    )
+    maxima = [_climbed(objective, start, max_iter)]
+    is_cauchit = objective.chunk.family.link == "cauchit"
+    if not (objective.n_scales or is_cauchit):
+        return maxima[0]
+    scales = np.arange(objective.size - objective.n_scales, objective.size)
+    steps = min(
+        max_iter, _STEPS_TO_EXPLORE_SCALES if len(scales) else _STEPS_TO_EXPLORE
+    )
+
+    def climb(starts: Iterable[Floats]) -> None:
+        points = filter(None, map(objective.at, starts))
+        maxima.extend(_climbed(objective, point, steps) for point in points)
+
+    floor, is_rough = maxima[0].result.point.value, False
+    if len(scales):
+        unscaled = _maximum_without(objective, scales, max_iter).point
+        climb([unscaled.parameters])
+        floor, is_rough = unscaled.value, _may_have_other_peaks(maxima)
+    if is_rough or is_cauchit:
+        climb(_reweighted_maxima(objective, steps))
+    if is_rough:
+        shifts = (sign * s for s in _shifts(objective, scales) for sign in (1, -1))
+        climb(unscaled.parameters + shift for shift in shifts)
+        nested = _nested_maxima(objective, scales, unscaled.parameters, steps)
+        finite = [each.point for each in nested if each.converged]
+        climb(point.parameters for point in finite)
+        floor = max([floor, *(point.value for point in finite)])
+    results = [each.result for each in maxima]
+    best = maxima[highest(results, floor)]
+    return best._replace(rivals=tuple(rival_maxima(results, best.result)))
+
+
+def _spreads(objective: Objective) -> Floats:
+    columns = objective.chunk.predictors.scale.joined().T
+    return np.asarray(weighted_sd(columns, objective.weights))
+
+
+def _shifts(objective: Objective, scales: Ints) -> Iterator[Floats]:
+    """Yield large scale effects to start from: of each column, and of two together."""
+    units = np.eye(objective.size)[scales] / _spreads(objective)[:, None]
+    yield from units[:_MOST_COLUMNS_EXPLORED]
+    if len(units) > 1:
+        yield from (units[0] + units[1], units[0] - units[1])
+
+
+def _may_have_other_peaks(first_two: list[Maximum]) -> bool:
+    """Tell whether the first two searches leave room for a higher maximum elsewhere.
+
+    With three ranks or more, the spread shows in the ranks' shares. With two, it shows only
+    in the shape of a curve, and is much less well determined.
+    """
+    (objective, top, _), other = first_two[0], first_two[-1].result
+    inverse = top.point.information.inverse()
+    agree = np.isclose(top.point.value, other.point.value, rtol=1e-8)
+    if not (top.converged and agree) or inverse is None:
+        return True
+    spreads = _spreads(objective)
+    units = np.eye(len(top.point.parameters))[-len(spreads) :]
+    variances = np.array([unit @ inverse(unit) for unit in units])
+    if (variances * spreads**2 < _VAGUE_ABOVE**2).all():
+        return False
+    is_binary = objective.chunk.predictors.n_cuts == 1
+    return is_binary or has_remote_rows(_columns(objective), objective.weights)
+
+
+def _columns(objective: Objective) -> Floats:
+    """Return those in which a row could be remote, which leaves out sparse dummies."""
+    predictors = objective.chunk.predictors
+    parts = predictors.parallel, predictors.varying, predictors.scale
+    return np.vstack([part.dense for part in parts])
+
+
+def _nested_maxima(
+    objective: Objective, scales: Ints, unscaled: Floats, steps: int
+) -> Iterator[Convergence]:
+    """Maximise the models without slopes, without one column, or with one scale effect."""
+    slopes = np.arange(objective.chunk.predictors.parallel.width)
+    if len(slopes):
+        yield _maximum_without(objective, slopes, steps)
+    for block in (slopes, scales):
+        if 1 < len(block) <= _MOST_COLUMNS_EXPLORED:
+            yield from (_maximum_without(objective, b, steps) for b in block[:, None])
+    if 1 < len(scales) <= _MOST_COLUMNS_EXPLORED:
+        for kept, shift in zip(scales, _shifts(objective, scales), strict=False):
+            others = scales[scales != kept]
+            for start in (unscaled + shift, unscaled - shift):
+                if objective.at(start):
+                    yield _maximum_without(objective, others, steps, start)
+
+
+def _maximum_without(
+    objective: Objective, held: Ints, max_iter: int, start: Floats | None = None
+) -> Convergence:
+    """Maximise with the `held` parameters at zero. The result lists every parameter."""
+    free = np.delete(np.eye(objective.size), held, axis=1)
+    nested = replace(objective, constraints=objective.expansion @ free)
+    point = first_point(nested.at(nested.start() if start is None else start @ free))
+    top = _climbed(nested, point, max_iter).result
+    return replace(
+        top, point=replace(top.point, parameters=free @ top.point.parameters)
+    )
+
+
+def _reweighted_maxima(objective: Objective, steps: int) -> Iterator[Floats]:
+    for weights in reweightings(_columns(objective), objective.weights):
+        tamed = objective.reweighted(weights)
+        if start := tamed.at(tamed.start()):
+            yield _climbed(tamed, start, steps).result.point.parameters
+
+
+def _climbed(objective: Objective, start: Position, max_iter: int) -> Maximum:
+    """Take Newton steps. If the thresholds cross, start again with a fading barrier."""
+    may_run_off = not objective.penalty
+    may_cross = objective.may_cross and not objective.partitions
+    if not (may_cross or objective.n_scales):
+        return Maximum(
+            objective, maximise(objective, start, max_iter, stop_if_flat=may_run_off)
+        )
+    result = Convergence(start, False, 0)
+    while True:
+        leg = min(_STEPS_A_LEG, max_iter - result.iterations)
+        further = maximise(objective, result.point, leg, stop_if_flat=may_run_off)
+        result = replace(further, iterations=result.iterations + further.iterations)
+        parameters = result.point.parameters
+        if (
+            may_cross
+            and not result.converged
+            and (objective.gaps(parameters) < TOUCHING_BELOW).any()
+        ):
+            break
+        is_over = further.iterations < _STEPS_A_LEG or result.iterations >= max_iter
+        if result.converged or is_over or _has_run_off(objective, parameters):
+            return Maximum(objective, result)
+    parameters = start.parameters
+    for barrier in BARRIERS:
+        objective = replace(objective, barrier=barrier)
+        point = objective.at(parameters) or first_point(objective.at(objective.start()))
+        result = maximise(objective, point, max_iter, stop_if_flat=may_run_off)
+        parameters = result.point.parameters
+    return Maximum(objective, result)
+
+
+def _has_run_off(objective: Objective, parameters: Floats) -> bool:
+    """Tell whether some rows' latent spread has shrunk to nothing beside the others'."""
+    precision = objective.chunk.predictors.precision(objective.coefficients(parameters))
+    return bool(np.min(precision) < _VANISHED_BELOW * np.max(precision))

@@ -1,0 +1,263 @@
+"""Turning a model and its rows into blocks on well-scaled columns, and the way back."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
+from itertools import compress
+
+import numpy as np
+from scipy import linalg
+
+from ordstat.arrays import Floats, Ints
+from ordstat.errors import LimitError, OrdstatWarning
+from ordstat.formula.design import Design
+from ordstat.formula.matrix import Matrix
+from ordstat.frame.rows import Rows
+from ordstat.models.likelihood.blocks import Block, Blocks, threshold_basis
+from ordstat.models.likelihood.chunk import Chunk
+from ordstat.models.likelihood.coefficients import Coefficients
+from ordstat.models.likelihood.family import Ranks
+from ordstat.models.likelihood.kernel import rank_order
+from ordstat.models.likelihood.model import LikelihoodModel
+from ordstat.models.likelihood.objective import Objective, Partitions, Summation
+from ordstat.models.likelihood.predictors import LinearPredictors
+from ordstat.models.likelihood.shapes import shaped_blocks
+from ordstat.models.numerics.aliasing import Columns, usable_columns
+from ordstat.models.numerics.limits import MAX_PARAMETERS, check_limits
+from ordstat.models.numerics.maximum import parameters_for
+
+
+@dataclass(frozen=True)
+class Setting:
+    """The working columns, on which the objective's parameters are counted."""
+
+    model: LikelihoodModel
+    blocks: Blocks
+    """As they are reported."""
+    linear: Columns
+    """The columns with free nominal effects, and then those of the main formula."""
+    shaped: Columns | None
+    scale: Columns | None
+    order: Ints | None
+    """That of the rows in `linear`, if the kernel takes them."""
+
+    @classmethod
+    def of(cls, rows: Rows, model: LikelihoodModel) -> "Setting":
+        design, n_cuts = rows.design, rows.n_ranks - 1
+        is_penalised = model.penalty_on_effects is not None
+        is_plain = len(design.parts) == 1 and model.thresholds == "flexible"
+        order = rank_order(rows.ranks) if is_plain and model.family.is_ordered else None
+        if not model.family.is_ordered:
+            check_limits(model.title, rows.n_ranks)
+        if not is_plain:
+            check_dense_size(rows)
+        linear = _linear_columns(design, order, is_penalised)
+        n_free = len(linear.kept) - len(design.names)
+        layout = Blocks.parallel if model.has_thresholds else Blocks.by_rank
+        blocks, shaped, scale = layout(linear.kept[n_free:], n_cuts), None, None
+        if design.nominal is not None:
+            is_nominal = design.nominal.has_no_shape
+            is_nominal[is_nominal] = linear.kept[:n_free]
+            basis = threshold_basis(model.thresholds, n_cuts)
+            with_shapes, shaped = shaped_blocks(rows, is_nominal, basis)
+            blocks = blocks.followed_by([Block("nominal", is_nominal), *with_shapes])
+        if design.scale is not None:
+            columns = design.scale.copied_columns()
+            scale = usable_columns(
+                columns, design.scale.names, keep_dependent=is_penalised
+            )
+            # The scale has no intercept to take up a centre, so its columns keep their zero.
+            sizes = abs(design.scale.matrix[:, scale.kept]).max(axis=0)
+            scale = replace(
+                scale.without_rows(), centre=0 * sizes, spread=sizes, whitening=None
+            )
+            blocks = blocks.followed_by([Block("scale", scale.kept)])
+        if order is None:
+            check_limits(model.title, 0, blocks.size)
+        return cls(model, blocks, linear, shaped, scale, order)
+
+    @property
+    def problems(self) -> tuple[OrdstatWarning, ...]:
+        parts = filter(None, (self.linear, self.shaped, self.scale))
+        return tuple(problem for part in parts for problem in part.problems)
+
+    @property
+    def is_tridiagonal(self) -> bool:
+        return self.order is not None
+
+    @cached_property
+    def free(self) -> Blocks:
+        """The blocks with their ties and penalties, whose parameters are the objective's."""
+        model, blocks = self.model, self.blocks
+        if model.thresholds == "flexible" and model.penalty_on_effects is None:
+            return blocks
+        members = []
+        for block in blocks.members:
+            if model.thresholds != "flexible" and block.is_free:
+                block = replace(
+                    block, constraint=threshold_basis(model.thresholds, blocks.n_cuts)
+                )
+            if block.kept is not None:
+                block = replace(block, penalty=model.penalty_on_effects)
+            members.append(block)
+        return Blocks(blocks.n_cuts, tuple(members))
+
+    def objective(self, rows: Rows, summation: Summation | None = None) -> Objective:
+        """The `rows` are its own. With a `summation`, they are a sample of the table."""
+        objective = Objective(
+            self._chunk(rows, self.linear, self.order),
+            self.free.expansion if self.free.is_constrained else None,
+        )
+        if summation:
+            order = self.order if self.order is None else self.order[:0]
+            alike = replace(self, linear=self.linear.without_rows(), order=order)
+            objective = replace(
+                objective, partitions=Partitions(summation, alike.chunk_of)
+            )
+        if self.model.penalty_on_effects is None:
+            return objective
+        total, sums, squares = objective.total(Chunk.moments)
+        means = sums / total
+        return replace(
+            objective, penalty=self.free.penalty(means, squares / total - means**2)
+        )
+
+    def objective_in(self, rows: Rows, order: Ints) -> Objective:
+        """As `objective`, with the rows in this order. The kernel is then out of play."""
+        objective = self.objective(rows)
+        if self.order is not None:
+            places = np.empty_like(self.order)
+            places[self.order] = np.arange(len(places))
+            order = places[order]
+        return replace(
+            objective, chunk=replace(objective.chunk.take(order), is_tridiagonal=False)
+        )
+
+    def chunk_of(self, rows: Rows) -> Chunk:
+        """Scale other rows alike."""
+        order = rank_order(rows.ranks) if self.is_tridiagonal else None
+        columns = _free_then_location(rows.design, order)
+        return self._chunk(rows, self.linear.of(columns), order)
+
+    def _chunk(self, rows: Rows, linear: Columns, order: Ints | None) -> Chunk:
+        design, working = rows.design, linear.working
+        none = Matrix(np.empty((0, len(design))))
+        parallel, varying, scale = working, none, none
+        if self.blocks.varying:
+            is_parallel = (
+                np.arange(working.width) >= working.width - self.blocks.n_slopes
+            )
+            parallel, varying = map(working.with_columns, (is_parallel, ~is_parallel))
+        if self.shaped:
+            shaped = self.shaped.of(design.parts["nominal"].copied_columns())
+            varying = Matrix.beside([varying, shaped.working])
+        if self.scale:
+            scale = self.scale.of(design.parts["scale"].copied_columns()).working
+        ranks, weights, offset = rows.ranks, rows.weights, design.offset
+        if order is not None:
+            counts = np.bincount(ranks)
+            ranks, weights = np.repeat(np.arange(len(counts)), counts), weights[order]
+            offset = None if offset is None else offset[order]
+        predictors = LinearPredictors(
+            self.blocks.n_cuts, parallel, varying, scale, offset
+        )
+        family = self.model.family
+        return Chunk(
+            family, predictors, Ranks.exactly(ranks), weights, order is not None
+        )
+
+    def coefficients(self, parameters: Floats) -> Coefficients:
+        return Coefficients(self.model.family, self.blocks, self.values(parameters))
+
+    def values(self, parameters: Floats) -> Floats:
+        """Apply `to_values` to a vector, or to each column of a matrix."""
+        if not self.is_tridiagonal:
+            return self.to_values @ parameters
+        # There may be too many thresholds for the matrix.
+        columns = self.linear
+        slopes, cuts = np.split(parameters, [len(columns.spread)])
+        if columns.whitening is not None:
+            slopes = columns.whitening @ slopes
+        slopes = (slopes.T / columns.spread).T
+        return np.concatenate([slopes, cuts + columns.centre @ slopes])
+
+    def parameters(self, values: Floats) -> Floats:
+        """Undo `values`."""
+        if not self.is_tridiagonal:
+            return parameters_for(values, self.to_values)
+        columns = self.linear
+        slopes, cuts = np.split(values, [len(columns.spread)])
+        working = (slopes.T * columns.spread).T
+        if columns.whitening is not None:
+            working = linalg.solve_triangular(columns.whitening, working)
+        return np.concatenate([working, cuts - columns.centre @ slopes])
+
+    @cached_property
+    def to_values(self) -> Floats:
+        """The linear map from the objective's parameters to the reported values."""
+        change, n_cuts = self._change(), self.blocks.n_cuts
+        n_varying = len(change) - self.blocks.n_slopes
+        varying, slopes = slice(n_varying), slice(n_varying, None)
+        from_slopes = -np.repeat(change[varying, slopes], n_cuts, axis=0)
+        by_threshold = np.kron(change[varying, varying], np.eye(n_cuts))
+        linear = np.block(
+            [[change[slopes, slopes], 0 * from_slopes.T], [from_slopes, by_threshold]]
+        )
+        scales = np.diag(1 / self.scale.spread if self.scale else np.empty(0))
+        to_values = self.free.in_parameters(linalg.block_diag(linear, scales))
+        if not self.blocks.is_constrained:
+            return to_values
+        reported = self.blocks.expansion  # its columns are orthogonal
+        return np.asarray((reported / (reported**2).sum(axis=0)).T @ to_values)
+
+    def _change(self) -> Floats:
+        """As `Columns.change`, for the varying columns and then the parallel ones."""
+        change = self.linear.change
+        if self.shaped is None:
+            return change
+        first, count = len(change) - self.blocks.n_slopes, len(self.shaped.spread)
+        for axis in (0, 1):
+            change = np.insert(change, [first] * count, 0, axis)
+        places = [0, *range(first, first + count)]
+        change[np.ix_(places, places)] = self.shaped.change
+        return change
+
+
+def check_dense_size(rows: Rows) -> None:
+    """Refuse a model whose information is too large without the kernel."""
+    location, nominal, scale = (
+        len(rows.design.part(part).names) for part in ("location", "nominal", "scale")
+    )
+    if (size := location + scale + (nominal + 1) * (rows.n_ranks - 1)) > MAX_PARAMETERS:
+        raise LimitError(
+            f"This model has {size:,} parameters; with nominal effects, "
+            f"scale effects, tied thresholds or firth=True the limit is {MAX_PARAMETERS:,}. "
+            "Use fewer terms, or bin the response with equal_frequency()."
+        )
+
+
+def _free_then_location(design: Design, order: Ints | None) -> Matrix:
+    """Nominal columns come first, so a term that is in both parts loses its slope."""
+    if (nominal := design.nominal) is None:
+        return design.copied_columns(order)
+    return Matrix.beside(
+        [nominal.columns.with_columns(nominal.has_no_shape), design.columns]
+    )
+
+
+def _linear_columns(design: Design, order: Ints | None, is_penalised: bool) -> Columns:
+    """A penalty tells dependent columns apart, so they are then kept."""
+    usable = partial(usable_columns, keep_dependent=is_penalised)
+    if (nominal := design.nominal) is None:
+        return usable(design.copied_columns(order), design.names)
+    names = tuple(compress(nominal.names, nominal.has_no_shape))
+    both = usable(_free_then_location(design, order), (*names, *design.names))
+    if not both.kept.all():
+        # The overlap between the parts is expected, so only their own faults are reported.
+        free = nominal.copied_columns().with_columns(nominal.has_no_shape)
+        apart = usable(design.copied_columns(), design.names), usable(free, names)
+        both = replace(both, problems=(*apart[0].problems, *apart[1].problems))
+    if is_penalised:
+        return both.without(
+            np.append(np.zeros(len(names), bool), np.isin(design.names, names))
+        )
+    return both

@@ -1,0 +1,304 @@
+"""Fitting a model to its rows, and saying what went wrong if there is no regular maximum."""
+
+import math
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from itertools import compress
+
+import numpy as np
+
+from ordstat.arrays import Bools, Floats
+from ordstat.errors import (
+    ConvergenceWarning,
+    CrossingWarning,
+    DataWarning,
+    OrdstatError,
+    OrdstatWarning,
+    counted,
+    listed,
+)
+from ordstat.frame.rows import Rows
+from ordstat.models.likelihood.coefficients import Coefficients
+from ordstat.models.likelihood.model import LikelihoodModel
+from ordstat.models.likelihood.objective import Objective, Summation
+from ordstat.models.likelihood.search import (
+    BARRIERS,
+    TOUCHING_BELOW,
+    Maximum,
+    highest_maximum,
+    nearest_maximum,
+)
+from ordstat.models.likelihood.separation import find_separation, separation_warning
+from ordstat.models.likelihood.setting import Setting
+from ordstat.models.likelihood.tridiagonal import Information, Inverse
+from ordstat.models.numerics.covariance import RootCovariance
+from ordstat.models.numerics.maximum import covariance_at, firth_advice, without_maximum
+from ordstat.models.numerics.newton import (
+    Convergence,
+    damped_inverse,
+    first_point,
+    maximise,
+)
+from ordstat.models.parameters import names_in
+
+_ITERATIONS_BEFORE_DOUBT = 60
+_ROWS_WORTH_A_BOUND = 10_000
+_LAST_STEP_TO_PREDICT = 3e-4  # leaves the probabilities within about 1e-8
+_VAGUE_ABOVE = 0.25  # the standard error of the log spread at zero, against the rows'
+
+
+@dataclass(frozen=True)
+class Solution:
+    coefficients: Coefficients
+    covariance: Inverse | RootCovariance
+    log_likelihood: float
+    """Without any penalty."""
+    n_parameters: float
+    """Under a penalty, the effective number."""
+    iterations: int
+    problems: tuple[OrdstatWarning, ...] = ()
+    barrier: float = 0.0
+    """The weight of the objective's barrier, if it needed one."""
+    farthest: float = math.inf
+    """An upper bound on the variance of any row's linear predictor, about the others'."""
+
+    @property
+    def is_regular(self) -> bool:
+        """Whether Newton's method reached a finite maximum."""
+        return self.covariance.undefined is None
+
+
+def solve(
+    rows: Rows,
+    model: LikelihoodModel,
+    *,
+    start: Floats | None = None,
+    summation: Summation | None = None,
+) -> Solution:
+    """Maximise the likelihood of the rows, leaving out any random terms.
+
+    From the values of a similar fit as its `start`, only the predictions are exact, and not
+    the standard errors. With a `summation` over partitions, the rows are a sample that spans
+    the table's columns and has each rank's total weight.
+    """
+    return solve_in(Setting.of(rows, model), rows, start=start, summation=summation)
+
+
+def solve_in(
+    setting: Setting,
+    rows: Rows,
+    *,
+    start: Floats | None = None,
+    summation: Summation | None = None,
+) -> Solution:
+    """As `solve`, in a setting that was made for these rows."""
+    objective, max_iter = setting.objective(rows, summation), setting.model.max_iter
+    # The kernel's rows allow an exact check for separation, which is quicker than many steps.
+    is_checked = setting.is_tridiagonal and not summation
+    top = None if start is None else _from_nearby(setting, objective, start)
+    if summation:
+        top = _from_sample(setting, objective)
+    elif top is None:
+        steps = min(max_iter, _ITERATIONS_BEFORE_DOUBT) if is_checked else max_iter
+        top = highest_maximum(objective, steps)
+    conclude = _by_separation if is_checked else _by_curvature
+    solution = conclude(top, setting, rows)
+    return replace(
+        solution, problems=(*setting.problems, *top.rivals, *solution.problems)
+    )
+
+
+def solution_for(
+    rows: Rows,
+    model: LikelihoodModel,
+    values: Floats,
+    *,
+    is_regular: bool,
+    touches: bool,
+) -> Solution:
+    """Return what the likelihood says at known estimates. Nothing is searched for."""
+    setting = Setting.of(rows, model)
+    objective = replace(
+        setting.objective(rows), barrier=BARRIERS[-1] if touches else 0.0
+    )
+    point = first_point(objective.at(setting.parameters(values)))
+    return _solution_at(Maximum(objective, Convergence(point, is_regular, 0)), setting)
+
+
+def _from_nearby(
+    setting: Setting, objective: Objective, values: Floats
+) -> Maximum | None:
+    if len(values) != setting.blocks.size:
+        return None
+    point = objective.at(setting.parameters(values))
+    result = point and maximise(objective, point, 10, last_step=_LAST_STEP_TO_PREDICT)
+    return Maximum(objective, result) if result and result.converged else None
+
+
+def _from_sample(setting: Setting, objective: Objective) -> Maximum:
+    """Start from the sample's maximum, whose search among several then serves the table."""
+    start, max_iter = objective.start(), setting.model.max_iter
+    rivals: tuple[OrdstatWarning, ...] = ()
+    with suppress(OrdstatError):
+        top = highest_maximum(replace(objective, partitions=None), max_iter)
+        values = setting.values(top.result.point.parameters)
+        lost = covariance_at(
+            top.result, setting.to_values, objective.weights.sum()
+        ).undefined
+        lost = np.zeros(len(values), dtype=bool) if lost is None else lost
+        if all(
+            each.column is not None
+            for each in compress(setting.blocks.parameters, lost)
+        ):
+            start, rivals = setting.parameters(np.where(lost, 0, values)), top.rivals
+    return nearest_maximum(objective, start, max_iter)._replace(rivals=rivals)
+
+
+def _by_separation(top: Maximum, setting: Setting, rows: Rows) -> Solution:
+    """If the search has not converged, decide whether it ever could."""
+    objective, result, _ = top
+    if result.converged:
+        return _solution_at(top, setting)
+    ranks, model = objective.chunk.ranks.low, setting.model
+    problem: OrdstatWarning
+    if not objective.penalty and (moves := find_separation(setting.linear, ranks)):
+        undefined, flat = moves
+        problem = separation_warning(
+            setting.linear, ranks, rows, undefined, model.family.link
+        )
+    else:
+        if (steps := model.max_iter - result.iterations) > 0:
+            more = maximise(objective, result.point, steps, stop_if_flat=False)
+            result = replace(more, iterations=result.iterations + more.iterations)
+        if result.converged:
+            return _solution_at(Maximum(objective, result), setting)
+        undefined, flat = np.ones(objective.size, dtype=bool), None
+        problem = _still_rising(result, rows, setting.linear.kept)
+    solution = _solution_at(Maximum(objective, result), setting)
+    covariance = replace(solution.covariance, undefined=undefined, flat=flat)
+    return replace(solution, covariance=covariance, problems=(problem,))
+
+
+def _by_curvature(top: Maximum, setting: Setting, rows: Rows) -> Solution:
+    """Read from the information which parameters have no finite estimate."""
+    solution = _solution_at(top, setting)
+    fitted, covariance = solution.coefficients, solution.covariance
+    assert isinstance(covariance, RootCovariance)
+    problems: list[OrdstatWarning] = []
+    if covariance.undefined is not None:
+        names = names_in(compress(fitted.blocks.parameters, covariance.undefined), rows)
+        remedy = _remedy(
+            setting, top.objective, is_separated=covariance.flat is not None
+        )
+        problems.append(without_maximum(top.result, covariance, names, remedy))
+    if top.objective.barrier and (solution.is_regular or covariance.flat is not None):
+        problems += touching(rows, fitted)
+    if top.objective.n_scales:
+        root = covariance.root[fitted.blocks.places("scale")]
+        problems += _far_from_zero(rows, fitted, root, top.result.converged)
+    return replace(solution, problems=tuple(problems))
+
+
+def _solution_at(top: Maximum, setting: Setting) -> Solution:
+    objective, result, _ = top
+    point = result.point
+    covariance: Inverse | RootCovariance
+    if not isinstance(point.information, Information):
+        covariance = covariance_at(result, setting.to_values, objective.weights.sum())
+    elif isinstance(inverse := damped_inverse(point.information)[0], Inverse):
+        covariance = replace(inverse, loadings=setting.values(inverse.loadings))
+    else:
+        covariance = RootCovariance.of(np.full((objective.size,) * 2, np.nan))
+    if objective.barrier:
+        point = replace(objective, barrier=0.0).at(point.parameters) or point
+    value, n_parameters = point.value, float(objective.size)
+    if penalty := objective.penalty:
+        coefficients = objective.coefficients(point.parameters)
+        root = objective.coefficients(setting.parameters(covariance.main_root))
+        value += penalty.at(coefficients)[0]
+        n_parameters -= penalty.used_up(coefficients, root[penalty.places])
+    return Solution(
+        setting.coefficients(point.parameters),
+        covariance,
+        value,
+        n_parameters,
+        result.iterations,
+        barrier=objective.barrier,
+        farthest=_farthest(top, setting),
+    )
+
+
+def _farthest(top: Maximum, setting: Setting) -> float:
+    """Bound the variance of any row's linear predictor. Working values lie in [-1, 1]."""
+    information = top.result.point.information
+    # The bound grows with the square of the width, and would be no use for a wide factor.
+    is_large = (
+        len(top.objective.weights) >= _ROWS_WORTH_A_BOUND
+        and setting.linear.values.is_dense
+    )
+    if not (isinstance(information, Information) and is_large and top.result.converged):
+        return math.inf
+    inverse = information.inverse()
+    if inverse is None or not inverse.n_slopes or setting.linear.whitening is not None:
+        return math.inf
+    root, centre = inverse.loadings[: inverse.n_slopes], information.cross.sum(axis=0)
+    reach = ((1 + abs(centre / information.of_shift)) ** 2).sum()
+    return float(np.linalg.norm(root, 2) ** 2 * reach)
+
+
+def _remedy(setting: Setting, objective: Objective, *, is_separated: bool) -> str:
+    model = setting.model
+    if objective.partitions:
+        return "merge rare ranks or levels, or drop a term"
+    if not model.family.is_ordered:
+        return f"merge rare ranks or levels, drop a term, or {firth_advice()}"
+    if objective.n_scales or objective.penalty or not is_separated:
+        return "merge rare ranks or levels, or use fewer nominal and scale terms"
+    proviso = ", if no group lacks a middle rank," if objective.may_cross else ""
+    advice = firth_advice(model.family.link, model.thresholds)
+    return f"merge rare ranks or levels, or{proviso} {advice}"
+
+
+def _still_rising(result: Convergence, rows: Rows, kept: Bools) -> ConvergenceWarning:
+    names = np.array(rows.design.names, dtype=object)[kept]
+    steepest = np.argsort(-abs(result.point.gradient[: len(names)]))[:3]
+    where = f" in {listed(names[steepest])}" if len(names) else ""
+    return ConvergenceWarning(
+        f"The fit did not converge in {result.iterations} iterations: the likelihood "
+        f"is still rising{where}. The estimates are not a maximum and have no standard "
+        "errors. Look for wild values, simplify the formula, or pass "
+        "model=ordstat.models.Cumulative(...) with a penalty or a larger max_iter."
+    )
+
+
+def _far_from_zero(
+    rows: Rows, fitted: Coefficients, root: Floats, has_errors: bool
+) -> Iterator[DataWarning]:
+    scale, kept = rows.design.parts["scale"], fitted.blocks.kept("scale")
+    columns = scale.matrix[:, kept]
+    is_far = (columns.min(axis=0) > 0) | (columns.max(axis=0) < 0)
+    centre = np.average(columns, axis=0, weights=rows.weights) * is_far
+    is_vague = not has_errors or np.linalg.norm(centre @ root) > _VAGUE_ABOVE
+    if is_far.any() and is_vague:
+        names = list(compress(compress(scale.names, kept), is_far))
+        yield DataWarning(
+            f"The slopes and thresholds describe a row where the scale term {listed(names)} "
+            "is 0, far from the data, so they and their standard errors mean little. "
+            f'Centre it, as in scale="~ center({names[0]})".'
+        )
+
+
+def touching(rows: Rows, fitted: Coefficients) -> Iterator[CrossingWarning]:
+    """Yield a warning if the fit holds some rows' thresholds where they meet."""
+    is_touching = fitted.gaps(rows.design) < TOUCHING_BELOW
+    if is_touching.any():
+        ranks = compress(rows.present_labels[1:], np.asarray(is_touching.any(axis=1)))
+        count = float(rows.weighting.frequency @ is_touching.any(axis=0))
+        yield CrossingWarning(
+            "The nominal effects would make the thresholds around rank "
+            f"{listed(map(str, ranks))} cross for {counted(count, 'row')}, so the fit "
+            "holds them where they meet. Standard errors and tests take that as given, "
+            "and are approximate. Merge the rank with a neighbour, or try the term in "
+            "scale= instead."
+        )

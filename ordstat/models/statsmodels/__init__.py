@@ -1,0 +1,1 @@
+"""A cumulative link as statsmodels' ``OrderedModel``, for those who want its methods."""
