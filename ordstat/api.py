@@ -76,8 +76,9 @@ def fit(
     ----------
     formula : str
         Such as ``"rating ~ temp * contact + ns(age, 3)"``, in R's spelling or
-        patsy's. It may call the caller's own functions. A cumulative link also takes
-        random terms such as ``(1 | judge)`` or ``(1 + time | patient)``.
+        patsy's. It may call the caller's own functions. The cumulative, adjacent and
+        sequential models also take random terms such as ``(1 | judge)`` or
+        ``(1 + time | patient)``.
     data : DataFrame, polars DataFrame or dict of columns
         Rows in which the response or a term is missing are dropped. Several completed
         tables, as from `impute`, give the fit that `pool` would. A Dask DataFrame is
@@ -116,7 +117,9 @@ def fit(
         Values to choose among by 5-fold cross-validated F1: any of the model's
         options, "model", "formula", and the rule's "beta".
     nominal : str, optional
-        Terms with an effect of their own at each threshold, as in ``"~ country"``.
+        Terms with an effect of their own at each threshold, as in ``"~ country"``. A
+        term such as ``by_cut(age, "linear")`` or ``by_cut(age, c(0, 0, 1))`` has only one
+        extra slope, with that shape over the thresholds, and ``age`` stays in the formula.
     scale : str, optional
         Terms that change the spread of the latent scale, as in ``"~ group"``.
     seed : int

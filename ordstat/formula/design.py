@@ -5,7 +5,7 @@ import math
 from collections.abc import Hashable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any, Literal, TypeAlias
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -14,6 +14,7 @@ from ordstat.arrays import Bools, Floats, Ints
 from ordstat.data.columns import clean_column
 from ordstat.data.letter_case import levels_spelt_as
 from ordstat.errors import DataError, LimitError
+from ordstat.formula.by_cut import is_by_cut, without_shape, without_shapes
 from ordstat.formula.checks import (
     check_defined,
     check_factor,
@@ -43,6 +44,7 @@ from ordstat.formula.groups import NEW_GROUP, GroupDesign, Grouping, learn_group
 from ordstat.formula.matrix import Matrix
 from ordstat.formula.missing import builtin_name
 from ordstat.formula.rows import rows_with_columns, rows_with_values
+from ordstat.formula.shapes import Shape, shape_of
 from ordstat.formula.syntax import Node
 from ordstat.formula.terms import MAX_COLUMNS, Formula, Term, term_text
 from ordstat.formula.unjoined import Unjoined
@@ -50,9 +52,6 @@ from ordstat.memory import check_memory
 
 _CELLS_A_CHUNK = 2**20
 _SMALLER = "Use fewer terms or fewer rows."
-
-Shape: TypeAlias = tuple[float, ...] | Literal["linear"]
-"""The height of a shaped effect at each threshold of the whole scale."""
 
 
 @dataclass(frozen=True)
@@ -193,10 +192,23 @@ class Recipe:
         ranges = itertools.starmap(range, ends)
         return dict(zip(self.formula.parts[part], ranges, strict=True))
 
+    @cached_property
+    def shapes(self) -> tuple[Shape | None, ...]:
+        """The shape of each nominal column, or nothing if none has one."""
+        shapes: list[Shape | None] = []
+        for term, columns in self.columns_by_term("nominal").items():
+            shapes += [shape_of(term, self.formula)] * len(columns)
+        return tuple(shapes) if any(shapes) else ()
+
     @property
     def levels_of_columns(self) -> dict[str, tuple[Hashable, ...]]:
         """The values of each column that is a factor, or that a call makes one of."""
-        levels = {n.value: own for n, own in self.levels.items() if n.kind == "column"}
+        factors = (
+            (without_shape(node), values) for node, values in self.levels.items()
+        )
+        levels = {
+            node.value: values for node, values in factors if node.kind == "column"
+        }
         for call, transform in self.memory.transforms.items():
             if isinstance(transform, Factor) and call.children[1].kind == "column":
                 values = *transform.levels, *transform.excluded
@@ -207,7 +219,7 @@ class Recipe:
     def reference_levels(self) -> dict[str, Hashable]:
         """Return the level that each treatment-coded factor is compared with."""
         return {
-            coding.variable.label: self.levels[coding.variable][row]
+            without_shape(coding.variable).label: self.levels[coding.variable][row]
             for term in itertools.chain(*self.codings.values())
             for coding in term
             if coding.contrast is not None and coding.suffixes[0].startswith("[T.")
@@ -272,7 +284,8 @@ class Recipe:
         if saved:
             return Design(Matrix.beside(list(blocks)), names)
         columns = tuple(np.ascontiguousarray(c) for block in blocks for c in block.T)
-        return Design(Unjoined(columns) if columns else np.empty((n_rows, 0)), names)
+        source = Unjoined(columns) if columns else np.empty((n_rows, 0))
+        return Design(source, names, shapes=self.shapes if part == "nominal" else ())
 
     def _as_array(self, node: Node, value: Any) -> Any:
         if node in self.levels:
@@ -304,18 +317,23 @@ def learn_design(
     for node in formula.variables:
         values = without_contrast(variables[node])
         if isinstance(values, pd.Series) and values.dtype != np.float64:
-            if check:
-                check_factor(node, values, max(weights.sum(), len(weights)))
+            is_repeat = is_by_cut(node) and without_shape(node) in levels
+            if check and not is_repeat:
+                check_factor(
+                    without_shape(node), values, max(weights.sum(), len(weights))
+                )
             levels[node] = levels_of(values)
     dtypes = {name: column.dtype for name, column in columns.items()}
     codings = {
-        part: _codings(terms, variables, levels)
+        part: _codings(formula, terms, variables, levels)
         for part, terms in formula.parts.items()
     }
     groupings = []
     for names, (labels, _) in groups.items():
         own = tuple(term for term in formula.random if term.group == names)
-        coded = (_codings(t.slopes, variables, levels, t.has_intercept) for t in own)
+        coded = (
+            _codings(formula, t.slopes, variables, levels, t.has_intercept) for t in own
+        )
         groupings.append(Grouping(own, tuple(coded), labels))
     recipe = Recipe(formula, dtypes, memory, levels, codings, tuple(groupings))
     codes = [codes for _, codes in groups.values()]
@@ -351,6 +369,7 @@ def _evaluate(
 
 
 def _codings(
+    formula: Formula,
     terms: tuple[Term, ...],
     variables: Mapping[Node, Any],
     levels: Mapping[Node, tuple[Hashable, ...]],
@@ -359,13 +378,17 @@ def _codings(
     # As in R, the first factor stands in for an absent intercept.
     factors = (term for term in terms if len(term) == 1 and term[0] in levels)
     stand_in = None if has_intercept else next(factors, None)
+    shapes = [shape_of(term, formula) for term in terms]
+    plain = [without_shapes(term) for term in terms]
 
     def coding(node: Node, place: int) -> Coding:
         value = variables[node]
         if node not in levels:
             return numeric_coding(node, value.shape[1] if value.ndim == 2 else 1)
         contrast = value.contrast if isinstance(value, Contrasted) else None
-        every_level = needs_every_level(node, terms[place], terms[:place])
+        # A term with another shape does not give the rest of this one its effect.
+        earlier = [plain[i] for i in range(place) if shapes[i] in (None, shapes[place])]
+        every_level = needs_every_level(without_shape(node), plain[place], earlier)
         every_level = every_level or terms[place] == stand_in
         return factor_coding(node, levels[node], contrast, every_level=every_level)
 

@@ -16,6 +16,7 @@ from ordstat.data.weights import expanded_rows
 from ordstat.errors import FormulaError, OrdstatError, listed
 from ordstat.formula import missing
 from ordstat.formula.allowed import check_member, check_value
+from ordstat.formula.by_cut import without_shape
 from ordstat.formula.factors import Contrasted
 from ordstat.formula.functions import if_else, infix, prefix
 from ordstat.formula.missing import builtin_name, is_missing, takes_missing
@@ -121,6 +122,7 @@ class Evaluator:
 
     def variable(self, node: Node) -> Any:
         """Return a Series, a DataFrame of numbers, or a `Contrasted` factor."""
+        node = without_shape(node)
         if node.kind == "column":
             return self.columns[node.value]
         # Undefined values are found and reported afterwards, with their rows.
@@ -132,6 +134,11 @@ class Evaluator:
                 "inside a term, as in I(x - mean(x))."
             )
         return value
+
+    @np.errstate(all="ignore")
+    def setting(self, node: Node) -> Any:
+        """Return the value of an argument that uses no column."""
+        return self._value(node)
 
     @np.errstate(all="ignore")
     def learn(self, call: Node) -> None:

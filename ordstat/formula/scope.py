@@ -17,6 +17,7 @@ from ordstat.closures import with_present_variables
 from ordstat.data.frames import no_such_column
 from ordstat.errors import FormulaError, suggestion
 from ordstat.formula import vocabulary
+from ordstat.formula.by_cut import refuse_shape
 from ordstat.formula.syntax import COMPARISONS, Node, names_in, parse
 from ordstat.formula.vocabulary import FUNCTIONS, OBJECTS, REFUSED, REFUSED_METHODS
 
@@ -136,6 +137,8 @@ class Scope:
             node = self._quoted(node)
         elif node.children:
             head = self._bind(node.children[0], is_called=node.kind == "call")
+            if head == Node("builtin", "by_cut"):
+                self._check_shape_is_known(node)
             node = replace(node, children=(head, *map(self._bind, node.children[1:])))
         if node.kind == "column" and node.value not in self.columns:
             raise self._unknown(node.value)
@@ -145,6 +148,13 @@ class Scope:
                     reason = REFUSED_METHODS.get(name, "It is private.")
                     raise FormulaError(f"{node.text} is not supported. {reason}")
         return node
+
+    def _check_shape_is_known(self, call: Node) -> None:
+        """A bare word, as in ``by_cut(x, linear)``, is not a misspelt column."""
+        for shape in call.children[2:3]:
+            is_name = shape.kind == "name" and shape.value not in self.columns
+            if is_name and not self._outside(shape):
+                refuse_shape(call, f"has the shape {shape.text}, which is not defined")
 
     def _quoted(self, call: Node) -> Node:
         arguments = call.children[1:]

@@ -13,6 +13,7 @@ import patsy
 
 from ordstat.data.letter_case import twins_among
 from ordstat.errors import FormulaError, LimitError, OrdstatWarning, listed, warn
+from ordstat.formula.by_cut import check_by_cut, without_shapes
 from ordstat.formula.missing import builtin_name
 from ordstat.formula.random_terms import (
     RandomTerm,
@@ -76,8 +77,9 @@ class Formula:
 
     @property
     def computed(self) -> list[Node]:
-        """The variables, and what is inside each offset."""
-        return [*self.variables, *(offset.children[1] for offset in self.offsets)]
+        """The variables without any ``by_cut``, and what is inside each offset."""
+        offsets = (offset.children[1] for offset in self.offsets)
+        return [*without_shapes(self.variables), *offsets]
 
     @functools.cached_property
     def predictor_columns(self) -> list[str]:
@@ -166,6 +168,12 @@ def read_formula(
                 f"The response {response.text} is also among the predictors, in "
                 f"{variable.text}. Remove it from the right of the ~."
             )
+    slopes = (slope for term in random for slope in term.slopes)
+    check_by_cut(
+        list(itertools.chain(*formula.nominal)),
+        list(itertools.chain(*terms)),
+        itertools.chain([response], offsets, *formula.scale, *slopes),
+    )
     is_update = previous is not None and has_dot
     return replace(formula, text=formula.written_out) if is_update else formula
 

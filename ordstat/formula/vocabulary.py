@@ -96,6 +96,7 @@ FUNCTIONS: dict[str, Any] = {
     **{n: elementwise(getattr(np, n)) for n in _ELEMENTWISE + _ELEMENTWISE_TOO},
     "I": lambda x: x,
     "offset": _misplaced_offset,
+    "by_cut": lambda x, shape: x,
     "c": functions.combine,
     "log": functions.log,
     "ceiling": elementwise(np.ceil),

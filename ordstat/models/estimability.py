@@ -33,20 +33,52 @@ class Aliases:
                 kept = np.append(kept, mask)
         if kept.all():
             return None
-        return cls.among(np.hstack(stand_ins(design, design.part("nominal"))), kept)
+        nominal = design.part("nominal")
+        columns = np.hstack(stand_ins(design, nominal))
+        if nominal.has_no_shape.all():
+            return cls.among(columns, kept)
+        return cls._with_shapes(columns, kept, nominal.has_no_shape)
 
     @classmethod
     def among(cls, columns: Floats, kept: Bools) -> "Aliases":
+        return cls._by_least_squares(columns, kept, ~kept)
+
+    @classmethod
+    def _with_shapes(cls, columns: Floats, kept: Bools, is_free: Bools) -> "Aliases":
+        """The last columns are nominal, and `is_free` flags those of them without a shape."""
+        n_slopes = len(kept) - len(is_free)
+        is_nominal = np.arange(len(kept)) >= n_slopes
+        is_shaped = np.append(np.zeros(n_slopes, dtype=bool), ~is_free)
+        # A shaped effect cannot stand in for a slope, nor a slope for it.
+        plain = cls._by_least_squares(columns, kept & ~is_shaped, ~kept & ~is_shaped)
+        shaped = cls._by_least_squares(columns, kept & is_nominal, ~kept & is_shaped)
+        # One that was dropped for its shape alone has no relation to the others.
+        gaps = abs(columns @ shaped.relations - shaped.constants)
+        holds = (gaps <= shaped.tolerances).all(axis=0)
+        return cls(
+            np.hstack([plain.relations, shaped.relations[:, holds]]),
+            np.append(plain.constants, shaped.constants[holds]),
+            np.append(plain.tolerances, shaped.tolerances[holds]),
+        )
+
+    @classmethod
+    def _by_least_squares(
+        cls, columns: Floats, kept: Bools, dropped: Bools
+    ) -> "Aliases":
         centre, spread = columns.mean(axis=0), np.ptp(columns, axis=0)
         units = (columns[:, kept] - centre[kept]) / spread[kept]
-        relations = np.eye(len(kept))[:, ~kept]
+        relations = np.eye(len(kept))[:, dropped]
         relations[kept] = (
-            -np.linalg.lstsq(units, columns[:, ~kept] - centre[~kept], rcond=None)[0]
+            -np.linalg.lstsq(units, columns[:, dropped] - centre[dropped], rcond=None)[
+                0
+            ]
             / spread[kept, None]
         )
         rounding = 1e-12 * abs(columns).max(axis=0) @ abs(relations)
         return cls(
-            relations, centre @ relations, _TOLERANCE * spread[~kept] + rounding + 1e-12
+            relations,
+            centre @ relations,
+            _TOLERANCE * spread[dropped] + rounding + 1e-12,
         )
 
     def broken_by(self, design: Design) -> Bools:

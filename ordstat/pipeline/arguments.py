@@ -18,6 +18,7 @@ from ordstat.data.weights import read_weights, weights_columns
 from ordstat.decision.coverage import uncalibrated
 from ordstat.decision.rules import Rule, as_rule
 from ordstat.errors import FormulaError, OptionError, silenced
+from ordstat.formula.by_cut import is_by_cut, shape_node
 from ordstat.formula.scope import UNTRUSTED, columns_meant, for_update
 from ordstat.formula.terms import Formula, read_formula
 from ordstat.frame.codes import check_subset, with_non_answers
@@ -291,10 +292,21 @@ def variables_for(
     texts = [changes.get(option) for option in ("formula", "nominal", "scale")]
     texts += [point.get("formula") for point in grid_points(changes.get("grid"))]
     present = for_update(caller, formulas[0].captured, texts)
+    shapes = _shape_variables(formulas[0], present, "nominal" in changes)
     if "formula" in changes or changes.get("grid") is not None:
-        return ChainMap(present, *earlier)
+        return ChainMap(shapes, present, *earlier)
     typed = {UNTRUSTED: present[UNTRUSTED]} if UNTRUSTED in present else {}
-    return ChainMap(typed, *earlier, present)
+    return ChainMap(shapes, typed, *earlier, present)
+
+
+def _shape_variables(
+    formula: Formula, present: Mapping[str, Any], is_typed_anew: bool
+) -> dict[str, Any]:
+    """Return the variables in the shapes of ``by_cut``, which change only with ``nominal=``."""
+    shapes = (shape_node(call) for call in formula.variables if is_by_cut(call))
+    names = {n.value for shape in shapes for n in shape.walk() if n.kind == "external"}
+    source = present if is_typed_anew else formula.captured
+    return {name: source[name] for name in names if name in source}
 
 
 def asking(analyses: Mapping[str, Analysis], random: Random) -> dict[str, Analysis]:

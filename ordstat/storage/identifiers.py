@@ -24,7 +24,17 @@ _MOST_VISITS = 20  # rows for each identifier, on average
 _FEW = 10  # a column with no more values, or a number no larger, is a code
 _MOST_SETTINGS = 100  # knots, breaks and the like, in one list
 _MOST_STEPS = 100  # of a scale such as 0 to 100
-_WITH_SETTINGS = (*FACTORS, "cut", "findInterval", "bs", "ns", "cr", "cc", "te")
+_WITH_SETTINGS = (
+    *FACTORS,
+    "cut",
+    "findInterval",
+    "bs",
+    "ns",
+    "cr",
+    "cc",
+    "te",
+    "by_cut",
+)
 _SEARCHES = ("isin", "eq", "ne", "startswith", "endswith", "contains")
 _ENTRY = ["item", "external", "constant"]
 _USUAL_CODES = {0, -1, -9, -99, -999, 99, 999, 9999}

@@ -7,7 +7,7 @@ import numpy as np
 
 from ordstat.arrays import Bools, Floats
 from ordstat.errors import AliasingWarning, FormulaError, counted, listed
-from ordstat.formula.design import Shape
+from ordstat.formula.shapes import Shape
 from ordstat.frame.rows import Rows
 from ordstat.levels import cut_names
 from ordstat.models.likelihood.blocks import Block
@@ -65,6 +65,11 @@ def shaped_blocks(
 
 def _heights(shape: Shape, name: str, rows: Rows) -> Floats:
     """Return the shape at the threshold above each rank that has rows, but the last."""
+    if len(rows.labels) == 2:
+        raise FormulaError(
+            f"{name} lets a slope differ between thresholds, but with two ranks there is only "
+            "one. Leave it out of nominal=, or pass\n    nominal=None"
+        )
     if isinstance(shape, str):
         return rows.positions[:-1].astype(float)
     if len(shape) != len(rows.labels) - 1:
