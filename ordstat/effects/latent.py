@@ -87,8 +87,12 @@ def latent_difference(
                 slice(None) if each.rank is None else slice(each.rank - 1, each.rank)
             )
             gradient[:, lines, place] = gaps[:, each.column, None]
+        elif each.shape is not None and ranks is not None:
+            gradient[:, :, place] = np.outer(
+                gaps[:, n_location + each.column], each.shape
+            )
         elif each.part == "nominal" and ranks is not None:
-            # A nominal effect is added to its threshold, so it has the other sign.
+            # A free nominal effect is added to its threshold, so it has the other sign.
             gradient[:, each.cut, place] = -gaps[:, n_location + each.column]
     value = gradient @ fitted.predictor.values + gaps[:, -1:]
     flat = estimable(gradient.reshape(value.size, -1), variance.covariance)

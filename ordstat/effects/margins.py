@@ -226,7 +226,8 @@ class Population:
     def is_curved(self) -> bool:
         """With slopes for each rank, the usual jackknife rejects a null effect too often."""
         return any(
-            each.column is not None and (each.rank, each.cut) != (None, None)
+            each.part == "nominal"
+            or (each.column is not None and each.rank is not None)
             for each in self.fitted.parameters
         )
 

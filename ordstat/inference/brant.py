@@ -10,6 +10,7 @@ from scipy import linalg
 
 from ordstat.arrays import Floats, Ints
 from ordstat.inference.estimates import Estimates
+from ordstat.inference.shared_slopes import binary_columns
 from ordstat.models.base import Model, Predictor
 from ordstat.models.numerics.covariance import RootCovariance, root_of
 from ordstat.models.numerics.limits import check_size
@@ -26,7 +27,7 @@ from ordstat.variance.variance import Variance
 
 @dataclass(frozen=True)
 class BinaryFits:
-    """Their slopes are the model's kept slopes, then any nominal columns."""
+    """Their slopes are the model's kept slopes, then any other nominal columns."""
 
     whole: Estimates
     fits: list[Estimates]
@@ -35,8 +36,8 @@ class BinaryFits:
     def of(cls, whole: Estimates, binary: Model) -> "BinaryFits":
         design, n_cuts = whole.rows.design, whole.rows.n_ranks - 1
         kept = (
-            own.matrix[:, whole.predictor.columns_of(part)]
-            for part, own in design.parts.items()
+            design.parts[part].matrix[:, columns]
+            for part, columns in binary_columns(whole).by_part.items()
         )
         matrix = np.hstack(list(kept))
         check_size((matrix.shape[1] + 1) * n_cuts, "A binary fit at each threshold")
@@ -61,15 +62,14 @@ class BinaryFits:
         return self.variance.joint(rows @ self.values, rows)
 
     def slopes(self, alpha: float) -> pd.DataFrame:
-        """One row for each cut point and kept slope; NaN where the fit is separated."""
-        frames, count = [], len(self.whole.predictor.columns_of("location"))
+        """One row for each cut point and shared slope; NaN where the fit is separated."""
+        frames, kept = [], self.whole.predictor.columns_of("location")
+        places = np.flatnonzero(np.isin(kept, binary_columns(self.whole).shared))
         for fit in self.fits:
             test = fit.variance.wald(fit.predictor.values, alpha=alpha)
-            frame = pd.DataFrame(test.columns())[:count]
+            frame = pd.DataFrame(test.columns()).iloc[places].copy()
             frame["estimate"] = frame["estimate"].where(frame["std_error"].notna())
-            frames.append(
-                frame.assign(slope=np.arange(count), cut=fit.rows.cut_names[0])
-            )
+            frames.append(frame.assign(slope=places, cut=fit.rows.cut_names[0]))
         return pd.concat(frames)
 
     @cached_property

@@ -17,6 +17,7 @@ from ordstat.arrays import Floats, Ints
 from ordstat.formula.groups import lies_within, outermost
 from ordstat.frame.rows import Rows
 from ordstat.inference.estimates import Estimates
+from ordstat.inference.shared_slopes import BinaryColumns, binary_columns
 from ordstat.models.numerics.limits import MAX_RANKS
 from ordstat.models.numerics.links import LINKS
 from ordstat.models.parametric import Parametric
@@ -67,12 +68,13 @@ class ParallelScores:
         return bool(rarest * smallest < _FEWEST_EXPECTED)
 
     def test(self, columns: Sequence[int] | None = None) -> JointTest:
-        """That these columns of the design, or all, have one slope at every threshold."""
+        """That these columns, or all without a shaped effect, have one slope at every threshold."""
         if self.fitted.members:
             return _pooled([each.test(columns) for each in self._members])
         binary, (steps, expected) = self._binary, self._moments
         slopes = binary.kept["location"]
-        tested = np.flatnonzero(np.isin(slopes, slopes if columns is None else columns))
+        columns = self._columns.shared if columns is None else columns
+        tested = np.flatnonzero(np.isin(slopes, columns))
         changes = np.diff(np.eye(len(self.thresholds)), axis=0)
         restrictions = np.kron(changes, np.eye(len(binary.inverses[0]))[tested])
         sizes, axes = np.linalg.eigh(restrictions @ expected @ restrictions.T)
@@ -142,14 +144,18 @@ class ParallelScores:
         return replace(self.fitted, rows=rows.in_clusters(codes))
 
     @cached_property
+    def _columns(self) -> BinaryColumns:
+        return binary_columns(self.fitted)
+
+    @cached_property
     def _binary(self) -> "_BinaryRows":
         predictor, gone = self.fitted.predictor, set()
         if predictor.undefined is not None:
             lost = compress(predictor.parameters, predictor.undefined)
             gone = {(each.part, each.column) for each in lost}
         kept = {
-            part: [c for c in predictor.columns_of(part) if (part, c) not in gone]
-            for part in self.fitted.rows.design.parts
+            part: [c for c in columns if (part, c) not in gone]
+            for part, columns in self._columns.by_part.items()
         }
         found = _BinaryRows(predictor, self.thresholds, kept)
         _, first = next(self.fitted.rows.chunks(found.width))

@@ -4,8 +4,10 @@ from collections.abc import Collection, Iterator
 from dataclasses import dataclass, field, replace
 from typing import TypeAlias
 
+from ordstat.formula.by_cut import is_shaped, without_shapes
 from ordstat.formula.design import learn_design
 from ordstat.formula.random_terms import RandomTerm
+from ordstat.formula.shapes import adds_to, nominal_contains, with_free_effects
 from ordstat.formula.terms import Formula, Term
 from ordstat.frame.model_frame import ModelFrame
 from ordstat.inference.estimates import Estimates
@@ -69,28 +71,36 @@ class TermTests:
         )
 
     def added(self, part: str) -> Iterator[tuple[Term, JointTest]]:
-        """Each term in turn, given nominal or scale effects too."""
-        own = self.formula.parts[part]
-        for term in dict.fromkeys(term for _, term in self.placed):
-            if not any(set(term) == set(other) for other in own):
-                larger = self._refit(self.formula.with_terms(part, (*own, term)))
-                yield term, nested_test(self.fitted, larger)
+        """Each term in turn, given free nominal effects or scale effects too."""
+        formula, present = self.formula, self.formula.parts[part]
+        seen = {frozenset(term) for term in present}
+        for term in (without_shapes(term) for _, term in self.placed):
+            if frozenset(term) in seen:
+                continue
+            seen.add(frozenset(term))
+            if part == "nominal":
+                larger = with_free_effects(formula, [term])
+            else:
+                larger = formula.with_terms(part, (*present, term))
+            yield term, nested_test(self.fitted, self._refit(larger))
 
     def _relatives(self, placed: Placed) -> list[Placed]:
         """The terms that must go before this one may."""
-        part, variables = placed[0], set(placed[1])
-        is_slope = any(variables == set(term) for term in self.formula.terms)
-        above = {
-            "location": ("location", "nominal"),
-            "nominal": ("nominal",),
-            "scale": ("scale",),
-        }
-        parts = above["location" if part == "nominal" and not is_slope else part]
-        return [
-            other
-            for other in self.placed
-            if other != placed and other[0] in parts and variables <= set(other[1])
-        ]
+        others = (other for other in self.placed if other != placed)
+        return [other for other in others if self._contains(other, placed)]
+
+    def _contains(self, outer: Placed, inner: Placed) -> bool:
+        (outer_part, larger), (part, term), formula = outer, inner, self.formula
+        if outer_part == part == "nominal":
+            return nominal_contains(larger, term, formula)
+        if part == "location" and is_shaped(larger):
+            return adds_to(larger, term, formula)
+        if not set(term) <= set(larger):
+            return False
+        if "scale" in (part, outer_part):
+            return part == outer_part
+        # A nominal term that is not in the main formula stands for its slope too.
+        return part == "location" or all(set(term) != set(t) for t in formula.terms)
 
     def _tested(self, placed: Placed) -> tuple[str, JointTest]:
         relatives, label = self._relatives(placed), term_label(placed[1], placed[0])

@@ -14,7 +14,9 @@ from ordstat.effects.latent import meets_others
 from ordstat.effects.scenarios import Scenarios, column_for, refuse_groups
 from ordstat.effects.trial import Trial
 from ordstat.errors import DataError, OptionError, shown, silenced
+from ordstat.formula.by_cut import is_by_cut, without_shape
 from ordstat.formula.groups import clean_labels
+from ordstat.formula.shapes import columns_in
 from ordstat.formula.syntax import column_node
 from ordstat.frame.model_frame import ModelFrame
 from ordstat.inference.contrasts import independent_rows
@@ -136,7 +138,10 @@ def subgroups_of(
     scenarios = Scenarios.of(
         refitted, frame, estimates.variance, None, name, alpha, "latent"
     )
-    if trial.pairs[1:] or set(meets_others(refitted.formula, variable)) != {name}:
+    others = set(meets_others(refitted.formula, variable))
+    nominal = map(columns_in, refitted.formula.nominal)
+    meet_by_threshold = any({variable, name} <= columns for columns in nominal)
+    if trial.pairs[1:] or others != {name} or meet_by_threshold:
         tests = [_equal_effects(scenarios, variable, pair) for pair in trial.pairs]
     else:
         tests = [
@@ -155,12 +160,13 @@ def _with_interaction(
     """The treatment enters as it was typed, since its terms may pool some arms."""
     formula, factors = fitted.formula, fitted.recipe.levels.items()
     own = (
-        node.text
+        without_shape(node).text
         for node, levels in factors
         if node.columns == [name] and len(levels) == n_levels
     )
     factor = next(own, f"factor({column_node(name).text})")
-    nodes = (node for term in (*formula.terms, *formula.nominal) for node in term)
+    terms = *formula.terms, *formula.nominal
+    nodes = (node for term in terms for node in term if not is_by_cut(node))
     typed = dict.fromkeys(node.text for node in nodes if node.columns == [variable])
     return (
         f"{formula.written_out} + ({' + '.join(typed or [column_node(variable).text])}) * "

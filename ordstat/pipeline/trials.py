@@ -11,7 +11,10 @@ from ordstat.data.frames import column_of
 from ordstat.data.weights import weights_column
 from ordstat.effects.latent import is_in
 from ordstat.errors import silenced
+from ordstat.formula.by_cut import is_shaped, without_shapes
 from ordstat.formula.columns import clean_columns, select_rows
+from ordstat.formula.shapes import with_free_effects
+from ordstat.formula.terms import Term
 from ordstat.frame.codes import check_predictors
 from ordstat.frame.model_frame import ModelFrame
 from ordstat.frame.weights import Weights
@@ -112,14 +115,14 @@ def with_arm_freed(
 ) -> tuple[FittedModel, Estimates]:
     """Fit again, with nominal effects for the arm and for all that it interacts with."""
     formula = fitted.formula
-    freed = {frozenset(term): term for term in formula.nominal}
-    for term in (term for term in formula.terms if is_in(variable, [term])):
+    shaped = (without_shapes(term) for term in formula.nominal if is_shaped(term))
+    freed: list[Term] = []
+    for term in (term for term in (*formula.terms, *shaped) if is_in(variable, [term])):
         rest = tuple(node for node in term if variable not in node.columns)
-        for own in filter(None, (rest, term)):
-            freed.setdefault(frozenset(own), own)
+        freed += filter(None, (rest, term))
     # Each arm's own thresholds already give it a spread of its own.
     scale = (term for term in formula.scale if not is_in(variable, [term]))
-    formula = formula.with_terms("nominal", freed.values()).with_terms("scale", scale)
+    formula = with_free_effects(formula, freed).with_terms("scale", scale)
     model = fitted.model
     if "thresholds" in model.option_names():
         model = model.with_options({"thresholds": "flexible"})

@@ -76,7 +76,9 @@ def _centring(parameters: list[Parameter], rows: Rows, is_defined: Bools) -> Flo
             continue
         mean = np.average(column, weights=rows.weights)
         for row, constant in constants:
-            if effect.cut is None and effect.rank is None:
+            if effect.shape is not None and constant.cut is not None:
+                change[row, place] = -mean * effect.shape[constant.cut]
+            elif effect.cut is None and effect.rank is None:
                 change[row, place] = -mean
             elif (effect.cut, effect.rank) == (constant.cut, constant.rank):
                 change[row, place] = mean
