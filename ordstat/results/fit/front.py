@@ -402,8 +402,10 @@ class Fit:
         """The estimated parameters, by name.
 
         The slopes come first, then the cut points, named like ``Low|High``, then any
-        nominal and scale effects. A multinomial model instead has an intercept and slopes
-        for each rank above the lowest, named like ``High:age``.
+        nominal and scale effects. A free nominal effect is added to its threshold, but a
+        shaped one, named like ``by_cut(age, "linear")``, is signed like a slope. A
+        multinomial model instead has an intercept and slopes for each rank above the
+        lowest, named like ``High:age``.
         """
         return self._by_parameter(self._parametric.values)
 
@@ -586,7 +588,7 @@ class Fit:
 
         The intervals come from the profile likelihood, adjusted for the fixed terms as
         REML is. A Wald test of a variance would not hold its level, so ``p_value`` is
-        missing: use `anova`.
+        missing: use `anova`. A fit with a penalty has only the estimates.
 
         Parameters
         ----------
@@ -594,6 +596,8 @@ class Fit:
             One minus the confidence level: 0.05 gives 95% intervals.
         icc : bool
             Add each grouping's latent intraclass correlation, with the ``kind`` "icc".
+            Only a cumulative link has one, since the other families have no single latent
+            variable.
 
         Returns
         -------
@@ -616,8 +620,10 @@ class Fit:
         if not icc:
             found = found[found["kind"] != "icc"].reset_index(drop=True)
         notes = list(laplace_notes(self._fitted, self.nobs))
-        notes += ["They are widened for the imputations."] * self._is_pooled
-        return components_table(found, alpha, notes)
+        is_withheld = self.model.has_biased_slopes
+        if self._is_pooled and not is_withheld:
+            notes.append("They are widened for the imputations.")
+        return components_table(found, alpha, notes, is_withheld)
 
     def random_effects(self) -> pd.DataFrame:
         """Return each group's most probable effects, given its rows and the estimates.
@@ -768,8 +774,9 @@ class Fit:
     def nominal_test(self) -> Table:
         """Test, term by term, whether its effect differs between thresholds.
 
-        It is for the cumulative links, without a penalty. Each term in turn is given
-        nominal effects.
+        It is for the cumulative, adjacent and sequential models, without a penalty. Each
+        term in turn is given free nominal effects. A term that has a shaped effect, from
+        ``by_cut``, is thus tested for whether its shape is enough.
 
         Returns
         -------

@@ -2,6 +2,7 @@
 
 from typing import Any
 
+import numpy as np
 import pandas as pd
 from scipy import special
 
@@ -18,8 +19,8 @@ from ordstat.results.reports.labels import Labels
 def mixed(fitted: FittedModel, what: str) -> MixedFit:
     if not isinstance(fitted.predictor, MixedFit):
         raise UnsupportedError(
-            f"This model has no {what}. Fit a cumulative link to a formula with a random "
-            "term, such as (1 | id)."
+            f'This model has no {what}. Fit a cumulative link, "adjacent" or "stopping" to a '
+            "formula with a random term, such as (1 | id)."
         )
     return fitted.predictor
 
@@ -32,7 +33,10 @@ def refuse_random_terms(fitted: FittedModel, what: str, instead: str) -> None:
 def components(estimates: Estimates, alpha: float) -> pd.DataFrame:
     fits: list[Any] = estimates.members or [estimates]
     found = [each.predictor.components(each.rows, alpha) for each in fits]
-    return pooled.components(found, alpha) if len(found) > 1 else found[0]
+    frame = pooled.components(found, alpha) if len(found) > 1 else found[0]
+    if estimates.model.has_biased_slopes:  # even an end on the boundary is withheld
+        return frame.assign(conf_low=np.nan, conf_high=np.nan)
+    return frame
 
 
 def random_effects(fitted: FittedModel) -> pd.DataFrame:
@@ -54,4 +58,6 @@ def plot_random_effects(
         term=frame["term"].map(own),
         reach=-special.ndtri(alpha / 2) * frame["std_error"],
     )
+    if fitted.model.has_biased_slopes:
+        return plot_caterpillars(named.assign(reach=0.0), "Effect", ax)
     return plot_caterpillars(named, f"Effect, {100 * (1 - alpha):.10g}% interval", ax)

@@ -18,6 +18,7 @@ from ordstat.inference.estimates import Estimates, with_common_variance
 from ordstat.inference.likelihood import fit_statistics
 from ordstat.inference.nested import UNCONFIRMED, approximated_alike, nested_test
 from ordstat.inference.parallel import ParallelScores
+from ordstat.inference.shared_slopes import binary_columns
 from ordstat.inference.terms import TermTests, term_label
 from ordstat.models.base import Model
 from ordstat.models.fitted import FittedModel
@@ -26,6 +27,7 @@ from ordstat.models.registry import lacks
 from ordstat.results.fit.groups import refuse_random_terms
 from ordstat.results.reports.hypotheses import (
     LEVEL,
+    against_shapes_note,
     joint_table,
     method_notes,
     nested_table,
@@ -40,6 +42,9 @@ from ordstat.variance.joint import JointTest
 from ordstat.variance.methods import is_robust
 
 _MOST_SLOPES_CHECKED = 100
+_NOTHING_TO_CHECK = (
+    "There is nothing to check without three ranks and a slope that they share."
+)
 
 
 def _notes(terms: TermTests, is_tuned: bool) -> list[str]:
@@ -98,26 +103,35 @@ def added(terms: TermTests, part: str, is_tuned: bool) -> Table:
         )
     if terms.fitted.model.has_biased_slopes:
         raise UnsupportedError(
-            f"A fit with a penalty cannot take {part} effects. Test the fit without it."
+            f"The penalty biases the estimates, so tests of {part} effects would not hold "
+            "their level. Test the fit without it."
         )
     tests = dict(terms.added(part))
     failing = [term for term, test in tests.items() if test.p_value < LEVEL]
     return joint_table(
         f"Tests of {part} effects",
         ((term_label(term), test) for term, test in tests.items()),
-        [*_notes(terms, is_tuned), *repair_note(terms.formula, part, failing)],
+        [
+            *_notes(terms, is_tuned),
+            against_shapes_note(terms.formula, tests) if part == "nominal" else "",
+            *repair_note(terms.formula, part, failing),
+        ],
     )
 
 
 def binary_model(fitted: FittedModel, what: str, *, needs_logit: bool = False) -> Model:
     """The model to fit at each threshold, provided that the fit can be checked so."""
     model, predictor = fitted.model, fitted.predictor
-    refuse_random_terms(fitted, what, "Use nominal_test().")
+    instead = "nominal_test()" if "nominal" in model.accepts else "goodness_of_fit()"
+    if model.has_biased_slopes and "nominal" in model.accepts:
+        instead += " on the fit without the penalty"
+    refuse_random_terms(fitted, what, f"Use {instead}.")
     if needs_logit and (model.binary is None or predictor.latent_link != "logit"):
         raise UnsupportedError(
-            f'{model.title} has no Brant test. Only "logit" does. The other cumulative '
-            "links have nominal_test(), and the other families goodness_of_fit()."
+            f'{model.title} has no Brant test. Only "logit" does. Use {instead}.'
         )
+    if model.binary is None and "nominal" in model.accepts:
+        raise UnsupportedError(f"{model.title} has no {what}. Use {instead}.")
     if model.binary is None:
         raise lacks(model, what, lambda each: each.binary)
     parts = {each.part for each in fitted.parameters}
@@ -127,10 +141,17 @@ def binary_model(fitted: FittedModel, what: str, *, needs_logit: bool = False) -
             "fit without them or, unless it has a penalty, use nominal_test()."
         )
     if len(fitted.positions) < 3 or "location" not in parts:
-        raise UnsupportedError(
-            "There is nothing to check without three ranks and a slope that they share."
-        )
+        raise UnsupportedError(_NOTHING_TO_CHECK)
     return model.binary
+
+
+def _shared_slopes(estimates: Estimates) -> list[int]:
+    """Return the columns whose slopes can be checked, or raise if there are none."""
+    if not (shared := binary_columns(estimates).shared):
+        raise UnsupportedError(
+            f"{_NOTHING_TO_CHECK} To test a shape, use nominal_test()."
+        )
+    return shared
 
 
 def parallel_test(fitted: FittedModel, estimates: Estimates) -> JointTest | None:
@@ -150,12 +171,14 @@ def parallel_test(fitted: FittedModel, estimates: Estimates) -> JointTest | None
         reason = "no estimate is finite"
     if reason:
         return JointTest(np.nan, np.nan, "Score", reason)
+    if not binary_columns(estimates).shared:
+        return None
     return ParallelScores.of(estimates).test()
 
 
 def brant(fitted: FittedModel, estimates: Estimates, binary: Model) -> Table:
     """In sparse data the score test takes the place of Wald's, which rejects too often."""
-    kept = estimates.predictor.columns_of("location")
+    kept, shared = estimates.predictor.columns_of("location"), _shared_slopes(estimates)
     scores = ParallelScores.of(estimates)
     check_size((len(kept) + 1) * len(scores.thresholds), "Brant's test")
     is_sparse = scores.is_sparse or estimates.rows.n_ranks > MAX_RANKS
@@ -168,10 +191,13 @@ def brant(fitted: FittedModel, estimates: Estimates, binary: Model) -> Table:
         return fits.test(np.flatnonzero(np.isin(kept, columns)))
 
     by_term = fitted.recipe.columns_by_term("location").items()
-    tests = {term: test_of(own) for term, own in by_term if set(own) & set(kept)}
-    overall = test_of(kept)
+    tested = {term: [c for c in columns if c in shared] for term, columns in by_term}
+    tests = {term: test_of(columns) for term, columns in tested.items() if columns}
+    overall = test_of(shared)
     failing = [term for term, test in tests.items() if test.p_value < LEVEL]
     notes: list[Note] = ["A small p speaks against proportional odds."]
+    if shared != kept:
+        notes.append("Slopes that have a shaped effect are not tested.")
     if fits is None:
         names = listed((fitted.cut_names[cut] for cut in scores.thresholds), most=12)
         notes.append(
@@ -210,6 +236,7 @@ def plot_by_threshold(
 ) -> Any:
     from ordstat.plots import coefficients
 
+    _shared_slopes(fits.whole)
     shared = printable(fitted, fits.whole.variance, alpha)
     names = by_parameter(labels, fitted)
     slopes = fits.slopes(alpha)

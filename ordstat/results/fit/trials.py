@@ -121,11 +121,18 @@ def _route(
     if len(fitted.positions) == 2 or any(each.rank for each in fitted.parameters):
         return "free", population, modelled
     if "nominal" not in fitted.model.accepts or fitted.model.has_biased_slopes:
+        cause = "With random terms the risks come from the model alone"
+        if unseen:
+            cause = (
+                f"Too few patients have the values that at= gives {listed(dict.fromkeys(unseen))} "
+                "to check this model's risks against"
+            )
+        limit = "it cannot give the arm an effect at each threshold"
+        if "nominal" in fitted.model.accepts:
+            limit = "its penalty would shrink the arm's effect at each threshold"
         raise UnsupportedError(
-            f"Too few patients have the values that at= gives {listed(dict.fromkeys(unseen))} "
-            "to check this model's risks against, and it cannot give the arm an effect at each "
-            'threshold. Fit model="logit" without a penalty, or pass method="model" to lean '
-            "on this one's shape."
+            f'{cause}, and {limit}. Fit model="logit" without a penalty, or pass '
+            'method="model" to lean on this one\'s shape.'
         )
     freed, estimates = with_arm_freed(analysis, fitted, trial.variable)
     variance, row_errors = estimates.for_averages()

@@ -6,6 +6,8 @@ import numpy as np
 import pandas as pd
 
 from ordstat.errors import listed
+from ordstat.formula.by_cut import is_shaped, without_shapes
+from ordstat.formula.shapes import columns_in, with_free_effects
 from ordstat.formula.terms import Formula, Term, one_sided
 from ordstat.inference.nested import REMEDY
 from ordstat.inference.terms import term_label
@@ -167,21 +169,52 @@ def contrast_table(
     )
 
 
+def _with_shapes(formula: Formula, terms: Iterable[Term]) -> list[Term]:
+    """Return those of the terms that have a shaped effect, perhaps in another coding."""
+    shaped = [without_shapes(term) for term in formula.nominal if is_shaped(term)]
+    return [term for term in terms if any(_frees(term, s, formula) for s in shaped)]
+
+
+def _frees(term: Term, shaped: Term, formula: Formula) -> bool:
+    """Whether it has a shaped term's variables, or recodes them as ``ns(day, 3)`` does."""
+    is_recoded = bool(set(shaped).difference(*formula.terms))
+    return set(term) == set(shaped) or (
+        is_recoded and columns_in(term) == columns_in(shaped)
+    )
+
+
+def against_shapes_note(formula: Formula, tested: Iterable[Term]) -> str:
+    names = listed(map(term_label, _with_shapes(formula, tested)), most=30)
+    return names and f"For {names}, free effects are tested against the shaped one."
+
+
+def _repaired(formula: Formula, part: str, terms: Sequence[Term]) -> Sequence[Term]:
+    if part == "scale":
+        return sorted(dict.fromkeys([*formula.scale, *terms]), key=len)
+    return [
+        kept
+        for kept in with_free_effects(formula, terms).nominal
+        if not is_shaped(kept)
+        or not any(_frees(term, without_shapes(kept), formula) for term in terms)
+    ]
+
+
 def repair_note(formula: Formula, part: str, failing: Sequence[Term]) -> Iterator[Note]:
     """Names the terms that fail a check, and the call that frees them."""
     if not failing:
         return
     # A term is freed together with the lower-order terms inside it.
     inside = (t for t in formula.terms if any(set(t) < set(term) for term in failing))
-    terms = one_sided(
-        sorted(dict.fromkeys([*formula.parts[part], *inside, *failing]), key=len)
-    )
+    terms = one_sided(_repaired(formula, part, [*inside, *failing]))
     code = repr(terms) if '"' in terms else f'"{terms}"'
     fault = (
         "Parallel effects fail for"
         if part == "nominal"
         else "The latent scale varies with"
     )
+    if part == "nominal" and (shaped := _with_shapes(formula, failing)):
+        kinds = "Shaped" if len(shaped) == len(failing) else "Parallel or shaped"
+        fault = f"{kinds} effects fail for"
     fact = f"{fault} {listed(map(term_label, failing), most=30)} (p < {LEVEL}, unadjusted)."
     remedy = (
         f"To allow for that, use fit.update({part}={code}). Start with the largest "
@@ -201,6 +234,8 @@ def parallel_fact(fitted: FittedModel, test: JointTest) -> Fact:
         reason = test.caveat or "no slope has a finite estimate"
         return "Slopes", f"{_assumption(fitted)} are not tested, as {reason}"
     verdict = "fail" if test.p_value < LEVEL else "are not rejected"
+    if any(map(is_shaped, fitted.formula.nominal)):
+        verdict += " for the other terms"
     opening = f"{_assumption(fitted)} {verdict} (score test, "
     return "Slopes", (opening, PValue(test.p_value), ")")
 

@@ -10,6 +10,7 @@ import pandas as pd
 
 from ordstat.effects.margins import Population, value_text
 from ordstat.errors import OptionError, listed, shown, suggestion
+from ordstat.formula.by_cut import without_shape
 from ordstat.formula.factors import MAX_LEVELS
 from ordstat.formula.syntax import Node
 from ordstat.formula.terms import Term
@@ -94,7 +95,7 @@ class Labels:
 
     def heading(self, node: Node) -> str:
         """A function of one column, in words for a reader."""
-        inner = bare(node)
+        node, inner = without_shape(node), bare(node)
         if node.label in self.own or inner.kind != "call" or len(inner.columns) != 1:
             return self.name(node)
         (column,), function = inner.columns, inner.children[0].text
@@ -110,6 +111,7 @@ class Labels:
         return self.name(fitted.formula.response)
 
     def name(self, node: Node) -> str:
+        node = without_shape(node)
         return self.own.get(node.label, self.variable(bare(node).label))
 
 
@@ -126,7 +128,8 @@ def term_spellings(term: Term) -> set[str]:
 
 
 def bare(node: Node) -> Node:
-    """``factor(g)`` and ``relevel(g, ...)`` are just g."""
+    """``factor(g)``, ``relevel(g, ...)`` and ``by_cut(g, ...)`` are just g."""
+    node = without_shape(node)
     while node.kind == "call" and node.children[0].text in (
         "factor",
         "as.factor",

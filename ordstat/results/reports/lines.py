@@ -5,10 +5,12 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
+from ordstat.formula.by_cut import without_shape
 from ordstat.formula.coding import Coding
 from ordstat.models.fitted import FittedModel
 from ordstat.models.parameters import Parameter
 from ordstat.results.reports.labels import Labels, bare
+from ordstat.results.reports.shapes import shape_label
 
 
 class Line(NamedTuple):
@@ -25,6 +27,7 @@ class Line(NamedTuple):
     """What the line is called under that heading, if the term has levels or parts."""
     section: str = ""
     """The rank or threshold that the effect is for, if it is not for all."""
+    is_shaped: bool = False
 
 
 def by_parameter(labels: Labels, fitted: FittedModel) -> list[str]:
@@ -71,7 +74,7 @@ def lines_of(labels: Labels, fitted: FittedModel) -> Iterator[Line]:
         pieces = sorted(columns[part][column], key=lambda piece: _variable(piece[0]))
         term = ":".join(_variable(coding) for coding, _ in pieces)
         is_factor = len(pieces) == 1 and pieces[0][0].contrast is not None
-        typed = pieces[0][0].variable.label if is_factor else None
+        typed = without_shape(pieces[0][0].variable).label if is_factor else None
         if typed in references and (part, term) not in seen:
             seen.add((part, term))
             suffix = f"[T.{references[typed]}]"
@@ -81,16 +84,24 @@ def lines_of(labels: Labels, fitted: FittedModel) -> Iterator[Line]:
             )
             yield Line(part, (term, suffix, ""), label, None, *under)
         label = _joined(labels, columns[part][column])
-        label = labels.own.get(column_names[part][column], labels(label))
-        if prefix:
+        # A label for the column's slope also serves its extra effect.
+        name = column_names[part][column]
+        if parameter.shape is not None:
+            name = ":".join(
+                without_shape(c.variable).text + s for c, s in columns[part][column]
+            )
+        label = labels.own.get(name, labels(label))
+        if parameter.shape is not None:
+            where = shape_label(parameter.shape, fitted, labels)
+            label, section = f"{label}, extra {where}", f"Extra effect {where}"
+            prefix = str(parameter.shape)
+        elif prefix:
             label += f" ({against})" if against else f", at {labels(prefix)}"
         key = (term, *(suffix for _, suffix in pieces), prefix)
         variable, level = _under(labels, columns[part][column])
-        if typed_name := labels.own.get(
-            names[place], labels.own.get(column_names[part][column])
-        ):
+        if typed_name := labels.own.get(names[place], labels.own.get(name)):
             variable, level = (variable, typed_name) if level else (typed_name, "")
-        section = f"At {section}" if part == "nominal" else section
+        section = f"At {section}" if parameter.cut is not None else section
         yield Line(
             part,
             key,
@@ -99,6 +110,7 @@ def lines_of(labels: Labels, fitted: FittedModel) -> Iterator[Line]:
             variable,
             level,
             section,
+            parameter.shape is not None,
         )
 
 

@@ -16,6 +16,8 @@ from ordstat.models.fitted import FittedModel
 from ordstat.models.parameters import CONSTANTS
 from ordstat.models.parametric import Parametric
 from ordstat.models.random_effects import HasRandomEffects
+from ordstat.results.reports.labels import Labels
+from ordstat.results.reports.shapes import shape_notes, shaped_terms
 from ordstat.tables.cells import Advice, Cell, Note, Number, Phrase, PValue, Span
 from ordstat.tables.table import Table
 from ordstat.variance.variance import Variance, Wald
@@ -151,14 +153,15 @@ def conditional_note(fitted: FittedModel, label: Callable[[str], str] = str) -> 
     if not isinstance(fitted.predictor, HasRandomEffects):
         return ""
     groups = listed((label(each.name) for each in fitted.recipe.groupings), most=30)
+    ratio = fitted.predictor.ratio
     return (
-        f"{'Odds ratios' if fitted.predictor.ratio else 'Coefficients'} are conditional on the "
+        f"{ratio.name if ratio else 'Coefficient'}s are conditional on the "
         f"group: they compare rows with the same random effects of {groups}."
     )
 
 
 def _as_slopes(test: Wald, nominal: list[int]) -> Wald:
-    """A nominal parameter is added to its threshold, where a slope is taken from it."""
+    """A free nominal parameter is added to its threshold, where a slope is taken from it."""
     signs = np.ones(len(test.estimate))
     signs[nominal] = -1
     low, high = np.sort(signs * [test.conf_low, test.conf_high], axis=0)
@@ -169,7 +172,9 @@ def _as_slopes(test: Wald, nominal: list[int]) -> Wald:
 def coefficient_tables(fitted: FittedModel, variance: Variance) -> Iterator[Table]:
     predictor, test = fitted.predictor, printable(fitted, variance)
     assert isinstance(predictor, Parametric)
-    test = _as_slopes(test, predictor.places_of("nominal"))
+    extras = [i for i, each in enumerate(fitted.parameters) if each.shape is not None]
+    shifts = [i for i in predictor.places_of("nominal") if i not in extras]
+    test = _as_slopes(test, shifts)
     names = fitted.parameter_names(for_print=True)
     diagnostics = variance.diagnostics()
     _, ratio, meaning = predictor.ratio or ("", "", "")
@@ -210,8 +215,18 @@ def coefficient_tables(fitted: FittedModel, variance: Variance) -> Iterator[Tabl
     if slopes := predictor.places_of("location"):
         yield table("Coefficients", slopes, ratio, notes)
         notes = []
-    if shifts := predictor.places_of("nominal"):
-        meaning = f"{NOMINAL_MEANING} A positive one favours the ranks above it."
+    if extras:
+        rules = list(shape_notes(fitted, Labels({}), False, shaped_terms(fitted)))
+        if ratio:
+            rules.append(
+                "An extra ratio multiplies the main one for each unit of height."
+            )
+        yield table("Extra effects", extras, ratio, rules)
+    if shifts:
+        favoured = (
+            "the ranks above it" if predictor.latent_link else "higher ranks there"
+        )
+        meaning = f"{NOMINAL_MEANING} A positive one favours {favoured}."
         note = Advice(
             f"{meaning} In params and tidy(), as in R's clm, it has the other sign.",
             meaning,

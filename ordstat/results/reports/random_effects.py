@@ -9,6 +9,7 @@ import pandas as pd
 
 from ordstat.errors import listed
 from ordstat.frame.rows import Rows
+from ordstat.models.base import WITHHELD
 from ordstat.models.fitted import FittedModel
 from ordstat.models.random_effects import HasRandomEffects
 from ordstat.results.reports.labels import Labels
@@ -31,10 +32,13 @@ def group_facts(fitted: FittedModel, rows: Rows) -> Iterator[tuple[Fact]]:
         )
         counts.append(f"{len(sizes):,} of {group.grouping.name} ({span} rows each)")
     yield (("Groups", "; ".join(counts)),)
-    yield (("Method", f"Maximum likelihood, by {predictor.approximation}"),)
+    kind = "Penalised" if fitted.model.has_biased_slopes else "Maximum"
+    yield (("Method", f"{kind} likelihood, by {predictor.approximation}"),)
 
 
 def few_groups_notes(fitted: FittedModel) -> Iterator[Advice]:
+    if fitted.model.has_biased_slopes:  # it has no p-values
+        return
     groupings = fitted.recipe.groupings
     if few := [each.name for each in groupings if len(each.levels) < _FEWEST_SIMULATED]:
         cause = f"With fewer than {_FEWEST_SIMULATED} groups of {listed(few)}"
@@ -91,24 +95,29 @@ def _cells(row: Any) -> tuple[Cell, Cell, Cell]:
 
 
 def components_table(
-    components: pd.DataFrame, alpha: float, cautions: Iterable[str]
+    components: pd.DataFrame, alpha: float, cautions: Iterable[str], is_withheld: bool
 ) -> Table:
     records = components.to_dict("records")
-    notes = ["Intervals are from the profile likelihood, adjusted for the fixed terms."]
+    method = "Intervals are from the profile likelihood, adjusted for the fixed terms."
+    notes = [WITHHELD if is_withheld else method]
     if (components["kind"] == "icc").any():
         notes.append(
             "An intraclass correlation is the share of the latent variance, given the "
             "predictors, that the rows of one group have in common."
         )
-    if components["conf_high"].isna().any() or components["conf_low"].isna().any():
+    if (
+        components[["conf_low", "conf_high"]].isna().to_numpy().any()
+        and not is_withheld
+    ):
         notes.append(
             "An end is n/a if the fit has no maximum, or its profile was lost."
         )
     frame = components.copy()
     frame.insert(len(frame.columns) - 2, "p_value", np.nan)
+    width = 2 if is_withheld else 4
     return Table(
-        ("Random effects", "Estimate", "Std. error", interval_heading(alpha)),
-        tuple((component_label(row), *_cells(row)) for row in records),
+        ("Random effects", "Estimate", "Std. error", interval_heading(alpha))[:width],
+        tuple((component_label(row), *_cells(row))[:width] for row in records),
         notes=(*notes, *_boundary_notes(components), *cautions),
         data=frame,
     )
@@ -123,7 +132,8 @@ def component_rows(
         estimate, error, span = _cells(row)
         if isinstance(error, Number):
             error = replace(error, style="bracketed")
-        cells = estimate, error if shows_errors else span
+        interval = "" if row["is_withheld"] else span
+        cells = estimate, error if shows_errors else interval
         by_label.setdefault(row["label"], {})[row["model"]] = cells
     if by_label:
         yield ("Random effects",)

@@ -74,7 +74,8 @@ def labelled_estimates(
         row |= dict.fromkeys(("std_error", "p_value", "conf_low", "conf_high"), np.nan)
         row["estimate"] = 0.0
         if place is not None:
-            sign = signs.get(line.part, 1)
+            # A shaped effect is signed like a slope.
+            sign = direction if line.is_shaped else signs.get(line.part, 1)
             row.update(term=names[place], estimate=sign * test.estimate[place])
             row.update(std_error=test.std_error[place], p_value=test.p_value[place])
             row["conf_low"], row["conf_high"] = sorted(sign * ends[place])

@@ -297,7 +297,12 @@ class TreatmentReport:
             )
         assumed = ["the link is right"]
         if self.route == "freed" and is_adjusted:
-            assumed.append("other effects are the same at every threshold")
+            if all(is_in(self.trial.variable, [t]) for t in fitted.formula.nominal):
+                assumed.append("other effects are the same at every threshold")
+            else:
+                assumed.append(
+                    "only the nominal terms' effects differ between thresholds"
+                )
         if fitted.formula.random:
             differ = any(
                 is_in(self.trial.variable, t.slopes) for t in fitted.formula.random
@@ -314,6 +319,8 @@ class TreatmentReport:
         variance = population.variance
         if variance is None:
             yield from error_notes(population)
+        elif variance.is_withheld and frame["conf_low"].isna().all():
+            yield variance.full_note
         else:
             method = "by the delta method"
             if self.route != "model" and "at_least" in frame:

@@ -105,11 +105,14 @@ def component_lines(request: Request) -> list[Record]:
         if request.keep is not None or request.layout == "rows":
             groups = [group for group in groups if group in (request.keep or ())]
         if groups and not others:
+            withheld = {"is_withheld": fit.model.has_biased_slopes}
             for row in fit._components(request.alpha).to_dict("records"):
                 if row["group"] in groups:
                     label = component_label(row, request.labels.variable)
                     found.append(
-                        row | {"model": name, "part": "random", "label": label}
+                        row
+                        | {"model": name, "part": "random", "label": label}
+                        | withheld
                     )
     return found
 

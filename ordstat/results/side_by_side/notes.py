@@ -11,7 +11,9 @@ from ordstat.errors import (
     SeparationWarning,
     listed,
 )
+from ordstat.formula.by_cut import without_shapes
 from ordstat.formula.coding import Coding
+from ordstat.formula.shapes import columns_in
 from ordstat.models.parameters import CONSTANTS
 from ordstat.results.fit.front import Fit
 from ordstat.results.reports.contrasts import ratio_meaning
@@ -23,6 +25,7 @@ from ordstat.results.reports.model import (
     warning_lines,
 )
 from ordstat.results.reports.random_effects import table_notes
+from ordstat.results.reports.shapes import shape_notes, shaped_terms
 from ordstat.results.side_by_side.lines import Record
 from ordstat.results.side_by_side.request import Request
 from ordstat.results.side_by_side.statistics import scored
@@ -44,7 +47,8 @@ def notes(
 ) -> Iterator[Note]:
     parts = {line["part"] for line in lines}
     if parts - {"random"}:
-        yield from _of_estimates(request, parts, methods)
+        yield from _of_estimates(request, lines, methods)
+        yield from _grouped(request, _of_shapes(request, lines))
     if request.layout != "stacked":
         yield from _of_journal(request, lines)
         if tiny := [
@@ -77,7 +81,10 @@ def notes(
     ]
     for sentences in zip(*mixed, strict=True):
         yield from _grouped(request, sentences)
-    if "random" in parts and not request.shows_errors:
+    has_intervals = any(
+        line["part"] == "random" and not line["is_withheld"] for line in lines
+    )
+    if has_intervals and not request.shows_errors:
         yield "The intervals of random effects are from the adjusted profile likelihood."
     yield from _of_rows(request)
     yield from _grouped(
@@ -118,7 +125,7 @@ def _grouped(request: Request, said: Said) -> Iterator[str]:
 
 
 def _of_estimates(
-    request: Request, parts: set[str], methods: Sequence[tuple[str, str]]
+    request: Request, lines: Sequence[Record], methods: Sequence[tuple[str, str]]
 ) -> Iterator[str]:
     interval = interval_heading(request.alpha).replace("CI", "intervals")
     tested = [(name, method) for name, method in methods if method]
@@ -138,14 +145,30 @@ def _of_estimates(
         }
         yield from _grouped(request, ((n, sentences[m]) for n, m in tested))
     if request.ratio:
-        yield from _of_ratios(request, parts)
+        yield from _of_ratios(request, {line["part"] for line in lines})
     else:
         if request.layout != "stacked" or request.better == "lower":
             yield f"A positive estimate means {_favoured(request)}."
-        if "nominal" in parts:
+        nominal = (line for line in lines if line["part"] == "nominal")
+        if any(not (line["is_shaped"] or line["is_reference"]) for line in nominal):
             yield NOMINAL_MEANING
     if request.stars and tested:
         yield "* p < 0.05, ** p < 0.01, *** p < 0.001, by Wald's test."
+
+
+def _of_shapes(request: Request, lines: Sequence[Record]) -> Said:
+    """A slope that has an extra effect is easily taken to hold at every threshold."""
+    for name, fit in request.parametric():
+        fitted, keys = fit._fitted, _shown_terms(lines, name)
+        terms = (*fitted.formula.terms, *fitted.formula.nominal)
+        shown = columns_in(n for term in terms if term_key(term) in keys for n in term)
+        shaped = {
+            heights: members
+            for heights, members in shaped_terms(fitted).items()
+            if any(columns_in(term) & shown for term in members)
+        }
+        for note in shape_notes(fitted, request.labels, bool(request.ratio), shaped):
+            yield name, note
 
 
 def _favoured(request: Request) -> str:
@@ -255,7 +278,9 @@ def _hidden_terms(request: Request, lines: Sequence[Record]) -> Said:
     for name, fit in request.parametric():
         shown = _shown_terms(lines, name)
         terms = dict.fromkeys(
-            t for part in fit._fitted.formula.parts.values() for t in part
+            without_shapes(t)
+            for part in fit._fitted.formula.parts.values()
+            for t in part
         )
         hidden = [request.labels.term(t) for t in terms if term_key(t) not in shown]
         if hidden and len(hidden) < len(terms):
