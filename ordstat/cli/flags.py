@@ -81,7 +81,8 @@ class Fitting:
         ),
     ] = None
     nominal: Annotated[
-        str | None, Option(help="Terms with an effect at each threshold.")
+        str | None,
+        Option(help="Terms with an effect at each threshold, or by_cut(x, 'linear')."),
     ] = None
     scale: Annotated[
         str | None, Option(help="Terms that change the latent spread.")

@@ -37,11 +37,11 @@ from ordstat.errors import (
     shown,
     warn,
 )
+from ordstat.formula.by_cut import without_shape
 from ordstat.formula.factors import levels_of
 from ordstat.formula.terms import has_random_terms
 from ordstat.levels import by_folded_case
-from ordstat.models.numerics.links import LINKS
-from ordstat.models.registry import as_model
+from ordstat.models.registry import MODELS, as_model
 from ordstat.options import check_choice, check_number
 from ordstat.pipeline.groups import RANDOM_CHOICES, Random
 from ordstat.resampling.schemes import Scheme
@@ -90,9 +90,8 @@ def contents(
 def contents_for(model: Fit, data: str, reading: Reading) -> Contents:
     """Read as the model's own rows were: the same codes are missing, and labels stay text."""
     recipe = model._fitted.recipe
-    labels = {
-        n.value: levels for n, levels in recipe.levels.items() if n.kind == "column"
-    }
+    factors = ((without_shape(node), levels) for node, levels in recipe.levels.items())
+    labels = {node.value: levels for node, levels in factors if node.kind == "column"}
     known = {
         name: labels.get(name, ())
         for name, dtype in recipe.dtypes.items()
@@ -185,12 +184,19 @@ def model(name: str, fitting: Fitting) -> Any:
     given: dict[str, Any] = {k: v for k, v in options.items() if v is not None}
     if not given:
         return name
-    if name not in LINKS:
-        raise OptionError(
-            f"--{next(iter(given))} needs a cumulative link, not --model {name}. Leave it out, "
-            f"or choose {listed(LINKS, last='or')}."
-        )
-    return ordstat.models.Cumulative(name, **given)
+    for option in given:
+        takers = [key for key, each in MODELS.items() if option in each.option_names()]
+        if name not in takers:
+            needed = (
+                "a cumulative link"
+                if option == "firth"
+                else "a model with random terms"
+            )
+            raise OptionError(
+                f"--{option} needs {needed}, not --model {name}. Leave it out, or choose "
+                f"{listed(takers, most=12, last='or')}."
+            )
+    return MODELS[name].with_options(given)
 
 
 def fit(
