@@ -165,7 +165,7 @@ def test_at_a_value_that_nobody_has_the_arms_effect_is_freed():
     assert_allclose(list(effects(fit, at=at).loc["risk_ratio", ARMS]), risks, rtol=1e-5)
     assert "n/N" not in flat(fit.treatment_effects("arm", at_least=3, at=at))
     with pytest.raises(ordstat.OrdstatError, match='pass method="model"'):
-        effects(fit.update(model="adjacent"), at=at)
+        effects(fit.update(model=ordstat.models.Cumulative(penalty=1)), at=at)
 
 
 @pytest.mark.parametrize(
