@@ -190,7 +190,7 @@ def model(name: str, fitting: Fitting) -> Any:
             needed = (
                 "a cumulative link"
                 if option == "firth"
-                else "a model with random terms"
+                else "a model that takes random terms"
             )
             raise OptionError(
                 f"--{option} needs {needed}, not --model {name}. Leave it out, or choose "

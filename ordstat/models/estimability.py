@@ -68,12 +68,9 @@ class Aliases:
         centre, spread = columns.mean(axis=0), np.ptp(columns, axis=0)
         units = (columns[:, kept] - centre[kept]) / spread[kept]
         relations = np.eye(len(kept))[:, dropped]
-        relations[kept] = (
-            -np.linalg.lstsq(units, columns[:, dropped] - centre[dropped], rcond=None)[
-                0
-            ]
-            / spread[kept, None]
-        )
+        targets = columns[:, dropped] - centre[dropped]
+        slopes = np.linalg.lstsq(units, targets, rcond=None)[0]
+        relations[kept] = -slopes / spread[kept, None]
         rounding = 1e-12 * abs(columns).max(axis=0) @ abs(relations)
         return cls(
             relations,

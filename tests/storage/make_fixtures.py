@@ -74,6 +74,11 @@ def fits():
         "quadrature": plain.update(
             "y ~ x + (1 | subject)", model=Cumulative(quadrature=5)
         ),
+        "shaped": plain.update(model="stopping", nominal='~ g + by_cut(x, "linear")'),
+        "adjacent_mixed": plain.update("y ~ x + (1 | subject)", model="adjacent"),
+        "penalised_mixed": plain.update(
+            "y ~ x + (1 | subject)", model=Cumulative(penalty=5), scale="~ z"
+        ),
         "survey": plain.update(survey=ordstat.Survey("n", clusters="subject")),
         "pooled": plain.update(data=completed()),
         "pooled_mixed": plain.update("y ~ x + (1 | subject)", data=completed()),
