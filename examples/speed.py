@@ -1,8 +1,9 @@
 """Time ordstat beside its peers, on the same data and one thread.
 
 A fit runs from the formula to the slopes' standard errors. R's clm and orm are included
-if Rscript has them, skordinal's POM if it is installed, and the last release if git has it.
-The whole run takes about ten minutes, `--fits` half of that, and `--quick` seconds.
+if Rscript has them, edi-kernels and skordinal's POM if they are installed, and the last
+release if git has it.
+The whole run takes about fifteen minutes, `--fits` half of that, and `--quick` seconds.
 """
 
 import argparse
@@ -28,21 +29,27 @@ from threadpoolctl import threadpool_limits
 
 import ordstat
 
-RELEASE = "09afea2"
-EVERY = (RELEASE, "OrderedModel", "mord", "POM", "clm", "orm")
+RELEASE = "b184272"
+EVERY = (RELEASE, "edi-kernels", "OrderedModel", "mord", "POM", "clm", "orm")
 # Rows, predictors and ranks, with the peers that finish in a minute.
 WORK = {
     (1_000, 10, 5): EVERY,
     (100_000, 20, 5): EVERY,
-    (1_000_000, 20, 5): (RELEASE, "clm", "orm"),
+    (1_000_000, 20, 5): (RELEASE, "edi-kernels", "clm", "orm"),
     (5_000, 10, 100): (RELEASE, "OrderedModel", "orm"),
     (50_000, 10, 5_000): (RELEASE, "orm"),
 }
 RUNS = 25
 ONE_THREAD = os.environ | {"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"}
 # In standard errors. mord has another loss, and the other Python peers stop early.
-AGREEMENT = {"mord": 2.0, "OrderedModel": 0.05, "POM": 0.25}
+AGREEMENT = {"mord": 2.0, "OrderedModel": 0.05, "POM": 0.25, "edi-kernels": 0.25}
 EXACT = 0.001
+EDI_KERNELS = {
+    "logit": "fast_ordinal_regression",
+    "adjacent": "fast_adjacent_category_logit",
+    "stopping": "fast_continuation_ratio_regression",
+}
+OTHER_FITS = ("logit", "mixed", "survey", "partitions")
 
 
 def simulate(rows, predictors, ranks):
@@ -76,6 +83,21 @@ def measured(work):
     return timed(work), peak / 1e6, np.asarray(answer)
 
 
+def in_turns(works):
+    """The median seconds of each. They take turns, as a shared machine's speed drifts."""
+    turns = [[timed(work) for work in works] for _ in range(min(RUNS, 3))]
+    return np.median(turns, axis=0)
+
+
+def edi_kernels(model, data):
+    """Its fit from arrays that are ready, as a function that returns the slopes."""
+    import edi_kernels
+
+    kernel = getattr(edi_kernels, EDI_KERNELS[model])
+    x, y = np.asfortranarray(data.iloc[:, :-1]), data.y.to_numpy(float)
+    return lambda: kernel(x, y)["b"]
+
+
 def in_python(name, formula, data):
     slopes = data.columns[:-1]
     if name == "mord":
@@ -107,21 +129,47 @@ def in_r(name, data):
         return run_r(Path(__file__).with_suffix(".R"), name, path, len(data), RUNS)
 
 
-def in_release(size):
-    """This script's own measurement, in a process that imports that release."""
-    code = (
-        f"import json, speed; speed.RUNS = {RUNS}; formula, data = speed.simulate(*{size}); "
-        "speed.ordstat.fit(formula, data[:2000]); "
-        "*costs, answer = speed.measured(lambda: speed.in_python('ordstat', formula, data)); "
-        "print(json.dumps([*costs, answer.tolist()]))"
-    )
+def in_process(call, *, is_release):
+    """The result of one of this script's calls, in a process with this code or the release."""
+    code = f"import json, speed; speed.RUNS = {RUNS}; print(json.dumps(speed.{call}))"
     with tempfile.TemporaryDirectory() as folder:
-        shutil.unpack_archive(archived_release(folder), folder)
-        paths = {"PYTHONPATH": os.pathsep.join([folder, str(Path(__file__).parent)])}
+        source = folder if is_release else Path(ordstat.__file__).parents[1]
+        if is_release:
+            shutil.unpack_archive(archived_release(folder), folder)
+        paths = {
+            "PYTHONPATH": os.pathsep.join(map(str, [source, Path(__file__).parent]))
+        }
         command = [sys.executable, "-c", code]
         return json.loads(
             subprocess.check_output(command, cwd=folder, env=ONE_THREAD | paths)
         )
+
+
+def plain_fit(size):
+    formula, data = simulate(*size)
+    ordstat.fit(formula, data[:2000])
+    *costs, answer = measured(lambda: in_python("ordstat", formula, data))
+    return [*costs, answer.tolist()]
+
+
+def other_fit(kind, rows):
+    """The seconds of a fit with its errors, and its estimates."""
+    formula, data = simulate(rows, 10, 5)
+    rng, options = np.random.default_rng(1), {}
+    if kind == "mixed":
+        data["id"], formula = np.arange(rows) // 10, f"{formula} + (1 | id)"
+        data["y"] = (data.y + rng.integers(-1, 2, rows // 10)[data.id]).clip(0, 4)
+    if kind == "survey":
+        data = data.assign(w=rng.uniform(50, 150, rows), unit=np.arange(rows) % 500)
+        data["stratum"] = data.unit % 50
+        options = {"survey": ordstat.Survey("w", strata="stratum", clusters="unit")}
+    if kind == "partitions":
+        from dask import config, dataframe
+
+        config.set(scheduler="synchronous")
+        data = dataframe.from_pandas(data, 4)
+    estimates = ordstat.fit(formula, data, **options).params.tolist()
+    return timed(lambda: ordstat.fit(formula, data, **options).bse), estimates
 
 
 def archived_release(folder):
@@ -155,7 +203,8 @@ def is_installed(name):
             return archived_release(folder)
     if name in ("clm", "orm"):
         return has_r_package("ordinal" if name == "clm" else "rms")
-    return name != "POM" or find_spec("skordinal")
+    package = {"POM": "skordinal", "edi-kernels": "edi_kernels"}.get(name)
+    return package is None or find_spec(package)
 
 
 def fits(size, peers):
@@ -170,7 +219,9 @@ def fits(size, peers):
         if name in ("clm", "orm"):
             found[name] = in_r(name, data)
         elif name == RELEASE:
-            found[name] = in_release(size)
+            found[name] = in_process(f"plain_fit({size})", is_release=True)
+        elif name == "edi-kernels":
+            found[name] = measured(edi_kernels("logit", data))
         else:
             found[name] = measured(partial(in_python, name, formula, data))
         turns.append((timed(own), timed(lambda: x.T @ x)))
@@ -192,12 +243,50 @@ def fits(size, peers):
             raise SystemExit(f"{name}'s answer differs.")
 
 
+def families(size):
+    """From a formula, and from the arrays that every resample starts from."""
+    formula, data = simulate(*size)
+    print(f"\nFamilies, {size[0]:,} rows and {size[1]} predictors")
+    for name in EDI_KERNELS:
+        fit = ordstat.fit(formula, data, name)
+        works = [
+            lambda: ordstat.fit(formula, data).bse,
+            lambda name=name: ordstat.fit(formula, data, name).bse,
+            lambda f=fit: f.model.fit(f._rows).bread(f._rows).variances(),
+        ]
+        if is_installed("edi-kernels"):
+            works.append(edi_kernels(name, data))
+            gaps = (works[-1]() - fit.params.iloc[: size[1]]) / fit.bse.iloc[: size[1]]
+            if gaps.abs().max() > AGREEMENT["edi-kernels"]:
+                raise SystemExit(f"edi-kernels' {name} slopes differ.")
+        logit, ours, from_arrays, *theirs = in_turns(works)
+        figures = [
+            f"{ours:.4f} s ({ours / logit:.1f} x logit)",
+            f"from arrays {from_arrays:.5f} s",
+            *(f"edi-kernels {seconds:.5f} s" for seconds in theirs),
+        ]
+        print(f"  {name:10}{'; '.join(figures)}")
+
+
+def beside_release(sizes):
+    print(f"\nBeside release {RELEASE}, with ten predictors")
+    for kind, rows in zip(OTHER_FITS, sizes, strict=True):
+        if kind == "partitions" and not find_spec("dask"):
+            continue
+        call = partial(in_process, f"other_fit({kind!r}, {rows})")
+        turns = [[call(is_release=flag) for flag in (False, True)] for _ in range(3)]
+        if not np.allclose(*(estimates for _, estimates in turns[0]), atol=1e-6):
+            raise SystemExit(f"The release's {kind} estimates differ.")
+        ours, theirs = np.median([[each[0] for each in turn] for turn in turns], axis=0)
+        print(f"  {kind:12}{rows:10,} rows{ours:9.4f} s; the release{theirs:9.4f} s")
+
+
 def wide_factors(rows, levels):
-    formula, data = simulate(rows, 10, 5)
+    formula, data = simulate(rows, 5, 5)
     rng = np.random.default_rng(1)
     data["site"] = rng.integers(rows // 100, size=rows)
     narrow, memory, _ = measured(lambda: ordstat.fit(formula, data).bse)
-    print(f"\n{rows:,} rows and 10 predictors: {narrow:.3f} s, {memory:.0f} MB")
+    print(f"\n{rows:,} rows and 5 predictors: {narrow:.3f} s, {memory:.0f} MB")
     for count in levels:
         data["g"] = pd.Categorical(rng.integers(count, size=rows))
         seconds, memory, _ = measured(lambda: ordstat.fit(f"{formula} + g", data).bse)
@@ -292,12 +381,17 @@ if __name__ == "__main__":
         if options.quick:
             RUNS = 1
             fits((500, 3, 4), EVERY)
+            families((500, 3, 4))
             wide_factors(15_000, [50])
             decisions(1000)
             folds(500, 0)
         else:
             for size, peers in WORK.items():
                 fits(size, peers)
+            families((1_000, 10, 5))
+            families((100_000, 20, 5))
+            if is_installed(RELEASE):
+                beside_release([100_000, 10_000, 100_000, 1_000_000])
             wide_factors(200_000, [100, 400, 1000])
             if options.fits:
                 raise SystemExit

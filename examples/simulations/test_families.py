@@ -13,6 +13,7 @@ from tests.support import HERE
 
 SAMPLES = 300
 CLUSTERS = runpy.run_path(HERE.parent / "examples" / "cluster_tests.py")
+FURTHER = runpy.run_path(HERE.parent / "examples" / "further_terms.py")
 
 
 def most(samples, rate=0.05):
@@ -80,3 +81,10 @@ def test_cluster_tests(name):
     assert (small <= 0.05).sum().max() <= most(200)
     assert (simulate(design, 50, 1, "large-sample")["overall"] <= 0.05).sum() > most(50)
     assert (simulate(design, 50, 2, effect=1)["overall"] <= 0.05).sum() > most(50)
+
+
+@pytest.mark.parametrize("name", FURTHER["DESIGNS"])
+def test_shaped_nominal_and_random_terms(name):
+    counts = FURTHER["rates"](name, 100)
+    assert (counts <= most(100)).all()
+    assert counts.sum() >= stats.binom.ppf(0.001, 100 * len(counts), 0.05)
