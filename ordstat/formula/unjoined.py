@@ -6,6 +6,8 @@ import numpy as np
 
 from ordstat.arrays import Floats, Ints
 
+_ROWS_AT_ONCE = 16384
+
 
 @dataclass(frozen=True)
 class Unjoined:
@@ -24,6 +26,11 @@ class Unjoined:
         if (rows := self.rows) is None:
             return np.array(self.columns)
         gathered = np.empty((len(self.columns), len(rows)))
+        # Rows sorted by rank run through a column once for each rank. Pieces that start
+        # near one another in it are taken together, while that stretch is in the cache.
+        starts = _ROWS_AT_ONCE * np.argsort(rows[::_ROWS_AT_ONCE])
+        pieces = [slice(start, start + _ROWS_AT_ONCE) for start in starts.tolist()]
         for column, into in zip(self.columns, gathered, strict=True):
-            column.take(rows, out=into, mode="clip")  # the default mode would buffer
+            for piece in pieces:  # the default mode would buffer
+                column.take(rows[piece], out=into[piece], mode="clip")
         return gathered
