@@ -128,3 +128,18 @@ def test_with_two_ranks_the_three_logit_families_are_one_model():
     for fit in others:
         assert_allclose(fit.tidy().iloc[:, 1:], logit.tidy().iloc[:, 1:], rtol=1e-4)
         assert_allclose(fit.predict_proba(data), logit.predict_proba(data), atol=1e-7)
+
+
+@pytest.mark.filterwarnings("ignore::ordstat.errors.SeparationWarning")
+@pytest.mark.parametrize("name", ["adjacent", "stopping"])
+def test_separation_spoils_only_the_rows_that_it_concerns(name, tmp_path):
+    data = DATA.assign(s=(DATA.y == DATA.y.max()) * (DATA.index % 2))
+    fit = ordstat.fit("y ~ x + s + (1 | id)", data, name)
+    fit.save(tmp_path / "fit.ordstat")
+    for each in (fit, ordstat.load(tmp_path / "fit.ordstat")):
+        others, separated = (
+            each.probabilities({"x": [0.0], "s": [s]}, random="marginal").std_error
+            for s in (0, 1)
+        )
+        assert others.notna().all()
+        assert separated.isna().all()

@@ -150,6 +150,27 @@ def test_a_wild_value_is_caught_in_every_family(kind, wild, count, data):
     )
 
 
+@pytest.mark.parametrize(("rank", "wild"), [(0, -999), (0, -99), (1, 99), (2, 99)])
+def test_a_wild_value_in_a_scale_term_is_caught(rank, wild):
+    rng = np.random.default_rng(0)
+    x, z = rng.normal(size=(2, 1000))
+    y = np.digitize(x + np.exp(0.5 * z) * rng.logistic(size=1000), [-1, 0, 1])
+    z[np.argmax(y == rank)] = wild
+    with pytest.warns(InfluenceWarning, match=rf"z = {wild}.*scale:z goes .* to 0.52"):
+        fit = ordstat.fit("y ~ x", {"x": x, "y": y, "z": z}, scale="~ z")
+    assert fit.bse.notna().all()
+
+
+@pytest.mark.filterwarnings("ignore::ordstat.errors.SeparationWarning")
+@pytest.mark.parametrize("kind", ["logit", "adjacent", "nominal", "mixed"])
+def test_separation_in_one_term_neither_hides_nor_fakes_a_wild_value(kind, data):
+    data["z"] = (data.y == 4) * (data.index % 20 == 0)
+    assert "dominate" not in flat(fit_of(kind, data).summary())
+    data.loc[data.index[data.y == 1][0], "x"] = 999
+    with pytest.warns(InfluenceWarning, match=r"x = 999.* coefficient of x goes"):
+        fit_of(kind, data)
+
+
 @pytest.mark.parametrize("kind", list(KINDS)[:6])
 def test_clean_data_raise_no_alarm_in_any_family(kind):
     with warnings.catch_warnings(record=True, action="always") as caught:

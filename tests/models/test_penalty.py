@@ -84,7 +84,17 @@ def test_it_maximises_the_penalised_likelihood(kind, by_hand, start, tolerance):
     assert fit.llf == pytest.approx(by_hand(top)[0], abs=5 * tolerance)
     covariance = np.linalg.inv(information)
     assert fit.bse.iloc[0] == pytest.approx(covariance[0, 0] ** 0.5, rel=10 * tolerance)
-    effective = np.trace(covariance @ approx_hess(top, lambda v: -by_hand(v)[0]))
+    if kind == "scale":  # count where the penalty is quadratic: at the mean of z
+
+        def moved(v, sign=1):
+            return np.append(v[:5] * np.exp(sign * v[5] * Z.mean()), v[5])
+
+        centred = moved(top, -1)
+        covariance = np.linalg.inv(approx_hess(centred, lambda v: loss(moved(v))))
+        unpenalised = approx_hess(centred, lambda v: -by_hand(moved(v))[0])
+    else:
+        unpenalised = approx_hess(top, lambda v: -by_hand(v)[0])
+    effective = np.trace(covariance @ unpenalised)
     assert fit.glance().n_params.item() == pytest.approx(effective, abs=10 * tolerance)
 
 
@@ -115,6 +125,15 @@ def test_units_and_origins_do_not_matter(kind):
     moved = DATA.assign(x=1000 * DATA.x + 50, z=DATA.z / 7 + 1, arm=1 - DATA.arm)
     one, other = fitted(kind), fitted(kind, data=moved)
     assert_allclose(other.predict_proba(moved), one.predict_proba(DATA), atol=1e-5)
+    assert other.aic == pytest.approx(one.aic, abs=1e-3)
+    assert one.aic / 2 + one.llf < len(one.params) + ("id" in str(KINDS[kind]))
+
+
+@pytest.mark.parametrize("term", ["center(arm)", "C(arm)", "I(1 - arm)"])
+def test_a_nominal_term_takes_its_slopes_place_however_it_is_spelt(term):
+    expected, fit = fitted("nominal"), fitted("nominal", nominal=f"~ {term}")
+    assert "arm" not in fit.params
+    assert_allclose(fit.predict_proba(DATA), expected.predict_proba(DATA), atol=1e-8)
 
 
 @pytest.mark.parametrize("kind", KINDS)

@@ -114,7 +114,8 @@ def _is_worth_checking(rows: Rows, solution: Solution) -> bool:
     )
     # Under sampling weights a likelihood ratio means nothing.
     is_sampled = rows.weighting.sampling is not None
-    return solution.is_regular and has_effects and not (is_bounded or is_sampled)
+    has_settled = solution.is_regular or solution.covariance.flat is not None
+    return has_settled and has_effects and not (is_bounded or is_sampled)
 
 
 def _screened(
@@ -152,8 +153,10 @@ def _directions(rows: Rows, solution: Solution) -> tuple[Floats, list[_Direction
     fitted = solution.coefficients
     predictors, coefficients = fitted.blocks.predictors(rows.design), fitted.expanded
     chunk = Chunk(fitted.family, predictors, Ranks.exactly(rows.ranks), rows.weights)
-    root = fitted.blocks.expanded(solution.covariance.main_root)
-    of_slopes, by_threshold, of_scales = predictors.split(root)
+    root = solution.covariance.main_root
+    if (undefined := solution.covariance.undefined) is not None:
+        root = np.where(undefined[:, None], 0, root)
+    of_slopes, by_threshold, of_scales = predictors.split(fitted.blocks.expanded(root))
     sets = [(predictors.parallel, of_slopes)]
     if predictors.varying.width:
         sets += [(predictors.varying, each) for each in by_threshold[1:].swapaxes(0, 1)]
@@ -193,7 +196,8 @@ def _along(run: Chunk, coefficients: Floats) -> list[Floats]:
     if predictors.scale.width:
         along = finite(eta)
         curvature = np.einsum("an,nab,bn->n", along, terms.information(), along)
-        rows += [(terms.slopes * along).sum(axis=0), curvature]
+        slope = (terms.slopes * along).sum(axis=0)
+        rows += [slope, curvature - slope.clip(max=0)]  # the predictors bend, too
     return rows
 
 
@@ -251,6 +255,7 @@ def _warning(
         for place, each in enumerate(parameters)
         if each.column is not None
         and each in without
+        and np.isfinite(variances[place])
         and (has_same_ranks or each.cut is each.rank is None)
     }
     if not moves:

@@ -88,8 +88,13 @@ class TotalPenalty:
         return Position(point.parameters, point.value - value, gradient, information)
 
     def used_up(self, coefficients: Floats, root: Floats) -> float:
-        """Count the parameters that it takes away, from a root of the covariance at `places`."""
-        return float((root * (self.at(coefficients)[2] @ root)).sum())
+        """Count the parameters that it takes away, from a root of the covariance at `places`.
+
+        The count is made where the penalty is quadratic, which is at `scale_centre`.
+        """
+        others = coefficients[self.places] * ~self._is_scale
+        root = root + np.outer(others, self._rate @ root / 2)
+        return float((root * (self.matrix_at(coefficients) @ root)).sum())
 
     def centred(self) -> "TotalPenalty":
         return replace(self, scale_centre=0 * self.scale_centre)

@@ -24,6 +24,7 @@ from ordstat.models.likelihood.shapes import shaped_blocks
 from ordstat.models.numerics.aliasing import Columns, usable_columns
 from ordstat.models.numerics.limits import MAX_PARAMETERS, check_limits
 from ordstat.models.numerics.maximum import parameters_for
+from ordstat.models.numerics.spans import is_within
 
 
 @dataclass(frozen=True)
@@ -256,8 +257,11 @@ def _linear_columns(design: Design, order: Ints | None, is_penalised: bool) -> C
         free = nominal.copied_columns().with_columns(nominal.has_no_shape)
         apart = usable(design.copied_columns(), design.names), usable(free, names)
         both = replace(both, problems=(*apart[0].problems, *apart[1].problems))
-    if is_penalised:
-        return both.without(
-            np.append(np.zeros(len(names), bool), np.isin(design.names, names))
-        )
-    return both
+    if not is_penalised:
+        return both
+    is_repeated = np.append(np.zeros(len(names), bool), np.isin(design.names, names))
+    if 0 < (count := both.kept[: len(names)].sum()) < len(design) - 1:
+        # A slope that the nominal effects can stand in for would share their penalty.
+        free_part, slopes = np.hsplit(both.values.centred_factor(), [count])
+        is_repeated[np.flatnonzero(both.kept)[count:]] |= is_within(slopes, free_part)
+    return both.without(is_repeated)

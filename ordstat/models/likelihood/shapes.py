@@ -12,8 +12,7 @@ from ordstat.frame.rows import Rows
 from ordstat.levels import cut_names
 from ordstat.models.likelihood.blocks import Block
 from ordstat.models.numerics.aliasing import Columns, usable_columns
-
-_DEPENDENT_BELOW = 1e-8
+from ordstat.models.numerics.spans import is_within
 
 
 def shaped_blocks(
@@ -42,7 +41,7 @@ def shaped_blocks(
     for place, shape in enumerate(nominal.shapes):
         if shape is not None:
             apart = np.kron(factor[:, place], heights[shape] - heights[shape].mean())
-            is_new[place] = not _is_within(apart, known)
+            is_new[place] = not is_within(apart, known)
             known = np.column_stack([known, apart])
     blocks, is_centred = [], []
     for shape, run in groupby(np.flatnonzero(is_new), nominal.shapes.__getitem__):
@@ -50,7 +49,7 @@ def shaped_blocks(
         kept = np.isin(np.arange(len(is_new)), list(run))
         blocks.append(Block("nominal", kept, -heights[shape][:, None]))
         # Tied thresholds can take up a column's centre only if the shape obeys their ties.
-        is_centred += [_is_within(heights[shape], basis)] * int(kept.sum())
+        is_centred += [bool(is_within(heights[shape], basis))] * int(kept.sum())
     columns = columns.without(~is_new).without_rows()
     centre = columns.centre * is_centred
     spread = columns.spread + abs(columns.centre - centre)
@@ -80,10 +79,3 @@ def _heights(shape: Shape, name: str, rows: Rows) -> Floats:
             'each, or the shape "linear".'
         )
     return np.array(shape)[rows.positions[:-1]]
-
-
-def _is_within(vector: Floats, columns: Floats) -> bool:
-    fitted = columns @ np.linalg.lstsq(columns, vector, rcond=1e-12)[0]
-    return bool(
-        np.linalg.norm(vector - fitted) <= _DEPENDENT_BELOW * np.linalg.norm(vector)
-    )

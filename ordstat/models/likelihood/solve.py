@@ -251,11 +251,12 @@ def _remedy(setting: Setting, objective: Objective, *, is_separated: bool) -> st
     model = setting.model
     if objective.partitions:
         return "merge rare ranks or levels, or drop a term"
+    has_nominal = model.has_thresholds and setting.blocks.varying
+    proviso = ", if no group lacks a middle rank," if has_nominal else ""
     if not model.family.is_ordered:
-        return f"merge rare ranks or levels, drop a term, or {firth_advice()}"
+        return f"merge rare ranks or levels, drop a term, or{proviso} {firth_advice()}"
     if objective.n_scales or objective.penalty or not is_separated:
         return "merge rare ranks or levels, or use fewer nominal and scale terms"
-    proviso = ", if no group lacks a middle rank," if objective.may_cross else ""
     advice = firth_advice(model.family.link, model.thresholds)
     return f"merge rare ranks or levels, or{proviso} {advice}"
 

@@ -128,8 +128,12 @@ class MordFit(LinearFit):
         """Also check a plain fit, since mord's penalty hides separation and wild rows."""
         own = [p for p in self.problems if not isinstance(p, SeparationWarning)]
         plain = Cumulative().fit(rows).diagnose(rows)
-        hidden = SeparationWarning, InfluenceWarning
-        return own + [problem for problem in plain if isinstance(problem, hidden)]
+        wild = [
+            InfluenceWarning(f"{each} These are the coefficients of a logit fit.")
+            for each in plain
+            if isinstance(each, InfluenceWarning)
+        ]
+        return own + [p for p in plain if isinstance(p, SeparationWarning)] + wild
 
     def covariance(self, rows: Rows, bootstrap: Bootstrap) -> tuple[Covariance, str]:
         scale = (

@@ -12,6 +12,7 @@ FAR = 1e100
 """Stands for the infinite outer cut points; its square is still finite."""
 
 _LOG_SPACE_BELOW = 1e-5
+_NARROW_BELOW = 1e-5
 _ODDS_ARE_SAFE_BELOW = 150  # on the logit scale
 _FAR_ODDS = 1e200
 
@@ -82,7 +83,11 @@ class Link(ABC):
                 is_high = lower > 0
                 larger = np.where(is_high, self.log_sf(lower), self.log_cdf(upper))
                 smaller = np.where(is_high, self.log_sf(upper), self.log_cdf(lower))
-                log_p[tiny] = larger + np.log(-np.expm1(smaller - larger))
+                log_p[tiny] = np.where(
+                    upper - lower < _NARROW_BELOW,  # a difference would be all rounding
+                    self.log_pdf((lower + upper) / 2) + np.log(upper - lower),
+                    larger + np.log(-np.expm1(smaller - larger)),
+                )
                 d_lower[tiny] = -np.exp(self.log_pdf(lower) - log_p[tiny])
                 d_upper[tiny] = np.exp(self.log_pdf(upper) - log_p[tiny])
         both = d_lower + d_upper

@@ -4,12 +4,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ordstat.arrays import Floats
+from ordstat.arrays import Bools, Floats
 from ordstat.errors import OptionError, UnsupportedError
 from ordstat.formula.design import Design
 from ordstat.formula.matrix import Matrix
 
-_OUTSIDE_ABOVE = 1e-6
+_OUTSIDE_ABOVE, _WITHIN_BELOW = 1e-6, 1e-8
 DEPENDENT_BELOW = 1e-10
 
 
@@ -51,6 +51,13 @@ def rows_like(means: Floats, factor: Floats, n_rows: float) -> Floats:
     """Rows with the means and covariances of `n_rows` rows that have this `centred_factor`."""
     deviations = factor * np.sqrt(len(factor) / n_rows)
     return np.vstack([means + deviations, means - deviations])
+
+
+def is_within(vectors: Floats, columns: Floats) -> Bools:
+    """Whether a vector, or each column of a matrix, is a combination of `columns`."""
+    rest = vectors - columns @ np.linalg.lstsq(columns, vectors, rcond=1e-12)[0]
+    lengths = np.linalg.norm(vectors, axis=0)
+    return np.asarray(np.linalg.norm(rest, axis=0) <= _WITHIN_BELOW * lengths)
 
 
 def outside(columns: Floats, own: Floats) -> Floats | None:
