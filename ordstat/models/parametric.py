@@ -143,11 +143,7 @@ class Parametric(Predictor):
         """Which probabilities depend on a parameter that has no finite estimate."""
         jacobian = self.jacobian(design, cumulative=cumulative)
         proba = self.predict_proba(design)
-        proba = proba.cumsum(axis=1)[:, :-1] if cumulative else proba
-        is_known = is_estimable(jacobian.reshape(proba.size, -1), covariance)
-        # Where the search ran off, the derivatives may have vanished altogether.
-        is_certain = proba * (1 - proba) < _CERTAIN_WITHIN
-        return np.asarray(~is_known.reshape(proba.shape) | is_certain)
+        return unbounded_among(proba, jacobian, covariance, cumulative=cumulative)
 
     def row_likelihood(self, rows: Rows) -> RowLikelihood:
         """By default this uses the expected information, which needs only `jacobian`."""
@@ -314,3 +310,14 @@ class LogLikelihood:
         if not np.isfinite(value + information.sum()):
             return None
         return Position(parameters, value, gradient, DenseInformation(information))
+
+
+def unbounded_among(
+    proba: Floats, jacobian: Floats, covariance: Covariance, *, cumulative: bool
+) -> Bools:
+    """As `Parametric.unbounded`, from the ranks' probabilities and a `jacobian`."""
+    proba = proba.cumsum(axis=1)[:, :-1] if cumulative else proba
+    is_known = is_estimable(jacobian.reshape(proba.size, -1), covariance)
+    # Where the search ran off, the derivatives may have vanished altogether.
+    is_certain = proba * (1 - proba) < _CERTAIN_WITHIN
+    return np.asarray(~is_known.reshape(proba.shape) | is_certain)

@@ -264,7 +264,7 @@ def test_flags_keep_a_mixed_models_groups_whole_unless_asked(run):
         in run('fit "y ~ x" visits.csv --quadrature 3')[0]
     )
     assert (
-        "--quadrature needs a model with random terms"
+        "--quadrature needs a model that takes random terms"
         in run(f"{evaluate} --model gp --quadrature 3")[0]
     )
 

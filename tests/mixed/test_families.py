@@ -138,7 +138,7 @@ def test_separation_spoils_only_the_rows_that_it_concerns(name, tmp_path):
     fit.save(tmp_path / "fit.ordstat")
     for each in (fit, ordstat.load(tmp_path / "fit.ordstat")):
         others, separated = (
-            each.probabilities({"x": [0.0], "s": [s]}, random="marginal").std_error
+            each.probabilities(data[:1].assign(s=s)).std_error
             for s in (0, 1)
         )
         assert others.notna().all()

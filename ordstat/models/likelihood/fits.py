@@ -27,7 +27,7 @@ from ordstat.models.numerics.newton import Surface
 from ordstat.models.numerics.row_likelihood import RowLikelihood
 from ordstat.models.numerics.spans import Restriction
 from ordstat.models.parameters import Parameter, Ratio
-from ordstat.models.parametric import HasLikelihood, Parametric
+from ordstat.models.parametric import HasLikelihood, Parametric, unbounded_among
 
 
 class LinearFit(Parametric):
@@ -149,7 +149,10 @@ class LinearFit(Parametric):
         self, design: Design, covariance: Covariance, *, cumulative: bool = False
     ) -> Bools:
         if not self.coefficients.family.is_ordered:
-            return super().unbounded(design, covariance, cumulative=cumulative)
+            # Any random effects stay finite whatever runs off, so they are left out.
+            jacobian = LinearFit.jacobian(self, design, cumulative=cumulative)
+            proba = self.coefficients.probabilities(design)
+            return unbounded_among(proba, jacobian, covariance, cumulative=cumulative)
         gradients = self.coefficients.eta_with_gradients(design)[1]
         is_known = is_estimable(gradients.reshape(-1, gradients.shape[2]), covariance)
         lost = ~is_known.reshape(gradients.shape[:2])

@@ -54,8 +54,8 @@ class LinearPredictors:
     def split(self, coefficients: Floats) -> tuple[Floats, Floats, Floats]:
         """Return the slopes, the effects by column and threshold, and the log scales."""
         start, end = self.parallel.width, self.size - self.scale.width
-        by_threshold = coefficients[start:end]
-        by_threshold = by_threshold.reshape(-1, self.n_cuts, *coefficients.shape[1:])
+        shape = 1 + self.varying.width, self.n_cuts, *coefficients.shape[1:]
+        by_threshold = coefficients[start:end].reshape(shape)
         return coefficients[:start], by_threshold, coefficients[end:]
 
     def latent(self, coefficients: Floats) -> Floats:

@@ -83,7 +83,7 @@ class RootCovariance:
 def is_estimable(rows: Floats, covariance: Covariance) -> Bools:
     """Which of ``rows @ parameters`` have a finite estimate. Infinite parts may cancel."""
     undefined, flat = np.isnan(covariance.variances()), covariance.flat
-    rows = rows[:, np.flatnonzero(undefined)]  # nuisance parameters may follow
+    rows = rows[:, undefined]
     if flat is None or not flat[undefined].any(axis=1).all():
         return np.asarray(~rows.any(axis=1))
     drift = np.linalg.norm(rows @ flat[undefined], axis=1)
