@@ -135,11 +135,10 @@ def test_with_two_ranks_the_three_logit_families_are_one_model():
 def test_separation_spoils_only_the_rows_that_it_concerns(name, tmp_path):
     data = DATA.assign(s=(DATA.y == DATA.y.max()) * (DATA.index % 2))
     fit = ordstat.fit("y ~ x + s + (1 | id)", data, name)
-    fit.save(tmp_path / "fit.ordstat")
+    fit.save(tmp_path / "fit.ordstat", rows="needed")
     for each in (fit, ordstat.load(tmp_path / "fit.ordstat")):
         others, separated = (
-            each.probabilities(data[:1].assign(s=s)).std_error
-            for s in (0, 1)
+            each.probabilities(data[:1].assign(s=s)).std_error for s in (0, 1)
         )
         assert others.notna().all()
         assert separated.isna().all()
