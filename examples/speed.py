@@ -3,7 +3,7 @@
 A fit runs from the formula to the slopes' standard errors. R's clm and orm are included
 if Rscript has them, edi-kernels and skordinal's POM if they are installed, and the last
 release if git has it.
-The whole run takes about fifteen minutes, `--fits` half of that, and `--quick` seconds.
+The whole run takes about twenty minutes, `--fits` fifteen, and `--quick` seconds.
 """
 
 import argparse
