@@ -2,6 +2,8 @@ import os
 import shlex
 import sys
 import warnings
+from collections import defaultdict
+from itertools import count
 
 import pytest
 from hypothesis import Phase, settings
@@ -22,6 +24,28 @@ settings.load_profile("seeded")
 # Workers and scripts inherit this. With a thread for each core, they would slow each other.
 for variable in ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS"):
     os.environ.setdefault(variable, "1")
+# Released files and calls are tested in full, whatever --every says.
+PROMISES = "test_earlier_formats.py", "test_calls.py"
+
+
+def pytest_addoption(parser):
+    parser.addoption(
+        "--every",
+        type=int,
+        default=1,
+        metavar="N",
+        help="run every Nth case of a parametrised test, starting with its first",
+    )
+
+
+def pytest_collection_modifyitems(config, items):
+    cases, kept, skipped = defaultdict(count), [], []
+    for item in items:
+        place = next(cases[item.nodeid.partition("[")[0]])
+        is_kept = place % config.option.every == 0 or item.path.name in PROMISES
+        (kept if is_kept else skipped).append(item)
+    config.hook.pytest_deselected(items=skipped)
+    items[:] = kept
 
 
 @pytest.fixture

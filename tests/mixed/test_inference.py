@@ -105,6 +105,7 @@ def test_models_that_are_not_nested_are_refused(fit, other):
         fit.anova(fit.update(other))
 
 
+@pytest.mark.slow
 def test_degrees_of_freedom_are_those_of_an_analysis_of_group_means():
     data = grouped(10, 400)
     data["arm"] = data.id < 5

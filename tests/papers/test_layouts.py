@@ -271,6 +271,7 @@ def troubled():
     yield uneven.treatment_effects("g")
 
 
+@pytest.mark.slow
 def test_no_python_and_no_advice_reaches_a_paper(tmp_path):
     for result in said(lambda: list(troubled()))[0]:
         assert FOR_THE_ANALYST.search(flat(result)), result

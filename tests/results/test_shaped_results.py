@@ -186,6 +186,7 @@ def test_with_every_slope_shaped_there_is_nothing_to_check(fit):
         alone.brant()
 
 
+@pytest.mark.slow
 def test_the_bootstrap_centres_each_threshold_by_its_own_slope(fit):
     parameters = fit._fitted.parameters
     centring = _centring(parameters, fit._rows, np.ones(len(parameters), dtype=bool))

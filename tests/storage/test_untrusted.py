@@ -231,6 +231,7 @@ def test_a_short_array_never_reaches_a_sparse_product(kept):
     ids=["short", "high", "low", "reversed"],
 )
 @pytest.mark.parametrize("field", ["slope_groups", "block_starts"])
+@pytest.mark.slow
 def test_wrong_indices_of_the_effects_covariance_show_at_loading(field, change):
     table = grouped()
     fit = ordstat.fit("y ~ x + (1 | id) + (1 | site)", table.assign(site=table.id % 10))
@@ -265,6 +266,7 @@ def test_an_edited_array_is_noticed(folder):
                 ordstat.load("edited")
 
 
+@pytest.mark.slow
 def test_edited_files_of_every_format_run_nothing_and_give_no_traceback():
     # In a process of its own, since its watch on files cannot be taken off.
     search = [sys.executable, "-m", "tests.storage.fuzz", "--seed=0", "--edits=150"]
