@@ -9,9 +9,9 @@ To get data
 To describe it
     `describe` gives the baseline table, and `plot_shift` draws the ranks by group.
 To fit a model
-    `fit` takes a model by name or from `models`, a design as a `Survey`, and
-    frequencies as `Counts`. `pool` combines fits to imputed tables, and `load` opens a
-    saved one.
+    `fit` takes a model by name or from `models`, a design as a `Survey`, frequencies
+    as `Counts`, and the options for missing values as `Impute`. `pool` combines fits to
+    imputed tables, and `load` opens a saved one.
 To report it
     `table` sets models side by side, for LaTeX, Word, HTML, Markdown or CSV.
 To predict intervals of ranks

@@ -16,6 +16,7 @@ from .data.ranks.binning import equal_frequency as equal_frequency
 from .data.weights import Counts as Counts
 from .errors import OrdstatError as OrdstatError
 from .errors import OrdstatWarning as OrdstatWarning
+from .imputation.options import Impute as Impute
 from .interval_rules.coverage import Coverage as Coverage
 from .interval_rules.rules import FBeta as FBeta
 from .interval_rules.rules import Point as Point

@@ -10,6 +10,7 @@ import pandas as pd
 
 from ordstat.analysis.fitted_analysis import FittedAnalysis
 from ordstat.analysis.fitting import fit_analysis
+from ordstat.analysis.misrepresented import check_represented
 from ordstat.analysis.parameters import IntervalMethod
 from ordstat.analysis.pooling import check_alike
 from ordstat.analysis.random_effects import Random
@@ -18,6 +19,7 @@ from ordstat.analysis.specification import Specification, options_among
 from ordstat.analysis.updating import asking, refitted, updated_analysis
 from ordstat.errors import OptionError, OrdstatError
 from ordstat.formula.scope import callers_names
+from ordstat.imputation.options import Impute
 from ordstat.inference.wilcoxon import (
     Alternative,
     WilcoxonResult,
@@ -82,6 +84,7 @@ def fit(
     grid: Any = None,
     nominal: str | None = None,
     scale: str | None = None,
+    impute: int | Impute | None = None,
     seed: int = DEFAULT_SEED,
 ) -> Fit:
     """Fit an ordinal model.
@@ -94,8 +97,9 @@ def fit(
         sequential models also take random terms such as ``(1 | judge)`` or
         ``(1 + time | patient)``.
     data : DataFrame, polars DataFrame or dict of columns
-        Rows in which the response or a term is missing are dropped. Several completed
-        tables, as from `impute`, give the fit that `pool` would. A Dask DataFrame is
+        Rows in which the response or a term is missing are dropped, unless `impute` is
+        given. Several completed tables give the fit that `pool` would.
+        A Dask DataFrame is
         accepted too, and is fitted over its partitions.
     model : str, model or scikit-learn classifier
         A cumulative link: "logit", "probit", "cloglog", "loglog" or "cauchit". Another
@@ -136,8 +140,11 @@ def fit(
         extra slope, with that shape over the thresholds, and ``age`` stays in the formula.
     scale : str, optional
         Terms that change the spread of the latent scale, as in ``"~ group"``.
+    impute : int or Impute, optional
+        Impute the missing values this many times, in a way that is compatible with this
+        model, and pool the fits. The fit then also predicts new rows that have gaps.
     seed : int
-        Fixes the summary's folds and anything random in the model.
+        Fixes the summary's folds, the imputations and anything random in the model.
 
     Returns
     -------
@@ -203,14 +210,16 @@ def pool(fits: Iterable[Fit]) -> Fit:
             'pool([fit("y ~ x", table) for table in impute(data)]).'
         )
     analyses = [each._fit.analysis for each in given]
-    if any(each.is_pooled for each in analyses):
+    if any(each.is_pooled or each.specification.impute for each in analyses):
         raise OptionError(
             "A fit here is pooled already. Pass the fits to single tables."
         )
     check_alike(analyses, "fit")
     tables = [each.specification.data for each in analyses]
     stacked = replace(analyses[0].specification, data=tables)
-    return Fit(fit_analysis(refitted(analyses[0], stacked)))
+    analysis = refitted(analyses[0], stacked)
+    check_represented(analysis)
+    return Fit(fit_analysis(analysis))
 
 
 @checked
@@ -302,6 +311,7 @@ def evaluate(
     subset: Any = None,
     nominal: str | None = None,
     scale: str | None = None,
+    impute: int | Impute | None = None,
     random: Random = None,
     seed: int | None = None,
     n_jobs: int | None = None,
@@ -336,6 +346,8 @@ def evaluate(
         The rows to use, as in `fit`.
     nominal, scale : str, optional
         Terms with nominal effects and with scale effects, as in `fit`.
+    impute : int or Impute, optional
+        Impute inside each training part, and predict the test rows that have gaps too.
     random : {"conditional", "marginal"}, optional
         For a model with random terms. By default the splits keep groups whole, which
         scores a new patient. "conditional" splits each group's rows instead, which scores
@@ -370,7 +382,7 @@ def evaluate(
     options = options_among(locals())
     given = {name: value for name, value in options.items() if value is not None}
     if isinstance(formula, Fit):
-        analysis = formula._fit.analysis
+        analysis = formula._fit.observed
         del given["formula"]
         if given:
             analysis = updated_analysis(analysis, given, callers_names())
@@ -446,7 +458,7 @@ def compare(
     check_choice("reference", reference, by_name)
     check_choice("test", test, TESTS)
     analyses = asking(
-        {name: each._fit.analysis for name, each in by_name.items()}, random
+        {name: each._fit.observed for name, each in by_name.items()}, random
     )
     clustered = (
         p for p in (analyses[reference], *analyses.values()) if p.groups is not None

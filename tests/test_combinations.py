@@ -46,7 +46,8 @@ FEATURES = {
             "--sampling-weights w --strata stratum",
         )
     ],
-    "Imputation": [({"imputed": True}, "--impute 3")],
+    "Imputation": [({"impute": ordstat.Impute(3, predictors=".")}, "--impute 3")],
+    "Completed tables": [({"imputed": True}, None)],
     "Random terms": [({"formula": "y ~ x + t + (1 | id)"}, "")],
     "Partitions": [({"partitioned": True}, "")],
 }
@@ -72,6 +73,8 @@ def imputed():
 def fitted(options, data=DATA):
     options = {"formula": "y ~ x + t", **options}
     tables = list(imputed()) if options.pop("imputed", False) else None
+    if "impute" in options:
+        data = GAPS
     if options.pop("partitioned", False):
         tables = tables and [dd.from_pandas(table, 2) for table in tables]
         data = dd.from_pandas(data, 2)
@@ -137,7 +140,7 @@ def check_command(options, flags, command, tmp_path):
     if options.get("partitioned"):
         dd.from_pandas(DATA, 2).to_parquet(path)
     else:
-        (GAPS if options.get("imputed") else DATA).to_parquet(path)
+        (GAPS if "impute" in options else DATA).to_parquet(path)
     formula = options.get("formula", "y ~ x + t")
     status, out, _ = command(f'fit "{formula}" {shlex.quote(str(path))} {flags} --json')
     assert status == 0

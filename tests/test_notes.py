@@ -115,11 +115,10 @@ def test_the_completed_tables_faults_are_merged_by_their_codes():
 
 def test_a_cluster_called_failed_site_is_not_taken_for_a_failure(visits):
     table = visits.assign(z=visits.z.mask(visits.index % 9 == 0))
-    tables = ordstat.impute(table, m=2, iterations=1)
     printed = {}
     for name in ("site", "failed_site"):
-        renamed = [each.rename(columns={"site": name}) for each in tables]
-        fit = ordstat.fit("y ~ x + z", renamed, cluster=name)
+        renamed = table.rename(columns={"site": name})
+        fit = ordstat.fit("y ~ x + z", renamed, cluster=name, impute=2)
         printed[name] = f"{fit.summary()} {fit.drop1()}".replace(name, "").split()
     assert printed["failed_site"] == printed["site"]
     assert "Rubin's" in printed["site"]

@@ -20,6 +20,7 @@ from ordstat.formula.design import Design
 from ordstat.formula.groups import outermost
 from ordstat.formula.scope import UNTRUSTED
 from ordstat.formula.terms import Formula
+from ordstat.imputation.chain import Chain
 from ordstat.resampling.cases import Cases, row_values
 from ordstat.resampling.parts import Split
 from ordstat.resampling.schemes import CrossValidation, Scheme, as_scheme
@@ -46,6 +47,22 @@ class Analysis:
     survey: SurveyDesign | None = None
     random: Random = None
     """How test rows are predicted, if the model has random terms."""
+    incomplete: "Analysis | None" = None
+    """If ``impute=`` has completed its frame, the analysis as it was before."""
+    chains: tuple[Chain, ...] = ()
+    """The draws that did so."""
+
+    @property
+    def as_observed(self) -> "Analysis":
+        """The analysis of the rows as they were given, which is the one to split."""
+        return replace(self.incomplete, random=self.random) if self.incomplete else self
+
+    def with_specification(self, specification: Specification) -> "Analysis":
+        """Change options on which neither the rows nor the plan depend."""
+        incomplete = self.incomplete and self.incomplete.with_specification(
+            specification
+        )
+        return replace(self, specification=specification, incomplete=incomplete)
 
     @property
     def variables(self) -> tuple[dict[str, Any], dict[str, Any]]:
@@ -74,7 +91,7 @@ class Analysis:
 
     @property
     def is_pooled(self) -> bool:
-        return self.specification.is_pooled
+        return self.frame.n_tables > 1
 
     @property
     def imputed_columns(self) -> list[str]:
@@ -83,14 +100,19 @@ class Analysis:
         return possibly_filled(self.frame.data, used)
 
     @property
-    def is_imputed(self) -> bool:
-        return self.is_pooled or bool(self.imputed_columns)
+    def was_given_imputed(self) -> bool:
+        """Whether the user's own data had been filled in."""
+        return self.specification.has_tables or bool(self.imputed_columns)
 
     @property
     def features_of_rows(self) -> dict[Feature, str]:
         features = capabilities.features_asked(self.specification)
+        if self.is_pooled:
+            features["pooled"] = ""
         if imputed := self.imputed_columns:
             features["imputed"] = listed(imputed)
+            if not self.is_pooled:
+                features["one table"] = listed(imputed)
             if (self.frame.one_table.frequency != 1).any():
                 features["repeated rows"] = ""
         return features
@@ -106,7 +128,7 @@ class Analysis:
             return rows.clustered_by(self.cluster)
         codes = self.cluster_codes(check=check)
         weighting = replace(rows.weighting, cluster=codes, survey=self.survey)
-        is_single = self.is_imputed and not self.is_pooled
+        is_single = self.was_given_imputed and not self.is_pooled
         return replace(rows, weighting=weighting, is_imputed_once=is_single)
 
     def cluster_codes(self, *, check: bool = False) -> Ints | None:

@@ -47,7 +47,11 @@ Feature: TypeAlias = Literal[
     "bootstrap",
     "survey",
     "pooled",
+    "tables",
     "imputed",
+    "impute",
+    "delta",
+    "one table",
     "partitions",
     "no rows",
     # What is asked of a fit
@@ -58,6 +62,7 @@ Feature: TypeAlias = Literal[
     "own scores",
     "coefficients",
     "standard errors",
+    "tests",
     "tests of terms",
     "tests of interaction",
     "nominal test",
@@ -108,8 +113,8 @@ def _leaks(features: Features) -> OrdstatError:
     return UnsupportedError(
         f"Values of {features.get('imputed', 'some columns')} had been imputed from all the "
         "rows before any split, so the test rows would leak into training and flatter the "
-        "model. Hold rows out before you impute and pass them as data=, or use the table as "
-        "it was before."
+        "model. Fit the table as it was before with impute=20, which imputes inside each "
+        "training part."
     )
 
 
@@ -150,6 +155,7 @@ CONFLICTS: dict[tuple[Feature, ...], _Refusal] = {
         + ".",
     ),
     ("partitions", "pooled"): _not_partitioned("Pooling"),
+    ("partitions", "impute"): _not_partitioned("Imputation"),
     ("partitions", "learner"): lambda features: needs_all_rows(
         features["learner"],
         'The cumulative links, "adjacent", "stopping" and "multinomial" work there.',
@@ -215,18 +221,56 @@ CONFLICTS: dict[tuple[Feature, ...], _Refusal] = {
         + option("weights")
         + ".",
     ),
-    ("pooled", "tuning"): _says(
+    **dict.fromkeys(
+        [("impute", "tables"), ("impute", "imputed")],
+        _says(
+            OptionError,
+            "These data have been imputed already. With impute=, pass the table as it was before.",
+        ),
+    ),
+    ("impute", "weights"): _says(
+        OptionError,
+        option("impute")
+        + " needs one row for each case, since each takes values of its own. Repeat each row "
+        + Wording(
+            'by its weight, as data.loc[data.index.repeat(data["n"])] does',
+            "by its weight",
+        )
+        + ", and leave out "
+        + option("weights")
+        + ".",
+    ),
+    ("impute", "learner"): lambda features: UnsupportedError(
+        f"{features['learner']} has no likelihood to impute from, so it cannot take "
+        + option("impute")
+        + '. Use a cumulative link such as "logit", or "adjacent", "stopping" or "multinomial".'
+    ),
+    **dict.fromkeys(
+        [("delta", "evaluation"), ("delta", "tuning")],
+        _says(
+            UnsupportedError,
+            "With delta, the missing outcomes differ from the observed ones, so no held-out rows "
+            "can score the model. Evaluate or tune it without delta.",
+        ),
+    ),
+    ("tables", "tuning"): _says(
         OptionError,
         "Tuning on completed tables would test on rows that helped to fill the training "
-        "rows. Fit a model with coefficients, without a grid and with a fixed rule.",
+        "rows. Fit the table as it was before with impute=20, or fit without a grid and "
+        "with a fixed rule.",
     ),
     ("pooled", "no coefficients"): lambda features: DataError(
         f"{features['no coefficients']} has no coefficients to pool. Use a model that has, "
         'such as "logit", or average the predictions of the single fits.'
     ),
-    ("pooled", "evaluation"): _leaks,
+    ("one table", "tests"): lambda features: UnsupportedError(
+        f"This is one completed table, whose imputed values of {features['one table']} would "
+        "count as observed, so its tests would not hold their level. Pool the fits to all the "
+        "tables, or fit the data as they were before with impute=20."
+    ),
+    ("tables", "evaluation"): _leaks,
     ("imputed", "evaluation"): _leaks,
-    ("pooled", "own scores"): _not_pooled(
+    ("tables", "own scores"): _not_pooled(
         "scores on its own rows", "Pass rows that were held out."
     ),
     ("pooled", "log-likelihood"): _NO_LIKELIHOOD,
@@ -283,7 +327,10 @@ def features_asked(specification: Specification) -> dict[Feature, str]:
         "clusters": specification.cluster is not None,
         "robust": robust is not None,
         "bootstrap": robust is not None and robust.method == "bootstrap",
-        "pooled": specification.is_pooled,
+        "pooled": specification.has_tables,
+        "tables": specification.has_tables,
+        "impute": specification.impute is not None,
+        "delta": specification.impute is not None and any(specification.impute.shifts),
         "partitions": is_partitioned(specification.table),
     }
     return {feature: "" for feature, holds in is_present.items() if holds}

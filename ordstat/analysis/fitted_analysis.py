@@ -91,6 +91,8 @@ class FittedAnalysis:
         variance = self.stored.variance
         if variance and variance.sampling.is_pooled:
             features["pooled"] = ""
+            if not self.specification.impute:
+                features["tables"] = ""
         return features | {"no rows": ""}
 
     def require(self, *asked: Feature) -> None:
@@ -122,6 +124,11 @@ class FittedAnalysis:
         return self.training_in_memory.analysis
 
     @property
+    def observed(self) -> Analysis:
+        """The analysis before any ``impute=``, whose rows are the ones to split and score."""
+        return self.analysis.as_observed
+
+    @property
     def frame(self) -> ModelFrame:
         return self.analysis.frame
 
@@ -143,7 +150,7 @@ class FittedAnalysis:
 
     def table(self, new: Any) -> pd.DataFrame:
         """Return the user's table, or else the fit's own."""
-        return self.frame.data if new is None else self.spelt(as_frame(new))
+        return self.observed.frame.data if new is None else self.spelt(as_frame(new))
 
     @property
     def tables_with_labels(self) -> list[pd.DataFrame]:
@@ -223,7 +230,7 @@ class FittedAnalysis:
 
     @property
     def terms(self) -> TermTests:
-        self.require("tests of terms")
+        self.require("tests of terms", "tests")
         frame = self.training_or_sample.analysis.frame
         return TermTests(self.inference, self.fitted.formula, frame)
 
@@ -250,7 +257,7 @@ class FittedAnalysis:
     @cached_property
     def variance_of_averages(self) -> tuple[Variance | None, RowErrors | None]:
         """The variance for averages over the rows, and the error that the rows add."""
-        if self.specification.survey or self.specification.is_pooled:
+        if self.specification.survey or "pooled" in self.features:
             return self.inference.for_averages()
         return self.any_variance, None
 
@@ -318,7 +325,7 @@ class FittedAnalysis:
     def calibration_leaks(self) -> tuple[OrdstatWarning, ...]:
         if self.calibration is None or not self.has_rows_in_memory:
             return self.estimate.calibration_leaks
-        earlier = {"training": self.frame.data_in_use}
+        earlier = {"training": self.observed.frame.data_in_use}
         return tuple(
             leaks_between(self.specification, earlier, self.calibration, "calibration")
         )

@@ -10,6 +10,7 @@ import pandas as pd
 from ordstat.analysis.analysis import Analysis
 from ordstat.analysis.estimate import Estimate, StoredResults
 from ordstat.analysis.fitted_analysis import FittedAnalysis, Training
+from ordstat.analysis.imputing import completed
 from ordstat.analysis.job import Job
 from ordstat.analysis.leaks import tuning_cuts
 from ordstat.analysis.updating import restored, updated, updated_analysis
@@ -29,16 +30,32 @@ from ordstat.rows.partitions.selection import check_named
 
 
 def fit_analysis(analysis: Analysis) -> FittedAnalysis:
-    """Tune, fit and diagnose, and give the warnings."""
-    plan, frame, choice = analysis.plan, analysis.frame, Choice()
-    clusters = analysis.cluster_codes(check=True)  # faults show before a long fit
+    """Tune, impute, fit and diagnose, and give the warnings."""
+    plan, choice = analysis.plan, Choice()
+    analysis.cluster_codes(check=True)  # faults show before a long fit
     if plan.is_tuned:
         analysis.require("tuning")
         choice = Job.of(analysis).choose(analysis.tuning_splits(analysis.groups))
     if choice.problem:
         fact = "Some fits failed in tuning."
         warn(OrdstatWarning(Note("failed_tuning", fact, first_error(choice.problem))))
-    fitted, rows, design = fit_model(plan.chosen(choice), frame, groups=clusters)
+    candidate = plan.chosen(choice)
+    fit = fitted_analysis(
+        completed(analysis, candidate), candidate, plan.settings(choice)
+    )
+    if isinstance(plan.rule, Coverage) and fit.fitted.rule.note:
+        warn(OrdstatWarning(fit.fitted.rule.note))
+    return fit
+
+
+def fitted_analysis(
+    analysis: Analysis, candidate: Candidate, settings: Mapping[str, Any]
+) -> FittedAnalysis:
+    """Fit one candidate to rows without gaps, and give the warnings."""
+    frame = analysis.frame
+    fitted, rows, design = fit_model(candidate, frame, groups=analysis.cluster_codes())
+    if analysis.specification.impute:
+        fitted = fitted.with_distribution(frame.columns, rows.weights, frame.n_tables)
     fitted = fitted.with_aliases(design)
     problems, meant = diagnoses(fitted.predictor, rows), []
     if fitted.aliases and (
@@ -48,7 +65,7 @@ def fit_analysis(analysis: Analysis) -> FittedAnalysis:
         meant.append(AliasingWarning(nesting))
     estimate = Estimate(
         fitted,
-        dict(plan.settings(choice)),
+        dict(settings),
         [*frame.doubts, *meant, *problems],
         variable_labels(frame.data),
     )
@@ -57,8 +74,6 @@ def fit_analysis(analysis: Analysis) -> FittedAnalysis:
     # The frame gave its own, and what the user meant needs only the summary's note.
     for warning in fit.warnings[len(frame.doubts) + len(meant) :]:
         warn(warning)
-    if isinstance(plan.rule, Coverage) and fitted.rule.note:
-        warn(OrdstatWarning(fitted.rule.note))
     return fit
 
 
@@ -104,11 +119,17 @@ def with_errors(fit: FittedAnalysis, robust: Robust) -> FittedAnalysis:
         fit.require("bootstrap")
     before, rows = fit.training_or_sample
     specification = replace(fit.specification, robust=robust)
-    analysis = replace(before, specification=specification)
+    analysis = before.with_specification(specification)
     # Cross-validation depends on the clusters, but not on the kind of errors.
     is_same = np.array_equal(robust.cluster, before.cluster)
     if source := fit.partitions:
         check_named(source.partitions.empty, cluster=robust.cluster)
+    elif not is_same and fit.specification.impute:
+        name = shown(robust.cluster) if isinstance(robust.cluster, str) else "..."
+        raise OptionError(
+            "This fit was imputed without knowing of these clusters. To impute and fit with "
+            f"them, call update(cluster={name})."
+        )
     elif not is_same and tuning_cuts(analysis, fit.fitted.rule, fit.tuning_groups):
         name = shown(robust.cluster) if isinstance(robust.cluster, str) else "..."
         raise OptionError(

@@ -7,14 +7,18 @@ from typing import Any, Self
 
 from ordstat.analysis.analysis import Analysis
 from ordstat.analysis.held_out import Predictions
+from ordstat.analysis.imputing import fit_imputed_part
 from ordstat.analysis.plan import GridPoint, Plan
 from ordstat.analysis.random_effects import Random, as_asked
+from ordstat.formula.design import Design
+from ordstat.imputation.options import Impute
 from ordstat.interval_rules.rules import DEFAULT_RULE, FBeta, best_beta, mean_f1
-from ordstat.models.fitted_model import Candidate, fit_model
+from ordstat.models.fitted_model import Candidate, FittedModel, fit_model
 from ordstat.models.parametric import HasScores
 from ordstat.models.warm_start import start_without
-from ordstat.resampling.parts import Split, joined
+from ordstat.resampling.parts import Part, Split, joined
 from ordstat.resampling.tuning import Choice, Settings, attempt, choose
+from ordstat.rows.incomplete import IncompleteFrame
 from ordstat.rows.model_frame import ModelFrame
 from ordstat.rows.rows import Rows
 from ordstat.system.arrays import Ints
@@ -37,6 +41,7 @@ class Job:
     """A fit to all the rows, which the fits to parts of them start from."""
     measure: "Callable[[Job, Candidate, Split], Any] | None" = None
     """What to do with each split, if not to predict its test rows."""
+    impute: Impute | None = None
 
     @classmethod
     def of(
@@ -55,13 +60,16 @@ class Job:
         frame = replace(analysis.frame, data=analysis.frame.data.iloc[:, :0])
         first, start = plan.first, None
         is_long = n_rounds >= _SEVERAL_ROUNDS and len(frame.ranks) >= _MANY_ROWS
-        if is_long and len(plan.points) == 1:
+        impute = analysis.specification.impute
+        if is_long and len(plan.points) == 1 and not impute:
             rows = frame.model_rows(first.formula, first.seed)[1]
             if first.model.gains_from_start(rows.design):
                 whole = attempt(first.model.fit, rows)[0]
                 if isinstance(whole, HasScores) and whole.undefined is None:
                     start = whole, rows
-        return cls(plan, frame, analysis.random, groups, keeps_rows, start)
+        return cls(
+            plan, frame, analysis.random, groups, keeps_rows, start, impute=impute
+        )
 
     def measuring(self, measure: "Callable[[Job, Candidate, Split], Any]") -> Self:
         """Return the job for a measure of probabilities, which no rule changes."""
@@ -81,15 +89,22 @@ class Job:
             return self.measure(self, candidate, split)
         return self.predict(candidate, split).kept(self.keeps_rows)
 
+    def fit(self, candidate: Candidate, part: Part) -> tuple[FittedModel, Design]:
+        """Fit to a part, with any imputation inside it. Also return the design of all rows."""
+        frame, start = self.frame, None
+        if isinstance(frame, IncompleteFrame):
+            assert self.impute
+            return fit_imputed_part(candidate, frame, self.impute, part)
+        if self.start:
+            shares = 1 - part.weights(len(frame.ranks)) / frame.frequency
+            start = start_without(*self.start, shares)
+        fitted, _, design = fit_model(candidate, frame, part, start, self.fold_groups)
+        return fitted, design
+
     def predict(self, candidate: Candidate, split: Split) -> Predictions:
         """Fit to one side of a split, and predict the other."""
-        frame, rows, start = self.frame, split.test.rows, None
-        if self.start:
-            shares = 1 - split.train.weights(len(frame.ranks)) / frame.frequency
-            start = start_without(*self.start, shares)
-        fitted, _, design = fit_model(
-            candidate, frame, split.train, start, self.fold_groups
-        )
+        frame, rows = self.frame, split.test.rows
+        fitted, design = self.fit(candidate, split.train)
         tested = as_asked(design.take(rows), self.random)
         return Predictions(
             fitted.posteriors(tested),
@@ -150,6 +165,11 @@ class Job:
             (frame.weighting.sampling, self.random, self.fold_groups),
             [dict(formula.captured) for formula in formulas],
             (dict(frame.columns), frame.ranks, frame.levels.names, self.keeps_rows),
+            *(
+                [self.impute, vars(frame.everyone)]
+                if isinstance(frame, IncompleteFrame)
+                else []
+            ),
         )
 
     def response(self) -> Ints:

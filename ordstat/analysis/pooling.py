@@ -189,23 +189,20 @@ def _doubts(analyses: Sequence[Analysis]) -> Iterator[DataWarning]:
         )
     filled = [name for name in agreement if name in mark["filled"]]
     # A later column that varies between the tables was made from imputed values.
-    unused = [
+    later = [
         name
         for name, share in agreement.items()
-        if name not in mark["sources"]
-        and (name in mark["known"] or share == 1)
-        and set(filled) - {name}
+        if name not in mark["known"] and share == 1 and filled
     ]
-    if unused:
-        later = listed(name for name in unused if name not in mark["known"])
-        excuse = f" Ignore this if you computed {later} from those predictors."
+    if later:
         yield DataWarning(
             Note(
                 "imputed_without_predictor",
-                f"The imputation of {listed(filled)} did not use {listed(unused)}, which "
+                f"The imputation of {listed(filled)} did not use {listed(later)}, which "
                 "biases the estimates, mostly towards zero.",
-                "Impute again, with every column of the model among "
-                f"the predictors.{later and excuse}",
+                "Fit the data as they were before with impute=20. Ignore this if you "
+                f"computed {listed(later)} from columns that it did use, or imputed each of "
+                "its levels apart.",
             )
         )
 

@@ -9,8 +9,9 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from ordstat.analysis import capabilities, pooling
+from ordstat.analysis import capabilities, gaps, pooling
 from ordstat.analysis.analysis import Analysis
+from ordstat.analysis.misrepresented import check_represented
 from ordstat.analysis.plan import Plan, check_quadrature, has_quadrature, make_plan
 from ordstat.analysis.specification import Specification
 from ordstat.data.frames import as_frame, is_partitioned
@@ -89,16 +90,19 @@ def read_analysis(
             replace(specification, data=table), namespace, settled, read_plan
         )
 
-    if not specification.is_pooled:
+    if specification.has_tables:
+        first, *others = specification.data
+        analyses = [read(first)]
+        with silenced():  # the others would repeat the first one's warnings
+            analyses += map(read, others)
+        analysis = pooling.stacked(analyses)
+    else:
         analysis = read(specification.data)
-        if settled is None:
+    if settled is None and not specification.impute:
+        if not specification.has_tables:
             pooling.check_not_long(analysis)
-        return analysis
-    first, *others = specification.data
-    analyses = [read(first)]
-    with silenced():  # the others would repeat the first one's warnings
-        analyses += map(read, others)
-    return pooling.stacked(analyses)
+        check_represented(analysis)
+    return analysis
 
 
 def _read_plan(
@@ -188,12 +192,17 @@ def _in_memory(
     if subset and condition and is_fresh:
         check_subset(condition, table, subset.is_inside, formula)
     rows = slice(None) if inside is None else inside
+    data = complete = table if inside is None else table[inside]
+    if specification.impute:
+        its_gaps = gaps.predictor_gaps(plan.formulas, data)
+        complete = gaps.with_stand_ins(plan.formulas, data, its_gaps)
+    sampling_of_rows = None if sampling is None else sampling[rows]
     frame = model_frame(
         plan.formulas,
-        table if inside is None else table[inside],
+        complete,
         counts[rows],
         settled.levels if settled and settled.levels else specification.levels,
-        None if sampling is None else sampling[rows],
+        sampling_of_rows,
         check=is_fresh,
         doubted_weights=weights if is_fresh and not specification.are_counts else None,
     )
@@ -214,7 +223,14 @@ def _in_memory(
     )
     variables = condition.captured if condition else {}
     survey = design and design.on_rows(frame.table_rows)
-    return Analysis(copied, formula, plan, frame, variables, survey)
+    analysis = Analysis(copied, formula, plan, frame, variables, survey)
+    if not specification.impute:
+        return analysis
+    analysis.require("impute")
+    frame = gaps.incomplete_frame(
+        analysis, data, its_gaps, sampling_of_rows, check=is_fresh
+    )
+    return replace(analysis, frame=frame)
 
 
 def _copied(weights: Any, values: Floats | None) -> Any:

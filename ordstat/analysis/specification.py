@@ -9,6 +9,7 @@ import pandas as pd
 from ordstat.data.imputed import are_tables
 from ordstat.data.weights import Counts, plain_weights
 from ordstat.errors import OptionError
+from ordstat.imputation.options import Impute, as_impute
 from ordstat.inference.variance.choice import Robust, with_cluster
 from ordstat.interval_rules.coverage import uncalibrated
 from ordstat.interval_rules.rules import DEFAULT_RULE, Rule, as_rule
@@ -51,6 +52,7 @@ class Specification:
     rule: Rule = DEFAULT_RULE
     grid: Any = None
     seed: int = DEFAULT_SEED
+    impute: Impute | None = None
     robust: Robust | None = None
     """The clusters, and the kind of errors."""
     are_counts: bool = False
@@ -80,13 +82,14 @@ class Specification:
         return None if self.robust is None else self.robust.cluster
 
     @property
-    def is_pooled(self) -> bool:
+    def has_tables(self) -> bool:
+        """Whether the data are tables that have been completed already."""
         return are_tables(self.data)
 
     @property
     def table(self) -> Any:
         """The data, or the first of the completed tables."""
-        return self.data[0] if self.is_pooled else self.data
+        return self.data[0] if self.has_tables else self.data
 
     @property
     def sampled_by(self) -> Any:
@@ -135,6 +138,8 @@ def _as_fields(options: Mapping[str, Any], robust: Robust | None) -> dict[str, A
         values["model"] = as_model(values["model"])
     if "rule" in values:
         values["rule"] = uncalibrated(as_rule(values["rule"]))
+    if "impute" in values:
+        values["impute"] = as_impute(values["impute"])
     if "weights" in values:
         values["are_counts"] = isinstance(values["weights"], Counts)
         values["weights"] = plain_weights(values["weights"])

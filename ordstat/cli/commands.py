@@ -27,7 +27,6 @@ from ordstat.cli.flags import (
     Out,
     Random,
     Reading,
-    Refused,
     Rule,
     SamplingWeights,
     Splitting,
@@ -172,10 +171,10 @@ def evaluate(
     fitting: Fitting,
     sampling: SurveyFlags,
     splitting: Splitting,
+    imputing: Imputing,
     reading: Reading,
     model: Model = "logit",
     cluster: Units = None,
-    impute: Refused = None,
     random: Random = None,
     out: Out = None,
     json: Json = False,
@@ -186,8 +185,8 @@ def evaluate(
 
     outputs.check_targets([data], [out])
     scheme = values.scheme(splitting, fitting.seed)
-    inputs.refuse_imputing(impute)
     problem = inputs.problem(formula, data, fitting, reading, sampling, cluster)
+    problem["impute"] = inputs.impute(imputing)
     asked = values.random(random)
     result = ordstat.evaluate(
         model=inputs.model(model, fitting),
@@ -209,6 +208,7 @@ def compare(
     fitting: Fitting,
     sampling: SurveyFlags,
     splitting: Splitting,
+    imputing: Imputing,
     reading: Reading,
     model: Annotated[
         list[str] | None,
@@ -219,7 +219,6 @@ def compare(
         Option(help='A further formula, such as ". ~ . + age". May be repeated.'),
     ] = None,
     cluster: Units = None,
-    impute: Refused = None,
     random: Random = None,
     out: Out = None,
     json: Json = False,
@@ -230,8 +229,8 @@ def compare(
 
     outputs.check_targets([data], [out])
     scheme = values.scheme(splitting, fitting.seed)
-    inputs.refuse_imputing(impute)
     problem = inputs.problem(formula, data, fitting, reading, sampling, cluster)
+    problem["impute"] = inputs.impute(imputing)
     asked = values.random(random)
     fits = inputs.rivals(problem, model or [], against or [], fitting)
     result = ordstat.compare(fits, scheme=scheme, random=asked, n_jobs=splitting.jobs)

@@ -43,8 +43,6 @@ SamplingWeights: TypeAlias = Annotated[
 Units: TypeAlias = Annotated[
     str | None, Option(help='A survey\'s sampling units, by stage: "a,b".')
 ]
-Refused: TypeAlias = Annotated[int | None, Option(hidden=True)]
-"""A flag that is known only so that the command can say why it has none."""
 Subset: TypeAlias = Annotated[
     str | None, Option(help='The rows to use, such as "age >= 18".')
 ]
@@ -159,7 +157,10 @@ class SurveyFlags:
 class Imputing:
     impute: Annotated[
         int | None,
-        Option(metavar="M", help="Impute missing values M times, and pool the fits."),
+        Option(
+            metavar="M",
+            help="Impute missing values M times, compatibly with the model.",
+        ),
     ] = None
     impute_from: Annotated[
         str | None,

@@ -19,7 +19,6 @@ from ordstat.cli.flags import (
     SurveyFlags,
     given_flags,
 )
-from ordstat.cli.imputing import completed_tables
 from ordstat.cli.values import frequencies, items, number_or_text, rule
 from ordstat.data.examples import EXAMPLES
 from ordstat.data.files.options import ReadOptions
@@ -38,6 +37,7 @@ from ordstat.errors import (
 )
 from ordstat.formula.by_cut import without_shape
 from ordstat.formula.terms import has_random_terms
+from ordstat.imputation.options import EVERY_COLUMN, Impute, as_impute
 from ordstat.models.registry import MODELS, as_model
 from ordstat.notes import Note
 from ordstat.report.journal.options import LAYOUTS
@@ -260,14 +260,7 @@ def fit(
                 "A survey's errors follow its design, so leave out --robust and --large-sample."
             )
         cluster = None
-    if imputing.impute is not None:
-        given["data"] = completed_tables(
-            given, imputing.impute, imputing.impute_from, cluster
-        )
-    elif imputing.impute_from is not None:
-        raise OptionError(
-            "--impute-from is for --impute. Add --impute 20, or leave it out."
-        )
+    given["impute"] = impute(imputing)
     result = ordstat.fit(model=model(name, fitting), cluster=cluster, **given)
     if errors.large_sample:
         return result.robust(errors.cluster, tests="large-sample")
@@ -291,12 +284,16 @@ def fit_for_effects(
     return fit(formula, data, name, fitting, errors, reading, sampling, imputing)
 
 
-def refuse_imputing(m: int | None) -> None:
-    if m is not None:
+def impute(imputing: Imputing) -> Impute | None:
+    if imputing.impute is None and imputing.impute_from is not None:
         raise OptionError(
-            "--impute fills each row in from all the others, so the test rows would leak into "
-            "training and flatter the model. Leave it out, to score the complete rows."
+            "--impute-from is for --impute. Add --impute 20, or leave it out."
         )
+    sources = (
+        EVERY_COLUMN if imputing.impute_from is None else items(imputing.impute_from)
+    )
+    tables = as_impute(imputing.impute)
+    return tables and replace(tables, predictors=sources)
 
 
 def check_table_options(

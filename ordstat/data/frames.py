@@ -20,7 +20,7 @@ from ordstat.errors import (
     suggestion,
 )
 from ordstat.notes import Wording, joined
-from ordstat.system.arrays import Bools
+from ordstat.system.arrays import Bools, Ints
 
 _LARGE_CELLS = 1_000_000
 
@@ -267,3 +267,12 @@ def check_finite(column: "pd.Series[Any]") -> None:
             f"{column.name} is infinite in {rows_where(column.index, infinite)}. "
             "Correct the value, or set it to missing to leave the row out."
         )
+
+
+def with_values_from(table: pd.DataFrame, sources: Mapping[str, Ints]) -> pd.DataFrame:
+    """Return a copy of the table, in which each row of some columns has its source's value."""
+    filled, names = table.copy(), list(map(str, table.columns))
+    for name, rows in sources.items():
+        place = names.index(name)
+        filled.isetitem(place, table.iloc[rows, place].set_axis(table.index))  # type: ignore[arg-type]
+    return filled

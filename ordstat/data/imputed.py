@@ -5,7 +5,16 @@ from typing import Any
 
 import pandas as pd
 
-_ROLES = ("filled", "sources", "known")
+_ROLES = (
+    "filled",
+    "sources",  # the columns that they were predicted from
+    "known",  # all that the table had
+    "numbers",  # the sources that entered as a straight line
+    "ordered",
+    "within",  # constant columns, such as the arm of a trial that is imputed apart
+    "unique",  # the rows' identifiers, which become groups if the table is reshaped
+    "honoured",  # no columns, but the parts of a model that the imputation was told of
+)
 
 
 def are_tables(data: Any) -> bool:
@@ -17,11 +26,13 @@ def are_tables(data: Any) -> bool:
 def mark_imputed(table: pd.DataFrame, mark: Mapping[str, Iterable[str]]) -> None:
     """Record what was imputed in ``attrs``, which pandas hands on to copies and slices."""
     if mark.get("filled"):
-        table.attrs["imputed"] = {r: list(dict.fromkeys(mark[r])) for r in _ROLES}
+        table.attrs["imputed"] = {
+            r: list(dict.fromkeys(mark.get(r, ()))) for r in _ROLES
+        }
 
 
 def imputed_in(table: pd.DataFrame) -> dict[str, list[str]]:
-    """Return the columns that were filled, their sources, and all that were known at the time."""
+    """Return the columns that were filled, and what else `impute` recorded, by role."""
     mark = table.attrs.get("imputed")
     mark = mark if isinstance(mark, Mapping) else {}
     return {role: list(mark.get(role, ())) for role in _ROLES}

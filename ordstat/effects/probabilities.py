@@ -208,6 +208,13 @@ def probability_frame(
     for run, proba in by_row(fitted, design, variance, cumulative, of_groups=of_groups):
         intervals = with_intervals(proba, variance, alpha, outcome).values()
         numbers[:, places[run]] = [each.reshape(-1, len(ranks)) for each in intervals]
+    if len(gaps := fitted.rows_with_gaps(design)):
+        # How well the predictors' own distribution is known has not been measured.
+        averaged = fitted.posteriors(design.take(gaps))
+        numbers[:, places[gaps]] = np.nan
+        numbers[0, places[gaps]] = (
+            averaged.cumsum(axis=1) if cumulative else averaged
+        )[:, ranks]
     group = fitted.levels.decode(np.tile(ranks, len(data)))
     columns = dict(zip(COLUMNS, numbers.reshape(len(COLUMNS), -1), strict=True))
     return pd.DataFrame({"group": group, **columns}, data.index.repeat(len(ranks)))

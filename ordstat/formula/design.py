@@ -80,6 +80,8 @@ class Design:
     random: tuple[GroupDesign, ...] = ()
     shapes: tuple[Shape | None, ...] = ()
     """For nominal columns of which some are in ``by_cut``, the shape of each."""
+    observed: pd.DataFrame | None = None
+    """The predictors as they are, if some are missing. The columns then have stand-ins."""
 
     def __len__(self) -> int:
         return len(self.source)
@@ -131,8 +133,17 @@ class Design:
         nominal = None if self.nominal is None else self.nominal.take(rows)
         scale = None if self.scale is None else self.scale.take(rows)
         random = tuple(each.take(rows) for each in self.random)
+        observed = None if self.observed is None else self.observed.iloc[rows]
         return Design(
-            source, self.names, offset, factors, nominal, scale, random, self.shapes
+            source,
+            self.names,
+            offset,
+            factors,
+            nominal,
+            scale,
+            random,
+            self.shapes,
+            observed,
         )
 
     def for_new_groups(self) -> "Design":
@@ -227,10 +238,14 @@ class Recipe:
             for row in np.flatnonzero(~coding.contrast.any(axis=1))
         }
 
+    def columns_in(self, data: pd.DataFrame) -> Columns:
+        """Return the predictors of new data, spelt as in training and without non-answers."""
+        columns = self._spelt_as_trained(clean_columns(data, self.dtypes))
+        return mask_non_answers(columns, self.formula.non_answers)
+
     def apply(self, data: pd.DataFrame) -> tuple[Bools, Design]:
         """Flag the rows of new data that give every term a value, and build their design."""
-        columns = self._spelt_as_trained(clean_columns(data, self.dtypes))
-        columns = mask_non_answers(columns, self.formula.non_answers)
+        columns = self.columns_in(data)
         formula, nodes = self.formula, self.formula.computed
         rows = rows_with_columns(formula, nodes, columns, len(data))
         rows = rows_with_values(
@@ -258,7 +273,7 @@ class Recipe:
     def assemble(
         self, variables: Mapping[Node, Any], n_rows: int, groups: Sequence[Ints]
     ) -> Design:
-        values = {node: self._as_array(node, variables[node]) for node in variables}
+        values = {node: self.as_array(node, variables[node]) for node in variables}
         offsets = [values[offset][:, 0] for offset in self.formula.offsets]
         nominal, scale = (
             self._part(part, values, n_rows) if self.codings[part] else None
@@ -292,7 +307,8 @@ class Recipe:
         source = Unjoined(columns) if columns else np.empty((n_rows, 0))
         return Design(source, names, shapes=self.shapes if part == "nominal" else ())
 
-    def _as_array(self, node: Node, value: Any) -> Any:
+    def as_array(self, node: Node, value: Any) -> Any:
+        """Return a factor's codes, or another variable's matrix."""
         if node in self.levels:
             return codes_of(without_contrast(value), self.levels[node], node.text)
         return value.to_numpy(dtype=np.float64).reshape(len(value), -1)

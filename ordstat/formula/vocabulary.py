@@ -188,6 +188,14 @@ def takes_missing(node: Node) -> bool:
     return name in _FUNCTIONS_OF_NA or name in STATISTICS or _excludes(node)
 
 
+def shows_missing(node: Node) -> bool:
+    """Whether a call tells the rows with a missing value from the others."""
+    if _excludes(node):
+        excluded = next(child for child in node.children if child.value == "exclude")
+        return _NA not in excluded.walk()
+    return builtin_name(node) in ("is.na", "addNA")
+
+
 def makes_missing(node: Node) -> bool:
     """Whether the node can be missing in a complete row."""
     return any(

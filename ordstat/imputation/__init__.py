@@ -1,1 +1,1 @@
-"""Multiple imputation by chained equations."""
+"""Multiple imputation by chained equations, plain or compatible with a model."""

@@ -1,6 +1,7 @@
 """Which columns are filled and which predict, and each one as numbers."""
 
 import re
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any, Literal
 
@@ -13,7 +14,7 @@ from ordstat.data.spelling import warn_of_twins
 from ordstat.errors import DataError, LimitError, OptionError, listed
 from ordstat.formula.factors import levels_of
 from ordstat.formula.groups import clean_labels
-from ordstat.notes import Wording
+from ordstat.notes import Note, Wording
 from ordstat.system.arrays import Bools, Floats
 from ordstat.system.options import as_list
 
@@ -78,7 +79,7 @@ def read_columns(
                 f"{name} has no observed value, so there is nothing to learn its values from. "
                 "Drop the column from the table, and from any formula."
             )
-        if (reason := _unusable(column)) and is_named:
+        if (reason := why_unusable(column)) and is_named:
             raise DataError(
                 f"{name} cannot take part in the imputation, since it has {reason}. Turn it into "
                 f"numbers or into at most {MAX_LEVELS} levels, or leave it out."
@@ -89,8 +90,10 @@ def read_columns(
         if reason:
             left_out[name] = reason
         else:
-            taking_part.append(_as_numbers(column, is_filled, is_predictor))
-    _check_size(taking_part)
+            taking_part.append(
+                as_numbers(column, is_filled=is_filled, is_predictor=is_predictor)
+            )
+    check_size(taking_part)
     return taking_part, left_out
 
 
@@ -103,7 +106,7 @@ def _named(option: str, given: Any, table: pd.DataFrame) -> list[str]:
     return list(map(str, names))
 
 
-def _unusable(column: "pd.Series[Any]") -> str:
+def why_unusable(column: "pd.Series[Any]") -> str:
     if column.isna().all():
         return "no values"
     if is_time(column):
@@ -126,11 +129,16 @@ def _is_identifier(column: "pd.Series[Any]") -> bool:
     return bool(count == len(column) >= _FEWEST_IDENTIFIED and is_serial)
 
 
-def _as_numbers(
-    column: "pd.Series[Any]", is_filled: bool, is_predictor: bool
+def as_numbers(
+    column: "pd.Series[Any]",
+    *,
+    is_filled: bool = True,
+    is_predictor: bool = True,
+    is_factor: bool = False,
 ) -> ChainColumn:
+    """With `is_factor`, numbers are the codes of levels that have no order."""
     name = str(column.name)
-    if column.dtype.kind == "f":
+    if column.dtype.kind == "f" and not is_factor:
         if (is_infinite := np.isinf(column.to_numpy())).any():
             raise DataError(
                 f"{name} is infinite in {rows_where(column.index, is_infinite)}. "
@@ -155,8 +163,9 @@ def _as_numbers(
     )
 
 
-def _check_size(columns: list[ChainColumn]) -> None:
-    width = sum(column.width for column in columns)
+def check_size(columns: list[ChainColumn], n_terms: int = 0) -> None:
+    """`n_terms` counts the columns of a model's design."""
+    width = max(sum(column.width for column in columns), n_terms)
     remedy = (
         "Name the analysis's columns, and those that best predict the gaps, in "
         + Wording("predictors=", "--impute-from")
@@ -179,3 +188,24 @@ def _check_size(columns: list[ChainColumn]) -> None:
             f"Imputing {listed(wide)} takes more than {MAX_PARAMETERS:,} "
             "parameters, which is the limit. Merge some levels. " + remedy
         )
+
+
+def left_out_note(left_out: Mapping[str, str], table: pd.DataFrame) -> Note:
+    reasons = listed(f"{name} ({reason})" for name, reason in left_out.items())
+    gaps = listed(name for name in left_out if column_of(table, name).hasnans)
+    return Note(
+        "not_imputed",
+        f"The imputation leaves out {reasons}.{gaps and f' The gaps in {gaps} stay.'}",
+        "To choose its columns yourself, name them in "
+        + Wording("predictors= and columns=", "--impute-from")
+        + ".",
+        for_readers="",
+    )
+
+
+def are_worth_naming(left_out: Mapping[str, str], table: pd.DataFrame) -> bool:
+    """The rows' own identifier is rightly left out. Any other column might have informed them."""
+    return not all(
+        why == IDENTIFIER and column_of(table, name).is_unique
+        for name, why in left_out.items()
+    )

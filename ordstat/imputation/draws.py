@@ -1,16 +1,19 @@
 """Drawing one column's missing values, given the others: first parameters, then values.
 
-The predictors are centred, with a number in units of two standard deviations and a level
-as 0 or 1. Every draw is the position of an observed row, whose value is then copied.
+The regressors `x` have one row a regressor. Every draw is the place of a `known` row, whose
+value is then copied. An equation with many regressors keeps the information of an earlier
+round for as long as its mode stays near, since that is nearly all of its cost.
 """
 
-from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 from numpy.random import Generator
 from scipy import linalg
+from scipy.linalg import lapack
 
 from ordstat.formula.design import Design
+from ordstat.imputation.posterior import Mode, Posterior, prior_precisions
 from ordstat.models.likelihood.blocks import Blocks
 from ordstat.models.likelihood.coefficients import Coefficients
 from ordstat.models.likelihood.families import (
@@ -20,41 +23,62 @@ from ordstat.models.likelihood.families import (
 )
 from ordstat.models.likelihood.objective import Objective
 from ordstat.models.numerics.links import LINKS
-from ordstat.models.numerics.newton import (
-    DenseInformation,
-    Position,
-    Surface,
-    first_point,
-    maximise,
-)
+from ordstat.models.numerics.newton import first_point
 from ordstat.system.arrays import Floats, Ints
 
 DONORS = 5
-# A t prior keeps a log odds ratio finite under separation, and hardly shrinks a strong one.
-# The usual scale of 2.5 pulls pooled effects about 4% towards zero at 500 rows.
-_PRIOR_SCALE, _PRIOR_DF = 5, 3
 _RIDGE = 1e-5
 _CLOSE_ENOUGH = 0.01  # of a standard error
+_MANY_PARAMETERS = 50
+_NEAR = 0.25  # the mean square of a step, in standard errors
+_LOGIT = LINKS["logit"]
 
 
-def matched(known: Floats, y: Floats, unknown: Floats, rng: Generator) -> Ints:
+class Given(NamedTuple):
+    x: Floats
+    known: Ints
+    """The columns of `x` that the equation is fitted to."""
+    gaps: Ints
+
+    def sums(self, values: Floats) -> Floats:
+        """Add up the regressors of the known rows, each times its value."""
+        return self.x @ np.bincount(self.known, values, self.x.shape[1])
+
+
+def _stepped(mode: Mode, gradient: Floats, variance: float = 1.0) -> Mode | None:
+    """Take Newton's step with the earlier information, unless it is too long for that."""
+    step = lapack.dpotrs(mode.factor, gradient)[0]
+    is_near = step @ gradient < _NEAR * len(step) * variance
+    return Mode(mode.parameters + step, mode.factor) if is_near else None
+
+
+def matched(
+    given: Given, y: Floats, last: Mode | None, rng: Generator
+) -> tuple[Ints, Mode]:
     """Match predictive means: each gap copies one of the rows predicted most like it."""
-    n, width = known.shape
-    centre = known.mean(axis=0)
-    x, y = known - centre, (y - y.mean()) / (np.ptp(y) or 1)
-    gram = x.T @ x
+    x, known, gaps = given
+    n, width, y = len(known), len(x), (y - y.mean()) / (np.ptp(y) or 1)
     # With nearly as many predictors as rows, a larger ridge must leave a residual.
-    ridge = _RIDGE * n if n > 2 * width else width / 16
-    factor = linalg.cholesky(gram + ridge * np.eye(width), lower=True)
-    slopes = linalg.cho_solve((factor, True), x.T @ y)
-    fitted, df = x @ slopes, max(n - 1 - min(width, n // 2), 1)
+    ridge, mode = _RIDGE * n if n > 2 * width else width / 16, None
+    if last and width > _MANY_PARAMETERS:
+        left = y - (last.parameters @ x)[known]
+        gradient = given.sums(left - left.mean()) - ridge * last.parameters
+        mode = _stepped(last, gradient, left.var())
+    if mode is None:
+        centred = x.take(known, axis=1)
+        centred -= centred.mean(axis=1, keepdims=True)
+        factor = linalg.cholesky(centred @ centred.T + ridge * np.eye(width))
+        mode = Mode(linalg.cho_solve((factor, False), centred @ y), factor)
+    centre = given.sums(np.ones(n)) / n
+    fitted = (mode.parameters @ x)[known] - mode.parameters @ centre
+    df = max(n - 1 - min(width, n // 2), 1)
     sd = np.sqrt(((y - fitted) ** 2).sum() / rng.chisquare(df))
     # A predictor that is constant in the observed rows tells nothing of the others.
-    varies = gram.diagonal() > 1e-12
-    noise = linalg.solve_triangular(factor.T, rng.normal(size=width)) * varies
-    wanted = (unknown - centre) @ (slopes + sd * noise) + sd * rng.normal() / np.sqrt(n)
+    varies = (mode.factor**2).sum(axis=0) > ridge * (1 + 1e-7)
+    slopes = mode.parameters + sd * (mode.drawn(rng) - mode.parameters) * varies
+    wanted = slopes @ x[:, gaps] - slopes @ centre + sd * rng.normal() / np.sqrt(n)
     order = np.argsort(fitted.round(12), kind="stable")
-    return np.asarray(order[_near(fitted[order].round(12), wanted, rng)])
+    return np.asarray(order[_near(fitted[order].round(12), wanted, rng)]), mode
 
 
 def _near(ordered: Floats, wanted: Floats, rng: Generator) -> Ints:
@@ -72,79 +96,59 @@ def _near(ordered: Floats, wanted: Floats, rng: Generator) -> Ints:
     return np.asarray(np.searchsorted(ends[1:-1], rng.uniform(low, high), side="right"))
 
 
-@dataclass(frozen=True)
-class _WithPrior:
-    """A log-likelihood with a t prior on its slopes."""
-
-    likelihood: Surface
-    is_slope: Floats
-
-    @property
-    def weights(self) -> Floats:
-        return self.likelihood.weights
-
-    def at(self, parameters: Floats) -> Position | None:
-        if (point := self.likelihood.at(parameters)) is None:
-            return None
-        spread = _PRIOR_DF * _PRIOR_SCALE**2 + parameters**2
-        # The prior is not log-concave, so the curvature is that of the normal that touches it.
-        precision = self.is_slope * (_PRIOR_DF + 1) / spread
-        return Position(
-            parameters,
-            point.value - (_PRIOR_DF + 1) / 2 * float(self.is_slope @ np.log(spread)),
-            point.gradient - precision * parameters,
-            DenseInformation(point.information.dense() + np.diag(precision)),
-        )
-
-
-def _drawn(
-    family: Family,
-    blocks: Blocks,
-    known: Floats,
-    ranks: Ints,
-    start: Floats | None,
-    rng: Generator,
-) -> tuple[Floats, Floats]:
-    """Return the posterior's mode, and a draw from its normal approximation."""
-    design = Design(known, ("",) * known.shape[1])
+def _mode(
+    family: Family, blocks: Blocks, given: Given, ranks: Ints, last: Mode | None
+) -> Mode:
+    design = Design(given.x.take(given.known, axis=1).T, ("",) * len(given.x))
     likelihood = Objective.of(family, blocks, design, ranks, np.ones(len(ranks)))
-    start = likelihood.start() if start is None else start
     is_slope = np.isin(np.arange(blocks.size), blocks.places("location")).astype(float)
-    posterior = _WithPrior(likelihood, is_slope)
-    first = first_point(posterior.at(start))
-    top = maximise(
-        posterior, first, 100, stop_if_flat=False, enough=_CLOSE_ENOUGH
-    ).point
-    factor = linalg.cholesky(top.information.dense() + 1e-9 * np.eye(len(start)))
-    noise = linalg.solve_triangular(factor, rng.normal(size=len(start)))
-    return top.parameters, top.parameters + noise
+    posterior = Posterior(likelihood, is_slope)
+    start = posterior.at(last.parameters) if last else None
+    enough = _CLOSE_ENOUGH if blocks.size <= _MANY_PARAMETERS else np.sqrt(blocks.size)
+    return posterior.mode(
+        start or first_point(posterior.at(likelihood.start())), enough
+    )
 
 
 def by_cumulative(
-    known: Floats, ranks: Ints, unknown: Floats, start: Floats | None, rng: Generator
-) -> tuple[Floats, Floats]:
+    given: Given, ranks: Ints, last: Mode | None, rng: Generator
+) -> tuple[Floats, Mode]:
     """Return the gaps' probabilities under a drawn cumulative model, and its mode."""
-    width, link = known.shape[1], LINKS["logit"]
-    blocks = Blocks.parallel(np.ones(width, dtype=bool), int(ranks.max()))
-    mode, draw = _drawn(CumulativeFamily(), blocks, known, ranks, start, rng)
+    x, known, gaps = given
+    width, mode = len(x), None
+    if last and width > _MANY_PARAMETERS:
+        slopes, cuts = np.split(last.parameters, [width])
+        terms = _LOGIT.row_terms(cuts, (slopes @ x)[known], ranks)
+        of_slopes = (
+            -given.sums(terms.d_lower + terms.d_upper)
+            - prior_precisions(slopes) * slopes
+        )
+        of_cuts = (
+            np.bincount(ranks, terms.d_lower)[1:]
+            + np.bincount(ranks, terms.d_upper)[:-1]
+        )
+        mode = _stepped(last, np.concatenate([of_slopes, of_cuts]))
+    if mode is None:
+        blocks = Blocks.parallel(np.ones(width, dtype=bool), int(ranks.max()))
+        mode = _mode(CumulativeFamily(), blocks, given, ranks, last)
+    slopes, cuts = np.split(mode.drawn(rng), [width])
     # The draws of two thresholds around a rare level may cross.
-    return link.rank_probabilities(np.sort(draw[width:]), unknown @ draw[:width]), mode
+    return _LOGIT.rank_probabilities(np.sort(cuts), slopes @ x[:, gaps]), mode
 
 
 def by_multinomial(
-    known: Floats, codes: Ints, unknown: Floats, start: Floats | None, rng: Generator
-) -> tuple[Floats, Floats]:
+    given: Given, codes: Ints, last: Mode | None, rng: Generator
+) -> tuple[Floats, Mode]:
     """Return the gaps' probabilities under a drawn multinomial model, and its mode.
 
     The commonest level is the reference, so that no rare one unsettles all the others.
     """
-    width = known.shape[1]
+    width = len(given.x)
     order = np.argsort(-np.bincount(codes), kind="stable")
     places = np.argsort(order)
     family = MultinomialFamily()
     blocks = Blocks.by_rank(np.ones(width, dtype=bool), len(order) - 1)
-    mode, draw = _drawn(family, blocks, known, places[codes], start, rng)
-    proba = Coefficients(family, blocks, draw).probabilities(
-        Design(unknown, ("",) * width)
-    )
+    mode = _mode(family, blocks, given, places[codes], last)
+    unknown = Design(given.x[:, given.gaps].T, ("",) * width)
+    proba = Coefficients(family, blocks, mode.drawn(rng)).probabilities(unknown)
     return proba[:, places], mode

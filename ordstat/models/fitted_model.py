@@ -10,6 +10,9 @@ import pandas as pd
 from ordstat.data.ranks.levels import Levels, cut_names
 from ordstat.formula.aliasing import Aliases
 from ordstat.formula.design import Design, Recipe
+from ordstat.formula.evaluation import Columns
+from ordstat.formula.gaps import with_gaps_as_missing
+from ordstat.formula.matrix import indicators
 from ordstat.formula.terms import Formula
 from ordstat.interval_rules import posteriors
 from ordstat.interval_rules.rules import Rule
@@ -19,13 +22,16 @@ from ordstat.models.parameters import Parameter
 from ordstat.models.parametric import Parametric
 from ordstat.models.pooled import fit_tables
 from ordstat.resampling.parts import Part
+from ordstat.rows.distribution import N_DRAWS, PredictorDistribution
 from ordstat.rows.model_frame import ModelFrame
+from ordstat.rows.non_answer_checks import recipe_for
 from ordstat.rows.response import Response
 from ordstat.rows.rows import Rows
 from ordstat.system.arrays import Bools, Floats, Ints
 from ordstat.system.limits import check_memory
 
 _ROUNDING = 1e-9
+_CELLS_OF_DRAWS = 2**22
 
 
 @dataclass(frozen=True)
@@ -63,6 +69,8 @@ class FittedModel:
     shares: Floats
     """Each rank's share of the training rows: the posterior without predictors."""
     aliases: Aliases | None = None
+    distribution: PredictorDistribution | None = None
+    """What a row's missing predictors may be, if the model was fitted with ``impute=``."""
 
     @property
     def model(self) -> Model:
@@ -155,8 +163,60 @@ class FittedModel:
     def with_rule(self, rule: Rule) -> "FittedModel":
         return replace(self, candidate=replace(self.candidate, rule=rule))
 
+    def with_distribution(
+        self, columns: Columns, weights: Floats, n_tables: int
+    ) -> "FittedModel":
+        """Learn from the completed training rows what a new row's gaps may hold."""
+        learned = PredictorDistribution.of(self.recipe, columns, weights, n_tables)
+        return replace(self, distribution=learned)
+
+    def design_of(self, data: pd.DataFrame) -> tuple[Bools, Design]:
+        """Flag the new rows that it can predict, and build their design."""
+        recipe, distribution = recipe_for(self.recipe, data), self.distribution
+        if not (distribution and distribution.margins and len(data)):
+            return recipe.apply(data)
+        observed = with_gaps_as_missing(recipe, data)
+        if not observed[distribution.names].isna().any(axis=None):
+            return recipe.apply(data)
+        middle = distribution.filled(observed, 1)
+        groups = data.filter(self.formula.group_columns).reset_index(drop=True)
+        present, design = recipe.apply(groups.assign(**middle).set_axis(data.index))
+        return present, replace(design, observed=observed[present])
+
+    def rows_with_gaps(self, design: Design) -> Ints:
+        """Return the rows of a design whose columns hold stand-ins."""
+        if design.observed is None or self.distribution is None:
+            return np.arange(0)
+        return np.flatnonzero(
+            design.observed[self.distribution.names].isna().any(axis=1)
+        )
+
     def posteriors(self, design: Design) -> Floats:
-        """Return the probability of every rank. Those absent from training get zero."""
+        """Return the probability of every rank, averaged over what a row's gaps may hold.
+
+        The ranks that were absent from training get zero.
+        """
+        proba, distribution = self._posteriors(design), self.distribution
+        if design.observed is None or distribution is None:
+            return proba
+        gaps = self.rows_with_gaps(design)
+        step = max(
+            _CELLS_OF_DRAWS // N_DRAWS // (len(distribution.mean) + proba.shape[1]), 1
+        )
+        for first in range(0, len(gaps), step):
+            rows = gaps[first : first + step]
+            complete, drawn = self.recipe.apply(
+                distribution.filled(design.observed.iloc[rows])
+            )
+            owners = np.tile(np.arange(len(rows)), N_DRAWS)[complete]
+            pairs = zip(drawn.random, design.random, strict=True)
+            random = (replace(new, codes=own.codes[rows[owners]]) for new, own in pairs)
+            by_draw = self._posteriors(replace(drawn, random=tuple(random)))
+            sums = indicators(owners, np.ones(len(owners)), len(rows)).T @ by_draw
+            proba[rows] = sums / sums.sum(axis=1, keepdims=True)
+        return proba
+
+    def _posteriors(self, design: Design) -> Floats:
         n_rows, n_ranks = len(design), len(self.shares)
         remedy = (
             "Predict fewer rows at a time, or bin the response with equal_frequency()."
@@ -199,16 +259,23 @@ def fit_model(
     given = rows
     if groups is not None and model.holds_rows_out:
         given = rows.in_clusters(groups if part is None else groups[part.rows])
+    return fitted_to(candidate, frame.response, recipe, given, start), rows, design
+
+
+def fitted_to(
+    candidate: Candidate,
+    response: Response,
+    recipe: Recipe,
+    rows: Rows,
+    start: Predictor | None = None,
+) -> FittedModel:
     predictor: Predictor
     if rows.n_ranks == 1:
         predictor = RankShares(rows)
     elif start is None:
-        predictor = fit_tables(model, given)
+        predictor = fit_tables(candidate.model, rows)
     else:
-        predictor = model.fit_from(given, start)
-    shares = np.zeros(len(frame.levels))
+        predictor = candidate.model.fit_from(rows, start)
+    shares = np.zeros(len(response.levels))
     shares[rows.positions] = rows.shares
-    fitted = FittedModel(
-        candidate, frame.response, recipe, predictor, rows.positions, shares
-    )
-    return fitted, rows, design
+    return FittedModel(candidate, response, recipe, predictor, rows.positions, shares)

@@ -10,6 +10,7 @@ import pandas as pd
 from ordstat.analysis.estimate import StoredResults
 from ordstat.analysis.fitted_analysis import FittedAnalysis, Training
 from ordstat.analysis.held_out import Predictions
+from ordstat.analysis.imputing import completed
 from ordstat.analysis.random_effects import Random
 from ordstat.analysis.updating import refitted, with_rule
 from ordstat.data.frames import as_frame
@@ -107,6 +108,7 @@ def _with_rule_asked(fit: FittedAnalysis, rule: Coverage) -> FittedAnalysis:
         )
         return replace(fit.with_estimate(results=results), specification=specification)
     analysis = refitted(training.analysis, specification)
+    analysis = completed(analysis, fit.fitted.candidate, training.analysis.chains)
     return replace(
         fit.with_estimate(results=StoredResults()),
         specification=analysis.specification,

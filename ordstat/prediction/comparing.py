@@ -112,7 +112,7 @@ _TASK_OPTIONS = (
     "scheme",
     "random",
 )
-_LEARNER_OPTIONS = ("model", "rule", "grid", "nominal", "scale")
+_LEARNER_OPTIONS = ("model", "rule", "grid", "nominal", "scale", "impute")
 
 Tasks = dict[tuple[str, str], dict[str, Study[Any]]]
 """Each learner's study, under the group and the name of each task."""

@@ -23,7 +23,7 @@ from ordstat.rows.rows import Rows
 
 MOST_RANKS_REPORTED = 200
 _MOST_QUICK_CELLS, _FEWEST_COLUMNS = 5_000_000, 10  # of a logit fit's design
-_INNER_FITS, _COST_OF_RANDOM_TERMS = 5, 30
+_INNER_FITS, _COST_OF_RANDOM_TERMS, _COST_OF_IMPUTING = 5, 30, 5
 
 
 def run_of(
@@ -40,7 +40,7 @@ def run_of(
     check_no_weights(weights)
     check_random(random, [fit.fitted.formula])
     if (rule, random) not in fit.folds:
-        fit.folds[rule, random] = _cross_validated(fit.analysis, rule, random)
+        fit.folds[rule, random] = _cross_validated(fit.observed, rule, random)
     asked = fit.asked_rule if rule is None else rule
     return fit.folds[rule, random], uncalibrated(asked)
 
@@ -77,7 +77,8 @@ def has_slow_scores_to_come(fit: FittedAnalysis) -> bool:
 
 
 def _can_be_validated(fit: FittedAnalysis) -> bool:
-    return len(fit.fitted.levels) <= MOST_RANKS_REPORTED and not fit.analysis.is_imputed
+    is_refused = fit.analysis.was_given_imputed or "delta" in fit.features
+    return len(fit.fitted.levels) <= MOST_RANKS_REPORTED and not is_refused
 
 
 def _cross_validated(analysis: Analysis, rule: Rule | None, random: Random) -> Run:
@@ -99,6 +100,7 @@ def _is_slow(analysis: Analysis, rows: Rows) -> bool:
     cost = sum(each.model.relative_cost for each in plan.candidates)
     cost *= _INNER_FITS if plan.is_tuned else 1
     cost *= _COST_OF_RANDOM_TERMS if any(f.random for f in plan.formulas) else 1
+    cost *= _COST_OF_IMPUTING if analysis.specification.impute else 1
     cells = len(rows.ranks) * max(len(rows.design.names), _FEWEST_COLUMNS)
     return cost * cells > _MOST_QUICK_CELLS
 

@@ -20,7 +20,7 @@ from ordstat.effects.scenarios import variable_names
 from ordstat.errors import DataError, UnsupportedError
 from ordstat.formula.complete_cases import clean_columns
 from ordstat.interval_rules.scores import posterior_scores
-from ordstat.models.fitted_model import Candidate, FittedModel, fit_model
+from ordstat.models.fitted_model import Candidate, FittedModel
 from ordstat.prediction.cross_validation import heading_of
 from ordstat.prediction.new_rows import NewRows, crossed_note
 from ordstat.prediction.run import Run
@@ -88,7 +88,7 @@ def _losses(
     def scores(copies: pd.DataFrame) -> Floats:
         """Score each copy, with NaN where a value leaves the row without a prediction."""
         losses = np.full(len(copies), np.nan)
-        complete, design = fitted.recipe.apply(copies)
+        complete, design = fitted.design_of(copies)
         proba = fitted.posteriors(as_asked(design, random))
         losses[complete] = posterior_scores(
             proba, np.resize(ranks, len(copies))[complete]
@@ -176,10 +176,9 @@ def _in_fold(
     metric: str,
 ) -> tuple[Ints, Floats, list[Losses]]:
     frame, rows = job.frame, split.test.rows
-    groups = job.fold_groups
-    fitted = fit_model(candidate, frame, split.train, groups=groups)[0]
+    fitted = job.fit(candidate, split.train)[0]
     weights = frame.weighting.take(rows, split.test.counts).total
-    tested = pd.DataFrame(dict(frame.columns)).iloc[rows], frame.ranks[rows], weights
+    tested = frame.observed_columns.iloc[rows], frame.ranks[rows], weights
     return rows, weights, list(_losses(fitted, tested, donors, metric, job.random))
 
 
@@ -193,7 +192,7 @@ def _over_folds(
     """Every row is a donor in every fold, since a fold's own values may hardly vary."""
     frame, scheme = analysis.frame, analysis.scheme()
     cases = analysis.cases(scheme.groups)
-    donors = _donors(fitted, pd.DataFrame(dict(frame.columns)), frame.weighting.total)
+    donors = _donors(fitted, frame.observed_columns, frame.weighting.total)
     procedure = Job.of(analysis).measuring(
         partial(_in_fold, donors=donors, metric=metric)
     )
@@ -265,7 +264,7 @@ def cross_validated(
         f"The scores are {heading_of(analysis, len(records))}. The intervals are from Nadeau "
         "and Bengio's corrected t test over the folds."
     )
-    crossed = crossed_note(fitted.formula, pd.DataFrame(dict(analysis.frame.columns)))
+    crossed = crossed_note(fitted.formula, analysis.frame.observed_columns)
     return frame, [
         method,
         *run.question_note(),

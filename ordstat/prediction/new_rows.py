@@ -49,7 +49,6 @@ from ordstat.prediction.run import Run
 from ordstat.resampling.loop import Record
 from ordstat.resampling.schemes import Holdout
 from ordstat.rows.model_frame import ModelFrame
-from ordstat.rows.non_answer_checks import recipe_for
 from ordstat.rows.overlap import are_among, provenance
 from ordstat.rows.rows import Weights
 from ordstat.system.arrays import Bools, Floats, Ints
@@ -66,7 +65,7 @@ def predict_known_rows(
 ) -> tuple[Predictions, float, str]:
     """Return the complete rows of `data`, the weight of the others, and their origin."""
     fitted, specification = fit.fitted, fit.specification
-    frame = fit.frame.one_table if fit.has_rows_in_memory else None
+    frame = fit.observed.frame.one_table if fit.has_rows_in_memory else None
     check_random(random, [fitted.formula])
     ranks = fitted.response.ranks(data)
     in_fit, sampling = specification.weights, specification.sampled_by
@@ -89,7 +88,7 @@ def predict_known_rows(
         )
     counts = counts if sampling is None else counts * (sampling > 0)
     scored = np.flatnonzero((ranks >= 0) & (counts > 0))
-    complete, design = recipe_for(fitted.recipe, data).apply(data.iloc[scored])
+    complete, design = fitted.design_of(data.iloc[scored])
     complete, design = estimable_rows(fitted, complete, design)
     rows = scored[complete]
     if not len(rows):
@@ -237,7 +236,7 @@ def announce_leaks(
         return []
     earlier = {}
     if fit.has_rows_in_memory:
-        earlier["training"] = fit.frame.data_in_use
+        earlier["training"] = fit.observed.frame.data_in_use
     if fit.calibration is not None:
         earlier["calibration"] = fit.calibration
     leaks = list(leaks_between(fit.specification, earlier, data, "testing"))

@@ -79,7 +79,8 @@ class Forecast:
     @classmethod
     def of(cls, fitted: FittedModel, design: Design, ranks: Ints) -> "Forecast":
         predictor, latent = fitted.predictor, None
-        if predictor.latent_link and predictor.cuts is not None and not design.random:
+        is_averaged = design.random or design.observed is not None
+        if predictor.latent_link and predictor.cuts is not None and not is_averaged:
             latent = predictor.linear_predictor(design)
         return cls(fitted, fitted.posteriors(design), ranks, latent)
 

@@ -18,7 +18,6 @@ from ordstat.interval_rules.rules import Rule
 from ordstat.models.fitted_model import FittedModel
 from ordstat.prediction.new_rows import estimable_rows
 from ordstat.rows.model_frame import ModelFrame
-from ordstat.rows.non_answer_checks import recipe_for
 from ordstat.rows.partitions.selection import Source
 from ordstat.rows.partitions.table import Partitions
 from ordstat.system.arrays import Bools, Floats
@@ -46,6 +45,8 @@ def predicted(
 
 def designed(fit: FittedAnalysis, new: Any, random: Random) -> Designed:
     """Build the design of a table in memory, which by default is the fit's own."""
+    if new is None and fit.specification.impute:
+        new = fit.table(None)
     if new is None:
         return _own_design(fit.fitted, fit.frame, random)
     return _new_design(fit.fitted, as_frame(new), random)
@@ -85,7 +86,7 @@ def _over_own_partitions(
 def _new_design(fitted: FittedModel, data: pd.DataFrame, random: Random) -> Designed:
     check_random(random, [fitted.formula])
     spelt = columns_spelt_as(data, fitted.formula.columns, fitted.formula.twins)
-    present, design = recipe_for(fitted.recipe, spelt).apply(spelt)
+    present, design = fitted.design_of(spelt)
     for doubt in fitted.predictor.doubts(design):
         warn(doubt)
     check_labels(design, spelt, present, random)

@@ -11,7 +11,7 @@ from scipy import special
 from ordstat.analysis.analysis import Analysis
 from ordstat.analysis.job import Job
 from ordstat.inference.variance.bootstrap import resampled
-from ordstat.models.fitted_model import Candidate, FittedModel, fit_model
+from ordstat.models.fitted_model import Candidate, FittedModel
 from ordstat.models.parametric import Parametric
 from ordstat.prediction.performance import (
     MEASURES,
@@ -90,7 +90,10 @@ def by_bootstrap(
     """
     analysis.require("evaluation")
     frame, candidate = analysis.frame, fitted.candidate
-    design = frame.design(fitted.formula)[1].for_new_groups()
+    design = frame.design(fitted.formula)[1]
+    if analysis.specification.impute:  # the fit's knots came from its completed rows
+        design = fitted.design_of(frame.observed_columns)[1]
+    design = design.for_new_groups()
     forecast = Forecast.of(fitted, design, frame.ranks)
     edges = _edges(forecast, frame.weighting)
     is_out_of_bag = not isinstance(fitted.predictor, Parametric)
@@ -131,7 +134,7 @@ def _resample(
 ) -> Floats:
     """Return the refit's performance out of the bag, or else its loss from resample to sample."""
     frame = job.frame
-    fitted, _, design = fit_model(candidate, frame, split.train, groups=job.fold_groups)
+    fitted, design = job.fit(candidate, split.train)
     forecast = Forecast.of(fitted, design.for_new_groups(), frame.ranks)
     weighting, n_rows = frame.weighting, len(frame.ranks)
     if is_out_of_bag:

@@ -254,6 +254,4 @@ def interval_note(variance: Variance) -> str:
     notes = variance.reference.notes
     if not notes.without_errors:
         return variance.full_note
-    return " ".join(
-        filter(None, [notes.without_errors, notes.why_withheld, variance.caveat])
-    )
+    return " ".join(filter(None, [notes.without_errors, notes.why_withheld]))

@@ -1,23 +1,33 @@
 """The table of what is missing, and what other results say of imputed values."""
 
 from collections.abc import Iterator, Mapping, Sequence
+from functools import partial
 
 import numpy as np
 import pandas as pd
 
 from ordstat.analysis.analysis import Analysis
-from ordstat.data.frames import column_of
-from ordstat.errors import counted, listed
-from ordstat.imputation.columns import ChainColumn
+from ordstat.analysis.fitted_analysis import FittedAnalysis
+from ordstat.analysis.misrepresented import call_with_impute
+from ordstat.analysis.reimputing import can_be_freed, has_imputed
+from ordstat.errors import counted, listed, option
+from ordstat.formula.terms import Formula
+from ordstat.imputation.columns import ChainColumn, left_out_note
 from ordstat.imputation.draws import DONORS
-from ordstat.models.likelihood.regressions import Multinomial
-from ordstat.notes import Note, Wording
+from ordstat.models.likelihood.options import LikelihoodModel
+from ordstat.notes import Note
 from ordstat.report.facts import Fact
 from ordstat.report.labels import Labels
+from ordstat.rows.incomplete import IncompleteFrame
 from ordstat.tables.cells import Footnote, Number
 from ordstat.tables.table import Table
 
 _MANY_DROPPED = 0.05
+_OWN_MODELS = {
+    "number": "Ordinal probit",
+    "ordered": "Proportional odds",
+    "unordered": "Logit",
+}
 _METHODS = {
     "number": "Predictive mean matching",
     "ordered": "Proportional odds",
@@ -25,20 +35,7 @@ _METHODS = {
 }
 
 
-def left_out_note(left_out: Mapping[str, str], table: pd.DataFrame) -> Note:
-    reasons = listed(f"{name} ({reason})" for name, reason in left_out.items())
-    gaps = listed(name for name in left_out if column_of(table, name).hasnans)
-    return Note(
-        "not_imputed",
-        f"The imputation leaves out {reasons}.{gaps and f' The gaps in {gaps} stay.'}",
-        "To choose its columns yourself, name them in "
-        + Wording("predictors= and columns=", "--impute-from")
-        + ".",
-        for_readers="",
-    )
-
-
-def _method(column: ChainColumn) -> str:
+def plain_method(column: ChainColumn) -> str:
     if not column.is_missing.any():
         return ""
     if not column.is_filled:
@@ -46,15 +43,28 @@ def _method(column: ChainColumn) -> str:
     return "Logistic regression" if len(column.levels) == 2 else _METHODS[column.kind]
 
 
+def compatible_method(column: ChainColumn, formula: Formula) -> str:
+    if column.is_missing.any() and column.name in formula.response.columns:
+        return "The model"
+    if column.is_missing.any() and column.name in formula.predictor_columns:
+        return f"{_OWN_MODELS[column.kind]} and the model"
+    return plain_method(column)
+
+
 def missing_table(
     table: pd.DataFrame,
     columns: Sequence[ChainColumn],
     left_out: Mapping[str, str],
     sizes: tuple[int, int],
+    formula: Formula | None,
     labels: Labels,
 ) -> Table:
-    """Tabulate the gaps. `sizes` are the numbers of tables and of iterations."""
-    n_rows = len(table)
+    """Tabulate the gaps. `sizes` are the numbers of tables and of iterations.
+
+    With a `formula`, the imputation was compatible with its model.
+    """
+    n_rows = len(columns[0].values) if columns else len(table)
+    method_of = partial(compatible_method, formula=formula) if formula else plain_method
     counts = np.array([each.is_missing.sum() for each in columns], dtype=int)
     frame = pd.DataFrame(
         {
@@ -62,7 +72,7 @@ def missing_table(
             "observed": n_rows - counts,
             "missing": counts,
             "percent": 100 * counts / n_rows,
-            "method": list(map(_method, columns)),
+            "method": [method_of(each) for each in columns],
         }
     )
     rows = tuple(
@@ -83,6 +93,11 @@ def missing_table(
         f"Imputed {counted(sizes[0], 'time')} by chained equations, with "
         f"{counted(sizes[1], 'iteration')}.",
     ]
+    if formula:
+        notes.append(
+            f"The model is {formula.label}. A predictor is drawn from its own regression on the "
+            "others, times that model's likelihood (Bartlett et al., 2015)."
+        )
     if _METHODS["number"] in set(frame["method"]):
         notes.append(f"Matching draws from the {DONORS} nearest observed values.")
     if idle := [
@@ -102,12 +117,13 @@ def missing_table(
 
 
 def imputation_facts(analysis: Analysis) -> Iterator[tuple[Fact, ...]]:
-    frame = analysis.frame
-
+    frame, impute = analysis.frame, analysis.specification.impute
     if analysis.is_pooled:
         names = listed(_differing(analysis), most=12)
         of = f", of {names}" if names else "; the model's columns are the same in all"
         yield (("Imputations", f"{frame.n_tables}{of}"),)
+    elif impute:
+        yield (("Imputations", "none, as no value of the model is missing"),)
 
 
 def _differing(analysis: Analysis) -> Iterator[str]:
@@ -120,69 +136,84 @@ def _differing(analysis: Analysis) -> Iterator[str]:
 
 
 def missing_value_notes(analysis: Analysis) -> Iterator[Footnote]:
-    frame, formula, filled = analysis.frame, analysis.formula, analysis.imputed_columns
-    if filled and not analysis.is_pooled:
+    frame, filled = analysis.frame, analysis.imputed_columns
+    share = frame.n_dropped / (frame.n_dropped + frame.frequency.sum())
+    if analysis.specification.impute:
+        yield from _method_note(analysis) if analysis.is_pooled else ()
+    elif filled and not analysis.is_pooled:
         yield Note(
             "one_completed_table",
             f"This is one completed table, with imputed values in {listed(filled)}.",
-            "Fit every table, and use ordstat.pool().",
+            "For tests, use ordstat.pool() on the fits to every table, or fit the data as they "
+            f"were before:\n    {call_with_impute(analysis)}",
             for_readers="",
         )
-    elif filled:
-        terms = (
-            term for part in formula.parts.values() for term in part if len(term) > 1
-        )
-        crossed = {name for term in terms for node in term for name in node.columns}
-        if crossed:
-            yield Note(
-                "imputed_main_effects",
-                "The imputation has main effects only.",
-                f"That weakens the interactions of {listed(sorted(crossed))}, "
-                "unless you imputed within the levels of a factor.",
-                for_readers="",
-            )
-        if (
-            formula.nominal
-            or formula.scale
-            or isinstance(analysis.plan.first.model, Multinomial)
-        ):
-            yield from parallel_note(analysis)
-        if formula.random or analysis.units is not None:
-            yield "The imputation took the rows as independent."
-    share = frame.n_dropped / (frame.n_dropped + frame.frequency.sum())
-    if share >= _MANY_DROPPED and not (filled or analysis.is_pooled):
+    elif share >= _MANY_DROPPED and not (filled or analysis.is_pooled):
+        can_impute = isinstance(analysis.plan.first.model, LikelihoodModel)
         yield Note(
             "rows_lost",
             f"Missing values cost {share:.0%} of the rows.",
-            "To keep those rows, fill the values in with "
-            + Wording("ordstat.impute() and pool the fits", "--impute 20")
+            (
+                "To keep those rows, pass "
+                if can_impute
+                else 'A model such as "logit" keeps them with '
+            )
+            + option("impute", 20)
             + ".",
             for_readers="",
         )
 
 
-def parallel_note(analysis: Analysis) -> Iterator[Footnote]:
-    """Warn that an imputed response weakens effects that differ between ranks."""
-    response = analysis.formula.response
-    if set(response.columns) & set(analysis.imputed_columns):
-        fact = (
-            "If the response was imputed as ordered or as a number, that weakens any departure "
-            "from proportional odds."
+def _method_note(analysis: Analysis) -> Iterator[str]:
+    """Say what a paper's section on methods must."""
+    frame, impute = analysis.as_observed.frame, analysis.specification.impute
+    assert isinstance(frame, IncompleteFrame)
+    assert impute
+    rows = frame.everyone
+    gaps = [
+        rows.ranks < 0,
+        *(rows.gaps[name] for name in rows.incomplete if name in rows.gaps),
+    ]
+    count = int(np.any(gaps, axis=0).sum())
+    how = f", for each level of {impute.by} apart" if impute.by else ""
+    if rows.auxiliaries:
+        how += f", with the help of {listed(rows.auxiliaries, most=12)}"
+    yield (
+        f"The gaps in {counted(count, 'row')} ({count / len(rows):.0%}) were imputed by chained "
+        f"equations that are compatible with this model{how}."
+    )
+    if any(impute.shifts):
+        by_arm = impute.delta if isinstance(impute.delta, Mapping) else {}
+        shifts = listed(f"{shift:g} for {arm}" for arm, shift in by_arm.items())
+        yield (
+            "The missing outcomes were shifted on the latent scale, by "
+            f"{shifts or format(impute.delta, 'g')}."
         )
+
+
+def check_notes(fit: FittedAnalysis, *, is_freed: bool = True) -> Iterator[Footnote]:
+    """Say if imputed values make a check of the model's shape miss a departure.
+
+    `is_freed` says that a fit with ``impute=`` is imputed again for this check, if it can be.
+    """
+    if not fit.has_rows_in_memory:
+        return
+    fact = "The imputed values follow the model's shape, so a check of that shape has less power."
+    analysis = fit.analysis
+    if has_imputed(fit) and not (is_freed and can_be_freed(fit)):
         yield Note(
-            "imputed_response",
+            "imputed_shape",
             fact,
-            "To study one, "
-            + Wording("leave the response out of columns=", "fit without --impute")
-            + ".",
+            "Check the complete rows too, with a fit that does not impute.",
+        )
+    elif set(analysis.formula.response.columns) & set(analysis.imputed_columns):
+        yield Note(
+            "imputed_shape", fact, "Fit the data as they were before with impute=20."
         )
 
 
 def subgroups_note(analysis: Analysis) -> Iterator[Footnote]:
     if analysis.is_pooled:
         yield "Counts are averaged over the imputations."
-    if analysis.imputed_columns:
-        fact = (
-            "Values that were imputed from main effects make the subgroups more alike."
-        )
-        yield Note("imputed_subgroups", fact, "To avoid that, impute within each arm.")
+        if analysis.specification.impute:
+            yield "The missing values were imputed again with each interaction."

@@ -3,14 +3,18 @@
 from collections.abc import Iterator, Sequence
 from typing import Any
 
+import numpy as np
+
 from ordstat.analysis.fitted_analysis import (
     SAVED_ALPHA,
     FittedAnalysis,
     once_for_each_fit,
 )
 from ordstat.analysis.random_effects import Random, check_random
+from ordstat.analysis.reimputing import for_check_of
 from ordstat.errors import counted, listed, shown, warn, warning_lines
 from ordstat.inference.proportional_odds import parallel_test
+from ordstat.inference.variance.reference import JointTest
 from ordstat.models.fitted_model import FittedModel
 from ordstat.notes import Note
 from ordstat.prediction.cross_validation import (
@@ -29,7 +33,7 @@ from ordstat.report.facts import (
     ranks_fact,
     rows_fact,
 )
-from ordstat.report.imputation import imputation_facts, missing_value_notes
+from ordstat.report.imputation import check_notes, imputation_facts, missing_value_notes
 from ordstat.report.proportional_odds import parallel_advice, parallel_fact
 from ordstat.report.random_effects import (
     few_groups_notes,
@@ -51,8 +55,12 @@ from ordstat.tables.table import Summary, Table
 _NOT_AFTER_IMPUTING = Note(
     "not_validated_after_imputing",
     "Cross-validation is left out, as every row helped to impute the others.",
-    "To score the model, hold some rows out before you impute.",
+    "To score the model, fit the data as they were before with impute=20.",
     for_readers="",
+)
+_NOT_WITH_DELTA = (
+    "Cross-validation is left out, as the missing outcomes are taken to differ from those "
+    "that could be scored."
 )
 _NOT_SAVED = Note(
     "scores_not_saved",
@@ -121,9 +129,10 @@ def model_description(fit: FittedAnalysis) -> Summary:
         *_absent_ranks(fitted),
         *few_groups_notes(fitted),
     ]
-    if fitted.parameters and (parallel := parallel_test(fitted, fit.inference)):
+    if parallel := _parallel_test(fit):
         facts.append((parallel_fact(fitted, parallel),))
         notes += parallel_advice(fitted, parallel)
+        notes += check_notes(fit)
     if fit.has_rows_in_memory:
         facts += [
             *design_facts(analysis),
@@ -134,6 +143,19 @@ def model_description(fit: FittedAnalysis) -> Summary:
     if (overall := fit.statistics_and_test[1]) and overall.caveat:
         notes.append(caveat_note("all the predictors together", overall))
     return Summary(fitted.title, tuple(facts), tuple(tables), tuple(notes))
+
+
+def _parallel_test(fit: FittedAnalysis) -> JointTest | None:
+    if not fit.fitted.parameters or "one table" in fit.features:
+        return None
+    test = parallel_test(fit.fitted, fit.inference)
+    if (
+        test
+        and not np.isnan(test.df)
+        and (freed := for_check_of(fit, "nominal")) is not fit
+    ):
+        return parallel_test(freed.fitted, freed.inference)
+    return test
 
 
 def _model_tables(fit: FittedAnalysis) -> list[Table]:
@@ -156,8 +178,10 @@ def _absent_ranks(fitted: FittedModel) -> Iterator[str]:
 
 @once_for_each_fit
 def _default_scores(fit: FittedAnalysis) -> Summary:
-    if fit.has_rows_in_memory and fit.analysis.is_imputed:
+    if fit.has_rows_in_memory and fit.analysis.was_given_imputed:
         return _with_rule_notes(fit, notes=[_NOT_AFTER_IMPUTING])
+    if "delta" in fit.features:
+        return _with_rule_notes(fit, notes=[_NOT_WITH_DELTA])
     return _scores(fit, None, None, None)
 
 

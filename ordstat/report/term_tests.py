@@ -174,13 +174,11 @@ def term_notes(terms: TermTests, is_tuned: bool) -> list[str]:
 def _method_notes(variance: Variance) -> list[str]:
     if variance.is_withheld:
         return [WITHHELD]
-    caveat = filter(None, [variance.caveat])
     if not variance.why_wald:
-        return [f"Likelihood-ratio tests. {variance.joint_note}".strip(), *caveat]
+        return [f"Likelihood-ratio tests. {variance.joint_note}".strip()]
     return [
         f"Wald tests, not likelihood ratios, because {variance.why_wald}.",
         joined((variance.note, variance.joint_note)),
-        *caveat,
     ]
 
 

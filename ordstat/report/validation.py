@@ -85,7 +85,7 @@ def on_new_rows(
             "These rows include training rows, so the measures would flatter the model. To "
             "correct for that, leave out data=; or pass only rows that it has not seen."
         )
-    design = as_asked(fitted.recipe.apply(rows.table)[1], random)
+    design = as_asked(fitted.design_of(rows.table)[1], random)
     forecast = Forecast.of(fitted, design, rows.ranks)
     result = validation.on_new_rows(forecast, rows.weighting, resamples, alpha)
     notes = list(rows.notes(f"{resamples:,} bootstrap resamples of", fitted.formula))

@@ -14,10 +14,12 @@ from ordstat.analysis import fitting, parameters
 from ordstat.analysis.fitted_analysis import FittedAnalysis
 from ordstat.analysis.parameters import IntervalMethod
 from ordstat.analysis.random_effects import Random
+from ordstat.analysis.reimputing import for_check_of, on_common_tables
 from ordstat.effects.probabilities import Outcome, probability_frame
 from ordstat.effects.scenarios import scenarios_of
 from ordstat.effects.trials.arms import read_trial
 from ordstat.effects.trials.methods import TrialMethod, trial_effects
+from ordstat.effects.trials.tipping import tipping
 from ordstat.errors import OptionError, UnsupportedError, counted
 from ordstat.formula.scope import callers_names
 from ordstat.inference.diagnostics import row_influence
@@ -50,7 +52,7 @@ from ordstat.report.coefficients import (
 from ordstat.report.contrasts import contrasts
 from ordstat.report.estimates import interval_heading
 from ordstat.report.importance import importance_table
-from ordstat.report.imputation import parallel_note, subgroups_note
+from ordstat.report.imputation import check_notes, subgroups_note
 from ordstat.report.random_effects import (
     plot_random_effects,
     random_effects,
@@ -59,8 +61,10 @@ from ordstat.report.random_effects import (
 from ordstat.report.scores import plot_calibration, plot_intervals, triage_table
 from ordstat.report.summary import model_description, summary
 from ordstat.report.trials.subgroups import subgroups
+from ordstat.report.trials.tipping import tipping_table
 from ordstat.report.trials.treatment import treatment_table
 from ordstat.report.wald_tests import wald_table
+from ordstat.results.imputations import Imputations, imputations_of
 from ordstat.storage.saved import Saved
 from ordstat.storage.saving import SavedRows, save_fit
 from ordstat.system.options import (
@@ -105,11 +109,11 @@ class Fit:
         `anova`, `drop1` and `wald_test`.
     To check the model
         `brant`, `nominal_test`, `scale_test`, `goodness_of_fit`, `residuals`, `influence`,
-        `plot_proportional_odds` and `plot_residuals`.
+        `plot_proportional_odds`, `plot_residuals` and `imputations`.
     To show effects
         `margins`, `contrasts`, `average_probabilities`, `probabilities` and `plot_effect`.
     To report a trial
-        `treatment_effects`, `subgroups` and `plot_subgroups`.
+        `treatment_effects`, `subgroups`, `plot_subgroups` and `tipping_point`.
     To report random effects
         `variance_components`, `random_effects` and `plot_random_effects`.
     To predict
@@ -140,7 +144,9 @@ class Fit:
 
     def __repr__(self) -> str:
         title = self._fit.fitted.title
-        return f"<Fit: {title}, {self.formula}, {counted(self.nobs, 'row')}>"
+        rows = counted(self.nobs, "row")
+        pooled = ", pooled over imputations" if "pooled" in self._fit.features else ""
+        return f"<Fit: {title}, {self.formula}, {rows}{pooled}>"
 
     def _repr_html_(self) -> str:
         return model_description(self._fit)._repr_html_()
@@ -382,6 +388,7 @@ class Fit:
     def pvalues(self) -> "pd.Series[float]":
         """The two-sided Wald p-values of `params`, from the same z or t tests as `tidy`."""
         fit = self._fit
+        fit.require("tests")
         parameters.warn_if_withheld(fit.variance)
         test = fit.variance.wald(fit.parametric.values)
         return parameters.by_parameter(fit, test.p_value)
@@ -441,6 +448,7 @@ class Fit:
         Low|Medium         -0.22       0.16
         Medium|High         0.93       1.32
         """
+        self._fit.require("tests")
         ends = parameters.intervals(self._fit, alpha, method)[0]
         parameters.warn_if_withheld(self._fit.variance)
         return pd.DataFrame(
@@ -662,6 +670,7 @@ class Fit:
             # Robust errors that were asked for in one fit hold for all.
             if each.fitted.formula.random and any(f.specification.robust for f in fits):
                 each.require("robust")
+        fits = on_common_tables(fits)
         return term_tests.nested([(each.terms, each.statistics) for each in fits])
 
     @checked
@@ -693,6 +702,7 @@ class Fit:
                     term  estimate  conf_low  conf_high
         0  High - Medium      0.71      0.47       0.95
         """
+        self._fit.require("tests")
         tests = wald_tests(hypotheses, self.params, self._fit.variance, alpha)
         return wald_table(*tests, alpha, self._fit.variance)
 
@@ -721,12 +731,12 @@ class Fit:
         2     Cont   1       1.50     0.22  Wald
         """
         fit = self._fit
-        fit.require("brant")
+        fit.require("brant", "tests")
         binary = binary_model(fit.fitted, "Brant test", needs_logit=True)
         fit.require("rows in memory")
-        return _with_study_notes(
-            fit, proportional_odds.brant(fit.fitted, fit.inference, binary)
-        )
+        freed = for_check_of(fit, "nominal")
+        table = proportional_odds.brant(freed.fitted, freed.inference, binary)
+        return _with_notes(table, check_notes(fit))
 
     def nominal_test(self) -> Table:
         """Test, term by term, whether its effect differs between thresholds.
@@ -753,9 +763,9 @@ class Fit:
         """
         fit = self._fit
         fit.require("nominal test")
-        return _with_study_notes(
-            fit, proportional_odds.added_effects(fit.terms, "nominal", fit.is_tuned)
-        )
+        terms = for_check_of(fit, "nominal").terms
+        table = proportional_odds.added_effects(terms, "nominal", fit.is_tuned)
+        return _with_notes(table, check_notes(fit))
 
     def scale_test(self) -> Table:
         """Test, term by term, whether it changes the spread of the latent scale.
@@ -781,9 +791,9 @@ class Fit:
         """
         fit = self._fit
         fit.require("scale test")
-        return _with_study_notes(
-            fit, proportional_odds.added_effects(fit.terms, "scale", fit.is_tuned)
-        )
+        terms = for_check_of(fit, "scale").terms
+        table = proportional_odds.added_effects(terms, "scale", fit.is_tuned)
+        return _with_notes(table, check_notes(fit))
 
     @checked
     def goodness_of_fit(self, groups: int = 10) -> Table:
@@ -815,10 +825,9 @@ class Fit:
         2   Pearson   7       4.51     0.72  Pearson
         """
         fit = self._fit
-        fit.require("goodness of fit", "rows in memory")
-        return _with_study_notes(
-            fit, diagnostics.goodness_of_fit(fit.inference, groups)
-        )
+        fit.require("goodness of fit", "rows in memory", "tests")
+        table = diagnostics.goodness_of_fit(fit.inference, groups)
+        return _with_notes(table, check_notes(fit, is_freed=False))
 
     @checked
     def residuals(
@@ -1209,7 +1218,7 @@ class Fit:
             scenarios.population
         )
         trial = read_trial(scenarios, variable, better, control)
-        effects = trial_effects(scenarios, fit.analysis, trial, at_least, method)
+        effects = trial_effects(fit, scenarios, trial, at_least, method)
         return treatment_table(effects, names)
 
     @checked
@@ -1265,6 +1274,80 @@ class Fit:
         return _with_notes(report.table(), subgroups_note(self._fit.analysis))
 
     # Validation
+
+    @checked
+    def tipping_point(
+        self,
+        variable: str,
+        *,
+        deltas: Any = None,
+        at: Mapping[str, Any] | None = None,
+        better: Better = "higher",
+        control: Hashable | None = None,
+        alpha: float = 0.05,
+        labels: Mapping[Any, str] | None = None,
+    ) -> PlottedTable:
+        """Show how a treatment's effect changes if the treated who dropped out did worse.
+
+        The fit needs ``impute=``. Each row shifts the imputed outcomes of the treated arms on
+        the latent scale, as ``Impute(delta=)`` does, and pools the fits again. The effect is the
+        latent contrast with the control or, if the model has no single one, that in mean rank.
+
+        Parameters
+        ----------
+        variable : str
+            The column of the arms.
+        deltas : list of float, optional
+            The shifts. A negative one moves towards lower ranks. By default there are nine,
+            from none to one that should be about enough to remove the effect.
+        at : dict, optional
+            One value for other predictors, such as the last visit.
+        better : {"higher", "lower"}
+            Which ranks are a benefit. The default shifts go the other way.
+        control : optional
+            The control arm, as in `treatment_effects`.
+        alpha : float
+            One less the intervals' confidence.
+        labels : dict, optional
+            Your own words for columns and levels.
+
+        Returns
+        -------
+        PlottedTable
+            Its note gives the shift at which the interval reaches no effect, and ``plot()`` draws
+            it. Its ``to_frame()`` has ``delta`` and the columns of `contrasts`.
+
+        Examples
+        --------
+        >>> import ordstat
+        >>> anes = ordstat.datasets.load("anes")
+        >>> anes["graduate"] = anes.educ.cat.codes > 4
+        >>> anes.loc[::3, "PID"] = None
+        >>> fit = ordstat.fit("PID ~ graduate + age", anes, impute=ordstat.Impute(5, by="graduate"))
+        >>> table = fit.tipping_point("graduate", deltas=[0, -1, -2])
+        >>> table.to_frame().estimate.is_monotonic_decreasing
+        True
+        """
+        result = tipping(self._fit, variable, deltas, at, better, control, alpha)
+        return tipping_table(result, labels_for(self._fit, labels, from_file=True))
+
+    @property
+    def imputations(self) -> Imputations:
+        """The tables that ``impute=`` completed, with a summary and plots to check them.
+
+        Examples
+        --------
+        >>> import ordstat
+        >>> anes = ordstat.datasets.load("anes")
+        >>> anes.loc[::4, "selfLR"] = None
+        >>> ordstat.fit("PID ~ selfLR", anes, impute=3).imputations
+        <Imputations: 3 tables of 944 rows, with selfLR filled>
+        """
+        if not self._fit.specification.impute:
+            raise UnsupportedError(
+                "This fit has imputed nothing. Fit it with impute=20."
+            )
+        return imputations_of(self._fit.analysis, self._fit.fitted.candidate)
 
     @checked
     def validate(
@@ -1329,7 +1412,7 @@ class Fit:
         if rows := read_new_rows(fit, data, weights, random, n_jobs):
             return validation.on_new_rows(fit.fitted, rows, *options, names)
         return validation.by_bootstrap(
-            fit.fitted, fit.analysis, *options, n_jobs, names
+            fit.fitted, fit.observed, *options, n_jobs, names
         )
 
     @checked
@@ -1390,7 +1473,7 @@ class Fit:
             frame, notes = importance.on_new_rows(fit.fitted, rows, *options)
         else:
             frame, notes = importance.cross_validated(
-                fit.fitted, fit.analysis, *options, n_jobs
+                fit.fitted, fit.observed, *options, n_jobs
             )
         return importance_table(frame, metric, notes, alpha, names)
 
@@ -1911,6 +1994,7 @@ class Fit:
         fit.require("parallel plot")
         binary = binary_model(fit.fitted, "check of parallel effects")
         fit.require("rows in memory")
+        fit = for_check_of(fit, "nominal")
         fits = BinaryFits.of(fit.inference, binary)
         return proportional_odds.plot_by_threshold(
             fit.fitted, fits, alpha, labels_for(fit, labels), ax
@@ -2054,12 +2138,6 @@ class Fit:
             bins,
             ax,
         )
-
-
-def _with_study_notes(fit: FittedAnalysis, table: Table) -> Table:
-    return _with_notes(
-        table, parallel_note(fit.analysis) if fit.has_rows_in_memory else ()
-    )
 
 
 def _with_notes(table: Table, notes: Iterable[Footnote]) -> Table:

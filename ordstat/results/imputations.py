@@ -1,7 +1,7 @@
 """``ordstat.impute`` and its result."""
 
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, overload
 
@@ -9,6 +9,11 @@ import numpy as np
 import pandas as pd
 from joblib import Parallel, delayed
 
+from ordstat.analysis.analysis import Analysis
+from ordstat.analysis.imputing import chain_columns, chains_of, completed
+from ordstat.analysis.misrepresented import parts_of
+from ordstat.analysis.reading import Namespace, read_analysis
+from ordstat.analysis.specification import Specification, options_among
 from ordstat.data.frames import as_frame, column_of
 from ordstat.data.imputed import imputed_in, mark_imputed
 from ordstat.data.labels import variable_labels, without_non_answers
@@ -22,12 +27,25 @@ from ordstat.errors import (
     shown,
     warn,
 )
-from ordstat.imputation.chain import Chain, run_chain
-from ordstat.imputation.columns import IDENTIFIER, ChainColumn, read_columns
+from ordstat.formula.scope import callers_names
+from ordstat.formula.terms import Formula
+from ordstat.imputation.chain import Chain, filled_table, plain_steps, run_chain
+from ordstat.imputation.columns import (
+    ChainColumn,
+    are_worth_naming,
+    left_out_note,
+    read_columns,
+)
+from ordstat.imputation.options import Impute
+from ordstat.imputation.regressors import Regressors
+from ordstat.models.fitted_model import Candidate
 from ordstat.notes import Note
-from ordstat.report.imputation import left_out_note, missing_table
+from ordstat.report.imputation import missing_table
 from ordstat.report.labels import Labels
+from ordstat.rows.incomplete import IncompleteFrame
 from ordstat.rows.non_answer_checks import warn_of_codes
+from ordstat.surveys.survey import Survey
+from ordstat.system.arrays import Ints
 from ordstat.system.limits import check_memory
 from ordstat.system.options import (
     DEFAULT_SEED,
@@ -41,6 +59,7 @@ from ordstat.system.progress import with_progress
 from ordstat.tables.table import Table
 
 _MOST_PLOTTED = 12
+_PLAIN_ITERATIONS = 10
 
 
 @checked
@@ -48,34 +67,51 @@ def impute(
     data: Any,
     m: int = 20,
     *,
+    formula: str | None = None,
     columns: Any = None,
     predictors: Any = None,
-    iterations: int = 10,
+    by: str | None = None,
+    delta: float | Mapping[Hashable, float] | None = None,
+    iterations: int | None = None,
+    model: Any = None,
+    levels: Iterable[Any] | None = None,
+    nominal: str | None = None,
+    scale: str | None = None,
+    sampling_weights: Any = None,
+    cluster: Any = None,
+    survey: Survey | None = None,
     seed: int = DEFAULT_SEED,
     n_jobs: int | None = None,
 ) -> "Imputations":
     """Fill in the missing values several times over, by chained equations.
 
-    Numbers are imputed by predictive mean matching, ordered categoricals by proportional
-    odds, and other factors and text by a multinomial logit. Each step draws the model's
-    parameters and then the values. Fit a model to every table, and `pool` the fits.
+    To analyse the data in ordstat, use ``fit(..., impute=20)`` instead. With a `formula`, this
+    gives the tables that such a fit pools. Without one, the equations have main effects only
+    and take the rows as independent, so `fit` refuses the tables for a model that has more.
 
     Parameters
     ----------
     data : table
         As in `ordstat.fit`. It should hold the outcome and every predictor of the
-        analysis. Each row is one case, and the rows count as independent.
+        analysis. Each row is one case.
     m : int
         The number of completed tables. About as many as the percentage of incomplete rows
         is enough.
+    formula : str, optional
+        The model that the tables must be compatible with. Its columns are filled.
     columns : str or list of str, optional
-        The columns to fill; by default, all that have missing values.
+        Without a formula, the columns to fill; by default, all that have missing values.
     predictors : str or list of str, optional
         The columns to predict from. By default these are all but identifiers, dates and
         text with over 50 values, which a warning names. A predictor that is not among
-        `columns` is imputed along the way, and then left as it was.
-    iterations : int
-        How many times each chain goes through the columns.
+        `columns` is imputed along the way, and then left as it was. With a formula, these
+        are further columns, as in `Impute`, and by default there are none.
+    by, delta : optional
+        With a formula, the arms to impute apart and a shift of the outcomes, as in `Impute`.
+    iterations : int, optional
+        How many times each chain goes through the columns. Without a formula, the default is 10.
+    model, levels, nominal, scale, sampling_weights, cluster, survey : optional
+        With a formula, the rest of the model, as in `fit`.
     seed : int
         Fixes the draws, whatever the number of workers.
     n_jobs : int, optional
@@ -97,47 +133,112 @@ def impute(
     >>> int(completed[0]["PID"].isna().sum())
     0
     """
-    check_count("m", m, least=1)
-    check_count("iterations", iterations, least=1)
+    of_model = {k: v for k, v in options_among(locals()).items() if v is not None}
     check_count("seed", seed, least=0)
     check_workers(n_jobs)
-    table = without_non_answers(as_frame(data, copy=True))
-    if not len(table):
-        raise DataError("The data have no rows. Check any filter applied to them.")
-    chain_columns, left_out = read_columns(table, columns, predictors)
-    # The rows' own identifier is rightly left out. Any other column might have informed them.
-    if not all(
-        why == IDENTIFIER and column_of(table, name).is_unique
-        for name, why in left_out.items()
-    ):
-        warn(DataWarning(left_out_note(left_out, table)))
-    for each in chain_columns:
-        warn_of_codes(column_of(table, each.name), "it is taken for an answer")
-    n_gaps = sum(int(each.is_missing.sum()) for each in chain_columns)
-    check_memory(n_gaps, m, "The imputed values", "Lower m.")
-    if not any(each.is_filled and each.is_missing.any() for each in chain_columns):
+    if formula is not None:
+        if columns is not None:
+            raise OptionError(
+                "With a formula, its columns and the predictors are filled. Leave out columns=."
+            )
+        options = Impute(
+            m, predictors=predictors, by=by, delta=delta, iterations=iterations
+        )
+        specification = replace(Specification.of(**of_model), impute=options)
+        analysis = read_analysis(specification, Namespace(callers_names()))
+        candidate = analysis.plan.first
+        chains = chains_of(analysis, candidate, n_jobs=n_jobs)[0]
+        imputations = imputations_of(completed(analysis, candidate, chains), candidate)
+    else:
+        given = of_model.keys() - {"data", "seed"}
+        given |= {
+            name for name, value in (("by", by), ("delta", delta)) if value is not None
+        }
+        if given:
+            raise OptionError(
+                f"{listed(f'{name}=' for name in sorted(given))} needs the model to impute for. "
+                'Pass it, as in formula="y ~ arm + age".'
+            )
+        iterations = _PLAIN_ITERATIONS if iterations is None else iterations
+        check_count("m", m, least=1)
+        check_count("iterations", iterations, least=1)
+        imputations = _plainly(
+            data,
+            columns,
+            predictors,
+            iterations,
+            np.random.SeedSequence(seed).spawn(m),
+            n_jobs,
+        )
+    if not imputations._filled:
+        remedy = "If codes such as -99 stand for missing values, read the file with "
+        fact = (
+            "No value is missing in the columns to fill, so the tables are all alike."
+        )
         warn(
             DataWarning(
-                Note(
-                    "nothing_to_impute",
-                    "No value is missing in the columns to fill, so the tables are all "
-                    "alike.",
-                    "If codes such as -99 stand for missing values, read the file with "
-                    + option("missing")
-                    + ".",
-                )
+                Note("nothing_to_impute", fact, remedy + option("missing") + ".")
             )
         )
-        return Imputations(
-            table, chain_columns, left_out, [Chain({}, {})] * m, iterations
+    return imputations
+
+
+def _plainly(
+    data: Any,
+    columns: Any,
+    predictors: Any,
+    iterations: int,
+    seeds: Sequence[np.random.SeedSequence],
+    n_jobs: int | None,
+) -> "Imputations":
+    table, m = without_non_answers(as_frame(data, copy=True)), len(seeds)
+    if not len(table):
+        raise DataError("The data have no rows. Check any filter applied to them.")
+    taking_part, left_out = read_columns(table, columns, predictors)
+    if are_worth_naming(left_out, table):
+        warn(DataWarning(left_out_note(left_out, table)))
+    for each in taking_part:
+        warn_of_codes(column_of(table, each.name), "it is taken for an answer")
+    n_gaps = sum(int(each.is_missing.sum()) for each in taking_part)
+    check_memory(n_gaps, m, "The imputed values", "Lower m.")
+    chains = [Chain({}, {})] * m
+    if any(each.is_filled and each.is_missing.any() for each in taking_part):
+        regressors = Regressors.of(taking_part)
+        steps = plain_steps(taking_part, regressors)
+        jobs = (
+            delayed(run_chain)(steps, regressors, iterations, seed) for seed in seeds
         )
-    seeds = np.random.SeedSequence(seed).spawn(m)
-    jobs = (
-        delayed(run_chain)(chain_columns, iterations, chain_seed)
-        for chain_seed in seeds
+        chains = list(
+            with_progress(Parallel(n_jobs, return_as="generator")(jobs), m, "Imputing")
+        )
+    return Imputations(
+        table, np.arange(len(table)), taking_part, chains, iterations, left_out
     )
-    chains = with_progress(Parallel(n_jobs, return_as="generator")(jobs), m, "Imputing")
-    return Imputations(table, chain_columns, left_out, list(chains), iterations)
+
+
+def imputations_of(analysis: Analysis, candidate: Candidate) -> "Imputations":
+    """Return the tables of an analysis that ``impute=`` has completed."""
+    frame, impute = analysis.as_observed.frame, analysis.specification.impute
+    assert isinstance(frame, IncompleteFrame)
+    assert impute
+    chains = list(analysis.chains)
+    iterations = max(map(len, chains[0].trace.values()), default=0)
+    told = {
+        "sources": candidate.formula.columns,
+        "within": [impute.by] if impute.by else [],
+        "honoured": [part.text for part in parts_of(analysis)],
+    }
+    columns = chain_columns(analysis.as_observed, candidate)
+    return Imputations(
+        frame.data,
+        frame.everyones_rows,
+        columns,
+        chains,
+        iterations,
+        {},
+        candidate.formula,
+        told,
+    )
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -154,10 +255,15 @@ class Imputations(Sequence[pd.DataFrame]):
     """
 
     _table: pd.DataFrame
+    _rows: Ints
+    """The rows of the table that took part."""
     _columns: list[ChainColumn]
-    _left_out: dict[str, str]
     _chains: list[Chain]
     _iterations: int
+    _left_out: dict[str, str]
+    _formula: Formula | None = None
+    _told: Mapping[str, list[str]] = field(default_factory=dict)
+    """What knowing the model adds to the tables' mark."""
 
     def __repr__(self) -> str:
         filled = listed(each.name for each in self._filled) or "nothing"
@@ -191,25 +297,41 @@ class Imputations(Sequence[pd.DataFrame]):
         ]
 
     @cached_property
-    def _sources(self) -> list[str]:
-        """The predictors, with any constant column, within whose level the rows were imputed."""
-        used = [each.name for each in self._columns if each.is_predictor]
-        return used + [
-            str(name)
+    def _mark(self) -> dict[str, list[str]]:
+        """What a later fit must know of the equations. It adds to any earlier imputation's."""
+        used = [each for each in self._columns if each.is_predictor]
+        counts = {
+            str(name): column.astype(str).nunique()
             for name, column in self._table.items()
-            if str(name) not in used and column.astype(str).nunique() == 1
+        }
+        sources = [each.name for each in used]
+        within = [name for name, count in counts.items() if count == 1]
+        lines = [
+            each
+            for each in self._columns
+            if len(np.unique(each.values[~each.is_missing])) > 2
         ]
+        roles = {
+            "filled": [each.name for each in self._filled],
+            "sources": [*sources, *within, *self._told.get("within", ())],
+            "numbers": [each.name for each in lines if each.kind == "number"],
+            "ordered": [each.name for each in lines if each.kind == "ordered"],
+            "within": within,
+            "unique": [
+                n
+                for n, count in counts.items()
+                if count == len(self._table) and n not in sources
+            ],
+        }
+        mark = {
+            role: [*names, *roles.get(role, ()), *self._told.get(role, ())]
+            for role, names in imputed_in(self._table).items()
+        }
+        return mark | {"known": list(counts)}
 
     def _completed(self, chain: Chain) -> pd.DataFrame:
-        table, names = self._table.copy(), list(map(str, self._table.columns))
-        for column in self._filled:
-            rows, place = np.arange(len(table)), names.index(column.name)
-            rows[column.is_missing] = chain.donors[column.name]
-            table.isetitem(place, table.iloc[rows, place].set_axis(table.index))  # type: ignore[arg-type]
-        mark = imputed_in(table)
-        mark["filled"] += [each.name for each in self._filled]
-        mark["sources"] += self._sources
-        mark_imputed(table, mark | {"known": names})
+        table = filled_table(self._table, self._rows, self._filled, chain)
+        mark_imputed(table, self._mark)
         return table
 
     @checked
@@ -239,7 +361,12 @@ class Imputations(Sequence[pd.DataFrame]):
         """
         sizes = len(self), self._iterations
         return missing_table(
-            self._table, self._columns, self._left_out, sizes, self._labels(labels)
+            self._table,
+            self._columns,
+            self._left_out,
+            sizes,
+            self._formula,
+            self._labels(labels),
         )
 
     @checked

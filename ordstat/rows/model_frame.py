@@ -32,7 +32,7 @@ from ordstat.formula.design import Design, Recipe, learn_design
 from ordstat.formula.evaluation import Columns, Evaluator, Memory
 from ordstat.formula.groups import clean_labels
 from ordstat.formula.terms import Formula
-from ordstat.notes import Note, Wording
+from ordstat.notes import Note
 from ordstat.resampling.parts import Part
 from ordstat.rows.non_answer_checks import check_predictors, check_response
 from ordstat.rows.response import Response, response_columns, response_values, with_gaps
@@ -88,6 +88,15 @@ class ModelFrame:
     def data_in_use(self) -> pd.DataFrame:
         """The table's rows that are in use, with all their columns."""
         return self.data.iloc[self.rows]
+
+    @property
+    def observed_columns(self) -> pd.DataFrame:
+        """The predictors and groups of the rows in use, with NA wherever a value is missing."""
+        return pd.DataFrame(dict(self.columns))
+
+    def with_gaps(self, design: Design) -> Design:
+        """Return a design of the rows in use, ready to be predicted."""
+        return design
 
     @property
     def n_tables(self) -> int:
@@ -343,6 +352,6 @@ def _nothing_left(columns: Columns) -> str:
     return (
         f"No rows are left once those with missing values are dropped ({counts}). "
         "Leave the emptiest column out of the formula, or fill it in"
-        + (" with " + Wording("ordstat.impute()", "--impute 20") if can_impute else "")
+        + (" with " + option("impute", 20) if can_impute else "")
         + "."
     )

@@ -32,6 +32,7 @@ from ordstat.models.likelihood.mixed.search import MAX_NODES
 from ordstat.models.numerics.covariance import RootCovariance
 from ordstat.models.numerics.links import LINKS
 from ordstat.models.parametric import Parametric
+from ordstat.rows.distribution import PredictorDistribution
 from ordstat.storage.migrations.fixed_ensemble import FixedEnsembleFit, Tree
 from ordstat.storage.saved import Saved
 from ordstat.system.arrays import Ints
@@ -61,6 +62,8 @@ def check_record(record: Any) -> None:
                 _check_tree(tree, n_columns)
         case Boosters() if record.trees:
             _check_boosters(record)
+        case PredictorDistribution():
+            _check_distribution(record)
         case ConditionalCovariance():
             _check_conditional(record)
 
@@ -101,6 +104,26 @@ def _check_coefficients(coefficients: Coefficients) -> None:
         and not (constraints and blocks.n_coefficients > MAX_PARAMETERS),
         "estimates",
     )
+
+
+def _check_distribution(distribution: PredictorDistribution) -> None:
+    width = sum(each.width for each in distribution.margins)
+    arrays = distribution.mean, distribution.covariance
+    _require(
+        distribution.mean.shape == (width,)
+        and distribution.covariance.shape == (width, width)
+        and all(np.isfinite(each).all() for each in arrays)
+        and (np.linalg.eigvalsh(distribution.covariance) > -1e-9).all(),
+        "predictors' covariances",
+    )
+    for each in distribution.margins:
+        sizes = (0, len(each.levels)) if each.levels else (len(each.scores),)
+        is_flat = (
+            each.knots.ndim == each.scores.ndim == 1 and np.isfinite(each.knots).all()
+        )
+        _require(
+            each.width and is_flat and len(each.knots) in sizes, "predictors' values"
+        )
 
 
 def _check_tree(tree: Tree, n_columns: int) -> None:
@@ -161,6 +184,8 @@ def _check_request(saved: Saved) -> None:
     if isinstance(predictor, LinearFit):
         family = predictor.likelihood_model.family
         _require(predictor.coefficients.family == family, "estimates")
+    if distribution := saved.fitted.distribution:
+        _require(set(distribution.names) <= set(saved.fitted.recipe.dtypes), "columns")
     for dtype in saved.fitted.recipe.dtypes.values():
         _require(
             isinstance(dtype, np.dtype | pd.api.extensions.ExtensionDtype), "columns"

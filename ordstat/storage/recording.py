@@ -41,6 +41,7 @@ def recorded(fit: FittedAnalysis, loaded: Saved | None) -> Saved:
         is_tuned_by_cluster=np.array_equal(fit.tuning_groups, specification.cluster),
         imputed=imputed_in(frame.data),
         value_labels=value_labels(table),
+        chains=analysis.chains,
     )
     return replace(saved, identifiers=identifiers_in(saved, table))
 

@@ -20,6 +20,8 @@ from ordstat.formula.groups import Grouping
 from ordstat.formula.random_terms import RandomTerm
 from ordstat.formula.syntax import Node
 from ordstat.formula.terms import Formula
+from ordstat.imputation.chain import Chain
+from ordstat.imputation.options import Impute
 from ordstat.inference.variance.choice import Robust
 from ordstat.inference.variance.reference import MethodNotes, Normal, Sampling, Withheld
 from ordstat.inference.variance.rubin import Rubin
@@ -55,6 +57,7 @@ from ordstat.models.likelihood.mixed.modes import ConditionalCovariance
 from ordstat.models.likelihood.regressions import Multinomial
 from ordstat.models.numerics.covariance import RootCovariance
 from ordstat.notes import Note
+from ordstat.rows.distribution import Margin, PredictorDistribution
 from ordstat.rows.response import Response
 from ordstat.storage.migrations.fixed_ensemble import FixedEnsembleFit, Tree
 from ordstat.storage.saved import Probe, Saved
@@ -66,12 +69,12 @@ RECORDS: dict[str, tuple[type, str]] = {
     "Saved": (
         Saved,
         "specification estimate captured columns probe missing_codes is_tuned_by_cluster "
-        "imputed identifiers value_labels",
+        "imputed identifiers value_labels chains",
     ),
     "Specification": (
         Specification,
         "formula data model levels weights sampling_weights survey subset nominal scale "
-        "rule grid seed robust are_counts",
+        "rule grid seed impute robust are_counts",
     ),
     "Estimate": (
         Estimate,
@@ -82,11 +85,15 @@ RECORDS: dict[str, tuple[type, str]] = {
         StoredResults,
         "variance glance components description scores validation rows_key row_sums caution",
     ),
+    "Impute": (Impute, "m predictors by delta iterations"),
+    "Chain": (Chain, "donors trace"),
+    "PredictorDistribution": (PredictorDistribution, "margins mean covariance"),
+    "Margin": (Margin, "name levels knots scores"),
     "Probe": (Probe, "rows proba"),
     "LeftOut": (LeftOut, ""),
     "FittedModel": (
         FittedModel,
-        "candidate response recipe predictor positions shares aliases",
+        "candidate response recipe predictor positions shares aliases distribution",
     ),
     "Candidate": (Candidate, "formula model rule seed"),
     "Robust": (Robust, "cluster method resamples tests"),
@@ -139,7 +146,7 @@ RECORDS: dict[str, tuple[type, str]] = {
     "Aliases": (Aliases, "relations constants tolerances"),
     "Variance": (
         Variance,
-        "covariance note why_wald reference design_effects is_imputed_once problems",
+        "covariance note why_wald reference design_effects problems",
     ),
     "Normal": (Normal, ""),
     "Withheld": (Withheld, "otherwise reason remedy"),

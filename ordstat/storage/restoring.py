@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from ordstat.analysis.fitted_analysis import FittedAnalysis, Training
+from ordstat.analysis.imputing import completed
 from ordstat.analysis.specification import LeftOut
 from ordstat.analysis.updating import restored
 from ordstat.data.frames import as_frame
@@ -41,7 +42,7 @@ def _with_rows(saved: Saved, data: Any) -> tuple[FittedModel, Training]:
     """Return the model with its groups, and its rows."""
     fitted, specification = saved.fitted, saved.specification
     m = saved.variance.sampling.n_tables if saved.variance else 1
-    if m > 1 and not (are_tables(data) and len(data) == m):
+    if m > 1 and not specification.impute and not (are_tables(data) and len(data) == m):
         raise DataError(
             f"This fit is pooled over {m} completed tables, so data= must be those tables. "
             "Impute again with the same options and seed, or save the fit with rows=True."
@@ -58,6 +59,10 @@ def _with_rows(saved: Saved, data: Any) -> tuple[FittedModel, Training]:
     with silenced():  # its warnings were given at the first fit
         analysis = restored(
             specification, fitted.recipe.formula, changes, {}, fitted.levels
+        )
+        is_stored = data is specification.data
+        analysis = completed(
+            analysis, fitted.candidate, saved.chains if is_stored else ()
         )
     rows = analysis.frame.model_rows(fitted.formula, fitted.seed)[1]
     rows, nobs = analysis.with_design(rows), saved.nobs
@@ -111,6 +116,11 @@ def _other_rows(saved: Saved) -> DataError:
         return DataError(
             f"{problem} Its subset= named single rows or groups, so the file leaves it out. "
             f"{remedy}"
+        )
+    if saved.specification.impute:
+        problem += (
+            " If they are, their order has changed, or this version or machine imputes them "
+            "otherwise; a model that is saved with rows=True keeps its imputations."
         )
     return DataError(
         f"{problem} To predict them, use load(path).predict(data); to refit on them, "

@@ -11,6 +11,7 @@ from ordstat.analysis.specification import LeftOut, Specification
 from ordstat.errors import silenced
 from ordstat.formula.syntax import Node
 from ordstat.formula.terms import Formula, read_formula
+from ordstat.imputation.chain import Chain
 from ordstat.inference.variance.variance import Variance
 from ordstat.models.fitted_model import FittedModel
 from ordstat.resampling.tuning import grid_points
@@ -39,11 +40,13 @@ class Saved:
     """Those that ``read`` was given for the training table."""
     is_tuned_by_cluster: bool = False
     imputed: dict[str, list[str]] | None = None
-    """The training table's columns that were imputed, and those that they were predicted from."""
+    """What `impute` recorded in the training table."""
     identifiers: tuple[str, ...] = ()
     """The terms that name individuals, and "subset" if it does."""
     value_labels: dict[str, dict[str, Any]] = field(default_factory=dict)
     """By column of a stored table, the code of each label."""
+    chains: tuple[Chain, ...] = ()
+    """With a stored table, the draws of ``impute=``, which another machine might not repeat."""
 
     @property
     def fitted(self) -> FittedModel:

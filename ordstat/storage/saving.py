@@ -136,7 +136,7 @@ def _without_table(saved: Saved) -> Saved:
         by_row["subset"] = LEFT_OUT
     robust = robust and replace(robust, cluster=if_named(robust.cluster))
     specification = replace(asked, robust=robust, **by_row)
-    kept = replace(saved, specification=specification, value_labels={})
+    kept = replace(saved, specification=specification, value_labels={}, chains=())
     variables = *kept.formula_variables(), *kept.subset_condition()
     nodes = [node for variable in variables for node in variable.walk()]
     return _without_unused_levels(

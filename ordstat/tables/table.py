@@ -147,7 +147,7 @@ class PlottedTable(Table):
 
     @checked
     def plot(self, *, ax: "Axes | None" = None) -> "Axes":
-        """Draw a validation's calibration curves, or the importance of each predictor.
+        """Draw a validation's calibration curves, the predictors' importance, or a tipping point.
 
         Parameters
         ----------

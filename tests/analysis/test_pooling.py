@@ -1,4 +1,5 @@
 import pickle
+from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -85,7 +86,8 @@ def test_every_kind_of_fit_follows_rubins_rules_and_is_saved(completed, kind, tm
         (lambda fit: fit.average_probabilities().to_frame(), 0.02),
         (lambda fit: fit.probabilities(completed[0][:2]), 0.06),
     ):
-        found, (estimates, errors) = result(pooled), rubin(list(map(result, fits)))
+        singles = [said(partial(result, fit))[0] for fit in fits]
+        found, (estimates, errors) = result(pooled), rubin(singles)
         assert found.estimate.tolist() == pytest.approx(estimates, rel=within)
         assert found.std_error.tolist() == pytest.approx(errors, rel=within)
         assert found.conf_low.notna().all()
@@ -145,7 +147,9 @@ def test_the_fits_own_rows_are_predicted_over_all_their_imputations(completed):
     assert own.std_error[~was_seen].mean() > 1.5 * known.std_error[~was_seen].mean()
 
 
-def test_a_basis_that_is_learned_from_imputed_values_is_shared(completed):
+def test_a_basis_that_is_learned_from_imputed_values_is_shared():
+    holed = with_gaps(two_arms(), "x")
+    completed = ordstat.impute(holed, 3, formula="y ~ poly(x, 2) + x + I(x^2) + w")
     curved = ordstat.pool(fits_of(completed, formula="y ~ poly(x, 2) + scale(w)"))
     raw = ordstat.fit("y ~ x + I(x^2) + w", completed)
     assert np.allclose(curved.predict_proba(), raw.predict_proba(), atol=1e-8)
@@ -164,8 +168,8 @@ def test_checks_and_subgroups_are_pooled(completed):
     ):
         assert "D1" in flat(table)
         assert table.to_frame().p_value.notna().all()
-    found = fit.subgroups("arm", "g").to_frame()
-    by_hand = fit.update(". ~ . + arm:g").contrasts("arm", by="g").to_frame()
+    found = fit.subgroups("arm", "sex").to_frame()
+    by_hand = fit.update(". ~ . + arm * sex").contrasts("arm", by="sex").to_frame()
     assert found.std_error[1:].tolist() == pytest.approx(by_hand.std_error.tolist())
     assert found.n[1:].sum() == pytest.approx(240)
     assert fit.treatment_effects("arm").to_frame().conf_low.notna().all()
@@ -183,7 +187,7 @@ def test_checks_and_subgroups_are_pooled(completed):
 @pytest.mark.slow
 def test_random_effects_are_pooled_even_for_an_imputed_slope():
     holed = with_gaps(grouped(30, 8, slope_sd=0.5).drop(columns="item"), "t", share=0.1)
-    tables = ordstat.impute(holed, 3, predictors=["x", "y", "t"], iterations=1)
+    tables = ordstat.impute(holed, 3, formula="y ~ x + t + (1 + t | id)", iterations=2)
     model = ordstat.models.Cumulative(quadrature=1)
     fits = fits_of(tables, formula="y ~ x + t + (1 + t | id)", model=model)
     pooled = ordstat.pool(fits)
@@ -254,9 +258,11 @@ def test_what_cannot_be_pooled_is_refused(completed):
             action()
 
 
-def test_an_imputation_that_ignored_the_outcome_is_noticed():
+def test_an_imputation_that_ignored_the_outcome_is_refused():
     tables = ordstat.impute(with_gaps(two_arms(), "x"), 2, predictors=["arm", "g", "x"])
-    with pytest.warns(DataWarning, match="imputation of x did not use y"):
+    with pytest.raises(
+        DataError, match="imputation of x did not allow for the column y"
+    ):
         ordstat.fit(FORMULA, tables)
 
 
@@ -280,7 +286,7 @@ def test_evaluation_never_sees_values_that_were_imputed_from_its_test_rows(compl
         ordstat.benchmark({"a": (FORMULA, completed[0][10:])}, ["logit"])
     with pytest.raises(DataError, match="imputed with the response y"):
         ordstat.fit(FORMULA, completed[0][:150]).score(completed[0][150:])
-    assert "errors and p-values are too low" in flat(single.summary())
+    assert "impute=20" in flat(single.summary())
     assert ordstat.evaluate("y ~ arm", completed[0]).score.f1 > 0
 
 
@@ -289,13 +295,26 @@ def test_one_completed_table_is_never_passed_off_as_observed(completed):
     for table in (
         ordstat.table(single),
         ordstat.table(single.robust("site"), layout="inline"),
-        single.anova(),
+        single.summary(),
         single.margins("x"),
         single.contrasts("g"),
         single.treatment_effects("arm"),
-        single.subgroups("arm", "sex"),
     ):
-        assert "Imputed values count as observed" in flat(table)
+        assert "one completed table count as observed" in flat(table)
+    assert said(single.tidy)[0].p_value.isna().all()
+    assert single.margins("x").to_frame().conf_low.isna().all()
+    for action in (
+        lambda: single.pvalues,
+        single.conf_int,
+        single.anova,
+        single.drop1,
+        single.brant,
+        single.nominal_test,
+        single.goodness_of_fit,
+        lambda: single.wald_test("x = 0"),
+    ):
+        with pytest.raises(UnsupportedError, match="one completed table.*impute=20"):
+            action()
     with pytest.warns(DataWarning, match="tables are all alike"):
         ordstat.pool([single, single])
 
@@ -336,10 +355,12 @@ def test_imputing_within_each_arm_uses_the_arm():
 def test_what_the_imputation_assumed_is_noted_where_it_is_studied():
     tables = ordstat.impute(with_gaps(two_arms(), "y"), 2, iterations=1)
     fit = ordstat.fit("y ~ arm + g", tables)
-    for table in (fit.brant(), fit.scale_test(), fit.update(nominal="~ arm").summary()):
-        assert "weakens any departure from proportional odds" in flat(table)
-    assert "weakens any departure" not in flat(fit.summary())
-    assert "make the subgroups more alike" in flat(fit.subgroups("arm", "sex"))
+    for table in (fit.brant(), fit.scale_test(), fit.summary()):
+        assert "a check of that shape has less power" in flat(table)
+    with pytest.raises(
+        DataError, match='interaction arm:.*\n.*"y ~ arm . g", data, impute'
+    ):
+        fit.subgroups("arm", "sex")
 
 
 def test_an_imputed_non_answer_is_named():
@@ -369,7 +390,7 @@ def test_a_joint_test_claims_no_more_df_than_the_design_has(completed):
 def test_fits_are_compared_only_over_the_same_imputations(completed):
     fit = ordstat.fit(FORMULA, completed)
     others = ordstat.impute(with_gaps(two_arms(), "x", "g"), 3, iterations=2, seed=5)
-    for tables in (others, completed[0]):
+    for tables in (others, two_arms()):
         with pytest.raises(DataError, match="not pooled over the same imputations"):
             fit.anova(ordstat.fit("y ~ x", tables))
 

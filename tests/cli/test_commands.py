@@ -381,17 +381,21 @@ def test_a_flag_imputes_and_pools(run):
     data = with_gaps(proportional_odds(120, 3), "x", "g")
     data.assign(empty=np.nan).to_csv("gaps.csv", index=False)
     assert "--impute 20" in run('fit "y ~ x + g" gaps.csv')[1]
-    for flags, chosen in (("", None), ("--impute-from z", ["y", "x", "g", "z"])):
+    for flags, chosen in (("", "."), ("--impute-from z", "z")):
         code, out, _ = run(
             f'fit "y ~ x + g" gaps.csv --impute 2 --json --save m {flags}'
         )
-        fit = ordstat.fit("y ~ x + g", ordstat.impute(data, 2, predictors=chosen))
+        fit = ordstat.fit(
+            "y ~ x + g", data, impute=ordstat.Impute(2, predictors=chosen)
+        )
         assert code == 0
         assert [row["fmi"] for row in json.loads(out)["tidy"]] == pytest.approx(
             list(fit.tidy().fmi)
         )
     assert run("predict m new.csv")[0] == 0
-    assert "leak into training" in run('evaluate "y ~ x" gaps.csv --impute 2')[0]
+    scored = run('evaluate "y ~ x" gaps.csv --impute 2 --folds 3 --json')[1]
+    assert sum(split["n_test"] for split in json.loads(scored)["splits"]) == len(data)
+    assert "at least 2" in run('fit "y ~ x" gaps.csv --impute 1')[0]
 
 
 def test_a_flag_that_can_change_nothing_gives_a_warning(run):

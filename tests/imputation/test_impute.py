@@ -177,9 +177,7 @@ def test_the_table_and_plots_show_what_was_imputed(data):
 
 
 def test_a_fit_that_drops_many_rows_names_impute(data):
-    assert "ordstat.impute()" in flat(
-        ordstat.fit("y ~ x", with_gaps(data, "x")).summary()
-    )
+    assert "impute=20" in flat(ordstat.fit("y ~ x", with_gaps(data, "x")).summary())
     assert "impute" not in flat(
         ordstat.fit("y ~ x", with_gaps(data, "x", share=0.01)).summary()
     )

@@ -36,6 +36,7 @@ CORRECTED = {
         r"trials/treatment_effects/(control|treated)",
         r"command_line_for_studies/treatment-effects .*/(notes|table/"
         r"(estimate|std_error|statistic|p_value|conf_\w+|df|control|treated))",
+        r"command_line_for_studies/.* --impute .*",
     ),
 }
 """Results that were wrong, or whose model has improved. docs/upgrading.md lists each."""
@@ -49,11 +50,13 @@ RETESTED = r"(evaluations/(compare|benchmark/1)|.*--scheme cross-testing.*)/p_wi
 NOT_RECORDED = (
     "--scheduler",
     "compare --impute",
+    "compare --impute-from",
     "evaluate --impute",
+    "evaluate --impute-from",
     "contrasts --rule",
     "treatment-effects --rule",
 )
-"""Flags that need a running cluster, or that are always refused."""
+"""Flags that need a running cluster, or that the release always refused."""
 UNRELEASED = (
     "--save-rows",
     "--counts",
@@ -154,6 +157,7 @@ def test_the_upgrade_step_gives_the_second_releases_effects_in_the_shell(monkeyp
         path: values
         for path, values in RECORDS["b184272"].items()
         if re.match("command_line_for_studies/treatment-effects .*/table/", path)
+        and "--impute" not in path
     }
     assert changes(recorded, {k.replace(flag, ""): v for k, v in today.items()}) == {}
 

@@ -14,7 +14,7 @@ from ordstat.data.imputed import mark_imputed
 from ordstat.models import Cumulative
 from ordstat.models.registry import MODELS
 from ordstat.storage.archive import FORMAT
-from tests.support import HERE, proportional_odds
+from tests.support import HERE, proportional_odds, with_gaps
 
 RANKS = ["none", "mild", "severe"]
 REPLICATES = [f"replicate{k}" for k in range(12)]
@@ -47,6 +47,10 @@ def fits():
     data, knots = rows(70, 0), [-0.5, 0.5]  # noqa: F841 (a formula names it)
     found = {name: ordstat.fit("y ~ x + g", data, name) for name in MODELS}
     plain = found["logit"]
+    impute = ordstat.Impute(3, predictors="z")
+    imputed = plain.update(
+        data=with_gaps(data, "x", "g", "y", share=0.1), impute=impute
+    )
     found |= {
         "splines": plain.update(
             "y ~ ns(x, 2) + bs(z, knots=knots, degree=1) + poly(u, 2)"
@@ -88,6 +92,8 @@ def fits():
         ),
         "pooled_clustered": plain.update(data=completed(), cluster="subject"),
         "with_rows": plain,
+        "imputed": imputed,
+        "imputed_with_rows": imputed,
         "missing_values": plain.update(
             'y ~ pmax(ifelse(z > 0, x, NA), 0, na.rm=TRUE) + addNA(factor(g, exclude="c"))'
         ),
@@ -97,7 +103,7 @@ def fits():
 
 
 def rows_saved(name):
-    if name == "with_rows":
+    if name.endswith("with_rows"):
         return True
     return "needed" if name.startswith("needed_") or name in LEARNERS else False
 

@@ -67,7 +67,12 @@ FITS = {
     ),
     "mixed": lambda t: ordstat.fit(MIXED, t),
     "pooled": lambda t: ordstat.fit(FORMULA, completed(t), sampling_weights="w"),
-    "pooled and mixed": lambda t: ordstat.fit(MIXED, completed(t)),
+    "pooled and mixed": lambda t: ordstat.fit(
+        MIXED,
+        ordstat.impute(
+            with_gaps(t, "income", share=0.1), 2, formula=MIXED, iterations=1
+        ),
+    ),
     "mord": lambda t: ordstat.fit(FORMULA, t, "all_threshold"),
     "calibrated": lambda t: ordstat.fit(FORMULA, t[::2]).calibrate(
         t[1::2], ordstat.Coverage(0.8)

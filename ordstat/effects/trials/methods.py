@@ -9,10 +9,12 @@ from typing import Any, Literal, NamedTuple, TypeAlias
 import numpy as np
 
 from ordstat.analysis.analysis import Analysis
+from ordstat.analysis.fitted_analysis import FittedAnalysis
+from ordstat.analysis.reimputing import for_risks_of
 from ordstat.effects import contrasts
 from ordstat.effects.contrasts import Pair
 from ordstat.effects.margins import Population
-from ordstat.effects.scenarios import Scenarios
+from ordstat.effects.scenarios import Scenarios, scenarios_of
 from ordstat.effects.trials import treatment
 from ordstat.effects.trials.arms import Patients, count_patients
 from ordstat.effects.trials.augmented import (
@@ -56,8 +58,8 @@ class TrialEffects(NamedTuple):
 
 
 def trial_effects(
+    fit: FittedAnalysis,
     scenarios: Scenarios,
-    analysis: Analysis,
     trial: Trial,
     at_least: Any,
     method: TrialMethod,
@@ -72,14 +74,23 @@ def trial_effects(
         threshold = treatment.threshold_for(fitted, rank, trial.sign)
         thresholds[rank] = threshold
     scenarios = contrasts.without(scenarios, trial.variable)
-    route, standardised, pairs_in = _route(scenarios, analysis, trial, method)
+    analysis, for_risks = fit.analysis, scenarios
+    if (
+        method == "augmented"
+        and (freed := for_risks_of(fit, trial.variable)) is not fit
+    ):
+        analysis = freed.analysis
+        for_risks = scenarios_of(freed, scenarios.at, list(scenarios.groups), alpha)
+    route, standardised, pairs_in = _route(for_risks, analysis, trial, method)
     # Before pandas 3, a row without columns has no record.
     comparisons, groups = [], scenarios.groups.to_dict("records") or [{}]
     for values, population in scenarios.each():
         where = itertools.product(groups, trial.pairs)
         ratios = treatment.odds_ratios(population, trial, alpha)
         pairs = pairs_in(standardised.at(values))
-        counts = _observed(population, analysis.frame, trial, thresholds)
+        counts = _observed(
+            for_risks.population.at(values), analysis.frame, trial, thresholds
+        )
         for (by, arms), ratio, pair, observed in zip(
             where, ratios, pairs, counts, strict=True
         ):

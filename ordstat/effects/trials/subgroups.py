@@ -8,6 +8,8 @@ import pandas as pd
 
 from ordstat.analysis.analysis import Analysis
 from ordstat.analysis.fitting import fit_for_tests
+from ordstat.analysis.imputing import completed
+from ordstat.analysis.misrepresented import check_represented
 from ordstat.analysis.updating import refitted
 from ordstat.data.frames import column_of, is_time
 from ordstat.effects.contrasts import (
@@ -128,6 +130,9 @@ def subgroups_of(
     # The fit gave its own warnings, and the table says what has no estimate.
     with silenced():
         larger = refitted(analysis, changed)
+        if not changed.impute:
+            check_represented(larger, analysis)
+        larger = completed(larger, larger.plan.first)
     if not {variable, name} <= set(larger.formula.predictor_columns):
         raise DataError(
             "The saved model is damaged: its terms are not written as what they compute. "

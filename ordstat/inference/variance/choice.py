@@ -13,7 +13,7 @@ from ordstat.errors import OrdstatWarning, listed
 from ordstat.inference.variance.bootstrap import USUAL_RESAMPLES, bootstrap
 from ordstat.inference.variance.jackknife import whitened_chunks
 from ordstat.inference.variance.partitioned import jackknife_over
-from ordstat.inference.variance.reference import Withheld
+from ordstat.inference.variance.reference import IMPUTED_ONCE, Withheld
 from ordstat.inference.variance.sandwich import sandwich
 from ordstat.inference.variance.satterthwaite import Satterthwaite
 from ordstat.inference.variance.small_sample import from_jackknife, small_sample
@@ -108,13 +108,11 @@ def _described(
     }
     why_wald = next(compress(reasons, reasons.values()), "")
     reference = variance.reference
-    return replace(
-        variance,
-        note=note,
-        why_wald=why_wald,
-        reference=Withheld(reference) if model.has_biased_slopes else reference,
-        is_imputed_once=rows.is_imputed_once,
-    )
+    if model.has_biased_slopes:
+        reference = Withheld(reference)
+    elif rows.is_imputed_once:
+        reference = Withheld(reference, *IMPUTED_ONCE)
+    return replace(variance, note=note, why_wald=why_wald, reference=reference)
 
 
 def wants_small_sample(robust: Robust | None, rows: Rows) -> bool:

@@ -212,6 +212,14 @@ def rests_on_one(unit: str) -> str:
     )
 
 
+IMPUTED_ONCE = (
+    "The imputed values of one completed table count as observed, so tests and intervals "
+    "would not hold their level and are withheld.",
+    "pool the fits to all the tables, or fit the data as they were before with impute=20",
+)
+"""The reason and the remedy for withholding such tests."""
+
+
 @dataclass(frozen=True)
 class Withheld(Reference):
     """A stand-in for tests that would not hold their level, as under a penalty."""

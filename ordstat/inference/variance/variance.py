@@ -73,7 +73,6 @@ class Variance:
     """The distribution that tests and intervals follow."""
     design_effects: Floats | None = None
     """Each parameter's variance under the design, over that in a simple random sample."""
-    is_imputed_once: bool = False
     problems: tuple[OrdstatWarning, ...] = ()
     """Faults that arose in computing it."""
 
@@ -94,18 +93,12 @@ class Variance:
             sentences = [self.note, notes.single, notes.why_withheld]
         else:
             sentences = [notes.why_withheld, self.note]
-        return joined([*sentences, self.caveat])
+        return joined(sentences)
 
     @property
     def joint_note(self) -> str:
         """What a table of joint tests adds to `note`."""
         return self.reference.notes.joint
-
-    @property
-    def caveat(self) -> str:
-        if not self.is_imputed_once:
-            return ""
-        return "Imputed values count as observed, so errors and p-values are too low."
 
     def errors(self, gradient: Floats | None) -> Floats:
         if gradient is None:

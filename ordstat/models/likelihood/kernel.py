@@ -46,9 +46,14 @@ class Information:
         return float(self.diagonal.sum() + 2 * self.neighbours.sum())
 
     def dense(self) -> Floats:
-        above = np.diag(self.neighbours, 1)
-        cuts = np.diag(self.diagonal) + above + above.T
-        return np.block([[self.slopes, self.cross.T], [self.cross, cuts]])
+        width = len(self.slopes)
+        matrix = np.zeros((width + len(self.diagonal),) * 2)
+        matrix[:width, :width] = self.slopes
+        matrix[width:, :width], matrix[:width, width:] = self.cross, self.cross.T
+        cuts = np.arange(width, len(matrix))
+        matrix[cuts, cuts] = self.diagonal
+        matrix[cuts[1:], cuts[:-1]] = matrix[cuts[:-1], cuts[1:]] = self.neighbours
+        return matrix
 
     def plus(self, places: Ints, matrix: Floats) -> "Information":
         """Add a matrix. Its `places` must be all the slopes."""

@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 from matplotlib import ticker
 from matplotlib.axes import Axes
+from matplotlib.axis import Axis
 
 from ordstat.errors import LimitError, UnsupportedError
 from ordstat.report.plots.style import (
@@ -84,22 +85,23 @@ def draw_intervals(
         note = ax.text(0.02, height, "no finite estimate", backgroundcolor="white")
         note.set(transform=ax.get_yaxis_transform(), va="center", size=FONT_SIZE - 2)
     if as_odds:
-        _ratio_axis(ax, *np.exp(reach))
+        ax.set_xscale("log")
+        label_ratios(ax.xaxis, *np.exp(reach))
     ax.tick_params(axis="y", length=0)
     ax.set(xlim=place(reach), ylim=(depths.sum() + 0.2, -0.2))
     return ax, y
 
 
-def _ratio_axis(ax: Axes, low: float, high: float) -> None:
-    ax.set_xscale("log")
+def label_ratios(axis: Axis, low: float, high: float) -> None:
+    """Put plain numbers on a logarithmic axis."""
     decades = 10.0 ** np.arange(np.floor(np.log10(low)), np.log10(high))
     ticks = np.outer(decades, (1, 2, 5) if high / low < 100 else (1,)).ravel()
     if high / low < 5:
-        ax.xaxis.set_major_locator(ticker.MaxNLocator(4))
+        axis.set_major_locator(ticker.MaxNLocator(4))
     else:
-        ax.xaxis.set_major_locator(ticker.FixedLocator(list(ticks[ticks >= low]), 6))
-    ax.xaxis.set_major_formatter(ticker.StrMethodFormatter("{x:g}"))
-    ax.xaxis.set_minor_locator(ticker.NullLocator())
+        axis.set_major_locator(ticker.FixedLocator(list(ticks[ticks >= low]), 6))
+    axis.set_major_formatter(ticker.StrMethodFormatter("{x:g}"))
+    axis.set_minor_locator(ticker.NullLocator())
 
 
 def plot_by_threshold(slopes: pd.DataFrame, ax: Any) -> Any:

@@ -1,6 +1,6 @@
-"""A trial's figures: the observed ranks by arm, and the forest of subgroups."""
+"""A trial's figures: the observed ranks by arm, the forest of subgroups, and the tipping point."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -8,7 +8,7 @@ import pandas as pd
 from matplotlib.axes import Axes
 
 from ordstat.errors import LimitError
-from ordstat.report.plots.coefficients import MOST_LINES, draw_intervals
+from ordstat.report.plots.coefficients import MOST_LINES, draw_intervals, label_ratios
 from ordstat.report.plots.style import (
     FONT_SIZE,
     PAGE_WIDTH,
@@ -16,6 +16,7 @@ from ordstat.report.plots.style import (
     legend_below,
     literal,
     rank_colours,
+    series_style,
 )
 from ordstat.system.arrays import Floats
 
@@ -154,3 +155,35 @@ def _align_left(ax: Axes, is_indented: "pd.Series[bool]") -> None:
     for tick, is_level in zip(ticks, is_indented, strict=False):
         tick.label1.set_horizontalalignment("left")
         tick.set_pad(widest + FONT_SIZE * (0.5 if is_level else 1.5))
+
+
+def plot_tipping(
+    curves: Mapping[str, pd.DataFrame],
+    points: Sequence[float],
+    label: str,
+    is_ratio: bool,
+    ax: Axes | None,
+) -> Axes:
+    """Draw each contrast's estimate and interval against the shift, and mark where it tips."""
+    is_new_figure, ax = ax is None, axes_for(ax, 2.6 + 0.3 * (len(curves) > 1))
+    place: Any = np.exp if is_ratio else np.asarray
+    ax.axhline(place(0.0), color="0.6", linewidth=0.7)
+    for number, (name, curve) in enumerate(curves.items()):
+        style, x = series_style(number), curve["delta"]
+        ends = place(curve[["conf_low", "conf_high"]].to_numpy(float).T)
+        ax.fill_between(x, *ends, color=style["color"], alpha=0.15, linewidth=0)
+        ax.plot(x, place(curve["estimate"]), label=literal(name), **style)
+        if np.isfinite(points[number]):
+            ax.axvline(
+                points[number], color=style["color"], linewidth=0.7, linestyle=":"
+            )
+    if x.iloc[-1] < x.iloc[0]:  # the outcomes get worse from left to right
+        ax.invert_xaxis()
+    if is_ratio:
+        ax.set_yscale("log")
+        label_ratios(ax.yaxis, *ax.get_ylim())
+    ax.set_xlabel("Shift of the treated's missing outcomes")
+    ax.set_ylabel(literal(label, 40))
+    if len(curves) > 1:
+        legend_below(ax, whole_figure=is_new_figure)
+    return ax

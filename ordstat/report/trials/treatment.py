@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Iterator
-from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -268,10 +267,9 @@ def _interval_notes(
         if effects.route != "augmented":
             yield interval_note(variance)
         else:
-            note = interval_note(replace(variance, is_imputed_once=False))
+            note = interval_note(variance)
             if note and frame["measure"].eq("odds_ratio").any():
                 yield f"For the odds ratio: {note[0].lower()}{note[1:]}"
-            yield variance.caveat
         if frame["estimate"].notna().gt(frame["conf_low"].notna()).any():
             yield (
                 "A measure has no interval if it has no finite estimate, or if too few "

@@ -8,6 +8,7 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from ordstat.data.spelling import twins_among
+from ordstat.inference.variance.reference import IMPUTED_ONCE
 from ordstat.storage.migrations.old_texts import OPENS_SCORES, OldTexts
 
 Fields: TypeAlias = dict[str, Any]
@@ -204,6 +205,11 @@ def _with_reference(variance: Fields) -> Fields:
         }
     if variance.pop("is_withheld"):
         reference = {"Withheld": {"otherwise": reference}}
+    if variance.pop("is_imputed_once", False):
+        reason, remedy = IMPUTED_ONCE
+        reference = {
+            "Withheld": {"otherwise": reference, "reason": reason, "remedy": remedy}
+        }
     # The robust tests of format 1 may have been saved again since. Only their note shows them.
     if note.endswith(_LARGE_SAMPLE):
         reference = {"Withheld": {"otherwise": reference, **_OUTDATED}}

@@ -252,4 +252,7 @@ def averaged_effects(members: Sequence[GroupEffects]) -> GroupEffects:
     ratios = np.divide(
         wanted, present, out=np.ones_like(present), where=present * wanted > 0
     )
+    # In a training part some groups have no rows, and so no place.
+    places = first.places[0][0]
+    ratios = ratios[places >= 0][np.argsort(places[places >= 0])]
     return replace(averaged, by_quadrature=averaged.by_quadrature * ratios)

@@ -1,0 +1,350 @@
+"""An ordinal regression within a chain, whose parameters are drawn anew in every round."""
+
+from dataclasses import dataclass
+from functools import cached_property, partial
+from itertools import accumulate, pairwise
+
+import numpy as np
+from numpy.random import Generator
+from scipy import linalg
+
+from ordstat.formula.matrix import Matrix
+from ordstat.imputation.group_effects import DrawnEffects, Groups
+from ordstat.imputation.posterior import Posterior
+from ordstat.models.likelihood.families import Family, Ranks
+from ordstat.models.likelihood.kernel import rank_order
+from ordstat.models.likelihood.objective import Chunk, Objective
+from ordstat.models.likelihood.predictors import LinearPredictors
+from ordstat.models.numerics.newton import DenseInformation, Position, first_point
+from ordstat.system.arrays import Floats, Ints
+
+_ABSENT_WEIGHT = 0.5  # of a made-up row, for a rank that no row has
+_ALIASED_BELOW = 1e-4  # of a column's standard deviation
+_MOST_RETREATS = 10
+
+
+@dataclass(frozen=True)
+class Layout:
+    """What the rows of an equation's array of columns are, in the order of these fields."""
+
+    family: Family
+    n_cuts: int
+    n_parallel: int
+    n_varying: int = 0
+    n_scale: int = 0
+    n_offsets: int = 0
+    groupings: tuple[Groups, ...] = ()
+
+    @cached_property
+    def spans(self) -> list[slice]:
+        sizes = self.n_parallel, self.n_varying, self.n_scale, self.n_offsets
+        ends = accumulate((*sizes, *(each.size for each in self.groupings)), initial=0)
+        return [slice(*pair) for pair in pairwise(ends)]
+
+
+class Equation:
+    """It is given all the rows' columns in each round, and is fitted to some of those rows."""
+
+    def __init__(self, layout: Layout, columns: Floats, rows: Ints) -> None:
+        self.layout, self.rows = layout, rows
+        self.centre, self.spread = _standardising(layout, columns[:, rows])
+        parallel, varying, scale = (
+            _to_effects(self._standardised(columns, rows)[span])
+            for span in layout.spans[:3]
+        )
+        of_thresholds = np.empty((0, layout.n_cuts))
+        by_threshold = np.kron(varying, np.eye(layout.n_cuts))
+        self._priors = parallel, linalg.block_diag(of_thresholds, by_threshold, scale)
+        self.effects = [DrawnEffects(groups, rows) for groups in layout.groupings]
+        self.slopes: Floats = np.zeros(layout.n_parallel)
+        self.others: Floats = np.empty(0)
+        """The thresholds, the effects at each of them, and the log scales."""
+        self._start: Floats | None = None
+
+    def fit_to(self, rows: Ints) -> None:
+        self.rows = rows
+        for effects in self.effects:
+            effects.fit_to(rows)
+
+    def shifts(self, columns: Floats) -> list[Floats]:
+        """Return what each grouping's effects add to every row."""
+        standardised = (columns - self.centre) / self.spread
+        pairs = zip(self.effects, self.layout.spans[4:], strict=True)
+        return [
+            each.shifts(standardised[span], each.groups.codes) for each, span in pairs
+        ]
+
+    def _standardised(self, columns: Floats, rows: Ints) -> Floats:
+        return np.asarray((columns.take(rows, axis=1) - self.centre) / self.spread)
+
+    def latent(self, columns: Floats, rows: Ints) -> Floats:
+        """Return the part of the predictors that all of a row's thresholds share."""
+        return self._latent(self._standardised(columns, rows), rows)
+
+    def _latent(self, standardised: Floats, rows: Ints) -> Floats:
+        parallel, _, _, offsets, *loadings = (
+            standardised[s] for s in self.layout.spans
+        )
+        latent = self.slopes @ parallel + offsets.sum(axis=0)
+        for effects, each in zip(self.effects, loadings, strict=True):
+            latent += effects.shifts(each, effects.groups.codes[rows])
+        return np.asarray(latent)
+
+    def _predictors(
+        self, parallel: Floats, further: Floats, offset: Floats | None
+    ) -> LinearPredictors:
+        """`further` are the standardised columns that follow the parallel ones."""
+        n_varying, n_scale = self.layout.n_varying, self.layout.n_scale
+        varying, scale = further[:n_varying], further[n_varying : n_varying + n_scale]
+        parts = Matrix(parallel), Matrix(varying), Matrix(scale)
+        return LinearPredictors(self.layout.n_cuts, *parts, offset)
+
+    def _at(self, standardised: Floats, latent: Floats) -> LinearPredictors:
+        further = standardised[self.layout.n_parallel :]
+        return self._predictors(further[:0], further, latent)
+
+    @property
+    def thresholds(self) -> Floats:
+        return self.others[: self.layout.n_cuts]
+
+    def drawn_ranks(
+        self, columns: Floats, rows: Ints, shifts: Floats, chances: Floats
+    ) -> Ints:
+        """Return the rank at each row's chance, once for each row of latent `shifts`."""
+        family, standardised = self.layout.family, self._standardised(columns, rows)
+        latent, ranks = self._latent(standardised, rows), []
+        for shift in shifts:
+            eta = self._at(standardised, latent + shift).at(self.others)
+            proba = family.probabilities(
+                np.sort(eta, axis=0) if family.is_ordered else eta
+            )
+            ranks.append((proba.cumsum(axis=1)[:, :-1] < chances[:, None]).sum(axis=1))
+        return np.array(ranks)
+
+    def latent_with(
+        self, columns: Floats, rows: Ints, places: Ints, values: Floats
+    ) -> tuple[Floats, Floats]:
+        """Put other `values`, by column, candidate and row, into the columns at `places`.
+
+        Return the latent values by candidate and row, and the columns after the parallel ones.
+        """
+        n_parallel, count = self.layout.n_parallel, values.shape[1]
+        standardised = self._standardised(columns, rows)
+        values = (values - self.centre[places, None]) / self.spread[places, None]
+        is_parallel = places < n_parallel
+        changes = values[is_parallel] - standardised[places[is_parallel], None]
+        latent = self.slopes @ standardised[:n_parallel]
+        latent = latent + np.tensordot(self.slopes[places[is_parallel]], changes, 1)
+        further = np.tile(standardised[n_parallel:, None], (1, count, 1))
+        further[places[~is_parallel] - n_parallel] = values[~is_parallel]
+        offsets, *loadings = (
+            further[span.start - n_parallel : span.stop - n_parallel]
+            for span in self.layout.spans[3:]
+        )
+        latent += offsets.sum(axis=0)
+        for effects, each in zip(self.effects, loadings, strict=True):
+            by_row = effects.values[effects.groups.codes[rows]]
+            latent += (each * by_row.T[:, None]).sum(axis=0)
+        return latent, further.reshape(len(further), latent.size)
+
+    @np.errstate(all="ignore")
+    def log_likelihood(self, latent: Floats, further: Floats, ranks: Ints) -> Floats:
+        """Return that of each candidate of `latent_with`. It is NaN where there is none."""
+        family, known = self.layout.family, Ranks.exactly(np.tile(ranks, len(latent)))
+        predictors = self._predictors(further[:0], further, latent.ravel())
+        eta = predictors.at(self.others, family.thresholds_of(known))
+        log_p = family.shifted(eta, known, np.zeros((1, latent.size)))[0]
+        return log_p.reshape(latent.shape)
+
+    # Drawing the parameters
+
+    def draw(self, columns: Floats, ranks: Ints, rng: Generator) -> None:
+        """`ranks` has an entry for every row, although only the equation's own are read."""
+        standardised, ranks = self._standardised(columns, self.rows), ranks[self.rows]
+        parallel, varying, _, offsets, *loadings = (
+            standardised[s] for s in self.layout.spans
+        )
+        offset = offsets.sum(axis=0) if len(offsets) else None
+        further = standardised[len(parallel) :]
+        if self._start is None or not self.effects:
+            predictors = self._predictors(parallel, further, offset)
+            self._start, drawn = self._drawn(predictors, ranks, self._start, None, rng)
+            self._keep(drawn)
+        for effects, each in zip(self.effects, loadings, strict=True):
+            predictors = self._at(standardised, self._latent(standardised, self.rows))
+            effects.draw(each, partial(self._row_terms, predictors, ranks), rng)
+        if self.effects:
+            shifting = np.vstack([np.ones(len(ranks)), varying])
+            moving = np.vstack([parallel, shifting])
+            self._draw_beside_groups(moving, further, offset, loadings, ranks, rng)
+
+    def _keep(self, parameters: Floats) -> None:
+        layout = self.layout
+        self.slopes = parameters[: layout.n_parallel]
+        self.others = parameters[-self._priors[1].shape[1] :].copy()
+        if layout.family.is_ordered and not layout.n_varying:
+            self.thresholds.sort()  # the draws around a rare rank may cross
+
+    @np.errstate(all="ignore")
+    def _row_terms(
+        self, predictors: LinearPredictors, ranks: Ints, shifts: Floats
+    ) -> tuple[Floats, Floats, Floats]:
+        family, known = self.layout.family, Ranks.exactly(ranks)
+        precision = predictors.precision(self.others)
+        eta = predictors.at(self.others, family.thresholds_of(known))
+        terms = family.derivatives(eta - shifts * precision, known)
+        slopes, pulls = terms.slopes.sum(axis=0), terms.pulls.sum(axis=0).clip(min=0)
+        # A row whose thresholds cross in this draw says nothing of its group.
+        is_valid = np.isfinite(terms.log_p + slopes + pulls)
+        log_p, slopes, pulls = np.where(is_valid, [terms.log_p, slopes, pulls], 0)
+        is_lost = ~is_valid & (not self.layout.n_varying)
+        return (
+            np.where(is_lost, -1e100, log_p),
+            -slopes * precision,
+            pulls * precision**2,
+        )
+
+    def _draw_beside_groups(
+        self,
+        moving: Floats,
+        further: Floats,
+        offset: Floats | None,
+        loadings: list[Floats],
+        ranks: Ints,
+        rng: Generator,
+    ) -> None:
+        """Draw the slopes with the effects giving way to them, and with the effects' scale.
+
+        If the effects stood still, they would hold the parameters nearly where they are. The
+        last of the `moving` columns shift all the thresholds together.
+        """
+        n_slopes, size = len(self.slopes), len(moving)
+        before = np.pad(self.slopes, (0, size - n_slopes))
+        left, giving, scaled, deviations = moving, [], [], []
+        gradient, curvature = np.zeros(size), np.zeros((size, size))
+        for effects, each in zip(self.effects, loadings, strict=True):
+            giving.append(gives := effects.absorbed(each, left))
+            left = left - np.einsum("an,nac->cn", each, gives[effects.codes])
+            pulls = (effects.precision @ gives).reshape(-1, size)
+            gradient += effects.values.ravel() @ pulls
+            curvature += gives.reshape(-1, size).T @ pulls
+            deviations.append(np.sqrt(effects.covariance.diagonal()))
+            scaled.append(each * (effects.values / deviations[-1])[effects.codes].T)
+        offset = before @ (moving - left) + (0 if offset is None else offset)
+        predictors = self._predictors(np.vstack([left, *scaled]), further, offset)
+        start = np.concatenate([before, *deviations, self.others])
+        tether = Position(before, 0.0, gradient, DenseInformation(curvature))
+        drawn = self._drawn(predictors, ranks, start, tether, rng)[1]
+        self._keep(drawn)
+        shifts = np.repeat(drawn[n_slopes:size], self.layout.n_cuts)
+        self.others[: len(shifts)] -= shifts
+        scales = np.split(drawn[size:], np.cumsum(list(map(len, deviations))))
+        for place, effects in enumerate(self.effects):
+            effects.rescale(scales[place] / deviations[place])
+            effects.values -= giving[place] @ (drawn[:size] - before)
+
+    def _drawn(
+        self,
+        predictors: LinearPredictors,
+        ranks: Ints,
+        start: Floats | None,
+        tether: Position | None,
+        rng: Generator,
+    ) -> tuple[Floats, Floats]:
+        objective = _objective(self.layout.family, predictors, ranks)
+        n_added = predictors.parallel.width - self.layout.n_parallel
+        to_effects = self._to_effects(n_added)
+        # With few rows outside the commonest rank, a vague prior would let the draws run wild.
+        n_rare = len(ranks) - np.bincount(ranks).max()
+        to_effects *= max(1, 2 * np.sqrt(self.layout.n_parallel / max(n_rare, 1)))
+        posterior = Posterior(objective, to_effects, tether)
+        point = None if start is None else posterior.at(start)
+        enough = np.sqrt(objective.size)
+        if point is None:
+            point, enough = _retreated(posterior, objective.start(), start), 0.1
+        mode = posterior.mode(point, enough)
+        return mode.parameters, mode.drawn(rng)
+
+    def _to_effects(self, n_added: int) -> Floats:
+        parallel, others = self._priors
+        size = len(parallel) + n_added
+        matrix = np.eye(size + len(others), size + others.shape[1])
+        matrix[: len(parallel), : len(parallel)], matrix[size:, size:] = (
+            parallel,
+            others,
+        )
+        return matrix
+
+
+def _objective(family: Family, predictors: LinearPredictors, ranks: Ints) -> Objective:
+    chunk = Chunk(family, predictors, Ranks.exactly(ranks), np.ones(len(ranks)))
+    absent = np.flatnonzero(np.bincount(ranks, minlength=predictors.n_cuts + 1) == 0)
+    if len(absent):
+        chunk = _with_rows_at_centre(chunk, absent)
+    if family.is_ordered and predictors.is_parallel:
+        chunk = chunk.take(rank_order(chunk.ranks.low))
+        return Objective(
+            Chunk(family, chunk.predictors, chunk.ranks, chunk.weights, True)
+        )
+    # The barrier weighs as much as one row, and keeps the thresholds from crossing.
+    has_barrier = family.is_ordered and predictors.varying.width > 0
+    return Objective(chunk, barrier=has_barrier / len(ranks))
+
+
+def _with_rows_at_centre(chunk: Chunk, ranks: Ints) -> Chunk:
+    """An arm may lack a rank in its observed rows, which its missing ones can still have."""
+    old, more = chunk.predictors, (0, len(ranks))
+    parallel, varying, scale = (
+        Matrix(np.pad(part.dense, ((0, 0), more)))
+        for part in (old.parallel, old.varying, old.scale)
+    )
+    offset = None if old.offset is None else np.pad(old.offset, more, "mean")
+    return Chunk(
+        chunk.family,
+        LinearPredictors(old.n_cuts, parallel, varying, scale, offset),
+        Ranks.exactly(np.append(chunk.ranks.low, ranks)),
+        np.pad(chunk.weights, more, constant_values=_ABSENT_WEIGHT),
+    )
+
+
+def _retreated(posterior: Posterior, null: Floats, wanted: Floats | None) -> Position:
+    """Return a point at which no row's thresholds cross, on the way from a start to no effects."""
+    if wanted is not None:
+        for share in 0.7 ** np.arange(1, _MOST_RETREATS):
+            if point := posterior.at(null + share * (wanted - null)):
+                return point
+    return first_point(posterior.at(null))
+
+
+def _standardising(layout: Layout, columns: Floats) -> tuple[Floats, Floats]:
+    """Return each column's centre, and its unit: a dummy's step, or two standard deviations."""
+    centre, spread = columns.mean(axis=1), 2 * columns.std(axis=1)
+    low, high = columns.min(axis=1), columns.max(axis=1)
+    is_dummy = ((columns == low[:, None]) | (columns == high[:, None])).all(axis=1)
+    spread = np.where(is_dummy, high - low, spread)
+    spread[spread <= 1e-12 * abs(centre)] = 1
+    _, _, scale, offsets, *loadings = layout.spans
+    if layout.n_offsets:  # an offset fixes the origin of the scale
+        centre[scale], centre[offsets], spread[offsets] = 0, 0, 1
+    for groups, span in zip(layout.groupings, loadings, strict=True):
+        uncentred = slice(span.start, span.start + 1) if groups.has_intercept else span
+        centre[uncentred] = 0
+        spread[uncentred] = np.maximum(abs(low), abs(high))[uncentred].clip(min=1e-150)
+    return centre[:, None], spread[:, None]
+
+
+def _to_effects(columns: Floats) -> Floats:
+    """Return the map from slopes to the effect of what each column adds to those before it.
+
+    A prior on the slopes themselves would flatten a curve such as ``age + I(age^2)``, whose
+    two slopes are large and nearly cancel.
+    """
+    if not len(columns):
+        return np.empty((0, 0))
+    centred = columns - columns.mean(axis=1, keepdims=True)
+    covariance = centred @ centred.T / centred.shape[1]
+    sizes = np.sqrt(covariance.diagonal())
+    factor = np.linalg.cholesky(covariance + 1e-11 * np.eye(len(sizes))).T
+    is_new = factor.diagonal() > _ALIASED_BELOW * np.maximum(sizes, 0.1)
+    effects = factor / sizes.clip(min=1e-150)[:, None]
+    return np.where(is_new[:, None], effects, np.eye(len(sizes)))
