@@ -2,7 +2,8 @@
 
     python examples/imputation_tests.py [STUDY ...] [--trials 1000] [--method mice] [--jobs 2]
 
-The studies are in imputation_designs.py, and docs/evidence/accuracy.md has the figures.
+The studies are in imputation_designs.py. With --tests, it counts the rejections of true
+hypotheses instead. docs/evidence/accuracy.md has the figures.
 """
 
 import argparse
@@ -11,6 +12,7 @@ import tempfile
 import warnings
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 from imputation_designs import STUDIES
 from joblib import Parallel, delayed
@@ -82,16 +84,45 @@ def judged(found, truth):
     }
 
 
+def rejections(kind, seed, m=TABLES):
+    """Test what is true in 20 groups of 15 rows. About a third of x and of g is missing."""
+    rng, group = np.random.default_rng(seed), np.arange(300) // 15
+    data = pd.DataFrame({"id": group, "arm": group % 2, "x": rng.normal(size=300)})
+    latent = 0.6 * data.x + (kind != "independent") * rng.normal(size=20)[group]
+    data["y"] = np.searchsorted([-1, 0, 1], latent + rng.logistic(size=300))
+    data["g"] = rng.choice(list("abc"), 300)
+    for name in "xg":
+        data[name] = data[name].mask(rng.random(300) < 0.2 + 0.09 * data.y)
+    formula = "y ~ arm + x + g" + " + (1 | id)" * (kind == "mixed")
+    options = {"cluster": "id"} if kind == "clustered" else {}
+    with warnings.catch_warnings(action="ignore"):
+        fit = ordstat.fit(formula, data, impute=m, seed=seed, **options)
+        joint = fit.wald_test(["g[T.b] = 0", "g[T.c] = 0"]).to_frame()
+        found = {"arm": fit.pvalues["arm"], "factor": joint.p_value.iloc[-1]}
+        if kind == "independent":
+            found["Brant"] = fit.brant().to_frame().p_value.iloc[0]
+            found["subgroups"] = (
+                fit.subgroups("arm", "g").to_frame().p_interaction.iloc[1]
+            )
+    return pd.Series(found) < 0.05
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("studies", nargs="*", default=list(STUDIES))
     parser.add_argument("--method", choices=METHODS, default="ordstat")
+    parser.add_argument("--tests", choices=("independent", "clustered", "mixed"))
     parser.add_argument("--trials", type=int, default=1000)
     parser.add_argument("--tables", type=int, default=TABLES)
     parser.add_argument("--first-seed", type=int, default=0)
     parser.add_argument("--jobs", type=int)
     given = parser.parse_args()
     seeds = range(given.first_seed, given.first_seed + given.trials)
+    if given.tests:
+        work = (delayed(rejections)(given.tests, seed, given.tables) for seed in seeds)
+        rates = 100 * pd.DataFrame(Parallel(given.jobs)(work)).mean()
+        print(given.tests, rates.round(1).to_dict())
+        return
     for name in given.studies:
         found = results(name, given.method, seeds, given.jobs, given.tables)
         figures = judged(found, STUDIES[name].truth)

@@ -11,13 +11,11 @@ formula = "stage ~ age + hepato + spiders + albumin + log(copper) + log(trig)"
 complete = ordstat.fit(formula, patients)
 
 # Every column helps to impute, whether or not the model has it.
-completed = ordstat.impute(patients, m=40)
-print(completed.summary())
-completed.plot_imputed(["hepato", "copper", "trig"])[0].figure.savefig(
-    "liver_stages.png"
-)
+pooled = complete.update(impute=ordstat.Impute(40, predictors="."))
+print(pooled.imputations.summary())
+panels = pooled.imputations.plot_imputed(["hepato", "copper", "trig"])
+panels[0].figure.savefig("liver_stages.png")
 
-pooled = ordstat.pool([ordstat.fit(formula, table) for table in completed])
 print(pooled.summary())
 print(pooled.anova())
 print(pooled.margins("hepato"))

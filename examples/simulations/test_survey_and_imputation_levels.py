@@ -10,7 +10,6 @@ from scipy import stats
 from tests.test_examples import EXAMPLES
 
 SURVEYS = runpy.run_path(EXAMPLES / "survey_tests.py")
-IMPUTATION = runpy.run_path(EXAMPLES / "imputation_tests.py")
 
 
 def most_misses(trials):
@@ -35,10 +34,28 @@ def test_the_command_in_the_manual_gives_the_same_rates_with_two_jobs():
     assert printed == f"Fay {rates.round(1).to_dict()}\n"
 
 
-def test_imputing_removes_the_bias_of_complete_cases():
-    found = IMPUTATION["study"](60, first_seed=10_000)
-    judged = IMPUTATION["judged"](found)
-    assert (100 - judged.coverage).max() <= most_misses(60)
-    assert (judged.bias.abs() < 3.5 * judged.error).all()
-    dropping = IMPUTATION["judged"](found.assign(estimate=found.complete))
-    assert abs(dropping.bias["z"]) > 2 * abs(judged.bias["z"])
+@pytest.fixture
+def imputation(monkeypatch):
+    monkeypatch.syspath_prepend(EXAMPLES)
+    return runpy.run_path(EXAMPLES / "imputation_tests.py")
+
+
+@pytest.mark.parametrize("name", ["interaction", "codes", "clustered"])
+def test_imputing_is_unbiased_and_its_intervals_cover(imputation, name):
+    found = imputation["results"](name, "ordstat", range(10_000, 10_040))
+    judged = imputation["judged"](found, imputation["STUDIES"][name].truth)
+    assert 100 - judged["coverage"] <= most_misses(40)
+    assert abs(judged["bias"]) < 3.3 / 40**0.5
+
+
+def test_complete_cases_are_biased_by_the_same_dropout(imputation):
+    found = imputation["results"]("clustered", "complete", range(10_000, 10_040))
+    assert imputation["judged"](found, 0)["bias"] > 1
+
+
+def test_the_study_of_tests_after_imputing_runs(imputation):
+    found = [
+        imputation["rejections"]("independent", seed) for seed in range(10_000, 10_004)
+    ]
+    assert list(found[0].index) == ["arm", "factor", "Brant", "subgroups"]
+    assert sum(each.sum() for each in found) <= 4
