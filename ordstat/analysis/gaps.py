@@ -24,8 +24,9 @@ from ordstat.errors import (
 )
 from ordstat.formula.complete_cases import clean_columns, mask_non_answers, select_rows
 from ordstat.formula.gaps import gaps_in, stand_ins, terms_of_missingness
-from ordstat.formula.groups import clean_labels
+from ordstat.formula.groups import clean_labels, lies_within
 from ordstat.formula.terms import Formula
+from ordstat.formula.vocabulary import leaves_rows_out
 from ordstat.imputation.columns import (
     are_worth_naming,
     left_out_note,
@@ -33,6 +34,8 @@ from ordstat.imputation.columns import (
     why_unusable,
 )
 from ordstat.imputation.options import EVERY_COLUMN, Impute
+from ordstat.imputation.round import check_not_derived, group_levels
+from ordstat.notes import Note, Wording
 from ordstat.resampling.cases import row_values
 from ordstat.rows.incomplete import (
     ARM,
@@ -80,6 +83,15 @@ def _check_imputable(formula: Formula, column: "pd.Series[Any]") -> None:
             f"{call.text} would mean nothing once {name} is imputed. Drop that term, or fit "
             "without " + option("impute") + "."
         )
+    for node in formula.computed:
+        if name in node.columns and leaves_rows_out(node):
+            raise UnsupportedError(
+                f"{node.text} leaves rows out by values that would be imputed, since {name} has "
+                "gaps. Choose the rows with "
+                + option("subset")
+                + ", or write na_if() if the "
+                "values are codes for no answer."
+            )
     if name in formula.response.columns:
         raise UnsupportedError(
             f"{name} is part of the response {formula.response.text} too, so it cannot be "
@@ -125,15 +137,22 @@ def incomplete_frame(
     )
     assert impute
     ranks = frame.response.ranks(frame.data)
-    whole = frame_of(analysis, with_any_outcome(frame, ranks), sampling)
+    whole = frame_of(analysis, _with_any_outcome(frame, ranks), sampling)
     ranks = ranks[whole.rows]
     if (ranks < 0).any() and len(set(formula.response.columns)) > 1:
         raise UnsupportedError(
             f"The response {formula.response.text} is made of several columns, so it cannot be "
             "imputed. Compute it as a column first, and name its parts in "
-            + option("predictors")
+            + Wording("the predictors of Impute", "--impute-from")
             + "."
         )
+    if any(impute.shifts) and check and not (ranks < 0).any():
+        raise OptionError(
+            f"delta shifts missing outcomes, but no {formula.response.label} is missing. Give "
+            "each missed outcome a row of its own, or leave out delta."
+        )
+    if check and frame.subset and (ranks < 0).any():
+        _check_visits_are_kept(analysis, whole)
     columns = {
         name: column.mask(gaps[name][whole.rows]) if name in gaps else column
         for name, column in whole.columns.items()
@@ -146,7 +165,16 @@ def incomplete_frame(
     table = pd.DataFrame(
         {name: column.array for name, column in columns.items()}, range(len(ranks))
     )
-    everyone = IncompleteRows(table, ranks, tuple(gaps), tuple(auxiliaries))
+    everyone = IncompleteRows(table, ranks, tuple(gaps), tuple(auxiliaries), impute.by)
+    groupings = everyone.groupings(formula)
+    if impute.by is not None:
+        arms = pd.factorize(table[ARM])[0]
+        is_shared = not all(lies_within(codes, arms) for codes in groupings.values())
+        everyone = replace(everyone, shares_groups=is_shared)
+    if check:
+        for each in analysis.plan.formulas:
+            check_not_derived(everyone, each)
+        _warn_of_lone_values(everyone, groupings)
     return IncompleteFrame(
         **vars(replace(frame, data=data)),
         everyone=everyone,
@@ -156,7 +184,41 @@ def incomplete_frame(
     )
 
 
-def with_any_outcome(frame: ModelFrame, ranks: Ints) -> pd.DataFrame:
+def _check_visits_are_kept(analysis: Analysis, whole: ModelFrame) -> None:
+    """Refuse to impute one visit of each subject, while the subset hides the others."""
+    table, name = analysis.specification.table, analysis.cluster
+    if not isinstance(name, str):
+        return
+    subjects = column_of(table, name)
+    inside = subjects.iloc[whole.table_rows]
+    if inside.is_unique and subjects.isin(inside).sum() >= 2 * len(inside):
+        raise DataError(
+            option("subset")
+            + f" keeps one row for each {name}, so its missing outcomes would be imputed without "
+            "the other rows, on which dropping out often depends. Fit all the rows with a term "
+            "for the visit, and ask for the effect "
+            + Wording("at=", "--at")
+            + " that visit. Or give the other visits a column each, and impute from those."
+        )
+
+
+def _warn_of_lone_values(rows: IncompleteRows, groupings: Mapping[str, Ints]) -> None:
+    """Only the user can tell a baseline value from one that was measured just once."""
+    for name, level, sources in group_levels(rows, list(groupings.values())):
+        is_gap, codes = rows.gaps[name], list(groupings.values())[level]
+        if (sources[is_gap] >= 0).any() and np.bincount(codes[~is_gap]).max() == 1:
+            fact = (
+                f"No group has two values of {name}, so each is taken to hold for all of its "
+                "group's rows."
+            )
+            remedy = (
+                "If it does, copy it to those rows first. If it changes within a group, "
+                "nothing shows by how much, so drop the rows that lack it."
+            )
+            warn(DataWarning(Note("lone_group_values", fact, remedy)))
+
+
+def _with_any_outcome(frame: ModelFrame, ranks: Ints) -> pd.DataFrame:
     sources = np.where(ranks < 0, frame.rows[0], np.arange(len(ranks)))
     names = frame.response.formula.response.columns
     return with_values_from(frame.data, dict.fromkeys(names, sources))
@@ -253,4 +315,4 @@ def _arms(
             f"delta has {listed(map(shown, strays))}, which is no level of {name}. Its levels "
             f"are {listed(map(shown, levels), most=12)}."
         )
-    return column
+    return column.astype("category")

@@ -73,6 +73,12 @@ def chain_columns(analysis: Analysis, candidate: Candidate) -> list[ChainColumn]
     return [outcome, *columns]
 
 
+def _with_gaps(analysis: Analysis, candidate: Candidate) -> list[ChainColumn]:
+    return [
+        each for each in chain_columns(analysis, candidate) if each.is_missing.any()
+    ]
+
+
 def chains_of(
     analysis: Analysis,
     candidate: Candidate,
@@ -95,9 +101,7 @@ def chains_of(
     first, *seeds = np.random.SeedSequence(candidate.seed).spawn(impute.m + 1)
     rng = np.random.default_rng(first)
     chains = warmed_up(model, candidate.formula, rows, impute.iterations, rng)
-    columns = [
-        each for each in chain_columns(analysis, candidate) if each.is_missing.any()
-    ]
+    columns = _with_gaps(analysis, candidate)
     by_table = [
         list(_chains(rounds, rows, columns, np.random.default_rng(seed.spawn(1)[0])))
         for rounds, seed in zip(
@@ -124,7 +128,7 @@ def _chains(
     def sources(drawn: Drawn, name: str, shift: int) -> Ints:
         if name in drawn.sources:
             return drawn.sources[name]
-        ranks = drawn.ranks[shift]
+        ranks = drawn.ranks[shift]  # it is the outcome
         return np.asarray(
             by_rank[
                 counts.cumsum()[ranks] - 1 - (chances * counts[ranks]).astype(np.intp)
@@ -144,7 +148,7 @@ def _chains(
 
 
 def completed(
-    analysis: Analysis, candidate: Candidate, chains: Sequence[Chain] = ()
+    analysis: Analysis, candidate: Candidate, chains: Sequence[Chain] | None = None
 ) -> Analysis:
     """Return the analysis of the completed tables, imputing them unless `chains` are given.
 
@@ -152,10 +156,8 @@ def completed(
     """
     if not isinstance(frame := analysis.frame, IncompleteFrame):
         return analysis
-    chains = chains or chains_of(analysis, candidate)[0]
-    columns = [
-        each for each in chain_columns(analysis, candidate) if each.is_missing.any()
-    ]
+    chains = chains_of(analysis, candidate)[0] if chains is None else chains
+    columns = _with_gaps(analysis, candidate)
     tables = (
         filled_table(frame.data, frame.everyones_rows, columns, chain)
         for chain in (chains if frame.everyone.has_gaps else chains[:1])

@@ -1,7 +1,7 @@
 """Refusing a model that tables from ``impute`` would bias, as their equations lacked a part."""
 
-from collections.abc import Iterator, Sequence
-from typing import NamedTuple
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -10,21 +10,28 @@ from scipy import special, stats
 from ordstat.analysis.analysis import Analysis
 from ordstat.data.frames import column_of
 from ordstat.data.imputed import imputed_in
-from ordstat.errors import DataError, listed, shown
+from ordstat.errors import DataError, OrdstatError, listed, shown
 from ordstat.formula.by_cut import without_shapes
+from ordstat.formula.complete_cases import clean_columns
 from ordstat.formula.evaluation import Evaluator
 from ordstat.formula.factors import without_contrast
 from ordstat.formula.groups import lies_within
 from ordstat.formula.nominal_terms import columns_in
 from ordstat.formula.syntax import Node
+from ordstat.imputation.derived import follows_from, squares_left
 from ordstat.inference.term_tests import term_label
 from ordstat.models.likelihood.regressions import Multinomial
 from ordstat.models.registry import MODELS
-from ordstat.system.arrays import Floats, Ints
+from ordstat.rows.model_frame import ModelFrame
+from ordstat.system.arrays import Bools, Floats, Ints
 
 _NEARLY_LINEAR = 0.7  # the share of a variable's variance that its columns explain
 _WITH_MORE = "impute=ordstat.Impute(20, predictors=[...])"
 _MATTERS_BELOW = 1e-3  # a p-value
+
+
+TOLD_A_MODEL = "a model"
+"""Among what tables honour, this shows that they have no parts but those that are named."""
 
 
 class Part(NamedTuple):
@@ -35,47 +42,101 @@ class Part(NamedTuple):
     """Whether plain equations, as the tables' mark describes them, misrepresent it."""
 
 
+class _Imputed(NamedTuple):
+    """What the mark of some tables says of one model's columns."""
+
+    mark: dict[str, set[str]]
+    outcome: set[str]
+    filled: set[str]
+    """The model's columns that were imputed, or that were made or renamed from such."""
+    numbers: set[str]
+    free: set[str]
+    """The arm of tables that were imputed apart, or a column that came later and may be one."""
+
+    @classmethod
+    def of(cls, analysis: Analysis) -> "_Imputed":
+        frame, formula = analysis.frame, analysis.formula
+        mark = {role: set(names) for role, names in imputed_in(frame.data).items()}
+        names = {*formula.response.columns, *formula.predictor_columns}
+        later = set(formula.columns) - mark["known"]
+        derived = {name for name in later & names if _changes(frame, name).any()}
+        numbers = {
+            name for name in derived if column_of(frame.data, name).dtype.kind in "fiu"
+        }
+        return cls(
+            mark,
+            set(formula.response.columns),
+            mark["filled"] & names | derived,
+            mark["numbers"] | numbers,
+            mark["within"] | later - derived,
+        )
+
+    def touch(self, columns: set[str]) -> bool:
+        """Whether an effect of these columns on the outcome rests on imputed values."""
+        return bool(self.filled & (columns | self.outcome))
+
+
+def _changes(frame: ModelFrame, name: str) -> Bools:
+    """Flag where the later tables differ from the first in a column."""
+    codes = pd.factorize(column_of(frame.data, name))[0].reshape(frame.n_tables, -1)
+    return np.asarray(codes[1:] != codes[0])
+
+
 def parts_of(analysis: Analysis) -> list[Part]:
-    frame, formula = analysis.frame.one_table, analysis.formula
-    mark = {role: set(names) for role, names in imputed_in(frame.data).items()}
-    outcome = set(formula.response.columns)
-    filled = mark["filled"] & {*outcome, *formula.predictor_columns}
-    # The arm of tables that were imputed apart, or a column that came later and may be one.
-    free = mark["within"] | (set(formula.columns) - mark["known"])
+    imputed = _Imputed.of(analysis)
+    kinds = _parts_of_terms, _parts_by_rank, _parts_of_sample
+    return sorted(part for kind in kinds for part in kind(analysis, imputed))
 
-    def is_touched(columns: set[str]) -> bool:
-        return bool(filled & (columns | outcome))
 
-    parts = []
+def _parts_of_terms(analysis: Analysis, imputed: _Imputed) -> Iterator[Part]:
+    formula, frame = analysis.formula, analysis.frame
     for term in {without_shapes(t) for terms in formula.parts.values() for t in terms}:
         if len(term) > 1:
-            crossed = [node for node in term if not set(node.columns) <= free]
+            crossed = [node for node in term if not set(node.columns) <= imputed.free]
             label = term_label(tuple(sorted(term, key=lambda node: node.label)))
-            is_lost = len(crossed) > 1 and is_touched(columns_in(crossed))
-            parts.append(Part(f"the interaction {label}", is_lost))
+            is_lost = len(crossed) > 1 and imputed.touch(columns_in(crossed))
+            yield Part(f"the interaction {label}", is_lost)
     for node in _curves(analysis):
         columns = set(node.columns)
-        is_number = len(columns - free) > 1 or bool(columns & mark["numbers"])
-        parts.append(Part(f"the term {node.label}", is_number and is_touched(columns)))
-    by_rank = [(term, "nominal") for term in formula.nominal]
-    if isinstance(analysis.plan.first.model, Multinomial):
-        by_rank = [(term, "nominal") for term in formula.terms]
-    for term, part in (*by_rank, *((term, "scale") for term in formula.scale)):
-        columns = columns_in(term)
-        is_lost = is_touched(columns) and not columns <= free
-        if is_lost and part == "nominal" and outcome & filled:
-            is_lost = bool(outcome & (mark["numbers"] | mark["ordered"]))
-        elif is_lost and part == "nominal":
-            # An observed outcome predicted the others by its levels, unless it was a number.
-            doubted = (
-                _as_numbers(analysis, filled & columns)
-                if outcome & mark["numbers"]
-                else ()
+        is_number = len(columns - imputed.free) > 1 or bool(columns & imputed.numbers)
+        yield Part(f"the term {node.label}", is_number and imputed.touch(columns))
+    for name in imputed.mark["numbers"].intersection(formula.predictor_columns):
+        if frame.columns[name].dtype.kind != "f" and frame.columns[name].nunique() > 2:
+            yield Part(f"{name} as a factor", imputed.touch({name}))
+
+
+def _parts_by_rank(analysis: Analysis, imputed: _Imputed) -> Iterator[Part]:
+    formula, outcome = analysis.formula, imputed.outcome
+    is_multinomial = isinstance(analysis.plan.first.model, Multinomial)
+    nominal = formula.terms if is_multinomial else formula.nominal
+    for part, terms in (("nominal", nominal), ("scale", formula.scale)):
+        for term in terms:
+            columns = columns_in(term)
+            is_lost = imputed.touch(columns) and not columns <= imputed.free
+            if is_lost and part == "nominal" and not imputed.mark["honoured"]:
+                # Plain equations treat the outcome by its levels, unless it has an order.
+                if outcome & imputed.filled:
+                    is_lost = bool(
+                        outcome & (imputed.numbers | imputed.mark["ordered"])
+                    )
+                else:
+                    doubted = (
+                        imputed.filled & columns if outcome & imputed.numbers else set()
+                    )
+                    ranks = analysis.frame.one_table.ranks
+                    is_lost = any(
+                        _bend_over(ranks, each)
+                        for each in _as_numbers(analysis, doubted)
+                    )
+            yield Part(
+                f"the {part} effect of {term_label(without_shapes(term))}", is_lost
             )
-            is_lost = any(_bend_over(frame.ranks, each) for each in doubted)
-        parts.append(
-            Part(f"the {part} effect of {term_label(without_shapes(term))}", is_lost)
-        )
+
+
+def _parts_of_sample(analysis: Analysis, imputed: _Imputed) -> Iterator[Part]:
+    frame, mark = analysis.frame.one_table, imputed.mark
+    # A later column may come from reshaping a table that had a row for each group.
+    filled = imputed.filled & mark["filled"]
     values = [pd.factorize(column_of(frame.data_in_use, name))[0] for name in filled]
     for text, names, codes in _groupings(analysis):
         is_known = (
@@ -85,23 +146,24 @@ def parts_of(analysis: Analysis) -> list[Part]:
         is_lost = not (is_known or all(lies_within(codes, each) for each in values))
         # A survey always has units, and numeric codes did take part. They count if they matter.
         if is_lost and (analysis.survey or (names and names <= mark["sources"])):
-            doubted = _as_numbers(
-                analysis, filled & outcome if analysis.survey else filled
+            doubted = filled & imputed.outcome if analysis.survey else filled
+            is_lost = any(
+                _differ_between(codes, each) for each in _as_numbers(analysis, doubted)
             )
-            is_lost = any(_differ_between(codes, each) for each in doubted)
-        parts.append(Part(text, is_lost))
-    for random in formula.random:
+        yield Part(text, is_lost)
+    for random in analysis.formula.random:
         for slope in random.slopes:
-            is_lost = (
-                is_touched(columns_in(slope))
-                and not set(random.group) <= mark["unique"]
-            )
-            parts.append(Part(f"the random slope of {term_label(slope)}", is_lost))
-    if frame.weighting.sampling is not None:
-        parts.append(
-            Part("the sampling weights", bool(filled) and _weights_matter(analysis))
+            is_touched = bool(filled & (columns_in(slope) | imputed.outcome))
+            is_lost = is_touched and not set(random.group) <= mark["unique"]
+            yield Part(f"the random slope of {term_label(slope)}", is_lost)
+    if filled and frame.subset and not frame.subset.is_inside.all():
+        condition = frame.subset.condition
+        is_apart = condition and set(condition.response.columns) <= mark["within"]
+        yield Part(
+            "the subset's own slopes", not is_apart and _subset_matters(analysis)
         )
-    return sorted(parts)
+    if frame.weighting.sampling is not None:
+        yield Part("the sampling weights", bool(filled) and _weights_matter(analysis))
 
 
 def _curves(analysis: Analysis) -> Iterator[Node]:
@@ -126,19 +188,14 @@ def _curves(analysis: Analysis) -> Iterator[Node]:
         else:
             ranks = _ranked(value)
             if (
-                _squares_left(np.column_stack(columns), ranks)
+                squares_left(np.column_stack(columns), ranks)
                 > (1 - _NEARLY_LINEAR) * len(ranks) * ranks.var()
             ):
                 yield node
 
 
-def _ranked(column: "pd.Series[float]") -> Floats:
+def _ranked(column: "pd.Series[Any]") -> Floats:
     return np.asarray(stats.rankdata(pd.factorize(column, sort=True)[0]))
-
-
-def _squares_left(x: Floats, y: Floats) -> float:
-    x, y = x - x.mean(axis=0), y - y.mean()
-    return float(((y - x @ np.linalg.lstsq(x, y, rcond=None)[0]) ** 2).sum())
 
 
 def _groupings(analysis: Analysis) -> Iterator[tuple[str, set[str], Ints]]:
@@ -177,21 +234,35 @@ def _differ_between(codes: Ints, values: Floats) -> bool:
 
 def _bend_over(ranks: Ints, values: Floats) -> bool:
     """Whether the ranks' mean values plainly depart from a straight line."""
-    count, line = len(np.unique(ranks)), _squares_left(ranks[:, None] * 1.0, values)
+    count, line = len(np.unique(ranks)), squares_left(ranks[:, None] * 1.0, values)
     return _is_gain(line, _squares_within(ranks, values), count - 2, len(ranks) - count)
 
 
 def _weights_matter(analysis: Analysis) -> bool:
-    """Whether the slopes change with the weights, by DuMouchel and Duncan's (1983) test."""
     frame = analysis.frame.one_table
-    x, ranks = (
-        frame.design(analysis.formula)[1].matrix,
-        np.asarray(stats.rankdata(frame.ranks)),
+    x = frame.design(analysis.formula)[1].matrix
+    return _slopes_change(x, frame.ranks, frame.weighting.of_one_case)
+
+
+def _subset_matters(analysis: Analysis) -> bool:
+    frame, table = analysis.frame.one_table, analysis.specification.table
+    assert frame.subset
+    try:
+        ranks = frame.response.ranks(table)
+        present, design = frame.design(analysis.formula)[0].apply(table[ranks >= 0])
+    except OrdstatError:  # the other rows have levels or ranks of their own
+        return False
+    rows = np.flatnonzero(ranks >= 0)[present]
+    return _slopes_change(
+        design.matrix, ranks[rows], 1.0 * frame.subset.is_inside[rows]
     )
-    weights = frame.weighting.of_one_case[:, None]
-    plain = np.hstack([x, weights])
-    both = np.hstack([plain, (x - x.mean(axis=0)) * weights])
-    sums = _squares_left(plain, ranks), _squares_left(both, ranks)
+
+
+def _slopes_change(x: Floats, ranks: Ints, values: Floats) -> bool:
+    """Whether the slopes plainly change with some values, as DuMouchel and Duncan (1983) test."""
+    y, plain = np.asarray(stats.rankdata(ranks)), np.column_stack([x, values])
+    both = np.hstack([plain, (x - x.mean(axis=0)) * values[:, None]])
+    sums = squares_left(plain, y), squares_left(both, y)
     return _is_gain(*sums, x.shape[1], len(x) - both.shape[1] - 1)
 
 
@@ -213,13 +284,13 @@ def check_represented(analysis: Analysis, to_refit: Analysis | None = None) -> N
     names = list(dict.fromkeys([*formula.response.columns, *formula.predictor_columns]))
     if not mark["filled"]:
         return
-    filled = [name for name in names if name in mark["filled"]]
+    filled = sorted(_Imputed.of(analysis).filled, key=names.index)
     lost = [
         f"the column {name}"
         for name in names
         if name in mark["known"]
         and name not in mark["sources"]
-        and set(filled) - {name}
+        and set(filled).intersection(mark["filled"]) - {name}
     ]
     if filled:
         honoured = {text.casefold() for text in mark["honoured"]}
@@ -228,7 +299,7 @@ def check_represented(analysis: Analysis, to_refit: Analysis | None = None) -> N
             for p in parts_of(analysis)
             if p.is_lost and p.text.casefold() not in honoured
         ]
-    lost += _made_from_imputed(analysis, filled, mark["known"])
+    lost += _made_from_imputed(analysis, mark)
     if lost:
         raise DataError(
             f"The imputation of {listed(filled)} did not allow for {listed(lost, most=4)}, "
@@ -239,26 +310,32 @@ def check_represented(analysis: Analysis, to_refit: Analysis | None = None) -> N
 
 
 def _made_from_imputed(
-    analysis: Analysis, filled: Sequence[str], known: Sequence[str]
+    analysis: Analysis, mark: Mapping[str, Sequence[str]]
 ) -> Iterator[str]:
-    """A later column that changes only with an imputed predictor is a curve or a product of it."""
-    frame, changes = analysis.frame, {}
-    for name in analysis.formula.predictor_columns:
-        codes = pd.factorize(frame.columns[name])[0].reshape(frame.n_tables, -1)
-        changes[name] = codes[1:] != codes[0]
-    for name in (
-        name for name, flags in changes.items() if name not in known and flags.any()
-    ):
+    """Yield the columns that hold a curve or a product of an imputed predictor."""
+    frame, names = analysis.frame, analysis.formula.predictor_columns
+    changes = {name: _changes(frame, name) for name in names}
+    for name in (name for name in names if changes[name].any()):
         sources = [
             each
-            for each in filled
-            if each in changes and (changes[each] & changes[name]).any()
+            for each in names
+            if each != name
+            and each in mark["filled"]
+            and (changes[each] & changes[name]).sum() > changes[name].sum() / 4
         ]
-        if (
-            sources
-            and np.any([changes[each] for each in sources], axis=0)[changes[name]].all()
-        ):
-            yield f"{name}, which was computed from {listed(sources)} and belongs in the formula"
+        if not sources:
+            continue
+        if name in mark["known"]:
+            table = frame.one_table.data[changes[name].sum(axis=0) == 0]
+            is_made = follows_from(
+                pd.DataFrame(clean_columns(table, names)), name, sources
+            )
+        else:
+            is_made = np.any([changes[each] for each in sources], axis=0)[
+                changes[name]
+            ].all()
+        if is_made:
+            yield f"the way in which {name} follows from {listed(sources)}"
 
 
 def call_with_impute(analysis: Analysis) -> str:

@@ -3,18 +3,19 @@
 Imputed values follow the model that drew them, so they would hide any departure from it.
 """
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import replace
 from typing import Literal
 
+from ordstat.analysis.analysis import Analysis
 from ordstat.analysis.fitted_analysis import FittedAnalysis, once_for_each_fit
 from ordstat.analysis.fitting import fitted_analysis
 from ordstat.analysis.imputing import chains_of, completed
+from ordstat.analysis.updating import refitted
 from ordstat.errors import DataError, listed, silenced
 from ordstat.formula.nominal_terms import columns_in, with_free_effects
 from ordstat.formula.terms import Formula
 from ordstat.imputation.chain import Chain
-from ordstat.rows.incomplete import IncompleteFrame
 
 _MOST_FREED = 200  # parameters
 _ROWS_A_PARAMETER = 5
@@ -38,11 +39,36 @@ def _earlier(fit: FittedAnalysis) -> dict[Formula, FittedAnalysis]:
     return {fit.fitted.formula: fit}
 
 
-def _imputed_under(fit: FittedAnalysis, formula: Formula) -> FittedAnalysis:
+def _imputed_under(
+    fit: FittedAnalysis, formula: Formula, rows: Analysis | None = None
+) -> FittedAnalysis:
     if formula not in (earlier := _earlier(fit)):
         larger = replace(fit.fitted.candidate, formula=formula)
-        earlier[formula] = on_chains(fit, chains_of(fit.observed, larger)[0])
+        earlier[formula] = on_chains(fit, chains_of(rows or fit.observed, larger)[0])
     return earlier[formula]
+
+
+def imputed_with(
+    fit: FittedAnalysis, terms: str, freed: Collection[str]
+) -> FittedAnalysis:
+    """Return the fit, on tables that allow for some further `terms`, given as text.
+
+    The terms that are made of the columns `freed` alone get an effect at each threshold.
+    """
+    observed, fitted = fit.observed, fit.fitted
+    text = f"{fitted.formula.written_out} + {terms}"
+    with silenced():
+        larger = refitted(
+            observed,
+            replace(
+                observed.specification, formula=text, model=fitted.model, grid=None
+            ),
+        )
+    formula = larger.formula
+    if len(fitted.positions) > 2 and "nominal" in fitted.model.accepts:
+        free = [term for term in formula.terms if columns_in(term) <= set(freed)]
+        formula = with_free_effects(formula, free)
+    return _imputed_under(fit, formula, larger)
 
 
 def can_be_freed(fit: FittedAnalysis) -> bool:
@@ -64,20 +90,6 @@ def for_check_of(
     return _imputed_under(
         fit, formula.with_terms(part, dict.fromkeys((*formula.scale, *formula.terms)))
     )
-
-
-def for_risks_of(fit: FittedAnalysis, variable: str) -> FittedAnalysis:
-    """Return the fit, on tables in which each arm's missing outcomes have that arm's own shape."""
-    fitted, formula, impute = fit.fitted, fit.fitted.formula, fit.specification.impute
-    if not (impute and has_imputed(fit)) or impute.by == variable:
-        return fit
-    frame = fit.observed.frame
-    assert isinstance(frame, IncompleteFrame)
-    is_free = len(fitted.positions) == 2 or "nominal" not in fitted.model.accepts
-    if is_free or (frame.everyone.ranks >= 0).all():
-        return fit
-    terms = [term for term in formula.terms if columns_in(term) == {variable}]
-    return _imputed_under(fit, with_free_effects(formula, terms))
 
 
 def on_common_tables(fits: Sequence[FittedAnalysis]) -> list[FittedAnalysis]:

@@ -19,7 +19,7 @@ from ordstat.formula.evaluation import Columns, Evaluator, Memory
 from ordstat.formula.factors import without_contrast
 from ordstat.formula.syntax import Node
 from ordstat.formula.terms import Formula
-from ordstat.formula.vocabulary import shows_missing
+from ordstat.formula.vocabulary import leaves_rows_out, shows_missing
 from ordstat.system.arrays import Bools, Ints
 
 _MOST_TRIES = 50
@@ -33,7 +33,7 @@ def gaps_in(
 ) -> dict[str, Bools]:
     """Flag each column's gaps, unless the formula has a value for all of its missing ones.
 
-    A value that the formula makes missing, as ``na_if(age, 999)`` does, is a gap too. Give
+    A code that ``na_if(age, 999)`` makes missing is a gap too. Give
     the `memory` and `dtypes` of a fit for new rows.
     """
     gaps: dict[str, Bools] = {}
@@ -53,7 +53,7 @@ def gaps_in(
         )
         for name in names:
             is_missing = columns[name].isna().to_numpy()
-            if not names[1:]:
+            if not (names[1:] or leaves_rows_out(node)):
                 is_missing = is_missing | lacks
             if (is_missing & lacks).any():
                 gaps[name] = gaps.get(name, False) | is_missing
@@ -67,6 +67,19 @@ def with_gaps_as_missing(recipe: Recipe, data: pd.DataFrame) -> pd.DataFrame:
     gaps = gaps_in(recipe.formula, columns, recipe.memory, recipe.dtypes)
     masked = {name: columns[name].mask(flags) for name, flags in gaps.items()}
     return pd.DataFrame({**columns, **masked})
+
+
+def defined_rows(recipe: Recipe, table: pd.DataFrame) -> Bools:
+    """Flag the rows in which every term of several columns, such as ``log(a - b)``, has a value."""
+    is_defined = np.ones(len(table), dtype=bool)
+    columns = select_rows(
+        {str(name): column for name, column in table.items()}, is_defined
+    )
+    evaluator = Evaluator(columns, recipe.formula, recipe.memory)
+    for node in recipe.formula.computed:
+        if len(set(node.columns)) > 1:
+            is_defined &= ~undefined_rows(without_contrast(evaluator.variable(node)))
+    return is_defined
 
 
 def terms_of_missingness(formula: Formula) -> dict[str, Node]:

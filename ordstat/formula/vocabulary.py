@@ -196,6 +196,20 @@ def shows_missing(node: Node) -> bool:
     return builtin_name(node) in ("is.na", "addNA")
 
 
+def leaves_rows_out(node: Node) -> bool:
+    """Whether the node can be missing in a complete row, other than for a code for no answer."""
+    return any(
+        part == _NA or (_excludes(part) and not _excludes_nothing(part))
+        for part in node.walk()
+    )
+
+
+def _excludes_nothing(call: Node) -> bool:
+    """As ``factor(x, exclude=NULL)``."""
+    given = next(child for child in call.children if child.value == "exclude")
+    return given.children[0].kind == "constant" and given.children[0].value is None
+
+
 def makes_missing(node: Node) -> bool:
     """Whether the node can be missing in a complete row."""
     return any(

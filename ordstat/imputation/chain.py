@@ -87,12 +87,18 @@ def steps_for(
         if columns[place].is_missing.any()
     }
     omitted = {
-        each for found in cases.values() for case in found for each in case.omitted
+        each
+        for its_cases in cases.values()
+        for case in its_cases
+        for each in case.omitted
     }
     for number, place in enumerate(order):
         if place not in cases:
             continue
-        column, chosen = columns[place], regressors.chosen_for(place, among)
+        column, chosen = (
+            columns[place],
+            regressors.chosen_for(place, columns[place].is_missing, among),
+        )
         is_tied = place in omitted or any(case.omitted for case in cases[place])
         for case in cases[place]:
             is_known = ~column.is_missing

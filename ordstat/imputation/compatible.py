@@ -15,7 +15,7 @@ from ordstat.formula.design import Recipe, learn_design
 from ordstat.formula.evaluation import Columns
 from ordstat.formula.gaps import from_sources, stand_ins
 from ordstat.formula.groups import copies_apart
-from ordstat.formula.nominal_terms import with_free_effects
+from ordstat.formula.nominal_terms import columns_in, with_free_effects
 from ordstat.formula.random_terms import RandomTerm
 from ordstat.formula.syntax import column_node
 from ordstat.formula.terms import Formula, Term
@@ -23,7 +23,7 @@ from ordstat.imputation.round import Round, group_levels, planned
 from ordstat.imputation.sampler import Sampler
 from ordstat.imputation.terms import Terms
 from ordstat.models.likelihood.options import LikelihoodModel
-from ordstat.rows.incomplete import ARM, CLUSTER, STRATUM, WEIGHT, IncompleteRows
+from ordstat.rows.incomplete import ADDED, ARM, CLUSTER, STRATUM, WEIGHT, IncompleteRows
 from ordstat.system.arrays import Floats, Ints
 from ordstat.system.progress import with_progress
 from ordstat.system.threads import one_blas_thread
@@ -148,10 +148,15 @@ def _started(
     )
     samplers, firsts = [], []
     for arm in rows.arms:
-        some, codes = rows.take(arm), [each.codes[arm] for each in random]
-        codes = sorted(
-            (np.unique(c, return_inverse=True)[1] for c in codes), key=np.max
+        some = rows.take(arm)
+        compact = (
+            np.unique(each.codes[arm], return_inverse=True)[1] for each in random
         )
+        # The widest grouping comes first.
+        groups = sorted(
+            zip(recipe.groupings, compact, strict=True), key=lambda g: g[1].max()
+        )
+        codes = [each for _, each in groups]
         local = {name: arm.searchsorted(sources[name][arm]) for name in some.gaps}
         levels, first = {}, {}
         for name, level, within in group_levels(some, codes):
@@ -163,7 +168,6 @@ def _started(
         some = replace(
             some, table=some.table.assign(**{name: shared[name] for name in first})
         )
-        groups = [each.codes[arm] for each in random]
         terms = Terms.of(
             recipe, model, from_sources(shared, local), len(positions), groups
         )
@@ -187,7 +191,8 @@ def _with_sample(formula: Formula, rows: IncompleteRows, filled: Columns) -> For
     """Add what the model leaves to its errors or its weights, but the imputation must know.
 
     Clusters get a random intercept. Sampling weights interact with every term, if the rows
-    allow it, as Seaman et al. (2012) advise. A shaped effect is set free.
+    allow it, as Seaman et al. (2012) advise. A shaped effect is set free. Arms that share
+    groups stay in one chain, with thresholds and slopes of their own.
     """
     table = rows.table
     formula = with_free_effects(
@@ -209,19 +214,25 @@ def _with_sample(formula: Formula, rows: IncompleteRows, filled: Columns) -> For
         design = learn_design(formula, filled, table.index, np.ones(len(rows)))[1]
         if (rows.ranks >= 0).sum() >= _ROWS_A_PARAMETER * 2 * len(design.names):
             added += [(*term, weight) for term in formula.terms]
+    if rows.shares_groups:
+        arm = column_node(ARM)
+        others = (term for term in terms if rows.by not in columns_in(term))
+        added += [(arm,), *((*term, arm) for term in others)]
+        formula = with_free_effects(formula, [(arm,)])
     random = (RandomTerm((name,), True, (), True) for name in groups)
     formula = replace(formula, random=(*formula.random, *random))
     return formula.with_terms("location", [*terms, *added])
 
 
 def _where(rows: IncompleteRows) -> str:
-    return f" in the arm {shown(rows.table[ARM].iloc[0])}" if ARM in rows.table else ""
+    is_one_arm = rows.by is not None and not rows.shares_groups
+    return f" in the arm {shown(rows.table[ARM].iloc[0])}" if is_one_arm else ""
 
 
 def _check_observed(rows: IncompleteRows, formula: Formula) -> None:
     gaps = {formula.response.label: rows.ranks < 0, **rows.gaps}
     if empty := [name for name, flags in gaps.items() if flags.all()]:
-        remedy = "Impute without by=, or leave" if ARM in rows.table else "Leave"
+        remedy = "Impute without by=, or leave" if _where(rows) else "Leave"
         raise DataError(
             f"{listed(empty)} has no observed value{_where(rows)}, so there is nothing to learn "
             f"its values from. {remedy} it out."
@@ -243,7 +254,7 @@ def _check_informed(plan: Round, rows: IncompleteRows, formula: Formula) -> None
     )
     is_unknown = (observed < 1e-5) & (whole > 1e-3)
     names = [terms.names[place] for place in np.flatnonzero(is_unknown)]
-    if names := [name for name in names if WEIGHT not in name and STRATUM not in name]:
+    if names := [name for name in names if not any(each in name for each in ADDED)]:
         raise DataError(
             f"The rows that have {formula.response.label}{_where(rows)} say nothing of the effect "
             f"of {listed(names, most=5)}, so the missing ones cannot be imputed. Leave out the "

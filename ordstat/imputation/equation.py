@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from functools import cached_property, partial
 from itertools import accumulate, pairwise
+from typing import Protocol
 
 import numpy as np
 from numpy.random import Generator
@@ -15,12 +16,24 @@ from ordstat.models.likelihood.families import Family, Ranks
 from ordstat.models.likelihood.kernel import rank_order
 from ordstat.models.likelihood.objective import Chunk, Objective
 from ordstat.models.likelihood.predictors import LinearPredictors
-from ordstat.models.numerics.newton import DenseInformation, Position, first_point
+from ordstat.models.numerics.newton import (
+    DenseInformation,
+    Position,
+    Surface,
+    first_point,
+)
 from ordstat.system.arrays import Floats, Ints
 
 _ABSENT_WEIGHT = 0.5  # of a made-up row, for a rank that no row has
 _ALIASED_BELOW = 1e-4  # of a column's standard deviation
 _MOST_RETREATS = 10
+
+
+class Likelihood(Surface, Protocol):
+    @property
+    def size(self) -> int: ...
+
+    def start(self) -> Floats: ...
 
 
 @dataclass(frozen=True)
@@ -53,13 +66,18 @@ class Equation:
             for span in layout.spans[:3]
         )
         of_thresholds = np.empty((0, layout.n_cuts))
-        by_threshold = np.kron(varying, np.eye(layout.n_cuts))
+        by_threshold = np.kron(varying, np.eye(self._n_each))
         self._priors = parallel, linalg.block_diag(of_thresholds, by_threshold, scale)
         self.effects = [DrawnEffects(groups, rows) for groups in layout.groupings]
         self.slopes: Floats = np.zeros(layout.n_parallel)
         self.others: Floats = np.empty(0)
         """The thresholds, the effects at each of them, and the log scales."""
         self._start: Floats | None = None
+
+    @property
+    def _n_each(self) -> int:
+        """The number of parameters of a varying column."""
+        return self.layout.n_cuts
 
     def fit_to(self, rows: Ints) -> None:
         self.rows = rows
@@ -76,10 +94,6 @@ class Equation:
 
     def _standardised(self, columns: Floats, rows: Ints) -> Floats:
         return np.asarray((columns.take(rows, axis=1) - self.centre) / self.spread)
-
-    def latent(self, columns: Floats, rows: Ints) -> Floats:
-        """Return the part of the predictors that all of a row's thresholds share."""
-        return self._latent(self._standardised(columns, rows), rows)
 
     def _latent(self, standardised: Floats, rows: Ints) -> Floats:
         parallel, _, _, offsets, *loadings = (
@@ -174,9 +188,21 @@ class Equation:
             predictors = self._at(standardised, self._latent(standardised, self.rows))
             effects.draw(each, partial(self._row_terms, predictors, ranks), rng)
         if self.effects:
-            shifting = np.vstack([np.ones(len(ranks)), varying])
-            moving = np.vstack([parallel, shifting])
+            moving = np.vstack([parallel, self._shifting(varying)])
             self._draw_beside_groups(moving, further, offset, loadings, ranks, rng)
+
+    def _shifting(self, varying: Floats) -> Floats:
+        """Return the columns whose effects at each threshold can all move together."""
+        return np.vstack([np.ones(varying.shape[1]), varying])
+
+    def _take_up(self, shifts: Floats) -> None:
+        """Move the thresholds and their effects by slopes of the `_shifting` columns."""
+        self.others[: len(shifts) * self.layout.n_cuts] -= shifts.repeat(
+            self.layout.n_cuts
+        )
+
+    def _objective(self, predictors: LinearPredictors, ranks: Ints) -> Likelihood:
+        return _objective(self.layout.family, predictors, ranks)
 
     def _keep(self, parameters: Floats) -> None:
         layout = self.layout
@@ -236,8 +262,7 @@ class Equation:
         tether = Position(before, 0.0, gradient, DenseInformation(curvature))
         drawn = self._drawn(predictors, ranks, start, tether, rng)[1]
         self._keep(drawn)
-        shifts = np.repeat(drawn[n_slopes:size], self.layout.n_cuts)
-        self.others[: len(shifts)] -= shifts
+        self._take_up(drawn[n_slopes:size])
         scales = np.split(drawn[size:], np.cumsum(list(map(len, deviations))))
         for place, effects in enumerate(self.effects):
             effects.rescale(scales[place] / deviations[place])
@@ -251,7 +276,7 @@ class Equation:
         tether: Position | None,
         rng: Generator,
     ) -> tuple[Floats, Floats]:
-        objective = _objective(self.layout.family, predictors, ranks)
+        objective = self._objective(predictors, ranks)
         n_added = predictors.parallel.width - self.layout.n_parallel
         to_effects = self._to_effects(n_added)
         # With few rows outside the commonest rank, a vague prior would let the draws run wild.

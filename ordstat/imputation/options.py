@@ -9,7 +9,7 @@ from ordstat.errors import OptionError, option, shown
 from ordstat.system.options import as_list, check_count, check_number, checked_init
 
 EVERY_COLUMN = "."
-_LARGEST_SHIFT = 100
+LARGEST_SHIFT = 100
 
 
 @checked_init
@@ -75,7 +75,7 @@ class Impute:
                 )
             object.__setattr__(self, "delta", dict(self.delta))
         for shift in self.shifts:
-            check_number("delta", shift, above=-_LARGEST_SHIFT, below=_LARGEST_SHIFT)
+            check_number("delta", shift, above=-LARGEST_SHIFT, below=LARGEST_SHIFT)
 
     @property
     def shifts(self) -> list[float]:

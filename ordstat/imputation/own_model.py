@@ -1,7 +1,7 @@
 """A predictor's own model: its distribution given the other predictors, without the outcome.
 
-A number is cut into narrow bands, whose thresholds a probit model estimates. So its shape is
-learned, whatever its skew, bounds or ties, and every draw is a value that was observed.
+A number is cut into narrow bands, whose shares are free. So its shape is learned, whatever its
+skew, bounds or ties, and every draw is a value that was observed.
 """
 
 import numpy as np
@@ -9,13 +9,20 @@ from numpy.random import Generator
 from scipy import special
 
 from ordstat.imputation.columns import ChainColumn
-from ordstat.imputation.equation import Equation, Layout
+from ordstat.imputation.equation import Layout
 from ordstat.imputation.group_effects import Groups
-from ordstat.models.likelihood.families import CumulativeFamily
+from ordstat.imputation.regressors import SKEWED_ABOVE
+from ordstat.imputation.tilting import TiltedEquation, probabilities
+from ordstat.models.likelihood.families import AdjacentFamily
 from ordstat.system.arrays import Floats, Ints
 
 _FEWEST_IN_BAND = 4
-_EDGES = special.ndtr(np.linspace(-3, 3, 31))  # as shares of the observed values
+_EDGES = special.ndtr(np.linspace(-3, 3, 25))  # as shares of the observed values
+_NEW_ABOVE = 0.1  # the share of a function's spread that the earlier ones leave
+_MASS_FROM = 0.2  # the share of the values that one of them has
+_SHAPES_BELOW = 0.05  # a p-value
+_UNITS_A_SHAPER = 30
+_TWO_BANDS = np.array([[-0.5], [0.5]])
 
 
 class OwnModel:
@@ -24,48 +31,54 @@ class OwnModel:
     def __init__(
         self,
         column: ChainColumn,
-        donors: Ints,
+        examples: Ints,
         regressors: Floats,
         groupings: tuple[Groups, ...],
     ) -> None:
-        """`donors` has a row for each unit that was observed."""
+        """`examples` has a row of each unit."""
+        is_observed = ~column.is_missing[examples]
+        donors, is_known = examples[is_observed], ~column.is_missing
         bands = _bands(column, donors)
+        values, firsts = np.unique(column.values[donors], return_index=True)
         self.band_of = np.zeros(len(column.values), dtype=np.intp)
-        is_known = ~column.is_missing
-        values, examples = np.unique(column.values[donors], return_index=True)
-        self.band_of[is_known] = bands[examples][
+        self.band_of[is_known] = bands[firsts][
             values.searchsorted(column.values[is_known])
         ]
-        self.donors, self.counts = (
-            donors[np.argsort(bands, kind="stable")],
-            np.bincount(bands),
-        )
-        self.groupings, self.is_probit = groupings, column.kind == "number"
-        # Levels without an order are told apart one at a time, from the commonest on.
-        n_cuts = len(self.counts) - 1
-        steps = [1] * n_cuts if column.kind == "unordered" or not n_cuts else [n_cuts]
-        family = CumulativeFamily("probit" if self.is_probit else "logit")
-        columns, units = self._columns(regressors), np.arange(regressors.shape[1])
-        layouts = (
-            Layout(family, n, len(regressors), groupings=groupings) for n in steps
-        )
-        self.equations = [Equation(layout, columns, units) for layout in layouts]
-        self._latent: list[Floats] = []
+        self.donors = donors[np.argsort(bands, kind="stable")]
+        self.counts = np.bincount(bands)
+        self.groupings = groupings
+        if column.kind == "unordered" or len(self.counts) <= 2:
+            # Levels without an order are told apart one at a time, from the commonest on.
+            bases: list[Floats] = [_TWO_BANDS] * (len(self.counts) - 1)
+            self.shapers: Ints = np.arange(0)
+        else:
+            bases = [_basis(column.values[donors], bands)]
+            self.shapers = _shapers(regressors[:, is_observed], bases[0][bands])
+        self.columns, units = self._columns(regressors), np.arange(len(examples))
+        sizes = len(regressors), len(self.shapers)
+        self.equations = [
+            TiltedEquation(
+                Layout(AdjacentFamily(), len(basis) - 1, *sizes, groupings=groupings),
+                basis if len(self.shapers) else basis[:, :1],
+                self.columns,
+                units,
+            )
+            for basis in bases
+        ]
 
     def _columns(self, regressors: Floats) -> Floats:
-        return np.vstack(
-            [regressors, np.ones((len(self.groupings), regressors.shape[1]))]
-        )
+        intercepts = np.ones((len(self.groupings), regressors.shape[1]))
+        return np.vstack([regressors, regressors[self.shapers], intercepts])
 
     def draw(self, regressors: Floats, sources: Ints, rng: Generator) -> None:
         """Draw the parameters, given the row from which each unit has its present value."""
-        columns, bands = self._columns(regressors), self.band_of[sources]
-        self._latent = []
+        self.columns, bands = self._columns(regressors), self.band_of[sources]
         for step, equation in enumerate(self.equations):
             if step:
                 equation.fit_to(np.flatnonzero(bands >= step))
-            equation.draw(columns, (bands - step).clip(0, equation.layout.n_cuts), rng)
-            self._latent.append(equation.latent(columns, np.arange(len(bands))))
+            equation.draw(
+                self.columns, (bands - step).clip(0, equation.layout.n_cuts), rng
+            )
 
     def candidates(
         self, units: Ints, count: int, rng: Generator, shifts: Floats | None = None
@@ -74,13 +87,13 @@ class OwnModel:
         shape = count, len(units)
         bands = np.zeros(shape, dtype=np.intp)
         for step, equation in enumerate(self.equations):
-            latent = (
-                rng.normal(size=shape) if self.is_probit else rng.logistic(size=shape)
+            scores = equation.scores(self.columns, units)[:, None]
+            if shifts is not None:
+                scores = scores + equation.basis[:, :1, None] * shifts[step]
+            below = probabilities(scores)[:-1].cumsum(axis=0)
+            bands += (bands == step) * (below < rng.random(shape)).sum(
+                axis=0, dtype=np.uint8
             )
-            latent += self._latent[step][units] + (
-                0 if shifts is None else shifts[step]
-            )
-            bands += (bands == step) * equation.thresholds.searchsorted(latent)
         firsts = self.counts.cumsum() - self.counts
         places = firsts[bands] + (rng.random(shape) * self.counts[bands]).astype(
             np.intp
@@ -99,12 +112,50 @@ class OwnModel:
         return changes
 
     def move_intercepts(self, grouping: int, groups: Ints, changes: Floats) -> None:
-        codes = self.groupings[grouping].codes
-        for step, equation in enumerate(self.equations):
-            moves = np.zeros(codes.max() + 1)
-            moves[groups] = changes[step]
-            equation.effects[grouping].values[:, 0] += moves
-            self._latent[step] += moves[codes]
+        for change, equation in zip(changes, self.equations, strict=True):
+            equation.effects[grouping].values[groups, 0] += change
+
+
+def _basis(values: Floats, bands: Ints) -> Floats:
+    """Return uncorrelated functions of the bands: a line, and then what changes the shape.
+
+    The line is in the values, or in their normal scores if they are skewed.
+    """
+    shares = np.bincount(bands) / len(bands)
+    values = values / abs(values).max()
+    standard = (values - values.mean()) / values.std()
+    means = np.bincount(bands, standard) / np.bincount(bands)
+    scores = special.ndtri(shares.cumsum() - shares / 2)
+    line, other = (
+        (scores, means) if abs((standard**3).mean()) > SKEWED_ABOVE else (means, scores)
+    )
+    functions = [line, line**2, other]
+    if shares.max() >= _MASS_FROM:
+        functions.append(1.0 * (shares == shares.max()))
+    basis = np.ones((len(shares), 1))
+    for function in functions:
+        left = function - basis @ (basis.T @ (shares * function))
+        spread = np.sqrt(shares @ left**2)
+        if (
+            spread
+            > _NEW_ABOVE * np.sqrt(shares @ (function - shares @ function) ** 2)
+            > 0
+        ):
+            basis = np.column_stack([basis, left / spread])
+    return basis[:, 1:]
+
+
+def _shapers(regressors: Floats, functions: Floats) -> Ints:
+    """Return the regressors that seem to change a column's shape, and not only to move it."""
+    n_units, df = len(functions), functions.shape[1] - 1
+    if not df:
+        return np.arange(0)
+    centred = regressors - regressors.mean(axis=1, keepdims=True)
+    slopes = centred @ functions / n_units
+    left = (centred.var(axis=1) - (slopes**2).sum(axis=1)).clip(min=1e-12)
+    p_values = special.chdtrc(df, n_units * (slopes[:, 1:] ** 2).sum(axis=1) / left)
+    best = np.argsort(p_values, kind="stable")[: n_units // _UNITS_A_SHAPER]
+    return np.sort(best[p_values[best] < _SHAPES_BELOW])
 
 
 def _bands(column: ChainColumn, donors: Ints) -> Ints:

@@ -15,8 +15,10 @@ from ordstat.imputation.columns import ChainColumn
 from ordstat.system.arrays import Bools, Floats, Ints
 
 _WIDE_ABOVE = 80  # regressors
+_MOST_CODES = 10
+_APART_ABOVE = 4  # standard deviations of the observed rows
 _DETAIL_BELOW = 0.01  # a p-value
-_SKEWED_ABOVE = 1.0
+SKEWED_ABOVE = 1.0
 
 
 @dataclass(frozen=True)
@@ -26,29 +28,32 @@ class Regressors:
     owners: Ints
     """The column that each comes from."""
     is_detail: Bools
-    """Whether it holds only what an ordered column has beyond a straight line."""
+    """Whether it holds only what a column has beyond a straight line."""
+    is_square: Bools
+    """Whether it is the detail of a number with many values."""
 
     @classmethod
     def of(
-        cls, columns: Sequence[ChainColumn], *, straightens: bool = False
+        cls, columns: Sequence[ChainColumn], *, with_curves: bool = False
     ) -> "Regressors":
-        """With `straightens`, a skewed number also enters by its normal scores."""
+        """`with_curves`, numbers have details too, and a skewed one has its normal scores."""
         is_wide = sum(column.width for column in columns) > _WIDE_ABOVE
         blocks, details = [], []
         for column in columns:
-            is_split = is_wide and column.kind == "ordered"
-            block = _line_and_rest(column) if is_split else _coded(column)
-            if (
-                straightens
-                and len(block)
-                and column.kind == "number"
-                and _is_skewed(column)
-            ):
-                block = np.vstack([block, _normal_scores(column)])
-            blocks.append(np.where(column.is_missing, np.nan, block))
-            details.append(is_split & (np.arange(len(block)) > 0))
+            lines = _coded(column)
+            rest = lines[:0]
+            if len(lines) and is_wide and column.kind == "ordered":
+                lines, rest = np.split(_line_and_rest(column.values), [1])
+            elif len(lines) and with_curves and column.kind == "number":
+                lines, rest = _with_curves(column.values, lines)
+            blocks.append(np.where(column.is_missing, np.nan, np.vstack([lines, rest])))
+            details.append(np.arange(len(blocks[-1])) >= len(lines))
         owners = np.repeat(np.arange(len(blocks)), list(map(len, blocks)))
-        return cls(np.vstack(blocks), owners, np.concatenate(details))
+        is_detail = np.concatenate(details)
+        is_varied = np.array(
+            [_is_varied(c.values) and c.kind == "number" for c in columns]
+        )
+        return cls(np.vstack(blocks), owners, is_detail, is_detail & is_varied[owners])
 
     def span(self, column: int) -> slice:
         first, last = np.searchsorted(self.owners, [column, column + 1])
@@ -66,17 +71,41 @@ class Regressors:
         return filled
 
     @cached_property
-    def _gram(self) -> Floats:
-        centred = np.nan_to_num(self.values)
-        return np.asarray(centred @ centred.T)
+    def _centred(self) -> Floats:
+        return np.nan_to_num(self.values)
 
-    def chosen_for(self, column: int, among: Collection[int]) -> Bools:
+    @cached_property
+    def _is_present(self) -> Floats:
+        return 1.0 * ~np.isnan(self.values)
+
+    @cached_property
+    def _gram(self) -> Floats:
+        return np.asarray(self._centred @ self._centred.T)
+
+    def _only_in_gaps(self, is_missing: Bools) -> Bools:
+        """Flag the regressors that tell the gaps from the observed rows, as "withdrew" does.
+
+        Nothing shows what they mean for the missing values, so their slopes would be arbitrary.
+        """
+        if not is_missing.any():
+            return np.zeros(len(self.values), dtype=bool)
+        sides = np.column_stack([~is_missing, is_missing]) * 1.0
+        counts = (self._is_present @ sides).clip(min=1)
+        observed, gaps = (self._centred @ sides / counts).T
+        squares = np.einsum("rn,rn,n->r", self._centred, self._centred, sides[:, 0])
+        spreads = np.sqrt((squares / counts[:, 0] - observed**2).clip(min=0))
+        return np.asarray(abs(gaps - observed) > _APART_ABOVE * spreads + 1e-6)
+
+    def chosen_for(
+        self, column: int, is_missing: Bools, among: Collection[int]
+    ) -> Bools:
         """Flag the regressors of a column's equation, from the columns `among`.
 
-        In a wide table, an ordered column keeps its details only if they say something of
-        this one. All of them would be slow, and would fit mostly noise.
+        Another column keeps its details only if they say something of this one. All of them
+        would be slow, and would fit mostly noise.
         """
         chosen = np.isin(self.owners, list(among)) & (self.owners != column)
+        chosen &= ~self._only_in_gaps(is_missing)
         details, lines = chosen & self.is_detail, chosen & ~self.is_detail
         own = (self.owners == column) & ~self.is_detail
         if not (details.any() and own.any()):
@@ -111,25 +140,30 @@ def _coded(column: ChainColumn) -> Floats:
     return np.asarray((column.values == others) - shares[others])
 
 
-def _line_and_rest(column: ChainColumn) -> Floats:
-    """Code an ordered column by uncorrelated contrasts, of which the first is a line."""
-    if not column.width:
-        return _coded(column)
-    places = np.nan_to_num(column.values).astype(np.intp)
-    root = np.sqrt(np.bincount(places[~column.is_missing]) / (~column.is_missing).sum())
-    steps = np.arange(len(root))
+def _line_and_rest(values: Floats) -> Floats:
+    """Code a few values by uncorrelated contrasts, of which the first is a line."""
+    distinct, counts = np.unique(values[~np.isnan(values)], return_counts=True)
+    root, steps = np.sqrt(counts / counts.sum()), np.arange(len(counts))
     basis = np.column_stack([steps**0, steps, np.eye(len(root))[:, 2:]])
     contrasts = np.linalg.qr(basis * root[:, None])[0][:, 1:] / root[:, None]
-    return np.asarray(contrasts.T[:, places] / 2)
+    return np.asarray(
+        contrasts.T[:, distinct.searchsorted(values).clip(max=steps[-1])] / 2
+    )
 
 
-def _is_skewed(column: ChainColumn) -> bool:
-    known = _coded(column)[0, ~column.is_missing]
-    is_varied = len(np.unique(known)) > 2
-    return bool(is_varied and abs(((2 * known) ** 3).mean()) > _SKEWED_ABOVE)
+def _is_varied(values: Floats) -> bool:
+    return len(np.unique(values[~np.isnan(values)])) > _MOST_CODES
 
 
-def _normal_scores(column: ChainColumn) -> Floats:
-    ranks = stats.rankdata(column.values, nan_policy="omit")
-    scores = special.ndtri(ranks / ((~column.is_missing).sum() + 1))
-    return np.asarray((scores - np.nanmean(scores)) / 2)
+def _with_curves(values: Floats, line: Floats) -> tuple[Floats, Floats]:
+    """Return a number's lines and details. If it has few values, it may be a code for groups."""
+    is_known = ~np.isnan(values)
+    if not _is_varied(values):
+        return line, _line_and_rest(values)[1:]
+    scores = special.ndtri(
+        stats.rankdata(values, nan_policy="omit") / (is_known.sum() + 1)
+    )
+    scores -= scores[is_known].mean()
+    if abs(((2 * line[0, is_known]) ** 3).mean()) > SKEWED_ABOVE:
+        line = np.vstack([line, scores / 2])
+    return line, (scores**2 - scores[is_known].var())[None] / 3

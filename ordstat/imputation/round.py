@@ -1,6 +1,6 @@
 """Planning a round of compatible equations: which there are, and what each is given."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import NamedTuple
@@ -10,13 +10,15 @@ import pandas as pd
 
 from ordstat.errors import DataError, listed, option
 from ordstat.formula.groups import example_rows, lies_within
+from ordstat.formula.terms import Formula
 from ordstat.imputation.chain import Step, steps_for
 from ordstat.imputation.columns import ChainColumn, as_numbers, check_size, why_unusable
+from ordstat.imputation.derived import follows_from
 from ordstat.imputation.group_effects import Groups
 from ordstat.imputation.regressors import Regressors
 from ordstat.imputation.terms import Terms
 from ordstat.imputation.ties import Ties
-from ordstat.rows.incomplete import STRATUM, WEIGHT, IncompleteRows
+from ordstat.rows.incomplete import ADDED, IncompleteRows
 from ordstat.system.arrays import Bools, Floats, Ints
 
 _MOST_RANKS_AS_LEVELS = 12
@@ -50,10 +52,6 @@ class PredictorStep:
         if self.units is None:
             return np.arange(len(self.column.values))
         return example_rows(self.units.codes)
-
-    @property
-    def donors(self) -> Ints:
-        return np.asarray(self.examples[~self.column.is_missing[self.examples]])
 
     @cached_property
     def gap_units(self) -> tuple[Ints, Ints]:
@@ -159,7 +157,7 @@ def planned(rows: IncompleteRows, terms: Terms, levels: Mapping[str, int]) -> Ro
     usable = [
         name
         for name in named
-        if name not in (STRATUM, WEIGHT)
+        if name not in ADDED
         and not why_unusable(table[name])
         and (name in rows.incomplete or not table[name].hasnans)
     ]
@@ -176,8 +174,9 @@ def planned(rows: IncompleteRows, terms: Terms, levels: Mapping[str, int]) -> Ro
         *auxiliaries,
     ]
     check_size(columns, terms.width)
-    regressors, outcome = Regressors.of(columns, straightens=True), len(predictors)
+    regressors, outcome = Regressors.of(columns, with_curves=True), len(predictors)
     ties, later = Ties.of(columns, regressors), range(outcome + 1, len(columns))
+    ties = ties.with_companions(later)
     followers = ties.followers(later)
 
     def gaps_of(flags: Bools, name: str) -> Ints:
@@ -190,8 +189,15 @@ def planned(rows: IncompleteRows, terms: Terms, levels: Mapping[str, int]) -> Ro
     def cases(place: int, among: Sequence[int]) -> Iterator[tuple[Ints, Ints]]:
         """Yield the gaps and the regressors of each of a column's equations."""
         if columns[place].is_missing.any():
-            chosen = regressors.chosen_for(place, among)
-            for flags, omitted in ties.cases(place, followers):
+            chosen = regressors.chosen_for(place, columns[place].is_missing, among)
+            if place < outcome:  # no shift would take the outcome out of a square
+                chosen &= ~(regressors.is_square & (regressors.owners > outcome))
+            its_cases = ties.cases(place, followers)
+            if place < outcome and followers:
+                its_cases = ties.apart_from_bridges(
+                    its_cases, place, range(outcome), followers
+                )
+            for flags, omitted in its_cases:
                 used = chosen & ~np.isin(regressors.owners, omitted)
                 if len(gaps := gaps_of(flags, columns[place].name)):
                     yield gaps, np.flatnonzero(used)
@@ -255,11 +261,31 @@ def _least_freedom(predictors: Sequence[ChainColumn], ties: Ties) -> float:
             least = min(least, ties.freedom(place, missing))
             if least < _LOCKED_BELOW:
                 tied = sorted([place, *ties.omitted(place, missing)])
-                raise DataError(
-                    f"{listed(predictors[each].name for each in tied)} are missing in the same "
-                    "rows, and one follows from the rest, so "
-                    + option("impute")
-                    + " cannot draw them one at a time. Drop that one from the formula, or "
-                    "compute it there, as in I(x^2), I(x > 0) or I(weight / height^2)."
-                )
+                raise _one_follows(predictors[each].name for each in tied)
     return least
+
+
+def check_not_derived(rows: IncompleteRows, formula: Formula) -> None:
+    """Refuse a predictor that was computed from another, if the two are missing together."""
+    names, gaps = formula.predictor_columns, rows.gaps
+    incomplete = [name for name in names if name in gaps]
+    for name in incomplete:
+        least = max(gaps[name].sum() / 4, _NOTABLE_SHARE * len(rows))
+        sources = [
+            each
+            for each in incomplete
+            if each != name
+            and (gaps[each] & ~gaps[name]).sum() <= gaps[each].sum() / 10
+            and (gaps[each] & gaps[name]).sum() >= least
+        ]
+        if sources and follows_from(rows.table[names], name, sources):
+            raise _one_follows([*sources, name])
+
+
+def _one_follows(names: Iterable[str]) -> DataError:
+    return DataError(
+        f"{listed(names)} are missing in the same rows, and one follows from the rest, so "
+        + option("impute")
+        + " cannot draw them one at a time. Drop that one from the formula, or compute it "
+        "there, as in I(x^2), x:arm, I(x > 0) or I(weight / height^2)."
+    )

@@ -72,7 +72,7 @@ class Sampler:
                 likelihood = Equation(layout, terms, np.arange(len(ranks)))
         own_models = [
             OwnModel(
-                step.column, step.donors, step.regressors(x, terms), step.groupings
+                step.column, step.examples, step.regressors(x, terms), step.groupings
             )
             for step in plan.predictor_steps
         ]

@@ -12,6 +12,7 @@ from ordstat.formula.design import Recipe
 from ordstat.formula.evaluation import Columns, Evaluator
 from ordstat.formula.factors import without_contrast
 from ordstat.formula.gaps import from_sources
+from ordstat.formula.groups import Grouping
 from ordstat.formula.nominal_terms import columns_in
 from ordstat.formula.syntax import Node
 from ordstat.formula.vocabulary import FACTORS, builtin_name
@@ -56,9 +57,9 @@ class Terms:
         model: LikelihoodModel,
         columns: Columns,
         n_ranks: int,
-        codes: Sequence[Ints],
+        groups: Sequence[tuple[Grouping, Ints]],
     ) -> "Terms":
-        """`codes` has each row's group, for each of the recipe's groupings."""
+        """`groups` has the recipe's groupings in any order, with each row's group from 0."""
         family, parts = model.family, [recipe.codings[p] for p in recipe.formula.parts]
         if not model.has_thresholds:
             # This is the multinomial model, in a form that a shift towards higher ranks fits.
@@ -66,16 +67,12 @@ class Terms:
         offsets = (offset.children[1] for offset in recipe.formula.offsets)
         parts.append(tuple((numeric_coding(node, 1),) for node in offsets))
         groupings = []
-        for place in np.argsort(
-            [len(np.unique(each)) for each in codes], kind="stable"
-        ):
-            grouping = recipe.groupings[place]
+        for grouping, codes in groups:
             has_intercept = any(term.has_intercept for term in grouping.terms)
             slopes = [each for term in grouping.codings for each in term]
             parts.append(((), *slopes) if has_intercept else tuple(slopes))
             size = sum(len(column_names(each)) for each in parts[-1])
-            compact = np.unique(codes[place], return_inverse=True)[1]
-            groupings.append(Groups(compact, size, has_intercept))
+            groupings.append(Groups(codes, size, has_intercept))
         blocks, ends = [], [0]
         for part in parts:
             ends.append(ends[-1])

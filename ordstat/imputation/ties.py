@@ -6,8 +6,8 @@ rows the earlier one is drawn without the later, which then follows it.
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
-from itertools import compress
+from dataclasses import dataclass, replace
+from itertools import compress, islice
 from typing import NamedTuple
 
 import numpy as np
@@ -20,6 +20,7 @@ from ordstat.system.arrays import Bools, Floats, Ints
 _TIED_BELOW = 0.5  # the share of its variance in which a value can move
 _MOST_ROWS, _EM_STEPS, _RIDGE = 1_000, 15, 1e-6
 _MOST_PATTERNS, _MOST_CASES = 200, 25
+_SHARED_ABOVE = 0.5
 _MOST_BANDS, _FEWEST_IN_BAND = 12, 5
 
 
@@ -38,8 +39,8 @@ class Ties:
     """Each column's places in the covariance."""
     covariance: Floats
     precision: Floats
-    are_bands: Bools
-    """For each pair of columns, whether one is the other cut into bands."""
+    are_held: Bools
+    """For each pair of columns, whether the second holds the first beyond what that shows."""
 
     @classmethod
     def of(cls, columns: Sequence[ChainColumn], regressors: Regressors) -> "Ties":
@@ -47,14 +48,14 @@ class Ties:
         owners = regressors.owners[~regressors.is_detail]
         places = [np.flatnonzero(owners == each) for each in range(len(columns))]
         covariance: Floats = np.eye(len(owners))
-        are_bands = np.zeros((len(columns),) * 2, dtype=bool)
+        are_held = np.zeros((len(columns),) * 2, dtype=bool)
         if (is_missing.sum(axis=0) > 1).any():
             rows = np.random.default_rng(0).permutation(is_missing.shape[1])[
                 :_MOST_ROWS
             ]
             covariance = _covariance(regressors.values[~regressors.is_detail][:, rows])
-            are_bands = _bands(columns)
-        return cls(is_missing, places, covariance, np.linalg.inv(covariance), are_bands)
+            are_held = _bands(columns)
+        return cls(is_missing, places, covariance, np.linalg.inv(covariance), are_held)
 
     def among(self, columns: Sequence[int]) -> "Ties":
         """Return the ties that would hold if there were no other columns."""
@@ -64,7 +65,17 @@ class Ties:
             np.outer(is_kept, is_kept), self.covariance, np.eye(len(is_kept))
         )
         precision = np.linalg.inv(covariance)
-        return Ties(self.is_missing, self.places, covariance, precision, self.are_bands)
+        return Ties(self.is_missing, self.places, covariance, precision, self.are_held)
+
+    def with_companions(self, later: Sequence[int]) -> "Ties":
+        """Take it that a `later` column holds an earlier one whose gaps it mostly shares.
+
+        It may be a square or a product of that, and where it is missing it has nothing to add.
+        """
+        gaps, is_later = self.is_missing * 1.0, np.isin(range(len(self.places)), later)
+        shares = gaps @ gaps.T / gaps.sum(axis=1, keepdims=True).clip(min=1)
+        are_companions = (shares > _SHARED_ABOVE) & np.outer(~is_later, is_later)
+        return replace(self, are_held=self.are_held | are_companions)
 
     def _variance(self, column: int, without: Sequence[int]) -> Floats:
         """Return a column's variance, given all the others but these."""
@@ -77,7 +88,7 @@ class Ties:
     ) -> float:
         """Return the share of a gap's variance that the other `missing` values leave it."""
         held = [each for each in missing if each not in omitted]
-        if self.are_bands[column, held].any():
+        if self.are_held[column, held].any():
             return 0.0
         if not (held and len(self.places[column])):
             return 1.0
@@ -93,7 +104,7 @@ class Ties:
             if len(places := self.places[column])
             and self.is_missing[column].any()
             and (
-                self.are_bands[column].any()
+                (self.are_held[column] | self.are_held[:, column]).any()
                 or _least_share(
                     self._variance(column, ()), self.covariance[np.ix_(places, places)]
                 )
@@ -132,6 +143,30 @@ class Ties:
             key = omitted if omitted is not None and omitted in common else anything
             flags.setdefault(key, np.zeros_like(self.is_missing[column]))[rows] = True
         return [Case(rows, omitted) for omitted, rows in flags.items()]
+
+    def apart_from_bridges(
+        self,
+        cases: list[Case],
+        column: int,
+        peers: Sequence[int],
+        bridges: Sequence[int],
+    ) -> list[Case]:
+        """Give a case without the `bridges` to the gaps that those tie to a missing peer.
+
+        An observed weight ties a missing height to a missing body-mass index. If both are
+        predictors of a model, neither can be left out of the other's equation.
+        """
+        others = [each for each in self.followers(peers) if each != column]
+        is_tied = np.zeros_like(self.is_missing[column])
+        if others and self.followers([column]):
+            direct = self.among(peers)
+            for rows, missing in islice(self.patterns(column, others), _MOST_PATTERNS):
+                limit = _TIED_BELOW**2 * direct.freedom(column, missing)
+                is_tied[rows] = self.freedom(column, missing) < limit
+        if not is_tied.any():
+            return cases
+        rest = (Case(case.rows & ~is_tied, case.omitted) for case in cases)
+        return [*rest, Case(is_tied, tuple(bridges))]
 
     def omitted(self, column: int, missing: list[int]) -> tuple[int, ...]:
         """Return the fewest and latest of the missing columns whose omission frees this one."""

@@ -11,7 +11,7 @@ from ordstat.data.ranks.levels import Levels, cut_names
 from ordstat.formula.aliasing import Aliases
 from ordstat.formula.design import Design, Recipe
 from ordstat.formula.evaluation import Columns
-from ordstat.formula.gaps import with_gaps_as_missing
+from ordstat.formula.gaps import defined_rows, with_gaps_as_missing
 from ordstat.formula.matrix import indicators
 from ordstat.formula.terms import Formula
 from ordstat.interval_rules import posteriors
@@ -179,6 +179,15 @@ class FittedModel:
         if not observed[distribution.names].isna().any(axis=None):
             return recipe.apply(data)
         middle = distribution.filled(observed, 1)
+        has_gaps = observed[distribution.names].isna().any(axis=1).to_numpy()
+        if len(rows := np.flatnonzero(has_gaps & ~defined_rows(recipe, middle))):
+            # Any draw that gives the terms a value will do. Without one, the gaps stay.
+            drawn = distribution.filled(observed.iloc[rows]).set_axis(
+                np.tile(rows, N_DRAWS)
+            )
+            others = drawn[defined_rows(recipe, drawn)]
+            choices = pd.concat([others, observed.iloc[rows], middle])
+            middle = choices[~choices.index.duplicated()].sort_index()
         groups = data.filter(self.formula.group_columns).reset_index(drop=True)
         present, design = recipe.apply(groups.assign(**middle).set_axis(data.index))
         return present, replace(design, observed=observed[present])
@@ -205,10 +214,10 @@ class FittedModel:
         )
         for first in range(0, len(gaps), step):
             rows = gaps[first : first + step]
-            complete, drawn = self.recipe.apply(
-                distribution.filled(design.observed.iloc[rows])
-            )
-            owners = np.tile(np.arange(len(rows)), N_DRAWS)[complete]
+            copies = distribution.filled(design.observed.iloc[rows])
+            is_defined = defined_rows(self.recipe, copies)
+            complete, drawn = self.recipe.apply(copies[is_defined])
+            owners = np.tile(np.arange(len(rows)), N_DRAWS)[is_defined][complete]
             pairs = zip(drawn.random, design.random, strict=True)
             random = (replace(new, codes=own.codes[rows[owners]]) for new, own in pairs)
             by_draw = self._posteriors(replace(drawn, random=tuple(random)))

@@ -45,10 +45,8 @@ def predicted(
 
 def designed(fit: FittedAnalysis, new: Any, random: Random) -> Designed:
     """Build the design of a table in memory, which by default is the fit's own."""
-    if new is None and fit.specification.impute:
-        new = fit.table(None)
     if new is None:
-        return _own_design(fit.fitted, fit.frame, random)
+        return _own_design(fit.fitted, fit.observed.frame, random)
     return _new_design(fit.fitted, as_frame(new), random)
 
 
@@ -95,7 +93,11 @@ def _new_design(fitted: FittedModel, data: pd.DataFrame, random: Random) -> Desi
 
 def _own_design(fitted: FittedModel, frame: ModelFrame, random: Random) -> Designed:
     check_random(random, [fitted.formula])
-    data, present, design = frame.to_predict(fitted.recipe)
+    if fitted.distribution:
+        data = frame.data
+        present, design = frame.predictable_rows(fitted.recipe, fitted.design_of)
+    else:
+        data, present, design = frame.to_predict(fitted.recipe)
     for doubt in fitted.predictor.doubts(design):
         warn(doubt)
     return data, *estimable_rows(fitted, present, as_asked(design, random))

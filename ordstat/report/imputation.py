@@ -14,6 +14,7 @@ from ordstat.errors import counted, listed, option
 from ordstat.formula.terms import Formula
 from ordstat.imputation.columns import ChainColumn, left_out_note
 from ordstat.imputation.draws import DONORS
+from ordstat.imputation.round import group_levels
 from ordstat.models.likelihood.options import LikelihoodModel
 from ordstat.notes import Note
 from ordstat.report.facts import Fact
@@ -23,11 +24,6 @@ from ordstat.tables.cells import Footnote, Number
 from ordstat.tables.table import Table
 
 _MANY_DROPPED = 0.05
-_OWN_MODELS = {
-    "number": "Ordinal probit",
-    "ordered": "Proportional odds",
-    "unordered": "Logit",
-}
 _METHODS = {
     "number": "Predictive mean matching",
     "ordered": "Proportional odds",
@@ -47,7 +43,7 @@ def compatible_method(column: ChainColumn, formula: Formula) -> str:
     if column.is_missing.any() and column.name in formula.response.columns:
         return "The model"
     if column.is_missing.any() and column.name in formula.predictor_columns:
-        return f"{_OWN_MODELS[column.kind]} and the model"
+        return "Its own regression and the model"
     return plain_method(column)
 
 
@@ -176,12 +172,16 @@ def _method_note(analysis: Analysis) -> Iterator[str]:
     ]
     count = int(np.any(gaps, axis=0).sum())
     how = f", for each level of {impute.by} apart" if impute.by else ""
+    how += " but for the groups that they share" if rows.shares_groups else ""
     if rows.auxiliaries:
         how += f", with the help of {listed(rows.auxiliaries, most=12)}"
     yield (
         f"The gaps in {counted(count, 'row')} ({count / len(rows):.0%}) were imputed by chained "
         f"equations that are compatible with this model{how}."
     )
+    levels = group_levels(rows, list(rows.groupings(analysis.formula).values()))
+    if of_groups := listed(name for name, *_ in levels):
+        yield f"The values of {of_groups} belong to whole groups, and were imputed once for each."
     if any(impute.shifts):
         by_arm = impute.delta if isinstance(impute.delta, Mapping) else {}
         shifts = listed(f"{shift:g} for {arm}" for arm, shift in by_arm.items())

@@ -1298,7 +1298,8 @@ class Fit:
         variable : str
             The column of the arms.
         deltas : list of float, optional
-            The shifts. A negative one moves towards lower ranks. By default there are nine,
+            The shifts, in place of any that the fit gives the treated. A negative one moves
+            towards lower ranks. By default there are nine,
             from none to one that should be about enough to remove the effect.
         at : dict, optional
             One value for other predictors, such as the last visit.
@@ -1321,7 +1322,7 @@ class Fit:
         --------
         >>> import ordstat
         >>> anes = ordstat.datasets.load("anes")
-        >>> anes["graduate"] = anes.educ.cat.codes > 4
+        >>> anes["graduate"] = anes.educ > 5
         >>> anes.loc[::3, "PID"] = None
         >>> fit = ordstat.fit("PID ~ graduate + age", anes, impute=ordstat.Impute(5, by="graduate"))
         >>> table = fit.tipping_point("graduate", deltas=[0, -1, -2])

@@ -11,7 +11,7 @@ from joblib import Parallel, delayed
 
 from ordstat.analysis.analysis import Analysis
 from ordstat.analysis.imputing import chain_columns, chains_of, completed
-from ordstat.analysis.misrepresented import parts_of
+from ordstat.analysis.misrepresented import TOLD_A_MODEL, parts_of
 from ordstat.analysis.reading import Namespace, read_analysis
 from ordstat.analysis.specification import Specification, options_among
 from ordstat.data.frames import as_frame, column_of
@@ -226,7 +226,7 @@ def imputations_of(analysis: Analysis, candidate: Candidate) -> "Imputations":
     told = {
         "sources": candidate.formula.columns,
         "within": [impute.by] if impute.by else [],
-        "honoured": [part.text for part in parts_of(analysis)],
+        "honoured": [TOLD_A_MODEL, *(part.text for part in parts_of(analysis))],
     }
     columns = chain_columns(analysis.as_observed, candidate)
     return Imputations(

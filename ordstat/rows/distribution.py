@@ -37,6 +37,8 @@ class Margin:
     knots: Floats
     scores: Floats
     """The normal score at each of the knots."""
+    is_whole: bool = False
+    """Whether its numbers are all whole, as counts are."""
 
     @classmethod
     def of(cls, column: "pd.Series[Any]", is_factor: bool, n_tables: int) -> "Margin":
@@ -71,7 +73,9 @@ class Margin:
         knots, scores = (
             np.add.reduceat(each, edges) / sizes for each in (ordered, scores)
         )
-        return cls(name, (), np.maximum.accumulate(knots), scores)
+        return cls(
+            name, (), np.maximum.accumulate(knots), scores, not (values % 1).any()
+        )
 
     @property
     def width(self) -> int:
@@ -120,12 +124,13 @@ class PredictorDistribution:
         coded = np.hstack([np.empty((len(weights), 0)), *blocks])
         shares = weights / weights.sum()
         mean = shares @ coded
-        covariance = (coded - mean).T * shares @ (coded - mean)
-        # A rare level's covariances would tell its few rows' values, and little else.
-        is_rare = (coded != 0).sum(axis=0) < _FEWEST_IN_BAND * n_tables / 2
-        variances = covariance.diagonal().copy()
-        covariance *= np.outer(~is_rare, ~is_rare)
-        np.fill_diagonal(covariance, variances)
+        fewest = _FEWEST_IN_BAND * n_tables / 2
+        centred = np.hstack(
+            [coded[:, :0], *(_centred(each, shares, fewest) for each in blocks)]
+        )
+        covariance = centred.T * shares @ centred
+        is_rare = ~centred.any(axis=0)
+        covariance[is_rare, is_rare] = (shares @ (coded - mean) ** 2)[is_rare]
         return cls(margins, mean, covariance)
 
     @property
@@ -203,7 +208,17 @@ class PredictorDistribution:
                 spread = np.sqrt(self.covariance[place, place] + _RIDGE)
                 scores = (new[..., 0] - self.mean[place]) / spread
                 values[:] = np.interp(scores, margin.scores, margin.knots)
+                if margin.is_whole:
+                    values.round(out=values)
             slopes = np.linalg.solve(within, covariance[own])
             means = means + (new - expected) @ slopes
             covariance = covariance - covariance[:, own] @ slopes
         return drawn
+
+
+def _centred(block: Floats, shares: Floats, fewest: float) -> Floats:
+    """Centre a column's codes. A rare level's rows get none, as they would show in covariances."""
+    is_rare = (block != 0).sum(axis=0) < fewest
+    is_common = np.asarray(~block[:, is_rare].any(axis=1))
+    mean = shares[is_common] @ block[is_common] / max(shares[is_common].sum(), 1e-300)
+    return np.asarray((block - mean) * is_common[:, None])

@@ -8,12 +8,13 @@ import pandas as pd
 
 from ordstat.formula.design import Design
 from ordstat.formula.evaluation import Columns
+from ordstat.formula.groups import learn_groups
 from ordstat.formula.terms import Formula
 from ordstat.resampling.parts import Part
 from ordstat.rows.model_frame import ModelFrame
 from ordstat.system.arrays import Bools, Floats, Ints
 
-CLUSTER, STRATUM, WEIGHT, ARM = "(cluster)", "(stratum)", "(weight)", "(arm)"
+ADDED = CLUSTER, STRATUM, WEIGHT, ARM = "(cluster)", "(stratum)", "(weight)", "(arm)"
 """The names under which an imputation's table holds what describes the sample."""
 
 
@@ -28,6 +29,10 @@ class IncompleteRows:
     incomplete: tuple[str, ...]
     """The predictors that have gaps. The formula has a value for any other missing one."""
     auxiliaries: tuple[str, ...]
+    by: str | None = None
+    """The user's name for the column of arms."""
+    shares_groups: bool = False
+    """Whether some group has rows in several arms, which can then not be imputed apart."""
     copies: Ints | None = None
     """In a resample, which copy of its row each is."""
 
@@ -58,10 +63,16 @@ class IncompleteRows:
         """Whether any is in a column of the model."""
         return bool((self.ranks < 0).any() or self.gaps.keys() & set(self.incomplete))
 
+    def groupings(self, formula: Formula) -> dict[str, Ints]:
+        """Return each row's group, for the formula's random terms and for any clusters."""
+        names = [term.group for term in formula.random]
+        names += [(CLUSTER,)] if CLUSTER in self.table else []
+        return {":".join(each): learn_groups(each, self.columns)[1] for each in names}
+
     @property
     def arms(self) -> list[Ints]:
         """The rows of each part that is imputed apart."""
-        if ARM not in self.table:
+        if self.by is None or self.shares_groups:
             return [np.arange(len(self))]
         codes = pd.factorize(self.table[ARM], sort=True)[0]
         return [np.flatnonzero(codes == code) for code in range(codes.max() + 1)]

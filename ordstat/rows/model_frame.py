@@ -1,6 +1,6 @@
 """The rows that a model is fitted to: cleaned once, with their ranks and weights."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
@@ -200,19 +200,24 @@ class ModelFrame:
         """Return the table, which of its rows can be predicted, and their design."""
         return self.data, *self.predictable_rows(recipe)
 
-    def predictable_rows(self, recipe: Recipe) -> tuple[Bools, Design]:
+    def predictable_rows(
+        self,
+        recipe: Recipe,
+        design_of: Callable[[pd.DataFrame], tuple[Bools, Design]] | None = None,
+    ) -> tuple[Bools, Design]:
         """Apply the recipe to the whole table, passing over dropped rows that it refuses."""
+        design_of = design_of or recipe.apply
         usable = np.ones(len(self.data), dtype=bool)
         for name, column in clean_columns(self.data, recipe.dtypes).items():
             if column.dtype.kind != "f":
                 is_known = column.isin(self.columns[name].dropna().unique())
                 usable &= (is_known | column.isna()).to_numpy(bool)
         try:
-            complete, design = recipe.apply(self.data[usable])
+            complete, design = design_of(self.data[usable])
             usable[np.flatnonzero(usable)] = complete
         except OrdstatError:
             usable = np.isin(np.arange(len(usable)), self.rows)
-            design = recipe.apply(self.data[usable])[1]
+            design = design_of(self.data[usable])[1]
         return usable, design
 
 

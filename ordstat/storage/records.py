@@ -88,7 +88,7 @@ RECORDS: dict[str, tuple[type, str]] = {
     "Impute": (Impute, "m predictors by delta iterations"),
     "Chain": (Chain, "donors trace"),
     "PredictorDistribution": (PredictorDistribution, "margins mean covariance"),
-    "Margin": (Margin, "name levels knots scores"),
+    "Margin": (Margin, "name levels knots scores is_whole"),
     "Probe": (Probe, "rows proba"),
     "LeftOut": (LeftOut, ""),
     "FittedModel": (

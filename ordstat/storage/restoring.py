@@ -62,7 +62,7 @@ def _with_rows(saved: Saved, data: Any) -> tuple[FittedModel, Training]:
         )
         is_stored = data is specification.data
         analysis = completed(
-            analysis, fitted.candidate, saved.chains if is_stored else ()
+            analysis, fitted.candidate, saved.chains if is_stored else None
         )
     rows = analysis.frame.model_rows(fitted.formula, fitted.seed)[1]
     rows, nobs = analysis.with_design(rows), saved.nobs

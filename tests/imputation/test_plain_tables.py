@@ -75,7 +75,7 @@ def test_in_a_wide_table_an_item_keeps_its_levels_only_where_they_matter():
     table = items.astype(pd.CategoricalDtype(range(5), ordered=True))
     table["v"] = (items.q3 == 2) + rng.normal(size=1000)
     regressors = Regressors.of(read_columns(table, None, None)[0])
-    widths = np.bincount(regressors.owners[regressors.chosen_for(30, range(30))])
+    widths = np.bincount(regressors.owners[regressors.chosen_for(30, table.index < 50, range(30))])
     assert widths[3] == 4
     assert (widths == 1).sum() >= 27
 

@@ -10,7 +10,6 @@ import numpy as np
 
 from ordstat.analysis.analysis import Analysis
 from ordstat.analysis.fitted_analysis import FittedAnalysis
-from ordstat.analysis.reimputing import for_risks_of
 from ordstat.effects import contrasts
 from ordstat.effects.contrasts import Pair
 from ordstat.effects.margins import Population
@@ -22,7 +21,11 @@ from ordstat.effects.trials.augmented import (
     augmented_pairs,
     has_residuals_at,
 )
-from ordstat.effects.trials.refits import with_arm_freed, with_dropouts
+from ordstat.effects.trials.refits import (
+    imputed_for_risks,
+    with_arm_freed,
+    with_dropouts,
+)
 from ordstat.effects.trials.treatment import ArmPair, Trial
 from ordstat.errors import UnsupportedError, listed, option, warn
 from ordstat.notes import Wording
@@ -75,9 +78,10 @@ def trial_effects(
         thresholds[rank] = threshold
     scenarios = contrasts.without(scenarios, trial.variable)
     analysis, for_risks = fit.analysis, scenarios
+    within = [*map(str, scenarios.groups), *scenarios.at]
     if (
         method == "augmented"
-        and (freed := for_risks_of(fit, trial.variable)) is not fit
+        and (freed := imputed_for_risks(fit, trial.variable, within)) is not fit
     ):
         analysis = freed.analysis
         for_risks = scenarios_of(freed, scenarios.at, list(scenarios.groups), alpha)

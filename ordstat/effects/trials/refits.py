@@ -1,27 +1,33 @@
-"""What a trial's effects need beyond its fit: the dropouts, or the arm's effect set free."""
+"""What a trial's effects need beyond its fit: the dropouts, or the arm's effects set free."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 import numpy as np
 import pandas as pd
 
 from ordstat.analysis.analysis import Analysis
+from ordstat.analysis.fitted_analysis import FittedAnalysis
 from ordstat.analysis.fitting import fit_for_tests
+from ordstat.analysis.reimputing import imputed_with
 from ordstat.data.frames import column_of
 from ordstat.data.weights import weights_column
 from ordstat.effects.contrasts import is_in
 from ordstat.errors import silenced
-from ordstat.formula.by_cut import is_shaped, without_shapes
+from ordstat.formula.by_cut import is_by_cut, is_shaped, without_shape, without_shapes
 from ordstat.formula.complete_cases import clean_columns, select_rows
 from ordstat.formula.nominal_terms import with_free_effects
+from ordstat.formula.syntax import column_node
 from ordstat.formula.terms import Term
 from ordstat.inference.inference import Inference
 from ordstat.models.fitted_model import FittedModel
+from ordstat.rows.incomplete import IncompleteFrame
 from ordstat.rows.model_frame import ModelFrame
 from ordstat.rows.non_answer_checks import check_predictors
 from ordstat.rows.rows import Weights
 from ordstat.system.arrays import Floats, Ints
+
+_MOST_CELLS = 30
 
 
 def with_dropouts(
@@ -131,3 +137,47 @@ def with_arm_freed(
         return fit_for_tests(
             analysis, replace(fitted.candidate, formula=formula, model=model)
         )
+
+
+def crossed_with(
+    fitted: FittedModel, variable: str, n_levels: Mapping[str, int]
+) -> str:
+    """Write the treatment's interaction with some columns, as factors of so many levels.
+
+    The treatment enters as it was typed, since its terms may pool some arms.
+    """
+    terms = *fitted.formula.terms, *fitted.formula.nominal
+    nodes = (node for term in terms for node in term if not is_by_cut(node))
+    typed = dict.fromkeys(node.text for node in nodes if node.columns == [variable])
+    factors = [f"({' + '.join(typed or [column_node(variable).text])})"]
+    for name, count in n_levels.items():
+        as_typed = (
+            without_shape(node).text
+            for node, levels in fitted.recipe.levels.items()
+            if node.columns == [name] and len(levels) == count
+        )
+        factors.append(next(as_typed, f"factor({column_node(name).text})"))
+    return " * ".join(factors)
+
+
+def imputed_for_risks(
+    fit: FittedAnalysis, variable: str, within: Sequence[str]
+) -> FittedAnalysis:
+    """Return the fit, on tables in which each cell's missing outcomes have its own shape.
+
+    The cells are the arms `within` the levels of some other columns.
+    """
+    frame, impute = fit.observed.frame, fit.specification.impute
+    if not (
+        isinstance(frame, IncompleteFrame)
+        and impute
+        and (frame.everyone.ranks < 0).any()
+    ):
+        return fit
+    counts = {name: column_of(fit.frame.data_in_use, name).nunique() for name in within}
+    counts = {name: count for name, count in counts.items() if 1 < count <= _MOST_CELLS}
+    if not counts and (impute.by == variable or len(fit.fitted.positions) == 2):
+        return fit
+    return imputed_with(
+        fit, crossed_with(fit.fitted, variable, counts), [variable, *counts]
+    )

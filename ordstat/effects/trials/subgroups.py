@@ -20,12 +20,11 @@ from ordstat.effects.contrasts import (
     meets_others,
 )
 from ordstat.effects.scenarios import Scenarios, column_for, refuse_groups
+from ordstat.effects.trials.refits import crossed_with
 from ordstat.effects.trials.treatment import Trial
 from ordstat.errors import DataError, OptionError, shown, silenced
-from ordstat.formula.by_cut import is_by_cut, without_shape
 from ordstat.formula.groups import clean_labels
 from ordstat.formula.nominal_terms import columns_in
-from ordstat.formula.syntax import column_node
 from ordstat.inference.term_tests import TermTests
 from ordstat.inference.variance.reference import JointTest
 from ordstat.inference.wald_tests import independent_rows
@@ -118,7 +117,8 @@ def subgroups_of(
             )
     used = np.zeros(len(analysis.specification.table), dtype=bool)
     used[given.table_rows[is_known]] = True
-    formula = _with_interaction(fitted, variable, name, values.nunique())
+    interaction = crossed_with(fitted, variable, {name: values.nunique()})
+    formula = f"{fitted.formula.written_out} + {interaction}"
     changed = replace(
         analysis.specification,
         formula=formula,
@@ -156,30 +156,6 @@ def subgroups_of(
         subgroup_effects(scenarios, trial),
         dict(zip(map(contrast_name, trial.pairs), tests, strict=True)),
         float(given.frequency[~is_known].sum()),
-    )
-
-
-def _with_interaction(
-    fitted: FittedModel, variable: str, name: str, n_levels: int
-) -> str:
-    """Write the formula with the interaction.
-
-    The treatment enters as it was typed, since its terms may pool some arms.
-    """
-    formula = fitted.formula
-    factors = fitted.recipe.levels.items()
-    as_typed = (
-        without_shape(node).text
-        for node, levels in factors
-        if node.columns == [name] and len(levels) == n_levels
-    )
-    factor = next(as_typed, f"factor({column_node(name).text})")
-    terms = *formula.terms, *formula.nominal
-    nodes = (node for term in terms for node in term if not is_by_cut(node))
-    typed = dict.fromkeys(node.text for node in nodes if node.columns == [variable])
-    return (
-        f"{formula.written_out} + ({' + '.join(typed or [column_node(variable).text])}) * "
-        f"{factor}"
     )
 
 

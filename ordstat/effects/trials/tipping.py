@@ -14,13 +14,13 @@ from ordstat.effects.scenarios import Scenarios, check_variable, scenarios_of
 from ordstat.effects.trials.arms import read_trial
 from ordstat.effects.trials.treatment import Trial
 from ordstat.errors import DataError, OptionError, UnsupportedError, shown
+from ordstat.imputation.options import LARGEST_SHIFT
 from ordstat.rows.incomplete import IncompleteFrame
 from ordstat.system.arrays import Floats, Ints
 from ordstat.system.options import Better, as_list, check_number
 from ordstat.system.progress import with_progress
 
 _STEPS, _N_STEPS = (0.1, 0.2, 0.25, 0.5, 1.0, 1.5), 8
-_LARGEST_SHIFT = 100
 
 
 class Tipping(NamedTuple):
@@ -30,6 +30,8 @@ class Tipping(NamedTuple):
     trial: Trial
     n_missing: Ints
     """By arm, the outcomes that were imputed."""
+    control_shifts: Floats
+    """The shifts that the fit itself gives the control's missing outcomes."""
 
 
 def tipping(
@@ -87,17 +89,19 @@ def tipping(
         step = next((step for step in _STEPS if step * _N_STEPS >= needed), _STEPS[-1])
         deltas = 0 - trial.sign * (step * np.arange(_N_STEPS + 1)).round(2)
     deltas = _read_deltas(deltas)
-    shifts = asked_shifts(fit.observed) + np.outer(deltas, arms > 0)
+    asked = asked_shifts(fit.observed)
+    shifts = np.where(arms > 0, deltas[:, None], asked)
     by_delta = chains_of(fit.observed, fitted.candidate, shifts)
     frames = [
-        (effects_in(on_chains(fit, chains)) if delta else own).assign(delta=delta)
+        effects_in(on_chains(fit, chains)).assign(delta=delta)
         for delta, chains in with_progress(
             zip(deltas, by_delta, strict=True), len(deltas), "Refitting"
         )
     ]
     effects = pd.concat(frames).sort_index(kind="stable").reset_index(drop=True)
     effects.insert(0, "delta", effects.pop("delta"))
-    return Tipping(effects, scenarios, trial, n_missing)
+    of_control = asked[(arms == 0) & (rows.ranks < 0)]
+    return Tipping(effects, scenarios, trial, n_missing, np.unique(of_control))
 
 
 def _read_deltas(given: Any) -> Floats:
@@ -106,21 +110,27 @@ def _read_deltas(given: Any) -> Floats:
     if not deltas:
         raise OptionError("deltas is empty. Give some shifts, such as [0, -1, -2].")
     for delta in deltas:
-        check_number("deltas", delta, above=-_LARGEST_SHIFT, below=_LARGEST_SHIFT)
+        check_number("deltas", delta, above=-LARGEST_SHIFT, below=LARGEST_SHIFT)
     ordered = np.unique(np.array(deltas, dtype=float))
     return ordered if abs(ordered[0]) <= abs(ordered[-1]) else ordered[::-1]
 
 
-def tipping_delta(effects: pd.DataFrame) -> float:
-    """Interpolate the first shift at which one contrast's interval comes to include no effect.
+def at_least_shift(effects: pd.DataFrame) -> "pd.Series[Any]":
+    """Return the row of one contrast whose shift is nearest to none."""
+    return effects.iloc[int(effects["delta"].abs().argmin())]
 
-    It is NaN if the interval does so from the start, and infinite if it never does.
+
+def tipping_delta(effects: pd.DataFrame) -> float:
+    """Interpolate the least shift at which one contrast's interval comes to include no effect.
+
+    It is NaN if the interval does so at the least shift shown, and infinite if it never does.
     """
-    is_positive = effects["estimate"].iloc[0] > 0
-    ends = (effects["conf_low"] if is_positive else -effects["conf_high"]).to_numpy()
-    if not ends[0] > 0:
+    start = at_least_shift(effects)
+    nearer = effects["conf_low"] if start["estimate"] > 0 else -effects["conf_high"]
+    ends, deltas = nearer.to_numpy(), effects["delta"].to_numpy()
+    if not ends[deltas == start["delta"]][0] > 0:
         return np.nan
-    if not (is_past := ends <= 0).any():
-        return np.inf
-    around = is_past.argmax() - np.arange(2)
-    return float(np.interp(0, ends[around], effects["delta"].to_numpy()[around]))
+    before = np.flatnonzero((ends[:-1] > 0) != (ends[1:] > 0))
+    shares = ends[before] / (ends[before] - ends[before + 1])
+    crossings = deltas[before] + shares * np.diff(deltas)[before]
+    return float(min(crossings, key=abs, default=np.inf))

@@ -7,7 +7,8 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
-from ordstat.effects.trials.tipping import Tipping, tipping_delta
+from ordstat.effects.contrasts import meets_others
+from ordstat.effects.trials.tipping import Tipping, at_least_shift, tipping_delta
 from ordstat.errors import listed, option
 from ordstat.notes import Note
 from ordstat.report.coefficients import ratio_of
@@ -30,7 +31,7 @@ _PRINTED = ("estimate", "std_error", "p_value", "conf_low", "conf_high")
 
 
 def tipping_table(result: Tipping, labels: Labels) -> PlottedTable:
-    frame, scenarios, trial, _ = result
+    frame, scenarios, trial, *_ = result
     population, variable = scenarios.population, trial.variable
     labels = labels.with_factors(population)
     is_latent = population.outcome == "latent"
@@ -73,7 +74,7 @@ def tipping_table(result: Tipping, labels: Labels) -> PlottedTable:
 def _notes(
     result: Tipping, names: Sequence[str], parts: Sequence[pd.DataFrame], labels: Labels
 ) -> Iterator[Footnote]:
-    _, scenarios, trial, n_missing = result
+    _, scenarios, trial, n_missing, control_shifts = result
     for name, part in zip(names, parts, strict=True):
         subject, delta = (
             f"The interval of {name}" if names[1:] else "The interval",
@@ -86,19 +87,29 @@ def _notes(
         else:
             yield f"{subject} reaches no effect at a shift of about {delta:.2f}."
     arms = [labels.group(trial.variable, arm) for arm in trial.arms]
+    shifted = listed(f"{shift:g}" for shift in control_shifts)
     treated = listed(
         f"{arm} ({count:,})" for arm, count in zip(arms[1:], n_missing[1:], strict=True)
     )
     yield (
         f"The shift is added on the latent scale to the missing outcomes of {treated}, and a "
         f"negative one moves them towards lower ranks. Those of {arms[0]} ({n_missing[0]:,}) "
-        "stay as they were imputed."
+        + (
+            f"are shifted by {shifted} throughout."
+            if control_shifts.any()
+            else "are not shifted."
+        )
     )
+    met = meets_others(scenarios.population.fitted.formula, trial.variable)
+    if averaged := listed(
+        labels.variable(name) for name in met if name not in scenarios.at
+    ):
+        yield f"The effect is averaged over the rows' values of {averaged}."
     is_latent = scenarios.population.outcome == "latent"
     favoured = f"{trial.better} ranks" if is_latent else "a higher mean rank"
     yield f"A positive estimate means {favoured} than the control's."
     if trial.better == "higher" and all(
-        part["conf_high"].iloc[0] < 0 for part in parts
+        at_least_shift(part)["conf_high"] < 0 for part in parts
     ):
         remedy = "If lower ranks are better, pass " + option("better", "lower") + "."
         yield Note(

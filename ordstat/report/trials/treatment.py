@@ -226,7 +226,13 @@ def _assumption_note(effects: TrialEffects, is_adjusted: bool) -> str:
     if effects.route == "model":
         return f"{measures} are the model's, and hold only if its shape does."
     if effects.route == "augmented" and not is_adjusted:
-        return f"{measures} are those observed, and do not assume proportional odds."
+        variance = effects.scenarios.population.variance
+        source = (
+            "observed or imputed"
+            if variance and variance.sampling.is_pooled
+            else "observed"
+        )
+        return f"{measures} are those {source}, and do not assume proportional odds."
     if effects.route == "augmented":
         return (
             f"{measures} are augmented by each arm's residuals, weighted by the fitted "
