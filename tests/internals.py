@@ -35,3 +35,8 @@ def analysis_of(fit):
 def refitted_to_copies(fit, copies):
     """The model of a resample that draws each row so many times."""
     return fit_model(fit._fit.fitted.candidate, fit._fit.frame, Part.of(copies))[0]
+
+
+def distribution_of(fit):
+    """What a fit with impute= knows of its predictors."""
+    return fit._fit.fitted.distribution

@@ -147,6 +147,19 @@ def _chains(
         )
 
 
+def fit_the_gaps(
+    chains: Sequence[Chain], analysis: Analysis, candidate: Candidate
+) -> bool:
+    """Whether stored chains have an observed row for each gap of this analysis."""
+    return all(
+        (donors := chain.donors.get(column.name)) is not None
+        and donors.shape == (column.is_missing.sum(),)
+        and np.isin(donors, np.flatnonzero(~column.is_missing)).all()
+        for column in _with_gaps(analysis, candidate)
+        for chain in chains
+    )
+
+
 def completed(
     analysis: Analysis, candidate: Candidate, chains: Sequence[Chain] | None = None
 ) -> Analysis:

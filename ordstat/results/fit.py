@@ -1344,11 +1344,12 @@ class Fit:
         >>> ordstat.fit("PID ~ selfLR", anes, impute=3).imputations
         <Imputations: 3 tables of 944 rows, with selfLR filled>
         """
-        if not self._fit.specification.impute:
+        analysis = self._fit.analysis
+        if not analysis.specification.impute:
             raise UnsupportedError(
                 "This fit has imputed nothing. Fit it with impute=20."
             )
-        return imputations_of(self._fit.analysis, self._fit.fitted.candidate)
+        return imputations_of(analysis, self._fit.fitted.candidate)
 
     @checked
     def validate(

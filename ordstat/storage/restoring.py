@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from ordstat.analysis.fitted_analysis import FittedAnalysis, Training
-from ordstat.analysis.imputing import completed
+from ordstat.analysis.imputing import completed, fit_the_gaps
 from ordstat.analysis.specification import LeftOut
 from ordstat.analysis.updating import restored
 from ordstat.data.frames import as_frame
@@ -60,10 +60,9 @@ def _with_rows(saved: Saved, data: Any) -> tuple[FittedModel, Training]:
         analysis = restored(
             specification, fitted.recipe.formula, changes, {}, fitted.levels
         )
-        is_stored = data is specification.data
-        analysis = completed(
-            analysis, fitted.candidate, saved.chains if is_stored else None
-        )
+        if saved.chains and not fit_the_gaps(saved.chains, analysis, fitted.candidate):
+            raise _other_rows(saved)
+        analysis = completed(analysis, fitted.candidate, saved.chains or None)
     rows = analysis.frame.model_rows(fitted.formula, fitted.seed)[1]
     rows, nobs = analysis.with_design(rows), saved.nobs
     groupings = [each.grouping for each in rows.design.random]

@@ -10,6 +10,9 @@ from scipy import integrate, special, stats
 import ordstat
 from ordstat import Impute
 from ordstat.errors import DataError, OptionError, UnsupportedError
+from ordstat.formula.matrix import Matrix
+from ordstat.imputation.tilting import TiltedLikelihood
+from ordstat.models.likelihood.predictors import LinearPredictors
 from tests.support import (
     HERE,
     KINDS_OF_FIT,
@@ -25,6 +28,7 @@ from tests.support import (
 
 FORMULA = "y ~ arm + x + g"
 CUTS = [-1, 0, 1]
+DESIGNS = HERE.parent / "examples" / "imputation_designs.py"
 
 
 def ranks(latent, rng):
@@ -58,7 +62,7 @@ def fit(holed):
 
 @pytest.fixture(scope="module")
 def studies():
-    designs = runpy.run_path(HERE.parent / "examples" / "imputation_designs.py")
+    designs = runpy.run_path(DESIGNS)
     designs["covariates"].__globals__.update(ROWS=4000, SUBJECTS=1200)
     return designs["STUDIES"]
 
@@ -66,8 +70,23 @@ def studies():
 @pytest.mark.slow
 @pytest.mark.parametrize(
     "name",
-    "intercept quadratic interaction codes dropout clustered units scale skewed survey "
-    "nominal stopping subject auxiliary total".split(),
+    [
+        "intercept",
+        "quadratic",
+        "interaction",
+        "codes",
+        "dropout",
+        "clustered",
+        "units",
+        "scale",
+        "skewed",
+        "survey",
+        "nominal",
+        "stopping",
+        "subject",
+        "auxiliary",
+        "total",
+    ],
 )
 def test_each_study_recovers_the_full_datas_estimate(studies, name):
     study = studies[name]
@@ -125,6 +144,97 @@ def test_every_family_keeps_its_interaction(model):
     full["y"] = (below < rng.random((4000, 1))).sum(axis=1)
     fit = ordstat.fit("y ~ x * arm", lost_by_outcome(full, "x"), model, impute=8)
     assert_recovers(fit, ordstat.fit("y ~ x * arm", full, model), within=3)
+
+
+SHAPES = {
+    "spread": lambda z, rng: rng.normal(size=len(z)) * np.where(z > 0, 2, 0.7),
+    "two modes": lambda z, rng: (
+        3 * (rng.random(len(z)) < 0.4) + z / 2 + rng.normal(0, 0.4, len(z))
+    ),
+    "zeros": lambda z, rng: (
+        (rng.logistic(size=len(z)) > z) * rng.lognormal(z / 2, 0.5) * 2
+    ),
+    "curve": lambda z, rng: z**2 + rng.normal(0, 0.5, len(z)),
+}
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("shape", SHAPES)
+def test_a_predictor_need_not_be_a_normal_regression_on_the_others(shape):
+    rng = np.random.default_rng(0)
+    z = rng.normal(size=12_000)
+    x = SHAPES[shape](z, rng)
+    full = pd.DataFrame(
+        {"x": x, "z": z, "y": ranks(0.8 * (x - x.mean()) + 0.5 * z, rng)}
+    )
+    fit = ordstat.fit("y ~ x + z", lost_by_outcome(full, "x"), impute=6)
+    assert_close(fit.params[:2], ordstat.fit("y ~ x + z", full).params[:2], atol=0.035)
+
+
+def test_the_tilted_likelihood_has_the_derivatives_of_its_value():
+    rng = np.random.default_rng(0)
+    parallel, varying, none = (Matrix(rng.normal(size=(k, 50))) for k in (3, 2, 0))
+    predictors = LinearPredictors(4, parallel, varying, none, rng.normal(size=50))
+    surface = TiltedLikelihood(rng.normal(size=(5, 3)), predictors, np.arange(50) % 5)
+    point = surface.at(rng.normal(0, 0.3, surface.size))
+    pairs = [
+        [surface.at(point.parameters + sign * step) for sign in (1, -1)]
+        for step in 1e-5 * np.eye(surface.size)
+    ]
+    assert_close(
+        point.gradient, [(a.value - b.value) / 2e-5 for a, b in pairs], atol=1e-6
+    )
+    curvature = [(b.gradient - a.gradient) / 2e-5 for a, b in pairs]
+    assert_close(point.information.dense(), curvature, atol=1e-6)
+
+
+@pytest.mark.slow
+def test_gaps_that_depend_on_a_further_column_cause_no_bias():
+    """One column follows from both x and y, and the other is a code for sites."""
+    rng = np.random.default_rng(0)
+    full = pd.DataFrame(
+        {"x": rng.normal(size=12_000), "site": rng.integers(5, size=12_000)}
+    )
+    full["y"] = ranks(0.8 * full.x + 2 * (full.site == 2), rng)
+    full["sum"] = full.x + full.y + rng.normal(size=12_000)
+    chances = rng.random(12_000)
+    for name, column, gaps in (
+        ("x", "sum", chances < special.expit(full["sum"] - 2)),
+        ("y", "site", (full.site == 2) & (chances < 0.8)),
+    ):
+        holed = full.assign(**{name: full[name].mask(gaps)})
+        fit = ordstat.fit("y ~ x", holed, impute=Impute(5, predictors=column))
+        assert_close(fit.params, ordstat.fit("y ~ x", full).params, atol=0.045)
+
+
+@pytest.mark.slow
+def test_arms_that_share_their_subjects_still_inform_each_other():
+    rng, subject = np.random.default_rng(0), np.arange(2000) // 2
+    full = pd.DataFrame({"id": subject, "arm": np.arange(2000) % 2})
+    full["y"] = ranks(rng.normal(0, 2.5, 1000)[subject], rng)
+    leaves = (full.arm == 1) & (full.y.shift() >= 2) & (rng.random(2000) < 0.6)
+    formula, holed = "y ~ arm + (1 | id)", full.assign(y=full.y.mask(leaves))
+    fit = ordstat.fit(formula, holed, impute=Impute(4, by="arm"))
+    assert fit.params["arm"] == pytest.approx(
+        ordstat.fit(formula, full).params["arm"], abs=0.2
+    )
+
+
+def test_a_value_that_no_group_has_twice_draws_a_warning():
+    data = grouped(30, 2).assign(x=lambda d: d.x.where(d.t == 0))
+    tables, warnings = said(
+        lambda: ordstat.impute(data, 1, formula="y ~ x", cluster="id", iterations=1)
+    )
+    assert "No group has two values of x" in warnings[0]
+    assert tables[0].x[1::2].tolist() == data.x[::2].tolist()
+
+
+def test_rows_that_the_formula_leaves_out_stay_out(holed):
+    fit = ordstat.fit(
+        "y ~ x + ifelse(w < 1.5, w, NA)", holed, impute=Impute(2, iterations=1)
+    )
+    assert fit.nobs == (holed.w < 1.5).sum()
+    assert fit.imputations[0].w.equals(holed.w)
 
 
 def test_a_proxy_of_the_outcome_does_not_flatten_a_curve():
@@ -204,7 +314,7 @@ def test_impute_with_a_formula_gives_the_fits_own_tables(holed, fit):
         assert ours.mask(holed.isna()).equals(holed)
     assert_same_table(ordstat.fit(FORMULA, tables).tidy(), fit.tidy())
     assert not fit.update(seed=1).params.equals(fit.params)
-    assert "Ordinal probit and the model" in flat(tables.summary())
+    assert "Its own regression and the model" in flat(tables.summary())
 
 
 @pytest.mark.slow
@@ -282,6 +392,14 @@ def test_questions_beyond_the_model_are_not_answered_by_its_own_draws():
     ):
         found, wanted = result(fit), result(whole)
         assert (abs(found.estimate - wanted.estimate) < 1.8 * found.std_error).all()
+    found, wanted = (
+        each.update("y ~ arm")
+        .treatment_effects("arm", by="male")
+        .to_frame()
+        .query("measure == 'mean_difference'")
+        for each in (fit, whole)
+    )
+    assert (abs(found.estimate - wanted.estimate) < 1.8 * found.std_error).all()
     complete = ordstat.fit("y ~ arm + male", holed).nominal_test().to_frame().iloc[0]
     imputed = fit.nominal_test().to_frame().iloc[0]
     assert imputed.f_value * imputed.df > 0.6 * complete.statistic
@@ -310,12 +428,29 @@ def test_questions_beyond_the_model_are_not_answered_by_its_own_draws():
         (
             {"formula": "y ~ x + twice"},
             DataError,
-            "x and twice are missing in the same rows",
+            "twice and x are missing in the same rows",
         ),
         (
             {"formula": "y ~ x + high"},
             DataError,
             "x and high are missing in the same rows",
+        ),
+        (
+            {"formula": "y ~ x + square"},
+            DataError,
+            "x and square are missing in the same",
+        ),
+        ({"formula": "y ~ x + n + product"}, DataError, "one follows from the rest"),
+        ({"formula": "y ~ ifelse(x < 1, x, NA)"}, UnsupportedError, "leaves rows out"),
+        (
+            {"formula": "n ~ x", "impute": Impute(2, delta=1)},
+            OptionError,
+            "no n is missing",
+        ),
+        (
+            {"cluster": "site", "subset": "visit == 1"},
+            DataError,
+            "keeps one row for each site",
         ),
         (
             {"formula": "y ~ lost"},
@@ -345,6 +480,9 @@ def test_what_cannot_be_imputed_is_refused_by_name(holed, changes, kind, message
         twice=2 * holed.x + holed.x**2 / 50,
         high=(holed.x > 1).where(holed.x.notna()),
         lost=holed.y.isna(),
+        square=holed.x**2,
+        product=holed.x * holed.n,
+        visit=holed.index // 24,
     )
     with pytest.raises(kind, match=message):
         ordstat.fit(**{"formula": FORMULA, "data": data, "impute": 2} | changes)

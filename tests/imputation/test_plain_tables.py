@@ -75,7 +75,9 @@ def test_in_a_wide_table_an_item_keeps_its_levels_only_where_they_matter():
     table = items.astype(pd.CategoricalDtype(range(5), ordered=True))
     table["v"] = (items.q3 == 2) + rng.normal(size=1000)
     regressors = Regressors.of(read_columns(table, None, None)[0])
-    widths = np.bincount(regressors.owners[regressors.chosen_for(30, table.index < 50, range(30))])
+    widths = np.bincount(
+        regressors.owners[regressors.chosen_for(30, table.index < 50, range(30))]
+    )
     assert widths[3] == 4
     assert (widths == 1).sum() >= 27
 
@@ -151,8 +153,41 @@ def test_a_model_that_they_represent_is_fitted(tables, formula):
 
 def test_a_product_that_was_computed_afterwards_is_refused(tables):
     extended = [t.assign(square=t.x**2) for t in tables["x code level"]]
-    with pytest.raises(DataError, match="square, which was computed from x"):
+    with pytest.raises(DataError, match="the way in which square follows from x"):
         ordstat.fit("y ~ x + square", extended)
+
+
+def test_a_curve_or_factor_is_known_however_it_came_about(tables):
+    plain = tables["x code level"]
+    data = with_gaps(two_arms(), "x").assign(product=lambda d: d.x * d.n)
+    for formula, given, lost in (
+        (
+            "y ~ code",
+            [t.astype({"code": "category"}) for t in plain],
+            "code as a factor",
+        ),
+        (
+            "y ~ X * arm",
+            [t.rename(columns={"x": "X"}) for t in plain],
+            "the interaction",
+        ),
+        ("y ~ x + n + product", ordstat.impute(data, 2), "product follows from x"),
+    ):
+        with pytest.raises(DataError, match=lost):
+            ordstat.fit(formula, given)
+
+
+def test_a_column_that_marks_the_gaps_is_not_guessed_at():
+    holed = with_gaps(two_arms(), "y").astype(
+        {"y": pd.CategoricalDtype(range(1, 5), ordered=True)}
+    )
+    marked = holed.assign(status=np.where(holed.y.isna(), "withdrew", "completed"))
+    with_it, without = (ordstat.impute(each, 1)[0].y for each in (marked, holed))
+    assert with_it.equals(without)
+    fit = ordstat.fit(
+        "y ~ x + arm", marked, impute=ordstat.Impute(10, predictors="status")
+    )
+    assert fit.tidy().fmi.max() < 0.5
 
 
 def test_clusters_count_if_they_were_predictors_or_the_rows_of_a_wide_table():
@@ -185,6 +220,24 @@ def test_weights_count_if_the_slopes_change_with_them():
         ordstat.fit("y ~ x", apart, sampling_weights="w")
 
 
+def test_a_subset_counts_if_its_slopes_are_its_own():
+    rng = np.random.default_rng(0)
+    data = pd.DataFrame({"x": rng.normal(size=2000), "arm": rng.integers(2, size=2000)})
+    noise = rng.logistic(size=2000)
+    alike, apart = (
+        ordstat.impute(
+            with_gaps(
+                data.assign(y=np.searchsorted([-1, 1], s * data.x + noise)), "y", seed=1
+            ),
+            2,
+        )
+        for s in (1, data.arm)
+    )
+    assert ordstat.fit("y ~ x", alike, subset="arm == 1").nobs == data.arm.sum()
+    with pytest.raises(DataError, match="the subset's own slopes"):
+        ordstat.fit("y ~ x", apart, subset="arm == 1")
+
+
 def test_tables_for_one_model_serve_smaller_ones_only():
     tables = ordstat.impute(
         with_gaps(two_arms(), "x"), 2, formula="y ~ x * arm + I(x^2)"
@@ -196,6 +249,8 @@ def test_tables_for_one_model_serve_smaller_ones_only():
     ):
         with pytest.raises(DataError, match=lost):
             ordstat.fit(formula, tables)
+    with pytest.raises(DataError, match="the nominal effect of x"):
+        ordstat.fit("y ~ arm", tables, nominal="~ x")
 
 
 def test_tables_that_were_completed_elsewhere_are_taken_as_they_are(tables):

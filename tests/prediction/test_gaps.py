@@ -8,8 +8,16 @@ from scipy import special
 import ordstat
 from ordstat import Impute
 from ordstat.errors import UnsupportedError
+from tests.internals import distribution_of
 from tests.storage.test_privacy import numbers_in, text_of
-from tests.support import assert_close, assert_same_table, flat, two_arms, with_gaps
+from tests.support import (
+    assert_close,
+    assert_same_table,
+    flat,
+    said,
+    two_arms,
+    with_gaps,
+)
 
 FORMULA = "y ~ arm + x + g"
 QUICK = Impute(2, iterations=2)
@@ -84,6 +92,41 @@ def test_a_saved_model_predicts_gaps_and_holds_no_donor(holed, tmp_path):
     new = data.drop(columns=["w", "y"]).assign(town=["city", None, "elsewhere"] * 80)
     assert_same_table(ordstat.load(path).predict_proba(new), fit.predict_proba(new))
     assert str(ordstat.load(path, data=data).anova()) == str(fit.anova())
+
+
+def test_a_rare_level_does_not_give_its_row_away():
+    """The covariances are the same whatever that row's other values are."""
+    found = []
+    for x in (-1.0, 1.0):
+        data = two_arms()
+        data.loc[:1, ["g", "x"]] = [["rare", x], ["rare", -x]]
+        data.loc[1, "g"] = "rarer"
+        fit = said(lambda data=data: ordstat.fit("y ~ g + x", data, impute=2))[0]
+        found.append(distribution_of(fit).covariance)
+    assert_close(*found, atol=1e-12)
+
+
+def test_a_missing_count_is_drawn_whole_and_an_impossible_value_not_at_all():
+    rng = np.random.default_rng(0)
+    data = pd.DataFrame({"k": rng.poisson(3, 1500), "b": rng.normal(size=1500)})
+    data["a"] = data.b + rng.exponential(size=1500)
+    data["y"] = 1 * (
+        3 * (data.k == 3) + np.log(data.a - data.b) + rng.logistic(size=1500) > 1
+    )
+    fit = ordstat.fit(
+        "y ~ I(k == 3) + log(a - b)", with_gaps(data, "k", "a", seed=1), impute=QUICK
+    )
+    for name in "ka":
+        assert fit.predict_proba(data.assign(**{name: np.nan}))[
+            1
+        ].mean() == pytest.approx(data.y.mean(), abs=0.025)
+
+
+def test_a_dropped_row_may_have_a_level_that_the_fit_never_saw(holed):
+    data = holed.copy()
+    data.loc[0, ["g", "w"]] = "unseen", 0
+    fit = ordstat.fit(FORMULA, data, sampling_weights="w", impute=QUICK)
+    assert fit.predict().n_ranks.isna().tolist() == [True] + [False] * 239
 
 
 def test_a_model_saved_with_its_rows_keeps_its_imputations(fit, tmp_path, monkeypatch):

@@ -105,7 +105,9 @@ def test_an_arm_that_never_has_the_top_rank_has_no_risk_of_it(mixed):
 
 def test_mixed_fits_of_the_other_families_are_pooled(mixed):
     gapped = with_gaps(DATA, "x", share=0.1)
-    tables = ordstat.impute(gapped, m=2, columns=["x"], predictors=["y", "arm"])
+    tables = ordstat.impute(
+        gapped, 2, formula=mixed.formula, model=mixed.model, iterations=1
+    )
     pooled, members = mixed.update(data=tables), [mixed.update(data=t) for t in tables]
     assert_close(pooled.params, np.mean([each.params for each in members], axis=0))
     deviations = [each.variance_components().to_frame()["estimate"] for each in members]

@@ -43,14 +43,16 @@ def completed():
     return tables
 
 
+def incomplete():
+    return with_gaps(rows(70, 0), "x", "g", "y", share=0.1)
+
+
 def fits():
     data, knots = rows(70, 0), [-0.5, 0.5]  # noqa: F841 (a formula names it)
     found = {name: ordstat.fit("y ~ x + g", data, name) for name in MODELS}
     plain = found["logit"]
     impute = ordstat.Impute(3, predictors="z")
-    imputed = plain.update(
-        data=with_gaps(data, "x", "g", "y", share=0.1), impute=impute
-    )
+    imputed = plain.update(data=incomplete(), impute=impute)
     found |= {
         "splines": plain.update(
             "y ~ ns(x, 2) + bs(z, knots=knots, degree=1) + poly(u, 2)"

@@ -9,7 +9,13 @@ import ordstat
 from ordstat.errors import DataError
 from ordstat.models.registry import MODELS
 from ordstat.storage.archive import FORMAT
-from tests.storage.make_fixtures import completed, rows, rows_saved, with_replicates
+from tests.storage.make_fixtures import (
+    completed,
+    incomplete,
+    rows,
+    rows_saved,
+    with_replicates,
+)
 from tests.support import HERE, assert_close, assert_same_table, flat
 
 FILES = sorted((HERE / "storage").glob("format_*/*.ordstat"))
@@ -45,6 +51,16 @@ def test_it_opens_whole(path, tmp_path):
     if "pooled" in path.stem:
         assert ordstat.load(path, data=completed()).drop1().to_frame().p_value[0] < 0.5
         with pytest.raises(DataError, match="pooled over 3 completed tables"):
+            ordstat.load(path, data=rows(70, 0))
+    elif "imputed" in path.stem:
+        assert ordstat.load(path).predict(incomplete()).notna().all(axis=None)
+        # Only a file with its rows has the draws, which another release need not repeat.
+        if path.stem.endswith("with_rows"):
+            assert (
+                ordstat.load(path, data=incomplete()).drop1().to_frame().p_value[0]
+                < 0.5
+            )
+        with pytest.raises(DataError, match="not the 70 rows"):
             ordstat.load(path, data=rows(70, 0))
     else:
         table = with_replicates(rows(70, 0))

@@ -78,6 +78,15 @@ def test_each_row_is_the_fit_with_that_delta(fit):
     pyplot.close(ax.figure)
 
 
+def test_the_shifts_are_from_none_whatever_the_fit_or_their_range(fit):
+    plain = fit.tipping_point("arm", deltas=[0, -2, -4, -8])
+    shifted = fit.update(impute=Impute(5, by="arm", delta={"drug": -1}))
+    both_ways = shifted.tipping_point("arm", deltas=[-8, -4, -2, 0, 8])
+    assert_close(both_ways.to_frame().estimate[:4], plain.to_frame().estimate[::-1])
+    assert plain.notes[0] == both_ways.notes[0]
+    assert "reaches no effect" in plain.notes[0]
+
+
 def test_worse_is_upwards_if_lower_ranks_are_better(holed, fit):
     mirrored = fit.update(data=holed.assign(y=5 - holed.y))
     frame = mirrored.tipping_point("arm", better="lower").to_frame()

@@ -49,6 +49,8 @@ REFUSED = {
     "estimator": None,
     "goodness_of_fit": (),
     "importance": (),
+    "imputations": None,
+    "tipping_point": ("arm",),
     "influence": (),
     "plot_calibration": (),
     "plot_intervals": (),
