@@ -39,11 +39,21 @@ def _is_product(table: pd.DataFrame, name: str, sources: Sequence[str]) -> bool:
     if len(y) < max(2 * others.shape[1] * (len(sources) + 1), _FEWEST_ROWS):
         return False
     products = (others * numbers[[each]].to_numpy(float) for each in sources)
-    return squares_left(
-        np.hstack([others, *products]), y
-    ) < _EXACT_BELOW * squares_left(others, y)
+    both = np.hstack([others, *products])
+    residuals, to_explain = _residuals(both, y), squares_left(others, y)
+    if (residuals**2).sum() < _EXACT_BELOW * to_explain:
+        return True
+    # A few imputed rows may break the relation. The others must still hold much to explain.
+    kept = np.argsort(abs(residuals))[: len(y) * 9 // 10]
+    to_explain_kept = squares_left(others[kept], y[kept])
+    is_exact = squares_left(both[kept], y[kept]) < _EXACT_BELOW * to_explain_kept
+    return is_exact and to_explain_kept > to_explain / 4
+
+
+def _residuals(x: Floats, y: Floats) -> Floats:
+    x, y = x - x.mean(axis=0), y - y.mean()
+    return np.asarray(y - x @ np.linalg.lstsq(x, y, rcond=None)[0])
 
 
 def squares_left(x: Floats, y: Floats) -> float:
-    x, y = x - x.mean(axis=0), y - y.mean()
-    return float(((y - x @ np.linalg.lstsq(x, y, rcond=None)[0]) ** 2).sum())
+    return float((_residuals(x, y) ** 2).sum())

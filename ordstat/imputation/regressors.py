@@ -17,6 +17,7 @@ from ordstat.system.arrays import Bools, Floats, Ints
 _WIDE_ABOVE = 80  # regressors
 _MOST_CODES = 10
 _APART_ABOVE = 4  # standard deviations of the observed rows
+_FEWEST_ALIKE = 5  # observed rows that resemble those with gaps
 _DETAIL_BELOW = 0.01  # a p-value
 SKEWED_ABOVE = 1.0
 
@@ -94,7 +95,14 @@ class Regressors:
         observed, gaps = (self._centred @ sides / counts).T
         squares = np.einsum("rn,rn,n->r", self._centred, self._centred, sides[:, 0])
         spreads = np.sqrt((squares / counts[:, 0] - observed**2).clip(min=0))
-        return np.asarray(abs(gaps - observed) > _APART_ABOVE * spreads + 1e-6)
+        is_apart = abs(gaps - observed) > _APART_ABOVE * spreads + 1e-6
+        # A rare level can be far from the mean, and still have observed rows to learn from.
+        values = self.values[np.ix_(is_apart, ~is_missing)]
+        are_alike = abs(values - gaps[is_apart, None]) < abs(
+            values - observed[is_apart, None]
+        )
+        is_apart[is_apart] = are_alike.sum(axis=1) < _FEWEST_ALIKE
+        return np.asarray(is_apart)
 
     def chosen_for(
         self, column: int, is_missing: Bools, among: Collection[int]

@@ -116,10 +116,12 @@ def test_a_missing_count_is_drawn_whole_and_an_impossible_value_not_at_all():
     fit = ordstat.fit(
         "y ~ I(k == 3) + log(a - b)", with_gaps(data, "k", "a", seed=1), impute=QUICK
     )
-    for name in "ka":
-        assert fit.predict_proba(data.assign(**{name: np.nan}))[
-            1
-        ].mean() == pytest.approx(data.y.mean(), abs=0.025)
+    without_k, without_a = (
+        fit.predict_proba(data.assign(**{name: np.nan}))[1] for name in "ka"
+    )
+    assert without_k.mean() == pytest.approx(data.y.mean(), abs=0.025)
+    assert without_a.between(0, 1).all()
+    assert without_a[data.k == 3].min() > without_a[data.k != 3].max()
 
 
 def test_a_dropped_row_may_have_a_level_that_the_fit_never_saw(holed):
