@@ -67,7 +67,8 @@ def cells():
 
 @cache
 def imputed():
-    return said(lambda: ordstat.impute(GAPS, m=3))[0]
+    data = GAPS.astype({"id": "category"})  # so that the tables serve for its groups
+    return said(lambda: ordstat.impute(data, m=3, predictors=list(data)))[0]
 
 
 def fitted(options, data=DATA):
@@ -176,7 +177,7 @@ def test_the_manuals_table_is_the_one_that_the_refusals_give():
 def test_each_can_be_saved_and_asked_for_by_flags(row, command, tmp_path):
     for options, flags in (MODELS | FEATURES)[row]:
         check_saving(options, tmp_path)
-        if row != "Penalty":
+        if flags is not None:
             check_command(options, flags, command, tmp_path)
 
 
