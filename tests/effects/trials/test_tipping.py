@@ -37,7 +37,9 @@ def test_delta_moves_the_log_odds_of_one_arms_missing_outcomes_by_as_much():
             drawn.y[drawn.arm == arm].value_counts(normalize=True).sort_index().cumsum()
         )
         assert_close(
-            special.logit(below[:2]), special.logit([1 / 3, 2 / 3]) + shift, atol=0.12
+            special.logit(below.iloc[:2]),
+            special.logit([1 / 3, 2 / 3]) + shift,
+            atol=0.12,
         )
     assert table.y[holed.y.notna()].equals(holed.y.dropna())
 
