@@ -100,7 +100,7 @@ def on_common_tables(fits: Sequence[FittedAnalysis]) -> list[FittedAnalysis]:
         return list(fits)
     largest = max(fits, key=lambda fit: (fit.fitted.n_uncertain, fit.parametric.n_free))
     frame = largest.frame
-    refitted = []
+    on_tables = []
     for fit in fits:
         formula, observed = fit.fitted.formula, fit.observed
         if beyond := set(formula.columns) - set(largest.fitted.formula.columns):
@@ -119,5 +119,5 @@ def on_common_tables(fits: Sequence[FittedAnalysis]) -> list[FittedAnalysis]:
                 fit = fitted_analysis(
                     analysis, fit.fitted.candidate, fit.estimate.hyperparameters
                 )
-        refitted.append(fit)
-    return refitted
+        on_tables.append(fit)
+    return on_tables
