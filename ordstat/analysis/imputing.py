@@ -11,7 +11,7 @@ from ordstat.formula.design import Design, learn_design
 from ordstat.formula.gaps import from_sources
 from ordstat.formula.groups import copies_apart
 from ordstat.formula.terms import Formula
-from ordstat.imputation.chain import Chain, filled_table, traced
+from ordstat.imputation.chain import Chain, filled_table
 from ordstat.imputation.columns import ChainColumn, as_numbers, why_unusable
 from ordstat.imputation.compatible import Drawn, drawn_tables, warmed_up
 from ordstat.imputation.options import Impute
@@ -136,15 +136,11 @@ def _chains(
         )
 
     for shift in range(len(rounds[0].ranks)):
-        yield Chain(
-            {c.name: sources(rounds[-1], c.name, shift)[c.is_missing] for c in columns},
-            {
-                c.name: np.array(
-                    [traced(c, sources(each, c.name, shift)) for each in rounds]
-                )
-                for c in columns
-            },
-        )
+        donors = [
+            {c.name: sources(each, c.name, shift)[c.is_missing] for c in columns}
+            for each in rounds
+        ]
+        yield Chain.of(columns, donors)
 
 
 def fit_the_gaps(

@@ -274,5 +274,7 @@ def with_values_from(table: pd.DataFrame, sources: Mapping[str, Ints]) -> pd.Dat
     filled, names = table.copy(), list(map(str, table.columns))
     for name, rows in sources.items():
         place = names.index(name)
-        filled.isetitem(place, table.iloc[rows, place].set_axis(table.index))  # type: ignore[arg-type]
+        column = table.iloc[:, place]
+        taken = column.array.take(rows)
+        filled.isetitem(place, pd.Series(taken, table.index, column.dtype, copy=False))  # type: ignore[arg-type]
     return filled

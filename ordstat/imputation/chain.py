@@ -28,6 +28,20 @@ class Chain:
     trace: dict[str, Floats]
     """The mean and the standard deviation of a column's imputed values, by iteration."""
 
+    @classmethod
+    def of(
+        cls, columns: Iterable[ChainColumn], rounds: Sequence[dict[str, Ints]]
+    ) -> "Chain":
+        """`rounds` has the donors after each iteration. In the trace, levels count from 1."""
+        trace = {}
+        for column in columns:
+            donors = np.array([each[column.name] for each in rounds])
+            values = column.values[donors] + (column.kind != "number")
+            trace[column.name] = np.column_stack(
+                [values.mean(axis=1), values.std(axis=1)]
+            )
+        return cls(rounds[-1], trace)
+
 
 @dataclass(frozen=True, eq=False)
 class Step:
@@ -122,17 +136,16 @@ def run_chain(
     x = regressors.filled_at_random(rng)
     columns = {step.column.name: step.column for step in steps}
     sources = {name: np.arange(x.shape[1]) for name in columns}
-    trace: dict[str, Floats] = {name: np.empty((iterations, 2)) for name in columns}
+    rounds: list[dict[str, Ints]] = []
     modes: dict[int, Mode | None] = {}
     with one_blas_thread():
-        for iteration in range(iterations):
+        for _ in range(iterations):
             for key, step in enumerate(steps):
                 sources[step.column.name][step.gaps] = step.run(x, modes, key, rng)
-            for name, column in columns.items():
-                trace[name][iteration] = traced(column, sources[name])
-    return Chain(
-        {name: sources[name][each.is_missing] for name, each in columns.items()}, trace
-    )
+            rounds.append(
+                {name: sources[name][c.is_missing] for name, c in columns.items()}
+            )
+    return Chain.of(columns.values(), rounds)
 
 
 def filled_table(
@@ -144,12 +157,6 @@ def filled_table(
         sources[column.name] = np.arange(len(table))
         sources[column.name][rows[column.is_missing]] = rows[chain.donors[column.name]]
     return with_values_from(table, sources)
-
-
-def traced(column: ChainColumn, sources: Ints) -> tuple[float, float]:
-    """Return the mean and the standard deviation of the imputed values. Levels count from 1."""
-    values = column.values[sources[column.is_missing]] + (column.kind != "number")
-    return values.mean(), values.std()
 
 
 def _draw(

@@ -12,23 +12,19 @@ from numpy.random import Generator
 from scipy import linalg
 from scipy.linalg import lapack
 
-from ordstat.formula.design import Design
-from ordstat.imputation.posterior import Mode, Posterior, prior_precisions
-from ordstat.models.likelihood.blocks import Blocks
-from ordstat.models.likelihood.coefficients import Coefficients
+from ordstat.formula.matrix import Matrix
+from ordstat.imputation.posterior import Mode, Posterior, objective_of, prior_precisions
 from ordstat.models.likelihood.families import (
     CumulativeFamily,
     Family,
     MultinomialFamily,
 )
-from ordstat.models.likelihood.objective import Objective
+from ordstat.models.likelihood.predictors import LinearPredictors
 from ordstat.models.numerics.links import LINKS
-from ordstat.models.numerics.newton import first_point
 from ordstat.system.arrays import Floats, Ints
 
 DONORS = 5
 _RIDGE = 1e-5
-_CLOSE_ENOUGH = 0.01  # of a standard error
 _MANY_PARAMETERS = 50
 _NEAR = 0.25  # the mean square of a step, in standard errors
 _LOGIT = LINKS["logit"]
@@ -97,17 +93,24 @@ def _near(ordered: Floats, wanted: Floats, rng: Generator) -> Ints:
 
 
 def _mode(
-    family: Family, blocks: Blocks, given: Given, ranks: Ints, last: Mode | None
-) -> Mode:
-    design = Design(given.x.take(given.known, axis=1).T, ("",) * len(given.x))
-    likelihood = Objective.of(family, blocks, design, ranks, np.ones(len(ranks)))
-    is_slope = np.isin(np.arange(blocks.size), blocks.places("location")).astype(float)
-    posterior = Posterior(likelihood, is_slope)
-    start = posterior.at(last.parameters) if last else None
-    enough = _CLOSE_ENOUGH if blocks.size <= _MANY_PARAMETERS else np.sqrt(blocks.size)
-    return posterior.mode(
-        start or first_point(posterior.at(likelihood.start())), enough
-    )
+    family: Family, given: Given, ranks: Ints, last: Mode | None
+) -> tuple[Mode, LinearPredictors]:
+    """Also return the predictors of the gaps."""
+    n_cuts, width = int(ranks.max()), len(given.x)
+
+    def predictors(rows: Ints) -> LinearPredictors:
+        x = given.x.take(rows, axis=1)
+        some, none = Matrix(x), Matrix(x[:0])
+        if family.is_ordered:
+            return LinearPredictors(n_cuts, some, none, none)
+        return LinearPredictors(n_cuts, none, some, none)
+
+    likelihood = objective_of(family, predictors(given.known), ranks)
+    is_slope = np.ones(likelihood.size)
+    first_cut = width if family.is_ordered else 0
+    is_slope[first_cut : first_cut + n_cuts] = 0
+    mode = Posterior(likelihood, is_slope).mode(last.parameters if last else None)
+    return mode, predictors(given.gaps)
 
 
 def by_cumulative(
@@ -129,8 +132,7 @@ def by_cumulative(
         )
         mode = _stepped(last, np.concatenate([of_slopes, of_cuts]))
     if mode is None:
-        blocks = Blocks.parallel(np.ones(width, dtype=bool), int(ranks.max()))
-        mode = _mode(CumulativeFamily(), blocks, given, ranks, last)
+        mode = _mode(CumulativeFamily(), given, ranks, last)[0]
     slopes, cuts = np.split(mode.drawn(rng), [width])
     # The draws of two thresholds around a rare level may cross.
     return _LOGIT.rank_probabilities(np.sort(cuts), slopes @ x[:, gaps]), mode
@@ -143,12 +145,7 @@ def by_multinomial(
 
     The commonest level is the reference, so that no rare one unsettles all the others.
     """
-    width = len(given.x)
-    order = np.argsort(-np.bincount(codes), kind="stable")
-    places = np.argsort(order)
+    places = np.argsort(np.argsort(-np.bincount(codes), kind="stable"))
     family = MultinomialFamily()
-    blocks = Blocks.by_rank(np.ones(width, dtype=bool), len(order) - 1)
-    mode = _mode(family, blocks, given, places[codes], last)
-    unknown = Design(given.x[:, given.gaps].T, ("",) * width)
-    proba = Coefficients(family, blocks, mode.drawn(rng)).probabilities(unknown)
-    return proba[:, places], mode
+    mode, of_gaps = _mode(family, given, places[codes], last)
+    return family.probabilities(of_gaps.at(mode.drawn(rng)))[:, places], mode

@@ -1,9 +1,9 @@
 """An ordinal regression within a chain, whose parameters are drawn anew in every round."""
 
+import math
 from dataclasses import dataclass
 from functools import cached_property, partial
 from itertools import accumulate, pairwise
-from typing import Protocol
 
 import numpy as np
 from numpy.random import Generator
@@ -11,29 +11,16 @@ from scipy import linalg
 
 from ordstat.formula.matrix import Matrix
 from ordstat.imputation.group_effects import DrawnEffects, Groups
-from ordstat.imputation.posterior import Posterior
+from ordstat.imputation.posterior import Likelihood, Posterior, objective_of
 from ordstat.models.likelihood.families import Family, Ranks
-from ordstat.models.likelihood.kernel import rank_order
-from ordstat.models.likelihood.objective import Chunk, Objective
 from ordstat.models.likelihood.predictors import LinearPredictors
 from ordstat.models.numerics.newton import (
     DenseInformation,
     Position,
-    Surface,
-    first_point,
 )
 from ordstat.system.arrays import Floats, Ints
 
-_ABSENT_WEIGHT = 0.5  # of a made-up row, for a rank that no row has
 _ALIASED_BELOW = 1e-4  # of a column's standard deviation
-_MOST_RETREATS = 10
-
-
-class Likelihood(Surface, Protocol):
-    @property
-    def size(self) -> int: ...
-
-    def start(self) -> Floats: ...
 
 
 @dataclass(frozen=True)
@@ -67,7 +54,17 @@ class Equation:
         )
         of_thresholds = np.empty((0, layout.n_cuts))
         by_threshold = np.kron(varying, np.eye(self._n_each))
-        self._priors = parallel, linalg.block_diag(of_thresholds, by_threshold, scale)
+        others = linalg.block_diag(of_thresholds, by_threshold, scale)
+        self._n_others = others.shape[1]
+        n_moving = (
+            len(self._shifting(columns[layout.spans[1]])) if layout.groupings else 0
+        )
+        added = np.eye(n_moving + sum(each.size for each in layout.groupings))
+        self._to_effects = {
+            0: linalg.block_diag(parallel, others),
+            len(added): linalg.block_diag(parallel, added, others),
+        }
+        """By the number of parameters that groups add, the map to what the prior is on."""
         self.effects = [DrawnEffects(groups, rows) for groups in layout.groupings]
         self.slopes: Floats = np.zeros(layout.n_parallel)
         self.others: Floats = np.empty(0)
@@ -93,15 +90,18 @@ class Equation:
         ]
 
     def _standardised(self, columns: Floats, rows: Ints) -> Floats:
-        return np.asarray((columns.take(rows, axis=1) - self.centre) / self.spread)
+        taken: Floats = columns.take(rows, axis=1)
+        taken -= self.centre
+        taken /= self.spread
+        return taken
 
     def _latent(self, standardised: Floats, rows: Ints) -> Floats:
-        parallel, _, _, offsets, *loadings = (
-            standardised[s] for s in self.layout.spans
-        )
-        latent = self.slopes @ parallel + offsets.sum(axis=0)
-        for effects, each in zip(self.effects, loadings, strict=True):
-            latent += effects.shifts(each, effects.groups.codes[rows])
+        parallel, _, _, offsets, *loadings = self.layout.spans
+        latent = self.slopes @ standardised[parallel]
+        if self.layout.n_offsets:
+            latent += standardised[offsets].sum(axis=0)
+        for effects, span in zip(self.effects, loadings, strict=True):
+            latent += effects.shifts(standardised[span], effects.groups.codes[rows])
         return np.asarray(latent)
 
     def _predictors(
@@ -148,27 +148,36 @@ class Equation:
         is_parallel = places < n_parallel
         changes = values[is_parallel] - standardised[places[is_parallel], None]
         latent = self.slopes @ standardised[:n_parallel]
-        latent = latent + np.tensordot(self.slopes[places[is_parallel]], changes, 1)
-        further = np.tile(standardised[n_parallel:, None], (1, count, 1))
+        latent = latent + np.einsum(
+            "p,pcr->cr", self.slopes[places[is_parallel]], changes
+        )
+        further = standardised[n_parallel:, None].repeat(count, axis=1)
         further[places[~is_parallel] - n_parallel] = values[~is_parallel]
         offsets, *loadings = (
-            further[span.start - n_parallel : span.stop - n_parallel]
+            slice(span.start - n_parallel, span.stop - n_parallel)
             for span in self.layout.spans[3:]
         )
-        latent += offsets.sum(axis=0)
-        for effects, each in zip(self.effects, loadings, strict=True):
+        if self.layout.n_offsets:
+            latent += further[offsets].sum(axis=0)
+        for effects, span in zip(self.effects, loadings, strict=True):
             by_row = effects.values[effects.groups.codes[rows]]
-            latent += (each * by_row.T[:, None]).sum(axis=0)
+            latent += (further[span] * by_row.T[:, None]).sum(axis=0)
         return latent, further.reshape(len(further), latent.size)
 
     @np.errstate(all="ignore")
     def log_likelihood(self, latent: Floats, further: Floats, ranks: Ints) -> Floats:
         """Return that of each candidate of `latent_with`. It is NaN where there is none."""
-        family, known = self.layout.family, Ranks.exactly(np.tile(ranks, len(latent)))
-        predictors = self._predictors(further[:0], further, latent.ravel())
-        eta = predictors.at(self.others, family.thresholds_of(known))
-        log_p = family.shifted(eta, known, np.zeros((1, latent.size)))[0]
-        return log_p.reshape(latent.shape)
+        layout, shifts = self.layout, latent
+        if (
+            layout.n_varying or layout.n_scale
+        ):  # each candidate has thresholds of its own
+            ranks, shifts = np.tile(ranks, len(latent)), np.zeros((1, latent.size))
+            predictors = self._predictors(further[:0], further, latent.ravel())
+        else:
+            predictors = self._predictors(further[:0, : len(ranks)], further, None)
+        known = Ranks.exactly(ranks)
+        eta = predictors.at(self.others, layout.family.thresholds_of(known))
+        return layout.family.shifted(eta, known, shifts)[0].reshape(latent.shape)
 
     # Drawing the parameters
 
@@ -202,12 +211,12 @@ class Equation:
         )
 
     def _objective(self, predictors: LinearPredictors, ranks: Ints) -> Likelihood:
-        return _objective(self.layout.family, predictors, ranks)
+        return objective_of(self.layout.family, predictors, ranks)
 
     def _keep(self, parameters: Floats) -> None:
         layout = self.layout
         self.slopes = parameters[: layout.n_parallel]
-        self.others = parameters[-self._priors[1].shape[1] :].copy()
+        self.others = parameters[-self._n_others :].copy()
         if layout.family.is_ordered and not layout.n_varying:
             self.thresholds.sort()  # the draws around a rare rank may cross
 
@@ -278,67 +287,12 @@ class Equation:
     ) -> tuple[Floats, Floats]:
         objective = self._objective(predictors, ranks)
         n_added = predictors.parallel.width - self.layout.n_parallel
-        to_effects = self._to_effects(n_added)
         # With few rows outside the commonest rank, a vague prior would let the draws run wild.
         n_rare = len(ranks) - np.bincount(ranks).max()
-        to_effects *= max(1, 2 * np.sqrt(self.layout.n_parallel / max(n_rare, 1)))
-        posterior = Posterior(objective, to_effects, tether)
-        point = None if start is None else posterior.at(start)
-        enough = np.sqrt(objective.size)
-        if point is None:
-            point, enough = _retreated(posterior, objective.start(), start), 0.1
-        mode = posterior.mode(point, enough)
+        tightening = max(1, 2 * math.sqrt(self.layout.n_parallel / max(n_rare, 1)))
+        to_effects = tightening * self._to_effects[n_added]
+        mode = Posterior(objective, to_effects, tether).mode(start)
         return mode.parameters, mode.drawn(rng)
-
-    def _to_effects(self, n_added: int) -> Floats:
-        parallel, others = self._priors
-        size = len(parallel) + n_added
-        matrix = np.eye(size + len(others), size + others.shape[1])
-        matrix[: len(parallel), : len(parallel)], matrix[size:, size:] = (
-            parallel,
-            others,
-        )
-        return matrix
-
-
-def _objective(family: Family, predictors: LinearPredictors, ranks: Ints) -> Objective:
-    chunk = Chunk(family, predictors, Ranks.exactly(ranks), np.ones(len(ranks)))
-    absent = np.flatnonzero(np.bincount(ranks, minlength=predictors.n_cuts + 1) == 0)
-    if len(absent):
-        chunk = _with_rows_at_centre(chunk, absent)
-    if family.is_ordered and predictors.is_parallel:
-        chunk = chunk.take(rank_order(chunk.ranks.low))
-        return Objective(
-            Chunk(family, chunk.predictors, chunk.ranks, chunk.weights, True)
-        )
-    # The barrier weighs as much as one row, and keeps the thresholds from crossing.
-    has_barrier = family.is_ordered and predictors.varying.width > 0
-    return Objective(chunk, barrier=has_barrier / len(ranks))
-
-
-def _with_rows_at_centre(chunk: Chunk, ranks: Ints) -> Chunk:
-    """An arm may lack a rank in its observed rows, which its missing ones can still have."""
-    old, more = chunk.predictors, (0, len(ranks))
-    parallel, varying, scale = (
-        Matrix(np.pad(part.dense, ((0, 0), more)))
-        for part in (old.parallel, old.varying, old.scale)
-    )
-    offset = None if old.offset is None else np.pad(old.offset, more, "mean")
-    return Chunk(
-        chunk.family,
-        LinearPredictors(old.n_cuts, parallel, varying, scale, offset),
-        Ranks.exactly(np.append(chunk.ranks.low, ranks)),
-        np.pad(chunk.weights, more, constant_values=_ABSENT_WEIGHT),
-    )
-
-
-def _retreated(posterior: Posterior, null: Floats, wanted: Floats | None) -> Position:
-    """Return a point at which no row's thresholds cross, on the way from a start to no effects."""
-    if wanted is not None:
-        for share in 0.7 ** np.arange(1, _MOST_RETREATS):
-            if point := posterior.at(null + share * (wanted - null)):
-                return point
-    return first_point(posterior.at(null))
 
 
 def _standardising(layout: Layout, columns: Floats) -> tuple[Floats, Floats]:

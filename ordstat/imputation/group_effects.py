@@ -74,12 +74,11 @@ class DrawnEffects:
 
     def draw(self, loadings: Floats, terms: RowTerms, rng: Generator) -> None:
         """Take one Metropolis step for every group, from where Newton's step would lead."""
-        before = self.shifts(loadings, self.codes)
         precision, size = self.precision, self.groups.size
 
         def at(values: Floats) -> tuple[Floats, Floats, Floats, float]:
-            shifts = (loadings * values[self.codes].T).sum(axis=0)
-            log_p, slopes, information = terms(shifts - before)
+            changes = (values - self.values)[self.codes].T
+            log_p, slopes, information = terms((loadings * changes).sum(axis=0))
             gradient = self.sums @ (loadings * slopes).T - values @ precision
             curvature = self._cross(loadings * information, loadings) + precision
             centre = values + np.linalg.solve(curvature, gradient[..., None])[..., 0]

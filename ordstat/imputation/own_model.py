@@ -12,7 +12,7 @@ from ordstat.imputation.columns import ChainColumn
 from ordstat.imputation.equation import Layout
 from ordstat.imputation.group_effects import Groups
 from ordstat.imputation.regressors import SKEWED_ABOVE
-from ordstat.imputation.tilting import TiltedEquation, probabilities
+from ordstat.imputation.tilting import TiltedEquation, drawn_by_score
 from ordstat.models.likelihood.families import AdjacentFamily
 from ordstat.system.arrays import Floats, Ints
 
@@ -46,6 +46,8 @@ class OwnModel:
         ]
         self.donors = donors[np.argsort(bands, kind="stable")]
         self.counts = np.bincount(bands)
+        self.firsts = self.counts.cumsum() - self.counts
+        self.has_bands_of_one_value = len(values) == len(self.counts)
         self.groupings = groupings
         if column.kind == "unordered" or len(self.counts) <= 2:
             # Levels without an order are told apart one at a time, from the commonest on.
@@ -68,7 +70,7 @@ class OwnModel:
 
     def _columns(self, regressors: Floats) -> Floats:
         intercepts = np.ones((len(self.groupings), regressors.shape[1]))
-        return np.vstack([regressors, regressors[self.shapers], intercepts])
+        return np.concatenate([regressors, regressors[self.shapers], intercepts])
 
     def draw(self, regressors: Floats, sources: Ints, rng: Generator) -> None:
         """Draw the parameters, given the row from which each unit has its present value."""
@@ -90,15 +92,23 @@ class OwnModel:
             scores = equation.scores(self.columns, units)[:, None]
             if shifts is not None:
                 scores = scores + equation.basis[:, :1, None] * shifts[step]
-            below = probabilities(scores)[:-1].cumsum(axis=0)
-            bands += (bands == step) * (below < rng.random(shape)).sum(
-                axis=0, dtype=np.uint8
-            )
-        firsts = self.counts.cumsum() - self.counts
-        places = firsts[bands] + (rng.random(shape) * self.counts[bands]).astype(
-            np.intp
-        )
-        return np.asarray(self.donors[places])
+            bands += (bands == step) * drawn_by_score(scores, rng.random(shape))
+        within = (rng.random(shape) * self.counts[bands]).astype(np.intp)
+        return np.asarray(self.donors[self.firsts[bands] + within])
+
+    def every_band(self, units: Ints) -> tuple[Ints, Floats]:
+        """Return a donor of each band, and the log probabilities by band and unit.
+
+        Those of a unit may all be off by a constant.
+        """
+        log_p = np.zeros((len(self.counts), len(units)))
+        for step, equation in enumerate(self.equations):
+            scores = equation.scores(self.columns, units)
+            if self.equations[1:]:
+                scores -= np.logaddexp(*scores)
+            log_p[step : step + len(scores)] += scores
+            log_p[step + len(scores) :] += scores[-1]
+        return self.donors[self.firsts], log_p
 
     def other_intercepts(
         self, grouping: int, groups: Ints, count: int, rng: Generator

@@ -89,7 +89,7 @@ class PredictorStep:
     ) -> Floats:
         """Return those of its own model, with one column a unit."""
         plain = x[self.used] if owed is None else x[self.used] - owed[self.used]
-        both = np.vstack([plain, terms[self.further]])
+        both = np.concatenate([plain, terms[self.further]])
         return both if self.units is None else self.units.means(both)
 
 

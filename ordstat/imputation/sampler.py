@@ -20,6 +20,7 @@ from ordstat.imputation.equation import Equation
 from ordstat.imputation.own_model import OwnModel
 from ordstat.imputation.posterior import Mode
 from ordstat.imputation.round import PredictorStep, Round
+from ordstat.imputation.tilting import drawn_by_score
 from ordstat.system.arrays import Floats, Ints
 
 _CANDIDATES = 7  # beside the present value
@@ -145,8 +146,15 @@ class Sampler:
         self, step: PredictorStep, own: OwnModel, rng: Generator
     ) -> None:
         units, places = step.gap_units
-        donors = own.candidates(units, _CANDIDATES, rng)[:, places]
-        self._choose(step, step.gaps, donors, step.level, rng)
+        if own.has_bands_of_one_value and len(own.counts) <= _CANDIDATES:
+            # Every value is weighed, so the present one must not count a second time.
+            every, log_p = own.every_band(units)
+            donors = every[:, None].repeat(len(places), axis=1)
+            log_p = np.concatenate([np.full_like(log_p[:1], -np.inf), log_p])
+            self._choose(step, step.gaps, donors, step.level, rng, log_p)
+        else:
+            donors = own.candidates(units, _CANDIDATES, rng)[:, places]
+            self._choose(step, step.gaps, donors, step.level, rng)
         # A group without any observed value would stay where it began, held by its own intercept.
         for grouping, rows in step.unobserved_groups.items():
             groups, places = np.unique(
@@ -167,19 +175,20 @@ class Sampler:
         donors: Ints,
         level: int | None,
         rng: Generator,
+        log_prior: Floats | float = 0.0,
     ) -> Ints:
         """Choose between the present values and the donors', in proportion to the likelihood.
 
-        With a `level`, each group of that grouping chooses as one. Return the choices, of
-        which 0 is the present values.
+        With a `level`, each group of that grouping chooses as one. Donors that were not drawn
+        from the own model need its `log_prior`. Return the choices, of which 0 is the present
+        values.
         """
         equation, name = self.likelihood, step.column.name
         assert equation
-        donors = np.vstack([self.sources[name][rows], donors])
+        donors = np.concatenate([self.sources[name][None, rows], donors])
         places, values = self.plan.terms.with_donors(name, donors, rows, self.sources)
         latent, further = equation.latent_with(self.terms, rows, places, values)
         is_lost, units = np.isnan(values).any(axis=0), np.arange(len(rows))
-        log_prior: Floats | float = 0.0
         moves = None
         if level is not None:
             effects = equation.effects[level]
@@ -192,19 +201,20 @@ class Sampler:
                 moves = -change * effects.reliabilities[groups]
                 moved = np.tile(effects.values[groups], (len(donors), 1, 1))
                 moved[..., 0] += moves
-                latent, log_prior = latent + moves[:, units], effects.log_prior(moved)
+                latent = latent + moves[:, units]
+                log_prior = log_prior + effects.log_prior(moved)
         log_p = equation.log_likelihood(latent, further, self.ranks[rows])
-        if not self.plan.has_auxiliaries:
+        if self.outcomes and not self.plan.has_auxiliaries:
             log_p[:, self.plan.ranks[rows] < 0] = 0
         log_p[is_lost | np.isnan(log_p)] = -np.inf
         weights = (log_p if level is None else _sums(log_p, units)) + log_prior
-        chosen = (weights + rng.gumbel(size=weights.shape)).argmax(axis=0)
+        chosen = drawn_by_score(weights, rng.random(weights.shape[1:]))
         if moves is not None:
             effects.values[groups, 0] += moves[chosen, np.arange(len(groups))]
         picked = chosen[units], np.arange(len(rows))
         self.sources[name][rows] = donors[picked]
         self.terms[places[:, None], rows] = values[:, picked[0], picked[1]]
-        self.x[step.span, rows] = self.x[step.span][:, donors[picked]]
+        self.x[step.span, rows] = self.x[step.span].take(donors[picked], axis=1)
         return np.asarray(chosen)
 
 

@@ -136,10 +136,10 @@ class Terms:
         NaN where a term has no value.
         """
         blocks = [block for block in self.blocks if name in block.columns]
-        tiled = np.tile(rows, len(donors))
+        tiled = rows[None].repeat(len(donors), axis=0).ravel()
         taken = {
             each: sources[each][tiled] if each in sources else tiled
-            for each in frozenset().union(*(block.columns for block in blocks))
+            for each in frozenset().union(*(block.columns for block in blocks)) - {name}
         }
         taken[name] = donors.ravel()
         values, is_lost = {}, np.zeros(len(tiled), dtype=bool)
@@ -156,7 +156,7 @@ class Terms:
             value = evaluator.variable(node)
             is_lost |= undefined_rows(without_contrast(value))
             values[node] = recipe.as_array(node, value)
-        changed = np.vstack([term_columns(block.codings, values).T for block in blocks])
+        changed = np.concatenate([term_columns(b.codings, values).T for b in blocks])
         changed[:, is_lost] = np.nan
         places = np.concatenate([block.places for block in blocks])
         return places, changed.reshape(len(places), *donors.shape)

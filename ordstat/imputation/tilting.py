@@ -6,7 +6,9 @@ truth, the fit keeps each function's covariance with its regressors, and those a
 estimates of a later model rest on.
 """
 
+import math
 from dataclasses import dataclass
+from itertools import pairwise
 
 import numpy as np
 
@@ -16,27 +18,35 @@ from ordstat.models.numerics.newton import DenseInformation, Position
 from ordstat.system.arrays import Floats, Ints
 
 
-def _scores(basis: Floats, predictors: LinearPredictors, parameters: Floats) -> Floats:
-    """Return the log probabilities by band and row, but for a constant in each row."""
-    first, last = (
-        predictors.parallel.width,
-        predictors.parallel.width + predictors.n_cuts,
-    )
-    effects = parameters[last:].reshape(predictors.varying.width, basis.shape[1] - 1)
-    tilts = np.vstack(
-        [predictors.latent(parameters), effects.T @ predictors.varying.dense]
-    )
-    scores: Floats = basis @ tilts
-    scores[1:] += parameters[first:last, None]
+def _scores(basis: Floats, latent: Floats, varying: Floats, others: Floats) -> Floats:
+    """Return the log probabilities by band and row, but for a constant in each row.
+
+    `others` are the bands' constants, and then the slopes of the `varying` columns.
+    """
+    n_cuts = len(basis) - 1
+    scores: Floats = basis[:, :1] * latent
+    if len(varying):
+        effects = others[n_cuts:].reshape(len(varying), -1)
+        scores += basis[:, 1:] @ effects.T @ varying
+    scores[1:] += others[:n_cuts, None]
     return scores
 
 
-def probabilities(scores: Floats) -> Floats:
-    """Turn scores, with the bands along their first axis, into probabilities in their place."""
+def _probabilities(scores: Floats) -> Floats:
+    """Turn scores by band and row into probabilities, in their place."""
     scores -= scores.max(axis=0)
     np.exp(scores, out=scores)
-    scores /= scores.sum(axis=0)
+    scores *= 1 / scores.sum(axis=0)
     return scores
+
+
+@np.errstate(invalid="ignore")
+def drawn_by_score(scores: Floats, chances: Floats) -> Ints:
+    """Return the place along the first axis at each chance. It is 0 if all are impossible."""
+    below = np.exp(scores - scores.max(axis=0))
+    for before, own in pairwise(below):  # far quicker than cumsum along this axis
+        own += before
+    return np.asarray((below[:-1] < chances * below[-1]).sum(axis=0, dtype=np.int16))
 
 
 @dataclass(frozen=True)
@@ -67,34 +77,31 @@ class TiltedLikelihood:
     @np.errstate(all="ignore")
     def at(self, parameters: Floats) -> Position | None:
         basis, bands, predictors = self.basis, self.bands, self.predictors
-        proba = probabilities(_scores(basis, predictors, parameters))
+        first, varying = predictors.parallel.width, predictors.varying.dense
+        latent = predictors.latent(parameters)
+        proba = _probabilities(_scores(basis, latent, varying, parameters[first:]))
         value = float(np.log(proba[bands, np.arange(len(bands))]).sum())
-        if not np.isfinite(value):
+        if not math.isfinite(value):
             return None
-        first, last = (
-            predictors.parallel.width,
-            predictors.parallel.width + predictors.n_cuts,
-        )
-        means, totals, constants = (
-            basis.T @ proba,
-            proba.sum(axis=1),
-            slice(first, last),
-        )
-        n_further = basis.shape[1] - 1
+        last, n_further = first + predictors.n_cuts, basis.shape[1] - 1
+        constants = slice(first, last)
         blocks = [(slice(0, first), predictors.parallel.dense)]
-        if predictors.varying.width:
-            places = (slice(last + j, None, n_further) for j in range(n_further))
-            blocks += [(each, predictors.varying.dense) for each in places]
-        gradient, information = np.empty(self.size), np.empty((self.size,) * 2)
-        gradient[constants] = (np.bincount(bands) - totals)[1:]
-        information[constants, constants] = (np.diag(totals) - proba @ proba.T)[1:, 1:]
+        if len(varying):
+            blocks += [
+                (slice(last + j, None, n_further), varying) for j in range(n_further)
+            ]
+        means, totals = basis.T @ proba, proba.sum(axis=1)[1:]
+        gradient, information = (
+            np.empty(len(parameters)),
+            np.empty((len(parameters),) * 2),
+        )
+        later = proba[1:]  # the first band has no constant
+        gradient[constants] = np.bincount(bands)[1:] - totals
+        information[constants, constants] = np.diag(totals) - later @ later.T
         for j, (own, x) in enumerate(blocks):
-            gradient[own] = x @ (basis[bands, j] - means[j])
-            cross = (x @ proba.T) * basis[:, j] - (x * means[j]) @ proba.T
-            information[own, constants], information[constants, own] = (
-                cross[:, 1:],
-                cross.T[1:],
-            )
+            gradient[own] = x @ (basis[:, j].take(bands) - means[j])
+            cross = x @ (later * (basis[1:, j, None] - means[j])).T
+            information[own, constants], information[constants, own] = cross, cross.T
             for k, (other, z) in enumerate(blocks[: j + 1]):
                 covariances = (basis[:, j] * basis[:, k]) @ proba - means[j] * means[k]
                 information[own, other] = (x * covariances) @ z.T
@@ -117,8 +124,10 @@ class TiltedEquation(Equation):
 
     def scores(self, columns: Floats, rows: Ints) -> Floats:
         standardised = self._standardised(columns, rows)
-        predictors = self._at(standardised, self._latent(standardised, rows))
-        return _scores(self.basis, predictors, self.others)
+        varying = standardised[self.layout.spans[1]]
+        return _scores(
+            self.basis, self._latent(standardised, rows), varying, self.others
+        )
 
     def _objective(self, predictors: LinearPredictors, ranks: Ints) -> TiltedLikelihood:
         return TiltedLikelihood(self.basis, predictors, ranks)
@@ -127,9 +136,11 @@ class TiltedEquation(Equation):
         self, predictors: LinearPredictors, ranks: Ints, shifts: Floats
     ) -> tuple[Floats, Floats, Floats]:
         first = self.basis[:, 0]
-        proba = probabilities(
-            _scores(self.basis, predictors, self.others) + np.outer(first, shifts)
+        latent, varying = (
+            predictors.latent(self.others) + shifts,
+            predictors.varying.dense,
         )
+        proba = _probabilities(_scores(self.basis, latent, varying, self.others))
         log_p, means = (
             np.log(proba[ranks, np.arange(len(ranks))].clip(min=1e-300)),
             first @ proba,

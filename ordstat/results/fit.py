@@ -1349,7 +1349,7 @@ class Fit:
             raise UnsupportedError(
                 "This fit has imputed nothing. Fit it with impute=20."
             )
-        return imputations_of(analysis, self._fit.fitted.candidate)
+        return imputations_of(analysis, self._fit.fitted.candidate, analysis.chains)
 
     @checked
     def validate(

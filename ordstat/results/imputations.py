@@ -148,7 +148,9 @@ def impute(
         analysis = read_analysis(specification, Namespace(callers_names()))
         candidate = analysis.plan.first
         chains = chains_of(analysis, candidate, n_jobs=n_jobs)[0]
-        imputations = imputations_of(completed(analysis, candidate, chains), candidate)
+        # One table is enough to tell which parts the model has.
+        first = completed(analysis, candidate, chains[:1])
+        imputations = imputations_of(first, candidate, chains)
     else:
         given = of_model.keys() - {"data", "seed"}
         given |= {
@@ -216,12 +218,13 @@ def _plainly(
     )
 
 
-def imputations_of(analysis: Analysis, candidate: Candidate) -> "Imputations":
+def imputations_of(
+    analysis: Analysis, candidate: Candidate, chains: Sequence[Chain]
+) -> "Imputations":
     """Return the tables of an analysis that ``impute=`` has completed."""
     frame, impute = analysis.as_observed.frame, analysis.specification.impute
     assert isinstance(frame, IncompleteFrame)
     assert impute
-    chains = list(analysis.chains)
     iterations = max(map(len, chains[0].trace.values()), default=0)
     told = {
         "sources": candidate.formula.columns,
@@ -233,7 +236,7 @@ def imputations_of(analysis: Analysis, candidate: Candidate) -> "Imputations":
         frame.data,
         frame.everyones_rows,
         columns,
-        chains,
+        list(chains),
         iterations,
         {},
         candidate.formula,
