@@ -8,6 +8,7 @@ import pandas as pd
 from scipy import special, stats
 
 from ordstat.analysis.analysis import Analysis
+from ordstat.analysis.later_columns import Origin, origins, recoded_from
 from ordstat.data.frames import column_of
 from ordstat.data.imputed import imputed_in
 from ordstat.errors import DataError, OrdstatError, listed, shown
@@ -18,14 +19,13 @@ from ordstat.formula.factors import without_contrast
 from ordstat.formula.groups import lies_within
 from ordstat.formula.nominal_terms import columns_in
 from ordstat.formula.syntax import Node
-from ordstat.imputation.derived import follows_from, squares_left
+from ordstat.imputation.derived import NEARLY_LINEAR, follows_from, squares_left
 from ordstat.inference.term_tests import term_label
 from ordstat.models.likelihood.regressions import Multinomial
 from ordstat.models.registry import MODELS
 from ordstat.rows.model_frame import ModelFrame
 from ordstat.system.arrays import Bools, Floats, Ints
 
-_NEARLY_LINEAR = 0.7  # the share of a variable's variance that its columns explain
 _WITH_MORE = "impute=ordstat.Impute(20, predictors=[...])"
 _MATTERS_BELOW = 1e-3  # a p-value
 
@@ -52,6 +52,8 @@ class _Imputed(NamedTuple):
     numbers: set[str]
     free: set[str]
     """The arm of tables that were imputed apart, or a column that came later and may be one."""
+    origins: dict[str, Origin]
+    """Those of the model's later columns that are the same in every table."""
 
     @classmethod
     def of(cls, analysis: Analysis) -> "_Imputed":
@@ -63,12 +65,17 @@ class _Imputed(NamedTuple):
         numbers = {
             name for name in derived if column_of(frame.data, name).dtype.kind in "fiu"
         }
+        # In one table, nothing shows which columns were made from imputed values.
+        steady = sorted(later & names - derived) if frame.n_tables > 1 else []
+        found = origins(frame.one_table.data, steady)
+        bound = {name for name in found if found[name] not in ("arm", "untold")}
         return cls(
             mark,
             set(formula.response.columns),
             mark["filled"] & names | derived,
             mark["numbers"] | numbers,
-            mark["within"] | later - derived,
+            mark["within"] | later - derived - bound,
+            found,
         )
 
     def touch(self, columns: set[str]) -> bool:
@@ -83,7 +90,10 @@ def _changes(frame: ModelFrame, name: str) -> Bools:
 
 
 def parts_of(analysis: Analysis) -> list[Part]:
-    imputed = _Imputed.of(analysis)
+    return _parts(analysis, _Imputed.of(analysis))
+
+
+def _parts(analysis: Analysis, imputed: _Imputed) -> list[Part]:
     kinds = _parts_of_terms, _parts_by_rank, _parts_of_sample
     return sorted(part for kind in kinds for part in kind(analysis, imputed))
 
@@ -100,6 +110,12 @@ def _parts_of_terms(analysis: Analysis, imputed: _Imputed) -> Iterator[Part]:
         columns = set(node.columns)
         is_number = len(columns - imputed.free) > 1 or bool(columns & imputed.numbers)
         yield Part(f"the term {node.label}", is_number and imputed.touch(columns))
+    for name in imputed.origins:
+        others = imputed.mark["numbers"].intersection(formula.predictor_columns)
+        for source in recoded_from(frame.one_table.data, name, sorted(others)):
+            yield Part(
+                f"the curve that {name} adds to {source}", imputed.touch({source})
+            )
     for name in imputed.mark["numbers"].intersection(formula.predictor_columns):
         if frame.columns[name].dtype.kind != "f" and frame.columns[name].nunique() > 2:
             yield Part(f"{name} as a factor", imputed.touch({name}))
@@ -189,7 +205,7 @@ def _curves(analysis: Analysis) -> Iterator[Node]:
             ranks = _ranked(value)
             if (
                 squares_left(np.column_stack(columns), ranks)
-                > (1 - _NEARLY_LINEAR) * len(ranks) * ranks.var()
+                > (1 - NEARLY_LINEAR) * len(ranks) * ranks.var()
             ):
                 yield node
 
@@ -284,19 +300,20 @@ def check_represented(analysis: Analysis, to_refit: Analysis | None = None) -> N
     names = list(dict.fromkeys([*formula.response.columns, *formula.predictor_columns]))
     if not mark["filled"]:
         return
-    filled = sorted(_Imputed.of(analysis).filled, key=names.index)
+    imputed = _Imputed.of(analysis)
+    filled = sorted(imputed.filled, key=names.index)
+    unused = {name for name, origin in imputed.origins.items() if origin == "unused"}
+    unused |= set(mark["known"]).difference(mark["sources"])
     lost = [
         f"the column {name}"
         for name in names
-        if name in mark["known"]
-        and name not in mark["sources"]
-        and set(filled).intersection(mark["filled"]) - {name}
+        if name in unused and set(filled).intersection(mark["filled"]) - {name}
     ]
     if filled:
         honoured = {text.casefold() for text in mark["honoured"]}
         lost += [
             p.text
-            for p in parts_of(analysis)
+            for p in _parts(analysis, imputed)
             if p.is_lost and p.text.casefold() not in honoured
         ]
     lost += _made_from_imputed(analysis, mark)

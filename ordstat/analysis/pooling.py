@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from ordstat.analysis.analysis import Analysis
+from ordstat.analysis.later_columns import origins
 from ordstat.data.frames import column_of
 from ordstat.data.imputed import imputed_in
 from ordstat.data.ranks.scales import non_answers
@@ -189,20 +190,22 @@ def _doubts(analyses: Sequence[Analysis]) -> Iterator[DataWarning]:
         )
     filled = [name for name in agreement if name in mark["filled"]]
     # A later column that varies between the tables was made from imputed values.
+    steady = [name for name, share in agreement.items() if share == 1 and filled]
     later = [
         name
-        for name, share in agreement.items()
-        if name not in mark["known"] and share == 1 and filled
+        for name, origin in origins(frames[0].data, steady).items()
+        if origin in ("likely", "untold")
     ]
     if later:
         yield DataWarning(
             Note(
                 "imputed_without_predictor",
-                f"The imputation of {listed(filled)} did not use {listed(later)}, which "
-                "biases the estimates, mostly towards zero.",
+                f"The tables got {listed(later)} after {listed(filled)} had been imputed, and "
+                "do not show where from. A column that the imputation did not know biases the "
+                "estimates, mostly towards zero.",
                 "Fit the data as they were before with impute=20. Ignore this if you "
-                f"computed {listed(later)} from columns that it did use, or imputed each of "
-                "its levels apart.",
+                f"computed or reshaped {listed(later)} from columns that it did use, or imputed "
+                "each of its levels apart.",
             )
         )
 

@@ -5,26 +5,29 @@ value is then copied. An equation with many regressors keeps the information of 
 round for as long as its mode stays near, since that is nearly all of its cost.
 """
 
+from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
 from numpy.random import Generator
-from scipy import linalg
 from scipy.linalg import lapack
 
-from ordstat.formula.matrix import Matrix
-from ordstat.imputation.posterior import Mode, Posterior, objective_of, prior_precisions
+from ordstat.formula.design import Design
+from ordstat.imputation.posterior import Mode, Posterior, prior_precisions
+from ordstat.models.likelihood.blocks import Blocks
+from ordstat.models.likelihood.coefficients import Coefficients
 from ordstat.models.likelihood.families import (
     CumulativeFamily,
     Family,
     MultinomialFamily,
 )
-from ordstat.models.likelihood.predictors import LinearPredictors
+from ordstat.models.likelihood.objective import Objective
 from ordstat.models.numerics.links import LINKS
 from ordstat.system.arrays import Floats, Ints
 
 DONORS = 5
 _RIDGE = 1e-5
+_CLOSE_ENOUGH = 0.01  # of a standard error
 _MANY_PARAMETERS = 50
 _NEAR = 0.25  # the mean square of a step, in standard errors
 _LOGIT = LINKS["logit"]
@@ -63,8 +66,8 @@ def matched(
     if mode is None:
         centred = x.take(known, axis=1)
         centred -= centred.mean(axis=1, keepdims=True)
-        factor = linalg.cholesky(centred @ centred.T + ridge * np.eye(width))
-        mode = Mode(linalg.cho_solve((factor, False), centred @ y), factor)
+        factor = np.linalg.cholesky(centred @ centred.T + ridge * np.eye(width)).T
+        mode = Mode(lapack.dpotrs(factor, centred @ y)[0], factor)
     centre = given.sums(np.ones(n)) / n
     fitted = (mode.parameters @ x)[known] - mode.parameters @ centre
     df = max(n - 1 - min(width, n // 2), 1)
@@ -73,8 +76,9 @@ def matched(
     varies = (mode.factor**2).sum(axis=0) > ridge * (1 + 1e-7)
     slopes = mode.parameters + sd * (mode.drawn(rng) - mode.parameters) * varies
     wanted = slopes @ x[:, gaps] - slopes @ centre + sd * rng.normal() / np.sqrt(n)
-    order = np.argsort(fitted.round(12), kind="stable")
-    return np.asarray(order[_near(fitted[order].round(12), wanted, rng)]), mode
+    fitted = fitted.round(12)
+    order = np.argsort(fitted, kind="stable")
+    return np.asarray(order[_near(fitted[order], wanted, rng)]), mode
 
 
 def _near(ordered: Floats, wanted: Floats, rng: Generator) -> Ints:
@@ -92,25 +96,23 @@ def _near(ordered: Floats, wanted: Floats, rng: Generator) -> Ints:
     return np.asarray(np.searchsorted(ends[1:-1], rng.uniform(low, high), side="right"))
 
 
+@lru_cache
+def _layout(is_ordered: bool, width: int, n_cuts: int) -> tuple[Blocks, Floats]:
+    """Return the parameters' blocks, and a 1 for each that is a slope."""
+    lay_out = Blocks.parallel if is_ordered else Blocks.by_rank
+    blocks = lay_out(np.ones(width, dtype=bool), n_cuts)
+    return blocks, 1.0 * np.isin(np.arange(blocks.size), blocks.places("location"))
+
+
 def _mode(
     family: Family, given: Given, ranks: Ints, last: Mode | None
-) -> tuple[Mode, LinearPredictors]:
-    """Also return the predictors of the gaps."""
-    n_cuts, width = int(ranks.max()), len(given.x)
-
-    def predictors(rows: Ints) -> LinearPredictors:
-        x = given.x.take(rows, axis=1)
-        some, none = Matrix(x), Matrix(x[:0])
-        if family.is_ordered:
-            return LinearPredictors(n_cuts, some, none, none)
-        return LinearPredictors(n_cuts, none, some, none)
-
-    likelihood = objective_of(family, predictors(given.known), ranks)
-    is_slope = np.ones(likelihood.size)
-    first_cut = width if family.is_ordered else 0
-    is_slope[first_cut : first_cut + n_cuts] = 0
-    mode = Posterior(likelihood, is_slope).mode(last.parameters if last else None)
-    return mode, predictors(given.gaps)
+) -> tuple[Mode, Blocks]:
+    blocks, is_slope = _layout(family.is_ordered, len(given.x), int(ranks.max()))
+    design = Design(given.x.take(given.known, axis=1).T, ("",) * len(given.x))
+    likelihood = Objective.of(family, blocks, design, ranks, np.ones(len(ranks)))
+    start = last.parameters if last else None
+    enough = _CLOSE_ENOUGH if blocks.size <= _MANY_PARAMETERS else None
+    return Posterior(likelihood, is_slope).mode(start, enough), blocks
 
 
 def by_cumulative(
@@ -147,5 +149,7 @@ def by_multinomial(
     """
     places = np.argsort(np.argsort(-np.bincount(codes), kind="stable"))
     family = MultinomialFamily()
-    mode, of_gaps = _mode(family, given, places[codes], last)
-    return family.probabilities(of_gaps.at(mode.drawn(rng)))[:, places], mode
+    mode, blocks = _mode(family, given, places[codes], last)
+    unknown = Design(given.x[:, given.gaps].T, ("",) * len(given.x))
+    proba = Coefficients(family, blocks, mode.drawn(rng)).probabilities(unknown)
+    return proba[:, places], mode

@@ -1,5 +1,6 @@
 """Drawing an equation's parameters, from the normal approximation to their posterior."""
 
+import math
 from dataclasses import dataclass
 from typing import NamedTuple, Protocol
 
@@ -85,22 +86,22 @@ class Posterior:
             information[:size, :size] += curvature
         return Position(parameters, value, gradient, DenseInformation(information))
 
-    def mode(self, start: Floats | None) -> Mode:
+    def mode(self, start: Floats | None, enough: float | None = None) -> Mode:
         """Climb to the mode, from the last round's if there was one.
 
-        One Newton step from there mostly does. Near separation it would overshoot, which a
-        large change in an effect gives away.
+        A step of under `enough` standard errors is the last. By default the first one mostly
+        is. Near separation it would overshoot, which a large change in an effect gives away.
         """
         point = None if start is None else self.at(start)
-        enough = np.sqrt(self.likelihood.size)
         if point is None:
-            point, enough = self._retreated(start), _LAST_STEP_FROM_AFAR
-        factor = _factor(point)
-        step = lapack.dpotrs(factor, point.gradient)[0]
-        length = np.sqrt(max(step @ point.gradient, 0))  # in standard errors
-        if length < 2 * enough and abs(self._effects(step)).max(initial=0) < 1:
-            return Mode(point.parameters + step, factor)
-        enough = min(enough, length / 2)
+            point, enough = self._retreated(start), enough or _LAST_STEP_FROM_AFAR
+        elif enough is None:
+            factor, usual = _factor(point), math.sqrt(self.likelihood.size)
+            step = lapack.dpotrs(factor, point.gradient)[0]
+            length = math.sqrt(max(step @ point.gradient, 0))
+            if length < 2 * usual and abs(self._effects(step)).max(initial=0) < 1:
+                return Mode(point.parameters + step, factor)
+            enough = min(usual, length / 2)
         climbed = maximise(self, point, _MOST_STEPS, stop_if_flat=False, enough=enough)
         return Mode(climbed.point.parameters, _factor(climbed.point))
 

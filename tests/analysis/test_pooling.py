@@ -339,8 +339,6 @@ def test_a_column_made_after_imputing_counts_as_imputed(completed):
             tables[0]
         )
     assert said(lambda: ordstat.fit("y ~ tenfold + g", tables))[1] == []
-    with pytest.warns(DataWarning, match="Ignore this if you computed is_male"):
-        ordstat.fit("y ~ x + is_male", tables)
 
 
 def test_imputing_within_each_arm_uses_the_arm():

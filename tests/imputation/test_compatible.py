@@ -131,6 +131,26 @@ def test_a_gap_is_drawn_from_its_exact_posterior():
         assert found == pytest.approx(moment(2) / moment(0), rel=0.1)
 
 
+@pytest.mark.parametrize("n_levels", [4, 9])
+@pytest.mark.parametrize("ordered", [False, True])
+def test_a_factors_gap_is_drawn_by_bayes_rule(n_levels, ordered):
+    """A few levels are all weighed, and of many only a sample is."""
+    rng = np.random.default_rng(0)
+    shares = np.arange(1, n_levels + 1) / np.arange(1, n_levels + 1).sum()
+    effects = np.resize([1.5, -1.5, 0], n_levels)
+    codes = rng.choice(n_levels, 20_000, p=shares)
+    g = pd.Categorical(codes, ordered=ordered)
+    holed = lost_by_outcome(
+        pd.DataFrame({"g": g, "y": ranks(effects[codes], rng)}), "g"
+    )
+    tables = ordstat.impute(holed, 2, formula="y ~ g")
+    drawn = pd.concat(list(tables), ignore_index=True)[np.tile(holed.g.isna(), 2)]
+    below = special.expit(np.array([-np.inf, *CUTS, np.inf])[:, None] - effects)
+    joint = np.diff(below, axis=0) * shares
+    found = pd.crosstab(drawn.y, drawn.g, normalize="index")
+    assert abs(found - joint / joint.sum(axis=1, keepdims=True)).max(axis=None) < 0.035
+
+
 @pytest.mark.slow
 @pytest.mark.parametrize("model", ["probit", "cloglog", "adjacent", "multinomial"])
 def test_every_family_keeps_its_interaction(model):

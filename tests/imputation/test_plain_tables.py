@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 
 import ordstat
-from ordstat.errors import DataError
+from ordstat.errors import DataError, DataWarning
 from ordstat.imputation.columns import read_columns
 from ordstat.imputation.regressors import Regressors
 from tests.support import grouped, said, two_arms, with_gaps
@@ -256,3 +256,50 @@ def test_tables_for_one_model_serve_smaller_ones_only():
 def test_tables_that_were_completed_elsewhere_are_taken_as_they_are(tables):
     unmarked = [pd.DataFrame(t.to_dict("list")) for t in tables["y"]]
     assert ordstat.fit("y ~ x * arm + (1 | id)", unmarked).nobs == 240
+
+
+@pytest.fixture(scope="module")
+def with_later_columns():
+    """Tables whose outcome was imputed, and columns that were added to them since."""
+    rng = np.random.default_rng(0)
+    data = two_arms().assign(age=rng.uniform(20, 80, len(two_arms())))
+    noise = rng.normal(size=len(data))
+    return [
+        table.assign(
+            is_male=table.sex == "m",
+            log_age=np.log(table.age),
+            is_oldest=table.age > 78,
+            score=table.age / 10 + table.x,
+            ratio=(table.x + 8) / table.age,
+            square=(table.age - 50) ** 2,
+            merged=noise,
+            wave=np.arange(len(data)) // 100,
+        )
+        for table in ordstat.impute(with_gaps(data, "y"), 2, iterations=1)
+    ]
+
+
+@pytest.mark.parametrize("name", ["is_male", "log_age", "is_oldest", "score"])
+def test_a_column_that_was_computed_from_the_sources_is_served(
+    with_later_columns, name
+):
+    assert said(lambda: ordstat.fit(f"y ~ arm + {name}", with_later_columns))[1] == []
+
+
+@pytest.mark.parametrize(
+    ("terms", "lost"),
+    [
+        ("arm + merged", "the column merged"),
+        ("arm * is_male", "the interaction arm:is_male"),
+        ("age + square", "the curve that square adds to age"),
+    ],
+)
+def test_what_a_later_column_adds_is_refused(with_later_columns, terms, lost):
+    with pytest.raises(DataError, match=f"did not allow for {lost},.*\n.*impute=20"):
+        ordstat.fit(f"y ~ {terms}", with_later_columns)
+
+
+@pytest.mark.parametrize("name", ["ratio", "wave"])
+def test_a_later_column_of_unknown_origin_is_doubted(with_later_columns, name):
+    with pytest.warns(DataWarning, match=f"got {name} after y had been imputed"):
+        ordstat.fit(f"y ~ arm + {name}", with_later_columns)

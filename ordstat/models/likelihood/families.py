@@ -252,7 +252,7 @@ class _LogLinear(Family):
         inside, outside, pulls = _moments(members, proba)
         couplings = [self.coupling(inside, outside)]
         if ranks.are_exact:
-            log_part = np.take_along_axis(scores, ranks.low[None], axis=0)[0]
+            log_part: Floats = scores[ranks.low, np.arange(len(ranks.low))]
             is_member = members.astype(bool).take(ranks.low, axis=1)
             slopes = np.where(is_member, outside, -inside)
             return Derivatives(log_part - log_total, slopes, pulls, tuple(couplings))
@@ -294,8 +294,8 @@ def _moments(members: Floats, proba: Floats) -> tuple[Floats, Floats, Floats]:
 
     Neither chance is taken from 1, which would lose its digits under separation.
     """
-    sides, counts = np.vstack([members, 1 - members]), members.sum(axis=0)
-    sums = np.vstack([sides, sides * counts]) @ proba
+    sides, counts = np.concatenate([members, 1 - members]), members.sum(axis=0)
+    sums = np.concatenate([sides, sides * counts]) @ proba
     inside, outside, counted_in, counted_out = sums.reshape(4, len(members), -1)
     return inside, outside, outside * counted_in - inside * counted_out
 

@@ -132,7 +132,9 @@ class LinearPredictors:
             of_scales = -self.scale.sums((slopes * finite(eta)).sum(axis=0))
             slopes = slopes * self.precision(coefficients)
         if cuts is None:
-            effects = np.vstack([slopes.sum(axis=1), self.varying.sums(slopes.T)])
+            effects = np.concatenate(
+                [slopes.sum(axis=1)[None], self.varying.sums(slopes.T)]
+            )
         else:
             places, size = (cuts + 1).ravel(), self.n_cuts + 2
             weighted = [slopes, *(slopes * column for column in self.varying.joined())]
@@ -158,21 +160,31 @@ class LinearPredictors:
         information = np.zeros((self.size,) * 2)
         twice = weights * precision**2
         pulls = terms.pulls * twice
-        by_effect = self._by_effect(pulls, cuts)
-        information[slopes, slopes] = self.parallel.gram(pulls.sum(axis=0))
-        information[slopes, effects] = -self.parallel.sums(by_effect.T)
-        information[effects, slopes] = information[slopes, effects].T
+        columns = self.with_constant
+
+        def by_effect(values: Floats) -> Floats:
+            """Multiply each predictor's value by the constant and by each varying column."""
+            values = self.at_every_threshold(values, cuts)
+            if len(columns) == 1:
+                return values
+            return (columns[:, None] * values).reshape(-1, values.shape[1])
+
+        pulled = by_effect(pulls)
+        if n_slopes:
+            information[slopes, slopes] = self.parallel.gram(pulls.sum(axis=0))
+            information[slopes, effects] = -self.parallel.sums(pulled.T)
+            information[effects, slopes] = information[slopes, effects].T
         couplings: list[Floats] = [
-            self._by_effect(first * twice, cuts) @ self._by_effect(second, cuts).T
+            by_effect(first * twice) @ by_effect(second).T
             for first, second in terms.couplings
         ]
-        totals = by_effect @ self.with_constant.T
+        totals = pulled @ columns.T
         information[effects, effects] = self._among_effects(couplings, totals)
         if self.scale.width:
             # A log scale moves the predictors along minus themselves, which also curves them.
             along = finite(eta)
-            pulled = np.einsum("nab,bn->an", terms.information(), along)
-            moves = (terms.slopes - pulled) * weights
+            curved = np.einsum("nab,bn->an", terms.information(), along)
+            moves = (terms.slopes - curved) * weights
             for place, column in enumerate(self.scale.joined(), n_linear):
                 row = self.gradient(coefficients, eta, cuts, moves * column)
                 information[place] = information[:, place] = row
@@ -180,24 +192,16 @@ class LinearPredictors:
 
     def _among_effects(self, couplings: list[Floats], pulls: Floats) -> Floats:
         """Complete the information from its entries above the diagonal and its row sums."""
-        n_cuts = self.n_cuts
-        width = 1 + self.varying.width
+        n_cuts, width = self.n_cuts, 1 + self.varying.width
+        cuts = np.arange(n_cuts)
         above = sum(couplings, np.zeros((width * n_cuts,) * 2))
-        above = (
-            above.reshape(width, n_cuts, width, n_cuts)
-            * ~np.tri(n_cuts, dtype=bool)[:, None]
+        above = above.reshape(width, n_cuts, width, n_cuts) * (
+            cuts[:, None, None] < cuts
         )
         both = above + above.transpose(2, 3, 0, 1)
         diagonal = pulls.reshape(width, n_cuts, width) - both.sum(axis=3)
-        both[:, range(n_cuts), :, range(n_cuts)] = diagonal.swapaxes(0, 1)
+        both[:, cuts, :, cuts] = diagonal.swapaxes(0, 1)
         return np.asarray(both.reshape(width * n_cuts, -1))
-
-    def _by_effect(self, values: Floats, cuts: Ints | None) -> Floats:
-        """Multiply each predictor's value by the constant and by each varying column."""
-        values = self.at_every_threshold(values, cuts)
-        if not self.varying.width:
-            return values
-        return (self.with_constant[:, None] * values).reshape(-1, len(self))
 
     def at_every_threshold(self, values: Floats, cuts: Ints | None) -> Floats:
         """Put zeros at the thresholds that a row does not depend on."""
@@ -209,7 +213,7 @@ class LinearPredictors:
 
     @property
     def with_constant(self) -> Floats:
-        return np.vstack([np.ones(len(self)), self.varying.joined()])
+        return np.concatenate([np.ones((1, len(self))), self.varying.joined()])
 
 
 def finite(eta: Floats) -> Floats:

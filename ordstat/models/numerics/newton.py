@@ -61,8 +61,10 @@ class DenseInformation:
         return DenseInformation(values)
 
     def inverse(self, damping: float = 0.0) -> Solver | None:
-        ridge = np.diag(damping * (abs(self.values.diagonal()) + 1e-100))
-        factor, failed = lapack.dpotrf(self.values + ridge)
+        values = self.values
+        if damping:
+            values = values + np.diag(damping * (abs(values.diagonal()) + 1e-100))
+        factor, failed = lapack.dpotrf(values)
         return None if failed else lambda vector: lapack.dpotrs(factor, vector)[0]
 
 
