@@ -15,12 +15,13 @@ To fit a model
 To report it
     `table` sets models side by side, for LaTeX, Word, HTML, Markdown or CSV.
 To predict intervals of ranks
-    The rules are `FBeta`, `Coverage`, `Utility` and `Point`. `decide` applies one to
-    any probabilities.
+    The rules are `FBeta`, `Coverage`, `Utility`, `Point` and `Referral`. `decide` applies
+    one to any probabilities.
 To score and compare models
     `evaluate` scores one model, `compare` several, and `benchmark` several on many data
     sets. They split rows by `CrossValidation`, `Holdout` or `CrossTesting`. `wilcoxon`
-    compares two samples. `sklearn` has the same tools for arrays.
+    compares two samples, and `agreement` two graders.
+    `sklearn` has the same tools for arrays.
 To plan a trial
     `sample_size` and `power`.
 """

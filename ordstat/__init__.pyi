@@ -18,12 +18,15 @@ from .errors import OrdstatError as OrdstatError
 from .errors import OrdstatWarning as OrdstatWarning
 from .imputation.options import Impute as Impute
 from .interval_rules.coverage import Coverage as Coverage
+from .interval_rules.referral import Referral as Referral
 from .interval_rules.rules import FBeta as FBeta
 from .interval_rules.rules import Point as Point
 from .interval_rules.rules import Utility as Utility
+from .report.agreement import Agreement as Agreement
 from .resampling.schemes import CrossTesting as CrossTesting
 from .resampling.schemes import CrossValidation as CrossValidation
 from .resampling.schemes import Holdout as Holdout
+from .results.agreement import agreement as agreement
 from .results.baseline import describe as describe
 from .results.benchmark import Benchmark as Benchmark
 from .results.comparison import Comparison as Comparison

@@ -1,7 +1,7 @@
 """The front doors: fitting, deciding, evaluating and comparing."""
 
 import os
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, Literal
@@ -280,7 +280,8 @@ def decide(proba: Any, rule: Rule = DEFAULT_RULE) -> pd.DataFrame:
     Returns
     -------
     DataFrame
-        ``lower``, ``upper``, ``n_ranks`` and ``probability``, as from `Fit.predict`.
+        ``lower``, ``upper``, ``n_ranks`` and ``probability``, as from `Fit.predict`, and under
+        a `Referral` also ``refer``.
 
     Examples
     --------
@@ -292,7 +293,9 @@ def decide(proba: Any, rule: Rule = DEFAULT_RULE) -> pd.DataFrame:
     """
     rule = as_rule(rule)
     valid, levels, index, present = read_posteriors(proba)
-    return rule.intervals(valid).to_frame(levels, index, present)
+    return (
+        rule.on_scale(levels.labels).intervals(valid).to_frame(levels, index, present)
+    )
 
 
 @checked
@@ -400,6 +403,7 @@ def compare(
     scheme: Any = None,
     reference: str | None = None,
     test: TestName = "corrected",
+    metrics: str | Sequence[str] | None = None,
     random: Random = None,
     n_jobs: int | None = None,
     checkpoint: str | Path | None = None,
@@ -420,6 +424,10 @@ def compare(
         The test behind the significance marks and ``p_adjusted``. When the splits
         overlap, only the corrected test supports a claim about new data. "rank-sum"
         is Alonso et al.'s one-sided test, and is not adjusted.
+    metrics : list of str, optional
+        The scores to report and test: any of `Fit.score`, or the measures of `Fit.agreement`,
+        such as "quadratic_kappa". The default is five of the former or, if every rule is a
+        `Referral`, "referred", "error_rate" and "log_loss".
     random : {"conditional", "marginal"}, optional
         For a model with random terms. By default the splits keep groups whole, which
         scores a new patient. "conditional" splits each group's rows instead, which scores
@@ -468,6 +476,7 @@ def compare(
         next(clustered, analyses[reference]).scheme(scheme),
         reference,
         test,
+        metrics,
         n_jobs,
         checkpoint,
     )

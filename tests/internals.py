@@ -1,5 +1,6 @@
 """The parts of a fit that no public name shows."""
 
+from ordstat.prediction.drift import Drift
 from ordstat.analysis.updating import updated_analysis
 from ordstat.models.fitted_model import fit_model
 from ordstat.prediction.predict import designed
@@ -18,7 +19,7 @@ def rows_of(fit):
 
 def design_of(fit, data, random=None):
     """The design of new rows."""
-    return designed(fit._fit, data, random)[2]
+    return designed(fit._fit, data, random, Drift({}))[2]
 
 
 def unfitted_rows(fit, formula):

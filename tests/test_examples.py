@@ -59,6 +59,10 @@ def test_speed_benchmark_checks_that_the_answers_agree():
         ),
         ("election_survey", ["Design df 2,221", "[0.461, 0.661]", "1,244 (55%; 1.2)"]),
         ("liver_stages", ["276 (66%) are complete", "Pooled over 40", "4.596***"]),
+        (
+            "grading",
+            ["Quadratic kappa", "at most 2% of its decisions", "of 1000 stones"],
+        ),
         ("housing", ["8.53", "0.017", "(0.104)", "0.079"]),
         ("world_values", ["-5173.53", "251.90", "10389.07", "10037.81"]),
     ],

@@ -21,6 +21,7 @@ CLASSES = (
     ordstat.Comparison,
     ordstat.Benchmark,
     ordstat.Imputations,
+    ordstat.Agreement,
     Table,
     Summary,
     PlottedTable,

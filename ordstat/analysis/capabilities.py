@@ -37,7 +37,7 @@ Feature: TypeAlias = Literal[
     "scale",
     "random",
     "tuning",
-    "coverage",
+    "guarantee",
     # Of the rows
     "weights",
     "repeated rows",
@@ -207,10 +207,11 @@ CONFLICTS: dict[tuple[Feature, ...], _Refusal] = {
         "change them, use update(survey=...).",
     ),
     **dict.fromkeys(
-        [("coverage", "sampling weights"), ("coverage", "survey")],
+        [("guarantee", "sampling weights"), ("guarantee", "survey")],
         _says(
             UnsupportedError,
-            "Coverage's guarantee does not hold under sampling weights. Use another "
+            "A guarantee of coverage or of an error rate does not hold under sampling weights. "
+            "Use another "
             "rule, or fit without them.",
         ),
     ),

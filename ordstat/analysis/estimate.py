@@ -34,6 +34,8 @@ class StoredResults:
     """Sums of the log loss over the rows and clusters, by which they can be known again."""
     caution: OrdstatWarning | None = None
     """Why these tests should be worked out again. It is given wherever they are shown."""
+    ranges: dict[str, tuple[float, float]] | None = None
+    """Those of the numeric predictors, in round numbers."""
 
 
 @dataclass(frozen=True)

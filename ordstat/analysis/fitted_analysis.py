@@ -34,6 +34,7 @@ from ordstat.models.pooled import fit_tables
 from ordstat.rows.model_frame import ModelFrame
 from ordstat.rows.partitions.rows import PartitionedRows
 from ordstat.rows.partitions.selection import Source
+from ordstat.rows.ranges import predictor_ranges
 from ordstat.rows.rows import Rows
 from ordstat.system.options import check_number
 
@@ -183,6 +184,15 @@ class FittedAnalysis:
     def row_sums(self) -> list[float]:
         return self.stored.row_sums or self.fitted.row_sums(
             self.training_or_sample.rows
+        )
+
+    @cached_property
+    def ranges(self) -> dict[str, tuple[float, float]]:
+        """A file from before there were any has none, until it gets its rows back."""
+        if self.stored.ranges is not None or self.training is None:
+            return self.stored.ranges or {}
+        return predictor_ranges(
+            self.fitted.recipe, self.training.analysis.frame.columns
         )
 
     # Its parameters

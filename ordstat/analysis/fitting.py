@@ -19,7 +19,7 @@ from ordstat.data.labels import variable_labels
 from ordstat.errors import AliasingWarning, OptionError, OrdstatWarning, shown, warn
 from ordstat.inference.inference import Inference
 from ordstat.inference.variance.choice import Robust
-from ordstat.interval_rules.coverage import Coverage
+from ordstat.interval_rules.calibration import has_guarantee
 from ordstat.models.fitted_model import Candidate, FittedModel, fit_model
 from ordstat.models.nested_factors import aliasing_by_nesting
 from ordstat.models.parametric import Parametric
@@ -43,7 +43,7 @@ def fit_analysis(analysis: Analysis) -> FittedAnalysis:
     fit = fitted_analysis(
         completed(analysis, candidate), candidate, plan.settings(choice)
     )
-    if isinstance(plan.rule, Coverage) and fit.fitted.rule.note:
+    if has_guarantee(plan.rule) and fit.fitted.rule.note:
         warn(OrdstatWarning(fit.fitted.rule.note))
     return fit
 

@@ -2,9 +2,10 @@
 
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
+import pandas as pd
 
 from ordstat.errors import OrdstatWarning
 from ordstat.interval_rules.intervals import Intervals
@@ -40,6 +41,10 @@ class Predictions:
     shares: Floats
     """Each rank's share of that model's training rows."""
     warnings: tuple[OrdstatWarning, ...] = ()
+    groups: "pd.Series[Any] | None" = None
+    """The rows' labels in any column that the rule goes by."""
+    clusters: Ints | None = None
+    """Those that a calibration must allow for."""
 
     @property
     def weights(self) -> Floats:
@@ -47,11 +52,12 @@ class Predictions:
 
     @cached_property
     def intervals(self) -> Intervals:
-        return self.rule.intervals(self.proba)
+        return self.rule.intervals_in(self.proba, self.groups)
 
     def row_scores(self, beta: float | None = None) -> RowScores:
         scores = interval_scores(self.intervals, self.ranks, beta)
-        return {**scores, **posterior_scores(self.proba, self.ranks)}
+        own = self.rule.own_scores(self.proba, self.ranks)
+        return {**scores, **posterior_scores(self.proba, self.ranks), **own}
 
     @cached_property
     def scores(self) -> dict[str, float]:

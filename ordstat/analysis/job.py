@@ -2,17 +2,23 @@
 
 import functools
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
-from typing import Any, Self
+from dataclasses import dataclass, field, replace
+from typing import Any, NamedTuple, Self
+
+import pandas as pd
 
 from ordstat.analysis.analysis import Analysis
 from ordstat.analysis.held_out import Predictions
 from ordstat.analysis.imputing import fit_imputed_part
 from ordstat.analysis.plan import GridPoint, Plan
 from ordstat.analysis.random_effects import Random, as_asked
+from ordstat.data.frames import column_of
+from ordstat.data.spelling import columns_spelt_as
 from ordstat.formula.design import Design
+from ordstat.formula.groups import lies_within
 from ordstat.imputation.options import Impute
-from ordstat.interval_rules.rules import DEFAULT_RULE, FBeta, best_beta, mean_f1
+from ordstat.interval_rules.calibration import has_guarantee
+from ordstat.interval_rules.rules import DEFAULT_RULE, FBeta, Rule, best_beta, mean_f1
 from ordstat.models.fitted_model import Candidate, FittedModel, fit_model
 from ordstat.models.parametric import HasScores
 from ordstat.models.warm_start import start_without
@@ -25,6 +31,36 @@ from ordstat.system.arrays import Ints
 
 # From here, one more fit to start the folds from pays.
 _SEVERAL_ROUNDS, _MANY_ROWS = 5, 20_000
+
+
+class RuleRows(NamedTuple):
+    """What calibrating a rule needs to know of each row in use."""
+
+    groups: "pd.Series[Any] | None" = None
+    clusters: Ints | None = None
+
+    @classmethod
+    def of(cls, analysis: Analysis, rule: Rule) -> "RuleRows":
+        if not has_guarantee(rule):
+            return cls()
+        groups, name = None, rule.group_column
+        if name and name in (
+            table := columns_spelt_as(analysis.frame.data_in_use, [name])
+        ):
+            groups = column_of(table, name)
+        return cls(groups, analysis.cases(analysis.groups).groups)
+
+    def has_groups_on_one_side(self, kept_whole: Ints | None) -> bool:
+        """Whether splits that keep these together never test a group that they calibrated."""
+        if self.groups is None or kept_whole is None:
+            return False
+        return lies_within(pd.factorize(self.groups)[0] + 1, kept_whole)
+
+    def take(self, rows: Ints) -> "RuleRows":
+        return RuleRows(
+            None if self.groups is None else self.groups.iloc[rows],
+            None if self.clusters is None else self.clusters[rows],
+        )
 
 
 @dataclass(frozen=True)
@@ -42,6 +78,7 @@ class Job:
     measure: "Callable[[Job, Candidate, Split], Any] | None" = None
     """What to do with each split, if not to predict its test rows."""
     impute: Impute | None = None
+    rule_rows: RuleRows = field(default_factory=RuleRows)
 
     @classmethod
     def of(
@@ -67,8 +104,17 @@ class Job:
                 whole = attempt(first.model.fit, rows)[0]
                 if isinstance(whole, HasScores) and whole.undefined is None:
                     start = whole, rows
+        rule_rows = RuleRows.of(analysis, plan.rule)
         return cls(
-            plan, frame, analysis.random, groups, keeps_rows, start, impute=impute
+            plan,
+            frame,
+            analysis.random,
+            groups,
+            keeps_rows,
+            start,
+            None,
+            impute,
+            rule_rows,
         )
 
     def measuring(self, measure: "Callable[[Job, Candidate, Split], Any]") -> Self:
@@ -111,9 +157,10 @@ class Job:
             rows,
             frame.ranks[rows],
             frame.weighting.take(rows, split.test.counts),
-            candidate.rule,
+            fitted.rule,
             fitted.shares,
             (*fitted.predictor.problems, *fitted.predictor.doubts(tested)),
+            *self.rule_rows.take(rows),
         )
 
     def choose(self, splits: Sequence[Split]) -> Choice:
@@ -143,7 +190,7 @@ class Job:
             tuned = best_beta(folds, betas) if betas else rule.tuned(folds, labels)
             if isinstance(tuned, FBeta) and (betas or rule.needs_tuning):
                 settings = {**settings, "beta": tuned.beta}
-            return mean_f1(folds, tuned), {**settings, "rule": tuned}
+            return mean_f1(folds, tuned.on_scale(labels)), {**settings, "rule": tuned}
 
         if len(points) == 1 and not self.plan.rule.needs_tuning:
             return Choice(0, searched(0)[1])
@@ -165,6 +212,7 @@ class Job:
             (frame.weighting.sampling, self.random, self.fold_groups),
             [dict(formula.captured) for formula in formulas],
             (dict(frame.columns), frame.ranks, frame.levels.names, self.keeps_rows),
+            *(each for each in self.rule_rows if each is not None),
             *(
                 [self.impute, vars(frame.everyone)]
                 if isinstance(frame, IncompleteFrame)
@@ -179,7 +227,12 @@ class Job:
         groups = None if self.fold_groups is None else self.fold_groups[rows]
         frame = self.frame.repeated(rows)
         return replace(
-            self, frame=frame, keeps_rows=False, start=None, fold_groups=groups
+            self,
+            frame=frame,
+            keeps_rows=False,
+            start=None,
+            fold_groups=groups,
+            rule_rows=self.rule_rows.take(rows),
         )
 
     def with_response_from(self, rows: Ints) -> Self:

@@ -14,7 +14,6 @@ from ordstat.analysis.specification import Specification
 from ordstat.data.frames import column_of
 from ordstat.errors import OptionError, OrdstatWarning, counted, listed, option
 from ordstat.formula.groups import outermost
-from ordstat.interval_rules.coverage import CalibratedCoverage
 from ordstat.interval_rules.rules import Rule
 from ordstat.notes import Note
 from ordstat.resampling.cases import Cases
@@ -151,7 +150,7 @@ def leaks_in_models(analysis: Analysis) -> Iterator[OrdstatWarning]:
 def tuning_cuts(analysis: Analysis, rule: Rule, groups: Any) -> int:
     """Count the clusters that were cut in tuning with these `groups`, which ended with `rule`."""
     plan, codes = analysis.plan, _codes(analysis)
-    is_held_out = isinstance(rule, CalibratedCoverage) and rule.is_held_out
+    is_held_out = getattr(rule, "is_held_out", False)
     is_tuned = len(plan.candidates) > 1 or (plan.is_tuned and not is_held_out)
     if codes is None or not is_tuned:
         return 0

@@ -21,7 +21,7 @@ from ordstat.data.weights import read_weights, weights_columns
 from ordstat.errors import FormulaError, silenced
 from ordstat.formula.scope import columns_meant
 from ordstat.formula.terms import Formula, read_formula
-from ordstat.interval_rules.coverage import Coverage
+from ordstat.interval_rules.calibration import has_guarantee
 from ordstat.models.base import Model
 from ordstat.models.likelihood.mixed.checks import check_random_terms
 from ordstat.rows.model_frame import model_frame
@@ -140,8 +140,8 @@ def _read_plan(
     features = capabilities.features_asked(specification)
     if plan.is_tuned and settled is None:  # a calibrated rule is not tuned again
         features["tuning"] = ""
-    if isinstance(specification.rule, Coverage):
-        features["coverage"] = ""
+    if has_guarantee(specification.rule):
+        features["guarantee"] = ""
     for each in plan.candidates:
         of_model = capabilities.features_of_model(each.model, each.formula)
         capabilities.check(features | of_model, each.model)

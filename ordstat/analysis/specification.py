@@ -11,7 +11,6 @@ from ordstat.data.weights import Counts, plain_weights
 from ordstat.errors import OptionError
 from ordstat.imputation.options import Impute, as_impute
 from ordstat.inference.variance.choice import Robust, with_cluster
-from ordstat.interval_rules.coverage import uncalibrated
 from ordstat.interval_rules.rules import DEFAULT_RULE, Rule, as_rule
 from ordstat.models.base import Model
 from ordstat.models.registry import as_model
@@ -137,7 +136,7 @@ def _as_fields(options: Mapping[str, Any], robust: Robust | None) -> dict[str, A
     if "model" in values:
         values["model"] = as_model(values["model"])
     if "rule" in values:
-        values["rule"] = uncalibrated(as_rule(values["rule"]))
+        values["rule"] = as_rule(values["rule"]).uncalibrated
     if "impute" in values:
         values["impute"] = as_impute(values["impute"])
     if "weights" in values:

@@ -25,7 +25,6 @@ from ordstat.formula.by_cut import is_by_cut, shape_node
 from ordstat.formula.scope import UNTRUSTED, for_update
 from ordstat.formula.terms import Formula
 from ordstat.inference.variance.choice import with_cluster
-from ordstat.interval_rules.coverage import uncalibrated
 from ordstat.interval_rules.rules import Rule
 from ordstat.resampling.cases import Cases
 from ordstat.resampling.parts import Part
@@ -188,7 +187,7 @@ def on_part(analysis: Analysis, choice: Choice, part: Part) -> Analysis:
         sampling_weights=sampling,
         survey=None,
         subset=None,
-        rule=uncalibrated(chosen.rule),
+        rule=chosen.rule.uncalibrated,
         grid=None,
         robust=robust,
     )

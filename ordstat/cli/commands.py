@@ -24,11 +24,14 @@ from ordstat.cli.flags import (
     Json,
     Labels,
     Model,
+    NewRows,
     Out,
     Random,
     Reading,
     Rule,
     SamplingWeights,
+    SavedModel,
+    SaveRows,
     Splitting,
     Subset,
     SurveyFlags,
@@ -86,13 +89,7 @@ def fit(
         Option(help="Write a paper's regression table, in the same formats."),
     ] = None,
     save: Annotated[Path | None, Option(help="Save the model, for predict.")] = None,
-    save_rows: Annotated[
-        str | None,
-        Option(
-            help="What that file holds of the rows: none (the default), needed for what the "
-            "model works from, or all."
-        ),
-    ] = None,
+    save_rows: SaveRows = None,
     layout: Annotated[
         str | None,
         Option(help="That table's layout: stacked (the default), inline or rows."),
@@ -126,40 +123,123 @@ def fit(
 @app.command()
 @grouped
 def predict(
-    model: Annotated[Path, Argument(help="A file from fit --save.")],
+    model: SavedModel,
     data: Data,
     reading: Reading,
+    new_rows: NewRows,
     rule: Rule = None,
-    random: Random = None,
     out: Annotated[
         Path | None,
         Option(help="Write a .csv, .tsv or .json file, or a folder for a folder."),
     ] = None,
-    trust: Annotated[
-        bool, Option("--trust", help="Let the stored formula call any function.")
-    ] = False,
     json: Json = False,
 ) -> None:
     """Print every row and column of the data, with its interval and probabilities."""
     import ordstat
     from ordstat.cli import folders, inputs, outputs, predictions, values
 
+    asked, options = values.rule(rule), values.new_rows(new_rows)
     if os.path.isdir(data):
         target = folders.check_target(out, json)
-        loaded = ordstat.load(model, trust=trust)
+        loaded = ordstat.load(model, trust=new_rows.trust)
         table = folders.read(data, reading)
         folders.check_writable(data)
-        added = loaded.augment(table, values.rule(rule), random=values.random(random))
+        added = loaded.augment(table, asked, **options)
         added.to_parquet(target, write_index=table.index.name is not None)
         return
     outputs.check_targets([data, model], [out], check_table=predictions.check_target)
-    loaded = ordstat.load(model, trust=trust)
+    loaded = ordstat.load(model, trust=new_rows.trust)
     contents = inputs.contents_for(loaded, data, reading)
-    predictions.write(
-        contents,
-        loaded.augment(contents.table, values.rule(rule), random=values.random(random)),
-        out,
-        as_json=json,
+    added = loaded.augment(contents.table, asked, **options)
+    predictions.write(contents, added, out, as_json=json)
+
+
+@app.command()
+@grouped
+def calibrate(
+    model: SavedModel,
+    data: Data,
+    reading: Reading,
+    new_rows: NewRows,
+    rule: Annotated[
+        str | None,
+        Option(
+            help="coverage=0.9 (the default), with ,by=site or ,by_rank; or error=0.05 or "
+            "budget=0.2, with ,bar=3, ,loss=linear or ,confidence=0.95."
+        ),
+    ] = None,
+    weights: Weights = None,
+    counts: Counts = None,
+    save: Annotated[
+        Path | None, Option(help="Save the calibrated model, for predict.")
+    ] = None,
+    save_rows: SaveRows = None,
+    out: Out = None,
+    json: Json = False,
+) -> None:
+    """Set a saved model's rule on rows of known rank that it was not fitted to."""
+    import ordstat
+    from ordstat.cli import calibration, inputs, outputs, values
+
+    outputs.check_targets([data, model], [out], save)
+    loaded = ordstat.load(model, trust=new_rows.trust)
+    rows = inputs.saved_rows(save_rows, save, loaded.model)
+    table = inputs.contents_for(loaded, data, reading).table
+    options = values.new_rows(new_rows) | {
+        "weights": values.frequencies(weights, counts)
+    }
+    calibrated = loaded.calibrate(table, cast(Any, values.rule(rule)), **options)
+    summary, record = calibration.report(calibrated, table, options)
+    if save:
+        calibrated.save(save, rows=rows)
+    outputs.report(summary, out, record if json else None)
+
+
+@app.command()
+@grouped
+def agreement(
+    data: Data,
+    first: Annotated[str, Argument(help="The column of one grader's ranks.")],
+    second: Annotated[str, Argument(help="The column of the other's.")],
+    reading: Reading,
+    levels: Annotated[
+        str | None, Option(help='The ranks from lowest to highest: "low,mid,high".')
+    ] = None,
+    weights: Weights = None,
+    counts: Counts = None,
+    sampling_weights: SamplingWeights = None,
+    cluster: Annotated[
+        str | None, Option(help="A column of clusters, such as patients.")
+    ] = None,
+    alpha: Alpha = 0.05,
+    out: Out = None,
+    json: Json = False,
+) -> None:
+    """Print how far two graders agree, with kappa and the confusion table."""
+    import ordstat
+    from ordstat.cli import inputs, outputs, values
+
+    outputs.check_targets([data], [out])
+    table, ranks = inputs.ranked(data, reading, [first, second], levels)
+
+    def column(name: str | None) -> Any:
+        return name and inputs.column(table, name)
+
+    result = ordstat.agreement(
+        column(first),
+        column(second),
+        levels=ranks,
+        weights=values.frequencies(column(weights), column(counts)),
+        sampling_weights=column(sampling_weights),
+        cluster=column(cluster),
+        alpha=alpha,
+    )
+    record = {
+        "measures": result.to_frame(),
+        "confusion": result.confusion.to_numpy().tolist(),
+    }
+    outputs.report(
+        result, out, {"levels": list(result.confusion), **record} if json else None
     )
 
 
@@ -218,6 +298,10 @@ def compare(
         list[str] | None,
         Option(help='A further formula, such as ". ~ . + age". May be repeated.'),
     ] = None,
+    metrics: Annotated[
+        str | None,
+        Option(help='The scores to test, such as "quadratic_kappa,log_loss".'),
+    ] = None,
     cluster: Units = None,
     random: Random = None,
     out: Out = None,
@@ -233,7 +317,13 @@ def compare(
     problem["impute"] = inputs.impute(imputing)
     asked = values.random(random)
     fits = inputs.rivals(problem, model or [], against or [], fitting)
-    result = ordstat.compare(fits, scheme=scheme, random=asked, n_jobs=splitting.jobs)
+    result = ordstat.compare(
+        fits,
+        scheme=scheme,
+        metrics=values.items(metrics) or None,
+        random=asked,
+        n_jobs=splitting.jobs,
+    )
     record: dict[str, object] = {"tests": result.tests, "splits": result.scores}
     record |= outputs.question_record(result._question)
     outputs.report(result.summary(), out, record if json else None)

@@ -23,7 +23,17 @@ Model: TypeAlias = Annotated[
 Rule: TypeAlias = Annotated[
     str | None,
     Option(
-        help="beta=1 (the default), beta=tune, mode, median, coverage=0.9, u65 or u80."
+        help="beta=1 (the default), beta=tune, mode, median, u65 or u80; coverage=0.9, with "
+        ",by=site or ,by_rank; or to refer rows budget=0.2, error=0.05 or cost=0.3, with ,bar=3, "
+        ",loss=linear or ,confidence=0.95."
+    ),
+]
+SavedModel: TypeAlias = Annotated[Path, Argument(help="A file from fit --save.")]
+SaveRows: TypeAlias = Annotated[
+    str | None,
+    Option(
+        help="What that file holds of the rows: none (the default), needed for what the "
+        "model works from, or all."
     ),
 ]
 Random: TypeAlias = Annotated[
@@ -166,6 +176,24 @@ class Imputing:
         str | None,
         Option(help="Impute from the formula's columns and these, and not from all."),
     ] = None
+
+
+@dataclass(frozen=True)
+class NewRows:
+    unseen: Annotated[
+        str, Option(help="A level that the model never saw is an error, or missing.")
+    ] = "error"
+    extrapolate: Annotated[
+        bool,
+        Option(
+            "--extrapolate",
+            help="Accept rows that are mostly far outside the training range.",
+        ),
+    ] = False
+    random: Random = None
+    trust: Annotated[
+        bool, Option("--trust", help="Let the stored formula call any function.")
+    ] = False
 
 
 @dataclass(frozen=True)

@@ -23,7 +23,7 @@ from ordstat.cli.values import frequencies, items, number_or_text, rule
 from ordstat.data.examples import EXAMPLES
 from ordstat.data.files.options import ReadOptions
 from ordstat.data.files.reader import Contents, read_file
-from ordstat.data.frames import is_partitioned
+from ordstat.data.frames import column_of, is_partitioned, needs_all_rows
 from ordstat.data.spelling import by_folded_case, columns_spelt_as
 from ordstat.data.torgo import SOURCES
 from ordstat.errors import (
@@ -100,6 +100,11 @@ def contents_for(model: Fit, data: str, reading: Reading) -> Contents:
             if isinstance(labels_of_group.iloc[0], str)
         )
         known = dict.fromkeys(texts, ()) | known
+    fitted = model._fit.fitted
+    if (response := fitted.formula.response).kind == "column":
+        known = _if_text(response.value, fitted.levels.labels) | known
+    if name := fitted.rule.group_column:
+        known = _if_text(name, getattr(fitted.rule, "groups", ())) | known
     new_rows = contents(
         data,
         reading,
@@ -125,6 +130,42 @@ def contents_for(model: Fit, data: str, reading: Reading) -> Contents:
     return new_rows
 
 
+def _if_text(name: str, labels: Sequence[Any]) -> dict[str, Any]:
+    return {name: labels} if any(isinstance(each, str) for each in labels) else {}
+
+
+def column(table: pd.DataFrame, name: str) -> "pd.Series[Any]":
+    if is_partitioned(table):
+        raise needs_all_rows("This")
+    return column_of(columns_spelt_as(table, [name]), name)
+
+
+def ranked(
+    data: str, reading: Reading, names: Sequence[str], given: str | None
+) -> tuple[pd.DataFrame, list[Any] | None]:
+    """Read a table in which these columns hold ranks. Also return the ranks of --levels."""
+    levels = items(given)
+    has_words = any(isinstance(number_or_text(level), str) for level in levels)
+    known = dict.fromkeys(names, levels) if has_words else {}
+    table = contents(data, reading, known_labels=known).table
+    # Dask's made-up rows have the columns' types, and cost no reading.
+    rows: Any = table._meta_nonempty if is_partitioned(table) else table
+    rows = columns_spelt_as(rows, names)
+    texts = [
+        rows[name]
+        for name in names
+        if name in rows
+        and pd.api.types.infer_dtype(rows[name].to_numpy(object)) == "string"
+    ]
+    if texts and levels and " < " not in str(given):
+        for label in pd.concat(texts).dropna().unique():
+            if "," in label and label not in levels:
+                raise OptionError(
+                    f'The rank {shown(label)} holds a comma. Write --levels "low < middle < high".'
+                )
+    return table, (levels if texts else list(map(number_or_text, levels))) or None
+
+
 def problem(
     formula: str,
     data: str,
@@ -140,24 +181,8 @@ def problem(
         )
     if "~" in data and "~" not in formula:
         raise OptionError(f'The formula comes first, then the data: "{data}" {formula}')
-    levels, response = items(fitting.levels), formula.partition("~")[0].strip(" `")
-    has_words = any(isinstance(number_or_text(level), str) for level in levels)
-    table = contents(
-        data, reading, known_labels={response: levels} if has_words else {}
-    ).table
-    # Dask's made-up rows have the columns' types, and cost no reading.
-    rows: Any = table._meta_nonempty if is_partitioned(table) else table
-    rows = columns_spelt_as(rows, [response])
-    is_text = (
-        response in rows
-        and pd.api.types.infer_dtype(rows[response].to_numpy(object)) == "string"
-    )
-    if is_text and levels and " < " not in str(fitting.levels):
-        for label in rows[response].dropna().unique():
-            if "," in label and label not in levels:
-                raise OptionError(
-                    f'The rank {shown(label)} holds a comma. Write --levels "low < middle < high".'
-                )
+    response = formula.partition("~")[0].strip(" `")
+    table, levels = ranked(data, reading, [response], fitting.levels)
     options = {
         name: v
         for name, v in asdict(fitting).items()
@@ -166,7 +191,7 @@ def problem(
     return options | {
         "formula": formula,
         "data": table,
-        "levels": (levels if is_text else list(map(number_or_text, levels))) or None,
+        "levels": levels,
         "weights": frequencies(fitting.weights, fitting.counts),
         "rule": rule(fitting.rule),
         **survey_options(sampling, fitting.sampling_weights, units),

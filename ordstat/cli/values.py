@@ -7,7 +7,7 @@ from typing import Any, cast
 
 import ordstat
 from ordstat.analysis.random_effects import RANDOM_CHOICES, Random
-from ordstat.cli.flags import Splitting
+from ordstat.cli.flags import NewRows, Splitting
 from ordstat.data.files.cells import number_in
 from ordstat.effects.margins import value_text
 from ordstat.errors import OptionError, shown
@@ -22,6 +22,8 @@ _SCHEMES: dict[str, Any] = {
     "holdout": (ordstat.Holdout, {"test_size"}),
     "cross-testing": (ordstat.CrossTesting, {"folds", "test_size"}),
 }
+
+_OF_REFERRAL = {"budget", "error", "cost", "loss", "bar", "confidence"}
 
 
 def items(text: str | None) -> list[str]:
@@ -40,7 +42,7 @@ def number_or_text(item: str) -> Any:
     return item if (number := number_in(item, ".")) is None else number
 
 
-def frequencies(weights: str | None, counts: str | None) -> Any:
+def frequencies(weights: Any, counts: Any) -> Any:
     if weights is not None and counts is not None:
         raise OptionError("--weights and --counts both name the frequencies. Give one.")
     return weights if counts is None else ordstat.Counts(counts)
@@ -90,23 +92,53 @@ def random(text: str | None) -> Random:
     return cast(Random, text)
 
 
+def new_rows(flags: NewRows) -> dict[str, Any]:
+    return {
+        "random": random(flags.random),
+        "unseen": flags.unseen,
+        "extrapolate": flags.extrapolate,
+    }
+
+
 def rule(text: str | None) -> Rule | None:
+    """Read a rule's name, or its settings such as ``error=0.05,bar=3``."""
     if text is None:
         return None
-    name, _, value = text.lower().replace(" ", "").partition("=")
-    if name in ("beta", "coverage"):
-        kind: Any = ordstat.FBeta if name == "beta" else ordstat.Coverage
-        if name == "coverage" and value:
-            check_number("--rule coverage", number_or_text(value), above=0, below=1)
-        return kind(number_or_text(value)) if value else kind()  # type: ignore[no-any-return]
-    fixed = {"mode": ordstat.Point("mode"), "median": ordstat.Point("median")}
-    rules = {**fixed, "u65": ordstat.Utility("u65"), "u80": ordstat.Utility("u80")}
-    if name not in rules or value:
-        raise OptionError(
-            f"--rule {shown(text)} is not known. Use beta=2, beta=tune, mode, median, "
-            "coverage=0.9, u65 or u80."
+    settings: dict[str, Any] = {}
+    for item in items(text):
+        name, _, value = (part.strip() for part in item.partition("="))
+        name = name.lower().replace("-", "_")
+        is_label = name in ("by", "bar")
+        settings[name] = (
+            value if is_label else number_or_text(value.lower()) if value else None
         )
-    return rules[name]
+    fixed = {"mode": ordstat.Point("mode"), "median": ordstat.Point("median")}
+    for name, named in {
+        **fixed,
+        "u65": ordstat.Utility("u65"),
+        "u80": ordstat.Utility("u80"),
+    }.items():
+        if settings == {name: None}:
+            return named
+    if settings.keys() == {"beta"}:
+        return ordstat.FBeta(1.0 if settings["beta"] is None else settings["beta"])
+    if (
+        "coverage" in settings
+        and settings.keys() <= {"coverage", "by", "by_rank"}
+        and settings.get("by_rank") is None
+    ):
+        level = 0.9 if settings["coverage"] is None else settings["coverage"]
+        check_number("--rule coverage", level, above=0, below=1)
+        return ordstat.Coverage(
+            level, by_rank="by_rank" in settings, by=settings.get("by")
+        )
+    if settings and settings.keys() <= _OF_REFERRAL and None not in settings.values():
+        return ordstat.Referral(**settings)
+    raise OptionError(
+        f"--rule {shown(text)} is not known. Use beta=2, beta=tune, mode, median, u65, u80, "
+        "coverage=0.9, budget=0.2, error=0.05 or cost=0.3. After a comma, coverage takes by=site "
+        "and by_rank, and the last three take bar=3, loss=linear and confidence=0.95."
+    )
 
 
 def scheme(splitting: Splitting, seed: int) -> Scheme:

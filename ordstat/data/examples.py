@@ -87,8 +87,16 @@ EXAMPLES: dict[str, tuple[str, str, list[Any], str]] = {
         "Mayo Clinic trial in primary biliary cholangitis: Therneau and Grambsch (2000), "
         "Modeling Survival Data, as in R's survival. From Rdatasets.",
     ),
+    "diamonds": (
+        "ggplot2::diamonds",
+        "cut",
+        ["Fair", "Good", "Very Good", "Premium", "Ideal"],
+        "Grades, sizes and prices of round-cut diamonds, as in R's ggplot2 (Wickham). "
+        "From Rdatasets.",
+    ),
 }
 _FACTORS = {
+    "diamonds": "color clarity",
     "housing": "Infl Type Cont",
     "wine": "temp contact bottle judge",
     "wvs": "religion degree country gender",
@@ -104,6 +112,7 @@ _LEVELS = {
     "SOUPFREQ": [">1/week", "1-4/month", "<1/month"],
     "education": ["lessHS", "HS", "somePS", "college", "bachelors", "higher"],
     "GENDER": ["Male", "Female"],
+    "clarity": ["I1", "SI2", "SI1", "VS2", "VS1", "VVS2", "VVS1", "IF"],
 }
 
 

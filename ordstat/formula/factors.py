@@ -20,11 +20,16 @@ from ordstat.formula.transforms import (
     training_numbers,
     whole_number,
 )
-from ordstat.system.arrays import Floats, Ints
+from ordstat.system.arrays import Bools, Floats, Ints
 from ordstat.system.options import as_list
 
 MAX_LEVELS = 1_000
 _NA_LEVEL = "<NA>"
+
+
+class UnseenLevelError(DataError):
+    rows: Bools
+    """Which of the values that were given are the new ones."""
 
 
 def levels_of(x: "pd.Series[Any]") -> tuple[Hashable, ...]:
@@ -37,12 +42,14 @@ def codes_of(x: "pd.Series[Any]", levels: Sequence[Hashable], name: object) -> I
     codes = positions_in(levels, x, any_case=are_words(levels))
     if (unseen := codes == -2).any():
         values = list(x[unseen].unique())
-        raise DataError(
+        error = UnseenLevelError(
             f"{name} has {listed(map(shown, values))} in {counted(unseen.sum(), 'row')}, "
             f"but the model knows only the levels {listed(map(shown, levels), most=12)}."
             f"{suggestion(values[0], levels)} Recode these rows, set them to missing, "
             "or fit on data that include the level."
         )
+        error.rows = unseen
+        raise error
     return codes
 
 

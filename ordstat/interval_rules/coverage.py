@@ -2,27 +2,33 @@
 
 import math
 from collections.abc import Hashable, Sequence
-from dataclasses import KW_ONLY, dataclass
+from dataclasses import KW_ONLY, dataclass, replace
+from itertools import compress
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
+from ordstat.data.ranks.levels import positions_in
 from ordstat.errors import DataError, OptionError, counted, listed, shown
+from ordstat.formula.factors import levels_of
+from ordstat.formula.groups import clean_labels
+from ordstat.interval_rules.calibration import Calibratable, CalibrationRows
 from ordstat.interval_rules.intervals import (
     TIE_TOLERANCE,
     Intervals,
     modes_of,
     row_chunks,
 )
-from ordstat.interval_rules.rules import KnownRows, Rule
+from ordstat.interval_rules.rules import Rule
 from ordstat.notes import Note, joined
-from ordstat.system.arrays import Floats, Ints
+from ordstat.system.arrays import Bools, Floats, Ints
 from ordstat.system.options import check_number, checked_init
 
 
 @checked_init
 @dataclass(frozen=True)
-class Coverage(Rule):
+class Coverage(Calibratable):
     """Predict intervals that hold the true rank at a stated rate.
 
     The intervals grow outwards from the most probable rank, as far as a threshold
@@ -36,6 +42,9 @@ class Coverage(Rule):
         The share of rows whose interval should hold the true rank.
     by_rank : bool
         Whether to cover each true rank at that rate, so that a rare one is covered too.
+    by : str, optional
+        A column of groups, such as sites. The rate then holds within each group that was
+        calibrated, and rows of any other are refused.
 
     Examples
     --------
@@ -50,9 +59,20 @@ class Coverage(Rule):
     level: float = 0.9
     _: KW_ONLY
     by_rank: bool = False
+    by: str | None = None
 
     def __post_init__(self) -> None:
         check_number("level", self.level, above=0, below=1)
+        if not isinstance(self.by, str | None):
+            raise OptionError(f"by must be the name of a column, not {shown(self.by)}.")
+
+    @property
+    def has_guarantee(self) -> bool:
+        return True
+
+    @property
+    def group_column(self) -> str | None:
+        return self.by
 
     @property
     def needs_tuning(self) -> bool:
@@ -61,7 +81,8 @@ class Coverage(Rule):
     @property
     def label(self) -> str:
         each = " of each rank" if self.by_rank else ""
-        return f"Interval ({100 * self.level:g}% coverage{each})"
+        where = f" in each {self.by}" if self.by else ""
+        return f"Interval ({100 * self.level:g}% coverage{each}{where})"
 
     def intervals(self, proba: Floats) -> Intervals:
         raise OptionError(
@@ -69,52 +90,116 @@ class Coverage(Rule):
             "fit(), evaluate(), Fit.predict() or Fit.calibrate()."
         )
 
-    def tuned(self, folds: Sequence[KnownRows], labels: Sequence[Hashable]) -> Rule:
-        proba = np.concatenate([fold.proba for fold in folds])
-        ranks = np.concatenate([fold.ranks for fold in folds])
-        weights = np.concatenate([fold.weights for fold in folds])
-        return self.calibrated(proba, ranks, weights, labels, is_held_out=False)
-
     def calibrated(
-        self,
-        proba: Floats,
-        ranks: Ints,
-        weights: Floats,
-        labels: Sequence[Any],
-        *,
-        is_held_out: bool,
+        self, rows: CalibrationRows, labels: Sequence[Hashable], *, is_held_out: bool
     ) -> "CalibratedCoverage":
-        claims = _claims(proba)[np.arange(len(ranks)), ranks]
-        n_rows = float(weights.sum())
+        groups: tuple[Hashable, ...] = ()
+        codes: Ints = np.zeros(len(rows.ranks), dtype=np.intp)
+        if self.by is not None:
+            if rows.groups is None or not (
+                groups := levels_of(clean_labels(rows.groups))
+            ):
+                raise DataError(
+                    f"The rule goes by {self.by}, but these rows have no such labels. Add that "
+                    "column, or leave out by=."
+                )
+            codes = _places(groups, rows.groups)
+            rows, codes = rows.take(np.flatnonzero(codes >= 0)), codes[codes >= 0]
+        claims = _claims(rows.proba)[np.arange(len(rows.ranks)), rows.ranks]
+        n_ranks, n_rows = len(labels), float(rows.weights.sum())
+        # A rank that neither the model nor these rows have seen is never predicted.
+        is_seen = rows.proba.any(axis=0) | np.isin(np.arange(n_ranks), rows.ranks)
+        unseen = tuple(
+            shown(label)
+            for rank, label in enumerate(labels)
+            if self.by_rank and rank not in rows.ranks
+        )
+        thresholds = []
+        for members in _members(codes):
+            own = rows.take(members)
+            if (
+                groups and own.n_clusters == 1
+            ):  # new rows will come from that same cluster
+                own = replace(own, clusters=None)
+            thresholds += self._thresholds(own, claims[members], is_seen, labels)
+        if np.isneginf(np.reshape(thresholds, (-1, n_ranks))[:, is_seen]).all():
+            largest = np.bincount(codes, rows.weights).max(keepdims=True)
+            raise self._too_few(largest, f" in its largest {self.by}")
+        return CalibratedCoverage(
+            self,
+            tuple(thresholds),
+            n_rows,
+            is_held_out,
+            unseen,
+            groups,
+            rows.n_clusters,
+        )
+
+    def _thresholds(
+        self,
+        rows: CalibrationRows,
+        claims: Floats,
+        is_seen: Bools,
+        labels: Sequence[Hashable],
+    ) -> list[float]:
         if not self.by_rank:
-            shared = (self._threshold(claims, weights, ""),) * len(labels)
-            return CalibratedCoverage(self, shared, n_rows, is_held_out)
+            return [self._threshold(rows, claims, "")] * len(labels)
         thresholds = [math.inf] * len(labels)
-        for rank, label in enumerate(labels):
-            has_rank = ranks == rank
-            if has_rank.any() or proba[:, rank].any():  # otherwise it was never seen
-                whose = f" of rank {shown(label)}"
-                threshold = self._threshold(claims[has_rank], weights[has_rank], whose)
-                thresholds[rank] = threshold
-        unseen = tuple(shown(v) for rank, v in enumerate(labels) if rank not in ranks)
-        return CalibratedCoverage(self, tuple(thresholds), n_rows, is_held_out, unseen)
-
-    def _threshold(self, claims: Floats, weights: Floats, whose: str) -> float:
-        """Return the least claim to admit.
-
-        A new row's claim falls below the m-th lowest of n with chance m / (n + 1).
-        """
-        allowed = math.floor((1 - self.level) * (weights.sum() + 1) + 1e-9)
-        if allowed < 1:
-            needed = math.ceil(self.level / (1 - self.level) - 1e-9)
-            raise DataError(
-                f"{100 * self.level:g}% coverage needs at least "
-                f"{counted(needed, 'calibration row')}{whose}, but there are "
-                f"{weights.sum():,.6g}. Give more rows, or ask for a lower level."
+        for rank in np.flatnonzero(is_seen).tolist():
+            members, whose = (
+                np.flatnonzero(rows.ranks == rank),
+                f" of rank {shown(labels[rank])}",
             )
-        order = np.argsort(claims)
-        place = np.searchsorted(np.cumsum(weights[order])[:-1], allowed)
-        return float(claims[order[place]])
+            thresholds[rank] = self._threshold(
+                rows.take(members), claims[members], whose
+            )
+        return thresholds
+
+    def _threshold(self, rows: CalibrationRows, claims: Floats, whose: str) -> float:
+        """Return the least claim to admit. A group with too few rows admits every rank.
+
+        A new row's claim falls below the m-th lowest of n with chance m / (n + 1). That is as
+        if one more row had been missed, and among clusters as if a design effect's worth had.
+        """
+        order, n_rows = np.argsort(claims), rows.weights.sum()
+        totals = np.cumsum(rows.weights[order])[:-1]
+
+        def least_claim(missed: float) -> float:
+            allowed = math.floor(
+                (1 - self.level) * (n_rows + missed) - missed + 1 + 1e-9
+            )
+            return (
+                -math.inf
+                if allowed < 1
+                else claims[order[totals.searchsorted(allowed)]]
+            )
+
+        effect, threshold = 1.0, least_claim(1)
+        if threshold > -math.inf:
+            effect = rows.design_effect(1.0 * (claims <= threshold))
+            threshold = least_claim(effect)
+        if threshold == -math.inf and self.by is None:
+            raise self._too_few(rows.weights, whose, effect)
+        return float(threshold)
+
+    def _too_few(self, weights: Floats, whose: str, effect: float = 1.0) -> DataError:
+        needed = math.ceil(self.level / (1 - self.level) - 1e-9)
+        have, more = f"there are {weights.sum():,.6g}", "rows"
+        if effect > 1:
+            have += f", which in their clusters count as {weights.sum() / effect:.1f}"
+            more = "clusters"
+        return DataError(
+            f"{100 * self.level:g}% coverage needs at least {counted(needed, 'calibration row')}"
+            f"{whose}, but {have}. Give more {more}, or ask for a lower level."
+        )
+
+
+def _places(groups: Sequence[Hashable], labels: "pd.Series[Any]") -> Ints:
+    return positions_in(groups, clean_labels(labels), any_case=True)
+
+
+def _members(codes: Ints) -> list[Ints]:
+    return np.split(np.argsort(codes, kind="stable"), np.bincount(codes).cumsum()[:-1])
 
 
 @dataclass(frozen=True)
@@ -123,11 +208,43 @@ class CalibratedCoverage(Rule):
 
     asked: Coverage
     thresholds: tuple[float, ...]
-    """The least claim with which each rank gets in."""
+    """The least claim with which each rank gets in, for one group after another."""
     n_rows: float
     is_held_out: bool
     unseen: tuple[str, ...] = ()
     """Ranks that were to be covered, but have never had a row."""
+    groups: tuple[Any, ...] = ()
+    n_clusters: int = 0
+
+    @property
+    def uncalibrated(self) -> Rule:
+        return self.asked
+
+    @property
+    def group_column(self) -> str | None:
+        return self.asked.by
+
+    @property
+    def _by_group(self) -> Floats:
+        return np.reshape(self.thresholds, (max(len(self.groups), 1), -1))
+
+    @property
+    def small_groups(self) -> Note | None:
+        """Name the groups that had too few rows for a threshold."""
+        is_small = map(np.any, np.isneginf(self._by_group))
+        if not (names := listed(map(shown, compress(self.groups, is_small)), most=12)):
+            return None
+        which = "some ranks" if self.asked.by_rank else "all the ranks"
+        return Note(
+            "groups_too_small",
+            f"In {self.asked.by}, {names} had too few calibration rows, so every interval there "
+            f"takes in {which}.",
+            "For narrower ones, give more rows or merge groups.",
+        )
+
+    def places_of(self, groups: "pd.Series[Any]") -> Ints:
+        """Return each row's place among the `groups`: -1 without a label, and -2 if unseen."""
+        return _places(self.groups, groups)
 
     @property
     def label(self) -> str:
@@ -137,10 +254,16 @@ class CalibratedCoverage(Rule):
     def note(self) -> Note:
         names = listed(self.unseen, last="or")
         unseen = f"No row has the rank {names}, which is not covered." if names else ""
+        if small := self.small_groups:
+            unseen = joined((unseen, small.fact))
         if self.is_held_out:
+            clusters = f", allowing for their {self.n_clusters:,} clusters" * (
+                self.n_clusters > len(self.groups)
+            )
+            where = f", in each {self.asked.by}" if self.groups else ""
             fact = (
-                f"The rule is calibrated on {counted(self.n_rows, 'row')} held out, so its "
-                "coverage is guaranteed on average for rows like them."
+                f"The rule is calibrated on {counted(self.n_rows, 'row')} held out{clusters}, so "
+                f"its coverage is guaranteed on average for rows like them{where}."
             )
             return Note("guaranteed_coverage", joined((fact, unseen)))
         fact = "The coverage is approximate: the rule is calibrated on cross-validated posteriors."
@@ -153,24 +276,34 @@ class CalibratedCoverage(Rule):
         )
 
     def intervals(self, proba: Floats) -> Intervals:
-        if proba.shape[1] != len(self.thresholds):
+        return self.intervals_in(proba, None)
+
+    def intervals_in(self, proba: Floats, groups: "pd.Series[Any] | None") -> Intervals:
+        """A group that was not calibrated admits every rank, as one with too few rows does."""
+        thresholds = self._by_group
+        if proba.shape[1] != thresholds.shape[1]:
             raise OptionError(
-                f"The rule was calibrated for {len(self.thresholds)} ranks, not "
+                f"The rule was calibrated for {thresholds.shape[1]} ranks, not "
                 f"{proba.shape[1]}. Calibrate it again."
             )
-        admitted = _claims(proba) >= np.array(self.thresholds) - TIE_TOLERANCE
+        if self.groups:
+            if groups is None:
+                raise OptionError(
+                    f"This rule needs each row's {self.asked.by}, so probabilities are not "
+                    "enough. Use Fit.predict() on a table with that column."
+                )
+            places = self.places_of(groups)
+            thresholds = np.where(
+                places[:, None] < 0, -np.inf, thresholds[places.clip(min=0)]
+            )
+        admitted = _claims(proba) >= thresholds - TIE_TOLERANCE
         lower = admitted.argmax(axis=1)
         upper = proba.shape[1] - 1 - admitted[:, ::-1].argmax(axis=1)
-        ranks = np.arange(proba.shape[1])
-        inside = (lower[:, None] <= ranks) & (ranks <= upper[:, None])
-        return Intervals(lower, upper, (proba * inside).sum(axis=1).clip(0, 1))
+        return Intervals.of(lower, upper, proba)
 
     def for_shares(self, shares: Floats) -> Rule:
-        # The shares stand for a population, so there is no sampling error to allow for.
-        ranks = np.flatnonzero(shares > 0)
-        proba, weights = np.tile(shares, (len(ranks), 1)), 1e15 * shares[ranks]
-        labels = range(len(shares))
-        return self.asked.calibrated(proba, ranks, weights, labels, is_held_out=False)
+        rows, labels = CalibrationRows.of_shares(shares), range(len(shares))
+        return replace(self.asked, by=None).calibrated(rows, labels, is_held_out=False)
 
 
 def _claims(proba: Floats) -> Floats:
@@ -200,8 +333,3 @@ def _falling_fit(proba: Floats, modes: Ints) -> Floats:
         best_from_here = np.maximum.accumulate(means[:, ::-1], axis=1)[:, ::-1]
         fit[rows, first:] = np.minimum(fit[rows, first:], best_from_here)
     return fit
-
-
-def uncalibrated(rule: Rule) -> Rule:
-    """Return the rule as it was asked for. A calibration belongs to one model."""
-    return rule.asked if isinstance(rule, CalibratedCoverage) else rule

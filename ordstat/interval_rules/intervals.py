@@ -1,5 +1,6 @@
 """Predicted intervals: the search for the best one, and sorting them against a bar."""
 
+from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -7,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from ordstat.data.ranks.levels import Levels
+from ordstat.errors import OptionError, listed, shown
 from ordstat.system.arrays import Bools, Floats, Ints
 
 TIE_TOLERANCE = 1e-12
@@ -22,6 +24,16 @@ class Intervals:
     lower: Ints
     upper: Ints
     probability: Floats
+    refer: Bools | None = None
+    """Under a `Referral`, whether each row goes to an expert."""
+
+    @classmethod
+    def of(
+        cls, lower: Ints, upper: Ints, proba: Floats, refer: Bools | None = None
+    ) -> "Intervals":
+        ranks = np.arange(proba.shape[1])
+        inside = (lower[:, None] <= ranks) & (ranks <= upper[:, None])
+        return cls(lower, upper, (proba * inside).sum(axis=1).clip(0, 1), refer)
 
     @property
     def sizes(self) -> Ints:
@@ -42,6 +54,11 @@ class Intervals:
             "n_ranks": pd.arrays.IntegerArray(upper - lower + 1, lower < 0),
             "probability": probability,
         }
+        if self.refer is not None:
+            # A row without a prediction is one for the expert too.
+            refer = np.ones(len(index), dtype=bool)
+            refer[rows] = self.refer
+            columns["refer"] = refer
         return pd.DataFrame(columns, index=index)
 
 
@@ -86,6 +103,18 @@ def _best_in_chunk(proba: Floats, rewards: Floats) -> tuple[Ints, Ints, Floats]:
     by_start = below.ravel()[ends * n_rows + rows] - below[:-1]
     starts = (by_start >= masses[sizes - 1, rows] - TIE_TOLERANCE).argmax(axis=0)
     return starts, starts + sizes - 1, by_start[starts, rows]
+
+
+def bar_position(bar: Hashable, labels: Sequence[Hashable]) -> int:
+    """Find the lowest rank that passes. The shell gives its name as text."""
+    if pd.api.types.is_hashable(bar):
+        for place, label in enumerate(labels):
+            if place and bar in {label, str(label)}:
+                return place
+    raise OptionError(
+        "The bar must be a rank above the lowest: "
+        f"{listed(map(shown, labels[1:]), most=12, last='or')}, not {shown(bar)}."
+    )
 
 
 @dataclass(frozen=True)

@@ -3,9 +3,10 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Hashable, Mapping, Sequence, Set
 from dataclasses import dataclass
-from typing import Literal, Protocol
+from typing import Any, Literal, Protocol
 
 import numpy as np
+import pandas as pd
 
 from ordstat.errors import OptionError
 from ordstat.interval_rules.intervals import (
@@ -14,7 +15,7 @@ from ordstat.interval_rules.intervals import (
     best_intervals,
     modes_of,
 )
-from ordstat.interval_rules.scores import f_beta_reward, interval_scores
+from ordstat.interval_rules.scores import RowScores, f_beta_reward, interval_scores
 from ordstat.notes import Note
 from ordstat.system.arrays import Floats, Ints
 from ordstat.system.options import check_choice, check_number, checked_init
@@ -39,6 +40,12 @@ class KnownRows(Protocol):
     @property
     def weights(self) -> Floats: ...
 
+    @property
+    def groups(self) -> "pd.Series[Any] | None": ...
+
+    @property
+    def clusters(self) -> Ints | None: ...
+
 
 class Rule(ABC):
     """What `decide`, `fit` and `Fit.predict` take as ``rule=``."""
@@ -57,6 +64,20 @@ class Rule(ABC):
         """Anything that a summary must say about it."""
         return None
 
+    @property
+    def group_column(self) -> str | None:
+        """The column whose groups have thresholds of their own."""
+        return None
+
+    @property
+    def uncalibrated(self) -> "Rule":
+        """The rule as it was asked for. A calibration belongs to one model."""
+        return self
+
+    def on_scale(self, labels: Sequence[Hashable]) -> "Rule":
+        """Return the rule for these ranks, if it names any."""
+        return self
+
     def tuned(self, folds: Sequence[KnownRows], labels: Sequence[Hashable]) -> "Rule":
         """Return the rule to predict with, if this one `needs_tuning`."""
         return self
@@ -68,6 +89,14 @@ class Rule(ABC):
     @abstractmethod
     def intervals(self, proba: Floats) -> Intervals:
         """Return one interval for each row of valid posteriors."""
+
+    def intervals_in(self, proba: Floats, groups: "pd.Series[Any] | None") -> Intervals:
+        """The same, for rows that have these labels in any `group_column`."""
+        return self.intervals(proba)
+
+    def own_scores(self, proba: Floats, ranks: Ints) -> RowScores:
+        """Return the scores that only this kind of rule has."""
+        return {}
 
 
 @checked_init
@@ -252,7 +281,9 @@ def _tabulated(function: Callable[[int], float]) -> list[float]:
 def mean_f1(folds: Sequence[KnownRows], rule: Rule) -> float:
     scores = []
     for fold in folds:
-        f1 = interval_scores(rule.intervals(fold.proba), fold.ranks)["f1"]
+        f1 = interval_scores(rule.intervals_in(fold.proba, fold.groups), fold.ranks)[
+            "f1"
+        ]
         scores.append(np.average(f1, weights=fold.weights))
     return float(np.mean(scores))
 

@@ -24,6 +24,9 @@ METRICS = {
     "rps": "RPS",
 }
 
+REFERRAL_METRICS = {"referred": "Referred", "error_rate": "Error rate"}
+"""The share of the rows that a `Referral` refers, and that of errors among the rest."""
+
 
 def sign_of(metric: str) -> int:
     """Return 1 if more of the metric is better, and -1 if less is."""
@@ -68,7 +71,17 @@ def count_floored(proba: Floats, ranks: Ints, weights: Floats) -> float:
 
 
 def mean_scores(scores: RowScores, weights: Floats) -> dict[str, float]:
-    return {name: float(np.average(scores[name], weights=weights)) for name in scores}
+    means = {name: float(np.average(scores[name], weights=weights)) for name in scores}
+    return with_error_rate(means)
+
+
+def with_error_rate(means: Mapping[str, float]) -> dict[str, float]:
+    """Turn any share of wrong decisions in all the rows into that in the decided ones."""
+    scores = dict(means)
+    if "wrong" in scores:
+        wrong, decided = scores.pop("wrong"), 1 - scores["referred"]
+        scores["error_rate"] = wrong / decided if decided > 1e-12 else np.nan
+    return scores
 
 
 def _of_true_rank(proba: Floats, ranks: Ints) -> Floats:

@@ -82,7 +82,7 @@ class FittedModel:
 
     @property
     def rule(self) -> Rule:
-        return self.candidate.rule
+        return self.candidate.rule.on_scale(self.levels.labels)
 
     @property
     def seed(self) -> int:

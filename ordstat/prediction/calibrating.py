@@ -1,4 +1,4 @@
-"""Calibrating a fit's `Coverage` rule on held-out rows."""
+"""Calibrating a fit's rule on held-out rows."""
 
 from contextlib import suppress
 from dataclasses import replace
@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from ordstat.analysis.capabilities import check_conflicts
 from ordstat.analysis.estimate import StoredResults
 from ordstat.analysis.fitted_analysis import FittedAnalysis, Training
 from ordstat.analysis.held_out import Predictions
@@ -14,31 +15,57 @@ from ordstat.analysis.imputing import completed
 from ordstat.analysis.random_effects import Random
 from ordstat.analysis.updating import refitted, with_rule
 from ordstat.data.frames import as_frame
-from ordstat.errors import DataError, OptionError, OrdstatError, warn
+from ordstat.errors import (
+    DataError,
+    OptionError,
+    OrdstatError,
+    OrdstatWarning,
+    warn,
+)
+from ordstat.interval_rules.calibration import Calibratable, CalibrationRows
 from ordstat.interval_rules.coverage import Coverage
 from ordstat.interval_rules.rules import Rule, as_rule
 from ordstat.interval_rules.scores import posterior_scores
-from ordstat.notes import Note
+from ordstat.notes import Note, Wording
+from ordstat.prediction.drift import Drift
 from ordstat.prediction.new_rows import (
     NOT_CHECKED,
     WITH_TRAINING_ROWS,
+    clusters_in,
     predict_known_rows,
+    warn_if_clusters_unknown,
     warn_of_gaps,
 )
 from ordstat.rows.model_frame import digest_of, key_of
 from ordstat.rows.subset import read_subset
+from ordstat.system.arrays import Ints
 
 
 def calibrated(
-    fit: FittedAnalysis, data: Any, given: Rule | None, weights: Any, random: Random
+    fit: FittedAnalysis,
+    data: Any,
+    given: Rule | None,
+    weights: Any,
+    random: Random,
+    drift: Drift,
 ) -> FittedAnalysis:
     """Return the same estimates with a calibrated rule, and warn of shared clusters."""
-    usual = fit.asked_rule if isinstance(fit.asked_rule, Coverage) else Coverage()
-    if not isinstance(rule := as_rule(given, usual), Coverage):
-        raise OptionError("calibrate() takes a rule such as ordstat.Coverage(0.9).")
-    fit.require("rows in memory", "coverage")
+    usual = fit.asked_rule if isinstance(fit.asked_rule, Calibratable) else Coverage()
+    if not isinstance(rule := as_rule(given, usual).uncalibrated, Calibratable):
+        raise OptionError(
+            "calibrate() takes a rule such as "
+            + Wording("ordstat.Coverage(0.9)", "--rule coverage=0.9")
+            + " or "
+            + Wording("ordstat.Referral(error=0.05)", "--rule error=0.05")
+            + "."
+        )
+    fit.require("rows in memory")
+    if rule.has_guarantee:
+        fit.require("guarantee")
     table = fit.table(data)
-    predictions, dropped, origin = predict_known_rows(fit, rule, table, weights, random)
+    predictions, dropped, origin = predict_known_rows(
+        fit, rule, table, weights, random, drift
+    )
     warn_of_gaps(predictions.warnings, 0 if data is None else dropped)
     is_checked = origin != NOT_CHECKED
     if origin in WITH_TRAINING_ROWS or (
@@ -48,13 +75,17 @@ def calibrated(
             "These rows include training rows, so they would guarantee nothing. "
             "Calibrate on rows that the model was not fitted to."
         )
+    if rule.has_guarantee:
+        if np.ptp(predictions.weighting.of_one_case):
+            check_conflicts({"guarantee": "", "sampling weights": ""})
+        clusters = _new_clusters(fit, table.iloc[predictions.rows], random)
+        predictions = replace(predictions, clusters=clusters)
     ready = rule.calibrated(
-        predictions.proba,
-        predictions.ranks,
-        predictions.weights,
-        list(fit.fitted.levels.labels),
-        is_held_out=True,
+        CalibrationRows.of([predictions]), fit.fitted.levels.labels, is_held_out=True
     )
+    for note in (ready.note, getattr(ready, "small_groups", None)):
+        if note and note.code in ("all_referred", "groups_too_small"):
+            warn(OrdstatWarning(note))
     settings = {k: v for k, v in fit.estimate.hyperparameters.items() if k != "beta"}
     changed = _with_rule_asked(fit, rule).with_estimate(
         fitted=fit.fitted.with_rule(ready),
@@ -68,6 +99,24 @@ def calibrated(
     for leak in changed.calibration_leaks:
         warn(leak)
     return changed
+
+
+def _new_clusters(
+    fit: FittedAnalysis, table: pd.DataFrame, random: Random
+) -> Ints | None:
+    """Number the rows' clusters, unless they are a mixed model's known groups.
+
+    Later rows will come from those same groups, and so are no further from these than these
+    are from each other.
+    """
+    formula = fit.fitted.formula
+    clusters = clusters_in(table, fit.specification.unit_columns, formula)
+    warn_if_clusters_unknown(fit, clusters, "the guarantee takes")
+    are_known = random != "marginal" and all(
+        (grouping.codes_in(table) >= 0).all()
+        for grouping in fit.fitted.recipe.groupings
+    )
+    return None if formula.random and are_known else clusters
 
 
 def _are_training(
@@ -90,7 +139,7 @@ def _are_training(
     return bool(is_same_loss) or key_of(digest) == fit.rows_key
 
 
-def _with_rule_asked(fit: FittedAnalysis, rule: Coverage) -> FittedAnalysis:
+def _with_rule_asked(fit: FittedAnalysis, rule: Rule) -> FittedAnalysis:
     """Change the specification, and forget the results that depended on the old rule."""
     specification, training = with_rule(fit.specification, rule), fit.training
     if training is None:

@@ -5,7 +5,7 @@ from dataclasses import dataclass, fields, replace
 from typing import Any
 
 from ordstat.analysis.analysis import Analysis
-from ordstat.analysis.job import Job
+from ordstat.analysis.job import Job, RuleRows
 from ordstat.analysis.leaks import (
     fold_groups,
     leaks_in_scheme,
@@ -51,6 +51,13 @@ def rival_studies(
         )
         for name, analysis in zip(analyses, rivals, strict=True)
     }
+    for each in rivals:
+        if RuleRows.of(each, each.plan.rule).has_groups_on_one_side(cases.groups):
+            by = each.plan.rule.group_column
+            raise OptionError(
+                f"The rule is for new rows of a known {by}, but the splits keep each {by} on "
+                "one side. Give the scheme groups=False, or leave by= out of the rule."
+            )
     leaks = leaks_in_scheme(cases, scheme, rivals)
     return studies, leader, leaks, question_answered(cases, scheme, rivals)
 

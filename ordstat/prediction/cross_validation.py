@@ -5,7 +5,7 @@ from typing import Any
 
 from ordstat.analysis.analysis import Analysis
 from ordstat.analysis.fitted_analysis import FittedAnalysis
-from ordstat.analysis.job import Job
+from ordstat.analysis.job import Job, RuleRows
 from ordstat.analysis.leaks import question_answered
 from ordstat.analysis.random_effects import Random, check_random
 from ordstat.analysis.updating import refitted, with_rule
@@ -13,9 +13,9 @@ from ordstat.errors import (
     OrdstatWarning,
     warn,
 )
-from ordstat.interval_rules.coverage import Coverage, uncalibrated
+from ordstat.interval_rules.calibration import has_guarantee
+from ordstat.interval_rules.coverage import Coverage
 from ordstat.interval_rules.rules import Rule, as_rule
-from ordstat.interval_rules.scores import METRICS
 from ordstat.prediction.new_rows import check_no_weights, held_out
 from ordstat.prediction.run import Run
 from ordstat.resampling.loop import Study, run_studies
@@ -39,28 +39,44 @@ def run_of(
         return held_out(fit, rule, fit.table(data), weights, random), rule
     check_no_weights(weights)
     check_random(random, [fit.fitted.formula])
+    asked = (fit.asked_rule if rule is None else rule).uncalibrated
+    caveats: tuple[str, ...] = ()
+    if isinstance(asked, Coverage) and asked.by and not _can_go_by(fit, asked, random):
+        caveats = (
+            f"These folds cannot calibrate each {asked.by}, so they test the rule without it.",
+        )
+        rule = asked = replace(asked, by=None)
     if (rule, random) not in fit.folds:
         fit.folds[rule, random] = _cross_validated(fit.observed, rule, random)
-    asked = fit.asked_rule if rule is None else rule
-    return fit.folds[rule, random], uncalibrated(asked)
+    run = fit.folds[rule, random]
+    return replace(run, caveats=caveats) if caveats else run, asked
+
+
+def _can_go_by(fit: FittedAnalysis, rule: Coverage, random: Random) -> bool:
+    rows = RuleRows.of(replace(fit.observed, random=random), rule)
+    return rows.groups is not None and not rows.has_groups_on_one_side(rows.clusters)
 
 
 def usable_rule(fit: FittedAnalysis, rule: Rule | None, random: Random) -> Rule:
     """Return the user's rule or else the fit's, tuned on the cross-validation if it needs it."""
     rule = as_rule(rule, fit.fitted.rule)
+    labels = list(fit.fitted.levels.labels)
+    rule = rule.on_scale(labels)
     if not rule.needs_tuning:
         return rule
     if rule == fit.asked_rule and random != "conditional":
         return fit.fitted.rule
     fit.require("rows")
-    if isinstance(rule, Coverage):
-        fit.require("coverage")
+    if has_guarantee(rule):
+        fit.require("guarantee")
     run = run_of(fit, random=random)[0]
     run.announce_failures()
-    rule = rule.tuned(run.outcomes, list(fit.fitted.levels.labels))
-    if rule.note:
-        warn(OrdstatWarning(rule.note))
-    return rule
+    rows = RuleRows.of(replace(fit.observed, random=random), rule)
+    folds = [replace(each, **rows.take(each.rows)._asdict()) for each in run.outcomes]
+    ready = rule.tuned(folds, labels)
+    if has_guarantee(rule) and ready.note:
+        warn(OrdstatWarning(ready.note))
+    return ready
 
 
 def cross_validated_scores(fit: FittedAnalysis) -> dict[str, Any] | None:
@@ -91,7 +107,13 @@ def _cross_validated(analysis: Analysis, rule: Rule | None, random: Random) -> R
     folds = scheme.n_rounds(cases)
     asked = question_answered(cases, scheme, [analysis])
     (records,) = run_studies([Study(Job.of(analysis, folds), scheme, cases)], folds)
-    return Run(records, scheme, heading=heading_of(analysis, folds), question=asked)
+    return Run(
+        records,
+        scheme,
+        cases.groups,
+        heading=heading_of(analysis, folds),
+        question=asked,
+    )
 
 
 def _is_slow(analysis: Analysis, rows: Rows) -> bool:
@@ -120,7 +142,7 @@ def heading_of(analysis: Analysis, folds: int) -> str:
 def validation(run: Run, rule: Rule) -> dict[str, Any]:
     label = rule.label[0].lower() + rule.label[1:]
     return {
-        "scores": {metric: run.mean(metric) for metric in METRICS},
+        "scores": {metric: run.mean(metric) for metric in run.metrics},
         "description": " ".join(
             [f"{run.heading}: {label}.", *run.question_note(), *run.shortfall()]
         ),

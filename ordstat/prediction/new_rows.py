@@ -42,9 +42,10 @@ from ordstat.errors import (
 )
 from ordstat.formula.design import Design
 from ordstat.formula.terms import Formula
-from ordstat.interval_rules.rules import Rule
+from ordstat.interval_rules.rules import DEFAULT_RULE, Rule
 from ordstat.models.fitted_model import FittedModel
 from ordstat.notes import Note
+from ordstat.prediction.drift import Drift
 from ordstat.prediction.run import Run
 from ordstat.resampling.loop import Record
 from ordstat.resampling.schemes import Holdout
@@ -61,7 +62,12 @@ _CALIBRATING = "used to calibrate the rule"
 
 
 def predict_known_rows(
-    fit: FittedAnalysis, rule: Rule, data: pd.DataFrame, weights: Any, random: Random
+    fit: FittedAnalysis,
+    rule: Rule,
+    data: pd.DataFrame,
+    weights: Any,
+    random: Random,
+    drift: Drift | None = None,
 ) -> tuple[Predictions, float, str]:
     """Return the complete rows of `data`, the weight of the others, and their origin."""
     fitted, specification = fit.fitted, fit.specification
@@ -87,8 +93,10 @@ def predict_known_rows(
             counts * (1 if sampling is None else sampling),
         )
     counts = counts if sampling is None else counts * (sampling > 0)
-    scored = np.flatnonzero((ranks >= 0) & (counts > 0))
-    complete, design = fitted.design_of(data.iloc[scored])
+    scored, drift = np.flatnonzero((ranks >= 0) & (counts > 0)), drift or Drift.of(fit)
+    groups, has_group = drift.groups_for(rule, data.iloc[scored])
+    scored = scored[has_group]
+    complete, design = drift.design_of(fitted, data.iloc[scored])
     complete, design = estimable_rows(fitted, complete, design)
     rows = scored[complete]
     if not len(rows):
@@ -106,6 +114,7 @@ def predict_known_rows(
         rule,
         fitted.shares,
         tuple(fitted.predictor.doubts(design)),
+        None if groups is None else groups[has_group][complete],
     )
     if frame is None:
         origin = NOT_CHECKED
@@ -220,7 +229,7 @@ def held_out(
     return Run(
         [Record(0, 0, fit.nobs, n_test, None, predictions, "")],
         Holdout(),
-        groups=_groups_in(data, fit.specification.unit_columns, fit.fitted.formula),
+        groups=clusters_in(data, fit.specification.unit_columns, fit.fitted.formula),
         heading=f"{counted(n_test, 'row')}, {origin}",
         caveats=(*caveats_of(dropped, origin), *warning_lines(leaks)),
         question=_question_in(fit.fitted, data.iloc[predictions.rows], random),
@@ -287,7 +296,7 @@ def _question_in(fitted: FittedModel, data: pd.DataFrame, random: Random) -> str
     return question(known)
 
 
-def _groups_in(data: pd.DataFrame, names: list[str], formula: Formula) -> Ints | None:
+def clusters_in(data: pd.DataFrame, names: list[str], formula: Formula) -> Ints | None:
     """Return the clusters of held-out rows, if those have the fit's column."""
     if formula.random:
         return outermost_in(formula, data)
@@ -337,32 +346,42 @@ def read_new_rows(
         raise OptionError(
             "n_jobs= shares out refits, and with data= there are none. Leave it out."
         )
-    fitted, table, survey = fit.fitted, fit.table(data), fit.specification.survey
-    run = held_out(fit, fitted.rule, table, weights, random)
+    fitted, table = fit.fitted, fit.table(data)
+    run = held_out(
+        fit,
+        DEFAULT_RULE if fitted.rule.group_column else fitted.rule,
+        table,
+        weights,
+        random,
+    )
     (predictions,) = run.outcomes
     warn_of_gaps(predictions.warnings, 0)
     codes = (
         None if run.groups is None else pd.factorize(run.groups[predictions.rows])[0]
     )
+    warn_if_clusters_unknown(fit, codes, "the intervals take")
+    weighting = replace(predictions.weighting, cluster=codes)
+    return NewRows(table.iloc[predictions.rows], predictions.ranks, weighting, run)
+
+
+def warn_if_clusters_unknown(
+    fit: FittedAnalysis, codes: Ints | None, what: str
+) -> None:
+    survey = fit.specification.survey
     is_grouped = (
-        fitted.formula.random
+        fit.fitted.formula.random
         or fit.specification.cluster is not None
         or (survey and (survey.clusters or survey.replicates))
     )
     if is_grouped and codes is None:
-        warn(
-            DataWarning(
-                Note(
-                    "clusters_unknown",
-                    "The fit has clusters or groups, but these rows have no column of them, so the "
-                    "intervals take them as independent.",
-                    "If they are not, give both tables that "
-                    "column, and name it in the fit.",
-                )
-            )
+        fact = (
+            f"The fit has clusters or groups, but these rows have no column of them, so {what} "
+            "them as independent."
         )
-    weighting = replace(predictions.weighting, cluster=codes)
-    return NewRows(table.iloc[predictions.rows], predictions.ranks, weighting, run)
+        remedy = (
+            "If they are not, give both tables that column, and name it in the fit."
+        )
+        warn(DataWarning(Note("clusters_unknown", fact, remedy)))
 
 
 def check_no_weights(weights: object) -> None:

@@ -49,10 +49,12 @@ def paired_tests(
 def untested(runs: Sequence[Run], test: TestName) -> tuple[str, ...]:
     """Name the metrics in which the corrected test would reject too often.
 
-    An interval's size does not depend on the test row's rank. It varies with the training
-    rows instead, which the test misses. In a single split, so does recall.
+    An interval's size does not depend on the test row's rank, and nor does a referral. They vary
+    with the training rows instead, which the test misses. In a single split, so do recall and the
+    error rate.
     """
     if test != "corrected":
         return ()
     is_single = any(run.is_single for run in runs)
-    return ("mean_size", "recall") if is_single else ("mean_size",)
+    names = ["mean_size", "referred", *(["recall", "error_rate"] if is_single else [])]
+    return tuple(name for name in names if any(name in run.metrics for run in runs))

@@ -16,6 +16,7 @@ from ordstat.formula.complete_cases import clean_columns
 from ordstat.formula.design import Design
 from ordstat.interval_rules.rules import Rule
 from ordstat.models.fitted_model import FittedModel
+from ordstat.prediction.drift import Drift
 from ordstat.prediction.new_rows import estimable_rows
 from ordstat.rows.model_frame import ModelFrame
 from ordstat.rows.partitions.selection import Source
@@ -29,25 +30,25 @@ Tabulate: TypeAlias = Callable[[FittedModel, pd.DataFrame, Bools, Design], pd.Da
 
 
 def predicted(
-    fit: FittedAnalysis, new: Any, random: Random, table: Tabulate
+    fit: FittedAnalysis, new: Any, random: Random, drift: Drift, table: Tabulate
 ) -> pd.DataFrame:
     """For a Dask frame the result is one too, and nothing is read until it is computed."""
     fitted = fit.fitted
     if is_partitioned(new):
         return Partitions(new).mapped(
-            lambda part: table(fitted, *_new_design(fitted, part, random))
+            lambda part: table(fitted, *_new_design(fitted, part, random, drift))
         )
     if new is None and (source := fit.partitions):
         sample = fit.training_or_sample.analysis.frame
         return _over_own_partitions(fitted, source, sample, random, table)
-    return table(fitted, *designed(fit, new, random))
+    return table(fitted, *designed(fit, new, random, drift))
 
 
-def designed(fit: FittedAnalysis, new: Any, random: Random) -> Designed:
+def designed(fit: FittedAnalysis, new: Any, random: Random, drift: Drift) -> Designed:
     """Build the design of a table in memory, which by default is the fit's own."""
     if new is None:
         return _own_design(fit.fitted, fit.observed.frame, random)
-    return _new_design(fit.fitted, as_frame(new), random)
+    return _new_design(fit.fitted, as_frame(new), random, drift)
 
 
 def _over_own_partitions(
@@ -81,10 +82,12 @@ def _over_own_partitions(
     return source.partitions.mapped(of_partition)
 
 
-def _new_design(fitted: FittedModel, data: pd.DataFrame, random: Random) -> Designed:
+def _new_design(
+    fitted: FittedModel, data: pd.DataFrame, random: Random, drift: Drift
+) -> Designed:
     check_random(random, [fitted.formula])
     spelt = columns_spelt_as(data, fitted.formula.columns, fitted.formula.twins)
-    present, design = fitted.design_of(spelt)
+    present, design = drift.design_of(fitted, spelt)
     for doubt in fitted.predictor.doubts(design):
         warn(doubt)
     check_labels(design, spelt, present, random)
@@ -126,25 +129,71 @@ def proba_table(
     return _proba_frame(proba, fitted.levels.labels, data.index, present)
 
 
-def interval_table(
-    fitted: FittedModel, data: pd.DataFrame, present: Bools, design: Design, rule: Rule
+def _interval_frame(
+    fitted: FittedModel,
+    data: pd.DataFrame,
+    present: Bools,
+    proba: Floats,
+    rule: Rule,
+    drift: Drift,
 ) -> pd.DataFrame:
-    intervals = rule.intervals(_posteriors(fitted, present, design))
-    return intervals.to_frame(fitted.levels, data.index, present)
+    groups, has_group = drift.groups_for(rule, data)
+    if groups is not None:
+        proba, present = proba[has_group[present]], present & has_group
+        groups = groups[present]
+    return rule.intervals_in(proba, groups).to_frame(fitted.levels, data.index, present)
+
+
+def interval_table(
+    fitted: FittedModel,
+    data: pd.DataFrame,
+    present: Bools,
+    design: Design,
+    rule: Rule,
+    drift: Drift,
+) -> pd.DataFrame:
+    proba = _posteriors(fitted, present, design)
+    return _interval_frame(fitted, data, present, proba, rule, drift)
 
 
 def augmented(
-    fitted: FittedModel, data: pd.DataFrame, present: Bools, design: Design, rule: Rule
+    fitted: FittedModel,
+    data: pd.DataFrame,
+    present: Bools,
+    design: Design,
+    rule: Rule,
+    drift: Drift,
+    are_new: bool,
 ) -> pd.DataFrame:
-    proba = _posteriors(fitted, present, design)
-    levels, table = fitted.levels, data.copy()
-    for added in (
-        rule.intervals(proba).to_frame(levels, data.index, present),
-        _proba_frame(proba, levels.labels, data.index, present).add_prefix("p_"),
-    ):
+    proba, table = _posteriors(fitted, present, design), data.copy()
+    parts = [
+        _interval_frame(fitted, data, present, proba, rule, drift),
+        _proba_frame(proba, fitted.levels.labels, data.index, present).add_prefix("p_"),
+    ]
+    if are_new and drift.ranges:
+        parts.append(_outside_frame(fitted, data, present, design, drift))
+    for added in parts:
         added.columns = pd.Index([_unused(str(name), table) for name in added])
         table = pd.concat([table, added], axis=1)
     return table
+
+
+def _outside_frame(
+    fitted: FittedModel,
+    data: pd.DataFrame,
+    present: Bools,
+    design: Design,
+    drift: Drift,
+) -> pd.DataFrame:
+    """Name the columns in which each row is far outside the training range."""
+    spelt = columns_spelt_as(data, fitted.formula.columns, fitted.formula.twins)
+    names = np.full(len(data), None, dtype=object)
+    for name, flags in drift.flags(fitted.recipe, spelt, present, design).items():
+        rows = np.flatnonzero(present)[flags]
+        names[rows] = [
+            f"{before}, {name}" if before else name for before in names[rows]
+        ]
+    return pd.DataFrame({"outside": pd.array(names, dtype="string")}, data.index)
 
 
 def _unused(name: str, frame: pd.DataFrame) -> str:

@@ -21,8 +21,10 @@ from ordstat.errors import (
 )
 from ordstat.inference.wilcoxon import rank_sum, signed_rank
 from ordstat.interval_rules.rules import FBeta, Rule
-from ordstat.interval_rules.scores import PROBABILITY_FLOOR
+from ordstat.interval_rules.scores import METRICS, PROBABILITY_FLOOR, REFERRAL_METRICS
 from ordstat.notes import Note
+from ordstat.prediction import pooled_scores
+from ordstat.prediction.pooled_scores import POOLED_METRICS
 from ordstat.prediction.score_tests import (
     Difference,
     corrected_difference,
@@ -80,14 +82,34 @@ class Run:
             return "splits"
         return "rows" if self.groups is None else "groups"
 
+    @property
+    def metrics(self) -> list[str]:
+        """The usual ones, and those of a `Referral` if that is the rule."""
+        has_referrals = self.done and "referred" in self.outcomes[0].scores
+        return [*METRICS, *(REFERRAL_METRICS if has_referrals else ())]
+
     def values(self, metric: str) -> Floats:
-        return np.array([each.scores[metric] for each in self.outcomes], dtype=float)
+        """Return each split's score, or for one that is pooled its share in that."""
+        if metric not in POOLED_METRICS or not self.done:
+            return np.array(
+                [each.scores[metric] for each in self.outcomes], dtype=float
+            )
+        pairs = zip(
+            pooled_scores.pseudo_values(metric, self.outcomes),
+            self.outcomes,
+            strict=True,
+        )
+        return np.array(
+            [np.average(values, weights=each.weights) for values, each in pairs]
+        )
 
     def mean(self, metric: str) -> float:
-        return self._average(self.values(metric)) if self.done else np.nan
+        return self._average(self.values(metric), metric) if self.done else np.nan
 
-    def _average(self, values: Floats) -> float:
+    def _average(self, values: Floats, metric: str) -> float:
         sizes = [r.n_test for r in self.done] if self.scheme.is_pooled else None
+        if metric in (*POOLED_METRICS, "referred"):
+            sizes = [each.weights.sum() for each in self.outcomes]
         return float(np.average(values, weights=sizes))
 
     def spread(self, metric: str) -> float:
@@ -110,6 +132,8 @@ class Run:
     def _units(self, metric: str) -> Floats:
         """Return the scores that a test goes over: the splits', or one split's rows'."""
         if self.is_single and self.done:
+            if metric in POOLED_METRICS:
+                return pooled_scores.pseudo_values(metric, self.outcomes)[0]
             return np.asarray(self.outcomes[0].row_scores()[metric])
         return self.values(metric)
 
@@ -125,7 +149,7 @@ class Run:
                 values, replace(predictions.weighting, cluster=groups)
             )
         n_train, n_test = np.mean([(r.n_train, r.n_test) for r in self.done], axis=0)
-        estimate = self._average(values)
+        estimate = self._average(values, metric)
         if self.scheme.tests_overlap:
             values, others = pseudo_values(values, [r.repeat for r in self.done])
             n_train, n_test = n_train + n_test - n_test / others, n_test / others
@@ -138,7 +162,7 @@ class Run:
         if not self.is_single or not self.done:
             return values if self.done else None
         (predictions,) = self.outcomes
-        if predictions.weighting.sampling is not None:
+        if predictions.weighting.sampling is not None or metric in POOLED_METRICS:
             return None
         if self.groups is not None:
             groups = np.unique(self.groups[predictions.rows], return_inverse=True)[1]
@@ -151,7 +175,7 @@ class Run:
     def wilcoxon_p(self, metric: str, other: "Run", *, paired: bool = True) -> float:
         """Unpaired, this is Alonso et al.'s test: one-sided in the direction observed."""
         a, b = self._unweighted_units(metric), other._unweighted_units(metric)
-        if a is None or b is None:
+        if a is None or b is None or np.isnan(a - b).any():
             return np.nan
         if paired:
             return signed_rank(a, b).pvalue

@@ -7,6 +7,7 @@ from itertools import combinations
 import numpy as np
 from scipy import special
 
+from ordstat.inference.shares import variance_of_mean
 from ordstat.inference.variance.reference import JointTest
 from ordstat.inference.variance.simultaneous import holm
 from ordstat.inference.wilcoxon import signed_rank
@@ -51,12 +52,9 @@ def row_difference(
 ) -> Difference:
     """Run the paired t test over one test set's rows or groups, with the fits fixed."""
     mean, n = float(np.average(differences, weights=weights.total)), weights.n_units
-    variance = np.nan
-    if n > 1:
-        deviations = (differences - mean)[:, None] / weights.total.sum()
-        of_sum = weights.variance_of_sum([(slice(None), deviations)])
-        variance = of_sum.clip(min=0).item()
-        variance *= n / (n - 1) if weights.cluster is None else 1
+    variance = variance_of_mean(differences - mean, weights)
+    if n > 1 and weights.cluster is None:
+        variance *= n / (n - 1)
     return _t_test(mean, variance, n - 1, alpha)
 
 

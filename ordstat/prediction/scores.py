@@ -13,8 +13,9 @@ from ordstat.data.frames import is_partitioned
 from ordstat.data.weights import plain_weights
 from ordstat.errors import OrdstatWarning
 from ordstat.interval_rules.rules import Rule
-from ordstat.interval_rules.scores import mean_scores
+from ordstat.interval_rules.scores import mean_scores, with_error_rate
 from ordstat.models.fitted_model import FittedModel
+from ordstat.prediction.drift import Drift
 from ordstat.prediction.new_rows import (
     NOT_CHECKED,
     announce_leaks,
@@ -81,25 +82,43 @@ def scored(
     ways: Sequence[Callable[[Predictions], Predictions]],
     beta: float | None = None,
     random: Random = None,
+    drift: Drift | None = None,
 ) -> Scored:
     """Sum the scores over partitions. Each of the `ways` alters the predictions first."""
     reader, n_ranks, rule = source.reader, len(fitted.levels), fitted.rule
+    drift, by = drift or Drift({}), [rule.group_column] if rule.group_column else []
 
     def work(partition: pd.DataFrame, _: int) -> list[Any]:
         used = reader.used(partition)
         design = as_asked(used.design, random)
+        drift.check(fitted.recipe, used.table, np.ones(len(design), dtype=bool), design)
+        groups, has_group = drift.groups_for(rule, used.table)
+        if not has_group.all():
+            kept = np.flatnonzero(has_group)
+            design, groups = design.take(kept), groups[has_group]  # type: ignore[index]
+            used = used._replace(
+                places=used.places[kept],
+                ranks=used.ranks[kept],
+                weighting=used.weighting.take(kept),
+            )
         dropped = np.delete(used.inside.frequency, used.places).sum()
         doubts = fitted.predictor.doubts(design)[:1] if len(design) else []
         totals: list[Any] = [0.0] * (len(ways) + 3)
         for run, chunk in design.chunks(n_ranks):
             proba, weighting = fitted.posteriors(chunk), used.weighting.take(run)
             predictions = Predictions(
-                proba, used.places[run], used.ranks[run], weighting, rule, fitted.shares
+                proba,
+                used.places[run],
+                used.ranks[run],
+                weighting,
+                rule,
+                fitted.shares,
+                groups=None if groups is None else groups.iloc[run],
             )
             totals = added(totals, list(_sums(predictions, ways, beta, n_ranks)))
         return [doubts, used.weighting.frequency.sum(), dropped, *totals]
 
-    whole = source.needed(*fitted.formula.group_columns).reduce(work, added)
+    whole = source.needed(*fitted.formula.group_columns, *by).reduce(work, added)
     assert whole is not None
     doubts, n_rows, dropped, total, by_size, by_rank, *sums = whole
     if not n_rows:
@@ -107,9 +126,8 @@ def scored(
     doubts = [
         type(each)(each.note.after("In one of the partitions: ")) for each in doubts[:1]
     ]
-    return Scored(
-        [each / total for each in sums], by_size, by_rank, n_rows, dropped, doubts
-    )
+    means = [pd.Series(with_error_rate(each / total)) for each in sums]
+    return Scored(means, by_size, by_rank, n_rows, dropped, doubts)
 
 
 def _sums(
@@ -139,18 +157,26 @@ def scores(
     beta: float | None,
     weights: Any,
     random: Random,
+    drift: Drift,
 ) -> "pd.Series[float]":
     """Return the mean of each score, under the name of the rows' origin."""
+    if is_partitioned(new) and drift.unseen == "missing":
+        recipe = fit.fitted.recipe
+        new = Partitions(fit.spelt(new)).mapped(
+            lambda part: drift.readable(recipe, part)[1]
+        )
     if partitions := partitions_to_score(fit, new, weights):
         source, origin = partitions
         check_random(random, [fit.fitted.formula])
         sums = scored(
-            fit.fitted.with_rule(rule), source, [lambda same: same], beta, random
+            fit.fitted.with_rule(rule), source, [lambda same: same], beta, random, drift
         )
         warn_of_gaps(sums.doubts, 0 if new is None else sums.n_dropped)
         return sums.means[0].rename(origin)
     table = fit.table(new)
-    predictions, dropped, origin = predict_known_rows(fit, rule, table, weights, random)
+    predictions, dropped, origin = predict_known_rows(
+        fit, rule, table, weights, random, drift
+    )
     warn_of_gaps(predictions.warnings, 0 if new is None else dropped)
     announce_leaks(fit, table, origin)
     means = mean_scores(predictions.row_scores(beta), predictions.weights)

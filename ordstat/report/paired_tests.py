@@ -3,14 +3,17 @@
 from collections.abc import Mapping, Sequence
 
 from ordstat.errors import listed
-from ordstat.interval_rules.scores import METRICS
 from ordstat.prediction.paired_tests import TestName
+from ordstat.prediction.pooled_scores import EVERY_METRIC
 from ordstat.prediction.run import Run
 from ordstat.report.cross_validation import correction_name
 
 
 def untested_note(metrics: Sequence[str], kind: str = "tests") -> str:
-    names = listed(METRICS[metric].lower() for metric in metrics)
+    names = listed(
+        EVERY_METRIC[metric].lower().replace("referred", "the share referred")
+        for metric in metrics
+    )
     return (
         f"The {kind} of {names} are withheld. They would not allow for chance in the training "
         "rows, and so reject too often."

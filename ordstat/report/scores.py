@@ -10,8 +10,7 @@ import pandas as pd
 
 from ordstat.analysis.held_out import Predictions
 from ordstat.data.ranks.levels import Levels
-from ordstat.errors import OptionError, listed, shown
-from ordstat.interval_rules.intervals import triage
+from ordstat.interval_rules.intervals import bar_position, triage
 from ordstat.interval_rules.rules import Point, Rule
 from ordstat.interval_rules.scores import METRICS
 from ordstat.notes import Note
@@ -34,6 +33,7 @@ TOO_MANY_RANKS = Note(
 )
 REPORTED_METRICS = ("f1", "recall", "mean_size", "linear_loss", "log_loss")
 NO_SPREAD = "A t test is n/a if there are too few splits or rows, or the difference never varies."
+_OF_REFERRALS = {"referred": "Rows referred", "error_rate": "Errors among the rest"}
 _MODE, _MEDIAN = Point("mode"), Point("median")
 
 
@@ -60,7 +60,8 @@ def interval_report(run: Run, rule: Rule, levels: Levels, heading: str) -> list[
         notes += _against_no_predictors(
             run, run.changed(Predictions.without_predictors)
         )
-        notes += [] if is_point else _against_single_rank(run, runs[_MODE.label])
+        if not (is_point or "referred" in run.metrics):
+            notes += _against_single_rank(run, runs[_MODE.label])
     scored = [outcome.row_scores() for outcome in run.outcomes]
     hits = np.concatenate([each["recall"] for each in scored])
     sizes = np.concatenate([each["mean_size"] for each in scored]).astype(np.intp)
@@ -73,8 +74,7 @@ def interval_report(run: Run, rule: Rule, levels: Levels, heading: str) -> list[
         for groups in (sizes, ranks)
     )
     means = {
-        label: {m: each.mean(m) for m in REPORTED_METRICS}
-        for label, each in runs.items()
+        label: {m: each.mean(m) for m in each.metrics} for label, each in runs.items()
     }
     return interval_tables(
         means, rule, by_size, by_rank, levels, heading, (*notes, *run.shortfall())
@@ -84,7 +84,7 @@ def interval_report(run: Run, rule: Rule, levels: Levels, heading: str) -> list[
 def ways_compared(rule: Rule) -> dict[str, Callable[[Predictions], Predictions]]:
     """Map each line of the report to how it comes from the model's predictions."""
     points = {p.label: partial(Predictions.with_rule, rule=p) for p in (_MODE, _MEDIAN)}
-    baseline = f"{rule.label if isinstance(rule, Point) else 'Interval'}, no predictors"
+    baseline = f"{rule.label.partition(' (')[0]}, no predictors"
     return {
         rule.label: lambda predictions: predictions,
         **points,
@@ -108,7 +108,10 @@ def interval_tables(
     )
     header = (f"Predictions, {heading}", *(METRICS[m] for m in REPORTED_METRICS))
     tables, is_point = [Table(header, rows, notes=notes)], isinstance(rule, Point)
-    if not is_point:
+    if "referred" in (own := means[rule.label]):
+        shares = tuple((name, Number(own[m])) for m, name in _OF_REFERRALS.items())
+        tables.append(Table(("Referral", "Share"), shares))
+    elif not is_point:
         lines = tuple(
             (str(size), share, hit) for size, share, hit in _recall_by(*by_size)
         )
@@ -158,11 +161,7 @@ def _recall_by(totals: Floats, hits: Floats) -> Iterator[tuple[int, Number, Numb
 
 
 def triage_table(run: Run, rule: Rule, labels: list[Hashable], bar: Hashable) -> Table:
-    if not pd.api.types.is_hashable(bar) or bar not in set(labels[1:]):
-        raise OptionError(
-            "The bar must be a rank above the lowest: "
-            f"{listed(map(shown, labels[1:]), most=12, last='or')}, not {shown(bar)}."
-        )
+    place = bar_position(bar, labels)
     run.announce_failures()
     by_split = [
         triage(
@@ -170,7 +169,7 @@ def triage_table(run: Run, rule: Rule, labels: list[Hashable], bar: Hashable) ->
             outcome.proba,
             outcome.ranks,
             outcome.weights,
-            labels.index(bar),
+            place,
         )
         for outcome in run.outcomes
     ]

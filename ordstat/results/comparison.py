@@ -9,17 +9,20 @@ import pandas as pd
 
 from ordstat.analysis.analysis import Analysis
 from ordstat.analysis.held_out import Predictions
-from ordstat.errors import OrdstatError, warn, warning_lines
+from ordstat.errors import OptionError, OrdstatError, listed, warn, warning_lines
+from ordstat.inference.agreement import MEASURES
+from ordstat.interval_rules.referral import Referral
 from ordstat.interval_rules.rules import Point
-from ordstat.interval_rules.scores import METRICS
+from ordstat.interval_rules.scores import METRICS, REFERRAL_METRICS
 from ordstat.prediction.comparing import rival_studies
 from ordstat.prediction.paired_tests import P_VALUES, TestName, paired_tests, untested
+from ordstat.prediction.pooled_scores import EVERY_METRIC, POOLED_METRICS
 from ordstat.prediction.run import on_common_splits, recall_and_size, run_all
 from ordstat.report.cross_validation import correction_name, data_facts
 from ordstat.report.paired_tests import mark, marks_note, untested_note
 from ordstat.report.scores import NO_SPREAD, REPORTED_METRICS, metric_number
 from ordstat.resampling.schemes import Scheme
-from ordstat.system.options import check_choice, checked
+from ordstat.system.options import as_list, check_choice, checked
 from ordstat.tables.cells import Cell, Footnote, Number, Span
 from ordstat.tables.table import Summary, Table
 
@@ -36,10 +39,12 @@ class Comparison:
         scheme: Scheme,
         reference: str,
         test: TestName,
+        metrics: Any,
         n_jobs: int | None,
         checkpoint: str | Path | None,
     ) -> None:
         self._reference, self._test = reference, test
+        self._metrics = _metrics_for(analyses, metrics)
         studies, first, self._leaks, self._question = rival_studies(
             analyses, scheme, keep_rows=True
         )
@@ -53,12 +58,15 @@ class Comparison:
             run.announce_failures(name)
         self._runs = on_common_splits(self._full_runs)
         self._base = self._runs[reference]
-        self._untested = untested([self._base], test)
+        self._untested = self._withheld(test)
         if not self._base.done:
             raise OrdstatError(
                 "There is no split in which every model could be fitted. Leave out "
                 "the one that fails most."
             )
+
+    def _withheld(self, test: TestName) -> list[str]:
+        return [each for each in untested([self._base], test) if each in self._metrics]
 
     def __repr__(self) -> str:
         return f"<Comparison: {', '.join(self._runs)}>"
@@ -72,7 +80,7 @@ class Comparison:
     @cached_property
     def _tests(self) -> pd.DataFrame:
         pairs = {n: self._reference for n in self._runs if n != self._reference}
-        return paired_tests(self._runs, pairs, REPORTED_METRICS, self._test)
+        return paired_tests(self._runs, pairs, self._metrics, self._test)
 
     @property
     def tests(self) -> pd.DataFrame:
@@ -123,6 +131,13 @@ class Comparison:
             yield untested_note(self._untested)
         yield from self._base.shortfall()
 
+    def _agreement_note(self) -> Iterator[str]:
+        if set(self._metrics) & set(MEASURES):
+            yield (
+                "Agreement and kappa are those of the most probable rank, or of a Point rule's, "
+                "over all the test rows together."
+            )
+
     def _score_table(self) -> Table:
         runs, base = self._runs, self._base
         # Beside a single rank without predictors, any interval would look good.
@@ -138,7 +153,7 @@ class Comparison:
         for name, run in (*runs.items(), ("No predictors", baseline)):
             means, spreads = [], []
             record: dict[str, Any] = {"model": name}
-            for metric in REPORTED_METRICS:
+            for metric in self._metrics:
                 mean, spread = run.mean(metric), run.spread(metric)
                 marked = mark(adjusted.get((name, metric), 1))
                 means.append(metric_number(metric, mean, mark=marked))
@@ -147,13 +162,14 @@ class Comparison:
             rows += [(name, *means), ("", *spreads)]
             records.append(record)
         return Table(
-            ("Model", *(METRICS[metric] for metric in REPORTED_METRICS)),
+            ("Model", *(EVERY_METRIC[metric] for metric in self._metrics)),
             tuple(rows),
             title="Scores on the test rows",
             notes=(
                 f"In brackets: {spread_name}. The model without predictors has the same "
                 f"rule as {model}.",
                 marks_note([base], self._test, self._reference),
+                *self._agreement_note(),
                 *self._common_notes(),
             ),
             rules=frozenset({len(rows) - 2}),
@@ -172,9 +188,9 @@ class Comparison:
             header += ["Wilcoxon p", t_name, "Holm p"]
             whose = "its" if self._test == "corrected" else "Wilcoxon's"
             notes[0] += f" Holm p adjusts {whose} p-value over the models."
-        withheld = untested([self._base], "corrected")
+        withheld = self._withheld("corrected")
         tested = self._tests[~self._tests["metric"].isin(withheld)]
-        if not self._untested:
+        if withheld and not self._untested:
             notes.append(untested_note(withheld, "t tests"))
         if tested["p_corrected"].hasnans:
             notes.append(NO_SPREAD)
@@ -182,6 +198,10 @@ class Comparison:
             notes.append(
                 "Wilcoxon's test is withheld, since it rejects too often when the splits test "
                 "the same rows again."
+            )
+        elif self._base.is_single and tested["metric"].isin(POOLED_METRICS).any():
+            notes.append(
+                "Wilcoxon's test over rows is n/a for a score of all the rows together."
             )
         elif tested["p_wilcoxon"].hasnans:
             notes.append(
@@ -205,7 +225,7 @@ class Comparison:
                 difference = number(test["difference"], style="signed", mark=marked)
                 interval = Span(number(test["conf_low"]), number(test["conf_high"]))
                 p_values = (Number(test[name], "p") for name in P_VALUES)
-                yield METRICS[metric], difference, interval, *p_values
+                yield EVERY_METRIC[metric], difference, interval, *p_values
 
     @checked
     def plot_scores(self, metric: str = "f1", *, ax: "Axes | None" = None) -> "Axes":
@@ -214,7 +234,7 @@ class Comparison:
         Parameters
         ----------
         metric : {"f1", "recall", "precision", "mean_size", "linear_loss", "log_loss", "rps"}
-            The score to draw.
+            The score to draw. It may also be any other that was compared.
         ax : matplotlib Axes, optional
             Where to draw. By default, in a new figure.
 
@@ -238,10 +258,10 @@ class Comparison:
         """
         from ordstat.report.plots.comparisons import plot_paired_scores
 
-        check_choice("metric", metric, METRICS)
+        check_choice("metric", metric, dict.fromkeys([*METRICS, *self._metrics]))
         scores = pd.DataFrame({n: run.values(metric) for n, run in self._runs.items()})
         means = [run.mean(metric) for run in self._runs.values()]
-        return plot_paired_scores(scores, means, METRICS[metric], ax)
+        return plot_paired_scores(scores, means, EVERY_METRIC[metric], ax)
 
     @checked
     def plot_recall_size(
@@ -277,3 +297,25 @@ class Comparison:
         from ordstat.report.plots.comparisons import plot_recall_size
 
         return plot_recall_size(recall_and_size(self._runs, betas), ax)
+
+
+def _metrics_for(analyses: Mapping[str, Analysis], given: Any) -> list[str]:
+    others = [
+        name
+        for name, each in analyses.items()
+        if not isinstance(each.plan.rule, Referral)
+    ]
+    if given is None:
+        return list(REPORTED_METRICS) if others else [*REFERRAL_METRICS, "log_loss"]
+    if not (metrics := as_list(given)):
+        raise OptionError(
+            'metrics must name at least one score, as in ["quadratic_kappa"].'
+        )
+    for metric in metrics:
+        check_choice("metrics", metric, EVERY_METRIC)
+        if metric in REFERRAL_METRICS and others:
+            raise OptionError(
+                f"{metric} is a score of referrals, but the rule of {listed(others)} makes none. "
+                "Give every fit a rule such as ordstat.Referral(budget=0.2)."
+            )
+    return list(dict.fromkeys(metrics))

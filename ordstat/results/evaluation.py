@@ -13,9 +13,10 @@ from ordstat.analysis.fitting import fit_analysis
 from ordstat.analysis.held_out import Predictions
 from ordstat.analysis.updating import on_part
 from ordstat.errors import warn, warning_lines
-from ordstat.interval_rules.scores import METRICS, sign_of
+from ordstat.interval_rules.scores import REFERRAL_METRICS, sign_of
 from ordstat.prediction.comparing import rival_studies
 from ordstat.prediction.cross_validation import MOST_RANKS_REPORTED
+from ordstat.prediction.pooled_scores import EVERY_METRIC
 from ordstat.prediction.run import recall_and_size
 from ordstat.report.cross_validation import data_facts, score_interval_note
 from ordstat.report.facts import formula_facts
@@ -57,7 +58,9 @@ class Evaluation(ResampledScores):
     @property
     def score(self) -> "pd.Series[float]":
         """Each metric's mean over the splits; pooled, for Korjus et al.'s cross-testing."""
-        return pd.Series({metric: self._run.mean(metric) for metric in METRICS})
+        return pd.Series(
+            {metric: self._run.mean(metric) for metric in self._run.metrics}
+        )
 
     @property
     def predictions(self) -> pd.DataFrame:
@@ -113,7 +116,7 @@ class Evaluation(ResampledScores):
         facts = first, *further, *data_facts(frame, run, plan.is_tuned, self._question)
         spread = "Std. error" if run.is_single else "SD over splits"
         header = "Score", "Estimate", spread, "95% CI"
-        rows = tuple(map(self._score_row, METRICS))
+        rows = tuple(map(self._score_row, run.metrics))
         scores = Table(header, rows, notes=(score_interval_note(run), *run.shortfall()))
         tables = [scores, *self._scheme_tables()]
         if len(frame.levels) <= MOST_RANKS_REPORTED:
@@ -122,12 +125,18 @@ class Evaluation(ResampledScores):
         return Summary(f"Evaluation: {plan.title}", facts, tuple(tables), notes)
 
     def _score_row(self, metric: str) -> tuple[Cell, ...]:
-        test, most = self._run.test(metric), 1 if sign_of(metric) > 0 else np.inf
+        is_share = metric in REFERRAL_METRICS or sign_of(metric) > 0
+        test, most = self._run.test(metric), 1 if is_share else np.inf
         low, high = np.clip([test.conf_low, test.conf_high], 0, most)
         # Size varies with the training rows, which the interval does not allow for.
-        interval = "" if metric == "mean_size" else Span.of(low, high)
+        interval = "" if metric in ("mean_size", "referred") else Span.of(low, high)
         spread = metric_number(metric, self._run.spread(metric))
-        return METRICS[metric], metric_number(metric, test.estimate), spread, interval
+        return (
+            EVERY_METRIC[metric],
+            metric_number(metric, test.estimate),
+            spread,
+            interval,
+        )
 
     @checked
     def permutation_test(

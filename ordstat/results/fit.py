@@ -27,13 +27,18 @@ from ordstat.inference.proportional_odds import BinaryFits, binary_model
 from ordstat.inference.variance.choice import ROBUST_TESTS, Robust
 from ordstat.inference.wald_tests import wald_tests
 from ordstat.interval_rules.coverage import Coverage
-from ordstat.interval_rules.rules import Rule
+from ordstat.interval_rules.losses import Losses, read_loss
+from ordstat.interval_rules.referral import Referral
+from ordstat.interval_rules.rules import Point, Rule
 from ordstat.models.base import Model
 from ordstat.prediction import importance
 from ordstat.prediction import predict as predictions
 from ordstat.prediction.calibrating import calibrated
 from ordstat.prediction.cross_validation import run_of, usable_rule
+from ordstat.prediction.drift import Drift, Unseen
 from ordstat.prediction.new_rows import read_new_rows
+from ordstat.prediction.pooled_scores import single_rank_rule
+from ordstat.prediction.scored_rows import scored_rows
 from ordstat.prediction.scores import scores
 from ordstat.report import (
     diagnostics,
@@ -42,6 +47,7 @@ from ordstat.report import (
     term_tests,
     validation,
 )
+from ordstat.report.agreement import Agreement, model_agreement
 from ordstat.report.coefficient_names import labels_for
 from ordstat.report.coefficients import (
     EstimateKind,
@@ -58,6 +64,7 @@ from ordstat.report.random_effects import (
     random_effects,
     variance_components,
 )
+from ordstat.report.referral import referral_table
 from ordstat.report.scores import plot_calibration, plot_intervals, triage_table
 from ordstat.report.summary import model_description, summary
 from ordstat.report.trials.subgroups import subgroups
@@ -117,9 +124,9 @@ class Fit:
     To report random effects
         `variance_components`, `random_effects` and `plot_random_effects`.
     To predict
-        `predict`, `predict_proba`, `augment`, `calibrate` and `triage`.
+        `predict`, `predict_proba`, `augment`, `calibrate`, `referral_curve` and `triage`.
     To judge predictions
-        `score`, `validate`, `importance`, `plot_calibration` and `plot_intervals`.
+        `score`, `agreement`, `validate`, `importance`, `plot_calibration` and `plot_intervals`.
     To change or keep it
         `update`, `robust` and `save`.
 
@@ -179,7 +186,7 @@ class Fit:
     @property
     def rule(self) -> Rule:
         """The rule by which `predict` turns probabilities into an interval of ranks."""
-        return self._fit.fitted.rule
+        return self._fit.fitted.candidate.rule
 
     @property
     def hyperparameters(self) -> dict[str, Any]:
@@ -910,6 +917,8 @@ class Fit:
         cumulative: bool = False,
         alpha: float = 0.05,
         random: Random = None,
+        unseen: Unseen = "error",
+        extrapolate: bool = False,
     ) -> pd.DataFrame:
         """Return each row's probability of each rank, with a confidence interval.
 
@@ -924,6 +933,10 @@ class Fit:
         random : {"conditional", "marginal"}, optional
             For a model with random terms, as in `predict_proba`. The intervals allow for
             the error in the parameters; a group's own effect is integrated out.
+        unseen : {"error", "missing"}
+            What to do with a level that the model never saw, as in `predict_proba`.
+        extrapolate : bool
+            Accept values far outside the training range, as in `predict_proba`.
 
         Returns
         -------
@@ -944,7 +957,10 @@ class Fit:
         0    High      0.54       0.03      0.49       0.59
         """
         fit = self._fit
-        table, variance = predictions.designed(fit, new, random), fit.any_variance
+        table = predictions.designed(
+            fit, new, random, Drift.of(fit, unseen, extrapolate)
+        )
+        variance = fit.any_variance
         frame = probability_frame(fit.fitted, variance, table, bool(cumulative), alpha)
         parameters.warn_if_withheld(variance)
         return frame
@@ -1482,7 +1498,14 @@ class Fit:
     # Predictions
 
     @checked
-    def predict_proba(self, new: Any = None, *, random: Random = None) -> pd.DataFrame:
+    def predict_proba(
+        self,
+        new: Any = None,
+        *,
+        random: Random = None,
+        unseen: Unseen = "error",
+        extrapolate: bool = False,
+    ) -> pd.DataFrame:
         """Predict each row's probability of each rank.
 
         Parameters
@@ -1495,6 +1518,11 @@ class Fit:
             say of it, and integrates over what is still uncertain. "marginal" averages over
             groups, and needs no column of groups. By default a known group is conditional
             and a new one marginal.
+        unseen : {"error", "missing"}
+            Whether a level that the model never saw is refused, or counts as a missing value.
+        extrapolate : bool
+            Accept a predictor that is far outside its training range in most of 20 or more
+            rows. By default that is refused, as it suggests other units.
 
         Returns
         -------
@@ -1512,11 +1540,20 @@ class Fit:
         0  0.49    0.26  0.25
         1  0.17    0.22  0.61
         """
-        return predictions.predicted(self._fit, new, random, predictions.proba_table)
+        drift = Drift.of(self._fit, unseen, extrapolate)
+        return predictions.predicted(
+            self._fit, new, random, drift, predictions.proba_table
+        )
 
     @checked
     def predict(
-        self, new: Any = None, rule: Rule | None = None, *, random: Random = None
+        self,
+        new: Any = None,
+        rule: Rule | None = None,
+        *,
+        random: Random = None,
+        unseen: Unseen = "error",
+        extrapolate: bool = False,
     ) -> pd.DataFrame:
         """Predict an interval of ranks for each row.
 
@@ -1529,13 +1566,18 @@ class Fit:
             How to choose each interval of ranks; by default, the fit's own rule.
         random : {"conditional", "marginal"}, optional
             For a model with random terms, as in `predict_proba`.
+        unseen : {"error", "missing"}
+            What to do with a level that the model never saw, as in `predict_proba`.
+        extrapolate : bool
+            Accept values far outside the training range, as in `predict_proba`.
 
         Returns
         -------
         DataFrame
             ``lower`` and ``upper`` in the response's own labels, the ``n_ranks`` that
             the interval covers, and the model's ``probability`` that it holds the true
-            rank. A row with a missing predictor has missing results.
+            rank. A row with a missing predictor has missing results. A `Referral` adds
+            ``refer``, which is true for such a row too.
 
         Examples
         --------
@@ -1547,14 +1589,22 @@ class Fit:
         0   Low  Medium        2         0.75
         1  High    High        1         0.61
         """
-        table = partial(
-            predictions.interval_table, rule=usable_rule(self._fit, rule, random)
+        drift, rule = (
+            Drift.of(self._fit, unseen, extrapolate),
+            usable_rule(self._fit, rule, random),
         )
-        return predictions.predicted(self._fit, new, random, table)
+        table = partial(predictions.interval_table, rule=rule, drift=drift)
+        return predictions.predicted(self._fit, new, random, drift, table)
 
     @checked
     def augment(
-        self, new: Any = None, rule: Rule | None = None, *, random: Random = None
+        self,
+        new: Any = None,
+        rule: Rule | None = None,
+        *,
+        random: Random = None,
+        unseen: Unseen = "error",
+        extrapolate: bool = False,
     ) -> pd.DataFrame:
         """Return a copy of the data with the predictions added as columns.
 
@@ -1567,13 +1617,18 @@ class Fit:
             How to choose each interval of ranks; by default, the fit's own rule.
         random : {"conditional", "marginal"}, optional
             For a model with random terms, as in `predict_proba`.
+        unseen : {"error", "missing"}
+            What to do with a level that the model never saw, as in `predict_proba`.
+        extrapolate : bool
+            Accept values far outside the training range, as in `predict_proba`.
 
         Returns
         -------
         DataFrame
             The data, the columns of `predict`, and each rank's probability as
-            ``p_<rank>``. If the data already have one of these names, the new column's
-            name ends in ``_fit``.
+            ``p_<rank>``. For new rows of a model with numeric predictors, ``outside`` names
+            any that is far outside its training range. If the data already have one of these
+            names, the new column's name ends in ``_fit``.
 
         Examples
         --------
@@ -1585,10 +1640,14 @@ class Fit:
         0   Low   Low  High        3         1.00   0.45      0.27    0.28
         1  High  High  High        1         0.57   0.19      0.24    0.57
         """
-        table = partial(
-            predictions.augmented, rule=usable_rule(self._fit, rule, random)
+        drift, rule = (
+            Drift.of(self._fit, unseen, extrapolate),
+            usable_rule(self._fit, rule, random),
         )
-        return predictions.predicted(self._fit, new, random, table)
+        table = partial(
+            predictions.augmented, rule=rule, drift=drift, are_new=new is not None
+        )
+        return predictions.predicted(self._fit, new, random, drift, table)
 
     @checked
     def score(
@@ -1599,6 +1658,8 @@ class Fit:
         beta: float | None = None,
         weights: Any = None,
         random: Random = None,
+        unseen: Unseen = "error",
+        extrapolate: bool = False,
     ) -> "pd.Series[float]":
         """Score the predictions against the true ranks.
 
@@ -1616,12 +1677,17 @@ class Fit:
             Frequencies. By default, the fit's weights column if `new` has it.
         random : {"conditional", "marginal"}, optional
             For a model with random terms, as in `predict_proba`.
+        unseen : {"error", "missing"}
+            What to do with a level that the model never saw, as in `predict_proba`.
+        extrapolate : bool
+            Accept values far outside the training range, as in `predict_proba`.
 
         Returns
         -------
         Series
             ``f1``, ``recall``, ``precision``, ``mean_size``, ``linear_loss``,
-            ``log_loss`` and ``rps``. Its name is "held-out", or else "apparent" or
+            ``log_loss`` and ``rps``. A `Referral` adds the share ``referred``, and the
+            ``error_rate`` among the rest. Its name is "held-out", or else "apparent" or
             "partly apparent" if all or some of the rows were used in fitting.
 
         Examples
@@ -1644,34 +1710,42 @@ class Fit:
             check_number("beta", beta, above=0, below=1e100)
         if new is None:
             self._fit.require("own scores")
-        return scores(self._fit, new, rule, beta, weights, random)
+        drift = Drift.of(self._fit, unseen, extrapolate)
+        return scores(self._fit, new, rule, beta, weights, random, drift)
 
     @checked
     def calibrate(
         self,
         data: Any,
-        rule: Coverage | None = None,
+        rule: Coverage | Referral | None = None,
         *,
         weights: Any = None,
         random: Random = None,
+        unseen: Unseen = "error",
+        extrapolate: bool = False,
     ) -> "Fit":
-        """Return the same model, with a `Coverage` rule calibrated on held-out rows.
+        """Return the same model, with a `Coverage` or `Referral` rule calibrated on held-out rows.
 
-        For new rows drawn like `data`, the intervals then hold the true rank at the
-        stated rate or more, on average over calibration sets.
+        For new rows drawn like `data`, the rule then keeps its promise: the intervals hold the
+        true rank at the stated rate on average, or the decisions keep their error rate with the
+        stated confidence. Any clusters of the fit are allowed for, if `data` has their column.
 
         Parameters
         ----------
         data : table
             Rows with known ranks, none of which was used to fit the model.
-        rule : Coverage, optional
-            The coverage to aim for. The default is the fit's own rule if that is a
-            `Coverage`, and otherwise ``Coverage(0.9)``.
+        rule : Coverage or Referral, optional
+            The default is the fit's own rule if it is one of these, and otherwise
+            ``Coverage(0.9)``.
         weights : str or array, optional
             Frequencies of the rows of `data`, as in `score`.
         random : {"conditional", "marginal"}, optional
             For a model with random terms, as in `predict_proba`. The guarantee holds for
             rows that are predicted in the same way, with known or new groups as in `data`.
+        unseen : {"error", "missing"}
+            What to do with a level that the model never saw, as in `predict_proba`.
+        extrapolate : bool
+            Accept values far outside the training range, as in `predict_proba`.
 
         Returns
         -------
@@ -1690,7 +1764,121 @@ class Fit:
         mean_size    4.82
         Name: held-out, dtype: float64
         """
-        return Fit(calibrated(self._fit, data, rule, weights, random), self._file)
+        drift = Drift.of(self._fit, unseen, extrapolate)
+        return Fit(
+            calibrated(self._fit, data, rule, weights, random, drift), self._file
+        )
+
+    @checked
+    def referral_curve(
+        self,
+        data: Any = None,
+        *,
+        loss: Any = None,
+        bar: Hashable = None,
+        weights: Any = None,
+        random: Random = None,
+        alpha: float = 0.05,
+    ) -> PlottedTable:
+        """Show how the error rate falls as more of the doubtful rows are referred.
+
+        Use it to choose a `Referral` rule's budget, error rate or cost.
+
+        Parameters
+        ----------
+        data : table, optional
+            Held-out rows with known ranks. Without them the model is cross-validated.
+        loss : {"zero-one", "linear"} or matrix, optional
+            As in `Referral`. Without it and `bar`, both are those of the fit's own rule, if that
+            is a `Referral`. Otherwise the loss is zero-one.
+        bar : rank, optional
+            Decide only whether the rank is below this one.
+        weights : str or array, optional
+            Frequencies of the rows of `data`, as in `score`.
+        random : {"conditional", "marginal"}, optional
+            For a model with random terms, as in `triage`.
+        alpha : float
+            One minus the confidence level: 0.05 gives 95% intervals.
+
+        Returns
+        -------
+        PlottedTable
+            Its ``to_frame()`` has a row for about every tenth ``referred``, with the ``threshold``
+            of expected loss that does so. The ``estimate`` is the error rate among the rest.
+
+        Examples
+        --------
+        >>> import ordstat
+        >>> anes = ordstat.datasets.load("anes")
+        >>> curve = ordstat.fit("PID ~ selfLR + age", anes).referral_curve(bar="Independent")
+        >>> curve.to_frame()[["referred", "estimate"]].iloc[[0, 5]].round(2)
+           referred  estimate
+        0       0.0      0.23
+        5       0.5      0.11
+        """
+        check_number("alpha", alpha, above=0, below=1)
+        if (
+            loss is None
+            and bar is None
+            and isinstance(own := self._fit.asked_rule, Referral)
+        ):
+            loss, bar = own.loss, own.bar
+        loss = read_loss("zero-one" if loss is None else loss, bar is not None)
+        losses = Losses.of(loss, bar, self.levels)
+        rows = scored_rows(self._fit, data, weights, random)
+        return referral_table(rows, losses, loss, bar, alpha)
+
+    @checked
+    def agreement(
+        self,
+        data: Any = None,
+        rule: Point | None = None,
+        *,
+        weights: Any = None,
+        random: Random = None,
+        alpha: float = 0.05,
+    ) -> Agreement:
+        """Measure how far the model agrees with the true ranks, as if it were a second grader.
+
+        Parameters
+        ----------
+        data : table, optional
+            Held-out rows with known ranks. Without them the model is cross-validated.
+        rule : Point, optional
+            Which single rank the model gives. The default is the fit's own rule if that is a
+            `Point`, and otherwise the most probable rank.
+        weights : str or array, optional
+            Frequencies of the rows of `data`, as in `score`.
+        random : {"conditional", "marginal"}, optional
+            For a model with random terms, as in `triage`.
+        alpha : float
+            One minus the confidence level: 0.05 gives 95% intervals.
+
+        Returns
+        -------
+        Agreement
+            As from `ordstat.agreement`, with the true ranks as the first grader's.
+
+        Examples
+        --------
+        >>> import ordstat
+        >>> anes = ordstat.datasets.load("anes")
+        >>> fit = ordstat.fit("PID ~ selfLR + age", anes.iloc[::2])
+        >>> fit.agreement(anes.iloc[1::2]).to_frame()[["measure", "estimate"]].round(2)
+                   measure  estimate
+        0            exact      0.36
+        1       within_one      0.69
+        2     linear_kappa      0.49
+        3  quadratic_kappa      0.63
+        """
+        check_number("alpha", alpha, above=0, below=1)
+        point = single_rank_rule(self._fit.asked_rule) if rule is None else rule
+        if not isinstance(point, Point):
+            raise OptionError(
+                'Agreement is for one rank, so its rule must be Point("mode") or Point("median").'
+            )
+        rows = scored_rows(self._fit, data, weights, random)
+        return model_agreement(self._fit.fitted, rows, point, alpha)
 
     @checked
     def triage(

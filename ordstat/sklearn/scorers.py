@@ -70,11 +70,12 @@ class _IntervalScorer(type(make_scorer(_mean_score))):  # type: ignore[misc]
         levels = self._levels(getattr(final, "levels_", None), classes, observed)
         proba = np.zeros((len(observed), len(levels)))
         proba[:, levels.encode(classes)] = estimator.predict_proba(X)
+        rule = self.rule or getattr(final, "rule_", DEFAULT_RULE)
         return sign_of(self.metric) * _mean_score(
             levels.encode(observed),
             proba,
             metric=self.metric,
-            rule=self.rule or getattr(final, "rule_", DEFAULT_RULE),
+            rule=rule.on_scale(levels.labels),
             sample_weight=sample_weight,
         )
 

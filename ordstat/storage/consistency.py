@@ -21,6 +21,8 @@ from ordstat.formula.groups import NEW_GROUP
 from ordstat.formula.syntax import Node
 from ordstat.inference.fit_statistics import NO_STATISTICS
 from ordstat.inference.variance.variance import Variance
+from ordstat.interval_rules.coverage import CalibratedCoverage
+from ordstat.interval_rules.losses import Losses
 from ordstat.interval_rules.scores import METRICS
 from ordstat.models.fitted_model import FittedModel
 from ordstat.models.learners.boosting import Boosters
@@ -62,6 +64,14 @@ def check_record(record: Any) -> None:
                 _check_tree(tree, n_columns)
         case Boosters() if record.trees:
             _check_boosters(record)
+        case Losses():
+            width = len(record.values) if record.bar is None else 2
+            _require(np.shape(record.values) == (len(record.values), width), "losses")
+            _require(
+                record.bar is None or 0 < record.bar < len(record.values), "losses"
+            )
+        case CalibratedCoverage():
+            _require(bool(record.groups) == (record.asked.by is not None), "groups")
         case PredictorDistribution():
             _check_distribution(record)
         case ConditionalCovariance():
@@ -184,6 +194,9 @@ def _check_request(saved: Saved) -> None:
     if isinstance(predictor, LinearFit):
         family = predictor.likelihood_model.family
         _require(predictor.coefficients.family == family, "estimates")
+    for name in saved.estimate.results.ranges or ():
+        dtype = saved.fitted.recipe.dtypes.get(name)
+        _require(getattr(dtype, "kind", "") == "f", "ranges")
     if distribution := saved.fitted.distribution:
         _require(set(distribution.names) <= set(saved.fitted.recipe.dtypes), "columns")
     for dtype in saved.fitted.recipe.dtypes.values():
@@ -302,7 +315,8 @@ def _try_predictions(fitted: FittedModel, design: Design) -> None:
     fitted.aliased()
     # Rows of zeros may lie too far out for a model to give them probabilities.
     with contextlib.suppress(OrdstatError):
-        intervals = fitted.rule.intervals(fitted.posteriors(design))
+        groups = pd.Series([*getattr(fitted.rule, "groups", ()), None][:1] * _N_ROWS)
+        intervals = fitted.rule.intervals_in(fitted.posteriors(design), groups)
         intervals.to_frame(
             fitted.levels, pd.RangeIndex(_N_ROWS), np.ones(_N_ROWS, bool)
         )

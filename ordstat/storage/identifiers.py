@@ -12,6 +12,7 @@ from ordstat.data.spelling import by_folded_case
 from ordstat.formula.factors import Factor
 from ordstat.formula.syntax import Node
 from ordstat.formula.vocabulary import FACTORS, builtin_name
+from ordstat.interval_rules.coverage import CalibratedCoverage
 from ordstat.models.fitted_model import FittedModel
 from ordstat.storage.saved import Saved
 
@@ -66,6 +67,19 @@ def individual_levels(fitted: FittedModel, nobs: float) -> Iterator[str]:
             yield f"the {count:,} levels of {name}, which have a few rows each"
         elif count > _FEW and name in factors and _is_named_as_identifier(name):
             yield f"the {count:,} labels in {name}"
+
+
+def calibrated_groups(saved: Saved) -> Iterator[str]:
+    """Describe the labels in a rule's own groups, if they are a fit's groups or individuals."""
+    rule = saved.fitted.rule
+    if isinstance(rule, CalibratedCoverage) and (name := rule.group_column):
+        count = len(rule.groups)
+        if (
+            name in _grouping_columns(saved)
+            or (count > MOST_CATEGORIES and rule.n_rows < FEWEST_SHARING * count)
+            or (count > _FEW and _is_named_as_identifier(name))
+        ):
+            yield f"the {count:,} labels in {name} that its rule was calibrated for"
 
 
 def _is_continuous(labels: Collection[Any], nobs: float) -> bool:

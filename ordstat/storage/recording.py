@@ -57,6 +57,7 @@ def _results(fit: FittedAnalysis) -> StoredResults:
         cross_validated_scores(fit) if scores else None,
         fit.rows_key,
         fit.row_sums,
+        ranges=fit.ranges,
     )
 
 

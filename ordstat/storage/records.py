@@ -31,6 +31,8 @@ from ordstat.inference.variance.small_sample import SmallSample
 from ordstat.inference.variance.survey import DesignBased, LoneEffects
 from ordstat.inference.variance.variance import Variance
 from ordstat.interval_rules.coverage import CalibratedCoverage, Coverage
+from ordstat.interval_rules.losses import Losses, LossMatrix
+from ordstat.interval_rules.referral import CalibratedReferral, Referral
 from ordstat.interval_rules.rules import FBeta, Point, Utility
 from ordstat.models.base import RankShares
 from ordstat.models.fitted_model import Candidate, FittedModel
@@ -83,7 +85,8 @@ RECORDS: dict[str, tuple[type, str]] = {
     ),
     "StoredResults": (
         StoredResults,
-        "variance glance components description scores validation rows_key row_sums caution",
+        "variance glance components description scores validation rows_key row_sums caution "
+        "ranges",
     ),
     "Impute": (Impute, "m predictors by delta iterations"),
     "Chain": (Chain, "donors trace"),
@@ -111,11 +114,18 @@ RECORDS: dict[str, tuple[type, str]] = {
     "Grouping": (Grouping, "terms codings levels"),
     "FBeta": (FBeta, "beta"),
     "Point": (Point, "kind"),
-    "Coverage": (Coverage, "level by_rank"),
+    "Coverage": (Coverage, "level by_rank by"),
     "CalibratedCoverage": (
         CalibratedCoverage,
-        "asked thresholds n_rows is_held_out unseen",
+        "asked thresholds n_rows is_held_out unseen groups n_clusters",
     ),
+    "Referral": (Referral, "budget error cost loss bar confidence"),
+    "CalibratedReferral": (
+        CalibratedReferral,
+        "asked losses threshold n_rows is_held_out share n_clusters",
+    ),
+    "LossMatrix": (LossMatrix, "values labels"),
+    "Losses": (Losses, "values bar"),
     "Utility": (Utility, "reward"),
     "LAD": (models.LAD, "alpha max_iter"),
     "SVM": (models.SVM, "C gamma search folds repeats max_iter"),

@@ -24,7 +24,7 @@ from ordstat.models.likelihood.mixed.mixed_fit import MixedFit
 from ordstat.models.parametric import Parametric
 from ordstat.notes import Variant, Wording
 from ordstat.storage.archive import is_saved_model, write_archive
-from ordstat.storage.identifiers import individual_levels, looked_up
+from ordstat.storage.identifiers import calibrated_groups, individual_levels, looked_up
 from ordstat.storage.recording import recorded
 from ordstat.storage.records import TAGS
 from ordstat.storage.saved import Saved
@@ -206,6 +206,7 @@ def _without_individuals(saved: Saved) -> Saved:
 
 def _individuals_in(saved: Saved) -> Iterator[str]:
     yield from individual_levels(saved.fitted, saved.nobs)
+    yield from calibrated_groups(saved)
     for term in saved.identifiers:
         if term != "subset":
             yield f"the identifiers or other values in its term {textwrap.shorten(term, 60)}"

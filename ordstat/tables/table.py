@@ -147,7 +147,7 @@ class PlottedTable(Table):
 
     @checked
     def plot(self, *, ax: "Axes | None" = None) -> "Axes":
-        """Draw a validation's calibration curves, the predictors' importance, or a tipping point.
+        """Draw the figure that goes with the table, such as a validation's calibration curves.
 
         Parameters
         ----------

@@ -91,7 +91,7 @@ def test_errors_with_nominal_and_scale_effects_agree_with_finite_differences(
 def test_intervals_stay_inside_the_unit_interval(link, cumulative, data):
     new = data[:6].assign(x=[-1e4, -30, 0, 30, 1e4, np.nan])
     found = ordstat.fit("y ~ x + z", data, link).probabilities(
-        new, cumulative=cumulative
+        new, cumulative=cumulative, extrapolate=True
     )
     assert found.loc[5].estimate.isna().all()
     ends = found.drop(5).assign(zero=0, one=1)[

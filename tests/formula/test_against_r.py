@@ -32,7 +32,7 @@ def test_formula(r):
     assert_close(fit.params, r["params"], rtol=1e-6, atol=1e-9)
     assert_close(fit.bse, r["bse"], rtol=1e-6)
     assert fit.llf == pytest.approx(r["llf"], abs=1e-8)
-    proba = fit.predict_proba(NEW).to_numpy()
+    proba = fit.predict_proba(NEW, extrapolate=True).to_numpy()
     assert_close(proba.cumsum(axis=1)[:, :-1], r["cumulative"], atol=1e-7)
-    alone = [fit.predict_proba(NEW.iloc[[row]]) for row in (0, 5)]
+    alone = [fit.predict_proba(NEW.iloc[[row]], extrapolate=True) for row in (0, 5)]
     assert_close(np.vstack(alone), proba[[0, 5]], atol=1e-12)

@@ -117,7 +117,10 @@ def test_prediction_keeps_every_row_and_its_label(data):
     new = pd.DataFrame(
         {"g": ["c", None, "a", "a"], "x": [0, 1, None, 99]}, index=list("qrsq")
     )
-    for result in (fit.predict(new), fit.predict_proba(new)):
+    for result in (
+        fit.predict(new, extrapolate=True),
+        fit.predict_proba(new, extrapolate=True),
+    ):
         assert list(result.index) == list("qrsq")
         assert list(result.isna().all(axis=1)) == [False, True, True, False]
     assert fit.predict(new[:0]).shape == (0, 4)

@@ -8,6 +8,7 @@ from hypothesis import strategies as st
 
 import ordstat
 from ordstat import Coverage, OrdstatError, OrdstatWarning
+from ordstat.interval_rules.calibration import CalibrationRows
 from ordstat.interval_rules.coverage import CalibratedCoverage
 from tests.support import assert_identical, expanded, flat, proportional_odds
 
@@ -44,7 +45,7 @@ def test_coverage_is_exactly_what_theory_says_even_for_a_wrong_model(n):
         rest = np.delete(proba, row, 0), np.delete(ranks, row), np.ones(n)
         found = (
             Coverage(0.9)
-            .calibrated(*rest, range(12), is_held_out=True)
+            .calibrated(CalibrationRows(*rest), range(12), is_held_out=True)
             .intervals(proba[[row]])
         )
         covered += found.lower[0] <= ranks[row] <= found.upper[0]

@@ -35,7 +35,7 @@ def test_triage_counts_what_the_predictions_show(held_out):
     assert ("held-out" if held_out else "cross-validated") in flat(table)
 
 
-@pytest.mark.parametrize("bar", [1, 9, "3"])
+@pytest.mark.parametrize("bar", [1, 9, "three"])
 def test_the_bar_must_be_a_rank_above_the_lowest(bar):
     with pytest.raises(ordstat.OrdstatError, match="2, 3, 4 or 5"):
         FIT.triage(bar)

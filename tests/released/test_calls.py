@@ -60,6 +60,9 @@ NOT_RECORDED = (
 UNRELEASED = (
     "--save-rows",
     "--counts",
+    "--metrics",
+    "--unseen",
+    "--extrapolate",
     "contrasts --better",
     "treatment-effects --method",
 )
@@ -169,5 +172,9 @@ def test_the_commands_use_every_flag():
         for flag in re.findall(r"--[\w-]+", f"{line} --json")
     }
     names = (HERE / "public_names.txt").read_text(encoding="utf-8").splitlines()
-    flags = {name for name in names if re.match(r"ordstat [\w-]+ --", name)}
+    flags = {
+        name
+        for name in names
+        if re.match(r"ordstat (?!agreement|calibrate)[\w-]+ --", name)
+    }
     assert {f for f in flags if not f.endswith((*NOT_RECORDED, *UNRELEASED))} == used

@@ -71,6 +71,10 @@ def fits():
             grid={"penalty": [0, 5]}, rule=ordstat.FBeta("tune"), weights="n"
         ),
         "calibrated": plain.calibrate(rows(60, 1), ordstat.Coverage(0.8, by_rank=True)),
+        "referral": plain.calibrate(
+            rows(200, 1), ordstat.Referral(error=0.6, loss="linear")
+        ),
+        "by_site": plain.calibrate(rows(90, 1), ordstat.Coverage(0.8, by="g")),
         "utility": plain.update(rule=ordstat.Utility([1, 0.7])),
         "no_predictors": plain.update(
             "y ~ 1", model="gp", rule=ordstat.Point("median")

@@ -81,12 +81,12 @@ def test_reversing_the_ranks_mirrors_the_link(problem):
 
 
 def assert_valid(fit, new):
-    proba = fit.predict_proba(new).to_numpy()
+    proba = fit.predict_proba(new, extrapolate=True).to_numpy()
     assert (proba >= 0).all()
     assert_close(proba.sum(axis=1), 1)
     below = np.pad(proba.cumsum(axis=1), ((0, 0), (1, 0)))
     for rule in RULES:
-        found, rows = fit.predict(new, rule), np.arange(len(new))
+        found, rows = fit.predict(new, rule, extrapolate=True), np.arange(len(new))
         lower, upper = (
             pd.Index(fit.levels).get_indexer(found[end]) for end in ("lower", "upper")
         )

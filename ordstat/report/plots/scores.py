@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 import pandas as pd
 from matplotlib.axes import Axes
+from matplotlib.ticker import PercentFormatter
 
 from ordstat.report.plots.style import (
     BLUE,
@@ -60,4 +61,32 @@ def plot_calibration(
     ax.set(ylabel="Observed share", aspect="auto" if is_new_figure else "equal")
     ax.set_title(f"Calibration: {heading}", fontsize=FONT_SIZE)
     legend_below(ax, whole_figure=is_new_figure)
+    return ax
+
+
+def plot_referrals(
+    curve: pd.DataFrame, heading: str, band: str, ax: Axes | None
+) -> Axes:
+    """Draw the error rate of the decided rows, with its interval, by the share referred."""
+    ax, referred = axes_for(ax, 2.8), curve["referred"]
+    ax.fill_between(
+        referred, curve["conf_low"], curve["conf_high"], color=BLUE, alpha=0.2, lw=0
+    )
+    # Where rows tie, only a few shares can be had.
+    marker = "o" if len(curve) <= _MOST_INTERVALS else ""
+    ax.plot(
+        referred,
+        curve["estimate"],
+        color=BLUE,
+        linewidth=1.1,
+        marker=marker,
+        ms=3.5,
+        clip_on=False,
+    )
+    ax.set(xlim=(0, 1), ylim=(0, None))
+    for axis in (ax.xaxis, ax.yaxis):
+        axis.set_major_formatter(PercentFormatter(1))
+    ax.set_xlabel("Rows referred")
+    ax.set_ylabel(f"Errors among the rest, {band}")
+    ax.set_title(heading[0].upper() + heading[1:], fontsize=FONT_SIZE)
     return ax

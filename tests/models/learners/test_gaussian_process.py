@@ -93,7 +93,7 @@ def test_it_follows_a_curve_and_is_unsure_far_from_the_data():
         - stats.norm.cdf(cuts[test.y] - latent)
     ).mean()
     assert fit.score(test)["log_loss"] < ideal + 0.06
-    assert (fit.predict_proba({"x": 50}) > 0.1).all(axis=None)
+    assert (fit.predict_proba({"x": 50}, extrapolate=True) > 0.1).all(axis=None)
 
 
 def test_separate_lengths_find_the_relevant_predictor():

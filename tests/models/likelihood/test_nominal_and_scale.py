@@ -67,7 +67,7 @@ def test_cauchit_agrees_with_direct_maximisation(data):
 def test_thresholds_that_cross_on_new_rows_warn_and_stay_valid(data):
     fit = ordstat.fit("y ~ x", data, nominal="~ z")
     with pytest.warns(CrossingWarning, match="2 rows"):
-        proba = fit.predict_proba(data[:3].assign(z=[-500, 0, 500]))
+        proba = fit.predict_proba(data[:3].assign(z=[-500, 0, 500]), extrapolate=True)
     assert (proba >= 0).all(axis=None)
     assert_close(proba.sum(axis=1), 1)
 

@@ -62,6 +62,8 @@ REFUSED = {
     "subgroups": ("arm", "g"),
     "treatment_effects": ("arm",),
     "triage": (2,),
+    "agreement": (),
+    "referral_curve": (),
     "validate": (),
 }
 PLAIN = "aic aliased bic formula hyperparameters levels llf model nobs rule"

@@ -46,8 +46,12 @@ def test_a_new_group_is_averaged_over(link):
     expected = np.tensordot(
         weights, chances(link, fit.thresholds.to_numpy(), latent), 1
     )
-    assert_close(fit.predict_proba(new, random="marginal"), expected, atol=1e-7)
-    assert_close(fit.predict_proba(new).iloc[2], expected[2], atol=1e-7)
+    assert_close(
+        fit.predict_proba(new, random="marginal", extrapolate=True), expected, atol=1e-7
+    )
+    assert_close(
+        fit.predict_proba(new, extrapolate=True).iloc[2], expected[2], atol=1e-7
+    )
 
 
 @pytest.mark.parametrize(("nodes", "within"), [(None, 0.005), (1, 0.015)])

@@ -1,0 +1,45 @@
+"""A share of some rows, with an interval that allows for their weights and clusters."""
+
+import numpy as np
+from scipy import special
+
+from ordstat.rows.rows import Weights
+from ordstat.system.arrays import Floats
+
+
+def variance_of_mean(deviations: Floats, weighting: Weights) -> float:
+    """Return that of a weighted mean, from each row's deviation from it."""
+    if weighting.n_units < 2:
+        return np.nan
+    scaled = deviations[:, None] / weighting.total.sum()
+    return float(weighting.variance_of_sum([(slice(None), scaled)]).clip(min=0).item())
+
+
+def effective_rows(deviations: Floats, weighting: Weights, alpha: float) -> float:
+    """Count the independent rows that would give a mean as precisely (Korn and Graubard, 1998)."""
+    n_rows, n_units = float(weighting.frequency.sum()), weighting.n_units
+    variance = variance_of_mean(deviations, weighting)
+    if not variance > 1e-24:  # no spread shows how alike a cluster's rows are
+        return n_units
+    count = np.average(deviations**2, weights=weighting.total) / variance
+    if weighting.cluster is not None:
+        quantiles = special.stdtrit([n_rows - 1, n_units - 1], alpha / 2)
+        count *= (quantiles[0] / quantiles[1]) ** 2
+    return float(np.clip(count, 1, n_rows))
+
+
+def share_of(flags: Floats, weighting: Weights, alpha: float) -> dict[str, float]:
+    """Estimate the share, with Clopper and Pearson's interval on the effective rows."""
+    share = float(np.average(flags, weights=weighting.total))
+    n = effective_rows(flags - share, weighting, alpha)
+    hits, misses = share * n, (1 - share) * n
+    return {
+        "estimate": share,
+        "std_error": np.sqrt(variance_of_mean(flags - share, weighting)),
+        "conf_low": special.betaincinv(hits, misses + 1, alpha / 2)
+        if share > 0
+        else 0.0,
+        "conf_high": special.betaincinv(hits + 1, misses, 1 - alpha / 2)
+        if share < 1
+        else 1.0,
+    }

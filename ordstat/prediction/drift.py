@@ -1,0 +1,171 @@
+"""New rows that are unlike the training rows: unseen levels, and values in other units."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any, Literal, TypeAlias
+
+import numpy as np
+import pandas as pd
+
+from ordstat.analysis.fitted_analysis import FittedAnalysis
+from ordstat.data.frames import column_of, rows_where
+from ordstat.data.spelling import columns_spelt_as
+from ordstat.errors import DataError, DataWarning, counted, listed, option, shown, warn
+from ordstat.formula.complete_cases import (
+    clean_columns,
+    conform,
+    mask_non_answers,
+    rows_with_columns,
+    select_rows,
+)
+from ordstat.formula.design import Design, Recipe
+from ordstat.formula.evaluation import Columns, Evaluator
+from ordstat.formula.factors import UnseenLevelError
+from ordstat.formula.syntax import Node
+from ordstat.interval_rules.coverage import CalibratedCoverage
+from ordstat.interval_rules.rules import Rule
+from ordstat.models.fitted_model import FittedModel
+from ordstat.notes import Note, message_of
+from ordstat.rows.non_answer_checks import recipe_for
+from ordstat.rows.ranges import Ranges, far_outside
+from ordstat.system.arrays import Bools
+from ordstat.system.options import check_choice
+
+Unseen: TypeAlias = Literal["error", "missing"]
+_FEWEST_TO_REFUSE = 20
+_OR_MISSING = " To predict the other rows, pass " + option("unseen", "missing") + "."
+
+
+@dataclass(frozen=True)
+class Drift:
+    """What to do with rows that are unlike the training rows."""
+
+    ranges: Ranges
+    unseen: Unseen | None = None
+    extrapolate: bool | None = None
+    """Both are None where the user has no such option. Far values then draw only a warning."""
+
+    @classmethod
+    def of(
+        cls,
+        fit: FittedAnalysis,
+        unseen: Unseen | None = None,
+        extrapolate: bool | None = None,
+    ) -> "Drift":
+        if unseen is not None:
+            check_choice("unseen", unseen, ("error", "missing"))
+        return cls(fit.ranges, unseen, extrapolate)
+
+    def readable(
+        self, recipe: Recipe, data: pd.DataFrame
+    ) -> tuple[Bools, pd.DataFrame]:
+        """Make any unseen levels missing, if that was asked for. Return the rows that are left.
+
+        A row goes if its missing value is itself an unseen level, as under ``paste``.
+        """
+        if self.unseen != "missing":
+            return np.ones(len(data), dtype=bool), data
+        masked = data.copy()
+        for node, flags in _unseen_in(recipe, data):
+            for name in node.columns:
+                column = column_of(masked, name)
+                kept = column.astype("Int64") if column.dtype.kind in "iu" else column
+                masked[column.name] = kept.mask(flags)
+        is_kept = np.ones(len(data), dtype=bool)
+        for _, flags in _unseen_in(recipe, masked):
+            is_kept &= ~flags
+        return is_kept, masked[is_kept]
+
+    def design_of(
+        self, fitted: FittedModel, data: pd.DataFrame
+    ) -> tuple[Bools, Design]:
+        """Flag the rows that can be predicted and build their design, or refuse them."""
+        present, table = self.readable(fitted.recipe, data)
+        try:
+            is_complete, design = fitted.design_of(table)
+        except UnseenLevelError as error:
+            raise DataError(
+                message_of(error) + (_OR_MISSING if self.unseen else "")
+            ) from None
+        present[present.copy()] = is_complete
+        self.check(fitted.recipe, data, present, design)
+        return present, design
+
+    def flags(
+        self, recipe: Recipe, data: pd.DataFrame, present: Bools, design: Design
+    ) -> dict[str, Bools]:
+        """By column, flag the `present` rows that lie far outside its range."""
+        return far_outside(self.ranges, self._values(recipe, data, present, design))
+
+    def _values(
+        self, recipe: Recipe, data: pd.DataFrame, present: Bools, design: Design
+    ) -> Columns:
+        if design.observed is not None:  # it has no codes for gaps
+            return {name: design.observed[name] for name in self.ranges}
+        codes = recipe_for(recipe, data).formula.non_answers
+        columns = mask_non_answers(clean_columns(data, self.ranges), codes)
+        return conform(select_rows(columns, present), recipe.dtypes)
+
+    def check(
+        self, recipe: Recipe, data: pd.DataFrame, present: Bools, design: Design
+    ) -> None:
+        if self.extrapolate or not present.any():
+            return
+        values = self._values(recipe, data, present, design)
+        for name, flags in far_outside(self.ranges, values).items():
+            low, high = self.ranges[name]
+            count, n_rows = int(flags.sum()), int(values[name].count())
+            span = f"far outside the training range, which was about {low:.10g} to {high:.10g}"
+            if self.extrapolate is not None and _FEWEST_TO_REFUSE <= n_rows < 2 * count:
+                raise DataError(
+                    f"In {count:,} of {counted(n_rows, 'row')}, {name} is {span}: the middle one "
+                    f"is {values[name][flags].median():.4g}. Check its units. If the values are "
+                    "right, pass " + option("extrapolate", True) + "."
+                )
+            where = rows_where(data.index[present], flags)
+            fact = f"{name} is {span}, in " + where + "."
+            remedy = "Check the value and its units, since the model may be sure and wrong there."
+            warn(DataWarning(Note("far_outside", fact, remedy)))
+
+    def groups_for(
+        self, rule: Rule, data: pd.DataFrame
+    ) -> "tuple[pd.Series[Any] | None, Bools]":
+        """Return the rows' labels in any column that the rule goes by, and which it can take."""
+        if (name := rule.group_column) is None:
+            return None, np.ones(len(data), dtype=bool)
+        groups = column_of(columns_spelt_as(data, [name]), name)
+        if not isinstance(rule, CalibratedCoverage):
+            return groups, groups.notna().to_numpy()
+        places = rule.places_of(groups)
+        if self.unseen != "missing" and (is_new := places == -2).any():
+            raise DataError(
+                f"{name} has {listed(map(shown, groups[is_new].unique()), most=12)} in "
+                f"{counted(is_new.sum(), 'row')}, but the coverage is guaranteed only for "
+                f"{listed(map(shown, rule.groups), most=12)}. Calibrate on rows of every {name}."
+                + (_OR_MISSING if self.unseen else "")
+            )
+        return groups, places >= 0
+
+
+def _unseen_in(recipe: Recipe, data: pd.DataFrame) -> Iterator[tuple[Node, Bools]]:
+    """Yield each variable with the rows in which it, or a factor inside it, has a new level."""
+    columns, formula = recipe_for(recipe, data).columns_in(data), recipe.formula
+    for node in formula.variables:
+        own = {name: columns[name] for name in node.columns}
+        complete = rows_with_columns(formula, [node], own, len(data))
+        rows = complete.copy()
+        while rows.any():
+            try:
+                inputs = conform(select_rows(own, rows), recipe.dtypes)
+                value = Evaluator(inputs, formula, recipe.memory).variable(node)
+                recipe.as_array(node, value)
+            except UnseenLevelError as error:
+                if (
+                    len(error.rows) != rows.sum()
+                ):  # there is no telling which rows they were
+                    raise
+                rows[np.flatnonzero(rows)[error.rows]] = False
+            else:
+                break
+        if (complete & ~rows).any():
+            yield node, complete & ~rows

@@ -1,0 +1,59 @@
+"""A fit's posteriors for rows that it did not see, as one set: held out, or cross-validated."""
+
+from dataclasses import replace
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from ordstat.analysis.fitted_analysis import FittedAnalysis
+from ordstat.analysis.random_effects import Random
+from ordstat.errors import DataError
+from ordstat.interval_rules.calibration import Calibratable, CalibrationRows
+from ordstat.interval_rules.rules import Point
+from ordstat.prediction.cross_validation import run_of
+from ordstat.prediction.new_rows import warn_if_clusters_unknown, warn_of_gaps
+from ordstat.prediction.run import Run
+from ordstat.rows.rows import Weights
+from ordstat.system.arrays import Floats, Ints
+from ordstat.tables.cells import Footnote
+
+
+class ScoredRows(NamedTuple):
+    proba: Floats
+    ranks: Ints
+    weighting: Weights
+    run: Run
+
+    @property
+    def notes(self) -> tuple[Footnote, ...]:
+        return *self.run.question_note(), *self.run.shortfall(), *self.run.caveats
+
+
+def scored_rows(
+    fit: FittedAnalysis, data: Any, weights: Any, random: Random
+) -> ScoredRows:
+    # No rule changes a posterior, so none needs to be calibrated.
+    is_plain = data is None and not isinstance(fit.asked_rule, Calibratable)
+    run = run_of(fit, data, weights, None if is_plain else Point(), random)[0]
+    run.announce_failures()
+    if run.has_training_rows:
+        raise DataError(
+            "These rows include training rows, which would flatter the model. Pass rows that it "
+            "has not seen, or leave out data= to cross-validate."
+        )
+    outcomes = run.outcomes
+    rows, frequency = (
+        CalibrationRows.of(outcomes),
+        [e.weighting.frequency for e in outcomes],
+    )
+    weighting = Weights(np.concatenate(frequency))
+    if outcomes[0].weighting.sampling is not None:
+        weighting = replace(weighting, sampling=rows.weights / weighting.frequency)
+    if run.groups is not None:
+        places = np.concatenate([each.rows for each in outcomes])
+        weighting = replace(weighting, cluster=pd.factorize(run.groups[places])[0])
+    if data is not None:
+        warn_of_gaps(outcomes[0].warnings, 0)
+        warn_if_clusters_unknown(fit, run.groups, "the intervals take")
+    return ScoredRows(rows.proba, rows.ranks, weighting, run)

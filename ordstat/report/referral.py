@@ -1,0 +1,98 @@
+"""The table and plot of the error rate against the share of rows referred."""
+
+from collections.abc import Hashable, Iterator
+from functools import partial
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pandas as pd
+
+from ordstat.inference.shares import share_of
+from ordstat.interval_rules.losses import Loss, Losses, loss_name
+from ordstat.interval_rules.referral import are_above, thresholds_for
+from ordstat.prediction.scored_rows import ScoredRows
+from ordstat.report.estimates import (
+    Column,
+    RowBlock,
+    estimate_table,
+    interval_heading,
+    number_column,
+)
+from ordstat.system.arrays import Floats
+from ordstat.tables.cells import Footnote, Span
+from ordstat.tables.table import PlottedTable
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+_TABULATED, _PLOTTED = np.arange(10) / 10, np.arange(0, 96, 2) / 100
+
+
+def referral_table(
+    rows: ScoredRows, losses: Losses, loss: Loss, bar: Hashable, alpha: float
+) -> PlottedTable:
+    frame = _curve(rows, losses, alpha, _TABULATED)
+    columns: list[Column] = [
+        number_column("Expected loss above", "threshold"),
+        number_column("Decided", "n_decided", style="count"),
+        number_column("Error rate", "estimate"),
+        Column(
+            interval_heading(alpha),
+            "conf_low",
+            lambda row: Span.of(row["conf_low"], row["conf_high"]),
+        ),
+    ]
+    if loss != "zero-one":
+        columns.append(number_column("Mean loss", "mean_loss"))
+    table = estimate_table(
+        "Referred",
+        [RowBlock([f"{share:.0%}" for share in frame["referred"]], frame)],
+        columns,
+        title=f"Errors against referrals, by {loss_name(loss, bar)}",
+        notes=tuple(_notes(rows, loss, bar)),
+        data=frame,
+    )
+    return PlottedTable(**vars(table), _draw=partial(_plot, rows, losses, alpha))
+
+
+def _curve(
+    rows: ScoredRows, losses: Losses, alpha: float, shares: Floats
+) -> pd.DataFrame:
+    actions, risks = losses.decisions(rows.proba)
+    incurred, weights = losses.incurred(actions, rows.ranks), rows.weighting.total
+    points = []
+    for threshold in dict.fromkeys(
+        thresholds_for(shares, risks, weights).clip(max=risks.max())
+    ):
+        if len(decided := np.flatnonzero(~are_above(risks, threshold))):
+            weighting = rows.weighting.take(decided)
+            points.append(
+                {
+                    "referred": max(1 - weighting.total.sum() / weights.sum(), 0.0),
+                    "threshold": threshold,
+                    "n_decided": weighting.frequency.sum(),
+                    **share_of(1.0 * (incurred[decided] > 0), weighting, alpha),
+                    "mean_loss": np.average(incurred[decided], weights=weighting.total),
+                }
+            )
+    return pd.DataFrame(points)
+
+
+def _notes(rows: ScoredRows, loss: Loss, bar: Hashable) -> Iterator[Footnote]:
+    error = "a wrong rank" if bar is None else f"the wrong side of {bar}"
+    error = error if isinstance(loss, str) else "a decision that has a loss"
+    source = "Measured on" if rows.run.is_single else "The figures are"
+    yield (
+        f"{source} {rows.run.heading}. The rows of highest expected loss are referred, and the "
+        f"error rate is that of the rest. An error is {error}."
+    )
+    if rows.weighting.cluster is not None:
+        yield f"The intervals allow for {rows.weighting.n_units:,} clusters."
+    yield from rows.notes
+
+
+def _plot(rows: ScoredRows, losses: Losses, alpha: float, ax: Any) -> "Axes":
+    from ordstat.report.plots.scores import plot_referrals
+
+    curve = _curve(rows, losses, alpha, _PLOTTED)
+    return plot_referrals(curve, rows.run.heading, interval_heading(alpha), ax)

@@ -1,0 +1,49 @@
+"""The range of each numeric predictor, and the new values that lie far outside it."""
+
+import math
+from collections.abc import Mapping
+from typing import TypeAlias
+
+import numpy as np
+
+from ordstat.formula.design import Recipe
+from ordstat.formula.evaluation import Columns
+from ordstat.system.arrays import Bools
+
+Ranges: TypeAlias = Mapping[str, tuple[float, float]]
+_FEWEST_STEPS = 10
+
+
+def predictor_ranges(
+    recipe: Recipe, columns: Columns
+) -> dict[str, tuple[float, float]]:
+    """Dates and factors have none, and nor has a constant."""
+    ranges, factors = {}, recipe.levels_of_columns
+    for name, dtype in recipe.dtypes.items():
+        if dtype.kind == "f" and name not in factors:
+            low, high = float(columns[name].min()), float(columns[name].max())
+            if 1e-300 < high - low < 1e300:
+                ranges[name] = _rounded_out(low, high)
+    return ranges
+
+
+def _rounded_out(low: float, high: float) -> tuple[float, float]:
+    """Widen it to round numbers, by up to a tenth at each end, so that it tells no row's value."""
+    longest = (high - low) / _FEWEST_STEPS
+    decimals = -math.floor(math.log10(longest))
+    step = (
+        max((m for m in (2, 5) if m / 10.0**decimals <= longest), default=1)
+        / 10.0**decimals
+    )
+    ends = math.floor(low / step + 1e-9) * step, math.ceil(high / step - 1e-9) * step
+    return round(ends[0], decimals), round(ends[1], decimals)
+
+
+def far_outside(ranges: Ranges, columns: Columns) -> dict[str, Bools]:
+    """Flag the values that are further from their range than it is wide, in columns with any."""
+    flags = {}
+    for name, (low, high) in ranges.items():
+        values = columns[name].to_numpy(float, na_value=np.nan)
+        if (are_far := (values < 2 * low - high) | (values > 2 * high - low)).any():
+            flags[name] = are_far
+    return flags
