@@ -121,13 +121,11 @@ def at_sites(rng, sizes):
 
 def sites(trials):
     rng = np.random.default_rng(0)
-    fit, new = (
-        ordstat.fit("y ~ x", at_sites(rng, [600, 300, 100])),
-        at_sites(rng, [2000] * 3),
-    )
+    fit = ordstat.fit("y ~ x", at_sites(rng, [600, 300, 100]))
     for by in (None, "site"):
         covered = 0
         for _ in range(trials):
+            new = at_sites(rng, [500] * 3)
             found = fit.calibrate(
                 at_sites(rng, [300, 150, 50]), Coverage(0.9, by=by)
             ).predict(new)

@@ -19,7 +19,7 @@ from ordstat.data.labels import variable_labels
 from ordstat.errors import AliasingWarning, OptionError, OrdstatWarning, shown, warn
 from ordstat.inference.inference import Inference
 from ordstat.inference.variance.choice import Robust
-from ordstat.interval_rules.calibration import has_guarantee
+from ordstat.interval_rules.calibration import for_groups, has_guarantee
 from ordstat.models.fitted_model import Candidate, FittedModel, fit_model
 from ordstat.models.nested_factors import aliasing_by_nesting
 from ordstat.models.parametric import Parametric
@@ -33,6 +33,7 @@ def fit_analysis(analysis: Analysis) -> FittedAnalysis:
     """Tune, impute, fit and diagnose, and give the warnings."""
     plan, choice = analysis.plan, Choice()
     analysis.cluster_codes(check=True)  # faults show before a long fit
+    plan.rule.on_scale(analysis.frame.levels.labels)
     if plan.is_tuned:
         analysis.require("tuning")
         choice = Job.of(analysis).choose(analysis.tuning_splits(analysis.groups))
@@ -40,6 +41,9 @@ def fit_analysis(analysis: Analysis) -> FittedAnalysis:
         fact = "Some fits failed in tuning."
         warn(OrdstatWarning(Note("failed_tuning", fact, first_error(choice.problem))))
     candidate = plan.chosen(choice)
+    if candidate.formula.random and plan.rule.needs_tuning:
+        are_known = analysis.random == "conditional"
+        candidate = replace(candidate, rule=for_groups(candidate.rule, are_known))
     fit = fitted_analysis(
         completed(analysis, candidate), candidate, plan.settings(choice)
     )

@@ -18,7 +18,7 @@ from ordstat.formula.design import Design
 from ordstat.formula.groups import lies_within
 from ordstat.imputation.options import Impute
 from ordstat.interval_rules.calibration import has_guarantee
-from ordstat.interval_rules.rules import DEFAULT_RULE, FBeta, Rule, best_beta, mean_f1
+from ordstat.interval_rules.rules import DEFAULT_RULE, FBeta, Rule, best_beta
 from ordstat.models.fitted_model import Candidate, FittedModel, fit_model
 from ordstat.models.parametric import HasScores
 from ordstat.models.warm_start import start_without
@@ -50,11 +50,19 @@ class RuleRows(NamedTuple):
             groups = column_of(table, name)
         return cls(groups, analysis.cases(analysis.groups).groups)
 
-    def has_groups_on_one_side(self, kept_whole: Ints | None) -> bool:
-        """Whether splits that keep these together never test a group that they calibrated."""
-        if self.groups is None or kept_whole is None:
-            return False
-        return lies_within(pd.factorize(self.groups)[0] + 1, kept_whole)
+    def obstacle(self, rule: Rule, kept_whole: Ints | None) -> str:
+        """Say why splits that keep these together cannot test the rule in its groups, if so."""
+        if (name := rule.group_column) is None:
+            return ""
+        if self.groups is None or self.groups.hasnans:
+            return f"some rows have no {name}. Give each one, or drop them"
+        if kept_whole is not None and lies_within(
+            pd.factorize(self.groups)[0], kept_whole
+        ):
+            return (
+                f"the splits keep each {name} on one side. Give the scheme groups=False"
+            )
+        return ""
 
     def take(self, rows: Ints) -> "RuleRows":
         return RuleRows(
@@ -164,7 +172,7 @@ class Job:
         )
 
     def choose(self, splits: Sequence[Split]) -> Choice:
-        """Return the grid's point, and the rule's settings, with the highest mean F1."""
+        """Return the grid's point, and the rule's settings, of the highest merit."""
         points = self.plan.points
         whole = joined(splits[0].train, splits[0].test)
 
@@ -190,7 +198,7 @@ class Job:
             tuned = best_beta(folds, betas) if betas else rule.tuned(folds, labels)
             if isinstance(tuned, FBeta) and (betas or rule.needs_tuning):
                 settings = {**settings, "beta": tuned.beta}
-            return mean_f1(folds, tuned.on_scale(labels)), {**settings, "rule": tuned}
+            return tuned.on_scale(labels).merit(folds), {**settings, "rule": tuned}
 
         if len(points) == 1 and not self.plan.rule.needs_tuning:
             return Choice(0, searched(0)[1])

@@ -14,6 +14,7 @@ from ordstat.analysis.specification import Specification
 from ordstat.data.frames import column_of
 from ordstat.errors import OptionError, OrdstatWarning, counted, listed, option
 from ordstat.formula.groups import outermost
+from ordstat.interval_rules.calibration import Calibrated
 from ordstat.interval_rules.rules import Rule
 from ordstat.notes import Note
 from ordstat.resampling.cases import Cases
@@ -150,7 +151,7 @@ def leaks_in_models(analysis: Analysis) -> Iterator[OrdstatWarning]:
 def tuning_cuts(analysis: Analysis, rule: Rule, groups: Any) -> int:
     """Count the clusters that were cut in tuning with these `groups`, which ended with `rule`."""
     plan, codes = analysis.plan, _codes(analysis)
-    is_held_out = getattr(rule, "is_held_out", False)
+    is_held_out = isinstance(rule, Calibrated) and rule.is_held_out
     is_tuned = len(plan.candidates) > 1 or (plan.is_tuned and not is_held_out)
     if codes is None or not is_tuned:
         return 0
@@ -166,6 +167,8 @@ def leaks_between(
     """Warn if rows that are meant to be held out share clusters with those of an earlier stage."""
     names = specification.unit_columns
     if not names or not all(name in new for name in names):
+        return
+    if specification.rule.group_column in names:  # it is meant for known clusters
         return
 
     def units(table: pd.DataFrame) -> "pd.MultiIndex":

@@ -16,7 +16,7 @@ from ordstat.errors import (
     option,
     warn,
 )
-from ordstat.formula.design import Design
+from ordstat.formula.design import Design, Recipe
 from ordstat.formula.groups import NEW_GROUP, lies_within, outermost_place
 from ordstat.formula.terms import Formula
 from ordstat.notes import Note
@@ -67,6 +67,14 @@ def _codes_in(formula: Formula, data: pd.DataFrame) -> dict[str, Ints]:
         for term in formula.random
         if set(term.group) <= set(data.columns)
     }
+
+
+def are_of_known_groups(recipe: Recipe, data: pd.DataFrame, random: Random) -> Bools:
+    """Flag the rows whose predictions use what is known of each of their groups."""
+    flags = np.full(len(data), random != "marginal")
+    for grouping in recipe.groupings:
+        flags &= grouping.codes_in(data) >= 0
+    return flags
 
 
 def as_asked(design: Design, random: Random) -> Design:

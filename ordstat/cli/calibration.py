@@ -7,6 +7,7 @@ import pandas as pd
 from ordstat.errors import silenced
 from ordstat.interval_rules.referral import CalibratedReferral
 from ordstat.prediction.drift import Drift
+from ordstat.report.summary import UNCHECKED_CALIBRATION
 from ordstat.results.fit import Fit
 from ordstat.tables.table import Summary, Table
 
@@ -17,7 +18,15 @@ def report(
     """Describe the rule. For a referral, also show what other thresholds would do."""
     rule, note = calibrated.rule, calibrated.rule.note
     assert note
-    record: dict[str, Any] = {"rule": rule.label, "note": note.fact}
+    notes = (
+        [note]
+        if calibrated._fit.estimate.is_calibration_checked
+        else [note, UNCHECKED_CALIBRATION]
+    )
+    record: dict[str, Any] = {
+        "rule": rule.label,
+        "notes": [each.fact for each in notes],
+    }
     tables: tuple[Table, ...] = ()
     if isinstance(rule, CalibratedReferral):
         with silenced():  # calibrating gave the warnings
@@ -35,4 +44,4 @@ def report(
         }
         tables = (curve,)
     facts = (("Formula", calibrated.formula),), (("Rule", rule.label),)
-    return Summary("Calibration", facts, tables, (note,)), record
+    return Summary("Calibration", facts, tables, tuple(notes)), record

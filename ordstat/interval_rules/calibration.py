@@ -2,7 +2,7 @@
 
 from abc import abstractmethod
 from collections.abc import Hashable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -92,6 +92,28 @@ class Calibratable(Rule):
         if not self.needs_tuning:
             return self
         return self.calibrated(CalibrationRows.of(folds), labels, is_held_out=False)
+
+
+@dataclass(frozen=True)
+class Calibrated(Rule):
+    """A rule whose threshold has been set."""
+
+    is_held_out: bool = field(default=False, kw_only=True)
+    for_known_groups: bool | None = field(default=None, kw_only=True)
+    """In a mixed model, whether its rows were all of known groups, or none was."""
+
+    @property
+    def rows_like_them(self) -> str:
+        if self.for_known_groups is None:
+            return "rows like them"
+        return f"rows like them of {'known' if self.for_known_groups else 'new'} groups"
+
+
+def for_groups(rule: Rule, are_known: bool | None) -> Rule:
+    """Record which groups a mixed model's rule was set for. Known ones have sharper posteriors."""
+    if not (isinstance(rule, Calibrated) and rule.uncalibrated.needs_tuning):
+        return rule
+    return replace(rule, for_known_groups=are_known)
 
 
 def has_guarantee(rule: Rule) -> bool:

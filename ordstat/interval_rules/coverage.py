@@ -12,8 +12,8 @@ import pandas as pd
 from ordstat.data.ranks.levels import positions_in
 from ordstat.errors import DataError, OptionError, counted, listed, shown
 from ordstat.formula.factors import levels_of
-from ordstat.formula.groups import clean_labels
-from ordstat.interval_rules.calibration import Calibratable, CalibrationRows
+from ordstat.formula.groups import clean_labels, lies_within
+from ordstat.interval_rules.calibration import Calibratable, Calibrated, CalibrationRows
 from ordstat.interval_rules.intervals import (
     TIE_TOLERANCE,
     Intervals,
@@ -115,12 +115,12 @@ class Coverage(Calibratable):
             if self.by_rank and rank not in rows.ranks
         )
         thresholds = []
+        if groups and rows.clusters is not None and lies_within(codes, rows.clusters):
+            rows = replace(
+                rows, clusters=None
+            )  # new rows will come from those same clusters
         for members in _members(codes):
             own = rows.take(members)
-            if (
-                groups and own.n_clusters == 1
-            ):  # new rows will come from that same cluster
-                own = replace(own, clusters=None)
             thresholds += self._thresholds(own, claims[members], is_seen, labels)
         if np.isneginf(np.reshape(thresholds, (-1, n_ranks))[:, is_seen]).all():
             largest = np.bincount(codes, rows.weights).max(keepdims=True)
@@ -129,10 +129,10 @@ class Coverage(Calibratable):
             self,
             tuple(thresholds),
             n_rows,
-            is_held_out,
             unseen,
             groups,
             rows.n_clusters,
+            is_held_out=is_held_out,
         )
 
     def _thresholds(
@@ -203,14 +203,13 @@ def _members(codes: Ints) -> list[Ints]:
 
 
 @dataclass(frozen=True)
-class CalibratedCoverage(Rule):
+class CalibratedCoverage(Calibrated):
     """A `Coverage` rule with its thresholds set. `_claims` says what they are compared with."""
 
     asked: Coverage
     thresholds: tuple[float, ...]
     """The least claim with which each rank gets in, for one group after another."""
     n_rows: float
-    is_held_out: bool
     unseen: tuple[str, ...] = ()
     """Ranks that were to be covered, but have never had a row."""
     groups: tuple[Any, ...] = ()
@@ -257,13 +256,13 @@ class CalibratedCoverage(Rule):
         if small := self.small_groups:
             unseen = joined((unseen, small.fact))
         if self.is_held_out:
-            clusters = f", allowing for their {self.n_clusters:,} clusters" * (
-                self.n_clusters > len(self.groups)
+            clusters = f", allowing for their {self.n_clusters:,} clusters" * bool(
+                self.n_clusters
             )
             where = f", in each {self.asked.by}" if self.groups else ""
             fact = (
                 f"The rule is calibrated on {counted(self.n_rows, 'row')} held out{clusters}, so "
-                f"its coverage is guaranteed on average for rows like them{where}."
+                f"its coverage is guaranteed on average for {self.rows_like_them}{where}."
             )
             return Note("guaranteed_coverage", joined((fact, unseen)))
         fact = "The coverage is approximate: the rule is calibrated on cross-validated posteriors."

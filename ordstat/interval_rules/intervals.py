@@ -109,7 +109,7 @@ def bar_position(bar: Hashable, labels: Sequence[Hashable]) -> int:
     """Find the lowest rank that passes. The shell gives its name as text."""
     if pd.api.types.is_hashable(bar):
         for place, label in enumerate(labels):
-            if place and bar in {label, str(label)}:
+            if place and bar in {label, str(label), shown(label), str(label).upper()}:
                 return place
     raise OptionError(
         "The bar must be a rank above the lowest: "

@@ -48,7 +48,7 @@ def read_loss(given: Any, has_bar: bool) -> Loss:
                 "A table of losses must have each rank once as a row and once as a column. With "
                 "bar=, give a plain list such as [[0, 1], [5, 0]]."
             )
-        given, labels = given[list(given.index)], plain_labels(given.index)
+        given, labels = given.reindex(columns=given.index), plain_labels(given.index)
     try:
         values = np.array(given, dtype=float)
     except (TypeError, ValueError):

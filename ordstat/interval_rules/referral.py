@@ -9,12 +9,12 @@ import numpy as np
 import pandas as pd
 
 from ordstat.errors import DataError, OptionError, counted, shown
-from ordstat.interval_rules.calibration import Calibratable, CalibrationRows
+from ordstat.interval_rules.calibration import Calibratable, Calibrated, CalibrationRows
 from ordstat.interval_rules.error_control import fewest_rows, safe_threshold, tie_groups
 from ordstat.interval_rules.intervals import TIE_TOLERANCE, Intervals, best_intervals
 from ordstat.interval_rules.losses import Losses, loss_name, read_loss
-from ordstat.interval_rules.rules import Rule
-from ordstat.interval_rules.scores import RowScores, f_beta_reward
+from ordstat.interval_rules.rules import KnownRows, Rule
+from ordstat.interval_rules.scores import RowScores, f_beta_reward, posterior_scores
 from ordstat.notes import Note, Wording, joined
 from ordstat.system.arrays import Bools, Floats, Ints
 from ordstat.system.options import check_number, checked_init
@@ -166,7 +166,13 @@ class Referral(Calibratable):
             )
         share = float(rows.weights @ are_above(risks, threshold) / n_rows)
         return CalibratedReferral(
-            self, losses, threshold, n_rows, is_held_out, share, rows.n_clusters
+            self,
+            losses,
+            threshold,
+            n_rows,
+            share,
+            rows.n_clusters,
+            is_held_out=is_held_out,
         )
 
 
@@ -200,7 +206,7 @@ def _check_enough(n_rows: float, error: float, confidence: float) -> None:
 
 
 @dataclass(frozen=True, repr=False)
-class CalibratedReferral(Rule):
+class CalibratedReferral(Calibrated):
     """A `Referral` with its threshold."""
 
     asked: Referral
@@ -208,7 +214,6 @@ class CalibratedReferral(Rule):
     threshold: float
     """The highest expected loss with which a row is decided."""
     n_rows: float = 0.0
-    is_held_out: bool = False
     share: float = 0.0
     """The share of the calibration rows that it refers."""
     n_clusters: int = 0
@@ -233,18 +238,20 @@ class CalibratedReferral(Rule):
         if self.is_held_out:
             rows = f"{counted(self.n_rows, 'row')} held out"
         if self.threshold == -math.inf and asked.error is not None:
+            units = "clusters" if self.n_clusters else "rows"
             return Note(
                 "all_referred",
                 f"The rule refers every row, since the {rows} do not show that any threshold "
                 f"keeps the errors within {100 * asked.error:g}%.",
-                "Allow more errors, calibrate on more rows, or improve the model.",
+                f"Allow more errors, calibrate on more {units}, or improve the model.",
             )
         fact = (
             f"The rule refers a row whose expected loss is above {self.threshold:.3g}, as "
             f"{self.share:.1%} of the {rows} are."
         )
         if asked.error is None or asked.confidence is None:
-            return Note("referral_budget", fact)
+            besides = "A row that has no prediction is referred besides."
+            return Note("referral_budget", fact, besides)
         if not self.is_held_out:
             return Note(
                 "approximate_error",
@@ -257,7 +264,7 @@ class CalibratedReferral(Rule):
         return Note(
             "guaranteed_error",
             f"{fact} With {100 * asked.confidence:g}% confidence{clusters}, at most "
-            f"{100 * asked.error:g}% of its decisions are wrong for rows like them.",
+            f"{100 * asked.error:g}% of its decisions are wrong for {self.rows_like_them}.",
         )
 
     def for_shares(self, shares: Floats) -> Rule:
@@ -284,6 +291,12 @@ class CalibratedReferral(Rule):
             lower[refer] = likeliest.lower.clip(max=bar - 1)
             upper[refer] = likeliest.upper.clip(min=bar)
         return Intervals.of(lower, upper, proba, refer)
+
+    def merit(self, folds: Sequence[KnownRows]) -> float:
+        """Go by the log loss, since at a bar a referral can have a higher F1 than a decision."""
+        rows = CalibrationRows.of(folds)
+        losses = posterior_scores(rows.proba, rows.ranks)["log_loss"]
+        return -float(np.average(losses, weights=rows.weights))
 
     def own_scores(self, proba: Floats, ranks: Ints) -> RowScores:
         actions, risks = self.losses.decisions(proba)

@@ -94,6 +94,10 @@ class Rule(ABC):
         """The same, for rows that have these labels in any `group_column`."""
         return self.intervals(proba)
 
+    def merit(self, folds: Sequence[KnownRows]) -> float:
+        """Return what tuning maximises under this rule."""
+        return mean_f1(folds, self)
+
     def own_scores(self, proba: Floats, ranks: Ints) -> RowScores:
         """Return the scores that only this kind of rule has."""
         return {}

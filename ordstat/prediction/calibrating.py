@@ -7,12 +7,11 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ordstat.analysis.capabilities import check_conflicts
 from ordstat.analysis.estimate import StoredResults
 from ordstat.analysis.fitted_analysis import FittedAnalysis, Training
 from ordstat.analysis.held_out import Predictions
 from ordstat.analysis.imputing import completed
-from ordstat.analysis.random_effects import Random
+from ordstat.analysis.random_effects import Random, are_of_known_groups
 from ordstat.analysis.updating import refitted, with_rule
 from ordstat.data.frames import as_frame
 from ordstat.errors import (
@@ -20,9 +19,10 @@ from ordstat.errors import (
     OptionError,
     OrdstatError,
     OrdstatWarning,
+    UnsupportedError,
     warn,
 )
-from ordstat.interval_rules.calibration import Calibratable, CalibrationRows
+from ordstat.interval_rules.calibration import Calibratable, CalibrationRows, for_groups
 from ordstat.interval_rules.coverage import Coverage
 from ordstat.interval_rules.rules import Rule, as_rule
 from ordstat.interval_rules.scores import posterior_scores
@@ -38,7 +38,6 @@ from ordstat.prediction.new_rows import (
 )
 from ordstat.rows.model_frame import digest_of, key_of
 from ordstat.rows.subset import read_subset
-from ordstat.system.arrays import Ints
 
 
 def calibrated(
@@ -75,14 +74,7 @@ def calibrated(
             "These rows include training rows, so they would guarantee nothing. "
             "Calibrate on rows that the model was not fitted to."
         )
-    if rule.has_guarantee:
-        if np.ptp(predictions.weighting.of_one_case):
-            check_conflicts({"guarantee": "", "sampling weights": ""})
-        clusters = _new_clusters(fit, table.iloc[predictions.rows], random)
-        predictions = replace(predictions, clusters=clusters)
-    ready = rule.calibrated(
-        CalibrationRows.of([predictions]), fit.fitted.levels.labels, is_held_out=True
-    )
+    ready = _set_on(fit, rule, predictions, table.iloc[predictions.rows], random)
     for note in (ready.note, getattr(ready, "small_groups", None)):
         if note and note.code in ("all_referred", "groups_too_small"):
             warn(OrdstatWarning(note))
@@ -101,22 +93,33 @@ def calibrated(
     return changed
 
 
-def _new_clusters(
-    fit: FittedAnalysis, table: pd.DataFrame, random: Random
-) -> Ints | None:
-    """Number the rows' clusters, unless they are a mixed model's known groups.
-
-    Later rows will come from those same groups, and so are no further from these than these
-    are from each other.
-    """
-    formula = fit.fitted.formula
-    clusters = clusters_in(table, fit.specification.unit_columns, formula)
-    warn_if_clusters_unknown(fit, clusters, "the guarantee takes")
-    are_known = random != "marginal" and all(
-        (grouping.codes_in(table) >= 0).all()
-        for grouping in fit.fitted.recipe.groupings
+def _set_on(
+    fit: FittedAnalysis,
+    rule: Calibratable,
+    predictions: Predictions,
+    table: pd.DataFrame,
+    random: Random,
+) -> Rule:
+    fitted, are_known = fit.fitted, None
+    if fitted.formula.random:
+        flags = are_of_known_groups(fitted.recipe, table, random)
+        are_known = bool(flags[0]) if flags.all() == flags.any() else None
+    if rule.has_guarantee:
+        if np.ptp(predictions.weighting.of_one_case):
+            raise UnsupportedError(
+                "These weights look like sampling weights, under which no guarantee holds. If "
+                "they are frequencies, pass "
+                + Wording("weights=ordstat.Counts(...)", "--counts")
+                + "."
+            )
+        clusters = clusters_in(table, fit.specification.unit_columns, fitted.formula)
+        warn_if_clusters_unknown(fit, clusters, "the guarantee takes")
+        # Later rows of known groups are no further from these than these are from each other.
+        predictions = replace(predictions, clusters=None if are_known else clusters)
+    rows = CalibrationRows.of([predictions])
+    return for_groups(
+        rule.calibrated(rows, fitted.levels.labels, is_held_out=True), are_known
     )
-    return None if formula.random and are_known else clusters
 
 
 def _are_training(

@@ -52,11 +52,11 @@ def rival_studies(
         for name, analysis in zip(analyses, rivals, strict=True)
     }
     for each in rivals:
-        if RuleRows.of(each, each.plan.rule).has_groups_on_one_side(cases.groups):
-            by = each.plan.rule.group_column
+        rule = each.plan.rule
+        if obstacle := RuleRows.of(each, rule).obstacle(rule, cases.groups):
             raise OptionError(
-                f"The rule is for new rows of a known {by}, but the splits keep each {by} on "
-                "one side. Give the scheme groups=False, or leave by= out of the rule."
+                f"The rule is for new rows of a known {rule.group_column}, but {obstacle}, or "
+                "leave by= out of the rule."
             )
     leaks = leaks_in_scheme(cases, scheme, rivals)
     return studies, leader, leaks, question_answered(cases, scheme, rivals)

@@ -7,15 +7,21 @@ from ordstat.analysis.analysis import Analysis
 from ordstat.analysis.fitted_analysis import FittedAnalysis
 from ordstat.analysis.job import Job, RuleRows
 from ordstat.analysis.leaks import question_answered
-from ordstat.analysis.random_effects import Random, check_random
+from ordstat.analysis.random_effects import Random, are_of_known_groups, check_random
 from ordstat.analysis.updating import refitted, with_rule
+from ordstat.data.frames import is_partitioned
 from ordstat.errors import (
     OrdstatWarning,
     warn,
 )
-from ordstat.interval_rules.calibration import has_guarantee
+from ordstat.interval_rules.calibration import (
+    Calibratable,
+    Calibrated,
+    for_groups,
+    has_guarantee,
+)
 from ordstat.interval_rules.coverage import Coverage
-from ordstat.interval_rules.rules import Rule, as_rule
+from ordstat.interval_rules.rules import Point, Rule, as_rule
 from ordstat.prediction.new_rows import check_no_weights, held_out
 from ordstat.prediction.run import Run
 from ordstat.resampling.loop import Study, run_studies
@@ -35,7 +41,7 @@ def run_of(
 ) -> tuple[Run, Rule]:
     """Predict held-out rows, or else cross-validate. Also return the rule that was tested."""
     if data is not None:
-        rule = usable_rule(fit, rule, random)
+        rule = usable_rule(fit, rule, random, data)
         return held_out(fit, rule, fit.table(data), weights, random), rule
     check_no_weights(weights)
     check_random(random, [fit.fitted.formula])
@@ -54,29 +60,54 @@ def run_of(
 
 def _can_go_by(fit: FittedAnalysis, rule: Coverage, random: Random) -> bool:
     rows = RuleRows.of(replace(fit.observed, random=random), rule)
-    return rows.groups is not None and not rows.has_groups_on_one_side(rows.clusters)
+    return not rows.obstacle(rule, rows.clusters)
 
 
-def usable_rule(fit: FittedAnalysis, rule: Rule | None, random: Random) -> Rule:
-    """Return the user's rule or else the fit's, tuned on the cross-validation if it needs it."""
-    rule = as_rule(rule, fit.fitted.rule)
-    labels = list(fit.fitted.levels.labels)
-    rule = rule.on_scale(labels)
+def usable_rule(
+    fit: FittedAnalysis, rule: Rule | None, random: Random, new: Any
+) -> Rule:
+    """Return the user's rule or else the fit's, tuned on the cross-validation if it needs it.
+
+    A mixed model's is calibrated for known groups if the `new` rows are all of those.
+    """
+    own, labels = fit.fitted.rule, list(fit.fitted.levels.labels)
+    rule = as_rule(rule, own).on_scale(labels)
+    is_approximate = rule is own and isinstance(own, Calibrated) and not own.is_held_out
+    can_be_set = is_approximate or isinstance(rule, Calibratable)
+    if can_be_set and fit.has_rows_in_memory and _are_all_known(fit, new, random):
+        rule, random = rule.uncalibrated.on_scale(labels), "conditional"
     if not rule.needs_tuning:
         return rule
-    if rule == fit.asked_rule and random != "conditional":
-        return fit.fitted.rule
+    if rule == fit.asked_rule and (
+        random != "conditional" or getattr(own, "for_known_groups", None)
+    ):
+        return own
     fit.require("rows")
     if has_guarantee(rule):
         fit.require("guarantee")
-    run = run_of(fit, random=random)[0]
+    run = posteriors_of(fit, random)
     run.announce_failures()
     rows = RuleRows.of(replace(fit.observed, random=random), rule)
     folds = [replace(each, **rows.take(each.rows)._asdict()) for each in run.outcomes]
     ready = rule.tuned(folds, labels)
+    if fit.fitted.formula.random:
+        ready = for_groups(ready, random == "conditional")
     if has_guarantee(rule) and ready.note:
         warn(OrdstatWarning(ready.note))
     return ready
+
+
+def _are_all_known(fit: FittedAnalysis, new: Any, random: Random) -> bool:
+    if not fit.fitted.formula.random or is_partitioned(new):
+        return False
+    table = fit.observed.frame.data_in_use if new is None else fit.table(new)
+    return bool(are_of_known_groups(fit.fitted.recipe, table, random).all())
+
+
+def posteriors_of(fit: FittedAnalysis, random: Random) -> Run:
+    """Cross-validate for the posteriors alone. No rule changes those, so none is calibrated."""
+    is_calibrated = isinstance(fit.asked_rule, Calibratable) and not fit.is_tuned
+    return run_of(fit, rule=Point() if is_calibrated else None, random=random)[0]
 
 
 def cross_validated_scores(fit: FittedAnalysis) -> dict[str, Any] | None:

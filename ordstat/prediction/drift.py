@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from ordstat.analysis.fitted_analysis import FittedAnalysis
+from ordstat.analysis.random_effects import Random, are_of_known_groups
 from ordstat.data.frames import column_of, rows_where
 from ordstat.data.spelling import columns_spelt_as
 from ordstat.errors import DataError, DataWarning, counted, listed, option, shown, warn
@@ -22,6 +23,7 @@ from ordstat.formula.design import Design, Recipe
 from ordstat.formula.evaluation import Columns, Evaluator
 from ordstat.formula.factors import UnseenLevelError
 from ordstat.formula.syntax import Node
+from ordstat.interval_rules.calibration import Calibrated
 from ordstat.interval_rules.coverage import CalibratedCoverage
 from ordstat.interval_rules.rules import Rule
 from ordstat.models.fitted_model import FittedModel
@@ -67,6 +69,12 @@ class Drift:
             return np.ones(len(data), dtype=bool), data
         masked = data.copy()
         for node, flags in _unseen_in(recipe, data):
+            if _are_most(flags.sum(), len(data)):
+                fact = (
+                    f"In {flags.sum():,} of {counted(len(data), 'row')}, {node.label} has a level "
+                    "that the model never saw, and so counts as missing."
+                )
+                warn(DataWarning(Note("mostly_unseen", fact, "Check how it is coded.")))
             for name in node.columns:
                 column = column_of(masked, name)
                 kept = column.astype("Int64") if column.dtype.kind in "iu" else column
@@ -112,11 +120,23 @@ class Drift:
         if self.extrapolate or not present.any():
             return
         values = self._values(recipe, data, present, design)
-        for name, flags in far_outside(self.ranges, values).items():
+        far = far_outside(self.ranges, values)
+        for name, (low, high) in self.ranges.items():
+            n_rows, n_inside = (
+                values[name].count(),
+                values[name].between(low, high).sum(),
+            )
+            if name not in far and n_rows >= max(_FEWEST_TO_REFUSE, 20 * n_inside):
+                fact = (
+                    f"In {n_rows - n_inside:,} of {counted(n_rows, 'row')}, {name} is outside the "
+                    f"training range, which was about {low:.10g} to {high:.10g}."
+                )
+                warn(DataWarning(Note("mostly_outside", fact, "Check its units.")))
+        for name, flags in far.items():
             low, high = self.ranges[name]
             count, n_rows = int(flags.sum()), int(values[name].count())
             span = f"far outside the training range, which was about {low:.10g} to {high:.10g}"
-            if self.extrapolate is not None and _FEWEST_TO_REFUSE <= n_rows < 2 * count:
+            if self.extrapolate is not None and _are_most(count, n_rows):
                 raise DataError(
                     f"In {count:,} of {counted(n_rows, 'row')}, {name} is {span}: the middle one "
                     f"is {values[name][flags].median():.4g}. Check its units. If the values are "
@@ -127,10 +147,45 @@ class Drift:
             remedy = "Check the value and its units, since the model may be sure and wrong there."
             warn(DataWarning(Note("far_outside", fact, remedy)))
 
-    def groups_for(
-        self, rule: Rule, data: pd.DataFrame
+    def rows_for(
+        self, rule: Rule, recipe: Recipe, data: pd.DataFrame, random: Random
     ) -> "tuple[pd.Series[Any] | None, Bools]":
         """Return the rows' labels in any column that the rule goes by, and which it can take."""
+        groups, is_taken = self._groups_for(rule, data)
+        if isinstance(rule, Calibrated) and rule.for_known_groups is not None:
+            is_other = (
+                are_of_known_groups(recipe, data, random) != rule.for_known_groups
+            )
+            if is_other.any() and not (
+                rule.for_known_groups and self.unseen == "missing"
+            ):
+                raise self._other_groups(rule.for_known_groups, data, is_other)
+            is_taken = is_taken & ~is_other
+        return groups, is_taken
+
+    def _other_groups(
+        self, was_for_known: bool, data: pd.DataFrame, flags: Bools
+    ) -> DataError:
+        where = rows_where(data.index, flags)
+        if was_for_known:
+            return DataError(
+                "The rule was calibrated on groups that the model knows, so it does not hold for "
+                "the new or averaged ones in "
+                + where
+                + ". Calibrate it on rows like these."
+                + (_OR_MISSING if self.unseen else "")
+            )
+        return DataError(
+            "The rule was calibrated for new groups, so it does not hold for the known ones in "
+            + where
+            + ". Calibrate it on rows like these, or pass "
+            + option("random", "marginal")
+            + " to take them as new."
+        )
+
+    def _groups_for(
+        self, rule: Rule, data: pd.DataFrame
+    ) -> "tuple[pd.Series[Any] | None, Bools]":
         if (name := rule.group_column) is None:
             return None, np.ones(len(data), dtype=bool)
         groups = column_of(columns_spelt_as(data, [name]), name)
@@ -145,6 +200,10 @@ class Drift:
                 + (_OR_MISSING if self.unseen else "")
             )
         return groups, places >= 0
+
+
+def _are_most(count: int, n_rows: int) -> bool:
+    return _FEWEST_TO_REFUSE <= n_rows < 2 * count
 
 
 def _unseen_in(recipe: Recipe, data: pd.DataFrame) -> Iterator[tuple[Node, Bools]]:

@@ -42,6 +42,7 @@ from ordstat.errors import (
 )
 from ordstat.formula.design import Design
 from ordstat.formula.terms import Formula
+from ordstat.interval_rules.calibration import Calibrated
 from ordstat.interval_rules.rules import DEFAULT_RULE, Rule
 from ordstat.models.fitted_model import FittedModel
 from ordstat.notes import Note
@@ -94,7 +95,7 @@ def predict_known_rows(
         )
     counts = counts if sampling is None else counts * (sampling > 0)
     scored, drift = np.flatnonzero((ranks >= 0) & (counts > 0)), drift or Drift.of(fit)
-    groups, has_group = drift.groups_for(rule, data.iloc[scored])
+    groups, has_group = drift.rows_for(rule, fitted.recipe, data.iloc[scored], random)
     scored = scored[has_group]
     complete, design = drift.design_of(fitted, data.iloc[scored])
     complete, design = estimable_rows(fitted, complete, design)
@@ -349,7 +350,7 @@ def read_new_rows(
     fitted, table = fit.fitted, fit.table(data)
     run = held_out(
         fit,
-        DEFAULT_RULE if fitted.rule.group_column else fitted.rule,
+        DEFAULT_RULE if isinstance(fitted.rule, Calibrated) else fitted.rule,
         table,
         weights,
         random,

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Hashable, Sequence
 from dataclasses import replace
-from typing import Any, TypeAlias
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -14,6 +14,7 @@ from ordstat.data.spelling import columns_spelt_as
 from ordstat.errors import warn
 from ordstat.formula.complete_cases import clean_columns
 from ordstat.formula.design import Design
+from ordstat.interval_rules.calibration import Calibrated
 from ordstat.interval_rules.rules import Rule
 from ordstat.models.fitted_model import FittedModel
 from ordstat.prediction.drift import Drift
@@ -27,6 +28,14 @@ Designed: TypeAlias = tuple[pd.DataFrame, Bools, Design]
 """A table, which of its rows are complete, and the design of those."""
 Tabulate: TypeAlias = Callable[[FittedModel, pd.DataFrame, Bools, Design], pd.DataFrame]
 """From a model and a `Designed` table to the predictions."""
+
+
+class Request(NamedTuple):
+    """How the user asked for intervals."""
+
+    rule: Rule
+    drift: Drift
+    random: Random
 
 
 def predicted(
@@ -134,13 +143,15 @@ def _interval_frame(
     data: pd.DataFrame,
     present: Bools,
     proba: Floats,
-    rule: Rule,
-    drift: Drift,
+    request: Request,
 ) -> pd.DataFrame:
-    groups, has_group = drift.groups_for(rule, data)
-    if groups is not None:
-        proba, present = proba[has_group[present]], present & has_group
-        groups = groups[present]
+    (rule, drift, random), groups = request, None
+    if isinstance(rule, Calibrated):
+        spelt = columns_spelt_as(data, fitted.formula.columns, fitted.formula.twins)
+        groups, is_taken = drift.rows_for(rule, fitted.recipe, spelt[present], random)
+        proba, groups = proba[is_taken], None if groups is None else groups[is_taken]
+        rows, present = np.flatnonzero(present), present.copy()
+        present[rows] = is_taken
     return rule.intervals_in(proba, groups).to_frame(fitted.levels, data.index, present)
 
 
@@ -149,11 +160,10 @@ def interval_table(
     data: pd.DataFrame,
     present: Bools,
     design: Design,
-    rule: Rule,
-    drift: Drift,
+    request: Request,
 ) -> pd.DataFrame:
     proba = _posteriors(fitted, present, design)
-    return _interval_frame(fitted, data, present, proba, rule, drift)
+    return _interval_frame(fitted, data, present, proba, request)
 
 
 def augmented(
@@ -161,17 +171,16 @@ def augmented(
     data: pd.DataFrame,
     present: Bools,
     design: Design,
-    rule: Rule,
-    drift: Drift,
+    request: Request,
     are_new: bool,
 ) -> pd.DataFrame:
     proba, table = _posteriors(fitted, present, design), data.copy()
     parts = [
-        _interval_frame(fitted, data, present, proba, rule, drift),
+        _interval_frame(fitted, data, present, proba, request),
         _proba_frame(proba, fitted.levels.labels, data.index, present).add_prefix("p_"),
     ]
-    if are_new and drift.ranges:
-        parts.append(_outside_frame(fitted, data, present, design, drift))
+    if are_new and request.drift.ranges:
+        parts.append(_outside_frame(fitted, data, present, design, request.drift))
     for added in parts:
         added.columns = pd.Index([_unused(str(name), table) for name in added])
         table = pd.concat([table, added], axis=1)

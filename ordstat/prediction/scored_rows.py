@@ -9,10 +9,14 @@ import pandas as pd
 from ordstat.analysis.fitted_analysis import FittedAnalysis
 from ordstat.analysis.random_effects import Random
 from ordstat.errors import DataError
-from ordstat.interval_rules.calibration import Calibratable, CalibrationRows
+from ordstat.interval_rules.calibration import CalibrationRows
 from ordstat.interval_rules.rules import Point
-from ordstat.prediction.cross_validation import run_of
-from ordstat.prediction.new_rows import warn_if_clusters_unknown, warn_of_gaps
+from ordstat.prediction.cross_validation import posteriors_of, run_of
+from ordstat.prediction.new_rows import (
+    check_no_weights,
+    warn_if_clusters_unknown,
+    warn_of_gaps,
+)
 from ordstat.prediction.run import Run
 from ordstat.rows.rows import Weights
 from ordstat.system.arrays import Floats, Ints
@@ -33,9 +37,11 @@ class ScoredRows(NamedTuple):
 def scored_rows(
     fit: FittedAnalysis, data: Any, weights: Any, random: Random
 ) -> ScoredRows:
-    # No rule changes a posterior, so none needs to be calibrated.
-    is_plain = data is None and not isinstance(fit.asked_rule, Calibratable)
-    run = run_of(fit, data, weights, None if is_plain else Point(), random)[0]
+    if data is None:
+        check_no_weights(weights)
+        run = posteriors_of(fit, random)
+    else:
+        run = run_of(fit, data, weights, Point(), random)[0]
     run.announce_failures()
     if run.has_training_rows:
         raise DataError(

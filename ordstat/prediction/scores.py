@@ -92,10 +92,13 @@ def scored(
         used = reader.used(partition)
         design = as_asked(used.design, random)
         drift.check(fitted.recipe, used.table, np.ones(len(design), dtype=bool), design)
-        groups, has_group = drift.groups_for(rule, used.table)
+        groups, has_group = drift.rows_for(rule, fitted.recipe, used.table, random)
         if not has_group.all():
             kept = np.flatnonzero(has_group)
-            design, groups = design.take(kept), groups[has_group]  # type: ignore[index]
+            design, groups = (
+                design.take(kept),
+                None if groups is None else groups[has_group],
+            )
             used = used._replace(
                 places=used.places[kept],
                 ranks=used.ranks[kept],

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import pandas as pd
 
 from ordstat.data.ranks.levels import Levels
-from ordstat.errors import LimitError
+from ordstat.errors import LimitError, counted
 from ordstat.inference.agreement import MEASURES, agreement_frame, confusion
 from ordstat.interval_rules.rules import Point
 from ordstat.models.fitted_model import FittedModel
@@ -123,4 +123,4 @@ def _method_notes(frame: pd.DataFrame, weighting: Weights) -> Iterator[Footnote]
     if frame["estimate"].hasnans:
         yield "Kappa is n/a, since both gave every row the same rank."
     if weighting.cluster is not None:
-        yield f"The intervals allow for {weighting.n_units:,} clusters."
+        yield f"The intervals allow for {counted(weighting.n_units, 'cluster')}."

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
+from ordstat.errors import counted
 from ordstat.inference.shares import share_of
 from ordstat.interval_rules.losses import Loss, Losses, loss_name
 from ordstat.interval_rules.referral import are_above, thresholds_for
@@ -87,7 +88,7 @@ def _notes(rows: ScoredRows, loss: Loss, bar: Hashable) -> Iterator[Footnote]:
         f"error rate is that of the rest. An error is {error}."
     )
     if rows.weighting.cluster is not None:
-        yield f"The intervals allow for {rows.weighting.n_units:,} clusters."
+        yield f"The intervals allow for {counted(rows.weighting.n_units, 'cluster')}."
     yield from rows.notes
 
 

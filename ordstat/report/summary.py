@@ -15,6 +15,7 @@ from ordstat.analysis.reimputing import for_check_of
 from ordstat.errors import counted, listed, shown, warn, warning_lines
 from ordstat.inference.proportional_odds import parallel_test
 from ordstat.inference.variance.reference import JointTest
+from ordstat.interval_rules.calibration import Calibrated
 from ordstat.models.fitted_model import FittedModel
 from ordstat.notes import Note
 from ordstat.prediction.cross_validation import (
@@ -68,7 +69,7 @@ _NOT_SAVED = Note(
     "To get scores, pass further held-out rows to summary(), or load the model with data=.",
     for_readers="",
 )
-_UNCHECKED_CALIBRATION = Note(
+UNCHECKED_CALIBRATION = Note(
     "calibration_unchecked",
     "The training rows were not at hand, so the calibration rows were not compared with them.",
     "The guarantee holds only if the two share no row or cluster.",
@@ -232,8 +233,8 @@ def _with_rule_notes(
     if rule.note:
         notes.append(rule.note)
     if not fit.estimate.is_calibration_checked:
-        notes.append(_UNCHECKED_CALIBRATION)
-    if is_rule_tuned and getattr(rule, "is_held_out", False):
+        notes.append(UNCHECKED_CALIBRATION)
+    if is_rule_tuned and isinstance(rule, Calibrated) and rule.is_held_out:
         notes.append(
             "The cross-validated figures calibrate it afresh within each fold."
         )

@@ -10,14 +10,15 @@ from ordstat.data.frames import as_series, clean_column
 from ordstat.data.ranks.levels import Levels, find_levels
 from ordstat.data.weights import (
     Counts,
-    are_fractional,
+    check_frequencies,
     normalised,
-    not_frequencies,
     read_weights,
 )
 from ordstat.errors import DataError, OptionError, counted, listed, option
+from ordstat.formula.syntax import column_node
 from ordstat.report.agreement import Agreement, agreement_report
 from ordstat.resampling.cases import row_values
+from ordstat.rows.non_answer_checks import check_response
 from ordstat.rows.rows import Weights, one_cluster
 from ordstat.system.options import check_number, checked
 
@@ -73,14 +74,20 @@ def agreement(
     scale = _scale_of(first, second, levels)
     ranks = scale.encode(first), scale.encode(second)
     counts = read_weights(weights, table)
-    if not isinstance(weights, Counts) and are_fractional(counts).any():
-        raise not_frequencies("are not all whole numbers", counts.sum(), weights)
     sampling = read_weights(sampling_weights, table, "sampling_weights")
     is_graded = (ranks[0] >= 0) & (ranks[1] >= 0)
     if not len(rows := np.flatnonzero(is_graded & (counts * sampling > 0))):
         raise DataError(
             "No case has a rank from both graders. Check that they are paired."
         )
+    if weights is not None and not isinstance(weights, Counts):
+        check_frequencies(
+            weights, counts, ranks[0], is_graded, table, [str(second.name)]
+        )
+    if levels is None:
+        for column, own in zip((first, second), ranks, strict=True):
+            totals = np.bincount(own[rows], counts[rows], len(scale))
+            check_response(column_node(str(column.name)), scale, totals * 1.0, {})
     codes = None
     if cluster is not None:
         codes = pd.factorize(row_values(cluster, "cluster", table, rows))[0]

@@ -73,8 +73,16 @@ class Comparison:
 
     @property
     def scores(self) -> pd.DataFrame:
-        """One row for each model and split. Where a fit failed, ``error`` says why."""
+        """One row for each model and split. Where a fit failed, ``error`` says why.
+
+        A split's kappa is its share in that of all the test rows.
+        """
         frames = {name: run.frame() for name, run in self._full_runs.items()}
+        for name, run in self._full_runs.items():
+            for metric in (each for each in self._metrics if each in MEASURES):
+                frames[name].loc[frames[name]["error"].isna(), metric] = run.values(
+                    metric
+                )
         return pd.concat(frames, names=["model"]).reset_index()
 
     @cached_property
@@ -305,8 +313,14 @@ def _metrics_for(analyses: Mapping[str, Analysis], given: Any) -> list[str]:
         for name, each in analyses.items()
         if not isinstance(each.plan.rule, Referral)
     ]
+    errors = {
+        (rule.loss, rule.bar)
+        for each in analyses.values()
+        if isinstance(rule := each.plan.rule, Referral)
+    }
     if given is None:
-        return list(REPORTED_METRICS) if others else [*REFERRAL_METRICS, "log_loss"]
+        of_referrals = ["referred"] if len(errors) > 1 else REFERRAL_METRICS
+        return list(REPORTED_METRICS) if others else [*of_referrals, "log_loss"]
     if not (metrics := as_list(given)):
         raise OptionError(
             'metrics must name at least one score, as in ["quadratic_kappa"].'
@@ -318,4 +332,9 @@ def _metrics_for(analyses: Mapping[str, Analysis], given: Any) -> list[str]:
                 f"{metric} is a score of referrals, but the rule of {listed(others)} makes none. "
                 "Give every fit a rule such as ordstat.Referral(budget=0.2)."
             )
+    if "error_rate" in metrics and len(errors) > 1:
+        raise OptionError(
+            "The rules differ in their loss or bar, so their errors are not of one kind. Give "
+            "every fit the same, or leave out error_rate."
+        )
     return list(dict.fromkeys(metrics))

@@ -1589,11 +1589,11 @@ class Fit:
         0   Low  Medium        2         0.75
         1  High    High        1         0.61
         """
-        drift, rule = (
-            Drift.of(self._fit, unseen, extrapolate),
-            usable_rule(self._fit, rule, random),
+        drift = Drift.of(self._fit, unseen, extrapolate)
+        request = predictions.Request(
+            usable_rule(self._fit, rule, random, new), drift, random
         )
-        table = partial(predictions.interval_table, rule=rule, drift=drift)
+        table = partial(predictions.interval_table, request=request)
         return predictions.predicted(self._fit, new, random, drift, table)
 
     @checked
@@ -1640,13 +1640,11 @@ class Fit:
         0   Low   Low  High        3         1.00   0.45      0.27    0.28
         1  High  High  High        1         0.57   0.19      0.24    0.57
         """
-        drift, rule = (
-            Drift.of(self._fit, unseen, extrapolate),
-            usable_rule(self._fit, rule, random),
+        drift = Drift.of(self._fit, unseen, extrapolate)
+        request = predictions.Request(
+            usable_rule(self._fit, rule, random, new), drift, random
         )
-        table = partial(
-            predictions.augmented, rule=rule, drift=drift, are_new=new is not None
-        )
+        table = partial(predictions.augmented, request=request, are_new=new is not None)
         return predictions.predicted(self._fit, new, random, drift, table)
 
     @checked
@@ -1705,7 +1703,7 @@ class Fit:
         rps            0.89
         Name: held-out, dtype: float64
         """
-        rule = usable_rule(self._fit, rule, random)
+        rule = usable_rule(self._fit, rule, random, new)
         if beta is not None:
             check_number("beta", beta, above=0, below=1e100)
         if new is None:

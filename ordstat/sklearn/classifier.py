@@ -228,7 +228,9 @@ class IntervalClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         array([[0.02, 0.03, 0.06, 0.01, 0.67, 0.02, 0.19]])
         """
         rows = self._new_rows(X)
-        return self.fit_.predict_proba(rows).to_numpy()[:, self._sorted]
+        return self.fit_.predict_proba(rows, extrapolate=True).to_numpy()[
+            :, self._sorted
+        ]
 
     def predict(self, X: Any) -> Any:
         """Predict the most probable rank.
@@ -282,7 +284,7 @@ class IntervalClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         1    Strong Democrat      Weak Democrat        2         0.61
         """
         rows = self._new_rows(X)
-        intervals = self.fit_.predict(rows, rule)
+        intervals = self.fit_.predict(rows, rule, extrapolate=True)
         return intervals.set_axis(X.index) if isinstance(X, pd.DataFrame) else intervals
 
 

@@ -117,12 +117,12 @@ RECORDS: dict[str, tuple[type, str]] = {
     "Coverage": (Coverage, "level by_rank by"),
     "CalibratedCoverage": (
         CalibratedCoverage,
-        "asked thresholds n_rows is_held_out unseen groups n_clusters",
+        "asked thresholds n_rows is_held_out unseen groups n_clusters for_known_groups",
     ),
     "Referral": (Referral, "budget error cost loss bar confidence"),
     "CalibratedReferral": (
         CalibratedReferral,
-        "asked losses threshold n_rows is_held_out share n_clusters",
+        "asked losses threshold n_rows is_held_out share n_clusters for_known_groups",
     ),
     "LossMatrix": (LossMatrix, "values labels"),
     "Losses": (Losses, "values bar"),

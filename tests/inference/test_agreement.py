@@ -102,6 +102,12 @@ def test_perfect_agreement_still_leaves_doubt():
         (pd.Series([1, 2]), pd.Series([1, 2], [1, 0]), {}, "indexes differ"),
         ([1, None], [None, 2], {}, "No case has a rank from both"),
         ([1, 2], [1, 2], {"weights": [0.5, 1.5]}, "sampling_weights="),
+        (
+            *graders().T.to_numpy(),
+            {"weights": np.arange(200) + 700},
+            "sampling_weights=",
+        ),
+        ([1, 2, 3, 99] * 9, [1, 2, 3, 3] * 9, {}, "First has 99 in 9 rows"),
         ([1, 2], [1, 2], {"cluster": [1, 1]}, "same cluster"),
         ([1, 2], [1, 3], {"levels": [1, 2]}, "Second has 3"),
         (

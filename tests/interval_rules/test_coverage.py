@@ -27,7 +27,7 @@ def test_each_interval_is_the_best_around_the_mode_at_its_price(counts, price):
         for a in range(mode + 1)
         for b in range(mode, k)
     )
-    found = CalibratedCoverage(Coverage(), (price,) * k, 1, True).intervals(p[None])
+    found = CalibratedCoverage(Coverage(), (price,) * k, 1).intervals(p[None])
     assert found.lower[0] <= mode <= found.upper[0]
     assert found.probability[0] - price * found.sizes[0] == pytest.approx(best)
 

@@ -9,7 +9,7 @@ import ordstat
 from ordstat import Coverage
 from ordstat.errors import DataError, OptionError, OrdstatWarning, UnsupportedError
 from ordstat.interval_rules.calibration import CalibrationRows
-from tests.support import assert_same_table, flat, grouped
+from tests.support import assert_same_table, flat, grouped, said
 
 RULE = Coverage(0.9, by="site")
 
@@ -149,3 +149,21 @@ def test_a_fits_clusters_reach_the_calibration():
     assert sure.predict(spare).n_ranks.mean() > plain.predict(spare).n_ranks.mean()
     with pytest.raises(DataError, match="count as 1.0. Give more clusters"):
         fit.calibrate(spare[:40], Coverage(0.8))
+
+
+def test_one_patient_does_not_stand_for_a_site_but_a_site_may_be_the_cluster():
+    spare = SPARE.assign(id=np.where(SPARE.site == "c", -1, SPARE.index // 2 + 1000))
+    fit = ordstat.fit(
+        "y ~ x", at_sites(400, 0).assign(id=np.arange(400) // 2), cluster="id"
+    )
+    with pytest.warns(OrdstatWarning, match='"c" had too few calibration rows'):
+        fit.calibrate(spare, RULE)
+    by_site = said(lambda: FIT.update(cluster="site"))[0]
+    sure, warnings = said(lambda: by_site.calibrate(SPARE, RULE))
+    assert (sure.rule.thresholds, warnings) == (SURE.rule.thresholds, [])
+
+
+def test_rows_without_a_site_are_not_evaluated_as_covered():
+    rows = SPARE.assign(site=SPARE.site.where(SPARE.index > 5))
+    with pytest.raises(OptionError, match="some rows have no site"):
+        ordstat.evaluate("y ~ x", rows, rule=RULE)

@@ -277,3 +277,55 @@ def test_what_a_rule_cannot_do_is_refused():
         FIT.calibrate(SPARE, Referral(cost=0.2))
     with pytest.raises(UnsupportedError, match="does not hold under sampling weights"):
         fit_of_kind("sampled").calibrate(two_arms(seed=1), Referral(error=0.3))
+
+
+def test_a_mixed_models_threshold_is_for_known_groups_or_for_new_ones():
+    rows = graded(2400, size=200, sd=4)
+    training, spare, known = rows[::6], rows[1::2], rows[2::6]
+    new, rule = graded(400, 1, size=4, sd=4), Referral(budget=0.2)
+    fit = ordstat.fit("y ~ x + (1 | site)", training, rule=rule)
+    assert fit.predict(known).refer.mean() == pytest.approx(0.2, abs=0.07)
+    assert fit.predict(new, random="marginal").refer.mean() == pytest.approx(
+        0.2, abs=0.07
+    )
+    both = pd.concat([known, new])
+    with pytest.raises(DataError, match='for new groups.*random="marginal"'):
+        said(lambda: fit.predict(both))
+    sure = fit.calibrate(spare, Referral(error=0.1))
+    assert "of known groups" in str(sure.rule.note)
+    with pytest.raises(
+        DataError, match="does not hold for the new or averaged ones in 400 rows"
+    ):
+        said(lambda: sure.predict(both))
+    found = said(lambda: sure.predict(both, unseen="missing"))[0]
+    assert list(found.lower.isna()) == [False] * 400 + [True] * 400
+
+
+def test_a_grid_at_a_bar_does_not_prefer_noise():
+    rng = np.random.default_rng(0)
+    rows = pd.DataFrame(rng.normal(size=(400, 2)), columns=["x", "noise"])
+    rows["y"] = pd.qcut(3 * rows.x + rng.logistic(size=400), 10, labels=False)
+    grid = {"formula": ["y ~ noise", "y ~ x"]}
+    assert (
+        ordstat.fit("y ~ x", rows, grid=grid, rule=Referral(cost=0.05, bar=9)).formula
+        == "y ~ x"
+    )
+
+
+def test_errors_of_different_kinds_are_not_compared():
+    fits = {str(bar): FIT.update(rule=Referral(cost=0.2, bar=bar)) for bar in (None, 3)}
+    scheme = ordstat.CrossValidation(2)
+    assert "error_rate" not in set(ordstat.compare(fits, scheme=scheme).tests.metric)
+    with pytest.raises(OptionError, match="not of one kind"):
+        ordstat.compare(fits, metrics="error_rate")
+    with pytest.raises(OptionError, match="a rank above the lowest"):
+        FIT.update(rule=Referral(cost=0.2, bar=7))
+
+
+def test_the_shells_text_finds_a_bar_and_a_table_may_name_truths():
+    halves = pd.DataFrame([[0.1, 0.1, 0.8]], columns=[1, 1.5, 2])
+    assert ordstat.decide(halves, Referral(cost=0.3, bar="2")).lower[0] == 2
+    truths = pd.DataFrame([[0.8, 0.2]], columns=[False, True])
+    loss = pd.DataFrame([[0, 9], [1, 0]], [True, False], [True, False])
+    assert ordstat.decide(truths, Referral(cost=9, loss=loss)).lower[0]
+    assert not ordstat.decide(truths, Referral(cost=9, bar="TRUE")).lower[0]

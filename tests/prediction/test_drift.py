@@ -150,3 +150,12 @@ def test_a_fit_that_imputes_averages_over_an_unseen_level():
     )
     with pytest.raises(OptionError, match='Choose "error" or "missing"'):
         fit.predict(NEW, unseen="drop")
+
+
+def test_a_column_that_moved_or_was_recoded_draws_a_warning():
+    with pytest.warns(
+        DataWarning, match="In 300 of 300 rows, depth is outside the training"
+    ):
+        FIT.predict(NEW.assign(depth=NEW.depth / 100 + 50))
+    with pytest.warns(DataWarning, match="In 300 of 300 rows, lab has a level"):
+        FIT.predict(NEW.assign(lab="z"), unseen="missing")
