@@ -1,8 +1,8 @@
 """The parts of a fit that no public name shows."""
 
-from ordstat.prediction.drift import Drift
 from ordstat.analysis.updating import updated_analysis
 from ordstat.models.fitted_model import fit_model
+from ordstat.prediction.drift import Drift
 from ordstat.prediction.predict import designed
 from ordstat.resampling.parts import Part
 
