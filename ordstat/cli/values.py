@@ -112,14 +112,10 @@ def rule(text: str | None) -> Rule | None:
         settings[name] = (
             value if is_label else number_or_text(value.lower()) if value else None
         )
-    fixed = {"mode": ordstat.Point("mode"), "median": ordstat.Point("median")}
-    for name, named in {
-        **fixed,
-        "u65": ordstat.Utility("u65"),
-        "u80": ordstat.Utility("u80"),
-    }.items():
-        if settings == {name: None}:
-            return named
+    if (word := text.strip().lower()) in ("mode", "median"):
+        return ordstat.Point(cast(Any, word))
+    if word in ("u65", "u80"):
+        return ordstat.Utility(word)
     if settings.keys() == {"beta"}:
         return ordstat.FBeta(1.0 if settings["beta"] is None else settings["beta"])
     if (

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from ordstat.errors import counted
 from ordstat.interval_rules.rules import KnownRows, Rule
 from ordstat.system.arrays import Floats, Ints
 
@@ -99,8 +100,15 @@ class Calibrated(Rule):
     """A rule whose threshold has been set."""
 
     is_held_out: bool = field(default=False, kw_only=True)
+    n_clusters: int = field(default=0, kw_only=True)
     for_known_groups: bool | None = field(default=None, kw_only=True)
     """In a mixed model, whether its rows were all of known groups, or none was."""
+
+    @property
+    def of_clusters(self) -> str:
+        if not self.n_clusters:
+            return ""
+        return f"That allows for their {counted(self.n_clusters, 'cluster')}."
 
     @property
     def rows_like_them(self) -> str:

@@ -96,9 +96,9 @@ class Coverage(Calibratable):
         groups: tuple[Hashable, ...] = ()
         codes: Ints = np.zeros(len(rows.ranks), dtype=np.intp)
         if self.by is not None:
-            if rows.groups is None or not (
-                groups := levels_of(clean_labels(rows.groups))
-            ):
+            if rows.groups is not None:
+                groups = levels_of(clean_labels(rows.groups))
+            if rows.groups is None or not groups:
                 raise DataError(
                     f"The rule goes by {self.by}, but these rows have no such labels. Add that "
                     "column, or leave out by=."
@@ -116,9 +116,8 @@ class Coverage(Calibratable):
         )
         thresholds = []
         if groups and rows.clusters is not None and lies_within(codes, rows.clusters):
-            rows = replace(
-                rows, clusters=None
-            )  # new rows will come from those same clusters
+            # New rows will come from those same clusters.
+            rows = replace(rows, clusters=None)
         for members in _members(codes):
             own = rows.take(members)
             thresholds += self._thresholds(own, claims[members], is_seen, labels)
@@ -131,8 +130,8 @@ class Coverage(Calibratable):
             n_rows,
             unseen,
             groups,
-            rows.n_clusters,
             is_held_out=is_held_out,
+            n_clusters=rows.n_clusters,
         )
 
     def _thresholds(
@@ -146,13 +145,9 @@ class Coverage(Calibratable):
             return [self._threshold(rows, claims, "")] * len(labels)
         thresholds = [math.inf] * len(labels)
         for rank in np.flatnonzero(is_seen).tolist():
-            members, whose = (
-                np.flatnonzero(rows.ranks == rank),
-                f" of rank {shown(labels[rank])}",
-            )
-            thresholds[rank] = self._threshold(
-                rows.take(members), claims[members], whose
-            )
+            members = np.flatnonzero(rows.ranks == rank)
+            own, whose = rows.take(members), f" of rank {shown(labels[rank])}"
+            thresholds[rank] = self._threshold(own, claims[members], whose)
         return thresholds
 
     def _threshold(self, rows: CalibrationRows, claims: Floats, whose: str) -> float:
@@ -165,18 +160,14 @@ class Coverage(Calibratable):
         totals = np.cumsum(rows.weights[order])[:-1]
 
         def least_claim(missed: float) -> float:
-            allowed = math.floor(
-                (1 - self.level) * (n_rows + missed) - missed + 1 + 1e-9
-            )
-            return (
-                -math.inf
-                if allowed < 1
-                else claims[order[totals.searchsorted(allowed)]]
-            )
+            allowed = (1 - self.level) * (n_rows + missed) - missed + 1
+            place = math.floor(allowed + 1e-9)
+            return claims[order[totals.searchsorted(place)]] if place > 0 else -math.inf
 
         effect, threshold = 1.0, least_claim(1)
         if threshold > -math.inf:
-            effect = rows.design_effect(1.0 * (claims <= threshold))
+            is_doubtful = (claims <= threshold) & np.isfinite(claims)
+            effect = rows.design_effect(1.0 * is_doubtful)
             threshold = least_claim(effect)
         if threshold == -math.inf and self.by is None:
             raise self._too_few(rows.weights, whose, effect)
@@ -213,7 +204,6 @@ class CalibratedCoverage(Calibrated):
     unseen: tuple[str, ...] = ()
     """Ranks that were to be covered, but have never had a row."""
     groups: tuple[Any, ...] = ()
-    n_clusters: int = 0
 
     @property
     def uncalibrated(self) -> Rule:
@@ -256,15 +246,12 @@ class CalibratedCoverage(Calibrated):
         if small := self.small_groups:
             unseen = joined((unseen, small.fact))
         if self.is_held_out:
-            clusters = f", allowing for their {self.n_clusters:,} clusters" * bool(
-                self.n_clusters
-            )
             where = f", in each {self.asked.by}" if self.groups else ""
             fact = (
-                f"The rule is calibrated on {counted(self.n_rows, 'row')} held out{clusters}, so "
+                f"The rule is calibrated on {counted(self.n_rows, 'row')} held out, so "
                 f"its coverage is guaranteed on average for {self.rows_like_them}{where}."
             )
-            return Note("guaranteed_coverage", joined((fact, unseen)))
+            return Note("guaranteed_coverage", joined((fact, self.of_clusters, unseen)))
         fact = "The coverage is approximate: the rule is calibrated on cross-validated posteriors."
         remedy = "For a guarantee, call calibrate() with held-out rows."
         return Note(

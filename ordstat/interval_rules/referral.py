@@ -171,8 +171,8 @@ class Referral(Calibratable):
             threshold,
             n_rows,
             share,
-            rows.n_clusters,
             is_held_out=is_held_out,
+            n_clusters=rows.n_clusters,
         )
 
 
@@ -216,7 +216,6 @@ class CalibratedReferral(Calibrated):
     n_rows: float = 0.0
     share: float = 0.0
     """The share of the calibration rows that it refers."""
-    n_clusters: int = 0
 
     def __repr__(self) -> str:
         return f"<{self.asked!r}, which refers above an expected loss of {self.threshold:.4g}>"
@@ -258,14 +257,11 @@ class CalibratedReferral(Calibrated):
                 f"{fact} Its error rate is approximate.",
                 "For a guarantee, call calibrate() with held-out rows.",
             )
-        clusters = f", allowing for their {self.n_clusters:,} clusters" * bool(
-            self.n_clusters
+        promise = (
+            f"With {100 * asked.confidence:g}% confidence, at most {100 * asked.error:g}% of its "
+            f"decisions are wrong for {self.rows_like_them}."
         )
-        return Note(
-            "guaranteed_error",
-            f"{fact} With {100 * asked.confidence:g}% confidence{clusters}, at most "
-            f"{100 * asked.error:g}% of its decisions are wrong for {self.rows_like_them}.",
-        )
+        return Note("guaranteed_error", joined((fact, promise, self.of_clusters)))
 
     def for_shares(self, shares: Floats) -> Rule:
         if self.asked.cost is not None:

@@ -29,12 +29,12 @@ from ordstat.interval_rules.rules import Rule
 from ordstat.models.fitted_model import FittedModel
 from ordstat.notes import Note, message_of
 from ordstat.rows.non_answer_checks import recipe_for
-from ordstat.rows.ranges import Ranges, far_outside
-from ordstat.system.arrays import Bools
+from ordstat.rows.ranges import Ranges, are_far_outside
+from ordstat.system.arrays import Bools, Floats
 from ordstat.system.options import check_choice
 
 Unseen: TypeAlias = Literal["error", "missing"]
-_FEWEST_TO_REFUSE = 20
+_FEWEST_TO_REFUSE, _NEARLY_ALL = 20, 0.95
 _OR_MISSING = " To predict the other rows, pass " + option("unseen", "missing") + "."
 
 
@@ -103,49 +103,55 @@ class Drift:
         self, recipe: Recipe, data: pd.DataFrame, present: Bools, design: Design
     ) -> dict[str, Bools]:
         """By column, flag the `present` rows that lie far outside its range."""
-        return far_outside(self.ranges, self._values(recipe, data, present, design))
+        columns = self._values(recipe, data, present, design)
+        return {
+            name: are_far_outside(values, *self.ranges[name])
+            for name, values in columns
+        }
 
     def _values(
         self, recipe: Recipe, data: pd.DataFrame, present: Bools, design: Design
-    ) -> Columns:
+    ) -> Iterator[tuple[str, Floats]]:
         if design.observed is not None:  # it has no codes for gaps
-            return {name: design.observed[name] for name in self.ranges}
-        codes = recipe_for(recipe, data).formula.non_answers
-        columns = mask_non_answers(clean_columns(data, self.ranges), codes)
-        return conform(select_rows(columns, present), recipe.dtypes)
+            columns: Columns = {name: design.observed[name] for name in self.ranges}
+        else:
+            codes = recipe_for(recipe, data).formula.non_answers
+            columns = mask_non_answers(clean_columns(data, self.ranges), codes)
+            columns = conform(select_rows(columns, present), recipe.dtypes)
+        for name, column in columns.items():
+            yield name, column.to_numpy(float, na_value=np.nan)
 
     def check(
         self, recipe: Recipe, data: pd.DataFrame, present: Bools, design: Design
     ) -> None:
         if self.extrapolate or not present.any():
             return
-        values = self._values(recipe, data, present, design)
-        far = far_outside(self.ranges, values)
-        for name, (low, high) in self.ranges.items():
-            n_rows, n_inside = (
-                values[name].count(),
-                values[name].between(low, high).sum(),
-            )
-            if name not in far and n_rows >= max(_FEWEST_TO_REFUSE, 20 * n_inside):
-                fact = (
-                    f"In {n_rows - n_inside:,} of {counted(n_rows, 'row')}, {name} is outside the "
-                    f"training range, which was about {low:.10g} to {high:.10g}."
-                )
-                warn(DataWarning(Note("mostly_outside", fact, "Check its units.")))
-        for name, flags in far.items():
+        for name, values in self._values(recipe, data, present, design):
             low, high = self.ranges[name]
-            count, n_rows = int(flags.sum()), int(values[name].count())
-            span = f"far outside the training range, which was about {low:.10g} to {high:.10g}"
-            if self.extrapolate is not None and _are_most(count, n_rows):
-                raise DataError(
-                    f"In {count:,} of {counted(n_rows, 'row')}, {name} is {span}: the middle one "
-                    f"is {values[name][flags].median():.4g}. Check its units. If the values are "
-                    "right, pass " + option("extrapolate", True) + "."
-                )
-            where = rows_where(data.index[present], flags)
-            fact = f"{name} is {span}, in " + where + "."
+            if ((values < low) | (values > high)).any():
+                self._check_column(name, values, data.index[present])
+
+    def _check_column(self, name: str, values: Floats, index: "pd.Index[Any]") -> None:
+        low, high = self.ranges[name]
+        flags, n_rows = (
+            are_far_outside(values, low, high),
+            int((~np.isnan(values)).sum()),
+        )
+        n_outside = int(((values < low) | (values > high)).sum())
+        span = f"outside the training range, which was about {low:.10g} to {high:.10g}"
+        if self.extrapolate is not None and _are_most(flags.sum(), n_rows):
+            raise DataError(
+                f"In {flags.sum():,} of {counted(n_rows, 'row')}, {name} is far {span}: the "
+                f"middle one is {np.median(values[flags]):.4g}. Check its units. If the values are "
+                "right, pass " + option("extrapolate", True) + "."
+            )
+        if flags.any():
+            fact = f"{name} is far {span}, in " + rows_where(index, flags) + "."
             remedy = "Check the value and its units, since the model may be sure and wrong there."
             warn(DataWarning(Note("far_outside", fact, remedy)))
+        elif n_rows >= _FEWEST_TO_REFUSE and n_outside >= _NEARLY_ALL * n_rows:
+            fact = f"In {n_outside:,} of {counted(n_rows, 'row')}, {name} is {span}."
+            warn(DataWarning(Note("mostly_outside", fact, "Check its units.")))
 
     def rows_for(
         self, rule: Rule, recipe: Recipe, data: pd.DataFrame, random: Random
@@ -153,12 +159,10 @@ class Drift:
         """Return the rows' labels in any column that the rule goes by, and which it can take."""
         groups, is_taken = self._groups_for(rule, data)
         if isinstance(rule, Calibrated) and rule.for_known_groups is not None:
-            is_other = (
-                are_of_known_groups(recipe, data, random) != rule.for_known_groups
-            )
-            if is_other.any() and not (
-                rule.for_known_groups and self.unseen == "missing"
-            ):
+            are_known = are_of_known_groups(recipe, data, random)
+            is_other = are_known != rule.for_known_groups
+            may_be_missing = rule.for_known_groups and self.unseen == "missing"
+            if is_other.any() and not may_be_missing:
                 raise self._other_groups(rule.for_known_groups, data, is_other)
             is_taken = is_taken & ~is_other
         return groups, is_taken
@@ -219,10 +223,8 @@ def _unseen_in(recipe: Recipe, data: pd.DataFrame) -> Iterator[tuple[Node, Bools
                 value = Evaluator(inputs, formula, recipe.memory).variable(node)
                 recipe.as_array(node, value)
             except UnseenLevelError as error:
-                if (
-                    len(error.rows) != rows.sum()
-                ):  # there is no telling which rows they were
-                    raise
+                if len(error.rows) != rows.sum():
+                    raise  # there is no telling which rows they were
                 rows[np.flatnonzero(rows)[error.rows]] = False
             else:
                 break

@@ -4,11 +4,9 @@ import math
 from collections.abc import Mapping
 from typing import TypeAlias
 
-import numpy as np
-
 from ordstat.formula.design import Recipe
 from ordstat.formula.evaluation import Columns
-from ordstat.system.arrays import Bools
+from ordstat.system.arrays import Bools, Floats
 
 Ranges: TypeAlias = Mapping[str, tuple[float, float]]
 _FEWEST_STEPS = 10
@@ -39,11 +37,6 @@ def _rounded_out(low: float, high: float) -> tuple[float, float]:
     return round(ends[0], decimals), round(ends[1], decimals)
 
 
-def far_outside(ranges: Ranges, columns: Columns) -> dict[str, Bools]:
-    """Flag the values that are further from their range than it is wide, in columns with any."""
-    flags = {}
-    for name, (low, high) in ranges.items():
-        values = columns[name].to_numpy(float, na_value=np.nan)
-        if (are_far := (values < 2 * low - high) | (values > 2 * high - low)).any():
-            flags[name] = are_far
-    return flags
+def are_far_outside(values: Floats, low: float, high: float) -> Bools:
+    """Flag the values that are further from the range than it is wide."""
+    return (values < 2 * low - high) | (values > 2 * high - low)

@@ -143,7 +143,7 @@ def test_a_fits_clusters_reach_the_calibration():
     fit = ordstat.fit("y ~ x", grouped(30, 10), cluster="id")
     spare = grouped(12, 40, seed=1, sd=3).eval("id = id + 100")
     sure = fit.calibrate(spare, Coverage(0.8))
-    assert "allowing for their 12 clusters" in str(sure.rule.note)
+    assert "allows for their 12 clusters" in str(sure.rule.note)
     with pytest.warns(OrdstatWarning, match="the guarantee takes them as independent"):
         plain = fit.calibrate(spare.drop(columns="id"), Coverage(0.8))
     assert sure.predict(spare).n_ranks.mean() > plain.predict(spare).n_ranks.mean()
