@@ -57,7 +57,7 @@ def model_agreement(
     )
     return agreement_report(
         (rows.ranks, rule.intervals(rows.proba).lower),
-        (fitted.formula.response.label, rule.label.lower()),
+        (fitted.formula.response.label, rule.label),
         rows.weighting,
         fitted.levels,
         alpha,
