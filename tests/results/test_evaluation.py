@@ -147,8 +147,9 @@ def test_beta_follows_alonsos_search(data, monkeypatch):
 
     monkeypatch.setattr(rules, "mean_f1", peaked)
     for peak, best in ((0.1, 0.3), (0.74, 0.7), (1.05, 1.0), (1.15, 1.2), (9, 1.7)):  # noqa: B007
+        tried.clear()
         assert ordstat.fit("y ~ x", data, rule=FBeta("tune")).rule == FBeta(best)
-    assert set(tried[-6:]) == {0.5, 1, 1.5, 1.3, 1.7}
+    assert set(tried) == {0.5, 1, 1.5, 1.3, 1.7}
 
 
 def test_a_grid_finds_the_better_formula_option_and_beta():
