@@ -5,6 +5,7 @@ import pandas as pd
 from scipy import special
 
 from ordstat.inference.shares import effective_rows, share_of, variance_of_mean
+from ordstat.interval_rules.scores import rank_distances
 from ordstat.rows.rows import Weights
 from ordstat.system.arrays import Floats, Ints
 
@@ -23,13 +24,9 @@ def confusion(a: Ints, b: Ints, weights: Floats, n_ranks: int) -> Floats:
     return np.bincount(a * n_ranks + b, weights, n_ranks**2).reshape(n_ranks, -1) * 1.0
 
 
-def _distances(n_ranks: int) -> Floats:
-    return abs(np.subtract.outer(range(n_ranks), range(n_ranks))) * 1.0
-
-
 def _measured(measure: str, counts: Floats) -> tuple[float, Floats]:
     """Return a measure, and the influence on it of a row in each cell."""
-    shares, distances = counts / counts.sum(), _distances(len(counts))
+    shares, distances = counts / counts.sum(), rank_distances(len(counts))
     if measure in _REACHES:
         agrees = distances <= _REACHES[measure]
         return float(shares[agrees].sum()), agrees - shares[agrees].sum()
@@ -76,7 +73,7 @@ def _kappa_test(measure: str, counts: Floats, alpha: float) -> dict[str, float]:
     A table with few disagreements, or few agreements in a rare rank, shows too little spread.
     So the interval also takes in those of the table with one more row of either kind.
     """
-    df, distances = counts.sum() - 1, _distances(len(counts))
+    df, distances = counts.sum() - 1, rank_distances(len(counts))
     centres, errors = np.zeros((2, 3))
     for place, cells in enumerate((distances < 0, distances == 0, distances == 1)):
         table = counts + cells / max(cells.sum(), 1)

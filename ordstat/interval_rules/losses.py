@@ -10,6 +10,7 @@ import pandas as pd
 from ordstat.data.ranks.levels import plain_labels
 from ordstat.errors import OptionError, listed, shown
 from ordstat.interval_rules.intervals import TIE_TOLERANCE, bar_position
+from ordstat.interval_rules.scores import rank_distances
 from ordstat.system.arrays import Bools, Floats, Ints
 from ordstat.system.options import check_choice
 
@@ -99,7 +100,7 @@ class Losses:
     def of(cls, loss: Loss, bar: Hashable, labels: Sequence[Hashable]) -> "Losses":
         place = None if bar is None else bar_position(bar, labels)
         size = len(labels) if place is None else 2
-        values: Floats = abs(np.subtract.outer(range(size), range(size))) * 1.0
+        values = rank_distances(size)
         if isinstance(loss, LossMatrix):
             values = _in_order(loss, size, labels)
         elif loss == "zero-one":

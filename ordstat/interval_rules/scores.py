@@ -34,6 +34,10 @@ def sign_of(metric: str) -> int:
     return 1 if metric in ("f1", "recall", "precision") else -1
 
 
+def rank_distances(n_ranks: int) -> Floats:
+    return abs(np.subtract.outer(range(n_ranks), range(n_ranks))) * 1.0
+
+
 def f_beta_reward(sizes: Ints, beta: float) -> Floats:
     """Return the F-beta of an interval that holds the true rank."""
     return (1.0 + beta**2) / (beta**2 + sizes)

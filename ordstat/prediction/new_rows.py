@@ -95,15 +95,17 @@ def predict_known_rows(
         )
     counts = counts if sampling is None else counts * (sampling > 0)
     scored, drift = np.flatnonzero((ranks >= 0) & (counts > 0)), drift or Drift.of(fit)
-    groups, has_group = drift.rows_for(rule, fitted.recipe, data.iloc[scored], random)
-    scored = scored[has_group]
-    complete, design = drift.design_of(fitted, data.iloc[scored])
+    table = data.iloc[scored]
+    groups, has_group = drift.rows_for(rule, fitted.recipe, table, random)
+    if not has_group.all():
+        scored, table = scored[has_group], table[has_group]
+    complete, design = drift.design_of(fitted, table)
     complete, design = estimable_rows(fitted, complete, design)
     rows = scored[complete]
     if not len(rows):
         raise nothing_to_score()
     if frame is None or data is not frame.data:
-        check_labels(design, data.iloc[scored], complete, random)
+        check_labels(design, table, complete, random)
     design = as_asked(design, random)
     if sampling is not None:
         sampling = normalised(sampling[rows], counts[rows])
