@@ -186,7 +186,7 @@ class Analysis:
         """Return what a scheme divides."""
         frame, table = self.frame, self.specification.table
         return Cases.of(
-            frame.frequency, frame.ranks, table, frame.table_rows, groups, test
+            frame.frequency, frame.bounds.strata, table, frame.table_rows, groups, test
         )
 
     def tuning_splits(self, groups: Any) -> list[Split]:

@@ -18,6 +18,7 @@ from ordstat.errors import (
     UnsupportedError,
     option,
 )
+from ordstat.formula.interval import is_interval
 from ordstat.formula.terms import Formula
 from ordstat.models.base import Model, Predictor
 from ordstat.models.likelihood.options import LikelihoodModel
@@ -36,6 +37,7 @@ Feature: TypeAlias = Literal[
     "nominal",
     "scale",
     "random",
+    "ranges",
     "tuning",
     "guarantee",
     # Of the rows
@@ -107,6 +109,14 @@ def _not_pooled(
 
 def _not_partitioned(what: str, instead: str = "") -> _Refusal:
     return lambda _: needs_all_rows(what, instead)
+
+
+def _not_with_ranges(what: str, remedy: str) -> _Refusal:
+    fact = (
+        what
+        + " needs each row's own rank, so it cannot take a response in interval(). "
+    )
+    return _says(UnsupportedError, fact + remedy)
 
 
 def _leaks(features: Features) -> OrdstatError:
@@ -200,6 +210,31 @@ CONFLICTS: dict[tuple[Feature, ...], _Refusal] = {
     ("random", "brant"): _not_mixed("Brant test", "Use nominal_test()."),
     ("random", "parallel plot"): _not_mixed(
         "check of parallel effects", "Use nominal_test()."
+    ),
+    ("ranges", "learner"): lambda features: UnsupportedError(
+        f"{features['learner']} learns from single ranks, so it cannot take "
+        f'{features["ranges"]}. Use a cumulative link such as "logit", or "adjacent", '
+        '"stopping" or "multinomial".'
+    ),
+    ("ranges", "firth"): _not_with_ranges(
+        "Firth's bias reduction", "Fit without it, or with a penalty."
+    ),
+    **dict.fromkeys(
+        [("ranges", "impute"), ("ranges", "tables"), ("ranges", "imputed")],
+        _not_with_ranges(
+            "Imputation",
+            "It would take an open end for a gap. Fit the table as it was, without imputing.",
+        ),
+    ),
+    ("ranges", "brant"): _not_with_ranges("Brant's test", "Use nominal_test()."),
+    ("ranges", "parallel plot"): _not_with_ranges(
+        "A binary fit at each threshold", "Use nominal_test()."
+    ),
+    ("ranges", "statsmodels"): _not_with_ranges(
+        "statsmodels", "For contrasts, use wald_test()."
+    ),
+    ("ranges", "permutation test"): _not_with_ranges(
+        "A permutation test", "Use anova(), or compare() with a fit without predictors."
     ),
     ("survey", "robust"): _says(
         OptionError,
@@ -346,6 +381,7 @@ def features_of_model(model: Model, formula: Formula) -> dict[Feature, str]:
         "nominal": "" if formula.nominal else None,
         "scale": "" if formula.scale else None,
         "random": formula.random[0].text if formula.random else None,
+        "ranges": formula.response.text if is_interval(formula.response) else None,
     }
     return {feature: text for feature, text in words.items() if text is not None}
 

@@ -307,7 +307,9 @@ class FittedAnalysis:
         if self.stored.glance:
             return self.stored.glance
         (analysis, rows), ordered = self.training_or_sample, np.nan
-        if self.has_rows_in_memory:  # the concordance sorts them
+        if (
+            self.has_rows_in_memory and rows.bounds.are_exact
+        ):  # the concordance sorts them
             scores = ordering_score(self.fitted.predictor, rows.design, rows.n_ranks)
             ordered = concordance(scores, rows.ranks, rows.weights)
         return {

@@ -27,6 +27,7 @@ from ordstat.models.pooled import diagnoses
 from ordstat.notes import Note
 from ordstat.resampling.tuning import Choice, first_error
 from ordstat.rows.partitions.selection import check_named
+from ordstat.rows.range_checks import doubts_about_ranges
 
 
 def fit_analysis(analysis: Analysis) -> FittedAnalysis:
@@ -62,6 +63,7 @@ def fitted_analysis(
         fitted = fitted.with_distribution(frame.columns, rows.weights, frame.n_tables)
     fitted = fitted.with_aliases(design)
     problems, meant = diagnoses(fitted.predictor, rows), []
+    problems += doubts_about_ranges(frame.response, frame.bounds)
     if fitted.aliases and (
         nesting := aliasing_by_nesting(fitted, pd.DataFrame(dict(frame.columns)))
     ):

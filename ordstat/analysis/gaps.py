@@ -136,7 +136,7 @@ def incomplete_frame(
         analysis.specification.impute,
     )
     assert impute
-    ranks = frame.response.ranks(frame.data)
+    ranks = frame.response.bounds(frame.data).exact()
     whole = frame_of(analysis, _with_any_outcome(frame, ranks), sampling)
     ranks = ranks[whole.rows]
     if (ranks < 0).any() and len(set(formula.response.columns)) > 1:

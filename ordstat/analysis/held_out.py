@@ -7,15 +7,16 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
+from ordstat.data.ranks.bounds import Ranks
 from ordstat.errors import OrdstatWarning
 from ordstat.interval_rules.intervals import Intervals
 from ordstat.interval_rules.rules import Rule
 from ordstat.interval_rules.scores import (
     RowScores,
     count_floored,
-    interval_scores,
     mean_scores,
     posterior_scores,
+    scores_of_intervals,
 )
 from ordstat.rows.rows import Weights
 from ordstat.system.arrays import Floats, Ints
@@ -27,6 +28,7 @@ class Scores(NamedTuple):
     scores: dict[str, float]
     problems: tuple[str, ...]
     n_floored: float
+    n_ranges: float
 
 
 @dataclass(frozen=True)
@@ -35,7 +37,7 @@ class Predictions:
 
     proba: Floats
     rows: Ints
-    ranks: Ints
+    bounds: Ranks
     weighting: Weights
     rule: Rule
     shares: Floats
@@ -55,9 +57,9 @@ class Predictions:
         return self.rule.intervals_in(self.proba, self.groups)
 
     def row_scores(self, beta: float | None = None) -> RowScores:
-        scores = interval_scores(self.intervals, self.ranks, beta)
-        own = self.rule.own_scores(self.proba, self.ranks)
-        return {**scores, **posterior_scores(self.proba, self.ranks), **own}
+        scores = scores_of_intervals(self.intervals, self.proba, self.bounds, beta)
+        own = self.rule.own_scores(self.proba, self.bounds)
+        return {**scores, **posterior_scores(self.proba, self.bounds), **own}
 
     @cached_property
     def scores(self) -> dict[str, float]:
@@ -70,11 +72,39 @@ class Predictions:
 
     @property
     def n_floored(self) -> float:
-        return count_floored(self.proba, self.ranks, self.weighting.frequency)
+        return count_floored(self.proba, self.bounds, self.weighting.frequency)
+
+    @property
+    def n_ranges(self) -> float:
+        return float(self.weighting.frequency @ self.bounds.is_range)
+
+    def cells(self) -> tuple[Ints, Ints, Ints, Floats]:
+        """Return the interval's ends, the rank and a weight, for each rank that a row may have."""
+        rows, ranks, weights = np.arange(len(self.proba)), self.bounds.low, self.weights
+        if not self.bounds.are_exact:
+            given = self.bounds.given(self.proba)
+            rows, ranks = np.nonzero(given)
+            weights = weights[rows] * given[rows, ranks]
+        return self.intervals.lower[rows], self.intervals.upper[rows], ranks, weights
+
+    def recall_sums(self) -> Floats:
+        """Sum all the weights and those of hits, by the interval's size and then by true rank."""
+        lower, upper, ranks, weights = self.cells()
+        hits, size = (
+            weights * ((lower <= ranks) & (ranks <= upper)),
+            self.proba.shape[1] + 1,
+        )
+        return np.array(
+            [
+                [np.bincount(groups, each, size) for each in (weights, hits)]
+                for groups in (upper - lower + 1, ranks)
+            ],
+            dtype=float,
+        )
 
     def kept(self, keeps_rows: bool) -> "Predictions | Scores":
         """Score them now, so that a failure belongs to its split and workers do the work."""
-        scores = Scores(self.scores, self.problems, self.n_floored)
+        scores = Scores(self.scores, self.problems, self.n_floored, self.n_ranges)
         return self if keeps_rows else scores
 
     def with_rule(self, rule: Rule) -> "Predictions":

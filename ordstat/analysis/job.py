@@ -104,7 +104,7 @@ class Job:
             groups = analysis.cluster_codes()
         frame = replace(analysis.frame, data=analysis.frame.data.iloc[:, :0])
         first, start = plan.first, None
-        is_long = n_rounds >= _SEVERAL_ROUNDS and len(frame.ranks) >= _MANY_ROWS
+        is_long = n_rounds >= _SEVERAL_ROUNDS and frame.n_rows >= _MANY_ROWS
         impute = analysis.specification.impute
         if is_long and len(plan.points) == 1 and not impute:
             rows = frame.model_rows(first.formula, first.seed)[1]
@@ -150,7 +150,7 @@ class Job:
             assert self.impute
             return fit_imputed_part(candidate, frame, self.impute, part)
         if self.start:
-            shares = 1 - part.weights(len(frame.ranks)) / frame.frequency
+            shares = 1 - part.weights(frame.n_rows) / frame.frequency
             start = start_without(*self.start, shares)
         fitted, _, design = fit_model(candidate, frame, part, start, self.fold_groups)
         return fitted, design
@@ -163,7 +163,7 @@ class Job:
         return Predictions(
             fitted.posteriors(tested),
             rows,
-            frame.ranks[rows],
+            frame.bounds.take(rows),
             frame.weighting.take(rows, split.test.counts),
             fitted.rule,
             fitted.shares,
@@ -219,7 +219,12 @@ class Job:
             [g.matrix for f in formulas for g in frame.design(f)[1].random],
             (frame.weighting.sampling, self.random, self.fold_groups),
             [dict(formula.captured) for formula in formulas],
-            (dict(frame.columns), frame.ranks, frame.levels.names, self.keeps_rows),
+            (
+                dict(frame.columns),
+                frame.bounds.codes,
+                frame.levels.names,
+                self.keeps_rows,
+            ),
             *(each for each in self.rule_rows if each is not None),
             *(
                 [self.impute, vars(frame.everyone)]
@@ -229,7 +234,7 @@ class Job:
         )
 
     def response(self) -> Ints:
-        return self.frame.ranks
+        return self.frame.bounds.strata
 
     def on_rows(self, rows: Ints) -> Self:
         groups = None if self.fold_groups is None else self.fold_groups[rows]
@@ -244,5 +249,5 @@ class Job:
         )
 
     def with_response_from(self, rows: Ints) -> Self:
-        frame = replace(self.frame, ranks=self.frame.ranks[rows])
+        frame = replace(self.frame, bounds=self.frame.bounds.take(rows))
         return replace(self, frame=frame, start=None)

@@ -264,7 +264,7 @@ def _subset_matters(analysis: Analysis) -> bool:
     frame, table = analysis.frame.one_table, analysis.specification.table
     assert frame.subset
     try:
-        ranks = frame.response.ranks(table)
+        ranks = frame.response.bounds(table).exact()
         present, design = frame.design(analysis.formula)[0].apply(table[ranks >= 0])
     except OrdstatError:  # the other rows have levels or ranks of their own
         return False

@@ -15,10 +15,12 @@ from ordstat.analysis.misrepresented import check_represented
 from ordstat.analysis.plan import Plan, check_quadrature, has_quadrature, make_plan
 from ordstat.analysis.specification import Specification
 from ordstat.data.frames import as_frame, is_partitioned
+from ordstat.data.imputed import possibly_filled
 from ordstat.data.ranks.levels import Levels, given_labels
 from ordstat.data.spelling import columns_spelt_as
 from ordstat.data.weights import read_weights, weights_columns
 from ordstat.errors import FormulaError, silenced
+from ordstat.formula.interval import is_interval
 from ordstat.formula.scope import columns_meant
 from ordstat.formula.terms import Formula, read_formula
 from ordstat.interval_rules.calibration import has_guarantee
@@ -140,6 +142,8 @@ def _read_plan(
     features = capabilities.features_asked(specification)
     if plan.is_tuned and settled is None:  # a calibrated rule is not tuned again
         features["tuning"] = ""
+    if is_interval(base.response) and possibly_filled(table, base.columns):
+        features["imputed"] = ""
     if has_guarantee(specification.rule):
         features["guarantee"] = ""
     for each in plan.candidates:

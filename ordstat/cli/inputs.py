@@ -36,6 +36,8 @@ from ordstat.errors import (
     warn,
 )
 from ordstat.formula.by_cut import without_shape
+from ordstat.formula.interval import ends_of
+from ordstat.formula.syntax import parse
 from ordstat.formula.terms import has_random_terms
 from ordstat.imputation.options import EVERY_COLUMN, Impute, as_impute
 from ordstat.models.registry import MODELS, as_model
@@ -101,8 +103,9 @@ def contents_for(model: Fit, data: str, reading: Reading) -> Contents:
         )
         known = dict.fromkeys(texts, ()) | known
     fitted = model._fit.fitted
-    if (response := fitted.formula.response).kind == "column":
-        known = _if_text(response.value, fitted.levels.labels) | known
+    for end in ends_of(fitted.formula.response):
+        if end.kind == "column":
+            known = _if_text(end.value, fitted.levels.labels) | known
     if name := fitted.rule.group_column:
         known = _if_text(name, getattr(fitted.rule, "groups", ())) | known
     new_rows = contents(
@@ -166,6 +169,15 @@ def ranked(
     return table, (levels if texts else list(map(number_or_text, levels))) or None
 
 
+def _rank_columns(formula: str) -> list[str]:
+    """Name the response, or the columns that stand bare in its ``interval()``."""
+    text = formula.partition("~")[0]
+    if not text.lstrip().startswith("interval(") or not (call := parse(formula)[0]):
+        return [text.strip(" `")]
+    ends = (n.children[0] if n.kind == "keyword" else n for n in call.children[1:])
+    return [end.value for end in ends if end.kind in ("name", "column")]
+
+
 def problem(
     formula: str,
     data: str,
@@ -181,8 +193,7 @@ def problem(
         )
     if "~" in data and "~" not in formula:
         raise OptionError(f'The formula comes first, then the data: "{data}" {formula}')
-    response = formula.partition("~")[0].strip(" `")
-    table, levels = ranked(data, reading, [response], fitting.levels)
+    table, levels = ranked(data, reading, _rank_columns(formula), fitting.levels)
     options = {
         name: v
         for name, v in asdict(fitting).items()

@@ -168,7 +168,7 @@ class Scenarios:
         }
         codes, groups = _groups_in(pd.DataFrame(columns, range(len(frame.rows))))
         observed = pd.DataFrame(
-            {name: frame.columns[name] for name in names}, range(len(frame.ranks))
+            {name: frame.columns[name] for name in names}, range(frame.n_rows)
         )
         population = Population(
             fitted,

@@ -102,6 +102,12 @@ def is_na(x: Any) -> Any:
     return x.isna().any(axis=1) if isinstance(x, pd.DataFrame) else pd.isna(x)
 
 
+def interval(lower: Any, upper: Any = None) -> Any:
+    """Give a value wherever a range has an end. `rows.response` reads the ends themselves."""
+    is_missing = pd.isna(lower) & pd.isna(upper)
+    return np.where(is_missing, np.nan, 1.0)
+
+
 def as_numeric(x: Any) -> Any:
     if isinstance(x, pd.Series) and isinstance(x.dtype, pd.CategoricalDtype):
         return x.cat.codes + 1.0

@@ -21,6 +21,7 @@ from ordstat.errors import (
     warn,
 )
 from ordstat.formula.by_cut import check_by_cut, without_shapes
+from ordstat.formula.interval import check_intervals
 from ordstat.formula.random_terms import (
     RandomTerm,
     bar_symbol,
@@ -185,6 +186,7 @@ def read_formula(
                 f"The response {response.text} is also among the predictors, in "
                 f"{variable.text}. Remove it from the right of the ~."
             )
+    check_intervals(response, formula.computed)
     slopes = (slope for term in random for slope in term.slopes)
     check_by_cut(
         list(itertools.chain(*formula.nominal)),

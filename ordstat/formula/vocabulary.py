@@ -92,6 +92,7 @@ YIELDING: dict[str, Any] = {
     "droplevels": TRANSFORMS["droplevels"],
     "seq": functions.seq,
     "findInterval": functions.find_interval,
+    "interval": functions.interval,
 }
 FUNCTIONS: dict[str, Any] = {
     **STATISTICS,
@@ -144,10 +145,11 @@ _ONE_RESPONSE = (
     + option("weights")
     + "."
 )
+_RANGES = " For ranks that lie in a closed range, write interval(lower, upper)."
 REFUSED = {
     **dict.fromkeys(("s", "lo", "ti", "pspline"), _NO_SMOOTHS),
     **dict.fromkeys(("strata", "strat", "cluster", "Error"), _NO_GROUPS),
-    "Surv": _ONE_RESPONSE,
+    **dict.fromkeys(("Surv", "Ocens"), _ONE_RESPONSE + _RANGES),
     "cbind": _ONE_RESPONSE + " Among the predictors, write x + z.",
     "rcs": "Use ns(x, df), which spans the same curves given the same knots.",
     "pol": "Use poly(x, degree, raw=TRUE).",
@@ -161,7 +163,10 @@ REFUSED_METHODS = dict.fromkeys(
 
 # These may have a value where an argument is missing.
 _OPERATORS_OF_NA = ("&", "|", "%in%")
-_FUNCTIONS_OF_NA = ("ifelse", "is.na", "addNA", "pmin", "pmax", "paste", "paste0")
+_FUNCTIONS_OF_NA = (
+    *("ifelse", "is.na", "addNA", "pmin", "pmax"),
+    *("paste", "paste0", "interval"),
+)
 _NA = Node("builtin", "NA")
 
 

@@ -9,10 +9,11 @@ import numpy as np
 from numpy.random import Generator
 from scipy import linalg
 
+from ordstat.data.ranks.bounds import Ranks
 from ordstat.formula.matrix import Matrix
 from ordstat.imputation.group_effects import DrawnEffects, Groups
 from ordstat.imputation.posterior import Likelihood, Posterior, objective_of
-from ordstat.models.likelihood.families import Family, Ranks
+from ordstat.models.likelihood.families import Family
 from ordstat.models.likelihood.predictors import LinearPredictors
 from ordstat.models.numerics.newton import (
     DenseInformation,

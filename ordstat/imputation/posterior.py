@@ -8,8 +8,9 @@ import numpy as np
 from numpy.random import Generator
 from scipy.linalg import lapack
 
+from ordstat.data.ranks.bounds import Ranks
 from ordstat.formula.matrix import Matrix
-from ordstat.models.likelihood.families import Family, Ranks
+from ordstat.models.likelihood.families import Family
 from ordstat.models.likelihood.kernel import rank_order
 from ordstat.models.likelihood.objective import Chunk, Objective
 from ordstat.models.likelihood.predictors import LinearPredictors

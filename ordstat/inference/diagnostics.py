@@ -25,18 +25,19 @@ _MOST_SPARSE_CELLS = 0.2
 
 
 def _below_and_above(predictor: Predictor, rows: Rows, cases: Ints) -> Floats:
-    """Return each case's chance of a lower rank than its own, and of a higher one."""
+    """Return each case's chance of a rank below its own rank or range, and of one above."""
     sides = np.empty((2, len(cases)))
     for run, design in rows.design.take(cases).for_new_groups().chunks(rows.n_ranks):
         proba = predictor.predict_proba(design)
-        distance = np.arange(rows.n_ranks) - rows.ranks[cases[run], None]
-        sides[:, run] = (proba * np.array([distance < 0, distance > 0])).sum(axis=2)
+        ranks, (low, high) = np.arange(rows.n_ranks), rows.bounds.take(cases[run])
+        is_beyond = np.array([ranks < low[:, None], ranks > high[:, None]])
+        sides[:, run] = (proba * is_beyond).sum(axis=2)
     return sides
 
 
 def probability_residuals(predictor: Predictor, rows: Rows) -> Floats:
     """Return Li and Shepherd's (2012) residuals, which lie between -1 and 1."""
-    below, above = _below_and_above(predictor, rows, np.arange(len(rows.ranks)))
+    below, above = _below_and_above(predictor, rows, np.arange(rows.n_rows))
     return np.asarray(below - above)
 
 
@@ -61,7 +62,7 @@ def row_influence(
 
     It is NaN where a row alone determines a parameter.
     """
-    n_rows, size = len(rows.ranks), len(names)
+    n_rows, size = rows.n_rows, len(names)
     check_size(size, "Influence")
     check_memory(n_rows, size, "The table of influences", "Use fewer terms or rows.")
     one_case = rows.weights / np.maximum(rows.weighting.frequency, 1)
@@ -104,7 +105,8 @@ def lipsitz_test(inference: Inference, groups: int) -> tuple[JointTest, int]:
 def cell_tests(inference: Inference) -> dict[str, JointTest]:
     """Test each pattern of predictors' counts against their expectations, unless sparse."""
     rows, design = inference.rows, inference.rows.design
-    if design.random:  # the counts are not those of independent rows
+    # The counts must be those of independent rows, each in one cell.
+    if design.random or not rows.bounds.are_exact:
         return {}
     columns = [part.matrix for part in design.parts.values()]
     columns.append(np.zeros(len(design)) if design.offset is None else design.offset)

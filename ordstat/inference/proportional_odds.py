@@ -482,6 +482,7 @@ def _side_by_side(columns: Floats, factors: Floats) -> Floats:
 
 
 _MOST_SLOPES_CHECKED = 100
+HAS_RANGES = "some ranks are ranges"
 _NOTHING_TO_CHECK = (
     "There is nothing to check without three ranks and a slope that they share."
 )
@@ -532,6 +533,8 @@ def parallel_test(fitted: FittedModel, inference: Inference) -> JointTest | None
     reason = ""
     if model.has_biased_slopes or predictor.structure != "flexible":
         reason = "the fit has a penalty or tied thresholds"
+    elif not inference.rows.bounds.are_exact:
+        reason = HAS_RANGES
     elif len(predictor.columns_of("location")) > _MOST_SLOPES_CHECKED:
         reason = f"there are over {_MOST_SLOPES_CHECKED} slopes"
     elif predictor.undefined is not None and predictor.undefined.all():

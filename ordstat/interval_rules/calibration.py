@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from ordstat.data.ranks.bounds import Ranks
 from ordstat.errors import counted
 from ordstat.interval_rules.rules import KnownRows, Rule
 from ordstat.system.arrays import Floats, Ints
@@ -18,7 +19,7 @@ class CalibrationRows:
     """Posteriors for rows that the model was not fitted to, with their true ranks."""
 
     proba: Floats
-    ranks: Ints
+    bounds: Ranks
     weights: Floats
     groups: "pd.Series[Any] | None" = None
     """Their labels in the column that the rule goes by."""
@@ -31,7 +32,7 @@ class CalibrationRows:
         clusters = [each.clusters for each in parts if each.clusters is not None]
         return cls(
             np.concatenate([each.proba for each in parts]),
-            np.concatenate([each.ranks for each in parts]),
+            Ranks.joined([each.bounds for each in parts]),
             np.concatenate([each.weights for each in parts]),
             pd.concat(groups) if groups else None,
             np.concatenate(clusters) if clusters else None,
@@ -41,12 +42,13 @@ class CalibrationRows:
     def of_shares(cls, shares: Floats) -> "CalibrationRows":
         """The shares stand for a population, so there is no sampling error to allow for."""
         ranks = np.flatnonzero(shares > 0)
-        return cls(np.tile(shares, (len(ranks), 1)), ranks, 1e15 * shares[ranks])
+        proba = np.tile(shares, (len(ranks), 1))
+        return cls(proba, Ranks.exactly(ranks), 1e15 * shares[ranks])
 
     def take(self, rows: Ints) -> "CalibrationRows":
         return CalibrationRows(
             self.proba[rows],
-            self.ranks[rows],
+            self.bounds.take(rows),
             self.weights[rows],
             None if self.groups is None else self.groups.iloc[rows],
             None if self.clusters is None else self.clusters[rows],

@@ -94,7 +94,7 @@ class Coverage(Calibratable):
         self, rows: CalibrationRows, labels: Sequence[Hashable], *, is_held_out: bool
     ) -> "CalibratedCoverage":
         groups: tuple[Hashable, ...] = ()
-        codes: Ints = np.zeros(len(rows.ranks), dtype=np.intp)
+        codes: Ints = np.zeros(len(rows.proba), dtype=np.intp)
         if self.by is not None:
             if rows.groups is not None:
                 groups = levels_of(clean_labels(rows.groups))
@@ -105,14 +105,19 @@ class Coverage(Calibratable):
                 )
             codes = _places(groups, rows.groups)
             rows, codes = rows.take(np.flatnonzero(codes >= 0)), codes[codes >= 0]
-        claims = _claims(rows.proba)[np.arange(len(rows.ranks)), rows.ranks]
+        if self.by_rank:
+            remedy = "Leave out by_rank, or calibrate on rows whose ranks are settled."
+            rows.bounds.exact("Coverage of each rank", remedy)
+        by_rank, places = _claims(rows.proba), np.arange(len(rows.proba))
         n_ranks, n_rows = len(labels), float(rows.weights.sum())
+        # A guarantee must not lean on the model, so a range is covered only if all of it is.
+        claims = -rows.bounds.highest(lambda ranks: -by_rank[places, ranks], n_ranks)
         # A rank that neither the model nor these rows have seen is never predicted.
-        is_seen = rows.proba.any(axis=0) | np.isin(np.arange(n_ranks), rows.ranks)
+        is_seen = rows.proba.any(axis=0) | np.isin(np.arange(n_ranks), rows.bounds.low)
         unseen = tuple(
             shown(label)
             for rank, label in enumerate(labels)
-            if self.by_rank and rank not in rows.ranks
+            if self.by_rank and rank not in rows.bounds.low
         )
         thresholds = []
         if groups and rows.clusters is not None and lies_within(codes, rows.clusters):
@@ -145,7 +150,7 @@ class Coverage(Calibratable):
             return [self._threshold(rows, claims, "")] * len(labels)
         thresholds = [math.inf] * len(labels)
         for rank in np.flatnonzero(is_seen).tolist():
-            members = np.flatnonzero(rows.ranks == rank)
+            members = np.flatnonzero(rows.bounds.low == rank)
             own, whose = rows.take(members), f" of rank {shown(labels[rank])}"
             thresholds[rank] = self._threshold(own, claims[members], whose)
         return thresholds

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from ordstat.data.ranks.bounds import Ranks
 from ordstat.data.ranks.levels import Levels
 from ordstat.errors import OptionError, listed, shown
 from ordstat.system.arrays import Bools, Floats, Ints
@@ -127,10 +128,10 @@ class Triage:
 
 
 def triage(
-    intervals: Intervals, proba: Floats, ranks: Ints, weights: Floats, bar: int
+    intervals: Intervals, proba: Floats, bounds: Ranks, weights: Floats, bar: int
 ) -> Triage:
     groups = np.select([intervals.upper < bar, intervals.lower >= bar], [0, 1], 2)
     passed = np.where(groups == 2, proba[:, bar:].sum(axis=1) >= 0.5, groups == 1)
-    wrong = passed != (ranks >= bar)
+    wrong = abs(passed - bounds.given(proba)[:, bar:].sum(axis=1))
     totals = np.bincount(groups, weights, 3).astype(float)
     return Triage(totals, np.bincount(groups, weights * wrong, 3).astype(float))

@@ -2,11 +2,13 @@
 
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Any, Literal, NamedTuple, TypeAlias
 
 import numpy as np
 import pandas as pd
 
+from ordstat.data.ranks.bounds import Ranks
 from ordstat.data.ranks.levels import plain_labels
 from ordstat.errors import OptionError, listed, shown
 from ordstat.interval_rules.intervals import TIE_TOLERANCE, bar_position
@@ -123,6 +125,10 @@ class Losses:
 
     def incurred(self, actions: Ints, ranks: Ints) -> Floats:
         return np.asarray(np.array(self.values)[ranks, actions])
+
+    def at_worst(self, actions: Ints, bounds: Ranks) -> Floats:
+        """Return the highest loss that a row's range allows, which does not lean on the model."""
+        return bounds.highest(partial(self.incurred, actions), len(self.values))
 
     def are_wrong(self, actions: Ints, ranks: Ints) -> Bools:
         """An error is any decision that has a loss."""

@@ -8,13 +8,19 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from ordstat.data.ranks.bounds import Ranks
 from ordstat.errors import DataError, OptionError, counted, shown
 from ordstat.interval_rules.calibration import Calibratable, Calibrated, CalibrationRows
 from ordstat.interval_rules.error_control import fewest_rows, safe_threshold, tie_groups
 from ordstat.interval_rules.intervals import TIE_TOLERANCE, Intervals, best_intervals
 from ordstat.interval_rules.losses import Losses, loss_name, read_loss
 from ordstat.interval_rules.rules import KnownRows, Rule
-from ordstat.interval_rules.scores import RowScores, f_beta_reward, posterior_scores
+from ordstat.interval_rules.scores import (
+    RowScores,
+    expected,
+    f_beta_reward,
+    posterior_scores,
+)
 from ordstat.notes import Note, Wording, joined
 from ordstat.system.arrays import Bools, Floats, Ints
 from ordstat.system.options import check_number, checked_init
@@ -159,7 +165,7 @@ class Referral(Calibratable):
             threshold = safe_threshold(
                 rows,
                 risks,
-                1.0 * losses.are_wrong(actions, rows.ranks),
+                1.0 * (losses.at_worst(actions, rows.bounds) > 0),
                 losses.chances_of_error(actions, rows.proba),
                 self.error,
                 self.confidence,
@@ -291,11 +297,15 @@ class CalibratedReferral(Calibrated):
     def merit(self, folds: Sequence[KnownRows]) -> float:
         """Go by the log loss, since at a bar a referral can have a higher F1 than a decision."""
         rows = CalibrationRows.of(folds)
-        losses = posterior_scores(rows.proba, rows.ranks)["log_loss"]
+        losses = posterior_scores(rows.proba, rows.bounds)["log_loss"]
         return -float(np.average(losses, weights=rows.weights))
 
-    def own_scores(self, proba: Floats, ranks: Ints) -> RowScores:
+    def own_scores(self, proba: Floats, bounds: Ranks) -> RowScores:
         actions, risks = self.losses.decisions(proba)
         refer = are_above(risks, self.threshold)
-        is_wrong = self.losses.are_wrong(actions, ranks) & ~refer
-        return {"referred": 1.0 * refer, "wrong": 1.0 * is_wrong}
+
+        def scores_at(ranks: Ints) -> RowScores:
+            is_wrong = self.losses.are_wrong(actions, ranks) & ~refer
+            return {"referred": 1.0 * refer, "wrong": 1.0 * is_wrong}
+
+        return expected(scores_at, proba, bounds)

@@ -8,6 +8,7 @@ from typing import Any, Literal, Protocol
 import numpy as np
 import pandas as pd
 
+from ordstat.data.ranks.bounds import Ranks
 from ordstat.errors import OptionError
 from ordstat.interval_rules.intervals import (
     TIE_TOLERANCE,
@@ -15,7 +16,11 @@ from ordstat.interval_rules.intervals import (
     best_intervals,
     modes_of,
 )
-from ordstat.interval_rules.scores import RowScores, f_beta_reward, interval_scores
+from ordstat.interval_rules.scores import (
+    RowScores,
+    f_beta_reward,
+    scores_of_intervals,
+)
 from ordstat.notes import Note
 from ordstat.system.arrays import Floats, Ints
 from ordstat.system.options import check_choice, check_number, checked_init
@@ -35,7 +40,7 @@ class KnownRows(Protocol):
     def proba(self) -> Floats: ...
 
     @property
-    def ranks(self) -> Ints: ...
+    def bounds(self) -> Ranks: ...
 
     @property
     def weights(self) -> Floats: ...
@@ -98,7 +103,7 @@ class Rule(ABC):
         """Return what tuning maximises under this rule."""
         return mean_f1(folds, self)
 
-    def own_scores(self, proba: Floats, ranks: Ints) -> RowScores:
+    def own_scores(self, proba: Floats, bounds: Ranks) -> RowScores:
         """Return the scores that only this kind of rule has."""
         return {}
 
@@ -285,9 +290,8 @@ def _tabulated(function: Callable[[int], float]) -> list[float]:
 def mean_f1(folds: Sequence[KnownRows], rule: Rule) -> float:
     scores = []
     for fold in folds:
-        f1 = interval_scores(rule.intervals_in(fold.proba, fold.groups), fold.ranks)[
-            "f1"
-        ]
+        intervals = rule.intervals_in(fold.proba, fold.groups)
+        f1 = scores_of_intervals(intervals, fold.proba, fold.bounds)["f1"]
         scores.append(np.average(f1, weights=fold.weights))
     return float(np.mean(scores))
 

@@ -1,10 +1,16 @@
-"""Scores of intervals and of posteriors. Distances count rank positions."""
+"""Scores of intervals and of posteriors. Distances count rank positions.
 
-from collections.abc import Mapping
+A row whose rank is a range has the score that is expected of it, given that range and its own
+posterior. Its log loss is that of the whole range.
+"""
+
+from collections.abc import Callable, Mapping
+from functools import partial
 from typing import TypeAlias
 
 import numpy as np
 
+from ordstat.data.ranks.bounds import Ranks
 from ordstat.interval_rules.intervals import Intervals
 from ordstat.system.arrays import Floats, Ints
 from ordstat.system.options import check_choice
@@ -60,18 +66,44 @@ def interval_scores(
     return scores
 
 
-def posterior_scores(proba: Floats, ranks: Ints) -> RowScores:
-    """Return the log loss, and the ranked probability score summed over the cuts."""
-    reached = np.arange(proba.shape[1]) >= ranks[:, None]
+def scores_of_intervals(
+    intervals: Intervals, proba: Floats, bounds: Ranks, beta: float | None = None
+) -> RowScores:
+    return expected(partial(interval_scores, intervals, beta=beta), proba, bounds)
+
+
+def expected(
+    scores_at: Callable[[Ints], RowScores], proba: Floats, bounds: Ranks
+) -> RowScores:
+    """Average each row's scores over its range. `scores_at` must broadcast the ranks."""
+    if bounds.are_exact:
+        return scores_at(bounds.low)
+    given = bounds.given(proba).T
+    by_rank = scores_at(np.arange(len(given))[:, None])
     return {
-        "log_loss": -np.log(np.maximum(_of_true_rank(proba, ranks), PROBABILITY_FLOOR)),
-        "rps": ((proba.cumsum(axis=1) - reached) ** 2).sum(axis=1),
+        name: (values * given).sum(axis=0) if values.ndim == 2 else values
+        for name, values in by_rank.items()
     }
 
 
-def count_floored(proba: Floats, ranks: Ints, weights: Floats) -> float:
+def posterior_scores(proba: Floats, ranks: Ints | Ranks) -> RowScores:
+    """Return the log loss, and the ranked probability score summed over the cuts."""
+    bounds, below = Ranks.of(ranks), proba.cumsum(axis=1)
+    if bounds.are_exact:
+        reached = np.arange(proba.shape[1]) >= bounds.low[:, None]
+        squares = (below - reached) ** 2
+    else:
+        chances = bounds.given(proba).cumsum(axis=1)
+        squares = (below - chances) ** 2 + chances * (1 - chances)
+    return {
+        "log_loss": -np.log(np.maximum(_of_outcome(proba, bounds), PROBABILITY_FLOOR)),
+        "rps": squares.sum(axis=1),
+    }
+
+
+def count_floored(proba: Floats, bounds: Ranks, weights: Floats) -> float:
     """Count the rows whose log loss was computed from the probability floor."""
-    return float(weights[_of_true_rank(proba, ranks) < PROBABILITY_FLOOR].sum())
+    return float(weights[_of_outcome(proba, bounds) < PROBABILITY_FLOOR].sum())
 
 
 def mean_scores(scores: RowScores, weights: Floats) -> dict[str, float]:
@@ -88,5 +120,7 @@ def with_error_rate(means: Mapping[str, float]) -> dict[str, float]:
     return scores
 
 
-def _of_true_rank(proba: Floats, ranks: Ints) -> Floats:
-    return proba[np.arange(len(ranks)), ranks]
+def _of_outcome(proba: Floats, bounds: Ranks) -> Floats:
+    if bounds.are_exact:
+        return proba[np.arange(len(proba)), bounds.low]
+    return np.asarray((proba * bounds.holds(proba.shape[1])).sum(axis=1))

@@ -245,7 +245,7 @@ class FittedModel:
 def _log_losses(predictor: Predictor, rows: Rows) -> Iterator[tuple[slice, Floats]]:
     for run, chunk in rows.chunks(rows.n_ranks):
         proba = predictor.predict_proba(chunk.design)
-        yield run, posterior_scores(proba, chunk.ranks)["log_loss"][:, None]
+        yield run, posterior_scores(proba, chunk.bounds)["log_loss"][:, None]
 
 
 def fit_model(

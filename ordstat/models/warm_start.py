@@ -18,7 +18,9 @@ def start_without(whole: HasScores, rows: Rows, shares: Floats) -> HasScores:
     size, left_out = len(whole.values), np.flatnonzero(shares > 0)
     if size > _MOST_PARAMETERS or shares.mean() > _MOST_LEFT_OUT:
         return whole
-    part = replace(rows, design=rows.design.take(left_out), ranks=rows.ranks[left_out])
+    part = replace(
+        rows, design=rows.design.take(left_out), bounds=rows.bounds.take(left_out)
+    )
     root = whole.bread(rows).along(np.eye(size))
     weights = (rows.weights * shares)[left_out]
     _, gradient, information = whole.row_likelihood(part).totals(weights)

@@ -134,7 +134,7 @@ def _are_training(
         with suppress(OrdstatError):  # new rows need not have the subset's columns
             inside = read_subset(subset, table, fit.fitted.formula.captured).is_inside
     used = inside[predictions.rows]
-    weights, ranks = predictions.weights[used], predictions.ranks[used]
+    weights, ranks = predictions.weights[used], predictions.bounds.take(used)
     loss = weights @ posterior_scores(predictions.proba[used], ranks)["log_loss"]
     m = fit.variance.sampling.n_tables if fit.has_coefficients else 1
     digest = m * digest_of(ranks, weights / m, table.index[predictions.rows[used]])

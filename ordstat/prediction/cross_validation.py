@@ -154,7 +154,7 @@ def _is_slow(analysis: Analysis, rows: Rows) -> bool:
     cost *= _INNER_FITS if plan.is_tuned else 1
     cost *= _COST_OF_RANDOM_TERMS if any(f.random for f in plan.formulas) else 1
     cost *= _COST_OF_IMPUTING if analysis.specification.impute else 1
-    cells = len(rows.ranks) * max(len(rows.design.names), _FEWEST_COLUMNS)
+    cells = rows.n_rows * max(len(rows.design.names), _FEWEST_COLUMNS)
     return cost * cells > _MOST_QUICK_CELLS
 
 
@@ -175,6 +175,11 @@ def validation(run: Run, rule: Rule) -> dict[str, Any]:
     return {
         "scores": {metric: run.mean(metric) for metric in run.metrics},
         "description": " ".join(
-            [f"{run.heading}: {label}.", *run.question_note(), *run.shortfall()]
+            [
+                f"{run.heading}: {label}.",
+                *run.question_note(),
+                *run.range_note(),
+                *run.shortfall(),
+            ]
         ),
     }

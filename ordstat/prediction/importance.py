@@ -16,8 +16,9 @@ from ordstat.analysis.analysis import Analysis
 from ordstat.analysis.job import Job
 from ordstat.analysis.leaks import question_answered
 from ordstat.analysis.random_effects import Random, as_asked, check_random
+from ordstat.data.ranks.bounds import Ranks
 from ordstat.effects.scenarios import variable_names
-from ordstat.errors import DataError, UnsupportedError
+from ordstat.errors import DataError, UnsupportedError, option
 from ordstat.formula.complete_cases import clean_columns
 from ordstat.interval_rules.scores import posterior_scores
 from ordstat.models.fitted_model import Candidate, FittedModel
@@ -74,25 +75,24 @@ Losses = tuple[Floats, Floats]
 
 def _losses(
     fitted: FittedModel,
-    rows: tuple[pd.DataFrame, Ints, Floats],
+    rows: tuple[pd.DataFrame, Ranks, Floats],
     donors: Sequence[Donors],
     metric: str,
     random: Random,
 ) -> Iterator[Losses]:
     """Yield each column's losses. `rows` has the test rows' table, ranks and weights."""
-    table, ranks, weights = rows
+    table, bounds, weights = rows
     size, names = len(table), variable_names(fitted)
     # The ranks give each fold a stream of its own.
-    rng = np.random.default_rng([fitted.seed, *ranks[:32]])
+    rng = np.random.default_rng([fitted.seed, *bounds.low[:32]])
 
     def scores(copies: pd.DataFrame) -> Floats:
         """Score each copy, with NaN where a value leaves the row without a prediction."""
         losses = np.full(len(copies), np.nan)
         complete, design = fitted.design_of(copies)
         proba = fitted.posteriors(as_asked(design, random))
-        losses[complete] = posterior_scores(
-            proba, np.resize(ranks, len(copies))[complete]
-        )[metric]
+        known = bounds.take(np.flatnonzero(complete) % size)
+        losses[complete] = posterior_scores(proba, known)[metric]
         return losses.reshape(-1, size)
 
     base, step = scores(table), max(_ROWS_A_BATCH // size, 1)
@@ -152,7 +152,7 @@ def _tidy(donors: Sequence[Donors], tests: Sequence[Difference]) -> pd.DataFrame
 def _of_rows(
     fitted: FittedModel,
     table: pd.DataFrame,
-    ranks: Ints,
+    bounds: Ranks,
     weighting: Weights,
     metric: str,
     random: Random,
@@ -160,7 +160,7 @@ def _of_rows(
 ) -> pd.DataFrame:
     weights = weighting.total
     donors, tests = _donors(fitted, table, weights), []
-    losses = _losses(fitted, (table, ranks, weights), donors, metric, random)
+    losses = _losses(fitted, (table, bounds, weights), donors, metric, random)
     for givers, (by_row, by_stratum) in zip(donors, losses, strict=True):
         values = by_row + _as_donor(givers, by_stratum, weights.sum())
         tests.append(skewed_difference(values, weighting, alpha))
@@ -178,7 +178,7 @@ def _in_fold(
     frame, rows = job.frame, split.test.rows
     fitted = job.fit(candidate, split.train)[0]
     weights = frame.weighting.take(rows, split.test.counts).total
-    tested = frame.observed_columns.iloc[rows], frame.ranks[rows], weights
+    tested = frame.observed_columns.iloc[rows], frame.bounds.take(rows), weights
     return rows, weights, list(_losses(fitted, tested, donors, metric, job.random))
 
 
@@ -230,6 +230,14 @@ def check_options(fitted: FittedModel, metric: str, alpha: float) -> None:
         )
 
 
+def _check_metric(metric: str, bounds: Ranks) -> None:
+    """Only the log loss does not ask a spoilt posterior where in its range a rank lies."""
+    if metric != "log_loss":
+        bounds.exact(
+            "Importance by the RPS", "Pass " + option("metric", "log_loss") + "."
+        )
+
+
 def on_new_rows(
     fitted: FittedModel, rows: NewRows, metric: str, alpha: float, random: Random
 ) -> tuple[pd.DataFrame, list[Footnote]]:
@@ -241,7 +249,8 @@ def on_new_rows(
     formula = fitted.formula
     groups = rows.table.filter(formula.group_columns)
     table = groups.assign(**clean_columns(rows.table, formula.predictor_columns))
-    frame = _of_rows(fitted, table, rows.ranks, rows.weighting, metric, random, alpha)
+    _check_metric(metric, rows.bounds)
+    frame = _of_rows(fitted, table, rows.bounds, rows.weighting, metric, random, alpha)
     return frame, list(rows.notes("a t test over", formula))
 
 
@@ -254,6 +263,7 @@ def cross_validated(
     n_jobs: int | None,
 ) -> tuple[pd.DataFrame, list[Footnote]]:
     check_random(random, [fitted.formula])
+    _check_metric(metric, analysis.frame.bounds)
     analysis = replace(analysis, random=random)
     scheme = analysis.scheme()
     asked = question_answered(analysis.cases(scheme.groups), scheme, [analysis])

@@ -20,6 +20,7 @@ from ordstat.analysis.random_effects import (
     question,
 )
 from ordstat.analysis.separate_test import check_not_filled_from_response
+from ordstat.data.ranks.bounds import Ranks
 from ordstat.data.weights import (
     Counts,
     are_fractional,
@@ -74,7 +75,8 @@ def predict_known_rows(
     fitted, specification = fit.fitted, fit.specification
     frame = fit.observed.frame.one_table if fit.has_rows_in_memory else None
     check_random(random, [fitted.formula])
-    ranks = fitted.response.ranks(data)
+    bounds = fitted.response.bounds(data)
+    has_rank = bounds.low >= 0
     in_fit, sampling = specification.weights, specification.sampled_by
     if frame and frame.subset:
         in_fit, sampling = frame.subset.cut(in_fit), frame.subset.cut(sampling)
@@ -86,7 +88,7 @@ def predict_known_rows(
     if is_doubted and (
         are_fractional(counts).any()
         or look_like_sampling_weights(
-            counts, ranks, ranks >= 0, data, fitted.formula.predictor_columns
+            counts, bounds.strata, has_rank, data, fitted.formula.predictor_columns
         )
     ):
         counts, sampling = (
@@ -94,7 +96,7 @@ def predict_known_rows(
             counts * (1 if sampling is None else sampling),
         )
     counts = counts if sampling is None else counts * (sampling > 0)
-    scored, drift = np.flatnonzero((ranks >= 0) & (counts > 0)), drift or Drift.of(fit)
+    scored, drift = np.flatnonzero(has_rank & (counts > 0)), drift or Drift.of(fit)
     table = data.iloc[scored]
     groups, has_group = drift.rows_for(rule, fitted.recipe, table, random)
     if not has_group.all():
@@ -112,7 +114,7 @@ def predict_known_rows(
     predictions = Predictions(
         fitted.posteriors(design),
         rows,
-        ranks[rows],
+        bounds.take(rows),
         Weights(counts[rows], sampling),
         rule,
         fitted.shares,
@@ -315,7 +317,7 @@ class NewRows:
     """The new rows that can be scored, for a validation or an importance."""
 
     table: pd.DataFrame
-    ranks: Ints
+    bounds: Ranks
     weighting: Weights
     run: Run
 
@@ -364,7 +366,7 @@ def read_new_rows(
     )
     warn_if_clusters_unknown(fit, codes, "the intervals take")
     weighting = replace(predictions.weighting, cluster=codes)
-    return NewRows(table.iloc[predictions.rows], predictions.ranks, weighting, run)
+    return NewRows(table.iloc[predictions.rows], predictions.bounds, weighting, run)
 
 
 def warn_if_clusters_unknown(

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from ordstat.analysis.held_out import Predictions
+from ordstat.data.ranks.bounds import Ranks
 from ordstat.inference import agreement
 from ordstat.interval_rules.rules import Point, Rule
 from ordstat.interval_rules.scores import METRICS, REFERRAL_METRICS
@@ -12,6 +13,11 @@ from ordstat.system.arrays import Floats
 
 POOLED_METRICS = ("error_rate", *agreement.MEASURES)
 EVERY_METRIC = METRICS | REFERRAL_METRICS | agreement.MEASURES
+SETTLED = (
+    "Test on rows whose ranks have all been settled. Leaving out the others would keep only "
+    "the easy ones."
+)
+"""The remedy wherever a measure has no meaning for a range of ranks."""
 
 
 def single_rank_rule(rule: Rule) -> Point:
@@ -26,7 +32,7 @@ def pseudo_values(metric: str, outcomes: Sequence[Predictions]) -> list[Floats]:
     """
     weights = np.concatenate([each.weights for each in outcomes])
     if metric == "error_rate":
-        scores = [each.rule.own_scores(each.proba, each.ranks) for each in outcomes]
+        scores = [each.rule.own_scores(each.proba, each.bounds) for each in outcomes]
         wrong = np.concatenate([each["wrong"] for each in scores])
         decided = 1 - np.concatenate([each["referred"] for each in scores])
         share = np.average(decided, weights=weights) or np.nan
@@ -37,12 +43,14 @@ def pseudo_values(metric: str, outcomes: Sequence[Predictions]) -> list[Floats]:
             single_rank_rule(each.rule).intervals(each.proba).lower for each in outcomes
         ]
         ranks, n_ranks = (
-            np.concatenate([each.ranks for each in outcomes]),
+            Ranks.joined([each.bounds for each in outcomes]).exact(
+                "Agreement", SETTLED
+            ),
             outcomes[0].proba.shape[1],
         )
         values = agreement.pseudo_values(
             metric, ranks, np.concatenate(graded), weights, n_ranks
         )
     return np.split(
-        values, np.cumsum([len(each.ranks) for each in outcomes[:-1]], dtype=np.intp)
+        values, np.cumsum([len(each.proba) for each in outcomes[:-1]], dtype=np.intp)
     )

@@ -37,6 +37,10 @@ from ordstat.resampling.tuning import first_error
 from ordstat.system.arrays import Floats, Ints
 from ordstat.tables.cells import Footnote
 
+RANGES_SCORED = (
+    "A row with a range counts as each rank in it, by the model's probabilities given that range. "
+    "So its scores lean on the model, apart from the log loss, which is that of the whole range."
+)
 _BETAS = (0.25, 0.5, 0.75, 1, 1.25, 1.5, 2, 2.5, 3, 4)
 
 
@@ -215,6 +219,10 @@ class Run:
                 f"This leaves out {failed} of {counted(len(self.records), 'split')}, "
                 "in which a fit failed."
             )
+
+    def range_note(self) -> Iterator[str]:
+        if any(getattr(outcome, "n_ranges", 0) for outcome in self.outcomes):
+            yield RANGES_SCORED
 
     def announce_failures(self, name: str = "The fit") -> None:
         if not self.done:

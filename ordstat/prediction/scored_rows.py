@@ -8,6 +8,7 @@ import pandas as pd
 
 from ordstat.analysis.fitted_analysis import FittedAnalysis
 from ordstat.analysis.random_effects import Random
+from ordstat.data.ranks.bounds import Ranks
 from ordstat.errors import DataError
 from ordstat.interval_rules.calibration import CalibrationRows
 from ordstat.interval_rules.rules import Point
@@ -19,13 +20,13 @@ from ordstat.prediction.new_rows import (
 )
 from ordstat.prediction.run import Run
 from ordstat.rows.rows import Weights
-from ordstat.system.arrays import Floats, Ints
+from ordstat.system.arrays import Floats
 from ordstat.tables.cells import Footnote
 
 
 class ScoredRows(NamedTuple):
     proba: Floats
-    ranks: Ints
+    bounds: Ranks
     weighting: Weights
     run: Run
 
@@ -62,4 +63,4 @@ def scored_rows(
     if data is not None:
         warn_of_gaps(outcomes[0].warnings, 0)
         warn_if_clusters_unknown(fit, run.groups, "the intervals take")
-    return ScoredRows(rows.proba, rows.ranks, weighting, run)
+    return ScoredRows(rows.proba, rows.bounds, weighting, run)

@@ -38,6 +38,7 @@ class Scored(NamedTuple):
     """For the first way, these two each have a row of weights and a row of hits."""
     n_rows: float
     n_dropped: float
+    n_ranges: float
     doubts: list[OrdstatWarning]
 
 
@@ -101,55 +102,46 @@ def scored(
             )
             used = used._replace(
                 places=used.places[kept],
-                ranks=used.ranks[kept],
+                bounds=used.bounds.take(kept),
                 weighting=used.weighting.take(kept),
             )
         dropped = np.delete(used.inside.frequency, used.places).sum()
         doubts = fitted.predictor.doubts(design)[:1] if len(design) else []
-        totals: list[Any] = [0.0] * (len(ways) + 3)
+        totals: list[Any] = [0.0] * (len(ways) + 4)
         for run, chunk in design.chunks(n_ranks):
             proba, weighting = fitted.posteriors(chunk), used.weighting.take(run)
             predictions = Predictions(
                 proba,
                 used.places[run],
-                used.ranks[run],
+                used.bounds.take(run),
                 weighting,
                 rule,
                 fitted.shares,
                 groups=None if groups is None else groups.iloc[run],
             )
-            totals = added(totals, list(_sums(predictions, ways, beta, n_ranks)))
+            totals = added(totals, list(_sums(predictions, ways, beta)))
         return [doubts, used.weighting.frequency.sum(), dropped, *totals]
 
     whole = source.needed(*fitted.formula.group_columns, *by).reduce(work, added)
     assert whole is not None
-    doubts, n_rows, dropped, total, by_size, by_rank, *sums = whole
+    doubts, n_rows, dropped, n_ranges, total, by_size, by_rank, *sums = whole
     if not n_rows:
         raise nothing_to_score()
     doubts = [
         type(each)(each.note.after("In one of the partitions: ")) for each in doubts[:1]
     ]
     means = [pd.Series(with_error_rate(each / total)) for each in sums]
-    return Scored(means, by_size, by_rank, n_rows, dropped, doubts)
+    return Scored(means, by_size, by_rank, n_rows, dropped, n_ranges, doubts)
 
 
 def _sums(
     predictions: Predictions,
     ways: Sequence[Callable[[Predictions], Predictions]],
     beta: float | None,
-    n_ranks: int,
 ) -> Iterator[Any]:
-    weights, scores = (
-        predictions.weights,
-        [way(predictions).row_scores(beta) for way in ways],
-    )
-    yield weights.sum()
-    hits = weights * scores[0]["recall"]
-    for groups in (scores[0]["mean_size"].astype(np.intp), predictions.ranks):
-        yield np.array(
-            [np.bincount(groups, each, n_ranks + 1) for each in (weights, hits)]
-        )
-    for by_row in scores:
+    weights, changed = predictions.weights, [way(predictions) for way in ways]
+    yield from (predictions.n_ranges, weights.sum(), *changed[0].recall_sums())
+    for by_row in (each.row_scores(beta) for each in changed):
         yield pd.Series({name: weights @ values for name, values in by_row.items()})
 
 

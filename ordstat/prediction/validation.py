@@ -19,6 +19,7 @@ from ordstat.prediction.performance import (
     bin_edges,
     calibration_points,
 )
+from ordstat.prediction.pooled_scores import SETTLED
 from ordstat.resampling.loop import Record, Study, run_studies
 from ordstat.resampling.parts import Split
 from ordstat.resampling.schemes import Bootstrap
@@ -90,11 +91,12 @@ def by_bootstrap(
     """
     analysis.require("evaluation")
     frame, candidate = analysis.frame, fitted.candidate
+    ranks = frame.bounds.exact("Validation", SETTLED)
     design = frame.design(fitted.formula)[1]
     if analysis.specification.impute:  # the fit's knots came from its completed rows
         design = fitted.design_of(frame.observed_columns)[1]
     design = design.for_new_groups()
-    forecast = Forecast.of(fitted, design, frame.ranks)
+    forecast = Forecast.of(fitted, design, ranks)
     edges = _edges(forecast, frame.weighting)
     is_out_of_bag = not isinstance(fitted.predictor, Parametric)
     apparent = _judged(forecast, frame.weighting.total, edges)
@@ -136,7 +138,7 @@ def _resample(
     frame = job.frame
     fitted, design = job.fit(candidate, split.train)
     forecast = Forecast.of(fitted, design.for_new_groups(), frame.ranks)
-    weighting, n_rows = frame.weighting, len(frame.ranks)
+    weighting, n_rows = frame.weighting, frame.n_rows
     if is_out_of_bag:
         return _judged(
             forecast, split.test.weights(n_rows) * weighting.of_one_case, edges

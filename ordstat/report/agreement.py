@@ -11,6 +11,7 @@ from ordstat.inference.agreement import MEASURES, agreement_frame, confusion
 from ordstat.interval_rules.rules import Point
 from ordstat.models.fitted_model import FittedModel
 from ordstat.prediction.cross_validation import MOST_RANKS_REPORTED
+from ordstat.prediction.pooled_scores import SETTLED
 from ordstat.prediction.scored_rows import ScoredRows
 from ordstat.report.estimates import RowBlock, estimate_table, spread_columns
 from ordstat.report.facts import ranks_fact
@@ -56,7 +57,7 @@ def model_agreement(
         rows.run.heading.partition(", ")[2] if rows.run.is_single else rows.run.heading
     )
     return agreement_report(
-        (rows.ranks, rule.intervals(rows.proba).lower),
+        (rows.bounds.exact("Agreement", SETTLED), rule.intervals(rows.proba).lower),
         (fitted.formula.response.label, rule.label),
         rows.weighting,
         fitted.levels,

@@ -37,7 +37,7 @@ def residuals(
         values = probability_residuals(predictor, rows)
     else:
         rng = np.random.default_rng(seed)
-        values = surrogate_residuals(predictor, rows, np.arange(len(rows.ranks)), rng)
+        values = surrogate_residuals(predictor, rows, np.arange(rows.n_rows), rng)
     return pd.Series(values, rows.index, name=kind)
 
 
@@ -52,8 +52,9 @@ def goodness_of_fit(inference: Inference, groups: int) -> Table:
         f"rows, by predicted rank, a shift of its own{by_wald}.",
         "The deviance and Pearson's test compare counts in each pattern of predictors."
         if cells
-        else "The deviance and Pearson's test are left out: they need a plain likelihood, and "
-        "an expected count of 5 in most cells.",
+        else "The deviance and Pearson's test are left out: they need a plain likelihood, "
+        + ("" if rows.bounds.are_exact else "one rank a row, ")
+        + "and an expected count of 5 in most cells.",
     ]
     if inference.variance.joint_note:
         notes.append(inference.variance.joint_note)

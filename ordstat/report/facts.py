@@ -12,6 +12,10 @@ from ordstat.rows.model_frame import RowCounts
 from ordstat.tables.cells import Number, Phrase, PValue
 
 _MOST_RANKS_NAMED = 12
+RANGES_FITTED = (
+    "A range of ranks counts by the probability of all its ranks together. That assumes that the "
+    "range says nothing about which of them is true."
+)
 Fact = tuple[str, Phrase]
 
 
@@ -39,6 +43,8 @@ def rows_fact(counts: RowCounts, is_survey: bool = False) -> Fact:
     closing = " dropped for missing values)" if counts.n_dropped else " dropped)"
     if counts.left_out:
         closing += f", counting {listed(counts.left_out)} as missing"
+    if counts.n_ranges:
+        closing += f", {counts.n_ranges:,.12g} with a range of ranks"
     if counts.is_sampled and not is_survey:
         closing += ", with sampling weights"
     if counts.subset:

@@ -11,6 +11,7 @@ from ordstat.analysis.fitted_analysis import FittedAnalysis
 from ordstat.analysis.misrepresented import call_with_impute
 from ordstat.analysis.reimputing import can_be_freed, has_imputed
 from ordstat.errors import counted, listed, option
+from ordstat.formula.interval import is_interval
 from ordstat.formula.terms import Formula
 from ordstat.imputation.columns import ChainColumn, left_out_note
 from ordstat.imputation.draws import DONORS
@@ -145,19 +146,14 @@ def missing_value_notes(analysis: Analysis) -> Iterator[Footnote]:
             for_readers="",
         )
     elif share >= _MANY_DROPPED and not (filled or analysis.is_pooled):
-        can_impute = isinstance(analysis.plan.first.model, LikelihoodModel)
-        yield Note(
-            "rows_lost",
-            f"Missing values cost {share:.0%} of the rows.",
-            (
-                "To keep those rows, pass "
-                if can_impute
-                else 'A model such as "logit" keeps them with '
-            )
-            + option("impute", 20)
-            + ".",
-            for_readers="",
-        )
+        remedy = 'A model such as "logit" keeps them with '
+        if isinstance(analysis.plan.first.model, LikelihoodModel):
+            remedy = "To keep those rows, pass "
+        remedy += option("impute", 20) + "."
+        if is_interval(analysis.formula.response):
+            remedy = "Check whether those rows differ from the others."
+        fact = f"Missing values cost {share:.0%} of the rows."
+        yield Note("rows_lost", fact, remedy, for_readers="")
 
 
 def _method_note(analysis: Analysis) -> Iterator[str]:

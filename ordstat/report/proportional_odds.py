@@ -11,6 +11,7 @@ from ordstat.formula.nominal_terms import columns_in, with_free_effects
 from ordstat.formula.terms import Formula, Term, one_sided
 from ordstat.inference.inference import Inference
 from ordstat.inference.proportional_odds import (
+    HAS_RANGES,
     BinaryFits,
     ParallelScores,
     shared_slopes,
@@ -46,6 +47,13 @@ def parallel_fact(fitted: FittedModel, test: JointTest) -> Fact:
 
 
 def parallel_advice(fitted: FittedModel, test: JointTest) -> Iterator[Footnote]:
+    if test.caveat == HAS_RANGES:
+        yield Note(
+            "slopes_not_tested",
+            f"With ranges, a test of {_assumption(fitted)} takes a refit for each term.",
+            "For that, call fit.nominal_test().",
+            for_readers="",
+        )
     if test.p_value < _LEVEL:
         yield Note(
             "slopes_not_parallel",

@@ -60,7 +60,7 @@ def _curve(
     rows: ScoredRows, losses: Losses, alpha: float, shares: Floats
 ) -> pd.DataFrame:
     actions, risks = losses.decisions(rows.proba)
-    incurred, weights = losses.incurred(actions, rows.ranks), rows.weighting.total
+    incurred, weights = losses.at_worst(actions, rows.bounds), rows.weighting.total
     points = []
     for threshold in dict.fromkeys(
         thresholds_for(shares, risks, weights).clip(max=risks.max())
@@ -87,6 +87,11 @@ def _notes(rows: ScoredRows, loss: Loss, bar: Hashable) -> Iterator[Footnote]:
         f"{source} {rows.run.heading}. The rows of highest expected loss are referred, and the "
         f"error rate is that of the rest. An error is {error}."
     )
+    if not rows.bounds.are_exact:
+        yield (
+            "A row with a range of ranks counts at its worst, as it does for a guaranteed error "
+            "rate. So the true rate is lower, if anything."
+        )
     if rows.weighting.cluster is not None:
         yield f"The intervals allow for {counted(rows.weighting.n_units, 'cluster')}."
     yield from rows.notes

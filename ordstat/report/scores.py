@@ -10,12 +10,14 @@ import pandas as pd
 
 from ordstat.analysis.held_out import Predictions
 from ordstat.data.ranks.levels import Levels
+from ordstat.interval_rules.calibration import CalibrationRows
 from ordstat.interval_rules.intervals import bar_position, triage
 from ordstat.interval_rules.rules import Point, Rule
 from ordstat.interval_rules.scores import METRICS
 from ordstat.notes import Note
 from ordstat.prediction.cross_validation import MOST_RANKS_REPORTED
 from ordstat.prediction.performance import cumulative_calibration
+from ordstat.prediction.pooled_scores import SETTLED
 from ordstat.prediction.run import Run
 from ordstat.system.arrays import Floats
 from ordstat.tables.cells import Cell, Footnote, Number, Phrase, PValue, Span
@@ -62,23 +64,12 @@ def interval_report(run: Run, rule: Rule, levels: Levels, heading: str) -> list[
         )
         if not (is_point or "referred" in run.metrics):
             notes += _against_single_rank(run, runs[_MODE.label])
-    scored = [outcome.row_scores() for outcome in run.outcomes]
-    hits = np.concatenate([each["recall"] for each in scored])
-    sizes = np.concatenate([each["mean_size"] for each in scored]).astype(np.intp)
-    weights = np.concatenate([outcome.weights for outcome in run.outcomes])
-    ranks = np.concatenate([outcome.ranks for outcome in run.outcomes])
-    by_size, by_rank = (
-        np.array(
-            [np.bincount(groups, weights), np.bincount(groups, weights * hits)], float
-        )
-        for groups in (sizes, ranks)
-    )
+    by_size, by_rank = np.sum([each.recall_sums() for each in run.outcomes], axis=0)
+    notes += (*run.range_note(), *run.shortfall())
     means = {
         label: {m: each.mean(m) for m in each.metrics} for label, each in runs.items()
     }
-    return interval_tables(
-        means, rule, by_size, by_rank, levels, heading, (*notes, *run.shortfall())
-    )
+    return interval_tables(means, rule, by_size, by_rank, levels, heading, tuple(notes))
 
 
 def ways_compared(rule: Rule) -> dict[str, Callable[[Predictions], Predictions]]:
@@ -167,7 +158,7 @@ def triage_table(run: Run, rule: Rule, labels: list[Hashable], bar: Hashable) ->
         triage(
             outcome.intervals,
             outcome.proba,
-            outcome.ranks,
+            outcome.bounds,
             outcome.weights,
             place,
         )
@@ -188,7 +179,13 @@ def triage_table(run: Run, rule: Rule, labels: list[Hashable], bar: Hashable) ->
         "bar. Across it, the rate is what taking the likelier side would give."
     )
     header = ("Interval", "Rows", "Share", "Error rate")
-    notes = (note, *run.question_note(), *run.shortfall(), *run.caveats)
+    notes = (
+        note,
+        *run.question_note(),
+        *run.range_note(),
+        *run.shortfall(),
+        *run.caveats,
+    )
     return Table(header, tuple(rows), title=f"Triage at {bar}", notes=notes)
 
 
@@ -196,11 +193,12 @@ def plot_intervals(run: Run, rule: Rule, levels: Levels, ax: Any) -> "Axes":
     from ordstat.report.plots import scores
 
     run.announce_failures()
-    cells = np.hstack(
-        [(o.intervals.lower, o.intervals.upper, o.ranks) for o in run.outcomes]
+    cells = map(
+        np.concatenate, zip(*(each.cells() for each in run.outcomes), strict=True)
     )
-    table = pd.DataFrame(cells.T, columns=["lower", "upper", "rank"])
-    table["weight"] = np.concatenate([outcome.weights for outcome in run.outcomes])
+    table = pd.DataFrame(
+        dict(zip(("lower", "upper", "rank", "weight"), cells, strict=True))
+    )
     counts = table.groupby(["lower", "upper", "rank"]).sum().reset_index()
     title = f"{rule.label} in grey\n{run.heading}"
     return scores.plot_intervals(counts, levels.names, title, ax)
@@ -210,7 +208,7 @@ def plot_calibration(run: Run, levels: Levels, bins: int, ax: Any) -> "Axes":
     from ordstat.report.plots import scores
 
     run.announce_failures()
-    parts = zip(*((o.proba, o.ranks, o.weights) for o in run.outcomes), strict=True)
-    proba, ranks, weights = map(np.concatenate, parts)
-    points = cumulative_calibration(proba, ranks, weights, bins)
+    rows = CalibrationRows.of(run.outcomes)
+    ranks = rows.bounds.exact("A calibration plot", SETTLED)
+    points = cumulative_calibration(rows.proba, ranks, rows.weights, bins)
     return scores.plot_calibration(points, levels.names, run.heading, ax)

@@ -13,6 +13,7 @@ from ordstat.analysis.fitted_analysis import (
 from ordstat.analysis.random_effects import Random, check_random
 from ordstat.analysis.reimputing import for_check_of
 from ordstat.errors import counted, listed, shown, warn, warning_lines
+from ordstat.formula.interval import is_interval
 from ordstat.inference.proportional_odds import parallel_test
 from ordstat.inference.variance.reference import JointTest
 from ordstat.interval_rules.calibration import Calibrated
@@ -24,10 +25,12 @@ from ordstat.prediction.cross_validation import (
     run_of,
 )
 from ordstat.prediction.new_rows import caveats_of
+from ordstat.prediction.run import RANGES_SCORED
 from ordstat.prediction.scores import partitions_to_score, scored
 from ordstat.report.coefficients import coefficient_tables
 from ordstat.report.cross_validation import settings_text
 from ordstat.report.facts import (
+    RANGES_FITTED,
     Fact,
     formula_facts,
     likelihood_facts,
@@ -128,6 +131,7 @@ def model_description(fit: FittedAnalysis) -> Summary:
     notes: list[Footnote] = [
         *warning_lines(fit.warnings),
         *_absent_ranks(fitted),
+        *([RANGES_FITTED] if counts.n_ranges else []),
         *few_groups_notes(fitted),
     ]
     if parallel := _parallel_test(fit):
@@ -174,7 +178,8 @@ def _model_tables(fit: FittedAnalysis) -> list[Table]:
 def _absent_ranks(fitted: FittedModel) -> Iterator[str]:
     shares = zip(fitted.levels.labels, fitted.shares, strict=True)
     if absent := [shown(label) for label, share in shares if not share]:
-        yield f"No rows have the rank {listed(absent, last='or')}, so its probability is 0."
+        have = "are known to have" if is_interval(fitted.formula.response) else "have"
+        yield f"No rows {have} the rank {listed(absent, last='or')}, so its probability is 0."
 
 
 @once_for_each_fit
@@ -212,7 +217,13 @@ def _scores_of_partitions(
     return _with_rule_notes(
         fit,
         interval_tables(
-            means, fitted.rule, sums.by_size, sums.by_rank, fitted.levels, heading
+            means,
+            fitted.rule,
+            sums.by_size,
+            sums.by_rank,
+            fitted.levels,
+            heading,
+            (RANGES_SCORED,) if sums.n_ranges else (),
         ),
         caveats_of(0 if origin == "apparent" else sums.n_dropped, origin),
     )

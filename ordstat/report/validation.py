@@ -19,6 +19,7 @@ from ordstat.models.fitted_model import FittedModel
 from ordstat.prediction import validation
 from ordstat.prediction.new_rows import NewRows, crossed_note
 from ordstat.prediction.performance import Forecast
+from ordstat.prediction.pooled_scores import SETTLED
 from ordstat.prediction.run import Run
 from ordstat.prediction.validation import Validation
 from ordstat.report.estimates import (
@@ -86,7 +87,7 @@ def on_new_rows(
             "correct for that, leave out data=; or pass only rows that it has not seen."
         )
     design = as_asked(fitted.design_of(rows.table)[1], random)
-    forecast = Forecast.of(fitted, design, rows.ranks)
+    forecast = Forecast.of(fitted, design, rows.bounds.exact("Validation", SETTLED))
     result = validation.on_new_rows(forecast, rows.weighting, resamples, alpha)
     notes = list(rows.notes(f"{resamples:,} bootstrap resamples of", fitted.formula))
     return _validation_table(result, fitted, rows.run.heading, notes, alpha, labels)

@@ -137,6 +137,7 @@ class Comparison:
     def _common_notes(self) -> Iterator[str]:
         if self._untested:
             yield untested_note(self._untested)
+        yield from self._base.range_note()
         yield from self._base.shortfall()
 
     def _agreement_note(self) -> Iterator[str]:

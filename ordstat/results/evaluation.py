@@ -13,6 +13,7 @@ from ordstat.analysis.fitting import fit_analysis
 from ordstat.analysis.held_out import Predictions
 from ordstat.analysis.updating import on_part
 from ordstat.errors import warn, warning_lines
+from ordstat.formula.interval import is_interval
 from ordstat.interval_rules.scores import REFERRAL_METRICS, sign_of
 from ordstat.prediction.comparing import rival_studies
 from ordstat.prediction.cross_validation import MOST_RANKS_REPORTED
@@ -67,13 +68,22 @@ class Evaluation(ResampledScores):
         """One row each time a row was tested, under its index in the data.
 
         Holds ``split``, ``repeat``, ``fold``, the ``observed`` rank, the ``weight``
-        tested, the columns of `Fit.predict`, and ``p_<rank>`` for each rank.
+        tested, the columns of `Fit.predict`, and ``p_<rank>`` for each rank. With a response
+        in ``interval()``, ``observed_lower`` and ``observed_upper`` give each row's range, and
+        ``observed`` is missing unless that is one rank.
         """
         levels = self._analysis.frame.levels
 
         def tabulate(tested: Predictions) -> pd.DataFrame:
             index = self._analysis.frame.index[tested.rows]
-            known = {"observed": levels.decode(tested.ranks), "weight": tested.weights}
+            low, high = tested.bounds
+            known: dict[str, Any] = {
+                "observed": levels.decode(np.where(low < high, -1, low))
+            }
+            if is_interval(self._analysis.formula.response):
+                known["observed_lower"] = levels.decode(low)
+                known["observed_upper"] = levels.decode(high)
+            known["weight"] = tested.weights
             intervals = tested.intervals.to_frame(levels, index)
             proba = pd.DataFrame(tested.proba, index, levels.names).add_prefix("p_")
             return pd.concat([pd.DataFrame(known, index), intervals, proba], axis=1)
@@ -182,6 +192,8 @@ class Evaluation(ResampledScores):
         """
         if self._question:
             check_conflicts({"random": "", "permutation test": ""})
+        if is_interval(self._analysis.formula.response):
+            check_conflicts({"ranges": "", "permutation test": ""})
         return self._permutation_test(
             metric, sign_of(metric), permutations, seed, n_jobs, checkpoint
         )

@@ -117,12 +117,14 @@ def _bars(
     frame: ModelFrame, groupings: Mapping[str, FactorColumn], labels: Labels
 ) -> tuple[Floats, list[str]]:
     """Return the ranks' shares in each combination of the groupings, and its name."""
-    codes = [np.zeros(len(frame.ranks)), *(each.codes for each in groupings.values())]
+    codes = [np.zeros(frame.n_rows), *(each.codes for each in groupings.values())]
     _, firsts, bars = np.unique(
         np.column_stack(codes), axis=0, return_index=True, return_inverse=True
     )
     totals, names = np.zeros((len(firsts), len(frame.levels))), []
-    np.add.at(totals, (bars.ravel(), frame.ranks), frame.weighting.total)
+    remedy = "Fit the model, and draw its shares with plot_effect()."
+    ranks = frame.bounds.exact("A plot of the observed ranks", remedy)
+    np.add.at(totals, (bars.ravel(), ranks), frame.weighting.total)
     for row, count in zip(
         firsts, np.bincount(bars.ravel(), frame.frequency), strict=True
     ):

@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 import pandas as pd
 
+from ordstat.data.ranks.bounds import Ranks
 from ordstat.errors import DataWarning
 from ordstat.formula.design import Design, Recipe
 from ordstat.rows.model_frame import ModelFrame
@@ -26,7 +27,7 @@ class CompletedFrame(ModelFrame):
     def learned_from(self) -> Floats:
         """All the tables take the first one's knots."""
         frequency = self.first.frequency
-        return np.pad(frequency, (0, len(self.ranks) - len(frequency)))
+        return np.pad(frequency, (0, self.n_rows - len(frequency)))
 
     @property
     def table_rows(self) -> Ints:
@@ -63,7 +64,7 @@ def completed_frame(
             name: pd.concat([each.columns[name] for each in frames], ignore_index=True)
             for name in first.columns
         },
-        ranks=np.concatenate([each.ranks for each in frames]),
+        bounds=Ranks.joined([each.bounds for each in frames]),
         weighting=first.weighting.take(places, first.frequency[places] / m),
         doubts=(*first.doubts, *doubts),
         _designs={},

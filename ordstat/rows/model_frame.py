@@ -1,6 +1,6 @@
 """The rows that a model is fitted to: cleaned once, with their ranks and weights."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
@@ -9,7 +9,8 @@ import pandas as pd
 
 from ordstat.data.frames import column_of, is_surely_finite, rows_where
 from ordstat.data.labels import codes_in
-from ordstat.data.ranks.levels import Levels, find_levels
+from ordstat.data.ranks.bounds import Ranks
+from ordstat.data.ranks.levels import Levels, find_levels, given_labels
 from ordstat.data.spelling import check_group_labels
 from ordstat.data.weights import check_frequencies, normalised
 from ordstat.errors import (
@@ -31,11 +32,19 @@ from ordstat.formula.complete_cases import (
 from ordstat.formula.design import Design, Recipe, learn_design
 from ordstat.formula.evaluation import Columns, Evaluator, Memory
 from ordstat.formula.groups import clean_labels
+from ordstat.formula.interval import ends_of
 from ordstat.formula.terms import Formula
 from ordstat.notes import Note
 from ordstat.resampling.parts import Part
 from ordstat.rows.non_answer_checks import check_predictors, check_response
-from ordstat.rows.response import Response, response_columns, response_values, with_gaps
+from ordstat.rows.range_checks import check_ranges
+from ordstat.rows.response import (
+    Response,
+    all_labels,
+    read_ends,
+    response_columns,
+    text_to_wrap,
+)
 from ordstat.rows.rows import Rows, Weights
 from ordstat.rows.subset import Subset
 from ordstat.system.arrays import Bools, Floats, Ints
@@ -53,6 +62,8 @@ class RowCounts(NamedTuple):
     is_sampled: bool
     subset: tuple[str, int, int] | None
     """Its text, the rows outside it, and how many of those are so for a missing value."""
+    n_ranges: float = 0
+    """The cases whose rank is known only to lie in a range."""
 
 
 @dataclass(frozen=True)
@@ -65,7 +76,7 @@ class ModelFrame:
     """Where in `data` the rows in use stand."""
     columns: Columns
     response: Response
-    ranks: Ints
+    bounds: Ranks
     weighting: Weights
     n_dropped: float
     """The weight of the incomplete rows."""
@@ -77,6 +88,15 @@ class ModelFrame:
     @property
     def levels(self) -> Levels:
         return self.response.levels
+
+    @property
+    def ranks(self) -> Ints:
+        """Each row's rank. Whatever reads it is refused if some rows have only a range."""
+        return self.bounds.exact()
+
+    @property
+    def n_rows(self) -> int:
+        return len(self.bounds.low)
 
     @property
     def index(self) -> "pd.Index[Any]":
@@ -100,7 +120,7 @@ class ModelFrame:
 
     @property
     def n_tables(self) -> int:
-        return len(self.ranks) // len(self.one_table.ranks)
+        return self.n_rows // self.one_table.n_rows
 
     @property
     def one_table(self) -> "ModelFrame":
@@ -149,7 +169,7 @@ class ModelFrame:
     @property
     def key(self) -> str:
         """A digest that is equal for frames with the same ranks and weights."""
-        return key_of(digest_of(self.ranks, self.weighting.total, self.index))
+        return key_of(digest_of(self.bounds, self.weighting.total, self.index))
 
     @property
     def counts(self) -> RowCounts:
@@ -163,18 +183,19 @@ class ModelFrame:
             (subset.text, int((~subset.is_inside).sum()), subset.n_missing)
             if subset
             else None,
+            float(frequency @ self.bounds.is_range),
         )
 
     def model_rows(
         self, formula: Formula, seed: int, part: Part | None = None
     ) -> tuple[Recipe, Rows, Design]:
         """Return what the formula learns from a part, the part's rows, and the design of all."""
-        learn_from = None if part is None else part.weights(len(self.ranks))
+        learn_from = None if part is None else part.weights(self.n_rows)
         recipe, design = self.design(formula, learn_from)
         used = slice(None) if part is None else part.rows
         rows = Rows.of(
             design if part is None else design.take(part.rows),
-            self.ranks[used],
+            self.bounds.take(used),
             self.weighting.take(used, None if part is None else part.counts),
             self.levels.labels,
             self.index[used],
@@ -191,7 +212,7 @@ class ModelFrame:
             self,
             rows=self.rows[rows],
             columns=columns,
-            ranks=self.ranks[rows],
+            bounds=self.bounds.take(rows),
             weighting=self.weighting.take(rows, np.ones(len(rows))),
             _designs={},
         )
@@ -221,9 +242,9 @@ class ModelFrame:
         return usable, design
 
 
-def digest_of(ranks: Ints, weights: Floats, index: "pd.Index[Any]") -> int:
+def digest_of(bounds: Ranks, weights: Floats, index: "pd.Index[Any]") -> int:
     """Hash the rows. The digests of a table's parts add up to the table's, in 64 bits."""
-    rows = pd.DataFrame({"rank": ranks, "weight": weights}, index)
+    rows = pd.DataFrame({"rank": bounds.codes, "weight": weights}, index)
     return int(pd.util.hash_pandas_object(rows).to_numpy().sum())
 
 
@@ -271,32 +292,32 @@ def model_frame(
     used = complete & (weights > 0)
     if not used.any():
         raise DataError(_nothing_left(columns))
-    memory = known or Memory()
-    present, values = response_values(formula, of_response, memory, weights * used)
-    is_column = formula.response.kind == "column"
-    codes = codes_in(data, next(iter(formula.response.columns), ""))
-    if not is_column and not (codes and values.isin(list(codes)).all()):
-        codes = {}
-    scale = levels if isinstance(levels, Levels) else find_levels(values, levels, codes)
-    response = Response(formula, memory, scale.with_codes(codes))
-    all_ranks = with_gaps(scale.encode(values), present)
+    memory, is_column = known or Memory(), formula.response.kind == "column"
+    response, given, codes = _read_response(
+        formula, data, of_response, memory, weights * used, levels
+    )
+    scale, all_bounds = response.levels, response.closed(given, data.index)
     if scale.left_out:
-        complete, used = complete & (all_ranks >= 0), used & (all_ranks >= 0)
+        has_rank = all_bounds.low >= 0
+        complete, used = complete & has_rank, used & has_rank
         if not used.any():
             raise DataError(
                 f"{formula.response.text} has nothing but non-answers, or none of the ranks "
                 "in " + option("levels") + ". Check them."
             )
-    ranks = all_ranks[used]
-    if ranks.min() == ranks.max():
+    bounds = all_bounds.take(used)
+    if (shared := bounds.low.max()) <= bounds.high.min():
+        has = (
+            "has only one rank" if bounds.are_exact else "allows one and the same rank"
+        )
         raise DataError(
-            f"{formula.response.text} has only one rank, "
-            f"{shown(response.levels.labels[ranks[0]])}, in the rows that can be used. "
+            f"{formula.response.text} {has}, {shown(scale.labels[shared])}, in the rows that "
+            "can be used. "
             "A model needs two or more: check any filter, the missing values and the "
             "weights."
         )
     if doubted_weights is not None:
-        rows = weights, all_ranks, complete, data
+        rows = weights, all_bounds.strata, complete, data
         check_frequencies(
             doubted_weights, *rows, names + groups, has_groups=bool(groups)
         )
@@ -307,9 +328,13 @@ def model_frame(
         inner = {} if is_column else select_rows(of_response, used, finite)
         if levels is None:
             check_numbering(formula.response, Evaluator(inner, formula, memory))
-            counts = np.bincount(ranks, weights[used], len(scale)).astype(float)
-            check_response(formula.response, scale, counts, codes)
+            for end, ranks in zip(ends_of(formula.response), given, strict=False):
+                counted = used & (ranks >= 0)
+                counts = np.bincount(ranks[counted], weights[counted], len(scale))
+                check_response(end, scale, counts.astype(float), codes)
         check_predictors(formulas, {**inner, **in_use}, weights[used], data)
+    if not (bounds.are_exact or isinstance(levels, Levels)):
+        check_ranges(response, given.take(used), bounds)
     doubts = tuple(unlabelled)
     for doubt in doubts:
         warn(doubt)
@@ -323,11 +348,34 @@ def model_frame(
         np.flatnonzero(used),
         in_use,
         response,
-        ranks,
+        bounds,
         Weights(weights[used], sampling),
         float(weights[~complete].sum()),
         doubts,
     )
+
+
+def _read_response(
+    formula: Formula,
+    data: pd.DataFrame,
+    columns: Columns,
+    memory: Memory,
+    weights: Floats,
+    levels: object,
+) -> tuple[Response, Ranks, Mapping[str, Any]]:
+    """Settle the ranks. Also return each row's ends as given, and the file's codes for them."""
+    node, labels = formula.response, None
+    if levels is not None:
+        labels = levels.labels if isinstance(levels, Levels) else given_labels(levels)
+    ends = read_ends(formula, columns, memory, weights, labels)
+    values = all_labels(ends, node.label)
+    codes = codes_in(data, next(iter(node.columns), ""))
+    if node.kind != "column" and not (codes and values.isin(list(codes)).all()):
+        codes = {}
+    if not isinstance(levels, Levels):
+        levels = find_levels(values, labels, codes, text_to_wrap(formula))
+    response = Response(formula, memory, levels.with_codes(codes))
+    return response, response.encoded(ends), codes
 
 
 def _without_group(

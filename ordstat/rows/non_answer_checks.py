@@ -21,6 +21,7 @@ from ordstat.errors import DataError, counted, listed, shown, warn_about_data
 from ordstat.formula.checks import numbers_a_factor
 from ordstat.formula.design import Recipe
 from ordstat.formula.evaluation import Columns, Evaluator, Memory
+from ordstat.formula.interval import ends_of, is_interval
 from ordstat.formula.syntax import Node, column_node
 from ordstat.formula.terms import Formula, NonAnswer
 from ordstat.formula.vocabulary import FACTORS, builtin_name
@@ -31,7 +32,7 @@ _COMPARISONS = ("==", "!=", "%in%", "<", "<=", ">", ">=")
 
 
 def _variables(formula: Formula) -> list[Node]:
-    response = [] if formula.response.kind == "column" else [formula.response]
+    response = (end for end in ends_of(formula.response) if end.kind != "column")
     return [*response, *formula.computed]
 
 
@@ -75,6 +76,14 @@ def _unhandled(
         for node in variable.walk()
         if node.kind == "operator" and node.value in _COMPARISONS
         if set(node.columns) == {name}
+    ]
+    # In an end of a range, a code that is made missing keeps its row.
+    tests += [
+        (formula, node)
+        for formula in formulas
+        if is_interval(formula.response)
+        for node in formula.response.walk()
+        if builtin_name(node) == "na_if" and node.columns == [name]
     ]
     if not (tests and left):
         return left

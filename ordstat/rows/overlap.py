@@ -33,7 +33,7 @@ def provenance(
     kept = complete_rows(clean_columns(data, map(str, always)), len(data))
     kept &= True if weights is None else weights > 0
     if frame.levels.left_out:
-        kept &= frame.response.ranks(data) >= 0
+        kept &= frame.response.bounds(data).low >= 0
     # In two tables of counts, many cells can have the same count by chance.
     coincidence = (
         0.0
@@ -146,7 +146,7 @@ def check_same_rows(
             f"{remedy}."
         )
     for what, a, b in (
-        ("responses", frame.ranks, other.ranks),
+        ("responses", frame.bounds.codes, other.bounds.codes),
         ("weights", frame.frequency, other.frequency),
         ("sampling weights", frame.weighting.total, other.weighting.total),
     ):

@@ -8,6 +8,7 @@ from typing import Any, TypeAlias
 import numpy as np
 import pandas as pd
 
+from ordstat.data.ranks.bounds import Ranks
 from ordstat.data.ranks.levels import cut_names
 from ordstat.data.weights import weighted_mean
 from ordstat.errors import DataError
@@ -121,7 +122,7 @@ class Rows:
     """
 
     design: Design
-    ranks: Ints
+    bounds: Ranks
     weighting: Weights
     positions: Ints
     """Where each of those ranks stands on the whole scale."""
@@ -138,18 +139,27 @@ class Rows:
     def of(
         cls,
         design: Design,
-        ranks: Ints,
+        ranks: Ints | Ranks,
         weighting: Weights,
         labels: tuple[Hashable, ...],
         index: "pd.Index[Any] | None" = None,
         seed: int = DEFAULT_SEED,
     ) -> "Rows":
         """Build rows from ranks that are numbered on the whole scale."""
-        is_present = np.bincount(ranks, minlength=len(labels)) > 0
-        compact = ranks if is_present.all() else (np.cumsum(is_present) - 1)[ranks]
-        index = pd.RangeIndex(len(ranks)) if index is None else index
-        positions = np.flatnonzero(is_present)
+        bounds = Ranks.of(ranks)
+        positions = bounds.positions(len(labels))
+        compact = bounds if len(positions) == len(labels) else bounds.among(positions)
+        index = pd.RangeIndex(len(bounds.low)) if index is None else index
         return cls(design, compact, weighting, positions, labels, index, seed)
+
+    @property
+    def ranks(self) -> Ints:
+        """Each row's rank. Whatever reads it is refused if some rows have only a range."""
+        return self.bounds.exact()
+
+    @property
+    def n_rows(self) -> int:
+        return len(self.bounds.low)
 
     @property
     def weights(self) -> Floats:
@@ -162,7 +172,7 @@ class Rows:
 
     @property
     def shares(self) -> Floats:
-        return np.bincount(self.ranks, self.weights) / float(self.weights.sum())
+        return self.bounds.shares(self.weights, self.n_ranks)
 
     @property
     def present_labels(self) -> list[Hashable]:
@@ -178,8 +188,8 @@ class Rows:
         A run keeps the numbering of the ranks, although it may lack some.
         """
         for run, design in self.design.chunks(width):
-            ranks, weighting = self.ranks[run], self.weighting.take(run)
-            chunk = replace(self, design=design, ranks=ranks, weighting=weighting)
+            bounds, weighting = self.bounds.take(run), self.weighting.take(run)
+            chunk = replace(self, design=design, bounds=bounds, weighting=weighting)
             yield run, replace(chunk, index=self.index[run])
 
     def sum(self, terms: Callable[["Rows"], Sequence[Any]], width: int) -> list[Any]:
@@ -238,7 +248,7 @@ class Rows:
         return replace(
             self,
             design=self.design.take(rows),
-            ranks=self.ranks[rows],
+            bounds=self.bounds.take(rows),
             weighting=self.weighting.take(rows, frequency),
             index=self.index[rows],
         )
@@ -248,7 +258,7 @@ class Rows:
         kept = np.flatnonzero(frequency > 0)
         return Rows.of(
             self.design.take(kept),
-            self.positions[self.ranks[kept]],
+            self.bounds.take(kept).on_scale(self.positions),
             self.weighting.take(kept, frequency[kept]),
             self.labels,
             self.index[kept],
@@ -275,14 +285,14 @@ class Rows:
 
     def completed(self) -> Iterator["Rows"]:
         """Yield the rows of each table in a stack."""
-        for places in np.arange(len(self.ranks)).reshape(self.n_tables, -1):
+        for places in np.arange(self.n_rows).reshape(self.n_tables, -1):
             frequency = (self.weighting.frequency[places] * self.n_tables).round(12)
             yield replace(self.taken(places, frequency), n_tables=1)
 
     def split_at(self, cut: int) -> "Rows":
         """Return the rows with two ranks: those up to the cut point, and those above."""
-        ranks = (self.ranks > cut).astype(np.intp)
-        return replace(self, ranks=ranks, positions=self.positions[cut : cut + 2])
+        bounds = Ranks.exactly((self.ranks > cut).astype(np.intp))
+        return replace(self, bounds=bounds, positions=self.positions[cut : cut + 2])
 
     def with_predictors(self, matrix: Floats, names: tuple[str, ...]) -> "Rows":
         design = self.design
@@ -292,18 +302,23 @@ class Rows:
 
     def without_columns(self) -> "Rows":
         """Return all the rows, with only their offsets and random terms."""
-        return self.with_predictors(np.empty((len(self.ranks), 0)), ())
+        return self.with_predictors(np.empty((self.n_rows, 0)), ())
 
     def without_predictors(self) -> "Rows":
         """Return rows that have the null model's likelihood.
 
-        One row for each rank will do, unless there are offsets or random terms, which it keeps.
+        One row for each rank or range will do, unless there are offsets or random terms.
         """
         if self.design.offset is not None or self.design.random:
             return self.without_columns()
-        counts = Weights(np.bincount(self.ranks, self.weights).astype(float))
-        design = Design(np.empty((self.n_ranks, 0)), ())
-        return Rows.of(design, self.positions, counts, self.labels, seed=self.seed)
+        if self.bounds.are_exact:
+            distinct, places = Ranks.exactly(np.arange(self.n_ranks)), self.ranks
+        else:
+            distinct, places = self.bounds.distinct()
+        counts = Weights(np.bincount(places, self.weights).astype(float))
+        design = Design(np.empty((len(distinct.low), 0)), ())
+        bounds = distinct.on_scale(self.positions)
+        return Rows.of(design, bounds, counts, self.labels, seed=self.seed)
 
 
 ByRow: TypeAlias = Callable[[Rows], Iterable[tuple[slice, Floats]]]

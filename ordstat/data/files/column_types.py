@@ -26,6 +26,7 @@ from ordstat.data.files.cells import (
 )
 from ordstat.data.files.delimited import THREADS
 from ordstat.data.files.options import ReadOptions
+from ordstat.data.ranks.range_labels import ranges_among
 from ordstat.errors import DataError, counted, listed, option, shown, warn_about_data
 from ordstat.notes import Note
 from ordstat.system.arrays import Bools, Floats, Ints
@@ -206,7 +207,12 @@ class _TextColumn:
         present = np.bincount(self.codes) * is_present
         cells = [str(cell) for cell in compress(self.distinct, present)]
         is_short = len(cells) <= _MOST_SCALE_POINTS
-        is_scale = is_short and any(map(_SCALE_POINT.fullmatch, cells))
+        is_scale = is_short and (
+            any(map(_SCALE_POINT.fullmatch, cells))
+            or any(
+                "/" not in cell for cell in ranges_among(cells, cells)
+            )  # 1/2 may be a half
+        )
         is_identifier = present.max() == 1 and any(map(_PADDED.fullmatch, cells))
         is_mostly = 2 * (present @ is_number) >= present.sum()
         is_list = _are_lists(cells) and (

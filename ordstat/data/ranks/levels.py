@@ -17,6 +17,7 @@ from ordstat.data.ranks.non_answers import (
     recognised_no_answers,
 )
 from ordstat.data.ranks.order_checks import pass_levels
+from ordstat.data.ranks.range_labels import range_advice
 from ordstat.data.ranks.scales import likely_order, non_answers, numbered_order
 from ordstat.data.spelling import by_folded_case
 from ordstat.errors import (
@@ -67,18 +68,25 @@ class Levels:
             return self.labels[self.codes.index(given)]
         return given
 
-    def encode(self, response: "pd.Series[Any]") -> Ints:
-        """Return the rank of each value, with -1 where it is missing."""
+    def encode(self, response: "pd.Series[Any]", typed: str = "") -> Ints:
+        """Return the rank of each value, with -1 where it is missing.
+
+        If the values are a formula's response, `typed` is its text.
+        """
         ranks = positions_in((*self.labels, *self.left_out), response, any_case=True)
         if self.left_out:
             ranks[ranks >= len(self)] = -1
         if (stray := ranks == -2).any():
             values = list(response[stray].unique())
-            raise DataError(
+            problem = (
                 f"{response.name} has {listed(map(shown, values))} in "
                 f"{counted(stray.sum(), 'row')}, but its ranks are "
-                f"{listed(map(shown, self.labels), most=12)}.{suggestion(values[0], self.labels)} "
-                "List every rank in "
+                f"{listed(map(shown, self.labels), most=12)}."
+            )
+            if advice := range_advice(values, self.labels, typed):
+                raise DataError(f"{problem} " + advice)
+            raise DataError(
+                f"{problem}{suggestion(values[0], self.labels)} List every rank in "
                 + option("levels")
                 + ", or recode these values as a rank or as missing."
             )
@@ -98,11 +106,12 @@ def find_levels(
     response: "pd.Series[Any]",
     given: object = None,
     codes: Mapping[str, Any] | None = None,
+    typed: str = "",
 ) -> Levels:
     """Settle the order of ranks. It never comes from the alphabet.
 
     `codes` gives the codes that a file had for its labels. A non-answer is left out, unless
-    it is among the ranks that are `given`.
+    it is among the ranks that are `given`. `typed` is as in `Levels.encode`.
     """
     is_categorical = isinstance(response.dtype, pd.CategoricalDtype)
     if given is not None:
@@ -111,7 +120,7 @@ def find_levels(
     if is_categorical and response.cat.ordered:
         labels = plain_labels(response.cat.categories)
     else:
-        labels = _inferred_labels(response)
+        labels = _inferred_labels(response, typed)
     if not (codes or any(isinstance(label, str) for label in labels)):
         return Levels(labels, is_categorical)
     strays = tuple(recognised_no_answers(labels, codes or {}))
@@ -163,15 +172,20 @@ def _with_left_out(
     return replace(levels, left_out=tuple(strays))
 
 
-def _inferred_labels(response: "pd.Series[Any]") -> tuple[Hashable, ...]:
+def _inferred_labels(response: "pd.Series[Any]", typed: str) -> tuple[Hashable, ...]:
     if (whole := _small_counts(response)) is not None:
         return tuple(np.bincount(whole).nonzero()[0].tolist())
-    observed = response.dropna().drop_duplicates().sort_values()
+    observed = response.dropna().drop_duplicates()
+    by_text = observed.dtype == object  # its values may be of several types
+    observed = observed.sort_values(key=(lambda v: v.astype(str)) if by_text else None)
     labels: tuple[Any, ...] = plain_labels(observed)
     if all(isinstance(label, numbers.Real) for label in labels):
         return tuple(sorted(labels))
     if len(labels) == 1:
         return labels
+    if advice := range_advice(labels, labels, typed):
+        examples = listed(map(shown, labels), most=_MOST_LABELS_SHOWN)
+        raise DataError(f"{response.name} holds the labels {examples}. " + advice)
     is_text = all(isinstance(label, str) for label in labels)
     strays = non_answers(labels) if is_text else []
     if is_text and (order := numbered_order([v for v in labels if v not in strays])):

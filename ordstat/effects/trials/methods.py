@@ -127,7 +127,7 @@ def _route(
     everyone = Scenarios.of(
         fitted, frame, population.variance, None, by, 0.05
     ).population
-    if not (fitted.formula.random or unseen):
+    if frame.bounds.are_exact and not (fitted.formula.random or unseen):
         pairs = partial(
             augmented_pairs,
             ranks=frame.ranks,
@@ -148,7 +148,8 @@ def _route(
     if len(fitted.positions) == 2 or any(each.rank for each in fitted.parameters):
         return "free", population, modelled
     if "nominal" not in fitted.model.accepts or fitted.model.has_biased_slopes:
-        cause = "With random terms the risks come from the model alone"
+        has = "random terms" if fitted.formula.random else "ranges of ranks"
+        cause = f"With {has} the risks come from the model alone"
         if unseen:
             cause = (
                 "Too few patients have the values that "
@@ -203,8 +204,11 @@ def _observed(
     is_at = at_values(population.observed, population.fixed)
     totals, events = trial.counts(population, is_at), {}
     for rank, threshold in thresholds.items():
-        is_above = frame.ranks > population.fitted.positions[threshold]
+        below = population.fitted.positions[threshold]
+        is_above = frame.bounds.low > below
         events[rank] = trial.counts(population, is_at & (is_above == (trial.sign > 0)))
+        if (is_above != (frame.bounds.high > below)).any():  # some range lies across it
+            events[rank] = np.full(totals.shape, np.nan)
     for group, arm in itertools.product(range(len(totals)), range(1, len(trial.arms))):
         yield {
             rank: {

@@ -11,6 +11,7 @@ from ordstat.analysis.fitted_analysis import FittedAnalysis
 from ordstat.analysis.fitting import fit_for_tests
 from ordstat.analysis.reimputing import imputed_with
 from ordstat.data.frames import column_of
+from ordstat.data.ranks.bounds import Ranks
 from ordstat.data.weights import weights_column
 from ordstat.effects.contrasts import is_in
 from ordstat.errors import silenced
@@ -54,8 +55,9 @@ def with_dropouts(
         usable &= (frequency * sampling)[places] > 0
         is_used |= usable & (units is None or units[places] >= 0)
     is_used = np.tile(is_used, n_tables)
-    rows, ranks = np.flatnonzero(is_used), np.full(len(is_used), -1)
-    ranks[frame.rows] = frame.ranks
+    rows, ends = np.flatnonzero(is_used), np.full((2, len(is_used)), -1)
+    ends[:, frame.rows] = frame.bounds
+    bounds = Ranks.between(*ends[:, rows])
     in_table = places[rows % n_rows]
     weighting = Weights(
         frequency[in_table] / n_tables,
@@ -78,9 +80,9 @@ def with_dropouts(
         frame,
         rows=rows,
         columns=columns,
-        ranks=ranks[rows],
+        bounds=bounds,
         weighting=weighting,
-        n_dropped=frame.n_dropped - weighting.frequency[ranks[rows] < 0].sum().round(9),
+        n_dropped=frame.n_dropped - weighting.frequency[bounds.low < 0].sum().round(9),
         _designs={},
     )
 

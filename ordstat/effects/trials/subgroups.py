@@ -108,7 +108,7 @@ def subgroups_of(
     is_known = values.notna().to_numpy()
     for what, column in (
         (variable, given.columns[variable]),
-        ("the response", pd.Series(given.ranks)),
+        ("the response", pd.Series(given.bounds.codes)),
     ):
         if column[is_known].nunique() < column.nunique():
             raise DataError(

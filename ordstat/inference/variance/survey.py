@@ -98,7 +98,7 @@ def may_have_lone_effects(predictor: Parametric, rows: Rows) -> bool:
     """
     assert rows.weighting.survey is not None
     units = rows.weighting.survey.random_units
-    units = np.arange(len(rows.ranks)) if units is None else units
+    units = np.arange(rows.n_rows) if units is None else units
     total = predictor.totals(rows)[2]
 
     def holds_lone_unit(places: Ints) -> bool:

@@ -4,9 +4,10 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from ordstat.data.ranks.bounds import Ranks
 from ordstat.formula.design import Design
 from ordstat.models.likelihood.blocks import Blocks
-from ordstat.models.likelihood.families import CumulativeFamily, Family, Ranks, chained
+from ordstat.models.likelihood.families import CumulativeFamily, Family, chained
 from ordstat.models.numerics.row_likelihood import RowLikelihood
 from ordstat.system.arrays import Floats, Ints
 
@@ -77,9 +78,7 @@ class Coefficients:
         below = chained(self.family.cumulative_slopes(eta), gradients)
         return below if cumulative else np.diff(below, axis=1, prepend=0, append=0)
 
-    def row_likelihood(self, design: Design, ranks: Ints) -> RowLikelihood:
+    def row_likelihood(self, design: Design, ranks: Ints | Ranks) -> RowLikelihood:
         predictors = self.blocks.predictors(design)
-        rows = predictors.row_likelihood(
-            self.expanded, self.family, Ranks.exactly(ranks)
-        )
+        rows = predictors.row_likelihood(self.expanded, self.family, Ranks.of(ranks))
         return replace(rows, gradients=self.blocks.in_parameters(rows.gradients))

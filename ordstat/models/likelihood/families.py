@@ -9,36 +9,11 @@ from typing import ClassVar, NamedTuple, Self
 
 import numpy as np
 
+from ordstat.data.ranks.bounds import Ranks
 from ordstat.models.numerics.links import FAR, LINKS
 from ordstat.system.arrays import Bools, Floats, Ints
 
 _STEP = 1e-4  # in a shift, for central differences
-
-
-class Ranks(NamedTuple):
-    """Each row's rank is known to lie between `low` and `high`, both included."""
-
-    low: Ints
-    high: Ints
-
-    @classmethod
-    def exactly(cls, ranks: Ints) -> "Ranks":
-        return cls(ranks, ranks)
-
-    @property
-    def are_exact(self) -> bool:
-        return self.low is self.high
-
-    def take(self, rows: Ints | slice) -> "Ranks":
-        low = self.low[rows]
-        return Ranks(low, low if self.are_exact else self.high[rows])
-
-    def totals(self, weights: Floats, n_ranks: int) -> Floats:
-        """Return each rank's weight. A range gives half of its own to either end."""
-        at_low = np.bincount(self.low, weights, n_ranks).astype(float)
-        if self.are_exact:
-            return at_low
-        return np.asarray((at_low + np.bincount(self.high, weights, n_ranks)) / 2)
 
 
 class Derivatives(NamedTuple):

@@ -10,8 +10,8 @@ from typing import NamedTuple
 import numpy as np
 from scipy.linalg import lapack
 
+from ordstat.data.ranks.bounds import Ranks
 from ordstat.errors import ConvergenceWarning, OrdstatWarning
-from ordstat.models.likelihood.families import Ranks
 from ordstat.models.likelihood.influence import dominating_rows
 from ordstat.models.likelihood.linear_fit import LinearFit
 from ordstat.models.likelihood.objective import Objective

@@ -8,7 +8,6 @@ import numpy as np
 from ordstat.errors import InfluenceWarning, listed, shown
 from ordstat.formula.matrix import Matrix
 from ordstat.models.likelihood.coefficients import Coefficients
-from ordstat.models.likelihood.families import Ranks
 from ordstat.models.likelihood.objective import Chunk, Summation
 from ordstat.models.likelihood.options import LikelihoodModel
 from ordstat.models.likelihood.predictors import finite
@@ -94,7 +93,7 @@ def _over_partitions(
 
     count, value = summation(totals)
     others = sample.reweighted(
-        sample.weights * ~np.isin(np.arange(len(sample.ranks)), suspects)
+        sample.weights * ~np.isin(np.arange(sample.n_rows), suspects)
     )
     if not 0 < count <= _MOST_SUSPECTS or others.n_ranks < sample.n_ranks:
         return
@@ -157,9 +156,7 @@ def _directions(rows: Rows, solution: Solution) -> tuple[Floats, list[_Direction
     coefficients = solution.coefficients
     predictors = coefficients.blocks.predictors(rows.design)
     expanded = coefficients.expanded
-    chunk = Chunk(
-        coefficients.family, predictors, Ranks.exactly(rows.ranks), rows.weights
-    )
+    chunk = Chunk(coefficients.family, predictors, rows.bounds, rows.weights)
     root = solution.covariance.main_root
     if (undefined := solution.covariance.undefined) is not None:
         root = np.where(undefined[:, None], 0, root)
@@ -171,7 +168,11 @@ def _directions(rows: Rows, solution: Solution) -> tuple[Floats, list[_Direction
         sets += [(predictors.varying, each) for each in by_threshold[1:].swapaxes(0, 1)]
     if predictors.scale.width:
         sets.append((predictors.scale, of_scales))
-    if predictors.is_parallel and coefficients.family.is_ordered:
+    if (
+        predictors.is_parallel
+        and coefficients.family.is_ordered
+        and rows.bounds.are_exact
+    ):
         # This is the commonest case, and has a quicker way.
         link, latent = LINKS[coefficients.family.link], predictors.latent(expanded)
         terms = link.row_terms(coefficients.cuts, latent, rows.ranks)
@@ -265,10 +266,10 @@ def _warning(
     place = max(moves, key=moves.__getitem__)
     effect = parameters[place]
     part, column = rows.design.parts[effect.part], effect.column or 0
-    values = part.column(column)
+    values, labels = part.column(column), rows.present_labels
     cases = [
         f"({part.names[column]} = {values[row]:.6g}, "
-        f"rank {shown(rows.present_labels[rows.ranks[row]])})"
+        f"rank {' to '.join(dict.fromkeys(shown(labels[r[row]]) for r in rows.bounds))})"
         for row in suspects
     ]
     one = (count or len(cases)) == 1

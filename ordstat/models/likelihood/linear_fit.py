@@ -110,7 +110,7 @@ class LinearFit(Parametric):
         return blocks.predictors(design).latent(self.values)
 
     def row_likelihood(self, rows: Rows) -> RowLikelihood:
-        return self.coefficients.row_likelihood(rows.design, rows.ranks)
+        return self.coefficients.row_likelihood(rows.design, rows.bounds)
 
     def totals(self, rows: Rows) -> tuple[float, Floats, Floats]:
         coefficients = self.coefficients
@@ -118,7 +118,7 @@ class LinearFit(Parametric):
             coefficients.family,
             coefficients.blocks,
             rows.design,
-            rows.ranks,
+            rows.bounds,
             rows.weights,
         )
         point = objective.at(coefficients.values)

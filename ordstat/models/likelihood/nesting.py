@@ -129,7 +129,7 @@ def _by_predictors(larger: FitWithRows, smaller: FitWithRows) -> Restriction | N
 def _in_row_order(fit: FitWithRows) -> tuple[Parameterisation, Objective]:
     parameterisation = Parameterisation.of(fit.rows, fit.model)
     return parameterisation, parameterisation.objective_in(
-        fit.rows, np.arange(len(fit.rows.ranks))
+        fit.rows, np.arange(fit.rows.n_rows)
     )
 
 

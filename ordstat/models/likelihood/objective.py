@@ -8,10 +8,11 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
+from ordstat.data.ranks.bounds import Ranks
 from ordstat.data.weights import weighted_mean
 from ordstat.formula.design import Design
 from ordstat.models.likelihood.blocks import Blocks
-from ordstat.models.likelihood.families import Family, Ranks
+from ordstat.models.likelihood.families import Family
 from ordstat.models.likelihood.kernel import Kernel, rank_order
 from ordstat.models.likelihood.penalties import TotalPenalty
 from ordstat.models.likelihood.predictors import LinearPredictors
@@ -170,13 +171,15 @@ class Objective:
         family: Family,
         blocks: Blocks,
         design: Design,
-        ranks: Ints,
+        ranks: Ints | Ranks,
         weights: Floats,
     ) -> "Objective":
         """Build it on the columns as they are. `Parameterisation` scales them first."""
-        chunk = Chunk(family, blocks.predictors(design), Ranks.exactly(ranks), weights)
-        if family.is_ordered and blocks.is_parallel and not blocks.is_constrained:
-            chunk = replace(chunk.take(rank_order(ranks)), is_tridiagonal=True)
+        bounds = Ranks.of(ranks)
+        chunk = Chunk(family, blocks.predictors(design), bounds, weights)
+        is_plain = blocks.is_parallel and not blocks.is_constrained
+        if family.is_ordered and is_plain and bounds.are_exact:
+            chunk = replace(chunk.take(rank_order(bounds.low)), is_tridiagonal=True)
         return cls(chunk, blocks.expansion if blocks.is_constrained else None)
 
     @property
@@ -204,8 +207,13 @@ class Objective:
 
     @property
     def may_cross(self) -> bool:
-        """Whether only some rows' thresholds could get out of order."""
-        return self.chunk.family.is_ordered and self.chunk.predictors.varying.width > 0
+        """Whether thresholds could get out of order with no row's probability falling to zero."""
+        chunk, predictors = self.chunk, self.chunk.predictors
+        if chunk.family.is_ordered and not (
+            predictors.varying.width or chunk.ranks.are_exact
+        ):
+            return bool(chunk.ranks.never_alone(predictors.n_cuts + 1).any())
+        return chunk.family.is_ordered and predictors.varying.width > 0
 
     def coefficients(self, parameters: Floats) -> Floats:
         return parameters if self.constraints is None else self.constraints @ parameters
@@ -273,6 +281,7 @@ class Objective:
         """Add ``log(1 - exp(-gap))``, which levels off and so leaves wide gaps alone."""
         predictors = self.chunk.predictors
         gaps = self.chunk.gaps(point.parameters)
+        gaps = np.broadcast_to(gaps, (len(gaps), len(predictors)))
         numbers = np.arange(predictors.size, dtype=float)
         places = predictors.split(numbers)[1].astype(np.intp)
         columns = predictors.with_constant

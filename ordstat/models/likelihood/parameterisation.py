@@ -7,6 +7,7 @@ from itertools import compress
 import numpy as np
 from scipy import linalg
 
+from ordstat.data.ranks.bounds import Ranks
 from ordstat.errors import LimitError, OrdstatWarning, option
 from ordstat.formula.aliasing import StandardisedColumns, usable_columns
 from ordstat.formula.design import Design
@@ -19,7 +20,6 @@ from ordstat.models.likelihood.blocks import (
     threshold_basis,
 )
 from ordstat.models.likelihood.coefficients import Coefficients
-from ordstat.models.likelihood.families import Ranks
 from ordstat.models.likelihood.kernel import rank_order
 from ordstat.models.likelihood.objective import (
     Chunk,
@@ -55,6 +55,7 @@ class Parameterisation:
         n_cuts = rows.n_ranks - 1
         is_penalised = model.penalty_on_effects is not None
         is_plain = len(design.parts) == 1 and model.thresholds == "flexible"
+        is_plain = is_plain and rows.bounds.are_exact
         order = rank_order(rows.ranks) if is_plain and model.family.is_ordered else None
         if not model.family.is_ordered:
             check_limits(model.title, rows.n_ranks)
@@ -169,18 +170,17 @@ class Parameterisation:
             varying = Matrix.beside([varying, shaped.working])
         if self.scale:
             scale = self.scale.of(design.parts["scale"].copied_columns()).working
-        ranks, weights, offset = rows.ranks, rows.weights, design.offset
+        bounds, weights, offset = rows.bounds, rows.weights, design.offset
         if order is not None:
-            counts = np.bincount(ranks)
-            ranks, weights = np.repeat(np.arange(len(counts)), counts), weights[order]
+            counts = np.bincount(rows.ranks)
+            bounds = Ranks.exactly(np.repeat(np.arange(len(counts)), counts))
+            weights = weights[order]
             offset = None if offset is None else offset[order]
         predictors = LinearPredictors(
             self.blocks.n_cuts, parallel, varying, scale, offset
         )
         family = self.model.family
-        return Chunk(
-            family, predictors, Ranks.exactly(ranks), weights, order is not None
-        )
+        return Chunk(family, predictors, bounds, weights, order is not None)
 
     def coefficients(self, parameters: Floats) -> Coefficients:
         return Coefficients(self.model.family, self.blocks, self.values(parameters))
@@ -248,7 +248,7 @@ def check_dense_size(rows: Rows) -> None:
     if (size := location + scale + (nominal + 1) * (rows.n_ranks - 1)) > MAX_PARAMETERS:
         raise LimitError(
             f"This model has {size:,} parameters; with nominal effects, scale "
-            "effects, tied thresholds or "
+            "effects, tied thresholds, ranges of ranks or "
             + option("firth", True)
             + f" the limit is {MAX_PARAMETERS:,}. Use fewer terms, or bin the "
             "response with equal_frequency()."

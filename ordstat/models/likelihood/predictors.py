@@ -9,8 +9,9 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from ordstat.data.ranks.bounds import Ranks
 from ordstat.formula.matrix import Matrix
-from ordstat.models.likelihood.families import Derivatives, Family, Ranks
+from ordstat.models.likelihood.families import Derivatives, Family
 from ordstat.models.numerics.links import FAR, with_outer_cuts
 from ordstat.models.numerics.row_likelihood import RowLikelihood
 from ordstat.system.arrays import Bools, Floats, Ints

@@ -45,6 +45,7 @@ from ordstat.models.numerics.newton import (
 from ordstat.models.parameters import names_in
 from ordstat.notes import Note
 from ordstat.rows.partitions.rows import PartitionedRows
+from ordstat.rows.range_checks import only_in_ranges
 from ordstat.rows.rows import Rows
 from ordstat.system.arrays import Bools, Floats
 from ordstat.system.limits import check_size
@@ -99,11 +100,11 @@ def solve(
 def _over_partitions(rows: PartitionedRows, model: LikelihoodModel) -> Solution:
     check_size(len(rows.design.names) + rows.n_ranks - 1, "A fit over partitions")
     solution = solve(rows.sample, model, summation=rows.source.sum)
-    may_meet = solution.coefficients.may_cross and not solution.is_regular
-    if may_meet and solution.covariance.flat is None:
+    is_stuck = not solution.is_regular and solution.covariance.flat is None
+    if is_stuck and may_meet(rows.sample, solution.coefficients):
         raise needs_all_rows(
-            "A fit whose nominal effects make thresholds meet",
-            "Merge a rare rank with its neighbour, or try the term in "
+            "A fit whose nominal effects or ranges make thresholds meet",
+            "Merge a rare rank with its neighbour, or try any nominal term in "
             + option("scale")
             + ".",
         )
@@ -299,7 +300,7 @@ def _remedy(
     parameterisation: Parameterisation, objective: Objective, *, is_separated: bool
 ) -> str:
     model = parameterisation.model
-    if objective.partitions:
+    if objective.partitions or not objective.chunk.ranks.are_exact:
         return "merge rare ranks or levels, or drop a term"
     has_nominal = model.has_thresholds and parameterisation.blocks.varying
     proviso = ", if no group lacks a middle rank," if has_nominal else ""
@@ -349,11 +350,22 @@ def _far_from_zero(
         )
 
 
+def may_meet(rows: Rows, coefficients: Coefficients) -> bool:
+    """Tell whether the likelihood could be highest where two thresholds meet."""
+    is_in_ranges = rows.bounds.never_alone(rows.n_ranks).any()
+    return coefficients.may_cross or bool(
+        coefficients.family.is_ordered and is_in_ranges
+    )
+
+
 def touching(rows: Rows, coefficients: Coefficients) -> Iterator[CrossingWarning]:
     """Yield a warning if the fit holds some rows' thresholds where they meet."""
     is_touching = coefficients.gaps(rows.design) < TOUCHING_BELOW
     if is_touching.any():
         ranks = compress(rows.present_labels[1:], np.asarray(is_touching.any(axis=1)))
+        if not coefficients.may_cross:
+            yield CrossingWarning(only_in_ranges(list(ranks)))
+            return
         count = float(rows.weighting.frequency @ is_touching.any(axis=0))
         yield CrossingWarning(
             Note(

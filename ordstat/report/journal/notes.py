@@ -21,6 +21,7 @@ from ordstat.models.parameters import CONSTANTS
 from ordstat.notes import Note
 from ordstat.report.coefficients import NOMINAL_MEANING, interval_note, ratio_meaning
 from ordstat.report.estimates import interval_heading
+from ordstat.report.facts import RANGES_FITTED
 from ordstat.report.journal.options import TableOptions
 from ordstat.report.journal.selection import Record
 from ordstat.report.journal.statistics import scored
@@ -315,6 +316,8 @@ def _of_rows(options: TableOptions) -> Iterator[str]:
     yield from _grouped(
         options, ((name, f"With sampling weights{pseudo}.") for name in sampled)
     )
+    ranged = (n for n, fit in options.fits() if "ranges" in fit.features)
+    yield from _grouped(options, ((name, RANGES_FITTED) for name in ranged))
     subsets = []
     for name, specification in specifications:
         if (subset := specification.subset) is not None:

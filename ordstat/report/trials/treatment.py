@@ -12,6 +12,7 @@ from ordstat.effects.scenarios import column_for, df_column
 from ordstat.effects.trials.methods import TrialEffects
 from ordstat.effects.trials.treatment import RATIOS
 from ordstat.errors import counted, listed, option
+from ordstat.formula.interval import is_interval
 from ordstat.notes import Note
 from ordstat.report.coefficients import interval_note, ratio_meaning, ratio_of
 from ordstat.report.contrasts import NOT_ESTIMABLE, covariates
@@ -108,7 +109,7 @@ def _arm_cell(row: Any, arm: str) -> Cell:
     if row["measure"] == "mean_difference":
         return Number(value, least=decimals_for(row["std_error"]))
     risk = Number(value, least=decimals_for(round(value, 9)))
-    if not row[f"n_{arm}"]:
+    if not row[f"n_{arm}"] or math.isnan(row[f"events_{arm}"]):
         return risk
     events, total = (Number(row[f"{name}_{arm}"], "count") for name in ("events", "n"))
     return Compound((risk, " (", events, "/", total, ")"))
@@ -153,7 +154,10 @@ def _meaning_notes(
     yield scores_note(fitted, labels)
     dropped = dropped_note(population.n_dropped - effects.dropouts.sum())
     yield f"{patients_note(effects.patients, trial, labels)} {dropped}".strip()
-    if "at_least" in frame and frame["n_control"].gt(0).any():
+    if (
+        "at_least" in frame
+        and frame.dropna(subset="events_control")["n_control"].gt(0).any()
+    ):
         kind = "observed" if population.weighting.sampling is None else "unweighted"
         of = ", in observations" if effects.patients.unit else ""
         if population.variance and population.variance.sampling.is_pooled:
@@ -244,6 +248,8 @@ def _assumption_note(effects: TrialEffects, is_adjusted: bool) -> str:
             assumed.append("other effects are the same at every threshold")
         else:
             assumed.append("only the nominal terms' effects differ between thresholds")
+    if is_interval(fitted.formula.response):
+        assumed.append("a range says nothing about which of its ranks is true")
     if fitted.formula.random:
         differ = any(
             is_in(effects.trial.variable, t.slopes) for t in fitted.formula.random

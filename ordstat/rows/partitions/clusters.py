@@ -86,7 +86,7 @@ def count_clusters(source: Source) -> int:
 
 
 def _ones(rows: Rows) -> list[tuple[slice, Floats]]:
-    return [(slice(None), np.ones((len(rows.ranks), 1)))]
+    return [(slice(None), np.ones((rows.n_rows, 1)))]
 
 
 def over_whole_units(

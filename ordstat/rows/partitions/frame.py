@@ -13,6 +13,7 @@ from ordstat.data.weights import look_like_sampling_weights, not_frequencies
 from ordstat.errors import DataError, LimitError, counted, silenced
 from ordstat.formula.design import Design, Recipe, learn_design
 from ordstat.formula.evaluation import Memory
+from ordstat.formula.interval import ends_of
 from ordstat.formula.terms import Formula
 from ordstat.notes import message_of
 from ordstat.resampling.parts import Part
@@ -53,18 +54,20 @@ class PartitionedFrame(ModelFrame):
     def model_rows(
         self, formula: Formula, seed: int, part: Part | None = None
     ) -> tuple[Recipe, Rows, Design]:
-        """The sample is weighted so that each rank has its weight in the whole table."""
+        """The sample is weighted so that each rank or range has its weight in the whole table."""
         reader = self.source.reader
         assert part is None
         assert formula == reader.recipe.formula
         unfiltered = replace(reader, selection=replace(reader.selection, subset=None))
         used = unfiltered.used(self.data)
-        weights, ranks = used.weighting.total, used.ranks
-        wanted = self.tally.by_rank[ranks] / reader.mean_sampling
-        frequency = weights * wanted / np.bincount(ranks, weights)[ranks]
-        sampling = None if used.weighting.sampling is None else np.ones(len(ranks))
+        weights, places = used.weighting.total, used.bounds.distinct()[1]
+        wanted = self.tally.by_outcome[places] / reader.mean_sampling
+        frequency = weights * wanted / np.bincount(places, weights)[places]
+        sampling = None if used.weighting.sampling is None else np.ones(len(places))
         weighting = Weights(frequency, sampling)
-        sample = Rows.of(used.design, ranks, weighting, self.levels.labels, seed=seed)
+        sample = Rows.of(
+            used.design, used.bounds, weighting, self.levels.labels, seed=seed
+        )
         rows = PartitionedRows(**vars(sample), source=self.source)
         return reader.recipe, rows, used.design
 
@@ -88,7 +91,7 @@ def partitioned_frame(
         partitions, selection, formula, learned, levels
     )
     _check_sample(counts, sample, selection, levels is None, are_counts)
-    source = source.changed(mean_sampling=counts.by_rank.sum() / counts.total)
+    source = source.changed(mean_sampling=counts.by_outcome.sum() / counts.total)
     return PartitionedFrame(**vars(sample), source=source, tally=counts)
 
 
@@ -120,11 +123,11 @@ def _spanning_sample(
             known=learned.memory,
         )
     check_nothing_else_learned(learned.memory, formula)
-    source = Source(
-        partitions, Reader(selection, frame.response, recipe, np.unique(frame.ranks))
-    )
+    outcomes = frame.bounds.distinct()[0]
+    positions = outcomes.positions(len(frame.levels))
+    source = Source(partitions, Reader(selection, frame.response, recipe, positions))
     while True:
-        counts, strays = tally(source, design)
+        counts, strays = tally(source, design, outcomes)
         if counts.checksum != learned.checksum:
             raise _other_rows(formula)
         if strays is None:
@@ -166,12 +169,15 @@ def _check_sample(
         sign = f"are not whole numbers, in {counted(counts.n_fractional, 'row')}"
         raise not_frequencies(sign, counts.total, name)
     if not are_counts and look_like_sampling_weights(
-        weights, sample.ranks, weights > 0, table, list(sample.columns)
+        weights, sample.bounds.strata, weights > 0, table, list(sample.columns)
     ):
         raise not_frequencies("are large, as a survey's often are", counts.total, name)
     if check_ranks:
-        counts = counts.by_rank * counts.total / counts.by_rank.sum()
-        check_response(formula.response, sample.levels, counts.round(), {})
+        cases = counts.by_outcome * counts.total / counts.by_outcome.sum()
+        outcomes, n_ranks = sample.bounds.distinct()[0], len(sample.levels)
+        for end, ranks in zip(ends_of(formula.response), outcomes, strict=False):
+            by_rank = np.bincount(ranks, cases, n_ranks).astype(float).round()
+            check_response(end, sample.levels, by_rank, {})
     with _blamed_on_sample():
         columns = {**response_columns(formula, table), **sample.columns}
         check_predictors([formula], columns, weights, table)

@@ -69,7 +69,7 @@ class PartitionedRows(Rows):
         source = self.source.changed(selection=selection)
         weighting = self.sample.weighting
         if name is not None:
-            codes = np.zeros_like(self.ranks)
+            codes = np.zeros_like(self.bounds.low)
             weighting = _ClusteredWeights(
                 weighting.frequency, weighting.sampling, codes, source=source
             )

@@ -14,6 +14,7 @@ import pandas as pd
 from ordstat.data.frames import is_time
 from ordstat.errors import LimitError
 from ordstat.formula.factors import MAX_LEVELS, without_contrast
+from ordstat.formula.interval import ends_of
 from ordstat.formula.syntax import Node, column_node
 from ordstat.formula.transforms import Poly
 from ordstat.formula.vocabulary import FACTORS, builtin_name
@@ -167,7 +168,7 @@ def summarise(
         check_subset_by_row(training.selection, partition)
     table, evaluators = training.in_partition(partition)
     used = np.flatnonzero(evaluators.is_used)
-    wanted = {node: [node] for node in variables}
+    wanted = {node: ends_of(node) for node in variables}
     if draw:  # margins need these too
         wanted |= {
             (n := column_node(c)): [n] for c in training.formula.predictor_columns

@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from ordstat.data.frames import column_of
+from ordstat.data.ranks.bounds import Ranks
 from ordstat.data.weights import valid_weights
 from ordstat.errors import DataError, OptionError
 from ordstat.formula.design import Design, Recipe
@@ -77,7 +78,7 @@ class UsedRows(NamedTuple):
     inside: SubsetRows
     places: Ints
     """Where they stand in the table of `inside`."""
-    ranks: Ints
+    bounds: Ranks
     """On the whole scale."""
     weighting: Weights
     design: Design
@@ -107,8 +108,8 @@ class Reader:
 
     def used(self, partition: pd.DataFrame) -> UsedRows:
         inside = self.selection.inside(partition)
-        table, ranks = inside.table, self.response.ranks(inside.table)
-        counted = np.flatnonzero((ranks >= 0) & (inside.frequency > 0))
+        table, bounds = inside.table, self.response.bounds(inside.table)
+        counted = np.flatnonzero((bounds.low >= 0) & (inside.frequency > 0))
         complete, design = self.recipe.apply(
             table if len(counted) == len(table) else table.iloc[counted]
         )
@@ -117,19 +118,18 @@ class Reader:
             inside.frequency[places],
             None if sampling is None else sampling[places] / self.mean_sampling,
         )
-        return UsedRows(inside, places, ranks[places], weighting, design)
+        return UsedRows(inside, places, bounds.take(places), weighting, design)
 
     def rows(self, used: UsedRows) -> Rows:
         """Return a partition's rows, whose ranks are numbered as in the whole table."""
         design = self.terms.apply(used.table)[1] if self.terms else used.design
         if not self.has_columns:
             design = Design(np.empty((len(design), 0)), (), design.offset)
-        ranks = self.positions.searchsorted(used.ranks)
         labels = self.response.levels.labels
-        index = pd.RangeIndex(len(ranks))
+        index = pd.RangeIndex(len(used.places))
         return Rows(
             self.centred(design),
-            ranks,
+            used.bounds.among(self.positions),
             used.weighting,
             self.positions,
             labels,

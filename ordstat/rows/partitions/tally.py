@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
+from ordstat.data.ranks.bounds import Ranks
 from ordstat.data.weights import are_fractional
 from ordstat.formula.aliasing import Aliases, stand_ins, usable_columns
 from ordstat.formula.design import Design
@@ -26,8 +27,9 @@ class Tally(NamedTuple):
     n_outside: int
     n_undecided: int
     """The rows that are outside the subset for a missing value."""
-    by_rank: Floats
-    """On the whole scale, with the sampling weights as they were given."""
+    n_ranges: float
+    by_outcome: Floats
+    """The weight of each distinct rank or range, with the sampling weights as they were given."""
     checksum: int
     digest: int
 
@@ -42,6 +44,7 @@ class Tally(NamedTuple):
             None
             if selection.subset is None
             else (selection.subset, self.n_outside, self.n_undecided),
+            self.n_ranges,
         )
 
 
@@ -52,9 +55,14 @@ class _Strays(NamedTuple):
     rows: pd.DataFrame
 
 
-def tally(source: Source, sample: Design) -> tuple[Tally, pd.DataFrame | None]:
-    """Count the rows, and return any beyond the span of the `sample`, as in a rare cell."""
-    reader, relations = source.reader, _relations(sample)
+def tally(
+    source: Source, sample: Design, outcomes: Ranks
+) -> tuple[Tally, pd.DataFrame | None]:
+    """Count the rows, and return any beyond the span of the `sample`, as in a rare cell.
+
+    The `outcomes` are the distinct ranks and ranges.
+    """
+    reader, relations, codes = source.reader, _relations(sample), outcomes.codes
 
     def work(partition: pd.DataFrame, _: int) -> tuple[Tally, _Strays | None]:
         used = reader.used(partition)
@@ -67,12 +75,15 @@ def tally(source: Source, sample: Design) -> tuple[Tally, pd.DataFrame | None]:
             float(np.delete(used.inside.frequency, used.places).sum()),
             len(partition) - len(used.inside.table),
             subset.n_missing if subset else 0,
+            float(frequency @ used.bounds.is_range),
             np.bincount(
-                used.ranks, used.weighting.total, len(reader.response.levels)
+                codes[:-1].searchsorted(used.bounds.codes),
+                used.weighting.total,
+                len(codes),
             ).astype(float),
             checksum_of(used.inside.table, used.places),
             digest_of(
-                used.ranks, used.weighting.total, used.inside.table.index[used.places]
+                used.bounds, used.weighting.total, used.inside.table.index[used.places]
             ),
         )
         if relations is None or not len(frequency):

@@ -22,6 +22,7 @@ from ordstat.formula.complete_cases import (
 )
 from ordstat.formula.evaluation import Columns, Evaluator, Memory
 from ordstat.formula.factors import without_contrast
+from ordstat.formula.interval import ends_of, is_interval
 from ordstat.formula.syntax import Node
 from ordstat.formula.terms import Formula
 from ordstat.formula.vocabulary import (
@@ -164,7 +165,9 @@ class TrainingRows:
             memory,
             (weights * used)[present],
         )
-        if self.screen and self.ranks and used.any() and _has_fixed_ranks(formula):
+        if is_interval(formula.response):
+            used &= self._has_answer(of_response, table)
+        elif self.screen and self.ranks and used.any() and _has_fixed_ranks(formula):
             screening = Evaluator(
                 select_rows(of_response, used),
                 formula,
@@ -180,6 +183,19 @@ class TrainingRows:
             select_rows(predictors, used), formula, memory, weights[used]
         )
         return Evaluators(response, evaluator, present, used, table.index)
+
+    def _has_answer(self, columns: Columns, table: pd.DataFrame) -> Bools:
+        """Flag the rows in which some end of a range is more than a non-answer."""
+        flags = np.zeros(len(table), dtype=bool)
+        for end in ends_of(self.formula.response):
+            if end.kind != "column":
+                return np.ones(len(table), dtype=bool)
+            values = columns[end.value].mask(
+                columns[end.value].isin(self.ranks or ()), None
+            )
+            is_stray = _are_no_answers(values, codes_in(table, end.value))
+            flags |= columns[end.value].notna().to_numpy() & ~is_stray
+        return flags
 
     def _used(self, columns: Columns, weights: Floats) -> Bools:
         """Flag the usable rows, without learning anything from this one partition."""

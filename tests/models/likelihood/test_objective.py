@@ -7,8 +7,9 @@ import pytest
 from statsmodels.tools.numdiff import approx_fprime
 
 import ordstat
+from ordstat.data.ranks.bounds import Ranks
 from ordstat.models import Cumulative, Sequential
-from ordstat.models.likelihood.families import Family, Ranks
+from ordstat.models.likelihood.families import Family
 from ordstat.models.likelihood.parameterisation import Parameterisation
 from ordstat.models.likelihood.regressions import Multinomial
 from tests.internals import predictor_of, rows_of

@@ -25,7 +25,7 @@ from ordstat.formula.matrix import Matrix
 from ordstat.models.likelihood.coefficients import Coefficients
 from ordstat.models.likelihood.mixed.solution import MixedSolution
 from ordstat.models.likelihood.options import LikelihoodModel
-from ordstat.models.likelihood.solve import Solution, touching
+from ordstat.models.likelihood.solve import Solution, may_meet, touching
 from ordstat.models.parameters import names_in
 from ordstat.notes import Note
 from ordstat.rows.rows import Rows
@@ -156,7 +156,9 @@ def _check_groups(group: GroupDesign, rows: Rows) -> None:
             f"latent error. Drop the term or, if each row holds several ratings of one {name}, "
             "reshape the table to one rating a row."
         )
-    if not _within(rows.ranks.astype(float), group.codes).any():
+    lowest_high = np.full(len(group.grouping.levels), rows.n_ranks)
+    np.minimum.at(lowest_high, group.codes, rows.bounds.high)
+    if (rows.bounds.low <= lowest_high[group.codes]).all():
         raise DataError(
             f"The rank never varies within a group of {text}, so its variance would be "
             f"infinite. Keep one row for each {name}, and drop the term."
@@ -294,7 +296,7 @@ def problems_of_search(
                 "Use fewer random terms.",
             )
         )
-    if coefficients.may_cross:
+    if may_meet(rows, coefficients):
         yield from touching(rows, coefficients)
 
 

@@ -75,7 +75,7 @@ class MarginalLikelihood:
         layout = layout_of(rows.design.random)
         remedy = "Use fewer terms, or bin the response with equal_frequency()."
         check_memory(
-            len(rows.ranks), 2 * parameterisation.blocks.size, "The mixed model", remedy
+            rows.n_rows, 2 * parameterisation.blocks.size, "The mixed model", remedy
         )
         return cls(
             parameterisation.objective_in(rows, layout.rows),

@@ -14,7 +14,8 @@ import numpy as np
 from scipy import sparse
 from scipy.linalg import lapack
 
-from ordstat.models.likelihood.families import Derivatives, Family, Ranks
+from ordstat.data.ranks.bounds import Ranks
+from ordstat.models.likelihood.families import Derivatives, Family
 from ordstat.models.likelihood.mixed.layout import Layout, Pattern
 from ordstat.system.arrays import Floats, Ints
 
