@@ -31,6 +31,7 @@ FEATURES = {
     "Imputation": ["impute"],
     "Completed tables": ["pooled", "tables", "imputed"],
     "Random terms": ["random"],
+    "Ranges": ["ranges"],
     "Partitions": ["partitions"],
     "Evaluation": ["evaluation"],
 }

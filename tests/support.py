@@ -190,6 +190,17 @@ def grouped(groups=40, size=5, seed=0, sd=1.0, slope_sd=0.0, ranks=4):
     )
 
 
+def ranged(n=300, seed=0):
+    """y ~ x + (1 | id) with four ranks. About a third of the rows give only low and high."""
+    data, rng = grouped(n // 5, 5, seed), np.random.default_rng([seed, 1])
+    start = rng.integers(1, 4, n)
+    end = np.minimum(start + rng.choice([1, 1, 2], n), 4)
+    is_range = data.y.between(start, end) & (rng.random(n) < 0.7)
+    return data.assign(
+        low=data.y.mask(is_range, start), high=data.y.mask(is_range, end)
+    )
+
+
 def tuberculosis():
     """The streptomycin trial, coded as for the values in reference/trials.json."""
     trial = example("strep_tb")

@@ -21,6 +21,7 @@ RNG = np.random.default_rng(0)
 DATA = grouped(24, 5, ranks=3)[["y", "x", "t", "arm", "id"]].assign(
     n=RNG.integers(1, 3, 120), w=RNG.uniform(1, 3, 120), stratum=lambda d: d.index // 60
 )
+DATA["high"] = DATA.y.mask((DATA.index % 4 == 0) & (DATA.y == 2), 3)
 GAPS = with_gaps(DATA, "t", share=0.1)
 
 # Each feature's arguments of fit, and its flags.
@@ -49,6 +50,7 @@ FEATURES = {
     "Imputation": [({"impute": ordstat.Impute(3, predictors=".")}, "--impute 3")],
     "Completed tables": [({"imputed": True}, None)],
     "Random terms": [({"formula": "y ~ x + t + (1 | id)"}, "")],
+    "Ranges": [({"response": "interval(y, high)"}, "")],
     "Partitions": [({"partitioned": True}, "")],
 }
 
@@ -71,8 +73,13 @@ def imputed():
     return said(lambda: ordstat.impute(data, m=3, predictors=list(data)))[0]
 
 
+def formula_of(options):
+    return options.get("response", "y") + options.get("formula", "y ~ x + t")[1:]
+
+
 def fitted(options, data=DATA):
-    options = {"formula": "y ~ x + t", **options}
+    options = {**options, "formula": formula_of(options)}
+    options.pop("response", None)
     tables = list(imputed()) if options.pop("imputed", False) else None
     if "impute" in options:
         data = GAPS
@@ -142,7 +149,7 @@ def check_command(options, flags, command, tmp_path):
         dd.from_pandas(DATA, 2).to_parquet(path)
     else:
         (GAPS if "impute" in options else DATA).to_parquet(path)
-    formula = options.get("formula", "y ~ x + t")
+    formula = formula_of(options)
     status, out, _ = command(f'fit "{formula}" {shlex.quote(str(path))} {flags} --json')
     assert status == 0
     fit, found = fitted(options), json.loads(out)

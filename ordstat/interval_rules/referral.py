@@ -14,12 +14,11 @@ from ordstat.interval_rules.calibration import Calibratable, Calibrated, Calibra
 from ordstat.interval_rules.error_control import fewest_rows, safe_threshold, tie_groups
 from ordstat.interval_rules.intervals import TIE_TOLERANCE, Intervals, best_intervals
 from ordstat.interval_rules.losses import Losses, loss_name, read_loss
-from ordstat.interval_rules.rules import KnownRows, Rule
+from ordstat.interval_rules.rules import KnownRows, Rule, mean_log_loss
 from ordstat.interval_rules.scores import (
     RowScores,
     expected,
     f_beta_reward,
-    posterior_scores,
 )
 from ordstat.notes import Note, Wording, joined
 from ordstat.system.arrays import Bools, Floats, Ints
@@ -296,9 +295,7 @@ class CalibratedReferral(Calibrated):
 
     def merit(self, folds: Sequence[KnownRows]) -> float:
         """Go by the log loss, since at a bar a referral can have a higher F1 than a decision."""
-        rows = CalibrationRows.of(folds)
-        losses = posterior_scores(rows.proba, rows.bounds)["log_loss"]
-        return -float(np.average(losses, weights=rows.weights))
+        return -mean_log_loss(folds)
 
     def own_scores(self, proba: Floats, bounds: Ranks) -> RowScores:
         actions, risks = self.losses.decisions(proba)

@@ -19,6 +19,7 @@ from ordstat.interval_rules.intervals import (
 from ordstat.interval_rules.scores import (
     RowScores,
     f_beta_reward,
+    posterior_scores,
     scores_of_intervals,
 )
 from ordstat.notes import Note
@@ -100,8 +101,10 @@ class Rule(ABC):
         return self.intervals(proba)
 
     def merit(self, folds: Sequence[KnownRows]) -> float:
-        """Return what tuning maximises under this rule."""
-        return mean_f1(folds, self)
+        """Return what tuning maximises. With ranges, F1 would favour an overconfident model."""
+        if all(fold.bounds.are_exact for fold in folds):
+            return mean_f1(folds, self)
+        return -mean_log_loss(folds)
 
     def own_scores(self, proba: Floats, bounds: Ranks) -> RowScores:
         """Return the scores that only this kind of rule has."""
@@ -294,6 +297,12 @@ def mean_f1(folds: Sequence[KnownRows], rule: Rule) -> float:
         f1 = scores_of_intervals(intervals, fold.proba, fold.bounds)["f1"]
         scores.append(np.average(f1, weights=fold.weights))
     return float(np.mean(scores))
+
+
+def mean_log_loss(folds: Sequence[KnownRows]) -> float:
+    losses = [posterior_scores(fold.proba, fold.bounds)["log_loss"] for fold in folds]
+    weights = np.concatenate([fold.weights for fold in folds])
+    return float(np.average(np.concatenate(losses), weights=weights))
 
 
 def best_beta(folds: Sequence[KnownRows], betas: Sequence[float]) -> FBeta:

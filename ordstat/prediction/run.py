@@ -92,6 +92,22 @@ class Run:
         has_referrals = self.done and "referred" in self.outcomes[0].scores
         return [*METRICS, *(REFERRAL_METRICS if has_referrals else ())]
 
+    @property
+    def n_ranges(self) -> float:
+        """How often a row with a range of ranks was tested."""
+        return sum(getattr(outcome, "n_ranges", 0) for outcome in self.outcomes)
+
+    def leans_on_model(self, metric: str) -> bool:
+        """Tell whether ranges could let an overconfident model flatter itself in a test.
+
+        Up to the square root of the number of rows, they move a mean by less than its error.
+        """
+        if not self.n_ranges or metric in ("log_loss", "mean_size", "referred"):
+            return False
+        repeats = len({record.repeat for record in self.done})
+        n_tested = sum(record.n_test for record in self.done)
+        return bool(self.n_ranges**2 > n_tested * repeats)
+
     def values(self, metric: str) -> Floats:
         """Return each split's score, or for one that is pooled its share in that."""
         if metric not in POOLED_METRICS or not self.done:
@@ -143,6 +159,12 @@ class Run:
 
     def test(self, metric: str, minus: "Run | None" = None) -> Difference:
         """Test the mean score, or its difference from another run on the same splits."""
+        test = self._test(metric, minus)
+        if minus and self.leans_on_model(metric):
+            return replace(test, conf_low=np.nan, conf_high=np.nan, p_value=np.nan)
+        return test
+
+    def _test(self, metric: str, minus: "Run | None") -> Difference:
         if not self.done:
             return Difference(*[np.nan] * 5)
         values = self._units(metric) - (minus._units(metric) if minus else 0)
@@ -179,7 +201,12 @@ class Run:
     def wilcoxon_p(self, metric: str, other: "Run", *, paired: bool = True) -> float:
         """Unpaired, this is Alonso et al.'s test: one-sided in the direction observed."""
         a, b = self._unweighted_units(metric), other._unweighted_units(metric)
-        if a is None or b is None or np.isnan(a - b).any():
+        if (
+            a is None
+            or b is None
+            or np.isnan(a - b).any()
+            or self.leans_on_model(metric)
+        ):
             return np.nan
         if paired:
             return signed_rank(a, b).pvalue
@@ -221,8 +248,9 @@ class Run:
             )
 
     def range_note(self) -> Iterator[str]:
-        if any(getattr(outcome, "n_ranges", 0) for outcome in self.outcomes):
-            yield RANGES_SCORED
+        if self.n_ranges:
+            untested = " Differences are tested in that alone."
+            yield RANGES_SCORED + (untested if self.leans_on_model("f1") else "")
 
     def announce_failures(self, name: str = "The fit") -> None:
         if not self.done:

@@ -62,7 +62,7 @@ def interval_report(run: Run, rule: Rule, levels: Levels, heading: str) -> list[
         notes += _against_no_predictors(
             run, run.changed(Predictions.without_predictors)
         )
-        if not (is_point or "referred" in run.metrics):
+        if not (is_point or "referred" in run.metrics or run.leans_on_model("f1")):
             notes += _against_single_rank(run, runs[_MODE.label])
     by_size, by_rank = np.sum([each.recall_sums() for each in run.outcomes], axis=0)
     notes += (*run.range_note(), *run.shortfall())

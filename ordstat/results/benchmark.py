@@ -204,6 +204,7 @@ class Benchmark:
             notes.append(untested_note([metric]))
         elif pairs:
             notes.append(marks_note(runs, self._test, reference_name(pairs)))
+        notes += dict.fromkeys(note for run in runs for note in run.range_note())
         for label, run in self._labelled:
             notes += run.failure_notes(label)
         if any(len(run.done) < len(run.records) for run in runs):

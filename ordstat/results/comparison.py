@@ -199,6 +199,7 @@ class Comparison:
             notes[0] += f" Holm p adjusts {whose} p-value over the models."
         withheld = self._withheld("corrected")
         tested = self._tests[~self._tests["metric"].isin(withheld)]
+        tested = tested[[not self._base.leans_on_model(m) for m in tested["metric"]]]
         if withheld and not self._untested:
             notes.append(untested_note(withheld, "t tests"))
         if tested["p_corrected"].hasnans:

@@ -97,6 +97,9 @@ def fits():
             survey=ordstat.Survey("n", replicates=REPLICATES, method="jk1"),
         ),
         "pooled_clustered": plain.update(data=completed(), cluster="subject"),
+        "ranges": plain.update(
+            "interval(y, top) ~ x + g", data.assign(top=data.y.mask(data.z > 0.5))
+        ),
         "with_rows": plain,
         "imputed": imputed,
         "imputed_with_rows": imputed,
