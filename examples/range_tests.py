@@ -7,12 +7,14 @@ docs/evidence/accuracy.md has the figures.
 
 import argparse
 import warnings
+from contextlib import suppress
 
 import numpy as np
 import pandas as pd
 from scipy.special import expit
 
 import ordstat
+from ordstat.errors import DataError
 
 CUTS, RANGE = np.array([-1.5, -0.5, 0.5, 1.5]), "interval(lower, upper)"
 LEVELS = list(range(len(CUTS) + 1))
@@ -207,6 +209,13 @@ def calibration(trials):
     yield "no ranges", guarantees(trials, lambda _, data: settled(data))
 
 
+def in_one_arm(rng, data):
+    """The treated patients' graders seldom choose between the ranks 2 and 3."""
+    is_unsure = rng.random(len(data)) < rng.uniform(0.6, 1)
+    is_range = is_unsure & data.y.between(2, 3) & (data.arm == 1)
+    return data.assign(lower=data.y.mask(is_range, 2), upper=data.y.mask(is_range, 3))
+
+
 def trial_effects(trials, coarsen, n):
     """The drug widens the spread, so its odds are not proportional."""
     rng, found = np.random.default_rng(0), []
@@ -215,20 +224,20 @@ def trial_effects(trials, coarsen, n):
     for _ in range(trials):
         data = sample(rng, n).assign(arm=np.arange(n) % 2)
         data = coarsen(rng, data.assign(y=drawn(rng, arms[data.arm])))
-        table = ordstat.fit(f"{RANGE} ~ arm", data).treatment_effects("arm", at_least=3)
-        rows = table.to_frame().set_index("measure")
-        found.append(
-            {
-                m: 100 * (rows.conf_low[m] <= v <= rows.conf_high[m])
-                for m, v in truths.items()
-            }
-        )
-    return pd.DataFrame(found).mean()
+        fit = ordstat.fit(f"{RANGE} ~ arm", data)
+        with suppress(DataError):
+            table = fit.treatment_effects("arm", at_least=3)
+            rows = table.to_frame().set_index("measure")
+            low, high = rows.conf_low, rows.conf_high
+            found.append({m: low[m] <= v <= high[m] for m, v in truths.items()})
+    covered = 100 * pd.DataFrame(found).mean()
+    return {**covered, "refused": 100 * (1 - len(found) / trials)}
 
 
 def trials_of_drugs(trials):
     yield "pairs, 200 patients", trial_effects(trials, in_pairs, 200)
     yield "one side only, 800 patients", trial_effects(trials, one_sided, 800)
+    yield "one arm's pair, 800 patients", trial_effects(trials, in_one_arm, 800)
 
 
 STUDIES = {

@@ -95,7 +95,8 @@ def fit(
         Such as ``"rating ~ temp * contact + ns(age, 3)"``, in R's spelling or
         patsy's. It may call the caller's own functions. The cumulative, adjacent and
         sequential models also take random terms such as ``(1 | judge)`` or
-        ``(1 + time | patient)``.
+        ``(1 + time | patient)``. For ranks that are known only to lie in a range, make
+        the response ``interval(lower, upper)``.
     data : DataFrame, polars DataFrame or dict of columns
         Rows in which the response or a term is missing are dropped, unless `impute` is
         given. Several completed tables give the fit that `pool` would.

@@ -23,6 +23,7 @@ from ordstat.formula.evaluation import (
     is_plain_truth,
 )
 from ordstat.formula.factors import codes_of
+from ordstat.formula.functions import has_code
 from ordstat.formula.syntax import Node
 from ordstat.formula.terms import Formula, NonAnswer
 from ordstat.formula.vocabulary import makes_missing, needed_columns
@@ -39,7 +40,7 @@ def mask_non_answers(columns: Columns, non_answers: Iterable[NonAnswer]) -> Colu
     changed = dict(columns)
     for name, code, _ in non_answers:
         if name in changed:
-            changed[name] = changed[name].mask(changed[name].isin([code]))
+            changed[name] = changed[name].mask(has_code(changed[name], [code]))
     return changed
 
 

@@ -3,7 +3,8 @@
 import functools
 import math
 import operator
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
+from numbers import Real
 from typing import Any
 
 import numpy as np
@@ -94,8 +95,17 @@ def na_if(x: Any, y: Any, *others: Any) -> Any:
     if x.dtype.kind == "f" and any(isinstance(code, str) for code in codes):
         raise ValueError(f"{x.name} holds numbers. Write the code without quotes")
     if isinstance(x.dtype, pd.CategoricalDtype):
-        return x.cat.remove_categories([c for c in x.cat.categories if c in codes])
-    return x.mask(x.isin(codes))
+        categories = x.cat.categories.to_series()
+        return x.cat.remove_categories(categories[has_code(categories, codes)].tolist())
+    return x.mask(has_code(x, codes))
+
+
+def has_code(x: "pd.Series[Any]", codes: Iterable[Any]) -> "pd.Series[bool]":
+    """Flag the codes. In a column of text, such as grades with ranges, 99 also finds "99"."""
+    codes = list(codes)
+    if x.dtype.kind == "O":
+        codes += [f"{code:.15g}" for code in codes if isinstance(code, Real)]
+    return x.isin(codes)
 
 
 def is_na(x: Any) -> Any:

@@ -44,7 +44,7 @@ def pseudo_values(metric: str, outcomes: Sequence[Predictions]) -> list[Floats]:
         ]
         ranks, n_ranks = (
             Ranks.joined([each.bounds for each in outcomes]).exact(
-                "Agreement", SETTLED
+                f'The metric "{metric}"', SETTLED + " Or choose another metric."
             ),
             outcomes[0].proba.shape[1],
         )

@@ -25,8 +25,11 @@ def task_table(
     metric: str,
     digits: int,
     notes: Sequence[Footnote],
+    *,
+    is_tested: bool,
 ) -> Table:
     sign, complete = sign_of(metric), means.dropna()
+    references = references if is_tested else {}
     adjusted = tests.set_index(["group", "task", "model"])["p_adjusted"].to_dict()
 
     def row(name: str, scores: "pd.Series[float]", key: tuple[str, ...] = ()) -> Row:
@@ -60,7 +63,7 @@ def task_table(
         (METRICS[metric], *means.columns),
         tuple(rows),
         title=f"{METRICS[metric]} by task",
-        notes=(*_notes(means, sign, references, digits), *notes),
+        notes=(*_notes(means, sign, references, digits, is_tested), *notes),
         rules=frozenset(rules - {0}),
         digits=digits,
     )
@@ -91,7 +94,11 @@ def _across_tasks(
 
 
 def _notes(
-    means: pd.DataFrame, sign: int, references: Mapping[str, str], digits: int
+    means: pd.DataFrame,
+    sign: int,
+    references: Mapping[str, str],
+    digits: int,
+    is_tested: bool,
 ) -> Iterator[Phrase]:
     complete = means.dropna()
     best, decimals = "highest" if sign > 0 else "lowest", counted(digits, "decimal")
@@ -104,7 +111,7 @@ def _notes(
     yield note
     if len(set(references.values())) > 1:
         yield f"References: {listed((f'{b} for {a}' for a, b in references.items()), most=30)}."
-    if len(complete) > 1 and complete.shape[1] > 2:
+    if is_tested and len(complete) > 1 and complete.shape[1] > 2:
         test = friedman(-sign * complete.to_numpy())
         opening = "Friedman's test across tasks: chi-squared "
         statistic = Number(test.statistic, decimals=2)

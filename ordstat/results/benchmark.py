@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, Literal
 import pandas as pd
 
 from ordstat.analysis.leaks import question_answered
-from ordstat.errors import OptionError, OrdstatWarning, counted, listed, warn
+from ordstat.errors import OptionError, OrdstatWarning, counted, listed, option, warn
 from ordstat.interval_rules.scores import METRICS, sign_of
 from ordstat.prediction.comparing import Tasks, shared_studies
 from ordstat.prediction.paired_tests import TestName, paired_tests, untested
@@ -83,6 +83,9 @@ class Benchmark:
         for asked, tasks in self._questions.items():
             note += f" On {listed(tasks, most=30)}, the scores are for {asked}."
         return note
+
+    def _leans_on_model(self, metric: str) -> bool:
+        return any(run.leans_on_model(metric) for _, run in self._labelled)
 
     def _learner_notes(
         self, describe: Callable[..., Iterator[Footnote]]
@@ -199,7 +202,10 @@ class Benchmark:
         runs = [run for each in self._runs.values() for run in each.values()]
         pairs, tests = self._references, self._tests([metric])
         notes: list[Footnote] = [self._scheme_note()]
-        if metric in untested(runs, self._test):
+        is_tested = not self._leans_on_model(metric)
+        if not is_tested:
+            tests = tests[:0]
+        elif metric in untested(runs, self._test):
             tests = tests[:0]
             notes.append(untested_note([metric]))
         elif pairs:
@@ -213,7 +219,9 @@ class Benchmark:
             )
         if metric == "log_loss":
             notes += self._learner_notes(floor_notes)
-        return task_table(self.means(metric), tests, pairs, metric, digits, notes)
+        return task_table(
+            self.means(metric), tests, pairs, metric, digits, notes, is_tested=is_tested
+        )
 
     @checked
     def summary(
@@ -300,6 +308,12 @@ class Benchmark:
         if min(losses.shape) < 2:
             raise OptionError(
                 "This diagram needs two or more learners with scores on two or more tasks."
+            )
+        if self._leans_on_model(metric):
+            raise OptionError(
+                "With ranges of ranks, learners are tested only in the log loss. Pass "
+                + option("metric", "log_loss")
+                + "."
             )
         ranks = pd.Series(mean_ranks(losses.to_numpy()), losses.columns)
         ranks, difference = ranks.sort_values(kind="stable"), None

@@ -98,6 +98,7 @@ class Comparison:
         split, those of the paired t test over its rows. ``p_adjusted`` is the chosen
         test's, with Holm's adjustment over the models. The tests of ``mean_size``, and of
         a single split's ``recall``, are missing, since they would not hold their level.
+        If many ranks are ranges, only the log loss is tested.
         """
         return self._tests.copy()
 

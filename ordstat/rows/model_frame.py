@@ -37,7 +37,7 @@ from ordstat.formula.terms import Formula
 from ordstat.notes import Note
 from ordstat.resampling.parts import Part
 from ordstat.rows.non_answer_checks import check_predictors, check_response
-from ordstat.rows.range_checks import check_ranges
+from ordstat.rows.range_checks import check_ranges, doubts_about_limits
 from ordstat.rows.response import (
     Response,
     all_labels,
@@ -333,9 +333,11 @@ def model_frame(
                 counts = np.bincount(ranks[counted], weights[counted], len(scale))
                 check_response(end, scale, counts.astype(float), codes)
         check_predictors(formulas, {**inner, **in_use}, weights[used], data)
-    if not (bounds.are_exact or isinstance(levels, Levels)):
-        check_ranges(response, given.take(used), bounds)
     doubts = tuple(unlabelled)
+    if not (given.are_exact or isinstance(levels, Levels)):
+        distinct = given.take(used).distinct()[0]
+        check_ranges(response, distinct, bounds)
+        doubts += tuple(doubts_about_limits(response, distinct))
     for doubt in doubts:
         warn(doubt)
     for name, column in labels.items():

@@ -11,7 +11,12 @@ import pandas as pd
 from ordstat.data.frames import clean_column, column_of, float32_as_decimals, rows_where
 from ordstat.data.ranks.bounds import Ranks
 from ordstat.data.ranks.levels import Levels, plain_labels
-from ordstat.data.ranks.range_labels import ends_by_label, ranges_among
+from ordstat.data.ranks.range_labels import (
+    check_read,
+    ends_by_label,
+    in_listed_order,
+    ranges_among,
+)
 from ordstat.errors import DataError, option, shown
 from ordstat.formula.checks import (
     check_defined,
@@ -177,10 +182,12 @@ def _split(labelled: End, ranks: Sequence[Hashable] | None) -> list[End]:
     present, values = labelled
     column = values.astype("category")
     by_label = ends_by_label(plain_labels(column.cat.categories), ranks)
-    alone = [low for low, high in by_label.values() if low == high]
-    labels = list(dict.fromkeys(chain(alone, *by_label.values())))
+    labels = list(dict.fromkeys(chain(*by_label.values())))
+    if ranks is None:
+        check_read(str(values.name), by_label)
+    if is_ordered := ranks is None and bool(column.cat.ordered):
+        labels = in_listed_order(str(values.name), by_label)
     places = {label: place for place, label in enumerate(labels)}
-    is_ordered = column.cat.ordered and len(labels) == len(set(alone))
     categories = pd.Index(plain_labels(labels), dtype=object)
     ends = []
     for side in (0, 1):

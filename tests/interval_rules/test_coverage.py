@@ -8,6 +8,7 @@ from hypothesis import strategies as st
 
 import ordstat
 from ordstat import Coverage, OrdstatError, OrdstatWarning
+from ordstat.data.ranks.bounds import Ranks
 from ordstat.interval_rules.calibration import CalibrationRows
 from ordstat.interval_rules.coverage import CalibratedCoverage
 from tests.support import assert_identical, expanded, flat, proportional_odds
@@ -42,7 +43,11 @@ def test_coverage_is_exactly_what_theory_says_even_for_a_wrong_model(n):
     )
     covered = 0
     for row in range(n + 1):
-        rest = np.delete(proba, row, 0), np.delete(ranks, row), np.ones(n)
+        rest = (
+            np.delete(proba, row, 0),
+            Ranks.exactly(np.delete(ranks, row)),
+            np.ones(n),
+        )
         found = (
             Coverage(0.9)
             .calibrated(CalibrationRows(*rest), range(12), is_held_out=True)

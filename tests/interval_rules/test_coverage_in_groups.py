@@ -7,6 +7,7 @@ from scipy.special import ndtr
 
 import ordstat
 from ordstat import Coverage
+from ordstat.data.ranks.bounds import Ranks
 from ordstat.errors import DataError, OptionError, OrdstatWarning, UnsupportedError
 from ordstat.interval_rules.calibration import CalibrationRows
 from tests.support import assert_same_table, flat, grouped, said
@@ -126,7 +127,11 @@ def test_clustered_rows_keep_the_guarantee_that_they_would_else_break():
             )
             / 2
         )
-        rows = np.column_stack([1 - own, own]), np.ones(300, int), np.ones(300)
+        rows = (
+            np.column_stack([1 - own, own]),
+            Ranks.exactly(np.ones(300, int)),
+            np.ones(300),
+        )
         rules = (
             Coverage(0.9).calibrated(
                 CalibrationRows(*rows, None, codes), [0, 1], is_held_out=True

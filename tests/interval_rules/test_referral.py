@@ -11,6 +11,7 @@ from scipy import stats
 
 import ordstat
 from ordstat import Referral
+from ordstat.data.ranks.bounds import Ranks
 from ordstat.errors import DataError, OptionError, OrdstatWarning, UnsupportedError
 from ordstat.interval_rules.calibration import CalibrationRows
 from ordstat.interval_rules.error_control import safe_threshold
@@ -105,7 +106,9 @@ def test_the_error_rate_is_kept_with_the_stated_confidence():
     rng, thresholds = np.random.default_rng(0), []
     for believed in np.resize([1, 0.5, 2], 900):
         risks = rng.random(1500)
-        rows = CalibrationRows(risks[:, None], np.zeros(1500, int), np.ones(1500))
+        rows = CalibrationRows(
+            risks[:, None], Ranks.exactly(np.zeros(1500, int)), np.ones(1500)
+        )
         is_wrong = 1.0 * (rng.random(1500) < risks / 5)
         thresholds.append(
             safe_threshold(rows, risks, is_wrong, believed * risks / 5, 0.05, 0.9)

@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 from sklearn.metrics import log_loss
 
+from ordstat.data.ranks.bounds import Ranks
 from ordstat.interval_rules.intervals import Intervals
 from ordstat.interval_rules.scores import (
     count_floored,
@@ -57,4 +58,4 @@ def test_log_loss_has_a_floor_and_counts_it():
     assert posterior_scores(proba, ranks)["log_loss"][0] == pytest.approx(
         -np.log(1e-15)
     )
-    assert count_floored(proba, ranks, np.array([3.0, 5.0])) == 3
+    assert count_floored(proba, Ranks.exactly(ranks), np.array([3.0, 5.0])) == 3

@@ -6,7 +6,7 @@ import pytest
 
 import ordstat
 from ordstat import Coverage, Referral
-from ordstat.errors import UnsupportedError
+from ordstat.errors import OptionError, UnsupportedError
 from ordstat.models import Cumulative
 from tests.support import assert_close, flat, ranged
 
@@ -134,3 +134,14 @@ def test_importance_by_the_log_loss_takes_ranges():
     assert table.set_index("term").p_value.lt(0.05).to_dict() == {"x": True, "z": False}
     with pytest.raises(UnsupportedError, match="permutation test"):
         ordstat.evaluate(FIT, scheme=ordstat.Holdout()).permutation_test(9)
+
+
+def test_a_benchmark_tests_across_tasks_only_in_the_log_loss():
+    tasks = {f"t{k}": (FIT.formula, ranged(seed=k)) for k in range(3)}
+    learners = ["logit", "probit", "cloglog"]
+    result = ordstat.benchmark(tasks, learners, scheme=ordstat.Holdout())
+    for test in ("Wilcoxon", "Friedman"):
+        assert test in flat(result.table("log_loss"))
+        assert test not in flat(result.table("f1"))
+    with pytest.raises(OptionError, match="only in the log loss"):
+        result.plot_critical_difference()

@@ -180,3 +180,101 @@ def test_innermost_ranges_hold_all_the_likeliest_shares():
         # At the maximum, no rank would gain from more probability.
         gains = (holds / (holds @ shares)[:, None]).mean(axis=0)
         assert gains.max() < 1 + 1e-3
+
+
+def counted_grades(counts):
+    """The second arm has the same counts, the other way round."""
+    n = list(counts.values())
+    arms = {"arm": np.repeat([0, 1], len(n)), "n": n + n[::-1]}
+    return pd.DataFrame({"g": list(counts) * 2, **arms})
+
+
+@pytest.mark.filterwarnings("ignore:No row has the rank")
+def test_a_categorical_orders_a_rank_that_is_only_in_ranges():
+    data = counted_grades({"4": 20, "3-4": 10, "2-3": 10, "2": 50, "1": 60})
+
+    def fitted(order):
+        ordered = data.astype({"g": pd.CategoricalDtype(order, ordered=True)})
+        return ordstat.fit("interval(g) ~ arm", ordered, weights="n")
+
+    falling, rising = fitted(data.g[:5]), fitted(data.g[:5][::-1])
+    assert falling.levels == [4, 3, 2, 1] == rising.levels[::-1]
+    assert falling.params["arm"] == pytest.approx(-rising.params["arm"], abs=1e-4)
+    with pytest.raises(DataError, match="does not show the place of 3"):
+        fitted(["1", "2", "4", "2-3", "3-4"])
+
+
+@pytest.mark.parametrize(
+    "label", ["1,2", "<3", "<2.5", "3+", "3 or more", "1-2-3", "2 and 3", "2~3", "2--3"]
+)
+def test_a_label_that_only_looks_like_a_range_is_refused(label):
+    data = counted_grades({"1": 60, label: 9, "2": 50, "2-3": 9, "3": 30})
+    with pytest.raises(DataError, match="cannot read as two ranks") as error:
+        ordstat.fit("interval(g) ~ arm", data, weights="n")
+    assert f'has "{label}",' in str(error.value)
+    own = ["1", label, "2", "3"]
+    assert ordstat.fit("interval(g) ~ arm", data, weights="n", levels=own).levels == own
+
+
+def test_a_word_that_is_only_in_ranges_must_be_listed():
+    counts = {
+        "none": 60,
+        "mild": 9,
+        "mild-moderate": 50,
+        "moderate-severe": 50,
+        "severe": 9,
+    }
+    data = counted_grades(counts).astype(
+        {"g": pd.CategoricalDtype(counts, ordered=True)}
+    )
+    with pytest.raises(DataError, match="names a rank that no row has alone"):
+        ordstat.fit("interval(g) ~ arm", data, weights="n")
+
+
+def test_a_range_may_leave_out_its_second_stem():
+    data = labelled("-")
+    data, levels = (
+        data.assign(grade="Grade " + data.grade),
+        [f"Grade {k}" for k in "1234"],
+    )
+    assert_is_the_fit(ordstat.fit("interval(grade) ~ x", data, levels=levels))
+
+
+def test_a_code_among_labels_is_dropped_by_the_offered_line():
+    data = labelled("-")
+    coded = pd.concat([data, data[:5].assign(grade="99")], ignore_index=True)
+    with pytest.raises(DataError, match="has 99") as error:
+        ordstat.fit("interval(grade) ~ x", coded)
+    assert_is_the_fit(ordstat.fit(f"interval({offered(error.value)[0]}) ~ x", coded))
+
+
+@pytest.mark.parametrize(
+    ("low", "high"),
+    [
+        ([0, 0, 10, 20], [0, 10, 20, 30]),
+        ([0, 0, 10, 20], [0, 10, 20, np.nan]),
+        ([np.nan, np.nan, 10, 20], [10, 10, 20, np.nan]),
+    ],
+)
+def test_bands_are_refused_beside_a_zero_or_with_open_ends(low, high):
+    bands = DATA.assign(low=np.take(low, DATA.y - 1), high=np.take(high, DATA.y - 1))
+    with pytest.raises(DataError, match="bands that only share their ends"):
+        FIT.update(data=bands)
+
+
+def test_a_second_grade_left_blank_by_sure_graders_is_offered_its_formula():
+    data = DATA.assign(high=DATA.high.where(DATA.low < DATA.high))
+    with pytest.raises(DataError, match="would say nothing") as error:
+        FIT.update(data=data)
+    assert_is_the_fit(ordstat.fit(f"{offered(error.value)[0]} ~ x", data))
+
+
+def test_a_rounded_value_that_equals_a_limit_draws_the_strict_formula():
+    rng = np.random.default_rng(0)
+    lab, value = rng.integers(2, size=6000), rng.lognormal(0, 0.7, 6000).round(1)
+    limit = np.where(lab, 1.0, 0.5)
+    data = pd.DataFrame({"lab": lab, "high": np.maximum(value, limit)})
+    data["low"] = data.high.where(value >= limit)
+    closed, (warning,) = said(lambda: ordstat.fit("interval(low, high) ~ lab", data))
+    strict = ordstat.fit(f"{offered(warning)[0]} ~ lab", data)
+    assert closed.pvalues["lab"] < 0.05 < strict.pvalues["lab"]

@@ -64,6 +64,7 @@ def test_it_opens_whole(path, tmp_path):
             ordstat.load(path, data=rows(70, 0))
     else:
         table = with_replicates(rows(70, 0))
+        table = table.assign(top=table.y.mask(table.z > 0.5))
         assert ordstat.load(path, data=table).residuals().abs().max() < 1
 
 

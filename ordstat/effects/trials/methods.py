@@ -22,6 +22,7 @@ from ordstat.effects.trials.augmented import (
     has_residuals_at,
 )
 from ordstat.effects.trials.refits import (
+    check_arms_tell_ranks,
     imputed_for_risks,
     with_arm_freed,
     with_dropouts,
@@ -135,6 +136,8 @@ def _route(
             trial=trial,
         )
         return "augmented", everyone, pairs
+    if not analysis.frame.bounds.are_exact:
+        check_arms_tell_ranks(analysis.frame, fitted, trial.variable)
     modelled = partial(_with_sizes, analysed=population, trial=trial)
     # The errors of a survey's or an imputation's rows are known only for the fit's own.
     if population.row_errors is None:

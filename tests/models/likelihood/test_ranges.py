@@ -10,7 +10,7 @@ from scipy.special import expit, softmax
 
 import ordstat
 from ordstat.data.ranks.bounds import Ranks
-from ordstat.errors import UnsupportedError
+from ordstat.errors import DataError, UnsupportedError
 from ordstat.models import Cumulative
 from tests.support import HERE, assert_close, expanded, flat, ranged, said, with_gaps
 
@@ -209,3 +209,22 @@ def test_a_trials_risks_are_the_likeliest_shares_in_each_arm():
 def test_what_needs_single_ranks_refuses(action):
     with pytest.raises(UnsupportedError, match=r"single ranks|each row's own rank"):
         action()
+
+
+@pytest.mark.parametrize("model", ["logit", "multinomial"])
+@pytest.mark.parametrize("n_told", [0, 3])
+@pytest.mark.filterwarnings("ignore::ordstat.OrdstatWarning")
+def test_an_arm_that_hardly_tells_two_ranks_apart_gets_no_risks_of_its_own(
+    model, n_told
+):
+    counts = {"1": (60, 30), "2": (90, n_told), "3": (70, n_told), "4": (80, 100)}
+    cells = [
+        (grade, arm, n)
+        for grade, by_arm in (counts | {"2-3": (0, 170)}).items()
+        for arm, n in zip("ab", by_arm, strict=True)
+    ]
+    data = pd.DataFrame(cells, columns=["g", "arm", "n"])
+    fit = ordstat.fit("interval(g) ~ arm", data, model, weights="n")
+    words = f'arm is "b", the ranges leave {2 * n_told} rows to tell the rank 2 from 3'
+    with pytest.raises(DataError, match=words):
+        fit.treatment_effects("arm", at_least=3)
