@@ -3,6 +3,7 @@
 import os
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
+from itertools import chain
 from pathlib import Path
 from typing import Any, Literal
 
@@ -654,7 +655,7 @@ def table(
         is_on(stars, is_stacked),
         is_on(thresholds, is_stacked and keep is None),
         None if keep is None else list(map(str, as_list(keep))),
-        read_statistics(statistics, scores, layout),
+        read_statistics(statistics, scores, layout, chain(*models.values())),
         statistics is not None,
     )
     return side_by_side(options, str(title))

@@ -59,6 +59,7 @@ Feature: TypeAlias = Literal[
     # What is asked of a fit
     "rows",
     "rows in memory",
+    "calibration",
     "saving rows",
     "evaluation",
     "own scores",
@@ -179,6 +180,11 @@ CONFLICTS: dict[tuple[Feature, ...], _Refusal] = {
         "The bootstrap", "The sandwich works there."
     ),
     ("partitions", "rows in memory"): _not_partitioned("This"),
+    ("partitions", "calibration"): _says(
+        UnsupportedError,
+        "A fit over partitions can be calibrated only apart from its table. Save it, and "
+        'calibrate what loads:\n    fit.save("model"); fit = ordstat.load("model")',
+    ),
     ("partitions", "evaluation"): _not_partitioned("This"),
     ("partitions", "saving rows"): _not_partitioned(
         "Saving with " + Wording("rows=True", "--save-rows all")

@@ -58,7 +58,7 @@ def calibrated(
             + Wording("ordstat.Referral(error=0.05)", "--rule error=0.05")
             + "."
         )
-    fit.require("rows in memory")
+    fit.require("calibration")
     if rule.has_guarantee:
         fit.require("guarantee")
     table = fit.table(data)

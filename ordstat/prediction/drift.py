@@ -197,10 +197,13 @@ class Drift:
             return groups, groups.notna().to_numpy()
         places = rule.places_of(groups)
         if self.unseen != "missing" and (is_new := places == -2).any():
+            remedy = f"Calibrate on rows of every {name}."
+            if set(map(str, groups[is_new].unique())) <= set(map(str, rule.groups)):
+                remedy = "One table has them as text and the other as numbers, so convert them."
             raise DataError(
                 f"{name} has {listed(map(shown, groups[is_new].unique()), most=12)} in "
                 f"{counted(is_new.sum(), 'row')}, but the coverage is guaranteed only for "
-                f"{listed(map(shown, rule.groups), most=12)}. Calibrate on rows of every {name}."
+                f"{listed(map(shown, rule.groups), most=12)}. {remedy}"
                 + (_OR_MISSING if self.unseen else "")
             )
         return groups, places >= 0

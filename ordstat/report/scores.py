@@ -34,7 +34,10 @@ TOO_MANY_RANKS = Note(
     for_readers="",
 )
 REPORTED_METRICS = ("f1", "recall", "mean_size", "linear_loss", "log_loss")
-NO_SPREAD = "A t test is n/a if there are too few splits or rows, or the difference never varies."
+NO_SPREAD = (
+    "A t test is n/a if a score is, if there are too few splits or rows, or if the difference "
+    "never varies."
+)
 _OF_REFERRALS = {"referred": "Rows referred", "error_rate": "Errors among the rest"}
 _MODE, _MEDIAN = Point("mode"), Point("median")
 

@@ -172,3 +172,9 @@ def test_rows_without_a_site_are_not_evaluated_as_covered():
     rows = SPARE.assign(site=SPARE.site.where(SPARE.index > 5))
     with pytest.raises(OptionError, match="some rows have no site"):
         ordstat.evaluate("y ~ x", rows, rule=RULE)
+
+
+def test_sites_that_turned_into_text_are_named_as_such():
+    numbered = SPARE.assign(site=SPARE.site.map({"a": 1, "b": 2, "c": 3}))
+    with pytest.raises(DataError, match="as text and the other as numbers"):
+        FIT.calibrate(numbered, RULE).predict(numbered.astype({"site": str}))

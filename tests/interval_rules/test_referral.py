@@ -332,3 +332,13 @@ def test_the_shells_text_finds_a_bar_and_a_table_may_name_truths():
     loss = pd.DataFrame([[0, 9], [1, 0]], [True, False], [True, False])
     assert ordstat.decide(truths, Referral(cost=9, loss=loss)).lower[0]
     assert not ordstat.decide(truths, Referral(cost=9, bar="TRUE")).lower[0]
+
+
+def test_a_table_shows_the_referrals_of_the_models_that_refer():
+    refers = FIT.update(rule=Referral(cost=0.3))
+    table = ordstat.table({"refers": refers, "other": FIT}).to_frame()
+    rows = table[table.label.isin(["Referred", "Error rate"])]
+    expected = ordstat.evaluate(refers).scores.referred.mean()
+    assert rows.estimate.iloc[0] == pytest.approx(expected)
+    assert rows.model.tolist() == ["refers"] * 2
+    assert "Referred" not in flat(ordstat.table(FIT))

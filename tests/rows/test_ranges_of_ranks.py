@@ -278,3 +278,11 @@ def test_a_rounded_value_that_equals_a_limit_draws_the_strict_formula():
     closed, (warning,) = said(lambda: ordstat.fit("interval(low, high) ~ lab", data))
     strict = ordstat.fit(f"{offered(warning)[0]} ~ lab", data)
     assert closed.pvalues["lab"] < 0.05 < strict.pvalues["lab"]
+
+
+@pytest.mark.parametrize("date", ["02-Jan", "1/2/2026", "2026-01-02"])
+def test_a_range_that_a_spreadsheet_made_a_date_is_named_as_one(date):
+    with pytest.raises(DataError, match="turns a range such as 1-2 into a date"):
+        ordstat.fit(
+            "interval(grade) ~ x", labelled("-").replace({"grade": {"1-2": date}})
+        )

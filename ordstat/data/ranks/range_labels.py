@@ -12,6 +12,9 @@ from ordstat.errors import DataError, listed, option, shown
 _JOINS = re.compile(r"(?<=\S)\s*(?:[-–—/]|(?<![^\W\d])(?:or|to)(?![^\W\d]))\s*", re.I)
 _NUMBER = re.compile(r"[-+]?(?:\d+\.?\d*|\.\d+)")
 _DIGITS = re.compile(r"\d+(?:\.\d+)?")
+_DATE = re.compile(
+    r"\d-(Jan|Feb|Mar|Apr|May|Jun|Jul|Aug|Sep|Oct|Nov|Dec)\b|\d[-/.]\d+[-/.]\d{4}|\d{4}-\d+-\d"
+)
 _COMPARISONS = ("<", ">", "≤", "≥")
 _LONGEST = 200  # characters of a label
 
@@ -67,6 +70,11 @@ def check_read(response: str, by_label: Mapping[Hashable, Ends]) -> None:
             or (has_numbers and str(label).lstrip().startswith(_COMPARISONS))
         )
     ]
+    if dates := [label for label in unread if _DATE.search(str(label))]:
+        raise DataError(
+            f"{response} has {listed(map(shown, dates), most=4)}. A spreadsheet turns a range "
+            'such as 1-2 into a date, so format the column as text there, or write "1 to 2".'
+        )
     if unread:
         raise DataError(
             f"{response} has {listed(map(shown, unread), most=4)}, which interval() cannot read "

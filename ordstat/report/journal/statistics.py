@@ -1,13 +1,14 @@
 """What a table says of each whole model: its size, its fit and how well it predicts."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from typing import Any
 
 from ordstat.analysis.fitted_analysis import FittedAnalysis
 from ordstat.errors import OptionError, OrdstatWarning, warn
-from ordstat.interval_rules.scores import METRICS
+from ordstat.interval_rules.referral import Referral
+from ordstat.interval_rules.scores import METRICS, REFERRAL_METRICS
 from ordstat.notes import Note
 from ordstat.prediction.cross_validation import cross_validated_scores
 from ordstat.report.estimates import p_cell
@@ -35,25 +36,30 @@ _NOBS_LABELS = {"stacked": "Rows", "inline": "Observations", "rows": "N"}
 _SIZES = ["nobs", "groups"]
 _USUAL_FIT = ["log_likelihood", "aic", "r2_mcfadden"]
 _USUAL_SCORES = ["f1", "recall", "mean_size", "linear_loss"]
+_SCORES = METRICS | REFERRAL_METRICS
 
 Cells = tuple[Cell, ...]
 
 
-def read_statistics(given: Any, scores: Switch, layout: Layout) -> list[str]:
+def read_statistics(
+    given: Any, scores: Switch, layout: Layout, fits: Iterable[FittedAnalysis]
+) -> list[str]:
     is_stacked = layout == "stacked"
     usual = _SIZES + _USUAL_FIT if is_stacked else _SIZES
     names = usual if given is None else as_list(given)
     for name in names:
         check_choice(
-            "statistics", name, [*_SIZES, *_OF_LIKELIHOOD, *_OF_ORDER, *METRICS]
+            "statistics", name, [*_SIZES, *_OF_LIKELIHOOD, *_OF_ORDER, *_SCORES]
         )
-    if asked := [name for name in names if name in METRICS]:
+    if asked := [name for name in names if name in _SCORES]:
         if not is_on(scores, True):
             raise OptionError(
                 f"statistics names {asked[0]}, but scores=False hides it. Drop one."
             )
     elif is_on(scores, is_stacked and given is None):
         names = names + _USUAL_SCORES
+        if any(isinstance(fit.fitted.rule.uncalibrated, Referral) for fit in fits):
+            names = [*names, *REFERRAL_METRICS]
     return list(dict.fromkeys(names))
 
 
@@ -76,7 +82,7 @@ def fit_rows(options: TableOptions) -> Iterator[Cells]:
                 options.layout != "stacked" or options.are_statistics_named
             ):
                 yield "Clusters", *map(_count, counts)
-        elif name not in METRICS:
+        elif name not in _SCORES:
             values = [
                 math.nan if fits[1:] else _value(fits[0], name) for fits in models
             ]
@@ -133,7 +139,7 @@ def _cell(name: str, value: float, layout: Layout) -> Cell:
 
 def scored(options: TableOptions) -> dict[str, dict[str, Any]]:
     """Return each model's cross-validation, if it is shown."""
-    if not set(options.statistics) & set(METRICS):
+    if not set(options.statistics) & set(_SCORES):
         return {}
     single = {name: fits[0] for name, fits in options.models.items() if len(fits) == 1}
     by_model = {name: cross_validated_scores(fit) for name, fit in single.items()}
@@ -141,13 +147,13 @@ def scored(options: TableOptions) -> dict[str, dict[str, Any]]:
 
 
 def score_rows(options: TableOptions) -> Iterator[Cells]:
-    by_model = scored(options)
-    for metric in options.statistics if by_model else ():
-        if metric in METRICS:
+    by_model = {name: each["scores"] for name, each in scored(options).items()}
+    for metric in options.statistics:
+        if metric in _SCORES and any(metric in each for each in by_model.values()):
             cells = (
-                Number(by_model[n]["scores"][metric], fewer=fewer_digits(metric))
-                if n in by_model
+                Number(by_model[n][metric], fewer=fewer_digits(metric))
+                if metric in by_model.get(n, ())
                 else ""
                 for n in options.models
             )
-            yield METRICS[metric], *cells
+            yield _SCORES[metric], *cells

@@ -18,7 +18,7 @@ from tests.rows.partitions.tables import (
     both,
     partitioned,
 )
-from tests.support import assert_close
+from tests.support import assert_close, offered
 
 NEW = DATA[::50].dropna()
 NO_PREDICTION = dict.fromkeys(
@@ -45,7 +45,6 @@ SAME = {
 }
 REFUSED = {
     "brant": (),
-    "calibrate": (NEW,),
     "estimator": None,
     "goodness_of_fit": (),
     "importance": (),
@@ -69,7 +68,7 @@ REFUSED = {
 PLAIN = "aic aliased bic formula hyperparameters levels llf model nobs rule"
 ELSEWHERE = (
     "augment glance plot_effect plot_forest predict predict_proba robust save"
-    " summary update"
+    " summary update calibrate"
 )
 ONLY_MIXED = "plot_random_effects random_effects variance_components"
 
@@ -265,3 +264,13 @@ def test_every_date_gets_a_prediction():
     )
     over, whole = both("y ~ z + day.dt.month", table=data)
     assert_same(over.predict().compute(), whole.predict())
+
+
+def test_it_is_calibrated_by_the_offered_line(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    names = {"ordstat": ordstat, "fit": ordstat.fit("y ~ x", partitioned(DATA[1::2]))}
+    with pytest.raises(UnsupportedError, match="apart from its table") as error:
+        names["fit"].calibrate(NEW)
+    exec(offered(error.value)[0], names)
+    expected = ordstat.fit("y ~ x", DATA[1::2]).calibrate(NEW).rule.thresholds
+    assert_close(names["fit"].calibrate(NEW).rule.thresholds, expected, atol=1e-6)
