@@ -141,6 +141,11 @@ class Comparison:
         yield from self._base.range_note()
         yield from self._base.shortfall()
 
+    def _marks_note(self) -> Iterator[str]:
+        # Under a legend, a score without a mark would pass for tested and no different.
+        if self._tests["p_adjusted"].notna().any():
+            yield marks_note([self._base], self._test, self._reference)
+
     def _agreement_note(self) -> Iterator[str]:
         if set(self._metrics) & set(MEASURES):
             yield (
@@ -178,7 +183,7 @@ class Comparison:
             notes=(
                 f"In brackets: {spread_name}. The model without predictors has the same "
                 f"rule as {model}.",
-                marks_note([base], self._test, self._reference),
+                *self._marks_note(),
                 *self._agreement_note(),
                 *self._common_notes(),
             ),

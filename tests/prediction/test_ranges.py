@@ -83,6 +83,13 @@ def test_models_are_tested_only_in_the_log_loss_unless_ranges_are_few():
     assert p_values(pd.concat([NEW[:30], SETTLED[30:]]))["f1"]
 
 
+@pytest.mark.parametrize(("metric", "is_tested"), [("f1", False), ("log_loss", True)])
+def test_the_marks_have_a_legend_only_if_something_was_tested(metric, is_tested):
+    fits = {"a": FIT, "b": FIT.update(". ~ 1")}
+    report = ordstat.compare(fits, metrics=[metric]).summary()
+    assert ("p < 0.05" in flat(report)) == is_tested
+
+
 def test_a_grid_is_tuned_by_the_log_loss():
     """Where rows give only their side of a cut, F1 would pick the overfitted model."""
     rng, data = np.random.default_rng(0), ranged(200)
