@@ -9,7 +9,6 @@ from ordstat.errors import UnsupportedError, counted
 from ordstat.system.arrays import Bools, Floats, Ints
 
 _MOST_STEPS, _SETTLED_BELOW = 500, 1e-12
-_ENOUGH_CASES = 20
 
 
 class Ranks(NamedTuple):
@@ -148,23 +147,6 @@ class Ranks(NamedTuple):
             if abs(shares - before).max() < _SETTLED_BELOW:
                 break
         return shares
-
-    def vaguest_cut(self, counts: Floats, n_ranks: int) -> tuple[int, float] | None:
-        """Find a threshold that rests on too few cases for a Wald interval, and count those.
-
-        Only the rows with an end at a threshold place it. They split the mass on its two sides,
-        and are too few if that split is less certain than any share of all the rows would be.
-        """
-        if not (innermost := self.innermost()).are_exact:
-            return int(innermost.low[innermost.is_range][0]), 0.0
-        n, shares = counts.sum(), self.shares(counts, n_ranks)
-        at_low, at_high = (np.bincount(end, counts, n_ranks) for end in self)
-        telling, around = at_high[:-1] + at_low[1:], n * (shares[:-1] + shares[1:])
-        is_vague = (telling < _ENOUGH_CASES) & (
-            around**2 > (n + 1) * telling.clip(min=1)
-        )
-        cut = int(is_vague.argmax())
-        return (cut, float(telling[cut])) if is_vague.any() else None
 
     def given(self, proba: Floats) -> Floats:
         """Return the rows' posteriors given their ranges. Without any mass there, they are even."""

@@ -21,8 +21,8 @@ from ordstat.effects.trials.augmented import (
     augmented_pairs,
     has_residuals_at,
 )
+from ordstat.effects.trials.range_checks import check_arms_tell_ranks
 from ordstat.effects.trials.refits import (
-    check_arms_tell_ranks,
     imputed_for_risks,
     with_arm_freed,
     with_dropouts,

@@ -14,7 +14,7 @@ from ordstat.data.frames import column_of
 from ordstat.data.ranks.bounds import Ranks
 from ordstat.data.weights import weights_column
 from ordstat.effects.contrasts import is_in
-from ordstat.errors import DataError, counted, listed, shown, silenced
+from ordstat.errors import silenced
 from ordstat.formula.by_cut import is_by_cut, is_shaped, without_shape, without_shapes
 from ordstat.formula.complete_cases import clean_columns, select_rows
 from ordstat.formula.nominal_terms import with_free_effects
@@ -22,14 +22,13 @@ from ordstat.formula.syntax import column_node
 from ordstat.formula.terms import Term
 from ordstat.inference.inference import Inference
 from ordstat.models.fitted_model import FittedModel
-from ordstat.notes import Wording
 from ordstat.rows.incomplete import IncompleteFrame
 from ordstat.rows.model_frame import ModelFrame
 from ordstat.rows.non_answer_checks import check_predictors
 from ordstat.rows.rows import Weights
 from ordstat.system.arrays import Floats, Ints
 
-_MOST_CELLS = 30
+MOST_CELLS = 30
 
 
 def with_dropouts(
@@ -119,31 +118,6 @@ def _in_known_groups(frame: ModelFrame, by: Sequence[str]) -> np.ndarray:
     return np.isin(groups, groups[frame.rows])
 
 
-def check_arms_tell_ranks(
-    frame: ModelFrame, fitted: FittedModel, variable: str
-) -> None:
-    """Refuse ranges that leave a threshold of an arm's own, or of a cell's, all but unknown."""
-    terms = (t for t in fitted.formula.terms if is_in(variable, [t]))
-    factors = (n for term in terms for n in term if n in fitted.recipe.levels)
-    names = list(dict.fromkeys([variable, *(c for n in factors for c in n.columns)]))
-    cells = pd.DataFrame({name: frame.columns[name] for name in names})
-    # A factor such as cut(age, 3) has no column of its own, so its cells are pooled.
-    names = [n for n in names if n == variable or cells[n].nunique() <= _MOST_CELLS]
-    bounds, labels = frame.bounds.among(fitted.positions), fitted.present_labels
-    by_cell = cells.groupby(names, observed=True, dropna=False).indices
-    for rows in map(np.asarray, by_cell.values()):
-        if found := bounds.take(rows).vaguest_cut(frame.frequency[rows], len(labels)):
-            cut, count = found
-            where = listed(f"{n} is {shown(cells[n].iloc[rows[0]])}" for n in names)
-            raise DataError(
-                f"Where {where}, the ranges leave {counted(count, 'row')} to tell the rank "
-                f"{shown(labels[cut])} from {shown(labels[cut + 1])}, which is too few to give "
-                "that arm risks of its own. Merge those ranks, or pass "
-                + Wording('method="model"', "--method model")
-                + " to lean on the model's shape."
-            )
-
-
 def with_arm_freed(
     analysis: Analysis, fitted: FittedModel, variable: str
 ) -> tuple[FittedModel, Inference]:
@@ -203,7 +177,7 @@ def imputed_for_risks(
     ):
         return fit
     counts = {name: column_of(fit.frame.data_in_use, name).nunique() for name in within}
-    counts = {name: count for name, count in counts.items() if 1 < count <= _MOST_CELLS}
+    counts = {name: count for name, count in counts.items() if 1 < count <= MOST_CELLS}
     if not counts and (impute.by == variable or len(fit.fitted.positions) == 2):
         return fit
     return imputed_with(
