@@ -7,7 +7,8 @@ To get data
     `read` a file, or load an example with ``datasets.load``. `equal_frequency` makes
     ranks of a number, and `impute` fills in missing values.
 To describe it
-    `describe` gives the baseline table, and `plot_shift` draws the ranks by group.
+    `describe` gives the baseline table, `plot_shift` draws the ranks by group, and
+    `plot_likert` draws the answers to several items.
 To fit a model
     `fit` takes a model by name or from `models`, a design as a `Survey`, frequencies
     as `Counts`, and the options for missing values as `Impute`. `pool` combines fits to

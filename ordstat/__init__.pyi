@@ -34,6 +34,7 @@ from .results.evaluation import Evaluation as Evaluation
 from .results.fit import Fit as Fit
 from .results.imputations import Imputations as Imputations
 from .results.imputations import impute as impute
+from .results.likert import plot_likert as plot_likert
 from .results.planning import power as power
 from .results.planning import sample_size as sample_size
 from .results.shift import plot_shift as plot_shift

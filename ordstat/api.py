@@ -18,6 +18,7 @@ from ordstat.analysis.random_effects import Random
 from ordstat.analysis.reading import Namespace, read_analysis
 from ordstat.analysis.specification import Specification, options_among
 from ordstat.analysis.updating import asking, refitted, updated_analysis
+from ordstat.effects.outcomes import OutcomeName
 from ordstat.errors import OptionError, OrdstatError
 from ordstat.formula.scope import callers_names
 from ordstat.imputation.options import Impute
@@ -37,15 +38,17 @@ from ordstat.prediction.comparing import (
     read_tasks,
 )
 from ordstat.prediction.paired_tests import TESTS, TestName
-from ordstat.report.coefficients import EstimateKind
 from ordstat.report.journal.options import (
     LAYOUTS,
     Layout,
     Switch,
+    TableEstimate,
     TableOptions,
     by_response,
+    check_margins,
     is_on,
     read_labels,
+    read_outcome,
     read_ratio,
 )
 from ordstat.report.journal.side_by_side import side_by_side
@@ -66,7 +69,7 @@ from ordstat.system.options import (
     check_choice,
     checked,
 )
-from ordstat.tables.table import Table
+from ordstat.tables.table import PlottedTable
 
 
 @checked
@@ -563,7 +566,10 @@ def table(
     layout: Layout = "stacked",
     keep: Any = None,
     statistics: Any = None,
-    estimate: EstimateKind | None = None,
+    estimate: TableEstimate | None = None,
+    outcome: OutcomeName | None = None,
+    at_least: Any = None,
+    q: Any = None,
     better: Better = "higher",
     uncertainty: Literal["conf_int", "std_error"] = "conf_int",
     method: IntervalMethod = "wald",
@@ -573,13 +579,14 @@ def table(
     thresholds: Switch = "auto",
     scores: Switch = "auto",
     title: str = "",
-) -> Table:
+) -> PlottedTable:
     """Set models side by side, as a paper's regression table does.
 
     Parameters
     ----------
     fits : Fit, list of Fit, or dict of Fit
-        The models, one for each column. A dict's keys become the headings. A list of
+        The models, one for each column. A dict's keys become the headings; without
+        one, fits of different outcomes are headed by those. A list of
         fits under one key shares a column, as unadjusted estimates do. In the rows
         layout, fits of different outcomes under one key each get a row.
     layout : {"stacked", "inline", "rows"}
@@ -592,10 +599,17 @@ def table(
         What to show of each whole model: "nobs", "groups", a column of `Fit.glance` such
         as "aic" or "r2_nagelkerke", or a cross-validated score such as "rps". By
         default, the inline layout and the rows show only the first two.
-    estimate : {"odds_ratio", "coefficient"}, optional
+    estimate : {"odds_ratio", "coefficient", "margins"}, optional
         What to show for each effect; by default, ratios if every model has them. Each
         family has its own ratio: those of "adjacent", "stopping" and "multinomial"
-        are not cumulative odds ratios.
+        are not cumulative odds ratios. A spline is shown as the contrast of its quartiles,
+        with its tests, unless "coefficient" is asked for. "margins" shows `Fit.margins`.
+    outcome : {"rank", "at_least", "mean", "quantile", "latent"}, optional
+        What the margins are of, as in `Fit.margins`; by default, each rank's probability.
+    at_least : rank, number or list, optional
+        Give the margins of the probability of this rank or a better one.
+    q : float or list, optional
+        Give the margins of this quantile.
     better : {"higher", "lower"}
         Which ranks are good, as in `Fit.treatment_effects`. A ratio above 1, or a positive
         coefficient, is then a benefit.
@@ -621,8 +635,8 @@ def table(
 
     Returns
     -------
-    Table
-        Print it, save it, or take its numbers with ``to_frame()``.
+    PlottedTable
+        Print it, save it, draw it with ``plot()``, or take its numbers with ``to_frame()``.
 
     Examples
     --------
@@ -643,6 +657,8 @@ def table(
     models = _read_models(fits)
     names = read_labels(labels, models, layout)
     is_stacked = layout == "stacked"
+    if margins_of := read_outcome(estimate, (outcome, at_least, q), better):
+        check_margins(method, thresholds)
     options = TableOptions(
         models if isinstance(fits, Mapping) else by_response(models, names, layout),
         layout,
@@ -657,6 +673,8 @@ def table(
         None if keep is None else list(map(str, as_list(keep))),
         read_statistics(statistics, scores, layout, chain(*models.values())),
         statistics is not None,
+        estimate == "coefficient",
+        margins_of,
     )
     return side_by_side(options, str(title))
 

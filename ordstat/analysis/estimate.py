@@ -36,6 +36,10 @@ class StoredResults:
     """Why these tests should be worked out again. It is given wherever they are shown."""
     ranges: dict[str, tuple[float, float]] | None = None
     """Those of the numeric predictors, in round numbers."""
+    splines: pd.DataFrame | None = None
+    """The contrast of each spline's quartiles, and its tests."""
+    zero_or_one: list[str] | None = None
+    """The numeric predictors whose values are 0 and 1."""
 
 
 @dataclass(frozen=True)

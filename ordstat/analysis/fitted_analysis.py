@@ -34,7 +34,7 @@ from ordstat.models.pooled import fit_tables
 from ordstat.rows.model_frame import ModelFrame
 from ordstat.rows.partitions.rows import PartitionedRows
 from ordstat.rows.partitions.selection import Source
-from ordstat.rows.ranges import predictor_ranges
+from ordstat.rows.ranges import indicators_among, predictor_ranges
 from ordstat.rows.rows import Rows
 from ordstat.system.options import check_number
 
@@ -192,6 +192,14 @@ class FittedAnalysis:
         if self.stored.ranges is not None or self.training is None:
             return self.stored.ranges or {}
         return predictor_ranges(
+            self.fitted.recipe, self.training.analysis.frame.columns
+        )
+
+    @cached_property
+    def zero_or_one(self) -> list[str]:
+        if self.stored.zero_or_one is not None or self.training is None:
+            return self.stored.zero_or_one or []
+        return indicators_among(
             self.fitted.recipe, self.training.analysis.frame.columns
         )
 

@@ -95,6 +95,10 @@ def fit(
         Option(help="That table's layout: stacked (the default), inline or rows."),
     ] = None,
     label: Labels = None,
+    alpha: Alpha = 0.05,
+    scores: Annotated[
+        bool, Option(help="Cross-validate the predictions, which takes ten more fits.")
+    ] = True,
     random: Random = None,
     json: Json = False,
 ) -> None:
@@ -103,21 +107,24 @@ def fit(
     from ordstat.cli import inputs, outputs, values
 
     outputs.check_targets([data], [out, table], save)
-    inputs.check_table_options(table, layout, label)
+    inputs.check_table_options(table, layout)
     rows = inputs.saved_rows(save_rows, save, inputs.model(model, fitting))
     result = inputs.fit(
         formula, data, model, fitting, errors, reading, sampling, imputing
     )
-    asked = values.random(random)
-    summary = result.summary(random=asked)
+    asked, words = values.random(random), values.labels(label) or None
+    summary = result.summary(random=asked, scores=scores, alpha=alpha, labels=words)
     if save:
         result.save(save, rows=rows)
     if table:
         models = {result.formula.partition("~")[0].strip(" `"): result}
         chosen: Any = layout or "stacked"
         fits = models if chosen == "stacked" else result
-        ordstat.table(fits, layout=chosen, labels=values.labels(label)).save(table)
-    outputs.report(summary, out, outputs.fit_record(result, asked) if json else None)
+        ordstat.table(
+            fits, layout=chosen, labels=words, alpha=alpha, scores=scores and "auto"
+        ).save(table)
+    record = outputs.fit_record(result, asked, alpha, scores) if json else None
+    outputs.report(summary, out, record)
 
 
 @app.command()
@@ -334,7 +341,12 @@ def compare(
 def contrasts(
     formula: Formula,
     data: Data,
-    variable: Annotated[str, Argument(help="The predictor whose levels are compared.")],
+    variable: Annotated[
+        str,
+        Argument(
+            help='The predictor whose levels are compared; "a,b" for differences of differences.'
+        ),
+    ],
     fitting: Fitting,
     errors: Errors,
     sampling: SurveyFlags,
@@ -343,7 +355,10 @@ def contrasts(
     model: Model = "logit",
     by: By = None,
     at: At = None,
-    pairs: Annotated[str, Option(help="reference, all or consecutive.")] = "reference",
+    pairs: Annotated[
+        str,
+        Option(help="reference, all, consecutive or trend; or one for each predictor."),
+    ] = "reference",
     adjust: Annotated[
         str,
         Option(
@@ -353,7 +368,20 @@ def contrasts(
     average: Annotated[
         str, Option(help="rows, or balanced for the grid of emmeans.")
     ] = "rows",
-    outcome: Annotated[str, Option(help="latent, rank, at_least or mean.")] = "latent",
+    outcome: Annotated[
+        str | None,
+        Option(help="latent (the default), rank, at_least, mean or quantile."),
+    ] = None,
+    at_least: Annotated[
+        list[str] | None,
+        Option(
+            help="Compare the chance of this rank or a better one. May be repeated."
+        ),
+    ] = None,
+    q: Annotated[
+        list[float] | None,
+        Option("--q", help="Compare this quantile. May be repeated."),
+    ] = None,
     better: Better = "higher",
     alpha: Alpha = 0.05,
     label: Labels = None,
@@ -368,9 +396,12 @@ def contrasts(
     fit = inputs.fit_for_effects(
         formula, data, model, fitting, errors, reading, sampling, imputing
     )
-    options: dict[str, Any] = {"pairs": pairs, "adjust": adjust, "average": average}
+    options: dict[str, Any] = {"adjust": adjust, "average": average, "q": q or None}
+    options["pairs"] = values.items(pairs) if "," in pairs else pairs
+    is_one = variable in fit._fit.fitted.formula.predictor_columns
     table = fit.contrasts(
-        variable,
+        variable if is_one else values.items(variable),
+        at_least=[values.among(rank, fit.levels) for rank in at_least or ()] or None,
         by=values.items(by) or None,
         at=values.settings(at, fit),
         alpha=alpha,

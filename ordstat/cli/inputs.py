@@ -332,15 +332,12 @@ def impute(imputing: Imputing) -> Impute | None:
     return tables and replace(tables, predictors=sources)
 
 
-def check_table_options(
-    table: Path | None, layout: str | None, label: list[str] | None
-) -> None:
+def check_table_options(table: Path | None, layout: str | None) -> None:
     if layout is not None:
         check_choice("layout", layout, LAYOUTS)
-    if not table and (layout or label):
-        flag = "--layout" if layout else "--label"
+    if layout and not table:
         raise OptionError(
-            f"{flag} is for the regression table. Add --table table1.docx, or leave it out."
+            "--layout is for the regression table. Add --table table1.docx, or leave it out."
         )
 
 

@@ -69,23 +69,25 @@ def report_table(
     print(as_json(record) if json else table.to_text(digits=digits))
 
 
-def fit_record(fit: Fit, random: Random) -> dict[str, Any]:
-    validated = cross_validated_scores(fit._fit)
+def fit_record(
+    fit: Fit, random: Random, alpha: float, has_scores: bool
+) -> dict[str, Any]:
+    validated = cross_validated_scores(fit._fit) if has_scores else None
     mixed, scores = {}, validated and validated["scores"]
     if isinstance(predictor := fit._fit.fitted.predictor, HasRandomEffects):
-        run, rule = run_of(fit._fit, random=random)
-        scores = validation(run, rule)["scores"]
         mixed = {
             "quadrature": predictor.nodes,
             "groups": {g.name: len(g.levels) for g in fit._fit.fitted.recipe.groupings},
-            "variance_components": fit.variance_components(icc=True).to_frame(),
-            "question": run.question,
+            "variance_components": fit.variance_components(alpha, icc=True).to_frame(),
         }
+        if has_scores:
+            run, rule = run_of(fit._fit, random=random)
+            scores, mixed["question"] = validation(run, rule)["scores"], run.question
     return {
         "formula": fit.formula,
         "levels": fit.levels,
         "glance": fit.glance().iloc[0],
-        "tidy": fit.tidy(),
+        "tidy": fit.tidy(alpha),
         **mixed,
         "cross_validated": scores,
         "warnings": list(map(in_shell, fit._fit.warnings)),

@@ -1,6 +1,6 @@
 """Average predictions and effects, by changing a column and building the design again."""
 
-from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Hashable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any, NamedTuple
@@ -12,14 +12,15 @@ from scipy import sparse
 from ordstat.data.frames import is_time
 from ordstat.data.ranks.levels import plain_labels
 from ordstat.data.weights import weighted_quantiles, weighted_sd
+from ordstat.effects import latent
+from ordstat.effects.outcomes import RANK, Outcome
 from ordstat.effects.probabilities import (
     Differentiated,
-    as_outcome,
     group_errors,
     probabilities,
     unbounded_means,
 )
-from ordstat.errors import DataError, OptionError, OrdstatWarning, option
+from ordstat.errors import DataError, OptionError, OrdstatWarning, listed, option
 from ordstat.formula.design import Design
 from ordstat.formula.factors import levels_of
 from ordstat.formula.syntax import Node
@@ -38,6 +39,8 @@ _STEPS = 2.0 ** -np.arange(10, 30, 4)  # of a standard deviation
 
 SLOPE = "dY/dX"
 
+Sums = Sequence[Floats]
+"""Arrays by group that can be added up or differenced. `Population.change` finishes them."""
 Effect = tuple[tuple[Any, ...], Differentiated]
 """The two values that are compared, or none for a slope, and the change between them."""
 
@@ -73,8 +76,7 @@ class Population:
     """Columns that are set to one value in every row."""
     doubts: list[OrdstatWarning]
     """A list that collects the model's warnings about the rows that it is given."""
-    outcome: str = "rank"
-    """What `average` is of: one of `OUTCOMES`, or "at_most" or "latent"."""
+    outcome: Outcome = RANK
     n_dropped: float = 0
     """The weight of the rows that the fit left out for missing values."""
     row_errors: RowErrors | None = None
@@ -158,9 +160,65 @@ class Population:
         )
         return replace(design, random=random), means, complete
 
-    def average(self) -> Differentiated:
-        proba = self.distribution(cumulative=self.outcome != "rank")
-        return as_outcome(proba, self.outcome, self.fitted)
+    def with_intervals(self, alpha: float) -> dict[str, Floats]:
+        """Return each group's outcome as tidy columns."""
+        fitted, variance, outcome = self.fitted, self.variance, self.outcome
+        if outcome.is_latent:
+            source = self.change(self.sums(), ())
+        else:
+            source = self.distribution(cumulative=outcome.kind != "rank")
+        return outcome.with_intervals(source, fitted, variance, alpha)
+
+    def sums(self) -> Sums:
+        if self.outcome.is_latent:
+            return self.by_group(Population._latent_means)
+        proba = self.distribution(cumulative=self.outcome.kind != "rank")
+        average = self.outcome.of_distribution(proba, self.fitted, self.variance)
+        return average.value, average.gradient
+
+    def change(self, sums: Sums, changed: Collection[str]) -> Differentiated:
+        """Return the change in the outcome, from a contrast of `sums` in these columns."""
+        if not self.outcome.is_latent:
+            return Differentiated(*sums)
+        means = latent.LatentMeans(*sums)
+        return latent.on_latent_scale(self.fitted, self.variance, means, changed)
+
+    def groups_of_change(self, changed: Collection[str]) -> Any:
+        """Return the ranks or the like that a `change` is given for, or None if it is one."""
+        if self.outcome.is_latent:
+            return latent.separate_ranks(self.fitted, changed)
+        return self.outcome.groups(self.fitted)
+
+    def check_changes(self, names: Sequence[str], remedy: str) -> None:
+        """Raise unless the outcome can differ with these columns, all taken together."""
+        self.outcome.check_subtractable(self.fitted)
+        if not self.outcome.is_latent or latent.moves_with(self.fitted, names):
+            return
+        if len(names) == 1:
+            raise OptionError(
+                f"{names[0]} changes only a spread, so its levels do not differ on the "
+                "latent scale. Give it a term of its own in the formula, or "
+                + remedy
+                + "."
+            )
+        raise OptionError(
+            f"No term has {listed(names)} together, so the model takes this difference to "
+            f'be zero. To test it, fit the model with ". ~ . + {" * ".join(names)}".'
+        )
+
+    def _latent_means(self) -> latent.LatentMeans:
+        design, means, complete = self.design()
+        by_group = latent.means_of(self.fitted, design, means, bool(self.own_groups))
+        by_group.columns[self.groups[~complete]] = np.nan
+        if not self.row_errors:
+            return by_group
+        by_row = np.zeros((len(complete), by_group.further.shape[1]))
+        if len(design):
+            by_row[complete] = latent.of_rows(self.fitted, design)
+        centres = means @ by_row[complete]
+        residuals = np.reshape(self._factor, (-1, 1)) * by_row - centres[self.groups]
+        further = np.dstack([by_group.further, self._from_rows(residuals)])
+        return by_group._replace(further=further)
 
     def distribution(self, *, cumulative: bool) -> Differentiated:
         """Return each group's average probabilities of the ranks."""
@@ -230,11 +288,11 @@ class Population:
 
     @property
     def is_curved(self) -> bool:
-        """Whether slopes differ by rank.
+        """Whether slopes differ by rank, and the outcome is not linear in them.
 
         The usual jackknife then rejects a null effect too often.
         """
-        return any(
+        return not self.outcome.is_latent and any(
             each.part == "nominal"
             or (each.column is not None and each.rank is not None)
             for each in self.fitted.parameters
@@ -280,17 +338,17 @@ class Population:
         return None if is_numeric else values
 
     def contrast(self, name: str, low: Any, high: Any) -> Effect:
-        before, after = (self.at({name: value}).average() for value in (low, high))
-        return (low, high), after - before
+        before, after = (self.at({name: value}).sums() for value in (low, high))
+        return (low, high), self.change(_less(after, before), [name])
 
     def effects(self, name: str) -> Iterator[Effect]:
         """Yield each level against the reference, or a slope, or else the quartiles' contrast."""
         if (levels := self.categories(name)) is not None:
-            before, *others = (self.at({name: level}).average() for level in levels)
+            before, *others = (self.at({name: level}).sums() for level in levels)
             for level, after in zip(levels[1:], others, strict=True):
-                yield (levels[0], level), after - before
-        elif (slope := self._slope(name)) is not None:
-            yield (), slope
+                yield (levels[0], level), self.change(_less(after, before), [name])
+        elif (slope := self.slope(name)) is not None:
+            yield (), self.change(slope, [name])
         else:
             values = self._present(name)[0]
             by_quartiles = self.contrast(name, *self.quartiles(name))
@@ -305,40 +363,50 @@ class Population:
         values = self.observed[name].to_numpy()
         return values[~np.isnan(values)], self.weighting.frequency[~np.isnan(values)]
 
-    def _slope(self, name: str) -> Differentiated | None:
+    def slope(self, name: str) -> Sums | None:
+        """Return the `sums` of a number's slope, if it has one. A quantile bends at each rank."""
         is_in_factor = any(name in node.columns for node in self.fitted.recipe.levels)
-        if is_in_factor or not self.fitted.predictor.is_smooth:
+        is_smooth = self.fitted.predictor.is_smooth and self.outcome.kind != "quantile"
+        if is_in_factor or not is_smooth:
             return None
         if name in self.fixed:
-            self.average()  # refuses a value that the column cannot take
+            self.sums()  # refuses a value that the column cannot take
         observed, frequencies = self._present(name)
         nudge = Nudge(name, 1.0, weighted_sd(observed, frequencies) or 1.0, False)
         slope = self._differenced(nudge)
         if slope is None and np.all(self._values(name)):
             slope = self._differenced(nudge._replace(is_relative=True))
-        if slope is not None and not slope.value.any() and np.ptp(observed):
-            return None  # the term is a step function
-        return slope
+        if slope is None or self.change(slope, [name]).value.any():
+            return slope
+        if not np.ptp(observed):
+            return slope
+        # It is a step function, unless other values switch its effect off.
+        at_ends = self.contrast(name, observed.min(), observed.max())[1]
+        return None if at_ends.value.any() else slope
 
-    def _differenced(self, nudge: Nudge) -> Differentiated | None:
+    def _differenced(self, nudge: Nudge) -> Sums | None:
         """Use central differences, with a step that shrinks until they settle."""
         last = None
         unit = nudge.unit(self._values(nudge.name))
         for share in _STEPS:
             try:
                 below, above = (
-                    replace(self, nudge=nudge._replace(share=signed)).average()
+                    replace(self, nudge=nudge._replace(share=signed)).sums()
                     for signed in (-share, share)
                 )
             except DataError:  # a step out of a term's domain
                 continue
-            slope = above - below
-            value = np.nan_to_num(slope.value)
+            slope = _less(above, below)
+            value = np.nan_to_num(self.change(slope, [nudge.name]).value)
             allowed = _SETTLED_BELOW * abs(value).max() + 1e-9 / np.max(unit)
             if last is not None and abs(value - last).max() <= allowed:
                 return slope
             last = value
         return None
+
+
+def _less(after: Sums, before: Sums) -> Sums:
+    return [a - b for a, b in zip(after, before, strict=True)]
 
 
 def contrast_text(low: Any, high: Any) -> str:

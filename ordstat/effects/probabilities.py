@@ -1,31 +1,22 @@
-"""Predicted probabilities and means with their gradients, and intervals that stay in range."""
+"""Predicted probabilities with their gradients, and intervals that stay in range."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import compress
-from typing import Any, Literal, TypeAlias
+from typing import Any
 
 import numpy as np
-import pandas as pd
 from scipy import sparse, special
 
-from ordstat.data.ranks.levels import Levels
 from ordstat.errors import LimitError
 from ordstat.formula.design import Design
-from ordstat.inference.variance.extra_errors import with_further_errors
-from ordstat.inference.variance.rubin import between
 from ordstat.inference.variance.variance import Variance, Wald
 from ordstat.models.fitted_model import FittedModel
 from ordstat.models.parametric import HasRandomEffects, Parametric
 from ordstat.system.arrays import Bools, Floats
-from ordstat.system.limits import check_memory
-from ordstat.system.options import check_number
 
 _MAX_RANKS = 200
 COLUMNS = ["estimate", "std_error", "conf_low", "conf_high"]
-
-Outcome: TypeAlias = Literal["rank", "at_least", "mean"]
-OUTCOMES = ("rank", "at_least", "mean")
 
 
 @dataclass(frozen=True)
@@ -38,9 +29,6 @@ class Differentiated:
 
     For cumulative results it is that of the sums up to each rank but the last.
     """
-
-    def __sub__(self, other: "Differentiated") -> "Differentiated":
-        return Differentiated(self.value - other.value, self.gradient - other.gradient)
 
     def tested(
         self, variance: Variance | None, alpha: float, *, is_curved: bool = False
@@ -130,31 +118,6 @@ def unbounded_means(
     return is_lost
 
 
-def _over_tables(
-    fitted: FittedModel,
-    design: Design,
-    variance: Variance | None,
-    cumulative: bool,
-    *,
-    of_groups: bool,
-) -> Iterator[tuple[slice, Differentiated]]:
-    """Yield each row's mean probabilities over a stack of completed tables, in runs of rows."""
-    assert variance is not None
-    tables = np.arange(len(design)).reshape(variance.sampling.n_tables, -1)
-    runs = (
-        probabilities(
-            fitted, design.take(table), variance, cumulative, of_groups=of_groups
-        )
-        for table in tables
-    )
-    for by_table in zip(*runs, strict=True):
-        values = np.array([table.value for _, table in by_table])
-        spread = between(values.cumsum(axis=2)[..., :-1] if cumulative else values)
-        gradient = np.mean([table.gradient for _, table in by_table], axis=0)
-        gradient = np.dstack([gradient, np.moveaxis(spread, 0, 2)])
-        yield by_table[0][0], Differentiated(values.mean(axis=0), gradient)
-
-
 def beyond_each(proba: Floats) -> Floats:
     """Return the chance of a rank above each but the last. Summing keeps small ones' digits."""
     return proba[:, ::-1].cumsum(axis=1)[:, -2::-1]
@@ -182,82 +145,3 @@ def with_intervals(
         ends = special.expit([logit - step, logit + step])
     low, high = np.where((p * rest == 0) & ~np.isnan(reach), p, ends)
     return dict(zip(COLUMNS, (p, about_zero.std_error, low, high), strict=True))
-
-
-def probability_frame(
-    fitted: FittedModel,
-    variance: Variance | None,
-    table: tuple[pd.DataFrame, Bools, Design],
-    cumulative: bool,
-    alpha: float,
-) -> pd.DataFrame:
-    """Tabulate each row and rank. `table` has the data, their complete rows and their design."""
-    check_ranks(fitted)
-    check_number("alpha", alpha, above=0, below=1)
-    data, present, design = table
-    ranks = fitted.positions[: -1 if cumulative else None]
-    remedy = "Pass fewer rows."
-    check_memory(len(data) * len(ranks), 2, "The table of probabilities", remedy)
-    numbers = np.full((len(COLUMNS), len(data), len(ranks)), np.nan)
-    places, outcome = np.flatnonzero(present), "at_most" if cumulative else "rank"
-    of_groups = False
-    if variance and any((each.codes >= 0).any() for each in design.random):
-        of_groups = True
-        variance = with_further_errors(variance, fitted.recipe.groupings)
-    by_row = _over_tables if len(design) > len(places) else probabilities
-    for run, proba in by_row(fitted, design, variance, cumulative, of_groups=of_groups):
-        intervals = with_intervals(proba, variance, alpha, outcome).values()
-        numbers[:, places[run]] = [each.reshape(-1, len(ranks)) for each in intervals]
-    if len(gaps := fitted.rows_with_gaps(design)):
-        # How well the predictors' own distribution is known has not been measured.
-        averaged = fitted.posteriors(design.take(gaps))
-        numbers[:, places[gaps]] = np.nan
-        numbers[0, places[gaps]] = (
-            averaged.cumsum(axis=1) if cumulative else averaged
-        )[:, ranks]
-    group = fitted.levels.decode(np.tile(ranks, len(data)))
-    columns = dict(zip(COLUMNS, numbers.reshape(len(COLUMNS), -1), strict=True))
-    return pd.DataFrame({"group": group, **columns}, data.index.repeat(len(ranks)))
-
-
-def has_own_scores(levels: Levels) -> bool:
-    """Tell whether the ranks are numbers that increase."""
-    are_numbers = all(type(label) in (int, float) for label in levels.labels)
-    return are_numbers and bool((np.diff(np.array(levels.labels, float)) > 0).all())
-
-
-def scale_scores(levels: Levels) -> Floats:
-    """Return what each rank counts in a mean: its number, its file's code, or else 1, 2, ..."""
-    scores = levels.labels if has_own_scores(levels) else levels.codes
-    return np.array(scores or range(1, len(levels) + 1), dtype=float)
-
-
-def rank_scores(fitted: FittedModel) -> Floats:
-    """Return what each rank that was present counts in a mean."""
-    return scale_scores(fitted.levels)[fitted.positions]
-
-
-def as_outcome(
-    proba: Differentiated, outcome: str, fitted: FittedModel
-) -> Differentiated:
-    """Turn probabilities into the outcome.
-
-    Unless that is "rank", their gradient must be cumulative.
-    """
-    if outcome == "at_least":
-        return Differentiated(beyond_each(proba.value), -proba.gradient)
-    if outcome == "at_most":
-        return Differentiated(proba.value.cumsum(axis=1)[:, :-1], proba.gradient)
-    if outcome == "mean":
-        scores = rank_scores(fitted)
-        gradient = -np.diff(scores) @ proba.gradient
-        return Differentiated((proba.value @ scores)[:, None], gradient[:, None])
-    return proba
-
-
-def ranks_of(fitted: FittedModel, outcome: str) -> Any:
-    """Return the rank that each of an outcome's numbers is for, or None for the mean."""
-    places = {"rank": slice(None), "at_most": slice(-1), "at_least": slice(1, None)}
-    if outcome not in places:
-        return None
-    return fitted.levels.decode(fitted.positions[places[outcome]])

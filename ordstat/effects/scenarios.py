@@ -12,16 +12,11 @@ import pandas as pd
 from ordstat.analysis.fitted_analysis import FittedAnalysis
 from ordstat.data.frames import is_time
 from ordstat.data.weights import weighted_mean
+from ordstat.effects.latent import moves_with
 from ordstat.effects.margins import SLOPE, Population, contrast_text
+from ordstat.effects.outcomes import RANK, Outcome
 from ordstat.effects.partitioned import PartitionedPopulation, distinct_combinations
-from ordstat.effects.probabilities import (
-    COLUMNS,
-    Differentiated,
-    check_ranks,
-    rank_scores,
-    ranks_of,
-    with_intervals,
-)
+from ordstat.effects.probabilities import COLUMNS, Differentiated
 from ordstat.errors import (
     LimitError,
     OptionError,
@@ -53,6 +48,7 @@ _RESERVED = (
     "group",
     "statistic",
     "p_value",
+    "p_interaction",
     *COLUMNS,
     *RATIO_COLUMNS,
 )
@@ -143,11 +139,10 @@ class Scenarios:
         at: Any,
         by: Any,
         alpha: float,
-        outcome: str = "rank",
+        outcome: Outcome = RANK,
         row_errors: RowErrors | None = None,
     ) -> "Scenarios":
-        if outcome != "latent":
-            check_ranks(fitted)
+        outcome.check(fitted)
         check_number("alpha", alpha, above=0, below=1)
         names = fitted.formula.predictor_columns
         refuse_groups(at if isinstance(at, Mapping) else (), fitted)
@@ -242,24 +237,15 @@ class Scenarios:
         )
         return replace(self, population=population, held=held)
 
-    def probabilities(self) -> pd.DataFrame:
-        frames = []
-        for values, population in self.each():
-            variance, outcome = population.variance, population.outcome
-            if outcome == "mean":
-                test = population.average().tested(variance, self.alpha)
-                lowest, highest = rank_scores(population.fitted)[[0, -1]]
-                ends = np.clip([test.conf_low, test.conf_high], lowest, highest)
-                numbers = dict(
-                    zip(COLUMNS, (test.estimate, test.std_error, *ends), strict=True)
-                )
-            else:
-                mean = population.distribution(cumulative=outcome != "rank")
-                numbers = with_intervals(mean, variance, self.alpha, outcome)
-            frames.append(
-                self.frame(values, numbers, ranks_of(population.fitted, outcome))
-            )
-        return self.joined(frames)
+    def averages(self) -> pd.DataFrame:
+        """Return the outcome in each scenario, as `Outcome.with_intervals` gives it."""
+        ranks = self.population.outcome.groups(self.population.fitted)
+        return self.joined(
+            [
+                self.frame(values, population.with_intervals(self.alpha), ranks)
+                for values, population in self.each()
+            ]
+        )
 
     def margins(self, variables: Any) -> tuple[pd.DataFrame, list[tuple[Any, ...]]]:
         """Return the effects, and the values that each row compares. A slope has none."""
@@ -279,7 +265,9 @@ class Scenarios:
             raise OptionError(
                 "There are no effects to give. Name a predictor that varies."
             )
-        return self.joined(frames), pairs
+        # On the latent scale, only the effects that differ by threshold have a group.
+        columns = max((frame.columns for frame in frames), key=len)
+        return self.joined(frames)[columns], pairs
 
     def _tested(
         self, name: str, contrast: str, values: dict[str, Any], effect: Differentiated
@@ -288,16 +276,22 @@ class Scenarios:
         test = effect.tested(
             population.variance, self.alpha, is_curved=population.is_curved
         )
-        table = self.frame(
-            values, test.columns(), ranks_of(population.fitted, population.outcome)
-        )
+        table = self.frame(values, test.columns(), population.groups_of_change([name]))
         keys = pd.DataFrame({"term": name, "contrast": contrast}, table.index)
         return keys.join(table)
 
+    def changing_variables(self) -> list[str]:
+        """Return the predictors that can change the outcome."""
+        fitted, is_latent = self.population.fitted, self.population.outcome.is_latent
+        names = variable_names(fitted)
+        return [name for name in names if not is_latent or moves_with(fitted, [name])]
+
     def _read_variables(self, given: Any) -> dict[str, Sequence[Any] | None]:
-        given = variable_names(self.population.fitted) if given is None else given
+        population = self.population
+        given = self.changing_variables() if given is None else given
         for name in as_list(given):
-            check_variable("variables", name, self.population.fitted)
+            check_variable("variables", name, population.fitted)
+            population.check_changes([name], "use " + option("outcome", "mean"))
         if not isinstance(given, Mapping):
             return dict.fromkeys(as_list(given))
         pairs = {
@@ -316,17 +310,21 @@ class Scenarios:
             yield values, self.population.at(values)
 
     def frame(
-        self, values: dict[str, Any], numbers: dict[str, Floats], ranks: Any
+        self,
+        values: dict[str, Any],
+        numbers: dict[str, Floats],
+        ranks: Any,
+        n_each: int = 1,
     ) -> pd.DataFrame:
-        """Tabulate numbers that run by group, and within that by any `ranks`."""
+        """Tabulate numbers that run by group, and within that `n_each` for any `ranks`."""
         n_groups = len(self.groups)
-        n_ranks = len(numbers["estimate"]) // n_groups
-        groups = self.groups.loc[self.groups.index.repeat(n_ranks)]
+        size = len(numbers["estimate"]) // n_groups
+        groups = self.groups.loc[self.groups.index.repeat(size)]
         keys = values | {str(name): column.array for name, column in groups.items()}
         numbers = {df_column(keys) if k == "df" else k: v for k, v in numbers.items()}
         named = {column_for(name): value for name, value in keys.items()}
         if ranks is not None:
-            named["group"] = ranks.take(np.tile(np.arange(n_ranks), n_groups))
+            named["group"] = ranks.take(np.tile(np.arange(size) // n_each, n_groups))
         return pd.DataFrame({**named, **numbers})
 
     def joined(self, frames: list[pd.DataFrame]) -> pd.DataFrame:
@@ -336,7 +334,7 @@ class Scenarios:
 
 
 def scenarios_of(
-    fit: FittedAnalysis, at: Any, by: Any, alpha: float, outcome: str = "rank"
+    fit: FittedAnalysis, at: Any, by: Any, alpha: float, outcome: Outcome = RANK
 ) -> Scenarios:
     """Read ``at=`` and ``by=`` against the rows that the model was fitted to."""
     frame, source = fit.training_or_sample.analysis.frame, fit.partitions

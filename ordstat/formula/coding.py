@@ -12,6 +12,7 @@ import patsy
 from scipy import sparse
 
 from ordstat.errors import FormulaError, listed, shown
+from ordstat.formula import contrasts
 from ordstat.formula.matrix import Sparse, row_products
 from ordstat.formula.syntax import Node
 from ordstat.formula.terms import Term
@@ -42,7 +43,7 @@ def factor_coding(
         if every_level or len(levels) == 1:
             coded = patsy.Treatment().code_with_intercept(list(levels))
         else:
-            coded = _reduced(contrast, list(levels))
+            coded = contrasts.coded(contrast, list(levels))
         if len(coded.matrix) != len(levels):
             raise ValueError(f"it has {len(coded.matrix)} rows")
     except Exception as error:
@@ -51,18 +52,6 @@ def factor_coding(
             f"{listed(map(shown, levels), most=12)}: {error}."
         ) from error
     return Coding(variable, coded.column_suffixes, coded.matrix)
-
-
-def _reduced(contrast: Any, levels: list[Hashable]) -> Any:
-    contrast = patsy.Treatment if contrast is None else contrast
-    contrast = contrast() if isinstance(contrast, type) else contrast
-    if hasattr(contrast, "code_without_intercept"):
-        return contrast.code_without_intercept(levels)
-    if isinstance(contrast, patsy.ContrastMatrix):
-        return contrast
-    matrix = np.asarray(contrast, dtype=float)
-    suffixes = [f"[custom{i}]" for i in range(matrix.shape[1])]
-    return patsy.ContrastMatrix(matrix, suffixes)
 
 
 def needs_every_level(variable: Node, term: Term, earlier: Sequence[Term]) -> bool:
@@ -97,8 +86,8 @@ def is_wide(codings: Sequence[Coding], n_rows: int) -> bool:
     width = math.prod(len(c.suffixes) for c in codings)
     if width < _WIDE_FROM or n_rows * width < _CELLS_FROM:
         return False
-    contrasts = (c.contrast for c in codings if c.contrast is not None)
-    filled = math.prod(float(np.count_nonzero(c) / c.size) for c in contrasts)
+    matrices = (c.contrast for c in codings if c.contrast is not None)
+    filled = math.prod(float(np.count_nonzero(c) / c.size) for c in matrices)
     return filled <= _FILLED_UP_TO
 
 

@@ -305,6 +305,8 @@ class Evaluator:
     def _call_builtin(
         self, node: Node, name: str, args: list[Any], kwargs: dict[str, Any]
     ) -> Any:
+        if name == "cbind":  # its keywords are the user's own names
+            return FUNCTIONS[name](*args, **kwargs)
         kwargs = {key.lower().replace(".", "_"): v for key, v in kwargs.items()}
         if "from" in kwargs:  # a word that Python keeps for itself
             args = [kwargs.pop("from"), *args]

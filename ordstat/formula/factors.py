@@ -12,6 +12,7 @@ import patsy
 from ordstat.data.ranks.levels import plain_labels, positions_in
 from ordstat.data.spelling import are_words, levels_spelt_as, spelt_as_compared
 from ordstat.errors import DataError, counted, listed, shown, suggestion
+from ordstat.formula.contrasts import CODINGS, FirstColumns
 from ordstat.formula.functions import paste
 from ordstat.formula.transforms import (
     Training,
@@ -24,7 +25,7 @@ from ordstat.system.arrays import Bools, Floats, Ints
 from ordstat.system.options import as_list
 
 MAX_LEVELS = 1_000
-_NA_LEVEL = "<NA>"
+NA_LEVEL = "<NA>"
 
 
 class UnseenLevelError(DataError):
@@ -93,13 +94,13 @@ class Factor(Transform):
         self.excluded = tuple(_as_found_in(x, v) for v in given if not pd.isna(v))
         self.ordered = _has_order(x) or levels is not None
         if levels is None:
-            candidates = (*levels_of(x), _NA_LEVEL) if x.hasnans else levels_of(x)
+            candidates = (*levels_of(x), NA_LEVEL) if x.hasnans else levels_of(x)
         else:
-            named = (_NA_LEVEL if pd.isna(v) else _as_found_in(x, v) for v in levels)
+            named = (NA_LEVEL if pd.isna(v) else _as_found_in(x, v) for v in levels)
             candidates = plain_labels(named)
         # As in R, NA is a level unless it is among those excluded.
-        has_na = _NA_LEVEL in levels_of(x) or not any(map(pd.isna, given))
-        dropped = self.excluded if has_na else (*self.excluded, _NA_LEVEL)
+        has_na = NA_LEVEL in levels_of(x) or not any(map(pd.isna, given))
+        dropped = self.excluded if has_na else (*self.excluded, NA_LEVEL)
         self.levels = plain_labels(v for v in candidates if v not in dropped)
         self.labels = self.levels if labels is None else plain_labels(labels)
         if len(self.labels) != len(self.levels):
@@ -108,8 +109,8 @@ class Factor(Transform):
             )
 
     def __call__(self, x: Any) -> Any:
-        if _NA_LEVEL in self.levels:
-            x = x.astype(object).where(x.notna(), _NA_LEVEL)
+        if NA_LEVEL in self.levels:
+            x = x.astype(object).where(x.notna(), NA_LEVEL)
         if self.excluded:
             x = levels_spelt_as(x, (*self.levels, *self.excluded))
             x = x.mask(x.isin(self.excluded))
@@ -166,7 +167,7 @@ def without_contrast(value: Any) -> Any:
 
 
 class WithContrast(Factor):
-    """``C(x, contrast, levels)``."""
+    """patsy's ``C(x, contrast, levels)``, and R's ``C(x, contrast, how.many)``."""
 
     contrast: Any = None  # a saved model needs none, since its recipe holds the matrix
 
@@ -178,14 +179,19 @@ class WithContrast(Factor):
         levels: Any = None,
         *,
         base: Any = None,
+        how_many: Any = None,
     ) -> None:
+        if isinstance(levels, int):  # R has how.many where patsy has the levels
+            levels, how_many = None, levels
         super().__init__(weights, x, levels)
         if base is not None:
-            if contrast not in (None, patsy.Treatment):
+            if contrast not in (None, patsy.Treatment, CODINGS["contr.treatment"]):
                 raise ValueError("base= belongs to treatment contrasts. Leave one out")
             place = whole_number("base", base, 1, len(self.levels))
             contrast = patsy.Treatment(self.levels[place - 1])
-        self.contrast = contrast
+        self.contrast = (
+            contrast if how_many is None else FirstColumns(contrast, how_many)
+        )
 
     def __call__(self, x: Any) -> Contrasted:
         return Contrasted(super().__call__(x), self.contrast)

@@ -140,6 +140,8 @@ class Scope:
             if head == Node("builtin", "by_cut"):
                 self._check_shape_is_known(node)
             node = replace(node, children=(head, *map(self._bind, node.children[1:])))
+            if head == Node("builtin", "cbind") and node.columns:  # it is for contrasts
+                raise FormulaError(f"cbind() is not supported. {REFUSED['cbind']}")
         if node.kind == "column" and node.value not in self.columns:
             raise self._unknown(node.value)
         if node.kind == "attribute":
@@ -179,11 +181,6 @@ class Scope:
         is_taken = name in vocabulary.YIELDING and callable(self.caller.get(name))
         if name in FUNCTIONS and not (is_taken or self._is_callers_own(name)):
             return replace(node, kind="builtin")
-        if name.startswith("contr."):
-            raise FormulaError(
-                f"{name}() cannot be called here. Pass it bare, as in C(g, {name}), and "
-                "set a reference level with relevel()."
-            )
         head = name.partition(".")[0]
         is_module = isinstance(self.caller.get(head, OBJECTS.get(head)), ModuleType)
         if not is_module and (method := self._of_column(node)):

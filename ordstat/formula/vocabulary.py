@@ -13,8 +13,9 @@ from scipy import special
 
 from ordstat.data.weights import weighted_mean, weighted_variance
 from ordstat.errors import option
-from ordstat.formula import factors, functions, splines, transforms
+from ordstat.formula import contrasts, factors, functions, splines, transforms
 from ordstat.formula.functions import as_numbers, elementwise
+from ordstat.formula.restricted_splines import RestrictedSpline
 from ordstat.formula.syntax import Node
 from ordstat.formula.transforms import Digest, Training, quantiles_of
 
@@ -71,6 +72,7 @@ TRANSFORMS: dict[str, Callable[..., transforms.Transform]] = {
     "poly": transforms.Poly,
     **dict.fromkeys(("bs", "splines::bs"), splines.BSpline),
     **dict.fromkeys(("ns", "splines::ns"), splines.NaturalSpline),
+    "rcs": RestrictedSpline,
 }
 # These learn only which levels there are.
 FACTORS = (
@@ -93,11 +95,15 @@ YIELDING: dict[str, Any] = {
     "seq": functions.seq,
     "findInterval": functions.find_interval,
     "interval": functions.interval,
+    "rcs": TRANSFORMS["rcs"],
+    "cbind": contrasts.cbind,
+    "matrix": contrasts.matrix,
 }
 FUNCTIONS: dict[str, Any] = {
     **STATISTICS,
     **TRANSFORMS,
     **YIELDING,
+    **contrasts.CODINGS,
     **{n: elementwise(getattr(np, n)) for n in _ELEMENTWISE.split()},
     "I": lambda x: x,
     "offset": _misplaced_offset,
@@ -123,10 +129,7 @@ OBJECTS: dict[str, Any] = {
     **{n: getattr(patsy, n) for n in ("Treatment", "Sum", "Poly", "Helmert", "Diff")},
     **{n: getattr(patsy, n) for n in ("cr", "cc", "te", "ContrastMatrix")},
     **{kind.__name__: kind for kind in (int, float, str, bool, list, range)},
-    "contr.treatment": patsy.Treatment,
-    "contr.sum": patsy.Sum,
-    "contr.poly": patsy.Poly,
-    "contr.helmert": patsy.Helmert,
+    **contrasts.CODINGS,
     "np": np,
     "pd": pd,
     "pi": np.pi,
@@ -136,7 +139,9 @@ OBJECTS: dict[str, Any] = {
     "F": False,
 }
 
-_NO_SMOOTHS = "Penalised smooths are not fitted. Use ns(x, df) or bs(x, df)."
+_NO_SMOOTHS = (
+    "Penalised smooths are not fitted. Use rcs(x, knots), ns(x, df) or bs(x, df)."
+)
 _NO_GROUPS = (
     "Strata and clusters are not formula terms. Use factor() for fixed effects."
 )
@@ -151,7 +156,6 @@ REFUSED = {
     **dict.fromkeys(("strata", "strat", "cluster", "Error"), _NO_GROUPS),
     **dict.fromkeys(("Surv", "Ocens"), _ONE_RESPONSE + _RANGES),
     "cbind": _ONE_RESPONSE + " Among the predictors, write x + z.",
-    "rcs": "Use ns(x, df), which spans the same curves given the same knots.",
     "pol": "Use poly(x, degree, raw=TRUE).",
     "rank": "A new row has no rank. Make a column first, as with data.x.rank().",
 }
@@ -168,6 +172,9 @@ _FUNCTIONS_OF_NA = (
     *("paste", "paste0", "interval"),
 )
 _NA = Node("builtin", "NA")
+_BASES = dict.fromkeys(("ns", "bs", "rcs", "cr", "cc"), "spline") | {
+    "poly": "polynomial"
+}
 
 
 def builtin_name(node: Node) -> str | None:
@@ -178,6 +185,13 @@ def builtin_name(node: Node) -> str | None:
     if head.kind == "attribute" and head.value == ("where",) and len(arguments) == 3:
         return "ifelse" if head.children[0].value in ("np", "numpy") else None
     return head.value if head.kind == "builtin" and head.value in FUNCTIONS else None
+
+
+def basis_name(node: Node) -> str:
+    """Say whether a call makes a "spline" or a "polynomial", if it makes either."""
+    if node.kind != "call":
+        return ""
+    return _BASES.get(node.children[0].text.removeprefix("splines::"), "")
 
 
 def _excludes(node: Node) -> bool:

@@ -4,7 +4,7 @@ import numpy as np
 from scipy import special
 
 from ordstat.rows.rows import Weights
-from ordstat.system.arrays import Floats
+from ordstat.system.arrays import Bools, Floats
 
 
 def variance_of_mean(deviations: Floats, weighting: Weights) -> float:
@@ -43,3 +43,43 @@ def share_of(flags: Floats, weighting: Weights, alpha: float) -> dict[str, float
         if share < 1
         else 1.0,
     }
+
+
+def difference_of_shares(
+    first: Bools, second: Bools, multiple: float, weighting: Weights, alpha: float
+) -> dict[str, float]:
+    """Estimate one share less a multiple of another, which no row has together with it.
+
+    The interval joins the shares' own, as in Zou and Donner (2008), so it holds even where
+    they are tiny.
+    """
+    values = first - multiple * second
+    estimate = float(np.average(values, weights=weighting.total))
+    variance = variance_of_mean(values - estimate, weighting)
+    (gain, *of_gain), (loss, *of_loss) = (
+        scale * _with_score_reach(flags, weighting, alpha)
+        for flags, scale in ((first, 1), (second, multiple))
+    )
+    correlation = 0.0
+    if gain * loss > 0:
+        correlation = np.clip((gain**2 + loss**2 - variance) / (2 * gain * loss), -1, 1)
+    below, above = (
+        np.sqrt(a**2 + b**2 - 2 * correlation * a * b)
+        for a, b in zip(of_gain, of_loss[::-1], strict=True)
+    )
+    return {
+        "estimate": estimate,
+        "std_error": np.sqrt(variance),
+        "conf_low": estimate - below,
+        "conf_high": estimate + above,
+    }
+
+
+def _with_score_reach(flags: Bools, weighting: Weights, alpha: float) -> Floats:
+    """Return a share's error, and how far Wilson's interval reaches below and above it."""
+    share = float(np.average(flags, weights=weighting.total))
+    n, z = effective_rows(flags - share, weighting, alpha), -special.ndtri(alpha / 2)
+    centre = (share + z**2 / (2 * n)) / (1 + z**2 / n)
+    half = z * np.sqrt(share * (1 - share) / n + z**2 / (4 * n**2)) / (1 + z**2 / n)
+    error = np.sqrt(variance_of_mean(flags - share, weighting))
+    return np.array([error, share - centre + half, centre + half - share])

@@ -157,14 +157,16 @@ class Run:
             return np.asarray(self.outcomes[0].row_scores()[metric])
         return self.values(metric)
 
-    def test(self, metric: str, minus: "Run | None" = None) -> Difference:
+    def test(
+        self, metric: str, minus: "Run | None" = None, alpha: float = 0.05
+    ) -> Difference:
         """Test the mean score, or its difference from another run on the same splits."""
-        test = self._test(metric, minus)
+        test = self._test(metric, minus, alpha)
         if minus and self.leans_on_model(metric):
             return replace(test, conf_low=np.nan, conf_high=np.nan, p_value=np.nan)
         return test
 
-    def _test(self, metric: str, minus: "Run | None") -> Difference:
+    def _test(self, metric: str, minus: "Run | None", alpha: float) -> Difference:
         if not self.done:
             return Difference(*[np.nan] * 5)
         values = self._units(metric) - (minus._units(metric) if minus else 0)
@@ -172,7 +174,7 @@ class Run:
             (predictions,) = self.outcomes
             groups = None if self.groups is None else self.groups[predictions.rows]
             return row_difference(
-                values, replace(predictions.weighting, cluster=groups)
+                values, replace(predictions.weighting, cluster=groups), alpha
             )
         n_train, n_test = np.mean([(r.n_train, r.n_test) for r in self.done], axis=0)
         estimate = self._average(values, metric)
@@ -180,7 +182,9 @@ class Run:
             values, others = pseudo_values(values, [r.repeat for r in self.done])
             n_train, n_test = n_train + n_test - n_test / others, n_test / others
         # Centred on the scheme's own mean, which may weight the splits.
-        test = corrected_difference(values - values.mean() + estimate, n_test / n_train)
+        test = corrected_difference(
+            values - values.mean() + estimate, n_test / n_train, alpha
+        )
         return replace(test, estimate=estimate)
 
     def _unweighted_units(self, metric: str) -> Floats | None:

@@ -111,7 +111,7 @@ def agreement_report(
         notes=("These counts are not weighted.",) if is_weighted else (),
         data=counts,
     )
-    facts = (ranks_fact(levels),), (("Rows", rows),)
+    facts = (ranks_fact(levels.names),), (("Rows", rows),)
     title = f"Agreement: {names[0]} and {names[1]}"
     return Agreement(title, facts, (measures, table), tuple(notes))
 

@@ -2,17 +2,26 @@
 
 import itertools
 from collections import ChainMap
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
+from functools import partial
 from typing import Any, NamedTuple
 
 from ordstat.analysis.fitted_analysis import FittedAnalysis
 from ordstat.formula.by_cut import without_shape
-from ordstat.formula.coding import Coding
+from ordstat.formula.coding import Coding, column_names
 from ordstat.models.fitted_model import FittedModel
 from ordstat.models.parameters import Parameter
+from ordstat.report.codings import (
+    compares_with_reference,
+    contrast_names,
+    is_recoded,
+    keeps_every_level,
+)
 from ordstat.report.labels import Labels, bare
 from ordstat.report.shapes import shape_label
+
+_PART = "part "
 
 
 class CoefficientLine(NamedTuple):
@@ -30,6 +39,33 @@ class CoefficientLine(NamedTuple):
     section: str = ""
     """The rank or threshold that the effect is for, if it is not for all."""
     is_shaped: bool = False
+    compared: str = ""
+    """What follows the label in print, if it is of a number whose values are 0 and 1."""
+
+
+def summary_names(labels: Labels | None, fitted: FittedModel) -> list[str]:
+    """Name the parameters for a summary, which without labels keeps the names in `params`.
+
+    Those of a recoded factor would not say what it compares.
+    """
+    names = fitted.parameter_names(for_print=True)
+    recipe, lines = fitted.recipe, lines_of(labels or Labels({}), fitted)
+    recoded = {
+        part: [any(map(is_recoded, term)) for term in terms for _ in column_names(term)]
+        for part, terms in recipe.codings.items()
+    }
+    if labels is None and not any(itertools.chain(*recoded.values())):
+        return names
+    parameters = fitted.parameters
+    for line in lines:
+        if line.place is None:
+            continue
+        part, column = parameters[line.place][:2]
+        if labels and column is None:
+            names[line.place] = line.variable
+        elif column is not None and (labels or recoded[part][column]):
+            names[line.place] = line.label + line.compared
+    return names
 
 
 def parameter_labels(labels: Labels, fitted: FittedModel) -> list[str]:
@@ -37,8 +73,13 @@ def parameter_labels(labels: Labels, fitted: FittedModel) -> list[str]:
     return [by_place[place] for place in range(len(fitted.parameters))]
 
 
-def lines_of(labels: Labels, fitted: FittedModel) -> Iterator[CoefficientLine]:
-    """Yield the lines part by part and column by column, each reference level first."""
+def lines_of(
+    labels: Labels, fitted: FittedModel, splines: Mapping[str, str] | None = None
+) -> Iterator[CoefficientLine]:
+    """Yield the lines part by part and column by column, each reference level first.
+
+    All the columns of the `splines` share one name, such as "58 against 34".
+    """
     recipe, ranks, seen = fitted.recipe, fitted.present_labels, set()
     # A column's name has Python's own text for a level such as an interval or a date.
     by_repr = {
@@ -49,6 +90,14 @@ def lines_of(labels: Labels, fitted: FittedModel) -> Iterator[CoefficientLine]:
     labels = replace(labels, given=by_repr | dict(labels.given))
     references, names = recipe.reference_levels(), fitted.parameter_names()
     columns = {part: list(_columns(terms)) for part, terms in recipe.codings.items()}
+    renamed = partial(_renamed, fitted=fitted, splines=splines or {})
+    in_words, as_keys = (
+        {
+            part: list(_columns([[renamed(c, words) for c in term] for term in terms]))
+            for part, terms in recipe.codings.items()
+        }
+        for words in (labels, Labels({}))
+    )
     column_names = {part: recipe.names_of(part) for part in columns}
     parameters = list(enumerate(fitted.parameters))
     if any(each.rank for _, each in parameters):  # those come rank by rank
@@ -70,7 +119,7 @@ def lines_of(labels: Labels, fitted: FittedModel) -> Iterator[CoefficientLine]:
                 labels.given.get(names[place], section or label),
             )
             continue
-        pieces = sorted(columns[part][column], key=lambda piece: _variable(piece[0]))
+        pieces = sorted(as_keys[part][column], key=lambda piece: _variable(piece[0]))
         term = ":".join(_variable(coding) for coding, _ in pieces)
         is_factor = len(pieces) == 1 and pieces[0][0].contrast is not None
         typed = without_shape(pieces[0][0].variable).label if is_factor else None
@@ -80,7 +129,7 @@ def lines_of(labels: Labels, fitted: FittedModel) -> Iterator[CoefficientLine]:
             label = _variable_label(labels, pieces[0][0], suffix)
             under = _heading_and_level(labels, [(pieces[0][0], suffix)])
             yield CoefficientLine(part, (term, suffix, ""), label, None, *under)
-        label = _column_label(labels, columns[part][column])
+        label = _column_label(labels, in_words[part][column])
         # A label for the column's slope also serves its extra effect.
         name = column_names[part][column]
         if parameter.shape is not None:
@@ -95,7 +144,7 @@ def lines_of(labels: Labels, fitted: FittedModel) -> Iterator[CoefficientLine]:
         elif prefix:
             label += f" ({against})" if against else f", at {labels(prefix)}"
         key = (term, *(suffix for _, suffix in pieces), prefix)
-        variable, level = _heading_and_level(labels, columns[part][column])
+        variable, level = _heading_and_level(labels, in_words[part][column])
         if typed_name := labels.given.get(names[place], labels.given.get(name)):
             variable, level = (variable, typed_name) if level else (typed_name, "")
         section = f"At {section}" if parameter.cut is not None else section
@@ -108,7 +157,23 @@ def lines_of(labels: Labels, fitted: FittedModel) -> Iterator[CoefficientLine]:
             level,
             section,
             parameter.shape is not None,
+            "" if pieces[1:] else _one_against_zero(labels, pieces[0][0]),
         )
+
+
+def _renamed(
+    coding: Coding, labels: Labels, fitted: FittedModel, splines: Mapping[str, str]
+) -> Coding:
+    """Return the coding with words for its columns, unless they are plain levels."""
+    names: list[str] = []
+    if is_recoded(coding):
+        levels = fitted.recipe.levels[coding.variable]
+        words = [labels.level(_variable(coding), level) for level in levels]
+        names = contrast_names(coding, list(map(str, levels)), words)
+    elif coding.contrast is None and (width := len(coding.suffixes)) > 1:
+        shared = splines.get(without_shape(coding.variable).label)
+        names = [shared or f"{_PART}{place + 1}" for place in range(width)]
+    return replace(coding, suffixes=[f"[{n}]" for n in names]) if names else coding
 
 
 def _section(labels: Labels, parameter: Parameter, fitted: FittedModel) -> str:
@@ -137,9 +202,9 @@ def _heading_and_level(
             names.append(
                 labels.heading(coding.variable) + _one_against_zero(labels, coding)
             )
-            levels.append(level and f"Part {int(level) + 1}")
+            levels.append(level.capitalize())
         else:
-            headings = within if _keeps_every_level(coding) else names
+            headings = within if keeps_every_level(coding) else names
             headings.append(labels.heading(coding.variable))
             levels.append(labels.level(_variable(coding), level))
     heading = ", within ".join(filter(None, (" × ".join(names), " and ".join(within))))
@@ -147,9 +212,15 @@ def _heading_and_level(
 
 
 def _one_against_zero(labels: Labels, coding: Coding) -> str:
-    """Say what a number compares, if its 0 and 1 were given labels."""
+    """Say what a number compares, if its values are 0 and 1."""
+    if coding.contrast is not None:
+        return ""
+    name = _variable(coding)
     zero, one = (
-        labels.given.get(f"{coding.variable.label}: {value}") for value in (0, 1)
+        labels.given.get(
+            f"{name}: {value}", value if name in labels.zero_or_one else ""
+        )
+        for value in "01"
     )
     return f" ({one} against {zero})" if zero and one else ""
 
@@ -158,9 +229,7 @@ def _column_label(labels: Labels, pieces: Sequence[tuple[Coding, str]]) -> str:
     """Label a column. A factor that keeps every level says where the effect holds."""
     texts: dict[bool, list[str]] = {False: [], True: []}
     for coding, suffix in pieces:
-        texts[_keeps_every_level(coding)].append(
-            _variable_label(labels, coding, suffix)
-        )
+        texts[keeps_every_level(coding)].append(_variable_label(labels, coding, suffix))
     return ", within ".join(
         filter(None, (" × ".join(texts[False]), " and ".join(texts[True])))
     )
@@ -170,7 +239,11 @@ def _variable_label(labels: Labels, coding: Coding, suffix: str) -> str:
     variable, level = _variable(coding), _level(coding, suffix)
     name = labels.name(coding.variable)
     if coding.contrast is None:
-        return f"{name}, part {int(level) + 1}" if level else name
+        if level and not level.startswith(
+            _PART
+        ):  # a contrast does not depend on the basis
+            name = labels.heading(coding.variable)
+        return f"{name}, {level}" if level else name
     return labels.given.get(
         f"{variable}: {level}", f"{name}: {labels.any_level(level)}"
     )
@@ -184,19 +257,12 @@ def _columns(terms: Sequence[Sequence[Coding]]) -> Iterator[list[tuple[Coding, s
             yield list(zip(term, reversed(suffixes), strict=True))
 
 
-def _keeps_every_level(coding: Coding) -> bool:
-    return coding.contrast is not None and len(coding.contrast) == len(coding.suffixes)
-
-
 def _variable(coding: Coding) -> str:
     return bare(coding.variable).label
 
 
 def _level(coding: Coding, suffix: str) -> str:
-    if not suffix.startswith("["):
-        return suffix.removeprefix(".")
-    is_treatment = all(each.startswith("[T.") for each in coding.suffixes)
-    return suffix[3 if is_treatment else 1 : -1]
+    return suffix[3 if compares_with_reference(coding) else 1 : -1]
 
 
 def _nameable(fitted: FittedModel) -> Iterator[str]:
@@ -231,10 +297,23 @@ def labels_for_all(
             *formula.predictor_columns,
             *formula.group_columns,
         )
-    return Labels.of(
+    zero_or_one = _zero_or_one(fits)
+    values = (f"{name}: {value}" for name in zero_or_one for value in (0, 1))
+    labels = Labels.of(
         given,
-        (name for fit in fits for name in _nameable(fit.fitted)),
+        itertools.chain(values, *(_nameable(fit.fitted) for fit in fits)),
         [table for fit in fits for table in fit.tables_with_labels],
         in_files if from_file else None,
         columns,
+    )
+    return replace(labels, zero_or_one=zero_or_one)
+
+
+def _zero_or_one(fits: Sequence[FittedAnalysis]) -> frozenset[str]:
+    """Return the columns that are 0 or 1 in every fit that has them."""
+    return frozenset(
+        name
+        for fit in fits
+        for name in fit.zero_or_one
+        if all(name in f.zero_or_one for f in fits if name in f.fitted.recipe.dtypes)
     )

@@ -1,7 +1,6 @@
-"""A fit's coefficients: a summary's tables of them, and their forest plot."""
+"""A fit's coefficients as a paper reports them, and their forest plot."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import replace
+from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any, Literal, TypeAlias
 
 import numpy as np
@@ -13,22 +12,10 @@ from ordstat.inference.variance.variance import Variance, Wald
 from ordstat.models.fitted_model import FittedModel
 from ordstat.models.parameters import CONSTANTS, Ratio
 from ordstat.models.parametric import HasRandomEffects, Parametric
-from ordstat.notes import Note
-from ordstat.report.coefficient_names import lines_of
-from ordstat.report.estimates import (
-    Column,
-    RowBlock,
-    estimate_table,
-    interval_heading,
-    number_column,
-    spread_columns,
-)
 from ordstat.report.labels import Labels
-from ordstat.report.shapes import shape_notes, shaped_terms
+from ordstat.report.splines import lines_with_splines
 from ordstat.system.arrays import Floats
 from ordstat.system.options import BETTER, Better, check_choice
-from ordstat.tables.cells import Footnote
-from ordstat.tables.table import Table
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -43,15 +30,6 @@ PART_HEADINGS = {
     "intercept": "Intercepts",
 }
 NOMINAL_MEANING = "A nominal effect is the slope at one threshold."
-_MOST_THRESHOLDS_SHOWN = 199
-_DIAGNOSTICS = {
-    "design_effect": (
-        "Deff",
-        "The design effect (Deff) is the variance over that in a simple random sample of "
-        "as many rows.",
-    ),
-    "fmi": ("FMI", "FMI is the fraction of information that the missing values cost."),
-}
 
 
 def reportable_tests(
@@ -62,100 +40,6 @@ def reportable_tests(
     test = variance.wald(fitted.predictor.values.copy(), alpha=alpha)
     test.estimate[np.isnan(test.std_error) & (test.estimate != 0)] = np.nan
     return test
-
-
-def coefficient_tables(fitted: FittedModel, variance: Variance) -> Iterator[Table]:
-    """Yield a summary's table for each part of the model, with the thresholds last."""
-    predictor = fitted.predictor
-    assert isinstance(predictor, Parametric)
-    extras = [i for i, each in enumerate(fitted.parameters) if each.shape is not None]
-    shifts = [i for i in predictor.places_of("nominal") if i not in extras]
-    test = _as_slopes(reportable_tests(fitted, variance), shifts)
-    diagnostics = variance.diagnostics()
-    frame = pd.DataFrame(test.columns() | diagnostics)
-    names = fitted.parameter_names(for_print=True)
-    _, ratio, meaning = predictor.ratio or ("", "", "")
-
-    def table(
-        heading: str,
-        places: list[int],
-        columns: list[Column],
-        notes: Iterable[Footnote],
-    ) -> Table:
-        block = RowBlock([names[place] for place in places], frame.iloc[places])
-        return estimate_table(
-            heading, [block], columns, notes=tuple(filter(None, notes))
-        )
-
-    notes: list[Footnote] = [meaning, conditional_note(fitted), variance.full_note]
-    notes += [_DIAGNOSTICS[name][1] for name in diagnostics]
-    if references := fitted.recipe.reference_levels():
-        pairs = (f"{name} = {level}" for name, level in references.items())
-        notes.insert(0, f"Reference levels: {listed(pairs, most=30)}.")
-    columns = _tested_columns(frame, variance, ratio)
-    if slopes := predictor.places_of("location"):
-        yield table("Coefficients", slopes, columns, notes)
-        notes = []
-    if extras:
-        rules = list(shape_notes(fitted, Labels({}), False, shaped_terms(fitted)))
-        if ratio:
-            rules.append(
-                "An extra ratio multiplies the main one for each unit of height."
-            )
-        yield table("Extra effects", extras, columns, rules)
-    if shifts:
-        yield table("Nominal effects", shifts, columns, [_nominal_note(fitted)])
-    if scales := predictor.places_of("scale"):
-        columns = _tested_columns(frame, variance, "Scale ratio")
-        yield table("Scale effects", scales, columns, [])
-    for part in CONSTANTS:
-        cuts = predictor.places_of(part)
-        if len(cuts) > _MOST_THRESHOLDS_SHOWN:
-            fact = f"Ten of {len(cuts):,} thresholds are shown"
-            notes.append(
-                Note(
-                    "some_thresholds",
-                    f"{fact}; tidy() has them all.",
-                    for_readers=f"{fact}.",
-                )
-            )
-            cuts = [cuts[i] for i in np.linspace(0, len(cuts) - 1, 10).astype(int)]
-        if cuts:
-            columns = spread_columns(["estimate", "std_error"], 0.05)
-            yield table(f"{part.capitalize()}s", cuts, columns, notes)
-            notes = []
-
-
-def _tested_columns(
-    frame: pd.DataFrame, variance: Variance, ratio: str
-) -> list[Column]:
-    columns = spread_columns(list(frame), 0.05, ratio)
-    hidden = ["z", "p", interval_heading(0.05)] if variance.is_withheld else []
-    for key, (heading, _) in _DIAGNOSTICS.items():
-        if key in frame:
-            columns.append(number_column(heading, key, fewer=1))
-            hidden += ["t", "df"]  # to make room; `tidy` has them
-    return [column for column in columns if column.heading not in hidden]
-
-
-def _nominal_note(fitted: FittedModel) -> Note:
-    favoured = (
-        "the ranks above it" if fitted.predictor.latent_link else "higher ranks there"
-    )
-    return Note(
-        "sign_of_nominal_effects",
-        f"{NOMINAL_MEANING} A positive one favours {favoured}.",
-        "In params and tidy(), as in R's clm, it has the other sign.",
-    )
-
-
-def _as_slopes(test: Wald, nominal: list[int]) -> Wald:
-    """Turn the signs of free nominal effects, which the model adds to the thresholds."""
-    signs = np.ones(len(test.estimate))
-    signs[nominal] = -1
-    low, high = np.sort(signs * [test.conf_low, test.conf_high], axis=0)
-    turned = {"estimate": signs * test.estimate, "statistic": signs * test.statistic}
-    return replace(test, **turned, conf_low=low, conf_high=high)
 
 
 def ratio_name(asked: EstimateKind | None, fits: Sequence[FittedModel]) -> str:
@@ -188,27 +72,35 @@ def labelled_estimates(
     labels: Labels,
     as_ratios: bool,
     better: Better,
+    alpha: float,
+    splines: pd.DataFrame | None,
 ) -> pd.DataFrame:
     """Return one row a line. Where ``is_ratio``, the numbers are logarithms.
 
-    A positive slope or nominal effect favours the `better` ranks.
+    A positive slope or nominal effect favours the `better` ranks. Any `splines`, from
+    `spline_effects`, take the place of their coefficients, and a line that ``is_test`` has only
+    a p-value.
     """
     check_choice("better", better, BETTER)
     check_reversible(fitted, better)
     direction = 1 if better == "higher" else -1
     signs = {"location": direction, "nominal": -direction}
     test, names, rows = reportable_tests(fitted, variance), fitted.parameter_names(), []
-    for line in lines_of(labels, fitted):
+    for line, numbers in lines_with_splines(labels, fitted, splines, alpha):
         is_ratio, place = as_ratios and line.part not in CONSTANTS, line.place
         row = line._asdict() | {"is_ratio": is_ratio, "is_reference": place is None}
         row |= dict.fromkeys(("std_error", "p_value", "conf_low", "conf_high"), np.nan)
-        row["estimate"] = 0.0
+        row.update(estimate=0.0, is_test=False, is_spline=bool(numbers))
         if place is not None:
             # A shaped effect is signed like a slope.
             sign = direction if line.is_shaped else signs.get(line.part, 1)
-            row.update(term=names[place], estimate=sign * test.estimate[place])
+            row.update(term=names[place], estimate=test.estimate[place])
             row.update(std_error=test.std_error[place], p_value=test.p_value[place])
-            row["conf_low"], row["conf_high"] = sorted(sign * ends[place])
+            row["conf_low"], row["conf_high"] = ends[place]
+            row |= {name: each for name, each in numbers.items() if name in row}
+            row["estimate"] *= sign
+            low, high = sorted(sign * row[end] for end in ("conf_low", "conf_high"))
+            row.update(conf_low=low, conf_high=high)
         rows.append(row)
     return pd.DataFrame(rows)
 
@@ -216,13 +108,16 @@ def labelled_estimates(
 def plot_forest(
     lines: pd.DataFrame, ratio: str, interval: str, better: str, ax: Any
 ) -> "Axes":
-    from ordstat.report.plots import coefficients
+    from ordstat.report.plots import forests
 
-    lines = lines[~lines["part"].isin(CONSTANTS)]
-    lines = lines.assign(heading=lines["part"].map(PART_HEADINGS))
+    lines = lines[~(lines["part"].isin(CONSTANTS) | lines["is_test"])]
+    lines = lines.assign(
+        heading=lines["part"].map(PART_HEADINGS),
+        label=lines["label"] + lines["compared"],
+    )
     name = (ratio or "Coefficient") + (" for lower ranks" if better == "lower" else "")
     label = ", ".join(filter(None, (name, interval)))
-    return coefficients.plot_forest(lines, label, bool(ratio), ax)
+    return forests.plot_forest(lines, label, bool(ratio), ax)
 
 
 def ratio_of(fitted: FittedModel) -> Ratio | None:

@@ -45,7 +45,7 @@ def data_facts(
 ) -> tuple[tuple[Fact], ...]:
     """Describe the ranks, the rows, the scheme and any question, on one line each."""
     facts = [
-        ranks_fact(frame.levels),
+        ranks_fact(frame.levels.names),
         rows_fact(frame.counts),
         scheme_fact(run, is_tuned),
     ]

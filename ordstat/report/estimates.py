@@ -23,7 +23,7 @@ import numpy as np
 import pandas as pd
 
 from ordstat.tables.cells import Cell, Compound, Number, Span
-from ordstat.tables.table import Table
+from ordstat.tables.table import PlottedTable, Table, with_plot
 
 JOURNAL_DIGITS = 2
 _MOST_SHARED_DECIMALS = 4
@@ -66,6 +66,40 @@ def estimate_table(
             body.append((label, *cells_of(row, columns)))
     header = labels_heading, *(column.heading for column in columns)
     return Table(header, tuple(body), indented=frozenset(indented) or None, **options)
+
+
+def with_forest(
+    table: Table,
+    blocks: Sequence[RowBlock],
+    measure: str,
+    alpha: float,
+    *,
+    as_ratios: bool = False,
+) -> PlottedTable:
+    """Give a table the forest plot of its blocks. With `as_ratios`, those hold logarithms."""
+    return with_plot(table, partial(_plot_forest, blocks, measure, alpha, as_ratios))
+
+
+def _plot_forest(
+    blocks: Sequence[RowBlock], measure: str, alpha: float, as_ratios: bool, ax: Any
+) -> Any:
+    from ordstat.report.plots.forests import plot_forest
+
+    lines = forest_lines(blocks)
+    if lines["conf_low"].notna().any():
+        measure += f", {interval_heading(alpha)}"
+    return plot_forest(lines, measure, as_ratios, ax)
+
+
+def forest_lines(blocks: Sequence[RowBlock]) -> pd.DataFrame:
+    """Stack the blocks' rows, with their ``heading`` and ``label``."""
+    frames = (
+        pd.DataFrame(rows).assign(heading=heading, label=list(labels))
+        for labels, rows, heading in blocks
+    )
+    lines = pd.concat(frames, ignore_index=True).assign(is_reference=False)
+    absent = {end: np.nan for end in ("conf_low", "conf_high") if end not in lines}
+    return lines.assign(**absent)
 
 
 def cells_of(row: TidyRow, columns: Sequence[Column]) -> list[Cell]:

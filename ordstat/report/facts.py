@@ -1,9 +1,8 @@
 """The labelled facts at the head of a summary: its formula, ranks, rows and likelihood."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
-from ordstat.data.ranks.levels import Levels
 from ordstat.errors import counted, listed
 from ordstat.formula.syntax import without_quoting
 from ordstat.formula.terms import Formula, one_sided
@@ -26,8 +25,7 @@ def formula_facts(formula: Formula) -> Iterator[tuple[Fact]]:
             yield ((part.capitalize(), without_quoting(one_sided(terms))),)
 
 
-def ranks_fact(levels: Levels) -> Fact:
-    names = levels.names
+def ranks_fact(names: Sequence[str]) -> Fact:
     if len(names) <= _MOST_RANKS_NAMED:
         return "Ranks", " < ".join(names)
     return (

@@ -15,7 +15,7 @@ from ordstat.report.estimates import (
 )
 from ordstat.report.labels import Labels
 from ordstat.tables.cells import Footnote
-from ordstat.tables.table import PlottedTable
+from ordstat.tables.table import PlottedTable, with_plot
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -53,10 +53,10 @@ def importance_table(
     )
     lines = frame.assign(label=names, heading="", is_reference=False)
     axis = f"Increase in {_LOSSES[metric]}, {interval_heading(alpha)}"
-    return PlottedTable(**vars(table), _draw=partial(_plot_importance, lines, axis))
+    return with_plot(table, partial(_plot_importance, lines, axis))
 
 
 def _plot_importance(lines: pd.DataFrame, label: str, ax: Any) -> "Axes":
-    from ordstat.report.plots.coefficients import plot_forest
+    from ordstat.report.plots.forests import plot_forest
 
     return plot_forest(lines, label, False, ax)

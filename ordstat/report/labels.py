@@ -14,10 +14,10 @@ from ordstat.formula.by_cut import without_shape
 from ordstat.formula.factors import MAX_LEVELS
 from ordstat.formula.syntax import Node
 from ordstat.formula.terms import Term
+from ordstat.formula.vocabulary import basis_name
 from ordstat.models.fitted_model import FittedModel
 
 _RECODINGS = ("factor", "as.factor", "relevel", "C", "na_if")
-_BASES = dict.fromkeys(("ns", "bs", "cr", "cc"), "spline") | {"poly": "polynomial"}
 
 
 @dataclass(frozen=True)
@@ -29,6 +29,8 @@ class Labels:
     """The labels that the data's columns came with."""
     columns: frozenset[str] = frozenset()
     """The names that stand for a column, and so never for a level that is spelt the same."""
+    zero_or_one: frozenset[str] = frozenset()
+    """The numeric predictors whose values are 0 and 1."""
 
     @classmethod
     def of(
@@ -113,8 +115,8 @@ class Labels:
         if node.label in self.given or inner.kind != "call" or len(inner.columns) != 1:
             return self.name(node)
         (column,), function = inner.columns, inner.children[0].text
-        if function in _BASES:
-            return f"{self.variable(column)} ({_BASES[function]})"
+        if basis := basis_name(inner):
+            return f"{self.variable(column)} ({basis})"
         text = inner.label[2:-1] if function == "I" else inner.label
         whole_word = rf"(?<![\w.\"']){re.escape(column)}(?![\w.(\"'])"
         return self.given.get(

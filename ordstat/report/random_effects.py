@@ -104,7 +104,11 @@ def component_numbers(row: TidyRow) -> dict[Any, Any]:
 
 
 def _components_table(
-    components: pd.DataFrame, alpha: float, cautions: Iterable[str], is_withheld: bool
+    components: pd.DataFrame,
+    alpha: float,
+    cautions: Iterable[str],
+    is_withheld: bool,
+    label: Callable[[str], str],
 ) -> Table:
     records = components.to_dict("records")
     method = "Intervals are from the profile likelihood, adjusted for the fixed terms."
@@ -124,7 +128,8 @@ def _components_table(
     frame = components.copy()
     frame.insert(len(frame.columns) - 2, "p_value", np.nan)
     block = RowBlock(
-        list(map(component_label, records)), list(map(component_numbers, records))
+        [component_label(row, label) for row in records],
+        list(map(component_numbers, records)),
     )
     return estimate_table(
         "Random effects",
@@ -157,7 +162,9 @@ def _mixed_fit(fitted: FittedModel, what: str) -> MixedFit:
     return fitted.predictor
 
 
-def variance_components(fit: FittedAnalysis, alpha: float, *, icc: bool) -> Table:
+def variance_components(
+    fit: FittedAnalysis, alpha: float, *, icc: bool, labels: Labels | None = None
+) -> Table:
     _mixed_fit(fit.fitted, "variance components")
     frame = fit.components(alpha)
     if not icc:
@@ -166,7 +173,9 @@ def variance_components(fit: FittedAnalysis, alpha: float, *, icc: bool) -> Tabl
     is_withheld = fit.fitted.model.has_biased_slopes
     if "pooled" in fit.features and not is_withheld:
         notes.append("The intervals are widened for the imputations.")
-    return _components_table(frame, alpha, notes, is_withheld)
+    return _components_table(
+        frame, alpha, notes, is_withheld, labels.variable if labels else str
+    )
 
 
 def random_effects(fitted: FittedModel) -> pd.DataFrame:

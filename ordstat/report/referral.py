@@ -21,7 +21,7 @@ from ordstat.report.estimates import (
 )
 from ordstat.system.arrays import Floats
 from ordstat.tables.cells import Footnote, Span
-from ordstat.tables.table import PlottedTable
+from ordstat.tables.table import PlottedTable, with_plot
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -53,7 +53,7 @@ def referral_table(
         notes=tuple(_notes(rows, loss, bar)),
         data=frame,
     )
-    return PlottedTable(**vars(table), _draw=partial(_plot, rows, losses, alpha))
+    return with_plot(table, partial(_plot, rows, losses, alpha))
 
 
 def _curve(

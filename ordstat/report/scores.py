@@ -1,7 +1,7 @@
 """How well a fit predicts: its scores beside their baselines, triage, and their plots."""
 
 import math
-from collections.abc import Callable, Hashable, Iterator, Mapping
+from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
@@ -34,6 +34,10 @@ TOO_MANY_RANKS = Note(
     for_readers="",
 )
 REPORTED_METRICS = ("f1", "recall", "mean_size", "linear_loss", "log_loss")
+SCORES_DEFINED = (
+    "Recall is the share of predicted intervals that hold the true rank, and size is their mean "
+    "number of ranks. F1 rewards both: it averages 2 / (size + 1) for a hit, and 0 for a miss."
+)
 NO_SPREAD = (
     "A t test is n/a if a score is, if there are too few splits or rows, or if the difference "
     "never varies."
@@ -50,7 +54,9 @@ def metric_number(metric: str, value: float, **options: Any) -> Number:
     return Number(value, fewer=fewer_digits(metric), **options)
 
 
-def interval_report(run: Run, rule: Rule, levels: Levels, heading: str) -> list[Table]:
+def interval_report(
+    run: Run, rule: Rule, ranks: Sequence[str], heading: str, alpha: float = 0.05
+) -> list[Table]:
     """Tabulate the scores beside their baselines, and recall by size and by rank.
 
     `rule` is as the user gave it. Each split holds the rule that it used.
@@ -63,16 +69,16 @@ def interval_report(run: Run, rule: Rule, levels: Levels, heading: str) -> list[
     notes: list[Phrase] = []
     if not run.has_training_rows:  # on those, even noise seems to help
         notes += _against_no_predictors(
-            run, run.changed(Predictions.without_predictors)
+            run, run.changed(Predictions.without_predictors), alpha
         )
         if not (is_point or "referred" in run.metrics or run.leans_on_model("f1")):
-            notes += _against_single_rank(run, runs[_MODE.label])
+            notes += _against_single_rank(run, runs[_MODE.label], alpha)
     by_size, by_rank = np.sum([each.recall_sums() for each in run.outcomes], axis=0)
     notes += (*run.range_note(), *run.shortfall())
     means = {
         label: {m: each.mean(m) for m in each.metrics} for label, each in runs.items()
     }
-    return interval_tables(means, rule, by_size, by_rank, levels, heading, tuple(notes))
+    return interval_tables(means, rule, by_size, by_rank, ranks, heading, tuple(notes))
 
 
 def ways_compared(rule: Rule) -> dict[str, Callable[[Predictions], Predictions]]:
@@ -91,7 +97,7 @@ def interval_tables(
     rule: Rule,
     by_size: Floats,
     by_rank: Floats,
-    levels: Levels,
+    ranks: Sequence[str],
     heading: str,
     notes: tuple[Footnote, ...] = (),
 ) -> list[Table]:
@@ -101,7 +107,10 @@ def interval_tables(
         for label, scores in means.items()
     )
     header = (f"Predictions, {heading}", *(METRICS[m] for m in REPORTED_METRICS))
-    tables, is_point = [Table(header, rows, notes=notes)], isinstance(rule, Point)
+    tables, is_point = (
+        [Table(header, rows, notes=(SCORES_DEFINED, *notes))],
+        isinstance(rule, Point),
+    )
     if "referred" in (own := means[rule.label]):
         shares = tuple((name, Number(own[m])) for m, name in _OF_REFERRALS.items())
         tables.append(Table(("Referral", "Share"), shares))
@@ -110,17 +119,15 @@ def interval_tables(
             (str(size), share, hit) for size, share, hit in _recall_by(*by_size)
         )
         tables.append(Table(("Interval size", "Share of rows", "Recall"), lines))
-    recalls = tuple(
-        (levels.names[rank], recall) for rank, _, recall in _recall_by(*by_rank)
-    )
+    recalls = tuple((ranks[rank], recall) for rank, _, recall in _recall_by(*by_rank))
     return [*tables, Table(("Rank", "Recall"), recalls, beside=not is_point)]
 
 
-def _against_no_predictors(run: Run, null: Run) -> Iterator[Phrase]:
+def _against_no_predictors(run: Run, null: Run, alpha: float) -> Iterator[Phrase]:
     """Test for a gain alone, since useless predictors really do a little harm."""
     if np.allclose(run.values("log_loss"), null.values("log_loss"), rtol=1e-6):
         return  # there are none
-    loss = run.test("log_loss", null)
+    loss = run.test("log_loss", null, alpha)
     p_value = loss.p_value / 2 if loss.estimate < 0 else 1 - loss.p_value / 2
     estimate = Number(loss.estimate, "signed")
     interval = Span.of(loss.conf_low, loss.conf_high)
@@ -131,8 +138,8 @@ def _against_no_predictors(run: Run, null: Run) -> Iterator[Phrase]:
     yield f"One-sided t test that the predictors help, {method}, ", PValue(p_value)
 
 
-def _against_single_rank(run: Run, single: Run) -> Iterator[Phrase]:
-    gain = run.test("f1", single)
+def _against_single_rank(run: Run, single: Run, alpha: float) -> Iterator[Phrase]:
+    gain = run.test("f1", single, alpha)
     estimate, p = Number(gain.estimate, "signed"), PValue(gain.p_value)
     interval = Span.of(gain.conf_low, gain.conf_high)
     yield "Interval against most probable rank, F1: ", estimate, " ", interval
@@ -207,11 +214,11 @@ def plot_intervals(run: Run, rule: Rule, levels: Levels, ax: Any) -> "Axes":
     return scores.plot_intervals(counts, levels.names, title, ax)
 
 
-def plot_calibration(run: Run, levels: Levels, bins: int, ax: Any) -> "Axes":
+def plot_calibration(run: Run, names: Sequence[str], bins: int, ax: Any) -> "Axes":
     from ordstat.report.plots import scores
 
     run.announce_failures()
     rows = CalibrationRows.of(run.outcomes)
     ranks = rows.bounds.exact("A calibration plot", SETTLED)
     points = cumulative_calibration(rows.proba, ranks, rows.weights, bins)
-    return scores.plot_calibration(points, levels.names, run.heading, ax)
+    return scores.plot_calibration(points, names, run.heading, ax)

@@ -1,7 +1,8 @@
 """A fit's summary, which has two halves: the model's description, and the rule's scores."""
 
 from collections.abc import Iterator, Sequence
-from typing import Any
+from dataclasses import replace
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -12,7 +13,16 @@ from ordstat.analysis.fitted_analysis import (
 )
 from ordstat.analysis.random_effects import Random, check_random
 from ordstat.analysis.reimputing import for_check_of
-from ordstat.errors import counted, listed, shown, warn, warning_lines
+from ordstat.effects.splines import spline_effects
+from ordstat.errors import (
+    OptionError,
+    UnsupportedError,
+    counted,
+    listed,
+    shown,
+    warn,
+    warning_lines,
+)
 from ordstat.formula.interval import is_interval
 from ordstat.inference.proportional_odds import parallel_test
 from ordstat.inference.variance.reference import JointTest
@@ -27,7 +37,8 @@ from ordstat.prediction.cross_validation import (
 from ordstat.prediction.new_rows import caveats_of
 from ordstat.prediction.run import RANGES_SCORED
 from ordstat.prediction.scores import partitions_to_score, scored
-from ordstat.report.coefficients import coefficient_tables
+from ordstat.report.coefficient_names import labels_for
+from ordstat.report.coefficient_tables import coefficient_tables
 from ordstat.report.cross_validation import settings_text
 from ordstat.report.facts import (
     RANGES_FITTED,
@@ -38,6 +49,7 @@ from ordstat.report.facts import (
     rows_fact,
 )
 from ordstat.report.imputation import check_notes, imputation_facts, missing_value_notes
+from ordstat.report.labels import Labels
 from ordstat.report.proportional_odds import parallel_advice, parallel_fact
 from ordstat.report.random_effects import (
     few_groups_notes,
@@ -53,6 +65,7 @@ from ordstat.report.scores import (
 from ordstat.report.surveys import design_facts
 from ordstat.report.term_tests import caveat_note
 from ordstat.rows.partitions.selection import Source
+from ordstat.system.options import check_number
 from ordstat.tables.cells import Footnote
 from ordstat.tables.table import Summary, Table
 
@@ -80,13 +93,42 @@ UNCHECKED_CALIBRATION = Note(
 )
 
 
-def summary(fit: FittedAnalysis, data: Any, weights: Any, random: Random) -> Summary:
-    if data is None and weights is None and random is None:
-        description, scores = halves(fit)
-        scores = scores or _with_rule_notes(fit, notes=[_NOT_SAVED])
+class _ScoreOptions(NamedTuple):
+    """What the scores' tables take from ``labels=`` and ``alpha=``."""
+
+    ranks: list[str]
+    alpha: float
+
+
+def summary(
+    fit: FittedAnalysis,
+    data: Any,
+    weights: Any,
+    random: Random,
+    has_scores: bool,
+    alpha: float,
+    given_labels: Any,
+) -> Summary:
+    check_number("alpha", alpha, above=0, below=1)
+    labels = None
+    if given_labels is not None:
+        labels = labels_for(fit, given_labels, from_file=True)
+    options = _ScoreOptions(_rank_names(fit.fitted, labels), alpha)
+    is_own = data is None and weights is None and random is None
+    if not (has_scores or is_own):
+        raise OptionError(
+            "data=, weights= and random= are for the scores, which scores=False leaves out. "
+            "Drop them, or keep the scores."
+        )
+    if not has_scores:
+        description, scores = _own_description(fit), _with_rule_notes(fit)
+    elif is_own:
+        description, scores = _own_description(fit), _own_scores(fit, options)
     else:
-        scores = _scores(fit, data, weights, random)
+        scores = _scores(fit, data, weights, random, options)
         description = model_description(fit)
+    if labels or alpha != SAVED_ALPHA:
+        description = _reworded(description, fit, labels, alpha)
     if fit.stored.caution:
         warn(fit.stored.caution)
     return Summary(
@@ -97,20 +139,57 @@ def summary(fit: FittedAnalysis, data: Any, weights: Any, random: Random) -> Sum
     )
 
 
-def halves(
-    fit: FittedAnalysis, *, is_hurried: bool = False
-) -> tuple[Summary, Summary | None]:
-    """Return the halves of the fit's own summary, as a file had them if it did.
-
-    There are no scores if they need rows that it lacks or, in a hurry, would take long.
-    """
-    stored = fit.stored
-    if stored.description and (stored.scores or not fit.training):
-        return stored.description, stored.scores
-    scores = (
-        None if is_hurried and has_slow_scores_to_come(fit) else _default_scores(fit)
-    )
+def halves_to_save(fit: FittedAnalysis) -> tuple[Summary, Summary | None]:
+    """Return the halves of the fit's own summary, without any scores that would take long."""
+    if _has_stored_halves(fit):
+        return _own_description(fit), fit.stored.scores
+    scores = None if has_slow_scores_to_come(fit) else _default_scores(fit)
     return model_description(fit), scores
+
+
+def _has_stored_halves(fit: FittedAnalysis) -> bool:
+    return bool(fit.stored.description and (fit.stored.scores or not fit.training))
+
+
+def _own_description(fit: FittedAnalysis) -> Summary:
+    stored = fit.stored.description
+    return stored if stored and _has_stored_halves(fit) else model_description(fit)
+
+
+def _own_scores(fit: FittedAnalysis, options: _ScoreOptions) -> Summary:
+    """Return the cross-validated half, as a file had it if it did."""
+    if not (fit.training or fit.stored.scores):
+        return _with_rule_notes(fit, notes=[_NOT_SAVED])
+    if options == _usual_options(fit):
+        stored = fit.stored.scores
+        return stored if stored and _has_stored_halves(fit) else _default_scores(fit)
+    if not fit.training:
+        raise UnsupportedError(
+            "This model was saved with its scores as they print, so they cannot take another "
+            "alpha or other names of ranks. Pass scores=False, or load it with data=."
+        )
+    return _cross_validated(fit, options)
+
+
+def _rank_names(fitted: FittedModel, labels: Labels | None) -> list[str]:
+    if labels is None:
+        return fitted.levels.names
+    return [labels.rank(fitted, rank) for rank in fitted.levels.labels]
+
+
+def _usual_options(fit: FittedAnalysis) -> _ScoreOptions:
+    return _ScoreOptions(fit.fitted.levels.names, SAVED_ALPHA)
+
+
+def _reworded(
+    description: Summary, fit: FittedAnalysis, labels: Labels | None, alpha: float
+) -> Summary:
+    """Make the tables again. Those of coefficients take no rows, so a loaded model has them."""
+    usual, own = (ranks_fact(_rank_names(fit.fitted, each)) for each in (None, labels))
+    facts = tuple((own,) if line == (usual,) else line for line in description.facts)
+    return replace(
+        description, facts=facts, tables=tuple(_model_tables(fit, labels, alpha))
+    )
 
 
 @once_for_each_fit
@@ -119,10 +198,10 @@ def model_description(fit: FittedAnalysis) -> Summary:
     if fit.stored.description and not fit.training:
         return fit.stored.description
     fitted, (analysis, rows) = fit.fitted, fit.training_or_sample
-    tables, counts = _model_tables(fit), analysis.counts
+    tables, counts = _model_tables(fit, None, SAVED_ALPHA), analysis.counts
     facts: list[tuple[Fact, ...]] = [
         *formula_facts(fitted.formula),
-        (ranks_fact(fitted.levels),),
+        (ranks_fact(fitted.levels.names),),
         (
             rows_fact(counts, is_survey=analysis.survey is not None),
             *likelihood_facts(fit.statistics, counts.is_sampled),
@@ -163,15 +242,20 @@ def _parallel_test(fit: FittedAnalysis) -> JointTest | None:
     return test
 
 
-def _model_tables(fit: FittedAnalysis) -> list[Table]:
+def _model_tables(
+    fit: FittedAnalysis, labels: Labels | None, alpha: float
+) -> list[Table]:
     fitted = fit.fitted
     if variance := fit.any_variance:
-        tables = list(coefficient_tables(fitted, variance))
+        tables = list(
+            coefficient_tables(fitted, variance, spline_effects(fit), labels, alpha)
+        )
     else:
         names = fitted.recipe.names_of("location", for_print=True)
+        names = tuple(map(labels.variable, names)) if labels else names
         tables = fitted.predictor.tables(fit.training_in_memory.rows, names)
     if fitted.formula.random:
-        tables.append(variance_components(fit, SAVED_ALPHA, icc=True))
+        tables.append(variance_components(fit, alpha, icc=True, labels=labels))
     return tables
 
 
@@ -184,30 +268,36 @@ def _absent_ranks(fitted: FittedModel) -> Iterator[str]:
 
 @once_for_each_fit
 def _default_scores(fit: FittedAnalysis) -> Summary:
+    return _cross_validated(fit, _usual_options(fit))
+
+
+def _cross_validated(fit: FittedAnalysis, options: _ScoreOptions) -> Summary:
     if fit.has_rows_in_memory and fit.analysis.was_given_imputed:
         return _with_rule_notes(fit, notes=[_NOT_AFTER_IMPUTING])
     if "delta" in fit.features:
         return _with_rule_notes(fit, notes=[_NOT_WITH_DELTA])
-    return _scores(fit, None, None, None)
+    return _scores(fit, None, None, None, options)
 
 
-def _scores(fit: FittedAnalysis, data: Any, weights: Any, random: Random) -> Summary:
+def _scores(
+    fit: FittedAnalysis, data: Any, weights: Any, random: Random, options: _ScoreOptions
+) -> Summary:
     levels = fit.fitted.levels
     if len(levels) > MOST_RANKS_REPORTED:
         return _with_rule_notes(fit, notes=[TOO_MANY_RANKS])
     if partitions := partitions_to_score(fit, data, weights):
-        return _scores_of_partitions(fit, *partitions, random)
+        return _scores_of_partitions(fit, *partitions, random, options.ranks)
     run, rule = run_of(fit, data, weights, None, random)
     return _with_rule_notes(
         fit,
-        interval_report(run, rule, levels, run.heading),
+        interval_report(run, rule, options.ranks, run.heading, options.alpha),
         [*run.question_note(), *run.notes(), *run.caveats],
         is_rule_tuned=rule.needs_tuning,
     )
 
 
 def _scores_of_partitions(
-    fit: FittedAnalysis, source: Source, origin: str, random: Random
+    fit: FittedAnalysis, source: Source, origin: str, random: Random, ranks: list[str]
 ) -> Summary:
     fitted, ways = fit.fitted, ways_compared(fit.fitted.rule)
     check_random(random, [fitted.formula])
@@ -221,7 +311,7 @@ def _scores_of_partitions(
             fitted.rule,
             sums.by_size,
             sums.by_rank,
-            fitted.levels,
+            ranks,
             heading,
             (RANGES_SCORED,) if sums.n_ranges else (),
         ),

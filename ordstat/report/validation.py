@@ -31,7 +31,7 @@ from ordstat.report.estimates import (
 from ordstat.report.labels import Labels
 from ordstat.system.options import check_count, check_number
 from ordstat.tables.cells import Footnote
-from ordstat.tables.table import PlottedTable
+from ordstat.tables.table import PlottedTable, with_plot
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -154,7 +154,7 @@ def _validation_table(
     )
     ranks = [labels.rank(fitted, rank) for rank in fitted.levels.labels]
     draw = partial(_plot_calibration, result.points, ranks, heading)
-    return PlottedTable(**vars(table), _draw=draw)
+    return with_plot(table, draw)
 
 
 def _definitions(result: Validation) -> Iterator[str]:

@@ -6,10 +6,15 @@ import pandas as pd
 
 from ordstat.inference.variance.reference import JointTest
 from ordstat.inference.variance.variance import Variance, Wald
-from ordstat.report.estimates import RowBlock, estimate_table, spread_columns
+from ordstat.report.estimates import (
+    RowBlock,
+    estimate_table,
+    spread_columns,
+    with_forest,
+)
 from ordstat.report.term_tests import caveat_notes, tests_frame
 from ordstat.tables.cells import Footnote, Number, PValue
-from ordstat.tables.table import Table
+from ordstat.tables.table import PlottedTable
 
 
 def wald_table(
@@ -18,7 +23,7 @@ def wald_table(
     joint: JointTest,
     alpha: float,
     variance: Variance,
-) -> Table:
+) -> PlottedTable:
     """Tabulate each hypothesis, and give their joint test in a note.
 
     In the frame every statistic is Wald's, so that of one contrast is z or t squared.
@@ -37,11 +42,13 @@ def wald_table(
         notes += [variance.full_note, variance.joint_note]
     else:
         notes += [*caveat_notes([(labels[0], joint)]), variance.full_note]
-    return estimate_table(
+    blocks = [RowBlock(labels, estimates)]
+    table = estimate_table(
         "Contrast",
-        [RowBlock(labels, estimates)],
+        blocks,
         spread_columns(list(estimates), alpha),
         title="Wald tests",
         notes=tuple(filter(None, notes)),
         data=frame,
     )
+    return with_forest(table, blocks, "Estimate", alpha)

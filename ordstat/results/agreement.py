@@ -7,14 +7,14 @@ import numpy as np
 import pandas as pd
 
 from ordstat.data.frames import as_series, clean_column
-from ordstat.data.ranks.levels import Levels, find_levels
+from ordstat.data.ranks.levels import common_scale
 from ordstat.data.weights import (
     Counts,
     check_frequencies,
     normalised,
     read_weights,
 )
-from ordstat.errors import DataError, OptionError, counted, listed, option
+from ordstat.errors import DataError, OptionError, counted
 from ordstat.formula.syntax import column_node
 from ordstat.report.agreement import Agreement, agreement_report
 from ordstat.resampling.cases import row_values
@@ -71,7 +71,7 @@ def agreement(
     check_number("alpha", alpha, above=0, below=1)
     table = _paired(a, b)
     first, second = (clean_column(column) for _, column in table.items())
-    scale = _scale_of(first, second, levels)
+    scale = common_scale([first, second], levels)
     ranks = scale.encode(first), scale.encode(second)
     counts = read_weights(weights, table)
     sampling = read_weights(sampling_weights, table, "sampling_weights")
@@ -133,24 +133,3 @@ def _paired(a: Any, b: Any) -> pd.DataFrame:
     return pd.DataFrame(
         {n: c.set_axis(index) for n, c in zip(names, columns, strict=True)}
     )
-
-
-def _scale_of(first: "pd.Series[Any]", second: "pd.Series[Any]", given: Any) -> Levels:
-    """An order that either column has is that of both."""
-    name = listed([str(first.name), str(second.name)], last="or")
-    both = pd.concat([first.astype(object), second.astype(object)], ignore_index=True)
-    ordered = [
-        each for each in (first, second) if getattr(each.dtype, "ordered", False)
-    ]
-    if given is not None or not ordered:
-        return find_levels(clean_column(both.rename(name)), given)
-    scale, other = sorted(
-        (find_levels(each) for each in (ordered * 2)[:2]), key=len, reverse=True
-    )
-    if tuple(label for label in scale.labels if label in other.labels) != other.labels:
-        raise DataError(
-            f"{first.name} and {second.name} order their ranks differently. Give the order in "
-            + option("levels")
-            + "."
-        )
-    return scale

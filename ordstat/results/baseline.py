@@ -2,35 +2,26 @@
 
 import math
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from ordstat.analysis.capabilities import check_conflicts
 from ordstat.data.frames import as_frame
-from ordstat.data.labels import variable_labels, without_non_answers
+from ordstat.data.labels import variable_labels
 from ordstat.data.weights import (
-    Counts,
     are_whole,
-    check_whole,
-    plain_weights,
-    read_weights,
-    weights_columns,
 )
-from ordstat.errors import DataError, listed, option
+from ordstat.errors import listed, option
 from ordstat.formula.scope import callers_names
 from ordstat.notes import Note
 from ordstat.report.estimates import decimals_for
 from ordstat.report.labels import Labels
 from ordstat.report.surveys import design_text
+from ordstat.results.described_rows import described_rows
 from ordstat.rows.description import Described, arms_of, choose_columns, described
 from ordstat.rows.rows import Weights
-from ordstat.rows.subset import read_subset
-from ordstat.surveys.design import read_design
-from ordstat.surveys.survey import Survey, check_survey
-from ordstat.system.arrays import Bools
+from ordstat.surveys.survey import Survey
 from ordstat.system.options import checked
 from ordstat.tables.cells import UNDEFINED, Cell, Compound, Footnote, Number
 from ordstat.tables.table import Table
@@ -107,27 +98,10 @@ def describe(
     Categories show n (%).
     """
     table = as_frame(data)
-    if not len(table):
-        raise DataError("The data have no rows. Check any filter applied to them.")
-    inside = np.ones(len(table), dtype=bool)
-    if subset is not None:
-        inside = read_subset(subset, table, callers_names()).is_inside
-    design = None
-    if survey is None:
-        weighting, taken = _weighting(table, weights, sampling_weights, inside)
-    else:
-        check_survey(survey)
-        if weights is not None:
-            check_conflicts({"survey": "", "weights": ""})
-        if sampling_weights is not None:
-            check_conflicts({"survey": "", "sampling weights": ""})
-        design = read_design(survey, table, inside)
-        design, taken = design.on_rows(design.rows), design.columns
-        weighting = Weights(np.ones(len(table)), design.weights)
     words = Labels.of(labels, [], [table], variable_labels(table))
-    table = without_non_answers(table)
-    used = np.flatnonzero(inside & (weighting.total > 0))
-    table, weighting = table.iloc[used], replace(weighting.take(used), survey=design)
+    table, weighting, taken = described_rows(
+        table, weights, sampling_weights, survey, subset, callers_names()
+    )
     arms = arms_of(table, by)
     headings = [
         "Unknown" if level is None else words.group(str(by), level) for level in arms
@@ -149,26 +123,12 @@ def describe(
         title="Characteristics" + ("" if by is None else f" by {words.variable(by)}"),
         notes=tuple(_notes(descriptions, left_out, weighting)),
         digits=1,
-        data=_tidy(descriptions, groups, design is not None),
+        data=_tidy(descriptions, groups, survey is not None),
         indented=frozenset(
             place for place, (is_under, _) in enumerate(lines) if is_under
         ),
         spanners=() if by is None else ("", *headings),
     )
-
-
-def _weighting(
-    table: pd.DataFrame, weights: Any, sampling_weights: Any, inside: Bools
-) -> tuple[Weights, list[str]]:
-    """Return the weights, and the columns that hold them."""
-    frequency, sampling = read_weights(weights, table, used=inside), None
-    taken = weights_columns(plain_weights(weights), frequency, table)
-    if sampling_weights is not None:
-        sampling = read_weights(sampling_weights, table, "sampling_weights", inside)
-        taken += weights_columns(sampling_weights, sampling, table)
-    if not isinstance(weights, Counts):
-        check_whole(weights, frequency, inside, table)
-    return Weights(frequency, sampling), taken
 
 
 def _lines(

@@ -130,7 +130,9 @@ class Evaluation(ResampledScores):
         scores = Table(header, rows, notes=(score_interval_note(run), *run.shortfall()))
         tables = [scores, *self._scheme_tables()]
         if len(frame.levels) <= MOST_RANKS_REPORTED:
-            tables += interval_report(run, plan.rule, frame.levels, "on test rows")
+            tables += interval_report(
+                run, plan.rule, frame.levels.names, "on test rows"
+            )
         notes = (*warning_lines([*frame.doubts, *self._leaks]), *run.notes())
         return Summary(f"Evaluation: {plan.title}", facts, tuple(tables), notes)
 

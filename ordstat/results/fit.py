@@ -2,10 +2,10 @@
 
 import copy
 import os
-from collections.abc import Hashable, Iterable, Mapping
+from collections.abc import Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
-from typing import TYPE_CHECKING, Any, Literal
+from typing import TYPE_CHECKING, Any, Literal, TypeVar
 
 import numpy as np
 import pandas as pd
@@ -15,8 +15,11 @@ from ordstat.analysis.fitted_analysis import FittedAnalysis
 from ordstat.analysis.parameters import IntervalMethod
 from ordstat.analysis.random_effects import Random
 from ordstat.analysis.reimputing import for_check_of, on_common_tables
-from ordstat.effects.probabilities import Outcome, probability_frame
+from ordstat.effects.by_row import outcome_frame
+from ordstat.effects.comparisons import Pairs
+from ordstat.effects.outcomes import Outcome, OutcomeName
 from ordstat.effects.scenarios import scenarios_of
+from ordstat.effects.splines import spline_effects
 from ordstat.effects.trials.arms import read_trial
 from ordstat.effects.trials.methods import TrialMethod, trial_effects
 from ordstat.effects.trials.tipping import tipping
@@ -38,12 +41,15 @@ from ordstat.prediction.cross_validation import run_of, usable_rule
 from ordstat.prediction.drift import Drift, Unseen
 from ordstat.prediction.new_rows import read_new_rows
 from ordstat.prediction.pooled_scores import single_rank_rule
+from ordstat.prediction.risks import event_position
 from ordstat.prediction.scored_rows import scored_rows
 from ordstat.prediction.scores import scores
 from ordstat.report import (
+    averages,
     diagnostics,
-    margins,
+    observed_shares,
     proportional_odds,
+    risks,
     term_tests,
     validation,
 )
@@ -56,16 +62,18 @@ from ordstat.report.coefficients import (
     ratio_name,
 )
 from ordstat.report.contrasts import contrasts
+from ordstat.report.equation import equation_table
 from ordstat.report.estimates import interval_heading
 from ordstat.report.importance import importance_table
 from ordstat.report.imputation import check_notes, subgroups_note
+from ordstat.report.margins import margins
 from ordstat.report.random_effects import (
     plot_random_effects,
     random_effects,
     variance_components,
 )
 from ordstat.report.referral import referral_table
-from ordstat.report.scores import plot_calibration, plot_intervals, triage_table
+from ordstat.report.scores import plot_intervals, triage_table
 from ordstat.report.summary import model_description, summary
 from ordstat.report.trials.subgroups import subgroups
 from ordstat.report.trials.tipping import tipping_table
@@ -89,6 +97,7 @@ from ordstat.tables.table import PlottedTable, Summary, Table
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
+_AnyTable = TypeVar("_AnyTable", bound=Table)
 _NAMES_IN_R = {
     "coef": "fit.params, or fit.tidy() for a table",
     "vcov": "fit.cov_params()",
@@ -116,7 +125,7 @@ class Fit:
         `anova`, `drop1` and `wald_test`.
     To check the model
         `brant`, `nominal_test`, `scale_test`, `goodness_of_fit`, `residuals`, `influence`,
-        `plot_proportional_odds`, `plot_residuals` and `imputations`.
+        `plot_check`, `plot_proportional_odds`, `plot_residuals` and `imputations`.
     To show effects
         `margins`, `contrasts`, `average_probabilities`, `probabilities` and `plot_effect`.
     To report a trial
@@ -126,9 +135,10 @@ class Fit:
     To predict
         `predict`, `predict_proba`, `augment`, `calibrate`, `referral_curve` and `triage`.
     To judge predictions
-        `score`, `agreement`, `validate`, `importance`, `plot_calibration` and `plot_intervals`.
+        `score`, `agreement`, `validate`, `importance`, `decision_curve`, `plot_calibration` and
+        `plot_intervals`.
     To change or keep it
-        `update`, `robust` and `save`.
+        `update`, `robust`, `save` and `equation`.
 
     Examples
     --------
@@ -210,7 +220,14 @@ class Fit:
 
     @checked
     def summary(
-        self, data: Any = None, *, weights: Any = None, random: Random = None
+        self,
+        data: Any = None,
+        *,
+        weights: Any = None,
+        random: Random = None,
+        scores: bool = True,
+        alpha: float = 0.05,
+        labels: Mapping[Any, str] | None = None,
     ) -> Summary:
         """Describe the model, its coefficients, and how well its intervals predict.
 
@@ -224,6 +241,13 @@ class Fit:
         random : {"conditional", "marginal"}, optional
             For a model with random terms: as in `predict_proba` with `data`, and as in
             `ordstat.evaluate` without.
+        scores : bool
+            Whether to score the predictions. Leaving that out spares the cross-validation.
+        alpha : float
+            One minus the confidence level: 0.05 gives 95% intervals.
+        labels : dict, optional
+            Your own words for columns, levels and ranks. With any dict, even an empty one,
+            the coefficients are named as in `ordstat.table`.
 
         Returns
         -------
@@ -249,7 +273,7 @@ class Fit:
         Interval (F-beta rule, beta = 1)      0.516   0.867  2.41        0.704     1.054
         ...
         """
-        return summary(self._fit, data, weights, random)
+        return summary(self._fit, data, weights, random, bool(scores), alpha, labels)
 
     def update(
         self, formula: str | None = None, data: Any = None, **changes: Any
@@ -365,6 +389,36 @@ class Fit:
         <Fit: Proportional-odds model (logit link), Sat ~ Infl + Cont, 1,681 rows>
         """
         save_fit(self._fit, self._file, path, rows)
+
+    @checked
+    def equation(self, *, labels: Mapping[Any, str] | None = None) -> Table:
+        """Return all that a reader needs to compute the model's predictions.
+
+        Every term is written out in the data's own columns, with its knots, breaks and
+        centres. The notes say how the sums become probabilities.
+
+        Parameters
+        ----------
+        labels : dict, optional
+            Your own words for columns and ranks. A note explains the columns with them.
+
+        Returns
+        -------
+        Table
+            Its ``to_frame()`` has ``part`` ("location", "scale", "variance" or "threshold"),
+            the ``group`` (a threshold or rank) if it is not for all, the ``term`` in R's
+            syntax, and its unrounded ``estimate``.
+
+        Examples
+        --------
+        >>> import ordstat
+        >>> anes = ordstat.datasets.load("anes")
+        >>> frame = ordstat.fit("PID ~ rcs(age, 3)", anes).equation().to_frame()
+        >>> list(frame.term[frame.part == "location"])
+        ['age', 'pmax(age - 27.3, 0)^3', 'pmax(age - 44, 0)^3', 'pmax(age - 72, 0)^3']
+        """
+        names = labels_for(self._fit, labels, from_file=True)
+        return equation_table(self._fit.fitted, names)
 
     # Parameters and likelihood
 
@@ -681,7 +735,7 @@ class Fit:
         return term_tests.nested([(each.terms, each.statistics) for each in fits])
 
     @checked
-    def wald_test(self, hypotheses: Any, *, alpha: float = 0.05) -> Table:
+    def wald_test(self, hypotheses: Any, *, alpha: float = 0.05) -> PlottedTable:
         """Test linear hypotheses about `params`, singly and together.
 
         Parameters
@@ -695,7 +749,7 @@ class Fit:
 
         Returns
         -------
-        Table
+        PlottedTable
             A row for each hypothesis, whose estimate is its left side minus its right.
             If there are several, a last row tests them together.
 
@@ -914,18 +968,31 @@ class Fit:
         self,
         new: Any = None,
         *,
+        outcome: OutcomeName | None = None,
+        at_least: Any = None,
+        q: Any = None,
         cumulative: bool = False,
         alpha: float = 0.05,
         random: Random = None,
         unseen: Unseen = "error",
         extrapolate: bool = False,
     ) -> pd.DataFrame:
-        """Return each row's probability of each rank, with a confidence interval.
+        """Return each row's probability of each rank, or another outcome, with its interval.
 
         Parameters
         ----------
         new : table, optional
             The rows to predict; by default, the fit's own data.
+        outcome : {"rank", "at_least", "mean", "quantile", "latent"}, optional
+            Give the probability of each rank (the default), that of each rank or a higher
+            one, the mean, a quantile, or the linear predictor less the mean threshold. A
+            mean uses the ranks' own numbers, or else 1, 2, ...
+        at_least : rank, number or list, optional
+            Give only the probability of this rank or a higher one. If the ranks are
+            numbers, any number between them will do.
+        q : float or list, optional
+            Give this quantile, such as 0.9; "quantile" alone gives the median. It is
+            interpolated if the ranks are numbers, and is otherwise one of the ranks.
         cumulative : bool
             Give the probability of each rank or a lower one. The highest is left out.
         alpha : float
@@ -941,9 +1008,9 @@ class Fit:
         Returns
         -------
         DataFrame
-            A row for each row and rank, under the index of `new`: ``group`` (the rank),
-            ``estimate``, ``std_error``, ``conf_low`` and ``conf_high``. The intervals
-            stay between 0 and 1. A model without coefficients gives only estimates.
+            A row for each row and rank, under the index of `new`: ``group`` (the rank or
+            `q`), ``estimate``, ``std_error``, ``conf_low`` and ``conf_high``. The intervals
+            stay on the scale. A model without coefficients gives only estimates.
 
         Examples
         --------
@@ -957,11 +1024,12 @@ class Fit:
         0    High      0.54       0.03      0.49       0.59
         """
         fit = self._fit
+        asked = Outcome.of(outcome, at_least, q, cumulative=bool(cumulative))
         table = predictions.designed(
             fit, new, random, Drift.of(fit, unseen, extrapolate)
         )
         variance = fit.any_variance
-        frame = probability_frame(fit.fitted, variance, table, bool(cumulative), alpha)
+        frame = outcome_frame(fit.fitted, variance, table, asked, alpha)
         parameters.warn_if_withheld(variance)
         return frame
 
@@ -971,13 +1039,15 @@ class Fit:
         *,
         by: Any = None,
         at: Mapping[str, Any] | None = None,
-        outcome: Outcome = "rank",
+        outcome: OutcomeName | None = None,
+        at_least: Any = None,
+        q: Any = None,
         cumulative: bool = False,
         average: Literal["rows", "balanced"] = "rows",
         alpha: float = 0.05,
         labels: Mapping[Any, str] | None = None,
-    ) -> Table:
-        """Return each rank's probability, averaged over the rows of the fit.
+    ) -> PlottedTable:
+        """Return each rank's probability, or another outcome, averaged over the rows of the fit.
 
         Parameters
         ----------
@@ -986,9 +1056,13 @@ class Fit:
             their own effects here.
         at : dict, optional
             Set predictors to these values in every row, as in ``{"age": [30, 60]}``.
-        outcome : {"rank", "at_least", "mean"}
-            Give the probability of each rank, that of each rank or a higher one, or the
-            mean rank. A mean uses the ranks' own numbers, or else 1, 2, ...
+        outcome : {"rank", "at_least", "mean", "quantile", "latent"}, optional
+            What to average, as in `probabilities`. A quantile is that of the average
+            probabilities.
+        at_least : rank, number or list, optional
+            Only the probability of this rank or a higher one, as in `probabilities`.
+        q : float or list, optional
+            The quantile, as in `probabilities`.
         cumulative : bool
             Give the probability of each rank or a lower one. The highest is left out.
         average : {"rows", "balanced"}
@@ -1000,9 +1074,10 @@ class Fit:
 
         Returns
         -------
-        Table
+        PlottedTable
             A row for each rank, in each combination of `at` and `by`. Its ``to_frame()``
-            has those columns, then the columns of `probabilities`.
+            has those columns, then the columns of `probabilities`. Its ``plot()`` draws
+            them along the first of those columns.
 
         Examples
         --------
@@ -1018,12 +1093,9 @@ class Fit:
         4  High  Medium      0.26       0.01      0.24       0.28
         5  High    High      0.42       0.01      0.39       0.45
         """
-        scenarios = scenarios_of(
-            self._fit, at, by, alpha, margins.read_outcome(outcome, bool(cumulative))
-        )
-        return margins.average_probabilities(
-            scenarios.averaged(average), labels_for(self._fit, labels)
-        )
+        asked = Outcome.of(outcome, at_least, q, cumulative=bool(cumulative))
+        scenarios = scenarios_of(self._fit, at, by, alpha, asked).averaged(average)
+        return averages.averages_table(scenarios, labels_for(self._fit, labels))
 
     @checked
     def margins(
@@ -1032,16 +1104,18 @@ class Fit:
         *,
         by: Any = None,
         at: Mapping[str, Any] | None = None,
-        outcome: Outcome = "rank",
+        outcome: OutcomeName | None = None,
+        at_least: Any = None,
+        q: Any = None,
         alpha: float = 0.05,
         labels: Mapping[Any, str] | None = None,
-    ) -> Table:
-        """Return the average effect of each predictor on the probability of each rank.
+    ) -> PlottedTable:
+        """Return each predictor's average effect on the probabilities, or on another outcome.
 
         A factor's levels are compared with its reference, and a 0/1 column's 1 with 0.
-        For a numeric predictor, the effect is the slope of the probability. Where there
-        is no slope, as with trees or a term such as ``cut(age, 3)``, the predictor's
-        upper quartile is compared with its lower.
+        For a numeric predictor, the effect is the slope. Where there is no slope, as with
+        trees, a quantile or a term such as ``cut(age, 3)``, the predictor's upper quartile
+        is compared with its lower.
 
         Parameters
         ----------
@@ -1052,9 +1126,12 @@ class Fit:
             Average within each group of these columns.
         at : dict, optional
             Set predictors to these values in every row, as in ``{"age": [30, 60]}``.
-        outcome : {"rank", "at_least", "mean"}
-            Give the effects on the probability of each rank, on that of each rank or a
-            higher one, or on the mean rank.
+        outcome : {"rank", "at_least", "mean", "quantile", "latent"}, optional
+            What changes, as in `average_probabilities`; by default, each rank's probability.
+        at_least : rank, number or list, optional
+            Only the probability of this rank or a higher one, as in `probabilities`.
+        q : float or list, optional
+            The quantile, as in `probabilities`.
         alpha : float
             One minus the confidence level: 0.05 gives 95% intervals.
         labels : dict, optional
@@ -1062,8 +1139,8 @@ class Fit:
 
         Returns
         -------
-        Table
-            A row for each effect and rank. Its ``to_frame()`` has ``term``,
+        PlottedTable
+            A row for each effect and rank, which ``plot()`` draws. Its ``to_frame()`` has ``term``,
             ``contrast``, any columns of `at` and `by`, ``group`` (the rank), and the
             numeric columns of `tidy`, including ``df`` when the tests are t tests.
 
@@ -1079,48 +1156,56 @@ class Fit:
         1  High - Low  Medium    -0.003      0.002
         2  High - Low    High     0.061      0.021
         """
-        scenarios = scenarios_of(
-            self._fit, at, by, alpha, margins.read_outcome(outcome)
-        )
-        return margins.margins(scenarios, variables, labels_for(self._fit, labels))
+        asked = Outcome.of(outcome, at_least, q)
+        scenarios = scenarios_of(self._fit, at, by, alpha, asked)
+        return margins(scenarios, variables, labels_for(self._fit, labels))
 
     @checked
     def contrasts(
         self,
-        variable: str,
+        variable: str | Sequence[str],
         *,
         by: Any = None,
         at: Mapping[str, Any] | None = None,
-        pairs: Literal["reference", "all", "consecutive"] = "reference",
+        pairs: Pairs | Sequence[Pairs] = "reference",
         adjust: Literal["auto", "tukey", "holm", "bonferroni", "none"] = "auto",
         average: Literal["rows", "balanced"] = "rows",
-        outcome: Literal["latent"] | Outcome = "latent",
+        outcome: OutcomeName | None = None,
+        at_least: Any = None,
+        q: Any = None,
         better: Better = "higher",
         alpha: float = 0.05,
         labels: Mapping[Any, str] | None = None,
-    ) -> Table:
+    ) -> PlottedTable:
         """Compare the levels of a predictor, allowing for the number of comparisons.
 
         Parameters
         ----------
-        variable : str
-            The predictor's column.
+        variable : str or list of str
+            The predictor's column. A list gives differences of differences, which ask
+            whether one predictor's gap differs by another. A number in such a list is
+            compared by its slope, unless `at` gives it values.
         by : str or list, optional
             Compare within each group of these columns.
         at : dict, optional
             Set predictors to these values in every row. Values for `variable` itself are
             the levels to compare, in order, so it may be numeric.
-        pairs : {"reference", "all", "consecutive"}
-            Compare each level with the reference, with every other, or with the one before.
+        pairs : {"reference", "all", "consecutive", "trend"} or list
+            Compare each level with the reference, with every other, or with the one before;
+            or give the linear, quadratic and higher trends. A list has one for each predictor.
         adjust : {"auto", "tukey", "holm", "bonferroni", "none"}
             How p-values and intervals allow for the comparisons within each group of `by`
-            and `at`. "auto" is Tukey's method for all pairs, and Holm's otherwise. Holm's
-            p-values come with Bonferroni's intervals.
+            and `at`. "auto" is Tukey's method for all pairs of one predictor, and Holm's
+            otherwise. Holm's p-values come with Bonferroni's intervals.
         average : {"rows", "balanced"}
             Average the other predictors over the rows, or over the grid of R's emmeans,
             which weights the levels of factors equally and holds numbers at their means.
-        outcome : {"latent", "rank", "at_least", "mean"}
-            Compare the linear predictor, or else one of the outcomes of `margins`.
+        outcome : {"rank", "at_least", "mean", "quantile", "latent"}, optional
+            What to compare, as in `average_probabilities`; by default, the latent value.
+        at_least : rank, number or list, optional
+            Only the probability of this rank or a higher one, as in `probabilities`.
+        q : float or list, optional
+            The quantile, as in `probabilities`.
         better : {"higher", "lower"}
             Which ranks are good. A ratio above 1 is then a benefit, and "at_least" means a
             rank or a better one. A mean keeps the direction of the scale.
@@ -1131,11 +1216,12 @@ class Fit:
 
         Returns
         -------
-        Table
+        PlottedTable
             Its ``to_frame()`` has the columns of `margins`. A ``contrast`` is "b - a", the
             later level less the earlier. If the model has odds ratios, or its family's own
             ratios, they are in ``odds_ratio``, ``odds_ratio_low`` and ``odds_ratio_high``.
-            A contrast that cannot be estimated is NaN, and a note names it.
+            A contrast that cannot be estimated is NaN, and a note names it. With several
+            predictors, ``p_interaction`` tests each block's differences together.
 
         Examples
         --------
@@ -1149,7 +1235,8 @@ class Fit:
         1     High - Low      1.29      0.99       1.58        3.62
         2  High - Medium      0.71      0.42       1.00        2.03
         """
-        scenarios = scenarios_of(self._fit, at, by, alpha, outcome)
+        asked = Outcome.of(outcome, at_least, q, default="latent").towards(better)
+        scenarios = scenarios_of(self._fit, at, by, alpha, asked)
         names = labels_for(self._fit, labels, from_file=True)
         return contrasts(scenarios, variable, pairs, adjust, average, better, names)
 
@@ -1168,7 +1255,7 @@ class Fit:
         method: TrialMethod = "augmented",
         alpha: float = 0.05,
         labels: Mapping[Any, str] | None = None,
-    ) -> Table:
+    ) -> PlottedTable:
         """Return the measures by which a trial reports the effect of its treatment.
 
         They are standardised: every patient is set to each arm in turn, and the predicted
@@ -1204,7 +1291,7 @@ class Fit:
 
         Returns
         -------
-        Table
+        PlottedTable
             Its ``to_frame()`` has a row for each ``contrast`` and ``measure``:
             "odds_ratio" (if the model has one), "risk_difference", "risk_ratio",
             "mean_difference", "mann_whitney" and "win_odds". The estimate, error and
@@ -1247,7 +1334,7 @@ class Fit:
         control: Hashable | None = None,
         alpha: float = 0.05,
         labels: Mapping[Any, str] | None = None,
-    ) -> Table:
+    ) -> PlottedTable:
         """Return a treatment's effect in subgroups, with counts and tests of interaction.
 
         For each column of `within`, the model is fitted again with that column as a factor
@@ -1270,7 +1357,7 @@ class Fit:
 
         Returns
         -------
-        Table
+        PlottedTable
             Its ``to_frame()`` has ``subgroup`` (the column, or "Overall"), ``level``, ``n``,
             ``n_control``, ``n_treated``, the columns of `contrasts`, and ``p_interaction``.
 
@@ -1827,6 +1914,63 @@ class Fit:
         return referral_table(rows, losses, loss, bar, alpha)
 
     @checked
+    def decision_curve(
+        self,
+        at_least: Any,
+        data: Any = None,
+        *,
+        thresholds: Any = None,
+        weights: Any = None,
+        random: Random = None,
+        alpha: float = 0.05,
+        labels: Mapping[Any, str] | None = None,
+    ) -> PlottedTable:
+        """Show the net benefit of acting on the predicted risk of a rank or a higher one.
+
+        Parameters
+        ----------
+        at_least : rank or number
+            The event is this rank or a higher one.
+        data : table, optional
+            Held-out rows with known ranks. Without them the model is cross-validated.
+        thresholds : list of float, optional
+            The risks at which one might act; by default, round ones that span the predicted
+            risks. The plot runs from the lowest to the highest.
+        weights : str or array, optional
+            Frequencies of the rows of `data`, as in `score`.
+        random : {"conditional", "marginal"}, optional
+            For a model with random terms, as in `triage`.
+        alpha : float
+            One minus the confidence level: 0.05 gives 95% intervals.
+        labels : dict, optional
+            Your own words for the response and its ranks.
+
+        Returns
+        -------
+        PlottedTable
+            Its ``to_frame()`` has a row for each ``threshold``, with the share ``treated``, the
+            net benefit as its ``estimate``, and that of ``treat_all``. To add a rival model to
+            the plot, pass the first one's axes to its ``plot(ax=)``.
+
+        Examples
+        --------
+        >>> import ordstat
+        >>> anes = ordstat.datasets.load("anes")
+        >>> fit = ordstat.fit("PID ~ selfLR + age", anes.iloc[::2])
+        >>> curve = fit.decision_curve("Weak Republican", anes.iloc[1::2], thresholds=[0.2, 0.5])
+        >>> curve.to_frame()[["threshold", "estimate", "treat_all"]].round(2)
+           threshold  estimate  treat_all
+        0        0.2      0.27       0.18
+        1        0.5      0.15      -0.31
+        """
+        fit, asked = self._fit, risks.read_thresholds(thresholds)
+        check_number("alpha", alpha, above=0, below=1)
+        event_position(fit.fitted, at_least)
+        names = labels_for(fit, labels, from_file=True)
+        rows = scored_rows(fit, data, weights, random)
+        return risks.decision_table(rows, fit.fitted, at_least, asked, alpha, names)
+
+    @checked
     def agreement(
         self,
         data: Any = None,
@@ -1937,22 +2081,32 @@ class Fit:
         *,
         by: Any = None,
         at: Mapping[str, Any] | None = None,
+        outcome: OutcomeName | None = None,
+        at_least: Any = None,
+        q: Any = None,
         kind: Literal["lines", "stacked"] = "lines",
         alpha: float = 0.05,
         labels: Mapping[Any, str] | None = None,
         ax: Any = None,
     ) -> Any:
-        """Draw each rank's average probability against the values of one predictor.
+        """Draw each rank's average probability, or another outcome, against one predictor.
 
         Parameters
         ----------
         variable : str
             The predictor to put on the horizontal axis.
         by : str or list, optional
-            Draw a panel for each group of these columns.
+            Draw a panel for each group of these columns. If the outcome is one number, such
+            as the mean, the first column's groups share a panel, with a line each.
         at : dict, optional
-            Set predictors to these values in every row, with a panel for each
-            combination. Values for `variable` itself choose the points along the axis.
+            Set predictors to these values in every row, and draw them as for `by`. Values
+            for `variable` itself choose the points along the axis.
+        outcome : {"rank", "at_least", "mean", "quantile", "latent"}, optional
+            What to draw, as in `average_probabilities`; by default, each rank's probability.
+        at_least : rank, number or list, optional
+            Only the probability of this rank or a higher one, as in `probabilities`.
+        q : float or list, optional
+            The quantile, as in `probabilities`.
         kind : {"lines", "stacked"}
             Draw each rank with its confidence interval, or stack the ranks.
         alpha : float
@@ -1978,8 +2132,9 @@ class Fit:
         ('Influence', 'Average probability')
         >>> pyplot.close(ax.figure)
         """
-        scenarios = partial(scenarios_of, self._fit, by=by, alpha=alpha)
-        return margins.plot_effect(
+        asked = Outcome.of(outcome, at_least, q)
+        scenarios = partial(scenarios_of, self._fit, by=by, alpha=alpha, outcome=asked)
+        return averages.plot_effect(
             scenarios,
             variable,
             as_list(by),
@@ -2006,7 +2161,8 @@ class Fit:
         ----------
         estimate : {"odds_ratio", "coefficient"}, optional
             What to draw; by default, ratios if the model has them. The axis names the
-            family's own ratio, such as the multinomial model's relative risk ratio.
+            family's own ratio, such as the multinomial model's relative risk ratio. A spline
+            is drawn as the contrast of its quartiles, unless "coefficient" is asked for.
         method : {"wald", "profile"}
             How the confidence intervals are made, as in `Fit.conf_int`.
         better : {"higher", "lower"}
@@ -2044,6 +2200,8 @@ class Fit:
             labels_for(self._fit, labels),
             bool(ratio),
             better,
+            alpha,
+            None if estimate == "coefficient" else spline_effects(self._fit),
         )
         parameters.warn_if_withheld(self._fit.variance)
         return plot_forest(
@@ -2189,6 +2347,49 @@ class Fit:
         )
 
     @checked
+    def plot_check(
+        self,
+        by: str | None = None,
+        *,
+        alpha: float = 0.05,
+        labels: Mapping[Any, str] | None = None,
+        ax: Any = None,
+    ) -> Any:
+        """Draw the observed share of each rank over the predicted one, in groups of the rows.
+
+        Where a bar lies outside the interval of the observed share, the model misses that group.
+
+        Parameters
+        ----------
+        by : str, optional
+            Any column of the data, in the model or not. A number with many values is divided
+            at its quartiles. By default, the predicted mean is divided so.
+        alpha : float
+            One minus the confidence level: 0.05 gives 95% intervals.
+        labels : dict, optional
+            Your own words for columns, levels and ranks.
+        ax : Axes or array of Axes, optional
+            Where to draw, with one Axes for each group; by default, a new figure.
+
+        Returns
+        -------
+        array of Axes
+            A panel for each group. A lone panel is returned by itself.
+
+        Examples
+        --------
+        >>> import ordstat
+        >>> from matplotlib import pyplot
+        >>> housing = ordstat.datasets.load("housing")
+        >>> axes = ordstat.fit("Sat ~ Infl", housing, weights="Freq").plot_check("Cont")
+        >>> [ax.get_title() for ax in axes]
+        ['Cont: Low\\n(n = 713)', 'Cont: High\\n(n = 968)']
+        >>> pyplot.close(axes[0].figure)
+        """
+        names = labels_for(self._fit, labels, from_file=True)
+        return observed_shares.plot_check(self._fit, by, alpha, names, ax)
+
+    @checked
     def plot_residuals(
         self, variables: Any = None, *, seed: int = DEFAULT_SEED, ax: Any = None
     ) -> Any:
@@ -2280,23 +2481,33 @@ class Fit:
         self,
         data: Any = None,
         *,
-        bins: int = 8,
+        at_least: Any = None,
+        bins: int | None = None,
         weights: Any = None,
+        alpha: float | None = None,
+        labels: Mapping[Any, str] | None = None,
         ax: "Axes | None" = None,
         random: Random = None,
     ) -> "Axes":
         """Draw observed against predicted cumulative probabilities, for up to six cuts.
 
-        If the probabilities are well calibrated, the points lie near the diagonal.
+        If the probabilities are well calibrated, the points lie near the diagonal. With
+        `at_least`, it draws one smooth curve with its band, over a histogram of the risks.
 
         Parameters
         ----------
         data : table, optional
             Held-out rows with known ranks. Without them the model is cross-validated.
-        bins : int
-            How many groups to make of the rows at each cut, by predicted probability.
+        at_least : rank or number, optional
+            Draw the smooth curve of the risk of this rank or a higher one.
+        bins : int, optional
+            Without `at_least`, how many groups to make of the rows at each cut; by default, 8.
         weights : str or array, optional
             Frequencies of the rows of `data`, as in `score`.
+        alpha : float, optional
+            With `at_least`, one minus the level of the band; by default, 0.05.
+        labels : dict, optional
+            Your own words for the response and its ranks.
         ax : Axes, optional
             Where to draw; by default, a new figure.
         random : {"conditional", "marginal"}, optional
@@ -2319,14 +2530,12 @@ class Fit:
         ('Predicted cumulative probability', 'Observed share')
         >>> pyplot.close(ax.figure)
         """
-        check_count("bins", bins, least=1)
-        return plot_calibration(
-            run_of(self._fit, data, weights, None, random)[0],
-            self._fit.fitted.levels,
-            bins,
-            ax,
+        names = labels_for(self._fit, labels, from_file=True)
+        rows = (data, weights, random)
+        return risks.plot_any_calibration(
+            self._fit, rows, at_least, bins, alpha, names, ax
         )
 
 
-def _with_notes(table: Table, notes: Iterable[Footnote]) -> Table:
+def _with_notes(table: _AnyTable, notes: Iterable[Footnote]) -> _AnyTable:
     return replace(table, notes=(*table.notes, *notes))

@@ -73,7 +73,7 @@ def plot_shift(
     ['Low\\n(n = 713)', 'High\\n(n = 968)']
     >>> pyplot.close(ax.figure)
     """
-    from ordstat.report.plots import trials
+    from ordstat.report.plots import shares as plots
 
     specification = Specification.of(**options_among(locals()))
     analysis = read_analysis(specification, Namespace(callers_names()))
@@ -87,7 +87,7 @@ def plot_shift(
     if frame.n_dropped:
         label += f" (without {counted(frame.n_dropped, 'row')} with missing values)"
     ranks = [words.level(response.label, rank) for rank in frame.levels.labels]
-    return trials.plot_shift(shares, bars, ranks, words.heading(response), label, ax)
+    return plots.plot_shift(shares, bars, ranks, words.heading(response), label, ax)
 
 
 def _groupings(frame: ModelFrame, formula: Formula) -> dict[str, FactorColumn]:

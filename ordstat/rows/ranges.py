@@ -25,6 +25,12 @@ def predictor_ranges(
     return ranges
 
 
+def indicators_among(recipe: Recipe, columns: Columns) -> list[str]:
+    """Name the numeric predictors whose values are 0 and 1."""
+    names = predictor_ranges(recipe, columns)
+    return [name for name in names if columns[name].dropna().isin([0, 1]).all()]
+
+
 def _rounded_out(low: float, high: float) -> tuple[float, float]:
     """Widen it to round numbers, by up to a tenth at each end, so that it tells no row's value."""
     longest = (high - low) / _FEWEST_STEPS

@@ -14,7 +14,9 @@ import numpy as np
 import pandas as pd
 
 from ordstat.data.ranks.levels import given_labels
-from ordstat.effects.probabilities import probability_frame
+from ordstat.effects.by_row import outcome_frame
+from ordstat.effects.outcomes import RANK
+from ordstat.effects.splines import SPLINE_COLUMNS
 from ordstat.errors import OrdstatError, silenced
 from ordstat.formula.design import Design, Recipe
 from ordstat.formula.groups import NEW_GROUP
@@ -223,6 +225,20 @@ def _check_results(saved: Saved) -> None:
             table.to_frame()
     if results.components is not None:
         _check_components(results.components)
+    if (splines := results.splines) is not None:
+        _check_splines(splines, len(saved.fitted.parameters))
+
+
+def _check_splines(splines: pd.DataFrame, n_parameters: int) -> None:
+    _require(list(splines) == SPLINE_COLUMNS, "splines")
+    texts, figures = (
+        splines[["kind", "spline"]],
+        splines.drop(columns=["kind", "spline"]),
+    )
+    _require(all(isinstance(cell, str) for cell in texts.to_numpy().flat), "splines")
+    _require(all(dtype.kind in "if" for dtype in figures.dtypes), "splines")
+    _require(splines["place"].isin(range(n_parameters)).all(), "splines")
+    _require((splines["high"] - splines["low"]).between(1e-300, 1e300).all(), "splines")
 
 
 def _check_components(components: pd.DataFrame) -> None:
@@ -332,4 +348,4 @@ def _try_tests(fitted: FittedModel, variance: Variance, design: Design) -> None:
     table = pd.DataFrame(index=range(_N_ROWS)), np.ones(_N_ROWS, bool), design
     with contextlib.suppress(OrdstatError):  # as when it has no leverages
         variance.joint(values[:2], np.eye(min(2, len(values)), len(values)))
-        probability_frame(fitted, variance, table, False, 0.05)
+        outcome_frame(fitted, variance, table, RANK, 0.05)

@@ -30,6 +30,7 @@ _WITH_SETTINGS = (
     "findInterval",
     "bs",
     "ns",
+    "rcs",
     "cr",
     "cc",
     "te",

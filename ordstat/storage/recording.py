@@ -10,9 +10,10 @@ from ordstat.analysis.estimate import StoredResults
 from ordstat.analysis.fitted_analysis import SAVED_ALPHA, FittedAnalysis
 from ordstat.data.imputed import imputed_in
 from ordstat.data.labels import value_labels
+from ordstat.effects.splines import spline_effects
 from ordstat.errors import UnsupportedError
 from ordstat.prediction.cross_validation import cross_validated_scores
-from ordstat.report.summary import halves
+from ordstat.report.summary import halves_to_save
 from ordstat.storage.identifiers import identifiers_in
 from ordstat.storage.probe import probe_of
 from ordstat.storage.saved import Saved
@@ -47,7 +48,7 @@ def recorded(fit: FittedAnalysis, loaded: Saved | None) -> Saved:
 
 
 def _results(fit: FittedAnalysis) -> StoredResults:
-    description, scores = halves(fit, is_hurried=True)
+    description, scores = halves_to_save(fit)
     return StoredResults(
         fit.any_variance,
         fit.glance,
@@ -58,6 +59,8 @@ def _results(fit: FittedAnalysis) -> StoredResults:
         fit.rows_key,
         fit.row_sums,
         ranges=fit.ranges,
+        splines=spline_effects(fit),
+        zero_or_one=fit.zero_or_one,
     )
 
 

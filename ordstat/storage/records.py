@@ -18,6 +18,7 @@ from ordstat.formula.design import Recipe
 from ordstat.formula.evaluation import Memory, PatsyTransform
 from ordstat.formula.groups import Grouping
 from ordstat.formula.random_terms import RandomTerm
+from ordstat.formula.restricted_splines import RestrictedSpline
 from ordstat.formula.syntax import Node
 from ordstat.formula.terms import Formula
 from ordstat.imputation.chain import Chain
@@ -86,7 +87,7 @@ RECORDS: dict[str, tuple[type, str]] = {
     "StoredResults": (
         StoredResults,
         "variance glance components description scores validation rows_key row_sums caution "
-        "ranges",
+        "ranges splines zero_or_one",
     ),
     "Impute": (Impute, "m predictors by delta iterations"),
     "Chain": (Chain, "donors trace"),
@@ -216,6 +217,7 @@ RECORDS: dict[str, tuple[type, str]] = {
     "Poly": (transforms.Poly, "degree raw centre shifts norms"),
     "BSpline": (splines.BSpline, "degree intercept knots"),
     "NaturalSpline": (splines.NaturalSpline, "intercept knots unconstrained"),
+    "RestrictedSpline": (RestrictedSpline, "knots"),
     "RankShares": (RankShares, "shares"),
     "LikelihoodFit": (LikelihoodFit, "model coefficients undefined flat problems"),
     "FirthFit": (FirthFit, "model coefficients undefined problems"),

@@ -16,11 +16,13 @@ class Number:
     """A number that is rounded only when printed."""
 
     value: float
-    style: Literal["plain", "signed", "bracketed", "count", "p"] = "plain"
+    style: Literal["plain", "signed", "bracketed", "count", "p", "significant"] = (
+        "plain"
+    )
     fewer: int = 0
     """Print this many decimals fewer than the table does."""
     decimals: int | None = None
-    """Print exactly this many decimals, whatever the table does."""
+    """Print exactly this many decimals or "significant" digits, whatever the table does."""
     error: float = math.nan
     """A standard error. If it would round to zero, more decimals are printed."""
     bold: bool = False
@@ -36,6 +38,8 @@ class Number:
         if self.style == "p":
             return _p_text(self.value, max(digits, self.least, 2))
         decimals = self.decimals
+        if self.style == "significant":
+            return f"{self.value:z.{decimals or digits}g}"
         if decimals is None:
             decimals = max(digits - self.fewer, self.least, 0)
         if 0 < self.error < 10.0**-decimals:
@@ -90,11 +94,13 @@ class PValue:
 class Compound:
     """Numbers and their punctuation in one cell, such as ``52 (49%)``."""
 
-    parts: tuple[str | Number, ...]
+    parts: tuple[str | Number | PValue, ...]
 
     def printed(self, digits: int) -> str:
         return "".join(
-            part if isinstance(part, str) else part.printed(digits) + part.mark
+            part
+            if isinstance(part, str)
+            else part.printed(digits) + getattr(part, "mark", "")
             for part in self.parts
         )
 

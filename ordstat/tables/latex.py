@@ -8,7 +8,7 @@ from dataclasses import replace
 
 from ordstat.errors import OptionError, OrdstatWarning, listed, warn
 from ordstat.notes import Note
-from ordstat.tables.layout import Grid, Line, Page, Piece, stub_room, typeset_width
+from ordstat.tables.layout import Grid, Line, Page, Piece, typeset_width
 
 # What fits a page of the article class: digits a line, in \small and in
 # \footnotesize type, and lines a page in each.
@@ -81,7 +81,7 @@ def _stub_width(grid: Grid) -> float | None:
     """Return the width that the first column must wrap to, or None if it need not."""
     if _width(grid) <= _WIDTH:
         return None
-    return stub_room(grid.widths(typeset_width), _WIDTH, _GAP)
+    return grid.stub_room(grid.widths(typeset_width), _WIDTH, _GAP)
 
 
 def _row_heights(grid: Grid) -> list[int]:
@@ -199,7 +199,8 @@ def _tabular(grid: Grid) -> list[str]:
         text = re.sub(
             r"(\\_|\$[<>|]\$|[:/=,]|(?<=\S)\(|\](?=.))", r"\1\\allowbreak{}", text
         )
-        return rf"\parbox[t]{{{width / _WIDTH:.2f}\linewidth}}{{\raggedright {lead}{text}\strut}}"
+        text = rf"\raggedright\hyphenpenalty=10000 {lead}{text}\strut"
+        return rf"\parbox[t]{{{width / _WIDTH:.2f}\linewidth}}{{{text}}}"
 
     def row(first: str, others: list[str]) -> str:
         return " & ".join([first, *others]) + r" \\"

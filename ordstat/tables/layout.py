@@ -98,6 +98,23 @@ class Grid:
             widths[columns[0]] += max(min(needed, 2 * _WIDEST_SPANNER) - room, 0)
         return widths
 
+    @property
+    def _narrowest_stub(self) -> float:
+        """The first column has room for its longest word, within reason."""
+        names = (
+            row[0].text for p, row in enumerate(self.rows) if p not in self.headings
+        )
+        words = re.findall(r"[^\W_\u2e80-\uffef]+", " ".join(names))
+        longest = max(map(typeset_width, words), default=0)
+        return min(max(NARROWEST_STUB, longest + INDENT), 2 * NARROWEST_STUB)
+
+    def stub_room(
+        self, widths: Sequence[float], room: float, gap: float = GAP
+    ) -> float:
+        """Return how wide the first column may be, if the table is to fit."""
+        left_over = room - sum(width + gap for width in widths[1:])
+        return min(widths[0], max(left_over, self._narrowest_stub))
+
     def narrowed(
         self, room: float, measure: Callable[[str], float], gap: float = GAP
     ) -> list["Grid"]:
@@ -149,7 +166,7 @@ class Grid:
     ) -> list[list[int]]:
         """Return the columns of each panel, which all start with the row names."""
         widths = self.widths(measure)
-        room -= min(widths[0], NARROWEST_STUB)
+        room -= min(widths[0], self._narrowest_stub)
         groups = [[0]]
         for _, columns in self.spans()[1:]:
             needed = sum(widths[c] + gap for c in (*groups[-1][1:], *columns))
@@ -252,12 +269,6 @@ def typeset_width(text: str) -> float:
     narrow = sum(c in " .,:;!|'()[]fijlrt" for c in text)
     wide = sum(c.isupper() or c in "mw%&<>+=@#-" for c in text)
     return width_of(text) - 0.4 * narrow + 0.6 * wide
-
-
-def stub_room(widths: Sequence[float], room: float, gap: float = GAP) -> float:
-    """Return how wide the first column may be, if the table is to fit."""
-    left_over = room - sum(width + gap for width in widths[1:])
-    return min(widths[0], max(left_over, NARROWEST_STUB))
 
 
 def printed_line(phrase: Phrase, digits: int) -> Line:

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import KW_ONLY, dataclass, replace
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import pandas as pd
 
@@ -17,9 +17,6 @@ from ordstat.tables.layout import (
     printed_notes,
 )
 from ordstat.tables.printable import Printable
-
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -143,21 +140,21 @@ class Summary(Printable):
 class PlottedTable(Table):
     """A table that also has a figure."""
 
-    _draw: Callable[[Any], "Axes"]
+    _draw: Callable[[Any], Any]
 
     @checked
-    def plot(self, *, ax: "Axes | None" = None) -> "Axes":
-        """Draw the figure that goes with the table, such as a validation's calibration curves.
+    def plot(self, *, ax: Any = None) -> Any:
+        """Draw the figure that goes with the table, such as its effects with their intervals.
 
         Parameters
         ----------
-        ax : Axes, optional
-            Where to draw; by default, a new figure.
+        ax : Axes or array of Axes, optional
+            Where to draw, with one Axes for each panel; by default, a new figure.
 
         Returns
         -------
-        Axes
-            The plot.
+        Axes, or array of Axes
+            An array if the figure has several panels.
 
         Examples
         --------
@@ -170,3 +167,8 @@ class PlottedTable(Table):
         >>> pyplot.close(ax.figure)
         """
         return self._draw(ax)
+
+
+def with_plot(table: Table, draw: Callable[[Any], Any]) -> PlottedTable:
+    """Give a table its figure. `draw` is passed the user's ``ax``."""
+    return PlottedTable(**vars(table), _draw=draw)

@@ -1,6 +1,5 @@
 """Plain text, at most 88 columns wide."""
 
-import textwrap
 from itertools import zip_longest
 
 from ordstat.tables.layout import (
@@ -11,9 +10,9 @@ from ordstat.tables.layout import (
     Page,
     padded_to,
     plain_text,
-    stub_room,
     width_of,
 )
+from ordstat.tables.wrapping import wrapped
 
 WIDTH = 88
 _ROOMY_GAP = 3
@@ -22,9 +21,9 @@ _BETWEEN_FACTS = "    "
 
 
 def render_text(page: Page) -> str:
-    blocks = [_wrapped(page.title) + _facts(page)]
+    blocks = [wrapped(page.title, WIDTH) + _facts(page)]
     for grid in page.grids:
-        lines = _wrapped(grid.title)
+        lines = wrapped(grid.title, WIDTH)
         for number, panel in enumerate(grid.narrowed(WIDTH, width_of)):
             lines += ["", *_panel_lines(panel)] if number else _panel_lines(panel)
         left = max(map(width_of, blocks[-1]), default=0) + _BETWEEN_PANELS
@@ -39,34 +38,23 @@ def render_text(page: Page) -> str:
     return "\n\n".join("\n".join(block) for block in blocks if block)
 
 
-def _wrapped(
-    text: str, width: int = WIDTH, first: str = "", later: str = ""
-) -> list[str]:
-    wrapper = textwrap.TextWrapper(width, first, later, break_on_hyphens=False)
-    # textwrap counts characters, so narrow the measure for double-width scripts.
-    for measure in range(width, 3, -1):
-        wrapper.width = measure
-        lines = wrapper.wrap(text)
-        if all(width_of(line) <= width for line in lines):
-            break
-    return lines
-
-
 def _notes(notes: tuple[Line, ...]) -> list[str]:
-    return [line for note in notes for line in _wrapped(plain_text(note), later="  ")]
+    return [
+        line for note in notes for line in wrapped(plain_text(note), WIDTH, later="  ")
+    ]
 
 
 def _facts(page: Page) -> list[str]:
     indent = " " * (max((width_of(line[0][0]) for line in page.facts), default=0) + 3)
     lines = []
     for (label, value), *others in page.facts:
-        lines += _wrapped(plain_text(value), WIDTH, label.ljust(len(indent)), indent)
+        lines += wrapped(plain_text(value), WIDTH, label.ljust(len(indent)), indent)
         for other_label, other_value in others:
             fact = f"{other_label} {plain_text(other_value)}"
             if width_of(lines[-1] + _BETWEEN_FACTS + fact) <= WIDTH:
                 lines[-1] += _BETWEEN_FACTS + fact
             else:
-                lines += _wrapped(fact, WIDTH, indent, indent)
+                lines += wrapped(fact, WIDTH, indent, indent)
     return lines
 
 
@@ -74,7 +62,7 @@ def _stack(cell: str, width: int, indent: str = "") -> list[str]:
     """Return a cell's lines: one if it fits its column, or else several."""
     if width_of(indent + cell) <= width:
         return [indent + cell]
-    return _wrapped(cell, max(width, 8), indent, indent + " ")
+    return wrapped(cell, max(width, 8), indent, indent + " ")
 
 
 def _spanner_lines(grid: Grid, widths: list[int], gap: str) -> list[str]:
@@ -83,7 +71,7 @@ def _spanner_lines(grid: Grid, widths: list[int], gap: str) -> list[str]:
     for name, columns in grid.spans():
         rooms.append(sum(widths[c] + len(gap) for c in columns) - len(gap))
         underline = ["-" * rooms[-1]] if len(columns) > 1 else []
-        stacks.append(_wrapped(name, max(rooms[-1], 8)) + underline)
+        stacks.append(wrapped(name, max(rooms[-1], 8)) + underline)
         sides.append(len(columns) == 1 and grid.is_numeric[columns[0]])
     upwards = zip_longest(*map(reversed, stacks), fillvalue="")
     return [
@@ -94,7 +82,7 @@ def _spanner_lines(grid: Grid, widths: list[int], gap: str) -> list[str]:
 def _panel_lines(grid: Grid) -> list[str]:
     widths = list(map(int, grid.widths(width_of)))
     is_roomy = sum(widths) + _ROOMY_GAP * (len(widths) - 1) <= WIDTH
-    widths[0] = int(stub_room(widths, WIDTH))
+    widths[0] = int(grid.stub_room(widths, WIDTH))
     gap = " " * (_ROOMY_GAP if is_roomy else GAP)
     gaps = len(gap) * (len(widths) - 1)
     widths[-1] = min(widths[-1], WIDTH - sum(widths[:-1]) - gaps)
@@ -104,9 +92,15 @@ def _panel_lines(grid: Grid) -> list[str]:
         if place in grid.rules:
             lines.append("-" * (sum(widths) + gaps))
         if place in grid.headings:
-            lines += _wrapped(cells[0])
+            lines += wrapped(cells[0], WIDTH)
             continue
-        stacks = [_stack(cells[0], widths[0], " " * grid.indent(place))]
+        indent = " " * grid.indent(place)
+        stacks = [_stack(cells[0], widths[0], indent)]
+        is_whole = " ".join(stacks[0]).split() == cells[0].split()
+        if not is_whole or max(map(width_of, stacks[0]), default=0) > widths[0]:
+            # A name that will not fit its column has lines to itself, above its numbers.
+            lines += _stack(cells[0], WIDTH, indent)
+            stacks = [[""]]
         stacks += map(_stack, cells[1:], widths[1:])
         for parts in zip_longest(*stacks, fillvalue=""):
             cells = list(map(padded_to, parts, widths, grid.is_numeric))

@@ -10,7 +10,7 @@ from docx.oxml import OxmlElement
 from docx.oxml.ns import qn
 from docx.shared import Inches, Pt, RGBColor
 
-from ordstat.tables.layout import Grid, Line, Page, Piece, stub_room, typeset_width
+from ordstat.tables.layout import Grid, Line, Page, Piece, typeset_width
 
 _FONT = "Times New Roman"
 _SIZE, _NOTE_SIZE = 10, 9
@@ -87,7 +87,7 @@ def _table(document: Any, grid: Grid) -> None:
     table = document.add_table(n_header + len(grid.rows), len(grid.header))
     table.autofit = False
     natural = grid.widths(typeset_width)
-    natural[0] = stub_room(natural, _DIGITS_A_LINE - _GAP, _GAP)
+    natural[0] = grid.stub_room(natural, _DIGITS_A_LINE - _GAP, _GAP)
     characters = [width + _GAP for width in natural]
     widths = [Pt(_TEXT_WIDTH * count / sum(characters)) for count in characters]
     for column, width in zip(table.columns, widths, strict=True):

@@ -26,10 +26,10 @@ def test_tuning_keeps_the_clusters_whole(spied):
 def test_robust_does_not_repeat_a_cross_validation(monkeypatch):
     fit = ordstat.fit(FORMULA, DATA)
     clustered = fit.robust("id")
-    before = [each.summary().tables[2] for each in (fit, clustered)]
+    before = [each.summary().tables[-3] for each in (fit, clustered)]
     monkeypatch.setattr("ordstat.prediction.cross_validation.run_studies", None)
     again = fit.robust(), clustered.robust("id", tests="large-sample")
-    assert [str(each.summary().tables[2]) for each in again] == list(map(str, before))
+    assert [str(each.summary().tables[-3]) for each in again] == list(map(str, before))
 
 
 def test_a_dot_leaves_out_the_clusters():

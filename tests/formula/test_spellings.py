@@ -152,7 +152,7 @@ def test_a_stray_variable_never_stands_in_for_a_column(data):
     ("formula", "words"),
     [
         ("y ~ x | g", "random effect"),
-        ("y ~ C(g, contr.treatment(3))", "cannot be called"),
+        ("y ~ C(g, contr.treatment(5))", "it is for 5 levels"),
         ("y ~ I(x if k else z)", "ifelse"),
         ("y ~ s(x)", r"s\(\) is not supported.*ns\("),
         ("y ~ x + strata(g)", r"strata\(\) is not supported"),

@@ -64,6 +64,10 @@ UNRELEASED = (
     "--unseen",
     "--extrapolate",
     "contrasts --better",
+    "contrasts --at-least",
+    "contrasts --q",
+    "fit --alpha",
+    "fit --scores",
     "treatment-effects --method",
 )
 

@@ -11,6 +11,7 @@ import numpy as np
 import pandas as pd
 from pandas.api.extensions import ExtensionArray
 
+from ordstat.data.frames import clean_column
 from ordstat.data.ranks.non_answers import (
     check_is_no_rank,
     no_answers,
@@ -130,6 +131,34 @@ def find_levels(
     if not ranks:
         return Levels(labels, is_categorical)
     return Levels(ranks, is_categorical, strays)
+
+
+def common_scale(
+    columns: Sequence["pd.Series[Any]"],
+    given: object,
+    codes: Mapping[str, Any] | None = None,
+) -> Levels:
+    """Settle one order of ranks for several columns. An order that any has is that of all."""
+    name = listed((str(each.name) for each in columns), most=4, last="or")
+    ordered = [each for each in columns if getattr(each.dtype, "ordered", False)]
+    if given is not None or not ordered:
+        stack = pd.concat([each.astype(object) for each in columns], ignore_index=True)
+        return find_levels(clean_column(stack.rename(name)), given, codes)
+    scales = {str(each.name): find_levels(each, None, codes) for each in ordered}
+    fullest = max(scales, key=lambda name: len(scales[name]))
+    for other, scale in scales.items():
+        if (
+            tuple(v for v in scales[fullest].labels if v in scale.labels)
+            != scale.labels
+        ):
+            first, second = sorted((fullest, other), key=list(scales).index)
+            raise DataError(
+                f"{first} and {second} order their ranks differently. Give the order in "
+                + option("levels")
+                + "."
+            )
+    left_out = (label for scale in scales.values() for label in scale.left_out)
+    return replace(scales[fullest], left_out=tuple(dict.fromkeys(left_out)))
 
 
 def given_labels(given: Any) -> tuple[Hashable, ...]:

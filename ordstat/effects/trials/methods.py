@@ -11,8 +11,9 @@ import numpy as np
 from ordstat.analysis.analysis import Analysis
 from ordstat.analysis.fitted_analysis import FittedAnalysis
 from ordstat.effects import contrasts
-from ordstat.effects.contrasts import Pair
+from ordstat.effects.comparisons import Pair
 from ordstat.effects.margins import Population
+from ordstat.effects.outcomes import threshold_for
 from ordstat.effects.scenarios import Scenarios, scenarios_of
 from ordstat.effects.trials import treatment
 from ordstat.effects.trials.arms import Patients, count_patients
@@ -75,9 +76,9 @@ def trial_effects(
     thresholds = {}
     for given in [] if at_least is None else as_list(at_least) or [at_least]:
         rank = fitted.levels.label_of(given)
-        threshold = treatment.threshold_for(fitted, rank, trial.sign)
+        threshold = threshold_for(fitted, rank, trial.sign)
         thresholds[rank] = threshold
-    scenarios = contrasts.without(scenarios, trial.variable)
+    scenarios = contrasts.without(scenarios, [trial.variable])
     analysis, for_risks = fit.analysis, scenarios
     within = [*map(str, scenarios.groups), *scenarios.at]
     if (

@@ -12,13 +12,9 @@ from ordstat.analysis.imputing import completed
 from ordstat.analysis.misrepresented import check_represented
 from ordstat.analysis.updating import refitted
 from ordstat.data.frames import column_of, is_time
-from ordstat.effects.contrasts import (
-    Pair,
-    contrast_name,
-    contrasts,
-    differences,
-    meets_others,
-)
+from ordstat.effects.comparisons import Pair, contrast_name
+from ordstat.effects.contrasts import all_zero, contrasts, differences, meets_others
+from ordstat.effects.outcomes import LATENT
 from ordstat.effects.scenarios import Scenarios, column_for, refuse_groups
 from ordstat.effects.trials.refits import crossed_with
 from ordstat.effects.trials.treatment import Trial
@@ -27,7 +23,6 @@ from ordstat.formula.groups import clean_labels
 from ordstat.formula.nominal_terms import columns_in
 from ordstat.inference.term_tests import TermTests
 from ordstat.inference.variance.reference import JointTest
-from ordstat.inference.wald_tests import independent_rows
 from ordstat.interval_rules.rules import DEFAULT_RULE
 from ordstat.models.fitted_model import FittedModel
 from ordstat.rows.model_frame import ModelFrame
@@ -86,7 +81,7 @@ def subgroup_columns(
 
 def subgroup_effects(scenarios: Scenarios, trial: Trial) -> pd.DataFrame:
     """Return the contrasts in each group of the scenarios, which have at most one column."""
-    frame = contrasts(scenarios, trial.variable, trial.pairs, "none", trial.better)
+    frame = contrasts(scenarios, [trial.comparisons], "none", trial.better)
     name = next(map(str, scenarios.groups), None)
     levels = frame.pop(column_for(name)).astype(object) if name else None
     places, counts = np.arange(len(frame)), trial.counts(scenarios.population)
@@ -141,7 +136,7 @@ def subgroups_of(
     frame = larger.frame
     crossed, inference = fit_for_tests(larger, larger.plan.first)
     scenarios = Scenarios.of(
-        crossed, frame, inference.variance, None, name, alpha, "latent"
+        crossed, frame, inference.variance, None, name, alpha, LATENT
     )
     others = set(meets_others(crossed.formula, variable))
     nominal = map(columns_in, crossed.formula.nominal)
@@ -169,5 +164,4 @@ def _equal_effects(scenarios: Scenarios, variable: str, pair: Pair) -> JointTest
         known = by_group[~np.isnan(by_group[:, 0])]
         gaps.append(known[1:] - known[:1])
     rows = np.concatenate(gaps)
-    rows = rows[independent_rows(rows[:, 1:])]
-    return population.variance.joint(rows[:, 0], rows[:, 1:])
+    return all_zero(rows[:, 0], rows[:, 1:], population.variance)

@@ -10,6 +10,8 @@ from ordstat.analysis.imputing import asked_shifts, chains_of
 from ordstat.analysis.reimputing import on_chains
 from ordstat.data.ranks.levels import positions_in
 from ordstat.effects import contrasts
+from ordstat.effects.latent import separate_ranks
+from ordstat.effects.outcomes import Outcome
 from ordstat.effects.scenarios import Scenarios, check_variable, scenarios_of
 from ordstat.effects.trials.arms import read_trial
 from ordstat.effects.trials.treatment import Trial
@@ -50,10 +52,8 @@ def tipping(
             "A tipping point shifts the outcomes that the fit itself imputes. Fit the data with "
             f"their gaps, and pass impute=ordstat.Impute(20, by={shown(variable)})."
         )
-    is_single = (
-        contrasts.latent_ranks(fitted, variable) is None and not fitted.formula.scale
-    )
-    outcome = "latent" if is_single else "mean"
+    is_single = separate_ranks(fitted, [variable]) is None and not fitted.formula.scale
+    outcome = Outcome("latent" if is_single else "mean")
     scenarios = scenarios_of(fit, at, None, alpha, outcome)
     trial, rows = read_trial(scenarios, variable, better, control), frame.everyone
     if variable in rows.incomplete:
@@ -73,8 +73,10 @@ def tipping(
         )
 
     def effects_in(each: FittedAnalysis) -> pd.DataFrame:
-        own = contrasts.without(scenarios_of(each, at, None, alpha, outcome), variable)
-        return contrasts.contrasts(own, variable, trial.pairs, "none", better)
+        own = contrasts.without(
+            scenarios_of(each, at, None, alpha, outcome), [variable]
+        )
+        return contrasts.contrasts(own, [trial.comparisons], "none", better)
 
     own = effects_in(fit)
     if len(own) > len(trial.pairs):

@@ -11,10 +11,11 @@ import numpy as np
 from scipy import special
 
 from ordstat.data.ranks.levels import positions_in
-from ordstat.effects.contrasts import Pair, differences, is_in, latent_ranks
+from ordstat.effects.comparisons import Comparisons, Pair
+from ordstat.effects.contrasts import differences, is_in
+from ordstat.effects.latent import separate_ranks
 from ordstat.effects.margins import Population
-from ordstat.effects.probabilities import rank_scores
-from ordstat.errors import OptionError, listed, shown
+from ordstat.effects.outcomes import LATENT, rank_scores
 from ordstat.inference.variance.two_risks import TwoRisks
 from ordstat.inference.variance.variance import Wald
 from ordstat.models.fitted_model import FittedModel
@@ -37,6 +38,10 @@ class Trial:
     @property
     def pairs(self) -> list[Pair]:
         return [(self.arms[0], arm) for arm in self.arms[1:]]
+
+    @property
+    def comparisons(self) -> Comparisons:
+        return Comparisons.of_pairs(self.variable, self.pairs)
 
     @property
     def sign(self) -> int:
@@ -84,27 +89,9 @@ def _has_common_ratio(fitted: FittedModel, variable: str) -> bool:
     return (
         isinstance(fitted.predictor, Parametric)
         and fitted.predictor.ratio is not None
-        and latent_ranks(fitted, variable) is None
+        and separate_ranks(fitted, [variable]) is None
         and is_in(variable, fitted.formula.terms)
     )
-
-
-def threshold_for(fitted: FittedModel, at_least: Any, sign: int) -> int:
-    """Find the threshold between `at_least` and the worse ranks, among those present."""
-    labels = fitted.levels.labels
-    positions = sign * fitted.positions
-    n_worse = {
-        label: int((positions < sign * place).sum())
-        for place, label in enumerate(labels)
-    }
-    usable = [label for label, count in n_worse.items() if 0 < count < len(positions)]
-    if not np.isscalar(at_least) or at_least not in usable:
-        raise OptionError(
-            "at_least must be a rank that some rows reach and others do not: "
-            f"{listed(map(shown, usable), most=12, last='or')}, not {shown(at_least)}."
-        )
-    count = n_worse[at_least]
-    return (count if sign > 0 else len(positions) - count) - 1
 
 
 def modelled_pairs(population: Population, trial: Trial) -> Iterator[ArmPair]:
@@ -139,9 +126,7 @@ def odds_ratios(population: Population, trial: Trial, alpha: float) -> list[list
     if not _has_common_ratio(population.fitted, trial.variable):
         return [[]] * (n_groups * n_pairs)
     pairs = [pair[:: trial.sign] for pair in trial.pairs]
-    difference = differences(
-        replace(population, outcome="latent"), trial.variable, pairs
-    )
+    difference = differences(replace(population, outcome=LATENT), trial.variable, pairs)
     columns = difference.tested(population.variance, alpha).columns()
     rows = (
         {name: each[place].item() for name, each in columns.items()}

@@ -151,7 +151,9 @@ class Rubin(Reference):
             return f_value, _reiter_df(q, self.m, increase, complete), ""
         # Each table's own test allows for its few units. Its p-value gives the chi-square
         # that a large sample would have had.
-        tests = [member.joint(deflated, rows) for member in self.members]
+        tests = [
+            member.joint(deflated, rows[:, : self.size]) for member in self.members
+        ]
         p_values = np.array([test.p_value for test in tests]).clip(min=1e-300)
         caveat = next((test.caveat for test in tests if test.caveat), "")
         wald = float(special.chdtri(q, p_values).mean())

@@ -62,7 +62,7 @@ class LoneEffects:
 
     def weigh_on_any(self, contrasts: Floats) -> bool:
         """Tell whether they weigh on some combination of these independent contrasts."""
-        basis = np.linalg.qr((contrasts @ self.root).T)[0]
+        basis = np.linalg.qr((contrasts[:, : len(self.root)] @ self.root).T)[0]
         return bool(np.linalg.norm(self.directions @ basis, 2) ** 2 > MOST_ALONE)
 
 

@@ -91,7 +91,7 @@ def is_estimable(rows: Floats, covariance: Covariance) -> Bools:
     """Flag which of ``rows @ parameters`` have a finite estimate. Infinite parts may cancel."""
     undefined = np.isnan(covariance.variances())
     flat = covariance.flat
-    rows = rows[:, undefined]
+    rows = rows[:, : len(undefined)][:, undefined]
     if flat is None or not flat[undefined].any(axis=1).all():
         return np.asarray(~rows.any(axis=1))
     drift = np.linalg.norm(rows @ flat[undefined], axis=1)

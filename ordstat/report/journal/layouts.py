@@ -11,14 +11,21 @@ from ordstat.report.estimates import (
     Column,
     cells_of,
     inline_column,
+    p_cell,
     p_column,
     stacked_columns,
 )
 from ordstat.report.journal.options import TableOptions
-from ordstat.report.journal.selection import Record, by_term, on_printed_scale, stars_of
+from ordstat.report.journal.selection import (
+    Record,
+    by_term,
+    on_printed_scale,
+    printed_label,
+    stars_of,
+)
 from ordstat.report.journal.statistics import Cells
 from ordstat.report.random_effects import component_numbers
-from ordstat.tables.cells import Cell, Compound, Number
+from ordstat.tables.cells import Cell, Compound, Number, PValue
 from ordstat.tables.table import Table
 
 _Term = list[dict[str, Record]]
@@ -49,7 +56,7 @@ def stacked(
                 _cells(options, by_model.get(name), columns) for name in options.models
             )
             above, below = zip(*pairs, strict=True)
-            rows.append((_any_line(by_model)["label"], *above))
+            rows.append((printed_label(_any_line(by_model)), *above))
             if any(below):
                 rows.append(("", *below))
     rules = set()
@@ -57,7 +64,8 @@ def stacked(
         if block:
             rules.add(len(rows))
             rows += [(heading,), *block]
-    header = f"{options.ratio or 'Coefficient'}s", *options.models
+    kind = "Marginal effect" if options.outcome else options.ratio or "Coefficient"
+    header = f"{kind}s", *options.models
     return Table(header, tuple(rows), rules=frozenset(rules - {0}))
 
 
@@ -110,11 +118,14 @@ def by_rows(options: TableOptions, lines: Sequence[Record], foot: list[Cells]) -
     for section, by_model in effects:
         line = _any_line(by_model)
         columns = _inline_columns(options, line["is_ratio"])
+        kept = slice(
+            int(line.get("is_test", False)), None
+        )  # a test has only its p-value
         name = ": ".join(filter(None, (line["variable"], line["level"])))
-        spanners += [f"{name} ({section})" if section else name] * len(columns)
-        header += [column.heading for column in columns]
+        spanners += [f"{name} ({section})" if section else name] * len(columns[kept])
+        header += [column.heading for column in columns[kept]]
         for model, cells in rows.items():
-            cells += _cells(options, by_model.get(model), columns)
+            cells += _cells(options, by_model.get(model), columns)[kept]
     return Table(
         tuple(header),
         tuple((model, *cells) for model, cells in rows.items()),
@@ -206,6 +217,9 @@ def _cells(
     is_stacked = options.layout == "stacked"
     if line["is_reference"]:
         return ["reference" if is_stacked else "—", ""]
+    if line.get("is_test"):
+        p = line["p_value"]
+        return [Compound((PValue(p),)), ""] if is_stacked else ["", p_cell(p)]
     row = on_printed_scale(line) | {"mark": stars_of(line, options)}
     if line["part"] in CONSTANTS or math.isnan(line["p_value"]):
         row["p_value"] = None

@@ -22,15 +22,19 @@ from ordstat.notes import Note
 from ordstat.report.coefficients import NOMINAL_MEANING, interval_note, ratio_meaning
 from ordstat.report.estimates import interval_heading
 from ordstat.report.facts import RANGES_FITTED
+from ordstat.report.journal.margins import margin_sentences
 from ordstat.report.journal.options import TableOptions
 from ordstat.report.journal.selection import Record
 from ordstat.report.journal.statistics import scored
 from ordstat.report.labels import Labels, term_key
 from ordstat.report.random_effects import table_notes
+from ordstat.report.scores import SCORES_DEFINED
 from ordstat.report.shapes import shape_notes, shaped_terms
+from ordstat.report.splines import SPLINE_MEANING
 from ordstat.tables.cells import Footnote
 
 _TINY_ERROR = 1e-4
+_STARS = "* p < 0.05, ** p < 0.01, *** p < 0.001, by Wald's test."
 _FAULTS: dict[type, str] = {
     SeparationWarning: "An effect shown as n/a has no finite estimate: the data are separated.",
     AliasingWarning: "Effects that the data cannot tell apart from others are left out.",
@@ -44,10 +48,45 @@ Sentences = Iterable[tuple[str, str]]
 def notes(
     options: TableOptions, lines: Sequence[Record], methods: Sequence[tuple[str, str]]
 ) -> Iterator[Footnote]:
+    of_effects = _of_margins if options.outcome else _of_coefficients
+    yield from of_effects(options, lines, methods)
+    yield from _of_scores(options)
+    yield from _of_differences(options)
+    faults = (
+        _fault(options, name, problem)
+        for name, fit in options.fits()
+        for problem in fit.estimate.diagnoses
+    )
+    yield from dict.fromkeys(faults)
+
+
+def _of_margins(
+    options: TableOptions, lines: Sequence[Record], methods: Sequence[tuple[str, str]]
+) -> Iterator[Footnote]:
+    for sentences in margin_sentences(options, lines):
+        yield from _grouped(options, sentences)
+    yield from _of_intervals(options, methods)
+    if options.stars and methods:
+        yield _STARS
+    yield from _of_titles(options)
+    yield from _of_rows(options)
+
+
+def _of_titles(options: TableOptions) -> Iterator[str]:
+    titles = ((name, f"{fit.fitted.title}.") for name, fit in options.fits())
+    return _grouped(options, titles)
+
+
+def _of_coefficients(
+    options: TableOptions, lines: Sequence[Record], methods: Sequence[tuple[str, str]]
+) -> Iterator[Footnote]:
     parts = {line["part"] for line in lines}
     if parts - {"random"}:
         yield from _of_estimates(options, lines, methods)
         yield from _grouped(options, _of_shapes(options, lines))
+    if any(line.get("is_spline") for line in lines):
+        is_profiled = options.method == "profile" and not options.shows_errors
+        yield SPLINE_MEANING + (" Its interval is Wald's too." if is_profiled else "")
     if options.layout != "stacked":
         yield from _of_journal(options, lines)
         if tiny := [
@@ -65,8 +104,7 @@ def notes(
             )
     if options.keep is not None:
         yield from _grouped(options, _hidden_terms(options, lines))
-    titles = ((name, f"{fit.fitted.title}.") for name, fit in options.fits())
-    yield from _grouped(options, titles)
+    yield from _of_titles(options)
     mixed = [
         [
             (name, note)
@@ -92,14 +130,6 @@ def notes(
         options,
         ((name, _of_variance(options, fit)) for name, fit in options.parametric()),
     )
-    yield from _of_scores(options)
-    yield from _of_differences(options)
-    faults = (
-        _fault(options, name, problem)
-        for name, fit in options.fits()
-        for problem in fit.estimate.diagnoses
-    )
-    yield from dict.fromkeys(faults)
 
 
 def _of_variance(options: TableOptions, fit: FittedAnalysis) -> str:
@@ -125,8 +155,8 @@ def _grouped(options: TableOptions, sentences: Sentences) -> Iterator[str]:
         yield sentence if is_general else f"{listed(names, most=30)}: {sentence}"
 
 
-def _of_estimates(
-    options: TableOptions, lines: Sequence[Record], methods: Sequence[tuple[str, str]]
+def _of_intervals(
+    options: TableOptions, methods: Sequence[tuple[str, str]]
 ) -> Iterator[str]:
     interval = interval_heading(options.alpha, "intervals")
     tested = [(name, method) for name, method in methods if method]
@@ -145,6 +175,12 @@ def _of_estimates(
             ),
         }
         yield from _grouped(options, ((n, sentences[m]) for n, m in tested))
+
+
+def _of_estimates(
+    options: TableOptions, lines: Sequence[Record], methods: Sequence[tuple[str, str]]
+) -> Iterator[str]:
+    yield from _of_intervals(options, methods)
     if options.ratio:
         yield from _of_ratios(options, {line["part"] for line in lines})
     else:
@@ -153,8 +189,8 @@ def _of_estimates(
         nominal = (line for line in lines if line["part"] == "nominal")
         if any(not (line["is_shaped"] or line["is_reference"]) for line in nominal):
             yield NOMINAL_MEANING
-    if options.stars and tested:
-        yield "* p < 0.05, ** p < 0.01, *** p < 0.001, by Wald's test."
+    if options.stars and any(method for _, method in methods):
+        yield _STARS
 
 
 def _of_shapes(options: TableOptions, lines: Sequence[Record]) -> Sentences:
@@ -336,6 +372,8 @@ def _of_scores(options: TableOptions) -> Iterator[str]:
             )
             groups.add(tuple(block.models[name][0].fitted.formula.group_columns))
     yield from _grouped(options, sentences)
+    if sentences and {"f1", "recall", "mean_size"} & set(options.statistics):
+        yield SCORES_DEFINED
     if len(groups) > 1:
         yield "The models' groups differ, so their predictions may be scored on other folds."
 
@@ -347,10 +385,7 @@ def _of_differences(options: TableOptions) -> Iterator[Footnote]:
         (name, f"The response is {options.labels.response(fit.fitted)}.")
         for name, fit in options.fits()
     ]
-    is_said = (
-        all(name in sentence for name, sentence in responses)
-        and options.layout == "inline"
-    )
+    is_said = all(name in sentence for name, sentence in responses)
     if len({sentence for _, sentence in responses}) > 1 and not is_said:
         yield from _grouped(options, responses)
     if len({fit.rows_key for _, fit in options.fits()}) > 1:

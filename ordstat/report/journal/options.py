@@ -8,14 +8,17 @@ from typing import Any, Literal, TypeAlias
 
 from ordstat.analysis.fitted_analysis import FittedAnalysis
 from ordstat.analysis.parameters import IntervalMethod
+from ordstat.effects.outcomes import Outcome
+from ordstat.errors import OptionError
 from ordstat.report.coefficient_names import labels_for_all
 from ordstat.report.coefficients import EstimateKind, ratio_name
 from ordstat.report.labels import Labels
-from ordstat.system.options import Better
+from ordstat.system.options import Better, check_choice
 
 Layout: TypeAlias = Literal["stacked", "inline", "rows"]
 LAYOUTS = ("stacked", "inline", "rows")
 Models: TypeAlias = Mapping[str, tuple[FittedAnalysis, ...]]
+TableEstimate: TypeAlias = EstimateKind | Literal["margins"]
 Switch: TypeAlias = bool | Literal["auto"]
 
 
@@ -36,6 +39,10 @@ class TableOptions:
     keep: list[str] | None
     statistics: list[str]
     are_statistics_named: bool
+    shows_bases: bool
+    """Whether a spline is shown by its coefficients, and not by a contrast and its tests."""
+    outcome: Outcome | None
+    """What the effects are the margins of, unless they are the models' own."""
 
     def fits(self) -> Iterator[tuple[str, FittedAnalysis]]:
         return ((name, fit) for name, fits in self.models.items() for fit in fits)
@@ -72,7 +79,33 @@ def is_on(switch: Switch, by_default: bool) -> bool:
     return by_default if switch == "auto" else bool(switch)
 
 
-def read_ratio(estimate: EstimateKind | None, models: Models) -> str:
+def read_outcome(
+    estimate: TableEstimate | None, asked: tuple[Any, Any, Any], better: Better
+) -> Outcome | None:
+    """Read what the margins are of. `asked` has outcome=, at_least= and q=."""
+    if estimate is not None:
+        check_choice("estimate", estimate, ("odds_ratio", "coefficient", "margins"))
+    if estimate == "margins":
+        return Outcome.of(*asked).towards(better)
+    if any(each is not None for each in asked):
+        raise OptionError(
+            'outcome=, at_least= and q= are for estimate="margins". Add that.'
+        )
+    return None
+
+
+def check_margins(method: IntervalMethod, thresholds: Switch) -> None:
+    check_choice("method", method, ("wald", "profile"))
+    if method == "profile" or is_on(thresholds, False):
+        given = 'method="profile"' if method == "profile" else "thresholds=True"
+        raise OptionError(
+            f"{given} is for coefficients, and not for margins. Leave it out."
+        )
+
+
+def read_ratio(estimate: TableEstimate | None, models: Models) -> str:
+    if estimate == "margins":
+        return ""
     fits = chain(*models.values())
     return ratio_name(estimate, [fit.fitted for fit in fits if fit.any_variance])
 
@@ -89,7 +122,7 @@ def by_response(
     """Name numbered models after their responses. A number tells equal ones apart."""
     names = {number: labels.response(fits[0].fitted) for number, fits in models.items()}
     counts = Counter(names.values())
-    if layout == "stacked" or (layout == "inline" and len(counts) == 1):
+    if layout != "rows" and len(counts) == 1:
         return dict(models)
     return {
         name if counts[name] == 1 else f"{name} {number}": models[number]

@@ -6,6 +6,7 @@ from typing import Any, TypeAlias
 
 from ordstat.analysis.fitted_analysis import FittedAnalysis
 from ordstat.analysis.parameters import intervals
+from ordstat.effects.splines import spline_effects
 from ordstat.errors import OptionError, listed, shown, suggestion
 from ordstat.models.parameters import CONSTANTS
 from ordstat.report.coefficients import labelled_estimates
@@ -35,12 +36,14 @@ def coefficient_lines(
             options.labels,
             bool(options.ratio),
             options.better,
+            options.alpha,
+            None if options.shows_bases else spline_effects(fit),
         )
         shows_constants = options.thresholds and len(options.models[name]) == 1
         for line in _kept(estimates.to_dict("records"), fit, options.keep):
             if shows_constants or line["part"] not in CONSTANTS:
                 lines.append(line | {"model": name, "is_withheld": not method})
-    _check_distinct(lines)
+    check_distinct(lines)
     if options.keep:
         lines.sort(key=lambda line: line["order"])
     return lines, methods
@@ -51,7 +54,10 @@ def _spellings(line: Record, fit: FittedAnalysis) -> set[str]:
     spellings = (
         term_spellings(term) for term in terms if term_key(term) == line["key"][0]
     )
-    return {str(line.get("term")), line["label"], line["variable"]}.union(*spellings)
+    variable = line["variable"].removesuffix(line["compared"])
+    return {str(line.get("term")), line["label"], line["variable"], variable}.union(
+        *spellings
+    )
 
 
 def _kept(
@@ -97,7 +103,7 @@ def check_keep(options: TableOptions, lines: Iterable[Record]) -> None:
             )
 
 
-def _check_distinct(lines: Iterable[Record]) -> None:
+def check_distinct(lines: Iterable[Record]) -> None:
     seen = set()
     for line in lines:
         if (cell := (line["model"], line["part"], line["key"])) in seen:
@@ -142,6 +148,10 @@ def by_term(
         terms.values(), key=lambda term: 0 if is_sorted else len(next(iter(term)))
     )
     return [list(term.values()) for term in order]
+
+
+def printed_label(line: Record) -> str:
+    return str(line["label"] + line.get("compared", ""))
 
 
 def stars_of(line: Record, options: TableOptions) -> str:

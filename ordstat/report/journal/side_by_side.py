@@ -2,10 +2,13 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 
 import pandas as pd
 
+from ordstat.report.journal.forest import plot_models
 from ordstat.report.journal.layouts import by_rows, inline, stacked, under_headings
+from ordstat.report.journal.margins import check_kept_variables, margin_lines
 from ordstat.report.journal.notes import notes
 from ordstat.report.journal.options import TableOptions
 from ordstat.report.journal.selection import (
@@ -22,17 +25,16 @@ from ordstat.report.journal.statistics import (
     warn_if_absent,
 )
 from ordstat.tables.cells import Number
-from ordstat.tables.table import Table
+from ordstat.tables.table import PlottedTable, with_plot
 
 _COLUMNS = "part term label estimate std_error p_value conf_low conf_high"
 
 
-def side_by_side(options: TableOptions, title: str) -> Table:
+def side_by_side(options: TableOptions, title: str) -> PlottedTable:
     """Build the table, with a block for each heading if those have several outcomes."""
     tables, lines, methods, records = {}, [], [], []
     for heading, block in options.blocks().items():
-        block_lines, used = coefficient_lines(block)
-        block_lines += component_lines(block)
+        block_lines, used = _lines_and_methods(block)
         fit, scores = list(fit_rows(block)), list(score_rows(block))
         if block.layout == "stacked":
             tables[heading] = stacked(block, block_lines, fit, scores)
@@ -45,15 +47,34 @@ def side_by_side(options: TableOptions, title: str) -> Table:
             heading,
             [*map(on_printed_scale, block_lines), *_records(block, fit + scores)],
         )
-    check_keep(options, lines)
+    if options.outcome:
+        check_kept_variables(options)
+    else:
+        check_keep(options, lines)
     warn_if_absent(options)
     keys = ["model", "outcome"] if options.is_by_outcome else ["model"]
-    return replace(
+    keys += _COLUMNS.split()
+    if options.outcome:
+        keys += [
+            key for key in ("contrast", "group") if any(key in each for each in lines)
+        ]
+    table = replace(
         under_headings(tables) if options.is_by_outcome else tables[""],
         title=title,
         notes=tuple(notes(options, lines, methods)),
-        data=pd.DataFrame(records, columns=keys + _COLUMNS.split()),
+        data=pd.DataFrame(records, columns=keys),
     )
+    return with_plot(table, partial(plot_models, options, lines))
+
+
+def _lines_and_methods(
+    options: TableOptions,
+) -> tuple[list[Record], list[tuple[str, str]]]:
+    if options.outcome:
+        tested = (n for n, fit in options.parametric() if not fit.variance.is_withheld)
+        return margin_lines(options), [(name, "Wald") for name in tested]
+    lines, methods = coefficient_lines(options)
+    return lines + component_lines(options), methods
 
 
 def _under(heading: str, lines: list[Record]) -> list[Record]:

@@ -105,4 +105,4 @@ def _shares(ax: Axes, column: Distributions) -> None:
             percents(values), places + 0.02, places + 0.38, color=ORANGE, linewidth=0.6
         )
     ax.set_ylabel("Percent")
-    label_categories(ax, column.levels, room=16)
+    label_categories(ax, column.levels)

@@ -28,14 +28,14 @@ def plot_intervals(
     totals = counts.groupby(["lower", "upper"])["weight"].sum()
     commonest = totals.nlargest(_MOST_INTERVALS).index
     shown = sorted(commonest, key=lambda ends: (sum(ends), ends))
-    ax = axes_for(ax, 1.7 + 0.2 * len(shown))
+    ax = axes_for(ax, 1.4 + 0.2 * len(shown))
     for place, (lower, upper) in enumerate(shown):
         ax.barh(place, upper - lower + 1, 0.8, lower - 0.5, color="0.88")
         dots = counts[(counts["lower"] == lower) & (counts["upper"] == upper)]
         areas = _LARGEST_DOT * dots["weight"] / counts["weight"].max()
         colours = [BLUE if lower <= rank <= upper else ORANGE for rank in dots["rank"]]
         ax.scatter(dots["rank"], [place] * len(dots), areas, colours, lw=0, zorder=3)
-    label_categories(ax, names, room=48)
+    label_categories(ax, names)
     ax.set_yticks(range(len(shown)), [f"{totals[ends]:,.0f}" for ends in shown])
     ax.set(ylim=(len(shown) - 0.4, -0.6))
     some = f", the {len(shown)} commonest" if len(shown) < len(totals) else ""
@@ -51,10 +51,14 @@ def plot_calibration(
     """Draw calibration curves from the columns cut, predicted and observed."""
     is_new_figure, ax = ax is None, axes_for(ax, 3.5)
     ax.plot([0, 1], [0, 1], color="0.7", linewidth=0.7)
-    for number, (_, curve) in enumerate(points.groupby("cut")):
+    by_cut = points.groupby("cut")
+    for number, (_, curve) in enumerate(by_cut):
         label = literal(f"≤ {names[curve['cut'].iloc[0]]}")
         ax.plot(
-            curve["predicted"], curve["observed"], label=label, **series_style(number)
+            curve["predicted"],
+            curve["observed"],
+            label=label,
+            **series_style(number, by_cut.ngroups),
         )
     ax.set_xlabel("Predicted cumulative probability")
     # A fixed aspect would push the title off our own figure, which is square already.

@@ -1,4 +1,4 @@
-"""A trial's figures: the observed ranks by arm, the forest of subgroups, and the tipping point."""
+"""A trial's figures: the forests of its measures and its subgroups, and the tipping point."""
 
 from collections.abc import Mapping, Sequence
 from typing import Any
@@ -8,72 +8,16 @@ import pandas as pd
 from matplotlib.axes import Axes
 
 from ordstat.errors import LimitError
-from ordstat.report.plots.coefficients import MOST_LINES, draw_intervals, label_ratios
+from ordstat.report.plots.forests import MOST_LINES, draw_intervals, label_ratios
 from ordstat.report.plots.style import (
     FONT_SIZE,
-    PAGE_WIDTH,
     axes_for,
+    columns_beside,
     legend_below,
     literal,
-    rank_colours,
+    panels,
     series_style,
 )
-from ordstat.system.arrays import Floats
-
-_MOST_BARS, _MOST_RANKS = 30, 20
-_BAR = 0.62
-_NARROWEST_LABELLED = 3.5  # percent
-
-
-def plot_shift(
-    shares: Floats,
-    groups: Sequence[str],
-    ranks: Sequence[str],
-    response: str,
-    label: str,
-    ax: Axes | None,
-) -> Axes:
-    """Draw a stacked bar for each row of `shares`, with lines between the bars' cuts."""
-    if len(groups) > _MOST_BARS or len(ranks) > _MOST_RANKS:
-        raise LimitError(
-            f"This plot takes at most {_MOST_BARS} groups and {_MOST_RANKS} ranks, not "
-            f"{len(groups):,} "
-            f"and {len(ranks):,}. Bin the numeric column, as cut(age, 3) or equal_frequency() does."
-        )
-    is_new_figure, ax = ax is None, axes_for(ax, 0.75 + 0.5 * len(groups), PAGE_WIDTH)
-    percent, y = 100 * shares, np.arange(len(groups))
-    ends = percent.cumsum(axis=1)
-    for place, (name, colour) in enumerate(
-        zip(ranks, rank_colours(len(ranks)), strict=True)
-    ):
-        widths = percent[:, place]
-        look = {
-            "color": colour,
-            "edgecolor": "0.15",
-            "linewidth": 0.5,
-            "label": literal(name),
-        }
-        bars = ax.barh(y, widths, _BAR, ends[:, place] - widths, **look)
-        texts = [
-            f"{width + 1e-9:.0f}" if width >= _NARROWEST_LABELLED else ""
-            for width in widths
-        ]
-        ink = "black" if colour[:3] @ [0.3, 0.59, 0.11] > 0.5 else "white"
-        ax.bar_label(
-            bars, texts, label_type="center", color=ink, fontsize=FONT_SIZE - 1
-        )
-    for row in y[:-1]:
-        between = [row + _BAR / 2, row + 1 - _BAR / 2]
-        ax.plot(
-            ends[row : row + 2, :-1], between, color="0.4", linewidth=0.5, linestyle=":"
-        )
-    ax.set_yticks(y, ["\n".join(map(literal, name.split("\n"))) for name in groups])
-    ax.set(xlim=(0, 100), ylim=(len(groups) - 0.5, -0.5))
-    ax.set_xlabel(literal(label, 90))
-    ax.spines["left"].set_visible(False)
-    ax.tick_params(axis="y", length=0)
-    legend_below(ax, literal(response, 90), whole_figure=is_new_figure)
-    return ax
 
 
 def plot_subgroups(
@@ -112,27 +56,7 @@ def plot_subgroups(
             linewidth=0.7,
             linestyle=":",
         )
-    right = 6.0  # points from the axes
-    for name in texts:
-        heading = "\n".join(literal(part, 16) for part in name.split("\n"))
-        right += 9 + 0.56 * FONT_SIZE * max(
-            map(len, [*heading.split("\n"), *lines[name]])
-        )
-        look: dict[str, Any] = {
-            "xytext": (right, 0),
-            "textcoords": "offset points",
-            "ha": "right",
-            "fontsize": FONT_SIZE,
-        }
-        ax.annotate(heading, (1, 1), xycoords="axes fraction", va="bottom", **look)
-        for height, text in zip(y, lines[name], strict=True):
-            ax.annotate(
-                text,
-                (1, height),
-                xycoords=("axes fraction", "data"),
-                va="center",
-                **look,
-            )
+    columns_beside(ax, y, {name: list(lines[name]) for name in texts})
     no_effect = float(as_odds), 0
     for arm, side in zip(arms, (-1, 1), strict=True):
         text = f"{literal(arm, 20)} better"
@@ -147,6 +71,34 @@ def plot_subgroups(
             fontsize=FONT_SIZE,
         )
     return ax
+
+
+def plot_measures(lines: pd.DataFrame, interval: str, ax: Any) -> Any:
+    """Draw a small forest for each measure, since their scales differ.
+
+    `lines` has the columns label (the measure), heading (the arms), is_ratio, no_effect,
+    estimate, conf_low and conf_high.
+    """
+    if len(lines) > MOST_LINES:
+        raise LimitError(
+            f"A forest takes at most {MOST_LINES} lines. Draw fewer groups at a time."
+        )
+    by_measure = lines.groupby("label", sort=False)
+    depth = sum(1 + literal(name, 30).count("\n") for name in lines["heading"].unique())
+    axes = panels(ax, by_measure.ngroups, 0.55 + 0.17 * depth, columns=1)
+    numbers = ["estimate", "conf_low", "conf_high"]
+    for panel, (measure, rows) in zip(axes, by_measure, strict=True):
+        is_ratio, no_effect = rows.iloc[0][["is_ratio", "no_effect"]]
+        rows = rows.assign(label=rows["heading"], is_heading=False)
+        if is_ratio:
+            with np.errstate(divide="ignore"):
+                rows[numbers], no_effect = np.log(rows[numbers]), 0
+        draw_intervals(rows, is_ratio, panel, no_effect=no_effect)
+        has_interval = rows["conf_low"].notna().any()
+        panel.set_xlabel(
+            literal(f"{measure}, {interval}" if has_interval else measure, 32)
+        )
+    return axes
 
 
 def _align_left(ax: Axes, is_indented: "pd.Series[bool]") -> None:

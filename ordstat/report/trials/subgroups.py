@@ -9,7 +9,8 @@ import pandas as pd
 
 from ordstat.analysis.fitted_analysis import FittedAnalysis
 from ordstat.effects import contrasts
-from ordstat.effects.contrasts import contrast_name
+from ordstat.effects.comparisons import contrast_name
+from ordstat.effects.outcomes import LATENT
 from ordstat.effects.scenarios import Scenarios, scenarios_of
 from ordstat.effects.trials.arms import Patients, count_patients, read_trial
 from ordstat.effects.trials.subgroups import (
@@ -27,7 +28,7 @@ from ordstat.report.coefficients import (
     ratio_meaning,
     ratio_of,
 )
-from ordstat.report.contrasts import NOT_ESTIMABLE, covariates, rank_text
+from ordstat.report.contrasts import NOT_ESTIMABLE, covariates
 from ordstat.report.estimates import (
     JOURNAL_DIGITS,
     Column,
@@ -41,6 +42,7 @@ from ordstat.report.estimates import (
     p_column,
 )
 from ordstat.report.labels import Labels
+from ordstat.report.outcomes import group_text
 from ordstat.report.term_tests import caveat_notes
 from ordstat.report.trials.arms import (
     against,
@@ -53,7 +55,7 @@ from ordstat.report.trials.arms import (
 )
 from ordstat.system.options import Better
 from ordstat.tables.cells import Cell, Footnote
-from ordstat.tables.table import Table
+from ordstat.tables.table import PlottedTable, with_plot
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -71,12 +73,12 @@ class SubgroupReport:
     patients: Patients
     labels: Labels
 
-    def table(self) -> Table:
+    def table(self) -> PlottedTable:
         frames = [self.overall.assign(p_interaction=math.nan)]
         for effects, tests, _ in self.by_column.values():
             p_values = [tests[contrast].p_value for contrast in effects["contrast"]]
             frames.append(effects.assign(p_interaction=p_values))
-        return estimate_table(
+        table = estimate_table(
             "Subgroup",
             self._blocks(),
             self._columns(),
@@ -87,6 +89,7 @@ class SubgroupReport:
             data=pd.concat(frames, ignore_index=True),
             spanners=("", self._counted, self._counted, "", ""),
         )
+        return with_plot(table, self.plot)
 
     def plot(self, ax: "Axes | None") -> "Axes":
         from ordstat.report.plots.trials import plot_subgroups
@@ -143,7 +146,7 @@ class SubgroupReport:
                         names.append(labels.level(name, row["level"]))
                         rows.append(_effect_row("level", row))
             arms = pair_heading(self.trial, pairs[contrast], labels)
-            where = rank_text(overall, fitted, "latent", labels)
+            where = group_text(rank, LATENT, fitted, labels)
             yield RowBlock(names, rows, "; ".join(filter(None, (arms, where))))
 
     def _methods(self) -> Iterator[Footnote]:
@@ -156,7 +159,7 @@ class SubgroupReport:
         )
         yield ratio_meaning(ratio, trial.better)
         note = "Each characteristic has its own model, with its interaction with the treatment"
-        adjusted = covariates(fitted, trial.variable, labels)
+        adjusted = covariates(fitted, [trial.variable], labels)
         yield f"{note}, adjusted for {adjusted}." if adjusted else f"{note}."
         yield averaged_note(trial, self.scenarios, labels)
         tests = (
@@ -226,12 +229,12 @@ def subgroups(
     alpha: float,
     given_labels: Any,
 ) -> SubgroupReport:
-    scenarios, analysis = scenarios_of(fit, None, None, alpha, "latent"), fit.analysis
+    scenarios, analysis = scenarios_of(fit, None, None, alpha, LATENT), fit.analysis
     population, fitted = scenarios.population, fit.fitted
     labels = labels_for(fit, given_labels, from_file=True).with_factors(population)
     trial = read_trial(scenarios, variable, better, control)
     fit.require("tests of interaction")
-    contrasts.check_latent(population, variable, "use margins() with " + option("by"))
+    population.check_changes([variable], "use margins() with " + option("by"))
     contrasts.check_reversible(fitted, trial.better)
     by_column = {
         name: subgroups_of(name, analysis, fitted, trial, scenarios.alpha)

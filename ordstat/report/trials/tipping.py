@@ -20,9 +20,9 @@ from ordstat.report.estimates import (
     with_shared_decimals,
 )
 from ordstat.report.labels import Labels
-from ordstat.report.margins import error_notes, scenario_text
+from ordstat.report.scenarios import error_notes, scenario_text
 from ordstat.tables.cells import Footnote
-from ordstat.tables.table import PlottedTable
+from ordstat.tables.table import PlottedTable, with_plot
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -34,7 +34,7 @@ def tipping_table(result: Tipping, labels: Labels) -> PlottedTable:
     frame, scenarios, trial, *_ = result
     population, variable = scenarios.population, trial.variable
     labels = labels.with_factors(population)
-    is_latent = population.outcome == "latent"
+    is_latent = population.outcome.is_latent
     ratio = ratio_of(population.fitted) if is_latent else None
     names = [
         " - ".join(labels.level(variable, arm) for arm in pair[::-1])
@@ -68,7 +68,7 @@ def tipping_table(result: Tipping, labels: Labels) -> PlottedTable:
     )
     axis = f"{what}, {interval_heading(scenarios.alpha)}"
     curves = dict(zip(names, parts, strict=True))
-    return PlottedTable(**vars(table), _draw=partial(_plot, curves, axis, bool(ratio)))
+    return with_plot(table, partial(_plot, curves, axis, bool(ratio)))
 
 
 def _notes(
@@ -105,7 +105,7 @@ def _notes(
         labels.variable(name) for name in met if name not in scenarios.at
     ):
         yield f"The effect is averaged over the rows' values of {averaged}."
-    is_latent = scenarios.population.outcome == "latent"
+    is_latent = scenarios.population.outcome.is_latent
     favoured = f"{trial.better} ranks" if is_latent else "a higher mean rank"
     yield f"A positive estimate means {favoured} than the control's."
     if trial.better == "higher" and all(

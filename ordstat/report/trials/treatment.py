@@ -7,7 +7,8 @@ from typing import Any
 
 import pandas as pd
 
-from ordstat.effects.contrasts import contrast_name, is_in, meets_others
+from ordstat.effects.comparisons import contrast_name
+from ordstat.effects.contrasts import is_in, meets_others
 from ordstat.effects.scenarios import column_for, df_column
 from ordstat.effects.trials.methods import TrialEffects
 from ordstat.effects.trials.treatment import RATIOS
@@ -22,16 +23,14 @@ from ordstat.report.estimates import (
     RowBlock,
     decimals_for,
     estimate_table,
+    forest_lines,
     inline_column,
+    interval_heading,
     p_column,
 )
 from ordstat.report.labels import Labels
-from ordstat.report.margins import (
-    error_notes,
-    own_groups_note,
-    scenario_text,
-    scores_note,
-)
+from ordstat.report.outcomes import scores_note
+from ordstat.report.scenarios import error_notes, own_groups_note, scenario_text
 from ordstat.report.trials.arms import (
     against,
     arm_names,
@@ -43,13 +42,13 @@ from ordstat.report.trials.arms import (
     patients_note,
 )
 from ordstat.tables.cells import Cell, Compound, Footnote, Number
-from ordstat.tables.table import Table
+from ordstat.tables.table import PlottedTable, with_plot
 
 _COUNTS = ("events_control", "n_control", "events_treated", "n_treated")
 _RESERVED = ("measure", "control", "treated", "at_least", *_COUNTS)
 
 
-def treatment_table(effects: TrialEffects, labels: Labels) -> Table:
+def treatment_table(effects: TrialEffects, labels: Labels) -> PlottedTable:
     """Lay out a block of measures for each treated arm in each scenario."""
     trial, scenarios = effects.trial, effects.scenarios
     blocks, records = [], []
@@ -91,7 +90,7 @@ def treatment_table(effects: TrialEffects, labels: Labels) -> Table:
         )
     variable = labels.variable(trial.variable)
     response = labels.response(scenarios.population.fitted)
-    return estimate_table(
+    table = estimate_table(
         "Measure",
         blocks,
         columns,
@@ -100,6 +99,20 @@ def treatment_table(effects: TrialEffects, labels: Labels) -> Table:
         digits=JOURNAL_DIGITS,
         data=frame,
     )
+    return with_plot(
+        table, partial(_plot, blocks, against(trial, labels), scenarios.alpha)
+    )
+
+
+def _plot(blocks: list[RowBlock], arms: str, alpha: float, ax: Any) -> Any:
+    from ordstat.report.plots.trials import plot_measures
+
+    lines = forest_lines(blocks)
+    no_effect = lines["is_ratio"] + 0.5 * lines["measure"].eq("mann_whitney")
+    lines = lines.assign(
+        heading=lines["heading"].replace("", arms), no_effect=no_effect
+    )
+    return plot_measures(lines, interval_heading(alpha), ax)
 
 
 def _arm_cell(row: Any, arm: str) -> Cell:
@@ -176,7 +189,7 @@ def _method_notes(
 ) -> Iterator[Footnote]:
     trial = effects.trial
     fitted = effects.scenarios.population.fitted
-    if others := covariates(fitted, trial.variable, labels):
+    if others := covariates(fitted, [trial.variable], labels):
         yield (
             f"Adjusted for {others}, and standardised by setting every patient to each "
             "arm in turn."

@@ -55,7 +55,13 @@ def test_unadjusted_and_adjusted_stand_side_by_side():
         keep=["treat", "gender"],
     )
     assert body(table)[2:] == [
-        ["treat", "5.43 (2.61–11.34)", "<0.001", "14.79 (6.18–35.43)", "<0.001"],
+        [
+            "treat (1 against 0)",
+            "5.43 (2.61–11.34)",
+            "<0.001",
+            "14.79 (6.18–35.43)",
+            "<0.001",
+        ],
         ["gender", "", "", "", ""],
         ["> F", "—", "", "—", ""],
         ["> M", "1.69 (0.85–3.34)", "0.132", "1.99 (0.95–4.15)", "0.069"],
@@ -101,8 +107,9 @@ def test_interactions_and_splines_have_headings(fit):
         "> b × drug",
         "> c × drug",
         "Age (spline)",
-        "> Part 1",
-        "> Part 2",
+        "> 0.68 against -0.66",
+        "> Overall test",
+        "> Test of nonlinearity",
     ]
 
 

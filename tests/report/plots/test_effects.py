@@ -53,3 +53,40 @@ def test_residual_panels(fit):
     assert_close(
         axes[0].lines[1].get_ydata().mean(), fit.residuals("surrogate").mean(), atol=0.2
     )
+
+
+def test_a_single_outcome_draws_the_groups_in_one_panel(fit):
+    ax = fit.plot_effect("x", by="g", outcome="mean")
+    at = {"x": ax.lines[0].get_xdata()}
+    expected = fit.average_probabilities(at=at, by="g", outcome="mean").to_frame()
+    assert [line.get_label() for line in ax.lines] == ["a", "b", "c"]
+    assert_close(ax.lines[1].get_ydata(), expected.estimate[expected.g == "b"])
+    assert ax.get_ylabel() == "Mean rank of y"
+    with pytest.raises(ordstat.OrdstatError, match="can be stacked"):
+        fit.plot_effect("x", outcome="mean", kind="stacked")
+
+
+@pytest.mark.parametrize(
+    ("table_of", "column"),
+    [
+        (lambda fit: fit.margins(), "estimate"),
+        (lambda fit: fit.contrasts("g", at={"x": [0, 1]}, at_least=3), "estimate"),
+        (lambda fit: fit.contrasts("g", pairs="all"), "odds_ratio"),
+        (lambda fit: fit.wald_test("x = 1"), "estimate"),
+        (lambda fit: fit.treatment_effects("g", at_least=3), "estimate"),
+    ],
+)
+def test_a_table_of_effects_draws_its_own_estimates(fit, table_of, column):
+    table = table_of(fit)
+    drawn = np.concatenate([ax.lines[1].get_xdata() for ax in np.ravel(table.plot())])
+    assert_close(np.sort(drawn[~np.isnan(drawn)]), np.sort(table.to_frame()[column]))
+
+
+def test_a_table_of_averages_is_drawn_along_its_first_column(fit):
+    table = fit.average_probabilities(at={"x": [0, 1, 2]}, by="g", at_least=3)
+    ax = table.plot()
+    assert (ax.get_xlabel(), ax.get_ylabel()) == (
+        "x",
+        "Probability of rank 3 or higher",
+    )
+    assert_close(ax.lines[0].get_ydata(), table.to_frame().estimate[::3])

@@ -25,6 +25,7 @@ NO_PREDICTION = dict.fromkeys(
     ["lower", "upper", "n_ranks", "probability"], DATA.x.isna()
 )
 SAME = {
+    "equation": (),
     "params": None,
     "bse": None,
     "pvalues": None,
@@ -63,6 +64,8 @@ REFUSED = {
     "triage": (2,),
     "agreement": (),
     "referral_curve": (),
+    "decision_curve": (2,),
+    "plot_check": (),
     "validate": (),
 }
 PLAIN = "aic aliased bic formula hyperparameters levels llf model nobs rule"

@@ -1,0 +1,202 @@
+"""A summary's tables of coefficients."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from ordstat.errors import listed
+from ordstat.inference.variance.variance import Variance, Wald
+from ordstat.models.fitted_model import FittedModel
+from ordstat.models.parameters import CONSTANTS
+from ordstat.models.parametric import Parametric
+from ordstat.notes import Note
+from ordstat.report.coefficient_names import lines_of, summary_names
+from ordstat.report.coefficients import (
+    NOMINAL_MEANING,
+    conditional_note,
+    reportable_tests,
+)
+from ordstat.report.estimates import (
+    Column,
+    RowBlock,
+    estimate_table,
+    interval_heading,
+    number_column,
+    spread_columns,
+)
+from ordstat.report.labels import Labels
+from ordstat.report.shapes import shape_notes, shaped_terms
+from ordstat.report.splines import SPLINE_MEANING, lines_with_splines
+from ordstat.tables.cells import Footnote
+from ordstat.tables.table import Table
+
+_MOST_THRESHOLDS_SHOWN = 199
+_DIAGNOSTICS = {
+    "design_effect": (
+        "Deff",
+        "The design effect (Deff) is the variance over that in a simple random sample of "
+        "as many rows.",
+    ),
+    "fmi": ("FMI", "FMI is the fraction of information that the missing values cost."),
+}
+
+
+def coefficient_tables(
+    fitted: FittedModel,
+    variance: Variance,
+    splines: pd.DataFrame | None,
+    labels: Labels | None,
+    alpha: float,
+) -> Iterator[Table]:
+    """Yield a summary's table for each part of the model, with the thresholds last."""
+    predictor = fitted.predictor
+    assert isinstance(predictor, Parametric)
+    extras = [i for i, each in enumerate(fitted.parameters) if each.shape is not None]
+    shifts = [i for i in predictor.places_of("nominal") if i not in extras]
+    test = _as_slopes(reportable_tests(fitted, variance, alpha), shifts)
+    diagnostics = variance.diagnostics()
+    frame = pd.DataFrame(test.columns() | diagnostics)
+    names, words = summary_names(labels, fitted), labels or Labels({})
+    bases = _places_of_bases(fitted, splines)
+    _, ratio, meaning = predictor.ratio or ("", "", "")
+
+    def table(
+        heading: str,
+        places: list[int],
+        columns: list[Column],
+        notes: Iterable[Footnote],
+    ) -> Table:
+        # The ratio of one column of a spline would mean nothing.
+        rows = [
+            row | {"conf_low": None} if place in bases else row
+            for place, row in zip(
+                places, frame.iloc[places].to_dict("records"), strict=True
+            )
+        ]
+        block = RowBlock([names[place] for place in places], rows)
+        return estimate_table(
+            heading, [block], columns, notes=tuple(filter(None, notes))
+        )
+
+    notes: list[Footnote] = [
+        meaning,
+        conditional_note(fitted, words.variable),
+        variance.full_note,
+    ]
+    notes += [_DIAGNOSTICS[name][1] for name in diagnostics]
+    if references := listed(_references(fitted, labels), most=30):
+        notes.insert(0, f"Reference levels: {references}.")
+    columns = _tested_columns(frame, variance, ratio, alpha)
+    if slopes := predictor.places_of("location"):
+        yield table("Coefficients", slopes, columns, notes)
+        notes = []
+    if splines is not None:
+        yield _spline_table(fitted, variance, splines, words, ratio, alpha)
+    if extras:
+        rules = list(shape_notes(fitted, words, False, shaped_terms(fitted)))
+        if ratio:
+            rules.append(
+                "An extra ratio multiplies the main one for each unit of height."
+            )
+        yield table("Extra effects", extras, columns, rules)
+    if shifts:
+        yield table("Nominal effects", shifts, columns, [_nominal_note(fitted)])
+    if scales := predictor.places_of("scale"):
+        columns = _tested_columns(frame, variance, "Scale ratio", alpha)
+        yield table("Scale effects", scales, columns, [])
+    for part in CONSTANTS:
+        cuts = predictor.places_of(part)
+        if len(cuts) > _MOST_THRESHOLDS_SHOWN:
+            fact = f"Ten of {len(cuts):,} thresholds are shown"
+            notes.append(
+                Note(
+                    "some_thresholds",
+                    f"{fact}; tidy() has them all.",
+                    for_readers=f"{fact}.",
+                )
+            )
+            cuts = [cuts[i] for i in np.linspace(0, len(cuts) - 1, 10).astype(int)]
+        if cuts:
+            columns = spread_columns(["estimate", "std_error"], 0.05)
+            yield table(f"{part.capitalize()}s", cuts, columns, notes)
+            notes = []
+
+
+def _references(fitted: FittedModel, labels: Labels | None) -> Iterator[str]:
+    if labels is None:
+        references = fitted.recipe.reference_levels()
+        return (f"{name} = {level}" for name, level in references.items())
+    lines = (line for line in lines_of(labels, fitted) if line.place is None)
+    return iter(dict.fromkeys(f"{line.variable} = {line.level}" for line in lines))
+
+
+def _places_of_bases(fitted: FittedModel, splines: pd.DataFrame | None) -> set[int]:
+    if splines is None:
+        return set()
+    lines = lines_with_splines(Labels({}), fitted, splines, 0.05)
+    others = {line.place for line, numbers in lines if not numbers}
+    return set(range(len(fitted.parameters))) - others
+
+
+def _spline_table(
+    fitted: FittedModel,
+    variance: Variance,
+    splines: pd.DataFrame,
+    labels: Labels,
+    ratio: str,
+    alpha: float,
+) -> Table:
+    blocks: dict[str, dict[str, dict[str, Any]]] = {}
+    for line, numbers in lines_with_splines(labels, fitted, splines, alpha):
+        if not numbers:
+            continue
+        part = "scale" if line.part == "scale" else line.section
+        heading = "; ".join(filter(None, (line.variable, part)))
+        if numbers.get("is_test"):
+            numbers = {"p_value": numbers["p_value"]}
+        elif line.part == "nominal" and not line.is_shaped:
+            test = Wald(**{k: np.array([v]) for k, v in numbers.items() if k != "term"})
+            numbers = {k: v.item() for k, v in _as_slopes(test, [0]).columns().items()}
+        blocks.setdefault(heading, {})[line.level] = numbers
+    rows = (row for block in blocks.values() for row in block.values())
+    return estimate_table(
+        "Splines",
+        (RowBlock(list(b), list(b.values()), heading) for heading, b in blocks.items()),
+        _tested_columns(pd.DataFrame(rows), variance, ratio, alpha),
+        notes=(SPLINE_MEANING,),
+    )
+
+
+def _tested_columns(
+    frame: pd.DataFrame, variance: Variance, ratio: str, alpha: float
+) -> list[Column]:
+    columns = spread_columns(list(frame), alpha, ratio)
+    hidden = ["z", "p", interval_heading(alpha)] if variance.is_withheld else []
+    for key, (heading, _) in _DIAGNOSTICS.items():
+        if key in frame:
+            columns.append(number_column(heading, key, fewer=1))
+            hidden += ["t", "df"]  # to make room; `tidy` has them
+    return [column for column in columns if column.heading not in hidden]
+
+
+def _nominal_note(fitted: FittedModel) -> Note:
+    favoured = (
+        "the ranks above it" if fitted.predictor.latent_link else "higher ranks there"
+    )
+    return Note(
+        "sign_of_nominal_effects",
+        f"{NOMINAL_MEANING} A positive one favours {favoured}.",
+        "In params and tidy(), as in R's clm, it has the other sign.",
+    )
+
+
+def _as_slopes(test: Wald, nominal: list[int]) -> Wald:
+    """Turn the signs of free nominal effects, which the model adds to the thresholds."""
+    signs = np.ones(len(test.estimate))
+    signs[nominal] = -1
+    low, high = np.sort(signs * [test.conf_low, test.conf_high], axis=0)
+    turned = {"estimate": signs * test.estimate, "statistic": signs * test.statistic}
+    return replace(test, **turned, conf_low=low, conf_high=high)

@@ -1,0 +1,112 @@
+"""What every table of effects says of its scenarios, its averaging and its errors."""
+
+from collections.abc import Iterator, Sequence
+from itertools import compress
+from typing import Any
+
+import pandas as pd
+
+from ordstat.effects.contrasts import is_in
+from ordstat.effects.margins import Population
+from ordstat.effects.probabilities import COLUMNS
+from ordstat.effects.scenarios import Scenarios, column_for, df_column
+from ordstat.errors import listed
+from ordstat.notes import Note
+from ordstat.report.coefficients import conditional_note
+from ordstat.report.labels import Labels
+from ordstat.tables.cells import Footnote
+
+
+def scenario_text(row: Any, keys: Sequence[str], labels: Labels) -> str:
+    return ", ".join(
+        f"{labels.variable(key)} = {labels.level(key, row[column_for(key)])}"
+        for key in keys
+    )
+
+
+def tidy_numbers(frame: pd.DataFrame, keys: Sequence[str]) -> pd.DataFrame:
+    """Return the numbers that are worth printing, without the scenarios' columns.
+
+    Without intervals there are no tests, and there may be no errors either.
+    """
+    if frame["conf_low"].notna().any():
+        numbers = frame.filter([*COLUMNS, "statistic", "p_value", df_column(keys)])
+        return numbers.rename(columns={df_column(keys): "df"})
+    has_errors = frame["std_error"].notna().any()
+    return frame[["estimate", "std_error"] if has_errors else ["estimate"]]
+
+
+def own_groups_note(population: Population) -> str:
+    if not (groups := listed(population.own_groups)):
+        return ""
+    has_others = len(population.own_groups) < len(population.fitted.recipe.groupings)
+    return (
+        f"Each {groups} has its own random effects, whose uncertainty the intervals allow for."
+        f"{' The other random effects are averaged over.' if has_others else ''}"
+    )
+
+
+def nesting_note(population: Population, labels: Labels) -> str:
+    """Say how a level of a nested factor is averaged."""
+    return " ".join(
+        f"{listed(labels.variable(str(name)) for name in cells.index.names)} are nested, so a "
+        "level of one is averaged over the levels of the others that occur with it."
+        for cells in population.nested
+    )
+
+
+def error_notes(population: Population) -> list[Footnote]:
+    fitted, variance = population.fitted, population.variance
+    if variance is None:
+        fact = "This model has no standard errors"
+        return [
+            Note(
+                "no_errors",
+                f"{fact}; the models with coefficients have.",
+                for_readers=f"{fact}.",
+            )
+        ]
+    note = "Standard errors are by the delta method."
+    if population.own_groups:
+        note = f"{own_groups_note(population)} {note}"
+    elif fitted.formula.random and not population.outcome.is_latent:
+        note = f"The probabilities are averaged over the random effects. {note}"
+    if population.row_errors and variance.sampling.is_survey:
+        note += " They include the sampling of the rows that are averaged over."
+    is_undefined = pd.isna(variance.covariance.variances())
+    if undefined := listed(compress(fitted.parameter_names(), is_undefined)):
+        text = (
+            f"{note} There is no finite estimate of {undefined}, and so no error for a result "
+            "that depends on where the search for it stopped."
+        )
+        gap = (
+            "A result has none if it rests on a coefficient without a finite estimate."
+        )
+        return [
+            Note("undefined_errors", text, for_readers=f"{note} {gap}"),
+            variance.full_note,
+        ]
+    return [note, variance.full_note]
+
+
+def grid_note(scenarios: Scenarios, labels: Labels) -> str:
+    if scenarios.held is None:
+        return ""
+    note = "Averaged with equal weights over the levels of the other factors"
+    held = listed(
+        (f"{labels.variable(k)} at {v:.4g}" for k, v in scenarios.held.items()), most=30
+    )
+    return f"{note}, with numbers at their means: {held}." if held else f"{note}."
+
+
+def latent_notes(
+    population: Population, variables: Sequence[str], labels: Labels
+) -> Iterator[str]:
+    """Say what a change in these variables leaves out, if it is on the latent scale."""
+    fitted = population.fitted
+    if population.outcome.is_latent:
+        for name in variables:
+            if is_in(name, fitted.formula.scale):
+                label = labels.variable(name)
+                yield f"{label} also changes the latent spread, which these leave out."
+        yield conditional_note(fitted, labels.variable)
