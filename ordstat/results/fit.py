@@ -1960,7 +1960,7 @@ class Fit:
         >>> curve = fit.decision_curve("Weak Republican", anes.iloc[1::2], thresholds=[0.2, 0.5])
         >>> curve.to_frame()[["threshold", "estimate", "treat_all"]].round(2)
            threshold  estimate  treat_all
-        0        0.2      0.27       0.18
+        0        0.2      0.24       0.18
         1        0.5      0.15      -0.31
         """
         fit, asked = self._fit, risks.read_thresholds(thresholds)

@@ -127,13 +127,15 @@ def _notes(
         )
     elif options.better == "lower":
         meaning += " Lower ranks are better."
+    method, *of_variance = error_notes(population)
     hidden = [n for n in variable_names(fitted) if n not in shown_variables]
     return [
         meaning,
         " ".join(scale_notes(outcome, fitted, labels)),
         " ".join(filter(None, latent_notes(population, shown_variables, labels))),
         _adjusted_for(hidden, labels) if shown_variables else "",
-        " ".join(filter(None, map(_for_readers, error_notes(population)))),
+        _for_readers(method),
+        " ".join(map(_for_readers, of_variance)),
     ]
 
 

@@ -95,7 +95,7 @@ def _lines(ax: Axes, series: _Series, is_factor: bool, are_ordered: bool) -> Non
         else:
             ax.fill_between(x, low, high, color=style["color"], alpha=0.15, linewidth=0)
             if len(x) > _MOST_MARKED:
-                style["markevery"] = (number % 6, 6)
+                style["markevery"] = (number % 6, 6) if len(series) > 1 else []
         ax.plot(x, rows["estimate"], label=name, **style)
 
 

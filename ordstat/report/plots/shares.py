@@ -175,7 +175,7 @@ def plot_check(points: pd.DataFrame, response: str, band: str, ax: Any) -> Any:
         label_ranks(panel, ranks, most=len(ranks))
         panel.set_ylim(len(ranks) - 0.4, -0.6)
         panel.set_xlim(0, min(1.05 * np.nanmax(points[["predicted", "conf_high"]]), 1))
-        panel.xaxis.set_major_locator(ticker.MaxNLocator(3, steps=[1, 2, 5, 10]))
+        panel.xaxis.set_major_locator(ticker.MaxNLocator(4, steps=[1, 2, 5, 10]))
         lines = (literal(line, letters) for line in str(title).split("\n"))
         panel.set_title("\n".join(lines), fontsize=FONT_SIZE)
         if not place % columns:
