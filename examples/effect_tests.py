@@ -1,6 +1,6 @@
-"""How often the intervals of effects, quantiles, splines and predicted risks miss the truth.
+"""How often the intervals of effects, quantiles, splines, risks and shares miss the truth.
 
-    python examples/effect_tests.py {effects,quantiles,risks} [--trials 1000] [--jobs 2]
+    python examples/effect_tests.py {effects,quantiles,risks,shares} [--trials 1000] [--jobs 2]
 
 Each figure is a percentage whose nominal value is 5. docs/evidence/accuracy.md has them.
 """
@@ -31,6 +31,11 @@ EFFECTS = {
     "30 groups of 15, mixed": {"n": 450, "kind": "mixed"},
     "Survey of 60 units": {"n": 900, "kind": "survey"},
     "400 rows, imputed": {"n": 400, "kind": "imputed"},
+}
+SHARES = {
+    name: design
+    for name, design in EFFECTS.items()
+    if name == "200 rows" or design.get("kind") in ("clusters", "mixed", "survey")
 }
 QUANTILES = {
     "3 values": {"n": 300, "n_values": 3},
@@ -233,10 +238,22 @@ def risks(rng, n, size=1, shift=0.0, is_off=False, is_new=True):
     return found
 
 
+def shares(rng, n, kind=""):
+    matplotlib.use("Agg")
+    axes = sample_and_fit(n, kind, rng)[1].plot_check("land")
+    ends = np.vstack([ax.collections[0].get_segments() for ax in axes])[..., 0]
+    pyplot.close("all")
+    rows = covariates(5000, np.random.default_rng(0))
+    truth = [true_probabilities(true_latent(rows.assign(land=v)), kind) for v in LANDS]
+    frame = pd.DataFrame(ends, columns=["conf_low", "conf_high"])
+    return {"Observed share": misses(frame, np.mean(truth, axis=1).ravel())}
+
+
 STUDIES = {
     "effects": (effects, EFFECTS),
     "quantiles": (quantiles, QUANTILES),
     "risks": (risks, RISKS),
+    "shares": (shares, SHARES),
 }
 
 

@@ -1,7 +1,7 @@
 """The `Estimate`: what a fit found. A saved file holds one, and loading gives it back."""
 
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, ClassVar
 
 import pandas as pd
 
@@ -9,6 +9,28 @@ from ordstat.errors import OrdstatWarning
 from ordstat.inference.variance.variance import Variance
 from ordstat.models.fitted_model import FittedModel
 from ordstat.tables.table import Summary
+
+
+@dataclass(frozen=True)
+class SplineEffects:
+    """What a table shows in place of the coefficients of splines and of their interactions."""
+
+    COLUMNS: ClassVar = [
+        "kind",
+        "place",
+        "estimate",
+        "std_error",
+        "tested_error",
+        "df",
+        "p_value",
+    ]
+
+    lines: pd.DataFrame
+    """Each is a "contrast", or an "overall" or "nonlinear" test, for the parameter at `place`."""
+    compared: dict[str, tuple[float, float]]
+    """The two values of each spline's column that are compared."""
+    medians: dict[str, float]
+    """Where the variables of a spline's interactions are held, for the effects of the others."""
 
 
 @dataclass(frozen=True)
@@ -36,10 +58,9 @@ class StoredResults:
     """Why these tests should be worked out again. It is given wherever they are shown."""
     ranges: dict[str, tuple[float, float]] | None = None
     """Those of the numeric predictors, in round numbers."""
-    splines: pd.DataFrame | None = None
-    """The contrast of each spline's quartiles, and its tests."""
-    zero_or_one: list[str] | None = None
-    """The numeric predictors whose values are 0 and 1."""
+    splines: SplineEffects | None = None
+    indicators: dict[str, float] | None = None
+    """The lower value of each numeric predictor that has just two, such as 0 and 1 or 1 and 2."""
 
 
 @dataclass(frozen=True)

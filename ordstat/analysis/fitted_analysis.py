@@ -196,9 +196,9 @@ class FittedAnalysis:
         )
 
     @cached_property
-    def zero_or_one(self) -> list[str]:
-        if self.stored.zero_or_one is not None or self.training is None:
-            return self.stored.zero_or_one or []
+    def indicators(self) -> dict[str, float]:
+        if self.stored.indicators is not None or self.training is None:
+            return self.stored.indicators or {}
         return indicators_among(
             self.fitted.recipe, self.training.analysis.frame.columns
         )

@@ -8,7 +8,6 @@ from fractions import Fraction
 from typing import Any, Literal, NamedTuple, TypeAlias
 
 import numpy as np
-import pandas as pd
 from scipy import sparse
 
 from ordstat.data.ranks.scales import could_be_sorted, likely_order
@@ -16,7 +15,6 @@ from ordstat.effects.margins import SLOPE, contrast_text
 from ordstat.effects.scenarios import Scenarios, check_variable
 from ordstat.errors import DataWarning, OptionError, listed, option, shown, warn
 from ordstat.formula.factors import levels_of
-from ordstat.formula.transforms import Poly
 from ordstat.notes import Note, Wording
 from ordstat.system.arrays import Floats
 from ordstat.system.options import check_choice
@@ -162,27 +160,37 @@ def _trends(scenarios: Scenarios, variable: str, remedy: str) -> Comparisons:
             f"{_alphabetical(variable, levels)} A trend needs their own order. Check this "
             "one, and pass it:\n    " + Wording(f"at={in_python}", f"--at {in_shell}")
         )
-    scores = np.arange(len(levels), dtype=float)
+    scores = list(map(Fraction, range(len(levels))))
     if all(isinstance(level, int | float | np.number) for level in levels):
+        if not np.isfinite(levels).all():
+            raise OptionError(
+                f"A trend needs finite values of {variable}. Check "
+                + option("at")
+                + "."
+            )
         levels = sorted(levels)
-        scores = np.array(levels, dtype=float)
+        if not np.allclose(np.diff(levels), levels[1] - levels[0], rtol=1e-9, atol=0):
+            scores = [Fraction(float(level)) for level in levels]
     names = _TRENDS[: len(levels) - 1]
-    if np.allclose(np.diff(scores), scores[1] - scores[0], rtol=1e-9, atol=0):
-        weights = _whole_polynomials(len(levels), len(names))
-    else:
-        column = pd.Series(scores)
-        weights = Poly(np.ones(len(scores)), column, len(names))(column).T
+    weights = _polynomials(scores, len(names))
     return Comparisons(variable, levels, sparse.csr_array(weights), names)
 
 
-def _whole_polynomials(n_levels: int, degree: int) -> Floats:
-    """Return the textbook weights of even levels, such as -1, 0, 1 and 1, -2, 1."""
-    places = np.array(list(map(Fraction, range(n_levels))))
-    rows = [places**0]
+def _polynomials(scores: list[Fraction], degree: int) -> Floats:
+    """Return whole numbers for even scores, such as -1, 0, 1, and otherwise unit lengths.
+
+    The arithmetic is exact, or a trend that a model rules out would not come to zero.
+    """
+    is_even = len({high - low for low, high in itertools.pairwise(scores)}) == 1
+    rows = [np.array(scores) ** 0]
     for power in range(1, degree + 1):
-        row = places**power
+        row = np.array(scores) ** power
         for earlier in rows:
             row = row - earlier * (row @ earlier) / (earlier @ earlier)
-        row *= math.lcm(*(each.denominator for each in row))
-        rows.append(row / math.gcd(*map(int, row)))
-    return np.array(rows[1:], dtype=float)
+        if is_even:
+            row *= math.lcm(*(each.denominator for each in row))
+        rows.append(row / (math.gcd(*map(int, row)) if is_even else abs(row).max()))
+    weights = np.array(rows[1:], dtype=float)
+    return (
+        weights if is_even else weights / np.linalg.norm(weights, axis=1, keepdims=True)
+    )

@@ -11,12 +11,12 @@ import pandas as pd
 from scipy import sparse
 
 from ordstat.effects.comparisons import Comparisons, Pair, contrast_name
-from ordstat.effects.latent import meet_in
 from ordstat.effects.margins import Population, Sums
 from ordstat.effects.probabilities import Differentiated
 from ordstat.effects.scenarios import RATIO_COLUMNS, Scenarios
 from ordstat.errors import LimitError, OptionError, UnsupportedError, listed, option
-from ordstat.formula.terms import Formula, Term
+from ordstat.formula.nominal_terms import is_in
+from ordstat.formula.terms import Formula
 from ordstat.inference.variance.reference import JointTest
 from ordstat.inference.variance.simultaneous import adjusted
 from ordstat.inference.variance.variance import Variance, Wald
@@ -28,10 +28,6 @@ from ordstat.system.options import Better
 
 _MAX_CONTRASTS = 5_000
 _ROUNDING = 1e-12
-
-
-def is_in(name: str, terms: Sequence[Term]) -> bool:
-    return meet_in([name], terms)
 
 
 def meets_others(formula: Formula, name: str) -> list[str]:
@@ -81,9 +77,8 @@ def _compared(population: Population, crossed: Sequence[Comparisons]) -> Differe
     for by_cell in map(np.array, zip(*cells, strict=True)):
         flat = by_cell.reshape(len(cells), -1)
         combined = weights @ flat
-        if (
-            population.outcome.is_latent
-        ):  # or else rounding would be tested as an effect
+        # Otherwise rounding would be tested as an effect.
+        if population.outcome.is_latent:
             combined[abs(combined) < _ROUNDING * (abs(weights) @ abs(flat))] = 0
         sums.append(
             combined.reshape(weights.shape[0] * by_cell.shape[1], *by_cell.shape[2:])

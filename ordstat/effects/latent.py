@@ -4,7 +4,7 @@ Its zero is the mean of the thresholds, as in R's emmeans, so that no value depe
 reference level. Where effects differ by threshold or rank, each has a scale of its own.
 """
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -12,8 +12,7 @@ import pandas as pd
 
 from ordstat.effects.probabilities import Differentiated
 from ordstat.formula.design import Design
-from ordstat.formula.nominal_terms import columns_in
-from ordstat.formula.terms import Term
+from ordstat.formula.nominal_terms import meet_in
 from ordstat.inference.variance.variance import Variance
 from ordstat.models.fitted_model import FittedModel
 from ordstat.models.numerics.covariance import estimable
@@ -30,11 +29,6 @@ class LatentMeans(NamedTuple):
     """What the groups' own random effects add."""
     further: Floats
     """By group and scale, the gradient of the shift and then the errors that the rows add."""
-
-
-def meet_in(names: Collection[str], terms: Sequence[Term]) -> bool:
-    """Tell whether some term has all these columns."""
-    return any(columns_in(term).issuperset(names) for term in terms)
 
 
 def moves_with(fitted: FittedModel, names: Collection[str]) -> bool:
@@ -69,9 +63,8 @@ def loadings(fitted: FittedModel) -> tuple[list[int], Floats]:
             counts[:, place] = each.shape
         elif each.cut is not None and ranks is None:
             counts[:, place] = -1 / (len(fitted.positions) - 1)
-        elif (
-            each.cut is not None
-        ):  # it is added to a threshold, so it has the other sign
+        elif each.cut is not None:
+            # It is added to a threshold, so it has the other sign.
             counts[each.cut, place] = -1
         elif each.rank is not None:
             counts[each.rank - 1, place] = 1

@@ -123,8 +123,8 @@ class Population:
     def check_in_memory(self, what: str) -> None:
         """Raise if `observed` is only a sample of a Dask frame."""
 
-    def quartiles(self, name: str) -> Floats:
-        return weighted_quantiles(*self._present(name), [0.25, 0.75])
+    def quantiles(self, name: str, shares: Sequence[float]) -> Floats:
+        return weighted_quantiles(*self._present(name), shares)
 
     def _values(self, name: str) -> Any:
         return self.fixed.get(name, self.observed[name].to_numpy())
@@ -351,7 +351,7 @@ class Population:
             yield (), self.change(slope, [name])
         else:
             values = self._present(name)[0]
-            by_quartiles = self.contrast(name, *self.quartiles(name))
+            by_quartiles = self.contrast(name, *self.quantiles(name, [0.25, 0.75]))
             # A step beyond the quartiles would read as no effect.
             if by_quartiles[1].value.any():
                 yield by_quartiles

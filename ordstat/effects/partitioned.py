@@ -76,7 +76,7 @@ class PartitionedPopulation(Population):
     def check_in_memory(self, what: str) -> None:
         raise needs_all_rows(what)
 
-    def quartiles(self, name: str) -> Floats:
+    def quantiles(self, name: str, shares: Sequence[float]) -> Floats:
         source = self.source
 
         def over(
@@ -84,9 +84,7 @@ class PartitionedPopulation(Population):
         ) -> Any:
             return source.reduce(partial(_on_column, work, name), join)
 
-        return exact_quantiles(
-            over, self._present(name)[0], [0.25, 0.75], -np.inf, np.inf
-        )
+        return exact_quantiles(over, self._present(name)[0], shares, -np.inf, np.inf)
 
 
 def _on_column(work: Callable[[Floats, Floats], Any], name: str, used: UsedRows) -> Any:

@@ -33,6 +33,7 @@ from ordstat.inference.variance.variance import Variance
 from ordstat.models.fitted_model import FittedModel
 from ordstat.models.nested_factors import balanced, grid_weights, nested_cells
 from ordstat.resampling.cases import row_values
+from ordstat.rows.description import by_names
 from ordstat.rows.model_frame import ModelFrame
 from ordstat.rows.rows import Weights
 from ordstat.system.arrays import Floats, Ints
@@ -405,10 +406,7 @@ def _read_at(given: Any, names: Sequence[str]) -> dict[str, list[Any]]:
 
 
 def _by_names(given: Any, fixed: Collection[str]) -> list[str]:
-    names = [] if given is None else as_list(given)
-    if not all(isinstance(name, str) for name in names):
-        raise OptionError("by must be the name of a column, or a list of names.")
-    return [name for name in dict.fromkeys(names) if name not in fixed]
+    return [name for name in by_names(given) if name not in fixed]
 
 
 def _groups_in(columns: pd.DataFrame) -> tuple[Ints, pd.DataFrame]:

@@ -1,10 +1,10 @@
 """A spline as papers report it: the contrast of its column's quartiles, and two tests.
 
-Its coefficients mean nothing one by one. The tests are Wald's, and take in the terms that
-contain the spline's, as ``anova`` does in R's rms.
+Its coefficients mean nothing one by one, and nor do those of the terms that interact with
+it, which hold where its columns are 0. As in R's rms, such effects are given at the medians
+instead, and Wald's tests take in the terms that contain the spline's.
 """
 
-import itertools
 import math
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
@@ -14,6 +14,7 @@ import numpy as np
 import pandas as pd
 from scipy import linalg
 
+from ordstat.analysis.estimate import SplineEffects
 from ordstat.analysis.fitted_analysis import FittedAnalysis, once_for_each_fit
 from ordstat.effects.margins import Population
 from ordstat.effects.outcomes import LATENT
@@ -22,31 +23,26 @@ from ordstat.errors import OrdstatError
 from ordstat.formula.by_cut import without_shape
 from ordstat.formula.coding import Coding
 from ordstat.formula.evaluation import Evaluator
-from ordstat.formula.nominal_terms import columns_in
 from ordstat.formula.syntax import Node
 from ordstat.formula.vocabulary import basis_name
-from ordstat.inference.variance.variance import Variance
 from ordstat.models.fitted_model import FittedModel
 from ordstat.models.numerics.covariance import estimable
 from ordstat.system.arrays import Floats
 
 _POINTS = 101
 _EXACT_WITHIN = 1e-7
-SPLINE_COLUMNS = [
-    *("kind", "place", "spline", "low", "high"),
-    *("estimate", "std_error", "tested_error", "df", "p_value"),
-]
 
 
 class Curve(NamedTuple):
-    """A spline's basis along its column's range."""
+    """A numeric variable along its column's range."""
 
     ends: tuple[float, float]
     """The two values to compare."""
+    median: float
     basis: Floats
-    """Its last two rows are at the `ends`."""
+    """Its columns. The last three rows are at the median and the `ends`."""
     argument: Floats
-    """What the spline is of, such as log(age) in ``ns(log(age), 3)``."""
+    """What it is a function of, such as log(age) in ``ns(log(age), 3)``."""
 
 
 class _Member(NamedTuple):
@@ -61,12 +57,8 @@ class _Term:
     """One term's parameters at one rank or threshold."""
 
     section: tuple[Any, ...]
-    codings: Sequence[Coding]
+    codings: Mapping[Node, Coding]
     members: list[_Member]
-
-    @property
-    def nodes(self) -> list[Node]:
-        return [without_shape(coding.variable) for coding in self.codings]
 
     def runs(self, along: Sequence[Node]) -> list[list[_Member]]:
         """Group the parameters that differ only in their columns of these variables."""
@@ -76,130 +68,168 @@ class _Term:
             runs.setdefault(others, []).append(member)
         return list(runs.values())
 
-
-def spline_nodes(fitted: FittedModel) -> list[Node]:
-    """Return the splines and polynomials of one column that no plainer term overlaps."""
-    terms = [term for part in fitted.recipe.codings.values() for term in part]
-    nodes = [[without_shape(coding.variable) for coding in term] for term in terms]
-    widths = {without_shape(c.variable): len(c.suffixes) for t in terms for c in t}
-
-    def stands_alone(node: Node) -> bool:
-        """In ``x + ns(x, 3)``, neither term is the whole effect of x."""
-        own = [columns_in(term) for term in nodes if node in term]
-        return not any(
-            node not in term and columns_in(term) in own for term in nodes
-        ) and all(
-            set(node.columns).isdisjoint(other.columns)
-            for term in nodes
-            for other in term
-            if node in term and other != node
+    def contains(self, other: "_Term") -> bool:
+        return (
+            self.section == other.section
+            and self.codings.keys() >= other.codings.keys()
         )
-
-    return [
-        node
-        for node, width in widths.items()
-        if width > 1
-        and basis_name(node)
-        and len(node.columns) == 1
-        and stands_alone(node)
-    ]
 
 
 @once_for_each_fit
-def spline_effects(fit: FittedAnalysis) -> pd.DataFrame | None:
-    """Return a row for each contrast and test, if there are splines and it can tell.
-
-    The columns are ``kind`` ("contrast", "overall" or "nonlinear"), the ``place`` of the first
-    parameter that it stands for, its ``spline`` with the ``low`` and ``high`` values compared,
-    and the numbers. A test has its own degrees of freedom in ``df``.
-    """
+def spline_effects(fit: FittedAnalysis) -> SplineEffects | None:
+    """Return the lines that take the place of coefficients, if there are any and it can tell."""
     if fit.stored.splines is not None or not (fit.training and fit.has_coefficients):
         return fit.stored.splines
-    if not (nodes := spline_nodes(fit.fitted)):
+    if not (nodes := _whole_splines(fit.fitted)):
         return None
     population = scenarios_of(fit, None, None, 0.05, LATENT).population
-    curves = {node: curve for node in nodes if (curve := _curve(population, node))}
+    splines = {node: curve for node in nodes if (curve := _curve(population, node))}
     terms = list(_terms(fit.fitted))
+    held = _held(terms, splines, population)
     rows: list[dict[str, Any]] = []
     for term in terms:
-        if splines := [node for node in term.nodes if node in curves]:
-            results = (
-                *_contrasts(term, {node: curves[node] for node in splines}, fit),
-                *_tests(term, terms, splines, curves, fit),
-            )
-            low, high = curves[splines[0]].ends
-            keys = {"spline": splines[0].label, "low": low, "high": high}
-            rows += (result | keys for result in results)
-    return pd.DataFrame(rows, columns=SPLINE_COLUMNS) if rows else None
+        relatives = [other for other in terms if other.contains(term)]
+        own = {node: splines[node] for node in term.codings if node in splines}
+        if own or any(
+            held.keys() & (r.codings.keys() - term.codings) for r in relatives
+        ):
+            rows += _contrasts(term, relatives, own, held, fit)
+        if own:
+            rows += _tests(term, relatives, own, fit)
+    if not rows:
+        return None
+    return SplineEffects(
+        pd.DataFrame(rows, columns=SplineEffects.COLUMNS),
+        {node.label: curve.ends for node, curve in splines.items()},
+        {node.label: curve.median for node, curve in held.items()},
+    )
+
+
+def _whole_splines(fitted: FittedModel) -> list[Node]:
+    """Return the splines and polynomials whose column is in no other variable beside them.
+
+    In ``ns(x, 3) + I(x > 0)``, neither term is the whole effect of x.
+    """
+    codings = fitted.recipe.codings
+    beside = [
+        {without_shape(c.variable): len(c.suffixes) for term in terms for c in term}
+        for terms in (codings["location"] + codings["nominal"], codings["scale"])
+    ]
+    return [
+        node
+        for node, width in (beside[0] | beside[1]).items()
+        if width > 1
+        and basis_name(node)
+        and not any(
+            other != node and set(other.columns) & set(node.columns)
+            for variables in beside
+            if node in variables
+            for other in variables
+        )
+    ]
 
 
 def _curve(population: Population, node: Node) -> Curve | None:
-    (name,), recipe = node.columns, population.fitted.recipe
+    name, recipe = node.columns[0], population.fitted.recipe
     values = population.observed[name].dropna().to_numpy()
-    if values.dtype.kind != "f":
+    if node.columns[1:] or values.dtype.kind != "f":
         return None
-    ends = population.quartiles(name)
-    if ends[0] == ends[1]:
-        ends = np.array([values.min(), values.max()])
+    low, median, high = map(float, population.quantiles(name, [0.25, 0.5, 0.75]))
+    if low == high:
+        low, high = float(values.min()), float(values.max())
     spread = np.quantile(values, np.linspace(0, 1, _POINTS))
-    grid = np.concatenate([spread, np.linspace(spread[0], spread[-1], _POINTS), ends])
-    evaluator = Evaluator(
-        {name: pd.Series(grid, name=name)}, recipe.formula, recipe.memory
-    )
+    even = np.linspace(spread[0], spread[-1], _POINTS)
+    grid = pd.Series([*spread, *even, median, low, high], name=name)
+    evaluator = Evaluator({name: grid}, recipe.formula, recipe.memory)
+    inner = evaluator.by_row_arguments(node)[0] if basis_name(node) else node
     try:
-        basis = evaluator.variable(node).to_numpy(float)
-        argument = evaluator.variable(evaluator.by_row_arguments(node)[0]).to_numpy(
-            float
-        )
+        basis = evaluator.variable(node).to_numpy(float).reshape(len(grid), -1)
+        argument = evaluator.variable(inner).to_numpy(float)
     except OrdstatError:  # it has no value between those in the data
         return None
     is_defined = np.isfinite(basis).all(axis=1)
-    if not is_defined[-2:].all():
+    if not is_defined[-3:].all():
         return None
-    return Curve((ends[0], ends[1]), basis[is_defined], argument[is_defined])
+    return Curve((low, high), median, basis[is_defined], argument[is_defined])
 
 
 def _terms(fitted: FittedModel) -> Iterator[_Term]:
     for part, terms in fitted.recipe.codings.items():
         spans = fitted.recipe.columns_by_term(part).values()
-        for codings, span in zip(terms, spans, strict=True):
-            nodes = [without_shape(coding.variable) for coding in codings]
-            shape = tuple(len(coding.suffixes) for coding in codings)
+        for term, span in zip(terms, spans, strict=True):
+            codings = {without_shape(coding.variable): coding for coding in term}
+            shape = tuple(len(coding.suffixes) for coding in term)
             sections: dict[Any, list[_Member]] = {}
             for place, each in enumerate(fitted.parameters):
                 if each.part == part and each.column in span:
                     columns = np.unravel_index(span.index(each.column or 0), shape, "F")
                     member = _Member(
-                        place, dict(zip(nodes, map(int, columns), strict=True))
+                        place, dict(zip(codings, map(int, columns), strict=True))
                     )
                     sections.setdefault(each._replace(column=None), []).append(member)
             yield from (_Term(key, codings, each) for key, each in sections.items())
 
 
-def _solved(columns: Floats, targets: Floats) -> Floats | None:
-    """Express the targets in these columns and a constant, if that can be done exactly."""
-    columns, targets = (each - each.mean(axis=0) for each in (columns, targets))
-    sizes = np.linalg.norm(columns, axis=0).clip(min=1e-300)
-    weights = np.linalg.lstsq(columns / sizes, targets, rcond=None)[0]
-    gaps = abs(columns / sizes @ weights - targets)
-    is_exact = (gaps <= _EXACT_WITHIN * abs(targets).max(axis=0)).all()
-    return (weights.T / sizes).T if is_exact else None
+def _held(
+    terms: Sequence[_Term], splines: Mapping[Node, Curve], population: Population
+) -> dict[Node, Curve]:
+    """Return the splines that interact, and the numbers other than 0 and 1 that they meet."""
+    held = {}
+    for term in terms:
+        if len(term.codings) > 1 and term.codings.keys() & splines.keys():
+            for node, coding in term.codings.items():
+                is_flag = population.observed[node.columns[0]].isin([0, 1]).all()
+                if coding.contrast is None and not is_flag and node not in held:
+                    held[node] = splines.get(node) or _curve(population, node)
+    return {node: curve for node, curve in held.items() if curve}
+
+
+def _level_weights(coding: Coding) -> Floats:
+    """Return the sums of a factor's levels that its constant, and then each column, estimate."""
+    assert coding.contrast is not None
+    size, width = coding.contrast.shape
+    if width == size:  # each column is a level
+        return np.vstack([np.eye(1, size), np.eye(size)])
+    return np.asarray(
+        np.linalg.pinv(np.column_stack([np.ones(size), coding.contrast])).round(14)
+    )
 
 
 def _contrasts(
-    term: _Term, curves: Mapping[Node, Curve], fit: FittedAnalysis
+    term: _Term,
+    relatives: Sequence[_Term],
+    splines: Mapping[Node, Curve],
+    held: Mapping[Node, Curve],
+    fit: FittedAnalysis,
 ) -> Iterator[dict[str, Any]]:
+    """Yield the term's effects, with its `splines` moved between their ends."""
     values, variance = fit.parametric.values, fit.variance
-    for run in term.runs(list(curves)):
+    factors = {
+        node: _level_weights(coding)
+        for other in [*reversed(relatives), term]  # the plainest term's coding prevails
+        for node, coding in other.codings.items()
+        if coding.contrast is not None
+    }
+
+    def weights(node: Node, coding: Coding, own: Mapping[Node, int]) -> Floats:
+        """Return how far each of a variable's columns moves, or else where it is held."""
+        if coding.contrast is not None:
+            return np.asarray(factors[node][own.get(node, -1) + 1] @ coding.contrast)
+        if node in splines:
+            return np.asarray(np.diff(splines[node].basis[-2:], axis=0)[0])
+        if node in own:
+            return np.asarray(np.eye(len(coding.suffixes))[own[node]])
+        return held[node].basis[-3] if node in held else np.zeros(len(coding.suffixes))
+
+    for run in term.runs(list(splines)):
         row: Floats = np.zeros((1, len(values)))
-        for place, columns in run:
-            row[0, place] = math.prod(
-                np.diff(curve.basis[-2:, columns[node]])[0]
-                for node, curve in curves.items()
-            )
-        for node, curve in curves.items():  # a dropped column may have been needed
-            kept = sorted({member.columns[node] for member in run})
-            if _solved(curve.basis[:, kept], curve.basis) is None:
+        for other in relatives:
+            by_node = {
+                n: weights(n, c, run[0].columns) for n, c in other.codings.items()
+            }
+            for place, columns in other.members:
+                row[0, place] = math.prod(by_node[n][i] for n, i in columns.items())
+            if not _has_all_needed(other, by_node, {**held, **splines}):
                 row[:] = np.nan
         row = estimable(row, variance.covariance)
         tested, df = variance.tested(row, is_curved=False)
@@ -213,44 +243,61 @@ def _contrasts(
         }
 
 
+def _has_all_needed(
+    term: _Term, weights: Mapping[Node, Floats], curves: Mapping[Node, Curve]
+) -> bool:
+    """Tell whether the curves that a contrast uses are whole, despite any dropped columns."""
+    along = [node for node in term.codings if node in curves]
+    for run in term.runs(along):
+        if all(weights[n][i] for n, i in run[0].columns.items() if n not in along):
+            for node in along:
+                basis, kept = curves[node].basis, sorted({m.columns[node] for m in run})
+                if _solved(basis[:, kept], basis) is None:
+                    return False
+    return True
+
+
+def _solved(columns: Floats, targets: Floats) -> Floats | None:
+    """Express the targets in these columns and a constant, if that can be done exactly."""
+    columns, targets = (each - each.mean(axis=0) for each in (columns, targets))
+    sizes = np.linalg.norm(columns, axis=0).clip(min=1e-300)
+    weights = np.linalg.lstsq(columns / sizes, targets, rcond=None)[0]
+    gaps = abs(columns / sizes @ weights - targets)
+    is_exact = (gaps <= _EXACT_WITHIN * abs(targets).max(axis=0)).all()
+    return (weights.T / sizes).T if is_exact else None
+
+
 def _tests(
     term: _Term,
-    terms: Sequence[_Term],
-    splines: Sequence[Node],
-    curves: Mapping[Node, Curve],
+    relatives: Sequence[_Term],
+    splines: Mapping[Node, Curve],
     fit: FittedAnalysis,
 ) -> Iterator[dict[str, Any]]:
-    values, variance = fit.parametric.values, fit.variance
-    relatives = [
-        other
-        for other in terms
-        if other.section == term.section
-        and columns_in(term.nodes) <= columns_in(other.nodes)
-    ]
+    values = fit.parametric.values
     places = [member.place for other in relatives for member in other.members]
     hypotheses = {"overall": _on_places(np.eye(len(places)), places, len(values))}
     if len(splines) == 1:
-        runs = (other.runs(splines) for other in relatives if splines[0] in other.nodes)
-        bends = [
-            _bends(run, splines[0], curves, len(values))
-            for run in itertools.chain(*runs)
-        ]
+        ((node, curve),) = splines.items()
+        runs = (run for other in relatives for run in other.runs([node]))
+        bends = [_bends(run, node, curve, len(values)) for run in runs]
         if len(known := [each for each in bends if each is not None]) == len(bends):
             hypotheses["nonlinear"] = np.vstack(known)
     for kind, rows in hypotheses.items():
+        test = fit.variance.joint(rows @ values, rows)
         yield {
             "kind": kind,
             "place": term.members[0].place,
-            **_joint(variance, values, rows),
+            "df": test.df,
+            "p_value": test.p_value,
         }
 
 
 def _bends(
-    run: Sequence[_Member], node: Node, curves: Mapping[Node, Curve], size: int
+    run: Sequence[_Member], node: Node, curve: Curve, size: int
 ) -> Floats | None:
     """Return the combinations that are zero if the curve is straight, provided that it can be."""
-    basis = curves[node].basis[:, [member.columns[node] for member in run]]
-    if (line := _solved(basis, curves[node].argument)) is None:
+    basis = curve.basis[:, [member.columns[node] for member in run]]
+    if (line := _solved(basis, curve.argument)) is None:
         return None
     sizes = basis.std(axis=0)
     rows = linalg.null_space((line * sizes)[None]).T * sizes
@@ -262,8 +309,3 @@ def _on_places(rows: Floats, places: Sequence[int], size: int) -> Floats:
     spread = np.zeros((len(rows), size))
     spread[:, places] = rows
     return spread
-
-
-def _joint(variance: Variance, values: Floats, rows: Floats) -> dict[str, float]:
-    test = variance.joint(rows @ values, rows)
-    return {"df": test.df, "p_value": test.p_value}

@@ -3,15 +3,16 @@
 import itertools
 import math
 import numbers
+import re
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, TypeAlias
 
 import numpy as np
 import pandas as pd
 
-from ordstat.errors import UnsupportedError, shown
+from ordstat.errors import OrdstatError, UnsupportedError, shown
 from ordstat.formula.by_cut import without_shape
 from ordstat.formula.coding import Coding
 from ordstat.formula.design import Recipe
@@ -27,6 +28,7 @@ from ordstat.system.arrays import Floats
 Expansion: TypeAlias = dict[tuple[str, ...], float]
 """A sum of products of expressions, with the multiplier of each. The empty product is 1."""
 _ROUNDING = 1e-11
+_PLAIN_NAME = re.compile(r"[^\W\d_]\w*")
 
 
 def weighted_sum(weights: Iterable[float], parts: Iterable[Expansion]) -> Expansion:
@@ -51,19 +53,20 @@ def product_of(parts: Sequence[Expansion]) -> Expansion:
     return weighted_sum(multipliers, ({product: 1.0} for product in products))
 
 
-def _literal(value: Any, digits: int = 15) -> str:
+def _literal(value: Any) -> str:
+    """Write a value exactly, since a row may be compared with it."""
     if np.ndim(value):
-        return f"c({', '.join(_literal(each, digits) for each in value)})"
+        return f"c({', '.join(map(_literal, value))})"
     if isinstance(value, bool | np.bool_):
         return str(value).upper()
     if isinstance(value, numbers.Real):
-        return f"{float(value):z.{digits}g}"
-    return shown(str(value))
+        return repr(float(value) + 0.0).removesuffix(".0").replace("inf", "Inf")
+    return shown(str(value).removesuffix(" 00:00:00"))
 
 
-def _less(text: str, value: float, digits: int = 15) -> str:
+def _less(text: str, value: float) -> str:
     sign = "-" if value > 0 else "+"
-    return f"{text} {sign} {_literal(abs(value), digits)}" if value else text
+    return f"{text} {sign} {abs(value):.15g}" if value else text
 
 
 @dataclass
@@ -71,8 +74,10 @@ class Writer:
     """Writes a recipe's variables in R's syntax."""
 
     recipe: Recipe
-    cancellation: float = 1.0
-    """How many times as large as a spline the terms that make it up can be."""
+    ranges: Mapping[str, tuple[float, float]]
+    """Those of the numeric columns, as far as they are known."""
+    sizes: dict[str, float] = field(default_factory=dict)
+    """About how large each expression can be."""
     functions: dict[str, None] = field(default_factory=dict)
     """The user's own functions that the expressions call."""
     places: dict[str, int] = field(default_factory=dict)
@@ -94,6 +99,37 @@ class Writer:
             )
             for each in products
         ]
+
+    def largest(self, expansion: Expansion) -> float:
+        """Return about how large any one term can be. The digits must survive its cancelling."""
+        terms = expansion.items()
+        sizes = (
+            abs(m) * math.prod(self.sizes.get(each, 1) for each in p) for p, m in terms
+        )
+        return max(sizes, default=0)
+
+    def _ends(self, node: Node) -> Floats:
+        """Return a number's values where its columns are at their ends, or else 1."""
+        if not self.ranges.keys() >= set(node.columns):
+            return np.ones(1)
+        columns = {
+            name: pd.Series(self.ranges[name], name=name) for name in node.columns
+        }
+        try:
+            values = Evaluator(
+                columns, self.recipe.formula, self.recipe.memory
+            ).variable(node)
+        except OrdstatError:
+            # The ranges are rounded outwards, perhaps beyond the expression's domain.
+            return np.ones(1)
+        return np.asarray(
+            np.nan_to_num(values.to_numpy(float), nan=1, posinf=1, neginf=1)
+        )
+
+    def _measured(self, node: Node) -> str:
+        text = self.text(node)
+        self.sizes[text] = float(abs(self._ends(node)).max())
+        return text
 
     def _combined(self, weights: Floats, parts: Sequence[Expansion]) -> list[Expansion]:
         for text in itertools.chain(*itertools.chain(*parts)):
@@ -118,7 +154,7 @@ class Writer:
             return self._combined(coding.contrast, flags)
         transform = self.recipe.memory.transforms.get(node)
         if isinstance(transform, Scale):
-            x, spread = self.text(self._argument(node)), transform.spread
+            x, spread = self._measured(self._argument(node)), transform.spread
             return self._combined(
                 np.eye(1), [{(x,): 1 / spread, (): -transform.centre / spread}]
             )
@@ -126,7 +162,7 @@ class Writer:
             return self._curve(node, transform)
         if len(coding.suffixes) > 1:
             raise _cannot_write(node)
-        return self._combined(np.eye(1), [{(self.text(node),): 1.0}])
+        return self._combined(np.eye(1), [{(self._measured(node),): 1.0}])
 
     def _argument(self, call: Node) -> Node:
         return self._evaluator.by_row_arguments(call)[0]
@@ -139,11 +175,15 @@ class Writer:
         """Write the condition under which a factor has this level."""
         transform = self.recipe.memory.transforms.get(node)
         if isinstance(transform, Cut):
-            return _in_band(self.text(self._argument(node)), transform, level)
+            return _between_breaks(self.text(self._argument(node)), transform, level)
         if isinstance(transform, Factor) and builtin_name(node) != "interaction":
             pairs = zip(transform.levels, transform.labels, strict=True)
             sources = (source for source, label in pairs if label == level)
-            return " | ".join(self._is(self._argument(node), each) for each in sources)
+            inner = self._argument(node)
+            text = " | ".join(self._is(inner, each) for each in sources)
+            if NA_LEVEL in transform.levels and level != NA_LEVEL:
+                return f"!is.na({self.text(inner)}) & ({text})"
+            return text
         text = self.text(node)
         if level == NA_LEVEL:
             return f"is.na({text})"
@@ -160,9 +200,11 @@ class Writer:
         memory, name = self.recipe.memory, builtin_name(node)
         transform = memory.transforms.get(node)
         if node.kind == "column":
-            return node.value if node.value.isidentifier() else f"`{node.value}`"
+            return (
+                node.value if _PLAIN_NAME.fullmatch(node.value) else f"`{node.value}`"
+            )
         if node in memory.statistics:
-            return _signed(_literal(memory.statistics[node], 10))
+            return _signed(_literal(memory.statistics[node]))
         if node.kind != "keyword" and not node.columns and _has_external(node):
             value = self._evaluator.setting(node)
             if not (callable(value) or hasattr(value, "__spec__")):
@@ -171,8 +213,8 @@ class Writer:
                 self.functions[node.text] = None
             return node.text
         if isinstance(transform, Scale):
-            centred = _less(self.text(self._argument(node)), transform.centre, 10)
-            return f"(({centred}) / {_literal(transform.spread, 10)})"
+            centred = _less(self.text(self._argument(node)), transform.centre)
+            return f"(({centred}) / {transform.spread:.15g})"
         if name in ("as.numeric", "as.integer") and (codes := self._codes(node)):
             return codes
         if transform is not None and name != "interaction":
@@ -201,11 +243,15 @@ class Writer:
 
     def _curve(self, node: Node, transform: Any) -> list[Expansion]:
         """Write a basis in powers of x, and of how far x lies past each knot."""
-        x = self.text(self._argument(node))
+        argument = self._argument(node)
+        x, reached = self._measured(argument), self._ends(argument)
         if isinstance(transform, Poly) and transform.raw:
             raw: list[Expansion] = [
                 {(_power(x, p + 1),): 1.0} for p in range(transform.degree)
             ]
+            self.sizes |= {
+                _power(x, p + 1): self.sizes[x] ** (p + 1) for p in range(len(raw))
+            }
             return self._combined(np.eye(len(raw)), raw)
         ends, degree, kinks = _pieces_of(node, transform)
         origin, unit = float(ends[0]), float(np.ptp(ends))
@@ -224,6 +270,9 @@ class Writer:
         shifted = f"({_less(x, origin)})" if origin else x
         parts += ({(_power(shifted, p),): unit**-p} for p in range(2, degree + 1))
         parts += ({(_past(x, knot, p),): unit**-p} for knot, p in kinks)
+        span = max(float(np.ptp(reached)), unit)
+        self.sizes |= {_power(shifted, p): span**p for p in range(2, degree + 1)}
+        self.sizes |= {_past(x, knot, p): span**p for knot, p in kinks}
         basis = np.asarray(transform(pd.Series(grid)))
         weights = self._solved(
             node, np.column_stack(powers), basis.reshape(len(grid), -1)
@@ -236,8 +285,6 @@ class Writer:
         weights[abs(weights) < _ROUNDING * sizes] = 0
         if (abs(powers @ weights - basis) > 1e-6 * sizes).any():
             raise _cannot_write(node)
-        largest = ((abs(powers) @ abs(weights)) / sizes).max()
-        self.cancellation = max(self.cancellation, float(largest))
         return weights
 
 
@@ -282,7 +329,7 @@ def _signed(text: str) -> str:
     return f"({text})" if text.startswith("-") else text
 
 
-def _in_band(x: str, cut: Cut, label: Any) -> str:
+def _between_breaks(x: str, cut: Cut, label: Any) -> str:
     place, breaks = cut.labels.index(label), list(map(_literal, cut.breaks))
     above, below = (">", "<=") if cut.right else (">=", "<")
     ends = [f"{x} {above} {breaks[place]}"] if place else []

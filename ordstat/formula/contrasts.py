@@ -58,7 +58,7 @@ CODINGS: dict[str, Callable[..., NamedCoding]] = {
 
 @dataclass(frozen=True)
 class OwnCoding:
-    """Columns of one's own. As in R, others that are orthogonal to them fill out the factor."""
+    """Columns of one's own. As in R, arbitrary orthogonal ones fill out the factor."""
 
     matrix: Floats
     names: tuple[str, ...] = ()
@@ -71,8 +71,9 @@ class OwnCoding:
         if np.linalg.matrix_rank(spanned) <= width:
             raise ValueError("a column is constant, or follows from the others")
         others = np.linalg.qr(spanned, mode="complete").Q[:, width + 1 :]
-        names = [*self.names, *[""] * size][: size - 1]
-        suffixes = [f"[{name or f'custom{i}'}]" for i, name in enumerate(names)]
+        names = enumerate(self.names or [""] * width)
+        suffixes = [f"[{name or f'custom{place}'}]" for place, name in names]
+        suffixes += [f"[remainder {place}]" for place in range(1, size - width)]
         return patsy.ContrastMatrix(np.hstack([self.matrix, others]), suffixes)
 
 

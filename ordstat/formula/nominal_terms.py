@@ -57,6 +57,16 @@ def columns_in(term: Iterable[Node]) -> set[str]:
     return {name for node in term for name in node.columns}
 
 
+def meet_in(names: Iterable[str], terms: Iterable[Term]) -> bool:
+    """Tell whether some term has all these columns."""
+    needed = set(names)
+    return any(needed <= columns_in(term) for term in terms)
+
+
+def is_in(name: str, terms: Iterable[Term]) -> bool:
+    return meet_in([name], terms)
+
+
 def adds_to(shaped: Term, term: Term, formula: Formula) -> bool:
     """Whether a shaped term needs this term of the main formula to stay."""
     variables = set(without_shapes(shaped))

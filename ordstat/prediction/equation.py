@@ -14,8 +14,10 @@ from ordstat.models.fitted_model import FittedModel
 from ordstat.models.likelihood.families import Family
 from ordstat.models.likelihood.linear_fit import LinearFit
 from ordstat.models.likelihood.mixed.mixed_fit import MixedFit
+from ordstat.rows.ranges import Ranges
 
-_LEAST_DIGITS, _MOST_DIGITS = 7, 15
+_LEAST_DIGITS, _MOST_DIGITS = 7, 17
+_DECIMALS = 5  # of the linear predictor, which rounding must leave
 
 
 class Equation(NamedTuple):
@@ -23,19 +25,19 @@ class Equation(NamedTuple):
     """The columns part, group, term and estimate."""
     family: Family
     digits: int
-    """How many significant digits a reader needs, given what cancels in the splines."""
+    """How many significant digits a reader needs, given how much the terms cancel."""
     functions: list[str]
     """The user's own functions that the terms call."""
 
 
-def equation_of(fitted: FittedModel) -> Equation:
+def equation_of(fitted: FittedModel, ranges: Ranges) -> Equation:
     predictor = fitted.predictor
     if not isinstance(predictor, LinearFit):
         raise UnsupportedError(
             f"{fitted.model.title} has no equation that could be printed. Publish the model "
             'itself with save(), or use one with coefficients, such as "logit".'
         )
-    writer = Writer(fitted.recipe)
+    writer = Writer(fitted.recipe, ranges)
     sums = [*_linear_predictors(fitted, predictor, writer)]
     scales = predictor.places_of("scale")
     if scales:
@@ -53,7 +55,9 @@ def equation_of(fitted: FittedModel) -> Equation:
         named = zip(fitted.cut_names, cuts, strict=True)
         rows += (("threshold", name, "1", value) for name, value in named)
     terms = pd.DataFrame(rows, columns=["part", "group", "term", "estimate"])
-    digits = _LEAST_DIGITS + max(math.ceil(math.log10(writer.cancellation)) - 2, 0)
+    sizes = [writer.largest(expansion) for *_, expansion in sums]
+    largest = max(*sizes, terms["estimate"].abs().max(), 1)
+    digits = max(_LEAST_DIGITS, math.ceil(math.log10(largest)) + _DECIMALS)
     family = predictor.coefficients.family
     return Equation(terms, family, min(digits, _MOST_DIGITS), list(writer.functions))
 

@@ -102,7 +102,7 @@ def plot_effect(
         raise OptionError(f"{variable} is already along the axis. Leave it out of by=.")
     values = (
         levels_of(observed)
-        if population.categories(variable)
+        if population.categories(variable) or variable in labels.indicators
         else np.linspace(observed.min(), observed.max(), _POINTS_A_CURVE)
     )
     scenarios = scenarios_at({variable: values, **given.at})
@@ -171,7 +171,8 @@ def _along(
     """Return the places along the axis: numbers, or else the names of levels."""
     factors = scenarios.population.fitted.recipe.levels_of_columns
     is_number = values.dtype.kind in "iuf" and variable not in factors
-    if is_number and not values.isin([0, 1]).all():
+    low = labels.indicators.get(variable, 0)
+    if is_number and not values.isin([low, low + 1]).all():
         return values.astype(float)
     return [labels.level(variable, value) for value in values]
 

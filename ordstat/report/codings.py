@@ -50,11 +50,13 @@ def contrast_names(
     ):
         if suffix in _TRENDS or suffix.startswith("^"):
             names.append(_TRENDS.get(suffix, f"trend of degree {suffix[1:]}"))
+        elif suffix.startswith("[remainder "):  # it is another for each coding
+            given = (name for name in names if not name.startswith("remainder "))
+            names.append(f"{suffix[1:-1]} after {'; '.join(given)}")
         elif not (suffix.startswith(_UNNAMED) or suffix in successive):
             names.append(suffix.strip("[]."))
-        elif (
-            width < size - 1
-        ):  # the levels are then not free, and the columns are scores
+        elif width < size - 1:
+            # The levels are then not free, and the columns are scores.
             names.append(f"scores {_numbers(column)}")
         else:
             names.append(_compared(row, levels))

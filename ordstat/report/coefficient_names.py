@@ -8,6 +8,7 @@ from functools import partial
 from typing import Any, NamedTuple
 
 from ordstat.analysis.fitted_analysis import FittedAnalysis
+from ordstat.effects.margins import value_text
 from ordstat.formula.by_cut import without_shape
 from ordstat.formula.coding import Coding, column_names
 from ordstat.models.fitted_model import FittedModel
@@ -40,7 +41,7 @@ class CoefficientLine(NamedTuple):
     """The rank or threshold that the effect is for, if it is not for all."""
     is_shaped: bool = False
     compared: str = ""
-    """What follows the label in print, if it is of a number whose values are 0 and 1."""
+    """What follows the label in print, if it is of a number with two values."""
 
 
 def summary_names(labels: Labels | None, fitted: FittedModel) -> list[str]:
@@ -142,11 +143,16 @@ def lines_of(
             label, section = f"{label}, extra {where}", f"Extra effect {where}"
             prefix = str(parameter.shape)
         elif prefix:
-            label += f" ({against})" if against else f", at {labels(prefix)}"
+            label += (
+                f" ({against})" if against else f", at {_at(labels, parameter, fitted)}"
+            )
         key = (term, *(suffix for _, suffix in pieces), prefix)
         variable, level = _heading_and_level(labels, in_words[part][column])
+        compared = "" if pieces[1:] else _two_values_compared(labels, pieces[0][0])
         if typed_name := labels.given.get(names[place], labels.given.get(name)):
-            variable, level = (variable, typed_name) if level else (typed_name, "")
+            variable, level = (
+                (variable, typed_name) if level else (typed_name + compared, "")
+            )
         section = f"At {section}" if parameter.cut is not None else section
         yield CoefficientLine(
             part,
@@ -157,7 +163,7 @@ def lines_of(
             level,
             section,
             parameter.shape is not None,
-            "" if pieces[1:] else _one_against_zero(labels, pieces[0][0]),
+            compared,
         )
 
 
@@ -174,6 +180,10 @@ def _renamed(
         shared = splines.get(without_shape(coding.variable).label)
         names = [shared or f"{_PART}{place + 1}" for place in range(width)]
     return replace(coding, suffixes=[f"[{n}]" for n in names]) if names else coding
+
+
+def _at(labels: Labels, parameter: Parameter, fitted: FittedModel) -> str:
+    return labels.cut(fitted, fitted.cut_names[parameter.cut or 0])
 
 
 def _section(labels: Labels, parameter: Parameter, fitted: FittedModel) -> str:
@@ -200,7 +210,7 @@ def _heading_and_level(
         level = _level(coding, suffix)
         if coding.contrast is None:
             names.append(
-                labels.heading(coding.variable) + _one_against_zero(labels, coding)
+                labels.heading(coding.variable) + _two_values_compared(labels, coding)
             )
             levels.append(level.capitalize())
         else:
@@ -211,18 +221,14 @@ def _heading_and_level(
     return heading, " × ".join(filter(None, levels))
 
 
-def _one_against_zero(labels: Labels, coding: Coding) -> str:
-    """Say what a number compares, if its values are 0 and 1."""
-    if coding.contrast is not None:
-        return ""
+def _two_values_compared(labels: Labels, coding: Coding) -> str:
+    """Say what a number compares, if it has two values that are 1 apart."""
     name = _variable(coding)
-    zero, one = (
-        labels.given.get(
-            f"{name}: {value}", value if name in labels.zero_or_one else ""
-        )
-        for value in "01"
+    labelled = [labels.given.get(f"{name}: {value}", "") for value in "01"]
+    low, high = labels.two_values(name) or labelled
+    return (
+        f" ({high} against {low})" if coding.contrast is None and low and high else ""
     )
-    return f" ({one} against {zero})" if zero and one else ""
 
 
 def _column_label(labels: Labels, pieces: Sequence[tuple[Coding, str]]) -> str:
@@ -297,8 +303,12 @@ def labels_for_all(
             *formula.predictor_columns,
             *formula.group_columns,
         )
-    zero_or_one = _zero_or_one(fits)
-    values = (f"{name}: {value}" for name in zero_or_one for value in (0, 1))
+    indicators = _shared_indicators(fits)
+    values = (
+        f"{name}: {value_text(low + step)}"
+        for name, low in indicators.items()
+        for step in (0, 1)
+    )
     labels = Labels.of(
         given,
         itertools.chain(values, *(_nameable(fit.fitted) for fit in fits)),
@@ -306,14 +316,18 @@ def labels_for_all(
         in_files if from_file else None,
         columns,
     )
-    return replace(labels, zero_or_one=zero_or_one)
+    return replace(labels, indicators=indicators)
 
 
-def _zero_or_one(fits: Sequence[FittedAnalysis]) -> frozenset[str]:
-    """Return the columns that are 0 or 1 in every fit that has them."""
-    return frozenset(
-        name
+def _shared_indicators(fits: Sequence[FittedAnalysis]) -> dict[str, float]:
+    """Return the columns that have the same two values in every fit that has them."""
+    return {
+        name: low
         for fit in fits
-        for name in fit.zero_or_one
-        if all(name in f.zero_or_one for f in fits if name in f.fitted.recipe.dtypes)
-    )
+        for name, low in fit.indicators.items()
+        if all(
+            f.indicators.get(name) == low
+            for f in fits
+            if name in f.fitted.recipe.dtypes
+        )
+    }

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from ordstat.analysis.estimate import SplineEffects
 from ordstat.errors import listed
 from ordstat.inference.variance.variance import Variance, Wald
 from ordstat.models.fitted_model import FittedModel
@@ -29,7 +30,7 @@ from ordstat.report.estimates import (
 )
 from ordstat.report.labels import Labels
 from ordstat.report.shapes import shape_notes, shaped_terms
-from ordstat.report.splines import SPLINE_MEANING, lines_with_splines
+from ordstat.report.splines import SPLINE_MEANING, lines_with_splines, medians_note
 from ordstat.tables.cells import Footnote
 from ordstat.tables.table import Table
 
@@ -47,7 +48,7 @@ _DIAGNOSTICS = {
 def coefficient_tables(
     fitted: FittedModel,
     variance: Variance,
-    splines: pd.DataFrame | None,
+    splines: SplineEffects | None,
     labels: Labels | None,
     alpha: float,
 ) -> Iterator[Table]:
@@ -69,7 +70,7 @@ def coefficient_tables(
         columns: list[Column],
         notes: Iterable[Footnote],
     ) -> Table:
-        # The ratio of one column of a spline would mean nothing.
+        # The splines' own table has the ratios that mean something.
         rows = [
             row | {"conf_low": None} if place in bases else row
             for place, row in zip(
@@ -133,7 +134,7 @@ def _references(fitted: FittedModel, labels: Labels | None) -> Iterator[str]:
     return iter(dict.fromkeys(f"{line.variable} = {line.level}" for line in lines))
 
 
-def _places_of_bases(fitted: FittedModel, splines: pd.DataFrame | None) -> set[int]:
+def _places_of_bases(fitted: FittedModel, splines: SplineEffects | None) -> set[int]:
     if splines is None:
         return set()
     lines = lines_with_splines(Labels({}), fitted, splines, 0.05)
@@ -144,7 +145,7 @@ def _places_of_bases(fitted: FittedModel, splines: pd.DataFrame | None) -> set[i
 def _spline_table(
     fitted: FittedModel,
     variance: Variance,
-    splines: pd.DataFrame,
+    splines: SplineEffects,
     labels: Labels,
     ratio: str,
     alpha: float,
@@ -158,15 +159,17 @@ def _spline_table(
         if numbers.get("is_test"):
             numbers = {"p_value": numbers["p_value"]}
         elif line.part == "nominal" and not line.is_shaped:
-            test = Wald(**{k: np.array([v]) for k, v in numbers.items() if k != "term"})
+            test = Wald(**{k: np.array([v]) for k, v in numbers.items()})
             numbers = {k: v.item() for k, v in _as_slopes(test, [0]).columns().items()}
-        blocks.setdefault(heading, {})[line.level] = numbers
+        blocks.setdefault(heading, {})[line.level or "Slope"] = numbers
     rows = (row for block in blocks.values() for row in block.values())
     return estimate_table(
         "Splines",
         (RowBlock(list(b), list(b.values()), heading) for heading, b in blocks.items()),
         _tested_columns(pd.DataFrame(rows), variance, ratio, alpha),
-        notes=(SPLINE_MEANING,),
+        notes=tuple(
+            filter(None, (SPLINE_MEANING, medians_note(labels, fitted, splines)))
+        ),
     )
 
 

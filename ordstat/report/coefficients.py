@@ -1,11 +1,13 @@
 """A fit's coefficients as a paper reports them, and their forest plot."""
 
+import re
 from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any, Literal, TypeAlias
 
 import numpy as np
 import pandas as pd
 
+from ordstat.analysis.estimate import SplineEffects
 from ordstat.effects.contrasts import check_reversible
 from ordstat.errors import UnsupportedError, listed
 from ordstat.inference.variance.variance import Variance, Wald
@@ -73,7 +75,7 @@ def labelled_estimates(
     as_ratios: bool,
     better: Better,
     alpha: float,
-    splines: pd.DataFrame | None,
+    splines: SplineEffects | None,
 ) -> pd.DataFrame:
     """Return one row a line. Where ``is_ratio``, the numbers are logarithms.
 
@@ -97,6 +99,8 @@ def labelled_estimates(
             row.update(term=names[place], estimate=test.estimate[place])
             row.update(std_error=test.std_error[place], p_value=test.p_value[place])
             row["conf_low"], row["conf_high"] = ends[place]
+            if numbers:  # it stands for all of a spline's numbered columns
+                row["term"] = re.sub(r"(?<=\))\[\d+\]", "", names[place])
             row |= {name: each for name, each in numbers.items() if name in row}
             row["estimate"] *= sign
             low, high = sorted(sign * row[end] for end in ("conf_low", "conf_high"))

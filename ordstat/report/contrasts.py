@@ -20,6 +20,7 @@ from ordstat.report.coefficients import ratio_meaning, ratio_of
 from ordstat.report.estimates import (
     RowBlock,
     estimate_table,
+    interval_heading,
     spread_columns,
     with_forest,
     with_shared_decimals,
@@ -35,7 +36,7 @@ from ordstat.report.scenarios import (
     scenario_text,
     tidy_numbers,
 )
-from ordstat.system.options import BETTER, Better, check_choice
+from ordstat.system.options import BETTER, Better, as_list, check_choice
 from ordstat.tables.cells import Footnote, PValue
 from ordstat.tables.table import PlottedTable
 
@@ -83,7 +84,7 @@ def contrasts(
         average, *(each.variable for each in crossed if each.levels)
     )
     frame = of_levels.contrasts(scenarios, crossed, adjust, better)
-    if pairs in ("reference", "consecutive") and frame["estimate"].hasnans:
+    if as_list(pairs) in (["reference"], ["consecutive"]) and frame["estimate"].hasnans:
         _check_not_nested(population, variables[0], scenarios.keys)
     return _contrasts_table(frame, scenarios, crossed, adjust, better, labels)
 
@@ -99,7 +100,7 @@ def _read_adjust(adjust: str | None, crossed: Sequence[Comparisons], pairs: Any)
             + "."
         )
     if adjust == "auto":
-        return "tukey" if are_pairs and pairs in ("all", ["all"]) else "holm"
+        return "tukey" if are_pairs and as_list(pairs) == ["all"] else "holm"
     return adjust
 
 
@@ -113,7 +114,7 @@ def _check_not_nested(population: Population, variable: str, keys: list[str]) ->
             )
 
 
-def _names(comparisons: Comparisons, labels: Labels) -> Iterator[str]:
+def _names(comparisons: Comparisons, labels: Labels, is_crossed: bool) -> Iterator[str]:
     variable = comparisons.variable
     for name in comparisons.names:
         if name == SLOPE:
@@ -121,7 +122,10 @@ def _names(comparisons: Comparisons, labels: Labels) -> Iterator[str]:
         elif isinstance(name, str):
             yield name.capitalize()
         else:
-            yield " - ".join(labels.level(variable, level) for level in name[::-1])
+            ends = [labels.level(variable, level) for level in name[::-1]]
+            is_bare = is_crossed and not any(map(str.isalpha, "".join(ends)))
+            difference = " - ".join(ends)
+            yield f"{labels.variable(variable)} {difference}" if is_bare else difference
 
 
 def _contrasts_table(
@@ -135,7 +139,9 @@ def _contrasts_table(
     """Lay out a block for each family of comparisons."""
     fitted, outcome = scenarios.population.fitted, scenarios.population.outcome
     ratio = _ratio_in(frame, fitted, len(crossed))
-    products = itertools.product(*(_names(each, labels) for each in crossed))
+    products = itertools.product(
+        *(_names(each, labels, len(crossed) > 1) for each in crossed)
+    )
     names = list(map(of_levels.crossed_name, products))
     numbers = tidy_numbers(frame, scenarios.keys)
     records, blocks, joint = frame.to_dict("records"), [], []
@@ -172,10 +178,12 @@ def _contrasts_table(
         notes=tuple(filter(None, notes)),
         data=frame,
     )
-    measure = (
-        ratio.name if ratio else f"Difference in {noun_for(outcome, fitted, labels)}"
-    )
-    return with_forest(table, blocks, measure, scenarios.alpha, as_ratios=bool(ratio))
+    kind = "Difference of differences" if len(crossed) > 1 else "Difference"
+    measure = ratio.name if ratio else f"{kind} in {noun_for(outcome, fitted, labels)}"
+    interval = interval_heading(scenarios.alpha)
+    if len(names) > 1 and adjust != "none":
+        interval = f"simultaneous {interval}"
+    return with_forest(table, blocks, measure, interval, as_ratios=bool(ratio))
 
 
 def _ratio_in(frame: pd.DataFrame, fitted: FittedModel, n_crossed: int) -> Ratio | None:

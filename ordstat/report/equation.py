@@ -1,10 +1,12 @@
 """A model's equation, as a table from which a reader can compute its predictions."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import Any
 
 import pandas as pd
 
+from ordstat.effects.margins import value_text
 from ordstat.effects.outcomes import LATENT
 from ordstat.errors import listed
 from ordstat.models.fitted_model import FittedModel
@@ -14,6 +16,7 @@ from ordstat.report.estimates import Column, RowBlock, estimate_table
 from ordstat.report.labels import Labels
 from ordstat.report.outcomes import group_text
 from ordstat.report.shapes import threshold_labels
+from ordstat.rows.ranges import Ranges
 from ordstat.tables.cells import Number
 from ordstat.tables.table import Table
 
@@ -45,8 +48,8 @@ _MEANINGS: dict[type, str] = {
 }
 
 
-def equation_table(fitted: FittedModel, labels: Labels) -> Table:
-    equation = equation_of(fitted)
+def equation_table(fitted: FittedModel, ranges: Ranges, labels: Labels) -> Table:
+    equation = equation_of(fitted, ranges)
     terms, blocks = equation.terms, []
     for part, rows in terms.groupby("part", sort=False):
         if part == "threshold":
@@ -97,6 +100,11 @@ def _instructions(equation: Equation, fitted: FittedModel) -> Iterator[str]:
         )
     if fitted.formula.nominal and family.is_ordered:
         yield "If the values of T - L do not rise from one threshold to the next, sort them."
+    if dropped := listed(fitted.aliased()):
+        yield (
+            f"The data could not estimate {dropped}, so the equation does not hold for a "
+            "combination of values that would need that."
+        )
     if len(fitted.positions) < len(fitted.levels):
         yield "A rank that no threshold or block names has a probability of 0."
     if (
@@ -117,9 +125,28 @@ def _legend(equation: Equation, fitted: FittedModel, labels: Labels) -> Iterator
     if equation.functions:
         yield f"The definition of {listed(equation.functions)} must be given with this table."
     named = (
-        f"{name} is {labels.variable(name)}"
-        for name in fitted.formula.predictor_columns
-        if labels.variable(name) != name
+        _meaning(name, fitted, labels) for name in fitted.formula.predictor_columns
     )
-    if meanings := "; ".join(named):
+    if meanings := "; ".join(filter(None, named)):
         yield f"In the terms, {meanings}."
+
+
+def _meaning(name: str, fitted: FittedModel, labels: Labels) -> str:
+    """Say what a column is and what its codes are, as far as the terms do not show it."""
+    values = list(map(value_text, fitted.recipe.levels_of_columns.get(name, ())))
+    words = [labels.level(name, value) for value in values]
+    if name in labels.indicators:
+        values, words = (
+            replace(labels, given={}).two_values(name),
+            labels.two_values(name),
+        )
+    codes = listed(
+        (f"{v} for {word}" for v, word in zip(values, words, strict=True) if v != word),
+        most=30,
+    )
+    if not codes and name in labels.indicators:
+        codes = " or ".join(values)
+    label = labels.variable(name)
+    if label == name:
+        return codes and f"{name} is {codes}"
+    return f"{name} is {label}, coded {codes}" if codes else f"{name} is {label}"

@@ -72,22 +72,22 @@ def with_forest(
     table: Table,
     blocks: Sequence[RowBlock],
     measure: str,
-    alpha: float,
+    interval: str,
     *,
     as_ratios: bool = False,
 ) -> PlottedTable:
     """Give a table the forest plot of its blocks. With `as_ratios`, those hold logarithms."""
-    return with_plot(table, partial(_plot_forest, blocks, measure, alpha, as_ratios))
+    return with_plot(table, partial(_plot_forest, blocks, measure, interval, as_ratios))
 
 
 def _plot_forest(
-    blocks: Sequence[RowBlock], measure: str, alpha: float, as_ratios: bool, ax: Any
+    blocks: Sequence[RowBlock], measure: str, interval: str, as_ratios: bool, ax: Any
 ) -> Any:
     from ordstat.report.plots.forests import plot_forest
 
     lines = forest_lines(blocks)
     if lines["conf_low"].notna().any():
-        measure += f", {interval_heading(alpha)}"
+        measure += f", {interval}"
     return plot_forest(lines, measure, as_ratios, ax)
 
 

@@ -29,8 +29,8 @@ class Labels:
     """The labels that the data's columns came with."""
     columns: frozenset[str] = frozenset()
     """The names that stand for a column, and so never for a level that is spelt the same."""
-    zero_or_one: frozenset[str] = frozenset()
-    """The numeric predictors whose values are 0 and 1."""
+    indicators: Mapping[str, float] = field(default_factory=dict)
+    """The lower value of each numeric predictor that has two, which are 1 apart."""
 
     @classmethod
     def of(
@@ -88,6 +88,19 @@ class Labels:
 
     def rank(self, fitted: FittedModel, value: object) -> str:
         return self.level(fitted.formula.response.label, value)
+
+    def cut(self, fitted: FittedModel, name: str) -> str:
+        """Label a threshold, such as "1|2", by its ranks."""
+        place, ranks = fitted.cut_names.index(name), fitted.present_labels
+        usual = "|".join(self.rank(fitted, rank) for rank in ranks[place : place + 2])
+        return self.given.get(name, usual)
+
+    def two_values(self, name: str) -> list[str]:
+        """Label the values of one of the `indicators`, the lower first. Other columns have none."""
+        if name not in self.indicators:
+            return []
+        values = (value_text(self.indicators[name] + step) for step in (0, 1))
+        return [self.given.get(f"{name}: {value}", value) for value in values]
 
     def group(self, variable: str, value: object) -> str:
         """Label a level, and say which column it is of if it is a bare number or truth."""

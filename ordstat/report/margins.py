@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 from itertools import groupby
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from ordstat.effects.margins import SLOPE, value_text
@@ -11,6 +12,7 @@ from ordstat.effects.scenarios import Scenarios, column_for
 from ordstat.report.estimates import (
     RowBlock,
     estimate_table,
+    interval_heading,
     spread_columns,
     with_forest,
     with_shared_decimals,
@@ -53,7 +55,9 @@ def margins(scenarios: Scenarios, variables: Any, labels: Labels) -> PlottedTabl
         notes=tuple(filter(None, notes)),
         data=frame,
     )
-    return with_forest(table, blocks, f"Change in {noun}", scenarios.alpha)
+    return with_forest(
+        table, blocks, f"Change in {noun}", interval_heading(scenarios.alpha)
+    )
 
 
 def margins_meaning(noun: str, *, has_slopes: bool) -> str:
@@ -67,10 +71,19 @@ def change_text(term: str, pair: Sequence[Any], labels: Labels) -> str:
     levels = (
         labels.level(term, value)
         if isinstance(value, str)
-        else labels.given.get(f"{term}: {value_text(value)}", value_text(value))
+        else labels.given.get(f"{term}: {value_text(value)}", _short(value))
         for value in reversed(pair)
     )
     return " - ".join(levels) or SLOPE
+
+
+def _short(value: Any) -> str:
+    """Write a value that is added or subtracted. A quartile may have many digits."""
+    if not isinstance(value, float):
+        return value_text(value)
+    text = np.format_float_positional(value, 6, fractional=False, trim="-")
+    text = value_text(value) if value.is_integer() else text
+    return f"({text})" if value < 0 else text
 
 
 def blocks_of(

@@ -16,7 +16,7 @@ from ordstat.errors import LimitError, OptionError, option
 from ordstat.inference.shares import share_of
 from ordstat.report.estimates import decimals_for, interval_heading
 from ordstat.report.labels import Labels
-from ordstat.rows.description import arms_of
+from ordstat.rows.description import arms_of, by_names, crossed_groups
 from ordstat.system.arrays import Bools, Floats
 from ordstat.system.options import check_number
 
@@ -36,20 +36,24 @@ def plot_check(
             "plot_residuals() or plot_calibration()."
         )
     ranks = frame.bounds.exact("A plot of the observed shares", "Use nominal_test().")
-    proba = fitted.posteriors(fitted.design_of(frame.observed_columns)[1])
+    proba = fitted.posteriors(
+        fitted.design_of(frame.observed_columns.reindex(range(frame.n_rows)))[1]
+    )
     clusters, survey = fit.observed.cluster_codes(), fit.observed.survey
     weighting = replace(frame.weighting, cluster=clusters, survey=survey)
-    if by is None:
+    if not by_names(by):
         means = proba @ scale_scores(fitted.levels)
         groups = _in_bands(means, weighting.frequency, "Predicted mean")
     else:
-        groups = _groups_of(frame.data_in_use, by, weighting.frequency, fit, labels)
+        table, frequency = frame.data_in_use, weighting.frequency
+        by_column = (_groups_of(table, n, frequency, fit, labels) for n in by_names(by))
+        groups = iter(crossed_groups(list(map(list, by_column)), "\n"))
     points = []
     for name, is_member in groups:
         rows = np.flatnonzero(is_member)
         weights = weighting.take(rows)
         predicted = np.average(proba[rows], axis=0, weights=weights.total)
-        panel = f"{name}\n(n = {weights.frequency.sum():,.6g})"
+        panel = f"{name}\n(n = {round(weights.frequency.sum(), 2):,.12g})"
         for place, rank in enumerate(fitted.levels.labels):
             keys = {"panel": panel, "rank": labels.rank(fitted, rank)}
             observed = share_of(1.0 * (ranks[rows] == place), weights, alpha)
@@ -61,12 +65,8 @@ def plot_check(
 
 
 def _groups_of(
-    table: pd.DataFrame, by: Any, frequency: Floats, fit: FittedAnalysis, labels: Labels
+    table: pd.DataFrame, by: str, frequency: Floats, fit: FittedAnalysis, labels: Labels
 ) -> Iterator[tuple[str, Bools]]:
-    if not isinstance(by, str):
-        raise OptionError(
-            "by must be the name of one column. To cross two, join them in a new one."
-        )
     if by in fit.fitted.formula.response.columns:
         raise OptionError(
             f"{by} is the response, so its groups would not agree with any model. Name "

@@ -73,7 +73,7 @@ def group_text(
         beyond = {"at_least": " or higher", "at_most": " or lower"}
         return f"Rank {rank}{beyond.get(outcome.kind, '')}"
     if fitted.formula.nominal:
-        return f"At {rank}"
+        return f"At {labels.cut(fitted, group)}"
     return f"{rank} against {labels.rank(fitted, fitted.present_labels[0])}"
 
 

@@ -39,7 +39,7 @@ if TYPE_CHECKING:
 
 _STEPS, _MOST_STEPS = (0.001, 0.002, 0.005, 0.01, 0.02, 0.05, 0.1), 10
 _POINTS_A_CURVE = 90
-_BINS = 50
+_BINS, _AXIS_ENDS = 50, (0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1.0)
 
 
 def read_thresholds(given: Any) -> list[float] | None:
@@ -71,6 +71,7 @@ def decision_table(
     fitted: FittedModel,
     at_least: Any,
     asked: list[float] | None,
+    name: str | None,
     alpha: float,
     labels: Labels,
 ) -> PlottedTable:
@@ -97,7 +98,7 @@ def decision_table(
     )
     is_a_range = asked is not None and len(asked) > 1
     span = thresholds[0] / (1 if is_a_range else 10), thresholds[-1]
-    names = fitted.formula.label, event
+    names = name, event
     return with_plot(table, partial(_plot_decisions, risks, span, names, alpha))
 
 
@@ -117,7 +118,7 @@ def _notes(rows: ScoredRows, risks: Risks) -> Iterator[Footnote]:
 def _plot_decisions(
     risks: Risks,
     span: tuple[float, float],
-    names: tuple[str, str],
+    names: tuple[str | None, str],
     alpha: float,
     ax: Any,
 ) -> "Axes":
@@ -169,7 +170,9 @@ def _plot_smooth(
 
     risks = Risks.of(rows, fitted, at_least)
     curve, is_smooth = calibration_curve(risks, alpha)
-    weights, edges = risks.weighting.total, np.linspace(0, 1, _BINS + 1)
+    highest = max(risks.risks.max(), curve["estimate"].max())
+    top = next(each for each in _AXIS_ENDS if each >= min(1.1 * highest, 1))
+    weights, edges = risks.weighting.total, np.linspace(0, top, _BINS + 1)
     counts = pd.DataFrame(
         {
             name: np.histogram(risks.risks, edges, weights=weights * flags)[0]
@@ -179,5 +182,5 @@ def _plot_smooth(
     )
     title = _event(fitted, at_least, labels), rows.run.heading
     return plot_risk_calibration(
-        curve, is_smooth, counts, title, interval_heading(alpha), ax
+        curve, is_smooth, counts, top, title, interval_heading(alpha), ax
     )

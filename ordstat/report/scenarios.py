@@ -6,11 +6,11 @@ from typing import Any
 
 import pandas as pd
 
-from ordstat.effects.contrasts import is_in
 from ordstat.effects.margins import Population
 from ordstat.effects.probabilities import COLUMNS
 from ordstat.effects.scenarios import Scenarios, column_for, df_column
 from ordstat.errors import listed
+from ordstat.formula.nominal_terms import is_in
 from ordstat.notes import Note
 from ordstat.report.coefficients import conditional_note
 from ordstat.report.labels import Labels

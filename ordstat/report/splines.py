@@ -4,8 +4,10 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 import numpy as np
-import pandas as pd
 
+from ordstat.analysis.estimate import SplineEffects
+from ordstat.errors import listed
+from ordstat.formula.by_cut import without_shape
 from ordstat.inference.variance.variance import Wald
 from ordstat.models.fitted_model import FittedModel
 from ordstat.report.coefficient_names import CoefficientLine, lines_of
@@ -22,14 +24,14 @@ Line = tuple[CoefficientLine, dict[str, Any]]
 
 
 def lines_with_splines(
-    labels: Labels, fitted: FittedModel, splines: pd.DataFrame | None, alpha: float
+    labels: Labels, fitted: FittedModel, splines: SplineEffects | None, alpha: float
 ) -> Iterator[Line]:
     """Yield the model's lines, with the rows of `spline_effects` in place of those bases."""
     if splines is None:
         yield from ((line, {}) for line in lines_of(labels, fitted))
         return
-    records = splines.to_dict("records")
-    compared = {row["spline"]: _against(row["low"], row["high"]) for row in records}
+    records = splines.lines.to_dict("records")
+    compared = {name: _against(*ends) for name, ends in splines.compared.items()}
     lines = list(lines_of(labels, fitted, compared))
     contrasts = {row["place"]: row for row in records if row["kind"] == "contrast"}
     replaced = {(line.part, line.key) for line in lines if line.place in contrasts}
@@ -52,6 +54,32 @@ def lines_with_splines(
             yield from _test_lines(line, tests)
 
 
+def medians_note(
+    labels: Labels, fitted: FittedModel, splines: SplineEffects | None
+) -> str:
+    """Say where the effects hold that interact with a spline."""
+    values = listed(
+        f"{name} at {text}" for name, text in held_at(labels, fitted, splines).values()
+    )
+    return (
+        values
+        and f"In a curve's interactions, the other effects hold at the medians: {values}."
+    )
+
+
+def held_at(
+    labels: Labels, fitted: FittedModel, splines: SplineEffects | None
+) -> dict[str, tuple[str, str]]:
+    """Return by variable the name and the value of each column that is held at its median."""
+    medians = splines.medians if splines else {}
+    nodes = map(without_shape, fitted.formula.variables)
+    return {
+        node.label: (labels.variable(node.columns[0]), f"{medians[node.label]:.6g}")
+        for node in nodes
+        if node.label in medians
+    }
+
+
 def _block(line: CoefficientLine) -> tuple[str, str, str]:
     return line.part, line.key[0], line.section
 
@@ -69,9 +97,7 @@ def _contrast(row: Any, alpha: float) -> dict[str, Any]:
         for name in ("estimate", "std_error", "tested_error", "df")
     )
     test = Wald.of(estimate, error, tested, None if np.isnan(df[0]) else df, alpha)
-    return {name: each.item() for name, each in test.columns().items()} | {
-        "term": row["spline"]
-    }
+    return {name: each.item() for name, each in test.columns().items()}
 
 
 def _test_lines(last: CoefficientLine, tests: Sequence[Any]) -> Iterator[Line]:
@@ -88,6 +114,5 @@ def _test_lines(last: CoefficientLine, tests: Sequence[Any]) -> Iterator[Line]:
         )
         yield (
             line,
-            numbers
-            | {"p_value": row["p_value"], "term": row["spline"], "is_test": True},
+            numbers | {"p_value": row["p_value"], "is_test": True},
         )

@@ -28,7 +28,7 @@ from ordstat.inference.proportional_odds import parallel_test
 from ordstat.inference.variance.reference import JointTest
 from ordstat.interval_rules.calibration import Calibrated
 from ordstat.models.fitted_model import FittedModel
-from ordstat.notes import Note
+from ordstat.notes import Note, Wording
 from ordstat.prediction.cross_validation import (
     MOST_RANKS_REPORTED,
     has_slow_scores_to_come,
@@ -117,8 +117,11 @@ def summary(
     is_own = data is None and weights is None and random is None
     if not (has_scores or is_own):
         raise OptionError(
-            "data=, weights= and random= are for the scores, which scores=False leaves out. "
-            "Drop them, or keep the scores."
+            Wording(
+                "data=, weights= and random= are for the scores, which scores=False",
+                "--random is for the scores, which --no-scores",
+            )
+            + " leaves out. Drop one."
         )
     if not has_scores:
         description, scores = _own_description(fit), _with_rule_notes(fit)

@@ -9,6 +9,7 @@ from ordstat.inference.variance.variance import Variance, Wald
 from ordstat.report.estimates import (
     RowBlock,
     estimate_table,
+    interval_heading,
     spread_columns,
     with_forest,
 )
@@ -51,4 +52,4 @@ def wald_table(
         notes=tuple(filter(None, notes)),
         data=frame,
     )
-    return with_forest(table, blocks, "Estimate", alpha)
+    return with_forest(table, blocks, "Estimate", interval_heading(alpha))

@@ -418,7 +418,7 @@ class Fit:
         ['age', 'pmax(age - 27.3, 0)^3', 'pmax(age - 44, 0)^3', 'pmax(age - 72, 0)^3']
         """
         names = labels_for(self._fit, labels, from_file=True)
-        return equation_table(self._fit.fitted, names)
+        return equation_table(self._fit.fitted, self._fit.ranges, names)
 
     # Parameters and likelihood
 
@@ -1920,6 +1920,7 @@ class Fit:
         data: Any = None,
         *,
         thresholds: Any = None,
+        name: str | None = None,
         weights: Any = None,
         random: Random = None,
         alpha: float = 0.05,
@@ -1936,6 +1937,8 @@ class Fit:
         thresholds : list of float, optional
             The risks at which one might act; by default, round ones that span the predicted
             risks. The plot runs from the lowest to the highest.
+        name : str, optional
+            What the plot's legend calls the model.
         weights : str or array, optional
             Frequencies of the rows of `data`, as in `score`.
         random : {"conditional", "marginal"}, optional
@@ -1961,14 +1964,16 @@ class Fit:
         >>> curve.to_frame()[["threshold", "estimate", "treat_all"]].round(2)
            threshold  estimate  treat_all
         0        0.2      0.24       0.18
-        1        0.5      0.15      -0.31
+        1        0.5      0.14      -0.31
         """
         fit, asked = self._fit, risks.read_thresholds(thresholds)
         check_number("alpha", alpha, above=0, below=1)
         event_position(fit.fitted, at_least)
         names = labels_for(fit, labels, from_file=True)
         rows = scored_rows(fit, data, weights, random)
-        return risks.decision_table(rows, fit.fitted, at_least, asked, alpha, names)
+        return risks.decision_table(
+            rows, fit.fitted, at_least, asked, name, alpha, names
+        )
 
     @checked
     def agreement(
@@ -2349,7 +2354,7 @@ class Fit:
     @checked
     def plot_check(
         self,
-        by: str | None = None,
+        by: Any = None,
         *,
         alpha: float = 0.05,
         labels: Mapping[Any, str] | None = None,
@@ -2361,8 +2366,8 @@ class Fit:
 
         Parameters
         ----------
-        by : str, optional
-            Any column of the data, in the model or not. A number with many values is divided
+        by : str or list, optional
+            Any columns of the data, in the model or not. A number with many values is divided
             at its quartiles. By default, the predicted mean is divided so.
         alpha : float
             One minus the confidence level: 0.05 gives 95% intervals.

@@ -1,6 +1,8 @@
 """The plot of several items' answers, as diverging bars."""
 
+import math
 from collections.abc import Iterable, Mapping
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -14,14 +16,16 @@ from ordstat.formula.scope import callers_names
 from ordstat.formula.syntax import column_node
 from ordstat.report.labels import Labels
 from ordstat.results.described_rows import described_rows
-from ordstat.rows.description import arms_of
+from ordstat.rows.description import arms_of, by_names, crossed_groups
 from ordstat.rows.non_answer_checks import check_response
 from ordstat.surveys.survey import Survey
-from ordstat.system.arrays import Ints
+from ordstat.system.arrays import Bools, Ints
 from ordstat.system.options import as_list, checked
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
+
+_MOST_FILLED = 20
 
 
 @checked
@@ -29,7 +33,7 @@ def plot_likert(
     data: Any,
     items: Any,
     *,
-    by: str | None = None,
+    by: Any = None,
     levels: Iterable[Any] | None = None,
     sort: bool = False,
     weights: Any = None,
@@ -47,8 +51,8 @@ def plot_likert(
         As in `ordstat.fit`, with one row a respondent.
     items : str or list of str
         The columns to draw, which share one scale. Each uses all who answered it.
-    by : str, optional
-        A column whose groups each get a bar under every item.
+    by : str or list, optional
+        Columns whose groups each get a bar under every item, as do the rows that lack one.
     levels : list, optional
         The ranks from lowest to highest. List them if nobody chose one of the ends, since
         the middle of the list is the middle of the plot.
@@ -90,35 +94,63 @@ def plot_likert(
     )
     scale, answers = _answers(table, names, levels, weighting.frequency)
     words = Labels.of(labels, scale.names, [whole], variable_labels(whole))
-    groups = {
-        "Unknown" if level is None else words.group(str(by), level): rows
-        for level, rows in arms_of(table, by).items()
-    } or {"": np.ones(len(table), dtype=bool)}
-
-    def totals(ranks: Ints, rows: Any, of_rows: Any) -> Any:
-        rows = rows & (ranks >= 0)
-        return np.bincount(ranks[rows], of_rows[rows], len(scale))
-
-    def upper_share(name: str) -> float:
-        counts = totals(answers[name], True, weighting.total)
-        return float(counts[-(len(scale) // 2) :].sum() / counts.sum())
-
-    bars, percents = [], []
-    for place, name in enumerate(
-        sorted(names, key=upper_share, reverse=True) if sort else names
-    ):
-        for group, rows in groups.items():
-            if n := totals(answers[name], rows, weighting.frequency).sum():
-                bars.append((place, words.variable(name), group, n))
-                weighted = totals(answers[name], rows, weighting.total)
-                percents.append(weighted / weighted.sum())
+    bars = [
+        (place, words.variable(name), group, answers[name], rows & (answers[name] >= 0))
+        for place, name in enumerate(names)
+        for group, rows in _groups(table, by, words)
+    ]
+    frame = pd.DataFrame(
+        [(*keys, weighting.frequency[rows].sum()) for *keys, _, rows in bars],
+        columns=["place", "item", "group", "n"],
+    )
+    totals = np.array(
+        [
+            np.bincount(ranks[rows], weighting.total[rows], len(scale))
+            for *_, ranks, rows in bars
+        ]
+    )
+    if sort:
+        by_item = pd.DataFrame(totals).groupby(frame["place"]).transform("sum")
+        right = by_item.iloc[:, (len(scale) + 1) // 2 :].sum(axis=1) / by_item.sum(
+            axis=1
+        )
+        frame = frame.iloc[np.argsort(-right.to_numpy(), kind="stable")]
+    frame = frame[frame["n"] > 0]
+    totals = totals[frame.index]
     label = "Percent" if weighting.sampling is None else "Weighted percent"
     return shares.plot_likert(
-        pd.DataFrame(bars, columns=["place", "item", "group", "n"]),
-        np.array(percents),
+        frame,
+        totals / totals.sum(axis=1, keepdims=True),
         [words.level(names[0], rank) for rank in scale.labels],
         f"{label} of those who answered",
         ax,
+    )
+
+
+def _groups(table: pd.DataFrame, by: Any, labels: Labels) -> list[tuple[str, Bools]]:
+    by_column = [
+        [
+            ("Missing" if level is None else labels.group(name, level), rows)
+            for level, rows in arms_of(table, name).items()
+        ]
+        for name in by_names(by)
+    ]
+    return crossed_groups(by_column or [[("", np.ones(len(table), dtype=bool))]], ", ")
+
+
+def _with_unchosen(scale: Levels) -> Levels:
+    """Fill the gaps in a scale of whole numbers, which would move its middle."""
+    labels: Any = scale.labels
+    if not all(
+        isinstance(label, int) and not isinstance(label, bool) for label in labels
+    ):
+        return scale
+    step = math.gcd(*(label - labels[0] for label in labels))
+    whole = range(labels[0], labels[-1] + 1, step)
+    return (
+        replace(scale, labels=tuple(whole))
+        if len(scale) < len(whole) <= _MOST_FILLED
+        else scale
     )
 
 
@@ -140,4 +172,8 @@ def _answers(
         for name, ranks in answers.items():
             counts = np.bincount(ranks[ranks >= 0], frequency[ranks >= 0], len(scale))
             check_response(column_node(name), scale, counts * 1.0, codes)
+        scale = _with_unchosen(scale)
+        answers = {
+            name: scale.encode(c) for name, c in zip(names, columns, strict=True)
+        }
     return scale, answers

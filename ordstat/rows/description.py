@@ -78,6 +78,35 @@ def arms_of(table: pd.DataFrame, by: Any) -> dict[Hashable, Bools]:
     return {level: rows for level, rows in arms.items() if rows.any()}
 
 
+def by_names(by: Any) -> list[str]:
+    """Read a ``by=`` that may name several columns."""
+    names = [] if by is None else as_list(by)
+    if not all(isinstance(name, str) for name in names):
+        raise OptionError("by must be the name of a column, or a list of names.")
+    return list(dict.fromkeys(names))
+
+
+def crossed_groups(
+    by_column: Sequence[Sequence[tuple[str, Bools]]], separator: str
+) -> list[tuple[str, Bools]]:
+    """Return the name and rows of each combination of some columns' groups that occurs."""
+    groups = list(by_column[0])
+    for further in by_column[1:]:
+        groups = [
+            (name + separator + other, rows & others)
+            for name, rows in groups
+            for other, others in further
+            if (rows & others).any()
+        ]
+        if len(groups) > MAX_GROUPS:
+            raise DataError(
+                option("by")
+                + f" makes {len(groups):,} groups, but there is room for {MAX_GROUPS}. "
+                "Name fewer columns."
+            )
+    return groups
+
+
 def choose_columns(
     table: pd.DataFrame, variables: Any, statistic: Any, taken: Collection[str]
 ) -> tuple[list[tuple["pd.Series[Any]", str]], dict[str, str]]:

@@ -25,10 +25,16 @@ def predictor_ranges(
     return ranges
 
 
-def indicators_among(recipe: Recipe, columns: Columns) -> list[str]:
-    """Name the numeric predictors whose values are 0 and 1."""
-    names = predictor_ranges(recipe, columns)
-    return [name for name in names if columns[name].dropna().isin([0, 1]).all()]
+def indicators_among(recipe: Recipe, columns: Columns) -> dict[str, float]:
+    """Return the lower value of each numeric predictor that has two, which are 1 apart."""
+    lows = {
+        name: float(columns[name].min()) for name in predictor_ranges(recipe, columns)
+    }
+    return {
+        name: low
+        for name, low in lows.items()
+        if low.is_integer() and columns[name].dropna().isin([low, low + 1]).all()
+    }
 
 
 def _rounded_out(low: float, high: float) -> tuple[float, float]:

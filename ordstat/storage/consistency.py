@@ -13,10 +13,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from ordstat.analysis.estimate import SplineEffects
 from ordstat.data.ranks.levels import given_labels
 from ordstat.effects.by_row import outcome_frame
 from ordstat.effects.outcomes import RANK
-from ordstat.effects.splines import SPLINE_COLUMNS
 from ordstat.errors import OrdstatError, silenced
 from ordstat.formula.design import Design, Recipe
 from ordstat.formula.groups import NEW_GROUP
@@ -229,16 +229,15 @@ def _check_results(saved: Saved) -> None:
         _check_splines(splines, len(saved.fitted.parameters))
 
 
-def _check_splines(splines: pd.DataFrame, n_parameters: int) -> None:
-    _require(list(splines) == SPLINE_COLUMNS, "splines")
-    texts, figures = (
-        splines[["kind", "spline"]],
-        splines.drop(columns=["kind", "spline"]),
+def _check_splines(splines: SplineEffects, n_parameters: int) -> None:
+    lines = splines.lines
+    _require(list(lines) == SplineEffects.COLUMNS, "splines")
+    _require(lines["kind"].isin(["contrast", "overall", "nonlinear"]).all(), "splines")
+    _require(all(dtype.kind in "if" for dtype in lines.dtypes.iloc[1:]), "splines")
+    _require(lines["place"].isin(range(n_parameters)).all(), "splines")
+    _require(
+        all(1e-300 < b - a < 1e300 for a, b in splines.compared.values()), "splines"
     )
-    _require(all(isinstance(cell, str) for cell in texts.to_numpy().flat), "splines")
-    _require(all(dtype.kind in "if" for dtype in figures.dtypes), "splines")
-    _require(splines["place"].isin(range(n_parameters)).all(), "splines")
-    _require((splines["high"] - splines["low"]).between(1e-300, 1e300).all(), "splines")
 
 
 def _check_components(components: pd.DataFrame) -> None:

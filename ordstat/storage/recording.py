@@ -60,7 +60,7 @@ def _results(fit: FittedAnalysis) -> StoredResults:
         fit.row_sums,
         ranges=fit.ranges,
         splines=spline_effects(fit),
-        zero_or_one=fit.zero_or_one,
+        indicators=fit.indicators,
     )
 
 

@@ -8,7 +8,7 @@ from dataclasses import is_dataclass
 from typing import Any
 
 from ordstat import errors, models
-from ordstat.analysis.estimate import Estimate, StoredResults
+from ordstat.analysis.estimate import Estimate, SplineEffects, StoredResults
 from ordstat.analysis.specification import LeftOut, Specification
 from ordstat.data.ranks.levels import Levels
 from ordstat.formula import factors, splines, transforms
@@ -87,8 +87,9 @@ RECORDS: dict[str, tuple[type, str]] = {
     "StoredResults": (
         StoredResults,
         "variance glance components description scores validation rows_key row_sums caution "
-        "ranges splines zero_or_one",
+        "ranges splines indicators",
     ),
+    "SplineEffects": (SplineEffects, "lines compared medians"),
     "Impute": (Impute, "m predictors by delta iterations"),
     "Chain": (Chain, "donors trace"),
     "PredictorDistribution": (PredictorDistribution, "margins mean covariance"),

@@ -22,6 +22,8 @@ BETTER = ("higher", "lower")
 
 def as_list(given: Any) -> list[Any]:
     """Make a list of an option that takes one value or several."""
+    if getattr(given, "shape", None) == ():  # such an array cannot be iterated
+        return [given[()]]
     is_several = isinstance(given, Iterable) and not isinstance(given, str | bytes)
     return list(given) if is_several else [given]
 

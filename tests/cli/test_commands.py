@@ -57,6 +57,15 @@ def test_from_an_export_to_predictions(run):
     assert [record["n_ranks"] for record in records] == [1, None, 1]
 
 
+def test_the_summarys_options_are_the_librarys(run):
+    summary = fitted_here().summary(alpha=0.1, scores=False, labels={"x": "Age"})
+    assert run(f"{FIT} --alpha 0.1 --no-scores --label x=Age") == (
+        0,
+        f"{summary}\n",
+        "",
+    )
+
+
 def test_json_holds_the_librarys_numbers(run):
     housing = ordstat.datasets.load("housing")
     fit = ordstat.fit("Sat ~ Infl", housing, weights="Freq")
@@ -300,6 +309,24 @@ def fitted_here(**options):
                 fitted_here(model="probit")
                 .robust()
                 .contrasts("x", at={"x": [0, 1]}, by="g", outcome="mean")
+            ),
+        ),
+        (
+            f"contrasts {TRIAL} x --at x=0,1,2 --pairs trend --at-least Mild",
+            lambda: fitted_here().contrasts(
+                "x", at={"x": [0, 1, 2]}, pairs="trend", at_least="Mild"
+            ),
+        ),
+        (
+            f"contrasts {TRIAL} g,x --at x=0,1 --outcome mean",
+            lambda: fitted_here().contrasts(
+                ["g", "x"], at={"x": [0, 1]}, outcome="mean"
+            ),
+        ),
+        (
+            'contrasts "y ~ x + g" survey.csv g --q 0.75',
+            lambda: ordstat.fit("y ~ x + g", ordstat.read("survey.csv")).contrasts(
+                "g", q=0.75
             ),
         ),
         (

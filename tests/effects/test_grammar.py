@@ -275,6 +275,13 @@ def test_a_trend_that_the_model_rules_out_is_not_tested(fit):
     assert np.isnan(frame.p_value[1])
 
 
+def test_a_straight_line_has_no_bend_at_uneven_values(fit):
+    frame = fit.contrasts("x", at={"x": [-1, 0.1, 1 / 3, 2]}, pairs="trend").to_frame()
+    assert frame.p_value[0] < 0.001
+    assert_close(frame.estimate[1:], [0, 0], 0, 1e-9)
+    assert frame.p_value[1:].isna().all()
+
+
 def test_a_trend_refuses_the_alphabets_order_and_offers_another():
     data = DATA.assign(dose=DATA.g.map({"a": "low", "b": "medium", "c": "high"}))
     fit = ordstat.fit("y ~ dose", data)

@@ -112,18 +112,13 @@ def test_every_kind_of_fit_is_cross_validated(kind):
     assert abs(observed - x).mean() < 0.1
 
 
-def test_a_rival_joins_the_plot_under_its_formula():
+def test_a_rival_joins_the_plot_unless_it_is_of_another_event():
     ax = FIT.decision_curve(3, TEST).plot()
-    assert [t.get_text() for t in ax.get_legend().get_texts()] == [
-        "Treat all",
-        "Treat none",
-        "Model",
-    ]
-    FIT.update("y ~ x").decision_curve(3, TEST).plot(ax=ax)
-    assert [t.get_text() for t in ax.get_legend().get_texts()][2:] == [
-        "y ~ arm + x",
-        "y ~ x",
-    ]
+    FIT.update("y ~ x").decision_curve(3, TEST, name="Age alone").plot(ax=ax)
+    names = [text.get_text() for text in ax.get_legend().get_texts()]
+    assert names == ["Treat all", "Treat none", "Model", "Age alone"]
+    with pytest.raises(OptionError, match="another event"):
+        FIT.decision_curve(4, TEST).plot(ax=ax)
 
 
 def test_the_smooth_curve_is_a_logistic_regression_on_a_spline():
@@ -148,9 +143,15 @@ def test_the_histogram_counts_those_who_reached_the_rank_above_the_others():
     above, below = (
         np.array([bar.get_height() for bar in bars]) for bars in ax.containers
     )
-    counts = np.histogram(RISKS[EVENTS], np.linspace(0, 1, 51))[0]
-    assert_close(above / above.max(), counts / counts.max())
-    assert above.sum() / -below.sum() == pytest.approx(EVENTS.sum() / (~EVENTS).sum())
+    for heights, rows in ((above, EVENTS), (-below, ~EVENTS)):
+        counts = np.histogram(RISKS[rows], np.linspace(0, 1, 51))[0]
+        assert_close(heights / heights.max(), counts / counts.max())
+
+
+def test_the_axes_of_a_rare_event_end_near_its_highest_risk():
+    data = two_arms(3000).assign(y=lambda d: 1 * (d.index % 50 == 0))
+    ax = ordstat.fit("y ~ x", data[:1500]).plot_calibration(data[1500:], at_least=1)
+    assert ax.lines[1].get_xdata().max() < ax.get_xlim()[1] <= 0.1
 
 
 def test_a_few_distinct_risks_are_drawn_as_points():

@@ -39,9 +39,8 @@ def test_the_footnote_follows_each_variable_of_the_interactions():
 
 
 def test_a_polynomial_is_not_said_to_be_held_at_zero():
-    table = ordstat.table(
-        ordstat.fit("y ~ arm * poly(x, 2)", two_arms()), layout="inline"
-    )
+    fit = ordstat.fit("y ~ arm * poly(x, 2)", two_arms())
+    table = ordstat.table(fit, layout="inline", estimate="coefficient")
     assert "for arm hold where the columns that code x" in flat(table)
 
 

@@ -161,6 +161,32 @@ def test_every_kind_of_model_is_written_out(options):
     assert_reproduces(fit)
 
 
+@pytest.mark.parametrize(
+    "terms",
+    [
+        "poly(year, 3, raw=TRUE)",
+        "year + I(year^2)",
+        "factor(third)",
+        "I(tie > median(tie))",
+    ],
+)
+def test_large_and_inexact_numbers_keep_their_digits(terms):
+    data = DATA.assign(
+        year=2000 + (8 * DATA.x).round(), third=DATA.n / 3, tie=DATA.x.round() + 1 / 3
+    )
+    assert_reproduces(said(lambda: ordstat.fit(f"y ~ {terms}", data))[0], data)
+
+
+def test_the_notes_give_the_codes_and_what_could_not_be_estimated():
+    data = DATA.assign(male=1 + (DATA.sex == "m")).query(
+        "not (arm == 'drug' and g == 'c')"
+    )
+    fit = said(lambda: ordstat.fit("y ~ male + arm * g", data))[0]
+    text = flat(fit.equation(labels={"male: 1": "woman", "male: 2": "man"}))
+    assert "male is 1 for woman and 2 for man" in text
+    assert "could not estimate arm[T.drug]:g[T.c]" in text
+
+
 def test_a_saved_model_has_the_same_equation(tmp_path):
     fit = ordstat.fit("y ~ ns(x, 3) + grade + (1 | site)", DATA)
     fit.save(tmp_path / "model")

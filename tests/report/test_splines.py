@@ -115,6 +115,23 @@ def test_the_coefficients_are_shown_if_they_are_asked_for_or_no_contrast_is_whol
     assert "Part 2" in flat(ordstat.table(overlapping, layout="inline"))
 
 
+def test_a_spline_whose_column_acts_elsewhere_is_not_called_its_whole_effect():
+    fit = said(lambda: ordstat.fit("y ~ rcs(x, 4) + arm + x:arm", TRIAL))[0]
+    assert "against" not in flat(ordstat.table(fit, layout="inline", scores=False))
+
+
+@pytest.mark.parametrize("spline", ["rcs(age, 4)", "ns(age, 3)", "poly(age, 2)"])
+@pytest.mark.parametrize("layout", ["stacked", "inline"])
+def test_a_factor_that_meets_a_spline_is_given_at_the_median(spline, layout):
+    fit = ordstat.fit(f"y ~ sex * {spline}", DATA)
+    expected = fit.contrasts("sex", at={"age": DATA.age.median()}).to_frame().iloc[0]
+    ends = [f"{expected[f'odds_ratio{end}']:.2f}" for end in ("", "_low", "_high")]
+    text = flat(ordstat.table(fit, layout=layout, scores=False).to_text(digits=2))
+    assert all(end in text for end in ends)
+    assert f"{DATA.age.median():g}" in text.partition("median")[2]
+    assert f"{expected.odds_ratio:.3f}" in flat(fit.summary(scores=False))
+
+
 def test_the_summary_and_the_forest_print_no_ratio_of_one_column():
     fit = ordstat.fit("y ~ arm + ns(x, 2)", TRIAL)
     coefficients, splines, _ = (

@@ -90,3 +90,16 @@ def test_a_long_name_is_never_broken():
         text = str(ordstat.table([fit] * 4, layout=layout, scores=False))
         assert max(map(len, text.splitlines())) <= 88
         assert text.count("Systolic") == text.count(names["x"])
+
+
+@pytest.mark.parametrize("low", [0, 1])
+@pytest.mark.parametrize("layout", ["stacked", "inline"])
+def test_a_number_with_two_values_says_which_it_compares(low, layout):
+    fit = ordstat.fit("y ~ male + x", DATA.assign(male=low + (DATA.sex == "m")))
+    labels = {"male": "Sex", f"male: {low}": "woman", f"male: {low + 1}": "man"}
+    plain, labelled = (
+        flat(ordstat.table(fit, layout=layout, scores=False, labels=given))
+        for given in (None, labels)
+    )
+    assert f"male ({low + 1} against {low})" in plain
+    assert "Sex (man against woman)" in labelled

@@ -57,6 +57,9 @@ def fits():
         "splines": plain.update(
             "y ~ ns(x, 2) + bs(z, knots=knots, degree=1) + poly(u, 2)"
         ),
+        "restricted_spline": plain.update("y ~ rcs(x, 3) * C(g, contr.sdif)").robust(
+            "subject"
+        ),
         "transforms": plain.update(
             "y ~ scale(x) + I(z - mean(z)) + cut(u, 2) + C(g, Sum) + offset(np.tanh(u))"
         ),

@@ -4,9 +4,9 @@ import numpy as np
 import pandas as pd
 
 from ordstat.data.ranks.bounds import Ranks
-from ordstat.effects.contrasts import is_in
 from ordstat.effects.trials.refits import MOST_CELLS
 from ordstat.errors import DataError, counted, listed, shown
+from ordstat.formula.nominal_terms import is_in
 from ordstat.models.fitted_model import FittedModel
 from ordstat.notes import Wording
 from ordstat.rows.model_frame import ModelFrame

@@ -13,11 +13,10 @@ from ordstat.analysis.reimputing import imputed_with
 from ordstat.data.frames import column_of
 from ordstat.data.ranks.bounds import Ranks
 from ordstat.data.weights import weights_column
-from ordstat.effects.contrasts import is_in
 from ordstat.errors import silenced
 from ordstat.formula.by_cut import is_by_cut, is_shaped, without_shape, without_shapes
 from ordstat.formula.complete_cases import clean_columns, select_rows
-from ordstat.formula.nominal_terms import with_free_effects
+from ordstat.formula.nominal_terms import is_in, with_free_effects
 from ordstat.formula.syntax import column_node
 from ordstat.formula.terms import Term
 from ordstat.inference.inference import Inference

@@ -12,10 +12,11 @@ from scipy import special
 
 from ordstat.data.ranks.levels import positions_in
 from ordstat.effects.comparisons import Comparisons, Pair
-from ordstat.effects.contrasts import differences, is_in
+from ordstat.effects.contrasts import differences
 from ordstat.effects.latent import separate_ranks
 from ordstat.effects.margins import Population
 from ordstat.effects.outcomes import LATENT, rank_scores
+from ordstat.formula.nominal_terms import is_in
 from ordstat.inference.variance.two_risks import TwoRisks
 from ordstat.inference.variance.variance import Wald
 from ordstat.models.fitted_model import FittedModel

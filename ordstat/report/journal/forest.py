@@ -49,5 +49,8 @@ def _points(options: TableOptions, lines: Sequence[Record]) -> Iterator[Record]:
         elif not line["is_reference"]:
             outcome = line.get("outcome", line["model"])
             model = line["model"] if "outcome" in line else ""
-            place = {"heading": printed_label(line), "label": outcome, "key": outcome}
+            heading = ": ".join(
+                filter(None, (line["variable"], line["level"], line["section"]))
+            )
+            place = {"heading": heading, "label": outcome, "key": outcome}
             yield line | place | {"model": model}

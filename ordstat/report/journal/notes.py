@@ -1,11 +1,12 @@
 """The notes under a table of models."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 
 import numpy as np
 
 from ordstat.analysis.fitted_analysis import FittedAnalysis
+from ordstat.effects.splines import spline_effects
 from ordstat.errors import (
     AliasingWarning,
     InfluenceWarning,
@@ -30,7 +31,7 @@ from ordstat.report.labels import Labels, term_key
 from ordstat.report.random_effects import table_notes
 from ordstat.report.scores import SCORES_DEFINED
 from ordstat.report.shapes import shape_notes, shaped_terms
-from ordstat.report.splines import SPLINE_MEANING
+from ordstat.report.splines import SPLINE_MEANING, held_at, medians_note
 from ordstat.tables.cells import Footnote
 
 _TINY_ERROR = 1e-4
@@ -87,6 +88,12 @@ def _of_coefficients(
     if any(line.get("is_spline") for line in lines):
         is_profiled = options.method == "profile" and not options.shows_errors
         yield SPLINE_MEANING + (" Its interval is Wald's too." if is_profiled else "")
+        if options.layout == "stacked":  # the others say so among the interactions
+            medians = (
+                (name, medians_note(options.labels, fit.fitted, spline_effects(fit)))
+                for name, fit in options.parametric()
+            )
+            yield from _grouped(options, medians)
     if options.layout != "stacked":
         yield from _of_journal(options, lines)
         if tiny := [
@@ -274,6 +281,8 @@ def _interactions(options: TableOptions, lines: Sequence[Record]) -> Sentences:
         coded = list(
             zip(fitted.formula.terms, fitted.recipe.codings["location"], strict=True)
         )
+        splines = None if options.shows_bases else spline_effects(fit)
+        held = held_at(options.labels, fitted, splines)
         by_meaning: dict[str, list[str]] = {}
         for term in (term for term, _ in coded if term_key(term) in shown):
             others = (
@@ -283,7 +292,7 @@ def _interactions(options: TableOptions, lines: Sequence[Record]) -> Sentences:
                 for coding in codings
                 if coding.variable not in term
             )
-            if meaning := _where_it_holds(others, options.labels):
+            if meaning := _where_it_holds(others, options.labels, held):
                 by_meaning.setdefault(meaning, []).append(options.labels.term(term))
         clauses = [
             f"{listed(terms, most=30)} {text}" for text, terms in by_meaning.items()
@@ -293,12 +302,18 @@ def _interactions(options: TableOptions, lines: Sequence[Record]) -> Sentences:
             yield name, f"Because of interactions, the estimates for {joined}."
 
 
-def _where_it_holds(others: Iterable[Coding], labels: Labels) -> str:
+def _where_it_holds(
+    others: Iterable[Coding], labels: Labels, held: Mapping[str, tuple[str, str]]
+) -> str:
     """Say what a main effect means, given the coding of what it interacts with."""
     fixed, averaged = [], []
     for coding in others:
         name, contrast = labels.heading(coding.variable), coding.contrast
-        if contrast is None and len(coding.suffixes) == 1:
+        if coding.variable.label in held:
+            fixed.append(
+                "{} is at its median of {}".format(*held[coding.variable.label])
+            )
+        elif contrast is None and len(coding.suffixes) == 1:
             fixed.append(f"{name} is 0")
         elif contrast is None:
             fixed.append(f"the columns that code {name} are 0")

@@ -24,7 +24,7 @@ from ordstat.report.journal.statistics import (
     score_rows,
     warn_if_absent,
 )
-from ordstat.tables.cells import Number
+from ordstat.tables.cells import DEFAULT_DIGITS, Number
 from ordstat.tables.table import PlottedTable, with_plot
 
 _COLUMNS = "part term label estimate std_error p_value conf_low conf_high"
@@ -64,6 +64,8 @@ def side_by_side(options: TableOptions, title: str) -> PlottedTable:
         notes=tuple(notes(options, lines, methods)),
         data=pd.DataFrame(records, columns=keys),
     )
+    if options.outcome:  # changes in probability are small
+        table = replace(table, digits=DEFAULT_DIGITS)
     return with_plot(table, partial(plot_models, options, lines))
 
 

@@ -20,6 +20,7 @@ from ordstat.report.plots.style import (
 )
 
 _MOST_PANELS, _MOST_LINES = 12, 20
+_MOST_BY_DASHES = 3  # more curves need markers to tell them apart
 _MOST_MARKED = 10  # points of a curve
 
 _Series = list[tuple[str, pd.DataFrame]]
@@ -95,7 +96,9 @@ def _lines(ax: Axes, series: _Series, is_factor: bool, are_ordered: bool) -> Non
         else:
             ax.fill_between(x, low, high, color=style["color"], alpha=0.15, linewidth=0)
             if len(x) > _MOST_MARKED:
-                style["markevery"] = (number % 6, 6) if len(series) > 1 else []
+                style["markevery"] = (
+                    (number % 6, 6) if len(series) > _MOST_BY_DASHES else []
+                )
         ax.plot(x, rows["estimate"], label=name, **style)
 
 

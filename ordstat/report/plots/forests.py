@@ -52,9 +52,11 @@ def plot_forest(
         blocks.append(section)
     lines = pd.concat(blocks, ignore_index=True)
     is_new_figure = ax is None
-    ax, _ = draw_intervals(lines.assign(is_heading=lines["line"] < 0), as_odds, ax)
     parts = label.rsplit(", ", 1) if len(label) > _LABEL_WIDTH else [label]
-    ax.set_xlabel(",\n".join(literal(part, _LABEL_WIDTH) for part in parts))
+    label = ",\n".join(literal(part, _LABEL_WIDTH) for part in parts)
+    lines = lines.assign(is_heading=lines["line"] < 0)
+    ax, _ = draw_intervals(lines, as_odds, ax, n_other_lines=1 + label.count("\n"))
+    ax.set_xlabel(label)
     if lines["model"].nunique() > 1:
         legend_below(ax, whole_figure=is_new_figure)
     return ax
@@ -67,8 +69,12 @@ def draw_intervals(
     *,
     is_wide: bool = False,
     no_effect: float = 0.0,
+    n_other_lines: int = 1,
 ) -> tuple[Axes, Floats]:
-    """Draw a forest's lines, some of which are only headings. Return their heights too."""
+    """Draw a forest's lines, some of which are only headings. Return their heights too.
+
+    A new figure has room for `n_other_lines` of text above and below them.
+    """
     places = pd.factorize(lines.get("line", lines.index))[0]
     models, model_names = pd.factorize(lines.get("model", np.zeros(len(lines))))
     named = lines.iloc[np.unique(places, return_index=True)[1]]
@@ -82,7 +88,9 @@ def draw_intervals(
     heights = np.cumsum(depths) - depths / 2
     y = heights[places] + is_estimate * 0.45 * (models - (len(model_names) - 1) / 2)
     ax = axes_for(
-        ax, 0.7 + 0.17 * depths.sum(), PAGE_WIDTH if is_wide else COLUMN_WIDTH
+        ax,
+        0.55 + 0.15 * n_other_lines + 0.17 * depths.sum(),
+        PAGE_WIDTH if is_wide else COLUMN_WIDTH,
     )
     numbers = lines[_NUMBERS].to_numpy(float).T
     finite = np.append(numbers[np.isfinite(numbers)], no_effect)

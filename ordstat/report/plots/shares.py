@@ -116,7 +116,7 @@ def plot_likert(
         is_bar += [not has_groups, *[True] * len(own)]
     depths = np.array([max(1 + 0.6 * name.count("\n"), 1) for name in names])
     heights = np.cumsum(depths) - depths / 2
-    is_new_figure, ax = ax is None, axes_for(ax, 0.85 + 0.22 * depths.sum(), PAGE_WIDTH)
+    is_new_figure, ax = ax is None, axes_for(ax, 1.05 + 0.22 * depths.sum(), PAGE_WIDTH)
     half, y = len(ranks) // 2, heights[is_bar]
     sides = percent[:, :half].sum(axis=1), percent[:, -half:].sum(axis=1)
     starts = -(100 + sides[0] - sides[1]) / 2
@@ -134,7 +134,12 @@ def plot_likert(
     ax.xaxis.set_major_formatter(
         ticker.FuncFormatter(lambda value, _: f"{abs(value):g}")
     )
-    ax.set_xlabel(literal(label, 70))
+    left, right = (
+        " to ".join(dict.fromkeys((s[0], s[-1]))) for s in (ranks[:half], ranks[-half:])
+    )
+    ax.set_xlabel(
+        f"{literal(label, 70)}\n{literal(f'Left: {left}. Right: {right}.', 64)}"
+    )
     legend_below(ax, whole_figure=is_new_figure)
     return ax
 

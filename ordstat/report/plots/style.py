@@ -35,6 +35,10 @@ def axes_for(ax: Axes | None, height: float, width: float = COLUMN_WIDTH) -> Axe
     """Style the user's axes, or those of a new figure of this size."""
     if ax is None:
         ax = _new_figure(width, height).subplots()
+    elif not isinstance(ax, Axes):
+        raise OptionError(
+            "This figure has one panel, so ax= must be one matplotlib Axes."
+        )
     ax.spines[["top", "right"]].set_visible(False)
     ax.tick_params(labelsize=FONT_SIZE)
     pyplot.setp([ax.xaxis.label, ax.yaxis.label], size=FONT_SIZE)

@@ -41,6 +41,7 @@ def plot_subgroups(
         as_odds,
         ax,
         is_wide=True,
+        n_other_lines=3,
     )
     for tick, kind in zip(ax.get_yticklabels(), lines["kind"], strict=True):
         tick.set(
@@ -84,20 +85,27 @@ def plot_measures(lines: pd.DataFrame, interval: str, ax: Any) -> Any:
             f"A forest takes at most {MOST_LINES} lines. Draw fewer groups at a time."
         )
     by_measure = lines.groupby("label", sort=False)
-    depth = sum(1 + literal(name, 30).count("\n") for name in lines["heading"].unique())
-    axes = panels(ax, by_measure.ngroups, 0.55 + 0.17 * depth, columns=1)
+    arms = lines["heading"].unique()
+    is_one = len(arms) == 1
+    depth = sum(1 + literal(name, 30).count("\n") for name in arms)
+    height = 0.45 if is_one else 0.6 + 0.17 * depth
+    axes = panels(ax, by_measure.ngroups, height, columns=1)
     numbers = ["estimate", "conf_low", "conf_high"]
     for panel, (measure, rows) in zip(axes, by_measure, strict=True):
         is_ratio, no_effect = rows.iloc[0][["is_ratio", "no_effect"]]
-        rows = rows.assign(label=rows["heading"], is_heading=False)
+        rows = rows.assign(
+            label=measure if is_one else rows["heading"], is_heading=False
+        )
         if is_ratio:
             with np.errstate(divide="ignore"):
                 rows[numbers], no_effect = np.log(rows[numbers]), 0
         draw_intervals(rows, is_ratio, panel, no_effect=no_effect)
-        has_interval = rows["conf_low"].notna().any()
-        panel.set_xlabel(
-            literal(f"{measure}, {interval}" if has_interval else measure, 32)
-        )
+        if not is_one:
+            panel.set_title(literal(measure, 32), fontsize=FONT_SIZE)
+    if is_one:
+        axes[0].set_title(literal(arms[0], 28), fontsize=FONT_SIZE)
+    has_intervals = lines["conf_low"].notna().any()
+    axes[-1].set_xlabel(f"Estimate, {interval}" if has_intervals else "Estimate")
     return axes
 
 

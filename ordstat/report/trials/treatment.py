@@ -8,12 +8,13 @@ from typing import Any
 import pandas as pd
 
 from ordstat.effects.comparisons import contrast_name
-from ordstat.effects.contrasts import is_in, meets_others
+from ordstat.effects.contrasts import meets_others
 from ordstat.effects.scenarios import column_for, df_column
 from ordstat.effects.trials.methods import TrialEffects
 from ordstat.effects.trials.treatment import RATIOS
 from ordstat.errors import counted, listed, option
 from ordstat.formula.interval import is_interval
+from ordstat.formula.nominal_terms import is_in
 from ordstat.notes import Note
 from ordstat.report.coefficients import interval_note, ratio_meaning, ratio_of
 from ordstat.report.contrasts import NOT_ESTIMABLE, covariates

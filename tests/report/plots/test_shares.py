@@ -83,7 +83,7 @@ def test_each_item_uses_all_who_answered_it():
         [[100 / 3] * 3, [0, 20, 80]],
     )
     by_group = ordstat.plot_likert(data, ["a", "b"], by="g", sort=True, **levels)
-    assert names(by_group) == ["b", "x", "y", "Unknown", "a", "x", "y"]
+    assert names(by_group) == ["b", "x", "y", "Missing", "a", "x", "y"]
 
 
 @pytest.mark.parametrize(
@@ -103,6 +103,24 @@ def test_items_on_different_scales_are_refused(second, message):
         ordstat.plot_likert(data, ["a", "b"])
 
 
+def test_an_answer_that_nobody_chose_does_not_move_the_middle():
+    ax = ordstat.plot_likert({"a": [1, 2, 4, 5, 5] * 10}, "a")
+    assert_close(widths(ax), [[20, 20, 0, 20, 40]])
+    assert "Left: 1 to 2. Right: 4 to 5." in ax.get_xlabel()
+
+
+def test_groups_can_be_crossed_and_stay_apart_under_one_name():
+    crossed = ordstat.plot_likert(DATA, "y", by=["arm", "sex"])
+    assert_close(
+        widths(crossed),
+        100 * pd.crosstab([DATA.arm, DATA.sex], DATA.y, normalize="index"),
+    )
+    alike = ordstat.plot_likert(
+        DATA, "y", by="sex", labels={"f": "Adult", "m": "Adult"}
+    )
+    assert_close(widths(alike), 100 * pd.crosstab(DATA.sex, DATA.y, normalize="index"))
+
+
 def test_a_code_for_no_answer_is_not_drawn_as_the_top_rank():
     with pytest.raises(DataError, match=r"five.*99"):
         ordstat.plot_likert(
@@ -120,6 +138,15 @@ def test_the_check_draws_the_observed_shares_over_the_mean_predictions(kind):
         assert_close(
             ax.lines[0].get_xdata(), of_own.groupby(own.y).sum() / of_own.sum()
         )
+
+
+def test_a_model_without_predictors_is_checked_by_crossed_columns():
+    axes = ordstat.fit("y ~ 1", DATA).plot_check(["arm", "sex"])
+    observed = pd.crosstab([DATA.arm, DATA.sex], DATA.y, normalize="index")
+    assert_close([ax.lines[0].get_xdata() for ax in axes], observed)
+    assert_close(
+        widths(axes[3])[:, 0], DATA.y.value_counts(normalize=True).sort_index()
+    )
 
 
 def test_the_checks_intervals_are_exact_for_simple_rows_and_follow_a_design():
@@ -166,7 +193,7 @@ def test_after_imputing_only_observed_ranks_are_checked(options):
     ("by", "error", "message"),
     [
         ("y", OptionError, "y is the response"),
-        (["arm", "g"], OptionError, "one column"),
+        (["arm", 3], OptionError, "name of a column"),
         ("name", OrdstatError, "240 values, but the plot has room for 20"),
         ("sight", DataError, 'Did you mean "site"'),
     ],
