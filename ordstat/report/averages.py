@@ -25,11 +25,13 @@ from ordstat.report.labels import Labels
 from ordstat.report.margins import averaging_notes, blocks_of
 from ordstat.report.outcomes import WORDS, group_name, noun_for
 from ordstat.report.scenarios import scenario_text, tidy_numbers
+from ordstat.system.arrays import Floats
 from ordstat.system.options import check_choice
 from ordstat.tables.cells import UNDEFINED
 from ordstat.tables.table import PlottedTable, with_plot
 
 _POINTS_A_CURVE = 30
+_CROWDED = 0.15  # the share of the rows between two points
 
 
 def averages_table(scenarios: Scenarios, labels: Labels) -> PlottedTable:
@@ -103,12 +105,20 @@ def plot_effect(
     values = (
         levels_of(observed)
         if population.categories(variable) or variable in labels.indicators
-        else np.linspace(observed.min(), observed.max(), _POINTS_A_CURVE)
+        else _curve_points(observed.dropna().to_numpy(float))
     )
     scenarios = scenarios_at({variable: values, **given.at})
     frame = scenarios.averages()
     warn_if_withheld(population.variance)
     return _plot(frame, scenarios, variable, kind == "stacked", labels, ax)
+
+
+def _curve_points(observed: Floats) -> Floats:
+    """Space the points evenly, but closer where a skewed column has most of its rows."""
+    even = np.linspace(observed.min(), observed.max(), _POINTS_A_CURVE)
+    is_crowded = np.histogram(observed, even)[0] > _CROWDED * len(observed)
+    steps = np.outer(np.diff(even), [0.25, 0.5, 0.75])
+    return np.union1d(even, (even[:-1, None] + steps)[is_crowded])
 
 
 def _plot(

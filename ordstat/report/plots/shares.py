@@ -137,9 +137,9 @@ def plot_likert(
     left, right = (
         " to ".join(dict.fromkeys((s[0], s[-1]))) for s in (ranks[:half], ranks[-half:])
     )
-    ax.set_xlabel(
-        f"{literal(label, 70)}\n{literal(f'Left: {left}. Right: {right}.', 64)}"
-    )
+    sides = f"Left: {left}.", f"Right: {right}."
+    lines = [label, *(sides if len(left + right) > 50 else [" ".join(sides)])]
+    ax.set_xlabel("\n".join(literal(line, 70) for line in lines))
     legend_below(ax, whole_figure=is_new_figure)
     return ax
 

@@ -3,7 +3,7 @@ import pytest
 from matplotlib import pyplot
 
 import ordstat
-from tests.support import assert_close
+from tests.support import assert_close, two_arms
 
 
 @pytest.fixture
@@ -90,3 +90,12 @@ def test_a_table_of_averages_is_drawn_along_its_first_column(fit):
         "Probability of rank 3 or higher",
     )
     assert_close(ax.lines[0].get_ydata(), table.to_frame().estimate[::3])
+
+
+def test_a_curve_has_more_points_where_a_skewed_column_is_crowded():
+    data = two_arms().assign(x=lambda d: np.exp(1.5 * d.x))
+    ax = np.ravel(ordstat.fit("y ~ log(x)", data).plot_effect("x", outcome="mean"))[0]
+    x = ax.lines[0].get_xdata()
+    assert np.diff(x)[0] == pytest.approx(np.diff(x)[-1] / 4)
+    assert_close(x[[0, -1]], [data.x.min(), data.x.max()])
+    pyplot.close("all")
