@@ -84,7 +84,7 @@ def _groups_of(
             f"{remedy}, and fit again."
         )
     for level, rows in arms_of(table, by).items():
-        yield f"{name}: {'unknown' if level is None else labels.level(by, level)}", rows
+        yield f"{name}: {'missing' if level is None else labels.level(by, level)}", rows
 
 
 def _in_bands(
@@ -103,4 +103,4 @@ def _in_bands(
         )
         yield f"{name}:\n{' to '.join(ends)}", bands == band
     if not is_known.all():
-        yield f"{name}: unknown", ~is_known
+        yield f"{name}: missing", ~is_known

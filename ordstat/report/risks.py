@@ -98,7 +98,7 @@ def decision_table(
     )
     is_a_range = asked is not None and len(asked) > 1
     span = thresholds[0] / (1 if is_a_range else 10), thresholds[-1]
-    names = name, event
+    names = name, _event(fitted, at_least, Labels({})), event
     return with_plot(table, partial(_plot_decisions, risks, span, names, alpha))
 
 
@@ -118,7 +118,7 @@ def _notes(rows: ScoredRows, risks: Risks) -> Iterator[Footnote]:
 def _plot_decisions(
     risks: Risks,
     span: tuple[float, float],
-    names: tuple[str | None, str],
+    names: tuple[str | None, str, str],
     alpha: float,
     ax: Any,
 ) -> "Axes":

@@ -113,7 +113,7 @@ def test_every_kind_of_fit_is_cross_validated(kind):
 
 
 def test_a_rival_joins_the_plot_unless_it_is_of_another_event():
-    ax = FIT.decision_curve(3, TEST).plot()
+    ax = FIT.decision_curve(3, TEST, labels={"y": "Pain"}).plot()
     FIT.update("y ~ x").decision_curve(3, TEST, name="Age alone").plot(ax=ax)
     names = [text.get_text() for text in ax.get_legend().get_texts()]
     assert names == ["Treat all", "Treat none", "Model", "Age alone"]

@@ -22,9 +22,17 @@ _HISTOGRAM = 0.11  # the height of each half, as a share of the axis
 
 
 def plot_decisions(
-    curve: pd.DataFrame, name: str | None, event: str, band: str, ax: Axes | None
+    curve: pd.DataFrame,
+    name: str | None,
+    event: str,
+    title: str,
+    band: str,
+    ax: Axes | None,
 ) -> Axes:
-    """Draw the net benefit beside treating all and none, or add it to an earlier such plot."""
+    """Draw the net benefit beside treating all and none, or add it to an earlier such plot.
+
+    The `title` is the `event` in the user's labels, which a rival need not share.
+    """
     ax, x = axes_for(ax, 3.1), curve["threshold"]
     earlier = [line for line in ax.lines if str(line.get_gid()).startswith(_CURVE)]
     if any(line.get_gid() != _CURVE + event for line in earlier):
@@ -33,6 +41,7 @@ def plot_decisions(
             "has another benefit there. Draw this one on axes of its own."
         )
     if not earlier:
+        ax.set_title(literal(title, 50), fontsize=FONT_SIZE)
         ax.plot(x, curve["treat_all"], "--", color="0.35", lw=0.9, label="Treat all")
         ax.axhline(0, color="0.35", linewidth=0.9, linestyle=":", label="Treat none")
     style = series_style(len(earlier))
@@ -51,7 +60,6 @@ def plot_decisions(
     )
     ax.set_xlabel("Threshold of risk")
     ax.set_ylabel(f"Net benefit, {band}")
-    ax.set_title(literal(event, 50), fontsize=FONT_SIZE)
     ax.legend(fontsize=FONT_SIZE - 1, frameon=False, loc="upper right")
     return ax
 

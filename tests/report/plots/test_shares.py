@@ -186,7 +186,7 @@ def test_after_imputing_only_observed_ranks_are_checked(options):
     axes = ordstat.fit("y ~ x + arm", data, impute=2, **options).plot_check("x")
     counts = [int(ax.get_title().rpartition("= ")[2][:-1]) for ax in axes]
     assert sum(counts) == data.y.notna().sum()
-    assert axes[-1].get_title().startswith("x: unknown")
+    assert axes[-1].get_title().startswith("x: missing")
 
 
 @pytest.mark.parametrize(
