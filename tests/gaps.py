@@ -11,8 +11,13 @@ JOINT_TEST_GAPS = dict.fromkeys(
     ["estimate", "std_error", "conf_low", "conf_high", "df_denominator"], "index == 2"
 )
 """The gaps in a Wald test of two contrasts, whose third row tests them jointly."""
-TABLE_GAPS = dict.fromkeys(["std_error", "conf_low", "conf_high"], "term.isna()") | {
-    "p_value": "part == 'random' or term.isna()"
+_SPLINE_TEST = "label.str.contains('overall test|nonlinearity')"
+TABLE_GAPS = {
+    **dict.fromkeys(
+        ["std_error", "conf_low", "conf_high"], f"term.isna() or {_SPLINE_TEST}"
+    ),
+    "estimate": _SPLINE_TEST,
+    "p_value": "part == 'random' or term.isna()",
 }
 """The gaps in a journal table. Statistics of fit and reference levels have no term."""
 
