@@ -126,10 +126,11 @@ class Writer:
             np.nan_to_num(values.to_numpy(float), nan=1, posinf=1, neginf=1)
         )
 
-    def _measured(self, node: Node) -> str:
-        text = self.text(node)
-        self.sizes[text] = float(abs(self._ends(node)).max())
-        return text
+    def _measured(self, node: Node) -> tuple[str, Floats]:
+        """Return a number's text and its `_ends`, and note its size."""
+        text, ends = self.text(node), self._ends(node)
+        self.sizes[text] = float(abs(ends).max())
+        return text, ends
 
     def _combined(self, weights: Floats, parts: Sequence[Expansion]) -> list[Expansion]:
         for text in itertools.chain(*itertools.chain(*parts)):
@@ -154,7 +155,7 @@ class Writer:
             return self._combined(coding.contrast, flags)
         transform = self.recipe.memory.transforms.get(node)
         if isinstance(transform, Scale):
-            x, spread = self._measured(self._argument(node)), transform.spread
+            x, spread = self._measured(self._argument(node))[0], transform.spread
             return self._combined(
                 np.eye(1), [{(x,): 1 / spread, (): -transform.centre / spread}]
             )
@@ -162,7 +163,7 @@ class Writer:
             return self._curve(node, transform)
         if len(coding.suffixes) > 1:
             raise _cannot_write(node)
-        return self._combined(np.eye(1), [{(self._measured(node),): 1.0}])
+        return self._combined(np.eye(1), [{(self._measured(node)[0],): 1.0}])
 
     def _argument(self, call: Node) -> Node:
         return self._evaluator.by_row_arguments(call)[0]
@@ -243,8 +244,7 @@ class Writer:
 
     def _curve(self, node: Node, transform: Any) -> list[Expansion]:
         """Write a basis in powers of x, and of how far x lies past each knot."""
-        argument = self._argument(node)
-        x, reached = self._measured(argument), self._ends(argument)
+        x, reached = self._measured(self._argument(node))
         if isinstance(transform, Poly) and transform.raw:
             raw: list[Expansion] = [
                 {(_power(x, p + 1),): 1.0} for p in range(transform.degree)

@@ -41,13 +41,13 @@ def plot_check(
     )
     clusters, survey = fit.observed.cluster_codes(), fit.observed.survey
     weighting = replace(frame.weighting, cluster=clusters, survey=survey)
-    if not by_names(by):
-        means = proba @ scale_scores(fitted.levels)
-        groups = _in_bands(means, weighting.frequency, "Predicted mean")
+    if names := by_names(by):
+        table, frequency = without_non_answers(frame.data_in_use), weighting.frequency
+        by_column = [list(_groups_of(table, n, frequency, fit, labels)) for n in names]
+        groups = crossed_groups(by_column, "\n")
     else:
-        table, frequency = frame.data_in_use, weighting.frequency
-        by_column = (_groups_of(table, n, frequency, fit, labels) for n in by_names(by))
-        groups = iter(crossed_groups(list(map(list, by_column)), "\n"))
+        means = proba @ scale_scores(fitted.levels)
+        groups = list(_in_bands(means, weighting.frequency, "Predicted mean"))
     points = []
     for name, is_member in groups:
         rows = np.flatnonzero(is_member)
@@ -72,7 +72,6 @@ def _groups_of(
             f"{by} is the response, so its groups would not agree with any model. Name "
             "another column in " + option("by") + "."
         )
-    table = without_non_answers(table)
     column, name = column_of(table, by), labels.variable(by)
     if column.dtype.kind in "iuf" and column.nunique() > _MOST_NUMBERS:
         yield from _in_bands(column.to_numpy(float, na_value=np.nan), frequency, name)

@@ -94,10 +94,11 @@ def plot_likert(
     )
     scale, answers = _answers(table, names, levels, weighting.frequency)
     words = Labels.of(labels, scale.names, [whole], variable_labels(whole))
+    groups = _groups(table, by, words)
     bars = [
         (place, words.variable(name), group, answers[name], rows & (answers[name] >= 0))
         for place, name in enumerate(names)
-        for group, rows in _groups(table, by, words)
+        for group, rows in groups
     ]
     frame = pd.DataFrame(
         [(*keys, weighting.frequency[rows].sum()) for *keys, _, rows in bars],

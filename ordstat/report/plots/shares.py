@@ -137,8 +137,8 @@ def plot_likert(
     left, right = (
         " to ".join(dict.fromkeys((s[0], s[-1]))) for s in (ranks[:half], ranks[-half:])
     )
-    sides = f"Left: {left}.", f"Right: {right}."
-    lines = [label, *(sides if len(left + right) > 50 else [" ".join(sides)])]
+    keys = f"Left: {left}.", f"Right: {right}."
+    lines = [label, *(keys if len(left + right) > 50 else [" ".join(keys)])]
     ax.set_xlabel("\n".join(literal(line, 70) for line in lines))
     legend_below(ax, whole_figure=is_new_figure)
     return ax
