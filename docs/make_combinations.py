@@ -17,13 +17,15 @@ MODELS = {
     "Adjacent, sequential": "adjacent",
     "Multinomial": "multinomial",
     "Firth": Cumulative(firth=True),
-    "Penalty": Cumulative(penalty=1),
+    "Ridge": Cumulative(penalty=1),
+    "Lasso": Cumulative(penalty=1, l1_ratio=1),
     "mord": "all_threshold",
     "Learners": "gp",
 }
 FEATURES = {
     "Nominal": ["nominal"],
     "Scale": ["scale"],
+    "Smooths": ["smooth"],
     "Weights": ["weights", "repeated rows"],
     "Sampling weights": ["sampling weights"],
     "Clusters": ["clusters", "robust"],

@@ -143,6 +143,7 @@ def fit(
         Terms with an effect of their own at each threshold, as in ``"~ country"``. A
         term such as ``by_cut(age, "linear")`` or ``by_cut(age, c(0, 0, 1))`` has only one
         extra slope, with that shape over the thresholds, and ``age`` stays in the formula.
+        ``"~ ."`` frees every term, and ``"auto"`` those that tests show to need it.
     scale : str, optional
         Terms that change the spread of the latent scale, as in ``"~ group"``.
     impute : int or Impute, optional

@@ -31,13 +31,20 @@ MODELS = {
     ],
     "Multinomial": [({"model": "multinomial"}, "--model multinomial")],
     "Firth": [({"model": Cumulative(firth=True)}, "--firth")],
-    "Penalty": [({"model": Cumulative(penalty=5)}, None)],
+    "Ridge": [({"model": Cumulative(penalty=5)}, "--penalty 5")],
+    "Lasso": [
+        (
+            {"model": Cumulative(penalty="tune", l1_ratio=1)},
+            "--penalty tune --l1-ratio 1",
+        )
+    ],
     "mord": [({"model": "all_threshold"}, "--model all_threshold")],
     "Learners": [({"model": "gp"}, "--model gp")],
 }
 FEATURES = {
     "Nominal": [({"nominal": "arm"}, "--nominal arm")],
     "Scale": [({"scale": "x"}, "--scale x")],
+    "Smooths": [({"smooth": "s(x, k=4)"}, "")],
     "Weights": [({"weights": "n"}, "--weights n")],
     "Sampling weights": [({"sampling_weights": "w"}, "--sampling-weights w")],
     "Clusters": [({"cluster": "id"}, "--cluster id")],
@@ -74,12 +81,14 @@ def imputed():
 
 
 def formula_of(options):
-    return options.get("response", "y") + options.get("formula", "y ~ x + t")[1:]
+    terms = options.get("formula", "y ~ x + t")[1:]
+    return options.get("response", "y") + terms.replace("x", options.get("smooth", "x"))
 
 
 def fitted(options, data=DATA):
     options = {**options, "formula": formula_of(options)}
     options.pop("response", None)
+    options.pop("smooth", None)
     tables = list(imputed()) if options.pop("imputed", False) else None
     if "impute" in options:
         data = GAPS
@@ -92,7 +101,7 @@ def fitted(options, data=DATA):
 def figures(fit):
     """All that a feature should change: the predictions, the errors and the folds."""
     proba = fit.predict_proba(DATA[:5]).to_numpy().ravel()
-    if fit.tidy().empty:
+    if fit.tidy().std_error.isna().all():
         return np.append(proba, ordstat.evaluate(fit).score["log_loss"])
     return np.append(proba, said(lambda: fit.bse)[0])
 

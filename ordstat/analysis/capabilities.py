@@ -19,8 +19,9 @@ from ordstat.errors import (
     option,
 )
 from ordstat.formula.interval import is_interval
-from ordstat.formula.terms import Formula
-from ordstat.models.base import Model, Predictor
+from ordstat.formula.terms import Formula, is_automatic
+from ordstat.inference.variance.after_choice import AFTER_CHOICE, FREE_ALL
+from ordstat.models.base import SELECTED, Model, Predictor
 from ordstat.models.likelihood.options import LikelihoodModel
 from ordstat.models.likelihood.regressions import Cumulative
 from ordstat.models.parametric import HasLikelihood, HasScores, Parametric
@@ -37,6 +38,12 @@ Feature: TypeAlias = Literal[
     "nominal",
     "scale",
     "random",
+    "smooth",
+    "penalty",
+    "lasso",
+    "tuned penalty",
+    "unpenalised",
+    "auto",
     "ranges",
     "tuning",
     "guarantee",
@@ -65,8 +72,10 @@ Feature: TypeAlias = Literal[
     "own scores",
     "coefficients",
     "standard errors",
+    "covariance",
     "tests",
     "tests of terms",
+    "tests of hypotheses",
     "tests of interaction",
     "nominal test",
     "scale test",
@@ -80,6 +89,7 @@ Feature: TypeAlias = Literal[
     "statsmodels",
     "estimator",
     "permutation test",
+    "path",
     "treatment effects",
 ]
 Features: TypeAlias = Mapping[Feature, str]
@@ -120,6 +130,26 @@ def _not_with_ranges(what: str, remedy: str) -> _Refusal:
     return _says(UnsupportedError, fact + remedy)
 
 
+def _not_with_smooths(name: str) -> _Refusal:
+    return lambda features: OptionError(
+        name
+        + f" cannot be combined with {features['smooth']}, which has a penalty of its own. "
+        "Drop it, or write a spline such as ns(x, 4) in the smooth's place."
+    )
+
+
+def _not_on_path(name: str, effects: str) -> _Refusal:
+    return _says(
+        OptionError,
+        name
+        + " cannot be combined with "
+        + effects
+        + ". Drop those, or choose a ridge penalty with "
+        + Wording('grid={"penalty": [0.1, 1, 10]}', "a number for --penalty")
+        + ".",
+    )
+
+
 def _leaks(features: Features) -> OrdstatError:
     return UnsupportedError(
         f"Values of {features.get('imputed', 'some columns')} had been imputed from all the "
@@ -143,6 +173,17 @@ _FIRTH_WITH_SCALE = _says(
     + option("firth", True)
     + " cannot take scale effects. Fit or test them without it.",
 )
+_ON_A_PATH: dict[Feature, str] = {
+    "lasso": option("l1_ratio"),
+    "tuned penalty": option("penalty", "tune"),
+    "path": "A path of penalties",
+}
+_TESTS: tuple[Feature, ...] = "tests of terms", "tests of hypotheses", "covariance"
+_OFF_THE_PATH: dict[Feature, str] = {
+    "nominal": "nominal effects",
+    "scale": "scale effects",
+    "random": "random terms",
+}
 _NO_LIKELIHOOD = _not_pooled("likelihood", "Compare models with anova().")
 
 CONFLICTS: dict[tuple[Feature, ...], _Refusal] = {
@@ -194,6 +235,64 @@ CONFLICTS: dict[tuple[Feature, ...], _Refusal] = {
         f"{features['offset']} cannot be honoured by this model ({features['no offsets']}). "
         'Use a cumulative link such as "logit", or make it an ordinary predictor.'
     ),
+    ("smooth", "learner"): lambda features: UnsupportedError(
+        f"{features['learner']} cannot take {features['smooth']}. Write the variable without "
+        's(), or use a cumulative link such as "logit", or "adjacent" or "stopping".'
+    ),
+    ("smooth", "firth"): _not_with_smooths(option("firth", True)),
+    ("smooth", "penalty"): _not_with_smooths(option("penalty")),
+    ("partitions", "smooth"): lambda features: needs_all_rows(
+        features["smooth"], "A spline such as ns(x, 8) works there."
+    ),
+    ("smooth", "statsmodels"): _says(
+        UnsupportedError,
+        "statsmodels has no smooths. For contrasts, use wald_test().",
+    ),
+    **{
+        (path, part): _not_on_path(name, effects)
+        for path, name in _ON_A_PATH.items()
+        for part, effects in _OFF_THE_PATH.items()
+    },
+    ("partitions", "lasso"): _not_partitioned(
+        "The lasso", "A ridge penalty works there."
+    ),
+    ("partitions", "tuned penalty"): _not_partitioned(
+        "Tuning the penalty", "A number for it works there."
+    ),
+    **dict.fromkeys(
+        [("lasso", each) for each in (*_TESTS, "goodness of fit")],
+        _says(
+            UnsupportedError,
+            SELECTED
+            + " Test a model whose terms were chosen beforehand, or on other rows.",
+        ),
+    ),
+    **dict.fromkeys(
+        [("auto", each) for each in (*_TESTS, "brant", "statsmodels")],
+        _says(UnsupportedError, AFTER_CHOICE + " For this, " + FREE_ALL + "."),
+    ),
+    ("partitions", "auto"): _not_partitioned(
+        option("nominal", "auto"), "Naming the terms works there."
+    ),
+    ("auto", "penalty"): _says(
+        OptionError,
+        option("nominal", "auto")
+        + " chooses by tests, which a penalty spoils. Drop the penalty, or name the terms.",
+    ),
+    ("auto", "one table"): lambda features: UnsupportedError(
+        option("nominal", "auto")
+        + f" chooses by tests, in which the imputed values of {features['one table']} would "
+        "count as observed. Fit the data as they were before with impute=20."
+    ),
+    **dict.fromkeys(
+        [(each, "statsmodels") for each in (*_ON_A_PATH, "unpenalised")],
+        _says(
+            UnsupportedError,
+            "The statsmodels results take only a ridge penalty that is a number, and on "
+            "every term.",
+        ),
+    ),
+    ("pooled", "path"): _not_pooled("one path of penalties"),
     ("firth", "scale"): _FIRTH_WITH_SCALE,
     ("firth", "scale test"): _FIRTH_WITH_SCALE,
     ("random", "firth"): lambda features: OptionError(
@@ -338,6 +437,7 @@ def _accepts(part: str) -> Callable[[Model], bool]:
 NEEDS: dict[Feature, tuple[str, type[Predictor] | Callable[[Model], bool]]] = {
     # What the model would lack, and the class of its fit or a test of the model.
     "random": ("random terms", _accepts("random")),
+    "smooth": ("smooths", _accepts("smooth")),
     "nominal": ("nominal effects", _accepts("nominal")),
     "scale": ("scale effects", _accepts("scale")),
     "sampling weights": ("sampling weights", _accepts("sampling")),
@@ -348,6 +448,7 @@ NEEDS: dict[Feature, tuple[str, type[Predictor] | Callable[[Model], bool]]] = {
     "standard errors": ("standard errors", Parametric),
     "tests of terms": ("tests of terms", Parametric),
     "tests of interaction": ("tests of interaction", Parametric),
+    "path": ("path of penalties", lambda model: isinstance(model, Cumulative)),
     "goodness of fit": ("test of goodness of fit", HasScores),
     "influence": ("measures of influence", HasScores),
     "log-likelihood": ("maximised likelihood", HasScores),
@@ -374,11 +475,13 @@ def features_asked(specification: Specification) -> dict[Feature, str]:
         "impute": specification.impute is not None,
         "delta": specification.impute is not None and any(specification.impute.shifts),
         "partitions": is_partitioned(specification.table),
+        "auto": is_automatic(specification.nominal),
     }
     return {feature: "" for feature, holds in is_present.items() if holds}
 
 
 def features_of_model(model: Model, formula: Formula) -> dict[Feature, str]:
+    is_cumulative = isinstance(model, Cumulative)
     words: dict[Feature, str | None] = {
         "firth": "" if isinstance(model, LikelihoodModel) and model.firth else None,
         "learner": None if isinstance(model, LikelihoodModel) else model.title,
@@ -387,6 +490,13 @@ def features_of_model(model: Model, formula: Formula) -> dict[Feature, str]:
         "nominal": "" if formula.nominal else None,
         "scale": "" if formula.scale else None,
         "random": formula.random[0].text if formula.random else None,
+        "smooth": formula.smooths[0].text if formula.smooths else None,
+        "penalty": "" if model.has_biased_slopes else None,
+        "lasso": "" if model.selects_terms else None,
+        "tuned penalty": "" if is_cumulative and model.holds_rows_out else None,
+        "unpenalised": ""
+        if isinstance(model, Cumulative) and model.unpenalised
+        else None,
         "ranges": formula.response.text if is_interval(formula.response) else None,
     }
     return {feature: text for feature, text in words.items() if text is not None}

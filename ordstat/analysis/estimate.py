@@ -6,6 +6,7 @@ from typing import Any, ClassVar
 import pandas as pd
 
 from ordstat.errors import OrdstatWarning
+from ordstat.inference.variance.reference import JointTest
 from ordstat.inference.variance.variance import Variance
 from ordstat.models.fitted_model import FittedModel
 from ordstat.tables.table import Summary
@@ -27,8 +28,8 @@ class SplineEffects:
 
     lines: pd.DataFrame
     """Each is a "contrast", or an "overall" or "nonlinear" test, for the parameter at `place`."""
-    compared: dict[str, tuple[float, float]]
-    """The two values of each spline's column that are compared."""
+    compared: dict[str, tuple[float, float] | tuple[str, str]]
+    """The two values of each spline's column, or the two levels, that are compared."""
     medians: dict[str, float]
     """Where the variables of a spline's interactions are held, for the effects of the others."""
 
@@ -61,6 +62,7 @@ class StoredResults:
     splines: SplineEffects | None = None
     indicators: dict[str, float] | None = None
     """The lower value of each numeric predictor that has just two, such as 0 and 1 or 1 and 2."""
+    curve_tests: tuple[JointTest, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -75,3 +77,5 @@ class Estimate:
     is_calibration_checked: bool = True
     """False if there were no training rows to compare the calibration rows with."""
     results: StoredResults = StoredResults()
+    freeing: dict[str, JointTest] | None = None
+    """With ``nominal="auto"``, the test that decided whether to free each term."""

@@ -10,6 +10,7 @@ import pandas as pd
 
 from ordstat.analysis import capabilities
 from ordstat.analysis.analysis import Analysis
+from ordstat.analysis.automatic import variance_after_choice
 from ordstat.analysis.capabilities import Feature, Features
 from ordstat.analysis.estimate import Estimate, StoredResults
 from ordstat.analysis.leaks import leaks_between, leaks_in_models
@@ -36,6 +37,7 @@ from ordstat.rows.partitions.rows import PartitionedRows
 from ordstat.rows.partitions.selection import Source
 from ordstat.rows.ranges import indicators_among, predictor_ranges
 from ordstat.rows.rows import Rows
+from ordstat.system.arrays import Floats
 from ordstat.system.options import check_number
 
 SAVED_ALPHA = 0.05
@@ -259,6 +261,8 @@ class FittedAnalysis:
         stored = self.stored.variance
         if stored and stored.reference.is_finished and self.training:
             return self.inference.with_leverages(stored)
+        if not stored and "auto" in self.features:
+            return variance_after_choice(self.analysis, self.fitted, self.inference)
         return stored or self.inference.variance
 
     @property
@@ -268,14 +272,20 @@ class FittedAnalysis:
     @property
     def covariance(self) -> Covariance:
         """Standard errors need none of the work that small-sample tests take."""
-        if not self.has_coefficients:
-            self.require("coefficients")
+        self.require("coefficients", "covariance")
         return (self.stored.variance or self.inference.large_sample).covariance
+
+    @property
+    def errors(self) -> Floats:
+        if self.features.keys() & {"auto", "lasso"}:
+            return self.variance.wald(self.parametric.values).std_error
+        return np.sqrt(self.covariance.variances())
 
     @cached_property
     def variance_of_averages(self) -> tuple[Variance | None, RowErrors | None]:
         """The variance for averages over the rows, and the error that the rows add."""
-        if self.specification.survey or "pooled" in self.features:
+        is_sampled = self.specification.survey or "pooled" in self.features
+        if is_sampled and "auto" not in self.features:
             return self.inference.for_averages()
         return self.any_variance, None
 
@@ -302,7 +312,11 @@ class FittedAnalysis:
     def statistics_and_test(self) -> tuple[dict[str, float], JointTest | None]:
         if not self.has_coefficients:
             return NO_STATISTICS, None
-        return fit_statistics(self.inference)
+        statistics, test = fit_statistics(self.inference)
+        if "auto" not in self.features:
+            return statistics, test
+        untested = {k: np.nan for k in statistics if k.startswith(("lr_", "wald_"))}
+        return statistics | untested, None
 
     @property
     def statistics(self) -> dict[str, float]:

@@ -17,6 +17,7 @@ from ordstat.analysis.updating import restored, updated, updated_analysis
 from ordstat.data.frames import is_partitioned
 from ordstat.data.labels import variable_labels
 from ordstat.errors import AliasingWarning, OptionError, OrdstatWarning, shown, warn
+from ordstat.inference.freeing import terms_to_free
 from ordstat.inference.inference import Inference
 from ordstat.inference.variance.choice import Robust
 from ordstat.interval_rules.calibration import for_groups, has_guarantee
@@ -57,7 +58,15 @@ def fitted_analysis(
     analysis: Analysis, candidate: Candidate, settings: Mapping[str, Any]
 ) -> FittedAnalysis:
     """Fit one candidate to rows without gaps, and give the warnings."""
-    frame = analysis.frame
+    frame, freeing = analysis.frame, None
+    if candidate.formula.chooses_nominal:
+        analysis.require("auto")
+        recipe, rows, _ = frame.model_rows(candidate.formula, candidate.seed)
+        robust = analysis.specification.robust
+        terms, freeing = terms_to_free(
+            candidate.model, recipe, analysis.with_design(rows), robust
+        )
+        candidate = replace(candidate, formula=recipe.with_nominal_terms(terms).formula)
     fitted, rows, design = fit_model(candidate, frame, groups=analysis.cluster_codes())
     if analysis.specification.impute:
         fitted = fitted.with_distribution(frame.columns, rows.weights, frame.n_tables)
@@ -71,9 +80,10 @@ def fitted_analysis(
         meant.append(AliasingWarning(nesting))
     estimate = Estimate(
         fitted,
-        dict(settings),
+        {**settings, **fitted.predictor.chosen},
         [*frame.doubts, *meant, *problems],
         variable_labels(frame.data),
+        freeing=freeing,
     )
     training = Training(analysis, analysis.with_design(rows))
     fit = FittedAnalysis(analysis.specification, estimate, training, analysis.cluster)

@@ -6,6 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from ordstat.analysis.analysis import Analysis
+from ordstat.analysis.automatic import chosen_in_part
 from ordstat.analysis.gaps import frame_of
 from ordstat.formula.design import Design, learn_design
 from ordstat.formula.gaps import from_sources
@@ -184,9 +185,16 @@ def completed(
 
 
 def fit_imputed_part(
-    candidate: Candidate, frame: IncompleteFrame, impute: Impute, part: Part
+    candidate: Candidate,
+    frame: IncompleteFrame,
+    impute: Impute,
+    part: Part,
+    groups: Ints | None,
 ) -> tuple[FittedModel, Design]:
-    """Impute a training part from itself alone, and fit it. Also return the design of all rows."""
+    """Impute a training part from itself alone, and fit it. Also return the design of all rows.
+
+    A model's own folds keep the `groups` whole.
+    """
     counts, model, formula = (
         part.counts.round().astype(np.intp),
         candidate.model,
@@ -232,9 +240,17 @@ def fit_imputed_part(
         index[n_rows:],
         candidate.seed,
     )
+    if model.holds_rows_out:
+        codes = stacked if groups is None else groups[stacked]
+        fitted_rows = fitted_rows.in_clusters(codes)
+    elif groups is not None and not training.random:
+        fitted_rows = fitted_rows.in_clusters(groups[stacked])
+    fitted_rows = replace(fitted_rows, n_tables=m)
     fitted = fitted_to(
-        candidate, frame.response, recipe, replace(fitted_rows, n_tables=m)
+        candidate, frame.response, recipe, fitted_rows, None, chosen_in_part
     )
+    if formula.chooses_nominal:
+        design = design.with_nominal_terms(fitted.formula.nominal)
     completed_columns = {name: column.iloc[n_rows:] for name, column in columns.items()}
     fitted = fitted.with_distribution(completed_columns, weighting.total, m)
     return fitted, frame.with_gaps(design.take(np.arange(n_rows)))

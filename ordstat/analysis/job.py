@@ -8,6 +8,7 @@ from typing import Any, NamedTuple, Self
 import pandas as pd
 
 from ordstat.analysis.analysis import Analysis
+from ordstat.analysis.automatic import chosen_in_part
 from ordstat.analysis.held_out import Predictions
 from ordstat.analysis.imputing import fit_imputed_part
 from ordstat.analysis.plan import GridPoint, Plan
@@ -78,7 +79,7 @@ class Job:
     """It has the table's index, but not its unused columns."""
     random: Random
     fold_groups: Ints | None
-    """What a model's own folds keep whole."""
+    """What a model's own folds keep whole, and what tests of nominal terms take as clusters."""
     keeps_rows: bool = True
     """Whether a split's outcome holds its posteriors, or only its scores."""
     start: tuple[HasScores, Rows] | None = None
@@ -98,7 +99,8 @@ class Job:
     ) -> Self:
         """A model's own folds keep `groups` whole, which by default are the clusters."""
         plan = analysis.plan
-        if not any(each.model.holds_rows_out for each in plan.candidates):
+        has_folds = any(each.model.holds_rows_out for each in plan.candidates)
+        if not (has_folds or plan.first.formula.chooses_nominal):
             groups = None
         elif groups is None:
             groups = analysis.cluster_codes()
@@ -148,11 +150,16 @@ class Job:
         frame, start = self.frame, None
         if isinstance(frame, IncompleteFrame):
             assert self.impute
-            return fit_imputed_part(candidate, frame, self.impute, part)
+            return fit_imputed_part(
+                candidate, frame, self.impute, part, self.fold_groups
+            )
         if self.start:
             shares = 1 - part.weights(frame.n_rows) / frame.frequency
             start = start_without(*self.start, shares)
-        fitted, _, design = fit_model(candidate, frame, part, start, self.fold_groups)
+        choose = chosen_in_part if candidate.formula.chooses_nominal else None
+        fitted, _, design = fit_model(
+            candidate, frame, part, start, self.fold_groups, choose
+        )
         return fitted, design
 
     def predict(self, candidate: Candidate, split: Split) -> Predictions:
@@ -219,6 +226,7 @@ class Job:
             [g.matrix for f in formulas for g in frame.design(f)[1].random],
             (frame.weighting.sampling, self.random, self.fold_groups),
             [dict(formula.captured) for formula in formulas],
+            *(["auto"] if formulas[0].chooses_nominal else []),
             (
                 dict(frame.columns),
                 frame.bounds.codes,

@@ -10,6 +10,7 @@ from ordstat.analysis.fitted_analysis import FittedAnalysis
 from ordstat.errors import OrdstatWarning, UnsupportedError, listed, warn
 from ordstat.inference.inference import Inference
 from ordstat.inference.profile import profile_intervals
+from ordstat.inference.variance.after_choice import AfterChoice
 from ordstat.inference.variance.choice import is_robust
 from ordstat.inference.variance.variance import Variance
 from ordstat.models.base import Model, Predictor
@@ -37,6 +38,12 @@ def warn_if_withheld(variance: Variance | None) -> None:
                 )
             )
         )
+
+
+def warn_if_untested(variance: Variance) -> None:
+    """Warn as `warn_if_withheld` does, for a result that has only the parameters' own tests."""
+    if not isinstance(variance.reference, AfterChoice):
+        warn_if_withheld(variance)
 
 
 def thresholds(fitted: FittedModel) -> "pd.Series[float]":
@@ -70,22 +77,25 @@ def intervals(
         return wald, ""
     if method == "profile":
         fit.require("rows in memory")
-        if (ends := _profiles(fit.inference, fit.parameter_names, alpha)) is not None:
+        ends = _profiles(
+            fit.inference, fit.variance.why_wald, fit.parameter_names, alpha
+        )
+        if ends is not None:
             return ends, "profile-likelihood"
     return wald, "Wald"
 
 
 def _profiles(
-    inference: Inference, names: "pd.Index[str]", alpha: float
+    inference: Inference, why_wald: str, names: "pd.Index[str]", alpha: float
 ) -> Floats | None:
     """Return profile-likelihood intervals, or warn and return None if they are not valid."""
-    predictor, reason = inference.predictor, inference.variance.why_wald
-    if reason or not isinstance(predictor, HasLikelihood):
+    predictor = inference.predictor
+    if why_wald or not isinstance(predictor, HasLikelihood):
         warn(
             OrdstatWarning(
                 Note(
                     "no_profiles",
-                    f"These are Wald intervals, not profiles, because {reason}.",
+                    f"These are Wald intervals, not profiles, because {why_wald}.",
                 )
             )
         )

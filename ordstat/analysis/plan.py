@@ -4,13 +4,14 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 
 from ordstat.analysis.specification import Specification
-from ordstat.errors import OptionError, listed, option
+from ordstat.errors import OptionError, listed, option, shown, suggestion
 from ordstat.formula.design import Design
-from ordstat.formula.terms import Formula
+from ordstat.formula.terms import Formula, is_named, term_text
 from ordstat.interval_rules.rules import FBeta, Rule
 from ordstat.models.base import Model
 from ordstat.models.fitted_model import Candidate
 from ordstat.models.likelihood.options import LikelihoodModel
+from ordstat.models.likelihood.regressions import Cumulative
 from ordstat.models.registry import as_model
 from ordstat.resampling.tuning import Choice, Settings, grid_points
 from ordstat.rows.model_frame import ModelFrame
@@ -140,3 +141,30 @@ def check_quadrature(plan: Plan) -> None:
             + " is for a formula with a random term, such as (1 | id). Add one, or "
             "leave the option out."
         )
+
+
+def check_penalty(plan: Plan) -> None:
+    """Refuse options of a penalty that would have no effect."""
+    models = [
+        each.model for each in plan.candidates if isinstance(each.model, Cumulative)
+    ]
+    has_options = any(model.l1_ratio or model.unpenalised for model in models)
+    if has_options and not any(model.penalty for model in models):
+        raise OptionError(
+            option("l1_ratio")
+            + " and "
+            + option("unpenalised")
+            + " describe a penalty, but there is none. Add "
+            + option("penalty", "tune")
+            + ", or a number."
+        )
+    names = dict.fromkeys(name for model in models for name in model.unpenalised)
+    terms = [t for each in plan.formulas for part in each.parts.values() for t in part]
+    for name in names:
+        if not any(is_named(term, name) for term in terms):
+            texts = list(dict.fromkeys(map(term_text, terms)))
+            raise OptionError(
+                option("unpenalised")
+                + f" has {shown(name)}, which is no term of the formula."
+                + f"{suggestion(name, texts)} List any of {listed(texts, most=8)}."
+            )

@@ -12,7 +12,13 @@ import pandas as pd
 from ordstat.analysis import capabilities, gaps, pooling
 from ordstat.analysis.analysis import Analysis
 from ordstat.analysis.misrepresented import check_represented
-from ordstat.analysis.plan import Plan, check_quadrature, has_quadrature, make_plan
+from ordstat.analysis.plan import (
+    Plan,
+    check_penalty,
+    check_quadrature,
+    has_quadrature,
+    make_plan,
+)
 from ordstat.analysis.specification import Specification
 from ordstat.data.frames import as_frame, is_partitioned
 from ordstat.data.imputed import possibly_filled
@@ -150,6 +156,7 @@ def _read_plan(
         of_model = capabilities.features_of_model(each.model, each.formula)
         capabilities.check(features | of_model, each.model)
     check_quadrature(plan)
+    check_penalty(plan)
     return base, model, plan
 
 

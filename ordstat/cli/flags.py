@@ -95,6 +95,15 @@ class Fitting:
     firth: Annotated[
         bool, Option("--firth", help="Give a cumulative link Firth's bias reduction.")
     ] = False
+    penalty: Annotated[
+        str | None, Option(help="A cumulative link's penalty: a number, or tune.")
+    ] = None
+    l1_ratio: Annotated[
+        float | None, Option(help="The lasso's share of the penalty; 0 is the ridge.")
+    ] = None
+    unpenalised: Annotated[
+        str | None, Option(help="Terms that the penalty leaves alone, joined by +.")
+    ] = None
     quadrature: Annotated[
         int | None,
         Option(
@@ -103,7 +112,9 @@ class Fitting:
     ] = None
     nominal: Annotated[
         str | None,
-        Option(help="Terms with an effect at each threshold, or by_cut(x, 'linear')."),
+        Option(
+            help="Terms with an effect at each threshold, by_cut(x, 'linear'), or auto."
+        ),
     ] = None
     scale: Annotated[
         str | None, Option(help="Terms that change the latent spread.")

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any
@@ -197,7 +198,7 @@ def problem(
     options = {
         name: v
         for name, v in asdict(fitting).items()
-        if name not in ("firth", "quadrature", "counts")
+        if name not in (*_model_options(fitting), "counts")
     }
     return options | {
         "formula": formula,
@@ -254,8 +255,21 @@ def survey_options(
     return {"survey": survey, "sampling_weights": None}
 
 
+def _model_options(fitting: Fitting) -> dict[str, Any]:
+    penalty: Any = fitting.penalty
+    with suppress(TypeError, ValueError):  # the model says what else it may be
+        penalty = float(penalty)
+    return {
+        "firth": fitting.firth or None,
+        "quadrature": fitting.quadrature,
+        "penalty": penalty,
+        "l1_ratio": fitting.l1_ratio,
+        "unpenalised": fitting.unpenalised,
+    }
+
+
 def model(name: str, fitting: Fitting) -> Any:
-    options = {"firth": fitting.firth or None, "quadrature": fitting.quadrature}
+    options = _model_options(fitting)
     given: dict[str, Any] = {k: v for k, v in options.items() if v is not None}
     if not given:
         return name
@@ -264,12 +278,12 @@ def model(name: str, fitting: Fitting) -> Any:
         if name not in takers:
             needed = (
                 "a cumulative link"
-                if option == "firth"
+                if option != "quadrature"
                 else "a model that takes random terms"
             )
             raise OptionError(
-                f"--{option} needs {needed}, not --model {name}. Leave it out, or choose "
-                f"{listed(takers, most=12, last='or')}."
+                f"--{option.replace('_', '-')} needs {needed}, not --model {name}. "
+                f"Leave it out, or choose {listed(takers, most=12, last='or')}."
             )
     return MODELS[name].with_options(given)
 

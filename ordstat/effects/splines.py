@@ -23,6 +23,8 @@ from ordstat.errors import OrdstatError
 from ordstat.formula.by_cut import without_shape
 from ordstat.formula.coding import Coding
 from ordstat.formula.evaluation import Evaluator
+from ordstat.formula.smooth_terms import is_smooth
+from ordstat.formula.smooths import Smooth
 from ordstat.formula.syntax import Node
 from ordstat.formula.vocabulary import basis_name
 from ordstat.models.fitted_model import FittedModel
@@ -36,8 +38,8 @@ _EXACT_WITHIN = 1e-7
 class Curve(NamedTuple):
     """A numeric variable along its column's range."""
 
-    ends: tuple[float, float]
-    """The two values to compare."""
+    ends: tuple[float, float] | tuple[str, str]
+    """The two values or levels to compare."""
     median: float
     basis: Floats
     """Its columns. The last three rows are at the median and the `ends`."""
@@ -94,7 +96,7 @@ def spline_effects(fit: FittedAnalysis) -> SplineEffects | None:
             held.keys() & (r.codings.keys() - term.codings) for r in relatives
         ):
             rows += _contrasts(term, relatives, own, held, fit)
-        if own:
+        if own and not fit.variance.is_withheld:
             rows += _tests(term, relatives, own, fit)
     if not rows:
         return None
@@ -131,6 +133,11 @@ def _whole_splines(fitted: FittedModel) -> list[Node]:
 
 def _curve(population: Population, node: Node) -> Curve | None:
     name, recipe = node.columns[0], population.fitted.recipe
+    if (
+        isinstance(smooth := recipe.memory.transforms.get(node), Smooth)
+        and smooth.levels
+    ):
+        return _over_levels(smooth)
     values = population.observed[name].dropna().to_numpy()
     if node.columns[1:] or values.dtype.kind != "f":
         return None
@@ -153,6 +160,15 @@ def _curve(population: Population, node: Node) -> Curve | None:
     return Curve((low, high), median, basis[is_defined], argument[is_defined])
 
 
+def _over_levels(smooth: Smooth) -> Curve:
+    """Compare the highest level that has rows with the lowest. It is never held at a median."""
+    low, high = (int(knot) for knot in smooth.knots[[0, -1]])
+    places = [*range(low, high + 1), low, low, high]
+    basis = smooth(pd.Series([smooth.levels[place] for place in places]))
+    ends = str(smooth.levels[low]), str(smooth.levels[high])
+    return Curve(ends, np.nan, basis, np.array(places, dtype=float))
+
+
 def _terms(fitted: FittedModel) -> Iterator[_Term]:
     for part, terms in fitted.recipe.codings.items():
         spans = fitted.recipe.columns_by_term(part).values()
@@ -173,13 +189,17 @@ def _terms(fitted: FittedModel) -> Iterator[_Term]:
 def _held(
     terms: Sequence[_Term], splines: Mapping[Node, Curve], population: Population
 ) -> dict[Node, Curve]:
-    """Return the splines that interact, and the numbers other than 0 and 1 that they meet."""
+    """Return the splines that interact, and the numbers other than 0 and 1 that they meet.
+
+    A smooth is not held, since it averages zero and so leaves the other effects their means.
+    """
     held = {}
     for term in terms:
         if len(term.codings) > 1 and term.codings.keys() & splines.keys():
             for node, coding in term.codings.items():
                 is_flag = population.observed[node.columns[0]].isin([0, 1]).all()
-                if coding.contrast is None and not is_flag and node not in held:
+                is_number = coding.contrast is None and not is_smooth(node)
+                if is_number and not is_flag and node not in held:
                     held[node] = splines.get(node) or _curve(population, node)
     return {node: curve for node, curve in held.items() if curve}
 

@@ -70,11 +70,15 @@ class StandardisedColumns:
         return not (is_moved[is_sparse].any() or is_moved[:, is_sparse].any())
 
     def without(self, dropped: Bools) -> "StandardisedColumns":
-        """Drop further columns, flagged among them all. There must be no whitening."""
-        stays = ~dropped[self.kept]
-        values, kept = self.values.with_columns(stays), self.kept & ~dropped
+        """Drop further columns, flagged among them all."""
+        stays, whitening = ~dropped[self.kept], self.whitening
         return StandardisedColumns(
-            values, self.centre[stays], self.spread[stays], kept, None, self.problems
+            self.values.with_columns(stays),
+            self.centre[stays],
+            self.spread[stays],
+            self.kept & ~dropped,
+            None if whitening is None else whitening[np.ix_(stays, stays)],
+            self.problems,
         )
 
     def without_rows(self) -> "StandardisedColumns":
@@ -90,35 +94,45 @@ class StandardisedColumns:
 
 
 def usable_columns(
-    values: Matrix, names: Sequence[str], *, keep_dependent: bool = False
+    values: Matrix, names: Sequence[str], *, keep_dependent: Bools | bool = False
 ) -> StandardisedColumns:
-    """Drop the constant and the dependent columns of `values`, which is overwritten."""
+    """Drop the constant and the dependent columns of `values`, which is overwritten.
+
+    A column that is flagged in `keep_dependent` makes no other dependent, and is never mixed
+    with one, so that a penalty on it stays its own.
+    """
     values, (low, high, centre, spread) = _standardised(values)
     magnitude = np.maximum(-low, high)
     kept = high - low > _ROUNDING * magnitude
     problems = [_constant_warning(names, ~kept)] if not kept.all() else []
     values, centre, spread = values.with_columns(kept), centre[kept], spread[kept]
-    whitening = None
-    if not keep_dependent and not _is_well_conditioned(values):
-        n_rows, factor = len(values), values.centred_factor()
-        noise = _ROUNDING * magnitude[kept] / spread * np.sqrt(n_rows)
-        kept_names = list(compress(names, kept))
-        independent, whitening, reasons = _independent(factor, noise, kept_names)
-        values = values.with_columns(independent)
-        whitening = whitening * np.sqrt(n_rows)
-        centre, spread = centre[independent], spread[independent]
-        if not values.is_dense:
-            of_dense = _dense_whitening(
-                factor[:, independent], values.is_sparse, n_rows
-            )
-            if of_dense is None:
-                values = Matrix(values.joined())
-            else:
-                whitening = of_dense
-        kept[kept] = independent
-        if reasons:
-            problems.append(_dependent_warning(reasons, n_rows <= len(names)))
-    return StandardisedColumns(values, centre, spread, kept, whitening, tuple(problems))
+    columns = StandardisedColumns(values, centre, spread, kept, None, tuple(problems))
+    is_checked = ~np.broadcast_to(keep_dependent, kept.shape)[kept]
+    checked = values.with_columns(is_checked)
+    if not is_checked.any() or _is_well_conditioned(checked):
+        return columns
+    places, n_rows = np.flatnonzero(kept)[is_checked], len(values)
+    factor = checked.centred_factor()
+    noise = _ROUNDING * magnitude[places] / spread[is_checked] * np.sqrt(n_rows)
+    independent, mixing, reasons = _independent(
+        factor, noise, [names[place] for place in places]
+    )
+    columns = columns.without(np.isin(np.arange(len(kept)), places[~independent]))
+    values, mixing = columns.values, mixing * np.sqrt(n_rows)
+    is_mixed = np.isin(np.flatnonzero(columns.kept), places)
+    if (is_sparse := values.is_sparse[is_mixed]).any():
+        of_dense = _dense_whitening(factor[:, independent], is_sparse, n_rows)
+        if of_dense is None:
+            values = Matrix(values.joined())
+        else:
+            mixing = of_dense
+    whitening = np.eye(values.width)
+    whitening[np.ix_(is_mixed, is_mixed)] = mixing
+    if reasons:
+        problems.append(_dependent_warning(reasons, n_rows <= len(names)))
+    return replace(
+        columns, values=values, whitening=whitening, problems=tuple(problems)
+    )
 
 
 def _standardise_in_place(values: Floats) -> Floats:

@@ -19,6 +19,7 @@ from ordstat.formula.design import Recipe
 from ordstat.formula.evaluation import Evaluator
 from ordstat.formula.factors import NA_LEVEL, Cut, Factor
 from ordstat.formula.restricted_splines import RestrictedSpline
+from ordstat.formula.smooths import Smooth
 from ordstat.formula.splines import BSpline, NaturalSpline
 from ordstat.formula.syntax import Node
 from ordstat.formula.transforms import Poly, Scale
@@ -159,11 +160,21 @@ class Writer:
             return self._combined(
                 np.eye(1), [{(x,): 1 / spread, (): -transform.centre / spread}]
             )
+        if isinstance(transform, Smooth) and transform.levels:
+            return self._by_level(self._argument(node), transform)
         if transform is not None:
             return self._curve(node, transform)
         if len(coding.suffixes) > 1:
             raise _cannot_write(node)
         return self._combined(np.eye(1), [{(self._measured(node)[0],): 1.0}])
+
+    def _by_level(self, factor: Node, smooth: Smooth) -> list[Expansion]:
+        flags: list[Expansion] = [
+            {(f"({self._is(factor, level)})",): 1.0} for level in smooth.levels[1:]
+        ]
+        heights = smooth(pd.Series(smooth.levels))
+        steps = np.vstack([heights[0], heights[1:] - heights[0]])
+        return self._combined(steps, [{(): 1.0}, *flags])
 
     def _argument(self, call: Node) -> Node:
         return self._evaluator.by_row_arguments(call)[0]
@@ -301,7 +312,7 @@ def _pieces_of(
         return np.unique(transform.knots), degree, _kinks(inner, degree)
     if isinstance(transform, NaturalSpline):
         return np.unique(transform.knots), 1, _kinks(transform.knots[3:-3], 3)
-    if isinstance(transform, RestrictedSpline):
+    if isinstance(transform, RestrictedSpline | Smooth):
         return transform.knots, 1, _kinks(transform.knots, 3)
     raise _cannot_write(node)
 

@@ -2,7 +2,7 @@
 
 import itertools
 import math
-from collections.abc import Hashable, Iterator, Mapping, Sequence
+from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
@@ -12,7 +12,7 @@ import pandas as pd
 
 from ordstat.data.frames import clean_column
 from ordstat.data.spelling import levels_spelt_as
-from ordstat.errors import DataError, LimitError
+from ordstat.errors import DataError, LimitError, warn
 from ordstat.formula.by_cut import is_by_cut, without_shape, without_shapes
 from ordstat.formula.checks import (
     check_defined,
@@ -38,6 +38,7 @@ from ordstat.formula.complete_cases import (
     rows_with_values,
     select_rows,
 )
+from ordstat.formula.curves import check_curves, curves_of, levels_without_curves
 from ordstat.formula.evaluation import Columns, Evaluator, Memory
 from ordstat.formula.factors import (
     Contrasted,
@@ -49,6 +50,7 @@ from ordstat.formula.factors import (
 from ordstat.formula.groups import NEW_GROUP, GroupDesign, Grouping, learn_groups
 from ordstat.formula.matrix import Matrix, Unjoined
 from ordstat.formula.nominal_terms import Shape, shape_of
+from ordstat.formula.smooths import Smooth
 from ordstat.formula.syntax import Node
 from ordstat.formula.terms import MAX_COLUMNS, Formula, Term, term_text
 from ordstat.formula.vocabulary import builtin_name
@@ -82,6 +84,10 @@ class Design:
     """For nominal columns of which some are in ``by_cut``, the shape of each."""
     observed: pd.DataFrame | None = None
     """The predictors as they are, if some are missing. The columns then have stand-ins."""
+    terms: Mapping[Term, range] = field(default_factory=dict)
+    """The columns of each term, if a formula made them."""
+    curves: Mapping[str, Ints] = field(default_factory=dict)
+    """The columns of each smooth curve: its straight line, and then its bends."""
 
     def __len__(self) -> int:
         return len(self.source)
@@ -111,6 +117,14 @@ class Design:
         shapes = self.shapes or [None] * len(self.names)
         return np.array([shape is None for shape in shapes], dtype=bool)
 
+    @property
+    def is_bend(self) -> Bools:
+        """For each column, whether it is penalised for roughness."""
+        is_bend = np.zeros(len(self.names), dtype=bool)
+        for columns in self.curves.values():
+            is_bend[columns[1:]] = True
+        return is_bend
+
     def column(self, place: int) -> Floats:
         return self.columns.column(place)
 
@@ -134,17 +148,28 @@ class Design:
         scale = None if self.scale is None else self.scale.take(rows)
         random = tuple(each.take(rows) for each in self.random)
         observed = None if self.observed is None else self.observed.iloc[rows]
-        return Design(
-            source,
-            self.names,
-            offset,
-            factors,
-            nominal,
-            scale,
-            random,
-            self.shapes,
-            observed,
+        return replace(
+            self,
+            source=source,
+            offset=offset,
+            factors=factors,
+            nominal=nominal,
+            scale=scale,
+            random=random,
+            observed=observed,
         )
+
+    def with_nominal_terms(self, terms: Iterable[Term]) -> "Design":
+        """Keep only these of its nominal terms, which have no shapes."""
+        nominal, spans = self.part("nominal"), {}
+        columns: list[int] = []
+        for term in terms:
+            first = len(columns)
+            columns += nominal.terms[term]
+            spans[term] = range(first, len(columns))
+        names = tuple(nominal.names[column] for column in columns)
+        kept = Design(nominal.matrix[:, columns], names, terms=spans)
+        return replace(self, nominal=kept if columns else None)
 
     def for_new_groups(self) -> "Design":
         """Return the same rows, as if nothing were known of their groups."""
@@ -199,10 +224,17 @@ class Recipe:
         return tuple(name for block in blocks for name in block)
 
     def columns_by_term(self, part: str) -> dict[Term, range]:
-        widths = (len(column_names(term)) for term in self.codings[part])
+        widths = (math.prod(len(c.suffixes) for c in t) for t in self.codings[part])
         ends = itertools.pairwise(itertools.accumulate(widths, initial=0))
         ranges = itertools.starmap(range, ends)
         return dict(zip(self.formula.parts[part], ranges, strict=True))
+
+    def with_nominal_terms(self, terms: Sequence[Term]) -> "Recipe":
+        """Keep only these of its nominal terms, among which is any term inside one."""
+        pairs = zip(self.formula.nominal, self.codings["nominal"], strict=True)
+        codings = {**self.codings, "nominal": tuple(c for t, c in pairs if t in terms)}
+        formula = replace(self.formula, nominal=tuple(terms), chooses_nominal=False)
+        return replace(self, formula=formula, codings=codings)
 
     @cached_property
     def shapes(self) -> tuple[Shape | None, ...]:
@@ -211,6 +243,15 @@ class Recipe:
         for term, columns in self.columns_by_term("nominal").items():
             shapes += [shape_of(term, self.formula)] * len(columns)
         return tuple(shapes) if any(shapes) else ()
+
+    @cached_property
+    def curves(self) -> dict[str, Ints]:
+        """The columns of each smooth curve, by its name."""
+        if not self.formula.smooths:
+            return {}
+        spans = self.columns_by_term("location").values()
+        by_term = map(curves_of, self.codings["location"], spans)
+        return {name: each for curves in by_term for name, each in curves.items()}
 
     @property
     def levels_of_columns(self) -> dict[str, tuple[Hashable, ...]]:
@@ -226,6 +267,10 @@ class Recipe:
                 values = *transform.levels, *transform.excluded
                 if builtin_name(call) != "interaction":
                     levels.setdefault(call.children[1].value, values)
+            is_ordered = isinstance(transform, Smooth) and transform.levels
+            if is_ordered and call.children[1].kind == "column":
+                assert isinstance(transform, Smooth)
+                levels.setdefault(call.children[1].value, transform.levels)
         return levels
 
     def reference_levels(self) -> dict[str, Hashable]:
@@ -286,8 +331,14 @@ class Recipe:
             GroupDesign(grouping, codes, _random_columns(grouping, values, n_rows))
             for grouping, codes in zip(self.groupings, groups, strict=True)
         )
-        return Design(
-            location.source, location.names, offset, factors, nominal, scale, random
+        return replace(
+            location,
+            offset=offset,
+            factors=factors,
+            nominal=nominal,
+            scale=scale,
+            random=random,
+            curves=self.curves,
         )
 
     def _part(self, part: str, values: Mapping[Node, Any], n_rows: int) -> Design:
@@ -301,11 +352,13 @@ class Recipe:
             (sparse_columns if is_sparse else term_columns)(codings, values)
             for codings, is_sparse in zip(terms, wide, strict=True)
         )
+        spans = self.columns_by_term(part)
         if n_sparse:
-            return Design(Matrix.beside(list(blocks)), names)
+            return Design(Matrix.beside(list(blocks)), names, terms=spans)
         columns = tuple(np.ascontiguousarray(c) for block in blocks for c in block.T)
         source = Unjoined(columns) if columns else np.empty((n_rows, 0))
-        return Design(source, names, shapes=self.shapes if part == "nominal" else ())
+        shapes = self.shapes if part == "nominal" else ()
+        return Design(source, names, shapes=shapes, terms=spans)
 
     def as_array(self, node: Node, value: Any) -> Any:
         """Return a factor's codes, or another variable's matrix."""
@@ -357,6 +410,11 @@ def learn_design(
         )
         groupings.append(Grouping(its_terms, tuple(coded), labels))
     recipe = Recipe(formula, dtypes, memory, levels, codings, tuple(groupings))
+    if check and formula.smooths:
+        values = {node: recipe.as_array(node, variables[node]) for node in variables}
+        check_curves(codings["location"], memory, values)
+        for warning in levels_without_curves(formula.terms, variables, levels):
+            warn(warning)
     codes = [codes for _, codes in groups.values()]
     return recipe, recipe.assemble(variables, len(weights), codes)
 

@@ -30,6 +30,12 @@ from ordstat.formula.random_terms import (
     is_random,
 )
 from ordstat.formula.scope import Captured, Scope
+from ordstat.formula.smooth_terms import (
+    check_smooth_terms,
+    is_smooth,
+    split_by,
+    straightened,
+)
 from ordstat.formula.syntax import (
     Node,
     column_node,
@@ -68,6 +74,8 @@ class Formula:
     twins: tuple[str, ...] = field(default=(), compare=False)
     """The table's columns that only letter case told apart."""
     non_answers: tuple[NonAnswer, ...] = ()
+    chooses_nominal: bool = False
+    """Whether a fit is to keep only those of the nominal terms that it needs."""
 
     @property
     def parts(self) -> dict[str, tuple[Term, ...]]:
@@ -90,6 +98,10 @@ class Formula:
         slopes = (slope for term in self.random for slope in term.slopes)
         nodes = itertools.chain(*self.terms, *self.nominal, *self.scale, *slopes)
         return list(dict.fromkeys(nodes))
+
+    @property
+    def smooths(self) -> list[Node]:
+        return list(filter(is_smooth, self.variables))
 
     @property
     def computed(self) -> list[Node]:
@@ -126,6 +138,23 @@ class Formula:
 
 def term_text(term: Term) -> str:
     return ":".join(node.text for node in term)
+
+
+def summands(text: str) -> list[str]:
+    """Split text such as ``~ a + b`` into its terms. Any other is one name as it stands."""
+    if "~" not in text and "+" not in text:
+        return [text]
+    right = parse(text if "~" in text else f"~ {text}")[1]
+    is_sum = right.kind == "sum" and set(right.value) == {"+"}
+    return [node.text for node in (right.children if is_sum else [right])]
+
+
+def is_named(term: Term, name: str) -> bool:
+    """Tell whether a name is the term's own, or that of the one column that it uses."""
+    if {column for node in term for column in node.columns} == {name}:
+        return True
+    typed = sorted("".join(without_quoting(name).split()).split(":"))
+    return typed == sorted(":".join("".join(n.label.split()) for n in term).split(":"))
 
 
 def one_sided(terms: Iterable[Term]) -> str:
@@ -175,8 +204,16 @@ def read_formula(
         random=random,
         twins=twins_among(scope.columns),
     )
+    if is_automatic(nominal):
+        _check_no_column_auto(scope)
+        formula, nominal = replace(formula, chooses_nominal=True), "~ ."
     for part, given in (("nominal", nominal), ("scale", scale)):
-        formula = formula.with_terms(part, _further_terms(part, given, scope))
+        if given is not None:
+            dtypes = dict(zip(map(str, data.columns), data.dtypes, strict=True))
+            lines = [straightened(term, dtypes) for term in terms]
+            formula = formula.with_terms(
+                part, _further_terms(part, given, scope, lines)
+            )
     outcomes = response.columns
     for variable in (*formula.variables, *map(column_node, formula.group_columns)):
         if variable == response or (
@@ -187,7 +224,9 @@ def read_formula(
                 f"{variable.text}. Remove it from the right of the ~."
             )
     check_intervals(response, formula.computed)
-    slopes = (slope for term in random for slope in term.slopes)
+    slopes = [slope for term in random for slope in term.slopes]
+    others = itertools.chain([response], offsets, *slopes)
+    check_smooth_terms(formula.parts, others, formula.group_columns)
     check_by_cut(
         list(itertools.chain(*formula.nominal)),
         list(itertools.chain(*terms)),
@@ -201,9 +240,24 @@ def has_random_terms(text: str) -> bool:
     return any(bars_in(parse(text)[1]))
 
 
-def _further_terms(part: str, text: object, scope: Scope) -> tuple[Term, ...]:
-    if text is None:
-        return ()
+def is_automatic(nominal: object) -> bool:
+    return isinstance(nominal, str) and nominal.strip() == "auto"
+
+
+def _check_no_column_auto(scope: Scope) -> None:
+    if "auto" in scope.columns:
+        raise FormulaError(
+            option("nominal", "auto")
+            + " chooses the terms to free, but the data have a column called auto too. To "
+            "have them chosen, rename that column. To free the column, pass\n    "
+            + option("nominal", "~ auto")
+        )
+
+
+def _further_terms(
+    part: str, text: object, scope: Scope, main: Sequence[Term]
+) -> tuple[Term, ...]:
+    """Read ``nominal=`` or ``scale=``, in which a dot stands for the `main` terms."""
     usage = (
         option(part)
         + " takes terms without a response, as in "
@@ -212,9 +266,20 @@ def _further_terms(part: str, text: object, scope: Scope) -> tuple[Term, ...]:
     if not isinstance(text, str):
         raise FormulaError(usage + f", not a {type(text).__name__}.")
     left, right = parse(text if "~" in text else f"~ {text}")
-    if left is not None or _DOT in right.walk():
-        raise FormulaError(usage + ". Name each of them; a dot has no meaning here.")
-    terms, offsets, random = _Expansion(scope, []).terms(right)
+    if left is not None:
+        raise FormulaError(usage + ".")
+    dot = []
+    if _DOT in right.walk():
+        is_less = right.kind == "sum" and "+" not in right.value[1:]
+        if not (right == _DOT or (is_less and right.children[0] == _DOT)):
+            raise FormulaError(
+                "In "
+                + option(part)
+                + ", a dot stands for every term of the formula, so terms can only be taken "
+                'from it, as in "~ . - age". Otherwise name each of them.'
+            )
+        dot = [parse(one_sided([term]))[1] for term in main]
+    terms, offsets, random = _Expansion(scope, dot).terms(right)
     if misplaced := [o.text for o in offsets] + [term.text for term in random]:
         raise FormulaError(
             f"{misplaced[0]} belongs in the main formula, not in " + option(part) + "."
@@ -350,7 +415,9 @@ class _Expansion:
                 "I(2 * x), and a column's name in `backticks`."
             )
         else:
-            text, count = self.numbered(self.scope.variable(node)), 1
+            variables = split_by(self.scope.variable(node))
+            text, count = ":".join(map(self.numbered, variables)), 1
+            text = f"({text})" if variables[1:] else text
         if count > MAX_COLUMNS:
             raise LimitError(
                 f"{node.text[:80]} expands to as many as {count:,} terms; the limit is "

@@ -16,6 +16,7 @@ from ordstat.errors import option
 from ordstat.formula import contrasts, factors, functions, splines, transforms
 from ordstat.formula.functions import as_numbers, elementwise
 from ordstat.formula.restricted_splines import RestrictedSpline
+from ordstat.formula.smooths import Smooth
 from ordstat.formula.syntax import Node
 from ordstat.formula.transforms import Digest, Training, quantiles_of
 
@@ -73,6 +74,7 @@ TRANSFORMS: dict[str, Callable[..., transforms.Transform]] = {
     **dict.fromkeys(("bs", "splines::bs"), splines.BSpline),
     **dict.fromkeys(("ns", "splines::ns"), splines.NaturalSpline),
     "rcs": RestrictedSpline,
+    "s": Smooth,
 }
 # These learn only which levels there are.
 FACTORS = (
@@ -96,6 +98,7 @@ YIELDING: dict[str, Any] = {
     "findInterval": functions.find_interval,
     "interval": functions.interval,
     "rcs": TRANSFORMS["rcs"],
+    "s": TRANSFORMS["s"],
     "cbind": contrasts.cbind,
     "matrix": contrasts.matrix,
 }
@@ -139,9 +142,7 @@ OBJECTS: dict[str, Any] = {
     "F": False,
 }
 
-_NO_SMOOTHS = (
-    "Penalised smooths are not fitted. Use rcs(x, knots), ns(x, df) or bs(x, df)."
-)
+_OTHER_SMOOTHS = "For a smooth curve, write s(x)."
 _NO_GROUPS = (
     "Strata and clusters are not formula terms. Use factor() for fixed effects."
 )
@@ -152,7 +153,8 @@ _ONE_RESPONSE = (
 )
 _RANGES = " For ranks that lie in a closed range, write interval(lower, upper)."
 REFUSED = {
-    **dict.fromkeys(("s", "lo", "ti", "pspline"), _NO_SMOOTHS),
+    **dict.fromkeys(("lo", "ti", "pspline"), _OTHER_SMOOTHS),
+    "mo": "For an ordered predictor, write s(x), which smooths over its levels.",
     **dict.fromkeys(("strata", "strat", "cluster", "Error"), _NO_GROUPS),
     **dict.fromkeys(("Surv", "Ocens"), _ONE_RESPONSE + _RANGES),
     "cbind": _ONE_RESPONSE + " Among the predictors, write x + z.",
@@ -173,7 +175,8 @@ _FUNCTIONS_OF_NA = (
 )
 _NA = Node("builtin", "NA")
 _BASES = dict.fromkeys(("ns", "bs", "rcs", "cr", "cc"), "spline") | {
-    "poly": "polynomial"
+    "poly": "polynomial",
+    "s": "smooth",
 }
 
 
@@ -188,7 +191,7 @@ def builtin_name(node: Node) -> str | None:
 
 
 def basis_name(node: Node) -> str:
-    """Say whether a call makes a "spline" or a "polynomial", if it makes either."""
+    """Say whether a call makes a "spline", a "smooth" or a "polynomial", if it does."""
     if node.kind != "call":
         return ""
     return _BASES.get(node.children[0].text.removeprefix("splines::"), "")

@@ -49,20 +49,20 @@ class BinaryColumns(NamedTuple):
     by_part: dict[str, list[int]]
     """The columns that the model kept, less the shaped ones that repeat others."""
     shared: list[int]
-    """The columns of the main formula to whose slopes no shaped effect adds."""
+    """The columns of the main formula to whose slopes no shaped effect adds, less any bends."""
 
 
 def binary_columns(inference: Inference) -> BinaryColumns:
     design, predictor = inference.rows.design, inference.predictor
     by_part = {part: predictor.columns_of(part) for part in design.parts}
     slopes, nominal = by_part["location"], design.part("nominal")
+    is_shared = ~design.is_bend[slopes]
     if nominal.has_no_shape.all():
-        return BinaryColumns(by_part, slopes)
+        return BinaryColumns(by_part, list(compress(slopes, is_shared)))
     factor = Matrix.beside([design.columns, nominal.columns]).centred_factor()
     factor = factor / np.linalg.norm(factor, axis=0).clip(min=1e-300)
     of_slopes, of_nominal = np.split(factor, [len(design.names)], axis=1)
     distinct = [c for c in by_part["nominal"] if nominal.has_no_shape[c]]
-    is_shared = np.ones(len(slopes), dtype=bool)
     for column in [c for c in by_part["nominal"] if c not in distinct]:
         known = np.hstack([of_slopes[:, slopes], of_nominal[:, distinct]])
         weights = np.linalg.lstsq(known, of_nominal[:, column], rcond=None)[0]

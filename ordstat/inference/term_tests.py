@@ -12,6 +12,7 @@ from ordstat.formula.by_cut import is_shaped, without_shapes
 from ordstat.formula.nesting import Restriction, not_nested
 from ordstat.formula.nominal_terms import adds_to, nominal_contains, with_free_effects
 from ordstat.formula.random_terms import RandomTerm
+from ordstat.formula.smooth_terms import straightened
 from ordstat.formula.terms import Formula, Term
 from ordstat.inference.inference import Inference
 from ordstat.inference.variance.reference import JointTest
@@ -44,6 +45,10 @@ def nested_test(small: Inference, large: Inference) -> JointTest:
     inside = outer.restriction(large.rows, inner, small.rows)
     df = max(outer.n_identified(large.rows) - inner.n_identified(small.rows), 0)
     kind = "Wald" if large.variance.why_wald else "LR"
+    # With the bends integrated out, a variance has its likelihood ratio again.
+    is_integrated = outer.smoothing and inside.is_on_boundary and not len(inside.rows)
+    if is_integrated and not large.members:
+        kind = "LR"
     if not df or large.variance.is_withheld:
         return JointTest(np.nan, df, kind)
     meet = [_has(each, CrossingWarning) for each in (small, large)]
@@ -51,6 +56,7 @@ def nested_test(small: Inference, large: Inference) -> JointTest:
     caveats = {
         "two thresholds meet for some rows, so the test is approximate": any(meet),
         UNCONFIRMED: is_unconfirmed,
+        "the test is a likelihood ratio": bool(is_integrated) and kind == "LR",
         "the degrees of freedom leave out parameters that no data could tell apart": (
             df != outer.n_free - inner.n_free
         ),
@@ -58,21 +64,25 @@ def nested_test(small: Inference, large: Inference) -> JointTest:
     caveat = "; ".join(compress(caveats, caveats.values()))
     if kind == "Wald":
         if inside.is_on_boundary:
-            return JointTest(
-                np.nan, df, kind, "a variance has no test that can be pooled"
-            )
+            reason = "a variance has no test that can be pooled"
+            if not large.members:
+                reason = (
+                    "with smooths, a random term must be added in a step of its own"
+                )
+            return JointTest(np.nan, df, kind, reason)
         if meet == [False, True]:
             return JointTest(
                 np.nan, df, kind, "the larger model's thresholds would cross"
             )
         gaps = inside.rows @ outer.values - inside.constants
         test = large.variance.joint(gaps, inside.rows)
+        df = int(test.df) if outer.smoothing else df
         if test.caveat:
             return replace(test, df=df)
         return replace(test, df=df, caveat=caveat, is_unconfirmed=is_unconfirmed)
     if _has(small, ConvergenceWarning) or _has(large, ConvergenceWarning):
         return JointTest(np.nan, df, kind, "a fit did not converge")
-    gain = large.log_likelihood - small.log_likelihood
+    gain = _integrated(large) - _integrated(small)
     slack = _QUADRATURE_ERROR if large.rows.design.random else _LOWER_BY
     if gain < -slack - 1e-10 * abs(small.log_likelihood):
         reason = (
@@ -85,6 +95,11 @@ def nested_test(small: Inference, large: Inference) -> JointTest:
         2 * max(gain, 0.0), df, kind, caveat, is_unconfirmed=is_unconfirmed
     )
     return _for_mixed(test, inside, large) if large.rows.design.random else test
+
+
+def _integrated(inference: Inference) -> float:
+    smoothing = inference.predictor.smoothing
+    return inference.log_likelihood + (smoothing.log_integral if smoothing else 0)
 
 
 def approximated_alike(small: Inference, large: Inference) -> Inference:
@@ -189,10 +204,14 @@ class TermTests:
         )
 
     def added(self, part: str) -> Iterator[tuple[Term, JointTest]]:
-        """Test each term in turn for free nominal effects, or for scale effects."""
+        """Test each term in turn for free nominal effects, or for scale effects.
+
+        Those of a smooth are its straight line's.
+        """
         formula, present = self.formula, self.formula.parts[part]
         seen = {frozenset(term) for term in present}
-        for term in (without_shapes(term) for _, term in self.placed):
+        dtypes = {name: column.dtype for name, column in self.frame.columns.items()}
+        for term in (straightened(without_shapes(t), dtypes) for _, t in self.placed):
             if frozenset(term) in seen:
                 continue
             seen.add(frozenset(term))
@@ -226,7 +245,8 @@ class TermTests:
         relatives, label = self._relatives(placed), term_label(placed[1], placed[0])
         large, small = self._without(relatives), self._without([*relatives, placed])
         variance = self.inference.variance
-        if not (variance.reference.is_chi_square and variance.why_wald and relatives):
+        is_additive = variance.reference.is_chi_square and not self.formula.smooths
+        if not (is_additive and variance.why_wald and relatives):
             return label, nested_test(small, large)
         # Wald's type II test is what the term adds to the statistic of its relatives.
         both, above = (nested_test(each, self.inference) for each in (small, large))

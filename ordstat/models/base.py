@@ -22,6 +22,11 @@ WITHHELD = (
     "and are withheld."
 )
 
+SELECTED = (
+    "The lasso chose the terms and shrank their slopes, so standard errors, tests and "
+    "intervals would not hold and are withheld."
+)
+
 
 class Predictor(ABC):
     """A fitted model. Methods that take `rows` are given those it was fitted to."""
@@ -46,6 +51,11 @@ class Predictor(ABC):
     def latent_link(self) -> str | None:
         """The distribution of the latent error, if it is a cumulative link."""
         return None
+
+    @property
+    def chosen(self) -> dict[str, Any]:
+        """The values that fitting found for options that were left to it."""
+        return {}
 
     def linear_predictor(self, design: Design) -> Floats | None:
         """Return ``x'beta``, if that alone decides a row's probabilities."""
@@ -73,10 +83,16 @@ class Model(ABC):
     """A frozen dataclass of options."""
 
     has_thresholds: ClassVar[bool] = False
-    holds_rows_out: ClassVar[bool] = False
-    """Whether it has folds of its own that keep the rows' clusters whole."""
-    relative_cost: ClassVar[float] = 1
-    """Roughly how many times as long as a logit fit it takes."""
+
+    @property
+    def holds_rows_out(self) -> bool:
+        """Whether it has folds of its own that keep the rows' clusters whole."""
+        return False
+
+    @property
+    def relative_cost(self) -> float:
+        """Roughly how many times as long as a logit fit it takes."""
+        return 1
 
     @property
     @abstractmethod
@@ -89,7 +105,7 @@ class Model(ABC):
 
     @property
     def accepts(self) -> Collection[str]:
-        """Which of "offset", "nominal", "scale", "random" and "sampling" it honours."""
+        """Which of "offset", "nominal", "scale", "random", "smooth" and "sampling" it honours."""
         return ()
 
     @property
@@ -100,6 +116,11 @@ class Model(ABC):
     @property
     def has_biased_slopes(self) -> bool:
         """Whether a penalty shrinks them so far that no test or interval holds its level."""
+        return False
+
+    @property
+    def selects_terms(self) -> bool:
+        """Whether a penalty leaves some out, so that not even a standard error holds."""
         return False
 
     @property

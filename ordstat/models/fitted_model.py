@@ -1,8 +1,9 @@
 """A fitted model together with its formula: all that it takes to predict a table."""
 
-from collections.abc import Hashable, Iterator
+from collections.abc import Callable, Hashable, Iterator
 from dataclasses import dataclass, replace
 from functools import partial
+from typing import TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -13,7 +14,7 @@ from ordstat.formula.design import Design, Recipe
 from ordstat.formula.evaluation import Columns
 from ordstat.formula.gaps import defined_rows, with_gaps_as_missing
 from ordstat.formula.matrix import indicators
-from ordstat.formula.terms import Formula
+from ordstat.formula.terms import Formula, Term
 from ordstat.interval_rules import posteriors
 from ordstat.interval_rules.rules import Rule
 from ordstat.interval_rules.scores import posterior_scores
@@ -32,6 +33,9 @@ from ordstat.system.limits import check_memory
 
 _ROUNDING = 1e-9
 _CELLS_OF_DRAWS = 2**22
+
+ChooseNominal: TypeAlias = Callable[[Model, Recipe, Rows], list[Term]]
+"""A function that says which of a recipe's nominal terms the rows need."""
 
 
 @dataclass(frozen=True)
@@ -254,11 +258,13 @@ def fit_model(
     part: Part | None = None,
     start: Predictor | None = None,
     groups: Ints | None = None,
+    choose: ChooseNominal | None = None,
 ) -> tuple[FittedModel, Rows, Design]:
     """Fit to a frame or a part of it. Also return those rows, and the design of all.
 
     A group that the part holds several times over counts as so many groups. `groups`
-    has a code for each row of the frame, for a model that holds rows out.
+    has a code for each row of the frame, for a model that holds rows out, or to `choose` the
+    nominal terms. Without that, a formula that would choose keeps them all.
     """
     formula, model = candidate.formula, candidate.model
     recipe, rows, design = frame.model_rows(formula, candidate.seed, part)
@@ -266,9 +272,18 @@ def fit_model(
         copies = np.ceil(part.counts / frame.frequency[part.rows] - _ROUNDING)
         rows = rows.with_copies_apart(copies.astype(np.intp))
     given = rows
-    if groups is not None and model.holds_rows_out:
+    is_resample = part is not None and part.counts.max() > 1 == frame.frequency.max()
+    if groups is None and is_resample and model.holds_rows_out:
+        groups = np.arange(frame.n_rows)  # its folds must not part the copies of a row
+    if groups is not None and (model.holds_rows_out or (choose and not design.random)):
         given = rows.in_clusters(groups if part is None else groups[part.rows])
-    return fitted_to(candidate, frame.response, recipe, given, start), rows, design
+    fitted = fitted_to(candidate, frame.response, recipe, given, start, choose)
+    if fitted.formula.nominal != formula.nominal:
+        rows = replace(
+            rows, design=rows.design.with_nominal_terms(fitted.formula.nominal)
+        )
+        design = design.with_nominal_terms(fitted.formula.nominal)
+    return fitted, rows, design
 
 
 def fitted_to(
@@ -277,8 +292,14 @@ def fitted_to(
     recipe: Recipe,
     rows: Rows,
     start: Predictor | None = None,
+    choose: ChooseNominal | None = None,
 ) -> FittedModel:
     predictor: Predictor
+    if choose and candidate.formula.chooses_nominal:
+        terms = choose(candidate.model, recipe, rows)
+        recipe = recipe.with_nominal_terms(terms)
+        candidate = replace(candidate, formula=recipe.formula)
+        rows = replace(rows, design=rows.design.with_nominal_terms(terms))
     if rows.n_ranks == 1:
         predictor = RankShares(rows)
     elif start is None:

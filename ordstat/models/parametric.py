@@ -7,7 +7,7 @@ Whatever a family leaves out is worked out from its probabilities.
 import copy
 from abc import abstractmethod
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import compress
 from typing import Any, Self, TypeAlias
 
@@ -44,6 +44,35 @@ _STEPS_FROM_NEARBY = 60
 Bootstrap: TypeAlias = Callable[[], tuple[Covariance, str]]
 
 
+@dataclass(frozen=True)
+class Smoothing:
+    """How smooth a fit's curves came out, in the order of the design's."""
+
+    strengths: Floats
+    """The penalty on each one's roughness."""
+    edf: Floats
+    """The effective degrees of freedom, of which the straight line has 1."""
+    log_integral: float
+    """What integrating over the bends adds to the log-likelihood."""
+
+
+@dataclass(frozen=True)
+class PenaltyPath:
+    """The fits under a run of penalties, from the strongest."""
+
+    penalties: Floats
+    slopes: Floats
+    """For a standard deviation of each column, with one row a penalty."""
+    log_loss: Floats | None = None
+    """The mean on held-out rows, if they chose the penalty."""
+    log_loss_error: Floats | None = None
+
+    @property
+    def best(self) -> float:
+        assert self.log_loss is not None
+        return float(self.penalties[self.log_loss.argmin()])
+
+
 class Parametric(Predictor):
     """A fit with parameters, which gives ``params``, ``tidy``, margins, contrasts and tables."""
 
@@ -56,6 +85,14 @@ class Parametric(Predictor):
     """The directions in which those can move without a loss, if they are known."""
     members: tuple["Parametric", ...] = ()
     """If it was pooled, the fit to each completed table. A saved file leaves them out."""
+    smoothing: Smoothing | None = None
+    path: PenaltyPath | None = None
+    """The path on which its penalty was chosen, if it was."""
+
+    @property
+    def chosen(self) -> dict[str, Any]:
+        paths = [each.path for each in self.members or [self] if each.path]
+        return {"penalty": float(np.median([p.best for p in paths]))} if paths else {}
 
     @property
     @abstractmethod
@@ -114,6 +151,9 @@ class Parametric(Predictor):
         pooled.undefined = np.any(lost, axis=0) if lost else None
         pooled.members = tuple(members)
         pooled.flat = None
+        if self.smoothing:
+            edf = np.mean([m.smoothing.edf for m in members if m.smoothing], axis=0)
+            pooled.smoothing = replace(self.smoothing, edf=edf)
         vars(pooled).pop("solution", None)  # it is the first table's alone
         return pooled
 
@@ -205,6 +245,11 @@ class HasScores(Parametric):
 
     def covariance(self, rows: Rows, bootstrap: Bootstrap) -> tuple[Covariance, str]:
         return self.bread(rows), self.covariance_note
+
+    @property
+    def smoothing_root(self) -> Floats | None:
+        """A root of the part of `bread` that allows for the bias of smoothing."""
+        return None
 
     @property
     def covariance_note(self) -> str:

@@ -153,6 +153,7 @@ def _is_slow(analysis: Analysis, rows: Rows) -> bool:
     cost = sum(each.model.relative_cost for each in plan.candidates)
     cost *= _INNER_FITS if plan.is_tuned else 1
     cost *= _COST_OF_RANDOM_TERMS if any(f.random for f in plan.formulas) else 1
+    cost *= 1 + 2 * len(plan.first.formula.nominal) * plan.first.formula.chooses_nominal
     cost *= _COST_OF_IMPUTING if analysis.specification.impute else 1
     cells = rows.n_rows * max(len(rows.design.names), _FEWEST_COLUMNS)
     return cost * cells > _MOST_QUICK_CELLS

@@ -90,11 +90,15 @@ def lines_of(
     }
     labels = replace(labels, given=by_repr | dict(labels.given))
     references, names = recipe.reference_levels(), fitted.parameter_names()
-    columns = {part: list(_columns(terms)) for part, terms in recipe.codings.items()}
+    columns = {
+        part: list(columns_of_terms(terms)) for part, terms in recipe.codings.items()
+    }
     renamed = partial(_renamed, fitted=fitted, splines=splines or {})
     in_words, as_keys = (
         {
-            part: list(_columns([[renamed(c, words) for c in term] for term in terms]))
+            part: list(
+                columns_of_terms([[renamed(c, words) for c in term] for term in terms])
+            )
             for part, terms in recipe.codings.items()
         }
         for words in (labels, Labels({}))
@@ -130,7 +134,7 @@ def lines_of(
             label = _variable_label(labels, pieces[0][0], suffix)
             under = _heading_and_level(labels, [(pieces[0][0], suffix)])
             yield CoefficientLine(part, (term, suffix, ""), label, None, *under)
-        label = _column_label(labels, in_words[part][column])
+        label = column_label(labels, in_words[part][column])
         # A label for the column's slope also serves its extra effect.
         name = column_names[part][column]
         if parameter.shape is not None:
@@ -231,7 +235,7 @@ def _two_values_compared(labels: Labels, coding: Coding) -> str:
     )
 
 
-def _column_label(labels: Labels, pieces: Sequence[tuple[Coding, str]]) -> str:
+def column_label(labels: Labels, pieces: Sequence[tuple[Coding, str]]) -> str:
     """Label a column. A factor that keeps every level says where the effect holds."""
     texts: dict[bool, list[str]] = {False: [], True: []}
     for coding, suffix in pieces:
@@ -255,7 +259,9 @@ def _variable_label(labels: Labels, coding: Coding, suffix: str) -> str:
     )
 
 
-def _columns(terms: Sequence[Sequence[Coding]]) -> Iterator[list[tuple[Coding, str]]]:
+def columns_of_terms(
+    terms: Sequence[Sequence[Coding]],
+) -> Iterator[list[tuple[Coding, str]]]:
     for term in terms:
         for suffixes in itertools.product(
             *(coding.suffixes for coding in reversed(term))

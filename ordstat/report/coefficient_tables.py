@@ -29,6 +29,7 @@ from ordstat.report.estimates import (
     spread_columns,
 )
 from ordstat.report.labels import Labels
+from ordstat.report.penalties import left_out, left_out_notes
 from ordstat.report.shapes import shape_notes, shaped_terms
 from ordstat.report.splines import SPLINE_MEANING, lines_with_splines, medians_note
 from ordstat.tables.cells import Footnote
@@ -51,8 +52,12 @@ def coefficient_tables(
     splines: SplineEffects | None,
     labels: Labels | None,
     alpha: float,
+    smooths: Table | None,
 ) -> Iterator[Table]:
-    """Yield a summary's table for each part of the model, with the thresholds last."""
+    """Yield a summary's table for each part of the model, with the thresholds last.
+
+    The table of `smooths` takes the place of their coefficients.
+    """
     predictor = fitted.predictor
     assert isinstance(predictor, Parametric)
     extras = [i for i, each in enumerate(fitted.parameters) if each.shape is not None]
@@ -91,11 +96,17 @@ def coefficient_tables(
     if references := listed(_references(fitted, labels), most=30):
         notes.insert(0, f"Reference levels: {references}.")
     columns = _tested_columns(frame, variance, ratio, alpha)
-    if slopes := predictor.places_of("location"):
+    hidden = _places_of(
+        fitted, (*fitted.recipe.curves.values(), *left_out(fitted).values())
+    )
+    notes += left_out_notes(fitted, words)
+    if slopes := [i for i in predictor.places_of("location") if i not in hidden]:
         yield table("Coefficients", slopes, columns, notes)
         notes = []
-    if splines is not None:
-        yield _spline_table(fitted, variance, splines, words, ratio, alpha)
+    if smooths:
+        yield smooths
+    if splines is not None and not hidden.issuperset(splines.lines["place"]):
+        yield _spline_table(fitted, variance, splines, words, ratio, alpha, hidden)
     if extras:
         rules = list(shape_notes(fitted, words, False, shaped_terms(fitted)))
         if ratio:
@@ -122,6 +133,7 @@ def coefficient_tables(
             cuts = [cuts[i] for i in np.linspace(0, len(cuts) - 1, 10).astype(int)]
         if cuts:
             columns = spread_columns(["estimate", "std_error"], 0.05)
+            columns = [c for c in columns if c.heading not in _without_errors(variance)]
             yield table(f"{part.capitalize()}s", cuts, columns, notes)
             notes = []
 
@@ -132,6 +144,15 @@ def _references(fitted: FittedModel, labels: Labels | None) -> Iterator[str]:
         return (f"{name} = {level}" for name, level in references.items())
     lines = (line for line in lines_of(labels, fitted) if line.place is None)
     return iter(dict.fromkeys(f"{line.variable} = {line.level}" for line in lines))
+
+
+def _places_of(fitted: FittedModel, slopes: Iterable[Iterable[int]]) -> set[int]:
+    columns = {int(column) for each in slopes for column in each}
+    return {
+        place
+        for place, each in enumerate(fitted.parameters)
+        if each.part == "location" and each.column in columns
+    }
 
 
 def _places_of_bases(fitted: FittedModel, splines: SplineEffects | None) -> set[int]:
@@ -149,10 +170,11 @@ def _spline_table(
     labels: Labels,
     ratio: str,
     alpha: float,
+    hidden: set[int],
 ) -> Table:
     blocks: dict[str, dict[str, dict[str, Any]]] = {}
     for line, numbers in lines_with_splines(labels, fitted, splines, alpha):
-        if not numbers:
+        if not numbers or line.place in hidden:
             continue
         part = "scale" if line.part == "scale" else line.section
         heading = "; ".join(filter(None, (line.variable, part)))
@@ -178,11 +200,17 @@ def _tested_columns(
 ) -> list[Column]:
     columns = spread_columns(list(frame), alpha, ratio)
     hidden = ["z", "p", interval_heading(alpha)] if variance.is_withheld else []
+    hidden += _without_errors(variance)
     for key, (heading, _) in _DIAGNOSTICS.items():
         if key in frame:
             columns.append(number_column(heading, key, fewer=1))
             hidden += ["t", "df"]  # to make room; `tidy` has them
     return [column for column in columns if column.heading not in hidden]
+
+
+def _without_errors(variance: Variance) -> list[str]:
+    has_none = variance.is_withheld and not variance.reference.gives_errors
+    return ["Std. error"] if has_none else []
 
 
 def _nominal_note(fitted: FittedModel) -> Note:

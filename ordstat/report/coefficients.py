@@ -40,7 +40,8 @@ def reportable_tests(
     """Return the parameters' tests, without values at which a search merely stopped."""
     assert isinstance(fitted.predictor, Parametric)
     test = variance.wald(fitted.predictor.values.copy(), alpha=alpha)
-    test.estimate[np.isnan(test.std_error) & (test.estimate != 0)] = np.nan
+    is_lost = np.isnan(variance.covariance.variances())
+    test.estimate[is_lost & (test.estimate != 0)] = np.nan
     return test
 
 

@@ -21,7 +21,9 @@ Fact = tuple[str, Phrase]
 def formula_facts(formula: Formula) -> Iterator[tuple[Fact]]:
     yield (("Formula", formula.label),)
     for part in ("nominal", "scale"):
-        if terms := formula.parts[part]:
+        if part == "nominal" and formula.chooses_nominal:
+            yield (("Nominal", "chosen by tests in each training part"),)
+        elif terms := formula.parts[part]:
             yield ((part.capitalize(), without_quoting(one_sided(terms))),)
 
 

@@ -8,6 +8,7 @@ import numpy as np
 from ordstat.errors import UnsupportedError, listed, option
 from ordstat.formula.by_cut import is_shaped, without_shapes
 from ordstat.formula.nominal_terms import columns_in, with_free_effects
+from ordstat.formula.smooth_terms import straightened
 from ordstat.formula.terms import Formula, Term, one_sided
 from ordstat.inference.inference import Inference
 from ordstat.inference.proportional_odds import (
@@ -88,10 +89,16 @@ def brant(fitted: FittedModel, inference: Inference, binary: Model) -> Table:
     tested = {term: [c for c in columns if c in shared] for term, columns in by_term}
     tests = {term: test_of(columns) for term, columns in tested.items() if columns}
     overall = test_of(shared)
-    failing = [term for term, test in tests.items() if test.p_value < _LEVEL]
+    failing = [
+        straightened(t, fitted.recipe.dtypes)
+        for t, test in tests.items()
+        if test.p_value < _LEVEL
+    ]
     notes: list[Footnote] = ["A small p speaks against proportional odds."]
-    if shared != kept:
+    if len(shared) + inference.rows.design.is_bend[kept].sum() < len(kept):
         notes.append("Slopes that have a shaped effect are not tested.")
+    if fitted.formula.smooths:
+        notes.append("Of a smooth, only the straight line is tested.")
     if fits is None:
         names = listed((fitted.cut_names[cut] for cut in scores.thresholds), most=12)
         notes.append(

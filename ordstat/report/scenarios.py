@@ -66,7 +66,7 @@ def error_notes(population: Population) -> list[Footnote]:
                 for_readers=f"{fact}.",
             )
         ]
-    note = "Standard errors are by the delta method."
+    note = "Standard errors are by the delta method." * variance.reference.gives_errors
     if population.own_groups:
         note = f"{own_groups_note(population)} {note}"
     elif fitted.formula.random and not population.outcome.is_latent:
@@ -86,7 +86,7 @@ def error_notes(population: Population) -> list[Footnote]:
             Note("undefined_errors", text, for_readers=f"{note} {gap}"),
             variance.full_note,
         ]
-    return [note, variance.full_note]
+    return list(filter(None, [note.strip(), variance.full_note]))
 
 
 def grid_note(scenarios: Scenarios, labels: Labels) -> str:

@@ -31,7 +31,11 @@ def lines_with_splines(
         yield from ((line, {}) for line in lines_of(labels, fitted))
         return
     records = splines.lines.to_dict("records")
-    compared = {name: _against(*ends) for name, ends in splines.compared.items()}
+    columns = {node.label: node.columns[0] for node in fitted.formula.variables}
+    compared = {
+        name: _against(labels, columns.get(name, name), *ends)
+        for name, ends in splines.compared.items()
+    }
     lines = list(lines_of(labels, fitted, compared))
     contrasts = {row["place"]: row for row in records if row["kind"] == "contrast"}
     replaced = {(line.part, line.key) for line in lines if line.place in contrasts}
@@ -84,8 +88,10 @@ def _block(line: CoefficientLine) -> tuple[str, str, str]:
     return line.part, line.key[0], line.section
 
 
-def _against(low: float, high: float) -> str:
-    """Write the two values with at least three digits of their difference."""
+def _against(labels: Labels, column: str, low: Any, high: Any) -> str:
+    """Write two levels, or two values with at least three digits of their difference."""
+    if isinstance(low, str):
+        return " against ".join(labels.level(column, end) for end in (high, low))
     decimals = max(2 - int(np.floor(np.log10(high - low))), 0)
     ends = (np.format_float_positional(end, decimals, trim="-") for end in (high, low))
     return " against ".join(ends)

@@ -48,6 +48,7 @@ from ordstat.report.facts import (
     ranks_fact,
     rows_fact,
 )
+from ordstat.report.freeing import freeing_table
 from ordstat.report.imputation import check_notes, imputation_facts, missing_value_notes
 from ordstat.report.labels import Labels
 from ordstat.report.proportional_odds import parallel_advice, parallel_fact
@@ -62,6 +63,7 @@ from ordstat.report.scores import (
     interval_tables,
     ways_compared,
 )
+from ordstat.report.smooths import smooth_table
 from ordstat.report.surveys import design_facts
 from ordstat.report.term_tests import caveat_note
 from ordstat.rows.partitions.selection import Source
@@ -233,7 +235,7 @@ def model_description(fit: FittedAnalysis) -> Summary:
 
 
 def _parallel_test(fit: FittedAnalysis) -> JointTest | None:
-    if not fit.fitted.parameters or "one table" in fit.features:
+    if not fit.fitted.parameters or fit.features.keys() & {"one table", "auto"}:
         return None
     test = parallel_test(fit.fitted, fit.inference)
     if (
@@ -250,13 +252,17 @@ def _model_tables(
 ) -> list[Table]:
     fitted = fit.fitted
     if variance := fit.any_variance:
+        smooths = smooth_table(fit, labels) if fitted.recipe.curves else None
+        splines = spline_effects(fit)
         tables = list(
-            coefficient_tables(fitted, variance, spline_effects(fit), labels, alpha)
+            coefficient_tables(fitted, variance, splines, labels, alpha, smooths)
         )
     else:
         names = fitted.recipe.names_of("location", for_print=True)
         names = tuple(map(labels.variable, names)) if labels else names
         tables = fitted.predictor.tables(fit.training_in_memory.rows, names)
+    if tests := fit.estimate.freeing:
+        tables.insert(0, freeing_table(fitted.formula, tests, labels))
     if fitted.formula.random:
         tables.append(variance_components(fit, alpha, icc=True, labels=labels))
     return tables
@@ -332,7 +338,7 @@ def _with_rule_notes(
     """Return the summary's second half: some scores, and what is known of tuning and the rule."""
     rule, settings, notes = fit.fitted.rule, fit.estimate.hyperparameters, list(notes)
     facts = ((("Tuned", settings_text(settings)),),) if settings else ()
-    if fit.fitted.parameters and fit.is_tuned:
+    if fit.fitted.parameters and fit.is_tuned and not fit.fitted.model.selects_terms:
         notes.append("Standard errors and p-values do not allow for the tuning.")
     if rule.note:
         notes.append(rule.note)

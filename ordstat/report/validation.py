@@ -106,7 +106,14 @@ def _notes(
     if (groups := analysis.groups) is not None:
         source += f" of whole {'groups' if formula.random else 'clusters'}"
         source += f" ({labels.variable(groups)})" if isinstance(groups, str) else ""
-    if len(analysis.plan.candidates) > 1 or analysis.plan.first.model.open_options():
+    first = analysis.plan.first
+    if first.model.selects_terms or first.formula.chooses_nominal:
+        source += ", with its choice of terms"
+    elif (
+        analysis.plan.candidates[1:]
+        or first.model.open_options()
+        or fitted.predictor.chosen
+    ):
         source += ", with its tuning"
     yield f"Corrected for optimism by refitting the model to {source}."
     spread = "The intervals are from the spread of the resamples"

@@ -247,3 +247,16 @@ def _masks(pair: Any, size: int, number: int) -> Bools:
             "the model. Make the two sides disjoint."
         )
     return masks
+
+
+def stratified_splits(
+    ranks: Ints,
+    weights: Floats,
+    clusters: Ints | None,
+    most: int,
+    rng: np.random.Generator,
+) -> list[Split]:
+    """Split the cases by rank into `most` folds, or fewer if the clusters are too few."""
+    cases = Cases(weights, ranks, None, np.arange(len(ranks)), clusters)
+    count = min(most, cases.n_units(cases.whole))
+    return cases.folds(cases.whole, count, True, rng, "the model's folds")

@@ -7,7 +7,6 @@ from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from typing import TYPE_CHECKING, Any, Literal, TypeVar
 
-import numpy as np
 import pandas as pd
 
 from ordstat.analysis import fitting, parameters
@@ -48,8 +47,10 @@ from ordstat.report import (
     averages,
     diagnostics,
     observed_shares,
+    penalties,
     proportional_odds,
     risks,
+    smooths,
     term_tests,
     validation,
 )
@@ -120,9 +121,9 @@ class Fit:
 
     To read the fit
         `summary`, `tidy`, `glance`, `params`, `bse`, `pvalues`, `conf_int`, `cov_params`,
-        `aic` and `plot_forest`.
+        `aic`, `plot_forest` and `plot_path`.
     To test terms
-        `anova`, `drop1` and `wald_test`.
+        `anova`, `drop1`, `wald_test` and `smooth_terms`.
     To check the model
         `brant`, `nominal_test`, `scale_test`, `goodness_of_fit`, `residuals`, `influence`,
         `plot_check`, `plot_proportional_odds`, `plot_residuals` and `imputations`.
@@ -442,15 +443,14 @@ class Fit:
     @property
     def bse(self) -> "pd.Series[float]":
         """The standard errors of `params`."""
-        errors = np.sqrt(self._fit.covariance.variances())
-        return parameters.by_parameter(self._fit, errors)
+        return parameters.by_parameter(self._fit, self._fit.errors)
 
     @property
     def pvalues(self) -> "pd.Series[float]":
         """The two-sided Wald p-values of `params`, from the same z or t tests as `tidy`."""
         fit = self._fit
         fit.require("tests")
-        parameters.warn_if_withheld(fit.variance)
+        parameters.warn_if_untested(fit.variance)
         test = fit.variance.wald(fit.parametric.values)
         return parameters.by_parameter(fit, test.p_value)
 
@@ -511,7 +511,7 @@ class Fit:
         """
         self._fit.require("tests")
         ends = parameters.intervals(self._fit, alpha, method)[0]
-        parameters.warn_if_withheld(self._fit.variance)
+        parameters.warn_if_untested(self._fit.variance)
         return pd.DataFrame(
             ends, self.params.index, pd.Index(["conf_low", "conf_high"])
         )
@@ -667,6 +667,38 @@ class Fit:
 
     # Tests
 
+    @checked
+    def smooth_terms(self, *, labels: Mapping[Any, str] | None = None) -> Table:
+        """Give each smooth curve's effective degrees of freedom, and test that it is flat.
+
+        ``s(x, by=g)`` has a curve for each level. To test that a curve is straight, or that
+        the curves of the levels are alike, give the simpler fit to `anova`.
+
+        Parameters
+        ----------
+        labels : dict, optional
+            Names to print for columns and levels, as in `summary`.
+
+        Returns
+        -------
+        Table
+            A row for each curve. Its ``to_frame()`` has ``term``, ``edf``, ``df``,
+            ``statistic``, ``p_value``, and the kind of ``test``.
+
+        Examples
+        --------
+        >>> import ordstat
+        >>> fit = ordstat.fit("PID ~ s(selfLR, k=7) + s(age)", ordstat.datasets.load("anes"))
+        >>> fit.smooth_terms().to_frame().round(1)
+                     term  edf  df  statistic  p_value  test
+        0  s(selfLR, k=7)  5.1   6      388.7      0.0  Wald
+        1          s(age)  1.0   1        5.5      0.0  Wald
+        """
+        named = (
+            None if labels is None else labels_for(self._fit, labels, from_file=True)
+        )
+        return smooths.smooth_table(self._fit, named)
+
     def drop1(self) -> Table:
         """Test each term by dropping it, unless a higher-order term contains it.
 
@@ -763,7 +795,7 @@ class Fit:
                     term  estimate  conf_low  conf_high
         0  High - Medium      0.71      0.47       0.95
         """
-        self._fit.require("tests")
+        self._fit.require("tests", "tests of hypotheses")
         tests = wald_tests(hypotheses, self.params, self._fit.variance, alpha)
         return wald_table(*tests, alpha, self._fit.variance)
 
@@ -2208,7 +2240,7 @@ class Fit:
             alpha,
             None if estimate == "coefficient" else spline_effects(self._fit),
         )
-        parameters.warn_if_withheld(self._fit.variance)
+        parameters.warn_if_untested(self._fit.variance)
         return plot_forest(
             lines, ratio, used and f"{used} {interval_heading(alpha)}", better, ax
         )
@@ -2393,6 +2425,40 @@ class Fit:
         """
         names = labels_for(self._fit, labels, from_file=True)
         return observed_shares.plot_check(self._fit, by, alpha, names, ax)
+
+    @checked
+    def plot_path(
+        self, *, labels: Mapping[Any, str] | None = None, ax: Any = None
+    ) -> Any:
+        """Draw the standardised slopes under penalties from the weakest to the strongest.
+
+        With ``penalty="tune"``, a second panel has the held-out log loss that chose the
+        penalty. The seven terms that matter most are named, and the others are grey.
+
+        Parameters
+        ----------
+        labels : dict, optional
+            Names to print for columns, as in `summary`.
+        ax : array of Axes, optional
+            Where to draw, with one Axes for each panel; by default, a new figure.
+
+        Returns
+        -------
+        array of Axes
+
+        Examples
+        --------
+        >>> import ordstat
+        >>> from matplotlib import pyplot
+        >>> lasso = ordstat.models.Cumulative(penalty="tune", l1_ratio=1)
+        >>> fit = ordstat.fit("poverty ~ .", ordstat.datasets.load("wvs")[::10], lasso)
+        >>> axes = fit.plot_path()
+        >>> [ax.get_ylabel() for ax in axes]
+        ['Slope for one SD', 'Held-out log loss, ± 1 SE']
+        >>> pyplot.close(axes[0].figure)
+        """
+        names = labels_for(self._fit, labels, from_file=True)
+        return penalties.plot_path(self._fit, names, ax)
 
     @checked
     def plot_residuals(

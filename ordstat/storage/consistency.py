@@ -227,6 +227,13 @@ def _check_results(saved: Saved) -> None:
         _check_components(results.components)
     if (splines := results.splines) is not None:
         _check_splines(splines, len(saved.fitted.parameters))
+    if isinstance(predictor := saved.fitted.predictor, Parametric):
+        shape = (len(saved.fitted.recipe.curves),)
+        _require((len(results.curve_tests),) == shape, "smooths")
+        if smoothing := predictor.smoothing:
+            _require(
+                smoothing.edf.shape == smoothing.strengths.shape == shape, "smooths"
+            )
 
 
 def _check_splines(splines: SplineEffects, n_parameters: int) -> None:
@@ -235,9 +242,9 @@ def _check_splines(splines: SplineEffects, n_parameters: int) -> None:
     _require(lines["kind"].isin(["contrast", "overall", "nonlinear"]).all(), "splines")
     _require(all(dtype.kind in "if" for dtype in lines.dtypes.iloc[1:]), "splines")
     _require(lines["place"].isin(range(n_parameters)).all(), "splines")
-    _require(
-        all(1e-300 < b - a < 1e300 for a, b in splines.compared.values()), "splines"
-    )
+    for low, high in splines.compared.values():
+        is_level = isinstance(low, str) or isinstance(high, str)
+        _require(is_level or 1e-300 < float(high) - float(low) < 1e300, "splines")
 
 
 def _check_components(components: pd.DataFrame) -> None:

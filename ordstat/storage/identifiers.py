@@ -31,6 +31,7 @@ _WITH_SETTINGS = (
     "bs",
     "ns",
     "rcs",
+    "s",
     "cr",
     "cc",
     "te",

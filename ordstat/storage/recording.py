@@ -10,6 +10,7 @@ from ordstat.analysis.estimate import StoredResults
 from ordstat.analysis.fitted_analysis import SAVED_ALPHA, FittedAnalysis
 from ordstat.data.imputed import imputed_in
 from ordstat.data.labels import value_labels
+from ordstat.effects.smooths import curve_tests
 from ordstat.effects.splines import spline_effects
 from ordstat.errors import UnsupportedError
 from ordstat.prediction.cross_validation import cross_validated_scores
@@ -61,6 +62,7 @@ def _results(fit: FittedAnalysis) -> StoredResults:
         ranges=fit.ranges,
         splines=spline_effects(fit),
         indicators=fit.indicators,
+        curve_tests=curve_tests(fit),
     )
 
 

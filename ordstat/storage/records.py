@@ -19,12 +19,20 @@ from ordstat.formula.evaluation import Memory, PatsyTransform
 from ordstat.formula.groups import Grouping
 from ordstat.formula.random_terms import RandomTerm
 from ordstat.formula.restricted_splines import RestrictedSpline
+from ordstat.formula.smooths import Smooth
 from ordstat.formula.syntax import Node
 from ordstat.formula.terms import Formula
 from ordstat.imputation.chain import Chain
 from ordstat.imputation.options import Impute
+from ordstat.inference.variance.after_choice import AfterChoice
 from ordstat.inference.variance.choice import Robust
-from ordstat.inference.variance.reference import MethodNotes, Normal, Sampling, Withheld
+from ordstat.inference.variance.reference import (
+    JointTest,
+    MethodNotes,
+    Normal,
+    Sampling,
+    Withheld,
+)
 from ordstat.inference.variance.rubin import Rubin
 from ordstat.inference.variance.satterthwaite import Satterthwaite
 from ordstat.inference.variance.shareable import FinishedTests
@@ -37,6 +45,7 @@ from ordstat.interval_rules.referral import CalibratedReferral, Referral
 from ordstat.interval_rules.rules import FBeta, Point, Utility
 from ordstat.models.base import RankShares
 from ordstat.models.fitted_model import Candidate, FittedModel
+from ordstat.models.learners.additive import Additive
 from ordstat.models.learners.boosting import Boosters, BoostingFit, Features, Trees
 from ordstat.models.learners.distinct_rows import NormalScores, Standardiser
 from ordstat.models.learners.ensemble import EnsembleFit
@@ -53,15 +62,18 @@ from ordstat.models.likelihood.blocks import Block, Blocks
 from ordstat.models.likelihood.coefficients import Coefficients
 from ordstat.models.likelihood.firth import FirthFit
 from ordstat.models.likelihood.kernel import Inverse
+from ordstat.models.likelihood.lasso_fit import LassoFit
 from ordstat.models.likelihood.linear_fit import LikelihoodFit
 from ordstat.models.likelihood.mixed.effects import GroupEffects
 from ordstat.models.likelihood.mixed.mixed_fit import MixedFit
 from ordstat.models.likelihood.mixed.modes import ConditionalCovariance
 from ordstat.models.likelihood.regressions import Multinomial
 from ordstat.models.numerics.covariance import RootCovariance
+from ordstat.models.parametric import PenaltyPath, Smoothing
 from ordstat.notes import Note
 from ordstat.rows.distribution import Margin, PredictorDistribution
 from ordstat.rows.response import Response
+from ordstat.storage.migrations.five_member_ensemble import FiveMemberFit
 from ordstat.storage.migrations.fixed_ensemble import FixedEnsembleFit, Tree
 from ordstat.storage.saved import Probe, Saved
 from ordstat.surveys.survey import Survey
@@ -82,14 +94,18 @@ RECORDS: dict[str, tuple[type, str]] = {
     "Estimate": (
         Estimate,
         "fitted hyperparameters diagnoses variable_labels calibration_leaks "
-        "is_calibration_checked results",
+        "is_calibration_checked results freeing",
     ),
     "StoredResults": (
         StoredResults,
         "variance glance components description scores validation rows_key row_sums caution "
-        "ranges splines indicators",
+        "ranges splines indicators curve_tests",
     ),
     "SplineEffects": (SplineEffects, "lines compared medians"),
+    "JointTest": (
+        JointTest,
+        "statistic df test caveat small_sample_p f_value df_denominator remedy is_unconfirmed",
+    ),
     "Impute": (Impute, "m predictors by delta iterations"),
     "Chain": (Chain, "donors trace"),
     "PredictorDistribution": (PredictorDistribution, "margins mean covariance"),
@@ -106,7 +122,7 @@ RECORDS: dict[str, tuple[type, str]] = {
     "Formula": (
         Formula,
         "text response terms offsets captured nominal scale needs_every_column random twins "
-        "non_answers",
+        "non_answers chooses_nominal",
     ),
     "Node": (Node, "kind value children text"),
     "Response": (Response, "formula memory levels"),
@@ -134,7 +150,7 @@ RECORDS: dict[str, tuple[type, str]] = {
     "AllThreshold": (models.AllThreshold, "alpha max_iter"),
     "Cumulative": (
         models.Cumulative,
-        "link thresholds penalty firth quadrature max_iter",
+        "link thresholds penalty l1_ratio unpenalised firth quadrature max_iter",
     ),
     "Adjacent": (models.Adjacent, "quadrature max_iter"),
     "Multinomial": (Multinomial, ""),
@@ -158,11 +174,15 @@ RECORDS: dict[str, tuple[type, str]] = {
     "Aliases": (Aliases, "relations constants tolerances"),
     "Variance": (
         Variance,
-        "covariance note why_wald reference design_effects problems",
+        "covariance note why_wald reference design_effects problems smoothing_root",
     ),
     "Normal": (Normal, ""),
-    "Withheld": (Withheld, "otherwise reason remedy"),
+    "Withheld": (Withheld, "otherwise reason remedy gives_errors"),
     "FinishedTests": (FinishedTests, "errors df fmi saved_sampling saved_notes"),
+    "AfterChoice": (
+        AfterChoice,
+        "estimates errors tested_errors df is_common saved_sampling saved_note",
+    ),
     "Sampling": (Sampling, "n_tables n_clusters design_df has_failed_replicates unit"),
     "MethodNotes": (
         MethodNotes,
@@ -219,12 +239,20 @@ RECORDS: dict[str, tuple[type, str]] = {
     "BSpline": (splines.BSpline, "degree intercept knots"),
     "NaturalSpline": (splines.NaturalSpline, "intercept knots unconstrained"),
     "RestrictedSpline": (RestrictedSpline, "knots"),
+    "Smooth": (Smooth, "knots heights levels n_asked"),
+    "Smoothing": (Smoothing, "strengths edf log_integral"),
     "RankShares": (RankShares, "shares"),
-    "LikelihoodFit": (LikelihoodFit, "model coefficients undefined flat problems"),
+    "LikelihoodFit": (
+        LikelihoodFit,
+        "model coefficients undefined flat problems smoothing path",
+    ),
+    "LassoFit": (LassoFit, "model coefficients problems path"),
+    "PenaltyPath": (PenaltyPath, "penalties slopes log_loss log_loss_error"),
     "FirthFit": (FirthFit, "model coefficients undefined problems"),
     "MixedFit": (
         MixedFit,
-        "model coefficients undefined flat problems effects nodes is_settled sensitivities",
+        "model coefficients undefined flat problems effects nodes is_settled sensitivities "
+        "smoothing",
     ),
     "GroupEffects": (
         GroupEffects,
@@ -239,9 +267,15 @@ RECORDS: dict[str, tuple[type, str]] = {
     "SVMFit": (SVMFit, "standardiser sigmoids machines"),
     "BoostingFit": (BoostingFit, "model standardiser boosters"),
     "LearnedEnsembleFit": (
-        EnsembleFit,
+        FiveMemberFit,
         "standardiser shares boosters processes linear defaults weights corrections",
     ),
+    "ThreeMemberFit": (
+        EnsembleFit,
+        "standardiser shares boosters is_on_scores process additive defaults weights "
+        "corrections",
+    ),
+    "Additive": (Additive, "smooths coefficients smoothing"),
     "EnsembleFit": (
         FixedEnsembleFit,
         "standardiser normal_scores decorrelation processes trees linear corrections "

@@ -83,12 +83,13 @@ def check_number(
     above: float = -math.inf,
     least: float = -math.inf,
     below: float = math.inf,
+    most: float = math.inf,
 ) -> None:
     if isinstance(value, numbers.Real) and not isinstance(value, bool):
         number = float(value)
-        if above < number < below and number >= least:
+        if above < number < below and least <= number <= most:
             return
-    bounds = {"above": above, "of at least": least, "below": below}
+    bounds = {"above": above, "of at least": least, "below": below, "at most": most}
     wanted = " and ".join(f"{k} {v:g}" for k, v in bounds.items() if math.isfinite(v))
     raise OptionError(name + f" must be a finite number {wanted}, not {shown(value)}.")
 

@@ -164,6 +164,15 @@ def test_a_rule_is_tuned_with_the_clusters_whole(run):
             "--model probit --firth",
             {"model": ordstat.models.Cumulative("probit", firth=True)},
         ),
+        (
+            "--penalty tune --l1-ratio 0.5 --unpenalised x",
+            {
+                "model": ordstat.models.Cumulative(
+                    penalty="tune", l1_ratio=0.5, unpenalised="x"
+                )
+            },
+        ),
+        ("--nominal auto", {"nominal": "auto"}),
         ("--subset \"z > -1 & g != 'c'\"", {"subset": "z > -1 & g != 'c'"}),
     ],
 )

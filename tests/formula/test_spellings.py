@@ -154,7 +154,7 @@ def test_a_stray_variable_never_stands_in_for_a_column(data):
         ("y ~ x | g", "random effect"),
         ("y ~ C(g, contr.treatment(5))", "it is for 5 levels"),
         ("y ~ I(x if k else z)", "ifelse"),
-        ("y ~ s(x)", r"s\(\) is not supported.*ns\("),
+        ("y ~ lo(x)", r"lo\(\) is not supported.*s\(x\)"),
         ("y ~ x + strata(g)", r"strata\(\) is not supported"),
         ("cbind(y, k) ~ x", r"cbind\(\)"),
         ("y | weights(k) ~ x", "not supported"),

@@ -31,6 +31,7 @@ CORRECTED = {
         r"(tidy/(statistic|p_value|conf_low|conf_high)|glance/wald_(statistic|p_value))",
     ),
     "b184272": (
+        r"flexible_models/ensemble/.*",
         r"trials/(sample_size|power)",
         r"trials/treatment_effects/(estimate|std_error|statistic|p_value|conf_\w+)",
         r"trials/treatment_effects/(control|treated)",
@@ -59,6 +60,9 @@ NOT_RECORDED = (
 """Flags that need a running cluster, or that the release always refused."""
 UNRELEASED = (
     "--save-rows",
+    "--penalty",
+    "--l1-ratio",
+    "--unpenalised",
     "--counts",
     "--metrics",
     "--unseen",

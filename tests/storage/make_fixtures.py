@@ -60,6 +60,9 @@ def fits():
         "restricted_spline": plain.update("y ~ rcs(x, 3) * C(g, contr.sdif)").robust(
             "subject"
         ),
+        "smooth": plain.update("y ~ s(x, k=4) + z"),
+        "lasso": plain.update(model=Cumulative(penalty="tune", l1_ratio=1)),
+        "automatic": plain.update(nominal="auto"),
         "transforms": plain.update(
             "y ~ scale(x) + I(z - mean(z)) + cut(u, 2) + C(g, Sum) + offset(np.tanh(u))"
         ),

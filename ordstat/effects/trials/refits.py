@@ -16,9 +16,10 @@ from ordstat.data.weights import weights_column
 from ordstat.errors import silenced
 from ordstat.formula.by_cut import is_by_cut, is_shaped, without_shape, without_shapes
 from ordstat.formula.complete_cases import clean_columns, select_rows
-from ordstat.formula.nominal_terms import is_in, with_free_effects
+from ordstat.formula.nominal_terms import columns_in, is_in, with_free_effects
+from ordstat.formula.smooth_terms import smooth_in
 from ordstat.formula.syntax import column_node
-from ordstat.formula.terms import Term
+from ordstat.formula.terms import Term, term_text
 from ordstat.inference.inference import Inference
 from ordstat.models.fitted_model import FittedModel
 from ordstat.rows.incomplete import IncompleteFrame
@@ -158,7 +159,10 @@ def crossed_with(
             if node.columns == [name] and len(levels) == count
         )
         factors.append(next(as_typed, f"factor({column_node(name).text})"))
-    return " * ".join(factors)
+    # A factor takes the place of a smooth over its levels.
+    crossed = {variable, *n_levels}
+    smooths = (t for t in terms if smooth_in(t) and columns_in(t) <= crossed)
+    return " - ".join([" * ".join(factors), *map(term_text, smooths)])
 
 
 def imputed_for_risks(

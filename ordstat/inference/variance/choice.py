@@ -24,7 +24,8 @@ from ordstat.inference.variance.survey import (
     survey_variance,
 )
 from ordstat.inference.variance.variance import Variance
-from ordstat.models.base import Model
+from ordstat.models.base import SELECTED, Model
+from ordstat.models.numerics.covariance import RootCovariance
 from ordstat.models.numerics.newton import Convergence, covariance_at, first_point
 from ordstat.models.parameters import names_in
 from ordstat.models.parametric import (
@@ -81,7 +82,22 @@ def variance_of(
     else:  # Without scores, a model's own errors must be robust already.
         resample = partial(bootstrap, model, predictor, rows)
         variance = Variance(*predictor.covariance(rows, resample))
+    if predictor.smoothing:
+        variance = _with_smoothing(variance, predictor, is_robust(robust, rows))
     return _described(variance, model, predictor, rows, robust)
+
+
+def _with_smoothing(
+    variance: Variance, predictor: Parametric, is_of_sampling: bool
+) -> Variance:
+    """Allow for the bias of smoothing, which an error of sampling alone leaves out."""
+    assert isinstance(predictor, HasScores)
+    root, covariance = predictor.smoothing_root, variance.covariance
+    assert root is not None
+    if is_of_sampling:
+        assert isinstance(covariance, RootCovariance)
+        covariance = replace(covariance, root=np.hstack([root, covariance.root]))
+    return replace(variance, covariance=covariance, smoothing_root=root)
 
 
 def _described(
@@ -105,10 +121,14 @@ def _described(
         "sampling weights give no true likelihood": weights.sampling is not None,
         "the fit has a penalty": model.has_biased_slopes,
         "robust errors were asked for": robust is not None,
+        "the fit has smooths": predictor.smoothing is not None,
     }
     why_wald = next(compress(reasons, reasons.values()), "")
     reference = variance.reference
-    if model.has_biased_slopes:
+    if model.selects_terms:
+        remedy = "fit terms that were chosen beforehand, without the penalty"
+        reference = Withheld(reference, SELECTED, remedy, gives_errors=False)
+    elif model.has_biased_slopes:
         reference = Withheld(reference)
     elif rows.is_imputed_once:
         reference = Withheld(reference, *IMPUTED_ONCE)

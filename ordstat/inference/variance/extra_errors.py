@@ -39,6 +39,8 @@ def for_averages(
     assert isinstance(covariance, RootCovariance)
     if designs:
         roots = [_by_unit(*member) / np.sqrt(m) for member in members]
+        if variance.smoothing_root is not None:
+            roots.insert(0, variance.smoothing_root)
         root = np.hstack([*roots, covariance.root[:, -m:]] if m > 1 else roots)
         variance = replace(variance, covariance=replace(covariance, root=root))
 
@@ -59,7 +61,9 @@ def _by_unit(predictor: Parametric, variance: Variance, rows: Rows) -> Floats:
     assert design is not None
     assert isinstance(predictor, HasScores)
     if design.replicates:
-        return variance.covariance.along(np.eye(size))
+        of_smoothing = variance.smoothing_root
+        first = 0 if of_smoothing is None else of_smoothing.shape[1]
+        return variance.covariance.along(np.eye(size))[:, first:]
     bread = predictor.bread(rows)
     if wide := one_column_model(predictor, rows.design):
         deviations = bread.along(

@@ -144,6 +144,10 @@ class Reference:
     is_finished: ClassVar[bool] = False
 
     @property
+    def gives_errors(self) -> bool:
+        return True
+
+    @property
     def sampling(self) -> Sampling:
         return Sampling()
 
@@ -164,6 +168,10 @@ class Reference:
     def single(self, contrasts: Contrasts) -> ErrorsAndDf:
         """Return what each estimate's own test needs."""
         return contrasts.errors, None
+
+    def of_parameters(self, values: Floats, alpha: float) -> dict[str, Floats] | None:
+        """Return the parameters' own tests and intervals, if they do not follow from `single`."""
+        return None
 
     def joint(self, null: Hypothesis) -> JointTest:
         if np.isnan(null.spreads).any():
@@ -230,6 +238,7 @@ class Withheld(Reference):
     """What the tests would have followed."""
     reason: str = WITHHELD
     remedy: str = "fit without the penalty"
+    gives_errors: bool = True
 
     @property
     def sampling(self) -> Sampling:

@@ -261,13 +261,17 @@ def pooled(values: Floats, variances: Sequence[Variance], df: float) -> Variance
     is_plain = all(each.reference.is_chi_square for each in variances)
     rubin = Rubin(m, df, size, () if is_plain else tuple(variances))
     effects = [v.design_effects for v in variances if v.design_effects is not None]
+    of_smoothing = [v.smoothing_root for v in variances if v.smoothing_root is not None]
     return Variance(
         covariance,
         joined((first.note, f"Pooled over {m} imputations by Rubin's rules.")),
         "the fits are pooled over imputations",
-        Withheld(rubin) if first.is_withheld else rubin,
+        replace(first.reference, otherwise=rubin)
+        if isinstance(first.reference, Withheld)
+        else rubin,
         design_effects=np.mean(effects, axis=0) if effects else None,
         problems=in_some_tables([each.problems for each in variances]),
+        smoothing_root=np.hstack(of_smoothing) / np.sqrt(m) if of_smoothing else None,
     )
 
 

@@ -1,5 +1,6 @@
 """The uncertainty of a model's estimates, and the Wald tests that follow from it."""
 
+import math
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -14,11 +15,14 @@ from ordstat.inference.variance.reference import (
     Normal,
     Reference,
     Sampling,
+    whitening_of,
 )
 from ordstat.models.numerics.covariance import Covariance, spread_of
 from ordstat.notes import joined
 from ordstat.system.arrays import Floats
 from ordstat.system.options import check_number
+
+_DF_IGNORED = 0.05
 
 
 @dataclass(frozen=True)
@@ -75,6 +79,8 @@ class Variance:
     """Each parameter's variance under the design, over that in a simple random sample."""
     problems: tuple[OrdstatWarning, ...] = ()
     """Faults that arose in computing it."""
+    smoothing_root: Floats | None = None
+    """A root of the part of the covariance that allows for the bias of smoothing."""
 
     @property
     def is_withheld(self) -> bool:
@@ -89,6 +95,8 @@ class Variance:
     def full_note(self) -> str:
         """The note for a table of estimates with their tests."""
         notes = self.reference.notes
+        if self.is_withheld and not self.reference.gives_errors:
+            return notes.why_withheld
         if notes.single:
             sentences = [self.note, notes.single, notes.why_withheld]
         else:
@@ -102,8 +110,10 @@ class Variance:
 
     def errors(self, gradient: Floats | None) -> Floats:
         if gradient is None:
-            return np.sqrt(self.covariance.variances())
-        return np.asarray(np.linalg.norm(self.covariance.along(gradient), axis=1))
+            errors = np.sqrt(self.covariance.variances())
+        else:
+            errors = np.linalg.norm(self.covariance.along(gradient), axis=1)
+        return np.asarray(errors if self.reference.gives_errors else np.nan * errors)
 
     def tested(self, gradient: Floats | None, is_curved: bool) -> ErrorsAndDf:
         errors = self.errors(gradient)
@@ -133,6 +143,8 @@ class Variance:
         `is_curved` is for estimates on a scale where the delta method is rough.
         """
         check_number("alpha", alpha, above=0, below=1)
+        if gradient is None and (own := self.reference.of_parameters(estimate, alpha)):
+            return Wald(**own)
         errors = self.errors(gradient)
         contrasts = Contrasts(self.covariance, errors, gradient, is_curved)
         tested, df = self.reference.single(contrasts)
@@ -142,5 +154,26 @@ class Variance:
         """Run Wald's test that ``rows @ parameters``, which are these estimates, are all zero."""
         if not len(estimates):
             return JointTest(np.nan, 0, "Wald")
-        spreads = spread_of(rows, self.covariance)
-        return self.reference.joint(Hypothesis(estimates, rows, spreads))
+        null = Hypothesis(estimates, rows, spread_of(rows, self.covariance))
+        if self.smoothing_root is not None:
+            null = _least_shrunken(null, rows @ self.smoothing_root)
+        return self.reference.joint(null)
+
+
+def _least_shrunken(null: Hypothesis, of_smoothing: Floats) -> Hypothesis:
+    """Leave out the directions in which smoothing holds the estimates at zero.
+
+    They would add to the degrees of freedom and not to the statistic. The rest number Wood's
+    (2013) reference df, rounded up, which makes up for choosing the smoothness.
+    """
+    if (
+        np.isnan(null.spreads).any()
+        or (whitening := whitening_of(null.spreads)) is None
+    ):
+        return null
+    shrunken = whitening @ of_smoothing
+    shares, axes = np.linalg.eigh(shrunken @ shrunken.T)
+    df = max(math.ceil((1 - shares**2).sum() - _DF_IGNORED), 1)
+    if df >= null.df:
+        return null
+    return Hypothesis(*(axes[:, :df].T @ whitening @ each for each in null))

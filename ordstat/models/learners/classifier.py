@@ -24,8 +24,8 @@ from ordstat.formula.terms import Formula
 from ordstat.interval_rules.posteriors import normalised
 from ordstat.models.base import Model, Predictor, RankShares
 from ordstat.models.learners.distinct_rows import DistinctRows
-from ordstat.models.learners.folds import stratified_splits
 from ordstat.notes import Note
+from ordstat.resampling.cases import stratified_splits
 from ordstat.rows.rows import Rows
 from ordstat.system.arrays import Bools, Floats, Ints
 

@@ -1,6 +1,6 @@
 """The ensemble: a weighted geometric mean of posteriors, with weights from held-out rows."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import KW_ONLY, dataclass
 
 import numpy as np
@@ -9,70 +9,44 @@ from scipy.special import gammaln, log_softmax, softmax
 from ordstat.errors import counted
 from ordstat.formula.design import Design
 from ordstat.models.base import Predictor
-from ordstat.models.learners.boosting import Boosting, boost
+from ordstat.models.learners.additive import Additive
+from ordstat.models.learners.boosting import Boosters, Boosting, boost
 from ordstat.models.learners.distinct_rows import (
     DistinctRows,
     DistinctRowsModel,
-    NormalScores,
     Standardiser,
 )
 from ordstat.models.learners.folds import Fold, inner_folds, one_cluster_warning
 from ordstat.models.learners.gaussian_process import GaussianProcess, Process
-from ordstat.models.likelihood.coefficients import Coefficients
-from ordstat.models.likelihood.regressions import Cumulative
-from ordstat.models.likelihood.solve import solve
-from ordstat.models.numerics.links import LINKS
-from ordstat.rows.rows import Rows, Weights
+from ordstat.rows.rows import Rows
 from ordstat.system.arrays import Floats, Ints
 from ordstat.system.options import checked_init
 from ordstat.tables.cells import Cell, Number
 from ordstat.tables.table import Table
 
-PROCESSES = {
-    f"Gaussian process, {view}": GaussianProcess(kernel, max_exact=400, inducing=300)
-    for view, kernel in (
-        ("standardised predictors", "matern52"),
-        ("normal scores", "matern32"),
-        ("decorrelated normal scores", "matern52"),
-    )
-}
+_ON_STANDARDISED = GaussianProcess("matern52", max_exact=400, inducing=300)
+_ON_SCORES = GaussianProcess("matern32", max_exact=400, inducing=300)
+_SCORES_FROM = (
+    1_000  # cases; with fewer, the process does better on the predictors as they are
+)
+_ROWS_SEARCHED = 3_000
 
 _FLOOR = 0.01  # of a rank's share, so that no member can veto a rank
 _PRIOR_SD = 0.1  # of a weight about its default
 _PRIOR_COUNTS = 2.0 ** np.arange(-1, 13)
 
-_MEMBERS = (*PROCESSES, "Boosted ordinal trees", "Proportional odds, ridge penalty")
 # They sum to 1.1, because a mean of posteriors is less sure than it should be.
-_DEFAULT_WEIGHTS = np.array([0.24, 0.13, 0.11, 0.53, 0.09])
+_DEFAULT_WEIGHTS = np.array([0.35, 0.55, 0.2])
 _BOOSTING = Boosting()
 
 
-def views(
-    x: Floats, normal_scores: NormalScores, decorrelation: Floats
-) -> list[Floats]:
-    """Return the predictors on the scale of each process."""
-    scores = normal_scores(x)
-    return [x, scores, scores @ decorrelation]
-
-
-def _ridge_fit(distinct: DistinctRows) -> Coefficients:
-    width, labels = distinct.x.shape[1], tuple(range(distinct.n_ranks))
-    design = Design(distinct.x, tuple(map(str, range(width))))
-    rows = Rows.of(design, distinct.ranks, Weights(distinct.weights), labels)
-    return solve(rows, Cumulative(penalty=width / 3)).coefficients
-
-
-def linear_posteriors(linear: Coefficients, x: Floats) -> Floats:
-    return LINKS["logit"].rank_probabilities(linear.cuts, x @ linear.slopes)
-
-
-def _log_ratios(posteriors: Floats, shares: Floats) -> Floats:
+def log_ratios(posteriors: Floats, shares: Floats) -> Floats:
     """Return what the predictors add to the ranks' shares, on the log scale."""
     return np.log(posteriors / shares + _FLOOR)
 
 
 def pooled(weights: Floats, ratios: Floats, shares: Floats) -> Floats:
-    """Pool the members' posteriors. `ratios` has the `_log_ratios` by member, row and rank."""
+    """Pool the members' posteriors. `ratios` has the `log_ratios` by member, row and rank."""
     return np.asarray(
         softmax(np.tensordot(weights, ratios, 1) + np.log(shares), axis=1)
     )
@@ -128,7 +102,7 @@ def share_corrections(counts: Floats) -> Floats:
 @checked_init
 @dataclass(frozen=True)
 class Ensemble(DistinctRowsModel):
-    """Three Gaussian processes, boosted trees and proportional odds, pooled.
+    """A Gaussian process, boosted trees and an additive model, pooled.
 
     Their weights are learned from five folds of the training rows. With few rows they
     stay near their defaults.
@@ -156,7 +130,7 @@ class Ensemble(DistinctRowsModel):
 
     @property
     def title(self) -> str:
-        return "Ensemble of five ordinal models"
+        return "Ensemble of ordinal models"
 
     def fit_distinct(
         self, standardiser: Standardiser, distinct: DistinctRows, rows: Rows
@@ -180,38 +154,47 @@ class EnsembleFit(Predictor):
         self.boosters, boosted = boost(
             distinct, folds, _BOOSTING.learning_rate, _BOOSTING.max_iter, seed
         )
-        self.processes = tuple(
-            Process.fitted(process, distinct.with_predictors(x), seed)
-            for process, x in zip(
-                PROCESSES.values(), self._views(distinct.x), strict=True
-            )
+        self.is_on_scores = bool(distinct.weights.sum() >= _SCORES_FROM)
+        self.process = Process.fitted(
+            _ON_SCORES if self.is_on_scores else _ON_STANDARDISED,
+            distinct.with_predictors(self._for_process(distinct.x)),
+            seed,
+            _ROWS_SEARCHED,
         )
-        self.linear = _ridge_fit(distinct)
+        self.additive = Additive.fitted(
+            distinct.with_predictors(self._scores(distinct.x))
+        )
         self.defaults = _DEFAULT_WEIGHTS
         self.weights = self._learned_weights(folds, boosted)
         self.corrections: Floats = np.ones(distinct.n_ranks)
         if model.shrink_shares:
             self.corrections = share_corrections(self.shares * distinct.weights.sum())
         if not self.boosters.has_signal:
-            best = max(self.processes, key=lambda process: process.log_evidence)
-            self.problems = tuple(best.no_signal_warning("ensemble"))
+            self.problems = tuple(self.process.no_signal_warning("ensemble"))
 
-    def _views(self, x: Floats) -> list[Floats]:
-        features = self.boosters.features
-        return views(x, features.normal_scores, features.decorrelation)
+    def _scores(self, x: Floats) -> Floats:
+        return self.boosters.features.normal_scores(x)
+
+    def _for_process(self, x: Floats) -> Floats:
+        return self._scores(x) if self.is_on_scores else x
 
     def _learned_weights(self, folds: Sequence[Fold], boosted: list[Floats]) -> Floats:
         ratios, shares = [], []
         for fold, of_booster in zip(folds, boosted, strict=True):
             train, x = fold.train, fold.held_out.x
-            trains = map(train.with_predictors, self._views(train.x))
-            processes = map(Process.refitted, self.processes, trains)
-            smooth = list(map(Process.posteriors, processes, self._views(x)))
-            others = [of_booster, linear_posteriors(_ridge_fit(train), x)]
-            # The processes keep their thresholds, and with them the shares of all rows.
+            process = self.process.refitted(
+                train.with_predictors(self._for_process(train.x))
+            )
+            additive = self.additive.refitted(
+                train.with_predictors(self._scores(train.x))
+            )
+            # The process keeps its thresholds, and with them the shares of all rows.
             ratios.append(
-                [_log_ratios(proba, self.shares) for proba in smooth]
-                + [_log_ratios(proba, train.shares) for proba in others]
+                [
+                    log_ratios(process.posteriors(self._for_process(x)), self.shares),
+                    log_ratios(of_booster, train.shares),
+                    log_ratios(additive.posteriors(self._scores(x)), train.shares),
+                ]
             )
             shares.append(np.tile(train.shares, (len(x), 1)))
         return learned_weights(
@@ -223,31 +206,38 @@ class EnsembleFit(Predictor):
         )
 
     def member_posteriors(self, design: Design) -> Floats:
-        """Return one table for each of `_MEMBERS`."""
+        """Return the tables of the process, of boosting and of the additive model."""
         x = self.standardiser(design.matrix)
         return np.array(
             [
-                *map(Process.posteriors, self.processes, self._views(x)),
+                self.process.posteriors(self._for_process(x)),
                 self.boosters.posteriors(x),
-                linear_posteriors(self.linear, x),
+                self.additive.posteriors(self._scores(x)),
             ]
         )
 
     def predict_proba(self, design: Design) -> Floats:
-        ratios = _log_ratios(self.member_posteriors(design), self.shares)
+        ratios = log_ratios(self.member_posteriors(design), self.shares)
         return pooled(self.weights, ratios, self.shares * self.corrections)
 
     def tables(self, rows: Rows, names: Sequence[str]) -> list[Table]:
-        lines: list[tuple[Cell, ...]] = [
-            (name, Number(weight, fewer=1), Number(default, fewer=1))
-            for name, weight, default in zip(
-                _MEMBERS, self.weights, self.defaults, strict=True
-            )
-        ]
-        boosters = self.boosters
-        note = (
-            f"The weights are powers in a geometric mean, learned on {boosters.n_folds} folds "
-            f"of the training rows. Each fold's booster has {counted(boosters.n_rounds, 'tree')}."
-        )
-        notes = note, *self.processes[0].approximations()
-        return [Table(("Member", "Weight", "Default"), tuple(lines), notes=notes)]
+        view = "normal scores" if self.is_on_scores else "standardised predictors"
+        members = f"Gaussian process, {view}", "Boosted ordinal trees", "Additive model"
+        lines = zip(members, self.weights, self.defaults, strict=True)
+        return [weights_table(lines, self.boosters, self.process)]
+
+
+def weights_table(
+    members: Iterable[tuple[str, float, float]], boosters: Boosters, process: Process
+) -> Table:
+    """Tabulate each member's name, weight and default weight."""
+    lines: list[tuple[Cell, ...]] = [
+        (name, Number(weight, fewer=1), Number(default, fewer=1))
+        for name, weight, default in members
+    ]
+    note = (
+        f"The weights are powers in a geometric mean, learned on {boosters.n_folds} folds "
+        f"of the training rows. Each fold's booster has {counted(boosters.n_rounds, 'tree')}."
+    )
+    notes = note, *process.approximations()
+    return Table(("Member", "Weight", "Default"), tuple(lines), notes=notes)

@@ -8,10 +8,10 @@ import numpy as np
 from ordstat.errors import OrdstatWarning
 from ordstat.models.learners.distinct_rows import DistinctRows, Standardiser
 from ordstat.notes import Note
-from ordstat.resampling.cases import Cases
-from ordstat.resampling.parts import Part, Split
+from ordstat.resampling.cases import stratified_splits
+from ordstat.resampling.parts import Part
 from ordstat.rows.rows import Rows
-from ordstat.system.arrays import Floats, Ints
+from ordstat.system.arrays import Ints
 
 _FOLDS = 5
 
@@ -43,19 +43,6 @@ def inner_folds(
             source.ranks, source.weights, groups, _FOLDS, rng
         )
     ]
-
-
-def stratified_splits(
-    ranks: Ints,
-    weights: Floats,
-    clusters: Ints | None,
-    most: int,
-    rng: np.random.Generator,
-) -> list[Split]:
-    """Split the cases by rank into `most` folds, or fewer if the clusters are too few."""
-    cases = Cases(weights, ranks, None, np.arange(len(ranks)), clusters)
-    count = min(most, cases.n_units(cases.whole))
-    return cases.folds(cases.whole, count, True, rng, "the model's folds")
 
 
 def one_cluster_warning(rows: Rows) -> Iterator[OrdstatWarning]:

@@ -363,7 +363,11 @@ class Process:
 
     @classmethod
     def fitted(
-        cls, model: GaussianProcess, distinct: DistinctRows, seed: int
+        cls,
+        model: GaussianProcess,
+        distinct: DistinctRows,
+        seed: int,
+        most_searched: int = _SEARCH_ROWS,
     ) -> "Process":
         rng, anchors = np.random.default_rng(seed), np.unique(distinct.x, axis=0)
         n_distinct = len(anchors)
@@ -377,7 +381,7 @@ class Process:
         check_memory(len(distinct), 2 * len(anchors), what, remedy)
         n_lengths = distinct.x.shape[1] if model.separate_lengths else 1
         whole = Evidence(model.kernel, distinct, anchors, n_lengths)
-        sample = distinct.taken(distinct.drawn(_SEARCH_ROWS, rng))
+        sample = distinct.taken(distinct.drawn(most_searched, rng))
         searched = (
             whole if len(sample) == len(distinct) else replace(whole, distinct=sample)
         )

@@ -26,9 +26,10 @@ from ordstat.models.learners.distinct_rows import (
     standardised,
     varying_columns,
 )
-from ordstat.models.learners.folds import one_cluster_warning, stratified_splits
+from ordstat.models.learners.folds import one_cluster_warning
 from ordstat.models.learners.gaussian_process import squared_distances
 from ordstat.notes import Note
+from ordstat.resampling.cases import stratified_splits
 from ordstat.resampling.parts import Split
 from ordstat.rows.rows import Rows
 from ordstat.system.arrays import Floats, Ints

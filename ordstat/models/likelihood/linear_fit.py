@@ -185,6 +185,7 @@ class LikelihoodFit(LinearFit, HasLikelihood):
         self.coefficients, self.problems = solution.coefficients, solution.problems
         self.undefined = solution.covariance.undefined
         self.flat = solution.covariance.flat
+        self.smoothing = solution.smoothing
 
     @property
     def likelihood_model(self) -> LikelihoodModel:
@@ -199,6 +200,7 @@ class LikelihoodFit(LinearFit, HasLikelihood):
             self.values,
             is_regular=self.undefined is None,
             touches=any(isinstance(each, CrossingWarning) for each in self.problems),
+            smoothing=self.smoothing,
         )
         covariance = replace(
             solution.covariance, undefined=self.undefined, flat=self.flat
@@ -215,6 +217,10 @@ class LikelihoodFit(LinearFit, HasLikelihood):
         return self.solution.covariance
 
     @property
+    def smoothing_root(self) -> Floats | None:
+        return self.solution.smoothing_root
+
+    @property
     def covariance_note(self) -> str:
         return penalty_note(self.model, self.solution.n_parameters)
 
@@ -225,7 +231,7 @@ class LikelihoodFit(LinearFit, HasLikelihood):
         return self.solution.n_parameters
 
     def surfaces(self, rows: Rows) -> tuple[list[Surface], Floats]:
-        parameterisation = Parameterisation.of(rows, self.model)
+        parameterisation = Parameterisation.of(rows, self.model, self.smoothing)
         objective = parameterisation.objective(rows)
         barriers = [self.solution.barrier, *(BARRIERS if objective.may_cross else ())]
         surfaces: list[Surface] = [
@@ -236,7 +242,7 @@ class LikelihoodFit(LinearFit, HasLikelihood):
     def rescaled_surface(
         self, rows: Rows
     ) -> Callable[[Floats], tuple[Surface, Floats]]:
-        parameterisation = Parameterisation.of(rows, self.model)
+        parameterisation = Parameterisation.of(rows, self.model, self.smoothing)
         objective = replace(
             parameterisation.objective(rows), barrier=self.solution.barrier
         )
@@ -250,7 +256,7 @@ class LikelihoodFit(LinearFit, HasLikelihood):
 
 
 def penalty_note(model: LikelihoodModel, n_parameters: float) -> str:
-    if model.penalty_on_effects is None:
+    if not model.has_biased_slopes:
         return ""
     return (
         "Standard errors come from the penalised information, and AIC counts "

@@ -105,6 +105,18 @@ class Chunk:
             return None
         return Position(coefficients, value, gradient, DenseInformation(information))
 
+    @np.errstate(all="ignore")
+    def slope_at(self, coefficients: Floats) -> tuple[float, Floats] | None:
+        """Return the value and gradient of `at`, without the cost of its information."""
+        if self.family.is_ordered and not (self.gaps(coefficients) > 0).all():
+            return None
+        eta = self.predictors.at(coefficients, self.cuts)
+        terms = self.family.derivatives(eta, self.ranks)
+        slopes = terms.slopes * self.weights
+        gradient = self.predictors.gradient(coefficients, eta, self.cuts, slopes)
+        value = float(self.weights @ terms.log_p)
+        return (value, gradient) if math.isfinite(value + gradient.sum()) else None
+
     def gaps(self, coefficients: Floats) -> Floats:
         """Return the gaps between neighbouring thresholds, with one column a row."""
         return np.diff(self.predictors.thresholds(coefficients), axis=0)
@@ -214,6 +226,15 @@ class Objective:
         ):
             return bool(chunk.ranks.never_alone(predictors.n_cuts + 1).any())
         return chunk.family.is_ordered and predictors.varying.width > 0
+
+    @property
+    def may_run_off(self) -> bool:
+        """Whether separation could send some effect to infinity."""
+        return not (self.penalty and self.penalty.bounds_every_effect)
+
+    @property
+    def may_have_several_maxima(self) -> bool:
+        return bool(self.n_scales) or self.chunk.family.link == "cauchit"
 
     def coefficients(self, parameters: Floats) -> Floats:
         return parameters if self.constraints is None else self.constraints @ parameters

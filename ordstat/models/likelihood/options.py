@@ -4,10 +4,13 @@ from abc import abstractmethod
 from dataclasses import dataclass
 from typing import cast
 
+import numpy as np
+
+from ordstat.formula.design import Design
 from ordstat.models.base import Model
 from ordstat.models.likelihood.families import Family
-from ordstat.models.likelihood.penalties import Penalty
 from ordstat.models.parameters import Ratio
+from ordstat.system.arrays import Bools
 
 
 @dataclass(frozen=True)
@@ -17,6 +20,7 @@ class LikelihoodModel(Model):
     has_thresholds = True
     thresholds = "flexible"
     firth = False
+    l1_ratio = 0.0
     quadrature = cast(int | None, None)  # an annotation would make it a field
     max_iter = 300
 
@@ -30,14 +34,14 @@ class LikelihoodModel(Model):
         """The name of ``exp(slope)``, if that has a meaning without scale effects."""
 
     @property
-    def penalty_on_effects(self) -> Penalty | None:
-        return None
+    def ridge(self) -> float:
+        """The strength of the penalty on the squares of the standardised effects."""
+        return 0.0
 
-    @property
-    def has_biased_slopes(self) -> bool:
-        penalty = self.penalty_on_effects
-        return penalty is not None and penalty.withholds_every_test
+    def is_penalised(self, part: Design) -> Bools:
+        """Flag the columns of one part of a design whose effects `ridge` applies to."""
+        return np.full(len(part.names), self.has_biased_slopes)
 
     @property
     def nesting_key(self) -> object:
-        return self.family, self.penalty_on_effects, self.firth
+        return self.family

@@ -1,5 +1,6 @@
 """The well-scaled parameters that Newton's method works on, and the map back to the user's."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from itertools import compress
@@ -28,10 +29,13 @@ from ordstat.models.likelihood.objective import (
     Summation,
 )
 from ordstat.models.likelihood.options import LikelihoodModel
+from ordstat.models.likelihood.penalties import Penalty
 from ordstat.models.likelihood.predictors import LinearPredictors
+from ordstat.models.likelihood.smoothness import Bends
 from ordstat.models.numerics.newton import parameters_for
+from ordstat.models.parametric import Smoothing
 from ordstat.rows.rows import Rows
-from ordstat.system.arrays import Floats, Ints
+from ordstat.system.arrays import Bools, Floats, Ints
 from ordstat.system.limits import MAX_PARAMETERS, check_limits
 
 
@@ -48,12 +52,19 @@ class Parameterisation:
     scale: StandardisedColumns | None
     order: Ints | None
     """The order of the rows in `linear`, if the kernel takes them."""
+    is_penalised: Mapping[str, Bools]
+    """By part, the columns that the model's own penalty applies to."""
+    bends: Bends | None = None
+    strengths: Floats | None = None
+    """The penalty on each curve's roughness, once it has been chosen."""
 
     @classmethod
-    def of(cls, rows: Rows, model: LikelihoodModel) -> "Parameterisation":
+    def of(
+        cls, rows: Rows, model: LikelihoodModel, smoothing: Smoothing | None = None
+    ) -> "Parameterisation":
         design = rows.design
         n_cuts = rows.n_ranks - 1
-        is_penalised = model.penalty_on_effects is not None
+        is_penalised = {k: model.is_penalised(v) for k, v in design.parts.items()}
         is_plain = len(design.parts) == 1 and model.thresholds == "flexible"
         is_plain = is_plain and rows.bounds.are_exact
         order = rank_order(rows.ranks) if is_plain and model.family.is_ordered else None
@@ -76,7 +87,7 @@ class Parameterisation:
         if design.scale is not None:
             columns = design.scale.copied_columns()
             scale = usable_columns(
-                columns, design.scale.names, keep_dependent=is_penalised
+                columns, design.scale.names, keep_dependent=is_penalised["scale"]
             )
             # The scale has no intercept to take up a centre, so its columns keep their zero.
             sizes = abs(design.scale.matrix[:, scale.kept]).max(axis=0)
@@ -86,7 +97,11 @@ class Parameterisation:
             blocks = blocks.followed_by([Block("scale", scale.kept)])
         if order is None:
             check_limits(model.title, 0, blocks.size)
-        return cls(model, blocks, linear, shaped, scale, order)
+        bends = Bends.of(design, linear) if design.curves else None
+        strengths = smoothing.strengths if smoothing else None
+        return cls(
+            model, blocks, linear, shaped, scale, order, is_penalised, bends, strengths
+        )
 
     @property
     def problems(self) -> tuple[OrdstatWarning, ...]:
@@ -97,11 +112,21 @@ class Parameterisation:
     def is_tridiagonal(self) -> bool:
         return self.order is not None
 
+    @property
+    def has_penalty(self) -> bool:
+        return bool(self.model.ridge or self.bends)
+
+    def _penalty_on(self, block: Block) -> Penalty:
+        ridge = self.model.ridge * self.is_penalised[block.part][block.kept]
+        if block.part != "location" or not self.bends or self.strengths is None:
+            return Penalty(ridge)
+        return Penalty(ridge, self.bends.weights(self.strengths, len(ridge)))
+
     @cached_property
     def free(self) -> Blocks:
         """The blocks with their ties and penalties, whose parameters are the objective's."""
         model, blocks = self.model, self.blocks
-        if model.thresholds == "flexible" and model.penalty_on_effects is None:
+        if model.thresholds == "flexible" and not self.has_penalty:
             return blocks
         members = []
         for block in blocks.members:
@@ -110,26 +135,30 @@ class Parameterisation:
                     block, constraint=threshold_basis(model.thresholds, blocks.n_cuts)
                 )
             if block.kept is not None:
-                block = replace(block, penalty=model.penalty_on_effects)
+                block = replace(block, penalty=self._penalty_on(block))
             members.append(block)
         return Blocks(blocks.n_cuts, tuple(members))
+
+    def likelihood(self, rows: Rows) -> Objective:
+        """Build `objective` without its penalty."""
+        return Objective(
+            self._chunk(rows, self.linear, self.order),
+            self.free.expansion if self.free.is_constrained else None,
+        )
 
     def objective(self, rows: Rows, summation: Summation | None = None) -> Objective:
         """Build the objective for the rows that this was made from.
 
         With a `summation`, they are a sample of the table.
         """
-        objective = Objective(
-            self._chunk(rows, self.linear, self.order),
-            self.free.expansion if self.free.is_constrained else None,
-        )
+        objective = self.likelihood(rows)
         if summation:
             order = self.order if self.order is None else self.order[:0]
             alike = replace(self, linear=self.linear.without_rows(), order=order)
             objective = replace(
                 objective, partitions=PartitionSums(summation, alike.chunk_of)
             )
-        if self.model.penalty_on_effects is None:
+        if not self.has_penalty:
             return objective
         total, sums, squares = objective.total(Chunk.moments)
         means = sums / total
@@ -265,23 +294,32 @@ def _free_then_location(design: Design, order: Ints | None) -> Matrix:
 
 
 def _linear_columns(
-    design: Design, order: Ints | None, is_penalised: bool
+    design: Design, order: Ints | None, is_penalised: Mapping[str, Bools]
 ) -> StandardisedColumns:
     """Scale the nominal and location columns.
 
     A penalty tells dependent ones apart, and keeps them.
     """
-    usable = partial(usable_columns, keep_dependent=is_penalised)
+    of_slopes = is_penalised["location"] | design.is_bend
+    slopes_apart = partial(usable_columns, names=design.names, keep_dependent=of_slopes)
     if (nominal := design.nominal) is None:
-        return usable(design.copied_columns(order), design.names)
+        return slopes_apart(design.copied_columns(order))
     names = tuple(compress(nominal.names, nominal.has_no_shape))
-    both = usable(_free_then_location(design, order), (*names, *design.names))
+    of_free = is_penalised["nominal"][nominal.has_no_shape]
+    both = usable_columns(
+        _free_then_location(design, order),
+        (*names, *design.names),
+        keep_dependent=np.append(of_free, of_slopes),
+    )
     if not both.kept.all():
         # The overlap between the parts is expected, so only their own faults are reported.
         free = nominal.copied_columns().with_columns(nominal.has_no_shape)
-        apart = usable(design.copied_columns(), design.names), usable(free, names)
+        apart = (
+            slopes_apart(design.copied_columns()),
+            usable_columns(free, names, keep_dependent=of_free),
+        )
         both = replace(both, problems=(*apart[0].problems, *apart[1].problems))
-    if not is_penalised:
+    if not of_free.any():
         return both
     is_repeated = np.append(np.zeros(len(names), bool), np.isin(design.names, names))
     if 0 < (count := both.kept[: len(names)].sum()) < len(design) - 1:

@@ -1,7 +1,6 @@
 """Penalties: what each kind asks of a block, and their sum over a model's coefficients."""
 
 from dataclasses import dataclass, replace
-from typing import ClassVar, Protocol
 
 import numpy as np
 
@@ -10,29 +9,20 @@ from ordstat.models.numerics.newton import DenseInformation, Position
 from ordstat.system.arrays import Bools, Floats, Ints
 
 
-class Penalty(Protocol):
-    """The log-likelihood loses ``b @ matrix @ b / 2`` for a block's effects ``b``.
+@dataclass(frozen=True)
+class Penalty:
+    """The log-likelihood loses half the sum of a block's squared effects, each times a weight.
 
     If the effects differ between the thresholds, it loses the mean of that over them.
     """
 
-    withholds_every_test: ClassVar[bool]
-    """Whether it biases the estimates so far that no test in the model holds its level."""
+    ridge: Floats
+    """Each column's weight if its variance is 1, so that the columns' units do not matter."""
+    roughness: Floats | float = 0.0
+    """Each column's weight whatever its variance."""
 
     def matrix(self, variances: Floats) -> Floats:
-        """Return the penalty's matrix for columns that have these variances."""
-
-
-@dataclass(frozen=True)
-class Ridge:
-    """A ridge penalty on standardised effects, so that the columns' units do not matter."""
-
-    strength: float
-
-    withholds_every_test: ClassVar[bool] = True
-
-    def matrix(self, variances: Floats) -> Floats:
-        return np.diag(self.strength * variances)
+        return np.diag(self.ridge * variances + self.roughness)
 
 
 @dataclass(frozen=True)
@@ -46,7 +36,12 @@ class TotalPenalty:
 
     places: Ints
     matrix: Floats
+    """It is diagonal."""
     scale_centre: Floats
+
+    @property
+    def bounds_every_effect(self) -> bool:
+        return bool(self.matrix.diagonal().all())
 
     def matrix_at(self, coefficients: Floats) -> Floats:
         """Return `matrix` in units of the latent spread that these log scales give."""
@@ -88,14 +83,17 @@ class TotalPenalty:
         information = point.information.plus(self.places, matrix)
         return Position(point.parameters, point.value - value, gradient, information)
 
-    def used_up(self, coefficients: Floats, root: Floats) -> float:
-        """Count the parameters that it takes away, from a root of the covariance at `places`.
+    def shrinkage(self, coefficients: Floats, root: Floats) -> Floats:
+        """Turn a root of the covariance at `places` into one of the penalty's share in it.
 
-        The count is made where the penalty is quadratic, which is at `scale_centre`.
+        The squares of a row add up to the part of that parameter that is taken away. They are
+        counted where the penalty is quadratic, which is at `scale_centre`.
         """
         others = coefficients[self.places] * ~self._is_scale
         root = root + np.outer(others, self._rate @ root / 2)
-        return float((root * (self.matrix_at(coefficients) @ root)).sum())
+        return np.asarray(
+            np.sqrt(self.matrix_at(coefficients).diagonal())[:, None] * root
+        )
 
     def centred(self) -> "TotalPenalty":
         return replace(self, scale_centre=0 * self.scale_centre)

@@ -89,9 +89,8 @@ def _logistic_maximum(
 
 def _from_thinned(objective: Objective) -> Position | None:
     """Start from a thinned sample's maximum, where the optimum is unique and rows abound."""
-    is_unique = objective.chunk.family.link != "cauchit" and not objective.n_scales
     fewest_rows = _THINNING * max(1000, 50 * objective.size)
-    if not is_unique or len(objective.weights) < fewest_rows:
+    if objective.may_have_several_maxima or len(objective.weights) < fewest_rows:
         return None
     thinned = _thinned(objective)
     if thinned is None or (null := thinned.at(thinned.start())) is None:

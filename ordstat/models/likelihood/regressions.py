@@ -1,14 +1,16 @@
 """The models that are fitted by the one likelihood, with the options that a user can set."""
 
 from abc import abstractmethod
-from collections.abc import Collection
-from dataclasses import KW_ONLY, dataclass
+from collections.abc import Collection, Sequence
+from dataclasses import KW_ONLY, dataclass, replace
+from itertools import chain
+from typing import Literal
 
 import numpy as np
 
 from ordstat.errors import OptionError, listed, option, shown
 from ordstat.formula.design import Design
-from ordstat.formula.terms import Formula
+from ordstat.formula.terms import Formula, is_named, summands
 from ordstat.models.base import Model, Predictor
 from ordstat.models.likelihood.blocks import STRUCTURES
 from ordstat.models.likelihood.families import (
@@ -19,18 +21,27 @@ from ordstat.models.likelihood.families import (
     SequentialFamily,
 )
 from ordstat.models.likelihood.firth import FirthFit
+from ordstat.models.likelihood.lasso_fit import LassoFit
 from ordstat.models.likelihood.linear_fit import LikelihoodFit
 from ordstat.models.likelihood.mixed.mixed_fit import MixedFit
 from ordstat.models.likelihood.mixed.search import MAX_NODES
 from ordstat.models.likelihood.options import LikelihoodModel
-from ordstat.models.likelihood.penalties import Ridge
+from ordstat.models.likelihood.penalty_path import cross_validated_path
 from ordstat.models.likelihood.solve import solve
 from ordstat.models.numerics.links import LINKS
 from ordstat.models.parameters import Ratio
 from ordstat.rows.rows import Rows
-from ordstat.system.options import check_choice, check_count, check_number, checked_init
+from ordstat.system.arrays import Bools
+from ordstat.system.options import (
+    as_list,
+    check_choice,
+    check_count,
+    check_number,
+    checked_init,
+)
 
 _MIRRORED = {"cloglog": "loglog", "loglog": "cloglog"}  # the others are symmetric
+_COST_OF_TUNING = 200
 
 
 @dataclass(frozen=True)
@@ -48,7 +59,7 @@ class Regression(LikelihoodModel):
 
     @property
     def accepts(self) -> Collection[str]:
-        return "offset", "nominal", "sampling", "random"
+        return "offset", "nominal", "sampling", "random", "smooth"
 
     @property
     @abstractmethod
@@ -73,7 +84,7 @@ class Regression(LikelihoodModel):
         options = self._title_options
         return f"{kind} ({', '.join(options)})" if options else kind
 
-    def fit(self, rows: Rows) -> LikelihoodFit | FirthFit | MixedFit:
+    def fit(self, rows: Rows) -> LikelihoodFit | FirthFit | MixedFit | LassoFit:
         if rows.design.random:
             return MixedFit(self, rows)
         if self.firth:
@@ -81,8 +92,9 @@ class Regression(LikelihoodModel):
         return LikelihoodFit(self, solve(rows, self))
 
     def gains_from_start(self, design: Design) -> bool:
-        is_other = self.family.link == "cauchit" or self.firth or design.random
-        return not is_other and len(design.parts) == 1
+        is_other = self.family.link == "cauchit" or self.firth or self.selects_terms
+        chooses = self.holds_rows_out or design.curves
+        return not (is_other or chooses or design.random) and len(design.parts) == 1
 
     def fit_from(self, rows: Rows, start: Predictor) -> LikelihoodFit:
         assert isinstance(start, LikelihoodFit)
@@ -91,6 +103,7 @@ class Regression(LikelihoodModel):
 
 def _kind(name: str, formula: Formula, *, names_effects: bool = True) -> str:
     model = "mixed model" if formula.random else "model"
+    model = f"additive {model}" if formula.smooths else model
     parts = listed(part for part in ("nominal", "scale") if formula.parts[part])
     effects = f" with {parts} effects" if parts and names_effects else ""
     return f"{name} {model}{effects}"
@@ -107,11 +120,21 @@ class Cumulative(Regression):
         The distribution function ``F``. The logit gives proportional odds.
     thresholds : {"flexible", "equidistant", "symmetric"}
         Whether the thresholds are free, evenly spaced, or mirrored about their centre.
-    penalty : float
-        A ridge penalty, for many predictors or separated data. ``penalty / 2`` times
-        the sum of the squared standardised effects is taken from the log-likelihood. A
-        nominal effect counts by its mean square over the thresholds. That biases the
-        estimates, so a penalised fit has no p-values or confidence intervals.
+    penalty : float or "tune"
+        A penalty, for many predictors or separated data. By default it is a ridge:
+        ``penalty / 2`` times the sum of the squared standardised effects is taken from the
+        log-likelihood. A nominal effect counts by its mean square over the thresholds. That
+        biases the estimates, so a penalised fit has no p-values or confidence intervals.
+        "tune" fits a path of penalties, and takes the one with the least log loss in
+        10-fold cross-validation.
+    l1_ratio : float
+        The lasso's share of the penalty: 0 is the ridge, 1 the lasso, and anything between
+        an elastic net. The lasso takes ``penalty`` times the sum of the absolute
+        standardised slopes, which sets some to zero. A factor or a spline enters and leaves
+        whole. glmnet's ``alpha`` is this, and its ``lambda`` is the penalty for each row.
+    unpenalised : str or list of str
+        The terms that the penalty leaves alone, such as the treatment. A column's name
+        stands for every term of that column alone.
     firth : bool
         Reduce the estimates' bias by Firth's adjustment. They are then finite even if
         the data are separated. The fit has Wald tests and intervals, and no AIC or BIC.
@@ -136,7 +159,9 @@ class Cumulative(Regression):
     link: str = "logit"
     _: KW_ONLY
     thresholds: str = "flexible"
-    penalty: float = 0.0
+    penalty: float | Literal["tune"] = 0.0
+    l1_ratio: float = 0.0
+    unpenalised: str | Sequence[str] = ()
     firth: bool = False
     quadrature: int | None = None
     max_iter: int = 300
@@ -144,7 +169,17 @@ class Cumulative(Regression):
     def __post_init__(self) -> None:
         check_choice("link", self.link, LINKS)
         check_choice("thresholds", self.thresholds, STRUCTURES)
-        check_number("penalty", self.penalty, least=0)
+        if isinstance(self.penalty, str):
+            check_choice("penalty", self.penalty, ("tune",))
+        else:
+            check_number("penalty", self.penalty, least=0)
+        check_number("l1_ratio", self.l1_ratio, least=0, most=1)
+        names = tuple(as_list(self.unpenalised))
+        if not all(isinstance(name, str) for name in names):
+            raise OptionError(
+                f'unpenalised takes the names of terms, as in ["treatment"], not {names}.'
+            )
+        object.__setattr__(self, "unpenalised", tuple(chain(*map(summands, names))))
         super().__post_init__()
         if not isinstance(self.firth, bool | np.bool_):
             raise OptionError(f"firth must be True or False, not {shown(self.firth)}.")
@@ -164,10 +199,34 @@ class Cumulative(Regression):
         if self.thresholds != "flexible":
             options.append(f"{self.thresholds} thresholds")
         if self.penalty:
-            options.append(f"ridge penalty {self.penalty:g}")
+            options.append(self._penalty_text)
         if self.firth:
             options.append("Firth's bias reduction")
         return options
+
+    @property
+    def _penalty_text(self) -> str:
+        kind = {0.0: "ridge", 1.0: "lasso"}.get(self.l1_ratio, "elastic-net")
+        text = f"tuned {kind} penalty"
+        if self.penalty != "tune":
+            text = f"{kind} penalty {self.penalty:g}"
+        if 0 < self.l1_ratio < 1:
+            text += f" with an L1 ratio of {self.l1_ratio:g}"
+        return (
+            f"{text}, but not on {listed(self.unpenalised)}"
+            if self.unpenalised
+            else text
+        )
+
+    def fit(self, rows: Rows) -> LikelihoodFit | FirthFit | MixedFit | LassoFit:
+        if self.penalty == "tune":
+            path = cross_validated_path(rows, self)
+            predictor = replace(self, penalty=path.best).fit(rows)
+            predictor.path = path
+            return predictor
+        if self.selects_terms:
+            return LassoFit(self, rows, self.penalty)
+        return super().fit(rows)
 
     @property
     def family(self) -> Family:
@@ -178,13 +237,41 @@ class Cumulative(Regression):
         return Ratio("Odds ratio", "Odds ratio") if self.link == "logit" else None
 
     @property
-    def penalty_on_effects(self) -> Ridge | None:
-        return Ridge(self.penalty) if self.penalty else None
+    def ridge(self) -> float:
+        return 0.0 if self.penalty == "tune" else self.penalty * (1 - self.l1_ratio)
+
+    def is_penalised(self, part: Design) -> Bools:
+        is_penalised = super().is_penalised(part)
+        for term, columns in part.terms.items() if self.unpenalised else ():
+            if any(is_named(term, name) for name in self.unpenalised):
+                is_penalised[columns] = False
+        return is_penalised
+
+    @property
+    def selects_terms(self) -> bool:
+        return bool(self.penalty and self.l1_ratio)
+
+    @property
+    def holds_rows_out(self) -> bool:
+        return self.penalty == "tune"
+
+    @property
+    def relative_cost(self) -> float:
+        return _COST_OF_TUNING if self.holds_rows_out else 1
+
+    @property
+    def nesting_key(self) -> object:
+        of_penalty = self.penalty and (self.penalty, self.l1_ratio, self.unpenalised)
+        return self.family, of_penalty, self.firth
+
+    @property
+    def has_biased_slopes(self) -> bool:
+        return bool(self.penalty)
 
     @property
     def accepts(self) -> Collection[str]:
         usual = "offset", "nominal", "scale", "sampling"
-        return usual if self.firth else (*usual, "random")
+        return usual if self.firth else (*usual, "random", "smooth")
 
     @property
     def needs_every_rank(self) -> bool:

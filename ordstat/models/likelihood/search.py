@@ -118,7 +118,7 @@ def nearest_maximum(objective: Objective, start: Floats, max_iter: int) -> Maxim
         if point is None:
             point = first_point(each.at(each.start()))
         return Maximum(
-            each, maximise(each, point, max_iter, stop_if_flat=not each.penalty)
+            each, maximise(each, point, max_iter, stop_if_flat=each.may_run_off)
         )
 
     return _by_way_of_centre(objective, climb, max_iter)
@@ -142,7 +142,7 @@ def _by_way_of_centre(
     point = objective.at(_with_zero_at(top.result.point.parameters, -centre))
     if point is None or not np.isclose(point.value, top.result.point.value):
         return search(objective, no_centre)  # that zero is beyond a float's range
-    return _climbed(objective, point, max_iter)._replace(rivals=top.rivals)
+    return climbed(objective, point, max_iter)._replace(rivals=top.rivals)
 
 
 @np.errstate(all="ignore")
@@ -156,10 +156,10 @@ def _searched(objective: Objective, max_iter: int) -> Maximum:
     start = quick_start(objective, max_iter)
     if start is None:
         start = first_point(objective.at(objective.start()))
-    maxima = [_climbed(objective, start, max_iter)]
-    is_cauchit = objective.chunk.family.link == "cauchit"
-    if not (objective.n_scales or is_cauchit):
+    maxima = [climbed(objective, start, max_iter)]
+    if not objective.may_have_several_maxima:
         return maxima[0]
+    is_cauchit = objective.chunk.family.link == "cauchit"
     scales = np.arange(objective.size - objective.n_scales, objective.size)
     steps = min(
         max_iter, _STEPS_TO_EXPLORE_SCALES if len(scales) else _STEPS_TO_EXPLORE
@@ -167,7 +167,7 @@ def _searched(objective: Objective, max_iter: int) -> Maximum:
 
     def climb(starts: Iterable[Floats]) -> None:
         points = filter(None, map(objective.at, starts))
-        maxima.extend(_climbed(objective, point, steps) for point in points)
+        maxima.extend(climbed(objective, point, steps) for point in points)
 
     floor, is_rough = maxima[0].result.point.value, False
     if len(scales):
@@ -254,7 +254,7 @@ def _maximum_without(
     free = np.delete(np.eye(objective.size), held, axis=1)
     nested = replace(objective, constraints=objective.expansion @ free)
     point = first_point(nested.at(nested.start() if start is None else start @ free))
-    top = _climbed(nested, point, max_iter).result
+    top = climbed(nested, point, max_iter).result
     return replace(
         top, point=replace(top.point, parameters=free @ top.point.parameters)
     )
@@ -264,12 +264,12 @@ def _reweighted_maxima(objective: Objective, steps: int) -> Iterator[Floats]:
     for weights in _reweightings(_columns(objective), objective.weights):
         tamed = objective.reweighted(weights)
         if start := tamed.at(tamed.start()):
-            yield _climbed(tamed, start, steps).result.point.parameters
+            yield climbed(tamed, start, steps).result.point.parameters
 
 
-def _climbed(objective: Objective, start: Position, max_iter: int) -> Maximum:
+def climbed(objective: Objective, start: Position, max_iter: int) -> Maximum:
     """Take Newton steps. If the thresholds cross, start again with a fading barrier."""
-    may_run_off = not objective.penalty
+    may_run_off = objective.may_run_off
     may_cross = objective.may_cross and not objective.partitions
     if not (may_cross or objective.n_scales):
         return Maximum(

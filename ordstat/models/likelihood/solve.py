@@ -32,9 +32,11 @@ from ordstat.models.likelihood.search import (
     nearest_maximum,
 )
 from ordstat.models.likelihood.separation import find_separation, separation_warning
+from ordstat.models.likelihood.smoothness import smoothest_maximum, smoothing_of
 from ordstat.models.numerics.covariance import RootCovariance
 from ordstat.models.numerics.newton import (
     Convergence,
+    DenseInformation,
     covariance_at,
     damped_inverse,
     first_point,
@@ -43,6 +45,7 @@ from ordstat.models.numerics.newton import (
     without_maximum,
 )
 from ordstat.models.parameters import names_in
+from ordstat.models.parametric import Smoothing
 from ordstat.notes import Note
 from ordstat.rows.partitions.rows import PartitionedRows
 from ordstat.rows.range_checks import only_in_ranges
@@ -70,6 +73,9 @@ class Solution:
     """The weight of the objective's barrier, if it needed one."""
     variance_bound: float = math.inf
     """An upper bound on the variance of any row's linear predictor, about the others'."""
+    smoothing: Smoothing | None = None
+    smoothing_root: Floats | None = None
+    """A root of the part of the covariance that allows for the bias of smoothing."""
 
     @property
     def is_regular(self) -> bool:
@@ -123,9 +129,14 @@ def solve_in(
     max_iter = parameterisation.model.max_iter
     # The kernel's rows allow an exact check for separation, which is quicker than many steps.
     is_checked = parameterisation.is_tridiagonal and not summation
+    if objective.penalty and objective.may_run_off:
+        is_checked = False
     top = None if start is None else _from_nearby(parameterisation, objective, start)
     if summation:
         top = _from_sample(parameterisation, objective)
+    elif parameterisation.bends and parameterisation.strengths is None:
+        strengths, top = smoothest_maximum(objective, parameterisation.bends, max_iter)
+        parameterisation = replace(parameterisation, strengths=strengths)
     elif top is None:
         steps = min(max_iter, _ITERATIONS_BEFORE_DOUBT) if is_checked else max_iter
         top = highest_maximum(objective, steps)
@@ -143,9 +154,10 @@ def solution_for(
     *,
     is_regular: bool,
     touches: bool,
+    smoothing: Smoothing | None = None,
 ) -> Solution:
     """Return what the likelihood says at known estimates. Nothing is searched for."""
-    parameterisation = Parameterisation.of(rows, model)
+    parameterisation = Parameterisation.of(rows, model, smoothing)
     objective = replace(
         parameterisation.objective(rows), barrier=BARRIERS[-1] if touches else 0.0
     )
@@ -220,6 +232,12 @@ def _by_curvature(
     top: Maximum, parameterisation: Parameterisation, rows: Rows
 ) -> Solution:
     """Read from the information which parameters have no finite estimate."""
+    point = top.result.point
+    if isinstance(point.information, Information):
+        if top.result.converged:
+            return _solution_at(top, parameterisation)
+        point = replace(point, information=DenseInformation(point.information.dense()))
+        top = top._replace(result=replace(top.result, point=point))
     solution = _solution_at(top, parameterisation)
     coefficients, covariance = solution.coefficients, solution.covariance
     assert isinstance(covariance, RootCovariance)
@@ -256,21 +274,28 @@ def _solution_at(top: Maximum, parameterisation: Parameterisation) -> Solution:
         covariance = RootCovariance.of(np.full((objective.size,) * 2, np.nan))
     if objective.barrier:
         point = replace(objective, barrier=0.0).at(point.parameters) or point
-    value = point.value
-    n_parameters = float(objective.size)
-    if penalty := objective.penalty:
-        coefficients = objective.coefficients(point.parameters)
-        root = objective.coefficients(parameterisation.parameters(covariance.main_root))
-        value += penalty.at(coefficients)[0]
-        n_parameters -= penalty.used_up(coefficients, root[penalty.places])
-    return Solution(
+    solution = Solution(
         parameterisation.coefficients(point.parameters),
         covariance,
-        value,
-        n_parameters,
+        point.value,
+        float(objective.size),
         result.iterations,
         barrier=objective.barrier,
         variance_bound=_variance_bound(top, parameterisation),
+    )
+    if not (penalty := objective.penalty):
+        return solution
+    coefficients = objective.coefficients(point.parameters)
+    root = objective.coefficients(parameterisation.parameters(covariance.main_root))
+    lost = penalty.at(coefficients)[0]
+    shrinkage = penalty.shrinkage(coefficients, root[penalty.places])
+    bends, strengths = parameterisation.bends, parameterisation.strengths
+    return replace(
+        solution,
+        log_likelihood=point.value + lost,
+        n_parameters=objective.size - float((shrinkage**2).sum()),
+        smoothing=smoothing_of(bends, strengths, shrinkage, lost),
+        smoothing_root=bends and covariance.main_root @ shrinkage[bends.places].T,
     )
 
 

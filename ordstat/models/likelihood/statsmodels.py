@@ -318,7 +318,7 @@ class CumulativeLinkModel(OrderedModel):  # type: ignore[misc]
         endog = pd.Series(ranks, rows.index, name=recipe.formula.response.label)
         exog = pd.DataFrame(design.matrix[:, kept], rows.index, names)
         offset = None if design.offset is None else design.offset.copy()
-        options = predictor.model.link, rows.weights, predictor.model.penalty
+        options = predictor.model.link, rows.weights, predictor.model.ridge
         model = cls(endog, exog if kept.any() else None, offset, *options)
         model.recipe, model.formula = recipe, recipe.formula.text
         model.aliases = Aliases.of(design, predictor.columns_of)

@@ -31,6 +31,7 @@ from ordstat.report.labels import Labels, term_key
 from ordstat.report.random_effects import table_notes
 from ordstat.report.scores import SCORES_DEFINED
 from ordstat.report.shapes import shape_notes, shaped_terms
+from ordstat.report.smooths import edf_note
 from ordstat.report.splines import SPLINE_MEANING, held_at, medians_note
 from ordstat.tables.cells import Footnote
 
@@ -88,6 +89,11 @@ def _of_coefficients(
     if any(line.get("is_spline") for line in lines):
         is_profiled = options.method == "profile" and not options.shows_errors
         yield SPLINE_MEANING + (" Its interval is Wald's too." if is_profiled else "")
+        smoothness = (
+            (name, edf_note(options.labels, fit.fitted))
+            for name, fit in options.parametric()
+        )
+        yield from _grouped(options, smoothness)
         if options.layout == "stacked":  # the others say so among the interactions
             medians = (
                 (name, medians_note(options.labels, fit.fitted, spline_effects(fit)))

@@ -8,19 +8,31 @@ import numpy as np
 from ordstat.formula.design import Design
 from ordstat.models.base import Predictor
 from ordstat.models.learners.distinct_rows import NormalScores, Standardiser
-from ordstat.models.learners.ensemble import PROCESSES, linear_posteriors, views
 from ordstat.models.learners.gaussian_process import Process
 from ordstat.models.likelihood.coefficients import Coefficients
+from ordstat.models.numerics.links import LINKS
 from ordstat.rows.rows import Rows
 from ordstat.system.arrays import Floats, Ints
 from ordstat.tables.cells import Cell, Number
 from ordstat.tables.table import Table
 
-_MEMBERS = (
-    *PROCESSES,
-    "Random forest on cumulative shares",
-    "Proportional odds, ridge penalty",
-)
+
+def names_around(trees: str) -> list[str]:
+    """Name the five members of an earlier ensemble, whose fourth was of trees."""
+    views = "standardised predictors", "normal scores", "decorrelated normal scores"
+    processes = (f"Gaussian process, {view}" for view in views)
+    return [*processes, trees, "Proportional odds, ridge penalty"]
+
+
+def members_around(
+    trees: Floats,
+    processes: Sequence[Process],
+    scales: Sequence[Floats],
+    linear: Coefficients,
+) -> Floats:
+    """Return their posteriors, given the trees' and the predictors on each process's scale."""
+    ridge = LINKS["logit"].rank_probabilities(linear.cuts, scales[0] @ linear.slopes)
+    return np.array([*map(Process.posteriors, processes, scales), trees, ridge])
 
 
 @dataclass(frozen=True)
@@ -59,14 +71,12 @@ class FixedEnsembleFit(Predictor):
 
     def predict_proba(self, design: Design) -> Floats:
         x = self.standardiser(design.matrix)
-        scales = views(x, self.normal_scores, self.decorrelation)
+        scores = self.normal_scores(x)
+        scales = x, scores, scores @ self.decorrelation
         single = x.astype(np.float32).astype(float)  # as the trees saw it
         forest = sum((tree.shares(single) for tree in self.trees), np.zeros(1))
-        members = [
-            *map(Process.posteriors, self.processes, scales),
-            forest / len(self.trees),
-            linear_posteriors(self.linear, x),
-        ]
+        forest = forest / len(self.trees)
+        members = members_around(forest, self.processes, scales, self.linear)
         mean = np.tensordot(self.weights, members, 1)
         proba = (mean * self.corrections) ** self.sharpening
         return np.asarray(proba / proba.sum(axis=1, keepdims=True))
@@ -74,6 +84,7 @@ class FixedEnsembleFit(Predictor):
     def tables(self, rows: Rows, names: Sequence[str]) -> list[Table]:
         evidence: list[Cell] = [Number(p.log_evidence, fewer=1) for p in self.processes]
         weights = (Number(weight, fewer=1) for weight in self.weights)
-        lines = tuple(zip(_MEMBERS, weights, [*evidence, "", ""], strict=True))
+        members = names_around("Random forest on cumulative shares")
+        lines = tuple(zip(members, weights, [*evidence, "", ""], strict=True))
         notes = tuple(self.processes[0].approximations())
         return [Table(("Member", "Weight", "Log evidence"), lines, notes=notes)]

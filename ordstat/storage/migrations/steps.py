@@ -125,6 +125,10 @@ def _from_3(document: Any, arrays: Arrays) -> Any:
     document = _rewritten(document, "CumulativeFit", dict, "LikelihoodFit")
     of_family = partial(_with_coefficients, arrays=arrays)
     document = _rewritten(document, "FamilyFit", of_family, "LikelihoodFit")
+    document = _with_fields(
+        document, "LikelihoodFit", dict.fromkeys(("smoothing", "path"))
+    )
+    document = _with_fields(document, "MixedFit", {"smoothing": None})
     document = _rewritten(
         document, "GroupEffects", partial(_without_solver, arrays=arrays)
     )

@@ -55,7 +55,7 @@ def test_the_trees_gain_weight_on_steps_and_the_summary_says_so():
     data.loc[data.z == 0, "y"] = np.where(is_noise, data.y, 1)[data.z == 0]
     fit = ordstat.fit("y ~ x + z", data[:500], "ensemble")
     summary = flat(fit.summary(data[500:]))
-    assert float(re.search(r"Boosted ordinal trees (\S+) 0\.53", summary)[1]) > 0.7
+    assert float(re.search(r"Boosted ordinal trees (\S+) 0\.55", summary)[1]) > 0.7
 
 
 def test_normal_scores_are_those_of_the_mid_ranks():

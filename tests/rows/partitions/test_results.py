@@ -66,12 +66,13 @@ REFUSED = {
     "referral_curve": (),
     "decision_curve": (2,),
     "plot_check": (),
+    "plot_path": (),
     "validate": (),
 }
 PLAIN = "aic aliased bic formula hyperparameters levels llf model nobs rule"
 ELSEWHERE = (
     "augment glance plot_effect plot_forest predict predict_proba robust save"
-    " summary update calibrate"
+    " summary update calibrate smooth_terms"
 )
 ONLY_MIXED = "plot_random_effects random_effects variance_components"
 

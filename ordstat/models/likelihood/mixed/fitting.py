@@ -18,12 +18,18 @@ from ordstat.models.likelihood.mixed.search import (
 )
 from ordstat.models.likelihood.mixed.solution import MixedSolution, error_size
 from ordstat.models.likelihood.parameterisation import Parameterisation
+from ordstat.models.likelihood.smoothness import (
+    MOST_ROUNDS,
+    Bends,
+    Quadratic,
+    quadratic_at,
+)
 from ordstat.models.likelihood.solve import Solution
-from ordstat.models.numerics.newton import first_point
+from ordstat.models.numerics.newton import DenseInformation, damped_inverse, first_point
 from ordstat.rows.rows import Rows
 from ordstat.system.arrays import Floats
 
-_ROUGHLY, _EXACTLY = 0.1, 1e-7  # standard errors
+_ROUGHLY, _CLOSELY, _EXACTLY = 0.1, 1e-4, 1e-7  # standard errors
 _FIRST_SHARE = 0.32  # of the latent error's variance
 _ZERO_BELOW = 1e-3  # latent spreads
 _MOST_PUSHES = 10
@@ -52,6 +58,9 @@ def solve_mixed(
     """Maximise the marginal likelihood, from the fit without random effects."""
     quadrature = parameterisation.model.quadrature
     max_iter = parameterisation.model.max_iter
+    bends = parameterisation.bends
+    strengths = fixed_only.smoothing.strengths if fixed_only.smoothing else None
+    parameterisation = replace(parameterisation, strengths=strengths)
     likelihood, feasible = _set_up(parameterisation, rows, fixed_only.covariance.flat)
     first, *further = nodes_to_try(quadrature, likelihood.layout, rows.design)
     check_points(first, likelihood.layout, likelihood.n_predictors)
@@ -98,10 +107,40 @@ def solve_mixed(
                 break
         likelihood = finer
         state = replace(state, point=point)
+    for round_ in range(MOST_ROUNDS if bends else 0):
+        assert bends
+        assert strengths is not None
+        state = ascend(state, _CLOSELY)
+        quadratic = _in_bends(likelihood, state.point, feasible, bends)
+        strengths, has_moved = quadratic.next_strengths(strengths, round_)
+        likelihood = replace(
+            likelihood, fixed=bends.applied(likelihood.fixed, strengths)
+        )
+        point = first_point(likelihood.at(state.point.parameters, state.point))
+        state = _state_at(likelihood, point, feasible.basis(point.parameters))
+        if not has_moved:
+            break
     state = _on_boundary(likelihood, ascend(state, _EXACTLY))
+    to_values = parameterisation.to_values
     return MixedSolution(
-        likelihood, feasible, parameterisation.to_values, state, is_settled, move
+        likelihood, feasible, to_values, state, bends, strengths, is_settled, move
     )
+
+
+def _in_bends(
+    likelihood: MarginalLikelihood,
+    top: MarginalPoint,
+    feasible: Feasible,
+    bends: Bends,
+) -> Quadratic:
+    """Expand about a maximum, with the variances held as they are."""
+    basis, penalty = feasible.basis(top.parameters), likelihood.fixed.penalty
+    assert penalty
+    working = WorkingModel.at(likelihood, top, basis)
+    information = DenseInformation(working.information(top.parameters)[0])
+    inverse, moves = first_point(damped_inverse(information)[0]), basis[bends.places]
+    coefficients = likelihood.coefficients(top.parameters)
+    return quadratic_at(bends, penalty, coefficients, moves @ inverse(moves.T))
 
 
 def mixed_solution_for(
@@ -121,7 +160,9 @@ def mixed_solution_for(
     parameters = np.append(parameterisation.parameters(values), variances)
     point = first_point(likelihood.at(parameters))
     state = _state_at(likelihood, point, feasible.basis(parameters))
-    return MixedSolution(likelihood, feasible, parameterisation.to_values, state)
+    bends, strengths = parameterisation.bends, parameterisation.strengths
+    to_values = parameterisation.to_values
+    return MixedSolution(likelihood, feasible, to_values, state, bends, strengths)
 
 
 def _start(likelihood: MarginalLikelihood, fixed_only: Floats) -> Floats:

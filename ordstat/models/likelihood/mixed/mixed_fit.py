@@ -93,6 +93,7 @@ class MixedFit(LinearFit, HasRandomEffects):
         self.effects = GroupEffects.of(solution)
         self.nodes = solution.likelihood.nodes
         self.is_settled = solution.is_settled
+        self.smoothing = solution.smoothing
         self.problems = (
             *checks.problems_of_fixed_part(fixed_only, rows),
             *checks.problems_of_search(solution, self.coefficients, rows, model),
@@ -106,7 +107,7 @@ class MixedFit(LinearFit, HasRandomEffects):
             return self
         restored = self.with_values(self.values)
         restored.solution = mixed_solution_for(
-            Parameterisation.of(rows, self.model),
+            Parameterisation.of(rows, self.model, self.smoothing),
             rows,
             self.values,
             self.flat,
@@ -165,6 +166,10 @@ class MixedFit(LinearFit, HasRandomEffects):
 
     def n_effective(self, rows: Rows) -> float:
         return self.n_free - self.solution.n_used_up
+
+    @property
+    def smoothing_root(self) -> Floats | None:
+        return self.solution.smoothing_root
 
     @property
     def covariance_note(self) -> str:

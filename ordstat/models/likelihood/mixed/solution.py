@@ -12,8 +12,10 @@ from ordstat.models.likelihood.mixed.search import (
     information_along,
     neighbours,
 )
+from ordstat.models.likelihood.smoothness import Bends, smoothing_of
 from ordstat.models.numerics.links import LINKS
 from ordstat.models.numerics.newton import DenseInformation, Position, Solver
+from ordstat.models.parametric import Smoothing
 from ordstat.system.arrays import Floats
 
 _CONVERGED = 1e-3  # standard errors
@@ -31,6 +33,8 @@ class MixedSolution:
     to_user: Floats
     """The map from the likelihood's fixed parameters to the reported values."""
     top: Climb
+    bends: Bends | None
+    strengths: Floats | None
     is_settled: bool = False
     """Whether more nodes were tried, and changed nothing that matters."""
     last_move: float = 0.0
@@ -41,20 +45,43 @@ class MixedSolution:
         return self.top.point
 
     @property
-    def log_likelihood(self) -> float:
-        """The log-likelihood, without any penalty."""
+    def lost(self) -> float:
+        """What any penalty takes from the log-likelihood."""
         penalty = self.likelihood.fixed.penalty
         coefficients = self.likelihood.coefficients(self.point.parameters)
-        return self.point.value + (penalty.at(coefficients)[0] if penalty else 0.0)
+        return penalty.at(coefficients)[0] if penalty else 0.0
+
+    @property
+    def log_likelihood(self) -> float:
+        """The log-likelihood, without any penalty."""
+        return self.point.value + self.lost
+
+    @property
+    def shrinkage(self) -> Floats:
+        """As `TotalPenalty.shrinkage` gives it, along the columns of `root`."""
+        likelihood = self.likelihood
+        if not (penalty := likelihood.fixed.penalty):
+            return np.empty((0, 0))
+        root = likelihood.coefficients(self.root)[penalty.places]
+        return penalty.shrinkage(likelihood.coefficients(self.point.parameters), root)
 
     @property
     def n_used_up(self) -> float:
         """The number of parameters that any penalty takes away."""
-        likelihood = self.likelihood
-        if not (penalty := likelihood.fixed.penalty):
-            return 0.0
-        root = likelihood.coefficients(self.root)[penalty.places]
-        return penalty.used_up(likelihood.coefficients(self.point.parameters), root)
+        return float((self.shrinkage**2).sum())
+
+    @property
+    def smoothing(self) -> Smoothing | None:
+        if self.bends is None:
+            return None
+        return smoothing_of(self.bends, self.strengths, self.shrinkage, self.lost)
+
+    @property
+    def smoothing_root(self) -> Floats | None:
+        if self.bends is None:
+            return None
+        root = self.to_user @ self.root[: self.likelihood.n_fixed]
+        return np.asarray(root @ self.shrinkage[self.bends.places].T)
 
     @property
     def has_converged(self) -> bool:
