@@ -19,7 +19,7 @@ from ordstat.tables.table import Table
 
 _MEANING = (
     "The marginal likelihood chose each curve's effective degrees of freedom (edf), and 1 is "
-    "a straight line. Wald's test of a flat curve uses its df least shrunken components."
+    "a straight line. Wald's test of a flat curve leaves out the bends that are smoothed away."
 )
 
 

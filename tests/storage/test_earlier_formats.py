@@ -44,9 +44,11 @@ def test_it_opens_whole(path, tmp_path):
         tidy = fit.tidy()
         assert len(tidy) == len(expected["std_error"])
         if len(tidy):  # a learner has no coefficients
-            assert_close(tidy.std_error, expected["std_error"])
+            assert_close(
+                tidy.std_error, expected["std_error"], missing=path.stem == "lasso"
+            )
         if len(tidy) and "p_value" in expected:
-            is_withheld = path.stem == "penalised_mixed"
+            is_withheld = path.stem in ("penalised_mixed", "lasso")
             assert_close(tidy.p_value, expected["p_value"], missing=is_withheld)
         today, then = flat(fit.summary()), flat(" ".join(expected["summary"]))
         if path.stem == "patsy":  # its long names were broken around their numbers

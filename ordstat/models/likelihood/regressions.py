@@ -154,6 +154,10 @@ class Cumulative(Regression):
     >>> model = ordstat.models.Cumulative(firth=True)
     >>> print(round(ordstat.fit("y ~ x", separated, model).params["x"], 2))
     1.72
+    >>> lasso = ordstat.models.Cumulative(penalty=100, l1_ratio=1)
+    >>> fit = ordstat.fit("PID ~ selfLR + age", ordstat.datasets.load("anes"), lasso)
+    >>> print(fit.params["age"])
+    0.0
     """
 
     link: str = "logit"
