@@ -5,6 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from ordstat.analysis.analysis import Analysis
+from ordstat.errors import AliasingWarning
 from ordstat.formula.design import Recipe
 from ordstat.formula.terms import Term
 from ordstat.inference.freeing import terms_to_free
@@ -15,6 +16,7 @@ from ordstat.inference.variance.variance import Variance
 from ordstat.models.base import Model
 from ordstat.models.fitted_model import FittedModel
 from ordstat.models.parameters import names_in
+from ordstat.notes import joined
 from ordstat.rows.rows import Rows
 
 
@@ -45,5 +47,9 @@ def variance_after_choice(
     reference = AfterChoice.of(
         chosen.variance, freed.variance, freed.predictor.values, places, is_common
     )
+    problems = freed.predictor.problems
+    if faults := [p.note.fact for p in problems if not isinstance(p, AliasingWarning)]:
+        note = joined((reference.saved_note, "In that model:", *faults))
+        reference = replace(reference, saved_note=note)
     why_wald = "tests chose the terms to free"
     return replace(chosen.variance, reference=reference, why_wald=why_wald)

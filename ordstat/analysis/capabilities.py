@@ -178,7 +178,12 @@ _ON_A_PATH: dict[Feature, str] = {
     "tuned penalty": option("penalty", "tune"),
     "path": "A path of penalties",
 }
-_TESTS: tuple[Feature, ...] = "tests of terms", "tests of hypotheses", "covariance"
+_TESTS: tuple[Feature, ...] = (
+    "tests of terms",
+    "tests of hypotheses",
+    "tests of interaction",
+    "covariance",
+)
 _OFF_THE_PATH: dict[Feature, str] = {
     "nominal": "nominal effects",
     "scale": "scale effects",
@@ -292,6 +297,7 @@ CONFLICTS: dict[tuple[Feature, ...], _Refusal] = {
             "every term.",
         ),
     ),
+    ("smooth", "path"): _not_with_smooths("A path of penalties"),
     ("pooled", "path"): _not_pooled("one path of penalties"),
     ("firth", "scale"): _FIRTH_WITH_SCALE,
     ("firth", "scale test"): _FIRTH_WITH_SCALE,

@@ -90,7 +90,11 @@ class FittedAnalysis:
             self.fitted.model, self.fitted.formula
         )
         if self.training:
-            return features | self.training.analysis.features_of_rows
+            features |= self.training.analysis.features_of_rows
+        if len(self.fitted.positions) < 3:  # there was nothing to choose
+            features.pop("auto", None)
+        if self.training:
+            return features
         variance = self.stored.variance
         if variance and variance.sampling.is_pooled:
             features["pooled"] = ""

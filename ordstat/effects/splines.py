@@ -82,7 +82,10 @@ def spline_effects(fit: FittedAnalysis) -> SplineEffects | None:
     """Return the lines that take the place of coefficients, if there are any and it can tell."""
     if fit.stored.splines is not None or not (fit.training and fit.has_coefficients):
         return fit.stored.splines
-    if not (nodes := _whole_splines(fit.fitted)):
+    whole = _whole_splines(fit.fitted)
+    # A smooth's coefficients are never shown, even if it has no contrast to take their place.
+    partial = [node for node in fit.fitted.formula.smooths if node not in whole]
+    if not (nodes := [*whole, *partial]):
         return None
     population = scenarios_of(fit, None, None, 0.05, LATENT).population
     splines = {node: curve for node in nodes if (curve := _curve(population, node))}
@@ -92,6 +95,12 @@ def spline_effects(fit: FittedAnalysis) -> SplineEffects | None:
     for term in terms:
         relatives = [other for other in terms if other.contains(term)]
         own = {node: splines[node] for node in term.codings if node in splines}
+        if own.keys() & partial:
+            rows += (
+                {"kind": "contrast", "place": run[0].place}
+                for run in term.runs(list(own))
+            )
+            continue
         if own or any(
             held.keys() & (r.codings.keys() - term.codings) for r in relatives
         ):

@@ -10,9 +10,14 @@ import numpy as np
 from ordstat.errors import ConvergenceWarning, CrossingWarning, OrdstatWarning
 from ordstat.formula.by_cut import is_shaped, without_shapes
 from ordstat.formula.nesting import Restriction, not_nested
-from ordstat.formula.nominal_terms import adds_to, nominal_contains, with_free_effects
+from ordstat.formula.nominal_terms import (
+    adds_to,
+    columns_in,
+    nominal_contains,
+    with_free_effects,
+)
 from ordstat.formula.random_terms import RandomTerm
-from ordstat.formula.smooth_terms import straightened
+from ordstat.formula.smooth_terms import smooth_in, straightened
 from ordstat.formula.terms import Formula, Term
 from ordstat.inference.inference import Inference
 from ordstat.inference.variance.reference import JointTest
@@ -234,6 +239,8 @@ class TermTests:
             return nominal_contains(larger, term, formula)
         if part == "location" and is_shaped(larger):
             return adds_to(larger, term, formula)
+        if outer_part == "nominal" and smooth_in(term):  # it may have freed the line
+            return columns_in(term) <= columns_in(larger)
         if not set(term) <= set(larger):
             return False
         if "scale" in (part, outer_part):

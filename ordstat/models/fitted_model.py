@@ -272,9 +272,10 @@ def fit_model(
         copies = np.ceil(part.counts / frame.frequency[part.rows] - _ROUNDING)
         rows = rows.with_copies_apart(copies.astype(np.intp))
     given = rows
-    is_resample = part is not None and part.counts.max() > 1 == frame.frequency.max()
-    if groups is None and is_resample and model.holds_rows_out:
-        groups = np.arange(frame.n_rows)  # its folds must not part the copies of a row
+    if part is not None and groups is None and model.holds_rows_out:
+        before = frame.frequency[part.rows]
+        if (part.counts > before).any():
+            given = rows.with_copies_joined(before)
     if groups is not None and (model.holds_rows_out or (choose and not design.random)):
         given = rows.in_clusters(groups if part is None else groups[part.rows])
     fitted = fitted_to(candidate, frame.response, recipe, given, start, choose)

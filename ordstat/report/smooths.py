@@ -74,4 +74,11 @@ def edf_note(labels: Labels, fitted: FittedModel) -> str:
     transforms = fitted.recipe.memory.transforms.values()
     if any(isinstance(each, Smooth) and each.levels for each in transforms):
         note += " An ordered factor's contrast is of its extremes."
+    nodes = fitted.formula.variables
+    if any(
+        n != s and n.columns == s.columns for s in fitted.formula.smooths for n in nodes
+    ):
+        note += (
+            " A curve whose variable is in another term too has no contrast of its own."
+        )
     return note

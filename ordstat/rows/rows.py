@@ -275,6 +275,21 @@ class Rows:
         random = copies_apart(repeated.design.random, number)
         return replace(repeated, design=replace(repeated.design, random=random))
 
+    def with_copies_joined(self, drawn_from: Floats) -> "Rows":
+        """Count a resample's copies of a case as one heavier case, which no fold can part.
+
+        `drawn_from` is each row's frequency before. Where that is over 1, it is not known which
+        of its cases were drawn, so the likeliest number of them is taken.
+        """
+        weighting, before = self.weighting, drawn_from.clip(min=1)
+        distinct = (
+            (before * (1 - (1 - 1 / before) ** weighting.frequency)).round().clip(min=1)
+        )
+        joined = replace(
+            weighting, frequency=distinct, sampling=weighting.total / distinct
+        )
+        return replace(self, weighting=joined)
+
     def in_clusters(self, codes: Ints) -> "Rows":
         return replace(self, weighting=replace(self.weighting, cluster=codes))
 

@@ -86,7 +86,12 @@ def test_other_intervals_and_tests_are_withheld():
     )
     assert "Tests chose the terms to free" in flat(margins)
     assert np.isnan(FIT.glance().squeeze()["lr_p_value"])
-    for call in FIT.drop1, FIT.nominal_test, FIT.cov_params:
+    for call in (
+        FIT.drop1,
+        FIT.nominal_test,
+        FIT.cov_params,
+        lambda: FIT.subgroups("x", "g"),
+    ):
         with pytest.raises(OrdstatError, match=r'update\(nominal="~ \."\)'):
             call()
     ends, (warning,) = said(lambda: FIT.conf_int(method="profile"))
@@ -147,3 +152,15 @@ def test_a_dot_stands_for_every_term():
 def test_a_penalty_is_refused():
     with pytest.raises(OrdstatError, match="chooses by tests"):
         FIT.update(model=ordstat.models.Cumulative(penalty=1))
+
+
+def test_two_ranks_leave_an_ordinary_fit():
+    fit = ordstat.fit(FORMULA, DATA.assign(y=DATA.y > 1), nominal="auto")
+    assert str(fit.drop1()) == str(fit.update(nominal=None).drop1())
+
+
+def test_a_missing_interval_has_its_reason():
+    data = DATA.assign(rare=(DATA.index < 20) & (DATA.y < 3))
+    fit = ordstat.fit("y ~ x + z + rare", data, nominal="auto")
+    assert fit.conf_int().loc["rare[T.True]"].isna().all()
+    assert "In that model: The data set no bounds on" in flat(fit.summary(scores=False))

@@ -30,6 +30,8 @@ from ordstat.effects.trials.refits import (
 )
 from ordstat.effects.trials.treatment import ArmPair, Trial
 from ordstat.errors import UnsupportedError, listed, option, warn
+from ordstat.formula.terms import is_automatic
+from ordstat.inference.variance.after_choice import AFTER_CHOICE, FREE_ALL
 from ordstat.notes import Wording
 from ordstat.rows.model_frame import ModelFrame
 from ordstat.system.arrays import Floats
@@ -151,6 +153,14 @@ def _route(
         population = replace(everyone, own_groups=own_groups)
     if len(fitted.positions) == 2 or any(each.rank for each in fitted.parameters):
         return "free", population, modelled
+    if is_automatic(analysis.specification.nominal):
+        raise UnsupportedError(
+            "Here the risks come from the model alone. "
+            + AFTER_CHOICE
+            + " For this, "
+            + FREE_ALL
+            + "."
+        )
     if "nominal" not in fitted.model.accepts or fitted.model.has_biased_slopes:
         has = "random terms" if fitted.formula.random else "ranges of ranks"
         cause = f"With {has} the risks come from the model alone"

@@ -72,7 +72,7 @@ class AfterChoice(Reference):
             df,
             is_common,
             chosen.sampling,
-            chosen.reference.notes.single,
+            joined((chosen.reference.notes.single, _INTERVALS)),
         )
 
     @property
@@ -86,7 +86,7 @@ class AfterChoice(Reference):
     @property
     def notes(self) -> MethodNotes:
         return MethodNotes(
-            single=joined((self.saved_note, _INTERVALS)),
+            single=self.saved_note,
             why_withheld=AFTER_CHOICE,
             remedy=FREE_ALL,
         )

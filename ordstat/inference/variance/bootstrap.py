@@ -9,7 +9,7 @@ from ordstat.errors import OrdstatError
 from ordstat.models.base import Model, Predictor
 from ordstat.models.numerics.covariance import Covariance, RootCovariance
 from ordstat.models.parameters import Parameter
-from ordstat.models.parametric import Parametric
+from ordstat.models.parametric import HasScores, Parametric
 from ordstat.rows.rows import Rows, Weights
 from ordstat.system.arrays import Bools, Floats
 from ordstat.system.progress import with_progress
@@ -23,9 +23,17 @@ def bootstrap(
     """Resample cases, or whole clusters. A parameter uses the resamples that estimate it."""
     rng = np.random.default_rng(rows.seed)
     draws = np.empty((resamples, len(predictor.values)))
+    as_smooth = None
+    if isinstance(predictor, HasScores) and predictor.smoothing:
+        # Chosen again among repeated rows, the curves would be far too rough.
+        as_smooth = predictor.refitter(rows)
     for draw in with_progress(draws, resamples, "Bootstrap"):
-        draw[:] = refitted_values(
-            model, predictor, rows, resampled(rows.weighting, rng)
+        frequency = resampled(rows.weighting, rng)
+        values = as_smooth(frequency / rows.weighting.frequency) if as_smooth else None
+        draw[:] = (
+            refitted_values(model, predictor, rows, frequency)
+            if values is None
+            else values
         )
     undefined, flat = predictor.undefined, predictor.flat
     if undefined is not None and flat is None:
@@ -58,6 +66,8 @@ def refitted_values(
 ) -> Floats:
     """Return the estimates under other frequencies; NaN where those give no such estimate."""
     resample = rows.reweighted(frequency)
+    if model.holds_rows_out:
+        resample = resample.with_copies_joined(rows.weighting.frequency[frequency > 0])
     by_meaning = {}
     if resample.n_ranks >= (rows.n_ranks if model.needs_every_rank else 2):
         with suppress(OrdstatError):

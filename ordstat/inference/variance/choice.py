@@ -179,6 +179,12 @@ def with_small_sample(
         sums = jackknife_over(rows, predictor, bread)
         return replace(variance, reference=from_jackknife(sums, rows.weighting, root))
     reference = small_sample(chunks, rows.weighting, root)
+    if variance.smoothing_root is not None:
+        sizes = np.linalg.norm(root, axis=1, keepdims=True).clip(min=1e-150)
+        bias = np.linalg.lstsq(
+            root / sizes, variance.smoothing_root / sizes, rcond=None
+        )[0]
+        reference = replace(reference, covariance=reference.covariance + bias @ bias.T)
     # Estimates that are no maximum stay finite where a group's scores all but vanish.
     is_floored = has_scores and not isinstance(predictor, HasLikelihood)
     floor = reference.root if is_floored else None

@@ -97,7 +97,7 @@ class Parameterisation:
             blocks = blocks.followed_by([Block("scale", scale.kept)])
         if order is None:
             check_limits(model.title, 0, blocks.size)
-        bends = Bends.of(design, linear) if design.curves else None
+        bends = Bends.of(rows, linear) if design.curves else None
         strengths = smoothing.strengths if smoothing else None
         return cls(
             model, blocks, linear, shaped, scale, order, is_penalised, bends, strengths

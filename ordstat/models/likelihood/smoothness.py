@@ -11,7 +11,6 @@ from typing import NamedTuple
 import numpy as np
 
 from ordstat.formula.aliasing import StandardisedColumns
-from ordstat.formula.design import Design
 from ordstat.models.likelihood.kernel import Inverse
 from ordstat.models.likelihood.objective import Objective
 from ordstat.models.likelihood.penalties import TotalPenalty
@@ -23,6 +22,7 @@ from ordstat.models.numerics.newton import (
     maximise,
 )
 from ordstat.models.parametric import Smoothing
+from ordstat.rows.rows import Rows
 from ordstat.system.arrays import Floats, Ints
 
 SETTLED_WITHIN = 1e-4  # effective degrees of freedom
@@ -42,12 +42,14 @@ class Bends(NamedTuple):
     """The curve that each belongs to."""
     units: Floats
     """Each one's roughness for a slope of 1 on its well-scaled column."""
-    lines: Floats
-    """For each curve, 1 if its straight line was kept, and else 0."""
+    n_curves: int
+    dispersion: float
+    """The scores' variance over their information, which sampling weights raise (Kish, 1965)."""
 
     @classmethod
-    def of(cls, design: Design, linear: StandardisedColumns) -> "Bends | None":
+    def of(cls, rows: Rows, linear: StandardisedColumns) -> "Bends | None":
         """Find them among the design's own columns, which are the last in `linear`."""
+        design, weights = rows.design, rows.weights
         kept = linear.kept[len(linear.kept) - len(design.names) :]
         curves = np.full(len(kept), -1)
         for number, columns in enumerate(design.curves.values()):
@@ -55,12 +57,10 @@ class Bends(NamedTuple):
         if not len(places := np.flatnonzero(curves[kept] >= 0)):
             return None
         spreads = linear.spread[len(linear.spread) - kept.sum() :][places]
-        lines = kept[[columns[0] for columns in design.curves.values()]]
-        return cls(places, curves[kept][places], spreads**-2.0, lines.astype(float))
-
-    @property
-    def n_curves(self) -> int:
-        return len(self.lines)
+        dispersion = float(weights @ rows.weighting.of_one_case / weights.sum())
+        return cls(
+            places, curves[kept][places], spreads**-2.0, len(design.curves), dispersion
+        )
 
     def by_curve(self, values: Floats) -> Floats:
         return np.bincount(self.curves, values, self.n_curves).astype(float)
@@ -70,6 +70,10 @@ class Bends(NamedTuple):
         weights = np.zeros(size)
         weights[self.places] = strengths[self.curves] * self.units
         return weights
+
+    def bias_root(self, root: Floats, shrinkage: Floats) -> Floats:
+        """Return a root of the part of the covariance that allows for the bias of smoothing."""
+        return np.asarray(np.sqrt(self.dispersion) * root @ shrinkage[self.places].T)
 
     def applied(self, objective: Objective, strengths: Floats) -> Objective:
         penalty = objective.penalty
@@ -101,7 +105,7 @@ class Quadratic:
         # With scale effects or the cauchit link, it need not be concave.
         values, axes = np.linalg.eigh(information)
         information = (axes * values.clip(min=0)) @ axes.T
-        pull = precision @ effects
+        pull = precision @ effects / np.sqrt(bends.dispersion)
         return cls(bends, information / np.outer(units, units), pull / units)
 
     @property
@@ -258,5 +262,5 @@ def smoothing_of(
     if bends is None or strengths is None:
         return None
     root = shrinkage[bends.places]
-    edf = bends.lines + bends.by_curve(1 - (root**2).sum(axis=1))
+    edf = 1 + bends.by_curve(1 - (root**2).sum(axis=1))
     return Smoothing(strengths, edf, np.linalg.slogdet(root @ root.T)[1] / 2 - lost)

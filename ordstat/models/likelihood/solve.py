@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 from itertools import compress
 
 import numpy as np
+from scipy import special
 
 from ordstat.data.frames import needs_all_rows
 from ordstat.errors import (
@@ -15,6 +16,7 @@ from ordstat.errors import (
     DataWarning,
     OrdstatError,
     OrdstatWarning,
+    SeparationWarning,
     counted,
     listed,
     option,
@@ -56,6 +58,7 @@ from ordstat.system.limits import check_size
 _ITERATIONS_BEFORE_DOUBT = 60
 _ROWS_WORTH_A_BOUND = 10_000
 _LAST_STEP_TO_PREDICT = 3e-4  # leaves the probabilities within about 1e-8
+_ALL_BUT_CERTAIN = 0.05  # of the log-likelihood without predictors
 _VAGUE_ABOVE = 0.25  # the standard error of the log spread at zero, against the rows'
 
 
@@ -142,6 +145,8 @@ def solve_in(
         top = highest_maximum(objective, steps)
     conclude = _by_separation if is_checked else _by_curvature
     solution = conclude(top, parameterisation, rows)
+    if solution.smoothing and solution.is_regular:
+        solution = _unless_curves_separate(solution, rows)
     return replace(
         solution, problems=(*parameterisation.problems, *top.rivals, *solution.problems)
     )
@@ -258,6 +263,26 @@ def _by_curvature(
     return replace(solution, problems=tuple(problems))
 
 
+def _unless_curves_separate(solution: Solution, rows: Rows) -> Solution:
+    """A penalty keeps such curves finite, but it is chosen to be so weak that no test holds."""
+    shares = rows.shares
+    entropy = -rows.weights.sum() * special.xlogy(shares, shares).sum()
+    if (
+        -solution.log_likelihood > _ALL_BUT_CERTAIN * entropy
+        or not rows.bounds.are_exact
+    ):
+        return solution
+    note = Note(
+        "separation",
+        f"With {listed(rows.design.curves, most=5)}, the predictors all but decide every "
+        "row's rank, so the curves' heights are arbitrary and there are no standard errors.",
+        "This is separation. Check that the response was not computed from a predictor.",
+    )
+    undefined = np.ones(len(solution.coefficients.values), dtype=bool)
+    covariance = replace(solution.covariance, undefined=undefined)
+    return replace(solution, covariance=covariance, problems=(SeparationWarning(note),))
+
+
 def _solution_at(top: Maximum, parameterisation: Parameterisation) -> Solution:
     objective, result, _ = top
     point = result.point
@@ -295,7 +320,7 @@ def _solution_at(top: Maximum, parameterisation: Parameterisation) -> Solution:
         log_likelihood=point.value + lost,
         n_parameters=objective.size - float((shrinkage**2).sum()),
         smoothing=smoothing_of(bends, strengths, shrinkage, lost),
-        smoothing_root=bends and covariance.main_root @ shrinkage[bends.places].T,
+        smoothing_root=bends and bends.bias_root(covariance.main_root, shrinkage),
     )
 
 

@@ -209,7 +209,8 @@ def test_errors_and_tests_are_withheld(options, tmp_path):
     text = flat(fit.summary(scores=False))
     assert "left out 2 of the 4 terms: x2 and t" in text
     assert "Std. error" not in text
-    for call in (fit.drop1, fit.cov_params, lambda: fit.wald_test("x0 = 0")):
+    tests = lambda: fit.wald_test("x0 = 0"), lambda: fit.subgroups("t", "g")
+    for call in (fit.drop1, fit.cov_params, *tests):
         with pytest.raises(OrdstatError, match="The lasso chose the terms"):
             call()
 
@@ -252,3 +253,16 @@ def test_the_plot_has_the_path_and_the_choice(tmp_path):
     assert "Dose" in slopes.get_legend_handles_labels()[1]
     assert len(said(fit.update(model=Cumulative(penalty=3)).plot_path)[0]) == 1
     pyplot.close("all")
+
+
+@pytest.mark.slow
+def test_copies_of_a_case_stay_together_among_frequencies_and_in_the_bootstrap(folds):
+    data = DATA[:60].assign(n=[2, *[1] * 59])
+    fit = ordstat.fit(
+        "y ~ x0 + x1", data, Cumulative(penalty="tune"), weights=ordstat.Counts("n")
+    )
+    said(lambda: fit.validate(resamples=20, n_jobs=1))
+    said(lambda: fit.robust(method="bootstrap", resamples=20).bse)
+    assert len(folds) >= 10 * 41
+    for rows, split in folds:
+        assert set(rows.index[np.intersect1d(split.train.rows, split.test.rows)]) <= {0}

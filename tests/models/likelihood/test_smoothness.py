@@ -295,3 +295,32 @@ def test_it_is_saved_whole(rows, tmp_path):
     assert_close(loaded.predict_proba(DATA), fit.predict_proba(DATA))
     if rows:
         assert str(loaded.drop1()) == str(fit.drop1())
+
+
+def test_a_curve_whose_line_is_freed_is_still_tested_whole():
+    fit = ordstat.fit("y ~ s(z, k=4) + s(x)", DATA, nominal="~ z")
+    curves = fit.smooth_terms().to_frame()
+    assert curves.edf[0] >= 1
+    assert curves.p_value[0] < 1e-10
+    assert fit.anova().to_frame().p_value[0] < 1e-10
+    assert "part 2" not in flat(ordstat.table(fit))
+
+
+def test_a_curve_that_separates_the_ranks_has_no_test():
+    data = DATA.assign(y=np.digitize((DATA.x - 0.5) ** 2, [0.02, 0.1]))
+    with pytest.warns(SeparationWarning, match=r"With s\(x\), the predictors"):
+        fit = ordstat.fit("y ~ s(x)", data)
+    assert fit.smooth_terms().to_frame().p_value.isna().all()
+    assert (fit.predict(data, ordstat.Point()).lower == data.y).mean() > 0.97
+
+
+@pytest.mark.parametrize("options", [{}, {"method": "bootstrap", "resamples": 50}])
+def test_robust_tests_of_curves_are_near_the_models_own(options):
+    fit = ordstat.fit("y ~ s(z) + s(x)", sample(1000))
+    usual, robust = (each.tidy()[:18] for each in (fit, fit.robust(**options)))
+    widths = (frame.conf_high - frame.conf_low for frame in (robust, usual))
+    assert_close(*widths, rtol=0.3)
+    assert_close(
+        *(each.smooth_terms().to_frame().df for each in (fit, fit.robust(**options))),
+        atol=1,
+    )

@@ -81,7 +81,7 @@ class MixedSolution:
         if self.bends is None:
             return None
         root = self.to_user @ self.root[: self.likelihood.n_fixed]
-        return np.asarray(root @ self.shrinkage[self.bends.places].T)
+        return self.bends.bias_root(root, self.shrinkage)
 
     @property
     def has_converged(self) -> bool:
