@@ -22,6 +22,8 @@ from ordstat.inference.inference import Inference
 from ordstat.inference.variance.choice import Robust
 from ordstat.interval_rules.calibration import for_groups, has_guarantee
 from ordstat.models.fitted_model import Candidate, FittedModel, fit_model
+from ordstat.models.likelihood.clustered_curves import design_effects
+from ordstat.models.likelihood.linear_fit import LinearFit
 from ordstat.models.nested_factors import aliasing_by_nesting
 from ordstat.models.parametric import Parametric
 from ordstat.models.pooled import diagnoses
@@ -29,6 +31,8 @@ from ordstat.notes import Note
 from ordstat.resampling.tuning import Choice, first_error
 from ordstat.rows.partitions.selection import check_named
 from ordstat.rows.range_checks import doubts_about_ranges
+
+_NOTABLE_DESIGN_EFFECT = 1.25
 
 
 def fit_analysis(analysis: Analysis) -> FittedAnalysis:
@@ -97,7 +101,8 @@ def fit_for_tests(
     analysis: Analysis, candidate: Candidate
 ) -> tuple[FittedModel, Inference]:
     """Fit a model with coefficients to the analysis's rows, with its kind of errors."""
-    fitted, rows, design = fit_model(candidate, analysis.frame)
+    groups = analysis.cluster_codes()
+    fitted, rows, design = fit_model(candidate, analysis.frame, groups=groups)
     assert isinstance(fitted.predictor, Parametric)
     rows, robust = analysis.with_design(rows), analysis.specification.robust
     inference = Inference(fitted.model, fitted.predictor, rows, robust)
@@ -138,24 +143,35 @@ def with_errors(fit: FittedAnalysis, robust: Robust) -> FittedAnalysis:
     analysis = before.with_specification(specification)
     # Cross-validation depends on the clusters, but not on the kind of errors.
     is_same = np.array_equal(robust.cluster, before.cluster)
+    name = shown(robust.cluster) if isinstance(robust.cluster, str) else "..."
     if source := fit.partitions:
         check_named(source.partitions.empty, cluster=robust.cluster)
     elif not is_same and fit.specification.impute:
-        name = shown(robust.cluster) if isinstance(robust.cluster, str) else "..."
         raise OptionError(
             "This fit was imputed without knowing of these clusters. To impute and fit with "
             f"them, call update(cluster={name})."
         )
     elif not is_same and tuning_cuts(analysis, fit.fitted.rule, fit.tuning_groups):
-        name = shown(robust.cluster) if isinstance(robust.cluster, str) else "..."
         raise OptionError(
             "This fit was tuned or calibrated with rows of a cluster on both sides of a "
             f"split. To do that again with the clusters whole, call update(cluster={name})."
         )
+    rows = analysis.with_design(rows, check=True)
+    predictor = fit.fitted.predictor
+    if (
+        not is_same
+        and isinstance(predictor, LinearFit)
+        and predictor.smoothing
+        and design_effects(rows, predictor.coefficients).max() > _NOTABLE_DESIGN_EFFECT
+    ):
+        raise OptionError(
+            "A smoothed predictor goes with these clusters, which its smoothness did not allow "
+            f"for. To fit it again with them, call update(cluster={name})."
+        )
     changed = replace(
         fit.with_estimate(results=StoredResults()),
         specification=specification,
-        training=Training(analysis, analysis.with_design(rows, check=True)),
+        training=Training(analysis, rows),
         maximum=None,
         folds=fit.folds if is_same else {},
     )

@@ -79,7 +79,7 @@ class Job:
     """It has the table's index, but not its unused columns."""
     random: Random
     fold_groups: Ints | None
-    """What a model's own folds keep whole, and what tests of nominal terms take as clusters."""
+    """What a model's own folds keep whole, and the clusters for smooths and for tests."""
     keeps_rows: bool = True
     """Whether a split's outcome holds its posteriors, or only its scores."""
     start: tuple[HasScores, Rows] | None = None
@@ -100,7 +100,9 @@ class Job:
         """A model's own folds keep `groups` whole, which by default are the clusters."""
         plan = analysis.plan
         has_folds = any(each.model.holds_rows_out for each in plan.candidates)
-        if not (has_folds or plan.first.formula.chooses_nominal):
+        if not (
+            has_folds or any(f.chooses_nominal or f.smooths for f in plan.formulas)
+        ):
             groups = None
         elif groups is None:
             groups = analysis.cluster_codes()

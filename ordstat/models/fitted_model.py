@@ -263,20 +263,20 @@ def fit_model(
     """Fit to a frame or a part of it. Also return those rows, and the design of all.
 
     A group that the part holds several times over counts as so many groups. `groups`
-    has a code for each row of the frame, for a model that holds rows out, or to `choose` the
-    nominal terms. Without that, a formula that would choose keeps them all.
+    has a code for each row of the frame, for a model that holds rows out, for smooths, or to
+    `choose` the nominal terms. Without that, a formula that would choose keeps them all.
     """
     formula, model = candidate.formula, candidate.model
     recipe, rows, design = frame.model_rows(formula, candidate.seed, part)
     if part is not None and design.random:
         copies = np.ceil(part.counts / frame.frequency[part.rows] - _ROUNDING)
         rows = rows.with_copies_apart(copies.astype(np.intp))
-    given = rows
+    given, needs_clusters = rows, (choose or design.curves) and not design.random
     if part is not None and groups is None and model.holds_rows_out:
         before = frame.frequency[part.rows]
         if (part.counts > before).any():
             given = rows.with_copies_joined(before)
-    if groups is not None and (model.holds_rows_out or (choose and not design.random)):
+    if groups is not None and (model.holds_rows_out or needs_clusters):
         given = rows.in_clusters(groups if part is None else groups[part.rows])
     fitted = fitted_to(candidate, frame.response, recipe, given, start, choose)
     if fitted.formula.nominal != formula.nominal:

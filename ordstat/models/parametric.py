@@ -50,6 +50,8 @@ class Smoothing:
 
     strengths: Floats
     """The penalty on each one's roughness."""
+    dispersions: Floats
+    """The design effect that its choice allowed for."""
     edf: Floats
     """The effective degrees of freedom, of which the straight line has 1."""
     log_integral: float

@@ -232,7 +232,12 @@ def _check_results(saved: Saved) -> None:
         _require((len(results.curve_tests),) == shape, "smooths")
         if smoothing := predictor.smoothing:
             _require(
-                smoothing.edf.shape == smoothing.strengths.shape == shape, "smooths"
+                {
+                    a.shape
+                    for a in (smoothing.edf, smoothing.strengths, smoothing.dispersions)
+                }
+                == {shape},
+                "smooths",
             )
 
 

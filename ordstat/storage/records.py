@@ -240,7 +240,7 @@ RECORDS: dict[str, tuple[type, str]] = {
     "NaturalSpline": (splines.NaturalSpline, "intercept knots unconstrained"),
     "RestrictedSpline": (RestrictedSpline, "knots"),
     "Smooth": (Smooth, "knots heights levels n_asked"),
-    "Smoothing": (Smoothing, "strengths edf log_integral"),
+    "Smoothing": (Smoothing, "strengths dispersions edf log_integral"),
     "RankShares": (RankShares, "shares"),
     "LikelihoodFit": (
         LikelihoodFit,

@@ -99,6 +99,8 @@ class Parameterisation:
             check_limits(model.title, 0, blocks.size)
         bends = Bends.of(rows, linear) if design.curves else None
         strengths = smoothing.strengths if smoothing else None
+        if bends and smoothing:
+            bends = bends._replace(dispersions=smoothing.dispersions)
         return cls(
             model, blocks, linear, shaped, scale, order, is_penalised, bends, strengths
         )

@@ -42,9 +42,8 @@ class Bends(NamedTuple):
     """The curve that each belongs to."""
     units: Floats
     """Each one's roughness for a slope of 1 on its well-scaled column."""
-    n_curves: int
-    dispersion: float
-    """The scores' variance over their information, which sampling weights raise (Kish, 1965)."""
+    dispersions: Floats
+    """By curve, the scores' variance over their information, which a design can raise."""
 
     @classmethod
     def of(cls, rows: Rows, linear: StandardisedColumns) -> "Bends | None":
@@ -57,10 +56,13 @@ class Bends(NamedTuple):
         if not len(places := np.flatnonzero(curves[kept] >= 0)):
             return None
         spreads = linear.spread[len(linear.spread) - kept.sum() :][places]
-        dispersion = float(weights @ rows.weighting.of_one_case / weights.sum())
-        return cls(
-            places, curves[kept][places], spreads**-2.0, len(design.curves), dispersion
-        )
+        of_weights = weights @ rows.weighting.of_one_case / weights.sum()  # Kish's
+        dispersions = np.full(len(design.curves), of_weights)
+        return cls(places, curves[kept][places], spreads**-2.0, dispersions)
+
+    @property
+    def n_curves(self) -> int:
+        return len(self.dispersions)
 
     def by_curve(self, values: Floats) -> Floats:
         return np.bincount(self.curves, values, self.n_curves).astype(float)
@@ -73,7 +75,8 @@ class Bends(NamedTuple):
 
     def bias_root(self, root: Floats, shrinkage: Floats) -> Floats:
         """Return a root of the part of the covariance that allows for the bias of smoothing."""
-        return np.asarray(np.sqrt(self.dispersion) * root @ shrinkage[self.places].T)
+        factors = np.sqrt(self.dispersions[self.curves])
+        return np.asarray(root @ shrinkage[self.places].T * factors)
 
     def applied(self, objective: Objective, strengths: Floats) -> Objective:
         penalty = objective.penalty
@@ -105,7 +108,7 @@ class Quadratic:
         # With scale effects or the cauchit link, it need not be concave.
         values, axes = np.linalg.eigh(information)
         information = (axes * values.clip(min=0)) @ axes.T
-        pull = precision @ effects / np.sqrt(bends.dispersion)
+        pull = precision @ effects / np.sqrt(bends.dispersions[bends.curves])
         return cls(bends, information / np.outer(units, units), pull / units)
 
     @property
@@ -263,4 +266,9 @@ def smoothing_of(
         return None
     root = shrinkage[bends.places]
     edf = 1 + bends.by_curve(1 - (root**2).sum(axis=1))
-    return Smoothing(strengths, edf, np.linalg.slogdet(root @ root.T)[1] / 2 - lost)
+    return Smoothing(
+        strengths,
+        bends.dispersions,
+        edf,
+        np.linalg.slogdet(root @ root.T)[1] / 2 - lost,
+    )

@@ -21,6 +21,7 @@ from ordstat.errors import (
     listed,
     option,
 )
+from ordstat.models.likelihood.clustered_curves import design_effects
 from ordstat.models.likelihood.coefficients import Coefficients
 from ordstat.models.likelihood.kernel import Information, Inverse
 from ordstat.models.likelihood.objective import Objective, Summation
@@ -138,8 +139,7 @@ def solve_in(
     if summation:
         top = _from_sample(parameterisation, objective)
     elif parameterisation.bends and parameterisation.strengths is None:
-        strengths, top = smoothest_maximum(objective, parameterisation.bends, max_iter)
-        parameterisation = replace(parameterisation, strengths=strengths)
+        parameterisation, top = _smoothed(parameterisation, objective, rows)
     elif top is None:
         steps = min(max_iter, _ITERATIONS_BEFORE_DOUBT) if is_checked else max_iter
         top = highest_maximum(objective, steps)
@@ -170,6 +170,20 @@ def solution_for(
     return _solution_at(
         Maximum(objective, Convergence(point, is_regular, 0)), parameterisation
     )
+
+
+def _smoothed(
+    parameterisation: Parameterisation, objective: Objective, rows: Rows
+) -> tuple[Parameterisation, Maximum]:
+    """Choose the curves' smoothness, and do so again if the residuals show that clusters matter."""
+    bends, max_iter = parameterisation.bends, parameterisation.model.max_iter
+    assert bends
+    strengths, top = smoothest_maximum(objective, bends, max_iter)
+    first = parameterisation.coefficients(top.result.point.parameters)
+    if ((effects := design_effects(rows, first)) > 1).any():
+        bends = bends._replace(dispersions=bends.dispersions * effects)
+        strengths, top = smoothest_maximum(objective, bends, max_iter)
+    return replace(parameterisation, bends=bends, strengths=strengths), top
 
 
 def _from_nearby(

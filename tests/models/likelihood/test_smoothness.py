@@ -324,3 +324,24 @@ def test_robust_tests_of_curves_are_near_the_models_own(options):
         *(each.smooth_terms().to_frame().df for each in (fit, fit.robust(**options))),
         atol=1,
     )
+
+
+def test_a_curve_between_clusters_does_not_follow_their_chance_differences(tmp_path):
+    rng = np.random.default_rng(0)
+    data = sample(2000).assign(id=lambda d: d.index // 40)
+    data["site"] = rng.random(50)[data.id]
+    data["y"] = np.digitize(
+        wave(data.x) + rng.normal(size=50)[data.id] + data.error, CUTS
+    )
+    naive = ordstat.fit("y ~ s(x) + s(site)", data)
+    clustered = naive.update(cluster="id")
+    assert naive.smooth_terms().to_frame().edf[1] > 6
+    assert clustered.smooth_terms().to_frame().edf[1] < 3
+    with pytest.raises(ordstat.OrdstatError, match=r'update\(cluster="id"\)'):
+        naive.robust("id")
+    within = naive.update("y ~ s(x)")
+    assert_close(within.update(cluster="id").bse, within.robust("id").bse)
+    clustered.save(tmp_path / "model", rows=True)
+    assert_close(
+        ordstat.load(tmp_path / "model").robust("id").bse, clustered.bse, rtol=1e-4
+    )
