@@ -149,7 +149,9 @@ def check_penalty(plan: Plan) -> None:
         each.model for each in plan.candidates if isinstance(each.model, Cumulative)
     ]
     has_options = any(model.l1_ratio or model.unpenalised for model in models)
-    if has_options and not any(model.penalty for model in models):
+    if not has_options:
+        return
+    if not any(model.penalty for model in models):
         raise OptionError(
             option("l1_ratio")
             + " and "

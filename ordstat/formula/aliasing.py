@@ -107,7 +107,7 @@ def usable_columns(
     problems = [_constant_warning(names, ~kept)] if not kept.all() else []
     values, centre, spread = values.with_columns(kept), centre[kept], spread[kept]
     columns = StandardisedColumns(values, centre, spread, kept, None, tuple(problems))
-    is_checked = ~np.broadcast_to(keep_dependent, kept.shape)[kept]
+    is_checked = ~(kept & keep_dependent)[kept]
     checked = values.with_columns(is_checked)
     if not is_checked.any() or _is_well_conditioned(checked):
         return columns
