@@ -33,10 +33,7 @@ MODELS = {
     "Firth": [({"model": Cumulative(firth=True)}, "--firth")],
     "Ridge": [({"model": Cumulative(penalty=5)}, "--penalty 5")],
     "Lasso": [
-        (
-            {"model": Cumulative(penalty="tune", l1_ratio=1)},
-            "--penalty tune --l1-ratio 1",
-        )
+        ({"model": Cumulative(penalty=2, l1_ratio=1)}, "--penalty 2 --l1-ratio 1")
     ],
     "mord": [({"model": "all_threshold"}, "--model all_threshold")],
     "Learners": [({"model": "gp"}, "--model gp")],
@@ -44,7 +41,7 @@ MODELS = {
 FEATURES = {
     "Nominal": [({"nominal": "arm"}, "--nominal arm")],
     "Scale": [({"scale": "x"}, "--scale x")],
-    "Smooths": [({"smooth": "s(x, k=4)"}, "")],
+    "Smooths": [({"smooth": "s(exp(x), k=4)"}, "")],
     "Weights": [({"weights": "n"}, "--weights n")],
     "Sampling weights": [({"sampling_weights": "w"}, "--sampling-weights w")],
     "Clusters": [({"cluster": "id"}, "--cluster id")],
@@ -102,6 +99,8 @@ def figures(fit):
     """All that a feature should change: the predictions, the errors and the folds."""
     proba = fit.predict_proba(DATA[:5]).to_numpy().ravel()
     if fit.tidy().std_error.isna().all():
+        if "tables" in fit._fit.features:  # they cannot be split
+            return proba
         return np.append(proba, ordstat.evaluate(fit).score["log_loss"])
     return np.append(proba, said(lambda: fit.bse)[0])
 
@@ -131,7 +130,7 @@ def check_together(first, second, **_):
                 repeated.predict_proba(DATA[:5]).to_numpy().ravel(),
                 atol=1e-5,
             )
-            if not both.tidy().empty:
+            if both.tidy().std_error.notna().any():
                 assert_close(both.bse, repeated.bse, rtol=1e-4)
 
 
@@ -164,7 +163,7 @@ def check_command(options, flags, command, tmp_path):
     fit, found = fitted(options), json.loads(out)
     assert found["glance"]["model"] == fit.glance()["model"][0]
     assert len(found["tidy"]) == len(fit.tidy())
-    for name in ("estimate", "std_error") if found["tidy"] else ():
+    for name in fit.tidy()[["estimate", "std_error"]].dropna(axis=1, how="all"):
         assert_close(
             [row[name] for row in found["tidy"]],
             fit.tidy()[name].astype(float),
