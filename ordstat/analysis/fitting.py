@@ -31,6 +31,7 @@ from ordstat.notes import Note
 from ordstat.resampling.tuning import Choice, first_error
 from ordstat.rows.partitions.selection import check_named
 from ordstat.rows.range_checks import doubts_about_ranges
+from ordstat.rows.rows import Rows
 
 _NOTABLE_DESIGN_EFFECT = 1.25
 
@@ -157,16 +158,10 @@ def with_errors(fit: FittedAnalysis, robust: Robust) -> FittedAnalysis:
             f"split. To do that again with the clusters whole, call update(cluster={name})."
         )
     rows = analysis.with_design(rows, check=True)
-    predictor = fit.fitted.predictor
-    if (
-        not is_same
-        and isinstance(predictor, LinearFit)
-        and predictor.smoothing
-        and design_effects(rows, predictor.coefficients).max() > _NOTABLE_DESIGN_EFFECT
-    ):
+    if not is_same and (choice := _chosen_without_clusters(fit, rows)):
         raise OptionError(
-            "A smoothed predictor goes with these clusters, which its smoothness did not allow "
-            f"for. To fit it again with them, call update(cluster={name})."
+            f"This fit chose {choice} without knowing of these clusters. To choose again "
+            f"with them, call update(cluster={name})."
         )
     changed = replace(
         fit.with_estimate(results=StoredResults()),
@@ -178,3 +173,16 @@ def with_errors(fit: FittedAnalysis, robust: Robust) -> FittedAnalysis:
     for warning in changed.warnings[len(fit.estimate.diagnoses) :]:
         warn(warning)
     return changed
+
+
+def _chosen_without_clusters(fit: FittedAnalysis, rows: Rows) -> str:
+    """Name what the fit chose that the clusters of these rows would have changed, if anything."""
+    predictor = fit.fitted.predictor
+    if rows.weighting.cluster is None or not isinstance(predictor, LinearFit):
+        return ""
+    if "auto" in fit.features:
+        return "the terms to free"
+    if predictor.smoothing:
+        largest = design_effects(rows, predictor.coefficients).max()
+        return "a curve's smoothness" if largest > _NOTABLE_DESIGN_EFFECT else ""
+    return "its penalty" if predictor.chosen else ""

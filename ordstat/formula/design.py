@@ -267,10 +267,10 @@ class Recipe:
                 values = *transform.levels, *transform.excluded
                 if builtin_name(call) != "interaction":
                     levels.setdefault(call.children[1].value, values)
-            is_ordered = isinstance(transform, Smooth) and transform.levels
-            if is_ordered and call.children[1].kind == "column":
-                assert isinstance(transform, Smooth)
-                levels.setdefault(call.children[1].value, transform.levels)
+            elif isinstance(transform, Smooth) and transform.levels:
+                factor = call.children[1]
+                if factor.kind == "column":
+                    levels.setdefault(factor.value, transform.levels)
         return levels
 
     def reference_levels(self) -> dict[str, Hashable]:

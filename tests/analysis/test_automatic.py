@@ -164,3 +164,12 @@ def test_a_missing_interval_has_its_reason():
     fit = ordstat.fit("y ~ x + z + rare", data, nominal="auto")
     assert fit.conf_int().loc["rare[T.True]"].isna().all()
     assert "In that model: The data set no bounds on" in flat(fit.summary(scores=False))
+
+
+@pytest.mark.parametrize(
+    "options",
+    [{"nominal": "auto"}, {"model": ordstat.models.Cumulative(penalty="tune")}],
+)
+def test_clusters_cannot_be_added_after_a_choice(options):
+    with pytest.raises(OrdstatError, match=r'without knowing.*update\(cluster="id"\)'):
+        ordstat.fit("y ~ x + z", DATA, **options).robust("id")
