@@ -2445,6 +2445,7 @@ class Fit:
         Returns
         -------
         array of Axes
+            The slopes, and then any log loss.
 
         Examples
         --------

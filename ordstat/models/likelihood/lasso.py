@@ -192,7 +192,7 @@ def _orthonormal(
         blocks.append(axes / np.sqrt(sizes) / spreads[start:stop, None])
         owners += [start] * len(sizes)
         variances += sizes.tolist()
-    rotation = sparse.csr_array(sparse.block_diag(blocks or [np.empty((0, 0))]))
+    rotation = sparse.csr_array(sparse.block_diag([sparse.coo_array((0, 0)), *blocks]))
     return rotation, np.array(owners, dtype=np.intp), np.array(variances)
 
 
