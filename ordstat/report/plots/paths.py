@@ -18,7 +18,7 @@ _MOST_NAMED = 7
 def plot_path(
     path: PenaltyPath, terms: Mapping[str, range], penalty: float, ax: Any
 ) -> Any:
-    """Draw a line for each column. The terms that are first to matter get a name and a colour."""
+    """Draw a line for each column. The terms that matter most get a name and a colour."""
     axes = panels(ax, 1 if path.log_loss is None else 2, 2.1, columns=1)
     sizes = {
         name: abs(path.slopes[:, columns]).sum() for name, columns in terms.items()
