@@ -254,3 +254,16 @@ def fit_of_kind(kind):
     return ordstat.fit(
         **{"formula": "y ~ arm + x + g", "data": two_arms()} | KINDS_OF_FIT[kind]
     )
+
+
+def second_differences(loss, at, step):
+    """A function's matrix of second derivatives, by central differences."""
+    steps = step * np.eye(len(at))
+    differences = [
+        [
+            loss(at + a + b) - loss(at + a - b) - loss(at - a + b) + loss(at - a - b)
+            for a in steps
+        ]
+        for b in steps
+    ]
+    return np.array(differences) / (4 * step**2)

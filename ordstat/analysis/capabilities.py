@@ -487,7 +487,6 @@ def features_asked(specification: Specification) -> dict[Feature, str]:
 
 
 def features_of_model(model: Model, formula: Formula) -> dict[Feature, str]:
-    is_cumulative = isinstance(model, Cumulative)
     words: dict[Feature, str | None] = {
         "firth": "" if isinstance(model, LikelihoodModel) and model.firth else None,
         "learner": None if isinstance(model, LikelihoodModel) else model.title,
@@ -499,7 +498,9 @@ def features_of_model(model: Model, formula: Formula) -> dict[Feature, str]:
         "smooth": formula.smooths[0].text if formula.smooths else None,
         "penalty": "" if model.has_biased_slopes else None,
         "lasso": "" if model.selects_terms else None,
-        "tuned penalty": "" if is_cumulative and model.holds_rows_out else None,
+        "tuned penalty": ""
+        if isinstance(model, Cumulative) and model.penalty == "tune"
+        else None,
         "unpenalised": ""
         if isinstance(model, Cumulative) and model.unpenalised
         else None,

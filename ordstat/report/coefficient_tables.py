@@ -209,8 +209,7 @@ def _tested_columns(
 
 
 def _without_errors(variance: Variance) -> list[str]:
-    has_none = variance.is_withheld and not variance.reference.gives_errors
-    return ["Std. error"] if has_none else []
+    return ["Std. error"] if variance.has_no_errors else []
 
 
 def _nominal_note(fitted: FittedModel) -> Note:

@@ -88,6 +88,11 @@ class Variance:
         return self.reference.is_withheld
 
     @property
+    def has_no_errors(self) -> bool:
+        """Whether even the parameters' own standard errors are withheld."""
+        return self.is_withheld and not self.reference.gives_errors
+
+    @property
     def sampling(self) -> Sampling:
         return self.reference.sampling
 
@@ -95,7 +100,7 @@ class Variance:
     def full_note(self) -> str:
         """The note for a table of estimates with their tests."""
         notes = self.reference.notes
-        if self.is_withheld and not self.reference.gives_errors:
+        if self.has_no_errors:
             return notes.why_withheld
         if notes.single:
             sentences = [self.note, notes.single, notes.why_withheld]

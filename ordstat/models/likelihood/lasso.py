@@ -80,11 +80,7 @@ class Net:
         centre = columns @ shares
         columns = columns - centre[:, None]
         rotation, owners, variances = _orthonormal(columns, shares, terms[kept])
-        predictors = replace(chunk.predictors, parallel=Matrix(rotation.T @ columns))
-        n_free_cuts, constraints = objective.size - len(columns), objective.constraints
-        if constraints is not None:
-            dropped = len(columns) - len(owners)
-            constraints = constraints[dropped:, dropped:]
+        n_free_cuts = objective.size - len(columns)
         is_costly = np.pad(is_penalised[kept][owners], (0, n_free_cuts))
         labels = np.append(terms[kept][owners], len(kept) + np.arange(n_free_cuts))
         _, first, numbers, widths = np.unique(
@@ -92,7 +88,7 @@ class Net:
         )
         return cls(
             parameterisation,
-            Objective(replace(chunk, predictors=predictors), constraints),
+            _with_slopes_on(objective, Matrix(rotation.T @ columns)),
             numbers,
             l1_ratio * np.sqrt(widths) * is_costly[first],
             (1 - l1_ratio) * np.pad(1 / variances, (0, n_free_cuts)) * is_costly,
@@ -130,14 +126,10 @@ class Net:
     def among(self, chosen: Bools) -> Objective:
         """Return the likelihood with the other parameters at zero. Those are all slopes."""
         check_size(int(chosen.sum()), "The terms that the penalty leaves in")
-        chunk, constraints = self.objective.chunk, self.objective.constraints
-        of_slopes = chosen[: self.rotation.shape[1]]
-        parallel = chunk.predictors.parallel.with_columns(of_slopes)
-        if constraints is not None:
-            dropped = int((~of_slopes).sum())
-            constraints = constraints[dropped:, dropped:]
-        predictors = replace(chunk.predictors, parallel=parallel)
-        return Objective(replace(chunk, predictors=predictors), constraints)
+        columns = self.objective.chunk.predictors.parallel
+        return _with_slopes_on(
+            self.objective, columns.with_columns(chosen[: columns.width])
+        )
 
     @cached_property
     def null(self) -> tuple[Point, bool]:
@@ -167,6 +159,16 @@ class Net:
     ) -> tuple[Point, bool]:
         """Climb, and tell whether the top came `within` so many standard errors."""
         return _Climb(self, penalty).to_top(start, within, max_iter)
+
+
+def _with_slopes_on(objective: Objective, columns: Matrix) -> Objective:
+    """Put as many columns or fewer in the place of the slopes', and keep the thresholds' ties."""
+    chunk, constraints = objective.chunk, objective.constraints
+    if constraints is not None:
+        dropped = chunk.predictors.parallel.width - columns.width
+        constraints = constraints[dropped:, dropped:]
+    predictors = replace(chunk.predictors, parallel=columns)
+    return Objective(replace(chunk, predictors=predictors), constraints)
 
 
 def _orthonormal(
@@ -236,9 +238,10 @@ class _Climb:
         # With more columns than rows, not all that are drawn in could be told apart.
         most = max(int(is_in.sum()), _FEWEST_TO_ENTER)
         enters = (excess > 0) & (excess >= np.sort(excess)[-min(most, len(excess))])
-        if not self.known[(is_in | enters)[terms]].all():
+        needed = (is_in | enters)[terms]
+        if not self.known[needed].all():
             self._learn(
-                point, (is_in | (pulls > _NEARLY_IN * self.costs))[terms], enters
+                point, needed, (is_in | (pulls > _NEARLY_IN * self.costs))[terms]
             )
         directions = np.where(enters[terms], pull, parameters)
         directions /= net.lengths(directions).clip(min=1e-300)[terms]
@@ -254,12 +257,8 @@ class _Climb:
                 return step, directions, float(np.sqrt(abs(step @ slope)))
             enters = enters & ~backs
 
-    def _learn(self, point: Point, likely: Bools, enters: Bools) -> None:
-        """Work out the information on the terms that are in or enter, and if few, the `likely`."""
-        terms = self.net.terms
-        needed = (
-            (self.net.lengths(point.parameters) > 0) | (self.costs == 0) | enters
-        )[terms]
+    def _learn(self, point: Point, needed: Bools, likely: Bools) -> None:
+        """Work out the information on the `needed` parameters and, if few, the `likely`."""
         self.known = likely | needed if likely.sum() <= 2 * needed.sum() else needed
         objective = self.net.among(self.known)
         top = first_point(objective.at(point.parameters[self.known]))

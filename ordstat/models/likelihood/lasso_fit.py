@@ -9,9 +9,10 @@ from ordstat.models.likelihood.lasso import Net
 from ordstat.models.likelihood.linear_fit import LinearFit
 from ordstat.models.likelihood.objective import Objective
 from ordstat.models.likelihood.options import LikelihoodModel
+from ordstat.models.likelihood.penalties import TotalPenalty
 from ordstat.models.likelihood.penalty_path import penalties_for
 from ordstat.models.numerics.covariance import RootCovariance
-from ordstat.models.numerics.newton import first_point
+from ordstat.models.numerics.newton import Convergence, covariance_at, first_point
 from ordstat.models.parametric import HasScores
 from ordstat.notes import Note
 from ordstat.rows.rows import Rows
@@ -69,14 +70,16 @@ class LassoFit(LinearFit, HasScores):
         objective = Objective.of(
             coefficients.family, blocks, design, rows.bounds, rows.weights
         )
-        information = first_point(
-            objective.at(self.values[is_free])
-        ).information.dense()
+        top = first_point(objective.at(self.values[is_free]))
         variances = weighted_variance(design.matrix[:, is_in], rows.weights, ddof=0)
         ridge = self.model.ridge * self.model.is_penalised(design)[is_in] * variances
-        information = information + np.diag(np.pad(ridge, (0, blocks.n_cuts)))
-        sizes = np.sqrt(abs(information.diagonal())).clip(min=1e-150)
-        curvatures, axes = np.linalg.eigh(information / np.outer(sizes, sizes))
-        root = np.zeros((len(is_free), len(information)))
-        root[is_free] = axes / np.sqrt(curvatures.clip(min=1e-12)) / sizes[:, None]
+        top = TotalPenalty(
+            np.arange(len(ridge)), np.diag(ridge), np.empty(0)
+        ).taken_from(top)
+        size = len(top.parameters)
+        of_free = covariance_at(
+            Convergence(top, True, 0), np.eye(size), rows.weights.sum()
+        ).root
+        root = np.zeros((len(is_free), of_free.shape[1]))
+        root[is_free] = of_free
         return RootCovariance(root)

@@ -6,7 +6,12 @@ from scipy import optimize, special
 
 import ordstat
 from ordstat.models import Cumulative
-from tests.support import assert_close, proportional_odds, shared_reference
+from tests.support import (
+    assert_close,
+    proportional_odds,
+    second_differences,
+    shared_reference,
+)
 
 FAMILIES = ["logit", "adjacent", "stopping"]
 THRESHOLDS = ["1|2", "2|3", "3|4", "4|5"]
@@ -84,18 +89,7 @@ def maximum_by_hand(family, data, shape, basis):
     cuts = np.linalg.lstsq(basis, np.linspace(-1.5, 1.5, len(shape)), rcond=None)[0]
     start = np.append(np.zeros(3), cuts)
     top = optimize.minimize(loss, start, jac="3-point", options={"gtol": 1e-7}).x
-    steps = 1e-4 * np.eye(len(top))
-    curvature = [
-        [
-            loss(top + a + b)
-            - loss(top + a - b)
-            - loss(top - a + b)
-            + loss(top - a - b)
-            for a in steps
-        ]
-        for b in steps
-    ]
-    errors = np.sqrt(np.linalg.inv(np.array(curvature) / 4e-8).diagonal())
+    errors = np.sqrt(np.linalg.inv(second_differences(loss, top, 1e-4)).diagonal())
     return top[:3], basis @ top[3:], errors[:3], -loss(top)
 
 

@@ -8,7 +8,14 @@ from scipy import optimize, special
 import ordstat
 from ordstat.errors import SeparationWarning
 from ordstat.models import Cumulative
-from tests.support import assert_close, expanded, flat, said, shared_reference
+from tests.support import (
+    assert_close,
+    expanded,
+    flat,
+    said,
+    second_differences,
+    shared_reference,
+)
 
 CUTS = np.array([-1.5, 0, 1.5])
 LEVELS = ["never", "seldom", "at times", "often", "always"]
@@ -96,17 +103,7 @@ def test_no_other_strength_has_a_higher_marginal_likelihood():
             return weights @ values**2 / 2 - np.log(masses).sum()
 
         top = optimize.minimize(loss, np.r_[np.zeros(5), CUTS], tol=1e-9).x
-        steps = 1e-3 * np.eye(8)
-        information = [
-            [
-                loss(top + a + b)
-                - loss(top + a - b)
-                - loss(top - a + b)
-                + loss(top - a - b)
-                for a in steps
-            ]
-            for b in steps
-        ] / np.array(4e-6)
+        information = second_differences(loss, top, 1e-3)
         edf = 5 - np.linalg.inv(information).diagonal() @ weights
         return loss(top) + np.linalg.slogdet(information)[1] / 2 - 2 * log_strength, edf
 
