@@ -379,6 +379,8 @@ class HasRandomEffects(HasLikelihood):
     """The number of quadrature nodes for each effect. One is Laplace's method."""
     is_settled: bool
     """Whether more nodes were tried, and changed nothing that matters."""
+    only_integrated: int | None
+    """The one grouping that quadrature took, if Laplace's method took the others."""
 
     @abstractmethod
     def few_groups(self) -> tuple[Floats, Floats] | None:
@@ -386,6 +388,11 @@ class HasRandomEffects(HasLikelihood):
 
         `Satterthwaite` takes both. There are none if the fit has no maximum.
         """
+
+    @property
+    @abstractmethod
+    def are_slopes_biased(self) -> bool:
+        """Whether the approximation of the likelihood moves a slope too far for any test."""
 
     @abstractmethod
     def components(self, rows: Rows, alpha: float) -> pd.DataFrame:
@@ -409,12 +416,6 @@ class HasRandomEffects(HasLikelihood):
 
         The gradient ends in the independent errors of `error_of_groups`.
         """
-
-    @property
-    def approximation(self) -> str:
-        if self.nodes == 1:
-            return "the Laplace approximation"
-        return f"adaptive Gauss-Hermite quadrature with {self.nodes} nodes"
 
     def row_likelihood(self, rows: Rows) -> RowLikelihood:
         raise UnsupportedError(

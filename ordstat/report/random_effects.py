@@ -9,6 +9,7 @@ from scipy import special
 
 from ordstat.analysis.fitted_analysis import FittedAnalysis
 from ordstat.errors import UnsupportedError, listed
+from ordstat.inference.variance.reference import FIT_INSTEAD
 from ordstat.models.base import WITHHELD
 from ordstat.models.fitted_model import FittedModel
 from ordstat.models.likelihood.mixed.mixed_fit import MixedFit
@@ -20,6 +21,7 @@ from ordstat.report.facts import Fact
 from ordstat.report.labels import Labels
 from ordstat.rows.rows import Rows
 from ordstat.system.options import check_choice, check_number
+from ordstat.tables.cells import Footnote
 from ordstat.tables.table import Table
 
 _FEW_ROWS_AN_EFFECT = 10
@@ -27,7 +29,7 @@ _FEWEST_SIMULATED = 10
 
 
 def group_facts(fitted: FittedModel, rows: Rows) -> Iterator[tuple[Fact]]:
-    if not isinstance(predictor := fitted.predictor, HasRandomEffects):
+    if not isinstance(fitted.predictor, HasRandomEffects):
         return
     counts = []
     for group in rows.design.random:
@@ -38,7 +40,35 @@ def group_facts(fitted: FittedModel, rows: Rows) -> Iterator[tuple[Fact]]:
         counts.append(f"{len(sizes):,} of {group.grouping.name} ({span} rows each)")
     yield (("Groups", "; ".join(counts)),)
     kind = "Penalised" if fitted.model.has_biased_slopes else "Maximum"
-    yield (("Method", f"{kind} likelihood, by {predictor.approximation}"),)
+    yield (("Method", f"{kind} likelihood, by {_approximation(fitted)}"),)
+
+
+def _approximation(fitted: FittedModel, label: Callable[[str], str] = str) -> str:
+    predictor = fitted.predictor
+    assert isinstance(predictor, HasRandomEffects)
+    if predictor.nodes == 1:
+        return "the Laplace approximation"
+    method = f"adaptive Gauss-Hermite quadrature with {predictor.nodes} nodes"
+    if predictor.only_integrated is None:
+        return method
+    names = [label(each.name) for each in fitted.recipe.groupings]
+    first = names.pop(predictor.only_integrated)
+    return f"{method} for {first}, and the Laplace approximation for {listed(names)}"
+
+
+def _bias_notes(components: pd.DataFrame) -> Iterator[Note]:
+    """Explain variances that were withheld. Without a maximum, only their estimates are given."""
+    has_intervals = components[["conf_low", "conf_high"]].notna().to_numpy().any()
+    has_estimates = components["estimate"].notna().any()
+    if has_intervals or (has_estimates and components["std_error"].isna().all()):
+        return
+    withheld = "their intervals" if has_estimates else "they"
+    yield Note(
+        "biased_variances",
+        "The groups have too few rows for the approximation of the likelihood, which biases "
+        f"the variances in samples like this one. So {withheld} are withheld.",
+        f"To get them, {FIT_INSTEAD}.",
+    )
 
 
 def few_groups_notes(fitted: FittedModel) -> Iterator[Note]:
@@ -112,15 +142,15 @@ def _components_table(
 ) -> Table:
     records = components.to_dict("records")
     method = "Intervals are from the profile likelihood, adjusted for the fixed terms."
-    notes = [WITHHELD if is_withheld else method]
+    biased = list(_bias_notes(components))
+    notes: list[Footnote] = [*biased] or [WITHHELD if is_withheld else method]
     if (components["kind"] == "icc").any():
         notes.append(
             "An intraclass correlation is the share of the latent variance, given the "
             "predictors, that the rows of one group have in common."
         )
-    if (
-        components[["conf_low", "conf_high"]].isna().to_numpy().any()
-        and not is_withheld
+    if components[["conf_low", "conf_high"]].isna().to_numpy().any() and not (
+        is_withheld or biased
     ):
         notes.append(
             "An end is n/a if the fit has no maximum, or its profile was lost."
@@ -144,11 +174,14 @@ def table_notes(
     fitted: FittedModel, components: pd.DataFrame | None, nobs: float, labels: Labels
 ) -> list[str]:
     """Return the notes for models side by side. One that does not apply is empty."""
-    assert isinstance(fitted.predictor, HasRandomEffects)
+    of_components: list[str] = []
+    if components is not None:
+        of_components += _boundary_notes(components)
+        of_components += [note.fact for note in _bias_notes(components)]
     return [
         conditional_note(fitted, labels.variable),
-        f"Fitted by {fitted.predictor.approximation}.",
-        "" if components is None else " ".join(_boundary_notes(components)),
+        f"Fitted by {_approximation(fitted, labels.variable)}.",
+        " ".join(of_components),
         " ".join(laplace_notes(fitted, nobs)),
     ]
 

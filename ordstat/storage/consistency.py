@@ -277,6 +277,7 @@ def _check_groups(predictor: MixedFit, recipe: Recipe) -> None:
     effects = predictor.effects
     _require(sorted(effects.order) == list(range(len(recipe.groupings))), "groups")
     _require(1 <= predictor.nodes <= MAX_NODES, "quadrature nodes")
+    _require(predictor.only_integrated in (None, effects.order[0]), "groups")
     _require(effects.variances.shape == effects.cells.shape[1:], "variances")
     _require(
         all(g.has_labels == bool(effects.places) for g in recipe.groupings), "groups"

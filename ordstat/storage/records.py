@@ -252,7 +252,7 @@ RECORDS: dict[str, tuple[type, str]] = {
     "MixedFit": (
         MixedFit,
         "model coefficients undefined flat problems effects nodes is_settled sensitivities "
-        "smoothing",
+        "smoothing only_integrated",
     ),
     "GroupEffects": (
         GroupEffects,

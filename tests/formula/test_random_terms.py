@@ -124,11 +124,6 @@ def test_each_arm_may_have_its_own_variance():
         ("(1 | id)", {"sampling_weights": "one"}, "random terms has no robust errors"),
         ("t", {"model": LAPLACE}, "quadrature= is for a formula with a random term"),
         (
-            "(1 | id) + (1 | item)",
-            {"model": Cumulative(quadrature=5)},
-            r"quadrature=5 cannot be used with \(1 \| id\) \+ \(1 \| item\)",
-        ),
-        (
             "(t + x | id)",
             {"model": Cumulative(quadrature=50)},
             "Use quadrature=27 or fewer",

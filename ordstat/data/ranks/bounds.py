@@ -154,3 +154,8 @@ class Ranks(NamedTuple):
         inside = proba * is_held
         inside = np.where(inside.any(axis=1, keepdims=True), inside, is_held)
         return np.asarray(inside / inside.sum(axis=1, keepdims=True))
+
+
+def drawn_ranks(proba: Floats, uniform: Floats) -> Ints:
+    """Turn a number between 0 and 1 for each row into a rank with the row's probabilities."""
+    return np.asarray((proba.cumsum(axis=1)[:, :-1] <= uniform[:, None]).sum(axis=1))

@@ -13,7 +13,11 @@ from ordstat.errors import OrdstatWarning, listed
 from ordstat.inference.variance.bootstrap import USUAL_RESAMPLES, bootstrap
 from ordstat.inference.variance.jackknife import whitened_chunks
 from ordstat.inference.variance.partitioned import jackknife_over
-from ordstat.inference.variance.reference import IMPUTED_ONCE, Withheld
+from ordstat.inference.variance.reference import (
+    BADLY_APPROXIMATED,
+    IMPUTED_ONCE,
+    Withheld,
+)
 from ordstat.inference.variance.sandwich import sandwich
 from ordstat.inference.variance.satterthwaite import Satterthwaite
 from ordstat.inference.variance.small_sample import from_jackknife, small_sample
@@ -147,6 +151,9 @@ def with_small_sample(
     if variance.is_withheld:
         return variance
     if isinstance(predictor, HasRandomEffects):
+        if predictor.are_slopes_biased:
+            withheld = Withheld(variance.reference, *BADLY_APPROXIMATED)
+            return replace(variance, reference=withheld)
         if (parts := predictor.few_groups()) is None:
             return variance
         most_df = max(float(rows.weights.sum() - predictor.n_free), 1.0)

@@ -226,6 +226,15 @@ IMPUTED_ONCE = (
     "pool the fits to all the tables, or fit the data as they were before with impute=20",
 )
 """The reason and the remedy for withholding such tests."""
+FIT_INSTEAD = (
+    "keep only one random term with few effects, or two that are nested, whose likelihood is "
+    "exact. For slopes that compare the whole population, use cluster= in their place"
+)
+BADLY_APPROXIMATED = (
+    "The groups have too few rows for the approximation of the likelihood, which biases the "
+    "slopes in samples like this one. So tests and intervals are withheld.",
+    FIT_INSTEAD,
+)
 
 
 @dataclass(frozen=True)

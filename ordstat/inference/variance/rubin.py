@@ -242,7 +242,7 @@ def pooled_fits(
 def pooled(values: Floats, variances: Sequence[Variance], df: float) -> Variance:
     """Pool by Rubin's rules. `values` has a row a table, with any unlisted parameters last."""
     m, size = values.shape
-    first = variances[0]
+    first = max(variances, key=lambda each: each.is_withheld)
     check_size(size, "Pooled errors")
     roots = [each.covariance.along(np.eye(size)) for each in variances]
     within = np.linalg.qr(np.nan_to_num(np.hstack(roots)).T)[1].T / np.sqrt(m)

@@ -93,21 +93,33 @@ class Family(ABC):
         slopes = np.array([np.exp(each.log_p) * each.slopes for each in by_rank])
         return slopes.cumsum(axis=0).transpose(2, 0, 1)
 
-    # Random effects need these two. Both follow from `derivatives`.
+    # Random effects need these three. All follow from `derivatives`.
 
     def shifted(self, eta: Floats, ranks: Ranks, shifts: Floats) -> tuple[Floats, ...]:
         """Take each row of `shifts` off the predictors. Return `log_p`, then each slope."""
-        repeated = ranks.take(np.tile(np.arange(eta.shape[1]), len(shifts)))
-        moved = self.derivatives(
-            (eta[:, None] - shifts).reshape(len(eta), -1), repeated
-        )
+        moved = self.derivatives(*_at_shifts(eta, ranks, shifts))
         slopes = moved.slopes.reshape(-1, *shifts.shape)
         return moved.log_p.reshape(shifts.shape), *slopes
+
+    def shifted_pulls(
+        self, eta: Floats, ranks: Ranks, shifts: Floats
+    ) -> tuple[Floats, ...]:
+        """Shift as `shifted` does. Return the total pull, then its slope in each predictor."""
+        rows = _at_shifts(eta, ranks, shifts)
+        moved = self.derivatives(*rows)
+        slopes = self.pull_slopes(*rows, moved).reshape(-1, *shifts.shape)
+        return moved.pulls.sum(axis=0).reshape(shifts.shape), *slopes
 
     def pull_slopes(self, eta: Floats, ranks: Ranks, at_eta: Derivatives) -> Floats:
         """Differentiate each of the pulls in a common shift of the predictors."""
         above, below = (self.derivatives(eta + step, ranks) for step in (_STEP, -_STEP))
         return (above.pulls - below.pulls) / (2 * _STEP)
+
+
+def _at_shifts(eta: Floats, ranks: Ranks, shifts: Floats) -> tuple[Floats, Ranks]:
+    """Repeat the rows for each row of `shifts`, with that taken off their predictors."""
+    repeated = ranks.take(np.tile(np.arange(eta.shape[1]), len(shifts)))
+    return (eta[:, None] - shifts).reshape(len(eta), -1), repeated
 
 
 def chained(slopes: Floats, gradients: Floats) -> Floats:
@@ -145,6 +157,16 @@ class CumulativeFamily(Family):
 
     def shifted(self, eta: Floats, ranks: Ranks, shifts: Floats) -> tuple[Floats, ...]:
         return LINKS[self.link].shifted(eta[0], eta[1], shifts)
+
+    def shifted_pulls(
+        self, eta: Floats, ranks: Ranks, shifts: Floats
+    ) -> tuple[Floats, ...]:
+        if self.link != "logit":
+            return super().shifted_pulls(eta, ranks, shifts)
+        # The logit's pull at each threshold is its density there.
+        half = np.tanh((eta[:, None] - shifts) / 2)
+        density = (1 - half * half) / 4
+        return density[0] + density[1], *(-half * density)
 
     def pull_slopes(self, eta: Floats, ranks: Ranks, at_eta: Derivatives) -> Floats:
         link, slopes, pulls = LINKS[self.link], at_eta.slopes, at_eta.pulls

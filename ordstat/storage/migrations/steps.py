@@ -128,7 +128,9 @@ def _from_3(document: Any, arrays: Arrays) -> Any:
     document = _with_fields(
         document, "LikelihoodFit", dict.fromkeys(("smoothing", "path"))
     )
-    document = _with_fields(document, "MixedFit", {"smoothing": None})
+    document = _with_fields(
+        document, "MixedFit", dict.fromkeys(("smoothing", "only_integrated"))
+    )
     document = _rewritten(
         document, "GroupEffects", partial(_without_solver, arrays=arrays)
     )

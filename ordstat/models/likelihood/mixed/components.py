@@ -159,6 +159,7 @@ class Components:
     """The maximum of the adjusted likelihood. Without it there are only estimates."""
     rows: Rows
     alpha: float
+    has_intervals: bool = True
 
     def frame(self) -> pd.DataFrame:
         """Return one row for each "sd", "correlation" and "icc", grouping by grouping."""
@@ -167,7 +168,10 @@ class Components:
             for place, group in enumerate(self.rows.design.random)
             for record in (*self._of_effects(place), *self._intraclass(place))
         )
-        return pd.DataFrame(records, columns=_COLUMNS)
+        frame = pd.DataFrame(records, columns=_COLUMNS)
+        if self.has_intervals:
+            return frame
+        return frame.assign(conf_low=np.nan, conf_high=np.nan)
 
     def _span(self, place: int) -> range:
         """Return where the effects of one of the design's groupings stand among a row's."""
@@ -266,7 +270,7 @@ class Components:
     def _end(
         self, quantity: Quantity, bound: float, alpha: float | None = None
     ) -> float:
-        if self.adjusted is None:
+        if self.adjusted is None or not self.has_intervals:
             return np.nan
         return profile_end(self.adjusted, quantity, bound, alpha or self.alpha)
 

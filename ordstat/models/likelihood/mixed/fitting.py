@@ -30,6 +30,8 @@ from ordstat.rows.rows import Rows
 from ordstat.system.arrays import Floats
 
 _ROUGHLY, _CLOSELY, _EXACTLY = 0.1, 1e-4, 1e-7  # standard errors
+_IN_TURN_WITHIN = 2e-6  # standard errors
+_ENOUGH_IN_TURN = 0.03  # standard errors; Laplace's part errs by as much
 _FIRST_SHARE = 0.32  # of the latent error's variance
 _ZERO_BELOW = 1e-3  # latent spreads
 _MOST_PUSHES = 10
@@ -68,7 +70,8 @@ def solve_mixed(
     start = _start(
         likelihood, parameterisation.parameters(fixed_only.coefficients.values)
     )
-    state = _state_at(likelihood, first_point(likelihood.at(start)), feasible.basis())
+    point = first_point(likelihood.at(start, is_rough=True))
+    state = _state_at(likelihood, point, feasible.basis())
 
     def climb(state: Climb, within: float) -> Climb:
         evaluate = feasible.evaluate(likelihood)
@@ -89,12 +92,12 @@ def solve_mixed(
             state = replace(state, point=further)
         return state
 
-    move, is_settled = 0.0, False
+    move, is_settled, is_in_turn = 0.0, False, likelihood.is_in_turn
     for nodes in further:
         state = ascend(state, _ROUGHLY)
         check_points(nodes, likelihood.layout, likelihood.n_predictors)
         finer = replace(likelihood, nodes=nodes)
-        if (point := finer.at(state.point.parameters, state.point)) is None:
+        if (finer_point := finer.at(state.point.parameters, state.point)) is None:
             raise DataError(
                 f"The likelihood cannot be computed with {nodes} nodes, as the "
                 "estimates run off to infinity. Use fewer terms, or "
@@ -102,11 +105,11 @@ def solve_mixed(
                 + "."
             )
         if quadrature is None:
-            move, is_settled = disagreement(state, point)
-            if is_settled:
+            move, is_settled = disagreement(state, finer_point)
+            if is_settled or (is_in_turn and move < _ENOUGH_IN_TURN):
                 break
         likelihood = finer
-        state = replace(state, point=point)
+        state = replace(state, point=finer_point)
     for round_ in range(MOST_ROUNDS if bends else 0):
         assert bends
         assert strengths is not None
@@ -120,7 +123,8 @@ def solve_mixed(
         state = _state_at(likelihood, point, feasible.basis(point.parameters))
         if not has_moved:
             break
-    state = _on_boundary(likelihood, ascend(state, _EXACTLY))
+    within = _IN_TURN_WITHIN if likelihood.is_in_turn else _EXACTLY
+    state = _on_boundary(likelihood, ascend(state, within))
     to_values = parameterisation.to_values
     return MixedSolution(
         likelihood, feasible, to_values, state, bends, strengths, is_settled, move

@@ -3,13 +3,19 @@
 import functools
 import itertools
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
 
-from ordstat.models.likelihood.families import Derivatives
+from ordstat.models.likelihood.families import Derivatives, Family
 from ordstat.models.likelihood.mixed.layout import Layout
-from ordstat.models.likelihood.mixed.modes import LatentRows, Modes, inverse_root
+from ordstat.models.likelihood.mixed.modes import (
+    LatentRows,
+    Modes,
+    find_modes,
+    inverse_root,
+)
 from ordstat.system.arrays import Floats, Ints
 
 _CELLS_IN_CACHE = 2**16
@@ -33,6 +39,78 @@ class Integral:
     """The value's derivative in the curvature, times each row's loadings."""
     covariances: Floats | None = None
     """The covariance of each group's effects, if there is one grouping and more than one node."""
+    pulls: Floats | None = None
+    """Each row's expected information on a shift, if quadrature was given leverages."""
+    is_laplace: bool = False
+
+
+class Marginal(NamedTuple):
+    """The log-likelihood with its derivatives, and what it says of the effects."""
+
+    value: float
+    d_eta: Floats
+    d_loadings: Floats
+    modes: Modes
+    means: Floats
+    covariances: Floats | None
+
+
+def integrated(
+    rows: LatentRows, family: Family, nodes: int, near: Modes | None
+) -> Marginal | None:
+    """Integrate all the effects out at once, or return None at wild parameters.
+
+    The family of `rows` places the nodes, and `family` is the one that is integrated.
+    """
+    if (at_modes := find_modes(rows, near)) is None:
+        return None
+    modes, terms = at_modes
+    if nodes == 1:
+        integral = laplace(rows, modes, terms)
+    else:
+        integral = quadrature(replace(rows, family=family), modes, nodes)
+    return differentiated(rows, modes, terms, integral)
+
+
+def differentiated(
+    rows: LatentRows, modes: Modes, terms: Derivatives, integral: Integral
+) -> Marginal:
+    """Differentiate the integral in the rows' predictors and loadings, as the modes follow."""
+    index, loadings = rows.layout.index, rows.loadings
+
+    def through_curvature(run: slice) -> list[Floats]:
+        """Return what each predictor adds through its row's share of the curvature."""
+        at_modes = Derivatives(
+            terms.log_p[run], terms.slopes[:, run], terms.pulls[:, run]
+        )
+        eta = rows.shifted(modes.effects, run)
+        leverage = np.einsum("an,an->n", loadings[:, run], integral.d_curvature[:, run])
+        return [leverage * rows.family.pull_slopes(eta, rows.ranks.take(run), at_modes)]
+
+    (through,) = rows.in_cache(through_curvature)
+    direct = integral.slopes + through
+    d_modes = rows.slope(integral.means, direct.sum(axis=0))
+    adjoint = modes.curvature.solve(d_modes)
+
+    def in_all(run: slice) -> list[Floats]:
+        pulls, by_row = terms.pulls[:, run], adjoint.take(index[:, run])
+        pull = pulls.sum(axis=0)
+        follow = np.einsum("an,an->n", loadings[:, run], by_row)
+        d_loadings = (
+            2 * pull * integral.d_curvature[:, run]
+            - integral.d_shift_by_effects[:, run]
+            - (through[:, run].sum(axis=0) + follow * pull)
+            * modes.effects.take(index[:, run])
+            - terms.slopes[:, run].sum(axis=0) * by_row
+        )
+        d_eta = direct[:, run] + follow * pulls
+        return [d_eta * rows.weights[run], d_loadings * rows.weights[run]]
+
+    d_eta, d_loadings = rows.in_cache(in_all)
+    value = integral.value + float(d_modes @ modes.step)
+    # Under Laplace's method, the adjoint is the first correction for skewness.
+    means = integral.means + adjoint if integral.is_laplace else integral.means
+    return Marginal(value, d_eta, d_loadings, modes, means, integral.covariances)
 
 
 def laplace(rows: LatentRows, modes: Modes, terms: Derivatives) -> Integral:
@@ -43,14 +121,19 @@ def laplace(rows: LatentRows, modes: Modes, terms: Derivatives) -> Integral:
         terms.slopes.sum(axis=0) * modes.effects.take(index),
         modes.effects,
         np.einsum("abn,bn->an", curvature.among(index), rows.loadings) / -2,
+        is_laplace=True,
     )
 
 
-def quadrature(rows: LatentRows, modes: Modes, nodes: int) -> Integral:
+def quadrature(
+    rows: LatentRows, modes: Modes, nodes: int, leverages: Floats | None = None
+) -> Integral:
     """Integrate by Gauss-Hermite quadrature about the modes, scaled by the curvature.
 
     Under nesting, the inner groups are independent at each node of their outer group
     (Pinheiro and Chao 2006). With one grouping, each group is its own empty outer one.
+    With `leverages`, the derivatives are those of the value plus the weighted sum of the rows'
+    leverages times their expected pulls.
     """
     layout, n_inner = rows.layout, rows.layout.pattern.per_group
     index = layout.index[:, layout.starts]
@@ -60,8 +143,8 @@ def quadrature(rows: LatentRows, modes: Modes, nodes: int) -> Integral:
     root_by_row = layout.by_row(root)
     # A node z stands for the effects centres + root @ z, and shifts a row by z @ reach.
     reach = np.einsum("abn,an->bn", root_by_row, rows.loadings)
-    value, slopes, moments = _sums(
-        rows, modes, nodes, (centres, root, reach), outer_starts
+    value, slopes, moments, pulls = _sums(
+        rows, modes, nodes, (centres, root, reach), outer_starts, leverages
     )
     d_shift, mean = slopes.sum(axis=0), moments[0, 1:]
     means = np.empty_like(modes.effects)
@@ -97,6 +180,7 @@ def quadrature(rows: LatentRows, modes: Modes, nodes: int) -> Integral:
         means,
         np.einsum("abn,bn->an", root_by_row, pushed) / -2,
         covariances,
+        pulls,
     )
 
 
@@ -139,11 +223,12 @@ def _sums(
     nodes: int,
     placing: tuple[Floats, Floats, Floats],
     outer_starts: Ints,
-) -> tuple[float, Floats, Floats]:
-    """Return the log of the weighted sums over the nodes z, and two sets of expectations.
+    leverages: Floats | None,
+) -> tuple[float, Floats, Floats, Floats | None]:
+    """Return the log of the weighted sums over the nodes z, and three sets of expectations.
 
     For each row they are of each predictor's derivative times ``[1, z]``, and for each
-    first group of the products of ``[1, z]``.
+    first group of the products of ``[1, z]``. With `leverages`, the last are of the pulls.
     """
     (centres, root, reach), layout = placing, rows.layout
     n_inner = layout.pattern.per_group
@@ -165,13 +250,15 @@ def _sums(
     )
     eta = rows.shifted(modes.effects)
     value = 0.0
-    by_row = np.empty((len(eta), len(powers), len(rows.weights)))
+    by_row = np.zeros((len(eta), len(powers), len(rows.weights)))
     moments = np.empty((len(products), layout.pattern.n_groups))
+    expected = np.empty(len(rows.weights))
     for groups, run, firsts in _runs(layout, outer_starts, len(z) * len(eta)):
         ranks, shifts = rows.ranks.take(run), z @ reach[:, run]
         log_p, *slopes = rows.family.shifted(eta[:, run], ranks, shifts)
+        starts, sizes = layout.starts[groups] - run.start, layout.sizes[groups]
         log_p *= rows.weights[run]
-        logs = np.add.reduceat(log_p, layout.starts[groups] - run.start, axis=1)
+        logs = np.add.reduceat(log_p, starts, axis=1)
         logs -= products.T @ inner_prior[:, groups]
         by_outer = logs.reshape(len(outer_points), len(inner_points), -1)
         logs, shares = _normalised(by_outer + inner_logs[:, None])
@@ -183,12 +270,22 @@ def _sums(
             shares *= np.repeat(outer_shares, counts, axis=1)[:, None]
         value += float(logs.sum())
         shares = shares.reshape(len(z), -1)
+        if leverages is not None:
+            pulls, *bends = rows.family.shifted_pulls(eta[:, run], ranks, shifts)
+            of_rows = np.repeat(shares, sizes, axis=1)
+            expected[run] = np.einsum("zn,zn->n", of_rows, pulls)
+            # An expectation changes with its integrand, and with the nodes' shares.
+            of_rows *= leverages[run]
+            by_row[:, :, run] = [powers @ (of_rows * bend) for bend in bends]
+            excess = (pulls - expected[run]) * (leverages[run] * rows.weights[run])
+            shares = shares * (1 + np.add.reduceat(excess, starts, axis=1))
         moments[:, groups] = products @ shares
-        shares = np.repeat(shares, layout.sizes[groups], axis=1)
+        shares = np.repeat(shares, sizes, axis=1)
         for predictor, slope in enumerate(slopes):
             slope *= shares
-            by_row[predictor, :, run] = powers @ slope
-    return value, by_row, moments.reshape(len(powers), len(powers), -1)
+            by_row[predictor, :, run] += powers @ slope
+    by_group = moments.reshape(len(powers), len(powers), -1)
+    return value, by_row, by_group, None if leverages is None else expected
 
 
 def _normalised(logs: Floats) -> tuple[Floats, Floats]:

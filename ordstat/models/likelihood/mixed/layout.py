@@ -6,7 +6,7 @@ a school if classes are nested in schools, and often just one if the groups are 
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
@@ -109,10 +109,30 @@ class Layout:
 
     @property
     def has_small_integrals(self) -> bool:
-        """Whether there is one grouping, or one nested in another, as quadrature needs."""
+        """Whether there is one grouping, or one nested in another.
+
+        Quadrature then takes all the effects, and otherwise those of the first grouping.
+        """
         if len(self.places) != 2:
             return len(self.places) == 1
         return self.pattern.width == len(self.places[1])
+
+    @cached_property
+    def integrated(self) -> "Layout":
+        """The layout of the effects that quadrature takes, with the rows in the same order."""
+        if self.has_small_integrals:
+            return self
+        n_inner, none = self.pattern.per_group, np.zeros(0, dtype=np.intp)
+        pattern = Pattern(self.pattern.n_groups, n_inner, none, none, none)
+        order, places, index = self.order[:1], self.places[:1], self.index[:n_inner]
+        return Layout(pattern, order, places, self.rows, index, none)
+
+    def repeated(self, rows: Ints) -> "Layout":
+        """Return the layout of these rows, which are all its own in order, some several times."""
+        links = self.row_links.reshape(-1, len(self.rows))[:, rows].ravel()
+        return replace(
+            self, rows=self.rows[rows], index=self.index[:, rows], row_links=links
+        )
 
     def by_group(self, values: Floats) -> Floats:
         """Sum the last axis within each first group."""

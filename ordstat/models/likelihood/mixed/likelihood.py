@@ -1,16 +1,17 @@
 """The marginal log-likelihood, with the exact gradient of its approximation."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 from itertools import combinations_with_replacement
 
 import numpy as np
 from scipy import linalg
 
-from ordstat.models.likelihood.families import Derivatives, Family
-from ordstat.models.likelihood.mixed.integrals import Integral, laplace, quadrature
+from ordstat.models.likelihood.families import Family
+from ordstat.models.likelihood.mixed.crossed import integrated_in_turn
+from ordstat.models.likelihood.mixed.integrals import integrated
 from ordstat.models.likelihood.mixed.layout import Layout, layout_of
-from ordstat.models.likelihood.mixed.modes import LatentRows, Modes, find_modes
+from ordstat.models.likelihood.mixed.modes import LatentRows, Modes
 from ordstat.models.likelihood.objective import Objective
 from ordstat.models.likelihood.parameterisation import Parameterisation
 from ordstat.rows.rows import Rows
@@ -101,6 +102,11 @@ class MarginalLikelihood:
         chunk = self.fixed.chunk
         return chunk.predictors.n_cuts if chunk.cuts is None else len(chunk.cuts)
 
+    @property
+    def is_in_turn(self) -> bool:
+        """Whether quadrature takes the first grouping, and Laplace's method the others."""
+        return self.nodes > 1 and not self.layout.has_small_integrals
+
     @cached_property
     def n_fixed(self) -> int:
         return self.fixed.size
@@ -118,7 +124,7 @@ class MarginalLikelihood:
         """
         if self.nodes == 1 or self.family.link != "cauchit":
             return self.family
-        largest = np.bincount(self.layout.index[-1], self.weights).max()
+        largest = np.bincount(self.layout.integrated.index[-1], self.weights).max()
         return (
             self.family.with_link("logit")
             if largest <= _MOST_ROWS_GUIDED
@@ -163,31 +169,34 @@ class MarginalLikelihood:
 
     @np.errstate(all="ignore")
     def at(
-        self, parameters: Floats, near: MarginalPoint | None = None
+        self,
+        parameters: Floats,
+        near: MarginalPoint | None = None,
+        *,
+        is_rough: bool = False,
     ) -> MarginalPoint | None:
         """Evaluate the likelihood, or return None where it is zero.
 
-        The search for the modes starts from those of the point `near`.
+        The search for the modes starts from those of the point `near`. A gradient that `is_rough`
+        is right to about a hundredth of a standard error.
         """
         rows = self.latent_rows(parameters)
         if self.family.is_ordered and not (rows.eta[0] < rows.eta[1]).all():
             return None
-        if (at_modes := find_modes(rows, near.modes if near else None)) is None:
-            return None
-        modes, terms = at_modes
-        if self.nodes == 1:
-            integral = laplace(rows, modes, terms)
+        arguments = rows, self.family, self.nodes, near.modes if near else None
+        if self.is_in_turn:
+            marginal = integrated_in_turn(*arguments, is_rough)
         else:
-            integral = quadrature(replace(rows, family=self.family), modes, self.nodes)
-        d_eta, d_loadings, d_modes, adjoint = _derivatives(rows, modes, terms, integral)
-
+            marginal = integrated(*arguments)
+        if marginal is None:
+            return None
+        value, d_eta, d_loadings, modes, means, covariances = marginal
         chunk = self.fixed.chunk
         coefficients = self.coefficients(parameters)
         fixed = chunk.predictors.gradient(coefficients, rows.eta, chunk.cuts, d_eta)
         # A wider spread also narrows the random effects.
         if n_scales := self.fixed.n_scales:
             fixed[-n_scales:] -= self.scale @ (d_loadings * rows.loadings).sum(axis=0)
-        value = integral.value + float(d_modes @ modes.step)
         if penalty := self.fixed.penalty:
             lost, pull, _ = penalty.at(coefficients)
             value -= lost
@@ -198,52 +207,7 @@ class MarginalLikelihood:
         gradient = np.concatenate([fixed, triangle[tuple(self.loadings.cells)]])
         if not np.isfinite(value + gradient.sum()):
             return None
-        # Under Laplace's method, the adjoint is the first correction for skewness.
-        means = integral.means + adjoint if self.nodes == 1 else integral.means
-        return MarginalPoint(
-            parameters, value, gradient, modes, means, integral.covariances
-        )
-
-
-def _derivatives(
-    rows: LatentRows, modes: Modes, terms: Derivatives, integral: Integral
-) -> tuple[Floats, Floats, Floats, Floats]:
-    """Differentiate the log-likelihood in the rows' predictors and loadings, as the modes follow.
-
-    Also return its derivative in the modes, and the adjoint: that over the curvature.
-    """
-    index, loadings = rows.layout.index, rows.loadings
-
-    def through_curvature(run: slice) -> list[Floats]:
-        """Return what each predictor adds through its row's share of the curvature."""
-        at_modes = Derivatives(
-            terms.log_p[run], terms.slopes[:, run], terms.pulls[:, run]
-        )
-        eta = rows.shifted(modes.effects, run)
-        leverage = np.einsum("an,an->n", loadings[:, run], integral.d_curvature[:, run])
-        return [leverage * rows.family.pull_slopes(eta, rows.ranks.take(run), at_modes)]
-
-    (through,) = rows.in_cache(through_curvature)
-    direct = integral.slopes + through
-    d_modes = rows.slope(integral.means, direct.sum(axis=0))
-    adjoint = modes.curvature.solve(d_modes)
-
-    def in_all(run: slice) -> list[Floats]:
-        pulls, by_row = terms.pulls[:, run], adjoint.take(index[:, run])
-        pull = pulls.sum(axis=0)
-        follow = np.einsum("an,an->n", loadings[:, run], by_row)
-        d_loadings = (
-            2 * pull * integral.d_curvature[:, run]
-            - integral.d_shift_by_effects[:, run]
-            - (through[:, run].sum(axis=0) + follow * pull)
-            * modes.effects.take(index[:, run])
-            - terms.slopes[:, run].sum(axis=0) * by_row
-        )
-        d_eta = direct[:, run] + follow * pulls
-        return [d_eta * rows.weights[run], d_loadings * rows.weights[run]]
-
-    d_eta, d_loadings = rows.in_cache(in_all)
-    return d_eta, d_loadings, d_modes, adjoint
+        return MarginalPoint(parameters, value, gradient, modes, means, covariances)
 
 
 def _standardised(rows: Rows, layout: Layout) -> tuple[Floats, Loadings]:

@@ -1,6 +1,7 @@
 """A fitted model with random effects, whose predictions average over those effects."""
 
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from functools import cached_property
 from typing import Any, Self
 
@@ -15,6 +16,7 @@ from ordstat.models.likelihood.families import chained
 from ordstat.models.likelihood.influence import dominating_rows
 from ordstat.models.likelihood.linear_fit import LinearFit, penalty_note
 from ordstat.models.likelihood.mixed import checks
+from ordstat.models.likelihood.mixed.bias import Bias, bias_of
 from ordstat.models.likelihood.mixed.components import Components
 from ordstat.models.likelihood.mixed.effects import (
     GroupEffects,
@@ -93,6 +95,8 @@ class MixedFit(LinearFit, HasRandomEffects):
         self.effects = GroupEffects.of(solution)
         self.nodes = solution.likelihood.nodes
         self.is_settled = solution.is_settled
+        is_in_turn = solution.likelihood.is_in_turn
+        self.only_integrated = self.effects.order[0] if is_in_turn else None
         self.smoothing = solution.smoothing
         self.problems = (
             *checks.problems_of_fixed_part(fixed_only, rows),
@@ -197,7 +201,26 @@ class MixedFit(LinearFit, HasRandomEffects):
         return self._adjusted.inflation_and_changes() if self._adjusted else None
 
     def components(self, rows: Rows, alpha: float) -> pd.DataFrame:
-        return Components(self.solution, self._adjusted, rows, alpha).frame()
+        bias = self._bias
+        components = Components(self.solution, self._adjusted, rows, alpha)
+        frame = replace(components, has_intervals=not bias.in_variances).frame()
+        return (
+            frame.assign(estimate=np.nan, std_error=np.nan) if bias.is_large else frame
+        )
+
+    @cached_property
+    def _bias(self) -> Bias:
+        """Whoever asks for Laplace's method gets its values as they are."""
+        if self._adjusted is None or self.model.quadrature == 1:
+            return Bias()
+        is_slope = np.array([each.column is not None for each in self.parameters])
+        if self.undefined is not None:
+            is_slope &= ~self.undefined
+        return bias_of(self._adjusted, is_slope)
+
+    @property
+    def are_slopes_biased(self) -> bool:
+        return self._bias.in_slopes
 
     def variances_like(self, other: Self) -> tuple[Floats, Floats]:
         return variances_like(self.effects, other.effects)

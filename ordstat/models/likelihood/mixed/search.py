@@ -8,9 +8,10 @@ from typing import TypeAlias
 import numpy as np
 from scipy import linalg
 
-from ordstat.errors import LimitError, OptionError, option
+from ordstat.errors import LimitError, option
 from ordstat.formula.design import Design
 from ordstat.formula.groups import terms_text
+from ordstat.models.likelihood.mixed.crossed import left_to_find
 from ordstat.models.likelihood.mixed.layout import Layout
 from ordstat.models.likelihood.mixed.likelihood import MarginalLikelihood, MarginalPoint
 from ordstat.models.likelihood.objective import Objective
@@ -32,7 +33,7 @@ _OUTWARD_DOUBLINGS, _NO_GAIN_BELOW = 10, 1e-8
 
 MAX_NODES = 100
 _MOST_POINTS = 20_000
-_FEWEST_POINTS, _MOST_BY_DEFAULT = 9, 2_500
+_FEWEST_POINTS, _FEWEST_IN_TURN, _MOST_BY_DEFAULT = 9, 7, 2_500
 _LADDER = (3, 5, 7, 11, 15, 21, 31, 45, 67, MAX_NODES)
 _SETTLED_WITHIN = 0.005  # of log-likelihood, and in standard errors
 
@@ -103,6 +104,11 @@ def neighbours(
 
     With many groups the surface is so nearly quadratic that one side of `point` will do.
     """
+    while (left := left_to_find(point.modes)) > 0:
+        closer = evaluate(point.parameters, point)
+        if closer is None or left_to_find(closer.modes) >= left:
+            break
+        point = closer
     is_forward = len(point.modes.effects) >= _MANY_EFFECTS
     gap = _FORWARD_STEP if is_forward else _CENTRAL_STEP
     for direction in with_progress(root.T, root.shape[1], "Standard errors"):
@@ -227,19 +233,12 @@ class Feasible:
 
 def nodes_to_try(asked: int | None, layout: Layout, design: Design) -> list[int]:
     """List the numbers of nodes an effect that the search goes through, from the fewest."""
-    size = len(layout.index)
+    size = len(layout.integrated.index)
     terms = terms_text(design.random)
-    usual = [n for n in _LADDER if _FEWEST_POINTS <= n**size <= _MOST_BY_DEFAULT]
+    fewest = _FEWEST_POINTS if layout.has_small_integrals else _FEWEST_IN_TURN
+    usual = [n for n in _LADDER if fewest <= n**size <= _MOST_BY_DEFAULT]
     if asked is None:
-        return usual if layout.has_small_integrals and len(usual) > 1 else [1]
-    if asked > 1 and not layout.has_small_integrals:
-        raise OptionError(
-            option("quadrature", asked)
-            + f" cannot be used with {terms}. It needs one grouping, or two of which "
-            "one is nested in the other. Use "
-            + option("quadrature", 1)
-            + ", which is Laplace's method."
-        )
+        return usual if len(usual) > 1 else [1]
     if asked**size > _MOST_POINTS:
         raise LimitError(
             option("quadrature", asked)
@@ -254,7 +253,8 @@ def nodes_to_try(asked: int | None, layout: Layout, design: Design) -> list[int]
 def check_points(nodes: int, layout: Layout, n_predictors: int) -> None:
     """Refuse too many nodes for the memory. The rows of one outer group are integrated at once."""
     if nodes > 1:
-        rows, points = np.bincount(layout.index[-1]).max(), nodes ** len(layout.index)
+        index = layout.integrated.index
+        rows, points = np.bincount(index[-1]).max(), nodes ** len(index)
         check_memory(
             rows,
             n_predictors * points,

@@ -92,7 +92,7 @@ def test_a_random_slope_has_the_likelihood_of_the_double_integral(name):
 @pytest.mark.parametrize("name", ["adjacent", "continuation cloglog"])
 @pytest.mark.usefixtures("without_profiles")
 def test_crossed_groups_have_laplaces_likelihood(name):
-    model = MODELS[name]
+    model = replace(MODELS[name], quadrature=1)
     fit = ordstat.fit("y ~ x + (1 | id) + (1 | t)", grouped(12, 8), model)
     data = grouped(12, 8)
     loadings = np.hstack(

@@ -90,7 +90,7 @@ def test_anova_of_one_fit_tests_its_random_terms_too(fit):
 
 
 def test_two_approximations_are_never_compared(fit):
-    crossed = fit.update(". ~ . + (1 | item)")
+    crossed = fit.update(". ~ . + (1 | item)", model=Cumulative(quadrature=1))
     laplace = fit.update(model=Cumulative(quadrature=1))
     table = fit.anova(crossed)
     assert_close(table.to_frame().log_likelihood, [laplace.llf, crossed.llf])

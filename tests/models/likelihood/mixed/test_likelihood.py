@@ -123,7 +123,9 @@ def test_laplace_over_crossed_groups_and_the_predictions_that_follow(
 ):
     monkeypatch.setattr(modes, "_CELLS_A_CHUNK", cells)
     data = crossed()
-    fit = ordstat.fit("y ~ x + (t || id) + (1 | item) + (1 | site)", data)
+    fit = ordstat.fit(
+        "y ~ x + (t || id) + (1 | item) + (1 | site)", data, Cumulative(quadrature=1)
+    )
     ids, items, sites = (dummies(data[name]) for name in ("id", "item", "site"))
 
     def loadings(v):
@@ -320,10 +322,11 @@ def test_the_cauchit_copes_with_three_rows_a_group_unless_by_laplace():
         fit.update(model=Cumulative("cauchit", quadrature=1))
 
 
-def test_the_cauchit_takes_two_terms_where_clmm_fails():
+@pytest.mark.parametrize("nodes", [1, 15])
+def test_the_cauchit_takes_two_terms_where_clmm_fails(nodes):
     formula = "rating ~ temp + contact + (1 | judge) + (1 | bottle)"
-    fit = ordstat.fit(formula, example("wine"), "cauchit")
-    one = fit.update(". ~ . - (1 | bottle)", model=Cumulative("cauchit", quadrature=1))
+    fit = ordstat.fit(formula, example("wine"), Cumulative("cauchit", quadrature=nodes))
+    one = fit.update(". ~ . - (1 | bottle)")
     assert_close([fit.llf, *fit.bse], [one.llf, *one.bse], rtol=1e-5)
 
 
