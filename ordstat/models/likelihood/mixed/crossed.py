@@ -27,9 +27,9 @@ from ordstat.models.likelihood.mixed.modes import (
 from ordstat.system.arrays import Floats
 
 _FOUND_WITHIN, _ROUNDING_BELOW, _SAFE_STEP = 1e-10, 1e-6, 1e-2
-_ROUGHLY = 5e-4
+_ROUGHLY, _DIFFERENCE_BELOW = 5e-4, 1e-4
 _LEFT_OF_A_MOVE, _LEFT_OF_A_DIFFERENCE = 0.05, 0.005
-_MOST_STEPS, _HALVINGS = 100, 20
+_MOST_STEPS, _HALVINGS = 100, 10
 
 
 @dataclass(frozen=True)
@@ -49,7 +49,10 @@ class HeldModes(Modes):
 
 class _Held(NamedTuple):
     marginal: Marginal
+    """With what the step would change added, as the gradient is very sensitive to that."""
     modes: HeldModes
+    value: float
+    """The approximation without it."""
 
 
 def left_to_find(modes: Modes) -> float:
@@ -70,10 +73,10 @@ def integrated_in_turn(
     last, within = np.inf, _ROUGHLY if is_rough else _FOUND_WITHIN
     if near:  # a search that still takes long steps needs few digits
         move = min(held.modes.distance, 0.1)
-        share = _LEFT_OF_A_MOVE if move > _ROUNDING_BELOW else _LEFT_OF_A_DIFFERENCE
+        share = _LEFT_OF_A_MOVE if move > _DIFFERENCE_BELOW else _LEFT_OF_A_DIFFERENCE
         within = max(within, move * share)
     for _ in range(_MOST_STEPS):
-        marginal, modes = held
+        marginal, modes, value = held
         if modes.distance < within or last < modes.distance < _ROUNDING_BELOW:
             return marginal
         for halving in range(_HALVINGS):
@@ -81,7 +84,7 @@ def integrated_in_turn(
             moved = replace(modes, effects=modes.effects + step)
             held = _held(rows, family, nodes, moved, modes.leverages)
             is_safe = abs(step).max() < _SAFE_STEP
-            if held and (is_safe or held.marginal.value > marginal.value):
+            if held and (is_safe or held.value > value):
                 break
         if held is None:
             break
@@ -147,4 +150,12 @@ def _held(
     lean = rows.slope(effects, terms.slopes.sum(axis=0))
     held = HeldModes(effects, curvature, step, lean, settled, distance)
     means = np.append(inner.means, others)
-    return _Held(Marginal(value, inner.d_eta, d_loadings, held, means, None), held)
+
+    by_row, sizes = step.take(layout.index), abs(terms.pulls).clip(min=1e-300)
+    follow = weights * pulls * np.einsum("an,an->n", rows.loadings, by_row)
+    d_eta = inner.d_eta + follow * sizes / sizes.sum(axis=0)
+    d_loadings -= follow * means.take(layout.index) + d_shift * by_row
+    top = value + slope @ step / 2
+    return _Held(
+        Marginal(top, d_eta, d_loadings, held, means + step, None), held, value
+    )

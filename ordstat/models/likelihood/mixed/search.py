@@ -11,7 +11,7 @@ from scipy import linalg
 from ordstat.errors import LimitError, option
 from ordstat.formula.design import Design
 from ordstat.formula.groups import terms_text
-from ordstat.models.likelihood.mixed.crossed import left_to_find
+from ordstat.models.likelihood.mixed.crossed import HeldModes, left_to_find
 from ordstat.models.likelihood.mixed.layout import Layout
 from ordstat.models.likelihood.mixed.likelihood import MarginalLikelihood, MarginalPoint
 from ordstat.models.likelihood.objective import Objective
@@ -111,6 +111,8 @@ def neighbours(
         point = closer
     is_forward = len(point.modes.effects) >= _MANY_EFFECTS
     gap = _FORWARD_STEP if is_forward else _CENTRAL_STEP
+    if isinstance(point.modes, HeldModes):  # its gradient has fewer digits
+        gap *= 10
     for direction in with_progress(root.T, root.shape[1], "Standard errors"):
         above = evaluate(point.parameters + gap * direction, point)
         below = None
