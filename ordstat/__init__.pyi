@@ -38,5 +38,6 @@ from .results.likert import plot_likert as plot_likert
 from .results.planning import power as power
 from .results.planning import sample_size as sample_size
 from .results.shift import plot_shift as plot_shift
+from .rows.transitions.options import Transitions as Transitions
 from .surveys.survey import Survey as Survey
 from .version import __version__ as __version__

@@ -57,6 +57,7 @@ from ordstat.results.benchmark import Benchmark
 from ordstat.results.comparison import Comparison
 from ordstat.results.evaluation import Evaluation
 from ordstat.results.fit import Fit
+from ordstat.rows.transitions.options import Transitions
 from ordstat.storage.loading import blamed_on_file, open_saved
 from ordstat.storage.restoring import loaded_fit
 from ordstat.surveys.survey import Survey
@@ -89,6 +90,7 @@ def fit(
     nominal: str | None = None,
     scale: str | None = None,
     impute: int | Impute | None = None,
+    transitions: Transitions | None = None,
     seed: int = DEFAULT_SEED,
 ) -> Fit:
     """Fit an ordinal model.
@@ -149,6 +151,9 @@ def fit(
     impute : int or Impute, optional
         Impute the missing values this many times, in a way that is compatible with this
         model, and pool the fits. The fit then also predicts new rows that have gaps.
+    transitions : Transitions, optional
+        For a long table in which each state follows from the subject's last one. The fit is a
+        first-order Markov model, which gives `Fit.occupancy` and `Fit.time_in_state`.
     seed : int
         Fixes the summary's folds, the imputations and anything random in the model.
 
@@ -321,6 +326,7 @@ def evaluate(
     nominal: str | None = None,
     scale: str | None = None,
     impute: int | Impute | None = None,
+    transitions: Transitions | None = None,
     random: Random = None,
     seed: int | None = None,
     n_jobs: int | None = None,
@@ -357,6 +363,8 @@ def evaluate(
         Terms with nominal effects and with scale effects, as in `fit`.
     impute : int or Impute, optional
         Impute inside each training part, and predict the test rows that have gaps too.
+    transitions : Transitions, optional
+        As in `fit`. Each state is then predicted from the last one that is known.
     random : {"conditional", "marginal"}, optional
         For a model with random terms. By default the splits keep groups whole, which
         scores a new patient. "conditional" splits each group's rows instead, which scores

@@ -28,6 +28,7 @@ from ordstat.rows.model_frame import ModelFrame, RowCounts
 from ordstat.rows.partitions.frame import PartitionedFrame
 from ordstat.rows.partitions.rows import PartitionedRows
 from ordstat.rows.rows import Rows, one_cluster
+from ordstat.rows.transitions.frame import TransitionFrame
 from ordstat.surveys.design import SurveyDesign
 from ordstat.system.arrays import Ints
 
@@ -109,6 +110,8 @@ class Analysis:
         features = capabilities.features_asked(self.specification)
         if self.is_pooled:
             features["pooled"] = ""
+        if isinstance(self.frame, TransitionFrame) and self.frame.n_missed:
+            features["missed visits"] = ""
         if imputed := self.imputed_columns:
             features["imputed"] = listed(imputed)
             if not self.is_pooled:

@@ -62,6 +62,8 @@ Feature: TypeAlias = Literal[
     "delta",
     "one table",
     "partitions",
+    "transitions",
+    "missed visits",
     "no rows",
     # What is asked of a fit
     "rows",
@@ -91,6 +93,8 @@ Feature: TypeAlias = Literal[
     "permutation test",
     "path",
     "treatment effects",
+    "importance",
+    "power",
 ]
 Features: TypeAlias = Mapping[Feature, str]
 """Each has the words for it in this analysis, such as a term's text, if a message needs them."""
@@ -127,6 +131,21 @@ def _not_with_ranges(what: str, remedy: str) -> _Refusal:
         what
         + " needs each row's own rank, so it cannot take a response in interval(). "
     )
+    return _says(UnsupportedError, fact + remedy)
+
+
+def _not_with_transitions(what: str, remedy: str) -> _Refusal:
+    return _says(
+        UnsupportedError, "A model of transitions cannot take " + what + ". " + remedy
+    )
+
+
+def _no_power(what: str, remedy: str) -> _Refusal:
+    return _says(UnsupportedError, f"Power cannot be simulated with {what}. {remedy}")
+
+
+def _needs_every_visit(what: str, remedy: str) -> _Refusal:
+    fact = what + " takes each row for one step, but some rows follow missed visits. "
     return _says(UnsupportedError, fact + remedy)
 
 
@@ -347,6 +366,83 @@ CONFLICTS: dict[tuple[Feature, ...], _Refusal] = {
     ("ranges", "permutation test"): _not_with_ranges(
         "A permutation test", "Use anova(), or compare() with a fit without predictors."
     ),
+    ("transitions", "partitions"): _not_partitioned("A model of transitions"),
+    ("transitions", "weights"): _not_with_transitions(
+        "frequencies",
+        "Give each subject rows of its own, and leave out " + option("weights") + ".",
+    ),
+    ("transitions", "survey"): _not_with_transitions(
+        "a survey's design",
+        "Use " + option("sampling_weights") + " and " + option("cluster") + " instead.",
+    ),
+    ("transitions", "random"): _not_with_transitions(
+        "random terms",
+        "A subject's own effect goes with its baseline state, which would bias both. Drop the "
+        "term, since the errors are clustered by subject or by any "
+        + option("cluster")
+        + ".",
+    ),
+    ("transitions", "ranges"): _not_with_transitions(
+        "a response in interval()",
+        "Make such a state missing, and it will be summed over.",
+    ),
+    **dict.fromkeys(
+        [("transitions", "impute"), ("transitions", "tables")],
+        _not_with_transitions(
+            "imputations",
+            "It sums over missing states and allows for dropout by itself, so fit the table "
+            "as it is. Fill a missing baseline covariate with its mean, or leave it out.",
+        ),
+    ),
+    ("transitions", "permutation test"): _not_with_transitions(
+        "a permutation test, as a state is also the next row's predictor",
+        "Use anova().",
+    ),
+    ("missed visits", "learner"): lambda features: _needs_every_visit(
+        features["learner"],
+        'Use a cumulative link such as "logit", or "adjacent", "stopping" or "multinomial".',
+    )(features),
+    ("missed visits", "firth"): _needs_every_visit(
+        "Firth's bias reduction", "Fit without it, or with a ridge penalty."
+    ),
+    **{
+        ("missed visits", path): _needs_every_visit(
+            name, "Give a ridge penalty as a number."
+        )
+        for path, name in _ON_A_PATH.items()
+    },
+    ("missed visits", "brant"): _needs_every_visit(
+        "Brant's test", "Use nominal_test()."
+    ),
+    ("missed visits", "parallel plot"): _needs_every_visit(
+        "A binary fit at each threshold", "Use nominal_test()."
+    ),
+    ("missed visits", "statsmodels"): _needs_every_visit(
+        "statsmodels", "For contrasts, use wald_test()."
+    ),
+    **dict.fromkeys(
+        [("missed visits", "goodness of fit"), ("missed visits", "residuals")],
+        _needs_every_visit("This check", "Use plot_check()."),
+    ),
+    ("missed visits", "importance"): _needs_every_visit("Importance", "Use drop1()."),
+    ("survey", "power"): _no_power(
+        "a survey's design", "Fit with sampling_weights= and cluster=."
+    ),
+    ("pooled", "power"): _no_power(
+        "imputations",
+        "Fit the complete cases, and allow in n for those that will be lost.",
+    ),
+    ("ranges", "power"): _no_power(
+        "ranges of ranks",
+        "Fit the rows that have one rank, and allow in n for the others.",
+    ),
+    ("penalty", "power"): _no_power(
+        "a penalty, which withholds the test", "Fit without it."
+    ),
+    ("auto", "power"): _no_power('nominal="auto"', "Name the nominal terms."),
+    ("bootstrap", "power"): _no_power(
+        "the bootstrap in each study", "Use the sandwich."
+    ),
     ("survey", "robust"): _says(
         OptionError,
         "This fit's errors follow its survey's design, so they are robust already. To "
@@ -456,6 +552,7 @@ NEEDS: dict[Feature, tuple[str, type[Predictor] | Callable[[Model], bool]]] = {
     "tests of interaction": ("tests of interaction", Parametric),
     "path": ("path of penalties", lambda model: isinstance(model, Cumulative)),
     "goodness of fit": ("test of goodness of fit", HasScores),
+    "power": ("quick test to simulate the power of", HasScores),
     "influence": ("measures of influence", HasScores),
     "log-likelihood": ("maximised likelihood", HasScores),
     "information criteria": ("maximised likelihood", HasLikelihood),
@@ -481,6 +578,7 @@ def features_asked(specification: Specification) -> dict[Feature, str]:
         "impute": specification.impute is not None,
         "delta": specification.impute is not None and any(specification.impute.shifts),
         "partitions": is_partitioned(specification.table),
+        "transitions": specification.transitions is not None,
         "auto": is_automatic(specification.nominal),
     }
     return {feature: "" for feature, holds in is_present.items() if holds}

@@ -157,7 +157,9 @@ class FittedAnalysis:
 
     def table(self, new: Any) -> pd.DataFrame:
         """Return the user's table, or else the fit's own."""
-        return self.observed.frame.data if new is None else self.spelt(as_frame(new))
+        if new is None:
+            return self.observed.frame.data
+        return self.fitted.with_history(self.spelt(as_frame(new)))
 
     @property
     def tables_with_labels(self) -> list[pd.DataFrame]:
@@ -336,6 +338,11 @@ class FittedAnalysis:
         if (
             self.has_rows_in_memory and rows.bounds.are_exact
         ):  # the concordance sorts them
+            rows = (
+                rows.taken(np.flatnonzero(rows.design.is_one_step))
+                if rows.design.steps
+                else rows
+            )
             scores = ordering_score(self.fitted.predictor, rows.design, rows.n_ranks)
             ordered = concordance(scores, rows.ranks, rows.weights)
         return {

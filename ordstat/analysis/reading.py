@@ -1,7 +1,7 @@
 """Reading a `Specification` against its data, wherever the rows are, into an `Analysis`."""
 
 import copy
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 from typing import Any, NamedTuple
@@ -25,20 +25,27 @@ from ordstat.data.imputed import possibly_filled
 from ordstat.data.ranks.levels import Levels, given_labels
 from ordstat.data.spelling import columns_spelt_as
 from ordstat.data.weights import read_weights, weights_columns
-from ordstat.errors import FormulaError, silenced
+from ordstat.errors import FormulaError, OptionError, option, silenced
+from ordstat.formula.groups import lies_within
 from ordstat.formula.interval import is_interval
 from ordstat.formula.scope import columns_meant
 from ordstat.formula.terms import Formula, read_formula
+from ordstat.inference.variance.choice import with_cluster
 from ordstat.interval_rules.calibration import has_guarantee
 from ordstat.models.base import Model
 from ordstat.models.likelihood.mixed.checks import check_random_terms
-from ordstat.rows.model_frame import model_frame
+from ordstat.rows.model_frame import ModelFrame, model_frame
 from ordstat.rows.non_answer_checks import check_subset, with_non_answers
 from ordstat.rows.partitions.frame import partitioned_frame
 from ordstat.rows.partitions.selection import Selection, check_named
 from ordstat.rows.partitions.table import Partitions
 from ordstat.rows.partitions.training import read_partition_condition
 from ordstat.rows.subset import read_subset, spelt_as_in_subset
+from ordstat.rows.transitions.frame import (
+    TransitionFrame,
+    history_columns,
+    transition_frame,
+)
 from ordstat.surveys.design import read_design
 from ordstat.system.arrays import Floats
 
@@ -89,6 +96,9 @@ def read_analysis(
         specification = replace(specification, robust=None)
     specification = replace(specification, grid=copy.deepcopy(specification.grid))
     capabilities.check_conflicts(capabilities.features_asked(specification))
+    if (transitions := specification.transitions) and specification.cluster is None:
+        robust = with_cluster(specification.robust, transitions.subject)
+        specification = replace(specification, robust=robust)
     read_plan = partial(_read_plan, specification, namespace, settled)
     if takes_partitions and is_partitioned(specification.data):
         return _over_partitions(specification, namespace, read_plan)
@@ -198,7 +208,12 @@ def _in_memory(
     elif (given := specification.sampling_weights) is not None:
         sampling = read_weights(given, table, "sampling_weights", inside)
         of_weights += weights_columns(given, sampling, table)
-    formula, model, plan = read_plan(table, of_weights)
+    transitions, header = specification.transitions, table
+    if transitions:
+        added = history_columns(transitions, specification.formula, namespace.previous)
+        header = table.assign(**dict.fromkeys(added, np.nan))
+        of_weights = [*of_weights, added[-1], transitions.subject]
+    formula, model, plan = read_plan(header, of_weights)
     condition = subset.condition if subset else None
     if subset and condition and is_fresh:
         check_subset(condition, table, subset.is_inside, formula)
@@ -208,15 +223,30 @@ def _in_memory(
         its_gaps = gaps.predictor_gaps(plan.formulas, data)
         complete = gaps.with_stand_ins(plan.formulas, data, its_gaps)
     sampling_of_rows = None if sampling is None else sampling[rows]
-    frame = model_frame(
-        plan.formulas,
-        complete,
-        counts[rows],
-        settled.levels if settled and settled.levels else specification.levels,
-        sampling_of_rows,
-        check=is_fresh,
-        doubted_weights=weights if is_fresh and not specification.are_counts else None,
-    )
+    levels = settled.levels if settled and settled.levels else specification.levels
+
+    def frame_of(
+        formulas: Sequence[Formula], given: pd.DataFrame, is_counted: Any, known: Any
+    ) -> ModelFrame:
+        return model_frame(
+            formulas,
+            given,
+            counts[rows] * is_counted,
+            levels if known is None else known,
+            sampling_of_rows,
+            check=is_fresh,
+            doubted_weights=weights
+            if is_fresh and not specification.are_counts
+            else None,
+        )
+
+    frame: ModelFrame
+    if transitions:
+        frame = transition_frame(
+            transitions, plan.formulas, data, frame_of, check=is_fresh
+        )
+    else:
+        frame = frame_of(plan.formulas, complete, True, None)
     frame = replace(frame, subset=subset) if subset else frame
     for each in plan.formulas:
         frame.design(each, check=True)
@@ -235,6 +265,8 @@ def _in_memory(
     variables = condition.captured if condition else {}
     survey = design and design.on_rows(frame.table_rows)
     analysis = Analysis(copied, formula, plan, frame, variables, survey)
+    if isinstance(frame, TransitionFrame):
+        _check_transitions(analysis, frame)
     if not specification.impute:
         return analysis
     analysis.require("impute")
@@ -242,6 +274,22 @@ def _in_memory(
         analysis, data, its_gaps, sampling_of_rows, check=is_fresh
     )
     return replace(analysis, frame=frame)
+
+
+def _check_transitions(analysis: Analysis, frame: TransitionFrame) -> None:
+    for each in analysis.plan.candidates if frame.n_missed else ():
+        of_model = capabilities.features_of_model(each.model, each.formula)
+        capabilities.check_conflicts(analysis.features_of_rows | of_model)
+    subject = frame.schedule.transitions.subject
+    if isinstance(analysis.cluster, str) and analysis.cluster == subject:
+        return
+    codes = analysis.cluster_codes()
+    if codes is not None and not lies_within(frame.subjects, codes):
+        raise OptionError(
+            f"Some {subject} has rows in more than one cluster. Leave out "
+            + option("cluster")
+            + f", which is then {subject}, or name a column that holds whole subjects."
+        )
 
 
 def _copied(weights: Any, values: Floats | None) -> Any:

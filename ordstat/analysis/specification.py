@@ -14,6 +14,7 @@ from ordstat.inference.variance.choice import Robust, with_cluster
 from ordstat.interval_rules.rules import DEFAULT_RULE, Rule, as_rule
 from ordstat.models.base import Model
 from ordstat.models.registry import as_model
+from ordstat.rows.transitions.options import Transitions, check_transitions
 from ordstat.surveys.survey import Survey, check_survey
 from ordstat.system.options import DEFAULT_SEED, check_count, check_names
 
@@ -52,6 +53,7 @@ class Specification:
     grid: Any = None
     seed: int = DEFAULT_SEED
     impute: Impute | None = None
+    transitions: Transitions | None = None
     robust: Robust | None = None
     """The clusters, and the kind of errors."""
     are_counts: bool = False
@@ -101,11 +103,12 @@ class Specification:
 
     @property
     def named_columns(self) -> list[str]:
-        """The columns that hold the weights, the clusters and the survey's design."""
+        """The columns that hold the weights, the clusters, a survey's design and transitions."""
         names = [self.weights, self.sampling_weights, self.cluster]
         if survey := self.survey:
             names += [survey.weights, survey.strata]
             names += [*survey.stages, *survey.corrections]
+        names += self.transitions.columns if self.transitions else []
         return [name for name in names if isinstance(name, str)]
 
     @property
@@ -145,4 +148,5 @@ def _as_fields(options: Mapping[str, Any], robust: Robust | None) -> dict[str, A
     if "cluster" in values:
         values["robust"] = with_cluster(robust, values.pop("cluster"))
     check_survey(values.get("survey"))
+    check_transitions(values.get("transitions"))
     return values

@@ -20,7 +20,7 @@ from ordstat.analysis.specification import BY_ROW, LeftOut, Specification
 from ordstat.data.frames import as_frame, column_of, stacked
 from ordstat.data.ranks.levels import Levels
 from ordstat.data.spelling import are_words, columns_spelt_as, labels_spelt_as
-from ordstat.errors import DataError, OptionError
+from ordstat.errors import DataError, OptionError, UnsupportedError, option
 from ordstat.formula.by_cut import is_by_cut, shape_node
 from ordstat.formula.scope import UNTRUSTED, for_update
 from ordstat.formula.terms import Formula
@@ -166,6 +166,11 @@ def on_part(analysis: Analysis, choice: Choice, part: Part) -> Analysis:
     """Return the analysis of some rows, with the hyper-parameters chosen for them."""
     chosen, frame = analysis.plan.chosen(choice), analysis.frame
     whole, data = analysis.specification, frame.data.iloc[frame.rows[part.rows]]
+    if whole.transitions:
+        raise UnsupportedError(
+            "A split's rows leave out the states that they follow, so it has no fit of its "
+            "own. Fit the subjects that you want, with " + option("subset") + "."
+        )
     # Some of a survey's units are not a sample by its design, so they become clusters.
     weights, sampling, robust = whole.weights, whole.sampled_by, whole.robust
     if isinstance(weights, str):

@@ -5,6 +5,7 @@ from typing import Any
 
 import pandas as pd
 
+from ordstat.data.daily_status import STATES, daily_status
 from ordstat.errors import OrdstatError
 
 # For each data set: its source, its response, the labels of the ranks, and the credit.
@@ -87,6 +88,12 @@ EXAMPLES: dict[str, tuple[str, str, list[Any], str]] = {
         "Mayo Clinic trial in primary biliary cholangitis: Therneau and Grambsch (2000), "
         "Modeling Survival Data, as in R's survival. From Rdatasets.",
     ),
+    "daily_status": (
+        "ordstat::daily_status",
+        "status",
+        STATES,
+        "Simulated by ordstat. It describes no real patients.",
+    ),
     "diamonds": (
         "ggplot2::diamonds",
         "cut",
@@ -134,6 +141,8 @@ def load_example(name: str) -> pd.DataFrame:
 
 
 def _read(package: str, item: str) -> pd.DataFrame:
+    if package == "ordstat":
+        return daily_status()
     if package == "mord":  # its own loader prints a path and expands the frequencies
         with (resources.files("mord") / f"datasets/data/{item}.csv").open() as file:
             return pd.read_csv(file)

@@ -88,6 +88,8 @@ def outcome_frame(
     for run, source in by_row(fitted, design, variance, outcome, of_groups):
         intervals = outcome.with_intervals(source, fitted, variance, alpha).values()
         numbers[:, places[run]] = [each.reshape(-1, size) for each in intervals]
+    if outcome.is_latent:  # several steps have no one latent value
+        numbers[:, places[~design.is_one_step[: len(places)]]] = np.nan
     gaps = fitted.rows_with_gaps(design)
     numbers[:, places[gaps]] = np.nan
     if len(gaps) and not outcome.is_latent:

@@ -134,8 +134,13 @@ class Population:
         nudge = self.nudge
         return 1.0 if nudge is None else 0.5 / abs(nudge.step(self._values(nudge.name)))
 
-    def design(self) -> tuple[Design, Any, Bools]:
-        """Return the design, the matrix that averages its rows by group, and which rows it has."""
+    @property
+    def unchangeable(self) -> list[str]:
+        """The predictors that have no effect of their own on the outcome."""
+        return []
+
+    def rows(self) -> pd.DataFrame:
+        """Return the predictors, with those that are set or nudged."""
         rows = self.observed.copy(deep=False)
         for name, value in self.fixed.items():
             if np.all(pd.isna(value)):
@@ -146,8 +151,12 @@ class Population:
         if self.nudge:
             values = self._values(self.nudge.name)
             rows[self.nudge.name] = values + self.nudge.step(values)
+        return rows
+
+    def design(self) -> tuple[Design, Any, Bools]:
+        """Return the design, the matrix that averages its rows by group, and which rows it has."""
         # A row that skipped a question has no prediction on the branch that asks it.
-        complete, design = self.fitted.recipe.apply(rows)
+        complete, design = self.fitted.recipe.apply(self.rows())
         shares = self._factor * self.shares
         groups, n_groups = self.groups[complete], self.groups.max() + 1
         cells = groups, np.arange(len(groups))

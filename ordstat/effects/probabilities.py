@@ -11,6 +11,7 @@ from scipy import sparse, special
 from ordstat.errors import LimitError
 from ordstat.formula.design import Design
 from ordstat.inference.variance.variance import Variance, Wald
+from ordstat.models.chain import walk
 from ordstat.models.fitted_model import FittedModel
 from ordstat.models.parametric import HasRandomEffects, Parametric
 from ordstat.system.arrays import Bools, Floats
@@ -62,23 +63,50 @@ def probabilities(
 
     With `of_groups`, the gradient goes on to what is unknown of known groups' effects.
     """
-    predictor = fitted.predictor
     n_ranks = len(fitted.positions)
     for run, chunk in design.chunks(n_ranks * max(fitted.n_uncertain, 1)):
-        gradient: Floats = np.empty((len(chunk), n_ranks - cumulative, 0))
-        if isinstance(predictor, Parametric) and variance is not None:
-            gradient = predictor.jacobian(chunk, cumulative=cumulative)
-            # This is judged row by row: in a mean, a separated row's gradient would vanish.
-            covariance = variance.covariance
-            is_lost = np.isnan(covariance.variances())
-            if is_lost.all() if is_limit else is_lost.any():
-                lost = predictor.unbounded(chunk, covariance, cumulative=cumulative)
-                gradient[lost] = np.nan
+        proba = one_step(
+            fitted, chunk, variance, cumulative=cumulative, is_limit=is_limit
+        )
+        value, gradient = proba.value, proba.gradient
+        if steps := chunk.steps:
+            moves = one_step(
+                fitted, steps.design, variance, cumulative=True, is_limit=True
+            )
+            positions, size = fitted.positions, len(fitted.levels)
+            for rows, chances, slopes in walk(
+                steps, positions, size, moves.value, moves.gradient
+            ):
+                value[rows], slopes = chances[:, positions], slopes[:, positions]
+                gradient[rows] = slopes.cumsum(axis=1)[:, :-1] if cumulative else slopes
         if of_groups:
             each_row = sparse.identity(len(chunk), format="csr")
             unknown = group_errors(fitted, chunk, each_row, cumulative)
             gradient = np.dstack([gradient, unknown])
-        yield run, Differentiated(predictor.predict_proba(chunk), gradient)
+        yield run, Differentiated(value, gradient)
+
+
+def one_step(
+    fitted: FittedModel,
+    design: Design,
+    variance: Variance | None,
+    *,
+    cumulative: bool,
+    is_limit: bool,
+) -> Differentiated:
+    """Return the probabilities that the design's own columns give."""
+    predictor = fitted.predictor
+    gradient: Floats = np.empty((len(design), len(fitted.positions) - cumulative, 0))
+    if isinstance(predictor, Parametric) and variance is not None:
+        gradient = predictor.jacobian(design, cumulative=cumulative)
+        # This is judged row by row: in a mean, a separated row's gradient would vanish.
+        covariance = variance.covariance
+        is_lost = np.isnan(covariance.variances())
+        if is_lost.all() if is_limit else is_lost.any():
+            gradient[predictor.unbounded(design, covariance, cumulative=cumulative)] = (
+                np.nan
+            )
+    return Differentiated(predictor.predict_proba(design), gradient)
 
 
 def group_errors(

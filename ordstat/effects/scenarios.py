@@ -9,17 +9,20 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ordstat.analysis.fitted_analysis import FittedAnalysis
+from ordstat.analysis.fitted_analysis import FittedAnalysis, once_for_each_fit
 from ordstat.data.frames import is_time
+from ordstat.data.ranks.levels import plain_labels
 from ordstat.data.weights import weighted_mean
 from ordstat.effects.latent import moves_with
 from ordstat.effects.margins import SLOPE, Population, contrast_text
 from ordstat.effects.outcomes import RANK, Outcome
 from ordstat.effects.partitioned import PartitionedPopulation, distinct_combinations
+from ordstat.effects.paths import Paths, steps_for
 from ordstat.effects.probabilities import COLUMNS, Differentiated
 from ordstat.errors import (
     LimitError,
     OptionError,
+    UnsupportedError,
     listed,
     option,
     shown,
@@ -36,6 +39,7 @@ from ordstat.resampling.cases import row_values
 from ordstat.rows.description import by_names
 from ordstat.rows.model_frame import ModelFrame
 from ordstat.rows.rows import Weights
+from ordstat.rows.transitions.frame import TransitionFrame
 from ordstat.system.arrays import Floats, Ints
 from ordstat.system.options import as_list, as_typed, check_choice, check_number
 
@@ -284,7 +288,9 @@ class Scenarios:
     def changing_variables(self) -> list[str]:
         """Return the predictors that can change the outcome."""
         fitted, is_latent = self.population.fitted, self.population.outcome.is_latent
-        names = variable_names(fitted)
+        names = [
+            n for n in variable_names(fitted) if n not in self.population.unchangeable
+        ]
         return [name for name in names if not is_latent or moves_with(fitted, [name])]
 
     def _read_variables(self, given: Any) -> dict[str, Sequence[Any] | None]:
@@ -337,7 +343,14 @@ class Scenarios:
 def scenarios_of(
     fit: FittedAnalysis, at: Any, by: Any, alpha: float, outcome: Outcome = RANK
 ) -> Scenarios:
-    """Read ``at=`` and ``by=`` against the rows that the model was fitted to."""
+    """Read ``at=`` and ``by=`` against the rows that the model was fitted to.
+
+    With transitions the outcome is a later state, unless it is latent or the previous one is named.
+    """
+    if (schedule := fit.fitted.schedule) and not outcome.is_latent:
+        named = [*(at if isinstance(at, Mapping) else ()), *by_names(by)]
+        if schedule.previous not in named:
+            return paths_of(fit, at, by, alpha, outcome)
     frame, source = fit.training_or_sample.analysis.frame, fit.partitions
     variance, row_errors = fit.variance_of_averages
     scenarios = Scenarios.of(
@@ -359,6 +372,66 @@ def scenarios_of(
         **vars(scenarios.population), source=source, keys=keys
     )
     return replace(scenarios, population=whole, groups=keys).within_limit()
+
+
+def transition_frame_of(fit: FittedAnalysis) -> TransitionFrame:
+    if fit.fitted.schedule is None:
+        raise UnsupportedError(
+            "This needs a model of transitions. Fit it with "
+            'transitions=ordstat.Transitions(subject, time), as in "y ~ previous(y) + arm * day".'
+        )
+    assert isinstance(fit.frame, TransitionFrame)
+    return fit.frame
+
+
+def paths_of(
+    fit: FittedAnalysis,
+    at: Any,
+    by: Any,
+    alpha: float,
+    outcome: Outcome = RANK,
+    *,
+    every_time: bool = False,
+) -> Scenarios:
+    """Read ``at=`` and ``by=`` against the subjects at their baseline.
+
+    Unless `at` names times, the scenarios are at the last or, with `every_time`, at each.
+    """
+    frame = transition_frame_of(fit)
+    schedule, time, names = frame.schedule, frame.schedule.time, by_names(by)
+    fixed = _read_at(at, [*fit.fitted.formula.predictor_columns, time])
+    asked, every_time = fixed.pop(time, []), every_time or time in names
+    names = [name for name in names if name != time]
+    for name in {*fixed, *names} & set(schedule.moving_columns) - {schedule.previous}:
+        raise OptionError(
+            f"{name} follows from {time}, so it cannot be set or grouped by. Name {time} in "
+            + option("at")
+            + " instead."
+        )
+    times = steps_for(schedule, asked)
+    if schedule.previous in fixed:
+        ranks = schedule.ranks_in(
+            pd.DataFrame({"state": fixed[schedule.previous]}), "state"
+        )
+        fixed[schedule.previous] = schedule.names_of(ranks)
+    scenarios = Scenarios.of(
+        fit.fitted, frame.patients(), fit.any_variance, fixed, names, alpha, outcome
+    )
+    paths = Paths(
+        **vars(scenarios.population),
+        schedule=schedule,
+        times=times,
+        n_subjects=len(np.unique(frame.subjects)),
+        known=_courses(fit).setdefault(tuple(scenarios.groups), {}),
+    )
+    asked = asked or list(plain_labels(times if every_time else times[-1:]))
+    scenarios = replace(scenarios, population=paths, at={**scenarios.at, time: asked})
+    return scenarios if every_time else scenarios.within_limit()
+
+
+@once_for_each_fit
+def _courses(fit: FittedAnalysis) -> dict[Any, Any]:
+    return {}
 
 
 def variable_names(fitted: FittedModel) -> list[str]:

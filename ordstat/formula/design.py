@@ -2,7 +2,7 @@
 
 import itertools
 import math
-from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
@@ -54,7 +54,7 @@ from ordstat.formula.smooths import Smooth
 from ordstat.formula.syntax import Node
 from ordstat.formula.terms import MAX_COLUMNS, Formula, Term, term_text
 from ordstat.formula.vocabulary import builtin_name
-from ordstat.system.arrays import Bools, Floats, Ints
+from ordstat.system.arrays import Bools, Floats, Ints, runs
 from ordstat.system.limits import check_memory
 
 _CELLS_A_CHUNK = 2**20
@@ -67,6 +67,32 @@ class FactorColumn:
 
     levels: tuple[Hashable, ...]
     codes: Ints
+
+
+@dataclass(frozen=True)
+class Steps:
+    """The steps by which some rows of a design are reached from their last known rank."""
+
+    design: "Design"
+    """Row by row and step by step, the predictors of a move from each of the `states`."""
+    counts: Ints
+    """Each row's steps. It has none here if its own predictors describe its one step."""
+    starts: Ints
+    states: Ints
+
+    def among(self, flags: Bools) -> "Steps":
+        """Return these as the steps of the flagged rows of a longer design."""
+        counts, starts = np.zeros((2, len(flags)), dtype=np.intp)
+        counts[flags], starts[flags] = self.counts, self.starts
+        return replace(self, counts=counts, starts=starts)
+
+    def take(self, rows: Ints) -> "Steps | None":
+        lengths = self.counts * len(self.states)
+        firsts, lengths = (lengths.cumsum() - lengths)[rows], lengths[rows]
+        if not lengths.any():
+            return None
+        design = self.design.take(runs(firsts, lengths))
+        return Steps(design, self.counts[rows], self.starts[rows], self.states)
 
 
 @dataclass(frozen=True)
@@ -88,6 +114,8 @@ class Design:
     """The columns of each term, if a formula made them."""
     curves: Mapping[str, Ints] = field(default_factory=dict)
     """The columns of each smooth curve: its straight line, and then its bends."""
+    steps: Steps | None = None
+    """If some rows lie several transitions on. Their own columns then have stand-ins."""
 
     def __len__(self) -> int:
         return len(self.source)
@@ -157,10 +185,29 @@ class Design:
             scale=scale,
             random=random,
             observed=observed,
+            steps=self.steps and self.steps.take(rows),
+        )
+
+    def with_each_step(self, change: "Callable[[Design], Design]") -> "Design":
+        """Make a change to its columns, and to those of any steps."""
+        steps = self.steps and replace(self.steps, design=change(self.steps.design))
+        return replace(change(self), steps=steps)
+
+    @property
+    def is_one_step(self) -> Bools:
+        """For each row, whether its own columns are all that its probabilities depend on."""
+        return (
+            np.ones(len(self), dtype=bool)
+            if self.steps is None
+            else self.steps.counts == 0
         )
 
     def with_nominal_terms(self, terms: Iterable[Term]) -> "Design":
         """Keep only these of its nominal terms, which have no shapes."""
+        kept = list(terms)
+        return self.with_each_step(lambda design: design._with_nominal_terms(kept))
+
+    def _with_nominal_terms(self, terms: Iterable[Term]) -> "Design":
         nominal, spans = self.part("nominal"), {}
         columns: list[int] = []
         for term in terms:
@@ -200,6 +247,8 @@ class Design:
         """Yield runs of rows, short enough for work that takes `width` numbers a row."""
         if self.is_wide:  # the work may write out their dummies
             width = max(width, self.columns.width)
+        if self.steps:
+            width *= 1 + len(self.steps.design) // len(self)
         step = max(_CELLS_A_CHUNK // max(width, 1), 1)
         for first in range(0, len(self), step):
             stop = min(first + step, len(self))

@@ -226,10 +226,13 @@ def outermost_place(codes: Sequence[Ints]) -> int:
 
 
 def copies_apart(
-    random: Sequence[GroupDesign], number: Ints
+    random: Sequence[GroupDesign], number: Ints, whole: Ints | None = None
 ) -> tuple[GroupDesign, ...]:
-    """Give each numbered copy of an `outermost` group, and of those inside it, its own label."""
-    whole = outermost(random).codes
+    """Give each numbered copy of a `whole` group, and of those inside it, its own label.
+
+    By default those are the `outermost` groups.
+    """
+    whole = outermost(random).codes if whole is None else whole
     relabelled = []
     for each in random:
         if lies_within(each.codes, whole):

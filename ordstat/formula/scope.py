@@ -19,6 +19,7 @@ from ordstat.formula import vocabulary
 from ordstat.formula.by_cut import refuse_shape
 from ordstat.formula.syntax import COMPARISONS, Node, names_in, parse
 from ordstat.formula.vocabulary import FUNCTIONS, OBJECTS, REFUSED, REFUSED_METHODS
+from ordstat.notes import Wording
 from ordstat.system.closures import with_present_variables
 
 _ACCESSORS = ("dt", "str", "cat")
@@ -97,6 +98,10 @@ def _columns_in(
         yield from _columns_in(child, caller, is_argument or is_call)
 
 
+def previous_name(name: str) -> str:
+    return f"previous({name})"
+
+
 class Scope:
     """Looks names up among columns, ordstat's functions and the caller's variables.
 
@@ -135,6 +140,8 @@ class Scope:
             node = self._function(node) if is_called else self._value(node)
         elif node.kind == "call" and node.children[0] == Node("name", "Q"):
             node = self._quoted(node)
+        elif node.kind == "call" and (column := self._previous(node)):
+            node = column
         elif node.children:
             head = self._bind(node.children[0], is_called=node.kind == "call")
             if head == Node("builtin", "by_cut"):
@@ -157,6 +164,24 @@ class Scope:
             is_name = shape.kind == "name" and shape.value not in self.columns
             if is_name and not self._outside(shape):
                 refuse_shape(call, f"has the shape {shape.text}, which is not defined")
+
+    def _previous(self, call: Node) -> Node | None:
+        """Read ``previous(y)`` as the column that a table of transitions is given."""
+        function, *arguments = call.children
+        if function != Node("name", "previous"):
+            return None
+        is_named = len(arguments) == 1 and arguments[0].kind in ("name", "column")
+        if is_named and (name := previous_name(arguments[0].value)) in self.columns:
+            return Node("column", name, text=call.text)
+        if callable(self.caller.get("previous")):
+            return None
+        raise FormulaError(
+            f"{call.text} needs "
+            + Wording(
+                "transitions=ordstat.Transitions(subject, time)", "--subject and --time"
+            )
+            + ". It then takes the time, or the response if no column of previous states is named."
+        )
 
     def _quoted(self, call: Node) -> Node:
         arguments = call.children[1:]

@@ -535,6 +535,8 @@ def parallel_test(fitted: FittedModel, inference: Inference) -> JointTest | None
         reason = "the fit has a penalty or tied thresholds"
     elif not inference.rows.bounds.are_exact:
         reason = HAS_RANGES
+    elif inference.rows.design.steps:
+        reason = "some visits were missed; use nominal_test()"
     elif len(predictor.columns_of("location")) > _MOST_SLOPES_CHECKED:
         reason = f"there are over {_MOST_SLOPES_CHECKED} slopes"
     elif predictor.undefined is not None and predictor.undefined.all():

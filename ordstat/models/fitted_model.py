@@ -19,6 +19,7 @@ from ordstat.interval_rules import posteriors
 from ordstat.interval_rules.rules import Rule
 from ordstat.interval_rules.scores import posterior_scores
 from ordstat.models.base import Model, Predictor, RankShares
+from ordstat.models.chain import walk
 from ordstat.models.parameters import Parameter
 from ordstat.models.parametric import Parametric
 from ordstat.models.pooled import fit_tables
@@ -28,6 +29,9 @@ from ordstat.rows.model_frame import ModelFrame
 from ordstat.rows.non_answer_checks import recipe_for
 from ordstat.rows.response import Response
 from ordstat.rows.rows import Rows
+from ordstat.rows.transitions.frame import TransitionFrame
+from ordstat.rows.transitions.history import with_history
+from ordstat.rows.transitions.schedule import Schedule
 from ordstat.system.arrays import Bools, Floats, Ints
 from ordstat.system.limits import check_memory
 
@@ -75,6 +79,8 @@ class FittedModel:
     aliases: Aliases | None = None
     distribution: PredictorDistribution | None = None
     """What a row's missing predictors may be, if the model was fitted with ``impute=``."""
+    schedule: Schedule | None = None
+    """The times and states of a model of transitions."""
 
     @property
     def model(self) -> Model:
@@ -174,9 +180,19 @@ class FittedModel:
         learned = PredictorDistribution.of(self.recipe, columns, weights, n_tables)
         return replace(self, distribution=learned)
 
-    def design_of(self, data: pd.DataFrame) -> tuple[Bools, Design]:
+    def with_history(self, data: pd.DataFrame) -> pd.DataFrame:
+        """Give new rows of transitions their last known states, before any are picked out."""
+        return with_history(self.schedule, data) if self.schedule else data
+
+    def design_of(
+        self, data: pd.DataFrame, *, is_ahead: bool = False
+    ) -> tuple[Bools, Design]:
         """Flag the new rows that it can predict, and build their design."""
         recipe, distribution = recipe_for(self.recipe, data), self.distribution
+        if self.schedule:
+            return self.schedule.design_of(
+                recipe, self.with_history(data), is_ahead=is_ahead
+            )
         if not (distribution and distribution.margins and len(data)):
             return recipe.apply(data)
         observed = with_gaps_as_missing(recipe, data)
@@ -238,6 +254,10 @@ class FittedModel:
         proba = np.zeros((n_rows, n_ranks))
         for run, chunk in design.chunks(n_ranks):
             proba[run, self.positions] = self.predictor.predict_proba(chunk)
+            if steps := chunk.steps:
+                moves = self.predictor.predict_proba(steps.design)
+                for rows, chances, _ in walk(steps, self.positions, n_ranks, moves):
+                    proba[run.start + rows] = chances
         gaps = abs(proba @ np.ones(n_ranks) - 1)
         if gaps.max(initial=0) < _ROUNDING and proba.min(initial=0) >= 0:
             return proba
@@ -279,6 +299,8 @@ def fit_model(
     if groups is not None and (model.holds_rows_out or needs_clusters):
         given = rows.in_clusters(groups if part is None else groups[part.rows])
     fitted = fitted_to(candidate, frame.response, recipe, given, start, choose)
+    if isinstance(frame, TransitionFrame):
+        fitted = replace(fitted, schedule=frame.schedule)
     if fitted.formula.nominal != formula.nominal:
         rows = replace(
             rows, design=rows.design.with_nominal_terms(fitted.formula.nominal)

@@ -403,6 +403,10 @@ class HasRandomEffects(HasLikelihood):
         """Return the variance parameters in another such fit's terms, and the Jacobian of that."""
 
     @abstractmethod
+    def given_new_effects(self, design: Design, rng: np.random.Generator) -> Floats:
+        """Draw effects for the design's groups, and return the rows' probabilities given those."""
+
+    @abstractmethod
     def error_of_groups(self, design: Design, means: Any) -> Floats:
         """Return how much is unknown of some mean cumulative probabilities, given the parameters.
 

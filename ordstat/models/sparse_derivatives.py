@@ -67,7 +67,7 @@ def one_column_model(
     """
     is_large = len(design.names) >= _DENSE_FROM and len(design) >= _ROWS_FROM
     is_worth = design.is_wide or (even_if_dense and is_large)
-    if not (is_worth and isinstance(predictor, Parametric)):
+    if not (is_worth and isinstance(predictor, Parametric)) or design.steps:
         return None
     small = predictor.with_one_column()
     if small is None or len(small.values) > _MOST_OTHERS:

@@ -11,7 +11,16 @@ from ordstat.analysis.fitted_analysis import FittedAnalysis
 from ordstat.analysis.random_effects import Random, are_of_known_groups
 from ordstat.data.frames import column_of, rows_where
 from ordstat.data.spelling import columns_spelt_as
-from ordstat.errors import DataError, DataWarning, counted, listed, option, shown, warn
+from ordstat.errors import (
+    DataError,
+    DataWarning,
+    OptionError,
+    counted,
+    listed,
+    option,
+    shown,
+    warn,
+)
 from ordstat.formula.complete_cases import (
     clean_columns,
     conform,
@@ -30,8 +39,10 @@ from ordstat.models.fitted_model import FittedModel
 from ordstat.notes import Note, message_of
 from ordstat.rows.non_answer_checks import recipe_for
 from ordstat.rows.ranges import Ranges, are_far_outside
+from ordstat.rows.transitions.history import moved_to
+from ordstat.rows.transitions.schedule import SAME_WITHIN, Schedule
 from ordstat.system.arrays import Bools, Floats
-from ordstat.system.options import check_choice
+from ordstat.system.options import check_choice, check_number
 
 Unseen: TypeAlias = Literal["error", "missing"]
 _FEWEST_TO_REFUSE, _NEARLY_ALL = 20, 0.95
@@ -46,6 +57,8 @@ class Drift:
     unseen: Unseen | None = None
     extrapolate: bool | None = None
     """Both are None where the user has no such option. Far values then draw only a warning."""
+    time: float | None = None
+    """The later time for which a model of transitions is to predict the rows."""
 
     @classmethod
     def of(
@@ -53,13 +66,22 @@ class Drift:
         fit: FittedAnalysis,
         unseen: Unseen | None = None,
         extrapolate: bool | None = None,
+        time: float | None = None,
     ) -> "Drift":
         if unseen is not None:
             check_choice("unseen", unseen, ("error", "missing"))
-        return cls(fit.ranges, unseen, extrapolate)
+        ranges = fit.ranges
+        if time is not None:
+            _check_time(fit.fitted, time, bool(extrapolate))
+        if schedule := fit.fitted.schedule:  # the states are checked as ranks
+            skipped = (
+                schedule.moving_columns if time is not None else [schedule.previous]
+            )
+            ranges = {k: v for k, v in ranges.items() if k not in skipped}
+        return cls(ranges, unseen, extrapolate, time)
 
     def readable(
-        self, recipe: Recipe, data: pd.DataFrame
+        self, recipe: Recipe, data: pd.DataFrame, schedule: Schedule | None = None
     ) -> tuple[Bools, pd.DataFrame]:
         """Make any unseen levels missing, if that was asked for. Return the rows that are left.
 
@@ -67,8 +89,8 @@ class Drift:
         """
         if self.unseen != "missing":
             return np.ones(len(data), dtype=bool), data
-        masked = data.copy()
-        for node, flags in _unseen_in(recipe, data):
+        masked, known = data.copy(), [schedule.previous] if schedule else []
+        for node, flags in _unseen_in(recipe, data, known):
             if _are_most(flags.sum(), len(data)):
                 fact = (
                     f"In {flags.sum():,} of {counted(len(data), 'row')}, {node.label} has a level "
@@ -80,7 +102,7 @@ class Drift:
                 kept = column.astype("Int64") if column.dtype.kind in "iu" else column
                 masked[column.name] = kept.mask(flags)
         is_kept = np.ones(len(data), dtype=bool)
-        for _, flags in _unseen_in(recipe, masked):
+        for _, flags in _unseen_in(recipe, masked, known):
             is_kept &= ~flags
         return is_kept, masked[is_kept]
 
@@ -88,9 +110,15 @@ class Drift:
         self, fitted: FittedModel, data: pd.DataFrame
     ) -> tuple[Bools, Design]:
         """Flag the rows that can be predicted and build their design, or refuse them."""
-        present, table = self.readable(fitted.recipe, data)
+        if self.time is not None:
+            assert fitted.schedule
+            data = moved_to(fitted.schedule, data, self.time)
+        data = fitted.with_history(data)
+        present, table = self.readable(fitted.recipe, data, fitted.schedule)
         try:
-            is_complete, design = fitted.design_of(table)
+            is_complete, design = fitted.design_of(
+                table, is_ahead=self.time is not None
+            )
         except UnseenLevelError as error:
             raise DataError(
                 message_of(error) + (_OR_MISSING if self.unseen else "")
@@ -209,14 +237,31 @@ class Drift:
         return groups, places >= 0
 
 
+def _check_time(fitted: FittedModel, time: float, may_extrapolate: bool) -> None:
+    if (schedule := fitted.schedule) is None:
+        raise OptionError(
+            option("time")
+            + " is for a model of transitions. Put the time in the new rows instead."
+        )
+    check_number("time", time)
+    last = schedule.by_time[schedule.time].max()
+    if time > last + SAME_WITHIN and not may_extrapolate:
+        raise OptionError(
+            f"The model has seen nothing after {schedule.time} {last:.10g}. To go on all the "
+            "same, pass " + option("extrapolate", True) + "."
+        )
+
+
 def _are_most(count: int, n_rows: int) -> bool:
     return _FEWEST_TO_REFUSE <= n_rows < 2 * count
 
 
-def _unseen_in(recipe: Recipe, data: pd.DataFrame) -> Iterator[tuple[Node, Bools]]:
+def _unseen_in(
+    recipe: Recipe, data: pd.DataFrame, known: list[str]
+) -> Iterator[tuple[Node, Bools]]:
     """Yield each variable with the rows in which it, or a factor inside it, has a new level."""
     columns, formula = recipe_for(recipe, data).columns_in(data), recipe.formula
-    for node in formula.variables:
+    for node in (each for each in formula.variables if each.columns != known):
         own = {name: columns[name] for name in node.columns}
         complete = rows_with_columns(formula, [node], own, len(data))
         rows = complete.copy()

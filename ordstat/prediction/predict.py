@@ -9,9 +9,9 @@ import pandas as pd
 
 from ordstat.analysis.fitted_analysis import FittedAnalysis
 from ordstat.analysis.random_effects import Random, as_asked, check_labels, check_random
-from ordstat.data.frames import as_frame, is_partitioned, is_time
+from ordstat.data.frames import as_frame, is_partitioned, is_time, needs_all_rows
 from ordstat.data.spelling import columns_spelt_as
-from ordstat.errors import warn
+from ordstat.errors import OptionError, option, warn
 from ordstat.formula.complete_cases import clean_columns
 from ordstat.formula.design import Design
 from ordstat.interval_rules.calibration import Calibrated
@@ -44,6 +44,8 @@ def predicted(
     """For a Dask frame the result is one too, and nothing is read until it is computed."""
     fitted = fit.fitted
     if is_partitioned(new):
+        if fitted.schedule:  # a subject's rows may lie in several partitions
+            raise needs_all_rows("A model of transitions")
         return Partitions(new).mapped(
             lambda part: table(fitted, *_new_design(fitted, part, random, drift))
         )
@@ -55,6 +57,10 @@ def predicted(
 
 def designed(fit: FittedAnalysis, new: Any, random: Random, drift: Drift) -> Designed:
     """Build the design of a table in memory, which by default is the fit's own."""
+    if new is None and drift.time is not None:
+        raise OptionError(
+            option("time") + " needs the rows to predict from, with today's states."
+        )
     if new is None:
         return _own_design(fit.fitted, fit.observed.frame, random)
     return _new_design(fit.fitted, as_frame(new), random, drift)
@@ -146,6 +152,12 @@ def _interval_frame(
     request: Request,
 ) -> pd.DataFrame:
     (rule, drift, random), groups = request, None
+    if drift.time is not None and isinstance(rule, Calibrated):
+        raise OptionError(
+            "This rule was calibrated for the next visit, and would not hold at a later "
+            + option("time")
+            + ". Pass rule=ordstat.FBeta() instead."
+        )
     if isinstance(rule, Calibrated):
         spelt = columns_spelt_as(data, fitted.formula.columns, fitted.formula.twins)
         groups, is_taken = drift.rows_for(rule, fitted.recipe, spelt[present], random)
@@ -196,6 +208,7 @@ def _outside_frame(
 ) -> pd.DataFrame:
     """Name the columns in which each row is far outside the training range."""
     spelt = columns_spelt_as(data, fitted.formula.columns, fitted.formula.twins)
+    spelt = fitted.with_history(spelt) if drift.time is None else spelt
     names = np.full(len(data), None, dtype=object)
     for name, flags in drift.flags(fitted.recipe, spelt, present, design).items():
         rows = np.flatnonzero(present)[flags]

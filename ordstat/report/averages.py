@@ -99,6 +99,8 @@ def plot_effect(
             'Only the probabilities of the ranks can be stacked. Leave out kind="stacked".'
         )
     check_choice("variable", variable, list(map(str, population.observed)))
+    if variable in population.unchangeable:
+        population.check_changes([variable], "")
     observed = population.observed[variable]
     if variable in by:
         raise OptionError(f"{variable} is already along the axis. Leave it out of by=.")

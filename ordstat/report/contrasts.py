@@ -35,6 +35,7 @@ from ordstat.report.scenarios import (
     own_groups_note,
     scenario_text,
     tidy_numbers,
+    transition_notes,
 )
 from ordstat.system.options import BETTER, Better, as_list, check_choice
 from ordstat.tables.cells import Footnote, PValue
@@ -217,6 +218,7 @@ def _notes(
         averaged = grid_note(scenarios, labels) or "Averaged over the observed data."
         yield f"Adjusted for {others}. {averaged}"
     yield nesting_note(population, labels)
+    yield from transition_notes(scenarios, labels)
     if not outcome.is_latent or variance is None:
         yield from scale_notes(outcome, fitted, labels)
         yield from error_notes(population)

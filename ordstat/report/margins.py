@@ -26,6 +26,7 @@ from ordstat.report.scenarios import (
     nesting_note,
     scenario_text,
     tidy_numbers,
+    transition_notes,
 )
 from ordstat.tables.cells import Footnote
 from ordstat.tables.table import PlottedTable
@@ -124,6 +125,7 @@ def averaging_notes(
     yield from scale_notes(population.outcome, population.fitted, labels)
     yield grid_note(scenarios, labels)
     yield nesting_note(population, labels)
+    yield from transition_notes(scenarios, labels)
     yield from error_notes(population)
     if frame["estimate"].hasnans:
         yield (

@@ -7,9 +7,10 @@ from typing import Any
 import pandas as pd
 
 from ordstat.effects.margins import Population
+from ordstat.effects.paths import Paths
 from ordstat.effects.probabilities import COLUMNS
 from ordstat.effects.scenarios import Scenarios, column_for, df_column
-from ordstat.errors import listed
+from ordstat.errors import counted, listed
 from ordstat.formula.nominal_terms import is_in
 from ordstat.notes import Note
 from ordstat.report.coefficients import conditional_note
@@ -53,6 +54,29 @@ def nesting_note(population: Population, labels: Labels) -> str:
         "level of one is averaged over the levels of the others that occur with it."
         for cells in population.nested
     )
+
+
+def transition_notes(scenarios: Scenarios, labels: Labels) -> Iterator[str]:
+    """Say whether a model of transitions gave a later state or one step, and what it assumes."""
+    population = scenarios.population
+    if (schedule := population.fitted.schedule) is None:
+        return
+    if not isinstance(population, Paths):
+        yield "These describe one step of a model of transitions, from a given previous state."
+        return
+    time, count = labels.variable(schedule.time), len(population.observed)
+    subjects = counted(count, "subject")
+    if count < population.n_subjects:
+        subjects = (
+            f"the {count:,} of {population.n_subjects:,} subjects with a baseline"
+        )
+    yield (
+        f"The figures rest on the model of transitions, in which a state depends on earlier ones "
+        f"only through the last, and so does any dropout. They are averaged over {subjects}, each "
+        f"followed from {time} {schedule.origin:.10g} to {max(scenarios.at[schedule.time]):.10g}."
+    )
+    if schedule.previous in scenarios.keys:
+        yield f"Here {labels.variable(schedule.previous)} is the state at the baseline."
 
 
 def error_notes(population: Population) -> list[Footnote]:

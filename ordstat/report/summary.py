@@ -66,6 +66,7 @@ from ordstat.report.scores import (
 from ordstat.report.smooths import smooth_table
 from ordstat.report.surveys import design_facts
 from ordstat.report.term_tests import caveat_note
+from ordstat.report.transitions import one_step_note, transition_facts
 from ordstat.rows.partitions.selection import Source
 from ordstat.system.options import check_number
 from ordstat.tables.cells import Footnote
@@ -217,6 +218,7 @@ def model_description(fit: FittedAnalysis) -> Summary:
         *_absent_ranks(fitted),
         *([RANGES_FITTED] if counts.n_ranges else []),
         *few_groups_notes(fitted),
+        *filter(None, [one_step_note(fitted)]),
     ]
     if parallel := _parallel_test(fit):
         facts.append((parallel_fact(fitted, parallel),))
@@ -225,6 +227,7 @@ def model_description(fit: FittedAnalysis) -> Summary:
     if fit.has_rows_in_memory:
         facts += [
             *design_facts(analysis),
+            *transition_facts(analysis.frame),
             *imputation_facts(analysis),
             *group_facts(fitted, rows),
         ]

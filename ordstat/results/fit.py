@@ -17,7 +17,7 @@ from ordstat.analysis.reimputing import for_check_of, on_common_tables
 from ordstat.effects.by_row import outcome_frame
 from ordstat.effects.comparisons import Pairs
 from ordstat.effects.outcomes import Outcome, OutcomeName
-from ordstat.effects.scenarios import scenarios_of
+from ordstat.effects.scenarios import paths_of, scenarios_of
 from ordstat.effects.splines import spline_effects
 from ordstat.effects.trials.arms import read_trial
 from ordstat.effects.trials.methods import TrialMethod, trial_effects
@@ -43,10 +43,12 @@ from ordstat.prediction.pooled_scores import single_rank_rule
 from ordstat.prediction.risks import event_position
 from ordstat.prediction.scored_rows import scored_rows
 from ordstat.prediction.scores import scores
+from ordstat.prediction.simulation import simulated
 from ordstat.report import (
     averages,
     diagnostics,
     observed_shares,
+    occupancy,
     penalties,
     proportional_odds,
     risks,
@@ -68,6 +70,7 @@ from ordstat.report.estimates import interval_heading
 from ordstat.report.importance import importance_table
 from ordstat.report.imputation import check_notes, subgroups_note
 from ordstat.report.margins import margins
+from ordstat.report.power import PowerTable, power_table
 from ordstat.report.random_effects import (
     plot_random_effects,
     random_effects,
@@ -131,6 +134,10 @@ class Fit:
         `margins`, `contrasts`, `average_probabilities`, `probabilities` and `plot_effect`.
     To report a trial
         `treatment_effects`, `subgroups`, `plot_subgroups` and `tipping_point`.
+    To report transitions
+        `occupancy` and `time_in_state`.
+    To plan a study
+        `simulate` and `power`.
     To report random effects
         `variance_components`, `random_effects` and `plot_random_effects`.
     To predict
@@ -1005,6 +1012,7 @@ class Fit:
         q: Any = None,
         cumulative: bool = False,
         alpha: float = 0.05,
+        time: float | None = None,
         random: Random = None,
         unseen: Unseen = "error",
         extrapolate: bool = False,
@@ -1029,6 +1037,8 @@ class Fit:
             Give the probability of each rank or a lower one. The highest is left out.
         alpha : float
             One minus the confidence level: 0.05 gives 95% intervals.
+        time : float, optional
+            For a model of transitions, the later time to predict, as in `predict_proba`.
         random : {"conditional", "marginal"}, optional
             For a model with random terms, as in `predict_proba`. The intervals allow for
             the error in the parameters; a group's own effect is integrated out.
@@ -1058,7 +1068,7 @@ class Fit:
         fit = self._fit
         asked = Outcome.of(outcome, at_least, q, cumulative=bool(cumulative))
         table = predictions.designed(
-            fit, new, random, Drift.of(fit, unseen, extrapolate)
+            fit, new, random, Drift.of(fit, unseen, extrapolate, time)
         )
         variance = fit.any_variance
         frame = outcome_frame(fit.fitted, variance, table, asked, alpha)
@@ -1294,6 +1304,9 @@ class Fit:
         probabilities are averaged. The common odds ratio alone is conditional on the
         covariates, and it alone assumes proportional odds.
 
+        With transitions, they compare the states at a time, which by default is the last. They
+        then rest on the model whatever the `method`, and there is no odds ratio.
+
         Parameters
         ----------
         variable : str
@@ -1348,13 +1361,208 @@ class Fit:
         """
         fit = self._fit
         fit.require("treatment effects")
-        scenarios = scenarios_of(fit, at, by, alpha)
+        read = paths_of if fit.fitted.schedule else scenarios_of
+        scenarios = read(fit, at, by, alpha)
         names = labels_for(fit, labels, from_file=True).with_factors(
             scenarios.population
         )
         trial = read_trial(scenarios, variable, better, control)
         effects = trial_effects(fit, scenarios, trial, at_least, method)
         return treatment_table(effects, names)
+
+    @checked
+    def occupancy(
+        self,
+        variable: str | None = None,
+        *,
+        by: Any = None,
+        at: Mapping[str, Any] | None = None,
+        alpha: float = 0.05,
+        labels: Mapping[Any, str] | None = None,
+    ) -> PlottedTable:
+        """Return each state's probability at each time, from a model of transitions.
+
+        Every subject is followed from its own baseline state, and the results are averaged.
+
+        Parameters
+        ----------
+        variable : str, optional
+            The column of arms. Every subject is set to each in turn.
+        by : str or list, optional
+            Average within each group of these columns, as they were at the baseline.
+        at : dict, optional
+            The times to show, as in ``{"day": [7, 14, 28]}``; by default, all. It also sets
+            predictors in every row, and the previous state that it sets is the baseline's.
+        alpha : float
+            One minus the confidence level: 0.05 gives 95% intervals.
+        labels : dict, optional
+            Your own words for columns, levels and ranks.
+
+        Returns
+        -------
+        PlottedTable
+            Its ``plot()`` stacks the states. Its ``to_frame()`` has columns for the variable,
+            the time and the state, which is ``group``. If nothing but the time is set, it also
+            has the ``observed`` share, allowing for dropout.
+
+        Examples
+        --------
+        >>> import ordstat
+        >>> days = ordstat.datasets.load("daily_status")
+        >>> steps = ordstat.Transitions("id", "day", absorbing="Dead")
+        >>> fit = ordstat.fit("status ~ previous(status) + arm + day", days, transitions=steps)
+        >>> frame = fit.occupancy("arm", at={"day": 28}).to_frame()
+        >>> frame.query("group == 'Dead'")[["arm", "day", "estimate"]].round(2)
+        XX
+        """
+        return occupancy.occupancy_table(self._fit, variable, at, by, alpha, labels)
+
+    @checked
+    def time_in_state(
+        self,
+        variable: str,
+        *,
+        states: Any = None,
+        by: Any = None,
+        at: Mapping[str, Any] | None = None,
+        control: Hashable | None = None,
+        alpha: float = 0.05,
+        labels: Mapping[Any, str] | None = None,
+    ) -> PlottedTable:
+        """Compare the arms' mean time in each state, from a model of transitions.
+
+        The time is the sum of `occupancy` over the steps, and the baseline does not count.
+
+        Parameters
+        ----------
+        variable : str
+            The column of arms. Each is compared with the control.
+        states : rank, list of ranks or dict of such, optional
+            One set of states, or several by name, as in ``{"In hospital": [2, 3]}``. By default
+            each state has a row.
+        by : str or list, optional
+            Average within each group of these columns, as they were at the baseline.
+        at : dict, optional
+            The time up to which to count, as in ``{"day": 14}``; by default, the last. It also
+            sets predictors, as in `occupancy`.
+        control : level, optional
+            The control arm, as in `treatment_effects`.
+        alpha : float
+            One minus the confidence level: 0.05 gives 95% intervals.
+        labels : dict, optional
+            Your own words for columns, levels and ranks.
+
+        Returns
+        -------
+        PlottedTable
+            Its ``to_frame()`` has a row for each ``contrast`` and state, which is ``group``.
+            ``estimate`` is ``treated`` less ``control``, and those have errors of their own.
+
+        Examples
+        --------
+        >>> import ordstat
+        >>> days = ordstat.datasets.load("daily_status")
+        >>> steps = ordstat.Transitions("id", "day", absorbing="Dead")
+        >>> fit = ordstat.fit("status ~ previous(status) + arm + day", days, transitions=steps)
+        >>> frame = fit.time_in_state("arm", states="Home").to_frame()
+        >>> frame[["group", "control", "treated", "estimate"]].round(1)
+        XX
+        """
+        return occupancy.time_in_state_table(
+            self._fit, variable, states, (at, by), control, alpha, labels
+        )
+
+    @checked
+    def simulate(
+        self, data: Any = None, *, n: int = 1, seed: int = DEFAULT_SEED
+    ) -> pd.DataFrame:
+        """Draw responses from the model, taking its estimates for the truth.
+
+        Random effects are drawn anew for every group. The rows of a cluster are correlated, as
+        far as the fit's own were. With transitions, each subject gets a whole path.
+
+        Parameters
+        ----------
+        data : table, optional
+            The rows to draw for; by default, the fit's own data. With transitions, a subject's
+            first row gives its baseline state.
+        n : int
+            The number of draws.
+        seed : int
+            Fixes the draws.
+
+        Returns
+        -------
+        DataFrame
+            The columns ``sim_1``, ``sim_2`` and so on, under the index of `data`. A row with a
+            frequency is repeated for each of its cases, and one with a missing predictor has no
+            draws. With transitions the index is the subject and the time, and an absorbing
+            state is carried forward.
+
+        Examples
+        --------
+        >>> import ordstat
+        >>> wine = ordstat.datasets.load("wine")
+        >>> ordstat.fit("rating ~ temp + (1 | judge)", wine).simulate(n=3).shape
+        (72, 3)
+        """
+        return simulated(self._fit, data, n, seed)
+
+    @checked
+    def power(
+        self,
+        term: str,
+        n: Any = None,
+        *,
+        power: float = 0.8,
+        effect: Any = None,
+        alpha: float = 0.05,
+        simulations: int = 1000,
+        seed: int = DEFAULT_SEED,
+        n_jobs: int | None = None,
+    ) -> PowerTable:
+        """Find the power of a term's test, or the size that it needs, with this fit as the pilot.
+
+        Each study repeats the pilot's units, draws their responses as `simulate` does, and is
+        fitted and tested as the pilot was.
+
+        Parameters
+        ----------
+        term : str
+            A term or a column. It is tested together with every term that holds it, so "arm"
+            covers ``arm:day`` too.
+        n : int or list of int, optional
+            The sizes to simulate. They count subjects, clusters or groups if the fit has any,
+            and otherwise rows. By default, the size that has the wanted `power` is searched for.
+        power : float
+            The chance of a significant result that the needed size is to give.
+        effect : float or dict, optional
+            The true coefficient, such as a log odds ratio, in place of the pilot's estimate.
+            For several, pass a dict by their names in `params`.
+        alpha : float
+            The level of the two-sided test.
+        simulations : int
+            The number of studies of each size.
+        seed : int
+            Fixes the simulation.
+        n_jobs : int, optional
+            The number of worker processes; -1 uses every core.
+
+        Returns
+        -------
+        PowerTable
+            A table with ``n`` and ``power``. Its ``to_frame()`` has a row for each size, with
+            the simulation's ``std_error`` and interval, and ``n_needed`` as scaled from it.
+
+        Examples
+        --------
+        >>> import ordstat
+        >>> pilot = ordstat.fit("rating ~ temp + contact", ordstat.datasets.load("wine"))
+        >>> round(pilot.power("contact", 150, effect=1, simulations=100).power, 1)
+        0.9
+        """
+        aim, runs = (power, effect, alpha), (simulations, seed, n_jobs)
+        return power_table(self._fit, term, n, aim, runs)
 
     @checked
     def subgroups(
@@ -1603,6 +1811,7 @@ class Fit:
         1     age      0.00       0.00
         """
         fit = self._fit
+        fit.require("importance")
         importance.check_options(fit.fitted, metric, alpha)
         options = (metric, alpha, random)
         names = labels_for(fit, labels, from_file=True)
@@ -1621,6 +1830,7 @@ class Fit:
         self,
         new: Any = None,
         *,
+        time: float | None = None,
         random: Random = None,
         unseen: Unseen = "error",
         extrapolate: bool = False,
@@ -1632,6 +1842,9 @@ class Fit:
         new : table, optional
             The rows to predict; by default, the fit's own data. A Dask DataFrame is
             accepted, and the result is then a lazy Dask frame.
+        time : float, optional
+            For a model of transitions, the later time to predict. Each row of `new` then has a
+            subject's state today, in the response's column, and today's time.
         random : {"conditional", "marginal"}, optional
             For a model with random terms. "conditional" uses what a group's training rows
             say of it, and integrates over what is still uncertain. "marginal" averages over
@@ -1659,7 +1872,7 @@ class Fit:
         0  0.49    0.26  0.25
         1  0.17    0.22  0.61
         """
-        drift = Drift.of(self._fit, unseen, extrapolate)
+        drift = Drift.of(self._fit, unseen, extrapolate, time)
         return predictions.predicted(
             self._fit, new, random, drift, predictions.proba_table
         )
@@ -1670,6 +1883,7 @@ class Fit:
         new: Any = None,
         rule: Rule | None = None,
         *,
+        time: float | None = None,
         random: Random = None,
         unseen: Unseen = "error",
         extrapolate: bool = False,
@@ -1683,6 +1897,8 @@ class Fit:
             accepted, and the result is then a lazy Dask frame.
         rule : Rule, optional
             How to choose each interval of ranks; by default, the fit's own rule.
+        time : float, optional
+            For a model of transitions, the later time to predict, as in `predict_proba`.
         random : {"conditional", "marginal"}, optional
             For a model with random terms, as in `predict_proba`.
         unseen : {"error", "missing"}
@@ -1708,7 +1924,7 @@ class Fit:
         0   Low  Medium        2         0.75
         1  High    High        1         0.61
         """
-        drift = Drift.of(self._fit, unseen, extrapolate)
+        drift = Drift.of(self._fit, unseen, extrapolate, time)
         request = predictions.Request(
             usable_rule(self._fit, rule, random, new), drift, random
         )
@@ -1721,6 +1937,7 @@ class Fit:
         new: Any = None,
         rule: Rule | None = None,
         *,
+        time: float | None = None,
         random: Random = None,
         unseen: Unseen = "error",
         extrapolate: bool = False,
@@ -1734,6 +1951,8 @@ class Fit:
             accepted, and the result is then a lazy Dask frame.
         rule : Rule, optional
             How to choose each interval of ranks; by default, the fit's own rule.
+        time : float, optional
+            For a model of transitions, the later time to predict, as in `predict_proba`.
         random : {"conditional", "marginal"}, optional
             For a model with random terms, as in `predict_proba`.
         unseen : {"error", "missing"}
@@ -1759,7 +1978,7 @@ class Fit:
         0   Low   Low  High        3         1.00   0.45      0.27    0.28
         1  High  High  High        1         0.57   0.19      0.24    0.57
         """
-        drift = Drift.of(self._fit, unseen, extrapolate)
+        drift = Drift.of(self._fit, unseen, extrapolate, time)
         request = predictions.Request(
             usable_rule(self._fit, rule, random, new), drift, random
         )
@@ -2395,6 +2614,8 @@ class Fit:
         """Draw the observed share of each rank over the predicted one, in groups of the rows.
 
         Where a bar lies outside the interval of the observed share, the model misses that group.
+        With transitions, each state has a panel instead, with its observed and predicted shares
+        over time in each group of `by`.
 
         Parameters
         ----------
@@ -2423,6 +2644,8 @@ class Fit:
         ['Cont: Low\\n(n = 713)', 'Cont: High\\n(n = 968)']
         >>> pyplot.close(axes[0].figure)
         """
+        if self._fit.fitted.schedule:
+            return occupancy.plot_check(self._fit, by, alpha, labels, ax)
         names = labels_for(self._fit, labels, from_file=True)
         return observed_shares.plot_check(self._fit, by, alpha, names, ax)
 

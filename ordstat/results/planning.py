@@ -10,6 +10,7 @@ import pandas as pd
 
 from ordstat.effects.trials.power import TRIALS, TrialDesign
 from ordstat.errors import LimitError, OptionError
+from ordstat.report.power import PowerTable
 from ordstat.system.arrays import Floats
 from ordstat.system.options import (
     BETTER,
@@ -21,14 +22,13 @@ from ordstat.system.options import (
     checked,
 )
 from ordstat.tables.cells import Cell, Number
-from ordstat.tables.table import Table
 
 MAX_PATIENTS, MAX_RANKS = 10**9, 200
 _ROUNDING = 0.011  # as in 0.33, 0.33 and 0.33
 
 
 @dataclass(frozen=True, repr=False, eq=False, kw_only=True)
-class TrialPlan(Table):
+class TrialPlan(PowerTable):
     """The result of `sample_size` or `power`. It prints and saves as any table does."""
 
     n: int

@@ -140,9 +140,14 @@ class ModelFrame:
     def learn(self, formula: Formula, *, check: bool = False) -> tuple[Recipe, Design]:
         """Build a formula's design of every row."""
         weights, known = self.learned_from, self.learned
-        return learn_design(
+        recipe, design = learn_design(
             formula, self.columns, self.index, weights, check=check, known=known
         )
+        return recipe, self.with_steps(recipe, design)
+
+    def with_steps(self, recipe: Recipe, design: Design) -> Design:
+        """Add to a design of the rows in use the steps through any missed visits."""
+        return design
 
     def design(
         self, formula: Formula, training: Floats | None = None, *, check: bool = False
@@ -153,7 +158,8 @@ class ModelFrame:
         recipe, design = self._designs[formula]
         if training is None or not recipe.memory.depends_on_training:
             return recipe, design
-        return learn_design(formula, self.columns, self.index, training)
+        recipe, design = learn_design(formula, self.columns, self.index, training)
+        return recipe, self.with_steps(recipe, design)
 
     @property
     def frequency(self) -> Floats:

@@ -16,7 +16,7 @@ from ordstat.formula.design import Design, Recipe
 from ordstat.formula.groups import copies_apart
 from ordstat.formula.matrix import Matrix, indicators
 from ordstat.surveys.design import SurveyDesign
-from ordstat.system.arrays import Floats, Ints
+from ordstat.system.arrays import Floats, Ints, runs
 from ordstat.system.limits import check_memory
 from ordstat.system.options import DEFAULT_SEED
 
@@ -240,8 +240,12 @@ class Rows:
         centre = weighted_mean(scale.matrix, self.weights)
         if np.allclose(centre, 0, atol=1e-12):
             return self
-        centred = replace(scale, source=scale.matrix - centre)
-        return replace(self, design=replace(self.design, scale=centred))
+
+        def centred(design: Design) -> Design:
+            part = design.parts["scale"]
+            return replace(design, scale=replace(part, source=part.matrix - centre))
+
+        return replace(self, design=self.design.with_each_step(centred))
 
     def taken(self, rows: Ints, frequency: Floats | None = None) -> "Rows":
         """Return these rows, with any other frequencies. They keep the numbering of the ranks."""
@@ -265,12 +269,18 @@ class Rows:
             self.seed,
         )
 
+    def single_steps(self) -> "Rows":
+        """Leave out any rows that follow missed visits."""
+        if self.design.steps is None:
+            return self
+        return self.reweighted(self.weighting.frequency * self.design.is_one_step)
+
     def with_copies_apart(self, copies: Ints) -> "Rows":
         """Where a row's weight stands for several `copies` of its group, make each a group."""
         if copies.max() == 1:
             return self
         rows = np.repeat(np.arange(len(copies)), copies)
-        number = np.arange(len(rows)) - (copies.cumsum() - copies)[rows]
+        number = runs(0 * copies, copies)
         repeated = self.taken(rows, (self.weighting.frequency / copies)[rows])
         random = copies_apart(repeated.design.random, number)
         return replace(repeated, design=replace(repeated.design, random=random))

@@ -29,6 +29,7 @@ def recorded(fit: FittedAnalysis, loaded: Saved | None) -> Saved:
     frame = analysis.frame
     table = frame.data if fit.partitions else specification.table
     header = fit.partitions.partitions.empty if fit.partitions else table
+    derived = list(frame.data.columns) if specification.transitions else []
     # A stored table has no note of its missing codes.
     missing_codes = frame.data.attrs.get("missing") or (loaded and loaded.missing_codes)
     saved = Saved(
@@ -37,7 +38,7 @@ def recorded(fit: FittedAnalysis, loaded: Saved | None) -> Saved:
             fit.estimate, calibration_leaks=fit.calibration_leaks, results=_results(fit)
         ),
         captured=_captured(analysis),
-        columns=list(map(str, header.columns)),
+        columns=list(dict.fromkeys(map(str, [*header.columns, *derived]))),
         probe=probe_of(fit.fitted, frame),
         missing_codes=list(missing_codes or ()),
         is_tuned_by_cluster=np.array_equal(fit.tuning_groups, specification.cluster),
@@ -45,7 +46,9 @@ def recorded(fit: FittedAnalysis, loaded: Saved | None) -> Saved:
         value_labels=value_labels(table),
         chains=analysis.chains,
     )
-    return replace(saved, identifiers=identifiers_in(saved, table))
+    return replace(
+        saved, identifiers=identifiers_in(saved, frame.data if derived else table)
+    )
 
 
 def _results(fit: FittedAnalysis) -> StoredResults:

@@ -73,6 +73,8 @@ from ordstat.models.parametric import PenaltyPath, Smoothing
 from ordstat.notes import Note
 from ordstat.rows.distribution import Margin, PredictorDistribution
 from ordstat.rows.response import Response
+from ordstat.rows.transitions.options import Transitions
+from ordstat.rows.transitions.schedule import Schedule
 from ordstat.storage.migrations.five_member_ensemble import FiveMemberFit
 from ordstat.storage.migrations.fixed_ensemble import FixedEnsembleFit, Tree
 from ordstat.storage.saved import Probe, Saved
@@ -89,7 +91,7 @@ RECORDS: dict[str, tuple[type, str]] = {
     "Specification": (
         Specification,
         "formula data model levels weights sampling_weights survey subset nominal scale "
-        "rule grid seed impute robust are_counts",
+        "rule grid seed impute transitions robust are_counts",
     ),
     "Estimate": (
         Estimate,
@@ -107,6 +109,12 @@ RECORDS: dict[str, tuple[type, str]] = {
         "statistic df test caveat small_sample_p f_value df_denominator remedy is_unconfirmed",
     ),
     "Impute": (Impute, "m predictors by delta iterations"),
+    "Transitions": (Transitions, "subject time previous absorbing"),
+    "Schedule": (
+        Schedule,
+        "transitions response levels absorbing is_numeric origin step times has_gap_term "
+        "gap_columns states stranded by_time varying",
+    ),
     "Chain": (Chain, "donors trace"),
     "PredictorDistribution": (PredictorDistribution, "margins mean covariance"),
     "Margin": (Margin, "name levels knots scores is_whole"),
@@ -114,7 +122,7 @@ RECORDS: dict[str, tuple[type, str]] = {
     "LeftOut": (LeftOut, ""),
     "FittedModel": (
         FittedModel,
-        "candidate response recipe predictor positions shares aliases distribution",
+        "candidate response recipe predictor positions shares aliases distribution schedule",
     ),
     "Candidate": (Candidate, "formula model rule seed"),
     "Robust": (Robust, "cluster method resamples tests"),

@@ -11,10 +11,13 @@ from ordstat.data.ranks.levels import positions_in
 from ordstat.data.ranks.scales import could_be_sorted
 from ordstat.effects.comparisons import level_pairs
 from ordstat.effects.margins import Population
+from ordstat.effects.paths import Paths
 from ordstat.effects.scenarios import Scenarios
 from ordstat.effects.trials.treatment import Trial
-from ordstat.errors import OptionError, listed, option, shown
+from ordstat.errors import OptionError, UnsupportedError, listed, option, shown
 from ordstat.formula.groups import lies_within
+from ordstat.notes import Wording
+from ordstat.rows.transitions.visits import lagged_response
 from ordstat.system.arrays import Floats
 from ordstat.system.options import BETTER, Better, check_choice
 
@@ -67,6 +70,33 @@ def _usual_control(scenarios: Scenarios, variable: str, arms: list[Any]) -> Any:
             "control. Name it, as in " + option("control", named[0]) + "."
         )
     return named[0]
+
+
+def count_subjects(paths: Paths, trial: Trial) -> Patients:
+    return Patients(trial.counts(paths).sum(axis=0))
+
+
+def check_not_transitions(analysis: Analysis) -> None:
+    """Refuse a model that has each row's last rank as a predictor, and has not said so."""
+    frame, formula = analysis.frame, analysis.formula
+    if analysis.survey or not frame.bounds.are_exact:
+        return
+    units = {g.grouping.name: g.codes for g in frame.design(formula)[1].random}
+    if (codes := analysis.cluster_codes()) is not None:
+        units[analysis.cluster if isinstance(analysis.cluster, str) else "..."] = codes
+    predictors = {name: frame.columns[name] for name in formula.predictor_columns}
+    for subject, codes in units.items():
+        if name := lagged_response(predictors, frame.levels, frame.ranks, codes):
+            raise UnsupportedError(
+                f"{name} is each row's last rank of {formula.response.label}, so the model "
+                "describes one step, and these would not be the effects on the state at any "
+                "time. Name the time and any state that nobody leaves, and fit again with\n    "
+                + Wording(
+                    f"transitions=ordstat.Transitions({shown(subject)}, time, "
+                    f"previous={shown(name)}, absorbing=...)",
+                    f"--subject {subject} --time ... --previous {name} --absorbing ...",
+                )
+            )
 
 
 def count_patients(

@@ -14,9 +14,15 @@ from ordstat.effects import contrasts
 from ordstat.effects.comparisons import Pair
 from ordstat.effects.margins import Population
 from ordstat.effects.outcomes import threshold_for
+from ordstat.effects.paths import Paths
 from ordstat.effects.scenarios import Scenarios, scenarios_of
 from ordstat.effects.trials import treatment
-from ordstat.effects.trials.arms import Patients, count_patients
+from ordstat.effects.trials.arms import (
+    Patients,
+    check_not_transitions,
+    count_patients,
+    count_subjects,
+)
 from ordstat.effects.trials.augmented import (
     at_values,
     augmented_pairs,
@@ -58,7 +64,7 @@ class TrialEffects(NamedTuple):
     scenarios: Scenarios
     trial: Trial
     route: str
-    """One of "augmented", "model", "freed" and "free", for a model that needed no refit."""
+    """It is "augmented", "model", "transitions", "freed", or "free" if no refit was needed."""
     patients: Patients
     dropouts: Floats
     """By arm, the observations without an outcome that were standardised over all the same."""
@@ -81,7 +87,10 @@ def trial_effects(
         threshold = threshold_for(fitted, rank, trial.sign)
         thresholds[rank] = threshold
     scenarios = contrasts.without(scenarios, [trial.variable])
+    if isinstance(scenarios.population, Paths):
+        return _of_paths(scenarios, scenarios.population, trial, thresholds)
     analysis, for_risks = fit.analysis, scenarios
+    check_not_transitions(analysis)
     within = [*map(str, scenarios.groups), *scenarios.at]
     if (
         method == "augmented"
@@ -113,6 +122,29 @@ def trial_effects(
     dropouts = trial.counts(standardised).sum(axis=0) - patients.observations
     return TrialEffects(
         comparisons, scenarios, trial, route, patients, dropouts.round(9)
+    )
+
+
+def _of_paths(
+    scenarios: Scenarios, paths: Paths, trial: Trial, thresholds: dict[Any, int]
+) -> TrialEffects:
+    """Compare the states at a time, which only the model of transitions gives."""
+    paths.check_changes([trial.variable], "")
+    comparisons, groups = [], scenarios.groups.to_dict("records") or [{}]
+    for values, population in scenarios.each():
+        where = itertools.product(groups, trial.pairs)
+        pairs = treatment.modelled_pairs(population, trial)
+        for (by, arms), pair in zip(where, pairs, strict=True):
+            rows = treatment.measures_of(
+                pair, paths.fitted, thresholds, trial.sign, scenarios.alpha
+            )
+            keys = values | {str(name): value for name, value in by.items()}
+            comparisons.append(ArmComparison(keys, arms, list(rows)))
+    for doubt in paths.doubts[:1]:
+        warn(doubt)
+    patients, dropouts = count_subjects(paths, trial), np.zeros(len(trial.arms))
+    return TrialEffects(
+        comparisons, scenarios, trial, "transitions", patients, dropouts
     )
 
 

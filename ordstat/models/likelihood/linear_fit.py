@@ -14,12 +14,13 @@ from ordstat.formula.nesting import Restriction
 from ordstat.models.likelihood.blocks import Blocks, threshold_basis
 from ordstat.models.likelihood.coefficients import Coefficients
 from ordstat.models.likelihood.influence import dominating_rows
+from ordstat.models.likelihood.missed_visits import with_missed_visits
 from ordstat.models.likelihood.nesting import FitWithRows, n_distinct, restriction_in
 from ordstat.models.likelihood.objective import Objective
 from ordstat.models.likelihood.options import LikelihoodModel
 from ordstat.models.likelihood.parameterisation import Parameterisation
 from ordstat.models.likelihood.search import BARRIERS
-from ordstat.models.likelihood.solve import Solution, solution_for
+from ordstat.models.likelihood.solve import Solution, solution_for, solve
 from ordstat.models.numerics.covariance import Covariance, is_estimable
 from ordstat.models.numerics.newton import Surface
 from ordstat.models.numerics.row_likelihood import RowLikelihood
@@ -110,9 +111,14 @@ class LinearFit(Parametric):
         return blocks.predictors(design).latent(self.values)
 
     def row_likelihood(self, rows: Rows) -> RowLikelihood:
-        return self.coefficients.row_likelihood(rows.design, rows.bounds)
+        by_row = self.coefficients.row_likelihood(rows.design, rows.bounds)
+        if rows.design.steps is None:
+            return by_row
+        return with_missed_visits(by_row, self.coefficients, rows)
 
     def totals(self, rows: Rows) -> tuple[float, Floats, Floats]:
+        if rows.design.steps:
+            return super().totals(rows)
         coefficients = self.coefficients
         objective = Objective.of(
             coefficients.family,
@@ -211,7 +217,13 @@ class LikelihoodFit(LinearFit, HasLikelihood):
         return type(self)(self.model, replace(solution, covariance=covariance))
 
     def diagnose(self, rows: Rows) -> list[OrdstatWarning]:
-        return [*self.problems, *dominating_rows(rows, self.model, self.solution)]
+        solution = self.solution
+        if rows.design.steps:  # the screen takes single steps only
+            rows = rows.single_steps()
+            if rows.n_ranks < 2:
+                return list(self.problems)
+            solution = solve(rows, self.model)
+        return [*self.problems, *dominating_rows(rows, self.model, solution)]
 
     def bread(self, rows: Rows) -> Covariance:
         return self.solution.covariance

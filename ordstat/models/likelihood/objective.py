@@ -14,6 +14,7 @@ from ordstat.formula.design import Design
 from ordstat.models.likelihood.blocks import Blocks
 from ordstat.models.likelihood.families import Family
 from ordstat.models.likelihood.kernel import Kernel, rank_order
+from ordstat.models.likelihood.missed_visits import Trellis
 from ordstat.models.likelihood.penalties import TotalPenalty
 from ordstat.models.likelihood.predictors import LinearPredictors
 from ordstat.models.numerics.links import LINKS
@@ -165,6 +166,48 @@ class PartitionSums:
 
 
 @dataclass(frozen=True)
+class WithMissedVisits:
+    """The log-likelihood of rows of which some follow missed visits.
+
+    Its gradient is that of the steps that may have been taken, weighted by their chances.
+    Its information is theirs, less what is lost by not seeing them (Louis 1982).
+    """
+
+    single: Chunk
+    """The rows that lie one step from their last known state."""
+    cells: Chunk
+    trellis: Trellis
+    weights: Floats
+    """Those of the other rows."""
+
+    @classmethod
+    def of(cls, rows: Chunk, cells: Chunk, trellis: Trellis) -> "WithMissedVisits":
+        single = np.delete(np.arange(len(rows.weights)), trellis.rows)
+        return cls(rows.take(single), cells, trellis, rows.weights[trellis.rows])
+
+    @np.errstate(all="ignore")
+    def at(self, coefficients: Floats) -> Position | None:
+        cells, trellis = self.cells, self.trellis
+        if (single := self.single.at(coefficients)) is None:
+            return None
+        by_cell = cells.predictors.row_likelihood(
+            coefficients, cells.family, cells.ranks
+        )
+        sums = trellis.sums(by_cell)
+        weights = sums.shares * self.weights[trellis.owners]
+        if (steps := replace(cells, weights=weights).at(coefficients)) is None:
+            return None
+        information = single.information.dense() + steps.information.dense()
+        information -= trellis.lost_information(sums, by_cell.scores, self.weights)
+        return Position(
+            coefficients,
+            single.value + float(self.weights @ sums.log_p),
+            single.gradient + steps.gradient,
+            DenseInformation(information),
+        )
+
+
+@dataclass(frozen=True)
 class Objective:
     """The function that Newton's method climbs."""
 
@@ -176,6 +219,8 @@ class Objective:
     barrier: float = 0.0
     """The weight of a term that holds each row's thresholds apart."""
     partitions: PartitionSums | None = None
+    missed: WithMissedVisits | None = None
+    """It takes the place of `chunk`, which has stand-ins for the rows after missed visits."""
 
     @classmethod
     def of(
@@ -247,13 +292,21 @@ class Objective:
         return self.partitions.total(terms) if self.partitions else terms(self.chunk)
 
     def reweighted(self, weights: Floats) -> "Objective":
-        return replace(self, chunk=replace(self.chunk, weights=weights))
+        chunk, missed = replace(self.chunk, weights=weights), self.missed
+        missed = missed and WithMissedVisits.of(chunk, missed.cells, missed.trellis)
+        return replace(self, chunk=chunk, missed=missed)
 
     def with_scale_from(self, centre: Floats) -> "Objective":
         """Measure the scale columns from their mean, which is `centre`."""
+        chunk, missed = self.chunk.with_scale_from(centre), self.missed
+        if missed:
+            missed = missed.of(
+                chunk, missed.cells.with_scale_from(centre), missed.trellis
+            )
         return replace(
             self,
-            chunk=self.chunk.with_scale_from(centre),
+            chunk=chunk,
+            missed=missed,
             penalty=self.penalty and self.penalty.centred(),
             partitions=self.partitions and self.partitions.with_scale_from(centre),
         )
@@ -275,7 +328,7 @@ class Objective:
     def at(self, parameters: Floats) -> Position | None:
         """Return None where any row's thresholds cross, or the likelihood is zero."""
         coefficients = self.coefficients(parameters)
-        point = self.chunk.at(coefficients)
+        point = (self.missed or self.chunk).at(coefficients)
         if point and self.partitions:  # what is impossible in the sample costs no pass
             point = self.partitions.at(coefficients)
         if point and (self.penalty or self.barrier):

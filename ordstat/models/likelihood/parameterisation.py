@@ -22,11 +22,13 @@ from ordstat.models.likelihood.blocks import (
 )
 from ordstat.models.likelihood.coefficients import Coefficients
 from ordstat.models.likelihood.kernel import rank_order
+from ordstat.models.likelihood.missed_visits import Trellis
 from ordstat.models.likelihood.objective import (
     Chunk,
     Objective,
     PartitionSums,
     Summation,
+    WithMissedVisits,
 )
 from ordstat.models.likelihood.options import LikelihoodModel
 from ordstat.models.likelihood.penalties import Penalty
@@ -66,7 +68,7 @@ class Parameterisation:
         n_cuts = rows.n_ranks - 1
         is_penalised = {k: model.is_penalised(v) for k, v in design.parts.items()}
         is_plain = len(design.parts) == 1 and model.thresholds == "flexible"
-        is_plain = is_plain and rows.bounds.are_exact
+        is_plain = is_plain and rows.bounds.are_exact and design.steps is None
         order = rank_order(rows.ranks) if is_plain and model.family.is_ordered else None
         if not model.family.is_ordered:
             check_limits(model.title, rows.n_ranks)
@@ -143,10 +145,12 @@ class Parameterisation:
 
     def likelihood(self, rows: Rows) -> Objective:
         """Build `objective` without its penalty."""
-        return Objective(
-            self._chunk(rows, self.linear, self.order),
-            self.free.expansion if self.free.is_constrained else None,
-        )
+        chunk, missed = self._chunk(rows, self.linear, self.order), None
+        if rows.design.steps:
+            trellis = Trellis.of(rows)
+            missed = WithMissedVisits.of(chunk, self.chunk_of(trellis.cells), trellis)
+        constraints = self.free.expansion if self.free.is_constrained else None
+        return Objective(chunk, constraints, missed=missed)
 
     def objective(self, rows: Rows, summation: Summation | None = None) -> Objective:
         """Build the objective for the rows that this was made from.

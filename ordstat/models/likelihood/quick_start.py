@@ -25,6 +25,8 @@ def quick_start(objective: Objective, max_iter: int) -> Position | None:
     """Return a point at or near the maximum, if there is a quick way to one."""
     if max_iter <= _PLAIN_STEPS:  # the steps here would escape so low a limit
         return None
+    if objective.missed:
+        return None
     return _as_logistic(objective) or _from_thinned(objective)
 
 

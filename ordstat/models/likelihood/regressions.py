@@ -94,7 +94,8 @@ class Regression(LikelihoodModel):
     def gains_from_start(self, design: Design) -> bool:
         is_other = self.family.link == "cauchit" or self.firth or self.selects_terms
         chooses = self.holds_rows_out or design.curves
-        return not (is_other or chooses or design.random) and len(design.parts) == 1
+        is_joint = design.random or design.steps
+        return not (is_other or chooses or is_joint) and len(design.parts) == 1
 
     def fit_from(self, rows: Rows, start: Predictor) -> LikelihoodFit:
         assert isinstance(start, LikelihoodFit)

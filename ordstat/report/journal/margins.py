@@ -6,6 +6,7 @@ from typing import Any
 from ordstat.analysis.fitted_analysis import FittedAnalysis
 from ordstat.effects.contrasts import check_reversible
 from ordstat.effects.margins import SLOPE, Population
+from ordstat.effects.paths import Paths
 from ordstat.effects.scenarios import Scenarios, scenarios_of, variable_names
 from ordstat.errors import OptionError, listed, shown, suggestion
 from ordstat.report.journal.options import TableOptions
@@ -127,6 +128,12 @@ def _notes(
         )
     elif options.better == "lower":
         meaning += " Lower ranks are better."
+    if isinstance(population, Paths):
+        time = labels.variable(population.schedule.time)
+        meaning += (
+            f" They are effects on the state at {time} {population.times[-1]:.10g}, and rest "
+            "on the model of transitions."
+        )
     method, *of_variance = error_notes(population)
     hidden = [n for n in variable_names(fitted) if n not in shown_variables]
     return [

@@ -33,6 +33,7 @@ from ordstat.report.scores import SCORES_DEFINED
 from ordstat.report.shapes import shape_notes, shaped_terms
 from ordstat.report.smooths import edf_note
 from ordstat.report.splines import SPLINE_MEANING, held_at, medians_note
+from ordstat.report.transitions import one_step_note
 from ordstat.tables.cells import Footnote
 
 _TINY_ERROR = 1e-4
@@ -118,6 +119,9 @@ def _of_coefficients(
     if options.keep is not None:
         yield from _grouped(options, _hidden_terms(options, lines))
     yield from _of_titles(options)
+    yield from _grouped(
+        options, ((n, one_step_note(f.fitted)) for n, f in options.fits())
+    )
     mixed = [
         [
             (name, note)

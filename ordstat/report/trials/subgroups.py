@@ -43,6 +43,7 @@ from ordstat.report.estimates import (
 )
 from ordstat.report.labels import Labels
 from ordstat.report.outcomes import group_text
+from ordstat.report.scenarios import transition_notes
 from ordstat.report.term_tests import caveat_notes
 from ordstat.report.trials.arms import (
     against,
@@ -78,13 +79,14 @@ class SubgroupReport:
         for effects, tests, _ in self.by_column.values():
             p_values = [tests[contrast].p_value for contrast in effects["contrast"]]
             frames.append(effects.assign(p_interaction=p_values))
+        steps = transition_notes(self.scenarios, self.labels)
         table = estimate_table(
             "Subgroup",
             self._blocks(),
             self._columns(),
             title=f"Effect of {self.labels.variable(self.trial.variable)} in subgroups: "
             f"{against(self.trial, self.labels)}",
-            notes=tuple(filter(None, [*self._methods(), *self._gaps()])),
+            notes=tuple(filter(None, [*self._methods(), *steps, *self._gaps()])),
             digits=JOURNAL_DIGITS,
             data=pd.concat(frames, ignore_index=True),
             spanners=("", self._counted, self._counted, "", ""),

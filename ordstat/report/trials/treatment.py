@@ -31,7 +31,12 @@ from ordstat.report.estimates import (
 )
 from ordstat.report.labels import Labels
 from ordstat.report.outcomes import scores_note
-from ordstat.report.scenarios import error_notes, own_groups_note, scenario_text
+from ordstat.report.scenarios import (
+    error_notes,
+    own_groups_note,
+    scenario_text,
+    transition_notes,
+)
 from ordstat.report.trials.arms import (
     against,
     arm_names,
@@ -46,6 +51,7 @@ from ordstat.tables.cells import Cell, Compound, Footnote, Number
 from ordstat.tables.table import PlottedTable, with_plot
 
 _COUNTS = ("events_control", "n_control", "events_treated", "n_treated")
+_NOT_ADJUSTED = "P-values and intervals are not adjusted for the number of comparisons."
 _RESERVED = ("measure", "control", "treated", "at_least", *_COUNTS)
 
 
@@ -123,7 +129,7 @@ def _arm_cell(row: Any, arm: str) -> Cell:
     if row["measure"] == "mean_difference":
         return Number(value, least=decimals_for(row["std_error"]))
     risk = Number(value, least=decimals_for(round(value, 9)))
-    if not row[f"n_{arm}"] or math.isnan(row[f"events_{arm}"]):
+    if not row.get(f"n_{arm}") or math.isnan(row[f"events_{arm}"]):
         return risk
     events, total = (Number(row[f"{name}_{arm}"], "count") for name in ("events", "n"))
     return Compound((risk, " (", events, "/", total, ")"))
@@ -169,7 +175,7 @@ def _meaning_notes(
     dropped = dropped_note(population.n_dropped - effects.dropouts.sum())
     yield f"{patients_note(effects.patients, trial, labels)} {dropped}".strip()
     if (
-        "at_least" in frame
+        "events_control" in frame
         and frame.dropna(subset="events_control")["n_control"].gt(0).any()
     ):
         kind = "observed" if population.weighting.sampling is None else "unweighted"
@@ -190,6 +196,12 @@ def _method_notes(
 ) -> Iterator[Footnote]:
     trial = effects.trial
     fitted = effects.scenarios.population.fitted
+    if effects.route == "transitions":
+        yield "Risks, means and wins are those of the state at the time that is named."
+        yield from transition_notes(effects.scenarios, labels)
+        if frame["measure"].duplicated().any():
+            yield _NOT_ADJUSTED
+        return
     if others := covariates(fitted, [trial.variable], labels):
         yield (
             f"Adjusted for {others}, and standardised by setting every patient to each "
@@ -235,7 +247,7 @@ def _method_notes(
     else:
         yield "This model has no common odds ratio."
     if frame["measure"].duplicated().any():
-        yield "P-values and intervals are not adjusted for the number of comparisons."
+        yield _NOT_ADJUSTED
 
 
 def _assumption_note(effects: TrialEffects, is_adjusted: bool) -> str:
@@ -287,7 +299,7 @@ def _interval_notes(
         yield variance.full_note
     else:
         method = "by the delta method"
-        if effects.route != "model" and "at_least" in frame:
+        if effects.route not in ("model", "transitions") and "at_least" in frame:
             method = f"Miettinen and Nurminen's for risks, and otherwise {method}"
         yield f"Intervals (CI) are {method}.{_sampling_note(effects, labels)}"
         if effects.route != "augmented":

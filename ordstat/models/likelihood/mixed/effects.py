@@ -121,6 +121,16 @@ class GroupEffects:
         mean = (columns * is_known * self.means[index]).sum(axis=0)
         return mean, variance.clip(min=0)
 
+    def new_shifts(self, design: Design, rng: np.random.Generator) -> Floats:
+        """Draw effects for the design's groups, and return what they add to each row."""
+        groups = [design.random[i] for i in self.order]
+        drawn = [
+            rng.normal(size=(g.codes.max() + 1, g.matrix.shape[1]))[g.codes]
+            for g in groups
+        ]
+        columns = np.hstack([each.matrix for each in groups])
+        return np.asarray((columns @ self.root * np.hstack(drawn)).sum(axis=1))
+
     def known_errors(self, design: Design) -> Floats:
         """Return each row's shift for each independent error in its known groups' effects."""
         columns, index = self.located(design)

@@ -272,6 +272,12 @@ class MixedFit(LinearFit, HasRandomEffects):
         probabilities = self.coefficients.family.probabilities
         return self._averaged(design, lambda eta, _: probabilities(eta))
 
+    def given_new_effects(self, design: Design, rng: np.random.Generator) -> Floats:
+        shifts = self.effects.new_shifts(design, rng) * self._precision(design)
+        return self.coefficients.family.probabilities(
+            self.coefficients.eta(design) - shifts
+        )
+
     def _precision(self, design: Design) -> Floats:
         coefficients = self.coefficients
         precision = coefficients.blocks.predictors(design).precision(

@@ -1,0 +1,154 @@
+"""Each state's probability over time, the time spent in it, and what was observed."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from ordstat.data.ranks.levels import positions_in
+from ordstat.effects.outcomes import RANK
+from ordstat.effects.paths import Paths
+from ordstat.effects.probabilities import Differentiated, with_intervals
+from ordstat.effects.scenarios import Scenarios
+from ordstat.effects.trials.treatment import Trial
+from ordstat.errors import OptionError, listed, option, shown
+from ordstat.models.fitted_model import FittedModel
+from ordstat.rows.transitions.frame import TransitionFrame
+from ordstat.rows.transitions.schedule import places_among
+from ordstat.system.arrays import Floats
+from ordstat.system.options import as_list
+
+
+def paths_in(scenarios: Scenarios) -> Paths:
+    assert isinstance(scenarios.population, Paths)
+    return scenarios.population
+
+
+def occupancy_frame(scenarios: Scenarios, frame: TransitionFrame) -> pd.DataFrame:
+    """Tabulate by scenario, group and rank. If only the time is set, add what was observed."""
+    paths, ranks = paths_in(scenarios), RANK.groups(scenarios.population.fitted)
+    settings, each = zip(*scenarios.each(), strict=True)
+    parts = [population.distribution(cumulative=False) for population in each]
+    together = Differentiated(
+        np.concatenate([part.value for part in parts]),
+        np.concatenate([part.gradient for part in parts]),
+    )
+    numbers = with_intervals(together, paths.variance, scenarios.alpha, "rank")
+    if len(scenarios.at) == 1 and (observed := _observed(paths, frame)) is not None:
+        times = np.array(scenarios.at[paths.schedule.time], dtype=float)
+        numbers["observed"] = observed[places_among(times, paths.times)].ravel()
+    by_setting = {name: np.split(values, len(each)) for name, values in numbers.items()}
+    return scenarios.joined(
+        [
+            scenarios.frame(values, {k: v[place] for k, v in by_setting.items()}, ranks)
+            for place, values in enumerate(settings)
+        ]
+    )
+
+
+def _observed(paths: Paths, frame: TransitionFrame) -> Floats | None:
+    """Estimate the shares without a model (Aalen and Johansen 1978), by time, group and rank.
+
+    With no dropout or missed visit, they are the plain shares. Whoever missed a visit was not
+    absorbed then, and is taken to have moved as the others did who were not.
+    """
+    schedule, times, n_ranks = paths.schedule, paths.times, len(frame.levels)
+    if not np.array_equal(times, schedule.times):
+        return None
+    first, weights = frame.starts_at_baseline, frame.weighting.total
+    group_of = np.full(frame.subjects.max() + 1, -1)
+    group_of[frame.subjects[first]] = paths.groups
+    steps = places_among(frame.last_times, np.append(schedule.origin, times[:-1]))
+    is_seen = places_among(frame.times, times) == steps
+    cells = (
+        steps,
+        group_of[frame.subjects],
+        frame.last_ranks,
+        np.where(is_seen, frame.ranks, -1),
+    )
+    is_used = (cells[0] >= 0) & (cells[1] >= 0)
+    counts = np.zeros((len(times), paths.groups.max() + 1, n_ranks, n_ranks + 1))
+    np.add.at(counts, tuple(each[is_used] for each in cells), weights[is_used])
+    counts, missed = counts[..., :-1], counts[..., -1:]
+    moved = np.where(np.isin(np.arange(n_ranks), schedule.absorbing), 0, counts)
+    totals, stay = moved.sum(axis=3, keepdims=True), np.eye(n_ranks)
+    counts = counts + missed * np.where(
+        totals > 0, moved / totals.clip(min=1e-300), stay
+    )
+    totals = counts.sum(axis=3, keepdims=True)
+    moves = np.where(totals > 0, counts / totals.clip(min=1e-300), stay)
+    shares = np.zeros(moves.shape[1:3])
+    np.add.at(shares, (paths.groups, frame.last_ranks[first]), paths.shares)
+    course = []
+    for step in moves:
+        course.append(shares := np.einsum("ga,gab->gb", shares, step))
+    is_followed = (moved + counts).sum(axis=(2, 3)) > missed.sum(axis=(2, 3)) * (
+        1 + 1e-9
+    )
+    return np.where(is_followed[..., None], course, np.nan)[..., paths.fitted.positions]
+
+
+def read_states(fitted: FittedModel, given: Any) -> dict[Any, Floats]:
+    """Return ones and zeros over the model's ranks, for each state or named set of states."""
+    present = fitted.present_labels
+    if given is None:
+        return dict(zip(present, np.eye(len(present)), strict=True))
+    sets = given if isinstance(given, Mapping) else {None: given}
+    members = {}
+    for name, states in sets.items():
+        labels = pd.Series(
+            list(map(fitted.levels.label_of, as_list(states))), dtype=object
+        )
+        places = positions_in(present, labels, any_case=True)
+        if not len(places) or (places < 0).any():
+            raise OptionError(
+                option("states")
+                + f" must list some of {listed(map(shown, present), most=12)}, "
+                f"not {shown(states)}. For several sets, pass a dict of lists."
+            )
+        ranks = tuple(present[place] for place in np.unique(places))
+        key = name if name is not None else ranks if ranks[1:] else ranks[0]
+        members[key] = np.isin(np.arange(len(present)), places).astype(float)
+    return members
+
+
+def time_in_states(
+    scenarios: Scenarios, trial: Trial, states: Mapping[Any, Floats]
+) -> list[tuple[dict[str, Any], tuple[Any, Any], pd.DataFrame]]:
+    """Return for each scenario and pair of arms a frame, with a row for each group and state."""
+    paths, members = paths_in(scenarios), np.array(list(states.values()))
+    names = pd.Index(list(states), tupleize_cols=False).array
+    lengths, variance = (
+        np.diff(paths.times, prepend=paths.schedule.origin),
+        paths.variance,
+    )
+    comparisons = []
+    for values, _ in scenarios.each():
+        (last,) = places_among(
+            np.array([values[paths.schedule.time]], float), paths.times
+        )
+        by_arm = {}
+        for arm in trial.arms:
+            course = replace(paths, fixed={**values, trial.variable: arm}).course()
+            value, gradient = (
+                np.tensordot(lengths[: last + 1], each[: last + 1], 1)
+                for each in (course.value, course.gradient)
+            )
+            by_arm[arm] = Differentiated(value @ members.T, members @ gradient)
+        for pair in trial.pairs:
+            control, treated = (by_arm[arm] for arm in pair)
+            change = Differentiated(
+                treated.value - control.value, treated.gradient - control.gradient
+            )
+            numbers = change.tested(
+                variance, scenarios.alpha, is_curved=paths.is_curved
+            ).columns()
+            for name, own in (("control", control), ("treated", treated)):
+                numbers[name] = own.value.ravel()
+                numbers[f"{name}_std_error"] = own.tested(
+                    variance, scenarios.alpha
+                ).std_error
+            comparisons.append((values, pair, scenarios.frame(values, numbers, names)))
+    return comparisons

@@ -1,0 +1,260 @@
+"""The tables and plots of a model of transitions: its states over time, and the time in each."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+import pandas as pd
+
+from ordstat.analysis.fitted_analysis import FittedAnalysis
+from ordstat.effects import contrasts
+from ordstat.effects.comparisons import contrast_name, level_pairs
+from ordstat.effects.occupancy import (
+    occupancy_frame,
+    paths_in,
+    read_states,
+    time_in_states,
+)
+from ordstat.effects.scenarios import (
+    Scenarios,
+    column_for,
+    paths_of,
+    transition_frame_of,
+)
+from ordstat.effects.trials.arms import count_subjects, read_trial
+from ordstat.errors import LimitError, UnsupportedError, listed
+from ordstat.report.coefficient_names import labels_for
+from ordstat.report.estimates import (
+    JOURNAL_DIGITS,
+    Column,
+    RowBlock,
+    TidyRow,
+    decimals_for,
+    estimate_table,
+    inline_column,
+    interval_heading,
+    p_column,
+    with_forest,
+)
+from ordstat.report.labels import Labels
+from ordstat.report.scenarios import error_notes, scenario_text, transition_notes
+from ordstat.report.trials.arms import against, arm_names, pair_heading, patients_note
+from ordstat.tables.cells import Cell, Compound, Footnote, Number
+from ordstat.tables.table import PlottedTable, with_plot
+
+_MOST_STATES, _MOST_DECIMALS = 20, 3
+
+
+def _read(
+    fit: FittedAnalysis, at: Any, by: Any, alpha: float, given: Any, *, every_time: bool
+) -> tuple[Scenarios, Labels]:
+    scenarios = paths_of(fit, at, by, alpha, every_time=every_time)
+    if (count := len(fit.fitted.positions)) > _MOST_STATES:
+        raise LimitError(
+            f"This takes at most {_MOST_STATES} states, not {count:,}. Merge some, or use "
+            'average_probabilities(outcome="mean").'
+        )
+    labels = labels_for(fit, given, from_file=True)
+    return scenarios, labels.with_factors(scenarios.population)
+
+
+def occupancy_table(
+    fit: FittedAnalysis,
+    variable: str | None,
+    at: Any,
+    by: Any,
+    alpha: float,
+    given: Any,
+) -> PlottedTable:
+    """Lay out a block for each arm or other scenario, with a row a time and a column a state."""
+    scenarios, labels = _read(fit, at, by, alpha, given, every_time=True)
+    fitted, time = fit.fitted, paths_in(scenarios).schedule.time
+    if variable is not None:
+        scenarios.population.check_changes([variable], "")
+        arms = scenarios.at.get(variable)
+        if arms is None:
+            pairs = level_pairs(
+                scenarios, variable, "reference", "code the arms as 0 and 1"
+            )
+            arms = [pairs[0][0], *(later for _, later in pairs)]
+        others = contrasts.without(scenarios, [variable]).at
+        scenarios = replace(scenarios, at={variable: arms, **others})
+    frame = occupancy_frame(scenarios, transition_frame_of(fit))
+    points = _points(frame, scenarios, labels)
+    blocks = []
+    for heading, rows in points.groupby("panel", sort=False):
+        by_time = rows.groupby("x", sort=False)
+        records = [dict(enumerate(each.to_dict("records"))) for _, each in by_time]
+        blocks.append(
+            RowBlock([labels.level(time, x) for x, _ in by_time], records, str(heading))
+        )
+    columns = [
+        Column(labels.rank(fitted, rank), place, partial(_share_cell, place=place))  # type: ignore[arg-type]
+        for place, rank in enumerate(fitted.present_labels)
+    ]
+    notes = _notes(scenarios, labels)
+    if frame["conf_low"].notna().any():
+        notes.insert(0, f"Each cell is a probability ({interval_heading(alpha)}).")
+    table = estimate_table(
+        labels.variable(time),
+        blocks,
+        columns,
+        title=f"Probability of each state of {labels.response(fitted)}",
+        notes=tuple(notes),
+        digits=JOURNAL_DIGITS,
+        data=frame,
+    )
+    return with_plot(table, partial(_plot_stacked, points, scenarios, labels))
+
+
+def _points(frame: pd.DataFrame, scenarios: Scenarios, labels: Labels) -> pd.DataFrame:
+    """Add the columns by which a plot places each row."""
+    paths = paths_in(scenarios)
+    others = [key for key in scenarios.keys if key != paths.schedule.time]
+    return frame.assign(
+        panel=[scenario_text(row, others, labels) for row in frame.to_dict("records")],
+        series=[labels.rank(paths.fitted, rank) for rank in frame["group"]],
+        x=frame[column_for(paths.schedule.time)].astype(float),
+    )
+
+
+def _share_cell(row: TidyRow, place: int) -> Cell:
+    least = min(decimals_for(row[place]["estimate"]), _MOST_DECIMALS)
+    estimate, low, high = (
+        Number(row[place][k], least=least)
+        for k in ("estimate", "conf_low", "conf_high")
+    )
+    return (
+        estimate
+        if pd.isna(low.value)
+        else Compound((estimate, " (", low, "–", high, ")"))
+    )
+
+
+def _notes(scenarios: Scenarios, labels: Labels) -> list[Footnote]:
+    population = scenarios.population
+    notes = [*transition_notes(scenarios, labels), *error_notes(population)]
+    if population.variance and not population.variance.is_withheld:
+        notes.append("The intervals take the baseline states and covariates as fixed.")
+    return notes
+
+
+def _plot_stacked(
+    points: pd.DataFrame, scenarios: Scenarios, labels: Labels, ax: Any
+) -> Any:
+    from ordstat.report.plots.averages import Captions, plot_averages
+
+    paths = paths_in(scenarios)
+    time = paths.schedule.time
+    if (
+        points["x"].nunique() < 8
+    ):  # a few visits are bars, since nothing is known between them
+        points = points.assign(x=[labels.level(time, x) for x in points["x"]])
+    captions = Captions(
+        labels.variable(time), "Probability", labels.response(paths.fitted), ()
+    )
+    return plot_averages(
+        points, captions, ax, is_stacked=True, are_probabilities=True, are_ordered=True
+    )
+
+
+def plot_check(fit: FittedAnalysis, by: Any, alpha: float, given: Any, ax: Any) -> Any:
+    from ordstat.report.plots.occupancy import plot_observed
+
+    if not len(transition_frame_of(fit).schedule.times):
+        raise UnsupportedError(
+            "The subjects have no visits in common, so no share was observed at any one time. "
+            "Use plot_calibration(), which checks single steps."
+        )
+    scenarios, labels = _read(fit, None, by, alpha, given, every_time=True)
+    points = _points(
+        occupancy_frame(scenarios, transition_frame_of(fit)), scenarios, labels
+    )
+    time = labels.variable(paths_in(scenarios).schedule.time)
+    return plot_observed(
+        points, time, labels.response(fit.fitted), interval_heading(alpha), ax
+    )
+
+
+def time_in_state_table(
+    fit: FittedAnalysis,
+    variable: str,
+    states: Any,
+    where: tuple[Any, Any],
+    control: Any,
+    alpha: float,
+    given: Any,
+) -> PlottedTable:
+    """Lay out a block for each treated arm in each scenario. `where` is ``at`` and ``by``."""
+    scenarios, labels = _read(fit, *where, alpha, given, every_time=False)
+    scenarios.population.check_changes([variable], "")
+    trial, sets = (
+        read_trial(scenarios, variable, "higher", control),
+        read_states(fit.fitted, states),
+    )
+    scenarios, paths = contrasts.without(scenarios, [variable]), paths_in(scenarios)
+    time, is_named = paths.schedule.time, isinstance(states, dict)
+    names = [str(name) if is_named else _state_name(name, fit, labels) for name in sets]
+    keys = [key for key in scenarios.keys if key != time or scenarios.at[time][1:]]
+    blocks, frames = [], []
+    for _, pair, frame in time_in_states(scenarios, trial, sets):
+        for first in range(0, len(frame), len(sets)):
+            rows = frame.iloc[first : first + len(sets)]
+            parts = (
+                scenario_text(rows.iloc[0], keys, labels),
+                pair_heading(trial, pair, labels),
+            )
+            blocks.append(RowBlock(names, rows, "; ".join(filter(None, parts))))
+        contrast = {"term": variable, "contrast": contrast_name(pair)}
+        frames.append(pd.DataFrame(contrast, frame.index).join(frame))
+    frame = scenarios.joined(frames)
+    columns = [
+        Column(name, arm, partial(_mean_cell, arm=arm))
+        for name, arm in zip(
+            arm_names(trial, labels), ("control", "treated"), strict=True
+        )
+    ]
+    difference = inline_column("Difference", alpha, dash=False)
+    if frame["conf_low"].notna().any():
+        columns += [difference, p_column()]
+    else:
+        columns.append(difference._replace(heading="Difference"))
+    notes = (
+        *_time_notes(scenarios, labels),
+        patients_note(count_subjects(paths, trial), trial, labels),
+        *_notes(scenarios, labels),
+    )
+    table = estimate_table(
+        labels.response(fit.fitted),
+        blocks,
+        columns,
+        title=f"Mean time in each state: {against(trial, labels)}",
+        notes=notes,
+        digits=JOURNAL_DIGITS,
+        data=frame,
+    )
+    measure = f"Difference in mean time ({labels.variable(time)})"
+    return with_forest(table, blocks, measure, interval_heading(alpha))
+
+
+def _state_name(states: Any, fit: FittedAnalysis, labels: Labels) -> str:
+    ranks = states if isinstance(states, tuple) else (states,)
+    return listed(
+        (labels.rank(fit.fitted, rank) for rank in ranks), most=_MOST_STATES, last="or"
+    )
+
+
+def _mean_cell(row: TidyRow, arm: str) -> Cell:
+    return Number(row[arm], least=decimals_for(row["std_error"]))
+
+
+def _time_notes(scenarios: Scenarios, labels: Labels) -> Iterator[str]:
+    schedule = paths_in(scenarios).schedule
+    time, ends = labels.variable(schedule.time), scenarios.at[schedule.time]
+    end = f"the {time} that is named" if ends[1:] else f"{ends[0]:.10g}"
+    yield (
+        f"Time is in the units of {time}, from the baseline at {schedule.origin:.10g} to {end}. "
+        "The state at each visit counts for the time since the one before."
+    )
+    yield "P-values and intervals are not adjusted for the number of comparisons."
