@@ -30,6 +30,7 @@ class Design:
     sd: float = 2.0
     other_sd: float = 0.5
     is_nested: bool = False
+    trials: int = 400
 
     @property
     def formula(self):
@@ -54,10 +55,10 @@ DESIGNS = {
     "600 subjects, 2 of 12 raters, 2 ranks": Design(600, 2, 12, 2),
     "600 subjects, 2 of 12 raters, 4 ranks": Design(600, 2, 12, 4),
     "600 subjects, 2 of 12 raters, 2 ranks, SD 3": Design(600, 2, 12, 2, sd=3),
-    "200 subjects, 3 of 40 raters, 4 ranks": Design(200, 3, 40, 4, other_sd=1),
-    "600 subjects in 60 classes, 2 ranks": Design(600, 2, 60, 2, 2, 1, True),
-    "300 subjects in 100 classes, 4 ranks": Design(300, 2, 100, 4, 2, 1, True),
-    "300 subjects, 3 of 280 raters, 4 ranks": Design(300, 3, 280, 4, other_sd=1),
+    "200 subjects, 3 of 40 raters, 4 ranks": Design(200, 3, 40, 4, 2, 1, trials=250),
+    "600 subjects in 60 classes, 2 ranks": Design(600, 2, 60, 2, 2, 1, True, 250),
+    "300 subjects in 100 classes, 4 ranks": Design(300, 2, 100, 4, 2, 1, True, 250),
+    "300 subjects, 3 of 280 raters, 4 ranks": Design(300, 3, 280, 4, 2, 1, trials=100),
 }
 
 
@@ -92,7 +93,7 @@ def rates(design, trials, jobs=1, first_seed=0):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--trials", type=int, default=400)
+    parser.add_argument("--trials", type=int)
     parser.add_argument("--jobs", type=int, default=-1)
     parser.add_argument(
         "--only", default="", help="Run the designs whose name has this."
@@ -100,7 +101,7 @@ def main():
     options = parser.parse_args()
     for name, design in DESIGNS.items():
         if options.only in name:
-            figures = rates(design, options.trials, options.jobs)
+            figures = rates(design, options.trials or design.trials, options.jobs)
             line = ", ".join(f"{k} {v:.1f}" for k, v in figures.items())
             print(f"{name}: {line}", flush=True)
 

@@ -15,9 +15,9 @@ from ordstat.analysis.separate_test import is_table
 from ordstat.analysis.specification import Specification
 from ordstat.data.imputed import possibly_filled
 from ordstat.data.spelling import check_group_labels
-from ordstat.errors import listed
+from ordstat.errors import OptionError, listed, option
 from ordstat.formula.design import Design
-from ordstat.formula.groups import outermost
+from ordstat.formula.groups import lies_within, outermost
 from ordstat.formula.scope import UNTRUSTED
 from ordstat.formula.terms import Formula
 from ordstat.imputation.chain import Chain
@@ -146,6 +146,18 @@ class Analysis:
         if check and labels.dtype.kind == "O":
             name = self.cluster if isinstance(self.cluster, str) else "cluster"
             check_group_labels(name, labels)
+        frame = self.frame
+        if (
+            check
+            and isinstance(frame, TransitionFrame)
+            and not lies_within(frame.subjects, codes)
+        ):
+            subject = frame.schedule.transitions.subject
+            raise OptionError(
+                f"Some {subject} has rows in more than one cluster. Leave out "
+                + option("cluster")
+                + f", which is then {subject}, or name a column that holds whole subjects."
+            )
         return codes
 
     @property

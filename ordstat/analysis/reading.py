@@ -25,8 +25,7 @@ from ordstat.data.imputed import possibly_filled
 from ordstat.data.ranks.levels import Levels, given_labels
 from ordstat.data.spelling import columns_spelt_as
 from ordstat.data.weights import read_weights, weights_columns
-from ordstat.errors import FormulaError, OptionError, option, silenced
-from ordstat.formula.groups import lies_within
+from ordstat.errors import FormulaError, silenced
 from ordstat.formula.interval import is_interval
 from ordstat.formula.scope import columns_meant
 from ordstat.formula.terms import Formula, read_formula
@@ -265,8 +264,12 @@ def _in_memory(
     variables = condition.captured if condition else {}
     survey = design and design.on_rows(frame.table_rows)
     analysis = Analysis(copied, formula, plan, frame, variables, survey)
-    if isinstance(frame, TransitionFrame):
-        _check_transitions(analysis, frame)
+    if isinstance(frame, TransitionFrame) and frame.n_missed:
+        for candidate in plan.candidates:
+            of_model = capabilities.features_of_model(
+                candidate.model, candidate.formula
+            )
+            capabilities.check_conflicts(analysis.features_of_rows | of_model)
     if not specification.impute:
         return analysis
     analysis.require("impute")
@@ -274,22 +277,6 @@ def _in_memory(
         analysis, data, its_gaps, sampling_of_rows, check=is_fresh
     )
     return replace(analysis, frame=frame)
-
-
-def _check_transitions(analysis: Analysis, frame: TransitionFrame) -> None:
-    for each in analysis.plan.candidates if frame.n_missed else ():
-        of_model = capabilities.features_of_model(each.model, each.formula)
-        capabilities.check_conflicts(analysis.features_of_rows | of_model)
-    subject = frame.schedule.transitions.subject
-    if isinstance(analysis.cluster, str) and analysis.cluster == subject:
-        return
-    codes = analysis.cluster_codes()
-    if codes is not None and not lies_within(frame.subjects, codes):
-        raise OptionError(
-            f"Some {subject} has rows in more than one cluster. Leave out "
-            + option("cluster")
-            + f", which is then {subject}, or name a column that holds whole subjects."
-        )
 
 
 def _copied(weights: Any, values: Floats | None) -> Any:

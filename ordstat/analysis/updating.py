@@ -30,6 +30,8 @@ from ordstat.resampling.cases import Cases
 from ordstat.resampling.parts import Part
 from ordstat.resampling.schemes import Scheme
 from ordstat.resampling.tuning import Choice, grid_points
+from ordstat.rows.transitions.frame import TransitionFrame
+from ordstat.rows.transitions.history import with_history
 
 
 def updated(
@@ -224,6 +226,8 @@ def for_scheme(analysis: Analysis, scheme: Scheme) -> tuple[Analysis, Cases]:
                 "the table to its summary() or score()."
             )
         extra = _spelt_as_in(analysis, as_frame(test))
+        if isinstance(frame, TransitionFrame):
+            extra = with_history(frame.schedule, extra)
         check_not_filled_from_response(extra, analysis.formula)
         weights = [specification.weights, specification.sampling_weights]
         if not all(isinstance(each, str | None) for each in weights):

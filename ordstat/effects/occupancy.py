@@ -11,7 +11,7 @@ from ordstat.data.ranks.levels import positions_in
 from ordstat.effects.outcomes import RANK
 from ordstat.effects.paths import Paths
 from ordstat.effects.probabilities import Differentiated, with_intervals
-from ordstat.effects.scenarios import Scenarios
+from ordstat.effects.scenarios import Scenarios, column_for
 from ordstat.effects.trials.treatment import Trial
 from ordstat.errors import OptionError, listed, option, shown
 from ordstat.models.fitted_model import FittedModel
@@ -38,21 +38,26 @@ def occupancy_frame(scenarios: Scenarios, frame: TransitionFrame) -> pd.DataFram
     numbers = with_intervals(together, paths.variance, scenarios.alpha, "rank")
     if len(scenarios.at) == 1 and (observed := _observed(paths, frame)) is not None:
         times = np.array(scenarios.at[paths.schedule.time], dtype=float)
-        numbers["observed"] = observed[places_among(times, paths.times)].ravel()
-    by_setting = {name: np.split(values, len(each)) for name, values in numbers.items()}
-    return scenarios.joined(
-        [
-            scenarios.frame(values, {k: v[place] for k, v in by_setting.items()}, ranks)
-            for place, values in enumerate(settings)
-        ]
-    )
+        for name, values in zip(("observed", "n_observed"), observed, strict=True):
+            numbers[name] = values[places_among(times, paths.times)].ravel()
+    size = len(parts[0].value.ravel())
+    # One scenario's rows serve as the pattern of all.
+    first = {name: values[:size] for name, values in numbers.items()}
+    pattern = scenarios.frame(settings[0], first, ranks)
+    table = pattern.take(np.tile(np.arange(size), len(settings)))
+    for name in scenarios.at:
+        table[column_for(name)] = pd.Series(
+            [each[name] for each in settings]
+        ).array.repeat(size)
+    return scenarios.joined([table.assign(**numbers)])
 
 
-def _observed(paths: Paths, frame: TransitionFrame) -> Floats | None:
+def _observed(paths: Paths, frame: TransitionFrame) -> tuple[Floats, Floats] | None:
     """Estimate the shares without a model (Aalen and Johansen 1978), by time, group and rank.
 
     With no dropout or missed visit, they are the plain shares. Whoever missed a visit was not
-    absorbed then, and is taken to have moved as the others did who were not.
+    absorbed then, and is taken to have moved as the others did who were not. Also return
+    how many subjects' states are known.
     """
     schedule, times, n_ranks = paths.schedule, paths.times, len(frame.levels)
     if not np.array_equal(times, schedule.times):
@@ -84,10 +89,17 @@ def _observed(paths: Paths, frame: TransitionFrame) -> Floats | None:
     course = []
     for step in moves:
         course.append(shares := np.einsum("ga,gab->gb", shares, step))
-    is_followed = (moved + counts).sum(axis=(2, 3)) > missed.sum(axis=(2, 3)) * (
-        1 + 1e-9
-    )
-    return np.where(is_followed[..., None], course, np.nan)[..., paths.fitted.positions]
+    places = places_among(frame.times, times)
+    is_known = (places >= 0) & (group_of[frame.subjects] >= 0)
+    seen = np.zeros((*moves.shape[:2], 2))
+    is_absorbed = np.isin(frame.ranks, schedule.absorbing).astype(np.intp)
+    entries = places, group_of[frame.subjects], is_absorbed
+    np.add.at(seen, tuple(each[is_known] for each in entries), 1)
+    sizes = seen[..., :1] + seen[..., 1:].cumsum(axis=0)
+    shares = np.where(seen.any(axis=2, keepdims=True), course, np.nan)[
+        ..., paths.fitted.positions
+    ]
+    return shares, np.broadcast_to(sizes, shares.shape)
 
 
 def read_states(fitted: FittedModel, given: Any) -> dict[Any, Floats]:

@@ -54,6 +54,7 @@ from ordstat.resampling.schemes import Holdout
 from ordstat.rows.model_frame import ModelFrame
 from ordstat.rows.overlap import are_among, provenance
 from ordstat.rows.rows import Weights
+from ordstat.rows.transitions.history import are_baselines
 from ordstat.system.arrays import Bools, Floats, Ints
 from ordstat.tables.cells import Footnote
 
@@ -96,6 +97,8 @@ def predict_known_rows(
             counts * (1 if sampling is None else sampling),
         )
     counts = counts if sampling is None else counts * (sampling > 0)
+    if fitted.schedule:  # a baseline is no row that could not be scored
+        counts = counts * ~are_baselines(fitted.schedule, data)
     scored, drift = np.flatnonzero(has_rank & (counts > 0)), drift or Drift.of(fit)
     table = data.iloc[scored]
     groups, has_group = drift.rows_for(rule, fitted.recipe, table, random)

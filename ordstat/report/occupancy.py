@@ -5,7 +5,9 @@ from dataclasses import replace
 from functools import partial
 from typing import Any
 
+import numpy as np
 import pandas as pd
+from scipy import special
 
 from ordstat.analysis.fitted_analysis import FittedAnalysis
 from ordstat.effects import contrasts
@@ -84,11 +86,15 @@ def occupancy_table(
     points = _points(frame, scenarios, labels)
     blocks = []
     for heading, rows in points.groupby("panel", sort=False):
-        by_time = rows.groupby("x", sort=False)
-        records = [dict(enumerate(each.to_dict("records"))) for _, each in by_time]
-        blocks.append(
-            RowBlock([labels.level(time, x) for x, _ in by_time], records, str(heading))
+        cells, width = (
+            rows.sort_values("x", kind="stable").to_dict("records"),
+            len(fitted.positions),
         )
+        records = [
+            dict(enumerate(cells[i : i + width])) for i in range(0, len(cells), width)
+        ]
+        times = [labels.level(time, each[0]["x"]) for each in records]
+        blocks.append(RowBlock(times, records, str(heading)))
     columns = [
         Column(labels.rank(fitted, rank), place, partial(_share_cell, place=place))  # type: ignore[arg-type]
         for place, rank in enumerate(fitted.present_labels)
@@ -171,9 +177,16 @@ def plot_check(fit: FittedAnalysis, by: Any, alpha: float, given: Any, ax: Any) 
     points = _points(
         occupancy_frame(scenarios, transition_frame_of(fit)), scenarios, labels
     )
+    # The band is where a share of so many subjects should fall, if the model is right.
+    reach = -special.ndtri(alpha / 2) / (
+        2 * np.sqrt(points["n_observed"].clip(lower=1))
+    )
+    angle = np.arcsin(np.sqrt(points["estimate"].clip(0, 1)))
+    low, high = np.sin(np.clip([angle - reach, angle + reach], 0, np.pi / 2)) ** 2
+    points = points.assign(conf_low=low, conf_high=high)
     time = labels.variable(paths_in(scenarios).schedule.time)
     return plot_observed(
-        points, time, labels.response(fit.fitted), interval_heading(alpha), ax
+        points, time, labels.response(fit.fitted), interval_heading(alpha, "band"), ax
     )
 
 

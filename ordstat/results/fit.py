@@ -1403,7 +1403,7 @@ class Fit:
         PlottedTable
             Its ``plot()`` stacks the states. Its ``to_frame()`` has columns for the variable,
             the time and the state, which is ``group``. If nothing but the time is set, it also
-            has the ``observed`` share, allowing for dropout.
+            has the ``observed`` share, allowing for dropout, and ``n_observed``.
 
         Examples
         --------

@@ -111,7 +111,9 @@ def subgroups_of(
                 "cannot be compared as the whole trial is. Fill it in, or leave it out of within."
             )
     used = np.zeros(len(analysis.specification.table), dtype=bool)
-    used[given.table_rows[is_known]] = True
+    if analysis.specification.transitions:  # the other rows hold earlier states
+        used[given.subset.is_inside if given.subset else ...] = True
+    used[given.table_rows] = is_known
     interaction = crossed_with(fitted, variable, {name: values.nunique()})
     formula = f"{fitted.formula.written_out} + {interaction}"
     changed = replace(

@@ -92,12 +92,20 @@ def cluster_sums(
 
     `parts` are as `Chunks` gives them. Rows with a negative code are passed over.
     """
-    for code in np.unique(codes[codes >= 0]):
-        members = np.flatnonzero(codes == code)
+    order = np.argsort(codes, kind="stable")[np.count_nonzero(codes < 0) :]
+    present, firsts, sizes = np.unique(
+        codes[order], return_index=True, return_counts=True
+    )
+    for size in np.unique(sizes):  # clusters of one size make one batch
+        batch, n_parameters = present[sizes == size], scores.shape[1]
+        members = order[firsts[sizes == size, None] + np.arange(size)].ravel()
         gradients, slopes, information = (part[members] for part in parts)
-        scores[code] += _scores(gradients, slopes, weights[members]).sum(axis=0)
-        pair = _roots(gradients, information, weights[members])
-        squares[:, code] += _squared(np.reshape(pair, (2, -1, scores.shape[1])))
+        by_row = _scores(gradients, slopes, weights[members])
+        scores[batch] += by_row.reshape(len(batch), size, -1).sum(axis=1)
+        for total, root in zip(
+            squares, _roots(gradients, information, weights[members]), strict=True
+        ):
+            total[batch] += _squared(root.reshape(len(batch), -1, n_parameters))
 
 
 def _whitening(total: Floats) -> tuple[Floats, Floats]:

@@ -25,8 +25,6 @@ def quick_start(objective: Objective, max_iter: int) -> Position | None:
     """Return a point at or near the maximum, if there is a quick way to one."""
     if max_iter <= _PLAIN_STEPS:  # the steps here would escape so low a limit
         return None
-    if objective.missed:
-        return None
     return _as_logistic(objective) or _from_thinned(objective)
 
 
@@ -91,7 +89,7 @@ def _logistic_maximum(
 
 def _from_thinned(objective: Objective) -> Position | None:
     """Start from a thinned sample's maximum, where the optimum is unique and rows abound."""
-    fewest_rows = _THINNING * max(1000, 50 * objective.size)
+    fewest_rows = _THINNING * max(0 if objective.missed else 1000, 50 * objective.size)
     if objective.may_have_several_maxima or len(objective.weights) < fewest_rows:
         return None
     thinned = _thinned(objective)
@@ -110,7 +108,8 @@ def _thinned(objective: Objective) -> Objective | None:
     chunk = objective.chunk.take(np.arange(0, len(objective.weights), _THINNING))
     if not chunk.ranks.totals(chunk.weights, chunk.predictors.n_cuts + 1).all():
         return None
-    return replace(objective, chunk=replace(chunk, weights=chunk.weights * _THINNING))
+    chunk = replace(chunk, weights=chunk.weights * _THINNING)
+    return replace(objective, chunk=chunk, missed=None)
 
 
 def _refined(objective: Objective, top: Position) -> Floats:

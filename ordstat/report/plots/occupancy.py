@@ -56,6 +56,6 @@ def plot_observed(
         panel.set_ylim(bottom=0)
     for panel in axes[::columns]:
         panel.set_ylabel("Share")
-    key = f"Points are observed, and lines are predicted, with a {band}"
+    key = f"Points are observed, and lines are predicted, with a {band} for the points"
     legend_below(axes[-1], key, whole_figure=ax is None)
     return axes

@@ -18,6 +18,7 @@ from ordstat.formula.syntax import column_node, parse
 from ordstat.formula.terms import Formula
 from ordstat.rows.model_frame import ModelFrame
 from ordstat.rows.transitions.history import (
+    are_baselines,
     check_not_after_absorbing,
     last_known,
     with_last_known,
@@ -134,14 +135,10 @@ def transition_frame(
     n_steps = schedule.counts(times, visits.times)
     n_steps = n_steps.clip(max=1) if schedule.has_gap_term else n_steps
     is_absorbed = np.isin(ranks, schedule.absorbing)
-    is_baseline = (ranks < 0) & (visits.ranks >= 0) & (visits.times <= schedule.origin)
-    ranks = np.where(n_steps > 0, ranks, -1)
-    table = with_last_known(schedule, data, ranks, times)
+    table = with_last_known(schedule, data, np.where(n_steps > 0, ranks, -1), times)
+    is_counted = ~(are_baselines(schedule, table) | is_absorbed)
     frame = frame_of(
-        [*formulas, _needing(bare, schedule)],
-        table,
-        ~(is_baseline | is_absorbed),
-        scale.levels,
+        [*formulas, _needing(bare, schedule)], table, is_counted, scale.levels
     )
     rows = frame.rows
     used = {name for each in formulas for name in each.predictor_columns}

@@ -74,6 +74,14 @@ def with_last_known(
     return data.assign(**columns)
 
 
+def are_baselines(schedule: Schedule, data: pd.DataFrame) -> Bools:
+    """Flag the rows that only give a state to start from. They need `with_history`."""
+    is_first = column_of(data, schedule.previous).isna().to_numpy()
+    if schedule.transitions.previous is None or schedule.time not in data:
+        return is_first & (schedule.ranks_in(data, schedule.response) >= 0)
+    return is_first & (times_in(data, schedule.time) <= schedule.origin)
+
+
 def check_not_after_absorbing(schedule: Schedule, visits: Visits, last: Ints) -> None:
     is_after: Bools = np.isin(last, schedule.absorbing) & (visits.ranks >= 0)
     if not is_after.any():
