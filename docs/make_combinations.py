@@ -34,6 +34,7 @@ FEATURES = {
     "Completed tables": ["pooled", "tables", "imputed"],
     "Random terms": ["random"],
     "Ranges": ["ranges"],
+    "Transitions": ["transitions", "clusters", "robust"],
     "Partitions": ["partitions"],
     "Evaluation": ["evaluation"],
 }

@@ -72,7 +72,8 @@ class Design:
 
     def fit(self, data):
         formula = f"y ~ previous(y) + arm + age + {self.time}"
-        return ordstat.fit(formula, data, transitions=STEPS, nominal=self.nominal)
+        options = {"levels": range(DEAD + 1), "nominal": self.nominal}
+        return ordstat.fit(formula, data, transitions=STEPS, **options)
 
 
 DESIGNS = {
@@ -94,6 +95,8 @@ def misses(row, truth):
 
 def trial(design, seed):
     data = design.draw(np.random.default_rng([seed, design.patients]))
+    if DEAD not in data.y.to_numpy():
+        return {"dead": np.nan}
     control, treated = (design.occupancy(data, arm) for arm in (0, 1))
     with warnings.catch_warnings(action="ignore", category=ordstat.OrdstatWarning):
         fit = design.fit(data)

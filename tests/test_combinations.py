@@ -23,6 +23,7 @@ DATA = grouped(24, 5, ranks=3)[["y", "x", "t", "arm", "id"]].assign(
 )
 DATA["high"] = DATA.y.mask((DATA.index % 4 == 0) & (DATA.y == 2), 3)
 GAPS = with_gaps(DATA, "t", share=0.1)
+DATA["subject"], DATA["visit"] = 2 * DATA.id + DATA.t // 3, DATA.t % 3
 
 # Each feature's arguments of fit, and its flags.
 MODELS = {
@@ -55,6 +56,12 @@ FEATURES = {
     "Completed tables": [({"imputed": True}, None)],
     "Random terms": [({"formula": "y ~ x + t + (1 | id)"}, "")],
     "Ranges": [({"response": "interval(y, high)"}, "")],
+    "Transitions": [
+        (
+            {"transitions": ordstat.Transitions("subject", "visit")},
+            "--subject subject --time visit",
+        )
+    ],
     "Partitions": [({"partitioned": True}, "")],
 }
 
@@ -79,6 +86,7 @@ def imputed():
 
 def formula_of(options):
     terms = options.get("formula", "y ~ x + t")[1:]
+    terms += " + previous(y)" if "transitions" in options else ""
     return options.get("response", "y") + terms.replace("x", options.get("smooth", "x"))
 
 
@@ -97,7 +105,7 @@ def fitted(options, data=DATA):
 
 def figures(fit):
     """All that a feature should change: the predictions, the errors and the folds."""
-    proba = fit.predict_proba(DATA[:5]).to_numpy().ravel()
+    proba = fit.predict_proba(DATA[:5]).dropna().to_numpy().ravel()
     if fit.tidy().std_error.isna().all():
         if "tables" in fit._fit.features:  # they cannot be split
             return proba
@@ -141,7 +149,8 @@ def check_saving(options, tmp_path):
     fit.save(tmp_path / "model", rows="needed" if needs_rows else False)
     loaded = ordstat.load(tmp_path / "model")
     assert str(loaded.summary()) == summary
-    assert_close(loaded.predict_proba(DATA), fit.predict_proba(DATA), atol=1e-10)
+    proba = (each.predict_proba(DATA).dropna() for each in (loaded, fit))
+    assert_close(*proba, atol=1e-10)
 
 
 def check_evaluating(options, **_):

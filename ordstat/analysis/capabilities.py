@@ -211,6 +211,38 @@ _OFF_THE_PATH: dict[Feature, str] = {
 _NO_LIKELIHOOD = _not_pooled("likelihood", "Compare models with anova().")
 
 CONFLICTS: dict[tuple[Feature, ...], _Refusal] = {
+    ("transitions", "partitions"): _not_partitioned("A model of transitions"),
+    ("transitions", "weights"): _not_with_transitions(
+        "frequencies",
+        "Give each subject rows of its own, and leave out " + option("weights") + ".",
+    ),
+    ("transitions", "survey"): _not_with_transitions(
+        "a survey's design",
+        "Use " + option("sampling_weights") + " and " + option("cluster") + " instead.",
+    ),
+    ("transitions", "random"): _not_with_transitions(
+        "random terms",
+        "A subject's own effect goes with its baseline state, which would bias both. Drop the "
+        "term, since the errors are clustered by subject or by any "
+        + option("cluster")
+        + ".",
+    ),
+    ("transitions", "ranges"): _not_with_transitions(
+        "a response in interval()",
+        "Make such a state missing, and it will be summed over.",
+    ),
+    **dict.fromkeys(
+        [("transitions", "impute"), ("transitions", "tables")],
+        _not_with_transitions(
+            "imputations",
+            "It sums over missing states and allows for dropout by itself, so fit the table "
+            "as it is. Fill a missing baseline covariate with its mean, or leave it out.",
+        ),
+    ),
+    ("transitions", "permutation test"): _not_with_transitions(
+        "a permutation test, as a state is also the next row's predictor",
+        "Use anova().",
+    ),
     ("survey", "partitions"): _not_partitioned(
         "A survey's design",
         option("sampling_weights") + " and " + option("cluster") + " work there.",
@@ -365,38 +397,6 @@ CONFLICTS: dict[tuple[Feature, ...], _Refusal] = {
     ),
     ("ranges", "permutation test"): _not_with_ranges(
         "A permutation test", "Use anova(), or compare() with a fit without predictors."
-    ),
-    ("transitions", "partitions"): _not_partitioned("A model of transitions"),
-    ("transitions", "weights"): _not_with_transitions(
-        "frequencies",
-        "Give each subject rows of its own, and leave out " + option("weights") + ".",
-    ),
-    ("transitions", "survey"): _not_with_transitions(
-        "a survey's design",
-        "Use " + option("sampling_weights") + " and " + option("cluster") + " instead.",
-    ),
-    ("transitions", "random"): _not_with_transitions(
-        "random terms",
-        "A subject's own effect goes with its baseline state, which would bias both. Drop the "
-        "term, since the errors are clustered by subject or by any "
-        + option("cluster")
-        + ".",
-    ),
-    ("transitions", "ranges"): _not_with_transitions(
-        "a response in interval()",
-        "Make such a state missing, and it will be summed over.",
-    ),
-    **dict.fromkeys(
-        [("transitions", "impute"), ("transitions", "tables")],
-        _not_with_transitions(
-            "imputations",
-            "It sums over missing states and allows for dropout by itself, so fit the table "
-            "as it is. Fill a missing baseline covariate with its mean, or leave it out.",
-        ),
-    ),
-    ("transitions", "permutation test"): _not_with_transitions(
-        "a permutation test, as a state is also the next row's predictor",
-        "Use anova().",
     ),
     ("missed visits", "learner"): lambda features: _needs_every_visit(
         features["learner"],

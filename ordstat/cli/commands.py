@@ -135,6 +135,10 @@ def predict(
     reading: Reading,
     new_rows: NewRows,
     rule: Rule = None,
+    time: Annotated[
+        float | None,
+        Option(help="For a model of transitions, the later time to predict."),
+    ] = None,
     out: Annotated[
         Path | None,
         Option(help="Write a .csv, .tsv or .json file, or a folder for a folder."),
@@ -146,6 +150,7 @@ def predict(
     from ordstat.cli import folders, inputs, outputs, predictions, values
 
     asked, options = values.rule(rule), values.new_rows(new_rows)
+    options["time"] = time
     if os.path.isdir(data):
         target = folders.check_target(out, json)
         loaded = ordstat.load(model, trust=new_rows.trust)

@@ -119,6 +119,17 @@ class Fitting:
     scale: Annotated[
         str | None, Option(help="Terms that change the latent spread.")
     ] = None
+    subject: Annotated[
+        str | None, Option(help="For a model of transitions, the column of subjects.")
+    ] = None
+    time: Annotated[str | None, Option(help="Its column of times.")] = None
+    previous: Annotated[
+        str | None,
+        Option(help="Its column of last states, unless the formula has previous(y)."),
+    ] = None
+    absorbing: Annotated[
+        str | None, Option(help='The states that nobody leaves: "a,b".')
+    ] = None
     rule: Rule = None
     seed: Annotated[int, Option(help="Fixes the folds and anything else random.")] = 0
 

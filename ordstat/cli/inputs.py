@@ -20,7 +20,7 @@ from ordstat.cli.flags import (
     SurveyFlags,
     given_flags,
 )
-from ordstat.cli.values import frequencies, items, number_or_text, rule
+from ordstat.cli.values import among, frequencies, items, number_or_text, rule
 from ordstat.data.examples import EXAMPLES
 from ordstat.data.files.options import ReadOptions
 from ordstat.data.files.reader import Contents, read_file
@@ -45,10 +45,12 @@ from ordstat.models.registry import MODELS, as_model
 from ordstat.notes import Note
 from ordstat.report.journal.options import LAYOUTS
 from ordstat.results.fit import Fit
+from ordstat.rows.transitions.options import Transitions
 from ordstat.storage.saving import SavedRows, check_model
 from ordstat.surveys.survey import Survey
 from ordstat.system.options import check_choice
 
+_OF_TRANSITIONS = ("subject", "time", "previous", "absorbing")
 _SAVED_ROWS: dict[str, SavedRows] = {"none": False, "needed": "needed", "all": True}
 
 
@@ -198,7 +200,7 @@ def problem(
     options = {
         name: v
         for name, v in asdict(fitting).items()
-        if name not in (*_model_options(fitting), "counts")
+        if name not in (*_model_options(fitting), "counts", *_OF_TRANSITIONS)
     }
     return options | {
         "formula": formula,
@@ -206,8 +208,22 @@ def problem(
         "levels": levels,
         "weights": frequencies(fitting.weights, fitting.counts),
         "rule": rule(fitting.rule),
+        "transitions": _transitions(fitting, table, _rank_columns(formula)[0]),
         **survey_options(sampling, fitting.sampling_weights, units),
     }
+
+
+def _transitions(fitting: Fitting, table: Any, response: str) -> Transitions | None:
+    if all(getattr(fitting, name) is None for name in _OF_TRANSITIONS):
+        return None
+    if fitting.subject is None or fitting.time is None:
+        raise OptionError("A model of transitions needs both --subject and --time.")
+    is_read = isinstance(table, pd.DataFrame) and response in table
+    ranks = table[response].dropna().unique() if is_read else ()
+    absorbing = [among(item, ranks) for item in items(fitting.absorbing)]
+    return Transitions(
+        fitting.subject, fitting.time, previous=fitting.previous, absorbing=absorbing
+    )
 
 
 def _is_survey(sampling: SurveyFlags) -> bool:

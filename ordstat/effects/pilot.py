@@ -174,20 +174,27 @@ def _of_paths(
         [n for n in columns if n not in schedule.moving_columns]
     ]
     units = Units(schedule.transitions.subject, counts, _codes_of(own))
-    ends = pd.Series(frame.times).groupby(frame.subjects).idxmax().to_numpy()
-    is_absorbed = np.isin(frame.ranks, schedule.absorbing)
-    n_left = (~is_absorbed & (frame.times < schedule.times[-1]))[ends].sum()
-    n_steps = frame.n_steps.sum()
     return PilotOfPaths(
         truth,
         units,
         steps,
         truth.posteriors(steps.design),
         patients.weighting.sampling,
-        float(n_left / (n_left + n_steps)),
-        float(frame.n_missed / max(n_steps - is_absorbed.sum(), 1)),
-        frame.n_rows / len(ends),
+        *_losses(frame),
+        frame.n_rows / len(np.unique(frame.subjects)),
     )
+
+
+def _losses(frame: TransitionFrame) -> tuple[float, float]:
+    """Return the chances of dropping out and of missing a visit, at each step."""
+    ends = pd.Series(frame.times).groupby(frame.subjects).idxmax().to_numpy()
+    ends_alive = ends[~np.isin(frame.ranks[ends], frame.schedule.absorbing)]
+    n_steps = frame.n_steps.sum()
+    missed = frame.n_missed / max(n_steps - len(ends), frame.n_missed + 1)
+    # Some of those who end early have only missed their last visits.
+    n_early = (frame.times[ends_alive] < frame.schedule.times[-1]).sum()
+    n_left = max(n_early - missed * len(ends_alive), 0) / (1 - missed)
+    return float(n_left / (n_left + n_steps)), float(missed)
 
 
 def _codes_of(columns: pd.DataFrame) -> Ints:

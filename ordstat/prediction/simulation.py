@@ -23,11 +23,14 @@ from ordstat.system.arrays import Ints
 from ordstat.system.limits import check_memory
 from ordstat.system.options import check_count
 
+_OWN_STREAM = 7919
+
 
 def simulated(fit: FittedAnalysis, data: Any, n: int, seed: int) -> pd.DataFrame:
     check_count("n", n, least=1)
     check_count("seed", seed, least=0)
-    rng = np.random.default_rng(seed)
+    # The plain seed's numbers may be those that made the user's predictors.
+    rng = np.random.default_rng([seed, _OWN_STREAM])
     if fit.fitted.schedule:
         index, ranks = _paths(fit, fit.fitted.schedule, data, n, rng)
     else:

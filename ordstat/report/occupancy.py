@@ -40,7 +40,12 @@ from ordstat.report.estimates import (
     with_forest,
 )
 from ordstat.report.labels import Labels
-from ordstat.report.scenarios import error_notes, scenario_text, transition_notes
+from ordstat.report.scenarios import (
+    error_notes,
+    scenario_text,
+    shared_effect_note,
+    transition_notes,
+)
 from ordstat.report.trials.arms import against, arm_names, pair_heading, patients_note
 from ordstat.tables.cells import Cell, Compound, Footnote, Number
 from ordstat.tables.table import PlottedTable, with_plot
@@ -99,7 +104,7 @@ def occupancy_table(
         Column(labels.rank(fitted, rank), place, partial(_share_cell, place=place))  # type: ignore[arg-type]
         for place, rank in enumerate(fitted.present_labels)
     ]
-    notes = _notes(scenarios, labels)
+    notes = _notes(scenarios, variable, labels)
     if frame["conf_low"].notna().any():
         notes.insert(0, f"Each cell is a probability ({interval_heading(alpha)}).")
     table = estimate_table(
@@ -138,9 +143,15 @@ def _share_cell(row: TidyRow, place: int) -> Cell:
     )
 
 
-def _notes(scenarios: Scenarios, labels: Labels) -> list[Footnote]:
+def _notes(
+    scenarios: Scenarios, variable: str | None, labels: Labels
+) -> list[Footnote]:
     population = scenarios.population
-    notes = [*transition_notes(scenarios, labels), *error_notes(population)]
+    notes = [
+        *transition_notes(scenarios, labels),
+        *filter(None, [shared_effect_note(population.fitted, variable, labels)]),
+        *error_notes(population),
+    ]
     if population.variance and not population.variance.is_withheld:
         notes.append("The intervals take the baseline states and covariates as fixed.")
     return notes
@@ -236,7 +247,7 @@ def time_in_state_table(
     notes = (
         *_time_notes(scenarios, labels),
         patients_note(count_subjects(paths, trial), trial, labels),
-        *_notes(scenarios, labels),
+        *_notes(scenarios, variable, labels),
     )
     table = estimate_table(
         labels.response(fit.fitted),

@@ -10,8 +10,10 @@ from ordstat.effects.margins import Population
 from ordstat.effects.paths import Paths
 from ordstat.effects.probabilities import COLUMNS
 from ordstat.effects.scenarios import Scenarios, column_for, df_column
-from ordstat.errors import counted, listed
+from ordstat.errors import counted, listed, option
 from ordstat.formula.nominal_terms import is_in
+from ordstat.formula.syntax import column_node
+from ordstat.models.fitted_model import FittedModel
 from ordstat.notes import Note
 from ordstat.report.coefficients import conditional_note
 from ordstat.report.labels import Labels
@@ -77,6 +79,34 @@ def transition_notes(scenarios: Scenarios, labels: Labels) -> Iterator[str]:
     )
     if schedule.previous in scenarios.keys:
         yield f"Here {labels.variable(schedule.previous)} is the state at the baseline."
+
+
+def shared_effect_note(
+    fitted: FittedModel, variable: str | None, labels: Labels
+) -> Footnote:
+    """Warn that an absorbing state's effect is mostly learned from the other states."""
+    schedule = fitted.schedule
+    assert schedule
+    is_free = any(
+        each.rank is not None and each.part == "location" for each in fitted.parameters
+    )
+    if variable is None or is_free or is_in(variable, fitted.formula.nominal):
+        return ""
+    if not (
+        len(schedule.absorbing) and fitted.parameters and len(fitted.positions) > 2
+    ):
+        return ""
+    states = listed(
+        labels.rank(fitted, rank) for rank in schedule.names_of(schedule.absorbing)
+    )
+    return Note(
+        "shared_effect",
+        f"The model gives {labels.variable(variable)} one effect at every threshold, so its effect "
+        f"on {states} is mostly inferred from the moves between other states.",
+        "To let it differ, fit with "
+        + option("nominal", f"~ {column_node(variable).text}")
+        + ".",
+    )
 
 
 def error_notes(population: Population) -> list[Footnote]:

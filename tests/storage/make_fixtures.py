@@ -106,6 +106,11 @@ def fits():
         "ranges": plain.update(
             "interval(y, top) ~ x + g", data.assign(top=data.y.mask(data.z > 0.5))
         ),
+        "transitions": plain.update(
+            "y ~ last + x",
+            data.assign(visit=data.index // 35, last=data.y.shift(35).fillna("mild")),
+            transitions=ordstat.Transitions("subject", "visit", previous="last"),
+        ),
         "with_rows": plain,
         "imputed": imputed,
         "imputed_with_rows": imputed,
@@ -126,6 +131,7 @@ def rows_saved(name):
 if __name__ == "__main__":
     warnings.simplefilter("ignore", ordstat.OrdstatWarning)
     folder, new = HERE / "storage" / f"format_{FORMAT}", rows(5, 2)
+    new["last"] = "mild"
     folder.mkdir(exist_ok=True)
     record = folder / "expected.json"
     expected = json.loads(record.read_text()) if record.exists() else {}

@@ -35,6 +35,7 @@ from ordstat.report.scenarios import (
     error_notes,
     own_groups_note,
     scenario_text,
+    shared_effect_note,
     transition_notes,
 )
 from ordstat.report.trials.arms import (
@@ -199,6 +200,7 @@ def _method_notes(
     if effects.route == "transitions":
         yield "Risks, means and wins are those of the state at the time that is named."
         yield from transition_notes(effects.scenarios, labels)
+        yield shared_effect_note(fitted, trial.variable, labels)
         if frame["measure"].duplicated().any():
             yield _NOT_ADJUSTED
         return

@@ -21,7 +21,7 @@ _AT_RISK_ABOVE = 0.1
 _BIASED_ABOVE = 0.5  # standard errors, at which a 95% interval covers 92%
 _LARGE_ABOVE = 0.05  # of a standard deviation
 _SAMPLES = (16, 32, 64)
-_SEED = 0
+_SEED = 7919  # unlike any that may have made the predictors
 
 
 class Bias(NamedTuple):
