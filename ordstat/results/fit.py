@@ -1413,7 +1413,9 @@ class Fit:
         >>> fit = ordstat.fit("status ~ previous(status) + arm + day", days, transitions=steps)
         >>> frame = fit.occupancy("arm", at={"day": 28}).to_frame()
         >>> frame.query("group == 'Dead'")[["arm", "day", "estimate"]].round(2)
-        XX
+               arm  day  estimate
+        4  Control   28      0.08
+        9     Drug   28      0.04
         """
         return occupancy.occupancy_table(self._fit, variable, at, by, alpha, labels)
 
@@ -1466,7 +1468,8 @@ class Fit:
         >>> fit = ordstat.fit("status ~ previous(status) + arm + day", days, transitions=steps)
         >>> frame = fit.time_in_state("arm", states="Home").to_frame()
         >>> frame[["group", "control", "treated", "estimate"]].round(1)
-        XX
+          group  control  treated  estimate
+        0  Home     14.6     18.3       3.7
         """
         return occupancy.time_in_state_table(
             self._fit, variable, states, (at, by), control, alpha, labels

@@ -144,7 +144,8 @@ class Cumulative(Regression):
         For a formula with random terms, the number of nodes of adaptive Gauss-Hermite
         quadrature for each effect, up to 100. 1 is the Laplace approximation. By default,
         nodes are added until the results settle, if there is one grouping or one nested
-        in another. Other models get the Laplace approximation.
+        in another. With crossed groups or three levels, they go to the grouping with the most
+        groups, and the others get the Laplace approximation.
     max_iter : int
         The most steps that the search may take.
 
