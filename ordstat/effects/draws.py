@@ -97,11 +97,16 @@ def correlation_within(fitted: FittedModel, rows: Rows) -> float:
 
 
 def drawn_paths(
-    steps: Steps, proba: Floats, subjects: Ints, rng: np.random.Generator
+    steps: Steps,
+    proba: Floats,
+    subjects: Ints,
+    rng: np.random.Generator,
+    delays: Ints | int = 0,
 ) -> Ints:
     """Return the ranks of these subjects by time, with the baseline first.
 
     All have as many `steps`, and `proba` has the probabilities of every rank for their design.
+    A subject stays at its start for its first `delays` steps.
     """
     n_times, states = int(steps.counts[0]), steps.states
     proba = proba.reshape(len(steps.counts), n_times, len(states), -1)
@@ -111,5 +116,7 @@ def drawn_paths(
         last = paths[:, step]
         places = states.searchsorted(last).clip(max=len(states) - 1)
         moved = drawn_ranks(proba[subjects, step, places], rng.random(len(subjects)))
-        paths[:, step + 1] = np.where(states[places] == last, moved, last)
+        paths[:, step + 1] = np.where(
+            (states[places] == last) & (step >= delays), moved, last
+        )
     return paths

@@ -26,6 +26,11 @@ def paths_in(scenarios: Scenarios) -> Paths:
     return scenarios.population
 
 
+def unclaimed(name: str, scenarios: Scenarios) -> str:
+    """Name a column of results. A variable that is called the same keeps its name."""
+    return f"{name}_" if name in scenarios.keys else name
+
+
 def occupancy_frame(scenarios: Scenarios, frame: TransitionFrame) -> pd.DataFrame:
     """Tabulate by scenario, group and rank. If only the time is set, add what was observed."""
     paths, ranks = paths_in(scenarios), RANK.groups(scenarios.population.fitted)
@@ -39,7 +44,9 @@ def occupancy_frame(scenarios: Scenarios, frame: TransitionFrame) -> pd.DataFram
     if len(scenarios.at) == 1 and (observed := _observed(paths, frame)) is not None:
         times = np.array(scenarios.at[paths.schedule.time], dtype=float)
         for name, values in zip(("observed", "n_observed"), observed, strict=True):
-            numbers[name] = values[places_among(times, paths.times)].ravel()
+            numbers[unclaimed(name, scenarios)] = values[
+                places_among(times, paths.times)
+            ].ravel()
     size = len(parts[0].value.ravel())
     # One scenario's rows serve as the pattern of all.
     first = {name: values[:size] for name, values in numbers.items()}
@@ -109,15 +116,15 @@ def read_states(fitted: FittedModel, given: Any) -> dict[Any, Floats]:
         return dict(zip(present, np.eye(len(present)), strict=True))
     sets = given if isinstance(given, Mapping) else {None: given}
     members = {}
-    for name, states in sets.items():
+    for name, states in sets.items() or [(None, [])]:
         labels = pd.Series(
             list(map(fitted.levels.label_of, as_list(states))), dtype=object
         )
         places = positions_in(present, labels, any_case=True)
-        if not len(places) or (places < 0).any():
+        if not 0 < len(set(places)) < len(present) or (places < 0).any():
             raise OptionError(
                 option("states")
-                + f" must list some of {listed(map(shown, present), most=12)}, "
+                + f" must list some, but not all, of {listed(map(shown, present), most=12)}, "
                 f"not {shown(states)}. For several sets, pass a dict of lists."
             )
         ranks = tuple(present[place] for place in np.unique(places))
@@ -158,7 +165,7 @@ def time_in_states(
                 variance, scenarios.alpha, is_curved=paths.is_curved
             ).columns()
             for name, own in (("control", control), ("treated", treated)):
-                numbers[name] = own.value.ravel()
+                numbers[unclaimed(name, scenarios)] = own.value.ravel()
                 numbers[f"{name}_std_error"] = own.tested(
                     variance, scenarios.alpha
                 ).std_error

@@ -17,6 +17,8 @@ from ordstat.rows.transitions.frame import TransitionFrame
 from ordstat.system.arrays import Floats, Ints, runs
 from ordstat.system.limits import check_memory
 
+_FEW_MISSED = 0.05  # of the rows
+
 
 @dataclass(frozen=True)
 class Units:
@@ -46,6 +48,8 @@ class Pilot:
     """Sorted by unit."""
     sizes: Ints
     correlation: float | None = None
+    kept: tuple[str, ...] = ()
+    """The groupings of random terms that have as many groups as in the pilot."""
 
     @property
     def rows_a_unit(self) -> float:
@@ -137,7 +141,10 @@ def pilot_of(
     order = np.repeat(order, whole_counts(rows.weighting.frequency)[order])
     sizes = np.bincount(codes[order])
     units = Units(name, np.ones(len(sizes)), values[example_rows(codes)])
-    return Pilot(truth, units, rows.taken(order), sizes, correlation)
+    kept = tuple(
+        g.grouping.name for g in rows.design.random if not lies_within(g.codes, codes)
+    )
+    return Pilot(truth, units, rows.taken(order), sizes, correlation, kept)
 
 
 def whole_counts(frequency: Floats) -> Ints:
@@ -169,6 +176,12 @@ def _of_paths(
     check_subjects_are_independent(fit)
     schedule, patients = frame.schedule, frame.patients()
     steps = steps_from_baseline(truth, patients.observed_columns)
+    passed = schedule.counts(frame.last_times, frame.times) > 1
+    if schedule.has_gap_term and passed.mean() > _FEW_MISSED:
+        raise UnsupportedError(
+            f"{passed.mean():.0%} of the pilot's rows follow missed visits, which cannot be "
+            f"simulated with a term for the gap. Write factor({schedule.time}) in its place."
+        )
     counts = np.ones(patients.n_rows)
     own = patients.observed_columns[
         [n for n in columns if n not in schedule.moving_columns]

@@ -226,7 +226,20 @@ def _with_effect(fit: FittedAnalysis, places: list[int], effect: Any) -> Floats:
         raise OptionError(
             f"effect= must name the tested coefficients, as in {{{example}}}."
         )
+    wanted = values[places]
     for name, value in effect.items():
         check_number("effect", value)
-        values[places[names.index(name)]] = value
+        wanted[names.index(name)] = value
+    # The others follow by one Newton step, or else the result would depend on a column's zero.
+    rows = fit.training_in_memory.rows
+    covariance = fit.predictor.bread(rows).matrix()[:, places]
+    values += (
+        covariance @ np.linalg.pinv(covariance[places]) @ (wanted - values[places])
+    )
+    values[places] = wanted
+    if fit.parametric.with_values(values).predict_proba(rows.design).min() < 0:
+        raise OptionError(
+            "effect= is so far from the pilot's estimate that its thresholds would cross. Give "
+            "it on the scale of the coefficients, such as a log odds ratio."
+        )
     return values

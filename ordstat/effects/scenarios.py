@@ -408,11 +408,12 @@ def paths_of(
             + option("at")
             + " instead."
         )
+    for name in set(names) - {schedule.previous}:
+        frame.check_fixed_at_baseline(name)
     times = steps_for(schedule, asked)
     if schedule.previous in fixed:
-        ranks = schedule.ranks_in(
-            pd.DataFrame({"state": fixed[schedule.previous]}), "state"
-        )
+        given = pd.DataFrame({schedule.previous: fixed[schedule.previous]})
+        ranks = schedule.ranks_in(given, schedule.previous)
         fixed[schedule.previous] = schedule.names_of(ranks)
     scenarios = Scenarios.of(
         fit.fitted, frame.patients(), fit.any_variance, fixed, names, alpha, outcome

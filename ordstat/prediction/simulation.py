@@ -15,10 +15,17 @@ from ordstat.effects.draws import correlation_within, drawn_paths, draws
 from ordstat.effects.paths import steps_from_baseline
 from ordstat.effects.pilot import check_subjects_are_independent, whole_counts
 from ordstat.effects.scenarios import transition_frame_of
-from ordstat.errors import DataError, shown
+from ordstat.errors import DataError
+from ordstat.formula.complete_cases import (
+    clean_columns,
+    complete_rows,
+    mask_non_answers,
+)
 from ordstat.prediction.drift import Drift
 from ordstat.prediction.predict import designed
-from ordstat.rows.transitions.schedule import Schedule
+from ordstat.rows.transitions.history import due_before, with_last_known
+from ordstat.rows.transitions.schedule import Schedule, places_among
+from ordstat.rows.transitions.visits import times_in
 from ordstat.system.arrays import Ints
 from ordstat.system.limits import check_memory
 from ordstat.system.options import check_count
@@ -117,36 +124,63 @@ def _paths(
     fit: FittedAnalysis, schedule: Schedule, data: Any, n: int, rng: np.random.Generator
 ) -> tuple["pd.Index[Any]", Ints]:
     check_subjects_are_independent(fit)
-    subject = schedule.transitions.subject
+    subject, fitted = schedule.transitions.subject, fit.fitted
     if data is None:
         patients = transition_frame_of(fit).patients()
-        baselines = patients.observed_columns.set_axis(
+        starts = patients.observed_columns.set_axis(
             column_of(patients.data_in_use, subject)
         )
+        starts[schedule.last_time] = schedule.origin
     else:
-        baselines = _baselines(schedule, fit.spelt(as_frame(data)))
-    _check_size(len(baselines) * len(schedule.times), n)
-    steps = steps_from_baseline(fit.fitted, baselines)
-    proba, everyone = fit.fitted.posteriors(steps.design), np.arange(len(baselines))
-    ranks = [drawn_paths(steps, proba, everyone, rng)[:, 1:].ravel() for _ in range(n)]
-    times = plain_labels(schedule.times)
-    index = pd.MultiIndex.from_product(
-        [baselines.index, times], names=[subject, schedule.time]
+        starts = _starts(schedule, fit.spelt(as_frame(data)))
+    _check_size(len(starts) * len(schedule.times), n)
+    names = [
+        name
+        for name in fitted.formula.predictor_columns
+        if name not in schedule.moving_columns
+    ]
+    columns = clean_columns(starts, [*names, schedule.previous, schedule.last_time])
+    is_drawn = complete_rows(
+        mask_non_answers(columns, fitted.formula.non_answers), len(starts)
     )
-    return index, np.array(ranks)
+    times = starts[schedule.last_time].to_numpy(float)[is_drawn]
+    delays = places_among(times, np.append(schedule.origin, schedule.times))
+    ranks = np.full((n, len(starts), len(schedule.times)), -1)
+    if is_drawn.any():
+        steps = steps_from_baseline(fitted, starts[is_drawn])
+        if (delays < 0).any():
+            raise DataError(
+                f"A path cannot start at {schedule.time} {times[delays.argmin()]:.10g}, when no "
+                "visit was due. Start each subject at the baseline or at a later visit."
+            )
+        proba, everyone = fitted.posteriors(steps.design), np.arange(len(delays))
+        is_later = np.arange(len(schedule.times)) >= delays[:, None]
+        for draw in ranks:
+            paths = drawn_paths(steps, proba, everyone, rng, delays)
+            draw[is_drawn] = np.where(is_later, paths[:, 1:], -1)
+    keys = starts.index, plain_labels(schedule.times)
+    return pd.MultiIndex.from_product(
+        keys, names=[subject, schedule.time]
+    ), ranks.reshape(n, -1)
 
 
-def _baselines(schedule: Schedule, table: pd.DataFrame) -> pd.DataFrame:
-    """Return a row for each subject, with its first known state and predictors."""
-    if schedule.transitions.subject in table:
-        if schedule.time in table:
-            table = table.sort_values(schedule.time, kind="stable")
-        table = table.groupby(schedule.transitions.subject, observed=True).first()
-    source = schedule.previous if schedule.previous in table else schedule.response
-    starts = schedule.ranks_in(table, source)
-    if (starts < 0).any():
-        raise DataError(
-            f"{source} is missing for {shown(table.index[int(starts.argmin())])}, whose path "
-            "then has no start. Leave that subject out."
+def _starts(schedule: Schedule, table: pd.DataFrame) -> pd.DataFrame:
+    """Return a row for each subject, with its first known state, that time, and its predictors."""
+    ranks, times = np.full(len(table), -1), np.full(len(table), schedule.origin)
+    has_time = schedule.time in table
+    if schedule.response in table or schedule.previous not in table:
+        ranks = schedule.ranks_in(table, schedule.response)
+        times = times_in(table, schedule.time) if has_time else times
+    if schedule.previous in table:
+        given = schedule.ranks_in(table, schedule.previous)
+        ranks = np.where(given >= 0, given, ranks)
+        times = (
+            np.where(given >= 0, due_before(schedule, table), times)
+            if has_time
+            else times
         )
-    return table.assign(**{schedule.previous: schedule.state_column(starts)})
+    table = with_last_known(schedule, table, ranks, np.where(ranks >= 0, times, np.nan))
+    if schedule.transitions.subject not in table:
+        return table
+    in_order = table.sort_values(schedule.last_time, kind="stable")
+    return in_order.groupby(schedule.transitions.subject, observed=True).first()

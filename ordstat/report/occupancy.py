@@ -17,6 +17,7 @@ from ordstat.effects.occupancy import (
     paths_in,
     read_states,
     time_in_states,
+    unclaimed,
 )
 from ordstat.effects.scenarios import (
     Scenarios,
@@ -190,11 +191,12 @@ def plot_check(fit: FittedAnalysis, by: Any, alpha: float, given: Any, ax: Any) 
     )
     # The band is where a share of so many subjects should fall, if the model is right.
     reach = -special.ndtri(alpha / 2) / (
-        2 * np.sqrt(points["n_observed"].clip(lower=1))
+        2 * np.sqrt(points[unclaimed("n_observed", scenarios)].clip(lower=1))
     )
     angle = np.arcsin(np.sqrt(points["estimate"].clip(0, 1)))
     low, high = np.sin(np.clip([angle - reach, angle + reach], 0, np.pi / 2)) ** 2
-    points = points.assign(conf_low=low, conf_high=high)
+    observed = points[unclaimed("observed", scenarios)]
+    points = points.assign(conf_low=low, conf_high=high, observed=observed)
     time = labels.variable(paths_in(scenarios).schedule.time)
     return plot_observed(
         points, time, labels.response(fit.fitted), interval_heading(alpha, "band"), ax
@@ -234,7 +236,7 @@ def time_in_state_table(
         frames.append(pd.DataFrame(contrast, frame.index).join(frame))
     frame = scenarios.joined(frames)
     columns = [
-        Column(name, arm, partial(_mean_cell, arm=arm))
+        Column(name, "estimate", partial(_mean_cell, arm=unclaimed(arm, scenarios)))
         for name, arm in zip(
             arm_names(trial, labels), ("control", "treated"), strict=True
         )

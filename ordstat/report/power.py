@@ -129,7 +129,7 @@ def _notes(
     )
     values = listed(f"{fit.parameter_names[p]} = {truth.values[p]:.3g}" for p in places)
     yield (
-        f"The truth is taken to be {values}, and otherwise the pilot's estimates."
+        f"The truth is taken to be {values}, with the rest as the pilot then gives it."
         if is_set
         else f"The truth is taken to be the pilot's estimates, with {values}. Their own error "
         "is not allowed for."
@@ -148,5 +148,7 @@ def _notes(
         )
     elif pilot.truth.formula.random:
         yield "Each study has new random effects."
+        if pilot.kept:
+            yield f"The groups of {listed(pilot.kept)} stay as many as in the pilot."
     if n_failed := sum(each.n_failed for each in results):
         yield f"In {n_failed:,} of the studies there was no test, which counts as not significant."

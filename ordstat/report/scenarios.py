@@ -69,9 +69,7 @@ def transition_notes(scenarios: Scenarios, labels: Labels) -> Iterator[str]:
     time, count = labels.variable(schedule.time), len(population.observed)
     subjects = counted(count, "subject")
     if count < population.n_subjects:
-        subjects = (
-            f"the {count:,} of {population.n_subjects:,} subjects with a baseline"
-        )
+        subjects = f"the {count:,} of {population.n_subjects:,} subjects with a complete first step"
     yield (
         f"The figures rest on the model of transitions, in which a state depends on earlier ones "
         f"only through the last, and so does any dropout. They are averaged over {subjects}, each "

@@ -1389,7 +1389,7 @@ class Fit:
         variable : str, optional
             The column of arms. Every subject is set to each in turn.
         by : str or list, optional
-            Average within each group of these columns, as they were at the baseline.
+            Average within each group of these columns, which must not change within a subject.
         at : dict, optional
             The times to show, as in ``{"day": [7, 14, 28]}``; by default, all. It also sets
             predictors in every row, and the previous state that it sets is the baseline's.
@@ -1443,7 +1443,7 @@ class Fit:
             One set of states, or several by name, as in ``{"In hospital": [2, 3]}``. By default
             each state has a row.
         by : str or list, optional
-            Average within each group of these columns, as they were at the baseline.
+            Average within each group of these columns, as in `occupancy`.
         at : dict, optional
             The time up to which to count, as in ``{"day": 14}``; by default, the last. It also
             sets predictors, as in `occupancy`.
@@ -1488,7 +1488,7 @@ class Fit:
         ----------
         data : table, optional
             The rows to draw for; by default, the fit's own data. With transitions, a subject's
-            first row gives its baseline state.
+            path starts from its first known state.
         n : int
             The number of draws.
         seed : int
@@ -1541,7 +1541,8 @@ class Fit:
             The chance of a significant result that the needed size is to give.
         effect : float or dict, optional
             The true coefficient, such as a log odds ratio, in place of the pilot's estimate.
-            For several, pass a dict by their names in `params`.
+            For several, pass a dict by their names in `params`. The others move as they would
+            in a refit, so that the ranks keep about their overall shares.
         alpha : float
             The level of the two-sided test.
         simulations : int

@@ -229,8 +229,12 @@ def test_a_saved_model_predicts_ahead_and_needs_its_rows_to_average(tmp_path):
         (lambda f: f.plot_effect("day"), r"Use occupancy\(\)"),
         (
             lambda f: f.time_in_state("arm", states=[1, 9]),
-            "must list some of 1, 2, 3 and 4",
+            "must list some, but not all, of 1, 2, 3 and 4",
         ),
+        (lambda f: f.time_in_state("arm", states=[1, 2, 3, 4]), "but not all"),
+        (lambda f: f.time_in_state("arm", states={}), "must list some"),
+        (lambda f: f.occupancy(by="y"), "y changes within a id"),
+        (lambda f: f.predict(START), "name a later day with time="),
         (lambda f: f.predict(START, time=9), "pass extrapolate=True"),
         (lambda f: f.predict(DATA, time=3), "must be later than every row's day"),
         (lambda f: f.predict(START, time=2.5), "cannot go from 0 to 2.5"),
@@ -252,3 +256,10 @@ def test_a_saved_model_predicts_ahead_and_needs_its_rows_to_average(tmp_path):
 def test_a_question_that_has_no_answer_is_refused(call, message):
     with pytest.raises(OrdstatError, match=message):
         call(fitted())
+
+
+def test_a_column_that_is_named_like_a_result_keeps_its_name():
+    fit = ordstat.fit(FORMULA, DATA.eval("control = id > 50"), transitions=STEPS)
+    frame = fit.time_in_state("arm", by="control").to_frame()
+    assert set(frame.control) == {False, True}
+    assert_close(frame.treated - frame.control_, frame.estimate)

@@ -168,3 +168,31 @@ def test_power_refuses_what_it_cannot_simulate(options, asked, message):
     pilot = ordstat.fit(**{"formula": "y ~ x + arm", "data": DATA, **options})
     with pytest.raises(OrdstatError, match=message):
         pilot.power(**{"term": "arm", "n": 50, **asked})
+
+
+def test_a_path_starts_from_its_own_time_and_needs_its_predictors():
+    today = pd.DataFrame({"id": [1, 2], "arm": 1, "age": [0, None], "day": 4, "y": 3})
+    draws = fitted().simulate(today, n=3000)
+    shares = [draws.loc[1, 6].eq(rank).mean() for rank in range(1, 5)]
+    assert_close(shares, fitted().predict_proba(today, time=6).iloc[0], atol=0.03)
+    assert list(draws.sim_1.dropna().index) == [(1, 5), (1, 6)]
+    assert fitted().simulate(today[:0]).empty
+
+
+@pytest.mark.parametrize(
+    ("formula", "term"), [("y ~ x + arm", "x"), ("y ~ x * arm", "x:arm")]
+)
+def test_an_effect_has_the_same_power_wherever_its_columns_zero_is(formula, term):
+    near, far = (
+        ordstat.fit(formula, DATA.assign(x=DATA.x + zero)).power(
+            term, 80, effect=-0.6, simulations=40
+        )
+        for zero in (0, 2000)
+    )
+    assert 0.1 < near.power == far.power
+
+
+def test_power_refuses_missed_visits_that_a_term_for_the_gap_describes():
+    pilot = fitted(0.25).update(". ~ . + log(day - previous(day))")
+    with pytest.raises(OrdstatError, match=r"Write factor\(day\) in its place"):
+        pilot.power("arm", 50)

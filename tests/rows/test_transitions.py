@@ -291,3 +291,49 @@ def test_the_command_line_fits_compares_and_predicts_ahead(
     expected = fitted(0.25).predict_proba(GAPS[GAPS.day == 2], time=6)[DEAD]
     assert_close(pd.read_csv("later.csv").p_4, expected.to_numpy())
     assert "needs both --subject and --time" in command(f"fit {model} --time day")[0]
+
+
+@pytest.mark.parametrize("term", ["day", "factor(day)", "log(day - previous(day))"])
+def test_deaths_between_the_visits_are_refused_with_lines_that_work(term):
+    days = daily(1500)
+    data, formula = (
+        days[(days.day % 3 == 0) | (days.y == DEAD)],
+        f"y ~ previous(y) + {term}",
+    )
+    with pytest.raises(OrdstatError, match="dated between the visits for id") as error:
+        ordstat.fit(formula, data, transitions=STEPS)
+    names = {"data": data.copy()}
+    exec("\n".join(line.strip() for line in str(error.value).splitlines()[1:]), names)
+    fit = ordstat.fit("y ~ previous(y) + factor(day)", names["data"], transitions=STEPS)
+    last = fit.occupancy().to_frame().iloc[-1]
+    assert_close(last.observed, days.y.eq(DEAD).sum() / 1500)
+    assert last.conf_low < last.observed < last.conf_high
+
+
+def test_deaths_that_cut_short_gaps_of_their_own_are_refused():
+    jitter = np.random.default_rng(0).random(len(DATA)) * (DATA.day > 0) / 4
+    data = DATA.assign(day=DATA.day + jitter - (DATA.y == DEAD) / 2)
+    with pytest.raises(OrdstatError, match="dated between the visits"):
+        ordstat.fit("y ~ previous(y) + I(day - previous(day))", data, transitions=STEPS)
+
+
+def test_a_shorter_first_gap_is_counted_from_a_baseline_at_zero():
+    data = DATA.assign(day=(2 * DATA.day - 1).clip(lower=0))
+    for table, steps, last in (
+        (data, STEPS, "previous(y)"),
+        (with_previous(data), NAMED, "factor(last)"),
+    ):
+        with pytest.raises(OrdstatError, match="is 2, but it is 1 for id 0 at day 1"):
+            ordstat.fit(f"y ~ {last} + arm", table, transitions=steps)
+        fit = ordstat.fit(f"y ~ {last} + arm + factor(day)", table, transitions=steps)
+        assert_close(fit.time_in_state("arm").to_frame().control.sum(), 11)
+
+
+def test_a_late_starters_previous_state_is_not_taken_for_a_baseline():
+    data = with_previous(DATA).query("id % 3 > 0 or day > 3")
+    fit = ordstat.fit(WITH_LAST, data, transitions=NAMED)
+    rest = ordstat.fit(FORMULA, DATA.query("id % 3 > 0 or day > 3"), transitions=STEPS)
+    assert_close(
+        fit.occupancy().to_frame().estimate, rest.occupancy().to_frame().estimate
+    )
+    assert "the 80 of" in flat(fit.occupancy())

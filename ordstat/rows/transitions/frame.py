@@ -73,6 +73,17 @@ class TransitionFrame(ModelFrame):
     def starts_at_baseline(self) -> Bools:
         return np.isclose(self.last_times, self.schedule.origin)
 
+    def check_fixed_at_baseline(self, name: str) -> None:
+        """Refuse to group the subjects by something that may have followed from their arm."""
+        subject = self.schedule.transitions.subject
+        if not follows_from(self.subjects, column_of(self.data, name).iloc[self.rows]):
+            raise OptionError(
+                f"{name} changes within a {subject}, so it does not divide them into groups. Add "
+                "a column with each one's value at the baseline, or pass "
+                + option("by", self.schedule.previous)
+                + " for the baseline state."
+            )
+
     def patients(self) -> ModelFrame:
         """Return the frame of each subject's step from the baseline."""
         schedule, rows = self.schedule, np.flatnonzero(self.starts_at_baseline)
@@ -179,8 +190,10 @@ def _outline(
     derived = previous_name(response), previous_name(transitions.time)
     names = (n for each in formulas for n in each.predictor_columns if n not in derived)
     none = np.zeros(0, dtype=np.intp)
-    timing = timing_of(visits, formulas, clean_columns(data, names), has_previous)
     absorbing = _absorbing_ranks(transitions, levels, response)
+    timing = timing_of(
+        visits, formulas, clean_columns(data, names), has_previous, absorbing
+    )
     return Schedule(
         transitions,
         response,

@@ -42,12 +42,14 @@ def last_known(
     if not is_training and (differs.any() or is_next.mean() < 1 / 2):
         return given, np.where(given >= 0, due, np.nan)
     is_opening = visits.are_first(given >= 0) & (before < 0)
-    # Where most start together, one who starts late has missed visits since the baseline.
-    if (
-        not differs.any()
-        and np.isclose(due, schedule.origin)[is_opening].sum() > is_opening.sum() / 2
-    ):
-        due = np.fmin(due, schedule.origin)
+    lateness = schedule.counts(np.full(len(due), schedule.origin), visits.times)
+    if not differs.any() and (lateness[is_opening] == 1).sum() > is_opening.sum() / 2:
+        # Most start together. A late start is missed visits if others missed as many. If not,
+        # its previous state may be of any time, so that only its own state can be used.
+        is_missed = lateness <= schedule.counts(times, visits.times).max()
+        due = np.where(is_missed, np.fmin(due, schedule.origin), due)
+        if is_training and not schedule.has_gap_term:
+            is_opening &= is_missed | (lateness <= 1)
     opening = np.where(
         is_opening, np.arange(len(given)), visits.last_before(is_opening)
     )
@@ -112,17 +114,24 @@ def with_history(schedule: Schedule, data: pd.DataFrame) -> pd.DataFrame:
     if not all(name in data for name in (names.subject, names.time, schedule.response)):
         if previous in data:
             return data
-        raise DataError(
-            f"These rows do not say which state came before. Give them the column "
-            f"{shown(previous)}, or each {names.subject}'s earlier rows. To predict from the "
-            f"state in {schedule.response}, name a later {names.time} with "
-            + option("time")
-            + "."
-        )
+        raise _no_history(schedule)
     visits = Visits.of(names, data, schedule.ranks_in(data, schedule.response))
     ranks, times = last_known(schedule, visits, data, is_training=False)
+    if len(ranks) and (ranks < 0).all():
+        raise _no_history(schedule)
     check_not_after_absorbing(schedule, visits, ranks)
     return with_last_known(schedule, data, ranks, times)
+
+
+def _no_history(schedule: Schedule) -> DataError:
+    names = schedule.transitions
+    return DataError(
+        "These rows do not say which state came before. Give them the column "
+        f"{shown(schedule.previous)}, or each {names.subject}'s earlier rows. To predict from "
+        f"the state in {schedule.response}, name a later {names.time} with "
+        + option("time")
+        + "."
+    )
 
 
 def moved_to(schedule: Schedule, today: pd.DataFrame, time: float) -> pd.DataFrame:

@@ -6,18 +6,22 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from ordstat.errors import DataError, LimitError
+from ordstat.data.ranks.levels import plain_labels
+from ordstat.errors import DataError, LimitError, shown
 from ordstat.formula.evaluation import Columns
 from ordstat.formula.groups import lies_within
 from ordstat.formula.scope import previous_name
 from ordstat.formula.syntax import column_node
 from ordstat.formula.terms import Formula
 from ordstat.formula.vocabulary import FACTORS, builtin_name
+from ordstat.notes import Wording
 from ordstat.rows.transitions.schedule import MOST_STEPS, SAME_WITHIN
 from ordstat.rows.transitions.visits import Visits, most_common
 from ordstat.system.arrays import Bools, Floats, Ints
 
 _DUE_ABOVE = 0.2  # of the subjects who are still followed
+_MORE_OFTEN = 0.4  # of the rows
+_SHORTER_BY = 4  # standard errors
 
 
 class Timing(NamedTuple):
@@ -31,7 +35,11 @@ class Timing(NamedTuple):
 
 
 def timing_of(
-    visits: Visits, formulas: Sequence[Formula], columns: Columns, has_previous: Bools
+    visits: Visits,
+    formulas: Sequence[Formula],
+    columns: Columns,
+    has_previous: Bools,
+    absorbing: Ints,
 ) -> Timing:
     """`has_previous` flags the rows for which a column gives the previous state."""
     gaps, time = visits.gaps, visits.transitions.time
@@ -50,26 +58,44 @@ def timing_of(
         previous_name(time) in each.predictor_columns for each in formulas
     )
     is_even = np.allclose(np.diff(seen), step)
-    is_listed = not is_even and _has_level_for_each(
-        visits, formulas, columns, is_outcome
-    )
+    has_levels = _has_level_for_each(visits, formulas, columns, is_outcome)
 
-    # A first row with a previous state comes one step after the baseline.
-    first = most_common(visits.times[is_opening])
-    is_after = is_opening & has_previous & np.isclose(visits.times, first)
-    origin = first
-    if is_after.sum() > (is_opening & np.isclose(visits.times, first)).sum() / 2:
-        origin = first - step
+    origin = most_common(visits.times[is_opening])
+    is_first = is_opening & np.isclose(visits.times, origin)
+    if has_previous[is_first].mean() > 1 / 2:  # the baseline has no row of its own
+        is_uneven = not is_even and (has_levels or has_gap_term)
+        longest = 2 * float(np.diff(seen).max(initial=0)) if is_uneven else step
+        lead = origin if 0 < origin <= longest else step
         if gap_columns:
-            origin = first - float(np.nanmedian(columns[gap_columns[0]][is_after]))
-        elif (has_gap_term or is_listed) and first > 0:
-            origin = 0.0
+            lead = float(np.nanmedian(columns[gap_columns[0]][is_first]))
+        origin -= lead
+        gaps = np.where(is_first & is_outcome, lead, gaps)
+    is_even = is_even and np.isclose(seen[0] - origin, step)
+
+    is_listed = has_levels and not is_even
+    is_off = _off_the_grid(gaps / step, is_even)
+    if has_gap_term or is_listed or is_off.any():
+        is_absorbed = np.isin(visits.ranks, absorbing)
+        _check_absorbed_at_visits(
+            visits,
+            is_outcome & ~is_absorbed,
+            is_outcome & is_absorbed,
+            formulas[0].response.value,
+        )
     if has_gap_term:
         due = _shared_times(visits, is_outcome)
         return Timing(origin, None, due[due > origin], True, gap_columns)
     if is_listed:
         return Timing(origin, None, seen[seen > origin], False, ())
-    _check_regular(visits, step, is_even)
+    if is_off.any():
+        name = column_node(time).text
+        raise DataError(
+            f"The commonest gap between visits is {step:.10g}, but it is "
+            f"{gaps[is_off.argmax()]:.10g} for {visits.where(is_off)}, so the times are "
+            "not on a regular grid. Round them to the visits that were due, or add a term for "
+            f"the gap to the formula:\n    + log({name} - previous({name}))\nIf all were due "
+            f"at the same times, factor({name}) will do too."
+        )
     if (count := (seen[-1] - origin) / step + SAME_WITHIN) > MOST_STEPS + 1:
         raise LimitError(
             f"{time} runs from {origin:.10g} to {seen[-1]:.10g} in steps of {step:.10g}; the "
@@ -130,17 +156,54 @@ def _shared_times(visits: Visits, rows: Bools) -> Floats:
     return times[is_due] if counts[is_due].sum() > counts.sum() / 2 else times[:0]
 
 
-def _check_regular(visits: Visits, step: float, is_even: bool) -> None:
-    steps, time = visits.gaps / step, column_node(visits.transitions.time).text
-    is_off = abs(steps - steps.round()) > SAME_WITHIN
-    is_longer = steps > 1 + SAME_WITHIN
-    if not is_off.any() and not is_even and is_longer.sum() > (steps > 0).sum() / 2:
-        is_off = is_longer
-    if is_off.any():
+def _off_the_grid(steps: Floats, is_even: bool) -> Bools:
+    """Flag the gaps that are no whole steps, or the long ones if those are the rule."""
+    is_off, is_longer = (
+        abs(steps - steps.round()) > SAME_WITHIN,
+        steps > 1 + SAME_WITHIN,
+    )
+    is_sparse = not is_even and is_longer.sum() > (steps > 0).sum() / 2
+    return is_longer if is_sparse and not is_off.any() else is_off
+
+
+def _check_absorbed_at_visits(
+    visits: Visits, is_alive: Bools, is_absorbed: Bools, response: str
+) -> None:
+    """Refuse deaths on days of their own, since a short gap would then give the state away."""
+    if not (is_absorbed.any() and is_alive.any()):
+        return
+    time, due, times = (
+        visits.transitions.time,
+        _shared_times(visits, is_alive),
+        visits.times,
+    )
+    if len(due):
+        is_between = ~np.isin(times, due) & (times < due[-1])
+        of_living, is_early = is_between[is_alive].mean(), is_between & is_absorbed
+        is_own_day = is_early.any() and (
+            not of_living or is_between[is_absorbed].mean() > of_living + _MORE_OFTEN
+        )
+        column = f"data[{shown(time)}]"
+        remedy: str = Wording(
+            f":\n    due = {list(plain_labels(due))}\n    later = {column}.map(lambda t: "
+            f"min([v for v in due if v >= t], default=t))\n    {column} = {column}.mask("
+            f"data[{shown(response)}].isin({list(visits.transitions.absorbing)!r}), later)",
+            ".",
+        )
+    else:
+        is_step, is_early = ~np.isnan(visits.gaps), is_absorbed
+        logs = pd.Series(np.log(visits.gaps[is_step]))
+        number = pd.Series(times[is_step]).groupby(visits.subjects[is_step]).rank()
+        alike = [number, visits.ranks[visits.known_before[is_step]]]
+        excess = (logs - logs.groupby(alike).transform("mean")).to_numpy()
+        of_absorbed = excess[is_absorbed[is_step]]
+        is_own_day = (
+            of_absorbed.sum() < -_SHORTER_BY * excess.std() * len(of_absorbed) ** 0.5
+        )
+        remedy = "."
+    if is_own_day:
         raise DataError(
-            f"The commonest gap between visits is {step:.10g}, but it is "
-            f"{visits.gaps[is_off.argmax()]:.10g} for {visits.where(is_off)}, so the times are "
-            "not on a regular grid. Round them to the visits that were due, or add a term for "
-            f"the gap to the formula:\n    + log({time} - previous({time}))\nIf all were due "
-            f"at the same times, factor({time}) will do too."
+            f"An absorbing state is dated between the visits for {visits.where(is_early)}. Only "
+            "such states then have short gaps, so the model would miss most of them. Move each "
+            "to the next visit that was due" + remedy
         )
