@@ -37,6 +37,7 @@ from ordstat.models.numerics.covariance import RootCovariance
 from ordstat.models.numerics.links import LINKS
 from ordstat.models.parametric import Parametric
 from ordstat.rows.distribution import PredictorDistribution
+from ordstat.rows.transitions.schedule import Schedule
 from ordstat.storage.migrations.fixed_ensemble import FixedEnsembleFit, Tree
 from ordstat.storage.saved import Saved
 from ordstat.system.arrays import Ints
@@ -78,6 +79,8 @@ def check_record(record: Any) -> None:
             _check_distribution(record)
         case ConditionalCovariance():
             _check_conditional(record)
+        case Schedule():
+            _check_schedule(record)
 
 
 def check_consistent(saved: Saved) -> None:
@@ -136,6 +139,22 @@ def _check_distribution(distribution: PredictorDistribution) -> None:
         _require(
             each.width and is_flat and len(each.knots) in sizes, "predictors' values"
         )
+
+
+def _check_schedule(schedule: Schedule) -> None:
+    ranks = schedule.states, schedule.absorbing, schedule.stranded
+    _require(
+        all(each.ndim == 1 and each.dtype.kind == "i" for each in ranks)
+        and _are_below(np.concatenate(ranks), len(schedule.levels))
+        and len(np.unique(np.concatenate(ranks))) == sum(map(len, ranks))
+        and len(schedule.states),
+        "states",
+    )
+    for times in schedule.times, schedule.by_time[schedule.time].to_numpy():
+        _require(times.ndim == 1 and times.dtype.kind == "f", "visits")
+        _require(np.isfinite(times).all() and (np.diff(times) > 0).all(), "visits")
+    _require(np.isfinite(schedule.origin) and len(schedule.by_time), "visits")
+    _require(schedule.step is None or 0 < schedule.step < np.inf, "visits")
 
 
 def _check_tree(tree: Tree, n_columns: int) -> None:

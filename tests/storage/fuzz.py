@@ -23,7 +23,7 @@ import numpy as np
 
 import ordstat
 from tests.storage import editing
-from tests.storage.make_fixtures import completed, rows, with_replicates
+from tests.storage.make_fixtures import completed, rows, with_replicates, with_visits
 from tests.support import HERE
 
 FILES = sorted((HERE / "storage").glob("format_*/*.ordstat"))
@@ -113,7 +113,7 @@ def write_edited(source, target, rng):
 
 def uses(path, data):
     """Yield what a user might do with the file."""
-    new = with_replicates(rows(40, 2))
+    new = with_visits(with_replicates(rows(40, 2)))
     fit = ordstat.load(path)
     random = "marginal" if "|" in fit.formula else None
     yield lambda: (
@@ -130,6 +130,8 @@ def uses(path, data):
     )
     yield lambda: [table.to_frame() for table in fit.summary().tables]
     yield lambda: fit.augment(new)
+    yield lambda: fit.predict(new, time=4)
+    yield lambda: fit.simulate(new)
     yield lambda: fit.score(new, random=random)
     yield lambda: str(fit.summary(new, random=random))
     yield lambda: str(fit.calibrate(new, random=random).summary())
@@ -185,7 +187,7 @@ def watch(folder, effects):
 
 
 def search(seed, n_edits, seconds):
-    tables = {False: with_replicates(rows(70, 0)), True: completed()}
+    tables = {False: with_visits(with_replicates(rows(70, 0))), True: completed()}
     counts, effects, end = collections.Counter(), [], time.monotonic() + seconds
     with tempfile.TemporaryDirectory() as name:
         path = Path(name) / "edited.ordstat"

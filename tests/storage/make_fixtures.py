@@ -47,6 +47,11 @@ def incomplete():
     return with_gaps(rows(70, 0), "x", "g", "y", share=0.1)
 
 
+def with_visits(table):
+    """Two visits for each of 35 subjects."""
+    return table.assign(visit=table.index // 35, last=table.y.shift(35).fillna("mild"))
+
+
 def fits():
     data, knots = rows(70, 0), [-0.5, 0.5]  # noqa: F841 (a formula names it)
     found = {name: ordstat.fit("y ~ x + g", data, name) for name in MODELS}
@@ -108,7 +113,7 @@ def fits():
         ),
         "transitions": plain.update(
             "y ~ last + x",
-            data.assign(visit=data.index // 35, last=data.y.shift(35).fillna("mild")),
+            with_visits(data),
             transitions=ordstat.Transitions("subject", "visit", previous="last"),
         ),
         "with_rows": plain,

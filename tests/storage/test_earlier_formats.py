@@ -16,6 +16,7 @@ from tests.storage.make_fixtures import (
     rows,
     rows_saved,
     with_replicates,
+    with_visits,
 )
 from tests.support import HERE, assert_close, assert_same_table, flat
 
@@ -70,7 +71,7 @@ def test_it_opens_whole(path, tmp_path):
         with pytest.raises(DataError, match="not the 70 rows"):
             ordstat.load(path, data=rows(70, 0))
     else:
-        table = with_replicates(rows(70, 0))
+        table = with_visits(with_replicates(rows(70, 0)))
         table = table.assign(top=table.y.mask(table.z > 0.5))
         assert ordstat.load(path, data=table).residuals().abs().max() < 1
 

@@ -73,6 +73,11 @@ FITS = {
             with_gaps(t, "income", share=0.1), 2, formula=MIXED, iterations=1
         ),
     ),
+    "transitions": lambda t: ordstat.fit(
+        "y ~ previous(y) + age + visit",
+        t.assign(visit=np.arange(len(t)) % 3),
+        transitions=ordstat.Transitions("patient", "visit"),
+    ),
     "mord": lambda t: ordstat.fit(FORMULA, t, "all_threshold"),
     "calibrated": lambda t: ordstat.fit(FORMULA, t[::2]).calibrate(
         t[1::2], ordstat.Coverage(0.8)
@@ -152,6 +157,20 @@ def test_a_new_test_asks_for_the_leverages(path):
         missing=JOINT_TEST_GAPS,
     )
     assert "secret" not in text_of(path)
+
+
+def test_visits_at_times_of_their_own_are_not_listed(path):
+    table = patients()
+    visit = np.arange(len(table)) % 3
+    table["day"] = visit + (visit > 0) * table.w / 4
+    ordstat.fit(
+        "y ~ previous(y) + age + I(day - previous(day))",
+        table,
+        transitions=ordstat.Transitions("patient", "day"),
+    ).save(path)
+    stored = table.day[table.day.isin(numbers_in(path)) & (visit > 0)]
+    assert list(stored) == [table.day.max()]
+    assert len(ordstat.load(path).predict(table[visit == 0], time=1)) == 100
 
 
 def test_a_mixed_model_without_its_groups_never_takes_one_for_new(path):

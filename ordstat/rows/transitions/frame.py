@@ -251,6 +251,8 @@ def _completed(
             by_time[name] = column.array.take(firsts)
         else:
             varying.append(name)
+    if len(by_time) == 1:  # a saved file must not list each subject's own times
+        by_time[schedule.time] = times[firsts[-1:]]
     schedule = replace(
         schedule,
         states=states,

@@ -54,7 +54,7 @@ class Schedule:
     stranded: Ints
     """The ranks that were reached and never left, although they are not absorbing."""
     by_time: pd.DataFrame
-    """The time, and the predictors that follow from it."""
+    """The time, and the predictors that follow from it. Without any, only the last time."""
     varying: tuple[str, ...]
     """The predictors that change within subjects in some other way."""
 

@@ -68,6 +68,8 @@ REFUSED = {
     "plot_check": (),
     "plot_path": (),
     "validate": (),
+    "simulate": (),
+    "power": ("z", 100),
 }
 PLAIN = "aic aliased bic formula hyperparameters levels llf model nobs rule"
 ELSEWHERE = (
@@ -75,6 +77,7 @@ ELSEWHERE = (
     " summary update calibrate smooth_terms"
 )
 ONLY_MIXED = "plot_random_effects random_effects variance_components"
+ONLY_TRANSITIONS = "occupancy time_in_state"
 
 
 def result_of(fit, name, arguments):
@@ -101,7 +104,8 @@ def pair(request, fits):
 
 def test_every_public_member_is_accounted_for():
     public = {name for name, _ in inspect.getmembers(ordstat.Fit) if name[0] != "_"}
-    assert public == {*SAME, *REFUSED, *f"{PLAIN} {ELSEWHERE} {ONLY_MIXED}".split()}
+    others = f"{PLAIN} {ELSEWHERE} {ONLY_MIXED} {ONLY_TRANSITIONS}".split()
+    assert public == {*SAME, *REFUSED, *others}
 
 
 @pytest.mark.slow
