@@ -109,6 +109,7 @@ def trial(design, seed):
         "home": misses(last.iloc[HOME], control[-1, HOME]),
         "dead": misses(last.iloc[DEAD], control[-1, DEAD]),
         "days at home": misses(times.iloc[HOME], (treated - control)[:, HOME].sum()),
+        "days dead": misses(times.iloc[DEAD], (treated - control)[:, DEAD].sum()),
         "survival difference": misses(effects.iloc[0], (control - treated)[-1, DEAD]),
     }
 

@@ -10,10 +10,11 @@ import pandas as pd
 from ordstat.data.ranks.levels import positions_in
 from ordstat.effects.outcomes import RANK
 from ordstat.effects.paths import Paths
-from ordstat.effects.probabilities import Differentiated, with_intervals
+from ordstat.effects.probabilities import COLUMNS, Differentiated, with_intervals
 from ordstat.effects.scenarios import Scenarios, column_for
 from ordstat.effects.trials.treatment import Trial
 from ordstat.errors import OptionError, listed, option, shown
+from ordstat.inference.variance.two_logits import by_logits
 from ordstat.models.fitted_model import FittedModel
 from ordstat.rows.transitions.frame import TransitionFrame
 from ordstat.rows.transitions.schedule import places_among
@@ -158,12 +159,8 @@ def time_in_states(
             by_arm[arm] = Differentiated(value @ members.T, members @ gradient)
         for pair in trial.pairs:
             control, treated = (by_arm[arm] for arm in pair)
-            change = Differentiated(
-                treated.value - control.value, treated.gradient - control.gradient
-            )
-            numbers = change.tested(
-                variance, scenarios.alpha, is_curved=paths.is_curved
-            ).columns()
+            total = float(lengths[: last + 1].sum())
+            numbers = _compared(control, treated, total, paths, scenarios.alpha)
             for name, own in (("control", control), ("treated", treated)):
                 numbers[unclaimed(name, scenarios)] = own.value.ravel()
                 numbers[f"{name}_std_error"] = own.tested(
@@ -171,3 +168,31 @@ def time_in_states(
                 ).std_error
             comparisons.append((values, pair, scenarios.frame(values, numbers, names)))
     return comparisons
+
+
+def _compared(
+    control: Differentiated,
+    treated: Differentiated,
+    total: float,
+    paths: Paths,
+    alpha: float,
+) -> dict[str, Floats]:
+    """Test the differences of mean times, as shares of the `total` time."""
+    shares = np.array([control.value.ravel(), treated.value.ravel()]) / total
+    gradients = np.array([control.gradient, treated.gradient]) / total
+    gradients = gradients.reshape(*shares.shape, gradients.shape[-1])
+    change = Differentiated(shares[1] - shares[0], gradients[1] - gradients[0])
+    test = change.tested(paths.variance, alpha, is_curved=paths.is_curved)
+    if variance := paths.variance:
+        spread = (shares * (1 - shares))[..., None]
+        first, second = gradients / np.where(spread > 0, spread, 1)
+        errors, df = zip(
+            *(
+                variance.tested(g, paths.is_curved)
+                for g in (first, second, second - first)
+            ),
+            strict=True,
+        )
+        test = by_logits(test, shares, np.array(errors), df[-1], alpha)
+    columns = test.columns()
+    return columns | {name: total * columns[name] for name in COLUMNS}

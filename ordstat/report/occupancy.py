@@ -283,4 +283,8 @@ def _time_notes(scenarios: Scenarios, labels: Labels) -> Iterator[str]:
         f"Time is in the units of {time}, from the baseline at {schedule.origin:.10g} to {end}. "
         "The state at each visit counts for the time since the one before."
     )
-    yield "P-values and intervals are not adjusted for the number of comparisons."
+    if paths_in(scenarios).variance:
+        yield (
+            "P-values and intervals are from the logits of each arm's share of the time. They "
+            "are not adjusted for the number of comparisons."
+        )

@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from matplotlib import pyplot
+from scipy import special
 from statsmodels.tools.numdiff import approx_fprime
 
 import ordstat
@@ -127,6 +128,34 @@ def test_naming_the_previous_state_gives_one_step():
     expected = fitted().predict_proba().groupby(DATA.groupby("id").y.shift()).mean()
     assert_close(table.to_frame().estimate, expected.to_numpy().ravel())
     assert "describe one step" in flat(table)
+
+
+@pytest.mark.parametrize("days", [slice(-1, None), slice(None)])
+def test_a_differences_interval_is_its_range_over_the_logits_ellipse(days):
+    fit = fitted().robust(tests="large-sample")
+
+    def logits(values):
+        return special.logit(in_arms(values)[:, days, -1].mean(axis=1))
+
+    centre = logits(fit.params.to_numpy())
+    slopes = approx_fprime(fit.params.to_numpy(), logits, centered=True)
+    covariance = slopes @ fit.cov_params().to_numpy() @ slopes.T
+    points = np.random.default_rng(0).normal(size=(2, 20_000))
+    points *= special.ndtri(0.975) / np.hypot(*points)
+    shares = special.expit(centre[:, None] + np.linalg.cholesky(covariance) @ points)
+    gap = np.array([-1, 1])
+    z = gap @ centre / np.sqrt(gap @ covariance @ gap)
+    if days.start:
+        frame = fit.treatment_effects("arm", at_least=DEAD).to_frame()
+        differences = gap @ shares
+    else:
+        frame = fit.time_in_state("arm", states=DEAD).to_frame()
+        differences = 6 * gap @ shares
+    assert_close(
+        frame.loc[0, ["conf_low", "conf_high", "statistic"]].astype(float),
+        [differences.min(), differences.max(), z],
+        rtol=1e-3,
+    )
 
 
 def test_a_large_trial_gives_the_true_effect_and_a_model_of_one_step_is_refused():

@@ -135,8 +135,9 @@ def _of_paths(
         where = itertools.product(groups, trial.pairs)
         pairs = treatment.modelled_pairs(population, trial)
         for (by, arms), pair in zip(where, pairs, strict=True):
+            skewed = pair._replace(has_normal_logits=True)
             rows = treatment.measures_of(
-                pair, paths.fitted, thresholds, trial.sign, scenarios.alpha
+                skewed, paths.fitted, thresholds, trial.sign, scenarios.alpha
             )
             keys = values | {str(name): value for name, value in by.items()}
             comparisons.append(ArmComparison(keys, arms, list(rows)))

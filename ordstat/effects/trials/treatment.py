@@ -17,6 +17,7 @@ from ordstat.effects.latent import separate_ranks
 from ordstat.effects.margins import Population
 from ordstat.effects.outcomes import LATENT, rank_scores
 from ordstat.formula.nominal_terms import is_in
+from ordstat.inference.variance.two_logits import by_logits
 from ordstat.inference.variance.two_risks import TwoRisks
 from ordstat.inference.variance.variance import Wald
 from ordstat.models.fitted_model import FittedModel
@@ -75,6 +76,8 @@ class ArmPair(NamedTuple):
     """A function of a measure's gradient in the cumulative probabilities, by arm and threshold."""
     sizes: tuple[Floats, Floats] | None = None
     """Each arm's cases and independent units. With them, the risks get score intervals."""
+    has_normal_logits: bool = False
+    """Whether a difference of risks is to get its test and interval from their logits."""
 
 
 class _Measure(NamedTuple):
@@ -193,10 +196,23 @@ def _by_wald(measure: _Measure, pair: ArmPair, alpha: float, most: float) -> Row
     value, error, tested = np.array([[measure.value, *errors[:2]]]).T
     df = None if errors.df is None else np.array([errors.df])
     test = Wald.of(value, error, tested, df, alpha)
+    if pair.has_normal_logits and measure.name == "risk_difference":
+        test = _by_logits(test, measure, pair, alpha)
     row = {name: each.item() for name, each in test.columns().items()}
     control, treated = measure.arms
     arms = {"control": control, "treated": treated}
     return _on_own_scale(measure.name, row, most) | arms
+
+
+def _by_logits(plain: Wald, measure: _Measure, pair: ArmPair, alpha: float) -> Wald:
+    risks = np.array(measure.arms)[:, None]
+    if not (pair.errors and ((risks > 0) & (risks < 1)).all()):
+        return plain
+    gradient = measure.gradient / (risks * (1 - risks))
+    each = [pair.errors(gradient * arms) for arms in ([[1], [0]], [[0], [1]], 1)]
+    errors = np.array([[own.tested] for own in each])
+    df = None if each[-1].df is None else np.array([each[-1].df])
+    return by_logits(plain, risks, errors, df, alpha)
 
 
 @np.errstate(over="ignore", invalid="ignore")

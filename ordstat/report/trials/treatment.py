@@ -301,7 +301,9 @@ def _interval_notes(
         yield variance.full_note
     else:
         method = "by the delta method"
-        if effects.route not in ("model", "transitions") and "at_least" in frame:
+        if effects.route == "transitions" and "at_least" in frame:
+            method += ", which for a difference of risks is applied to their two logits"
+        elif effects.route != "model" and "at_least" in frame:
             method = f"Miettinen and Nurminen's for risks, and otherwise {method}"
         yield f"Intervals (CI) are {method}.{_sampling_note(effects, labels)}"
         if effects.route != "augmented":
