@@ -1,7 +1,7 @@
 """The bias of crossed and three-level models, and how often their intervals cover.
 
 Each subject has a few ratings. Every figure is a percentage: a bias should be near 0, and a
-coverage near 95. The whole run takes about 40 minutes on two cores.
+coverage near 95. The whole run takes about half an hour on two cores.
 """
 
 import argparse
