@@ -80,7 +80,7 @@ def trial(design, seed):
     figures = {"withheld": parts.conf_low.isna().all()}
     for name, (row, truth) in rows.items():
         figures[f"bias of {name}"] = row.estimate / truth - 1
-        if not np.isnan(row.conf_low + row.conf_high):
+        if pd.notna(row.conf_low + row.conf_high):
             figures[f"coverage of {name}"] = row.conf_low <= truth <= row.conf_high
     return figures
 

@@ -89,7 +89,7 @@ DESIGNS = {
 
 
 def misses(row, truth):
-    is_known = not np.isnan(row.conf_low + row.conf_high)
+    is_known = pd.notna(row.conf_low + row.conf_high)
     return float(not row.conf_low <= truth <= row.conf_high) if is_known else np.nan
 
 
