@@ -44,6 +44,7 @@ def test_draws_are_labels_that_a_seed_fixes_and_a_frequency_repeats():
     assert list(fit.simulate({"Infl": ["Low", None]}).sim_1.isna()) == [False, True]
 
 
+@pytest.mark.slow
 def test_new_random_effects_have_the_fitted_variances():
     fit = ordstat.fit("y ~ x + (1 | id) + (1 | item)", grouped(60, 10, sd=1.5))
     new = grouped(1500, 10, seed=1)
@@ -111,6 +112,7 @@ def test_two_arms_have_the_power_and_the_size_of_the_rank_sum_test():
     assert plan.power == pytest.approx(0.9, abs=0.02)
 
 
+@pytest.mark.slow
 def test_no_result_depends_on_the_workers():
     pilot = ordstat.fit("y ~ x + arm", DATA)
     one, two = (pilot.power("arm", [60, 120], simulations=60, n_jobs=k) for k in (1, 2))
