@@ -149,11 +149,7 @@ def steps_from_baseline(fitted: FittedModel, rows: pd.DataFrame) -> Steps:
 
 def steps_for(schedule: Schedule, asked: Sequence[Any]) -> Floats:
     """Return the time of every step, after checking that the asked times are among them."""
-    name, due, last = (
-        schedule.time,
-        schedule.times,
-        schedule.by_time[schedule.time].max(),
-    )
+    name, due, last = schedule.time, schedule.times, schedule.latest_time
     if not asked and not len(due):
         raise OptionError(
             f"The subjects have no visits in common, so name the times to step through, as in "

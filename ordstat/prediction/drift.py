@@ -244,7 +244,7 @@ def _check_time(fitted: FittedModel, time: float, may_extrapolate: bool) -> None
             + " is for a model of transitions. Put the time in the new rows instead."
         )
     check_number("time", time)
-    last = schedule.by_time[schedule.time].max()
+    last = schedule.latest_time
     if time > last + SAME_WITHIN and not may_extrapolate:
         raise OptionError(
             f"The model has seen nothing after {schedule.time} {last:.10g}. To go on all the "

@@ -73,6 +73,11 @@ class Schedule:
         return previous_name(self.time)
 
     @property
+    def latest_time(self) -> float:
+        """The latest time in the rows that were fitted."""
+        return float(self.by_time[self.time].iloc[-1])
+
+    @property
     def moving_columns(self) -> list[str]:
         """The columns that each step sets for itself."""
         names = self.previous, self.last_time, *self.gap_columns, *self.by_time
@@ -233,7 +238,7 @@ class Schedule:
         is_far = ~np.isnan(times + last_times) & (self.counts(last_times, times) != 1)
         is_far &= (is_ahead or not self.has_gap_term) & ~is_absorbed
         # An absorbed row needs only some step to stay where it is.
-        times = np.where(is_far, times, self.by_time[self.time].iloc[-1])
+        times = np.where(is_far, times, self.latest_time)
         last_times = np.where(is_far, last_times, self.time_before(times))
         if not (is_chained := present & (is_far | is_absorbed)).any():
             return present, design
