@@ -19,6 +19,7 @@ from .errors import OrdstatWarning as OrdstatWarning
 from .imputation.options import Impute as Impute
 from .interval_rules.coverage import Coverage as Coverage
 from .interval_rules.referral import Referral as Referral
+from .interval_rules.rules import Central as Central
 from .interval_rules.rules import FBeta as FBeta
 from .interval_rules.rules import Point as Point
 from .interval_rules.rules import Utility as Utility

@@ -30,7 +30,7 @@ from ordstat.inference.wilcoxon import (
     signed_rank,
 )
 from ordstat.interval_rules.posteriors import read_posteriors
-from ordstat.interval_rules.rules import DEFAULT_RULE, Rule, as_rule
+from ordstat.interval_rules.rules import Rule, as_rule, usual_rule
 from ordstat.prediction.comparing import (
     named,
     read_learners,
@@ -85,7 +85,7 @@ def fit(
     cluster: Any = None,
     survey: Survey | None = None,
     subset: Any = None,
-    rule: Rule = DEFAULT_RULE,
+    rule: Rule | None = None,
     grid: Any = None,
     nominal: str | None = None,
     scale: str | None = None,
@@ -137,7 +137,7 @@ def fit(
         whose condition is missing is left out.
     rule : Rule
         How each row's probabilities become an interval of ranks. The default,
-        ``FBeta()``, maximises the expected F1.
+        ``FBeta()``, maximises the expected F1. Above 50 ranks it is ``Central(0.8)``.
     grid : dict of lists, or list of such dicts, optional
         Values to choose among by 5-fold cross-validated F1: any of the model's
         options, "model", "formula", and the rule's "beta".
@@ -276,7 +276,7 @@ def load(path: str | os.PathLike[str], *, data: Any = None, trust: bool = False)
 
 
 @checked
-def decide(proba: Any, rule: Rule = DEFAULT_RULE) -> pd.DataFrame:
+def decide(proba: Any, rule: Rule | None = None) -> pd.DataFrame:
     """Turn any model's probabilities of the ranks into intervals of ranks.
 
     Parameters
@@ -285,8 +285,8 @@ def decide(proba: Any, rule: Rule = DEFAULT_RULE) -> pd.DataFrame:
         The probabilities, with a row for each case and a column for each rank, lowest
         first. The ranks are named by the DataFrame's columns, or else 1, 2, ... A
         wholly missing row gives a missing result.
-    rule : Rule
-        How to choose each interval. The default, ``FBeta()``, maximises the expected F1.
+    rule : Rule, optional
+        How to choose each interval. The default is that of `fit`.
 
     Returns
     -------
@@ -302,8 +302,8 @@ def decide(proba: Any, rule: Rule = DEFAULT_RULE) -> pd.DataFrame:
     0      1      1        1          0.8
     1      2      3        2          0.9
     """
-    rule = as_rule(rule)
     valid, levels, index, present = read_posteriors(proba)
+    rule = as_rule(rule, usual_rule(len(levels)))
     return (
         rule.on_scale(levels.labels).intervals(valid).to_frame(levels, index, present)
     )

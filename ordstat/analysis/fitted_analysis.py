@@ -238,7 +238,7 @@ class FittedAnalysis:
         """The rule before it was tuned or calibrated."""
         if self.training:
             return self.training.analysis.plan.rule
-        return self.specification.rule
+        return self.specification.rule or self.fitted.candidate.rule
 
     @cached_property
     def predictor(self) -> Any:

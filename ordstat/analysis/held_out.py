@@ -10,6 +10,7 @@ import pandas as pd
 from ordstat.data.ranks.bounds import Ranks
 from ordstat.errors import OrdstatWarning
 from ordstat.interval_rules.intervals import Intervals
+from ordstat.interval_rules.long_posteriors import Posteriors, as_table
 from ordstat.interval_rules.rules import Rule
 from ordstat.interval_rules.scores import (
     RowScores,
@@ -35,7 +36,7 @@ class Scores(NamedTuple):
 class Predictions:
     """One fitted model's posteriors for rows whose ranks are known."""
 
-    proba: Floats
+    posteriors: Posteriors
     rows: Ints
     bounds: Ranks
     weighting: Weights
@@ -52,14 +53,18 @@ class Predictions:
     def weights(self) -> Floats:
         return self.weighting.total
 
+    @property
+    def proba(self) -> Floats:
+        return as_table(self.posteriors)
+
     @cached_property
     def intervals(self) -> Intervals:
-        return self.rule.intervals_in(self.proba, self.groups)
+        return self.rule.intervals_of(self.posteriors, self.groups)
 
     def row_scores(self, beta: float | None = None) -> RowScores:
-        scores = scores_of_intervals(self.intervals, self.proba, self.bounds, beta)
-        own = self.rule.own_scores(self.proba, self.bounds)
-        return {**scores, **posterior_scores(self.proba, self.bounds), **own}
+        scores = scores_of_intervals(self.intervals, self.posteriors, self.bounds, beta)
+        own = self.rule.own_scores(self.posteriors, self.bounds)
+        return {**scores, **posterior_scores(self.posteriors, self.bounds), **own}
 
     @cached_property
     def scores(self) -> dict[str, float]:
@@ -72,7 +77,7 @@ class Predictions:
 
     @property
     def n_floored(self) -> float:
-        return count_floored(self.proba, self.bounds, self.weighting.frequency)
+        return count_floored(self.posteriors, self.bounds, self.weighting.frequency)
 
     @property
     def n_ranges(self) -> float:
@@ -80,7 +85,7 @@ class Predictions:
 
     def cells(self) -> tuple[Ints, Ints, Ints, Floats]:
         """Return the interval's ends, the rank and a weight, for each rank that a row may have."""
-        rows, ranks, weights = np.arange(len(self.proba)), self.bounds.low, self.weights
+        rows, ranks, weights = np.arange(len(self.rows)), self.bounds.low, self.weights
         if not self.bounds.are_exact:
             given = self.bounds.given(self.proba)
             rows, ranks = np.nonzero(given)
@@ -92,7 +97,7 @@ class Predictions:
         lower, upper, ranks, weights = self.cells()
         hits, size = (
             weights * ((lower <= ranks) & (ranks <= upper)),
-            self.proba.shape[1] + 1,
+            len(self.shares) + 1,
         )
         return np.array(
             [
@@ -111,6 +116,10 @@ class Predictions:
         return replace(self, rule=rule)
 
     def without_predictors(self) -> "Predictions":
-        proba = np.broadcast_to(self.shares, self.proba.shape)
+        posteriors = self.posteriors
+        if isinstance(posteriors, np.ndarray):
+            posteriors = np.broadcast_to(self.shares, posteriors.shape)
+        else:
+            posteriors = posteriors.with_shares(self.shares)
         rule = self.rule.for_shares(self.shares)
-        return replace(self, proba=proba, rule=rule, warnings=())
+        return replace(self, posteriors=posteriors, rule=rule, warnings=())

@@ -170,7 +170,7 @@ class Job:
         fitted, design = self.fit(candidate, split.train)
         tested = as_asked(design.take(rows), self.random)
         return Predictions(
-            fitted.posteriors(tested),
+            fitted.long_posteriors(tested),
             rows,
             frame.bounds.take(rows),
             frame.weighting.take(rows, split.test.counts),

@@ -168,7 +168,9 @@ def leaks_between(
     names = specification.unit_columns
     if not names or not all(name in new for name in names):
         return
-    if specification.rule.group_column in names:  # it is meant for known clusters
+    if (
+        specification.rule and specification.rule.group_column in names
+    ):  # it is meant for known clusters
         return
 
     def units(table: pd.DataFrame) -> "pd.MultiIndex":

@@ -7,7 +7,7 @@ from ordstat.analysis.specification import Specification
 from ordstat.errors import OptionError, listed, option, shown, suggestion
 from ordstat.formula.design import Design
 from ordstat.formula.terms import Formula, is_named, term_text
-from ordstat.interval_rules.rules import FBeta, Rule
+from ordstat.interval_rules.rules import FBeta, Rule, as_rule, usual_rule
 from ordstat.models.base import Model
 from ordstat.models.fitted_model import Candidate
 from ordstat.models.likelihood.options import LikelihoodModel
@@ -87,7 +87,11 @@ def make_plan(
     reread: Callable[[str], Formula],
 ) -> Plan:
     """Expand the grid. `reread` reads its formulas, in which a dot stands for `base`."""
-    model, rule, seed = specification.model, specification.rule, specification.seed
+    model, rule, seed = (
+        specification.model,
+        as_rule(specification.rule),
+        specification.seed,
+    )
     points: dict[object, GridPoint] = {}
     for point in grid_points(specification.grid):
         betas = (point.pop("beta"),) if "beta" in point else ()
@@ -109,6 +113,19 @@ def make_plan(
         candidate = Candidate(formula, chosen.with_options(options), rule, seed)
         points[key] = GridPoint(point, candidate, betas)
     return Plan(tuple(map(_without_lone_beta, points.values())))
+
+
+def with_usual_rule(plan: Plan, specification: Specification, n_ranks: int) -> Plan:
+    """Set the rule by the number of ranks, unless the user chose one or a beta."""
+    rule = usual_rule(n_ranks)
+    has_beta = any(each.betas or "beta" in each.settings for each in plan.points)
+    if specification.rule is not None or has_beta or rule is plan.first.rule:
+        return plan
+    return Plan(
+        tuple(
+            replace(p, candidate=replace(p.candidate, rule=rule)) for p in plan.points
+        )
+    )
 
 
 def _without_lone_beta(point: GridPoint) -> GridPoint:

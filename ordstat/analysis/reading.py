@@ -18,6 +18,7 @@ from ordstat.analysis.plan import (
     check_quadrature,
     has_quadrature,
     make_plan,
+    with_usual_rule,
 )
 from ordstat.analysis.specification import Specification
 from ordstat.data.frames import as_frame, is_partitioned
@@ -159,7 +160,7 @@ def _read_plan(
         features["tuning"] = ""
     if is_interval(base.response) and possibly_filled(table, base.columns):
         features["imputed"] = ""
-    if has_guarantee(specification.rule):
+    if has_guarantee(plan.first.rule):
         features["guarantee"] = ""
     for each in plan.candidates:
         of_model = capabilities.features_of_model(each.model, each.formula)
@@ -263,6 +264,7 @@ def _in_memory(
     )
     variables = condition.captured if condition else {}
     survey = design and design.on_rows(frame.table_rows)
+    plan = with_usual_rule(plan, specification, len(frame.levels))
     analysis = Analysis(copied, formula, plan, frame, variables, survey)
     if isinstance(frame, TransitionFrame) and frame.n_missed:
         for candidate in plan.candidates:
@@ -314,6 +316,7 @@ def _over_partitions(
         are_counts=specification.are_counts,
     )
     copied = replace(specification, formula=formula.text, model=model, levels=levels)
+    plan = with_usual_rule(plan, specification, len(frame.levels))
     return Analysis(
         copied, formula, plan, frame, condition.captured if condition else {}
     )

@@ -11,7 +11,7 @@ from ordstat.data.weights import Counts, plain_weights
 from ordstat.errors import OptionError
 from ordstat.imputation.options import Impute, as_impute
 from ordstat.inference.variance.choice import Robust, with_cluster
-from ordstat.interval_rules.rules import DEFAULT_RULE, Rule, as_rule
+from ordstat.interval_rules.rules import Rule, as_rule
 from ordstat.models.base import Model
 from ordstat.models.registry import as_model
 from ordstat.rows.transitions.options import Transitions, check_transitions
@@ -49,7 +49,8 @@ class Specification:
     subset: Any = None
     nominal: str | None = None
     scale: str | None = None
-    rule: Rule = DEFAULT_RULE
+    rule: Rule | None = None
+    """None leaves it to the number of ranks."""
     grid: Any = None
     seed: int = DEFAULT_SEED
     impute: Impute | None = None
@@ -138,7 +139,7 @@ def _as_fields(options: Mapping[str, Any], robust: Robust | None) -> dict[str, A
         check_count("seed", values["seed"], least=0)
     if "model" in values:
         values["model"] = as_model(values["model"])
-    if "rule" in values:
+    if values.get("rule") is not None:
         values["rule"] = as_rule(values["rule"]).uncalibrated
     if "impute" in values:
         values["impute"] = as_impute(values["impute"])

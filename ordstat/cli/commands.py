@@ -434,6 +434,16 @@ def treatment_effects(
         list[str] | None,
         Option(help="Give the risk of this rank or a better one. May be repeated."),
     ] = None,
+    q: Annotated[
+        list[float] | None,
+        Option("--q", help="Also compare this quantile, such as 0.9. May be repeated."),
+    ] = None,
+    outcome: Annotated[
+        str | None,
+        Option(
+            help="Give only one kind of measure: rank, at_least, mean, quantile or latent."
+        ),
+    ] = None,
     by: By = None,
     at: At = None,
     better: Better = "higher",
@@ -463,6 +473,8 @@ def treatment_effects(
         by=values.items(by) or None,
         at=values.settings(at, fit),
         control=values.among(control, values.values_of(variable, fit)),
+        q=q or None,
+        outcome=cast(Any, outcome),
         alpha=alpha,
         labels=values.labels(label),
         better=cast(Any, better),

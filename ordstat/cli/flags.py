@@ -23,7 +23,8 @@ Model: TypeAlias = Annotated[
 Rule: TypeAlias = Annotated[
     str | None,
     Option(
-        help="beta=1 (the default), beta=tune, mode, median, u65 or u80; coverage=0.9, with "
+        help="beta=1 (the default), beta=tune, mode, median, u65 or u80; central=0.8 (the "
+        "default above 50 ranks); coverage=0.9, with "
         ",by=site or ,by_rank; or to refer rows budget=0.2, error=0.05 or cost=0.3, with ,bar=3, "
         ",loss=linear or ,confidence=0.95."
     ),

@@ -118,6 +118,10 @@ def rule(text: str | None) -> Rule | None:
         return ordstat.Utility(word)
     if settings.keys() == {"beta"}:
         return ordstat.FBeta(1.0 if settings["beta"] is None else settings["beta"])
+    if settings.keys() == {"central"}:
+        level = 0.8 if settings["central"] is None else settings["central"]
+        check_number("--rule central", level, above=0, below=1)
+        return ordstat.Central(level)
     if (
         "coverage" in settings
         and settings.keys() <= {"coverage", "by", "by_rank"}
@@ -132,8 +136,8 @@ def rule(text: str | None) -> Rule | None:
         return ordstat.Referral(**settings)
     raise OptionError(
         f"--rule {shown(text)} is not known. Use beta=2, beta=tune, mode, median, u65, u80, "
-        "coverage=0.9, budget=0.2, error=0.05 or cost=0.3. After a comma, coverage takes by=site "
-        "and by_rank, and the last three take bar=3, loss=linear and confidence=0.95."
+        "central=0.8, coverage=0.9, budget=0.2, error=0.05 or cost=0.3. After a comma, coverage "
+        "takes by=site and by_rank, and the last three take bar=3, loss=linear and confidence=0.95."
     )
 
 

@@ -1,14 +1,21 @@
 """An outcome for each row of a table, with its interval."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
 from scipy import sparse
 
 from ordstat.effects import latent
+from ordstat.effects.continuous import ShiftedRows
 from ordstat.effects.outcomes import Outcome
-from ordstat.effects.probabilities import COLUMNS, Differentiated, probabilities
+from ordstat.effects.probabilities import (
+    COLUMNS,
+    Differentiated,
+    Distributions,
+    probabilities,
+)
 from ordstat.formula.design import Design
 from ordstat.inference.variance.extra_errors import with_further_errors
 from ordstat.inference.variance.rubin import between
@@ -19,6 +26,7 @@ from ordstat.system.limits import check_memory
 from ordstat.system.options import check_number
 
 _Runs = Iterator[tuple[slice, Differentiated]]
+_NUMBERS_A_SHIFTED_ROW = 16
 
 
 def _sources(
@@ -61,7 +69,22 @@ def _over_tables(
         spread = between(values.cumsum(axis=2)[..., :-1] if is_cumulative else values)
         gradient = np.mean([table.gradient for _, table in by_table], axis=0)
         gradient = np.dstack([gradient, np.moveaxis(spread, 0, 2)])
-        yield by_table[0][0], Differentiated(values.mean(axis=0), gradient)
+        run, first = by_table[0]
+        yield run, replace(first, value=values.mean(axis=0), gradient=gradient)
+
+
+def _shifted(
+    fitted: FittedModel, design: Design, variance: Variance | None, outcome: Outcome
+) -> list[tuple[slice, Distributions]]:
+    """Return the `_sources` without a table of rows and ranks, if the model needs none."""
+    is_separated = (
+        variance is not None and np.isnan(variance.covariance.variances()).any()
+    )
+    if outcome.is_latent or outcome.is_by_rank or is_separated or design.steps:
+        return []
+    width = len(design.names) + _NUMBERS_A_SHIFTED_ROW * max(len(outcome.chosen), 1)
+    runs = ((run, fitted.predictor.shifted(rows)) for run, rows in design.chunks(width))
+    return [(run, ShiftedRows(shifted)) for run, shifted in runs if shifted]
 
 
 def outcome_frame(
@@ -84,8 +107,14 @@ def outcome_frame(
     if variance and any((each.codes >= 0).any() for each in design.random):
         of_groups = True
         variance = with_further_errors(variance, fitted.recipe.groupings)
-    by_row = _over_tables if len(design) > len(places) else _sources
-    for run, source in by_row(fitted, design, variance, outcome, of_groups):
+    sources: Iterable[tuple[slice, Distributions]]
+    if len(design) > len(places):
+        sources = _over_tables(fitted, design, variance, outcome, of_groups)
+    else:
+        sources = _shifted(fitted, design, variance, outcome) or _sources(
+            fitted, design, variance, outcome, of_groups
+        )
+    for run, source in sources:
         intervals = outcome.with_intervals(source, fitted, variance, alpha).values()
         numbers[:, places[run]] = [each.reshape(-1, size) for each in intervals]
     if outcome.is_latent:  # several steps have no one latent value

@@ -22,6 +22,7 @@ from ordstat.inference.variance.simultaneous import adjusted
 from ordstat.inference.variance.variance import Variance, Wald
 from ordstat.inference.wald_tests import independent_rows
 from ordstat.models.fitted_model import FittedModel
+from ordstat.models.numerics.banded_rows import dense
 from ordstat.models.parametric import Parametric
 from ordstat.system.arrays import Floats
 from ordstat.system.options import Better
@@ -178,9 +179,11 @@ def _joint_p_values(
 ) -> Floats:
     """Test each family's contrasts together, and repeat its p-value for each of them."""
     values = difference.value.reshape(size, -1)
-    gradients = difference.gradient.reshape(*values.shape, -1)
-    families = zip(values.T, gradients.swapaxes(0, 1), strict=True)
-    p_values = [all_zero(*family, variance).p_value for family in families]
+    rows, places = difference.rows(), np.arange(values.size).reshape(values.shape)
+    p_values = [
+        all_zero(estimates, dense(rows[family]), variance).p_value
+        for estimates, family in zip(values.T, places.T, strict=True)
+    ]
     return np.repeat(np.array(p_values)[:, None], size, axis=1)
 
 

@@ -13,10 +13,13 @@ from ordstat.data.frames import is_time
 from ordstat.data.ranks.levels import plain_labels
 from ordstat.data.weights import weighted_quantiles, weighted_sd
 from ordstat.effects import latent
+from ordstat.effects.continuous import Averaged, Factored, averaged
 from ordstat.effects.outcomes import RANK, Outcome
 from ordstat.effects.probabilities import (
     Differentiated,
+    gradient_width,
     group_errors,
+    many_thresholds,
     probabilities,
     unbounded_means,
 )
@@ -187,8 +190,10 @@ class Population:
 
     def change(self, sums: Sums, changed: Collection[str]) -> Differentiated:
         """Return the change in the outcome, from a contrast of `sums` in these columns."""
+        if self.outcome.is_by_rank:
+            return self._by_rank(sums)
         if not self.outcome.is_latent:
-            return Differentiated(*sums)
+            return Differentiated(sums[0], sums[1])
         means = latent.LatentMeans(*sums)
         return latent.on_latent_scale(self.fitted, self.variance, means, changed)
 
@@ -232,27 +237,64 @@ class Population:
     def distribution(self, *, cumulative: bool) -> Differentiated:
         """Return each group's average probabilities of the ranks."""
         means = partial(Population._distribution, cumulative=cumulative)
-        return Differentiated(*self.by_group(means))
+        return self._by_rank(self.by_group(means))
+
+    def _by_rank(self, sums: Sums) -> Differentiated:
+        value, gradient = sums
+        return Differentiated(
+            value, gradient, many_thresholds(self.fitted, self.variance)
+        )
 
     def _distribution(self, cumulative: bool) -> tuple[Floats, Floats]:
         design, means, complete = self.design()
         self.doubts.extend(self.fitted.predictor.doubts(design))
-        n_groups, n_ranks = means.shape[0], len(self.fitted.positions)
-        size = self.fitted.n_uncertain if self.variance else 0
+        fitted, variance = self.fitted, self.variance
+        n_groups, n_ranks = means.shape[0], len(fitted.positions)
+        check_memory(
+            n_groups * n_ranks,
+            gradient_width(fitted, variance),
+            "The gradients of the groups' probabilities",
+            "Use fewer groups in " + option("by") + ".",
+        )
+        shifted = fitted.predictor.shifted(design)
+        if shifted and variance and many_thresholds(fitted, variance):
+            value, gradient, tables = averaged(shifted, means, cumulative)
+            gradient[unbounded_means(fitted, design, variance, means, cumulative)] = (
+                np.nan
+            )
+        else:
+            value, gradient, tables = self._averaged(design, means, cumulative)
+        if self.own_groups:
+            unknown_effects = group_errors(fitted, design, means, cumulative)
+            gradient = np.dstack([gradient, unknown_effects])
+        if self.row_errors:
+            errors = sum(self._of_rows(each, means, complete) for each in tables())
+            errors = np.cumsum(errors, axis=1)[:, :-1] if cumulative else errors
+            gradient = np.dstack([gradient, errors])
+        # Each column of `means` has one entry, which lies in the row of its group.
+        unknown = np.union1d(
+            means.indices[self.fitted.unestimable(design)], self.groups[~complete]
+        )
+        value[unknown] = gradient[unknown] = np.nan
+        return value, gradient
+
+    def _averaged(self, design: Design, means: Any, cumulative: bool) -> Averaged:
+        fitted, variance = self.fitted, self.variance
+        n_groups, n_ranks = means.shape[0], len(fitted.positions)
         value = np.zeros((n_groups, n_ranks))
+        by_row: list[Floats] = [np.empty((0, n_ranks))]
+        size = gradient_width(fitted, variance)
         gradient = np.zeros((n_groups, n_ranks - cumulative, size))
-        by_row = []
-        fitted, variance, rows = self.fitted, self.variance, design
-        if wide := one_column_model(fitted.predictor, design, even_if_dense=True):
+        wide = one_column_model(fitted.predictor, design, even_if_dense=True)
+        if wide and not many_thresholds(fitted, variance):
             if variance:
                 gradient = wide.mean_jacobian(means, n_ranks, cumulative)
                 unbounded = unbounded_means(fitted, design, variance, means, cumulative)
                 gradient[unbounded] = np.nan
             fitted = replace(fitted, predictor=wide.predictor)
-            variance = None
-            rows = wide.design
+            variance, design = None, wide.design
         for run, of_run in probabilities(
-            fitted, rows, variance, cumulative, self.is_limit
+            fitted, design, variance, cumulative, self.is_limit
         ):
             value += means[:, run] @ of_run.value
             if variance:
@@ -260,22 +302,16 @@ class Population:
                 gradient += (means[:, run] @ flat).reshape(gradient.shape)
             if self.row_errors:
                 by_row.append(of_run.value)
-        if self.own_groups:
-            unknown_effects = group_errors(fitted, design, means, cumulative)
-            gradient = np.dstack([gradient, unknown_effects])
-        if self.row_errors:
-            proba = np.zeros((len(complete), n_ranks))
-            proba[complete] = np.vstack([proba[:0], *by_row])
-            residuals = np.reshape(self._factor, (-1, 1)) * proba - value[self.groups]
-            if cumulative:
-                residuals = residuals.cumsum(axis=1)[:, :-1]
-            gradient = np.dstack([gradient, self._from_rows(residuals)])
-        # Each column of `means` has one entry, which lies in the row of its group.
-        unknown = np.union1d(
-            means.indices[self.fitted.unestimable(design)], self.groups[~complete]
-        )
-        value[unknown] = gradient[unknown] = np.nan
-        return value, gradient
+        return Averaged(value, gradient, lambda: [(np.vstack(by_row), None)])
+
+    def _of_rows(self, factored: Factored, means: Any, complete: Bools) -> Floats:
+        """Return by group and rank what `row_errors` makes of the rows' probabilities."""
+        by_row, table = factored
+        everyone = np.zeros((len(complete), by_row.shape[1]))
+        everyone[complete] = by_row
+        centres = (means @ by_row)[self.groups]
+        errors = self._from_rows(np.reshape(self._factor, (-1, 1)) * everyone - centres)
+        return errors if table is None else table.T @ errors
 
     def _from_rows(self, residuals: Floats) -> Floats:
         """Return by group the further entries of the gradient that `row_errors` gives."""

@@ -2,6 +2,7 @@
 
 import numbers
 from dataclasses import dataclass, replace
+from itertools import compress
 from typing import Any, Literal, TypeAlias
 
 import numpy as np
@@ -12,15 +13,20 @@ from ordstat.effects import latent
 from ordstat.effects.probabilities import (
     COLUMNS,
     Differentiated,
+    Distributions,
+    at_thresholds,
     beyond_each,
-    check_ranks,
+    interval_link,
+    wald_of,
     with_intervals,
 )
 from ordstat.effects.quantiles import quantile_intervals, quantiles
 from ordstat.errors import OptionError, UnsupportedError, listed, option, shown
 from ordstat.inference.variance.variance import Variance
 from ordstat.models.fitted_model import FittedModel
+from ordstat.models.numerics.banded_rows import dense
 from ordstat.system.arrays import Floats
+from ordstat.system.limits import MANY_RANKS
 from ordstat.system.options import Better, as_list, check_choice, check_number
 
 OutcomeName: TypeAlias = Literal["rank", "at_least", "mean", "quantile", "latent"]
@@ -86,14 +92,13 @@ class Outcome:
 
     def is_a_rank(self, fitted: FittedModel) -> bool:
         """Tell whether its values are ranks, as a quantile's are if they cannot be interpolated."""
-        is_numeric = has_own_scores(fitted.levels) and len(fitted.positions) > 2
+        is_numeric = fitted.levels.are_numbers and len(fitted.positions) > 2
         return self.kind == "quantile" and not is_numeric
 
     def check(self, fitted: FittedModel) -> None:
         """Raise if the model cannot give it."""
         if not self.is_latent:
-            check_ranks(fitted)
-            self._columns(fitted)
+            self._cuts(fitted)
         elif not fitted.parameters:
             raise UnsupportedError(
                 f"{fitted.model.title} has no latent scale. Use a model with "
@@ -130,12 +135,17 @@ class Outcome:
             return None
         return fitted.levels.decode(fitted.positions[places[self.kind]])
 
-    def _columns(self, fitted: FittedModel) -> Any:
-        """Return which of the probabilities are wanted."""
-        if not (self.chosen and self.is_probability):
-            return slice(None)
+    def _cuts(self, fitted: FittedModel) -> list[int]:
+        """Return the thresholds of any chosen ranks."""
+        if not self.is_probability:
+            return []
         sign = 1 if self.kind == "at_least" else -1
         return [threshold_for(fitted, value, sign) for value in self.chosen]
+
+    @property
+    def is_by_rank(self) -> bool:
+        """Whether it has a probability for every rank or threshold."""
+        return self.is_probability and not self.chosen
 
     def of_distribution(
         self, proba: Differentiated, fitted: FittedModel, variance: Variance | None
@@ -143,21 +153,26 @@ class Outcome:
         """Work it out from probabilities, whose gradient is cumulative unless it is "rank"."""
         value, gradient = proba.value, proba.gradient
         if self.kind == "quantile":
-            return quantiles(proba, rank_scores(fitted), self.chosen, variance)
+            value, rows = quantiles(proba, rank_scores(fitted), self.chosen, variance)
+            return Differentiated(
+                value, dense(rows).reshape(*value.shape, rows.shape[1])
+            )
         if self.kind == "mean":
-            scores = rank_scores(fitted)
-            gradient = -np.diff(scores) @ gradient
-            return Differentiated((value @ scores)[:, None], gradient[:, None])
+            value, gradient = proba.mean(rank_scores(fitted))
+            return Differentiated(value[:, None], gradient[:, None])
         if self.kind == "at_least":
             value, gradient = beyond_each(value), -gradient
         elif self.kind == "at_most":
             value = value.cumsum(axis=1)[:, :-1]
-        columns = self._columns(fitted)
-        return Differentiated(value[:, columns], gradient[:, columns])
+        every = Differentiated(value, gradient, proba.thresholds)
+        if self.is_by_rank:
+            return every
+        cuts = np.array([self._cuts(fitted)])
+        return Differentiated(value[:, cuts[0]], every.gradient_at(cuts))
 
     def with_intervals(
         self,
-        source: Differentiated,
+        source: Distributions,
         fitted: FittedModel,
         variance: Variance | None,
         alpha: float,
@@ -167,18 +182,27 @@ class Outcome:
         The `source` is as in `of_distribution`, or else it is the latent value. Where the
         outcome `is_a_rank`, the numbers count the ranks that were present.
         """
+        link, lowest, highest = interval_link(fitted), -np.inf, np.inf
         if self.kind == "quantile":
             scores = None if self.is_a_rank(fitted) else rank_scores(fitted)
-            return quantile_intervals(source, scores, self.chosen, variance, alpha)
-        if self.is_probability:
-            every = with_intervals(source, variance, alpha, self.kind)
-            shape, columns = (len(source.value), -1), self._columns(fitted)
-            return {k: v.reshape(shape)[:, columns].ravel() for k, v in every.items()}
-        lowest, highest = -np.inf, np.inf
+            return quantile_intervals(
+                source, scores, self.chosen, variance, alpha, link
+            )
+        if self.chosen:
+            cuts = np.tile(self._cuts(fitted), (source.shape[0], 1))
+            is_beyond = self.kind == "at_least"
+            return at_thresholds(
+                source, cuts, variance, alpha, link, is_beyond=is_beyond
+            )
         if self.kind == "mean":
-            source = self.of_distribution(source, fitted, variance)
-            lowest, highest = rank_scores(fitted)[[0, -1]]
-        test = source.tested(variance, alpha)
+            scores = rank_scores(fitted)
+            test = wald_of(*source.mean(scores), variance, alpha)
+            lowest, highest = scores[[0, -1]]
+        else:
+            assert isinstance(source, Differentiated)
+            if self.is_by_rank:
+                return with_intervals(source, variance, alpha, self.kind, link)
+            test = source.tested(variance, alpha)
         ends = np.clip([test.conf_low, test.conf_high], lowest, highest)
         return dict(zip(COLUMNS, (test.estimate, test.std_error, *ends), strict=True))
 
@@ -216,13 +240,22 @@ def threshold_for(fitted: FittedModel, at_least: Any, sign: int) -> int:
         if value in levels.labels:
             worse = sign * fitted.positions < sign * levels.labels.index(value)
             return int(worse.sum())
-        if isinstance(value, numbers.Real) and has_own_scores(levels):
+        if isinstance(value, numbers.Real) and levels.are_numbers:
             return int((sign * rank_scores(fitted) < sign * float(value)).sum())
         return 0
 
     count = n_worse(levels.label_of(at_least)) if np.isscalar(at_least) else 0
     if not 0 < count < size:
-        usable = (shown(label) for label in levels.labels if 0 < n_worse(label) < size)
+        if is_continuous(fitted):
+            worst, best = map(shown, fitted.present_labels[:: size - 1][::sign])
+            raise OptionError(
+                f"at_least must be a value that some rows reach and others do not: past {worst} "
+                f"and up to {best}, not {shown(at_least)}."
+            )
+        worse = (sign * fitted.positions)[::sign].searchsorted(
+            sign * np.arange(len(levels))
+        )
+        usable = map(shown, compress(levels.labels, (worse > 0) & (worse < size)))
         raise OptionError(
             "at_least must be a rank that some rows reach and others do not: "
             f"{listed(usable, most=12, last='or')}, not {shown(at_least)}."
@@ -230,16 +263,16 @@ def threshold_for(fitted: FittedModel, at_least: Any, sign: int) -> int:
     return (count if sign > 0 else size - count) - 1
 
 
-def has_own_scores(levels: Levels) -> bool:
-    """Tell whether the ranks are numbers that increase."""
-    are_numbers = all(type(label) in (int, float) for label in levels.labels)
-    return are_numbers and bool((np.diff(np.array(levels.labels, float)) > 0).all())
+def is_continuous(fitted: FittedModel) -> bool:
+    """Tell whether the ranks are many numbers, which are best spoken of as values."""
+    return len(fitted.positions) > MANY_RANKS and fitted.levels.are_numbers
 
 
 def scale_scores(levels: Levels) -> Floats:
     """Return what each rank counts in a mean: its number, its file's code, or else 1, 2, ..."""
-    scores = levels.labels if has_own_scores(levels) else levels.codes
-    return np.array(scores or range(1, len(levels) + 1), dtype=float)
+    if levels.numbers is not None:
+        return levels.numbers
+    return np.array(levels.codes or range(1, len(levels) + 1), dtype=float)
 
 
 def rank_scores(fitted: FittedModel) -> Floats:

@@ -5,112 +5,178 @@ With ``C[j]`` the chance of the value ``v[j]`` or less, the interpolation runs t
 the lowest value at the first threshold to the highest value at the last.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
-from ordstat.effects.probabilities import COLUMNS, Differentiated, with_intervals
+from ordstat.effects.probabilities import COLUMNS, Distributions, at_thresholds
 from ordstat.inference.variance.variance import Variance
+from ordstat.models.numerics.banded_rows import Gradients
+from ordstat.models.numerics.links import Link
 from ordstat.system.arrays import Floats, Ints
+from ordstat.system.limits import MANY_RANKS
 
 _SECANT_REACH = 1.96  # standard errors
 _LEAST_REACH = 1e-7
-_MOST_WITH_MOVING_KNOTS = 50
-"""With more values the knots hardly move, and the limits are exactly those of ``orm``."""
+
+Curve: TypeAlias = Callable[[Ints], Floats]
+"""From some thresholds of each row to the cumulative probabilities there."""
 
 
-def _progress(up_to: Floats) -> tuple[Floats, Floats]:
+class Crossing(NamedTuple):
+    """Where curves reach their shares."""
+
+    cuts: Ints
+    """The first threshold that reaches the share, which may lie one past the last."""
+    along: Floats
+    """How far the share lies from the threshold before to that one; NaN if it is unknown."""
+
+    @classmethod
+    def of(cls, curve: Curve, n_cuts: int, shares: Floats) -> "Crossing":
+        """Find it by bisection, so that few of a continuous outcome's thresholds are needed."""
+        low, high = np.zeros(shares.shape, dtype=np.intp), np.full(shares.shape, n_cuts)
+        start, stop = np.zeros(shares.shape), np.ones(shares.shape)
+        is_unknown = np.zeros(shares.shape, dtype=bool)
+        while (is_open := low < high).any():
+            middle = (low + high) // 2
+            height = curve(middle.clip(max=n_cuts - 1))
+            rises, falls = is_open & (height < shares), is_open & ~(height < shares)
+            low[rises], start[rises] = middle[rises] + 1, height[rises]
+            high[falls], stop[falls] = middle[falls], height[falls]
+            is_unknown |= is_open & np.isnan(height)
+        along = (shares - start) / (stop - start).clip(min=1e-300)
+        return cls(low, np.where(is_unknown, np.nan, along))
+
+    def neighbours(self, n_cuts: int) -> list[tuple[Ints, Floats]]:
+        """Return the thresholds on either side, each with its weight."""
+        before, own = (self.cuts - 1).clip(min=0), self.cuts.clip(max=n_cuts - 1)
+        return [(before, 1 - self.along), (own, self.along)]
+
+    def value(self, curve: Curve, values: Floats) -> Floats:
+        """Interpolate the knots that this curve gives the values."""
+        n_cuts, steps = len(values) - 1, np.diff(values)
+        knots = (
+            weight * (values[cuts] + _progress(curve, cuts, n_cuts)[0] * steps[cuts])
+            for cuts, weight in self.neighbours(n_cuts)
+        )
+        return np.asarray(sum(knots))
+
+
+def _progress(curve: Curve, cuts: Ints, n_cuts: int) -> tuple[Floats, Floats]:
     """Return how far each knot lies towards the next value, and the chance that it spans."""
-    span = (up_to[:, -1:] - up_to[:, :1]).clip(min=1e-300)
-    return (up_to - up_to[:, :1]) / span, span
+    first, last = (curve(np.full((len(cuts), 1), end)) for end in (0, n_cuts - 1))
+    span = (last - first).clip(min=1e-300)
+    return (curve(cuts) - first) / span, span
 
 
-def _knots(up_to: Floats, values: Floats) -> Floats:
-    return values[:-1] + _progress(up_to)[0] * np.diff(values)
+class Quantiles(NamedTuple):
+    """Interpolated quantiles, by row and share."""
+
+    estimates: Floats
+    cuts: Ints
+    weights: Floats
+    """With `cuts`, what `Distributions.gradient_near` takes to give their gradient."""
 
 
-def _count_below(up_to: Floats, shares: Floats) -> Ints:
-    return np.asarray((up_to[:, None] < shares[..., None]).sum(axis=2))
-
-
-def _segments(up_to: Floats, shares: Floats) -> tuple[Ints, Floats]:
-    """Return each share's segment, the first of which starts at 0, and how far along it is."""
-    ends = np.pad(up_to, ((0, 0), (1, 1)), constant_values=(0, 1))
-    places = _count_below(up_to, shares)
-    start, stop = (np.take_along_axis(ends, places + k, axis=1) for k in (0, 1))
-    return places, (shares - start) / (stop - start).clip(min=1e-300)
-
-
-def _between(
-    at_cuts: Floats, places: Ints, along: Floats, mode: str = "edge"
-) -> Floats:
-    """Interpolate numbers by row and threshold, which may have a further axis."""
-    further = at_cuts.ndim - 2
-    padded = np.pad(at_cuts, [(0, 0), (1, 1), *[(0, 0)] * further], mode)  # type: ignore[call-overload]
-    rows, along = np.arange(len(at_cuts))[:, None], along[(..., *[None] * further)]
-    return np.asarray(
-        (1 - along) * padded[rows, places] + along * padded[rows, places + 1]
-    )
-
-
-def quantiles(
-    proba: Differentiated,
+def interpolated(
+    source: Distributions,
     values: Floats,
     shares: Sequence[float],
-    variance: Variance | None,
-) -> Differentiated:
-    """Return the interpolated quantiles, from probabilities with a cumulative gradient.
+    errors_of: Callable[[Ints, Floats], Floats],
+) -> Quantiles:
+    """Find the quantiles. `errors_of` gives the errors of sums, as `gradient_near` takes them.
 
     Between close values the slope of the quantile function is mostly noise. So, as in
     Woodruff (1952), it is taken across the whole interval of the share.
     """
-    up_to, gradient = proba.value.cumsum(axis=1)[:, :-1], proba.gradient
-    knots, wanted = _knots(up_to, values), np.tile(shares, (len(up_to), 1))
-    segments = _segments(up_to, wanted)
-    estimates = _between(knots, *segments)
-    of_share = _between(gradient, *segments, "constant")
-    errors = Differentiated(wanted, of_share).tested(variance, 0.05).std_error
-    reach = np.fmax(_SECANT_REACH * errors.reshape(wanted.shape), _LEAST_REACH)
+    wanted, n_cuts = np.tile(shares, (source.shape[0], 1)), len(values) - 1
+
+    def curve(cuts: Ints) -> Floats:
+        return np.asarray(source.sides(cuts)[0])
+
+    crossing = Crossing.of(curve, n_cuts, wanted)
+    cuts, along = crossing
+    of_share = np.zeros((4, *wanted.shape))
+    of_share[:2] = (1 - along) * (cuts > 0), along * (cuts < n_cuts)
+    errors = errors_of(cuts, of_share).reshape(wanted.shape)
+    reach = np.fmax(_SECANT_REACH * errors, _LEAST_REACH)
     low, high = (wanted - reach).clip(min=0), (wanted + reach).clip(max=1)
-    below, above = (_between(knots, *_segments(up_to, end)) for end in (low, high))
-    slopes = (above - below) / (high - low)
-    progress, span = (each[..., None] for each in _progress(up_to))
-    first, last = gradient[:, :1], gradient[:, -1:]
-    of_progress = (gradient - first - progress * (last - first)) / span
-    of_knots = _between(np.diff(values)[:, None] * of_progress, *segments)
-    return Differentiated(estimates, of_knots - slopes[..., None] * of_share)
+    below, above = (
+        Crossing.of(curve, n_cuts, end).value(curve, values) for end in (low, high)
+    )
+    weights = -(above - below) / (high - low) * of_share
+    is_inside = (cuts > 0) & (cuts < n_cuts)  # the outer knots do not move
+    for place, (at, weight) in enumerate(crossing.neighbours(n_cuts)):
+        progress, span = _progress(curve, at, n_cuts)
+        pull = is_inside * weight * np.diff(values)[at] / span
+        weights[place] += pull
+        weights[2:] -= pull * np.array([1 - progress, progress])
+    return Quantiles(crossing.value(curve, values), cuts, weights)
+
+
+def quantiles(
+    source: Distributions,
+    values: Floats,
+    shares: Sequence[float],
+    variance: Variance | None,
+) -> tuple[Floats, Gradients]:
+    """Return the interpolated quantiles by row and share, and a row of gradient for each."""
+
+    def errors_of(cuts: Ints, weights: Floats) -> Floats:
+        if variance is None:
+            return np.full(cuts.shape, np.nan)
+        return variance.errors(source.gradient_near(cuts, weights))
+
+    estimates, cuts, weights = interpolated(source, values, shares, errors_of)
+    return estimates, source.gradient_near(cuts, weights)
 
 
 def quantile_intervals(
-    proba: Differentiated,
+    source: Distributions,
     values: Floats | None,
     shares: Sequence[float],
     variance: Variance | None,
     alpha: float,
+    link: Link,
 ) -> dict[str, Floats]:
     """Return tidy columns, with the limits at which the cumulative probabilities' band meets q.
 
     Without `values` to interpolate, they count the ranks from 0.
     """
-    band, n_rows = with_intervals(proba, variance, alpha, "at_most"), len(proba.value)
-    curves = [
-        band[k].reshape(n_rows, -1) for k in ("estimate", "conf_high", "conf_low")
-    ]
-    wanted, results = np.tile(shares, (n_rows, 1)), []
-    for curve in curves:
-        # A band need not rise where a threshold is poorly known.
-        rising = np.sort(curve, axis=1)
+    n_rows, n_cuts = source.shape[0], source.shape[1] - 1
+    wanted = np.tile(shares, (n_rows, 1))
+
+    def edge(name: str) -> Curve:
+        if name == "estimate":
+            return lambda cuts: source.sides(cuts)[0]
+        return lambda cuts: at_thresholds(source, cuts, variance, alpha, link)[
+            name
+        ].reshape(cuts.shape)
+
+    curves = [edge(name) for name in ("estimate", "conf_high", "conf_low")]
+    # With more values the knots hardly move, and the limits are exactly those of ``orm``.
+    of_knots = [curves[0]] * 3
+    if n_cuts < MANY_RANKS:
+        every = np.tile(np.arange(n_cuts), (n_rows, 1))
+        curves = of_knots = [_rising(curve(every)) for curve in curves]
+    results = []
+    for curve, knots in zip(curves, of_knots, strict=True):
+        crossing = Crossing.of(curve, n_cuts, wanted)
         if values is None:
-            quantile: Floats = _count_below(rising, wanted).astype(float)
+            results.append(
+                np.where(np.isnan(crossing.along), np.nan, crossing.cuts).ravel()
+            )
         else:
-            are_moving = len(values) <= _MOST_WITH_MOVING_KNOTS
-            knots = _knots(rising if are_moving else curves[0], values)
-            quantile = _between(knots, *_segments(rising, wanted))
-        quantile[np.isnan(curve).any(axis=1)] = np.nan
-        results.append(quantile.ravel())
+            results.append(crossing.value(knots, values).ravel())
     errors = np.full(wanted.size, np.nan)
-    if values is not None:
-        errors = (
-            quantiles(proba, values, shares, variance).tested(variance, alpha).std_error
-        )
+    if values is not None and variance:
+        errors = variance.errors(quantiles(source, values, shares, variance)[1])
     return dict(zip(COLUMNS, (results[0], errors, *results[1:]), strict=True))
+
+
+def _rising(heights: Floats) -> Curve:
+    """Sort a band's edge, which need not rise where a threshold is poorly known."""
+    rising = np.sort(heights, axis=1)
+    rising[np.isnan(heights).any(axis=1)] = np.nan
+    return lambda cuts: np.take_along_axis(rising, cuts, axis=1)

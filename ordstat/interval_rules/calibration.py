@@ -26,6 +26,10 @@ class CalibrationRows:
     clusters: Ints | None = None
     """Rows that share one may be correlated, and new rows will come from other clusters."""
 
+    @property
+    def posteriors(self) -> Floats:
+        return self.proba
+
     @classmethod
     def of(cls, parts: Sequence[KnownRows]) -> "CalibrationRows":
         groups = [each.groups for each in parts if each.groups is not None]

@@ -23,6 +23,7 @@ from ordstat.interval_rules.intervals import (
 from ordstat.interval_rules.rules import Rule
 from ordstat.notes import Note, joined
 from ordstat.system.arrays import Bools, Floats, Ints
+from ordstat.system.limits import MANY_RANKS
 from ordstat.system.options import check_number, checked_init
 
 
@@ -317,6 +318,13 @@ def _claims(proba: Floats) -> Floats:
 def _falling_fit(proba: Floats, modes: Ints) -> Floats:
     """Return the decreasing isotonic fit to the ranks above the mode; infinite elsewhere."""
     fit = np.full(proba.shape, np.inf)
+    if proba.shape[1] > MANY_RANKS:  # the loop below is quadratic in the ranks
+        from sklearn.isotonic import isotonic_regression  # it is slow to import
+
+        for row in np.flatnonzero(modes < proba.shape[1] - 1):
+            above = slice(modes[row] + 1, None)
+            fit[row, above] = isotonic_regression(proba[row, above], increasing=False)
+        return fit
     for first in range(int(modes.min()) + 1, proba.shape[1]):
         rows = modes < first
         sizes = np.arange(1, proba.shape[1] - first + 1)

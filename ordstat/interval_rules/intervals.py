@@ -15,6 +15,7 @@ from ordstat.system.arrays import Bools, Floats, Ints
 TIE_TOLERANCE = 1e-12
 """Values this close count as equal, so that rounding never decides a tie."""
 
+_DEARER = 1e-9
 _CELLS_A_CHUNK = 2**16  # keeps a chunk's working arrays in the processor's cache
 
 
@@ -35,6 +36,11 @@ class Intervals:
         ranks = np.arange(proba.shape[1])
         inside = (lower[:, None] <= ranks) & (ranks <= upper[:, None])
         return cls(lower, upper, (proba * inside).sum(axis=1).clip(0, 1), refer)
+
+    @classmethod
+    def joined(cls, parts: Sequence["Intervals"]) -> "Intervals":
+        columns = zip(*(vars(each).values() for each in parts), strict=True)
+        return cls(*(np.concatenate(each) for each in columns if each[0] is not None))
 
     @property
     def sizes(self) -> Ints:
@@ -104,6 +110,36 @@ def _best_in_chunk(proba: Floats, rewards: Floats) -> tuple[Ints, Ints, Floats]:
     by_start = below.ravel()[ends * n_rows + rows] - below[:-1]
     starts = (by_start >= masses[sizes - 1, rows] - TIE_TOLERANCE).argmax(axis=0)
     return starts, starts + sizes - 1, by_start[starts, rows]
+
+
+def best_by_ratio(proba: Floats, overhead: float) -> Intervals:
+    """Find each row's interval with the highest ``mass / (overhead + size)``.
+
+    This is `best_intervals` for F-beta, in time that is linear in the ranks. The interval with
+    the most mass beyond a price for each rank gives a higher price, until none does
+    (Dinkelbach 1967). The price is a trace too high, so that ties go to the shorter interval.
+    """
+    lower = modes_of(proba)
+    upper, mass = lower.copy(), proba[np.arange(len(proba)), lower]
+    ends = np.arange(proba.shape[1] + 1)
+    for run in row_chunks(proba):
+        below = np.pad(proba[run].cumsum(axis=1), ((0, 0), (1, 0)))
+        rows = np.arange(len(proba))[run]
+        while len(rows):
+            price = mass[rows] / (overhead + upper[rows] - lower[rows] + 1)
+            surplus = below - np.outer(price * (1 + _DEARER), ends)
+            gains = surplus[:, 1:] - np.minimum.accumulate(surplus, axis=1)[:, :-1]
+            last = modes_of(gains)
+            first = np.where(ends <= last[:, None], surplus, np.inf).argmin(axis=1)
+            places = np.arange(len(rows))
+            inside = below[places, last + 1] - below[places, first]
+            ratio = inside / (overhead + last - first + 1)
+            is_better, is_as_good = (ratio > price * (1 + s * _DEARER) for s in (1, -1))
+            taken = rows[is_as_good]
+            lower[taken], upper[taken] = first[is_as_good], last[is_as_good]
+            mass[taken] = inside[is_as_good]
+            rows, below = rows[is_better], below[is_better]
+    return Intervals(lower, upper, mass.clip(0, 1))
 
 
 def bar_position(bar: Hashable, labels: Sequence[Hashable]) -> int:

@@ -13,8 +13,9 @@ from ordstat.errors import DataError, OptionError, counted, shown
 from ordstat.interval_rules.calibration import Calibratable, Calibrated, CalibrationRows
 from ordstat.interval_rules.error_control import fewest_rows, safe_threshold, tie_groups
 from ordstat.interval_rules.intervals import TIE_TOLERANCE, Intervals, best_intervals
+from ordstat.interval_rules.long_posteriors import Posteriors, as_table
 from ordstat.interval_rules.losses import Losses, loss_name, read_loss
-from ordstat.interval_rules.rules import KnownRows, Rule, mean_log_loss
+from ordstat.interval_rules.rules import KnownRows, Rule, mean_loss
 from ordstat.interval_rules.scores import (
     RowScores,
     expected,
@@ -295,9 +296,10 @@ class CalibratedReferral(Calibrated):
 
     def merit(self, folds: Sequence[KnownRows]) -> float:
         """Go by the log loss, since at a bar a referral can have a higher F1 than a decision."""
-        return -mean_log_loss(folds)
+        return -mean_loss(folds, "log_loss")
 
-    def own_scores(self, proba: Floats, bounds: Ranks) -> RowScores:
+    def own_scores(self, posteriors: Posteriors, bounds: Ranks) -> RowScores:
+        proba = as_table(posteriors)
         actions, risks = self.losses.decisions(proba)
         refer = are_above(risks, self.threshold)
 

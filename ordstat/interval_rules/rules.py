@@ -13,8 +13,15 @@ from ordstat.errors import OptionError
 from ordstat.interval_rules.intervals import (
     TIE_TOLERANCE,
     Intervals,
+    best_by_ratio,
     best_intervals,
     modes_of,
+)
+from ordstat.interval_rules.long_posteriors import (
+    Posteriors,
+    between,
+    in_runs,
+    quantile_ranks,
 )
 from ordstat.interval_rules.scores import (
     RowScores,
@@ -24,11 +31,13 @@ from ordstat.interval_rules.scores import (
 )
 from ordstat.notes import Note
 from ordstat.system.arrays import Floats, Ints
+from ordstat.system.limits import MANY_RANKS
 from ordstat.system.options import check_choice, check_number, checked_init
 
 # Alonso et al.'s search. The earlier wins a tie, so beta = 1 is first.
 _COARSE_BETAS = (1.0, 0.5, 1.5)
 _FINE_STEP = 0.2
+_WIDEST_BETA = 1e3  # beyond it, rounding would hide what a further rank costs
 
 _QUADRATIC = {"u65": (1.6, 0.6), "u80": (2.2, 1.2)}
 _MOST_SIZES = 1_000
@@ -39,6 +48,9 @@ class KnownRows(Protocol):
 
     @property
     def proba(self) -> Floats: ...
+
+    @property
+    def posteriors(self) -> Posteriors: ...
 
     @property
     def bounds(self) -> Ranks: ...
@@ -100,13 +112,24 @@ class Rule(ABC):
         """The same, for rows that have these labels in any `group_column`."""
         return self.intervals(proba)
 
+    def intervals_of(
+        self, posteriors: Posteriors, groups: "pd.Series[Any] | None" = None
+    ) -> Intervals:
+        """The same, for posteriors that may be too long for a table."""
+        return Intervals.joined(
+            [
+                self.intervals_in(table, None if groups is None else groups.iloc[run])
+                for run, table in in_runs(posteriors)
+            ]
+        )
+
     def merit(self, folds: Sequence[KnownRows]) -> float:
         """Return what tuning maximises. With ranges, F1 would favour an overconfident model."""
         if all(fold.bounds.are_exact for fold in folds):
             return mean_f1(folds, self)
-        return -mean_log_loss(folds)
+        return -mean_loss(folds, "log_loss")
 
-    def own_scores(self, proba: Floats, bounds: Ranks) -> RowScores:
+    def own_scores(self, posteriors: Posteriors, bounds: Ranks) -> RowScores:
         """Return the scores that only this kind of rule has."""
         return {}
 
@@ -162,6 +185,8 @@ class FBeta(Rule):
                 'FBeta("tune") needs rows to tune on. Pass it to fit() or evaluate(), '
                 "and give a number here."
             )
+        if proba.shape[1] > MANY_RANKS and self.beta < _WIDEST_BETA:
+            return best_by_ratio(proba, self.beta**2)
         sizes = np.arange(1, proba.shape[1] + 1)
         return best_intervals(proba, f_beta_reward(sizes, self.beta))
 
@@ -196,11 +221,64 @@ class Point(Rule):
         return "Most probable rank" if self.kind == "mode" else "Median rank"
 
     def intervals(self, proba: Floats) -> Intervals:
+        if self.kind == "median":
+            return self.intervals_of(proba)
+        ranks = modes_of(proba)
+        return Intervals(ranks, ranks, between(proba, Ranks.exactly(ranks)))
+
+    def intervals_of(
+        self, posteriors: Posteriors, groups: "pd.Series[Any] | None" = None
+    ) -> Intervals:
         if self.kind == "mode":
-            ranks = modes_of(proba)
-        else:
-            ranks = (proba.cumsum(axis=1) >= 0.5 - TIE_TOLERANCE).argmax(axis=1)
-        return Intervals(ranks, ranks, proba[np.arange(len(proba)), ranks])
+            return super().intervals_of(posteriors)
+        ranks = quantile_ranks(posteriors, 0.5 - TIE_TOLERANCE)
+        return Intervals(ranks, ranks, between(posteriors, Ranks.exactly(ranks)))
+
+
+@checked_init
+@dataclass(frozen=True)
+class Central(Rule):
+    """Predict the interval between two quantiles. It is the default above 50 ranks.
+
+    Parameters
+    ----------
+    level : float
+        The least probability that the interval holds. At most half of the rest lies on
+        either side of it.
+
+    Examples
+    --------
+    >>> import ordstat
+    >>> proba = [[0.05, 0.30, 0.25, 0.32, 0.08]]
+    >>> ordstat.decide(proba, ordstat.Central(0.8))
+       lower  upper  n_ranks  probability
+    0      2      4        3         0.87
+    """
+
+    level: float = 0.8
+
+    def __post_init__(self) -> None:
+        check_number("level", self.level, above=0, below=1)
+
+    @property
+    def label(self) -> str:
+        return f"Interval (central {100 * self.level:g}%)"
+
+    def intervals(self, proba: Floats) -> Intervals:
+        return self.intervals_of(proba)
+
+    def intervals_of(
+        self, posteriors: Posteriors, groups: "pd.Series[Any] | None" = None
+    ) -> Intervals:
+        tail = min((1 - self.level) / 2 + TIE_TOLERANCE, 0.5)
+        lower, upper = (quantile_ranks(posteriors, share) for share in (tail, 1 - tail))
+        return Intervals(
+            lower, upper, between(posteriors, Ranks(lower, upper)).clip(0, 1)
+        )
+
+    def merit(self, folds: Sequence[KnownRows]) -> float:
+        """F1 counts ranks, and the log loss fails at a value that no training row has."""
+        return -mean_loss(folds, "rps")
 
 
 @checked_init
@@ -293,14 +371,14 @@ def _tabulated(function: Callable[[int], float]) -> list[float]:
 def mean_f1(folds: Sequence[KnownRows], rule: Rule) -> float:
     scores = []
     for fold in folds:
-        intervals = rule.intervals_in(fold.proba, fold.groups)
-        f1 = scores_of_intervals(intervals, fold.proba, fold.bounds)["f1"]
+        intervals = rule.intervals_of(fold.posteriors, fold.groups)
+        f1 = scores_of_intervals(intervals, fold.posteriors, fold.bounds)["f1"]
         scores.append(np.average(f1, weights=fold.weights))
     return float(np.mean(scores))
 
 
-def mean_log_loss(folds: Sequence[KnownRows]) -> float:
-    losses = [posterior_scores(fold.proba, fold.bounds)["log_loss"] for fold in folds]
+def mean_loss(folds: Sequence[KnownRows], metric: str) -> float:
+    losses = [posterior_scores(fold.posteriors, fold.bounds)[metric] for fold in folds]
     weights = np.concatenate([fold.weights for fold in folds])
     return float(np.average(np.concatenate(losses), weights=weights))
 
@@ -311,6 +389,11 @@ def best_beta(folds: Sequence[KnownRows], betas: Sequence[float]) -> FBeta:
 
 
 DEFAULT_RULE = FBeta()
+
+
+def usual_rule(n_ranks: int) -> Rule:
+    """With many ranks, F-beta would pick out the commonest value, such as a detection limit."""
+    return Central() if n_ranks > MANY_RANKS else DEFAULT_RULE
 
 
 def as_rule(rule: object, default: Rule = DEFAULT_RULE) -> Rule:

@@ -12,6 +12,12 @@ import numpy as np
 
 from ordstat.data.ranks.bounds import Ranks
 from ordstat.interval_rules.intervals import Intervals
+from ordstat.interval_rules.long_posteriors import (
+    Posteriors,
+    as_table,
+    between,
+    in_runs,
+)
 from ordstat.system.arrays import Floats, Ints
 from ordstat.system.options import check_choice
 
@@ -67,18 +73,18 @@ def interval_scores(
 
 
 def scores_of_intervals(
-    intervals: Intervals, proba: Floats, bounds: Ranks, beta: float | None = None
+    intervals: Intervals, proba: Posteriors, bounds: Ranks, beta: float | None = None
 ) -> RowScores:
     return expected(partial(interval_scores, intervals, beta=beta), proba, bounds)
 
 
 def expected(
-    scores_at: Callable[[Ints], RowScores], proba: Floats, bounds: Ranks
+    scores_at: Callable[[Ints], RowScores], proba: Posteriors, bounds: Ranks
 ) -> RowScores:
     """Average each row's scores over its range. `scores_at` must broadcast the ranks."""
     if bounds.are_exact:
         return scores_at(bounds.low)
-    given = bounds.given(proba).T
+    given = bounds.given(as_table(proba)).T
     by_rank = scores_at(np.arange(len(given))[:, None])
     return {
         name: (values * given).sum(axis=0) if values.ndim == 2 else values
@@ -86,24 +92,36 @@ def expected(
     }
 
 
-def posterior_scores(proba: Floats, ranks: Ints | Ranks) -> RowScores:
+def posterior_scores(proba: Posteriors, ranks: Ints | Ranks) -> RowScores:
     """Return the log loss, and the ranked probability score summed over the cuts."""
-    bounds, below = Ranks.of(ranks), proba.cumsum(axis=1)
+    bounds = Ranks.of(ranks)
+    if bounds.are_exact and not isinstance(proba, np.ndarray):
+        rps = proba.rps(bounds.low)
+    else:
+        rps = np.concatenate(
+            [_rps(part, bounds.take(run)) for run, part in in_runs(proba)]
+        )
+    return {"log_loss": log_losses(proba, bounds), "rps": rps}
+
+
+def log_losses(proba: Posteriors, bounds: Ranks) -> Floats:
+    return np.asarray(-np.log(np.maximum(between(proba, bounds), PROBABILITY_FLOOR)))
+
+
+def _rps(proba: Floats, bounds: Ranks) -> Floats:
+    below = proba.cumsum(axis=1)
     if bounds.are_exact:
         reached = np.arange(proba.shape[1]) >= bounds.low[:, None]
         squares = (below - reached) ** 2
     else:
         chances = bounds.given(proba).cumsum(axis=1)
         squares = (below - chances) ** 2 + chances * (1 - chances)
-    return {
-        "log_loss": -np.log(np.maximum(_of_outcome(proba, bounds), PROBABILITY_FLOOR)),
-        "rps": squares.sum(axis=1),
-    }
+    return np.asarray(squares.sum(axis=1))
 
 
-def count_floored(proba: Floats, bounds: Ranks, weights: Floats) -> float:
+def count_floored(proba: Posteriors, bounds: Ranks, weights: Floats) -> float:
     """Count the rows whose log loss was computed from the probability floor."""
-    return float(weights[_of_outcome(proba, bounds) < PROBABILITY_FLOOR].sum())
+    return float(weights[between(proba, bounds) < PROBABILITY_FLOOR].sum())
 
 
 def mean_scores(scores: RowScores, weights: Floats) -> dict[str, float]:
@@ -118,9 +136,3 @@ def with_error_rate(means: Mapping[str, float]) -> dict[str, float]:
         wrong, decided = scores.pop("wrong"), 1 - scores["referred"]
         scores["error_rate"] = wrong / decided if decided > 1e-12 else np.nan
     return scores
-
-
-def _of_outcome(proba: Floats, bounds: Ranks) -> Floats:
-    if bounds.are_exact:
-        return proba[np.arange(len(proba)), bounds.low]
-    return np.asarray((proba * bounds.holds(proba.shape[1])).sum(axis=1))

@@ -13,6 +13,7 @@ import numpy as np
 from ordstat.errors import OrdstatWarning
 from ordstat.formula.design import Design
 from ordstat.formula.terms import Formula
+from ordstat.models.numerics.shifted import Shifted
 from ordstat.rows.rows import Rows
 from ordstat.system.arrays import Floats
 from ordstat.tables.table import Table
@@ -59,6 +60,10 @@ class Predictor(ABC):
 
     def linear_predictor(self, design: Design) -> Floats | None:
         """Return ``x'beta``, if that alone decides a row's probabilities."""
+        return None
+
+    def shifted(self, design: Design) -> Shifted | None:
+        """Return the rows' distributions, if there are many ranks and rows only shift them."""
         return None
 
     def doubts(self, design: Design) -> list[OrdstatWarning]:

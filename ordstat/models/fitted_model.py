@@ -16,8 +16,9 @@ from ordstat.formula.gaps import defined_rows, with_gaps_as_missing
 from ordstat.formula.matrix import indicators
 from ordstat.formula.terms import Formula, Term
 from ordstat.interval_rules import posteriors
+from ordstat.interval_rules.long_posteriors import Posteriors, check_table
 from ordstat.interval_rules.rules import Rule
-from ordstat.interval_rules.scores import posterior_scores
+from ordstat.interval_rules.scores import log_losses
 from ordstat.models.base import Model, Predictor, RankShares
 from ordstat.models.chain import walk
 from ordstat.models.parameters import Parameter
@@ -33,7 +34,6 @@ from ordstat.rows.transitions.frame import TransitionFrame
 from ordstat.rows.transitions.history import with_history
 from ordstat.rows.transitions.schedule import Schedule
 from ordstat.system.arrays import Bools, Floats, Ints
-from ordstat.system.limits import check_memory
 
 _ROUNDING = 1e-9
 _CELLS_OF_DRAWS = 2**22
@@ -220,6 +220,13 @@ class FittedModel:
             design.observed[self.distribution.names].isna().any(axis=1)
         )
 
+    def long_posteriors(self, design: Design) -> Posteriors:
+        """Return the `posteriors`, but as a curve if there are many ranks and the model has one."""
+        shifted = self.predictor.shifted(design)
+        if shifted is None or len(self.rows_with_gaps(design)):
+            return self.posteriors(design)
+        return shifted.on_scale(self.positions, len(self.shares))
+
     def posteriors(self, design: Design) -> Floats:
         """Return the probability of every rank, averaged over what a row's gaps may hold.
 
@@ -247,10 +254,7 @@ class FittedModel:
 
     def _posteriors(self, design: Design) -> Floats:
         n_rows, n_ranks = len(design), len(self.shares)
-        remedy = (
-            "Predict fewer rows at a time, or bin the response with equal_frequency()."
-        )
-        check_memory(n_rows, n_ranks, "The table of posteriors", remedy)
+        check_table(n_rows, n_ranks)
         proba = np.zeros((n_rows, n_ranks))
         for run, chunk in design.chunks(n_ranks):
             proba[run, self.positions] = self.predictor.predict_proba(chunk)
@@ -267,9 +271,11 @@ class FittedModel:
 
 
 def _log_losses(predictor: Predictor, rows: Rows) -> Iterator[tuple[slice, Floats]]:
-    for run, chunk in rows.chunks(rows.n_ranks):
-        proba = predictor.predict_proba(chunk.design)
-        yield run, posterior_scores(proba, chunk.bounds)["log_loss"][:, None]
+    for run, chunk in rows.chunks(
+        1 if predictor.shifted(rows.design) else rows.n_ranks
+    ):
+        proba = predictor.shifted(chunk.design) or predictor.predict_proba(chunk.design)
+        yield run, log_losses(proba, chunk.bounds)[:, None]
 
 
 def fit_model(

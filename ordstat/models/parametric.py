@@ -175,6 +175,18 @@ class Parametric(Predictor):
         jacobian = np.stack(slopes, axis=2)
         return jacobian.cumsum(axis=1)[:, :-1] if cumulative else jacobian
 
+    @property
+    def many_thresholds(self) -> slice | None:
+        """The thresholds' places, if they are many and each acts only at its own cut."""
+        return None
+
+    def banded_jacobian(self, design: Design) -> tuple[Floats, Floats]:
+        """Return each cut's density, and the gradient of its linear predictor.
+
+        One column of the gradient stands for all the `many_thresholds`: that of the cut's own.
+        """
+        raise NotImplementedError
+
     def unbounded(
         self, design: Design, covariance: Covariance, *, cumulative: bool = False
     ) -> Bools:

@@ -25,7 +25,7 @@ from ordstat.errors import (
 from ordstat.interval_rules.calibration import Calibratable, CalibrationRows, for_groups
 from ordstat.interval_rules.coverage import Coverage
 from ordstat.interval_rules.rules import Rule, as_rule
-from ordstat.interval_rules.scores import posterior_scores
+from ordstat.interval_rules.scores import log_losses
 from ordstat.notes import Note, Wording
 from ordstat.prediction.drift import Drift
 from ordstat.prediction.new_rows import (
@@ -135,7 +135,7 @@ def _are_training(
             inside = read_subset(subset, table, fit.fitted.formula.captured).is_inside
     used = inside[predictions.rows]
     weights, ranks = predictions.weights[used], predictions.bounds.take(used)
-    loss = weights @ posterior_scores(predictions.proba[used], ranks)["log_loss"]
+    loss = weights @ log_losses(predictions.posteriors[used], ranks)
     m = fit.variance.sampling.n_tables if fit.has_coefficients else 1
     digest = m * digest_of(ranks, weights / m, table.index[predictions.rows[used]])
     is_same_loss = np.isclose(loss, fit.row_sums[0], rtol=1e-9, atol=0)

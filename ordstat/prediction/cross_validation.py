@@ -21,7 +21,7 @@ from ordstat.interval_rules.calibration import (
     has_guarantee,
 )
 from ordstat.interval_rules.coverage import Coverage
-from ordstat.interval_rules.rules import Point, Rule, as_rule
+from ordstat.interval_rules.rules import Central, Point, Rule, as_rule
 from ordstat.prediction.new_rows import check_no_weights, held_out
 from ordstat.prediction.run import Run
 from ordstat.resampling.loop import Study, run_studies
@@ -123,9 +123,24 @@ def has_slow_scores_to_come(fit: FittedAnalysis) -> bool:
     return _can_be_validated(fit) and _is_slow(*fit.training_in_memory)
 
 
+def has_too_many_ranks(fit: FittedAnalysis) -> bool:
+    """Tell whether scoring it would take a table of the rows and hundreds of ranks."""
+    fitted = fit.fitted
+    if len(fitted.levels) <= MOST_RANKS_REPORTED:
+        return False
+    if fit.partitions or not (
+        isinstance(fitted.rule, Central) or fitted.rule == Point("median")
+    ):
+        return True
+    if not fit.training:
+        return False
+    rows = fit.training.rows
+    return fitted.predictor.shifted(rows.design) is None or not rows.bounds.are_exact
+
+
 def _can_be_validated(fit: FittedAnalysis) -> bool:
     is_refused = fit.analysis.was_given_imputed or "delta" in fit.features
-    return len(fit.fitted.levels) <= MOST_RANKS_REPORTED and not is_refused
+    return not (has_too_many_ranks(fit) or is_refused)
 
 
 def _cross_validated(analysis: Analysis, rule: Rule | None, random: Random) -> Run:

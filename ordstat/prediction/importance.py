@@ -90,7 +90,7 @@ def _losses(
         """Score each copy, with NaN where a value leaves the row without a prediction."""
         losses = np.full(len(copies), np.nan)
         complete, design = fitted.design_of(copies)
-        proba = fitted.posteriors(as_asked(design, random))
+        proba = fitted.long_posteriors(as_asked(design, random))
         known = bounds.take(np.flatnonzero(complete) % size)
         losses[complete] = posterior_scores(proba, known)[metric]
         return losses.reshape(-1, size)

@@ -44,7 +44,7 @@ from ordstat.errors import (
 from ordstat.formula.design import Design
 from ordstat.formula.terms import Formula
 from ordstat.interval_rules.calibration import Calibrated
-from ordstat.interval_rules.rules import DEFAULT_RULE, Rule
+from ordstat.interval_rules.rules import Rule, usual_rule
 from ordstat.models.fitted_model import FittedModel
 from ordstat.notes import Note
 from ordstat.prediction.drift import Drift
@@ -115,7 +115,7 @@ def predict_known_rows(
     if sampling is not None:
         sampling = normalised(sampling[rows], counts[rows])
     predictions = Predictions(
-        fitted.posteriors(design),
+        fitted.long_posteriors(design),
         rows,
         bounds.take(rows),
         Weights(counts[rows], sampling),
@@ -357,7 +357,9 @@ def read_new_rows(
     fitted, table = fit.fitted, fit.table(data)
     run = held_out(
         fit,
-        DEFAULT_RULE if isinstance(fitted.rule, Calibrated) else fitted.rule,
+        usual_rule(len(fitted.levels))
+        if isinstance(fitted.rule, Calibrated)
+        else fitted.rule,
         table,
         weights,
         random,

@@ -1,6 +1,8 @@
 """How well a model's probabilities order some rows, and how well they are calibrated."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 import pandas as pd
@@ -10,6 +12,7 @@ from ordstat.data.weights import weighted_quantiles
 from ordstat.effects.probabilities import beyond_each
 from ordstat.formula.design import Design
 from ordstat.inference.concordance import concordance
+from ordstat.interval_rules.long_posteriors import Posteriors, as_table, up_to
 from ordstat.interval_rules.scores import posterior_scores
 from ordstat.models.fitted_model import FittedModel
 from ordstat.models.likelihood.regressions import Cumulative
@@ -30,18 +33,24 @@ def spread_cuts(n_ranks: int, most: int = _MOST_CUTS_PLOTTED) -> Ints:
     return np.unique(np.linspace(0, n_ranks - 2, most).round().astype(np.intp))
 
 
-def bin_edges(proba: Floats, weights: Floats, bins: int) -> Floats:
+def plotted_forecasts(proba: Posteriors) -> Floats:
+    """Return the cumulative probabilities at the plotted cuts, with one row a cut."""
+    return up_to(proba, spread_cuts(proba.shape[1])).T
+
+
+def bin_edges(forecasts: Floats, weights: Floats, bins: int) -> Floats:
     """Return, for each plotted cut, the edges that divide its forecasts equally."""
-    forecasts = proba.cumsum(axis=1).T[spread_cuts(proba.shape[1])]
     shares = np.arange(1, bins) / bins
     return np.array([weighted_quantiles(each, weights, shares) for each in forecasts])
 
 
-def binned(proba: Floats, ranks: Ints, weights: Floats, edges: Floats) -> Floats:
+def binned(
+    forecasts: Floats, n_ranks: int, ranks: Ints, weights: Floats, edges: Floats
+) -> Floats:
     """Return the mean forecasts and the observed shares by cut and bin; NaN if empty."""
-    cuts, size = spread_cuts(proba.shape[1]), edges.shape[1] + 1
+    cuts, size = spread_cuts(n_ranks), edges.shape[1] + 1
     means = np.empty((2, len(cuts), size))
-    for place, forecast in enumerate(proba.cumsum(axis=1).T[cuts]):
+    for place, forecast in enumerate(forecasts):
         bins = np.searchsorted(edges[place], forecast)
         sums = [
             np.bincount(bins, weights * v, size)
@@ -60,10 +69,17 @@ def calibration_points(means: Floats, n_ranks: int) -> pd.DataFrame:
 
 
 def cumulative_calibration(
-    proba: Floats, ranks: Ints, weights: Floats, bins: int
+    parts: Sequence[Posteriors], ranks: Ints, weights: Floats, bins: int
 ) -> pd.DataFrame:
-    means = binned(proba, ranks, weights, bin_edges(proba, weights, bins))
-    return calibration_points(means, proba.shape[1])
+    """Return the `calibration_points` of rows whose posteriors come in several `parts`."""
+    forecasts, n_ranks = (
+        np.hstack(list(map(plotted_forecasts, parts))),
+        parts[0].shape[1],
+    )
+    edges = bin_edges(forecasts, weights, bins)
+    return calibration_points(
+        binned(forecasts, n_ranks, ranks, weights, edges), n_ranks
+    )
 
 
 @dataclass(frozen=True)
@@ -71,7 +87,7 @@ class Forecast:
     """A model's predictions for rows with known ranks, which may then be weighted at will."""
 
     fitted: FittedModel
-    proba: Floats
+    proba: Posteriors
     ranks: Ints
     latent: Floats | None
     """The linear predictor, if the model is a cumulative link that has nothing else."""
@@ -82,19 +98,28 @@ class Forecast:
         is_averaged = design.random or design.observed is not None
         if predictor.latent_link and predictor.cuts is not None and not is_averaged:
             latent = predictor.linear_predictor(design)
-        return cls(fitted, fitted.posteriors(design), ranks, latent)
+        return cls(fitted, fitted.long_posteriors(design), ranks, latent)
+
+    @cached_property
+    def plotted(self) -> Floats:
+        return plotted_forecasts(self.proba)
+
+    @cached_property
+    def _rps(self) -> Floats:
+        return posterior_scores(self.proba, self.ranks)["rps"]
 
     def measures(self, weights: Floats) -> Floats:
         """Return the `MEASURES`, with NaN for any that these rows leave undefined."""
         used = weights > 0
-        proba, ranks, weights = self.proba[used], self.ranks[used], weights[used]
+        ranks, weights = self.ranks[used], weights[used]
         if not used.any():
             return np.full(len(MEASURES), np.nan)
-        rps = np.average(posterior_scores(proba, ranks)["rps"], weights=weights)
+        rps = np.average(self._rps[used], weights=weights)
         if not np.ptp(ranks):
             return np.array([np.nan, rps, np.nan, np.nan])
         order: Floats
         if self.latent is None:
+            proba = as_table(self.proba[used])
             order = proba @ np.arange(proba.shape[1])
             line = _line_by_cut(proba, ranks, weights)
         else:
@@ -103,7 +128,7 @@ class Forecast:
         return np.array([concordance(order, ranks, weights), rps, *line])
 
     def curves(self, weights: Floats, edges: Floats) -> Floats:
-        return binned(self.proba, self.ranks, weights, edges)
+        return binned(self.plotted, self.proba.shape[1], self.ranks, weights, edges)
 
 
 def _slope(columns: Floats, ranks: Ints, weights: Floats, link: str) -> float:

@@ -15,6 +15,7 @@ from ordstat.errors import OptionError, option, warn
 from ordstat.formula.complete_cases import clean_columns
 from ordstat.formula.design import Design
 from ordstat.interval_rules.calibration import Calibrated
+from ordstat.interval_rules.long_posteriors import Posteriors, as_table
 from ordstat.interval_rules.rules import Rule
 from ordstat.models.fitted_model import FittedModel
 from ordstat.prediction.drift import Drift
@@ -22,7 +23,7 @@ from ordstat.prediction.new_rows import estimable_rows
 from ordstat.rows.model_frame import ModelFrame
 from ordstat.rows.partitions.selection import Source
 from ordstat.rows.partitions.table import Partitions
-from ordstat.system.arrays import Bools, Floats
+from ordstat.system.arrays import Bools
 
 Designed: TypeAlias = tuple[pd.DataFrame, Bools, Design]
 """A table, which of its rows are complete, and the design of those."""
@@ -121,19 +122,22 @@ def _own_design(fitted: FittedModel, frame: ModelFrame, random: Random) -> Desig
     return data, *estimable_rows(fitted, present, as_asked(design, random))
 
 
-def _posteriors(fitted: FittedModel, present: Bools, design: Design) -> Floats:
+def _posteriors(fitted: FittedModel, present: Bools, design: Design) -> Posteriors:
     """Return the `present` rows' posteriors, averaged over any completed tables."""
-    proba, count = fitted.posteriors(design), int(present.sum())
-    if len(proba) == count:
-        return proba
+    if len(design) == (count := int(present.sum())):
+        return fitted.long_posteriors(design)
+    proba = fitted.posteriors(design)
     return np.asarray(proba.reshape(-1, count, proba.shape[1]).mean(axis=0))
 
 
 def _proba_frame(
-    proba: Floats, labels: Sequence[Hashable], index: "pd.Index[Any]", present: Bools
+    proba: Posteriors,
+    labels: Sequence[Hashable],
+    index: "pd.Index[Any]",
+    present: Bools,
 ) -> pd.DataFrame:
-    filled = np.full((len(index), len(labels)), np.nan)
-    filled[present] = proba
+    table, filled = as_table(proba), np.full((len(index), len(labels)), np.nan)
+    filled[present] = table
     return pd.DataFrame(filled, index, pd.Index(list(labels), tupleize_cols=False))
 
 
@@ -148,7 +152,7 @@ def _interval_frame(
     fitted: FittedModel,
     data: pd.DataFrame,
     present: Bools,
-    proba: Floats,
+    proba: Posteriors,
     request: Request,
 ) -> pd.DataFrame:
     (rule, drift, random), groups = request, None
@@ -164,7 +168,7 @@ def _interval_frame(
         proba, groups = proba[is_taken], None if groups is None else groups[is_taken]
         rows, present = np.flatnonzero(present), present.copy()
         present[rows] = is_taken
-    return rule.intervals_in(proba, groups).to_frame(fitted.levels, data.index, present)
+    return rule.intervals_of(proba, groups).to_frame(fitted.levels, data.index, present)
 
 
 def interval_table(

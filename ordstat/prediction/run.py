@@ -276,11 +276,14 @@ class Run:
                 first_error(troubled[0]),
             )
 
-    def notes(self, name: str = "The fit") -> Iterator[Footnote]:
+    def notes(
+        self, name: str = "The fit", *, has_log_loss: bool = True
+    ) -> Iterator[Footnote]:
         """Yield notes that count and name the splits which failed or gave warnings."""
         yield from self.failure_notes(name)
         yield from warning_notes(self.outcomes, name)
-        yield from floor_notes(self.outcomes, name)
+        if has_log_loss:
+            yield from floor_notes(self.outcomes, name)
 
 
 def warning_notes(outcomes: Sequence[Any], name: str) -> Iterator[Footnote]:

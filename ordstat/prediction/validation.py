@@ -49,7 +49,7 @@ class Validation:
 
 def _edges(forecast: Forecast, weighting: Weights) -> Floats:
     bins = int(np.clip(weighting.frequency.sum() // _ROWS_A_BIN, 2, _MOST_BINS))
-    return bin_edges(forecast.proba, weighting.total, bins)
+    return bin_edges(forecast.plotted, weighting.total, bins)
 
 
 def _link(forecast: Forecast) -> str:

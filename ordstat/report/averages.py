@@ -23,7 +23,7 @@ from ordstat.report.estimates import (
 )
 from ordstat.report.labels import Labels
 from ordstat.report.margins import averaging_notes, blocks_of
-from ordstat.report.outcomes import WORDS, group_name, noun_for
+from ordstat.report.outcomes import group_name, noun_for, words_for
 from ordstat.report.scenarios import scenario_text, tidy_numbers
 from ordstat.system.arrays import Floats
 from ordstat.system.options import check_choice
@@ -44,10 +44,10 @@ def averages_table(scenarios: Scenarios, labels: Labels) -> PlottedTable:
         columns = _columns_of_ranks(fitted, scenarios.alpha, labels)
     notes = [_scale_note(outcome, frame), *averaging_notes(frame, scenarios, labels)]
     table = estimate_table(
-        WORDS[outcome.kind].stub,
+        words_for(outcome, fitted).stub,
         blocks_of(frame, numbers, scenarios, labels),
         [column for column in columns if column.key in numbers],
-        title=WORDS[outcome.kind].averages,
+        title=words_for(outcome, fitted).averages,
         notes=tuple(filter(None, notes)),
         data=frame,
     )
@@ -194,7 +194,7 @@ def _axis_label(outcome: Outcome, fitted: FittedModel, labels: Labels) -> str:
         return "Average probability"
     if outcome.is_probability:
         return noun_for(outcome, fitted, labels).replace("the p", "P", 1)
-    noun = WORDS[outcome.kind].axis
+    noun = words_for(outcome, fitted).axis
     if len(outcome.chosen) == 1:
         noun = noun_for(outcome, fitted, labels).removeprefix("the ")
     return f"{noun.capitalize()} of {labels.response(fitted)}"

@@ -32,10 +32,10 @@ from ordstat.report.labels import Labels
 from ordstat.report.penalties import left_out, left_out_notes
 from ordstat.report.shapes import shape_notes, shaped_terms
 from ordstat.report.splines import SPLINE_MEANING, lines_with_splines, medians_note
+from ordstat.system.limits import MANY_RANKS
 from ordstat.tables.cells import Footnote
 from ordstat.tables.table import Table
 
-_MOST_THRESHOLDS_SHOWN = 199
 _DIAGNOSTICS = {
     "design_effect": (
         "Deff",
@@ -121,8 +121,8 @@ def coefficient_tables(
         yield table("Scale effects", scales, columns, [])
     for part in CONSTANTS:
         cuts = predictor.places_of(part)
-        if len(cuts) > _MOST_THRESHOLDS_SHOWN:
-            fact = f"Ten of {len(cuts):,} thresholds are shown"
+        if len(cuts) >= MANY_RANKS:
+            fact = f"Five of {len(cuts):,} thresholds are shown"
             notes.append(
                 Note(
                     "some_thresholds",
@@ -130,7 +130,7 @@ def coefficient_tables(
                     for_readers=f"{fact}.",
                 )
             )
-            cuts = [cuts[i] for i in np.linspace(0, len(cuts) - 1, 10).astype(int)]
+            cuts = [cuts[i] for i in np.linspace(0, len(cuts) - 1, 5).astype(int)]
         if cuts:
             columns = spread_columns(["estimate", "std_error"], 0.05)
             columns = [c for c in columns if c.heading not in _without_errors(variance)]

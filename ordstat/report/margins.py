@@ -18,7 +18,7 @@ from ordstat.report.estimates import (
     with_shared_decimals,
 )
 from ordstat.report.labels import Labels
-from ordstat.report.outcomes import WORDS, group_name, noun_for, scale_notes
+from ordstat.report.outcomes import group_name, noun_for, scale_notes, words_for
 from ordstat.report.scenarios import (
     error_notes,
     grid_note,
@@ -49,7 +49,9 @@ def margins(scenarios: Scenarios, variables: Any, labels: Labels) -> PlottedTabl
     blocks = list(blocks_of(frame, numbers, scenarios, labels, effects))
     is_one_each = len(blocks) == len(frame) and not any(b.heading for b in blocks)
     table = estimate_table(
-        "Effect" if is_one_each else WORDS[population.outcome.kind].stub,
+        "Effect"
+        if is_one_each
+        else words_for(population.outcome, population.fitted).stub,
         blocks,
         spread_columns(list(numbers), scenarios.alpha),
         title="Average marginal effects",

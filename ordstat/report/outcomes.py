@@ -5,7 +5,11 @@ from typing import Any, NamedTuple
 
 import pandas as pd
 
-from ordstat.effects.outcomes import Outcome, has_own_scores, scale_scores
+from ordstat.effects.outcomes import (
+    Outcome,
+    is_continuous,
+    scale_scores,
+)
 from ordstat.models.fitted_model import FittedModel
 from ordstat.report.labels import Labels
 
@@ -20,7 +24,8 @@ class OutcomeWords(NamedTuple):
     axis: str
 
 
-WORDS = {
+INTERPOLATED = "Quantiles are interpolated between the observed values."
+_WORDS = {
     "rank": OutcomeWords(
         "Rank", "Average probabilities", "the probability of each rank", "probability"
     ),
@@ -49,6 +54,18 @@ WORDS = {
 }
 
 
+def words_for(outcome: Outcome, fitted: FittedModel) -> OutcomeWords:
+    """A continuous outcome has values and a mean, where a scale has ranks and a mean rank."""
+    words = _WORDS[outcome.kind]
+    if not is_continuous(fitted):
+        return words
+    if outcome.kind == "mean":
+        return OutcomeWords("Outcome", "Means", "the mean", "mean")
+    return OutcomeWords._make(
+        w.replace("rank", "value").replace("Rank", "Value") for w in words
+    )
+
+
 def group_name(
     group: Any, outcome: Outcome, fitted: FittedModel, labels: Labels
 ) -> str:
@@ -71,7 +88,8 @@ def group_text(
     rank = labels.rank(fitted, group)
     if not outcome.is_latent:
         beyond = {"at_least": " or higher", "at_most": " or lower"}
-        return f"Rank {rank}{beyond.get(outcome.kind, '')}"
+        unit = "Value" if is_continuous(fitted) else "Rank"
+        return f"{unit} {rank}{beyond.get(outcome.kind, '')}"
     if fitted.formula.nominal:
         return f"At {labels.cut(fitted, group)}"
     return f"{rank} against {labels.rank(fitted, fitted.present_labels[0])}"
@@ -80,7 +98,7 @@ def group_text(
 def noun_for(outcome: Outcome, fitted: FittedModel, labels: Labels) -> str:
     """Say what a change is in. A single rank or quantile is named."""
     if len(outcome.chosen) != 1:
-        return WORDS[outcome.kind].noun
+        return words_for(outcome, fitted).noun
     text = group_text(outcome.groups(fitted)[0], outcome, fitted, labels)
     text = text[0].lower() + text[1:]
     if outcome.is_probability and outcome.groups(fitted)[0] == _last_reached(
@@ -99,12 +117,12 @@ def scale_notes(outcome: Outcome, fitted: FittedModel, labels: Labels) -> Iterat
     if outcome.kind == "mean":
         yield scores_note(fitted, labels)
     elif outcome.kind == "quantile" and not outcome.is_a_rank(fitted):
-        yield "Quantiles are interpolated between the observed values."
+        yield INTERPOLATED
 
 
 def scores_note(fitted: FittedModel, labels: Labels) -> str:
     """Say what a mean is of, unless it is of the ranks' own numbers."""
-    if has_own_scores(fitted.levels):
+    if fitted.levels.are_numbers:
         return ""
     ends = zip(scale_scores(fitted.levels), fitted.levels.labels, strict=True)
     first, *_, last = (

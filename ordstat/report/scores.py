@@ -9,17 +9,20 @@ import numpy as np
 import pandas as pd
 
 from ordstat.analysis.held_out import Predictions
+from ordstat.data.ranks.bounds import Ranks
 from ordstat.data.ranks.levels import Levels
-from ordstat.interval_rules.calibration import CalibrationRows
+from ordstat.effects.outcomes import scale_scores
 from ordstat.interval_rules.intervals import bar_position, triage
 from ordstat.interval_rules.rules import Point, Rule
-from ordstat.interval_rules.scores import METRICS
+from ordstat.interval_rules.scores import METRICS, RowScores, expected
 from ordstat.notes import Note
 from ordstat.prediction.cross_validation import MOST_RANKS_REPORTED
 from ordstat.prediction.performance import cumulative_calibration
 from ordstat.prediction.pooled_scores import SETTLED
 from ordstat.prediction.run import Run
-from ordstat.system.arrays import Floats
+from ordstat.report.estimates import decimals_for
+from ordstat.system.arrays import Floats, Ints
+from ordstat.system.limits import MANY_RANKS
 from ordstat.tables.cells import Cell, Footnote, Number, Phrase, PValue, Span
 from ordstat.tables.table import Table
 
@@ -30,7 +33,7 @@ if TYPE_CHECKING:
 TOO_MANY_RANKS = Note(
     "too_many_ranks",
     f"With more than {MOST_RANKS_REPORTED} ranks the interval report is left out.",
-    "Bin the response with ordstat.equal_frequency() to get one.",
+    "This model or rule would take long for it. ordstat.evaluate() gives the scores.",
     for_readers="",
 )
 REPORTED_METRICS = ("f1", "recall", "mean_size", "linear_loss", "log_loss")
@@ -55,14 +58,23 @@ def metric_number(metric: str, value: float, **options: Any) -> Number:
 
 
 def interval_report(
-    run: Run, rule: Rule, ranks: Sequence[str], heading: str, alpha: float = 0.05
+    run: Run,
+    rule: Rule,
+    levels: Levels,
+    heading: str,
+    alpha: float = 0.05,
+    ranks: Sequence[str] | None = None,
 ) -> list[Table]:
     """Tabulate the scores beside their baselines, and recall by size and by rank.
 
-    `rule` is as the user gave it. Each split holds the rule that it used.
+    `rule` is as the user gave it. Each split holds the rule that it used. `ranks` are any
+    other names for the levels.
     """
     if not run.done:
         return []
+    if len(levels) > MANY_RANKS and "referred" not in run.metrics:
+        return [_of_many_ranks(run, rule, levels, heading, alpha)]
+    ranks = levels.names if ranks is None else ranks
     runs = {label: run.changed(way) for label, way in ways_compared(rule).items()}
     runs[rule.label] = run  # its intervals may be known already
     is_point = isinstance(rule, Point)
@@ -81,14 +93,62 @@ def interval_report(
     return interval_tables(means, rule, by_size, by_rank, ranks, heading, tuple(notes))
 
 
+def _of_many_ranks(
+    run: Run, rule: Rule, levels: Levels, heading: str, alpha: float
+) -> Table:
+    """Score the intervals in the outcome's own units, since a count of its values says little."""
+    values, null = scale_scores(levels), run.changed(Predictions.without_predictors)
+    rows: list[tuple[Cell, ...]] = []
+    for label, each in {rule.label: run, _baseline_label(rule): null}.items():
+        sums = np.sum([_in_own_units(one, values) for one in each.outcomes], axis=0)
+        recall, width, error = sums[1:] / sums[0]
+        least = decimals_for(error)
+        rows.append(
+            (
+                label,
+                Number(recall),
+                Number(width, least=least),
+                Number(error, least=least),
+            )
+        )
+    unit = "the outcome's units" if levels.are_numbers else "ranks"
+    notes: list[Footnote] = [
+        "Recall is the share of predicted intervals that hold the true value. The mean width and "
+        f"the predicted median's mean absolute error are in {unit}."
+    ]
+    if not (run.has_training_rows or run.leans_on_model("rps")):
+        notes += _against_no_predictors(run, null, alpha, "rps")
+    notes += (*run.range_note(), *run.shortfall())
+    header = f"Predictions, {heading}", "Recall", "Width", "Error"
+    return Table(header, tuple(rows), notes=tuple(notes))
+
+
+def _in_own_units(predictions: Predictions, values: Floats) -> Floats:
+    """Sum the weights, and the weighted hits, widths and errors of the median."""
+    intervals, posteriors = predictions.intervals, predictions.posteriors
+    medians = values[_MEDIAN.intervals_of(posteriors).lower]
+
+    def scores_at(ranks: Ints) -> RowScores:
+        is_hit = (intervals.lower <= ranks) & (ranks <= intervals.upper)
+        return {"recall": 1.0 * is_hit, "error": abs(values[ranks] - medians)}
+
+    scores = expected(scores_at, posteriors, predictions.bounds)
+    widths = values[intervals.upper] - values[intervals.lower]
+    by_row = np.ones(len(widths)), scores["recall"], widths, scores["error"]
+    return np.array(by_row) @ predictions.weights
+
+
+def _baseline_label(rule: Rule) -> str:
+    return f"{rule.label.partition(' (')[0]}, no predictors"
+
+
 def ways_compared(rule: Rule) -> dict[str, Callable[[Predictions], Predictions]]:
     """Map each line of the report to how it comes from the model's predictions."""
     points = {p.label: partial(Predictions.with_rule, rule=p) for p in (_MODE, _MEDIAN)}
-    baseline = f"{rule.label.partition(' (')[0]}, no predictors"
     return {
         rule.label: lambda predictions: predictions,
         **points,
-        baseline: Predictions.without_predictors,
+        _baseline_label(rule): Predictions.without_predictors,
     }
 
 
@@ -114,7 +174,9 @@ def interval_tables(
     if "referred" in (own := means[rule.label]):
         shares = tuple((name, Number(own[m])) for m, name in _OF_REFERRALS.items())
         tables.append(Table(("Referral", "Share"), shares))
-    elif not is_point:
+    if len(ranks) > MANY_RANKS:
+        return tables
+    if not (is_point or "referred" in own):
         lines = tuple(
             (str(size), share, hit) for size, share, hit in _recall_by(*by_size)
         )
@@ -123,15 +185,18 @@ def interval_tables(
     return [*tables, Table(("Rank", "Recall"), recalls, beside=not is_point)]
 
 
-def _against_no_predictors(run: Run, null: Run, alpha: float) -> Iterator[Phrase]:
+def _against_no_predictors(
+    run: Run, null: Run, alpha: float, metric: str = "log_loss"
+) -> Iterator[Phrase]:
     """Test for a gain alone, since useless predictors really do a little harm."""
-    if np.allclose(run.values("log_loss"), null.values("log_loss"), rtol=1e-6):
+    if np.allclose(run.values(metric), null.values(metric), rtol=1e-6):
         return  # there are none
-    loss = run.test("log_loss", null, alpha)
+    loss = run.test(metric, null, alpha)
     p_value = loss.p_value / 2 if loss.estimate < 0 else 1 - loss.p_value / 2
     estimate = Number(loss.estimate, "signed")
     interval = Span.of(loss.conf_low, loss.conf_high)
-    yield "Model against no predictors, log loss: ", estimate, " ", interval
+    name = "log loss" if metric == "log_loss" else METRICS[metric]
+    yield f"Model against no predictors, {name}: ", estimate, " ", interval
     method = "corrected for overlapping folds"
     if run.is_single:
         method = f"paired over {run.test_units}"
@@ -218,7 +283,12 @@ def plot_calibration(run: Run, names: Sequence[str], bins: int, ax: Any) -> "Axe
     from ordstat.report.plots import scores
 
     run.announce_failures()
-    rows = CalibrationRows.of(run.outcomes)
-    ranks = rows.bounds.exact("A calibration plot", SETTLED)
-    points = cumulative_calibration(rows.proba, ranks, rows.weights, bins)
+    outcomes = run.outcomes
+    ranks = Ranks.joined([each.bounds for each in outcomes]).exact(
+        "A calibration plot", SETTLED
+    )
+    weights = np.concatenate([each.weights for each in outcomes])
+    points = cumulative_calibration(
+        [each.posteriors for each in outcomes], ranks, weights, bins
+    )
     return scores.plot_calibration(points, names, run.heading, ax)

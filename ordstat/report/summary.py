@@ -30,8 +30,8 @@ from ordstat.interval_rules.calibration import Calibrated
 from ordstat.models.fitted_model import FittedModel
 from ordstat.notes import Note, Wording
 from ordstat.prediction.cross_validation import (
-    MOST_RANKS_REPORTED,
     has_slow_scores_to_come,
+    has_too_many_ranks,
     run_of,
 )
 from ordstat.prediction.new_rows import caveats_of
@@ -68,6 +68,7 @@ from ordstat.report.surveys import design_facts
 from ordstat.report.term_tests import caveat_note
 from ordstat.report.transitions import one_step_note, transition_facts
 from ordstat.rows.partitions.selection import Source
+from ordstat.system.limits import MANY_RANKS
 from ordstat.system.options import check_number
 from ordstat.tables.cells import Footnote
 from ordstat.tables.table import Summary, Table
@@ -295,15 +296,19 @@ def _scores(
     fit: FittedAnalysis, data: Any, weights: Any, random: Random, options: _ScoreOptions
 ) -> Summary:
     levels = fit.fitted.levels
-    if len(levels) > MOST_RANKS_REPORTED:
+    if has_too_many_ranks(fit):
         return _with_rule_notes(fit, notes=[TOO_MANY_RANKS])
     if partitions := partitions_to_score(fit, data, weights):
         return _scores_of_partitions(fit, *partitions, random, options.ranks)
     run, rule = run_of(fit, data, weights, None, random)
     return _with_rule_notes(
         fit,
-        interval_report(run, rule, options.ranks, run.heading, options.alpha),
-        [*run.question_note(), *run.notes(), *run.caveats],
+        interval_report(run, rule, levels, run.heading, options.alpha, options.ranks),
+        [
+            *run.question_note(),
+            *run.notes(has_log_loss=len(levels) <= MANY_RANKS),
+            *run.caveats,
+        ],
         is_rule_tuned=rule.needs_tuning,
     )
 

@@ -16,7 +16,6 @@ from ordstat.errors import warn, warning_lines
 from ordstat.formula.interval import is_interval
 from ordstat.interval_rules.scores import REFERRAL_METRICS, sign_of
 from ordstat.prediction.comparing import rival_studies
-from ordstat.prediction.cross_validation import MOST_RANKS_REPORTED
 from ordstat.prediction.pooled_scores import EVERY_METRIC
 from ordstat.prediction.run import recall_and_size
 from ordstat.report.cross_validation import data_facts, score_interval_note
@@ -129,10 +128,7 @@ class Evaluation(ResampledScores):
         rows = tuple(map(self._score_row, run.metrics))
         scores = Table(header, rows, notes=(score_interval_note(run), *run.shortfall()))
         tables = [scores, *self._scheme_tables()]
-        if len(frame.levels) <= MOST_RANKS_REPORTED:
-            tables += interval_report(
-                run, plan.rule, frame.levels.names, "on test rows"
-            )
+        tables += interval_report(run, plan.rule, frame.levels, "on test rows")
         notes = (*warning_lines([*frame.doubts, *self._leaks]), *run.notes())
         return Summary(f"Evaluation: {plan.title}", facts, tuple(tables), notes)
 

@@ -16,12 +16,13 @@ from ordstat.analysis.random_effects import Random
 from ordstat.analysis.reimputing import for_check_of, on_common_tables
 from ordstat.effects.by_row import outcome_frame
 from ordstat.effects.comparisons import Pairs
-from ordstat.effects.outcomes import Outcome, OutcomeName
+from ordstat.effects.outcomes import Outcome, OutcomeName, is_continuous
 from ordstat.effects.scenarios import paths_of, scenarios_of
 from ordstat.effects.splines import spline_effects
 from ordstat.effects.trials.arms import read_trial
 from ordstat.effects.trials.methods import TrialMethod, trial_effects
 from ordstat.effects.trials.tipping import tipping
+from ordstat.effects.trials.treatment import Measures
 from ordstat.errors import OptionError, UnsupportedError, counted
 from ordstat.formula.scope import callers_names
 from ordstat.inference.diagnostics import row_influence
@@ -1290,6 +1291,8 @@ class Fit:
         variable: str,
         *,
         at_least: Any = None,
+        q: Any = None,
+        outcome: OutcomeName | None = None,
         by: Any = None,
         at: Mapping[str, Any] | None = None,
         better: Better = "higher",
@@ -1313,7 +1316,13 @@ class Fit:
             The column of arms. Each is compared with the control.
         at_least : rank or list of ranks, optional
             The risk difference and risk ratio are for this rank or a better one. Without
-            it they are left out, unless there are only two ranks.
+            it they are left out, unless there are only two ranks. If the ranks are numbers,
+            any number between them will do.
+        q : float or list, optional
+            Also compare these quantiles, if the ranks are numbers. With more than 50
+            values, the default is the median.
+        outcome : {"rank", "at_least", "mean", "quantile", "latent"}, optional
+            Give only the wins, the risks, the means, the quantiles or the odds ratio.
         by : str or list, optional
             Standardise within each group of these columns, such as each visit.
         at : dict, optional
@@ -1339,9 +1348,10 @@ class Fit:
         PlottedTable
             Its ``to_frame()`` has a row for each ``contrast`` and ``measure``:
             "odds_ratio" (if the model has one), "risk_difference", "risk_ratio",
-            "mean_difference", "mann_whitney" and "win_odds". The estimate, error and
-            interval are on the measure's own scale. ``control`` and ``treated`` have each
-            arm's risk or mean. A risk's row has its rank in ``at_least``, and the observed
+            "mean_difference", "quantile_difference" (with its ``q``), "mann_whitney" and
+            "win_odds". The estimate, error and interval are on the measure's own scale.
+            ``control`` and ``treated`` have each arm's risk, mean or quantile. A risk's row
+            has its rank in ``at_least``, and the observed
             ``events_control``, ``n_control``, ``events_treated`` and ``n_treated``.
 
         Examples
@@ -1367,7 +1377,8 @@ class Fit:
             scenarios.population
         )
         trial = read_trial(scenarios, variable, better, control)
-        effects = trial_effects(fit, scenarios, trial, at_least, method)
+        asked = Measures.of(fit.fitted, trial.sign, outcome, at_least, q)
+        effects = trial_effects(fit, scenarios, trial, asked, method)
         return treatment_table(effects, names)
 
     @checked
@@ -2362,7 +2373,8 @@ class Fit:
             Set predictors to these values in every row, and draw them as for `by`. Values
             for `variable` itself choose the points along the axis.
         outcome : {"rank", "at_least", "mean", "quantile", "latent"}, optional
-            What to draw, as in `average_probabilities`; by default, each rank's probability.
+            What to draw, as in `average_probabilities`. By default it is each rank's
+            probability or, with more than 50 values, the mean.
         at_least : rank, number or list, optional
             Only the probability of this rank or a higher one, as in `probabilities`.
         q : float or list, optional
@@ -2392,7 +2404,8 @@ class Fit:
         ('Influence', 'Average probability')
         >>> pyplot.close(ax.figure)
         """
-        asked = Outcome.of(outcome, at_least, q)
+        usual = "mean" if is_continuous(self._fit.fitted) else "rank"
+        asked = Outcome.of(outcome, at_least, q, default=usual)
         scenarios = partial(scenarios_of, self._fit, by=by, alpha=alpha, outcome=asked)
         return averages.plot_effect(
             scenarios,

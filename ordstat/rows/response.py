@@ -62,6 +62,7 @@ class Response:
         """Return each row's rank or range, with -1 where the response is missing."""
         columns = response_columns(self.formula, data)
         ends = read_ends(self.formula, columns, self.memory, None, self.levels.labels)
+        ends = [End(present, self.levels.rounded(values)) for present, values in ends]
         return self.closed(self.encoded(ends), data.index)
 
     def encoded(self, ends: Sequence["End"]) -> Ranks:

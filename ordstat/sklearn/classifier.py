@@ -32,7 +32,7 @@ class IntervalClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     model : str, model or classifier
         The model to fit, as in `ordstat.fit`.
     rule : Rule, optional
-        The decision rule of `predict_interval`. By default, ``FBeta(1)``.
+        The decision rule of `predict_interval`. By default, that of `ordstat.fit`.
     levels : list, optional
         The ranks, lowest first. Without them, text labels are sorted, with a warning.
     random_state : int, optional

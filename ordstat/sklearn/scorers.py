@@ -10,7 +10,7 @@ from sklearn.metrics import make_scorer
 
 from ordstat.data.ranks.levels import Levels, given_labels, plain_labels
 from ordstat.errors import DataError, OptionError
-from ordstat.interval_rules.rules import DEFAULT_RULE, Rule, as_rule
+from ordstat.interval_rules.rules import Rule, as_rule, usual_rule
 from ordstat.interval_rules.scores import interval_scores, posterior_scores, sign_of
 from ordstat.sklearn.analysis import final_step
 from ordstat.system.arrays import Floats
@@ -70,7 +70,7 @@ class _IntervalScorer(type(make_scorer(_mean_score))):  # type: ignore[misc]
         levels = self._levels(getattr(final, "levels_", None), classes, observed)
         proba = np.zeros((len(observed), len(levels)))
         proba[:, levels.encode(classes)] = estimator.predict_proba(X)
-        rule = self.rule or getattr(final, "rule_", DEFAULT_RULE)
+        rule = self.rule or getattr(final, "rule_", usual_rule(len(levels)))
         return sign_of(self.metric) * _mean_score(
             levels.encode(observed),
             proba,

@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from ordstat.data.frames import column_of
+from ordstat.data.ranks.levels import MOST_STEPS
 from ordstat.data.spelling import by_folded_case
 from ordstat.formula.factors import Factor
 from ordstat.formula.syntax import Node
@@ -23,7 +24,6 @@ FEWEST_SHARING = 5
 _MOST_VISITS = 20  # rows for each identifier, on average
 _FEW = 10  # a column with no more values, or a number no larger, is a code
 _MOST_SETTINGS = 100  # knots, breaks and the like, in one list
-_MOST_STEPS = 100  # of a scale such as 0 to 100
 _WITH_SETTINGS = (
     *FACTORS,
     "cut",
@@ -90,7 +90,7 @@ def _is_continuous(labels: Collection[Any], nobs: float) -> bool:
         return len(ranks) > MOST_CATEGORIES and nobs < FEWEST_SHARING * len(ranks)
     values = np.unique(ranks.to_numpy(float))
     steps = np.ptp(values) / np.diff(values).min(initial=np.inf)
-    is_scale = round(steps) <= _MOST_STEPS
+    is_scale = round(steps) <= MOST_STEPS
     return not is_scale and (len(values) > MOST_CATEGORIES or nobs < 2 * len(values))
 
 

@@ -42,7 +42,7 @@ from ordstat.inference.variance.variance import Variance
 from ordstat.interval_rules.coverage import CalibratedCoverage, Coverage
 from ordstat.interval_rules.losses import Losses, LossMatrix
 from ordstat.interval_rules.referral import CalibratedReferral, Referral
-from ordstat.interval_rules.rules import FBeta, Point, Utility
+from ordstat.interval_rules.rules import Central, FBeta, Point, Utility
 from ordstat.models.base import RankShares
 from ordstat.models.fitted_model import Candidate, FittedModel
 from ordstat.models.learners.additive import Additive
@@ -61,7 +61,6 @@ from ordstat.models.likelihood import families
 from ordstat.models.likelihood.blocks import Block, Blocks
 from ordstat.models.likelihood.coefficients import Coefficients
 from ordstat.models.likelihood.firth import FirthFit
-from ordstat.models.likelihood.kernel import Inverse
 from ordstat.models.likelihood.lasso_fit import LassoFit
 from ordstat.models.likelihood.linear_fit import LikelihoodFit
 from ordstat.models.likelihood.mixed.effects import GroupEffects
@@ -69,6 +68,7 @@ from ordstat.models.likelihood.mixed.mixed_fit import MixedFit
 from ordstat.models.likelihood.mixed.modes import ConditionalCovariance
 from ordstat.models.likelihood.regressions import Multinomial
 from ordstat.models.numerics.covariance import RootCovariance
+from ordstat.models.numerics.tridiagonal import BandedSandwich, Inverse
 from ordstat.models.parametric import PenaltyPath, Smoothing
 from ordstat.notes import Note
 from ordstat.rows.distribution import Margin, PredictorDistribution
@@ -139,6 +139,7 @@ RECORDS: dict[str, tuple[type, str]] = {
     "RandomTerm": (RandomTerm, "group has_intercept slopes is_correlated"),
     "Grouping": (Grouping, "terms codings levels"),
     "FBeta": (FBeta, "beta"),
+    "Central": (Central, "level"),
     "Point": (Point, "kind"),
     "Coverage": (Coverage, "level by_rank by"),
     "CalibratedCoverage": (
@@ -207,10 +208,12 @@ RECORDS: dict[str, tuple[type, str]] = {
     "SmallSample": (
         SmallSample,
         "n_units covariance inflation alone directions owners counts shares pool "
-        "pool_squares pool_rank steps unit root floor is_bootstrap has_scores",
+        "pool_squares pool_rank steps unit root floor is_bootstrap has_scores "
+        "unadjusted",
     ),
-    "RootCovariance": (RootCovariance, "root undefined flat nuisance"),
+    "RootCovariance": (RootCovariance, "root undefined flat nuisance further share"),
     "Inverse": (Inverse, "loadings diagonal neighbours undefined flat"),
+    "BandedSandwich": (BandedSandwich, "bread of_slopes units cuts entries"),
     "Standardiser": (Standardiser, "kept mean sd"),
     "Process": (
         Process,

@@ -5,6 +5,8 @@ from pathlib import Path
 
 from ordstat.errors import LimitError, counted
 
+MANY_RANKS = 50
+"""An outcome with more ranks is taken to be continuous."""
 MAX_RANKS = 100
 MAX_PARAMETERS = 2_000
 # Fitting holds about this many copies of its largest array at once.

@@ -1,10 +1,11 @@
 """The ordered ranks of a response."""
 
-import numbers
 from collections import Counter
 from collections.abc import Hashable, Iterable, Mapping, Sequence, Set
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from itertools import compress, pairwise
+from numbers import Real
 from typing import Any
 
 import numpy as np
@@ -30,10 +31,13 @@ from ordstat.errors import (
     shown,
     suggestion,
 )
-from ordstat.system.arrays import Ints
+from ordstat.system.arrays import Floats, Ints
+from ordstat.system.limits import MANY_RANKS
 
 _MOST_LABELS_SHOWN = 30
 _MOST_COUNTED = 10_000
+MOST_STEPS = 100
+"""Equal steps up to this many make a scale, whose values tell nothing of any person."""
 
 
 @dataclass(frozen=True)
@@ -55,16 +59,49 @@ class Levels:
     def names(self) -> list[str]:
         return [str(label) for label in self.labels]
 
+    @cached_property
+    def numbers(self) -> Floats | None:
+        """The labels, if they are numbers that increase."""
+        if not {int, float}.issuperset(map(type, self.labels)):
+            return None
+        values = np.array(self.labels, dtype=float)
+        return values if (np.diff(values) > 0).all() else None
+
+    @property
+    def are_numbers(self) -> bool:
+        return self.numbers is not None
+
+    def rounded(self, response: "pd.Series[Any]") -> "pd.Series[Any]":
+        """Move each new value of a continuous outcome to the nearest one that it has."""
+        values = self.numbers
+        if (
+            values is None
+            or len(self) <= MANY_RANKS
+            or response.dtype.kind not in "fiu"
+        ):
+            return response
+        given = response.to_numpy(float, na_value=np.nan)
+        is_kept = ~np.isfinite(given) | response.isin(self.left_out).to_numpy()
+        if len(self) <= MOST_STEPS + 1 and not (values % 1).any():
+            # Far outside a scale, a number is likelier a code for a missing value.
+            is_kept |= (
+                abs(given - given.clip(values[0], values[-1])) > np.ptp(values) / 2
+            )
+        nearest = values[(values[:-1] + np.diff(values) / 2).searchsorted(given)]
+        return pd.Series(
+            np.where(is_kept, given, nearest), response.index, name=response.name
+        )
+
     def with_codes(self, codes: Mapping[Any, Any]) -> "Levels":
         in_order: list[Any] = [codes.get(label) for label in self.labels]
-        are_numbers = all(isinstance(code, numbers.Real) for code in in_order)
+        are_numbers = all(isinstance(code, Real) for code in in_order)
         if are_numbers and all(low < high for low, high in pairwise(in_order)):
             return replace(self, codes=tuple(map(float, in_order)))
         return self
 
     def label_of(self, given: Any) -> Any:
         """Return the label that has this code, or else what was given."""
-        is_code = isinstance(given, numbers.Real) and given in self.codes
+        is_code = isinstance(given, Real) and given in self.codes
         if is_code and given not in self.labels:
             return self.labels[self.codes.index(given)]
         return given
@@ -208,7 +245,7 @@ def _inferred_labels(response: "pd.Series[Any]", typed: str) -> tuple[Hashable, 
     by_text = observed.dtype == object  # its values may be of several types
     observed = observed.sort_values(key=(lambda v: v.astype(str)) if by_text else None)
     labels: tuple[Any, ...] = plain_labels(observed)
-    if all(isinstance(label, numbers.Real) for label in labels):
+    if all(isinstance(label, Real) for label in labels):
         return tuple(sorted(labels))
     if len(labels) == 1:
         return labels

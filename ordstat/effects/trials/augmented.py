@@ -13,10 +13,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
-from scipy import optimize, special
+from scipy import special
 
 from ordstat.data.ranks.levels import positions_in
 from ordstat.effects.margins import Population
+from ordstat.effects.trials.targeting import Arm, Logits, targeted
 from ordstat.effects.trials.treatment import ArmPair, MeasureErrors, Trial
 from ordstat.errors import DataError, listed, option, shown
 from ordstat.formula.groups import lies_within
@@ -31,8 +32,6 @@ _SLIGHT = 0.04
 _MOST_WITH_SLIGHT, _BEYOND_CHANCE = 0.05, 1e-3
 _DEPENDENT_BELOW = 1e-9
 
-_CERTAIN = 20.0
-"""The largest logit. A prediction of exactly 0 or 1 could not be shifted."""
 _FEWEST_AT_VALUE = 0.1  # of the units
 
 
@@ -118,25 +117,11 @@ class _Patients(NamedTuple):
     arms: Ints
     is_observed: Bools
     """Whether the row has a rank, and the values that ``at=`` sets."""
-    is_up_to: Bools
-    """Whether the rank is at or below the threshold, by row and threshold."""
-    logits: Floats
-    """The logits of those events, by arm and then by row and threshold.
-
-    NaN if there is no prediction.
-    """
+    first_cuts: Ints
+    """The first threshold that each row's rank is at or below."""
+    logits: list[Logits]
+    """What the model predicts of that, under each arm."""
     covariates: Floats
-
-
-class _Arm(NamedTuple):
-    """An arm's estimates in one group. The arrays have a row for each of the group's."""
-
-    up_to: Floats
-    weights: Floats
-    """The weight of one case's residual."""
-    residuals: Floats
-    spread: Floats
-    """What one case's prediction adds to the error of their mean."""
 
 
 @dataclass(frozen=True)
@@ -144,14 +129,15 @@ class _Difference:
     """Two arms of one group and one table."""
 
     rows: Ints
-    arms: tuple[_Arm, _Arm]
+    arms: tuple[Arm, Arm]
     total: ResidualSum
 
     def variance(self, gradient: Floats) -> float:
         residuals, others = np.zeros((2, len(self.total.scales)))
         for arm, slopes in zip(self.arms, gradient, strict=True):
-            residuals[self.rows] += arm.weights * (arm.residuals @ slopes)
-            others[self.rows] += arm.spread @ slopes
+            of_residuals, of_predictions = arm.terms(slopes)
+            residuals[self.rows] += of_residuals
+            others[self.rows] += of_predictions
         return self.total.variance(residuals, others)
 
 
@@ -201,13 +187,10 @@ def _tables(
     fitted = population.fitted
     n_rows = len(ranks)
     thresholds = fitted.positions[:-1]
-    logits = np.full((len(trial.arms), n_rows, len(thresholds)), np.nan)
-    blocks = []
-    for place, arm in enumerate(trial.arms):
+    logits, blocks = [], []
+    for arm in trial.arms:
         design, _, complete = population.at({trial.variable: arm}).design()
-        up_to = fitted.posteriors(design).cumsum(axis=1)[:, thresholds]
-        up_to[fitted.unestimable(design)] = np.nan
-        logits[place, complete] = special.logit(up_to.clip(0, 1))
+        logits.append(Logits.of(fitted, design, complete))
         offset = [] if design.offset is None else [design.offset]
         of_arm = np.column_stack([*(p.matrix for p in design.parts.values()), *offset])
         if complete.any():
@@ -225,8 +208,8 @@ def _tables(
                 population.groups[rows],
                 np.where(arms[rows] < 0, len(trial.arms), arms[rows]),
                 is_observed[rows],
-                ranks[rows, None] <= thresholds,
-                logits[:, rows].clip(-_CERTAIN, _CERTAIN),
+                thresholds.searchsorted(ranks[rows]),
+                [each.take(rows) for each in logits],
                 _whitened(columns[rows], frequency),
             )
         )
@@ -249,17 +232,17 @@ def _differences(
     # The last arm is that of any rows whose level is not compared.
     assignment = _arm_chances(covariates, arms, len(trial.arms) + 1, assigned)
     _check_overlap(assignment.out_of_reach[:-1], population, trial)
-    estimates: list[_Arm | None] = []
-    for place, logits in enumerate(table.logits[:, rows]):
+    estimates: list[Arm | None] = []
+    for place, logits in enumerate(each.take(rows) for each in table.logits):
         is_in, weights = arms == place, np.zeros(len(rows))
         is_seen = table.is_observed[rows][is_in]
-        if not is_seen.any() or np.isnan(logits).any():
+        if not is_seen.any() or not logits.is_known.all():
             estimates.append(None)
             continue
         seen = _observed_chances(covariates[is_in], is_seen, cases[is_in])
         chances = assignment.chances[is_in, place] * seen
         weights[is_in] = is_seen * weighting.of_one_case[is_in] / chances
-        estimates.append(_targeted(logits, table.is_up_to[rows], weights, weighting))
+        estimates.append(targeted(logits, table.first_cuts[rows], weights, weighting))
     control, *others = estimates
     return [
         control and treated and _difference(table, rows, (control, treated))
@@ -284,44 +267,7 @@ def _check_overlap(out_of_reach: Floats, population: Population, trial: Trial) -
     )
 
 
-def _targeted(
-    logits: Floats, is_up_to: Bools, weights: Floats, weighting: Weights
-) -> _Arm:
-    weights = weights / (weights @ weighting.frequency)
-    seen, shares = weights > 0, weights * weighting.frequency
-    predicted = np.column_stack(
-        [
-            special.expit(column + _shift(column[seen], events[seen], shares[seen]))
-            for column, events in zip(logits.T, is_up_to.T, strict=True)
-        ]
-    )
-    up_to = weighting.total @ predicted / weighting.total.sum()
-    one_case = weighting.of_one_case[:, None] / weighting.total.sum()
-    return _Arm(
-        np.maximum.accumulate(np.where(predicted.min(axis=0) == 1, 1, up_to)),
-        weights,
-        is_up_to - predicted,
-        one_case * (predicted - up_to),
-    )
-
-
-def _shift(logits: Floats, events: Bools, shares: Floats) -> float:
-    """Return what to add to the logits, for their probabilities to average the events' share."""
-    if events.all() or not events.any():
-        return np.inf if events.all() else -np.inf
-    observed = shares @ events
-    centre = special.logit(observed)
-    return float(
-        optimize.brentq(
-            lambda shift: shares @ special.expit(logits + shift) - observed,
-            centre - logits.max() - 1,
-            centre - logits.min() + 1,
-            xtol=1e-13,
-        )
-    )
-
-
-def _difference(table: _Patients, rows: Ints, arms: tuple[_Arm, _Arm]) -> _Difference:
+def _difference(table: _Patients, rows: Ints, arms: tuple[Arm, Arm]) -> _Difference:
     """Pair two arms, as if their residuals came from a regression on the arms and covariates."""
     weighting = table.weighting
     n_rows = len(table.arms)

@@ -1,7 +1,7 @@
 """Choosing the method for a trial's effects, and comparing each arm with the control."""
 
 import itertools
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 from typing import Any, Literal, NamedTuple, TypeAlias
@@ -13,7 +13,6 @@ from ordstat.analysis.fitted_analysis import FittedAnalysis
 from ordstat.effects import contrasts
 from ordstat.effects.comparisons import Pair
 from ordstat.effects.margins import Population
-from ordstat.effects.outcomes import threshold_for
 from ordstat.effects.paths import Paths
 from ordstat.effects.scenarios import Scenarios, scenarios_of
 from ordstat.effects.trials import treatment
@@ -34,18 +33,17 @@ from ordstat.effects.trials.refits import (
     with_arm_freed,
     with_dropouts,
 )
-from ordstat.effects.trials.treatment import ArmPair, Trial
+from ordstat.effects.trials.treatment import NEVER_BELOW, ArmPair, Measures, Trial
 from ordstat.errors import UnsupportedError, listed, option, warn
 from ordstat.formula.terms import is_automatic
 from ordstat.inference.variance.after_choice import AFTER_CHOICE, FREE_ALL
 from ordstat.notes import Wording
 from ordstat.rows.model_frame import ModelFrame
 from ordstat.system.arrays import Floats
-from ordstat.system.options import as_list, check_choice
+from ordstat.system.options import check_choice
 
 TrialMethod: TypeAlias = Literal["augmented", "model"]
 _Pairs: TypeAlias = Callable[[Population], Iterable[ArmPair | None]]
-_NEVER_BELOW = 1e-9
 
 
 class ArmComparison(NamedTuple):
@@ -66,6 +64,7 @@ class TrialEffects(NamedTuple):
     route: str
     """It is "augmented", "model", "transitions", "freed", or "free" if no refit was needed."""
     patients: Patients
+    asked: Measures
     dropouts: Floats
     """By arm, the observations without an outcome that were standardised over all the same."""
 
@@ -74,21 +73,23 @@ def trial_effects(
     fit: FittedAnalysis,
     scenarios: Scenarios,
     trial: Trial,
-    at_least: Any,
+    asked: Measures,
     method: TrialMethod,
 ) -> TrialEffects:
     check_choice("method", method, ("augmented", "model"))
     fitted, alpha = scenarios.population.fitted, scenarios.alpha
-    if at_least is None and len(fitted.positions) == 2:
-        at_least = fitted.present_labels[:: trial.sign][1]
-    thresholds = {}
-    for given in [] if at_least is None else as_list(at_least) or [at_least]:
-        rank = fitted.levels.label_of(given)
-        threshold = threshold_for(fitted, rank, trial.sign)
-        thresholds[rank] = threshold
     scenarios = contrasts.without(scenarios, [trial.variable])
+    has_ratio = (
+        treatment.has_common_ratio(fitted, trial.variable) and not fitted.schedule
+    )
+    if asked.outcome == "latent" and not has_ratio:
+        raise UnsupportedError(
+            f"This model has no common odds ratio of {trial.variable}. Leave out "
+            + option("outcome")
+            + ", or use contrasts()."
+        )
     if isinstance(scenarios.population, Paths):
-        return _of_paths(scenarios, scenarios.population, trial, thresholds)
+        return _of_paths(scenarios, scenarios.population, trial, asked)
     analysis, for_risks = fit.analysis, scenarios
     check_not_transitions(analysis)
     within = [*map(str, scenarios.groups), *scenarios.at]
@@ -106,27 +107,28 @@ def trial_effects(
         ratios = treatment.odds_ratios(population, trial, alpha)
         pairs = pairs_in(standardised.at(values))
         counts = _observed(
-            for_risks.population.at(values), analysis.frame, trial, thresholds
+            for_risks.population.at(values), analysis.frame, trial, asked.thresholds
         )
         for (by, arms), ratio, pair, observed in zip(
             where, ratios, pairs, counts, strict=True
         ):
             pair = pair or ArmPair(np.full((2, len(fitted.positions)), np.nan), None)
-            rows = treatment.measures_of(pair, fitted, thresholds, trial.sign, alpha)
+            rows = treatment.measures_of(pair, fitted, asked, trial.sign, alpha)
             counted_rows = [row | observed.get(row.get("at_least"), {}) for row in rows]
             keys = values | {str(name): value for name, value in by.items()}
-            comparisons.append(ArmComparison(keys, arms, [*ratio, *counted_rows]))
+            latent = ratio if asked.includes("latent") else []
+            comparisons.append(ArmComparison(keys, arms, [*latent, *counted_rows]))
     for doubt in standardised.doubts[:1] if route == "model" else ():
         warn(doubt)
     patients = count_patients(analysis, scenarios.population, trial)
     dropouts = trial.counts(standardised).sum(axis=0) - patients.observations
     return TrialEffects(
-        comparisons, scenarios, trial, route, patients, dropouts.round(9)
+        comparisons, scenarios, trial, route, patients, asked, dropouts.round(9)
     )
 
 
 def _of_paths(
-    scenarios: Scenarios, paths: Paths, trial: Trial, thresholds: dict[Any, int]
+    scenarios: Scenarios, paths: Paths, trial: Trial, asked: Measures
 ) -> TrialEffects:
     """Compare the states at a time, which only the model of transitions gives."""
     paths.check_changes([trial.variable], "")
@@ -137,7 +139,7 @@ def _of_paths(
         for (by, arms), pair in zip(where, pairs, strict=True):
             skewed = pair._replace(has_normal_logits=True)
             rows = treatment.measures_of(
-                skewed, paths.fitted, thresholds, trial.sign, scenarios.alpha
+                skewed, paths.fitted, asked, trial.sign, scenarios.alpha
             )
             keys = values | {str(name): value for name, value in by.items()}
             comparisons.append(ArmComparison(keys, arms, list(rows)))
@@ -145,7 +147,7 @@ def _of_paths(
         warn(doubt)
     patients, dropouts = count_subjects(paths, trial), np.zeros(len(trial.arms))
     return TrialEffects(
-        comparisons, scenarios, trial, "transitions", patients, dropouts
+        comparisons, scenarios, trial, "transitions", patients, asked, dropouts
     )
 
 
@@ -240,12 +242,15 @@ def _with_sizes(
         treatment.modelled_pairs(population, trial), sizes, strict=True
     ):
         # Separation leaves a rank that an arm never has a trace above 0.
-        proba = np.where(pair.proba < _NEVER_BELOW, 0, pair.proba)
+        proba = np.where(pair.proba < NEVER_BELOW, 0, pair.proba)
         yield pair._replace(proba=proba, sizes=(size, size.clip(max=most / 2)))
 
 
 def _observed(
-    population: Population, frame: ModelFrame, trial: Trial, thresholds: dict[Any, int]
+    population: Population,
+    frame: ModelFrame,
+    trial: Trial,
+    thresholds: Mapping[Any, int],
 ) -> Iterable[dict[Any, dict[str, float]]]:
     """Yield, by group and pair, how many rows reached each risk's rank, and of how many."""
     is_at = at_values(population.observed, population.fixed)

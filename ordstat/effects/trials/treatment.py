@@ -15,17 +15,27 @@ from ordstat.effects.comparisons import Comparisons, Pair
 from ordstat.effects.contrasts import differences
 from ordstat.effects.latent import separate_ranks
 from ordstat.effects.margins import Population
-from ordstat.effects.outcomes import LATENT, rank_scores
+from ordstat.effects.outcomes import (
+    LATENT,
+    Outcome,
+    is_continuous,
+    rank_scores,
+    threshold_for,
+)
+from ordstat.effects.probabilities import Differentiated
+from ordstat.effects.quantiles import interpolated
+from ordstat.errors import OptionError, option
 from ordstat.formula.nominal_terms import is_in
 from ordstat.inference.variance.two_logits import by_logits
 from ordstat.inference.variance.two_risks import TwoRisks
 from ordstat.inference.variance.variance import Wald
 from ordstat.models.fitted_model import FittedModel
 from ordstat.models.parametric import Parametric
-from ordstat.system.arrays import Floats
-from ordstat.system.options import Better
+from ordstat.system.arrays import Floats, Ints
+from ordstat.system.options import Better, as_list
 
 RATIOS = ("odds_ratio", "risk_ratio", "win_odds")
+NEVER_BELOW = 1e-9
 
 Row = dict[str, Any]
 
@@ -59,6 +69,47 @@ class Trial:
         return counts.round(9)  # a pooled fit's shares of a row add up to a whole one
 
 
+class Measures(NamedTuple):
+    """Which measures of effect are wanted."""
+
+    thresholds: Mapping[Any, int]
+    """The threshold of each rank whose risk is compared."""
+    shares: tuple[float, ...] = ()
+    """Those of the quantiles that are compared."""
+    outcome: str | None = None
+    """The one kind of outcome to compare, if not all."""
+
+    @classmethod
+    def of(
+        cls, fitted: FittedModel, sign: int, outcome: str | None, at_least: Any, q: Any
+    ) -> "Measures":
+        """Read the options. By default, two ranks have their risk, and many numbers a median."""
+        if outcome is not None:
+            Outcome.of(outcome, at_least, q)  # it refuses those that disagree
+        if (
+            at_least is None
+            and len(fitted.positions) == 2
+            and outcome in (None, "at_least")
+        ):
+            at_least = fitted.present_labels[::sign][1]
+        if at_least is None and outcome == "at_least":
+            raise OptionError("Name the rank to reach with " + option("at_least") + ".")
+        given = [] if at_least is None else as_list(at_least) or [at_least]
+        ranks = map(fitted.levels.label_of, given)
+        thresholds = {rank: threshold_for(fitted, rank, sign) for rank in ranks}
+        has_median = outcome == "quantile" or (
+            outcome is None and is_continuous(fitted)
+        )
+        if q is None and not has_median:
+            return cls(thresholds, (), outcome)
+        quantiles = Outcome.of("quantile", q=q)
+        quantiles.check_subtractable(fitted)
+        return cls(thresholds, quantiles.chosen, outcome)
+
+    def includes(self, outcome: str) -> bool:
+        return self.outcome in (None, outcome)
+
+
 class MeasureErrors(NamedTuple):
     std_error: float
     tested: float
@@ -89,7 +140,7 @@ class _Measure(NamedTuple):
     """The control's own value and the treated one, if it compares two."""
 
 
-def _has_common_ratio(fitted: FittedModel, variable: str) -> bool:
+def has_common_ratio(fitted: FittedModel, variable: str) -> bool:
     return (
         isinstance(fitted.predictor, Parametric)
         and fitted.predictor.ratio is not None
@@ -107,18 +158,19 @@ def modelled_pairs(population: Population, trial: Trial) -> Iterator[ArmPair]:
     groups = range(len(arms[0].value))
     for group, treated in itertools.product(groups, arms[1:]):
         proba = np.array([arm.value[group] for arm in (arms[0], treated)])
-        jacobian = np.array([arm.gradient[group] for arm in (arms[0], treated)])
+        gradient = np.array([arm.gradient[group] for arm in (arms[0], treated)])
+        jacobian = replace(treated, value=proba, gradient=gradient)
         errors = partial(_by_delta, population, jacobian)
         yield ArmPair(proba, errors if population.variance else None)
 
 
 def _by_delta(
-    population: Population, jacobian: Floats, gradient: Floats
+    population: Population, jacobian: Differentiated, gradient: Floats
 ) -> MeasureErrors:
     variance = population.variance
     assert variance is not None
-    used = gradient != 0  # another threshold may lack a finite estimate
-    in_parameters = (gradient[used] @ jacobian[used])[None]
+    control, treated = (jacobian.gradient_of_sum(slopes) for slopes in gradient)
+    in_parameters = control[:1] + treated[1:]
     tested, df = variance.tested(in_parameters, population.is_curved)
     error = variance.errors(in_parameters)
     return MeasureErrors(error.item(), tested.item(), None if df is None else df.item())
@@ -127,7 +179,7 @@ def _by_delta(
 def odds_ratios(population: Population, trial: Trial, alpha: float) -> list[list[Row]]:
     """Return by group and then by pair the common ratio's row, or none if the model has none."""
     n_groups, n_pairs = population.groups.max() + 1, len(trial.pairs)
-    if not _has_common_ratio(population.fitted, trial.variable):
+    if not has_common_ratio(population.fitted, trial.variable):
         return [[]] * (n_groups * n_pairs)
     pairs = [pair[:: trial.sign] for pair in trial.pairs]
     difference = differences(replace(population, outcome=LATENT), trial.variable, pairs)
@@ -140,22 +192,24 @@ def odds_ratios(population: Population, trial: Trial, alpha: float) -> list[list
 
 
 def measures_of(
-    pair: ArmPair,
-    fitted: FittedModel,
-    thresholds: Mapping[Any, int],
-    sign: int,
-    alpha: float,
+    pair: ArmPair, fitted: FittedModel, asked: Measures, sign: int, alpha: float
 ) -> Iterator[Row]:
-    """Yield the tidy rows. `thresholds` has one for each rank whose risk is wanted."""
-    for at_least, threshold in thresholds.items():
+    """Yield the tidy rows, apart from the odds ratio's."""
+    for at_least, threshold in asked.thresholds.items():
         for measure in _of_risks(pair.proba, threshold, sign):
             row = _by_wald(measure, pair, alpha, 1.0)
             if pair.sizes and pair.errors:
                 row |= _by_score(measure, pair, threshold, alpha)
             yield row | {"at_least": at_least}
     scores = rank_scores(fitted)
-    for measure in _of_ranks(pair.proba, scores, sign):
-        yield _by_wald(measure, pair, alpha, float(np.ptp(scores)))
+    mean, *wins = _of_ranks(pair.proba, scores, sign)
+    tested = partial(_by_wald, pair=pair, alpha=alpha, most=float(np.ptp(scores)))
+    if asked.includes("mean"):
+        yield tested(mean)
+    for share in asked.shares:
+        yield tested(_of_quantile(pair, scores, share)) | {"q": share}
+    if asked.includes("rank"):
+        yield from map(tested, wins)
 
 
 def _of_risks(proba: Floats, threshold: int, sign: int) -> list[_Measure]:
@@ -186,6 +240,45 @@ def _of_ranks(proba: Floats, scores: Floats, sign: int) -> list[_Measure]:
         _Measure("mann_whitney", log_odds, slopes),
         _Measure("win_odds", log_odds, slopes),
     ]
+
+
+def _of_quantile(pair: ArmPair, scores: Floats, share: float) -> _Measure:
+    (control, of_control), (treated, of_treated) = (
+        _quantile(pair, arm, scores, share) for arm in (0, 1)
+    )
+    return _Measure(
+        "quantile_difference",
+        treated - control,
+        of_treated - of_control,
+        (control, treated),
+    )
+
+
+def _quantile(
+    pair: ArmPair, arm: int, scores: Floats, share: float
+) -> tuple[float, Floats]:
+    """Return an arm's quantile and its gradient. Only the values that it has are interpolated."""
+    proba, kept = pair.proba[arm], np.arange(len(scores))
+    if np.isnan(proba).any():
+        return np.nan, np.zeros((2, len(scores) - 1))
+    if pair.sizes and np.count_nonzero(proba > NEVER_BELOW) > 2:
+        kept = np.flatnonzero(proba > NEVER_BELOW)
+
+    def gradient(cuts: Ints, weights: Floats) -> Floats:
+        slopes, cut, last = np.zeros((2, len(scores) - 1)), cuts.item(), len(kept) - 2
+        places = kept[np.clip([cut - 1, cut, 0, last], 0, last)]
+        np.add.at(slopes[arm], places, weights.ravel())
+        return slopes
+
+    def error(cuts: Ints, weights: Floats) -> Floats:
+        return np.array(
+            pair.errors(gradient(cuts, weights)).std_error if pair.errors else np.nan
+        )
+
+    own = np.diff(proba.cumsum()[kept], prepend=0)
+    source = Differentiated(own[None], np.empty((1, len(kept) - 1, 0)))
+    estimate, cuts, weights = interpolated(source, scores[kept], [share], error)
+    return estimate.item(), gradient(cuts, weights)
 
 
 def _by_wald(measure: _Measure, pair: ArmPair, alpha: float, most: float) -> Row:

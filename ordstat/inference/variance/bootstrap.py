@@ -6,12 +6,12 @@ import numpy as np
 import pandas as pd
 
 from ordstat.errors import OrdstatError
-from ordstat.models.base import Model, Predictor
+from ordstat.models.base import Model
 from ordstat.models.numerics.covariance import Covariance, RootCovariance
 from ordstat.models.parameters import Parameter
 from ordstat.models.parametric import HasScores, Parametric
 from ordstat.rows.rows import Rows, Weights
-from ordstat.system.arrays import Bools, Floats
+from ordstat.system.arrays import Bools, Floats, Ints
 from ordstat.system.progress import with_progress
 
 USUAL_RESAMPLES = 200
@@ -38,6 +38,9 @@ def bootstrap(
     undefined, flat = predictor.undefined, predictor.flat
     if undefined is not None and flat is None:
         draws[:, undefined] = np.nan
+    if predictor.many_thresholds:  # too many to give each its own resamples
+        is_lost = np.isnan(draws)
+        draws[is_lost[:, ~is_lost.all(axis=0)].any(axis=1)] = np.nan
     counts = np.isfinite(draws).sum(axis=0)
     note = f"Bootstrap standard errors, from {resamples:,} resamples"
     if rows.weighting.cluster is not None:
@@ -47,18 +50,34 @@ def bootstrap(
             f" (as few as {fewest:,} where a resample lost a rare rank or level, or was "
             "separated)"
         )
-    # Far from the rows, thresholds are so correlated that unequal sets of draws would show.
-    centring = _centring(predictor.parameters, rows, counts > 0)
-    centred = np.nan_to_num(draws) @ centring.T
-    centred[np.isnan(draws) @ (centring.T != 0)] = np.nan
-    covariance = RootCovariance.of(pd.DataFrame(centred).cov(min_periods=2).to_numpy())
-    root = np.linalg.solve(centring, covariance.root)
-    unknown = np.isnan(covariance.variances())
+    if predictor.many_thresholds:
+        root, unknown = _root_of_whole(draws), counts < 2
+    else:
+        root, unknown = _root_by_pairs(draws, predictor.parameters, rows)
     if flat is not None and not unknown.any():
         return RootCovariance(root, undefined, flat), f"{note}."
     if undefined is not None:
         unknown = unknown | undefined
     return RootCovariance(root, unknown), f"{note}."
+
+
+def _root_of_whole(draws: Floats) -> Floats:
+    """Return a root of the covariance of the draws that did not fail."""
+    whole = np.nan_to_num(draws[np.isfinite(draws).any(axis=1)])
+    centred = whole - whole.sum(axis=0) / max(len(whole), 1)
+    return np.asarray(np.linalg.qr(centred)[1].T / np.sqrt(max(len(whole) - 1, 1)))
+
+
+def _root_by_pairs(
+    draws: Floats, parameters: list[Parameter], rows: Rows
+) -> tuple[Floats, Bools]:
+    """Return a root from the draws that have each pair, and flag what has no variance."""
+    # Far from the rows, thresholds are so correlated that unequal sets of draws would show.
+    centring = _centring(parameters, rows, np.isfinite(draws).sum(axis=0) > 0)
+    centred = np.nan_to_num(draws) @ centring.T
+    centred[np.isnan(draws) @ (centring.T != 0)] = np.nan
+    covariance = RootCovariance.of(pd.DataFrame(centred).cov(min_periods=2).to_numpy())
+    return np.linalg.solve(centring, covariance.root), np.isnan(covariance.variances())
 
 
 def refitted_values(
@@ -68,13 +87,41 @@ def refitted_values(
     resample = rows.reweighted(frequency)
     if model.holds_rows_out:
         resample = resample.with_copies_joined(rows.weighting.frequency[frequency > 0])
-    by_meaning = {}
+    refit = None
     if resample.n_ranks >= (rows.n_ranks if model.needs_every_rank else 2):
         with suppress(OrdstatError):
-            by_meaning = _comparable(predictor, model.fit(resample), resample)
+            refit = model.fit(resample)
+    if not isinstance(refit, Parametric) or _effects(refit) != _effects(predictor):
+        return np.full(len(predictor.values), np.nan)
+    values = refit.values
+    if refit.undefined is not None and not _is_separated_alike(predictor, refit):
+        values = np.where(refit.undefined, np.nan, values)
+    if predictor.many_thresholds:
+        return _at_every_threshold(
+            predictor, values, rows.positions, resample.positions
+        )
+    by_meaning = dict(zip(_meanings(refit, resample), values, strict=True))
     return np.array(
         [by_meaning.get(each, np.nan) for each in _meanings(predictor, rows)]
     )
+
+
+def _at_every_threshold(
+    original: Parametric, values: Floats, positions: Ints, drawn: Ints
+) -> Floats:
+    """Give a continuous outcome's thresholds the values that a resample implies.
+
+    A value that was not drawn has no probability, so its two thresholds meet. Beyond the
+    resample's range they would be infinite, and move as the nearest finite one does instead.
+    """
+    places = original.many_thresholds
+    assert places is not None
+    before, own, after = np.split(values, [places.start, places.start + len(drawn) - 1])
+    cuts = original.values[places]
+    covering = drawn.searchsorted(positions[:-1], "right") - 1
+    first, end = covering.searchsorted([0, len(own)])
+    beyond = cuts - cuts[np.arange(len(cuts)).clip(first, end - 1)]
+    return np.concatenate([before, own.take(covering, mode="clip") + beyond, after])
 
 
 def _centring(parameters: list[Parameter], rows: Rows, is_defined: Bools) -> Floats:
@@ -122,20 +169,8 @@ def _meanings(predictor: Parametric, rows: Rows) -> list[object]:
     ]
 
 
-def _comparable(
-    original: Parametric, refit: Predictor, rows: Rows
-) -> dict[object, float]:
-    """Return the refit's estimates by their meaning; none if it kept other columns."""
-    if not isinstance(refit, Parametric) or _effects(refit) != _effects(original):
-        return {}
-    values = refit.values
-    if refit.undefined is not None and not _is_separated_alike(original, refit):
-        values = np.where(refit.undefined, np.nan, values)
-    return dict(zip(_meanings(refit, rows), values, strict=True))
-
-
-def _effects(predictor: Parametric) -> set[tuple[str, int | None]]:
-    return {(each.part, each.column) for each in predictor.parameters}
+def _effects(predictor: Parametric) -> list[list[int]]:
+    return [predictor.columns_of(part) for part in ("location", "nominal", "scale")]
 
 
 def _is_separated_alike(original: Parametric, refit: Parametric) -> bool:

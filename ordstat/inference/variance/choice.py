@@ -11,7 +11,8 @@ import numpy as np
 
 from ordstat.errors import OrdstatWarning, listed
 from ordstat.inference.variance.bootstrap import USUAL_RESAMPLES, bootstrap
-from ordstat.inference.variance.jackknife import whitened_chunks
+from ordstat.inference.variance.jackknife import Chunks, whitened_chunks
+from ordstat.inference.variance.many_thresholds import BandedFit
 from ordstat.inference.variance.partitioned import jackknife_over
 from ordstat.inference.variance.reference import (
     BADLY_APPROXIMATED,
@@ -42,6 +43,7 @@ from ordstat.models.parametric import (
 from ordstat.notes import Note, joined
 from ordstat.rows.partitions.rows import PartitionedRows
 from ordstat.rows.rows import Rows
+from ordstat.system.arrays import Floats
 from ordstat.system.limits import check_size
 
 _FEWEST_CLUSTERS = {"small-sample": 10, "large-sample": 30}
@@ -99,8 +101,11 @@ def _with_smoothing(
     root, covariance = predictor.smoothing_root, variance.covariance
     assert root is not None
     if is_of_sampling:
-        assert isinstance(covariance, RootCovariance)
-        covariance = replace(covariance, root=np.hstack([root, covariance.root]))
+        if isinstance(covariance, RootCovariance):
+            covariance = replace(covariance, root=np.hstack([root, covariance.root]))
+        else:
+            lost = covariance.undefined, covariance.flat
+            covariance = RootCovariance(root, *lost, further=(covariance,))
     return replace(variance, covariance=covariance, smoothing_root=root)
 
 
@@ -164,6 +169,39 @@ def with_small_sample(
     is_wanted = wants_small_sample(robust, rows) or rows.weighting.survey
     if not (is_wanted and is_tested and (has_scores or is_bootstrap)):
         return variance
+    banded = BandedFit.of(predictor, rows)
+    chunks, root = banded.coarse() if banded else _whitened(predictor, rows)
+    if (df := variance.sampling.design_df) is not None:
+        lone = None
+        if banded or not rows.design.is_wide or may_have_lone_effects(predictor, rows):
+            lone = lone_effects(chunks, rows.weighting, root)
+        design = DesignBased(df, variance.sampling.has_failed_replicates, lone)
+        return replace(variance, reference=design)
+    if isinstance(rows, PartitionedRows):
+        assert isinstance(predictor, HasScores)
+        sums = jackknife_over(rows, predictor, predictor.bread(rows))
+        return replace(variance, reference=from_jackknife(sums, rows.weighting, root))
+    reference = small_sample(chunks, rows.weighting, root)
+    if variance.smoothing_root is not None:
+        sizes = np.linalg.norm(root, axis=1, keepdims=True).clip(min=1e-150)
+        bias = np.linalg.lstsq(
+            root / sizes, variance.smoothing_root / sizes, rcond=None
+        )[0]
+        reference = replace(reference, covariance=reference.covariance + bias @ bias.T)
+    if banded:
+        unadjusted = banded.in_coarse(variance.covariance, root)
+        reference = replace(reference, unadjusted=unadjusted)
+    # Estimates that are no maximum stay finite where a group's scores all but vanish.
+    is_floored = has_scores and not isinstance(predictor, HasLikelihood)
+    floor = reference.root if is_floored else None
+    reference = replace(
+        reference, floor=floor, is_bootstrap=is_bootstrap, has_scores=has_scores
+    )
+    return replace(variance, reference=reference)
+
+
+def _whitened(predictor: Parametric, rows: Rows) -> tuple[Chunks, Floats]:
+    """Return the rows in parameters whose covariance is the identity, and the map from those."""
     size = len(predictor.values)
     check_size(size, 'Small-sample tests, unlike robust(tests="large-sample"),')
     if isinstance(predictor, HasScores):
@@ -173,32 +211,7 @@ def with_small_sample(
         bread = covariance_at(
             Convergence(top, True, 0), np.eye(size), rows.weights.sum()
         )
-
-    chunks, root = whitened_chunks(predictor, rows, bread), bread.along(np.eye(size))
-    if (df := variance.sampling.design_df) is not None:
-        lone = None
-        if not rows.design.is_wide or may_have_lone_effects(predictor, rows):
-            lone = lone_effects(chunks, rows.weighting, root)
-        design = DesignBased(df, variance.sampling.has_failed_replicates, lone)
-        return replace(variance, reference=design)
-    if isinstance(rows, PartitionedRows):
-        assert isinstance(predictor, HasScores)
-        sums = jackknife_over(rows, predictor, bread)
-        return replace(variance, reference=from_jackknife(sums, rows.weighting, root))
-    reference = small_sample(chunks, rows.weighting, root)
-    if variance.smoothing_root is not None:
-        sizes = np.linalg.norm(root, axis=1, keepdims=True).clip(min=1e-150)
-        bias = np.linalg.lstsq(
-            root / sizes, variance.smoothing_root / sizes, rcond=None
-        )[0]
-        reference = replace(reference, covariance=reference.covariance + bias @ bias.T)
-    # Estimates that are no maximum stay finite where a group's scores all but vanish.
-    is_floored = has_scores and not isinstance(predictor, HasLikelihood)
-    floor = reference.root if is_floored else None
-    reference = replace(
-        reference, floor=floor, is_bootstrap=is_bootstrap, has_scores=has_scores
-    )
-    return replace(variance, reference=reference)
+    return whitened_chunks(predictor, rows, bread), bread.along(np.eye(size))
 
 
 def _is_bootstrap(predictor: Parametric, rows: Rows, asked: Robust) -> bool:

@@ -7,6 +7,7 @@ from typing import TypeAlias
 import numpy as np
 
 from ordstat.formula.groups import Grouping
+from ordstat.inference.variance.many_thresholds import BandedFit
 from ordstat.inference.variance.rubin import between, with_members_changed
 from ordstat.inference.variance.sandwich import whitened_scores
 from ordstat.inference.variance.variance import Variance
@@ -42,7 +43,9 @@ def for_averages(
         if variance.smoothing_root is not None:
             roots.insert(0, variance.smoothing_root)
         root = np.hstack([*roots, covariance.root[:, -m:]] if m > 1 else roots)
-        variance = replace(variance, covariance=replace(covariance, root=root))
+        variance = replace(
+            variance, covariance=replace(covariance, root=root, further=())
+        )
 
     def errors(residuals: Floats) -> Floats:
         tables = m * residuals.reshape(m, -1, residuals.shape[1])
@@ -63,7 +66,10 @@ def _by_unit(predictor: Parametric, variance: Variance, rows: Rows) -> Floats:
     if design.replicates:
         of_smoothing = variance.smoothing_root
         first = 0 if of_smoothing is None else of_smoothing.shape[1]
-        return variance.covariance.along(np.eye(size))[:, first:]
+        assert isinstance(variance.covariance, RootCovariance)
+        return variance.covariance.root[:, first:]
+    if banded := BandedFit.of(predictor, rows):
+        return banded.by_deviation()
     bread = predictor.bread(rows)
     if wide := one_column_model(predictor, rows.design):
         deviations = bread.along(

@@ -7,6 +7,7 @@ import numpy as np
 from scipy import special
 
 from ordstat.models.base import WITHHELD
+from ordstat.models.numerics.banded_rows import Gradients, identity, without_rows
 from ordstat.models.numerics.covariance import Covariance
 from ordstat.system.arrays import Floats
 
@@ -21,14 +22,14 @@ class Contrasts(NamedTuple):
 
     covariance: Covariance
     errors: Floats
-    gradient: Floats | None
+    gradient: Gradients | None
     is_curved: bool
     """Whether the delta method is rough on the estimates' scale. See `Variance.wald`."""
 
-    def rows(self) -> Floats:
+    def rows(self) -> Gradients:
         """Return each contrast's gradient, which is NaN if it has no error."""
-        rows = np.eye(len(self.errors)) if self.gradient is None else self.gradient
-        return np.where(np.isnan(self.errors)[:, None], np.nan, rows)
+        rows = identity(len(self.errors)) if self.gradient is None else self.gradient
+        return without_rows(rows, np.isnan(self.errors))
 
 
 @dataclass(frozen=True)

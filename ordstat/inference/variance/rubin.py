@@ -22,7 +22,14 @@ from ordstat.inference.variance.reference import (
 )
 from ordstat.inference.variance.survey import DesignBased, caveat_of
 from ordstat.inference.variance.variance import Variance
-from ordstat.models.numerics.covariance import Covariance, RootCovariance
+from ordstat.models.numerics.banded_rows import (
+    BandedRows,
+    Gradients,
+    identity,
+    leading_columns,
+    without_rows,
+)
+from ordstat.models.numerics.covariance import Covariance, RootCovariance, errors_of
 from ordstat.models.parametric import HasRandomEffects, Parametric
 from ordstat.models.pooled import in_some_tables
 from ordstat.notes import joined
@@ -86,8 +93,8 @@ class Rubin(Reference):
         if isinstance(design := self._of_one_table, DesignBased):
             contrasts = design.without_lone(contrasts)
         rows = contrasts.rows()
-        spreads = contrasts.covariance.along(rows)
-        tested, df, _ = self._single(rows, spreads, contrasts.is_curved)
+        squares = self._squares(rows, contrasts.covariance)
+        tested, df, _ = self._single(rows, squares, contrasts.is_curved)
         return np.where(np.isnan(df), np.nan, tested), df
 
     def _joint_of_finite(self, null: Hypothesis) -> JointTest:
@@ -105,22 +112,36 @@ class Rubin(Reference):
         return replace(test, caveat=reason or caveat_of(test, self.sampling))
 
     def missing_information(self, covariance: Covariance) -> Floats:
-        units = np.diag(1 + 0 * covariance.variances())
-        return self._single(units, covariance.along(units))[2]
+        is_lost = np.isnan(covariance.variances())
+        units = without_rows(identity(len(is_lost)), is_lost)
+        return self._single(units, self._squares(units, covariance))[2]
 
     def with_further_errors(self, count: int) -> Reference:
         return replace(self, size=self.size + count)
 
+    def _squares(self, rows: Gradients, covariance: Covariance) -> list[Floats]:
+        """Return the variances within the imputations, and between them."""
+        if not isinstance(rows, BandedRows):
+            return [
+                (part**2).sum(axis=1) for part in self._parts(covariance.along(rows))
+            ]
+        assert isinstance(covariance, RootCovariance)
+        beyond = rows.shape[1] - len(covariance.root)
+        root = np.pad(covariance.root[:, -self.m :], ((0, beyond), (0, 0)))
+        if beyond:  # as in `RootCovariance.along`
+            root[-self.m :] = np.eye(self.m)
+        between = ((rows @ root) ** 2).sum(axis=1)
+        return [(errors_of(rows, covariance) ** 2 - between).clip(min=0), between]
+
     def _single(
-        self, gradient: Floats, spreads: Floats, is_curved: bool = False
+        self, gradient: Gradients, squares: Sequence[Floats], is_curved: bool = False
     ) -> tuple[Floats, Floats, Floats]:
         """Return the errors of t tests, Barnard and Rubin's df, and the missing information."""
-        within, between = ((part**2).sum(axis=1) for part in self._parts(spreads))
+        within, between = squares
         complete = np.full(len(within), self.complete_df or np.nan)
         if self._has_small_samples:
-            tests = [
-                m.tested(gradient[:, : self.size], is_curved) for m in self.members
-            ]
+            own = leading_columns(gradient, self.size)
+            tests = [member.tested(own, is_curved) for member in self.members]
             within = np.mean([errors**2 for errors, _ in tests], axis=0)
             known = [complete if df is None else df for _, df in tests]
             complete = np.mean(known, axis=0).clip(max=1e12)
@@ -137,7 +158,8 @@ class Rubin(Reference):
         q = len(estimates)
         within, between = self._parts(spreads)
         if q == 1:
-            errors, df, _ = self._single(rows, spreads)
+            squares = [(part**2).sum(axis=1) for part in (within, between)]
+            errors, df, _ = self._single(rows, squares)
             return float(estimates[0] / errors[0]) ** 2, float(df[0]), ""
         if (whitening := whitening_of(within)) is None:
             return np.nan, np.nan, "its covariance is singular"
@@ -236,16 +258,24 @@ def pooled_fits(
             covariance = replace(covariance, nuisance=jacobian @ covariance.nuisance)
         values.append(estimates)
         aligned.append(replace(variance, covariance=covariance))
-    return pooled(np.array(values), aligned, complete_df(predictors[0], rows))
+    df, is_long = complete_df(predictors[0], rows), bool(predictors[0].many_thresholds)
+    return pooled(np.array(values), aligned, df, is_long=is_long)
 
 
-def pooled(values: Floats, variances: Sequence[Variance], df: float) -> Variance:
-    """Pool by Rubin's rules. `values` has a row a table, with any unlisted parameters last."""
+def pooled(
+    values: Floats, variances: Sequence[Variance], df: float, *, is_long: bool = False
+) -> Variance:
+    """Pool by Rubin's rules. `values` has a row a table, with any unlisted parameters last.
+
+    If it `is_long`, the tables' covariances are kept as they are, and not written out.
+    """
     m, size = values.shape
     first = max(variances, key=lambda each: each.is_withheld)
-    check_size(size, "Pooled errors")
-    roots = [each.covariance.along(np.eye(size)) for each in variances]
-    within = np.linalg.qr(np.nan_to_num(np.hstack(roots)).T)[1].T / np.sqrt(m)
+    within = np.empty((size, 0))
+    if not is_long:
+        check_size(size, "Pooled errors")
+        roots = [each.covariance.along(np.eye(size)) for each in variances]
+        within = np.linalg.qr(np.nan_to_num(np.hstack(roots)).T)[1].T / np.sqrt(m)
     unknown = np.any(
         [np.isnan(each.covariance.variances()) for each in variances], axis=0
     )
@@ -256,6 +286,9 @@ def pooled(values: Floats, variances: Sequence[Variance], df: float) -> Variance
         None,
         nuisance if len(nuisance) else None,
     )
+    if is_long:
+        parts = tuple(each.covariance for each in variances)
+        covariance = replace(covariance, further=parts, share=1 / m)
     if first.sampling.is_survey:
         df = min(each.sampling.design_df or 0 for each in variances)
     is_plain = all(each.reference.is_chi_square for each in variances)

@@ -5,26 +5,25 @@ from functools import partial
 
 import numpy as np
 
+from ordstat.inference.variance.many_thresholds import BandedFit
 from ordstat.inference.variance.variance import Variance
 from ordstat.models.numerics.covariance import Covariance, RootCovariance, root_of
 from ordstat.models.parametric import HasScores
 from ordstat.models.sparse_derivatives import one_column_model
-from ordstat.rows.rows import Rows, Weights
+from ordstat.rows.rows import Rows
 from ordstat.system.arrays import Floats
 from ordstat.system.limits import check_size
 
 
 def sandwich(predictor: HasScores, rows: Rows) -> Variance:
-    check_size(len(predictor.values), "Robust errors")
-    bread = predictor.bread(rows)
-    return _around(_whitened_meat(predictor, rows, bread), bread, rows.weighting)
-
-
-def _around(meat: Floats, bread: Covariance, weighting: Weights) -> Variance:
-    root = bread.along(np.eye(len(bread.variances()))) @ root_of(meat)
     note = "Cluster-robust (sandwich) standard errors: HC0, with the factor G/(G-1)."
-    if weighting.cluster is None:
+    if rows.weighting.cluster is None:
         note = "Robust (sandwich) standard errors: HC0, with no small-sample factor."
+    if banded := BandedFit.of(predictor, rows):
+        return Variance(banded.sandwich(), note)
+    size, bread = len(predictor.values), predictor.bread(rows)
+    check_size(size, "Robust errors")
+    root = bread.along(np.eye(size)) @ root_of(_whitened_meat(predictor, rows, bread))
     return Variance(RootCovariance(root, bread.undefined, bread.flat), note)
 
 

@@ -17,6 +17,7 @@ from ordstat.inference.variance.reference import (
     MethodNotes,
     Reference,
 )
+from ordstat.models.numerics.banded_rows import dense
 from ordstat.models.numerics.covariance import Covariance, spread_of
 from ordstat.system.arrays import Floats
 
@@ -46,7 +47,7 @@ class Satterthwaite(Reference):
         )
 
     def single(self, contrasts: Contrasts) -> ErrorsAndDf:
-        return self._errors_and_df(contrasts.covariance.along(contrasts.rows()))
+        return self._errors_and_df(contrasts.covariance.along(dense(contrasts.rows())))
 
     def _joint_of_finite(self, null: Hypothesis) -> JointTest:
         if null.wald_statistic() is None:

@@ -18,8 +18,10 @@ from ordstat.inference.variance.reference import (
 from ordstat.inference.variance.rubin import with_members_changed
 from ordstat.inference.variance.variance import Variance
 from ordstat.models.numerics.covariance import Covariance, RootCovariance
+from ordstat.models.numerics.tridiagonal import BandedSandwich
 from ordstat.notes import Wording
 from ordstat.system.arrays import Floats
+from ordstat.system.limits import check_memory
 
 _NEEDS_LEVERAGES = (
     "A new test or interval needs the rows' leverages, which the saved model "
@@ -65,13 +67,34 @@ class FinishedTests(Reference):
 
 def finished(variance: Variance) -> Variance:
     """Test every parameter now, and drop the leverages, from which rows can be rebuilt."""
-    reference = variance.reference
+    reference, covariance = variance.reference, _written_out(variance.covariance)
     if not reference.has_leverages:
-        return variance
+        return replace(variance, covariance=covariance)
     errors, df = variance.tested(None, is_curved=False)
     fmi = reference.missing_information(variance.covariance)
     tests = FinishedTests(errors, df, fmi, reference.sampling, reference.notes)
-    return replace(variance, reference=tests)
+    return replace(variance, covariance=covariance, reference=tests)
+
+
+def _written_out(covariance: Covariance) -> Covariance:
+    """Put a root in place of any units' scores, or of the tables' own covariances."""
+    whole = covariance
+    if isinstance(covariance, BandedSandwich):
+        no_root = np.empty((len(covariance.variances()), 0))
+        whole = RootCovariance(no_root, whole.undefined, whole.flat, None, (whole,))
+    if not isinstance(whole, RootCovariance) or not whole.further:
+        return whole
+    size = len(whole.root)
+    check_memory(size, size, "The covariance", 'Save it with rows="needed".')
+    roots = np.hstack([part.along(np.eye(size)) for part in whole.further])
+    root = np.hstack([np.sqrt(whole.share) * _triangle(roots), whole.root])
+    return replace(whole, root=root, further=(), share=1.0)
+
+
+def _triangle(root: Floats) -> Floats:
+    """Return the root that tells nothing of this one's columns, not even by its signs."""
+    triangle = np.linalg.qr(root.T)[1]
+    return np.asarray(triangle.T * np.where(triangle.diagonal() < 0, -1, 1))
 
 
 def without_replicates(variance: Variance) -> Variance:
@@ -82,7 +105,5 @@ def without_replicates(variance: Variance) -> Variance:
         return replace(variance, reference=reference)
     if not variance.sampling.is_survey or not isinstance(covariance, RootCovariance):
         return variance
-    triangle = np.linalg.qr(covariance.root.T)[1]
-    # Its signs would still tell of the first replicates.
-    triangle *= np.where(triangle.diagonal() < 0, -1, 1)[:, None]
-    return replace(variance, covariance=replace(covariance, root=triangle.T))
+    root = _triangle(covariance.root)
+    return replace(variance, covariance=replace(covariance, root=root))

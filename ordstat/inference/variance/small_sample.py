@@ -29,6 +29,8 @@ from ordstat.inference.variance.reference import (
     Sampling,
     rests_on_one,
 )
+from ordstat.models.numerics.banded_rows import Gradients
+from ordstat.models.numerics.covariance import root_of
 from ordstat.rows.rows import Weights
 from ordstat.system.arrays import Floats, Ints
 
@@ -65,6 +67,11 @@ class SmallSample(Jackknife, Reference):
     """Whether the t tests take the bootstrap's errors, and only the df from here."""
     has_scores: bool = True
     """False if the jackknife is only that of a working model."""
+    unadjusted: Floats | None = None
+    """The sandwich in the whitened parameters, if those leave out most of the thresholds.
+
+    An estimate's whole sandwich error is then enlarged as the jackknife enlarges this one.
+    """
 
     @property
     def sampling(self) -> Sampling:
@@ -108,7 +115,9 @@ class SmallSample(Jackknife, Reference):
         return True
 
     def single(self, contrasts: Contrasts) -> ErrorsAndDf:
-        tested, df = self.errors_and_df(contrasts.rows(), contrasts.is_curved)
+        tested, df = self.errors_and_df(
+            contrasts.rows(), contrasts.is_curved, contrasts.errors
+        )
         tested = contrasts.errors if self.is_bootstrap else tested
         return np.where(np.isnan(df), np.nan, tested), df
 
@@ -116,12 +125,24 @@ class SmallSample(Jackknife, Reference):
         df = null.df
         uses_jackknife = self.has_scores and not (self.is_bootstrap and df == 1)
         spreads = None if uses_jackknife else null.spreads
-        wald, p_value, reason = self.wald_test(null.estimates, null.rows, spreads)
+        estimates = null.estimates
+        if uses_jackknife and self.unadjusted is not None:
+            coarse = null._replace(
+                spreads=null.rows @ self.root @ root_of(self.unadjusted)
+            )
+            whole, part = null.wald_statistic(), coarse.wald_statistic()
+            if whole is None or part is None:
+                return JointTest.singular(df)
+            estimates = estimates * np.sqrt(whole / (part or 1))
+        wald, p_value, reason = self.wald_test(estimates, null.rows, spreads)
         test = JointTest.withheld(df, reason) if reason else JointTest(wald, df, "Wald")
         return replace(test, small_sample_p=p_value)
 
     def errors_and_df(
-        self, contrasts: Floats, is_curved: bool = False
+        self,
+        contrasts: Gradients,
+        is_curved: bool = False,
+        sandwich: Floats | None = None,
     ) -> tuple[Floats, Floats]:
         """Return standard errors and df for t tests. The df is NaN if a test is withheld.
 
@@ -130,10 +151,15 @@ class SmallSample(Jackknife, Reference):
         which makes up for the errors' dependence on the estimates.
         """
         errors, df = np.empty((2, len(contrasts)))
-        step = max(64, _BATCH_FLOATS // (len(self.owners) + contrasts.shape[1]))
+        step = max(64, _BATCH_FLOATS // (len(self.owners) + len(self.covariance)))
+        whitened = contrasts @ self.root
         for start in range(0, len(contrasts), step):
             at = slice(start, start + step)
-            errors[at], df[at] = self._single(contrasts[at] @ self.root, is_curved)
+            errors[at], df[at] = self._single(whitened[at], is_curved)
+        if self.unadjusted is not None and sandwich is not None:
+            errors *= sandwich / np.sqrt(
+                _form(whitened, self.unadjusted).clip(min=1e-300)
+            )
         if self.floor is not None:
             errors = np.maximum(errors, np.linalg.norm(contrasts @ self.floor, axis=1))
         return errors, df

@@ -23,6 +23,7 @@ from ordstat.inference.variance.reference import (
 from ordstat.inference.variance.sandwich import sandwich
 from ordstat.inference.variance.variance import Variance
 from ordstat.models.base import Model
+from ordstat.models.numerics.banded_rows import Gradients, leading_columns
 from ordstat.models.numerics.covariance import RootCovariance
 from ordstat.models.parameters import names_in
 from ordstat.models.parametric import HasLikelihood, HasScores, Parametric
@@ -30,7 +31,6 @@ from ordstat.notes import Note, Wording, joined
 from ordstat.rows.rows import Rows, Weights
 from ordstat.surveys.design import SurveyDesign
 from ordstat.system.arrays import Bools, Floats, Ints
-from ordstat.system.limits import check_size
 from ordstat.system.progress import with_progress
 
 _MOST_LEVERAGE = 0.99
@@ -55,8 +55,8 @@ class LoneEffects:
     directions: Floats
     """The whitened directions, each of which only one unit informs."""
 
-    def weigh_on(self, contrasts: Floats) -> Bools:
-        whitened = contrasts[:, : len(self.root)] @ self.root
+    def weigh_on(self, contrasts: Gradients) -> Bools:
+        whitened = leading_columns(contrasts, len(self.root)) @ self.root
         lone = ((whitened @ self.directions.T) ** 2).sum(axis=1)
         return np.asarray(lone > MOST_ALONE * (whitened**2).sum(axis=1))
 
@@ -260,7 +260,6 @@ def _by_replicates(
     model: Model, predictor: HasScores, rows: Rows, design: SurveyDesign
 ) -> tuple[Variance, int]:
     """Return the variance, and the number of replicates in which the fit failed."""
-    check_size(len(predictor.values), "Replicate errors")
     replicates = design.replicates
     assert replicates is not None
     fits = _replicate_estimates(model, predictor, rows, replicates.multipliers, design)
@@ -310,9 +309,10 @@ def _replicate_estimates(
     design: SurveyDesign,
 ) -> Iterator[Floats]:
     """Yield each replicate's estimates, with NaN for any that is not finite."""
-    from_full = (
-        predictor.refitter(rows) if isinstance(predictor, HasLikelihood) else None
-    )
+    from_full = None
+    # A replicate lacks some of a continuous outcome's values, and so their thresholds.
+    if isinstance(predictor, HasLikelihood) and not predictor.many_thresholds:
+        from_full = predictor.refitter(rows)
     for whole in multipliers:
         by_row = whole[design.rows]
         values = from_full(by_row) if from_full and by_row.any() else None

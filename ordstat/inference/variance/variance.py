@@ -17,7 +17,8 @@ from ordstat.inference.variance.reference import (
     Sampling,
     whitening_of,
 )
-from ordstat.models.numerics.covariance import Covariance, spread_of
+from ordstat.models.numerics.banded_rows import Gradients
+from ordstat.models.numerics.covariance import Covariance, errors_of, spread_of
 from ordstat.notes import joined
 from ordstat.system.arrays import Floats
 from ordstat.system.options import check_number
@@ -113,14 +114,14 @@ class Variance:
         """What a table of joint tests adds to `note`."""
         return self.reference.notes.joint
 
-    def errors(self, gradient: Floats | None) -> Floats:
+    def errors(self, gradient: Gradients | None) -> Floats:
         if gradient is None:
             errors = np.sqrt(self.covariance.variances())
         else:
-            errors = np.linalg.norm(self.covariance.along(gradient), axis=1)
+            errors = errors_of(gradient, self.covariance)
         return np.asarray(errors if self.reference.gives_errors else np.nan * errors)
 
-    def tested(self, gradient: Floats | None, is_curved: bool) -> ErrorsAndDf:
+    def tested(self, gradient: Gradients | None, is_curved: bool) -> ErrorsAndDf:
         errors = self.errors(gradient)
         return self.reference.single(
             Contrasts(self.covariance, errors, gradient, is_curved)
@@ -137,7 +138,7 @@ class Variance:
     def wald(
         self,
         estimate: Floats,
-        gradient: Floats | None = None,
+        gradient: Gradients | None = None,
         alpha: float = 0.05,
         *,
         is_curved: bool = False,

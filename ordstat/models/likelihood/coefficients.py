@@ -78,6 +78,16 @@ class Coefficients:
         below = chained(self.family.cumulative_slopes(eta), gradients)
         return below if cumulative else np.diff(below, axis=1, prepend=0, append=0)
 
+    def banded_jacobian(self, design: Design) -> tuple[Floats, Floats]:
+        """Return `Parametric.banded_jacobian`, by treating every cut as a model's only one."""
+        eta, n_slopes = self.eta(design), self.blocks.n_slopes
+        predictors = replace(self.blocks.predictors(design), n_cuts=1)
+        values = np.delete(self.values, slice(n_slopes + 1, n_slopes + len(eta)))
+        gradients = predictors.gradients(
+            values, eta, np.zeros(eta.shape, dtype=np.intp)
+        )
+        return self.family.cumulative_slopes(eta), gradients
+
     def row_likelihood(self, design: Design, ranks: Ints | Ranks) -> RowLikelihood:
         predictors = self.blocks.predictors(design)
         rows = predictors.row_likelihood(self.expanded, self.family, Ranks.of(ranks))

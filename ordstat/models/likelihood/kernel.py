@@ -11,13 +11,13 @@ from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
-from scipy.linalg import lapack, solve_banded
+from scipy.linalg import lapack
 
 from ordstat.formula.matrix import Matrix
-from ordstat.models.numerics.covariance import masked
 from ordstat.models.numerics.links import Link
 from ordstat.models.numerics.newton import Position
-from ordstat.system.arrays import Bools, Floats, Ints
+from ordstat.models.numerics.tridiagonal import Inverse, solve_tridiagonal
+from ordstat.system.arrays import Floats, Ints
 
 _CELLS_IN_CACHE = 2**18
 _FEWEST_ROWS, _MOST_ROWS = 1024, 16384
@@ -73,7 +73,7 @@ class Information:
             diagonal = diagonal + damping * (abs(diagonal) + 1e-100)
             slopes = slopes + np.diag(damping * (abs(slopes.diagonal()) + 1e-100))
         try:
-            pull = -_solve_tridiagonal(diagonal, self.neighbours, self.cross)
+            pull = -solve_tridiagonal(diagonal, self.neighbours, self.cross)
         except np.linalg.LinAlgError:
             return None
         root = slopes
@@ -83,72 +83,6 @@ class Information:
                 return None
             root = lapack.dtrtri(factor, lower=True)[0].T
         return Inverse(np.concatenate([root, pull @ root]), diagonal, self.neighbours)
-
-
-@dataclass(frozen=True)
-class Inverse:
-    """The covariance ``loadings @ loadings.T``, plus a tridiagonal's inverse in the cuts."""
-
-    loadings: Floats
-    diagonal: Floats
-    neighbours: Floats
-    undefined: Bools | None = None
-    flat: Floats | None = None
-
-    @property
-    def n_slopes(self) -> int:
-        return len(self.loadings) - len(self.diagonal)
-
-    @property
-    def main_root(self) -> Floats:
-        """A root of the covariance that is exact for all but the thresholds."""
-        return self.loadings
-
-    def __call__(self, vector: Floats) -> Floats:
-        product = self.loadings @ (vector @ self.loadings)
-        tail = vector[self.n_slopes :, None]
-        solved = _solve_tridiagonal(self.diagonal, self.neighbours, tail)
-        product[self.n_slopes :] += solved[:, 0]
-        return product
-
-    def variances(self) -> Floats:
-        variances: Floats = (self.loadings**2).sum(axis=1)
-        down = _factorised(self.diagonal, self.neighbours)[0]
-        up = _factorised(self.diagonal[::-1], self.neighbours[::-1])[0][::-1]
-        variances[self.n_slopes :] += 1 / (down + up - self.diagonal)
-        if self.undefined is not None:
-            variances[self.undefined] = np.nan
-        return variances
-
-    def matrix(self) -> Floats:
-        matrix = self.loadings @ self.loadings.T
-        cuts = slice(self.n_slopes, None)
-        identity = np.eye(len(self.diagonal))
-        inverse = _solve_tridiagonal(self.diagonal, self.neighbours, identity)
-        matrix[cuts, cuts] += inverse
-        return masked(matrix, self.undefined)
-
-    def along(self, rows: Floats) -> Floats:
-        pivots, multipliers = _factorised(self.diagonal, self.neighbours)
-        bands = np.ones((2, len(pivots)))
-        bands[1, :-1] = multipliers[: len(pivots) - 1]
-        tails = rows[:, self.n_slopes :].T
-        cuts = solve_banded((1, 0), bands, tails, check_finite=False)
-        return np.hstack([rows @ self.loadings, cuts.T / np.sqrt(pivots)])
-
-
-def _factorised(diagonal: Floats, neighbours: Floats) -> tuple[Floats, Floats]:
-    # SciPy's wrapper wants one neighbour even for a 1 by 1 matrix.
-    padded = neighbours if len(neighbours) else [0]
-    pivots, multipliers, failed = lapack.dpttrf(diagonal, padded)
-    if failed or not pivots.min() > 0:
-        raise np.linalg.LinAlgError("not positive definite")
-    return pivots, multipliers
-
-
-def _solve_tridiagonal(diagonal: Floats, neighbours: Floats, right: Floats) -> Floats:
-    factors = _factorised(diagonal, neighbours)
-    return lapack.dpttrs(*factors, right)[0] if right.size else right
 
 
 class _Run(NamedTuple):

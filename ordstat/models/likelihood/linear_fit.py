@@ -22,13 +22,21 @@ from ordstat.models.likelihood.parameterisation import Parameterisation
 from ordstat.models.likelihood.search import BARRIERS
 from ordstat.models.likelihood.solve import Solution, solution_for, solve
 from ordstat.models.numerics.covariance import Covariance, is_estimable
+from ordstat.models.numerics.links import LINKS
 from ordstat.models.numerics.newton import Surface
 from ordstat.models.numerics.row_likelihood import RowLikelihood
+from ordstat.models.numerics.shifted import Shifted
 from ordstat.models.parameters import Parameter, Ratio
-from ordstat.models.parametric import HasLikelihood, Parametric, unbounded_among
+from ordstat.models.parametric import (
+    HasLikelihood,
+    HasRandomEffects,
+    Parametric,
+    unbounded_among,
+)
 from ordstat.notes import Note
 from ordstat.rows.rows import Rows
 from ordstat.system.arrays import Bools, Floats
+from ordstat.system.limits import MANY_RANKS
 
 
 class LinearFit(Parametric):
@@ -109,6 +117,29 @@ class LinearFit(Parametric):
         if not blocks.is_parallel:
             return None
         return blocks.predictors(design).latent(self.values)
+
+    @property
+    def many_thresholds(self) -> slice | None:
+        blocks = self.coefficients.blocks
+        if blocks.n_cuts < MANY_RANKS or not self.latent_link or blocks.has("nominal"):
+            return None
+        if isinstance(self, HasRandomEffects):
+            return None
+        return slice(blocks.n_slopes, blocks.n_slopes + blocks.n_cuts)
+
+    def banded_jacobian(self, design: Design) -> tuple[Floats, Floats]:
+        return self.coefficients.banded_jacobian(design)
+
+    def shifted(self, design: Design) -> Shifted | None:
+        coefficients = self.coefficients
+        if (
+            not (self.many_thresholds and coefficients.blocks.is_parallel)
+            or design.steps
+        ):
+            return None
+        predictors = coefficients.blocks.predictors(design)
+        link, latent = LINKS[coefficients.family.link], predictors.latent(self.values)
+        return Shifted(link, coefficients.cuts, latent, predictors.parallel)
 
     def row_likelihood(self, rows: Rows) -> RowLikelihood:
         by_row = self.coefficients.row_likelihood(rows.design, rows.bounds)

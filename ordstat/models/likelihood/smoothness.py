@@ -11,7 +11,6 @@ from typing import NamedTuple
 import numpy as np
 
 from ordstat.formula.aliasing import StandardisedColumns
-from ordstat.models.likelihood.kernel import Inverse
 from ordstat.models.likelihood.objective import Objective
 from ordstat.models.likelihood.penalties import TotalPenalty
 from ordstat.models.likelihood.search import Maximum, climbed, highest_maximum
@@ -21,6 +20,7 @@ from ordstat.models.numerics.newton import (
     first_point,
     maximise,
 )
+from ordstat.models.numerics.tridiagonal import Inverse
 from ordstat.models.parametric import Smoothing
 from ordstat.rows.rows import Rows
 from ordstat.system.arrays import Floats, Ints

@@ -23,7 +23,7 @@ from ordstat.errors import (
 )
 from ordstat.models.likelihood.clustered_curves import design_effects
 from ordstat.models.likelihood.coefficients import Coefficients
-from ordstat.models.likelihood.kernel import Information, Inverse
+from ordstat.models.likelihood.kernel import Information
 from ordstat.models.likelihood.objective import Objective, Summation
 from ordstat.models.likelihood.options import LikelihoodModel
 from ordstat.models.likelihood.parameterisation import Parameterisation
@@ -47,6 +47,7 @@ from ordstat.models.numerics.newton import (
     maximise,
     without_maximum,
 )
+from ordstat.models.numerics.tridiagonal import Inverse
 from ordstat.models.parameters import names_in
 from ordstat.models.parametric import Smoothing
 from ordstat.notes import Note

@@ -9,6 +9,7 @@ import pandas as pd
 
 from ordstat.effects.comparisons import contrast_name
 from ordstat.effects.contrasts import meets_others
+from ordstat.effects.outcomes import is_continuous
 from ordstat.effects.scenarios import column_for, df_column
 from ordstat.effects.trials.methods import TrialEffects
 from ordstat.effects.trials.treatment import RATIOS
@@ -30,7 +31,7 @@ from ordstat.report.estimates import (
     p_column,
 )
 from ordstat.report.labels import Labels
-from ordstat.report.outcomes import scores_note
+from ordstat.report.outcomes import INTERPOLATED, scores_note
 from ordstat.report.scenarios import (
     error_notes,
     own_groups_note,
@@ -53,7 +54,7 @@ from ordstat.tables.table import PlottedTable, with_plot
 
 _COUNTS = ("events_control", "n_control", "events_treated", "n_treated")
 _NOT_ADJUSTED = "P-values and intervals are not adjusted for the number of comparisons."
-_RESERVED = ("measure", "control", "treated", "at_least", *_COUNTS)
+_RESERVED = ("measure", "control", "treated", "at_least", "q", *_COUNTS)
 
 
 def treatment_table(effects: TrialEffects, labels: Labels) -> PlottedTable:
@@ -91,7 +92,7 @@ def treatment_table(effects: TrialEffects, labels: Labels) -> PlottedTable:
         *_method_notes(effects, labels, frame),
         *_interval_notes(effects, labels, frame),
     ]
-    if "at_least" not in frame:
+    if "at_least" not in frame and effects.asked.outcome is None:
         advice = "For a risk difference and a risk ratio, name a rank with "
         notes.append(
             Note("no_event", advice + option("at_least") + ".", for_readers="")
@@ -127,7 +128,7 @@ def _arm_cell(row: Any, arm: str) -> Cell:
     """Return an arm's mean, or its risk as in ``0.67 (78/116)``."""
     if math.isnan(value := row[arm]):
         return ""
-    if row["measure"] == "mean_difference":
+    if row["measure"] in ("mean_difference", "quantile_difference"):
         return Number(value, least=decimals_for(row["std_error"]))
     risk = Number(value, least=decimals_for(round(value, 9)))
     if not row.get(f"n_{arm}") or math.isnan(row[f"events_{arm}"]):
@@ -146,6 +147,9 @@ def _measure_name(effects: TrialEffects, labels: Labels, row: dict[str, Any]) ->
         event = labels.rank(fitted, row["at_least"])
         event += "" if row["at_least"] == _best_rank(effects) else " or better"
         return f"{row['measure'].replace('_', ' ').capitalize()}, {event}"
+    if "q" in row:
+        of = "medians" if row["q"] == 0.5 else f"{100 * row['q']:.6g}% quantiles"
+        return f"Difference of {of}"
     common, ratio = "Common odds ratio", ratio_of(fitted)
     if ratio and ratio.meaning:
         common = ratio.name if effects.trial.sign > 0 else f"{ratio.name}, inverted"
@@ -163,16 +167,24 @@ def _meaning_notes(
     trial, population = effects.trial, effects.scenarios.population
     fitted, arm = population.fitted, favoured(trial, labels)
     sign = "positive" if trial.sign > 0 else "negative"
-    yield (
-        f"A win is a {trial.better} rank of {labels.response(fitted)} (the best is "
-        f"{labels.rank(fitted, _best_rank(effects))}). A ratio above 1, a probability above 0.5 "
-        f"and a {sign} mean difference favour {arm}."
+    best = f" (the best is {labels.rank(fitted, _best_rank(effects))})"
+    kind, best = ("value", "") if is_continuous(fitted) else ("rank", best)
+    difference = (
+        "difference of means or quantiles" if "q" in frame else "mean difference"
     )
     yield (
-        f"The Mann-Whitney probability is the chance that a patient under {arm} wins "
-        "against a control, with a tie counted as half. The win odds are its odds."
+        f"A win is a {trial.better} {kind} of {labels.response(fitted)}{best}. A ratio above 1, "
+        f"a probability above 0.5 and a {sign} {difference} favour {arm}."
     )
-    yield scores_note(fitted, labels)
+    if effects.asked.includes("rank"):
+        yield (
+            f"The Mann-Whitney probability is the chance that a patient under {arm} wins "
+            "against a control, with a tie counted as half. The win odds are its odds."
+        )
+    if effects.asked.includes("mean") or "q" in frame:
+        yield scores_note(fitted, labels)
+    if "q" in frame:
+        yield INTERPOLATED
     dropped = dropped_note(population.n_dropped - effects.dropouts.sum())
     yield f"{patients_note(effects.patients, trial, labels)} {dropped}".strip()
     if (
@@ -246,7 +258,7 @@ def _method_notes(
                 f"The model has one odds ratio for all values of {shared}. Only an "
                 "interaction with the arm would give each its own."
             )
-    else:
+    elif effects.asked.includes("latent"):
         yield "This model has no common odds ratio."
     if frame["measure"].duplicated().any():
         yield _NOT_ADJUSTED
@@ -254,7 +266,13 @@ def _method_notes(
 
 def _assumption_note(effects: TrialEffects, is_adjusted: bool) -> str:
     fitted = effects.scenarios.population.fitted
-    measures = "Risks, means and wins"
+    if effects.asked.outcome == "latent":
+        return ""
+    measures = (
+        "Risks, means, quantiles and wins"
+        if effects.asked.shares
+        else "Risks, means and wins"
+    )
     if effects.route == "model":
         return f"{measures} are the model's, and hold only if its shape does."
     if effects.route == "augmented" and not is_adjusted:
