@@ -62,6 +62,7 @@ from ordstat.storage.loading import blamed_on_file, open_saved
 from ordstat.storage.restoring import loaded_fit
 from ordstat.surveys.survey import Survey
 from ordstat.system.files import existing_file
+from ordstat.system.limits import MANY_RANKS
 from ordstat.system.options import (
     BETTER,
     DEFAULT_SEED,
@@ -635,7 +636,8 @@ def table(
     stars : bool
         Whether to show significance marks; by default, in the stacked layout.
     thresholds : bool
-        Whether to show the thresholds; by default, in the stacked layout without `keep`.
+        Whether to show the thresholds; by default, in the stacked layout without `keep`, if
+        there are at most 50 ranks.
     scores : bool
         Whether to show cross-validated scores; by default, in the stacked layout without
         `statistics`. Leaving them out is quicker.
@@ -668,6 +670,7 @@ def table(
     is_stacked = layout == "stacked"
     if margins_of := read_outcome(estimate, (outcome, at_least, q), better):
         check_margins(method, thresholds)
+    most_ranks = max(len(each.fitted.positions) for each in chain(*models.values()))
     options = TableOptions(
         models if isinstance(fits, Mapping) else by_response(models, names, layout),
         layout,
@@ -678,7 +681,7 @@ def table(
         alpha,
         names,
         is_on(stars, is_stacked),
-        is_on(thresholds, is_stacked and keep is None),
+        is_on(thresholds, is_stacked and keep is None and most_ranks <= MANY_RANKS),
         None if keep is None else list(map(str, as_list(keep))),
         read_statistics(statistics, scores, layout, chain(*models.values())),
         statistics is not None,

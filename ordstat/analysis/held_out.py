@@ -21,6 +21,10 @@ from ordstat.interval_rules.scores import (
 )
 from ordstat.rows.rows import Weights
 from ordstat.system.arrays import Floats, Ints
+from ordstat.system.limits import MANY_RANKS
+
+_MOST_UNSEEN = 0.1
+"""Past this share of new values, a log loss would only count how many those are."""
 
 
 class Scores(NamedTuple):
@@ -64,7 +68,17 @@ class Predictions:
     def row_scores(self, beta: float | None = None) -> RowScores:
         scores = scores_of_intervals(self.intervals, self.posteriors, self.bounds, beta)
         own = self.rule.own_scores(self.posteriors, self.bounds)
-        return {**scores, **posterior_scores(self.posteriors, self.bounds), **own}
+        scores = {**scores, **posterior_scores(self.posteriors, self.bounds), **own}
+        if len(self.shares) > MANY_RANKS and self._share_unseen > _MOST_UNSEEN:
+            scores["log_loss"] = np.full(len(self.rows), np.nan)
+        return scores
+
+    @property
+    def _share_unseen(self) -> float:
+        """The share of the rows whose rank or range no training row has."""
+        below = np.append(0, (self.shares > 0).cumsum())
+        is_unseen = below[self.bounds.high + 1] == below[self.bounds.low]
+        return float(np.average(is_unseen, weights=self.weights))
 
     @cached_property
     def scores(self) -> dict[str, float]:

@@ -1,4 +1,7 @@
-"""A continuous outcome's distributions, by row or averaged, without a table of rows and ranks."""
+"""Probabilities and their gradients where the rows only shift one curve.
+
+That is quicker for any outcome, and for a continuous one it needs no table of rows and ranks.
+"""
 
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
@@ -25,8 +28,26 @@ class Averaged(NamedTuple):
     """A function for parts that add up to the rows' own probabilities."""
 
 
-def averaged(shifted: Shifted, means: Sparse, cumulative: bool) -> Averaged:
-    """Average the probabilities by each row of `means`, with a banded gradient."""
+def averaged_over_few(shifted: Shifted, means: Sparse, cumulative: bool) -> Averaged:
+    """Average the probabilities of a few ranks by each row of `means`, a CSC array."""
+    n_groups, n_cuts = means.shape[0], len(shifted.cuts)
+    table = shifted.table()
+    densities = shifted.link.body(shifted.cuts[:, None] - shifted.latent)[1].T
+    if n_groups == 1:
+        weights = densities * means.data[:, None]
+    else:
+        weights = row_products(csr_array(means.T), csr_array(densities))
+    of_slopes = -shifted.columns.sums(weights).T.reshape(
+        n_groups, n_cuts, shifted.columns.width
+    )
+    gradient = np.dstack([of_slopes, (means @ densities)[..., None] * np.eye(n_cuts)])
+    if not cumulative:
+        gradient = np.diff(gradient, axis=1, prepend=0, append=0)
+    return Averaged(means @ table, gradient, lambda: [(table, None)])
+
+
+def averaged_over_many(shifted: Shifted, means: Sparse, cumulative: bool) -> Averaged:
+    """Do the same for many ranks, on a grid and with a banded gradient."""
     n_groups, n_slopes = means.shape[0], shifted.columns.width
     value = np.zeros((n_groups, shifted.shape[1]))
     gradient = np.zeros((n_groups, n_slopes + 1, len(shifted.cuts)))

@@ -9,6 +9,7 @@ from scipy import optimize, special
 from ordstat.data.ranks.bounds import drawn_ranks
 from ordstat.formula.design import Design, Steps
 from ordstat.formula.groups import lies_within
+from ordstat.interval_rules.long_posteriors import Posteriors
 from ordstat.models.fitted_model import FittedModel
 from ordstat.models.parametric import HasRandomEffects
 from ordstat.rows.rows import Rows
@@ -30,11 +31,12 @@ def draws(
     probabilities as they are. The design's groups must be numbered from 0.
     """
     predictor, n_rows = fitted.predictor, len(design)
+    proba: Posteriors
     if isinstance(predictor, HasRandomEffects):
         while True:
             proba = predictor.given_new_effects(design, rng)
             yield fitted.positions[drawn_ranks(proba, rng.random(n_rows))]
-    proba = fitted.posteriors(design)[:, fitted.positions]
+    proba = fitted.long_posteriors(design)
     while True:
         scores = rng.normal(size=n_rows)
         if clusters is not None:
@@ -42,7 +44,12 @@ def draws(
             scores = (
                 math.sqrt(1 - correlation) * scores + math.sqrt(correlation) * shared
             )
-        yield fitted.positions[drawn_ranks(proba, special.ndtr(scores))]
+        if isinstance(proba, np.ndarray):
+            yield fitted.positions[
+                drawn_ranks(proba[:, fitted.positions], special.ndtr(scores))
+            ]
+        else:
+            yield proba.quantile_ranks(special.ndtr(scores))
 
 
 def correlation_within(fitted: FittedModel, rows: Rows) -> float:
@@ -56,14 +63,13 @@ def correlation_within(fitted: FittedModel, rows: Rows) -> float:
     ranks = rows.bounds.exact(
         "The correlation within clusters", "Simulate without cluster=."
     )
-    proba = fitted.predictor.predict_proba(rows.design)
-    cuts = special.ndtri(proba.cumsum(axis=1)[:, :-1].clip(0, 1)).clip(
-        -_FARTHEST, _FARTHEST
-    )
-    density = np.exp(-(cuts**2) / 2) / math.sqrt(2 * math.pi)
-    # A rank's residual is its mean normal score.
-    means = -np.diff(density, axis=1, prepend=0, append=0) / proba.clip(min=1e-12)
-    means = means.clip(-_FARTHEST, _FARTHEST)
+    if shifted := fitted.predictor.shifted(rows.design):
+        grid = shifted.whole_grid()
+        means, terms = _normal_scores(grid.nodes.table())
+        residuals, terms = grid.at_ranks(means, ranks), grid.interpolation @ terms
+    else:
+        means, terms = _normal_scores(fitted.predictor.predict_proba(rows.design))
+        residuals = means[np.arange(len(ranks)), ranks]
 
     def over_pairs(values: Floats, inflation: float = 1.0) -> float:
         sums = np.bincount(clusters, counts * values)
@@ -75,17 +81,8 @@ def correlation_within(fitted: FittedModel, rows: Rows) -> float:
         lies_within(clusters, np.unique(c, return_inverse=True)[1]) for c in columns
     )
     count = rows.weighting.n_units
-    observed = over_pairs(
-        means[np.arange(len(ranks)), ranks], count / max(count - n_used, 1)
-    )
-    jumps, series = np.diff(means, axis=1) * density, [0.0]
-    lower, hermite = np.zeros_like(cuts), np.ones_like(cuts)
-    for power in range(1, _TERMS + 1):
-        series.append(over_pairs((jumps * hermite).sum(axis=1) / math.sqrt(power)))
-        lower, hermite = (
-            hermite,
-            (cuts * hermite - math.sqrt(power - 1) * lower) / math.sqrt(power),
-        )
+    observed = over_pairs(residuals, count / max(count - n_used, 1))
+    series = [0.0, *map(over_pairs, terms.T)]
     excess = np.polynomial.Polynomial(series) - observed
     if observed <= 0 or series[1] <= 1e-9 * len(ranks):
         return 0.0
@@ -94,6 +91,22 @@ def correlation_within(fitted: FittedModel, rows: Rows) -> float:
         if excess(_HIGHEST) < 0
         else float(optimize.brentq(excess, 0, _HIGHEST))
     )
+
+
+def _normal_scores(proba: Floats) -> tuple[Floats, Floats]:
+    """Return each rank's residual, which is its mean normal score, and their Hermite series."""
+    cuts = special.ndtri(proba.cumsum(axis=1)[:, :-1].clip(0, 1))
+    cuts = cuts.clip(-_FARTHEST, _FARTHEST)
+    density = np.exp(-(cuts**2) / 2) / math.sqrt(2 * math.pi)
+    means = -np.diff(density, axis=1, prepend=0, append=0) / proba.clip(min=1e-12)
+    means = means.clip(-_FARTHEST, _FARTHEST)
+    jumps, terms = np.diff(means, axis=1) * density, np.empty((len(proba), _TERMS))
+    lower, hermite = np.zeros_like(cuts), np.ones_like(cuts)
+    for power in range(1, _TERMS + 1):
+        terms[:, power - 1] = (jumps * hermite).sum(axis=1) / math.sqrt(power)
+        following = (cuts * hermite - math.sqrt(power - 1) * lower) / math.sqrt(power)
+        lower, hermite = hermite, following
+    return means, terms
 
 
 def drawn_paths(

@@ -13,7 +13,12 @@ from ordstat.data.frames import is_time
 from ordstat.data.ranks.levels import plain_labels
 from ordstat.data.weights import weighted_quantiles, weighted_sd
 from ordstat.effects import latent
-from ordstat.effects.continuous import Averaged, Factored, averaged
+from ordstat.effects.continuous import (
+    Averaged,
+    Factored,
+    averaged_over_few,
+    averaged_over_many,
+)
 from ordstat.effects.outcomes import RANK, Outcome
 from ordstat.effects.probabilities import (
     Differentiated,
@@ -256,12 +261,14 @@ class Population:
             "The gradients of the groups' probabilities",
             "Use fewer groups in " + option("by") + ".",
         )
-        shifted = fitted.predictor.shifted(design)
-        if shifted and variance and many_thresholds(fitted, variance):
+        shifted = fitted.predictor.shifted(design, even_if_few=True)
+        if shifted and variance and not fitted.schedule:
+            is_long = many_thresholds(fitted, variance)
+            averaged = averaged_over_many if is_long else averaged_over_few
             value, gradient, tables = averaged(shifted, means, cumulative)
-            gradient[unbounded_means(fitted, design, variance, means, cumulative)] = (
-                np.nan
-            )
+            if not self.is_limit or np.isnan(variance.covariance.variances()).all():
+                lost = unbounded_means(fitted, design, variance, means, cumulative)
+                gradient[lost] = np.nan
         else:
             value, gradient, tables = self._averaged(design, means, cumulative)
         if self.own_groups:

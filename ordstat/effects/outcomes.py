@@ -51,6 +51,8 @@ class Outcome:
         default: str = "rank",
     ) -> "Outcome":
         """Read the options. ``at_least=`` and ``q=`` each imply their outcome."""
+        if name == "median" and q is None:
+            name = "quantile"
         if name is not None:
             check_choice("outcome", name, OUTCOMES)
         asked: dict[str, Any] = {}

@@ -343,11 +343,8 @@ def _in_range(
         rest.ravel().clip(max=1),
         about_zero.conf_high,
     )
-    if link is LINKS["logit"]:  # this keeps the digits of a small rest
-        centre, step = np.log(p) - np.log(rest), reach / (p * rest)
-    else:
-        centre = link.quantile(p)
-        step = reach / np.exp(link.log_pdf(centre))
+    centre = np.where(p < rest, link.quantile(p), link.inverse_sf(rest))
+    step = reach / np.exp(link.log_pdf(centre))
     estimate, ends = p, link.cdf(np.array([centre - step, centre + step]))
     if is_of_rest:
         estimate, ends = rest, link.sf(np.array([centre + step, centre - step]))

@@ -11,6 +11,7 @@ from ordstat.data.weights import weighted_quantiles
 from ordstat.inference.concordance import dense_ranks, ordering_score
 from ordstat.inference.inference import Inference
 from ordstat.inference.term_tests import nested_test
+from ordstat.inference.variance.many_thresholds import BandedFit
 from ordstat.inference.variance.reference import JointTest
 from ordstat.models.base import Predictor
 from ordstat.models.numerics.links import LINKS, Link
@@ -18,7 +19,7 @@ from ordstat.models.numerics.row_likelihood import deletion_steps
 from ordstat.models.parametric import HasScores
 from ordstat.rows.rows import Rows
 from ordstat.system.arrays import Floats, Ints
-from ordstat.system.limits import check_memory, check_size
+from ordstat.system.limits import MAX_PARAMETERS, check_memory, check_size
 
 _SPARSE_BELOW = 5.0
 _MOST_SPARSE_CELLS = 0.2
@@ -26,6 +27,10 @@ _MOST_SPARSE_CELLS = 0.2
 
 def _below_and_above(predictor: Predictor, rows: Rows, cases: Ints) -> Floats:
     """Return each case's chance of a rank below its own rank or range, and of one above."""
+    if shifted := predictor.shifted(rows.design.take(cases)):
+        low, high = rows.bounds.take(cases)
+        lower, upper = shifted.eta(np.column_stack([low - 1, high])).T
+        return np.array([shifted.link.cdf(lower), shifted.link.sf(upper)])
     sides = np.empty((2, len(cases)))
     for run, design in rows.design.take(cases).for_new_groups().chunks(rows.n_ranks):
         proba = predictor.predict_proba(design)
@@ -63,9 +68,11 @@ def row_influence(
     It is NaN where a row alone determines a parameter.
     """
     n_rows, size = rows.n_rows, len(names)
+    one_case = rows.weights / np.maximum(rows.weighting.frequency, 1)
+    if size > MAX_PARAMETERS and (banded := BandedFit.of(predictor, rows)):
+        return _influence_table(_on_slopes(banded, one_case), rows, names)
     check_size(size, "Influence")
     check_memory(n_rows, size, "The table of influences", "Use fewer terms or rows.")
-    one_case = rows.weights / np.maximum(rows.weighting.frequency, 1)
     bread, table = predictor.bread(rows), np.empty((n_rows, 2 + size))
     root = bread.along(np.eye(size))
     root[np.isnan(bread.variances())] = np.nan
@@ -80,8 +87,38 @@ def row_influence(
         table[run] = np.column_stack(
             [(steps**2).mean(axis=1), leverage, steps @ root.T]
         )
+    return _influence_table(table, rows, names)
+
+
+def _influence_table(table: Floats, rows: Rows, names: Sequence[str]) -> pd.DataFrame:
     columns = ["cooks_distance", "leverage", *(f"dfbeta_{name}" for name in names)]
-    return pd.DataFrame(table, rows.index, pd.Index(columns))
+    return pd.DataFrame(table, rows.index, pd.Index(columns[: table.shape[1]]))
+
+
+def _on_slopes(banded: BandedFit, one_case: Floats) -> Floats:
+    """Return the table of influences without the thresholds, which would each have a column.
+
+    Given the slopes, only a row's own two thresholds matter, so two directions stand for all.
+    """
+    shifted, bread, bounds = banded.shifted, banded.bread, banded.rows.bounds
+    likelihood = shifted.row_likelihood(bounds, bread.loadings)
+    decay = bread.decay()
+    errors = np.pad(np.sqrt(decay.diagonal), 1)
+    lower, upper = errors[bounds.low], errors[bounds.high + 1]
+    shared = upper**2 * np.pad(decay.upwards, 1)[bounds.high] / lower.clip(min=1e-300)
+    shared = np.where(lower > 0, shared, 0)
+    own = np.array(
+        [[lower, 0 * lower], [shared, np.sqrt((upper**2 - shared**2).clip(min=0))]]
+    )
+    steps, leverage = deletion_steps(
+        np.dstack([likelihood.gradients, own.transpose(2, 0, 1)]),
+        one_case[:, None] * likelihood.slopes,
+        one_case[:, None, None] * likelihood.information,
+    )
+    root = bread.loadings[: bread.n_slopes].copy()
+    root[np.isnan(bread.variances()[: bread.n_slopes])] = np.nan
+    distances = (steps**2).sum(axis=1) / len(bread.loadings)
+    return np.column_stack([distances, leverage, steps[:, :-2] @ root.T])
 
 
 def lipsitz_test(inference: Inference, groups: int) -> tuple[JointTest, int]:

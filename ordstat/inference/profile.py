@@ -38,7 +38,7 @@ def profile_intervals(
     if size > _MAX_PARAMETERS:
         raise LimitError(
             f"This model has {size:,} parameters; profiling is limited to {_MAX_PARAMETERS}. "
-            'Use method="wald", or bin the response with equal_frequency().'
+            'Use method="wald" for intervals, and drop1() for likelihood-ratio tests.'
         )
     surfaces, to_values = predictor.surfaces(rows)
     top = first_point(surfaces[0].at(predictor.on_surface(to_values)))

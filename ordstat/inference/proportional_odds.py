@@ -342,18 +342,24 @@ class BinaryFits:
     fits: list[Inference]
 
     @classmethod
-    def of(cls, whole: Inference, binary: Model) -> "BinaryFits":
-        design = whole.rows.design
-        n_cuts = whole.rows.n_ranks - 1
+    def of(
+        cls, whole: Inference, binary: Model, *, at_deciles: bool = False
+    ) -> "BinaryFits":
+        design, cuts = whole.rows.design, np.arange(whole.rows.n_ranks - 1)
+        if at_deciles:
+            deciles = whole.rows.shares.cumsum().searchsorted(
+                np.arange(1, 10) / 10 - 1e-9
+            )
+            cuts = np.unique(deciles.clip(max=cuts[-1]))
         kept = (
             design.parts[part].matrix[:, columns]
             for part, columns in binary_columns(whole).by_part.items()
         )
         matrix = np.hstack(list(kept))
-        check_size((matrix.shape[1] + 1) * n_cuts, "A binary fit at each threshold")
+        check_size((matrix.shape[1] + 1) * len(cuts), "A binary fit at each threshold")
         rows = whole.rows.with_predictors(matrix, ("",) * matrix.shape[1])
         start = replace(whole, model=binary)
-        return cls(whole, [start.refit(rows.split_at(cut)) for cut in range(n_cuts)])
+        return cls(whole, [start.refit(rows.split_at(cut)) for cut in cuts.tolist()])
 
     @property
     def values(self) -> Floats:

@@ -51,19 +51,25 @@ def independent_rows(rows: Floats) -> Ints:
         return np.arange(0)
     units = rows / np.linalg.norm(rows, axis=1, keepdims=True).clip(min=1e-300)
     return np.asarray(
-        linalg.qr(units.T, pivoting=True)[2][: np.linalg.matrix_rank(units)]
+        linalg.qr(units.T, mode="economic", pivoting=True)[2][
+            : np.linalg.matrix_rank(units)
+        ]
     )
 
 
 def _constraint(text: str, names: Sequence[str]) -> tuple[Floats, float]:
+    # patsy's time grows with the square of the names, and thresholds can be thousands.
+    places = [0, *(place for place, name in enumerate(names) if place and name in text)]
     try:
-        constraint = patsy.DesignInfo(list(names)).linear_constraint(text)
+        info = patsy.DesignInfo([names[place] for place in places])
+        constraint = info.linear_constraint(text)
     except (patsy.PatsyError, ValueError, ZeroDivisionError) as error:
         raise OptionError(
             f'Cannot read the hypothesis "{text}": {getattr(error, "message", error)}. It must be '
             f"linear in the names of params: {listed(names, most=12)}."
         ) from None
-    row, constant = constraint.coefs[0], constraint.constants[0, 0]
+    row, constant = np.zeros(len(names)), constraint.constants[0, 0]
+    row[places] = constraint.coefs[0]
     if len(constraint.coefs) > 1 or not np.isfinite([*row, constant]).all():
         raise OptionError(
             f'"{text}" is not one finite equation. Give several as a list.'

@@ -10,6 +10,7 @@ import pandas as pd
 from ordstat.data.ranks.bounds import Ranks
 from ordstat.data.ranks.levels import Levels
 from ordstat.errors import OptionError, listed, shown
+from ordstat.interval_rules.long_posteriors import Posteriors, as_table, sides_of
 from ordstat.system.arrays import Bools, Floats, Ints
 
 TIE_TOLERANCE = 1e-12
@@ -164,10 +165,13 @@ class Triage:
 
 
 def triage(
-    intervals: Intervals, proba: Floats, bounds: Ranks, weights: Floats, bar: int
+    intervals: Intervals, proba: Posteriors, bounds: Ranks, weights: Floats, bar: int
 ) -> Triage:
     groups = np.select([intervals.upper < bar, intervals.lower >= bar], [0, 1], 2)
-    passed = np.where(groups == 2, proba[:, bar:].sum(axis=1) >= 0.5, groups == 1)
-    wrong = abs(passed - bounds.given(proba)[:, bar:].sum(axis=1))
+    passed = np.where(groups == 2, sides_of(proba, bar)[:, 1] >= 0.5, groups == 1)
+    reached: Floats = 1.0 * (bounds.low >= bar)
+    if not bounds.are_exact:
+        reached = sides_of(bounds.given(as_table(proba)), bar)[:, 1]
+    wrong = abs(passed - reached)
     totals = np.bincount(groups, weights, 3).astype(float)
     return Triage(totals, np.bincount(groups, weights * wrong, 3).astype(float))

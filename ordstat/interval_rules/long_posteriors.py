@@ -29,7 +29,7 @@ class LongPosteriors(Protocol):
     def between(self, bounds: Ranks) -> Floats:
         """Return each row's probability of its own rank or range."""
 
-    def quantile_ranks(self, share: float) -> Ints:
+    def quantile_ranks(self, share: float | Floats) -> Ints:
         """Return each row's lowest rank whose cumulative probability reaches the share."""
 
     def rps(self, ranks: Ints) -> Floats:
@@ -83,6 +83,19 @@ def between(posteriors: Posteriors, bounds: Ranks) -> Floats:
     if bounds.are_exact:
         return posteriors[np.arange(len(posteriors)), bounds.low]
     return np.asarray((posteriors * bounds.holds(posteriors.shape[1])).sum(axis=1))
+
+
+def sides_of(posteriors: Posteriors, rank: int) -> Floats:
+    """Return by row the chance of lying below a rank, and that of reaching it."""
+    if isinstance(posteriors, np.ndarray):
+        return np.column_stack(
+            [side.sum(axis=1) for side in np.hsplit(posteriors, [rank])]
+        )
+    n_rows, n_ranks = posteriors.shape
+    ends = np.tile([[0], [rank - 1], [rank], [n_ranks - 1]], n_rows)
+    return np.column_stack(
+        [posteriors.between(Ranks(*side)) for side in (ends[:2], ends[2:])]
+    )
 
 
 def quantile_ranks(posteriors: Posteriors, share: float) -> Ints:

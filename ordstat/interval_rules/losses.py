@@ -10,11 +10,14 @@ import pandas as pd
 
 from ordstat.data.ranks.bounds import Ranks
 from ordstat.data.ranks.levels import plain_labels
-from ordstat.errors import OptionError, listed, shown
+from ordstat.errors import LimitError, OptionError, listed, option, shown
 from ordstat.interval_rules.intervals import TIE_TOLERANCE, bar_position
+from ordstat.interval_rules.long_posteriors import Posteriors, as_table, sides_of
 from ordstat.interval_rules.scores import rank_distances
 from ordstat.system.arrays import Bools, Floats, Ints
 from ordstat.system.options import check_choice
+
+_MOST_RANKS = 1_000
 
 
 @dataclass(frozen=True, repr=False)
@@ -102,6 +105,13 @@ class Losses:
     def of(cls, loss: Loss, bar: Hashable, labels: Sequence[Hashable]) -> "Losses":
         place = None if bar is None else bar_position(bar, labels)
         size = len(labels) if place is None else 2
+        if size > _MOST_RANKS:
+            raise LimitError(
+                f"A loss for each pair of {size:,} ranks is too large; the limit is "
+                f"{_MOST_RANKS:,} ranks. Decide only the side of a value, with "
+                + option("bar")
+                + "."
+            )
         values = rank_distances(size)
         if isinstance(loss, LossMatrix):
             values = _in_order(loss, size, labels)
@@ -111,14 +121,19 @@ class Losses:
             values = values[(np.arange(len(labels)) >= place).astype(np.intp)]
         return cls(tuple(map(tuple, values.tolist())), place)
 
-    def decisions(self, proba: Floats) -> Decisions:
+    def decisions(self, proba: Posteriors) -> Decisions:
         """Ties go to the lower action."""
         if proba.shape[1] != len(self.values):
             raise OptionError(
                 f"The rule was set for {len(self.values)} ranks, not {proba.shape[1]}. "
                 "Calibrate it again."
             )
-        expected = proba @ np.array(self.values)
+        if self.bar is None:
+            expected = as_table(proba) @ np.array(self.values)
+        else:
+            expected = sides_of(proba, self.bar) @ np.array(
+                self.values[self.bar - 1 : self.bar + 1]
+            )
         risks = expected.min(axis=1)
         is_least = expected <= risks[:, None] * (1 + TIE_TOLERANCE) + TIE_TOLERANCE
         return Decisions(is_least.argmax(axis=1), risks)

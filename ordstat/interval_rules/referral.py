@@ -13,7 +13,7 @@ from ordstat.errors import DataError, OptionError, counted, shown
 from ordstat.interval_rules.calibration import Calibratable, Calibrated, CalibrationRows
 from ordstat.interval_rules.error_control import fewest_rows, safe_threshold, tie_groups
 from ordstat.interval_rules.intervals import TIE_TOLERANCE, Intervals, best_intervals
-from ordstat.interval_rules.long_posteriors import Posteriors, as_table
+from ordstat.interval_rules.long_posteriors import Posteriors
 from ordstat.interval_rules.losses import Losses, loss_name, read_loss
 from ordstat.interval_rules.rules import KnownRows, Rule, mean_loss
 from ordstat.interval_rules.scores import (
@@ -299,12 +299,11 @@ class CalibratedReferral(Calibrated):
         return -mean_loss(folds, "log_loss")
 
     def own_scores(self, posteriors: Posteriors, bounds: Ranks) -> RowScores:
-        proba = as_table(posteriors)
-        actions, risks = self.losses.decisions(proba)
+        actions, risks = self.losses.decisions(posteriors)
         refer = are_above(risks, self.threshold)
 
         def scores_at(ranks: Ints) -> RowScores:
             is_wrong = self.losses.are_wrong(actions, ranks) & ~refer
             return {"referred": 1.0 * refer, "wrong": 1.0 * is_wrong}
 
-        return expected(scores_at, proba, bounds)
+        return expected(scores_at, posteriors, bounds)

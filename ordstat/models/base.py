@@ -62,7 +62,7 @@ class Predictor(ABC):
         """Return ``x'beta``, if that alone decides a row's probabilities."""
         return None
 
-    def shifted(self, design: Design) -> Shifted | None:
+    def shifted(self, design: Design, *, even_if_few: bool = False) -> Shifted | None:
         """Return the rows' distributions, if there are many ranks and rows only shift them."""
         return None
 

@@ -15,6 +15,7 @@ from ordstat.formula.restricted_splines import RestrictedSpline
 from ordstat.inference.inference import Inference
 from ordstat.inference.shares import difference_of_shares, share_of
 from ordstat.inference.variance.choice import Robust
+from ordstat.interval_rules.long_posteriors import sides_of
 from ordstat.models.fitted_model import FittedModel
 from ordstat.models.likelihood.regressions import Cumulative
 from ordstat.models.parametric import Parametric
@@ -44,7 +45,9 @@ class Risks(NamedTuple):
                 f"whether {shown(at_least)} was reached. Pass rows in which that is settled as "
                 "data=, or choose another rank."
             )
-        risks = rows.proba[:, place:].sum(axis=1).clip(0, 1)
+        risks = np.vstack([sides_of(part, place) for part in rows.parts])[:, 1].clip(
+            0, 1
+        )
         return cls(risks, low >= place, rows.weighting)
 
     @property

@@ -37,9 +37,12 @@ from ordstat.resampling.tuning import first_error
 from ordstat.system.arrays import Floats, Ints
 from ordstat.tables.cells import Footnote
 
-RANGES_SCORED = (
+RANGES_SHARED = (
     "A row with a range counts as each rank in it, by the model's probabilities given that range. "
-    "So its scores lean on the model, apart from the log loss, which is that of the whole range."
+    "So its scores lean on the model"
+)
+RANGES_SCORED = (
+    f"{RANGES_SHARED}, apart from the log loss, which is that of the whole range."
 )
 _BETAS = (0.25, 0.5, 0.75, 1, 1.25, 1.5, 2, 2.5, 3, 4)
 
@@ -300,7 +303,13 @@ def warning_notes(outcomes: Sequence[Any], name: str) -> Iterator[Footnote]:
 
 
 def floor_notes(outcomes: Sequence[Any], name: str) -> Iterator[str]:
-    if floored := sum(getattr(outcome, "n_floored", 0) for outcome in outcomes):
+    floored = sum(getattr(outcome, "n_floored", 0) for outcome in outcomes)
+    if floored and any(np.isnan(outcome.scores["log_loss"]) for outcome in outcomes):
+        yield (
+            f"{name} has no log loss, since many test rows have a value that no training row "
+            "has. The RPS serves instead."
+        )
+    elif floored:
         yield (
             f"{name} gave the true rank a probability below {PROBABILITY_FLOOR:g} in "
             f"{counted(floored, 'test row')}; log loss counts it as that floor."

@@ -10,7 +10,7 @@ from ordstat.analysis.fitted_analysis import FittedAnalysis
 from ordstat.analysis.random_effects import Random
 from ordstat.data.ranks.bounds import Ranks
 from ordstat.errors import DataError
-from ordstat.interval_rules.calibration import CalibrationRows
+from ordstat.interval_rules.long_posteriors import Posteriors
 from ordstat.interval_rules.rules import Point
 from ordstat.prediction.cross_validation import posteriors_of, run_of
 from ordstat.prediction.new_rows import (
@@ -20,12 +20,12 @@ from ordstat.prediction.new_rows import (
 )
 from ordstat.prediction.run import Run
 from ordstat.rows.rows import Weights
-from ordstat.system.arrays import Floats
 from ordstat.tables.cells import Footnote
 
 
 class ScoredRows(NamedTuple):
-    proba: Floats
+    parts: list[Posteriors]
+    """The posteriors, split by split."""
     bounds: Ranks
     weighting: Weights
     run: Run
@@ -50,17 +50,15 @@ def scored_rows(
             "has not seen, or leave out data= to cross-validate."
         )
     outcomes = run.outcomes
-    rows, frequency = (
-        CalibrationRows.of(outcomes),
-        [e.weighting.frequency for e in outcomes],
-    )
-    weighting = Weights(np.concatenate(frequency))
+    weighting = Weights(np.concatenate([each.weighting.frequency for each in outcomes]))
     if outcomes[0].weighting.sampling is not None:
-        weighting = replace(weighting, sampling=rows.weights / weighting.frequency)
+        weights = np.concatenate([each.weights for each in outcomes])
+        weighting = replace(weighting, sampling=weights / weighting.frequency)
     if run.groups is not None:
         places = np.concatenate([each.rows for each in outcomes])
         weighting = replace(weighting, cluster=pd.factorize(run.groups[places])[0])
     if data is not None:
         warn_of_gaps(outcomes[0].warnings, 0)
         warn_if_clusters_unknown(fit, run.groups, "the intervals take")
-    return ScoredRows(rows.proba, rows.bounds, weighting, run)
+    bounds = Ranks.joined([each.bounds for each in outcomes])
+    return ScoredRows([each.posteriors for each in outcomes], bounds, weighting, run)

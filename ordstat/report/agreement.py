@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
+import numpy as np
 import pandas as pd
 
 from ordstat.data.ranks.levels import Levels
@@ -56,8 +57,10 @@ def model_agreement(
     heading = (
         rows.run.heading.partition(", ")[2] if rows.run.is_single else rows.run.heading
     )
+    _check_ranks(fitted.levels)
+    graded = np.concatenate([rule.intervals_of(part).lower for part in rows.parts])
     return agreement_report(
-        (rows.bounds.exact("Agreement", SETTLED), rule.intervals(rows.proba).lower),
+        (rows.bounds.exact("Agreement", SETTLED), graded),
         (fitted.formula.response.label, rule.label),
         rows.weighting,
         fitted.levels,
@@ -65,6 +68,14 @@ def model_agreement(
         count + heading,
         rows.notes,
     )
+
+
+def _check_ranks(levels: Levels) -> None:
+    if len(levels) > MOST_RANKS_REPORTED:
+        raise LimitError(
+            f"There are {len(levels):,} ranks, and agreement takes at most {MOST_RANKS_REPORTED}. "
+            "Bin them with ordstat.equal_frequency()."
+        )
 
 
 def agreement_report(
@@ -77,11 +88,7 @@ def agreement_report(
     notes: Sequence[Footnote],
 ) -> Agreement:
     """`rows` says how many there are, and where from."""
-    if len(levels) > MOST_RANKS_REPORTED:
-        raise LimitError(
-            f"There are {len(levels):,} ranks, and agreement takes at most {MOST_RANKS_REPORTED}. "
-            "Bin them with ordstat.equal_frequency()."
-        )
+    _check_ranks(levels)
     frame = agreement_frame(*ranks, weighting, len(levels), alpha)
     records = frame.to_dict("records")
     for record in records[:2]:  # a share has no test

@@ -317,7 +317,7 @@ def labels_for_all(
     )
     labels = Labels.of(
         given,
-        itertools.chain(values, *(_nameable(fit.fitted) for fit in fits)),
+        itertools.chain(values, *(_nameable(fit.fitted) for fit in fits if given)),
         [table for fit in fits for table in fit.tables_with_labels],
         in_files if from_file else None,
         columns,

@@ -28,6 +28,7 @@ from ordstat.report.estimates import (
     number_column,
     spread_columns,
 )
+from ordstat.report.facts import with_six_digits
 from ordstat.report.labels import Labels
 from ordstat.report.penalties import left_out, left_out_notes
 from ordstat.report.shapes import shape_notes, shaped_terms
@@ -131,6 +132,8 @@ def coefficient_tables(
                 )
             )
             cuts = [cuts[i] for i in np.linspace(0, len(cuts) - 1, 5).astype(int)]
+            for place in cuts:
+                names[place] = with_six_digits(names[place])
         if cuts:
             columns = spread_columns(["estimate", "std_error"], 0.05)
             columns = [c for c in columns if c.heading not in _without_errors(variance)]

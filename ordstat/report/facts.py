@@ -1,6 +1,7 @@
 """The labelled facts at the head of a summary: its formula, ranks, rows and likelihood."""
 
 import math
+import re
 from collections.abc import Iterator, Sequence
 
 from ordstat.errors import counted, listed
@@ -30,9 +31,14 @@ def formula_facts(formula: Formula) -> Iterator[tuple[Fact]]:
 def ranks_fact(names: Sequence[str]) -> Fact:
     if len(names) <= _MOST_RANKS_NAMED:
         return "Ranks", " < ".join(names)
-    return (
-        "Ranks",
-        f"{' < '.join([*names[:3], '...', *names[-2:]])} ({len(names):,} ranks)",
+    some = " < ".join([*names[:3], "...", *names[-2:]])
+    return "Ranks", f"{with_six_digits(some)} ({len(names):,} ranks)"
+
+
+def with_six_digits(text: str) -> str:
+    """Round the long decimals of a computed outcome."""
+    return re.sub(
+        r"\d+\.\d{9,}(e[-+]\d+)?", lambda match: f"{float(match[0]):.6g}", text
     )
 
 

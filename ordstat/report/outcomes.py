@@ -10,6 +10,7 @@ from ordstat.effects.outcomes import (
     is_continuous,
     scale_scores,
 )
+from ordstat.formula.interval import is_interval
 from ordstat.models.fitted_model import FittedModel
 from ordstat.report.labels import Labels
 
@@ -122,6 +123,9 @@ def scale_notes(outcome: Outcome, fitted: FittedModel, labels: Labels) -> Iterat
 
 def scores_note(fitted: FittedModel, labels: Labels) -> str:
     """Say what a mean is of, unless it is of the ranks' own numbers."""
+    if is_continuous(fitted) and is_interval(fitted.formula.response):
+        low, *_, high = (labels.rank(fitted, rank) for rank in fitted.present_labels)
+        return f"Any value below {low} or above {high} counts as that end of the data."
     if fitted.levels.are_numbers:
         return ""
     ends = zip(scale_scores(fitted.levels), fitted.levels.labels, strict=True)

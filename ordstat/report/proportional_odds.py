@@ -28,7 +28,7 @@ from ordstat.report.coefficients import reportable_tests
 from ordstat.report.facts import Fact
 from ordstat.report.labels import Labels
 from ordstat.report.term_tests import joint_table, term_notes
-from ordstat.system.limits import MAX_RANKS, check_size
+from ordstat.system.limits import MANY_RANKS, MAX_RANKS, check_size
 from ordstat.tables.cells import Footnote, PValue
 from ordstat.tables.table import Table
 
@@ -176,7 +176,12 @@ def plot_by_threshold(
         shared_low=shared.conf_low[places],
         shared_high=shared.conf_high[places],
     )
-    return coefficients.plot_by_threshold(slopes, ax)
+    if len(fitted.positions) <= MANY_RANKS:
+        return coefficients.plot_by_threshold(slopes, ax)
+    tops = [fit.rows.present_labels[0] for fit in fits.fits]
+    short = [f"{top:.4g}" if isinstance(top, float) else str(top) for top in tops]
+    slopes["cut"] = np.repeat(short, len(slopes) // len(short))
+    return coefficients.plot_by_threshold(slopes, ax, are_deciles=True)
 
 
 def _repair_note(

@@ -59,7 +59,8 @@ def referral_table(
 def _curve(
     rows: ScoredRows, losses: Losses, alpha: float, shares: Floats
 ) -> pd.DataFrame:
-    actions, risks = losses.decisions(rows.proba)
+    by_part = map(losses.decisions, rows.parts)
+    actions, risks = map(np.concatenate, zip(*by_part, strict=True))
     incurred, weights = losses.at_worst(actions, rows.bounds), rows.weighting.total
     points = []
     for threshold in dict.fromkeys(

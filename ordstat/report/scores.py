@@ -19,7 +19,7 @@ from ordstat.notes import Note
 from ordstat.prediction.cross_validation import MOST_RANKS_REPORTED
 from ordstat.prediction.performance import cumulative_calibration
 from ordstat.prediction.pooled_scores import SETTLED
-from ordstat.prediction.run import Run
+from ordstat.prediction.run import RANGES_SHARED, Run
 from ordstat.report.estimates import decimals_for
 from ordstat.system.arrays import Floats, Ints
 from ordstat.system.limits import MANY_RANKS
@@ -118,7 +118,9 @@ def _of_many_ranks(
     ]
     if not (run.has_training_rows or run.leans_on_model("rps")):
         notes += _against_no_predictors(run, null, alpha, "rps")
-    notes += (*run.range_note(), *run.shortfall())
+    if run.n_ranges:
+        notes.append(f"{RANGES_SHARED}.")
+    notes += run.shortfall()
     header = f"Predictions, {heading}", "Recall", "Width", "Error"
     return Table(header, tuple(rows), notes=tuple(notes))
 
@@ -232,7 +234,7 @@ def triage_table(run: Run, rule: Rule, labels: list[Hashable], bar: Hashable) ->
     by_split = [
         triage(
             outcome.intervals,
-            outcome.proba,
+            outcome.posteriors,
             outcome.bounds,
             outcome.weights,
             place,

@@ -13,6 +13,7 @@ from ordstat.analysis.fitted_analysis import (
 )
 from ordstat.analysis.random_effects import Random, check_random
 from ordstat.analysis.reimputing import for_check_of
+from ordstat.effects.outcomes import is_continuous
 from ordstat.effects.splines import spline_effects
 from ordstat.errors import (
     OptionError,
@@ -273,6 +274,8 @@ def _model_tables(
 
 
 def _absent_ranks(fitted: FittedModel) -> Iterator[str]:
+    if is_continuous(fitted) and is_interval(fitted.formula.response):
+        return  # they are only the limits
     shares = zip(fitted.levels.labels, fitted.shares, strict=True)
     if absent := [shown(label) for label, share in shares if not share]:
         have = "are known to have" if is_interval(fitted.formula.response) else "have"

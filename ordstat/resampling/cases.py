@@ -15,6 +15,8 @@ from ordstat.notes import Wording
 from ordstat.resampling.parts import Part, Split, deal, rotations
 from ordstat.system.arrays import Bools, Floats, Ints
 
+_MOST_STRATA, _BANDS = 200, 20
+
 
 @dataclass(frozen=True)
 class Cases:
@@ -51,7 +53,7 @@ class Cases:
                     "test= must be True for some usable rows and False for the others."
                 )
             is_test = marks.to_numpy(bool)
-        cases = cls(weights, strata, table, rows, codes, is_test)
+        cases = cls(weights, _in_bands(strata, weights), table, rows, codes, is_test)
         if is_test is not None:
             cases.check_groups(cases.given_split(is_test), "test=")
         return cases
@@ -260,3 +262,12 @@ def stratified_splits(
     cases = Cases(weights, ranks, None, np.arange(len(ranks)), clusters)
     count = min(most, cases.n_units(cases.whole))
     return cases.folds(cases.whole, count, True, rng, "the model's folds")
+
+
+def _in_bands(strata: Ints, weights: Floats) -> Ints:
+    """Join a continuous outcome's values, which one by one would stratify nothing."""
+    if strata.max(initial=0) < _MOST_STRATA:
+        return strata
+    totals = np.bincount(strata, weights)
+    bands: Ints = (_BANDS * (totals.cumsum() - totals) / totals.sum()).astype(np.intp)
+    return bands[strata]

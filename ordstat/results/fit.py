@@ -87,6 +87,7 @@ from ordstat.report.wald_tests import wald_table
 from ordstat.results.imputations import Imputations, imputations_of
 from ordstat.storage.saved import Saved
 from ordstat.storage.saving import SavedRows, save_fit
+from ordstat.system.limits import MANY_RANKS
 from ordstat.system.options import (
     DEFAULT_SEED,
     Better,
@@ -2614,7 +2615,8 @@ class Fit:
         binary = binary_model(fit.fitted, "check of parallel effects")
         fit.require("rows in memory")
         fit = for_check_of(fit, "nominal")
-        fits = BinaryFits.of(fit.inference, binary)
+        is_long = len(fit.fitted.positions) > MANY_RANKS
+        fits = BinaryFits.of(fit.inference, binary, at_deciles=is_long)
         return proportional_odds.plot_by_threshold(
             fit.fitted, fits, alpha, labels_for(fit, labels), ax
         )

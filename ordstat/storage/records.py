@@ -213,7 +213,7 @@ RECORDS: dict[str, tuple[type, str]] = {
     ),
     "RootCovariance": (RootCovariance, "root undefined flat nuisance further share"),
     "Inverse": (Inverse, "loadings diagonal neighbours undefined flat"),
-    "BandedSandwich": (BandedSandwich, "bread of_slopes units cuts entries"),
+    "BandedSandwich": (BandedSandwich, "bread whitened units cuts entries"),
     "Standardiser": (Standardiser, "kept mean sd"),
     "Process": (
         Process,

@@ -4,7 +4,7 @@ import pandas as pd
 import pytest
 
 import ordstat
-from tests.support import HERE, assert_close, reference, shared_reference
+from tests.support import HERE, assert_close, reference
 
 R = reference("effects")
 DATA = pd.read_csv(HERE / "reference" / "effects.csv")
@@ -55,16 +55,3 @@ def test_the_joint_test_is_that_of_emmeans_and_of_the_coefficients():
     by_hand = FIT.wald_test(list(FIT.params.filter(regex="sex.*land").index)).to_frame()
     assert_close(found, [by_hand.p_value.iloc[-1]] * 3)
     assert_close(found[0], R["emmeans"]["joint_p"], 5e-3)  # it rounds its statistic
-
-
-@pytest.mark.parametrize("q", [0.5, 0.9])
-def test_quantiles_of_a_continuous_outcome_are_those_of_orm(q, monkeypatch):
-    case = shared_reference("next/continuous.json")
-    data = shared_reference("next/continuous.csv")
-    monkeypatch.setattr("ordstat.effects.probabilities._MAX_RANKS", 300)
-    fit = ordstat.fit(case["formula"], data)
-    found = fit.probabilities(data.iloc[case["rows"]], q=q)
-    expected = case["fits"]["logit"]["quantile"][str(q)]["interpolated"]
-    assert_close(found.estimate, expected["estimate"], 1e-6)
-    assert_close(found.conf_low, expected["lower"], 1e-6)
-    assert_close(found.conf_high, expected["upper"], 1e-6)

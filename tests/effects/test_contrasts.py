@@ -7,6 +7,7 @@ from statsmodels.stats.multitest import multipletests
 import ordstat
 from ordstat.errors import DataWarning, LimitError
 from ordstat.inference.variance.simultaneous import adjusted, holm
+from ordstat.inference.variance.studentised_range import upper_tail
 from ordstat.inference.variance.variance import Wald
 from tests.support import (
     KINDS_OF_FIT,
@@ -269,3 +270,21 @@ def test_models_and_variables_without_a_latent_difference_are_sent_to_the_mean()
 def test_too_many_contrasts_are_refused(fit):
     with pytest.raises(LimitError, match="5,000"):
         fit.contrasts("x", at={"x": range(200)}, pairs="all")
+
+
+@pytest.mark.parametrize("n_means", [2, 3, 12, 100])
+def test_the_studentised_range_has_scipys_tail(n_means):
+    ranges, df = (
+        each.ravel() for each in np.meshgrid([0.5, 3, 5.5, 8], [1, 4.5, 60, np.inf])
+    )
+    expected = stats.studentized_range.sf(ranges, n_means, df)
+    assert_close(upper_tail(ranges, n_means, df), expected, 1e-6, 1e-11)
+
+
+def test_the_studentised_range_of_two_means_is_t_far_into_the_tail():
+    ranges, df = (
+        each.ravel() for each in np.meshgrid([0, 1, 12, 40], [1, 3, 50, 5e3, 1e7, 1e9])
+    )
+    assert_close(
+        upper_tail(ranges, 2, df), 2 * stats.t.sf(ranges / np.sqrt(2), df), 1e-3
+    )

@@ -37,9 +37,11 @@ from ordstat.effects.trials.treatment import NEVER_BELOW, ArmPair, Measures, Tri
 from ordstat.errors import UnsupportedError, listed, option, warn
 from ordstat.formula.terms import is_automatic
 from ordstat.inference.variance.after_choice import AFTER_CHOICE, FREE_ALL
+from ordstat.models.fitted_model import FittedModel
 from ordstat.notes import Wording
 from ordstat.rows.model_frame import ModelFrame
 from ordstat.system.arrays import Floats
+from ordstat.system.limits import MANY_RANKS
 from ordstat.system.options import check_choice
 
 TrialMethod: TypeAlias = Literal["augmented", "model"]
@@ -188,6 +190,14 @@ def _route(
         population = replace(everyone, own_groups=own_groups)
     if len(fitted.positions) == 2 or any(each.rank for each in fitted.parameters):
         return "free", population, modelled
+    if len(fitted.positions) > MANY_RANKS:
+        raise UnsupportedError(
+            _why_not_augmented(fitted, unseen)
+            + f", and {len(fitted.positions):,} ranks are too many to give the arm an effect "
+            "at each threshold. Pass "
+            + Wording('method="model"', "--method model")
+            + " to lean on this model's shape."
+        )
     if is_automatic(analysis.specification.nominal):
         raise UnsupportedError(
             "Here the risks come from the model alone. "
@@ -197,20 +207,11 @@ def _route(
             + "."
         )
     if "nominal" not in fitted.model.accepts or fitted.model.has_biased_slopes:
-        has = "random terms" if fitted.formula.random else "ranges of ranks"
-        cause = f"With {has} the risks come from the model alone"
-        if unseen:
-            cause = (
-                "Too few patients have the values that "
-                + option("at")
-                + f" gives {listed(dict.fromkeys(unseen))} to check this model's "
-                "risks against"
-            )
         limit = "it cannot give the arm an effect at each threshold"
         if "nominal" in fitted.model.accepts:
             limit = "its penalty would shrink the arm's effect at each threshold"
         raise UnsupportedError(
-            cause
+            _why_not_augmented(fitted, unseen)
             + f", and {limit}. Fit "
             + option("model", "logit")
             + " without a penalty, or pass "
@@ -227,6 +228,17 @@ def _route(
         is_limit=True,
     ).with_own_groups(population.own_groups)
     return "freed", population, modelled
+
+
+def _why_not_augmented(fitted: FittedModel, unseen: list[str]) -> str:
+    if unseen:
+        return (
+            "Too few patients have the values that "
+            + option("at")
+            + f" gives {listed(dict.fromkeys(unseen))} to check this model's risks against"
+        )
+    has = "random terms" if fitted.formula.random else "ranges of ranks"
+    return f"With {has} the risks come from the model alone"
 
 
 def _with_sizes(

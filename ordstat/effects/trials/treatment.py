@@ -85,7 +85,7 @@ class Measures(NamedTuple):
     ) -> "Measures":
         """Read the options. By default, two ranks have their risk, and many numbers a median."""
         if outcome is not None:
-            Outcome.of(outcome, at_least, q)  # it refuses those that disagree
+            outcome = Outcome.of(outcome, at_least, q).kind
         if (
             at_least is None
             and len(fitted.positions) == 2

@@ -194,9 +194,21 @@ def _roots(
     shift = np.sqrt(information.sum(axis=2).clip(min=0))[..., None] * gradients
     if not np.triu(information, 1).any():
         return shift, shift
-    sizes, axes = np.linalg.eigh(information)
+    sizes, axes = _eigh(information)
     root = np.sqrt(sizes.clip(min=0))[..., None] * axes.swapaxes(1, 2)
     return root @ gradients, shift
+
+
+def _eigh(matrices: Floats) -> tuple[Floats, Floats]:
+    """A cumulative link's matrices are 2 by 2, for which a formula is ten times as quick."""
+    if matrices.shape[1] != 2:
+        return np.linalg.eigh(matrices)
+    first, between, second = matrices[:, 0, 0], matrices[:, 0, 1], matrices[:, 1, 1]
+    mean, half = (first + second) / 2, (first - second) / 2
+    radius, angle = np.hypot(half, between), np.arctan2(between, half) / 2
+    cos, sin = np.cos(angle), np.sin(angle)
+    axes = np.stack([-sin, cos, cos, sin], axis=1).reshape(-1, 2, 2)
+    return np.column_stack([mean - radius, mean + radius]), axes
 
 
 def _spectrum(root: Floats, shift: Floats) -> _Spectrum:

@@ -22,6 +22,8 @@ from ordstat.system.arrays import Floats, Ints
 from ordstat.system.limits import MAX_PARAMETERS, check_memory
 
 _KNOTS = 30
+_LEAST_GAP = 5
+"""The fewest ranks between knots. Any fewer would often all lie in one cluster."""
 _CELLS_A_RUN = 2**20
 
 
@@ -59,16 +61,18 @@ class BandedFit:
             repeats, factor = np.ones(int(count)), np.sqrt(count / (count - 1))
             codes = np.unique(weighting.cluster, return_inverse=True)[1]
             sums = indicators(codes, weighting.total, int(count)).T
-        of_slopes, of_cuts = self.shifted.scores(self.rows.bounds)
-        check_memory(len(repeats), of_slopes.width, "The scores", "Use fewer terms.")
-        slopes = of_slopes.by_group(sums).joined().T
+        in_slopes, in_cuts = self.shifted.scores(self.rows.bounds)
+        check_memory(len(repeats), in_slopes.width, "The scores", "Use fewer terms.")
+        slopes = in_slopes.by_group(sums).joined().T
         # Only a penalty keeps scores from adding up to zero, and the thresholds have none.
         slopes = slopes - np.outer(repeats, repeats @ slopes / count)
-        cuts = sparse.csr_array(sums @ of_cuts)
+        cuts = sparse.csr_array(sums @ in_cuts)
         cuts.sum_duplicates()
         units = np.repeat(np.arange(len(repeats)), np.diff(cuts.indptr))
+        of_slopes, of_cuts = np.split(self.bread.loadings, [self.bread.n_slopes])
+        whitened = factor * (slopes @ of_slopes + cuts @ of_cuts)
         return BandedSandwich(
-            self.bread, factor * slopes, units, cuts.indices, factor * cuts.data
+            self.bread, whitened, units, cuts.indices, factor * cuts.data
         )
 
     def by_deviation(self) -> Floats:
@@ -93,7 +97,10 @@ class BandedFit:
         totals = self.rows.bounds.totals(self.rows.weights, self.rows.n_ranks).cumsum()
         logits = special.logit((totals[:-1] / totals[-1]).clip(1e-15, 1 - 1e-15))
         even = np.linspace(logits[0], logits[-1], _KNOTS)
-        return np.unique(logits.searchsorted(even).clip(max=len(logits) - 1))
+        steps = (logits.searchsorted(even) // _LEAST_GAP).clip(
+            1, len(logits) // _LEAST_GAP - 1
+        )
+        return np.unique(steps * _LEAST_GAP)
 
     def coarse(self) -> tuple[Chunks, Floats]:
         """Return the rows in the whitened slopes and knots, and the map from those."""

@@ -5,6 +5,7 @@ from dataclasses import replace
 import numpy as np
 from scipy import special
 
+from ordstat.inference.variance.studentised_range import upper_tail
 from ordstat.inference.variance.variance import Wald
 from ordstat.system.arrays import Floats
 
@@ -36,10 +37,8 @@ def adjusted(test: Wald, method: str, n_means: int, alpha: float) -> Wald:
     if method == "holm":
         p = holm(unadjusted)
     elif method == "tukey":
-        from scipy.stats import studentized_range
-
-        p = studentized_range.sf(abs(test.statistic[known]) * np.sqrt(2), n_means, df)
-        # Far in the tail SciPy's integral is only noise, so bounds take over.
+        p = upper_tail(abs(test.statistic[known]) * np.sqrt(2), n_means, df)
+        # Beyond the range of its table, bounds take over.
         p = p.clip(unadjusted, unadjusted * n_means * (n_means - 1) / 2)
         wider = _tukey_widening(alpha, n_means, df)
     p_value, widening = test.p_value.copy(), np.ones(len(known))
@@ -58,19 +57,17 @@ def _quantile(alpha: float, df: Floats) -> Floats:
 
 
 def _tukey_widening(alpha: float, n_means: int, df: Floats) -> Floats:
-    """Return Tukey's quantile over t's. Each takes SciPy a while, so many are interpolated."""
-    from scipy import interpolate, optimize, stats
+    """Return Tukey's quantile over t's. Each takes a search, so many are interpolated."""
+    from scipy import interpolate, optimize
 
     def at(inverse: float) -> float:
         one_df = np.array(1 / inverse if inverse else np.inf)
         least, most = (_quantile(alpha / count, one_df) for count in (1, n_means**2))
 
         def excess(reach: float) -> float:
-            return float(
-                stats.studentized_range.sf(reach * np.sqrt(2), n_means, one_df) - alpha
-            )
+            tail = upper_tail(np.array([reach * np.sqrt(2)]), n_means, one_df[None])
+            return float(tail[0] - alpha)
 
-        # With Bonferroni's quantile as a bound, this is thrice as quick as SciPy's own search.
         return float(optimize.brentq(excess, least, most, xtol=1e-10) / least)
 
     inverses, places = np.unique(1 / df, return_inverse=True)

@@ -146,7 +146,7 @@ class Blocks:
     def is_constrained(self) -> bool:
         return any(block.constraint is not None for block in self.members)
 
-    @property
+    @cached_property
     def parameters(self) -> list[Parameter]:
         return [each for block in self.members for each in self._parameters_of(block)]
 

@@ -88,6 +88,9 @@ class LinearFit(Parametric):
             )
         return self.n_free
 
+    def places_of(self, part: str) -> list[int]:
+        return list(self.coefficients.blocks.places(part).tolist())
+
     def columns_of(self, part: str) -> list[int]:
         # This spares listing the thresholds, which can be many.
         return list(np.flatnonzero(self.coefficients.blocks.kept(part)).tolist())
@@ -130,12 +133,12 @@ class LinearFit(Parametric):
     def banded_jacobian(self, design: Design) -> tuple[Floats, Floats]:
         return self.coefficients.banded_jacobian(design)
 
-    def shifted(self, design: Design) -> Shifted | None:
+    def shifted(self, design: Design, *, even_if_few: bool = False) -> Shifted | None:
         coefficients = self.coefficients
-        if (
-            not (self.many_thresholds and coefficients.blocks.is_parallel)
-            or design.steps
-        ):
+        is_shifted = self.latent_link and coefficients.blocks.is_parallel
+        if not is_shifted or design.steps or isinstance(self, HasRandomEffects):
+            return None
+        if not (even_if_few or self.many_thresholds):
             return None
         predictors = coefficients.blocks.predictors(design)
         link, latent = LINKS[coefficients.family.link], predictors.latent(self.values)

@@ -15,10 +15,12 @@ from ordstat.models.likelihood.blocks import Blocks
 from ordstat.models.likelihood.families import Family
 from ordstat.models.likelihood.kernel import Kernel, rank_order
 from ordstat.models.likelihood.missed_visits import Trellis
+from ordstat.models.likelihood.open_ranges import has_only_limits, with_open_ranges
 from ordstat.models.likelihood.penalties import TotalPenalty
 from ordstat.models.likelihood.predictors import LinearPredictors
 from ordstat.models.numerics.links import LINKS
 from ordstat.models.numerics.newton import DenseInformation, Position
+from ordstat.models.numerics.shifted import Shifted
 from ordstat.rows.rows import Rows
 from ordstat.system.arrays import Floats, Ints
 
@@ -85,6 +87,8 @@ class Chunk:
         """Return None where some row's thresholds cross, or the likelihood is zero."""
         if self.is_tridiagonal:
             return self.kernel.at(coefficients)
+        if self.is_banded:
+            return self._of_open_ranges(coefficients)
         size = len(coefficients)
         value = 0.0
         gradient = np.zeros(size)
@@ -105,6 +109,21 @@ class Chunk:
         if not math.isfinite(value + information.sum()):
             return None
         return Position(coefficients, value, gradient, DenseInformation(information))
+
+    @cached_property
+    def is_banded(self) -> bool:
+        predictors = self.predictors
+        is_shifted = self.family.is_ordered and predictors.is_parallel
+        return is_shifted and has_only_limits(self.ranks, predictors.n_cuts + 1)
+
+    def _of_open_ranges(self, coefficients: Floats) -> Position | None:
+        predictors, link = self.predictors, LINKS[self.family.link]
+        cuts, latent = (
+            coefficients[predictors.parallel.width :],
+            predictors.latent(coefficients),
+        )
+        shifted = Shifted(link, cuts, latent, predictors.parallel)
+        return with_open_ranges(shifted, self.ranks, self.weights, coefficients)
 
     @np.errstate(all="ignore")
     def slope_at(self, coefficients: Floats) -> tuple[float, Floats] | None:

@@ -30,6 +30,7 @@ from ordstat.models.likelihood.objective import (
     Summation,
     WithMissedVisits,
 )
+from ordstat.models.likelihood.open_ranges import has_only_limits
 from ordstat.models.likelihood.options import LikelihoodModel
 from ordstat.models.likelihood.penalties import Penalty
 from ordstat.models.likelihood.predictors import LinearPredictors
@@ -56,6 +57,8 @@ class Parameterisation:
     """The order of the rows in `linear`, if the kernel takes them."""
     is_penalised: Mapping[str, Bools]
     """By part, the columns that the model's own penalty applies to."""
+    is_banded: bool
+    """Whether the thresholds' information is tridiagonal, so that they may be any number."""
     bends: Bends | None = None
     strengths: Floats | None = None
     """The penalty on each curve's roughness, once it has been chosen."""
@@ -68,11 +71,17 @@ class Parameterisation:
         n_cuts = rows.n_ranks - 1
         is_penalised = {k: model.is_penalised(v) for k, v in design.parts.items()}
         is_plain = len(design.parts) == 1 and model.thresholds == "flexible"
-        is_plain = is_plain and rows.bounds.are_exact and design.steps is None
-        order = rank_order(rows.ranks) if is_plain and model.family.is_ordered else None
+        is_plain = is_plain and design.steps is None and model.family.is_ordered
+        bounds = rows.bounds
+        order = rank_order(rows.ranks) if is_plain and bounds.are_exact else None
+        is_banded = order is not None or (
+            is_plain
+            and has_only_limits(bounds, rows.n_ranks)
+            and not bounds.never_alone(rows.n_ranks).any()
+        )
         if not model.family.is_ordered:
             check_limits(model.title, rows.n_ranks)
-        if not is_plain:
+        if not is_banded and (model.family.is_ordered or len(design.parts) > 1):
             check_dense_size(rows)
         linear = _linear_columns(design, order, is_penalised)
         n_free = len(linear.kept) - len(design.names)
@@ -97,14 +106,23 @@ class Parameterisation:
                 scale.without_rows(), centre=0 * sizes, spread=sizes, whitening=None
             )
             blocks = blocks.followed_by([Block("scale", scale.kept)])
-        if order is None:
+        if not is_banded:
             check_limits(model.title, 0, blocks.size)
         bends = Bends.of(rows, linear) if design.curves else None
         strengths = smoothing.strengths if smoothing else None
         if bends and smoothing:
             bends = bends._replace(dispersions=smoothing.dispersions)
         return cls(
-            model, blocks, linear, shaped, scale, order, is_penalised, bends, strengths
+            model,
+            blocks,
+            linear,
+            shaped,
+            scale,
+            order,
+            is_penalised,
+            is_banded,
+            bends,
+            strengths,
         )
 
     @property
@@ -222,7 +240,7 @@ class Parameterisation:
 
     def values(self, parameters: Floats) -> Floats:
         """Apply `to_values` to a vector, or to each column of a matrix."""
-        if not self.is_tridiagonal:
+        if not self.is_banded:
             return self.to_values @ parameters
         # There may be too many thresholds for the matrix.
         columns = self.linear
@@ -234,7 +252,7 @@ class Parameterisation:
 
     def parameters(self, values: Floats) -> Floats:
         """Undo `values`."""
-        if not self.is_tridiagonal:
+        if not self.is_banded:
             return parameters_for(values, self.to_values)
         columns = self.linear
         slopes, cuts = np.split(values, [len(columns.spread)])
@@ -283,7 +301,7 @@ def check_dense_size(rows: Rows) -> None:
     if (size := location + scale + (nominal + 1) * (rows.n_ranks - 1)) > MAX_PARAMETERS:
         raise LimitError(
             f"This model has {size:,} parameters; with nominal effects, scale "
-            "effects, tied thresholds, ranges of ranks or "
+            "effects, tied thresholds, ranges that are closed at both ends or "
             + option("firth", True)
             + f" the limit is {MAX_PARAMETERS:,}. Use fewer terms, or bin the "
             "response with equal_frequency()."

@@ -55,7 +55,7 @@ from ordstat.rows.partitions.rows import PartitionedRows
 from ordstat.rows.range_checks import only_in_ranges
 from ordstat.rows.rows import Rows
 from ordstat.system.arrays import Bools, Floats
-from ordstat.system.limits import check_size
+from ordstat.system.limits import MAX_PARAMETERS, check_size
 
 _ITERATIONS_BEFORE_DOUBT = 60
 _ROWS_WORTH_A_BOUND = 10_000
@@ -256,6 +256,8 @@ def _by_curvature(
     if isinstance(point.information, Information):
         if top.result.converged:
             return _solution_at(top, parameterisation)
+        if len(point.parameters) > MAX_PARAMETERS:
+            return _without_any_errors(top, parameterisation)
         point = replace(point, information=DenseInformation(point.information.dense()))
         top = top._replace(result=replace(top.result, point=point))
     solution = _solution_at(top, parameterisation)
@@ -276,6 +278,20 @@ def _by_curvature(
         root = covariance.root[coefficients.blocks.places("scale")]
         problems += _far_from_zero(rows, coefficients, root, top.result.converged)
     return replace(solution, problems=tuple(problems))
+
+
+def _without_any_errors(top: Maximum, parameterisation: Parameterisation) -> Solution:
+    """Conclude a search that ran off, where the thresholds are too many to say in which."""
+    solution = _solution_at(top, parameterisation)
+    note = Note(
+        "separation",
+        "The likelihood has no finite maximum, so there are no standard errors.",
+        "This happens when all of a group's values lie beyond a limit, or beyond those of "
+        "all other rows. Merge that level with another, or drop its rows.",
+    )
+    undefined = np.ones(top.objective.size, dtype=bool)
+    covariance = replace(solution.covariance, undefined=undefined)
+    return replace(solution, covariance=covariance, problems=(SeparationWarning(note),))
 
 
 def _unless_curves_separate(solution: Solution, rows: Rows) -> Solution:

@@ -58,6 +58,9 @@ class Link(ABC):
     def log_sf(self, z: Floats) -> Floats:
         return self.log_cdf(-z)
 
+    def inverse_sf(self, p: Floats) -> Floats:
+        return -self.quantile(p)
+
     def body(self, z: Floats) -> tuple[Floats, Floats, Floats]:
         """Return the cdf, the pdf and the slope of the log pdf."""
         return self.cdf(z), np.exp(self.log_pdf(z)), self.log_pdf_slope(z)
@@ -189,6 +192,15 @@ class _Logit(Link):
         push = 1 + 1 / np.expm1(gap)
         return log_p, above_lower - push, push - below_upper
 
+    def rank_probabilities(
+        self, cuts: Floats, latent: Floats, scale: Floats | None = None
+    ) -> Floats:
+        if scale is not None or cuts.ndim > 1 or not _has_safe_odds(cuts, latent):
+            return super().rank_probabilities(cuts, latent, scale)
+        odds, (at_lower, at_upper, push) = np.exp(latent), _by_rank(cuts)[..., None]
+        proba = odds / (odds + at_lower) * (at_upper / (1 + push) / (odds + at_upper))
+        return np.asarray(proba.T)
+
     def binary(self, z: Floats, is_below: Bools) -> tuple[Floats, Floats, Floats]:
         signs = 2.0 * is_below - 1
         towards = signs * z
@@ -233,7 +245,10 @@ def _has_safe_odds(cuts: Floats, latent: Floats) -> bool:
     """Tell whether the cut points increase, and no product of odds could overflow."""
     reach = _ODDS_ARE_SAFE_BELOW
     is_near = (
-        -reach < cuts[0] and cuts[-1] < reach and abs(latent).max(initial=0) < reach
+        len(cuts)
+        and -reach < cuts[0]
+        and cuts[-1] < reach
+        and abs(latent).max(initial=0) < reach
     )
     return bool(is_near and (cuts[1:] > cuts[:-1]).all())
 
@@ -289,6 +304,9 @@ class _Cloglog(Link):
     def quantile(self, p: Floats) -> Floats:
         return np.log(-np.log1p(-p))
 
+    def inverse_sf(self, p: Floats) -> Floats:
+        return np.log(-np.log(p))
+
 
 class _Loglog(Link):
     """The mirror image of cloglog."""
@@ -320,6 +338,9 @@ class _Loglog(Link):
 
     def quantile(self, p: Floats) -> Floats:
         return -np.log(-np.log(p))
+
+    def inverse_sf(self, p: Floats) -> Floats:
+        return -self._mirror.quantile(p)
 
 
 class _Cauchit(Link):

@@ -33,6 +33,12 @@ class Grid(NamedTuple):
     nodes: "Shifted"
     interpolation: Sparse
 
+    def at_ranks(self, table: Floats, ranks: Ints) -> Floats:
+        """Interpolate a table of nodes and ranks, at each of its rows' own rank."""
+        cells = self.interpolation.tocoo()
+        terms = cells.data * table[cells.col, ranks[self.rows][cells.row]]
+        return np.bincount(cells.row, terms, len(self.rows)).astype(float)
+
 
 @dataclass(frozen=True)
 class Shifted:
@@ -97,21 +103,19 @@ class Shifted:
             lower > 0, from_above, self.link.cdf(upper) - self.link.cdf(lower)
         )
 
-    def quantile_ranks(self, share: float) -> Ints:
+    def quantile_ranks(self, share: float | Floats) -> Ints:
         return self.cuts.searchsorted(self.latent + self.link.quantile(np.array(share)))
 
     def rps(self, ranks: Ints) -> Floats:
         scores = np.empty(len(self))
-        for rows, nodes, interpolation in self.grids():
+        for grid in self.grids():
+            nodes = grid.nodes
             up_to = self.link.body(nodes.eta())[0]
             # Passing a cut turns its term from (1 - F)^2 into F^2.
             by_rank = np.empty(nodes.shape)
             by_rank[:, 0] = np.einsum("nk,nk->n", up_to, up_to - 2) + len(self.cuts)
             by_rank[:, 1:] = 2 * up_to - 1
-            by_rank = by_rank.cumsum(axis=1, out=by_rank)
-            cells = interpolation.tocoo()
-            terms = cells.data * by_rank[cells.col, ranks[rows][cells.row]]
-            scores[rows] = np.bincount(cells.row, terms, len(rows))
+            scores[grid.rows] = grid.at_ranks(by_rank.cumsum(axis=1), ranks)
         return scores
 
     def whole_grid(self) -> Grid:
@@ -149,7 +153,7 @@ class Shifted:
             for part in self.at(self.latent[half]).grids():
                 yield part._replace(rows=half[part.rows])
 
-    def _terms(self, bounds: Ranks) -> tuple[Ints, RowLikelihood]:
+    def terms(self, bounds: Ranks) -> tuple[Ints, RowLikelihood]:
         """Return each row's two thresholds, and its likelihood without the gradients."""
         cuts = np.column_stack([bounds.low - 1, bounds.high])
         terms = self.link.between(*self.eta(cuts).T)
@@ -169,7 +173,7 @@ class Shifted:
 
     def scores(self, bounds: Ranks) -> tuple[Matrix, Sparse]:
         """Return the derivatives of each row's log probability in the slopes, and in the cuts."""
-        cuts, terms = self._terms(bounds)
+        cuts, terms = self.terms(bounds)
         is_inner = self._is_inner(cuts)
         cells = np.nonzero(is_inner)[0], cuts[is_inner]
         shape = len(self), len(self.cuts)
@@ -178,7 +182,7 @@ class Shifted:
 
     def row_likelihood(self, bounds: Ranks, root: Floats) -> RowLikelihood:
         """Return it in the parameters that `root` maps to the model's."""
-        cuts, terms = self._terms(bounds)
+        cuts, terms = self.terms(bounds)
         of_slopes, of_cuts = np.split(root, [self.columns.width])
         gradients = of_cuts.take(cuts, axis=0, mode="clip")
         gradients -= (self.columns @ of_slopes)[:, None]

@@ -78,7 +78,9 @@ class Inverse:
         return variances
 
     def matrix(self) -> Floats:
-        return masked(self.times(np.eye(len(self.loadings))), self.undefined)
+        matrix, cuts = self.loadings @ self.loadings.T, slice(self.n_slopes, None)
+        matrix[cuts, cuts] += self.of_cuts(np.eye(len(self.diagonal)))
+        return masked(matrix, self.undefined)
 
     def along(self, rows: Floats) -> Floats:
         pivots, multipliers = _factorised(self.diagonal, self.neighbours)
@@ -110,8 +112,8 @@ class BandedSandwich:
     """The covariance whose root is `bread` times the units' scores, with a column a unit."""
 
     bread: Inverse
-    of_slopes: Floats
-    """The scores of the slopes, with one row a unit."""
+    whitened: Floats
+    """The scores times the bread's loadings, with one row a unit."""
     units: Ints
     cuts: Ints
     entries: Floats
@@ -127,31 +129,37 @@ class BandedSandwich:
 
     @cached_property
     def _of_cuts(self) -> Sparse:
-        shape = len(self.of_slopes), len(self.bread.diagonal)
+        shape = len(self.whitened), len(self.bread.diagonal)
         return sparse.csr_array((self.entries, (self.units, self.cuts)), shape)
 
-    def _scores_times(self, columns: Floats) -> Floats:
-        of_slopes, of_cuts = np.split(columns, [self.bread.n_slopes])
-        return np.asarray(self.of_slopes @ of_slopes + self._of_cuts @ of_cuts)
+    @cached_property
+    def _pulls(self) -> tuple[Floats, Floats]:
+        """Return A and B, for which all that involves the loadings L is ``A L' + L B'``."""
+        crossed = self.bread.of_cuts(self._of_cuts.T @ self.whitened)
+        crossed = np.pad(crossed, ((self.bread.n_slopes, 0), (0, 0)))
+        return self.bread.loadings @ (
+            self.whitened.T @ self.whitened
+        ) + crossed, crossed
 
     def along(self, rows: Floats) -> Floats:
-        return self._scores_times(self.bread.times(rows.T)).T
+        moves = self.bread.of_cuts(rows[:, self.bread.n_slopes :].T)
+        spreads: Floats = rows @ self.bread.loadings @ self.whitened.T
+        return np.asarray(spreads + (self._of_cuts @ moves).T)
 
     def back(self, spreads: Floats) -> Floats:
-        sums = np.vstack([self.of_slopes.T @ spreads.T, self._of_cuts.T @ spreads.T])
-        return self.bread.times(sums).T
+        product = spreads @ self.whitened @ self.bread.loadings.T
+        product[:, self.bread.n_slopes :] += self.bread.of_cuts(
+            self._of_cuts.T @ spreads.T
+        ).T
+        return product
 
     def matrix(self) -> Floats:
-        identity = np.eye(len(self.bread.loadings))
-        crossed = self._of_cuts.T @ self.of_slopes
-        meat = np.block(
-            [
-                [self.of_slopes.T @ self.of_slopes, crossed.T],
-                [crossed, (self._of_cuts.T @ self._of_cuts).toarray()],
-            ]
-        )
-        bread = self.bread.times(identity)
-        return masked(self.bread.times(meat @ bread), self.undefined)
+        loadings, cuts = self.bread.loadings, slice(self.bread.n_slopes, None)
+        pulled, crossed = self._pulls
+        matrix = pulled @ loadings.T + loadings @ crossed.T
+        meat = (self._of_cuts.T @ self._of_cuts).toarray()
+        matrix[cuts, cuts] += self.bread.of_cuts(self.bread.of_cuts(meat).T)
+        return masked(matrix, self.undefined)
 
     def variances(self) -> Floats:
         own = self.bands()[0]
@@ -167,10 +175,7 @@ class BandedSandwich:
     @cached_property
     def _bands(self) -> tuple[Floats, Floats]:
         loadings, n_slopes = self.bread.loadings, self.bread.n_slopes
-        whitened = self._scores_times(loadings)
-        crossed = self.bread.of_cuts(self._of_cuts.T @ whitened)
-        crossed = np.pad(crossed, ((n_slopes, 0), (0, 0)))
-        pulled = loadings @ (whitened.T @ whitened) + crossed
+        pulled, crossed = self._pulls
         own = ((pulled + crossed) * loadings).sum(axis=1)
         with_next = (pulled[1:] * loadings[:-1] + crossed[:-1] * loadings[1:]).sum(
             axis=1
