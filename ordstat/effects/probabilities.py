@@ -1,5 +1,6 @@
 """Predicted probabilities with their gradients, and intervals that stay in range."""
 
+import math
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
@@ -47,10 +48,11 @@ class Differentiated:
 
     def rows(self) -> Gradients:
         """Return the gradient with one row a quantity."""
-        n_rows, size, width = self.gradient.shape
-        flat = self.gradient.reshape(n_rows * size, width)
+        *counts, width = self.gradient.shape
+        flat = self.gradient.reshape(math.prod(counts), width)
         if (cuts := self.thresholds) is None:
             return flat
+        n_rows, size = counts
         places = np.r_[: cuts.start, cuts.stop : cuts.stop + width - cuts.start - 2]
         basis = np.zeros((len(places), width - 2 + cuts.stop - cuts.start))
         basis[np.arange(len(places)), places] = 1

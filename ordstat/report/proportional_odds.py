@@ -32,6 +32,13 @@ from ordstat.system.limits import MANY_RANKS, MAX_RANKS, check_size
 from ordstat.tables.cells import Footnote, PValue
 from ordstat.tables.table import Table
 
+_FOR_MANY_RANKS = (
+    "See how with fit.plot_proportional_odds(). Then try another link, such as "
+    + option("model", "probit")
+    + ' or "cloglog", or let the spread differ with '
+    + option("scale")
+    + "."
+)
 _LEVEL = 0.05
 
 
@@ -48,7 +55,8 @@ def parallel_fact(fitted: FittedModel, test: JointTest) -> Fact:
 
 
 def parallel_advice(fitted: FittedModel, test: JointTest) -> Iterator[Footnote]:
-    if test.caveat == HAS_RANGES:
+    is_long = len(fitted.positions) > MANY_RANKS
+    if test.caveat == HAS_RANGES and not is_long:
         yield Note(
             "slopes_not_tested",
             f"With ranges, a test of {_assumption(fitted)} takes a refit for each term.",
@@ -60,7 +68,9 @@ def parallel_advice(fitted: FittedModel, test: JointTest) -> Iterator[Footnote]:
             "slopes_not_parallel",
             f"Since {_assumption(fitted)} fail, a slope is a blend of effects "
             "that differ between the thresholds.",
-            "Find the terms with fit.nominal_test(), and free them with "
+            _FOR_MANY_RANKS
+            if is_long
+            else "Find the terms with fit.nominal_test(), and free them with "
             + option("nominal")
             + ".",
         )
@@ -105,7 +115,7 @@ def brant(fitted: FittedModel, inference: Inference, binary: Model) -> Table:
             "Some ranks or levels are too sparse for separate binary fits, so these are score "
             f"tests, whose p-values allow for that. They compare the slopes at {names}."
         )
-    if overall.p_value < _LEVEL and not failing:
+    if overall.p_value < _LEVEL and not failing and len(fitted.positions) <= MANY_RANKS:
         notes.append(
             Note(
                 "only_overall_test_fails",
@@ -117,8 +127,13 @@ def brant(fitted: FittedModel, inference: Inference, binary: Model) -> Table:
         notes.append(
             "The overall test passes, so a single term's failure may be chance."
         )
-    notes += _repair_note(fitted.formula, "nominal", failing)
-    if overall.p_value < _LEVEL or failing:
+    is_long = len(fitted.positions) > MANY_RANKS
+    if not is_long:
+        notes += _repair_note(fitted.formula, "nominal", failing)
+    if is_long and (overall.p_value < _LEVEL or failing):
+        fact = "The ranks are too many to give a term an effect at each threshold."
+        notes.append(Note("too_many_to_free", fact, _FOR_MANY_RANKS, for_readers=""))
+    elif overall.p_value < _LEVEL or failing:
         notes.append(
             Note(
                 "other_families",

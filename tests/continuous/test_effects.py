@@ -97,7 +97,7 @@ KINDS = {
         ordstat.fit(FORMULA, DATA.assign(x=DATA.x + 1e5))
     ),
     "all but decided": lambda: large_sample(
-        ordstat.fit(FORMULA, laboratory(spread=60))
+        ordstat.fit(FORMULA, laboratory(spread=20).eval("y = log(y)"))
     ),
 }
 

@@ -327,7 +327,7 @@ def test_an_empty_cell_spoils_only_its_own_difference():
         ({"q": []}, "one value, or a flat list"),
         ({"at_least": 1}, "some rows reach and others do not: 2, 3 or 4, not 1"),
         ({"at_least": "top"}, 'not "top"'),
-        ({"outcome": "median"}, "outcome"),
+        ({"outcome": "mode"}, "outcome"),
     ],
 )
 @pytest.mark.parametrize(

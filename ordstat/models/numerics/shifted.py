@@ -94,7 +94,11 @@ class Shifted:
 
     def densities(self, cuts: Ints | None = None) -> Floats:
         """Return the derivatives of `up_to` in its own thresholds."""
-        return self.link.body(self.eta(cuts))[1]
+        if (
+            cuts is None
+        ):  # this is quicker, and inexact only far below what a sum can show
+            return self.link.body(self.eta())[1]
+        return np.exp(self.link.log_pdf(self.eta(cuts)))
 
     def between(self, bounds: Ranks) -> Floats:
         lower, upper = self.eta(np.column_stack([bounds.low - 1, bounds.high])).T

@@ -115,8 +115,7 @@ def test_continuous_outcome_has_a_threshold_between_every_pair():
     fit = ordstat.fit("y ~ x", data)
     assert len(fit.thresholds) == 2999
     assert abs(fit.params["x"] - 1) < 3 * fit.bse["x"]
-    assert "equal_frequency" in str(fit.summary())
-    assert "Predictions" not in str(fit.summary())
+    assert "Five of 2,999 thresholds" in str(fit.summary(scores=False))
 
 
 def test_penalty_maximises_the_stated_objective(data):
