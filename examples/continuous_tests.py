@@ -85,7 +85,9 @@ def study(rng, n, spread=0.25, size=1, limits=(), is_weighted=False, is_imputed=
     if is_imputed:
         is_lost = rng.random(n) < special.expit(np.log(data.y) / spread / 3 - 1.2)
         given, options["impute"] = data.assign(x=data.x.mask(is_lost)), 5
-    fit = ordstat.fit(f"{'interval(lower, y)' if limits else 'y'} ~ arm + x", given, **options)
+    fit = ordstat.fit(
+        f"{'interval(lower, y)' if limits else 'y'} ~ arm + x", given, **options
+    )
     limit, result = min(limits, default=0), {}
     result["Slope"] = misses(fit.tidy()[:1], ARM)
 
@@ -107,11 +109,16 @@ def study(rng, n, spread=0.25, size=1, limits=(), is_weighted=False, is_imputed=
         contrast = fit.contrasts("arm", **asked).to_frame()
         result[f"Row's {name}"] = misses(fit.probabilities(ROW, **asked), of_row[place])
         result[f"Average's {name}"] = misses(average, in_sample[1][place])
-        result[f"Contrast's {name}"] = misses(contrast, np.diff(in_sample, axis=0)[0, place])
+        result[f"Contrast's {name}"] = misses(
+            contrast, np.diff(in_sample, axis=0)[0, place]
+        )
 
     is_modelled = len(limits) > 1
     effects = fit.treatment_effects(
-        "arm", at_least=BAR, q=[0.5, 0.9], method="model" if is_modelled else "augmented"
+        "arm",
+        at_least=BAR,
+        q=[0.5, 0.9],
+        method="model" if is_modelled else "augmented",
     ).to_frame()
     gaps = np.diff(in_sample if is_modelled else in_population, axis=0)[0]
     for name, row, gap in zip(outcomes, (3, 4, 5, 1), gaps, strict=True):
@@ -119,7 +126,9 @@ def study(rng, n, spread=0.25, size=1, limits=(), is_weighted=False, is_imputed=
 
     new = sample(rng, 500, spread)
     predicted, recorded = fit.predict(new), new.y.clip(lower=limit)
-    result["Predicted interval"] = 1 - recorded.between(predicted.lower, predicted.upper).mean()
+    result["Predicted interval"] = (
+        1 - recorded.between(predicted.lower, predicted.upper).mean()
+    )
     return result | {"Withheld": pd.Series(result).isna().mean()}
 
 

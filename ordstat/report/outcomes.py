@@ -10,9 +10,12 @@ from ordstat.effects.outcomes import (
     is_continuous,
     scale_scores,
 )
+from ordstat.errors import option
 from ordstat.formula.interval import is_interval
 from ordstat.models.fitted_model import FittedModel
+from ordstat.notes import Note
 from ordstat.report.labels import Labels
+from ordstat.tables.cells import Footnote
 
 
 class OutcomeWords(NamedTuple):
@@ -113,8 +116,23 @@ def _last_reached(outcome: Outcome, fitted: FittedModel) -> Any:
     return fitted.levels.labels[-1 if outcome.kind == "at_least" else 0]
 
 
-def scale_notes(outcome: Outcome, fitted: FittedModel, labels: Labels) -> Iterator[str]:
+def scale_notes(
+    outcome: Outcome, fitted: FittedModel, labels: Labels
+) -> Iterator[Footnote]:
     """Say what the numbers count, where that is not plain."""
+    if outcome.is_by_rank and is_continuous(fitted):
+        yield Note(
+            "a_line_a_value",
+            "This table has a line for every value.",
+            "For a shorter one, pass "
+            + option("outcome", "mean")
+            + ", "
+            + option("q", 0.5)
+            + " or "
+            + option("at_least")
+            + ".",
+            for_readers="",
+        )
     if outcome.kind == "mean":
         yield scores_note(fitted, labels)
     elif outcome.kind == "quantile" and not outcome.is_a_rank(fitted):

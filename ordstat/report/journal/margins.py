@@ -138,7 +138,7 @@ def _notes(
     hidden = [n for n in variable_names(fitted) if n not in shown_variables]
     return [
         meaning,
-        " ".join(scale_notes(outcome, fitted, labels)),
+        " ".join(map(_for_readers, scale_notes(outcome, fitted, labels))),
         " ".join(filter(None, latent_notes(population, shown_variables, labels))),
         _adjusted_for(hidden, labels) if shown_variables else "",
         _for_readers(method),

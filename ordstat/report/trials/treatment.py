@@ -145,7 +145,8 @@ def _measure_name(effects: TrialEffects, labels: Labels, row: dict[str, Any]) ->
     fitted = effects.scenarios.population.fitted
     if "at_least" in row:
         event = labels.rank(fitted, row["at_least"])
-        event += "" if row["at_least"] == _best_rank(effects) else " or better"
+        side = effects.trial.better if is_continuous(fitted) else "better"
+        event += "" if row["at_least"] == _best_rank(effects) else f" or {side}"
         return f"{row['measure'].replace('_', ' ').capitalize()}, {event}"
     if "q" in row:
         of = "medians" if row["q"] == 0.5 else f"{100 * row['q']:.6g}% quantiles"
