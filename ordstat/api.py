@@ -442,7 +442,8 @@ def compare(
     metrics : list of str, optional
         The scores to report and test: any of `Fit.score`, or the measures of `Fit.agreement`,
         such as "quadratic_kappa". The default is five of the former or, if every rule is a
-        `Referral`, "referred", "error_rate" and "log_loss".
+        `Referral`, "referred", "error_rate" and "log_loss". Above 50 ranks it has the RPS in
+        place of F1 and the log loss.
     random : {"conditional", "marginal"}, optional
         For a model with random terms. By default the splits keep groups whole, which
         scores a new patient. "conditional" splits each group's rows instead, which scores

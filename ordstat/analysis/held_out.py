@@ -13,6 +13,7 @@ from ordstat.interval_rules.intervals import Intervals
 from ordstat.interval_rules.long_posteriors import Posteriors, as_table
 from ordstat.interval_rules.rules import Rule
 from ordstat.interval_rules.scores import (
+    OF_HITS,
     RowScores,
     count_floored,
     mean_scores,
@@ -52,6 +53,8 @@ class Predictions:
     """The rows' labels in any column that the rule goes by."""
     clusters: Ints | None = None
     """Those that a calibration must allow for."""
+    reach: Ranks | None = None
+    """If new values were rounded to ranks, those that an interval must span to hold them."""
 
     @property
     def weights(self) -> Floats:
@@ -65,8 +68,17 @@ class Predictions:
     def intervals(self) -> Intervals:
         return self.rule.intervals_of(self.posteriors, self.groups)
 
-    def row_scores(self, beta: float | None = None) -> RowScores:
+    def interval_scores(self, beta: float | None = None) -> RowScores:
         scores = scores_of_intervals(self.intervals, self.posteriors, self.bounds, beta)
+        if self.reach is not None:
+            low, high = self.reach
+            is_held = (self.intervals.lower <= low) & (high <= self.intervals.upper)
+            is_held |= self.bounds.is_range
+            scores = {k: v * is_held if k in OF_HITS else v for k, v in scores.items()}
+        return scores
+
+    def row_scores(self, beta: float | None = None) -> RowScores:
+        scores = self.interval_scores(beta)
         own = self.rule.own_scores(self.posteriors, self.bounds)
         scores = {**scores, **posterior_scores(self.posteriors, self.bounds), **own}
         if len(self.shares) > MANY_RANKS and self._share_unseen > _MOST_UNSEEN:

@@ -20,8 +20,9 @@ from ordstat.effects.probabilities import (
     wald_of,
     with_intervals,
 )
-from ordstat.effects.quantiles import quantile_intervals, quantiles
+from ordstat.effects.quantiles import Scale, quantile_intervals, quantiles
 from ordstat.errors import OptionError, UnsupportedError, listed, option, shown
+from ordstat.formula.interval import is_interval
 from ordstat.inference.variance.variance import Variance
 from ordstat.models.fitted_model import FittedModel
 from ordstat.models.numerics.banded_rows import dense
@@ -155,7 +156,9 @@ class Outcome:
         """Work it out from probabilities, whose gradient is cumulative unless it is "rank"."""
         value, gradient = proba.value, proba.gradient
         if self.kind == "quantile":
-            value, rows = quantiles(proba, rank_scores(fitted), self.chosen, variance)
+            value, rows = quantiles(
+                proba, quantile_scale(fitted), self.chosen, variance
+            )
             return Differentiated(
                 value, dense(rows).reshape(*value.shape, rows.shape[1])
             )
@@ -186,10 +189,8 @@ class Outcome:
         """
         link, lowest, highest = interval_link(fitted), -np.inf, np.inf
         if self.kind == "quantile":
-            scores = None if self.is_a_rank(fitted) else rank_scores(fitted)
-            return quantile_intervals(
-                source, scores, self.chosen, variance, alpha, link
-            )
+            scale = None if self.is_a_rank(fitted) else quantile_scale(fitted)
+            return quantile_intervals(source, scale, self.chosen, variance, alpha, link)
         if self.chosen:
             cuts = np.tile(self._cuts(fitted), (source.shape[0], 1))
             is_beyond = self.kind == "at_least"
@@ -268,6 +269,13 @@ def threshold_for(fitted: FittedModel, at_least: Any, sign: int) -> int:
 def is_continuous(fitted: FittedModel) -> bool:
     """Tell whether the ranks are many numbers, which are best spoken of as values."""
     return len(fitted.positions) > MANY_RANKS and fitted.levels.are_numbers
+
+
+def quantile_scale(fitted: FittedModel) -> Scale:
+    is_long = is_continuous(fitted)
+    return Scale(
+        rank_scores(fitted), is_long, is_long and is_interval(fitted.formula.response)
+    )
 
 
 def scale_scores(levels: Levels) -> Floats:

@@ -9,6 +9,7 @@ from collections.abc import Callable, Sequence
 from typing import NamedTuple, TypeAlias
 
 import numpy as np
+from scipy import special
 
 from ordstat.effects.probabilities import COLUMNS, Distributions, at_thresholds
 from ordstat.inference.variance.variance import Variance
@@ -19,9 +20,19 @@ from ordstat.system.limits import MANY_RANKS
 
 _SECANT_REACH = 1.96  # standard errors
 _LEAST_REACH = 1e-7
+_LOPSIDED_FROM = 0.9
 
 Curve: TypeAlias = Callable[[Ints], Floats]
 """From some thresholds of each row to the cumulative probabilities there."""
+
+
+class Scale(NamedTuple):
+    """The values that a quantile is interpolated between."""
+
+    values: Floats
+    is_continuous: bool
+    has_open_ends: bool
+    """Whether the first and the last stand for whatever lies beyond a limit."""
 
 
 class Crossing(NamedTuple):
@@ -67,7 +78,7 @@ def _progress(curve: Curve, cuts: Ints, n_cuts: int) -> tuple[Floats, Floats]:
     """Return how far each knot lies towards the next value, and the chance that it spans."""
     first, last = (curve(np.full((len(cuts), 1), end)) for end in (0, n_cuts - 1))
     span = (last - first).clip(min=1e-300)
-    return (curve(cuts) - first) / span, span
+    return np.where(cuts < max(n_cuts - 1, 1), (curve(cuts) - first) / span, 1), span
 
 
 class Quantiles(NamedTuple):
@@ -81,7 +92,7 @@ class Quantiles(NamedTuple):
 
 def interpolated(
     source: Distributions,
-    values: Floats,
+    scale: Scale,
     shares: Sequence[float],
     errors_of: Callable[[Ints, Floats], Floats],
 ) -> Quantiles:
@@ -90,7 +101,8 @@ def interpolated(
     Between close values the slope of the quantile function is mostly noise. So, as in
     Woodruff (1952), it is taken across the whole interval of the share.
     """
-    wanted, n_cuts = np.tile(shares, (source.shape[0], 1)), len(values) - 1
+    values, n_cuts = scale.values, len(scale.values) - 1
+    wanted = np.tile(shares, (source.shape[0], 1))
 
     def curve(cuts: Ints) -> Floats:
         return np.asarray(source.sides(cuts)[0])
@@ -101,23 +113,48 @@ def interpolated(
     of_share[:2] = (1 - along) * (cuts > 0), along * (cuts < n_cuts)
     errors = errors_of(cuts, of_share).reshape(wanted.shape)
     reach = np.fmax(_SECANT_REACH * errors, _LEAST_REACH)
-    low, high = (wanted - reach).clip(min=0), (wanted + reach).clip(max=1)
-    below, above = (
-        Crossing.of(curve, n_cuts, end).value(curve, values) for end in (low, high)
-    )
-    weights = -(above - below) / (high - low) * of_share
+    estimates = crossing.value(curve, values)
+
+    def at(ends: Floats) -> Floats:
+        return np.array(
+            [Crossing.of(curve, n_cuts, end).value(curve, values) for end in ends]
+        )
+
+    if scale.is_continuous:
+        slopes = _slopes_of_many(at, estimates, wanted, reach)
+    else:
+        ends = np.clip([wanted - reach, wanted + reach], 0, 1)
+        slopes = np.ptp(at(ends), axis=0) / np.ptp(ends, axis=0)
+    weights = -slopes * of_share
     is_inside = (cuts > 0) & (cuts < n_cuts)  # the outer knots do not move
-    for place, (at, weight) in enumerate(crossing.neighbours(n_cuts)):
-        progress, span = _progress(curve, at, n_cuts)
-        pull = is_inside * weight * np.diff(values)[at] / span
+    for place, (near, weight) in enumerate(crossing.neighbours(n_cuts)):
+        progress, span = _progress(curve, near, n_cuts)
+        pull = is_inside * weight * np.diff(values)[near] / span
         weights[place] += pull
         weights[2:] -= pull * np.array([1 - progress, progress])
-    return Quantiles(crossing.value(curve, values), cuts, weights)
+    if scale.has_open_ends:
+        estimates[~is_inside] = weights[:, ~is_inside] = np.nan
+    return Quantiles(estimates, cuts, weights)
+
+
+def _slopes_of_many(
+    at: Callable[[Floats], Floats], estimates: Floats, shares: Floats, reach: Floats
+) -> Floats:
+    """Take the share's interval on the logit scale, so that it stops short of the extremes.
+
+    Beside a spike or a gap, the quantile's own interval lies nearly all on one side. A symmetric
+    one must then reach as far on both.
+    """
+    step = reach / (shares * (1 - shares))
+    below, above = at(special.expit(special.logit(shares) + np.array([-step, step])))
+    longer = np.maximum(above - estimates, estimates - below)
+    is_lopsided = longer > _LOPSIDED_FROM * (above - below)
+    return np.asarray(np.where(is_lopsided, longer, (above - below) / 2) / reach)
 
 
 def quantiles(
     source: Distributions,
-    values: Floats,
+    scale: Scale,
     shares: Sequence[float],
     variance: Variance | None,
 ) -> tuple[Floats, Gradients]:
@@ -128,13 +165,13 @@ def quantiles(
             return np.full(cuts.shape, np.nan)
         return variance.errors(source.gradient_near(cuts, weights))
 
-    estimates, cuts, weights = interpolated(source, values, shares, errors_of)
+    estimates, cuts, weights = interpolated(source, scale, shares, errors_of)
     return estimates, source.gradient_near(cuts, weights)
 
 
 def quantile_intervals(
     source: Distributions,
-    values: Floats | None,
+    scale: Scale | None,
     shares: Sequence[float],
     variance: Variance | None,
     alpha: float,
@@ -142,7 +179,7 @@ def quantile_intervals(
 ) -> dict[str, Floats]:
     """Return tidy columns, with the limits at which the cumulative probabilities' band meets q.
 
-    Without `values` to interpolate, they count the ranks from 0.
+    Without a `scale` to interpolate, they count the ranks from 0.
     """
     n_rows, n_cuts = source.shape[0], source.shape[1] - 1
     wanted = np.tile(shares, (n_rows, 1))
@@ -161,17 +198,25 @@ def quantile_intervals(
         every = np.tile(np.arange(n_cuts), (n_rows, 1))
         curves = of_knots = [_rising(curve(every)) for curve in curves]
     results = []
-    for curve, knots in zip(curves, of_knots, strict=True):
+    # What the estimate and each limit become, below and above the measured range.
+    first, last = (np.nan, np.nan) if scale is None else scale.values[[0, -1]]
+    outside = (np.nan, np.nan), (-np.inf, last), (first, np.inf)
+    for curve, knots, beyond in zip(curves, of_knots, outside, strict=True):
         crossing = Crossing.of(curve, n_cuts, wanted)
-        if values is None:
+        if scale is None:
             results.append(
                 np.where(np.isnan(crossing.along), np.nan, crossing.cuts).ravel()
             )
         else:
-            results.append(crossing.value(knots, values).ravel())
+            quantile = crossing.value(knots, scale.values)
+            if scale.has_open_ends:
+                is_known = ~np.isnan(quantile)
+                for cut, value in zip((0, n_cuts), beyond, strict=True):
+                    quantile[is_known & (crossing.cuts == cut)] = value
+            results.append(quantile.ravel())
     errors = np.full(wanted.size, np.nan)
-    if values is not None and variance:
-        errors = variance.errors(quantiles(source, values, shares, variance)[1])
+    if scale is not None and variance:
+        errors = variance.errors(quantiles(source, scale, shares, variance)[1])
     return dict(zip(COLUMNS, (results[0], errors, *results[1:]), strict=True))
 
 

@@ -8,7 +8,7 @@ import numpy as np
 from ordstat.formula.design import Recipe
 from ordstat.formula.terms import Term
 from ordstat.inference.inference import Inference
-from ordstat.inference.term_tests import nested_test, term_label
+from ordstat.inference.term_tests import check_rows_a_rank, nested_test, term_label
 from ordstat.inference.variance.choice import Robust
 from ordstat.inference.variance.reference import JointTest
 from ordstat.models.base import Model
@@ -42,6 +42,7 @@ def terms_to_free(
     tests: dict[Term, JointTest] = {}
     if rows.n_ranks < 3:
         return freed, {}
+    check_rows_a_rank(rows)
     present = fitted(freed)
     while rest := [term for term in offered if term not in freed]:
         larger = {term: fitted(with_term(term)) for term in rest}

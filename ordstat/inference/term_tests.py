@@ -7,7 +7,12 @@ from typing import TypeAlias
 
 import numpy as np
 
-from ordstat.errors import ConvergenceWarning, CrossingWarning, OrdstatWarning
+from ordstat.errors import (
+    ConvergenceWarning,
+    CrossingWarning,
+    OrdstatWarning,
+    UnsupportedError,
+)
 from ordstat.formula.by_cut import is_shaped, without_shapes
 from ordstat.formula.nesting import Restriction, not_nested
 from ordstat.formula.nominal_terms import (
@@ -23,6 +28,8 @@ from ordstat.inference.inference import Inference
 from ordstat.inference.variance.reference import JointTest
 from ordstat.models.parametric import HasRandomEffects
 from ordstat.rows.model_frame import ModelFrame
+from ordstat.rows.rows import Rows
+from ordstat.system.limits import MANY_RANKS
 
 UNCONFIRMED = (
     "ordstat could not confirm that the models are nested, "
@@ -34,6 +41,22 @@ _LOWER_BY = 1e-4  # of log-likelihood; a separated fit stops a little short
 
 Placed: TypeAlias = tuple[str, Term]
 """A term, and the part of the model that it is in."""
+
+_FEWEST_ROWS_A_RANK = 20
+
+
+def check_rows_a_rank(rows: Rows) -> None:
+    """Refuse to test free effects at thresholds that have a few rows each."""
+    n_rows = rows.weighting.frequency.sum()
+    if rows.n_ranks > MANY_RANKS and n_rows < _FEWEST_ROWS_A_RANK * rows.n_ranks:
+        instead = (
+            "brant(), " if rows.bounds.are_exact and not rows.design.random else ""
+        )
+        raise UnsupportedError(
+            f"With {rows.n_ranks:,} ranks in {n_rows:,.0f} rows, a test of an effect at each "
+            f"threshold would often reject a true model. Use {instead}plot_residuals() or "
+            "goodness_of_fit(), or compare the AIC of other links."
+        )
 
 
 def nested_test(small: Inference, large: Inference) -> JointTest:
@@ -213,6 +236,8 @@ class TermTests:
 
         Those of a smooth are its straight line's.
         """
+        if part == "nominal":
+            check_rows_a_rank(self.inference.rows)
         formula, present = self.formula, self.formula.parts[part]
         seen = {frozenset(term) for term in present}
         dtypes = {name: column.dtype for name, column in self.frame.columns.items()}

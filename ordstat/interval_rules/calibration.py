@@ -25,6 +25,8 @@ class CalibrationRows:
     """Their labels in the column that the rule goes by."""
     clusters: Ints | None = None
     """Rows that share one may be correlated, and new rows will come from other clusters."""
+    reach: Ranks | None = None
+    """If values were rounded to ranks, those that an interval must span to hold them."""
 
     @property
     def posteriors(self) -> Floats:
@@ -40,6 +42,7 @@ class CalibrationRows:
             np.concatenate([each.weights for each in parts]),
             pd.concat(groups) if groups else None,
             np.concatenate(clusters) if clusters else None,
+            Ranks.joined([each.reach or each.bounds for each in parts]),
         )
 
     @classmethod
@@ -56,6 +59,7 @@ class CalibrationRows:
             self.weights[rows],
             None if self.groups is None else self.groups.iloc[rows],
             None if self.clusters is None else self.clusters[rows],
+            self.reach and self.reach.take(rows),
         )
 
     @property

@@ -112,7 +112,10 @@ class Coverage(Calibratable):
         by_rank, places = _claims(rows.proba), np.arange(len(rows.proba))
         n_ranks, n_rows = len(labels), float(rows.weights.sum())
         # A guarantee must not lean on the model, so a range is covered only if all of it is.
-        claims = -rows.bounds.highest(lambda ranks: -by_rank[places, ranks], n_ranks)
+        # The claims fall away from the mode, so the least is at one of its ends.
+        low, high = rows.reach or rows.bounds
+        claims = by_rank[places, np.clip([low, high], 0, n_ranks - 1)].min(axis=0)
+        claims[(low < 0) | (high >= n_ranks)] = -math.inf
         # A rank that neither the model nor these rows have seen is never predicted.
         is_seen = rows.proba.any(axis=0) | np.isin(np.arange(n_ranks), rows.bounds.low)
         unseen = tuple(
@@ -175,6 +178,13 @@ class Coverage(Calibratable):
             is_doubtful = (claims <= threshold) & np.isfinite(claims)
             effect = rows.design_effect(1.0 * is_doubtful)
             threshold = least_claim(effect)
+        if threshold == -math.inf and (is_beyond := np.isneginf(claims)).any():
+            raise DataError(
+                f"{np.average(is_beyond, weights=rows.weights):.1%} of the calibration rows lie "
+                "beyond the lowest or the highest value that the model was fitted to, where no "
+                f"interval reaches. So {100 * self.level:g}% coverage cannot be guaranteed. Fit "
+                "to more rows, or ask for a lower level."
+            )
         if threshold == -math.inf and self.by is None:
             raise self._too_few(rows.weights, whose, effect)
         return float(threshold)

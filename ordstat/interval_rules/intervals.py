@@ -1,8 +1,9 @@
 """Predicted intervals: the search for the best one, and sorting them against a bar."""
 
 from collections.abc import Hashable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 import pandas as pd
@@ -12,6 +13,7 @@ from ordstat.data.ranks.levels import Levels
 from ordstat.errors import OptionError, listed, shown
 from ordstat.interval_rules.long_posteriors import Posteriors, as_table, sides_of
 from ordstat.system.arrays import Bools, Floats, Ints
+from ordstat.system.limits import MANY_RANKS
 
 TIE_TOLERANCE = 1e-12
 """Values this close count as equal, so that rounding never decides a tie."""
@@ -149,6 +151,11 @@ def bar_position(bar: Hashable, labels: Sequence[Hashable]) -> int:
         for place, label in enumerate(labels):
             if place and bar in {label, str(label), shown(label), str(label).upper()}:
                 return place
+    values = Levels(tuple(labels)).numbers if len(labels) > MANY_RANKS else None
+    if values is not None:
+        with suppress(TypeError, ValueError):
+            if values[0] < (number := float(cast(Any, bar))) <= values[-1]:
+                return int(values.searchsorted(number))
     raise OptionError(
         "The bar must be a rank above the lowest: "
         f"{listed(map(shown, labels[1:]), most=12, last='or')}, not {shown(bar)}."

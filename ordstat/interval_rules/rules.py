@@ -56,6 +56,9 @@ class KnownRows(Protocol):
     def bounds(self) -> Ranks: ...
 
     @property
+    def reach(self) -> Ranks | None: ...
+
+    @property
     def weights(self) -> Floats: ...
 
     @property

@@ -36,6 +36,9 @@ METRICS = {
     "rps": "RPS",
 }
 
+OF_HITS = ("f1", "recall", "precision", "f_beta")
+"""The scores that are zero unless the interval holds the outcome."""
+
 REFERRAL_METRICS = {"referred": "Referred", "error_rate": "Error rate"}
 """The share of the rows that a `Referral` refers, and that of errors among the rest."""
 

@@ -36,6 +36,7 @@ from ordstat.models.numerics.row_likelihood import RowLikelihood
 from ordstat.models.parameters import Parameter, Ratio, names_in
 from ordstat.rows.rows import Rows
 from ordstat.system.arrays import Bools, Floats
+from ordstat.system.limits import MANY_RANKS
 
 _STEP = 1e-5  # in the linear predictor, for central differences
 _CERTAIN_WITHIN = 1e-7
@@ -124,6 +125,15 @@ class Parametric(Predictor):
     def n_nuisance(self) -> int:
         """The number of unlisted parameters, which follow `values` in `jacobian`."""
         return 0
+
+    def residual_df(self, n_rows: float) -> float:
+        """Return the rows less the parameters. Many thresholds count as one, like an intercept.
+
+        They only transform the outcome, and may be as many as the rows.
+        """
+        n_cuts = len(self.places_of("threshold"))
+        is_long = n_cuts >= MANY_RANKS and self.structure == "flexible"
+        return max(n_rows - self.n_free + (n_cuts - 1 if is_long else 0), 1.0)
 
     def n_identified(self, rows: Rows) -> int:
         """Count the free parameters that any data could tell apart."""

@@ -76,7 +76,7 @@ def predict_known_rows(
     fitted, specification = fit.fitted, fit.specification
     frame = fit.observed.frame.one_table if fit.has_rows_in_memory else None
     check_random(random, [fitted.formula])
-    bounds = fitted.response.bounds(data)
+    bounds, reach = fitted.response.bounds_and_reach(data)
     has_rank = bounds.low >= 0
     in_fit, sampling = specification.weights, specification.sampled_by
     if frame and frame.subset:
@@ -123,6 +123,7 @@ def predict_known_rows(
         fitted.shares,
         tuple(fitted.predictor.doubts(design)),
         None if groups is None else groups[has_group][complete],
+        reach=reach and reach.take(rows),
     )
     if frame is None:
         origin = NOT_CHECKED

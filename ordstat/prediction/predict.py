@@ -16,8 +16,9 @@ from ordstat.formula.complete_cases import clean_columns
 from ordstat.formula.design import Design
 from ordstat.interval_rules.calibration import Calibrated
 from ordstat.interval_rules.long_posteriors import Posteriors, as_table
-from ordstat.interval_rules.rules import Rule
+from ordstat.interval_rules.rules import Point, Rule
 from ordstat.models.fitted_model import FittedModel
+from ordstat.prediction.cross_validation import MOST_RANKS_REPORTED
 from ordstat.prediction.drift import Drift
 from ordstat.prediction.new_rows import estimable_rows
 from ordstat.rows.model_frame import ModelFrame
@@ -191,10 +192,19 @@ def augmented(
     are_new: bool,
 ) -> pd.DataFrame:
     proba, table = _posteriors(fitted, present, design), data.copy()
-    parts = [
-        _interval_frame(fitted, data, present, proba, request),
-        _proba_frame(proba, fitted.levels.labels, data.index, present).add_prefix("p_"),
-    ]
+    levels, parts = (
+        fitted.levels,
+        [_interval_frame(fitted, data, present, proba, request)],
+    )
+    if len(levels) <= MOST_RANKS_REPORTED:
+        parts.append(
+            _proba_frame(proba, levels.labels, data.index, present).add_prefix("p_")
+        )
+    else:
+        medians = (
+            Point("median").intervals_of(proba).to_frame(levels, data.index, present)
+        )
+        parts.append(medians["lower"].to_frame("median"))
     if are_new and request.drift.ranges:
         parts.append(_outside_frame(fitted, data, present, design, request.drift))
     for added in parts:

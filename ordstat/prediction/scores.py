@@ -28,6 +28,7 @@ from ordstat.prediction.new_rows import (
 from ordstat.rows.partitions.selection import Reader, Selection, Source, check_named
 from ordstat.rows.partitions.table import Partitions, added, shared_categories
 from ordstat.system.arrays import Floats
+from ordstat.system.limits import MANY_RANKS
 
 
 class Scored(NamedTuple):
@@ -94,6 +95,11 @@ def scored(
         design = as_asked(used.design, random)
         drift.check(fitted.recipe, used.table, np.ones(len(design), dtype=bool), design)
         groups, has_group = drift.rows_for(rule, fitted.recipe, used.table, random)
+        reach = None
+        if n_ranks > MANY_RANKS and (
+            spans := fitted.response.bounds_and_reach(used.table)[1]
+        ):
+            reach = spans.take(has_group)
         if not has_group.all():
             kept = np.flatnonzero(has_group)
             design, groups = (
@@ -118,6 +124,7 @@ def scored(
                 rule,
                 fitted.shares,
                 groups=None if groups is None else groups.iloc[run],
+                reach=reach and reach.take(run),
             )
             totals = added(totals, list(_sums(predictions, ways, beta)))
         return [doubts, used.weighting.frequency.sum(), dropped, *totals]

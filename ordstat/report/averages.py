@@ -98,6 +98,10 @@ def plot_effect(
         raise OptionError(
             'Only the probabilities of the ranks can be stacked. Leave out kind="stacked".'
         )
+    if population.observed.columns.empty:
+        raise OptionError(
+            "The model has no predictors to draw along. Add one to the formula."
+        )
     check_choice("variable", variable, list(map(str, population.observed)))
     if variable in population.unchangeable:
         population.check_changes([variable], "")

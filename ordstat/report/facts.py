@@ -37,9 +37,11 @@ def ranks_fact(names: Sequence[str]) -> Fact:
 
 def with_six_digits(text: str) -> str:
     """Round the long decimals of a computed outcome."""
-    return re.sub(
-        r"\d+\.\d{9,}(e[-+]\d+)?", lambda match: f"{float(match[0]):.6g}", text
-    )
+
+    def rounded(match: re.Match[str]) -> str:
+        return f"{float(match[0]):.{max(6, len(match[1]) + 3)}g}"
+
+    return re.sub(r"(\d+)\.\d{8,}(e[-+]\d+)?", rounded, text)
 
 
 def rows_fact(counts: RowCounts, is_survey: bool = False) -> Fact:

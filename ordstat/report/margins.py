@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from ordstat.effects.margins import SLOPE, value_text
+from ordstat.effects.outcomes import quantile_scale
 from ordstat.effects.scenarios import Scenarios, column_for
 from ordstat.report.estimates import (
     RowBlock,
@@ -129,7 +130,11 @@ def averaging_notes(
     yield nesting_note(population, labels)
     yield from transition_notes(scenarios, labels)
     yield from error_notes(population)
-    if frame["estimate"].hasnans:
+    may_be_unreached = (
+        population.outcome.kind == "quantile"
+        and quantile_scale(population.fitted).has_open_ends
+    )
+    if frame["estimate"].hasnans and not may_be_unreached:
         yield (
             "An estimate is n/a if it needs a combination of values that no row has, or a "
             "value that some rows lack."

@@ -8,12 +8,14 @@ import pandas as pd
 from ordstat.effects.outcomes import (
     Outcome,
     is_continuous,
+    quantile_scale,
     scale_scores,
 )
 from ordstat.errors import option
 from ordstat.formula.interval import is_interval
 from ordstat.models.fitted_model import FittedModel
 from ordstat.notes import Note
+from ordstat.report.facts import with_six_digits
 from ordstat.report.labels import Labels
 from ordstat.tables.cells import Footnote
 
@@ -28,7 +30,6 @@ class OutcomeWords(NamedTuple):
     axis: str
 
 
-INTERPOLATED = "Quantiles are interpolated between the observed values."
 _WORDS = {
     "rank": OutcomeWords(
         "Rank", "Average probabilities", "the probability of each rank", "probability"
@@ -136,14 +137,23 @@ def scale_notes(
     if outcome.kind == "mean":
         yield scores_note(fitted, labels)
     elif outcome.kind == "quantile" and not outcome.is_a_rank(fitted):
-        yield INTERPOLATED
+        yield quantiles_note(fitted)
+
+
+def quantiles_note(fitted: FittedModel) -> str:
+    note = "Quantiles are interpolated between the observed values."
+    if quantile_scale(fitted).has_open_ends:
+        note += " One that lies beyond a limit is n/a, and an interval that passes it is open."
+    return note
 
 
 def scores_note(fitted: FittedModel, labels: Labels) -> str:
     """Say what a mean is of, unless it is of the ranks' own numbers."""
     if is_continuous(fitted) and is_interval(fitted.formula.response):
         low, *_, high = (labels.rank(fitted, rank) for rank in fitted.present_labels)
-        return f"Any value below {low} or above {high} counts as that end of the data."
+        return with_six_digits(
+            f"A mean counts any value below {low} or above {high} as that one."
+        )
     if fitted.levels.are_numbers:
         return ""
     ends = zip(scale_scores(fitted.levels), fitted.levels.labels, strict=True)

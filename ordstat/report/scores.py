@@ -37,6 +37,7 @@ TOO_MANY_RANKS = Note(
     for_readers="",
 )
 REPORTED_METRICS = ("f1", "recall", "mean_size", "linear_loss", "log_loss")
+METRICS_OF_MANY_RANKS = ("rps", "recall", "mean_size", "linear_loss")
 SCORES_DEFINED = (
     "Recall is the share of predicted intervals that hold the true rank, and size is their mean "
     "number of ranks. F1 rewards both: it averages 2 / (size + 1) for a hit, and 0 for a miss."
@@ -130,11 +131,13 @@ def _in_own_units(predictions: Predictions, values: Floats) -> Floats:
     intervals, posteriors = predictions.intervals, predictions.posteriors
     medians = values[_MEDIAN.intervals_of(posteriors).lower]
 
-    def scores_at(ranks: Ints) -> RowScores:
-        is_hit = (intervals.lower <= ranks) & (ranks <= intervals.upper)
-        return {"recall": 1.0 * is_hit, "error": abs(values[ranks] - medians)}
+    def error_at(ranks: Ints) -> RowScores:
+        return {"error": abs(values[ranks] - medians)}
 
-    scores = expected(scores_at, posteriors, predictions.bounds)
+    scores = {
+        **expected(error_at, posteriors, predictions.bounds),
+        **predictions.interval_scores(),
+    }
     widths = values[intervals.upper] - values[intervals.lower]
     by_row = np.ones(len(widths)), scores["recall"], widths, scores["error"]
     return np.array(by_row) @ predictions.weights

@@ -20,8 +20,14 @@ from ordstat.prediction.pooled_scores import EVERY_METRIC, POOLED_METRICS
 from ordstat.prediction.run import on_common_splits, recall_and_size, run_all
 from ordstat.report.cross_validation import correction_name, data_facts
 from ordstat.report.paired_tests import mark, marks_note, untested_note
-from ordstat.report.scores import NO_SPREAD, REPORTED_METRICS, metric_number
+from ordstat.report.scores import (
+    METRICS_OF_MANY_RANKS,
+    NO_SPREAD,
+    REPORTED_METRICS,
+    metric_number,
+)
 from ordstat.resampling.schemes import Scheme
+from ordstat.system.limits import MANY_RANKS
 from ordstat.system.options import as_list, check_choice, checked
 from ordstat.tables.cells import Cell, Footnote, Number, Span
 from ordstat.tables.table import Summary, Table
@@ -128,7 +134,9 @@ class Comparison:
         facts = data_facts(frame, self._base, self._is_tuned, self._question)
         notes: list[Footnote] = [*warning_lines([*frame.doubts, *self._leaks])]
         notes += [
-            note for name, run in self._full_runs.items() for note in run.notes(name)
+            note
+            for name, run in self._full_runs.items()
+            for note in run.notes(name, has_log_loss="log_loss" in self._metrics)
         ]
         response = frame.response.formula.response.label
         title = f"Comparison of {len(self._runs)} models for {response}"
@@ -328,6 +336,10 @@ def _metrics_for(analyses: Mapping[str, Analysis], given: Any) -> list[str]:
     }
     if given is None:
         of_referrals = ["referred"] if len(errors) > 1 else REFERRAL_METRICS
+        if others and any(
+            len(each.frame.levels) > MANY_RANKS for each in analyses.values()
+        ):
+            return list(METRICS_OF_MANY_RANKS)
         return list(REPORTED_METRICS) if others else [*of_referrals, "log_loss"]
     if not (metrics := as_list(given)):
         raise OptionError(

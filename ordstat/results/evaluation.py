@@ -24,6 +24,7 @@ from ordstat.report.scores import interval_report, metric_number
 from ordstat.resampling.schemes import Scheme
 from ordstat.results.fit import Fit
 from ordstat.results.resampled import PermutationResult, ResampledScores
+from ordstat.system.limits import MANY_RANKS
 from ordstat.system.options import DEFAULT_SEED, checked
 from ordstat.tables.cells import Cell, Span
 from ordstat.tables.table import Summary, Table
@@ -52,8 +53,9 @@ class Evaluation(ResampledScores):
 
     def __repr__(self) -> str:
         scheme = self.scheme.name(self._analysis.plan.is_tuned)
-        formula, f1 = self._analysis.formula.text, self._run.mean("f1")
-        return f"<Evaluation: {formula}, {scheme}, F1 {f1:.3f}>"
+        metric = "rps" if len(self._analysis.frame.levels) > MANY_RANKS else "f1"
+        formula, score = self._analysis.formula.text, self._run.mean(metric)
+        return f"<Evaluation: {formula}, {scheme}, {EVERY_METRIC[metric]} {score:.3f}>"
 
     @property
     def score(self) -> "pd.Series[float]":

@@ -1980,7 +1980,8 @@ class Fit:
         -------
         DataFrame
             The data, the columns of `predict`, and each rank's probability as
-            ``p_<rank>``. For new rows of a model with numeric predictors, ``outside`` names
+            ``p_<rank>``; with over 200 ranks, the ``median`` in place of those.
+            For new rows of a model with numeric predictors, ``outside`` names
             any that is far outside its training range. If the data already have one of these
             names, the new column's name ends in ``_fit``.
 

@@ -60,10 +60,28 @@ class Response:
 
     def bounds(self, data: pd.DataFrame) -> Ranks:
         """Return each row's rank or range, with -1 where the response is missing."""
+        return self.bounds_and_reach(data)[0]
+
+    def bounds_and_reach(self, data: pd.DataFrame) -> tuple[Ranks, Ranks | None]:
+        """Also return the ranks that an interval must span to hold a value that was rounded.
+
+        They lie one past an end of the scale for a value beyond it.
+        """
         columns = response_columns(self.formula, data)
-        ends = read_ends(self.formula, columns, self.memory, None, self.levels.labels)
-        ends = [End(present, self.levels.rounded(values)) for present, values in ends]
-        return self.closed(self.encoded(ends), data.index)
+        given = read_ends(self.formula, columns, self.memory, None, self.levels.labels)
+        ends = [End(present, self.levels.rounded(values)) for present, values in given]
+        bounds = self.closed(self.encoded(ends), data.index)
+        if all(a.values is b.values for a, b in zip(given, ends, strict=True)):
+            return bounds, None
+        moves = np.zeros((len(ends), len(data)))
+        for move, (present, values), (_, nearest) in zip(
+            moves, given, ends, strict=True
+        ):
+            if values is not nearest:
+                move[present] = values.to_numpy(float) - nearest.to_numpy()
+        return bounds, Ranks.between(
+            bounds.low - (moves[0] < 0), bounds.high + (moves[-1] > 0)
+        )
 
     def encoded(self, ends: Sequence["End"]) -> Ranks:
         """Return the ranks of the ends as they are given, with -1 for an open one."""

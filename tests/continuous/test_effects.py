@@ -133,9 +133,9 @@ def test_the_shortcuts_give_what_the_written_out_gradients_give(kind):
     with written_out():
         slow = everything(KINDS[kind]())
     # Written out, two neighbouring values of one sampling unit rest on that unit alone.
-    is_given = np.isfinite(slow)
+    is_given = ~np.isnan(slow)
     assert is_given.mean() > 0.9
-    assert np.isfinite(quick).all()
+    assert not np.isnan(quick).any() or kind == "limits"
     assert_close(quick[is_given], slow[is_given], 2e-5, 1e-8)
 
 
@@ -229,7 +229,7 @@ def test_with_several_limits_a_trial_is_told_to_lean_on_the_model():
     with pytest.raises(UnsupportedError, match="too many to give the arm") as caught:
         fit.treatment_effects("arm")
     table = fit.treatment_effects("arm", **pasted(str(caught.value), "method"))
-    assert "Any value below 0.3 or above 6 counts as that end" in flat(table)
+    assert "A mean counts any value below 0.3 or above 6 as" in flat(table)
 
 
 def test_a_value_that_all_or_no_rows_reach_is_refused_with_the_range():
@@ -259,3 +259,47 @@ def test_large_samples_recover_the_true_mean_median_and_exceedance():
     ):
         (result,) = fit.probabilities(row, **options).itertuples()
         assert abs(result.estimate - value) < 3 * result.std_error < 0.1 * value
+
+
+def test_a_quantile_beyond_a_limit_is_not_known():
+    fit = ordstat.fit("interval(lower, upper) ~ arm + x", with_limits(DATA))
+    rows = {"arm": [0, 0, 1], "x": [-2.5, 0, 3.5]}
+    low, middle, high = fit.probabilities(rows, q=0.5).itertuples()
+    assert np.isnan([low.estimate, high.estimate]).all()
+    assert (low.conf_low, high.conf_high) == (-np.inf, np.inf)
+    assert (
+        low.conf_high
+        < middle.conf_low
+        < middle.estimate
+        < middle.conf_high
+        < high.conf_low
+    )
+    for table in (
+        fit.contrasts("arm", q=0.99),
+        fit.treatment_effects("arm", q=0.99, outcome="quantile", method="model"),
+    ):
+        assert table.to_frame().estimate.isna().all()
+        assert "beyond a limit is n/a" in flat(table)
+    assert "[-inf" in str(fit.average_probabilities(q=0.02))
+
+
+def test_beside_a_spike_a_difference_of_medians_reaches_as_far_as_the_arms_own_interval():
+    data = laboratory(400)
+    edge = data.y[data.arm == 1].quantile(0.47)
+    fit = ordstat.fit("y ~ arm", data.assign(y=(100 + data.y) * (data.y > edge)))
+    control, treated = (
+        fit.average_probabilities(by="arm", q=0.5).to_frame().itertuples()
+    )
+    assert control.conf_high == treated.conf_low == 0 < treated.estimate
+    for table in (
+        fit.contrasts("arm", q=0.5),
+        fit.treatment_effects("arm", outcome="quantile"),
+    ):
+        assert table.to_frame().conf_low[0] < 1
+
+
+def test_far_along_a_predictor_the_median_rises_to_the_highest_value():
+    far = {"arm": 1, "site": "a", "x": [4, 5, 6, 7, 1e4]}
+    medians = FIT.probabilities(pd.DataFrame(far), q=0.5, extrapolate=True)
+    assert medians.estimate.is_monotonic_increasing
+    assert medians.estimate.iloc[-1] == DATA.y.max()

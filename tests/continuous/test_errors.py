@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 import ordstat
-from ordstat.errors import DataError, LimitError, SeparationWarning
+from ordstat.errors import DataError, LimitError, SeparationWarning, UnsupportedError
 from tests.continuous.samples import FORMULA, laboratory, with_limits, written_out
 from tests.support import assert_close, assert_same_table, expanded, with_gaps
 
@@ -93,6 +93,7 @@ def test_imputation_pools_thousands_of_thresholds():
     tidy = fit.tidy()
     assert abs(tidy.estimate[1] - 1) < 3 * tidy.std_error[1]
     assert tidy.fmi.between(0, 1).all()
+    assert tidy.conf_high[1] - tidy.conf_low[1] < 6 * tidy.std_error[1]
 
 
 def test_several_limits_give_the_dense_fit():
@@ -157,3 +158,10 @@ def test_a_long_scale_is_saved_without_its_rows_scores(tests, tmp_path):
     if tests == "small-sample":
         with pytest.raises(DataError, match="leverages"):
             loaded.probabilities(scale[:1], outcome="mean")
+
+
+def test_free_effects_are_not_tested_at_thresholds_with_a_row_each():
+    with pytest.raises(UnsupportedError, match="would often reject a true model"):
+        ordstat.fit(FORMULA, DATA).nominal_test()
+    with pytest.raises(UnsupportedError, match="would often reject a true model"):
+        ordstat.fit(FORMULA, DATA, nominal="auto")

@@ -86,7 +86,7 @@ def test_the_summary_fits_a_screen_and_scores_in_the_outcomes_units():
     )
     recall, width, error = (cell.value for cell in summary.tables[-1].rows[0][1:])
     inside = NEW.y.clip(DATA.y.min(), DATA.y.max())
-    assert_close(recall, NEW.y.between(intervals.lower, intervals.upper).mean(), 0.01)
+    assert_close(recall, NEW.y.between(intervals.lower, intervals.upper).mean())
     assert_close(recall, 0.8, 0.05)
     assert_close(width, (intervals.upper - intervals.lower).mean())
     assert_close(error, abs(inside - medians).mean(), 0.01)
@@ -144,3 +144,33 @@ def test_values_that_no_training_row_has_leave_no_log_loss():
     evaluation = ordstat.evaluate(FIT, scheme=ordstat.CrossValidation(3))
     assert evaluation.scores.log_loss.isna().all()
     assert "has no log loss" in flat(evaluation.summary())
+
+
+def test_coverage_and_recall_go_by_the_new_values_and_not_the_nearest_ranks():
+    fit, later = ordstat.fit(FORMULA, DATA[:60]), laboratory(4_000, seed=2)
+    later.index += 10_000
+    calibrated = fit.calibrate(NEW, ordstat.Coverage(0.9))
+    intervals = calibrated.predict(later)
+    covered = later.y.between(intervals.lower, intervals.upper).mean()
+    assert_close(covered, 0.9, atol=0.02)
+    assert_close(calibrated.score(later).recall, covered)
+    with pytest.raises(DataError, match="where no interval reaches"):
+        fit.calibrate(NEW, ordstat.Coverage(0.999))
+
+
+def test_a_comparison_tests_the_rps():
+    fits = {"small": FIT.update(". ~ site"), "large": FIT}
+    comparison = ordstat.compare(fits, scheme=ordstat.CrossValidation(5))
+    (rps,) = comparison.tests.query("metric == 'rps'").itertuples()
+    assert rps.conf_high < 0
+    assert "F1" not in str(comparison.summary())
+
+
+def test_a_bar_may_lie_between_values_and_augment_gives_the_median():
+    lowest_above = min(value for value in FIT.levels if value >= 2.5)
+    counts = [
+        [row[1:] for row in FIT.triage(bar, NEW).rows] for bar in (2.5, lowest_above)
+    ]
+    assert counts[0] == counts[1]
+    medians = FIT.predict(DATA[:5], ordstat.Point("median")).lower
+    assert list(FIT.augment(DATA[:5])["median"]) == list(medians)

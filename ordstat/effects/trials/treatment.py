@@ -19,11 +19,12 @@ from ordstat.effects.outcomes import (
     LATENT,
     Outcome,
     is_continuous,
+    quantile_scale,
     rank_scores,
     threshold_for,
 )
 from ordstat.effects.probabilities import Differentiated
-from ordstat.effects.quantiles import interpolated
+from ordstat.effects.quantiles import Scale, interpolated
 from ordstat.errors import OptionError, option
 from ordstat.formula.nominal_terms import is_in
 from ordstat.inference.variance.two_logits import by_logits
@@ -207,7 +208,7 @@ def measures_of(
     if asked.includes("mean"):
         yield tested(mean)
     for share in asked.shares:
-        yield tested(_of_quantile(pair, scores, share)) | {"q": share}
+        yield tested(_of_quantile(pair, quantile_scale(fitted), share)) | {"q": share}
     if asked.includes("rank"):
         yield from map(tested, wins)
 
@@ -242,9 +243,9 @@ def _of_ranks(proba: Floats, scores: Floats, sign: int) -> list[_Measure]:
     ]
 
 
-def _of_quantile(pair: ArmPair, scores: Floats, share: float) -> _Measure:
+def _of_quantile(pair: ArmPair, scale: Scale, share: float) -> _Measure:
     (control, of_control), (treated, of_treated) = (
-        _quantile(pair, arm, scores, share) for arm in (0, 1)
+        _quantile(pair, arm, scale, share) for arm in (0, 1)
     )
     return _Measure(
         "quantile_difference",
@@ -255,14 +256,17 @@ def _of_quantile(pair: ArmPair, scores: Floats, share: float) -> _Measure:
 
 
 def _quantile(
-    pair: ArmPair, arm: int, scores: Floats, share: float
+    pair: ArmPair, arm: int, scale: Scale, share: float
 ) -> tuple[float, Floats]:
     """Return an arm's quantile and its gradient. Only the values that it has are interpolated."""
-    proba, kept = pair.proba[arm], np.arange(len(scores))
+    proba, scores = pair.proba[arm], scale.values
+    kept = np.arange(len(scores))
     if np.isnan(proba).any():
         return np.nan, np.zeros((2, len(scores) - 1))
     if pair.sizes and np.count_nonzero(proba > NEVER_BELOW) > 2:
         kept = np.flatnonzero(proba > NEVER_BELOW)
+        if scale.has_open_ends:
+            kept = np.union1d(kept, [0, len(scores) - 1])
 
     def gradient(cuts: Ints, weights: Floats) -> Floats:
         slopes, cut, last = np.zeros((2, len(scores) - 1)), cuts.item(), len(kept) - 2
@@ -277,7 +281,9 @@ def _quantile(
 
     own = np.diff(proba.cumsum()[kept], prepend=0)
     source = Differentiated(own[None], np.empty((1, len(kept) - 1, 0)))
-    estimate, cuts, weights = interpolated(source, scores[kept], [share], error)
+    estimate, cuts, weights = interpolated(
+        source, scale._replace(values=scores[kept]), [share], error
+    )
     return estimate.item(), gradient(cuts, weights)
 
 

@@ -161,7 +161,7 @@ def with_small_sample(
             return replace(variance, reference=withheld)
         if (parts := predictor.few_groups()) is None:
             return variance
-        most_df = max(float(rows.weights.sum() - predictor.n_free), 1.0)
+        most_df = predictor.residual_df(float(rows.weights.sum()))
         return replace(variance, reference=Satterthwaite(*parts, most_df))
     has_scores = isinstance(predictor, HasScores)
     is_bootstrap = _is_bootstrap(predictor, rows, robust or Robust())

@@ -238,9 +238,9 @@ def between(values: Floats) -> Floats:
 def complete_df(predictor: Parametric, rows: Rows) -> float:
     """Return one table's df: its rows less its parameters, or its clusters less one."""
     weighting = rows.weighting
-    return max(
-        weighting.n_units - (predictor.n_free if weighting.cluster is None else 1), 1
-    )
+    if weighting.cluster is None:
+        return predictor.residual_df(weighting.n_units)
+    return max(weighting.n_units - 1, 1)
 
 
 def pooled_fits(

@@ -14,6 +14,7 @@ from ordstat.prediction.cross_validation import cross_validated_scores
 from ordstat.report.estimates import p_cell
 from ordstat.report.journal.options import Layout, Switch, TableOptions, is_on
 from ordstat.report.scores import fewer_digits
+from ordstat.system.limits import MANY_RANKS
 from ordstat.system.options import as_list, check_choice
 from ordstat.tables.cells import Cell, Compound, Number
 
@@ -36,6 +37,7 @@ _NOBS_LABELS = {"stacked": "Rows", "inline": "Observations", "rows": "N"}
 _SIZES = ["nobs", "groups"]
 _USUAL_FIT = ["log_likelihood", "aic", "r2_mcfadden"]
 _USUAL_SCORES = ["f1", "recall", "mean_size", "linear_loss"]
+_SCORES_OF_MANY_RANKS = ["recall", "rps"]
 _SCORES = METRICS | REFERRAL_METRICS
 
 Cells = tuple[Cell, ...]
@@ -57,7 +59,9 @@ def read_statistics(
                 f"statistics names {asked[0]}, but scores=False hides it. Drop one."
             )
     elif is_on(scores, is_stacked and given is None):
-        names = names + _USUAL_SCORES
+        fits = list(fits)
+        is_long = any(len(fit.fitted.levels) > MANY_RANKS for fit in fits)
+        names = names + (_SCORES_OF_MANY_RANKS if is_long else _USUAL_SCORES)
         if any(isinstance(fit.fitted.rule.uncalibrated, Referral) for fit in fits):
             names = [*names, *REFERRAL_METRICS]
     return list(dict.fromkeys(names))

@@ -9,7 +9,7 @@ import pandas as pd
 
 from ordstat.effects.comparisons import contrast_name
 from ordstat.effects.contrasts import meets_others
-from ordstat.effects.outcomes import is_continuous
+from ordstat.effects.outcomes import is_continuous, quantile_scale
 from ordstat.effects.scenarios import column_for, df_column
 from ordstat.effects.trials.methods import TrialEffects
 from ordstat.effects.trials.treatment import RATIOS
@@ -31,7 +31,7 @@ from ordstat.report.estimates import (
     p_column,
 )
 from ordstat.report.labels import Labels
-from ordstat.report.outcomes import INTERPOLATED, scores_note
+from ordstat.report.outcomes import quantiles_note, scores_note
 from ordstat.report.scenarios import (
     error_notes,
     own_groups_note,
@@ -182,10 +182,10 @@ def _meaning_notes(
             f"The Mann-Whitney probability is the chance that a patient under {arm} wins "
             "against a control, with a tie counted as half. The win odds are its odds."
         )
-    if effects.asked.includes("mean") or "q" in frame:
+    if effects.asked.includes("mean"):
         yield scores_note(fitted, labels)
     if "q" in frame:
-        yield INTERPOLATED
+        yield quantiles_note(fitted)
     dropped = dropped_note(population.n_dropped - effects.dropouts.sum())
     yield f"{patients_note(effects.patients, trial, labels)} {dropped}".strip()
     if (
@@ -336,7 +336,11 @@ def _interval_notes(
                 "A measure has no interval if it has no finite estimate, or if too few "
                 "patients inform it."
             )
-    if frame["estimate"].hasnans:
+    is_unreached = (
+        frame["measure"].eq("quantile_difference")
+        & quantile_scale(population.fitted).has_open_ends
+    )
+    if frame["estimate"][~is_unreached].hasnans:
         yield f"A measure shown as n/a {NOT_ESTIMABLE}."
 
 
