@@ -11,7 +11,7 @@ import numpy as np
 from scipy import linalg
 from scipy.sparse import csr_array
 
-from ordstat.effects.probabilities import in_pairs
+from ordstat.effects.differentiated import in_pairs
 from ordstat.formula.matrix import Sparse, row_products
 from ordstat.models.numerics.banded_rows import BandedRows
 from ordstat.models.numerics.shifted import Shifted

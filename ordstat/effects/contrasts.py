@@ -11,8 +11,8 @@ import pandas as pd
 from scipy import sparse
 
 from ordstat.effects.comparisons import Comparisons, Pair, contrast_name
+from ordstat.effects.differentiated import Differentiated
 from ordstat.effects.margins import Population, Sums
-from ordstat.effects.probabilities import Differentiated
 from ordstat.effects.scenarios import RATIO_COLUMNS, Scenarios
 from ordstat.errors import LimitError, OptionError, UnsupportedError, listed, option
 from ordstat.formula.nominal_terms import is_in

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from ordstat.effects.probabilities import Differentiated
+from ordstat.effects.differentiated import Differentiated
 from ordstat.formula.design import Design
 from ordstat.formula.nominal_terms import meet_in
 from ordstat.inference.variance.variance import Variance

@@ -19,9 +19,9 @@ from ordstat.effects.continuous import (
     averaged_over_few,
     averaged_over_many,
 )
+from ordstat.effects.differentiated import Differentiated
 from ordstat.effects.outcomes import RANK, Outcome
 from ordstat.effects.probabilities import (
-    Differentiated,
     gradient_width,
     group_errors,
     many_thresholds,

@@ -8,9 +8,10 @@ import numpy as np
 import pandas as pd
 
 from ordstat.data.ranks.levels import positions_in
+from ordstat.effects.differentiated import Differentiated
 from ordstat.effects.outcomes import RANK
 from ordstat.effects.paths import Paths
-from ordstat.effects.probabilities import COLUMNS, Differentiated, with_intervals
+from ordstat.effects.probability_intervals import COLUMNS, with_intervals
 from ordstat.effects.scenarios import Scenarios, column_for
 from ordstat.effects.trials.treatment import Trial
 from ordstat.errors import OptionError, listed, option, shown

@@ -10,14 +10,16 @@ import pandas as pd
 
 from ordstat.data.ranks.levels import Levels
 from ordstat.effects import latent
-from ordstat.effects.probabilities import (
-    COLUMNS,
+from ordstat.effects.differentiated import (
     Differentiated,
     Distributions,
-    at_thresholds,
     beyond_each,
-    interval_link,
     wald_of,
+)
+from ordstat.effects.probability_intervals import (
+    COLUMNS,
+    at_thresholds,
+    interval_link,
     with_intervals,
 )
 from ordstat.effects.quantiles import Scale, quantile_intervals, quantiles

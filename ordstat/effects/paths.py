@@ -8,8 +8,9 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
+from ordstat.effects.differentiated import Differentiated
 from ordstat.effects.margins import Population
-from ordstat.effects.probabilities import Differentiated, one_step
+from ordstat.effects.probabilities import one_step
 from ordstat.errors import OptionError, OrdstatWarning, UnsupportedError, option
 from ordstat.formula.design import Steps
 from ordstat.models.chain import walk

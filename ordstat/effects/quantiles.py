@@ -6,12 +6,14 @@ the lowest value at the first threshold to the highest value at the last.
 """
 
 from collections.abc import Callable, Sequence
+from functools import partial
 from typing import NamedTuple, TypeAlias
 
 import numpy as np
 from scipy import special
 
-from ordstat.effects.probabilities import COLUMNS, Distributions, at_thresholds
+from ordstat.effects.differentiated import Distributions
+from ordstat.effects.probability_intervals import COLUMNS, at_thresholds
 from ordstat.inference.variance.variance import Variance
 from ordstat.models.numerics.banded_rows import Gradients
 from ordstat.models.numerics.links import Link
@@ -184,14 +186,14 @@ def quantile_intervals(
     n_rows, n_cuts = source.shape[0], source.shape[1] - 1
     wanted = np.tile(shares, (n_rows, 1))
 
-    def edge(name: str) -> Curve:
+    def height(name: str, cuts: Ints) -> Floats:
         if name == "estimate":
-            return lambda cuts: source.sides(cuts)[0]
-        return lambda cuts: at_thresholds(source, cuts, variance, alpha, link)[
-            name
-        ].reshape(cuts.shape)
+            return np.asarray(source.sides(cuts)[0])
+        band = at_thresholds(source, cuts, variance, alpha, link)
+        return band[name].reshape(cuts.shape)
 
-    curves = [edge(name) for name in ("estimate", "conf_high", "conf_low")]
+    names = "estimate", "conf_high", "conf_low"
+    curves: list[Curve] = [partial(height, name) for name in names]
     # With more values the knots hardly move, and the limits are exactly those of ``orm``.
     of_knots = [curves[0]] * 3
     if n_cuts < MANY_RANKS:

@@ -13,12 +13,13 @@ from ordstat.analysis.fitted_analysis import FittedAnalysis, once_for_each_fit
 from ordstat.data.frames import is_time
 from ordstat.data.ranks.levels import plain_labels
 from ordstat.data.weights import weighted_mean
+from ordstat.effects.differentiated import Differentiated
 from ordstat.effects.latent import moves_with
 from ordstat.effects.margins import SLOPE, Population, contrast_text
 from ordstat.effects.outcomes import RANK, Outcome
 from ordstat.effects.partitioned import PartitionedPopulation, distinct_combinations
 from ordstat.effects.paths import Paths, steps_for
-from ordstat.effects.probabilities import COLUMNS, Differentiated
+from ordstat.effects.probability_intervals import COLUMNS
 from ordstat.errors import (
     LimitError,
     OptionError,

@@ -9,7 +9,7 @@ import pandas as pd
 from scipy import optimize, special
 
 from ordstat.data.weights import weighted_quantiles
-from ordstat.effects.probabilities import beyond_each
+from ordstat.effects.differentiated import beyond_each
 from ordstat.formula.design import Design
 from ordstat.inference.concordance import concordance
 from ordstat.interval_rules.long_posteriors import Posteriors, as_table, up_to

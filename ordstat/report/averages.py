@@ -9,7 +9,7 @@ import pandas as pd
 
 from ordstat.analysis.parameters import warn_if_withheld
 from ordstat.effects.outcomes import Outcome
-from ordstat.effects.probabilities import COLUMNS
+from ordstat.effects.probability_intervals import COLUMNS
 from ordstat.effects.scenarios import Scenarios, column_for
 from ordstat.errors import OptionError
 from ordstat.formula.factors import levels_of

@@ -8,7 +8,7 @@ import pandas as pd
 
 from ordstat.effects.margins import Population
 from ordstat.effects.paths import Paths
-from ordstat.effects.probabilities import COLUMNS
+from ordstat.effects.probability_intervals import COLUMNS
 from ordstat.effects.scenarios import Scenarios, column_for, df_column
 from ordstat.errors import counted, listed, option
 from ordstat.formula.nominal_terms import is_in

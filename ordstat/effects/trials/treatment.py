@@ -13,6 +13,7 @@ from scipy import special
 from ordstat.data.ranks.levels import positions_in
 from ordstat.effects.comparisons import Comparisons, Pair
 from ordstat.effects.contrasts import differences
+from ordstat.effects.differentiated import Differentiated
 from ordstat.effects.latent import separate_ranks
 from ordstat.effects.margins import Population
 from ordstat.effects.outcomes import (
@@ -23,7 +24,6 @@ from ordstat.effects.outcomes import (
     rank_scores,
     threshold_for,
 )
-from ordstat.effects.probabilities import Differentiated
 from ordstat.effects.quantiles import Scale, interpolated
 from ordstat.errors import OptionError, option
 from ordstat.formula.nominal_terms import is_in
