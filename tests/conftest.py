@@ -2,6 +2,7 @@ import os
 import shlex
 import sys
 import warnings
+import zlib
 from collections import defaultdict
 from itertools import count
 
@@ -34,15 +35,17 @@ def pytest_addoption(parser):
         type=int,
         default=1,
         metavar="N",
-        help="run every Nth case of a parametrised test, starting with its first",
+        help="above 1, run half of the tests, and every Nth case of a parametrised one",
     )
 
 
 def pytest_collection_modifyitems(config, items):
     cases, kept, skipped = defaultdict(count), [], []
     for item in items:
-        place = next(cases[item.nodeid.partition("[")[0]])
-        is_kept = place % config.option.every == 0 or item.path.name in PROMISES
+        name, every = item.nodeid.partition("[")[0], config.option.every
+        is_in_half = every == 1 or zlib.crc32(name.encode()) % 2 == 0
+        is_kept = next(cases[name]) % every == 0 and is_in_half
+        is_kept = is_kept or item.path.name in PROMISES
         (kept if is_kept else skipped).append(item)
     config.hook.pytest_deselected(items=skipped)
     items[:] = kept

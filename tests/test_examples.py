@@ -32,6 +32,15 @@ def run_here(monkeypatch, capsys, tmp_path):
     pyplot.close("all")
 
 
+def test_the_benchmark_of_steps_times_what_it_is_asked_for(run_here, monkeypatch):
+    monkeypatch.syspath_prepend(EXAMPLES)
+    monkeypatch.setattr("speed.RUNS", 1)
+    printed = run_here(
+        "speed_of_steps.py", "continuous", "--quick", "--only", "predict"
+    )
+    assert [line.split()[0] for line in printed.splitlines()[1:]] == ["fit", "predict"]
+
+
 def test_speed_benchmark_checks_that_the_answers_agree():
     assert "agrees within" in run("speed.py", "--quick")
 

@@ -168,9 +168,8 @@ def leaks_between(
     names = specification.unit_columns
     if not names or not all(name in new for name in names):
         return
-    if (
-        specification.rule and specification.rule.group_column in names
-    ):  # it is meant for known clusters
+    rule = specification.rule
+    if rule and rule.group_column in names:  # it is meant for known clusters
         return
 
     def units(table: pd.DataFrame) -> "pd.MultiIndex":

@@ -87,11 +87,8 @@ def make_plan(
     reread: Callable[[str], Formula],
 ) -> Plan:
     """Expand the grid. `reread` reads its formulas, in which a dot stands for `base`."""
-    model, rule, seed = (
-        specification.model,
-        as_rule(specification.rule),
-        specification.seed,
-    )
+    model, seed = specification.model, specification.seed
+    rule = as_rule(specification.rule)
     points: dict[object, GridPoint] = {}
     for point in grid_points(specification.grid):
         betas = (point.pop("beta"),) if "beta" in point else ()

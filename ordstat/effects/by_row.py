@@ -8,11 +8,11 @@ import pandas as pd
 from scipy import sparse
 
 from ordstat.effects import latent
-from ordstat.effects.continuous import ShiftedRows
 from ordstat.effects.differentiated import Differentiated, Distributions
 from ordstat.effects.outcomes import Outcome
 from ordstat.effects.probabilities import probabilities
 from ordstat.effects.probability_intervals import COLUMNS
+from ordstat.effects.shifted_rows import ShiftedRows
 from ordstat.formula.design import Design
 from ordstat.inference.variance.extra_errors import with_further_errors
 from ordstat.inference.variance.rubin import between

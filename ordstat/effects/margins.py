@@ -13,20 +13,12 @@ from ordstat.data.frames import is_time
 from ordstat.data.ranks.levels import plain_labels
 from ordstat.data.weights import weighted_quantiles, weighted_sd
 from ordstat.effects import latent
-from ordstat.effects.continuous import (
-    Averaged,
-    Factored,
-    averaged_over_few,
-    averaged_over_many,
-)
+from ordstat.effects.averaging import Factored, averaged
 from ordstat.effects.differentiated import Differentiated
 from ordstat.effects.outcomes import RANK, Outcome
 from ordstat.effects.probabilities import (
-    gradient_width,
     group_errors,
     many_thresholds,
-    probabilities,
-    unbounded_means,
 )
 from ordstat.errors import DataError, OptionError, OrdstatWarning, listed, option
 from ordstat.formula.design import Design
@@ -36,7 +28,6 @@ from ordstat.inference.variance.extra_errors import RowErrors, with_further_erro
 from ordstat.inference.variance.variance import Variance
 from ordstat.models.fitted_model import FittedModel
 from ordstat.models.nested_factors import completions
-from ordstat.models.sparse_derivatives import one_column_model
 from ordstat.rows.rows import Weights
 from ordstat.system.arrays import Bools, Floats, Ints
 from ordstat.system.limits import check_memory
@@ -253,24 +244,15 @@ class Population:
     def _distribution(self, cumulative: bool) -> tuple[Floats, Floats]:
         design, means, complete = self.design()
         self.doubts.extend(self.fitted.predictor.doubts(design))
-        fitted, variance = self.fitted, self.variance
-        n_groups, n_ranks = means.shape[0], len(fitted.positions)
-        check_memory(
-            n_groups * n_ranks,
-            gradient_width(fitted, variance),
-            "The gradients of the groups' probabilities",
-            "Use fewer groups in " + option("by") + ".",
+        fitted = self.fitted
+        value, gradient, tables = averaged(
+            fitted,
+            design,
+            self.variance,
+            means,
+            cumulative=cumulative,
+            is_limit=self.is_limit,
         )
-        shifted = fitted.predictor.shifted(design, even_if_few=True)
-        if shifted and variance and not fitted.schedule:
-            is_long = many_thresholds(fitted, variance)
-            averaged = averaged_over_many if is_long else averaged_over_few
-            value, gradient, tables = averaged(shifted, means, cumulative)
-            if not self.is_limit or np.isnan(variance.covariance.variances()).all():
-                lost = unbounded_means(fitted, design, variance, means, cumulative)
-                gradient[lost] = np.nan
-        else:
-            value, gradient, tables = self._averaged(design, means, cumulative)
         if self.own_groups:
             unknown_effects = group_errors(fitted, design, means, cumulative)
             gradient = np.dstack([gradient, unknown_effects])
@@ -284,32 +266,6 @@ class Population:
         )
         value[unknown] = gradient[unknown] = np.nan
         return value, gradient
-
-    def _averaged(self, design: Design, means: Any, cumulative: bool) -> Averaged:
-        fitted, variance = self.fitted, self.variance
-        n_groups, n_ranks = means.shape[0], len(fitted.positions)
-        value = np.zeros((n_groups, n_ranks))
-        by_row: list[Floats] = [np.empty((0, n_ranks))]
-        size = gradient_width(fitted, variance)
-        gradient = np.zeros((n_groups, n_ranks - cumulative, size))
-        wide = one_column_model(fitted.predictor, design, even_if_dense=True)
-        if wide and not many_thresholds(fitted, variance):
-            if variance:
-                gradient = wide.mean_jacobian(means, n_ranks, cumulative)
-                unbounded = unbounded_means(fitted, design, variance, means, cumulative)
-                gradient[unbounded] = np.nan
-            fitted = replace(fitted, predictor=wide.predictor)
-            variance, design = None, wide.design
-        for run, of_run in probabilities(
-            fitted, design, variance, cumulative, self.is_limit
-        ):
-            value += means[:, run] @ of_run.value
-            if variance:
-                flat = of_run.gradient.reshape(len(of_run.value), -1)
-                gradient += (means[:, run] @ flat).reshape(gradient.shape)
-            if self.row_errors:
-                by_row.append(of_run.value)
-        return Averaged(value, gradient, lambda: [(np.vstack(by_row), None)])
 
     def _of_rows(self, factored: Factored, means: Any, complete: Bools) -> Floats:
         """Return by group and rank what `row_errors` makes of the rows' probabilities."""

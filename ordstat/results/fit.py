@@ -982,7 +982,8 @@ class Fit:
         -------
         DataFrame
             ``cooks_distance``, ``leverage``, and ``dfbeta_<name>`` for each parameter,
-            which is its estimate minus the estimate without the case.
+            which is its estimate minus the estimate without the case. Past 2,000
+            parameters, the thresholds have none.
 
         Examples
         --------

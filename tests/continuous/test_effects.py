@@ -140,16 +140,17 @@ def test_the_shortcuts_give_what_the_written_out_gradients_give(kind):
 
 
 @pytest.mark.filterwarnings("ignore::ordstat.errors.SeparationWarning")
-def test_a_group_wholly_below_the_limit_loses_only_its_own_intervals():
-    data = DATA.assign(y=DATA.y.clip(lower=0.3).mask(DATA.site == "c", 0.3))
-    fit = ordstat.fit(FORMULA, data)
+@pytest.mark.parametrize(("site", "cluster"), [("c", None), ("a", None), ("a", "g")])
+def test_a_group_wholly_below_the_limit_loses_only_its_own_intervals(site, cluster):
+    data = DATA.assign(y=DATA.y.clip(lower=0.3).mask(DATA.site == site, 0.3))
+    fit = ordstat.fit(FORMULA, data, cluster=cluster)
     means = fit.average_probabilities(by="site", outcome="mean").to_frame()
-    assert list(means.std_error.isna()) == [False, False, True]
-    others = ordstat.fit(FORMULA, data[data.site != "c"])
+    assert list(means.std_error.isna()) == list(means.site == site)
+    others = ordstat.fit(FORMULA, data[data.site != site], cluster=cluster)
     expected = others.average_probabilities(by="site", outcome="mean").to_frame()
-    assert_close(means[NUMBERS][:2], expected[NUMBERS], 1e-5)
+    assert_close(means[NUMBERS].dropna(), expected[NUMBERS], 0.01 if cluster else 1e-5)
     by_row = fit.probabilities(q=0.5)
-    assert list(by_row.conf_low.isna()) == list(data.site == "c")
+    assert list(by_row.conf_low.isna()) == list(data.site == site)
 
 
 @pytest.mark.parametrize("model", ["logit", "probit"])

@@ -155,6 +155,7 @@ def test_a_long_scale_is_saved_without_its_rows_scores(tests, tmp_path):
     assert covariance.root.shape == (79, 79)
     assert not covariance.further
     assert_close(loaded.tidy().conf_low, fit.tidy().conf_low)
+    assert_close(loaded.cov_params(), fit.cov_params(), 1e-6, 1e-12)
     if tests == "small-sample":
         with pytest.raises(DataError, match="leverages"):
             loaded.probabilities(scale[:1], outcome="mean")

@@ -116,6 +116,9 @@ def fits():
             with_visits(data),
             transitions=ordstat.Transitions("subject", "visit", previous="last"),
         ),
+        "needed_pooled_continuous": plain.update(
+            'I(u + 2 * (y != "none")) ~ x + g', data=completed(), cluster="subject"
+        ),
         "with_rows": plain,
         "imputed": imputed,
         "imputed_with_rows": imputed,

@@ -86,8 +86,13 @@ def _written_out(covariance: Covariance) -> Covariance:
         return whole
     size = len(whole.root)
     check_memory(size, size, "The covariance", 'Save it with rows="needed".')
-    roots = np.hstack([part.along(np.eye(size)) for part in whole.further])
-    root = np.hstack([np.sqrt(whole.share) * _triangle(roots), whole.root])
+    roots = [
+        part.square_root()
+        if isinstance(part, BandedSandwich)
+        else _written_out(part).along(np.eye(size))
+        for part in whole.further
+    ]
+    root = np.hstack([np.sqrt(whole.share) * _triangle(np.hstack(roots)), whole.root])
     return replace(whole, root=root, further=(), share=1.0)
 
 

@@ -9,7 +9,7 @@ from scipy import linalg, sparse
 from scipy.linalg import lapack
 
 from ordstat.formula.matrix import Sparse
-from ordstat.models.numerics.covariance import masked
+from ordstat.models.numerics.covariance import masked, root_of
 from ordstat.system.arrays import Bools, Floats, Ints
 
 
@@ -160,6 +160,17 @@ class BandedSandwich:
         meat = (self._of_cuts.T @ self._of_cuts).toarray()
         matrix[cuts, cuts] += self.bread.of_cuts(self.bread.of_cuts(meat).T)
         return masked(matrix, self.undefined)
+
+    def square_root(self) -> Floats:
+        """Return a root with a column for each parameter, in which no unit can be seen."""
+        root = self.bread.along(np.eye(len(self.bread.loadings)))
+        of_cuts = root[self.bread.n_slopes :, self.whitened.shape[1] :]
+        crossed = of_cuts.T @ (self._of_cuts.T @ self.whitened)
+        among_cuts = of_cuts.T @ (self._of_cuts.T @ self._of_cuts @ of_cuts)
+        meat = np.block(
+            [[self.whitened.T @ self.whitened, crossed.T], [crossed, among_cuts]]
+        )
+        return np.asarray(root @ root_of(meat))
 
     def variances(self) -> Floats:
         own = self.bands()[0]
