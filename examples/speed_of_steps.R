@@ -10,6 +10,7 @@ new <- data[seq_len(as.integer(arguments[3])), ]
 
 start <- Sys.time()
 x <- predict(fit, new, type = "x")
+colnames(x) <- tail(names(coef(fit)), ncol(x))  # Quantile() matches them by name
 latent <- predict(fit, new)
 means <- Mean(fit)(latent, X = x, conf.int = 0.95)
 medians <- Quantile(fit)(0.5, latent, X = x, conf.int = 0.95)

@@ -114,7 +114,7 @@ def targets(shrink):
         )
     print("\nMeans and medians with intervals")
     for data in by_rows(500).values():
-        beside_orm(data, min(len(data), 500))
+        beside_orm(data, min(len(data), 100))
     target("Cluster tests, continuous", cluster_tests, by_rows(1_000))
     resamples = 200 // shrink
     target(

@@ -12,6 +12,8 @@ from ordstat.formula.matrix import Sparse
 from ordstat.models.numerics.covariance import masked, root_of
 from ordstat.system.arrays import Bools, Floats, Ints
 
+_MOST_WRITTEN_OUT = 50
+
 
 class _Decay(NamedTuple):
     """A tridiagonal's inverse: its diagonal, and how a column falls off from there."""
@@ -83,6 +85,9 @@ class Inverse:
         return masked(matrix, self.undefined)
 
     def along(self, rows: Floats) -> Floats:
+        size = len(self.loadings)
+        if size <= _MOST_WRITTEN_OUT < len(rows):  # one product is then the quickest
+            return rows @ self.along(np.eye(size))
         pivots, multipliers = _factorised(self.diagonal, self.neighbours)
         cuts = _running_sums(rows[:, self.n_slopes :].T, -multipliers)
         return np.hstack([rows @ self.loadings, cuts.T / np.sqrt(pivots)])
