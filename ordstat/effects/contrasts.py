@@ -3,8 +3,9 @@
 import functools
 import itertools
 import math
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -24,6 +25,7 @@ from ordstat.inference.wald_tests import independent_rows
 from ordstat.models.fitted_model import FittedModel
 from ordstat.models.numerics.banded_rows import dense
 from ordstat.models.parametric import Parametric
+from ordstat.rows.rows import Weights
 from ordstat.system.arrays import Floats
 from ordstat.system.options import Better
 
@@ -68,14 +70,20 @@ def _compared(population: Population, crossed: Sequence[Comparisons]) -> Differe
     factors = {each.variable: each.levels for each in crossed if each.levels}
     slope = next((each.variable for each in crossed if not each.levels), None)
     cells = [
-        _cell(population.at(dict(zip(factors, levels, strict=True))), slope)
-        for levels in itertools.product(*factors.values())
+        dict(zip(factors, each, strict=True))
+        for each in itertools.product(*factors.values())
     ]
+    by_cells: Iterable[Floats]
+    if slope is None and _is_same_in_every_row(population, factors):
+        by_cells = _of_one_row(population, cells)
+    else:
+        each_cell = [_cell(population.at(values), slope) for values in cells]
+        by_cells = map(np.array, zip(*each_cell, strict=True))
     # A sparse product passes over the cells that a contrast does not use, which may be NaN.
     kronecker = functools.partial(sparse.kron, format="coo")
     weights = functools.reduce(kronecker, (each.weights for each in crossed)).tocsr()
     sums = []
-    for by_cell in map(np.array, zip(*cells, strict=True)):
+    for by_cell in by_cells:
         flat = by_cell.reshape(len(cells), -1)
         combined = weights @ flat
         # Otherwise rounding would be tested as an effect.
@@ -85,6 +93,40 @@ def _compared(population: Population, crossed: Sequence[Comparisons]) -> Differe
             combined.reshape(weights.shape[0] * by_cell.shape[1], *by_cell.shape[2:])
         )
     return population.change(sums, [each.variable for each in crossed])
+
+
+def _is_same_in_every_row(population: Population, variables: Collection[str]) -> bool:
+    """Tell whether the other predictors cancel from a contrast of these variables."""
+    formula = population.fitted.formula
+    met = {other for name in variables for other in meets_others(formula, name)}
+    met.update(name for node in formula.offsets for name in node.columns)
+    return (
+        type(population) is Population
+        and population.outcome.is_latent
+        and met.issubset(variables)
+        and population.fixed.keys().isdisjoint(variables)
+        and not (population.row_errors or population.nested or population.own_groups)
+        and not population.observed.isna().any(axis=None)
+    )
+
+
+def _of_one_row(population: Population, cells: list[dict[str, Any]]) -> list[Floats]:
+    """Return the `Sums` by cell and group from one design, with a row for each."""
+    rows = np.unique(population.groups, return_index=True)[1]
+    size = len(cells) * len(rows)
+    settings = pd.DataFrame([values for values in cells for _ in rows])
+    observed = population.observed.iloc[np.tile(rows, len(cells))].reset_index(
+        drop=True
+    )
+    stacked = replace(
+        population,
+        observed=observed.assign(**settings),
+        weighting=Weights(np.ones(size)),
+        groups=np.arange(size),
+    )
+    return [
+        each.reshape(len(cells), len(rows), *each.shape[1:]) for each in stacked.sums()
+    ]
 
 
 def _cell(population: Population, slope: str | None) -> Sums:

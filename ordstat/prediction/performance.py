@@ -20,6 +20,7 @@ from ordstat.models.likelihood.solve import solve
 from ordstat.models.numerics.links import LINKS
 from ordstat.rows.rows import Rows, Weights
 from ordstat.system.arrays import Floats, Ints
+from ordstat.system.limits import MANY_RANKS
 
 MEASURES = ("concordance", "rps", "calibration_slope", "calibration_intercept")
 _MOST_CUTS = 10
@@ -30,7 +31,10 @@ _MOST_CUTS_PLOTTED = 6
 
 def spread_cuts(n_ranks: int, most: int = _MOST_CUTS_PLOTTED) -> Ints:
     """Return every cut between ranks, or else so many of them, evenly spaced."""
-    return np.unique(np.linspace(0, n_ranks - 2, most).round().astype(np.intp))
+    places = np.linspace(0, n_ranks - 2, most)
+    if n_ranks > MANY_RANKS:  # the outermost may have a single row beyond them
+        places = np.linspace(0, n_ranks - 2, most + 2)[1:-1]
+    return np.unique(places.round().astype(np.intp))
 
 
 def plotted_forecasts(proba: Posteriors) -> Floats:

@@ -174,3 +174,12 @@ def test_a_bar_may_lie_between_values_and_augment_gives_the_median():
     assert counts[0] == counts[1]
     medians = FIT.predict(DATA[:5], ordstat.Point("median")).lower
     assert list(FIT.augment(DATA[:5])["median"]) == list(medians)
+
+
+def test_the_command_line_takes_quantiles_and_the_central_rule(command, tmp_path):
+    DATA.to_csv(data := tmp_path / "data.csv", index=False)
+    line = f"treatment-effects '{FORMULA}' {data} arm --q 0.9 --outcome quantile"
+    printed = flat(command(line)[1])
+    assert "Difference of 90% quantiles" in printed
+    assert "Mean difference" not in printed
+    assert "central 50%" in command(f"fit '{FORMULA}' {data} --rule central=0.5")[1]
