@@ -36,7 +36,7 @@ from ordstat.models.numerics.row_likelihood import RowLikelihood
 from ordstat.models.parameters import Parameter, Ratio, names_in
 from ordstat.rows.rows import Rows
 from ordstat.system.arrays import Bools, Floats
-from ordstat.system.limits import MANY_RANKS
+from ordstat.system.limits import MANY_RANKS, MAX_PARAMETERS
 
 _STEP = 1e-5  # in the linear predictor, for central differences
 _CERTAIN_WITHIN = 1e-7
@@ -336,6 +336,11 @@ class HasLikelihood(HasScores):
         rescaled = self.rescaled_surface(rows)
 
         def refit(multipliers: Floats) -> Floats | None:
+            if self.many_thresholds:
+                # Values without weight make thresholds meet, and the steps below are dense.
+                totals = rows.bounds.totals(rows.weights * multipliers, rows.n_ranks)
+                if not totals.all() or len(self.values) > MAX_PARAMETERS:
+                    return None
             surface, to_values = rescaled(multipliers)
             if (start := surface.at(self.on_surface(to_values))) is None:
                 return None

@@ -76,10 +76,8 @@ def cumulative_calibration(
     parts: Sequence[Posteriors], ranks: Ints, weights: Floats, bins: int
 ) -> pd.DataFrame:
     """Return the `calibration_points` of rows whose posteriors come in several `parts`."""
-    forecasts, n_ranks = (
-        np.hstack(list(map(plotted_forecasts, parts))),
-        parts[0].shape[1],
-    )
+    forecasts = np.hstack([plotted_forecasts(part) for part in parts])
+    n_ranks = parts[0].shape[1]
     edges = bin_edges(forecasts, weights, bins)
     return calibration_points(
         binned(forecasts, n_ranks, ranks, weights, edges), n_ranks

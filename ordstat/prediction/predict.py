@@ -192,10 +192,8 @@ def augmented(
     are_new: bool,
 ) -> pd.DataFrame:
     proba, table = _posteriors(fitted, present, design), data.copy()
-    levels, parts = (
-        fitted.levels,
-        [_interval_frame(fitted, data, present, proba, request)],
-    )
+    levels = fitted.levels
+    parts = [_interval_frame(fitted, data, present, proba, request)]
     if len(levels) <= MOST_RANKS_REPORTED:
         parts.append(
             _proba_frame(proba, levels.labels, data.index, present).add_prefix("p_")

@@ -45,9 +45,8 @@ class Risks(NamedTuple):
                 f"whether {shown(at_least)} was reached. Pass rows in which that is settled as "
                 "data=, or choose another rank."
             )
-        risks = np.vstack([sides_of(part, place) for part in rows.parts])[:, 1].clip(
-            0, 1
-        )
+        sides = np.vstack([sides_of(part, place) for part in rows.parts])
+        risks = sides[:, 1].clip(0, 1)
         return cls(risks, low >= place, rows.weighting)
 
     @property

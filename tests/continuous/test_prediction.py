@@ -101,6 +101,10 @@ def test_a_code_far_outside_a_long_scale_is_still_refused_in_new_rows():
     scale = DATA.assign(y=pd.qcut(DATA.y, 60, labels=False))
     with pytest.raises(DataError, match="y has 999"):
         ordstat.fit(FORMULA, scale).score(scale[:5].assign(y=999))
+    for values in ([1.5, -99], [1.5, 888, 888]):
+        with pytest.raises(DataError, match=f"y has {values[1]}"):
+            FIT.score(NEW[: len(values)].assign(y=values))
+    assert FIT.score(NEW[:1].assign(y=888)).recall == 0
 
 
 @pytest.mark.parametrize("model", ["logit", "cloglog", "cauchit"])
@@ -169,7 +173,8 @@ def test_a_comparison_tests_the_rps():
 def test_a_bar_may_lie_between_values_and_augment_gives_the_median():
     lowest_above = min(value for value in FIT.levels if value >= 2.5)
     counts = [
-        [row[1:] for row in FIT.triage(bar, NEW).rows] for bar in (2.5, lowest_above)
+        [cell.value for row in FIT.triage(bar, NEW).rows for cell in row[1:]]
+        for bar in (2.5, lowest_above)
     ]
     assert counts[0] == counts[1]
     medians = FIT.predict(DATA[:5], ordstat.Point("median")).lower

@@ -77,6 +77,8 @@ UNRELEASED = (
     "fit --alpha",
     "fit --scores",
     "treatment-effects --method",
+    "treatment-effects --outcome",
+    "treatment-effects --q",
 )
 
 

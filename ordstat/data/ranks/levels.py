@@ -36,6 +36,7 @@ from ordstat.system.limits import MANY_RANKS
 
 _MOST_LABELS_SHOWN = 30
 _MOST_COUNTED = 10_000
+_NINES = 10.0 ** np.arange(1, 10) - 1
 MOST_STEPS = 100
 """Equal steps up to this many make a scale, whose values tell nothing of any person."""
 
@@ -82,11 +83,13 @@ class Levels:
             return response
         given = response.to_numpy(float, na_value=np.nan)
         is_kept = ~np.isfinite(given) | response.isin(self.left_out).to_numpy()
-        if len(self) <= MOST_STEPS + 1 and not (values % 1).any():
-            # Far outside a scale, a number is likelier a code for a missing value.
-            is_kept |= (
-                abs(given - given.clip(values[0], values[-1])) > np.ptp(values) / 2
-            )
+        # Far outside, a whole number may be a code for a missing value, and is left to be refused.
+        is_far = abs(given - given.clip(values[0], values[-1])) > np.ptp(values) / 2
+        is_scale = len(self) <= MOST_STEPS + 1 and not (values % 1).any()
+        is_code = (
+            np.isin(abs(given), _NINES) | response.duplicated(keep=False).to_numpy()
+        )
+        is_kept |= is_far & (given == given.round()) & (is_scale | is_code)
         nearest = values[(values[:-1] + np.diff(values) / 2).searchsorted(given)]
         return pd.Series(
             np.where(is_kept, given, nearest), response.index, name=response.name

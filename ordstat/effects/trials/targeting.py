@@ -116,10 +116,8 @@ def _shifts(logits: Floats, shares: Floats, observed: Floats) -> Floats:
         rest = against * p
         up_to, beyond = shares @ p, shares @ rest
         excess = np.log(up_to.clip(min=0) / beyond.clip(min=0)) - goal[unsettled]
-        low[unsettled[excess < 0]], high[unsettled[excess > 0]] = (
-            now[excess < 0],
-            now[excess > 0],
-        )
+        low[unsettled[excess < 0]] = now[excess < 0]
+        high[unsettled[excess > 0]] = now[excess > 0]
         moved = now - excess * up_to * beyond / (shares @ (p * rest))
         is_inside = (low[unsettled] <= moved) & (moved <= high[unsettled])
         shifts[unsettled] = np.where(is_inside, moved, (low + high)[unsettled] / 2)

@@ -309,10 +309,9 @@ def _replicate_estimates(
     design: SurveyDesign,
 ) -> Iterator[Floats]:
     """Yield each replicate's estimates, with NaN for any that is not finite."""
-    from_full = None
-    # A replicate lacks some of a continuous outcome's values, and so their thresholds.
-    if isinstance(predictor, HasLikelihood) and not predictor.many_thresholds:
-        from_full = predictor.refitter(rows)
+    from_full = (
+        predictor.refitter(rows) if isinstance(predictor, HasLikelihood) else None
+    )
     for whole in multipliers:
         by_row = whole[design.rows]
         values = from_full(by_row) if from_full and by_row.any() else None

@@ -397,14 +397,10 @@ def _of_scores(options: TableOptions) -> Iterator[str]:
             )
             groups.add(tuple(block.models[name][0].fitted.formula.group_columns))
     yield from _grouped(options, sentences)
-    if (
-        sentences
-        and "recall" in options.statistics
-        and not {"f1", "mean_size"} & set(options.statistics)
-    ):
-        yield "Recall is the share of predicted intervals that hold the true outcome."
-    elif sentences and {"f1", "mean_size"} & set(options.statistics):
+    if sentences and {"f1", "mean_size"} & set(options.statistics):
         yield SCORES_DEFINED
+    elif sentences and "recall" in options.statistics:
+        yield "Recall is the share of predicted intervals that hold the true outcome."
     if len(groups) > 1:
         yield "The models' groups differ, so their predictions may be scored on other folds."
 
