@@ -122,7 +122,7 @@ def _of_many_ranks(
     if run.n_ranges:
         notes.append(f"{RANGES_SHARED}.")
     notes += run.shortfall()
-    header = f"Predictions, {heading}", "Recall", "Width", "Error"
+    header = f"Predictions, {heading}", "Recall", "Width", "Median's error"
     return Table(header, tuple(rows), notes=tuple(notes))
 
 

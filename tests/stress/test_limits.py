@@ -40,16 +40,15 @@ for job in [
     'ordstat.fit("y ~ x", data, GaussianProcess(max_exact=10**6))',
     'fine.predict_proba()',
     'fine.update(nominal="~ g")',
-    'fine.robust()',
-    'fine.influence()',
     'fine.conf_int(method="profile")',
-    'fine.margins()',
 ]:
     try:
         eval(job)
         print("Not refused:", job)
     except ordstat.errors.LimitError:
         pass
+# These are linear in the ranks, so they have no limit and must fit under the cap.
+fine.robust(), fine.influence(), fine.margins()
 """
 
 
