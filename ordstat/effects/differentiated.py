@@ -83,12 +83,11 @@ class Differentiated:
         return self.value @ scores, self.gradient_of_sum(-np.diff(scores))
 
     def gradient_near(self, cuts: Ints, weights: Floats) -> Floats:
-        last = self.gradient.shape[1] - 1
+        places = cuts_near(cuts, self.gradient.shape[1])
         total: Any = 0
-        places = (cuts - 1, cuts, 0 * cuts, 0 * cuts + last)
         for at, weight in zip(places, weights[..., None], strict=True):
-            if weight.any() or at is cuts:
-                terms = weight * self.gradient_at(at.clip(0, last))
+            if weight.any() or at is places[1]:
+                terms = weight * self.gradient_at(at)
                 total = total + np.where(weight == 0, 0, terms)
         return np.reshape(total, (cuts.size, np.shape(total)[2]))
 
@@ -111,6 +110,12 @@ class Distributions(Protocol):
 
         The four `weights` are for the threshold before it, itself, the first and the last.
         """
+
+
+def cuts_near(cuts: Ints, n_cuts: int) -> list[Ints]:
+    """Return the four thresholds that the weights of `Distributions.gradient_near` are for."""
+    last = n_cuts - 1
+    return [at.clip(0, last) for at in (cuts - 1, cuts, 0 * cuts, 0 * cuts + last)]
 
 
 def wald_of(

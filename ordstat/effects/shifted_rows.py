@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import linalg
 
+from ordstat.effects.differentiated import cuts_near
 from ordstat.models.numerics.banded_rows import BandedRows
 from ordstat.models.numerics.shifted import Shifted
 from ordstat.system.arrays import Floats, Ints
@@ -39,11 +40,11 @@ class ShiftedRows:
 
     def gradient_near(self, cuts: Ints, weights: Floats) -> BandedRows:
         shifted, last = self.shifted, len(self.shifted.cuts) - 1
-        places = (cuts - 1, cuts, 0 * cuts, 0 * cuts + last)
+        places = cuts_near(cuts, len(shifted.cuts))
         terms = np.zeros(weights.shape)
         for term, at, weight in zip(terms, places, weights, strict=True):
             if weight.any():
-                term[:] = weight * shifted.densities(at.clip(0, last))
+                term[:] = weight * shifted.densities(at)
         ends = np.zeros((2, last + 1))
         ends[[0, 1], [0, last]] = 1
         entries, shares = terms.reshape(2, 2, cuts.size).swapaxes(1, 2)

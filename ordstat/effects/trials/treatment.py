@@ -13,7 +13,7 @@ from scipy import special
 from ordstat.data.ranks.levels import positions_in
 from ordstat.effects.comparisons import Comparisons, Pair
 from ordstat.effects.contrasts import differences
-from ordstat.effects.differentiated import Differentiated
+from ordstat.effects.differentiated import Differentiated, cuts_near
 from ordstat.effects.latent import separate_ranks
 from ordstat.effects.margins import Population
 from ordstat.effects.outcomes import (
@@ -269,8 +269,8 @@ def _quantile(
             kept = np.union1d(kept, [0, len(scores) - 1])
 
     def gradient(cuts: Ints, weights: Floats) -> Floats:
-        slopes, cut, last = np.zeros((2, len(scores) - 1)), cuts.item(), len(kept) - 2
-        places = kept[np.clip([cut - 1, cut, 0, last], 0, last)]
+        slopes = np.zeros((2, len(scores) - 1))
+        places = kept[np.ravel(cuts_near(cuts, len(kept) - 1))]
         np.add.at(slopes[arm], places, weights.ravel())
         return slopes
 

@@ -94,9 +94,8 @@ class Shifted:
 
     def densities(self, cuts: Ints | None = None) -> Floats:
         """Return the derivatives of `up_to` in its own thresholds."""
-        if (
-            cuts is None
-        ):  # this is quicker, and inexact only far below what a sum can show
+        if cuts is None:
+            # This is quicker, and inexact only far below what a sum can show.
             return self.link.body(self.eta())[1]
         return np.exp(self.link.log_pdf(self.eta(cuts)))
 
