@@ -1,5 +1,6 @@
 """ordstat's models as a scikit-learn classifier."""
 
+from collections.abc import Hashable
 from typing import Any, Self
 
 import numpy as np
@@ -173,29 +174,12 @@ class IntervalClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         try:
             levels = find_levels(y, self.levels)
         except DataError:
-            labels = plain_labels(np.unique(y))
-        else:
-            if self.levels is None:
-                check_order(levels.labels, "y", pass_levels)
-            return levels.labels
-        if (order := familiar_order(list(map(str, labels)))) and departs_from(
-            order, list(map(str, labels))
-        ):
-            raise DataError(
-                "Sorting does not give the order of y. To give it, "
-                + pass_levels(order)
-            )
-        warn(
-            DataWarning(
-                Note(
-                    "sorted_ranks",
-                    "The ranks are taken in sorted order, "
-                    f"{' < '.join(map(str, labels[:12]))}.",
-                    "If that is not their order, pass levels=[...], lowest first.",
-                )
-            )
-        )
-        return labels
+            if isinstance(y.dtype, pd.CategoricalDtype):  # it has an order already
+                raise
+            return _sorted_labels(y)
+        if self.levels is None:
+            check_order(levels.labels, "y", pass_levels)
+        return levels.labels
 
     def _table(self, x: Floats) -> pd.DataFrame:
         names = getattr(self, "feature_names_in_", [f"x{i}" for i in range(x.shape[1])])
@@ -286,6 +270,20 @@ class IntervalClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         rows = self._new_rows(X)
         intervals = self.fit_.predict(rows, rule, extrapolate=True)
         return intervals.set_axis(X.index) if isinstance(X, pd.DataFrame) else intervals
+
+
+def _sorted_labels(y: "pd.Series[Any]") -> tuple[Hashable, ...]:
+    """Take text in sorted order, since scikit-learn requires a classifier to accept any."""
+    labels = plain_labels(np.unique(y))
+    texts = list(map(str, labels))
+    if (order := familiar_order(texts)) and departs_from(order, texts):
+        raise DataError(
+            "Sorting does not give the order of y. To give it, " + pass_levels(order)
+        )
+    fact = f"The ranks are taken in sorted order, {' < '.join(texts[:12])}."
+    remedy = "If that is not their order, pass levels=[...], lowest first."
+    warn(DataWarning(Note("sorted_ranks", fact, remedy)))
+    return labels
 
 
 def _add_weights(table: pd.DataFrame, weights: Any) -> str:

@@ -113,7 +113,7 @@ def interval_scorer(
     metric : {"f1", "recall", "precision", "mean_size", "linear_loss", "log_loss", "rps"}
         What to score. The last four are negated, so that greater is always better.
     rule : Rule, optional
-        The decision rule. By default the classifier's own, or else ``FBeta(1)``.
+        The decision rule. By default the classifier's own, or else that of `ordstat.fit`.
     levels : list, optional
         The ranks, lowest first. Needed for text classes of other classifiers.
 

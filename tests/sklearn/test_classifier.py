@@ -56,6 +56,14 @@ def test_text_without_levels_is_sorted_with_a_warning(data):
         IntervalClassifier().fit(data[COLUMNS], data.g)
 
 
+def test_an_ordered_response_with_a_doubtful_rank_is_never_sorted(data):
+    names = ["No response", "Improved", "Cured"]
+    y = pd.Series(pd.Categorical.from_codes(data.y.clip(upper=3) - 1, names, True))
+    with pytest.raises(ordstat.OrdstatError, match="could be a rank"):
+        IntervalClassifier().fit(data[COLUMNS], y)
+    assert IntervalClassifier(levels=names).fit(data[COLUMNS], y).levels_ == names
+
+
 def test_in_a_pipeline_in_a_grid_search(data):
     pipeline = make_pipeline(StandardScaler(), IntervalClassifier())
     grid = {"intervalclassifier__rule": [FBeta(0.01), FBeta(1), FBeta(50)]}
