@@ -14,6 +14,7 @@ from ordstat.cli.flags import (
     At,
     Better,
     By,
+    Clusters,
     Counts,
     Data,
     Digits,
@@ -266,7 +267,7 @@ def evaluate(
     imputing: Imputing,
     reading: Reading,
     model: Model = "logit",
-    cluster: Units = None,
+    cluster: Clusters = None,
     random: Random = None,
     out: Out = None,
     json: Json = False,
@@ -277,15 +278,15 @@ def evaluate(
 
     outputs.check_targets([data], [out])
     scheme = values.scheme(splitting, fitting.seed)
-    problem = inputs.problem(formula, data, fitting, reading, sampling, cluster)
-    problem["impute"] = inputs.impute(imputing)
+    problem = inputs.problem(
+        formula, data, fitting, reading, sampling, imputing, cluster
+    )
     asked = values.random(random)
+    problem["model"] = inputs.model(model, fitting)
+    if "cluster" in problem:  # evaluate() takes clusters only from a fit
+        problem = {"formula": ordstat.fit(**problem)}
     result = ordstat.evaluate(
-        model=inputs.model(model, fitting),
-        scheme=scheme,
-        random=asked,
-        n_jobs=splitting.jobs,
-        **problem,
+        scheme=scheme, random=asked, n_jobs=splitting.jobs, **problem
     )
     record: dict[str, object] = {"score": result.score, "splits": result.scores}
     record |= outputs.question_record(result._question)
@@ -314,7 +315,7 @@ def compare(
         str | None,
         Option(help='The scores to test, such as "quadratic_kappa,log_loss".'),
     ] = None,
-    cluster: Units = None,
+    cluster: Clusters = None,
     random: Random = None,
     out: Out = None,
     json: Json = False,
@@ -325,8 +326,9 @@ def compare(
 
     outputs.check_targets([data], [out])
     scheme = values.scheme(splitting, fitting.seed)
-    problem = inputs.problem(formula, data, fitting, reading, sampling, cluster)
-    problem["impute"] = inputs.impute(imputing)
+    problem = inputs.problem(
+        formula, data, fitting, reading, sampling, imputing, cluster
+    )
     asked = values.random(random)
     fits = inputs.rivals(problem, model or [], against or [], fitting)
     result = ordstat.compare(

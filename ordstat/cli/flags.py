@@ -54,6 +54,12 @@ SamplingWeights: TypeAlias = Annotated[
 Units: TypeAlias = Annotated[
     str | None, Option(help='A survey\'s sampling units, by stage: "a,b".')
 ]
+Clusters: TypeAlias = Annotated[
+    str | None,
+    Option(
+        help='A column of clusters to keep whole, or a survey\'s units by stage: "a,b".'
+    ),
+]
 Subset: TypeAlias = Annotated[
     str | None, Option(help='The rows to use, such as "age >= 18".')
 ]

@@ -187,9 +187,13 @@ def problem(
     fitting: Fitting,
     reading: Reading,
     sampling: SurveyFlags,
-    units: str | None,
+    imputing: Imputing,
+    cluster: str | None,
 ) -> dict[str, Any]:
-    """Read the data, and return the arguments that `fit` and `evaluate` share."""
+    """Read the data, and return the arguments of `fit` apart from the model.
+
+    One column of clusters makes no survey, unless a flag of a design comes with it.
+    """
     if os.path.isfile(formula) and "~" not in data:
         raise OptionError(
             f'{formula} is a file, but this takes a formula such as "y ~ x", then the data.'
@@ -202,6 +206,11 @@ def problem(
         for name, v in asdict(fitting).items()
         if name not in (*_model_options(fitting), "counts", *_OF_TRANSITIONS)
     }
+    has_stages = len(items(cluster)) > 1 and cluster not in table
+    if _is_survey(sampling) or has_stages:
+        options |= survey_options(sampling, fitting.sampling_weights, cluster)
+    elif cluster is not None:
+        options["cluster"] = cluster
     return options | {
         "formula": formula,
         "data": table,
@@ -209,7 +218,7 @@ def problem(
         "weights": frequencies(fitting.weights, fitting.counts),
         "rule": rule(fitting.rule),
         "transitions": _transitions(fitting, table, _rank_columns(formula)[0]),
-        **survey_options(sampling, fitting.sampling_weights, units),
+        "impute": _impute(imputing),
     }
 
 
@@ -314,20 +323,12 @@ def fit(
     sampling: SurveyFlags,
     imputing: Imputing,
 ) -> Fit:
-    is_survey, cluster = _is_survey(sampling), errors.cluster
-    given = problem(
-        formula, data, fitting, reading, sampling, cluster if is_survey else None
-    )
-    if not is_survey and items(cluster)[1:] and cluster not in given["data"]:
-        given |= survey_options(sampling, fitting.sampling_weights, cluster)
-    if "survey" in given:
-        if errors.robust or errors.large_sample:
-            raise OptionError(
-                "A survey's errors follow its design, so leave out --robust and --large-sample."
-            )
-        cluster = None
-    given["impute"] = impute(imputing)
-    result = ordstat.fit(model=model(name, fitting), cluster=cluster, **given)
+    given = problem(formula, data, fitting, reading, sampling, imputing, errors.cluster)
+    if "survey" in given and (errors.robust or errors.large_sample):
+        raise OptionError(
+            "A survey's errors follow its design, so leave out --robust and --large-sample."
+        )
+    result = ordstat.fit(model=model(name, fitting), **given)
     if errors.large_sample:
         return result.robust(errors.cluster, tests="large-sample")
     return result.robust() if errors.robust and not errors.cluster else result
@@ -350,7 +351,7 @@ def fit_for_effects(
     return fit(formula, data, name, fitting, errors, reading, sampling, imputing)
 
 
-def impute(imputing: Imputing) -> Impute | None:
+def _impute(imputing: Imputing) -> Impute | None:
     if imputing.impute is None and imputing.impute_from is not None:
         raise OptionError(
             "--impute-from is for --impute. Add --impute 20, or leave it out."

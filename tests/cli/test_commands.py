@@ -413,6 +413,20 @@ def test_flags_describe_a_survey(run):
     assert "4 units of town" in run(stages)[1]
 
 
+@pytest.mark.parametrize("model", ["logit", "gp"])
+def test_clusters_alone_make_no_survey_of_an_evaluation(run, model):
+    grouped(20, 4).to_csv("rows.csv", index=False)
+    fit = ordstat.fit("y ~ x", ordstat.read("rows.csv"), model, cluster="id")
+    scheme = ordstat.CrossValidation(3)
+    flags = f'"y ~ x" rows.csv --cluster id --folds 3 --model {model}'
+    evaluation = ordstat.evaluate(fit, scheme=scheme)
+    assert run(f"evaluate {flags}") == (0, f"{evaluation.summary()}\n", "")
+    status, out, err = run(f"compare {flags} --model probit --json")
+    assert (status, err) == (0, "")
+    scores = [split["f1"] for split in json.loads(out)["splits"][:3]]
+    assert scores == pytest.approx(list(evaluation.scores.f1))
+
+
 def test_a_flag_imputes_and_pools(run):
     data = with_gaps(proportional_odds(120, 3), "x", "g")
     data.assign(empty=np.nan).to_csv("gaps.csv", index=False)
