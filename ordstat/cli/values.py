@@ -79,11 +79,13 @@ def values_of(name: str, model: Fit) -> Sequence[Any]:
 
 
 def settings(texts: list[str] | None, model: Fit) -> dict[str, list[Any]]:
-    by_name = assigned(texts or (), "--at age=30,60")
-    return {
-        name: [among(item, values_of(name, model)) for item in items(text)]
-        for name, text in by_name.items()
-    }
+    """Read --at. The values of a predictor that is named again are added to its list."""
+    by_name: dict[str, list[Any]] = {}
+    for given in texts or ():
+        ((name, text),) = assigned([given], "--at age=30,60").items()
+        known = values_of(name, model)
+        by_name.setdefault(name, []).extend(among(item, known) for item in items(text))
+    return by_name
 
 
 def random(text: str | None) -> Random:
@@ -126,6 +128,7 @@ def rule(text: str | None) -> Rule | None:
         "coverage" in settings
         and settings.keys() <= {"coverage", "by", "by_rank"}
         and settings.get("by_rank") is None
+        and settings.get("by") != ""
     ):
         level = 0.9 if settings["coverage"] is None else settings["coverage"]
         check_number("--rule coverage", level, above=0, below=1)

@@ -364,12 +364,18 @@ def test_the_papers_tables_are_the_librarys(run, line, table):
     assert len(json.loads(run(f"{line} --json")[1])["table"]) == len(table().to_frame())
 
 
+def test_a_predictor_that_is_set_twice_keeps_both_values(run):
+    table = fitted_here().contrasts("g", at={"x": [0, 1]})
+    assert run(f"contrasts {TRIAL} g --at x=0 --at x=1")[1] == f"{table}\n"
+
+
 def test_advice_and_refusals_speak_of_flags(run):
     assert "name a rank with --at-least." in run(f"treatment-effects {TRIAL} g")[1]
     assert "give its values with --at." in run(f"contrasts {TRIAL} x")[0]
     assert "--at age=30,60" in run(f"contrasts {TRIAL} g --at x")[0]
     assert "Leave it out" in run(f"contrasts {TRIAL} g --rule mode")[0]
     assert "Add --table" in run(f"{FIT} --layout inline")[0]
+    assert "takes by=site" in run(f"{FIT} --rule coverage=0.8,by")[0]
 
 
 def test_the_regression_table_takes_a_layout(run):
