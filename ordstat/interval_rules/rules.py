@@ -24,9 +24,9 @@ from ordstat.interval_rules.long_posteriors import (
     quantile_ranks,
 )
 from ordstat.interval_rules.scores import (
+    LOSSES,
     RowScores,
     f_beta_reward,
-    posterior_scores,
     scores_of_intervals,
 )
 from ordstat.notes import Note
@@ -381,7 +381,7 @@ def mean_f1(folds: Sequence[KnownRows], rule: Rule) -> float:
 
 
 def mean_loss(folds: Sequence[KnownRows], metric: str) -> float:
-    losses = [posterior_scores(fold.posteriors, fold.bounds)[metric] for fold in folds]
+    losses = [LOSSES[metric](fold.posteriors, fold.bounds) for fold in folds]
     weights = np.concatenate([fold.weights for fold in folds])
     return float(np.average(np.concatenate(losses), weights=weights))
 

@@ -97,18 +97,23 @@ def expected(
 
 def posterior_scores(proba: Posteriors, ranks: Ints | Ranks) -> RowScores:
     """Return the log loss, and the ranked probability score summed over the cuts."""
-    bounds = Ranks.of(ranks)
-    if bounds.are_exact and not isinstance(proba, np.ndarray):
-        rps = proba.rps(bounds.low)
-    else:
-        rps = np.concatenate(
-            [_rps(part, bounds.take(run)) for run, part in in_runs(proba)]
-        )
-    return {"log_loss": log_losses(proba, bounds), "rps": rps}
+    return {name: losses(proba, Ranks.of(ranks)) for name, losses in LOSSES.items()}
 
 
 def log_losses(proba: Posteriors, bounds: Ranks) -> Floats:
     return np.asarray(-np.log(np.maximum(between(proba, bounds), PROBABILITY_FLOOR)))
+
+
+def ranked_probability_scores(proba: Posteriors, bounds: Ranks) -> Floats:
+    if bounds.are_exact and not isinstance(proba, np.ndarray):
+        return proba.rps(bounds.low)
+    return np.concatenate(
+        [_rps(part, bounds.take(run)) for run, part in in_runs(proba)]
+    )
+
+
+LOSSES = {"log_loss": log_losses, "rps": ranked_probability_scores}
+"""The scores that need no rule, each as a function that gives its value in every row."""
 
 
 def _rps(proba: Floats, bounds: Ranks) -> Floats:

@@ -20,7 +20,7 @@ from ordstat.data.ranks.bounds import Ranks
 from ordstat.effects.scenarios import variable_names
 from ordstat.errors import DataError, UnsupportedError, option
 from ordstat.formula.complete_cases import clean_columns
-from ordstat.interval_rules.scores import posterior_scores
+from ordstat.interval_rules.scores import LOSSES
 from ordstat.models.fitted_model import Candidate, FittedModel
 from ordstat.prediction.cross_validation import heading_of
 from ordstat.prediction.new_rows import NewRows, crossed_note
@@ -37,7 +37,6 @@ from ordstat.system.arrays import Floats, Ints
 from ordstat.system.options import check_choice, check_number
 from ordstat.tables.cells import Footnote
 
-LOSSES = ("rps", "log_loss")
 _MOST_STRATA = 20
 _ROWS_A_BATCH = 100_000
 _COLUMNS = ["term", "estimate", "std_error", "p_value", "conf_low", "conf_high"]
@@ -92,7 +91,7 @@ def _losses(
         complete, design = fitted.design_of(copies)
         proba = fitted.long_posteriors(as_asked(design, random))
         known = bounds.take(np.flatnonzero(complete) % size)
-        losses[complete] = posterior_scores(proba, known)[metric]
+        losses[complete] = LOSSES[metric](proba, known)
         return losses.reshape(-1, size)
 
     base, step = scores(table), max(_ROWS_A_BATCH // size, 1)

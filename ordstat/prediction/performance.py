@@ -8,12 +8,13 @@ import numpy as np
 import pandas as pd
 from scipy import optimize, special
 
+from ordstat.data.ranks.bounds import Ranks
 from ordstat.data.weights import weighted_quantiles
 from ordstat.effects.differentiated import beyond_each
 from ordstat.formula.design import Design
 from ordstat.inference.concordance import concordance
 from ordstat.interval_rules.long_posteriors import Posteriors, as_table, up_to
-from ordstat.interval_rules.scores import posterior_scores
+from ordstat.interval_rules.scores import ranked_probability_scores
 from ordstat.models.fitted_model import FittedModel
 from ordstat.models.likelihood.regressions import Cumulative
 from ordstat.models.likelihood.solve import solve
@@ -108,7 +109,7 @@ class Forecast:
 
     @cached_property
     def _rps(self) -> Floats:
-        return posterior_scores(self.proba, self.ranks)["rps"]
+        return ranked_probability_scores(self.proba, Ranks.exactly(self.ranks))
 
     def measures(self, weights: Floats) -> Floats:
         """Return the `MEASURES`, with NaN for any that these rows leave undefined."""
