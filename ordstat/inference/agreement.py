@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 from scipy import special
 
-from ordstat.inference.shares import effective_rows, share_of, variance_of_mean
+from ordstat.inference.shares import error_and_rows, share_of
 from ordstat.interval_rules.scores import rank_distances
 from ordstat.rows.rows import Weights
 from ordstat.system.arrays import Floats, Ints
@@ -40,7 +40,7 @@ def _measured(measure: str, counts: Floats) -> tuple[float, Floats]:
     return float(1 - ratio), influence - (shares * influence).sum()
 
 
-def pseudo_values(
+def measure_by_row(
     measure: str, a: Ints, b: Ints, weights: Floats, n_ranks: int
 ) -> Floats:
     """Return a value for each row, whose mean is the measure and varies as it does."""
@@ -60,9 +60,8 @@ def agreement_frame(
         estimate, influence = _measured(name, counts)
         row = {"measure": name, "estimate": estimate}
         if not np.isnan(estimate) and weighting.n_units > 1:
-            n = max(effective_rows(influence[a, b], weighting, alpha), 2)
-            row |= _kappa_test(name, counts * n / counts.sum(), alpha)
-            row["std_error"] = np.sqrt(variance_of_mean(influence[a, b], weighting))
+            row["std_error"], n = error_and_rows(influence[a, b], weighting, alpha)
+            row |= _kappa_test(name, counts * max(n, 2) / counts.sum(), alpha)
         rows.append(row)
     return pd.DataFrame(rows, columns=_COLUMNS)
 

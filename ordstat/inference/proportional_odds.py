@@ -71,7 +71,7 @@ def binary_columns(inference: Inference) -> BinaryColumns:
             distinct.append(column)
         else:
             is_shared &= abs(weights[: len(slopes)]) < _OUTSIDE_SPAN_ABOVE
-    shared = [column for column, flag in zip(slopes, is_shared, strict=True) if flag]
+    shared = list(compress(slopes, is_shared))
     return BinaryColumns(by_part | {"nominal": distinct}, shared)
 
 
@@ -224,7 +224,7 @@ class ParallelScores:
     def _moments(self) -> tuple[Floats, Floats]:
         """The steps, and their covariance in independent rows if the model is right."""
         steps, total = self.inference.rows.sum(self._binary.moments, self._binary.width)
-        return steps, np.triu(total) + np.triu(total, 1).T
+        return steps, total
 
     @cached_property
     def _sandwich(self) -> tuple[Floats, float]:
@@ -284,20 +284,18 @@ class _BinaryRows:
 
     def _steps(self, rows: Rows, influences: Floats, above: Floats) -> Floats:
         residuals = (rows.ranks[:, None] > self.thresholds) - above
-        return np.hstack(list(influences * residuals.T[..., None]))
+        return _side_by_side(influences, residuals.T)
 
     def steps_by_run(self, rows: Rows) -> Iterator[tuple[slice, Floats]]:
         for run, chunk in rows.chunks(self.width):
             yield run, self._steps(chunk, *self._influences(chunk))
 
     def moments(self, rows: Rows) -> list[Floats]:
-        """Return the sum of the rows' steps, and the upper triangle of its covariance."""
+        """Return the sum of the rows' steps, and its covariance."""
         influences, above = self._influences(rows)
         weights = rows.weights * rows.weighting.of_one_case
-        # Being above a later threshold implies being above an earlier one.
-        earlier = np.hstack(list(influences * (weights * (1 - above.T))[..., None]))
-        later = np.hstack(list(influences * above.T[..., None]))
-        return [rows.weights @ self._steps(rows, influences, above), earlier.T @ later]
+        steps = rows.weights @ self._steps(rows, influences, above)
+        return [steps, _expected_covariance(influences, above.T, weights)]
 
     def excess_variance(self, rows: Rows, whitening: Floats) -> list[float]:
         """Return what the variance of the statistic has beyond twice its degrees of freedom."""
@@ -345,6 +343,7 @@ class BinaryFits:
     def of(
         cls, whole: Inference, binary: Model, *, at_deciles: bool = False
     ) -> "BinaryFits":
+        """Fits `at_deciles` serve only for `slopes`, since `variance` needs every threshold."""
         design, cuts = whole.rows.design, np.arange(whole.rows.n_ranks - 1)
         if at_deciles:
             deciles = whole.rows.shares.cumsum().searchsorted(
@@ -452,10 +451,8 @@ class BinaryFits:
             if parallel is not None:
                 design = rows.design.take(np.arange(run.start, run.stop))
                 above = 1 - parallel.predict_proba(design).cumsum(axis=1).T[:-1]
-            # Being above a later cut point implies being above an earlier one.
-            earlier = _side_by_side(columns, weights[run] * (1 - above))
-            total += earlier.T @ _side_by_side(columns, above)
-        return np.triu(total) + np.triu(total, 1).T
+            total += _expected_covariance(columns, above, weights[run])
+        return total
 
     def _stacked(self) -> Iterator[tuple[slice, RowLikelihood]]:
         """Yield the binary logits as one whitened model, with a linear predictor for each."""
@@ -485,6 +482,17 @@ class BinaryFits:
 def _side_by_side(columns: Floats, factors: Floats) -> Floats:
     """Return each fit's columns times its factor for each row, in one matrix."""
     return np.hstack(list(columns * factors[..., None]))
+
+
+def _expected_covariance(columns: Floats, above: Floats, weights: Floats) -> Floats:
+    """Return the covariance of the binary fits' scores in independent rows.
+
+    `columns` and the chances of being `above` are by threshold and row. Being above a later
+    threshold implies being above an earlier one.
+    """
+    earlier = _side_by_side(columns, weights * (1 - above))
+    products = earlier.T @ _side_by_side(columns, above)
+    return np.triu(products) + np.triu(products, 1).T
 
 
 _MOST_SLOPES_CHECKED = 100

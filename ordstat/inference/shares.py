@@ -1,5 +1,7 @@
 """A share of some rows, with an interval that allows for their weights and clusters."""
 
+import math
+
 import numpy as np
 from scipy import special
 
@@ -8,34 +10,39 @@ from ordstat.system.arrays import Bools, Floats
 
 
 def variance_of_mean(deviations: Floats, weighting: Weights) -> float:
-    """Return that of a weighted mean, from each row's deviation from it."""
+    """Return the variance of a weighted mean, from each row's deviation from it."""
     if weighting.n_units < 2:
         return np.nan
     scaled = deviations[:, None] / weighting.total.sum()
     return float(weighting.variance_of_sum([(slice(None), scaled)]).clip(min=0).item())
 
 
-def effective_rows(deviations: Floats, weighting: Weights, alpha: float) -> float:
-    """Count the independent rows that would give a mean as precisely (Korn and Graubard, 1998)."""
+def error_and_rows(
+    deviations: Floats, weighting: Weights, alpha: float
+) -> tuple[float, float]:
+    """Return a mean's standard error, and how many independent rows would be as precise.
+
+    That count is Korn and Graubard's (1998).
+    """
     n_rows, n_units = float(weighting.frequency.sum()), weighting.n_units
     variance = variance_of_mean(deviations, weighting)
     if not variance > 1e-24:  # no spread shows how alike a cluster's rows are
-        return n_units
+        return math.sqrt(variance), n_units
     count = np.average(deviations**2, weights=weighting.total) / variance
     if weighting.cluster is not None:
         quantiles = special.stdtrit([n_rows - 1, n_units - 1], alpha / 2)
         count *= (quantiles[0] / quantiles[1]) ** 2
-    return float(np.clip(count, 1, n_rows))
+    return math.sqrt(variance), float(np.clip(count, 1, n_rows))
 
 
 def share_of(flags: Floats, weighting: Weights, alpha: float) -> dict[str, float]:
     """Estimate the share, with Clopper and Pearson's interval on the effective rows."""
     share = float(np.average(flags, weights=weighting.total))
-    n = effective_rows(flags - share, weighting, alpha)
+    error, n = error_and_rows(flags - share, weighting, alpha)
     hits, misses = share * n, (1 - share) * n
     return {
         "estimate": share,
-        "std_error": np.sqrt(variance_of_mean(flags - share, weighting)),
+        "std_error": error,
         "conf_low": special.betaincinv(hits, misses + 1, alpha / 2)
         if share > 0
         else 0.0,
@@ -78,8 +85,8 @@ def difference_of_shares(
 def _with_score_reach(flags: Bools, weighting: Weights, alpha: float) -> Floats:
     """Return a share's error, and how far Wilson's interval reaches below and above it."""
     share = float(np.average(flags, weights=weighting.total))
-    n, z = effective_rows(flags - share, weighting, alpha), -special.ndtri(alpha / 2)
+    error, n = error_and_rows(flags - share, weighting, alpha)
+    z = -special.ndtri(alpha / 2)
     centre = (share + z**2 / (2 * n)) / (1 + z**2 / n)
     half = z * np.sqrt(share * (1 - share) / n + z**2 / (4 * n**2)) / (1 + z**2 / n)
-    error = np.sqrt(variance_of_mean(flags - share, weighting))
     return np.array([error, share - centre + half, centre + half - share])

@@ -28,10 +28,6 @@ class CalibrationRows:
     reach: Ranks | None = None
     """If values were rounded to ranks, those that an interval must span to hold them."""
 
-    @property
-    def posteriors(self) -> Floats:
-        return self.proba
-
     @classmethod
     def of(cls, parts: Sequence[KnownRows]) -> "CalibrationRows":
         groups = [each.groups for each in parts if each.groups is not None]

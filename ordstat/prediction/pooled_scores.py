@@ -25,7 +25,7 @@ def single_rank_rule(rule: Rule) -> Point:
     return rule if isinstance(rule, Point) else Point("mode")
 
 
-def pseudo_values(metric: str, outcomes: Sequence[Predictions]) -> list[Floats]:
+def scores_by_row(metric: str, outcomes: Sequence[Predictions]) -> list[Floats]:
     """Return a value for each row of each outcome. Their mean is the score, and varies as it does.
 
     A score of each small fold by itself would be biased, or have no value.
@@ -48,7 +48,7 @@ def pseudo_values(metric: str, outcomes: Sequence[Predictions]) -> list[Floats]:
             ),
             outcomes[0].proba.shape[1],
         )
-        values = agreement.pseudo_values(
+        values = agreement.measure_by_row(
             metric, ranks, np.concatenate(graded), weights, n_ranks
         )
     return np.split(

@@ -23,8 +23,7 @@ from ordstat.inference.wilcoxon import rank_sum, signed_rank
 from ordstat.interval_rules.rules import FBeta, Rule
 from ordstat.interval_rules.scores import METRICS, PROBABILITY_FLOOR, REFERRAL_METRICS
 from ordstat.notes import Note
-from ordstat.prediction import pooled_scores
-from ordstat.prediction.pooled_scores import POOLED_METRICS
+from ordstat.prediction.pooled_scores import POOLED_METRICS, scores_by_row
 from ordstat.prediction.score_tests import (
     Difference,
     corrected_difference,
@@ -118,7 +117,7 @@ class Run:
                 [each.scores[metric] for each in self.outcomes], dtype=float
             )
         pairs = zip(
-            pooled_scores.pseudo_values(metric, self.outcomes),
+            scores_by_row(metric, self.outcomes),
             self.outcomes,
             strict=True,
         )
@@ -156,7 +155,7 @@ class Run:
         """Return the scores that a test goes over: the splits', or one split's rows'."""
         if self.is_single and self.done:
             if metric in POOLED_METRICS:
-                return pooled_scores.pseudo_values(metric, self.outcomes)[0]
+                return scores_by_row(metric, self.outcomes)[0]
             return np.asarray(self.outcomes[0].row_scores()[metric])
         return self.values(metric)
 
