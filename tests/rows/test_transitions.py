@@ -337,3 +337,16 @@ def test_a_late_starters_previous_state_is_not_taken_for_a_baseline():
         fit.occupancy().to_frame().estimate, rest.occupancy().to_frame().estimate
     )
     assert "the 80 of" in flat(fit.occupancy())
+
+
+@pytest.mark.parametrize("is_named", [False, True])
+def test_times_may_count_from_a_distant_zero(is_named):
+    data = with_previous(DATA) if is_named else GAPS
+    formula = "y ~ factor(last) + arm" if is_named else "y ~ previous(y) + arm"
+    near, far = (
+        ordstat.fit(formula, each, transitions=NAMED if is_named else STEPS)
+        .time_in_state("arm")
+        .to_frame()[["estimate", "std_error", "control"]]
+        for each in (data, data.assign(day=data.day + 738_000))
+    )
+    assert_close(far, near)

@@ -24,7 +24,7 @@ from ordstat.rows.transitions.history import (
     with_last_known,
 )
 from ordstat.rows.transitions.options import Transitions
-from ordstat.rows.transitions.schedule import Route, Schedule
+from ordstat.rows.transitions.schedule import Route, Schedule, are_same_time
 from ordstat.rows.transitions.timing import follows_from, timing_of
 from ordstat.rows.transitions.visits import Visits
 from ordstat.system.arrays import Bools, Floats, Ints
@@ -71,7 +71,7 @@ class TransitionFrame(ModelFrame):
 
     @property
     def starts_at_baseline(self) -> Bools:
-        return np.isclose(self.last_times, self.schedule.origin)
+        return are_same_time(self.last_times, self.schedule.origin)
 
     def check_fixed_at_baseline(self, name: str) -> None:
         """Refuse to group the subjects by something that may have followed from their arm."""

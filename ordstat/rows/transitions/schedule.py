@@ -249,8 +249,13 @@ class Schedule:
         return present, replace(design, steps=steps.among(is_chained[present]))
 
 
+def are_same_time(times: Floats, others: Floats | float) -> Bools:
+    """Compare times with no relative tolerance, since they may count from a distant zero."""
+    return abs(times - others) <= SAME_WITHIN
+
+
 def places_among(times: Floats, known: Floats) -> Ints:
     """Find each time among some sorted ones, or give -1."""
     places = known.searchsorted(times - SAME_WITHIN)
-    is_found = abs(np.append(known, np.inf)[places] - times) <= SAME_WITHIN
+    is_found = are_same_time(np.append(known, np.inf)[places], times)
     return np.where(is_found, places, -1)

@@ -15,7 +15,7 @@ from ordstat.formula.syntax import column_node
 from ordstat.formula.terms import Formula
 from ordstat.formula.vocabulary import FACTORS, builtin_name
 from ordstat.notes import Wording
-from ordstat.rows.transitions.schedule import MOST_STEPS, SAME_WITHIN
+from ordstat.rows.transitions.schedule import MOST_STEPS, SAME_WITHIN, are_same_time
 from ordstat.rows.transitions.visits import Visits, most_common
 from ordstat.system.arrays import Bools, Floats, Ints
 
@@ -61,7 +61,7 @@ def timing_of(
     has_levels = _has_level_for_each(visits, formulas, columns, is_outcome)
 
     origin = most_common(visits.times[is_opening])
-    is_first = is_opening & np.isclose(visits.times, origin)
+    is_first = is_opening & are_same_time(visits.times, origin)
     if has_previous[is_first].mean() > 1 / 2:  # the baseline has no row of its own
         is_uneven = not is_even and (has_levels or has_gap_term)
         longest = 2 * float(np.diff(seen).max(initial=0)) if is_uneven else step
@@ -104,9 +104,8 @@ def timing_of(
         )
     grid = origin + step * np.arange(1, int(count) + 1)
     nearest = seen[seen.searchsorted(grid - SAME_WITHIN).clip(max=len(seen) - 1)]
-    return Timing(
-        origin, step, np.where(np.isclose(nearest, grid), nearest, grid), False, ()
-    )
+    times = np.where(are_same_time(nearest, grid), nearest, grid)
+    return Timing(origin, step, times, False, ())
 
 
 def follows_from(codes: Ints, column: "pd.Series[float]") -> bool:
