@@ -198,6 +198,7 @@ SOUND = {
     "weeks of visits": np.resize([0, 1, 2, 3, 4, 8], 400),
     "years of school": np.resize([0, 6, 9, 12, 16], 400),
     "cylinders": np.resize([4, 4, 4, 6, 8, 8], 400),
+    "cylinders with few eights": np.repeat([3, 4, 5, 6, 8], [4, 220, 3, 93, 80]),
     "percentiles": np.resize([1, 10, 25, 50, 75, 90, 99], 400),
 }
 
@@ -362,3 +363,8 @@ def test_stored_rows_keep_the_labels_of_columns_that_are_added_later(
     ordstat.fit("y ~ z", refused_age).save(tmp_path / "model", rows=True)
     wider = ordstat.load(tmp_path / "model").update(". ~ . + age")
     assert_same(wider, ordstat.fit("y ~ z + age", ANSWERED))
+
+
+@pytest.mark.parametrize("scale", [[1, 2, 3, 4, 5, 6], [3, 4, 5]])
+def test_an_eight_beside_a_scale_is_still_refused(scale):
+    refusal_of("y ~ v", PLAIN.assign(v=np.resize([*scale * 4, 8], 400)))

@@ -172,9 +172,11 @@ def _is_apart(values: Floats, counts: Floats, start: int, may_be_design: bool) -
         return False
     if values[start] >= 10:  # a score that is capped at 99 comes close to its cap
         return bool(values[start] - rest[-1] > _LEAST_GAP * np.ptp(rest))
-    # A single digit is a code only beside a run of whole numbers that is not two-sided. A
-    # common 7 or 8, as of cylinders, is a value.
+    # A single digit is a code only beside a run of whole numbers that is not two-sided.
     is_two_sided = rest[-1] == -values[start] and abs(rest[0] + values[-1]) <= 1
     is_run = step == 1 and are_whole and not is_two_sided
-    is_common = values[-1] in (7, 8) and cases > _COMMON * counts.sum()
-    return bool(is_run and not is_common)
+    # A 7 or 8 is a value if it is common, or if it nearly adjoins a run that starts too
+    # high to be a scale, as with 3, 4, 5, 6 and 8 cylinders.
+    is_common = cases > _COMMON * counts.sum()
+    is_value = values[-1] in (7, 8) and (is_common or (rest[0] > 2 and skipped == 1))
+    return bool(is_run and not is_value)
