@@ -21,10 +21,11 @@ from ordstat.errors import DataError, counted, listed, shown, warn_about_data
 from ordstat.formula.checks import numbers_a_factor
 from ordstat.formula.design import Recipe
 from ordstat.formula.evaluation import Columns, Evaluator, Memory
+from ordstat.formula.factors import NA_LEVEL
 from ordstat.formula.interval import ends_of, is_interval
 from ordstat.formula.syntax import Node, column_node
 from ordstat.formula.terms import Formula, NonAnswer
-from ordstat.formula.vocabulary import FACTORS, builtin_name
+from ordstat.formula.vocabulary import FACTORS, builtin_name, shows_missing
 from ordstat.notes import Note
 from ordstat.system.arrays import Bools, Floats
 
@@ -208,6 +209,12 @@ def check_response(
     while builtin_name(inner) == "na_if":
         inner = inner.children[1]
     name = response.text
+    if NA_LEVEL in levels.left_out and any(map(shows_missing, response.walk())):
+        raise DataError(
+            f"{name} makes a rank of the missing values, whose place ordstat will not "
+            f"guess. Move {shown(NA_LEVEL)} to its place in this list, or remove it to "
+            "leave those rows out, and " + pass_levels([*labels, NA_LEVEL])
+        )
     # Ranks that are named in the formula, as by factor(y, levels=c(...)), were chosen.
     if inner.has_settings or (
         builtin_name(inner) == "I" and inner.children[1].kind == "column"

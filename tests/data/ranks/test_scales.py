@@ -172,8 +172,15 @@ def test_an_order_typed_in_the_formula_was_chosen():
     assert fit.params["x"] > 0
 
 
-def test_missing_is_no_rank(data):
+@pytest.mark.parametrize(
+    "response", ["addNA(y)", "factor(y, c(1, 2, 3, 4, NA), exclude=NULL)"]
+)
+def test_missing_is_a_rank_only_where_the_user_places_it(response, data):
     gaps = data.assign(y=data.y.where(data.z > -1))
-    fit = ordstat.fit("addNA(y) ~ x", gaps)
+    with pytest.raises(DataError, match="rank of the missing values") as refusal:
+        ordstat.fit(f"{response} ~ x", gaps)
+    fit = ordstat.fit(f"{response} ~ x", gaps, **as_options(*offered(refusal.value)))
+    assert list(fit.params) == list(ordstat.fit("y ~ x", gaps.fillna({"y": 5})).params)
+    fit = ordstat.fit(f"{response} ~ x", gaps, levels=[1, 2, 3, 4])
     assert list(fit.params) == list(ordstat.fit("y ~ x", gaps).params)
     assert 'counting "<NA>" as missing' in flat(fit.summary())
