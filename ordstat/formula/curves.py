@@ -1,22 +1,18 @@
 """The curves that a design's smooths make, and the refusal of those that rows cannot show."""
 
-import itertools
-from collections.abc import Hashable, Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
-import pandas as pd
 
-from ordstat.errors import DataError, DataWarning, FormulaError, counted, listed, shown
+from ordstat.errors import DataError, FormulaError, counted
 from ordstat.formula.coding import Coding, column_names, term_columns
 from ordstat.formula.evaluation import Memory
-from ordstat.formula.factors import without_contrast
 from ordstat.formula.nominal_terms import columns_in
 from ordstat.formula.smooth_terms import is_smooth, smooth_in
 from ordstat.formula.smooths import FEWEST_KNOTS, Smooth
 from ordstat.formula.syntax import Node
 from ordstat.formula.terms import term_text
-from ordstat.notes import Note
 from ordstat.system.arrays import Floats, Ints
 
 _UNEXPLAINED_BELOW = 1e-8
@@ -103,28 +99,3 @@ def _repeats(
 
 def _lines(variables: Sequence[Node], values: Mapping[Node, Any]) -> dict[Node, Floats]:
     return {node: values[node][:, :1] for node in variables if is_smooth(node)}
-
-
-def levels_without_curves(
-    terms: Sequence[Sequence[Node]],
-    variables: Mapping[Node, Any],
-    levels: Mapping[Node, tuple[Hashable, ...]],
-) -> Iterator[DataWarning]:
-    """Yield a warning for each ``by`` that declares a level without rows."""
-    for term in filter(smooth_in, terms):
-        for node in filter(levels.__contains__, term):
-            dtype = without_contrast(variables[node]).dtype
-            declared = (
-                dtype.categories if isinstance(dtype, pd.CategoricalDtype) else ()
-            )
-            if empty := list(
-                itertools.filterfalse(levels[node].__contains__, declared)
-            ):
-                yield DataWarning(
-                    Note(
-                        "level_without_curve",
-                        f"{term_text(tuple(term))} has no curve for {node.text} = "
-                        f"{listed(map(shown, empty), last='or')}, which has no rows.",
-                        f"If that is as meant, write droplevels({node.text}) for {node.text}.",
-                    )
-                )

@@ -12,7 +12,7 @@ import pandas as pd
 
 from ordstat.data.frames import clean_column
 from ordstat.data.spelling import levels_spelt_as
-from ordstat.errors import DataError, LimitError, warn
+from ordstat.errors import DataError, LimitError
 from ordstat.formula.by_cut import is_by_cut, without_shape, without_shapes
 from ordstat.formula.checks import (
     check_defined,
@@ -38,7 +38,7 @@ from ordstat.formula.complete_cases import (
     rows_with_values,
     select_rows,
 )
-from ordstat.formula.curves import check_curves, curves_of, levels_without_curves
+from ordstat.formula.curves import check_curves, curves_of
 from ordstat.formula.evaluation import Columns, Evaluator, Memory
 from ordstat.formula.factors import (
     Contrasted,
@@ -462,8 +462,6 @@ def learn_design(
     if check and formula.smooths:
         values = {node: recipe.as_array(node, variables[node]) for node in variables}
         check_curves(codings["location"], memory, values)
-        for warning in levels_without_curves(formula.terms, variables, levels):
-            warn(warning)
     codes = [codes for _, codes in groups.values()]
     return recipe, recipe.assemble(variables, len(weights), codes)
 

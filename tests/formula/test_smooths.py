@@ -6,7 +6,7 @@ import pytest
 from scipy import integrate
 
 import ordstat
-from ordstat.errors import DataWarning, OrdstatError
+from ordstat.errors import OrdstatError
 from ordstat.formula.smooths import Smooth
 from tests.support import assert_close, offered, said
 
@@ -103,13 +103,11 @@ def test_the_offered_number_of_knots_works():
     assert len(ordstat.fit(f"y ~ {offered(refusal.value)[0]}", DATA).params) == 4 + 3
 
 
-def test_a_level_without_rows_is_named_and_one_with_too_few_is_refused():
+def test_a_level_without_rows_is_passed_over_and_one_with_too_few_is_refused():
     data = DATA.assign(g=pd.Categorical(DATA.g, list("abcd")))
-    with pytest.warns(DataWarning, match=r's\(x\):g has no curve for g = "d"'):
-        ordstat.fit("y ~ g + s(x, by=g)", data)
-    assert not said(
-        lambda: ordstat.fit("y ~ droplevels(g) + s(x, by=droplevels(g))", data)
-    )[1]
+    fit, messages = said(lambda: ordstat.fit("y ~ g + s(x, by=g)", data))
+    assert not messages
+    assert_close(fit.params, ordstat.fit("y ~ g + s(x, by=g)", DATA).params)
     data.loc[:1, "g"] = "d"
     with pytest.raises(
         OrdstatError, match=r"s\(x\):g has no curve for g\[d\].*2 distinct"
