@@ -36,7 +36,7 @@ _MOST_CODES_SHOWN = 12
 _READINGS = {
     "missing": ", read as missing",
     "stray": " among numbers",
-    "sign": ", read as written but without the {signs} sign",
+    "sign": ", read as written but without the % sign",
     "list": ", read as decimals",
     "thousands": ", where the comma is read as marking thousands",
 }
@@ -209,9 +209,8 @@ class _TextColumn:
         is_short = len(cells) <= _MOST_SCALE_POINTS
         is_scale = is_short and (
             any(map(_SCALE_POINT.fullmatch, cells))
-            or any(
-                "/" not in cell for cell in ranges_among(cells, cells)
-            )  # 1/2 may be a half
+            # 1/2 may be a half, and no range.
+            or any("/" not in cell for cell in ranges_among(cells, cells))
         )
         is_identifier = present.max() == 1 and any(map(_PADDED.fullmatch, cells))
         is_mostly = 2 * (present @ is_number) >= present.sum()
@@ -280,8 +279,8 @@ class _TextColumn:
         is_usual = np.array([c in WRITTEN_BY_PROGRAMS for c in self.distinct], bool)
         self._note("missing", is_coded & ~self._is_declared & ~is_usual)
         self._note("stray", is_stray)
-        if sign := self._unsigned[1]:
-            self.oddities.append(_OddCells("sign", self.name, [sign]))
+        if self._unsigned[1] == "%":  # 5% could be meant as 5 or as 0.05
+            self.oddities.append(_OddCells("sign", self.name, []))
         if is_stray.any():
             values[is_stray] = np.array(self.distinct, dtype=object)[is_stray]
             return values[self.codes]
@@ -348,7 +347,7 @@ def _warn_by_cause(oddities: Iterable[_OddCells], options: ReadOptions) -> None:
         names = [each.column for each in alike]
         values = list(dict.fromkeys(value for each in alike for value in each.values))
         examples = "numbers" if cause == "sign" else listed(map(shown, values), most=4)
-        reading = _READINGS[cause].format(signs=listed(map(str, values), last="or"))
+        reading = _READINGS[cause]
         if len(alike) == 1:
             fact = f"{first.column} has {examples}{first.where}{reading}."
         else:
@@ -370,8 +369,11 @@ def _remedy(cause: str, missing: str, text: str) -> str:
             confirm = "To confirm that, pass " + missing
             return confirm + "; if it is a real answer, pass " + text + "."
         case "stray":
-            advice = "No model can use such a column yet: correct the file, list such codes in "
-            return advice + option("missing", ...) + ", or pass " + text + "."
+            codes = "If these stand for no value, list them in " + option(
+                "missing", ...
+            )
+            labels = "; if they are labels, such as ranges of ranks, pass " + text
+            return codes + labels + ". Otherwise correct the file."
         case "list":
             return "If these are lists of answers, pass " + text + "."
         case "thousands":

@@ -370,3 +370,15 @@ def test_scales_and_identifiers_stay_text(read):
 @pytest.mark.filterwarnings("ignore:.*lists of answers")
 def test_quoted_commas_do_not_turn_points_into_thousands(read):
     assert list(read('picks,bmi\n"1,2",22.125\n3,24.375\n').bmi) == [22.125, 24.375]
+
+
+def test_a_currency_sign_needs_no_warning(read):
+    table, messages = said(lambda: read("y,x\n1,$5\n2,$7.50\n"))
+    assert (list(table.x), messages) == ([5, 7.5], [])
+
+
+def test_a_slash_among_numbers_may_be_declared_a_label(read):
+    content = "y,x\n1,5\n2,6\n2/3,7\n3,8\n"
+    _, (message,) = said(lambda: read(content))
+    assert "such as ranges of ranks" in message
+    assert list(read(content, **pasted(message, "text")).y) == ["1", "2", "2/3", "3"]
