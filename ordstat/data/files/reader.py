@@ -20,7 +20,7 @@ from ordstat.data.files.spss_stata_sas import read_labelled, with_labels
 from ordstat.data.files.survey_exports import real_responses, warn_of_unfinished
 from ordstat.data.files.workbooks import read_sheet, sheet_body
 from ordstat.data.labels import attach_labels
-from ordstat.errors import DataError, OrdstatError, option
+from ordstat.errors import DataError, OptionError, OrdstatError, option
 from ordstat.system.files import existing_file, note_as_data
 from ordstat.system.options import as_list, check_choice, checked
 
@@ -188,6 +188,14 @@ def _read_stored(
 
     Return the table, and the same before its text was trimmed and missing= applied.
     """
+    if options.skip:
+        raise OptionError(
+            option("skip")
+            + f" leaves out lines of a text file or a sheet, and {source.path.name} is "
+            "neither. Leave it out, and choose the rows of a fit with "
+            + option("subset")
+            + "."
+        )
     if source.kind == "parquet":
         stored = _read_parquet(source)
         table = stored.copy()

@@ -10,7 +10,7 @@ import pytest
 
 import ordstat
 from ordstat.data.ranks.scales import is_anchored_scale
-from ordstat.errors import DataError
+from ordstat.errors import DataError, OptionError
 from tests.data.files.test_reader import CASES, CLEAN, RANKS
 from tests.support import HERE, assert_close, assert_same_table, said
 
@@ -252,3 +252,9 @@ def test_a_duration_does_not_wrap_at_24_hours(kind, shown_as, tmp_path):
     )
     stays = ordstat.read(path).stay.dt.total_seconds()
     assert_close(stays, seconds, rtol=0, missing=pd.isna(seconds))
+
+
+@pytest.mark.parametrize("name", ["survey.sav", "survey.rds"])
+def test_lines_to_skip_are_refused_and_not_ignored(name):
+    with pytest.raises(OptionError, match="skip= leaves out lines.*subset="):
+        ordstat.read(FILES / name, skip=[2, 3])
