@@ -8,6 +8,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import replace
+from types import FrameType
 
 from ordstat.notes import Note, Wording, joined
 
@@ -103,14 +104,18 @@ def silenced() -> Iterator[None]:
         _IS_SILENCED.reset(token)
 
 
-def warn(warning: OrdstatWarning) -> None:
-    """Issue a warning against the user's own line, however deep it arose."""
-    if _IS_SILENCED.get():
-        return
-    frame, level = sys._getframe(), 1
+def users_frame() -> tuple[FrameType, int]:
+    """Return the nearest frame outside ordstat, and its stack level as seen by the caller."""
+    frame, level = sys._getframe(1), 1
     while frame.f_back and frame.f_globals.get("__name__", "").startswith("ordstat."):
         frame, level = frame.f_back, level + 1
-    warnings.warn(warning, stacklevel=level)
+    return frame, level
+
+
+def warn(warning: OrdstatWarning) -> None:
+    """Issue a warning against the user's own line, however deep it arose."""
+    if not _IS_SILENCED.get():
+        warnings.warn(warning, stacklevel=users_frame()[1])
 
 
 def warn_about_data(note: Note) -> None:

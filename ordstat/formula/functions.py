@@ -232,9 +232,9 @@ def infix(symbol: str, left: Any, right: Any) -> Any:
 
 def _logic(symbol: str, left: Any, right: Any) -> Any:
     """Apply & or |, giving NA only if the unknown side could change the answer."""
-    combine = np.logical_and if symbol == "&" else np.logical_or
-    low = combine(np.nan_to_num(left, nan=0), np.nan_to_num(right, nan=0))
-    high = combine(np.nan_to_num(left, nan=1), np.nan_to_num(right, nan=1))
+    apply = np.logical_and if symbol == "&" else np.logical_or
+    low = apply(np.nan_to_num(left, nan=0), np.nan_to_num(right, nan=0))
+    high = apply(np.nan_to_num(left, nan=1), np.nan_to_num(right, nan=1))
     return low if np.array_equal(low, high) else np.where(low == high, low, None)
 
 

@@ -38,7 +38,7 @@ def gaps_in(
     """
     gaps: dict[str, Bools] = {}
     for node in formula.computed:
-        names = list(dict.fromkeys(node.columns))
+        names = node.columns
         n_rows = len(columns[names[0]])
         rows = rows_with_columns(formula, [node], columns, n_rows)
         weights = np.ones(n_rows) if memory is None else None
@@ -77,7 +77,7 @@ def defined_rows(recipe: Recipe, table: pd.DataFrame) -> Bools:
     )
     evaluator = Evaluator(columns, recipe.formula, recipe.memory)
     for node in recipe.formula.computed:
-        if len(set(node.columns)) > 1:
+        if len(node.columns) > 1:
             is_defined &= ~undefined_rows(without_contrast(evaluator.variable(node)))
     return is_defined
 
@@ -114,9 +114,7 @@ def stand_ins(
         name: np.arange(len(flags)) for name, flags in gaps.items()
     }
     joint = [
-        n
-        for n in formula.computed
-        if len(set(n.columns)) > 1 and gaps.keys() & n.columns
+        n for n in formula.computed if len(n.columns) > 1 and gaps.keys() & n.columns
     ]
     wanted = dict(gaps)
     for _ in range(_MOST_TRIES):

@@ -14,10 +14,10 @@ from scipy import sparse as sp
 
 from ordstat.system.arrays import Bools, Floats, Ints
 
-_ROWS_AT_ONCE = 16384
-
 Sparse: TypeAlias = Any
 """A ``scipy.sparse.csr_array``."""
+
+_ROWS_AT_ONCE = 16384
 _CELLS_A_CHUNK = 2**20
 _ROWS_IN_CACHE = 4096
 _CELLS_A_RUN = 4000  # from here, a product for each run is quicker than one for all

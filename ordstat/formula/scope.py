@@ -3,7 +3,6 @@
 import contextlib
 import copy
 import inspect
-import sys
 from collections import ChainMap
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
@@ -14,7 +13,7 @@ import cloudpickle
 import pandas as pd
 
 from ordstat.data.frames import no_such_column
-from ordstat.errors import FormulaError, suggestion
+from ordstat.errors import FormulaError, suggestion, users_frame
 from ordstat.formula import vocabulary
 from ordstat.formula.by_cut import refuse_shape
 from ordstat.formula.syntax import COMPARISONS, Node, names_in, parse
@@ -44,9 +43,7 @@ def _restored(payload: bytes) -> Captured:
 
 def callers_names() -> Mapping[str, Any]:
     """Return the variables visible where the user called ordstat."""
-    frame = sys._getframe()
-    while frame.f_back and frame.f_globals.get("__name__", "").startswith("ordstat."):
-        frame = frame.f_back
+    frame, _ = users_frame()
     return ChainMap(dict(frame.f_locals), frame.f_globals)
 
 

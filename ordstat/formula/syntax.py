@@ -63,7 +63,8 @@ class Node:
     item                                 the container and the key
     ========== ========================= ==========================
 
-    Looking names up adds the kinds ``builtin`` and ``external``.
+    Looking names up adds the kinds ``builtin`` and ``external``. While terms are expanded,
+    a node of the kind ``random`` holds a random term.
     """
 
     kind: str

@@ -48,12 +48,10 @@ class Margin:
         n_observed = max((codes == codes[0]).all(axis=0).sum(), 1)
         fewest = int(_FEWEST_IN_BAND * len(column) / n_observed)
         if is_factor or column.dtype.kind != "f":
-            if (
-                not is_factor
-            ):  # the model does not list its values, so rare ones stay unknown
-                column = column[
-                    column.groupby(column, observed=True).transform("size") >= fewest
-                ]
+            # Unless the model lists its values, rare ones must stay unknown.
+            if not is_factor:
+                sizes = column.groupby(column, observed=True).transform("size")
+                column = column[sizes >= fewest]
             return cls(name, levels_of(column), nothing, nothing)
         ordered = np.sort(column.to_numpy())
         values, counts = np.unique(ordered, return_counts=True)
@@ -68,10 +66,10 @@ class Margin:
         ):
             if min(edge - edges[-1], size - edge) >= fewest:
                 edges.append(edge)
-        sizes = np.diff([*edges, size])
+        widths = np.diff([*edges, size])
         scores = special.ndtri((np.arange(size) + 0.5) / size)
         knots, scores = (
-            np.add.reduceat(each, edges) / sizes for each in (ordered, scores)
+            np.add.reduceat(each, edges) / widths for each in (ordered, scores)
         )
         return cls(
             name, (), np.maximum.accumulate(knots), scores, not (values % 1).any()

@@ -23,13 +23,11 @@ from ordstat.formula.design import Recipe
 from ordstat.formula.evaluation import Columns, Evaluator, Memory
 from ordstat.formula.factors import NA_LEVEL
 from ordstat.formula.interval import ends_of, is_interval
-from ordstat.formula.syntax import Node, column_node
+from ordstat.formula.syntax import COMPARISONS, Node, column_node
 from ordstat.formula.terms import Formula, NonAnswer
 from ordstat.formula.vocabulary import FACTORS, builtin_name, shows_missing
 from ordstat.notes import Note
 from ordstat.system.arrays import Bools, Floats
-
-_COMPARISONS = ("==", "!=", "%in%", "<", "<=", ">", ">=")
 
 
 def _variables(formula: Formula) -> list[Node]:
@@ -75,8 +73,8 @@ def _unhandled(
         for formula in formulas
         for variable in _variables(formula)
         for node in variable.walk()
-        if node.kind == "operator" and node.value in _COMPARISONS
-        if set(node.columns) == {name}
+        if node.kind == "operator" and node.value in (*COMPARISONS, "%in%")
+        if node.columns == [name]
     ]
     # In an end of a range, a code that is made missing keeps its row.
     tests += [
@@ -255,7 +253,7 @@ def _stray_codes(
     *,
     may_be_design: bool = False,
 ) -> list[Any]:
-    """A code that has a label needs no repeats to show that it stands apart."""
+    """Return the codes that stand apart. One with a label needs no repeats to show that."""
     if codes:
         present = plain_labels(np.unique(values[~np.isnan(values)]))
         if strays := no_answers(present, codes):

@@ -139,7 +139,7 @@ def response_columns(formula: Formula, data: pd.DataFrame) -> Columns:
 
 
 def _ranges_as_text(column: "pd.Series[Any]") -> "pd.Series[Any]":
-    """A spreadsheet gives the labels 1, 2 and "1-2" as a mixture of numbers and text."""
+    """Make text of labels such as 1, 2 and "1-2", which a spreadsheet gives in two types."""
     if column.dtype != object or not pd.api.types.infer_dtype(column).startswith(
         "mixed"
     ):

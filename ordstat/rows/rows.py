@@ -224,7 +224,7 @@ class Rows:
         return self
 
     def with_terms(self, recipe: Recipe, design: Design) -> "Rows":
-        """Return the same rows with the design of other terms."""
+        """Return the same rows with the design of other terms. Partitions need the recipe."""
         return replace(self, design=design)
 
     @property

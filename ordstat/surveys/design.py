@@ -231,11 +231,11 @@ def read_design(
         pd.RangeIndex(len(table)),
     )
 
-    def refuse(fault: str, mask: Bools, remedy: str, stage: int = 0) -> None:
+    def refuse(fault: str, mask: Bools, remedy: str) -> None:
         if mask.any():
             row = int(mask.argmax())
-            is_known = survey.strata and labels.iloc[row, : stage + 1].notna().all()
-            place = f", in {_place_of(survey, labels, row, stage)}" if is_known else ""
+            is_known = survey.strata and pd.notna(labels[survey.strata].iloc[row])
+            place = f", in {_place_of(survey, labels, row, 0)}" if is_known else ""
             raise DataError(
                 f"{fault} in {rows_where(table.index, mask)}{place}. " + remedy
             )

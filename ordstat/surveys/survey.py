@@ -148,7 +148,7 @@ class Survey:
                 option("fpc")
                 + f" names {len(self.corrections)} columns, which is more than the "
                 "design has stages. Name each stage's units in "
-                + Wording("clusters=", "--cluster")
+                + Wording("clusters=", _FLAGS["clusters"])
                 + "."
             )
 
@@ -157,7 +157,7 @@ class Survey:
             raise OptionError(
                 "Replicate weights need the method that made them, which the survey's "
                 "documentation states. Add "
-                + Wording("method=", "--replicate-method")
+                + Wording("method=", _FLAGS["method"])
                 + f" with {listed(map(shown, _METHODS), last='or')}."
             )
         check_choice(survey_option("method", sign=""), self.method, _METHODS)

@@ -62,7 +62,7 @@ class Levels:
 
     @cached_property
     def numbers(self) -> Floats | None:
-        """The labels, if they are numbers that increase."""
+        """The labels, if they are numbers that increase. Falling ones are only labels."""
         if not {int, float}.issuperset(map(type, self.labels)):
             return None
         values = np.array(self.labels, dtype=float)

@@ -34,16 +34,16 @@ class Tally(NamedTuple):
     digest: int
 
     def counts(self, source: Source) -> RowCounts:
-        selection = source.reader.selection
+        selection, subset = source.reader.selection, None
+        if selection.subset is not None:
+            subset = selection.subset, self.n_outside, self.n_undecided
         return RowCounts(
             self.total,
             self.n_rows if self.n_weighted else None,
             self.n_dropped,
             source.reader.response.left_out,
             selection.sampling is not None,
-            None
-            if selection.subset is None
-            else (selection.subset, self.n_outside, self.n_undecided),
+            subset,
             self.n_ranges,
         )
 

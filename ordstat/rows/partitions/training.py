@@ -49,7 +49,6 @@ def learning_calls(*nodes: Node) -> list[Node]:
 
 def deciding_variables(formula: Formula, ranks: Any) -> list[Node]:
     """Return the variables that must learn before one can tell which rows are used."""
-
     variables = [
         node
         for node in (formula.response, *formula.computed)
