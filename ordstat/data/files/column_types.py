@@ -99,7 +99,8 @@ def _typed_column(
     """
     if cells.dtype.kind in "if":
         has_mark = body.mark in MARKS and _has_fractions(cells.to_numpy())
-        return _parsed_numbers(cells, options), body.mark if has_mark else "", []
+        numbers = _parsed_numbers(cells, body.mark, options)
+        return numbers, body.mark if has_mark else "", []
     if in_bulk := _in_bulk(cells, body, unit, options):
         return in_bulk
     column = _TextColumn(cells, body.lines, unit, options)
@@ -141,10 +142,8 @@ def _in_bulk(
             rest = np.asarray(odd.as_numbers(mark))
             numbers = np.empty(len(cells), np.result_type(rest, float))
             plain = cells[is_plain].str.replace(mark, ".").astype(float)
-            numbers[is_plain], numbers[~is_plain] = (
-                _parsed_numbers(plain, options),
-                rest,
-            )
+            numbers[is_plain] = _parsed_numbers(plain, mark, options)
+            numbers[~is_plain] = rest
             return numbers, mark, odd.oddities
     return None
 
@@ -184,7 +183,8 @@ class _TextColumn:
         """The cells without their currency or percent sign, if all numbers share it."""
         pairs = list(map(without_sign, self.distinct))
         signs = {sign for _, sign in pairs if sign}
-        if len(signs) != 1 or any(number_in(c, ".") for c, sign in pairs if not sign):
+        bare = (c for c, sign in compress(pairs, ~self._is_declared) if not sign)
+        if len(signs) != 1 or any(number_in(cell, ".") for cell in bare):
             return self.distinct, ""
         return [cell for cell, _ in pairs], signs.pop()
 
@@ -267,7 +267,7 @@ class _TextColumn:
             self._note("list", is_pair)
 
     def as_numbers(self, mark: str) -> Any:
-        readings, codes = self._readings[mark], self.options.missing_codes
+        readings, codes = self._readings[mark], self.options.missing_numbers(mark)
         is_coded = self._missing(MISSING_NUMBER)
         is_missing = is_coded | np.array([v in codes for v in readings], bool)
         is_stray = ~is_missing & ~self._reads_with(mark)
@@ -306,8 +306,8 @@ class _TextColumn:
         return self.cells.array if is_same else texts.array.take(self.codes)
 
 
-def _parsed_numbers(cells: "pd.Series[Any]", options: ReadOptions) -> Any:
-    if codes := options.missing_numbers:
+def _parsed_numbers(cells: "pd.Series[Any]", mark: str, options: ReadOptions) -> Any:
+    if codes := options.missing_numbers(mark):
         cells = cells.mask(cells.isin(codes))
     return _whole_if_possible(np.asarray(cells.array, dtype=float))
 

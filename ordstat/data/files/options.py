@@ -41,9 +41,11 @@ class ReadOptions:
             check_count("header", self.header, least=0)
         for line in as_list(self.skip):
             check_count("Each line in skip", line, least=1)
-        if not all(isinstance(code, str | numbers.Real) for code in self.missing_codes):
+        are_plain = (isinstance(c, str | numbers.Real) for c in self.missing_codes)
+        if isinstance(self.missing, Mapping) or not all(are_plain):
             raise OptionError(
-                'missing must list text or numbers, such as ["n/a", -99].'
+                'missing must list text or numbers, such as ["n/a", -99]. They apply to '
+                "every column; for one alone, write na_if(age, -99) in the formula."
             )
         try:
             codecs.lookup(self.encoding or "utf-8")
@@ -75,15 +77,18 @@ class ReadOptions:
         codes = self.missing_codes
         return {"", *codes, *(shown(code).strip('"') for code in codes)}
 
-    @property
-    def missing_numbers(self) -> list[float]:
-        numbers = (number_in(code, ".") for code in self.missing_cells)
+    def missing_numbers(self, mark: str = ".") -> list[float]:
+        """Return the codes as numbers. A comma in one is read as the file's decimal `mark` says."""
+        numbers = (
+            number_in(code, "," if mark == "," and "," in str(code) else ".")
+            for code in self.missing_cells
+        )
         return [number for number in numbers if number is not None]
 
     @property
     def missing_values(self) -> list[Any]:
         """Each code both as text and as a number, for a column that stores either."""
-        return [*(self.missing_cells - {""}), *self.missing_numbers]
+        return [*(self.missing_cells - {""}), *self.missing_numbers()]
 
     @property
     def missing_codes(self) -> list[Any]:

@@ -1,7 +1,7 @@
 """``read``: any ordinary file, as a table or as a message that names the cause."""
 
 import os
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -92,7 +92,8 @@ def read(
     2   NaN  Severe
     """
     skip, text = as_list(skip), as_list(text)
-    missing = None if missing is None else as_list(missing)
+    # As a list, a dict of codes by column would be only its names.
+    missing = missing if isinstance(missing, Mapping | None) else as_list(missing)
     options = ReadOptions(
         sep, decimal, encoding, sheet, header, skip, missing, text, value_labels
     )

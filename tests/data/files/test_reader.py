@@ -10,7 +10,7 @@ import pytest
 
 import ordstat
 from ordstat.data.files import input_file
-from ordstat.errors import DataError, DataWarning, LimitError
+from ordstat.errors import DataError, DataWarning, LimitError, OptionError
 from tests.support import HERE, assert_same_table, pasted, said
 
 CASES = HERE / "cases" / "files"
@@ -382,3 +382,23 @@ def test_a_slash_among_numbers_may_be_declared_a_label(read):
     _, (message,) = said(lambda: read(content))
     assert "such as ranges of ranks" in message
     assert list(read(content, **pasted(message, "text")).y) == ["1", "2", "2/3", "3"]
+
+
+@pytest.mark.parametrize(
+    ("content", "missing"),
+    [
+        ("x;y\n1,5;2\n-99,9;3\n2,5;1\n", ["-99,9"]),
+        ("x;y\n1,5;2\n-99,9;3\n2,5;1\n", ["-99.9"]),
+        ("x,y\n$1.5,2\n-99,3\n$2.5,1\n", [-99]),
+        ("x,y\n1.5,2\n-99.0,3\n2.5,1\nnone,1\n", ["-99", "none"]),
+    ],
+)
+def test_a_declared_code_is_missing_however_its_column_is_written(
+    content, missing, read
+):
+    assert list(read(content, missing=missing).x.dropna()) == [1.5, 2.5]
+
+
+def test_codes_by_column_are_refused_and_not_ignored(read):
+    with pytest.raises(OptionError, match="every column"):
+        read("x,y\n1,2\n9,9\n", missing={"x": [9]})
