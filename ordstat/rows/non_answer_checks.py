@@ -126,17 +126,44 @@ def check_subset(
     condition: Formula, data: pd.DataFrame, is_inside: Bools, formula: Formula
 ) -> None:
     """Refuse a subset that lets rows in by a code, as ``age >= 65`` does by 999."""
-    for name, code, label in _labelled(condition, data):
-        is_dropped = (name, code, label) in formula.non_answers
-        if not is_dropped and (
-            count := column_of(data, name)[is_inside].isin([code]).sum()
-        ):
+    suspects = [
+        (name, code, f"{shown(code)} = {shown(label)}")
+        for name, code, label in _labelled(condition, data)
+        if (name, code, label) not in formula.non_answers
+    ]
+    suspects += [
+        (name, code, f"{shown(code)}, apart from its other values")
+        for name, code in _compared_codes(condition, data)
+        if name not in formula.columns  # those are checked with the formula
+    ]
+    for name, code, value in suspects:
+        if count := column_of(data, name)[is_inside].isin([code]).sum():
             text = column_node(name).text
             raise DataError(
-                f"The subset takes in {counted(count, 'row')} where {text} is {shown(code)} = "
-                f"{shown(label)}. To leave those out, write in the subset\n"
-                f"    na_if({text}, {shown(code)})\nIf they belong, {_as_it_is(text)}"
+                f"The subset takes in {counted(count, 'row')} where {text} is {value}. To "
+                f"leave those out, write in the subset\n    na_if({text}, {shown(code)})\n"
+                f"If they belong, {_as_it_is(text)}"
             )
+
+
+def _compared_codes(
+    condition: Formula, data: pd.DataFrame
+) -> Iterator[tuple[str, Any]]:
+    """Yield the unlabelled codes of the columns that a condition compares by size."""
+    tests = (n for n in condition.response.walk() if n.value in ("<", "<=", ">", ">="))
+    compared = {name for node in tests for name in node.columns}
+    for name in _quantities(condition):
+        if name in compared and name in data:
+            column = column_of(data, name)
+            for code in _unhandled([condition], column, _codes_among(column)):
+                yield name, code
+
+
+def _codes_among(column: "pd.Series[Any]") -> list[Any]:
+    if column.dtype.kind not in "iuf":
+        return []
+    values = column.to_numpy(float, na_value=np.nan)
+    return conventional_codes(values, np.ones(len(values)), may_be_design=True)
 
 
 def check_predictors(
@@ -183,10 +210,7 @@ def _check_amounts(
 
 def warn_of_codes(column: "pd.Series[Any]", use: str) -> None:
     """Without a formula there is no place to say that a code is meant, so it is not refused."""
-    if column.dtype.kind not in "iuf":
-        return
-    values = column.to_numpy(float, na_value=np.nan)
-    if strays := conventional_codes(values, np.ones(len(values)), may_be_design=True):
+    if strays := _codes_among(column):
         typed = f"data[{shown(column.name)}]"
         warn_about_data(
             Note(

@@ -368,3 +368,17 @@ def test_stored_rows_keep_the_labels_of_columns_that_are_added_later(
 @pytest.mark.parametrize("scale", [[1, 2, 3, 4, 5, 6], [3, 4, 5]])
 def test_an_eight_beside_a_scale_is_still_refused(scale):
     refusal_of("y ~ v", PLAIN.assign(v=np.resize([*scale * 4, 8], 400)))
+
+
+def test_a_subset_that_an_unlabelled_code_would_meet_is_refused():
+    data = coded("age", 999)
+    missing, meant = offered(refusal_of("y ~ z", data, subset="age >= 50"))
+    older = ordstat.fit("y ~ z", ANSWERED[ANSWERED.age >= 50])
+    for subset in (
+        f"{missing} >= 50",
+        "age >= 50 & age != 999",
+        "age > 49 & age < 120",
+    ):
+        assert_same(ordstat.fit("y ~ z", data, subset=subset), older)
+    assert ordstat.fit("y ~ z", data, subset=f"{meant} >= 50").nobs == older.nobs + 20
+    assert ordstat.fit("y ~ z", data, subset="age != 50").nobs == (data.age != 50).sum()
