@@ -382,9 +382,8 @@ class Process:
         n_lengths = distinct.x.shape[1] if model.separate_lengths else 1
         whole = Evidence(model.kernel, distinct, anchors, n_lengths)
         sample = distinct.taken(distinct.drawn(most_searched, rng))
-        searched = (
-            whole if len(sample) == len(distinct) else replace(whole, distinct=sample)
-        )
+        is_sampled = len(sample) < len(distinct)
+        searched = replace(whole, distinct=sample) if is_sampled else whole
         best, has_ended = searched.maximise(whole.start(), model.max_iter)
         laplace = whole.approximation(best)
         counts = np.bincount(distinct.ranks, distinct.weights)
@@ -393,7 +392,7 @@ class Process:
             laplace.log_evidence,
             float(counts @ np.log(counts / counts.sum())),
             n_distinct,
-            None if sample is distinct else len(sample),
+            len(sample) if is_sampled else None,
             has_ended and laplace.converged,
         )
 

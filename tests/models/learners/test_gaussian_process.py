@@ -12,6 +12,7 @@ from ordstat.models.learners.gaussian_process import (
     Evidence,
     Hyperparameters,
     Laplace,
+    Process,
 )
 from tests.support import assert_close, flat, proportional_odds
 
@@ -116,6 +117,15 @@ def test_inducing_points_are_announced_and_cost_little():
     assert_close(sparse.predict_proba(test), exact.predict_proba(test), atol=0.01)
     assert "40 inducing points stand in for 400" in flat(sparse.summary(test))
     assert "inducing" not in flat(exact.summary(test))
+
+
+def test_a_search_on_a_sample_is_announced_and_one_on_all_the_rows_is_not():
+    distinct = DistinctRows.of(X, RANKS, np.ones(len(X)))
+    whole, sampled = (
+        Process.fitted(GaussianProcess(), distinct, 0, n) for n in (40, 20)
+    )
+    assert not list(whole.approximations())
+    assert "were chosen on 2" in next(sampled.approximations())
 
 
 def test_a_fit_no_better_than_no_predictors_warns():
