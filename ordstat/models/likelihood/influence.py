@@ -272,6 +272,9 @@ def _warning(
         f"rank {' to '.join(dict.fromkeys(shown(labels[r[row]]) for r in rows.bounds))})"
         for row in suspects
     ]
+    # A summary gives a free nominal effect the sign of a slope.
+    is_turned = effect.part == "nominal" and effect.shape is None
+    sign, kind = (-1, "slope") if is_turned else (1, "coefficient")
     one = (count or len(cases)) == 1
     if count:
         subject: str = Wording(
@@ -291,9 +294,9 @@ def _warning(
         Note(
             "influence",
             subject + f" {'dominates' if one else 'dominate'} the fit: without "
-            f"{'it' if one else 'them'} the coefficient of "
-            f"{names_in([effect], rows)[0]} goes from {before.values[place]:.3g} "
-            f"to {without[effect]:.3g}.",
+            f"{'it' if one else 'them'} the {kind} of {names_in([effect], rows)[0]} "
+            f"goes from {sign * before.values[place]:.3g} "
+            f"to {sign * without[effect]:.3g}.",
             "Check for a typing error or a missing-value code, and report the fit "
             "both ways if the values are real.",
         )

@@ -293,12 +293,17 @@ class Parameterisation:
         return change
 
 
-def check_dense_size(rows: Rows) -> None:
-    """Refuse a model whose information is too large without the kernel."""
+def dense_size(rows: Rows) -> int:
+    """Count the parameters, before any are dropped or tied."""
     location, nominal, scale = (
         len(rows.design.part(part).names) for part in ("location", "nominal", "scale")
     )
-    if (size := location + scale + (nominal + 1) * (rows.n_ranks - 1)) > MAX_PARAMETERS:
+    return location + scale + (nominal + 1) * (rows.n_ranks - 1)
+
+
+def check_dense_size(rows: Rows) -> None:
+    """Refuse a model whose information is too large without the kernel."""
+    if (size := dense_size(rows)) > MAX_PARAMETERS:
         raise LimitError(
             f"This model has {size:,} parameters; with nominal effects, scale "
             "effects, tied thresholds, ranges that are closed at both ends or "

@@ -12,10 +12,12 @@ from scipy import sparse
 
 from ordstat.errors import SeparationWarning, listed, shown
 from ordstat.formula.aliasing import StandardisedColumns
-from ordstat.models.numerics.newton import firth_advice
+from ordstat.models.likelihood.parameterisation import dense_size
+from ordstat.models.numerics.newton import cumulative_with, firth_advice
 from ordstat.notes import Note
 from ordstat.rows.rows import Rows
 from ordstat.system.arrays import Bools, Floats, Ints
+from ordstat.system.limits import MAX_PARAMETERS, MAX_RANKS
 
 _FEASIBLE = 1e-8
 _MOVES = 1e-6
@@ -105,12 +107,28 @@ def _best_direction(
         in_play[worst[shortfall[worst] < -_FEASIBLE]] = True
 
 
+def takes_firth(rows: Rows) -> bool:
+    """Tell whether Firth's bias reduction could be fitted to these rows."""
+    design = rows.design
+    is_plain = design.scale is None and not (design.curves or design.steps)
+    is_small = rows.n_ranks <= MAX_RANKS and dense_size(rows) <= MAX_PARAMETERS
+    return is_plain and is_small and rows.bounds.are_exact
+
+
 def separation_warning(
     columns: StandardisedColumns, ranks: Ints, rows: Rows, unbounded: Bools, link: str
 ) -> SeparationWarning:
     names = np.array(rows.design.names, dtype=object)[columns.kept]
     unbounded = unbounded[: len(names)]
-    repair = firth_advice(link) + ". Cumulative(penalty=1) gives them too, but no tests"
+    ridge = cumulative_with("penalty", 1, link)
+    repair = "get finite estimates, but no tests, with " + ridge
+    if takes_firth(rows):
+        repair = (
+            firth_advice(link)
+            + ". With "
+            + ridge
+            + " they are finite too, but have no tests"
+        )
     values = _by_column(columns)
     each = (values[:, [place]].toarray().ravel() for place in np.flatnonzero(unbounded))
     alone = [

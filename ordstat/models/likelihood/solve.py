@@ -1,10 +1,10 @@
 """Fitting a model to its rows, and saying what went wrong if there is no regular maximum."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from itertools import compress
+from itertools import chain, compress
 
 import numpy as np
 from scipy import special
@@ -21,6 +21,8 @@ from ordstat.errors import (
     listed,
     option,
 )
+from ordstat.formula.design import Design
+from ordstat.formula.syntax import Node
 from ordstat.models.likelihood.clustered_curves import design_effects
 from ordstat.models.likelihood.coefficients import Coefficients
 from ordstat.models.likelihood.kernel import Information
@@ -34,7 +36,11 @@ from ordstat.models.likelihood.search import (
     highest_maximum,
     nearest_maximum,
 )
-from ordstat.models.likelihood.separation import find_separation, separation_warning
+from ordstat.models.likelihood.separation import (
+    find_separation,
+    separation_warning,
+    takes_firth,
+)
 from ordstat.models.likelihood.smoothness import smoothest_maximum, smoothing_of
 from ordstat.models.numerics.covariance import RootCovariance
 from ordstat.models.numerics.newton import (
@@ -268,9 +274,8 @@ def _by_curvature(
         names = names_in(
             compress(coefficients.blocks.parameters, covariance.undefined), rows
         )
-        remedy = _remedy(
-            parameterisation, top.objective, is_separated=covariance.flat is not None
-        )
+        is_separated = covariance.flat is not None
+        remedy = _remedy(parameterisation.model, top, rows, is_separated=is_separated)
         problems.append(without_maximum(top.result, covariance, names, remedy))
     if top.objective.barrier and (solution.is_regular or covariance.flat is not None):
         problems += touching(rows, coefficients)
@@ -378,19 +383,24 @@ def _variance_bound(top: Maximum, parameterisation: Parameterisation) -> float:
 
 
 def _remedy(
-    parameterisation: Parameterisation, objective: Objective, *, is_separated: bool
+    model: LikelihoodModel, top: Maximum, rows: Rows, *, is_separated: bool
 ) -> str:
-    model = parameterisation.model
-    if objective.partitions or not objective.chunk.ranks.are_exact:
-        return "merge rare ranks or levels, or drop a term"
-    has_nominal = model.has_thresholds and parameterisation.blocks.varying
-    proviso = ", if no group lacks a middle rank," if has_nominal else ""
-    if not model.family.is_ordered:
-        return f"merge rare ranks or levels, drop a term, or{proviso} " + firth_advice()
-    if objective.n_scales or objective.penalty or not is_separated:
+    objective, design = top.objective, rows.design
+    has_run_out = top.result.iterations >= model.max_iter
+    if has_run_out and not is_separated and "max_iter" in model.option_names():
+        name = type(model).__name__
+        return f"pass model=ordstat.models.{name}(...) with a larger max_iter"
+    if is_separated and takes_firth(rows) and not (objective.partitions or model.ridge):
+        proviso = (
+            ", if no group lacks a middle rank," if design.nominal is not None else ""
+        )
+        advice = firth_advice()
+        if model.family.is_ordered:
+            advice = firth_advice(model.family.link, model.thresholds)
+        return f"merge rare ranks or levels, drop a term, or{proviso} " + advice
+    if len(design.parts) > 1:
         return "merge rare ranks or levels, or use fewer nominal and scale terms"
-    advice = firth_advice(model.family.link, model.thresholds)
-    return f"merge rare ranks or levels, or{proviso} " + advice
+    return "merge rare ranks or levels, or drop a term"
 
 
 def _still_rising(result: Convergence, rows: Rows, kept: Bools) -> ConvergenceWarning:
@@ -419,16 +429,38 @@ def _far_from_zero(
     centre = np.average(columns, axis=0, weights=rows.weights) * is_far
     is_vague = not has_errors or np.linalg.norm(centre @ root) > _VAGUE_ABOVE
     if is_far.any() and is_vague:
-        names = list(compress(compress(scale.names, kept), is_far))
-        yield DataWarning(
-            Note(
-                "scale_far_from_zero",
-                "The slopes and thresholds describe a row where the scale term "
-                f"{listed(names)} is 0, far from the data, so they and their "
-                "standard errors mean little.",
-                "Centre it, as in " + option("scale", f"~ center({names[0]})") + ".",
-            )
+        places = set(np.flatnonzero(kept)[is_far].tolist())
+        terms = (
+            term for term, span in scale.terms.items() if places.intersection(span)
         )
+        yield DataWarning(_centring_note(scale, dict.fromkeys(chain(*terms))))
+
+
+def _centring_note(scale: Design, far: Collection[Node]) -> Note:
+    """Advise the whole scale formula, with the `far` variables centred."""
+    names, centred, has_knots = [], {}, False
+    for node in far:
+        head, inner, tail = "", node, node.text
+        # A spline or a polynomial has several columns, so its argument is centred.
+        if node.kind == "call" and f"{node.text}[" in "".join(scale.names):
+            function, inner, *settings = node.children
+            head, tail = function.text, node.text.removeprefix(function.text)
+            has_knots |= any(
+                n.kind in ("call", "list") for s in settings for n in s.walk()
+            )
+        names.append(inner.label)
+        centred[node] = head + tail.replace(inner.text, f"center({inner.text})", 1)
+    terms = (":".join(centred.get(n, n.text) for n in term) for term in scale.terms)
+    subject, verb, it = ("terms", "are", "them") if names[1:] else ("term", "is", "it")
+    return Note(
+        "scale_far_from_zero",
+        f"The slopes and thresholds describe a row where the scale {subject} "
+        f"{listed(names)} {verb} 0, far from the data, so they and their "
+        "standard errors mean little.",
+        f"Centre {it}, as in "
+        + option("scale", "~ " + " + ".join(terms))
+        + (", and take the mean off the knots too." if has_knots else "."),
+    )
 
 
 def may_meet(rows: Rows, coefficients: Coefficients) -> bool:

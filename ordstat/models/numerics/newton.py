@@ -13,9 +13,10 @@ from ordstat.errors import (
     OrdstatWarning,
     SeparationWarning,
     listed,
+    option,
 )
 from ordstat.models.numerics.covariance import RootCovariance
-from ordstat.notes import Note, Wording
+from ordstat.notes import Note, Wording, in_shell
 from ordstat.system.arrays import Floats, Ints
 
 _STEP_TOLERANCE = 1e-9
@@ -235,13 +236,22 @@ def without_maximum(
     )
 
 
-def firth_advice(link: str = "logit", thresholds: str = "flexible") -> str:
-    options = ["firth=True"]
+def cumulative_with(
+    name: str, value: object, link: str, thresholds: str = "flexible"
+) -> Wording:
+    """Write a cumulative link with one more option, as Python and the shell take it."""
+    added = option(name, value)
+    options, flags = [f"{added}"], in_shell(added)
     if thresholds != "flexible":
         options.insert(0, f'thresholds="{thresholds}"')
     if link != "logit":
         options.insert(0, f'"{link}"')
+        flags = f"--model {link} {flags}"
     model = f"model=ordstat.models.Cumulative({', '.join(options)})"
-    flags = "--firth" if link == "logit" else f"--model {link} --firth"
-    has_flags = thresholds == "flexible"
-    return "get finite estimates with " + Wording(model, flags if has_flags else None)
+    return Wording(model, flags if thresholds == "flexible" else None)
+
+
+def firth_advice(link: str = "logit", thresholds: str = "flexible") -> str:
+    return "get finite estimates with " + cumulative_with(
+        "firth", True, link, thresholds
+    )

@@ -8,8 +8,16 @@ import pytest
 
 import ordstat
 from ordstat.errors import AliasingWarning, InfluenceWarning, SeparationWarning
-from ordstat.models import Cumulative
-from tests.support import LINKS, assert_close, flat, proportional_odds
+from ordstat.models import Adjacent, Cumulative
+from tests.support import (
+    LINKS,
+    as_options,
+    assert_close,
+    flat,
+    pasted,
+    proportional_odds,
+    said,
+)
 
 KINDS = ["logit", "all_threshold", "ordinal_ridge"]
 
@@ -139,14 +147,14 @@ def test_a_wild_value_is_caught_in_every_family(kind, wild, count, data):
     data.loc[rows, "x"] = wild
     with pytest.warns(
         InfluenceWarning, match=rf"{rows[0]} \(x = {wild}, rank 1\)"
-    ) as said:
+    ) as caught:
         fit = fit_of(kind, data)
     name, *quoted = re.search(
-        r"of (\S+) goes from (\S+) to (\S+)\. ", str(said[0].message)
+        r"of (\S+) goes from (\S+) to (\S+)\. ", str(caught[0].message)
     ).groups()
-    assert_close(
-        list(map(float, quoted)), [fit.params[name], clean.params[name]], rtol=5e-3
-    )
+    sign = -1 if "|" in name else 1  # a nominal effect is quoted as the summary has it
+    expected = [sign * fit.params[name], sign * clean.params[name]]
+    assert_close(list(map(float, quoted)), expected, rtol=5e-3)
 
 
 @pytest.mark.parametrize(("rank", "wild"), [(0, -999), (0, -99), (1, 99), (2, 99)])
@@ -193,3 +201,43 @@ def test_a_wild_value_is_caught_over_partitions(kind, count, subject):
         InfluenceWarning, match=rf"{subject} \(x = 99999, rank 1\).* to {clean:.3g}"
     ):
         fit_of(kind, dd.from_pandas(data, 4))
+
+
+@pytest.mark.parametrize(
+    "scale", ["~ z + g", "~ z + u", "~ rcs(z, 3)", "~ poly(z, 2, raw=TRUE)", "~ log(z)"]
+)
+def test_the_advice_to_centre_scale_terms_gives_the_same_model(scale):
+    data = proportional_odds().eval("z = 3 * z + 60").eval("u = u + 40")
+    far, (message,) = said(lambda: ordstat.fit("y ~ x", data, scale=scale))
+    centred, warned = said(lambda: far.update(**pasted(message, "scale")))
+    assert not warned
+    assert_close(centred.llf, far.llf)
+
+
+@pytest.mark.parametrize(
+    ("formula", "model", "ranks", "n_advised"),
+    [
+        ("y ~ x + g", "probit", 4, 2),
+        ("y ~ x + g", "logit", 200, 1),
+        ("y ~ x + g", "adjacent", 4, 1),
+        ("y ~ s(x) + g", "adjacent", 4, 0),
+    ],
+)
+def test_every_model_that_is_advised_against_separation_can_be_fitted(
+    formula, model, ranks, n_advised
+):
+    data = proportional_odds(400, ranks)
+    data["y"] = data.y.mask(data.g == "a", 1)
+    with pytest.warns(SeparationWarning) as caught:
+        fit = ordstat.fit(formula, data, model)
+    advised = re.findall(r"model=ordstat\S+?\(.*?\)", str(caught[0].message))
+    assert len(advised) == n_advised
+    for line in advised:
+        mended = fit.update(**as_options(line))
+        assert np.isfinite(mended.bse).all()
+        assert mended.model.link == ("probit" if model == "probit" else "logit")
+
+
+def test_a_search_that_is_cut_short_is_told_to_take_more_steps(data):
+    with pytest.warns(ordstat.errors.ConvergenceWarning, match=r"Adjacent.*max_iter"):
+        ordstat.fit("y ~ x + z", data, Adjacent(max_iter=1))
