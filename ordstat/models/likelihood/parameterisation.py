@@ -60,8 +60,6 @@ class Parameterisation:
     is_banded: bool
     """Whether the thresholds' information is tridiagonal, so that they may be any number."""
     bends: Bends | None = None
-    strengths: Floats | None = None
-    """The penalty on each curve's roughness, once it has been chosen."""
 
     @classmethod
     def of(
@@ -108,21 +106,9 @@ class Parameterisation:
             blocks = blocks.followed_by([Block("scale", scale.kept)])
         if not is_banded:
             check_limits(model.title, 0, blocks.size)
-        bends = Bends.of(rows, linear) if design.curves else None
-        strengths = smoothing.strengths if smoothing else None
-        if bends and smoothing:
-            bends = bends._replace(dispersions=smoothing.dispersions)
+        bends = Bends.of(rows, linear, smoothing) if design.curves else None
         return cls(
-            model,
-            blocks,
-            linear,
-            shaped,
-            scale,
-            order,
-            is_penalised,
-            is_banded,
-            bends,
-            strengths,
+            model, blocks, linear, shaped, scale, order, is_penalised, is_banded, bends
         )
 
     @property
@@ -140,9 +126,9 @@ class Parameterisation:
 
     def _penalty_on(self, block: Block) -> Penalty:
         ridge = self.model.ridge * self.is_penalised[block.part][block.kept]
-        if block.part != "location" or not self.bends or self.strengths is None:
+        if block.part != "location" or not self.bends:
             return Penalty(ridge)
-        return Penalty(ridge, self.bends.weights(self.strengths, len(ridge)))
+        return Penalty(ridge, self.bends.weights(len(ridge)))
 
     @cached_property
     def free(self) -> Blocks:
@@ -281,7 +267,7 @@ class Parameterisation:
         return np.asarray((reported / (reported**2).sum(axis=0)).T @ to_values)
 
     def _change(self) -> Floats:
-        """Return `Columns.change` for the varying columns and then the parallel ones."""
+        """Return `StandardisedColumns.change` for the varying columns and then the parallel ones."""
         change = self.linear.change
         if self.shaped is None:
             return change

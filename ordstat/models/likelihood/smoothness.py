@@ -44,9 +44,13 @@ class Bends(NamedTuple):
     """Each one's roughness for a slope of 1 on its well-scaled column."""
     dispersions: Floats
     """By curve, the scores' variance over their information, which a design can raise."""
+    strengths: Floats | None = None
+    """The penalty on each curve's roughness, once it has been chosen."""
 
     @classmethod
-    def of(cls, rows: Rows, linear: StandardisedColumns) -> "Bends | None":
+    def of(
+        cls, rows: Rows, linear: StandardisedColumns, chosen: Smoothing | None
+    ) -> "Bends | None":
         """Find them among the design's own columns, which are the last in `linear`."""
         design, weights = rows.design, rows.weights
         kept = linear.kept[len(linear.kept) - len(design.names) :]
@@ -56,9 +60,11 @@ class Bends(NamedTuple):
         if not len(places := np.flatnonzero(curves[kept] >= 0)):
             return None
         spreads = linear.spread[len(linear.spread) - kept.sum() :][places]
+        found = places, curves[kept][places], spreads**-2.0
+        if chosen:
+            return cls(*found, chosen.dispersions, chosen.strengths)
         of_weights = weights @ rows.weighting.of_one_case / weights.sum()  # Kish's
-        dispersions = np.full(len(design.curves), of_weights)
-        return cls(places, curves[kept][places], spreads**-2.0, dispersions)
+        return cls(*found, np.full(len(design.curves), of_weights))
 
     @property
     def n_curves(self) -> int:
@@ -67,10 +73,11 @@ class Bends(NamedTuple):
     def by_curve(self, values: Floats) -> Floats:
         return np.bincount(self.curves, values, self.n_curves).astype(float)
 
-    def weights(self, strengths: Floats, size: int) -> Floats:
+    def weights(self, size: int) -> Floats:
         """Return the penalty on the square of each of the first `size` coefficients."""
         weights = np.zeros(size)
-        weights[self.places] = strengths[self.curves] * self.units
+        if self.strengths is not None:
+            weights[self.places] = self.strengths[self.curves] * self.units
         return weights
 
     def bias_root(self, root: Floats, shrinkage: Floats) -> Floats:
@@ -78,10 +85,21 @@ class Bends(NamedTuple):
         factors = np.sqrt(self.dispersions[self.curves])
         return np.asarray(root @ shrinkage[self.places].T * factors)
 
-    def applied(self, objective: Objective, strengths: Floats) -> Objective:
+    def smoothing(self, shrinkage: Floats, lost: float) -> Smoothing:
+        """Describe a maximum, at which the penalty takes `lost` from the log-likelihood.
+
+        `shrinkage` is as `TotalPenalty.shrinkage` gives it.
+        """
+        assert self.strengths is not None
+        root = shrinkage[self.places]
+        edf = 1 + self.by_curve(1 - (root**2).sum(axis=1))
+        log_integral = np.linalg.slogdet(root @ root.T)[1] / 2 - lost
+        return Smoothing(self.strengths, self.dispersions, edf, log_integral)
+
+    def applied(self, objective: Objective) -> Objective:
         penalty = objective.penalty
         assert penalty
-        matrix = np.diag(self.weights(strengths, len(penalty.places)))
+        matrix = np.diag(self.weights(len(penalty.places)))
         return replace(objective, penalty=replace(penalty, matrix=matrix))
 
 
@@ -163,8 +181,10 @@ class Quadratic:
             logs, (value, covariance, effects) = further, trial
         return np.asarray(np.exp(logs))
 
-    def next_strengths(self, strengths: Floats, round_: int) -> tuple[Floats, bool]:
-        """Return better strengths, and whether they change anything that matters."""
+    def next_strengths(self, round_: int) -> tuple[Floats, bool]:
+        """Return better strengths than the bends', and whether they change anything that matters."""
+        strengths = self.bends.strengths
+        assert strengths is not None
         better = self.best_strengths(strengths)
         if round_ > MOST_ROUNDS // 4:  # they may be swinging to and fro
             better = np.sqrt(better * strengths)
@@ -210,31 +230,30 @@ def _moved_to(point: Position, before: Objective, after: Objective) -> Position:
 
 def smoothest_maximum(
     objective: Objective, bends: Bends, max_iter: int
-) -> tuple[Floats, Maximum]:
-    """Return the best strengths, and the maximum under them."""
+) -> tuple[Bends, Maximum]:
+    """Return the bends with their best strengths, and the maximum under those."""
     if not (objective.may_have_several_maxima or objective.may_cross):
-        strengths, top = _alternated(objective, bends, max_iter, is_concave=True)
+        bends, top = _alternated(objective, bends, max_iter, is_concave=True)
         if top.result.converged:
-            return strengths, top
+            return bends, top
     else:
         assert objective.penalty
         centred = objective
         # From a remote zero of the scale columns, the log-likelihood is far from quadratic.
         if objective.n_scales and objective.chunk.predictors.offset is None:
             centred = objective.with_scale_from(objective.penalty.scale_centre)
-        strengths = _alternated(centred, bends, max_iter, is_concave=False)[0]
-    return strengths, highest_maximum(bends.applied(objective, strengths), max_iter)
+        bends = _alternated(centred, bends, max_iter, is_concave=False)[0]
+    return bends, highest_maximum(bends.applied(objective), max_iter)
 
 
 def _alternated(
     objective: Objective, bends: Bends, max_iter: int, *, is_concave: bool
-) -> tuple[Floats, Maximum]:
+) -> tuple[Bends, Maximum]:
     """Choose strengths and climb in turn. A concave surface needs one step between choices."""
     squares = objective.chunk.predictors.parallel.squares(objective.chunk.weights)
-    strengths: Floats = (
-        _FIRST * bends.by_curve(squares[bends.places] / bends.units) / 4 + 1e-12
-    )
-    objective = bends.applied(objective, strengths)
+    strengths = _FIRST * bends.by_curve(squares[bends.places] / bends.units) / 4 + 1e-12
+    bends = bends._replace(strengths=strengths)
+    objective = bends.applied(objective)
     if is_concave:
         start = first_point(objective.at(objective.start()))
         result = maximise(objective, start, min(_FIRST_STEPS, max_iter))
@@ -242,8 +261,9 @@ def _alternated(
         objective, result, _ = highest_maximum(objective, max_iter)
     for round_ in range(min(MOST_ROUNDS, max_iter)):
         quadratic = _after_step(bends, objective, result.point)
-        strengths, has_moved = quadratic.next_strengths(strengths, round_)
-        before, objective = objective, bends.applied(objective, strengths)
+        strengths, has_moved = quadratic.next_strengths(round_)
+        bends = bends._replace(strengths=strengths)
+        before, objective = objective, bends.applied(objective)
         if is_concave:
             start = _moved_to(result.point, before, objective)
             result = maximise(objective, start, 1 if has_moved else max_iter)
@@ -252,23 +272,4 @@ def _alternated(
             objective, result, _ = climbed(objective, start, max_iter)
         if not has_moved:
             break
-    return strengths, Maximum(objective, result)
-
-
-def smoothing_of(
-    bends: Bends | None, strengths: Floats | None, shrinkage: Floats, lost: float
-) -> Smoothing | None:
-    """Describe a maximum, at which the penalty takes `lost` from the log-likelihood.
-
-    `shrinkage` is as `TotalPenalty.shrinkage` gives it.
-    """
-    if bends is None or strengths is None:
-        return None
-    root = shrinkage[bends.places]
-    edf = 1 + bends.by_curve(1 - (root**2).sum(axis=1))
-    return Smoothing(
-        strengths,
-        bends.dispersions,
-        edf,
-        np.linalg.slogdet(root @ root.T)[1] / 2 - lost,
-    )
+    return bends, Maximum(objective, result)

@@ -41,7 +41,7 @@ from ordstat.models.likelihood.separation import (
     separation_warning,
     takes_firth,
 )
-from ordstat.models.likelihood.smoothness import smoothest_maximum, smoothing_of
+from ordstat.models.likelihood.smoothness import smoothest_maximum
 from ordstat.models.numerics.covariance import RootCovariance
 from ordstat.models.numerics.newton import (
     Convergence,
@@ -145,7 +145,7 @@ def solve_in(
     top = None if start is None else _from_nearby(parameterisation, objective, start)
     if summation:
         top = _from_sample(parameterisation, objective)
-    elif parameterisation.bends and parameterisation.strengths is None:
+    elif parameterisation.bends and parameterisation.bends.strengths is None:
         parameterisation, top = _smoothed(parameterisation, objective, rows)
     elif top is None:
         steps = min(max_iter, _ITERATIONS_BEFORE_DOUBT) if is_checked else max_iter
@@ -185,12 +185,12 @@ def _smoothed(
     """Choose the curves' smoothness, and do so again if the residuals show that clusters matter."""
     bends, max_iter = parameterisation.bends, parameterisation.model.max_iter
     assert bends
-    strengths, top = smoothest_maximum(objective, bends, max_iter)
+    bends, top = smoothest_maximum(objective, bends, max_iter)
     first = parameterisation.coefficients(top.result.point.parameters)
     if ((effects := design_effects(rows, first)) > 1).any():
         bends = bends._replace(dispersions=bends.dispersions * effects)
-        strengths, top = smoothest_maximum(objective, bends, max_iter)
-    return replace(parameterisation, bends=bends, strengths=strengths), top
+        bends, top = smoothest_maximum(objective, bends, max_iter)
+    return replace(parameterisation, bends=bends), top
 
 
 def _from_nearby(
@@ -350,12 +350,12 @@ def _solution_at(top: Maximum, parameterisation: Parameterisation) -> Solution:
     root = objective.coefficients(parameterisation.parameters(covariance.main_root))
     lost = penalty.at(coefficients)[0]
     shrinkage = penalty.shrinkage(coefficients, root[penalty.places])
-    bends, strengths = parameterisation.bends, parameterisation.strengths
+    bends = parameterisation.bends
     return replace(
         solution,
         log_likelihood=point.value + lost,
         n_parameters=objective.size - float((shrinkage**2).sum()),
-        smoothing=smoothing_of(bends, strengths, shrinkage, lost),
+        smoothing=bends and bends.smoothing(shrinkage, lost),
         smoothing_root=bends and bends.bias_root(covariance.main_root, shrinkage),
     )
 

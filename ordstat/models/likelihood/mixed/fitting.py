@@ -61,8 +61,9 @@ def solve_mixed(
     quadrature = parameterisation.model.quadrature
     max_iter = parameterisation.model.max_iter
     bends = parameterisation.bends
-    strengths = fixed_only.smoothing.strengths if fixed_only.smoothing else None
-    parameterisation = replace(parameterisation, strengths=strengths)
+    if bends and fixed_only.smoothing:
+        bends = bends._replace(strengths=fixed_only.smoothing.strengths)
+        parameterisation = replace(parameterisation, bends=bends)
     likelihood, feasible = _set_up(parameterisation, rows, fixed_only.covariance.flat)
     first, *further = nodes_to_try(quadrature, likelihood.layout, rows.design)
     check_points(first, likelihood.layout, likelihood.n_predictors)
@@ -112,13 +113,11 @@ def solve_mixed(
         state = replace(state, point=finer_point)
     for round_ in range(MOST_ROUNDS if bends else 0):
         assert bends
-        assert strengths is not None
         state = ascend(state, _CLOSELY)
         quadratic = _in_bends(likelihood, state.point, feasible, bends)
-        strengths, has_moved = quadratic.next_strengths(strengths, round_)
-        likelihood = replace(
-            likelihood, fixed=bends.applied(likelihood.fixed, strengths)
-        )
+        strengths, has_moved = quadratic.next_strengths(round_)
+        bends = bends._replace(strengths=strengths)
+        likelihood = replace(likelihood, fixed=bends.applied(likelihood.fixed))
         point = first_point(likelihood.at(state.point.parameters, state.point))
         state = _state_at(likelihood, point, feasible.basis(point.parameters))
         if not has_moved:
@@ -127,7 +126,7 @@ def solve_mixed(
     state = _on_boundary(likelihood, ascend(state, within))
     to_values = parameterisation.to_values
     return MixedSolution(
-        likelihood, feasible, to_values, state, bends, strengths, is_settled, move
+        likelihood, feasible, to_values, state, bends, is_settled, move
     )
 
 
@@ -164,9 +163,8 @@ def mixed_solution_for(
     parameters = np.append(parameterisation.parameters(values), variances)
     point = first_point(likelihood.at(parameters))
     state = _state_at(likelihood, point, feasible.basis(parameters))
-    bends, strengths = parameterisation.bends, parameterisation.strengths
-    to_values = parameterisation.to_values
-    return MixedSolution(likelihood, feasible, to_values, state, bends, strengths)
+    bends, to_values = parameterisation.bends, parameterisation.to_values
+    return MixedSolution(likelihood, feasible, to_values, state, bends)
 
 
 def _start(likelihood: MarginalLikelihood, fixed_only: Floats) -> Floats:

@@ -12,7 +12,7 @@ from ordstat.models.likelihood.mixed.search import (
     information_along,
     neighbours,
 )
-from ordstat.models.likelihood.smoothness import Bends, smoothing_of
+from ordstat.models.likelihood.smoothness import Bends
 from ordstat.models.numerics.links import LINKS
 from ordstat.models.numerics.newton import DenseInformation, Position, Solver
 from ordstat.models.parametric import Smoothing
@@ -34,7 +34,6 @@ class MixedSolution:
     """The map from the likelihood's fixed parameters to the reported values."""
     top: Climb
     bends: Bends | None
-    strengths: Floats | None
     is_settled: bool = False
     """Whether more nodes were tried, and changed nothing that matters."""
     last_move: float = 0.0
@@ -72,9 +71,7 @@ class MixedSolution:
 
     @property
     def smoothing(self) -> Smoothing | None:
-        if self.bends is None:
-            return None
-        return smoothing_of(self.bends, self.strengths, self.shrinkage, self.lost)
+        return self.bends and self.bends.smoothing(self.shrinkage, self.lost)
 
     @property
     def smoothing_root(self) -> Floats | None:
