@@ -8,6 +8,7 @@ import pandas as pd
 from numpy.random import Generator
 
 from ordstat.data.frames import with_values_from
+from ordstat.data.ranks.bounds import drawn_ranks
 from ordstat.formula.groups import example_rows
 from ordstat.imputation.columns import ChainColumn
 from ordstat.imputation.draws import Given, by_cumulative, by_multinomial, matched
@@ -176,5 +177,5 @@ def _draw(
     proba, mode = (by_cumulative if is_ordered else by_multinomial)(
         given, codes, last, rng
     )
-    drawn = (proba.cumsum(axis=1)[:, :-1] < rng.random((len(proba), 1))).sum(axis=1)
+    drawn = drawn_ranks(proba, rng.random(len(proba)))
     return np.asarray(example_rows(codes)[drawn]), mode

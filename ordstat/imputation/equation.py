@@ -9,16 +9,13 @@ import numpy as np
 from numpy.random import Generator
 from scipy import linalg
 
-from ordstat.data.ranks.bounds import Ranks
+from ordstat.data.ranks.bounds import Ranks, drawn_ranks
 from ordstat.formula.matrix import Matrix
 from ordstat.imputation.group_effects import DrawnEffects, Groups
 from ordstat.imputation.posterior import Likelihood, Posterior, objective_of
 from ordstat.models.likelihood.families import Family
 from ordstat.models.likelihood.predictors import LinearPredictors
-from ordstat.models.numerics.newton import (
-    DenseInformation,
-    Position,
-)
+from ordstat.models.numerics.newton import DenseInformation, Position
 from ordstat.system.arrays import Floats, Ints
 
 _ALIASED_BELOW = 1e-4  # of a column's standard deviation
@@ -133,7 +130,7 @@ class Equation:
             proba = family.probabilities(
                 np.sort(eta, axis=0) if family.is_ordered else eta
             )
-            ranks.append((proba.cumsum(axis=1)[:, :-1] < chances[:, None]).sum(axis=1))
+            ranks.append(drawn_ranks(proba, chances))
         return np.array(ranks)
 
     def latent_with(
@@ -169,9 +166,8 @@ class Equation:
     def log_likelihood(self, latent: Floats, further: Floats, ranks: Ints) -> Floats:
         """Return that of each candidate of `latent_with`. It is NaN where there is none."""
         layout, shifts = self.layout, latent
-        if (
-            layout.n_varying or layout.n_scale
-        ):  # each candidate has thresholds of its own
+        if layout.n_varying or layout.n_scale:
+            # Each candidate has thresholds of its own.
             ranks, shifts = np.tile(ranks, len(latent)), np.zeros((1, latent.size))
             predictors = self._predictors(further[:0], further, latent.ravel())
         else:

@@ -43,6 +43,11 @@ class Groups:
         return np.asarray((self.sums @ values.T).T / self.counts)
 
 
+def _shifts(effects: Floats, loadings: Floats, codes: Ints) -> Floats:
+    """Return what the groups' effects add to each row."""
+    return np.asarray((loadings * effects[codes].T).sum(axis=0))
+
+
 class DrawnEffects:
     """The present draw of a grouping's effects. `loadings` are what multiplies them."""
 
@@ -62,7 +67,7 @@ class DrawnEffects:
         return np.linalg.inv(self.covariance)
 
     def shifts(self, loadings: Floats, codes: Ints) -> Floats:
-        return np.asarray((loadings * self.values[codes].T).sum(axis=0))
+        return _shifts(self.values, loadings, codes)
 
     def log_prior(self, values: Floats) -> Floats:
         return np.asarray(-(values @ self.precision * values).sum(axis=-1) / 2)
@@ -77,8 +82,8 @@ class DrawnEffects:
         precision, size = self.precision, self.groups.size
 
         def at(values: Floats) -> tuple[Floats, Floats, Floats, float]:
-            changes = (values - self.values)[self.codes].T
-            log_p, slopes, information = terms((loadings * changes).sum(axis=0))
+            changes = _shifts(values - self.values, loadings, self.codes)
+            log_p, slopes, information = terms(changes)
             gradient = self.sums @ (loadings * slopes).T - values @ precision
             curvature = self._cross(loadings * information, loadings) + precision
             centre = values + np.linalg.solve(curvature, gradient[..., None])[..., 0]

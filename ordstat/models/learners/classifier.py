@@ -24,6 +24,7 @@ from ordstat.formula.terms import Formula
 from ordstat.interval_rules.posteriors import normalised
 from ordstat.models.base import Model, Predictor, RankShares
 from ordstat.models.learners.distinct_rows import DistinctRows
+from ordstat.models.learners.folds import clusters_to_keep_whole
 from ordstat.notes import Note
 from ordstat.resampling.cases import stratified_splits
 from ordstat.rows.rows import Rows
@@ -117,8 +118,8 @@ class Classifier(Model):
             options = {"sample_weight": weights}
         _translate_class_weights(estimator, rows)
         x, y = rows.design.matrix[cases], rows.ranks[cases]
-        if rows.weighting.cluster is not None and rows.weighting.n_units > 1:
-            _keep_whole(estimator, y, rows.weighting.cluster[cases], rows.seed)
+        if (clusters := clusters_to_keep_whole(rows)) is not None:
+            _keep_whole(estimator, y, clusters[cases], rows.seed)
         with blamed_on(estimator, "be fitted"):
             problems = fit_watched(estimator, x, y, **options)
         copies = DistinctRows.of(rows.design.matrix, rows.ranks, weights).copies()

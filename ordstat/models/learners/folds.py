@@ -23,12 +23,17 @@ class Fold:
     held_out: DistinctRows
 
 
+def clusters_to_keep_whole(rows: Rows) -> Ints | None:
+    """Return each row's cluster, unless there are none or the only one has to be divided."""
+    return rows.weighting.cluster if rows.weighting.n_units > 1 else None
+
+
 def inner_folds(
     rows: Rows, standardiser: Standardiser, distinct: DistinctRows
 ) -> list[Fold]:
     """Deal the cases into folds by rank, keeping clusters and copies of a case whole."""
-    source, groups = distinct, rows.weighting.cluster
-    if groups is not None and rows.weighting.n_units > 1:
+    source, groups = distinct, clusters_to_keep_whole(rows)
+    if groups is not None:
         x = standardiser(rows.design.matrix)
         source = DistinctRows(x, rows.ranks, rows.weights)
     else:  # a bootstrap sample, for one, has copies

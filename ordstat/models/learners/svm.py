@@ -26,7 +26,7 @@ from ordstat.models.learners.distinct_rows import (
     standardised,
     varying_columns,
 )
-from ordstat.models.learners.folds import one_cluster_warning
+from ordstat.models.learners.folds import clusters_to_keep_whole, one_cluster_warning
 from ordstat.models.learners.gaussian_process import squared_distances
 from ordstat.notes import Note
 from ordstat.resampling.cases import stratified_splits
@@ -381,13 +381,12 @@ def _to_divide(
     rows: Rows, standardiser: Standardiser, distinct: DistinctRows
 ) -> tuple[DistinctRows, Ints | None]:
     """Return the rows that its own folds divide, and the clusters that stay whole."""
-    if rows.weighting.cluster is None or rows.weighting.n_units < 2:
+    if (clusters := clusters_to_keep_whole(rows)) is None:
         return distinct, None
-    marked = np.column_stack([rows.weighting.cluster, standardiser(rows.design.matrix)])
+    marked = np.column_stack([clusters, standardiser(rows.design.matrix)])
     by_cluster = DistinctRows.of(marked, rows.ranks, rows.weights)
-    return by_cluster.with_predictors(by_cluster.x[:, 1:]), by_cluster.x[:, 0].astype(
-        np.intp
-    )
+    clusters, x = by_cluster.x[:, 0].astype(np.intp), by_cluster.x[:, 1:]
+    return by_cluster.with_predictors(x), clusters
 
 
 def _no_signal_warning(

@@ -245,7 +245,7 @@ class _LogLinear(Family):
     def derivatives(self, eta: Floats, ranks: Ranks) -> Derivatives:
         members = self.members(len(eta))
         scores = members.T @ eta
-        log_total, proba = _normalised(scores)
+        log_total, proba = log_sum_and_shares(scores)
         inside, outside, pulls = _moments(members, proba)
         couplings = [self.coupling(inside, outside)]
         if ranks.are_exact:
@@ -256,7 +256,7 @@ class _LogLinear(Family):
         # What is known of the rank takes back the information of its own distribution.
         every = np.arange(len(scores))[:, None]
         is_allowed = (ranks.low <= every) & (every <= ranks.high)
-        log_part, given = _normalised(np.where(is_allowed, scores, -np.inf))
+        log_part, given = log_sum_and_shares(np.where(is_allowed, scores, -np.inf))
         given_in, given_out, given_pulls = _moments(members, given)
         first, second = self.coupling(given_in, given_out)
         return Derivatives(
@@ -267,7 +267,7 @@ class _LogLinear(Family):
         )
 
     def probabilities(self, eta: Floats) -> Floats:
-        return _normalised(self.members(len(eta)).T @ eta)[1].T
+        return log_sum_and_shares(self.members(len(eta)).T @ eta)[1].T
 
     def null_eta(self, shares: Floats) -> Floats:
         members = self.members(len(shares) - 1).T
@@ -277,13 +277,13 @@ class _LogLinear(Family):
         return LINKS["logit"].smooth_over * 2 / (n_cuts + 1)
 
 
-def _normalised(scores: Floats) -> tuple[Floats, Floats]:
-    """Return the log of each column's sum of exponentials, and each entry's share of it."""
-    top = scores.max(axis=0)
+def log_sum_and_shares(scores: Floats) -> tuple[Floats, Floats]:
+    """Return the log-sum-exp over the last axis but one, and each term's share of it."""
+    top = scores.max(axis=-2, keepdims=True)
     shares = np.exp(scores - top)
-    total = shares.sum(axis=0)
+    total = shares.sum(axis=-2, keepdims=True)
     shares /= total
-    return top + np.log(total), shares
+    return (top + np.log(total)).squeeze(-2), shares
 
 
 def _moments(members: Floats, proba: Floats) -> tuple[Floats, Floats, Floats]:

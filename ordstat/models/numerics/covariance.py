@@ -86,11 +86,7 @@ class RootCovariance:
         variances: Floats = (self.root**2).sum(axis=1)
         for part in self.further:
             variances += self.share * part.variances()
-        return (
-            variances
-            if self.undefined is None
-            else np.where(self.undefined, np.nan, variances)
-        )
+        return masked(variances, self.undefined)
 
     def matrix(self) -> Floats:
         matrix = self.root @ self.root.T
@@ -99,8 +95,7 @@ class RootCovariance:
         return masked(matrix, self.undefined)
 
     def bands(self) -> tuple[Floats, Floats]:
-        own = (self.root**2).sum(axis=1)
-        with_next = (self.root[1:] * self.root[:-1]).sum(axis=1)
+        own, with_next = bands_of(self.root)
         for part in self.further:
             its_own, its_next = part.bands()
             own += self.share * its_own
@@ -187,10 +182,16 @@ def spread_of(rows: Floats, covariance: Covariance) -> Floats:
     return covariance.along(estimable(rows, covariance))
 
 
-def masked(matrix: Floats, undefined: Bools | None) -> Floats:
+def masked(covariance: Floats, undefined: Bools | None) -> Floats:
+    """Write NaN into a matrix or its diagonal, for the parameters without a finite estimate."""
     if undefined is not None:
-        matrix[undefined] = matrix[:, undefined] = np.nan
-    return matrix
+        covariance[undefined] = covariance[..., undefined] = np.nan
+    return covariance
+
+
+def bands_of(root: Floats) -> tuple[Floats, Floats]:
+    """Return the diagonal of ``root @ root.T``, and the one beside it."""
+    return (root**2).sum(axis=1), (root[1:] * root[:-1]).sum(axis=1)
 
 
 def root_of(matrix: Floats) -> Floats:

@@ -9,7 +9,7 @@ from scipy import linalg, sparse
 from scipy.linalg import lapack
 
 from ordstat.formula.matrix import Sparse
-from ordstat.models.numerics.covariance import masked, root_of
+from ordstat.models.numerics.covariance import bands_of, masked, root_of
 from ordstat.system.arrays import Bools, Floats, Ints
 
 _MOST_WRITTEN_OUT = 50
@@ -43,15 +43,13 @@ class Inverse:
         """A root of the covariance that is exact for all but the thresholds."""
         return self.loadings
 
-    def __call__(self, vector: Floats) -> Floats:
-        product = self.loadings @ (vector @ self.loadings)
-        product[self.n_slopes :] += self.of_cuts(vector[self.n_slopes :, None])[:, 0]
+    def times(self, right: Floats) -> Floats:
+        """Multiply a vector or a matrix by the covariance."""
+        product = self.loadings @ (self.loadings.T @ right)
+        product[self.n_slopes :] += self.of_cuts(right[self.n_slopes :])
         return product
 
-    def times(self, columns: Floats) -> Floats:
-        product = self.loadings @ (self.loadings.T @ columns)
-        product[self.n_slopes :] += self.of_cuts(columns[self.n_slopes :])
-        return product
+    __call__ = times  # which makes it a `Solver`
 
     def of_cuts(self, columns: Floats) -> Floats:
         """Apply the tridiagonal's inverse alone."""
@@ -65,9 +63,8 @@ class Inverse:
         return _Decay(diagonal, -upwards[:count], -downwards[:count][::-1])
 
     def bands(self) -> tuple[Floats, Floats]:
-        loadings, decay = self.loadings, self.decay()
-        own = (loadings**2).sum(axis=1)
-        with_next = (loadings[1:] * loadings[:-1]).sum(axis=1)
+        own, with_next = bands_of(self.loadings)
+        decay = self.decay()
         own[self.n_slopes :] += decay.diagonal
         with_next[self.n_slopes :] += decay.diagonal[1:] * decay.upwards
         return own, with_next
@@ -75,9 +72,7 @@ class Inverse:
     def variances(self) -> Floats:
         variances: Floats = (self.loadings**2).sum(axis=1)
         variances[self.n_slopes :] += self.decay().diagonal
-        if self.undefined is not None:
-            variances[self.undefined] = np.nan
-        return variances
+        return masked(variances, self.undefined)
 
     def matrix(self) -> Floats:
         matrix, cuts = self.loadings @ self.loadings.T, slice(self.n_slopes, None)
@@ -178,12 +173,7 @@ class BandedSandwich:
         return np.asarray(root @ root_of(meat))
 
     def variances(self) -> Floats:
-        own = self.bands()[0]
-        return (
-            own.copy()
-            if self.undefined is None
-            else np.where(self.undefined, np.nan, own)
-        )
+        return masked(self.bands()[0].copy(), self.undefined)
 
     def bands(self) -> tuple[Floats, Floats]:
         return self._bands

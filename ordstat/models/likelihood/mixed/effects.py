@@ -10,6 +10,7 @@ import pandas as pd
 from ordstat.errors import DataError, option
 from ordstat.formula.design import Design
 from ordstat.formula.groups import NEW_GROUP, Grouping
+from ordstat.models.likelihood.mixed.likelihood import Loadings
 from ordstat.models.likelihood.mixed.modes import ConditionalCovariance
 from ordstat.models.likelihood.mixed.solution import MixedSolution
 from ordstat.notes import Wording
@@ -81,9 +82,7 @@ class GroupEffects:
 
     @property
     def triangle(self) -> Floats:
-        triangle = np.zeros_like(self.to_user)
-        triangle[tuple(self.cells)] = self.variances
-        return triangle
+        return Loadings(self.cells, self.to_user).triangle(self.variances)
 
     @property
     def root(self) -> Floats:

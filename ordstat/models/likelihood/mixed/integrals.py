@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ordstat.models.likelihood.families import Derivatives, Family
+from ordstat.models.likelihood.families import Derivatives, Family, log_sum_and_shares
 from ordstat.models.likelihood.mixed.layout import Layout
 from ordstat.models.likelihood.mixed.modes import (
     LatentRows,
@@ -261,11 +261,11 @@ def _sums(
         logs = np.add.reduceat(log_p, starts, axis=1)
         logs -= products.T @ inner_prior[:, groups]
         by_outer = logs.reshape(len(outer_points), len(inner_points), -1)
-        logs, shares = _normalised(by_outer + inner_logs[:, None])
+        logs, shares = log_sum_and_shares(by_outer + inner_logs[:, None])
         if n_inner < len(root):
             logs = np.add.reduceat(logs, firsts, axis=1) + outer_logs[:, None]
             logs -= products.T[:: len(inner_points)] @ outer_prior[:, groups][:, firsts]
-            logs, outer_shares = _normalised(logs)
+            logs, outer_shares = log_sum_and_shares(logs)
             counts = np.diff(firsts, append=shares.shape[2])
             shares *= np.repeat(outer_shares, counts, axis=1)[:, None]
         value += float(logs.sum())
@@ -286,14 +286,6 @@ def _sums(
             by_row[predictor, :, run] += powers @ slope
     by_group = moments.reshape(len(powers), len(powers), -1)
     return value, by_row, by_group, None if leverages is None else expected
-
-
-def _normalised(logs: Floats) -> tuple[Floats, Floats]:
-    """Return the log-sum-exp over the last axis but one, and each term's share of it."""
-    top = logs.max(axis=-2, keepdims=True)
-    shares = np.exp(logs - top)
-    totals = shares.sum(axis=-2, keepdims=True)
-    return (top + np.log(totals)).squeeze(-2), shares / totals
 
 
 def _runs(
