@@ -204,7 +204,7 @@ def left_out_note(left_out: Mapping[str, str], table: pd.DataFrame) -> Note:
 
 
 def are_worth_naming(left_out: Mapping[str, str], table: pd.DataFrame) -> bool:
-    """The rows' own identifier is rightly left out. Any other column might have informed them."""
+    """Tell whether anything but the rows' own identifier was left out."""
     return not all(
         why == IDENTIFIER and column_of(table, name).is_unique
         for name, why in left_out.items()

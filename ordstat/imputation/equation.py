@@ -41,7 +41,7 @@ class Layout:
 
 
 class Equation:
-    """It is given all the rows' columns in each round, and is fitted to some of those rows."""
+    """A regression that is given all the rows' columns in each round, and fitted to some rows."""
 
     def __init__(self, layout: Layout, columns: Floats, rows: Ints) -> None:
         self.layout, self.rows = layout, rows

@@ -26,7 +26,7 @@ _TWO_BANDS = np.array([[-0.5], [0.5]])
 
 
 class OwnModel:
-    """Its units are rows, or else the groups to which the value belongs."""
+    """One predictor's model. Its units are rows, or the groups to which the value belongs."""
 
     def __init__(
         self,

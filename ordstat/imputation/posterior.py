@@ -50,7 +50,7 @@ class Mode(NamedTuple):
 
 
 def prior_precisions(effects: Floats) -> Floats:
-    """The prior is not log-concave, so its curvature is that of the normal that touches it."""
+    """Return the precision of the normal that touches the prior, which is not log-concave."""
     return (_PRIOR_DF + 1) / (_PRIOR_DF * _PRIOR_SCALE**2 + effects**2)
 
 
@@ -151,7 +151,7 @@ def objective_of(
 
 
 def _with_rows_at_centre(chunk: Chunk, ranks: Ints) -> Chunk:
-    """An arm may lack a rank in its observed rows, which its missing ones can still have."""
+    """Add a made-up row for each of these ranks, which the missing rows can still have."""
     old, more = chunk.predictors, (0, len(ranks))
     parallel, varying, scale = (
         Matrix(np.pad(part.dense, ((0, 0), more)))

@@ -135,7 +135,7 @@ class Regressors:
 
 
 def _coded(column: ChainColumn) -> Floats:
-    """The commonest level has no dummy."""
+    """Return a column's regressors. The commonest level has no dummy."""
     if not column.width:
         return np.empty((0, len(column.values)))
     known = column.values[~column.is_missing]

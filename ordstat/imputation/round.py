@@ -246,7 +246,10 @@ def _outcome_column(ranks: Ints, is_regressor: bool) -> ChainColumn:
 
 
 def _least_freedom(predictors: Sequence[ChainColumn], ties: Ties) -> float:
-    """Predictors are drawn one at a time, so those that are missing together hold each other."""
+    """Return the least share of its variance in which a gap can move, or refuse if it cannot.
+
+    Predictors are drawn one at a time, so those that are missing together hold each other.
+    """
     places, least = range(len(predictors)), 1.0
     if sum(column.is_missing.any() for column in predictors) < 2:
         return least

@@ -215,7 +215,10 @@ def _covariance(values: Floats) -> Floats:
 
 
 def _bands(columns: Sequence[ChainColumn]) -> Bools:
-    """A rare band explains little of its column's variance, but holds it fast all the same."""
+    """Flag the pairs of columns of which one cuts the other into bands.
+
+    A rare band explains little of its column's variance, but holds it fast all the same.
+    """
     are_bands = np.zeros((len(columns),) * 2, dtype=bool)
     incomplete = [i for i, each in enumerate(columns) if each.is_missing.any()]
     values = np.array([columns[place].values for place in incomplete])

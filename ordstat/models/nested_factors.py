@@ -99,7 +99,7 @@ def completions(
 ) -> list[tuple[dict[str, Any], float]]:
     """Return the combinations that have the `fixed` values, with their shares.
 
-    None need be fixed.
+    There are none if no column of the set is fixed.
     """
     keys = cells.index.to_frame(index=False)
     chosen = {name: [fixed[name]] for name in map(str, keys.columns) if name in fixed}

@@ -21,14 +21,13 @@ from ordstat.rows.rows import Rows, Weights
 from ordstat.system.arrays import Floats
 
 _KNOTS, _MOST_BENDS = 6, 400
-_GENTLEST_SPREAD = (
-    0.5  # of each curve's first bend, so that the bends can share a penalty
-)
+# Each curve's first bend gets this spread, so that the bends can share a penalty.
+_GENTLEST_SPREAD = 0.5
 
 
 @dataclass(frozen=True)
 class Additive:
-    """It takes predictors that are already on one scale."""
+    """A fitted additive model of predictors that are already on one scale."""
 
     smooths: tuple[Smooth, ...]
     """One for each predictor, unless they are too many to bend."""
@@ -61,7 +60,10 @@ def _smooth(x: "pd.Series[float]", weights: Floats, knots: int) -> Smooth:
 
 
 def _design(smooths: tuple[Smooth, ...], x: Floats) -> Design:
-    """A curve's first column goes free of its penalty, so here that is a column of zeros."""
+    """Put all the lines into one curve and all the bends into another.
+
+    A curve's first column goes free of its penalty, so here that is a column of zeros.
+    """
     bends = (
         s(pd.Series(column))[:, 1:] for s, column in zip(smooths, x.T, strict=False)
     )

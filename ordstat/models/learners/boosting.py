@@ -310,9 +310,8 @@ def boost(
             for booster in boosters:
                 booster.add_tree(learning_rate)
             posteriors = [booster.held_out_posteriors() for booster in boosters]
-            if (reached := _log_likelihood(folds, posteriors)) > best + 1e-9 * abs(
-                best
-            ):
+            reached = _log_likelihood(folds, posteriors)
+            if reached > best + 1e-9 * abs(best):
                 best, n_rounds, held_out = reached, count, posteriors
             elif count - n_rounds >= _PATIENCE:
                 break

@@ -26,9 +26,8 @@ from ordstat.tables.table import Table
 
 _ON_STANDARDISED = GaussianProcess("matern52", max_exact=400, inducing=300)
 _ON_SCORES = GaussianProcess("matern32", max_exact=400, inducing=300)
-_SCORES_FROM = (
-    1_000  # cases; with fewer, the process does better on the predictors as they are
-)
+# With fewer cases, the process does better on the predictors as they are.
+_SCORES_FROM = 1_000
 _ROWS_SEARCHED = 3_000
 
 _FLOOR = 0.01  # of a rank's share, so that no member can veto a rank

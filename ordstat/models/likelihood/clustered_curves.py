@@ -11,9 +11,8 @@ from ordstat.models.likelihood.coefficients import Coefficients
 from ordstat.rows.rows import Rows
 from ordstat.system.arrays import Floats
 
-_BETWEEN_FROM = (
-    0.3  # of a predictor's variance, beyond what chance puts between clusters
-)
+# The share of a predictor's variance between clusters, beyond what chance puts there.
+_BETWEEN_FROM = 0.3
 
 
 def design_effects(rows: Rows, coefficients: Coefficients) -> Floats:

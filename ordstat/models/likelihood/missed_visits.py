@@ -135,18 +135,8 @@ def with_missed_visits(
     sums = trellis.sums(
         coefficients.row_likelihood(trellis.cells.design, trellis.cells.bounds)
     )
-    far, (log_p, gradients, slopes, information) = (
-        trellis.rows,
-        (
-            each.copy()
-            for each in (
-                by_row.log_p,
-                by_row.gradients,
-                by_row.slopes,
-                by_row.information,
-            )
-        ),
-    )
+    far, log_p, gradients = trellis.rows, by_row.log_p.copy(), by_row.gradients.copy()
+    slopes, information = by_row.slopes.copy(), by_row.information.copy()
     gradients[far] = slopes[far] = information[far] = 0
     log_p[far], gradients[far, 0] = sums.log_p, sums.scores
     slopes[far, 0] = information[far, 0, 0] = 1

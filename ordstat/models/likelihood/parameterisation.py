@@ -267,7 +267,7 @@ class Parameterisation:
         return np.asarray((reported / (reported**2).sum(axis=0)).T @ to_values)
 
     def _change(self) -> Floats:
-        """Return `StandardisedColumns.change` for the varying columns and then the parallel ones."""
+        """Return `StandardisedColumns.change` for the varying columns, then the parallel ones."""
         change = self.linear.change
         if self.shaped is None:
             return change

@@ -115,7 +115,7 @@ def _thinned(objective: Objective) -> Objective | None:
 def _refined(objective: Objective, top: Position) -> Floats:
     """Step from a thinned sample's maximum, by its information and all the rows' gradient.
 
-    Under the logit they cost a third of Newton's, of which only one is then needed.
+    Under the logit such a step costs a third of Newton's, of which only one is then needed.
     """
     inverse = top.information.inverse()
     parameters = top.parameters

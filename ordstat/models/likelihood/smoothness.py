@@ -85,12 +85,13 @@ class Bends(NamedTuple):
         factors = np.sqrt(self.dispersions[self.curves])
         return np.asarray(root @ shrinkage[self.places].T * factors)
 
-    def smoothing(self, shrinkage: Floats, lost: float) -> Smoothing:
+    def smoothing(self, shrinkage: Floats, lost: float) -> Smoothing | None:
         """Describe a maximum, at which the penalty takes `lost` from the log-likelihood.
 
         `shrinkage` is as `TotalPenalty.shrinkage` gives it.
         """
-        assert self.strengths is not None
+        if self.strengths is None:
+            return None
         root = shrinkage[self.places]
         edf = 1 + self.by_curve(1 - (root**2).sum(axis=1))
         log_integral = np.linalg.slogdet(root @ root.T)[1] / 2 - lost
@@ -182,7 +183,7 @@ class Quadratic:
         return np.asarray(np.exp(logs))
 
     def next_strengths(self, round_: int) -> tuple[Floats, bool]:
-        """Return better strengths than the bends', and whether they change anything that matters."""
+        """Improve on the bends' strengths, and tell whether that changes anything that matters."""
         strengths = self.bends.strengths
         assert strengths is not None
         better = self.best_strengths(strengths)
@@ -251,8 +252,8 @@ def _alternated(
 ) -> tuple[Bends, Maximum]:
     """Choose strengths and climb in turn. A concave surface needs one step between choices."""
     squares = objective.chunk.predictors.parallel.squares(objective.chunk.weights)
-    strengths = _FIRST * bends.by_curve(squares[bends.places] / bends.units) / 4 + 1e-12
-    bends = bends._replace(strengths=strengths)
+    sizes = bends.by_curve(squares[bends.places] / bends.units)
+    bends = bends._replace(strengths=_FIRST * sizes / 4 + 1e-12)
     objective = bends.applied(objective)
     if is_concave:
         start = first_point(objective.at(objective.start()))

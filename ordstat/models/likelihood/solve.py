@@ -300,7 +300,10 @@ def _without_any_errors(top: Maximum, parameterisation: Parameterisation) -> Sol
 
 
 def _unless_curves_separate(solution: Solution, rows: Rows) -> Solution:
-    """A penalty keeps such curves finite, but it is chosen to be so weak that no test holds."""
+    """Withhold the errors if smooth curves all but decide every row's rank.
+
+    A penalty keeps such curves finite, but it is chosen to be so weak that no test holds.
+    """
     shares = rows.shares
     entropy = -rows.weights.sum() * special.xlogy(shares, shares).sum()
     if (

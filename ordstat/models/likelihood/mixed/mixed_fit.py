@@ -33,10 +33,7 @@ from ordstat.models.likelihood.parameterisation import (
 )
 from ordstat.models.likelihood.solve import Solution, solve_in
 from ordstat.models.numerics.covariance import RootCovariance
-from ordstat.models.numerics.newton import (
-    Surface,
-    parameters_for,
-)
+from ordstat.models.numerics.newton import Surface, parameters_for
 from ordstat.models.parametric import HasRandomEffects
 from ordstat.rows.rows import Rows
 from ordstat.system.arrays import Floats, Ints
@@ -270,7 +267,7 @@ class MixedFit(LinearFit, HasRandomEffects):
 
     def predict_proba(self, design: Design) -> Floats:
         probabilities = self.coefficients.family.probabilities
-        return self._averaged(design, lambda eta, _: probabilities(eta))
+        return self._over_shifts(design, lambda eta, _: probabilities(eta))
 
     def given_new_effects(self, design: Design, rng: np.random.Generator) -> Floats:
         shifts = self.effects.new_shifts(design, rng) * self._precision(design)
@@ -285,7 +282,7 @@ class MixedFit(LinearFit, HasRandomEffects):
         )
         return precision * np.ones(len(design))
 
-    def _averaged(
+    def _over_shifts(
         self, design: Design, at: Callable[[Floats, Floats], Floats]
     ) -> Floats:
         """Average over each row's shift a function of its predictors and that shift.
@@ -315,7 +312,7 @@ class MixedFit(LinearFit, HasRandomEffects):
 
     def error_of_groups(self, design: Design, means: Any) -> Floats:
         slopes = self.coefficients.family.cumulative_slopes
-        pdf = _in_shift(self._averaged(design, lambda eta, _: slopes(eta)))
+        pdf = _in_shift(self._over_shifts(design, lambda eta, _: slopes(eta)))
         errors = self.effects.known_errors(design) * self._precision(design)
         by_row = -pdf[:, :, None] * errors.T[:, None]
         return np.reshape(means @ by_row.reshape(len(pdf), -1), (-1, *by_row.shape[1:]))
@@ -339,7 +336,7 @@ class MixedFit(LinearFit, HasRandomEffects):
             slopes = coefficients.family.cumulative_slopes(eta)
             return np.stack([slopes, (slopes.T * shifts).T], axis=1)
 
-        slopes, moments = self._averaged(design, slopes_and_moments).swapaxes(0, 1)
+        slopes, moments = self._over_shifts(design, slopes_and_moments).swapaxes(0, 1)
         # By Stein's identity, this is the curvature in the shift times the shift's variance.
         pdf, bend = _in_shift(slopes)[..., None], -_in_shift(moments)[..., None]
         mean, variance = (each[:, None, None] for each in effects.shifts(design))
@@ -354,9 +351,8 @@ class MixedFit(LinearFit, HasRandomEffects):
                 * precision
                 * effects.mean_gradients(design, self.sensitivities)[:, None]
             )
-        if coefficients.blocks.has(
-            "scale"
-        ):  # a wider spread also narrows the random effects
+        if coefficients.blocks.has("scale"):
+            # A wider spread also narrows the random effects.
             columns = coefficients.blocks.predictors(design).scale.joined().T[:, None]
             scales = coefficients.blocks.places("scale")
             below[..., scales] += (pdf * mean * precision - bend) * columns

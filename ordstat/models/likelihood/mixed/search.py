@@ -130,7 +130,7 @@ def information_along(evaluate: Evaluate, point: MarginalPoint, root: Floats) ->
     information = (
         np.array([(a.gradient - b.gradient) / gap for a, b, gap in pairs]) @ root
     )
-    return np.asarray(np.asarray(information + information.T) / 2)
+    return np.asarray((information + information.T) / 2)
 
 
 @dataclass(frozen=True)

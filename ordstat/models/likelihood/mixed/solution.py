@@ -127,7 +127,10 @@ class MixedSolution:
 
     @property
     def is_maximum(self) -> bool:
-        """A lopsided information shows that rounding has swamped the differences."""
+        """Whether the surface curves downwards here, as far as differences can show.
+
+        A lopsided information shows that rounding has swamped them.
+        """
         information = self._differences[0]
         asymmetry = np.linalg.norm(information - information.T)
         is_exact = asymmetry < _LOPSIDED_ABOVE * np.linalg.norm(information)
