@@ -126,3 +126,16 @@ def test_a_model_from_outside_has_its_posteriors_checked():
 
     with pytest.raises(ordstat.OrdstatError, match="do not sum to one"):
         ordstat.fit("y ~ x", DATA, Outside()).predict()
+
+
+@pytest.mark.parametrize(
+    ("kind", "name"),
+    [
+        ("Cumulative", "firth"),
+        ("GaussianProcess", "separate_lengths"),
+        ("Ensemble", "shrink_shares"),
+    ],
+)
+def test_a_word_is_not_taken_for_true(kind, name):
+    with pytest.raises(ordstat.errors.OptionError, match=f"{name} must be True or"):
+        getattr(ordstat.models, kind)(**{name: "no"})

@@ -8,7 +8,7 @@ from scipy.special import gammaln, log_softmax, softmax
 
 from ordstat.errors import counted
 from ordstat.formula.design import Design
-from ordstat.models.base import Predictor
+from ordstat.models.base import Predictor, check_flag
 from ordstat.models.learners.additive import Additive
 from ordstat.models.learners.boosting import Boosters, Boosting, boost
 from ordstat.models.learners.distinct_rows import (
@@ -126,6 +126,9 @@ class Ensemble(DistinctRowsModel):
     shrink_shares: bool = True
 
     holds_rows_out = True
+
+    def __post_init__(self) -> None:
+        check_flag("shrink_shares", self.shrink_shares)
 
     @property
     def title(self) -> str:

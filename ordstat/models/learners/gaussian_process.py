@@ -16,7 +16,7 @@ from scipy import linalg
 from ordstat.errors import ConvergenceWarning, OrdstatWarning
 from ordstat.formula.design import Design
 from ordstat.formula.terms import Formula
-from ordstat.models.base import Predictor
+from ordstat.models.base import Predictor, check_flag
 from ordstat.models.learners.distinct_rows import (
     DistinctRows,
     DistinctRowsModel,
@@ -331,6 +331,7 @@ class GaussianProcess(DistinctRowsModel):
 
     def __post_init__(self) -> None:
         check_choice("kernel", self.kernel, KERNELS)
+        check_flag("separate_lengths", self.separate_lengths)
         for option in ("max_exact", "inducing", "max_iter"):
             check_count(option, getattr(self, option), least=1)
 

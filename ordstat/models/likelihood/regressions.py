@@ -6,12 +6,10 @@ from dataclasses import KW_ONLY, dataclass, replace
 from itertools import chain
 from typing import Literal
 
-import numpy as np
-
-from ordstat.errors import OptionError, listed, option, shown
+from ordstat.errors import OptionError, listed, option
 from ordstat.formula.design import Design
 from ordstat.formula.terms import Formula, is_named, summands
-from ordstat.models.base import Model, Predictor
+from ordstat.models.base import Model, Predictor, check_flag
 from ordstat.models.likelihood.blocks import STRUCTURES
 from ordstat.models.likelihood.families import (
     AdjacentFamily,
@@ -187,8 +185,7 @@ class Cumulative(Regression):
             )
         object.__setattr__(self, "unpenalised", tuple(chain(*map(summands, names))))
         super().__post_init__()
-        if not isinstance(self.firth, bool | np.bool_):
-            raise OptionError(f"firth must be True or False, not {shown(self.firth)}.")
+        check_flag("firth", self.firth)
         if self.firth and self.penalty:
             raise OptionError(
                 option("firth", True)
