@@ -85,12 +85,21 @@ DESIGNS = {
     "A smooth of the day": Design(150, time="s(day, k=5)"),
     "Harm on death alone, freed": Design(300, on_death=0.7, nominal="~ arm"),
     "Harm on death alone, not freed": Design(300, on_death=0.7),
+    "Half that harm, not freed": Design(300, on_death=0.35),
 }
 
 
 def misses(row, truth):
     is_known = pd.notna(row.conf_low + row.conf_high)
     return float(not row.conf_low <= truth <= row.conf_high) if is_known else np.nan
+
+
+def is_contradicted(fit):
+    try:
+        fit.time_in_state("arm")
+    except ordstat.errors.UnsupportedError:
+        return True
+    return False
 
 
 def trial(design, seed):
@@ -100,17 +109,21 @@ def trial(design, seed):
     control, treated = (design.occupancy(data, arm) for arm in (0, 1))
     with warnings.catch_warnings(action="ignore", category=ordstat.OrdstatWarning):
         fit = design.fit(data)
-        last = fit.occupancy("arm", at={"day": design.days}).to_frame()
-        times = fit.time_in_state("arm").to_frame()
         effects = fit.treatment_effects(
             "arm", at_least=DEAD - 1, better="lower"
         ).to_frame()
+        is_refused = is_contradicted(fit)
+        if is_refused:  # as the refusal says
+            fit = fit.update(nominal="~ arm")
+        last = fit.occupancy("arm", at={"day": design.days}).to_frame()
+        times = fit.time_in_state("arm").to_frame()
     return {
         "home": misses(last.iloc[HOME], control[-1, HOME]),
         "dead": misses(last.iloc[DEAD], control[-1, DEAD]),
         "days at home": misses(times.iloc[HOME], (treated - control)[:, HOME].sum()),
         "days dead": misses(times.iloc[DEAD], (treated - control)[:, DEAD].sum()),
         "survival difference": misses(effects.iloc[0], (control - treated)[-1, DEAD]),
+        "Refused": is_refused,
     }
 
 

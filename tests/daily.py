@@ -23,7 +23,7 @@ def matrices(values, arm, day, age):
     return np.concatenate([moves, np.tile([0, 0, 0, 1.0], (len(moves), 1, 1))], axis=1)
 
 
-def daily(n=120, days=6, missed=0.0, seed=0):
+def daily(n=120, days=6, missed=0.0, seed=0, on_death=0.0):
     """Day 0 is the baseline. The rows stop at death, which is never missed."""
     rng = np.random.default_rng(seed)
     people = pd.DataFrame(
@@ -33,6 +33,9 @@ def daily(n=120, days=6, missed=0.0, seed=0):
     tables = [people.assign(day=0, y=state + 1)]
     for day in range(1, days + 1):
         proba = matrices(TRUTH, people.arm, day, people.age)[np.arange(n), state]
+        if on_death:  # the arm raises the odds at the last threshold alone
+            raised = special.expit(special.logit(proba[:, 3]) + on_death * people.arm)
+            proba[:, 2:] += np.outer(raised - proba[:, 3], [-1, 1])
         last, state = state, (proba.cumsum(axis=1) < rng.random((n, 1))).sum(axis=1)
         is_seen = (last < 3) & ((rng.random(n) >= missed) | (state == 3))
         tables.append(people.assign(day=day, y=state + 1)[is_seen])

@@ -2,25 +2,37 @@
 
 from collections.abc import Mapping
 from dataclasses import replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
+from ordstat.analysis.fitted_analysis import FittedAnalysis
 from ordstat.data.ranks.levels import positions_in
+from ordstat.effects.comparisons import Pair
+from ordstat.effects.contrasts import without
 from ordstat.effects.differentiated import Differentiated
+from ordstat.effects.margins import Population
 from ordstat.effects.outcomes import RANK
 from ordstat.effects.paths import Paths
 from ordstat.effects.probability_intervals import COLUMNS, with_intervals
 from ordstat.effects.scenarios import Scenarios, column_for
+from ordstat.effects.trials.freed import (
+    changes_to,
+    has_no_shape,
+    refusal_to_free,
+    with_arm_freed,
+)
 from ordstat.effects.trials.treatment import Trial
-from ordstat.errors import OptionError, listed, option, shown
+from ordstat.errors import OptionError, UnsupportedError, listed, option, shown
 from ordstat.inference.variance.two_logits import by_logits
 from ordstat.models.fitted_model import FittedModel
 from ordstat.rows.transitions.frame import TransitionFrame
 from ordstat.rows.transitions.schedule import places_among
 from ordstat.system.arrays import Floats
 from ordstat.system.options import as_list
+
+_FALSE_ALARMS = 0.01
 
 
 def paths_in(scenarios: Scenarios) -> Paths:
@@ -135,10 +147,17 @@ def read_states(fitted: FittedModel, given: Any) -> dict[Any, Floats]:
     return members
 
 
+class TimeInStates(NamedTuple):
+    """One arm against the control, in one scenario."""
+
+    pair: Pair
+    frame: pd.DataFrame
+    """It has a row for each group and state."""
+
+
 def time_in_states(
     scenarios: Scenarios, trial: Trial, states: Mapping[Any, Floats]
-) -> list[tuple[dict[str, Any], tuple[Any, Any], pd.DataFrame]]:
-    """Return for each scenario and pair of arms a frame, with a row for each group and state."""
+) -> list[TimeInStates]:
     paths, members = paths_in(scenarios), np.array(list(states.values()))
     names = pd.Index(list(states), tupleize_cols=False).array
     lengths, variance = (
@@ -167,7 +186,9 @@ def time_in_states(
                 numbers[f"{name}_std_error"] = own.tested(
                     variance, scenarios.alpha
                 ).std_error
-            comparisons.append((values, pair, scenarios.frame(values, numbers, names)))
+            comparisons.append(
+                TimeInStates(pair, scenarios.frame(values, numbers, names))
+            )
     return comparisons
 
 
@@ -197,3 +218,64 @@ def _compared(
         test = by_logits(test, shares, np.array(errors), df[-1], alpha)
     columns = test.columns()
     return columns | {name: total * columns[name] for name in COLUMNS}
+
+
+def freed_scenarios(
+    fit: FittedAnalysis, scenarios: Scenarios, trial: Trial
+) -> Scenarios | None:
+    """Return the scenarios with the arm's effect free at each threshold, if it is not yet.
+
+    Few move to a state such as death, so the fit takes the effect there from the other states.
+    """
+    own = paths_in(scenarios)
+    if has_no_shape(fit.fitted) or refusal_to_free(fit, "") or not trial.pairs:
+        return None
+    freed = with_arm_freed(replace(own, doubts=[]), fit, trial.variable)
+    if freed.fitted is own.fitted:
+        return None
+    assert freed.variance
+    # If an arm lacks a state, the freed model takes that for certain.
+    if not np.isnan(freed.variance.covariance.variances()).any():
+        _check_not_contradicted(scenarios, freed, trial)
+    return replace(scenarios, population=freed)
+
+
+def _check_not_contradicted(
+    scenarios: Scenarios, freed: Population, trial: Trial
+) -> None:
+    own, time = scenarios.population, paths_in(scenarios).schedule.time
+    states = read_states(own.fitted, None)
+    at = without(scenarios, [trial.variable]).at | {time: [max(scenarios.at[time])]}
+    alpha = _FALSE_ALARMS / len(states) / len(trial.pairs)
+
+    def times_under(population: Population) -> pd.DataFrame:
+        at_the_end = replace(scenarios, population=population, at=at, alpha=alpha)
+        return pd.concat(
+            each.frame for each in time_in_states(at_the_end, trial, states)
+        )
+
+    shared, free = times_under(own), times_under(freed)
+    estimates = shared["estimate"].to_numpy()
+    gaps = np.fmax(free["conf_low"] - estimates, estimates - free["conf_high"])
+    if (gaps > 0).any():
+        wrong, right = (each.iloc[np.nanargmax(gaps)] for each in (shared, free))
+        raise UnsupportedError(
+            f"The data contradict the shape that this model gives the effect of "
+            f"{trial.variable}. It has the arms differ by {wrong['estimate']:.2g} in their "
+            f"time in the state {shown(wrong['group'])}, but with an effect at each "
+            f"threshold they differ by {right['estimate']:.2g}. Use that model:\n"
+            f"    fit = fit.update({changes_to(freed.fitted, own.fitted)})"
+        )
+
+
+def spanning(own: pd.DataFrame, freed: pd.DataFrame) -> pd.DataFrame:
+    """Widen each interval to take in the freed model's, and keep the weaker of the two tests."""
+    frame = own.assign(
+        conf_low=own["conf_low"].clip(upper=freed["conf_low"]),
+        conf_high=own["conf_high"].clip(lower=freed["conf_high"]),
+    )
+    if "p_value" in frame:
+        of_test = frame.columns.intersection(["statistic", "p_value", "df"])
+        is_weaker = freed["p_value"] > own["p_value"]
+        frame.loc[is_weaker, of_test] = freed.loc[is_weaker, of_test]
+    return frame

@@ -70,7 +70,8 @@ class Paths(Population):
 
     def _course(self) -> tuple[Floats, Floats]:
         fixed = {k: v for k, v in self.fixed.items() if k != self.schedule.time}
-        key = frozenset(fixed.items()), self.nudge, self.times.tobytes()
+        model = id(self.fitted)  # the fit's own, or the one with the arm freed
+        key = model, frozenset(fixed.items()), self.nudge, self.times.tobytes()
         if key not in self.known:
             self.schedule.check_foreseeable(fixed)
             self.known[key] = self._walked()

@@ -13,9 +13,11 @@ from ordstat.analysis.fitted_analysis import FittedAnalysis
 from ordstat.effects import contrasts
 from ordstat.effects.comparisons import contrast_name, level_pairs
 from ordstat.effects.occupancy import (
+    freed_scenarios,
     occupancy_frame,
     paths_in,
     read_states,
+    spanning,
     time_in_states,
     unclaimed,
 )
@@ -26,7 +28,8 @@ from ordstat.effects.scenarios import (
     transition_frame_of,
 )
 from ordstat.effects.trials.arms import count_subjects, read_trial
-from ordstat.errors import LimitError, UnsupportedError, listed
+from ordstat.effects.trials.treatment import Trial
+from ordstat.errors import LimitError, UnsupportedError, listed, silenced
 from ordstat.report.coefficient_names import labels_for
 from ordstat.report.estimates import (
     JOURNAL_DIGITS,
@@ -77,7 +80,7 @@ def occupancy_table(
 ) -> PlottedTable:
     """Lay out a block for each arm or other scenario, with a row a time and a column a state."""
     scenarios, labels = _read(fit, at, by, alpha, given, every_time=True)
-    fitted, time = fit.fitted, paths_in(scenarios).schedule.time
+    fitted, time, freed = fit.fitted, paths_in(scenarios).schedule.time, None
     if variable is not None:
         scenarios.population.check_changes([variable], "")
         arms = scenarios.at.get(variable)
@@ -88,7 +91,12 @@ def occupancy_table(
             arms = [pairs[0][0], *(later for _, later in pairs)]
         others = contrasts.without(scenarios, [variable]).at
         scenarios = replace(scenarios, at={variable: arms, **others})
+        trial = Trial(variable, list(dict.fromkeys(arms)), "higher")
+        freed = freed_scenarios(fit, scenarios, trial)
     frame = occupancy_frame(scenarios, transition_frame_of(fit))
+    if freed:
+        with silenced():
+            frame = spanning(frame, occupancy_frame(freed, transition_frame_of(fit)))
     points = _points(frame, scenarios, labels)
     blocks = []
     for heading, rows in points.groupby("panel", sort=False):
@@ -105,7 +113,7 @@ def occupancy_table(
         Column(labels.rank(fitted, rank), place, partial(_share_cell, place=place))  # type: ignore[arg-type]
         for place, rank in enumerate(fitted.present_labels)
     ]
-    notes = _notes(scenarios, variable, labels)
+    notes = _notes(scenarios, variable, labels, is_spanned=bool(freed))
     if frame["conf_low"].notna().any():
         notes.insert(0, f"Each cell is a probability ({interval_heading(alpha)}).")
     table = estimate_table(
@@ -145,7 +153,7 @@ def _share_cell(row: TidyRow, place: int) -> Cell:
 
 
 def _notes(
-    scenarios: Scenarios, variable: str | None, labels: Labels
+    scenarios: Scenarios, variable: str | None, labels: Labels, *, is_spanned: bool
 ) -> list[Footnote]:
     population = scenarios.population
     notes = [
@@ -153,6 +161,11 @@ def _notes(
         *filter(None, [shared_effect_note(population.fitted, variable, labels)]),
         *error_notes(population),
     ]
+    if variable and is_spanned:
+        notes.append(
+            f"Each interval also takes in that of a model in which {labels.variable(variable)} "
+            "has an effect at each threshold, so it does not rest on one common effect."
+        )
     if population.variance and not population.variance.is_withheld:
         notes.append("The intervals take the baseline states and covariates as fixed.")
     return notes
@@ -207,24 +220,33 @@ def time_in_state_table(
     fit: FittedAnalysis,
     variable: str,
     states: Any,
-    where: tuple[Any, Any],
+    at: Any,
+    by: Any,
     control: Any,
     alpha: float,
     given: Any,
 ) -> PlottedTable:
-    """Lay out a block for each treated arm in each scenario. `where` is ``at`` and ``by``."""
-    scenarios, labels = _read(fit, *where, alpha, given, every_time=False)
+    """Lay out a block for each treated arm in each scenario."""
+    scenarios, labels = _read(fit, at, by, alpha, given, every_time=False)
     scenarios.population.check_changes([variable], "")
     trial, sets = (
         read_trial(scenarios, variable, "higher", control),
         read_states(fit.fitted, states),
     )
     scenarios, paths = contrasts.without(scenarios, [variable]), paths_in(scenarios)
+    compared = time_in_states(scenarios, trial, sets)
+    if freed := freed_scenarios(fit, scenarios, trial):
+        compared = [
+            own._replace(frame=spanning(own.frame, other.frame))
+            for own, other in zip(
+                compared, time_in_states(freed, trial, sets), strict=True
+            )
+        ]
     time, is_named = paths.schedule.time, isinstance(states, dict)
     names = [str(name) if is_named else _state_name(name, fit, labels) for name in sets]
     keys = [key for key in scenarios.keys if key != time or scenarios.at[time][1:]]
     blocks, frames = [], []
-    for _, pair, frame in time_in_states(scenarios, trial, sets):
+    for pair, frame in compared:
         for first in range(0, len(frame), len(sets)):
             rows = frame.iloc[first : first + len(sets)]
             parts = (
@@ -249,7 +271,7 @@ def time_in_state_table(
     notes = (
         *_time_notes(scenarios, labels),
         patients_note(count_subjects(paths, trial), trial, labels),
-        *_notes(scenarios, variable, labels),
+        *_notes(scenarios, variable, labels, is_spanned=bool(freed)),
     )
     table = estimate_table(
         labels.response(fit.fitted),

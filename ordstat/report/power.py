@@ -35,11 +35,14 @@ def power_table(
     fit: FittedAnalysis,
     term: Any,
     n: Any,
-    aim: tuple[float, Any, float],
-    runs: tuple[int, int, int | None],
+    *,
+    power: float,
+    effect: Any,
+    alpha: float,
+    n_studies: int,
+    seed: int,
+    n_jobs: int | None,
 ) -> PowerTable:
-    """`aim` has the power, the effect and alpha, and `runs` the simulations, seed and workers."""
-    (power, effect, alpha), (n_studies, seed, n_jobs) = aim, runs
     fit.require("power", "tests", "rows in memory")
     check_number("alpha", alpha, above=0, below=1)
     check_number("power", power, above=alpha, below=1)

@@ -1309,8 +1309,8 @@ class Fit:
         probabilities are averaged. The common odds ratio alone is conditional on the
         covariates, and it alone assumes proportional odds.
 
-        With transitions, they compare the states at a time, which by default is the last. They
-        then rest on the model whatever the `method`, and there is no odds ratio.
+        With transitions, they compare the states at a time, which by default is the last, and
+        there is no odds ratio.
 
         Parameters
         ----------
@@ -1337,9 +1337,9 @@ class Fit:
             that level, an arm with a name such as "Placebo" or "Control" takes its place.
         method : {"augmented", "model"}
             "augmented" corrects the predictions by each arm's residuals, so that without
-            covariates the risks are the observed shares. With random terms, it fits the
-            model again with the arm's effect free at each threshold. "model" takes the
-            predictions as they are, as R's marginaleffects does.
+            covariates the risks are the observed shares. With random terms, ranges or
+            transitions, it fits the model again with the arm's effect free at each threshold.
+            "model" takes the predictions as they are, as R's marginaleffects does.
         alpha : float
             One minus the confidence level: 0.05 gives 95% intervals.
         labels : dict, optional
@@ -1485,7 +1485,7 @@ class Fit:
         0  Home     14.6     18.3       3.7
         """
         return occupancy.time_in_state_table(
-            self._fit, variable, states, (at, by), control, alpha, labels
+            self._fit, variable, states, at, by, control, alpha, labels
         )
 
     @checked
@@ -1578,8 +1578,17 @@ class Fit:
         >>> round(pilot.power("contact", 150, effect=1, simulations=100).power, 1)
         0.9
         """
-        aim, runs = (power, effect, alpha), (simulations, seed, n_jobs)
-        return power_table(self._fit, term, n, aim, runs)
+        return power_table(
+            self._fit,
+            term,
+            n,
+            power=power,
+            effect=effect,
+            alpha=alpha,
+            n_studies=simulations,
+            seed=seed,
+            n_jobs=n_jobs,
+        )
 
     @checked
     def subgroups(

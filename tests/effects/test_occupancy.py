@@ -19,7 +19,13 @@ from tests.daily import (
     fitted,
     with_previous,
 )
-from tests.support import SHARED, assert_close, flat, said, shared_reference
+from tests.support import (
+    SHARED,
+    assert_close,
+    flat,
+    said,
+    shared_reference,
+)
 
 DATA, GAPS = daily(), daily(missed=0.25)
 START = DATA[DATA.day == 0]
@@ -110,7 +116,9 @@ def test_time_in_a_set_of_states_is_counted_up_to_the_time_that_is_named():
 def test_every_average_is_of_the_state_at_a_time():
     fit, at = fitted(), {"day": 5}
     expected = by_hand(fit, lambda v: np.diff(in_arms(v)[:, 4, 0]))
-    effects = fit.treatment_effects("arm", at_least=1, better="lower", at=at)
+    effects = fit.treatment_effects(
+        "arm", at_least=1, better="lower", at=at, method="model"
+    )
     for frame in (effects.to_frame(), fit.margins("arm", at=at).to_frame()):
         assert_close([frame.estimate[:1], frame.std_error[:1]], expected, atol=1e-8)
     assert "rest on the model of transitions" in flat(effects)
@@ -121,6 +129,64 @@ def test_every_average_is_of_the_state_at_a_time():
         last.estimate, course(fit.params.to_numpy(), START, 6)[-1].mean(axis=0)
     )
     assert set(last.day) == {6}
+
+
+@pytest.mark.parametrize("missed", [0.0, 0.25])
+def test_a_trials_effects_do_not_take_the_arms_effect_on_death_from_other_states(
+    missed,
+):
+    fit = fitted(missed)
+    effects = fit.treatment_effects("arm", at_least=DEAD)
+    freed = fit.update(nominal="~ arm").treatment_effects(
+        "arm", at_least=DEAD, method="model"
+    )
+    numbers = ["estimate", "std_error"]
+    assert_close(effects.to_frame()[numbers], freed.to_frame()[numbers])
+    assert "its own effect at each threshold" in flat(effects)
+
+
+@pytest.mark.parametrize("method", ["occupancy", "time_in_state"])
+def test_intervals_take_in_those_of_the_model_with_the_arm_freed(method):
+    fit = fitted()
+    table = getattr(fit, method)("arm")
+    own = table.to_frame()
+    freed = getattr(fit.update(nominal="~ arm"), method)("arm").to_frame()
+    assert (own.conf_low <= freed.conf_low + 1e-9).all()
+    assert (own.conf_high >= freed.conf_high - 1e-9).all()
+    assert np.isclose(own.conf_high, freed.conf_high).any()
+    assert own.estimate.between(own.conf_low, own.conf_high).all()
+    assert "also takes in that of a model in which arm has" in flat(table)
+    if method == "time_in_state":
+        assert (own.p_value >= freed.p_value - 1e-9).all()
+        assert (own.p_value < 0.05).equals(own.conf_low * own.conf_high > 0)
+
+
+def test_an_arm_without_deaths_still_gets_an_interval_that_allows_some():
+    dead = DATA.id[(DATA.y == DEAD) & (DATA.arm == 1)]
+    fit = ordstat.fit(FORMULA, DATA[~DATA.id.isin(dead)], transitions=STEPS)
+    rows = fit.treatment_effects("arm", at_least=DEAD).to_frame()
+    assert rows.treated[0] == rows.estimate[1] == 0
+    assert 0.05 < rows.conf_high[1] < 1  # the risk ratio
+    assert fit.time_in_state("arm").to_frame().conf_low.notna().all()
+
+
+def test_a_drug_that_cures_and_kills_is_not_shown_to_save_lives():
+    data = daily(1500, on_death=1.6)
+    fit = ordstat.fit(FORMULA, data, transitions=STEPS)
+    observed = (
+        data.assign(died=data.y == DEAD).groupby("arm").died.sum().diff()[1] / 750
+    )
+    row = fit.treatment_effects("arm", at_least=DEAD).to_frame().iloc[0]
+    assert 0 < row.conf_low < observed < row.conf_high
+    by_model = fit.treatment_effects("arm", at_least=DEAD, method="model").to_frame()
+    assert by_model.conf_high[0] < row.conf_low
+    for call in (fit.occupancy, fit.time_in_state):
+        with pytest.raises(
+            OrdstatError, match=r'state 4.*\n.*update\(nominal="~ arm"\)$'
+        ):
+            call("arm")
+    freed = fit.update(nominal="~ arm").time_in_state("arm", states=DEAD).to_frame()
+    assert freed.conf_low[0] > 0
 
 
 def test_naming_the_previous_state_gives_one_step():
@@ -146,11 +212,14 @@ def test_a_differences_interval_is_its_range_over_the_logits_ellipse(days):
     gap = np.array([-1, 1])
     z = gap @ centre / np.sqrt(gap @ covariance @ gap)
     if days.start:
-        frame = fit.treatment_effects("arm", at_least=DEAD).to_frame()
+        frame = fit.treatment_effects("arm", at_least=DEAD, method="model").to_frame()
         differences = gap @ shares
     else:
         frame = fit.time_in_state("arm", states=DEAD).to_frame()
-        differences = 6 * gap @ shares
+        freed = fit.update(nominal="~ arm").time_in_state("arm", states=DEAD)
+        (row,) = freed.to_frame().itertuples()
+        differences = np.append(6 * gap @ shares, [row.conf_low, row.conf_high])
+        z = min(z, row.statistic, key=abs)
     assert_close(
         frame.loc[0, ["conf_low", "conf_high", "statistic"]].astype(float),
         [differences.min(), differences.max(), z],

@@ -17,13 +17,13 @@ from scipy import special
 
 from ordstat.data.ranks.levels import positions_in
 from ordstat.effects.margins import Population
+from ordstat.effects.trials.freed import BY_MODEL
 from ordstat.effects.trials.targeting import Arm, Logits, targeted
 from ordstat.effects.trials.treatment import ArmPair, MeasureErrors, Trial
 from ordstat.errors import DataError, listed, option, shown
 from ordstat.formula.groups import lies_within
 from ordstat.inference.variance.rubin import barnard_rubin_df, between
 from ordstat.inference.variance.weighted_sums import ResidualSum
-from ordstat.notes import Wording
 from ordstat.rows.rows import Weights
 from ordstat.system.arrays import Bools, Floats, Ints
 
@@ -262,7 +262,7 @@ def _check_overlap(out_of_reach: Floats, population: Population, trial: Trial) -
         "how they would have fared there. Fit with "
         + option("subset")
         + " to the patients who could have had either arm, or pass "
-        + Wording('method="model"', "--method model")
+        + BY_MODEL
         + " to extrapolate by the model."
     )
 

@@ -1,14 +1,13 @@
 """Choosing the method for a trial's effects, and comparing each arm with the control."""
 
 import itertools
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 from typing import Any, Literal, NamedTuple, TypeAlias
 
 import numpy as np
 
-from ordstat.analysis.analysis import Analysis
 from ordstat.analysis.fitted_analysis import FittedAnalysis
 from ordstat.effects import contrasts
 from ordstat.effects.comparisons import Pair
@@ -27,21 +26,17 @@ from ordstat.effects.trials.augmented import (
     augmented_pairs,
     has_residuals_at,
 )
+from ordstat.effects.trials.freed import has_no_shape, refusal_to_free, with_arm_freed
 from ordstat.effects.trials.range_checks import check_arms_tell_ranks
 from ordstat.effects.trials.refits import (
     imputed_for_risks,
-    with_arm_freed,
     with_dropouts,
 )
 from ordstat.effects.trials.treatment import NEVER_BELOW, ArmPair, Measures, Trial
 from ordstat.errors import UnsupportedError, listed, option, warn
-from ordstat.formula.terms import is_automatic
-from ordstat.inference.variance.after_choice import AFTER_CHOICE, FREE_ALL
 from ordstat.models.fitted_model import FittedModel
-from ordstat.notes import Wording
 from ordstat.rows.model_frame import ModelFrame
 from ordstat.system.arrays import Floats
-from ordstat.system.limits import MANY_RANKS
 from ordstat.system.options import check_choice
 
 TrialMethod: TypeAlias = Literal["augmented", "model"]
@@ -64,7 +59,7 @@ class TrialEffects(NamedTuple):
     scenarios: Scenarios
     trial: Trial
     route: str
-    """It is "augmented", "model", "transitions", "freed", or "free" if no refit was needed."""
+    """It is "augmented", "model", "freed", or "free" if no refit was needed."""
     patients: Patients
     asked: Measures
     dropouts: Floats
@@ -91,17 +86,18 @@ def trial_effects(
             + ", or use contrasts()."
         )
     if isinstance(scenarios.population, Paths):
-        return _of_paths(scenarios, scenarios.population, trial, asked)
-    analysis, for_risks = fit.analysis, scenarios
-    check_not_transitions(analysis)
+        return _of_paths(fit, scenarios, trial, asked, method)
+    check_not_transitions(fit.analysis)
+    for_risks = scenarios
     within = [*map(str, scenarios.groups), *scenarios.at]
     if (
         method == "augmented"
         and (freed := imputed_for_risks(fit, trial.variable, within)) is not fit
     ):
-        analysis = freed.analysis
-        for_risks = scenarios_of(freed, scenarios.at, list(scenarios.groups), alpha)
-    route, standardised, pairs_in = _route(for_risks, analysis, trial, method)
+        fit = freed
+        for_risks = scenarios_of(fit, scenarios.at, list(scenarios.groups), alpha)
+    analysis = fit.analysis
+    route, standardised, pairs_in = _route(for_risks, fit, trial, method)
     # Before pandas 3, a row without columns has no record.
     comparisons, groups = [], scenarios.groups.to_dict("records") or [{}]
     for values, population in scenarios.each():
@@ -130,35 +126,45 @@ def trial_effects(
 
 
 def _of_paths(
-    scenarios: Scenarios, paths: Paths, trial: Trial, asked: Measures
+    fit: FittedAnalysis,
+    scenarios: Scenarios,
+    trial: Trial,
+    asked: Measures,
+    method: TrialMethod,
 ) -> TrialEffects:
-    """Compare the states at a time, which only the model of transitions gives."""
+    """Compare the states at a time, which only a model of transitions gives."""
+    route, paths = "model", scenarios.population
     paths.check_changes([trial.variable], "")
+    if method == "augmented":
+        route, paths = _unshaped(paths, fit, trial, [])
+    assert isinstance(paths, Paths)
     comparisons, groups = [], scenarios.groups.to_dict("records") or [{}]
-    for values, population in scenarios.each():
+    for values, _ in scenarios.each():
         where = itertools.product(groups, trial.pairs)
-        pairs = treatment.modelled_pairs(population, trial)
+        if route == "model":
+            pairs = treatment.modelled_pairs(paths.at(values), trial)
+            pairs = (pair._replace(has_normal_logits=True) for pair in pairs)
+        else:
+            pairs = _with_sizes(
+                paths.at(values), trial, trial.counts(paths).clip(min=2)
+            )
         for (by, arms), pair in zip(where, pairs, strict=True):
-            skewed = pair._replace(has_normal_logits=True)
             rows = treatment.measures_of(
-                skewed, paths.fitted, asked, trial.sign, scenarios.alpha
+                pair, paths.fitted, asked, trial.sign, scenarios.alpha
             )
             keys = values | {str(name): value for name, value in by.items()}
             comparisons.append(ArmComparison(keys, arms, list(rows)))
-    for doubt in paths.doubts[:1]:
+    for doubt in paths.doubts[:1] if route == "model" else ():
         warn(doubt)
     patients, dropouts = count_subjects(paths, trial), np.zeros(len(trial.arms))
-    return TrialEffects(
-        comparisons, scenarios, trial, "transitions", patients, asked, dropouts
-    )
+    return TrialEffects(comparisons, scenarios, trial, route, patients, asked, dropouts)
 
 
 def _route(
-    scenarios: Scenarios, analysis: Analysis, trial: Trial, method: TrialMethod
+    scenarios: Scenarios, fit: FittedAnalysis, trial: Trial, method: TrialMethod
 ) -> tuple[str, Population, _Pairs]:
     """Return the method's name, the rows to standardise over, and the function that does it."""
-    population = scenarios.population
-    fitted = population.fitted
+    population, analysis, fitted = scenarios.population, fit.analysis, fit.fitted
     if method == "model":
         return "model", population, partial(treatment.modelled_pairs, trial=trial)
     by, unseen = list(map(str, scenarios.groups)), []
@@ -178,7 +184,13 @@ def _route(
         return "augmented", everyone, pairs
     if not analysis.frame.bounds.are_exact:
         check_arms_tell_ranks(analysis.frame, fitted, trial.variable)
-    modelled = partial(_with_sizes, analysed=population, trial=trial)
+    analysed = population
+
+    def modelled(population: Population) -> Iterator[ArmPair]:
+        cases = trial.counts(analysed, at_values(analysed.observed, population.fixed))
+        cases = np.where(cases > 1, cases, trial.counts(analysed).clip(min=2))
+        return _with_sizes(population, trial, cases)
+
     # The errors of a survey's or an imputation's rows are known only for the fit's own.
     if population.row_errors is None:
         rows = frame.data.iloc[frame.rows]
@@ -188,46 +200,19 @@ def _route(
             if each.name in population.own_groups
         }
         population = replace(everyone, own_groups=own_groups)
-    if len(fitted.positions) == 2 or any(each.rank for each in fitted.parameters):
-        return "free", population, modelled
-    if len(fitted.positions) > MANY_RANKS:
-        raise UnsupportedError(
-            _why_not_augmented(fitted, unseen)
-            + f", and {len(fitted.positions):,} ranks are too many to give the arm an effect "
-            "at each threshold. Pass "
-            + Wording('method="model"', "--method model")
-            + " to lean on this model's shape."
-        )
-    if is_automatic(analysis.specification.nominal):
-        raise UnsupportedError(
-            "Here the risks come from the model alone. "
-            + AFTER_CHOICE
-            + " For this, "
-            + FREE_ALL
-            + "."
-        )
-    if "nominal" not in fitted.model.accepts or fitted.model.has_biased_slopes:
-        limit = "it cannot give the arm an effect at each threshold"
-        if "nominal" in fitted.model.accepts:
-            limit = "its penalty would shrink the arm's effect at each threshold"
-        raise UnsupportedError(
-            _why_not_augmented(fitted, unseen)
-            + f", and {limit}. Fit "
-            + option("model", "logit")
-            + " without a penalty, or pass "
-            + Wording('method="model"', "--method model")
-            + " to lean on this one's shape."
-        )
-    freed, estimates = with_arm_freed(analysis, fitted, trial.variable)
-    variance, row_errors = estimates.for_averages()
-    population = replace(
-        population,
-        fitted=freed,
-        variance=variance,
-        row_errors=row_errors,
-        is_limit=True,
-    ).with_own_groups(population.own_groups)
-    return "freed", population, modelled
+    route, population = _unshaped(population, fit, trial, unseen)
+    return route, population, modelled
+
+
+def _unshaped(
+    population: Population, fit: FittedAnalysis, trial: Trial, unseen: list[str]
+) -> tuple[str, Population]:
+    """Return the route and the rows for a model whose shape does not bind the arm."""
+    if has_no_shape(fit.fitted):
+        return "free", population
+    if refusal := refusal_to_free(fit, _why_not_augmented(fit.fitted, unseen)):
+        raise refusal
+    return "freed", with_arm_freed(population, fit, trial.variable)
 
 
 def _why_not_augmented(fitted: FittedModel, unseen: list[str]) -> str:
@@ -238,15 +223,14 @@ def _why_not_augmented(fitted: FittedModel, unseen: list[str]) -> str:
             + f" gives {listed(dict.fromkeys(unseen))} to check this model's risks against"
         )
     has = "random terms" if fitted.formula.random else "ranges of ranks"
+    has = "transitions" if fitted.schedule else has
     return f"With {has} the risks come from the model alone"
 
 
 def _with_sizes(
-    population: Population, analysed: Population, trial: Trial
-) -> Iterable[ArmPair]:
+    population: Population, trial: Trial, cases: Floats
+) -> Iterator[ArmPair]:
     """Yield the model's pairs, with sizes that give an arm without events an interval."""
-    cases = trial.counts(analysed, at_values(analysed.observed, population.fixed))
-    cases = np.where(cases > 1, cases, trial.counts(analysed).clip(min=2))
     design = population.fitted.recipe.groupings
     most = min((len(grouping.levels) for grouping in design), default=np.inf)
     sizes = (by_arm[[0, arm]] for by_arm in cases for arm in range(1, len(trial.arms)))

@@ -4,11 +4,11 @@ import numpy as np
 import pandas as pd
 
 from ordstat.data.ranks.bounds import Ranks
+from ordstat.effects.trials.freed import BY_MODEL
 from ordstat.effects.trials.refits import MOST_CELLS
 from ordstat.errors import DataError, counted, listed, shown
 from ordstat.formula.nominal_terms import is_in
 from ordstat.models.fitted_model import FittedModel
-from ordstat.notes import Wording
 from ordstat.rows.model_frame import ModelFrame
 from ordstat.system.arrays import Floats
 
@@ -35,7 +35,7 @@ def check_arms_tell_ranks(
                 f"Where {where}, the ranges leave {counted(count, 'row')} to tell the rank "
                 f"{shown(labels[cut])} from {shown(labels[cut + 1])}, which is too few to give "
                 "that arm risks of its own. Merge those ranks, or pass "
-                + Wording('method="model"', "--method model")
+                + BY_MODEL
                 + " to lean on the model's shape."
             )
 

@@ -1,4 +1,4 @@
-"""What a trial's effects need beyond its fit: the dropouts, or the arm's effects set free."""
+"""What a trial's effects need beyond its fit: the dropouts, or other imputations."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
@@ -8,19 +8,16 @@ import pandas as pd
 
 from ordstat.analysis.analysis import Analysis
 from ordstat.analysis.fitted_analysis import FittedAnalysis
-from ordstat.analysis.fitting import fit_for_tests
 from ordstat.analysis.reimputing import imputed_with
 from ordstat.data.frames import column_of
 from ordstat.data.ranks.bounds import Ranks
 from ordstat.data.weights import weights_column
-from ordstat.errors import silenced
-from ordstat.formula.by_cut import is_by_cut, is_shaped, without_shape, without_shapes
+from ordstat.formula.by_cut import is_by_cut, without_shape
 from ordstat.formula.complete_cases import clean_columns, select_rows
-from ordstat.formula.nominal_terms import columns_in, is_in, with_free_effects
+from ordstat.formula.nominal_terms import columns_in
 from ordstat.formula.smooth_terms import smooth_in
 from ordstat.formula.syntax import column_node
-from ordstat.formula.terms import Term, term_text
-from ordstat.inference.inference import Inference
+from ordstat.formula.terms import term_text
 from ordstat.models.fitted_model import FittedModel
 from ordstat.rows.incomplete import IncompleteFrame
 from ordstat.rows.model_frame import ModelFrame
@@ -116,29 +113,6 @@ def _in_known_groups(frame: ModelFrame, by: Sequence[str]) -> np.ndarray:
     table = np.column_stack([np.zeros(len(frame.data)), *codes])
     groups = np.unique(table, axis=0, return_inverse=True)[1].ravel()
     return np.isin(groups, groups[frame.rows])
-
-
-def with_arm_freed(
-    analysis: Analysis, fitted: FittedModel, variable: str
-) -> tuple[FittedModel, Inference]:
-    """Fit again, with nominal effects for the arm and for all that it interacts with."""
-    formula = fitted.formula
-    shaped = (without_shapes(term) for term in formula.nominal if is_shaped(term))
-    freed: list[Term] = []
-    for term in (term for term in (*formula.terms, *shaped) if is_in(variable, [term])):
-        rest = tuple(node for node in term if variable not in node.columns)
-        freed += filter(None, (rest, term))
-    # Each arm's own thresholds already give it a spread of its own.
-    scale = (term for term in formula.scale if not is_in(variable, [term]))
-    formula = with_free_effects(formula, freed).with_terms("scale", scale)
-    model = fitted.model
-    if "thresholds" in model.option_names():
-        model = model.with_options({"thresholds": "flexible"})
-    # An arm may lack a rank, which is no fault here: its probability is then zero.
-    with silenced():
-        return fit_for_tests(
-            analysis, replace(fitted.candidate, formula=formula, model=model)
-        )
 
 
 def crossed_with(

@@ -210,10 +210,13 @@ def _method_notes(
 ) -> Iterator[Footnote]:
     trial = effects.trial
     fitted = effects.scenarios.population.fitted
-    if effects.route == "transitions":
+    if fitted.schedule:
         yield "Risks, means and wins are those of the state at the time that is named."
         yield from transition_notes(effects.scenarios, labels)
-        yield shared_effect_note(fitted, trial.variable, labels)
+        if effects.route == "model":
+            yield shared_effect_note(fitted, trial.variable, labels)
+        else:
+            yield _assumption_note(effects, is_adjusted=True)
         if frame["measure"].duplicated().any():
             yield _NOT_ADJUSTED
         return
@@ -320,10 +323,10 @@ def _interval_notes(
         yield variance.full_note
     else:
         method = "by the delta method"
-        if effects.route == "transitions" and "at_least" in frame:
-            method += ", which for a difference of risks is applied to their two logits"
-        elif effects.route != "model" and "at_least" in frame:
+        if effects.route != "model" and "at_least" in frame:
             method = f"Miettinen and Nurminen's for risks, and otherwise {method}"
+        elif population.fitted.schedule and "at_least" in frame:
+            method += ", which for a difference of risks is applied to their two logits"
         yield f"Intervals (CI) are {method}.{_sampling_note(effects, labels)}"
         if effects.route != "augmented":
             yield interval_note(variance)
