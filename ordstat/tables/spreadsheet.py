@@ -6,6 +6,7 @@ from collections.abc import Iterable, Sequence
 from typing import Any
 
 import pandas as pd
+from pandas.api.types import is_bool, is_number
 
 from ordstat.tables.layout import Page, one_line, plain_text
 
@@ -16,6 +17,10 @@ def render_csv(
     page: Page, frames: Sequence[pd.DataFrame], digits: int | None, *, bare: bool
 ) -> str:
     """Write the frames of a page's tables, with its titles, facts and notes unless `bare`."""
+    # A named index, such as a confusion table's ranks, is the first column.
+    frames = [
+        f.reset_index(allow_duplicates=True) if f.index.name else f for f in frames
+    ]
     rows: list[Iterable[Any]] = [[page.title]]
     rows += ([name, plain_text(value)] for line in page.facts for name, value in line)
     for grid, frame in zip(page.grids, frames, strict=True):
@@ -37,10 +42,11 @@ def inert(text: str) -> str:
 
 
 def _field(value: Any, digits: int | None) -> Any:
-    if isinstance(value, str):
-        return inert(one_line(value))
     if pd.isna(value):
         return ""
+    is_numeric = is_number(value) or is_bool(value)
+    if not is_numeric:  # text, a date, a band or a set of states
+        return inert(one_line(str(value)))
     if float(value).is_integer():
         return int(value) if abs(value) < 1e15 else float(value)
     if digits is None:

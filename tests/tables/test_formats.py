@@ -305,3 +305,20 @@ def test_a_panel_leaves_out_the_statistics_that_only_other_panels_have():
     assert first == ["Term", "age", "----", "Fit", "AIC", "Rows", "----", "Pred", "F1"]
     assert second == ["Term", "age", "----", "Fit", "Rows"]
     assert table.to_latex().count("AIC") == 1
+
+
+def test_csv_writes_levels_that_are_neither_text_nor_numbers():
+    data = proportional_odds().assign(
+        band=pd.cut(np.arange(300), [-1, 99, 299]),
+        day=pd.to_datetime(["2020-01-01", "2020-01-02"] * 150),
+    )
+    table = ordstat.describe(data, variables="band")
+    rows = list(csv.DictReader(table.to_csv().splitlines()))
+    assert [row["level"] for row in rows] == ["(-1, 99]", "(99, 299]"]
+    means = ordstat.fit("y ~ 1", data).average_probabilities(by="day", outcome="mean")
+    assert means.to_csv().splitlines()[1].startswith("2020-01-01")
+
+
+def test_csv_names_the_rows_of_a_confusion_table():
+    result = ordstat.agreement([1, 1, 2, 2, 3, 3], [1, 2, 2, 2, 3, 1])
+    assert result.to_csv().endswith("First,1,2,3\n1,1,1,0\n2,0,2,0\n3,1,0,1\n")
