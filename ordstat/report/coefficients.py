@@ -104,8 +104,8 @@ def labelled_estimates(
                 row["term"] = re.sub(r"(?<=\))\[\d+\]", "", names[place])
             row |= {name: each for name, each in numbers.items() if name in row}
             row["estimate"] *= sign
-            low, high = sorted(sign * row[end] for end in ("conf_low", "conf_high"))
-            row.update(conf_low=low, conf_high=high)
+            if sign < 0:
+                row.update(conf_low=-row["conf_high"], conf_high=-row["conf_low"])
         rows.append(row)
     return pd.DataFrame(rows)
 

@@ -138,3 +138,13 @@ def test_the_command_line_takes_the_direction(fit, command, tmp_path):
     printed = command(f"contrasts 'y ~ arm + x' {path} arm --better lower --json")[1]
     (row,) = json.loads(printed)["table"]
     assert row["estimate"] == pytest.approx(-fit.params.iloc[0])
+
+
+def test_a_profile_with_a_lost_end_keeps_the_other_on_its_side(fit, monkeypatch):
+    ends = fit.conf_int().to_numpy().copy()
+    ends[:, 1] = np.nan
+    monkeypatch.setattr("ordstat.analysis.parameters._profiles", lambda *_: ends)
+    options = {"estimate": "coefficient", "method": "profile", "scores": False}
+    frame = ordstat.table(fit, keep="x", better="lower", **options).to_frame()
+    assert np.isnan(frame.conf_low[0])
+    assert_close(frame.conf_high[0], -fit.conf_int().conf_low["x"])
