@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from ordstat.analysis.estimate import SplineEffects
+from ordstat.analysis.fitted_analysis import FittedAnalysis
 from ordstat.effects.contrasts import check_reversible
 from ordstat.errors import UnsupportedError, listed
 from ordstat.inference.variance.variance import Variance, Wald
@@ -147,6 +148,12 @@ def conditional_note(fitted: FittedModel, label: Callable[[str], str] = str) -> 
         f"{ratio.name if ratio else 'Coefficient'}s are conditional on the "
         f"group: they compare rows with the same random effects of {groups}."
     )
+
+
+def tuning_note(fit: FittedAnalysis) -> str:
+    if fit.fitted.parameters and fit.is_tuned and not fit.fitted.model.selects_terms:
+        return "Standard errors and p-values do not allow for the tuning."
+    return ""
 
 
 def interval_note(variance: Variance) -> str:

@@ -40,6 +40,7 @@ from ordstat.prediction.run import RANGES_SCORED
 from ordstat.prediction.scores import partitions_to_score, scored
 from ordstat.report.coefficient_names import labels_for
 from ordstat.report.coefficient_tables import coefficient_tables
+from ordstat.report.coefficients import tuning_note
 from ordstat.report.cross_validation import settings_text
 from ordstat.report.facts import (
     RANGES_FITTED,
@@ -349,10 +350,7 @@ def _with_rule_notes(
     """Return the summary's second half: some scores, and what is known of tuning and the rule."""
     rule, settings, notes = fit.fitted.rule, fit.estimate.hyperparameters, list(notes)
     facts = ((("Tuned", settings_text(settings)),),) if settings else ()
-    if fit.fitted.parameters and fit.is_tuned and not fit.fitted.model.selects_terms:
-        notes.append("Standard errors and p-values do not allow for the tuning.")
-    if rule.note:
-        notes.append(rule.note)
+    notes += filter(None, [tuning_note(fit), rule.note])
     if not fit.estimate.is_calibration_checked:
         notes.append(UNCHECKED_CALIBRATION)
     if is_rule_tuned and isinstance(rule, Calibrated) and rule.is_held_out:

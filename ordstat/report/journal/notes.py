@@ -20,7 +20,12 @@ from ordstat.formula.coding import Coding
 from ordstat.formula.nominal_terms import columns_in
 from ordstat.models.parameters import CONSTANTS
 from ordstat.notes import Note
-from ordstat.report.coefficients import NOMINAL_MEANING, interval_note, ratio_meaning
+from ordstat.report.coefficients import (
+    NOMINAL_MEANING,
+    interval_note,
+    ratio_meaning,
+    tuning_note,
+)
 from ordstat.report.estimates import interval_heading
 from ordstat.report.facts import RANGES_FITTED
 from ordstat.report.journal.margins import margin_sentences
@@ -53,6 +58,7 @@ def notes(
 ) -> Iterator[Footnote]:
     of_effects = _of_margins if options.outcome else _of_coefficients
     yield from of_effects(options, lines, methods)
+    yield from _grouped(options, ((n, tuning_note(f)) for n, f in options.fits()))
     yield from _of_scores(options)
     yield from _of_differences(options)
     faults = (
@@ -408,13 +414,12 @@ def _of_scores(options: TableOptions) -> Iterator[str]:
 def _of_differences(options: TableOptions) -> Iterator[Footnote]:
     if options.layout == "rows":
         return
-    responses = [
-        (name, f"The response is {options.labels.response(fit.fitted)}.")
-        for name, fit in options.fits()
-    ]
-    is_said = all(name in sentence for name, sentence in responses)
-    if len({sentence for _, sentence in responses}) > 1 and not is_said:
-        yield from _grouped(options, responses)
+    responses = [(n, options.labels.response(f.fitted)) for n, f in options.fits()]
+    is_said = all(heading == response for heading, response in responses)
+    if len({response for _, response in responses}) > 1 and not is_said:
+        yield from _grouped(
+            options, ((n, f"The response is {each}.") for n, each in responses)
+        )
     if len({fit.rows_key for _, fit in options.fits()}) > 1:
         note = (
             "The models differ in their rows, ranks or weights, so cannot be compared."

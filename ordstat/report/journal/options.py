@@ -9,7 +9,7 @@ from typing import Any, Literal, TypeAlias
 from ordstat.analysis.fitted_analysis import FittedAnalysis
 from ordstat.analysis.parameters import IntervalMethod
 from ordstat.effects.outcomes import Outcome
-from ordstat.errors import OptionError
+from ordstat.errors import OptionError, shown
 from ordstat.report.coefficient_names import labels_for_all
 from ordstat.report.coefficients import EstimateKind, ratio_name
 from ordstat.report.labels import Labels
@@ -76,6 +76,10 @@ class TableOptions:
 
 
 def is_on(switch: Switch, by_default: bool) -> bool:
+    if isinstance(switch, str) and switch != "auto":  # "no" would count as True
+        raise OptionError(
+            f"stars, thresholds and scores take True or False, not {shown(switch)}."
+        )
     return by_default if switch == "auto" else bool(switch)
 
 

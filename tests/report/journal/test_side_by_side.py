@@ -82,3 +82,24 @@ def test_every_format(suffix, fit, tmp_path):
     else:
         text = path.read_text(encoding="utf-8")
     assert str(np.exp(fit.params["x"]))[:4] in text
+
+
+@pytest.mark.parametrize("estimate", ["odds_ratio", "margins"])
+def test_a_model_that_a_grid_chose_says_so(fit, estimate):
+    tuned = fit.update(grid={"formula": ["y ~ x", "y ~ g"]})
+    fits = {"Fixed": fit, "Chosen": tuned}
+    text = flat(ordstat.table(fits, estimate=estimate, scores=False))
+    assert " Chosen: Standard errors and p-values do not allow for the tuning." in text
+    assert "Fixed and Chosen: Standard" not in text
+
+
+def test_different_responses_are_named_whatever_the_headings(fit, data):
+    other = ordstat.fit("w ~ x", data.assign(w=data.y))
+    text = flat(ordstat.table({"s": fit, "e": other}, scores=False))
+    assert "s: The response is y. e: The response is w." in text
+    assert "The response is" not in flat(ordstat.table([fit, other], scores=False))
+
+
+def test_a_switch_refuses_words(fit):
+    with pytest.raises(ordstat.errors.OptionError, match='True or False, not "no"'):
+        ordstat.table(fit, stars="no")
