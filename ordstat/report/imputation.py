@@ -146,14 +146,22 @@ def missing_value_notes(analysis: Analysis) -> Iterator[Footnote]:
             for_readers="",
         )
     elif share >= _MANY_DROPPED and not (filled or analysis.is_pooled):
-        remedy = 'A model such as "logit" keeps them with '
-        if isinstance(analysis.plan.first.model, LikelihoodModel):
-            remedy = "To keep those rows, pass "
-        remedy += option("impute", 20) + "."
-        if is_interval(analysis.formula.response):
-            remedy = "Check whether those rows differ from the others."
         fact = f"Missing values cost {share:.0%} of the rows."
-        yield Note("rows_lost", fact, remedy, for_readers="")
+        yield Note("rows_lost", fact, _remedy_for_lost_rows(analysis), for_readers="")
+
+
+def _remedy_for_lost_rows(analysis: Analysis) -> str:
+    specification = analysis.specification
+    if is_interval(analysis.formula.response) or specification.transitions:
+        return "Check whether those rows differ from the others."
+    remedy = 'A model such as "logit" keeps them with '
+    if isinstance(analysis.plan.first.model, LikelihoodModel):
+        remedy = "To keep those rows, pass "
+    remedy += option("impute", 20)
+    if specification.weights is not None:
+        remedy += " in place of " + option("weights")
+        remedy += ", after repeating each row by its weight"
+    return remedy + "."
 
 
 def _method_note(analysis: Analysis) -> Iterator[str]:

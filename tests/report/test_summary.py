@@ -161,3 +161,18 @@ def test_notebooks_get_html_in_which_names_stay_text(data):
     assert html.count("<table") == 5
     assert "&lt;b&gt;&amp;" in html
     assert "<b>" not in html
+
+
+def test_lost_rows_are_not_offered_an_imputation_that_would_be_refused():
+    housing = ordstat.datasets.load("housing")
+    housing.loc[::5, "Infl"] = None
+    counted = ordstat.fit("Sat ~ Infl", housing, weights="Freq")
+    assert "impute=20 in place of weights=, after repeating each row" in flat(
+        counted.summary(scores=False)
+    )
+    days = ordstat.datasets.load("daily_status")
+    days["z"] = np.where(days.id % 5, days.id % 3, np.nan)
+    steps = ordstat.Transitions("id", "day", absorbing="Dead")
+    fit = ordstat.fit("status ~ previous(status) + z", days, transitions=steps)
+    text = flat(fit.summary(scores=False))
+    assert "of the rows. Check whether those rows differ" in text
