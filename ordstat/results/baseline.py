@@ -9,9 +9,7 @@ import pandas as pd
 
 from ordstat.data.frames import as_frame
 from ordstat.data.labels import variable_labels
-from ordstat.data.weights import (
-    are_whole,
-)
+from ordstat.data.weights import are_whole
 from ordstat.errors import listed, option
 from ordstat.formula.scope import callers_names
 from ordstat.notes import Note
@@ -103,10 +101,10 @@ def describe(
         table, weights, sampling_weights, survey, subset, callers_names()
     )
     arms = arms_of(table, by)
-    headings = [
-        "Unknown" if level is None else words.group(str(by), level) for level in arms
-    ]
-    groups = ["Unknown" if level is None else level for level in arms]
+    names = {level: words.group(str(by), level) for level in arms if level is not None}
+    unknown = "Missing" if "Unknown" in (*names, *names.values()) else "Unknown"
+    headings = [names.get(level, unknown) for level in arms]
+    groups = [unknown if level is None else level for level in arms]
     masks = list(arms.values())
     if overall or by is None:
         masks.append(np.ones(len(table), dtype=bool))

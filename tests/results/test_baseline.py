@@ -153,3 +153,10 @@ def test_halves_round_up_and_whole_quartiles_have_no_decimals():
     )
     assert "3 (13%)" in text
     assert "62 (51, 73)" in text
+
+
+def test_rows_without_a_group_are_told_from_a_group_called_unknown():
+    data = {"race": ["A", "Unknown", "Unknown", None], "x": [1, 1, 2, 2]}
+    frame = ordstat.describe(data, by="race", overall=False).to_frame()
+    sizes = frame.groupby("group")["n"].sum().to_dict()
+    assert sizes == {"A": 1, "Unknown": 2, "Missing": 1}
