@@ -20,7 +20,7 @@ Row = tuple[Cell, ...]
 
 def task_table(
     means: pd.DataFrame,
-    tests: pd.DataFrame,
+    p_values: Mapping[Any, float],
     references: Mapping[str, str],
     metric: str,
     digits: int,
@@ -28,16 +28,16 @@ def task_table(
     *,
     is_tested: bool,
 ) -> Table:
+    """Lay out the means. `p_values` has those to mark, by group, task and learner."""
     sign, complete = sign_of(metric), means.dropna()
     references = references if is_tested else {}
-    adjusted = tests.set_index(["group", "task", "model"])["p_adjusted"].to_dict()
 
     def row(name: str, scores: "pd.Series[float]", key: tuple[str, ...] = ()) -> Row:
         merit = sign * _as_printed(scores, digits)
         cells: list[Cell] = [name]
         for model in scores.index:
             is_best = bool(merit[model] == merit.max())
-            marked = mark(adjusted.get((*key, model), 1))
+            marked = mark(p_values.get((*key, model), 1))
             cells.append(Number(scores[model], bold=is_best, mark=marked))
         return tuple(cells)
 

@@ -200,15 +200,14 @@ class Benchmark:
         check_choice("metric", metric, METRICS)
         check_count("digits", digits, least=0)
         runs = [run for each in self._runs.values() for run in each.values()]
-        pairs, tests = self._references, self._tests([metric])
+        pairs, p_values = self._references, {}
         notes: list[Footnote] = [self._scheme_note()]
         is_tested = not self._leans_on_model(metric)
-        if not is_tested:
-            tests = tests[:0]
-        elif metric in untested(runs, self._test):
-            tests = tests[:0]
+        if is_tested and metric in untested(runs, self._test):
             notes.append(untested_note([metric]))
-        elif pairs:
+        elif is_tested and pairs:
+            tests = self._tests([metric]).set_index([*_KEYS, "model"])
+            p_values = tests["p_adjusted"].to_dict()
             notes.append(marks_note(runs, self._test, reference_name(pairs)))
         notes += dict.fromkeys(note for run in runs for note in run.range_note())
         for label, run in self._labelled:
@@ -220,7 +219,13 @@ class Benchmark:
         if metric == "log_loss":
             notes += self._learner_notes(floor_notes)
         return task_table(
-            self.means(metric), tests, pairs, metric, digits, notes, is_tested=is_tested
+            self.means(metric),
+            p_values,
+            pairs,
+            metric,
+            digits,
+            notes,
+            is_tested=is_tested,
         )
 
     @checked
