@@ -7,13 +7,14 @@ import numpy as np
 import pandas as pd
 
 from ordstat.data.ranks.levels import Levels
-from ordstat.errors import LimitError, counted
+from ordstat.errors import LimitError
 from ordstat.inference.agreement import MEASURES, agreement_frame, confusion
 from ordstat.interval_rules.rules import Point
 from ordstat.models.fitted_model import FittedModel
 from ordstat.prediction.cross_validation import MOST_RANKS_REPORTED
 from ordstat.prediction.pooled_scores import SETTLED
 from ordstat.prediction.scored_rows import ScoredRows
+from ordstat.report.cross_validation import clusters_note
 from ordstat.report.estimates import RowBlock, estimate_table, spread_columns
 from ordstat.report.facts import ranks_fact
 from ordstat.rows.rows import Weights
@@ -87,7 +88,7 @@ def agreement_report(
     rows: str,
     notes: Sequence[Footnote],
 ) -> Agreement:
-    """`rows` says how many there are, and where from."""
+    """Report two graders' agreement. `rows` says how many rows there are, and from where."""
     _check_ranks(levels)
     frame = agreement_frame(*ranks, weighting, len(levels), alpha)
     records = frame.to_dict("records")
@@ -130,5 +131,4 @@ def _method_notes(frame: pd.DataFrame, weighting: Weights) -> Iterator[Footnote]
     )
     if frame["estimate"].hasnans:
         yield "Kappa is n/a, since both gave every row the same rank."
-    if weighting.cluster is not None:
-        yield f"The intervals allow for {counted(weighting.n_units, 'cluster')}."
+    yield from clusters_note(weighting)

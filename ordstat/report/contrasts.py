@@ -41,6 +41,7 @@ from ordstat.system.options import BETTER, Better, as_list, check_choice
 from ordstat.tables.cells import Footnote, PValue
 from ordstat.tables.table import PlottedTable
 
+NOT_ADJUSTED = "P-values and intervals are not adjusted for the number of comparisons."
 _ADJUSTED = {
     "tukey": "P-values and intervals have Tukey's adjustment for the comparisons{among}.",
     "holm": (
@@ -48,7 +49,7 @@ _ADJUSTED = {
         "comparisons{among}."
     ),
     "bonferroni": "P-values and intervals have Bonferroni's adjustment for the comparisons{among}.",
-    "none": "P-values and intervals are not adjusted for the number of comparisons.",
+    "none": NOT_ADJUSTED,
 }
 NOT_ESTIMABLE = (
     "cannot be estimated: the data lack a combination of values that it needs, or give it "

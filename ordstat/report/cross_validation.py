@@ -12,6 +12,7 @@ from ordstat.report.facts import Fact, ranks_fact, rows_fact
 from ordstat.resampling.schemes import CrossTesting, CrossValidation
 from ordstat.resampling.tuning import Settings
 from ordstat.rows.model_frame import ModelFrame
+from ordstat.rows.rows import Weights
 from ordstat.tables.cells import Number
 from ordstat.tables.table import Table
 
@@ -52,6 +53,16 @@ def data_facts(
     if question:
         facts.append(("Question", f"How well the model predicts {question}"))
     return tuple((fact,) for fact in facts)
+
+
+def measured_on(run: Run) -> str:
+    """Start a sentence on where the scored rows came from."""
+    return f"{'Measured on' if run.is_single else 'The figures are'} {run.heading}"
+
+
+def clusters_note(weighting: Weights) -> Iterator[str]:
+    if weighting.cluster is not None:
+        yield f"The intervals allow for {counted(weighting.n_units, 'cluster')}."
 
 
 def has_tested_model(run: Run) -> bool:

@@ -166,6 +166,15 @@ def p_column(heading: str = "p") -> Column:
     return Column(heading, "p_value", lambda row: p_cell(row["p_value"]))
 
 
+def interval_column(alpha: float) -> Column:
+    """Return the column of intervals that goes beside a `number_column`."""
+    return Column(
+        interval_heading(alpha),
+        "conf_low",
+        lambda row: Span.of(row["conf_low"], row["conf_high"]),
+    )
+
+
 def number_column(heading: str, key: str, **rounding: Any) -> Column:
     """Return a column of plain numbers. The rounding options are those of `Number`."""
     return Column(heading, key, lambda row: Number(row[key], **rounding))

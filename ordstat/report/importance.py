@@ -1,8 +1,6 @@
 """The table and plot of the predictors' permutation importance."""
 
 from collections.abc import Sequence
-from functools import partial
-from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
@@ -12,14 +10,11 @@ from ordstat.report.estimates import (
     inline_column,
     interval_heading,
     p_column,
+    with_forest,
 )
 from ordstat.report.labels import Labels
 from ordstat.tables.cells import Footnote
-from ordstat.tables.table import PlottedTable, with_plot
-
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
-
+from ordstat.tables.table import PlottedTable
 
 _LOSSES = {"rps": "ranked probability score", "log_loss": "log loss"}
 
@@ -42,21 +37,14 @@ def importance_table(
             "An increase is n/a if the predictor does not vary in these rows, or if other rows' "
             "values leave a term of the model undefined."
         )
-    names = list(map(labels.variable, frame["term"]))
+    blocks = [RowBlock(list(map(labels.variable, frame["term"])), frame)]
     table = estimate_table(
         "Predictor",
-        [RowBlock(names, frame)],
+        blocks,
         [inline_column("Increase", alpha), p_column()],
         title="Permutation importance",
         notes=tuple(notes),
         data=frame,
     )
-    lines = frame.assign(label=names, heading="", is_reference=False)
-    axis = f"Increase in {_LOSSES[metric]}, {interval_heading(alpha)}"
-    return with_plot(table, partial(_plot_importance, lines, axis))
-
-
-def _plot_importance(lines: pd.DataFrame, label: str, ax: Any) -> "Axes":
-    from ordstat.report.plots.forests import plot_forest
-
-    return plot_forest(lines, label, False, ax)
+    measure = f"Increase in {_LOSSES[metric]}"
+    return with_forest(table, blocks, measure, interval_heading(alpha))

@@ -89,6 +89,10 @@ class Labels:
     def rank(self, fitted: FittedModel, value: object) -> str:
         return self.level(fitted.formula.response.label, value)
 
+    def ranks(self, fitted: FittedModel) -> list[str]:
+        """Label every rank of the scale, whether or not any row has it."""
+        return [self.rank(fitted, rank) for rank in fitted.levels.labels]
+
     def cut(self, fitted: FittedModel, name: str) -> str:
         """Label a threshold, such as "1|2", by its ranks."""
         place, ranks = fitted.cut_names.index(name), fitted.present_labels

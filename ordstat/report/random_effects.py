@@ -16,7 +16,13 @@ from ordstat.models.likelihood.mixed.mixed_fit import MixedFit
 from ordstat.models.parametric import HasRandomEffects
 from ordstat.notes import Note
 from ordstat.report.coefficients import conditional_note
-from ordstat.report.estimates import RowBlock, TidyRow, estimate_table, spread_columns
+from ordstat.report.estimates import (
+    RowBlock,
+    TidyRow,
+    estimate_table,
+    interval_heading,
+    spread_columns,
+)
 from ordstat.report.facts import Fact
 from ordstat.report.labels import Labels
 from ordstat.rows.rows import Rows
@@ -232,4 +238,5 @@ def plot_random_effects(
     )
     if fitted.model.has_biased_slopes:
         return plot_caterpillars(named.assign(reach=0.0), "Effect", ax)
-    return plot_caterpillars(named, f"Effect, {100 * (1 - alpha):.10g}% interval", ax)
+    interval = interval_heading(alpha, "interval")
+    return plot_caterpillars(named, f"Effect, {interval}", ax)

@@ -7,20 +7,20 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
-from ordstat.errors import counted
 from ordstat.inference.shares import share_of
 from ordstat.interval_rules.losses import Loss, Losses, loss_name
 from ordstat.interval_rules.referral import are_above, thresholds_for
 from ordstat.prediction.scored_rows import ScoredRows
+from ordstat.report.cross_validation import clusters_note, measured_on
 from ordstat.report.estimates import (
-    Column,
     RowBlock,
     estimate_table,
+    interval_column,
     interval_heading,
     number_column,
 )
 from ordstat.system.arrays import Floats
-from ordstat.tables.cells import Footnote, Span
+from ordstat.tables.cells import Footnote
 from ordstat.tables.table import PlottedTable, with_plot
 
 if TYPE_CHECKING:
@@ -33,15 +33,11 @@ def referral_table(
     rows: ScoredRows, losses: Losses, loss: Loss, bar: Hashable, alpha: float
 ) -> PlottedTable:
     frame = _curve(rows, losses, alpha, _TABULATED)
-    columns: list[Column] = [
+    columns = [
         number_column("Expected loss above", "threshold"),
         number_column("Decided", "n_decided", style="count"),
         number_column("Error rate", "estimate"),
-        Column(
-            interval_heading(alpha),
-            "conf_low",
-            lambda row: Span.of(row["conf_low"], row["conf_high"]),
-        ),
+        interval_column(alpha),
     ]
     if loss != "zero-one":
         columns.append(number_column("Mean loss", "mean_loss"))
@@ -83,9 +79,8 @@ def _curve(
 def _notes(rows: ScoredRows, loss: Loss, bar: Hashable) -> Iterator[Footnote]:
     error = "a wrong rank" if bar is None else f"the wrong side of {bar}"
     error = error if isinstance(loss, str) else "a decision that has a loss"
-    source = "Measured on" if rows.run.is_single else "The figures are"
     yield (
-        f"{source} {rows.run.heading}. The rows of highest expected loss are referred, and the "
+        f"{measured_on(rows.run)}. The rows of highest expected loss are referred, and the "
         f"error rate is that of the rest. An error is {error}."
     )
     if not rows.bounds.are_exact:
@@ -93,8 +88,7 @@ def _notes(rows: ScoredRows, loss: Loss, bar: Hashable) -> Iterator[Footnote]:
             "A row with a range of ranks counts at its worst, as it does for a guaranteed error "
             "rate. So the true rate is lower, if anything."
         )
-    if rows.weighting.cluster is not None:
-        yield f"The intervals allow for {counted(rows.weighting.n_units, 'cluster')}."
+    yield from clusters_note(rows.weighting)
     yield from rows.notes
 
 

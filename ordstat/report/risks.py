@@ -21,17 +21,18 @@ from ordstat.prediction.risks import (
     net_benefits,
 )
 from ordstat.prediction.scored_rows import ScoredRows, scored_rows
+from ordstat.report.cross_validation import clusters_note, measured_on
 from ordstat.report.estimates import (
-    Column,
     RowBlock,
     estimate_table,
+    interval_column,
     interval_heading,
     number_column,
 )
 from ordstat.report.labels import Labels
 from ordstat.report.scores import plot_calibration
 from ordstat.system.options import as_list, check_count, check_number
-from ordstat.tables.cells import Footnote, Span
+from ordstat.tables.cells import Footnote
 from ordstat.tables.table import PlottedTable, with_plot
 
 if TYPE_CHECKING:
@@ -81,11 +82,7 @@ def decision_table(
     columns = [
         number_column("Share treated", "treated"),
         number_column("Net benefit", "estimate"),
-        Column(
-            interval_heading(alpha),
-            "conf_low",
-            lambda row: Span.of(row["conf_low"], row["conf_high"]),
-        ),
+        interval_column(alpha),
         number_column("Treating all", "treat_all"),
     ]
     table = estimate_table(
@@ -108,10 +105,8 @@ def _notes(rows: ScoredRows, risks: Risks) -> Iterator[Footnote]:
         "share of true positives, less that of false positives times the threshold's odds. "
         "Treating nobody has a net benefit of 0."
     )
-    source = "Measured on" if rows.run.is_single else "The figures are"
-    yield f"{source} {rows.run.heading}, with {counted(risks.n_events, 'event')}."
-    if rows.weighting.cluster is not None:
-        yield f"The intervals allow for {counted(rows.weighting.n_units, 'cluster')}."
+    yield f"{measured_on(rows.run)}, with {counted(risks.n_events, 'event')}."
+    yield from clusters_note(rows.weighting)
     yield from rows.notes
 
 
@@ -145,10 +140,8 @@ def plot_any_calibration(
                 "Only a smooth curve has a band. Pass at_least=, or drop alpha=."
             )
         check_count("bins", bins := 8 if bins is None else bins, least=1)
-        names = [labels.rank(fitted, rank) for rank in fitted.levels.labels]
-        return plot_calibration(
-            run_of(fit, data, weights, None, random)[0], names, bins, ax
-        )
+        run = run_of(fit, data, weights, None, random)[0]
+        return plot_calibration(run, labels.ranks(fitted), bins, ax)
     if bins is not None:
         raise OptionError(
             "With at_least= the curve is smooth, and has no bins. Drop one."

@@ -181,9 +181,7 @@ def _own_scores(fit: FittedAnalysis, options: _ScoreOptions) -> Summary:
 
 
 def _rank_names(fitted: FittedModel, labels: Labels | None) -> list[str]:
-    if labels is None:
-        return fitted.levels.names
-    return [labels.rank(fitted, rank) for rank in fitted.levels.labels]
+    return fitted.levels.names if labels is None else labels.ranks(fitted)
 
 
 def _usual_options(fit: FittedAnalysis) -> _ScoreOptions:

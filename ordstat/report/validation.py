@@ -159,8 +159,7 @@ def _validation_table(
         notes=(*notes, *_definitions(result)),
         data=frame,
     )
-    ranks = [labels.rank(fitted, rank) for rank in fitted.levels.labels]
-    draw = partial(_plot_calibration, result.points, ranks, heading)
+    draw = partial(_plot_calibration, result.points, labels.ranks(fitted), heading)
     return with_plot(table, draw)
 
 

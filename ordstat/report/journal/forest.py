@@ -9,10 +9,7 @@ from ordstat.models.parameters import CONSTANTS
 from ordstat.report.coefficients import PART_HEADINGS
 from ordstat.report.estimates import interval_heading
 from ordstat.report.journal.options import TableOptions
-from ordstat.report.journal.selection import (
-    Record,
-    printed_label,
-)
+from ordstat.report.journal.selection import Record, printed_label
 from ordstat.report.outcomes import noun_for
 
 

@@ -20,9 +20,14 @@ from ordstat.report.plots.style import (
 )
 from ordstat.system.arrays import Floats
 
-MOST_LINES = 100
+_MOST_LINES = 100
 _LABEL_WIDTH = 26
 _NUMBERS = ["estimate", "conf_low", "conf_high"]
+
+
+def check_lines(count: int, remedy: str) -> None:
+    if count > _MOST_LINES:
+        raise LimitError(f"A forest takes at most {_MOST_LINES} lines. {remedy}")
 
 
 def plot_forest(
@@ -40,11 +45,8 @@ def plot_forest(
         )
     if "line" not in lines:
         lines = lines.assign(line=np.arange(len(lines)), model="")
-    if lines["line"].nunique() > MOST_LINES:
-        raise LimitError(
-            f"A forest takes at most {MOST_LINES} lines. Ask for fewer, or draw from the "
-            "numbers in tidy() or to_frame()."
-        )
+    remedy = "Ask for fewer, or draw from the numbers in tidy() or to_frame()."
+    check_lines(lines["line"].nunique(), remedy)
     blocks = []
     for number, (heading, section) in enumerate(lines.groupby("heading", sort=False)):
         if heading:

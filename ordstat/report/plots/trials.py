@@ -7,8 +7,7 @@ import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 
-from ordstat.errors import LimitError
-from ordstat.report.plots.forests import MOST_LINES, draw_intervals, label_ratios
+from ordstat.report.plots.forests import check_lines, draw_intervals, label_ratios
 from ordstat.report.plots.style import (
     FONT_SIZE,
     axes_for,
@@ -31,10 +30,7 @@ def plot_subgroups(
 
     `lines` also has kind, label, estimate, conf_low and conf_high.
     """
-    if len(lines) > MOST_LINES:
-        raise LimitError(
-            f"A forest takes at most {MOST_LINES} lines. Draw fewer subgroups at a time."
-        )
+    check_lines(len(lines), "Draw fewer subgroups at a time.")
     is_heading = lines["kind"].isin(["block", "column"])
     ax, y = draw_intervals(
         lines.assign(is_heading=is_heading, is_reference=False),
@@ -80,10 +76,7 @@ def plot_measures(lines: pd.DataFrame, interval: str, ax: Any) -> Any:
     `lines` has the columns label (the measure), heading (the arms), is_ratio, no_effect,
     estimate, conf_low and conf_high.
     """
-    if len(lines) > MOST_LINES:
-        raise LimitError(
-            f"A forest takes at most {MOST_LINES} lines. Draw fewer groups at a time."
-        )
+    check_lines(len(lines), "Draw fewer groups at a time.")
     by_measure = lines.groupby("label", sort=False)
     arms = lines["heading"].unique()
     is_one = len(arms) == 1
