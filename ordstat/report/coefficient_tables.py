@@ -24,7 +24,6 @@ from ordstat.report.estimates import (
     Column,
     RowBlock,
     estimate_table,
-    interval_heading,
     number_column,
     spread_columns,
 )
@@ -135,8 +134,8 @@ def coefficient_tables(
             for place in cuts:
                 names[place] = with_six_digits(names[place])
         if cuts:
-            columns = spread_columns(["estimate", "std_error"], 0.05)
-            columns = [c for c in columns if c.heading not in _without_errors(variance)]
+            keys = ["estimate"] if variance.has_no_errors else ["estimate", "std_error"]
+            columns = spread_columns(keys, alpha)
             yield table(f"{part.capitalize()}s", cuts, columns, notes)
             notes = []
 
@@ -201,18 +200,22 @@ def _spline_table(
 def _tested_columns(
     frame: pd.DataFrame, variance: Variance, ratio: str, alpha: float
 ) -> list[Column]:
-    columns = spread_columns(list(frame), alpha, ratio)
-    hidden = ["z", "p", interval_heading(alpha)] if variance.is_withheld else []
-    hidden += _without_errors(variance)
-    for key, (heading, _) in _DIAGNOSTICS.items():
-        if key in frame:
-            columns.append(number_column(heading, key, fewer=1))
-            hidden += ["t", "df"]  # to make room; `tidy` has them
-    return [column for column in columns if column.heading not in hidden]
-
-
-def _without_errors(variance: Variance) -> list[str]:
-    return ["Std. error"] if variance.has_no_errors else []
+    keys = set(frame)
+    diagnostics = [
+        number_column(heading, key, fewer=1)
+        for key, (heading, _) in _DIAGNOSTICS.items()
+        if key in keys
+    ]
+    if diagnostics and "df" in keys:  # to make room; `tidy` has them
+        keys -= {"statistic", "df"}
+    if variance.has_no_errors:
+        keys.discard("std_error")
+    if variance.is_withheld:
+        keys.discard("p_value")
+    columns = spread_columns(keys, alpha, ratio)
+    if variance.is_withheld and "conf_low" in keys:
+        columns.pop()  # the interval, whose key the ratio shares
+    return columns + diagnostics
 
 
 def _nominal_note(fitted: FittedModel) -> Note:
