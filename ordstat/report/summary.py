@@ -150,19 +150,15 @@ def summary(
 
 def halves_to_save(fit: FittedAnalysis) -> tuple[Summary, Summary | None]:
     """Return the halves of the fit's own summary, without any scores that would take long."""
-    if _has_stored_halves(fit):
-        return _own_description(fit), fit.stored.scores
-    scores = None if has_slow_scores_to_come(fit) else _default_scores(fit)
-    return model_description(fit), scores
-
-
-def _has_stored_halves(fit: FittedAnalysis) -> bool:
-    return bool(fit.stored.description and (fit.stored.scores or not fit.training))
+    scores = fit.stored.scores
+    if not scores and fit.training and not has_slow_scores_to_come(fit):
+        scores = _default_scores(fit)
+    return _own_description(fit), scores
 
 
 def _own_description(fit: FittedAnalysis) -> Summary:
-    stored = fit.stored.description
-    return stored if stored and _has_stored_halves(fit) else model_description(fit)
+    """Return the half that describes the model, as a file had it if it had both halves."""
+    return (fit.stored.scores and fit.stored.description) or model_description(fit)
 
 
 def _own_scores(fit: FittedAnalysis, options: _ScoreOptions) -> Summary:
@@ -170,8 +166,7 @@ def _own_scores(fit: FittedAnalysis, options: _ScoreOptions) -> Summary:
     if not (fit.training or fit.stored.scores):
         return _with_rule_notes(fit, notes=[_NOT_SAVED])
     if options == _usual_options(fit):
-        stored = fit.stored.scores
-        return stored if stored and _has_stored_halves(fit) else _default_scores(fit)
+        return fit.stored.scores or _default_scores(fit)
     if not fit.training:
         raise UnsupportedError(
             "This model was saved with its scores as they print, so they cannot take another "
