@@ -107,8 +107,7 @@ def fit(
     data : DataFrame, polars DataFrame or dict of columns
         Rows in which the response or a term is missing are dropped, unless `impute` is
         given. Several completed tables give the fit that `pool` would.
-        A Dask DataFrame is
-        accepted too, and is fitted over its partitions.
+        A Dask DataFrame is accepted too, and is fitted over its partitions.
     model : str, model or scikit-learn classifier
         A cumulative link: "logit", "probit", "cloglog", "loglog" or "cauchit". Another
         family: "adjacent", "stopping" or "multinomial". One of mord's: "all_threshold",
@@ -485,7 +484,9 @@ def compare(
         {name: each._fit.observed for name, each in by_name.items()}, random
     )
     clustered = (
-        p for p in (analyses[reference], *analyses.values()) if p.groups is not None
+        each
+        for each in (analyses[reference], *analyses.values())
+        if each.groups is not None
     )
     return Comparison(
         analyses,

@@ -34,16 +34,16 @@ def is_recoded(coding: Coding) -> bool:
 
 
 def contrast_names(
-    coding: Coding, own: Sequence[str], levels: Sequence[str]
+    coding: Coding, in_data: Sequence[str], levels: Sequence[str]
 ) -> list[str]:
     """Name what each column's coefficient estimates, which need not be the column itself.
 
-    The `levels` are the labels to print for the factor's `own` levels.
+    `in_data` has the factor's levels as the data spell them, and `levels` their labels.
     """
     assert coding.contrast is not None
     size, width = coding.contrast.shape
     weights = np.linalg.pinv(np.column_stack([np.ones(size), coding.contrast]))[1:]
-    successive = {f"[{b}-{a}]" for a, b in pairwise(own)}
+    successive = {f"[{b}-{a}]" for a, b in pairwise(in_data)}
     names = []
     for suffix, row, column in zip(
         coding.suffixes, weights, coding.contrast.T, strict=True

@@ -249,9 +249,8 @@ def _variable_label(labels: Labels, coding: Coding, suffix: str) -> str:
     variable, level = _variable(coding), _level(coding, suffix)
     name = labels.name(coding.variable)
     if coding.contrast is None:
-        if level and not level.startswith(
-            _PART
-        ):  # a contrast does not depend on the basis
+        # A contrast does not depend on the basis.
+        if level and not level.startswith(_PART):
             name = labels.heading(coding.variable)
         return f"{name}, {level}" if level else name
     return labels.given.get(

@@ -172,16 +172,14 @@ def interval_tables(
         for label, scores in means.items()
     )
     header = (f"Predictions, {heading}", *(METRICS[m] for m in REPORTED_METRICS))
-    tables, is_point = (
-        [Table(header, rows, notes=(SCORES_DEFINED, *notes))],
-        isinstance(rule, Point),
-    )
-    if "referred" in (own := means[rule.label]):
-        shares = tuple((name, Number(own[m])) for m, name in _OF_REFERRALS.items())
+    tables = [Table(header, rows, notes=(SCORES_DEFINED, *notes))]
+    of_rule, is_point = means[rule.label], isinstance(rule, Point)
+    if "referred" in of_rule:
+        shares = tuple((name, Number(of_rule[m])) for m, name in _OF_REFERRALS.items())
         tables.append(Table(("Referral", "Share"), shares))
     if len(ranks) > MANY_RANKS:
         return tables
-    if not (is_point or "referred" in own):
+    if not (is_point or "referred" in of_rule):
         lines = tuple(
             (str(size), share, hit) for size, share, hit in _recall_by(*by_size)
         )

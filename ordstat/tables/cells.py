@@ -70,8 +70,8 @@ class Span:
     high: Number
 
     @classmethod
-    def of(cls, low: float, high: float, error: float = math.nan) -> "Span":
-        return cls(Number(low, error=error), Number(high, error=error))
+    def of(cls, low: float, high: float) -> "Span":
+        return cls(Number(low), Number(high))
 
     def printed(self, digits: int) -> str:
         if math.isnan(self.low.value):

@@ -118,9 +118,8 @@ def by_rows(options: TableOptions, lines: Sequence[Record], foot: list[Cells]) -
     for section, by_model in effects:
         line = _any_line(by_model)
         columns = _inline_columns(options, line["is_ratio"])
-        kept = slice(
-            int(line.get("is_test", False)), None
-        )  # a test has only its p-value
+        # A test has only its p-value.
+        kept = slice(1 if line.get("is_test") else 0, None)
         name = ": ".join(filter(None, (line["variable"], line["level"])))
         spanners += [f"{name} ({section})" if section else name] * len(columns[kept])
         header += [column.heading for column in columns[kept]]

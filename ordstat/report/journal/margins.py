@@ -55,10 +55,8 @@ def margin_lines(options: TableOptions) -> list[Record]:
 def _lines(
     options: TableOptions, scenarios: Scenarios, variables: Sequence[str]
 ) -> Iterator[Record]:
-    population, labels = (
-        scenarios.population,
-        options.labels.with_factors(scenarios.population),
-    )
+    population = scenarios.population
+    labels = options.labels.with_factors(population)
     fitted, outcome = population.fitted, population.outcome
     frame, pairs = scenarios.margins(list(variables))
     if outcome.is_latent and options.better == "lower":
