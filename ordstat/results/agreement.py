@@ -7,17 +7,19 @@ import numpy as np
 import pandas as pd
 
 from ordstat.data.frames import as_series, clean_column
-from ordstat.data.ranks.levels import common_scale
+from ordstat.data.ranks.levels import Levels, common_scale
 from ordstat.data.weights import (
     Counts,
     check_frequencies,
     normalised,
     read_weights,
 )
-from ordstat.errors import DataError, OptionError, counted
+from ordstat.errors import DataError, OptionError, counted, listed, option
 from ordstat.formula.syntax import column_node
+from ordstat.notes import Note
 from ordstat.report.agreement import Agreement, agreement_report
 from ordstat.resampling.cases import row_values
+from ordstat.results.likert import with_unchosen
 from ordstat.rows.non_answer_checks import check_response
 from ordstat.rows.rows import Weights, one_cluster
 from ordstat.system.options import check_number, checked
@@ -105,8 +107,20 @@ def agreement(
         scale,
         alpha,
         f"{counts[rows].sum():,.12g} ({counts[~is_graded].sum():,.12g} dropped)",
-        (),
+        _gap_notes(scale) if levels is None else (),
     )
+
+
+def _gap_notes(scale: Levels) -> list[Note]:
+    whole = with_unchosen(scale).labels
+    if not (unused := [str(rank) for rank in whole if rank not in scale.labels]):
+        return []
+    fact = (
+        f"Neither grader used {listed(unused, last='or')}, so the ranks on either side "
+        "count as neighbours."
+    )
+    remedy = "If the scale has no gap, pass " + option("levels", whole) + "."
+    return [Note("gap_in_scale", fact, remedy)]
 
 
 def _paired(a: Any, b: Any) -> pd.DataFrame:

@@ -139,14 +139,14 @@ def _groups(table: pd.DataFrame, by: Any, labels: Labels) -> list[tuple[str, Boo
     return crossed_groups(by_column or [[("", np.ones(len(table), dtype=bool))]], ", ")
 
 
-def _with_unchosen(scale: Levels) -> Levels:
-    """Fill the gaps in a scale of whole numbers, which would move its middle."""
+def with_unchosen(scale: Levels) -> Levels:
+    """Fill the gaps in a scale of whole numbers with the ranks that nobody chose."""
     labels: Any = scale.labels
     if not all(
         isinstance(label, int) and not isinstance(label, bool) for label in labels
     ):
         return scale
-    step = math.gcd(*(label - labels[0] for label in labels))
+    step = math.gcd(*(label - labels[0] for label in labels)) or 1
     whole = range(labels[0], labels[-1] + 1, step)
     return (
         replace(scale, labels=tuple(whole))
@@ -173,7 +173,7 @@ def _answers(
         for name, ranks in answers.items():
             counts = np.bincount(ranks[ranks >= 0], frequency[ranks >= 0], len(scale))
             check_response(column_node(name), scale, counts * 1.0, codes)
-        scale = _with_unchosen(scale)
+        scale = with_unchosen(scale)
         answers = {
             name: scale.encode(c) for name, c in zip(names, columns, strict=True)
         }
