@@ -18,7 +18,7 @@ from ordstat.errors import UnsupportedError
 from ordstat.formula.aliasing import stand_ins
 from ordstat.formula.design import Design
 from ordstat.formula.nesting import Restriction, have_same_offsets, not_nested, outside
-from ordstat.models.base import Predictor
+from ordstat.models.base import Model, Predictor
 from ordstat.models.numerics.covariance import Covariance, RootCovariance, is_estimable
 from ordstat.models.numerics.newton import (
     Convergence,
@@ -151,6 +151,10 @@ class Parametric(Predictor):
         changed = copy.copy(self)
         changed.values = values
         return changed
+
+    def fit_alike(self, model: Model, rows: Rows) -> Predictor:
+        """Fit the model afresh to reweighted rows. Any smooths keep this fit's smoothness."""
+        return model.fit(rows)
 
     def with_one_column(self) -> Self | None:
         """Return the model with one slope, of zero, if its slopes act only through ``x'beta``."""

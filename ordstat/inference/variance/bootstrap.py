@@ -9,7 +9,7 @@ from ordstat.errors import OrdstatError
 from ordstat.models.base import Model
 from ordstat.models.numerics.covariance import Covariance, RootCovariance
 from ordstat.models.parameters import Parameter
-from ordstat.models.parametric import HasScores, Parametric
+from ordstat.models.parametric import Parametric
 from ordstat.rows.rows import Rows, Weights
 from ordstat.system.arrays import Bools, Floats, Ints
 from ordstat.system.progress import with_progress
@@ -23,18 +23,9 @@ def bootstrap(
     """Resample cases, or whole clusters. A parameter uses the resamples that estimate it."""
     rng = np.random.default_rng(rows.seed)
     draws = np.empty((resamples, len(predictor.values)))
-    as_smooth = None
-    if isinstance(predictor, HasScores) and predictor.smoothing:
-        # Chosen again among repeated rows, the curves would be far too rough.
-        as_smooth = predictor.refitter(rows)
     for draw in with_progress(draws, resamples, "Bootstrap"):
         frequency = resampled(rows.weighting, rng)
-        values = as_smooth(frequency / rows.weighting.frequency) if as_smooth else None
-        draw[:] = (
-            refitted_values(model, predictor, rows, frequency)
-            if values is None
-            else values
-        )
+        draw[:] = refitted_values(model, predictor, rows, frequency)
     undefined, flat = predictor.undefined, predictor.flat
     if undefined is not None and flat is None:
         draws[:, undefined] = np.nan
@@ -90,7 +81,7 @@ def refitted_values(
     refit = None
     if resample.n_ranks >= (rows.n_ranks if model.needs_every_rank else 2):
         with suppress(OrdstatError):
-            refit = model.fit(resample)
+            refit = predictor.fit_alike(model, resample)
     if not isinstance(refit, Parametric) or _effects(refit) != _effects(predictor):
         return np.full(len(predictor.values), np.nan)
     values = refit.values

@@ -11,6 +11,7 @@ import numpy as np
 from ordstat.errors import CrossingWarning, OrdstatWarning, counted, option
 from ordstat.formula.design import Design
 from ordstat.formula.nesting import Restriction
+from ordstat.models.base import Model, Predictor
 from ordstat.models.likelihood.blocks import Blocks, threshold_basis
 from ordstat.models.likelihood.coefficients import Coefficients
 from ordstat.models.likelihood.influence import dominating_rows
@@ -20,7 +21,7 @@ from ordstat.models.likelihood.objective import Objective
 from ordstat.models.likelihood.options import LikelihoodModel
 from ordstat.models.likelihood.parameterisation import Parameterisation
 from ordstat.models.likelihood.search import BARRIERS
-from ordstat.models.likelihood.solve import Solution, solution_for, solve
+from ordstat.models.likelihood.solve import Solution, solution_for, solve, solve_in
 from ordstat.models.numerics.covariance import Covariance, is_estimable
 from ordstat.models.numerics.links import LINKS
 from ordstat.models.numerics.newton import Surface
@@ -249,6 +250,12 @@ class LikelihoodFit(LinearFit, HasLikelihood):
             solution, coefficients=self.coefficients, problems=self.problems
         )
         return type(self)(self.model, replace(solution, covariance=covariance))
+
+    def fit_alike(self, model: Model, rows: Rows) -> Predictor:
+        if self.smoothing is None:
+            return model.fit(rows)
+        parameterisation = Parameterisation.of(rows, self.model, self.smoothing)
+        return LikelihoodFit(self.model, solve_in(parameterisation, rows))
 
     def diagnose(self, rows: Rows) -> list[OrdstatWarning]:
         solution = self.solution

@@ -311,6 +311,14 @@ def test_a_curve_that_separates_the_ranks_has_no_test():
     assert (fit.predict(data, ordstat.Point()).lower == data.y).mean() > 0.97
 
 
+def test_resamples_that_lose_ranks_keep_the_smoothness():
+    data = sample(seed=1)  # seed 0 would draw x and the first resample alike
+    data["y"] = wave(data.x) + data.z + data.error
+    fit = ordstat.fit("y ~ s(z) + s(x)", data)
+    resampled = fit.robust(method="bootstrap", resamples=50)
+    assert_close(resampled.bse[:18], fit.bse[:18], rtol=0.3)
+
+
 @pytest.mark.parametrize("options", [{}, {"method": "bootstrap", "resamples": 50}])
 def test_robust_tests_of_curves_are_near_the_models_own(options):
     fit = ordstat.fit("y ~ s(z) + s(x)", sample(1000))
