@@ -298,7 +298,9 @@ def fit_model(
         copies = np.ceil(part.counts / frame.frequency[part.rows] - _ROUNDING)
         rows = rows.with_copies_apart(copies.astype(np.intp))
     given, needs_clusters = rows, (choose or design.curves) and not design.random
-    if part is not None and groups is None and model.holds_rows_out:
+    # Counted as new rows, a resample's copies would also make any curves too rough.
+    joins_copies = model.holds_rows_out or (design.curves and not design.random)
+    if part is not None and groups is None and joins_copies:
         before = frame.frequency[part.rows]
         if (part.counts > before).any():
             given = rows.with_copies_joined(before)
