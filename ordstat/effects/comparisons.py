@@ -10,6 +10,7 @@ from typing import Any, Literal, NamedTuple, TypeAlias
 import numpy as np
 from scipy import sparse
 
+from ordstat.data.ranks.non_answers import recognised_no_answers
 from ordstat.data.ranks.scales import could_be_sorted, likely_order
 from ordstat.effects.margins import SLOPE, contrast_text
 from ordstat.effects.scenarios import Scenarios, check_variable
@@ -79,7 +80,7 @@ def read_comparisons(
         elif kind == "trend":
             chosen.append(_trends(scenarios, name, remedy))
         else:
-            of_name = level_pairs(scenarios, name, kind, remedy)
+            of_name = _level_pairs(scenarios, name, kind, remedy)
             chosen.append(Comparisons.of_pairs(name, of_name))
     return chosen
 
@@ -108,6 +109,10 @@ def _two_or_more_levels(
             f"{variable} is numeric, so it has no levels to compare. Write "
             f"factor({variable}) in the formula, or " + remedy + "."
         )
+    if pairs in ("trend", "consecutive") and variable not in scenarios.at:
+        # "Don't know" has no place in an order.
+        off_scale = recognised_no_answers(levels, {})
+        levels = [level for level in levels if level not in off_scale] or levels
     if len(levels) < 2:
         raise OptionError(
             f"{variable} has only the value {shown(levels[0])} here. It needs two."
@@ -115,11 +120,17 @@ def _two_or_more_levels(
     return levels
 
 
-def level_pairs(
+def arms_of(scenarios: Scenarios, variable: str) -> list[Any]:
+    """List a treatment's levels, with the reference first."""
+    _check_variable(scenarios, variable)
+    return _two_or_more_levels(
+        scenarios, variable, "reference", "code the arms as 0 and 1"
+    )
+
+
+def _level_pairs(
     scenarios: Scenarios, variable: str, pairs: str, remedy: str
 ) -> list[Pair]:
-    """List the pairs of levels to compare."""
-    _check_variable(scenarios, variable)
     levels = _two_or_more_levels(scenarios, variable, pairs, remedy)
     if pairs == "reference":
         return [(levels[0], level) for level in levels[1:]]

@@ -11,7 +11,7 @@ from scipy import special
 
 from ordstat.analysis.fitted_analysis import FittedAnalysis
 from ordstat.effects import contrasts
-from ordstat.effects.comparisons import contrast_name, level_pairs
+from ordstat.effects.comparisons import arms_of, contrast_name
 from ordstat.effects.occupancy import (
     freed_scenarios,
     occupancy_frame,
@@ -83,12 +83,7 @@ def occupancy_table(
     fitted, time, freed = fit.fitted, paths_in(scenarios).schedule.time, None
     if variable is not None:
         scenarios.population.check_changes([variable], "")
-        arms = scenarios.at.get(variable)
-        if arms is None:
-            pairs = level_pairs(
-                scenarios, variable, "reference", "code the arms as 0 and 1"
-            )
-            arms = [pairs[0][0], *(later for _, later in pairs)]
+        arms = scenarios.at.get(variable) or arms_of(scenarios, variable)
         others = contrasts.without(scenarios, [variable]).at
         scenarios = replace(scenarios, at={variable: arms, **others})
         trial = Trial(variable, list(dict.fromkeys(arms)), "higher")
@@ -178,9 +173,8 @@ def _plot_stacked(
 
     paths = paths_in(scenarios)
     time = paths.schedule.time
-    if (
-        points["x"].nunique() < 8
-    ):  # a few visits are bars, since nothing is known between them
+    # A few visits are bars, since nothing is known between them.
+    if points["x"].nunique() < 8:
         points = points.assign(x=[labels.level(time, x) for x in points["x"]])
     captions = Captions(
         labels.variable(time), "Probability", labels.response(paths.fitted), ()
@@ -263,7 +257,7 @@ def time_in_state_table(
             arm_names(trial, labels), ("control", "treated"), strict=True
         )
     ]
-    difference = inline_column("Difference", alpha, dash=False)
+    difference = inline_column("Difference", alpha)
     if frame["conf_low"].notna().any():
         columns += [difference, p_column()]
     else:

@@ -282,6 +282,19 @@ def test_a_straight_line_has_no_bend_at_uneven_values(fit):
     assert frame.p_value[1:].isna().all()
 
 
+@pytest.mark.parametrize("pairs", ["trend", "consecutive"])
+def test_a_non_answer_has_no_place_in_an_order(pairs):
+    steps = ["low", "medium", "high"]
+    dose = DATA.g.map(dict(zip("abc", steps, strict=True))).mask(
+        DATA.x > 1, "Don't know"
+    )
+    data = DATA.assign(dose=pd.Categorical(dose, [*steps, "Don't know"], ordered=True))
+    fit = ordstat.fit("y ~ dose", data)
+    named = fit.contrasts("dose", pairs=pairs, at={"dose": steps})
+    assert str(fit.contrasts("dose", pairs=pairs)) == str(named)
+    assert "Don't know" in str(fit.contrasts("dose"))
+
+
 def test_a_trend_refuses_the_alphabets_order_and_offers_another():
     data = DATA.assign(dose=DATA.g.map({"a": "low", "b": "medium", "c": "high"}))
     fit = ordstat.fit("y ~ dose", data)

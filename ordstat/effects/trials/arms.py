@@ -9,7 +9,7 @@ import pandas as pd
 from ordstat.analysis.analysis import Analysis
 from ordstat.data.ranks.levels import positions_in
 from ordstat.data.ranks.scales import could_be_sorted
-from ordstat.effects.comparisons import level_pairs
+from ordstat.effects.comparisons import arms_of
 from ordstat.effects.margins import Population
 from ordstat.effects.paths import Paths
 from ordstat.effects.scenarios import Scenarios
@@ -44,8 +44,7 @@ def read_trial(
     scenarios: Scenarios, variable: str, better: Better, control: Any
 ) -> Trial:
     check_choice("better", better, BETTER)
-    pairs = level_pairs(scenarios, variable, "reference", "code the arms as 0 and 1")
-    arms = [pairs[0][0], *(later for _, later in pairs)]
+    arms = arms_of(scenarios, variable)
     if control is None:
         control = _usual_control(scenarios, variable, arms)
     elif not (pd.api.types.is_scalar(control) and control in arms):
