@@ -26,10 +26,12 @@ from ordstat.inference.variance.reference import JointTest
 from ordstat.interval_rules.rules import DEFAULT_RULE
 from ordstat.models.fitted_model import FittedModel
 from ordstat.rows.model_frame import ModelFrame
+from ordstat.system.arrays import Bools
 from ordstat.system.options import as_list
 
 _MAX_SUBGROUPS = 30
 _MOST_NUMBERS = 10
+_BEYOND_CHANCE = 1e-3
 
 
 class Subgroups(NamedTuple):
@@ -101,15 +103,7 @@ def subgroups_of(
     values = _values(name, analysis.frame)
     variable = trial.variable
     is_known = values.notna().to_numpy()
-    for what, column in (
-        (variable, given.columns[variable]),
-        ("the response", pd.Series(given.bounds.codes)),
-    ):
-        if column[is_known].nunique() < column.nunique():
-            raise DataError(
-                f"{name} is missing in every row with some level of {what}, so its subgroups "
-                "cannot be compared as the whole trial is. Fill it in, or leave it out of within."
-            )
+    _check_known_throughout(name, is_known, given, variable)
     used = np.zeros(len(analysis.specification.table), dtype=bool)
     if analysis.specification.transitions:  # the other rows hold earlier states
         used[given.subset.is_inside if given.subset else ...] = True
@@ -154,6 +148,29 @@ def subgroups_of(
         dict(zip(map(contrast_name, trial.pairs), tests, strict=True)),
         float(given.frequency[~is_known].sum()),
     )
+
+
+def _check_known_throughout(
+    name: str, is_known: Bools, frame: ModelFrame, variable: str
+) -> None:
+    """Refuse a column that an arm lacks, or that a rank lacks by more than chance.
+
+    One that is measured only in survivors would leave the deaths out of every subgroup.
+    """
+    cells = pd.DataFrame({"known": is_known, "cases": frame.frequency})
+    by_arm = cells.groupby(pd.factorize(frame.columns[variable])[0]).sum()
+    by_rank = cells.groupby(frame.bounds.codes).sum()
+    lacking = by_rank["cases"][by_rank["known"] == 0]
+    chances = np.average(~is_known, weights=frame.frequency) ** lacking
+    for what, is_lacked in (
+        (variable, (by_arm["known"] == 0).any()),
+        ("the response", (len(by_rank) * chances < _BEYOND_CHANCE).any()),
+    ):
+        if is_lacked:
+            raise DataError(
+                f"{name} is missing in every row with some level of {what}, so its subgroups "
+                "cannot be compared as the whole trial is. Fill it in, or leave it out of within."
+            )
 
 
 def _equal_effects(scenarios: Scenarios, variable: str, pair: Pair) -> JointTest:

@@ -114,7 +114,7 @@ def test_subgroups_have_the_fits_own_rows_and_no_blank_level():
     data = two_arms()
     data.loc[::4, "w"], data.loc[1, "sex"] = np.nan, " "
     tuned = ordstat.fit(
-        "y ~ arm + x", data, grid={"formula": ["y ~ arm + x", "y ~ arm + w"]}
+        "y ~ arm + x", data, grid={"formula": ["y ~ arm + w + x", "y ~ arm + w * x"]}
     )
     counts = tuned.subgroups("arm", "sex").to_frame().n
     assert (len(counts), counts[0], counts[1:].sum()) == (3, 180, 179)
@@ -123,6 +123,18 @@ def test_subgroups_have_the_fits_own_rows_and_no_blank_level():
         ordstat.OrdstatError, match="sex is missing in every row with some level of g"
     ):
         ordstat.fit("y ~ g", data).subgroups("g", "sex")
+
+
+def test_a_column_may_lack_a_rare_rank_but_not_a_common_one():
+    data = two_arms()
+    data.loc[0, "y"] = data.y.max() + 1
+    data.loc[::10, "sex"] = None
+    frame = ordstat.fit("y ~ arm", data).subgroups("arm", "sex").to_frame()
+    complete = ordstat.fit("y ~ arm", data.dropna(subset="sex")).subgroups("arm", "sex")
+    assert_close(frame.estimate[1:], complete.to_frame().estimate[1:], atol=1e-6)
+    data.loc[data.y == 1, "sex"] = None
+    with pytest.raises(ordstat.OrdstatError, match="some level of the response"):
+        ordstat.fit("y ~ arm", data).subgroups("arm", "sex")
 
 
 def test_each_arm_has_its_own_test_of_interaction():
