@@ -29,6 +29,7 @@ from ordstat.rows.rows import Rows
 
 MOST_RANKS_REPORTED = 200
 _MOST_QUICK_CELLS, _FEWEST_COLUMNS = 5_000_000, 10  # of a logit fit's design
+_USUAL_RANKS = 5
 _INNER_FITS, _COST_OF_RANDOM_TERMS, _COST_OF_IMPUTING = 5, 30, 5
 
 
@@ -169,8 +170,12 @@ def _is_slow(analysis: Analysis, rows: Rows) -> bool:
     cost *= _INNER_FITS if plan.is_tuned else 1
     cost *= _COST_OF_RANDOM_TERMS if any(f.random for f in plan.formulas) else 1
     cost *= 1 + 2 * len(plan.first.formula.nominal) * plan.first.formula.chooses_nominal
-    cost *= _COST_OF_IMPUTING if analysis.specification.impute else 1
-    cells = rows.n_rows * max(len(rows.design.names), _FEWEST_COLUMNS)
+    n_rows, steps = rows.n_rows, rows.design.steps
+    if analysis.specification.impute:
+        cost *= _COST_OF_IMPUTING * max(rows.n_ranks / _USUAL_RANKS, 1)
+    elif steps:  # each step of a missed visit goes from every state to every rank
+        n_rows += len(steps.design) * rows.n_ranks
+    cells = n_rows * max(len(rows.design.names), _FEWEST_COLUMNS)
     return cost * cells > _MOST_QUICK_CELLS
 
 
