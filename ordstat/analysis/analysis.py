@@ -71,10 +71,9 @@ class Analysis:
         formulas = (self.formula, *self.plan.formulas)
         named = {k: v for each in formulas for k, v in each.captured.items()}
         of_subset = dict(self.subset_variables)
+        # Whoever loads a file decides whether to trust it.
         for each in (named, of_subset):
-            each.pop(
-                UNTRUSTED, None
-            )  # whoever loads a file decides whether to trust it
+            each.pop(UNTRUSTED, None)
         return named, of_subset
 
     @property

@@ -44,6 +44,7 @@ Feature: TypeAlias = Literal[
     "tuned penalty",
     "unpenalised",
     "auto",
+    "chosen predictors",
     "ranges",
     "tuning",
     "guarantee",
@@ -201,7 +202,11 @@ _TESTS: tuple[Feature, ...] = (
     "tests of terms",
     "tests of hypotheses",
     "tests of interaction",
-    "covariance",
+)
+CHOSEN_BY_GRID = (
+    "A grid chose the predictors by how well they predict these rows, so tests and intervals "
+    "would overstate their effects, and are withheld.",
+    "fit a formula that was chosen beforehand, or this one to other rows, with grid=None",
 )
 _OFF_THE_PATH: dict[Feature, str] = {
     "nominal": "nominal effects",
@@ -316,7 +321,7 @@ CONFLICTS: dict[tuple[Feature, ...], _Refusal] = {
         "Tuning the penalty", "A number for it works there."
     ),
     **dict.fromkeys(
-        [("lasso", each) for each in (*_TESTS, "goodness of fit")],
+        [("lasso", each) for each in (*_TESTS, "covariance", "goodness of fit")],
         _says(
             UnsupportedError,
             SELECTED
@@ -324,8 +329,12 @@ CONFLICTS: dict[tuple[Feature, ...], _Refusal] = {
         ),
     ),
     **dict.fromkeys(
-        [("auto", each) for each in (*_TESTS, "brant", "statsmodels")],
+        [("auto", each) for each in (*_TESTS, "covariance", "brant", "statsmodels")],
         _says(UnsupportedError, AFTER_CHOICE + " For this, " + FREE_ALL + "."),
+    ),
+    **dict.fromkeys(
+        [("chosen predictors", each) for each in (*_TESTS, "statsmodels")],
+        _says(UnsupportedError, "{} To get them, {}.".format(*CHOSEN_BY_GRID)),
     ),
     ("partitions", "auto"): _not_partitioned(
         option("nominal", "auto"), "Naming the terms works there."

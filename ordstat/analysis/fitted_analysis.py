@@ -11,7 +11,7 @@ import pandas as pd
 from ordstat.analysis import capabilities
 from ordstat.analysis.analysis import Analysis
 from ordstat.analysis.automatic import variance_after_choice
-from ordstat.analysis.capabilities import Feature, Features
+from ordstat.analysis.capabilities import CHOSEN_BY_GRID, Feature, Features
 from ordstat.analysis.estimate import Estimate, StoredResults
 from ordstat.analysis.leaks import leaks_between, leaks_in_models
 from ordstat.analysis.specification import Specification
@@ -24,7 +24,7 @@ from ordstat.inference.inference import Inference
 from ordstat.inference.term_tests import TermTests
 from ordstat.inference.variance.choice import is_robust
 from ordstat.inference.variance.extra_errors import RowErrors
-from ordstat.inference.variance.reference import JointTest
+from ordstat.inference.variance.reference import JointTest, Withheld
 from ordstat.inference.variance.rubin import pooled_components
 from ordstat.inference.variance.variance import Variance
 from ordstat.interval_rules.rules import Rule
@@ -91,6 +91,8 @@ class FittedAnalysis:
         )
         if self.training:
             features |= self.training.analysis.features_of_rows
+            if self.training.analysis.plan.chooses_predictors:
+                features["chosen predictors"] = ""
         if len(self.fitted.positions) < 3:  # there was nothing to choose
             features.pop("auto", None)
         if self.training:
@@ -269,7 +271,14 @@ class FittedAnalysis:
             return self.inference.with_leverages(stored)
         if not stored and "auto" in self.features:
             return variance_after_choice(self.analysis, self.fitted, self.inference)
+        if not stored and "chosen predictors" in self.features:
+            plain = self.inference.large_sample
+            return replace(plain, reference=Withheld(plain.reference, *CHOSEN_BY_GRID))
         return stored or self.inference.variance
+
+    @property
+    def _has_chosen_terms(self) -> bool:
+        return bool(self.features.keys() & {"auto", "chosen predictors"})
 
     @property
     def any_variance(self) -> Variance | None:
@@ -291,7 +300,7 @@ class FittedAnalysis:
     def variance_of_averages(self) -> tuple[Variance | None, RowErrors | None]:
         """The variance for averages over the rows, and the error that the rows add."""
         is_sampled = self.specification.survey or "pooled" in self.features
-        if is_sampled and "auto" not in self.features:
+        if is_sampled and not self._has_chosen_terms:
             return self.inference.for_averages()
         return self.any_variance, None
 
@@ -319,7 +328,7 @@ class FittedAnalysis:
         if not self.has_coefficients:
             return NO_STATISTICS, None
         statistics, test = fit_statistics(self.inference)
-        if "auto" not in self.features:
+        if not self._has_chosen_terms:
             return statistics, test
         untested = {k: np.nan for k in statistics if k.startswith(("lr_", "wald_"))}
         return statistics | untested, None
@@ -335,15 +344,10 @@ class FittedAnalysis:
         if self.stored.glance:
             return self.stored.glance
         (analysis, rows), ordered = self.training_or_sample, np.nan
-        if (
-            self.has_rows_in_memory and rows.bounds.are_exact
-        ):  # the concordance sorts them
-            rows = (
-                rows.taken(np.flatnonzero(rows.design.is_one_step))
-                if rows.design.steps
-                else rows
-            )
-            scores = ordering_score(self.fitted.predictor, rows.design, rows.n_ranks)
+        # The concordance sorts the rows.
+        if self.has_rows_in_memory and rows.bounds.are_exact:
+            n_ranks, rows = rows.n_ranks, rows.single_steps()
+            scores = ordering_score(self.fitted.predictor, rows.design, n_ranks)
             ordered = concordance(scores, rows.ranks, rows.weights)
         return {
             "model": self.fitted.title,

@@ -60,6 +60,11 @@ class Plan:
         return list(dict.fromkeys(c.candidate.formula for c in self.points))
 
     @property
+    def chooses_predictors(self) -> bool:
+        """Whether its formulas differ in their columns, and not only in the form of those."""
+        return len({frozenset(each.predictor_columns) for each in self.formulas}) > 1
+
+    @property
     def is_tuned(self) -> bool:
         searches = bool(self.first.model.open_options())
         return len(self.points) > 1 or self.rule.needs_tuning or searches

@@ -28,9 +28,8 @@ def check_fields(tag: str, values: Mapping[str, Any]) -> None:
 @functools.cache
 def _annotations(tag: str) -> dict[str, Any]:
     kind = RECORDS[tag][0]
-    if hasattr(
-        kind, "__post_init__"
-    ):  # it takes a user's options, and checks them itself
+    # Such a class takes a user's options, and checks them itself.
+    if hasattr(kind, "__post_init__"):
         return {}
     return get_type_hints(kind, localns=_CLASSES)
 

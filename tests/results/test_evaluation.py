@@ -294,3 +294,22 @@ def test_wilcoxons_test_is_left_out_when_rows_are_tested_twice(scheme, data):
     )
     assert "Wilcoxon signed-rank p" in once
     assert "Wilcoxon signed-rank p" not in twice
+
+
+@pytest.mark.parametrize("options", [{}, {"cluster": "site"}, {"impute": 2}])
+def test_predictors_that_a_grid_chose_get_no_tests(options, tmp_path):
+    data = proportional_odds(200).assign(site=np.arange(200) // 10)
+    data.loc[::9, "y"] = np.nan
+    fit = ordstat.fit("y ~ x", data, grid={"formula": ["y ~ x", "y ~ z"]}, **options)
+    fit.save(tmp_path / "model")
+    for each in (fit, ordstat.load(tmp_path / "model")):
+        tidy = each.tidy()
+        assert tidy[["p_value", "conf_low"]].isna().all(axis=None)
+        assert tidy.std_error.notna().all()
+        assert "A grid chose the predictors" in flat(each.summary())
+        assert each.glance().filter(like="p_value").isna().all(axis=None)
+    assert fit.margins().to_frame().p_value.isna().all()
+    for test in (fit.drop1, lambda: fit.update(". ~ 1", grid=None).anova(fit)):
+        with pytest.raises(ordstat.OrdstatError, match="grid=None"):
+            test()
+    assert fit.update(grid=None).pvalues.notna().all()

@@ -18,7 +18,7 @@ from ordstat.formula.interval import is_interval
 from ordstat.formula.nominal_terms import is_in
 from ordstat.notes import Note
 from ordstat.report.coefficients import interval_note, ratio_meaning, ratio_of
-from ordstat.report.contrasts import NOT_ESTIMABLE, covariates
+from ordstat.report.contrasts import NOT_ADJUSTED, NOT_ESTIMABLE, covariates
 from ordstat.report.estimates import (
     JOURNAL_DIGITS,
     Column,
@@ -53,7 +53,6 @@ from ordstat.tables.cells import Cell, Compound, Footnote, Number
 from ordstat.tables.table import PlottedTable, with_plot
 
 _COUNTS = ("events_control", "n_control", "events_treated", "n_treated")
-_NOT_ADJUSTED = "P-values and intervals are not adjusted for the number of comparisons."
 _RESERVED = ("measure", "control", "treated", "at_least", "q", *_COUNTS)
 
 
@@ -218,7 +217,7 @@ def _method_notes(
         else:
             yield _assumption_note(effects, is_adjusted=True)
         if frame["measure"].duplicated().any():
-            yield _NOT_ADJUSTED
+            yield NOT_ADJUSTED
         return
     if others := covariates(fitted, [trial.variable], labels):
         yield (
@@ -265,7 +264,7 @@ def _method_notes(
     elif effects.asked.includes("latent"):
         yield "This model has no common odds ratio."
     if frame["measure"].duplicated().any():
-        yield _NOT_ADJUSTED
+        yield NOT_ADJUSTED
 
 
 def _assumption_note(effects: TrialEffects, is_adjusted: bool) -> str:

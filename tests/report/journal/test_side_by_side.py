@@ -86,7 +86,7 @@ def test_every_format(suffix, fit, tmp_path):
 
 @pytest.mark.parametrize("estimate", ["odds_ratio", "margins"])
 def test_a_model_that_a_grid_chose_says_so(fit, estimate):
-    tuned = fit.update(grid={"formula": ["y ~ x", "y ~ g"]})
+    tuned = fit.update(grid={"formula": ["y ~ x", "y ~ poly(x, 2)"]})
     fits = {"Fixed": fit, "Chosen": tuned}
     text = flat(ordstat.table(fits, estimate=estimate, scores=False))
     assert " Chosen: Standard errors and p-values do not allow for the tuning." in text
