@@ -85,7 +85,7 @@ def _observed(paths: Paths, frame: TransitionFrame) -> tuple[Floats, Floats] | N
         return None
     first, weights = frame.starts_at_baseline, frame.weighting.total
     group_of = np.full(frame.subjects.max() + 1, -1)
-    group_of[frame.subjects[first]] = paths.groups
+    group_of[frame.subjects[first]] = paths.groups[: first.sum()]
     steps = places_among(frame.last_times, np.append(schedule.origin, times[:-1]))
     is_seen = places_among(frame.times, times) == steps
     cells = (
@@ -106,7 +106,8 @@ def _observed(paths: Paths, frame: TransitionFrame) -> tuple[Floats, Floats] | N
     totals = counts.sum(axis=3, keepdims=True)
     moves = np.where(totals > 0, counts / totals.clip(min=1e-300), stay)
     shares = np.zeros(moves.shape[1:3])
-    np.add.at(shares, (paths.groups, frame.last_ranks[first]), paths.shares)
+    starts = schedule.ranks_in(paths.observed, schedule.previous)
+    np.add.at(shares, (paths.groups, starts), paths.shares)
     course = []
     for step in moves:
         course.append(shares := np.einsum("ga,gab->gb", shares, step))

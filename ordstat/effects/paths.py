@@ -126,13 +126,17 @@ class Paths(Population):
         return places
 
 
-def _steps(fitted: FittedModel, rows: pd.DataFrame, times: Floats) -> Steps:
-    schedule, count = fitted.schedule, len(rows)
-    assert schedule
+def _from_baseline(schedule: Schedule, times: Floats, count: int) -> Route:
     before = np.append(schedule.origin, times[:-1])
-    route = Route(
+    return Route(
         np.full(count, len(times)), np.tile(times, count), np.tile(before, count)
     )
+
+
+def _steps(fitted: FittedModel, rows: pd.DataFrame, times: Floats) -> Steps:
+    schedule = fitted.schedule
+    assert schedule
+    route = _from_baseline(schedule, times, len(rows))
     starts = schedule.ranks_in(rows, schedule.previous)
     return schedule.steps_ahead(fitted.recipe, rows, starts, route)
 
@@ -154,8 +158,8 @@ def steps_for(schedule: Schedule, asked: Sequence[Any]) -> Floats:
     name, due, last = schedule.time, schedule.times, schedule.latest_time
     if not asked and not len(due):
         raise OptionError(
-            f"The subjects have no visits in common, so name the times to step through, as in "
-            f'at={{"{name}": [...]}}. Space them as the visits were.'
+            "The subjects have no visits in common, so name the times to give the states at, as "
+            f'in at={{"{name}": [...]}}.'
         )
     if not all(isinstance(time, int | float | np.number) for time in asked):
         raise OptionError(option("at") + f" must give {name} as numbers.")
@@ -172,4 +176,4 @@ def steps_for(schedule: Schedule, asked: Sequence[Any]) -> Floats:
             f"visits after {name} {schedule.origin:.10g} and up to {last:.10g}{spacing}. Choose "
             "one of those."
         )
-    return due
+    return schedule.in_usual_gaps(_from_baseline(schedule, due, 1)).times

@@ -194,7 +194,7 @@ def _of_paths(
         truth.posteriors(steps.design),
         patients.weighting.sampling,
         *_losses(frame),
-        frame.n_rows / len(np.unique(frame.subjects)),
+        frame.n_rows / frame.n_subjects,
     )
 
 
@@ -207,6 +207,7 @@ def _losses(frame: TransitionFrame) -> tuple[float, float]:
     # Some of those who end early have only missed their last visits.
     n_early = (frame.times[ends_alive] < frame.schedule.times[-1]).sum()
     n_left = max(n_early - missed * len(ends_alive), 0) / (1 - missed)
+    n_left += frame.n_unfollowed
     return float(n_left / (n_left + n_steps)), float(missed)
 
 

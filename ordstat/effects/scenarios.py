@@ -423,7 +423,7 @@ def paths_of(
         **vars(scenarios.population),
         schedule=schedule,
         times=times,
-        n_subjects=len(np.unique(frame.subjects)),
+        n_subjects=frame.n_subjects,
         known=_courses(fit).setdefault(tuple(scenarios.groups), {}),
     )
     asked = asked or list(plain_labels(times if every_time else times[-1:]))

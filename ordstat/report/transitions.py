@@ -24,6 +24,8 @@ def transition_facts(frame: ModelFrame) -> Iterator[tuple[Fact]]:
         f"{len(np.unique(frame.subjects)):,} of {schedule.transitions.subject}, from "
         f"{schedule.time} {frame.last_times.min():.10g} to {frame.times.max():.10g} {steps}"
     ]
+    if frame.n_unfollowed:
+        parts.append(f"{frame.n_unfollowed:,} more with only a baseline")
     if absorbing := listed(map(str, schedule.names_of(schedule.absorbing)), last="or"):
         parts.append(f"nobody leaves {absorbing}")
     if frame.n_missed:

@@ -154,7 +154,8 @@ def _check_schedule(schedule: Schedule) -> None:
         _require(times.ndim == 1 and times.dtype.kind == "f", "visits")
         _require(np.isfinite(times).all() and (np.diff(times) > 0).all(), "visits")
     _require(np.isfinite(schedule.origin) and len(schedule.by_time), "visits")
-    _require(schedule.step is None or 0 < schedule.step < np.inf, "visits")
+    for gap in schedule.step, schedule.usual_gap:
+        _require(gap is None or 0 < gap < np.inf, "visits")
 
 
 def _check_tree(tree: Tree, n_columns: int) -> None:

@@ -112,7 +112,7 @@ RECORDS: dict[str, tuple[type, str]] = {
     "Transitions": (Transitions, "subject time previous absorbing"),
     "Schedule": (
         Schedule,
-        "transitions response levels absorbing is_numeric origin step times has_gap_term "
+        "transitions response levels absorbing is_numeric origin step times usual_gap "
         "gap_columns states stranded by_time varying",
     ),
     "Chain": (Chain, "donors trace"),

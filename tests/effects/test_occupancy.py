@@ -29,6 +29,7 @@ from tests.support import (
 
 DATA, GAPS = daily(), daily(missed=0.25)
 START = DATA[DATA.day == 0]
+WITH_LAST = "y ~ factor(last) + arm + day + age"
 
 
 @pytest.mark.parametrize(
@@ -245,6 +246,59 @@ def test_a_baseline_covariate_is_not_taken_for_the_last_state():
     data = DATA.assign(first=DATA.groupby("id").y.transform("first")).query("day > 0")
     fit = ordstat.fit("y ~ first + arm + day", data, cluster="id")
     assert fit.treatment_effects("arm").to_frame().estimate.notna().all()
+
+
+@pytest.mark.parametrize("has_column", [False, True])
+def test_those_who_left_before_their_first_visit_are_averaged_over(has_column):
+    has_left = DATA.id.isin(START.id[(START.y == 3) & (START.age > -0.5)])
+    data = DATA.assign(w=1 + DATA.id % 3)
+    # One of them lacks a predictor, so nothing can be said of it.
+    unknown = data.id == data.id[has_left].iloc[0]
+    data, start = (
+        data.assign(age=data.age.mask(unknown)),
+        data[(data.day == 0) & ~unknown],
+    )
+    options = {"formula": FORMULA, "transitions": STEPS, "sampling_weights": "w"}
+    if has_column:
+        data = with_previous(data).loc[lambda d: ~has_left | (d.day == 1)]
+        data, options["formula"] = data.assign(y=data.y.mask(has_left)), WITH_LAST
+        options["transitions"] = ordstat.Transitions(
+            "id", "day", previous="last", absorbing=DEAD
+        )
+    else:
+        data = data[~has_left | (data.day == 0)]
+    fit = ordstat.fit(data=data, **options)
+    expected = np.average(course(fit.params.to_numpy(), start, 6), 1, start.w)
+    table = fit.occupancy()
+    assert_close(table.to_frame().estimate, expected.ravel())
+    assert "averaged over 119 subjects" in flat(table)
+    n_left = has_left[START.index].sum() - 1
+    assert f"{n_left} more with only a baseline" in flat(fit.summary(scores=False))
+    by_state = fit.occupancy(
+        by=fit._fit.fitted.schedule.previous, at={"day": 1}
+    ).to_frame()
+    of_sickest = start[start.y == 3]
+    expected = np.average(course(fit.params.to_numpy(), of_sickest, 1), 1, of_sickest.w)
+    assert_close(by_state.estimate[-4:], expected.ravel())
+    assert len(fit.simulate()) == 119 * 6
+
+
+def test_a_time_far_ahead_is_reached_in_gaps_of_the_usual_length(tmp_path):
+    jitter = np.random.default_rng(0).random(len(DATA)) * (DATA.day > 0) / 20
+    data = DATA.assign(day=DATA.day + jitter).query("y < @DEAD")
+    fit = ordstat.fit(
+        "y ~ previous(y) + arm + log(day - previous(day))",
+        data,
+        transitions=ordstat.Transitions("id", "day"),
+    )
+    at_once, stepwise = (
+        fit.time_in_state("arm", at={"day": days}).to_frame()[-3:]
+        for days in (5, [1, 2, 3, 4, 5])
+    )
+    assert_close(at_once.estimate, stepwise.estimate)
+    fit.save(tmp_path / "model")
+    predicted = ordstat.load(tmp_path / "model").predict_proba(START, time=5)
+    assert_close(predicted.mean(), fit.occupancy(at={"day": 5}).to_frame().estimate)
 
 
 def test_sampling_weights_weigh_the_subjects():

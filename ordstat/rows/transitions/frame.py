@@ -17,6 +17,7 @@ from ordstat.formula.scope import previous_name
 from ordstat.formula.syntax import column_node, parse
 from ordstat.formula.terms import Formula
 from ordstat.rows.model_frame import ModelFrame
+from ordstat.rows.transitions.dropouts import unfollowed_states, with_unfollowed
 from ordstat.rows.transitions.history import (
     are_baselines,
     check_not_after_absorbing,
@@ -48,6 +49,16 @@ class TransitionFrame(ModelFrame):
     """Over 1 if the row follows missed visits. These five are of the rows in use."""
     hidden: pd.DataFrame | None
     """The predictors of those rows' steps, from every state."""
+    everyone: ModelFrame | None
+    """If some subjects have only a baseline, the rows in use and then a row for each of those."""
+
+    @property
+    def n_unfollowed(self) -> int:
+        return self.everyone.n_rows - self.n_rows if self.everyone else 0
+
+    @property
+    def n_subjects(self) -> int:
+        return len(np.unique(self.subjects)) + self.n_unfollowed
 
     @property
     def n_missed(self) -> int:
@@ -85,7 +96,7 @@ class TransitionFrame(ModelFrame):
             )
 
     def patients(self) -> ModelFrame:
-        """Return the frame of each subject's step from the baseline."""
+        """Return a row for each subject at the baseline, with the unfollowed ones last."""
         schedule, rows = self.schedule, np.flatnonzero(self.starts_at_baseline)
         if len(rows) < len(np.unique(self.subjects)) / 2:
             raise DataError(
@@ -93,15 +104,22 @@ class TransitionFrame(ModelFrame):
                 "commonest baseline, so their paths have no common start. Count "
                 f"{schedule.time} from each one's own baseline, and fit again."
             )
-        whole = ModelFrame(
+        whole = self.everyone or ModelFrame(
             **{f.name: getattr(self, f.name) for f in fields(ModelFrame)}
         )
-        frame = whole.repeated(rows)
+        frame = whole.repeated(np.append(rows, np.arange(self.n_rows, whole.n_rows)))
+        starts = np.full(len(self.data), -1)
+        starts[self.rows[rows]] = self.last_ranks[rows]
+        if self.everyone:
+            starts[frame.rows] = schedule.ranks_in(
+                frame.observed_columns, schedule.previous
+            )
+        data = self.data.assign(**{schedule.previous: schedule.state_column(starts)})
         columns = {
-            schedule.previous: pd.Series(schedule.state_column(self.last_ranks[rows])),
-            schedule.time: pd.Series(self.times[rows]),
+            schedule.previous: pd.Series(schedule.state_column(starts[frame.rows])),
+            schedule.time: pd.Series(np.full(frame.n_rows, schedule.latest_time)),
         }
-        return replace(frame, columns={**columns, **frame.columns})
+        return replace(frame, data=data, columns={**columns, **frame.columns})
 
 
 def history_columns(
@@ -148,9 +166,8 @@ def transition_frame(
     is_absorbed = np.isin(ranks, schedule.absorbing)
     table = with_last_known(schedule, data, np.where(n_steps > 0, ranks, -1), times)
     is_counted = ~(are_baselines(schedule, table) | is_absorbed)
-    frame = frame_of(
-        [*formulas, _needing(bare, schedule)], table, is_counted, scale.levels
-    )
+    needed = [*formulas, _needing(bare, schedule)]
+    frame = frame_of(needed, table, is_counted, scale.levels)
     rows = frame.rows
     used = {name for each in formulas for name in each.predictor_columns}
     frame = replace(
@@ -161,6 +178,14 @@ def transition_frame(
     if (is_far := n_steps[rows] > 1).any():
         route = schedule.route(times[rows[is_far]], visits.times[rows[is_far]])
         hidden = _hidden_steps(schedule, frame, visits, is_far, route)
+    everyone = None
+    if ((states := unfollowed_states(schedule, visits, frame, ranks)) >= 0).any():
+        everyone = with_unfollowed(
+            schedule,
+            frame,
+            states,
+            lambda table, counted: frame_of(needed, table, counted, scale.levels),
+        )
     return TransitionFrame(
         **{f.name: getattr(frame, f.name) for f in fields(ModelFrame)},
         schedule=schedule,
@@ -170,6 +195,7 @@ def transition_frame(
         times=visits.times[rows],
         n_steps=n_steps[rows],
         hidden=hidden,
+        everyone=everyone,
     )
 
 

@@ -46,8 +46,8 @@ class Schedule:
     """The spacing of a regular grid. Without one, the steps are those of `times`."""
     times: Floats
     """The times after the baseline at which subjects were due to be seen."""
-    has_gap_term: bool
-    """Whether the model knows the time since the last visit, so that any gap is one step."""
+    usual_gap: float | None
+    """About the median gap, if the model knows the time since the last visit."""
     gap_columns: tuple[str, ...]
     states: Ints
     """The ranks from which the model has seen a step."""
@@ -57,6 +57,11 @@ class Schedule:
     """The time, and the predictors that follow from it. Without any, only the last time."""
     varying: tuple[str, ...]
     """The predictors that change within subjects in some other way."""
+
+    @property
+    def has_gap_term(self) -> bool:
+        """Whether any gap between two visits is one step."""
+        return self.usual_gap is not None
 
     @property
     def time(self) -> str:
@@ -140,6 +145,20 @@ class Schedule:
         return Route(
             counts, reached, np.where(places, np.roll(reached, 1), last_times[rows])
         )
+
+    def in_usual_gaps(self, route: Route) -> Route:
+        """Divide the steps past the last visit that was due into gaps of the usual length."""
+        if self.usual_gap is None:
+            return route
+        lengths = route.times - route.last_times
+        is_past = route.times > self.times.max(initial=-np.inf) + SAME_WITHIN
+        parts = (is_past * lengths / self.usual_gap).round().clip(1, MOST_STEPS)
+        parts = parts.astype(np.intp)
+        owners = np.repeat(np.arange(len(parts)), parts)
+        ends, size = route.times[owners], (lengths / parts)[owners]
+        later = parts[owners] - 1 - runs(0 * parts, parts)
+        counts = np.add.reduceat(parts, route.counts.cumsum() - route.counts)
+        return Route(counts, ends - later * size, ends - (later + 1) * size)
 
     def at_each_step(self, rows: pd.DataFrame, route: Route) -> pd.DataFrame:
         """Repeat each row for its steps, with the columns that follow from the time."""
@@ -236,7 +255,9 @@ class Schedule:
         if self.last_time in data:
             times, last_times = (times_in(data, n) for n in (self.time, self.last_time))
         is_far = ~np.isnan(times + last_times) & (self.counts(last_times, times) != 1)
-        is_far &= (is_ahead or not self.has_gap_term) & ~is_absorbed
+        if self.has_gap_term:
+            is_far = is_ahead & ~np.isnan(times + last_times)
+        is_far &= ~is_absorbed
         # An absorbed row needs only some step to stay where it is.
         times = np.where(is_far, times, self.latest_time)
         last_times = np.where(is_far, last_times, self.time_before(times))
@@ -245,6 +266,7 @@ class Schedule:
         if (present & is_far).any():
             self.check_foreseeable()
         route = self.route(last_times[is_chained], times[is_chained])
+        route = self.in_usual_gaps(route) if is_ahead else route
         steps = self.steps_ahead(recipe, table[is_chained], starts[is_chained], route)
         return present, replace(design, steps=steps.among(is_chained[present]))
 

@@ -30,7 +30,7 @@ class Timing(NamedTuple):
     origin: float
     step: float | None
     times: Floats
-    has_gap_term: bool
+    usual_gap: float | None
     gap_columns: tuple[str, ...]
 
 
@@ -84,9 +84,10 @@ def timing_of(
         )
     if has_gap_term:
         due = _shared_times(visits, is_outcome)
-        return Timing(origin, None, due[due > origin], True, gap_columns)
+        usual = float(f"{np.median(spacings) if len(spacings) else step:.2g}")
+        return Timing(origin, None, due[due > origin], usual, gap_columns)
     if is_listed:
-        return Timing(origin, None, seen[seen > origin], False, ())
+        return Timing(origin, None, seen[seen > origin], None, ())
     if is_off.any():
         name = column_node(time).text
         raise DataError(
@@ -105,7 +106,7 @@ def timing_of(
     grid = origin + step * np.arange(1, int(count) + 1)
     nearest = seen[seen.searchsorted(grid - SAME_WITHIN).clip(max=len(seen) - 1)]
     times = np.where(are_same_time(nearest, grid), nearest, grid)
-    return Timing(origin, step, times, False, ())
+    return Timing(origin, step, times, None, ())
 
 
 def follows_from(codes: Ints, column: "pd.Series[float]") -> bool:
