@@ -164,7 +164,7 @@ def option(name: str, value: object = None) -> Wording:
 
 def _quoted(text: str) -> str:
     """Quote text for the shell, which would expand the ``$1`` of ``"$10 or less"``."""
-    return shlex.quote(text) if set(text) & set('"$`') else shown(text)
+    return shlex.quote(text) if set(text) & set('"$`!') else shown(text)
 
 
 def counted(count: float, noun: str) -> str:

@@ -32,7 +32,7 @@ def attach_labels(
             table.attrs[key] = kept
 
 
-def codes_in(table: pd.DataFrame, name: str) -> Mapping[str, Any]:
+def codes_in(table: "pd.DataFrame | pd.Series[Any]", name: str) -> Mapping[str, Any]:
     """Return the code of each of a column's value labels."""
     by_column = table.attrs.get("codes")
     codes = by_column.get(name) if isinstance(by_column, Mapping) else None

@@ -11,6 +11,7 @@ import numpy as np
 import pandas as pd
 
 from ordstat.data.spelling import spelt_as_compared
+from ordstat.errors import listed, shown
 from ordstat.system.arrays import Floats
 
 _LONGEST_SEQUENCE = 10_000
@@ -255,10 +256,16 @@ def _check_comparable(symbol: str, column: Any, other: Any) -> None:
     is_text = isinstance(dtype, pd.StringDtype)
     if is_text and symbol in ("<", ">", "<=", ">="):
         raise ValueError(f"{name} is text, which has no order. Use == or %in%")
+    levels = list(getattr(dtype, "categories", ()))
     if isinstance(dtype, pd.CategoricalDtype):
         dtype = dtype.categories.dtype
         is_text = pd.api.types.is_string_dtype(column.cat.categories)
     if is_text and isinstance(other, int | float):
+        if levels and shown(other) not in levels:
+            raise ValueError(
+                f"{name} is text. Write one of its levels, "
+                + listed(map(shown, levels), last="or")
+            )
         raise ValueError(f"{name} is text. Put {other} in quotes")
     if dtype.kind in "iufb" and isinstance(other, str):
         raise ValueError(f"{name} is not text. Take the quotes off {other}")

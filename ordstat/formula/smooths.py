@@ -12,6 +12,7 @@ import pandas as pd
 from scipy import linalg
 
 from ordstat.data.ranks.levels import plain_labels
+from ordstat.data.ranks.non_answers import recognised_no_answers
 from ordstat.formula.factors import codes_of
 from ordstat.formula.transforms import (
     Training,
@@ -72,11 +73,13 @@ class Smooth(Transform):
 
 
 def _ordered_levels(x: Any) -> tuple[Hashable, ...]:
-    """Return an ordered factor's levels, or none for numbers."""
+    """Return an ordered factor's levels, less any unused non-answer. Numbers have none."""
     if not isinstance(x, pd.Series) or x.dtype.kind in "fb":
         return ()
     if isinstance(x.dtype, pd.CategoricalDtype) and x.cat.ordered:
-        return plain_labels(x.cat.categories)
+        levels = plain_labels(x.cat.categories)
+        left_out = set(recognised_no_answers(levels, {})).difference(x.unique())
+        return tuple(level for level in levels if level not in left_out)
     raise ValueError(
         f"{x.name} is neither numbers nor an ordered factor. Give its levels from the "
         f'lowest to the highest, as in s(ordered({x.name}, levels=c("low", "mid", "high")))'

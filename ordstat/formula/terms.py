@@ -11,6 +11,8 @@ from typing import Any, TypeAlias
 import pandas as pd
 import patsy
 
+from ordstat.data.frames import column_of
+from ordstat.data.labels import codes_in
 from ordstat.data.spelling import twins_among
 from ordstat.errors import (
     FormulaError,
@@ -18,6 +20,7 @@ from ordstat.errors import (
     OrdstatWarning,
     listed,
     option,
+    shown,
     warn,
 )
 from ordstat.formula.by_cut import check_by_cut, without_shapes
@@ -37,6 +40,7 @@ from ordstat.formula.smooth_terms import (
     straightened,
 )
 from ordstat.formula.syntax import (
+    COMPARISONS,
     Node,
     column_node,
     on_one_line,
@@ -223,6 +227,8 @@ def read_formula(
                 f"The response {response.text} is also among the predictors, in "
                 f"{variable.text}. Remove it from the right of the ~."
             )
+    for variable in (response, *formula.computed) if data.attrs else ():
+        _check_no_codes_compared(variable, data)
     check_intervals(response, formula.computed)
     slopes = [slope for term in random for slope in term.slopes]
     others = itertools.chain([response], offsets, *slopes)
@@ -234,6 +240,28 @@ def read_formula(
     )
     is_update = previous is not None and has_dot
     return replace(formula, text=formula.written_out) if is_update else formula
+
+
+def _check_no_codes_compared(variable: Node, data: pd.DataFrame) -> None:
+    """Refuse ``sex == 1`` where the file's value labels have taken the place of its codes."""
+    for test in variable.walk():
+        if test.kind != "operator" or test.value not in (*COMPARISONS, "%in%"):
+            continue
+        for column, other in itertools.permutations(test.children):
+            if column.kind != "column" or not (codes := codes_in(data, column.value)):
+                continue
+            levels = getattr(column_of(data, column.value).dtype, "categories", ())
+            values = other.children[1:] if builtin_name(other) == "c" else [other]
+            typed = [node.value for node in values if node.kind == "constant"]
+            if labels := [
+                f"{shown(label)} for {shown(code)}"
+                for label, code in codes.items()
+                if label in levels and code in typed and code not in levels
+            ]:
+                raise FormulaError(
+                    f"{column.text} holds the file's labels, and not its codes. In "
+                    f"{test.text}, write {listed(labels)}."
+                )
 
 
 def has_random_terms(text: str) -> bool:

@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from ordstat.data.frames import as_series, clean_column
+from ordstat.data.labels import codes_in
 from ordstat.data.ranks.levels import Levels, common_scale
 from ordstat.data.weights import (
     Counts,
@@ -41,7 +42,8 @@ def agreement(
     Parameters
     ----------
     a, b : Series or list
-        Each grader's rank for every case. A case that either lacks is left out.
+        Each grader's rank for every case. A case is left out if either lacks it, or has a
+        labelled non-answer such as "Don't know".
     levels : list, optional
         The ranks from lowest to highest, as in `fit`. Distances count places on this scale, so
         list any rank that neither grader used.
@@ -73,7 +75,9 @@ def agreement(
     check_number("alpha", alpha, above=0, below=1)
     table = _paired(a, b)
     first, second = (clean_column(column) for _, column in table.items())
-    scale = common_scale([first, second], levels)
+    named = (each for each in (a, b) if isinstance(each, pd.Series))
+    codes = {k: v for each in named for k, v in codes_in(each, str(each.name)).items()}
+    scale = common_scale([first, second], levels, codes)
     ranks = scale.encode(first), scale.encode(second)
     counts = read_weights(weights, table)
     sampling = read_weights(sampling_weights, table, "sampling_weights")
@@ -89,16 +93,17 @@ def agreement(
     if levels is None:
         for column, own in zip((first, second), ranks, strict=True):
             totals = np.bincount(own[rows], counts[rows], len(scale))
-            check_response(column_node(str(column.name)), scale, totals * 1.0, {})
-    codes = None
+            node = column_node(str(column.name))
+            check_response(node, scale, totals * 1.0, codes, has_formula=False)
+    clusters = None
     if cluster is not None:
-        codes = pd.factorize(row_values(cluster, "cluster", table, rows))[0]
-        if not codes.any():
+        clusters = pd.factorize(row_values(cluster, "cluster", table, rows))[0]
+        if not clusters.any():
             raise one_cluster()
     weighting = Weights(
         counts[rows],
         None if sampling_weights is None else normalised(sampling[rows], counts[rows]),
-        codes,
+        clusters,
     )
     return agreement_report(
         (ranks[0][rows], ranks[1][rows]),

@@ -172,7 +172,9 @@ def _answers(
     if levels is None:
         for name, ranks in answers.items():
             counts = np.bincount(ranks[ranks >= 0], frequency[ranks >= 0], len(scale))
-            check_response(column_node(name), scale, counts * 1.0, codes)
+            check_response(
+                column_node(name), scale, counts * 1.0, codes, has_formula=False
+            )
         scale = with_unchosen(scale)
         answers = {
             name: scale.encode(c) for name, c in zip(names, columns, strict=True)

@@ -90,6 +90,11 @@ class ModelFrame:
         return self.response.levels
 
     @property
+    def formulas(self) -> list[Formula]:
+        """The first formula, and any others whose designs were built on these rows."""
+        return list(dict.fromkeys([self.response.formula, *self._designs]))
+
+    @property
     def ranks(self) -> Ints:
         """Each row's rank. Whatever reads it is refused if some rows have only a range."""
         return self.bounds.exact()

@@ -17,7 +17,7 @@ from ordstat.data.ranks.non_answers import (
 )
 from ordstat.data.ranks.order_checks import check_order, pass_levels
 from ordstat.data.spelling import twins_in
-from ordstat.errors import DataError, counted, listed, shown, warn_about_data
+from ordstat.errors import DataError, counted, listed, option, shown, warn_about_data
 from ordstat.formula.checks import numbers_a_factor
 from ordstat.formula.design import Recipe
 from ordstat.formula.evaluation import Columns, Evaluator, Memory
@@ -26,13 +26,48 @@ from ordstat.formula.interval import ends_of, is_interval
 from ordstat.formula.syntax import COMPARISONS, Node, column_node
 from ordstat.formula.terms import Formula, NonAnswer
 from ordstat.formula.vocabulary import FACTORS, builtin_name, shows_missing
-from ordstat.notes import Note
+from ordstat.notes import Note, Wording, in_shell
 from ordstat.system.arrays import Bools, Floats
+
+_CONTRASTS_BY_ORDER = (
+    *("Poly", "Helmert", "Diff"),
+    *("contr.poly", "contr.helmert", "contr.sdif", "MASS::contr.sdif"),
+)
+_KEEPING_ORDER = ("factor", "as.factor", "ordered", "as.ordered", "droplevels")
 
 
 def _variables(formula: Formula) -> list[Node]:
     response = (end for end in ends_of(formula.response) if end.kind != "column")
     return [*response, *formula.computed]
+
+
+def _uses_order(node: Node) -> bool:
+    """Whether a call is a smooth, or a contrast that takes the levels in their own order."""
+    if builtin_name(node) != "C":
+        return builtin_name(node) == "s"
+    settings = node.children[2:]
+    lists_levels = any(each.value == "levels" for each in settings) or any(
+        each.kind not in ("keyword", "constant") for each in settings[1:]
+    )
+    return not lists_levels and any(
+        (part.value[-1] if part.kind == "attribute" else part.value)
+        in _CONTRASTS_BY_ORDER
+        for each in settings
+        for part in each.walk()
+    )
+
+
+def _taken_in_order(formula: Formula) -> Iterator[str]:
+    """Yield the columns whose order is used, even through a call such as ``ordered(x)``."""
+    nodes = (node for variable in _variables(formula) for node in variable.walk())
+    for call in filter(_uses_order, nodes):
+        inner = call.children[1]
+        while builtin_name(inner) == "na_if" or (
+            builtin_name(inner) in _KEEPING_ORDER and len(inner.children) == 2
+        ):
+            inner = inner.children[1]
+        if inner.kind == "column":
+            yield inner.value
 
 
 def _quantities(formula: Formula) -> dict[str, bool]:
@@ -50,6 +85,8 @@ def _quantities(formula: Formula) -> dict[str, bool]:
             amounts.setdefault(node.value, False)
         elif numbers_a_factor(node) and node.children[-1].kind == "column":
             amounts[node.children[-1].value] = True
+        elif is_on_column and _uses_order(node):
+            amounts[operands[0].value] = True
         elif name == "I" and is_on_column:
             meant.update(node.columns)
         elif not (name in FACTORS and is_on_column):
@@ -97,10 +134,13 @@ def _unhandled(
 
 
 def _labelled(formula: Formula, data: pd.DataFrame) -> Iterator[NonAnswer]:
-    for name, is_numbered in _quantities(formula).items():
+    used = _quantities(formula) | dict.fromkeys(_taken_in_order(formula), True)
+    for name, is_numbered in used.items():
         codes = non_answer_codes(data, name) if name in data else {}
-        if is_numbered and name in data:
-            labels = getattr(column_of(data, name).dtype, "categories", ())
+        if is_numbered and name in data and column_of(data, name).dtype.kind == "O":
+            labels = (
+                clean_column(column_of(data, name)).astype("category").cat.categories
+            )
             codes |= {v: str(v) for v in recognised_no_answers(list(labels), {})}
         if codes:
             for code in _unhandled([formula], column_of(data, name), codes):
@@ -203,7 +243,8 @@ def _check_amounts(
         return
     text, column = column_node(name).text, column.rename(name)
     if strays := _unhandled(formulas, column, suspects):
-        raise _apart(text, values, weights, strays, codes, _as_it_is(text))
+        remedies = _write_na_if(text, strays), _as_it_is(text)
+        raise _apart(text, values, weights, strays, codes, *remedies)
     left = set(_unhandled(formulas, column, codes.values())) - set(suspects)
     _warn_if_labelled(text, values, {k: v for k, v in codes.items() if v in left})
 
@@ -211,20 +252,39 @@ def _check_amounts(
 def warn_of_codes(column: "pd.Series[Any]", use: str) -> None:
     """Without a formula there is no place to say that a code is meant, so it is not refused."""
     if strays := _codes_among(column):
-        typed = f"data[{shown(column.name)}]"
         warn_about_data(
             Note(
                 "possible_codes",
                 f"{column.name} has {listed(map(shown, strays))}, apart from its other values, "
                 f"and {use}.",
-                "If that is a code for no answer, first write\n"
-                f"    {typed} = {typed}.mask({typed}.isin([{_joined(strays)}]))",
+                "If that is a code for no answer, "
+                + _make_missing(column.name, strays),
             )
         )
 
 
+def _make_missing(name: object, strays: list[Any]) -> str:
+    """Write the advice to leave some codes out, where there is no formula to do it in."""
+    typed = f"data[{shown(name)}]"
+    return Wording(
+        f"first write\n    {typed} = {typed}.mask({typed}.isin([{_joined(strays)}]))",
+        "make it missing in every column with\n    "
+        + in_shell(option("missing", strays)),
+    )
+
+
+def _write_na_if(name: str, strays: list[Any]) -> str:
+    written = _joined(strays) if len(strays) == 1 else f"c({_joined(strays)})"
+    return f"write in the formula\n    na_if({name}, {written})"
+
+
 def check_response(
-    response: Node, levels: Levels, counts: Floats, codes: Mapping[str, Any]
+    response: Node,
+    levels: Levels,
+    counts: Floats,
+    codes: Mapping[str, Any],
+    *,
+    has_formula: bool = True,
 ) -> None:
     """Refuse ranks that seem to be codes, or out of order. `counts` has the cases in each."""
     labels, inner = list(levels.labels), response
@@ -245,8 +305,11 @@ def check_response(
     if all(type(label) in (int, float) for label in labels):
         values = np.array(labels, dtype=float)[counts > 0]
         if strays := _stray_codes(values, counts[counts > 0], codes):
-            meant = pass_levels(labels) if len(labels) <= 30 else _as_it_is(name)
-            raise _apart(name, values, counts[counts > 0], strays, codes, meant)
+            remedies = _make_missing(response.value, strays), pass_levels(labels)
+            if has_formula:
+                meant = pass_levels(labels) if len(labels) <= 30 else _as_it_is(name)
+                remedies = _write_na_if(name, strays), meant
+            raise _apart(name, values, counts[counts > 0], strays, codes, *remedies)
     else:
         _check_twins(name, labels)
         strays = no_answers(labels, codes)
@@ -291,16 +354,18 @@ def _apart(
     weights: Floats,
     strays: list[Any],
     codes: Mapping[str, Any],
-    meant: str,
+    if_code: str,
+    if_meant: str,
 ) -> DataError:
     is_stray = np.isin(values, strays)
     low, high = np.nanmin(values[~is_stray]), np.nanmax(values[~is_stray])
-    written = _joined(strays) if len(strays) == 1 else f"c({_joined(strays)})"
     return DataError(
         f"{name} has {listed(_with_codes(strays, codes))} in "
         f"{counted(weights[is_stray].sum(), 'row')}, apart from its other values, which run "
-        f"from {low:.6g} to {high:.6g}. If that is a code for no answer, write in the formula\n"
-        f"    na_if({name}, {written})\nIf it is meant as it is, " + meant
+        f"from {low:.6g} to {high:.6g}. If that is a code for no answer, "
+        + if_code
+        + "\nIf it is meant as it is, "
+        + if_meant
     )
 
 

@@ -1,14 +1,19 @@
 """Whether two sets of rows are the same, or share some."""
 
 import math
+from collections.abc import Iterator
+from itertools import chain
 
 import numpy as np
 import pandas as pd
 
+from ordstat.data.frames import column_of
 from ordstat.errors import DataError, listed, option, shown
 from ordstat.formula.complete_cases import clean_columns, complete_rows
+from ordstat.formula.syntax import Node, column_node
+from ordstat.formula.vocabulary import STATISTICS, builtin_name, takes_missing
 from ordstat.rows.model_frame import ModelFrame
-from ordstat.system.arrays import Floats
+from ordstat.system.arrays import Floats, Ints
 
 _BEYOND_CHANCE = 1e-4
 _NOTABLE_SHARE = 0.1
@@ -115,6 +120,52 @@ def _share_imputations(frame: ModelFrame, other: ModelFrame) -> bool:
     return all(frame.columns[name].equals(other.columns[name]) for name in shared)
 
 
+def _sources_of_gaps(node: Node) -> Iterator[Node]:
+    """Yield the columns and calls inside a variable that make it missing when they are."""
+    if builtin_name(node) in STATISTICS or not node.columns:
+        return
+    if node.kind == "column" or builtin_name(node) == "na_if" or takes_missing(node):
+        yield node
+    else:
+        for child in node.children:
+            yield from _sources_of_gaps(child)
+
+
+def _may_be_missing(frame: ModelFrame, rows: Ints) -> Iterator[str]:
+    """Write what a frame needs a value of, apart from columns that these rows all have."""
+    for formula in frame.formulas:
+        variables = [*formula.computed, *map(column_node, formula.group_columns)]
+        for node in chain(*map(_sources_of_gaps, variables)):
+            if node.kind != "column":
+                yield node.text
+            elif column_of(frame.data, node.value).iloc[rows].hasnans:
+                yield column_node(node.value).text
+        for name, code, _ in formula.non_answers:
+            if column_of(frame.data, name).iloc[rows].isin([code]).any():
+                yield f"na_if({column_node(name).text}, {shown(code)})"
+
+
+def _same_rows_advice(frame: ModelFrame, other: ModelFrame) -> str:
+    """Offer the subset in which both have every value. A subset also keeps a survey's design."""
+    needed: list[str] = []
+    if frame.data.index.equals(other.data.index):
+        needed = [
+            *_may_be_missing(frame, other.rows),
+            *_may_be_missing(other, frame.rows),
+        ]
+    if not needed:
+        return "Fit both to one table, with the same " + option("subset") + " if any."
+    tests = [f"!is.na({text})" for text in dict.fromkeys(needed)]
+    advice = "Fit both to the rows that they share, with"
+    if frame.subset and frame.subset.condition:
+        tested = frame.subset.condition.response
+        is_column = tested.kind == "column"
+        tests.insert(0, tested.text if is_column else f"({frame.subset.text})")
+    elif frame.subset:
+        advice = "Fit both to those rows of their subset that are also in"
+    return f"{advice}\n    " + option("subset", " & ".join(tests))
+
+
 def check_same_rows(
     name: str, frame: ModelFrame, other_name: str, other: ModelFrame
 ) -> None:
@@ -133,17 +184,10 @@ def check_same_rows(
             "ordstat.impute()."
         )
     if not frame.index.equals(other.index):
-        columns = dict.fromkeys([*frame.columns, *other.columns])
-        names = ", ".join(map(shown, list(columns)[:20]))
-        remedy = f"one table, such as data.dropna(subset=[{names}])"
-        if frame.weighting.sampling is not None:  # a design must keep its other rows
-            remedy = (
-                f"the same rows, such as subset=data[[{names}]].notna().all(axis=1)"
-            )
         raise DataError(
             f"{both} were fitted to different rows, or rows in another order "
-            f"({len(frame.one_table.rows):,} and {len(other.one_table.rows):,}). Fit both to "
-            f"{remedy}."
+            f"({len(frame.one_table.rows):,} and {len(other.one_table.rows):,}). "
+            + _same_rows_advice(frame.one_table, other.one_table)
         )
     for what, a, b in (
         ("responses", frame.bounds.codes, other.bounds.codes),

@@ -154,7 +154,7 @@ def test_the_baseline_does_not_depend_on_the_order_of_the_models():
     [
         (
             {"data": DATA.assign(u=DATA.u[1:])},
-            r"different rows.*300 and 299.*dropna\(subset=",
+            r"different rows.*300 and 299.*\n    subset=.!is.na\(u\)",
         ),
         ({"data": DATA[::-1]}, "another order"),
         ({"data": DATA.assign(y=DATA.y.to_numpy()[::-1])}, "different responses"),

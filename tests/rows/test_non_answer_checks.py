@@ -382,3 +382,75 @@ def test_a_subset_that_an_unlabelled_code_would_meet_is_refused():
         assert_same(ordstat.fit("y ~ z", data, subset=subset), older)
     assert ordstat.fit("y ~ z", data, subset=f"{meant} >= 50").nobs == older.nobs + 20
     assert ordstat.fit("y ~ z", data, subset="age != 50").nobs == (data.age != 50).sum()
+
+
+SCHOOLING = {1: "Primary", 2: "Secondary", 3: "College", 4: "Degree", 8: "Don't know"}
+
+
+@pytest.fixture
+def schooled(labelled):
+    school = np.where(IS_CODED, 8, pd.qcut(PLAIN.x, 4, labels=False) + 1)
+    return labelled(PLAIN.assign(school=school), school=SCHOOLING)
+
+
+@pytest.mark.parametrize(
+    "term",
+    [
+        "C(school, Poly)",
+        "C(school, contr.sdif)",
+        "C(school, Helmert)",
+        "C(factor(school), contr.poly)",
+        "s(school)",
+        "s(ordered(school))",
+    ],
+)
+def test_a_non_answer_is_not_the_top_level_of_a_term_that_uses_the_order(
+    term, schooled
+):
+    answered = schooled[~IS_CODED]
+    answered = answered.assign(school=answered.school.cat.remove_unused_categories())
+    fit = ordstat.fit(f"y ~ {term}", schooled)
+    assert_same(fit, ordstat.fit(f"y ~ {term}", answered))
+    assert (fit.predict_proba(schooled).isna().any(axis=1) == IS_CODED).all()
+
+
+def test_it_stays_a_level_of_a_contrast_that_does_not(schooled):
+    assert ordstat.fit("y ~ C(school, Sum)", schooled).nobs == 400
+
+
+def test_a_code_that_its_label_has_replaced_is_refused_with_the_label(schooled):
+    with pytest.raises(ordstat.OrdstatError, match='write "Primary" for 1'):
+        ordstat.fit("y ~ z", schooled, subset="school == 1")
+    with pytest.raises(
+        ordstat.OrdstatError, match='"College" for 3 and "Degree" for 4'
+    ):
+        ordstat.fit("y ~ I(school %in% c(3, 4))", schooled)
+
+
+def test_the_line_that_gives_two_fits_the_same_rows_works(refused_age):
+    small = ordstat.fit("y ~ z", refused_age, subset="u < 1")
+    with pytest.raises(DataError, match="different rows") as refusal:
+        small.anova(small.update(". ~ . + age"))
+    small = small.update(**as_options(offered(refusal.value)[0]))
+    expected = ordstat.fit("y ~ z", ANSWERED[ANSWERED.u < 1])
+    assert str(small.anova(small.update(". ~ . + age"))) == str(
+        expected.anova(expected.update(". ~ . + age"))
+    )
+
+
+def test_agreement_leaves_out_a_labelled_non_answer(labelled):
+    scale = dict(enumerate(AGREEMENT, start=1))
+    table = coded("y", 8).assign(other=np.roll(PLAIN.y, 1))
+    data = labelled(table, y=scale | {8: "Don't know"}, other=scale)
+    expected = ordstat.agreement(ANSWERED.y, table.other[~IS_CODED]).to_frame()
+    assert_close(
+        ordstat.agreement(data.y, data.other).to_frame().estimate, expected.estimate
+    )
+
+
+def test_without_a_formula_a_code_among_ranks_is_refused_with_a_line():
+    data = coded("y", 99).assign(other=np.roll(PLAIN.y, 1))
+    with pytest.raises(DataError, match="y has 99") as refusal:
+        ordstat.agreement(data.y, data.other)
+    exec(offered(refusal.value)[0], {"data": data})
+    assert "380 (20 dropped)" in flat(ordstat.agreement(data.y, data.other))
