@@ -198,7 +198,9 @@ def _in_memory(
     )
     subset, inside = None, None
     if specification.subset is not None:
-        subset = read_subset(specification.subset, table, namespace.subset_variables)
+        subset = read_subset(
+            specification.subset, table, namespace.subset_variables, weights
+        )
         inside = subset.is_inside
     counts = read_weights(weights, table, used=inside)
     of_weights, sampling, design = weights_columns(weights, counts, table), None, None

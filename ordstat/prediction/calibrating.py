@@ -131,8 +131,10 @@ def _are_training(
     """
     inside = np.ones(len(table), dtype=bool)
     if isinstance(subset := fit.specification.subset, str):
+        name, variables = fit.specification.weights, fit.fitted.formula.captured
+        counts = name if isinstance(name, str) and name in table else None
         with suppress(OrdstatError):  # new rows need not have the subset's columns
-            inside = read_subset(subset, table, fit.fitted.formula.captured).is_inside
+            inside = read_subset(subset, table, variables, counts).is_inside
     used = inside[predictions.rows]
     weights, ranks = predictions.weights[used], predictions.bounds.take(used)
     loss = weights @ log_losses(predictions.posteriors[used], ranks)

@@ -37,7 +37,7 @@ def described_rows(
         raise DataError("The data have no rows. Check any filter applied to them.")
     inside = np.ones(len(table), dtype=bool)
     if subset is not None:
-        inside = read_subset(subset, table, caller).is_inside
+        inside = read_subset(subset, table, caller, weights).is_inside
     design = None
     if survey is None:
         weighting, taken = _weighting(table, weights, sampling_weights, inside)

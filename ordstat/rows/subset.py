@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from ordstat.data.spelling import columns_spelt_as
-from ordstat.data.weights import weights_column
+from ordstat.data.weights import valid_weights, weights_column
 from ordstat.errors import DataError, OrdstatError, option, shown
 from ordstat.formula.evaluation import Memory
 from ordstat.formula.scope import UNTRUSTED, Captured, columns_meant
@@ -62,12 +62,15 @@ def spelt_as_in_subset(table: Any, text: str, caller: Mapping[str, Any]) -> Any:
     return columns_spelt_as(table, columns_meant(f"I({text})", table, caller))
 
 
-def read_subset(given: Any, table: pd.DataFrame, caller: Mapping[str, Any]) -> Subset:
+def read_subset(
+    given: Any, table: pd.DataFrame, caller: Mapping[str, Any], weights: Any
+) -> Subset:
+    """Read ``subset=``. A summary in it, such as a median, counts rows by their `weights`."""
     if isinstance(given, str):
         table = spelt_as_in_subset(table, given, caller)
         with blamed_on_subset(given):
             condition = read_condition(given, table, caller)
-        subset = subset_where(condition, given, table)
+        subset = subset_where(condition, given, table, weights)
     else:
         subset = _of_values(
             weights_column(given, table, "subset", "truth value"), None, ""
@@ -77,11 +80,16 @@ def read_subset(given: Any, table: pd.DataFrame, caller: Mapping[str, Any]) -> S
     return subset
 
 
-def subset_where(condition: Formula, text: str, table: pd.DataFrame) -> Subset:
+def subset_where(
+    condition: Formula, text: str, table: pd.DataFrame, weights: Any = None
+) -> Subset:
     """Evaluate the condition. No row need meet it, since the table may be one partition."""
+    # A weight need be valid only inside the subset, where it is checked later.
+    counts = valid_weights(weights, table, "weights", np.zeros(len(table), dtype=bool))
+    counts = np.where(np.isfinite(counts) & (counts > 0), counts, 0)
     with blamed_on_subset(text):
         present, values = response_values(
-            condition, response_columns(condition, table), Memory(), np.ones(len(table))
+            condition, response_columns(condition, table), Memory(), counts
         )
     values = values.set_axis(np.flatnonzero(present)).reindex(range(len(table)))
     return _of_values(values, condition, text)

@@ -158,3 +158,12 @@ def test_an_update_rereads_only_what_is_typed_anew(tmp_path):
         ordstat.OrdstatError, match="least has one value in the formula"
     ):
         both.save(tmp_path / "model")
+
+
+def test_a_summary_in_a_subset_counts_each_row_by_its_frequency():
+    counted = DATA.assign(n=np.where(DATA.u > 0, 4, 1))
+    expanded = counted.loc[counted.index.repeat(counted.n)]
+    fit = ordstat.fit("y ~ x", counted, weights="n", subset="u > median(u)")
+    expected = ordstat.fit("y ~ x", expanded, subset="u > median(u)")
+    assert fit.nobs == expected.nobs
+    assert_close(fit.params, expected.params, rtol=1e-6)
