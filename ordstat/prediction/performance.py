@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -30,7 +31,7 @@ _FARTHEST_SHIFT = 30.0
 _MOST_CUTS_PLOTTED = 6
 
 
-def spread_cuts(n_ranks: int, most: int = _MOST_CUTS_PLOTTED) -> Ints:
+def spread_cuts(n_ranks: int, most: int) -> Ints:
     """Return every cut between ranks, or else so many of them, evenly spaced."""
     places = np.linspace(0, n_ranks - 2, most)
     if n_ranks > MANY_RANKS:  # the outermost may have a single row beyond them
@@ -38,51 +39,66 @@ def spread_cuts(n_ranks: int, most: int = _MOST_CUTS_PLOTTED) -> Ints:
     return np.unique(places.round().astype(np.intp))
 
 
-def plotted_forecasts(proba: Posteriors) -> Floats:
-    """Return the cumulative probabilities at the plotted cuts, with one row a cut."""
-    return up_to(proba, spread_cuts(proba.shape[1])).T
+class Bins(NamedTuple):
+    """The cuts that a calibration plot shows, and how the forecasts at each are grouped."""
+
+    cuts: Ints
+    edges: Floats
+    """For each cut, the edges that divide its forecasts equally."""
+
+    @classmethod
+    def of(
+        cls, parts: Sequence[Posteriors], ranks: Ints, weights: Floats, count: int
+    ) -> "Bins":
+        """Choose the bins of rows whose posteriors come in several `parts`."""
+        n_ranks = parts[0].shape[1]
+        cuts = spread_cuts(n_ranks, _MOST_CUTS_PLOTTED)
+        if n_ranks > MANY_RANKS:  # in a skewed outcome, most ranks have few of the rows
+            shares = np.linspace(0, 1, _MOST_CUTS_PLOTTED + 2)[1:-1]
+            places = weighted_quantiles(ranks.astype(float), weights, shares)
+            cuts = np.unique(places.astype(np.intp).clip(max=n_ranks - 2))
+        shares, forecasts = np.arange(1, count) / count, _forecasts(parts, cuts)
+        edges = [weighted_quantiles(each, weights, shares) for each in forecasts]
+        return cls(cuts, np.array(edges))
+
+    def means(
+        self, parts: Sequence[Posteriors], ranks: Ints, weights: Floats
+    ) -> Floats:
+        """Return the mean forecasts and the observed shares by cut and bin; NaN if empty."""
+        size = self.edges.shape[1] + 1
+        means = np.empty((2, len(self.cuts), size))
+        for place, forecast in enumerate(_forecasts(parts, self.cuts)):
+            bins = np.searchsorted(self.edges[place], forecast)
+            sums = [
+                np.bincount(bins, weights * v, size)
+                for v in (forecast, ranks <= self.cuts[place])
+            ]
+            with np.errstate(invalid="ignore"):
+                means[:, place] = sums / np.bincount(bins, weights, size)
+        return means
+
+    def points(self, means: Floats) -> pd.DataFrame:
+        """Lay out the `means` as the columns cut, predicted and observed."""
+        cuts = np.repeat(self.cuts, means.shape[2])
+        points = {
+            "cut": cuts,
+            "predicted": means[0].ravel(),
+            "observed": means[1].ravel(),
+        }
+        return pd.DataFrame(points).dropna(ignore_index=True)
 
 
-def bin_edges(forecasts: Floats, weights: Floats, bins: int) -> Floats:
-    """Return, for each plotted cut, the edges that divide its forecasts equally."""
-    shares = np.arange(1, bins) / bins
-    return np.array([weighted_quantiles(each, weights, shares) for each in forecasts])
-
-
-def binned(
-    forecasts: Floats, n_ranks: int, ranks: Ints, weights: Floats, edges: Floats
-) -> Floats:
-    """Return the mean forecasts and the observed shares by cut and bin; NaN if empty."""
-    cuts, size = spread_cuts(n_ranks), edges.shape[1] + 1
-    means = np.empty((2, len(cuts), size))
-    for place, forecast in enumerate(forecasts):
-        bins = np.searchsorted(edges[place], forecast)
-        sums = [
-            np.bincount(bins, weights * v, size)
-            for v in (forecast, ranks <= cuts[place])
-        ]
-        with np.errstate(invalid="ignore"):
-            means[:, place] = sums / np.bincount(bins, weights, size)
-    return means
-
-
-def calibration_points(means: Floats, n_ranks: int) -> pd.DataFrame:
-    """Lay out the result of `binned` as the columns cut, predicted and observed."""
-    cuts = np.repeat(spread_cuts(n_ranks), means.shape[2])
-    points = {"cut": cuts, "predicted": means[0].ravel(), "observed": means[1].ravel()}
-    return pd.DataFrame(points).dropna(ignore_index=True)
+def _forecasts(parts: Sequence[Posteriors], cuts: Ints) -> Floats:
+    """Return the cumulative probabilities, with one row a cut."""
+    return np.hstack([up_to(part, cuts).T for part in parts])
 
 
 def cumulative_calibration(
-    parts: Sequence[Posteriors], ranks: Ints, weights: Floats, bins: int
+    parts: Sequence[Posteriors], ranks: Ints, weights: Floats, count: int
 ) -> pd.DataFrame:
-    """Return the `calibration_points` of rows whose posteriors come in several `parts`."""
-    forecasts = np.hstack([plotted_forecasts(part) for part in parts])
-    n_ranks = parts[0].shape[1]
-    edges = bin_edges(forecasts, weights, bins)
-    return calibration_points(
-        binned(forecasts, n_ranks, ranks, weights, edges), n_ranks
-    )
+    """Return the points of a calibration plot with so many bins at each cut."""
+    bins = Bins.of(parts, ranks, weights, count)
+    return bins.points(bins.means(parts, ranks, weights))
 
 
 @dataclass(frozen=True)
@@ -102,10 +118,6 @@ class Forecast:
         if predictor.latent_link and predictor.cuts is not None and not is_averaged:
             latent = predictor.linear_predictor(design)
         return cls(fitted, fitted.long_posteriors(design), ranks, latent)
-
-    @cached_property
-    def plotted(self) -> Floats:
-        return plotted_forecasts(self.proba)
 
     @cached_property
     def _rps(self) -> Floats:
@@ -130,8 +142,8 @@ class Forecast:
             line = _latent_line(self.fitted, order, ranks, weights)
         return np.array([concordance(order, ranks, weights), rps, *line])
 
-    def curves(self, weights: Floats, edges: Floats) -> Floats:
-        return binned(self.plotted, self.proba.shape[1], self.ranks, weights, edges)
+    def curves(self, weights: Floats, bins: Bins) -> Floats:
+        return bins.means([self.proba], self.ranks, weights)
 
 
 def _slope(columns: Floats, ranks: Ints, weights: Floats, link: str) -> float:

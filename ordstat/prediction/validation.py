@@ -13,12 +13,7 @@ from ordstat.analysis.job import Job
 from ordstat.inference.variance.bootstrap import resampled
 from ordstat.models.fitted_model import Candidate, FittedModel
 from ordstat.models.parametric import Parametric
-from ordstat.prediction.performance import (
-    MEASURES,
-    Forecast,
-    bin_edges,
-    calibration_points,
-)
+from ordstat.prediction.performance import MEASURES, Bins, Forecast
 from ordstat.prediction.pooled_scores import SETTLED
 from ordstat.resampling.loop import Record, Study, run_studies
 from ordstat.resampling.parts import Split
@@ -47,9 +42,9 @@ class Validation:
     is_out_of_bag: bool = False
 
 
-def _edges(forecast: Forecast, weighting: Weights) -> Floats:
-    bins = int(np.clip(weighting.frequency.sum() // _ROWS_A_BIN, 2, _MOST_BINS))
-    return bin_edges(forecast.plotted, weighting.total, bins)
+def _bins(forecast: Forecast, weighting: Weights) -> Bins:
+    count = int(np.clip(weighting.frequency.sum() // _ROWS_A_BIN, 2, _MOST_BINS))
+    return Bins.of([forecast.proba], forecast.ranks, weighting.total, count)
 
 
 def _link(forecast: Forecast) -> str:
@@ -69,10 +64,10 @@ def on_new_rows(
         draws if weighting.n_units > 1 else (), resamples, "Bootstrap"
     ):
         draw[:] = forecast.measures(resampled(weighting, rng) * weighting.of_one_case)
-    curves = forecast.curves(weighting.total, _edges(forecast, weighting))
+    bins = _bins(forecast, weighting)
     return Validation(
         _tidy(forecast.measures(weighting.total), draws, weighting.n_units, alpha),
-        calibration_points(curves, forecast.proba.shape[1]),
+        bins.points(forecast.curves(weighting.total, bins)),
         _link(forecast),
     )
 
@@ -97,12 +92,12 @@ def by_bootstrap(
         design = fitted.design_of(frame.observed_columns)[1]
     design = design.for_new_groups()
     forecast = Forecast.of(fitted, design, ranks)
-    edges = _edges(forecast, frame.weighting)
+    bins = _bins(forecast, frame.weighting)
     is_out_of_bag = not isinstance(fitted.predictor, Parametric)
-    apparent = _judged(forecast, frame.weighting.total, edges)
+    apparent = _judged(forecast, frame.weighting.total, bins)
     cases = analysis.cases(analysis.groups)
     procedure = Job.of(analysis).measuring(
-        partial(_resample, edges=edges, is_out_of_bag=is_out_of_bag)
+        partial(_resample, bins=bins, is_out_of_bag=is_out_of_bag)
     )
     study = Study(procedure, Bootstrap(resamples, candidate.seed), cases)
     (records,) = run_studies([study], resamples, n_jobs=n_jobs)
@@ -114,15 +109,15 @@ def by_bootstrap(
     measures = _tidy(corrected[:size], draws[:, :size], n_units, alpha, doubt)
     measures.insert(1, "apparent", _with_somers_d(apparent[:size], -1))
     measures.insert(2, "optimism", measures["apparent"] - measures["estimate"])
-    curves = forecast.curves(frame.weighting.total, edges)
-    curves[1] = (curves[0] + corrected[size:].reshape(len(edges), -1)).clip(0, 1)
-    points = calibration_points(curves, len(frame.levels))
+    curves = forecast.curves(frame.weighting.total, bins)
+    curves[1] = (curves[0] + corrected[size:].reshape(len(bins.cuts), -1)).clip(0, 1)
+    points = bins.points(curves)
     return Validation(measures, points, _link(forecast), records, is_out_of_bag)
 
 
-def _judged(forecast: Forecast, weights: Floats, edges: Floats) -> Floats:
+def _judged(forecast: Forecast, weights: Floats, bins: Bins) -> Floats:
     """Return the measures, then each bin's observed share less its forecast."""
-    predicted, observed = forecast.curves(weights, edges)
+    predicted, observed = forecast.curves(weights, bins)
     return np.append(forecast.measures(weights), observed - predicted)
 
 
@@ -131,7 +126,7 @@ def _resample(
     candidate: Candidate,
     split: Split,
     *,
-    edges: Floats,
+    bins: Bins,
     is_out_of_bag: bool,
 ) -> Floats:
     """Return the refit's performance out of the bag, or else its loss from resample to sample."""
@@ -141,12 +136,12 @@ def _resample(
     weighting, n_rows = frame.weighting, frame.n_rows
     if is_out_of_bag:
         return _judged(
-            forecast, split.test.weights(n_rows) * weighting.of_one_case, edges
+            forecast, split.test.weights(n_rows) * weighting.of_one_case, bins
         )
     trained = _judged(
-        forecast, split.train.weights(n_rows) * weighting.of_one_case, edges
+        forecast, split.train.weights(n_rows) * weighting.of_one_case, bins
     )
-    return _judged(forecast, weighting.total, edges) - trained
+    return _judged(forecast, weighting.total, bins) - trained
 
 
 def _where_defined(draws: Floats) -> pd.DataFrame:

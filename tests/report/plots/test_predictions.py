@@ -4,12 +4,13 @@ import sys
 
 import matplotlib
 import numpy as np
+import pandas as pd
 import pytest
 from matplotlib import pyplot
 
 import ordstat
 from ordstat.models import Cumulative
-from tests.support import proportional_odds
+from tests.support import assert_close, proportional_odds
 
 matplotlib.use("agg")
 
@@ -52,3 +53,17 @@ def test_calibration_lies_on_the_diagonal_only_for_a_right_model():
         ).plot_calibration(test)
         gaps.append(max(abs(np.diff(line.get_xydata())).max() for line in ax.lines))
     assert gaps[0] < 0.06 < 0.15 < gaps[1]
+
+
+def test_the_calibration_of_a_skewed_outcome_is_shown_where_its_rows_are():
+    rng = np.random.default_rng(0)
+    x = rng.normal(size=1500)
+    data = pd.DataFrame(
+        {"x": x, "y": np.exp(2 + 0.5 * (x + rng.logistic(size=1500))).round()}
+    )
+    ax = ordstat.fit("y ~ x", data, levels=sorted(set(data.y))).plot_calibration(data)
+    shares = [
+        np.mean(line.get_ydata()) for line in ax.lines if len(line.get_ydata()) > 2
+    ]
+    sevenths = np.quantile(data.y, np.arange(1, 7) / 7)
+    assert_close(shares, [(data.y <= each).mean() for each in sevenths], atol=0.01)
