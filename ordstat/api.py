@@ -19,7 +19,7 @@ from ordstat.analysis.reading import Namespace, read_analysis
 from ordstat.analysis.specification import Specification, options_among
 from ordstat.analysis.updating import asking, refitted, updated_analysis
 from ordstat.effects.outcomes import OutcomeName
-from ordstat.errors import OptionError, OrdstatError
+from ordstat.errors import OptionError, OrdstatError, option
 from ordstat.formula.scope import callers_names
 from ordstat.imputation.options import Impute
 from ordstat.inference.wilcoxon import (
@@ -69,6 +69,7 @@ from ordstat.system.options import (
     Better,
     as_list,
     check_choice,
+    check_flag,
     checked,
 )
 from ordstat.tables.table import PlottedTable
@@ -267,8 +268,7 @@ def load(path: str | os.PathLike[str], *, data: Any = None, trust: bool = False)
         Low  Medium  High
     0  0.21    0.25  0.54
     """
-    if not isinstance(trust, bool):
-        raise OptionError("trust must be True or False.")
+    check_flag("trust", trust)
     file = existing_file(path, "model.ordstat")
     saved = open_saved(file, callers_names(), trust=trust)
     with blamed_on_file(file, passing=OrdstatError):
@@ -667,6 +667,11 @@ def table(
     check_choice("better", better, BETTER)
     check_choice("layout", layout, LAYOUTS)
     check_choice("uncertainty", uncertainty, ("conf_int", "std_error"))
+    if isinstance(keep, Mapping):
+        raise OptionError(
+            f"keep takes only names, as in {option('keep', list(keep))}. For the effect of "
+            "a change between two values, pass the dict to fit.margins()."
+        )
     models = _read_models(fits)
     names = read_labels(labels, models, layout)
     is_stacked = layout == "stacked"

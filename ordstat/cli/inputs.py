@@ -267,7 +267,7 @@ def survey_options(
         "df": sampling.survey_df,
     }
     survey = Survey(weights, **given)
-    if weights is None:
+    if weights is None and _is_survey(sampling):
         warn(
             DataWarning(
                 Note(

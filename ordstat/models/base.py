@@ -10,7 +10,7 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 
-from ordstat.errors import OptionError, OrdstatWarning, shown
+from ordstat.errors import OrdstatWarning
 from ordstat.formula.design import Design
 from ordstat.formula.terms import Formula
 from ordstat.models.numerics.shifted import Shifted
@@ -172,11 +172,6 @@ class Model(ABC):
 
     def with_options(self, options: Mapping[str, Any]) -> "Model":
         return replace(self, **options)
-
-
-def check_flag(name: str, value: object) -> None:
-    if not isinstance(value, bool | np.bool_):
-        raise OptionError(f"{name} must be True or False, not {shown(value)}.")
 
 
 class RankShares(Predictor):

@@ -8,7 +8,13 @@ import numpy as np
 
 from ordstat.errors import OptionError, listed, option, shown
 from ordstat.notes import Wording
-from ordstat.system.options import as_list, check_choice, check_number, checked_init
+from ordstat.system.options import (
+    as_list,
+    check_choice,
+    check_flag,
+    check_number,
+    checked_init,
+)
 
 _LONELY = ("fail", "certainty", "remove", "adjust", "average")
 _METHODS = ("brr", "fay", "jk1", "jk2", "jkn", "bootstrap", "sdr")
@@ -187,8 +193,8 @@ class Survey:
                 check_number(survey_option("scale", sign=""), value, least=0)
         elif self.scale is not None:
             check_number(survey_option("scale", sign=""), self.scale, above=0)
-        if not isinstance(self.mse, bool | None):
-            raise OptionError(f"mse must be True or False, not {shown(self.mse)}.")
+        if self.mse is not None:
+            check_flag("mse", self.mse)
 
 
 def survey_option(name: str, sign: str = "=") -> Wording:

@@ -7,6 +7,8 @@ import numbers
 from collections.abc import Callable, Collection, Iterable
 from typing import Any, Literal, ParamSpec, TypeAlias, TypeVar
 
+import numpy as np
+
 from ordstat.errors import OptionError, listed, option, shown, suggestion
 from ordstat.notes import Wording, in_shell
 
@@ -74,6 +76,11 @@ def check_choice(name: str, value: object, choices: Collection[str]) -> None:
             as_typed(name, value) + f" is not known.{suggestion(value, choices)} "
             f"Choose {listed(map(shown, choices), most=30, last='or')}."
         )
+
+
+def check_flag(name: str, value: object) -> None:
+    if not isinstance(value, bool | np.bool_):
+        raise OptionError(f"{name} must be True or False, not {shown(value)}.")
 
 
 def check_number(

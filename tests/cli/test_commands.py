@@ -464,3 +464,8 @@ def test_a_flag_that_can_change_nothing_gives_a_warning(run):
 
 def test_a_list_may_go_on_over_several_lines(run):
     assert run(FIT.replace("None,Mild,Severe", "'None,Mild\nSevere'")) == run(FIT)
+
+
+def test_clusters_alone_draw_no_warning_about_sampling_weights(run):
+    surveyed().to_csv("sample.csv", index=False)
+    assert run("describe sample.csv --variables g --cluster town")[::2] == (0, "")

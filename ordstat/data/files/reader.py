@@ -132,6 +132,12 @@ def read_file(given: object, options: ReadOptions) -> Contents:
 
 
 def _contents(source: InputFile, options: ReadOptions) -> Contents:
+    if options.sheet is not None and source.kind not in ("workbook", "rds", "rda"):
+        raise OptionError(
+            option("sheet")
+            + f" chooses a workbook's sheet or an R data frame, and {source.path.name} "
+            "has neither. Leave it out."
+        )
     if source.kind == "workbook":
         rows = read_sheet(source, options)
         header = find_header(rows.items(), "row", "", options)

@@ -8,7 +8,7 @@ from scipy.special import gammaln, log_softmax, softmax
 
 from ordstat.errors import counted
 from ordstat.formula.design import Design
-from ordstat.models.base import Predictor, check_flag
+from ordstat.models.base import Predictor
 from ordstat.models.learners.additive import Additive
 from ordstat.models.learners.boosting import Boosters, Boosting, boost
 from ordstat.models.learners.distinct_rows import (
@@ -20,7 +20,7 @@ from ordstat.models.learners.folds import Fold, inner_folds, one_cluster_warning
 from ordstat.models.learners.gaussian_process import GaussianProcess, Process
 from ordstat.rows.rows import Rows
 from ordstat.system.arrays import Floats, Ints
-from ordstat.system.options import checked_init
+from ordstat.system.options import check_flag, checked_init
 from ordstat.tables.cells import Cell, Number
 from ordstat.tables.table import Table
 

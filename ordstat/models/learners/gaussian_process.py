@@ -16,7 +16,7 @@ from scipy import linalg
 from ordstat.errors import ConvergenceWarning, OrdstatWarning
 from ordstat.formula.design import Design
 from ordstat.formula.terms import Formula
-from ordstat.models.base import Predictor, check_flag
+from ordstat.models.base import Predictor
 from ordstat.models.learners.distinct_rows import (
     DistinctRows,
     DistinctRowsModel,
@@ -28,7 +28,7 @@ from ordstat.notes import Note
 from ordstat.rows.rows import Rows
 from ordstat.system.arrays import Floats
 from ordstat.system.limits import check_memory
-from ordstat.system.options import check_choice, check_count, checked_init
+from ordstat.system.options import check_choice, check_count, check_flag, checked_init
 from ordstat.tables.cells import Cell, Number, Phrase
 from ordstat.tables.table import Table
 

@@ -9,7 +9,7 @@ from typing import Literal
 from ordstat.errors import OptionError, listed, option
 from ordstat.formula.design import Design
 from ordstat.formula.terms import Formula, is_named, summands
-from ordstat.models.base import Model, Predictor, check_flag
+from ordstat.models.base import Model, Predictor
 from ordstat.models.likelihood.blocks import STRUCTURES
 from ordstat.models.likelihood.families import (
     AdjacentFamily,
@@ -34,6 +34,7 @@ from ordstat.system.options import (
     as_list,
     check_choice,
     check_count,
+    check_flag,
     check_number,
     checked_init,
 )

@@ -402,3 +402,8 @@ def test_a_declared_code_is_missing_however_its_column_is_written(
 def test_codes_by_column_are_refused_and_not_ignored(read):
     with pytest.raises(OptionError, match="every column"):
         read("x,y\n1,2\n9,9\n", missing={"x": [9]})
+
+
+def test_a_sheet_is_refused_for_a_file_without_sheets(read):
+    with pytest.raises(ordstat.OrdstatError, match="sheet= chooses.*Leave it out"):
+        read(b"y,x\n1,2\n", sheet="Wave 1")
