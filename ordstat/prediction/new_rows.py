@@ -240,6 +240,7 @@ def held_out(
         Holdout(),
         groups=clusters_in(data, fit.specification.unit_columns, fit.fitted.formula),
         heading=f"{counted(n_test, 'row')}, {origin}",
+        origin=origin,
         caveats=(*caveats_of(dropped, origin), *warning_lines(leaks)),
         question=_question_in(fit.fitted, data.iloc[predictions.rows], random),
         has_training_rows=origin in WITH_TRAINING_ROWS,

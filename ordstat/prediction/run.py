@@ -58,6 +58,8 @@ class Run:
     groups: Ints | None = None
     heading: str = ""
     """Where a fit's test rows came from, such as "10-fold cross-validated"."""
+    origin: str = ""
+    """What rows that the user passed are to the fit, such as "held-out"."""
     caveats: tuple[Footnote, ...] = ()
     question: str = ""
     """What a mixed fit's scores are for, such as "a new judge"."""

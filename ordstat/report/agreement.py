@@ -55,9 +55,6 @@ def model_agreement(
     fitted: FittedModel, rows: ScoredRows, rule: Point, alpha: float
 ) -> Agreement:
     count = f"{rows.weighting.frequency.sum():,.12g}, "
-    heading = (
-        rows.run.heading.partition(", ")[2] if rows.run.is_single else rows.run.heading
-    )
     _check_ranks(fitted.levels)
     graded = np.concatenate([rule.intervals_of(part).lower for part in rows.parts])
     return agreement_report(
@@ -66,7 +63,7 @@ def model_agreement(
         rows.weighting,
         fitted.levels,
         alpha,
-        count + heading,
+        count + (rows.run.origin or rows.run.heading),
         rows.notes,
     )
 

@@ -19,7 +19,7 @@ from ordstat.report.codings import (
     is_recoded,
     keeps_every_level,
 )
-from ordstat.report.labels import Labels, bare
+from ordstat.report.labels import Labels, bare, reads_as_number
 from ordstat.report.shapes import shape_label
 
 _PART = "part "
@@ -210,6 +210,7 @@ def _heading_and_level(
     """Return a column's heading, and its name under that heading."""
     names, levels = [], []
     within: list[str] = []
+    has_curve = any(c.contrast is None and suffix for c, suffix in pieces)
     for coding, suffix in pieces:
         level = _level(coding, suffix)
         if coding.contrast is None:
@@ -220,7 +221,9 @@ def _heading_and_level(
         else:
             headings = within if keeps_every_level(coding) else names
             headings.append(labels.heading(coding.variable))
-            levels.append(labels.level(_variable(coding), level))
+            level = labels.level(_variable(coding), level)
+            is_bare = has_curve and reads_as_number(level)
+            levels.append(f"{headings[-1]} = {level}" if is_bare else level)
     heading = ", within ".join(filter(None, (" × ".join(names), " and ".join(within))))
     return heading, " × ".join(filter(None, levels))
 
@@ -254,7 +257,7 @@ def _variable_label(labels: Labels, coding: Coding, suffix: str) -> str:
             name = labels.heading(coding.variable)
         return f"{name}, {level}" if level else name
     return labels.given.get(
-        f"{variable}: {level}", f"{name}: {labels.any_level(level)}"
+        f"{variable}: {level}", f"{name}: {labels.level(variable, level)}"
     )
 
 

@@ -12,6 +12,7 @@ from ordstat.effects.margins import Population, value_text
 from ordstat.errors import OptionError, listed, shown, suggestion
 from ordstat.formula.by_cut import without_shape
 from ordstat.formula.factors import MAX_LEVELS
+from ordstat.formula.scope import previous_name
 from ordstat.formula.syntax import Node
 from ordstat.formula.terms import Term
 from ordstat.formula.vocabulary import basis_name
@@ -75,12 +76,15 @@ class Labels:
         return replace(self, given=renamed | dict(self.given))
 
     def variable(self, name: str) -> str:
-        return self.given.get(name, self.from_file.get(name, name))
+        inner = _of_previous(name)
+        usual = previous_name(self.variable(inner)) if inner else name
+        return self.given.get(name, self.from_file.get(name, usual))
 
     def level(self, variable: str, value: object) -> str:
         """Label one column's level. A key such as "arm: 1" tells its 1 from another's."""
-        text = value_text(value)
-        return self.given.get(f"{variable}: {text}", self.any_level(text))
+        text, inner = value_text(value), _of_previous(variable)
+        usual = self.level(inner, value) if inner else self.any_level(text)
+        return self.given.get(f"{variable}: {text}", usual)
 
     def any_level(self, value: object) -> str:
         """Return the label that a level has in every column."""
@@ -121,9 +125,7 @@ class Labels:
         end = -1 if better == "higher" else 0
         tops = {self.rank(fitted, fitted.levels.labels[end]) for fitted in models}
         text = f"{better} ranks of {responses.pop() if len(responses) == 1 else 'the outcome'}"
-        is_named = (
-            len(tops) == 1 and not min(tops).lstrip("-").replace(".", "").isdigit()
-        )
+        is_named = len(tops) == 1 and not reads_as_number(min(tops))
         return f"{text}, towards {tops.pop()}" if is_named else text
 
     def heading(self, node: Node) -> str:
@@ -146,6 +148,16 @@ class Labels:
     def name(self, node: Node) -> str:
         node = without_shape(node)
         return self.given.get(node.label, self.variable(bare(node).label))
+
+
+def reads_as_number(label: str) -> bool:
+    return label.lstrip("-").replace(".", "").isdigit()
+
+
+def _of_previous(name: str) -> str | None:
+    """Return the y of ``previous(y)``."""
+    inner = name.partition("(")[2][:-1]
+    return inner if name == previous_name(inner) else None
 
 
 def term_key(term: Term) -> str:

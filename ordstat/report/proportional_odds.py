@@ -1,11 +1,13 @@
 """Checks of proportional odds and of a constant scale, with advice on those that fail."""
 
 from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
-from ordstat.errors import UnsupportedError, listed, option
+from ordstat.analysis.fitted_analysis import FittedAnalysis
+from ordstat.errors import OrdstatError, UnsupportedError, listed, option, shown
 from ordstat.formula.by_cut import is_shaped, without_shapes
 from ordstat.formula.nominal_terms import columns_in, with_free_effects
 from ordstat.formula.smooth_terms import straightened
@@ -15,6 +17,7 @@ from ordstat.inference.proportional_odds import (
     HAS_RANGES,
     BinaryFits,
     ParallelScores,
+    binary_model,
     shared_slopes,
 )
 from ordstat.inference.term_tests import TermTests, term_label
@@ -79,6 +82,22 @@ def parallel_advice(fitted: FittedModel, test: JointTest) -> Iterator[Footnote]:
 def _assumption(fitted: FittedModel) -> str:
     is_logit = fitted.predictor.latent_link == "logit"
     return "proportional odds" if is_logit else "parallel slopes"
+
+
+def brant_model(fit: FittedAnalysis) -> Model:
+    """Return the model that Brant's test fits at each threshold, or raise if it has none."""
+    fit.require("brant", "tests")
+    binary = binary_model(fit.fitted, "Brant test", needs_logit=True)
+    fit.require("rows in memory")
+    return binary
+
+
+def has_brant(fit: FittedAnalysis) -> bool:
+    try:
+        brant_model(fit)
+    except OrdstatError:
+        return False
+    return True
 
 
 def brant(fitted: FittedModel, inference: Inference, binary: Model) -> Table:
@@ -151,7 +170,9 @@ def brant(fitted: FittedModel, inference: Inference, binary: Model) -> Table:
     return joint_table("Brant's test of proportional odds", named, notes)
 
 
-def added_effects(terms: TermTests, part: str, is_tuned: bool) -> Table:
+def added_effects(
+    terms: TermTests, part: str, is_tuned: bool, *, has_brant: bool = False
+) -> Table:
     """Tabulate the tests of giving each term in turn nominal or scale effects."""
     if part == "nominal" and terms.inference.rows.n_ranks < 3:
         raise UnsupportedError(
@@ -164,7 +185,12 @@ def added_effects(terms: TermTests, part: str, is_tuned: bool) -> Table:
         )
     tests = dict(terms.added(part))
     failing = [term for term, test in tests.items() if test.p_value < _LEVEL]
-    return joint_table(
+    untested = [
+        term
+        for term, test in tests.items()
+        if np.isnan(test.p_value) and test.caveat and not test.remedy
+    ]
+    table = joint_table(
         f"Tests of {part} effects",
         ((term_label(term), test) for term, test in tests.items()),
         [
@@ -173,6 +199,24 @@ def added_effects(terms: TermTests, part: str, is_tuned: bool) -> Table:
             *_repair_note(terms.formula, part, failing),
         ],
     )
+    if not untested:
+        return table
+    # It follows the notes that give the reasons.
+    note = _untested_note(terms.formula, part, untested, has_brant)
+    return replace(table, notes=(*table.notes, note))
+
+
+def _untested_note(
+    formula: Formula, part: str, untested: Sequence[Term], has_brant: bool
+) -> Note:
+    fact = f"This leaves {listed(map(term_label, untested), most=30)} untested."
+    remedy = "Use fit.brant(), which can take sparse ranks."
+    if not has_brant:
+        remedy = (
+            "See whether the effects that matter to you change with "
+            f"{_update_call(formula, part, untested)}."
+        )
+    return Note("untested_terms", fact, remedy, for_readers="")
 
 
 def plot_by_threshold(
@@ -205,10 +249,6 @@ def _repair_note(
     """Name the terms that fail a check, and the call that frees them."""
     if not failing:
         return
-    # A term is freed together with the lower-order terms inside it.
-    inside = (t for t in formula.terms if any(set(t) < set(term) for term in failing))
-    terms = one_sided(_repaired(formula, part, [*inside, *failing]))
-    code = repr(terms) if '"' in terms else f'"{terms}"'
     fault = (
         "Parallel effects fail for"
         if part == "nominal"
@@ -219,10 +259,17 @@ def _repair_note(
         fault = f"{kinds} effects fail for"
     fact = f"{fault} {listed(map(term_label, failing), most=30)} (p < {_LEVEL}, unadjusted)."
     remedy = (
-        f"To allow for that, use fit.update({part}={code}). Start with the largest "
-        "statistic, and check again."
+        f"To allow for that, use {_update_call(formula, part, failing)}. Start with the "
+        "largest statistic, and check again."
     )
     yield Note(f"{part}_effects", fact, remedy)
+
+
+def _update_call(formula: Formula, part: str, freed: Sequence[Term]) -> str:
+    """Write the call that frees some terms, together with the lower-order terms inside them."""
+    inside = (t for t in formula.terms if any(set(t) < set(term) for term in freed))
+    terms = one_sided(_repaired(formula, part, [*inside, *freed]))
+    return f"fit.update({part}={shown(terms)})"
 
 
 def _repaired(formula: Formula, part: str, terms: Sequence[Term]) -> Sequence[Term]:

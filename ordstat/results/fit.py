@@ -833,9 +833,7 @@ class Fit:
         2     Cont   1       1.50     0.22  Wald
         """
         fit = self._fit
-        fit.require("brant", "tests")
-        binary = binary_model(fit.fitted, "Brant test", needs_logit=True)
-        fit.require("rows in memory")
+        binary = proportional_odds.brant_model(fit)
         freed = for_check_of(fit, "nominal")
         table = proportional_odds.brant(freed.fitted, freed.inference, binary)
         return _with_notes(table, check_notes(fit))
@@ -866,7 +864,9 @@ class Fit:
         fit = self._fit
         fit.require("nominal test")
         terms = for_check_of(fit, "nominal").terms
-        table = proportional_odds.added_effects(terms, "nominal", fit.is_tuned)
+        table = proportional_odds.added_effects(
+            terms, "nominal", fit.is_tuned, has_brant=proportional_odds.has_brant(fit)
+        )
         return _with_notes(table, check_notes(fit))
 
     def scale_test(self) -> Table:
@@ -2425,7 +2425,7 @@ class Fit:
             as_list(by),
             at,
             kind,
-            labels_for(self._fit, labels),
+            labels_for(self._fit, labels, from_file=True),
             ax,
         )
 

@@ -172,3 +172,12 @@ def test_brants_note_gives_a_call_that_repairs_the_model():
     repaired = fit.update(nominal="~ g").brant().to_frame()
     assert list(repaired.term) == ["Overall", "x", "z", "u"]
     assert repaired.p_value.min() > 0.05
+
+
+@pytest.mark.parametrize(
+    ("model", "step"), [("logit", "fit.brant()"), ("probit", 'nominal="~ h"')]
+)
+def test_a_term_that_cannot_be_tested_has_a_next_step(model, step):
+    data = proportional_odds(200, 5).assign(h=lambda d: d.y.isin([1, 5]) & (d.u > 0))
+    fit = ordstat.fit("y ~ x + h", data, model, cluster=data.index // 2)
+    assert step in flat(fit.nominal_test()).partition("This leaves h untested.")[2]

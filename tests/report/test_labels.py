@@ -4,6 +4,7 @@ import pandas as pd
 import pytest
 
 import ordstat
+from tests.support import flat, proportional_odds
 
 
 @pytest.fixture(scope="module")
@@ -53,3 +54,33 @@ def test_margins_label_levels_that_hold_a_dash(people):
     labels = {"c": "C", "a - b": "AB", "a": "A", "b - c": "BC"}
     table = fit.margins(outcome="mean", labels=labels)
     assert row_names(table) == ["g: AB - C", "g: A - C", "g: BC - C"]
+
+
+def test_an_effect_plot_takes_the_files_labels():
+    data = proportional_odds()
+    data.attrs["labels"] = {"x": "Age at entry"}
+    fit = ordstat.fit("y ~ x", data)
+    assert fit.plot_effect("x").get_xlabel() == "Age at entry"
+    assert fit.plot_effect("x", labels={"x": "Age"}).get_xlabel() == "Age"
+
+
+def test_the_outcomes_label_names_its_previous_state_too():
+    data = proportional_odds().assign(
+        id=lambda d: d.index // 5, day=lambda d: d.index % 5
+    )
+    fit = ordstat.fit(
+        "y ~ previous(y) + x", data, transitions=ordstat.Transitions("id", "day")
+    )
+    text = flat(ordstat.table(fit, labels={"y": "Pain", "y: 2": "Mild"}, scores=False))
+    assert "previous(Pain): Mild" in text
+
+
+def test_a_level_that_is_a_number_is_named_beside_a_curve():
+    data = proportional_odds().assign(site=lambda d: 1 + d.index % 2)
+    fit = ordstat.fit("y ~ ns(x, 2) * factor(site)", data)
+    assert "× site = 2" in flat(ordstat.table(fit, layout="inline"))
+
+
+def test_keep_refuses_values_that_it_would_ignore(fit):
+    with pytest.raises(ordstat.OrdstatError, match=r'keep=\["urban"\]'):
+        ordstat.table(fit, keep={"urban": ["rural", "urban"]})

@@ -30,7 +30,7 @@ from ordstat.report.estimates import (
     interval_heading,
     p_column,
 )
-from ordstat.report.labels import Labels
+from ordstat.report.labels import Labels, reads_as_number
 from ordstat.report.outcomes import quantiles_note, scores_note
 from ordstat.report.scenarios import (
     error_notes,
@@ -145,7 +145,10 @@ def _measure_name(effects: TrialEffects, labels: Labels, row: dict[str, Any]) ->
     if "at_least" in row:
         event = labels.rank(fitted, row["at_least"])
         side = effects.trial.better if is_continuous(fitted) else "better"
-        event += "" if row["at_least"] == _best_rank(effects) else f" or {side}"
+        if row["at_least"] != _best_rank(effects):
+            event += f" or {side}"
+        elif reads_as_number(event):
+            event = f"{labels.response(fitted)} = {event}"
         return f"{row['measure'].replace('_', ' ').capitalize()}, {event}"
     if "q" in row:
         of = "medians" if row["q"] == 0.5 else f"{100 * row['q']:.6g}% quantiles"
@@ -161,21 +164,38 @@ def _measure_name(effects: TrialEffects, labels: Labels, row: dict[str, Any]) ->
     }[row["measure"]]
 
 
+def _direction_note(effects: TrialEffects, labels: Labels, frame: pd.DataFrame) -> str:
+    """Say which ranks are better, and which values of the table's measures favour whom."""
+    trial, fitted = effects.trial, effects.scenarios.population.fitted
+    best = f" (the best is {labels.rank(fitted, _best_rank(effects))})"
+    kind, best = ("value", "") if is_continuous(fitted) else ("rank", best)
+    better = f"{trial.better} {kind} of {labels.response(fitted)}"
+    opening = f"A {better} is better{best}."
+    signs = ["ratio above 1"] if frame["measure"].isin(RATIOS).any() else []
+    if effects.asked.includes("rank"):
+        opening = f"A win is a {better}{best}."
+        signs.append("probability above 0.5")
+    sign = "positive" if trial.sign > 0 else "negative"
+    if effects.asked.includes("mean"):
+        name = "difference of means or quantiles" if "q" in frame else "mean difference"
+        signs.append(f"{sign} {name}")
+    elif "q" in frame:
+        signs.append(f"{sign} difference of quantiles")
+    elif "at_least" in frame:
+        signs.append("positive risk difference")
+    if not signs:
+        return opening
+    values = listed(f"a {each}" for each in signs).capitalize()
+    verb = "favour" if signs[1:] else "favours"
+    return f"{opening} {values} {verb} {favoured(trial, labels)}."
+
+
 def _meaning_notes(
     effects: TrialEffects, labels: Labels, frame: pd.DataFrame
 ) -> Iterator[Footnote]:
     trial, population = effects.trial, effects.scenarios.population
     fitted, arm = population.fitted, favoured(trial, labels)
-    sign = "positive" if trial.sign > 0 else "negative"
-    best = f" (the best is {labels.rank(fitted, _best_rank(effects))})"
-    kind, best = ("value", "") if is_continuous(fitted) else ("rank", best)
-    difference = (
-        "difference of means or quantiles" if "q" in frame else "mean difference"
-    )
-    yield (
-        f"A win is a {trial.better} {kind} of {labels.response(fitted)}{best}. A ratio above 1, "
-        f"a probability above 0.5 and a {sign} {difference} favour {arm}."
-    )
+    yield _direction_note(effects, labels, frame)
     if effects.asked.includes("rank"):
         yield (
             f"The Mann-Whitney probability is the chance that a patient under {arm} wins "

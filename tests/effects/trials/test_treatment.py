@@ -368,3 +368,10 @@ def test_a_labelled_scale_keeps_its_codes(tmp_path):
         text = flat(own.treatment_effects("arm"))
         assert "from 0 (Well) to 3 (Dead)" in text
         assert "on Rankin" in text
+
+
+def test_the_notes_explain_only_the_measures_in_the_table(fit):
+    text = flat(fit.treatment_effects("arm", outcome="at_least", at_least=4))
+    assert "Risk difference, y = 4" in text
+    assert "A ratio above 1 and a positive risk difference favour" in text
+    assert "A win is" not in text
