@@ -1,6 +1,7 @@
 import csv
 import gzip
 import io
+import itertools
 import sys
 import zipfile
 
@@ -199,21 +200,28 @@ def test_unicode_is_silent_and_windows_text_shows_a_word(word, rows_before, read
     assert_same_table(again, table)
 
 
-@pytest.mark.filterwarnings("ignore:.*is not Unicode")
-@pytest.mark.parametrize(
-    ("words", "encoding"),
-    [
-        (["✓", "✗", "none"], "utf-8"),
-        (["£1 or less", "£2", "£30"], "cp1252"),
-        (["37°C", "38°C", "±1"], "cp1252"),
-        (["Москва", "Омск", "Уфа"], "utf-16-le"),
-    ],
+WESTERN_WORDS = (
+    *(["£1 or less", "£2", "£30"], ["37°C", "38°C", "±1"], ["€5", "€50", "free"]),
+    *(["Zürich", "Genève", "Bern"], ["sí", "no", "año"], ["Ærø", "Åre", "Tromsø"]),
+    *(["µg", "mg", "½ dose"], ["don’t know", "18–24", "“other”"]),
 )
-def test_a_table_need_not_read_like_prose(words, encoding, read):
-    content = "y,x,g\n" + "".join(
-        f"{i % 5},{i / 7:.2f},{words[i % 3]}\n" for i in range(30)
-    )
-    assert list(read(content.encode(encoding), text=["g"]).g) == words * 10
+OTHER_WORDS = (["✓", "✗", "none"], ["Москва", "Омск", "Уфа"], ["是", "否", "≥ 5"])
+
+
+def short_tables():
+    """Tables that do not read like prose, each with its words and its bytes."""
+    unicode = ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be"]
+    for words, n in itertools.product(WESTERN_WORDS + OTHER_WORDS, (1, 10, 100)):
+        rows = (f"{i % 5},{i / 7:.2f},{word}\n" for i, word in enumerate(words * n))
+        text = "y,x,g\n" + "".join(rows)
+        for encoding in [*unicode, "cp1252"] if words in WESTERN_WORDS else unicode:
+            yield words * n, text.encode(encoding)
+
+
+@pytest.mark.filterwarnings("ignore:.*is not Unicode")
+def test_a_table_need_not_read_like_prose(read):
+    for words, content in short_tables():
+        assert list(read(content, text=["g"]).g) == words
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-16", "utf-16-be", "utf-32"])
@@ -230,10 +238,12 @@ def test_another_code_page_is_never_misread_in_silence():
     assert table.miasto[0] == "Łódź"
 
 
-def test_two_encodings_in_one_file_are_refused(read):
+def test_two_encodings_in_one_file_show_a_garbled_word(read):
     content = ("y,place\n" + "1,Zürich\n" * 30_000).encode() + b"2,Gen\xe8ve\n"
-    with pytest.raises(DataError, match="Line 30,002 .* not utf-8 text.*encoding="):
+    with pytest.warns(DataWarning, match='"ZÃ¼rich"'):
         read(content)
+    with pytest.raises(DataError, match="Line 30,002 .* not utf-8 text.*encoding="):
+        read(content, encoding="utf-8")
 
 
 def test_bzip2_at_its_fastest_level():
