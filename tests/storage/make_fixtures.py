@@ -1,7 +1,7 @@
 """Writes a saved model of each kind, which every later release must open.
 
-Run it as ``python -m tests.storage.make_fixtures`` for a new format or a new model. It
-leaves the files that exist as they are.
+Run it as ``python -m tests.storage.make_fixtures`` for a new format. It leaves the files
+that exist as they are.
 """
 
 import json
@@ -52,12 +52,20 @@ def with_visits(table):
     return table.assign(visit=table.index // 35, last=table.y.shift(35).fillna("mild"))
 
 
+def with_gaps_in_time(table):
+    """Five visits for each of 14 subjects, of whom four skip the day before their last."""
+    day = 1 + table.index // 14 + (table.index >= 66)
+    last = table.y.shift(14).fillna("mild")
+    return table.assign(patient=table.index % 14, day=day, last=last)
+
+
 def fits():
     data, knots = rows(70, 0), [-0.5, 0.5]  # noqa: F841 (a formula names it)
     found = {name: ordstat.fit("y ~ x + g", data, name) for name in MODELS}
     plain = found["logit"]
     impute = ordstat.Impute(3, predictors="z")
     imputed = plain.update(data=incomplete(), impute=impute)
+    by_day = ordstat.Transitions("patient", "day", previous="last")
     found |= {
         "splines": plain.update(
             "y ~ ns(x, 2) + bs(z, knots=knots, degree=1) + poly(u, 2)"
@@ -85,6 +93,10 @@ def fits():
         "referral": plain.calibrate(
             rows(200, 1), ordstat.Referral(error=0.6, loss="linear")
         ),
+        "own_loss": plain.calibrate(
+            rows(200, 1),
+            ordstat.Referral(budget=0.3, loss=[[0, 1, 2], [2, 0, 1], [5, 2, 0]]),
+        ),
         "by_site": plain.calibrate(rows(90, 1), ordstat.Coverage(0.8, by="g")),
         "utility": plain.update(rule=ordstat.Utility([1, 0.7])),
         "no_predictors": plain.update(
@@ -101,6 +113,9 @@ def fits():
             "y ~ x + (1 | subject)", model=Cumulative(penalty=5), scale="~ z"
         ),
         "survey": plain.update(survey=ordstat.Survey("n", clusters="subject")),
+        "needed_lone_effect": plain.update(
+            "y ~ x + I(subject == 3)", survey=ordstat.Survey("n", clusters="subject")
+        ),
         "pooled": plain.update(data=completed()),
         "pooled_mixed": plain.update("y ~ x + (1 | subject)", data=completed()),
         "replicates": plain.update(
@@ -115,6 +130,14 @@ def fits():
             "y ~ last + x",
             with_visits(data),
             transitions=ordstat.Transitions("subject", "visit", previous="last"),
+        ),
+        "missed_visits_with_rows": plain.update(
+            "y ~ last + day", with_gaps_in_time(data), transitions=by_day
+        ),
+        "uneven_visits_with_rows": plain.update(
+            "y ~ last + I(day - previous(day))",
+            with_gaps_in_time(data),
+            transitions=by_day,
         ),
         "needed_pooled_continuous": plain.update(
             'I(u + 2 * (y != "none")) ~ x + g', data=completed(), cluster="subject"
@@ -139,7 +162,7 @@ def rows_saved(name):
 if __name__ == "__main__":
     warnings.simplefilter("ignore", ordstat.OrdstatWarning)
     folder, new = HERE / "storage" / f"format_{FORMAT}", rows(5, 2)
-    new["last"] = "mild"
+    new = new.assign(last="mild", patient=0, day=range(1, 6))
     folder.mkdir(exist_ok=True)
     record = folder / "expected.json"
     expected = json.loads(record.read_text()) if record.exists() else {}

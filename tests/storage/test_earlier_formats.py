@@ -3,6 +3,7 @@
 import hashlib
 import json
 import re
+import zipfile
 
 import pytest
 
@@ -10,11 +11,13 @@ import ordstat
 from ordstat.errors import DataError
 from ordstat.models.registry import MODELS
 from ordstat.storage.archive import FORMAT
+from ordstat.storage.records import RECORDS
 from tests.storage.make_fixtures import (
     completed,
     incomplete,
     rows,
     rows_saved,
+    with_gaps_in_time,
     with_replicates,
     with_visits,
 )
@@ -22,6 +25,11 @@ from tests.support import HERE, assert_close, assert_same_table, flat
 
 FILES = sorted((HERE / "storage").glob("format_*/*.ordstat"))
 RELEASED = {"format_1": "cd25e04f8c8b29ca", "format_3": "3e2826f300e43b8a"}
+WITHHELD = {
+    "penalised_mixed": True,
+    "lasso": True,
+    "needed_lone_effect": [False, True, False, False],
+}
 
 
 def all_it_holds(path):
@@ -49,7 +57,7 @@ def test_it_opens_whole(path, tmp_path):
                 tidy.std_error, expected["std_error"], missing=path.stem == "lasso"
             )
         if len(tidy) and "p_value" in expected:
-            is_withheld = path.stem in ("penalised_mixed", "lasso")
+            is_withheld = WITHHELD.get(path.stem, False)
             assert_close(tidy.p_value, expected["p_value"], missing=is_withheld)
         today, then = flat(fit.summary()), flat(" ".join(expected["summary"]))
         if path.stem == "patsy":  # its long names were broken around their numbers
@@ -70,6 +78,9 @@ def test_it_opens_whole(path, tmp_path):
             )
         with pytest.raises(DataError, match="not the 70 rows"):
             ordstat.load(path, data=rows(70, 0))
+    elif "visits" in path.stem:
+        fit = ordstat.load(path, data=with_gaps_in_time(rows(70, 0)))
+        assert str(fit.occupancy()) == str(ordstat.load(path).occupancy())
     else:
         table = with_visits(with_replicates(rows(70, 0)))
         table = table.assign(top=table.y.mask(table.z > 0.5))
@@ -80,6 +91,24 @@ def test_every_model_has_a_file():
     assert {
         path.stem for path in FILES if path.parent.name == f"format_{FORMAT}"
     } >= set(MODELS)
+
+
+def test_every_kind_of_record_is_in_some_file_with_the_fields_it_has_today():
+    """A new record or field is a new format, and needs files of its own."""
+    fields = {}
+
+    def note(entry):
+        for tag in entry.keys() & RECORDS.keys():
+            if len(entry) == 1 and isinstance(entry[tag], dict):
+                fields[tag] = set(entry[tag])
+        return entry
+
+    for path in FILES:  # from the oldest format to the newest
+        with zipfile.ZipFile(path) as archive:
+            json.loads(archive.read("model.json"), object_hook=note)
+    assert {tag: fields.get(tag) for tag in RECORDS} == {
+        tag: set(names.split()) for tag, (_, names) in RECORDS.items()
+    }
 
 
 @pytest.mark.parametrize("folder", RELEASED)

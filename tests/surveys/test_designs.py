@@ -430,7 +430,7 @@ def test_a_papers_table_states_the_design_and_its_rule_for_a_lonely_unit():
 def test_fits_to_other_rows_are_pointed_to_a_domain(data):
     holed = with_gaps(data, "x")
     small, large = (ordstat.fit(f, holed, survey=DESIGN) for f in ("y ~ g", FORMULA))
-    with pytest.raises(DataError, match=r"subset=data\[\["):
+    with pytest.raises(DataError, match=r'subset="!is.na\(x\)"'):
         small.anova(large)
 
 

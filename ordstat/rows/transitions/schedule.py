@@ -254,10 +254,11 @@ class Schedule:
         times = last_times = np.full(len(data), np.nan)
         if self.last_time in data:
             times, last_times = (times_in(data, n) for n in (self.time, self.last_time))
-        is_far = ~np.isnan(times + last_times) & (self.counts(last_times, times) != 1)
-        if self.has_gap_term:
-            is_far = is_ahead & ~np.isnan(times + last_times)
-        is_far &= ~is_absorbed
+        is_far = self.counts(last_times, times) != 1
+        if self.usual_gap is not None:
+            is_long = np.round((times - last_times) / self.usual_gap) > 1
+            is_far = is_ahead & (is_far | is_long)
+        is_far &= ~np.isnan(times + last_times) & ~is_absorbed
         # An absorbed row needs only some step to stay where it is.
         times = np.where(is_far, times, self.latest_time)
         last_times = np.where(is_far, last_times, self.time_before(times))
