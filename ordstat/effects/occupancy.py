@@ -20,6 +20,7 @@ from ordstat.effects.scenarios import Scenarios, column_for
 from ordstat.effects.trials.freed import (
     changes_to,
     has_no_shape,
+    n_without_errors,
     refusal_to_free,
     with_arm_freed,
 )
@@ -234,9 +235,8 @@ def freed_scenarios(
     freed = with_arm_freed(replace(own, doubts=[]), fit, trial.variable)
     if freed.fitted is own.fitted:
         return None
-    assert freed.variance
     # If an arm lacks a state, the freed model takes that for certain.
-    if not np.isnan(freed.variance.covariance.variances()).any():
+    if not n_without_errors(freed):
         _check_not_contradicted(scenarios, freed, trial)
     return replace(scenarios, population=freed)
 

@@ -3,13 +3,15 @@
 from dataclasses import replace
 from typing import Any
 
+import numpy as np
+
 from ordstat.analysis.fitted_analysis import FittedAnalysis, once_for_each_fit
 from ordstat.analysis.fitting import fit_for_tests
 from ordstat.effects.margins import Population
 from ordstat.errors import UnsupportedError, option, shown, silenced
 from ordstat.formula.by_cut import is_shaped, without_shapes
 from ordstat.formula.nominal_terms import is_in, with_free_effects
-from ordstat.formula.terms import Term, is_automatic, term_text
+from ordstat.formula.terms import Formula, Term, is_automatic, term_text
 from ordstat.inference.variance.after_choice import AFTER_CHOICE, FREE_ALL
 from ordstat.models.fitted_model import Candidate, FittedModel
 from ordstat.notes import Wording
@@ -60,23 +62,41 @@ def with_arm_freed(
     population: Population, fit: FittedAnalysis, variable: str
 ) -> Population:
     """Return the same rows under a model with nominal effects for the arm and what it meets."""
+    candidate = _freed(fit.fitted.candidate, variable)
+    freed, formula = _under(candidate, population, fit), candidate.formula
+    if is_in(variable, formula.scale) and n_without_errors(freed):
+        # Beside its own thresholds, an arm's scale shows only in the other terms' effects,
+        # and those may be too weak to determine it.
+        scale = (term for term in formula.scale if not is_in(variable, [term]))
+        simpler = replace(candidate, formula=formula.with_terms("scale", scale))
+        return min(freed, _under(simpler, population, fit), key=n_without_errors)
+    return freed
+
+
+def n_without_errors(population: Population) -> int:
+    assert population.variance
+    return int(np.isnan(population.variance.covariance.variances()).sum())
+
+
+def _under(
+    candidate: Candidate, population: Population, fit: FittedAnalysis
+) -> Population:
     own, refits = fit.fitted.candidate, _refits(fit)
-    candidate = _freed(own, variable)
     if (candidate.formula, candidate.model) == (own.formula, own.model):
         return replace(population, is_limit=True)
-    if variable not in refits:
+    if candidate.formula not in refits:
         # An arm may lack a rank, which is no fault here: its probability is then zero.
         with silenced():
             fitted, inference = fit_for_tests(fit.analysis, candidate)
-        refits[variable] = fitted, *inference.for_averages()
-    fitted, variance, errors = refits[variable]
+        refits[candidate.formula] = fitted, *inference.for_averages()
+    fitted, variance, errors = refits[candidate.formula]
     return replace(
         population, fitted=fitted, variance=variance, row_errors=errors, is_limit=True
     ).with_own_groups(population.own_groups)
 
 
 @once_for_each_fit
-def _refits(fit: FittedAnalysis) -> dict[str, tuple[Any, ...]]:
+def _refits(fit: FittedAnalysis) -> dict[Formula, tuple[Any, ...]]:
     return {}
 
 
@@ -87,9 +107,7 @@ def _freed(candidate: Candidate, variable: str) -> Candidate:
     for term in (term for term in (*formula.terms, *shaped) if is_in(variable, [term])):
         rest = tuple(node for node in term if variable not in node.columns)
         freed += filter(None, (rest, term))
-    # Each arm's own thresholds already give it a spread of its own.
-    scale = (term for term in formula.scale if not is_in(variable, [term]))
-    formula = with_free_effects(formula, freed).with_terms("scale", scale)
+    formula = with_free_effects(formula, freed)
     if "thresholds" in model.option_names():
         model = model.with_options({"thresholds": "flexible"})
     return replace(candidate, formula=formula, model=model)

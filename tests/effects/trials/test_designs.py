@@ -3,6 +3,7 @@
 import numpy as np
 import pandas as pd
 import pytest
+from scipy import special
 from statsmodels.api import OLS
 
 import ordstat
@@ -175,6 +176,28 @@ def test_at_a_value_that_nobody_has_the_arms_effect_is_freed():
     assert "n/N" not in flat(fit.treatment_effects("arm", at_least=3, at=at))
     with pytest.raises(ordstat.OrdstatError, match='pass method="model"'):
         effects(fit.update(model=ordstat.models.Cumulative(penalty=1)), at=at)
+
+
+def test_a_freed_arm_keeps_the_scale_that_weakens_the_other_slopes():
+    rng = np.random.default_rng(0)
+    data = pd.DataFrame({"arm": np.arange(8000) % 2, "x": rng.normal(size=8000)})
+    latent = 1.5 * data.x + 2.0**data.arm * rng.logistic(size=len(data))
+    data["y"] = 1 + np.searchsorted([-1, 0.5, 2], latent)
+    fit = ordstat.fit("y ~ arm + x", data, scale="~ arm")
+    risk = effects(fit, at={"x": 2}).loc["risk_difference"]
+    truth = special.expit(2.5 / 2) - special.expit(2.5)
+    assert abs(risk.estimate - truth) < 3 * risk.std_error < 0.05
+
+
+@pytest.mark.parametrize("terms", ["arm * x", "arm + x"])
+def test_a_freed_arm_loses_a_scale_that_the_other_slopes_cannot_determine(terms):
+    data = two_arms()
+    # No scale can turn a slope's sign.
+    data["x"] *= np.where(data.arm == "drug", 1, -1)
+    fit, at = ordstat.fit(f"y ~ {terms}", data), {"x": 1}
+    found = effects(fit.update(scale="~ arm"), at=at).loc["risk_difference", NUMBERS]
+    expected = effects(fit, at=at).loc["risk_difference", NUMBERS]
+    assert_close(list(found), list(expected), rtol=1e-5)
 
 
 @pytest.mark.parametrize(
