@@ -198,8 +198,10 @@ def _in_memory(
     )
     subset, inside = None, None
     if specification.subset is not None:
+        earlier = settled.formula if settled else None
+        weighing = weights if earlier is None or earlier.weighs_subset else None
         subset = read_subset(
-            specification.subset, table, namespace.subset_variables, weights
+            specification.subset, table, namespace.subset_variables, weighing
         )
         inside = subset.is_inside
     counts = read_weights(weights, table, used=inside)

@@ -80,6 +80,8 @@ class Formula:
     non_answers: tuple[NonAnswer, ...] = ()
     chooses_nominal: bool = False
     """Whether a fit is to keep only those of the nominal terms that it needs."""
+    weighs_subset: bool = True
+    """False in models of format 3, in whose subset a median or mean ignored the frequencies."""
 
     @property
     def parts(self) -> dict[str, tuple[Term, ...]]:
@@ -91,6 +93,7 @@ class Formula:
             self,
             non_answers=earlier.non_answers,
             needs_every_column=earlier.needs_every_column,
+            weighs_subset=earlier.weighs_subset,
         )
 
     def with_terms(self, part: str, terms: Iterable[Term]) -> "Formula":

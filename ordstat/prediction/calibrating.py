@@ -131,10 +131,11 @@ def _are_training(
     """
     inside = np.ones(len(table), dtype=bool)
     if isinstance(subset := fit.specification.subset, str):
-        name, variables = fit.specification.weights, fit.fitted.formula.captured
-        counts = name if isinstance(name, str) and name in table else None
+        name, formula = fit.specification.weights, fit.fitted.formula
+        is_weighed = formula.weighs_subset and isinstance(name, str) and name in table
+        counts = name if is_weighed else None
         with suppress(OrdstatError):  # new rows need not have the subset's columns
-            inside = read_subset(subset, table, variables, counts).is_inside
+            inside = read_subset(subset, table, formula.captured, counts).is_inside
     used = inside[predictions.rows]
     weights, ranks = predictions.weights[used], predictions.bounds.take(used)
     loss = weights @ log_losses(predictions.posteriors[used], ranks)

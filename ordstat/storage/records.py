@@ -130,7 +130,7 @@ RECORDS: dict[str, tuple[type, str]] = {
     "Formula": (
         Formula,
         "text response terms offsets captured nominal scale needs_every_column random twins "
-        "non_answers chooses_nominal",
+        "non_answers chooses_nominal weighs_subset",
     ),
     "Node": (Node, "kind value children text"),
     "Response": (Response, "formula memory levels"),

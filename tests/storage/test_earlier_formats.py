@@ -24,6 +24,7 @@ from tests.storage.make_fixtures import (
 from tests.support import HERE, assert_close, assert_same_table, flat
 
 FILES = sorted((HERE / "storage").glob("format_*/*.ordstat"))
+ODD = HERE / "storage" / "odd_options_in_3"
 RELEASED = {"format_1": "cd25e04f8c8b29ca", "format_3": "3e2826f300e43b8a"}
 WITHHELD = {
     "penalised_mixed": True,
@@ -144,3 +145,23 @@ def test_without_its_rows_it_withholds_them(is_saved_again, tmp_path):
     with pytest.warns(ordstat.OrdstatWarning, match="summary as it was saved"):
         old.summary()
     assert old.bse.notna().all()
+
+
+@pytest.mark.parametrize("name", ["gp", "ensemble"])
+def test_a_switch_that_was_saved_as_a_word_still_opens(name):
+    """b184272 saved these with separate_lengths="no" and shrink_shares="no"."""
+    fit = ordstat.load(ODD / f"{name}.ordstat")
+    expected = json.loads((ODD / "expected.json").read_text())[name]
+    assert_close(fit.predict_proba(rows(5, 2)), expected, rtol=0, atol=1e-10)
+
+
+def test_an_earlier_subset_keeps_the_median_that_ignored_its_frequencies(tmp_path):
+    table = rows(70, 0)
+    table["n"] = 1 + 3 * (table.z > table.z.median())
+    options = {"weights": "n", "subset": "z > median(z)"}
+    ordstat.load(ODD / "subset.ordstat").save(tmp_path / "again", rows=True)
+    for path in (ODD / "subset.ordstat", tmp_path / "again"):
+        old = ordstat.load(path)
+        assert len(old.predict()) == 35
+        assert old.robust().nobs == old.nobs == 140
+        assert old.update().nobs == ordstat.fit("y ~ x", table, **options).nobs < 140

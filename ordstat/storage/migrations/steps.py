@@ -29,6 +29,7 @@ _OUTDATED_SUMMARY = {
 }
 _MOST_CUTS_IN_3 = 99
 _MIRRORED = {"cloglog": "loglog", "loglog": "cloglog"}
+_SWITCHES_IN_3 = {"GaussianProcess": "separate_lengths", "Ensemble": "shrink_shares"}
 _MESSAGES_IN_3 = {
     "Variance": ("note",),
     "Table": ("notes",),
@@ -119,7 +120,10 @@ def _from_2(document: Any, arrays: Arrays) -> Any:
 def _from_3(document: Any, arrays: Arrays) -> Any:
     """Format 4 adds case twins, references, blocks and notes, and drops the solver's state."""
     twins = {"tuple": list(twins_among(document["Saved"]["columns"]))}
-    document = _with_fields(document, "Formula", {"twins": twins})
+    added = {"twins": twins, "weighs_subset": False}
+    document = _with_fields(document, "Formula", added)
+    for tag, switch in _SWITCHES_IN_3.items():
+        document = _rewritten(document, tag, partial(_with_flag, name=switch))
     document = _rewritten(document, "Variance", _with_reference)
     document = _rewritten(document, "Coefficients", partial(_in_blocks, arrays=arrays))
     document = _rewritten(document, "CumulativeFit", dict, "LikelihoodFit")
@@ -136,6 +140,11 @@ def _from_3(document: Any, arrays: Arrays) -> Any:
     )
     document["Saved"] |= _summary_in_halves(document["Saved"].pop("summary")["Summary"])
     return _regrouped(_with_notes(document))
+
+
+def _with_flag(options: Fields, name: str) -> Fields:
+    """Turn a switch into True or False. Any value was taken for one, such as 1."""
+    return options | {name: bool(options[name])} if name in options else options
 
 
 def _summary_in_halves(summary: Fields) -> Fields:
