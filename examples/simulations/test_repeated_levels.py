@@ -2,6 +2,7 @@
 
 import runpy
 
+import numpy as np
 import pytest
 from scipy import stats
 
@@ -19,6 +20,12 @@ def test_the_intervals_of_states_and_days_cover():
     design = TRANSITIONS["DESIGNS"]["A quarter of the visits missed"]
     rates = TRANSITIONS["rates"](design, 80, first_seed=10_000)
     assert rates.drop("No result").max() <= most_misses(80)
+
+
+def test_a_fit_comes_back_from_overshooting_the_threshold_of_death():
+    design = TRANSITIONS["DESIGNS"]["A quarter of the visits missed"]
+    fit = design.fit(design.draw(np.random.default_rng([24, 150])))
+    assert fit.update(nominal="~ arm").llf >= fit.llf
 
 
 def test_a_clustered_pilots_power_is_that_of_real_studies():

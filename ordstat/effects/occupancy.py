@@ -20,6 +20,7 @@ from ordstat.effects.scenarios import Scenarios, column_for
 from ordstat.effects.trials.freed import (
     changes_to,
     has_no_shape,
+    has_stalled,
     n_without_errors,
     refusal_to_free,
     with_arm_freed,
@@ -233,7 +234,7 @@ def freed_scenarios(
     if has_no_shape(fit.fitted) or refusal_to_free(fit, "") or not trial.pairs:
         return None
     freed = with_arm_freed(replace(own, doubts=[]), fit, trial.variable)
-    if freed.fitted is own.fitted:
+    if freed.fitted is own.fitted or has_stalled(freed.fitted):
         return None
     # If an arm lacks a state, the freed model takes that for certain.
     if not n_without_errors(freed):
@@ -278,5 +279,5 @@ def spanning(own: pd.DataFrame, freed: pd.DataFrame) -> pd.DataFrame:
     if "p_value" in frame:
         of_test = frame.columns.intersection(["statistic", "p_value", "df"])
         is_weaker = freed["p_value"] > own["p_value"]
-        frame.loc[is_weaker, of_test] = freed.loc[is_weaker, of_test]
+        frame.loc[is_weaker, of_test] = freed[is_weaker].reindex(columns=of_test)
     return frame

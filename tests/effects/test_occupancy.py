@@ -171,6 +171,14 @@ def test_an_arm_without_deaths_still_gets_an_interval_that_allows_some():
     assert fit.time_in_state("arm").to_frame().conf_low.notna().all()
 
 
+@pytest.mark.filterwarnings("ignore::ordstat.errors.ConvergenceWarning")
+def test_a_freed_model_that_does_not_converge_is_not_reported():
+    hasty = fitted().update(model=ordstat.models.Cumulative(max_iter=2))
+    with pytest.raises(OrdstatError, match=r'not converge.*method="model"'):
+        hasty.treatment_effects("arm", at_least=DEAD)
+    assert "also takes in" not in flat(hasty.time_in_state("arm"))
+
+
 def test_a_drug_that_cures_and_kills_is_not_shown_to_save_lives():
     data = daily(1500, on_death=1.6)
     fit = ordstat.fit(FORMULA, data, transitions=STEPS)

@@ -14,6 +14,7 @@ from ordstat.formula.nominal_terms import is_in, with_free_effects
 from ordstat.formula.terms import Formula, Term, is_automatic, term_text
 from ordstat.inference.variance.after_choice import AFTER_CHOICE, FREE_ALL
 from ordstat.models.fitted_model import Candidate, FittedModel
+from ordstat.models.parametric import Parametric
 from ordstat.notes import Wording
 from ordstat.system.limits import MANY_RANKS
 
@@ -71,6 +72,14 @@ def with_arm_freed(
         simpler = replace(candidate, formula=formula.with_terms("scale", scale))
         return min(freed, _under(simpler, population, fit), key=n_without_errors)
     return freed
+
+
+def has_stalled(fitted: FittedModel) -> bool:
+    """Tell whether the search ended short of both a maximum and a limit."""
+    predictor = fitted.predictor
+    assert isinstance(predictor, Parametric)
+    undefined = predictor.undefined
+    return undefined is not None and bool(undefined.all()) and predictor.flat is None
 
 
 def n_without_errors(population: Population) -> int:

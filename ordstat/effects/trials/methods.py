@@ -26,7 +26,13 @@ from ordstat.effects.trials.augmented import (
     augmented_pairs,
     has_residuals_at,
 )
-from ordstat.effects.trials.freed import has_no_shape, refusal_to_free, with_arm_freed
+from ordstat.effects.trials.freed import (
+    BY_MODEL,
+    has_no_shape,
+    has_stalled,
+    refusal_to_free,
+    with_arm_freed,
+)
 from ordstat.effects.trials.range_checks import check_arms_tell_ranks
 from ordstat.effects.trials.refits import (
     imputed_for_risks,
@@ -210,9 +216,17 @@ def _unshaped(
     """Return the route and the rows for a model whose shape does not bind the arm."""
     if has_no_shape(fit.fitted):
         return "free", population
-    if refusal := refusal_to_free(fit, _why_not_augmented(fit.fitted, unseen)):
+    need = _why_not_augmented(fit.fitted, unseen)
+    if refusal := refusal_to_free(fit, need):
         raise refusal
-    return "freed", with_arm_freed(population, fit, trial.variable)
+    freed = with_arm_freed(population, fit, trial.variable)
+    if has_stalled(freed.fitted):
+        raise UnsupportedError(
+            need
+            + ", and with the arm's effect free at each threshold it does not converge. "
+            "Merge rare ranks, or pass " + BY_MODEL + " to lean on this model's shape."
+        )
+    return "freed", freed
 
 
 def _why_not_augmented(fitted: FittedModel, unseen: list[str]) -> str:

@@ -23,7 +23,7 @@ _STEP_TOLERANCE = 1e-9
 # With many rows a step this small is taken without another pass: it changes the
 # information by less than a part in a million.
 LAST_STEP = 5e-7
-_HALVINGS = 60
+_HALVINGS, _LONGEST_STEP = 60, 1e6
 _DAMPINGS = (0.0, 1e-12, 1e-9, 1e-6, *np.logspace(-3, 8, 12))
 _Point = TypeVar("_Point")
 
@@ -134,7 +134,7 @@ def maximise(
             pull = (follow @ point.gradient) / (follow @ held)
             step = inverse(point.gradient - pull * held)
             step -= held * (held @ step) / (held @ held)  # undoes rounding
-        size = (abs(step) / (1 + abs(point.parameters))).max()
+        size = _relative_size(step, point)
         is_last = is_costly and abs(step).max() < last_step
         if size < _STEP_TOLERANCE or is_last or abs(step @ point.gradient) < enough**2:
             value = point.value + float(step @ point.gradient) / 2
@@ -152,8 +152,15 @@ def maximise(
     return Convergence(point, False, iteration + 1)
 
 
+def _relative_size(step: Floats, point: Position) -> float:
+    return float((abs(step) / (1 + abs(point.parameters))).max())
+
+
 def _along(objective: Surface, point: Position, step: Floats) -> Position | None:
     rounding = 1e-13 * (abs(point.value) + 1e-3 * objective.weights.sum())
+    # A rare rank's threshold can overshoot into a flat tail. The step back is then so long
+    # that no number of halvings would bring it within reach.
+    step = step / max(1.0, _relative_size(step, point) / _LONGEST_STEP)
     for halving in range(_HALVINGS):
         trial = objective.at(point.parameters + step / 2**halving)
         if trial is not None and trial.value >= point.value - rounding:
