@@ -31,6 +31,11 @@ class Coding:
     contrast: Floats | None = None
     """For a factor, one row a level and one column a suffix."""
 
+    def __post_init__(self) -> None:
+        # A user's own matrix may hold whole numbers, in a saved file too.
+        if self.contrast is not None:
+            object.__setattr__(self, "contrast", np.asarray(self.contrast, dtype=float))
+
 
 def numeric_coding(variable: Node, width: int) -> Coding:
     return Coding(variable, [""] if width == 1 else [f"[{i}]" for i in range(width)])

@@ -287,6 +287,7 @@ def _check_ranks(fitted: FittedModel) -> None:
     n_ranks = len(given_labels(fitted.levels.labels))
     _require(
         fitted.shares.shape == (n_ranks,)
+        and fitted.shares.sum() > 0
         and _are_below(fitted.positions, n_ranks)
         and (np.diff(fitted.positions) > 0).all(),
         "ranks",

@@ -1,4 +1,6 @@
+import numpy as np
 import pandas as pd
+import patsy
 import pytest
 
 import ordstat
@@ -57,6 +59,13 @@ def test_a_coefficient_is_named_for_what_it_estimates(coding, name, weights):
     assert estimate == pytest.approx(pd.Series(MEANS) @ weights, abs=1e-6)
     words = f"level: {name}".split()
     assert " ".join(words[:3]) in flat(fit.summary(scores=False))
+
+
+@pytest.mark.parametrize("dtype", [int, bool])
+def test_a_contrast_matrix_need_not_hold_decimals(dtype):
+    steps = patsy.ContrastMatrix(np.tri(4, 3, -1, dtype=dtype), ["a", "b", "c"])  # noqa: F841
+    fit = ordstat.fit("y ~ C(level, steps)", DATA)
+    assert_close(fit.params[:3], np.diff(MEANS), 1e-6)
 
 
 def test_the_names_take_the_levels_labels_and_scores_are_called_so():

@@ -259,6 +259,15 @@ def test_a_split_on_a_column_that_is_not_there_shows_at_loading():
         ordstat.load("edited")
 
 
+def test_ranks_without_any_share_show_at_loading():
+    source = HERE / "storage" / "format_4" / "own_loss.ordstat"
+    (record,) = editing.records_in(editing.document_of(source), "FittedModel")
+    name = f"arrays/{record['shares']['array']}.npy"
+    editing.write_with_array("edited", source, name, np.zeros(3))
+    with pytest.raises(DataError, match="its ranks do not fit the rest"):
+        ordstat.load("edited")
+
+
 def test_an_edited_array_is_noticed(folder):
     ordstat.fit("y ~ x + (1 | id)", grouped()).save("model", rows="needed")
     for name, array in editing.arrays_of("model").items():
