@@ -25,7 +25,11 @@ from tests.support import HERE, assert_close, assert_same_table, flat
 
 FILES = sorted((HERE / "storage").glob("format_*/*.ordstat"))
 ODD = HERE / "storage" / "odd_options_in_3"
-RELEASED = {"format_1": "cd25e04f8c8b29ca", "format_3": "3e2826f300e43b8a"}
+RELEASED = {
+    "format_1": "cd25e04f8c8b29ca",
+    "format_3": "3e2826f300e43b8a",
+    "format_4": "bcd76d22c5f4f6a7",
+}
 WITHHELD = {
     "penalised_mixed": True,
     "lasso": True,
