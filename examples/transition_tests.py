@@ -2,7 +2,7 @@
 
 Patients move between four states and death. The true values come from multiplying out the
 true transition matrices. Every figure is a percentage, and a miss rate should be near 5.
-The whole run takes about a quarter of an hour on two cores.
+The whole run takes about twenty minutes on two cores.
 """
 
 import argparse
