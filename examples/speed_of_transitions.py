@@ -1,7 +1,7 @@
 """Time a trial with daily status beside R's rms and Hmisc, on the same data and one thread.
 
 R follows only the first few patients, one call each, and gives them no intervals. Its side is
-included if Rscript has rms. The whole run takes under a minute.
+included if Rscript has rms. The whole run takes about a minute.
 """
 
 import argparse
